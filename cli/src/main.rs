@@ -1,0 +1,3 @@
+//! The luffer command.
+
+fn main() {}

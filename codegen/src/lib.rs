@@ -1,0 +1,1 @@
+//! What Luffer's targets share: machine functions, register allocation and compiled code.

@@ -1,0 +1,1 @@
+//! Luffer's C front end.

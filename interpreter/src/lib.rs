@@ -1,0 +1,1 @@
+//! Luffer's IR interpreter.

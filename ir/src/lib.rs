@@ -1,0 +1,1 @@
+//! Luffer's typed SSA IR and its builder.

@@ -1,0 +1,1 @@
+//! Luffer's x86-64 System V target.

@@ -1,0 +1,1 @@
+//! Luffer's executable memory and in-process linker.

@@ -1,0 +1,1 @@
+//! Luffer's ELF, unwind table and DWARF writer.

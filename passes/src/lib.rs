@@ -1,0 +1,1 @@
+//! Luffer's pass manager, analyses and optimisations.

@@ -1,0 +1,1 @@
+//! Luffer, a code generator for people who implement languages.
