@@ -1,1 +1,10 @@
 //! Luffer's C front end.
+
+#![forbid(unsafe_code)]
+
+pub mod diagnostic;
+pub mod options;
+pub mod session;
+pub mod source;
+pub mod symbol;
+pub mod token;

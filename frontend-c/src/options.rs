@@ -1,0 +1,77 @@
+//! What the command line, or an embedder, can tell the C front end.
+
+use std::path::PathBuf;
+
+/// An edition of the C standard.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standard {
+    /// C89, also called C90.
+    C89,
+    /// C99.
+    C99,
+    /// C11.
+    C11,
+    /// C17.
+    #[default]
+    C17,
+    /// C23.
+    C23,
+}
+
+/// A `-D` or a `-U`. They take effect in order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum MacroOption {
+    /// `NAME`, `NAME=BODY` or `NAME(PARAMETERS)=BODY`.
+    Define(String),
+    /// The name of a macro to remove.
+    Undefine(String),
+}
+
+/// How to read a translation unit. The default is GNU C17 with the system's headers.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The edition of C.
+    pub standard: Standard,
+    /// `-std=cNN` rather than `-std=gnuNN`: `asm`, `typeof`, `linux` and `unix` are plain names, and trigraphs work.
+    pub strict: bool,
+    /// Replace trigraphs in a GNU dialect too (`-trigraphs`).
+    pub trigraphs: bool,
+    /// The `-D` and `-U` options.
+    pub macros: Vec<MacroOption>,
+    /// Directories for `#include "..."` alone (`-iquote`).
+    pub quote_directories: Vec<PathBuf>,
+    /// Directories for both forms of `#include` (`-I`).
+    pub include_directories: Vec<PathBuf>,
+    /// Directories of system headers, searched before the standard ones (`-isystem`).
+    pub system_directories: Vec<PathBuf>,
+    /// Directories of system headers, searched last (`-idirafter`).
+    pub late_directories: Vec<PathBuf>,
+    /// Directories for `#embed` (`--embed-dir`).
+    pub embed_directories: Vec<PathBuf>,
+    /// Search neither the built-in nor the standard directories (`-nostdinc`).
+    pub no_standard_includes: bool,
+    /// The directory that stands for `/` in the standard directories (`--sysroot`).
+    pub sysroot: Option<PathBuf>,
+    /// Files to read before the first line (`-include`).
+    pub forced_includes: Vec<PathBuf>,
+    /// The input is the output of `-E`: no macro is predefined or expanded.
+    pub preprocessed: bool,
+    /// A header that cannot be found counts as a dependency, not as an error (`-MG`).
+    pub allow_missing_headers: bool,
+    /// Prefixes to replace in `__FILE__`, as old and new (`-fmacro-prefix-map`). The last match wins.
+    pub macro_prefix_map: Vec<(String, String)>,
+    /// Seconds since 1970 for `__DATE__` and `__TIME__`, instead of the clock.
+    pub source_date: Option<u64>,
+    /// The code will be optimised, so `__OPTIMIZE__` is defined.
+    pub optimize: bool,
+    /// There is no C library: library functions are not built in, and `main` is not special (`-ffreestanding`).
+    pub freestanding: bool,
+    /// Plain `char` is unsigned (`-funsigned-char`).
+    pub unsigned_char: bool,
+    /// `inline` has its GNU C89 meaning in a later standard too (`-fgnu89-inline`).
+    pub gnu89_inline: bool,
+    /// The warning options in order, less the `-W`: `all`, `no-unused-variable`, `error`, `error=format`.
+    pub warnings: Vec<String>,
+    /// Report no warnings (`-w`).
+    pub no_warnings: bool,
+}
