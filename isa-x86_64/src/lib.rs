@@ -1,1 +1,5 @@
 //! Luffer's x86-64 System V target.
+
+#![forbid(unsafe_code)]
+
+pub mod encode;

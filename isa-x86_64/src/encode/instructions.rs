@@ -1,0 +1,348 @@
+//! Encodes instructions: prefixes, opcode, ModRM, SIB, displacement and immediate.
+//!
+//! All that precedes the displacement fits in eight bytes, so it is gathered in one integer and stored at once.
+//! The helpers at the end choose among encodings of the same operation, always the shortest.
+
+use super::opcode::{self, Alu, Opcode, Shift};
+use super::{Assembler, Base, Mem, Reg, Rm, Size, SymbolAccess};
+
+/// The constant at the end of an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Immediate {
+    value: i32,
+    bytes: u8,
+}
+
+impl Immediate {
+    /// No immediate.
+    pub const NONE: Immediate = Immediate { value: 0, bytes: 0 };
+
+    /// The low byte of `value`.
+    pub const fn byte(value: i32) -> Immediate {
+        Immediate { value, bytes: 1 }
+    }
+
+    /// `value` as an operand of `size`; a 64-bit operand takes 32 bits, sign-extended.
+    pub const fn sized(value: i32, size: Size) -> Immediate {
+        Immediate { value, bytes: [1, 2, 4, 4][size as usize] }
+    }
+}
+
+/// Up to eight bytes of an instruction.
+#[derive(Clone, Copy, Default)]
+struct Head {
+    bytes: u64,
+    bits: u32,
+}
+
+impl Head {
+    #[inline(always)]
+    fn push(&mut self, byte: u8) {
+        self.bytes |= u64::from(byte) << self.bits;
+        self.bits += 8;
+    }
+
+    /// The legacy prefixes, REX and opcode. `rex` holds the bits that the operands ask for.
+    #[inline(always)]
+    fn legacy(opcode: Opcode, rex: u8) -> Head {
+        let mut head = Head::default();
+        if opcode.has(Opcode::WORD) {
+            head.push(0x66);
+        }
+        if opcode.prefix != 0 {
+            head.push(opcode.prefix);
+        }
+        let rex = rex | (opcode.flags & Opcode::WIDE);
+        if rex != 0 {
+            head.push(0x40 | rex);
+        }
+        if opcode.map != 0 {
+            head.push(0x0f);
+            if opcode.map > 1 {
+                head.push(0x34 + 2 * opcode.map);
+            }
+        }
+        head.push(opcode.byte);
+        head
+    }
+}
+
+/// The REX bits X and B of an address.
+#[inline(always)]
+fn address_rex(address: &Mem) -> u8 {
+    let base = if let Base::Reg(base) = address.base { base.high() } else { 0 };
+    base | address.index.map_or(0, |index| index.high() << 1)
+}
+
+/// A REX prefix with no bits set if `register` is a byte operand that needs one.
+#[inline(always)]
+fn byte_rex(opcode: Opcode, flag: u8, register: Reg) -> u8 {
+    if opcode.has(flag) && register.byte_needs_rex() { 0x40 } else { 0 }
+}
+
+/// The ModRM digit of `opcode` in the guise of a register, and the opcode that takes it as one.
+#[inline(always)]
+fn digit_as_register(opcode: Opcode) -> (Opcode, Reg) {
+    (Opcode { flags: opcode.flags & !Opcode::BYTE_REG, ..opcode }, Reg(opcode.flags & 7))
+}
+
+impl Assembler {
+    /// An instruction with the operands `reg` and `rm`.
+    #[inline]
+    pub fn binary(&mut self, opcode: Opcode, reg: Reg, rm: impl Into<Rm>) {
+        match rm.into() {
+            Rm::Reg(rm) => self.encode_registers(opcode, reg, rm),
+            Rm::Mem(address) => self.encode_memory(opcode, reg, &address, 0),
+        }
+    }
+
+    /// An instruction with the operands `reg` and `rm`, and an immediate.
+    #[inline]
+    pub fn binary_immediate(&mut self, opcode: Opcode, reg: Reg, rm: impl Into<Rm>, immediate: Immediate) {
+        match rm.into() {
+            Rm::Reg(rm) => self.encode_registers(opcode, reg, rm),
+            Rm::Mem(address) => self.encode_memory(opcode, reg, &address, immediate.bytes),
+        }
+        self.put(immediate.value as u64, immediate.bytes.into());
+    }
+
+    /// An instruction whose only operand is `rm`.
+    #[inline]
+    pub fn unary(&mut self, opcode: Opcode, rm: impl Into<Rm>) {
+        let (opcode, digit) = digit_as_register(opcode);
+        self.binary(opcode, digit, rm);
+    }
+
+    /// An instruction whose operands are `rm` and an immediate.
+    #[inline]
+    pub fn unary_immediate(&mut self, opcode: Opcode, rm: impl Into<Rm>, immediate: Immediate) {
+        let (opcode, digit) = digit_as_register(opcode);
+        self.binary_immediate(opcode, digit, rm, immediate);
+    }
+
+    /// An instruction with a three-byte VEX prefix, whose `vvvv` field names `extra`.
+    pub fn vex(&mut self, opcode: Opcode, reg: Reg, extra: Reg, rm: impl Into<Rm>) {
+        let rm = rm.into();
+        let rex = reg.high() << 2
+            | match &rm {
+                Rm::Reg(rm) => rm.high(),
+                Rm::Mem(address) => address_rex(address),
+            };
+        let prefix = match opcode.prefix {
+            0x66 => 1,
+            0xf3 => 2,
+            0xf2 => 3,
+            _ => 0,
+        };
+        let mut head = Head::default();
+        head.push(0xc4);
+        head.push(!rex << 5 | opcode.map);
+        head.push(u8::from(opcode.has(Opcode::WIDE)) << 7 | (!extra.0 & 15) << 3 | prefix);
+        head.push(opcode.byte);
+        match rm {
+            Rm::Reg(rm) => {
+                head.push(0xc0 | reg.low() << 3 | rm.low());
+                self.put_head(head);
+            }
+            Rm::Mem(address) => self.finish_address(head, reg, &address, 0),
+        }
+    }
+
+    /// An instruction with no ModRM byte.
+    #[inline]
+    pub fn nullary(&mut self, opcode: Opcode) {
+        self.put_head(Head::legacy(opcode, 0));
+    }
+
+    /// An instruction that names its register in the low bits of the opcode byte.
+    #[inline]
+    pub fn register_in_opcode(&mut self, opcode: Opcode, register: Reg) {
+        let rex = register.high() | byte_rex(opcode, Opcode::BYTE_RM, register);
+        self.put_head(Head::legacy(Opcode { byte: opcode.byte + register.low(), ..opcode }, rex));
+    }
+
+    #[inline(always)]
+    fn put_head(&mut self, head: Head) {
+        self.put(head.bytes, head.bits as usize / 8);
+    }
+
+    fn encode_registers(&mut self, opcode: Opcode, reg: Reg, rm: Reg) {
+        let bytes = byte_rex(opcode, Opcode::BYTE_REG, reg) | byte_rex(opcode, Opcode::BYTE_RM, rm);
+        let mut head = Head::legacy(opcode, reg.high() << 2 | rm.high() | bytes);
+        head.push(0xc0 | reg.low() << 3 | rm.low());
+        self.put_head(head);
+    }
+
+    /// `trailing` is the size of the immediate, which a displacement from the instruction's end must allow for.
+    fn encode_memory(&mut self, opcode: Opcode, reg: Reg, address: &Mem, trailing: u8) {
+        let rex = reg.high() << 2 | address_rex(address) | byte_rex(opcode, Opcode::BYTE_REG, reg);
+        self.finish_address(Head::legacy(opcode, rex), reg, address, trailing);
+    }
+
+    #[inline(always)]
+    fn finish_address(&mut self, mut head: Head, reg: Reg, address: &Mem, trailing: u8) {
+        let Base::Reg(base) = address.base else { return self.finish_baseless(head, reg, address, trailing) };
+        let displacement = address.displacement;
+        // The encoding of `[rbp]` and `[r13]` without a displacement means something else.
+        let (mode, length) = match displacement {
+            0 if base.low() != 5 => (0x00, 0),
+            -128..128 => (0x40, 1),
+            _ => (0x80, 4),
+        };
+        if address.index.is_some() || base.low() == 4 {
+            head.push(mode | reg.low() << 3 | 4);
+            head.push(address.scale << 6 | address.index.unwrap_or(Reg::RSP).low() << 3 | base.low());
+        } else {
+            head.push(mode | reg.low() << 3 | base.low());
+        }
+        self.put_head(head);
+        self.put(displacement as u64, length);
+    }
+
+    fn finish_baseless(&mut self, mut head: Head, reg: Reg, address: &Mem, trailing: u8) {
+        if matches!(address.base, Base::Thread | Base::Symbol(SymbolAccess::ThreadOffset, _)) {
+            self.bytes(&[0x64]);
+        }
+        let absolute = matches!(address.base, Base::None | Base::Thread | Base::Symbol(SymbolAccess::ThreadOffset, _));
+        if absolute {
+            head.push(reg.low() << 3 | 4);
+            head.push(address.scale << 6 | address.index.unwrap_or(Reg::RSP).low() << 3 | 5);
+        } else {
+            debug_assert!(address.index.is_none());
+            head.push(reg.low() << 3 | 5);
+        }
+        self.put_head(head);
+        let addend = if absolute { address.displacement } else { address.displacement - 4 - i32::from(trailing) };
+        match address.base {
+            Base::Label(label) => self.label_field(label, addend),
+            Base::Symbol(access, symbol) => self.symbol_field(access, symbol, addend),
+            _ => self.put(addend as u64, 4),
+        }
+    }
+
+    /// Copies a register of either kind to another of the same kind, unless they are one.
+    #[inline]
+    pub fn copy(&mut self, size: Size, to: Reg, from: Reg) {
+        if to != from {
+            let opcode = if to.is_vector() { opcode::MOVAPS } else { opcode::LOAD.sized(size.widened()) };
+            self.encode_registers(opcode, to, from);
+        }
+    }
+
+    /// Sets all of `register` to `value`, leaving the flags alone.
+    pub fn move_immediate(&mut self, register: Reg, value: i64) {
+        const MOVE: Opcode = Opcode::new(0, 0, 0xb8);
+        if u32::try_from(value).is_ok() {
+            self.register_in_opcode(MOVE, register);
+            self.put(value as u64, 4);
+        } else if let Ok(value) = i32::try_from(value) {
+            self.store_immediate(Size::Quad, register, value);
+        } else {
+            self.register_in_opcode(MOVE.wide(), register);
+            self.put(value as u64, 8);
+        }
+    }
+
+    /// Sets a register of either kind to zero. For a general register this changes the flags.
+    pub fn zero(&mut self, register: Reg) {
+        let opcode = if register.is_vector() { opcode::XORPS } else { Alu::Xor.store(Size::Long) };
+        self.encode_registers(opcode, register, register);
+    }
+
+    /// `mov rm, value`.
+    pub fn store_immediate(&mut self, size: Size, rm: impl Into<Rm>, value: i32) {
+        self.unary_immediate(opcode::STORE_IMMEDIATE.sized(size), rm, Immediate::sized(value, size));
+    }
+
+    /// `op rm, value`.
+    pub fn alu_immediate(&mut self, operation: Alu, size: Size, rm: impl Into<Rm>, value: i32) {
+        let (rm, opcode) = (rm.into(), operation.immediate(size));
+        let value = size.sign_extend(value.into()) as i32;
+        if size != Size::Byte && i8::try_from(value).is_ok() {
+            self.unary_immediate(Opcode { byte: 0x83, ..opcode }, rm, Immediate::byte(value));
+        } else if rm == Rm::Reg(Reg::RAX) {
+            self.accumulator_immediate(operation as u8 * 8 + 5, size, value);
+        } else {
+            self.unary_immediate(opcode, rm, Immediate::sized(value, size));
+        }
+    }
+
+    /// `test rm, value`.
+    pub fn test_immediate(&mut self, size: Size, rm: impl Into<Rm>, value: i32) {
+        match rm.into() {
+            Rm::Reg(Reg::RAX) => self.accumulator_immediate(0xa9, size, value),
+            rm => self.unary_immediate(opcode::TEST_IMMEDIATE.sized(size), rm, Immediate::sized(value, size)),
+        }
+    }
+
+    fn accumulator_immediate(&mut self, byte: u8, size: Size, value: i32) {
+        self.nullary(Opcode::new(0, 0, byte).sized(size));
+        self.put(value as u64, Immediate::sized(value, size).bytes.into());
+    }
+
+    /// `op rm, count`.
+    pub fn shift_immediate(&mut self, shift: Shift, size: Size, rm: impl Into<Rm>, count: u8) {
+        if count == 1 {
+            self.unary(shift.once(size), rm);
+        } else {
+            self.unary_immediate(shift.immediate(size), rm, Immediate::byte(count.into()));
+        }
+    }
+
+    /// `imul reg, rm, value`, for 32 or 64 bits.
+    pub fn multiply_immediate(&mut self, size: Size, reg: Reg, rm: impl Into<Rm>, value: i32) {
+        let opcode = opcode::IMUL_IMMEDIATE.sized(size);
+        if i8::try_from(value).is_ok() {
+            self.binary_immediate(Opcode { byte: 0x6b, ..opcode }, reg, rm, Immediate::byte(value));
+        } else {
+            self.binary_immediate(opcode, reg, rm, Immediate::sized(value, size));
+        }
+    }
+
+    /// `lea reg, address`, in 64 bits.
+    pub fn lea(&mut self, reg: Reg, address: Mem) {
+        self.binary(opcode::LEA.wide(), reg, address);
+    }
+
+    /// `push register`.
+    pub fn push(&mut self, register: Reg) {
+        self.register_in_opcode(Opcode::new(0, 0, 0x50), register);
+    }
+
+    /// `pop register`.
+    pub fn pop(&mut self, register: Reg) {
+        self.register_in_opcode(Opcode::new(0, 0, 0x58), register);
+    }
+
+    /// `bswap register`, for 32 or 64 bits.
+    pub fn byte_swap(&mut self, size: Size, register: Reg) {
+        self.register_in_opcode(Opcode::new(0, 1, 0xc8).sized(size), register);
+    }
+
+    /// `cdq` or `cqo`: fills `rdx` with the sign of `rax`.
+    pub fn extend_accumulator(&mut self, size: Size) {
+        self.nullary(Opcode::new(0, 0, 0x99).sized(size));
+    }
+
+    /// `call symbol`.
+    pub fn call_symbol(&mut self, symbol: u32) {
+        self.put(0xe8, 1);
+        self.symbol_field(SymbolAccess::Call, symbol, -4);
+    }
+
+    /// `jmp symbol`.
+    pub fn jump_symbol(&mut self, symbol: u32) {
+        self.put(0xe9, 1);
+        self.symbol_field(SymbolAccess::Call, symbol, -4);
+    }
+
+    /// `ret`.
+    pub fn ret(&mut self) {
+        self.put(0xc3, 1);
+    }
+
+    /// `ud2`.
+    pub fn undefined(&mut self) {
+        self.put(0x0b0f, 2);
+    }
+}

@@ -1,0 +1,301 @@
+//! What an instruction operates on: registers, memory addresses, operand sizes and condition codes.
+
+use super::Label;
+
+/// A machine register: 0 to 15 are the general registers in hardware order, 16 to 31 are `xmm0` to `xmm15`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reg(pub u8);
+
+macro_rules! registers {
+    ($($name:ident = $number:literal),*) => {
+        impl Reg {
+            $(#[doc = concat!("The register `", stringify!($name), "`.")] pub const $name: Reg = Reg($number);)*
+        }
+    };
+}
+
+registers!(
+    RAX = 0,
+    RCX = 1,
+    RDX = 2,
+    RBX = 3,
+    RSP = 4,
+    RBP = 5,
+    RSI = 6,
+    RDI = 7,
+    R8 = 8,
+    R9 = 9,
+    R10 = 10,
+    R11 = 11,
+    R12 = 12,
+    R13 = 13,
+    R14 = 14,
+    R15 = 15
+);
+
+impl Reg {
+    /// The vector register `xmm<number>`.
+    pub const fn xmm(number: u8) -> Reg {
+        Reg(16 + number)
+    }
+
+    /// Whether this is a vector register.
+    pub const fn is_vector(self) -> bool {
+        self.0 >= 16
+    }
+
+    /// The number that DWARF gives this register.
+    pub const fn dwarf_number(self) -> u8 {
+        match self.0 {
+            0..8 => [0, 2, 1, 3, 7, 6, 4, 5][self.0 as usize],
+            8..16 => self.0,
+            _ => self.0 + 1,
+        }
+    }
+
+    /// The three bits that go in a ModRM or SIB field.
+    pub(super) const fn low(self) -> u8 {
+        self.0 & 7
+    }
+
+    /// The fourth bit, which goes in a REX or VEX prefix.
+    pub(super) const fn high(self) -> u8 {
+        (self.0 >> 3) & 1
+    }
+
+    /// Whether naming the low byte takes a REX prefix, without which it would be `ah`, `ch`, `dh` or `bh`.
+    pub(super) const fn byte_needs_rex(self) -> bool {
+        self.0 & !3 == 4
+    }
+}
+
+/// The width of an integer operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Size {
+    /// 8 bits.
+    Byte,
+    /// 16 bits.
+    Word,
+    /// 32 bits.
+    Long,
+    /// 64 bits.
+    Quad,
+}
+
+impl Size {
+    /// The widest size of at most `bytes` bytes.
+    pub const fn within(bytes: u64) -> Size {
+        match bytes {
+            0..2 => Size::Byte,
+            2..4 => Size::Word,
+            4..8 => Size::Long,
+            _ => Size::Quad,
+        }
+    }
+
+    /// The width in bytes.
+    pub const fn bytes(self) -> u32 {
+        1 << self as u32
+    }
+
+    /// The width in bits.
+    pub const fn bits(self) -> u32 {
+        8 << self as u32
+    }
+
+    /// The size to compute in when upper bits don't matter: narrow operations are slower and no shorter.
+    pub fn widened(self) -> Size {
+        self.max(Size::Long)
+    }
+
+    /// The low bits of `value`, sign-extended.
+    pub const fn sign_extend(self, value: i64) -> i64 {
+        value << (64 - self.bits()) >> (64 - self.bits())
+    }
+
+    /// The low bits of `value`, zero-extended.
+    pub const fn zero_extend(self, value: i64) -> u64 {
+        (value as u64) << (64 - self.bits()) >> (64 - self.bits())
+    }
+}
+
+/// A test of the flags, numbered as in `jcc`, `setcc` and `cmovcc`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Condition {
+    /// Signed overflow.
+    Overflow,
+    /// No signed overflow.
+    NoOverflow,
+    /// Unsigned less, or carry.
+    Below,
+    /// Unsigned greater or equal, or no carry.
+    AboveEqual,
+    /// Equal, or zero.
+    Equal,
+    /// Not equal, or not zero.
+    NotEqual,
+    /// Unsigned less or equal.
+    BelowEqual,
+    /// Unsigned greater.
+    Above,
+    /// Negative.
+    Sign,
+    /// Not negative.
+    NoSign,
+    /// Unordered, after a floating comparison.
+    Parity,
+    /// Ordered, after a floating comparison.
+    NoParity,
+    /// Signed less.
+    Less,
+    /// Signed greater or equal.
+    GreaterEqual,
+    /// Signed less or equal.
+    LessEqual,
+    /// Signed greater.
+    Greater,
+}
+
+impl Condition {
+    /// Every condition, in hardware order.
+    pub const ALL: [Condition; 16] = {
+        use Condition::*;
+        [
+            Overflow,
+            NoOverflow,
+            Below,
+            AboveEqual,
+            Equal,
+            NotEqual,
+            BelowEqual,
+            Above,
+            Sign,
+            NoSign,
+            Parity,
+            NoParity,
+            Less,
+            GreaterEqual,
+            LessEqual,
+            Greater,
+        ]
+    };
+
+    /// The condition that holds exactly when this one does not.
+    pub const fn negated(self) -> Condition {
+        Condition::ALL[self as usize ^ 1]
+    }
+
+    /// The condition that gives the same answer once the operands of the comparison change places.
+    pub const fn swapped(self) -> Condition {
+        use Condition::*;
+        match self {
+            Below => Above,
+            Above => Below,
+            BelowEqual => AboveEqual,
+            AboveEqual => BelowEqual,
+            Less => Greater,
+            Greater => Less,
+            LessEqual => GreaterEqual,
+            GreaterEqual => LessEqual,
+            other => other,
+        }
+    }
+
+    /// Whether this orders its operands as signed numbers.
+    pub const fn is_signed(self) -> bool {
+        self as u8 >= Condition::Less as u8
+    }
+}
+
+/// How code reaches a symbol. Each is a 32-bit field that the linker fills.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SymbolAccess {
+    /// Relative to the instruction pointer.
+    Direct,
+    /// The target of a call or jump, through the PLT if need be.
+    Call,
+    /// The GOT entry that holds the symbol's address.
+    Got,
+    /// The GOT entry that holds a thread-local's offset from the thread pointer.
+    ThreadOffsetInGot,
+    /// The argument of `__tls_get_addr`.
+    ThreadDescriptor,
+    /// A thread-local's offset from the thread pointer.
+    ThreadOffset,
+}
+
+/// What an address starts from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Base {
+    /// Zero.
+    None,
+    /// A register.
+    Reg(Reg),
+    /// The thread pointer, which is the base of segment `fs`.
+    Thread,
+    /// A place in this function, relative to the instruction pointer. Takes no index.
+    Label(Label),
+    /// The symbol with this number. Takes no index.
+    Symbol(SymbolAccess, u32),
+}
+
+/// The address `base + (index << scale) + displacement`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mem {
+    /// What the address starts from.
+    pub base: Base,
+    /// Any general register but `rsp`.
+    pub index: Option<Reg>,
+    /// How far the index is shifted left, from 0 to 3.
+    pub scale: u8,
+    /// A constant offset.
+    pub displacement: i32,
+}
+
+impl Mem {
+    /// The address `base + displacement`.
+    pub const fn new(base: Base, displacement: i32) -> Mem {
+        Mem { base, index: None, scale: 0, displacement }
+    }
+
+    /// The address `register + displacement`.
+    pub const fn at(register: Reg, displacement: i32) -> Mem {
+        Mem::new(Base::Reg(register), displacement)
+    }
+
+    /// The address `base + (index << scale)`.
+    pub const fn indexed(base: Reg, index: Reg, scale: u8) -> Mem {
+        Mem { base: Base::Reg(base), index: Some(index), scale, displacement: 0 }
+    }
+
+    /// The address of a label.
+    pub const fn label(label: Label) -> Mem {
+        Mem::new(Base::Label(label), 0)
+    }
+
+    /// The address `bytes` further on.
+    pub const fn offset(self, bytes: i32) -> Mem {
+        Mem { displacement: self.displacement + bytes, ..self }
+    }
+}
+
+/// The operand that ModRM's `r/m` field names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rm {
+    /// A register.
+    Reg(Reg),
+    /// Memory.
+    Mem(Mem),
+}
+
+impl From<Reg> for Rm {
+    fn from(register: Reg) -> Rm {
+        Rm::Reg(register)
+    }
+}
+
+impl From<Mem> for Rm {
+    fn from(address: Mem) -> Rm {
+        Rm::Mem(address)
+    }
+}
