@@ -1,9 +1,21 @@
 //! What Luffer's targets share: machine functions, register allocation and compiled code.
 
+mod checker;
+mod local;
+mod machine;
+mod moves;
 mod operand;
+#[cfg(test)]
+mod random;
 mod register;
 mod sink;
+mod spot;
+#[cfg(test)]
+mod tests;
 
+pub use checker::{CheckError, check_spot_allocation};
+pub use machine::MachineFunction;
 pub use operand::{Constraint, Effects, Operand, Role};
 pub use register::{Class, Kind, Location, PReg, RegSet, Registers, VReg};
 pub use sink::{Block, Edge, Emitter, Entry, Frame, Label, Sink, Site};
+pub use spot::{SpotAllocator, SpotSink};

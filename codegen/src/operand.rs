@@ -139,6 +139,12 @@ impl Operand {
         Operand { flags: self.flags | Operand::MEMORY, ..self }
     }
 
+    /// The same operand for another value.
+    #[inline]
+    pub(crate) const fn renamed(self, vreg: VReg) -> Operand {
+        Operand { vreg, ..self }
+    }
+
     /// Whether the operand is written.
     #[inline]
     pub const fn is_def(self) -> bool {

@@ -15,13 +15,14 @@ pub enum Class {
 /// What a virtual register holds: its class, and how many of its bytes moves and spills must keep.
 ///
 /// An `i128` is two `Int64` registers; an `f80` is 16 opaque bytes in a `Vector128`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
     /// An integer of which nobody reads more than the low 32 bits.
     Int32,
     /// Any other integer, or a pointer.
     Int64,
     /// An `f32` or an `f64`: 8 bytes.
+    #[default]
     Float,
     /// 16 bytes.
     Vector128,

@@ -69,6 +69,10 @@ pub trait Sink {
     /// Declares that the function will make a call with [`Effects::returns_twice`].
     fn declare_returns_twice(&mut self);
 
+    /// Declares that fixed operands or clobbers will name these callee-saved registers, or that an instruction
+    /// has too many operands to do without them.
+    fn declare_registers(&mut self, registers: RegSet);
+
     /// Starts to fill the next block.
     fn start_block(&mut self, block: Block);
 

@@ -1,0 +1,165 @@
+//! The `-O0` allocator's choices of registers and slots.
+
+use super::{NONE, Value};
+use crate::local::{Occurrence, Policy, widest};
+use crate::moves::MoveOutput;
+use crate::{Block, Class, Emitter, Kind, Location, PReg, RegSet, VReg};
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+/// The spill area. A value gets a slot when it first needs one, and gives it back after its last block or, if it
+/// lives in one block, after its last use.
+#[derive(Default)]
+pub(super) struct Slots {
+    /// False if a call may return twice, and so revive a value that seemed dead.
+    pub reuses: bool,
+    pub widest_vector: Kind,
+    size: u32,
+    /// Free slots of 8, 16 and 32 bytes.
+    free: [Vec<u32>; 3],
+    /// Shared values that hold a slot, by last block.
+    shared: BinaryHeap<Reverse<(u32, VReg)>>,
+    /// Values of the current block that were given a slot.
+    local: Vec<VReg>,
+    temporary: [Option<u32>; 2],
+}
+
+fn size_class(kind: Kind) -> usize {
+    kind.slot_size() as usize / 16
+}
+
+impl Slots {
+    pub fn clear(&mut self) {
+        (self.reuses, self.widest_vector, self.size, self.temporary) = (true, Kind::Float, 0, [None; 2]);
+        self.free.iter_mut().for_each(Vec::clear);
+        self.shared.clear();
+        self.local.clear();
+    }
+
+    pub fn size(&self) -> u32 {
+        self.size
+    }
+
+    fn grow(&mut self, kind: Kind) -> u32 {
+        let offset = self.size.next_multiple_of(kind.slot_size().min(16));
+        self.size = offset + kind.slot_size();
+        offset
+    }
+
+    fn release(&mut self, value: &Value) {
+        if self.reuses {
+            self.free[size_class(value.kind)].push(value.slot);
+        }
+    }
+
+    pub fn any_local(&self) -> bool {
+        !self.local.is_empty()
+    }
+
+    pub fn release_local(&mut self, value: &mut Value) {
+        if !value.shared && !value.is_constant && value.slot != NONE {
+            self.release(value);
+            value.slot = NONE;
+        }
+    }
+
+    pub fn start_block(&mut self, block: Block, values: &mut [Value]) {
+        while let Some(vreg) = self.local.pop() {
+            self.release_local(&mut values[vreg.index()]);
+        }
+        // A parameter keeps the number: a backward edge writes it when no later owner is live.
+        while let Some(&Reverse((last_block, vreg))) = self.shared.peek()
+            && last_block < block.0
+        {
+            self.shared.pop();
+            self.release(&values[vreg.index()]);
+        }
+    }
+}
+
+pub(super) struct SpotPolicy<'a, E: Emitter> {
+    pub values: &'a mut [Value],
+    pub constants: &'a [E::Inst],
+    pub slots: &'a mut Slots,
+    pub emitter: &'a mut E,
+}
+
+impl<E: Emitter> MoveOutput for SpotPolicy<'_, E> {
+    #[inline]
+    fn copy(&mut self, kind: Kind, to: Location, from: Location) {
+        self.emitter.copy(kind, to, from);
+    }
+
+    #[inline]
+    fn constant(&mut self, constant: VReg, to: PReg) {
+        self.emitter.constant(&self.constants[self.values[constant.index()].slot as usize], to);
+    }
+
+    fn temporary_slot(&mut self, which: usize) -> Location {
+        let offset = self.slots.temporary[which].unwrap_or_else(|| self.slots.grow(Kind::Vector256));
+        self.slots.temporary[which] = Some(offset);
+        Location::Slot(offset)
+    }
+
+    fn widest(&self, class: Class) -> Kind {
+        widest(class, self.slots.widest_vector)
+    }
+}
+
+impl<E: Emitter> Policy for SpotPolicy<'_, E> {
+    #[inline]
+    fn kind(&self, vreg: VReg) -> Kind {
+        self.values[vreg.index()].kind
+    }
+
+    #[inline]
+    fn is_constant(&self, vreg: VReg) -> bool {
+        self.values[vreg.index()].is_constant
+    }
+
+    #[inline]
+    fn slot(&mut self, vreg: VReg) -> Location {
+        let (value, slots) = (&mut self.values[vreg.index()], &mut *self.slots);
+        if value.slot == NONE {
+            value.slot = slots.free[size_class(value.kind)].pop().unwrap_or_else(|| slots.grow(value.kind));
+            if value.shared {
+                slots.shared.push(Reverse((value.last_block(), vreg)));
+            } else {
+                slots.local.push(vreg);
+            }
+        }
+        Location::Slot(value.slot)
+    }
+
+    fn spill(&mut self, vreg: VReg, from: PReg) {
+        let slot = self.slot(vreg);
+        self.copy(self.kind(vreg), slot, Location::Reg(from));
+    }
+
+    #[inline]
+    fn pick(&mut self, vreg: VReg, free: RegSet) -> PReg {
+        let hint = self.values[vreg.index()].hint.filter(|&hint| free.contains(hint));
+        hint.or(free.first()).expect("there is a free register")
+    }
+
+    fn victim(&mut self, candidates: RegSet, holders: &[VReg; 64]) -> PReg {
+        // The value that stays longest, as a guess at the one that is needed last.
+        let stay = |register: &PReg| {
+            let value = &self.values[holders[register.index()].index()];
+            (value.is_constant, value.end, value.last_inst)
+        };
+        candidates.iter().max_by_key(stay).expect("there is a candidate")
+    }
+
+    fn refuge(&mut self, vreg: VReg, free: RegSet) -> Option<PReg> {
+        free.first().filter(|_| !self.is_constant(vreg))
+    }
+
+    fn prefers_memory(&self, _: &Occurrence) -> bool {
+        true
+    }
+
+    fn updates_in_place(&self, _: &Occurrence, _: &Occurrence) -> bool {
+        false
+    }
+}
