@@ -119,6 +119,8 @@ pub struct Diagnostics {
     /// Takes the notes of a diagnostic that is not reported.
     discarded: Diagnostic,
     errors: usize,
+    /// Nothing more is reported.
+    stopped: bool,
     warnings: usize,
     flags: Vec<String>,
     silent: bool,
@@ -135,6 +137,7 @@ impl Diagnostics {
             reported: Vec::new(),
             discarded: Diagnostic::new(Severity::Ignored, Position::NONE, String::new(), None),
             errors: 0,
+            stopped: false,
             warnings: 0,
             flags: options.warnings.clone(),
             silent: options.no_warnings,
@@ -150,10 +153,15 @@ impl Diagnostics {
         self.errors > 0
     }
 
-    /// Whether [`ERROR_LIMIT`] has been reached.
+    /// Whether [`ERROR_LIMIT`] has been reached, or an error has made it pointless to go on.
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.errors >= ERROR_LIMIT
+        self.stopped
+    }
+
+    /// Drops all later diagnostics, which would only echo the last error.
+    pub fn stop(&mut self) {
+        self.stopped = true;
     }
 
     /// The errors and warnings, in the order they were reported.
@@ -178,6 +186,13 @@ impl Diagnostics {
         self.add(Diagnostic::new(severity, position, message, Some(warning.name)))
     }
 
+    /// Reports a warning that `-Werror` leaves a warning.
+    pub fn remark(&mut self, warning: Warning, position: Position, message: String) {
+        if self.severity_by_flags(warning) != Severity::Ignored {
+            self.add(Diagnostic::new(Severity::Warning, position, message, Some(warning.name)));
+        }
+    }
+
     fn add(&mut self, diagnostic: Diagnostic) -> &mut Diagnostic {
         let keep = match diagnostic.severity {
             Severity::Ignored => false,
@@ -185,7 +200,8 @@ impl Diagnostics {
             Severity::Warning => self.warnings < WARNING_LIMIT,
             Severity::Error => true,
         };
-        self.errors += usize::from(diagnostic.severity == Severity::Error);
+        self.errors += usize::from(keep && diagnostic.severity == Severity::Error);
+        self.stopped |= self.errors >= ERROR_LIMIT;
         self.warnings += usize::from(diagnostic.severity == Severity::Warning);
         if keep {
             self.reported.push_mut(diagnostic)
@@ -276,7 +292,7 @@ impl Diagnostics {
         if self.warnings > WARNING_LIMIT {
             _ = writeln!(text, "note: only the first {WARNING_LIMIT} of {} warnings are shown", self.warnings);
         }
-        if self.is_full() {
+        if self.errors >= ERROR_LIMIT {
             _ = writeln!(text, "note: stopped after {ERROR_LIMIT} errors");
         }
         text

@@ -4,6 +4,7 @@
 
 pub mod diagnostic;
 pub mod options;
+pub mod preprocessor;
 pub mod session;
 pub mod source;
 pub mod symbol;

@@ -52,24 +52,29 @@ pub struct Place {
 }
 
 /// The bytes of a file, shared by all its inclusions.
+///
+/// Line splices are cut out once, here, so that the lexer never meets one.
 pub struct Text {
     bytes: Vec<u8>,
+    /// Where each splice was. A line of the file starts there.
+    splices: Vec<u32>,
     line_starts: OnceCell<Vec<u32>>,
 }
 
 impl Text {
     /// How many bytes follow the content: a newline and then zeros, so the lexer can look ahead without a check.
-    pub const PADDING: usize = 32;
+    pub const PADDING: usize = 16;
 
-    /// Takes a file's content, less any byte-order mark.
+    /// Takes a file's content, less any byte-order mark and line splices. A lone carriage return becomes a newline.
     pub fn new(mut bytes: Vec<u8>) -> Self {
         if bytes.starts_with(b"\xef\xbb\xbf") {
             bytes.drain(..3);
         }
+        let splices = cut_splices(&mut bytes);
         bytes.reserve_exact(Self::PADDING);
         bytes.push(b'\n');
         bytes.resize(bytes.len() + Self::PADDING - 1, 0);
-        Self { bytes, line_starts: OnceCell::new() }
+        Self { bytes, splices, line_starts: OnceCell::new() }
     }
 
     /// The content and its padding.
@@ -86,11 +91,43 @@ impl Text {
 
     fn line_starts(&self) -> &[u32] {
         self.line_starts.get_or_init(|| {
-            let ends = memchr::memchr2_iter(b'\n', b'\r', self.content());
-            let ends = ends.filter(|&at| self.bytes[at] == b'\n' || self.bytes[at + 1] != b'\n');
-            std::iter::once(0).chain(ends.map(|at| at as u32 + 1)).collect()
+            let mut starts = vec![0];
+            starts.extend(memchr::memchr_iter(b'\n', self.content()).map(|at| at as u32 + 1));
+            starts.extend(&self.splices);
+            // Two sorted runs, which the stable sort merges in one pass.
+            starts.sort();
+            starts
         })
     }
+}
+
+/// Removes each backslash that ends a line, with its line break, and returns where they were.
+fn cut_splices(bytes: &mut Vec<u8>) -> Vec<u32> {
+    let mut splices = Vec::new();
+    // Everything before `read` has been moved down to end at `written`.
+    let (mut read, mut written, mut search) = (0, 0, 0);
+    while let Some(found) = memchr::memchr2(b'\\', b'\r', &bytes[search..]) {
+        let at = search + found;
+        search = at + 1;
+        if bytes[at] == b'\r' {
+            if bytes.get(search) != Some(&b'\n') {
+                bytes[at] = b'\n';
+            }
+            continue;
+        }
+        search += bytes[search..].iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+        search += match bytes[search..] {
+            [b'\r', b'\n', ..] => 2,
+            [b'\r' | b'\n', ..] => 1,
+            _ => continue,
+        };
+        bytes.copy_within(read..at, written);
+        written += at - read;
+        read = search;
+        splices.push(written as u32);
+    }
+    bytes.drain(written..read);
+    splices
 }
 
 /// From `offset` on, lines count from `line` in `file`.
@@ -192,6 +229,11 @@ impl Sources {
         Some(Position(start))
     }
 
+    /// How many expansions there have been.
+    pub(crate) fn expansion_count(&self) -> usize {
+        self.expansions.len()
+    }
+
     /// Makes the line that holds `from`, in a file still being read, line `line` of `file`.
     pub fn mark_line(&mut self, from: Position, line: u32, file: FileName, system: bool) {
         let index = find(&self.inclusions, &self.last_inclusion, from.0, |inclusion| inclusion.start);
@@ -253,8 +295,11 @@ impl Sources {
     pub fn line_text(&self, position: Position) -> &[u8] {
         let Some((inclusion, offset)) = self.inclusion(position) else { return &[] };
         let starts = inclusion.text.line_starts();
-        let rest = &inclusion.text.bytes[starts[find(starts, &self.last_line, offset, |&start| start)] as usize..];
-        &rest[..memchr::memchr2(b'\n', b'\r', rest).unwrap_or(0)]
+        let line = find(starts, &self.last_line, offset, |&start| start);
+        let content = inclusion.text.content();
+        let text = &content[starts[line] as usize..starts.get(line + 1).map_or(content.len(), |&end| end as usize)];
+        let text = text.strip_suffix(b"\n").unwrap_or(text);
+        text.strip_suffix(b"\r").unwrap_or(text)
     }
 
     /// A key by which positions sort into the order in which they were read.

@@ -1,0 +1,7 @@
+/* noreturn. */
+#ifndef __LUFFER_STDNORETURN_H
+#define __LUFFER_STDNORETURN_H
+
+#define noreturn _Noreturn
+
+#endif

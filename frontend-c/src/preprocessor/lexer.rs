@@ -1,0 +1,396 @@
+//! Cuts a file's bytes into preprocessing tokens.
+//!
+//! The text has no line splices and ends in a newline and zeros (see [`Text`]), so scanning needs no test for the
+//! end. A word is hashed while it is scanned, and a keyword is an identifier like any other here.
+
+use std::rc::Rc;
+
+use crate::options::{Options, Standard};
+use crate::source::{Position, Text};
+use crate::symbol::{SpellingHash, Symbol, Symbols};
+use crate::token::{SPELLINGS, Token, TokenKind};
+
+/// What a byte can start.
+#[derive(Clone, Copy, PartialEq)]
+enum Class {
+    Letter,
+    Digit,
+    Space,
+    Newline,
+    /// A punctuator that starts no longer one.
+    Single,
+    Punctuator,
+    Slash,
+    Dot,
+    Quote,
+    Zero,
+    Other,
+}
+
+const fn class_of(byte: u8) -> Class {
+    match byte {
+        b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' => Class::Letter,
+        b'0'..=b'9' => Class::Digit,
+        b' ' | b'\t' | b'\r' | 0x0b | 0x0c => Class::Space,
+        b'\n' => Class::Newline,
+        b'(' | b')' | b'[' | b']' | b'{' | b'}' | b',' | b';' | b'?' | b'~' => Class::Single,
+        b'+' | b'-' | b'*' | b'%' | b'&' | b'|' | b'^' | b'!' | b'<' | b'>' | b'=' | b':' | b'#' => Class::Punctuator,
+        b'/' => Class::Slash,
+        b'.' => Class::Dot,
+        b'"' | b'\'' => Class::Quote,
+        0 => Class::Zero,
+        _ => Class::Other,
+    }
+}
+
+static CLASSES: [Class; 256] = {
+    let mut table = [Class::Other; 256];
+    let mut byte = 0;
+    while byte < table.len() {
+        table[byte] = class_of(byte as u8);
+        byte += 1;
+    }
+    table
+};
+
+/// The kind and symbol of each punctuator of one byte.
+static SINGLES: [(TokenKind, u8); 256] = {
+    let mut table = [(TokenKind::Other, 0); 256];
+    let mut index = 0;
+    while index < SPELLINGS.len() {
+        if let [byte] = SPELLINGS[index].text.as_bytes() {
+            table[*byte as usize] = (SPELLINGS[index].kind, index as u8);
+        }
+        index += 1;
+    }
+    table
+};
+
+#[inline(always)]
+fn class(byte: u8) -> Class {
+    CLASSES[byte as usize]
+}
+
+/// Whether an ASCII `byte` can be part of an identifier.
+#[inline(always)]
+pub fn is_word_byte(byte: u8) -> bool {
+    matches!(class(byte), Class::Letter | Class::Digit)
+}
+
+/// A token's kind and spelling, and the offset of its end.
+type Scanned = (TokenKind, Symbol, usize);
+
+/// A place in one inclusion of a file.
+pub struct Lexer {
+    text: Rc<Text>,
+    /// The position of the text's first byte.
+    start: Position,
+    at: usize,
+    /// The flags that the next token has so far.
+    flags: u8,
+    /// A newline is a [`TokenKind::LineEnd`], and is not passed until [`Lexer::end_directive`].
+    pub in_directive: bool,
+    /// Digit separators and `u8'x'`, which no GNU C program can tell from their absence.
+    pub c23_literals: bool,
+    /// Where a comment that runs to the end of the file began.
+    pub unclosed_comment: Option<Position>,
+}
+
+impl Lexer {
+    pub fn new(text: Rc<Text>, start: Position, options: &Options) -> Self {
+        let c23_literals = !options.strict || options.standard >= Standard::C23;
+        Self { text, start, at: 0, flags: Token::LINE_START, in_directive: false, c23_literals, unclosed_comment: None }
+    }
+
+    /// A lexer for text that is in no file, whose tokens' positions mean nothing.
+    pub fn of_fragment(text: &[u8], options: &Options) -> Self {
+        Self::new(Rc::new(Text::new(text.to_vec())), Position::NONE, options)
+    }
+
+    /// Where the lexer stands.
+    pub fn position(&self) -> Position {
+        Position(self.start.0 + self.at.min(self.text.content().len()) as u32)
+    }
+
+    /// The next token.
+    #[inline(always)]
+    pub fn next(&mut self, symbols: &mut Symbols) -> Token {
+        let bytes = self.text.padded();
+        let (mut at, mut flags) = (self.at, self.flags);
+        let (kind, symbol, end) = loop {
+            let byte = bytes[at];
+            match class(byte) {
+                Class::Letter => break word(bytes, at, symbols, self.c23_literals),
+                Class::Single => break single(byte, at),
+                Class::Space => {
+                    flags |= Token::SPACE_BEFORE;
+                    at += 1;
+                    while bytes[at] == b' ' {
+                        at += 1;
+                    }
+                }
+                Class::Newline if self.in_directive => break (TokenKind::LineEnd, Symbol::EMPTY, at),
+                Class::Newline => {
+                    flags = Token::LINE_START;
+                    at += 1;
+                }
+                Class::Slash if matches!(bytes[at + 1], b'*' | b'/') => {
+                    flags |= Token::SPACE_BEFORE;
+                    at = comment_end(bytes, at).unwrap_or_else(|| {
+                        self.unclosed_comment = Some(Position(self.start.0 + at as u32));
+                        bytes.len() - Text::PADDING
+                    });
+                }
+                Class::Punctuator | Class::Slash => break punctuator(bytes, at),
+                Class::Zero if at > bytes.len() - Text::PADDING => {
+                    at -= 1;
+                    break (TokenKind::End, Symbol::EMPTY, at);
+                }
+                Class::Zero => {
+                    flags |= Token::SPACE_BEFORE;
+                    at += 1;
+                }
+                _ => break scan(bytes, at, symbols, self.c23_literals),
+            }
+        };
+        (self.at, self.flags) = (end, 0);
+        Token { kind, flags, symbol, position: Position(self.start.0 + at as u32) }
+    }
+
+    /// Passes spaces and comments, and newlines too outside a directive. Returns the byte that follows them.
+    pub fn peek(&mut self) -> u8 {
+        let bytes = self.text.padded();
+        loop {
+            match bytes[self.at] {
+                b'\n' if self.in_directive || self.at == bytes.len() - Text::PADDING => return b'\n',
+                b'\n' => (self.at, self.flags) = (self.at + 1, Token::LINE_START),
+                b'/' if matches!(bytes[self.at + 1], b'*' | b'/') => match comment_end(bytes, self.at) {
+                    Some(end) => (self.at, self.flags) = (end, self.flags | Token::SPACE_BEFORE),
+                    None => return b'/',
+                },
+                byte if matches!(class(byte), Class::Space | Class::Zero) => {
+                    (self.at, self.flags) = (self.at + 1, self.flags | Token::SPACE_BEFORE);
+                }
+                byte => return byte,
+            }
+        }
+    }
+
+    /// The byte where the lexer stands.
+    pub fn current_byte(&self) -> u8 {
+        self.text.padded()[self.at]
+    }
+
+    /// Whether only spaces and comments are left.
+    pub fn is_finished(&mut self) -> bool {
+        self.peek() == b'\n'
+    }
+
+    /// Reads `<name>` or `"name"`, in which neither backslashes nor comments count, with its delimiters.
+    pub fn header_name(&mut self) -> Option<&[u8]> {
+        let close = match self.peek() {
+            b'<' => b'>',
+            b'"' => b'"',
+            _ => return None,
+        };
+        let rest = &self.text.padded()[self.at..];
+        let length = memchr::memchr2(close, b'\n', &rest[1..]).filter(|&at| rest[at + 1] == close)? + 2;
+        (self.at, self.flags) = (self.at + length, 0);
+        Some(&rest[..length])
+    }
+
+    /// Passes what is left of a directive's line, and its newline.
+    pub fn end_directive(&mut self) {
+        self.skip_line();
+        self.in_directive = false;
+        (self.at, self.flags) = ((self.at + 1).min(self.text.content().len()), Token::LINE_START);
+    }
+
+    /// Moves to the newline that ends this line, making no tokens.
+    fn skip_line(&mut self) {
+        let bytes = self.text.padded();
+        let mut at = self.at;
+        self.at = loop {
+            match class(bytes[at]) {
+                Class::Newline => break at,
+                Class::Slash if matches!(bytes[at + 1], b'*' | b'/') => {
+                    at = comment_end(bytes, at).unwrap_or_else(|| {
+                        self.unclosed_comment = Some(Position(self.start.0 + at as u32));
+                        bytes.len() - Text::PADDING
+                    });
+                }
+                Class::Quote if self.c23_literals && is_digit_separator(bytes, self.at, at) => at += 1,
+                Class::Quote => at = literal_end(bytes, at).unwrap_or_else(|newline| newline),
+                _ => at += 1,
+            }
+        };
+    }
+
+    /// From within a directive, skips lines until one starts with `#`, and enters that directive. False at the end.
+    pub fn skip_to_directive(&mut self) -> bool {
+        self.in_directive = true;
+        loop {
+            self.skip_line();
+            if self.at == self.text.content().len() {
+                return false;
+            }
+            self.at += 1;
+            let length = match (self.peek(), self.text.padded()[self.at + 1]) {
+                (b'#', _) => 1,
+                (b'%', b':') => 2,
+                _ => continue,
+            };
+            self.at += length;
+            return true;
+        }
+    }
+
+    pub fn skip_to_end(&mut self) {
+        self.at = self.text.content().len();
+    }
+}
+
+/// Scans the one token that starts at `at`, where there is neither a space nor a comment.
+pub fn scan(bytes: &[u8], at: usize, symbols: &mut Symbols, c23_literals: bool) -> Scanned {
+    match class(bytes[at]) {
+        Class::Letter => word(bytes, at, symbols, c23_literals),
+        Class::Digit => number(bytes, at, symbols, c23_literals),
+        Class::Dot if bytes[at + 1].is_ascii_digit() => number(bytes, at, symbols, c23_literals),
+        Class::Single | Class::Punctuator | Class::Slash | Class::Dot => punctuator(bytes, at),
+        Class::Quote => literal(bytes, at, at, symbols),
+        _ if extended_character(&bytes[at..]).is_some_and(|(first, _)| unicode_ident::is_xid_start(first)) => {
+            extended_word(bytes, at, symbols)
+        }
+        _ => {
+            let end = at + first_character(&bytes[at..]).map_or(1, char::len_utf8);
+            (TokenKind::Other, symbols.intern(&bytes[at..end]), end)
+        }
+    }
+}
+
+#[inline(always)]
+fn single(byte: u8, at: usize) -> Scanned {
+    let (kind, symbol) = SINGLES[byte as usize];
+    (kind, Symbol::from_index(symbol.into()), at + 1)
+}
+
+#[inline(always)]
+fn punctuator(bytes: &[u8], at: usize) -> Scanned {
+    let ahead: [u8; 4] = std::array::from_fn(|step| bytes[at + step]);
+    macro_rules! longest {
+        ($($text:literal)*) => {$(
+            if ahead.starts_with($text.as_bytes()) {
+                const SYMBOL: Symbol = Symbol::known($text);
+                return (const { SPELLINGS[SYMBOL.index()].kind }, SYMBOL, at + $text.len());
+            }
+        )*};
+    }
+    if matches!(class(ahead[1]), Class::Punctuator | Class::Dot) {
+        longest!("->" "==" "!=" "++" "&&" "||" "+=" "<=" ">=" "--" "<<=" ">>=" "<<" ">>" "-=" "|=" "&=" "##");
+        longest!("..." "*=" "/=" "%=" "^=" "<:" ":>" "<%" "%>" "%:%:" "%:");
+    }
+    single(ahead[0], at)
+}
+
+/// An identifier, or a literal with a prefix.
+#[inline(always)]
+fn word(bytes: &[u8], start: usize, symbols: &mut Symbols, c23_literals: bool) -> Scanned {
+    let (mut end, mut hash) = (start, SpellingHash::default());
+    while is_word_byte(bytes[end]) {
+        hash = hash.push(bytes[end]);
+        end += 1;
+    }
+    let spelling = &bytes[start..end];
+    match class(bytes[end]) {
+        Class::Quote if matches!(spelling, b"L" | b"u" | b"U") => literal(bytes, start, end, symbols),
+        Class::Quote if spelling == b"u8" && (c23_literals || bytes[end] == b'"') => {
+            literal(bytes, start, end, symbols)
+        }
+        Class::Other => extended_word(bytes, start, symbols),
+        _ => (TokenKind::Identifier, symbols.intern_hashed(spelling, hash), end),
+    }
+}
+
+/// An identifier that may have UTF-8 or universal character names in it. Both are interned as UTF-8.
+#[cold]
+fn extended_word(bytes: &[u8], mut at: usize, symbols: &mut Symbols) -> Scanned {
+    let mut name = String::new();
+    loop {
+        let (character, length) = match extended_character(&bytes[at..]) {
+            Some(found) if unicode_ident::is_xid_continue(found.0) => found,
+            _ if is_word_byte(bytes[at]) => (bytes[at] as char, 1),
+            _ => return (TokenKind::Identifier, symbols.intern(name), at),
+        };
+        name.push(character);
+        at += length;
+    }
+}
+
+fn first_character(bytes: &[u8]) -> Option<char> {
+    bytes[..bytes.len().min(4)].utf8_chunks().next()?.valid().chars().next()
+}
+
+/// The character outside ASCII that `bytes` starts with, and the length of its spelling.
+fn extended_character(bytes: &[u8]) -> Option<(char, usize)> {
+    let found = match bytes {
+        [b'\\', letter @ (b'u' | b'U'), rest @ ..] => {
+            let digits = rest.get(..if *letter == b'u' { 4 } else { 8 })?;
+            let code = digits.iter().try_fold(0, |code, &digit| Some(code << 4 | (digit as char).to_digit(16)?))?;
+            (char::from_u32(code)?, digits.len() + 2)
+        }
+        _ => first_character(bytes).map(|character| (character, character.len_utf8()))?,
+    };
+    (!found.0.is_ascii()).then_some(found)
+}
+
+fn number(bytes: &[u8], start: usize, symbols: &mut Symbols, separators: bool) -> Scanned {
+    let mut end = start + 1;
+    loop {
+        end += match bytes[end] {
+            b'e' | b'E' | b'p' | b'P' if matches!(bytes[end + 1], b'+' | b'-') => 2,
+            b'\'' if separators && is_word_byte(bytes[end + 1]) => 2,
+            byte if is_word_byte(byte) || byte == b'.' => 1,
+            _ => return (TokenKind::Number, symbols.intern(&bytes[start..end]), end),
+        };
+    }
+}
+
+/// Whether the quote at `at` lies inside a number that starts at `from` or later.
+fn is_digit_separator(bytes: &[u8], from: usize, at: usize) -> bool {
+    let word = bytes[from..at].iter().rev().take_while(|&&byte| is_word_byte(byte)).count();
+    let continues_number = word > 0 && (bytes[at - word].is_ascii_digit() || bytes[..at - word].ends_with(b"'"));
+    bytes[at] == b'\'' && continues_number && is_word_byte(bytes[at + 1])
+}
+
+/// A string literal or character constant. One that is not closed takes the rest of its line, as a stray token.
+fn literal(bytes: &[u8], start: usize, quote: usize, symbols: &mut Symbols) -> Scanned {
+    let (kind, end) = match literal_end(bytes, quote) {
+        Ok(end) if bytes[quote] == b'"' => (TokenKind::String, end),
+        Ok(end) => (TokenKind::Character, end),
+        Err(newline) => (TokenKind::Other, start + bytes[start..newline].trim_ascii_end().len()),
+    };
+    (kind, symbols.intern(&bytes[start..end]), end)
+}
+
+/// The offset past the closing quote, or else that of the newline.
+fn literal_end(bytes: &[u8], quote: usize) -> Result<usize, usize> {
+    let mut at = quote + 1;
+    loop {
+        at += match bytes[at] {
+            b'\n' => return Err(at),
+            b'\\' if bytes[at + 1] != b'\n' => 2,
+            byte if byte == bytes[quote] => return Ok(at + 1),
+            _ => 1,
+        };
+    }
+}
+
+/// The offset past the comment that starts at `at`, or of its newline. `None` if it is never closed.
+fn comment_end(bytes: &[u8], at: usize) -> Option<usize> {
+    if bytes[at + 1] == b'/' {
+        return memchr::memchr(b'\n', &bytes[at..]).map(|length| at + length);
+    }
+    // Slashes are rarer in comments than stars are.
+    let from = at + 3;
+    memchr::memchr_iter(b'/', &bytes[from..]).map(|step| from + step + 1).find(|&end| bytes[end - 2] == b'*')
+}

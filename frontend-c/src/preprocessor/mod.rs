@@ -1,0 +1,225 @@
+//! The preprocessor: bytes in, tokens out, pulled one at a time.
+//!
+//! There are three layers. `Preprocessor::unexpanded` takes the next token from the stack of pending ones, or else
+//! from the current file, obeying directives on the way. `Preprocessor::expanded` replaces macros, by pushing their
+//! substituted bodies on that stack. [`Preprocessor::next`] then tells keywords from names. All buffers are stacks
+//! that live as long as the preprocessor, so neither a token nor an expansion allocates.
+
+mod builtin;
+mod condition;
+mod definition;
+mod directive;
+mod embed;
+mod expand;
+mod expression;
+mod include;
+mod lexer;
+mod pragma;
+mod predefined;
+mod print;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+
+pub use builtin::Features;
+pub use embed::EMBED_SIZE_LIMIT;
+pub use expand::{ARGUMENT_DEPTH_LIMIT, EXPANSION_SIZE_LIMIT};
+pub use expression::EXPRESSION_DEPTH_LIMIT;
+pub use include::{Dependency, FILE_SIZE_LIMIT, INCLUDE_DEPTH_LIMIT, read_source};
+
+use crate::options::Options;
+use crate::session::Session;
+use crate::source::Position;
+use crate::symbol::{Symbol, Symbols};
+use crate::token::{SPELLINGS, Token, TokenKind};
+use condition::Conditional;
+use definition::Macros;
+use expand::Expander;
+use include::Includes;
+use lexer::Lexer;
+
+/// The tokens of one translation unit.
+pub struct Preprocessor {
+    /// The files, spellings and diagnostics, which the later phases add to.
+    pub session: Session,
+    options: Options,
+    features: Features,
+    /// The kind of each symbol that may be a keyword.
+    keywords: [TokenKind; SPELLINGS.len()],
+    lexer: Lexer,
+    /// Tokens to read before the lexer's, the next one last.
+    pending: Vec<Token>,
+    macros: Macros,
+    expander: Expander,
+    includes: Includes,
+    conditionals: Vec<Conditional>,
+    /// The next value of `__COUNTER__`.
+    counter: u32,
+    /// Room to build a spelling in.
+    spelling: Vec<u8>,
+}
+
+impl Preprocessor {
+    /// Starts on the file at `path`, whose content is `bytes`. The path names it in messages, and its directory is
+    /// where `#include "..."` looks first.
+    pub fn new(options: &Options, path: impl AsRef<Path>, bytes: Vec<u8>, features: Features) -> Self {
+        let mut preprocessor = Self {
+            session: Session::new(options),
+            options: options.clone(),
+            features,
+            keywords: std::array::from_fn(|index| SPELLINGS[index].kind_under(options)),
+            lexer: Lexer::of_fragment(b"", options),
+            pending: Vec::new(),
+            macros: Macros::default(),
+            expander: Expander::default(),
+            includes: Includes::new(options),
+            conditionals: Vec::new(),
+            counter: 0,
+            spelling: Vec::new(),
+        };
+        preprocessor.enter_main_file(path.as_ref(), bytes);
+        if !options.preprocessed {
+            preprocessor.define_builtins();
+            preprocessor.predefine();
+            preprocessor.enter_forced_include();
+        }
+        preprocessor
+    }
+
+    /// The next token. After the last, or after an error that ends compilation, it is [`TokenKind::End`] for ever.
+    #[expect(clippy::should_implement_trait, reason = "the stream has no end, only an end token")]
+    pub fn next(&mut self) -> Token {
+        loop {
+            let mut token = self.expanded_inline();
+            match token.kind {
+                _ if self.session.diagnostics.is_full() => return self.end_token(),
+                TokenKind::Identifier => {
+                    token.kind = self.keywords.get(token.symbol.index()).copied().unwrap_or(TokenKind::Identifier);
+                    return token;
+                }
+                TokenKind::Other => self.report_stray(token),
+                TokenKind::Pragma if !self.unfold_pragma(token) => {}
+                _ => return token,
+            }
+        }
+    }
+
+    /// The next token with no macro replaced.
+    #[inline(always)]
+    fn unexpanded_inline(&mut self) -> Token {
+        loop {
+            self.retire_finished_macros();
+            if let Some(token) = self.pending.pop() {
+                return token;
+            }
+            let token = self.lexer.next(&mut self.session.symbols);
+            match token.kind {
+                TokenKind::Hash if token.flags & Token::LINE_START != 0 && self.directive(token) => {}
+                TokenKind::End if self.leave_file() => {}
+                _ => return token,
+            }
+        }
+    }
+
+    /// [`Self::unexpanded_inline`] for all but the hottest caller.
+    fn unexpanded(&mut self) -> Token {
+        self.unexpanded_inline()
+    }
+
+    /// The next token of a directive's line, straight from the file.
+    fn lex(&mut self) -> Token {
+        self.lexer.next(&mut self.session.symbols)
+    }
+
+    fn end_token(&self) -> Token {
+        Token::new(TokenKind::End, Symbol::EMPTY, self.lexer.position())
+    }
+
+    /// Reports an error past which nothing is worth reading.
+    #[cold]
+    fn fatal(&mut self, position: Position, message: String) {
+        self.session.error(position, message);
+        self.session.diagnostics.stop();
+        self.pending.clear();
+        self.lexer.skip_to_end();
+    }
+
+    /// Reports that `found` is not what was `expected`, and leaves the end of a line or of the input to be read again.
+    #[cold]
+    fn expected(&mut self, expected: &str, found: Token) {
+        let described = if is_end(found) {
+            self.put_back_end(found);
+            found.kind.describe().to_owned()
+        } else {
+            format!("'{}'", self.session.symbols.text(found.symbol))
+        };
+        self.session.error(found.position, format!("expected {expected}, found {described}"));
+    }
+
+    /// The lexer repeats its ends by itself, but the end of a macro argument is a pending token.
+    fn put_back_end(&mut self, end: Token) {
+        if end.kind == TokenKind::End && self.expander.is_in_argument() {
+            self.pending.push(end);
+        }
+    }
+
+    /// Whether `token` has the given kind, which is an error if not.
+    fn require(&mut self, token: Token, kind: TokenKind) -> bool {
+        if token.kind != kind {
+            let name = kind.describe();
+            self.expected(&if kind == TokenKind::String { format!("a {name}") } else { format!("'{name}'") }, token);
+        }
+        token.kind == kind
+    }
+
+    /// Reads a token, which must have the given kind.
+    fn require_next(&mut self, kind: TokenKind) -> Option<Token> {
+        Some(self.expanded()).filter(|&token| self.require(token, kind))
+    }
+
+    #[cold]
+    fn report_stray(&mut self, token: Token) {
+        let spelling = self.session.symbols.bytes(token.symbol);
+        let message = match spelling.iter().find(|byte| matches!(byte, b'"' | b'\'')) {
+            Some(&quote) => format!("missing terminating {} character", quote as char),
+            None => format!("stray '{}' in program", spelling.escape_ascii()),
+        };
+        self.session.error(token.position, message);
+    }
+}
+
+/// Whether `token` ends a directive's line, a macro argument or the input.
+#[inline]
+fn is_end(token: Token) -> bool {
+    matches!(token.kind, TokenKind::End | TokenKind::LineEnd)
+}
+
+/// Appends the spelling of `tokens`, with one space wherever there was any between two of them.
+fn spell(tokens: &[Token], symbols: &Symbols, text: &mut Vec<u8>) {
+    for (index, token) in tokens.iter().enumerate() {
+        if index > 0 && token.flags & Token::SPACE_BEFORE != 0 {
+            text.push(b' ');
+        }
+        text.extend_from_slice(symbols.bytes(token.symbol));
+    }
+}
+
+/// Appends a string literal whose value is `value`.
+fn quote(value: &[u8], text: &mut Vec<u8>) {
+    text.push(b'"');
+    for &byte in value {
+        match byte {
+            b'"' | b'\\' => text.extend([b'\\', byte]),
+            0..b' ' => text.extend(format!("\\{byte:03o}").bytes()),
+            _ => text.push(byte),
+        }
+    }
+    text.push(b'"');
+}
+
+/// What lies between the quotes of a string literal or character constant.
+fn between_quotes(literal: &[u8]) -> &[u8] {
+    let open = literal.iter().position(|byte| matches!(byte, b'"' | b'\''));
+    open.and_then(|open| literal.get(open + 1..literal.len() - 1)).unwrap_or_default()
+}

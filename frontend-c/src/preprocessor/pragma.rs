@@ -1,0 +1,129 @@
+//! Pragmas, from `#pragma` and `_Pragma` alike.
+//!
+//! The preprocessor obeys its own at once. Any other travels on as one token whose spelling is the whole pragma, so
+//! that it can pass through macro arguments and be printed by `-E`. At the very end, those that the parser wants
+//! are unfolded into their tokens and the rest are dropped.
+
+use super::lexer::Lexer;
+use super::{Preprocessor, between_quotes, is_end, spell};
+use crate::diagnostic::{Severity, Warning};
+use crate::session::Session;
+use crate::source::Position;
+use crate::symbol::Symbol;
+use crate::token::{Token, TokenKind};
+
+const MESSAGE: Warning = Warning::on("pragma-messages");
+const UNKNOWN: Warning = Warning::all("unknown-pragmas");
+
+impl Preprocessor {
+    fn pragma_tokens(&mut self, text: &[u8], position: Position) -> Vec<Token> {
+        let mut lexer = Lexer::of_fragment(text, &self.options);
+        let tokens = std::iter::repeat_with(|| lexer.next(&mut self.session.symbols));
+        let in_place = |token: Token| Token { flags: token.flags & Token::SPACE_BEFORE, position, ..token };
+        tokens.take_while(|&token| !is_end(token)).map(in_place).collect()
+    }
+
+    /// The first few words of a pragma, which tell what it is. A string stands for its content.
+    fn pragma_words(&self, tokens: &[Token]) -> [String; 4] {
+        std::array::from_fn(|index| {
+            let Some(token) = tokens.get(index) else { return String::new() };
+            let spelling = self.session.symbols.bytes(token.symbol);
+            let word = if token.kind == TokenKind::String { between_quotes(spelling) } else { spelling };
+            String::from_utf8_lossy(word).into_owned()
+        })
+    }
+
+    /// Obeys the pragma `text`, or makes it the next token.
+    pub(super) fn pragma(&mut self, text: &[u8], position: Position) {
+        let mut tokens = self.pragma_tokens(text, position);
+        let words = self.pragma_words(&tokens);
+        match words.each_ref().map(String::as_str) {
+            ["once", ..] => return self.includes.set_once(),
+            ["push_macro", "(", name, ")"] => {
+                let name = self.session.symbols.intern(name);
+                return self.macros.saved.push((name, self.macros.id(name)));
+            }
+            ["pop_macro", "(", name, ")"] => {
+                let name = self.session.symbols.intern(name);
+                if let Some(at) = self.macros.saved.iter().rposition(|saved| saved.0 == name) {
+                    let (_, id) = self.macros.saved.remove(at);
+                    self.macros.bind(name, id);
+                }
+                return;
+            }
+            ["GCC" | "clang", "system_header", ..] => return self.become_system_header(),
+            ["GCC", "error", message, _] => {
+                self.session.error(position, message);
+                return;
+            }
+            ["GCC", "warning", message, _] => {
+                self.session.warn(MESSAGE, position, message);
+                return;
+            }
+            ["pack" | "redefine_extname" | "message", ..] => {
+                let operands = self.expand_alone(&tokens[1..], tokens[0]);
+                tokens.truncate(1);
+                tokens.extend(operands);
+            }
+            _ => {}
+        }
+        let mut text = Vec::new();
+        spell(&tokens, &self.session.symbols, &mut text);
+        // The spelling could be a macro's name.
+        let flags = Token::NO_EXPAND;
+        self.pending.push(Token {
+            kind: TokenKind::Pragma,
+            flags,
+            symbol: self.session.symbols.intern(text),
+            position,
+        });
+    }
+
+    fn become_system_header(&mut self) {
+        let here = self.lexer.position();
+        if let Some(place) = self.session.sources.place(here).filter(|_| self.includes.level() > 0) {
+            self.includes.set_system();
+            self.session.sources.mark_line(here, place.line, place.file, true);
+            self.includes.note_file_change(here, "");
+        }
+    }
+
+    /// If the parser wants the pragma `folded`, makes its tokens the next ones. Otherwise deals with it, and is false.
+    #[cold]
+    pub(super) fn unfold_pragma(&mut self, folded: Token) -> bool {
+        let (text, position) = (self.session.symbols.bytes(folded.symbol).to_vec(), folded.position);
+        let tokens = self.pragma_tokens(&text, position);
+        let words = self.pragma_words(&tokens);
+        let Session { diagnostics, sources, .. } = &mut self.session;
+        match words.each_ref().map(String::as_str) {
+            ["pack" | "weak" | "redefine_extname", ..] | ["GCC", "visibility", ..] => {
+                self.pending.push(Token::new(TokenKind::LineEnd, Symbol::EMPTY, position));
+                self.pending.extend(tokens.iter().rev().map(|&token| Token { flags: Token::NO_EXPAND, ..token }));
+                return true;
+            }
+            ["GCC" | "clang", "diagnostic", "push", _] => diagnostics.push_severities(),
+            ["GCC" | "clang", "diagnostic", "pop", _] => diagnostics.pop_severities(sources, position),
+            ["GCC" | "clang", "diagnostic", action, flag] => {
+                let severity = match action {
+                    "ignored" => Severity::Ignored,
+                    "warning" => Severity::Warning,
+                    _ => Severity::Error,
+                };
+                diagnostics.set_severity(sources, position, flag.trim_start_matches("-W"), severity);
+            }
+            ["message", ..] => {
+                let strings = tokens.iter().filter(|token| token.kind == TokenKind::String);
+                let parts: Vec<_> =
+                    strings.map(|token| between_quotes(self.session.symbols.bytes(token.symbol))).collect();
+                let message = format!("#pragma message: {}", String::from_utf8_lossy(&parts.concat()));
+                self.session.diagnostics.remark(MESSAGE, position, message);
+            }
+            ["scalar_storage_order" | "ms_struct", ..] => {
+                self.session.error(position, format!("#pragma {} is not supported", words[0]));
+            }
+            ["" | "STDC" | "GCC" | "clang" | "region" | "endregion" | "mark" | "unroll" | "nounroll", ..] => {}
+            [name, ..] => _ = self.session.warn(UNKNOWN, position, format!("unknown pragma '{name}' is ignored")),
+        }
+        false
+    }
+}

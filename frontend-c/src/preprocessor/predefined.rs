@@ -1,0 +1,88 @@
+//! The macros that are defined before the first line, and the headers that are built into the compiler.
+
+use std::fmt::Write;
+
+use super::Preprocessor;
+use crate::options::{MacroOption, Options, Standard};
+use crate::token::TokenKind;
+
+/// The text of the freestanding header `name`.
+pub fn built_in_header(name: &str) -> Option<&'static [u8]> {
+    macro_rules! headers {
+        ($($name:literal)*) => {
+            match name {
+                $($name => Some(include_bytes!(concat!("../../include/", $name))),)*
+                _ => None,
+            }
+        };
+    }
+    headers!(
+        "cpuid.h" "float.h" "iso646.h" "limits.h" "stdalign.h" "stdarg.h" "stdatomic.h" "stdbool.h" "stdckdint.h"
+        "stddef.h" "stdint.h" "stdnoreturn.h" "tgmath.h"
+    )
+}
+
+/// The definitions that depend on the options.
+fn dialect_macros(options: &Options) -> String {
+    let version = match options.standard {
+        Standard::C89 => None,
+        Standard::C99 => Some("199901L"),
+        Standard::C11 => Some("201112L"),
+        Standard::C17 => Some("201710L"),
+        Standard::C23 => Some("202311L"),
+    };
+    let gnu_inline = options.gnu89_inline || options.standard == Standard::C89;
+    let one_if = |condition: bool| condition.then_some("1");
+    let definitions = [
+        ("__STDC_VERSION__", version),
+        ("__STDC_HOSTED__", Some(if options.freestanding { "0" } else { "1" })),
+        ("__luffer_version__", Some(concat!('"', env!("CARGO_PKG_VERSION"), '"'))),
+        ("__VERSION__", Some(concat!("\"Luffer ", env!("CARGO_PKG_VERSION"), '"'))),
+        ("__STRICT_ANSI__", one_if(options.strict)),
+        ("linux", one_if(!options.strict)),
+        ("unix", one_if(!options.strict)),
+        ("__OPTIMIZE__", one_if(options.optimize)),
+        ("__NO_INLINE__", one_if(!options.optimize)),
+        ("__CHAR_UNSIGNED__", one_if(options.unsigned_char)),
+        ("__GNUC_GNU_INLINE__", one_if(gnu_inline)),
+        ("__GNUC_STDC_INLINE__", one_if(!gnu_inline)),
+    ];
+    let mut text = String::new();
+    for (name, value) in definitions {
+        if let Some(value) = value {
+            _ = writeln!(text, "#define {name} {value}");
+        }
+    }
+    text
+}
+
+impl Preprocessor {
+    /// Defines the target's macros, the dialect's and those of the command line.
+    pub(super) fn predefine(&mut self) {
+        let target = include_str!("../../include/predefined-x86_64-linux.h");
+        self.obey("<built-in>", dialect_macros(&self.options) + target);
+        for option in std::mem::take(&mut self.options.macros) {
+            let directive = match &option {
+                MacroOption::Define(definition) => {
+                    let (name, body) = definition.split_once('=').unwrap_or((definition, "1"));
+                    format!("#define {name} {body}")
+                }
+                MacroOption::Undefine(name) => format!("#undef {name}"),
+            };
+            self.obey("<command line>", directive.split(['\n', '\r']).next().unwrap_or_default().to_owned());
+        }
+        // These were no files, and need no line markers.
+        self.includes.file_changes.truncate(1);
+    }
+
+    /// Obeys text that has only directives in it.
+    fn obey(&mut self, name: &str, directives: String) {
+        self.enter_text(name, directives.into_bytes(), self.lexer.position());
+        while let hash = self.lex()
+            && hash.kind == TokenKind::Hash
+        {
+            self.directive(hash);
+        }
+        self.close_file();
+    }
+}
