@@ -92,10 +92,14 @@ impl Text {
     fn line_starts(&self) -> &[u32] {
         self.line_starts.get_or_init(|| {
             let mut starts = vec![0];
-            starts.extend(memchr::memchr_iter(b'\n', self.content()).map(|at| at as u32 + 1));
-            starts.extend(&self.splices);
-            // Two sorted runs, which the stable sort merges in one pass.
-            starts.sort();
+            let mut splices = self.splices.iter().copied().peekable();
+            for newline in memchr::memchr_iter(b'\n', self.content()) {
+                while let Some(splice) = splices.next_if(|&splice| splice as usize <= newline) {
+                    starts.push(splice);
+                }
+                starts.push(newline as u32 + 1);
+            }
+            starts.extend(splices);
             starts
         })
     }

@@ -85,32 +85,53 @@ names! {
     MAIN = "main",
 }
 
-/// The hash of a spelling, built a byte at a time so that the lexer can compute it while it scans.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct SpellingHash(u32);
+/// A spelling's first eight bytes and its hash, built eight bytes at a time so that the lexer can do it as it scans.
+#[derive(Clone, Copy)]
+pub(crate) struct Digest {
+    head: u64,
+    hash: u64,
+}
 
-impl SpellingHash {
+impl Digest {
+    const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
+
+    /// Starts with the first eight bytes, little-endian and padded with zeros.
     #[inline]
-    pub(crate) fn push(self, byte: u8) -> Self {
-        Self(self.0.wrapping_mul(65599).wrapping_add(byte.into()))
+    pub(crate) fn new(head: u64) -> Self {
+        Self { head, hash: head.wrapping_mul(Self::MULTIPLIER) }
     }
 
-    /// Spreads the bits upwards; the table indexes by the high ones.
+    /// Adds the next eight bytes. The last chunk is always short, and may be empty.
     #[inline]
-    fn finish(self) -> u32 {
-        self.0.wrapping_mul(0x9e37_79b1)
+    pub(crate) fn push(self, chunk: u64) -> Self {
+        Self { hash: (self.hash.rotate_left(29) ^ chunk).wrapping_mul(Self::MULTIPLIER), ..self }
+    }
+
+    fn of(spelling: &[u8]) -> Self {
+        let (whole, rest) = spelling.as_chunks();
+        let last = rest.iter().rev().fold(0, |chunk, &byte| chunk << 8 | u64::from(byte));
+        let mut chunks = whole.iter().map(|&chunk| u64::from_le_bytes(chunk)).chain([last]);
+        let first = Self::new(chunks.next().unwrap_or(0));
+        chunks.fold(first, Self::push)
+    }
+
+    /// The best-mixed bits of the hash, with the length in place of the lowest four if it is short.
+    #[inline]
+    fn tag(self, length: usize) -> u32 {
+        (self.hash >> 32) as u32 & !15 | length.min(15) as u32
     }
 }
 
-/// A place in the open-addressed table. It is free when `symbol` is [`Slot::FREE`]'s.
+/// A place in the open-addressed table. It holds all of a spelling of up to eight bytes, as most are.
 #[derive(Clone, Copy)]
 struct Slot {
-    hash: u32,
+    head: u64,
+    tag: u32,
     symbol: u32,
 }
 
 impl Slot {
-    const FREE: Slot = Slot { hash: 0, symbol: u32::MAX };
+    const FREE: Slot = Slot { head: 0, tag: u32::MAX, symbol: u32::MAX };
 }
 
 /// The table of spellings. They are bytes, since a string literal need not be UTF-8.
@@ -118,7 +139,7 @@ pub struct Symbols {
     bytes: Vec<u8>,
     /// Symbol `n` is `bytes[bounds[n]..bounds[n + 1]]`.
     bounds: Vec<usize>,
-    /// A power of two in length, and at most half full.
+    /// A power of two in length, and at most five eighths full.
     slots: Vec<Slot>,
     shift: u32,
 }
@@ -151,19 +172,22 @@ impl Symbols {
     /// The symbol for a spelling.
     pub fn intern(&mut self, spelling: impl AsRef<[u8]>) -> Symbol {
         let spelling = spelling.as_ref();
-        self.intern_hashed(spelling, spelling.iter().fold(SpellingHash::default(), |hash, &byte| hash.push(byte)))
+        self.intern_digested(spelling, Digest::of(spelling))
     }
 
-    #[inline]
-    pub(crate) fn intern_hashed(&mut self, spelling: &[u8], hash: SpellingHash) -> Symbol {
-        let hash = hash.finish();
-        let mut at = (hash >> self.shift) as usize;
+    #[inline(always)]
+    pub(crate) fn intern_digested(&mut self, spelling: &[u8], digest: Digest) -> Symbol {
+        let (head, tag) = (digest.head, digest.tag(spelling.len()));
+        let mut at = (tag >> self.shift) as usize;
         loop {
             let slot = self.slots[at];
             if slot.symbol == Slot::FREE.symbol {
-                return self.insert(spelling, hash, at);
+                return self.insert(spelling, head, tag, at);
             }
-            if slot.hash == hash && self.bytes(Symbol(slot.symbol)) == spelling {
+            if slot.tag == tag
+                && slot.head == head
+                && (spelling.len() <= 8 || self.bytes(Symbol(slot.symbol)) == spelling)
+            {
                 return Symbol(slot.symbol);
             }
             at = (at + 1) & (self.slots.len() - 1);
@@ -171,22 +195,22 @@ impl Symbols {
     }
 
     #[inline(never)]
-    fn insert(&mut self, spelling: &[u8], hash: u32, at: usize) -> Symbol {
+    fn insert(&mut self, spelling: &[u8], head: u64, tag: u32, at: usize) -> Symbol {
         let symbol = Symbol::from_index(self.count());
         self.bytes.extend_from_slice(spelling);
         self.bounds.push(self.bytes.len());
-        self.slots[at] = Slot { hash, symbol: symbol.0 };
-        if self.count() * 2 > self.slots.len() {
+        self.slots[at] = Slot { head, tag, symbol: symbol.0 };
+        if self.count() * 8 > self.slots.len() * 5 {
             self.grow();
         }
         symbol
     }
 
     fn grow(&mut self) {
-        let mut slots = vec![Slot::FREE; self.slots.len() * 2];
-        self.shift -= 1;
+        let mut slots = vec![Slot::FREE; self.slots.len() * 4];
+        self.shift -= 2;
         for slot in self.slots.iter().filter(|slot| slot.symbol != Slot::FREE.symbol) {
-            let mut at = (slot.hash >> self.shift) as usize;
+            let mut at = (slot.tag >> self.shift) as usize;
             while slots[at].symbol != Slot::FREE.symbol {
                 at = (at + 1) & (slots.len() - 1);
             }

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::definition::{Form, MacroId, OPTIONAL, PARAMETER, PASTE, STRINGIFY};
 use super::{Preprocessor, is_end, lexer};
-use crate::source::Position;
+use crate::source::{Position, Text};
 use crate::symbol::Symbol;
 use crate::token::{Token, TokenKind};
 
@@ -117,6 +117,7 @@ impl Preprocessor {
     }
 
     /// Replaces the use of a macro that starts with `name`. False if it is no use after all.
+    #[inline(never)]
     fn replace(&mut self, name: Token, id: MacroId) -> bool {
         if self.expander.active.is_empty() && self.expander.depth == 0 {
             self.expander.work = 0;
@@ -179,6 +180,7 @@ impl Preprocessor {
                 relocation: self.relocation(name, id),
             };
             let body = &self.macros[id].body;
+            self.expander.work += body.len();
             self.substitute(body.start as usize..body.end as usize, &call);
             self.remove_placemarkers(start);
             if !self.session.diagnostics.is_full() {
@@ -323,6 +325,10 @@ impl Preprocessor {
         let mut left = None::<Token>;
         while let Some(at) = body.next() {
             let item = self.macros.tokens[at];
+            if item.flags & !Token::SPACE_BEFORE == 0 && left.is_none() {
+                self.expander.output.push(Token { position: call.relocation.apply(item.position), ..item });
+                continue;
+            }
             let here = Token {
                 flags: item.flags & Token::SPACE_BEFORE,
                 position: call.relocation.apply(item.position),
@@ -430,7 +436,7 @@ impl Preprocessor {
             self.spelling.extend_from_slice(symbols.bytes(right.symbol));
             let length = self.spelling.len();
             self.expander.work += length / size_of::<Token>();
-            self.spelling.extend_from_slice(b"\n\0\0\0");
+            self.spelling.extend_from_slice(&[b'\n'; Text::PADDING]);
             let (kind, symbol, end) = lexer::scan(&self.spelling, 0, symbols, self.lexer.c23_literals);
             if end != length || kind == TokenKind::Other {
                 let (first, second) = (symbols.text(left.symbol), symbols.text(right.symbol));

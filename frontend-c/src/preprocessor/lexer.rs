@@ -1,13 +1,13 @@
 //! Cuts a file's bytes into preprocessing tokens.
 //!
 //! The text has no line splices and ends in a newline and zeros (see [`Text`]), so scanning needs no test for the
-//! end. A word is hashed while it is scanned, and a keyword is an identifier like any other here.
+//! end. A word is scanned and hashed eight bytes at a time, and a keyword is an identifier like any other here.
 
 use std::rc::Rc;
 
 use crate::options::{Options, Standard};
 use crate::source::{Position, Text};
-use crate::symbol::{SpellingHash, Symbol, Symbols};
+use crate::symbol::{Digest, Symbol, Symbols};
 use crate::token::{SPELLINGS, Token, TokenKind};
 
 /// What a byte can start.
@@ -16,15 +16,15 @@ enum Class {
     Letter,
     Digit,
     Space,
-    Newline,
     /// A punctuator that starts no longer one.
     Single,
     Punctuator,
-    Slash,
     Dot,
-    Quote,
     Zero,
     Other,
+    Quote,
+    Slash,
+    Newline,
 }
 
 const fn class_of(byte: u8) -> Class {
@@ -125,9 +125,7 @@ impl Lexer {
                 Class::Space => {
                     flags |= Token::SPACE_BEFORE;
                     at += 1;
-                    while bytes[at] == b' ' {
-                        at += 1;
-                    }
+                    at += (eight_bytes(bytes, at) ^ (ONES * u64::from(b' '))).trailing_zeros() as usize / 8;
                 }
                 Class::Newline if self.in_directive => break (TokenKind::LineEnd, Symbol::EMPTY, at),
                 Class::Newline => {
@@ -211,6 +209,8 @@ impl Lexer {
         let bytes = self.text.padded();
         let mut at = self.at;
         self.at = loop {
+            let matters = |&byte: &u8| matches!(class(byte), Class::Newline | Class::Slash | Class::Quote);
+            at += bytes[at..].iter().position(matters).unwrap_or(0);
             match class(bytes[at]) {
                 Class::Newline => break at,
                 Class::Slash if matches!(bytes[at + 1], b'*' | b'/') => {
@@ -292,13 +292,38 @@ fn punctuator(bytes: &[u8], at: usize) -> Scanned {
     single(ahead[0], at)
 }
 
+/// One in each byte.
+const ONES: u64 = u64::MAX / 0xff;
+
+#[inline(always)]
+fn eight_bytes(bytes: &[u8], at: usize) -> u64 {
+    u64::from_le_bytes(bytes[at..at + 8].try_into().unwrap_or_default())
+}
+
+/// The word bytes among the eight from `at`, up to the first that is none, and their count.
+#[inline(always)]
+fn word_chunk(bytes: &[u8], at: usize) -> (u64, usize) {
+    let chunk = eight_bytes(bytes, at);
+    let ascii = chunk & (ONES * 0x7f);
+    // The top bit of each byte says whether it lies in the range; no sum carries into the next byte.
+    let within =
+        |of: u64, low: u8, high: u8| (of + ONES * u64::from(0x80 - low)) ^ (of + ONES * u64::from(0x7f - high));
+    let letters = within(ascii | (ONES * 0x20), b'a', b'z');
+    let wordy = letters | within(ascii, b'0', b'9') | within(ascii, b'_', b'_') | within(ascii, b'$', b'$');
+    let stops = (!wordy | chunk) & (ONES * 0x80);
+    let before_stop = ((stops & stops.wrapping_neg()) >> 7).wrapping_sub(1);
+    (chunk & before_stop, stops.trailing_zeros() as usize / 8)
+}
+
 /// An identifier, or a literal with a prefix.
 #[inline(always)]
 fn word(bytes: &[u8], start: usize, symbols: &mut Symbols, c23_literals: bool) -> Scanned {
-    let (mut end, mut hash) = (start, SpellingHash::default());
-    while is_word_byte(bytes[end]) {
-        hash = hash.push(bytes[end]);
-        end += 1;
+    let (head, mut length) = word_chunk(bytes, start);
+    let (mut end, mut digest) = (start + length, Digest::new(head));
+    while length == 8 {
+        let chunk;
+        (chunk, length) = word_chunk(bytes, end);
+        (end, digest) = (end + length, digest.push(chunk));
     }
     let spelling = &bytes[start..end];
     match class(bytes[end]) {
@@ -307,7 +332,7 @@ fn word(bytes: &[u8], start: usize, symbols: &mut Symbols, c23_literals: bool) -
             literal(bytes, start, end, symbols)
         }
         Class::Other => extended_word(bytes, start, symbols),
-        _ => (TokenKind::Identifier, symbols.intern_hashed(spelling, hash), end),
+        _ => (TokenKind::Identifier, symbols.intern_digested(spelling, digest), end),
     }
 }
 
