@@ -1,1 +1,45 @@
-//! Luffer's typed SSA IR and its builder.
+//! Luffer's typed SSA IR: its data structures, the checked [`builder`], and what each operation means.
+//!
+//! A [`Module`] holds types, symbols and [`Function`] bodies. `docs/ir.md` specifies the language.
+#![forbid(unsafe_code)]
+
+pub mod builder;
+mod cfg;
+mod condition;
+mod data;
+mod dominators;
+mod error;
+pub mod evaluate;
+mod function;
+mod handle;
+mod instruction;
+mod loops;
+mod module;
+mod opcode;
+mod signature;
+mod ssa;
+mod symbol;
+mod types;
+mod typing;
+mod use_order;
+
+pub use cfg::{Cfg, Predecessor};
+pub use condition::{AtomicOperation, Condition, FloatCondition, Ordering};
+pub use data::{Constant, Data, DataAddress};
+pub use dominators::Dominators;
+pub use error::BuildError;
+pub use function::{
+    AssemblyOperand, AssemblyRole, Case, Definition, Edge, Function, InlineAssembly, InlinedFrom, SlotData,
+    SourceLocation, ValueList, Values,
+};
+pub use handle::{Block, FileId, Handle, HandleMap, Inst, Location, Loop, SignatureId, Slot, Symbol, Value};
+pub use instruction::{Flags, InstData, TrapCode};
+pub use loops::Loops;
+pub use module::{Initializer, Module};
+pub use opcode::{Effect, Opcode, OpcodeInfo, Payload, TypeRule};
+pub use signature::{Convention, Extension, Parameter, Piece, Pieces, RegisterPassing, Signature, SignaturePieces};
+pub use ssa::SsaBuilder;
+pub use symbol::{Attributes, Global, Inlining, Linkage, MemoryUse, SymbolData, SymbolKind, Visibility};
+pub use types::*;
+pub use typing::{call_results, check_instruction};
+pub(crate) use use_order::UseOrder;

@@ -1,0 +1,355 @@
+//! What the builder keeps while it writes a function, and the checks that it can make only at the end.
+
+use super::{Block, Value, Variable};
+use crate::{
+    self as ir, BuildError, Cfg, Dominators, Edge, Flags, Function, HandleMap, Inst, InstData, Location, Module,
+    Opcode, PTR, Signature, SourceLocation, SsaBuilder, Symbol, SymbolKind, Type, UseOrder, check_instruction,
+};
+use smallvec::SmallVec;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+type Caller = &'static std::panic::Location<'static>;
+pub(super) type Outcome<T> = Result<T, String>;
+pub(super) type RawValues = SmallVec<[ir::Value; 8]>;
+
+/// The memory that one module's builders reuse. A clone starts empty.
+#[derive(Default)]
+pub(crate) struct Workspace(Option<Box<Buffers>>);
+
+impl Clone for Workspace {
+    fn clone(&self) -> Self {
+        Self(None)
+    }
+}
+
+pub(super) struct Buffers {
+    function: Function,
+    ssa: SsaBuilder,
+    cfg: Cfg,
+    dominators: Dominators,
+    use_order: UseOrder,
+    variables: Vec<VariableState>,
+    inst_callers: HandleMap<Inst, Caller>,
+    block_callers: HandleMap<ir::Block, Caller>,
+    /// The blocks whose parameters are settled, because an edge has been checked against them.
+    is_targeted: HandleMap<ir::Block, bool>,
+}
+
+struct VariableState {
+    ty: Type,
+    /// The value last read or written, and in which block: most reads need no more than this.
+    known: Option<(ir::Block, ir::Value)>,
+}
+
+pub(super) struct State<'module> {
+    pub(super) module: &'module mut Module,
+    buffers: Box<Buffers>,
+    /// Tells this function's handles from all others.
+    tag: u32,
+    pub(super) block: ir::Block,
+    location: Location,
+    pub(super) caller: Caller,
+    /// For each open structured loop, where `continue_loop` and `break_loop` go.
+    pub(super) loops: Vec<(Block, Block)>,
+    /// The block that holds the one `indirect_jump`.
+    pub(super) dispatch: Option<ir::Block>,
+    /// Each label with its block, in the order of creation.
+    pub(super) labels: Vec<(Symbol, ir::Block)>,
+}
+
+impl<'module> State<'module> {
+    #[track_caller]
+    pub(super) fn new(module: &'module mut Module, symbol: Symbol) -> Result<Self, BuildError> {
+        static NEXT_TAG: AtomicU32 = AtomicU32::new(1);
+        let signature = match module.contains(symbol).then(|| module.symbol(symbol)) {
+            Some(data) => match data.kind {
+                SymbolKind::Function { signature, defined: false, .. } => signature,
+                _ => return Err(BuildError::new("define", format!("`{}` is already defined", data.name()))),
+            },
+            None => return Err(BuildError::new("define", format!("{symbol} is not in this module"))),
+        };
+        let mut buffers =
+            module.workspace.0.take().unwrap_or_else(|| Box::new(Buffers::new(Function::new(symbol, signature))));
+        let caller = std::panic::Location::caller();
+        buffers.function.reset(symbol, signature);
+        buffers.ssa.clear();
+        buffers.variables.clear();
+        buffers.inst_callers.clear();
+        buffers.block_callers.reset(1, caller);
+        buffers.is_targeted.reset(1, true);
+        for ty in module.signature(signature).argument_types() {
+            buffers.function.add_parameter(ir::Block::ENTRY, ty);
+        }
+        let (tag, block, location) = (NEXT_TAG.fetch_add(1, Ordering::Relaxed), ir::Block::ENTRY, Location::NONE);
+        Ok(Self {
+            module,
+            buffers,
+            tag,
+            block,
+            location,
+            caller,
+            loops: Vec::new(),
+            dispatch: None,
+            labels: Vec::new(),
+        })
+    }
+
+    #[inline]
+    pub(super) fn function(&self) -> &Function {
+        &self.buffers.function
+    }
+
+    #[inline]
+    pub(super) fn function_mut(&mut self) -> &mut Function {
+        &mut self.buffers.function
+    }
+
+    pub(super) fn signature(&self) -> &Signature {
+        self.module.signature(self.function().signature)
+    }
+
+    #[inline]
+    pub(super) fn wrap(&self, raw: ir::Value) -> Value {
+        Value { raw, tag: self.tag }
+    }
+
+    #[inline]
+    pub(super) fn wrap_block(&self, raw: ir::Block) -> Block {
+        Block { raw, tag: self.tag }
+    }
+
+    #[inline]
+    fn own<T>(&self, tag: u32, raw: T, what: &str) -> Outcome<T> {
+        #[cold]
+        fn foreign(what: &str, tag: u32) -> String {
+            let found = if tag == 0 { "a result that its call does not have" } else { "one of another function" };
+            format!("expected a {what} of this function, found {found}")
+        }
+        if tag == self.tag { Ok(raw) } else { Err(foreign(what, tag)) }
+    }
+
+    #[inline]
+    pub(super) fn value(&self, value: Value) -> Outcome<ir::Value> {
+        self.own(value.tag, value.raw, "value")
+    }
+
+    #[inline]
+    pub(super) fn values(&self, values: &[Value]) -> Outcome<RawValues> {
+        let mut raw = RawValues::new();
+        for &value in values {
+            raw.push(self.value(value)?);
+        }
+        Ok(raw)
+    }
+
+    #[inline]
+    pub(super) fn raw_block(&self, block: Block) -> Outcome<ir::Block> {
+        self.own(block.tag, block.raw, "block")
+    }
+
+    #[inline]
+    pub(super) fn type_of(&self, value: Value) -> Outcome<Type> {
+        Ok(self.function().type_of(self.value(value)?))
+    }
+
+    pub(super) fn symbol(&self, symbol: Symbol) -> Outcome<Symbol> {
+        if self.module.contains(symbol) { Ok(symbol) } else { Err(format!("{symbol} is not in this module")) }
+    }
+
+    #[inline]
+    pub(super) fn constant(&mut self, ty: Type, bits: u128) -> Outcome<Value> {
+        let raw = self.function_mut().constant(value_type(ty)?, bits);
+        Ok(self.wrap(raw))
+    }
+
+    pub(super) fn set_location(&mut self, location: SourceLocation) -> Outcome<()> {
+        if self.module.files().get(location.file).is_none() {
+            return Err(format!("{} is not in this module", location.file));
+        }
+        let locations = &mut self.buffers.function.locations;
+        if locations.get(self.location) != Some(&location) {
+            self.location = locations.push(location);
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_block(&mut self) -> ir::Block {
+        self.buffers.block_callers.push(self.caller);
+        self.buffers.is_targeted.push(false);
+        self.function_mut().add_block()
+    }
+
+    pub(super) fn is_targeted(&self, block: ir::Block) -> bool {
+        self.buffers.is_targeted[block]
+    }
+
+    pub(super) fn mark_targeted(&mut self, block: ir::Block) {
+        self.buffers.is_targeted[block] = true;
+    }
+
+    /// The block to add to: a fresh, unreachable one if the current block has ended.
+    #[inline]
+    fn open_block(&mut self) -> ir::Block {
+        if self.function().is_terminated(self.block) {
+            self.block = self.add_block();
+        }
+        self.block
+    }
+
+    #[inline]
+    fn append(&mut self, data: InstData, results: &[Type]) -> Inst {
+        let block = self.open_block();
+        let inst = self.buffers.function.create(data, results, self.location);
+        self.buffers.function.append(block, inst);
+        self.buffers.inst_callers.push(self.caller);
+        inst
+    }
+
+    /// Appends an instruction and checks it.
+    pub(super) fn emit(&mut self, data: InstData, results: &[Type]) -> Outcome<Inst> {
+        results.iter().try_for_each(|&ty| value_type(ty).map(drop))?;
+        let inst = self.append(data, results);
+        check_instruction(self.module, self.function(), inst).map(|()| inst)
+    }
+
+    #[inline]
+    pub(super) fn emit_value(&mut self, data: InstData, ty: Type) -> Outcome<Value> {
+        let inst = self.emit(data, &[ty])?;
+        Ok(self.wrap(self.function().result(inst)))
+    }
+
+    pub(super) fn emit_pair(&mut self, data: InstData, types: [Type; 2]) -> Outcome<(Value, Value)> {
+        let inst = self.emit(data, &types)?;
+        let first = self.function().result(inst);
+        Ok((self.wrap(first), self.wrap(ir::Value(first.0 + 1))))
+    }
+
+    /// Appends a terminator and checks it.
+    pub(super) fn terminate(&mut self, data: InstData, edges: &[Edge]) -> Outcome<()> {
+        let inst = self.append(data, &[]);
+        self.buffers.function.set_edges(self.block, edges);
+        check_instruction(self.module, self.function(), inst)
+    }
+
+    pub(super) fn add_flags(&mut self, value: Value, promises: Flags) -> Outcome<()> {
+        let inst = self.function().defining_inst(self.value(value)?).ok_or("expected the result of an operation")?;
+        let data = self.function_mut().data_mut(inst);
+        data.flags = data.flags | promises;
+        let is_allowed = promises.without(data.opcode.info().flags) == Flags::NONE;
+        if is_allowed { Ok(()) } else { check_instruction(self.module, self.function(), inst) }
+    }
+
+    pub(super) fn add_variable(&mut self, ty: Type) -> Outcome<Variable> {
+        self.buffers.variables.push(VariableState { ty: value_type(ty)?, known: None });
+        Ok(Variable { number: self.buffers.ssa.add_variable(ty), tag: self.tag })
+    }
+
+    pub(super) fn read(&mut self, variable: Variable) -> Outcome<Value> {
+        let (number, block) = (self.own(variable.tag, variable.number, "variable")?, self.open_block());
+        let Buffers { function, ssa, variables, .. } = &mut *self.buffers;
+        let variable = &mut variables[number as usize];
+        let value = match variable.known {
+            Some((known_in, value)) if known_in == block => value,
+            _ => {
+                let value = function.placeholder(variable.ty);
+                ssa.read(number, block, value);
+                variable.known = Some((block, value));
+                value
+            }
+        };
+        Ok(self.wrap(value))
+    }
+
+    pub(super) fn write(&mut self, variable: Variable, value: Value) -> Outcome<()> {
+        let (number, block) = (self.own(variable.tag, variable.number, "variable")?, self.open_block());
+        let (found, variable) = (self.type_of(value)?, &mut self.buffers.variables[number as usize]);
+        if found != variable.ty {
+            return Err(format!("expected {}, found {found}", variable.ty));
+        }
+        variable.known = Some((block, value.raw));
+        self.buffers.ssa.write(number, block, value.raw);
+        Ok(())
+    }
+
+    /// Gives the function to the module, unless there was an error, and hands back the buffers.
+    pub(super) fn finish(mut self, error: Option<BuildError>) -> Result<(), BuildError> {
+        let outcome = error.map_or_else(|| self.complete(), Err);
+        let name = |module: &Module| module.symbol(self.buffers.function.symbol).name().to_owned();
+        let outcome = outcome.map_err(|error| BuildError { function: Some(name(self.module)), ..error });
+        match outcome {
+            // The copy has no spare capacity, and the buffers keep theirs.
+            Ok(()) => self.module.set_body(Box::new(self.buffers.function.clone())),
+            Err(_) => self.labels.iter().for_each(|&(label, _)| self.module.remove(label)),
+        }
+        self.module.workspace.0 = Some(self.buffers);
+        outcome
+    }
+
+    fn complete(&mut self) -> Result<(), BuildError> {
+        let error = |operation, message: &str, caller| BuildError {
+            function: None,
+            operation,
+            message: message.into(),
+            caller,
+        };
+        self.end_dispatch_block().map_err(|message| error("indirect_jump", &message, self.caller))?;
+        let Buffers { function, ssa, cfg, dominators, use_order, inst_callers, block_callers, .. } = &mut *self.buffers;
+        cfg.compute(function);
+        if let Some(&block) = cfg.order().iter().find(|&&block| !function.is_terminated(block)) {
+            let caller = function.last_inst(block).map_or(block_callers[block], |inst| inst_callers[inst]);
+            return Err(error(
+                "define",
+                "expected a terminator such as `ret` after this, found the block's end",
+                caller,
+            ));
+        }
+        dominators.compute(cfg);
+        ssa.finish(function, cfg, dominators);
+        use_order.first_violation(function, cfg, dominators).map_or(Ok(()), |(inst, _)| {
+            let message = "it uses a value that is not defined on every path to it; a variable can carry one";
+            Err(error(function.opcode(inst).name(), message, inst_callers[inst]))
+        })
+    }
+
+    pub(super) fn dispatch_block(&mut self) -> ir::Block {
+        if let Some(block) = self.dispatch {
+            return block;
+        }
+        let block = self.add_block();
+        self.function_mut().add_parameter(block, PTR);
+        *self.dispatch.insert(block)
+    }
+
+    fn end_dispatch_block(&mut self) -> Outcome<()> {
+        self.buffers.function.labels.extend(self.labels.iter().map(|&(label, _)| label));
+        let Some(block) = self.dispatch else { return Ok(()) };
+        let edges: Vec<Edge> = self.labels.iter().map(|&(_, target)| Edge::to(target)).collect();
+        (self.block, self.location) = (block, Location::NONE);
+        self.terminate(InstData::new(Opcode::IndirectJump, &self.function().parameters(block)[..1]), &edges)
+    }
+}
+
+impl Buffers {
+    fn new(function: Function) -> Self {
+        Self {
+            function,
+            ssa: SsaBuilder::default(),
+            cfg: Cfg::default(),
+            dominators: Dominators::default(),
+            use_order: UseOrder::default(),
+            variables: Vec::new(),
+            inst_callers: HandleMap::default(),
+            block_callers: HandleMap::default(),
+            is_targeted: HandleMap::default(),
+        }
+    }
+}
+
+#[inline]
+pub(super) fn value_type(ty: Type) -> Outcome<Type> {
+    #[cold]
+    fn not_a_value(ty: Type) -> String {
+        format!("expected a value type, found {ty}; aggregates are handled by address")
+    }
+    if ty.is_value() { Ok(ty) } else { Err(not_a_value(ty)) }
+}

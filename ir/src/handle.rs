@@ -1,0 +1,192 @@
+//! The 32-bit handles that index the IR's arenas, and a side table indexed by them.
+
+use std::marker::PhantomData;
+use std::ops::{Index, IndexMut};
+
+/// A dense index into an arena.
+pub trait Handle: Copy {
+    /// The handle with this index.
+    fn from_index(index: usize) -> Self;
+    /// The position in the arena.
+    fn to_index(self) -> usize;
+}
+
+/// Defines a handle type that prints as a prefix and its number.
+#[macro_export]
+macro_rules! handle {
+    ($(#[$doc:meta])* $visibility:vis $name:ident, $prefix:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        $visibility struct $name(pub u32);
+
+        impl $name {
+            /// The position in the arena.
+            #[inline]
+            pub const fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
+        impl $crate::Handle for $name {
+            #[inline]
+            fn from_index(index: usize) -> Self {
+                Self(index as u32)
+            }
+            #[inline]
+            fn to_index(self) -> usize {
+                self.index()
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                write!(f, concat!($prefix, "{}"), self.0)
+            }
+        }
+
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                std::fmt::Display::fmt(self, f)
+            }
+        }
+    };
+}
+
+handle!(
+    /// An SSA value of one function: a result, a block parameter or a constant.
+    pub Value, "v");
+handle!(
+    /// An instruction of one function.
+    pub Inst, "inst");
+handle!(
+    /// A basic block of one function.
+    pub Block, "block");
+handle!(
+    /// A fixed-size piece of one function's stack frame.
+    pub Slot, "slot");
+handle!(
+    /// An entry in one function's table of source locations.
+    pub Location, "location");
+handle!(
+    /// A natural loop found by [`Loops`](crate::Loops).
+    pub Loop, "loop");
+handle!(
+    /// A function, global, alias or label of one module.
+    pub Symbol, "symbol");
+handle!(
+    /// A [`Signature`](crate::Signature) interned in one module.
+    pub SignatureId, "signature");
+handle!(
+    /// A source file named in one module.
+    pub FileId, "file");
+
+impl Block {
+    /// Where every function starts. No edge leads to it.
+    pub const ENTRY: Block = Block(0);
+}
+
+impl Location {
+    /// The location of an instruction that has none.
+    pub const NONE: Location = Location(u32::MAX);
+}
+
+/// A vector indexed by one kind of handle.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HandleMap<K, V> {
+    items: Vec<V>,
+    key: PhantomData<K>,
+}
+
+impl<K, V> Default for HandleMap<K, V> {
+    fn default() -> Self {
+        Self { items: Vec::new(), key: PhantomData }
+    }
+}
+
+impl<K: Handle, V> HandleMap<K, V> {
+    /// Appends an entry and returns its handle.
+    #[inline]
+    pub fn push(&mut self, value: V) -> K {
+        self.items.push(value);
+        K::from_index(self.items.len() - 1)
+    }
+
+    /// The number of entries.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.items.len()
+    }
+
+    /// Whether there are no entries.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty()
+    }
+
+    /// The entry of a handle that may be out of range.
+    #[inline]
+    pub fn get(&self, key: K) -> Option<&V> {
+        self.items.get(key.to_index())
+    }
+
+    /// Removes every entry and keeps the memory.
+    pub fn clear(&mut self) {
+        self.items.clear();
+    }
+
+    /// Every handle, in order. The iterator does not borrow the map.
+    pub fn keys(&self) -> impl DoubleEndedIterator<Item = K> + ExactSizeIterator + use<K, V> {
+        (0..self.items.len()).map(K::from_index)
+    }
+
+    /// Every handle with its entry.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (K, &V)> + ExactSizeIterator {
+        self.items.iter().enumerate().map(|(index, value)| (K::from_index(index), value))
+    }
+
+    /// The entries, in order.
+    pub fn values(&self) -> &[V] {
+        &self.items
+    }
+
+    /// The entries, to be changed in place.
+    pub fn values_mut(&mut self) -> &mut [V] {
+        &mut self.items
+    }
+}
+
+impl<K: Handle, V: Clone> HandleMap<K, V> {
+    /// A map of `length` copies of `value`.
+    pub fn filled(length: usize, value: V) -> Self {
+        Self { items: vec![value; length], key: PhantomData }
+    }
+
+    /// Becomes `length` copies of `value`, reusing the memory.
+    pub fn reset(&mut self, length: usize, value: V) {
+        self.items.clear();
+        self.items.resize(length, value);
+    }
+
+    /// Extends to at least `length` entries with copies of `value`.
+    #[inline]
+    pub fn grow(&mut self, length: usize, value: V) {
+        if length > self.items.len() {
+            self.items.resize(length, value);
+        }
+    }
+}
+
+impl<K: Handle, V> Index<K> for HandleMap<K, V> {
+    type Output = V;
+    #[inline]
+    fn index(&self, key: K) -> &V {
+        &self.items[key.to_index()]
+    }
+}
+
+impl<K: Handle, V> IndexMut<K> for HandleMap<K, V> {
+    #[inline]
+    fn index_mut(&mut self, key: K) -> &mut V {
+        &mut self.items[key.to_index()]
+    }
+}

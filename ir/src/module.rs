@@ -1,0 +1,340 @@
+//! A module: the types, symbols and function bodies that are compiled together.
+
+use crate::builder::{Builder, Workspace};
+use crate::{
+    Attributes, BuildError, Constant, Data, FileId, Function, Global, HandleMap, I8, Linkage, Signature, SignatureId,
+    Symbol, SymbolData, SymbolKind, Type, Types, Visibility,
+};
+use hashbrown::HashMap;
+
+/// A function that runs before or after `main`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Initializer {
+    /// The function to call.
+    pub function: Symbol,
+    /// Lower constructors run earlier, and lower destructors later. The default is 65535.
+    pub priority: u16,
+}
+
+/// A unit of compilation.
+#[derive(Clone, Default)]
+pub struct Module {
+    /// Names the module in messages and in an object's symbol table.
+    pub name: String,
+    /// Its structs, unions and arrays.
+    pub types: Types,
+    /// Functions that run before `main`.
+    pub constructors: Vec<Initializer>,
+    /// Functions that run at exit.
+    pub destructors: Vec<Initializer>,
+    symbols: HandleMap<Symbol, SymbolData>,
+    bodies: HandleMap<Symbol, Option<Box<Function>>>,
+    by_name: HashMap<Box<str>, Symbol>,
+    signatures: HandleMap<SignatureId, Signature>,
+    by_signature: HashMap<Signature, SignatureId>,
+    files: HandleMap<FileId, Box<str>>,
+    by_path: HashMap<Box<str>, FileId>,
+    strings: HashMap<Box<[u8]>, Symbol>,
+    pub(crate) workspace: Workspace,
+}
+
+/// Building.
+impl Module {
+    /// An empty module.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    /// Defines a function, whose body `build` writes. On an error the function stays a declaration.
+    #[track_caller]
+    pub fn define(
+        &mut self,
+        name: &str,
+        signature: Signature,
+        build: impl FnOnce(&Builder<'_>),
+    ) -> Result<Symbol, BuildError> {
+        let symbol = self.declare(name, signature)?;
+        self.define_declared(symbol, build)?;
+        Ok(symbol)
+    }
+
+    /// Gives a declared function the body that `build` writes.
+    #[track_caller]
+    pub fn define_declared(&mut self, symbol: Symbol, build: impl FnOnce(&Builder<'_>)) -> Result<(), BuildError> {
+        let builder = Builder::new(self, symbol)?;
+        build(&builder);
+        builder.finish()
+    }
+
+    /// Declares a function that is defined later, in another module or in the host.
+    /// Declaring it again with the same signature gives the same symbol.
+    #[track_caller]
+    pub fn declare(&mut self, name: &str, signature: Signature) -> Result<Symbol, BuildError> {
+        let signature = self.intern_signature(signature)?;
+        match self.lookup(name) {
+            Some(symbol) if self.symbols[symbol].signature() == Some(signature) => Ok(symbol),
+            _ => self.add_symbol(
+                name,
+                SymbolKind::Function { signature, attributes: Attributes::default(), defined: false },
+            ),
+        }
+    }
+
+    /// Defines a writable global.
+    #[track_caller]
+    pub fn global(&mut self, name: &str, ty: Type, value: impl Into<Constant>) -> Result<Symbol, BuildError> {
+        self.define_global("global", name, ty, value.into(), |_| ())
+    }
+
+    /// Defines a read-only global.
+    #[track_caller]
+    pub fn constant(&mut self, name: &str, ty: Type, value: impl Into<Constant>) -> Result<Symbol, BuildError> {
+        self.define_global("constant", name, ty, value.into(), |global| global.read_only = true)
+    }
+
+    /// Defines a global of which each thread has its own.
+    #[track_caller]
+    pub fn thread_local(&mut self, name: &str, ty: Type, value: impl Into<Constant>) -> Result<Symbol, BuildError> {
+        self.define_global("thread_local", name, ty, value.into(), |global| global.thread_local = true)
+    }
+
+    /// Declares a global that is defined later, in another module or in the host.
+    /// Declaring it again with the same type gives the same symbol.
+    #[track_caller]
+    pub fn declare_global(&mut self, name: &str, ty: Type) -> Result<Symbol, BuildError> {
+        if let Err(message) = self.types.check(ty) {
+            return Err(BuildError::new("declare_global", message));
+        }
+        match self.lookup(name) {
+            Some(symbol) if self.symbols[symbol].global().is_some_and(|global| global.ty == ty) => Ok(symbol),
+            _ => self
+                .add_symbol(name, SymbolKind::Global(Global { ty, read_only: false, thread_local: false, data: None })),
+        }
+    }
+
+    /// An internal constant that holds `text` and a NUL. Equal strings share one.
+    pub fn string(&mut self, text: impl AsRef<[u8]>) -> Symbol {
+        let text = text.as_ref();
+        if let Some(&symbol) = self.strings.get(text)
+            && self.symbols[symbol].kind != SymbolKind::Removed
+        {
+            return symbol;
+        }
+        let ty = self.types.array_of(I8, text.len() as u64 + 1).expect("a slice is smaller than the largest type");
+        let data = Some(Data { bytes: text.into(), addresses: Vec::new() });
+        let symbol =
+            self.add_unique(".Lstring", SymbolKind::Global(Global { ty, read_only: true, thread_local: false, data }));
+        self.strings.insert(text.into(), symbol);
+        symbol
+    }
+
+    /// Adds an external symbol of any kind. Its name must be new, not empty, and free of NULs.
+    #[track_caller]
+    pub fn add_symbol(&mut self, name: &str, kind: SymbolKind) -> Result<Symbol, BuildError> {
+        if name.is_empty() || name.contains('\0') {
+            return Err(BuildError::new("declare", format!("expected a name without NULs, found {name:?}")));
+        }
+        if let Some(symbol) = self.lookup(name) {
+            let earlier = match &self.symbols[symbol].kind {
+                SymbolKind::Function { signature, .. } => format!("a function {}", self.signatures[*signature]),
+                SymbolKind::Global(global) => format!("a global of {}", global.ty),
+                _ => "an alias or label".into(),
+            };
+            return Err(BuildError::new("declare", format!("`{name}` is already {earlier}")));
+        }
+        Ok(self.push_symbol(name.into(), kind, Linkage::External))
+    }
+
+    /// Adds an internal symbol, named by `prefix`, a dot and a number that makes it unique.
+    pub fn add_unique(&mut self, prefix: &str, kind: SymbolKind) -> Symbol {
+        let name = self.unique_name(prefix);
+        self.push_symbol(name.into(), kind, Linkage::Internal)
+    }
+
+    /// A name that no symbol has: `prefix`, a dot and a number.
+    pub fn unique_name(&self, prefix: &str) -> String {
+        let mut names = (self.symbols.len()..).map(|number| format!("{prefix}.{number}"));
+        names.find(|name| self.lookup(name).is_none()).expect("the numbers outlast the symbols")
+    }
+
+    /// The handle of a signature, which is checked first.
+    #[track_caller]
+    pub fn intern_signature(&mut self, signature: Signature) -> Result<SignatureId, BuildError> {
+        if let Some(&id) = self.by_signature.get(&signature) {
+            return Ok(id);
+        }
+        if let Err(message) = signature.check(&self.types) {
+            return Err(BuildError::new("signature", message));
+        }
+        let id = self.signatures.push(signature.clone());
+        self.by_signature.insert(signature, id);
+        Ok(id)
+    }
+
+    /// The handle of a source file, for locations.
+    pub fn intern_file(&mut self, path: &str) -> FileId {
+        if let Some(&file) = self.by_path.get(path) {
+            return file;
+        }
+        let file = self.files.push(path.into());
+        self.by_path.insert(path.into(), file);
+        file
+    }
+
+    #[track_caller]
+    fn define_global(
+        &mut self,
+        operation: &'static str,
+        name: &str,
+        ty: Type,
+        value: Constant,
+        adjust: fn(&mut Global),
+    ) -> Result<Symbol, BuildError> {
+        let data = match value.to_data(&self.types, ty) {
+            Ok(data) => data,
+            Err(message) => return Err(BuildError::new(operation, format!("`{name}`: {message}"))),
+        };
+        let symbol = self.declare_global(name, ty)?;
+        match self.symbols[symbol].global_mut() {
+            Some(global) if global.data.is_none() => {
+                global.data = Some(data);
+                adjust(global);
+                Ok(symbol)
+            }
+            _ => Err(BuildError::new(operation, format!("`{name}` is already defined"))),
+        }
+    }
+
+    fn push_symbol(&mut self, name: Box<str>, kind: SymbolKind, linkage: Linkage) -> Symbol {
+        let visibility = Visibility::Default;
+        let data =
+            SymbolData { name: name.clone(), kind, linkage, visibility, alignment: None, section: None, keep: false };
+        self.bodies.push(None);
+        let symbol = self.symbols.push(data);
+        self.by_name.insert(name, symbol);
+        symbol
+    }
+}
+
+/// Reading and changing.
+impl Module {
+    /// The symbol with this name.
+    pub fn lookup(&self, name: &str) -> Option<Symbol> {
+        self.by_name.get(name).copied()
+    }
+
+    /// One more than the highest symbol's index, for sizing side tables.
+    #[inline]
+    pub fn symbol_count(&self) -> usize {
+        self.symbols.len()
+    }
+
+    /// Whether the handle names a symbol that has not been removed.
+    #[inline]
+    pub fn contains(&self, symbol: Symbol) -> bool {
+        self.symbols.get(symbol).is_some_and(|data| !matches!(data.kind, SymbolKind::Removed))
+    }
+
+    /// A symbol's name and properties.
+    #[inline]
+    pub fn symbol(&self, symbol: Symbol) -> &SymbolData {
+        &self.symbols[symbol]
+    }
+
+    /// A symbol's properties, to be changed.
+    #[inline]
+    pub fn symbol_mut(&mut self, symbol: Symbol) -> &mut SymbolData {
+        &mut self.symbols[symbol]
+    }
+
+    /// Every symbol that has not been removed, in the order of creation.
+    pub fn symbols(&self) -> impl Iterator<Item = (Symbol, &SymbolData)> {
+        self.symbols.iter().filter(|(_, data)| !matches!(data.kind, SymbolKind::Removed))
+    }
+
+    /// Gives a symbol a name that no other has. Returns false, and changes nothing, if one does.
+    pub fn rename(&mut self, symbol: Symbol, name: &str) -> bool {
+        if self.lookup(name).is_some_and(|other| other != symbol) {
+            return false;
+        }
+        self.by_name.remove(&std::mem::replace(&mut self.symbols[symbol].name, name.into()));
+        self.by_name.insert(name.into(), symbol);
+        true
+    }
+
+    /// Removes a symbol that nothing but source locations refers to any more. Its name becomes free for another.
+    pub fn remove(&mut self, symbol: Symbol) {
+        if self.contains(symbol) {
+            self.by_name.remove(&self.symbols[symbol].name);
+        }
+        self.symbols[symbol].kind = SymbolKind::Removed;
+        self.bodies[symbol] = None;
+    }
+
+    /// What an alias names. Any other symbol names itself.
+    #[inline]
+    pub fn resolve_alias(&self, symbol: Symbol) -> Symbol {
+        match self.symbols[symbol].kind {
+            SymbolKind::Alias(target) => target,
+            _ => symbol,
+        }
+    }
+
+    /// Whether the symbol is a thread-local global or an alias of one.
+    #[inline]
+    pub fn is_thread_local(&self, symbol: Symbol) -> bool {
+        self.symbols[self.resolve_alias(symbol)].global().is_some_and(|global| global.thread_local)
+    }
+
+    /// The alignment that a symbol's address is known to have.
+    pub fn alignment(&self, symbol: Symbol) -> u32 {
+        let data = &self.symbols[self.resolve_alias(symbol)];
+        data.alignment.or(data.global().map(|global| self.types.alignment(global.ty))).unwrap_or(1)
+    }
+
+    /// A function's body, unless it is only declared or has been taken.
+    #[inline]
+    pub fn body(&self, symbol: Symbol) -> Option<&Function> {
+        self.bodies[symbol].as_deref()
+    }
+
+    /// A function's body, to be changed.
+    #[inline]
+    pub fn body_mut(&mut self, symbol: Symbol) -> Option<&mut Function> {
+        self.bodies[symbol].as_deref_mut()
+    }
+
+    /// Every body, in the order of the symbols.
+    pub fn bodies(&self) -> impl Iterator<Item = &Function> {
+        self.bodies.values().iter().filter_map(Option::as_deref)
+    }
+
+    /// Takes a body out, so that it can be changed while the module is read. [`Module::set_body`] puts it back.
+    pub fn take_body(&mut self, symbol: Symbol) -> Option<Box<Function>> {
+        self.bodies[symbol].take()
+    }
+
+    /// Makes `body` the definition of its symbol, with its signature.
+    pub fn set_body(&mut self, body: Box<Function>) {
+        let symbol = body.symbol;
+        let attributes = self.symbols[symbol].attributes();
+        self.symbols[symbol].kind = SymbolKind::Function { signature: body.signature, attributes, defined: true };
+        self.bodies[symbol] = Some(body);
+    }
+
+    /// An interned signature.
+    #[inline]
+    pub fn signature(&self, id: SignatureId) -> &Signature {
+        &self.signatures[id]
+    }
+
+    /// Every interned signature.
+    pub fn signatures(&self) -> &HandleMap<SignatureId, Signature> {
+        &self.signatures
+    }
+
+    /// The path of every source file.
+    pub fn files(&self) -> &HandleMap<FileId, Box<str>> {
+        &self.files
+    }
+}

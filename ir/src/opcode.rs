@@ -1,0 +1,389 @@
+//! The one table of operations. The printer, parser, verifier, builder and passes all read it.
+
+use crate::Flags;
+
+/// How an operation's operand and result types relate. `T` is one type throughout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TypeRule {
+    /// Operands and result are `T`, an integer or a vector of integers.
+    Integer,
+    /// Operands and result are `T`, an integer.
+    ScalarInteger,
+    /// Operands and result are `T`: `bool`, an integer or a vector of integers.
+    Bitwise,
+    /// `(T, T) -> (T, bool)`, for an integer `T`.
+    Overflow,
+    /// Operands and result are `T`, a float or a vector of floats.
+    Float,
+    /// `(T, T)` gives [`Type::comparison`](crate::Type::comparison), for anything but floats.
+    Compare,
+    /// `(T, T)` gives [`Type::comparison`](crate::Type::comparison), for floats and their vectors.
+    FloatCompare,
+    /// `(bool, T, T) -> T`
+    Select,
+    /// One operand, and a result whose type is chosen when the instruction is made.
+    Conversion,
+    /// Takes and gives lanes of a vector.
+    Lanes,
+    /// Reads or writes one value at an address.
+    Access,
+    /// Fixed operand and result types.
+    Fixed(&'static [crate::Type], &'static [crate::Type]),
+    /// The callee, then what the signature asks for.
+    Call,
+    /// A rule of its own, given with the opcode.
+    Special,
+}
+
+/// What an operation does besides giving its results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// Nothing.
+    Pure,
+    /// It traps on some operands.
+    Trap,
+    /// It reads memory.
+    Read,
+    /// It writes the memory that its operands name, and may read such memory.
+    Write,
+    /// It may read or write any memory that has escaped, and is never removed or reordered.
+    Barrier,
+    /// It ends its block.
+    Terminator,
+}
+
+/// What an instruction carries besides operands. [`InstData`](crate::InstData) has an accessor for each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Payload {
+    /// Nothing.
+    None,
+    /// A [`Condition`](crate::Condition), in `detail`.
+    Condition,
+    /// A [`FloatCondition`](crate::FloatCondition), in `detail`.
+    FloatCondition,
+    /// A lane's index, in `detail`.
+    Lane,
+    /// A signed byte offset in the immediate, and an alias class in `detail`.
+    Access,
+    /// An [`Ordering`](crate::Ordering), in the low byte of `detail`.
+    Ordering,
+    /// An ordering, and an [`AtomicOperation`](crate::AtomicOperation) in the high byte of `detail`.
+    Update,
+    /// An alignment in bytes, in the immediate.
+    Alignment,
+    /// A [`Type`](crate::Type), in the immediate.
+    Type,
+    /// A [`SignatureId`](crate::SignatureId), in the immediate.
+    Signature,
+    /// An index into [`Function::assembly`](crate::Function::assembly), in the immediate.
+    Assembly,
+    /// An index into [`Function::case_tables`](crate::Function::case_tables), in the immediate.
+    Cases,
+    /// A [`TrapCode`](crate::TrapCode), in the immediate.
+    TrapCode,
+}
+
+/// One row of the table of operations.
+#[derive(Clone, Copy, Debug)]
+pub struct OpcodeInfo {
+    /// The spelling in the text form.
+    pub name: &'static str,
+    /// The number of operands, or [`Opcode::VARIABLE`].
+    pub operands: u8,
+    /// How the types relate.
+    pub rule: TypeRule,
+    /// What it does besides giving results, before flags are considered.
+    pub effect: Effect,
+    /// What else it carries.
+    pub payload: Payload,
+    /// The flags that it may have.
+    pub flags: Flags,
+}
+
+macro_rules! opcodes {
+    ($($(#[$doc:meta])* $opcode:ident $name:literal $operands:tt $rule:expr, $effect:ident $payload:ident [$($flag:ident)*];)*) => {
+        /// An operation. `docs/ir.md` gives each one's exact meaning.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[repr(u8)]
+        pub enum Opcode { $($(#[$doc])* $opcode,)* }
+
+        impl Opcode {
+            /// Every operation, indexed by its number.
+            pub const ALL: &'static [Opcode] = &[$(Opcode::$opcode),*];
+
+            /// The operation that the text form spells so.
+            pub fn from_name(name: &str) -> Option<Self> {
+                match name { $($name => Some(Self::$opcode),)* _ => None }
+            }
+        }
+
+        static TABLE: [OpcodeInfo; Opcode::ALL.len()] = {
+            use TypeRule::*;
+            use crate::{BOOL, I8, I64, PTR};
+            const ANY: u8 = Opcode::VARIABLE;
+            [$(OpcodeInfo {
+                name: $name,
+                operands: $operands,
+                rule: $rule,
+                effect: Effect::$effect,
+                payload: Payload::$payload,
+                flags: Flags::NONE$(.union(Flags::$flag))*,
+            }),*]
+        };
+        // The two columns that every walk reads, packed so that they stay in the cache.
+        static OPERANDS: [u8; Opcode::ALL.len()] = { const ANY: u8 = Opcode::VARIABLE; [$($operands),*] };
+        static EFFECTS: [Effect; Opcode::ALL.len()] = [$(Effect::$effect),*];
+    };
+}
+
+opcodes! {
+    /// `a + b`, wrapping.
+    Add "add" 2 Integer, Pure None [NO_SIGNED_WRAP];
+    /// `a - b`, wrapping.
+    Sub "sub" 2 Integer, Pure None [NO_SIGNED_WRAP];
+    /// `a * b`, wrapping.
+    Mul "mul" 2 Integer, Pure None [NO_SIGNED_WRAP];
+    /// `-a`, wrapping.
+    Neg "neg" 1 Integer, Pure None [NO_SIGNED_WRAP];
+    /// `a / b`, rounded towards zero. Traps on zero and on `MIN / -1`.
+    SignedDiv "sdiv" 2 ScalarInteger, Trap None [NO_TRAP];
+    /// `a / b`. Traps on zero.
+    UnsignedDiv "udiv" 2 ScalarInteger, Trap None [NO_TRAP];
+    /// The remainder, with the sign of `a`. Traps where `sdiv` does.
+    SignedRem "srem" 2 ScalarInteger, Trap None [NO_TRAP];
+    /// The remainder. Traps on zero.
+    UnsignedRem "urem" 2 ScalarInteger, Trap None [NO_TRAP];
+    /// The high half of the signed product. Not for `i128`.
+    SignedMulHigh "smulhi" 2 ScalarInteger, Pure None [];
+    /// The high half of the unsigned product. Not for `i128`.
+    UnsignedMulHigh "umulhi" 2 ScalarInteger, Pure None [];
+    /// `a & b`
+    And "and" 2 Bitwise, Pure None [];
+    /// `a | b`
+    Or "or" 2 Bitwise, Pure None [];
+    /// `a ^ b`
+    Xor "xor" 2 Bitwise, Pure None [];
+    /// Every bit inverted.
+    Not "not" 1 Bitwise, Pure None [];
+    /// `a << b`. In all shifts and rotations, `b` has the type of `a` and counts modulo the width.
+    ShiftLeft "shl" 2 Integer, Pure None [NO_SIGNED_WRAP];
+    /// `a >> b`, filling with the sign.
+    SignedShiftRight "sshr" 2 Integer, Pure None [];
+    /// `a >> b`, filling with zeros.
+    UnsignedShiftRight "ushr" 2 Integer, Pure None [];
+    /// Rotates `a` left by `b`.
+    RotateLeft "rotl" 2 ScalarInteger, Pure None [];
+    /// Rotates `a` right by `b`.
+    RotateRight "rotr" 2 ScalarInteger, Pure None [];
+    /// The zeros above the highest one; the width for zero. `in_range` promises a nonzero operand.
+    LeadingZeros "clz" 1 ScalarInteger, Pure None [IN_RANGE];
+    /// The zeros below the lowest one; the width for zero. `in_range` promises a nonzero operand.
+    TrailingZeros "ctz" 1 ScalarInteger, Pure None [IN_RANGE];
+    /// The number of ones.
+    CountOnes "popcount" 1 ScalarInteger, Pure None [];
+    /// The bytes in reverse order.
+    ByteSwap "bswap" 1 ScalarInteger, Pure None [];
+    /// The wrapped sum, and whether it overflowed as signed.
+    SignedAddOverflow "sadd_overflow" 2 Overflow, Pure None [];
+    /// The wrapped sum, and whether it overflowed as unsigned.
+    UnsignedAddOverflow "uadd_overflow" 2 Overflow, Pure None [];
+    /// The wrapped difference, and whether it overflowed as signed.
+    SignedSubOverflow "ssub_overflow" 2 Overflow, Pure None [];
+    /// The wrapped difference, and whether it overflowed as unsigned.
+    UnsignedSubOverflow "usub_overflow" 2 Overflow, Pure None [];
+    /// The wrapped product, and whether it overflowed as signed.
+    SignedMulOverflow "smul_overflow" 2 Overflow, Pure None [];
+    /// The wrapped product, and whether it overflowed as unsigned.
+    UnsignedMulOverflow "umul_overflow" 2 Overflow, Pure None [];
+
+    /// `a + b`
+    FloatAdd "fadd" 2 Float, Pure None [];
+    /// `a - b`
+    FloatSub "fsub" 2 Float, Pure None [];
+    /// `a * b`
+    FloatMul "fmul" 2 Float, Pure None [];
+    /// `a / b`
+    FloatDiv "fdiv" 2 Float, Pure None [];
+    /// `a` with its sign bit inverted.
+    FloatNeg "fneg" 1 Float, Pure None [];
+    /// `a` with its sign bit cleared.
+    FloatAbs "fabs" 1 Float, Pure None [];
+    /// `a` with the sign bit of `b`.
+    CopySign "copysign" 2 Float, Pure None [];
+    /// The correctly rounded square root. Not for `f80`.
+    Sqrt "sqrt" 1 Float, Pure None [];
+
+    /// Compares integers, pointers or booleans. A true vector lane is all ones.
+    Compare "cmp" 2 Compare, Pure Condition [];
+    /// Compares floats. A true vector lane is all ones.
+    FloatCompare "fcmp" 2 FloatCompare, Pure FloatCondition [];
+    /// `if a { b } else { c }`
+    Select "select" 3 Select, Pure None [];
+
+    /// Widens an integer or `bool` with zeros.
+    ZeroExtend "zext" 1 Conversion, Pure None [];
+    /// Widens an integer or `bool` with its sign.
+    SignExtend "sext" 1 Conversion, Pure None [];
+    /// Keeps an integer's low bits, as a narrower integer.
+    Truncate "trunc" 1 Conversion, Pure None [];
+    /// Rounds a float to another float type.
+    FloatConvert "fconvert" 1 Conversion, Pure None [];
+    /// Rounds a signed integer to a float.
+    SignedToFloat "sitof" 1 Conversion, Pure None [];
+    /// Rounds an unsigned integer to a float.
+    UnsignedToFloat "uitof" 1 Conversion, Pure None [];
+    /// Drops a float's fraction. It saturates, and a NaN gives zero; `in_range` promises that neither happens.
+    FloatToSigned "ftosi" 1 Conversion, Pure None [IN_RANGE];
+    /// As `ftosi`, to an unsigned integer.
+    FloatToUnsigned "ftoui" 1 Conversion, Pure None [IN_RANGE];
+    /// The same bits as another integer, float or vector type of the same width.
+    Bitcast "bitcast" 1 Conversion, Pure None [];
+    /// A pointer's address. The object that it points to escapes.
+    PtrToInt "ptrtoint" 1 Fixed(&[PTR], &[I64]), Pure None [];
+    /// A pointer to whichever escaped object is at this address.
+    IntToPtr "inttoptr" 1 Fixed(&[I64], &[PTR]), Pure None [];
+    /// `a` moved by `b` bytes, wrapping. The result gives access only to the object of `a`.
+    PtrAdd "ptradd" 2 Fixed(&[PTR, I64], &[PTR]), Pure None [];
+    /// This thread's address of a thread-local. The operand is its symbol's constant, which has no other use.
+    ThreadLocal "thread_local" 1 Fixed(&[PTR], &[PTR]), Pure None [];
+
+    /// A vector with `a` in every lane.
+    Splat "splat" 1 Lanes, Pure None [];
+    /// One lane of `a`.
+    ExtractLane "extract_lane" 1 Lanes, Pure Lane [];
+    /// `a` with one lane replaced by `b`.
+    InsertLane "insert_lane" 2 Lanes, Pure Lane [];
+    /// Bytes of `a` (0 to 15) and `b` (16 to 31), chosen by the lanes of the `i8x16` constant `c`.
+    Shuffle "shuffle" 3 Lanes, Pure None [];
+
+    /// Reads at address `a` plus the offset, at any alignment.
+    Load "load" 1 Access, Read Access [VOLATILE MAY_TRAP READ_ONLY];
+    /// Writes `b` at address `a` plus the offset, at any alignment.
+    Store "store" 2 Access, Write Access [VOLATILE MAY_TRAP];
+    /// Copies `c` bytes from `b` to `a`. They may overlap; `no_alias` promises that they are equal or apart.
+    Copy "copy" 3 Fixed(&[PTR, PTR, I64], &[]), Write None [VOLATILE NO_ALIAS];
+    /// Sets `c` bytes at `a` to `b`.
+    Fill "fill" 3 Fixed(&[PTR, I8, I64], &[]), Write None [VOLATILE];
+    /// Hints that `a` will be read. It never faults, and may be removed.
+    Prefetch "prefetch" 1 Fixed(&[PTR], &[]), Write None [];
+    /// Reads a naturally aligned `i8` to `i64` or `ptr` at `a`, atomically.
+    AtomicLoad "atomic_load" 1 Access, Barrier Ordering [];
+    /// Writes `b` at `a`, atomically.
+    AtomicStore "atomic_store" 2 Access, Barrier Ordering [];
+    /// Combines the value at `a` with `b`, atomically, and gives the old value. A `ptr` can only be exchanged.
+    AtomicUpdate "atomic_update" 2 Access, Barrier Update [];
+    /// Writes `c` at `a` if `b` is there. Gives the old value, and whether it wrote.
+    CompareExchange "compare_exchange" 3 Access, Barrier Ordering [];
+    /// Orders memory accesses. A relaxed fence holds back only the compiler.
+    Fence "fence" 0 Fixed(&[], &[]), Barrier Ordering [];
+
+    /// Takes `a` bytes of stack until the function returns or the stack is restored.
+    Alloca "alloca" 1 Fixed(&[I64], &[PTR]), Barrier Alignment [];
+    /// A mark for `stack_restore`.
+    StackSave "stack_save" 0 Fixed(&[], &[PTR]), Barrier None [];
+    /// Frees every `alloca` made since the mark `a`.
+    StackRestore "stack_restore" 1 Fixed(&[PTR], &[]), Barrier None [];
+    /// The slot whose address constant is `a` comes alive, with unspecified bytes. A slot without one is always alive.
+    LifetimeStart "lifetime_start" 1 Fixed(&[PTR], &[]), Write None [];
+    /// The slot whose address constant is `a` dies, and others may take its space.
+    LifetimeEnd "lifetime_end" 1 Fixed(&[PTR], &[]), Write None [];
+    /// The frame pointer of the machine function that runs this.
+    FrameAddress "frame_address" 0 Fixed(&[], &[PTR]), Barrier None [];
+    /// Where the machine function that runs this will return to.
+    ReturnAddress "return_address" 0 Fixed(&[], &[PTR]), Barrier None [];
+
+    /// Points the `va_list` at `a` to this function's first variadic argument. `copy` duplicates a list.
+    VaStart "va_start" 1 Fixed(&[PTR], &[]), Barrier None [];
+    /// Takes the next argument, of the result's type, from the `va_list` at `a`.
+    VaArg "va_arg" 1 Access, Barrier None [];
+    /// Takes the next argument, an aggregate, from the `va_list` at `a` and copies it to `b`.
+    VaArgAggregate "va_arg_aggregate" 2 Fixed(&[PTR, PTR], &[]), Barrier Type [];
+
+    /// Calls the first operand with the rest, which match [`Signature::argument_types`](crate::Signature::argument_types).
+    Call "call" ANY Call, Barrier Signature [RETURNS_TWICE];
+    /// A call that stops an unwinding exception. After the callee's results it gives a `bool`, true if the callee
+    /// unwound, then the exception (`ptr`) and a selector (`i32`). A branch on the `bool` is the unwind edge.
+    /// Results that belong to the outcome that did not happen are unspecified.
+    TryCall "try_call" ANY Call, Barrier Signature [];
+    /// Assembly text that only the target reads.
+    InlineAssembly "asm" ANY Special, Barrier Assembly [];
+
+    /// Takes the block's one edge.
+    Jump "jump" 0 Fixed(&[], &[]), Terminator None [];
+    /// Takes edge 0 if `a` is true, and edge 1 if not.
+    Branch "branch" 1 Fixed(&[BOOL], &[]), Terminator None [];
+    /// Takes the edge of the case that holds `a`, an `i8` to `i64`, or else edge 0.
+    Switch "switch" 1 Special, Terminator Cases [];
+    /// Takes edge `i`, where `a` is the address of [`Function::labels`](crate::Function::labels)`[i]`.
+    /// A function has at most one, and it has an edge for each label.
+    IndirectJump "indirect_jump" 1 Fixed(&[PTR], &[]), Terminator None [];
+    /// Returns its operands, which match [`Signature::value_results`](crate::Signature::value_results).
+    Return "return" ANY Special, Terminator None [];
+    /// Replaces this frame by a call. Both sides use [`Convention::Tail`](crate::Convention::Tail), with equal results.
+    TailCall "tail_call" ANY Call, Terminator Signature [];
+    /// Stops the program, or returns an error to the JIT's caller.
+    Trap "trap" 0 Fixed(&[], &[]), Terminator TrapCode [];
+    /// Promises that control never gets here.
+    Unreachable "unreachable" 0 Fixed(&[], &[]), Terminator None [];
+}
+
+impl Opcode {
+    /// The operand count of an operation whose operands live in the function's pool.
+    pub const VARIABLE: u8 = u8::MAX;
+
+    /// This operation's row of the table.
+    #[inline]
+    pub fn info(self) -> &'static OpcodeInfo {
+        &TABLE[self as usize]
+    }
+
+    /// The spelling in the text form.
+    pub fn name(self) -> &'static str {
+        self.info().name
+    }
+
+    /// The number of operands, or [`Opcode::VARIABLE`].
+    #[inline]
+    pub fn operand_count(self) -> u8 {
+        OPERANDS[self as usize]
+    }
+
+    /// What it does besides giving results, before flags are considered.
+    #[inline]
+    pub fn effect(self) -> Effect {
+        EFFECTS[self as usize]
+    }
+
+    /// Whether it ends a block.
+    #[inline]
+    pub fn is_terminator(self) -> bool {
+        self >= Opcode::Jump
+    }
+
+    /// Whether it is one of the three kinds of call.
+    #[inline]
+    pub fn is_call(self) -> bool {
+        matches!(self, Opcode::Call | Opcode::TryCall | Opcode::TailCall)
+    }
+
+    /// Whether its two operands may be exchanged.
+    #[inline]
+    pub fn is_commutative(self) -> bool {
+        use Opcode::*;
+        matches!(
+            self,
+            Add | Mul
+                | And
+                | Or
+                | Xor
+                | SignedMulHigh
+                | UnsignedMulHigh
+                | FloatAdd
+                | FloatMul
+                | SignedAddOverflow
+                | UnsignedAddOverflow
+                | SignedMulOverflow
+                | UnsignedMulOverflow
+        )
+    }
+}

@@ -1,0 +1,304 @@
+//! Turns reads and writes of variables into SSA. The builder's variables and slot promotion both use it.
+//!
+//! Variables are handled one at a time, in time that depends on their own accesses and not on the function's size.
+//! The iterated dominance frontier comes from a range-minimum tree over the join edges, because stored frontiers
+//! are quadratic on some graphs. A block gets a parameter only once a read is found to need it, so the form is
+//! pruned without computing liveness, which is quadratic with many long-lived variables.
+
+use crate::{Block, Cfg, Dominators, Function, HandleMap, Type, Value};
+
+const NONE: u32 = u32::MAX;
+
+#[derive(Clone, Copy)]
+struct Event {
+    variable: u32,
+    block: Block,
+    value: Value,
+    is_write: bool,
+}
+
+/// A block where the variable being handled is written, or where its values may meet.
+#[derive(Clone, Copy)]
+struct Point {
+    block: Block,
+    written: Option<Value>,
+    is_join: bool,
+    parameter: Option<Value>,
+}
+
+/// Collects accesses, then rewrites a function. Using it again reuses the memory.
+#[derive(Clone, Default)]
+pub struct SsaBuilder {
+    types: Vec<Type>,
+    events: Vec<Event>,
+    /// Each event's variable, its block's number in the dominator tree, and its index, packed for sorting.
+    sorted: Vec<u128>,
+    frontiers: Frontiers,
+    points: Vec<Point>,
+    point_of: HandleMap<Block, u32>,
+    /// From each number in the dominator tree's preorder on, the nearest point that dominates.
+    timeline: Vec<(u32, u32)>,
+    enclosing: Vec<u32>,
+    /// Reads that no write in their own block precedes.
+    exposed: Vec<(Block, Value)>,
+    /// Each new parameter, with where its arguments start in `arguments`.
+    parameters: Vec<(Block, Value, u32)>,
+    arguments: Vec<Value>,
+    list: Vec<Value>,
+}
+
+impl SsaBuilder {
+    /// A new variable. It is zero until written.
+    pub fn add_variable(&mut self, ty: Type) -> u32 {
+        self.types.push(ty);
+        self.types.len() as u32 - 1
+    }
+
+    /// Notes a write. The accesses of one block must be noted in their order.
+    #[inline]
+    pub fn write(&mut self, variable: u32, block: Block, value: Value) {
+        self.events.push(Event { variable, block, value, is_write: true });
+    }
+
+    /// Notes a read. `value`, a placeholder or the result of a removed instruction, will be replaced by what it reads.
+    #[inline]
+    pub fn read(&mut self, variable: u32, block: Block, value: Value) {
+        self.events.push(Event { variable, block, value, is_write: false });
+    }
+
+    /// Forgets all variables and accesses.
+    pub fn clear(&mut self) {
+        self.types.clear();
+        self.events.clear();
+    }
+
+    /// Replaces every read in a reachable block, adds block parameters and their arguments, resolves the function's
+    /// aliases, and clears itself.
+    pub fn finish(&mut self, function: &mut Function, cfg: &Cfg, dominators: &Dominators) {
+        let mut sorted = std::mem::take(&mut self.sorted);
+        sorted.clear();
+        for (index, event) in self.events.iter().enumerate().filter(|(_, event)| cfg.is_reachable(event.block)) {
+            let number = dominators.subtree(event.block).start;
+            sorted.push(u128::from(event.variable) << 64 | (number as u128) << 32 | index as u128);
+        }
+        sorted.sort_unstable();
+        self.frontiers.is_built = false;
+        self.point_of.reset(cfg.block_count(), NONE);
+        for accesses in sorted.chunk_by(|a, b| a >> 64 == b >> 64) {
+            self.convert_variable(accesses, function, cfg, dominators);
+        }
+        self.sorted = sorted;
+        self.attach_parameters(function, cfg);
+        function.resolve_aliases();
+        self.clear();
+    }
+
+    fn convert_variable(&mut self, accesses: &[u128], function: &mut Function, cfg: &Cfg, dominators: &Dominators) {
+        let event = |key: u128| self.events[key as u32 as usize];
+        let (first, last) = (event(accesses[0]), event(accesses[accesses.len() - 1]));
+        self.resolve_within_blocks(accesses, function);
+        if !self.exposed.is_empty() {
+            // A write that dominates every access hides whatever meets outside its subtree.
+            let is_scoped = first.is_write && dominators.dominates(first.block, last.block);
+            self.find_joins(function, dominators, if is_scoped { dominators.depth(first.block) + 1 } else { 0 });
+            self.build_timeline(dominators);
+            self.resolve_across_blocks(self.types[first.variable as usize], function, cfg, dominators);
+        }
+        for point in self.points.drain(..) {
+            self.point_of[point.block] = NONE;
+        }
+    }
+
+    fn resolve_within_blocks(&mut self, accesses: &[u128], function: &mut Function) {
+        for &key in accesses {
+            let Event { block, value, is_write, .. } = self.events[key as u32 as usize];
+            match (self.points.last_mut().filter(|point| point.block == block), is_write) {
+                (Some(point), true) => point.written = Some(value),
+                (Some(&mut Point { written: Some(written), .. }), false) => function.replace(value, written),
+                (_, false) => self.exposed.push((block, value)),
+                (None, true) => {
+                    self.point_of[block] = self.points.len() as u32;
+                    self.points.push(Point { block, written: Some(value), is_join: false, parameter: None });
+                }
+            }
+        }
+    }
+
+    /// Marks the iterated dominance frontier of the writes, as far as it is at least `least_depth` deep.
+    fn find_joins(&mut self, function: &Function, dominators: &Dominators, least_depth: u32) {
+        let mut next = 0;
+        while let Some(&Point { block, .. }) = self.points.get(next) {
+            next += 1;
+            if dominators.depth(block) < least_depth.max(1) {
+                continue;
+            }
+            self.frontiers.take(function, dominators, block, |join| {
+                if dominators.depth(join) < least_depth {
+                    return;
+                }
+                if self.point_of[join] == NONE {
+                    self.point_of[join] = self.points.len() as u32;
+                    self.points.push(Point { block: join, written: None, is_join: false, parameter: None });
+                }
+                self.points[self.point_of[join] as usize].is_join = true;
+            });
+        }
+        self.frontiers.restore();
+    }
+
+    fn build_timeline(&mut self, dominators: &Dominators) {
+        self.points.sort_unstable_by_key(|point| dominators.subtree(point.block).start);
+        self.timeline.clear();
+        self.timeline.push((0, NONE));
+        for index in 0..=self.points.len() {
+            let start = self.points.get(index).map_or(usize::MAX, |point| dominators.subtree(point.block).start);
+            while let Some(&open) = self.enclosing.last() {
+                let end = dominators.subtree(self.points[open as usize].block).end;
+                if end > start {
+                    break;
+                }
+                self.enclosing.pop();
+                self.timeline.push((end as u32, self.enclosing.last().copied().unwrap_or(NONE)));
+            }
+            if let Some(point) = self.points.get(index) {
+                self.point_of[point.block] = index as u32;
+                self.enclosing.push(index as u32);
+                self.timeline.push((start as u32, index as u32));
+            }
+        }
+    }
+
+    fn resolve_across_blocks(&mut self, ty: Type, function: &mut Function, cfg: &Cfg, dominators: &Dominators) {
+        let mut next_parameter = self.parameters.len();
+        while let Some((block, read)) = self.exposed.pop() {
+            let point = self.point_of[block];
+            let value = match dominators.parent(block) {
+                _ if point != NONE && self.points[point as usize].is_join => self.parameter(point, ty, function),
+                Some(parent) => self.value_at_exit(parent, ty, function, dominators),
+                None => function.constant(ty, 0),
+            };
+            // Only a program that uses a read before making it can close a cycle. The builder then reports it.
+            if function.resolve(value) != read {
+                function.replace(read, value);
+            }
+        }
+        while let Some(&(block, ..)) = self.parameters.get(next_parameter) {
+            self.parameters[next_parameter].2 = self.arguments.len() as u32;
+            next_parameter += 1;
+            for predecessor in cfg.predecessors(block) {
+                let argument = self.value_at_exit(predecessor.block, ty, function, dominators);
+                self.arguments.push(argument);
+            }
+        }
+    }
+
+    fn value_at_exit(&mut self, block: Block, ty: Type, function: &mut Function, dominators: &Dominators) -> Value {
+        let number = dominators.subtree(block).start as u32;
+        match self.timeline[self.timeline.partition_point(|&(start, _)| start <= number) - 1].1 {
+            NONE => function.constant(ty, 0),
+            point => self.points[point as usize].written.unwrap_or_else(|| self.parameter(point, ty, function)),
+        }
+    }
+
+    fn parameter(&mut self, point: u32, ty: Type, function: &mut Function) -> Value {
+        let point = &mut self.points[point as usize];
+        *point.parameter.get_or_insert_with(|| {
+            let parameter = function.placeholder(ty);
+            self.parameters.push((point.block, parameter, 0));
+            parameter
+        })
+    }
+
+    /// Adds all of a block's parameters at once, since each addition copies the lists.
+    fn attach_parameters(&mut self, function: &mut Function, cfg: &Cfg) {
+        self.parameters.sort_unstable();
+        for group in self.parameters.chunk_by(|a, b| a.0 == b.0) {
+            let block = group[0].0;
+            self.list.clear();
+            self.list.extend(group.iter().map(|&(_, parameter, _)| parameter));
+            function.attach_parameters(block, &self.list);
+            for (index, predecessor) in cfg.predecessors(block).iter().enumerate() {
+                self.list.clear();
+                self.list.extend(group.iter().map(|&(.., start)| self.arguments[start as usize + index]));
+                function.append_edge_arguments(predecessor.block, predecessor.edge as usize, &self.list);
+            }
+        }
+        self.parameters.clear();
+        self.arguments.clear();
+    }
+}
+
+/// The edges that are not in the dominator tree, ordered by their source's number in it. A block's frontier is the
+/// targets of those that leave its subtree for a block no deeper than itself.
+#[derive(Clone, Default)]
+struct Frontiers {
+    is_built: bool,
+    targets: Vec<Block>,
+    /// For each number in the dominator tree, the index of its first edge.
+    starts: Vec<u32>,
+    /// A binary tree whose leaves are the targets' depths and whose other nodes are the least of their children.
+    depths: Vec<u32>,
+    overwritten: Vec<(u32, u32)>,
+}
+
+impl Frontiers {
+    fn build(&mut self, function: &Function, dominators: &Dominators) {
+        self.targets.clear();
+        self.starts.clear();
+        for &block in dominators.preorder() {
+            self.starts.push(self.targets.len() as u32);
+            let targets = function.edges(block).iter().map(|edge| edge.target);
+            self.targets.extend(targets.filter(|&target| dominators.parent(target) != Some(block)));
+        }
+        let leaves = self.targets.len();
+        self.starts.push(leaves as u32);
+        self.depths.clear();
+        self.depths.resize(leaves, NONE);
+        self.depths.extend(self.targets.iter().map(|&target| dominators.depth(target)));
+        for node in (1..leaves).rev() {
+            self.depths[node] = self.depths[2 * node].min(self.depths[2 * node + 1]);
+        }
+        self.is_built = true;
+    }
+
+    /// Reports the frontier of `block`, less the edges reported since the last `restore`.
+    fn take(&mut self, function: &Function, dominators: &Dominators, block: Block, mut report: impl FnMut(Block)) {
+        if !self.is_built {
+            self.build(function, dominators);
+        }
+        let (subtree, depth, leaves) = (dominators.subtree(block), dominators.depth(block), self.targets.len());
+        let (mut low, mut high) =
+            (self.starts[subtree.start] as usize + leaves, self.starts[subtree.end] as usize + leaves);
+        while low < high {
+            if low % 2 == 1 {
+                self.take_below(low, depth, &mut report);
+            }
+            if high % 2 == 1 {
+                self.take_below(high - 1, depth, &mut report);
+            }
+            (low, high) = (low.div_ceil(2), high / 2);
+        }
+    }
+
+    /// Nodes above `node` are left too low, which only makes a later search look here once more.
+    fn take_below(&mut self, node: usize, depth: u32, report: &mut impl FnMut(Block)) {
+        if self.depths[node] > depth {
+            return;
+        }
+        self.overwritten.push((node as u32, self.depths[node]));
+        if let Some(leaf) = node.checked_sub(self.targets.len()) {
+            report(self.targets[leaf]);
+            self.depths[node] = NONE;
+        } else {
+            self.take_below(2 * node, depth, report);
+            self.take_below(2 * node + 1, depth, report);
+            self.depths[node] = self.depths[2 * node].min(self.depths[2 * node + 1]);
+        }
+    }
+
+    fn restore(&mut self) {
+        while let Some((node, depth)) = self.overwritten.pop() {
+            self.depths[node as usize] = depth;
+        }
+    }
+}

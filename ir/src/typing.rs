@@ -1,0 +1,317 @@
+//! Checks one instruction against its row of the table of operations. The builder and the verifier share it.
+
+use crate::types::check_alignment;
+use crate::{
+    AtomicOperation, BOOL, Condition, Convention, Definition, F80, Flags, FloatCondition, Function, I8X16, I32, I64,
+    I128, Inst, InstData, Module, Opcode, Ordering, PTR, Payload, Signature, Type, TypeRule, Value,
+};
+use smallvec::SmallVec;
+
+type Checked = Result<(), String>;
+
+/// The result types of a call with this opcode and signature.
+pub fn call_results(opcode: Opcode, signature: &Signature) -> SmallVec<[Type; 4]> {
+    let mut results: SmallVec<[Type; 4]> = signature.value_results().collect();
+    match opcode {
+        Opcode::TryCall => results.extend([BOOL, PTR, I32]),
+        Opcode::TailCall => results.clear(),
+        _ => {}
+    }
+    results
+}
+
+/// Checks an instruction's flags, payload and types, and a terminator's edges. Its operands, and the blocks and values
+/// of its edges, must exist.
+pub fn check_instruction(module: &Module, function: &Function, inst: Inst) -> Checked {
+    let checker = Checker { module, function, inst, data: function.data(inst), operands: function.operands(inst) };
+    checker.flags()?;
+    checker.payload()?;
+    checker.types()?;
+    if checker.data.opcode.is_terminator() { checker.edges() } else { Ok(()) }
+}
+
+struct Checker<'a> {
+    module: &'a Module,
+    function: &'a Function,
+    inst: Inst,
+    data: &'a InstData,
+    operands: &'a [Value],
+}
+
+#[cold]
+fn mismatch(expected: &str, found: impl std::fmt::Display) -> String {
+    format!("expected {expected}, found {found}")
+}
+
+#[inline]
+fn expect(holds: bool, expected: &str, found: impl std::fmt::Display) -> Checked {
+    if holds { Ok(()) } else { Err(mismatch(expected, found)) }
+}
+
+#[cold]
+fn list_mismatch(
+    what: &str,
+    expected: &mut dyn Iterator<Item = Type>,
+    found: &mut dyn Iterator<Item = Type>,
+) -> String {
+    let spell = |types: &mut dyn Iterator<Item = Type>| types.map(|ty| ty.to_string()).collect::<Vec<_>>().join(", ");
+    format!("expected {what} ({}), found ({})", spell(expected), spell(found))
+}
+
+impl Checker<'_> {
+    #[inline]
+    fn operand(&self, index: usize) -> Type {
+        self.function.type_of(self.operands[index])
+    }
+
+    /// The type of the one result, where the rule leaves it open.
+    fn chosen_result(&self) -> Result<Type, String> {
+        let mut results = self.function.results(self.inst);
+        expect(results.len() == 1, "one result", results.len())?;
+        Ok(results.next().map_or(BOOL, |result| self.function.type_of(result)))
+    }
+
+    #[inline]
+    fn same(
+        &self,
+        what: &str,
+        values: impl Iterator<Item = Value> + Clone,
+        mut expected: impl Iterator<Item = Type> + Clone,
+    ) -> Checked {
+        let mut found = values.map(|value| self.function.type_of(value));
+        if found.clone().eq(expected.clone()) { Ok(()) } else { Err(list_mismatch(what, &mut expected, &mut found)) }
+    }
+
+    #[inline]
+    fn shape(&self, operands: &[Type], results: &[Type]) -> Checked {
+        self.same("operands", self.operands.iter().copied(), operands.iter().copied())?;
+        self.same("results", self.function.results(self.inst), results.iter().copied())
+    }
+
+    #[inline]
+    fn uniform(&self, holds: bool, expected: &str, results: &[Type]) -> Checked {
+        expect(holds, expected, self.operand(0))?;
+        self.shape(&[self.operand(0); 2][..self.operands.len()], results)
+    }
+
+    fn flags(&self) -> Checked {
+        let extra = self.data.flags.without(self.data.opcode.info().flags);
+        if extra == Flags::NONE {
+            return Ok(());
+        }
+        let name = Flags::NAMES.iter().find(|(flag, _)| extra.has(*flag)).map_or("", |(_, name)| name);
+        Err(format!("the flag `{name}` does not apply to `{}`", self.data.opcode.name()))
+    }
+
+    fn payload(&self) -> Checked {
+        let (detail, immediate) = (usize::from(self.data.detail), self.data.immediate() as usize);
+        let is_valid = match self.data.opcode.info().payload {
+            Payload::None | Payload::Lane | Payload::Access | Payload::TrapCode => true,
+            Payload::Condition => detail < Condition::ALL.len(),
+            Payload::FloatCondition => detail < FloatCondition::ALL.len(),
+            Payload::Ordering => detail < Ordering::ALL.len(),
+            Payload::Update => detail & 0xff < Ordering::ALL.len() && detail >> 8 < AtomicOperation::ALL.len(),
+            Payload::Alignment => return check_alignment(self.data.immediate()),
+            Payload::Type => {
+                let ty = self.data.aggregate_type();
+                return expect(self.module.types.aggregate(ty).is_some(), "an aggregate of this module", ty);
+            }
+            Payload::Signature => immediate < self.module.signatures().len(),
+            Payload::Assembly => immediate < self.function.assembly.len(),
+            Payload::Cases => immediate < self.function.case_tables.len(),
+        };
+        if is_valid { Ok(()) } else { Err("its payload is out of range".into()) }
+    }
+
+    fn types(&self) -> Checked {
+        let opcode = self.data.opcode;
+        let ty = self.operands.first().map_or(BOOL, |&operand| self.function.type_of(operand));
+        match opcode.info().rule {
+            TypeRule::Integer => self.uniform(ty.lane().is_int(), "integers", &[ty]),
+            TypeRule::ScalarInteger if matches!(opcode, Opcode::SignedMulHigh | Opcode::UnsignedMulHigh) => {
+                self.uniform(ty.is_int() && ty != I128, "integers of at most 64 bits", &[ty])
+            }
+            TypeRule::ScalarInteger => self.uniform(ty.is_int(), "scalar integers", &[ty]),
+            TypeRule::Bitwise => self.uniform(ty.lane().is_int() || ty == BOOL, "integers or booleans", &[ty]),
+            TypeRule::Overflow => self.uniform(ty.is_int(), "scalar integers", &[ty, BOOL]),
+            TypeRule::Float if opcode == Opcode::Sqrt => {
+                self.uniform(ty.lane().is_float() && ty != F80, "f32 or f64", &[ty])
+            }
+            TypeRule::Float => self.uniform(ty.lane().is_float(), "floats", &[ty]),
+            TypeRule::Compare => {
+                self.uniform(!ty.lane().is_float(), "integers, pointers or booleans", &[ty.comparison()])
+            }
+            TypeRule::FloatCompare => self.uniform(ty.lane().is_float(), "floats", &[ty.comparison()]),
+            TypeRule::Select => self.shape(&[BOOL, self.operand(1), self.operand(1)], &[self.operand(1)]),
+            TypeRule::Conversion => self.conversion(ty, self.chosen_result()?),
+            TypeRule::Lanes => self.lanes(ty),
+            TypeRule::Access => self.access(),
+            TypeRule::Fixed(operands, results) => self.shape(operands, results).and_then(|()| self.context()),
+            TypeRule::Call => self.call(),
+            TypeRule::Special => self.special(ty),
+        }
+    }
+
+    fn conversion(&self, from: Type, to: Type) -> Checked {
+        let is_number = |ty: Type| ty != PTR && ty != BOOL;
+        let (holds, expected) = match self.data.opcode {
+            Opcode::ZeroExtend | Opcode::SignExtend => {
+                ((from.is_int() || from == BOOL) && to.is_int() && from.bits() < to.bits(), "an integer to a wider one")
+            }
+            Opcode::Truncate => {
+                (from.is_int() && to.is_int() && from.bits() > to.bits(), "an integer to a narrower one")
+            }
+            Opcode::FloatConvert => (from.is_float() && to.is_float() && from != to, "a float to another float type"),
+            Opcode::SignedToFloat | Opcode::UnsignedToFloat => {
+                (from.is_int() && to.is_float(), "an integer to a float")
+            }
+            Opcode::FloatToSigned | Opcode::FloatToUnsigned => {
+                (from.is_float() && to.is_int(), "a float to an integer")
+            }
+            _ => (
+                is_number(from) && is_number(to) && from != to && from.bits() == to.bits(),
+                "a number or vector to another type of its width",
+            ),
+        };
+        expect(holds, expected, format_args!("{from} to {to}"))
+    }
+
+    fn lanes(&self, first: Type) -> Checked {
+        let vector = if self.data.opcode == Opcode::Splat { self.chosen_result()? } else { first };
+        expect(vector.is_vector(), "a vector", vector)?;
+        expect(self.data.lane() < vector.lanes(), "a lane that the vector has", self.data.lane())?;
+        match self.data.opcode {
+            Opcode::Splat => self.shape(&[vector.lane()], &[vector]),
+            Opcode::ExtractLane => self.shape(&[vector], &[vector.lane()]),
+            Opcode::InsertLane => self.shape(&[vector, vector.lane()], &[vector]),
+            _ => {
+                self.shape(&[vector, vector, I8X16], &[vector])?;
+                let mask = self.function.constant_bits(self.operands[2]);
+                let is_valid = mask.is_some_and(|mask| mask.to_le_bytes().iter().all(|&byte| byte < 32));
+                expect(is_valid, "a constant mask with bytes below 32", "another value")
+            }
+        }
+    }
+
+    fn access(&self) -> Checked {
+        let opcode = self.data.opcode;
+        let ty = if self.operands.len() == 1 { self.chosen_result()? } else { self.operand(1) };
+        if !matches!(opcode, Opcode::Load | Opcode::Store | Opcode::VaArg) {
+            let takes_pointer =
+                opcode != Opcode::AtomicUpdate || self.data.atomic_operation() == AtomicOperation::Exchange;
+            let is_atomic = (ty.is_int() && ty != I128) || (ty == PTR && takes_pointer);
+            expect(is_atomic, if takes_pointer { "i8 to i64, or ptr" } else { "i8 to i64" }, ty)?;
+        }
+        let results: &[Type] = match opcode {
+            Opcode::Store | Opcode::AtomicStore => &[],
+            Opcode::CompareExchange => &[ty, BOOL],
+            _ => &[ty],
+        };
+        self.shape(&[PTR, ty, ty][..self.operands.len()], results)
+    }
+
+    /// What some operations of fixed types ask of their operand or their function.
+    fn context(&self) -> Checked {
+        let operand = || self.function.definition(self.operands[0]);
+        match self.data.opcode {
+            Opcode::ThreadLocal => {
+                let is_thread_local = |symbol| self.module.contains(symbol) && self.module.is_thread_local(symbol);
+                let holds = matches!(operand(), Definition::Symbol(symbol, 0) if is_thread_local(symbol));
+                expect(holds, "a thread-local symbol", "another value")
+            }
+            Opcode::LifetimeStart | Opcode::LifetimeEnd => {
+                expect(matches!(operand(), Definition::Slot(_, 0)), "a slot's address", "another value")
+            }
+            Opcode::VaStart => expect(self.own_signature().is_variadic(), "a variadic function", self.own_signature()),
+            _ => Ok(()),
+        }
+    }
+
+    fn own_signature(&self) -> &Signature {
+        self.module.signature(self.function.signature)
+    }
+
+    fn call(&self) -> Checked {
+        let signature = self.module.signature(self.data.signature());
+        expect(!self.operands.is_empty(), "a callee", "none")?;
+        expect(self.operand(0) == PTR, "a callee of type ptr", self.operand(0))?;
+        self.same("arguments", self.operands[1..].iter().copied(), signature.argument_types())?;
+        if self.data.opcode == Opcode::TailCall {
+            let own = self.own_signature();
+            expect(own.convention == Convention::Tail, "a caller in the tail convention", own)?;
+            expect(signature.convention == Convention::Tail, "a callee in the tail convention", signature)?;
+            expect(signature.results == own.results, "a callee with the caller's results", signature)?;
+        }
+        self.same(
+            "results",
+            self.function.results(self.inst),
+            call_results(self.data.opcode, signature).iter().copied(),
+        )
+    }
+
+    fn special(&self, first: Type) -> Checked {
+        match self.data.opcode {
+            Opcode::Switch => self.uniform(first.is_int() && first.bits() <= I64.bits(), "i8 to i64", &[]),
+            Opcode::Return => {
+                self.same("returned values", self.operands.iter().copied(), self.own_signature().value_results())?;
+                self.same("results", self.function.results(self.inst), std::iter::empty())
+            }
+            _ => self.assembly(),
+        }
+    }
+
+    fn assembly(&self) -> Checked {
+        let roles = self.function.assembly[self.data.immediate() as usize].operands.iter().map(|operand| operand.role);
+        let (taken, given) =
+            (roles.clone().filter(|role| role.takes_operand()), roles.clone().filter(|role| role.gives_result()));
+        let mut results = self.function.results(self.inst);
+        expect(taken.count() == self.operands.len(), "an operand for each input", self.operands.len())?;
+        expect(given.count() == results.len(), "a result for each output", results.len())?;
+        let mut operands = self.operands.iter().copied();
+        for role in roles {
+            let operand = if role.takes_operand() { operands.next() } else { None };
+            let result = if role.gives_result() { results.next() } else { None };
+            let needed = if role == crate::AssemblyRole::Memory {
+                Some(PTR)
+            } else {
+                result.map(|result| self.function.type_of(result))
+            };
+            if let (Some(operand), Some(needed)) = (operand, needed) {
+                self.same("an operand", std::iter::once(operand), std::iter::once(needed))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn edges(&self) -> Checked {
+        let edges = self.function.edges(self.function.block_of(self.inst));
+        let count = match self.data.opcode {
+            Opcode::Jump => 1,
+            Opcode::Branch => 2,
+            Opcode::Switch => self.cases(edges.len()).map(|()| edges.len().max(1))?,
+            Opcode::IndirectJump => self.function.labels.len(),
+            _ => 0,
+        };
+        if edges.len() != count {
+            return Err(format!("expected {count} edges, found {}", edges.len()));
+        }
+        for edge in edges {
+            expect(edge.target != crate::Block::ENTRY, "a target other than the entry block", edge.target)?;
+            let parameters = self.function.parameters(edge.target).iter().map(|&value| self.function.type_of(value));
+            self.same("block arguments", self.function.list(edge.arguments).iter().copied(), parameters)?;
+        }
+        Ok(())
+    }
+
+    fn cases(&self, edge_count: usize) -> Checked {
+        let mut previous = None;
+        for case in self.function.cases(self.inst) {
+            expect(case.low <= case.high, "a case range that rises", format_args!("{}..={}", case.low, case.high))?;
+            expect(u128::from(case.high) <= self.operand(0).mask(), "a case that fits the operand", case.high)?;
+            expect(previous < Some(case.low), "cases that rise and do not repeat", case.low)?;
+            expect((case.edge as usize) < edge_count, "a case with an edge", case.low)?;
+            previous = Some(case.high);
+        }
+        Ok(())
+    }
+}
