@@ -1,6 +1,7 @@
 //! What Luffer's targets share: machine functions, register allocation and compiled code.
 
 mod checker;
+mod compiled;
 mod local;
 mod machine;
 mod moves;
@@ -10,12 +11,21 @@ mod random;
 mod register;
 mod sink;
 mod spot;
+mod target;
 #[cfg(test)]
 mod tests;
 
 pub use checker::{CheckError, check_spot_allocation};
+pub use compiled::{
+    Access, CompiledFunction, CompiledModule, FrameRecord, FrameRule, LandingPad, LineRecord, Referent, Relocation,
+    TrapRecord,
+};
 pub use machine::MachineFunction;
 pub use operand::{Constraint, Effects, Operand, Role};
 pub use register::{Class, Kind, Location, PReg, RegSet, Registers, VReg};
 pub use sink::{Block, Edge, Emitter, Entry, Frame, Label, Sink, Site};
 pub use spot::{SpotAllocator, SpotSink};
+pub use target::{
+    Allocator, CodegenError, CodegenOptions, FrameRegisters, FunctionCompiler, Platform, RelocationModel, Routine,
+    Target,
+};

@@ -1,0 +1,177 @@
+//! What the rest of Luffer asks of an instruction set.
+//!
+//! A [`Target`] compiles functions. Its [`Platform`] has the numbers and the scraps of machine code that the object
+//! writer and the JIT need, so that neither knows an instruction or a register.
+
+use crate::{Access, CompiledFunction, FrameRule};
+use luffer_ir::{Function, Linkage, Module, RegisterPassing, Symbol, SymbolKind, Visibility};
+
+/// Where code is going to live, which decides how it reaches symbols.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum RelocationModel {
+    /// In an executable, position independent or not.
+    Executable,
+    /// In an executable or a shared library.
+    #[default]
+    Shared,
+    /// In the JIT's memory.
+    Jit,
+}
+
+impl RelocationModel {
+    /// How code takes the address of a symbol that is not thread-local. Calls always use [`Access::Call`].
+    pub fn address_access(self, module: &Module, symbol: Symbol) -> Access {
+        if self.is_near(module, symbol) { Access::Direct } else { Access::Got }
+    }
+
+    /// How code finds a thread-local.
+    pub fn thread_access(self, module: &Module, symbol: Symbol) -> Access {
+        match self {
+            Self::Executable if self.is_near(module, symbol) => Access::ThreadOffset,
+            Self::Executable => Access::ThreadOffsetInGot,
+            Self::Shared | Self::Jit => Access::ThreadDescriptor,
+        }
+    }
+
+    /// Whether the symbol is sure to end up in the same image as the code.
+    fn is_near(self, module: &Module, symbol: Symbol) -> bool {
+        let data = module.symbol(symbol);
+        if data.linkage == Linkage::Internal || matches!(data.kind, SymbolKind::Label(_)) {
+            return true;
+        }
+        let hidden = data.visibility == Visibility::Hidden;
+        match self {
+            Self::Jit => data.is_defined(),
+            _ if !data.is_defined() => hidden && data.linkage != Linkage::Weak,
+            Self::Executable => true,
+            // An executable may hold the copy of a protected global, or the canonical address of a protected function.
+            Self::Shared => hidden,
+        }
+    }
+}
+
+/// Which register allocator runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Allocator {
+    /// Assigns registers and encodes on the spot, for `-O0`.
+    Spot,
+    /// Looks at the whole function first.
+    #[default]
+    Global,
+}
+
+/// How to compile a function.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CodegenOptions {
+    /// Which register allocator runs.
+    pub allocator: Allocator,
+    /// Where the code is going to live.
+    pub relocation_model: RelocationModel,
+    /// Every frame is linked to its caller's through the frame pointer.
+    pub frame_pointers: bool,
+    /// The symbolic checker proves the allocation, as it always does in a debug build.
+    pub check: bool,
+}
+
+/// Why a verified function could not be compiled: it is past a limit, or its assembly text is wrong.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("in function `{function}`: {message}")]
+pub struct CodegenError {
+    /// The function's name.
+    pub function: String,
+    /// The cause, with the source location if there is one.
+    pub message: String,
+}
+
+impl CodegenError {
+    /// An error in `function`.
+    pub fn new(module: &Module, function: &Function, message: impl Into<String>) -> Self {
+        Self { function: module.symbol(function.symbol).name().into(), message: message.into() }
+    }
+}
+
+/// An instruction set, with its calling convention and the features that code may use.
+pub trait Target: RegisterPassing + Send + Sync {
+    /// A compiler for one thread.
+    fn function_compiler(&self) -> Box<dyn FunctionCompiler>;
+
+    /// What linkers and unwinders need to know.
+    fn platform(&self) -> &'static dyn Platform;
+}
+
+/// Compiles one function after another, and keeps its buffers from each to the next.
+pub trait FunctionCompiler: Send {
+    /// Compiles a verified function of `module`, which need not hold it at the moment.
+    fn compile(
+        &mut self,
+        module: &Module,
+        function: &Function,
+        options: &CodegenOptions,
+    ) -> Result<CompiledFunction, CodegenError>;
+}
+
+/// The DWARF numbers of the registers that unwinding depends on.
+#[derive(Clone, Copy, Debug)]
+pub struct FrameRegisters {
+    /// The stack pointer.
+    pub stack_pointer: u16,
+    /// The frame pointer.
+    pub frame_pointer: u16,
+    /// The column that holds the return address, and in a signal's context the program counter.
+    pub return_address: u16,
+    /// Where a landing pad gets the exception and the selector.
+    pub landing: [u16; 2],
+}
+
+/// A piece of fixed machine code.
+#[derive(Clone, Debug, Default)]
+pub struct Routine {
+    /// The instructions.
+    pub bytes: Vec<u8>,
+    /// How they change the frame.
+    pub frame: Vec<crate::FrameRecord>,
+}
+
+/// What linking, unwinding and running need to know of a 64-bit little-endian target.
+pub trait Platform: Sync {
+    /// ELF's `e_machine`.
+    fn elf_machine(&self) -> u16;
+
+    /// The ELF relocation for a field in code, given the function's bytes before the field.
+    fn elf_relocation(&self, access: Access, before: &[u8]) -> u32;
+
+    /// The ELF relocation for a field in data of 4 or 8 bytes, which holds an address or a distance from itself.
+    fn elf_data_relocation(&self, size: u8, relative: bool) -> u32;
+
+    /// A byte to put between functions, which faults if it is run.
+    fn padding(&self) -> u8;
+
+    /// The registers that unwinding depends on.
+    fn frame_registers(&self) -> FrameRegisters;
+
+    /// The rules in force at a function's first instruction.
+    fn entry_rules(&self) -> &'static [FrameRule];
+
+    /// Fills the field at `offset` of `code` with the distance from it to what it reaches, addend included.
+    /// Returns false, and changes nothing, if that is too far.
+    fn patch(&self, code: &mut [u8], offset: usize, distance: i64) -> bool;
+
+    /// The size of what [`write_jump`](Self::write_jump) writes, a multiple of 8.
+    fn jump_size(&self) -> usize;
+
+    /// Writes a jump to the address held in a pointer, which is `distance` bytes from the start of `code`.
+    fn write_jump(&self, code: &mut [u8], distance: i64);
+
+    /// The size of what [`write_lazy_entry`](Self::write_lazy_entry) writes, a multiple of 8.
+    fn lazy_entry_size(&self) -> usize;
+
+    /// Writes code that stands in for a function. It jumps to the [`lazy_routine`](Self::lazy_routine), which is
+    /// `distance` bytes from the start of `code`, and hands it `token`.
+    fn write_lazy_entry(&self, code: &mut [u8], token: u64, distance: i64);
+
+    /// Code that keeps a call's arguments, calls the C function `resolve` with the token, and jumps to its result.
+    fn lazy_routine(&self, resolve: u64) -> Routine;
+
+    /// Where the `ucontext_t` of a signal keeps the integer register with this DWARF number, in bytes.
+    fn context_offset(&self, register: u16) -> Option<usize>;
+}
