@@ -1,1 +1,15 @@
 //! Luffer's pass manager, analyses and optimisations.
+//!
+//! A [`Pipeline`] is an ordered list of passes, and a [`PassManager`] runs it over a module. Your own
+//! [`FunctionPass`], [`ModulePass`] or [`Analysis`] has all that the built-in ones have. `docs/passes.md` is the manual.
+#![forbid(unsafe_code)]
+
+pub mod analysis;
+mod manager;
+mod pipeline;
+
+pub use manager::{
+    Analysis, Context, ExtensionPoint, FunctionPass, Level, ModulePass, Observer, Options, Pass, PassError,
+    PassManager, Pipeline, Preserved,
+};
+pub use pipeline::built_in_passes;

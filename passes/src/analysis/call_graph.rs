@@ -1,0 +1,180 @@
+//! Which functions mention which, and an order that puts callees first.
+//!
+//! Taking a function's address counts as an edge, because folding may turn it into a direct call.
+
+use luffer_ir::{Cfg, Definition, Function, HandleMap, Module, Symbol, SymbolKind, Value};
+
+const NONE: u32 = u32::MAX;
+
+#[derive(Clone, Copy)]
+struct Node {
+    /// Its range of `edges`.
+    start: u32,
+    end: u32,
+    calls: u32,
+    is_address_taken: bool,
+    is_recursive: bool,
+    /// Tarjan's numbers.
+    number: u32,
+    lowest: u32,
+    component: u32,
+    position: u32,
+}
+
+const UNSEEN: Node = Node {
+    start: 0,
+    end: 0,
+    calls: 0,
+    is_address_taken: false,
+    is_recursive: false,
+    number: NONE,
+    lowest: NONE,
+    component: NONE,
+    position: NONE,
+};
+
+/// The references between a module's functions, as they were when it was computed.
+#[derive(Default)]
+pub struct CallGraph {
+    nodes: HandleMap<Symbol, Node>,
+    edges: Vec<Symbol>,
+    order: Vec<Symbol>,
+    cfg: Cfg,
+    /// The search's path, each with its next edge, and the functions that have no component yet.
+    path: Vec<(Symbol, u32)>,
+    open: Vec<Symbol>,
+}
+
+impl CallGraph {
+    /// Becomes the graph of a module, reusing the memory.
+    pub fn compute(&mut self, module: &Module) {
+        self.nodes.reset(module.symbol_count(), UNSEEN);
+        self.edges.clear();
+        self.order.clear();
+        for (_, data) in module.symbols() {
+            match &data.kind {
+                SymbolKind::Alias(target) => self.nodes[*target].is_address_taken = true,
+                SymbolKind::Global(global) => {
+                    for address in global.data.iter().flat_map(|data| &data.addresses) {
+                        self.nodes[address.symbol].is_address_taken = true;
+                    }
+                }
+                _ => {}
+            }
+        }
+        for initializer in module.constructors.iter().chain(&module.destructors) {
+            self.nodes[initializer.function].is_address_taken = true;
+        }
+        module.bodies().for_each(|body| self.add_edges(module, body));
+        let mut next_number = 0;
+        for body in module.bodies() {
+            if self.nodes[body.symbol].number == NONE {
+                self.search(body.symbol, &mut next_number);
+            }
+        }
+    }
+
+    fn add_edges(&mut self, module: &Module, body: &Function) {
+        let Self { nodes, edges, cfg, .. } = self;
+        cfg.compute(body);
+        nodes[body.symbol].start = edges.len() as u32;
+        for inst in cfg.order().iter().flat_map(|&block| body.insts(block)) {
+            let mut is_callee = body.opcode(inst).is_call();
+            body.for_each_use(inst, |value: Value| {
+                if let Definition::Symbol(symbol, offset) = body.definition(value) {
+                    if is_callee && offset == 0 {
+                        nodes[symbol].calls += 1;
+                    } else {
+                        nodes[symbol].is_address_taken = true;
+                    }
+                    edges.extend(module.body(module.resolve_alias(symbol)).map(|callee| callee.symbol));
+                }
+                is_callee = false;
+            });
+        }
+        nodes[body.symbol].end = edges.len() as u32;
+    }
+
+    fn search(&mut self, root: Symbol, next_number: &mut u32) {
+        self.path.push((root, self.nodes[root].start));
+        while let Some(&(caller, edge)) = self.path.last() {
+            let node = &mut self.nodes[caller];
+            if node.number == NONE {
+                (node.number, node.lowest) = (*next_number, *next_number);
+                *next_number += 1;
+            }
+            if edge == node.end {
+                self.path.pop();
+                self.finish(caller);
+                continue;
+            }
+            let callee = self.edges[edge as usize];
+            let Node { number, lowest, component, start, .. } = self.nodes[callee];
+            if number == NONE {
+                self.path.push((callee, start));
+                continue;
+            }
+            if component == NONE {
+                let node = &mut self.nodes[caller];
+                (node.lowest, node.is_recursive) = (node.lowest.min(lowest), true);
+            }
+            let top = self.path.len() - 1;
+            self.path[top].1 += 1;
+        }
+    }
+
+    /// Functions wait in postorder, so that even inside a cycle most callees come first.
+    fn finish(&mut self, function: Symbol) {
+        self.open.push(function);
+        let Node { number, lowest, .. } = self.nodes[function];
+        if number != lowest {
+            return;
+        }
+        let members = self.open.iter().rev().take_while(|&&member| self.nodes[member].number >= number).count();
+        let component = self.order.len() as u32;
+        for member in self.open.drain(self.open.len() - members..) {
+            (self.nodes[member].component, self.nodes[member].position) = (component, self.order.len() as u32);
+            self.order.push(member);
+        }
+    }
+
+    /// Every function with a body. Each comes after those that it mentions, unless they share a cycle.
+    pub fn bottom_up(&self) -> &[Symbol] {
+        &self.order
+    }
+
+    /// The functions with bodies that this one mentions, once for each mention.
+    pub fn callees(&self, caller: Symbol) -> &[Symbol] {
+        &self.edges[self.nodes[caller].start as usize..self.nodes[caller].end as usize]
+    }
+
+    /// A function's index in [`CallGraph::bottom_up`]; above every index if it has no body.
+    #[inline]
+    pub fn position(&self, function: Symbol) -> u32 {
+        self.nodes[function].position
+    }
+
+    /// The number of direct calls of a symbol.
+    #[inline]
+    pub fn calls(&self, symbol: Symbol) -> u32 {
+        self.nodes[symbol].calls
+    }
+
+    /// Whether anything but a direct call mentions the symbol.
+    #[inline]
+    pub fn is_address_taken(&self, symbol: Symbol) -> bool {
+        self.nodes[symbol].is_address_taken
+    }
+
+    /// Whether the function lies on a cycle.
+    #[inline]
+    pub fn is_recursive(&self, function: Symbol) -> bool {
+        self.nodes[function].is_recursive
+    }
+
+    /// Whether two functions are the same, or lie on one cycle.
+    #[inline]
+    pub fn share_a_cycle(&self, first: Symbol, second: Symbol) -> bool {
+        self.nodes[first].component == self.nodes[second].component && self.nodes[first].component != NONE
+    }
+}

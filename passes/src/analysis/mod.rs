@@ -1,0 +1,29 @@
+//! What passes may ask about a function or a module. [`Context::analysis`] computes and caches the former.
+
+mod call_graph;
+
+pub use call_graph::CallGraph;
+
+use crate::{Analysis, Context};
+use luffer_ir::{Cfg, Dominators, Function, Loops};
+
+impl Analysis for Cfg {
+    const READS_ONLY_THE_GRAPH: bool = true;
+    fn compute(&mut self, function: &Function, _: &Context<'_>) {
+        Cfg::compute(self, function);
+    }
+}
+
+impl Analysis for Dominators {
+    const READS_ONLY_THE_GRAPH: bool = true;
+    fn compute(&mut self, function: &Function, context: &Context<'_>) {
+        Dominators::compute(self, &context.analysis::<Cfg>(function));
+    }
+}
+
+impl Analysis for Loops {
+    const READS_ONLY_THE_GRAPH: bool = true;
+    fn compute(&mut self, function: &Function, context: &Context<'_>) {
+        Loops::compute(self, &context.analysis::<Cfg>(function), &context.analysis::<Dominators>(function));
+    }
+}

@@ -1,0 +1,107 @@
+//! The traits that a pass or an analysis implements, and the description that puts a pass in a pipeline.
+
+use crate::{Context, Options};
+use luffer_ir::{Function, Module, Symbol};
+use std::any::Any;
+use std::borrow::Cow;
+use std::sync::Arc;
+
+/// What a pass left as it was, which decides the analyses that stay cached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Preserved {
+    /// Blocks or edges changed.
+    Nothing,
+    /// Instructions, parameters or arguments changed, but every block still has edges to the same targets.
+    Graph,
+    /// Nothing changed.
+    Everything,
+}
+
+impl Preserved {
+    /// This if `changed`, and otherwise [`Preserved::Everything`].
+    #[inline]
+    pub fn when(self, changed: bool) -> Self {
+        if changed { self } else { Self::Everything }
+    }
+
+    /// What is left after both.
+    #[inline]
+    pub fn and(self, other: Self) -> Self {
+        self.min(other)
+    }
+}
+
+/// Changes one function at a time. One value serves many functions, so it can keep its scratch memory.
+pub trait FunctionPass: Send {
+    /// Called before the first function of each module. False skips the pass for that module.
+    fn begin(&mut self, _module: &Module) -> bool {
+        true
+    }
+
+    /// Changes the function. The manager resolves the aliases that [`Function::replace`] leaves.
+    fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved;
+
+    /// Called once a function is back in the module, after the last of the consecutive function passes. This is where
+    /// a pass records what the function's callers may rely on.
+    fn finish(&mut self, _module: &mut Module, _function: Symbol) {}
+}
+
+/// Changes a whole module.
+pub trait ModulePass: Send {
+    /// Changes the module, and leaves no aliases in its functions.
+    fn run(&mut self, module: &mut Module, options: &Options<'_>);
+}
+
+/// Facts about a function, which [`Context::analysis`] computes on demand and caches.
+pub trait Analysis: Any + Default + Send + Sync {
+    /// Whether it survives a pass that returns [`Preserved::Graph`].
+    const READS_ONLY_THE_GRAPH: bool = false;
+
+    /// Becomes the facts of this function. It may hold those of another, whose memory it can reuse.
+    fn compute(&mut self, function: &Function, context: &Context<'_>);
+}
+
+pub(super) enum Instance {
+    Function(Box<dyn FunctionPass>),
+    Module(Box<dyn ModulePass>),
+}
+
+/// A pass's name and description, and the way to make one.
+#[derive(Clone)]
+pub struct Pass {
+    /// What lists of passes call it.
+    pub name: Cow<'static, str>,
+    /// What it does, in a line.
+    pub summary: Cow<'static, str>,
+    /// The passes that must run before it.
+    pub predecessors: Vec<Cow<'static, str>>,
+    pub(super) make: Arc<dyn Fn() -> Instance + Send + Sync>,
+}
+
+impl Pass {
+    /// Describes a function pass. Each manager makes its own.
+    pub fn function<P: FunctionPass + 'static>(
+        name: impl Into<Cow<'static, str>>,
+        summary: impl Into<Cow<'static, str>>,
+        make: impl Fn() -> P + Send + Sync + 'static,
+    ) -> Self {
+        let make = Arc::new(move || Instance::Function(Box::new(make())));
+        Self { name: name.into(), summary: summary.into(), predecessors: Vec::new(), make }
+    }
+
+    /// Describes a module pass. Each manager makes its own.
+    pub fn module<P: ModulePass + 'static>(
+        name: impl Into<Cow<'static, str>>,
+        summary: impl Into<Cow<'static, str>>,
+        make: impl Fn() -> P + Send + Sync + 'static,
+    ) -> Self {
+        let make = Arc::new(move || Instance::Module(Box::new(make())));
+        Self { name: name.into(), summary: summary.into(), predecessors: Vec::new(), make }
+    }
+
+    /// The same, asking that the pass of this name has run before it.
+    pub fn after(mut self, name: impl Into<Cow<'static, str>>) -> Self {
+        self.predecessors.push(name.into());
+        self
+    }
+}
