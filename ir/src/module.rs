@@ -30,6 +30,7 @@ pub struct Module {
     symbols: HandleMap<Symbol, SymbolData>,
     bodies: HandleMap<Symbol, Option<Box<Function>>>,
     by_name: HashMap<Box<str>, Symbol>,
+    removed_by_name: HashMap<Box<str>, Symbol>,
     signatures: HandleMap<SignatureId, Signature>,
     by_signature: HashMap<Signature, SignatureId>,
     files: HandleMap<FileId, Box<str>>,
@@ -221,6 +222,16 @@ impl Module {
     /// The symbol with this name.
     pub fn lookup(&self, name: &str) -> Option<Symbol> {
         self.by_name.get(name).copied()
+    }
+
+    /// A symbol with this name for a source location to refer to: a removed one, if no other has the name.
+    pub fn symbol_named(&mut self, name: &str) -> Symbol {
+        self.lookup(name).or_else(|| self.removed_by_name.get(name).copied()).unwrap_or_else(|| {
+            let symbol = self.push_symbol(name.into(), SymbolKind::Removed, Linkage::Internal);
+            self.by_name.remove(name);
+            self.removed_by_name.insert(name.into(), symbol);
+            symbol
+        })
     }
 
     /// One more than the highest symbol's index, for sizing side tables.

@@ -25,9 +25,30 @@ pub fn call_results(opcode: Opcode, signature: &Signature) -> SmallVec<[Type; 4]
 pub fn check_instruction(module: &Module, function: &Function, inst: Inst) -> Checked {
     let checker = Checker { module, function, inst, data: function.data(inst), operands: function.operands(inst) };
     checker.flags()?;
-    checker.payload()?;
+    check_payload(module, function, checker.data)?;
     checker.types()?;
     if checker.data.opcode.is_terminator() { checker.edges() } else { Ok(()) }
+}
+
+#[inline]
+pub(crate) fn check_payload(module: &Module, function: &Function, data: &InstData) -> Checked {
+    let (detail, immediate) = (usize::from(data.detail), data.immediate() as usize);
+    let is_valid = match data.opcode.info().payload {
+        Payload::None | Payload::Lane | Payload::Access | Payload::TrapCode => true,
+        Payload::Condition => detail < Condition::ALL.len(),
+        Payload::FloatCondition => detail < FloatCondition::ALL.len(),
+        Payload::Ordering => detail < Ordering::ALL.len(),
+        Payload::Update => detail & 0xff < Ordering::ALL.len() && detail >> 8 < AtomicOperation::ALL.len(),
+        Payload::Alignment => return check_alignment(data.immediate()),
+        Payload::Type => {
+            let ty = data.aggregate_type();
+            return expect(module.types.aggregate(ty).is_some(), "an aggregate of this module", ty);
+        }
+        Payload::Signature => immediate < module.signatures().len(),
+        Payload::Assembly => immediate < function.assembly.len(),
+        Payload::Cases => immediate < function.case_tables.len(),
+    };
+    if is_valid { Ok(()) } else { Err("its payload is out of range".into()) }
 }
 
 struct Checker<'a> {
@@ -101,26 +122,6 @@ impl Checker<'_> {
         }
         let name = Flags::NAMES.iter().find(|(flag, _)| extra.has(*flag)).map_or("", |(_, name)| name);
         Err(format!("the flag `{name}` does not apply to `{}`", self.data.opcode.name()))
-    }
-
-    fn payload(&self) -> Checked {
-        let (detail, immediate) = (usize::from(self.data.detail), self.data.immediate() as usize);
-        let is_valid = match self.data.opcode.info().payload {
-            Payload::None | Payload::Lane | Payload::Access | Payload::TrapCode => true,
-            Payload::Condition => detail < Condition::ALL.len(),
-            Payload::FloatCondition => detail < FloatCondition::ALL.len(),
-            Payload::Ordering => detail < Ordering::ALL.len(),
-            Payload::Update => detail & 0xff < Ordering::ALL.len() && detail >> 8 < AtomicOperation::ALL.len(),
-            Payload::Alignment => return check_alignment(self.data.immediate()),
-            Payload::Type => {
-                let ty = self.data.aggregate_type();
-                return expect(self.module.types.aggregate(ty).is_some(), "an aggregate of this module", ty);
-            }
-            Payload::Signature => immediate < self.module.signatures().len(),
-            Payload::Assembly => immediate < self.function.assembly.len(),
-            Payload::Cases => immediate < self.function.case_tables.len(),
-        };
-        if is_valid { Ok(()) } else { Err("its payload is out of range".into()) }
     }
 
     fn types(&self) -> Checked {

@@ -1,0 +1,47 @@
+//! The text form, `.lir`. `docs/formats.md` specifies it.
+
+mod lexer;
+mod parse_function;
+mod parse_module;
+mod print_function;
+mod print_module;
+
+pub use parse_module::parse;
+pub use print_function::{FunctionText, Line};
+
+/// The version that this release writes, and the newest that it reads.
+pub const TEXT_VERSION: u32 = 1;
+
+/// Why a text is not a valid module.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{file}:{line}:{column}: error: {message}\n{excerpt}")]
+pub struct ParseError {
+    /// The name given to [`parse`].
+    pub file: String,
+    /// The line, from 1.
+    pub line: usize,
+    /// The column in bytes, from 1.
+    pub column: usize,
+    /// What is wrong there.
+    pub message: String,
+    excerpt: String,
+}
+
+impl ParseError {
+    fn new(file: &str, text: &[u8], offset: usize, message: String) -> Self {
+        const CONTEXT: usize = 100;
+        let is_newline = |&byte: &u8| byte == b'\n';
+        let start = text[..offset].iter().rposition(is_newline).map_or(0, |newline| newline + 1);
+        let length = text[offset..].iter().position(is_newline).unwrap_or(text.len() - offset);
+        let before = String::from_utf8_lossy(&text[start.max(offset.saturating_sub(CONTEXT))..offset]);
+        let after = String::from_utf8_lossy(&text[offset..offset + length.min(CONTEXT)]);
+        let shown = format!("{before}{}", after.trim_end()).replace(char::is_control, " ");
+        Self {
+            file: file.into(),
+            line: text[..start].iter().filter(|byte| is_newline(byte)).count() + 1,
+            column: offset - start + 1,
+            message,
+            excerpt: format!("{shown}\n{:>width$}", '^', width = before.chars().count() + 1),
+        }
+    }
+}

@@ -1,0 +1,295 @@
+//! Prints a function's body. It copes with invalid operands, because the verifier's errors show them.
+
+use super::print_module::{Addend, Name, Quoted, separated, write_declaration};
+use crate::{
+    BOOL, Block, Cfg, Definition, F32, F64, Flags, Function, HandleMap, Inst, Location, Module, Opcode, PTR, Payload,
+    Slot, Type, Value,
+};
+use std::fmt::{self, Display, Write};
+
+const UNNUMBERED: u32 = u32::MAX;
+
+/// What a line of a function's text shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Line {
+    /// The function's name, signature and attributes.
+    Header,
+    /// A block's name and parameters.
+    Block(Block),
+    /// An instruction.
+    Inst(Inst),
+}
+
+/// A function's text, whole through `Display` or by [`Line`]. Blocks come in reverse postorder.
+pub struct FunctionText<'a> {
+    module: &'a Module,
+    function: &'a Function,
+    cfg: Cfg,
+    shows_handles: bool,
+    values: HandleMap<Value, u32>,
+    slots: HandleMap<Slot, u32>,
+    locations: HandleMap<Location, u32>,
+}
+
+/// Numbers the entries that are marked, in their order.
+fn number_marked(entries: &mut [u32]) {
+    entries.iter_mut().filter(|entry| **entry != UNNUMBERED).zip(0..).for_each(|(entry, number)| *entry = number);
+}
+
+impl<'a> FunctionText<'a> {
+    /// Numbers values and blocks in the order that they are printed, so that equal functions give equal text.
+    pub fn new(module: &'a Module, function: &'a Function) -> Self {
+        let mut text = Self {
+            module,
+            function,
+            cfg: Cfg::new(function),
+            shows_handles: false,
+            values: HandleMap::filled(function.value_count(), UNNUMBERED),
+            slots: HandleMap::filled(function.slots.len(), UNNUMBERED),
+            locations: HandleMap::filled(function.locations.len(), UNNUMBERED),
+        };
+        text.number_everything();
+        text
+    }
+
+    /// Shows values and blocks by their handles, which stay the same from one pass to the next.
+    pub fn with_handles(self) -> Self {
+        Self { shows_handles: true, ..self }
+    }
+
+    fn number_everything(&mut self) {
+        let (function, mut numbers) = (self.function, 0..);
+        for &block in self.cfg.order() {
+            let results = function.insts(block).flat_map(|inst| function.results(inst));
+            for (value, number) in function.parameters(block).iter().copied().chain(results).zip(&mut numbers) {
+                self.values[value] = number;
+            }
+            for inst in function.insts(block) {
+                function.for_each_use(inst, |value| match self.values.get(value).map(|_| function.definition(value)) {
+                    Some(Definition::Slot(slot, _)) if slot.index() < self.slots.len() => self.slots[slot] = 0,
+                    _ => {}
+                });
+                let mut location = function.location(inst);
+                while self.locations.get(location) == Some(&UNNUMBERED) {
+                    self.locations[location] = 0;
+                    location = function.locations[location].inlined.map_or(Location::NONE, |inlined| inlined.call);
+                }
+            }
+        }
+        number_marked(self.slots.values_mut());
+        number_marked(self.locations.values_mut());
+    }
+
+    /// One line, without its indentation.
+    pub fn line(&self, line: Line) -> String {
+        let mut text = String::new();
+        match line {
+            Line::Header => write_declaration(&mut text, self.module, self.function.symbol),
+            Line::Block(block) => self.write_block_header(&mut text, block),
+            Line::Inst(inst) => self.write_inst(&mut text, inst),
+        }
+        .expect("writing to a string does not fail");
+        text
+    }
+
+    /// A value as an operand.
+    pub fn value(&self, value: Value) -> String {
+        let mut text = String::new();
+        self.write_value(&mut text, value).expect("writing to a string does not fail");
+        text
+    }
+
+    fn write_value(&self, out: &mut impl Write, value: Value) -> fmt::Result {
+        let Some(&number) = self.values.get(value) else { return write!(out, "%?{}", value.0) };
+        if let Some(bits) = self.function.constant_bits(value) {
+            return write_constant(out, self.function.type_of(value), bits);
+        }
+        match self.function.definition(value) {
+            Definition::Symbol(symbol, offset) => write!(out, "{}{}", Name(self.module, symbol), Addend(offset)),
+            Definition::Slot(slot, offset) => {
+                write!(out, "${}{}", self.slots.get(slot).unwrap_or(&slot.0), Addend(offset))
+            }
+            _ if number == UNNUMBERED => write!(out, "%?{}", value.0),
+            _ => write!(out, "%{}", if self.shows_handles { value.0 } else { number }),
+        }
+    }
+
+    fn write_values(&self, out: &mut impl Write, values: &[Value]) -> fmt::Result {
+        separated(out, values, |out, &value| self.write_value(out, value))
+    }
+
+    fn write_definitions(&self, out: &mut impl Write, values: impl Iterator<Item = Value>) -> fmt::Result {
+        separated(out, values, |out, value| {
+            self.write_value(out, value)?;
+            write!(out, ": {}", self.function.type_of(value))
+        })
+    }
+
+    fn write_block_name(&self, out: &mut impl Write, block: Block) -> fmt::Result {
+        write!(out, "block{}", if self.shows_handles { block.index() } else { self.cfg.position(block) })
+    }
+
+    fn write_block_header(&self, out: &mut impl Write, block: Block) -> fmt::Result {
+        self.write_block_name(out, block)?;
+        if !self.function.parameters(block).is_empty() {
+            out.write_char('(')?;
+            self.write_definitions(out, self.function.parameters(block).iter().copied())?;
+            out.write_char(')')?;
+        }
+        out.write_char(':')
+    }
+
+    fn write_inst(&self, out: &mut impl Write, inst: Inst) -> fmt::Result {
+        let (data, operands) = (self.function.data(inst), self.function.operands(inst));
+        if self.function.results(inst).len() > 0 {
+            self.write_definitions(out, self.function.results(inst))?;
+            out.write_str(" = ")?;
+        }
+        out.write_str(data.opcode.name())?;
+        Flags::NAMES
+            .iter()
+            .filter(|(flag, _)| data.flags.has(*flag))
+            .try_for_each(|(_, name)| write!(out, " {name}"))?;
+        self.write_payload(out, inst)?;
+        out.write_str(if operands.is_empty() { "" } else { " " })?;
+        if data.opcode.is_call() && !operands.is_empty() {
+            self.write_call(out, inst)?
+        } else {
+            self.write_values(out, operands)?
+        }
+        if data.opcode.is_terminator() {
+            self.write_edges(out, inst)?;
+        }
+        self.locations.get(self.function.location(inst)).map_or(Ok(()), |number| write!(out, " !{number}"))
+    }
+
+    fn write_payload(&self, out: &mut impl Write, inst: Inst) -> fmt::Result {
+        let data = self.function.data(inst);
+        if crate::typing::check_payload(self.module, self.function, data).is_err() {
+            return out.write_str(" ?");
+        }
+        match data.opcode.info().payload {
+            Payload::None | Payload::Signature | Payload::Cases => Ok(()),
+            Payload::Condition => write!(out, " {}", data.condition().name()),
+            Payload::FloatCondition => write!(out, " {}", data.float_condition().name()),
+            Payload::Lane => write!(out, " lane {}", data.lane()),
+            Payload::Access => {
+                let parts = [("offset", data.offset()), ("class", data.alias_class().into())];
+                parts.iter().filter(|part| part.1 != 0).try_for_each(|(word, number)| write!(out, " {word} {number}"))
+            }
+            Payload::Ordering => write!(out, " {}", data.ordering().name()),
+            Payload::Update => write!(out, " {} {}", data.atomic_operation().name(), data.ordering().name()),
+            Payload::Alignment => write!(out, " align {}", data.immediate()),
+            Payload::Type => write!(out, " {}", data.aggregate_type()),
+            Payload::TrapCode => write!(out, " {}", data.immediate()),
+            Payload::Assembly => {
+                let assembly = &self.function.assembly[data.immediate() as usize];
+                write!(out, " {} (", Quoted(assembly.template.as_bytes()))?;
+                separated(out, &assembly.operands, |out, operand| {
+                    write!(out, "{} {}", operand.role.name(), Quoted(operand.constraint.as_bytes()))
+                })?;
+                out.write_str(") [")?;
+                separated(out, &assembly.clobbers, |out, clobber| write!(out, "{}", Quoted(clobber.as_bytes())))?;
+                out.write_char(']')
+            }
+        }
+    }
+
+    /// The signature is left out where it is the callee's own.
+    fn write_call(&self, out: &mut impl Write, inst: Inst) -> fmt::Result {
+        let (operands, signature) = (self.function.operands(inst), self.function.data(inst).signature());
+        self.write_value(out, operands[0])?;
+        out.write_char('(')?;
+        self.write_values(out, &operands[1..])?;
+        out.write_char(')')?;
+        let callee = self.values.get(operands[0]).and_then(|_| self.function.direct_callee(inst));
+        let own = callee
+            .filter(|&callee| self.module.contains(callee))
+            .and_then(|callee| self.module.symbol(callee).signature());
+        match self.module.signatures().get(signature) {
+            Some(written) if own != Some(signature) => write!(out, " as {written}"),
+            _ => Ok(()),
+        }
+    }
+
+    fn write_edges(&self, out: &mut impl Write, inst: Inst) -> fmt::Result {
+        let (function, data) = (self.function, self.function.data(inst));
+        let table = function.case_tables.get(data.immediate() as usize).filter(|_| data.opcode == Opcode::Switch);
+        let mut cases = table.cloned().unwrap_or_default();
+        cases.sort_by_key(|case| case.edge);
+        let mut groups = cases.chunk_by(|a, b| a.edge == b.edge).peekable();
+        for (index, edge) in (0..).zip(function.edges(function.block_of(inst))) {
+            out.write_str(if index == 0 && function.operands(inst).is_empty() { " " } else { ", " })?;
+            self.write_block_name(out, edge.target)?;
+            if !edge.arguments.is_empty() {
+                out.write_char('(')?;
+                self.write_values(out, function.list(edge.arguments))?;
+                out.write_char(')')?;
+            }
+            if let Some(group) = groups.next_if(|group| group[0].edge == index) {
+                out.write_str(" [")?;
+                separated(out, group, |out, case| match case.high == case.low {
+                    true => write!(out, "{}", case.low),
+                    false => write!(out, "{} to {}", case.low, case.high),
+                })?;
+                out.write_char(']')?;
+            }
+            if edge.weight != 0 {
+                write!(out, " weight {}", edge.weight)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write_location(&self, out: &mut impl Write, location: Location) -> fmt::Result {
+        let source = self.function.locations[location];
+        let path = Quoted(self.module.files()[source.file].as_bytes());
+        write!(out, "    !{} = {path}:{}:{}", self.locations[location], source.line, source.column)?;
+        if let Some(inlined) = source.inlined {
+            write!(out, " in {}", Quoted(self.module.symbol(inlined.function).name().as_bytes()))?;
+            self.locations.get(inlined.call).map_or(Ok(()), |call| write!(out, " from !{call}"))?;
+        }
+        writeln!(out)
+    }
+}
+
+fn write_constant(out: &mut impl Write, ty: Type, bits: u128) -> fmt::Result {
+    let (single, double) = (f32::from_bits(bits as u32), f64::from_bits(bits as u64));
+    match ty {
+        BOOL => write!(out, "{}", bits != 0),
+        PTR if bits == 0 => out.write_str("null"),
+        F32 if !single.is_nan() => write!(out, "f32 {single:?}"),
+        F64 if !double.is_nan() => write!(out, "f64 {double:?}"),
+        _ if ty.is_int() => write!(out, "{ty} {}", ty.sign_extend(bits)),
+        _ => write!(out, "{ty} {bits:#x}"),
+    }
+}
+
+impl Display for FunctionText<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_declaration(f, self.module, self.function.symbol)?;
+        f.write_str(" {\n")?;
+        for (slot, number) in self.slots.iter().filter(|(_, number)| **number != UNNUMBERED) {
+            writeln!(
+                f,
+                "    ${number} = slot {} align {}",
+                self.function.slots[slot].size, self.function.slots[slot].alignment
+            )?;
+        }
+        for &label in &self.function.labels {
+            writeln!(f, "    label {}", Name(self.module, label))?;
+        }
+        for &block in self.cfg.order() {
+            self.write_block_header(f, block)?;
+            for inst in self.function.insts(block) {
+                f.write_str("\n    ")?;
+                self.write_inst(f, inst)?;
+            }
+            writeln!(f)?;
+        }
+        for (location, _) in self.locations.iter().filter(|(_, number)| **number != UNNUMBERED) {
+            self.write_location(f, location)?;
+        }
+        writeln!(f, "}}")
+    }
+}

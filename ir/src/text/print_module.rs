@@ -1,0 +1,148 @@
+//! Prints a module's types and symbols.
+
+use super::lexer::is_word_byte;
+use super::{FunctionText, TEXT_VERSION};
+use crate::{Attributes, Data, Global, Module, Shape, Symbol, SymbolData, SymbolKind};
+use std::fmt::{self, Display, Formatter, Write};
+
+/// Bytes in quotes. Anything but printable ASCII is a backslash and two hexadecimal digits.
+pub(super) struct Quoted<'a>(pub(super) &'a [u8]);
+
+impl Display for Quoted<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_char('"')?;
+        for &byte in self.0 {
+            let is_plain = (b' '..=b'~').contains(&byte) && byte != b'"' && byte != b'\\';
+            if is_plain { f.write_char(byte.into())? } else { write!(f, "\\{byte:02x}")? }
+        }
+        f.write_char('"')
+    }
+}
+
+/// A symbol's `@name`. The verifier prints invalid modules too, so the handle may be out of range.
+pub(super) struct Name<'a>(pub(super) &'a Module, pub(super) Symbol);
+
+impl Display for Name<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Self(module, symbol) = *self;
+        match (symbol.index() < module.symbol_count()).then(|| module.symbol(symbol).name()) {
+            Some(name) if name.bytes().all(is_word_byte) => write!(f, "@{name}"),
+            Some(name) => write!(f, "@{}", Quoted(name.as_bytes())),
+            None => write!(f, "@?{symbol}"),
+        }
+    }
+}
+
+/// ` + N`, ` - N`, or nothing for zero.
+pub(super) struct Addend(pub(super) i64);
+
+impl Display for Addend {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            0 => Ok(()),
+            addend => write!(f, " {} {}", if addend < 0 { '-' } else { '+' }, addend.unsigned_abs()),
+        }
+    }
+}
+
+pub(super) fn separated<W: Write, T>(
+    out: &mut W,
+    items: impl IntoIterator<Item = T>,
+    mut write_item: impl FnMut(&mut W, T) -> fmt::Result,
+) -> fmt::Result {
+    items.into_iter().enumerate().try_for_each(|(index, item)| {
+        out.write_str(if index == 0 { "" } else { ", " })?;
+        write_item(out, item)
+    })
+}
+
+/// The text form, which [`parse`](crate::parse) reads back.
+impl Display for Module {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(f, "luffer {TEXT_VERSION}\nmodule {}", Quoted(self.name.as_bytes()))?;
+        for (ty, aggregate) in self.types.iter() {
+            match &aggregate.shape {
+                Shape::Array { element, length } => writeln!(f, "type {ty} = [{element}, {length}]")?,
+                Shape::Struct(fields) => {
+                    write!(f, "type {ty} = {{")?;
+                    separated(f, fields, |f, field| write!(f, "{} at {}", field.ty, field.offset))?;
+                    writeln!(f, "}} size {} align {}", aggregate.size, aggregate.alignment)?;
+                }
+            }
+        }
+        for (symbol, _) in self.symbols() {
+            match self.body(symbol) {
+                Some(body) => write!(f, "\n{}", FunctionText::new(self, body))?,
+                None => write_declaration(f, self, symbol).and_then(|()| writeln!(f))?,
+            }
+        }
+        for (word, list) in [("constructor", &self.constructors), ("destructor", &self.destructors)] {
+            for initializer in list {
+                writeln!(f, "{word} {} priority {}", Name(self, initializer.function), initializer.priority)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, f)
+    }
+}
+
+/// A symbol's line, without a function's body.
+pub(super) fn write_declaration(out: &mut impl Write, module: &Module, symbol: Symbol) -> fmt::Result {
+    let (data, name) = (module.symbol(symbol), Name(module, symbol));
+    match &data.kind {
+        SymbolKind::Function { signature, attributes, .. } => {
+            write!(out, "function {name} {}", module.signature(*signature))?;
+            write_attributes(out, attributes)?;
+        }
+        SymbolKind::Global(Global { ty, read_only, thread_local, .. }) => {
+            write!(out, "global {name} {ty}")?;
+            write_words(out, [(*read_only, "read_only"), (*thread_local, "thread_local")])?;
+        }
+        SymbolKind::Alias(target) => write!(out, "alias {name} of {}", Name(module, *target))?,
+        SymbolKind::Label(function) => return write!(out, "label {name} of {}", Name(module, *function)),
+        SymbolKind::Removed => {}
+    }
+    write_properties(out, data)?;
+    data.global().and_then(|global| global.data.as_ref()).map_or(Ok(()), |data| write_data(out, module, data))
+}
+
+fn write_words<const COUNT: usize>(out: &mut impl Write, words: [(bool, &str); COUNT]) -> fmt::Result {
+    words.iter().filter(|(is_set, _)| *is_set).try_for_each(|(_, word)| write!(out, " {word}"))
+}
+
+fn write_attributes(out: &mut impl Write, attributes: &Attributes) -> fmt::Result {
+    let Attributes { inlining, memory, no_return, returns_twice, cold, no_alias_parameters } = *attributes;
+    write_words(
+        out,
+        [(inlining != Default::default(), inlining.name()), (memory != Default::default(), memory.name())],
+    )?;
+    write_words(out, [(no_return, "no_return"), (returns_twice, "returns_twice"), (cold, "cold")])?;
+    (0..64).filter(|index| no_alias_parameters >> index & 1 != 0).try_for_each(|index| write!(out, " no_alias {index}"))
+}
+
+fn write_properties(out: &mut impl Write, data: &SymbolData) -> fmt::Result {
+    let SymbolData { linkage, visibility, keep, .. } = *data;
+    write_words(
+        out,
+        [(linkage != Default::default(), linkage.name()), (visibility != Default::default(), visibility.name())],
+    )?;
+    write_words(out, [(keep, "keep")])?;
+    data.alignment.map_or(Ok(()), |alignment| write!(out, " align {alignment}"))?;
+    data.section.as_ref().map_or(Ok(()), |section| write!(out, " section {}", Quoted(section.as_bytes())))
+}
+
+fn write_data(out: &mut impl Write, module: &Module, data: &Data) -> fmt::Result {
+    let length = data.bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+    write!(out, " = {}", Quoted(&data.bytes[..length]))?;
+    for address in &data.addresses {
+        write!(out, ", {}{}", Name(module, address.symbol), Addend(address.addend))?;
+        address.minus.map_or(Ok(()), |minus| write!(out, " minus {} size {}", Name(module, minus), address.size))?;
+        write!(out, " at {}", address.offset)?;
+    }
+    Ok(())
+}
