@@ -2,6 +2,8 @@
 
 mod checker;
 mod compiled;
+mod global;
+mod layout;
 mod local;
 mod machine;
 mod moves;
@@ -20,6 +22,7 @@ pub use compiled::{
     Access, CompiledFunction, CompiledModule, FrameRecord, FrameRule, LandingPad, LineRecord, Referent, Relocation,
     TrapRecord,
 };
+pub use global::GlobalAllocator;
 pub use machine::MachineFunction;
 pub use operand::{Constraint, Effects, Operand, Role};
 pub use register::{Class, Kind, Location, PReg, RegSet, Registers, VReg};

@@ -192,6 +192,26 @@ impl RegisterFile {
         }
     }
 
+    /// Makes `to` the register of a live value.
+    pub fn relocate(&mut self, vreg: VReg, to: PReg, policy: &mut impl Policy) {
+        let current = self.register_of(vreg);
+        if current != Some(to) {
+            if self.occupied.contains(to) {
+                self.evict(to, RegSet::EMPTY, policy);
+            }
+            self.move_into(vreg, to, policy);
+        }
+    }
+
+    /// Makes `to`, which is empty, the register of a live value.
+    fn move_into(&mut self, vreg: VReg, to: PReg, policy: &mut impl Policy) {
+        self.fetch(vreg, to, policy);
+        let old = RegSet::of(self.register_of(vreg).as_slice());
+        let dirty = !(old & self.dirty).is_empty();
+        self.release(old);
+        self.hold(to, vreg, dirty);
+    }
+
     /// Fills `locations` for an instruction, after any moves that must come before it, and leaves the file as it
     /// is after the instruction. Commutable operands may change places.
     #[inline]
@@ -391,10 +411,7 @@ impl RegisterFile {
                     let late = if operand.role == Role::Use { RegSet::EMPTY } else { claims.late };
                     let excluded = claims.early | late | inputs | RegSet::of(current.as_slice());
                     let register = self.take(occurrence, excluded, claims.all(), policy);
-                    self.fetch(operand.vreg, register, policy);
-                    let dirty = current.is_some_and(|current| self.dirty.contains(current));
-                    self.release(RegSet::of(current.as_slice()));
-                    self.hold(register, operand.vreg, dirty);
+                    self.move_into(operand.vreg, register, policy);
                     register
                 }
             };

@@ -6,6 +6,7 @@
 
 use crate::local::Occurrence;
 use crate::{Block, Edge, Effects, Kind, Operand, RegSet, Sink, VReg};
+use std::fmt;
 use std::ops::Range;
 
 /// No index.
@@ -178,6 +179,34 @@ pub struct MachineFunction<I> {
 impl<I> Default for MachineFunction<I> {
     fn default() -> Self {
         MachineFunction { body: Body::default(), payloads: Vec::new(), block: 0, source: 0 }
+    }
+}
+
+/// A listing: a line for each block, instruction and edge. After allocation, operands show their planned registers.
+impl<I: fmt::Debug> fmt::Debug for MachineFunction<I> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let body = &self.body;
+        for (vreg, data) in (0..).map(VReg).zip(&body.vregs).filter(|(_, data)| data.constant != NONE) {
+            writeln!(f, "{vreg:?} = {:?}", self.payloads[data.constant as usize])?;
+        }
+        for (index, block) in body.blocks.iter().enumerate() {
+            writeln!(f, "b{index}{:?}:{}", body.parameters(index as u32), if block.cold { " cold" } else { "" })?;
+            for inst in body.insts[span(block.insts)].iter().filter(|inst| inst.payload != NONE) {
+                write!(f, "  {:4} {:?}", inst.payload, self.payloads[inst.payload as usize])?;
+                for Occurrence { operand, wish, .. } in &body.operands[span(inst.operands)] {
+                    write!(f, ", {operand:?}")?;
+                    wish.iter().try_for_each(|wish| write!(f, " in {wish:?}"))?;
+                }
+                match inst.effects.clobbers {
+                    RegSet::EMPTY => writeln!(f)?,
+                    clobbers => writeln!(f, ", clobbers {clobbers:?}")?,
+                }
+            }
+            for edge in body.edges_of(index) {
+                writeln!(f, "       -> b{}{:?}", edge.to, body.arguments(edge))?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -12,6 +12,7 @@
 //! ```
 
 use crate::{PReg, RegSet, VReg};
+use std::fmt;
 
 /// When an operand is read or written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +43,7 @@ pub enum Constraint {
 }
 
 /// One virtual register that an instruction reads or writes. Start from a role, and add constraints.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Operand {
     /// The value.
     pub vreg: VReg,
@@ -161,6 +162,16 @@ impl Operand {
     #[inline]
     pub const fn is_commutable(self) -> bool {
         self.flags & Operand::COMMUTABLE != 0
+    }
+}
+
+impl fmt::Debug for Operand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} {:?}", self.role, self.vreg)?;
+        if self.constraint != Constraint::Register {
+            write!(f, " {:?}", self.constraint)?;
+        }
+        f.write_str(["", " or memory", " commutable", " commutable or memory"][usize::from(self.flags)])
     }
 }
 

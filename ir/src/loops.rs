@@ -1,4 +1,4 @@
-//! Natural loops and their nesting, in near-linear time. A cycle with several entries is not a loop here.
+//! Natural loops and their nesting, in near-linear time. A cycle with several entries is not a natural loop.
 
 use crate::{Block, Cfg, Dominators, HandleMap, Loop};
 
@@ -32,12 +32,22 @@ impl Loops {
 
     /// Becomes the loops of a graph.
     pub fn compute(&mut self, cfg: &Cfg, dominators: &Dominators) {
+        self.find(cfg, |header, source| dominators.dominates(header, source));
+    }
+
+    /// Like [`Loops::compute`], but a cycle with several entries is a loop too, headed by its first block in the
+    /// graph's order. Such a header does not dominate its loop, so this is for estimates.
+    pub fn compute_cycles(&mut self, cfg: &Cfg) {
+        self.find(cfg, |header, source| cfg.position(header) <= cfg.position(source));
+    }
+
+    fn find(&mut self, cfg: &Cfg, is_latch: impl Fn(Block, Block) -> bool) {
         self.loops.clear();
         self.blocks.clear();
         self.innermost.reset(cfg.block_count(), None);
         for &header in cfg.order().iter().rev() {
             let sources = cfg.predecessors(header).iter().map(|predecessor| predecessor.block);
-            self.blocks.extend(sources.filter(|&source| dominators.dominates(header, source)));
+            self.blocks.extend(sources.filter(|&source| is_latch(header, source)));
             if !self.blocks.is_empty() {
                 self.collect_body(cfg, header);
             }
@@ -65,7 +75,8 @@ impl Loops {
                 }
             };
             self.loops[this].size += size;
-            self.blocks.extend(cfg.predecessors(entered).iter().map(|predecessor| predecessor.block));
+            let sources = cfg.predecessors(entered).iter().map(|predecessor| predecessor.block);
+            self.blocks.extend(sources.filter(|&source| cfg.position(source) > cfg.position(header)));
         }
     }
 

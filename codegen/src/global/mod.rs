@@ -1,0 +1,92 @@
+//! The global register allocator, for `-O1` and `-O2`.
+//!
+//! It decides first and repairs afterwards. [`plan`] chooses registers by priority, with the whole function in view
+//! and no care for awkward cases; [`rewrite`] then walks the code once and makes each instruction right, whatever the
+//! plan says. Every stage is near-linear, and has a budget where it otherwise would not be.
+
+mod bundles;
+pub(crate) mod flow;
+mod liveness;
+mod occupancy;
+mod plan;
+mod regions;
+mod rewrite;
+mod spills;
+
+use crate::checker::{Trace, check};
+use crate::layout::Layout;
+use crate::machine::Body;
+use crate::{CheckError, Emitter, MachineFunction, Registers};
+
+/// Debug builds check functions up to this many instructions; the checker is not linear.
+const MOST_CHECKED_INSTS: usize = 2000;
+
+/// Makes `table` hold `length` copies of `value`.
+#[inline]
+pub(crate) fn refill<T: Clone>(table: &mut Vec<T>, length: usize, value: T) {
+    table.clear();
+    table.resize(length, value);
+}
+
+/// What is known of a function before any register is chosen.
+#[derive(Default)]
+struct Analyses {
+    flow: flow::Flow,
+    liveness: liveness::Liveness,
+    bundles: bundles::Bundles,
+}
+
+/// The global allocator's buffers, to be reused from function to function.
+#[derive(Default)]
+pub struct GlobalAllocator {
+    analyses: Analyses,
+    plan: plan::Plan,
+    regions: regions::Regions,
+    rewriter: rewrite::Rewriter,
+    spills: spills::Spills,
+    layout: Layout,
+}
+
+impl GlobalAllocator {
+    /// Allocates `function`, lays it out, and passes it to `emitter`. The function must be cleared afterwards.
+    ///
+    /// A debug build also runs the checker on all but very large functions, and panics if it finds a fault.
+    pub fn run<E: Emitter>(&mut self, function: &mut MachineFunction<E::Inst>, registers: Registers, emitter: &mut E) {
+        self.allocate(&mut function.body, registers);
+        if cfg!(debug_assertions)
+            && function.body.insts.len() <= MOST_CHECKED_INSTS
+            && let Err(error) = self.check(function, registers)
+        {
+            panic!("{error}");
+        }
+        self.layout.emit(
+            &function.body,
+            &self.rewriter.locations,
+            |payload| function.payloads[payload as usize],
+            emitter,
+        );
+    }
+
+    /// Runs the checker on the function that [`run`](Self::run) was last given.
+    pub fn check<I>(&self, function: &MachineFunction<I>, registers: Registers) -> Result<(), CheckError> {
+        check(&function.body, registers, &self.trace(&function.body))
+    }
+
+    pub(crate) fn trace(&self, body: &Body) -> Trace {
+        let mut trace = Trace::default();
+        self.layout.emit(body, &self.rewriter.locations, |payload| payload, &mut trace);
+        trace
+    }
+
+    pub(crate) fn allocate(&mut self, body: &mut Body, registers: Registers) {
+        let Analyses { flow, liveness, bundles } = &mut self.analyses;
+        flow.compute(body);
+        liveness.compute(body, flow);
+        bundles.compute(body, flow, liveness);
+        self.plan.compute(body, &self.analyses, registers, &mut self.regions);
+        self.rewriter.run(body, &self.analyses, &self.plan);
+        self.layout.start(body, &self.analyses.flow);
+        let spill_bytes = self.spills.run(body, &self.analyses, &mut self.rewriter, self.plan.paid(), &mut self.layout);
+        self.layout.arrange(body, &self.analyses.flow, &self.rewriter.locations, registers, spill_bytes);
+    }
+}

@@ -1,0 +1,244 @@
+//! Lays out allocated code, and passes it to the emitter.
+//!
+//! The code is a graph of *nodes*: the blocks, and the edges that have moves on them. Jumps to empty nodes are
+//! threaded, the prologue is sunk past early exits ([`shrink_wrap`]), and the nodes are put in [`order`]. A jump to
+//! the short block that dispatches an interpreter's indirect jumps is replaced by a copy of that block, so that each
+//! handler has a branch of its own to predict.
+
+mod order;
+mod shrink_wrap;
+
+use crate::global::flow::Flow;
+use crate::machine::{Body, NONE, span};
+use crate::{Emitter, Entry, Frame, Kind, Label, Location, PReg, RegSet, Registers, Site, VReg};
+use luffer_ir::{Block, Loop};
+
+/// A block is copied into its predecessors if it has this many successors, and no more than this many instructions.
+const DISPATCH_EDGES: usize = 8;
+const DISPATCH_OPS: usize = 12;
+
+/// One step of allocated code.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Op {
+    Inst(u32),
+    Copy(Kind, Location, Location),
+    Constant(VReg, PReg),
+    Prologue,
+}
+
+#[derive(Clone, Copy)]
+struct Node {
+    ops: (u32, u32),
+    /// Its part of [`Layout::targets`].
+    targets: (u32, u32),
+    frequency: f32,
+    /// The block that it is, or that it leads to.
+    block: u32,
+    /// The innermost loop around it.
+    within: Option<Loop>,
+    /// Its last op is a terminator. Otherwise it has one target, and jumps there.
+    terminates: bool,
+    may_copy: bool,
+    needs_frame: bool,
+    framed: bool,
+    align: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Layout {
+    pub ops: Vec<Op>,
+    /// The blocks come first. A node's label is its number.
+    nodes: Vec<Node>,
+    /// The machine function's edges come first.
+    targets: Vec<Label>,
+    /// For each target, how often it is taken.
+    frequencies: Vec<f32>,
+    entry: u32,
+    frame: Frame,
+    /// How many blocks and ops have been handed over.
+    blocks_done: usize,
+    ops_done: u32,
+    order: order::Order,
+    stack: Vec<u32>,
+    copies: Vec<u32>,
+}
+
+impl Layout {
+    /// Makes a node for each block. Their ops are then pushed, each followed by [`end_block`](Self::end_block).
+    pub fn start(&mut self, body: &Body, flow: &Flow) {
+        (self.entry, self.blocks_done, self.ops_done) = (0, 0, 0);
+        self.ops.clear();
+        self.nodes.clear();
+        self.nodes.extend((0..).zip(&body.blocks).map(|(block, data)| Node {
+            ops: (0, 0),
+            targets: data.edges,
+            frequency: flow.frequency(block),
+            block,
+            within: flow.loops.innermost(Block(block)),
+            terminates: body.insts[data.insts.1 as usize - 1].payload != NONE,
+            may_copy: true,
+            needs_frame: false,
+            framed: false,
+            align: false,
+        }));
+        self.targets.clear();
+        self.targets.extend(body.edges.iter().map(|edge| Label(edge.to)));
+        self.frequencies.clear();
+        self.frequencies.extend((0..body.edges.len()).map(|edge| flow.edge_frequency(body, edge)));
+    }
+
+    fn take_ops(&mut self) -> (u32, u32) {
+        (std::mem::replace(&mut self.ops_done, self.ops.len() as u32), self.ops_done)
+    }
+
+    pub fn end_block(&mut self) {
+        self.nodes[self.blocks_done].ops = self.take_ops();
+        self.blocks_done += 1;
+    }
+
+    /// Puts the ops pushed since the last block or edge on `edge`.
+    pub fn end_edge(&mut self, edge: usize) {
+        let ops = self.take_ops();
+        if ops.0 != ops.1 {
+            self.targets[edge] = self.add_node(ops, self.targets[edge], self.frequencies[edge]);
+        }
+    }
+
+    /// Adds a node that runs `ops` and jumps to `target`.
+    fn add_node(&mut self, ops: (u32, u32), target: Label, frequency: f32) -> Label {
+        let targets = (self.targets.len() as u32, self.targets.len() as u32 + 1);
+        self.targets.push(target);
+        self.frequencies.push(frequency);
+        let like = self.nodes[target.0 as usize];
+        self.nodes.push(Node { ops, targets, frequency, terminates: false, framed: false, ..like });
+        Label(self.nodes.len() as u32 - 1)
+    }
+
+    fn targets_of(&self, node: u32) -> &[Label] {
+        &self.targets[span(self.nodes[node as usize].targets)]
+    }
+
+    pub fn arrange(
+        &mut self,
+        body: &Body,
+        flow: &Flow,
+        locations: &[Location],
+        registers: Registers,
+        spill_bytes: u32,
+    ) {
+        // Code on an edge into a loop is outside that loop.
+        for (edge, target) in body.edges.iter().zip(&self.targets) {
+            let node = &mut self.nodes[target.0 as usize];
+            if target.0 != edge.to
+                && let Some(this) = node.within.filter(|&this| !flow.loops.contains(this, Block(edge.from)))
+            {
+                node.within = flow.loops.parent(this);
+            }
+        }
+        let callee_saved = registers.callee_saved & registers.allocatable;
+        self.frame = Frame { saved: self.survey(body, locations, callee_saved), spill_bytes: Some(spill_bytes) };
+        self.thread_jumps();
+        self.place_prologues(flow);
+        self.order.compute(&mut self.nodes, &self.targets, &self.frequencies, self.entry, flow);
+    }
+
+    /// Finds the nodes that need the frame or cannot be copied. Returns the registers to save.
+    fn survey(&mut self, body: &Body, locations: &[Location], callee_saved: RegSet) -> RegSet {
+        let mut saved = RegSet::EMPTY;
+        for node in &mut self.nodes {
+            let (mut used, mut needs_frame) = (RegSet::EMPTY, false);
+            for op in &self.ops[span(node.ops)] {
+                let places = match *op {
+                    Op::Inst(inst) => {
+                        let data = &body.insts[inst as usize];
+                        used |= data.effects.clobbers;
+                        needs_frame |= data.effects.needs_frame;
+                        node.may_copy &= !data.effects.unique;
+                        &locations[span(data.operands)]
+                    }
+                    Op::Copy(_, to, from) => &[to, from],
+                    Op::Constant(constant, to) => {
+                        needs_frame |= body.vregs[constant.index()].needs_frame;
+                        &[Location::Reg(to)][..]
+                    }
+                    Op::Prologue => &[],
+                };
+                for &place in places {
+                    match place {
+                        Location::Reg(register) => used = used.with(register),
+                        Location::Slot(_) => needs_frame = true,
+                    }
+                }
+            }
+            node.needs_frame = needs_frame || !(used & callee_saved).is_empty();
+            saved |= used & callee_saved;
+        }
+        saved
+    }
+
+    /// Sends each edge past any empty nodes, from the back so that chains of them are followed once.
+    fn thread_jumps(&mut self) {
+        for at in (0..self.targets.len()).rev() {
+            for _ in 0..4 {
+                let node = &self.nodes[self.targets[at].0 as usize];
+                if node.ops.0 != node.ops.1 {
+                    break;
+                }
+                self.targets[at] = self.targets[node.targets.0 as usize];
+            }
+        }
+    }
+
+    pub fn emit<E: Emitter>(
+        &self,
+        body: &Body,
+        locations: &[Location],
+        payload: impl Fn(u32) -> E::Inst,
+        emitter: &mut E,
+    ) {
+        emitter.begin(self.frame);
+        let order = &self.order.nodes;
+        for (position, &label) in order.iter().enumerate() {
+            let next = order.get(position + 1).map(|&next| Label(next));
+            let mut node = &self.nodes[label as usize];
+            emitter.bind(Label(label), Entry { align: node.align, framed: node.framed });
+            loop {
+                let targets = &self.targets[span(node.targets)];
+                for at in span(node.ops) {
+                    match self.ops[at] {
+                        Op::Inst(inst) => {
+                            let data = &body.insts[inst as usize];
+                            let is_last = node.terminates && at + 1 == node.ops.1 as usize;
+                            let (targets, next) = if is_last { (targets, next) } else { (&[][..], None) };
+                            let site =
+                                Site { locations: &locations[span(data.operands)], targets, next, source: data.source };
+                            emitter.inst(&payload(data.payload), &site);
+                        }
+                        Op::Copy(kind, to, from) => emitter.copy(kind, to, from),
+                        Op::Constant(constant, to) => {
+                            emitter.constant(&payload(body.vregs[constant.index()].constant), to)
+                        }
+                        Op::Prologue => emitter.prologue(),
+                    }
+                }
+                if node.terminates || Some(targets[0]) == next {
+                    break;
+                }
+                let target = &self.nodes[targets[0].0 as usize];
+                if !self.is_worth_copying(target) || self.order.is_cold(label) {
+                    emitter.jump(targets[0]);
+                    break;
+                }
+                node = target;
+            }
+        }
+        emitter.finish(self.frame.spill_bytes.unwrap_or(0));
+    }
+
+    /// Whether a jump to `node` should be replaced by its code: it dispatches, or is hardly longer than the jump.
+    fn is_worth_copying(&self, node: &Node) -> bool {
+        let (ops, edges) = (span(node.ops).len(), span(node.targets).len());
+        let is_bare_return = edges == 0 && ops <= 2 && (!node.framed || self.frame.saved.len() <= 1);
+        node.terminates && node.may_copy && (is_bare_return || edges >= DISPATCH_EDGES && ops <= DISPATCH_OPS)
+    }
+}
