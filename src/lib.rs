@@ -1,1 +1,30 @@
 //! Luffer, a code generator for people who implement languages.
+//!
+//! Describe a program in a [`Module`], writing each function with a [`Builder`]. Then a [`Compiler`] turns it into
+//! an ELF object.
+#![forbid(unsafe_code)]
+
+mod compiler;
+mod error;
+mod options;
+mod target;
+
+pub use compiler::Compiler;
+pub use error::Error;
+pub use options::{Cpu, Options};
+
+pub use luffer_codegen::RelocationModel;
+pub use luffer_ir::builder::{Access, Block, Builder, Callee, Cases, Returned, Target, Value, Variable};
+pub use luffer_ir::{
+    AtomicOperation, BOOL, BuildError, Condition, Constant, Convention, F32, F32X4, F64, F64X2, F80, Flags,
+    FloatCondition, I8, I8X16, I16, I16X8, I32, I32X4, I64, I64X2, I128, Inlining, Linkage, Module, Ordering, PTR,
+    Parameter, Signature, Symbol, TrapCode, Type, Visibility,
+};
+pub use luffer_passes::{Level, Pipeline};
+pub use target_lexicon::Triple;
+
+pub use luffer_codegen as codegen;
+#[cfg(feature = "c")]
+pub use luffer_frontend_c as c;
+pub use luffer_ir as ir;
+pub use luffer_passes as passes;

@@ -1,0 +1,76 @@
+//! The whole pipeline: verify, optimise, generate code, write an object.
+
+use crate::{Error, Level, Module, Options, Pipeline, target};
+use luffer_codegen::{Allocator, CodegenOptions, CompiledFunction, CompiledModule, FunctionCompiler, Target};
+use luffer_ir::Function;
+use luffer_passes::{Observer, PassManager};
+use std::sync::Arc;
+
+/// Compiles modules ahead of time. It keeps its working memory, so later modules compile faster than the first.
+pub struct Compiler {
+    options: Options,
+    target: Arc<dyn Target>,
+    passes: PassManager,
+    back_end: Box<dyn FunctionCompiler>,
+}
+
+impl Compiler {
+    /// A compiler with these options, or with a [`Level`] and the defaults for the rest.
+    pub fn new(options: impl Into<Options>) -> Result<Self, Error> {
+        let options = options.into();
+        let target = target::choose(&options)?;
+        let passes = match &options.pipeline {
+            Some(pipeline) => PassManager::new(pipeline),
+            None => PassManager::new(&Pipeline::standard(options.level)),
+        };
+        Ok(Self { back_end: target.function_compiler(), options, target, passes })
+    }
+
+    /// The options that it was made with.
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// The back end that the options chose.
+    pub fn target(&self) -> &Arc<dyn Target> {
+        &self.target
+    }
+
+    /// Runs the passes over a module.
+    pub fn optimize(&mut self, module: &mut Module) -> Result<(), Error> {
+        self.optimize_observed(module, &mut ())
+    }
+
+    /// Runs the passes over a module, and tells the observer of each.
+    pub fn optimize_observed(&mut self, module: &mut Module, observer: &mut dyn Observer) -> Result<(), Error> {
+        if self.options.check {
+            luffer_ir::verify(module)?
+        } else {
+            luffer_ir::verify_symbols(module)?
+        }
+        let Options { level, interposition, .. } = self.options;
+        let options = luffer_passes::Options { level, register_passing: Some(&*self.target), interposition };
+        Ok(self.passes.run_observed(module, &options, observer)?)
+    }
+
+    /// Generates code for every function that a module defines, running no passes.
+    pub fn generate(&mut self, module: &Module) -> Result<CompiledModule, Error> {
+        let defined = module.bodies().filter(|function| module.symbol(function.symbol).is_defined());
+        let functions = defined.map(|function| self.generate_function(module, function)).collect::<Result<_, _>>()?;
+        Ok(CompiledModule { functions })
+    }
+
+    /// Generates code for one function, running no passes.
+    pub fn generate_function(&mut self, module: &Module, function: &Function) -> Result<CompiledFunction, Error> {
+        let Options { level, relocation_model, frame_pointers, check, .. } = self.options;
+        if check {
+            luffer_ir::verify_function(module, function)?;
+        }
+        let allocator = if level == Level::O0 { Allocator::Spot } else { Allocator::Global };
+        Ok(self.back_end.compile(
+            module,
+            function,
+            &CodegenOptions { allocator, relocation_model, frame_pointers, check },
+        )?)
+    }
+}

@@ -1,0 +1,34 @@
+//! The one error type of the embedding interface.
+
+use std::fmt;
+
+/// Anything that can go wrong between a module and its running code.
+#[derive(thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The builder or the module was misused.
+    #[error(transparent)]
+    Build(#[from] luffer_ir::BuildError),
+    /// A text is not a valid module.
+    #[error(transparent)]
+    Parse(#[from] luffer_ir::ParseError),
+    /// A module is not valid.
+    #[error(transparent)]
+    Verify(#[from] luffer_ir::VerifyError),
+    /// A pipeline could not be made or finished.
+    #[error(transparent)]
+    Pass(#[from] luffer_passes::PassError),
+    /// A function is past a limit, or its inline assembly is wrong.
+    #[error(transparent)]
+    Codegen(#[from] luffer_codegen::CodegenError),
+    /// There is no back end for this machine.
+    #[error("the target `{0}` is not supported; Luffer generates code for x86-64 Linux")]
+    UnsupportedTarget(String),
+}
+
+// `unwrap` and `main` show an error through `Debug`, so it reads as well as `Display`.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

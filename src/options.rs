@@ -1,0 +1,62 @@
+//! What an embedder may choose about compilation.
+
+use crate::{Level, Pipeline, RelocationModel, Triple};
+
+/// Which processors the code must run on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Cpu {
+    /// Every processor of the target.
+    #[default]
+    Baseline,
+    /// Those with all the features of this machine's.
+    Host,
+}
+
+/// How to compile. The default is `-O2`, position independent, for any processor of the host's kind.
+#[derive(Clone)]
+pub struct Options {
+    /// How hard to optimise. It chooses the passes and the register allocator.
+    pub level: Level,
+    /// The passes to run, in place of the level's.
+    pub pipeline: Option<Pipeline>,
+    /// The machine to compile for.
+    pub triple: Triple,
+    /// The processors to compile for.
+    pub cpu: Cpu,
+    /// Where the code is going to live.
+    pub relocation_model: RelocationModel,
+    /// Another library's definition may replace an external symbol at run time, so none is inlined or analysed.
+    pub interposition: bool,
+    /// Every frame is linked to its caller's through the frame pointer.
+    pub frame_pointers: bool,
+    /// Each function of an object has a section of its own, which a linker can drop.
+    pub function_sections: bool,
+    /// Each global of an object has a section of its own.
+    pub data_sections: bool,
+    /// Verifies every body before it is compiled, and proves each register allocation. The builder and the readers
+    /// check what they make, so this is for IR that was edited directly, and for finding faults in Luffer.
+    pub check: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            level: Level::O2,
+            pipeline: None,
+            triple: Triple::host(),
+            cpu: Cpu::Baseline,
+            relocation_model: RelocationModel::Shared,
+            interposition: false,
+            frame_pointers: false,
+            function_sections: false,
+            data_sections: false,
+            check: cfg!(debug_assertions),
+        }
+    }
+}
+
+impl From<Level> for Options {
+    fn from(level: Level) -> Self {
+        Self { level, ..Self::default() }
+    }
+}
