@@ -39,6 +39,7 @@ pub struct CallGraph {
     nodes: HandleMap<Symbol, Node>,
     edges: Vec<Symbol>,
     order: Vec<Symbol>,
+    aliases: Vec<(Symbol, Symbol)>,
     cfg: Cfg,
     /// The search's path, each with its next edge, and the functions that have no component yet.
     path: Vec<(Symbol, u32)>,
@@ -51,9 +52,13 @@ impl CallGraph {
         self.nodes.reset(module.symbol_count(), UNSEEN);
         self.edges.clear();
         self.order.clear();
-        for (_, data) in module.symbols() {
+        self.aliases.clear();
+        for (symbol, data) in module.symbols() {
             match &data.kind {
-                SymbolKind::Alias(target) => self.nodes[*target].is_address_taken = true,
+                SymbolKind::Alias(target) => {
+                    self.nodes[*target].is_address_taken = true;
+                    self.aliases.push((symbol, *target));
+                }
                 SymbolKind::Global(global) => {
                     for address in global.data.iter().flat_map(|data| &data.addresses) {
                         self.nodes[address.symbol].is_address_taken = true;
@@ -152,6 +157,11 @@ impl CallGraph {
     #[inline]
     pub fn position(&self, function: Symbol) -> u32 {
         self.nodes[function].position
+    }
+
+    /// Each alias with the symbol that it names, in the order of the aliases.
+    pub fn aliases(&self) -> &[(Symbol, Symbol)] {
+        &self.aliases
     }
 
     /// The number of direct calls of a symbol.

@@ -1,8 +1,14 @@
 //! What passes may ask about a function or a module. [`Context::analysis`] computes and caches the former.
 
+mod aliases;
 mod call_graph;
+mod ranges;
+mod uses;
 
+pub use aliases::{Aliases, Object, Place, call_memory_use};
 pub use call_graph::CallGraph;
+pub use ranges::{Range, possible_ones, range, range_given};
+pub use uses::{UseCounts, Uses};
 
 use crate::{Analysis, Context};
 use luffer_ir::{Cfg, Dominators, Function, Loops};
