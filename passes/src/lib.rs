@@ -4,9 +4,18 @@
 //! [`FunctionPass`], [`ModulePass`] or [`Analysis`] has all that the built-in ones have. `docs/passes.md` is the manual.
 #![forbid(unsafe_code)]
 
+mod aggregates;
 pub mod analysis;
+mod compact;
+mod constant_globals;
+mod cursor;
+mod effects;
+mod inline;
 mod manager;
 mod pipeline;
+mod slots;
+mod transplant;
+mod unused_symbols;
 
 pub use manager::{
     Analysis, Context, ExtensionPoint, FunctionPass, Level, ModulePass, Observer, Options, Pass, PassError,

@@ -1,0 +1,211 @@
+//! Turns the by-value aggregates that travel in registers into scalar parameters and results.
+//!
+//! **Needs** the target's [`RegisterPassing`](luffer_ir::RegisterPassing), and does nothing without it.
+//! **Guarantees** that the same bits are passed in the same places, so code from other compilers still links.
+//! Each side keeps the aggregate in a slot, which the `slots` pass then promotes. **Costs** one look at each
+//! signature, and a walk over the module if any changes.
+
+use crate::cursor::Cursor;
+use crate::{ModulePass, Options};
+use luffer_ir::{
+    Block, Cfg, Function, HandleMap, Inst, Module, Opcode, Parameter, Piece, Signature, SignatureId, SignaturePieces,
+    SlotData, SymbolKind, Type, Value, call_results,
+};
+use smallvec::SmallVec;
+
+type ValueVector = SmallVec<[Value; 8]>;
+
+/// How one signature changes.
+#[derive(Clone)]
+struct Split {
+    pieces: SignaturePieces,
+    has_result_address: bool,
+    signature: SignatureId,
+}
+
+/// The `aggregates` pass.
+#[derive(Default)]
+pub(crate) struct Aggregates {
+    splits: HandleMap<SignatureId, Option<Split>>,
+    cfg: Cfg,
+}
+
+impl ModulePass for Aggregates {
+    fn run(&mut self, module: &mut Module, options: &Options<'_>) {
+        let Some(target) = options.register_passing else { return };
+        self.splits.reset(module.signatures().len(), None);
+        for id in module.signatures().keys() {
+            let signature = module.signature(id);
+            if !signature.parameters.iter().chain(&signature.results).any(|each| each.ty.is_aggregate()) {
+                continue;
+            }
+            let pieces = target.pieces(&module.types, signature);
+            if pieces.result.is_some() || pieces.parameters.iter().any(Option::is_some) {
+                let has_result_address = signature.aggregate_result().is_some();
+                let signature = module.intern_signature(split_signature(signature, &pieces));
+                self.splits[id] = signature.ok().map(|signature| Split { pieces, has_result_address, signature });
+            }
+        }
+        if self.splits.values().iter().all(Option::is_none) {
+            return;
+        }
+        for symbol in (0..module.symbol_count() as u32).map(luffer_ir::Symbol) {
+            if let SymbolKind::Function { signature, attributes, .. } = &mut module.symbol_mut(symbol).kind
+                && let Some(split) = &self.splits[*signature]
+            {
+                *signature = split.signature;
+                attributes.no_alias_parameters = split.renumber(attributes.no_alias_parameters);
+            }
+            if let Some(mut function) = module.take_body(symbol) {
+                self.rewrite(&mut function, module);
+                module.set_body(function);
+            }
+        }
+    }
+}
+
+fn split_signature(signature: &Signature, pieces: &SignaturePieces) -> Signature {
+    let scalars = |pieces: &[Piece]| pieces.iter().map(|piece| piece.ty.into()).collect::<SmallVec<[Parameter; 2]>>();
+    let mut split = Signature { parameters: SmallVec::new(), ..signature.clone() };
+    for (index, (&parameter, pieces)) in (1..).zip(signature.parameters.iter().zip(&pieces.parameters)) {
+        match pieces {
+            Some(pieces) => split.parameters.extend(scalars(pieces)),
+            None => split.parameters.push(parameter),
+        }
+        if signature.fixed_parameters == Some(index) {
+            split.fixed_parameters = Some(split.parameters.len() as u32);
+        }
+    }
+    if let Some(pieces) = &pieces.result {
+        split.results = scalars(pieces);
+    }
+    split
+}
+
+impl Split {
+    /// Renumbers a set of the entry block's parameters. Those that are split leave the set.
+    fn renumber(&self, set: u64) -> u64 {
+        let hidden = self.has_result_address.then_some(self.pieces.result.as_ref().map(|_| 0));
+        let counts = self.pieces.parameters.iter().map(|pieces| pieces.as_ref().map(|pieces| pieces.len()));
+        let (mut renumbered, mut position) = (0, 0);
+        for (index, count) in hidden.into_iter().chain(counts).enumerate().take(64) {
+            if count.is_none() && position < 64 {
+                renumbered |= (set >> index & 1) << position;
+            }
+            position += count.unwrap_or(1);
+        }
+        renumbered
+    }
+}
+
+impl Aggregates {
+    fn rewrite(&mut self, function: &mut Function, module: &Module) {
+        self.cfg.compute(function);
+        for &block in self.cfg.order() {
+            let mut next = function.first_inst(block);
+            while let Some(inst) = next {
+                next = function.next(inst);
+                if function.opcode(inst).is_call()
+                    && let Some(split) = &self.splits[function.data(inst).signature()]
+                {
+                    rewrite_call(function, module, inst, split);
+                }
+            }
+        }
+        if let Some(split) = &self.splits[function.signature] {
+            rewrite_definition(function, module, self.cfg.order(), split);
+        }
+        function.resolve_aliases();
+    }
+}
+
+/// The bytes that the pieces cover, which may be more than the aggregate has.
+fn extent(pieces: &[Piece]) -> u64 {
+    pieces.iter().map(|piece| u64::from(piece.offset + piece.ty.bytes())).max().unwrap_or(0)
+}
+
+/// The address of a new slot that holds both the aggregate and its pieces.
+fn padded_slot(function: &mut Function, module: &Module, ty: Type, pieces: &[Piece]) -> Value {
+    let size = module.types.size(ty).max(extent(pieces));
+    let slot = function.slots.push(SlotData { size, alignment: module.types.alignment(ty) });
+    function.slot_address(slot, 0)
+}
+
+fn load_pieces(cursor: &mut Cursor<'_>, address: Value, pieces: &[Piece], values: &mut ValueVector) {
+    values.extend(pieces.iter().map(|piece| cursor.load(piece.ty, address, piece.offset)));
+}
+
+fn store_pieces(cursor: &mut Cursor<'_>, address: Value, pieces: &[Piece], values: &[Value]) {
+    pieces.iter().zip(values).for_each(|(piece, &value)| cursor.store(address, piece.offset, value));
+}
+
+fn rewrite_call(function: &mut Function, module: &Module, call: Inst, split: &Split) {
+    let data = *function.data(call);
+    let signature = module.signature(data.signature());
+    let old = ValueVector::from_slice(function.operands(call));
+    let (leading, arguments) = old.split_at(old.len() - signature.parameters.len());
+    let mut operands = ValueVector::from_slice(if split.pieces.result.is_some() { &leading[..1] } else { leading });
+    let mut cursor = Cursor::before(function, call);
+    for ((&argument, parameter), pieces) in arguments.iter().zip(&signature.parameters).zip(&split.pieces.parameters) {
+        let size = module.types.size(parameter.ty);
+        match pieces {
+            None => operands.push(argument),
+            Some(pieces) if extent(pieces) <= size => load_pieces(&mut cursor, argument, pieces, &mut operands),
+            Some(pieces) => {
+                let padded = padded_slot(cursor.function, module, parameter.ty, pieces);
+                cursor.effect(Opcode::LifetimeStart, &[padded]);
+                cursor.copy(padded, argument, size);
+                load_pieces(&mut cursor, padded, pieces, &mut operands);
+                cursor.effect(Opcode::LifetimeEnd, &[padded]);
+            }
+        }
+    }
+    let data = cursor.function.make(data.opcode, &operands).with_flags(data.flags).with_immediate(split.signature.0);
+    let new = cursor.inst(data, &call_results(data.opcode, module.signature(split.signature)));
+    let results: ValueVector = cursor.function.results(new).collect();
+    if let (Some(pieces), Some(ty)) = (&split.pieces.result, signature.aggregate_result()) {
+        let (destination, size) = (leading[1], module.types.size(ty));
+        if extent(pieces) <= size {
+            store_pieces(&mut cursor, destination, pieces, &results);
+        } else {
+            let padded = padded_slot(cursor.function, module, ty, pieces);
+            cursor.effect(Opcode::LifetimeStart, &[padded]);
+            store_pieces(&mut cursor, padded, pieces, &results);
+            cursor.copy(destination, padded, size);
+            cursor.effect(Opcode::LifetimeEnd, &[padded]);
+        }
+    }
+    for (old, &new) in function.results(call).rev().zip(results.iter().rev()) {
+        function.replace(old, new);
+    }
+    function.remove(call);
+}
+
+fn rewrite_definition(function: &mut Function, module: &Module, order: &[Block], split: &Split) {
+    let signature = module.signature(std::mem::replace(&mut function.signature, split.signature));
+    let old = ValueVector::from_slice(function.parameters(Block::ENTRY));
+    let (hidden, parameters) = old.split_at(old.len() - signature.parameters.len());
+    function.retain_parameters(Block::ENTRY, |index| index < hidden.len() && split.pieces.result.is_none());
+    if let (Some(pieces), Some(ty)) = (&split.pieces.result, signature.aggregate_result()) {
+        let result = padded_slot(function, module, ty, pieces);
+        function.replace(hidden[0], result);
+        for exit in order.iter().map(|&block| function.terminator(block)).collect::<Vec<_>>() {
+            if function.opcode(exit) == Opcode::Return {
+                let mut values = ValueVector::new();
+                load_pieces(&mut Cursor::before(function, exit), result, pieces, &mut values);
+                *function.data_mut(exit) = function.make(Opcode::Return, &values);
+            }
+        }
+    }
+    let first = function.first_inst(Block::ENTRY).expect("a block has a terminator");
+    for ((&value, parameter), pieces) in parameters.iter().zip(&signature.parameters).zip(&split.pieces.parameters) {
+        let Some(pieces) = pieces else {
+            function.attach_parameters(Block::ENTRY, &[value]);
+            continue;
+        };
+        let values: ValueVector = pieces.iter().map(|piece| function.add_parameter(Block::ENTRY, piece.ty)).collect();
+        let home = padded_slot(function, module, parameter.ty, pieces);
+        store_pieces(&mut Cursor::before(function, first), home, pieces, &values);
+        function.replace(value, home);
+    }
+}

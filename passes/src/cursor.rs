@@ -1,0 +1,115 @@
+//! A place in a function where a pass writes new instructions.
+
+use luffer_ir::{Condition, Definition, Function, I64, Inst, InstData, Opcode, PTR, Type, Value};
+
+/// Inserts before one instruction, at that one's source location.
+pub(crate) struct Cursor<'a> {
+    pub(crate) function: &'a mut Function,
+    before: Inst,
+}
+
+impl<'a> Cursor<'a> {
+    pub(crate) fn before(function: &'a mut Function, before: Inst) -> Self {
+        Self { function, before }
+    }
+
+    /// An instruction with one result.
+    pub(crate) fn value(&mut self, data: InstData, ty: Type) -> Value {
+        self.function.emit_before(self.before, data, ty)
+    }
+
+    /// An instruction with any number of results.
+    pub(crate) fn inst(&mut self, data: InstData, results: &[Type]) -> Inst {
+        let inst = self.function.create(data, results, self.function.location(self.before));
+        self.function.insert_before(self.before, inst);
+        inst
+    }
+
+    /// An instruction with no result and no payload.
+    pub(crate) fn effect(&mut self, opcode: Opcode, operands: &[Value]) {
+        self.inst(InstData::new(opcode, operands), &[]);
+    }
+
+    /// An operation of one operand that gives a `ty`.
+    pub(crate) fn unary(&mut self, opcode: Opcode, operand: Value, ty: Type) -> Value {
+        self.value(InstData::new(opcode, &[operand]), ty)
+    }
+
+    /// An operation whose result has the type of its first operand.
+    pub(crate) fn binary(&mut self, opcode: Opcode, a: Value, b: Value) -> Value {
+        self.value(InstData::new(opcode, &[a, b]), self.function.type_of(a))
+    }
+
+    /// As [`Cursor::binary`], with a constant on the right. Adding or shifting by zero gives `a` itself.
+    pub(crate) fn binary_with(&mut self, opcode: Opcode, a: Value, b: i64) -> Value {
+        use Opcode::*;
+        if b == 0 && matches!(opcode, Add | PtrAdd | ShiftLeft | UnsignedShiftRight) {
+            return a;
+        }
+        let b = self.function.int(if opcode == PtrAdd { I64 } else { self.function.type_of(a) }, b);
+        self.binary(opcode, a, b)
+    }
+
+    pub(crate) fn compare(&mut self, condition: Condition, a: Value, b: Value) -> Value {
+        self.value(InstData::compare(condition, a, b), self.function.type_of(a).comparison())
+    }
+
+    /// An integer as one of another width, extended with zeros.
+    pub(crate) fn resize(&mut self, value: Value, ty: Type) -> Value {
+        match self.function.type_of(value) {
+            from if from == ty => value,
+            from => self.unary(if from.bits() < ty.bits() { Opcode::ZeroExtend } else { Opcode::Truncate }, value, ty),
+        }
+    }
+
+    /// The same bytes as another type of their size.
+    pub(crate) fn reinterpret(&mut self, value: Value, to: Type) -> Value {
+        use luffer_ir::{BOOL, I8};
+        match (self.function.type_of(value), to) {
+            (from, to) if from == to => value,
+            (BOOL, _) => self.unary(Opcode::ZeroExtend, value, I8),
+            (_, BOOL) => {
+                let zero = self.function.int(I8, 0);
+                self.compare(Condition::NotEqual, value, zero)
+            }
+            (PTR, _) => {
+                let address = self.unary(Opcode::PtrToInt, value, I64);
+                self.reinterpret(address, to)
+            }
+            (_, PTR) => {
+                let address = self.reinterpret(value, I64);
+                self.unary(Opcode::IntToPtr, address, PTR)
+            }
+            _ => self.unary(Opcode::Bitcast, value, to),
+        }
+    }
+
+    /// Reads a `ty` at `offset` bytes past `address`.
+    pub(crate) fn load(&mut self, ty: Type, address: Value, offset: u32) -> Value {
+        let (address, offset) = self.locate(address, offset);
+        self.value(InstData::load(address, offset), ty)
+    }
+
+    /// Writes `value` at `offset` bytes past `address`.
+    pub(crate) fn store(&mut self, address: Value, offset: u32, value: Value) {
+        let (address, offset) = self.locate(address, offset);
+        self.inst(InstData::store(address, offset, value), &[]);
+    }
+
+    /// A constant address carries its own offset.
+    fn locate(&mut self, address: Value, offset: u32) -> (Value, i32) {
+        match self.function.definition(address) {
+            Definition::Slot(slot, start) => (self.function.slot_address(slot, start.wrapping_add(offset.into())), 0),
+            Definition::Symbol(symbol, start) => {
+                (self.function.symbol_address(symbol, start.wrapping_add(offset.into())), 0)
+            }
+            _ => (address, offset as i32),
+        }
+    }
+
+    /// Copies `size` bytes between places that do not overlap.
+    pub(crate) fn copy(&mut self, to: Value, from: Value, size: u64) {
+        let size = self.function.constant(I64, size.into());
+        self.inst(InstData::new(Opcode::Copy, &[to, from, size]).with_flags(luffer_ir::Flags::NO_ALIAS), &[]);
+    }
+}

@@ -1,0 +1,96 @@
+//! Infers a function's attributes from its body, for the passes over its callers.
+//!
+//! **Needs** nothing. **Guarantees** `no_return` where no path returns, and `reads_only` or `no_memory` where the
+//! function writes nothing but its own slots, cannot trap, and has no cycle, since those two also promise that it
+//! returns. Nothing is said of a replaceable function. **Costs** a walk over the blocks, and one over the
+//! instructions that stops at the first write.
+
+use crate::{Context, FunctionPass, Preserved};
+use luffer_ir::{Cfg, Definition, Effect, Flags, Function, Inst, MemoryUse, Module, Opcode, Symbol, Value};
+
+/// How many `ptradd`s are followed to find an address's object.
+const MOST_STEPS: usize = 6;
+
+/// The `effects` pass.
+#[derive(Default)]
+pub(crate) struct Effects {
+    /// What the last run found: whether the function never returns, and its use of memory.
+    found: (bool, MemoryUse),
+}
+
+impl FunctionPass for Effects {
+    fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+        if !context.is_replaceable(function.symbol) {
+            let cfg = context.analysis::<Cfg>(function);
+            let returns =
+                |&block| matches!(function.opcode(function.terminator(block)), Opcode::Return | Opcode::TailCall);
+            self.found = match cfg.order().iter().any(returns) {
+                true => (false, memory_use(function, context, &cfg).unwrap_or_default()),
+                false => (true, MemoryUse::Any),
+            };
+        }
+        Preserved::Everything
+    }
+
+    fn finish(&mut self, module: &mut Module, function: Symbol) {
+        let (no_return, memory) = std::mem::take(&mut self.found);
+        if let Some(attributes) = module.symbol_mut(function).attributes_mut() {
+            attributes.no_return |= no_return;
+            attributes.memory = attributes.memory.max(memory);
+        }
+    }
+}
+
+/// The strongest promise that the body keeps, if there is one.
+fn memory_use(function: &Function, context: &Context<'_>, cfg: &Cfg) -> Option<MemoryUse> {
+    let signature = context.module.signature(function.signature);
+    let takes_aggregate = signature.parameters.iter().any(|parameter| parameter.ty.is_aggregate());
+    let mut memory = if takes_aggregate { MemoryUse::Read } else { MemoryUse::None };
+    for &block in cfg.order() {
+        if function.edges(block).iter().any(|edge| cfg.position(edge.target) <= cfg.position(block)) {
+            return None;
+        }
+        for inst in function.insts(block) {
+            memory = memory.min(memory_use_of(function, context, inst));
+            if memory == MemoryUse::Any {
+                return None;
+            }
+        }
+    }
+    Some(memory)
+}
+
+fn memory_use_of(function: &Function, context: &Context<'_>, inst: Inst) -> MemoryUse {
+    let data = function.data(inst);
+    let is_own = |index: usize| is_own_slot(function, data.operand(index));
+    let reading = |index: usize| if is_own(index) { MemoryUse::None } else { MemoryUse::Read };
+    match data.opcode {
+        _ if data.flags.has(Flags::VOLATILE | Flags::MAY_TRAP | Flags::RETURNS_TWICE) => MemoryUse::Any,
+        Opcode::Call | Opcode::TailCall => {
+            let signature = context.module.signature(data.signature());
+            let Some(callee) = function.direct_callee(inst).filter(|_| signature.aggregate_result().is_none()) else {
+                return MemoryUse::Any;
+            };
+            let memory = context.module.symbol(callee).attributes().memory;
+            let copies_argument = signature.parameters.iter().any(|parameter| parameter.ty.is_aggregate());
+            if copies_argument { memory.min(MemoryUse::Read) } else { memory }
+        }
+        _ if data.may_trap() => MemoryUse::Any,
+        Opcode::Load => reading(0),
+        Opcode::Copy if is_own(0) => reading(1),
+        Opcode::Store | Opcode::Fill | Opcode::LifetimeStart | Opcode::LifetimeEnd if is_own(0) => MemoryUse::None,
+        opcode if matches!(opcode.effect(), Effect::Pure | Effect::Trap | Effect::Terminator) => MemoryUse::None,
+        _ => MemoryUse::Any,
+    }
+}
+
+fn is_own_slot(function: &Function, mut address: Value) -> bool {
+    for _ in 0..MOST_STEPS {
+        match function.definition(address) {
+            Definition::Slot(..) => return true,
+            Definition::Result(inst) if function.opcode(inst) == Opcode::PtrAdd => address = function.operands(inst)[0],
+            _ => return false,
+        }
+    }
+    false
+}

@@ -1,0 +1,241 @@
+//! Inlining, from the bottom of the call graph up, so that a callee is copied as its own passes left it.
+//!
+//! **Needs** nothing. **Guarantees** that an `always_inline` function is inlined wherever that is possible, and that
+//! no `never_inline` or replaceable one is. `inline` also takes the calls that its cost model likes: those no larger
+//! than the call itself, the only call of an internal function, and those under a limit that depends on how hot the
+//! call is, after what constant arguments fold away. **Costs** the size of what it copies. Budgets on each caller's
+//! growth, on the depth of copies within copies, and on the module's growth keep that linear.
+
+mod cost;
+mod splice;
+
+use crate::analysis::ColdBlocks;
+use crate::{Context, FunctionPass, Level, Preserved};
+use cost::{Estimator, Summary, size_of};
+use luffer_ir::{Block, Cfg, Flags, Function, HandleMap, Inlining, Inst, Linkage, Loops, Module, Signature, Symbol};
+use splice::{Callee, Splicer};
+
+/// The size up to which a callee is inlined at an ordinary call, and at one in a loop.
+const LIMIT: u32 = 24;
+const LIMIT_IN_LOOP: u32 = 60;
+/// The same for a function that asks to be inlined.
+const HINTED_LIMIT: u32 = 60;
+const HINTED_LIMIT_IN_LOOP: u32 = 120;
+/// The size up to which a function moves into its only caller, at an ordinary call and at one in a loop.
+const ONLY_CALL_LIMIT: u32 = 300;
+const ONLY_CALL_LIMIT_IN_LOOP: u32 = 1500;
+/// How many times one piece of code moves into its only caller. Each move optimises it again.
+const MOST_MOVES: u32 = 6;
+/// The largest callee that is examined for what constant arguments fold away.
+const LARGEST_EXAMINED: u32 = 600;
+/// The bytes of slots that a callee may bring along, to any caller and to a recursive one.
+const LARGEST_FRAME: u64 = 2048;
+const LARGEST_FRAME_IN_RECURSION: u64 = 256;
+/// A caller may grow by this many instructions, and by [`GROWTH_FACTOR`] times its own.
+const GROWTH: usize = 3000;
+const GROWTH_FACTOR: usize = 3;
+/// All copies together may have this many instructions, and [`MODULE_GROWTH_FACTOR`] times the module's.
+const MODULE_GROWTH: usize = 1 << 20;
+const MODULE_GROWTH_FACTOR: usize = 20;
+/// The longest chain of calls that a source location records.
+const DEEPEST_LOCATION: u32 = 32;
+/// How often calls that inlining has made direct are considered in turn.
+const MOST_ROUNDS: usize = 4;
+
+#[derive(Clone, Copy, Default)]
+struct Record {
+    /// Its summary and its range of `Inliner::orders`, from the first time that it is a callee.
+    summary: Option<(Summary, u32, u32)>,
+    /// The longest chain of calls that has been inlined into it, and the most moves among them.
+    depth: u32,
+    moves: u32,
+}
+
+/// Why a call is inlined.
+#[derive(Clone, Copy, PartialEq)]
+enum Reason {
+    Demanded,
+    Small,
+    OnlyCall,
+}
+
+/// The `inline` and `always-inline` passes.
+#[derive(Default)]
+pub(crate) struct Inliner {
+    only_on_demand: bool,
+    records: HandleMap<Symbol, Record>,
+    orders: Vec<Block>,
+    module_budget: usize,
+    cfg: Cfg,
+    estimator: Estimator,
+    splicer: Splicer,
+    candidates: Vec<Inst>,
+    chosen: Vec<(Inst, Symbol)>,
+}
+
+impl Inliner {
+    /// An inliner that takes only `always_inline` functions.
+    pub(crate) fn on_demand() -> Self {
+        Self { only_on_demand: true, ..Self::default() }
+    }
+}
+
+impl FunctionPass for Inliner {
+    fn begin(&mut self, module: &Module) -> bool {
+        let is_demanded = |body: &Function| module.symbol(body.symbol).attributes().inlining == Inlining::Always;
+        if self.only_on_demand && !module.bodies().any(is_demanded) {
+            return false;
+        }
+        self.records.reset(module.symbol_count(), Record::default());
+        self.orders.clear();
+        self.module_budget =
+            MODULE_GROWTH + MODULE_GROWTH_FACTOR * module.bodies().map(Function::inst_count).sum::<usize>();
+        true
+    }
+
+    fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+        if context.call_graph.callees(function.symbol).is_empty() {
+            return Preserved::Everything;
+        }
+        self.candidates.clear();
+        for &block in context.analysis::<Cfg>(function).order() {
+            self.candidates.extend(function.insts(block).filter(|&inst| function.opcode(inst).is_call()));
+        }
+        let mut budget = GROWTH + GROWTH_FACTOR * function.inst_count();
+        let mut preserved = Preserved::Everything;
+        for _ in 0..MOST_ROUNDS {
+            self.choose(function, context, &mut budget);
+            if self.chosen.is_empty() {
+                break;
+            }
+            // Going backwards moves each of the caller's instructions to a new block at most once.
+            while let Some((call, symbol)) = self.chosen.pop() {
+                let Record { summary: Some((summary, start, end)), depth, .. } = self.records[symbol] else { continue };
+                let Some(body) = context.module.body(symbol) else { continue };
+                let order = &self.orders[start as usize..end as usize];
+                let keeps_locations = depth < DEEPEST_LOCATION;
+                let callee = Callee { body, order, has_alloca: summary.has_alloca, keeps_locations };
+                self.splicer.splice(function, context.module, call, callee, &mut self.candidates);
+            }
+            function.resolve_aliases();
+            preserved = Preserved::Nothing;
+            context.invalidate(preserved);
+        }
+        preserved
+    }
+}
+
+impl Inliner {
+    /// Moves the candidates that are to be inlined to `chosen`, and forgets the rest.
+    fn choose(&mut self, function: &Function, context: &Context<'_>, budget: &mut usize) {
+        let mut candidates = std::mem::take(&mut self.candidates);
+        for call in candidates.drain(..) {
+            let Some(callee) = inlinable_callee(function, context, call) else { continue };
+            let inlining = context.module.symbol(callee.symbol).attributes().inlining;
+            if inlining == Inlining::Never || (self.only_on_demand && inlining != Inlining::Always) {
+                continue;
+            }
+            let summary = self.summary(callee);
+            let length = summary.length as usize;
+            let reason = match inlining {
+                _ if summary.is_impossible || length > self.module_budget => None,
+                Inlining::Always => Some(Reason::Demanded),
+                _ if summary.is_unwise || length > *budget => None,
+                _ => self.judge(function, context, call, callee),
+            };
+            let Some(reason) = reason else { continue };
+            self.module_budget -= length;
+            if reason == Reason::Small {
+                *budget -= length.saturating_sub(size_of(function, call) as usize);
+            }
+            let inner = self.records[callee.symbol];
+            let outer = &mut self.records[function.symbol];
+            outer.depth = outer.depth.max(inner.depth + 1);
+            if reason == Reason::OnlyCall {
+                outer.moves = outer.moves.max(inner.moves + 1);
+            }
+            self.chosen.push((call, callee.symbol));
+        }
+        self.candidates = candidates;
+    }
+
+    fn summary(&mut self, callee: &Function) -> Summary {
+        let (summary, ..) = *self.records[callee.symbol].summary.get_or_insert_with(|| {
+            self.cfg.compute(callee);
+            let start = self.orders.len() as u32;
+            self.orders.extend_from_slice(self.cfg.order());
+            (self.estimator.summarize(callee, &self.cfg), start, self.orders.len() as u32)
+        });
+        summary
+    }
+
+    /// The cost model.
+    fn judge(&mut self, function: &Function, context: &Context<'_>, call: Inst, callee: &Function) -> Option<Reason> {
+        let Record { summary, moves, .. } = self.records[callee.symbol];
+        let (summary, start, end) = summary?;
+        let (graph, symbol) = (context.call_graph, context.module.symbol(callee.symbol));
+        let is_recursive = graph.is_recursive(function.symbol);
+        if summary.frame > if is_recursive { LARGEST_FRAME_IN_RECURSION } else { LARGEST_FRAME } {
+            return None;
+        }
+        let saved = size_of(function, call);
+        // Free instructions take time to copy too, and a chain of calls could pile them up without end.
+        let is_within = |limit: u32| summary.size <= limit && summary.length <= 4 * limit;
+        if is_within(saved) {
+            return Some(Reason::Small);
+        }
+        let is_only_call = symbol.linkage == Linkage::Internal
+            && !symbol.keep
+            && graph.calls(callee.symbol) == 1
+            && !graph.is_address_taken(callee.symbol)
+            && moves < MOST_MOVES;
+        let arguments = &function.operands(call)[1..];
+        let may_fold = is_within(LARGEST_EXAMINED) && arguments.iter().any(|&value| function.is_constant(value));
+        if !is_only_call && !may_fold && !is_within(saved + HINTED_LIMIT_IN_LOOP) {
+            return None;
+        }
+
+        let (block, attributes) = (function.block_of(call), symbol.attributes());
+        let is_cold =
+            attributes.cold || attributes.no_return || context.analysis::<ColdBlocks>(function).contains(block);
+        let is_in_loop = !is_cold && context.analysis::<Loops>(function).depth(block) > 0;
+        if is_only_call && !is_cold && is_within(if is_in_loop { ONLY_CALL_LIMIT_IN_LOOP } else { ONLY_CALL_LIMIT }) {
+            return Some(Reason::OnlyCall);
+        }
+        let growth = match (attributes.inlining == Inlining::Hint, is_in_loop) {
+            _ if is_cold => 0,
+            (false, false) => LIMIT,
+            (false, true) => LIMIT_IN_LOOP,
+            (true, false) => HINTED_LIMIT,
+            (true, true) => HINTED_LIMIT_IN_LOOP,
+        };
+        let limit = saved + if context.options.level == Level::O2 { growth } else { growth / 3 };
+        let order = &self.orders[start as usize..end as usize];
+        let fits = is_within(limit) || (may_fold && self.estimator.fits((function, arguments), (callee, order), limit));
+        fits.then_some(Reason::Small)
+    }
+}
+
+/// The body that a call is sure to run, if the call passes what the body takes.
+fn inlinable_callee<'a>(function: &Function, context: &Context<'a>, call: Inst) -> Option<&'a Function> {
+    // A call that was revealed inside a `try_call`'s copy, or as its tail call, has been replaced since.
+    if !function.is_placed(call) || !function.opcode(call).is_call() {
+        return None;
+    }
+    let (named, data) = (function.direct_callee(call)?, function.data(call));
+    let symbol = context.module.resolve_alias(named);
+    let body = context.finished_body(symbol)?;
+    let is_plain = !context.is_replaceable(named) && !data.flags.has(Flags::RETURNS_TWICE);
+    let agrees = data.signature() == body.signature
+        || is_compatible(context.module.signature(data.signature()), context.module.signature(body.signature));
+    (is_plain && agrees).then_some(body)
+}
+
+/// Whether a call with one signature gives a function with another all that it takes, as C's calls without a
+/// prototype, and those of variadic functions, do.
+fn is_compatible(call: &Signature, callee: &Signature) -> bool {
+    let types = |list: &[luffer_ir::Parameter]| list.iter().map(|each| each.ty).collect::<Vec<_>>();
+    call.convention == callee.convention
+        && types(&call.parameters).starts_with(&types(&callee.parameters))
+        && types(&call.results) == types(&callee.results)
+}

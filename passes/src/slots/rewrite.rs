@@ -1,0 +1,198 @@
+//! Turns the accesses of promoted slots into reads and writes of their parts' variables.
+
+use super::layout::{Layout, Part, integer_of};
+use super::place;
+use crate::cursor::Cursor;
+use luffer_ir::{Block, Function, Inst, InstData, Opcode, SsaBuilder, Type, Value};
+use smallvec::SmallVec;
+
+/// Rewrites the accesses of one function.
+pub(super) struct Rewriter<'a> {
+    pub(super) layout: &'a Layout,
+    pub(super) ssa: &'a mut SsaBuilder,
+    /// A promoted slot held another's address, so that one may be promoted next.
+    pub(super) has_freed_address: bool,
+}
+
+impl Rewriter<'_> {
+    /// Replaces one load, store, copy, fill or lifetime mark, if it touches a promoted slot.
+    pub(super) fn rewrite(&mut self, function: &mut Function, inst: Inst) {
+        let data = *function.data(inst);
+        let offset = if matches!(data.opcode, Opcode::Load | Opcode::Store) { data.offset() } else { 0 };
+        let first = self.layout.promoted(place(function, data.operand(0), offset));
+        let block = function.block_of(inst);
+        let mut site = Site { cursor: Cursor::before(function, inst), ssa: self.ssa, block };
+        match (data.opcode, first) {
+            (Opcode::Copy, to) => {
+                let from = self.layout.promoted(place(site.cursor.function, data.operand(1), 0));
+                if !site.copy(&data, to, from) {
+                    return;
+                }
+            }
+            (_, None) => return,
+            (Opcode::Load, Some((parts, offset))) => site.load(inst, parts, offset),
+            (Opcode::Store, Some((parts, offset))) => {
+                self.has_freed_address |= place(site.cursor.function, data.operand(1), 0).is_some();
+                site.write(parts, offset, data.operand(1));
+            }
+            (Opcode::Fill, Some((parts, start))) => {
+                let [byte, size] = [1, 2].map(|index| site.constant_operand(&data, index));
+                for (offset, ty) in chunks(parts, start, size) {
+                    let value = site.cursor.function.constant(ty, u128::from_le_bytes([byte as u8; 16]));
+                    site.write(parts, start + offset, value);
+                }
+            }
+            // Fresh contents stop the old ones from being carried round a loop.
+            (Opcode::LifetimeStart, Some((parts, _))) => {
+                for part in parts {
+                    site.ssa.write(part.variable, block, site.cursor.function.constant(part.ty, 0));
+                }
+            }
+            _ => {}
+        }
+        function.remove(inst);
+    }
+}
+
+/// The parts that overlap `size` bytes at `offset`.
+fn overlapping(parts: &[Part], offset: u32, size: u32) -> &[Part] {
+    let parts = &parts[parts.partition_point(|part| part.end() <= offset)..];
+    &parts[..parts.iter().take_while(|part| part.offset < offset + size).count()]
+}
+
+/// Cuts a range into typed pieces, each within one part. The offsets count from the range's start.
+fn chunks(parts: &[Part], start: u32, size: u32) -> SmallVec<[(u32, Type); 8]> {
+    let mut chunks = SmallVec::new();
+    for part in overlapping(parts, start, size) {
+        let (mut offset, end) = (part.offset.max(start), part.end().min(start + size));
+        while offset < end {
+            let ty = if end - offset == part.ty.bytes() { part.ty } else { integer_of(1 << (end - offset).ilog2()) };
+            chunks.push((offset - start, ty));
+            offset += ty.bytes();
+        }
+    }
+    chunks
+}
+
+/// The vector type and index that make `ty` at `offset` a lane of a vector part.
+fn as_lane(part: Part, offset: u32, ty: Type) -> Option<(Type, u16)> {
+    let distance = offset.checked_sub(part.offset).filter(|_| part.ty.is_vector() && offset < part.end())?;
+    let vector = Type::vector_of(ty).or_else(|| Type::vector_of(integer_of(ty.bytes())))?;
+    distance.is_multiple_of(ty.bytes()).then_some((vector, (distance / ty.bytes()) as u16))
+}
+
+/// The place of one access.
+struct Site<'a> {
+    cursor: Cursor<'a>,
+    ssa: &'a mut SsaBuilder,
+    block: Block,
+}
+
+impl Site<'_> {
+    fn constant_operand(&self, data: &InstData, index: usize) -> u32 {
+        self.cursor.function.unsigned_constant(data.operand(index)).expect("the scan pins other slots") as u32
+    }
+
+    fn load(&mut self, inst: Inst, parts: &[Part], offset: u32) {
+        let result = self.cursor.function.result(inst);
+        let ty = self.cursor.function.type_of(result);
+        match *overlapping(parts, offset, ty.bytes()) {
+            [part] if part.ty == ty => self.ssa.read(part.variable, self.block, result),
+            _ => {
+                let value = self.read(parts, offset, ty);
+                self.cursor.function.replace(result, value);
+            }
+        }
+    }
+
+    /// Reads everything before it writes anything, as the ranges may overlap. False if neither is promoted.
+    fn copy(&mut self, data: &InstData, to: Option<(&[Part], u32)>, from: Option<(&[Part], u32)>) -> bool {
+        let Some((shape, start)) = to.or(from) else { return false };
+        let mut values = SmallVec::<[(u32, Value); 8]>::new();
+        for (offset, ty) in chunks(shape, start, self.constant_operand(data, 2)) {
+            let value = match from {
+                Some((parts, start)) => self.read(parts, start + offset, ty),
+                None => self.cursor.load(ty, data.operand(1), offset),
+            };
+            values.push((offset, value));
+        }
+        for (offset, value) in values {
+            match to {
+                Some((parts, start)) => self.write(parts, start + offset, value),
+                None => self.cursor.store(data.operand(0), offset, value),
+            }
+        }
+        true
+    }
+
+    fn current(&mut self, part: Part, ty: Type) -> Value {
+        let value = self.cursor.function.placeholder(part.ty);
+        self.ssa.read(part.variable, self.block, value);
+        self.cursor.reinterpret(value, ty)
+    }
+
+    fn assign(&mut self, part: Part, value: Value) {
+        let value = self.cursor.reinterpret(value, part.ty);
+        self.ssa.write(part.variable, self.block, value);
+    }
+
+    fn read(&mut self, parts: &[Part], offset: u32, ty: Type) -> Value {
+        let parts = overlapping(parts, offset, ty.bytes());
+        if let [part] = *parts {
+            if part.ty.bytes() == ty.bytes() {
+                return self.current(part, ty);
+            }
+            if let Some((vector, lane)) = as_lane(part, offset, ty) {
+                let whole = self.current(part, vector);
+                let extract = InstData::new(Opcode::ExtractLane, &[whole]).with_detail(lane);
+                let value = self.cursor.value(extract, vector.lane());
+                return self.cursor.reinterpret(value, ty);
+            }
+        }
+        let mut bits = None;
+        for &part in parts {
+            let whole = self.current(part, integer_of(part.ty.bytes()));
+            let moved = self.shift_into(whole, part.offset, integer_of(ty.bytes()), offset);
+            bits = Some(bits.map_or(moved, |low| self.cursor.binary(Opcode::Or, low, moved)));
+        }
+        self.cursor.reinterpret(bits.expect("every byte that is accessed is in a part"), ty)
+    }
+
+    fn write(&mut self, parts: &[Part], offset: u32, value: Value) {
+        let ty = self.cursor.function.type_of(value);
+        let parts = overlapping(parts, offset, ty.bytes());
+        if let [part] = *parts {
+            if part.ty.bytes() == ty.bytes() {
+                return self.assign(part, value);
+            }
+            if let Some((vector, lane)) = as_lane(part, offset, ty) {
+                let operands = [self.current(part, vector), self.cursor.reinterpret(value, vector.lane())];
+                let whole = self.cursor.value(InstData::new(Opcode::InsertLane, &operands).with_detail(lane), vector);
+                return self.assign(part, whole);
+            }
+        }
+        let bits = self.cursor.reinterpret(value, integer_of(ty.bytes()));
+        for &part in parts {
+            let integer = integer_of(part.ty.bytes());
+            let mut moved = self.shift_into(bits, offset, integer, part.offset);
+            let written = match offset.checked_sub(part.offset) {
+                Some(distance) => integer_of(ty.bytes()).mask() << (8 * distance),
+                None => integer_of(ty.bytes()).mask() >> (8 * (part.offset - offset)),
+            };
+            if !written & integer.mask() != 0 {
+                let (old, kept) = (self.current(part, integer), self.cursor.function.constant(integer, !written));
+                let rest = self.cursor.binary(Opcode::And, old, kept);
+                moved = self.cursor.binary(Opcode::Or, rest, moved);
+            }
+            self.assign(part, moved);
+        }
+    }
+
+    /// The bytes of an integer that lies at `from`, as they appear in a `ty` that lies at `to`. The rest are zero.
+    fn shift_into(&mut self, value: Value, from: u32, ty: Type, to: u32) -> Value {
+        let lowered =
+            self.cursor.binary_with(Opcode::UnsignedShiftRight, value, 8 * i64::from(to.saturating_sub(from)));
+        let resized = self.cursor.resize(lowered, ty);
+        self.cursor.binary_with(Opcode::ShiftLeft, resized, 8 * i64::from(from.saturating_sub(to)))
+    }
+}

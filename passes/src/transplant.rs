@@ -1,0 +1,182 @@
+//! Copies the reachable code of one function into another, for inlining and for compaction.
+//!
+//! Only what the code mentions comes along: constants, slots, locations, case tables and assembly text.
+
+use luffer_ir::{
+    Block, Definition, Edge, Function, HandleMap, InlinedFrom, Inst, Location, Opcode, Slot, SourceLocation, Type,
+    Value,
+};
+
+const NO_VALUE: Value = Value(u32::MAX);
+
+/// What becomes of the copied code's source locations.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Locations {
+    /// They stay as they are.
+    #[default]
+    Kept,
+    /// They say that they were inlined through this call.
+    InlinedAt(Location),
+    /// All become this one.
+    Replaced(Location),
+}
+
+/// The state of one copy. Using it again reuses the memory.
+#[derive(Default)]
+pub(crate) struct Transplant {
+    values: HandleMap<Value, Value>,
+    blocks: HandleMap<Block, Block>,
+    slots: HandleMap<Slot, Option<Slot>>,
+    locations: HandleMap<Location, Location>,
+    rule: Locations,
+    waiting: Vec<Location>,
+    operands: Vec<Value>,
+    types: Vec<Type>,
+    edges: Vec<Edge>,
+}
+
+impl Transplant {
+    /// Starts a copy of `source`, whose entry block's parameters become `arguments`.
+    pub(crate) fn start(&mut self, source: &Function, arguments: &[Value], rule: Locations) {
+        self.values.reset(source.value_count(), NO_VALUE);
+        self.blocks.reset(source.block_count(), Block::ENTRY);
+        self.slots.reset(source.slots.len(), None);
+        self.locations.reset(source.locations.len(), Location::NONE);
+        self.rule = rule;
+        for (&parameter, &argument) in source.parameters(Block::ENTRY).iter().zip(arguments) {
+            self.values[parameter] = argument;
+        }
+    }
+
+    /// Copies the blocks of `order`, in which each follows its dominators. The entry's code goes to the end of
+    /// `entry`, and the others become new blocks, in that order.
+    pub(crate) fn copy_blocks(&mut self, source: &Function, order: &[Block], target: &mut Function, entry: Block) {
+        self.blocks[Block::ENTRY] = entry;
+        for &block in &order[1..] {
+            self.blocks[block] = target.add_block();
+        }
+        for &block in order {
+            let copy = self.blocks[block];
+            if block != Block::ENTRY {
+                for &parameter in source.parameters(block) {
+                    self.values[parameter] = target.add_parameter(copy, source.type_of(parameter));
+                }
+            }
+            for inst in source.insts(block) {
+                let inst = self.copy_inst(source, inst, target);
+                target.append(copy, inst);
+            }
+            self.edges.clear();
+            for edge in source.edges(block) {
+                self.map_values(source, source.list(edge.arguments), target);
+                let arguments = target.add_list(&self.operands);
+                self.edges.push(Edge { target: self.blocks[edge.target], arguments, weight: edge.weight });
+            }
+            target.set_edges(copy, &self.edges);
+        }
+    }
+
+    /// The copy of a slot, if the code mentions it.
+    pub(crate) fn slot(&self, slot: Slot) -> Option<Slot> {
+        self.slots[slot]
+    }
+
+    #[inline]
+    fn copy_inst(&mut self, source: &Function, inst: Inst, target: &mut Function) -> Inst {
+        let mut data = *source.data(inst);
+        if data.opcode.operand_count() == Opcode::VARIABLE {
+            self.map_values(source, source.operands(inst), target);
+            let made = target.make(data.opcode, &self.operands);
+            data = made.with_flags(data.flags).with_detail(data.detail).with_immediate(data.immediate());
+        } else {
+            for index in 0..data.opcode.operand_count().into() {
+                data.set_operand(index, self.value(source, data.operand(index), target));
+            }
+        }
+        if data.opcode == Opcode::Switch {
+            data = data.with_immediate(target.case_tables.len() as u32);
+            target.case_tables.push(source.cases(inst).to_vec());
+        } else if data.opcode == Opcode::InlineAssembly {
+            target.assembly.push(source.assembly[data.immediate() as usize].clone());
+            data = data.with_immediate(target.assembly.len() as u32 - 1);
+        }
+        let location = self.location(source, source.location(inst), target);
+        let (results, first) = (source.results(inst), target.value_count() as u32);
+        self.types.clear();
+        for (number, result) in (first..).zip(results) {
+            self.types.push(source.type_of(result));
+            self.values[result] = Value(number);
+        }
+        target.create(data, &self.types, location)
+    }
+
+    fn map_values(&mut self, source: &Function, values: &[Value], target: &mut Function) {
+        self.operands.clear();
+        for &value in values {
+            let copy = self.value(source, value, target);
+            self.operands.push(copy);
+        }
+    }
+
+    #[inline]
+    fn value(&mut self, source: &Function, value: Value, target: &mut Function) -> Value {
+        if self.values[value] == NO_VALUE {
+            self.values[value] = self.constant(source, value, target);
+        }
+        self.values[value]
+    }
+
+    fn constant(&mut self, source: &Function, value: Value, target: &mut Function) -> Value {
+        match source.definition(value) {
+            Definition::Symbol(symbol, offset) => target.symbol_address(symbol, offset),
+            Definition::Slot(slot, offset) => {
+                let copy = *self.slots[slot].get_or_insert_with(|| target.slots.push(source.slots[slot]));
+                target.slot_address(copy, offset)
+            }
+            _ => {
+                let bits = source.constant_bits(value).expect("a definition is copied before its uses");
+                target.constant(source.type_of(value), bits)
+            }
+        }
+    }
+
+    #[inline]
+    fn location(&mut self, source: &Function, location: Location, target: &mut Function) -> Location {
+        match self.rule {
+            Locations::Replaced(call) => call,
+            _ if location == Location::NONE => self.known_location(location),
+            _ => {
+                if self.locations[location] == Location::NONE {
+                    self.copy_chain(source, location, target);
+                }
+                self.locations[location]
+            }
+        }
+    }
+
+    #[inline]
+    fn known_location(&self, location: Location) -> Location {
+        match self.rule {
+            _ if location != Location::NONE => self.locations[location],
+            Locations::InlinedAt(call) => call,
+            _ => Location::NONE,
+        }
+    }
+
+    /// Copies a location after the calls that it was inlined through.
+    fn copy_chain(&mut self, source: &Function, mut location: Location, target: &mut Function) {
+        while location != Location::NONE && self.locations[location] == Location::NONE {
+            self.waiting.push(location);
+            location = source.locations[location].inlined.map_or(Location::NONE, |from| from.call);
+        }
+        while let Some(location) = self.waiting.pop() {
+            let original = source.locations[location];
+            let inlined = match (original.inlined, self.rule) {
+                (Some(from), _) => Some(InlinedFrom { call: self.known_location(from.call), ..from }),
+                (None, Locations::InlinedAt(call)) => Some(InlinedFrom { function: source.symbol, call }),
+                (None, _) => None,
+            };
+            self.locations[location] = target.locations.push(SourceLocation { inlined, ..original });
+        }
+    }
+}
