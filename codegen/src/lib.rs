@@ -8,8 +8,6 @@ mod local;
 mod machine;
 mod moves;
 mod operand;
-#[cfg(test)]
-mod random;
 mod register;
 mod sink;
 mod spot;

@@ -129,7 +129,8 @@ impl Bundles {
                 let mut dying = dying.map(|input| input.operand.vreg);
                 let (Some(mut best), mut other) = (dying.next(), dying.next()) else { continue };
                 if let Some(other) = &mut other
-                    && self.members[other.index()].carried > self.members[best.index()].carried
+                    && self.members[other.index()].carried
+                    && !self.members[best.index()].carried
                 {
                     std::mem::swap(other, &mut best);
                 }
@@ -197,7 +198,7 @@ impl Bundles {
 fn overlap(body: &Body, mut many: &[Range], few: &[Range]) -> bool {
     // A fixed definition exists a position before its range starts, and so meets a fixed use that comes next.
     let start = |range: &Range| {
-        range.start - u32::from(range.start % 2 == 0 && body.insts[range.start as usize / 2].payload != NONE)
+        range.start - u32::from(range.start.is_multiple_of(2) && body.insts[range.start as usize / 2].payload != NONE)
     };
     few.iter().any(|range| {
         let first = start(range);

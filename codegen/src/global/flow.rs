@@ -12,6 +12,8 @@ use luffer_ir::{Block, Cfg, Loop, Loops};
 const COLD_WEIGHT: f32 = 1.0 / 2000.0;
 const EXIT_WEIGHT: f32 = 1.0 / 12.0;
 const CALL_WEIGHT: f32 = 0.6;
+/// The share of calls that must leave early for the allocator to go out of its way.
+const LEAST_EARLY_SHARE: f32 = 0.1;
 const MOST_TRIPS: f32 = 500.0;
 /// Loops are run, to find their trip counts, until this many times the function's blocks have been visited.
 const VISITS_PER_BLOCK: usize = 16;
@@ -179,15 +181,23 @@ impl Flow {
                 continue;
             }
             self.blocks[block as usize].frameless = true;
-            let returns =
-                |block: u32| body.edges_of(block as usize).is_empty() && !self.blocks[block as usize].needs_frame;
-            early += if returns(block) { self.frequency(block) } else { 0.0 };
-            let exits = span(body.blocks[block as usize].edges).filter(|&edge| returns(body.edges[edge].to));
+
+            let exits = span(body.blocks[block as usize].edges).filter(|&edge| self.returns(body, body.edges[edge].to));
             early += exits.map(|edge| self.edge_frequency(body, edge)).sum::<f32>();
         }
-        if early < 0.1 {
-            self.blocks.iter_mut().for_each(|block| block.frameless = false);
+        if early < LEAST_EARLY_SHARE {
+            return self.blocks.iter_mut().for_each(|block| block.frameless = false);
         }
+        for edge in &body.edges {
+            if self.blocks[edge.from as usize].frameless && self.returns(body, edge.to) {
+                self.blocks[edge.to as usize].frameless = true;
+            }
+        }
+    }
+
+    /// Whether a block leaves the function, and does nothing that needs a frame.
+    fn returns(&self, body: &Body, block: u32) -> bool {
+        body.edges_of(block as usize).is_empty() && !self.blocks[block as usize].needs_frame
     }
 }
 

@@ -177,9 +177,9 @@ impl Liveness {
         for block in blocks.iter().rev() {
             let (head, last) = (block.insts.0, block.insts.1 - 1);
             for edge in &edges[span(block.edges)] {
-                let count = span(blocks[edge.to as usize].parameters).len();
-                for at in edge.arguments as usize..edge.arguments as usize + count {
-                    add(lists[at], operands.len() + at, 2 * last + 1, last);
+                let (first, count) = (edge.arguments as usize, span(blocks[edge.to as usize].parameters).len());
+                for (link, &argument) in (operands.len() + first..).zip(&lists[first..first + count]) {
+                    add(argument, link, 2 * last + 1, last);
                 }
             }
             for inst in (head..=last).rev() {

@@ -9,6 +9,7 @@ pub(crate) mod flow;
 mod liveness;
 mod occupancy;
 mod plan;
+mod pressure;
 mod regions;
 mod rewrite;
 mod spills;

@@ -10,6 +10,7 @@
 
 use super::liveness::Range;
 use super::occupancy::Occupancy;
+use super::pressure::Pressure;
 use super::regions::Regions;
 use super::{Analyses, refill};
 use crate::machine::{Body, NONE, span};
@@ -54,6 +55,9 @@ pub(crate) struct Boundary {
 #[derive(Default)]
 pub(crate) struct Plan {
     pub occupancy: Occupancy,
+    pub(super) pressure: Pressure,
+    /// The bundle in hand must go round some loop.
+    pub(super) is_barred: bool,
     /// For each bundle, the register in which it spends most time.
     pub homes: Vec<Option<PReg>>,
     /// For each bundle, whether it is there throughout.
@@ -84,6 +88,7 @@ impl Plan {
         refill(&mut self.ends, body.blocks.len(), [NONE; 2]);
         self.boundaries.clear();
         self.take_fixed(body, analyses);
+        self.pressure.compute(body, analyses, registers);
         self.rank(body, analyses);
         regions.start_function(body);
         for at in 0..self.queue.len() {
@@ -160,6 +165,10 @@ impl Plan {
                 benefit += bundles.hints(vreg).map(|hint| 0.5 * hint.weight).sum::<f32>();
             }
             let ranges = bundles.ranges(liveness, root);
+            if self.pressure.concerns(body.kind(root).class(), ranges) {
+                self.gather(body, analyses, root);
+                self.pressure.count(analyses, body.kind(root).class(), ranges, &self.points);
+            }
             let held =
                 |range: &Range| self.clock[range.end.div_ceil(2) as usize] - self.clock[range.start as usize / 2];
             let time = ranges.iter().map(held).sum::<f64>() as f32;
@@ -177,8 +186,14 @@ impl Plan {
     fn place(&mut self, body: &mut Body, analyses: &Analyses, root: VReg, regions: &mut Regions) {
         self.gather(body, analyses, root);
         let ranges = analyses.bundles.ranges(&analyses.liveness, root);
-        let class = self.registers.allocatable.in_class(body.kind(root).class());
-        let mut free = if ranges.is_empty() { RegSet::EMPTY } else { class };
+        let class = body.kind(root).class();
+        self.is_barred =
+            self.pressure.concerns(class, ranges) && !self.pressure.admit(analyses, class, ranges, &self.points);
+        let mut free = if ranges.is_empty() || self.is_barred {
+            RegSet::EMPTY
+        } else {
+            self.registers.allocatable.in_class(class)
+        };
         for range in ranges {
             free -= self.occupancy.taken(range.start, range.end);
             if free.is_empty() {

@@ -153,6 +153,9 @@ impl Regions {
             let (occupancy, Segment { start, end, .. }) = (&plan.occupancy, *segment);
             segment.taken = occupancy.taken(start, end);
             segment.taken_at = [occupancy.taken(start, start + 1), occupancy.taken(start.max(end - 2), end)];
+            if plan.is_barred && plan.pressure.bars(analyses, segment.block) {
+                (segment.taken, segment.taken_at) = (usable, [usable; 2]);
+            }
             let points = &plan.points[first..next];
             if let (Some(first), Some(last)) = (points.first(), points.last()) {
                 let (first_end, last_start) = (first.extent(body).1, last.extent(body).0);

@@ -4,7 +4,7 @@
 //! happen to leave in the same one. Stores are made as late as possible, and only noted: [`spills`](super::spills)
 //! decides afterwards whether storing at the definition is cheaper. Until then a slot is named by its bundle.
 
-use super::plan::Plan;
+use super::plan::{Boundary, Plan};
 use super::{Analyses, refill};
 use crate::layout::Op;
 use crate::local::{Occurrence, Policy, RegisterFile, widest};
@@ -94,7 +94,8 @@ impl Rewriter {
         for boundary in plan.boundaries(block as usize, 0) {
             let first = liveness.lives[boundary.vreg.index()].first;
             let is_parameter = liveness.definition(boundary.vreg) == head;
-            if !unavailable.contains(boundary.register) && !(is_parameter && body.operands[first as usize].dies) {
+            let is_dead = is_parameter && body.operands[first as usize].dies;
+            if !is_dead && !unavailable.contains(boundary.register) {
                 file.hold(boundary.register, boundary.vreg, is_parameter);
             }
         }
@@ -118,6 +119,23 @@ impl Rewriter {
             }
             file.release(file.occupied - agreed);
             may_inherit = false;
+        }
+        if unavailable.is_empty() {
+            return;
+        }
+        // Values that were planned for unavailable registers, and could not stay where they were.
+        for &Boundary { vreg, register, .. } in plan.boundaries(block as usize, 0) {
+            let spare = (plan.paid() - unavailable - file.occupied).in_class(register.class());
+            let is_dead =
+                || liveness.definition(vreg) == head && body.operands[liveness.lives[vreg.index()].first as usize].dies;
+            if let Some(spare) = spare.first()
+                && unavailable.contains(register)
+                && file.register_of(vreg).is_none()
+                && !body.is_constant(vreg)
+                && !is_dead()
+            {
+                file.hold(spare, vreg, true);
+            }
         }
     }
 

@@ -1,0 +1,166 @@
+//! What the global allocator and layout must achieve on small functions, written in a little language.
+//!
+//! A function is blocks separated by `|`, each a list of statements separated by `;`. Values are single words.
+//!
+//! | statement | means |
+//! | --- | --- |
+//! | `(a b)` | the block's parameters; `(cold)` marks it cold |
+//! | `x y = name a b` | an instruction; `add` reuses its first input, `call` and `setjmp` are calls, `const` is a constant |
+//! | `name a -> 1 x, 2` | a terminator with edges to blocks 1 and 2; with no name, a jump |
+//!
+//! The result is shown as the names of the instructions in their final order, with what the allocator added.
+
+use crate::checker::Event;
+use crate::{
+    Block, Edge, Effects, GlobalAllocator, Kind, Location, MachineFunction, Operand, RegSet, Registers, Sink, VReg,
+};
+use std::collections::BTreeMap;
+
+/// Four caller-saved registers and one callee-saved.
+const REGISTERS: Registers =
+    Registers { allocatable: RegSet::from_masks(0x1f, 0), callee_saved: RegSet::from_masks(0x10, 0) };
+
+#[derive(Default)]
+struct Parser<'a> {
+    function: MachineFunction<&'a str>,
+    values: BTreeMap<&'a str, VReg>,
+}
+
+impl<'a> Parser<'a> {
+    fn values(&mut self, words: &'a str) -> Vec<VReg> {
+        let value = |word| *self.values.entry(word).or_insert_with(|| self.function.new_vreg(Kind::Int64));
+        words.split_whitespace().map(value).collect()
+    }
+
+    fn parse(&mut self, text: &'a str) {
+        let split = |block: &'a str| {
+            block.trim().strip_prefix('(').and_then(|rest| rest.split_once(')')).unwrap_or(("", block))
+        };
+        for (parameters, _) in text.split('|').map(split) {
+            let values = if parameters == "cold" { Vec::new() } else { self.values(parameters) };
+            self.function.declare_block(&values, parameters == "cold");
+        }
+        for (block, (_, statements)) in (0..).zip(text.split('|').map(split)) {
+            self.function.start_block(Block(block));
+            statements.split(';').for_each(|statement| self.statement(statement));
+        }
+    }
+
+    fn statement(&mut self, text: &'a str) {
+        let (text, edges) = text.split_once("->").map_or((text, None), |(text, edges)| (text, Some(edges)));
+        let (defs, text) = text.split_once('=').unwrap_or(("", text));
+        let first_word = |text: &'a str| text.trim().split_once(' ').unwrap_or((text.trim(), ""));
+        let (name, uses) = first_word(text);
+        if name == "const" {
+            self.values.insert(defs.trim(), self.function.constant(Kind::Int64, name, false));
+            return;
+        }
+        let mut operands: Vec<_> = self.values(defs).into_iter().map(Operand::def).collect();
+        operands.extend(self.values(uses).into_iter().map(Operand::read));
+        let mut effects = Effects::NONE;
+        match name {
+            "add" => operands[0] = operands[0].reuse(1).commutable(),
+            "call" | "setjmp" => {
+                let call = Effects::call(REGISTERS.allocatable - REGISTERS.callee_saved);
+                effects = Effects { returns_twice: name == "setjmp", ..call };
+            }
+            _ => {}
+        }
+        let Some(edges) = edges else { return self.function.inst_with(name, &operands, effects) };
+        let edges = edges.split(',').map(first_word).filter(|edge| !edge.0.is_empty());
+        let edges: Vec<_> =
+            edges.map(|(target, arguments)| (Block(target.parse().unwrap()), self.values(arguments))).collect();
+        let edges: Vec<_> =
+            edges.iter().map(|(target, arguments)| Edge { target: *target, arguments, weight: 0 }).collect();
+        match name {
+            "" => self.function.jump(edges[0].target, edges[0].arguments),
+            _ => self.function.terminator(name, &operands, effects, &edges),
+        }
+    }
+}
+
+fn allocate(text: &str) -> String {
+    let (mut parser, mut allocator) = (Parser::default(), GlobalAllocator::default());
+    parser.parse(text);
+    let function = &mut parser.function;
+    allocator.allocate(&mut function.body, REGISTERS);
+    allocator.check(function, REGISTERS).unwrap();
+    let events = allocator.trace(&function.body).events;
+    let words = events.iter().filter_map(|event| match event {
+        Event::Prologue => Some("PROLOGUE"),
+        Event::Bind(_, entry) => entry.align.then_some("ALIGN"),
+        Event::Inst { payload, .. } | Event::Constant(payload, _) => Some(function.payloads[*payload as usize]),
+        Event::Copy(_, Location::Slot(_), _) => Some("STORE"),
+        Event::Copy(_, _, Location::Slot(_)) => Some("LOAD"),
+        Event::Copy(..) => Some("MOVE"),
+        Event::Jump(_) => Some("JUMP"),
+    });
+    words.collect::<Vec<_>>().join(" ")
+}
+
+/// Each case is a name, a function, and a stretch that its code must contain.
+#[test]
+fn small_functions_get_the_code_they_should() {
+    let cases = [
+        (
+            "a loop's variables are coalesced, whichever way round the operands are",
+            "a b = in; -> 1 a b | (s i) t = load i; u = add t s; j = add i t; test j -> 1 u j, 2 | ret u ->",
+            "in ALIGN load add add test ret",
+        ),
+        (
+            "a loop that tests at the top is rotated",
+            "a = in; -> 1 a | (i) test i -> 2, 3 | j = add i i; -> 1 j | ret i ->",
+            "in JUMP ALIGN add test ret",
+        ),
+        (
+            "a constant is made before a loop",
+            "k = const; a = in; -> 1 | use k a; test a -> 1, 2 | ret ->",
+            "in const ALIGN use test ret",
+        ),
+        (
+            "a constant is made again after a call, and never stored",
+            "k = const; use k; call; use k; ret ->",
+            "const use call const use ret",
+        ),
+        (
+            "values are saved around a cold call, not kept in memory for it",
+            "a b c = in; -> 1 a | (i) j = add i b; test c -> 2, 3 | (cold) call; -> 3 | again j -> 1 j, 4 | ret ->",
+            "ALIGN add test again ret",
+        ),
+        (
+            "values that a loop does not use give way to those it does",
+            "a b c d = in; e f g = more; -> 1 | use e f g; x = load e; test x -> 1, 2 | end a b; end c d; ret ->",
+            "ALIGN use load test",
+        ),
+        (
+            "a value that one loop uses gives way in the next",
+            "a b c d = in; -> 1 | use a b c d; use a b c d; test a -> 1, 2 | e f g h = more; -> 3 \
+             | work e f g h; x = load e; again x -> 3, 4 | end a b; end c d; ret ->",
+            "ALIGN work load again",
+        ),
+        (
+            "a value that outlives a loop of calls is stored once",
+            "a b = in; -> 1 | call; test a; test a; test b -> 1, 2 | ret ->",
+            "STORE ALIGN call test test LOAD test ret",
+        ),
+        (
+            "an early exit needs no frame",
+            "a = in; test a -> 1, 2 a | call; b = use a; call; use a; -> 2 b | (r) ret r ->",
+            "in test ret PROLOGUE",
+        ),
+        (
+            "a value is read from its slot after a call that returns twice",
+            "a = in; setjmp; use a; call; use a; ret ->",
+            "in STORE setjmp LOAD use",
+        ),
+        ("cold code comes last", "a = in; test a -> 1, 2 | (cold) trap -> | work; ret ->", "in test work ret trap"),
+        (
+            "each handler gets its own dispatch",
+            "-> 1 | x = fetch; goto x -> 2, 3, 4, 4, 4, 4, 4, 4 | one; -> 1 | two; -> 1 | ret ->",
+            "one fetch goto two fetch goto",
+        ),
+    ];
+    let wrong = cases.iter().map(|(name, text, wanted)| (name, wanted, allocate(text)));
+    let wrong: Vec<_> = wrong.filter(|(_, wanted, code)| !code.contains(**wanted)).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
