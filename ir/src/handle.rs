@@ -176,6 +176,12 @@ impl<K: Handle, V: Clone> HandleMap<K, V> {
     }
 }
 
+impl<K, V> FromIterator<V> for HandleMap<K, V> {
+    fn from_iter<I: IntoIterator<Item = V>>(items: I) -> Self {
+        Self { items: items.into_iter().collect(), key: PhantomData }
+    }
+}
+
 impl<K: Handle, V> Index<K> for HandleMap<K, V> {
     type Output = V;
     #[inline]

@@ -3,6 +3,7 @@
 //! A [`Module`] holds types, symbols and [`Function`] bodies. `docs/ir.md` specifies the language.
 #![forbid(unsafe_code)]
 
+mod binary;
 pub mod builder;
 mod cfg;
 mod condition;
@@ -13,6 +14,7 @@ pub mod evaluate;
 mod function;
 mod handle;
 mod instruction;
+mod link;
 mod loops;
 mod module;
 mod opcode;
@@ -25,6 +27,7 @@ mod typing;
 mod use_order;
 mod verify;
 
+pub use binary::{BINARY_MAGIC, BINARY_VERSION, BinaryError, from_binary, to_binary};
 pub use cfg::{Cfg, Predecessor};
 pub use condition::{AtomicOperation, Condition, FloatCondition, Ordering};
 pub use data::{Constant, Data, DataAddress};
@@ -36,6 +39,7 @@ pub use function::{
 };
 pub use handle::{Block, FileId, Handle, HandleMap, Inst, Location, Loop, SignatureId, Slot, Symbol, Value};
 pub use instruction::{Flags, InstData, TrapCode};
+pub use link::{LinkError, link};
 pub use loops::Loops;
 pub use module::{Initializer, Module};
 pub use opcode::{Effect, Opcode, OpcodeInfo, Payload, TypeRule};

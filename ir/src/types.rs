@@ -88,6 +88,12 @@ impl Type {
         self.0 >= FIRST_AGGREGATE
     }
 
+    /// An aggregate's position in [`Types::iter`].
+    #[inline]
+    pub fn aggregate_index(self) -> Option<usize> {
+        self.0.checked_sub(FIRST_AGGREGATE).map(|index| index as usize)
+    }
+
     /// Whether this is one of `i8` to `i128`.
     #[inline]
     pub fn is_int(self) -> bool {
@@ -223,7 +229,7 @@ impl Types {
     /// The description of an aggregate, or `None` for a value type.
     #[inline]
     pub fn aggregate(&self, ty: Type) -> Option<&Aggregate> {
-        self.aggregates.get(ty.0.checked_sub(FIRST_AGGREGATE)? as usize)
+        self.aggregates.get(ty.aggregate_index()?)
     }
 
     /// Every aggregate, in the order of creation.

@@ -1,5 +1,7 @@
 //! Tests of the IR through its public interface.
 
+mod binary;
 mod builder;
 mod graphs;
+mod link;
 mod text;

@@ -1,0 +1,220 @@
+//! Writes the binary form.
+
+use super::{BINARY_MAGIC, BINARY_VERSION, HEADER_SIZE, kind, operand};
+use crate::{
+    Cfg, Data, Definition, Function, HandleMap, Inst, Location, Module, Opcode, Parameter, Payload, Shape, Symbol,
+    SymbolData, SymbolKind, Value,
+};
+
+/// The binary form of a verified module.
+pub fn to_binary(module: &Module) -> Vec<u8> {
+    let mut writer =
+        Writer { module, bytes: BINARY_MAGIC.into(), symbols: HandleMap::default(), values: HandleMap::default() };
+    writer.bytes.extend(BINARY_VERSION.to_le_bytes());
+    writer.bytes.resize(HEADER_SIZE, 0);
+    writer.module();
+    let checksum = crc32fast::hash(&writer.bytes[HEADER_SIZE..]);
+    writer.bytes[HEADER_SIZE - 4..HEADER_SIZE].copy_from_slice(&checksum.to_le_bytes());
+    writer.bytes
+}
+
+struct Writer<'a> {
+    module: &'a Module,
+    bytes: Vec<u8>,
+    /// The number of each symbol in the file, and of each value of the function being written.
+    symbols: HandleMap<Symbol, u32>,
+    values: HandleMap<Value, u32>,
+}
+
+impl Writer<'_> {
+    fn number(&mut self, number: impl Into<u128>) {
+        let mut rest = number.into();
+        while rest >= 0x80 {
+            self.bytes.push(rest as u8 | 0x80);
+            rest >>= 7;
+        }
+        self.bytes.push(rest as u8);
+    }
+
+    fn numbers<T: Into<u128>, const COUNT: usize>(&mut self, numbers: [T; COUNT]) {
+        numbers.into_iter().for_each(|number| self.number(number));
+    }
+
+    fn signed(&mut self, number: i64) {
+        self.number((number << 1 ^ number >> 63) as u64);
+    }
+
+    fn string(&mut self, bytes: impl AsRef<[u8]>) {
+        self.number(bytes.as_ref().len() as u64);
+        self.bytes.extend_from_slice(bytes.as_ref());
+    }
+
+    fn list<I: IntoIterator<IntoIter: ExactSizeIterator>>(
+        &mut self,
+        items: I,
+        mut write: impl FnMut(&mut Self, I::Item),
+    ) {
+        let items = items.into_iter();
+        self.number(items.len() as u64);
+        items.for_each(|item| write(self, item));
+    }
+
+    fn option<T>(&mut self, item: Option<T>, write: impl FnMut(&mut Self, T)) {
+        self.list(item, write);
+    }
+
+    fn symbol(&mut self, symbol: Symbol) {
+        self.number(self.symbols[symbol]);
+    }
+
+    fn location(&mut self, location: Location) {
+        self.number(location.0.wrapping_add(1));
+    }
+
+    fn module(&mut self) {
+        let module = self.module;
+        self.string(&module.name);
+        self.list(Opcode::ALL, |out, opcode| out.string(opcode.name()));
+        self.types_and_signatures();
+        self.list(module.files().values(), |out, path| out.string(&**path));
+        let (present, removed): (Vec<Symbol>, Vec<Symbol>) =
+            (0..module.symbol_count() as u32).map(Symbol).partition(|&symbol| module.contains(symbol));
+        self.symbols.reset(module.symbol_count(), 0);
+        present.iter().chain(&removed).zip(0..).for_each(|(&symbol, number)| self.symbols[symbol] = number);
+        self.list(&present, |out, &symbol| out.symbol_data(module.symbol(symbol)));
+        self.list(&removed, |out, &symbol| out.string(module.symbol(symbol).name()));
+        for initializers in [&module.constructors, &module.destructors] {
+            self.list(initializers, |out, each| out.numbers([out.symbols[each.function], each.priority.into()]));
+        }
+        self.list(module.bodies().collect::<Vec<_>>(), Self::function);
+    }
+
+    fn types_and_signatures(&mut self) {
+        self.list(self.module.types.iter(), |out, (_, aggregate)| match &aggregate.shape {
+            Shape::Array { element, length } => out.numbers([0, element.0.into(), *length]),
+            Shape::Struct(fields) => {
+                out.numbers([1, aggregate.size, aggregate.alignment.into()]);
+                out.list(fields, |out, field| out.numbers([field.ty.0.into(), field.offset]));
+            }
+        });
+        let parameter =
+            |out: &mut Self, parameter: &Parameter| out.numbers([parameter.ty.0, parameter.extension as u32]);
+        self.list(self.module.signatures().values(), |out, signature| {
+            out.list(&signature.parameters, parameter);
+            out.list(&signature.results, parameter);
+            out.option(signature.fixed_parameters, Self::number);
+            out.number(signature.convention as u8);
+        });
+    }
+
+    fn symbol_data(&mut self, data: &SymbolData) {
+        self.string(data.name());
+        match &data.kind {
+            SymbolKind::Function { signature, attributes, .. } => {
+                self.numbers([
+                    kind::FUNCTION.into(),
+                    signature.0,
+                    attributes.inlining as u32,
+                    attributes.memory as u32,
+                ]);
+                self.numbers([attributes.no_return, attributes.returns_twice, attributes.cold]);
+                self.number(attributes.no_alias_parameters);
+            }
+            SymbolKind::Global(global) => {
+                self.numbers([kind::GLOBAL.into(), global.ty.0, global.read_only.into(), global.thread_local.into()]);
+                self.option(global.data.as_ref(), Self::data);
+            }
+            SymbolKind::Alias(target) => self.numbers([kind::ALIAS.into(), self.symbols[*target]]),
+            SymbolKind::Label(function) => self.numbers([kind::LABEL.into(), self.symbols[*function]]),
+            SymbolKind::Removed => unreachable!("removed symbols have a list of their own"),
+        }
+        self.numbers([data.linkage as u8, data.visibility as u8, data.keep.into()]);
+        self.option(data.alignment, Self::number);
+        self.option(data.section.as_deref(), Self::string);
+    }
+
+    fn data(&mut self, data: &Data) {
+        self.string(&data.bytes);
+        self.list(&data.addresses, |out, address| {
+            out.numbers([address.offset, out.symbols[address.symbol].into()]);
+            out.signed(address.addend);
+            out.option(address.minus, Self::symbol);
+            out.number(address.size);
+        });
+    }
+
+    fn function(&mut self, function: &Function) {
+        self.symbol(function.symbol);
+        self.list(function.slots.values(), |out, slot| out.numbers([slot.size, slot.alignment.into()]));
+        self.list(&function.labels, |out, &label| out.symbol(label));
+        self.list(function.locations.values(), |out, source| {
+            out.numbers([source.file.0, source.line, source.column]);
+            out.option(source.inlined, |out, inlined| {
+                out.symbol(inlined.function);
+                out.location(inlined.call);
+            });
+        });
+        let (cfg, mut numbers) = (Cfg::new(function), 0..);
+        self.values.reset(function.value_count(), 0);
+        self.list(cfg.order(), |out, &block| {
+            let results = function.insts(block).flat_map(|inst| function.results(inst));
+            function
+                .parameters(block)
+                .iter()
+                .copied()
+                .chain(results)
+                .zip(&mut numbers)
+                .for_each(|(value, number)| out.values[value] = number);
+            out.list(function.parameters(block), |out, &parameter| out.number(function.type_of(parameter).0));
+            function.insts(block).for_each(|inst| out.instruction(function, inst));
+            out.list(function.edges(block), |out, edge| {
+                out.numbers([cfg.position(edge.target) as u32, edge.weight]);
+                out.list(function.list(edge.arguments), |out, &argument| out.operand(function, argument));
+            });
+        });
+    }
+
+    fn instruction(&mut self, function: &Function, inst: Inst) {
+        let data = function.data(inst);
+        self.numbers([data.opcode as u16, data.flags.0.into()]);
+        self.list(function.operands(inst), |out, &value| out.operand(function, value));
+        match data.opcode.info().payload {
+            Payload::None => {}
+            Payload::Condition | Payload::FloatCondition | Payload::Lane | Payload::Ordering | Payload::Update => {
+                self.number(data.detail)
+            }
+            Payload::Alignment | Payload::Type | Payload::Signature | Payload::TrapCode => {
+                self.number(data.immediate())
+            }
+            Payload::Access => self.numbers([data.detail.into(), data.immediate()]),
+            Payload::Cases => {
+                self.list(function.cases(inst), |out, case| out.numbers([case.low, case.high, case.edge.into()]))
+            }
+            Payload::Assembly => {
+                let assembly = &function.assembly[data.immediate() as usize];
+                self.string(&assembly.template);
+                self.list(&assembly.operands, |out, operand| {
+                    out.number(operand.role as u8);
+                    out.string(&operand.constraint);
+                });
+                self.list(&assembly.clobbers, Self::string);
+            }
+        }
+        self.list(function.results(inst), |out, result| out.number(function.type_of(result).0));
+        self.location(function.location(inst));
+    }
+
+    fn operand(&mut self, function: &Function, value: Value) {
+        let tagged = |tag: u64, number: u32| u64::from(number) << 2 | tag;
+        if let Some(bits) = function.constant_bits(value) {
+            return self.numbers([tagged(operand::CONSTANT, function.type_of(value).0).into(), bits]);
+        }
+        let (first, offset) = match function.definition(value) {
+            Definition::Symbol(symbol, offset) => (tagged(operand::SYMBOL, self.symbols[symbol]), offset),
+            Definition::Slot(slot, offset) => (tagged(operand::SLOT, slot.0), offset),
+            _ => return self.number(tagged(operand::VALUE, self.values[value])),
+        };
+        self.number(first);
+        self.signed(offset);
+    }
+}

@@ -1,0 +1,238 @@
+//! Joins modules into one, resolving names as a system linker would.
+
+use crate::{
+    FileId, Function, HandleMap, Initializer, Inst, Linkage, Module, Payload, Shape, SignatureId, Symbol, SymbolData,
+    SymbolKind, Type, Visibility,
+};
+use hashbrown::HashMap;
+
+/// Two modules that disagree about a symbol.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{symbol}` {problem} `{first}` and `{second}`")]
+pub struct LinkError {
+    /// The symbol's name.
+    pub symbol: String,
+    /// The name of the earlier module.
+    pub first: String,
+    /// The name of the later module.
+    pub second: String,
+    problem: &'static str,
+}
+
+/// Joins verified modules into one with this name.
+///
+/// A name means its strongest definition: a plain one, then the largest common one, then the first weak one.
+/// Internal symbols are renamed where they clash. Calls keep their own signatures, so declarations may differ.
+pub fn link(name: &str, mut modules: Vec<Module>) -> Result<Module, LinkError> {
+    let resolutions = resolve(&modules)?;
+    let mut output = Module::new(name);
+    // External names go in first, so that no internal symbol takes one.
+    for resolution in &resolutions {
+        let name = modules[resolution.module].symbol(resolution.symbol).name();
+        output.add_symbol(name, SymbolKind::Removed).expect("a verified name, resolved once");
+    }
+    for (index, module) in modules.iter_mut().enumerate() {
+        Mover::new(module, &mut output).move_all(index, &resolutions);
+    }
+    Ok(output)
+}
+
+/// What all modules together say of one external name.
+struct Resolution {
+    module: usize,
+    symbol: Symbol,
+    visibility: Visibility,
+    alignment: u32,
+}
+
+/// Orders the claims to a name. Of equal ones, the first wins.
+fn strength(module: &Module, data: &SymbolData) -> (u8, u64) {
+    match (data.linkage, data.is_defined()) {
+        (Linkage::Weak, false) => (0, 0),
+        (Linkage::InlineOnly, _) => (2, 0),
+        (_, false) => (1, 0),
+        (Linkage::Weak, true) => (3, 0),
+        (Linkage::Common, true) => (4, data.global().map_or(0, |global| module.types.size(global.ty))),
+        (_, true) => STRONGEST,
+    }
+}
+
+const STRONGEST: (u8, u64) = (5, 0);
+
+fn resolve(modules: &[Module]) -> Result<Vec<Resolution>, LinkError> {
+    let (mut resolutions, mut by_name) = (Vec::new(), HashMap::new());
+    for (index, module) in modules.iter().enumerate() {
+        for (symbol, data) in module.symbols().filter(|(_, data)| data.linkage != Linkage::Internal) {
+            let claim =
+                Resolution { module: index, symbol, visibility: data.visibility, alignment: module.alignment(symbol) };
+            match *by_name.entry(data.name()).or_insert(resolutions.len()) {
+                position if position == resolutions.len() => resolutions.push(claim),
+                position => resolutions[position].meet(claim, modules)?,
+            }
+        }
+    }
+    Ok(resolutions)
+}
+
+impl Resolution {
+    fn meet(&mut self, claim: Resolution, modules: &[Module]) -> Result<(), LinkError> {
+        let (first, second) = (&modules[self.module], &modules[claim.module]);
+        let (old, new) = (strength(first, first.symbol(self.symbol)), strength(second, second.symbol(claim.symbol)));
+        let clash = |problem| {
+            let symbol = first.symbol(self.symbol).name().into();
+            Err(LinkError { symbol, first: first.name.clone(), second: second.name.clone(), problem })
+        };
+        let is_function = |module: &Module, symbol| module.symbol(module.resolve_alias(symbol)).signature().is_some();
+        if (old, new) == (STRONGEST, STRONGEST) {
+            return clash("is defined in both");
+        }
+        if is_function(first, self.symbol) != is_function(second, claim.symbol) {
+            return clash("is a function in only one of");
+        }
+        if first.is_thread_local(self.symbol) != second.is_thread_local(claim.symbol) {
+            return clash("is thread-local in only one of");
+        }
+        if self.visibility == Visibility::Default || claim.visibility == Visibility::Hidden {
+            self.visibility = claim.visibility;
+        }
+        self.alignment = self.alignment.max(claim.alignment);
+        if new > old {
+            (self.module, self.symbol) = (claim.module, claim.symbol);
+        }
+        Ok(())
+    }
+}
+
+/// Moves one module into the output, translating every handle.
+struct Mover<'a> {
+    input: &'a mut Module,
+    output: &'a mut Module,
+    aggregates: Vec<Type>,
+    signatures: HandleMap<SignatureId, SignatureId>,
+    files: HandleMap<FileId, FileId>,
+    /// What a use of each symbol means, and where its own definition goes, if anywhere.
+    uses: HandleMap<Symbol, Symbol>,
+    homes: HandleMap<Symbol, Option<Symbol>>,
+}
+
+impl<'a> Mover<'a> {
+    fn new(input: &'a mut Module, output: &'a mut Module) -> Self {
+        let mut aggregates = Vec::new();
+        for (_, aggregate) in input.types.iter() {
+            let ty = match &aggregate.shape {
+                Shape::Array { element, length } => output.types.array_of(translate(&aggregates, *element), *length),
+                Shape::Struct(fields) => {
+                    let fields =
+                        fields.iter().map(|field| crate::Field { ty: translate(&aggregates, field.ty), ..*field });
+                    output.types.explicit_struct(fields, aggregate.size, aggregate.alignment)
+                }
+            };
+            aggregates.push(ty.expect("the type was valid in its own module"));
+        }
+        let signatures = input.signatures().values().iter().cloned().map(|mut signature| {
+            signature
+                .parameters
+                .iter_mut()
+                .chain(&mut signature.results)
+                .for_each(|each| each.ty = translate(&aggregates, each.ty));
+            output.intern_signature(signature).expect("the signature was valid in its own module")
+        });
+        let signatures = signatures.collect();
+        let files = input.files().values().iter().map(|path| output.intern_file(path)).collect();
+        Self { input, output, aggregates, signatures, files, uses: HandleMap::default(), homes: HandleMap::default() }
+    }
+
+    fn move_all(mut self, index: usize, resolutions: &[Resolution]) {
+        self.place_symbols(index, resolutions);
+        for symbol in self.homes.keys() {
+            let Some(home) = self.homes[symbol] else { continue };
+            self.move_symbol(symbol, home, resolutions.get(home.index()));
+            if let Some(mut body) = self.input.take_body(symbol) {
+                self.translate_body(&mut body, home);
+                self.output.set_body(body);
+            }
+        }
+        let translate = |each: &Initializer| Initializer { function: self.uses[each.function], ..*each };
+        self.output.constructors.extend(self.input.constructors.iter().map(translate));
+        self.output.destructors.extend(self.input.destructors.iter().map(translate));
+    }
+
+    fn place_symbols(&mut self, index: usize, resolutions: &[Resolution]) {
+        for symbol in (0..self.input.symbol_count() as u32).map(Symbol) {
+            let data = self.input.symbol(symbol);
+            let (used, is_own) = if data.kind == SymbolKind::Removed {
+                (self.output.symbol_named(data.name()), false)
+            } else if data.linkage == Linkage::Internal {
+                (add_internal(self.output, data.name()), true)
+            } else {
+                let used = self.output.lookup(data.name()).expect("every external name was added");
+                (used, resolutions[used.index()].module == index)
+            };
+            self.uses.push(used);
+            self.homes.push(is_own.then_some(used));
+        }
+        // An alias or a label belongs to the definition beside it, which stays, unnamed, even if another wins.
+        for (symbol, data) in self.input.symbols() {
+            if let SymbolKind::Alias(owner) | SymbolKind::Label(owner) = data.kind
+                && self.homes[symbol].is_some()
+                && self.homes[owner].is_none()
+            {
+                self.homes[owner] = Some(add_internal(self.output, self.input.symbol(owner).name()));
+            }
+        }
+    }
+
+    fn move_symbol(&mut self, symbol: Symbol, home: Symbol, resolution: Option<&Resolution>) {
+        let mut data = self.input.symbol(symbol).clone();
+        match &mut data.kind {
+            SymbolKind::Function { signature, .. } => *signature = self.signatures[*signature],
+            SymbolKind::Global(global) => {
+                global.ty = translate(&self.aggregates, global.ty);
+                for address in global.data.iter_mut().flat_map(|data| &mut data.addresses) {
+                    (address.symbol, address.minus) =
+                        (self.uses[address.symbol], address.minus.map(|minus| self.uses[minus]));
+                }
+            }
+            SymbolKind::Alias(owner) | SymbolKind::Label(owner) => {
+                *owner = self.homes[*owner].expect("an owner has a home")
+            }
+            SymbolKind::Removed => {}
+        }
+        match resolution {
+            Some(resolution) if resolution.alignment > self.input.alignment(symbol) && data.is_defined() => {
+                (data.visibility, data.alignment) = (resolution.visibility, Some(resolution.alignment));
+            }
+            Some(resolution) => data.visibility = resolution.visibility,
+            None => data.linkage = Linkage::Internal,
+        }
+        data.name = self.output.symbol(home).name().into();
+        *self.output.symbol_mut(home) = data;
+    }
+
+    fn translate_body(&self, body: &mut Function, home: Symbol) {
+        (body.symbol, body.signature) = (home, self.signatures[body.signature]);
+        body.map_symbols(|symbol| self.uses[symbol]);
+        body.labels.iter_mut().for_each(|label| *label = self.uses[*label]);
+        for source in body.locations.values_mut() {
+            source.file = self.files[source.file];
+            source.inlined.iter_mut().for_each(|inlined| inlined.function = self.uses[inlined.function]);
+        }
+        for inst in (0..body.inst_count() as u32).map(Inst) {
+            let data = body.data_mut(inst);
+            match data.opcode.info().payload {
+                Payload::Signature => *data = data.with_immediate(self.signatures[data.signature()].0),
+                Payload::Type => *data = data.with_immediate(translate(&self.aggregates, data.aggregate_type()).0),
+                _ => {}
+            }
+        }
+    }
+}
+
+fn translate(aggregates: &[Type], ty: Type) -> Type {
+    ty.aggregate_index().map_or(ty, |index| aggregates[index])
+}
+
+/// Reserves a symbol with this name, or with a number added if the name is taken.
+fn add_internal(output: &mut Module, name: &str) -> Symbol {
+    output.add_symbol(name, SymbolKind::Removed).unwrap_or_else(|_| output.add_unique(name, SymbolKind::Removed))
+}

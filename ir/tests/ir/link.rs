@@ -1,0 +1,59 @@
+//! Linking modules.
+
+use crate::text::VERSION_1;
+use luffer_ir::{link, parse, verify};
+
+/// The linked module's text less its first two lines, or the error.
+fn linked(first: &str, second: &str) -> String {
+    let modules =
+        [("a.lir", first), ("b.lir", second)].map(|(name, text)| parse(name, format!("luffer 1\n{text}")).unwrap());
+    match link("out", modules.into()) {
+        Ok(module) => verify(&module).map(|()| module.to_string().splitn(3, '\n').last().unwrap().into()).unwrap(),
+        Err(error) => error.to_string(),
+    }
+}
+
+#[test]
+fn names_resolve_as_in_a_system_linker() {
+    let cases = [
+        ("global @g i8", r#"global @g i8 = "a""#, r#"global @g i8 = "a""#),
+        (r#"global @g i8 weak = "a""#, r#"global @g i8 = "b""#, r#"global @g i8 = "b""#),
+        (r#"global @g i8 weak = "a""#, r#"global @g i8 weak = "b""#, r#"global @g i8 weak = "a""#),
+        (
+            r#"global @g i8 common align 16 = """#,
+            r#"global @g i64 common = """#,
+            r#"global @g i64 common align 16 = """#,
+        ),
+        ("function @f () weak", "function @f () hidden", "function @f () hidden"),
+        (
+            r#"global @g i8 internal = "a""#,
+            r#"global @g i8 = "b""#,
+            "global @g i8 = \"b\"\nglobal @g.1 i8 internal = \"a\"",
+        ),
+        (
+            "global @g i8 weak = \"a\"\nalias @h of @g",
+            r#"global @g i8 = "b""#,
+            "global @g i8 = \"b\"\nalias @h of @g.2\nglobal @g.2 i8 internal = \"a\"",
+        ),
+        (r#"global @g i8 = "a""#, r#"global @g i8 = "b""#, "`g` is defined in both `a.lir` and `b.lir`"),
+        ("global @g i8", "function @g ()", "`g` is a function in only one of `a.lir` and `b.lir`"),
+        ("global @g i8", "global @g i8 thread_local", "`g` is thread-local in only one of `a.lir` and `b.lir`"),
+    ];
+    for (first, second, expected) in cases {
+        assert_eq!(linked(first, second).trim_end(), expected);
+    }
+}
+
+#[test]
+fn every_handle_is_translated() {
+    let first = "type t = [i16, 9]\nfunction @g (t) {\nb(%p: ptr):\nreturn !0\n!0 = \"first.c\":1:1\n}";
+    let text = linked(first, VERSION_1.strip_prefix("luffer 1\n").unwrap());
+    let expected = VERSION_1
+        .replace("type3", "type4")
+        .replace("type2", "type3")
+        .replace("type1", "type2")
+        .replace("type0", "type1");
+    for line in expected.lines().skip(2) {
+        assert!(text.lines().any(|found| found == line), "{line}\nis not in\n{text}");
+    }
+}
