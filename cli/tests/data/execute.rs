@@ -1,0 +1,92 @@
+//! Runs a test's program in the interpreter, in the JIT and as a linked object.
+
+use crate::{TestFile, luffer, output_of};
+use libtest_mimic::Failed;
+use std::fmt::Write;
+use std::path::Path;
+use std::process::Command;
+
+/// Returns whether the file is a program.
+pub(crate) fn run_everywhere(file: &TestFile) -> Result<bool, Failed> {
+    let (scratch, mut source) = (tempfile::tempdir()?, file.path.clone());
+    if file.values_of("run").next().is_some() {
+        source = scratch.path().join("with-main.lir");
+        std::fs::write(&source, file.text.clone() + &main_of_assertions(file)?)?;
+    } else if !["main(", "@main "].iter().any(|spelling| file.text.contains(spelling)) {
+        return Ok(false);
+    }
+    let expected = std::fs::read_to_string(file.path.with_extension("expected")).ok();
+    let run = |command: &mut Command| match (output_of(command)?, &expected) {
+        (printed, Some(expected)) if printed != *expected => Err(format!("{command:?} printed\n{printed}").into()),
+        _ => Ok::<(), Failed>(()),
+    };
+    let needs_linking = file.path.with_extension("peer.c").exists() || !file.flags().is_empty();
+    for (way, mode) in [("interpreter", "--interpret"), ("jit", "-O0"), ("jit", "-O1"), ("jit", "-O2")] {
+        if !needs_linking && !file.values_of("skip").any(|text| text.starts_with(&format!("{way}, because "))) {
+            run(luffer(["run", mode]).arg(&source))?;
+        }
+    }
+    for level in ["-O0", "-O2"] {
+        let program = scratch.path().join(format!("program{level}"));
+        link(file, &source, level, &program)?;
+        run(&mut Command::new(program))?;
+    }
+    Ok(true)
+}
+
+fn link(file: &TestFile, source: &Path, level: &str, program: &Path) -> Result<(), Failed> {
+    let (object, peer) = (program.with_extension("o"), file.path.with_extension("peer.c"));
+    let compile = if file.has_extension("c") { &["cc", "-c"][..] } else { &["compile"] };
+    output_of(luffer(compile.iter().copied()).arg(level).args(file.flags()).arg(source).arg("-o").arg(&object))?;
+    let mut linker = Command::new("gcc");
+    linker
+        .args(["-O2", "-w", "-Wl,--fatal-warnings", "-o"])
+        .arg(program)
+        .arg(object)
+        .args(peer.exists().then_some(peer));
+    output_of(linker.args(["-lm", "-pthread"])).map(drop)
+}
+
+/// A `main` that returns the number, from 1, of the first `run` line that does not hold.
+fn main_of_assertions(file: &TestFile) -> Result<String, Failed> {
+    let mut main = String::from("\nfunction @main () -> (i32) {\nstart:\n");
+    for (number, assertion) in (1..).zip(file.values_of("run")) {
+        let (call, results) = assertion.split_once(" == ").ok_or("a `run` line needs ` == `")?;
+        let results: Vec<(String, &str, &str)> = results
+            .split(", ")
+            .zip(0..)
+            .map(|(constant, index)| (format!("r{number}.{index}"), type_of(constant), constant))
+            .collect();
+        let definitions: Vec<String> = results.iter().map(|(name, ty, _)| format!("%{name}: {ty}")).collect();
+        writeln!(main, "{} = call {call}", definitions.join(", "))?;
+        for (name, ty, constant) in results {
+            write_comparison(&mut main, &name, ty, constant)?;
+            writeln!(
+                main,
+                "branch %{name}.same, {name}.right, {name}.wrong\n{name}.wrong:\nreturn i32 {number}\n{name}.right:"
+            )?;
+        }
+    }
+    Ok(main + "return i32 0\n}\n")
+}
+
+fn type_of(constant: &str) -> &str {
+    match constant.split_once(' ') {
+        _ if constant == "null" || constant.starts_with('@') => "ptr",
+        Some((ty, _)) => ty,
+        None => "bool",
+    }
+}
+
+/// Defines `%NAME.same`. Floats and vectors compare by their bits, except `f80`, which has no integer of its width.
+fn write_comparison(main: &mut String, name: &str, ty: &str, constant: &str) -> std::fmt::Result {
+    let bits = match ty {
+        "f80" => return writeln!(main, "%{name}.same: bool = fcmp eq %{name}, {constant}"),
+        "f32" => "i32",
+        "f64" => "i64",
+        _ if ty.contains('x') => "i128",
+        _ => return writeln!(main, "%{name}.same: bool = cmp eq %{name}, {constant}"),
+    };
+    writeln!(main, "%{name}.found: {bits} = bitcast %{name}\n%{name}.wanted: {bits} = bitcast {constant}")?;
+    writeln!(main, "%{name}.same: bool = cmp eq %{name}.found, %{name}.wanted")
+}

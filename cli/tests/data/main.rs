@@ -1,0 +1,81 @@
+//! Runs each file under the project's `tests` folder as a test. `tests/README.md` lists the directives.
+
+mod execute;
+mod inspect;
+
+use libtest_mimic::{Arguments, Failed, Trial};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+struct TestFile {
+    path: PathBuf,
+    text: String,
+}
+
+impl TestFile {
+    fn has_extension(&self, extension: &str) -> bool {
+        self.path.extension().is_some_and(|found| found == extension)
+    }
+
+    /// Each directive's word and text.
+    fn directives(&self) -> impl Iterator<Item = (&str, &str)> {
+        const WORDS: [&str; 8] = ["run", "flags", "skip", "passes", "assembly", "function", "check", "forbid"];
+        let marker = if self.has_extension("c") { "// " } else { "; " };
+        let comments =
+            self.text.lines().filter_map(move |line| line.trim_start().strip_prefix(marker)?.split_once(": "));
+        comments.filter(|(word, _)| WORDS.contains(word)).map(|(word, text)| (word, text.trim()))
+    }
+
+    fn values_of(&self, word: &str) -> impl Iterator<Item = &str> {
+        self.directives().filter(move |(found, _)| *found == word).map(|(_, text)| text)
+    }
+
+    fn flags(&self) -> Vec<&str> {
+        self.values_of("flags").flat_map(str::split_whitespace).collect()
+    }
+}
+
+fn luffer<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_luffer"));
+    command.args(arguments);
+    command
+}
+
+/// What a command that must succeed prints.
+fn output_of(command: &mut Command) -> Result<String, Failed> {
+    let output = command.output()?;
+    let [printed, complaints] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    if output.status.success() {
+        Ok(printed)
+    } else {
+        Err(format!("{command:?}\n{}\n{printed}{complaints}", output.status).into())
+    }
+}
+
+fn run_test(path: PathBuf) -> Result<(), Failed> {
+    let file = TestFile { text: String::from_utf8_lossy(&std::fs::read(&path)?).into_owned(), path };
+    let (was_run, was_inspected) = (execute::run_everywhere(&file)?, inspect::run_checks(&file)?);
+    if was_run || was_inspected { Ok(()) } else { Err("this file has no `main`, `run`, `check` or `forbid`".into()) }
+}
+
+fn collect(root: &Path, folder: &Path, trials: &mut Vec<Trial>) {
+    for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+        let name = path.strip_prefix(root).unwrap().display().to_string();
+        if path.is_dir() {
+            collect(root, &path, trials);
+        } else if [".lir", ".ll", ".c"].iter().any(|ending| name.ends_with(ending)) && !name.ends_with(".peer.c") {
+            trials.push(Trial::test(name, move || run_test(path)));
+        }
+    }
+}
+
+fn main() {
+    let (root, mut trials) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests"), Vec::new());
+    for folder in ["ir", "c", "llvm"].map(|name| root.join(name)).iter().filter(|folder| folder.exists()) {
+        collect(&root, folder, &mut trials);
+    }
+    assert!(!trials.is_empty(), "there are no tests under {}", root.display());
+    trials.sort_by(|a, b| a.name().cmp(b.name()));
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}
