@@ -3,6 +3,7 @@
 use crate::{Error, Level, Module, Options, Pipeline, target};
 use luffer_codegen::{Allocator, CodegenOptions, CompiledFunction, CompiledModule, FunctionCompiler, Target};
 use luffer_ir::Function;
+use luffer_object_emit::ObjectOptions;
 use luffer_passes::{Observer, PassManager};
 use std::sync::Arc;
 
@@ -34,6 +35,20 @@ impl Compiler {
     /// The back end that the options chose.
     pub fn target(&self) -> &Arc<dyn Target> {
         &self.target
+    }
+
+    /// Optimises a module and gives it as a relocatable ELF object.
+    pub fn object(&mut self, module: &mut Module) -> Result<Vec<u8>, Error> {
+        self.optimize(module)?;
+        let compiled = self.generate(module)?;
+        self.write_object(module, &compiled)
+    }
+
+    /// Writes what [`Compiler::generate`] gave as a relocatable ELF object.
+    pub fn write_object(&self, module: &Module, compiled: &CompiledModule) -> Result<Vec<u8>, Error> {
+        let Options { function_sections, data_sections, .. } = self.options;
+        let options = ObjectOptions { function_sections, data_sections };
+        Ok(luffer_object_emit::write_object(module, compiled, self.target.platform(), &options)?)
     }
 
     /// Runs the passes over a module.

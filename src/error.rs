@@ -21,6 +21,9 @@ pub enum Error {
     /// A function is past a limit, or its inline assembly is wrong.
     #[error(transparent)]
     Codegen(#[from] luffer_codegen::CodegenError),
+    /// A module cannot be written as an object.
+    #[error(transparent)]
+    Object(#[from] luffer_object_emit::ObjectError),
     /// There is no back end for this machine.
     #[error("the target `{0}` is not supported; Luffer generates code for x86-64 Linux")]
     UnsupportedTarget(String),

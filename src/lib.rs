@@ -20,6 +20,7 @@ pub use luffer_ir::{
     FloatCondition, I8, I8X16, I16, I16X8, I32, I32X4, I64, I64X2, I128, Inlining, Linkage, Module, Ordering, PTR,
     Parameter, Signature, Symbol, TrapCode, Type, Visibility,
 };
+pub use luffer_object_emit::Exceptions;
 pub use luffer_passes::{Level, Pipeline};
 pub use target_lexicon::Triple;
 

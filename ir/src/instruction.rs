@@ -88,6 +88,10 @@ impl TrapCode {
     pub const MEMORY_FAULT: TrapCode = TrapCode(u32::MAX - 2);
     /// The stack ran out.
     pub const STACK_OVERFLOW: TrapCode = TrapCode(u32::MAX - 3);
+    /// An exception was thrown, and nothing catches it.
+    pub const UNCAUGHT_EXCEPTION: TrapCode = TrapCode(u32::MAX - 4);
+    /// A function of the JIT was called after its removal, or could not be compiled at its first call.
+    pub const MISSING_FUNCTION: TrapCode = TrapCode(u32::MAX - 5);
 }
 
 impl fmt::Display for TrapCode {
@@ -97,6 +101,8 @@ impl fmt::Display for TrapCode {
             Self::DIVISION_OVERFLOW => f.write_str("division overflow"),
             Self::MEMORY_FAULT => f.write_str("memory fault"),
             Self::STACK_OVERFLOW => f.write_str("stack overflow"),
+            Self::UNCAUGHT_EXCEPTION => f.write_str("uncaught exception"),
+            Self::MISSING_FUNCTION => f.write_str("missing function"),
             Self(code) => write!(f, "code {code}"),
         }
     }

@@ -1,1 +1,59 @@
-//! Luffer's ELF, unwind table and DWARF writer.
+//! Writes compiled modules as ELF objects, and the tables that unwinders and debuggers read.
+//!
+//! [`write_object`] is the way in. The JIT shares [`unwind`] and describes its code with [`write_debugger_object`].
+#![forbid(unsafe_code)]
+
+mod debugger;
+mod elf;
+mod exceptions;
+mod link;
+mod placement;
+pub mod unwind;
+
+pub use debugger::write_debugger_object;
+pub use exceptions::Exceptions;
+pub use link::write_difference;
+
+use luffer_codegen::{CompiledModule, Platform};
+use luffer_ir::Module;
+
+/// How to arrange an object.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ObjectOptions {
+    /// Each function has a section of its own, which a linker can drop.
+    pub function_sections: bool,
+    /// Each global has a section of its own.
+    pub data_sections: bool,
+}
+
+/// Why a module cannot be an object.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("cannot write `{name}` to an object: {message}")]
+pub struct ObjectError {
+    /// The symbol at fault, or else the module.
+    pub name: String,
+    /// The cause.
+    pub message: String,
+}
+
+impl ObjectError {
+    fn new(name: &str, message: impl ToString) -> Self {
+        Self { name: name.into(), message: message.to_string() }
+    }
+}
+
+/// Writes a relocatable ELF object with a module's data and code, and an `.eh_frame` that describes every function.
+pub fn write_object(
+    module: &Module,
+    compiled: &CompiledModule,
+    platform: &dyn Platform,
+    options: &ObjectOptions,
+) -> Result<Vec<u8>, ObjectError> {
+    let placement = placement::place(module, compiled, platform, options)?;
+    let mut linker = link::Linker::new(module, platform, placement)?;
+    linker.relocate_code(compiled)?;
+    linker.relocate_data()?;
+    linker.add_initializers()?;
+    linker.add_unwind_tables(compiled)?;
+    linker.finish()
+}

@@ -1,0 +1,219 @@
+//! A relocatable ELF file as lists of sections and symbols, and how it becomes bytes.
+
+use object::write::elf::{FileHeader, Rel, SectionHeader, SectionIndex, Sym, Writer};
+use object::{Endianness, elf};
+use std::borrow::Cow;
+
+/// An index into [`File::sections`].
+pub(crate) type SectionId = usize;
+/// An index into [`File::symbols`].
+pub(crate) type SymbolId = usize;
+
+/// Linkers honour a section's alignment wherever it lies in the file, so more padding than this would be waste.
+const MAX_FILE_ALIGNMENT: u64 = 16;
+
+pub(crate) struct Relocation {
+    pub offset: u64,
+    pub kind: u32,
+    pub symbol: SymbolId,
+    pub addend: i64,
+}
+
+#[derive(Default)]
+pub(crate) struct Section {
+    pub name: String,
+    pub kind: u32,
+    pub flags: u32,
+    pub address: u64,
+    pub alignment: u64,
+    pub bytes: Vec<u8>,
+    /// The size of a `SHT_NOBITS` section, which has no bytes.
+    pub zeros: u64,
+    pub relocations: Vec<Relocation>,
+    /// The symbol for its start, once something needs one.
+    symbol: Option<SymbolId>,
+}
+
+impl Section {
+    pub fn size(&self) -> u64 {
+        self.bytes.len() as u64 + self.zeros
+    }
+
+    /// Appends bytes at a multiple of `alignment`, and returns where they start.
+    pub fn append(&mut self, bytes: &[u8], alignment: u64) -> u64 {
+        self.alignment = self.alignment.max(alignment);
+        let start = self.size().next_multiple_of(alignment);
+        self.bytes.resize(start as usize, 0);
+        self.bytes.extend_from_slice(bytes);
+        start
+    }
+}
+
+/// Where a symbol is defined.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Home {
+    Section(SectionId),
+    /// One of the `SHN_` numbers.
+    Special(u16),
+}
+
+pub(crate) struct Symbol<'a> {
+    pub name: Cow<'a, str>,
+    pub home: Home,
+    pub binding: u8,
+    pub kind: u8,
+    pub visibility: u8,
+    pub value: u64,
+    pub size: u64,
+}
+
+impl<'a> Symbol<'a> {
+    pub fn local(name: impl Into<Cow<'a, str>>, kind: u8, home: Home, value: u64) -> Self {
+        Self { name: name.into(), home, binding: elf::STB_LOCAL, kind, visibility: elf::STV_DEFAULT, value, size: 0 }
+    }
+
+    pub fn undefined(name: &'a str) -> Self {
+        Self { binding: elf::STB_GLOBAL, ..Self::local(name, elf::STT_NOTYPE, Home::Special(elf::SHN_UNDEF), 0) }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct File<'a> {
+    pub sections: Vec<Section>,
+    pub symbols: Vec<Symbol<'a>>,
+}
+
+impl<'a> File<'a> {
+    pub fn add_section(&mut self, name: impl Into<String>, kind: u32, flags: u32) -> SectionId {
+        self.sections.push(Section { name: name.into(), kind, flags, alignment: 1, ..Section::default() });
+        self.sections.len() - 1
+    }
+
+    pub fn add_symbol(&mut self, symbol: Symbol<'a>) -> SymbolId {
+        self.symbols.push(symbol);
+        self.symbols.len() - 1
+    }
+
+    /// The symbol for a section's start.
+    pub fn section_symbol(&mut self, section: SectionId) -> SymbolId {
+        let known = self.sections[section].symbol;
+        let symbol =
+            known.unwrap_or_else(|| self.add_symbol(Symbol::local("", elf::STT_SECTION, Home::Section(section), 0)));
+        *self.sections[section].symbol.insert(symbol)
+    }
+
+    pub fn write(&self, machine: u16) -> object::write::Result<Vec<u8>> {
+        let relocation_name =
+            |section: &Section| (!section.relocations.is_empty()).then(|| format!(".rela{}", section.name));
+        let relocation_names: Vec<_> = self.sections.iter().map(relocation_name).collect();
+        let mut bytes = Vec::new();
+        let mut writer = Writer::new(Endianness::Little, true, &mut bytes);
+
+        writer.reserve_file_header();
+        let mut plans = Vec::with_capacity(self.sections.len());
+        for (section, relocation_name) in self.sections.iter().zip(&relocation_names) {
+            let index = writer.reserve_section_index();
+            let offset = writer.reserve(section.bytes.len(), section.alignment.min(MAX_FILE_ALIGNMENT) as usize);
+            let relocations = relocation_name.as_ref().map(|name| {
+                writer.reserve_section_index();
+                (writer.add_section_name(name.as_bytes()), writer.reserve_relocations(section.relocations.len(), true))
+            });
+            plans.push((index, writer.add_section_name(section.name.as_bytes()), offset, relocations));
+        }
+        let section_index = |symbol: &Symbol<'_>| -> Option<SectionIndex> {
+            if let Home::Section(section) = symbol.home { Some(plans[section].0) } else { None }
+        };
+
+        let (mut order, globals): (Vec<SymbolId>, Vec<SymbolId>) =
+            (0..self.symbols.len()).partition(|&symbol| self.symbols[symbol].binding == elf::STB_LOCAL);
+        let first_global = order.len() as u32 + 1;
+        order.extend(globals);
+        let mut numbers = vec![(0, None); self.symbols.len()];
+        writer.reserve_null_symbol_index();
+        for &id in &order {
+            let symbol = &self.symbols[id];
+            let name = (!symbol.name.is_empty()).then(|| writer.add_string(symbol.name.as_bytes()));
+            numbers[id] = (writer.reserve_symbol_index(section_index(symbol)).0, name);
+        }
+        let symbol_table = writer.reserve_symtab_section_index();
+        writer.reserve_symtab();
+        if writer.symtab_shndx_needed() {
+            writer.reserve_symtab_shndx_section_index();
+        }
+        writer.reserve_symtab_shndx();
+        writer.reserve_strtab_section_index();
+        writer.reserve_strtab();
+        writer.reserve_shstrtab_section_index();
+        writer.reserve_shstrtab();
+        writer.reserve_section_headers();
+
+        writer.write_file_header(&FileHeader {
+            os_abi: elf::ELFOSABI_NONE,
+            abi_version: 0,
+            e_type: elf::ET_REL,
+            e_machine: machine,
+            e_entry: 0,
+            e_flags: 0,
+        })?;
+        for (section, &(_, _, offset, relocations)) in self.sections.iter().zip(&plans) {
+            writer.pad_until(offset);
+            writer.write(&section.bytes);
+            relocations.inspect(|&(_, offset)| writer.pad_until(offset));
+            for &Relocation { offset, kind, symbol, addend } in &section.relocations {
+                let entry = Rel { r_offset: offset, r_sym: numbers[symbol].0, r_type: kind, r_addend: addend };
+                writer.write_relocation(true, &entry);
+            }
+        }
+        writer.write_null_symbol();
+        for &id in &order {
+            let symbol = &self.symbols[id];
+            writer.write_symbol(&Sym {
+                name: numbers[id].1,
+                section: section_index(symbol),
+                st_info: symbol.binding << 4 | symbol.kind,
+                st_other: symbol.visibility,
+                st_shndx: if let Home::Special(number) = symbol.home { number } else { 0 },
+                st_value: symbol.value,
+                st_size: symbol.size,
+            });
+        }
+        writer.write_symtab_shndx();
+        writer.write_strtab();
+        writer.write_shstrtab();
+
+        writer.write_null_section_header();
+        for (section, &(index, name, offset, relocations)) in self.sections.iter().zip(&plans) {
+            writer.write_section_header(&section.header(name, offset));
+            if let Some((name, offset)) = relocations {
+                let count = section.relocations.len();
+                writer.write_relocation_section_header(name, index, symbol_table, offset, count, true);
+            }
+        }
+        writer.write_symtab_section_header(first_global);
+        writer.write_symtab_shndx_section_header();
+        writer.write_strtab_section_header();
+        writer.write_shstrtab_section_header();
+        Ok(bytes)
+    }
+}
+
+impl Section {
+    fn header(&self, name: object::write::StringId, offset: usize) -> SectionHeader {
+        let entry_size = match self.kind {
+            elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY | elf::SHT_PREINIT_ARRAY => 8,
+            _ => u64::from(self.flags & elf::SHF_STRINGS != 0),
+        };
+        SectionHeader {
+            name: Some(name),
+            sh_type: self.kind,
+            sh_flags: self.flags.into(),
+            sh_addr: self.address,
+            sh_offset: offset as u64,
+            sh_size: self.size(),
+            sh_link: 0,
+            sh_info: 0,
+            sh_addralign: self.alignment,
+            sh_entsize: entry_size,
+        }
+    }
+}

@@ -1,0 +1,309 @@
+//! Turns a module's symbols and references into ELF symbols and relocations.
+//!
+//! A declaration enters the symbol table only if something refers to it. A reference to a `.L` symbol goes through
+//! its section's symbol, and one that stays within a section is settled here.
+
+use crate::elf::{self as file, Home, Relocation, SectionId, SymbolId};
+use crate::placement::{Place, Placement, RELOCATED_CONSTANTS, is_common};
+use crate::unwind::{self, Pointers, UnwindTable};
+use crate::{Exceptions, ObjectError};
+use gimli::write::{Address, EndianVec, RelocateWriter, RelocationTarget};
+use gimli::{DW_EH_PE_pcrel, LittleEndian};
+use hashbrown::HashMap;
+use luffer_codegen::{Access, CompiledModule, Platform, Referent};
+use luffer_ir::{DataAddress, HandleMap, Linkage, Module, Symbol, SymbolData, SymbolKind, Visibility};
+use object::elf;
+
+const DEFAULT_PRIORITY: u16 = u16::MAX;
+
+pub(crate) struct Linker<'a> {
+    module: &'a Module,
+    platform: &'a dyn Platform,
+    placement: Placement<'a>,
+    symbols: HandleMap<Symbol, Option<SymbolId>>,
+    helpers: HashMap<&'static str, SymbolId>,
+}
+
+/// Fills a field with a difference of labels. Returns false if it fits neither as signed nor as unsigned.
+pub fn write_difference(field: &mut [u8], value: i64) -> bool {
+    field.copy_from_slice(&value.to_le_bytes()[..field.len()]);
+    (-(1 << (8 * field.len() - 1))..1 << (8 * field.len())).contains(&i128::from(value))
+}
+
+fn is_anonymous(data: &SymbolData) -> bool {
+    data.linkage == Linkage::Internal && (data.name().starts_with(".L") || matches!(data.kind, SymbolKind::Label(_)))
+}
+
+impl<'a> Linker<'a> {
+    /// Gives every named definition its symbol.
+    pub fn new(
+        module: &'a Module,
+        platform: &'a dyn Platform,
+        mut placement: Placement<'a>,
+    ) -> Result<Self, ObjectError> {
+        let name = module.name.replace('\0', "");
+        placement.file.add_symbol(file::Symbol::local(name, elf::STT_FILE, Home::Special(elf::SHN_ABS), 0));
+        let symbols = HandleMap::filled(module.symbol_count(), None);
+        let mut linker = Self { module, platform, placement, symbols, helpers: HashMap::new() };
+        for (symbol, data) in module.symbols() {
+            if data.is_defined() && !is_anonymous(data) {
+                linker.symbol(symbol)?;
+            }
+        }
+        Ok(linker)
+    }
+
+    fn error(&self, symbol: Symbol, message: impl ToString) -> ObjectError {
+        ObjectError::new(self.module.symbol(symbol).name(), message)
+    }
+
+    fn place(&self, symbol: Symbol) -> Result<Place, ObjectError> {
+        let cause = match self.module.symbol(symbol).kind {
+            SymbolKind::Alias(target) if is_common(self.module.symbol(target)) => "it is an alias of a common global",
+            _ => "its code was not compiled",
+        };
+        self.placement.places[symbol].ok_or_else(|| self.error(symbol, cause))
+    }
+
+    /// The ELF symbol for one of the module's.
+    fn symbol(&mut self, symbol: Symbol) -> Result<SymbolId, ObjectError> {
+        if let Some(known) = self.symbols[symbol] {
+            return Ok(known);
+        }
+        let (module, data) = (self.module, self.module.symbol(symbol));
+        let (home, value, size) = match data.global() {
+            _ if !data.is_defined() => (Home::Special(elf::SHN_UNDEF), 0, 0),
+            Some(global) if is_common(data) => {
+                (Home::Special(elf::SHN_COMMON), module.alignment(symbol).into(), module.types.size(global.ty))
+            }
+            _ => self.place(symbol).map(|place| (Home::Section(place.section), place.offset, place.size))?,
+        };
+        let kind = match module.symbol(module.resolve_alias(symbol)).kind {
+            _ if module.is_thread_local(symbol) => elf::STT_TLS,
+            SymbolKind::Function { .. } if data.is_defined() => elf::STT_FUNC,
+            SymbolKind::Global(_) if data.is_defined() => elf::STT_OBJECT,
+            _ => elf::STT_NOTYPE,
+        };
+        let binding = match data.linkage {
+            Linkage::Internal => elf::STB_LOCAL,
+            _ if data.is_replaceable() && !is_common(data) => elf::STB_WEAK,
+            _ => elf::STB_GLOBAL,
+        };
+        let visibility = match data.visibility {
+            Visibility::Hidden if binding != elf::STB_LOCAL => elf::STV_HIDDEN,
+            Visibility::Protected if binding != elf::STB_LOCAL => elf::STV_PROTECTED,
+            _ => elf::STV_DEFAULT,
+        };
+        let entry = file::Symbol { name: data.name().into(), home, binding, kind, visibility, value, size };
+        Ok(*self.symbols[symbol].insert(self.placement.file.add_symbol(entry)))
+    }
+
+    /// The symbol for a library function. The module's external symbol of that name is the same function.
+    fn helper(&mut self, name: &'static str) -> Result<SymbolId, ObjectError> {
+        if let Some(own) = self.module.lookup(name).filter(|&own| self.module.symbol(own).linkage != Linkage::Internal)
+        {
+            return self.symbol(own);
+        }
+        let file = &mut self.placement.file;
+        Ok(*self.helpers.entry(name).or_insert_with(|| file.add_symbol(file::Symbol::undefined(name))))
+    }
+
+    /// An ELF symbol, and how far past it `symbol` is.
+    fn reference(&mut self, symbol: Symbol) -> Result<(SymbolId, i64), ObjectError> {
+        if is_anonymous(self.module.symbol(symbol)) {
+            let place = self.place(symbol)?;
+            // Linkers move the pieces of a merged section apart, and find a thread-local only by its own symbol.
+            if self.placement.file.sections[place.section].flags & (elf::SHF_MERGE | elf::SHF_TLS) == 0 {
+                return Ok((self.placement.file.section_symbol(place.section), place.offset as i64));
+            }
+        }
+        Ok((self.symbol(symbol)?, 0))
+    }
+
+    pub fn relocate_code(&mut self, compiled: &CompiledModule) -> Result<(), ObjectError> {
+        for function in &compiled.functions {
+            let place = self.place(function.symbol)?;
+            for relocation in &function.relocations {
+                let offset = place.offset + u64::from(relocation.offset);
+                let is_plain = matches!(relocation.access, Access::Direct | Access::Call);
+                let (symbol, past) = match relocation.referent {
+                    Referent::Helper(name) => (self.helper(name)?, 0),
+                    Referent::Symbol(symbol) if !is_plain => (self.symbol(symbol)?, 0),
+                    Referent::Symbol(symbol) if self.settle(place.section, offset, symbol, relocation.addend) => {
+                        continue;
+                    }
+                    Referent::Symbol(symbol) => self.reference(symbol)?,
+                };
+                let before = &function.bytes[..relocation.offset as usize];
+                let kind = self.platform.elf_relocation(relocation.access, before);
+                let entry = Relocation { offset, kind, symbol, addend: relocation.addend.wrapping_add(past) };
+                self.placement.file.sections[place.section].relocations.push(entry);
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills a field whose referent is internal and in the same section, and says whether it did.
+    fn settle(&mut self, section: SectionId, field: u64, symbol: Symbol, addend: i64) -> bool {
+        match self.placement.places[symbol] {
+            Some(place) if place.section == section && self.module.symbol(symbol).linkage == Linkage::Internal => {
+                let distance = (place.offset as i64 - field as i64).wrapping_add(addend);
+                self.platform.patch(&mut self.placement.file.sections[section].bytes, field as usize, distance)
+            }
+            _ => false,
+        }
+    }
+
+    pub fn relocate_data(&mut self) -> Result<(), ObjectError> {
+        for (owner, data) in self.module.symbols() {
+            for address in data.global().and_then(|global| global.data.as_ref()).map_or(&[][..], |it| &it.addresses) {
+                self.relocate_address(owner, address)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn relocate_address(&mut self, owner: Symbol, address: &DataAddress) -> Result<(), ObjectError> {
+        let place = self.place(owner)?;
+        let offset = place.offset + address.offset;
+        let Some(minus) = address.minus else {
+            let (symbol, past) = self.reference(address.symbol)?;
+            self.add_pointer(place.section, offset, symbol, address.addend.wrapping_add(past));
+            return Ok(());
+        };
+        let difference = self.place(address.symbol)?.offset as i64 - self.place(minus)?.offset as i64;
+        let field = &mut self.placement.file.sections[place.section].bytes[offset as usize..][..address.size.into()];
+        let fits = write_difference(field, difference.wrapping_add(address.addend));
+        if fits { Ok(()) } else { Err(self.error(owner, "a difference of labels does not fit its field")) }
+    }
+
+    fn add_pointer(&mut self, section: SectionId, offset: u64, symbol: SymbolId, addend: i64) {
+        let kind = self.platform.elf_data_relocation(8, false);
+        self.placement.file.sections[section].relocations.push(Relocation { offset, kind, symbol, addend });
+    }
+
+    /// Appends a pointer to a section, and returns where it is.
+    fn append_pointer(&mut self, section: SectionId, (symbol, addend): (SymbolId, i64)) -> u64 {
+        let offset = self.placement.file.sections[section].append(&[0; 8], 8);
+        self.add_pointer(section, offset, symbol, addend);
+        offset
+    }
+
+    fn section(&mut self, name: &str, flags: u32) -> Result<SectionId, ObjectError> {
+        self.placement.section(name, flags).map_err(|message| ObjectError::new(&self.module.name, message))
+    }
+
+    pub fn add_initializers(&mut self) -> Result<(), ObjectError> {
+        for (name, list) in [(".init_array", &self.module.constructors), (".fini_array", &self.module.destructors)] {
+            for initializer in list {
+                let name = match initializer.priority {
+                    DEFAULT_PRIORITY => name.into(),
+                    priority => format!("{name}.{priority:05}"),
+                };
+                let section = self.section(&name, elf::SHF_ALLOC | elf::SHF_WRITE)?;
+                let function = self.reference(initializer.function)?;
+                self.append_pointer(section, function);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn add_unwind_tables(&mut self, compiled: &CompiledModule) -> Result<(), ObjectError> {
+        if compiled.functions.is_empty() {
+            return Ok(());
+        }
+        let has_pads = compiled.functions.iter().any(|function| !function.landing_pads.is_empty());
+        let personality = has_pads.then(|| self.personality_pointer()).transpose()?;
+        let mut table = UnwindTable::new(self.platform, Pointers::Relative, personality);
+        for function in &compiled.functions {
+            let mut call_sites = None;
+            if !function.landing_pads.is_empty() {
+                let section = self.section(".gcc_except_table", elf::SHF_ALLOC)?;
+                let bytes = unwind::call_site_table(&function.landing_pads);
+                let offset = self.placement.file.sections[section].append(&bytes, 1);
+                call_sites = Some(self.address(section, offset));
+            }
+            let place = self.place(function.symbol)?;
+            table.add(self.address(place.section, place.offset), function.code_length, &function.frame, call_sites);
+        }
+        let written =
+            table.write(DwarfSection::default()).map_err(|error| ObjectError::new(&self.module.name, error))?;
+        let section = self.section(".eh_frame", elf::SHF_ALLOC)?;
+        self.append_dwarf(section, written, 8)
+    }
+
+    /// A pointer to the personality routine, which may be in another library.
+    fn personality_pointer(&mut self) -> Result<Address, ObjectError> {
+        let routine = match self.module.lookup(Exceptions::PERSONALITY) {
+            Some(own) => self.reference(own)?,
+            None => (self.helper(unwind::CLEANUP_PERSONALITY)?, 0),
+        };
+        let section = self.section(RELOCATED_CONSTANTS.0, RELOCATED_CONSTANTS.1)?;
+        let offset = self.append_pointer(section, routine);
+        let pointer = file::Symbol::local("DW.ref.personality", elf::STT_OBJECT, Home::Section(section), offset);
+        Ok(Address::Symbol { symbol: self.placement.file.add_symbol(pointer), addend: 0 })
+    }
+
+    /// A place in a section, as gimli names it.
+    fn address(&mut self, section: SectionId, offset: u64) -> Address {
+        Address::Symbol { symbol: self.placement.file.section_symbol(section), addend: offset as i64 }
+    }
+
+    /// Appends what gimli wrote to a section. Its references to DWARF's other sections go by their names.
+    fn append_dwarf(&mut self, section: SectionId, written: DwarfSection, alignment: u64) -> Result<(), ObjectError> {
+        let start = self.placement.file.sections[section].append(written.bytes.slice(), alignment);
+        for relocation in written.relocations {
+            let symbol = match relocation.target {
+                RelocationTarget::Symbol(symbol) => symbol,
+                RelocationTarget::Section(other) => {
+                    let other = self.section(other.name(), 0)?;
+                    self.placement.file.section_symbol(other)
+                }
+            };
+            let is_relative = relocation.eh_pe.is_some_and(|encoding| encoding.application() == DW_EH_PE_pcrel);
+            let kind = self.platform.elf_data_relocation(relocation.size, is_relative);
+            let entry =
+                Relocation { offset: start + relocation.offset as u64, kind, symbol, addend: relocation.addend };
+            self.placement.file.sections[section].relocations.push(entry);
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Vec<u8>, ObjectError> {
+        let file = &mut self.placement.file;
+        // Without this, GNU ld makes the stack executable.
+        file.add_section(".note.GNU-stack", elf::SHT_PROGBITS, 0);
+        let comment = file.add_section(".comment", elf::SHT_PROGBITS, elf::SHF_MERGE | elf::SHF_STRINGS);
+        file.sections[comment].append(concat!("\0Luffer ", env!("CARGO_PKG_VERSION"), "\0").as_bytes(), 1);
+        file.write(self.platform.elf_machine()).map_err(|error| ObjectError::new(&self.module.name, error))
+    }
+}
+
+/// A section that gimli writes, where an [`Address::Symbol`] holds a [`SymbolId`].
+#[derive(Clone)]
+struct DwarfSection {
+    bytes: EndianVec<LittleEndian>,
+    relocations: Vec<gimli::write::Relocation>,
+}
+
+impl Default for DwarfSection {
+    fn default() -> Self {
+        Self { bytes: EndianVec::new(LittleEndian), relocations: Vec::new() }
+    }
+}
+
+impl RelocateWriter for DwarfSection {
+    type Writer = EndianVec<LittleEndian>;
+
+    fn writer(&self) -> &Self::Writer {
+        &self.bytes
+    }
+
+    fn writer_mut(&mut self) -> &mut Self::Writer {
+        &mut self.bytes
+    }
+
+    fn relocate(&mut self, relocation: gimli::write::Relocation) {
+        self.relocations.push(relocation);
+    }
+}

@@ -1,0 +1,198 @@
+//! Gives each definition a section and an offset in it, and copies its bytes there.
+
+use crate::elf::{File, SectionId};
+use crate::{ObjectError, ObjectOptions};
+use hashbrown::HashMap;
+use luffer_codegen::{CompiledFunction, CompiledModule, Platform};
+use luffer_ir::{Data, Global, HandleMap, Linkage, MAX_TYPE_SIZE, Module, Symbol, SymbolData};
+use object::elf::{self, SHF_ALLOC, SHF_EXECINSTR, SHF_MERGE, SHF_STRINGS, SHF_TLS, SHF_WRITE};
+
+/// Code reaches no further than this, and a section with contents must fit in memory.
+const MAX_SECTION_BYTES: u64 = 1 << 31;
+
+/// A usual section's name and flags.
+pub(crate) type Class = (&'static str, u32);
+
+const TEXT: Class = (".text", SHF_ALLOC | SHF_EXECINSTR);
+const COLD_TEXT: Class = (".text.unlikely", SHF_ALLOC | SHF_EXECINSTR);
+const DATA: Class = (".data", SHF_ALLOC | SHF_WRITE);
+const ZEROS: Class = (".bss", SHF_ALLOC | SHF_WRITE);
+const CONSTANTS: Class = (".rodata", SHF_ALLOC);
+const STRINGS: Class = (".rodata.str1.1", SHF_ALLOC | SHF_MERGE | SHF_STRINGS);
+/// The loader writes these, and then protects them.
+pub(crate) const RELOCATED_CONSTANTS: Class = (".data.rel.ro", SHF_ALLOC | SHF_WRITE);
+const THREAD_DATA: Class = (".tdata", SHF_ALLOC | SHF_WRITE | SHF_TLS);
+const THREAD_ZEROS: Class = (".tbss", SHF_ALLOC | SHF_WRITE | SHF_TLS);
+
+/// Where a definition is.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub section: SectionId,
+    pub offset: u64,
+    pub size: u64,
+}
+
+/// A file with its sections filled, and no symbols or relocations yet.
+pub(crate) struct Placement<'a> {
+    pub file: File<'a>,
+    /// Functions, labels and globals that are not common. An alias has its target's place.
+    pub places: HandleMap<Symbol, Option<Place>>,
+    by_name: HashMap<String, SectionId>,
+}
+
+pub(crate) fn place<'a>(
+    module: &'a Module,
+    compiled: &CompiledModule,
+    platform: &dyn Platform,
+    options: &ObjectOptions,
+) -> Result<Placement<'a>, ObjectError> {
+    let places = HandleMap::filled(module.symbol_count(), None);
+    let mut placement = Placement { file: File::default(), places, by_name: HashMap::new() };
+    for function in &compiled.functions {
+        let name = module.symbol(function.symbol).name();
+        let placed = placement.add_function(module, function, platform.padding(), options.function_sections);
+        placed.map_err(|message| ObjectError::new(name, message))?;
+    }
+    for (symbol, data) in module.symbols() {
+        if let Some(global @ Global { data: Some(contents), .. }) = data.global()
+            && !is_common(data)
+        {
+            let placed = placement.add_global(module, symbol, global, contents, options.data_sections);
+            placed.map_err(|message| ObjectError::new(data.name(), message))?;
+        }
+    }
+    for (symbol, data) in module.symbols() {
+        match data.kind {
+            luffer_ir::SymbolKind::Alias(target) => placement.places[symbol] = placement.places[target],
+            luffer_ir::SymbolKind::Label(function) if placement.places[symbol].is_none() => {
+                placement.places[symbol] = placement.places[function];
+            }
+            _ => {}
+        }
+    }
+    Ok(placement)
+}
+
+/// Whether the linker allocates it. ELF has no such thread-locals, and none in a named section, so those are weak.
+pub(crate) fn is_common(data: &SymbolData) -> bool {
+    data.linkage == Linkage::Common && data.section.is_none() && data.global().is_some_and(|it| !it.thread_local)
+}
+
+impl Placement<'_> {
+    /// The section with this name, which gains any of the flags that it lacks.
+    pub fn section(&mut self, name: &str, flags: u32) -> Result<SectionId, String> {
+        let Some(&id) = self.by_name.get(name) else {
+            let id = self.file.add_section(name, section_kind(name), flags);
+            self.by_name.insert(name.into(), id);
+            return Ok(id);
+        };
+        let known = &mut self.file.sections[id].flags;
+        let is_writable_code = (*known | flags) & (SHF_WRITE | SHF_EXECINSTR) == SHF_WRITE | SHF_EXECINSTR;
+        if is_writable_code || (*known ^ flags) & (SHF_TLS | SHF_MERGE) != 0 {
+            return Err(format!("the section `{name}` already holds something of another kind"));
+        }
+        *known |= flags;
+        Ok(id)
+    }
+
+    fn section_for(&mut self, data: &SymbolData, (name, flags): Class, alone: bool) -> Result<SectionId, String> {
+        match &data.section {
+            Some(name) => self.section(name, flags),
+            // The second dot keeps a global called `rel.ro` out of `.data.rel.ro`.
+            None if alone && data.name().contains('.') => self.section(&format!("{name}..{}", data.name()), flags),
+            None if alone => self.section(&format!("{name}.{}", data.name()), flags),
+            None => self.section(name, flags),
+        }
+    }
+
+    fn add_function(
+        &mut self,
+        module: &Module,
+        function: &CompiledFunction,
+        padding: u8,
+        alone: bool,
+    ) -> Result<(), String> {
+        let data = module.symbol(function.symbol);
+        let section = self.section_for(data, if data.attributes().cold { COLD_TEXT } else { TEXT }, alone)?;
+        let alignment = function.alignment.max(module.alignment(function.symbol));
+        // Even a function with no code has an address of its own.
+        let size = function.bytes.len().max(1) as u64;
+        let offset = self.reserve(section, size, alignment, padding)?;
+        self.write(section, offset, &function.bytes)?;
+        self.places[function.symbol] = Some(Place { section, offset, size: function.code_length.into() });
+        for &(label, at) in &function.labels {
+            self.places[label] = Some(Place { section, offset: offset + u64::from(at), size: 0 });
+        }
+        Ok(())
+    }
+
+    fn add_global(
+        &mut self,
+        module: &Module,
+        symbol: Symbol,
+        global: &Global,
+        contents: &Data,
+        alone: bool,
+    ) -> Result<(), String> {
+        let (data, size, alignment) = (module.symbol(symbol), module.types.size(global.ty), module.alignment(symbol));
+        let is_zero = contents.is_zero();
+        let class = match global {
+            Global { thread_local: true, .. } if is_zero => THREAD_ZEROS,
+            Global { thread_local: true, .. } => THREAD_DATA,
+            Global { read_only: false, .. } if is_zero => ZEROS,
+            Global { read_only: false, .. } => DATA,
+            _ if !contents.addresses.is_empty() => RELOCATED_CONSTANTS,
+            _ if alignment == 1 && is_string_literal(data, &contents.bytes, size) => STRINGS,
+            _ => CONSTANTS,
+        };
+        let section = self.section_for(data, class, alone && class != STRINGS)?;
+        let offset = self.reserve(section, size, alignment, 0)?;
+        self.places[symbol] = Some(Place { section, offset, size });
+        if is_zero { Ok(()) } else { self.write(section, offset, &contents.bytes) }
+    }
+
+    fn reserve(&mut self, section: SectionId, size: u64, alignment: u32, padding: u8) -> Result<u64, String> {
+        let section = &mut self.file.sections[section];
+        let offset = section.size().next_multiple_of(alignment.into());
+        let limit = if section.kind == elf::SHT_NOBITS { MAX_TYPE_SIZE } else { MAX_SECTION_BYTES };
+        if offset + size > limit {
+            return Err(format!("the section `{}` would pass its limit of {limit} bytes", section.name));
+        }
+        section.alignment = section.alignment.max(alignment.into());
+        match section.kind {
+            elf::SHT_NOBITS => section.zeros = offset + size,
+            _ => section.bytes.resize((offset + size) as usize, padding),
+        }
+        Ok(offset)
+    }
+
+    fn write(&mut self, section: SectionId, offset: u64, bytes: &[u8]) -> Result<(), String> {
+        let section = &mut self.file.sections[section];
+        if section.kind == elf::SHT_NOBITS {
+            return Err(format!("the section `{}` holds only zeros", section.name));
+        }
+        section.bytes[offset as usize..][..bytes.len()].copy_from_slice(bytes);
+        Ok(())
+    }
+}
+
+/// Whether a constant is one of [`Module::string`]'s, with its only NUL at the end, so that linkers may merge it.
+fn is_string_literal(data: &SymbolData, bytes: &[u8], size: u64) -> bool {
+    let text = bytes.strip_suffix(&[0]).unwrap_or(bytes);
+    let is_anonymous = data.linkage == Linkage::Internal && data.name().starts_with(".Lstring");
+    is_anonymous && data.section.is_none() && text.len() as u64 + 1 == size && !text.contains(&0)
+}
+
+/// The type that linkers expect of a section with this name.
+fn section_kind(name: &str) -> u32 {
+    const KINDS: [(&str, u32); 6] = [
+        (".bss", elf::SHT_NOBITS),
+        (".tbss", elf::SHT_NOBITS),
+        (".init_array", elf::SHT_INIT_ARRAY),
+        (".fini_array", elf::SHT_FINI_ARRAY),
+        (".preinit_array", elf::SHT_PREINIT_ARRAY),
+        (".note", elf::SHT_NOTE),
+    ];
+    let is_under = |prefix| name.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+    KINDS.iter().find(|(prefix, _)| is_under(prefix)).map_or(elf::SHT_PROGBITS, |&(_, kind)| kind)
+}
