@@ -70,8 +70,24 @@ pub struct Options {
     pub unsigned_char: bool,
     /// `inline` has its GNU C89 meaning in a later standard too (`-fgnu89-inline`).
     pub gnu89_inline: bool,
+    /// Library functions such as `memcpy` are always called, never expanded (`-fno-builtin`).
+    pub no_builtins: bool,
+    /// `sqrt` need not set `errno` (`-fno-math-errno`).
+    pub no_math_errno: bool,
+    /// Signed arithmetic wraps (`-fwrapv`).
+    pub wrapping: bool,
+    /// Accesses of different types promise not to overlap (`-fstrict-aliasing`).
+    pub strict_aliasing: bool,
+    /// Tentative definitions merge with those of other units (`-fcommon`).
+    pub common: bool,
+    /// The visibility of definitions that give none (`-fvisibility`).
+    pub visibility: luffer_ir::Visibility,
+    /// Give each instruction its place in the source (`-g`).
+    pub locations: bool,
     /// The warning options in order, less the `-W`: `all`, `no-unused-variable`, `error`, `error=format`.
     pub warnings: Vec<String>,
     /// Report no warnings (`-w`).
     pub no_warnings: bool,
+    /// Show diagnostics with ANSI colours.
+    pub color: bool,
 }

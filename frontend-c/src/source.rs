@@ -199,6 +199,11 @@ impl Sources {
         number
     }
 
+    /// The content of the first file that was added.
+    pub fn main_text(&self) -> &[u8] {
+        self.inclusions.first().map_or(&[], |inclusion| inclusion.text.content())
+    }
+
     /// The text of a file's name.
     #[inline]
     pub fn name(&self, file: FileName) -> &str {

@@ -1,0 +1,406 @@
+//! Constant expressions.
+//!
+//! The parser folds operators on numbers as it builds them, by the rules in `fold`. What is left for this walk is what
+//! only a static initialiser needs: addresses, complex numbers, and the contents of other constant objects.
+
+mod fold;
+
+pub(crate) use fold::{FloatFormat, comparison, opcode};
+
+use crate::ast::{
+    Address, Base, BinaryOp, Builtin, Definition, Expr, ExprKind, Flags, Image, Initializer, Item, UnaryOp, Unit,
+};
+use crate::types::{Kind, Type};
+
+/// How far the walk goes into an expression. Only a chain of operators on an address can be deeper.
+const MOST_DEPTH: u32 = 200;
+
+#[derive(Clone, Copy)]
+enum Value {
+    Number(u128),
+    Complex(u128, u128),
+    Address(Address),
+}
+
+impl Address {
+    fn of(base: Base) -> Self {
+        Self { base, offset: 0, minus: None }
+    }
+
+    fn moved(self, bytes: i64) -> Self {
+        Self { offset: self.offset.wrapping_add(bytes), ..self }
+    }
+}
+
+impl Image {
+    /// Forgets the addresses that overlap a range.
+    fn clear_addresses(&mut self, start: u64, end: u64) {
+        while let Some((&offset, &(_, size))) = self.addresses.range(..end).next_back()
+            && offset + u64::from(size) > start
+        {
+            self.addresses.remove(&offset);
+        }
+    }
+
+    fn clear(&mut self, start: u64, size: u64) {
+        self.clear_addresses(start, start + size);
+        let length = self.bytes.len();
+        self.bytes[length.min(start as usize)..length.min((start + size) as usize)].fill(0);
+    }
+
+    /// Sets bits in a range that has been cleared.
+    fn merge(&mut self, offset: u64, bytes: &[u8]) {
+        // Zeros at the end need no room.
+        let Some(last) = bytes.iter().rposition(|&byte| byte != 0) else { return };
+        let offset = offset as usize;
+        self.bytes.resize(self.bytes.len().max(offset + last + 1), 0);
+        self.bytes[offset..].iter_mut().zip(bytes).for_each(|(old, new)| *old |= new);
+    }
+}
+
+/// The part of `bytes` that a range covers; what is missing from it is zero.
+fn window(bytes: &[u8], offset: u64, size: u64) -> &[u8] {
+    let rest = bytes.get(offset as usize..).unwrap_or_default();
+    &rest[..rest.len().min(size as usize)]
+}
+
+impl Unit {
+    /// The value of an expression of integer type, if it is constant.
+    pub fn evaluate_integer(&self, expr: Expr) -> Option<i128> {
+        match self.evaluate(expr, 0)? {
+            Value::Number(bits) if self.types.is_integer(self[expr].ty) => {
+                Some(self.types.integer_value(self[expr].ty, bits))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether an expression is a constant that needs no linker.
+    pub fn is_number(&self, expr: Expr) -> bool {
+        matches!(self.evaluate(expr, 0), Some(Value::Number(_) | Value::Complex(..)))
+    }
+
+    /// The number that a constant object holds.
+    pub fn read_scalar(&self, object: Expr) -> Option<u128> {
+        if let Value::Number(bits) = self.read(object, 0)? { Some(bits) } else { None }
+    }
+
+    /// The address of a member of a structure that lies at a constant number, as in the classic `offsetof`.
+    #[inline]
+    pub fn fixed_address(&self, mut object: Expr) -> Option<u64> {
+        let mut offset = 0u64;
+        while let ExprKind::Member(base, field) = self[object].kind {
+            (object, offset) = (base, offset.wrapping_add(self.types.field(field).offset));
+        }
+        let ExprKind::Dereference(pointer) = self[object].kind else { return None };
+        Some(offset.wrapping_add(self.constant(pointer)? as u64))
+    }
+
+    /// The characters, up to the first NUL, of the narrow string literal that a pointer points to.
+    pub fn string_behind(&self, mut pointer: Expr) -> Option<&[u8]> {
+        while let ExprKind::Convert { operand, .. } = self[pointer].kind {
+            pointer = Some(operand).filter(|&operand| self.types.is_pointer(self[operand].ty))?;
+        }
+        let ExprKind::Decay(array) = self[pointer].kind else { return None };
+        let ExprKind::String(string) = self[array].kind else { return None };
+        self[string]
+            .split(|&byte| byte == 0)
+            .next()
+            .filter(|_| self.types.bytes(self.types.innermost(self[array].ty)) == 1)
+    }
+
+    /// Writes one item of an initialiser, and tells whether its value is constant.
+    pub fn write_item(&self, image: &mut Image, item: Item) -> bool {
+        self.write(image, item, 0).is_some()
+    }
+
+    fn write(&self, image: &mut Image, item: Item, depth: u32) -> Option<()> {
+        let (offset, size) = (item.offset, item.size(&self.types));
+        if item.bits.is_none() {
+            image.clear(offset, size);
+        }
+        let Some(value) = item.value else { return Some(()) };
+        if !self.types.is_scalar(item.ty) {
+            return self.write_aggregate(image, offset, size, value, depth + 1);
+        }
+        match (self.evaluate(value, depth)?, item.bits) {
+            (Value::Number(number), None) => image.merge(offset, &number.to_le_bytes()[..size as usize]),
+            (Value::Number(number), Some(bits)) => {
+                for bit in 0..u64::from(bits.width) {
+                    let place = offset * 8 + u64::from(bits.start) + bit;
+                    if let Some(byte) = image.bytes.get_mut((place / 8) as usize) {
+                        *byte &= !(1 << (place % 8));
+                    }
+                    image.merge(place / 8, &[((number >> bit) as u8 & 1) << (place % 8)]);
+                }
+            }
+            (Value::Complex(real, imaginary), _) => {
+                image.merge(offset, &real.to_le_bytes());
+                image.merge(offset + size / 2, &imaginary.to_le_bytes());
+            }
+            (Value::Address(address), None) => _ = image.addresses.insert(offset, (address, size as u8)),
+            (Value::Address(_), Some(_)) => return None,
+        }
+        Some(())
+    }
+
+    fn write_aggregate(&self, image: &mut Image, offset: u64, size: u64, value: Expr, depth: u32) -> Option<()> {
+        let object = match self[value].kind {
+            _ if depth > MOST_DEPTH => return None,
+            ExprKind::Convert { operand, .. } => {
+                return self.write(
+                    image,
+                    Item { offset, ty: self[operand].ty, bits: None, value: Some(operand) },
+                    depth,
+                );
+            }
+            ExprKind::Load(object) => object,
+            _ => value,
+        };
+        if let ExprKind::Literal(_, initializer) = self[object].kind
+            && let Initializer::Items(items) = &self[initializer]
+        {
+            return items
+                .iter()
+                .try_for_each(|&item| self.write(image, Item { offset: offset + item.offset, ..item }, depth));
+        }
+        let (bytes, source, start) = self.contents(object, depth)?;
+        image.merge(offset, window(bytes, start, size));
+        let addresses = source.into_iter().flat_map(|source| source.addresses.range(start..start + size));
+        image.addresses.extend(addresses.map(|(&at, &address)| (at - start + offset, address)));
+        Some(())
+    }
+
+    /// The bytes of the unchanging object that holds `object`, its image unless it is a string, and the offset in it.
+    fn contents(&self, object: Expr, depth: u32) -> Option<(&[u8], Option<&Image>, u64)> {
+        let Address { base, offset, .. } = self.locate(object, depth)?;
+        let (bytes, image, size) = match base {
+            Base::String(string) => (&self[string][..], None, self[string].len() as u64),
+            Base::Global(global) => {
+                let global = &self[global];
+                let Definition::Data(image) = &global.definition else { return None };
+                let is_fixed = global.name.is_none() || self.types.innermost(global.ty).is_const();
+                if !is_fixed || global.flags.has(Flags::WEAK) || self.types.contains_volatile(global.ty) {
+                    return None;
+                }
+                (&image.bytes[..], Some(&**image), self.types.bytes(global.ty))
+            }
+            Base::Label(_) => return None,
+        };
+        let offset = u64::try_from(offset).ok()?;
+        (offset + self.types.size(self[object].ty)? <= size).then_some((bytes, image, offset))
+    }
+
+    fn read(&self, object: Expr, depth: u32) -> Option<Value> {
+        let ty = self[object].ty;
+        let is_bit_field =
+            matches!(self[object].kind, ExprKind::Member(_, field) if self.types.field(field).bits.is_some());
+        if !self.types.is_scalar(ty) || ty.is_volatile() || is_bit_field {
+            return None;
+        }
+        let ((bytes, image, offset), size) = (self.contents(object, depth)?, self.types.bytes(ty));
+        if let Some((&at, &(address, length))) =
+            image.and_then(|image| image.addresses.range(..offset + size).next_back())
+            && at + u64::from(length) > offset
+        {
+            return (at == offset
+                && u64::from(length) == size
+                && !self.types.is_complex(ty)
+                && !self.types.is_float(ty))
+            .then_some(Value::Address(address));
+        }
+        let number =
+            |offset, size| window(bytes, offset, size).iter().rfold(0, |number, &byte| number << 8 | u128::from(byte));
+        Some(match self.types.kind(ty) {
+            Kind::Complex(_) => Value::Complex(number(offset, size / 2), number(offset + size / 2, size / 2)),
+            _ => Value::Number(self.types.truncate(ty, number(offset, size))),
+        })
+    }
+
+    fn locate(&self, object: Expr, depth: u32) -> Option<Address> {
+        match self[object].kind {
+            _ if depth > MOST_DEPTH => None,
+            ExprKind::Global(global) if !self[global].flags.has(Flags::THREAD_LOCAL) => {
+                Some(Address::of(Base::Global(global)))
+            }
+            ExprKind::String(string) => Some(Address::of(Base::String(string))),
+            ExprKind::Member(base, field) => {
+                Some(self.locate(base, depth + 1)?.moved(self.types.field(field).offset as i64))
+            }
+            ExprKind::Part { operand, imaginary } => Some(
+                self.locate(operand, depth + 1)?.moved(i64::from(imaginary) * self.types.bytes(self[object].ty) as i64),
+            ),
+            ExprKind::Dereference(pointer) => match self.evaluate(pointer, depth + 1)? {
+                Value::Address(address) if address.minus.is_none() => Some(address),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    fn truth(&self, expr: Expr, depth: u32) -> Option<bool> {
+        let ty = self.types.component(self[expr].ty);
+        match self.evaluate(expr, depth)? {
+            Value::Number(bits) => Some(self.types.is_true(ty, bits)),
+            Value::Complex(real, imaginary) => Some(self.types.is_true(ty, real) || self.types.is_true(ty, imaginary)),
+            Value::Address(address) => self.is_never_null(address).then_some(true),
+        }
+    }
+
+    fn is_never_null(&self, address: Address) -> bool {
+        address.minus.is_none()
+            && !matches!(address.base, Base::Global(global) if self[global].flags.has(Flags::WEAK | Flags::WEAK_REFERENCE))
+    }
+
+    fn evaluate(&self, expr: Expr, depth: u32) -> Option<Value> {
+        use ExprKind::*;
+        let (ty, depth) = (self[expr].ty, depth + 1);
+        let boolean = |truth: bool| Some(Value::Number(truth.into()));
+        match self[expr].kind {
+            Constant(_) | WideConstant(_) => self.constant(expr).map(Value::Number),
+            _ if depth > MOST_DEPTH || !self.types.is_scalar(ty) => None,
+            Decay(object) | AddressOf(object) => self.locate(object, depth).map(Value::Address),
+            LabelAddress(label) => Some(Value::Address(Address::of(Base::Label(label)))),
+            Load(object) if matches!(self[object].kind, Part { .. }) => self.evaluate(object, depth),
+            Load(object) => self.read(object, depth),
+            Part { operand, imaginary } => {
+                let whole =
+                    if self.is_lvalue(operand) { self.read(operand, depth) } else { self.evaluate(operand, depth) };
+                let Value::Complex(first, second) = whole? else { return None };
+                Some(Value::Number(if imaginary { second } else { first }))
+            }
+            MakeComplex(real, imaginary) => Some(Value::Complex(self.constant(real)?, self.constant(imaginary)?)),
+            Convert { operand, .. } if self.types.kind(ty) == Kind::Bool => boolean(self.truth(operand, depth)?),
+            Convert { operand, .. } => self.convert(self.evaluate(operand, depth)?, self[operand].ty, ty),
+            Unary(UnaryOp::Not, operand) => boolean(!self.truth(operand, depth)?),
+            Unary(op, operand) => {
+                let negate = |bits| self.types.fold_unary(UnaryOp::Negate, self.types.component(ty), bits);
+                match self.evaluate(operand, depth)? {
+                    Value::Number(bits) => Some(Value::Number(self.types.fold_unary(op, ty, bits))),
+                    Value::Complex(real, imaginary) => {
+                        Some(Value::Complex(if op == UnaryOp::Negate { negate(real) } else { real }, negate(imaginary)))
+                    }
+                    Value::Address(_) => None,
+                }
+            }
+            Binary(op, left, right) => self.combine(
+                op,
+                (self[left].ty, self.evaluate(left, depth)?),
+                (self[right].ty, self.evaluate(right, depth)?),
+            ),
+            And(left, right) => boolean(self.truth(left, depth)? && self.truth(right, depth)?),
+            Or(left, right) => boolean(self.truth(left, depth)? || self.truth(right, depth)?),
+            Comma(left, right) => self.evaluate(left, depth).and_then(|_| self.evaluate(right, depth)),
+            Conditional(condition, then, otherwise) => {
+                self.evaluate(if self.truth(condition, depth)? { then } else { otherwise }, depth)
+            }
+            Builtin(self::Builtin::Expect, arguments) => self.evaluate(self.arguments(arguments)[0], depth),
+            Call(callee, arguments) => {
+                let (Global(function), &[text]) = (self[callee].kind, self.arguments(arguments)) else { return None };
+                self.string_behind(text)
+                    .filter(|_| self[function].flags.has(Flags::STRING_LENGTH))
+                    .map(|text| Value::Number(text.len() as u128))
+            }
+            _ => None,
+        }
+    }
+
+    fn convert(&self, value: Value, from: Type, to: Type) -> Option<Value> {
+        let types = &self.types;
+        let part = |bits| types.fold_conversion(types.component(from), types.component(to), bits);
+        match value {
+            Value::Address(address) => {
+                let holds_it = types.bytes(to) == 8 || address.minus.is_some() && types.bytes(to) < 8;
+                (holds_it && (types.is_integer(to) || types.is_pointer(to))).then_some(value)
+            }
+            Value::Number(real) if types.is_complex(to) => Some(Value::Complex(part(real)?, 0)),
+            Value::Complex(real, imaginary) if types.is_complex(to) => {
+                Some(Value::Complex(part(real)?, part(imaginary)?))
+            }
+            Value::Number(real) | Value::Complex(real, _) => part(real).map(Value::Number),
+        }
+    }
+
+    fn combine(
+        &self,
+        op: BinaryOp,
+        (left_type, left): (Type, Value),
+        (right_type, right): (Type, Value),
+    ) -> Option<Value> {
+        use BinaryOp::*;
+        let types = &self.types;
+        let stride = |ty| types.pointee(ty).map_or(Some(1), |pointee| types.stride(pointee));
+        let scaled =
+            |bits, from, pointer| Some((types.integer_value(from, bits) as i64).wrapping_mul(stride(pointer)? as i64));
+        match (left, op, right) {
+            (Value::Number(a), _, Value::Number(b)) => {
+                types.fold_binary(op, (left_type, a), (right_type, b)).map(Value::Number)
+            }
+            (Value::Address(a), Add, Value::Number(b)) => {
+                Some(Value::Address(a.moved(scaled(b, right_type, left_type)?)))
+            }
+            (Value::Number(a), Add, Value::Address(b)) => {
+                Some(Value::Address(b.moved(scaled(a, left_type, right_type)?)))
+            }
+            (Value::Address(a), Subtract, Value::Number(b)) if !types.is_pointer(right_type) => {
+                Some(Value::Address(a.moved(scaled(b, right_type, left_type)?.wrapping_neg())))
+            }
+            (Value::Address(a), _, Value::Address(b))
+                if (a.base, a.minus) == (b.base, b.minus) && (op == Subtract || op.is_comparison()) =>
+            {
+                let [a, b] = [a.offset, b.offset].map(|offset| types.truncate(left_type, offset as u128));
+                types.fold_binary(op, (left_type, a), (right_type, b)).map(Value::Number)
+            }
+            (
+                Value::Address(a @ Address { base: Base::Label(_), minus: None, .. }),
+                Subtract,
+                Value::Address(Address { base: Base::Label(label), offset, minus: None }),
+            ) => (stride(left_type)? == 1)
+                .then_some(Value::Address(Address { minus: Some(label), ..a.moved(offset.wrapping_neg()) })),
+            (Value::Address(address), Equal | NotEqual, Value::Number(0))
+            | (Value::Number(0), Equal | NotEqual, Value::Address(address)) => {
+                self.is_never_null(address).then_some(Value::Number((op == NotEqual).into()))
+            }
+            (Value::Address(_), ..) | (.., Value::Address(_)) => None,
+            _ => self.combine_complex(op, types.component(left_type), left, right),
+        }
+    }
+
+    fn combine_complex(&self, op: BinaryOp, ty: Type, left: Value, right: Value) -> Option<Value> {
+        use BinaryOp::*;
+        let types = &self.types;
+        let apply = |op, a, b| types.fold_binary(op, (ty, a), (ty, b));
+        let (real, imaginary) = match (left, op, right) {
+            (Value::Complex(a, b), Equal | NotEqual, Value::Complex(c, d)) => {
+                return Some(Value::Number(apply(Equal, a, c)? & apply(Equal, b, d)? ^ u128::from(op == NotEqual)));
+            }
+            (Value::Complex(a, b), Add | Subtract, Value::Complex(c, d)) => (apply(op, a, c)?, apply(op, b, d)?),
+            (Value::Complex(a, b), Add | Subtract, Value::Number(c)) => (apply(op, a, c)?, b),
+            (Value::Number(a), Add, Value::Complex(c, d)) => (apply(op, a, c)?, d),
+            (Value::Number(a), Subtract, Value::Complex(c, d)) => {
+                (apply(op, a, c)?, types.fold_unary(UnaryOp::Negate, ty, d))
+            }
+            (Value::Complex(a, b), _, Value::Number(c)) | (Value::Number(c), Multiply, Value::Complex(a, b)) => {
+                (apply(op, a, c)?, apply(op, b, c)?)
+            }
+            (Value::Number(a), _, Value::Complex(..)) => {
+                return self.combine_complex(op, ty, Value::Complex(a, 0), right);
+            }
+            (Value::Complex(a, b), _, Value::Complex(c, d)) => {
+                // Floats are combined in the widest type, where a product of two doubles cannot overflow.
+                let wide = if types.is_float(ty) { Type::LONG_DOUBLE } else { ty };
+                let [a, b, c, d] = [a, b, c, d].map(|bits| types.fold_conversion(ty, wide, bits));
+                let apply = |op, a: Option<u128>, b: Option<u128>| types.fold_binary(op, (wide, a?), (wide, b?));
+                let [ac, bd, bc, ad] = [(a, c), (b, d), (b, c), (a, d)].map(|(x, y)| apply(Multiply, x, y));
+                let norm = apply(Add, apply(Multiply, c, c), apply(Multiply, d, d));
+                let (real, imaginary) = match op {
+                    Multiply => (apply(Subtract, ac, bd), apply(Add, bc, ad)),
+                    _ => (apply(Divide, apply(Add, ac, bd), norm), apply(Divide, apply(Subtract, bc, ad), norm)),
+                };
+                (types.fold_conversion(wide, ty, real?)?, types.fold_conversion(wide, ty, imaginary?)?)
+            }
+            _ => return None,
+        };
+        Some(Value::Complex(real, imaginary))
+    }
+}

@@ -1,0 +1,106 @@
+//! C's types as the IR's signatures. The target classifies aggregates; this only describes what is in them.
+
+use luffer_ir::{self as ir, Module, Parameter, SignatureId};
+
+use super::Shared;
+use crate::ast::{Definition, Global};
+use crate::types::{Field, Kind, Prototype, Type};
+
+/// No convention looks inside an aggregate that is larger than this many bytes.
+const LARGEST_CLASSIFIED: u64 = 64;
+
+/// What has been translated, by [`Type::index`].
+pub(super) struct Cache {
+    types: Vec<Option<ir::Type>>,
+    signatures: Vec<Option<SignatureId>>,
+}
+
+impl Cache {
+    pub fn new(type_count: usize) -> Self {
+        Self { types: vec![None; type_count], signatures: vec![None; type_count] }
+    }
+}
+
+impl Shared<'_> {
+    /// The type that an argument or result is passed as.
+    pub(super) fn passed_type(&mut self, module: &mut Module, ty: Type) -> ir::Type {
+        let types = &self.unit.types;
+        let ty = types.base(ty);
+        if let Some(known) = types.value_type(ty).or(self.abi.types[ty.index()]) {
+            return known;
+        }
+        let size = types.bytes(ty);
+        let whole = |ty| vec![ir::Field { ty, offset: 0 }];
+        let fields = match types.kind(ty) {
+            Kind::Vector(..) if size == 8 => whole(ir::F64),
+            Kind::Vector(..) if size == 16 => whole(ir::I64X2),
+            Kind::Record(_) if size <= LARGEST_CLASSIFIED => {
+                types.fields(ty).iter().filter_map(|field| self.passed_field(module, field)).collect()
+            }
+            Kind::Array(part, _) | Kind::Complex(part) if (1..=LARGEST_CLASSIFIED).contains(&size) => {
+                let element = self.passed_type(module, part);
+                whole(self.checked(module.types.array_of(element, size / types.bytes(part)), ir::I8))
+            }
+            _ => whole(self.byte_array(module, size)),
+        };
+        let passed = self.checked(module.types.explicit_struct(fields, size, types.align(ty)), ir::I8);
+        self.abi.types[ty.index()] = Some(passed);
+        passed
+    }
+
+    fn passed_field(&mut self, module: &mut Module, field: &Field) -> Option<ir::Field> {
+        let Some(bits) = field.bits else {
+            return (self.unit.types.bytes(field.ty) > 0)
+                .then(|| ir::Field { ty: self.passed_type(module, field.ty), offset: field.offset });
+        };
+        let (first, end) = (u64::from(bits.start / 8), (u64::from(bits.start) + u64::from(bits.width)).div_ceil(8));
+        (bits.width > 0).then(|| ir::Field { ty: self.byte_array(module, end - first), offset: field.offset + first })
+    }
+
+    fn parameter(&mut self, module: &mut Module, ty: Type) -> Parameter {
+        let passed = self.passed_type(module, ty);
+        if self.unit.types.is_signed(ty) { Parameter::signed(passed) } else { Parameter::unsigned(passed) }
+    }
+
+    /// A signature with the given number of parameters before its `...`, if it has one.
+    pub(super) fn signature_of(
+        &mut self,
+        module: &mut Module,
+        result: Type,
+        parameters: &[Type],
+        fixed: Option<usize>,
+    ) -> SignatureId {
+        let mut signature = ir::Signature { fixed_parameters: fixed.map(|count| count as u32), ..Default::default() };
+        signature.parameters = parameters.iter().map(|&ty| self.parameter(module, ty)).collect();
+        match self.unit.types.kind(result) {
+            Kind::Void => {}
+            Kind::Complex(Type::LONG_DOUBLE) => signature.results.extend([Parameter::from(ir::F80); 2]),
+            _ => signature.results.push(self.parameter(module, result)),
+        }
+        self.checked(module.intern_signature(signature), SignatureId(0))
+    }
+
+    /// The signature of a function type, or of a pointer to one. A function without a prototype may be variadic.
+    pub(super) fn declared_signature(&mut self, module: &mut Module, ty: Type) -> SignatureId {
+        let Some(signature) = self.unit.types.signature(ty) else {
+            return self.signature_of(module, Type::VOID, &[], None);
+        };
+        let fixed = (signature.prototype != Prototype::Fixed).then_some(signature.parameters.len());
+        let known = self.abi.signatures[ty.index()];
+        let id = known.unwrap_or_else(|| self.signature_of(module, signature.result, &signature.parameters, fixed));
+        self.abi.signatures[ty.index()] = Some(id);
+        id
+    }
+
+    /// The signature of a function's symbol. An old-style definition tells what its type does not.
+    pub(super) fn own_signature(&mut self, module: &mut Module, global: &Global) -> SignatureId {
+        match (&global.definition, self.unit.types.signature(global.ty)) {
+            (Definition::Function(function), Some(signature)) if signature.prototype != Prototype::Variadic => {
+                let parameters: smallvec::SmallVec<[Type; 8]> =
+                    function.parameters.iter().map(|parameter| parameter.1).collect();
+                self.signature_of(module, signature.result, &parameters, None)
+            }
+            _ => self.declared_signature(module, global.ty),
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! Calls, the library functions that become operations, and inline assembly.
+
+use luffer_ir::builder::{Callee, Value};
+use luffer_ir::{self as ir, AssemblyRole, F32, F64, F80, Flags, I32, I64, PTR, SignatureId};
+use smallvec::SmallVec;
+
+use super::Lowering;
+use super::condition::Fork;
+use super::place::Memory;
+use crate::ast::{Assembly, Definition, Expr, ExprKind, GlobalId, Linkage};
+use crate::types::{Kind, Prototype, Type};
+
+/// What a call of a function is replaced by, if its types are the library's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Expansion {
+    None,
+    Alloca,
+    Copy(Flags),
+    Fill,
+    Absolute,
+    CopySign,
+    SquareRoot,
+}
+
+impl Lowering<'_, '_, '_> {
+    /// Calls a function. An aggregate result goes to `destination`, or to a temporary, whose address is returned.
+    pub(super) fn call(&mut self, callee: Expr, arguments: &[Expr], result: Type, destination: Option<Value>) -> Value {
+        let function = if let ExprKind::Global(function) = self.unit[callee].kind { Some(function) } else { None };
+        if let (Some(function), &[text]) = (function, arguments)
+            && self.unit[function].flags.has(crate::ast::Flags::STRING_LENGTH)
+            && let (Some(text), true) = (self.unit.string_behind(text), self.types.is_integer(result))
+        {
+            return self.b.bits(self.value_type(result), text.len() as u128);
+        }
+        let pointer = if function.is_none() { self.value(callee) } else { self.nothing };
+        let values: SmallVec<[Value; 8]> = arguments.iter().map(|&argument| self.value(argument)).collect();
+        self.locate(self.unit[callee].position);
+        let expansion = function.map_or(Expansion::None, |function| self.expansion(function));
+        let is_plain =
+            |this: &Self| arguments.iter().all(|&argument| this.types.value_type(this.ty(argument)).is_some());
+        let expansion = if expansion != Expansion::None && is_plain(self) { expansion } else { Expansion::None };
+        if let Some(value) = self.expand(expansion, &values, result) {
+            return value;
+        }
+        let address = function.map_or(pointer, |function| self.global_address(function));
+        let callee = Callee::Address(address, self.call_signature(callee, arguments));
+        match values[..] {
+            [operand] if expansion == Expansion::SquareRoot && self.has_root(operand, result) => {
+                self.square_root(callee, operand)
+            }
+            _ => self.emit_call(callee, &values, result, destination),
+        }
+    }
+
+    fn emit_call(&self, callee: Callee, values: &[Value], result: Type, destination: Option<Value>) -> Value {
+        match (self.types.kind(result), destination) {
+            (Kind::Complex(Type::LONG_DOUBLE), _) => {
+                let parts = self.b.call_all(callee, values);
+                self.make_complex((parts.value(0), parts.value(1)), result)
+            }
+            (_, Some(destination)) => {
+                self.b.call_into(destination, callee, values);
+                destination
+            }
+            _ => self.b.call_all(callee, values).first().copied().unwrap_or(self.nothing),
+        }
+    }
+
+    fn call_signature(&mut self, callee: Expr, arguments: &[Expr]) -> SignatureId {
+        let (unit, ty, shared) = (self.unit, self.ty(callee), &mut *self.shared);
+        self.b.with_module(|module| match unit.types.signature(ty) {
+            Some(signature) if arguments.len() > signature.parameters.len() || signature.prototype == Prototype::Absent => {
+                let passed: SmallVec<[Type; 8]> = arguments.iter().map(|&argument| unit[argument].ty).collect();
+                // Without a prototype the callee may be variadic, unless its definition is here to say otherwise.
+                let is_fixed = matches!(unit[callee].kind, ExprKind::Global(function)
+                    if matches!(unit[function].definition, Definition::Function(_))
+                        && unit.types.signature(unit[function].ty).is_some_and(|own| own.prototype != Prototype::Variadic));
+                let fixed = if signature.prototype == Prototype::Absent { (!is_fixed).then_some(passed.len()) } else { Some(signature.parameters.len()) };
+                shared.signature_of(module, signature.result, &passed, fixed)
+            }
+            _ => shared.declared_signature(module, ty),
+        })
+    }
+
+    /// Calls a function of the compiler's runtime libraries.
+    pub(super) fn call_runtime(&mut self, name: &str, arguments: &[(Value, Type)], result: Type) -> Value {
+        let (values, types): (Vec<Value>, Vec<Type>) = arguments.iter().copied().unzip();
+        let (symbol, signature) = self.b.with_module(|module| {
+            let signature = self.shared.signature_of(module, result, &types, None);
+            (self.shared.runtime_symbol(module, name, signature), signature)
+        });
+        self.emit_call(Callee::Address(self.b.address(symbol), signature), &values, result, None)
+    }
+
+    fn expansion(&mut self, function: GlobalId) -> Expansion {
+        if let Some(known) = self.shared.expansions[function.index()] {
+            return known;
+        }
+        let (name, options) = (self.shared.symbol_name(function), self.shared.options);
+        let expansion = match &*name {
+            _ if self.unit[function].linkage != Linkage::External || self.shared.definitions.contains_key(&name) => {
+                Expansion::None
+            }
+            "alloca" => Expansion::Alloca,
+            _ if options.freestanding || options.no_builtins => Expansion::None,
+            "memcpy" => Expansion::Copy(Flags::NO_ALIAS),
+            "memmove" => Expansion::Copy(Flags::NONE),
+            "memset" => Expansion::Fill,
+            "abs" | "labs" | "llabs" | "imaxabs" | "fabs" | "fabsf" | "fabsl" => Expansion::Absolute,
+            "copysign" | "copysignf" | "copysignl" => Expansion::CopySign,
+            "sqrt" | "sqrtf" => Expansion::SquareRoot,
+            _ => Expansion::None,
+        };
+        *self.shared.expansions[function.index()].insert(expansion)
+    }
+
+    fn expand(&self, expansion: Expansion, values: &[Value], result: Type) -> Option<Value> {
+        if expansion == Expansion::None {
+            return None;
+        }
+        let (b, result) = (self.b, self.types.value_type(result)?);
+        let types: SmallVec<[ir::Type; 3]> = values.iter().map(|&value| b.type_of(value)).collect();
+        match (expansion, result, &types[..]) {
+            (Expansion::Alloca, PTR, [I32 | I64]) => return Some(b.alloca(values[0], 16)),
+            (Expansion::Copy(flags), PTR, [PTR, PTR, I32 | I64]) => {
+                b.copy_bytes(values[0], values[1], values[2], flags)
+            }
+            (Expansion::Fill, PTR, [PTR, I32, I32 | I64]) => b.fill(values[0], values[1], values[2]),
+            (Expansion::Absolute, F32 | F64 | F80, &[ty]) if ty == result => return Some(b.abs(values[0])),
+            (Expansion::Absolute, I32 | I64, &[ty]) if ty == result => {
+                return Some(b.select(b.lt(values[0], b.int(ty, 0)), b.neg(values[0]), values[0]));
+            }
+            (Expansion::CopySign, F32 | F64 | F80, _) if types[..] == [result; 2] => {
+                return Some(b.copy_sign(values[0], values[1]));
+            }
+            (Expansion::SquareRoot, F32 | F64, &[ty]) if ty == result && self.shared.options.no_math_errno => {
+                return Some(b.sqrt(values[0]));
+            }
+            _ => return None,
+        }
+        Some(values[0])
+    }
+
+    fn has_root(&self, operand: Value, result: Type) -> bool {
+        matches!(self.value_type(result), ty @ (F32 | F64) if ty == self.b.type_of(operand))
+    }
+
+    /// Only a negative operand needs the library, to set `errno`.
+    fn square_root(&self, library: Callee, operand: Value) -> Value {
+        let (b, ty) = (self.b, self.b.type_of(operand));
+        let (negative, other, (join, [root])) = (b.block(), b.block(), b.block_with([ty]));
+        self.branch_on(b.lt(operand, b.float(ty, 0.0)), Fork::new(negative, other).expecting(false));
+        b.switch_to(other);
+        b.jump(join.with([b.sqrt(operand)]));
+        b.switch_to(negative);
+        b.jump(join.with([b.call(library, [operand])]));
+        b.switch_to(join);
+        root
+    }
+
+    pub(super) fn assembly(&mut self, assembly: &Assembly) {
+        let (mut operands, mut inputs, mut outputs, mut targets) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for operand in assembly.outputs.iter().chain(&assembly.inputs) {
+            let (ty, has) = (self.ty(operand.value).unqualified(), |letter| operand.constraint.contains(letter));
+            let role = match (operand.in_memory, has('+'), has('='), has('&')) {
+                (true, ..) => AssemblyRole::Memory,
+                (_, true, ..) => AssemblyRole::InputOutput,
+                (_, _, true, true) => AssemblyRole::EarlyOutput,
+                (_, _, true, false) => AssemblyRole::Output,
+                _ => AssemblyRole::Input,
+            };
+            let is_plain = self.types.value_type(ty).is_some_and(|ty| ty != ir::BOOL);
+            let carrier = if is_plain { self.value_type(ty) } else { self.bits_type(ty).unwrap_or(I64) };
+            let mut take = |this: &mut Self, value| {
+                inputs.push(if is_plain || operand.in_memory { value } else { this.to_bits((value, ty), carrier) })
+            };
+            if role == AssemblyRole::Memory {
+                let memory = self.memory(operand.value);
+                let address = self.address(memory);
+                take(self, address);
+            } else if role == AssemblyRole::Input {
+                let value = self.value(operand.value);
+                take(self, value);
+            } else {
+                let place = self.place(operand.value);
+                if role == AssemblyRole::InputOutput {
+                    let value = self.load(place);
+                    take(self, value);
+                }
+                outputs.push(carrier);
+                targets.push((place, (!is_plain).then_some(ty)));
+            }
+            operands
+                .push(ir::AssemblyOperand { role, constraint: operand.constraint.replace(['=', '+', '&', '%'], "") });
+        }
+        let clobbers = assembly.clobbers.iter().filter(|name| !matches!(name.as_str(), "memory" | "cc"));
+        let clobbers = clobbers.map(|name| name.trim_start_matches('%').to_owned()).collect();
+        let results = self.b.inline_assembly(
+            ir::InlineAssembly { template: assembly.template.clone(), operands, clobbers },
+            &inputs,
+            &outputs,
+        );
+        for (&result, (place, carried)) in results.iter().zip(targets) {
+            let value = carried.map_or(result, |ty| self.of_bits(result, ty));
+            self.store(place, value);
+        }
+    }
+
+    /// Gives memory that nothing else refers to yet the value of an expression.
+    pub(super) fn construct(&mut self, memory: Memory, value: Expr) {
+        let ty = self.ty(value);
+        match self.unit[value].kind {
+            ExprKind::Call(callee, arguments)
+                if self.types.is_record(ty) && self.types.align(memory.ty) >= self.types.align(self.types.base(ty)) =>
+            {
+                self.call(callee, self.unit.arguments(arguments), ty, Some(self.address(memory)));
+            }
+            _ => {
+                let value = self.value(value);
+                self.write(memory, value);
+            }
+        }
+    }
+}

@@ -1,0 +1,461 @@
+//! From the typed tree to IR, through the public builder.
+//!
+//! Lowering starts from what the unit exports and follows references, so a function or object that nothing uses costs
+//! nothing beyond its parsing, and a declaration that nothing uses never reaches the module. This file decides what
+//! each name is in the module; the others lower one function.
+
+mod abi;
+mod atomic;
+mod builtin;
+mod call;
+mod complex;
+mod condition;
+mod expression;
+mod initializer;
+mod place;
+mod statement;
+mod vector;
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+
+use hashbrown::HashMap;
+use luffer_ir::builder::{Block, Builder, Value};
+use luffer_ir::{self as ir, BuildError, Module, SymbolKind};
+
+use crate::ast::{Base, Definition, Expr, Flags, Function, Global, GlobalId, Image, Linkage, StringId, Unit};
+use crate::options::Options;
+use crate::session::Session;
+use crate::source::Position;
+use crate::types::{Type, Types};
+
+/// Lowers a unit that has no errors. What only this stage can find wrong is returned with its place.
+pub(crate) fn lower(
+    unit: &Unit,
+    session: &Session,
+    options: &Options,
+    name: &str,
+) -> Result<Module, (Position, String)> {
+    let mut module = Module::new(name);
+    let mut shared = Shared {
+        unit,
+        session,
+        options,
+        definitions: HashMap::new(),
+        symbols: vec![None; unit.globals.len()],
+        expansions: vec![None; unit.globals.len()],
+        strings: vec![None; unit.strings.len()],
+        labels: vec![Default::default(); unit.labels.len()],
+        locals: vec![None; unit.locals.len()],
+        abi: abi::Cache::new(unit.types.count()),
+        files: Vec::new(),
+        queue: VecDeque::new(),
+        spine: Vec::new(),
+        position: Position::NONE,
+        error: None,
+    };
+    shared.find_definitions();
+    let mut images = Vec::new();
+    for root in (0..unit.globals.len()).map(GlobalId::new).filter(|&global| is_root(&unit[global])) {
+        shared.symbol(&mut module, root);
+    }
+    while let Some((global, symbol)) = shared.queue.pop_front().filter(|_| shared.error.is_none()) {
+        shared.position = unit[global].position;
+        match &unit[global].definition {
+            Definition::Function(function) => shared.define_function(&mut module, global, symbol, function),
+            Definition::Data(image) => {
+                // The symbol of a label exists only once its function is lowered, so the data is made last.
+                image.addresses.values().for_each(|(address, _)| _ = shared.base_symbol(&mut module, address.base));
+                images.push((symbol, image));
+            }
+            _ => {}
+        }
+    }
+    for (symbol, image) in images {
+        let data = shared.data(&mut module, image);
+        module.symbol_mut(symbol).global_mut().map(|global| global.data.insert(data));
+    }
+    shared.error.map_or(Ok(module), Err)
+}
+
+fn is_defined(global: &Global) -> bool {
+    !global.flags.has(Flags::WEAK_REFERENCE)
+        && (!matches!(global.definition, Definition::Absent) || global.alias().is_some())
+}
+
+fn is_root(global: &Global) -> bool {
+    let runs_itself = global.extras.as_ref().is_some_and(|extras| extras.constructor.or(extras.destructor).is_some());
+    let is_exported = global.linkage == Linkage::External;
+    is_defined(global)
+        && !global.flags.has(Flags::INLINE_ONLY)
+        && (is_exported || runs_itself || global.flags.has(Flags::KEEP))
+}
+
+/// What lasts from one function to the next. The tables are indexed by the tree's handles.
+struct Shared<'a> {
+    unit: &'a Unit,
+    session: &'a Session,
+    options: &'a Options,
+    /// What defines each symbol name. Assembly names and aliases let several declarations mean one symbol.
+    definitions: HashMap<Cow<'a, str>, GlobalId>,
+    symbols: Vec<Option<ir::Symbol>>,
+    expansions: Vec<Option<call::Expansion>>,
+    strings: Vec<Option<ir::Symbol>>,
+    labels: Vec<statement::LabelState>,
+    locals: Vec<Option<place::Storage>>,
+    abi: abi::Cache,
+    files: Vec<Option<ir::FileId>>,
+    /// The definitions that have symbols and are still to be lowered.
+    queue: VecDeque<(GlobalId, ir::Symbol)>,
+    /// The chains of left operands being lowered.
+    spine: Vec<Expr>,
+    /// The definition being lowered, and the first error.
+    position: Position,
+    error: Option<(Position, String)>,
+}
+
+/// The lowering of one function.
+///
+/// Every expression yields one [`Value`]. For a structure, a complex number or a vector that the IR has no type for,
+/// that is the address of its bytes, which the user of the value must not change. For `void` it is any value.
+struct Lowering<'a, 'unit, 'module> {
+    b: &'a Builder<'module>,
+    shared: &'a mut Shared<'unit>,
+    unit: &'unit Unit,
+    types: &'unit Types,
+    function: &'unit Function,
+    result: Type,
+    /// The slots whose lives have started in the blocks that are open, and the first that a `goto` ends.
+    alive: Vec<Value>,
+    alive_floor: usize,
+    /// The value of the statement expression being lowered.
+    yielded: Value,
+    nothing: Value,
+    refers_to_itself: bool,
+}
+
+/// A block that is made only if something goes to it.
+type Join = Option<Block>;
+
+impl<'a> Shared<'a> {
+    fn fail(&mut self, position: Position, message: String) {
+        self.error.get_or_insert((position, message));
+    }
+
+    /// The value of a result, or else `fallback` once the error is noted.
+    fn checked<R>(&mut self, result: Result<R, BuildError>, fallback: R) -> R {
+        result.map_err(|error| self.fail(self.position, error.message)).unwrap_or(fallback)
+    }
+
+    fn symbol_name(&self, global: GlobalId) -> Cow<'a, str> {
+        let global = &self.unit[global];
+        let given = global.extras.as_ref().and_then(|extras| {
+            extras
+                .alias
+                .as_deref()
+                .filter(|_| global.flags.has(Flags::WEAK_REFERENCE))
+                .or(extras.assembly_name.as_deref())
+        });
+        given.map(Cow::from).or(global.name.map(|name| self.session.symbols.text(name))).unwrap_or(".Lliteral".into())
+    }
+
+    fn find_definitions(&mut self) {
+        for (index, global) in self.unit.globals.iter().enumerate() {
+            if is_defined(global) && global.linkage != Linkage::None {
+                let name = self.symbol_name(GlobalId::new(index));
+                if self.definitions.insert(name.clone(), GlobalId::new(index)).is_some() {
+                    self.fail(global.position, format!("the symbol '{name}' is defined twice"));
+                }
+            }
+        }
+    }
+
+    /// The symbol of a global, declared and queued for definition on its first use.
+    fn symbol(&mut self, module: &mut Module, id: GlobalId) -> ir::Symbol {
+        if let Some(symbol) = self.symbols[id.index()] {
+            return symbol;
+        }
+        let (global, name) = (&self.unit[id], self.symbol_name(id));
+        let definer = self.definitions.get(&name).filter(|_| !is_defined(global));
+        let symbol = match (definer, module.lookup(&name)) {
+            (Some(&definer), _) => self.symbol(module, definer),
+            (None, Some(symbol)) if !is_defined(global) => {
+                if !global.flags.has(Flags::WEAK | Flags::WEAK_REFERENCE) {
+                    module.symbol_mut(symbol).linkage = ir::Linkage::External;
+                }
+                symbol
+            }
+            _ => self.declare(module, id, &name),
+        };
+        self.symbols[id.index()] = Some(symbol);
+        symbol
+    }
+
+    /// The symbol of a function that generated code calls.
+    fn runtime_symbol(&mut self, module: &mut Module, name: &str, signature: ir::SignatureId) -> ir::Symbol {
+        match self.definitions.get(name) {
+            Some(&definer) => self.symbol(module, definer),
+            None => module.lookup(name).unwrap_or_else(|| {
+                self.add_symbol(
+                    module,
+                    name,
+                    SymbolKind::Function { signature, attributes: Default::default(), defined: false },
+                )
+            }),
+        }
+    }
+
+    fn add_symbol(&mut self, module: &mut Module, name: &str, kind: SymbolKind) -> ir::Symbol {
+        module.add_symbol(name, kind.clone()).unwrap_or_else(|error| {
+            self.fail(self.position, error.message);
+            module.add_unique("invalid", kind)
+        })
+    }
+
+    fn declare(&mut self, module: &mut Module, id: GlobalId, name: &str) -> ir::Symbol {
+        let global = &self.unit[id];
+        let is_alias = is_defined(global) && global.alias().is_some();
+        let is_function = self.unit.types.is_function(global.ty);
+        let kind = match self.alias_target(id).filter(|_| is_alias) {
+            Some(target) => SymbolKind::Alias(self.symbol(module, target)),
+            None if is_function => self.function_kind(module, global),
+            None => self.data_kind(module, global),
+        };
+        if is_alias && !matches!(kind, SymbolKind::Alias(_)) {
+            self.fail(global.position, format!("the alias '{name}' must name something that this unit defines"));
+        }
+        let symbol = if global.linkage == Linkage::None {
+            module.add_unique(name, kind)
+        } else {
+            self.add_symbol(module, name, kind)
+        };
+        let is_worth_inlining = self.options.optimize || global.flags.has(Flags::ALWAYS_INLINE);
+        let has_definition = is_defined(global) && (is_worth_inlining || !global.flags.has(Flags::INLINE_ONLY));
+        let extras = global.extras.as_deref();
+        let data = module.symbol_mut(symbol);
+        data.linkage = self.linkage(global, has_definition);
+        let is_ours = has_definition && !global.flags.has(Flags::INLINE_ONLY);
+        if data.linkage != ir::Linkage::Internal {
+            let default = if is_ours { self.options.visibility } else { ir::Visibility::Default };
+            data.visibility = extras.and_then(|extras| extras.visibility).unwrap_or(default);
+        }
+        data.keep = is_ours && global.flags.has(Flags::KEEP);
+        if is_alias {
+            return symbol;
+        }
+        data.section = extras.and_then(|extras| extras.section.as_deref()).filter(|_| is_ours).map(Box::from);
+        data.alignment =
+            if is_function { Some(global.align).filter(|&align| align > 1) } else { Some(self.data_alignment(global)) };
+        if has_definition {
+            self.queue.push_back((id, symbol));
+        }
+        if let Some(extras) = extras.filter(|_| is_ours && is_function) {
+            let entry = |priority| ir::Initializer { function: symbol, priority };
+            module.constructors.extend(extras.constructor.map(entry));
+            module.destructors.extend(extras.destructor.map(entry));
+        }
+        symbol
+    }
+
+    /// The definition at the end of a chain of aliases.
+    fn alias_target(&self, alias: GlobalId) -> Option<GlobalId> {
+        let chain = std::iter::successors(Some(alias), |&link| self.definitions.get(self.unit[link].alias()?).copied());
+        let is_real =
+            |&link: &GlobalId| self.unit[link].alias().is_none() && !self.unit[link].flags.has(Flags::INLINE_ONLY);
+        chain.take(self.definitions.len() + 1).find(is_real)
+    }
+
+    fn linkage(&self, global: &Global, has_definition: bool) -> ir::Linkage {
+        let wants_common = global.flags.has(Flags::COMMON) || self.options.common;
+        let has_section =
+            global.extras.as_ref().is_some_and(|extras| extras.section.is_some() || extras.alias.is_some());
+        let may_be_common = matches!(global.definition, Definition::Tentative)
+            && !has_section
+            && !self.unit.types.contains_const(global.ty);
+        if has_definition && global.linkage != Linkage::External {
+            ir::Linkage::Internal
+        } else if has_definition && global.flags.has(Flags::INLINE_ONLY) {
+            ir::Linkage::InlineOnly
+        } else if global.flags.has(Flags::WEAK | Flags::WEAK_REFERENCE) {
+            ir::Linkage::Weak
+        } else if wants_common && may_be_common && !global.flags.has(Flags::NO_COMMON | Flags::THREAD_LOCAL) {
+            ir::Linkage::Common
+        } else {
+            ir::Linkage::External
+        }
+    }
+
+    fn function_kind(&mut self, module: &mut Module, global: &Global) -> SymbolKind {
+        let signature = self.own_signature(module, global);
+        let (flags, described) = (global.flags, module.signature(signature));
+        let inlining = [
+            (Flags::NO_INLINE, ir::Inlining::Never),
+            (Flags::ALWAYS_INLINE, ir::Inlining::Always),
+            (Flags::INLINE, ir::Inlining::Hint),
+        ];
+        // An aggregate is passed through memory, whatever the function promises.
+        let passes_memory = described.is_variadic()
+            || described.parameters.iter().chain(&described.results).any(|each| each.ty.is_aggregate());
+        let may_promise =
+            !passes_memory && !described.results.is_empty() && !flags.has(Flags::NO_RETURN | Flags::RETURNS_TWICE);
+        let memory = [(Flags::NO_MEMORY, ir::MemoryUse::None), (Flags::ONLY_READS, ir::MemoryUse::Read)];
+        let mut attributes = ir::Attributes {
+            inlining: inlining.into_iter().find(|row| flags.has(row.0)).map(|row| row.1).unwrap_or_default(),
+            memory: memory.into_iter().find(|row| may_promise && flags.has(row.0)).map(|row| row.1).unwrap_or_default(),
+            no_return: flags.has(Flags::NO_RETURN),
+            returns_twice: flags.has(Flags::RETURNS_TWICE),
+            cold: flags.has(Flags::COLD),
+            no_alias_parameters: 0,
+        };
+        if let Definition::Function(function) = &global.definition {
+            let bits = usize::from(described.aggregate_result().is_some())..64;
+            for (&(local, _), bit) in function.parameters.iter().zip(bits) {
+                let ty = self.unit[local].ty;
+                attributes.no_alias_parameters |= u64::from(ty.is_restrict() && self.unit.types.is_pointer(ty)) << bit;
+            }
+        }
+        SymbolKind::Function { signature, attributes, defined: false }
+    }
+
+    fn data_kind(&mut self, module: &mut Module, global: &Global) -> SymbolKind {
+        let types = &self.unit.types;
+        let extent = if let Definition::Data(image) = &global.definition { image.extent } else { 0 };
+        let ty =
+            types.value_type(global.ty).unwrap_or_else(|| self.byte_array(module, types.bytes(global.ty).max(extent)));
+        let element = types.innermost(global.ty);
+        SymbolKind::Global(ir::Global {
+            ty,
+            read_only: element.is_const() && !element.is_atomic() && !types.contains_volatile(element),
+            thread_local: global.flags.has(Flags::THREAD_LOCAL),
+            data: is_defined(global).then(ir::Data::default),
+        })
+    }
+
+    fn byte_array(&mut self, module: &mut Module, size: u64) -> ir::Type {
+        self.checked(module.types.array_of(ir::I8, size), ir::I8)
+    }
+
+    fn data_alignment(&self, global: &Global) -> u32 {
+        let types = &self.unit.types;
+        // The ABI gives a large array 16 bytes. Objects in a named section often form a table, so they get no padding.
+        let has_section = global.extras.as_ref().is_some_and(|extras| extras.section.is_some());
+        let is_large_array =
+            types.is_array(global.ty) && types.bytes(global.ty) >= 16 && is_defined(global) && !has_section;
+        if global.align > 0 { global.align } else { types.align(global.ty).max(if is_large_array { 16 } else { 1 }) }
+    }
+
+    fn string_symbol(&mut self, module: &mut Module, string: StringId) -> ir::Symbol {
+        let bytes = &self.unit[string];
+        *self.strings[string.index()].get_or_insert_with(|| {
+            let symbol = module.string(&bytes[..bytes.len() - 1]);
+            // The terminator of a wide string tells how wide it may be.
+            let width = [4, 2]
+                .into_iter()
+                .find(|&width| bytes.len().is_multiple_of(width) && bytes.ends_with(&[0; 4][..width]));
+            module.symbol_mut(symbol).alignment = width.map(|width| width as u32);
+            symbol
+        })
+    }
+
+    fn base_symbol(&mut self, module: &mut Module, base: Base) -> Option<ir::Symbol> {
+        match base {
+            Base::Global(global) => Some(self.symbol(module, global)),
+            Base::String(string) => Some(self.string_symbol(module, string)),
+            Base::Label(label) => {
+                self.symbol(module, self.unit[label].address_taken_in?);
+                self.labels[label.index()].symbol
+            }
+        }
+    }
+
+    fn data(&mut self, module: &mut Module, image: &Image) -> ir::Data {
+        let addresses = image.addresses.iter().filter_map(|(&offset, &(address, size))| {
+            let minus = address.minus.and_then(|label| self.labels[label.index()].symbol);
+            Some(ir::DataAddress {
+                offset,
+                symbol: self.base_symbol(module, address.base)?,
+                addend: address.offset,
+                minus,
+                size,
+            })
+        });
+        ir::Data { addresses: addresses.collect(), bytes: image.bytes.clone() }
+    }
+
+    fn define_function(&mut self, module: &mut Module, global: GlobalId, symbol: ir::Symbol, function: &'a Function) {
+        let (unit, types) = (self.unit, &self.unit.types);
+        let result = types.signature(unit[global].ty).map_or(Type::VOID, |signature| signature.result);
+        let mut refers_to_itself = false;
+        let outcome = module.define_declared(symbol, |b| {
+            let nothing = b.null();
+            let (alive, yielded) = (Vec::new(), nothing);
+            let mut lowering = Lowering {
+                b,
+                shared: self,
+                unit,
+                types,
+                function,
+                result,
+                alive,
+                alive_floor: 0,
+                yielded,
+                nothing,
+                refers_to_itself,
+            };
+            lowering.body(unit[global].position);
+            refers_to_itself = lowering.refers_to_itself;
+        });
+        if let Err(error) = outcome {
+            self.fail(self.position, format!("cannot compile this function: {error}"));
+        }
+        // The C library's inline wrappers call the real function by their own name, which is no recursion.
+        let has_labels = unit.labels[function.labels.clone()].iter().any(|label| label.address_taken_in.is_some());
+        if refers_to_itself && unit[global].flags.has(Flags::INLINE_ONLY) && !has_labels {
+            module.take_body(symbol);
+            module.symbol_mut(symbol).linkage = ir::Linkage::External;
+            module.symbol_mut(symbol).kind = self.function_kind(module, &unit[global]);
+        }
+    }
+}
+
+impl Lowering<'_, '_, '_> {
+    fn global_address(&mut self, global: GlobalId) -> Value {
+        let symbol = self.shared.symbols[global.index()]
+            .unwrap_or_else(|| self.b.with_module(|module| self.shared.symbol(module, global)));
+        self.refers_to_itself |= symbol == self.b.function();
+        self.b.address(symbol)
+    }
+
+    fn string_address(&mut self, string: StringId) -> Value {
+        self.b.address(self.b.with_module(|module| self.shared.string_symbol(module, string)))
+    }
+
+    /// Gives what follows a place in the source, if places are wanted.
+    #[inline]
+    fn locate(&mut self, position: Position) {
+        let sources = &self.shared.session.sources;
+        if self.shared.options.locations
+            && let Some(place) = sources.place(position)
+        {
+            let files = &mut self.shared.files;
+            files.resize(files.len().max(place.file.index() + 1), None);
+            let file = *files[place.file.index()].get_or_insert_with(|| self.b.file(sources.name(place.file)));
+            self.b.at(file, place.line, place.column);
+        }
+    }
+
+    #[inline]
+    fn ty(&self, expr: Expr) -> Type {
+        self.unit[expr].ty
+    }
+
+    /// The type of the value that stands for a C type.
+    #[inline]
+    fn value_type(&self, ty: Type) -> ir::Type {
+        self.types.value_type(ty).unwrap_or(ir::PTR)
+    }
+
+    fn size(&self, bytes: u64) -> Value {
+        self.b.bits(ir::I64, bytes.into())
+    }
+}

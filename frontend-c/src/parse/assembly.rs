@@ -1,0 +1,114 @@
+//! GNU `asm` statements. The template and constraints are the target's to read; only their shape is checked here.
+
+use super::{Parsed, Parser};
+use crate::ast::{Assembly, AssemblyOperand, ExprKind, StmtKind};
+use crate::symbol::Symbol;
+use crate::token::TokenKind as T;
+
+impl Parser<'_> {
+    pub(super) fn file_scope_assembly(&mut self) -> Parsed<()> {
+        let position = self.advance().position;
+        if !self.parenthesized(Self::string_text)?.trim().is_empty() {
+            return Err(self.unsupported(position, "assembly outside a function"));
+        }
+        self.expect(T::Semicolon).map(drop)
+    }
+
+    pub(super) fn assembly_statement(&mut self) -> Parsed<()> {
+        let position = self.advance().position;
+        while self.eat(T::Volatile) || self.eat(T::Inline) {}
+        if self.at(T::Goto) {
+            return Err(self.unsupported(position, "'asm goto'"));
+        }
+        let assembly = self.parenthesized(Self::assembly_sections)?;
+        let assembly = self.unit.add(assembly);
+        self.emit(StmtKind::Assembly(assembly), position);
+        self.expect(T::Semicolon).map(drop)
+    }
+
+    fn assembly_sections(&mut self) -> Parsed<Assembly> {
+        let mut template = self.string_text()?;
+        if !self.at(T::Colon) {
+            // Without operands, a percent sign is plain text.
+            template = template.replace('%', "%%");
+        }
+        let mut names = Vec::new();
+        let outputs = self.assembly_section(|parser| parser.assembly_operand(true, &mut names))?;
+        let mut inputs = self.assembly_section(|parser| parser.assembly_operand(false, &mut names))?;
+        let clobbers = self.assembly_section(Self::string_text)?;
+        for (number, name) in names.iter().enumerate().filter_map(|(number, name)| Some((number, (*name)?))) {
+            let (name, number) = (format!("[{}]", self.text(name)), number.to_string());
+            template = number_operand(&template, &name, &number);
+            for input in &mut inputs {
+                input.constraint = input.constraint.replace(&name, &number);
+            }
+        }
+        Ok(Assembly { template, outputs, inputs, clobbers })
+    }
+
+    fn assembly_section<R>(&mut self, mut item: impl FnMut(&mut Self) -> Parsed<R>) -> Parsed<Vec<R>> {
+        let mut items = Vec::new();
+        if self.eat(T::Colon) && !self.at(T::Colon) && !self.at(T::RightParen) {
+            while items.is_empty() || self.eat(T::Comma) {
+                items.push(item(self)?);
+            }
+        }
+        Ok(items)
+    }
+
+    fn assembly_operand(&mut self, is_output: bool, names: &mut Vec<Option<Symbol>>) -> Parsed<AssemblyOperand> {
+        let name = if self.eat(T::LeftBracket) { Some(self.expect(T::Identifier)?.symbol) } else { None };
+        if name.is_some() {
+            self.expect(T::RightBracket)?;
+        }
+        names.push(name);
+        let position = self.token.position;
+        let mut constraint = self.string_text()?;
+        if constraint.starts_with(['=', '+']) != is_output {
+            return Err(self.error(position, "the constraints of outputs, and no others, start with '=' or '+'"));
+        }
+        let mut value = self.parenthesized(Self::expression)?;
+        if let ExprKind::Local(local) = self.unit[value].kind
+            && let Some((_, register)) = self.function.registers.iter().find(|(other, _)| *other == local)
+        {
+            let modifiers: String = constraint.chars().filter(|letter| "=+&".contains(*letter)).collect();
+            constraint = format!("{modifiers}{{{}}}", register.trim_start_matches('%'));
+        }
+        let is_memory = |letter| "moV<>".contains(letter);
+        let allows_memory =
+            !constraint.contains('{') && constraint.chars().any(|letter| is_memory(letter) || "gX".contains(letter));
+        let only_memory = constraint.chars().all(|letter| is_memory(letter) || "=+&%,".contains(letter));
+        let ty = self.ty(value);
+        let fits_register =
+            self.types().is_real(ty) || self.types().is_pointer(ty) || !is_output && self.types().is_array(ty);
+        let in_memory = allows_memory && (only_memory || !fits_register && !self.types().is_function(ty));
+        if is_output {
+            self.require_modifiable(value)?;
+        }
+        if in_memory {
+            let object = self.materialize(value)?;
+            self.address_of(object, position)?;
+            value = object;
+        } else if !is_output {
+            value = self.rvalue(value)?;
+        }
+        let types = self.types();
+        if !in_memory && types.value_type(self.ty(value)).is_none() && !matches!(types.size(ty), Some(1 | 2 | 4 | 8)) {
+            return Err(self.bad_type(value, "an operand of type % does not fit in a register"));
+        }
+        Ok(AssemblyOperand { constraint, value, in_memory })
+    }
+}
+
+/// Replaces `name`, which has its brackets, wherever it follows a percent sign and an optional modifier.
+fn number_operand(template: &str, name: &str, number: &str) -> String {
+    let mut pieces = template.split(name);
+    let mut result = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let is_operand =
+            result.strip_suffix(|letter: char| letter.is_ascii_alphabetic()).unwrap_or(&result).ends_with('%');
+        result += if is_operand { number } else { name };
+        result += piece;
+    }
+    result
+}

@@ -1,0 +1,363 @@
+//! The `__builtin_` functions that are not library functions.
+//!
+//! Most are rewritten here into ordinary expressions, so that they fold as those do. The rest become
+//! [`ExprKind::Builtin`] nodes. The arithmetic ones are in `numeric`, and the atomic ones in `atomics`.
+
+use super::atomics::Atomic;
+use super::numeric::Numeric;
+use super::{Parsed, Parser};
+use crate::ast::{BinaryOp, Builtin, Expr, ExprKind, Local};
+use crate::source::Position;
+use crate::token::{Token, TokenKind as T};
+use crate::types::{Kind, Length, Prototype, Type};
+
+/// The size in words of the C library's `jmp_buf`, which `__builtin_setjmp` keeps in the caller's frame.
+const JUMP_BUFFER_WORDS: u64 = 25;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Intrinsic {
+    VaStart,
+    VaArg,
+    VaCopy,
+    /// Evaluates its arguments and does nothing.
+    Hint,
+    Assume,
+    Prefetch,
+    Offsetof,
+    TypesCompatible,
+    ChooseExpression,
+    IsConstant,
+    ClassifyType,
+    Expect,
+    /// Yields its first argument as a `void *`.
+    Identity,
+    ObjectSize,
+    Alloca,
+    Unreachable,
+    Trap,
+    FrameAddress,
+    ReturnAddress,
+    SetJump,
+    LongJump,
+    Line,
+    File,
+    Function,
+    Shuffle,
+    ConvertVector,
+    Numeric(Numeric),
+    Atomic(Atomic),
+}
+
+pub(super) fn intrinsic_named(name: &[u8]) -> Option<Intrinsic> {
+    use Intrinsic::*;
+    let Some(name) = name.strip_prefix(b"__builtin_") else { return super::atomics::named(name).map(Atomic) };
+    Some(match name {
+        b"va_start" | b"c23_va_start" | b"stdarg_start" => VaStart,
+        b"va_arg" => VaArg,
+        b"va_copy" => VaCopy,
+        b"prefetch" => Prefetch,
+        b"va_end" | b"__clear_cache" | b"ia32_pause" => Hint,
+        b"assume" => Assume,
+        b"offsetof" => Offsetof,
+        b"types_compatible_p" => TypesCompatible,
+        b"choose_expr" => ChooseExpression,
+        b"constant_p" => IsConstant,
+        b"classify_type" => ClassifyType,
+        b"expect" | b"expect_with_probability" => Expect,
+        b"assume_aligned" | b"extract_return_addr" | b"frob_return_addr" => Identity,
+        b"object_size" | b"dynamic_object_size" => ObjectSize,
+        b"alloca" | b"alloca_with_align" => Alloca,
+        b"unreachable" => Unreachable,
+        b"trap" => Trap,
+        b"frame_address" => FrameAddress,
+        b"return_address" => ReturnAddress,
+        b"setjmp" => SetJump,
+        b"longjmp" => LongJump,
+        b"LINE" => Line,
+        b"FILE" => File,
+        b"FUNCTION" => Function,
+        b"shufflevector" => Shuffle,
+        b"convertvector" => ConvertVector,
+        _ => return super::numeric::named(name).map(Numeric),
+    })
+}
+
+/// The answer of `__has_builtin`.
+pub(crate) fn has_builtin(name: &str) -> bool {
+    let name = name.as_bytes();
+    intrinsic_named(name).is_some() || name.strip_prefix(b"__builtin_").and_then(super::library::signature).is_some()
+}
+
+impl Parser<'_> {
+    /// Parses the arguments of a built-in function, whose name has been read.
+    pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, name: Token) -> Parsed<Expr> {
+        let position = name.position;
+        let with_types = match intrinsic {
+            Intrinsic::VaArg => Self::va_arg,
+            Intrinsic::Offsetof => Self::offsetof,
+            Intrinsic::TypesCompatible => Self::types_compatible,
+            Intrinsic::ChooseExpression => Self::choose_expression,
+            Intrinsic::ConvertVector => Self::convert_vector,
+            _ => {
+                let arguments = self.arguments()?;
+                let result = match intrinsic {
+                    Intrinsic::Numeric(which) => self.numeric(which, &arguments, position)?,
+                    Intrinsic::Atomic(which) => self.atomic(which, &arguments, position)?,
+                    _ => self.apply_intrinsic(intrinsic, &arguments, position)?,
+                };
+                return result.ok_or_else(|| {
+                    self.error(position, format!("wrong number or types of arguments to '{}'", self.text(name.symbol)))
+                });
+            }
+        };
+        self.parenthesized(|parser| with_types(parser, position))
+    }
+
+    pub(super) fn builtin(&mut self, builtin: Builtin, arguments: &[Expr], ty: Type, position: Position) -> Expr {
+        let list = self.argument_list(arguments);
+        self.node(ExprKind::Builtin(builtin, list), ty, position)
+    }
+
+    pub(super) fn argument(&mut self, value: Expr, ty: Type) -> Parsed<Expr> {
+        self.assignable(value, ty, "passing an argument")
+    }
+
+    pub(super) fn constant_argument(&mut self, value: Expr) -> Parsed<i128> {
+        self.unit
+            .evaluate_integer(value)
+            .ok_or_else(|| self.error(self.unit[value].position, "this argument must be an integer constant"))
+    }
+
+    /// Evaluates the `others` that are not constants, then `value`.
+    pub(super) fn after_effects(&mut self, others: &[Expr], value: Expr) -> Expr {
+        let effects: Vec<Expr> = others.iter().copied().filter(|&other| self.unit.constant(other).is_none()).collect();
+        self.sequence(&effects, value)
+    }
+
+    pub(super) fn nothing(&mut self, position: Position) -> Expr {
+        let zero = self.int(0, position);
+        self.convert(zero, Type::VOID)
+    }
+
+    /// `None` if the arguments do not suit the function.
+    fn apply_intrinsic(
+        &mut self,
+        intrinsic: Intrinsic,
+        arguments: &[Expr],
+        position: Position,
+    ) -> Parsed<Option<Expr>> {
+        use Intrinsic::*;
+        Ok(Some(match (intrinsic, arguments) {
+            (VaStart, &[list, ..]) => {
+                let signature =
+                    self.function.current.and_then(|(function, _)| self.types().signature(self.unit[function].ty));
+                if signature.is_none_or(|signature| signature.prototype != Prototype::Variadic) {
+                    return Err(self.error(position, "'va_start' is used in a function with fixed arguments"));
+                }
+                self.require_va_list(list)?;
+                self.builtin(Builtin::VaStart, &[list], Type::VOID, position)
+            }
+            (VaCopy, &[to, from]) => {
+                self.require_va_list(to).and_then(|()| self.require_va_list(from))?;
+                self.builtin(Builtin::VaCopy, arguments, Type::VOID, position)
+            }
+            (Hint | Assume, _) => {
+                let nothing = self.nothing(position);
+                self.after_effects(if intrinsic == Hint { arguments } else { &[] }, nothing)
+            }
+            (Prefetch, &[address, ref others @ ..])
+                if self.types().is_pointer(self.ty(address)) || self.types().is_integer(self.ty(address)) =>
+            {
+                let address = self.convert(address, Type::VOID_POINTER);
+                let prefetch = self.builtin(Builtin::Prefetch, &[address], Type::VOID, position);
+                self.after_effects(others, prefetch)
+            }
+            (IsConstant, &[value]) => {
+                let is_string = matches!(self.unit[value].kind, ExprKind::Decay(object) if matches!(self.unit[object].kind, ExprKind::String(_)));
+                self.int((is_string || self.unit.is_number(value)).into(), position)
+            }
+            (ClassifyType, &[value]) => self.int(self.type_class(self.ty(value)), position),
+            (Expect, &[value, expected, ..]) => {
+                let (value, expected) = (self.argument(value, Type::LONG)?, self.argument(expected, Type::LONG)?);
+                match (self.unit.constant(value), self.unit.constant(expected)) {
+                    (None, Some(_)) => self.builtin(Builtin::Expect, &[value, expected], Type::LONG, position),
+                    _ => self.after_effects(&[expected], value),
+                }
+            }
+            (Identity, &[pointer, ref others @ ..]) if self.types().is_pointer(self.ty(pointer)) => {
+                let pointer = self.convert(pointer, Type::VOID_POINTER);
+                self.after_effects(others, pointer)
+            }
+            (ObjectSize, &[_, kind]) => {
+                let unknown = if self.constant_argument(kind)? & 2 == 0 { u64::MAX } else { 0 };
+                self.constant(unknown.into(), Type::SIZE, position)
+            }
+            (Alloca, &[size, ref rest @ ..]) => {
+                let bits = rest.first().map_or(Ok(128), |&bits| self.constant_argument(bits))?;
+                let Some(bits) = u32::try_from(bits).ok().filter(|bits| bits.is_power_of_two()) else {
+                    return Ok(None);
+                };
+                let arguments =
+                    [self.argument(size, Type::SIZE)?, self.constant((bits / 8).max(16).into(), Type::SIZE, position)];
+                self.builtin(Builtin::Alloca, &arguments, Type::VOID_POINTER, position)
+            }
+            (Unreachable, []) => self.builtin(Builtin::Unreachable, &[], Type::VOID, position),
+            (Trap, []) => self.builtin(Builtin::Trap, &[], Type::VOID, position),
+            (FrameAddress | ReturnAddress, &[level]) => {
+                if self.constant_argument(level)? != 0 {
+                    return Err(self.unsupported(position, "the address of a frame other than the current one"));
+                }
+                let builtin = if intrinsic == FrameAddress { Builtin::FrameAddress } else { Builtin::ReturnAddress };
+                self.builtin(builtin, &[], Type::VOID_POINTER, position)
+            }
+            (SetJump | LongJump, &[buffer, ..]) => return self.non_local_jump(intrinsic == SetJump, buffer, position),
+            (Line, []) => {
+                self.int(self.source.session.sources.place(position).map_or(0, |place| place.line as i32), position)
+            }
+            (File, []) => {
+                let sources = &self.source.session.sources;
+                let name = sources.place(position).map_or("", |place| sources.name(place.file)).into();
+                let string = self.string_object(name, Type::CHAR, position);
+                self.rvalue(string)?
+            }
+            (Function, []) => {
+                let string = self.function_name(position);
+                self.rvalue(string)?
+            }
+            (Shuffle, &[_, _, _, ..]) => return self.shuffle(arguments, position),
+            _ => return Ok(None),
+        }))
+    }
+
+    /// GCC's number for a kind of type.
+    fn type_class(&self, ty: Type) -> i32 {
+        match self.types().kind(ty) {
+            Kind::Void => 0,
+            Kind::Integer(_) => 1,
+            Kind::Bool => 4,
+            Kind::Float(_) => 8,
+            Kind::Complex(_) => 9,
+            Kind::Record(_) => 12 + i32::from(self.types().record(ty).is_some_and(|record| record.is_union)),
+            Kind::Vector(..) => 19,
+            _ => 5,
+        }
+    }
+
+    /// The buffer of `__builtin_setjmp` has five words, so its first points to a real `jmp_buf`.
+    fn non_local_jump(&mut self, is_set: bool, buffer: Expr, position: Position) -> Parsed<Option<Expr>> {
+        let Some(function) = self.library_function(if is_set { "_setjmp" } else { "_longjmp" }, position) else {
+            return Ok(None);
+        };
+        let (buffer, words) = (self.argument(buffer, Type::VOID_POINTER)?, self.unit.types.pointer(Type::VOID_POINTER));
+        let buffer = self.convert(buffer, words);
+        let first_word = self.dereference(buffer, position)?;
+        if !is_set {
+            let mut arguments = [self.rvalue(first_word)?, self.int(1, position)];
+            return self.call(function, &mut arguments, position).map(Some);
+        }
+        let ty = self.unit.types.array(Type::LONG, Length::Fixed(JUMP_BUFFER_WORDS));
+        let local = self.unit.add(Local::new(None, ty, position));
+        let object = self.node(ExprKind::Local(local), ty, position);
+        let address = self.rvalue(object)?;
+        let stored = self.assign(first_word, address, position)?;
+        self.call(function, &mut [stored], position).map(Some)
+    }
+
+    fn require_va_list(&mut self, value: Expr) -> Parsed<()> {
+        let types = self.types();
+        if types.pointee(self.ty(value)).is_some_and(|pointee| types.base(pointee) == types.innermost(self.va_list)) {
+            return Ok(());
+        }
+        Err(self.bad_type(value, "expected a 'va_list', not %"))
+    }
+
+    fn va_arg(&mut self, position: Position) -> Parsed<Expr> {
+        let list = self.value()?;
+        self.require_va_list(list)?;
+        self.expect(T::Comma)?;
+        let lengths = self.lengths.len();
+        let ty = self.type_name()?.unqualified();
+        if self.types().size(ty).is_none() || self.types().is_array(ty) {
+            return Err(self.error(position, format!("an argument cannot have the type {}", self.show(ty))));
+        }
+        let passed = self.types().promote_argument(ty);
+        let value = self.builtin(Builtin::VaArg, &[list], passed, position);
+        let value = self.convert(value, ty);
+        Ok(self.after_lengths(lengths, value))
+    }
+
+    fn offsetof(&mut self, position: Position) -> Parsed<Expr> {
+        let record = self.type_name()?;
+        self.expect(T::Comma)?;
+        let pointer = self.unit.types.pointer(record);
+        let null = self.constant(0, pointer, position);
+        let (name, depth) = (self.expect(T::Identifier)?, self.depth);
+        let mut object = self.member(null, name, true)?;
+        while self.at(T::Dot) || self.at(T::LeftBracket) {
+            self.descend()?;
+            object = if self.advance().kind == T::Dot {
+                let name = self.expect(T::Identifier)?;
+                self.member(object, name, false)?
+            } else {
+                let index = self.full_value()?;
+                self.expect(T::RightBracket)?;
+                self.subscript(object, index, position)?
+            };
+        }
+        self.depth = depth;
+        let address = self.address_of(object, position)?;
+        Ok(self.convert(address, Type::SIZE))
+    }
+
+    fn types_compatible(&mut self, position: Position) -> Parsed<Expr> {
+        let (lengths, first) = (self.lengths.len(), self.type_name()?);
+        self.expect(T::Comma)?;
+        let [first, second] = [first, self.type_name()?].map(|ty| self.unit.types.strip_qualifiers(ty));
+        self.lengths.truncate(lengths);
+        Ok(self.int(self.types().compatible(first, second).into(), position))
+    }
+
+    fn choose_expression(&mut self, _: Position) -> Parsed<Expr> {
+        let (condition, _) = self.integer_constant()?;
+        self.expect(T::Comma)?;
+        let first = self.assignment()?;
+        self.expect(T::Comma)?;
+        let second = self.assignment()?;
+        Ok(if condition != 0 { first } else { second })
+    }
+
+    fn convert_vector(&mut self, position: Position) -> Parsed<Expr> {
+        let value = self.value()?;
+        self.expect(T::Comma)?;
+        let ty = self.type_name()?.unqualified();
+        match (self.types().kind(self.ty(value)), self.types().kind(ty)) {
+            (Kind::Vector(_, from), Kind::Vector(_, to)) if from == to => {
+                Ok(self.builtin(Builtin::ConvertVector, &[value], ty, position))
+            }
+            _ => {
+                Err(self.error(position, "'__builtin_convertvector' converts between vectors with equally many lanes"))
+            }
+        }
+    }
+
+    fn shuffle(&mut self, arguments: &[Expr], position: Position) -> Parsed<Option<Expr>> {
+        let (first, second) = (self.types().kind(self.ty(arguments[0])), self.types().kind(self.ty(arguments[1])));
+        let (Kind::Vector(lane, count), true) = (first, first == second) else { return Ok(None) };
+        let mut checked = arguments[..2].to_vec();
+        for &index in &arguments[2..] {
+            let index = self.constant_argument(index)?;
+            if !(-1..2 * i128::from(count)).contains(&index) {
+                return Ok(None);
+            }
+            checked.push(self.int(index.max(0) as i32, position));
+        }
+        let ty = self.vector_of(lane, self.types().bytes(lane) * (arguments.len() as u64 - 2), position)?;
+        Ok(Some(self.builtin(Builtin::Shuffle, &checked, ty, position)))
+    }
+
+    /// Applies an operator to a value and an `int`.
+    pub(super) fn with_int(&mut self, op: BinaryOp, left: Expr, right: i32, position: Position) -> Parsed<Expr> {
+        let right = self.int(right, position);
+        self.binary(op, left, right, position)
+    }
+}

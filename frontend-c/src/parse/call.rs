@@ -1,0 +1,88 @@
+//! Calls: their arguments, and the conversions that a prototype, or the lack of one, gives them.
+
+use smallvec::SmallVec;
+
+use super::{Parsed, Parser};
+use crate::ast::{Expr, ExprKind, Flags, List};
+use crate::source::Position;
+use crate::token::TokenKind as T;
+use crate::types::{Prototype, Type};
+
+pub(super) type Arguments = SmallVec<[Expr; 8]>;
+
+impl Parser<'_> {
+    /// Parses a list of values in parentheses.
+    pub(super) fn arguments(&mut self) -> Parsed<Arguments> {
+        self.expect(T::LeftParen)?;
+        let mut arguments = Arguments::new();
+        if !self.at(T::RightParen) {
+            while arguments.is_empty() || self.eat(T::Comma) {
+                arguments.push(self.value()?);
+            }
+        }
+        self.expect(T::RightParen)?;
+        Ok(arguments)
+    }
+
+    pub(super) fn argument_list(&mut self, arguments: &[Expr]) -> List {
+        let start = self.unit.argument_lists.len() as u32;
+        self.unit.argument_lists.extend_from_slice(arguments);
+        List { start, count: arguments.len() as u32 }
+    }
+
+    pub(super) fn call(&mut self, callee: Expr, arguments: &mut [Expr], position: Position) -> Parsed<Expr> {
+        let function = match self.unit[callee].kind {
+            ExprKind::Global(global) if self.types().is_function(self.ty(callee)) => Some(global),
+            _ => None,
+        };
+        let callee = if function.is_some() { callee } else { self.rvalue(callee)? };
+        let Some(signature) = self.types().signature(self.ty(callee)) else {
+            return Err(self.bad_type(callee, "cannot call %, which is not a function"));
+        };
+        let (result, prototype) = (signature.result, signature.prototype);
+        let parameters = SmallVec::<[Type; 6]>::from_slice(&signature.parameters);
+        if arguments.len() < parameters.len() || arguments.len() > parameters.len() && prototype == Prototype::Fixed {
+            let amount = if arguments.len() < parameters.len() { "few" } else { "many" };
+            let message = format!("too {amount} arguments: expected {}, found {}", parameters.len(), arguments.len());
+            let declared = function.map(|function| self.unit[function].position);
+            let diagnostic = self.session().error(position, message);
+            declared.map(|declared| diagnostic.note(declared, "the function is declared here"));
+            return Err(super::Failed);
+        }
+        if !self.types().is_void(result) && self.types().size(result).is_none() {
+            return Err(self.error(position, format!("the function returns the incomplete type {}", self.show(result))));
+        }
+        for (index, argument) in arguments.iter_mut().enumerate() {
+            *argument = self.pass(*argument, parameters.get(index).copied())?;
+        }
+        if let Some(function) = function {
+            self.function.calls_returns_twice |= self.unit[function].flags.has(Flags::RETURNS_TWICE);
+            if prototype == Prototype::Variadic {
+                self.check_format(function, arguments);
+            }
+        }
+        let list = self.argument_list(arguments);
+        Ok(self.node(ExprKind::Call(callee, list), result, position))
+    }
+
+    /// Converts an argument to its parameter's type, or promotes it if there is no parameter.
+    fn pass(&mut self, argument: Expr, parameter: Option<Type>) -> Parsed<Expr> {
+        let (types, ty) = (self.types(), self.ty(argument));
+        if types.size(parameter.unwrap_or(ty)).is_none() {
+            let message =
+                format!("cannot pass an argument of the incomplete type {}", self.show(parameter.unwrap_or(ty)));
+            return Err(self.error(self.unit[argument].position, message));
+        }
+        let Some(parameter) = parameter else {
+            return Ok(self.convert(argument, types.promote_argument(self.promoted_type(argument))));
+        };
+        let takes = |member: Type| {
+            types.compatible_unqualified(member, ty)
+                || types.is_pointer(member) && (types.is_pointer(ty) || self.is_null_pointer(argument))
+        };
+        match types.transparent_members(parameter).iter().find(|field| takes(field.ty)) {
+            Some(field) => self.union_holding(argument, field.ty, parameter),
+            None => self.assignable(argument, parameter, "passing an argument"),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! The pragmas that change what a program means: `pack`, `weak`, `redefine_extname` and `GCC visibility`.
+
+use super::Parser;
+use luffer_ir::Visibility;
+
+use crate::ast::{Flags, Global, Linkage};
+use crate::source::Position;
+use crate::symbol::Symbol;
+use crate::token::{Token, TokenKind as T};
+use crate::types::{Prototype, Signature, Type};
+
+#[derive(Default)]
+pub(super) struct Pragmas {
+    /// The most that a member may be aligned to.
+    pub pack: Option<u32>,
+    saved_packs: Vec<(Option<String>, Option<u32>)>,
+    pub visibilities: Vec<Visibility>,
+    /// Each name made weak, and what it is an alias of.
+    weak: Vec<(Symbol, Option<String>, Position)>,
+    renamed: Vec<(Symbol, String)>,
+}
+
+impl Parser<'_> {
+    /// Acts on the pragma that has just begun and on any after it, and returns the first other token.
+    #[cold]
+    pub(super) fn obey_pragmas(&mut self) -> Token {
+        loop {
+            let line = std::iter::repeat_with(|| self.source.next());
+            let tokens: Vec<Token> = line.take_while(|token| !matches!(token.kind, T::LineEnd | T::End)).collect();
+            self.obey_pragma(&tokens);
+            let next = self.source.next();
+            if next.kind != T::Pragma {
+                return next;
+            }
+        }
+    }
+
+    fn obey_pragma(&mut self, tokens: &[Token]) {
+        let words: Vec<String> = tokens.iter().map(|token| self.text(token.symbol)).collect();
+        let words: Vec<&str> = words.iter().map(String::as_str).collect();
+        let Some(&Token { position, .. }) = tokens.first() else { return };
+        let mut understood = true;
+        match words[..] {
+            ["pack", "(", ref arguments @ .., ")"] => understood = self.pragmas.set_pack(arguments).is_some(),
+            ["weak", _] => self.pragmas.weak.push((tokens[1].symbol, None, position)),
+            ["weak", _, "=", target] => self.pragmas.weak.push((tokens[1].symbol, Some(target.into()), position)),
+            ["redefine_extname", _, new] => self.pragmas.renamed.push((tokens[1].symbol, new.into())),
+            ["GCC", "visibility", "pop"] => _ = self.pragmas.visibilities.pop(),
+            ["GCC", "visibility", "push", "(", name, ")"] => match super::attributes::visibility_named(name) {
+                Some(visibility) => self.pragmas.visibilities.push(visibility),
+                None => understood = false,
+            },
+            _ => understood = false,
+        }
+        if !understood {
+            self.error(position, format!("malformed '#pragma {}'", words[0]));
+        }
+    }
+
+    /// Applies the pragmas that name symbols, which may come before or after the declarations.
+    pub(super) fn apply_symbol_pragmas(&mut self) {
+        for (name, alias, position) in std::mem::take(&mut self.pragmas.weak) {
+            let global = match *self.scopes.linked(name) {
+                Some(global) => global,
+                None if alias.is_some() => {
+                    let signature =
+                        Signature { result: Type::VOID, parameters: Default::default(), prototype: Prototype::Absent };
+                    let ty = self.unit.types.function(signature);
+                    self.unit.add(Global::new(Some(name), ty, position, Linkage::External))
+                }
+                None => continue,
+            };
+            self.unit[global].flags |= Flags::WEAK;
+            if alias.is_some() {
+                self.unit[global].extras.get_or_insert_default().alias = alias;
+            }
+        }
+        for (name, new) in std::mem::take(&mut self.pragmas.renamed) {
+            if let Some(global) = *self.scopes.linked(name) {
+                self.unit[global].extras.get_or_insert_default().assembly_name = Some(new);
+            }
+        }
+    }
+}
+
+impl Pragmas {
+    fn set_pack(&mut self, arguments: &[&str]) -> Option<()> {
+        let label = arguments.get(2).filter(|word| word.parse::<u32>().is_err()).map(|&word| word.to_owned());
+        match arguments.first() {
+            None => self.pack = None,
+            Some(&"push") => self.saved_packs.push((label, self.pack)),
+            Some(&"pop") => {
+                if let Some(index) = self.saved_packs.iter().rposition(|saved| label.is_none() || saved.0 == label) {
+                    self.pack = self.saved_packs[index].1;
+                    self.saved_packs.truncate(index);
+                }
+            }
+            Some(&"show") => {}
+            Some(word) => _ = word.parse::<u32>().ok()?,
+        }
+        match arguments.last().and_then(|word| word.parse().ok()) {
+            None => {}
+            Some(0) => self.pack = None,
+            Some(bytes @ (1 | 2 | 4 | 8 | 16)) => self.pack = Some(bytes),
+            Some(_) => return None,
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,251 @@
+//! The specifiers of structures, unions and enumerations.
+
+use super::attributes::Attributes;
+use super::declarator::{Declarator, Naming};
+use super::scope::{Binding, Meaning};
+use super::specifiers::Storage;
+use super::{Parsed, Parser};
+use crate::ast::{Flags, WideId};
+use crate::source::Position;
+use crate::symbol::Symbol;
+use crate::token::{Token, TokenKind as T};
+use crate::types::{LayoutError, Member, Packing, Type, Types};
+
+impl Parser<'_> {
+    /// The type that a tag names, declared now if there is none. `keyword` is `struct`, `union` or `enum`.
+    fn tagged_type(&mut self, keyword: T, tag: Option<Token>) -> Parsed<Type> {
+        let declares = self.at(T::LeftBrace) || self.at(T::Semicolon);
+        let known =
+            tag.and_then(|tag| if declares { self.scopes.tag_here(tag.symbol) } else { self.scopes.tag(tag.symbol) });
+        if let (Some(ty), Some(tag)) = (known, tag) {
+            let was =
+                self.types().record(ty).map_or(T::Enum, |record| if record.is_union { T::Union } else { T::Struct });
+            if was != keyword {
+                return Err(self.error(
+                    tag.position,
+                    format!("'{}' is already the tag of {}", self.text(tag.symbol), self.show(ty)),
+                ));
+            }
+            return Ok(ty);
+        }
+        if tag.is_none() && !self.at(T::LeftBrace) {
+            return Err(self.expected("a tag or '{'"));
+        }
+        let name = tag.map(|tag| tag.symbol);
+        let types = &mut self.unit.types;
+        let ty = if keyword == T::Enum { types.enumeration(name) } else { types.new_record(name, keyword == T::Union) };
+        if let Some(name) = name {
+            self.scopes.bind(name, Binding::Tag(Some(ty)));
+        }
+        Ok(ty)
+    }
+
+    pub(super) fn record_specifier(&mut self) -> Parsed<Type> {
+        let keyword = self.advance();
+        let mut attributes = Attributes::default();
+        self.attributes(&mut attributes)?;
+        let tag = self.at(T::Identifier).then(|| self.advance());
+        let ty = self.tagged_type(keyword.kind, tag)?;
+        if !self.at(T::LeftBrace) {
+            return Ok(ty);
+        }
+        let position = tag.unwrap_or(keyword).position;
+        if self.unit.types.record_mut(ty).is_some_and(|record| std::mem::replace(&mut record.defined, true)) {
+            return Err(self.error(position, format!("redefinition of {}", self.show(ty))));
+        }
+        self.open_brace()?;
+        let mut members = Vec::new();
+        while !self.at(T::RightBrace) {
+            self.member_declaration(&mut members, keyword.kind == T::Union)?;
+        }
+        let most_member_align = self.pragmas.pack;
+        self.close_brace()?;
+        self.attributes(&mut attributes)?;
+        let packing =
+            Packing { packed: attributes.flags.has(Flags::PACKED), align: attributes.align, most_member_align };
+        self.unit.types.complete_record(ty, &members, packing).map_err(|error| match error {
+            LayoutError::TooLarge => self.error(position, format!("{} is too large", self.show(ty))),
+            LayoutError::Duplicate(name) => self.error(position, format!("duplicate member '{}'", self.text(name))),
+        })?;
+        self.check_depth(self.types().depth(ty))?;
+        self.apply_record_flags(ty, attributes.flags);
+        Ok(ty)
+    }
+
+    pub(super) fn apply_record_flags(&mut self, ty: Type, flags: Flags) {
+        if let Some(record) = self.unit.types.record_mut(ty) {
+            record.transparent |= record.is_union && flags.has(Flags::TRANSPARENT_UNION);
+            record.may_alias |= flags.has(Flags::MAY_ALIAS);
+        }
+    }
+
+    fn member_declaration(&mut self, members: &mut Vec<Member>, in_union: bool) -> Parsed<()> {
+        while self.eat(T::Extension) {}
+        match self.token.kind {
+            T::Semicolon => return self.expect(T::Semicolon).map(drop),
+            T::StaticAssert => return self.static_assertion(),
+            T::Identifier | T::LeftBracket => {}
+            _ if !self.starts_declaration(self.token) => return Err(self.expected("a member or '}'")),
+            _ => {}
+        }
+        let is_typedef_name = self.at(T::Identifier);
+        let specifiers = self.specifiers(Attributes::default())?;
+        if specifiers.storage != Storage::None || specifiers.is_inferred {
+            return Err(self.error(specifiers.position, "a member cannot have a storage class"));
+        }
+        if self.eat(T::Semicolon) {
+            if !is_typedef_name && self.types().record(specifiers.ty).is_some_and(|record| record.tag.is_none()) {
+                let (align, packed) = (specifiers.attributes.align, specifiers.attributes.flags.has(Flags::PACKED));
+                members.push(Member { name: None, ty: specifiers.ty, width: None, align, packed });
+            }
+            return Ok(());
+        }
+        loop {
+            let naming = if self.at(T::Colon) { Naming::Abstract } else { Naming::Named };
+            let mut declarator = self.declarator(&specifiers, naming)?;
+            let width = if self.eat(T::Colon) { Some(self.bit_field_width(&declarator)?) } else { None };
+            self.attributes(&mut declarator.attributes)?;
+            let Declarator { name, ty, position, attributes, .. } = declarator;
+            if !in_union && members.last().is_some_and(|last| self.types().is_flexible(last.ty)) {
+                return Err(self.error(position, "no member may follow a flexible array member"));
+            }
+            if self.types().is_variably_modified(ty) {
+                return Err(self.unsupported(position, "a member whose type has a variable length"));
+            }
+            if self.types().size(ty).is_none() && !self.types().is_flexible(ty) {
+                return Err(self.error(position, format!("a member cannot have the incomplete type {}", self.show(ty))));
+            }
+            members.push(Member {
+                name,
+                ty,
+                width,
+                align: attributes.align,
+                packed: attributes.flags.has(Flags::PACKED),
+            });
+            if !self.eat(T::Comma) {
+                return if self.at(T::RightBrace) { Ok(()) } else { self.expect(T::Semicolon).map(drop) };
+            }
+        }
+    }
+
+    fn bit_field_width(&mut self, declarator: &Declarator) -> Parsed<u8> {
+        let (position, ty) = (self.token.position, declarator.ty);
+        let width = self.count()?;
+        if !self.types().is_integer(ty) || ty.is_atomic() {
+            return Err(self.error(declarator.position, format!("a bit-field cannot have the type {}", self.show(ty))));
+        }
+        let most = if self.types().standard(ty) == Type::BOOL { 1 } else { self.types().bits(ty) };
+        if width > most.into() {
+            return Err(self.error(position, format!("a bit-field of type {} has at most {most} bits", self.show(ty))));
+        }
+        if width == 0 && declarator.name.is_some() {
+            return Err(self.error(position, "a bit-field of no width cannot have a name"));
+        }
+        Ok(width as u8)
+    }
+
+    pub(super) fn enum_specifier(&mut self) -> Parsed<Type> {
+        let keyword = self.advance();
+        let mut attributes = Attributes::default();
+        self.attributes(&mut attributes)?;
+        let tag = self.at(T::Identifier).then(|| self.advance());
+        let position = tag.unwrap_or(keyword).position;
+        let fixed = self.fixed_underlying_type()?;
+        let ty = self.tagged_type(T::Enum, tag)?;
+        let was_complete = self.types().is_complete(ty);
+        match fixed {
+            Some(fixed) if was_complete && self.types().standard(ty) != self.types().standard(fixed) => {
+                return Err(self.error(position, format!("{} already has another underlying type", self.show(ty))));
+            }
+            Some(fixed) => self.unit.types.complete_enumeration(ty, fixed),
+            None if was_complete && self.at(T::LeftBrace) => {
+                return Err(self.error(position, format!("redefinition of {}", self.show(ty))));
+            }
+            None => {}
+        }
+        if self.at(T::LeftBrace) {
+            let enumerators = self.enumerators(fixed.map(|_| ty))?;
+            self.attributes(&mut attributes)?;
+            if fixed.is_none() {
+                self.complete_enumeration(ty, &enumerators, &attributes)?;
+            }
+        }
+        Ok(ty)
+    }
+
+    fn fixed_underlying_type(&mut self) -> Parsed<Option<Type>> {
+        // In a `_Generic` association or a bit-field, an expression follows the colon.
+        let next = if self.at(T::Colon) { self.peek() } else { return Ok(None) };
+        if !self.starts_type(next) {
+            return Ok(None);
+        }
+        self.advance();
+        let ty = self.specifiers(Attributes::default())?.ty;
+        if !self.types().is_integer(ty) {
+            return Err(
+                self.error(next.position, format!("the underlying type {} is not an integer type", self.show(ty)))
+            );
+        }
+        Ok(Some(ty))
+    }
+
+    /// Parses and declares the enumerators, and returns each with its value.
+    fn enumerators(&mut self, fixed: Option<Type>) -> Parsed<Vec<(Symbol, WideId, i128)>> {
+        self.open_brace()?;
+        let mut enumerators = Vec::new();
+        let (mut value, mut ty) = (-1, Type::INT);
+        while !self.at(T::RightBrace) || enumerators.is_empty() {
+            let name = self.expect(T::Identifier)?;
+            self.skip_attributes()?;
+            (value, ty) = if self.eat(T::Equal) { self.integer_constant()? } else { (value + 1, ty) };
+            let mut candidates = [Type::INT, self.types().promote(ty), Type::LONG, Type::UNSIGNED_LONG].into_iter();
+            let holds = |ty: &Type| self.types().can_hold(*ty, value) && self.types().bytes(*ty) <= 8;
+            ty = if fixed.is_some() { fixed.filter(holds) } else { candidates.find(holds) }.ok_or_else(|| {
+                self.error(name.position, format!("the value {value} does not fit in the type of its enumeration"))
+            })?;
+            self.check_new_name(name.symbol, name.position)?;
+            let bits = self.unit.add(self.types().truncate(ty, value as u128));
+            self.scopes.declare(name.symbol, Meaning::Enumerator(bits, ty));
+            enumerators.push((name.symbol, bits, value));
+            if !self.eat(T::Comma) {
+                break;
+            }
+        }
+        self.close_brace()?;
+        Ok(enumerators)
+    }
+
+    /// Chooses the underlying type, as GCC does, and gives it to the enumerators that `int` cannot hold.
+    fn complete_enumeration(
+        &mut self,
+        ty: Type,
+        enumerators: &[(Symbol, WideId, i128)],
+        attributes: &Attributes,
+    ) -> Parsed<()> {
+        let values = || enumerators.iter().map(|enumerator| enumerator.2);
+        let signed = values().any(|value| value < 0);
+        let sizes = &[1, 2, 4, 8][if attributes.flags.has(Flags::PACKED) { 0 } else { 2 }..];
+        let mut candidates = sizes.iter().filter_map(|&size| Types::integer_of_size(size, signed));
+        let underlying =
+            candidates.find(|&ty| values().all(|value| self.types().can_hold(ty, value))).unwrap_or(Type::LONG);
+        let underlying = self.retype(underlying, attributes)?;
+        self.unit.types.complete_enumeration(ty, underlying);
+        for &(name, bits, value) in enumerators.iter().filter(|enumerator| i32::try_from(enumerator.2).is_err()) {
+            self.unit[bits] = self.types().truncate(ty, value as u128);
+            self.scopes.redefine(name, Meaning::Enumerator(bits, ty));
+        }
+        Ok(())
+    }
+
+    /// Fails if the innermost scope has declared the name already.
+    #[inline]
+    pub(super) fn check_new_name(&mut self, name: Symbol, position: Position) -> Parsed<()> {
+        let earlier = match self.scopes.meaning_here(name) {
+            Meaning::Unknown | Meaning::Broken | Meaning::Intrinsic(_) => return Ok(()),
+            Meaning::Local(local) => self.unit[local].position,
+            Meaning::Global(global) => self.unit[global].position,
+            Meaning::Typedef(_) | Meaning::Enumerator(..) => Position::NONE,
+        };
+        Err(self.conflict(position, format!("redefinition of '{}'", self.text(name)), earlier))
+    }
+}
