@@ -1,3 +1,71 @@
-//! The luffer command.
+//! The `luffer` command. `docs/cli.md` is its manual.
 
-fn main() {}
+#![deny(unsafe_code)]
+
+mod cc;
+mod failure;
+mod input;
+mod output;
+mod pipeline;
+mod tools;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// A fast optimising code generator, and a C compiler built on it.
+#[derive(Parser)]
+#[command(
+    name = "luffer",
+    version,
+    after_help = "A FILE is C (.c), IR as text (.lir) or binary (.lirb), or - for IR on standard input."
+)]
+enum Command {
+    /// Compile and link C, with gcc's command line
+    #[command(disable_help_flag = true)]
+    Cc {
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Compile to an object, or to assembly
+    Compile(tools::Compile),
+    /// Optimise, from IR to IR
+    Opt(tools::Optimize),
+    /// Turn IR text into binary IR
+    As(tools::Assemble),
+    /// Turn binary IR into IR text
+    Dis(tools::Disassemble),
+    /// Join modules into one
+    Link(tools::Link),
+    /// Check that a module is valid
+    Verify(tools::Verify),
+}
+
+/// `cc` bypasses clap, which would cost time at each start and would swallow a `--`. A link to the program that is
+/// named `cc` or `luffer-cc` is that command too, for tools that want a compiler of one word.
+fn parse_command() -> Command {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    let program = words.first().and_then(|first| Path::new(first).file_name());
+    if program.is_some_and(|name| name == "cc" || name == "luffer-cc") {
+        Command::Cc { arguments: words.split_off(1) }
+    } else if words.get(1).is_some_and(|word| word == "cc") {
+        Command::Cc { arguments: words.split_off(2) }
+    } else {
+        Command::parse_from(words)
+    }
+}
+
+fn main() -> ExitCode {
+    let outcome = match parse_command() {
+        Command::Cc { arguments } => cc::main(arguments),
+        Command::Compile(command) => command.run(),
+        Command::Opt(command) => command.run(),
+        Command::As(command) => command.run(),
+        Command::Dis(command) => command.run(),
+        Command::Link(command) => command.run(),
+        Command::Verify(command) => command.run(),
+    };
+    outcome.map_err(failure::Failure::report).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,261 @@
+//! `luffer cc`: a C compiler with gcc's command line.
+
+mod arguments;
+mod dependencies;
+mod dialect;
+mod flags;
+mod link;
+mod system;
+mod words;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use luffer::c::preprocessor::{Dependency, Preprocessor};
+use luffer::c::{FEATURES, Goal};
+
+use crate::failure::{Failure, Result, failure, say, try_all};
+use crate::input;
+use crate::output::{self, standard_stream};
+use crate::pipeline::{Product, Settings};
+use arguments::{Invocation, Language, Question, Stage};
+use words::shell_quoted;
+
+const MACHINE: &str = "x86_64-linux-gnu";
+const HELP: &str = include_str!("help.txt");
+
+/// Runs `luffer cc` with the words that follow it.
+pub fn main(words: Vec<OsString>) -> Result<()> {
+    if system::is_reentered() {
+        return system::run(&words);
+    }
+    let invocation = Invocation::parse(words::expand_response_files(words.clone())?)?;
+    let version = format!("luffer version {}\nTarget: {MACHINE}\n", env!("CARGO_PKG_VERSION"));
+    if let Some(question) = invocation.question {
+        let answer = match question {
+            Question::Help => HELP.to_owned(),
+            Question::Version => version,
+            Question::VersionNumber => format!("{}\n", env!("CARGO_PKG_VERSION")),
+            Question::Machine => format!("{MACHINE}\n"),
+            Question::System => return system::run(&words),
+        };
+        return output::write(standard_stream(), answer.as_bytes());
+    }
+    if invocation.verbose {
+        say(version);
+    }
+    let links_libraries = invocation.stage == Stage::Program
+        && invocation.has_linker_flag(|flag| flags::is_in("-l* -Wl,* -Xlinker", flag));
+    if invocation.files().next().is_none() && !links_libraries {
+        return if invocation.verbose { Ok(()) } else { Err(failure!("no input files")) };
+    }
+    if invocation.stage == Stage::Program { link::build_program(&invocation) } else { translate_each(&invocation) }
+}
+
+/// Takes each input to a stage short of linking.
+fn translate_each(invocation: &Invocation) -> Result<()> {
+    try_all(invocation.files(), |(source, language)| {
+        if language == Language::Linkable {
+            std::fs::metadata(source).map_err(|error| input::cannot_read(source, &error))?;
+            say(format_args!("luffer: warning: '{}' is unused, since nothing is linked\n", source.display()));
+            return Ok(());
+        }
+        let default = match (invocation.stage, invocation.emit_ir) {
+            (Stage::Assembly, true) => named_after(source, "lir"),
+            (Stage::Assembly, false) => named_after(source, "s"),
+            (Stage::Object, true) => named_after(source, "lirb"),
+            (Stage::Object, false) => named_after(source, "o"),
+            _ => standard_stream().into(),
+        };
+        let unit = Unit { invocation, source, language };
+        let target = invocation.output.as_deref().unwrap_or(&default);
+        output::check_distinct(target, [source])?;
+        unit.translate(target)
+    })
+}
+
+/// A file in the working directory with the stem of `source`.
+fn named_after(source: &Path, extension: &str) -> PathBuf {
+    PathBuf::from(source.file_stem().unwrap_or_default()).with_added_extension(extension)
+}
+
+/// Under `-###` or `-v`, shows a step. Returns whether it is to be taken.
+fn announce(invocation: &Invocation, step: impl FnOnce() -> String) -> bool {
+    if invocation.dry_run || invocation.verbose {
+        say(format_args!("{}\n", step()));
+    }
+    !invocation.dry_run
+}
+
+/// Has the system's compiler write `target`.
+fn delegate(invocation: &Invocation, mut arguments: Vec<OsString>, target: &Path, in_place: bool) -> Result<()> {
+    arguments.extend(["-o".into(), target.into()]);
+    let shown = || {
+        let program = system::find().unwrap_or_else(|_| "cc".into());
+        arguments.iter().fold(shell_quoted(program), |line, word| line + " " + &shell_quoted(word))
+    };
+    if !announce(invocation, shown) {
+        return Ok(());
+    }
+    if in_place {
+        return system::run(&arguments);
+    }
+    output::write_through(target, |temporary| {
+        arguments.pop();
+        arguments.push(temporary.into());
+        system::run(&arguments)
+    })
+}
+
+/// One source file of an invocation.
+struct Unit<'a> {
+    invocation: &'a Invocation,
+    source: &'a Path,
+    language: Language,
+}
+
+impl Unit<'_> {
+    fn is_assembly(&self) -> bool {
+        matches!(self.language, Language::Assembly | Language::AssemblyWithMacros)
+    }
+
+    fn settings(&self) -> Settings {
+        let mut settings = self.invocation.settings.clone();
+        settings.c.preprocessed |= self.language == Language::Preprocessed;
+        settings
+    }
+
+    /// Takes the file to the invocation's stage, or to an object if that is a program.
+    fn translate(&self, target: &Path) -> Result<()> {
+        let stage = self.invocation.stage;
+        if self.is_assembly() {
+            return self.assemble(target);
+        }
+        if self.language == Language::Ir && stage < Stage::Check {
+            return Err(failure!("'{}' is IR, which has no tokens or syntax tree", self.source.display()));
+        }
+        if !announce(self.invocation, || self.describe(target)) {
+            return Ok(());
+        }
+        let settings = self.settings();
+        let bytes = match stage {
+            Stage::Preprocess | Stage::Tokens => self.preprocess(&settings)?,
+            Stage::Tree => settings.translate_c(self.source, Goal::Tree)?.tree.map(String::into_bytes),
+            Stage::Check => self.module(&settings).map(|_| None)?,
+            _ => Some(self.compile(&settings)?),
+        };
+        bytes.map_or(Ok(()), |bytes| output::write(target, &bytes))
+    }
+
+    fn compile(&self, settings: &Settings) -> Result<Vec<u8>> {
+        let mut module = self.module(settings)?;
+        let bytes = match (self.invocation.stage, self.invocation.emit_ir) {
+            (Stage::Assembly, true) => settings.produce(&mut module, Product::Text),
+            (Stage::Assembly, false) => settings.produce(&mut module, Product::Assembly),
+            (_, true) => settings.produce(&mut module, Product::Binary),
+            _ if self.invocation.link_time_optimization => link::object_with_ir(settings, &mut module),
+            _ => settings.produce(&mut module, Product::Object),
+        };
+        if self.invocation.items.len() == 1 {
+            // The process is about to end, which frees a large module much faster.
+            std::mem::forget(module);
+        }
+        bytes
+    }
+
+    /// The phases of [`Self::translate`].
+    fn describe(&self, target: &Path) -> String {
+        let Invocation { stage, emit_ir, ref settings, .. } = *self.invocation;
+        let is_c = self.language != Language::Ir;
+        let optimise = format!("optimise -{:?}", settings.code.level);
+        let phases = [
+            (!is_c, "read IR"),
+            (is_c, "preprocess"),
+            (is_c && stage >= Stage::Tree, "parse and check"),
+            (is_c && stage >= Stage::Check, "lower to IR"),
+            (stage >= Stage::Assembly, &optimise),
+            (stage >= Stage::Assembly && !emit_ir, "generate code"),
+        ];
+        let phases: Vec<&str> = phases.into_iter().filter_map(|(runs, name)| runs.then_some(name)).collect();
+        let result = if stage == Stage::Check { String::new() } else { format!(" -> {}", shell_quoted(target)) };
+        format!("# {}: {}{result}", shell_quoted(self.source), phases.join(", "))
+    }
+
+    /// The output of `-E` or `-dump-tokens`. There is none under `-M`.
+    fn preprocess(&self, settings: &Settings) -> Result<Option<Vec<u8>>> {
+        let invocation = self.invocation;
+        let mut preprocessor =
+            Preprocessor::new(&settings.c, input::name(self.source), input::read(self.source)?, FEATURES);
+        let text = if invocation.dependencies.instead {
+            preprocessor.skip_to_end();
+            None
+        } else if invocation.stage == Stage::Tokens {
+            Some(preprocessor.print_tokens())
+        } else if invocation.print_macros {
+            Some(preprocessor.print_macros())
+        } else {
+            Some(preprocessor.print(!invocation.no_line_markers))
+        };
+        say(preprocessor.session.render_diagnostics(settings.c.color));
+        if preprocessor.session.diagnostics.has_errors() {
+            return Err(Failure::Reported);
+        }
+        self.write_dependencies(&preprocessor.dependencies())?;
+        Ok(text)
+    }
+
+    fn module(&self, settings: &Settings) -> Result<luffer::Module> {
+        if self.language == Language::Ir {
+            return input::read_ir(self.source);
+        }
+        let output = settings.translate_c(self.source, Goal::Module)?;
+        self.write_dependencies(&output.dependencies)?;
+        output.module.ok_or(Failure::Reported)
+    }
+
+    /// The rule's default target and the file that it goes in, by gcc's rules.
+    fn dependency_names(&self) -> (PathBuf, PathBuf) {
+        let Invocation { stage, output, dependencies, .. } = self.invocation;
+        let output = output.as_deref().filter(|&path| path != standard_stream());
+        let object =
+            output.filter(|_| *stage > Stage::Preprocess).map_or_else(|| named_after(self.source, "o"), Path::to_owned);
+        let default = match output {
+            _ if dependencies.instead => output.unwrap_or(standard_stream()).to_owned(),
+            Some(output) => output.with_extension("d"),
+            None => named_after(self.source, "d"),
+        };
+        (object, dependencies.file.clone().unwrap_or(default))
+    }
+
+    fn write_dependencies(&self, read: &[Dependency]) -> Result<()> {
+        if !self.invocation.dependencies.wanted || self.language == Language::Preprocessed {
+            return Ok(());
+        }
+        let (object, file) = self.dependency_names();
+        output::check_distinct(&file, [self.source])?;
+        output::write(&file, &self.invocation.dependencies.rule(&object, self.source, read))
+    }
+
+    /// Hands an assembly file to the system's compiler.
+    fn assemble(&self, target: &Path) -> Result<()> {
+        let Invocation { stage, dependencies, assembler_flags, emit_ir, no_line_markers, .. } = self.invocation;
+        let action = match stage {
+            Stage::Preprocess if *no_line_markers => ["-E", "-P"].as_slice(),
+            Stage::Preprocess => &["-E"],
+            Stage::Object | Stage::Program if !emit_ir => &["-c"],
+            _ => return Err(failure!("'{}' is assembly, which takes only '-E' and '-c'", self.source.display())),
+        };
+        let mut arguments = assembler_flags.clone();
+        if dependencies.wanted && !dependencies.instead {
+            // Left to itself, it would name both after the temporary file.
+            let (object, file) = self.dependency_names();
+            arguments.extend(["-MF".into(), file.into()]);
+            arguments
+                .extend(dependencies.targets.is_empty().then(|| ["-MQ".into(), object.into()]).into_iter().flatten());
+        }
+        let language = if self.language == Language::Assembly { "assembler" } else { "assembler-with-cpp" };
+        arguments.extend(action.iter().chain(&["-x", language]).map(OsString::from));
+        arguments.push(link::as_operand(self.source));
+        delegate(self.invocation, arguments, target, false)
+    }
+}

@@ -1,0 +1,59 @@
+//! Runs the system's C compiler, which links for us and assembles `.s` files.
+//!
+//! `$CC` is never consulted, since it is likely to be `luffer cc`. The `cc` on the path may be us too, through a link
+//! or a script. So the child is told which candidate it is, and a `luffer cc` that finds itself to be such a child
+//! hands its arguments to the next one.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use super::words::response_file;
+use crate::failure::{Failure, Result, failure};
+
+/// How many candidates have proved to be Luffer.
+const SKIP_VARIABLE: &str = "LUFFER_SKIP_COMPILERS";
+/// Arguments longer than this in all go in a response file.
+const LONGEST_COMMAND: usize = 100_000;
+
+/// Whether this process was started as the system's compiler by another `luffer cc`.
+pub fn is_reentered() -> bool {
+    std::env::var_os(SKIP_VARIABLE).is_some()
+}
+
+fn skipped() -> usize {
+    std::env::var(SKIP_VARIABLE).ok().and_then(|count| count.parse().ok()).unwrap_or(0)
+}
+
+/// The system's compiler: the first `cc`, `gcc` or `clang` on the path that has not proved to be Luffer.
+pub fn find() -> Result<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+    let is_program =
+        |file: &PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+    let named = |name| std::env::split_paths(&path).map(move |directory| directory.join(name));
+    let found = ["cc", "gcc", "clang"].into_iter().flat_map(named).filter(is_program).nth(skipped());
+    found.ok_or_else(|| failure!("linking and assembling need the system's cc, gcc or clang, and none is on the PATH"))
+}
+
+/// Runs the system's compiler, which reports its own errors.
+pub fn run(arguments: &[OsString]) -> Result<()> {
+    let program = find()?;
+    let mut command = Command::new(&program);
+    command.env(SKIP_VARIABLE, (skipped() + 1).to_string());
+    let mut long_arguments = None;
+    if arguments.iter().map(|word| word.len() + 1).sum::<usize>() > LONGEST_COMMAND {
+        let file = long_arguments.insert(tempfile::NamedTempFile::new()?);
+        file.write_all(&response_file(arguments))?;
+        command.arg(OsString::from_iter(["@".as_ref(), file.path().as_os_str()]));
+    } else {
+        command.args(arguments);
+    }
+    let status = command.status().map_err(|error| failure!("cannot run '{}': {error}", program.display()))?;
+    match status.code() {
+        Some(0) => Ok(()),
+        Some(_) => Err(Failure::Reported),
+        None => Err(failure!("'{}' ended with {status}", program.display())),
+    }
+}

@@ -1,0 +1,74 @@
+//! Writes output files whole or not at all.
+//!
+//! A file is written under a temporary name in its own directory and then renamed, so a full disk or a kill leaves
+//! the old file as it was. Devices and pipes cannot be replaced, and are written directly.
+
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::failure::{Failure, Result, failure};
+
+/// The name that stands for standard input or standard output.
+pub fn standard_stream() -> &'static Path {
+    Path::new("-")
+}
+
+/// Writes `bytes` to `path`, or to standard output if that is `-`.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let written = if path == standard_stream() {
+        let mut stream = io::stdout().lock();
+        stream.write_all(bytes).and_then(|()| stream.flush())
+    } else if let Some(target) = replaceable(path) {
+        temporary_beside(&target).and_then(|mut file| {
+            file.as_file_mut().write_all(bytes)?;
+            file.persist(&target).map(drop).map_err(|failed| failed.error)
+        })
+    } else {
+        fs::OpenOptions::new().append(true).open(path).and_then(|mut file| file.write_all(bytes))
+    };
+    written.map_err(|error| cannot_write(path, &error))
+}
+
+/// Has `produce`, which runs another program, write the file that is to be at `path`.
+pub fn write_through(path: &Path, produce: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    let Some(target) = replaceable(path).filter(|_| path != standard_stream()) else { return produce(path) };
+    let temporary = temporary_beside(&target).map_err(|error| cannot_write(path, &error))?.into_temp_path();
+    produce(&temporary)?;
+    temporary.persist(&target).map_err(|failed| cannot_write(path, &failed.error))
+}
+
+/// Refuses an output that would destroy one of the inputs.
+pub fn check_distinct<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+    let identity = |path: &Path| fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|it| (it.dev(), it.ino()));
+    match identity(output).and_then(|file| inputs.into_iter().find(|input| identity(input) == Some(file))) {
+        Some(input) => Err(failure!("the output would overwrite the input '{}'", input.display())),
+        None => Ok(()),
+    }
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> Failure {
+    // The reader of a pipe has seen enough.
+    if error.kind() == io::ErrorKind::BrokenPipe {
+        return Failure::Reported;
+    }
+    failure!("cannot write '{}': {}", path.display(), error.kind())
+}
+
+/// The ordinary file, present or not, that `path` leads to. `/dev/stdout` is none, wherever it leads.
+fn replaceable(path: &Path) -> Option<PathBuf> {
+    match fs::symlink_metadata(path) {
+        Ok(link) if link.is_symlink() && (path.starts_with("/dev") || path.starts_with("/proc")) => None,
+        Ok(link) if link.is_symlink() => fs::canonicalize(path).map_or(Some(path.into()), |real| replaceable(&real)),
+        Ok(other) if !other.is_file() => None,
+        _ => Some(path.into()),
+    }
+}
+
+fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
+    let directory = path.parent().unwrap_or(Path::new(""));
+    tempfile::Builder::new().prefix(".luffer-").permissions(Permissions::from_mode(0o666)).tempfile_in(directory)
+}

@@ -1,0 +1,124 @@
+//! The settings that all commands share, and the steps from source to product that they govern.
+
+use std::io::IsTerminal;
+use std::path::Path;
+
+use luffer::c::{Goal, Standard};
+use luffer::{Compiler, Level, Module, Pipeline, RelocationModel};
+
+use crate::failure::{Failure, Result, failure, say};
+use crate::input;
+
+/// The options that choose passes and show their work.
+#[derive(clap::Parser, Clone, Default)]
+#[command(name = "luffer cc", next_help_heading = "Options for passes", about = None, long_about = None)]
+pub struct PassFlags {
+    /// Run these passes, apart by commas, instead of the level's; `none` runs none
+    #[arg(long, value_name = "LIST")]
+    passes: Option<String>,
+}
+
+impl PassFlags {
+    /// The flags that take a value, for `luffer cc`, which picks them out of gcc's.
+    pub const WITH_VALUE: &str = "--passes* --print-before* --print-after* --pass-limit*";
+    /// The others.
+    pub const WITHOUT_VALUE: &str = "--verify-each --time-passes";
+}
+
+/// What a module can be turned into.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Product {
+    Text,
+    Binary,
+    Assembly,
+    Object,
+}
+
+/// How to read C, which passes to run, and how to generate code.
+#[derive(Clone)]
+pub struct Settings {
+    pub c: luffer::c::Options,
+    pub code: luffer::Options,
+    pub passes: PassFlags,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let code =
+            luffer::Options { level: Level::O0, relocation_model: RelocationModel::Shared, ..Default::default() };
+        Self { c: Default::default(), code, passes: PassFlags::default() }
+    }
+}
+
+impl Settings {
+    /// The defaults, with colour on a terminal and the date of `SOURCE_DATE_EPOCH`.
+    pub fn from_environment() -> Result<Self> {
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let mut settings = Self::default();
+        settings.c.color = variable("NO_COLOR").is_none()
+            && variable("TERM").is_some_and(|it| it != "dumb")
+            && std::io::stderr().is_terminal();
+        let date = variable("SOURCE_DATE_EPOCH").map(|seconds| seconds.parse()).transpose();
+        settings.c.source_date = date.map_err(|_| failure!("SOURCE_DATE_EPOCH is not a count of seconds"))?;
+        Ok(settings)
+    }
+
+    /// Obeys `-O` followed by `name`.
+    pub fn set_level(&mut self, name: &str) -> Result<()> {
+        self.code.level = match name {
+            "0" => Level::O0,
+            "" | "1" | "g" | "s" | "z" => Level::O1,
+            _ if name == "fast" || name.parse::<u8>().is_ok() => Level::O2,
+            _ => return Err(failure!("there is no optimisation level '-O{name}'")),
+        };
+        self.c.optimize = self.code.level != Level::O0;
+        Ok(())
+    }
+
+    /// Obeys `-std=` followed by `name`.
+    pub fn set_standard(&mut self, name: &str) -> Result<()> {
+        self.c.standard = match ["gnu", "c", "iso9899:"].iter().find_map(|family| name.strip_prefix(family)) {
+            Some("89" | "90" | "1990" | "199409") => Standard::C89,
+            Some("99" | "9x" | "1999") => Standard::C99,
+            Some("11" | "1x" | "2011") => Standard::C11,
+            Some("17" | "18" | "2017" | "2018") => Standard::C17,
+            Some("23" | "2x" | "2024") => Standard::C23,
+            _ => return Err(failure!("the standard of '-std={name}' is not supported")),
+        };
+        self.c.strict = !name.starts_with("gnu");
+        Ok(())
+    }
+
+    /// Runs the C front end and shows its diagnostics.
+    pub fn translate_c(&self, path: &Path, goal: Goal) -> Result<luffer::c::Output> {
+        let output = luffer::c::translate(&self.c, input::name(path), input::read(path)?, goal);
+        say(&output.diagnostics);
+        if output.succeeded { Ok(output) } else { Err(Failure::Reported) }
+    }
+
+    /// The library's options, with the passes that were asked for.
+    pub fn code_options(&self) -> Result<luffer::Options> {
+        let pipeline = self.passes.passes.as_deref().map(|list| Pipeline::from_names(list, &[])).transpose()?;
+        Ok(luffer::Options { pipeline, ..self.code.clone() })
+    }
+
+    /// Runs the passes, showing what was asked for.
+    pub fn optimize(&self, compiler: &mut Compiler, module: &mut Module) -> Result<()> {
+        Ok(compiler.optimize(module)?)
+    }
+
+    /// Optimises `module` and turns it into `product`.
+    pub fn produce(&self, module: &mut Module, product: Product) -> Result<Vec<u8>> {
+        let mut compiler = Compiler::new(self.code_options()?)?;
+        self.optimize(&mut compiler, module)?;
+        Ok(match product {
+            Product::Text => module.to_string().into_bytes(),
+            Product::Binary => luffer::ir::to_binary(module),
+            Product::Assembly => return Err(failure!("assembly output is not supported")),
+            Product::Object => {
+                let compiled = compiler.generate(module)?;
+                compiler.write_object(module, &compiled)?
+            }
+        })
+    }
+}

@@ -1,0 +1,169 @@
+//! The commands that take modules from file to file: `compile`, `opt`, `as`, `dis`, `link` and `verify`.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use crate::failure::{Result, try_all};
+use crate::input::{self, SourceFlags};
+use crate::output::{self, standard_stream};
+use crate::pipeline::{PassFlags, Product, Settings};
+
+/// The options of the commands that optimise.
+#[derive(clap::Args)]
+pub struct OptimizeFlags {
+    /// How hard to optimise: 0, 1 or 2
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "2", overrides_with = "level")]
+    level: String,
+    #[command(flatten)]
+    source: SourceFlags,
+    #[command(flatten)]
+    passes: PassFlags,
+}
+
+impl OptimizeFlags {
+    /// The settings that these flags make.
+    pub fn settings(self) -> Result<Settings> {
+        let mut settings = Settings { passes: self.passes, ..self.source.settings()? };
+        settings.set_level(&self.level)?;
+        Ok(settings)
+    }
+}
+
+/// IR is written as binary to a `.lirb` file, and as text anywhere else.
+fn form_for(path: &Path) -> Product {
+    if path.extension().is_some_and(|extension| extension == "lirb") { Product::Binary } else { Product::Text }
+}
+
+#[derive(clap::Args)]
+pub struct Compile {
+    /// The module
+    file: PathBuf,
+    /// Where the result goes; - is standard output
+    #[arg(short, value_name = "OUT")]
+    output: PathBuf,
+    /// Write assembly instead of an object
+    #[arg(short = 'S')]
+    assembly: bool,
+    #[command(flatten)]
+    flags: OptimizeFlags,
+}
+
+impl Compile {
+    pub fn run(self) -> Result<()> {
+        output::check_distinct(&self.output, [self.file.as_path()])?;
+        let settings = self.flags.settings()?;
+        let product = if self.assembly { Product::Assembly } else { Product::Object };
+        output::write(&self.output, &settings.produce(&mut input::read_module(&self.file, &settings)?, product)?)
+    }
+}
+
+/// IR may be rewritten in place, but C would be lost.
+fn check_keeps_c<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+    output::check_distinct(output, inputs.into_iter().map(PathBuf::as_path).filter(|path| input::is_foreign(path)))
+}
+
+#[derive(clap::Args)]
+pub struct Optimize {
+    /// The module
+    #[arg(required_unless_present = "list_passes")]
+    file: Option<PathBuf>,
+    /// Where the result goes, as binary if the name ends in .lirb
+    #[arg(short, value_name = "OUT", default_value = "-")]
+    output: PathBuf,
+    /// List the passes, and do nothing else
+    #[arg(long)]
+    list_passes: bool,
+    #[command(flatten)]
+    flags: OptimizeFlags,
+}
+
+impl Optimize {
+    pub fn run(self) -> Result<()> {
+        let Some(file) = self.file.filter(|_| !self.list_passes) else {
+            let mut text = String::new();
+            for pass in luffer::passes::built_in_passes() {
+                _ = writeln!(text, "{:<20}{}", pass.name, pass.summary);
+            }
+            return output::write(standard_stream(), text.as_bytes());
+        };
+        check_keeps_c(&self.output, [&file])?;
+        let settings = self.flags.settings()?;
+        output::write(
+            &self.output,
+            &settings.produce(&mut input::read_module(&file, &settings)?, form_for(&self.output))?,
+        )
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Assemble {
+    /// The module
+    file: PathBuf,
+    /// Where the binary goes; - is standard output
+    #[arg(short, value_name = "OUT")]
+    output: PathBuf,
+    #[command(flatten)]
+    source: SourceFlags,
+}
+
+impl Assemble {
+    pub fn run(self) -> Result<()> {
+        output::check_distinct(&self.output, [self.file.as_path()])?;
+        output::write(&self.output, &luffer::ir::to_binary(&input::read_module(&self.file, &self.source.settings()?)?))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Disassemble {
+    /// The module
+    file: PathBuf,
+    /// Where the text goes
+    #[arg(short, value_name = "OUT", default_value = "-")]
+    output: PathBuf,
+    #[command(flatten)]
+    source: SourceFlags,
+}
+
+impl Disassemble {
+    pub fn run(self) -> Result<()> {
+        output::check_distinct(&self.output, [self.file.as_path()])?;
+        output::write(&self.output, input::read_module(&self.file, &self.source.settings()?)?.to_string().as_bytes())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Link {
+    /// The modules
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Where the result goes, as binary if the name ends in .lirb; - is standard output
+    #[arg(short, value_name = "OUT")]
+    output: PathBuf,
+    #[command(flatten)]
+    source: SourceFlags,
+}
+
+impl Link {
+    pub fn run(self) -> Result<()> {
+        check_keeps_c(&self.output, &self.files)?;
+        let module = input::read_program(&self.files, &self.source.settings()?)?;
+        let is_binary = form_for(&self.output) == Product::Binary;
+        output::write(&self.output, &if is_binary { luffer::ir::to_binary(&module) } else { module.to_string().into() })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Verify {
+    /// The modules
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    source: SourceFlags,
+}
+
+impl Verify {
+    pub fn run(self) -> Result<()> {
+        let settings = self.source.settings()?;
+        try_all(&self.files, |file| Ok(luffer::ir::verify(&input::read_module(file, &settings)?)?))
+    }
+}
