@@ -183,7 +183,7 @@ impl Parser<'_> {
         let has_arguments = self.at(T::LeftParen) && self.peek().kind != T::RightParen;
         match effect {
             Effect::Refused => {
-                return Err(self.unsupported(name.position, &format!("the attribute '{}'", self.text(name.symbol))));
+                _ = self.unsupported(name.position, &format!("the attribute '{}'", self.text(name.symbol)))
             }
             Effect::Nothing => {}
             Effect::Flag(flag) => into.flags |= flag,

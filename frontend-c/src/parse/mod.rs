@@ -64,6 +64,7 @@ pub(crate) fn parse(source: &mut Preprocessor, options: &Options, nesting_limit:
         derivations: Vec::new(),
         lengths: Vec::new(),
         pending: Vec::new(),
+        damaged_records: Vec::new(),
         va_list: Type::VOID,
         in_static_initializer: false,
         open_braces: 0,
@@ -100,6 +101,8 @@ struct Parser<'a> {
     lengths: Vec<Expr>,
     /// The statements of the blocks being parsed.
     pending: Vec<Stmt>,
+    /// The records that lack a member because of an error.
+    damaged_records: Vec<Type>,
     va_list: Type,
     in_static_initializer: bool,
     warns_unused: bool,
@@ -157,10 +160,11 @@ impl Parser<'_> {
     #[cold]
     fn missing(&mut self, kind: T) -> Failed {
         match kind {
+            _ if self.too_deep => Failed,
             T::Identifier => self.expected("a name"),
             T::String => self.expected("a string literal"),
             // The place to look is the end of the line before.
-            T::Semicolon if self.token.flags & Token::LINE_START != 0 => {
+            T::Semicolon if !self.at(T::End) && self.token.flags & Token::LINE_START != 0 => {
                 self.error(self.previous, "expected ';' after this")
             }
             _ => self.expected(&format!("'{}'", kind.describe())),
@@ -169,6 +173,10 @@ impl Parser<'_> {
 
     #[cold]
     fn expected(&mut self, what: &str) -> Failed {
+        if self.at(T::End) && self.source.session.diagnostics.has_errors() {
+            // An earlier error is the cause.
+            return Failed;
+        }
         if self.at(T::End) {
             return self.error(self.previous, format!("expected {what}, but the input ends after this"));
         }
@@ -224,21 +232,23 @@ impl Parser<'_> {
         self.too_deep || self.source.session.diagnostics.is_full()
     }
 
-    /// Parses a statement or declaration. If that fails, skips what is left of it.
+    /// Parses a statement or declaration, and tells whether that worked. If not, skips what is left of it.
     #[inline]
-    fn recovering(&mut self, item: impl FnOnce(&mut Self) -> Parsed<()>) {
+    fn recovering(&mut self, item: impl FnOnce(&mut Self) -> Parsed<()>) -> bool {
         let (scope, jumps, braces, depth) = (self.scopes.depth(), self.function.jumps, self.open_braces, self.depth);
         let (derivations, lengths) = (self.derivations.len(), self.lengths.len());
-        if item(self).is_err() {
+        let failed = item(self).is_err();
+        if failed {
             while self.scopes.depth() > scope {
                 self.scopes.pop();
             }
             self.derivations.truncate(derivations);
             self.lengths.truncate(lengths);
-            self.skip_item(self.open_braces - braces, scope == 0);
+            self.skip_item(self.open_braces - braces, braces == 0);
             (self.function.jumps, self.open_braces, self.depth) = (jumps, braces, depth);
             self.in_static_initializer = false;
         }
+        !failed
     }
 
     #[cold]

@@ -416,6 +416,7 @@ impl Parser<'_> {
     #[cold]
     fn no_member(&mut self, record: Type, name: Token) -> Failed {
         let reason = match self.types().kind(record) {
+            _ if self.damaged_records.contains(&self.types().base(record)) => return Failed,
             Kind::Record(_) if self.types().is_complete(record) => "",
             Kind::Record(_) => ": it is incomplete",
             Kind::Pointer(_) => ": it is a pointer, so use '->'",

@@ -55,8 +55,10 @@ impl Parser<'_> {
         }
         self.open_brace()?;
         let mut members = Vec::new();
-        while !self.at(T::RightBrace) {
-            self.member_declaration(&mut members, keyword.kind == T::Union)?;
+        while !self.at(T::RightBrace) && !self.at(T::End) && !self.must_stop() {
+            if !self.recovering(|parser| parser.member_declaration(&mut members, keyword.kind == T::Union)) {
+                self.damaged_records.push(ty);
+            }
         }
         let most_member_align = self.pragmas.pack;
         self.close_brace()?;

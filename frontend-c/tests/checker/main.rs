@@ -1,0 +1,120 @@
+//! The checker's messages, its limits and its dump of the tree. Programs that run are in the workspace's `tests/c`.
+
+use luffer_frontend_c::{Goal, NESTING_LIMIT, Options, Output, Standard, translate};
+
+fn run(source: &str, options: &Options, goal: Goal) -> Output {
+    translate(options, "test.c".as_ref(), source.into(), goal)
+}
+
+/// The first line and the line number of each diagnostic, and each suggestion.
+fn headlines(diagnostics: &str) -> Vec<String> {
+    let (mut found, mut lines) = (Vec::new(), diagnostics.lines());
+    while let Some(line) = lines.next() {
+        if line.starts_with("error") || line.starts_with("warning") {
+            found.push(format!("{} {line}", lines.next().and_then(|place| place.split(':').nth(1)).unwrap_or("?")));
+        } else if let Some((_, help)) = line.split_once("= help: ") {
+            found.push(format!("help: {help}"));
+        }
+    }
+    found
+}
+
+/// `messages.txt` holds programs, separated by blank lines. A line that starts with `!` gives the start of what is
+/// reported, under `-Wall`, about the last line of C above it. Nothing else may be reported.
+#[test]
+fn messages() {
+    let mut faults = String::new();
+    for case in include_str!("messages.txt").split("\n\n") {
+        let (mut source, mut expected) = (String::new(), Vec::new());
+        for line in case.lines() {
+            match line.strip_prefix("! ") {
+                Some(help) if help.starts_with("help") => expected.push(help.to_owned()),
+                Some(message) => expected.push(format!("{} {message}", source.lines().count())),
+                None => source += &format!("{line}\n"),
+            }
+        }
+        let standard = if source.starts_with("// C23") { Standard::C23 } else { Standard::C17 };
+        let output =
+            run(&source, &Options { standard, warnings: vec!["all".into()], ..Options::default() }, Goal::Module);
+        let found = headlines(&output.diagnostics);
+        let matches = found.len() == expected.len()
+            && expected.iter().all(|start| found.iter().any(|line| line.starts_with(start)));
+        if !matches || output.succeeded == case.contains("! error") {
+            faults += &format!("{case}\ngave {found:#?}\n\n");
+        }
+    }
+    assert!(faults.is_empty(), "{faults}");
+}
+
+fn function(body: &str) -> String {
+    format!("struct s {{ struct s *n; }} *p; int f(int x) {{ {body}; return x; }}")
+}
+
+fn assert_compiles(source: &str) {
+    let output = run(source, &Options::default(), Goal::Module);
+    assert_eq!(output.diagnostics, "");
+    luffer_ir::verify(&output.module.unwrap()).unwrap();
+}
+
+/// Each is a prefix, an opening that repeats, a middle, and a closing that repeats.
+const NESTS: [(&str, &str, &str, &str); 14] = [
+    ("x = ", "(x + ", "x", ")"),
+    ("", "{", "x++;", "}"),
+    ("", "if (x) ", "x++", ""),
+    ("", "while (x) ", "x++", ""),
+    ("x = ", "- ", "x", ""),
+    ("x = ", "(char)", "x", ""),
+    ("", "x = ", "1", ""),
+    ("x = ", "x ? 1 : ", "2", ""),
+    ("x = ", "f(", "x", ")"),
+    ("x = ", "({ ", "x", "; })"),
+    ("p = p", "->n", "", ""),
+    ("int ", "(*", "y", ")"),
+    ("int y = ", "{", "1", "}"),
+    ("", "struct { ", "int y", "; } y"),
+];
+
+#[test]
+fn nesting_is_limited_before_the_stack_is() {
+    for (prefix, open, middle, close) in NESTS {
+        let nest = |depth: usize| function(&format!("{prefix}{}{middle}{}", open.repeat(depth), close.repeat(depth)));
+        // These depths take in the most that is parsed on the caller's stack.
+        for depth in [50, 75, 150, NESTING_LIMIT as usize / 2 - 10] {
+            assert_compiles(&nest(depth));
+        }
+        let found = headlines(&run(&nest(NESTING_LIMIT as usize + 1), &Options::default(), Goal::Module).diagnostics);
+        assert_eq!(found, ["1 error: nesting is deeper than the limit of 10000 levels"], "{open}");
+    }
+}
+
+#[test]
+fn chains_are_not_nests() {
+    let length = NESTING_LIMIT as usize + 100;
+    for (first, link) in [
+        ("x = x", " + x"),
+        ("x = x", " < 1.0"),
+        ("x = x", " && x"),
+        ("x", " || x"),
+        ("x", ", x"),
+        ("if (x) x++;", "else if (x) x--;"),
+    ] {
+        assert_compiles(&function(&format!("{first}{}", link.repeat(length))));
+    }
+    let labels: String = (0..length).map(|number| format!("case {number}: l{number}: ")).collect();
+    assert_compiles(&function(&format!("switch (x) {labels} x++")));
+}
+
+#[test]
+fn every_prefix_of_a_program_is_handled() {
+    let source = include_str!("sample.c");
+    for end in 0..source.len() {
+        let output = run(&source[..end], &Options::default(), Goal::Module);
+        assert_eq!(output.succeeded, !output.diagnostics.contains("error"), "{}", &source[..end]);
+    }
+}
+
+#[test]
+fn the_tree_shows_types_and_conversions() {
+    let output = run(include_str!("sample.c"), &Options::default(), Goal::Tree);
+    assert_eq!(output.tree.unwrap(), include_str!("sample.tree"));
+}
