@@ -1,9 +1,20 @@
 //! Chooses the back end for a target triple.
 
-use crate::{Error, Options};
+use crate::{Cpu, Error, Options};
 use luffer_codegen::Target;
+use luffer_isa_x86_64::{Features, X86_64};
 use std::sync::Arc;
+use target_lexicon::{Architecture, Environment, OperatingSystem};
 
 pub(crate) fn choose(options: &Options) -> Result<Arc<dyn Target>, Error> {
-    Err(Error::UnsupportedTarget(options.triple.to_string()))
+    let triple = &options.triple;
+    // The x32 ABI has the same architecture, but pointers of 32 bits.
+    if triple.architecture != Architecture::X86_64
+        || triple.operating_system != OperatingSystem::Linux
+        || triple.environment == Environment::Gnux32
+    {
+        return Err(Error::UnsupportedTarget(triple.to_string()));
+    }
+    let features = if options.cpu == Cpu::Host { Features::host() } else { Features::default() };
+    Ok(Arc::new(X86_64 { features }))
 }

@@ -1,6 +1,142 @@
 //! Luffer's x86-64 System V target.
+//!
+//! A function is planned backwards and selected forwards (`select`), its frame is laid out (`frame`), one of the
+//! shared allocators gives it registers, and the result is encoded (`emit`, [`encode`]). `docs/back-end.md` has more.
 
 #![forbid(unsafe_code)]
 
+mod abi;
+mod emit;
 pub mod encode;
+mod environment;
+mod frame;
+mod inst;
 pub mod runtime;
+mod select;
+
+use emit::Emitter;
+use environment::Environment;
+use frame::{FramePlan, Needs};
+use inst::Inst;
+use luffer_codegen::{
+    CodegenError, CodegenOptions, CompiledFunction, FunctionCompiler, GlobalAllocator, MachineFunction, Platform,
+    SpotAllocator, Target, check_spot_allocation,
+};
+use luffer_ir::{Cfg, Function, Module, RegisterPassing, Signature, SignaturePieces, Types};
+
+/// The extensions that code may use. The default is none: x86-64 with SSE2.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Features {
+    /// `pshufb`.
+    pub ssse3: bool,
+    /// `pmulld`.
+    pub sse4_1: bool,
+    /// `popcnt`.
+    pub popcnt: bool,
+    /// `lzcnt`.
+    pub lzcnt: bool,
+    /// `tzcnt` and `andn`.
+    pub bmi1: bool,
+    /// Shifts by any register.
+    pub bmi2: bool,
+}
+
+impl Features {
+    /// Those of the processor that runs this, or none if it is of another kind.
+    pub fn host() -> Features {
+        #[cfg(target_arch = "x86_64")]
+        return Features {
+            ssse3: is_x86_feature_detected!("ssse3"),
+            sse4_1: is_x86_feature_detected!("sse4.1"),
+            popcnt: is_x86_feature_detected!("popcnt"),
+            lzcnt: is_x86_feature_detected!("lzcnt"),
+            bmi1: is_x86_feature_detected!("bmi1"),
+            bmi2: is_x86_feature_detected!("bmi2"),
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        Features::default()
+    }
+}
+
+/// The x86-64 target, with the System V convention.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct X86_64 {
+    /// The extensions that code may use.
+    pub features: Features,
+}
+
+impl RegisterPassing for X86_64 {
+    fn pieces(&self, types: &Types, signature: &Signature) -> SignaturePieces {
+        abi::pieces(types, signature)
+    }
+}
+
+impl Target for X86_64 {
+    fn function_compiler(&self) -> Box<dyn FunctionCompiler> {
+        Box::new(Compiler { features: self.features, ..Compiler::default() })
+    }
+
+    fn platform(&self) -> &'static dyn Platform {
+        &runtime::Linux
+    }
+}
+
+/// Every stage's buffers.
+#[derive(Default)]
+struct Compiler {
+    features: Features,
+    cfg: Cfg,
+    plan: select::Plan,
+    frame: FramePlan,
+    selection: select::Buffers,
+    machine: MachineFunction<Inst>,
+    spot: SpotAllocator<Inst>,
+    global: GlobalAllocator,
+    emission: emit::Buffers,
+}
+
+impl FunctionCompiler for Compiler {
+    fn compile(
+        &mut self,
+        module: &Module,
+        function: &Function,
+        options: &CodegenOptions,
+    ) -> Result<CompiledFunction, CodegenError> {
+        let environment = Environment { module, function, features: self.features, options: *options };
+        self.cfg.compute(function);
+        self.plan.compute(&environment, &self.cfg);
+        self.frame.compute(&environment, &self.cfg, &self.plan)?;
+        if environment.is_single_pass() { self.compile_on_the_spot(&environment) } else { self.compile_globally(&environment) }
+    }
+}
+
+impl Compiler {
+    fn select_machine_function(&mut self, environment: &Environment<'_>) -> Needs {
+        self.machine.clear();
+        select::select(environment, &self.cfg, &mut self.plan, &self.frame, &mut self.selection, &mut self.machine)
+    }
+
+    fn compile_globally(&mut self, environment: &Environment<'_>) -> Result<CompiledFunction, CodegenError> {
+        let (needs, registers) = (self.select_machine_function(environment), self.frame.registers());
+        let mut emitter = Emitter::new(environment, &self.frame, needs, &mut self.emission);
+        self.global.run(&mut self.machine, registers, &mut emitter);
+        if environment.options.check {
+            self.global.check(&self.machine, registers).map_err(|error| environment.error(error.to_string()))?;
+        }
+        Ok(emitter.into_function())
+    }
+
+    fn compile_on_the_spot(&mut self, environment: &Environment<'_>) -> Result<CompiledFunction, CodegenError> {
+        let registers = self.frame.registers();
+        if environment.options.check {
+            self.select_machine_function(environment);
+            check_spot_allocation(&self.machine, registers).map_err(|error| environment.error(error.to_string()))?;
+            self.plan.compute(environment, &self.cfg);
+        }
+        let mut emitter = Emitter::new(environment, &self.frame, Needs::EVERYTHING, &mut self.emission);
+        let mut sink = self.spot.start(registers, &mut emitter);
+        select::select(environment, &self.cfg, &mut self.plan, &self.frame, &mut self.selection, &mut sink);
+        sink.finish();
+        Ok(emitter.into_function())
+    }
+}

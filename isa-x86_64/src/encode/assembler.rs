@@ -5,7 +5,8 @@
 //! around the gaps, and returns a [`Layout`] that turns offsets in the draft into final ones. Growing one branch
 //! can push another out of reach, so after a few rounds the doubtful ones all grow, which keeps the work linear.
 
-use super::{Condition, SymbolAccess};
+use super::Condition;
+use luffer_codegen::Access;
 use hashbrown::HashMap;
 
 /// A place in the function's code or in the data after it.
@@ -18,7 +19,7 @@ pub struct SymbolUse {
     /// Where the field is in the draft.
     pub offset: u32,
     /// What it is to hold.
-    pub access: SymbolAccess,
+    pub access: Access,
     /// The symbol's number.
     pub symbol: u32,
     /// What to add, which allows for the distance from the field to the end of the instruction.
@@ -173,6 +174,12 @@ impl Assembler {
         self.gap(Filling::Branch { condition: Some(condition), target, long: false });
     }
 
+    /// `jcc` to a nearby earlier offset in the draft, with no branch or padding in between. It needs no label.
+    pub fn jump_back_if(&mut self, condition: Condition, target: u32) {
+        let distance = target.wrapping_sub(self.offset() + 2);
+        self.bytes(&[0x70 + condition as u8, distance as u8]);
+    }
+
     /// Pads with no-ops to a multiple of `alignment`, unless that takes more than `at_most` bytes.
     pub fn align(&mut self, alignment: u8, at_most: u8) {
         self.gap(Filling::Padding { alignment, at_most });
@@ -216,7 +223,7 @@ impl Assembler {
     }
 
     /// Appends a 32-bit field for the linker to fill.
-    pub fn symbol_field(&mut self, access: SymbolAccess, symbol: u32, addend: i32) {
+    pub fn symbol_field(&mut self, access: Access, symbol: u32, addend: i32) {
         self.symbol_uses.push(SymbolUse { offset: self.offset(), access, symbol, addend });
         self.put(0, 4);
     }
@@ -242,6 +249,7 @@ impl Assembler {
     pub fn finish(&mut self, code: &mut Vec<u8>) -> Layout<'_> {
         self.relax();
         code.clear();
+        code.reserve(self.offset().wrapping_add(self.shifts[self.gaps.len()]) as usize);
         self.copy_out(code);
         let code_length = code.len() as u32;
         self.append_data(code);
@@ -390,11 +398,6 @@ impl<'a> Layout<'a> {
     /// The final offset of a label.
     pub fn label(&self, label: Label) -> u32 {
         self.assembler.address(self.assembler.labels[label.0 as usize])
-    }
-
-    /// The final offset of a hole.
-    pub fn hole(&self, hole: u32) -> u32 {
-        self.assembler.address(Place { offset: self.assembler.gaps[hole as usize].offset, gaps: hole })
     }
 
     /// The fields for the linker to fill, in order.

@@ -4,7 +4,8 @@
 //! The helpers at the end choose among encodings of the same operation, always the shortest.
 
 use super::opcode::{self, Alu, Opcode, Shift};
-use super::{Assembler, Base, Mem, Reg, Rm, Size, SymbolAccess};
+use super::{Assembler, Base, Mem, Reg, Rm, Size};
+use luffer_codegen::Access;
 
 /// The constant at the end of an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -200,10 +201,10 @@ impl Assembler {
     }
 
     fn finish_baseless(&mut self, mut head: Head, reg: Reg, address: &Mem, trailing: u8) {
-        if matches!(address.base, Base::Thread | Base::Symbol(SymbolAccess::ThreadOffset, _)) {
+        if address.base == Base::Thread {
             self.bytes(&[0x64]);
         }
-        let absolute = matches!(address.base, Base::None | Base::Thread | Base::Symbol(SymbolAccess::ThreadOffset, _));
+        let absolute = matches!(address.base, Base::None | Base::Thread);
         if absolute {
             head.push(reg.low() << 3 | 4);
             head.push(address.scale << 6 | address.index.unwrap_or(Reg::RSP).low() << 3 | 5);
@@ -327,13 +328,13 @@ impl Assembler {
     /// `call symbol`.
     pub fn call_symbol(&mut self, symbol: u32) {
         self.put(0xe8, 1);
-        self.symbol_field(SymbolAccess::Call, symbol, -4);
+        self.symbol_field(Access::Call, symbol, -4);
     }
 
     /// `jmp symbol`.
     pub fn jump_symbol(&mut self, symbol: u32) {
         self.put(0xe9, 1);
-        self.symbol_field(SymbolAccess::Call, symbol, -4);
+        self.symbol_field(Access::Call, symbol, -4);
     }
 
     /// `ret`.

@@ -12,4 +12,4 @@ mod operand;
 pub use assembler::{Assembler, Label, Layout, SymbolUse};
 pub use instructions::Immediate;
 pub use opcode::{Alu, Opcode, Shift};
-pub use operand::{Base, Condition, Mem, Reg, Rm, Size, SymbolAccess};
+pub use operand::{Base, Condition, Mem, Reg, Rm, Size};

@@ -1,6 +1,8 @@
 //! What an instruction operates on: registers, memory addresses, operand sizes and condition codes.
 
 use super::Label;
+use crate::runtime::DWARF_REGISTERS;
+use luffer_codegen::Access;
 
 /// A machine register: 0 to 15 are the general registers in hardware order, 16 to 31 are `xmm0` to `xmm15`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,13 +46,9 @@ impl Reg {
         self.0 >= 16
     }
 
-    /// The number that DWARF gives this register.
-    pub const fn dwarf_number(self) -> u8 {
-        match self.0 {
-            0..8 => [0, 2, 1, 3, 7, 6, 4, 5][self.0 as usize],
-            8..16 => self.0,
-            _ => self.0 + 1,
-        }
+    /// The number that DWARF gives a general register.
+    pub const fn dwarf_number(self) -> u16 {
+        DWARF_REGISTERS[self.0 as usize]
     }
 
     /// The three bits that go in a ModRM or SIB field.
@@ -207,23 +205,6 @@ impl Condition {
     }
 }
 
-/// How code reaches a symbol. Each is a 32-bit field that the linker fills.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SymbolAccess {
-    /// Relative to the instruction pointer.
-    Direct,
-    /// The target of a call or jump, through the PLT if need be.
-    Call,
-    /// The GOT entry that holds the symbol's address.
-    Got,
-    /// The GOT entry that holds a thread-local's offset from the thread pointer.
-    ThreadOffsetInGot,
-    /// The argument of `__tls_get_addr`.
-    ThreadDescriptor,
-    /// A thread-local's offset from the thread pointer.
-    ThreadOffset,
-}
-
 /// What an address starts from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Base {
@@ -236,7 +217,7 @@ pub enum Base {
     /// A place in this function, relative to the instruction pointer. Takes no index.
     Label(Label),
     /// The symbol with this number. Takes no index.
-    Symbol(SymbolAccess, u32),
+    Symbol(Access, u32),
 }
 
 /// The address `base + (index << scale) + displacement`.

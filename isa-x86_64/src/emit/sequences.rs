@@ -1,0 +1,247 @@
+//! The pseudo-instructions: calls, x87 operations, wide division and atomic loops.
+
+use super::{Emitter, register};
+use crate::encode::Size::{Long, Quad, Word};
+use crate::encode::opcode::*;
+use crate::encode::{Alu, Base, Condition, Immediate, Mem, Reg, Shift};
+use crate::inst::{Anchor, Form, Helper, Inst, X87};
+use luffer_codegen::{Access, LandingPad, Location, Site};
+use luffer_ir::TrapCode;
+
+/// The x87 instructions that take no memory operand.
+const FADDP: [u8; 2] = [0xde, 0xc1];
+const FSUBP: [u8; 2] = [0xde, 0xe9];
+const FMULP: [u8; 2] = [0xde, 0xc9];
+const FDIVP: [u8; 2] = [0xde, 0xf9];
+const FUCOMIP: [u8; 2] = [0xdf, 0xe9];
+const FDROP: [u8; 2] = [0xdd, 0xd8];
+const FLDZ: [u8; 2] = [0xd9, 0xee];
+
+impl Emitter<'_> {
+    pub(super) fn sequence(&mut self, inst: &Inst, site: &Site<'_>) {
+        let at = site.locations;
+        match inst.form {
+            Form::Divide => {
+                let (size, divisor) = (inst.opcode.size(), self.rm(&inst.place, at));
+                if inst.opcode == IDIV.sized(size) {
+                    self.asm.extend_accumulator(size);
+                } else {
+                    self.asm.zero(Reg::RDX);
+                }
+                self.may_trap(TrapCode(inst.immediate as u32));
+                self.asm.unary(inst.opcode, divisor);
+            }
+            Form::AddThreadOffset => {
+                self.asm.unary(Alu::Add.immediate(Quad), register(at[0]));
+                self.asm.symbol_field(Access::ThreadOffset, inst.immediate as u32, 0);
+            }
+            Form::ThreadAddress => {
+                // Linkers rewrite exactly these 16 bytes, padding prefixes and all.
+                self.asm.bytes(&[0x66]);
+                self.asm.lea(Reg::RDI, Mem::new(Base::Symbol(Access::ThreadDescriptor, inst.immediate as u32), 0));
+                self.asm.bytes(&[0x66, 0x66, 0x48]);
+                self.asm.call_symbol(Helper::ThreadAddress as u32);
+            }
+            Form::X87(operation) => self.x87(operation, at),
+            Form::DivideWide => self.divide_wide(),
+            Form::AtomicLoop(operation) => self.atomic_loop(operation, inst, at),
+            Form::Fence => {
+                // Any locked instruction is a full fence, and a quicker one than `mfence`.
+                let byte_form = Opcode::new(0, 0, 0x83).with_digit(Alu::Or as u8).locked();
+                self.asm.unary_immediate(byte_form, Mem::at(Reg::RSP, 0), Immediate::byte(0));
+            }
+            Form::Alloca => self.alloca(register(at[0]), register(at[1]), register(at[2]), inst.immediate),
+            Form::ReadRegister(from) => self.asm.copy(Quad, register(at[0]), from),
+            Form::WriteStackPointer => self.asm.copy(Quad, Reg::RSP, register(at[0])),
+            Form::TryCall(x87_results) => self.try_call(inst, at, x87_results),
+            Form::TailCall => {
+                self.leave_for_tail_call(inst.immediate);
+                match inst.place.anchor {
+                    Anchor::Symbol => self.asm.jump_symbol(inst.place.id),
+                    _ => self.asm.unary(JUMP, register(at[0])),
+                }
+            }
+            Form::Switch => self.switch(inst, site),
+            Form::IndirectJump => {
+                if self.addresses.is_empty() {
+                    for &target in site.targets {
+                        let label = self.label(target);
+                        self.addresses.push(label);
+                    }
+                }
+                let target = self.rm(&inst.place, at);
+                self.asm.unary(JUMP, target);
+            }
+            Form::Trap => self.trap(TrapCode(inst.immediate as u32)),
+            Form::Unreachable => self.asm.undefined(),
+            form => unreachable!("{form:?} is a single instruction"),
+        }
+    }
+
+    fn call_only(&mut self, inst: &Inst, at: &[Location]) {
+        if inst.place.anchor == Anchor::Symbol {
+            self.asm.call_symbol(inst.place.id);
+        } else {
+            let callee = self.rm(&inst.place, at);
+            self.asm.unary(CALL, callee);
+        }
+    }
+
+    /// Takes back the stack that a callee popped.
+    fn retake(&mut self, popped: i32) {
+        if popped != 0 {
+            self.asm.alu_immediate(Alu::Sub, Quad, Reg::RSP, popped);
+        }
+    }
+
+    pub(super) fn call(&mut self, inst: &Inst, at: &[Location]) {
+        self.call_only(inst, at);
+        self.retake(inst.immediate);
+    }
+
+    /// The landing pad is a second way of returning: it leaves everything as a return would, but for `ecx`.
+    fn try_call(&mut self, inst: &Inst, at: &[Location], x87_results: u8) {
+        self.call_only(inst, at);
+        let (return_offset, done) = (self.asm.offset(), self.asm.new_label());
+        self.asm.zero(Reg::RCX);
+        self.asm.jump(done);
+        self.landing_pads.push(LandingPad { return_offset, pad_offset: self.asm.offset() });
+        self.asm.move_immediate(Reg::RCX, 1);
+        (0..x87_results).for_each(|_| self.asm.bytes(&FLDZ));
+        self.asm.bind(done);
+        self.retake(inst.immediate);
+    }
+
+    fn x87(&mut self, operation: X87, at: &[Location]) {
+        let operand = |index: usize| register(at[index]);
+        let (f32, f64) = ((MOVUPS.scalar(false), FSTP32), (MOVUPS.scalar(true), FSTP64));
+        match operation {
+            X87::Add | X87::Sub | X87::Mul | X87::Div => {
+                self.x87_push(operand(1));
+                self.x87_push(operand(2));
+                self.asm.bytes(match operation {
+                    X87::Add => &FADDP,
+                    X87::Sub => &FSUBP,
+                    X87::Mul => &FMULP,
+                    _ => &FDIVP,
+                });
+                self.x87_pop(operand(0));
+            }
+            X87::Compare | X87::Equality => {
+                self.x87_push(operand(1));
+                self.x87_push(operand(0));
+                self.asm.bytes(&FUCOMIP);
+                self.asm.bytes(&FDROP);
+            }
+            X87::FromF32 | X87::FromF64 | X87::FromI64 => {
+                let (store, load) = match operation {
+                    X87::FromF32 => (MOVUPS_STORE.scalar(false), FLD32),
+                    X87::FromF64 => (MOVUPS_STORE.scalar(true), FLD64),
+                    _ => (STORE.wide(), FILD64),
+                };
+                self.asm.binary(store, operand(1), self.layout.scratch);
+                self.asm.unary(load, self.layout.scratch);
+                self.x87_pop(operand(0));
+            }
+            X87::ToF32 | X87::ToF64 => {
+                let (load, store) = if operation == X87::ToF32 { f32 } else { f64 };
+                self.x87_push(operand(1));
+                self.asm.unary(store, self.layout.scratch);
+                self.asm.binary(load, operand(0), self.layout.scratch);
+            }
+            X87::ToI64 => self.x87_truncate(operand(0), operand(1)),
+            X87::Push => self.x87_push(operand(0)),
+            X87::Pop => self.x87_pop(operand(0)),
+        }
+    }
+
+    fn x87_push(&mut self, value: Reg) {
+        self.asm.binary(MOVUPS_STORE, value, self.layout.scratch);
+        self.asm.unary(FLD80, self.layout.scratch);
+    }
+
+    /// Loads in the two parts that were stored, which the processor can forward.
+    fn x87_pop(&mut self, to: Reg) {
+        self.asm.unary(FSTP80, self.layout.scratch);
+        self.asm.binary(MOVQ, to, self.layout.scratch);
+        self.asm.binary_immediate(PINSRW, to, self.layout.scratch.offset(8), Immediate::byte(4));
+    }
+
+    fn x87_truncate(&mut self, to: Reg, value: Reg) {
+        const ROUND_TO_ZERO: i32 = 0xc00;
+        let (saved, truncating) = (self.layout.scratch.offset(16), self.layout.scratch.offset(18));
+        self.x87_push(value);
+        self.asm.unary(FNSTCW, saved);
+        self.asm.unary(FNSTCW, truncating);
+        self.asm.alu_immediate(Alu::Or, Word, truncating, ROUND_TO_ZERO);
+        self.asm.unary(FLDCW, truncating);
+        self.asm.unary(FISTP64, self.layout.scratch);
+        self.asm.unary(FLDCW, saved);
+        self.asm.binary(LOAD.wide(), to, self.layout.scratch);
+    }
+
+    /// Divides `rsi:rdi` by `r9:r8` into `rdx:rax`, destroying the dividend, `rcx` and `r10`.
+    fn divide_wide(&mut self) {
+        let (low, high, divisor_low, divisor_high) = (Reg::RDI, Reg::RSI, Reg::R8, Reg::R9);
+        let (rax, rcx, rdx, r10) = (Reg::RAX, Reg::RCX, Reg::RDX, Reg::R10);
+        let (large, done) = (self.asm.new_label(), self.asm.new_label());
+        self.asm.binary(TEST.wide(), divisor_high, divisor_high);
+        self.asm.jump_if(Condition::NotEqual, large);
+
+        // A divisor of one digit: long division, in two steps.
+        self.asm.copy(Quad, rax, high);
+        self.asm.zero(rdx);
+        self.may_trap(TrapCode::DIVISION_BY_ZERO);
+        let asm = &mut *self.asm;
+        asm.unary(DIV.wide(), divisor_low);
+        asm.copy(Quad, rcx, rax);
+        asm.copy(Quad, rax, low);
+        asm.unary(DIV.wide(), divisor_low);
+        asm.copy(Quad, rdx, rcx);
+        asm.jump(done);
+
+        // Half the dividend over the divisor's top 64 bits cannot overflow, and is right or one too large.
+        asm.bind(large);
+        asm.binary(BSR.wide(), rcx, divisor_high);
+        asm.alu_immediate(Alu::Xor, Long, rcx, 63);
+        asm.copy(Quad, r10, divisor_high);
+        asm.binary(SHLD_CL.wide(), divisor_low, r10);
+        asm.copy(Quad, rax, low);
+        asm.copy(Quad, rdx, high);
+        asm.binary_immediate(SHRD.wide(), rdx, rax, Immediate::byte(1));
+        asm.shift_immediate(Shift::Right, Quad, rdx, 1);
+        asm.unary(DIV.wide(), r10);
+        asm.alu_immediate(Alu::Xor, Long, rcx, 63);
+        asm.unary(Shift::Right.by_cl(Quad), rax);
+        // Take one off, unless it is zero, and put it back if what remains holds the divisor.
+        asm.alu_immediate(Alu::Sub, Quad, rax, 1);
+        asm.alu_immediate(Alu::AddCarry, Quad, rax, 0);
+        asm.copy(Quad, rcx, rax);
+        asm.copy(Quad, r10, divisor_high);
+        asm.binary(IMUL.wide(), r10, rax);
+        asm.unary(MUL_WIDE.wide(), divisor_low);
+        asm.binary(Alu::Add.load(Quad), rdx, r10);
+        asm.binary(Alu::Sub.load(Quad), low, rax);
+        asm.binary(Alu::SubBorrow.load(Quad), high, rdx);
+        asm.binary(Alu::Compare.load(Quad), low, divisor_low);
+        asm.binary(Alu::SubBorrow.load(Quad), high, divisor_high);
+        asm.copy(Quad, rax, rcx);
+        asm.alu_immediate(Alu::SubBorrow, Quad, rax, -1);
+        asm.zero(rdx);
+        asm.bind(done);
+    }
+
+    fn atomic_loop(&mut self, operation: Alu, inst: &Inst, at: &[Location]) {
+        let (size, new, operand) = (inst.opcode.size(), register(at[1]), register(at[2]));
+        let memory = self.rm(&inst.place, at);
+        self.asm.binary(zero_extend(size), Reg::RAX, memory);
+        let again = self.asm.label_here();
+        self.asm.copy(size, new, Reg::RAX);
+        self.asm.binary(operation.load(size.widened()), new, operand);
+        if inst.immediate != 0 {
+            self.asm.unary(NOT.sized(size.widened()), new);
+        }
+        self.asm.binary(CMPXCHG.sized(size).locked(), new, memory);
+        self.asm.jump_if(Condition::NotEqual, again);
+    }
+}

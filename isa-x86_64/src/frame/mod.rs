@@ -1,0 +1,217 @@
+//! The stack frame: what goes in it, and where.
+//!
+//! ```text
+//! incoming stack arguments
+//! return address
+//! rbp, if it is the frame pointer
+//! callee-saved registers
+//! locals: slots, copies of arguments, the result area, a variadic function's registers
+//! spill slots
+//! scratch memory for x87 operations
+//! outgoing stack arguments                <- rsp
+//! ```
+//!
+//! A [`FramePlan`] places the locals before selection. A [`FrameLayout`] adds what selection and allocation found.
+//! At `-O0` the spill slots go above the locals instead, so that no offset depends on how many there will be.
+
+mod slots;
+
+use crate::abi::{self, Arguments, CALLEE_SAVED, CALLER_SAVED, Passing, Results, SAVE_AREA};
+use crate::encode::{Mem, Reg};
+use crate::environment::Environment;
+use crate::inst::allocated;
+use crate::select::Plan;
+use luffer_codegen::{CodegenError, Frame, RegSet, Registers};
+use luffer_ir::{Cfg, Convention, Flags, InstData, Opcode, Slot};
+
+/// The most bytes of locals and stack arguments. It leaves room for spill slots and displacements in 32 bits.
+const MAX_FRAME: u64 = 1 << 30;
+/// The bytes below the stack pointer that a function which calls nothing may use.
+const RED_ZONE: i32 = 128;
+const SCRATCH: i32 = 32;
+/// Points at the locals when neither the stack pointer nor the frame pointer is at a known distance from them.
+pub(crate) const BASE_POINTER: Reg = Reg::RBX;
+
+/// What selection found that a function needs.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Needs {
+    pub calls: bool,
+    pub scratch: bool,
+    /// Some spill slot may need 16-byte alignment.
+    pub vectors: bool,
+}
+
+impl Needs {
+    /// What to assume before selection.
+    pub const EVERYTHING: Needs = Needs { calls: true, scratch: true, vectors: true };
+}
+
+/// The part of a frame that is known before selection. Offsets count from the start of the locals.
+#[derive(Default)]
+pub(crate) struct FramePlan {
+    slots: slots::Slots,
+    /// Where an aggregate result is put together, or where the address of spilled results is kept.
+    pub results: i32,
+    /// Where aggregates that arrive in registers are stored, 16 bytes each.
+    pub parameter_copies: i32,
+    pub save_area: Option<i32>,
+    locals_size: u64,
+    outgoing_size: u64,
+    alignment: u32,
+    /// How many bytes of stack arguments the function pops.
+    pub popped: i32,
+    /// The stack pointer moves after the prologue.
+    is_dynamic: bool,
+    pub has_frame_pointer: bool,
+    pub has_base_pointer: bool,
+    pub returns_twice: bool,
+    pub allows_sibling_calls: bool,
+}
+
+impl FramePlan {
+    pub fn compute(&mut self, environment: &Environment<'_>, cfg: &Cfg, plan: &Plan) -> Result<(), CodegenError> {
+        let (types, signature) = (&environment.module.types, environment.signature());
+        *self = FramePlan { slots: std::mem::take(&mut self.slots), alignment: 8, ..FramePlan::default() };
+        let (mut is_variadic, mut names_frame) = (false, false);
+        for &inst in &plan.notable {
+            let data = environment.function.data(inst);
+            names_frame |= !data.opcode.is_call();
+            match data.opcode {
+                Opcode::Call | Opcode::TryCall | Opcode::TailCall => self.allow_for_call(environment, data),
+                Opcode::Alloca | Opcode::StackRestore => self.is_dynamic = true,
+                Opcode::FrameAddress => self.has_frame_pointer = true,
+                Opcode::VaStart => is_variadic = true,
+                Opcode::InlineAssembly => return Err(environment.error("inline assembly is not supported yet")),
+                _ => {}
+            }
+        }
+
+        let results = Results::of(types, signature);
+        let (mut arguments, mut copies, mut has_aggregates) = (Arguments::new(results.in_memory()), 0, false);
+        for parameter in &signature.parameters {
+            let in_registers = matches!(arguments.next(types, parameter.ty), Passing::Pieces(_));
+            copies += u64::from(in_registers && parameter.ty.is_aggregate());
+            has_aggregates |= parameter.ty.is_aggregate();
+        }
+        self.results = self.reserve(if matches!(results, Results::Pieces(_) | Results::Spilled) { 16 } else { 0 });
+        self.parameter_copies = self.reserve(16 * copies);
+        self.save_area = is_variadic.then(|| self.reserve(SAVE_AREA as u64));
+        let shares = !environment.is_single_pass() && !self.returns_twice;
+        let (end, alignment) = self.slots.place(environment.function, cfg, plan, shares, self.locals_size);
+        (self.locals_size, self.alignment) = (end, self.alignment.max(alignment));
+
+        let padding = 4 * u64::from(self.alignment);
+        if self.locals_size + self.outgoing_size + arguments.stack + padding > MAX_FRAME {
+            return Err(environment.error(format!("the stack frame is larger than the limit of {MAX_FRAME} bytes")));
+        }
+        self.popped = if signature.convention == Convention::Tail { arguments.stack_size() as i32 } else { 0 };
+        let is_unmeasured = self.alignment > 16 || environment.is_single_pass();
+        self.has_frame_pointer |= self.is_dynamic || is_unmeasured || environment.options.frame_pointers;
+        self.has_base_pointer = self.is_dynamic && is_unmeasured;
+        self.allows_sibling_calls = !(environment.is_single_pass() || names_frame || has_aggregates || self.returns_twice)
+            && self.slots.is_empty()
+            && self.locals_size == 0
+            && !results.in_memory()
+            && signature.convention == Convention::C;
+        Ok(())
+    }
+
+    fn reserve(&mut self, size: u64) -> i32 {
+        self.alignment = self.alignment.max(if size == 0 { 0 } else { 16 });
+        self.locals_size += size;
+        (self.locals_size - size) as i32
+    }
+
+    fn allow_for_call(&mut self, environment: &Environment<'_>, call: &InstData) {
+        let (types, signature) = (&environment.module.types, environment.module.signature(call.signature()));
+        self.returns_twice |= call.flags.has(Flags::RETURNS_TWICE);
+        let arguments = Arguments::after(types, signature);
+        let mut size = arguments.stack_size();
+        if call.opcode == Opcode::TailCall {
+            // The arguments move up from here, and must not land on themselves.
+            size = if size == 0 { 0 } else { 2 * size + 16 };
+        } else {
+            // While the callee has popped its arguments, only a frame pointer finds this frame.
+            self.has_frame_pointer |= size > 0 && signature.convention == Convention::Tail;
+            if signature.results.len() > 1 && matches!(Results::of(types, signature), Results::Spilled) {
+                size += abi::result_offsets(types, signature).last().map_or(0, |last| last.end);
+            }
+        }
+        self.outgoing_size = self.outgoing_size.max(size);
+        self.alignment = self.alignment.max(if size == 0 { 0 } else { arguments.alignment });
+    }
+
+    #[inline]
+    pub fn slot(&self, slot: Slot) -> i32 {
+        self.slots.offset(slot)
+    }
+
+    /// The registers that the allocators may use.
+    pub fn registers(&self) -> Registers {
+        let reserved = [(self.has_frame_pointer, Reg::RBP), (self.has_base_pointer, BASE_POINTER)];
+        let callee_saved = reserved
+            .into_iter()
+            .fold(CALLEE_SAVED, |free, (is_reserved, register)| if is_reserved { free.without(allocated(register)) } else { free });
+        Registers { allocatable: callee_saved | CALLER_SAVED, callee_saved }
+    }
+
+    /// Completes the frame.
+    pub fn layout(&self, needs: Needs, frame: Frame) -> FrameLayout {
+        let saved = if self.has_base_pointer { frame.saved.with(allocated(BASE_POINTER)) } else { frame.saved };
+        let spill_bytes = frame.spill_bytes.unwrap_or(0) as i32;
+        let is_aligned = needs.calls || needs.scratch || self.is_dynamic || (needs.vectors && spill_bytes > 0);
+        let alignment = self.alignment.max(if is_aligned { 16 } else { 8 }) as i32;
+        let outgoing = align(self.outgoing_size as i32, alignment);
+        let above_scratch = outgoing + if needs.scratch { SCRATCH } else { 0 };
+        let locals = align(above_scratch + spill_bytes, self.alignment as i32);
+        let above_locals = locals + self.locals_size as i32;
+        let spills = if frame.spill_bytes.is_some() { above_scratch } else { align(above_locals, 16) };
+
+        let pushed = 8 * (1 + i32::from(self.has_frame_pointer) + saved.len() as i32);
+        let mut layout = FrameLayout { saved, pushed, alignment, outgoing, ..FrameLayout::default() };
+        let size = layout.size_for(above_locals);
+        let is_leaf = !needs.calls && !self.is_dynamic && outgoing == 0 && alignment <= 16;
+        layout.size = if is_leaf { (size - RED_ZONE).max(0) } else { size };
+        let bottom = match () {
+            () if self.has_base_pointer => Mem::at(BASE_POINTER, 0),
+            () if self.is_dynamic => Mem::at(Reg::RBP, 16 - pushed - size),
+            () => Mem::at(Reg::RSP, layout.size - size),
+        };
+        (layout.scratch, layout.spills, layout.locals) = (bottom.offset(outgoing), bottom.offset(spills), bottom.offset(locals));
+        layout
+    }
+}
+
+pub(crate) fn align(offset: i32, alignment: i32) -> i32 {
+    (offset + alignment - 1) & -alignment
+}
+
+/// Where everything is once the prologue has run.
+pub(crate) struct FrameLayout {
+    /// The registers that are pushed, but for the frame pointer.
+    pub saved: RegSet,
+    /// The bytes of the return address and of everything pushed.
+    pub pushed: i32,
+    /// How far the prologue moves the stack pointer below that, before any alignment above 16.
+    pub size: i32,
+    pub alignment: i32,
+    /// The size of the area for stack arguments.
+    pub outgoing: i32,
+    pub scratch: Mem,
+    pub spills: Mem,
+    pub locals: Mem,
+}
+
+impl Default for FrameLayout {
+    fn default() -> FrameLayout {
+        let top = Mem::at(Reg::RSP, 0);
+        FrameLayout { saved: RegSet::EMPTY, pushed: 8, size: 0, alignment: 8, outgoing: 0, scratch: top, spills: top, locals: top }
+    }
+}
+
+impl FrameLayout {
+    /// The size that holds `contents` bytes and leaves the stack pointer aligned.
+    pub fn size_for(&self, contents: i32) -> i32 {
+        align(contents + self.pushed, self.alignment.min(16)) - self.pushed
+    }
+}

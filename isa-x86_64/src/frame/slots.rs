@@ -1,0 +1,178 @@
+//! Places a function's stack slots, letting those that are never alive together share memory.
+//!
+//! A slot's life is flooded forwards from each `lifetime_start` to the next marker, and is summed up as one
+//! interval of the blocks' order. A linear scan over the intervals then deals the slots into bins. The floods have
+//! a budget, past which a slot simply lives throughout. Small bins go first, where displacements are short.
+
+use crate::select::Plan;
+use luffer_ir::{Block, Cfg, Definition, Function, HandleMap, Opcode, Slot, SlotData, Value};
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
+
+/// Flood steps allowed for each block and marker of the function.
+const BUDGET_FACTOR: usize = 32;
+
+/// A block's position, and a place in it: 0 for its start, `u32::MAX` for its end, or a marker's rank.
+type Point = (u32, u32);
+
+#[derive(Clone, Copy)]
+struct Marker {
+    slot: Slot,
+    point: Point,
+    starts: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Life {
+    first: Point,
+    last: Point,
+    slot: Slot,
+}
+
+#[derive(Default)]
+pub(super) struct Slots {
+    /// Each slot's bin, and in the end its offset.
+    offsets: HandleMap<Slot, u32>,
+    lives: Vec<Life>,
+    bins: Vec<(SlotData, u32)>,
+    bin_offsets: Vec<u32>,
+    markers: Vec<Marker>,
+    /// For each block's position, the last slot whose flood entered it.
+    visited: Vec<u32>,
+    pending: Vec<Block>,
+}
+
+const UNUSED: u32 = u32::MAX;
+
+impl Slots {
+    #[inline]
+    pub fn offset(&self, slot: Slot) -> i32 {
+        self.offsets[slot] as i32
+    }
+
+    /// Whether no slot is in use.
+    pub fn is_empty(&self) -> bool {
+        self.lives.is_empty()
+    }
+
+    /// Places the slots in use from offset `start` on, and returns where they end and the alignment they need.
+    pub fn place(&mut self, function: &Function, cfg: &Cfg, plan: &Plan, shares: bool, start: u64) -> (u64, u32) {
+        self.find_used(function, plan);
+        self.bins.clear();
+        if shares && self.lives.len() > 1 && !plan.lifetimes.is_empty() {
+            self.narrow_lives(function, cfg, plan);
+            self.share(function);
+        } else {
+            for (bin, life) in (0..).zip(&self.lives) {
+                self.offsets[life.slot] = bin;
+                self.bins.push((function.slots[life.slot], bin));
+            }
+        }
+
+        self.bins.sort_unstable_by_key(|&(data, bin)| (data.size, bin));
+        self.bin_offsets.resize(self.bins.len(), 0);
+        let (mut end, mut alignment) = (start, 1);
+        for &(data, bin) in &self.bins {
+            let offset = end.next_multiple_of(data.alignment.into());
+            self.bin_offsets[bin as usize] = offset as u32;
+            // The caller refuses a frame long before this bound, which only keeps the sum from overflowing.
+            end = offset.saturating_add(data.size).min(u32::MAX.into());
+            alignment = alignment.max(data.alignment);
+        }
+        for life in &self.lives {
+            self.offsets[life.slot] = self.bin_offsets[self.offsets[life.slot] as usize];
+        }
+        (end, alignment)
+    }
+
+    fn find_used(&mut self, function: &Function, plan: &Plan) {
+        self.lives.clear();
+        self.offsets.reset(function.slots.len(), UNUSED);
+        if function.slots.is_empty() {
+            return;
+        }
+        for value in (0..function.value_count() as u32).map(Value) {
+            if let Definition::Slot(slot, _) = function.definition(value)
+                && plan.is_used(value)
+                && self.offsets[slot] == UNUSED
+            {
+                self.offsets[slot] = self.lives.len() as u32;
+                self.lives.push(Life { first: (0, 0), last: (u32::MAX, 0), slot });
+            }
+        }
+    }
+
+    fn narrow_lives(&mut self, function: &Function, cfg: &Cfg, plan: &Plan) {
+        let mut markers = std::mem::take(&mut self.markers);
+        markers.clear();
+        for (rank, &inst) in (1..).zip(plan.lifetimes.iter().rev()) {
+            if let Definition::Slot(slot, _) = function.definition(function.operands(inst)[0])
+                && self.offsets[slot] != UNUSED
+            {
+                let point = (cfg.position(function.block_of(inst)) as u32, rank);
+                markers.push(Marker { slot, point, starts: function.opcode(inst) == Opcode::LifetimeStart });
+            }
+        }
+        markers.sort_unstable_by_key(|marker| (marker.slot, marker.point));
+        self.visited.clear();
+        self.visited.resize(cfg.order().len(), UNUSED);
+        let mut budget = BUDGET_FACTOR * (cfg.order().len() + markers.len());
+        for own in markers.chunk_by(|a, b| a.slot == b.slot).filter(|own| own.iter().any(|marker| marker.starts)) {
+            if let Some(life) = self.flood(function, cfg, own, &mut budget) {
+                self.lives[self.offsets[life.slot] as usize] = life;
+            }
+        }
+        self.markers = markers;
+    }
+
+    /// The life of the slot with these markers, unless the budget runs out.
+    fn flood(&mut self, function: &Function, cfg: &Cfg, markers: &[Marker], budget: &mut usize) -> Option<Life> {
+        let mut life = Life { first: markers[0].point, last: markers[markers.len() - 1].point, slot: markers[0].slot };
+        self.pending.clear();
+        for in_block in markers.chunk_by(|a, b| a.point.0 == b.point.0) {
+            if let Some(marker) = in_block.last().filter(|marker| marker.starts) {
+                self.pending.push(cfg.order()[marker.point.0 as usize]);
+            }
+        }
+        // The slot is alive at the end of each pending block.
+        while let Some(block) = self.pending.pop() {
+            life.last = life.last.max((cfg.position(block) as u32, u32::MAX));
+            *budget = budget.checked_sub(function.edges(block).len())?;
+            for edge in function.edges(block) {
+                let position = cfg.position(edge.target) as u32;
+                if std::mem::replace(&mut self.visited[position as usize], life.slot.0) != life.slot.0 {
+                    life.first = life.first.min((position, 0));
+                    if markers.binary_search_by_key(&position, |marker| marker.point.0).is_err() {
+                        self.pending.push(edge.target);
+                    }
+                }
+            }
+        }
+        Some(life)
+    }
+
+    /// Gives each slot the smallest free bin that holds it, or else grows the largest.
+    fn share(&mut self, function: &Function) {
+        self.lives.sort_unstable_by_key(|life| (life.first, life.slot));
+        let (mut busy, mut free) = (BinaryHeap::<Reverse<(Point, u32)>>::new(), BTreeSet::new());
+        for life in &self.lives {
+            while let Some(&Reverse((_, bin))) = busy.peek().filter(|busy| busy.0.0 < life.first) {
+                busy.pop();
+                free.insert((self.bins[bin as usize].0.size, bin));
+            }
+            let data = function.slots[life.slot];
+            let chosen = free.range((data.size, 0)..).next().or(free.last()).copied();
+            let bin = chosen.map_or(self.bins.len() as u32, |(_, bin)| bin);
+            match chosen {
+                Some(chosen) => {
+                    free.remove(&chosen);
+                    let shared = &mut self.bins[bin as usize].0;
+                    *shared = SlotData { size: shared.size.max(data.size), alignment: shared.alignment.max(data.alignment) };
+                }
+                None => self.bins.push((data, bin)),
+            }
+            self.offsets[life.slot] = bin;
+            busy.push(Reverse((life.last, bin)));
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! Addresses and constants: how sums become address modes, and how code reaches symbols and thread-locals.
+
+use super::build::{Draft, FRESH, Source, def_in};
+use super::{Selector, ordered_operands};
+use crate::abi::CALLER_SAVED;
+use crate::encode::{Alu, Reg, Size, opcode};
+use crate::inst::{Anchor, Form, Inst, Place};
+use luffer_codegen::{Access, Effects, Kind, Sink, VReg};
+use luffer_ir::{Definition, F32, F64, Function, InstData, Opcode, Symbol, Value};
+
+/// Whether a displacement leaves room in 32 bits for a frame's size, or for the pieces of a wide access.
+#[inline]
+pub(super) fn is_near(displacement: i64) -> bool {
+    displacement.unsigned_abs() < 1 << 29
+}
+
+/// Whether an offset from a symbol is sure to stay within reach of the instruction pointer.
+fn is_near_symbol(offset: i64) -> bool {
+    offset.unsigned_abs() < 1 << 24
+}
+
+/// The shift, if a `shl` or `mul` multiplies by 2, 4 or 8.
+#[inline]
+pub(super) fn scale_of(function: &Function, data: &InstData) -> Option<u8> {
+    if !matches!(data.opcode, Opcode::ShiftLeft | Opcode::Mul) {
+        return None;
+    }
+    match (data.opcode, function.unsigned_constant(ordered_operands(function, data).1)?) {
+        (Opcode::ShiftLeft, count @ 1..=3) => Some(count as u8),
+        (Opcode::Mul, factor @ (2 | 4 | 8)) => Some(factor.trailing_zeros() as u8),
+        _ => None,
+    }
+}
+
+/// The operands of an addition as a base, and an index or a constant.
+#[inline]
+pub(super) fn split_sum(function: &Function, data: &InstData) -> (Value, Value) {
+    let (a, b) = ordered_operands(function, data);
+    let is_scaled = || function.defining_inst(a).is_some_and(|inst| scale_of(function, function.data(inst)).is_some());
+    if data.opcode == Opcode::Add && !function.is_constant(b) && is_scaled() { (b, a) } else { (a, b) }
+}
+
+/// `base + (index << scale) + displacement`, over IR values.
+#[derive(Default)]
+struct Sum {
+    base: Option<Value>,
+    index: Option<Value>,
+    scale: u8,
+    displacement: i64,
+}
+
+impl Sum {
+    /// Adds `value << scale` to the displacement, if it is a constant and there is room.
+    #[inline]
+    fn absorb(&mut self, function: &Function, value: Value, scale: u8) -> bool {
+        let constant = function.signed_constant(value).filter(|&constant| is_near(constant));
+        let total = constant.map(|constant| self.displacement + (constant << scale)).filter(|&total| is_near(total));
+        self.displacement = total.unwrap_or(self.displacement);
+        total.is_some()
+    }
+}
+
+impl<S: Sink<Inst = Inst>> Selector<'_, S> {
+    /// The memory at `pointer + offset`.
+    pub(super) fn memory(&mut self, pointer: Value, offset: i32) -> Source {
+        if !is_near(offset.into()) {
+            let pointer = self.reg(pointer);
+            return Source::at(self.alu_immediate(FRESH, Alu::Add, Size::Quad, pointer, offset));
+        }
+        self.address_mode(Sum { base: Some(pointer), displacement: offset.into(), ..Sum::default() })
+    }
+
+    /// An addition as an address mode.
+    pub(super) fn sum(&mut self, data: &InstData) -> Source {
+        let (base, addend) = split_sum(self.function, data);
+        let mut sum = Sum { base: Some(base), ..Sum::default() };
+        if !sum.absorb(self.function, addend, 0) {
+            sum.index = Some(addend);
+        }
+        self.address_mode(sum)
+    }
+
+    fn address_mode(&mut self, mut sum: Sum) -> Source {
+        self.absorb_base(&mut sum);
+        self.absorb_index(&mut sum);
+        let displacement = sum.displacement;
+        let mut source = match sum.base.map(|base| (base, self.function.definition(base))) {
+            None => Source::frame(Anchor::Absolute, displacement as i32),
+            Some((_, Definition::Slot(slot, offset))) if is_near(offset.saturating_add(displacement)) => {
+                Source::frame(Anchor::Locals, self.frame.slot(slot) + (offset + displacement) as i32)
+            }
+            Some((_, Definition::Symbol(symbol, offset)))
+                if sum.index.is_none()
+                    && is_near_symbol(offset.saturating_add(displacement))
+                    && self.environment.is_direct(symbol) =>
+            {
+                Source::fixed(Place::with_id(Anchor::Symbol, symbol.0, (offset + displacement) as i32))
+            }
+            Some((base, _)) => Source::at(self.reg(base)).offset(displacement as i32),
+        };
+        if let Some(index) = sum.index {
+            (source.index, source.place.scale) = (self.reg(index), sum.scale);
+            if sum.base.is_none() && sum.scale == 1 {
+                // An address with no base always takes four bytes of displacement.
+                source = Source::indexed(source.index, source.index, 0).offset(displacement as i32);
+            }
+        }
+        source
+    }
+
+    #[inline]
+    fn absorb_base(&self, sum: &mut Sum) {
+        while let Some(data) = sum.base.and_then(|base| self.deferred(base)) {
+            if matches!(data.opcode, Opcode::Add | Opcode::PtrAdd) {
+                let (base, addend) = split_sum(self.function, data);
+                if !sum.absorb(self.function, addend, 0) {
+                    if sum.index.is_some() {
+                        return;
+                    }
+                    sum.index = Some(addend);
+                }
+                sum.base = Some(base);
+            } else {
+                if sum.index.is_none() && scale_of(self.function, data).is_some() {
+                    sum.index = sum.base.take();
+                }
+                return;
+            }
+        }
+    }
+
+    #[inline]
+    fn absorb_index(&self, sum: &mut Sum) {
+        while let Some(data) = sum.index.and_then(|index| self.deferred(index)) {
+            match scale_of(self.function, data) {
+                Some(scale) if sum.scale + scale <= 3 => sum.scale += scale,
+                None if data.opcode == Opcode::Add
+                    && sum.absorb(self.function, ordered_operands(self.function, data).1, sum.scale) => {}
+                _ => return,
+            }
+            sum.index = Some(ordered_operands(self.function, data).0);
+        }
+    }
+
+    /// The register of a constant that has none yet.
+    pub(super) fn constant(&mut self, value: Value) -> VReg {
+        let vreg = match self.function.definition(value) {
+            Definition::Constant(bits) => match self.function.type_of(value) {
+                ty @ (F32 | F64) => self.float_bits(ty == F64, bits),
+                _ => self.integer(bits),
+            },
+            Definition::Slot(slot, offset) if is_near(offset) => {
+                self.address_of(Source::frame(Anchor::Locals, self.frame.slot(slot) + offset as i32))
+            }
+            Definition::Symbol(symbol, offset) if is_near_symbol(offset) => self.symbol_address(symbol, offset as i32),
+            // These two take an instruction here, so no other place may use the register.
+            Definition::Slot(slot, offset) => {
+                let base = self.address_of(Source::frame(Anchor::Locals, self.frame.slot(slot)));
+                return self.add_constant(base, offset);
+            }
+            Definition::Symbol(symbol, offset) => {
+                let base = self.symbol_address(symbol, 0);
+                return self.add_constant(base, offset);
+            }
+            _ => {
+                let (form, place) = match self.function.constant_bits(value).expect("a use follows its definition") {
+                    0 => (Form::Integer, Place::constant(Anchor::Absolute, 0)),
+                    u128::MAX => (Form::Ones, Place::constant(Anchor::Absolute, 0)),
+                    _ => (Form::Reg, Place::with_id(Anchor::Wide, value.0, 0)),
+                };
+                self.remade(Kind::Vector128, form, opcode::MOVAPS, place)
+            }
+        };
+        self.values[value].vreg = vreg;
+        vreg
+    }
+
+    /// An `f32` or `f64` with these bits.
+    pub(super) fn float_bits(&mut self, double: bool, bits: u64) -> VReg {
+        let form = if bits == 0 { Form::Integer } else { Form::Reg };
+        let place = Place::constant(if double { Anchor::Bits64 } else { Anchor::Bits32 }, bits);
+        self.remade(Kind::Float, form, opcode::MOVUPS.scalar(double), place)
+    }
+
+    pub(super) fn add_constant(&mut self, base: VReg, offset: i64) -> VReg {
+        match i32::try_from(offset) {
+            Ok(0) => base,
+            Ok(offset) => self.alu_immediate(FRESH, Alu::Add, Size::Quad, base, offset),
+            Err(_) => {
+                let offset = self.integer(offset as u64);
+                self.alu(FRESH, Alu::Add, Size::Quad, base, offset)
+            }
+        }
+    }
+
+    fn symbol_address(&mut self, symbol: Symbol, offset: i32) -> VReg {
+        if self.environment.is_direct(symbol) {
+            return self.address_of(Source::fixed(Place::with_id(Anchor::Symbol, symbol.0, offset)));
+        }
+        let place = Place::with_id(Anchor::Got, symbol.0, 0);
+        self.remade_by(Kind::Int64, Inst { place, immediate: offset, ..Inst::of(Form::GotAddress) })
+    }
+
+    pub(super) fn thread_local(&mut self, constant: Value) -> VReg {
+        let Definition::Symbol(symbol, offset) = self.function.definition(constant) else {
+            unreachable!("the operand of `thread_local` is a symbol")
+        };
+        let model = self.environment.options.relocation_model.thread_access(self.environment.module, symbol);
+        let address = if model == Access::ThreadDescriptor {
+            let address = self.fresh(Kind::Int64);
+            let draft = Draft::of(Form::ThreadAddress).immediate(symbol.0 as i32).with(def_in(address, Reg::RAX));
+            self.sink.inst_with(draft.inst, draft.operands(), Effects::call(CALLER_SAVED));
+            self.needs.calls = true;
+            address
+        } else {
+            let thread = self.compute(FRESH, opcode::LOAD.wide(), Size::Quad, Source::frame(Anchor::Thread, 0));
+            if model == Access::ThreadOffset {
+                let address = self.fresh(Kind::Int64);
+                let draft = Draft::of(Form::AddThreadOffset).immediate(symbol.0 as i32);
+                self.emit(draft.tied(address, thread));
+                address
+            } else {
+                let entry = Source::fixed(Place::with_id(Anchor::ThreadOffsetInGot, symbol.0, 0));
+                self.alu(FRESH, Alu::Add, Size::Quad, thread, entry)
+            }
+        };
+        self.add_constant(address, offset)
+    }
+}

@@ -1,0 +1,504 @@
+//! The vocabulary of the rules: machine instructions over virtual registers.
+//!
+//! A helper that takes `to` defines that register, or a new one if it is [`FRESH`], and returns it. Integers
+//! narrower than their register have unspecified upper bits, unless the register's [`Facts`] say otherwise.
+
+use super::Selector;
+use crate::encode::{Alu, Condition, Opcode, Reg, Shift, Size, opcode};
+use crate::inst::{Anchor, Form, Inst, Place, Then, allocated};
+use luffer_codegen::{Effects, Kind, Operand, Sink, VReg};
+
+/// Asks a helper to make the register that it defines.
+pub(super) const FRESH: VReg = VReg::NONE;
+
+/// What is known of a virtual register.
+#[derive(Clone, Copy)]
+pub(super) struct Facts {
+    pub kind: Kind,
+    /// Of the bits that its kind keeps, all from this one up are zero.
+    pub significant: u8,
+}
+
+/// An `r/m` operand with its virtual registers.
+#[derive(Clone, Copy)]
+pub(super) struct Source {
+    pub place: Place,
+    pub base: VReg,
+    pub index: VReg,
+}
+
+impl Source {
+    /// A place that needs no register.
+    #[inline]
+    pub const fn fixed(place: Place) -> Source {
+        Source { place, base: VReg::NONE, index: VReg::NONE }
+    }
+
+    /// A place in the frame.
+    #[inline]
+    pub const fn frame(anchor: Anchor, offset: i32) -> Source {
+        Source::fixed(Place::new(anchor, offset))
+    }
+
+    /// The memory at the address in `base`.
+    #[inline]
+    pub const fn at(base: VReg) -> Source {
+        Source { place: Place::new(Anchor::Register, 0), base, index: VReg::NONE }
+    }
+
+    /// The address `base + (index << scale)`.
+    pub const fn indexed(base: VReg, index: VReg, scale: u8) -> Source {
+        Source { place: Place { scale, ..Place::new(Anchor::Register, 0) }, base, index }
+    }
+
+    /// A vector constant with `bits` in both halves.
+    pub const fn mask(bits: u64) -> Source {
+        Source::fixed(Place::constant(Anchor::BothHalves, bits))
+    }
+
+    /// The memory `bytes` further on.
+    #[inline]
+    pub const fn offset(mut self, bytes: i32) -> Source {
+        self.place.displacement += bytes;
+        self
+    }
+
+    #[inline]
+    pub fn is_memory(&self) -> bool {
+        self.place.anchor != Anchor::Operand
+    }
+}
+
+impl From<VReg> for Source {
+    #[inline]
+    fn from(vreg: VReg) -> Source {
+        Source { place: Place::new(Anchor::Operand, 0), base: vreg, index: VReg::NONE }
+    }
+}
+
+/// An instruction with its operands, being put together.
+#[derive(Clone, Copy)]
+pub(super) struct Draft {
+    pub inst: Inst,
+    operands: [Operand; 6],
+    count: u8,
+    needs_frame: bool,
+}
+
+impl Draft {
+    #[inline(always)]
+    pub fn new(form: Form, opcode: Opcode) -> Draft {
+        let needs_frame = matches!(form, Form::X87(_));
+        Draft { inst: Inst::new(form, opcode), operands: [Operand::read(VReg::NONE); 6], count: 0, needs_frame }
+    }
+
+    /// For a form that picks its own opcode.
+    #[inline(always)]
+    pub fn sized(form: Form, size: Size) -> Draft {
+        Draft::new(form, opcode::LOAD.sized(size))
+    }
+
+    #[inline(always)]
+    pub fn of(form: Form) -> Draft {
+        Draft::new(form, opcode::LOAD)
+    }
+
+    #[inline(always)]
+    pub fn with(mut self, operand: Operand) -> Draft {
+        self.operands[usize::from(self.count)] = operand;
+        self.count += 1;
+        self
+    }
+
+    #[inline(always)]
+    pub fn read(self, vreg: VReg) -> Draft {
+        self.with(Operand::read(vreg))
+    }
+
+    #[inline(always)]
+    pub fn def(self, vreg: VReg) -> Draft {
+        self.with(Operand::def(vreg))
+    }
+
+    /// Defines `to` in the register of `from`.
+    #[inline(always)]
+    pub fn tied(self, to: VReg, from: VReg) -> Draft {
+        self.with(Operand::def(to).reuse(self.count + 1)).read(from)
+    }
+
+    #[inline(always)]
+    pub fn immediate(mut self, immediate: i32) -> Draft {
+        self.inst.immediate = immediate;
+        self
+    }
+
+    #[inline(always)]
+    pub fn then(mut self, then: Then) -> Draft {
+        self.inst.then = then;
+        self
+    }
+
+    /// Adds the `rm` operand. A value may be read from its spill slot.
+    #[inline(always)]
+    pub fn rm(self, source: impl Into<Source>) -> Draft {
+        self.rm_as(source.into(), |vreg| Operand::read(vreg).or_memory(), Operand::read)
+    }
+
+    /// Adds the `rm` operand of an opcode that would read more than a spill slot holds.
+    #[inline(always)]
+    pub fn rm_unspilled(self, source: impl Into<Source>) -> Draft {
+        self.rm_as(source.into(), Operand::read, Operand::read)
+    }
+
+    /// Adds the `rm` operand, making the operand of a value with `value` and those of an address with `address`.
+    #[inline(always)]
+    pub fn rm_as(mut self, source: Source, value: fn(VReg) -> Operand, address: fn(VReg) -> Operand) -> Draft {
+        self.inst.place = Place { first: self.count, ..source.place };
+        match source.place.anchor {
+            Anchor::Operand => return self.with(value(source.base)),
+            Anchor::Register => self = self.with(address(source.base)),
+            Anchor::Locals | Anchor::Outgoing => self.needs_frame = true,
+            _ => {}
+        }
+        if source.place.scale == Place::NO_INDEX { self } else { self.with(address(source.index)) }
+    }
+
+    /// Makes the operand that is added next the `rm` operand.
+    #[inline(always)]
+    pub fn rm_next(mut self) -> Draft {
+        self.inst.place.first = self.count;
+        self
+    }
+
+    #[inline(always)]
+    pub fn operands(&self) -> &[Operand] {
+        &self.operands[..usize::from(self.count)]
+    }
+
+    #[inline(always)]
+    pub fn effects(&self) -> Effects {
+        Effects { needs_frame: self.needs_frame, ..Effects::NONE }
+    }
+}
+
+/// An instruction that sets the flags, and the condition on them that stands for "true".
+#[derive(Clone, Copy)]
+pub(super) struct Test {
+    pub draft: Draft,
+    pub condition: Condition,
+}
+
+impl Test {
+    /// A test of the flags that the last instruction kept.
+    pub fn kept(condition: Condition) -> Test {
+        Test { draft: Draft::of(Form::Nothing), condition }
+    }
+
+    /// Compares with zero.
+    #[inline]
+    pub fn zero(size: Size, source: impl Into<Source>, condition: Condition) -> Test {
+        Test { draft: Draft::sized(Form::CompareZero, size).rm(source), condition }
+    }
+
+    /// Compares with a constant.
+    #[inline]
+    pub fn immediate(size: Size, source: impl Into<Source>, condition: Condition, value: i32) -> Test {
+        Test { draft: Draft::sized(Form::AluImmediate(Alu::Compare), size).rm(source).immediate(value), condition }
+    }
+
+    /// Compares two values.
+    #[inline]
+    pub fn compare(size: Size, a: VReg, condition: Condition, b: impl Into<Source>) -> Test {
+        Test { draft: Draft::new(Form::Reg, Alu::Compare.load(size)).read(a).rm(b), condition }
+    }
+
+    pub fn negated(self) -> Test {
+        Test { condition: self.condition.negated(), ..self }
+    }
+}
+
+pub(super) fn read_in(vreg: VReg, register: Reg) -> Operand {
+    Operand::read(vreg).fixed(allocated(register))
+}
+
+pub(super) fn def_in(vreg: VReg, register: Reg) -> Operand {
+    Operand::def(vreg).fixed(allocated(register))
+}
+
+impl<S: Sink<Inst = Inst>> Selector<'_, S> {
+    #[inline(always)]
+    pub(super) fn emit(&mut self, draft: Draft) {
+        self.push(&draft);
+    }
+
+    #[inline(never)]
+    fn push(&mut self, draft: &Draft) {
+        self.sink.inst_with(draft.inst, draft.operands(), draft.effects());
+    }
+
+    #[inline]
+    pub(super) fn fresh(&mut self, kind: Kind) -> VReg {
+        self.facts.push(Facts { kind, significant: 64 });
+        self.sink.new_vreg(kind)
+    }
+
+    #[inline]
+    pub(super) fn or_fresh(&mut self, to: VReg, kind: Kind) -> VReg {
+        if to == FRESH { self.fresh(kind) } else { to }
+    }
+
+    /// The integer register that an operation of `size` defines, given that `significant` bits at most are set.
+    #[inline]
+    pub(super) fn written(&mut self, to: VReg, size: Size, significant: u32) -> VReg {
+        let to = self.or_fresh(to, Kind::Int64);
+        // Byte and word operations leave the rest of the register as it was.
+        self.facts[to.index()].significant = if size < Size::Long { 64 } else { significant.min(size.bits()) as u8 };
+        to
+    }
+
+    #[inline]
+    pub(super) fn kind(&self, vreg: VReg) -> Kind {
+        self.facts[vreg.index()].kind
+    }
+
+    #[inline]
+    pub(super) fn significant(&self, source: impl Into<Source>) -> u32 {
+        let source = source.into();
+        if source.is_memory() { 64 } else { self.facts[source.base.index()].significant.into() }
+    }
+
+    /// A value that the allocators make wherever they need it.
+    #[inline]
+    pub(super) fn remade(&mut self, kind: Kind, form: Form, opcode: Opcode, place: Place) -> VReg {
+        self.remade_by(kind, Inst { place, ..Inst::new(form, opcode) })
+    }
+
+    #[inline]
+    pub(super) fn remade_by(&mut self, kind: Kind, inst: Inst) -> VReg {
+        self.facts.push(Facts { kind, significant: 64 });
+        self.sink.constant(kind, inst, matches!(inst.place.anchor, Anchor::Locals | Anchor::Outgoing))
+    }
+
+    pub(super) fn integer(&mut self, bits: u64) -> VReg {
+        let vreg = self.remade(Kind::Int64, Form::Integer, opcode::LOAD, Place::constant(Anchor::Absolute, bits));
+        self.written(vreg, Size::Quad, 64 - bits.leading_zeros())
+    }
+
+    /// A definition tied to the next operand, which may stay in its spill slot if `size` fills that.
+    #[inline]
+    fn updated(&self, to: VReg, size: Size) -> Operand {
+        let fills = size == Size::Quad || (size == Size::Long && self.kind(to) == Kind::Int32);
+        if fills { Operand::def(to).or_memory() } else { Operand::def(to) }
+    }
+
+    /// `opcode to, source`, for an integer result of `size`.
+    #[inline]
+    pub(super) fn compute(&mut self, to: VReg, opcode: Opcode, size: Size, source: impl Into<Source>) -> VReg {
+        let to = self.written(to, size, 64);
+        self.emit(Draft::new(Form::Reg, opcode).def(to).rm(source));
+        to
+    }
+
+    pub(super) fn alu(&mut self, to: VReg, operation: Alu, size: Size, a: VReg, b: impl Into<Source>) -> VReg {
+        let b = b.into();
+        let significant = match operation {
+            Alu::And => self.significant(a).min(self.significant(b)),
+            Alu::Or | Alu::Xor => self.significant(a).max(self.significant(b)),
+            Alu::Add => self.significant(a).max(self.significant(b)) + 1,
+            _ => 64,
+        };
+        let to = self.written(to, size, significant);
+        let updated = self.updated(to, size);
+        let (form, result) = match operation {
+            _ if b.is_memory() => (Form::Alu(operation), Operand::def(to).reuse(1)),
+            Alu::Add => (Form::Add, updated.near(1).commutable()),
+            Alu::And | Alu::Or | Alu::Xor => (Form::Alu(operation), updated.reuse(1).commutable()),
+            _ => (Form::Alu(operation), updated.reuse(1)),
+        };
+        self.emit(Draft::sized(form, size).with(result).read(a).rm(b));
+        to
+    }
+
+    pub(super) fn alu_immediate(&mut self, to: VReg, operation: Alu, size: Size, a: VReg, value: i32) -> VReg {
+        let width = 64 - size.zero_extend(value.into()).leading_zeros();
+        let significant = match operation {
+            Alu::And => self.significant(a).min(width),
+            Alu::Or | Alu::Xor => self.significant(a).max(width),
+            _ => 64,
+        };
+        let to = self.written(to, size, significant);
+        let (form, result) = match operation {
+            Alu::Add => (Form::AddImmediate, self.updated(to, size).near(1)),
+            _ => (Form::AluImmediate(operation), self.updated(to, size).reuse(1)),
+        };
+        self.emit(Draft::sized(form, size).with(result).read(a).immediate(value));
+        to
+    }
+
+    /// `neg` or `not`.
+    pub(super) fn modify(&mut self, to: VReg, opcode: Opcode, size: Size, a: VReg) -> VReg {
+        let to = self.written(to, size, 64);
+        self.emit(Draft::new(Form::Digit, opcode.sized(size)).with(self.updated(to, size).reuse(1)).read(a));
+        to
+    }
+
+    pub(super) fn shift_immediate(&mut self, to: VReg, shift: Shift, size: Size, a: VReg, count: u32) -> VReg {
+        let significant = match shift {
+            Shift::Right => self.significant(a).min(size.bits()).saturating_sub(count),
+            Shift::Left => self.significant(a) + count,
+            _ => 64,
+        };
+        let to = self.written(to, size, significant);
+        let (form, result) = match (shift, count) {
+            (Shift::Left, 1..=3) => (Form::Scale, Operand::def(to).near(1)),
+            _ => (Form::Shift(shift), self.updated(to, size).reuse(1)),
+        };
+        self.emit(Draft::sized(form, size).with(result).read(a).immediate(count as i32));
+        to
+    }
+
+    /// Shifts by the low five bits of `count`, or six for 64 bits.
+    pub(super) fn shift(&mut self, to: VReg, shift: Shift, size: Size, a: VReg, count: VReg) -> VReg {
+        let to = self.written(to, size, if shift == Shift::Right { self.significant(a) } else { 64 });
+        let vex = match shift {
+            Shift::Left => Some(opcode::SHLX),
+            Shift::Right => Some(opcode::SHRX),
+            Shift::RightSigned => Some(opcode::SARX),
+            _ => None,
+        };
+        match vex.filter(|_| self.environment.features.bmi2 && size >= Size::Long) {
+            Some(vex) => self.emit(Draft::new(Form::Vex, vex.sized(size)).def(to).read(count).rm(a)),
+            None => self.emit(Draft::new(Form::Digit, shift.by_cl(size)).tied(to, a).with(read_in(count, Reg::RCX))),
+        }
+        to
+    }
+
+    pub(super) fn multiply(&mut self, to: VReg, size: Size, a: VReg, b: impl Into<Source>) -> VReg {
+        let (to, b) = (self.written(to, size, 64), b.into());
+        let result = if b.is_memory() { Operand::def(to).reuse(1) } else { Operand::def(to).reuse(1).commutable() };
+        self.emit(Draft::new(Form::Reg, opcode::IMUL.sized(size)).with(result).read(a).rm(b));
+        to
+    }
+
+    /// The one-operand `mul` or `imul`, with the low and high halves that it will define.
+    pub(super) fn widening_multiply(&mut self, signed: bool, size: Size, a: VReg, b: VReg) -> (Draft, VReg, VReg) {
+        let (low, high) = (self.written(FRESH, size, 64), self.written(FRESH, size, 64));
+        let draft = Draft::new(Form::Digit, if signed { opcode::IMUL_WIDE } else { opcode::MUL_WIDE }.sized(size));
+        let draft = draft.with(def_in(low, Reg::RAX)).with(def_in(high, Reg::RDX)).with(read_in(a, Reg::RAX));
+        (draft.rm(b), low, high)
+    }
+
+    /// Whether a register already holds its low `from` bits extended with zeros to `size`.
+    #[inline]
+    pub(super) fn is_zero_extended(&self, vreg: VReg, from: Size, size: Size) -> bool {
+        self.significant(vreg) <= from.bits() && (size < Size::Quad || self.kind(vreg) == Kind::Int64)
+    }
+
+    /// Loads or copies `from` bits into a register that is otherwise zero.
+    #[inline]
+    pub(super) fn move_zero_extended(&mut self, to: VReg, from: Size, source: impl Into<Source>) -> VReg {
+        let (source, to) = (source.into(), self.written(to, Size::Quad, from.bits()));
+        let result = if source.is_memory() { Operand::def(to) } else { Operand::def(to).near(1) };
+        self.emit(Draft::new(Form::Reg, opcode::zero_extend(from)).with(result).rm(source));
+        to
+    }
+
+    /// The low `from` bits of `source`, extended to `size`, which is at least 32 bits.
+    pub(super) fn extend(&mut self, signed: bool, from: Size, size: Size, source: impl Into<Source>) -> VReg {
+        let source = source.into();
+        if !source.is_memory() {
+            let is_extended = self.is_zero_extended(source.base, from, size);
+            if from >= size || (is_extended && (!signed || self.significant(source) < from.bits())) {
+                return source.base;
+            }
+        }
+        if signed {
+            self.compute(FRESH, opcode::sign_extend(from, size), size, source)
+        } else {
+            self.move_zero_extended(FRESH, from, source)
+        }
+    }
+
+    /// The address of some memory.
+    pub(super) fn address_of(&mut self, memory: Source) -> VReg {
+        let Place { anchor, scale, displacement, .. } = memory.place;
+        let place = Place { may_fault: false, ..memory.place };
+        match (anchor, scale, displacement) {
+            (Anchor::Register, Place::NO_INDEX, 0) => memory.base,
+            (Anchor::Locals | Anchor::Incoming | Anchor::Outgoing | Anchor::Symbol, Place::NO_INDEX, _) => {
+                self.remade(Kind::Int64, Form::Reg, opcode::LEA.wide(), place)
+            }
+            _ => self.compute(FRESH, opcode::LEA.wide(), Size::Quad, Source { place, ..memory }),
+        }
+    }
+
+    /// 1 if the test holds, and 0 if not.
+    pub(super) fn set(&mut self, to: VReg, test: Test) -> VReg {
+        let to = self.written(to, Size::Quad, 1);
+        self.emit(test.draft.then(Then::Set(test.condition)).def(to));
+        to
+    }
+
+    /// `if_true` if the test holds, and otherwise `if_false`, whose register it would best take.
+    pub(super) fn choose(&mut self, to: VReg, test: Test, size: Size, if_true: VReg, if_false: VReg) -> VReg {
+        let to = match self.kind(if_true) {
+            Kind::Int32 | Kind::Int64 => {
+                self.written(to, size.widened(), self.significant(if_true).max(self.significant(if_false)))
+            }
+            kind => self.or_fresh(to, kind.min(self.kind(if_false))),
+        };
+        let then = if size == Size::Quad { Then::SelectWide(test.condition) } else { Then::Select(test.condition) };
+        let result = Operand::def(to).near(test.draft.count + 2);
+        self.emit(test.draft.then(then).with(result).read(if_true).read(if_false));
+        to
+    }
+
+    /// `opcode a, b` on whole vector registers, whose result has the kind of `a`.
+    pub(super) fn packed(&mut self, opcode: Opcode, a: VReg, b: impl Into<Source>) -> VReg {
+        let (to, b) = (self.fresh(self.kind(a)), b.into());
+        let draft = Draft::new(Form::Reg, opcode).tied(to, a);
+        let fills = b.is_memory() || self.kind(b.base) == Kind::Vector128;
+        self.emit(if fills { draft.rm(b) } else { draft.rm_unspilled(b) });
+        to
+    }
+
+    /// Copies the low 32 or 64 bits of a general register to a vector register of `kind`, and clears the rest.
+    pub(super) fn move_to_vector(&mut self, kind: Kind, size: Size, source: impl Into<Source>) -> VReg {
+        let to = self.fresh(kind);
+        self.emit(Draft::new(Form::Reg, opcode::MOVD_TO_VECTOR.sized(size)).def(to).rm(source));
+        to
+    }
+
+    /// Copies the low 32 or 64 bits of a vector register to a general one.
+    pub(super) fn move_from_vector(&mut self, size: Size, vector: VReg) -> VReg {
+        let to = self.written(FRESH, size, 64);
+        self.emit(Draft::new(Form::Reg, opcode::MOVD_FROM_VECTOR.sized(size)).read(vector).rm_next().def(to));
+        to
+    }
+
+    /// One of the eight 16-bit lanes of a vector register.
+    pub(super) fn extract_word(&mut self, vector: VReg, lane: u32) -> VReg {
+        let to = self.written(FRESH, Size::Long, 16);
+        self.emit(Draft::new(Form::RegByte, opcode::PEXTRW).def(to).rm_unspilled(vector).immediate(lane as i32));
+        to
+    }
+
+    /// A vector with one 16-bit lane replaced.
+    pub(super) fn insert_word(&mut self, vector: VReg, lane: u32, word: impl Into<Source>) -> VReg {
+        let to = self.fresh(Kind::Vector128);
+        self.emit(Draft::new(Form::RegByte, opcode::PINSRW).tied(to, vector).rm(word).immediate(lane as i32));
+        to
+    }
+
+    /// `pshufd` or one of its kind, with four lane numbers.
+    pub(super) fn permute(&mut self, opcode: Opcode, vector: VReg, lanes: [u8; 4]) -> VReg {
+        let to = self.fresh(Kind::Vector128);
+        self.emit(Draft::new(Form::RegByte, opcode).def(to).rm_unspilled(vector).immediate(lane_order(lanes)));
+        to
+    }
+}
+
+/// The immediate that picks these four lanes.
+pub(super) fn lane_order(lanes: [u8; 4]) -> i32 {
+    lanes.iter().rev().fold(0, |order, &lane| order << 2 | i32::from(lane & 3))
+}

@@ -1,0 +1,205 @@
+//! Rules for conversions between integers and floats. All round once, and none calls a library.
+
+use super::build::{Draft, FRESH, Source, Test};
+use super::wide::Pair;
+use super::{Selector, kind_of, size_of};
+use crate::encode::Size::{Long, Quad};
+use crate::encode::{Alu, Condition, Shift, Size, opcode};
+use crate::inst::{Form, Inst, X87};
+use luffer_codegen::{Kind, Operand, Sink, VReg};
+use luffer_ir::{F32, F64, F80, Flags, FloatCondition, I128, InstData, Opcode, Type, Value};
+
+impl<S: Sink<Inst = Inst>> Selector<'_, S> {
+    pub(super) fn convert_float(&mut self, from: Type, to: Type, a: VReg) -> VReg {
+        if from == to {
+            return a;
+        }
+        let result = self.fresh(kind_of(to));
+        let draft = match (from, to) {
+            (F32, F80) => self.x87(X87::FromF32),
+            (_, F80) => self.x87(X87::FromF64),
+            (F80, F32) => self.x87(X87::ToF32),
+            (F80, _) => self.x87(X87::ToF64),
+            _ => Draft::new(Form::Merge, opcode::CVTPS2PD.scalar(from == F64)),
+        };
+        self.emit(draft.with(Operand::def(result).near(1)).rm_unspilled(a));
+        result
+    }
+
+    /// A float of any type, from a number that an `f64` holds exactly.
+    fn float(&mut self, ty: Type, value: f64) -> VReg {
+        let bits = if ty == F32 { (value as f32).to_bits().into() } else { value.to_bits() };
+        let constant = self.float_bits(ty != F32, bits);
+        if ty == F80 { self.convert_float(F64, F80, constant) } else { constant }
+    }
+
+    /// Rounds a signed integer of 32 or 64 bits, or for an `f80` of 64.
+    fn signed_to_float(&mut self, ty: Type, size: Size, a: VReg) -> VReg {
+        let to = self.fresh(kind_of(ty));
+        let draft = match ty {
+            F80 => self.x87(X87::FromI64).def(to).read(a),
+            _ => Draft::new(Form::Merge, opcode::CVTSI2SS.scalar(ty == F64).sized(size)).def(to).rm(a),
+        };
+        self.emit(draft);
+        to
+    }
+
+    fn unsigned_to_float(&mut self, ty: Type, a: VReg) -> VReg {
+        if self.significant(a) < 64 {
+            return self.signed_to_float(ty, Quad, a);
+        }
+        let is_large = Test::zero(Quad, a, Condition::Sign);
+        if ty == F80 {
+            let (wrapped, modulus) = (self.signed_to_float(ty, Quad, a), self.float(ty, 2f64.powi(64)));
+            let large = self.float_arithmetic(FRESH, Opcode::FloatAdd, ty, wrapped, modulus.into());
+            return self.choose(FRESH, is_large, Long, large, wrapped);
+        }
+        // A large number is halved first. Its lowest bit stays, since it may decide the rounding.
+        let lowest = self.alu_immediate(FRESH, Alu::And, Long, a, 1);
+        let half = self.shift_immediate(FRESH, Shift::Right, Quad, a, 1);
+        let half = self.alu(FRESH, Alu::Or, Quad, half, lowest);
+        let fitting = self.choose(FRESH, is_large.negated(), Quad, a, half);
+        let rounded = self.signed_to_float(ty, Quad, fitting);
+        let doubled = self.float_arithmetic(FRESH, Opcode::FloatAdd, ty, rounded, rounded.into());
+        self.choose(FRESH, is_large, Long, doubled, rounded)
+    }
+
+    /// Selects `sitof` or `uitof`.
+    pub(super) fn integer_to_float(&mut self, data: &InstData, ty: Type) -> VReg {
+        let (signed, operand) = (data.opcode == Opcode::SignedToFloat, data.operand(0));
+        if self.function.type_of(operand) == I128 {
+            let a = self.pair(operand);
+            return self.wide_to_float(signed, ty, a);
+        }
+        let (from, a) = (size_of(self.function.type_of(operand)), self.reg(operand));
+        let size = if ty == F80 || (!signed && from == Long) { Quad } else { from.widened() };
+        let a = self.extend(signed, from, size, a);
+        if !signed && from == Quad { self.unsigned_to_float(ty, a) } else { self.signed_to_float(ty, size, a) }
+    }
+
+    fn wide_to_float(&mut self, signed: bool, ty: Type, a: Pair) -> VReg {
+        if ty == F80 {
+            // Both halves and the product are exact, so only the sum rounds.
+            let high = if signed { self.signed_to_float(ty, Quad, a.high) } else { self.unsigned_to_float(ty, a.high) };
+            let (low, modulus) = (self.unsigned_to_float(ty, a.low), self.float(ty, 2f64.powi(64)));
+            let high = self.float_arithmetic(FRESH, Opcode::FloatMul, ty, high, modulus.into());
+            return self.float_arithmetic(FRESH, Opcode::FloatAdd, ty, high, low.into());
+        }
+        // Rounds the top 63 bits, with a sticky bit for the rest, and scales by a signed power of two.
+        let sign = signed.then(|| self.sign_of(a.high));
+        let magnitude = sign.map_or(a, |sign| self.with_sign(a, sign));
+        let zeros = self.wide_count(Opcode::LeadingZeros, magnitude);
+        let Pair { low, high } = self.wide_shift(Shift::Left, magnitude, zeros);
+        let lowest = self.alu_immediate(FRESH, Alu::And, Long, high, 1);
+        let rest = self.alu(FRESH, Alu::Or, Quad, low, lowest);
+        let sticky = self.set(FRESH, Test::zero(Quad, rest, Condition::NotEqual));
+        let top = self.shift_immediate(FRESH, Shift::Right, Quad, high, 1);
+        let top = self.alu(FRESH, Alu::Or, Quad, top, sticky);
+        let rounded = self.signed_to_float(ty, Quad, top);
+
+        let (size, bias, fraction_bits) = if ty == F64 { (Quad, 1023, 52) } else { (Long, 127, 23) };
+        let biased = self.integer(bias + 65);
+        let exponent = self.alu(FRESH, Alu::Sub, Long, biased, zeros);
+        let mut scale = self.shift_immediate(FRESH, Shift::Left, size, exponent, fraction_bits);
+        if let Some(sign) = sign {
+            let sign = self.shift_immediate(FRESH, Shift::Left, size, sign, size.bits() - 1);
+            scale = self.alu(FRESH, Alu::Or, size, scale, sign);
+        }
+        let scale = self.move_to_vector(Kind::Float, size, scale);
+        self.float_arithmetic(FRESH, Opcode::FloatMul, ty, rounded, scale.into())
+    }
+
+    /// Drops the fraction, giving the minimum of `size` when out of range.
+    fn truncate(&mut self, ty: Type, size: Size, a: VReg) -> VReg {
+        if ty != F80 {
+            return self.compute(FRESH, opcode::CVTTSS2SI.scalar(ty == F64).sized(size), size, a);
+        }
+        let to = self.fresh(Kind::Int64);
+        let draft = self.x87(X87::ToI64).def(to).read(a);
+        self.emit(draft);
+        to
+    }
+
+    /// Selects `ftosi` or `ftoui`.
+    pub(super) fn float_to_integer(&mut self, data: &InstData, result: Value) {
+        let (signed, to) = (data.opcode == Opcode::FloatToSigned, self.function.type_of(result));
+        let (ty, a) = (self.function.type_of(data.operand(0)), self.reg(data.operand(0)));
+        let mut converted = match (to, signed) {
+            (I128, _) => self.float_to_wide(ty, a),
+            _ => Pair { low: self.float_to_register(signed, ty, size_of(to), a), high: VReg::NONE },
+        };
+        if !data.flags.has(Flags::IN_RANGE) {
+            let bits = to.bits() - u32::from(signed);
+            let greatest = u128::MAX >> (128 - bits);
+            let (above, least) = (2f64.powi(bits as i32), if signed { -(2f64.powi(bits as i32)) } else { 0.0 });
+            let (above, least) = (self.float(ty, above), self.float(ty, least));
+            let bounds = [
+                (FloatCondition::GreaterOrEqual, above, greatest),
+                (FloatCondition::NotGreater, least, if signed { !greatest & to.mask() } else { 0 }),
+                (FloatCondition::Unordered, a, 0),
+            ];
+            for (condition, bound, value) in bounds {
+                let (test, value) = (self.float_test(ty, a, condition, bound.into()), self.wide_integer(value));
+                converted.low = self.choose(FRESH, test, size_of(to), value.low, converted.low);
+                if to == I128 {
+                    converted.high = self.choose(FRESH, test, Quad, value.high, converted.high);
+                }
+            }
+        }
+        if to == I128 { self.bind_pair(result, converted) } else { self.bind(result, converted.low) }
+    }
+
+    fn float_to_register(&mut self, signed: bool, ty: Type, size: Size, a: VReg) -> VReg {
+        if signed || size < Quad {
+            return self.truncate(ty, if !signed && size == Long { Quad } else { size.widened() }, a);
+        }
+        // From 2^63 up the plain conversion gives just the top bit, and the rest comes from what is above that.
+        let (small, top) = (self.truncate(ty, Quad, a), self.float(ty, 2f64.powi(63)));
+        let excess = self.float_arithmetic(FRESH, Opcode::FloatSub, ty, a, Source::from(top));
+        let (excess, is_large) = (self.truncate(ty, Quad, excess), self.sign_of(small));
+        let excess = self.alu(FRESH, Alu::And, Quad, excess, is_large);
+        self.alu(FRESH, Alu::Or, Quad, small, excess)
+    }
+
+    /// Shifts the significand of the `f80` into place. The result means nothing when out of range.
+    fn float_to_wide(&mut self, ty: Type, a: VReg) -> Pair {
+        const BIAS: u64 = 16383;
+        let a = self.convert_float(ty, F80, a);
+        let (significand, top) = (self.move_from_vector(Quad, a), self.extract_word(a, 4));
+        let (exponent, highest) = (self.alu_immediate(FRESH, Alu::And, Long, top, 0x7fff), self.integer(BIAS + 127));
+        let (count, zero) = (self.alu(FRESH, Alu::Sub, Long, highest, exponent), self.integer(0));
+        let is_fraction = Test::immediate(Long, count, Condition::Above, 127);
+        let high = self.choose(FRESH, is_fraction, Quad, zero, significand);
+        let magnitude = self.wide_shift(Shift::Right, Pair { low: zero, high }, count);
+        let sign = self.shift_immediate(FRESH, Shift::Left, Quad, top, 48);
+        let sign = self.sign_of(sign);
+        self.with_sign(magnitude, sign)
+    }
+
+    pub(super) fn bitcast(&mut self, operand: Value, result: Value) {
+        let (from, to) = (self.function.type_of(operand), self.function.type_of(result));
+        let size = Size::within(to.bytes().into());
+        if self.is_folded_load(operand) {
+            let memory = self.source(operand, size);
+            return self.load(result, memory);
+        }
+        if from == I128 {
+            let Pair { low, high } = self.pair(operand);
+            let [low, high] = [low, high].map(|half| self.move_to_vector(Kind::Vector128, Quad, half));
+            let whole = self.packed(opcode::PUNPCKLQDQ, low, high);
+            return self.bind(result, whole);
+        }
+        let a = self.reg(operand);
+        let cast = match to {
+            I128 => {
+                let high = self.permute(opcode::PSHUFD, a, [2, 3, 2, 3]);
+                let pair = Pair { low: self.move_from_vector(Quad, a), high: self.move_from_vector(Quad, high) };
+                return self.bind_pair(result, pair);
+            }
+            F32 | F64 => self.move_to_vector(Kind::Float, size, a),
+            _ if to.is_vector() => a,
+            _ => self.move_from_vector(size, a),
+        };
+        self.bind(result, cast);
+    }
+}

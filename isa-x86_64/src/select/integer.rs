@@ -1,0 +1,339 @@
+//! Rules for integers that fit one register.
+//!
+//! Bytes and words are computed in 32 bits wherever the upper bits cannot reach the result.
+
+use super::build::{Draft, FRESH, Source, Test, def_in, read_in};
+use super::{Selector, ordered_operands, size_of};
+use crate::encode::{Alu, Condition, Reg, Shift, Size, opcode};
+use crate::inst::{Form, Inst, Then, allocated};
+use luffer_codegen::{Operand, Sink, VReg};
+use luffer_ir::{BOOL, Flags, InstData, Opcode, TrapCode, Value};
+
+/// The machine's operation for a shift or rotation.
+pub(super) fn shift_of(opcode: Opcode) -> Shift {
+    match opcode {
+        Opcode::ShiftLeft => Shift::Left,
+        Opcode::UnsignedShiftRight => Shift::Right,
+        Opcode::SignedShiftRight => Shift::RightSigned,
+        Opcode::RotateLeft => Shift::RotateLeft,
+        _ => Shift::RotateRight,
+    }
+}
+
+/// The machine's operation for an addition, a subtraction or a bitwise operation.
+pub(super) fn alu_of(opcode: Opcode) -> Alu {
+    match opcode {
+        Opcode::And => Alu::And,
+        Opcode::Or => Alu::Or,
+        Opcode::Xor => Alu::Xor,
+        Opcode::Sub | Opcode::SignedSubOverflow | Opcode::UnsignedSubOverflow => Alu::Sub,
+        _ => Alu::Add,
+    }
+}
+
+impl<S: Sink<Inst = Inst>> Selector<'_, S> {
+    /// Selects an operation whose operands and result are all the same kind of integer.
+    #[inline]
+    pub(super) fn integer_operation(&mut self, data: &InstData, result: Value) -> VReg {
+        use Opcode::*;
+        let ty = self.function.type_of(result);
+        let size = size_of(ty);
+        match data.opcode {
+            Add | PtrAdd if self.absorbs_into_address(data) => {
+                let sum = self.sum(data);
+                let to = self.result(result);
+                self.compute(to, opcode::LEA.sized(size.widened()), size.widened(), sum)
+            }
+            Add | PtrAdd | Sub | And | Or | Xor => self.arithmetic(data, result, size),
+            Mul => self.product(data, result, size.widened()),
+            Neg | Not => {
+                let (a, to) = (self.reg(data.operand(0)), self.result(result));
+                match data.opcode {
+                    Not if ty == BOOL => self.alu_immediate(to, Alu::Xor, Size::Long, a, 1),
+                    Not => self.modify(to, opcode::NOT, size.widened(), a),
+                    _ => self.modify(to, opcode::NEG, size.widened(), a),
+                }
+            }
+            ShiftLeft | SignedShiftRight | UnsignedShiftRight | RotateLeft | RotateRight => {
+                self.shift_value(data, result, size)
+            }
+            SignedDiv | UnsignedDiv | SignedRem | UnsignedRem => self.divide(data, size),
+            SignedMulHigh | UnsignedMulHigh => {
+                let (a, b) = (self.reg(data.operand(0)), self.reg(data.operand(1)));
+                self.multiply_high(data.opcode == SignedMulHigh, size, a, b)
+            }
+            _ => {
+                let (a, nonzero) = (self.reg(data.operand(0)), data.flags.has(Flags::IN_RANGE));
+                match data.opcode {
+                    LeadingZeros => self.leading_zeros(size, a, nonzero),
+                    TrailingZeros => self.trailing_zeros(size, a, nonzero),
+                    CountOnes => self.count_ones(size, a),
+                    _ => self.byte_swap(size, a),
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn absorbs_into_address(&self, data: &InstData) -> bool {
+        let is_arithmetic = |index| {
+            self.deferred(data.operand(index))
+                .is_some_and(|data| matches!(data.opcode, Opcode::Add | Opcode::PtrAdd | Opcode::ShiftLeft | Opcode::Mul))
+        };
+        is_arithmetic(0)
+            || is_arithmetic(1)
+            || matches!(self.function.definition(data.operand(0)), luffer_ir::Definition::Slot(..))
+    }
+
+    /// The operands of a commutative operation, with a load that is worth folding last.
+    #[inline]
+    pub(super) fn commuted(&self, data: &InstData) -> (Value, Value) {
+        let (a, b) = ordered_operands(self.function, data);
+        let commutes = data.opcode.is_commutative() || data.opcode == Opcode::PtrAdd;
+        if commutes && self.is_folded_load(a) && !self.is_folded_load(b) && !self.function.is_constant(b) {
+            (b, a)
+        } else {
+            (a, b)
+        }
+    }
+
+    fn arithmetic(&mut self, data: &InstData, result: Value, natural: Size) -> VReg {
+        let (operation, size) = (alu_of(data.opcode), natural.widened());
+        let (a, b) = self.commuted(data);
+        if operation == Alu::And
+            && let Some(mask) = self.function.unsigned_constant(b).and_then(|mask| u32::try_from(mask).ok())
+        {
+            return self.mask(result, size, a, mask);
+        }
+        if let Some(value) = self.immediate(b) {
+            let (a, to) = (self.reg(a), self.result(result));
+            return match (operation, value) {
+                (Alu::Sub, value) if value != i32::MIN => self.alu_immediate(to, Alu::Add, size, a, -value),
+                (Alu::Xor, -1) => self.modify(to, opcode::NOT, size, a),
+                _ => self.alu_immediate(to, operation, size, a, value),
+            };
+        }
+        let (a, b) = (self.reg(a), self.source(b, size));
+        let to = self.result(result);
+        self.alu(to, operation, size, a, b)
+    }
+
+    /// An `and` that clears at least the upper half: done in 32 bits, or as a move that extends with zeros.
+    fn mask(&mut self, result: Value, size: Size, a: Value, mask: u32) -> VReg {
+        let kept = Size::within(u64::from(mask.count_ones() / 8));
+        if kept.zero_extend(-1) != u64::from(mask) {
+            let (a, to) = (self.reg(a), self.result(result));
+            return self.alu_immediate(to, Alu::And, Size::Long, a, mask as i32);
+        }
+        let source = self.source(a, kept);
+        self.extend(false, kept, size, source)
+    }
+
+    fn product(&mut self, data: &InstData, result: Value, size: Size) -> VReg {
+        let (a, b) = self.commuted(data);
+        let Some(factor) = self.immediate(b) else {
+            let (a, b) = (self.reg(a), self.source(b, size));
+            let to = self.result(result);
+            return self.multiply(to, size, a, b);
+        };
+        let shift = factor.trailing_zeros();
+        let odd = if factor > 1 { factor >> shift } else { 0 };
+        if !matches!(odd, 1 | 3 | 5 | 9) {
+            let (a, to) = (self.source(a, size), self.result(result));
+            let to = self.written(to, size, 64);
+            self.emit(Draft::sized(Form::MultiplyImmediate, size).def(to).rm(a).immediate(factor));
+            return to;
+        }
+        // One `lea` and one shift are quicker than a multiplication.
+        let (mut product, to) = (self.reg(a), self.result(result));
+        if odd > 1 {
+            let sum = Source::indexed(product, product, (odd - 1).trailing_zeros() as u8);
+            product = self.compute(if shift == 0 { to } else { FRESH }, opcode::LEA.sized(size), size, sum);
+        }
+        if shift == 0 { product } else { self.shift_immediate(to, Shift::Left, size, product, shift) }
+    }
+
+    fn shift_value(&mut self, data: &InstData, result: Value, natural: Size) -> VReg {
+        let (shift, a, count) = (shift_of(data.opcode), self.reg(data.operand(0)), data.operand(1));
+        let Some(count) = self.function.unsigned_constant(count) else {
+            let (count, to) = (self.shift_count(count), self.result(result));
+            return self.shift_lane(to, shift, natural, a, count);
+        };
+        let count = count as u32 & (natural.bits() - 1);
+        let (a, size) = match shift {
+            _ if count == 0 => return a,
+            Shift::RotateLeft | Shift::RotateRight => (a, natural),
+            Shift::Left => (a, natural.widened()),
+            _ => (self.extend(shift == Shift::RightSigned, natural, natural.widened(), a), natural.widened()),
+        };
+        let to = self.result(result);
+        self.shift_immediate(to, shift, size, a, count)
+    }
+
+    /// A register with the low byte of a count.
+    pub(super) fn shift_count(&mut self, count: Value) -> VReg {
+        match self.deferred(count) {
+            Some(data)
+                if matches!(data.opcode, Opcode::ZeroExtend | Opcode::SignExtend)
+                    && self.function.type_of(data.operand(0)) != BOOL =>
+            {
+                self.reg(data.operand(0))
+            }
+            _ => self.reg(count),
+        }
+    }
+
+    /// Shifts or rotates by a count modulo the width, which the machine does not take for bytes and words.
+    pub(super) fn shift_lane(&mut self, to: VReg, shift: Shift, size: Size, a: VReg, mut count: VReg) -> VReg {
+        if size < Size::Long && !matches!(shift, Shift::RotateLeft | Shift::RotateRight) {
+            count = self.alu_immediate(FRESH, Alu::And, Size::Long, count, size.bits() as i32 - 1);
+        }
+        self.shift(to, shift, size, a, count)
+    }
+
+    fn divide(&mut self, data: &InstData, natural: Size) -> VReg {
+        let signed = matches!(data.opcode, Opcode::SignedDiv | Opcode::SignedRem);
+        let (size, checked) = (natural.widened(), !data.flags.has(Flags::NO_TRAP));
+        let (a, b) = (self.reg(data.operand(0)), self.reg(data.operand(1)));
+        let (a, b) = (self.extend(signed, natural, size, a), self.extend(signed, natural, size, b));
+        // The machine has one fault for both failures, so one of them must be caught before.
+        let divisor = self.function.signed_constant(data.operand(1));
+        if signed && checked && divisor.is_none_or(|divisor| divisor == 0) {
+            self.emit(Test::zero(size, b, Condition::Equal).draft.then(Then::TrapZero(Condition::Equal)));
+        }
+        let (quotient, remainder) = (self.written(FRESH, size, 64), self.written(FRESH, size, 64));
+        let code = if signed && checked { TrapCode::DIVISION_OVERFLOW } else { TrapCode::DIVISION_BY_ZERO };
+        let draft = Draft::new(Form::Divide, if signed { opcode::IDIV } else { opcode::DIV }.sized(size))
+            .with(def_in(quotient, Reg::RAX))
+            .with(Operand::def_early(remainder).fixed(allocated(Reg::RDX)))
+            .with(read_in(a, Reg::RAX));
+        self.emit(draft.rm(b).immediate(code.0 as i32));
+        if signed && checked && natural < size {
+            let test = Test::immediate(size, quotient, Condition::Equal, 1 << (natural.bits() - 1));
+            self.emit(test.draft.then(Then::TrapOverflow(Condition::Equal)));
+        }
+        if matches!(data.opcode, Opcode::SignedDiv | Opcode::UnsignedDiv) { quotient } else { remainder }
+    }
+
+    fn multiply_high(&mut self, signed: bool, size: Size, a: VReg, b: VReg) -> VReg {
+        if size == Size::Quad {
+            let (draft, _, high) = self.widening_multiply(signed, size, b, a);
+            self.emit(draft);
+            return high;
+        }
+        let double = Size::within(2 * u64::from(size.bytes())).widened();
+        let (a, b) = (self.extend(signed, size, double, a), self.extend(signed, size, double, b));
+        let product = self.multiply(FRESH, double, a, b);
+        self.shift_immediate(FRESH, Shift::Right, double, product, size.bits())
+    }
+
+    /// The instruction that does a checked addition, subtraction or multiplication, and the register of its result.
+    pub(super) fn overflow(&mut self, to: VReg, data: &InstData, size: Size) -> (Test, VReg) {
+        use Opcode::*;
+        let (a, b) = ordered_operands(self.function, data);
+        let (a, immediate) = (self.reg(a), self.immediate(b));
+        let unsigned = matches!(data.opcode, UnsignedAddOverflow | UnsignedSubOverflow);
+        let condition = if unsigned { Condition::Below } else { Condition::Overflow };
+        if data.opcode == UnsignedMulOverflow || (data.opcode == SignedMulOverflow && size == Size::Byte) {
+            let b = self.reg(b);
+            let (draft, low, _) = self.widening_multiply(data.opcode == SignedMulOverflow, size, a, b);
+            return (Test { draft, condition }, low);
+        }
+        let (operation, to) = (alu_of(data.opcode), self.written(to, size, 64));
+        let draft = match immediate {
+            _ if data.opcode == SignedMulOverflow => {
+                Draft::new(Form::Reg, opcode::IMUL.sized(size)).tied(to, a).rm(self.reg(b))
+            }
+            Some(value) => Draft::sized(Form::AluImmediate(operation), size).tied(to, a).immediate(value),
+            None => Draft::sized(Form::Alu(operation), size).tied(to, a).rm(self.reg(b)),
+        };
+        (Test { draft, condition }, to)
+    }
+
+    /// `bsr` or `bsf`, giving `if_zero` where the machine gives nothing.
+    fn bit_scan(&mut self, scan: opcode::Opcode, size: Size, a: VReg, if_zero: Option<u32>) -> VReg {
+        let Some(if_zero) = if_zero else { return self.compute(FRESH, scan.sized(size), size, a) };
+        let (position, if_zero) = (self.written(FRESH, size, 64), self.integer(if_zero.into()));
+        let draft = Draft::new(Form::Reg, scan.sized(size)).with(Operand::def_early(position)).rm(a);
+        self.emit(draft.then(Then::Keep));
+        self.choose(FRESH, Test::kept(Condition::Equal), Size::Long, if_zero, position)
+    }
+
+    pub(super) fn leading_zeros(&mut self, natural: Size, a: VReg, nonzero: bool) -> VReg {
+        let (size, bits) = (natural.widened(), natural.bits());
+        let a = self.extend(false, natural, size, a);
+        if self.environment.features.lzcnt {
+            let count = self.compute(FRESH, opcode::LZCNT.sized(size), size, a);
+            let extra = (size.bits() - bits) as i32;
+            return if extra == 0 { count } else { self.alu_immediate(FRESH, Alu::Add, size, count, -extra) };
+        }
+        let position = self.bit_scan(opcode::BSR, size, a, (!nonzero).then_some(2 * bits - 1));
+        self.alu_immediate(FRESH, Alu::Xor, Size::Long, position, bits as i32 - 1)
+    }
+
+    pub(super) fn trailing_zeros(&mut self, natural: Size, mut a: VReg, nonzero: bool) -> VReg {
+        let size = natural.widened();
+        if natural < size {
+            a = self.alu_immediate(FRESH, Alu::Or, size, a, 1 << natural.bits());
+        }
+        // Without BMI, `tzcnt` runs as `bsf`, which differs only for zero.
+        if self.environment.features.bmi1 || nonzero || natural < size {
+            let count = self.compute(FRESH, opcode::TZCNT.sized(size), size, a);
+            return self.written(count, size, 7);
+        }
+        self.bit_scan(opcode::BSF, size, a, Some(size.bits()))
+    }
+
+    pub(super) fn count_ones(&mut self, natural: Size, a: VReg) -> VReg {
+        let size = natural.widened();
+        let a = self.extend(false, natural, size, a);
+        if self.environment.features.popcnt {
+            let count = self.compute(FRESH, opcode::POPCNT.sized(size), size, a);
+            return self.written(count, size, 7);
+        }
+        // Adds up neighbouring fields of 1, 2 and 4 bits, and then all bytes by a multiplication.
+        let [ones, twos, fours, bytes] =
+            [0x55, 0x33, 0x0f, 0x01].map(|byte| self.integer(size.zero_extend(i64::from_le_bytes([byte; 8]))));
+        let shifted = self.shift_immediate(FRESH, Shift::Right, size, a, 1);
+        let shifted = self.alu(FRESH, Alu::And, size, shifted, ones);
+        let pairs = self.alu(FRESH, Alu::Sub, size, a, shifted);
+        let shifted = self.shift_immediate(FRESH, Shift::Right, size, pairs, 2);
+        let [low, high] = [pairs, shifted].map(|half| self.alu(FRESH, Alu::And, size, half, twos));
+        let nibbles = self.alu(FRESH, Alu::Add, size, low, high);
+        let shifted = self.shift_immediate(FRESH, Shift::Right, size, nibbles, 4);
+        let sums = self.alu(FRESH, Alu::Add, size, shifted, nibbles);
+        let sums = self.alu(FRESH, Alu::And, size, sums, fours);
+        let total = self.multiply(FRESH, size, sums, bytes);
+        self.shift_immediate(FRESH, Shift::Right, size, total, size.bits() - 8)
+    }
+
+    pub(super) fn byte_swap(&mut self, size: Size, a: VReg) -> VReg {
+        match size {
+            Size::Byte => a,
+            Size::Word => self.shift_immediate(FRESH, Shift::RotateLeft, size, a, 8),
+            _ => {
+                let to = self.written(FRESH, size, 64);
+                self.emit(Draft::sized(Form::ByteSwap, size).tied(to, a));
+                to
+            }
+        }
+    }
+
+    /// Selects `zext` or `sext` to at most 64 bits.
+    pub(super) fn extension(&mut self, signed: bool, operand: Value, result: Value, size: Size) -> VReg {
+        let ty = self.function.type_of(operand);
+        let (from, source) = (size_of(ty), self.source(operand, Size::Byte));
+        let is_plain = !source.is_memory() && (from == size || self.is_zero_extended(source.base, from, size));
+        if is_plain || (signed && ty == BOOL) {
+            let extended = self.extend(signed && ty != BOOL, from, size, source);
+            return if signed && ty == BOOL { self.modify(FRESH, opcode::NEG, size, extended) } else { extended };
+        }
+        // The low half of an `i128` is not the result's own register.
+        let to = if self.function.type_of(result) == luffer_ir::I128 { FRESH } else { self.result(result) };
+        if signed {
+            self.compute(to, opcode::sign_extend(from, size), size, source)
+        } else {
+            self.move_zero_extended(to, from, source)
+        }
+    }
+}

@@ -1,0 +1,425 @@
+//! The backward walk, which picks tiles.
+//!
+//! Blocks are visited in postorder and instructions last to first, so every use of a value is seen before its
+//! definition. Each use says which kinds of instruction it could absorb ([`Folds`]). An instruction that all its
+//! users can absorb is *deferred*: it leaves the schedule, and the forward walk's rules look through it. One whose
+//! results nobody uses is dropped.
+//!
+//! Deferring is never needed for correctness: a rule that cannot absorb an operand after all just asks for it in a
+//! register, which emits it there. So this walk need only make sure that emitting it there would be right. For a
+//! load that takes an unchanged *epoch*, which advances at every write to memory and at every block's start.
+
+use super::{is_scalar_integer, ordered_operands};
+use crate::environment::Environment;
+use luffer_codegen::VReg;
+use luffer_ir::{
+    BOOL, Block, Cfg, Definition, F32, F64, F80, Flags, Function, HandleMap, I8, I64, I128, Inst, InstData, Module,
+    Opcode, Value,
+};
+
+/// A set of the kinds of instruction that a use can absorb.
+type Folds = u16;
+
+const NOTHING: Folds = 0;
+/// A load, as a memory operand.
+const LOAD: Folds = 1;
+/// The addition of a constant, as a displacement.
+const OFFSET: Folds = 2;
+/// Any addition, as a base and an index.
+const SUM: Folds = 4;
+/// A multiplication by 2, 4 or 8, as a scale.
+const SCALE: Folds = 8;
+/// A comparison or its negation, as flags.
+const CONDITION: Folds = 16;
+/// An `and`, as a `test`.
+const MASK: Folds = 32;
+/// A shift that picks one bit, as a `bt`.
+const BIT: Folds = 64;
+/// An extension, by working on its operand.
+const EXTENSION: Folds = 128;
+/// An operation on what is at the address being stored to.
+const UPDATE: Folds = 256;
+/// A vector with one value in all lanes, as a shift count.
+const SPLAT: Folds = 512;
+const ADDRESS: Folds = OFFSET | SUM;
+
+/// How many deferred instructions a tile may stack, which bounds both repeated work and recursion.
+const MAX_DEPTH: u8 = 5;
+
+/// What selection knows of one value.
+#[derive(Clone, Copy)]
+pub(super) struct ValueState {
+    /// Its register, once it has one. For an `i128`, the index of its pair.
+    pub vreg: VReg,
+    /// The epoch of its last use.
+    epoch: u32,
+    folds: Folds,
+    /// 0, 1, or 2 for more.
+    pub uses: u8,
+    /// The most deferred instructions between it and an instruction of the schedule.
+    depth: u8,
+    pub deferred: bool,
+    /// It is zero-extended to 64 bits somewhere, which is free if its register keeps its upper half.
+    pub wide: bool,
+    /// It is an argument of an edge of the block that defines it.
+    passed: bool,
+}
+
+const UNUSED: ValueState = ValueState {
+    vreg: VReg::NONE,
+    epoch: u32::MAX,
+    folds: Folds::MAX,
+    uses: 0,
+    depth: 0,
+    deferred: false,
+    wide: false,
+    passed: false,
+};
+
+/// The outcome of the backward walk.
+#[derive(Default)]
+pub(crate) struct Plan {
+    pub(super) values: HandleMap<Value, ValueState>,
+    /// The instructions to emit, last first.
+    pub(super) schedule: Vec<Inst>,
+    /// For each block in postorder, whether it is cold.
+    pub(super) cold: Vec<bool>,
+    /// If asked for, each use of a value outside its block: the value, where it is defined and where it is used.
+    pub(super) crossings: Vec<(Value, Block, Block)>,
+    /// The scheduled instructions that the frame must know of: calls, and those that name the stack.
+    pub notable: Vec<Inst>,
+    /// The markers of slots' lifetimes, last first.
+    pub lifetimes: Vec<Inst>,
+}
+
+impl Plan {
+    /// Plans a function. For a single pass, tiles stay within blocks and crossings are listed.
+    pub fn compute(&mut self, environment: &Environment<'_>, cfg: &Cfg) {
+        let (module, function, outline) = (environment.module, environment.function, environment.is_single_pass());
+        self.lifetimes.clear();
+        self.values.reset(function.value_count(), UNUSED);
+        self.schedule.clear();
+        self.cold.clear();
+        self.crossings.clear();
+        self.notable.clear();
+        let start = Site { epoch: 0, uses: 1, depth: 0 };
+        let mut walk =
+            Walk { plan: self, module, function, outline, block: Block::ENTRY, block_epoch: 0, epoch: 0, site: start };
+        for &block in cfg.order().iter().rev() {
+            walk.visit_block(block);
+        }
+    }
+
+    /// Whether any instruction that will be emitted uses the value.
+    #[inline]
+    pub fn is_used(&self, value: Value) -> bool {
+        self.values[value].uses != 0
+    }
+}
+
+/// Where the operands of the instruction being visited will really be read.
+#[derive(Clone, Copy)]
+struct Site {
+    epoch: u32,
+    /// 2 if the instruction may be emitted more than once.
+    uses: u8,
+    depth: u8,
+}
+
+struct Walk<'a> {
+    plan: &'a mut Plan,
+    module: &'a Module,
+    function: &'a Function,
+    outline: bool,
+    block: Block,
+    /// The first epoch of this block. Uses in other blocks have earlier ones.
+    block_epoch: u32,
+    epoch: u32,
+    site: Site,
+}
+
+impl Walk<'_> {
+    fn visit_block(&mut self, block: Block) {
+        let function = self.function;
+        self.epoch += 1;
+        (self.block, self.block_epoch) = (block, self.epoch);
+        let terminator = function.terminator(block);
+        self.plan.cold.push(matches!(function.opcode(terminator), Opcode::Trap | Opcode::Unreachable));
+        self.site = Site { epoch: self.epoch, uses: 1, depth: 0 };
+        for edge in function.edges(block) {
+            for &argument in function.list(edge.arguments) {
+                self.read(argument, NOTHING);
+                if !self.outline && function.defining_block(argument) == Some(block) {
+                    self.plan.values[argument].passed = true;
+                }
+            }
+        }
+        for inst in function.insts_backward(block) {
+            self.visit(inst, function.data(inst));
+        }
+    }
+
+    #[inline]
+    fn read(&mut self, value: Value, folds: Folds) {
+        let state = &mut self.plan.values[value];
+        let is_first_here = state.epoch < self.block_epoch || state.uses == 0;
+        state.epoch = state.epoch.min(self.site.epoch);
+        state.folds &= folds;
+        state.uses = (state.uses + self.site.uses).min(2);
+        state.depth = state.depth.max(self.site.depth);
+        if self.outline
+            && is_first_here
+            && let Some(home) = self.function.defining_block(value)
+            && home != self.block
+        {
+            self.plan.crossings.push((value, home, self.block));
+        }
+    }
+
+    #[inline]
+    fn visit(&mut self, inst: Inst, data: &InstData) {
+        if !data.is_removable() {
+            if matches!(data.opcode, Opcode::LifetimeStart | Opcode::LifetimeEnd) {
+                return self.plan.lifetimes.push(inst);
+            }
+            self.epoch += 1;
+            self.site = Site { epoch: self.epoch, uses: 1, depth: 0 };
+            self.plan.schedule.push(inst);
+            return self.read_effect_operands(inst, data);
+        }
+        let result = self.function.result(inst);
+        if is_overflow(data.opcode) {
+            return self.visit_overflow(inst, data, result);
+        }
+        let state = self.plan.values[result];
+        if state.uses == 0 {
+            return;
+        }
+        let is_local = state.epoch >= self.block_epoch;
+        let may_defer = state.folds != NOTHING && state.depth < MAX_DEPTH && (is_local || !self.outline);
+        let absorbed = if may_defer { self.absorbed_as(data, result, state, is_local) } else { NOTHING };
+        if absorbed != NOTHING {
+            self.plan.values[result].deferred = true;
+            self.site = Site { epoch: state.epoch, uses: state.uses, depth: state.depth + 1 };
+        } else if state.passed && self.is_step(data, result) {
+            // A loop's step waits for its first use, so that the old value is dead by then and can be overwritten.
+            self.plan.values[result].deferred = true;
+            self.site = Site { epoch: self.block_epoch, uses: 2, depth: MAX_DEPTH };
+        } else {
+            self.plan.schedule.push(inst);
+            self.site = Site { epoch: self.epoch, uses: 1, depth: 0 };
+        }
+        self.read_pure_operands(data, result, absorbed);
+    }
+
+    /// An overflow check is absorbed by a branch on its flag that follows at once.
+    fn visit_overflow(&mut self, inst: Inst, data: &InstData, result: Value) {
+        let (function, flag) = (self.function, Value(result.0 + 1));
+        if !self.plan.is_used(result) && !self.plan.is_used(flag) {
+            return;
+        }
+        let (ty, terminator) = (function.type_of(result), function.terminator(self.block));
+        let is_plain = match data.opcode {
+            Opcode::UnsignedMulOverflow => false,
+            Opcode::SignedMulOverflow => ty != I8 && ty != I128,
+            _ => ty != I128,
+        };
+        if is_plain
+            && self.plan.values[flag].uses == 1
+            && function.next(inst) == Some(terminator)
+            && function.opcode(terminator) == Opcode::Branch
+            && function.operands(terminator)[0] == flag
+        {
+            self.plan.values[flag].deferred = true;
+        } else {
+            self.plan.schedule.push(inst);
+        }
+        self.site = Site { epoch: self.epoch, uses: 1, depth: 0 };
+        self.read(data.operand(0), NOTHING);
+        self.read(data.operand(1), NOTHING);
+    }
+
+    fn is_step(&self, data: &InstData, result: Value) -> bool {
+        matches!(data.opcode, Opcode::Add | Opcode::PtrAdd)
+            && is_scalar_integer(self.function.type_of(result))
+            && matches!(self.function.definition(data.operand(0)), Definition::Parameter(_))
+            && self.function.unsigned_constant(data.operand(1)).is_some()
+    }
+
+    /// The kind of fold by which every user absorbs this instruction, if there is one.
+    #[inline]
+    fn absorbed_as(&self, data: &InstData, result: Value, state: ValueState, is_local: bool) -> Folds {
+        let function = self.function;
+        let ty = function.type_of(result);
+        let is_only_use = state.uses == 1 && is_local;
+        let kinds = match data.opcode {
+            Opcode::Load if is_only_use && state.epoch == self.epoch => {
+                if is_scalar_integer(ty) || ty == F32 || ty == F64 { LOAD } else { NOTHING }
+            }
+            Opcode::Splat => SPLAT,
+            _ if !is_scalar_integer(ty) => NOTHING,
+            Opcode::Compare if function.type_of(data.operand(0)) != I128 => CONDITION,
+            Opcode::FloatCompare if is_local && function.type_of(data.operand(0)) != F80 => CONDITION,
+            Opcode::Not if ty == BOOL => CONDITION,
+            Opcode::ZeroExtend | Opcode::SignExtend if is_only_use => EXTENSION,
+            _ if state.folds & UPDATE != 0 && is_only_use => UPDATE,
+            Opcode::Add | Opcode::PtrAdd => {
+                let (base, addend) = ordered_operands(function, data);
+                match function.signed_constant(addend) {
+                    Some(addend) if super::address::is_near(addend) => OFFSET,
+                    // Folded into another block, a sum would keep two registers busy in place of one.
+                    None if is_local || matches!(function.definition(base), Definition::Slot(..)) => SUM,
+                    _ => NOTHING,
+                }
+            }
+            Opcode::ShiftLeft | Opcode::Mul if super::address::scale_of(function, data).is_some() => SCALE,
+            Opcode::ShiftLeft if is_only_use && function.unsigned_constant(data.operand(0)) == Some(1) => BIT,
+            Opcode::UnsignedShiftRight | Opcode::SignedShiftRight if is_only_use => BIT,
+            Opcode::And if is_local || function.is_constant(data.operand(1)) => MASK,
+            _ => NOTHING,
+        };
+        kinds & state.folds
+    }
+
+    #[inline]
+    fn read_pure_operands(&mut self, data: &InstData, result: Value, absorbed: Folds) {
+        use Opcode::*;
+        let function = self.function;
+        match data.opcode {
+            Load => self.read(data.operand(0), ADDRESS),
+            Add | PtrAdd if is_scalar_integer(function.type_of(result)) => self.read_sum(data, result, absorbed),
+            ShiftLeft | Mul if absorbed == SCALE => {
+                let (scaled, factor) = ordered_operands(function, data);
+                self.read(scaled, OFFSET);
+                self.read(factor, NOTHING);
+            }
+            And if absorbed == MASK => {
+                let (a, b) = ordered_operands(function, data);
+                let folds = match function.unsigned_constant(b) {
+                    Some(1) => LOAD | EXTENSION | BIT,
+                    Some(_) => LOAD | EXTENSION,
+                    None => LOAD | self.bit_if_shifted_one(a),
+                };
+                self.read(a, folds);
+                self.read(b, LOAD | self.bit_if_shifted_one(b));
+            }
+            Compare => {
+                let (a, b) = ordered_operands(function, data);
+                let folds = match function.unsigned_constant(b) {
+                    Some(0) if data.condition().is_equality() => LOAD | EXTENSION | MASK,
+                    Some(_) => LOAD | EXTENSION,
+                    None => LOAD,
+                };
+                self.read(a, folds);
+                self.read(b, LOAD);
+            }
+            Select => {
+                self.read(data.operand(0), CONDITION);
+                self.read(data.operand(1), NOTHING);
+                self.read(data.operand(2), NOTHING);
+            }
+            Not if absorbed == CONDITION => self.read(data.operand(0), CONDITION),
+            ShiftLeft | SignedShiftRight | UnsignedShiftRight | RotateLeft | RotateRight => {
+                self.read(data.operand(0), if absorbed == UPDATE { LOAD } else { NOTHING });
+                self.read(data.operand(1), EXTENSION | SPLAT);
+            }
+            ZeroExtend | SignExtend => {
+                let operand = data.operand(0);
+                self.read(operand, if absorbed == EXTENSION { LOAD | CONDITION } else { LOAD });
+                let is_wide = function.type_of(result).0 >= I64.0 || self.plan.values[result].wide;
+                self.plan.values[operand].wide |= data.opcode == ZeroExtend && is_wide;
+            }
+            Sub | FloatSub | FloatDiv | SignedDiv | UnsignedDiv | SignedRem | UnsignedRem if absorbed != UPDATE => {
+                self.read(data.operand(0), NOTHING);
+                self.read(data.operand(1), LOAD);
+            }
+            Sub | Mul | And | Or | Xor | Not | Neg | FloatAdd | FloatMul | FloatCompare | Bitcast => {
+                function.operands_of(data).iter().for_each(|&operand| self.read(operand, LOAD));
+            }
+            _ => function.operands_of(data).iter().for_each(|&operand| self.read(operand, NOTHING)),
+        }
+    }
+
+    fn bit_if_shifted_one(&self, value: Value) -> Folds {
+        let inst = self.function.defining_inst(value);
+        if inst.is_some_and(|inst| self.function.opcode(inst) == Opcode::ShiftLeft) { BIT } else { NOTHING }
+    }
+
+    fn read_sum(&mut self, data: &InstData, result: Value, absorbed: Folds) {
+        let (base, index) = super::address::split_sum(self.function, data);
+        let (for_base, for_index) = match absorbed {
+            UPDATE => (LOAD, LOAD),
+            OFFSET => (self.plan.values[result].folds & (ADDRESS | SCALE), NOTHING),
+            SUM => (OFFSET, OFFSET | SCALE),
+            _ if self.function.unsigned_constant(index).is_some() => (ADDRESS | SCALE, NOTHING),
+            _ => (LOAD | OFFSET, LOAD | OFFSET | SCALE),
+        };
+        self.read(base, for_base);
+        self.read(index, for_index);
+    }
+
+    fn read_effect_operands(&mut self, inst: Inst, data: &InstData) {
+        use Opcode::*;
+        let function = self.function;
+        let operands = function.operands_of(data);
+        let (first, second) = match data.opcode {
+            Store if updated_operand(function, data).is_some() => (ADDRESS, UPDATE),
+            Load | Store | Prefetch | AtomicLoad | AtomicStore | AtomicUpdate | CompareExchange | Fill => {
+                (ADDRESS, NOTHING)
+            }
+            Copy => (ADDRESS, ADDRESS),
+            Branch => (CONDITION, NOTHING),
+            IndirectJump | Switch => (LOAD, NOTHING),
+            Call | TryCall | TailCall => {
+                self.plan.notable.push(inst);
+                let callee = function.direct_callee(inst);
+                if callee.is_some_and(|callee| self.module.symbol(callee).attributes().cold) {
+                    self.plan.cold.pop();
+                    self.plan.cold.push(true);
+                }
+                (LOAD, NOTHING)
+            }
+            Return => {
+                // The address of an aggregate result is returned too.
+                if self.module.signature(function.signature).aggregate_result().is_some() {
+                    self.read(function.parameters(Block::ENTRY)[0], NOTHING);
+                }
+                (NOTHING, NOTHING)
+            }
+            Alloca | StackSave | StackRestore | FrameAddress | ReturnAddress | VaStart | InlineAssembly => {
+                self.plan.notable.push(inst);
+                (NOTHING, NOTHING)
+            }
+            _ => (NOTHING, NOTHING),
+        };
+        for (index, &operand) in operands.iter().enumerate() {
+            self.read(operand, [first, second, NOTHING][index.min(2)]);
+        }
+    }
+}
+
+fn is_overflow(opcode: Opcode) -> bool {
+    (Opcode::SignedAddOverflow..=Opcode::UnsignedMulOverflow).contains(&opcode)
+}
+
+/// If a store writes back the outcome of an operation on a load of the same address, that operand's index.
+pub(super) fn updated_operand(function: &Function, store: &InstData) -> Option<usize> {
+    let operation = function.data(function.defining_inst(store.operand(1))?);
+    let candidates = match operation.opcode {
+        Opcode::Add | Opcode::And | Opcode::Or | Opcode::Xor => 2,
+        Opcode::Sub | Opcode::PtrAdd | Opcode::Neg | Opcode::Not => 1,
+        Opcode::ShiftLeft | Opcode::SignedShiftRight | Opcode::UnsignedShiftRight => {
+            usize::from(function.is_constant(operation.operand(1)))
+        }
+        _ => return None,
+    };
+    if store.flags != Flags::NONE || function.type_of(store.operand(1)) == BOOL {
+        return None;
+    }
+    (0..candidates).find(|&index| {
+        let load = function.defining_inst(operation.operand(index)).map(|load| function.data(load));
+        load.is_some_and(|load| {
+            load.opcode == Opcode::Load && load.operand(0) == store.operand(0) && load.offset() == store.offset()
+        })
+    })
+}

@@ -1,0 +1,333 @@
+//! Rules for 128-bit vectors. Everything works on SSE2; what that lacks is done a lane at a time.
+
+use super::build::{Draft, FRESH, Source, Test, lane_order};
+use super::condition::condition_of;
+use super::integer::shift_of;
+use super::{Selector, size_of};
+use crate::encode::Size::{Byte, Long, Quad, Word};
+use crate::encode::opcode::*;
+use crate::encode::{Alu, Condition, Shift, Size};
+use crate::inst::{Anchor, Form, Inst, Place};
+use luffer_codegen::{Kind, Operand, Sink, VReg};
+use luffer_ir::{InstData, Opcode as Operation, Type, Value};
+
+const ADD: [Opcode; 4] = [PADDB, PADDW, PADDD, PADDQ];
+const SUBTRACT: [Opcode; 4] = [PSUBB, PSUBW, PSUBD, PSUBQ];
+const INTERLEAVE: [[Opcode; 4]; 2] =
+    [[PUNPCKLBW, PUNPCKLWD, PUNPCKLDQ, PUNPCKLQDQ], [PUNPCKHBW, PUNPCKHWD, PUNPCKHDQ, PUNPCKHQDQ]];
+
+fn lane_size(ty: Type) -> Size {
+    Size::within(ty.lane().bytes().into())
+}
+
+/// 64 bits with `lane` in every lane.
+fn repeated(size: Size, lane: u64) -> u64 {
+    u64::MAX / size.zero_extend(-1) * size.zero_extend(lane as i64)
+}
+
+/// The opcodes that shift every lane by a register and by a constant, if there are any.
+fn shift_opcodes(shift: Shift, size: Size) -> Option<(Opcode, Opcode)> {
+    Some(match (shift, size) {
+        (Shift::Left, Word) => (PSLLW, PSLLW_IMMEDIATE),
+        (Shift::Left, Long) => (PSLLD, PSLLD_IMMEDIATE),
+        (Shift::Left, Quad) => (PSLLQ, PSLLQ_IMMEDIATE),
+        (Shift::Right, Word) => (PSRLW, PSRLW_IMMEDIATE),
+        (Shift::Right, Long) => (PSRLD, PSRLD_IMMEDIATE),
+        (Shift::Right, Quad) => (PSRLQ, PSRLQ_IMMEDIATE),
+        (Shift::RightSigned, Word) => (PSRAW, PSRAW_IMMEDIATE),
+        (Shift::RightSigned, Long) => (PSRAD, PSRAD_IMMEDIATE),
+        _ => return None,
+    })
+}
+
+/// The numbers of the `N` equal lanes that a byte shuffle picks from its two operands, if it keeps them whole.
+fn whole_lanes<const N: usize>(bytes: &[u8; 16]) -> Option<[u8; N]> {
+    let width = 16 / N;
+    let is_whole = |lane: &[u8]| lane.iter().copied().eq((lane[0] & !(width as u8 - 1)..).take(width));
+    bytes.chunks(width).all(is_whole).then(|| std::array::from_fn(|lane| bytes[lane * width] / width as u8))
+}
+
+impl<S: Sink<Inst = Inst>> Selector<'_, S> {
+    /// Selects an operation whose operands and result are the same kind of integer vector.
+    pub(super) fn vector_operation(&mut self, data: &InstData, ty: Type) -> VReg {
+        use Operation::*;
+        let (size, a) = (lane_size(ty), self.reg(data.operand(0)));
+        match data.opcode {
+            Not => return self.invert(a),
+            Neg => {
+                let zero = self.filled(Form::Integer);
+                return self.packed(SUBTRACT[size as usize], zero, a);
+            }
+            ShiftLeft | SignedShiftRight | UnsignedShiftRight => return self.vector_shift(data, ty, a),
+            _ => {}
+        }
+        let b = self.reg(data.operand(1));
+        match data.opcode {
+            Add => self.commutative(ADD[size as usize], a, b),
+            Sub => self.packed(SUBTRACT[size as usize], a, b),
+            And => self.commutative(PAND, a, b),
+            Or => self.commutative(POR, a, b),
+            Xor => self.commutative(PXOR, a, b),
+            _ => self.vector_multiply(size, a, b),
+        }
+    }
+
+    fn commutative(&mut self, opcode: Opcode, a: VReg, b: VReg) -> VReg {
+        let to = self.fresh(Kind::Vector128);
+        self.emit(Draft::new(Form::Reg, opcode).with(Operand::def(to).reuse(1).commutable()).read(a).rm(b));
+        to
+    }
+
+    /// All zeros or all ones.
+    pub(super) fn filled(&mut self, form: Form) -> VReg {
+        self.remade(Kind::Vector128, form, MOVAPS, Place::constant(Anchor::Absolute, 0))
+    }
+
+    fn invert(&mut self, a: VReg) -> VReg {
+        let ones = self.filled(Form::Ones);
+        self.commutative(PXOR, a, ones)
+    }
+
+    fn shift_lanes(&mut self, opcode: Opcode, a: VReg, count: u32) -> VReg {
+        let to = self.fresh(Kind::Vector128);
+        self.emit(Draft::new(Form::DigitByte, opcode).tied(to, a).immediate(count as i32));
+        to
+    }
+
+    fn vector_multiply(&mut self, size: Size, a: VReg, b: VReg) -> VReg {
+        match size {
+            Word => self.commutative(PMULLW, a, b),
+            Long if self.environment.features.sse4_1 => self.commutative(PMULLD, a, b),
+            Byte => {
+                let [odd_a, odd_b] = [a, b].map(|vector| self.shift_lanes(PSRLW_IMMEDIATE, vector, 8));
+                let (even, odd) = (self.commutative(PMULLW, a, b), self.commutative(PMULLW, odd_a, odd_b));
+                let even = self.packed(PAND, even, Source::mask(repeated(Word, 0xff)));
+                let odd = self.shift_lanes(PSLLW_IMMEDIATE, odd, 8);
+                self.commutative(POR, even, odd)
+            }
+            _ => {
+                let [odd_a, odd_b] = [a, b].map(|vector| self.permute(PSHUFD, vector, [1, 1, 3, 3]));
+                let even = self.commutative(PMULUDQ, a, b);
+                if size == Long {
+                    let odd = self.commutative(PMULUDQ, odd_a, odd_b);
+                    let [even, odd] = [even, odd].map(|vector| self.permute(PSHUFD, vector, [0, 2, 2, 3]));
+                    return self.packed(PUNPCKLDQ, even, odd);
+                }
+                let (first, second) = (self.commutative(PMULUDQ, odd_a, b), self.commutative(PMULUDQ, odd_b, a));
+                let cross = self.commutative(PADDQ, first, second);
+                let cross = self.shift_lanes(PSLLQ_IMMEDIATE, cross, 32);
+                self.commutative(PADDQ, even, cross)
+            }
+        }
+    }
+
+    fn vector_shift(&mut self, data: &InstData, ty: Type, a: VReg) -> VReg {
+        let (shift, size, counts) = (shift_of(data.opcode), lane_size(ty), data.operand(1));
+        let uniform = self.function.constant_bits(counts).and_then(|bits| {
+            let half = repeated(size, bits as u64);
+            (bits == u128::from(half) << 64 | u128::from(half)).then_some(half as u32 & (size.bits() - 1))
+        });
+        let splat = self.deferred(counts).filter(|counts| counts.opcode == Operation::Splat);
+        match (shift_opcodes(shift, size), uniform, splat) {
+            (Some((_, by_constant)), Some(count), _) => self.shift_lanes(by_constant, a, count),
+            (None, Some(count), _) => self.emulated_shift(shift, size, a, count),
+            (Some((by_register, _)), _, Some(splat)) => {
+                let count = self.reg(splat.operand(0));
+                let count = self.alu_immediate(FRESH, Alu::And, Long, count, size.bits() as i32 - 1);
+                let count = self.move_to_vector(Kind::Vector128, Long, count);
+                self.packed(by_register, a, count)
+            }
+            _ => {
+                let counts = self.reg(counts);
+                self.by_lanes(ty, a, counts, |this, a, count| this.shift_lane(FRESH, shift, size, a, count))
+            }
+        }
+    }
+
+    /// Shifts bytes as words and masks them. A signed shift is an unsigned one whose top bit is then extended.
+    fn emulated_shift(&mut self, shift: Shift, size: Size, a: VReg, count: u32) -> VReg {
+        let (opcode, kept) = match (shift, size) {
+            (Shift::Left, _) => (PSLLW_IMMEDIATE, 0xff << count),
+            (_, Byte) => (PSRLW_IMMEDIATE, 0xff >> count),
+            _ => (PSRLQ_IMMEDIATE, 0),
+        };
+        let mut shifted = self.shift_lanes(opcode, a, count);
+        if size == Byte {
+            shifted = self.packed(PAND, shifted, Source::mask(repeated(Byte, kept)));
+        }
+        if shift != Shift::RightSigned {
+            return shifted;
+        }
+        let sign = Source::mask(repeated(size, 1 << (size.bits() - 1 - count)));
+        let flipped = self.packed(PXOR, shifted, sign);
+        self.packed(SUBTRACT[size as usize], flipped, sign)
+    }
+
+    fn by_lanes(&mut self, ty: Type, a: VReg, b: VReg, operation: impl Fn(&mut Self, VReg, VReg) -> VReg) -> VReg {
+        (0..ty.lanes()).fold(a, |result, lane| {
+            let (a, b) = (self.extract_lane(ty, a, lane), self.extract_lane(ty, b, lane));
+            let value = operation(self, a, b);
+            self.insert_lane(ty, result, lane, value)
+        })
+    }
+
+    pub(super) fn vector_compare(&mut self, data: &InstData, ty: Type) -> VReg {
+        use Condition::*;
+        let (size, condition) = (lane_size(ty), condition_of(data.condition()));
+        let (mut a, mut b) = (self.reg(data.operand(0)), self.reg(data.operand(1)));
+        let mask = match condition {
+            Equal | NotEqual if size == Quad => {
+                let halves = self.commutative(PCMPEQD, a, b);
+                let others = self.permute(PSHUFD, halves, [1, 0, 3, 2]);
+                self.commutative(PAND, halves, others)
+            }
+            Equal | NotEqual => self.commutative([PCMPEQB, PCMPEQW, PCMPEQD][size as usize], a, b),
+            _ if size == Quad => {
+                return self.by_lanes(ty, a, b, |this, a, b| {
+                    let flag = this.set(FRESH, Test::compare(Quad, a, condition, b));
+                    this.modify(FRESH, NEG, Quad, flag)
+                });
+            }
+            _ => {
+                if !condition.is_signed() {
+                    let signs = Source::mask(repeated(size, 1 << (size.bits() - 1)));
+                    (a, b) = (self.packed(PXOR, a, signs), self.packed(PXOR, b, signs));
+                }
+                let (a, b) = if matches!(condition, Less | GreaterEqual | Below | AboveEqual) { (b, a) } else { (a, b) };
+                self.packed([PCMPGTB, PCMPGTW, PCMPGTD][size as usize], a, b)
+            }
+        };
+        if matches!(condition, NotEqual | LessEqual | GreaterEqual | BelowEqual | AboveEqual) { self.invert(mask) } else { mask }
+    }
+
+    /// A lane's value in the low bits of a vector register.
+    fn lane_in_vector(&mut self, ty: Type, value: VReg) -> VReg {
+        if ty.lane().is_float() { value } else { self.move_to_vector(Kind::Vector128, size_of(ty.lane()).widened(), value) }
+    }
+
+    pub(super) fn splat(&mut self, ty: Type, value: VReg) -> VReg {
+        let (size, mut vector) = (lane_size(ty), self.lane_in_vector(ty, value));
+        if size == Byte {
+            vector = self.packed(PUNPCKLBW, vector, vector);
+        }
+        if size <= Word {
+            vector = self.permute(PSHUFLW, vector, [0; 4]);
+        }
+        self.permute(PSHUFD, vector, if size == Quad { [0, 1, 0, 1] } else { [0; 4] })
+    }
+
+    pub(super) fn extract_lane(&mut self, ty: Type, vector: VReg, lane: u32) -> VReg {
+        let size = lane_size(ty);
+        match size {
+            Byte => {
+                let word = self.extract_word(vector, lane / 2);
+                if lane.is_multiple_of(2) { word } else { self.shift_immediate(FRESH, Shift::Right, Long, word, 8) }
+            }
+            Word => self.extract_word(vector, lane),
+            _ => {
+                let first = (lane * size.bytes() / 4) as u8;
+                let low = if lane == 0 { vector } else { self.permute(PSHUFD, vector, [first, first + 1, 2, 3]) };
+                if ty.lane().is_float() { low } else { self.move_from_vector(size, low) }
+            }
+        }
+    }
+
+    pub(super) fn insert_lane(&mut self, ty: Type, vector: VReg, lane: u32, value: VReg) -> VReg {
+        let size = lane_size(ty);
+        if size == Word {
+            return self.insert_word(vector, lane, value);
+        }
+        if size == Byte {
+            let (word, is_low) = (self.extract_word(vector, lane / 2), lane.is_multiple_of(2));
+            let kept = self.alu_immediate(FRESH, Alu::And, Long, word, if is_low { 0xff00 } else { 0xff });
+            let byte = match is_low {
+                true => self.extend(false, Byte, Long, value),
+                false => self.shift_immediate(FRESH, Shift::Left, Long, value, 8),
+            };
+            let word = self.alu(FRESH, Alu::Or, Long, kept, byte);
+            return self.insert_word(vector, lane / 2, word);
+        }
+        let value = self.lane_in_vector(ty, value);
+        match (size, lane) {
+            (_, 0) => self.merge_low(size, vector, value),
+            (Quad, _) => self.packed(PUNPCKLQDQ, vector, value),
+            _ => {
+                let mut exchange = [0, 1, 2, 3];
+                exchange.swap(0, lane as usize);
+                let exchanged = self.permute(PSHUFD, vector, exchange);
+                let merged = self.merge_low(size, exchanged, value);
+                self.permute(PSHUFD, merged, exchange)
+            }
+        }
+    }
+
+    /// Replaces the lowest lane. From memory, `movss` and `movsd` would clear the others.
+    fn merge_low(&mut self, size: Size, vector: VReg, value: VReg) -> VReg {
+        let to = self.fresh(Kind::Vector128);
+        self.emit(Draft::new(Form::Reg, MOVUPS.scalar(size == Quad)).tied(to, vector).rm_unspilled(value));
+        to
+    }
+
+    pub(super) fn shuffle(&mut self, data: &InstData) -> VReg {
+        let mask: Value = data.operand(2);
+        let bytes = self.function.constant_bits(mask).expect("a shuffle's mask is a constant").to_le_bytes();
+        let inputs = [self.reg(data.operand(0)), self.reg(data.operand(1))];
+        let input = |byte: u8| inputs[usize::from(byte / 16)];
+        if let Some(interleaved) = self.interleave(&bytes, inputs) {
+            return interleaved;
+        }
+        if let Some(lanes) = whole_lanes::<4>(&bytes) {
+            return self.shuffle_longs(lanes, lanes.map(|lane| input(4 * lane)));
+        }
+        if self.environment.features.ssse3 {
+            // `pshufb` gives zero where the top bit of the index is set.
+            let mask = self.reg(mask);
+            if bytes.iter().all(|&byte| input(byte) == inputs[0]) {
+                return self.packed(PSHUFB, inputs[0], mask);
+            }
+            let first = self.packed(PADDB, mask, Source::mask(repeated(Byte, 0x70)));
+            let second = self.packed(PSUBB, mask, Source::mask(repeated(Byte, 16)));
+            let (first, second) = (self.packed(PSHUFB, inputs[0], first), self.packed(PSHUFB, inputs[1], second));
+            return self.commutative(POR, first, second);
+        }
+        let (ty, width) = if whole_lanes::<8>(&bytes).is_some() { (luffer_ir::I16X8, 2) } else { (luffer_ir::I8X16, 1) };
+        let moved = (0..ty.lanes()).filter(|&lane| u32::from(bytes[(lane * width) as usize]) != lane * width);
+        moved.fold(inputs[0], |result, lane| {
+            let from = bytes[(lane * width) as usize];
+            let value = self.extract_lane(ty, input(from), u32::from(from % 16) / width);
+            self.insert_lane(ty, result, lane, value)
+        })
+    }
+
+    /// A shuffle that alternates the lanes of the lower or the upper halves of two vectors.
+    fn interleave(&mut self, bytes: &[u8; 16], inputs: [VReg; 2]) -> Option<VReg> {
+        let (half, first) = (bytes[0] & 8, bytes[0] & 16);
+        let power = (0..4).find(|&power| {
+            let second = bytes[1 << power] & 16;
+            (0..16u8).zip(bytes).all(|(index, &byte)| {
+                let (lane, within) = (index >> power, index & ((1 << power) - 1));
+                byte == if lane % 2 == 0 { first } else { second } + half + ((lane / 2) << power) + within
+            })
+        })?;
+        let [a, b] = [first, bytes[1 << power]].map(|byte| inputs[usize::from(byte / 16)]);
+        Some(self.packed(INTERLEAVE[usize::from(half / 8)][power], a, b))
+    }
+
+    /// Gathers four 32-bit lanes, each from its own vector.
+    fn shuffle_longs(&mut self, lanes: [u8; 4], from: [VReg; 4]) -> VReg {
+        if from.iter().all(|&vector| vector == from[0]) {
+            return self.permute(PSHUFD, from[0], lanes);
+        }
+        let mut pick = |a, b, lanes| {
+            let to = self.fresh(Kind::Vector128);
+            self.emit(Draft::new(Form::RegByte, SHUFPS).tied(to, a).rm(b).immediate(lane_order(lanes)));
+            to
+        };
+        if from[0] == from[1] && from[2] == from[3] {
+            return pick(from[0], from[2], lanes);
+        }
+        let low = pick(from[0], from[1], [lanes[0], 0, lanes[1], 0]);
+        let high = pick(from[2], from[3], [lanes[2], 0, lanes[3], 0]);
+        pick(low, high, [0, 2, 0, 2])
+    }
+}
