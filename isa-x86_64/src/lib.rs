@@ -106,7 +106,11 @@ impl FunctionCompiler for Compiler {
         self.cfg.compute(function);
         self.plan.compute(&environment, &self.cfg);
         self.frame.compute(&environment, &self.cfg, &self.plan)?;
-        if environment.is_single_pass() { self.compile_on_the_spot(&environment) } else { self.compile_globally(&environment) }
+        if environment.is_single_pass() {
+            self.compile_on_the_spot(&environment)
+        } else {
+            self.compile_globally(&environment)
+        }
     }
 }
 

@@ -103,14 +103,18 @@ impl<'a> Emitter<'a> {
         let mut compiled = CompiledFunction::new(function.symbol);
         let mut layout = self.asm.finish(&mut compiled.bytes);
         (compiled.code_length, compiled.alignment) = (layout.code_length, self.alignment);
-        compiled.labels.extend(function.labels.iter().zip(&*self.addresses).map(|(&symbol, &at)| (symbol, layout.label(at))));
+        compiled
+            .labels
+            .extend(function.labels.iter().zip(&*self.addresses).map(|(&symbol, &at)| (symbol, layout.label(at))));
         compiled.relocations.extend(layout.symbol_uses().iter().map(|field| Relocation {
             offset: layout.offset(field.offset),
             access: field.access,
             referent: referent(field.symbol),
             addend: field.addend.into(),
         }));
-        compiled.frame.extend(self.rules.iter().map(|&rule| FrameRecord { offset: layout.offset(rule.offset), ..rule }));
+        compiled
+            .frame
+            .extend(self.rules.iter().map(|&rule| FrameRecord { offset: layout.offset(rule.offset), ..rule }));
         compiled.traps.extend(self.traps.iter().map(|&trap| TrapRecord { offset: layout.offset(trap.offset), ..trap }));
         compiled.lines.extend(self.lines.iter().map(|&line| LineRecord { offset: layout.offset(line.offset), ..line }));
         compiled.landing_pads.extend(self.landing_pads.iter().map(|pad| LandingPad {

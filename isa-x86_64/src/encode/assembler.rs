@@ -6,8 +6,8 @@
 //! can push another out of reach, so after a few rounds the doubtful ones all grow, which keeps the work linear.
 
 use super::Condition;
-use luffer_codegen::Access;
 use hashbrown::HashMap;
+use luffer_codegen::Access;
 
 /// A place in the function's code or in the data after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -108,11 +108,12 @@ impl FramePlan {
         let is_unmeasured = self.alignment > 16 || environment.is_single_pass();
         self.has_frame_pointer |= self.is_dynamic || is_unmeasured || environment.options.frame_pointers;
         self.has_base_pointer = self.is_dynamic && is_unmeasured;
-        self.allows_sibling_calls = !(environment.is_single_pass() || names_frame || has_aggregates || self.returns_twice)
-            && self.slots.is_empty()
-            && self.locals_size == 0
-            && !results.in_memory()
-            && signature.convention == Convention::C;
+        self.allows_sibling_calls =
+            !(environment.is_single_pass() || names_frame || has_aggregates || self.returns_twice)
+                && self.slots.is_empty()
+                && self.locals_size == 0
+                && !results.in_memory()
+                && signature.convention == Convention::C;
         Ok(())
     }
 
@@ -149,9 +150,11 @@ impl FramePlan {
     /// The registers that the allocators may use.
     pub fn registers(&self) -> Registers {
         let reserved = [(self.has_frame_pointer, Reg::RBP), (self.has_base_pointer, BASE_POINTER)];
-        let callee_saved = reserved
-            .into_iter()
-            .fold(CALLEE_SAVED, |free, (is_reserved, register)| if is_reserved { free.without(allocated(register)) } else { free });
+        let callee_saved =
+            reserved.into_iter().fold(
+                CALLEE_SAVED,
+                |free, (is_reserved, register)| if is_reserved { free.without(allocated(register)) } else { free },
+            );
         Registers { allocatable: callee_saved | CALLER_SAVED, callee_saved }
     }
 
@@ -177,7 +180,8 @@ impl FramePlan {
             () if self.is_dynamic => Mem::at(Reg::RBP, 16 - pushed - size),
             () => Mem::at(Reg::RSP, layout.size - size),
         };
-        (layout.scratch, layout.spills, layout.locals) = (bottom.offset(outgoing), bottom.offset(spills), bottom.offset(locals));
+        (layout.scratch, layout.spills, layout.locals) =
+            (bottom.offset(outgoing), bottom.offset(spills), bottom.offset(locals));
         layout
     }
 }
@@ -205,7 +209,16 @@ pub(crate) struct FrameLayout {
 impl Default for FrameLayout {
     fn default() -> FrameLayout {
         let top = Mem::at(Reg::RSP, 0);
-        FrameLayout { saved: RegSet::EMPTY, pushed: 8, size: 0, alignment: 8, outgoing: 0, scratch: top, spills: top, locals: top }
+        FrameLayout {
+            saved: RegSet::EMPTY,
+            pushed: 8,
+            size: 0,
+            alignment: 8,
+            outgoing: 0,
+            scratch: top,
+            spills: top,
+            locals: top,
+        }
     }
 }
 

@@ -167,7 +167,8 @@ impl Slots {
                 Some(chosen) => {
                     free.remove(&chosen);
                     let shared = &mut self.bins[bin as usize].0;
-                    *shared = SlotData { size: shared.size.max(data.size), alignment: shared.alignment.max(data.alignment) };
+                    *shared =
+                        SlotData { size: shared.size.max(data.size), alignment: shared.alignment.max(data.alignment) };
                 }
                 None => self.bins.push((data, bin)),
             }

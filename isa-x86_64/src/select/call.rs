@@ -360,8 +360,10 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             return false;
         }
         let (own, callee) = (self.environment.signature(), module.signature(function.data(call).signature()));
-        let passed = |value: &Value| parameters.iter().position(|each| each == value).map_or(*value, |at| arguments[at]);
-        let gives_same = own.results == callee.results && function.operands(exit).iter().map(passed).eq(function.results(call));
+        let passed =
+            |value: &Value| parameters.iter().position(|each| each == value).map_or(*value, |at| arguments[at]);
+        let gives_same =
+            own.results == callee.results && function.operands(exit).iter().map(passed).eq(function.results(call));
         let ignores_results = own.results.is_empty() && callee.results.iter().all(|result| result.ty != F80);
         matches!(Results::of(&module.types, callee), Results::Values(_))
             && (gives_same || ignores_results)

@@ -28,7 +28,8 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         let mut any_sibling_call = false;
         self.blocks.clear();
         for (position, (&block, &cold)) in cfg.order().iter().zip(plan.cold.iter().rev()).enumerate() {
-            let is_replaced = |from: Block| self.blocks.get(cfg.position(from)).is_some_and(|from| from.has_sibling_call);
+            let is_replaced =
+                |from: Block| self.blocks.get(cfg.position(from)).is_some_and(|from| from.has_sibling_call);
             let is_needed = !any_sibling_call || !cfg.predecessors(block).iter().all(|edge| is_replaced(edge.block));
             self.arguments.clear();
             if position > 0 {

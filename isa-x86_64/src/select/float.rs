@@ -186,7 +186,8 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             self.emit(Draft::new(Form::Reg, for_type(opcode, ty)).tied(to, if_true).rm(if_false));
             return Some(to);
         }
-        let (mask, if_true, if_false) = (self.float_mask(compare), self.reg(data.operand(1)), self.reg(data.operand(2)));
+        let (mask, if_true, if_false) =
+            (self.float_mask(compare), self.reg(data.operand(1)), self.reg(data.operand(2)));
         let (kept, other) = (self.packed(opcode::ANDPS, if_true, mask), self.packed(opcode::ANDNPS, mask, if_false));
         Some(self.packed(opcode::ORPS, other, kept))
     }

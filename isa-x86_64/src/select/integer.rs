@@ -77,8 +77,9 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
     #[inline]
     fn absorbs_into_address(&self, data: &InstData) -> bool {
         let is_arithmetic = |index| {
-            self.deferred(data.operand(index))
-                .is_some_and(|data| matches!(data.opcode, Opcode::Add | Opcode::PtrAdd | Opcode::ShiftLeft | Opcode::Mul))
+            self.deferred(data.operand(index)).is_some_and(|data| {
+                matches!(data.opcode, Opcode::Add | Opcode::PtrAdd | Opcode::ShiftLeft | Opcode::Mul)
+            })
         };
         is_arithmetic(0)
             || is_arithmetic(1)

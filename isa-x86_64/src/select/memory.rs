@@ -96,8 +96,10 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
     /// Selects a `store`, as a read-modify-write if the plan left the load and the operation to it.
     pub(super) fn store_or_update(&mut self, data: &InstData) {
         let (memory, value) = (self.accessed(data), data.operand(1));
-        let update = self.deferred(value).and_then(|operation| Some((operation, updated_operand(self.function, data)?)));
-        let Some((operation, loaded)) = update.filter(|(operation, index)| self.is_folded_load(operation.operand(*index)))
+        let update =
+            self.deferred(value).and_then(|operation| Some((operation, updated_operand(self.function, data)?)));
+        let Some((operation, loaded)) =
+            update.filter(|(operation, index)| self.is_folded_load(operation.operand(*index)))
         else {
             return self.store(memory, value);
         };

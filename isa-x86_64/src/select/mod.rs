@@ -65,7 +65,8 @@ fn kind_of(ty: Type) -> Kind {
 #[inline]
 fn ordered_operands(function: &Function, data: &InstData) -> (Value, Value) {
     let (a, b) = (data.operand(0), data.operand(1));
-    let swaps = function.unsigned_constant(a).is_some() && (data.opcode.is_commutative() || data.opcode == Opcode::Compare);
+    let swaps =
+        function.unsigned_constant(a).is_some() && (data.opcode.is_commutative() || data.opcode == Opcode::Compare);
     if swaps { (b, a) } else { (a, b) }
 }
 

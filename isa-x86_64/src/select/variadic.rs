@@ -6,7 +6,9 @@
 use super::Selector;
 use super::build::{FRESH, Source, Test};
 use super::wide::Pair;
-use crate::abi::{Arguments, INTEGER_ARGUMENTS, SAVE_AREA, SAVED_INTEGERS, VECTOR_ARGUMENTS, classify_argument, is_sse};
+use crate::abi::{
+    Arguments, INTEGER_ARGUMENTS, SAVE_AREA, SAVED_INTEGERS, VECTOR_ARGUMENTS, classify_argument, is_sse,
+};
 use crate::encode::Size::{Long, Quad};
 use crate::encode::{Alu, Condition, Reg};
 use crate::inst::{Anchor, Inst};
@@ -40,7 +42,11 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             self.store_register(I64, area.offset(8 * index), received(register));
         }
         for number in fixed.vectors..VECTOR_ARGUMENTS {
-            self.store_register(I8X16, area.offset(SAVED_INTEGERS + 16 * i32::from(number)), received(Reg::xmm(number)));
+            self.store_register(
+                I8X16,
+                area.offset(SAVED_INTEGERS + 16 * i32::from(number)),
+                received(Reg::xmm(number)),
+            );
         }
     }
 
@@ -95,7 +101,8 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             return Found::Whole(Source::at(on_stack));
         };
 
-        let needed = [0, 1].map(|file| pieces.iter().filter(|piece| usize::from(is_sse(piece.ty)) == file).count() as i32);
+        let needed =
+            [0, 1].map(|file| pieces.iter().filter(|piece| usize::from(is_sse(piece.ty)) == file).count() as i32);
         let (mut offsets, mut fits) = ([VReg::NONE; 2], None);
         for file in (0..2).filter(|&file| needed[file] > 0) {
             offsets[file] = self.load_register(FRESH, I32, list.offset(NEXT_REGISTER[file]));

@@ -193,16 +193,25 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
                     let signs = Source::mask(repeated(size, 1 << (size.bits() - 1)));
                     (a, b) = (self.packed(PXOR, a, signs), self.packed(PXOR, b, signs));
                 }
-                let (a, b) = if matches!(condition, Less | GreaterEqual | Below | AboveEqual) { (b, a) } else { (a, b) };
+                let (a, b) =
+                    if matches!(condition, Less | GreaterEqual | Below | AboveEqual) { (b, a) } else { (a, b) };
                 self.packed([PCMPGTB, PCMPGTW, PCMPGTD][size as usize], a, b)
             }
         };
-        if matches!(condition, NotEqual | LessEqual | GreaterEqual | BelowEqual | AboveEqual) { self.invert(mask) } else { mask }
+        if matches!(condition, NotEqual | LessEqual | GreaterEqual | BelowEqual | AboveEqual) {
+            self.invert(mask)
+        } else {
+            mask
+        }
     }
 
     /// A lane's value in the low bits of a vector register.
     fn lane_in_vector(&mut self, ty: Type, value: VReg) -> VReg {
-        if ty.lane().is_float() { value } else { self.move_to_vector(Kind::Vector128, size_of(ty.lane()).widened(), value) }
+        if ty.lane().is_float() {
+            value
+        } else {
+            self.move_to_vector(Kind::Vector128, size_of(ty.lane()).widened(), value)
+        }
     }
 
     pub(super) fn splat(&mut self, ty: Type, value: VReg) -> VReg {
@@ -290,7 +299,8 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             let (first, second) = (self.packed(PSHUFB, inputs[0], first), self.packed(PSHUFB, inputs[1], second));
             return self.commutative(POR, first, second);
         }
-        let (ty, width) = if whole_lanes::<8>(&bytes).is_some() { (luffer_ir::I16X8, 2) } else { (luffer_ir::I8X16, 1) };
+        let (ty, width) =
+            if whole_lanes::<8>(&bytes).is_some() { (luffer_ir::I16X8, 2) } else { (luffer_ir::I8X16, 1) };
         let moved = (0..ty.lanes()).filter(|&lane| u32::from(bytes[(lane * width) as usize]) != lane * width);
         moved.fold(inputs[0], |result, lane| {
             let from = bytes[(lane * width) as usize];

@@ -44,7 +44,10 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
                 let zero = self.wide_integer(0);
                 self.wide_add(Alu::Sub, zero, a, Then::Nothing)
             }
-            Not => Pair { low: self.modify(FRESH, opcode::NOT, Quad, a.low), high: self.modify(FRESH, opcode::NOT, Quad, a.high) },
+            Not => Pair {
+                low: self.modify(FRESH, opcode::NOT, Quad, a.low),
+                high: self.modify(FRESH, opcode::NOT, Quad, a.high),
+            },
             ByteSwap => Pair { low: self.byte_swap(Quad, a.high), high: self.byte_swap(Quad, a.low) },
             LeadingZeros | TrailingZeros | CountOnes => {
                 let count = self.wide_count(data.opcode, a);
@@ -186,7 +189,9 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             return self.alu(FRESH, Alu::Add, Long, low, high);
         }
         let (first, near, far) = match opcode {
-            Opcode::LeadingZeros => (a.high, self.leading_zeros(Quad, a.high, true), self.leading_zeros(Quad, a.low, false)),
+            Opcode::LeadingZeros => {
+                (a.high, self.leading_zeros(Quad, a.high, true), self.leading_zeros(Quad, a.low, false))
+            }
             _ => (a.low, self.trailing_zeros(Quad, a.low, true), self.trailing_zeros(Quad, a.high, false)),
         };
         let far = self.alu_immediate(FRESH, Alu::Add, Long, far, 64);
