@@ -13,12 +13,13 @@ mod effects;
 mod inline;
 mod manager;
 mod pipeline;
+mod scalar;
 mod slots;
 mod transplant;
 mod unused_symbols;
 
 pub use manager::{
-    Analysis, Context, ExtensionPoint, FunctionPass, Level, ModulePass, Observer, Options, Pass, PassError,
-    PassManager, Pipeline, Preserved,
+    Analysis, Context, ExtensionPoint, FunctionPass, Inspection, InspectionLog, Level, ModulePass, Observer, Options,
+    Pass, PassError, PassManager, Pipeline, Preserved,
 };
 pub use pipeline::built_in_passes;

@@ -2,7 +2,9 @@
 //!
 //! Consecutive function passes run a function at a time, callees first, so the inliner sees finished callees.
 
-use crate::{ExtensionPoint, Pass, aggregates, compact, constant_globals, effects, inline, slots, unused_symbols};
+use crate::{
+    ExtensionPoint, Pass, aggregates, compact, constant_globals, effects, inline, scalar, slots, unused_symbols,
+};
 
 /// Every built-in pass.
 #[rustfmt::skip]
@@ -12,6 +14,15 @@ pub fn built_in_passes() -> Vec<Pass> {
         Pass::function("slots", "splits stack slots and promotes them to values", slots::Slots::default),
         Pass::function("always-inline", "inlines the functions that demand it", inline::Inliner::on_demand),
         Pass::function("inline", "inlines calls, by a cost model", inline::Inliner::default),
+        Pass::function("simplify", "folds, numbers values and removes repeated loads", scalar::Simplify::default),
+        Pass::function("lower", "as simplify, and turns divisions by constants into products", scalar::Simplify::lowering),
+        Pass::function("sccp", "finds the constants and copies that go round loops", scalar::Sccp::default),
+        Pass::function("sink", "moves computations into the arm that uses them", scalar::Sink::default),
+        Pass::function("dce", "removes unused instructions and block parameters", scalar::DeadCode::default),
+        Pass::function("dse", "removes stores that nothing reads", scalar::DeadStores::default),
+        Pass::function("simplify-cfg", "removes blocks and branches that do nothing", scalar::SimplifyCfg::default),
+        Pass::function("if-convert", "as simplify-cfg, and turns small diamonds into selects", scalar::SimplifyCfg::making_selects),
+        Pass::function("thread", "sends edges past branches that they decide", scalar::Thread::default),
         Pass::function("effects", "infers what a function does to memory", effects::Effects::default),
         Pass::function("compact", "rebuilds a function's arenas without garbage", compact::Compact::default),
         Pass::module("constant-globals", "makes globals that nothing writes read-only", constant_globals::ConstantGlobals::default),
@@ -35,13 +46,27 @@ pub(crate) const STANDARD: &[(&str, Step)] = {
         (" 12", Run("aggregates")),
         (" 12", Run("constant-globals")),
         (" 12", Run("slots")),
+        (" 12", Run("simplify")),
+        (" 12", Run("dce")),
         (" 12", Run("inline")),
         (" 12", Run("slots")),
+        (" 12", Run("simplify-cfg")),
+        (" 12", Run("simplify")),
+        (" 12", Run("dce")),
+        (" 12", Run("thread")),
+        (" 12", Run("if-convert")),
         (" 12", Extend(AfterInlining)),
         (" 12", Run("effects")),
         (" 12", Run("compact")),
         (" 12", Run("unused-symbols")),
         (" 12", Extend(AfterLoops)),
+        ("  2", Run("sccp")),
+        ("  2", Run("thread")),
+        (" 12", Run("lower")),
+        (" 12", Run("dse")),
+        (" 12", Run("dce")),
+        (" 12", Run("if-convert")),
+        (" 12", Run("sink")),
         ("012", Extend(End)),
     ]
 };

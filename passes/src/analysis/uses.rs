@@ -30,6 +30,13 @@ impl UseCounts {
         self.counts.grow(value.index() + 1, 0);
         self.counts[value] = self.counts[value].saturating_add(uses);
     }
+
+    /// Notes that one use is gone.
+    #[inline]
+    pub fn remove(&mut self, value: Value) {
+        self.counts.grow(value.index() + 1, 0);
+        self.counts[value] = self.counts[value].saturating_sub(1);
+    }
 }
 
 impl Analysis for UseCounts {

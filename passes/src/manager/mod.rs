@@ -4,10 +4,12 @@
 //! own function and reads only finished ones, so functions that do not reach each other are independent.
 
 mod context;
+mod inspection;
 mod order;
 mod pass;
 
 pub use context::{Context, Level, Options};
+pub use inspection::{Inspection, InspectionLog};
 pub use order::{ExtensionPoint, Pipeline};
 pub use pass::{Analysis, FunctionPass, ModulePass, Pass, Preserved};
 

@@ -1,0 +1,109 @@
+//! `dce`: removes the instructions and block parameters that no effect depends on.
+//!
+//! **Needs** nothing. **Guarantees** that every value left is used, through some chain, by an effect or a branch; dead
+//! cycles go too. **Costs** one backward walk. Only what a back edge needs is visited a second time.
+
+use crate::analysis::call_memory_use;
+use crate::{Context, FunctionPass, Preserved};
+use luffer_ir::{Block, Cfg, Definition, Function, HandleMap, Inst, MemoryUse, Module, Opcode, Value};
+
+/// A value's state. Any other is that of one that the walk passed before it was found live: its parameter index.
+const UNSEEN: u32 = u32::MAX;
+const LIVE: u32 = u32::MAX - 1;
+
+/// The pass, with its scratch memory.
+#[derive(Default)]
+pub(crate) struct DeadCode {
+    states: HandleMap<Value, u32>,
+    revived: Vec<(Value, u32)>,
+    doubtful_insts: Vec<Inst>,
+    doubtful_blocks: Vec<Block>,
+    kept: Vec<bool>,
+}
+
+impl FunctionPass for DeadCode {
+    fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+        let cfg = context.analysis::<Cfg>(function);
+        self.states.reset(function.value_count(), UNSEEN);
+        for &block in cfg.order().iter().rev() {
+            function.insts_backward(block).for_each(|inst| self.visit(function, context.module, inst));
+            self.visit_parameters(function, &cfg, block);
+        }
+        while let Some((value, index)) = self.revived.pop() {
+            match function.definition(value) {
+                Definition::Result(inst) => function.operands(inst).iter().for_each(|&operand| self.mark(operand)),
+                Definition::Parameter(block) => self.mark_arguments(function, &cfg, block, index as usize),
+                _ => {}
+            }
+        }
+        Preserved::Graph.when(self.sweep(function, &cfg))
+    }
+}
+
+impl DeadCode {
+    #[inline]
+    fn mark(&mut self, value: Value) {
+        let state = std::mem::replace(&mut self.states[value], LIVE);
+        if state < LIVE {
+            self.revived.push((value, state));
+        }
+    }
+
+    #[inline]
+    fn is_used(&self, function: &Function, inst: Inst) -> bool {
+        function.results(inst).any(|result| self.states[result] == LIVE)
+    }
+
+    #[inline]
+    fn visit(&mut self, function: &Function, module: &Module, inst: Inst) {
+        let data = function.data(inst);
+        let is_removable = || {
+            data.is_removable()
+                || (data.opcode == Opcode::Call && call_memory_use(function, module, inst) != MemoryUse::Any)
+        };
+        if self.is_used(function, inst) || !is_removable() {
+            function.operands(inst).iter().for_each(|&operand| self.mark(operand));
+        } else {
+            function.results(inst).for_each(|result| self.states[result] = 0);
+            self.doubtful_insts.push(inst);
+        }
+    }
+
+    fn visit_parameters(&mut self, function: &Function, cfg: &Cfg, block: Block) {
+        for (index, &parameter) in function.parameters(block).iter().enumerate() {
+            if self.states[parameter] == LIVE {
+                self.mark_arguments(function, cfg, block, index);
+            } else if block != Block::ENTRY {
+                self.states[parameter] = index as u32;
+                if self.doubtful_blocks.last() != Some(&block) {
+                    self.doubtful_blocks.push(block);
+                }
+            }
+        }
+    }
+
+    fn mark_arguments(&mut self, function: &Function, cfg: &Cfg, block: Block, index: usize) {
+        for edge in cfg.predecessors(block) {
+            self.mark(function.edge_arguments(edge.block, edge.edge as usize)[index]);
+        }
+    }
+
+    fn sweep(&mut self, function: &mut Function, cfg: &Cfg) -> bool {
+        let mut changed = false;
+        while let Some(inst) = self.doubtful_insts.pop() {
+            if !self.is_used(function, inst) {
+                function.remove(inst);
+                changed = true;
+            }
+        }
+        while let Some(block) = self.doubtful_blocks.pop() {
+            self.kept.clear();
+            self.kept.extend(function.parameters(block).iter().map(|&parameter| self.states[parameter] == LIVE));
+            if self.kept.contains(&false) {
+                super::retain_parameters(function, cfg, block, &self.kept);
+                changed = true;
+            }
+        }
+        changed
+    }
+}

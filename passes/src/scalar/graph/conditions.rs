@@ -1,0 +1,124 @@
+//! Turns a switch with one real choice into a branch, and two branches that test one value for a range into one.
+
+use super::{SimplifyCfg, is_same_edge};
+use crate::scalar::interval::Interval;
+use luffer_ir::{BOOL, Block, Edge, Function, Inst, InstData, Opcode, Value};
+
+/// The value that a block's branch compares with a constant, and those of its values that take edge 0.
+pub(super) fn tested_interval(function: &Function, block: Block) -> Option<(Value, Interval)> {
+    let branch = function.data(function.terminator(block));
+    let test = if branch.opcode == Opcode::Branch { function.resolve(branch.operand(0)) } else { return None };
+    let compare = Some(function.data(function.defining_inst(test)?)).filter(|data| data.opcode == Opcode::Compare)?;
+    let (x, k) = (function.resolve(compare.operand(0)), function.signed_constant(compare.operand(1))?);
+    let (value, interval) = Interval::of_comparison(function, compare.condition(), x, k)?;
+    function.type_of(x).is_int().then_some((function.resolve(value), interval))
+}
+
+impl SimplifyCfg {
+    pub(super) fn simplify_switch(&mut self, function: &mut Function, block: Block) {
+        let switch = function.terminator(block);
+        let (value, edges) = (function.data(switch).operand(0), function.edges(block));
+        if let Some(bits) = function.unsigned_constant(value) {
+            return self.keep_edge(function, block, function.switch_edge(switch, bits));
+        }
+        let mut cases =
+            function.cases(switch).iter().filter(|case| !is_same_edge(function, edges[case.edge as usize], edges[0]));
+        let Some(first) = cases.next() else { return self.keep_edge(function, block, 0) };
+        let chosen = first.edge as usize;
+        let joins = |high: u64, case: &luffer_ir::Case| {
+            (case.low == high + 1 && is_same_edge(function, edges[case.edge as usize], edges[chosen]))
+                .then_some(case.high)
+        };
+        let Some(high) = cases.try_fold(first.high, joins) else { return };
+        let Some(interval) = Interval::between(first.low, high, function.type_of(value).mask() as u64) else {
+            return self.keep_edge(function, block, chosen);
+        };
+        let kept = [edges[chosen], edges[0]];
+        for index in (1..edges.len()).filter(|&index| index != chosen) {
+            self.release(function, function.edges(block)[index].target);
+        }
+        self.branch_on_interval(function, block, value, interval, kept);
+    }
+
+    /// `if (x >= 3 && x <= 9)` and its kin: a second block that only tests the same value, and shares an exit.
+    pub(super) fn merge_range_tests(&mut self, function: &mut Function, block: Block) -> bool {
+        let Some((value, first)) = tested_interval(function, block) else { return false };
+        for (onward, leaving) in [(0, 1), (1, 0)] {
+            let (next, exit) = (function.edges(block)[onward].target, function.edges(block)[leaving]);
+            if next == block || !self.only_tests(function, next) {
+                continue;
+            }
+            let Some((_, second)) = tested_interval(function, next).filter(|(other, _)| *other == value) else {
+                continue;
+            };
+            let edges = function.edges(next);
+            let Some(shared) = edges.iter().position(|&edge| is_same_edge(function, edge, exit)) else { continue };
+            let taking = |interval: Interval, edge: usize| if edge == 0 { interval } else { interval.inverse() };
+            let Some(leaves) = taking(first, leaving).unite(taking(second, shared)) else { continue };
+            let staying = edges[1 - shared];
+            let is_weighted = exit.weight != 0 || function.edges(block)[onward].weight != 0;
+            let weight = if is_weighted { function.edges(block)[onward].weight } else { 0 };
+            let staying =
+                Edge { weight, target: staying.target, arguments: function.copy_list(staying.arguments, &[]) };
+            function.list(staying.arguments).iter().for_each(|&value| self.uses.add(function.resolve(value), 1));
+            self.incoming[staying.target] += 1;
+            self.release(function, next);
+            if onward == 0 {
+                self.branch_on_interval(function, block, value, leaves.inverse(), [staying, exit]);
+            } else {
+                self.branch_on_interval(function, block, value, leaves, [exit, staying]);
+            }
+            return true;
+        }
+        false
+    }
+
+    /// Whether a block has one way in, and computes nothing but what its branch alone uses.
+    pub(super) fn only_tests(&self, function: &Function, block: Block) -> bool {
+        let feeds = |inst: Inst, user: Inst| {
+            matches!(function.opcode(inst), Opcode::Compare | Opcode::Add)
+                && function.operands(user).first() == Some(&function.result(inst))
+                && self.uses.of(function.result(inst)) == 1
+        };
+        self.incoming[block] == 1
+            && function.parameters(block).is_empty()
+            && function.insts(block).nth(3).is_none()
+            && function.insts(block).zip(function.insts(block).skip(1)).all(|(inst, user)| feeds(inst, user))
+    }
+
+    /// Ends a block with a branch that takes the first edge if the value is in the interval.
+    fn branch_on_interval(
+        &mut self,
+        function: &mut Function,
+        block: Block,
+        value: Value,
+        interval: Interval,
+        edges: [Edge; 2],
+    ) {
+        let (terminator, ty) = (function.terminator(block), function.type_of(value));
+        self.discard_test(function, terminator);
+        let (bias, condition, bound) = interval.test();
+        let (mut biased, bound) = (value, function.int(ty, bound));
+        if bias != 0 {
+            let sum = InstData::new(Opcode::Add, &[value, function.int(ty, bias)]);
+            biased = function.emit_before(terminator, sum, ty);
+            self.uses.add(biased, 1);
+        }
+        let test = function.emit_before(terminator, InstData::compare(condition, biased, bound), BOOL);
+        self.uses.add(value, 1);
+        self.uses.add(test, 1);
+        function.set_terminator(block, InstData::new(Opcode::Branch, &[test]), &edges);
+        self.changed = true;
+    }
+
+    /// Removes a branch's comparison if nothing else uses it, so that the block may be merged again.
+    fn discard_test(&mut self, function: &mut Function, terminator: Inst) {
+        let test = function.data(terminator).operand(0);
+        if function.opcode(terminator) == Opcode::Branch
+            && self.uses.of(test) == 1
+            && let Some(compare) = function.defining_inst(test)
+        {
+            function.remove(compare);
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! `simplify-cfg`: removes blocks and branches that do nothing. `if-convert` also turns small diamonds into `select`.
+//!
+//! **Needs** `dce`, or unused instructions keep blocks alive. **Guarantees** that edges bypass empty blocks, that a
+//! block with one incoming jump is merged into its source, and that no branch has a choice without a difference.
+//! **Costs** a count of uses, a backward walk over the blocks and a forward one.
+
+mod conditions;
+mod diamonds;
+
+use crate::analysis::UseCounts;
+use crate::{Context, FunctionPass, Preserved};
+use luffer_ir::{Block, Cfg, Edge, Function, HandleMap, InstData, Opcode, Value};
+
+/// How many empty blocks an edge bypasses at once. Their own edges were shortened first, so few are needed.
+const MOST_HOPS: usize = 4;
+/// How many arguments may be copied in all to bypass a block that several edges reach.
+const MOST_COPIED_ARGUMENTS: usize = 64;
+/// The backward walk merges only blocks this short, since it would move a chain's tail once for each link.
+const SHORT_BLOCK: usize = 12;
+
+/// The pass, with its scratch memory.
+#[derive(Default)]
+pub(crate) struct SimplifyCfg {
+    makes_selects: bool,
+    /// Upper bounds, kept up to date, on each block's incoming edges and each value's uses.
+    incoming: HandleMap<Block, u32>,
+    uses: UseCounts,
+    unreached: Vec<Block>,
+    values: Vec<Value>,
+    changed: bool,
+}
+
+impl FunctionPass for SimplifyCfg {
+    fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+        let cfg = context.analysis::<Cfg>(function);
+        if cfg.order().len() == 1 {
+            return Preserved::Everything;
+        }
+        self.uses.count(function, &cfg);
+        self.incoming.reset(function.block_count(), 0);
+        cfg.order().iter().for_each(|&block| self.incoming[block] = cfg.predecessors(block).len() as u32);
+        self.incoming[Block::ENTRY] = 1;
+        self.changed = false;
+        for &block in cfg.order().iter().rev() {
+            if self.incoming[block] > 0 {
+                self.simplify_block(function, block);
+            }
+        }
+        for &block in cfg.order() {
+            while self.incoming[block] > 0 && self.merge_successor(function, block, usize::MAX) {}
+        }
+        Preserved::Nothing.when(self.changed)
+    }
+}
+
+impl SimplifyCfg {
+    /// The variant that also makes `select`s.
+    pub(crate) fn making_selects() -> Self {
+        Self { makes_selects: true, ..Self::default() }
+    }
+
+    fn simplify_block(&mut self, function: &mut Function, block: Block) {
+        function.resolve_operands(function.terminator(block));
+        (0..function.edges(block).len()).for_each(|edge| self.bypass_empty_blocks(function, block, edge));
+        if function.opcode(function.terminator(block)) == Opcode::Switch {
+            self.simplify_switch(function, block);
+        }
+        if function.opcode(function.terminator(block)) == Opcode::Branch {
+            let _ = self.simplify_branch(function, block)
+                || self.merge_range_tests(function, block)
+                || (self.makes_selects && self.convert_diamond(function, block));
+        }
+        self.merge_successor(function, block, SHORT_BLOCK);
+    }
+
+    fn bypass_empty_blocks(&mut self, function: &mut Function, block: Block, index: usize) {
+        for _ in 0..MOST_HOPS {
+            let edge = function.edges(block)[index];
+            let first = function.first_inst(edge.target).expect("a reachable block has a terminator");
+            if function.opcode(first) != Opcode::Jump {
+                return;
+            }
+            function.resolve_operands(first);
+            let onward = function.edges(edge.target)[0];
+            let copies = (self.incoming[edge.target] as usize - 1) * onward.arguments.len();
+            if onward.target == edge.target
+                || copies > MOST_COPIED_ARGUMENTS
+                || !self.only_passes_on(function, edge.target)
+            {
+                return;
+            }
+            let (parameters, given) = (function.parameters(edge.target), function.list(edge.arguments));
+            self.values.clear();
+            self.values.extend(function.list(onward.arguments).iter().map(|&value| {
+                parameters.iter().position(|&parameter| parameter == value).map_or(value, |position| given[position])
+            }));
+            self.values.iter().for_each(|&value| self.uses.add(value, 1));
+            given.iter().for_each(|&value| self.uses.remove(value));
+            function.edges_mut(block)[index] =
+                Edge { weight: edge.weight, ..function.make_edge(onward.target, &self.values) };
+            self.incoming[onward.target] += 1;
+            self.release(function, edge.target);
+        }
+    }
+
+    /// Whether a block's parameters have no uses but as arguments of its jump.
+    fn only_passes_on(&self, function: &Function, block: Block) -> bool {
+        let (parameters, arguments) = (function.parameters(block), function.edge_arguments(block, 0));
+        let passed = |parameter: Value| arguments.iter().filter(|&&argument| argument == parameter).count();
+        parameters.len() <= MOST_COPIED_ARGUMENTS
+            && parameters.iter().all(|&parameter| passed(parameter) == self.uses.of(parameter) as usize)
+    }
+
+    /// Notes that an edge to this block is gone, and with the last one, the block's own edges.
+    fn release(&mut self, function: &Function, target: Block) {
+        self.changed = true;
+        self.unreached.push(target);
+        while let Some(block) = self.unreached.pop() {
+            self.incoming[block] -= 1;
+            if self.incoming[block] == 0 {
+                function.edges(block).iter().for_each(|edge| {
+                    function.list(edge.arguments).iter().for_each(|&value| self.uses.remove(function.resolve(value)));
+                    self.unreached.push(edge.target);
+                });
+            }
+        }
+    }
+
+    /// Ends a block with a jump along one of its edges.
+    fn keep_edge(&mut self, function: &mut Function, block: Block, kept: usize) {
+        for index in (0..function.edges(block).len()).filter(|&index| index != kept) {
+            self.release(function, function.edges(block)[index].target);
+        }
+        function.set_jump(block, function.edges(block)[kept]);
+        self.changed = true;
+    }
+
+    fn simplify_branch(&mut self, function: &mut Function, block: Block) -> bool {
+        let branch = function.terminator(block);
+        let mut test = function.data(branch).operand(0);
+        if let Some(inverted) = function.defining_inst(test).filter(|&inst| function.opcode(inst) == Opcode::Not) {
+            test = function.resolve(function.data(inverted).operand(0));
+            *function.data_mut(branch) = InstData::new(Opcode::Branch, &[test]);
+            function.edges_mut(block).swap(0, 1);
+            self.uses.add(test, 1);
+            self.changed = true;
+        }
+        let (yes, no) = (function.edges(block)[0], function.edges(block)[1]);
+        let kept = match function.unsigned_constant(test) {
+            Some(bits) => usize::from(bits == 0),
+            None if is_same_edge(function, yes, no) || is_dead_end(function, no.target) => 0,
+            None if is_dead_end(function, yes.target) => 1,
+            None => return false,
+        };
+        self.keep_edge(function, block, kept);
+        true
+    }
+
+    fn merge_successor(&mut self, function: &mut Function, block: Block, longest: usize) -> bool {
+        let jump = function.terminator(block);
+        if function.opcode(jump) != Opcode::Jump {
+            return false;
+        }
+        let Edge { target, arguments, .. } = function.edges(block)[0];
+        let is_long = || longest != usize::MAX && function.insts(target).nth(longest).is_some();
+        if self.incoming[target] != 1 || target == block || is_long() {
+            return false;
+        }
+        // In a cycle that is no longer reached, a block may get its own parameter.
+        let own = |&argument: &Value| {
+            function.definition(function.resolve(argument)) == luffer_ir::Definition::Parameter(target)
+        };
+        if function.list(arguments).iter().any(own) {
+            return false;
+        }
+        for index in 0..arguments.len() {
+            let (parameter, argument) = (function.parameters(target)[index], function.list(arguments)[index]);
+            self.uses.add(function.resolve(argument), self.uses.of(parameter));
+            self.uses.remove(function.resolve(argument));
+            function.replace(parameter, argument);
+        }
+        function.retain_parameters(target, |_| false);
+        function.remove(jump);
+        function.move_tail(function.first_inst(target).expect("a reachable block has a terminator"), block);
+        (self.incoming[target], self.changed) = (0, true);
+        true
+    }
+}
+
+fn is_same_edge(function: &Function, first: Edge, second: Edge) -> bool {
+    let arguments = |edge: Edge| function.list(edge.arguments).iter().map(|&value| function.resolve(value));
+    first.target == second.target && arguments(first).eq(arguments(second))
+}
+
+/// Whether a block promises at once that it is never reached.
+fn is_dead_end(function: &Function, block: Block) -> bool {
+    function.first_inst(block).is_some_and(|inst| function.opcode(inst) == Opcode::Unreachable)
+}

@@ -1,0 +1,31 @@
+//! The passes that work on one function's values, memory and branches, without regard to its loops.
+
+mod dce;
+mod dse;
+mod facts;
+mod fold;
+mod graph;
+mod interval;
+mod sccp;
+mod scoped;
+mod simplify;
+mod sink;
+mod thread;
+
+pub(crate) use dce::DeadCode;
+pub(crate) use dse::DeadStores;
+pub(crate) use graph::SimplifyCfg;
+pub(crate) use sccp::Sccp;
+pub(crate) use simplify::Simplify;
+pub(crate) use sink::Sink;
+pub(crate) use thread::Thread;
+
+use luffer_ir::{Block, Cfg, Function};
+
+/// Keeps those of a block's parameters that `kept` says, and the matching arguments of every edge to it.
+fn retain_parameters(function: &mut Function, cfg: &Cfg, block: Block, kept: &[bool]) {
+    function.retain_parameters(block, |index| kept[index]);
+    for edge in cfg.predecessors(block) {
+        function.retain_edge_arguments(edge.block, edge.edge as usize, |index| kept[index]);
+    }
+}

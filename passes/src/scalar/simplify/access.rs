@@ -1,0 +1,137 @@
+//! The walk's part for instructions that touch memory: loads, stores, copies, fills and calls.
+
+use super::Walk;
+use super::memory::{Record, Surroundings};
+use crate::analysis::{Object, Place, call_memory_use};
+use luffer_ir::{BOOL, Flags, I64, Inst, InstData, MemoryUse, Opcode, PTR, Type, Value};
+
+/// How many arguments a call may have and still be numbered.
+const MOST_NUMBERED_ARGUMENTS: usize = 2;
+
+impl Walk<'_> {
+    pub(super) fn load(&mut self, inst: Inst) {
+        let data = self.absorb_offset(inst);
+        if data.flags.has(Flags::VOLATILE) {
+            return;
+        }
+        let result = self.folder.function.result(inst);
+        let ty = self.folder.function.type_of(result);
+        if let Some(value) = self.folder.read_constant(&data, ty) {
+            return self.replace(inst, value);
+        }
+        let place = self.aliases.place(self.folder.function, inst);
+        let is_fixed = data.flags.has(Flags::READ_ONLY) || self.is_read_only(&place);
+        let known = self.memory.latest(&place).filter(|record| is_fixed || self.is_intact(record, &place));
+        match known.and_then(|record| self.reinterpret(record.value, ty)) {
+            Some(value) => self.replace(inst, value),
+            None => self.memory.record(self.block, place, result),
+        }
+    }
+
+    pub(super) fn store(&mut self, inst: Inst) {
+        let data = self.absorb_offset(inst);
+        let (place, value) = (self.aliases.place(self.folder.function, inst), data.operand(1));
+        // Storing what is there changes nothing, unless it changes the class that the bytes are then read in.
+        let is_repeat = |record: &Record| record.value == value && (record.place.class == place.class);
+        if data.flags == Flags::NONE
+            && let Some(record) = self.memory.latest(&place).filter(is_repeat)
+            && self.is_intact(&record, &place)
+        {
+            return self.remove(inst);
+        }
+        self.memory.write(Some(place));
+        if !data.flags.has(Flags::VOLATILE) {
+            self.memory.record(self.block, place, value);
+        }
+    }
+
+    /// A copy or fill of one register's worth becomes a store.
+    pub(super) fn block_write(&mut self, inst: Inst) {
+        let function = &mut *self.folder.function;
+        let data = *function.data(inst);
+        let (target, source) = (data.operand(0), data.operand(1));
+        let size = function.unsigned_constant(data.operand(2)).filter(|_| !data.flags.has(Flags::VOLATILE));
+        if size == Some(0) || (target == source && !data.flags.has(Flags::VOLATILE)) {
+            return self.remove(inst);
+        }
+        let Some(ty) = size.filter(|&size| size <= 8).and_then(|size| Type::int_with_bits(size as u32 * 8)) else {
+            return self.memory.write(Some(self.aliases.place(function, inst)));
+        };
+        let value = match (data.opcode, function.unsigned_constant(source)) {
+            (Opcode::Fill, Some(byte)) => function.constant(ty, u128::from(byte) * 0x0101_0101_0101_0101),
+            (Opcode::Fill, None) => return self.memory.write(Some(self.aliases.place(function, inst))),
+            _ => {
+                let load = function.create(InstData::load(source, 0), &[ty], function.location(inst));
+                function.insert_before(inst, load);
+                self.load(load);
+                self.folder.function.resolve(self.folder.function.result(load))
+            }
+        };
+        *self.folder.function.data_mut(inst) = InstData::store(target, 0, value);
+        self.changed = true;
+        self.store(inst);
+    }
+
+    pub(super) fn call(&mut self, inst: Inst) {
+        let function = &*self.folder.function;
+        match call_memory_use(function, self.folder.context.module, inst) {
+            MemoryUse::Any => self.memory.write(None),
+            MemoryUse::None if function.operands(inst).len() <= 1 + MOST_NUMBERED_ARGUMENTS => self.number_call(inst),
+            _ => {}
+        }
+    }
+
+    /// A call that depends only on its operands is numbered under an opcode that has three operands and is
+    /// never numbered itself.
+    fn number_call(&mut self, inst: Inst) {
+        let function = &*self.folder.function;
+        let (operands, mut results) = (function.operands(inst), function.results(inst));
+        let (Some(result), None) = (results.next(), results.next()) else { return };
+        let padded = [0, 1, 2].map(|index| operands.get(index).copied().unwrap_or(operands[0]));
+        let key = InstData::new(Opcode::CompareExchange, &padded).with_detail(operands.len() as u16);
+        match self.folder.find_number(&key, function.type_of(result)) {
+            Some(value) => self.replace(inst, value),
+            None => self.folder.add_number(&key, result),
+        }
+    }
+
+    #[inline]
+    fn absorb_offset(&mut self, inst: Inst) -> InstData {
+        if let Some(moved) = self.folder.absorb_offset(self.folder.function.data(inst)) {
+            *self.folder.function.data_mut(inst) = moved;
+            self.changed = true;
+        }
+        *self.folder.function.data(inst)
+    }
+
+    #[inline]
+    fn is_read_only(&self, place: &Place) -> bool {
+        let Object::Global(symbol) = place.object else { return false };
+        self.folder.context.module.symbol(symbol).global().is_some_and(|global| global.read_only)
+    }
+
+    fn is_intact(&mut self, record: &Record, place: &Place) -> bool {
+        let (function, module) = (&*self.folder.function, self.folder.context.module);
+        let around = Surroundings { function, module, aliases: self.aliases, cfg: self.cfg };
+        self.memory.is_intact(&around, record, place, self.block)
+    }
+
+    /// The first bytes of a value, as another type.
+    fn reinterpret(&mut self, value: Value, ty: Type) -> Option<Value> {
+        let from = self.folder.function.type_of(value);
+        let opcode = match (from, ty) {
+            _ if from == ty => return Some(value),
+            (BOOL, _) | (_, BOOL) => return None,
+            _ if let Some(bits) = self.folder.function.constant_bits(value) => {
+                return Some(self.folder.function.constant(ty, bits));
+            }
+            (PTR, I64) => Opcode::PtrToInt,
+            (I64, PTR) => Opcode::IntToPtr,
+            (PTR, _) | (_, PTR) => return None,
+            _ if from.bits() == ty.bits() => Opcode::Bitcast,
+            _ if from.is_int() && ty.is_int() => Opcode::Truncate,
+            _ => return None,
+        };
+        Some(self.folder.emit(InstData::new(opcode, &[value]), ty))
+    }
+}

@@ -1,0 +1,196 @@
+//! `thread`: sends an edge straight on where the branch that it leads to is already decided on that edge.
+//!
+//! **Needs** `dce`, so that blocks are as short as they seem. **Guarantees** no new way into a loop. The block that is
+//! bypassed is copied, less its branch, once for each way on, so only short ones are. **Costs** a look at each edge to
+//! such a block, and if values of a copied block are used below it, one repair of SSA for all of them.
+
+use super::facts::Facts;
+use crate::{Context, FunctionPass, Preserved};
+use luffer_ir::evaluate::evaluate;
+use luffer_ir::{
+    Block, Cfg, Definition, Dominators, Edge, Effect, Flags, Function, HandleMap, Inst, Module, Opcode, Predecessor,
+    SsaBuilder, Type, Value,
+};
+use smallvec::SmallVec;
+
+/// How many instructions a copied block may have, besides its test and its terminator.
+const MOST_COPIED: usize = 4;
+const MOST_PARAMETERS: usize = 32;
+/// How many branches back from an edge are asked what they know.
+const MOST_STEPS_BACK: usize = 4;
+const NONE: u32 = u32::MAX;
+
+/// The pass, with its scratch memory.
+#[derive(Default)]
+pub(crate) struct Thread {
+    facts: Facts,
+    /// Each edge that is sent on: the block that it led to, the index of that block's edge to take, and the edge.
+    routes: Vec<(Block, u32, Predecessor)>,
+    /// Each value of a copied block, with a copy of it and that copy's block.
+    copies: Vec<(Value, Value, Block)>,
+    variables: HandleMap<Value, u32>,
+    ssa: SsaBuilder,
+}
+
+impl FunctionPass for Thread {
+    fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+        let cfg = context.analysis::<Cfg>(function);
+        self.routes.clear();
+        for &block in cfg.order().iter().filter(|&&block| is_candidate(function, &cfg, block)) {
+            self.find_routes(function, context.module, &cfg, block);
+        }
+        if self.routes.is_empty() {
+            return Preserved::Everything;
+        }
+        // Later blocks go first, so that a copy takes over edges that are already sent on.
+        let mut routes = std::mem::take(&mut self.routes);
+        routes.sort_by_key(|&(block, way, _)| (std::cmp::Reverse(cfg.position(block)), way));
+        drop(cfg);
+        self.copies.clear();
+        for group in routes.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
+            let copy = self.copy_block(function, group[0].0, group[0].1 as usize);
+            group.iter().for_each(|(.., edge)| function.edges_mut(edge.block)[edge.edge as usize].target = copy);
+        }
+        self.routes = routes;
+        context.invalidate(Preserved::Nothing);
+        self.repair(function, context);
+        Preserved::Graph
+    }
+}
+
+fn is_candidate(function: &Function, cfg: &Cfg, block: Block) -> bool {
+    let can_be_copied = |inst: Inst| function.opcode(inst).effect() != Effect::Barrier;
+    let predecessors = cfg.predecessors(block);
+    predecessors.len() > 1
+        && matches!(function.opcode(function.terminator(block)), Opcode::Branch | Opcode::Switch)
+        && function.insts(block).nth(MOST_COPIED + 2).is_none()
+        && function.parameters(block).len() <= MOST_PARAMETERS
+        && predecessors.iter().all(|edge| cfg.position(edge.block) < cfg.position(block))
+        && function.insts(block).all(can_be_copied)
+}
+
+/// A block's values as they would be after one of its incoming edges.
+struct Arrival<'a> {
+    function: &'a Function,
+    module: &'a Module,
+    facts: &'a Facts,
+    block: Block,
+    arguments: &'a [Value],
+}
+
+impl Arrival<'_> {
+    /// What a parameter gets, or else the value itself.
+    fn incoming(&self, value: Value) -> Value {
+        let mut parameters = self.function.parameters(self.block).iter();
+        parameters.position(|&parameter| parameter == value).map_or(value, |index| self.arguments[index])
+    }
+
+    /// A value's bits, if they are certain. The depth is bounded by the block's length.
+    fn bits(&self, value: Value) -> Option<u128> {
+        let (function, value) = (self.function, self.incoming(value));
+        let known = function.constant_bits(value).or_else(|| self.facts.bits(value).map(u128::from));
+        let (None, Definition::Result(inst)) = (known, function.definition(value)) else { return known };
+        let (data, operands) = (function.data(inst), function.operands(inst));
+        if data.opcode == Opcode::Compare && function.type_of(operands[0]).bits() <= 64 {
+            let pair = (self.incoming(operands[0]), self.incoming(operands[1]));
+            if let Some(holds) = self.facts.decide(function, self.module, data.condition(), pair) {
+                return Some(holds.into());
+            }
+        }
+        if function.block_of(inst) != self.block || !data.is_pure() || value != function.result(inst) {
+            return None;
+        }
+        let bits = operands.iter().map(|&operand| self.bits(operand)).collect::<Option<SmallVec<[u128; 3]>>>()?;
+        let data = data.with_flags(Flags::NONE);
+        Some(evaluate(&data, function.type_of(operands[0]), function.type_of(value), &bits).ok()?[0])
+    }
+}
+
+impl Thread {
+    fn find_routes(&mut self, function: &Function, module: &Module, cfg: &Cfg, block: Block) {
+        let terminator = function.terminator(block);
+        let data = function.data(terminator);
+        for &edge in cfg.predecessors(block) {
+            let only_way_in =
+                |edge: &Predecessor| if let &[only] = cfg.predecessors(edge.block) { Some(only) } else { None };
+            let path: SmallVec<[Predecessor; MOST_STEPS_BACK]> =
+                std::iter::successors(Some(edge), only_way_in).take(MOST_STEPS_BACK).collect();
+            path.iter().rev().for_each(|&step| self.facts.assume_edge(function, step));
+            let arguments = function.edge_arguments(edge.block, edge.edge as usize);
+            let bits = Arrival { function, module, facts: &self.facts, block, arguments }.bits(data.operand(0));
+            self.facts.truncate(0);
+            let way = match (data.opcode, bits) {
+                (_, None) => continue,
+                (Opcode::Branch, Some(bits)) => u32::from(bits == 0),
+                (_, Some(bits)) => function.switch_edge(terminator, bits as u64) as u32,
+            };
+            self.routes.push((block, way, edge));
+        }
+    }
+
+    /// A copy of a block that ends in a jump along one of its edges.
+    fn copy_block(&mut self, function: &mut Function, block: Block, way: usize) -> Block {
+        let (copy, start) = (function.add_block(), self.copies.len());
+        for index in 0..function.parameters(block).len() {
+            let parameter = function.parameters(block)[index];
+            self.copies.push((parameter, function.add_parameter(copy, function.type_of(parameter)), copy));
+        }
+        let renamed = |copies: &[(Value, Value, Block)], value: Value| {
+            copies[start..].iter().find(|(original, ..)| *original == value).map_or(value, |&(_, new, _)| new)
+        };
+        let terminator = function.terminator(block);
+        let body: SmallVec<[Inst; 8]> = function.insts(block).filter(|&inst| inst != terminator).collect();
+        for inst in body {
+            let types: SmallVec<[Type; 2]> = function.results(inst).map(|result| function.type_of(result)).collect();
+            let new = function.create(*function.data(inst), &types, function.location(inst));
+            function.append(copy, new);
+            function.map_uses(new, |_, value| renamed(&self.copies, value));
+            self.copies.extend(function.results(inst).zip(function.results(new)).map(|(old, new)| (old, new, copy)));
+        }
+        let onward = function.edges(block)[way];
+        let arguments = function.copy_list(onward.arguments, &[]);
+        let jump = function.set_jump(copy, Edge { arguments, ..onward });
+        function.set_location(jump, function.location(terminator));
+        function.map_uses(jump, |_, value| renamed(&self.copies, value));
+        copy
+    }
+
+    /// Gives each use of a copied value, outside its block, whichever copy reaches it.
+    fn repair(&mut self, function: &mut Function, context: &Context<'_>) {
+        let Self { copies, variables, ssa, .. } = self;
+        variables.reset(function.value_count(), NONE);
+        for &(original, copy, block) in copies.iter() {
+            if variables[original] == NONE {
+                variables[original] = ssa.add_variable(function.type_of(original));
+                let home = function.defining_block(original).expect("only a block's own values are copied");
+                ssa.write(variables[original], home, original);
+            }
+            ssa.write(variables[original], block, copy);
+        }
+        let cfg = context.analysis::<Cfg>(function);
+        let mut is_read = false;
+        for &block in cfg.order() {
+            let mut cursor = function.first_inst(block);
+            while let Some(inst) = cursor {
+                let is_stale = |function: &Function, value: Value| {
+                    variables[value] != NONE && function.defining_block(value) != Some(block)
+                };
+                let mut has_stale = false;
+                function.for_each_use(inst, |value| has_stale |= is_stale(function, value));
+                if has_stale {
+                    is_read = true;
+                    function.map_uses(inst, |function, value| {
+                        if !is_stale(function, value) {
+                            return value;
+                        }
+                        let read = function.placeholder(function.type_of(value));
+                        ssa.read(variables[value], block, read);
+                        read
+                    });
+                }
+                cursor = function.next(inst);
+            }
+        }
+        if is_read { ssa.finish(function, &cfg, &context.analysis::<Dominators>(function)) } else { ssa.clear() }
+    }
+}
