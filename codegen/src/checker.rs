@@ -153,6 +153,14 @@ impl Checker<'_> {
         self.constants.get(&self.body.vregs[vreg.index()].constant).copied().unwrap_or(vreg)
     }
 
+    fn kind(&self, vreg: VReg) -> Kind {
+        match self.body.kind(whole(vreg)) {
+            kind if vreg == whole(vreg) => kind,
+            Kind::Int32 | Kind::Int64 => Kind::Int32,
+            _ => Kind::Float,
+        }
+    }
+
     fn position(&self, label: Label) -> Result<usize, String> {
         self.labels.get(&label).copied().ok_or_else(|| format!("{label:?} is never bound"))
     }
@@ -243,9 +251,11 @@ impl Checker<'_> {
                 let mut bound = Vec::new();
                 for (parameter, argument) in body.bindings(edge) {
                     let argument = self.name(argument);
-                    bound.extend(facts.iter().filter(|fact| fact.1 == argument).map(|fact| (fact.0, parameter)));
+                    let is_narrow = matches!(body.kind(parameter), Kind::Int32 | Kind::Float);
+                    let passes = |vreg| vreg == argument || (is_narrow && vreg == low_part(argument));
+                    bound.extend(facts.iter().filter(|fact| passes(fact.1)).map(|fact| (fact.0, parameter)));
                 }
-                facts.retain(|fact| !body.parameters(edge.to).contains(&fact.1));
+                facts.retain(|fact| !body.parameters(edge.to).contains(&whole(fact.1)));
                 facts.append(&mut bound);
                 path.inst = body.blocks[edge.to as usize].insts.0 as usize + 1;
             }
@@ -286,7 +296,7 @@ impl Checker<'_> {
             Location::Reg(register) => self.destroy(register, state)?,
             Location::Slot(start) => state.facts.retain(|&(other, vreg)| match other {
                 Location::Slot(other) => {
-                    other >= start + kind.slot_size() || start >= other + self.body.kind(vreg).slot_size()
+                    other >= start + kind.slot_size() || start >= other + self.kind(vreg).slot_size()
                 }
                 Location::Reg(_) => true,
             }),
@@ -297,8 +307,9 @@ impl Checker<'_> {
     fn copy(&self, kind: Kind, to: Location, from: Location, state: &mut State) -> Result<(), String> {
         require!(to != from && (matches!(to, Location::Reg(_)) || matches!(from, Location::Reg(_))), "a bad move");
         self.access(from, kind, state)?;
-        let copied = state.facts.iter().filter(|fact| fact.0 == from && self.body.kind(fact.1) <= kind);
-        let mut copied: Vec<_> = copied.map(|fact| (to, fact.1)).collect();
+        let copied = state.facts.iter().filter(|fact| fact.0 == from);
+        let mut copied: Vec<_> =
+            copied.map(|fact| (to, if self.kind(fact.1) <= kind { fact.1 } else { low_part(fact.1) })).collect();
         self.write(to, kind, state)?;
         state.facts.append(&mut copied);
         Ok(())
@@ -339,12 +350,23 @@ impl Checker<'_> {
         for (operand, &location) in operands.iter().zip(locations) {
             // A collector may have moved what a stack map names.
             if operand.is_def() || operand.constraint == Constraint::Slot {
-                state.facts.retain(|fact| fact.1 != operand.vreg);
+                state.facts.retain(|fact| whole(fact.1) != operand.vreg);
                 state.facts.push((location, operand.vreg));
             }
         }
         Ok(())
     }
+}
+
+/// Marks the name of what a narrow move keeps of a wider value, which is enough for a narrow parameter.
+const LOW_PART: u32 = 1 << 31;
+
+fn low_part(vreg: VReg) -> VReg {
+    VReg(vreg.0 | LOW_PART)
+}
+
+fn whole(vreg: VReg) -> VReg {
+    VReg(vreg.0 & !LOW_PART)
 }
 
 fn check_constraints(operands: &[Operand], locations: &[Location], clobbers: crate::RegSet) -> Result<(), String> {

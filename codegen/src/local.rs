@@ -505,9 +505,10 @@ impl RegisterFile {
             if def.operand.role == Role::Def
                 && matches!(def.operand.constraint, Constraint::Register | Constraint::Near(_))
             {
-                if let (Constraint::Near(input), None) = (def.operand.constraint, def.wish) {
-                    def.wish = Some(locations[usize::from(input)].reg())
-                        .filter(|&register| (self.usable - self.occupied).contains(register));
+                if let (Constraint::Near(input), None) = (def.operand.constraint, def.wish)
+                    && let Location::Reg(register) = locations[usize::from(input)]
+                {
+                    def.wish = Some(register).filter(|&register| (self.usable - self.occupied).contains(register));
                 }
                 let register = self.take(&def, claims.late, claims.all(), policy);
                 locations[index] = Location::Reg(register);
