@@ -24,6 +24,12 @@ pub enum Error {
     /// A module cannot be written as an object.
     #[error(transparent)]
     Object(#[from] luffer_object_emit::ObjectError),
+    /// The JIT could not load a module or find a symbol.
+    #[error(transparent)]
+    Jit(#[from] luffer_jit::JitError),
+    /// Generated code trapped.
+    #[error(transparent)]
+    Trap(#[from] luffer_jit::Trap),
     /// There is no back end for this machine.
     #[error("the target `{0}` is not supported; Luffer generates code for x86-64 Linux")]
     UnsupportedTarget(String),

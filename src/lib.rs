@@ -6,11 +6,13 @@
 
 mod compiler;
 mod error;
+mod jit;
 mod options;
 mod target;
 
 pub use compiler::Compiler;
 pub use error::Error;
+pub use jit::Jit;
 pub use options::{Cpu, Options};
 
 pub use luffer_codegen::RelocationModel;
@@ -19,6 +21,10 @@ pub use luffer_ir::{
     AtomicOperation, BOOL, BuildError, Condition, Constant, Convention, F32, F32X4, F64, F64X2, F80, Flags,
     FloatCondition, I8, I8X16, I16, I16X8, I32, I32X4, I64, I64X2, I128, Inlining, Linkage, Module, Ordering, PTR,
     Parameter, Signature, Symbol, TrapCode, Type, Visibility,
+};
+pub use luffer_jit::{
+    Code, Engine, Entered, Frame, Function, FunctionPointer, JitError, JitOptions, Returns, Scalar, SourcePlace,
+    Strategy, SymbolName, Trap, Usage, Version,
 };
 pub use luffer_object_emit::Exceptions;
 pub use luffer_passes::{Level, Pipeline};

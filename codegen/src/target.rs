@@ -119,8 +119,8 @@ pub struct FrameRegisters {
     pub frame_pointer: u16,
     /// The column that holds the return address, and in a signal's context the program counter.
     pub return_address: u16,
-    /// Where a landing pad gets the exception and the selector.
-    pub landing: [u16; 2],
+    /// Those that a function leaves as it found them, less the stack pointer.
+    pub callee_saved: &'static [u16],
 }
 
 /// A piece of fixed machine code.
@@ -145,6 +145,9 @@ pub trait Platform: Sync {
 
     /// A byte to put between functions, which faults if it is run.
     fn padding(&self) -> u8;
+
+    /// An instruction that raises `SIGILL`.
+    fn trap_instruction(&self) -> &'static [u8];
 
     /// The registers that unwinding depends on.
     fn frame_registers(&self) -> FrameRegisters;

@@ -11,6 +11,7 @@ mod data;
 mod dominators;
 mod error;
 pub mod evaluate;
+mod extract;
 mod function;
 mod handle;
 mod instruction;
@@ -33,6 +34,7 @@ pub use condition::{AtomicOperation, Condition, FloatCondition, Ordering};
 pub use data::{Constant, Data, DataAddress};
 pub use dominators::Dominators;
 pub use error::BuildError;
+pub use extract::{Extract, extract};
 pub use function::{
     AssemblyOperand, AssemblyRole, Case, Definition, Edge, Function, InlineAssembly, InlinedFrom, SlotData,
     SourceLocation, ValueList, Values,

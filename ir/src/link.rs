@@ -148,7 +148,7 @@ impl<'a> Mover<'a> {
             let Some(home) = self.homes[symbol] else { continue };
             self.move_symbol(symbol, home, resolutions.get(home.index()));
             if let Some(mut body) = self.input.take_body(symbol) {
-                self.translate_body(&mut body, home);
+                translate_body(&mut body, home, &mut self);
                 self.output.set_body(body);
             }
         }
@@ -208,22 +208,49 @@ impl<'a> Mover<'a> {
         data.name = self.output.symbol(home).name().into();
         *self.output.symbol_mut(home) = data;
     }
+}
 
-    fn translate_body(&self, body: &mut Function, home: Symbol) {
-        (body.symbol, body.signature) = (home, self.signatures[body.signature]);
-        body.map_symbols(|symbol| self.uses[symbol]);
-        body.labels.iter_mut().for_each(|label| *label = self.uses[*label]);
-        for source in body.locations.values_mut() {
-            source.file = self.files[source.file];
-            source.inlined.iter_mut().for_each(|inlined| inlined.function = self.uses[inlined.function]);
-        }
-        for inst in (0..body.inst_count() as u32).map(Inst) {
-            let data = body.data_mut(inst);
-            match data.opcode.info().payload {
-                Payload::Signature => *data = data.with_immediate(self.signatures[data.signature()].0),
-                Payload::Type => *data = data.with_immediate(translate(&self.aggregates, data.aggregate_type()).0),
-                _ => {}
-            }
+impl Translation for Mover<'_> {
+    fn symbol(&mut self, symbol: Symbol) -> Symbol {
+        self.uses[symbol]
+    }
+
+    fn signature(&mut self, signature: SignatureId) -> SignatureId {
+        self.signatures[signature]
+    }
+
+    fn file(&mut self, file: FileId) -> FileId {
+        self.files[file]
+    }
+
+    fn ty(&mut self, ty: Type) -> Type {
+        translate(&self.aggregates, ty)
+    }
+}
+
+/// What one module's handles are in another.
+pub(crate) trait Translation {
+    fn symbol(&mut self, symbol: Symbol) -> Symbol;
+    fn signature(&mut self, signature: SignatureId) -> SignatureId;
+    fn file(&mut self, file: FileId) -> FileId;
+    fn ty(&mut self, ty: Type) -> Type;
+}
+
+/// Makes a body the definition of `home` in another module.
+pub(crate) fn translate_body(body: &mut Function, home: Symbol, to: &mut impl Translation) {
+    (body.symbol, body.signature) = (home, to.signature(body.signature));
+    body.map_symbols(|symbol| to.symbol(symbol));
+    body.labels.iter_mut().for_each(|label| *label = to.symbol(*label));
+    for source in body.locations.values_mut() {
+        source.file = to.file(source.file);
+        source.inlined.iter_mut().for_each(|inlined| inlined.function = to.symbol(inlined.function));
+    }
+    for inst in (0..body.inst_count() as u32).map(Inst) {
+        let data = body.data_mut(inst);
+        match data.opcode.info().payload {
+            Payload::Signature => *data = data.with_immediate(to.signature(data.signature()).0),
+            Payload::Type => *data = data.with_immediate(to.ty(data.aggregate_type()).0),
+            _ => {}
         }
     }
 }

@@ -39,6 +39,13 @@ pub struct Module {
     pub(crate) workspace: Workspace,
 }
 
+/// A copy, so that what consumes a module can also borrow one.
+impl From<&Module> for Module {
+    fn from(module: &Module) -> Self {
+        module.clone()
+    }
+}
+
 /// Building.
 impl Module {
     /// An empty module.

@@ -46,8 +46,17 @@ impl Platform for Linux {
         BREAKPOINT
     }
 
+    fn trap_instruction(&self) -> &'static [u8] {
+        &[0x0f, 0x0b] // ud2
+    }
+
     fn frame_registers(&self) -> FrameRegisters {
-        FrameRegisters { stack_pointer: RSP, frame_pointer: RBP, return_address: RIP, landing: [0, 1] }
+        FrameRegisters {
+            stack_pointer: RSP,
+            frame_pointer: RBP,
+            return_address: RIP,
+            callee_saved: &[3, RBP, 12, 13, 14, 15],
+        }
     }
 
     fn entry_rules(&self) -> &'static [FrameRule] {

@@ -1,1 +1,40 @@
-//! Luffer's executable memory and in-process linker.
+//! Runs compiled modules in this process: executable memory, linking, redefinition, traps and unwinding.
+//!
+//! An [`Engine`] is the JIT less its compiler, which a [`Backend`] supplies. Embedders use both through `luffer::Jit`.
+//!
+//! # Invariants
+//!
+//! - **No mapping is writable and executable**, and no process writes to code that it shares with another (`memory`).
+//! - **Everything is near.** All code and data of an engine lie in one reservation of at most 2 GiB.
+//! - **Memory belongs to a unit** (`unit`), which lives while a handle, another unit or the engine refers to it.
+//!   A redefinition drops its reference only after every call that began before it has ended (`thread`).
+//! - **No lock is held while generated code, the compiler or the dynamic loader runs**, and `fork` waits for every
+//!   lock (`lock`).
+
+mod code;
+mod code_map;
+mod engine;
+mod entry;
+mod error;
+mod host;
+mod interface;
+mod load;
+mod lock;
+mod memory;
+mod options;
+mod state;
+mod thread;
+mod thread_local;
+mod tiers;
+mod tools;
+mod trap;
+mod unit;
+mod unwinder;
+
+pub use code::{Code, Function, SymbolName, Version};
+pub use code_map::{Frame, SourcePlace};
+pub use engine::{Backend, Compile, Engine, Entered, Usage};
+pub use error::{CompileError, JitError};
+pub use interface::{FunctionPointer, Returns, Scalar};
+pub use options::{JitOptions, Strategy};
+pub use trap::Trap;

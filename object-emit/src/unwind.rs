@@ -90,6 +90,24 @@ pub fn call_site_table(pads: &[LandingPad]) -> Vec<u8> {
     write().expect("a vector takes any number")
 }
 
+/// Whether a [`call_site_table`] has a landing pad for the call that returns to this offset.
+pub fn has_landing_pad(table: impl Iterator<Item = u8>, return_offset: u64) -> bool {
+    fn number(bytes: &mut impl Iterator<Item = u8>) -> Option<u64> {
+        let mut value = 0;
+        for (index, byte) in bytes.enumerate() {
+            value |= u64::from(byte & 0x7f) << (7 * index);
+            if byte < 0x80 {
+                return Some(value);
+            }
+        }
+        None
+    }
+    let mut bytes = table.skip(3);
+    let length = number(&mut bytes).unwrap_or(0);
+    let mut sites = bytes.take(length as usize);
+    std::iter::from_fn(|| number(&mut sites)).step_by(4).any(|start| start + 1 == return_offset)
+}
+
 /// A stretch of code in this process.
 #[derive(Clone, Copy, Debug)]
 pub struct LoadedCode<'a> {

@@ -1,0 +1,195 @@
+//! Handles to loaded code. Each holds a reference to its unit, so none can outlive what it points to.
+
+use crate::engine::{Owner, Shared};
+use crate::interface::{Interface, Kind};
+use crate::unit::{Place, UnitId};
+use crate::{FunctionPointer, JitError, Trap, trap};
+use luffer_ir::Symbol;
+use std::ffi::{CString, OsStr, c_char, c_int};
+use std::fmt;
+use std::marker::PhantomData;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
+/// A module's symbol, by its handle or by its name. Both convert into one.
+#[derive(Clone, Copy, Debug)]
+pub enum SymbolName<'a> {
+    /// The handle that the module gave.
+    Symbol(Symbol),
+    /// The name.
+    Name(&'a str),
+}
+
+impl From<Symbol> for SymbolName<'_> {
+    fn from(symbol: Symbol) -> Self {
+        Self::Symbol(symbol)
+    }
+}
+
+impl<'a, T: AsRef<str> + ?Sized> From<&'a T> for SymbolName<'a> {
+    fn from(name: &'a T) -> Self {
+        Self::Name(name.as_ref())
+    }
+}
+
+/// A loaded module. Its memory is returned when this, its clones, its [`Function`]s and the modules that use it are gone.
+#[must_use = "the module is unloaded when this is dropped"]
+pub struct Code {
+    owner: Arc<Owner>,
+    unit: UnitId,
+}
+
+impl Code {
+    /// Takes over a reference.
+    pub(crate) fn new(owner: Arc<Owner>, unit: UnitId) -> Self {
+        Self { owner, unit }
+    }
+
+    #[inline]
+    fn shared(&self) -> &Shared {
+        &self.owner.0
+    }
+
+    fn find(&self, wanted: SymbolName<'_>) -> Result<(String, Place, Kind), JitError> {
+        let state = self.shared().state.lock();
+        let unit = &state[self.unit];
+        let found = match wanted {
+            SymbolName::Name(name) => state.find_in(self.unit, name).ok_or_else(|| name.into()),
+            SymbolName::Symbol(symbol) => {
+                let index = unit.definitions.binary_search_by_key(&symbol.0, |definition| definition.symbol.0);
+                index.map(|index| &unit.definitions[index]).map_err(|_| symbol.to_string())
+            }
+        };
+        found.map(|it| (unit.map.name(it.name).into(), it.place, it.kind.clone())).map_err(JitError::NotFound)
+    }
+
+    /// A handle to one of its functions, if `F` agrees with that function's signature.
+    pub fn get<'a, F: FunctionPointer>(&self, symbol: impl Into<SymbolName<'a>>) -> Result<Function<F>, JitError> {
+        match self.find(symbol.into())? {
+            (_, place, Kind::Function(interface)) if interface.is::<F>() => {
+                Ok(Function { code: self.clone(), address: place.here(), signature: PhantomData })
+            }
+            (name, _, kind) => {
+                let expected = format!("a function {}", Interface::of::<F>());
+                Err(JitError::Mismatch { name, expected, found: kind.to_string() })
+            }
+        }
+    }
+
+    /// The address of one of its functions or globals, valid while it is loaded. A thread-local's is this thread's.
+    pub fn address<'a>(&self, symbol: impl Into<SymbolName<'a>>) -> Result<*mut u8, JitError> {
+        Ok(self.find(symbol.into())?.1.here() as *mut u8)
+    }
+
+    /// Leaves the module loaded for as long as the JIT or any of its handles exists.
+    pub fn keep(self) {
+        self.shared().state.lock().retain(self.unit);
+    }
+
+    /// Calls the module's `main` as C would, with these arguments, the first of which names the program.
+    ///
+    /// The arguments are never freed, since exit handlers may read them.
+    ///
+    /// # Safety
+    /// As for [`Function::call`].
+    pub unsafe fn run_main(&self, arguments: &[impl AsRef<OsStr>]) -> Result<i32, JitError> {
+        type Main = extern "C-unwind" fn(c_int, *mut *mut c_char, *mut *mut c_char) -> c_int;
+        let (name, place, kind) = self.find("main".into())?;
+        let has_status = if let Kind::Function(interface) = &kind { interface.as_main() } else { None };
+        let expected = || format!("a function {}", Interface::of::<Main>());
+        let has_status =
+            has_status.ok_or_else(|| JitError::Mismatch { name, expected: expected(), found: kind.to_string() })?;
+        let strings: Result<Vec<_>, _> = arguments.iter().map(|each| CString::new(each.as_ref().as_bytes())).collect();
+        let strings =
+            strings.map_err(|error| JitError::System { action: "pass an argument".into(), cause: error.into() })?;
+        let list: Vec<_> = strings.into_iter().map(CString::into_raw).chain([std::ptr::null_mut()]).collect();
+        let _entered = self.shared().enter();
+        // SAFETY: a function ignores the arguments that it does not take. C starts a program with `errno` at zero.
+        let status = unsafe {
+            *libc::__errno_location() = 0;
+            Main::call_catching(
+                place.here(),
+                (arguments.len() as c_int, list.leak().as_mut_ptr(), crate::load::environment()),
+            )
+        };
+        // SAFETY: a function with a result has set it.
+        Ok(if has_status { unsafe { status.assume_init() } } else { 0 })
+    }
+}
+
+impl Clone for Code {
+    fn clone(&self) -> Self {
+        Self::new(self.owner.clone(), self.shared().state.lock().retain(self.unit))
+    }
+}
+
+impl Drop for Code {
+    fn drop(&mut self) {
+        self.shared().release(vec![self.unit]);
+    }
+}
+
+impl fmt::Debug for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Code").field(&self.unit.0).finish()
+    }
+}
+
+/// The module that [`Engine::define`](crate::Engine::define) loaded, which reads as its [`Code`].
+///
+/// It can be dropped at once. While it or a handle taken from it is kept, so are this version's internal functions,
+/// strings and other constants, even if all its names are replaced.
+#[derive(Clone, Debug)]
+pub struct Version(pub(crate) Code);
+
+impl std::ops::Deref for Version {
+    type Target = Code;
+    fn deref(&self) -> &Code {
+        &self.0
+    }
+}
+
+/// A function whose signature is known to be `F`. It keeps its code loaded, and can be shared between threads.
+#[derive(Clone, Debug)]
+pub struct Function<F> {
+    code: Code,
+    address: usize,
+    signature: PhantomData<F>,
+}
+
+impl<F: FunctionPointer> Function<F> {
+    /// Calls it. A panic or a C++ exception in what it calls unwinds through it. A trap ends the process.
+    ///
+    /// # Safety
+    /// The code can do whatever its IR says: its accesses must be valid, its promises true, and its declarations of
+    /// host functions right. A host function that may panic must be `extern "C-unwind"`.
+    #[inline]
+    pub unsafe fn call(&self, arguments: F::Arguments) -> F::Output {
+        let _entered = self.code.shared().enter();
+        // SAFETY: the signature was checked and the code is loaded. The caller promises the rest.
+        unsafe { F::call(self.address, arguments) }
+    }
+
+    /// Calls it, and gives a trap as an error. The frames that a trap ends run no cleanups.
+    ///
+    /// A trap is caught if only this JIT's frames lie between it and this call. So a host function that calls back
+    /// into generated code uses `try_call` too.
+    ///
+    /// # Safety
+    /// As for [`Function::call`]. If the thread switches stacks, its `try_call`s must still end in reverse order.
+    #[inline]
+    pub unsafe fn try_call(&self, arguments: F::Arguments) -> Result<F::Output, Trap> {
+        // Opaque, so that the address is that of the very copy which runs.
+        let caller = std::hint::black_box(F::call_catching as unsafe fn(_, _) -> _);
+        let _entered = self.code.shared().enter();
+        // SAFETY: as in `call`. With no trap, the function has returned its result.
+        unsafe {
+            Ok(trap::catch(self.code.shared(), caller as usize, || caller(self.address, arguments))?.assume_init())
+        }
+    }
+
+    /// Its address, valid while this handle exists.
+    pub fn address(&self) -> *const u8 {
+        self.address as *const u8
+    }
+}

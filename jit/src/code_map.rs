@@ -1,0 +1,161 @@
+//! From an address in a unit's code back to its function, its source location and its trap code.
+//!
+//! One is kept for every unit, so it is a few flat arrays, whose names are offsets into one string.
+
+use luffer_codegen::{CompiledFunction, LineRecord, TrapRecord};
+use luffer_ir::{HandleMap, Location, Module, TrapCode};
+use std::fmt;
+
+/// A place in the user's source.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourcePlace {
+    /// The file, as the module names it.
+    pub file: String,
+    /// The line, from 1.
+    pub line: u32,
+    /// The column, from 1, or 0 if unknown.
+    pub column: u32,
+}
+
+impl fmt::Display for SourcePlace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)?;
+        if self.column == 0 { Ok(()) } else { write!(f, ":{}", self.column) }
+    }
+}
+
+/// One call in a backtrace. An inlined call that has a source location is a frame like any other.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Frame {
+    /// The function's name.
+    pub function: String,
+    /// Where in it execution is, if the code has source locations.
+    pub location: Option<SourcePlace>,
+}
+
+impl fmt::Display for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}`", self.function)?;
+        self.location.iter().try_for_each(|location| write!(f, " at {location}"))
+    }
+}
+
+/// The start of a name in a unit's names, each of which ends with a NUL.
+#[derive(Clone, Copy)]
+pub(crate) struct Name(u32);
+
+#[derive(Clone, Copy)]
+struct Source {
+    file: Name,
+    line: u32,
+    column: u32,
+    /// For inlined code, the function that it was written in and the call's location.
+    function: Name,
+    call: Option<Location>,
+}
+
+/// Offsets count from the start of the unit's code, and rise.
+#[derive(Default)]
+pub(crate) struct CodeMap {
+    names: Box<str>,
+    functions: Box<[(u32, Name)]>,
+    traps: Box<[TrapRecord]>,
+    lines: Box<[LineRecord]>,
+    sources: Box<[Source]>,
+}
+
+impl CodeMap {
+    pub fn name(&self, name: Name) -> &str {
+        self.names[name.0 as usize..].split('\0').next().unwrap_or_default()
+    }
+
+    /// What a fault at this offset means.
+    pub fn trap_at(&self, offset: u32) -> Option<TrapCode> {
+        self.traps.binary_search_by_key(&offset, |trap| trap.offset).ok().map(|index| self.traps[index].code)
+    }
+
+    /// Adds the frames at this offset: those that were inlined, innermost first, and then the function's own.
+    pub fn frames_at(&self, offset: u32, frames: &mut Vec<Frame>) {
+        let Some(&(start, name)) = last_up_to(&self.functions, |function| function.0 <= offset) else { return };
+        let line = last_up_to(&self.lines, |line| line.offset <= offset).filter(|line| line.offset >= start);
+        let mut next = line.map_or(Location::NONE, |line| line.location);
+        loop {
+            let source = self.sources.get(next.index());
+            let place = |at: &Source| SourcePlace { file: self.name(at.file).into(), line: at.line, column: at.column };
+            let inlined = source.and_then(|source| Some((source.function, source.call?)));
+            let function = self.name(inlined.map_or(name, |(function, _)| function)).into();
+            frames.push(Frame { function, location: source.map(place) });
+            let Some((_, call)) = inlined else { return };
+            next = call;
+        }
+    }
+}
+
+fn last_up_to<T>(sorted: &[T], is_early_enough: impl Fn(&T) -> bool) -> Option<&T> {
+    sorted[..sorted.partition_point(is_early_enough)].last()
+}
+
+#[derive(Default)]
+pub(crate) struct CodeMapBuilder {
+    names: String,
+    symbols: HandleMap<luffer_ir::Symbol, Option<Name>>,
+    files: HandleMap<luffer_ir::FileId, Option<Name>>,
+    functions: Vec<(u32, Name)>,
+    traps: Vec<TrapRecord>,
+    lines: Vec<LineRecord>,
+    sources: Vec<Source>,
+}
+
+fn push_name(names: &mut String, text: &str) -> Name {
+    let name = Name(names.len() as u32);
+    names.extend([text, "\0"]);
+    name
+}
+
+impl CodeMapBuilder {
+    pub fn add_name(&mut self, text: &str) -> Name {
+        push_name(&mut self.names, text)
+    }
+
+    pub fn symbol_name(&mut self, module: &Module, symbol: luffer_ir::Symbol) -> Name {
+        self.symbols.grow(self.symbols.len().max(symbol.index() + 1), None);
+        *self.symbols[symbol].get_or_insert_with(|| push_name(&mut self.names, module.symbol(symbol).name()))
+    }
+
+    pub fn add_trap(&mut self, offset: u32, code: TrapCode) {
+        self.traps.push(TrapRecord { offset, code });
+    }
+
+    /// Adds a function that lies after all earlier ones.
+    pub fn add_function(&mut self, module: &Module, function: &CompiledFunction, start: u32) {
+        let name = self.symbol_name(module, function.symbol);
+        self.functions.push((start, name));
+        function.traps.iter().for_each(|trap| self.add_trap(start + trap.offset, trap.code));
+        if function.locations.is_empty() {
+            return;
+        }
+        let first = self.sources.len() as u32;
+        let moved =
+            |location: Location| if location == Location::NONE { location } else { Location(first + location.0) };
+        let line = |line: &LineRecord| LineRecord { offset: start + line.offset, location: moved(line.location) };
+        self.lines.extend(function.lines.iter().map(line));
+        self.files.grow(module.files().len(), None);
+        for at in function.locations.values() {
+            let file = *self.files[at.file].get_or_insert_with(|| push_name(&mut self.names, &module.files()[at.file]));
+            let function = at.inlined.map_or(name, |inlined| self.symbol_name(module, inlined.function));
+            let call = at.inlined.map(|inlined| moved(inlined.call));
+            self.sources.push(Source { file, line: at.line, column: at.column, function, call });
+        }
+    }
+
+    /// Copies rather than shrinks, which would leave the allocator with small holes between long-lived blocks.
+    pub fn finish(&self) -> CodeMap {
+        CodeMap {
+            names: self.names[..].into(),
+            functions: self.functions[..].into(),
+            traps: self.traps[..].into(),
+            lines: self.lines[..].into(),
+            sources: self.sources[..].into(),
+        }
+    }
+}

@@ -1,0 +1,288 @@
+//! The JIT's public operations, and the lifetime of what they share.
+
+use crate::code::{Code, Function, Version};
+use crate::host::{self, Host};
+use crate::load::{self, Mode};
+use crate::lock::Lock;
+use crate::memory::Heap;
+use crate::state::State;
+use crate::unit::UnitId;
+use crate::{CompileError, Frame, FunctionPointer, JitError, JitOptions, entry, thread};
+use luffer_codegen::{CompiledModule, Platform};
+use luffer_ir::Module;
+use std::ffi::{OsStr, c_void};
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, Weak};
+
+/// Makes the compilers that an [`Engine`] uses, one for each thread that is compiling at the moment.
+pub trait Backend: Send + Sync {
+    /// The host's platform.
+    fn platform(&self) -> &'static dyn Platform;
+
+    /// A compiler for [`RelocationModel::Jit`](luffer_codegen::RelocationModel::Jit). A `quick` one is for code that
+    /// is not hot yet.
+    fn compiler(&self, quick: bool) -> Result<Box<dyn Compile>, CompileError>;
+}
+
+/// A compiler for one thread at a time.
+pub trait Compile: Send {
+    /// Optimises a module in place, and generates its code.
+    fn compile(&mut self, module: &mut Module) -> Result<CompiledModule, CompileError>;
+}
+
+unsafe extern "C" {
+    fn __cxa_finalize(handle: *mut c_void);
+}
+
+/// What handles, generated code and the background compiler all reach.
+pub(crate) struct Shared {
+    pub state: Lock<State>,
+    pub platform: &'static dyn Platform,
+    pub options: JitOptions,
+    /// The addresses of all code and data.
+    pub range: Range<usize>,
+    pub host: Arc<Host>,
+    pub this: Weak<Shared>,
+    backend: Box<dyn Backend>,
+    /// Idle compilers: the thorough ones, and the quick ones.
+    compilers: Lock<[Vec<Box<dyn Compile>>; 2]>,
+}
+
+impl Shared {
+    pub fn compile(&self, module: &mut Module, quick: bool) -> Result<CompiledModule, JitError> {
+        let idle = self.compilers.lock()[usize::from(quick)].pop();
+        let mut compiler = idle.map_or_else(|| self.backend.compiler(quick), Ok).map_err(JitError::Compile)?;
+        let compiled = compiler.compile(module).map_err(JitError::Compile)?;
+        self.compilers.lock()[usize::from(quick)].push(compiler);
+        Ok(compiled)
+    }
+
+    #[inline]
+    pub fn enter(&self) -> Entered<'_> {
+        thread::with(|thread| thread.pin(std::ptr::from_ref(self) as usize));
+        Entered { shared: self, on_this_thread: PhantomData }
+    }
+
+    /// Drops references to units. The lock must not be held.
+    pub fn release(&self, mut references: Vec<UnitId>) {
+        while !references.is_empty() {
+            let handle = self.state.lock().release(&mut references);
+            handle.into_iter().for_each(|handle| self.run_exit_handlers(handle));
+        }
+    }
+
+    fn run_exit_handlers(&self, handle: usize) {
+        let _entered = self.enter();
+        // SAFETY: the handlers were registered by code that ran under `unsafe`, and their module is still loaded.
+        unsafe { __cxa_finalize(handle as *mut c_void) };
+    }
+
+    /// Frees the replaced code that no call can be inside.
+    pub fn collect(&self) {
+        let mut state = self.state.lock();
+        let Some(&(latest, _)) = state.retired.back() else { return };
+        let pinned = thread::earliest_pin(std::ptr::from_ref(self) as usize, latest);
+        let count = state.retired.partition_point(|&(epoch, _)| epoch < pinned);
+        let references = state.retired.drain(..count).map(|(_, id)| id).collect();
+        drop(state);
+        self.release(references);
+    }
+
+    /// The frames at each of some addresses of instructions.
+    pub fn frames(&self, addresses: impl IntoIterator<Item = usize>) -> Vec<Frame> {
+        let (state, mut frames) = (self.state.lock(), Vec::new());
+        for (unit, offset) in addresses.into_iter().filter_map(|address| state.unit_at(address)) {
+            unit.map.frames_at(offset, &mut frames);
+        }
+        frames
+    }
+}
+
+/// The embedder's hold on an engine. When the last one goes, so does everything that was loaded.
+pub(crate) struct Owner(pub Arc<Shared>);
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        let handles = self.0.state.lock().take_module_handles();
+        handles.into_iter().for_each(|handle| self.0.run_exit_handlers(handle));
+        self.0.state.lock().promotions.cancel();
+    }
+}
+
+/// While this exists, no replaced code that this thread could be running is freed.
+#[must_use = "the thread leaves again when this is dropped"]
+pub struct Entered<'a> {
+    shared: &'a Shared,
+    on_this_thread: PhantomData<*const ()>,
+}
+
+impl Drop for Entered<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if thread::with(thread::Thread::unpin) {
+            self.shared.collect();
+        }
+    }
+}
+
+/// What an engine holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// The bytes allotted to code and constants.
+    pub code_bytes: usize,
+    /// The bytes allotted to writable globals.
+    pub data_bytes: usize,
+    /// How many replaced definitions are waiting for calls to end.
+    pub awaiting_calls: usize,
+    /// How many hot functions are waiting to be optimised.
+    pub awaiting_optimization: usize,
+    /// How many functions have been optimised because they were hot.
+    pub optimized: usize,
+}
+
+/// Compiles modules into this process. Clones are the same engine, and any number of threads may use it at once.
+#[derive(Clone)]
+pub struct Engine(Arc<Owner>);
+
+impl Engine {
+    /// An engine with nothing loaded.
+    pub fn new(backend: Box<dyn Backend>, options: JitOptions) -> Result<Self, JitError> {
+        if options.capacity > JitOptions::MAX_CAPACITY {
+            return Err(JitError::OutOfSpace { wanted: options.capacity as u64, capacity: JitOptions::MAX_CAPACITY });
+        }
+        let platform = backend.platform();
+        let heap = Heap::new(platform, options.capacity)?;
+        let (range, state, (host, compilers)) = (heap.range(), Lock::new(State::new(heap)), Default::default());
+        let shared =
+            |this: &Weak<_>| Shared { state, platform, options, range, host, this: this.clone(), backend, compilers };
+        Ok(Self(Arc::new(Owner(Arc::new_cyclic(shared)))))
+    }
+
+    fn shared(&self) -> &Shared {
+        &self.0.0
+    }
+
+    /// Compiles and links a module, given by reference or, to save a copy, by value.
+    ///
+    /// Later modules can use its external symbols for as long as it is loaded, which is until its [`Code`], its
+    /// [`Function`]s and those modules are all gone. Of several loaded symbols with one name, they get the newest.
+    pub fn load(&self, module: impl Into<Module>) -> Result<Code, JitError> {
+        let loaded = load::load(self.shared(), without_initializers(module.into())?, Mode::Load)?;
+        Ok(Code::new(self.0.clone(), loaded.unit))
+    }
+
+    /// Loads a module and runs its constructors. Its destructors run when it is freed, or when the process exits.
+    ///
+    /// # Safety
+    /// As for [`Function::call`], for each constructor and destructor.
+    pub unsafe fn load_and_initialize(&self, module: impl Into<Module>) -> Result<Code, JitError> {
+        let loaded = load::load(self.shared(), module.into(), Mode::Load)?;
+        let (code, _entered) = (Code::new(self.0.clone(), loaded.unit), self.enter());
+        // SAFETY: as the caller promises.
+        unsafe { loaded.initializers.run() };
+        Ok(code)
+    }
+
+    /// Compiles a module whose external functions can be defined again, and replaces any that were defined before.
+    ///
+    /// Every caller follows a redefinition from its next call, even on other threads; the signature must be the same.
+    /// A writable global that was defined before keeps its address and its value. The engine keeps each name until
+    /// [`Engine::remove`], and frees a module once all its names are replaced and no call can be inside it.
+    pub fn define(&self, module: impl Into<Module>) -> Result<Version, JitError> {
+        let loaded = load::load(self.shared(), without_initializers(module.into())?, Mode::Define)?;
+        self.shared().collect();
+        Ok(Version(Code::new(self.0.clone(), loaded.unit)))
+    }
+
+    /// Forgets a name that [`Engine::define`] made. Callers that a function still has will trap with
+    /// [`TrapCode::MISSING_FUNCTION`](luffer_ir::TrapCode::MISSING_FUNCTION); a global stays until its users are gone.
+    pub fn remove(&self, name: &str) -> Result<(), JitError> {
+        let mut state = self.shared().state.lock();
+        let id = state.kept.remove(name).ok_or_else(|| JitError::NotFound(name.into()))?;
+        state.make_private(id, name);
+        entry::clear(&mut state, id);
+        drop(state);
+        self.shared().release(vec![id]);
+        self.shared().collect();
+        Ok(())
+    }
+
+    /// The newest definition of a name, with a reference to its unit.
+    fn find(&self, name: &str) -> Option<Code> {
+        let mut state = self.shared().state.lock();
+        let (id, _) = state.find(name)?;
+        Some(Code::new(self.0.clone(), state.retain(id)))
+    }
+
+    /// A handle to the external function with this name, checked against its signature. It follows redefinitions.
+    pub fn get<F: FunctionPointer>(&self, name: &str) -> Result<Function<F>, JitError> {
+        self.find(name).ok_or_else(|| JitError::NotFound(name.into()))?.get(name)
+    }
+
+    /// The address that a module loaded now would get for a name: that of a loaded symbol, or else of the host's.
+    pub fn address(&self, name: &str) -> Result<*mut u8, JitError> {
+        let from_host = || self.shared().host.find(name).map(|address| address as *mut u8);
+        let not_found = || JitError::NotFound(name.into());
+        self.find(name).map_or_else(|| from_host().ok_or_else(not_found), |code| code.address(name))
+    }
+
+    /// Gives a name to a function or global of the host, for later modules. It hides the process's symbol of that name.
+    pub fn add_symbol<T>(&self, name: &str, address: *const T) {
+        self.shared().host.symbols.lock().insert(name.into(), address as usize);
+    }
+
+    /// Opens a shared library, as `dlopen` would find it, for later modules to use.
+    ///
+    /// # Safety
+    /// The library's initialisers run now, and its finalisers when the engine is gone.
+    pub unsafe fn add_library(&self, path: impl AsRef<OsStr>) -> Result<(), JitError> {
+        // SAFETY: as the caller promises.
+        unsafe { self.shared().host.add_library(path.as_ref()) }
+    }
+
+    /// Opens what a linker's `-l name` means, looking in `directories` first.
+    ///
+    /// # Safety
+    /// As for [`Engine::add_library`].
+    pub unsafe fn add_library_named(&self, name: &str, directories: &[impl AsRef<Path>]) -> Result<(), JitError> {
+        // SAFETY: as the caller promises.
+        host::library_path(name, directories).map_or(Ok(()), |path| unsafe { self.add_library(path) })
+    }
+
+    /// Says that this thread may run generated code until the result is dropped, so that what is replaced meanwhile
+    /// stays. [`Function::call`] does this by itself; a call through a raw address needs it only if it can reach a
+    /// function that is being redefined.
+    pub fn enter(&self) -> Entered<'_> {
+        self.shared().enter()
+    }
+
+    /// The frames of generated code on this thread's stack, innermost first, for a host function that it has called.
+    pub fn backtrace(&self) -> Vec<Frame> {
+        let mut calls = Vec::new();
+        crate::unwinder::walk::<()>(|frame| {
+            calls.push(frame.program_counter().wrapping_sub(1));
+            std::ops::ControlFlow::Continue(())
+        });
+        self.shared().frames(calls)
+    }
+
+    /// Frees what it can, and says what is left.
+    pub fn usage(&self) -> Usage {
+        self.shared().collect();
+        let state = self.shared().state.lock();
+        Usage {
+            code_bytes: state.code_bytes,
+            data_bytes: state.data_bytes,
+            awaiting_calls: state.retired.len(),
+            awaiting_optimization: state.promotions.waiting(),
+            optimized: state.promotions.finished,
+        }
+    }
+}
+
+fn without_initializers(module: Module) -> Result<Module, JitError> {
+    let has_none = module.constructors.is_empty() && module.destructors.is_empty();
+    if has_none { Ok(module) } else { Err(JitError::HasInitializers(module.name)) }
+}

@@ -1,0 +1,276 @@
+//! Decides what each of a module's names means, and once it is linked, lets later modules see them.
+
+use super::image::{Image, Object};
+use super::prepare::{Mode, Prepared, Role};
+use super::{Initializers, Loaded};
+use crate::engine::Shared;
+use crate::interface::Kind;
+use crate::state::State;
+use crate::thread_local::{Template, Variable};
+use crate::tiers::Deferred;
+use crate::unit::{Definition, Place, Places, Unit, UnitId};
+use crate::{JitError, entry, host};
+use luffer_ir::{HandleMap, Initializer, Linkage, Symbol};
+
+/// The host's address for each import that no loaded module defines.
+pub(super) fn ask_host(shared: &Shared, prepared: &Prepared) -> HandleMap<Symbol, Option<usize>> {
+    let ask = |(symbol, role): (Symbol, &Role)| {
+        let name = matches!(role, Role::Import | Role::OptionalImport).then(|| prepared.data(symbol).name())?;
+        let is_loaded = shared.state.lock().find(name).is_some();
+        if is_loaded { None } else { shared.host.find(name) }
+    };
+    prepared.roles.iter().map(ask).collect()
+}
+
+/// What happens to a definition's name when the module is published.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    /// Only the module's own handle finds it.
+    Private,
+    /// Later modules find it while the module is loaded.
+    Public,
+    /// The engine keeps the module loaded for it.
+    Kept,
+    /// This entry leads to it.
+    Entry(UnitId),
+}
+
+struct Binder<'a> {
+    shared: &'a Shared,
+    state: &'a mut State,
+    prepared: &'a Prepared,
+    /// The references taken so far.
+    references: &'a mut Vec<UnitId>,
+    bound: Places,
+    fates: HandleMap<Symbol, Fate>,
+    /// The entry of each deferred function.
+    deferred: Places,
+    variables: Vec<Variable>,
+    unresolved: Vec<String>,
+}
+
+/// Makes the module a unit. The caller must drop what is left in `references`, whatever the outcome.
+pub(super) fn bind_and_publish(
+    shared: &Shared,
+    state: &mut State,
+    prepared: &Prepared,
+    from_host: &HandleMap<Symbol, Option<usize>>,
+    references: &mut Vec<UnitId>,
+) -> Result<Loaded, JitError> {
+    let count = prepared.roles.len();
+    let (bound, deferred, fates) =
+        (Places::filled(count, None), Places::filled(count, None), HandleMap::filled(count, Fate::Private));
+    let mut binder = Binder {
+        shared,
+        state,
+        prepared,
+        references,
+        bound,
+        fates,
+        deferred,
+        variables: Vec::new(),
+        unresolved: Vec::new(),
+    };
+    for (symbol, role) in prepared.roles.iter() {
+        match role {
+            Role::Private | Role::Unused => {}
+            Role::Import | Role::OptionalImport => binder.import(symbol, from_host[symbol])?,
+            Role::Export | Role::Weak => binder.export(symbol)?,
+        }
+    }
+    if !binder.unresolved.is_empty() {
+        return Err(JitError::Unresolved { module: prepared.module.name.clone(), names: binder.unresolved });
+    }
+    prepared.deferred.iter().try_for_each(|&symbol| binder.defer(symbol))?;
+    binder.link()
+}
+
+impl Binder<'_> {
+    fn name(&self, symbol: Symbol) -> &str {
+        self.prepared.data(symbol).name()
+    }
+
+    fn bind_to(&mut self, symbol: Symbol, unit: UnitId, place: Place) {
+        self.references.push(self.state.retain(unit));
+        self.bound[symbol] = Some(place);
+    }
+
+    /// The loaded symbol with this one's name, if `agrees` with what this one and that one are.
+    fn earlier(
+        &self,
+        symbol: Symbol,
+        agrees: impl Fn(&Kind, &Kind) -> bool,
+    ) -> Result<Option<(UnitId, Place)>, JitError> {
+        let Some((unit, definition)) = self.state.find(self.name(symbol)) else { return Ok(None) };
+        if let Some(kind) = self.prepared.kind(symbol).filter(|kind| !agrees(kind, &definition.kind)) {
+            let (expected, found) = (kind.to_string(), definition.kind.to_string());
+            return Err(JitError::Mismatch { name: self.name(symbol).into(), expected, found });
+        }
+        Ok(Some((unit, definition.place)))
+    }
+
+    fn import(&mut self, symbol: Symbol, from_host: Option<usize>) -> Result<(), JitError> {
+        if let Some((unit, place)) = self.earlier(symbol, Kind::accepts)? {
+            self.bind_to(symbol, unit, place);
+            return Ok(());
+        }
+        let data = self.prepared.data(symbol);
+        self.bound[symbol] = match from_host.or((data.linkage == Linkage::Weak).then_some(0)) {
+            Some(_) if self.prepared.describing(symbol).is_thread_local(symbol) => {
+                let (host, name) = (self.shared.host.clone(), data.name().to_owned());
+                self.variables.push(Variable::new(Template::Host(Box::new(move || host.find(&name).unwrap_or(0)))));
+                self.variables.last().map(|variable| Place::ThreadLocal(variable.0))
+            }
+            Some(address) => Some(Place::Address(address)),
+            None => {
+                self.unresolved.extend((self.prepared.roles[symbol] == Role::Import).then(|| data.name().into()));
+                None
+            }
+        };
+        Ok(())
+    }
+
+    fn export(&mut self, symbol: Symbol) -> Result<(), JitError> {
+        if self.prepared.roles[symbol] == Role::Weak
+            && let Some((unit, place)) = self.earlier(symbol, Kind::accepts)?
+        {
+            self.bind_to(symbol, unit, place);
+            return Ok(());
+        }
+        let name = self.name(symbol);
+        let is_defined = self.state.kept.contains_key(name);
+        match self.prepared.mode {
+            Mode::Load if !is_defined => self.fates[symbol] = Fate::Public,
+            Mode::Define if is_defined || self.state.find(name).is_none() => self.redefine(symbol)?,
+            _ => return Err(JitError::Conflict(name.into())),
+        }
+        Ok(())
+    }
+
+    fn redefine(&mut self, symbol: Symbol) -> Result<(), JitError> {
+        let is_constant = |kind: &Kind| matches!(kind, Kind::Global { read_only: true, .. });
+        let earlier = self.earlier(symbol, |new, old| new == old || (is_constant(new) && is_constant(old)))?;
+        match (self.prepared.kind(symbol), earlier) {
+            (Some(Kind::Function(_)), Some((entry, place))) => {
+                self.bind_to(symbol, entry, place);
+                self.fates[symbol] = Fate::Entry(entry);
+            }
+            (Some(kind @ Kind::Function(_)), None) => {
+                let (entry, place) = self.add_entry(symbol, kind, None)?;
+                (self.bound[symbol], self.fates[symbol]) = (Some(place), Fate::Entry(entry));
+            }
+            (Some(Kind::Global { read_only: false, .. }), Some((unit, place))) => self.bind_to(symbol, unit, place),
+            _ => self.fates[symbol] = Fate::Kept,
+        }
+        Ok(())
+    }
+
+    fn add_entry(
+        &mut self,
+        symbol: Symbol,
+        kind: Kind,
+        deferred: Option<Deferred>,
+    ) -> Result<(UnitId, Place), JitError> {
+        let entry = entry::create(self.shared, self.state, self.prepared.data(symbol).name(), kind, deferred)?;
+        self.references.push(entry);
+        Ok((entry, Place::Address(self.state[entry].text.start)))
+    }
+
+    fn defer(&mut self, symbol: Symbol) -> Result<(), JitError> {
+        let (Some(kind), Some(source)) = (self.prepared.kind(symbol), self.prepared.source.clone()) else {
+            return Ok(());
+        };
+        let (_, place) = self.add_entry(symbol, kind, Some(Deferred { source, symbol }))?;
+        self.deferred[symbol] = Some(place);
+        self.bound[symbol].get_or_insert(place);
+        Ok(())
+    }
+
+    fn link(mut self) -> Result<Loaded, JitError> {
+        let Prepared { module, compiled, helpers, .. } = self.prepared;
+        let bound = std::mem::take(&mut self.bound);
+        let object =
+            Object { module, compiled, bound: &bound, helpers, personality: None, calls_itself_directly: false };
+        let (mut image, mut unit) = super::link(self.shared, self.state, &object)?;
+        image.variables.append(&mut self.variables);
+        let places: Places = bound.keys().map(|symbol| image.place(&object, symbol)).collect();
+        let address = |symbol: Symbol| places[symbol].and_then(Place::address);
+
+        let in_order = |list: &[Initializer]| {
+            let mut list = list.to_vec();
+            list.sort_by_key(|initializer| initializer.priority);
+            list.iter().filter_map(|initializer| address(initializer.function)).filter(|&it| it != 0).collect()
+        };
+        let module_handle = module.lookup(host::MODULE_HANDLE).and_then(address);
+        if module_handle.is_some() {
+            unit.extra().module_handle = module_handle;
+        }
+        let (constructors, destructors) = (in_order(&module.constructors), in_order(&module.destructors));
+        let initializers = Initializers { constructors, destructors, module_handle: module_handle.unwrap_or(0) };
+
+        let body = |symbol| self.deferred[symbol].or_else(|| image.definition(&object, symbol))?.address();
+        let entries = self.fates.iter().filter_map(|(symbol, &fate)| match fate {
+            Fate::Entry(entry) => Some((entry, body(symbol)?)),
+            _ => None,
+        });
+        let entries: Vec<_> = entries.collect();
+        self.describe(&mut unit, &mut image, &places);
+        let unit = super::add_unit(self.state, unit, image);
+        if let Some(source) = &self.prepared.source {
+            source.places.get_or_init(|| places);
+        }
+        self.publish(unit, &entries);
+        Ok(Loaded { unit, initializers })
+    }
+
+    /// Gives the unit its definitions, and one reference to each unit that it uses.
+    fn describe(&mut self, unit: &mut Unit, image: &mut Image, places: &Places) {
+        let prepared = self.prepared;
+        let own = prepared.roles.iter().filter(|(_, role)| matches!(role, Role::Private | Role::Export | Role::Weak));
+        let definitions: Vec<_> = own
+            .filter_map(|(symbol, _)| {
+                let (place, kind) = (places[symbol]?, prepared.kind(symbol)?);
+                Some(Definition {
+                    symbol,
+                    name: image.map.symbol_name(prepared.describing(symbol), symbol),
+                    place,
+                    kind,
+                })
+            })
+            .collect();
+        // A box of the exact size, since it may live long and shrinking one leaves a hole.
+        let mut exact = Vec::with_capacity(definitions.len());
+        exact.extend(definitions);
+        unit.definitions = exact.into();
+        unit.uses = self.references[..].into();
+        self.references.clear();
+    }
+
+    /// Lists the unit's names, and sends the entries to its functions.
+    fn publish(&mut self, unit: UnitId, entries: &[(UnitId, usize)]) {
+        for index in 0..self.state[unit].definitions.len() {
+            let symbol = self.state[unit].definitions[index].symbol;
+            let (name, fate) = (self.prepared.data(symbol).name(), self.fates[symbol]);
+            self.state.list(unit, index, matches!(fate, Fate::Public | Fate::Kept));
+            let holder = match fate {
+                Fate::Entry(entry) if !self.state.kept.contains_key(name) => {
+                    self.state.list(entry, 0, true);
+                    entry
+                }
+                Fate::Kept => unit,
+                _ => continue,
+            };
+            self.state.retain(holder);
+            if let Some(old) = self.state.kept.insert(name.into(), holder) {
+                self.state.make_private(old, name);
+                self.references.push(old);
+            }
+        }
+        // New functions first, so that no thread follows a redefinition to an entry that is still empty.
+        let (new, old): (Vec<_>, Vec<_>) =
+            entries.iter().partition(|it| entry::cell(self.state, it.0).target().is_none());
+        for (entry, address) in new.into_iter().chain(old) {
+            entry::replace(self.state, entry, unit, address);
+        }
+    }
+}

@@ -1,0 +1,415 @@
+//! Lays compiled code and data out in the heap, and fills in their references.
+//!
+//! A unit's text is its functions, a stub for each host function that they call, and then what is only read: the table
+//! of addresses, constants and call sites. A small text is one slot, which the unwinder sees as a single function.
+
+use crate::JitError;
+use crate::code_map::CodeMapBuilder;
+use crate::engine::Shared;
+use crate::memory::{Block, Class, Heap, MAX_SLOT};
+use crate::thread_local::{Template, Variable};
+use crate::unit::{Place, Places};
+use crate::unwinder::{self, CALL_SITES_PREFIX};
+use luffer_codegen::{
+    Access, CompiledFunction, CompiledModule, FrameRecord, FrameRule, LandingPad, Platform, Referent,
+};
+use luffer_ir::{Data, Global, HandleMap, Module, Symbol, SymbolKind};
+use luffer_object_emit::unwind::{LoadedCode, SlotRules, call_site_table, table_in_memory};
+use luffer_object_emit::{Exceptions, write_difference};
+use std::alloc::Layout;
+
+/// A compiled module in which every reference to the outside has a place.
+pub(super) struct Object<'a> {
+    pub module: &'a Module,
+    pub compiled: &'a CompiledModule,
+    /// What references to a symbol mean, where that is not the module's own definition. Such a global is not laid out.
+    pub bound: &'a Places,
+    pub helpers: &'a [(&'static str, usize)],
+    /// The personality routine, if it is not in this module.
+    pub personality: Option<usize>,
+    /// A function's calls of itself go straight to its code, even if it is bound elsewhere.
+    pub calls_itself_directly: bool,
+}
+
+/// An object in memory.
+#[derive(Default)]
+pub(super) struct Image {
+    pub text: Block,
+    pub data: Block,
+    /// The places of its own definitions.
+    pub own: Places,
+    pub variables: Vec<Variable>,
+    pub map: CodeMapBuilder,
+}
+
+/// A stretch of memory that is being shared out. Its size saturates, so that the heap refuses what is absurd.
+#[derive(Clone, Copy)]
+struct Area {
+    size: u64,
+    alignment: u32,
+}
+
+impl Area {
+    const EMPTY: Area = Area { size: 0, alignment: 1 };
+
+    fn reserve(&mut self, size: u64, alignment: u32) -> usize {
+        let offset = self.size.checked_next_multiple_of(alignment.into()).unwrap_or(u64::MAX);
+        *self = Area { size: offset.saturating_add(size), alignment: self.alignment.max(alignment) };
+        offset as usize
+    }
+}
+
+/// The ways to reach one referent, as offsets among the constants and the code.
+#[derive(Clone, Copy, Default)]
+struct Indirection {
+    pointer: Option<usize>,
+    stub: Option<usize>,
+}
+
+/// Where everything goes, before there are addresses.
+struct Plan<'a> {
+    object: &'a Object<'a>,
+    platform: &'static dyn Platform,
+    code: Area,
+    constants: Area,
+    data: Area,
+    /// The offset of each compiled function.
+    functions: Vec<usize>,
+    /// Each global that is laid out, with its offset among the constants or the data.
+    globals: Vec<(Symbol, &'a Global, &'a Data, usize)>,
+    /// Indexed by symbol, and then by helper.
+    indirections: HandleMap<Symbol, Indirection>,
+}
+
+/// How the unwinder sees a text, and where that puts its constants.
+struct Arrangement {
+    slot: Option<(Class, SlotRules)>,
+    /// The tables of call sites, and their offsets among the constants: one for a slot, or else one for each function.
+    call_sites: Vec<Option<(Vec<u8>, usize)>>,
+    constants_start: usize,
+    whole: Area,
+}
+
+pub(super) fn link(shared: &Shared, heap: &mut Heap, object: &Object<'_>) -> Result<Image, JitError> {
+    let plan = Plan::new(shared, object);
+    let mut image = Image { own: Places::filled(object.module.symbol_count(), None), ..Image::default() };
+    if let Err(error) = plan.build(shared, heap, &mut image) {
+        image.discard(heap);
+        return Err(error);
+    }
+    Ok(image)
+}
+
+impl Image {
+    pub fn discard(self, heap: &mut Heap) {
+        // SAFETY: an image that is not yet a unit has been shown to nobody.
+        unsafe {
+            heap.free(self.text);
+            heap.free(self.data);
+        }
+    }
+
+    /// What a reference to a symbol means.
+    pub fn place(&self, object: &Object<'_>, symbol: Symbol) -> Option<Place> {
+        object.bound[symbol].or_else(|| self.definition(object, symbol))
+    }
+
+    /// Where the module's own definition of a symbol is.
+    pub fn definition(&self, object: &Object<'_>, symbol: Symbol) -> Option<Place> {
+        let target = object.module.resolve_alias(symbol);
+        self.own[target].or(object.bound[target])
+    }
+}
+
+impl<'a> Plan<'a> {
+    fn new(shared: &Shared, object: &'a Object<'a>) -> Self {
+        let module = object.module;
+        let indirections = HandleMap::filled(module.symbol_count() + object.helpers.len(), Indirection::default());
+        let (platform, [code, constants, data]) = (shared.platform, [Area::EMPTY; 3]);
+        let mut plan =
+            Self { object, platform, code, constants, data, functions: Vec::new(), globals: Vec::new(), indirections };
+        for function in &object.compiled.functions {
+            let alignment = function.alignment.max(module.alignment(function.symbol));
+            plan.functions.push(plan.code.reserve(function.bytes.len().max(1) as u64, alignment));
+        }
+        for relocation in object.compiled.functions.iter().flat_map(|function| &function.relocations) {
+            let key = plan.key(relocation.referent);
+            let is_far = || plan.outside(key).and_then(Place::address).is_some_and(|it| !shared.range.contains(&it));
+            let needs_stub = relocation.access == Access::Call && is_far();
+            let indirection = &mut plan.indirections[key];
+            if needs_stub {
+                indirection.stub.get_or_insert_with(|| plan.code.reserve(platform.jump_size() as u64, 8));
+            }
+            if needs_stub || !matches!(relocation.access, Access::Call | Access::Direct) {
+                let size = if relocation.access == Access::ThreadDescriptor { 16 } else { 8 };
+                indirection.pointer.get_or_insert_with(|| plan.constants.reserve(size, 8));
+            }
+        }
+        for (symbol, data) in module.symbols().filter(|&(symbol, _)| object.bound[symbol].is_none()) {
+            let Some(global @ Global { data: Some(contents), .. }) = data.global() else { continue };
+            let (size, alignment) = (module.types.size(global.ty).max(1), module.alignment(symbol));
+            let offset = match global {
+                Global { thread_local: true, .. } => 0,
+                Global { read_only: true, .. } => plan.constants.reserve(size, alignment),
+                _ => plan.data.reserve(size, alignment),
+            };
+            plan.globals.push((symbol, global, contents, offset));
+        }
+        plan
+    }
+
+    /// A referent's index in `indirections`.
+    fn key(&self, referent: Referent) -> Symbol {
+        match referent {
+            Referent::Symbol(symbol) => symbol,
+            Referent::Helper(name) => {
+                let index =
+                    self.object.helpers.iter().position(|helper| helper.0 == name).expect("helpers were resolved");
+                Symbol((self.object.module.symbol_count() + index) as u32)
+            }
+        }
+    }
+
+    /// The place of a referent that is not in this image.
+    fn outside(&self, key: Symbol) -> Option<Place> {
+        match key.index().checked_sub(self.object.module.symbol_count()) {
+            Some(helper) => Some(Place::Address(self.object.helpers[helper].1)),
+            None => self.object.bound[key],
+        }
+    }
+
+    fn name(&self, key: Symbol) -> String {
+        match key.index().checked_sub(self.object.module.symbol_count()) {
+            Some(helper) => self.object.helpers[helper].0.into(),
+            None => self.object.module.symbol(key).name().into(),
+        }
+    }
+
+    fn place(&self, image: &Image, key: Symbol) -> Result<Place, JitError> {
+        let unresolved =
+            || JitError::Unresolved { module: self.object.module.name.clone(), names: vec![self.name(key)] };
+        self.outside(key).or_else(|| image.definition(self.object, key)).ok_or_else(unresolved)
+    }
+
+    fn address(&self, image: &Image, key: Symbol) -> Result<usize, JitError> {
+        self.place(image, key)?.address().ok_or_else(|| JitError::OutOfReach(self.name(key)))
+    }
+
+    fn placed_functions(&self) -> impl Iterator<Item = (&'a CompiledFunction, usize)> {
+        self.object.compiled.functions.iter().zip(self.functions.iter().copied())
+    }
+
+    /// Puts the constants, with these tables of call sites, after the code, at a multiple of `boundary`.
+    fn arrange(&self, pads: &[&[LandingPad]], boundary: u32) -> Arrangement {
+        let (mut constants, mut whole) = (self.constants, self.code);
+        let mut add_table = |pads: &[LandingPad]| {
+            let table = call_site_table(pads);
+            let offset =
+                constants.reserve((CALL_SITES_PREFIX + table.len()) as u64, 1).saturating_add(CALL_SITES_PREFIX);
+            (table, offset)
+        };
+        let call_sites = pads.iter().map(|pads| (!pads.is_empty()).then(|| add_table(pads))).collect();
+        let constants_start = whole.reserve(constants.size, constants.alignment.max(boundary));
+        Arrangement { slot: None, call_sites, constants_start, whole }
+    }
+
+    /// The text as one slot, if it fits one.
+    fn arrange_in_slot(&self) -> Option<Arrangement> {
+        (self.code.size.saturating_add(self.constants.size) <= MAX_SLOT).then_some(())?;
+        let (mut frame, mut pads) = (Vec::new(), Vec::new());
+        for (function, start) in self.placed_functions() {
+            let (start, end) = (start as u32, start as u32 + function.code_length);
+            let records = function.frame.iter().filter(|record| record.offset < function.code_length);
+            frame.extend(records.map(|record| FrameRecord { offset: start + record.offset, ..*record }));
+            if u64::from(end) + 1 < self.code.size {
+                frame.extend(self.rules_to_entry(function).into_iter().map(|rule| FrameRecord { offset: end, rule }));
+            }
+            let moved = |pad: &LandingPad| LandingPad {
+                return_offset: start + pad.return_offset,
+                pad_offset: start + pad.pad_offset,
+            };
+            pads.extend(function.landing_pads.iter().map(moved));
+        }
+        let (arrangement, rules) = (self.arrange(&[&pads], 1), SlotRules::new(self.platform, &frame));
+        let class = Class::fitting(arrangement.whole.size, arrangement.whole.alignment, rules.size())?;
+        Some(Arrangement { slot: Some((class, rules)), ..arrangement })
+    }
+
+    /// The rules that undo whatever a function has said of its frame.
+    fn rules_to_entry(&self, function: &CompiledFunction) -> Vec<FrameRule> {
+        let mut rules = if function.frame.is_empty() { Vec::new() } else { self.platform.entry_rules().to_vec() };
+        for record in &function.frame {
+            if let FrameRule::Saved(register, _) = record.rule
+                && !rules.contains(&FrameRule::Restored(register))
+            {
+                rules.push(FrameRule::Restored(register));
+            }
+        }
+        rules
+    }
+
+    fn build(&self, shared: &Shared, heap: &mut Heap, image: &mut Image) -> Result<(), JitError> {
+        // A debugger cannot write a breakpoint to shared memory that is not writable.
+        let in_slot = (!shared.options.debugger).then(|| self.arrange_in_slot()).flatten();
+        let arrangement = in_slot.unwrap_or_else(|| {
+            let pads: Vec<_> =
+                self.object.compiled.functions.iter().map(|function| &function.landing_pads[..]).collect();
+            self.arrange(&pads, region::page::size() as u32)
+        });
+        let Arrangement { whole, constants_start, .. } = arrangement;
+        if whole.size > 0 {
+            image.text = match &arrangement.slot {
+                Some((class, _)) => heap.code_slot(*class)?,
+                None => heap.whole_pages(whole.size, whole.alignment)?,
+            };
+        }
+        if self.data.size > 0 {
+            image.data = heap.data(self.data.size, self.data.alignment)?;
+        }
+        self.assign_places(shared, image, constants_start)?;
+        for &(symbol, _, contents, offset) in self.globals.iter().filter(|it| !it.1.read_only && !it.1.thread_local) {
+            // SAFETY: the data block is writable, and nothing else has its address yet.
+            let data = unsafe { std::slice::from_raw_parts_mut(image.data.start as *mut u8, image.data.size) };
+            self.write_global(image, symbol, contents, &mut data[offset..])?;
+        }
+        if whole.size == 0 {
+            return Ok(());
+        }
+        let table = |index: usize| {
+            arrangement.call_sites[index]
+                .as_ref()
+                .map(|(_, offset)| (image.text.start + constants_start + offset) as u64)
+        };
+        if let Some((_, rules)) = &arrangement.slot {
+            return self.write_text(image, &arrangement, heap.write_slot(&image.text, rules, table(0))?);
+        }
+        // SAFETY: whole pages are writable until they are sealed, and nothing else has their address yet.
+        let text = unsafe { std::slice::from_raw_parts_mut(image.text.start as *mut u8, image.text.size) };
+        self.write_text(image, &arrangement, text)?;
+        let code = self.placed_functions().enumerate().map(|(index, (function, offset))| {
+            let start = (image.text.start + offset) as u64;
+            LoadedCode { start, length: function.code_length, frame: &function.frame, call_sites: table(index) }
+        });
+        let stubs = self.indirections.values().iter().filter_map(|indirection| indirection.stub).map(|offset| {
+            let (start, length) = ((image.text.start + offset) as u64, self.platform.jump_size() as u32);
+            LoadedCode { start, length, frame: &[], call_sites: None }
+        });
+        let unwinding =
+            (self.code.size > 0).then(|| table_in_memory(self.platform, unwinder::personality(), code.chain(stubs)));
+        heap.seal(&image.text, constants_start, unwinding)
+    }
+
+    fn assign_places(&self, shared: &Shared, image: &mut Image, constants_start: usize) -> Result<(), JitError> {
+        let module = self.object.module;
+        for (function, offset) in self.placed_functions() {
+            let start = image.text.start + offset;
+            image.own[function.symbol] = Some(Place::Address(start));
+            function
+                .labels
+                .iter()
+                .for_each(|&(label, at)| image.own[label] = Some(Place::Address(start + at as usize)));
+            image.map.add_function(module, function, offset as u32);
+        }
+        for (symbol, data) in module.symbols() {
+            if let SymbolKind::Label(function) = data.kind {
+                image.own[symbol] = image.own[symbol].or(image.own[function]);
+            }
+        }
+        for &(symbol, global, _, offset) in self.globals.iter().filter(|it| !it.1.thread_local) {
+            let start = if global.read_only { image.text.start + constants_start } else { image.data.start };
+            image.own[symbol] = Some(Place::Address(start + offset));
+        }
+        for &(symbol, global, contents, _) in self.globals.iter().filter(|it| it.1.thread_local) {
+            let (wanted, capacity) = (module.types.size(global.ty).max(1), shared.range.len());
+            let layout = Layout::from_size_align(wanted as usize, module.alignment(symbol) as usize).ok();
+            let layout = layout.filter(|it| it.size() <= capacity).ok_or(JitError::OutOfSpace { wanted, capacity })?;
+            let end = contents.addresses.last().map_or(0, |last| last.offset as usize + usize::from(last.size));
+            let mut bytes = vec![0; end.max(contents.bytes.len())];
+            self.write_global(image, symbol, contents, &mut bytes)?;
+            let variable = Variable::new(Template::Own(bytes, layout));
+            image.own[symbol] = Some(Place::ThreadLocal(variable.0));
+            image.variables.push(variable);
+        }
+        Ok(())
+    }
+
+    fn write_global(&self, image: &Image, symbol: Symbol, contents: &Data, bytes: &mut [u8]) -> Result<(), JitError> {
+        bytes[..contents.bytes.len()].copy_from_slice(&contents.bytes);
+        for address in &contents.addresses {
+            let minus = address.minus.map_or(Ok(0), |minus| self.address(image, minus))?;
+            let value = (self.address(image, address.symbol)?.wrapping_sub(minus) as i64).wrapping_add(address.addend);
+            if !write_difference(&mut bytes[address.offset as usize..][..address.size.into()], value) {
+                return Err(JitError::OutOfReach(self.name(symbol)));
+            }
+        }
+        Ok(())
+    }
+
+    fn write_text(&self, image: &Image, arrangement: &Arrangement, text: &mut [u8]) -> Result<(), JitError> {
+        let constants_start = arrangement.constants_start;
+        let (code, constants) = text.split_at_mut(constants_start);
+        code.fill(self.platform.padding());
+        for (key, indirection) in self.indirections.iter() {
+            let Some(pointer) = indirection.pointer else { continue };
+            match self.place(image, key)? {
+                Place::Address(address) => put(constants, pointer, address as u64),
+                Place::ThreadLocal(descriptor) => {
+                    put(constants, pointer, descriptor.index as u64);
+                    put(constants, pointer + 8, descriptor.serial);
+                }
+            }
+            if let Some(stub) = indirection.stub {
+                self.platform.write_jump(&mut code[stub..], (constants_start + pointer - stub) as i64);
+            }
+        }
+        for (function, offset) in self.placed_functions() {
+            code[offset..][..function.bytes.len()].copy_from_slice(&function.bytes);
+            self.relocate(image, function, offset, code)?;
+        }
+        for &(symbol, _, contents, offset) in self.globals.iter().filter(|it| it.1.read_only && !it.1.thread_local) {
+            self.write_global(image, symbol, contents, &mut constants[offset..])?;
+        }
+        for (table, offset) in arrangement.call_sites.iter().flatten() {
+            let own = self
+                .object
+                .module
+                .lookup(Exceptions::PERSONALITY)
+                .and_then(|it| image.place(self.object, it)?.address());
+            let personality = self.object.personality.or(own).unwrap_or_else(unwinder::cleanup_personality);
+            put(constants, offset - CALL_SITES_PREFIX, personality as u64);
+            constants[*offset..][..table.len()].copy_from_slice(table);
+        }
+        Ok(())
+    }
+
+    /// Fills the fields of the function at `start` in `code`, which the constants follow.
+    fn relocate(
+        &self,
+        image: &Image,
+        function: &CompiledFunction,
+        start: usize,
+        code: &mut [u8],
+    ) -> Result<(), JitError> {
+        let (base, constants_start) = (image.text.start, code.len());
+        for relocation in &function.relocations {
+            let (key, field) = (self.key(relocation.referent), start + relocation.offset as usize);
+            let Indirection { pointer, stub } = self.indirections[key];
+            let target = match relocation.access {
+                Access::Call if self.object.calls_itself_directly && key == function.symbol => Some(base + start),
+                Access::Call | Access::Direct => Some(self.address(image, key)?),
+                Access::Got | Access::ThreadDescriptor => pointer.map(|pointer| base + constants_start + pointer),
+                Access::ThreadOffset | Access::ThreadOffsetInGot => None,
+            };
+            let stub = stub.filter(|_| relocation.access == Access::Call).map(|stub| base + stub);
+            let distance = |target: usize| (target.wrapping_sub(base + field) as i64).wrapping_add(relocation.addend);
+            if !target.into_iter().chain(stub).any(|target| self.platform.patch(code, field, distance(target))) {
+                return Err(JitError::OutOfReach(self.name(key)));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn put(bytes: &mut [u8], offset: usize, word: u64) {
+    bytes[offset..offset + 8].copy_from_slice(&word.to_le_bytes());
+}

@@ -1,0 +1,149 @@
+//! From a module to a unit: prepare and compile it with no lock held, then bind, link and publish it under the lock.
+//!
+//! Nothing becomes visible until nothing can fail, so a failure only has references to drop.
+
+mod bind;
+mod image;
+mod prepare;
+
+pub(crate) use prepare::{Mode, mentioned_symbols};
+
+use crate::engine::Shared;
+use crate::state::State;
+use crate::unit::{Places, Unit, UnitId};
+use crate::{JitError, host, tools};
+use image::{Image, Object};
+use luffer_codegen::{CompiledModule, Referent};
+use luffer_ir::{HandleMap, Module, Symbol};
+use std::ffi::{c_char, c_int};
+
+unsafe extern "C" {
+    static environ: *mut *mut c_char;
+    fn __cxa_atexit(function: usize, argument: usize, handle: usize) -> c_int;
+}
+
+/// The process's environment, as `main` gets it.
+pub(crate) fn environment() -> *mut *mut c_char {
+    // SAFETY: only the pointer is read.
+    unsafe { environ }
+}
+
+/// A module in memory, with one reference for the caller.
+pub(crate) struct Loaded {
+    pub unit: UnitId,
+    pub initializers: Initializers,
+}
+
+/// The addresses of a module's constructors and destructors, by rising priority.
+pub(crate) struct Initializers {
+    constructors: Vec<usize>,
+    destructors: Vec<usize>,
+    module_handle: usize,
+}
+
+impl Initializers {
+    /// Registers the destructors, so that they run after whatever the program registers, and runs the constructors.
+    ///
+    /// # Safety
+    /// All are safe to run.
+    pub unsafe fn run(&self) {
+        type Constructor = extern "C-unwind" fn(c_int, *const *const c_char, *mut *mut c_char);
+        // SAFETY: as the caller promises. A function ignores the arguments that it does not take.
+        unsafe {
+            for &destructor in &self.destructors {
+                __cxa_atexit(destructor, 0, self.module_handle);
+            }
+            for &constructor in &self.constructors {
+                std::mem::transmute::<usize, Constructor>(constructor)(0, const { &std::ptr::null() }, environment());
+            }
+        }
+    }
+}
+
+pub(crate) fn load(shared: &Shared, module: Module, mode: Mode) -> Result<Loaded, JitError> {
+    let prepared = prepare::prepare(shared, module, mode)?;
+    let from_host = bind::ask_host(shared, &prepared);
+    let mut references = Vec::new();
+    let loaded = bind::bind_and_publish(shared, &mut shared.state.lock(), &prepared, &from_host, &mut references);
+    shared.release(references);
+    loaded
+}
+
+/// The address of each function that the back end has called by itself.
+fn resolve_helpers(module: &Module, compiled: &CompiledModule) -> Result<Vec<(&'static str, usize)>, JitError> {
+    let mut helpers: Vec<(&str, usize)> = Vec::new();
+    for relocation in compiled.functions.iter().flat_map(|function| &function.relocations) {
+        if let Referent::Helper(name) = relocation.referent
+            && helpers.iter().all(|helper| helper.0 != name)
+        {
+            let unresolved = || JitError::Unresolved { module: module.name.clone(), names: vec![name.into()] };
+            helpers.push((name, host::find_helper(name).ok_or_else(unresolved)?));
+        }
+    }
+    Ok(helpers)
+}
+
+/// Links an object and tells the tools that were asked for. The unit has neither memory nor names yet.
+fn link(shared: &Shared, state: &mut State, object: &Object<'_>) -> Result<(Image, Unit), JitError> {
+    let (image, mut unit) = (image::link(shared, &mut state.heap, object)?, Unit::default());
+    if shared.options.debugger || shared.options.perf_directory.is_some() {
+        let addresses: HandleMap<Symbol, _> =
+            image.own.values().iter().map(|it| Some((*it)?.address()? as u64)).collect();
+        match tools::announce(shared, object.module, object.compiled, &image.text, &addresses) {
+            Ok(registration) => unit.extra().debugger = registration,
+            Err(error) => {
+                image.discard(&mut state.heap);
+                return Err(error);
+            }
+        }
+    }
+    Ok((image, unit))
+}
+
+/// Gives a unit an image's memory, and adds it.
+fn add_unit(state: &mut State, mut unit: Unit, image: Image) -> UnitId {
+    if !image.variables.is_empty() {
+        unit.extra().variables.extend(image.variables);
+    }
+    state.add(Unit { text: image.text, data: image.data, map: image.map.finish(), ..unit })
+}
+
+/// One function of a lazy module, compiled.
+pub(crate) struct Part {
+    module: Module,
+    compiled: CompiledModule,
+    bound: Places,
+    helpers: Vec<(&'static str, usize)>,
+    personality: Option<usize>,
+    calls_itself_directly: bool,
+}
+
+impl Part {
+    pub fn new(
+        shared: &Shared,
+        module: Module,
+        compiled: CompiledModule,
+        mut bound: Places,
+        personality: Option<usize>,
+        calls_itself_directly: bool,
+    ) -> Result<Self, JitError> {
+        // Passes may have declared library functions.
+        for (symbol, data) in module.symbols() {
+            if bound[symbol].is_none() && !data.is_defined() {
+                bound[symbol] = shared.host.find(data.name()).map(crate::unit::Place::Address);
+            }
+        }
+        let helpers = resolve_helpers(&module, &compiled)?;
+        Ok(Self { module, compiled, bound, helpers, personality, calls_itself_directly })
+    }
+
+    /// Gives the new unit, with one reference for the caller, and the function's address.
+    pub fn link(&self, shared: &Shared, state: &mut State) -> Result<(UnitId, usize), JitError> {
+        let Self { module, compiled, bound, helpers, personality, calls_itself_directly } = self;
+        let (personality, calls_itself_directly) = (*personality, *calls_itself_directly);
+        let (image, unit) =
+            link(shared, state, &Object { module, compiled, bound, helpers, personality, calls_itself_directly })?;
+        let address = image.own[Symbol(0)].and_then(|place| place.address()).expect("the first symbol is the function");
+        Ok((add_unit(state, unit, image), address))
+    }
+}

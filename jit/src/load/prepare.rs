@@ -1,0 +1,203 @@
+//! Everything about loading that needs no lock: deciding what each symbol is to other modules, and compiling.
+
+use crate::engine::Shared;
+use crate::interface::{Interface, Kind};
+use crate::tiers::{self, Source};
+use crate::{JitError, Strategy, host};
+use luffer_codegen::{CompiledModule, Referent};
+use luffer_ir::{Definition, Function, HandleMap, Linkage, Module, SignatureId, Symbol, SymbolData, SymbolKind, Value};
+use luffer_object_emit::Exceptions;
+use std::sync::{Arc, OnceLock};
+
+/// Whether a module's names can be defined again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    Load,
+    Define,
+}
+
+/// What a symbol is to other modules.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// Nothing.
+    Private,
+    /// A declaration that nothing refers to.
+    Unused,
+    /// A declaration that something must define, unless it is weak.
+    Import,
+    /// A declaration that only a body which may never be compiled refers to.
+    OptionalImport,
+    /// A definition that they can use.
+    Export,
+    /// The same, unless one of them has defined it already.
+    Weak,
+}
+
+pub(super) struct Prepared {
+    pub mode: Mode,
+    /// The optimised module. If it is lazy, most of its functions are only declared.
+    pub module: Module,
+    pub compiled: CompiledModule,
+    pub helpers: Vec<(&'static str, usize)>,
+    pub roles: HandleMap<Symbol, Role>,
+    /// The signature that each external function was given with. Passes may put an equivalent in its place.
+    signatures: HandleMap<Symbol, Option<SignatureId>>,
+    /// For a lazy module, the whole of it, and the functions that were not compiled.
+    pub source: Option<Arc<Source>>,
+    pub deferred: Vec<Symbol>,
+}
+
+/// The symbols whose addresses a body has among its constants.
+pub(crate) fn mentioned_symbols(function: &Function) -> impl Iterator<Item = Symbol> {
+    (0..function.value_count() as u32).filter_map(|index| match function.definition(Value(index)) {
+        Definition::Symbol(symbol, _) => Some(symbol),
+        _ => None,
+    })
+}
+
+fn role(data: &SymbolData) -> Role {
+    match data.linkage {
+        _ if !data.is_defined() => Role::Unused,
+        Linkage::Internal => Role::Private,
+        Linkage::Weak | Linkage::Common => Role::Weak,
+        Linkage::External | Linkage::InlineOnly => Role::Export,
+    }
+}
+
+fn all_symbols(module: &Module) -> impl Iterator<Item = &SymbolData> {
+    (0..module.symbol_count() as u32).map(|index| module.symbol(Symbol(index)))
+}
+
+pub(super) fn prepare(shared: &Shared, mut module: Module, mode: Mode) -> Result<Prepared, JitError> {
+    luffer_ir::verify_symbols(&module).map_err(JitError::compile)?;
+    let is_added = |name: &str| shared.host.symbols.lock().contains_key(name);
+    host::add_nonshared(&mut module, |name| is_added(name) || shared.state.lock().find(name).is_some())?;
+    let mut roles: HandleMap<Symbol, Role> = all_symbols(&module).map(role).collect();
+    let given_signature = |data: &SymbolData| match data.kind {
+        _ if data.linkage == Linkage::Internal => None,
+        SymbolKind::Alias(target) => module.symbol(target).signature(),
+        _ => data.signature(),
+    };
+    let signatures = all_symbols(&module).map(given_signature).collect();
+    for symbol in roles.keys().filter(|&symbol| mode == Mode::Define && roles[symbol] == Role::Export) {
+        // Passes then neither inline a function nor conclude anything from its body.
+        if module.symbol(module.resolve_alias(symbol)).signature().is_some() {
+            module.symbol_mut(symbol).linkage = Linkage::Weak;
+        }
+    }
+
+    let (mut source, mut deferred) = (None, Vec::new());
+    if shared.options.strategy != Strategy::Eager {
+        for body in module.bodies() {
+            let wanted = if module.symbol(body.symbol).is_defined() { Role::Import } else { Role::OptionalImport };
+            for symbol in mentioned_symbols(body).filter(|&symbol| module.contains(symbol)) {
+                let is_optional = module.symbol(symbol).linkage == Linkage::InlineOnly;
+                want(&mut roles, symbol, if is_optional { Role::OptionalImport } else { wanted });
+            }
+        }
+        let rest;
+        (rest, deferred) = split(&mut module);
+        source = Some(Arc::new(Source { module: std::mem::replace(&mut module, rest), places: OnceLock::new() }));
+    }
+    let has_work = source.is_none() || module.bodies().next().is_some();
+    let compiled = if has_work { shared.compile(&mut module, false)? } else { CompiledModule::default() };
+
+    for data in all_symbols(&module).skip(roles.len()) {
+        roles.push(if data.is_defined() { Role::Private } else { Role::Unused });
+    }
+    for_each_referent(&module, &compiled, |symbol| want(&mut roles, symbol, Role::Import));
+    let helpers = super::resolve_helpers(&module, &compiled)?;
+    Ok(Prepared { mode, module, compiled, helpers, roles, signatures, source, deferred })
+}
+
+fn want(roles: &mut HandleMap<Symbol, Role>, symbol: Symbol, role: Role) {
+    if matches!(roles[symbol], Role::Unused | Role::OptionalImport) {
+        roles[symbol] = role;
+    }
+}
+
+fn for_each_referent(module: &Module, compiled: &CompiledModule, mut visit: impl FnMut(Symbol)) {
+    for relocation in compiled.functions.iter().flat_map(|function| &function.relocations) {
+        if let Referent::Symbol(symbol) = relocation.referent {
+            visit(symbol);
+        }
+    }
+    let contents = module.symbols().filter_map(|(_, data)| data.global()?.data.as_ref());
+    contents.flat_map(|data| &data.addresses).for_each(|address| visit(address.symbol));
+    module.constructors.iter().chain(&module.destructors).for_each(|initializer| visit(initializer.function));
+}
+
+/// The part of a lazy module that is loaded at once, and the functions that are left out of it.
+///
+/// That part is the data, and the functions that something names by more than an entry's address: those with labels,
+/// an alias or an alignment, and the personality routine. Its symbols are external, since code that the passes do not
+/// see uses them.
+fn split(module: &mut Module) -> (Module, Vec<Symbol>) {
+    let is_pinned = |body: &&Function| {
+        let data = module.symbol(body.symbol);
+        data.is_defined()
+            && (!body.labels.is_empty() || module.alignment(body.symbol) > 16 || data.name() == Exceptions::PERSONALITY)
+    };
+    let mut pinned: Vec<Symbol> = module.bodies().filter(is_pinned).map(|body| body.symbol).collect();
+    let aliases = module.symbols().filter(|(_, data)| matches!(data.kind, SymbolKind::Alias(_)));
+    pinned
+        .extend(aliases.map(|(alias, _)| module.resolve_alias(alias)).filter(|&target| module.body(target).is_some()));
+    let labelled = module.bodies().filter(|body| !body.labels.is_empty() && !module.symbol(body.symbol).is_defined());
+    let mut copied: Vec<Symbol> =
+        labelled.map(|body| body.symbol).chain(tiers::inlinable(module, &pinned, false)).collect();
+    pinned.sort_unstable();
+    copied.sort_unstable();
+
+    let functions: Vec<Symbol> = module.bodies().map(|body| body.symbol).collect();
+    let bodies: Vec<_> = functions.iter().filter_map(|&symbol| module.take_body(symbol)).collect();
+    let (mut rest, mut deferred) = (module.clone(), Vec::new());
+    for symbol in (0..rest.symbol_count() as u32).map(Symbol) {
+        let data = rest.symbol_mut(symbol);
+        if data.linkage == Linkage::Internal && !matches!(data.kind, SymbolKind::Label(_)) {
+            data.linkage = Linkage::External;
+        }
+    }
+    for body in bodies {
+        let symbol = body.symbol;
+        let (is_pinned, is_copied) = (pinned.binary_search(&symbol).is_ok(), copied.binary_search(&symbol).is_ok());
+        deferred.extend((!is_pinned && module.symbol(symbol).is_defined()).then_some(symbol));
+        if is_pinned || is_copied {
+            rest.set_body(body.clone());
+        } else if let SymbolKind::Function { defined, .. } = &mut rest.symbol_mut(symbol).kind {
+            *defined = false;
+        }
+        if is_copied {
+            rest.symbol_mut(symbol).linkage = Linkage::InlineOnly;
+        }
+        module.set_body(body);
+    }
+    (rest, deferred)
+}
+
+impl Prepared {
+    /// The module that says most about a symbol.
+    pub fn describing(&self, symbol: Symbol) -> &Module {
+        let source = self.source.as_ref().map(|source| &source.module);
+        source.filter(|source| symbol.index() < source.symbol_count()).unwrap_or(&self.module)
+    }
+
+    pub fn data(&self, symbol: Symbol) -> &SymbolData {
+        self.describing(symbol).symbol(symbol)
+    }
+
+    /// What a function or global is.
+    pub fn kind(&self, symbol: Symbol) -> Option<Kind> {
+        let module = self.describing(symbol);
+        match &module.symbol(module.resolve_alias(symbol)).kind {
+            SymbolKind::Function { signature, .. } => {
+                let given = self.signatures.get(symbol).copied().flatten().unwrap_or(*signature);
+                Some(Kind::Function(Arc::new(Interface::new(&module.types, module.signature(given)))))
+            }
+            SymbolKind::Global(global) => {
+                let size = module.types.size(global.ty);
+                Some(Kind::Global { size, read_only: global.read_only, thread_local: global.thread_local })
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! Blocks of code and data.
+//!
+//! A small block is a slot in a *chunk* of equal slots, so that making and freeing one needs no system call. A chunk
+//! of code is a memfd mapped twice, since changing a page's protection would fault the threads that run in it, and is
+//! registered with the unwinder once, with an entry for each slot. After a `fork`, whichever process wants to write to
+//! a chunk copies it first. A large block has private pages, which are written and then protected for good.
+
+mod pages;
+
+use crate::JitError;
+use crate::unwinder::{self, Registered};
+use luffer_codegen::Platform;
+use luffer_object_emit::unwind::{SlotRules, SlotTable};
+use pages::{Alias, Pages};
+use region::Protection;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+const SLOT_SIZES: [usize; 17] =
+    [32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192];
+/// The size of the largest slot.
+pub(crate) const MAX_SLOT: u64 = SLOT_SIZES[SLOT_SIZES.len() - 1] as u64;
+
+/// One of the slot sizes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Class(u8);
+
+impl Class {
+    /// The smallest slot for this many bytes and this many bytes of unwinding rules.
+    pub fn fitting(size: u64, alignment: u32, rules: usize) -> Option<Self> {
+        let fits = |class: &Class| {
+            let is_aligned =
+                class.size().is_multiple_of(alignment as usize) && alignment as usize <= region::page::size();
+            class.size() as u64 >= size && is_aligned && class.rule_capacity() >= rules
+        };
+        (0..SLOT_SIZES.len() as u8).map(Class).find(fits)
+    }
+
+    fn size(self) -> usize {
+        SLOT_SIZES[usize::from(self.0)]
+    }
+
+    fn rule_capacity(self) -> usize {
+        self.size() / 2 + 15
+    }
+
+    /// Small enough that a JIT with one function starts quickly.
+    fn chunk_size(self) -> usize {
+        (self.size() * 256).min(48 << 10)
+    }
+}
+
+/// Memory that a unit owns. One of no bytes is no memory.
+#[derive(Default)]
+pub(crate) struct Block {
+    pub start: usize,
+    pub size: usize,
+}
+
+struct Chunk {
+    pages: Range<usize>,
+    contents: Contents,
+}
+
+enum Contents {
+    Slots { class: Class, free: Vec<u16>, code: Option<(Alias, Registered<SlotTable>)> },
+    Whole { unwinding: Option<Registered<Vec<u8>>> },
+}
+
+pub(crate) struct Heap {
+    platform: &'static dyn Platform,
+    chunks: BTreeMap<usize, Chunk>,
+    /// The chunks that have a free slot: whether they hold code, their class and their start.
+    open: BTreeSet<(bool, Class, usize)>,
+    /// Last, so that the unwinder forgets the chunks before another mapping can take their addresses.
+    pages: Pages,
+}
+
+impl Heap {
+    pub fn new(platform: &'static dyn Platform, capacity: usize) -> Result<Self, JitError> {
+        Ok(Self { platform, chunks: BTreeMap::new(), open: BTreeSet::new(), pages: Pages::reserve(capacity)? })
+    }
+
+    /// The addresses that every block lies within.
+    pub fn range(&self) -> Range<usize> {
+        self.pages.range.clone()
+    }
+
+    /// Writable zeros.
+    pub fn data(&mut self, size: u64, alignment: u32) -> Result<Block, JitError> {
+        let Some(class) = Class::fitting(size, alignment, 0) else { return self.whole_pages(size, alignment) };
+        let block = self.slot(false, class)?;
+        // SAFETY: the slot is writable, and was free.
+        unsafe { std::ptr::write_bytes(block.start as *mut u8, 0, block.size) };
+        Ok(block)
+    }
+
+    /// Pages of writable zeros, which [`Heap::seal`] can turn into code.
+    pub fn whole_pages(&mut self, size: u64, alignment: u32) -> Result<Block, JitError> {
+        // SAFETY: the pages are new.
+        let writable = |pages: &Range<usize>| unsafe { pages::protect(pages.clone(), Protection::READ_WRITE) };
+        let pages =
+            self.add_chunk(size, alignment, |pages| writable(pages).map(|()| Contents::Whole { unwinding: None }))?;
+        Ok(Block { start: pages.start, size: pages.len() })
+    }
+
+    /// Makes the first `code_size` bytes of whole pages executable and the rest read-only, and tells the unwinder.
+    pub fn seal(&mut self, block: &Block, code_size: usize, table: Option<Vec<u8>>) -> Result<(), JitError> {
+        let split = block.start + code_size;
+        // SAFETY: the pages are the block's, and its writer has finished.
+        unsafe {
+            pages::protect(block.start..split, Protection::READ_EXECUTE)?;
+            pages::protect(split..block.start + block.size, Protection::READ)?;
+        }
+        if let Contents::Whole { unwinding } = &mut self.chunk_of(block).contents {
+            *unwinding = table.map(Registered::new);
+        }
+        Ok(())
+    }
+
+    /// A slot for code, which [`Heap::write_slot`] fills.
+    pub fn code_slot(&mut self, class: Class) -> Result<Block, JitError> {
+        self.slot(true, class)
+    }
+
+    /// Tells the unwinder about a new slot of code, and gives its bytes, all zero, through the writable view.
+    pub fn write_slot(
+        &mut self,
+        block: &Block,
+        rules: &SlotRules,
+        call_sites: Option<u64>,
+    ) -> Result<&mut [u8], JitError> {
+        let Chunk { pages, contents: Contents::Slots { code: Some((alias, unwinding)), .. } } = self.chunk_of(block)
+        else {
+            unreachable!("the block came from `code_slot`")
+        };
+        if alias.is_shared() {
+            // SAFETY: the pages are this chunk's, and the alias is theirs.
+            *alias = unsafe { Alias::new(pages, Some(alias)) }?;
+        }
+        let offset = block.start - pages.start;
+        unwinding.table.describe(offset / block.size, rules, call_sites);
+        // SAFETY: the slot lies within the alias, and nothing runs it yet.
+        let bytes = unsafe { std::slice::from_raw_parts_mut((alias.start + offset) as *mut u8, block.size) };
+        bytes.fill(0);
+        Ok(bytes)
+    }
+
+    /// Takes a block back. The last chunk of a class stays, so that loading and freeing in turn map nothing.
+    ///
+    /// # Safety
+    /// The block came from this heap, and nothing uses it.
+    pub unsafe fn free(&mut self, block: Block) {
+        if block.size == 0 {
+            return;
+        }
+        let chunk = self.chunk_of(&block);
+        let pages = chunk.pages.clone();
+        if let Contents::Slots { class, free, code } = &mut chunk.contents {
+            free.push(((block.start - pages.start) / block.size) as u16);
+            let (is_code, class, is_empty) = (code.is_some(), *class, free.len() == pages.len() / block.size);
+            self.open.insert((is_code, class, pages.start));
+            if !is_empty || self.open_chunks(is_code, class).nth(1).is_none() {
+                return;
+            }
+            self.open.remove(&(is_code, class, pages.start));
+        }
+        self.chunks.remove(&pages.start);
+        // SAFETY: the chunk's last block is unused.
+        unsafe { self.pages.give_back(pages) };
+    }
+
+    fn chunk_of(&mut self, block: &Block) -> &mut Chunk {
+        self.chunks.range_mut(..=block.start).next_back().expect("a block lies in a chunk").1
+    }
+
+    fn open_chunks(&self, is_code: bool, class: Class) -> impl Iterator<Item = usize> {
+        self.open.range((is_code, class, 0)..(is_code, class, usize::MAX)).map(|&(.., start)| start)
+    }
+
+    fn slot(&mut self, is_code: bool, class: Class) -> Result<Block, JitError> {
+        let open = self.open_chunks(is_code, class).next();
+        let start = open.map_or_else(|| self.add_slots(is_code, class), Ok)?;
+        let Some(Chunk { contents: Contents::Slots { free, .. }, .. }) = self.chunks.get_mut(&start) else {
+            unreachable!("only chunks of slots are open")
+        };
+        let index = free.pop().expect("an open chunk has a free slot");
+        if free.is_empty() {
+            self.open.remove(&(is_code, class, start));
+        }
+        Ok(Block { start: start + usize::from(index) * class.size(), size: class.size() })
+    }
+
+    fn add_slots(&mut self, is_code: bool, class: Class) -> Result<usize, JitError> {
+        let platform = self.platform;
+        let pages = self.add_chunk(class.chunk_size() as u64, 1, |pages| {
+            let count = pages.len() / class.size();
+            let mut code = None;
+            if is_code {
+                let (start, size) = (pages.start as u64, class.size() as u32);
+                let table =
+                    SlotTable::new(platform, unwinder::personality(), start, size, count, class.rule_capacity());
+                // SAFETY: the pages are new.
+                code = Some((unsafe { Alias::new(pages, None) }?, Registered::new(table)));
+            } else {
+                // SAFETY: the pages are new.
+                unsafe { pages::protect(pages.clone(), Protection::READ_WRITE) }?;
+            }
+            Ok(Contents::Slots { class, free: (0..count as u16).rev().collect(), code })
+        })?;
+        self.open.insert((is_code, class, pages.start));
+        Ok(pages.start)
+    }
+
+    fn add_chunk(
+        &mut self,
+        size: u64,
+        alignment: u32,
+        fill: impl FnOnce(&Range<usize>) -> Result<Contents, JitError>,
+    ) -> Result<Range<usize>, JitError> {
+        let pages = self.pages.take(size.max(1), alignment as usize)?;
+        // SAFETY: nothing has seen the pages.
+        let contents = fill(&pages).inspect_err(|_| unsafe { self.pages.give_back(pages.clone()) })?;
+        self.chunks.insert(pages.start, Chunk { pages: pages.clone(), contents });
+        Ok(pages)
+    }
+}

@@ -1,0 +1,53 @@
+//! What an embedder may choose about the JIT.
+
+use std::path::PathBuf;
+
+/// When functions are compiled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Strategy {
+    /// All of a module's, as it is loaded.
+    #[default]
+    Eager,
+    /// Each at its first call.
+    Lazy,
+    /// Each at `-O0` at its first call, and again at the JIT's level, in the background, once it is hot.
+    Tiered {
+        /// How many calls and rounds of loops, together, make a function hot.
+        threshold: u32,
+    },
+}
+
+/// How the JIT behaves. The compiler has options of its own.
+#[derive(Clone, Debug)]
+pub struct JitOptions {
+    /// When functions are compiled.
+    pub strategy: Strategy,
+    /// Tells gdb about each module, and gives each pages of its own, where a debugger can set breakpoints.
+    pub debugger: bool,
+    /// The folder in which to write `jit-PID.dump` for `perf inject --jit`.
+    pub perf_directory: Option<PathBuf>,
+    /// The bytes of address space to reserve for code and data, at most [`JitOptions::MAX_CAPACITY`]. By default
+    /// that, or a quarter of the process's limit if it has one. Only what is used takes memory.
+    pub capacity: usize,
+}
+
+impl JitOptions {
+    /// The furthest that code can reach with a 32-bit distance.
+    pub const MAX_CAPACITY: usize = (1 << 31) - (1 << 16);
+}
+
+impl Default for JitOptions {
+    fn default() -> Self {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+        // SAFETY: the pointer is to a live `rlimit`.
+        unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
+        let capacity = Self::MAX_CAPACITY.min(limit.rlim_cur as usize / 4);
+        Self { strategy: Strategy::Eager, debugger: false, perf_directory: None, capacity }
+    }
+}
+
+impl From<Strategy> for JitOptions {
+    fn from(strategy: Strategy) -> Self {
+        Self { strategy, ..Self::default() }
+    }
+}

@@ -1,0 +1,210 @@
+//! Compiling a function at its first call, and again once it is hot.
+//!
+//! A lazy module's data is loaded at once, and each function gets an entry. To compile one, it is copied into a module
+//! of its own with the small functions that it might inline, and linked against the places that the whole module has.
+//! Quick code counts its calls and loops down from the threshold, and then queues itself for a background thread.
+//! Calls in progress stay in the quick code, which lives as long as its module.
+
+use crate::engine::Shared;
+use crate::entry::{self, Cell};
+use crate::unit::{Places, UnitId};
+use crate::{JitError, Strategy, load};
+use hashbrown::HashSet;
+use luffer_ir::{
+    BOOL, Block, Cfg, Condition, Edge, Extract, Function, I64, Inlining, InstData, Linkage, Module, Opcode, PTR,
+    Signature, SignatureId, Symbol, Value,
+};
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+
+/// The most instructions of one callee, and of all of a function's callees, that are offered to the inliner.
+const MAX_CALLEE: usize = 500;
+const MAX_CALLEES: usize = 5000;
+/// As much as a main thread has, since the compiler may be given anything.
+const WORKER_STACK: usize = 8 << 20;
+
+/// A lazy module, as it was given.
+pub(crate) struct Source {
+    pub module: Module,
+    /// Where each symbol is. It is set before any of the module's entries can be called.
+    pub places: OnceLock<Places>,
+}
+
+/// A function of a lazy module.
+#[derive(Clone)]
+pub(crate) struct Deferred {
+    pub source: Arc<Source>,
+    pub symbol: Symbol,
+}
+
+/// The hot functions.
+#[derive(Default)]
+pub(crate) struct Promotions {
+    /// Each entry with its serial number. One stays at the front while it is compiled, so that a `fork` loses none.
+    queue: VecDeque<(UnitId, u64)>,
+    /// The process whose thread is working through the queue.
+    worker: Option<u32>,
+    pub finished: usize,
+}
+
+impl Promotions {
+    pub fn waiting(&self) -> usize {
+        self.queue.len()
+    }
+
+    pub fn cancel(&mut self) {
+        self.queue.clear();
+    }
+}
+
+/// The functions worth inlining into `roots`, directly or through one another. `quick` code takes only those it must.
+pub(crate) fn inlinable(module: &Module, roots: &[Symbol], quick: bool) -> Vec<Symbol> {
+    let (mut found, mut seen) = (roots.to_vec(), HashSet::<Symbol>::from_iter(roots.iter().copied()));
+    let (mut next, mut budget) = (0, MAX_CALLEES * roots.len());
+    while let Some(&caller) = found.get(next) {
+        next += 1;
+        for callee in module.body(caller).into_iter().flat_map(load::mentioned_symbols) {
+            let data = module.symbol(callee);
+            let Some(body) = module.body(callee).filter(|body| body.labels.is_empty() && !data.is_replaceable()) else {
+                continue;
+            };
+            let is_wanted = match data.attributes().inlining {
+                Inlining::Always => true,
+                Inlining::Never => false,
+                Inlining::Auto | Inlining::Hint => !quick && body.inst_count() <= MAX_CALLEE.min(budget),
+            };
+            if is_wanted && seen.insert(callee) {
+                budget = budget.saturating_sub(body.inst_count());
+                found.push(callee);
+            }
+        }
+    }
+    found.split_off(roots.len())
+}
+
+/// Compiles a function at its first call, and gives its code. Threads that arrive together each compile it, and the
+/// first to finish wins, so that none ever waits for another.
+pub(crate) fn compile_first(cell: &Cell, deferred: &Deferred) -> Result<usize, JitError> {
+    let shared = cell.shared();
+    let is_quick = matches!(shared.options.strategy, Strategy::Tiered { .. });
+    let prepared = compile(shared, deferred, is_quick.then_some(cell))?;
+    let mut state = shared.state.lock();
+    if let Some(address) = cell.target() {
+        return Ok(address);
+    }
+    let (unit, address) = prepared.link(shared, &mut state)?;
+    entry::bodies(&mut state, cell.entry).push(unit);
+    if let Strategy::Tiered { threshold } = shared.options.strategy {
+        cell.heat.store(threshold.into(), Relaxed);
+    }
+    cell.point_at(address);
+    Ok(address)
+}
+
+/// Compiles a function by itself: quickly, and counting in `counter`, if there is one.
+fn compile(shared: &Shared, deferred: &Deferred, counter: Option<&Cell>) -> Result<load::Part, JitError> {
+    let (source, quick) = (&deferred.source.module, counter.is_some());
+    let places = deferred.source.places.get().expect("the module was linked");
+    let helpers = inlinable(source, &[deferred.symbol], quick);
+    let Extract { mut module, origins } = luffer_ir::extract(source, deferred.symbol, &helpers);
+    let root = origins[0].0;
+    for &(symbol, origin) in &origins {
+        // What looks defined is reached directly. The linker will use its place, and ignore these contents.
+        let is_near = places[origin].and_then(|place| place.address()).is_some_and(|it| shared.range.contains(&it));
+        if let Some(global) = module.symbol_mut(symbol).global_mut().filter(|global| is_near && global.data.is_none()) {
+            (global.data, global.read_only) = (Some(Default::default()), false);
+        }
+    }
+    if let Some(cell) = counter {
+        let notify = module.intern_signature(Signature::new([PTR], [])).map_err(JitError::compile)?;
+        module.body_mut(root).into_iter().for_each(|body| add_counters(body, cell, notify));
+    }
+    // Quick code calls itself through its entry, so that a deep recursion finds the better code.
+    let calls_itself_directly = !quick && module.symbol(root).linkage != Linkage::Weak;
+    let compiled = shared.compile(&mut module, quick)?;
+    let mut bound = Places::filled(module.symbol_count(), None);
+    origins.iter().for_each(|&(symbol, origin)| bound[symbol] = places[origin]);
+    let personality = source.lookup(luffer_object_emit::Exceptions::PERSONALITY).and_then(|it| places[it]?.address());
+    load::Part::new(shared, module, compiled, bound, personality, calls_itself_directly)
+}
+
+/// Counts at the entry and at the top of each loop.
+fn add_counters(function: &mut Function, cell: &Cell, notify: SignatureId) {
+    let cfg = Cfg::new(function);
+    let mut counted = vec![Block::ENTRY];
+    for &block in cfg.order() {
+        let targets = function.edges(block).iter().map(|edge| edge.target);
+        counted.extend(targets.filter(|&target| cfg.position(target) <= cfg.position(block)));
+    }
+    counted.sort_unstable();
+    counted.dedup();
+    counted.into_iter().for_each(|block| add_counter(function, block, cell, notify));
+}
+
+/// Starts a block with `if --cell.heat <= 0 { report_hot(cell) }`. Threads may lose one another's counts.
+fn add_counter(function: &mut Function, block: Block, cell: &Cell, notify: SignatureId) {
+    let Some(first) = function.first_inst(block) else { return };
+    let (location, rest, hot) = (function.location(first), function.add_block(), function.add_block());
+    function.move_tail(first, rest);
+    let pointers = [std::ptr::from_ref(cell) as usize, cell.heat.as_ptr() as usize, report_hot as *const () as usize];
+    let [cell, heat, report] = pointers.map(|address| function.constant(PTR, address as u128));
+    let (zero, minus_one) = (function.int(I64, 0), function.int(I64, -1));
+    let call = function.make(Opcode::Call, &[report, cell]).with_immediate(notify.0);
+    let mut append = |block, data, results: &[_]| -> Value {
+        let inst = function.create(data, results, location);
+        function.append(block, inst);
+        function.results(inst).next().unwrap_or(zero)
+    };
+    let before = append(block, InstData::load(heat, 0), &[I64]);
+    let after = append(block, InstData::new(Opcode::Add, &[before, minus_one]), &[I64]);
+    append(block, InstData::store(heat, 0, after), &[]);
+    let is_hot = append(block, InstData::compare(Condition::SignedLessOrEqual, after, zero), &[BOOL]);
+    append(hot, call, &[]);
+    let edges = [Edge { weight: 1, ..Edge::to(hot) }, Edge { weight: 1 << 20, ..Edge::to(rest) }];
+    function.set_terminator(block, InstData::new(Opcode::Branch, &[is_hot]), &edges);
+    function.set_jump(hot, Edge::to(rest));
+}
+
+/// Queues a function for the background thread, and starts that if it is not running.
+extern "C" fn report_hot(cell: &Cell) {
+    cell.heat.store(i64::MAX, Relaxed);
+    let Some(shared) = cell.shared().this.upgrade() else { return };
+    crate::host::keeping_errno(|| {
+        let mut state = cell.shared().state.lock();
+        let (job, process) = ((cell.entry, state[cell.entry].serial), std::process::id());
+        state.promotions.queue.push_back(job);
+        if state.promotions.worker.replace(process) == Some(process) {
+            return;
+        }
+        drop(state);
+        let worker = std::thread::Builder::new().name("luffer-optimizer".into()).stack_size(WORKER_STACK);
+        // With no thread to be had, the code stays quick until the next function is hot.
+        if worker.spawn(move || while promote_next(&shared) {}).is_err() {
+            cell.shared().state.lock().promotions.worker = None;
+        }
+    });
+}
+
+/// Optimises the function at the front of the queue. Returns false, having given up the work, if there is none.
+fn promote_next(shared: &Shared) -> bool {
+    let mut state = shared.state.lock();
+    let Some(&(id, serial)) = state.promotions.queue.front() else {
+        state.promotions.worker = None;
+        return false;
+    };
+    let still_quick = state[id].entry().filter(|entry| state.is_alive(id, serial) && entry.bodies.len() == 1);
+    let deferred = still_quick.and_then(|entry| entry.deferred.clone());
+    drop(state);
+    // A function that cannot be optimised or placed goes on as it is.
+    let prepared = deferred.and_then(|deferred| compile(shared, &deferred, None).ok());
+    let mut state = shared.state.lock();
+    let prepared = prepared.filter(|_| state.is_alive(id, serial));
+    if let Some((unit, address)) = prepared.and_then(|prepared| prepared.link(shared, &mut state).ok()) {
+        entry::bodies(&mut state, id).push(unit);
+        entry::cell(&state, id).point_at(address);
+        state.promotions.finished += 1;
+    }
+    state.promotions.queue.pop_front();
+    true
+}

@@ -1,0 +1,31 @@
+//! Tells debuggers and profilers about new code.
+
+pub(crate) mod gdb;
+mod perf;
+
+use crate::JitError;
+use crate::engine::Shared;
+use crate::memory::Block;
+use luffer_codegen::CompiledModule;
+use luffer_ir::{HandleMap, Module, Symbol};
+
+/// Describes a linked module to the tools that the options name. gdb knows it until the result is dropped.
+pub(crate) fn announce(
+    shared: &Shared,
+    module: &Module,
+    compiled: &CompiledModule,
+    text: &Block,
+    addresses: &HandleMap<Symbol, Option<u64>>,
+) -> Result<Option<gdb::Registration>, JitError> {
+    if let Some(directory) = &shared.options.perf_directory {
+        let failed =
+            |cause| JitError::System { action: format!("write a jitdump in `{}`", directory.display()), cause };
+        perf::record(directory, shared.platform.elf_machine(), module, compiled, addresses).map_err(failed)?;
+    }
+    if !shared.options.debugger {
+        return Ok(None);
+    }
+    let text = text.start as u64..(text.start + text.size) as u64;
+    let object = luffer_object_emit::write_debugger_object(module, compiled, shared.platform, text, addresses);
+    Ok(Some(gdb::Registration::new(object.map_err(JitError::compile)?)))
+}

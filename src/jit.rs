@@ -1,0 +1,79 @@
+//! The JIT, with Luffer's compiler behind it.
+
+use crate::{Compiler, Cpu, Error, JitOptions, Level, Module, Options, RelocationModel, Triple};
+use luffer_codegen::{CompiledModule, Platform};
+use luffer_jit::{Backend, Compile, CompileError, Engine};
+
+/// Compiles modules into this process. Its operations are those of the [`Engine`] that it reads as.
+///
+/// Clones are the same JIT, and any number of threads may use it at once.
+///
+/// ```
+/// use luffer::{I64, Jit, Module, Signature};
+///
+/// let mut module = Module::new("demo");
+/// let double = module.define("double", Signature::new([I64], [I64]), |b| b.ret([b.add(b.param(0), b.param(0))]))?;
+/// let code = Jit::host()?.load(&module)?;
+/// let double = code.get::<extern "C" fn(i64) -> i64>(double)?;
+/// // SAFETY: the function only adds.
+/// assert_eq!(unsafe { double.call((21,)) }, 42);
+/// # Ok::<(), luffer::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Jit(Engine);
+
+impl Jit {
+    /// A JIT that compiles each module at `-O2` as it is loaded.
+    pub fn host() -> Result<Self, Error> {
+        Self::new(Level::O2)
+    }
+
+    /// A JIT that compiles with these options, or with a [`Level`]. It uses all the features of this processor.
+    pub fn new(options: impl Into<Options>) -> Result<Self, Error> {
+        Self::with(options, JitOptions::default())
+    }
+
+    /// The same, with options for the JIT itself, or with a [`Strategy`](crate::Strategy).
+    pub fn with(options: impl Into<Options>, jit_options: impl Into<JitOptions>) -> Result<Self, Error> {
+        let options = Options { cpu: Cpu::Host, relocation_model: RelocationModel::Jit, ..options.into() };
+        if options.triple.architecture != Triple::host().architecture {
+            return Err(Error::UnsupportedTarget(options.triple.to_string()));
+        }
+        let platform = crate::target::choose(&options)?.platform();
+        Ok(Self(Engine::new(Box::new(Compilers { options, platform }), jit_options.into())?))
+    }
+}
+
+impl std::ops::Deref for Jit {
+    type Target = Engine;
+    fn deref(&self) -> &Engine {
+        &self.0
+    }
+}
+
+struct Compilers {
+    options: Options,
+    platform: &'static dyn Platform,
+}
+
+impl Backend for Compilers {
+    fn platform(&self) -> &'static dyn Platform {
+        self.platform
+    }
+
+    fn compiler(&self, quick: bool) -> Result<Box<dyn Compile>, CompileError> {
+        let options = self.options.clone();
+        Ok(Box::new(Compiler::new(if quick {
+            Options { level: Level::O0, pipeline: None, ..options }
+        } else {
+            options
+        })?))
+    }
+}
+
+impl Compile for Compiler {
+    fn compile(&mut self, module: &mut Module) -> Result<CompiledModule, CompileError> {
+        self.optimize(module)?;
+        Ok(self.generate(module)?)
+    }
+}
