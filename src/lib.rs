@@ -33,5 +33,7 @@ pub use target_lexicon::Triple;
 pub use luffer_codegen as codegen;
 #[cfg(feature = "c")]
 pub use luffer_frontend_c as c;
+#[cfg(feature = "llvm")]
+pub use luffer_frontend_llvm as llvm;
 pub use luffer_ir as ir;
 pub use luffer_passes as passes;

@@ -113,12 +113,14 @@ pub fn read_ir(path: &Path) -> Result<Module> {
     decode_ir(path, &read(path)?)
 }
 
-/// The module in `bytes`, which came from `path` and are IR as text or binary.
+/// The module in `bytes`, which came from `path` and are IR as text or binary, or LLVM's.
 pub fn decode_ir(path: &Path, bytes: &[u8]) -> Result<Module> {
     let name = name(path).to_string_lossy().into_owned();
     let is_binary = bytes.starts_with(&luffer::ir::BINARY_MAGIC[..]) || name.ends_with(".lirb");
     let decoded = if is_binary {
         luffer::ir::from_binary(&name, bytes).map_err(|error| error.to_string())
+    } else if name.ends_with(".ll") || luffer::llvm::is_bitcode(bytes) {
+        luffer::llvm::parse(&name, bytes).map_err(|error| error.to_string())
     } else {
         luffer::ir::parse(&name, bytes).map_err(|error| error.to_string())
     };

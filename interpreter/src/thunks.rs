@@ -30,15 +30,15 @@ fn cell(index: usize) -> Access {
     Access::at(16 * index as i32)
 }
 
-fn load_cells(b: &Builder<'_>, cells: Value, types: impl IntoIterator<Item = Type>) -> Vec<Value> {
+fn load_cells(b: &Builder, cells: Value, types: impl IntoIterator<Item = Type>) -> Vec<Value> {
     types.into_iter().enumerate().map(|(index, ty)| b.load_with(ty, cells, cell(index))).collect()
 }
 
-fn store_cells(b: &Builder<'_>, cells: Value, first: usize, values: &[Value]) {
+fn store_cells(b: &Builder, cells: Value, first: usize, values: &[Value]) {
     values.iter().enumerate().for_each(|(index, &value)| b.store_with(cells, value, cell(first + index)));
 }
 
-fn call(b: &Builder<'_>, signature: &Signature, catches: bool) {
+fn call(b: &Builder, signature: &Signature, catches: bool) {
     let (callee, cells) = (Callee::Address(b.param(0), b.signature(signature.clone())), b.param(1));
     let arguments = load_cells(b, cells, signature.argument_types());
     let (destination, arguments) = arguments.split_at(signature.aggregate_result().iter().count());
@@ -60,7 +60,7 @@ fn call(b: &Builder<'_>, signature: &Signature, catches: bool) {
     store_cells(b, cells, count, &[b.bool(true), exception, selector]);
 }
 
-fn assembly(b: &Builder<'_>, function: &Function, inst: Inst) {
+fn assembly(b: &Builder, function: &Function, inst: Inst) {
     let inputs = load_cells(b, b.param(1), function.operands(inst).iter().map(|&value| function.type_of(value)));
     // A constant stays one, since its constraint may ask for an immediate.
     let constant = |value| function.constant_bits(value).map(|bits| b.bits(function.type_of(value), bits));
@@ -73,7 +73,7 @@ fn assembly(b: &Builder<'_>, function: &Function, inst: Inst) {
 impl Program<'_> {
     pub fn make_thunk(&self, thunk: Thunk) -> Outcome<usize> {
         let source = self.module;
-        let build = |b: &Builder<'_>| {
+        let build = |b: &Builder| {
             match thunk {
                 Thunk::Call(id) => call(b, source.signature(id), false),
                 Thunk::TryCall(id) => call(b, source.signature(id), true),

@@ -59,7 +59,7 @@ impl Module {
         &mut self,
         name: &str,
         signature: Signature,
-        build: impl FnOnce(&Builder<'_>),
+        build: impl FnOnce(&Builder),
     ) -> Result<Symbol, BuildError> {
         let symbol = self.declare(name, signature)?;
         self.define_declared(symbol, build)?;
@@ -68,10 +68,8 @@ impl Module {
 
     /// Gives a declared function the body that `build` writes.
     #[track_caller]
-    pub fn define_declared(&mut self, symbol: Symbol, build: impl FnOnce(&Builder<'_>)) -> Result<(), BuildError> {
-        let builder = Builder::new(self, symbol)?;
-        build(&builder);
-        builder.finish()
+    pub fn define_declared(&mut self, symbol: Symbol, build: impl FnOnce(&Builder)) -> Result<(), BuildError> {
+        Builder::build(self, symbol, build)
     }
 
     /// Declares a function that is defined later, in another module or in the host.

@@ -88,33 +88,33 @@ impl Exceptions {
     /// Throws a new exception, and ends the block. If nothing catches it, no cleanup runs, and the program traps
     /// with [`TrapCode::UNCAUGHT_EXCEPTION`].
     #[track_caller]
-    pub fn throw(&self, b: &Builder<'_>, payload: Value) {
+    pub fn throw(&self, b: &Builder, payload: Value) {
         b.call(self.throw, [b.convert(payload, I64)]);
         b.unreachable();
     }
 
     /// Sends on an exception that a landing pad got, be it ours, a Rust panic or a C++ exception, and ends the block.
     #[track_caller]
-    pub fn rethrow(&self, b: &Builder<'_>, exception: Value) {
+    pub fn rethrow(&self, b: &Builder, exception: Value) {
         b.call(self.rethrow, [exception]);
         b.unreachable();
     }
 
     /// Whether an exception came from [`throw`](Self::throw).
     #[track_caller]
-    pub fn is_thrown(&self, b: &Builder<'_>, exception: Value) -> Value {
+    pub fn is_thrown(&self, b: &Builder, exception: Value) -> Value {
         is_own(b, exception)
     }
 
     /// The payload of an exception that came from [`throw`](Self::throw), which stays in flight.
     #[track_caller]
-    pub fn payload(&self, b: &Builder<'_>, exception: Value, ty: Type) -> Value {
+    pub fn payload(&self, b: &Builder, exception: Value, ty: Type) -> Value {
         b.convert(b.load(I64, b.offset(exception, PAYLOAD_OFFSET)), ty)
     }
 
     /// Ends an exception that came from [`throw`](Self::throw), and gives its payload. Any other is rethrown.
     #[track_caller]
-    pub fn catch(&self, b: &Builder<'_>, exception: Value, ty: Type) -> Value {
+    pub fn catch(&self, b: &Builder, exception: Value, ty: Type) -> Value {
         b.if_then(b.not(is_own(b, exception)), || self.rethrow(b, exception));
         let payload = self.payload(b, exception, ty);
         b.call(self.free, [b.int(I32, 0), exception]);
@@ -123,12 +123,12 @@ impl Exceptions {
 }
 
 #[track_caller]
-fn is_own(b: &Builder<'_>, exception: Value) -> Value {
+fn is_own(b: &Builder, exception: Value) -> Value {
     b.eq(b.load(I64, exception), b.int(I64, Exceptions::CLASS as i64))
 }
 
 /// libgcc's routine finds the pad and enters it. Asked as if to clean up, it also tells a search that there is one.
-fn personality(b: &Builder<'_>) {
+fn personality(b: &Builder) {
     let [version, actions, class, exception, context] = [0, 1, 2, 3, 4].map(|index| b.param(index));
     let is_search = b.ne(b.and(actions, b.int(I32, SEARCH_PHASE)), b.int(I32, 0));
     let wants_handler = b.and(is_search, b.eq(class, b.int(I64, Exceptions::CLASS as i64)));
@@ -139,7 +139,7 @@ fn personality(b: &Builder<'_>) {
 }
 
 /// Calls a library function with the signature that it really has, however the module may have declared it.
-fn call_library(b: &Builder<'_>, name: &str, arguments: &[Value], results: &[Type]) -> Value {
+fn call_library(b: &Builder, name: &str, arguments: &[Value], results: &[Type]) -> Value {
     let signature = Signature::new(arguments.iter().map(|&argument| b.type_of(argument)), results.iter().copied());
     let symbol = b.with_module(|module| module.lookup(name)).unwrap_or_else(|| b.declare(name, signature.clone()));
     b.call_indirect(b.address(symbol), signature, arguments)
@@ -150,7 +150,7 @@ fn helper(
     module: &mut Module,
     name: &str,
     signature: Signature,
-    build: impl FnOnce(&Builder<'_>),
+    build: impl FnOnce(&Builder),
 ) -> Result<Symbol, BuildError> {
     let symbol = module.declare(name, signature)?;
     if !module.symbol(symbol).is_defined() {

@@ -33,7 +33,7 @@ impl AtomicOp {
     }
 }
 
-impl Lowering<'_, '_, '_> {
+impl Lowering<'_, '_> {
     /// The type that carries the bytes of an object in one register.
     pub(super) fn bits_type(&self, ty: Type) -> Option<ir::Type> {
         match self.types.size(ty)? {

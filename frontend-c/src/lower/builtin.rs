@@ -13,7 +13,7 @@ use crate::types::Type;
 /// The size of a `va_list`.
 const VA_LIST_BYTES: u64 = 24;
 
-impl Lowering<'_, '_, '_> {
+impl Lowering<'_, '_> {
     pub(super) fn builtin(&mut self, builtin: Builtin, arguments: &[Expr], ty: Type) -> Value {
         let b = self.b;
         let values: SmallVec<[Value; 4]> = arguments.iter().map(|&argument| self.value(argument)).collect();

@@ -22,7 +22,7 @@ pub(super) enum Expansion {
     SquareRoot,
 }
 
-impl Lowering<'_, '_, '_> {
+impl Lowering<'_, '_> {
     /// Calls a function. An aggregate result goes to `destination`, or to a temporary, whose address is returned.
     pub(super) fn call(&mut self, callee: Expr, arguments: &[Expr], result: Type, destination: Option<Value>) -> Value {
         let function = if let ExprKind::Global(function) = self.unit[callee].kind { Some(function) } else { None };

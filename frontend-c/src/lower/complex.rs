@@ -10,7 +10,7 @@ use super::place::Memory;
 use crate::ast::{BinaryOp, UnaryOp};
 use crate::types::{Kind, Type};
 
-impl Lowering<'_, '_, '_> {
+impl Lowering<'_, '_> {
     /// The real and imaginary parts of a complex value.
     pub(super) fn parts(&self, (value, ty): Operand) -> (Value, Value) {
         let part = self.types.component(ty);

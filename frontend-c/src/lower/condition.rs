@@ -34,7 +34,7 @@ impl Fork {
     }
 }
 
-impl Lowering<'_, '_, '_> {
+impl Lowering<'_, '_> {
     /// An operand that is true exactly when an expression is, or else exactly when it is not.
     #[inline]
     fn simpler_condition(&self, expr: Expr) -> Option<(Expr, bool)> {

@@ -12,7 +12,7 @@ use crate::types::{Kind, Type};
 /// A value with its type.
 pub(super) type Operand = (Value, Type);
 
-impl Lowering<'_, '_, '_> {
+impl Lowering<'_, '_> {
     pub(super) fn value(&mut self, expr: Expr) -> Value {
         use ExprKind::*;
         let (b, ty) = (self.b, self.ty(expr));

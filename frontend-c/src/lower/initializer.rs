@@ -12,7 +12,7 @@ const FEWEST_COPIED: u64 = 16;
 /// The most bytes of constant that one of them is worth.
 const MOST_BYTES_EACH: u64 = 64;
 
-impl Lowering<'_, '_, '_> {
+impl Lowering<'_, '_> {
     pub(super) fn initialize(&mut self, local: LocalId, initializer: InitializerId) {
         let ty = self.unit[local].ty;
         match (self.local_place(local), &self.unit[initializer]) {

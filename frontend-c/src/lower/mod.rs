@@ -118,8 +118,8 @@ struct Shared<'a> {
 ///
 /// Every expression yields one [`Value`]. For a structure, a complex number or a vector that the IR has no type for,
 /// that is the address of its bytes, which the user of the value must not change. For `void` it is any value.
-struct Lowering<'a, 'unit, 'module> {
-    b: &'a Builder<'module>,
+struct Lowering<'a, 'unit> {
+    b: &'a Builder,
     shared: &'a mut Shared<'unit>,
     unit: &'unit Unit,
     types: &'unit Types,
@@ -418,7 +418,7 @@ impl<'a> Shared<'a> {
     }
 }
 
-impl Lowering<'_, '_, '_> {
+impl Lowering<'_, '_> {
     fn global_address(&mut self, global: GlobalId) -> Value {
         let symbol = self.shared.symbols[global.index()]
             .unwrap_or_else(|| self.b.with_module(|module| self.shared.symbol(module, global)));

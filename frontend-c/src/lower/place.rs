@@ -57,7 +57,7 @@ fn working_type(bits: Bits) -> ir::Type {
     ir::Type::int_with_bits(u32::from(bits.width).next_power_of_two().max(32)).unwrap_or(ir::I128)
 }
 
-impl Lowering<'_, '_, '_> {
+impl Lowering<'_, '_> {
     #[inline]
     pub(super) fn storage(&mut self, local: LocalId) -> Storage {
         self.shared.locals[local.index()].unwrap_or_else(|| self.allocate(local))

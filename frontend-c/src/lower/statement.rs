@@ -22,7 +22,7 @@ pub(super) struct LabelState {
     is_placed: bool,
 }
 
-impl Lowering<'_, '_, '_> {
+impl Lowering<'_, '_> {
     pub(super) fn body(&mut self, position: Position) {
         let (b, function) = (self.b, self.function);
         self.locate(position);

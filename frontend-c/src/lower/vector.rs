@@ -8,7 +8,7 @@ use super::place::Memory;
 use crate::ast::BinaryOp;
 use crate::types::{Kind, Type};
 
-impl Lowering<'_, '_, '_> {
+impl Lowering<'_, '_> {
     fn lane_count(&self, ty: Type) -> u32 {
         if let Kind::Vector(_, count) = self.types.kind(ty) { count } else { 1 }
     }

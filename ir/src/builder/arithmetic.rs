@@ -39,7 +39,7 @@ macro_rules! checked_operations {
 }
 
 /// Arithmetic. Both operands have one type. Integers wrap, and are signed unless the name says otherwise.
-impl Builder<'_> {
+impl Builder {
     operations! {
         /// `a + b`, of integers or floats.
         add(a, b) = Add or FloatAdd;
@@ -135,7 +135,7 @@ impl Builder<'_> {
 }
 
 /// Comparisons. They give a `bool`, or for vectors, integer lanes that are all ones or zero.
-impl Builder<'_> {
+impl Builder {
     comparisons! {
         /// `a == b`, of any type. False if either is a NaN.
         eq = Equal or Some(FloatCondition::Equal);
@@ -202,7 +202,7 @@ impl Builder<'_> {
 }
 
 /// Conversions.
-impl Builder<'_> {
+impl Builder {
     /// Converts between integers, floats and pointers, with integers signed, as Rust's `as` does: a float that is out
     /// of range saturates and a NaN gives zero. A `bool` becomes 0 or 1, and anything but zero becomes true.
     #[track_caller]
@@ -226,7 +226,7 @@ impl Builder<'_> {
 }
 
 /// Vectors. Arithmetic and comparisons work on them lane by lane.
-impl Builder<'_> {
+impl Builder {
     /// The vector with `value` in every lane.
     #[track_caller]
     pub fn splat(&self, value: Value) -> Value {
@@ -267,7 +267,7 @@ impl Builder<'_> {
     }
 }
 
-impl State<'_> {
+impl State {
     fn unary(&mut self, opcode: Opcode, value: Value, to: Type) -> Outcome<Value> {
         self.emit_value(InstData::new(opcode, &[self.value(value)?]), to)
     }

@@ -48,7 +48,7 @@ impl Fallback for Returned {
 }
 
 /// Calls and returns. An aggregate argument or result is given by its address.
-impl Builder<'_> {
+impl Builder {
     /// Calls a function and gives its first result. An aggregate result is in a slot of this call's own.
     #[track_caller]
     pub fn call(&self, callee: impl Into<Callee>, arguments: impl AsRef<[Value]>) -> Value {
@@ -131,7 +131,7 @@ impl Builder<'_> {
     }
 }
 
-impl State<'_> {
+impl State {
     fn call(
         &mut self,
         opcode: Opcode,

@@ -52,7 +52,7 @@ impl Cases {
 }
 
 /// Raw control flow.
-impl Builder<'_> {
+impl Builder {
     /// A new block. [`Builder::switch_to`] starts writing it.
     #[track_caller]
     pub fn block(&self) -> Block {
@@ -186,7 +186,7 @@ impl Builder<'_> {
     }
 }
 
-impl State<'_> {
+impl State {
     fn edge(&mut self, target: &Target) -> Outcome<Edge> {
         let (block, arguments) = (self.raw_block(target.block)?, self.values(&target.arguments)?);
         self.mark_targeted(block);

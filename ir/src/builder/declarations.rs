@@ -10,7 +10,7 @@ impl Fallback for SignatureId {
 }
 
 /// Declarations. Each does what the method of the same name on [`Module`] or [`Types`](crate::Types) does.
-impl Builder<'_> {
+impl Builder {
     /// Lends the module, for anything that the builder has no method for, such as defining another function.
     /// It runs even after an error has stuck.
     ///
@@ -18,7 +18,7 @@ impl Builder<'_> {
     ///
     /// If it is called inside itself. Any other use of this builder inside `work` is the builder's error.
     pub fn with_module<R>(&self, work: impl FnOnce(&mut Module) -> R) -> R {
-        work(self.state.borrow_mut().module)
+        work(&mut self.state.borrow_mut().module)
     }
 
     /// Declares a function, which may be the one being built.
@@ -101,6 +101,6 @@ impl Builder<'_> {
 
     #[track_caller]
     fn in_module<R: Fallback>(&self, name: &'static str, work: impl FnOnce(&mut Module) -> Result<R, BuildError>) -> R {
-        self.run(name, |state| work(state.module).map_err(|error| error.message))
+        self.run(name, |state| work(&mut state.module).map_err(|error| error.message))
     }
 }

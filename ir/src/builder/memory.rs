@@ -35,7 +35,7 @@ impl Access {
 }
 
 /// Addresses.
-impl Builder<'_> {
+impl Builder {
     /// The address of a function or global. For a thread-local, that of this thread's.
     #[track_caller]
     pub fn address(&self, symbol: Symbol) -> Value {
@@ -132,7 +132,7 @@ impl Builder<'_> {
 }
 
 /// Reading and writing. No access needs alignment, except atomic ones.
-impl Builder<'_> {
+impl Builder {
     /// Reads a `ty`.
     #[track_caller]
     pub fn load(&self, ty: Type, address: Value) -> Value {
@@ -267,7 +267,7 @@ impl Builder<'_> {
     }
 }
 
-impl State<'_> {
+impl State {
     pub(super) fn address(&mut self, symbol: Symbol) -> Outcome<Value> {
         let symbol = self.symbol(symbol)?;
         let constant = self.function_mut().symbol_address(symbol, 0);

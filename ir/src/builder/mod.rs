@@ -35,6 +35,7 @@ use crate::evaluate::float_bits;
 use crate::{self as ir, BOOL, BuildError, FileId, Flags, Module, PTR, SourceLocation, Symbol, Type};
 use state::State;
 use std::cell::{Cell, OnceCell, RefCell};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 /// An SSA value of the function being built.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,8 +106,8 @@ impl<T> Fallback for Option<T> {
 }
 
 /// Writes the body of one function. [`Module::define`] lends one.
-pub struct Builder<'module> {
-    state: RefCell<State<'module>>,
+pub struct Builder {
+    state: RefCell<State>,
     symbol: Symbol,
     /// The first misuse, less the function's name.
     error: OnceCell<BuildError>,
@@ -114,25 +115,23 @@ pub struct Builder<'module> {
     has_failed: Cell<bool>,
 }
 
-impl<'module> Builder<'module> {
+impl Builder {
+    /// Lends `build` a builder for a declared function. The module comes back even if `build` panics.
     #[track_caller]
-    pub(crate) fn new(module: &'module mut Module, symbol: Symbol) -> Result<Self, BuildError> {
+    pub(crate) fn build(module: &mut Module, symbol: Symbol, build: impl FnOnce(&Builder)) -> Result<(), BuildError> {
         let state = RefCell::new(State::new(module, symbol)?);
-        Ok(Self { state, symbol, error: OnceCell::new(), has_failed: Cell::new(false) })
-    }
-
-    pub(crate) fn finish(self) -> Result<(), BuildError> {
-        self.state.into_inner().finish(self.error.into_inner())
+        let builder = Self { state, symbol, error: OnceCell::new(), has_failed: Cell::new(false) };
+        let built = catch_unwind(AssertUnwindSafe(|| build(&builder)));
+        let mut state = builder.state.into_inner();
+        let outcome = built.map(|()| state.finish(builder.error.into_inner()));
+        *module = state.into_module();
+        outcome.unwrap_or_else(|panic| resume_unwind(panic))
     }
 
     /// Runs one call's work unless an error has stuck, and makes its error stick.
     #[track_caller]
     #[inline]
-    fn run<R: Fallback>(
-        &self,
-        operation: &'static str,
-        work: impl FnOnce(&mut State<'module>) -> Result<R, String>,
-    ) -> R {
+    fn run<R: Fallback>(&self, operation: &'static str, work: impl FnOnce(&mut State) -> Result<R, String>) -> R {
         if self.has_failed.get() {
             return R::fallback();
         }
@@ -158,6 +157,11 @@ impl<'module> Builder<'module> {
         let error = BuildError::new(operation, message);
         self.error.get_or_init(|| error);
         self.has_failed.set(true);
+    }
+
+    /// The misuse that has stuck, if any, for a front end that wants to place it in its own source.
+    pub fn error(&self) -> Option<&BuildError> {
+        self.error.get()
     }
 
     /// The function being built, for calling itself.

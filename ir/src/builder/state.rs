@@ -41,8 +41,9 @@ struct VariableState {
     known: Option<(ir::Block, ir::Value)>,
 }
 
-pub(super) struct State<'module> {
-    pub(super) module: &'module mut Module,
+pub(super) struct State {
+    /// Owned for the while, so that users can keep a `&Builder` without naming a second lifetime.
+    pub(super) module: Module,
     buffers: Box<Buffers>,
     /// Tells this function's handles from all others.
     tag: u32,
@@ -57,9 +58,9 @@ pub(super) struct State<'module> {
     pub(super) labels: Vec<(Symbol, ir::Block)>,
 }
 
-impl<'module> State<'module> {
+impl State {
     #[track_caller]
-    pub(super) fn new(module: &'module mut Module, symbol: Symbol) -> Result<Self, BuildError> {
+    pub(super) fn new(module: &mut Module, symbol: Symbol) -> Result<Self, BuildError> {
         static NEXT_TAG: AtomicU32 = AtomicU32::new(1);
         let signature = match module.contains(symbol).then(|| module.symbol(symbol)) {
             Some(data) => match data.kind {
@@ -82,7 +83,7 @@ impl<'module> State<'module> {
         }
         let (tag, block, location) = (NEXT_TAG.fetch_add(1, Ordering::Relaxed), ir::Block::ENTRY, Location::NONE);
         Ok(Self {
-            module,
+            module: std::mem::take(module),
             buffers,
             tag,
             block,
@@ -209,7 +210,7 @@ impl<'module> State<'module> {
     pub(super) fn emit(&mut self, data: InstData, results: &[Type]) -> Outcome<Inst> {
         results.iter().try_for_each(|&ty| value_type(ty).map(drop))?;
         let inst = self.append(data, results);
-        check_instruction(self.module, self.function(), inst).map(|()| inst)
+        check_instruction(&self.module, self.function(), inst).map(|()| inst)
     }
 
     #[inline]
@@ -228,7 +229,7 @@ impl<'module> State<'module> {
     pub(super) fn terminate(&mut self, data: InstData, edges: &[Edge]) -> Outcome<()> {
         let inst = self.append(data, &[]);
         self.buffers.function.set_edges(self.block, edges);
-        check_instruction(self.module, self.function(), inst)
+        check_instruction(&self.module, self.function(), inst)
     }
 
     pub(super) fn add_flags(&mut self, value: Value, promises: Flags) -> Outcome<()> {
@@ -236,7 +237,7 @@ impl<'module> State<'module> {
         let data = self.function_mut().data_mut(inst);
         data.flags = data.flags | promises;
         let is_allowed = promises.without(data.opcode.info().flags) == Flags::NONE;
-        if is_allowed { Ok(()) } else { check_instruction(self.module, self.function(), inst) }
+        if is_allowed { Ok(()) } else { check_instruction(&self.module, self.function(), inst) }
     }
 
     pub(super) fn add_variable(&mut self, ty: Type) -> Outcome<Variable> {
@@ -271,18 +272,25 @@ impl<'module> State<'module> {
         Ok(())
     }
 
-    /// Gives the function to the module, unless there was an error, and hands back the buffers.
-    pub(super) fn finish(mut self, error: Option<BuildError>) -> Result<(), BuildError> {
-        let outcome = error.map_or_else(|| self.complete(), Err);
-        let name = |module: &Module| module.symbol(self.buffers.function.symbol).name().to_owned();
-        let outcome = outcome.map_err(|error| BuildError { function: Some(name(self.module)), ..error });
-        match outcome {
-            // The copy has no spare capacity, and the buffers keep theirs.
-            Ok(()) => self.module.set_body(Box::new(self.buffers.function.clone())),
-            Err(_) => self.labels.iter().for_each(|&(label, _)| self.module.remove(label)),
+    /// Gives the function to the module, unless there was an error.
+    pub(super) fn finish(&mut self, error: Option<BuildError>) -> Result<(), BuildError> {
+        if let Err(error) = error.map_or_else(|| self.complete(), Err) {
+            return Err(BuildError {
+                function: Some(self.module.symbol(self.function().symbol).name().into()),
+                ..error
+            });
         }
+        // The copy has no spare capacity, and the buffers keep theirs.
+        self.module.set_body(Box::new(self.buffers.function.clone()));
+        self.labels.clear();
+        Ok(())
+    }
+
+    /// The module, with the buffers and without the labels of an unfinished function.
+    pub(super) fn into_module(mut self) -> Module {
+        self.labels.iter().for_each(|&(label, _)| self.module.remove(label));
         self.module.workspace.0 = Some(self.buffers);
-        outcome
+        self.module
     }
 
     fn complete(&mut self) -> Result<(), BuildError> {

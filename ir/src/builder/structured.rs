@@ -4,7 +4,7 @@ use super::{Block, Builder, Value};
 use crate::TrapCode;
 
 /// Structured control flow. An arm or body may end in a terminator of its own, such as [`Builder::ret`].
-impl Builder<'_> {
+impl Builder {
     /// `if condition { then }`
     #[track_caller]
     pub fn if_then(&self, condition: Value, then: impl FnOnce()) {

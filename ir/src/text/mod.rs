@@ -28,7 +28,8 @@ pub struct ParseError {
 }
 
 impl ParseError {
-    fn new(file: &str, text: &[u8], offset: usize, message: String) -> Self {
+    /// The error at a byte offset of a text, which it quotes.
+    pub fn new(file: &str, text: &[u8], offset: usize, message: String) -> Self {
         const CONTEXT: usize = 100;
         let is_newline = |&byte: &u8| byte == b'\n';
         let start = text[..offset].iter().rposition(is_newline).map_or(0, |newline| newline + 1);

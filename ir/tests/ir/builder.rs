@@ -3,7 +3,7 @@
 use luffer_ir::builder::{Builder, Cases};
 use luffer_ir::{BuildError, Constant, F64, I8, I32, I64, Module, PTR, Signature, verify};
 
-fn build(body: impl FnOnce(&Builder<'_>)) -> Result<String, BuildError> {
+fn build(body: impl FnOnce(&Builder)) -> Result<String, BuildError> {
     let mut module = Module::new("test");
     let outcome = module.define("f", Signature::new([I32], [I32]), body);
     verify(&module).unwrap();
@@ -70,7 +70,7 @@ fn the_first_misuse_sticks_and_names_the_callers_line() {
     assert!(error.to_string().ends_with("in function `f`: `add`: expected operands (i32, i32), found (i32, f64)"));
 }
 
-type Misuse = fn(&Builder<'_>);
+type Misuse = fn(&Builder);
 
 #[test]
 fn each_misuse_is_an_error() {

@@ -1,0 +1,151 @@
+//! Finds the translation of an intrinsic by the words of its name, and has those that are not arithmetic.
+
+use super::{Made, Translator, Typed};
+use crate::tokens::{Cursor, Parsed};
+use crate::types::{Place, TypeId};
+use luffer_ir::builder::Value;
+use luffer_ir::{I32, I64, Opcode, TrapCode};
+
+/// The hints that may take metadata or bundles, and that give nothing.
+const SKIPPED: [&str; 8] = [
+    "dbg.",
+    "assume",
+    "experimental.noalias.scope.decl",
+    "donothing",
+    "sideeffect",
+    "var.annotation",
+    "fake.use",
+    "invariant.end",
+];
+
+impl<'a> Translator<'a, '_> {
+    /// Reads from the arguments on. `name` lacks the `llvm.`, and `ty` is the result's type.
+    pub(super) fn intrinsic_call(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        start: Cursor<'a>,
+        name: &str,
+        ty: TypeId,
+    ) -> Parsed<Typed> {
+        if SKIPPED.iter().any(|skipped| name.starts_with(skipped)) {
+            cursor.skip_item().and_then(|()| self.call_attributes(cursor))?;
+            return if cursor.is("[") { cursor.skip_item() } else { Ok(()) }.map(|()| self.void());
+        }
+        if name.starts_with("experimental.constrained") {
+            return start.unsupported(format_args!("the intrinsic `llvm.{name}`"));
+        }
+        let (operands, words) = (self.read_arguments(cursor)?.0, name.split('.').collect::<Vec<_>>());
+        match self.intrinsic(&words, &operands, ty).at(&start)? {
+            Some(value) if value.ty == ty && value.parts.len() == self.context.types.parts(ty).at(&start)?.len() => {
+                Ok(value)
+            }
+            Some(_) => start.error(format!("`llvm.{name}` does not give this type")),
+            None => start.unsupported(format_args!("the intrinsic `llvm.{name}`")),
+        }
+    }
+
+    fn intrinsic(&mut self, words: &[&str], operands: &[Typed], ty: TypeId) -> Made<Option<Typed>> {
+        match (words, operands) {
+            ([name @ ("sadd" | "uadd" | "ssub" | "usub" | "smul" | "umul"), "with", "overflow", ..], [a, b]) => {
+                let (result, overflow) = self.with_overflow(name, a, b)?;
+                return Ok(Some(self.pair(result, overflow)));
+            }
+            (
+                ["expect" | "annotation", ..]
+                | ["ssa", "copy", ..]
+                | ["ptr", "annotation", ..]
+                | ["launder" | "strip", "invariant", ..]
+                | ["threadlocal", "address", ..]
+                | ["arithmetic", "fence", ..],
+                [value, ..],
+            ) => return Ok(Some(value.clone())),
+            (["vector", "reduce", name, ..] | ["experimental", "vector", "reduce", name, ..], _) => {
+                return self.reduce(name, operands);
+            }
+            ([name @ ("frexp" | "modf" | "sincos"), ..], [value]) => return self.two_results(name, value).map(Some),
+            _ => {}
+        }
+        let parts: Vec<Value> = operands.iter().flat_map(|operand| operand.parts.iter().copied()).collect();
+        if let Some(result) = self.machine_intrinsic(words, &parts, ty)? {
+            return Ok(Some(Typed { ty, parts: result.into_iter().collect() }));
+        }
+        let (lane, mut is_known) = (self.context.types.lanes(ty).1, true);
+        let result = self.each_lane(operands, |this, lanes| {
+            let found = match this.integer_intrinsic(words, lanes, this.context.types.bits(lane).unwrap_or(0))? {
+                None => this.float_intrinsic(words, lanes, lane)?,
+                found => found,
+            };
+            is_known = found.is_some();
+            found.ok_or_else(String::new)
+        });
+        if is_known { result.map(Some) } else { Ok(None) }
+    }
+
+    /// Memory, the stack and hints. The outer `None` means that there is no such intrinsic, and the inner no result.
+    fn machine_intrinsic(&mut self, words: &[&str], operands: &[Value], ty: TypeId) -> Made<Option<Option<Value>>> {
+        let (b, part) = (self.b, self.context.types.parts(ty)?.first().copied().unwrap_or(I64));
+        let (is_zero, mut result) = (|value: Value| b.constant_bits(value) == Some(0), None);
+        match (words, operands) {
+            ([name @ ("memcpy" | "memmove" | "memset"), ..], &[to, from, size, is_volatile]) => {
+                self.block_intrinsic(name, [to, from, size, is_volatile])
+            }
+            (["lifetime", "start", ..], &[.., slot]) if self.slots.contains(&slot.raw()) => b.lifetime_start(slot),
+            (["lifetime", "end", ..], &[.., slot]) if self.slots.contains(&slot.raw()) => b.lifetime_end(slot),
+            (["lifetime" | "va_end", ..] | ["x86", "sse2", "pause"], _) => {}
+            (["va_start", ..], &[list]) => b.va_start(list),
+            (["va_copy", ..], &[to, from]) => b.copy(b.va_list(), to, from),
+            (["stacksave", ..], []) => result = Some(b.stack_save()),
+            (["stackrestore", ..], &[mark]) => b.stack_restore(mark),
+            (["frameaddress", ..], &[level]) if is_zero(level) => result = Some(b.frame_address()),
+            (["returnaddress", ..], &[level]) if is_zero(level) => result = Some(b.return_address()),
+            (["prefetch", ..], &[address, ..]) => b.prefetch(address),
+            (["trap" | "debugtrap" | "ubsantrap"], _) => b.trap(TrapCode(0)),
+            (["is", "constant", ..], _) => {
+                result = Some(b.bool(operands.iter().all(|&operand| b.constant_bits(operand).is_some())))
+            }
+            // The answer for an unknown object, which is always allowed.
+            (["objectsize", ..], &[_, wants_minimum, ..]) => {
+                result = Some(b.bits(part, if is_zero(wants_minimum) { u128::MAX } else { 0 }))
+            }
+            (["invariant", "start", ..], _) => result = Some(b.null()),
+            (["get", "rounding"] | ["flt", "rounds"], []) => result = Some(b.int(I32, 1)),
+            (["ptrmask", ..], &[pointer, mask]) => {
+                result = Some(b.add_bytes(pointer, b.neg(b.and(b.convert(pointer, I64), b.not(mask)))))
+            }
+            (["load", "relative", ..], &[table, offset]) => {
+                // The result is in another object than the table.
+                let distance = b.convert(b.load(I32, b.add_bytes(table, offset)), I64);
+                result = Some(b.convert(b.add(b.convert(table, I64), distance), luffer_ir::PTR));
+            }
+            _ => return Ok(None),
+        }
+        Ok(Some(result))
+    }
+
+    /// Floats are added in order, after a starting value.
+    fn reduce(&mut self, name: &str, operands: &[Typed]) -> Made<Option<Typed>> {
+        let lanes: Vec<Typed> = operands.iter().flat_map(|operand| self.lanes(operand)).collect();
+        let Some((mut result, rest)) = lanes.split_first().map(|(first, rest)| (first.clone(), rest)) else {
+            return Ok(None);
+        };
+        for lane in rest {
+            result = match (name, Opcode::from_name(name)) {
+                ("add" | "mul" | "and" | "or" | "xor" | "fadd" | "fmul", Some(opcode)) => {
+                    self.binary(opcode, &result, lane)?
+                }
+                ("smin" | "smax" | "umin" | "umax", _) => self.extreme(name, &result, lane)?,
+                ("fmin" | "fmax" | "fminimum" | "fmaximum", _) => Typed::new(
+                    lane.ty,
+                    self.float_extreme(
+                        name.starts_with("fmin"),
+                        name.ends_with("imum"),
+                        result.single()?,
+                        lane.single()?,
+                    ),
+                ),
+                _ => return Ok(None),
+            };
+        }
+        Ok(Some(result))
+    }
+}

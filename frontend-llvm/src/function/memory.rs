@@ -1,0 +1,289 @@
+//! Addresses, stack memory, loads and stores of any type, and atomics.
+
+use super::{Made, Parts, Translator, Typed, skip_flags};
+use crate::tokens::{Cursor, Kind, Parsed};
+use crate::types::{Place, Shape, TypeId, container};
+use luffer_ir::builder::{Access, Value};
+use luffer_ir::{AtomicOperation, Flags, I8, I64, Opcode, Ordering, PTR};
+
+/// The powers of two, largest first, that cover an integer's bytes: the offset and the width, both in bits.
+fn pieces(bits: u32) -> impl Iterator<Item = (u32, u32)> {
+    let end = bits.next_multiple_of(8);
+    let piece_at = move |start: u32| {
+        (start < end).then(|| (start, 1 << (end - start).min(if bits > 128 { 64 } else { 128 }).ilog2()))
+    };
+    std::iter::successors(piece_at(0), move |&(start, width)| piece_at(start + width))
+}
+
+fn further(access: Access, bytes: u64) -> Made<Access> {
+    let offset = i32::try_from(bytes).ok().and_then(|bytes| bytes.checked_add(access.offset));
+    offset.map(|offset| Access { offset, ..access }).ok_or("the value is larger than the limit of 2 GiB".into())
+}
+
+/// Reads `[syncscope("...")] ordering`, and also says whether the scope is one thread.
+fn ordering(cursor: &mut Cursor<'_>) -> Parsed<(Ordering, bool)> {
+    let is_one_thread = cursor.eat("syncscope") && cursor.ahead().text() == b"singlethread";
+    if cursor.is("(") {
+        cursor.skip_item()?;
+    }
+    let name = if matches!(cursor.word(), "unordered" | "monotonic") { "relaxed" } else { cursor.word() };
+    let Some(ordering) = Ordering::from_name(name) else { return cursor.expected("an ordering") };
+    cursor.advance();
+    Ok((ordering, is_one_thread))
+}
+
+fn alignment(cursor: &mut Cursor<'_>) -> Parsed<Option<u32>> {
+    cursor.eat_after_comma("align").then(|| cursor.number()).transpose()
+}
+
+impl<'a> Translator<'a, '_> {
+    pub(super) fn address_instruction(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Typed> {
+        let (start, element) = (*cursor, self.read_type(cursor)?);
+        let mut operands = vec![self.next_typed(cursor)?];
+        while cursor.is(",") && cursor.ahead().kind() != Kind::Metadata {
+            cursor.advance();
+            skip_flags(cursor)?;
+            operands.push(self.typed(cursor)?);
+        }
+        self.each_lane(&operands, |this, lanes| this.element_address(element, lanes[0].single()?, &lanes[1..]))
+            .at(&start)
+    }
+
+    fn element_address(&mut self, element: TypeId, base: Value, indices: &[Typed]) -> Made<Typed> {
+        let (b, mut ty) = (self.b, self.context.types.intern(Shape::Array(0, element)));
+        let (mut address, mut constant) = (base, 0u64);
+        for index in indices {
+            let index = self.resize(index, 64, true)?.single()?;
+            let known = b.constant_bits(index).map(|bits| bits as u64);
+            if known.is_none() && matches!(self.shape(ty), Shape::Struct { .. }) {
+                return Err("the index of a struct's member must be a constant".into());
+            }
+            let (member, offset) = self.context.types.member(ty, known.unwrap_or(1))?;
+            match known {
+                Some(_) => constant = constant.wrapping_add(offset),
+                None if offset == 1 => address = b.add_bytes(address, index),
+                None if offset.is_power_of_two() => {
+                    address = b.add_bytes(address, b.shift_left(index, b.int(I64, offset.ilog2().into())))
+                }
+                None => address = b.add_bytes(address, b.mul(index, b.int(I64, offset as i64))),
+            }
+            ty = member;
+        }
+        address = b.offset(address, constant as i64);
+        // An offset from a constant is a way to spell `inttoptr`, and has no object to keep to.
+        let is_numeric = b.constant_bits(base).is_some();
+        Ok(self.pointer(if is_numeric { b.convert(b.convert(address, I64), PTR) } else { address }))
+    }
+
+    pub(super) fn alloca(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Typed> {
+        let (b, start, ty) = (self.b, *cursor, self.read_type(cursor)?);
+        let (size, natural) =
+            self.context.types.layout(ty).map(|layout| (layout.size, layout.alignment as u32)).at(&start)?;
+        let has_count = cursor.is(",") && cursor.ahead().kind() != Kind::Metadata && !cursor.ahead().is("align");
+        let count = if has_count {
+            self.next_typed(cursor).and_then(|count| self.resize(&count, 64, false).at(&start))?.parts[0]
+        } else {
+            b.int(I64, 1)
+        };
+        let alignment = alignment(cursor)?.unwrap_or(natural);
+        let address = match b.constant_bits(count).and_then(|count| size.checked_mul(count as u64)) {
+            Some(size) if self.current == 0 => {
+                let address = b.slot_bytes(size, alignment);
+                self.slots.insert(address.raw());
+                address
+            }
+            _ => b.alloca(b.mul(count, b.int(I64, size as i64)), alignment),
+        };
+        Ok(self.pointer(address))
+    }
+
+    pub(super) fn load_instruction(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Typed> {
+        let (start, is_atomic, access) = (*cursor, cursor.eat("atomic"), volatility(cursor));
+        let ty = self.read_type(cursor)?;
+        let address = self.next_typed(cursor)?.single().at(&start)?;
+        let loaded = if is_atomic {
+            let ordering = ordering(cursor)?.0;
+            self.atomic_type(ty).and_then(|(carrier, part)| {
+                self.reinterpret(&Typed::new(carrier, self.b.atomic_load(part, address, ordering)), ty)
+            })
+        } else {
+            self.context.types.parts(ty).and_then(|_| self.load(ty, address, access))
+        };
+        alignment(cursor).and_then(|_| loaded.at(&start))
+    }
+
+    pub(super) fn store_instruction(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Typed> {
+        let (start, is_atomic, access) = (*cursor, cursor.eat("atomic"), volatility(cursor));
+        let (value, address) = (self.typed(cursor)?, self.next_typed(cursor)?.single().at(&start)?);
+        if is_atomic {
+            let part = self.atomic_part(&value).at(&start)?;
+            self.b.atomic_store(address, part, ordering(cursor)?.0);
+        } else {
+            self.store(&value, address, access).at(&start)?;
+        }
+        alignment(cursor).map(|_| self.void())
+    }
+
+    /// Whether a value of the type lies in memory as its members do, each at its own offset.
+    fn has_members(&mut self, ty: TypeId) -> Made<bool> {
+        Ok(match self.shape(ty) {
+            Shape::Vector(_, lane) => {
+                self.context.types.native_vector(ty).is_none()
+                    && u64::from(self.context.types.bits(lane)?) == 8 * self.context.types.layout(lane)?.size
+            }
+            shape => matches!(shape, Shape::Array(..) | Shape::Struct { .. }),
+        })
+    }
+
+    fn is_one_access(&self, ty: TypeId) -> bool {
+        matches!(self.shape(ty), Shape::Float(_) | Shape::Pointer) || self.context.types.native_vector(ty).is_some()
+    }
+
+    fn load(&mut self, ty: TypeId, address: Value, access: Access) -> Made<Typed> {
+        let mut parts = Parts::new();
+        if self.is_one_access(ty) {
+            parts.push(self.b.load_with(self.context.types.parts(ty)?[0], address, access));
+        } else if !self.has_members(ty)? {
+            let integer = self.load_integer(self.context.types.bits(ty)?, address, access)?;
+            return self.unflatten(&integer, ty);
+        } else if !self.context.types.is_empty(ty)? {
+            for index in 0..self.context.types.member_count(ty) {
+                let (member, offset) = self.context.types.member(ty, index)?;
+                parts.extend(self.load(member, address, further(access, offset)?)?.parts);
+            }
+        }
+        Ok(Typed { ty, parts })
+    }
+
+    fn load_integer(&mut self, bits: u32, address: Value, access: Access) -> Made<Typed> {
+        let mut whole: Option<Typed> = None;
+        for (start, width) in pieces(bits) {
+            let piece = Typed::new(
+                self.integer_type(width),
+                self.b.load_with(container(width), address, further(access, (start / 8).into())?),
+            );
+            let piece = self.resize(&piece, bits, false)?;
+            whole = Some(match whole {
+                Some(below) => self
+                    .with_number(Opcode::ShiftLeft, &piece, start.into())
+                    .and_then(|moved| self.binary(Opcode::Or, &below, &moved))?,
+                None => piece,
+            });
+        }
+        Ok(whole.expect("an integer has at least one bit"))
+    }
+
+    fn store(&mut self, value: &Typed, address: Value, access: Access) -> Made<()> {
+        if self.is_one_access(value.ty) {
+            self.b.store_with(address, value.single()?, access);
+        } else if !self.has_members(value.ty)? {
+            let integer = self.flatten(value)?;
+            for (start, width) in pieces(self.width(&integer)?) {
+                let moved = if start == 0 {
+                    integer.clone()
+                } else {
+                    self.with_number(Opcode::UnsignedShiftRight, &integer, start.into())?
+                };
+                self.b.store_with(
+                    address,
+                    self.resize(&moved, width, false)?.single()?,
+                    further(access, (start / 8).into())?,
+                );
+            }
+        } else if !value.parts.is_empty() {
+            let mut rest = value.parts.iter().copied();
+            for index in 0..self.context.types.member_count(value.ty) {
+                let (ty, offset) = self.context.types.member(value.ty, index)?;
+                let parts = rest.by_ref().take(self.context.types.parts(ty)?.len()).collect();
+                self.store(&Typed { ty, parts }, address, further(access, offset)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The integer or pointer type that carries a value of this type atomically.
+    fn atomic_type(&mut self, ty: TypeId) -> Made<(TypeId, luffer_ir::Type)> {
+        match self.context.types.bits(ty)? {
+            _ if self.shape(ty) == Shape::Pointer => Ok((ty, PTR)),
+            bits @ (8 | 16 | 32 | 64) => Ok((self.integer_type(bits), container(bits))),
+            bits => Err(format!("an atomic access of {bits} bits is not supported")),
+        }
+    }
+
+    fn atomic_part(&mut self, value: &Typed) -> Made<Value> {
+        self.atomic_type(value.ty).and_then(|(carrier, _)| self.reinterpret(value, carrier))?.single()
+    }
+
+    pub(super) fn atomic_update(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Typed> {
+        volatility(cursor);
+        let (start, name) = (*cursor, cursor.word());
+        cursor.advance();
+        let (address, operand) = (self.typed(cursor)?.single().at(&start)?, self.next_typed(cursor)?);
+        let (ordering, (carrier, part)) = (ordering(cursor)?.0, self.atomic_type(operand.ty).at(&start)?);
+        alignment(cursor)?;
+        let b = self.b;
+        let old = match AtomicOperation::from_name(if name == "xchg" { "exchange" } else { name }) {
+            Some(operation) => b.atomic_update(operation, address, self.atomic_part(&operand).at(&start)?, ordering),
+            None => {
+                let ((again, [expected]), done) = (b.block_with([part]), b.block());
+                b.jump(again.with([b.atomic_load(part, address, Ordering::Relaxed)]));
+                b.switch_to(again);
+                let new = self.updated(name, &Typed::new(carrier, expected), &operand).at(&start)?;
+                let (found, wrote) = b.compare_exchange(address, expected, new, ordering);
+                b.branch(wrote, done, again.with([found]));
+                b.switch_to(done);
+                found
+            }
+        };
+        self.reinterpret(&Typed::new(carrier, old), operand.ty).at(&start)
+    }
+
+    /// What an update that the IR lacks would store.
+    fn updated(&mut self, name: &str, old: &Typed, operand: &Typed) -> Made<Value> {
+        let old = self.reinterpret(old, operand.ty)?;
+        let new = match name {
+            "max" | "min" | "umax" | "umin" => self.extreme(name, &old, operand)?,
+            "fadd" => self.binary(Opcode::FloatAdd, &old, operand)?,
+            "fsub" => self.binary(Opcode::FloatSub, &old, operand)?,
+            "fmax" | "fmin" => {
+                Typed::new(old.ty, self.float_extreme(name == "fmin", false, old.single()?, operand.single()?))
+            }
+            _ => return Err(format!("`atomicrmw {name}` is not supported")),
+        };
+        self.atomic_part(&new)
+    }
+
+    pub(super) fn compare_exchange(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Typed> {
+        let (start, _, _) = (*cursor, cursor.eat("weak"), volatility(cursor));
+        let [address, expected, new] = [self.typed(cursor)?, self.next_typed(cursor)?, self.next_typed(cursor)?];
+        let ordering = match (ordering(cursor)?.0, ordering(cursor)?.0) {
+            (Ordering::Release, Ordering::Acquire) => Ordering::AcquireRelease,
+            (success, failure) => success.max(failure),
+        };
+        alignment(cursor)?;
+        let (expected_part, new) = (self.atomic_part(&expected).at(&start)?, self.atomic_part(&new).at(&start)?);
+        let (old, wrote) = self.b.compare_exchange(address.single().at(&start)?, expected_part, new, ordering);
+        let wrote = self.boolean(wrote);
+        Ok(self.pair(Typed::new(expected.ty, old), wrote))
+    }
+
+    pub(super) fn fence(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Typed> {
+        let (ordering, is_one_thread) = ordering(cursor)?;
+        self.b.fence(if is_one_thread { Ordering::Relaxed } else { ordering });
+        Ok(self.void())
+    }
+
+    /// The intrinsics that copy and fill memory. The last operand says whether they are volatile.
+    pub(super) fn block_intrinsic(&mut self, name: &str, [to, from, size, is_volatile]: [Value; 4]) {
+        let flags = if self.b.constant_bits(is_volatile) == Some(0) { Flags::NONE } else { Flags::VOLATILE };
+        match name {
+            "memset" => self.b.fill_with(to, self.b.convert(from, I8), size, flags),
+            "memcpy" => self.b.copy_bytes(to, from, size, flags | Flags::NO_ALIAS),
+            _ => self.b.copy_bytes(to, from, size, flags),
+        }
+    }
+}
+
+fn volatility(cursor: &mut Cursor<'_>) -> Access {
+    Access::with(if cursor.eat("volatile") { Flags::VOLATILE } else { Flags::NONE })
+}

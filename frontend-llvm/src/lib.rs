@@ -1,0 +1,33 @@
+//! Reads textual LLVM IR for x86-64 Linux, from LLVM 8 to 22, through Luffer's public builder.
+//!
+//! The text is split into tokens once. A first walk finds where everything is defined, since LLVM lets any name be
+//! used before its definition; later walks translate straight from the tokens. `docs/llvm.md` lists what is read.
+#![forbid(unsafe_code)]
+
+mod attributes;
+mod constants;
+mod function;
+mod metadata;
+mod module;
+mod tokens;
+mod types;
+
+use luffer_ir::{Module, ParseError};
+
+/// Translates a module. `file` names it in errors.
+pub fn parse(file: &str, text: impl AsRef<[u8]>) -> Result<Module, ParseError> {
+    let text = text.as_ref();
+    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+    let read = || {
+        if is_bitcode(text) {
+            return Err((0, "this is LLVM bitcode; run `llvm-dis` on it to get the text".into()));
+        }
+        module::translate(file, tokens::Cursor::new(text, &tokens::split(text)?))
+    };
+    read().map_err(|(offset, message)| ParseError::new(file, text, offset, message))
+}
+
+/// Whether these bytes start as LLVM bitcode does, bare or in its wrapper.
+pub fn is_bitcode(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"BC\xc0\xde") || bytes.starts_with(b"\xde\xc0\x17\x0b")
+}
