@@ -1,6 +1,8 @@
 //! A place in a function where a pass writes new instructions.
 
-use luffer_ir::{Condition, Definition, Function, I64, Inst, InstData, Opcode, PTR, Type, Value};
+use luffer_ir::evaluate::evaluate;
+use luffer_ir::{Block, Condition, Definition, Function, I64, Inst, InstData, Opcode, PTR, Type, Value};
+use smallvec::SmallVec;
 
 /// Inserts before one instruction, at that one's source location.
 pub(crate) struct Cursor<'a> {
@@ -13,9 +15,24 @@ impl<'a> Cursor<'a> {
         Self { function, before }
     }
 
-    /// An instruction with one result.
+    /// Inserts before a block's terminator.
+    pub(crate) fn at_end(function: &'a mut Function, block: Block) -> Self {
+        Self { before: function.terminator(block), function }
+    }
+
+    /// An instruction with one result, or the constant that it gives.
     pub(crate) fn value(&mut self, data: InstData, ty: Type) -> Value {
-        self.function.emit_before(self.before, data, ty)
+        let operands = self.function.operands_of(&data);
+        let bits: Option<SmallVec<[u128; 3]>> =
+            operands.iter().map(|&each| self.function.constant_bits(each)).collect();
+        let from = operands.first().map_or(ty, |&first| self.function.type_of(first));
+        match bits
+            .filter(|_| data.is_removable() && data.opcode != Opcode::Load)
+            .map(|bits| evaluate(&data, from, ty, &bits))
+        {
+            Some(Ok([bits, _])) => self.function.constant(ty, bits),
+            _ => self.function.emit_before(self.before, data, ty),
+        }
     }
 
     /// An instruction with any number of results.
@@ -35,18 +52,31 @@ impl<'a> Cursor<'a> {
         self.value(InstData::new(opcode, &[operand]), ty)
     }
 
-    /// An operation whose result has the type of its first operand.
+    /// An operation whose result has the type of its first operand. A neutral `b` gives `a` itself.
     pub(crate) fn binary(&mut self, opcode: Opcode, a: Value, b: Value) -> Value {
-        self.value(InstData::new(opcode, &[a, b]), self.function.type_of(a))
+        use Opcode::*;
+        match (opcode, self.function.signed_constant(b)) {
+            (Add | Sub | PtrAdd | ShiftLeft | UnsignedShiftRight, Some(0)) | (And, Some(-1)) | (Mul, Some(1)) => a,
+            _ => self.value(InstData::new(opcode, &[a, b]), self.function.type_of(a)),
+        }
     }
 
-    /// As [`Cursor::binary`], with a constant on the right. Adding or shifting by zero gives `a` itself.
-    pub(crate) fn binary_with(&mut self, opcode: Opcode, a: Value, b: i64) -> Value {
-        use Opcode::*;
-        if b == 0 && matches!(opcode, Add | PtrAdd | ShiftLeft | UnsignedShiftRight) {
-            return a;
+    /// An integer plus another, or a pointer plus a number of bytes.
+    pub(crate) fn offset(&mut self, a: Value, b: Value) -> Value {
+        self.binary(if self.function.type_of(a) == PTR { Opcode::PtrAdd } else { Opcode::Add }, a, b)
+    }
+
+    /// An integer times a constant.
+    pub(crate) fn scale(&mut self, value: Value, factor: i64) -> Value {
+        match factor.count_ones() {
+            1 => self.binary_with(Opcode::ShiftLeft, value, factor.trailing_zeros().into()),
+            _ => self.binary_with(Opcode::Mul, value, factor),
         }
-        let b = self.function.int(if opcode == PtrAdd { I64 } else { self.function.type_of(a) }, b);
+    }
+
+    /// As [`Cursor::binary`], with a constant on the right.
+    pub(crate) fn binary_with(&mut self, opcode: Opcode, a: Value, b: i64) -> Value {
+        let b = self.function.int(if opcode == Opcode::PtrAdd { I64 } else { self.function.type_of(a) }, b);
         self.binary(opcode, a, b)
     }
 

@@ -3,7 +3,7 @@
 //! Consecutive function passes run a function at a time, callees first, so the inliner sees finished callees.
 
 use crate::{
-    ExtensionPoint, Pass, aggregates, compact, constant_globals, effects, inline, scalar, slots, unused_symbols,
+    ExtensionPoint, Pass, aggregates, compact, constant_globals, effects, inline, loops, scalar, slots, unused_symbols,
 };
 
 /// Every built-in pass.
@@ -23,6 +23,16 @@ pub fn built_in_passes() -> Vec<Pass> {
         Pass::function("simplify-cfg", "removes blocks and branches that do nothing", scalar::SimplifyCfg::default),
         Pass::function("if-convert", "as simplify-cfg, and turns small diamonds into selects", scalar::SimplifyCfg::making_selects),
         Pass::function("thread", "sends edges past branches that they decide", scalar::Thread::default),
+        Pass::function("rotate", "tests loops at the bottom", loops::Rotate::default),
+        Pass::function("hoist", "moves invariant work out of loops", loops::Hoist::default),
+        Pass::function("promote", "keeps memory that a loop updates in values", loops::Promote::default),
+        Pass::function("unroll", "unrolls loops of a few rounds wholly", loops::FullUnroll::default),
+        Pass::function("unswitch", "moves an invariant branch out of a small loop", loops::Unswitch::default),
+        Pass::function("tidy-loops", "runs dce and if-convert where a loop may become one block", loops::Tidy::default),
+        Pass::function("idioms", "replaces loops that fill, copy or only count", loops::Idioms::default),
+        Pass::function("strength", "widens counters and makes addresses cheap", loops::Strength::default),
+        Pass::function("vectorize", "runs several rounds of a loop in vectors", loops::Vectorize::default),
+        Pass::function("unroll-partly", "unrolls tiny loops by two or four", loops::PartialUnroll::default),
         Pass::function("effects", "infers what a function does to memory", effects::Effects::default),
         Pass::function("compact", "rebuilds a function's arenas without garbage", compact::Compact::default),
         Pass::module("constant-globals", "makes globals that nothing writes read-only", constant_globals::ConstantGlobals::default),
@@ -59,6 +69,16 @@ pub(crate) const STANDARD: &[(&str, Step)] = {
         (" 12", Run("effects")),
         (" 12", Run("compact")),
         (" 12", Run("unused-symbols")),
+        (" 12", Run("rotate")),
+        ("  2", Run("unroll")),
+        (" 12", Run("hoist")),
+        ("  2", Run("promote")),
+        ("  2", Run("unswitch")),
+        ("  2", Run("strength")),
+        ("  2", Run("tidy-loops")),
+        ("  2", Run("idioms")),
+        ("  2", Run("vectorize")),
+        ("  2", Run("unroll-partly")),
         (" 12", Extend(AfterLoops)),
         ("  2", Run("sccp")),
         ("  2", Run("thread")),

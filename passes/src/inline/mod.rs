@@ -11,7 +11,8 @@ mod splice;
 
 use crate::analysis::ColdBlocks;
 use crate::{Context, FunctionPass, Level, Preserved};
-use cost::{Estimator, Summary, size_of};
+pub(crate) use cost::size_of;
+use cost::{Estimator, Summary};
 use luffer_ir::{Block, Cfg, Flags, Function, HandleMap, Inlining, Inst, Linkage, Loops, Module, Signature, Symbol};
 use splice::{Callee, Splicer};
 

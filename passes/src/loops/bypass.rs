@@ -1,0 +1,184 @@
+//! Builds a faster way round a counted loop of one block, for vectorising, unrolling and idioms.
+//!
+//! ```text
+//! preheader:  count the rounds; if the fast way is not allowed, goto loop
+//! setup:      ...                             the pass's own code, with any loop of its own
+//! middle:     if rounds are left, goto loop, with the counters moved on
+//! done:       goto exit
+//! ```
+//!
+//! The original loop stays, for the rounds that are left over and for when a check fails.
+
+use super::Nest;
+use super::counting::{Counted, Counter, Rounds};
+use super::duplicate::Duplicator;
+use crate::analysis::UseCounts;
+use crate::cursor::Cursor;
+use luffer_ir::{Block, Condition, Edge, Function, I64, Inst, InstData, Loop, Opcode, PTR, Value};
+use smallvec::SmallVec;
+
+/// The weights of a branch that almost always goes one way, and of the latch of a loop that makes few rounds.
+const LIKELY: [u32; 2] = [7, 1];
+const FEW_ROUNDS: [u32; 2] = [2, 1];
+
+/// The loop, if it is one block that is left only by a test of a counter, and is not known to make few rounds.
+pub(super) fn simple_loop(function: &Function, nest: &Nest, this: Loop) -> Option<Counted> {
+    let counted = (nest.loops.blocks(this).len() == 1).then(|| Counted::find(function, nest, this))??;
+    let weight = |edge: u32| u64::from(function.edges(counted.header)[edge as usize].weight);
+    (counted.is_countable() && weight(counted.latch.edge) >= 4 * weight(counted.latch.edge ^ 1)).then_some(counted)
+}
+
+/// The instructions of a simple loop, less its branch.
+pub(super) fn body(function: &Function, counted: &Counted) -> impl Iterator<Item = Inst> {
+    function.insts(counted.header).filter(|&inst| !function.opcode(inst).is_terminator())
+}
+
+/// The values of a simple loop that are used after it. The loop must be small.
+pub(super) fn live_out(function: &Function, counted: &Counted, uses: &UseCounts) -> SmallVec<[Value; 4]> {
+    let header = counted.header;
+    let mut inside: SmallVec<[Value; 64]> =
+        function.insts(header).flat_map(|inst| function.operands(inst)).copied().collect();
+    inside.extend_from_slice(function.edge_arguments(header, counted.latch.edge as usize));
+    inside.sort_unstable();
+    let count =
+        |value: Value| inside.partition_point(|&each| each <= value) - inside.partition_point(|&each| each < value);
+    let results = function.insts(header).flat_map(|inst| function.results(inst));
+    function
+        .parameters(header)
+        .iter()
+        .copied()
+        .chain(results)
+        .filter(|&value| uses.of(value) as usize > count(value))
+        .collect()
+}
+
+/// A way round one loop, while it is being built.
+pub(super) struct Bypass<'a> {
+    counted: &'a Counted,
+    /// The first values of the loop's parameters.
+    pub(super) starts: SmallVec<[Value; 8]>,
+    /// The loop's rounds, and those that the fast way takes over.
+    pub(super) rounds: Value,
+    pub(super) taken: Value,
+    /// Whether the fast way may take all the rounds, and whether it always does.
+    may_finish: bool,
+    always_finishes: bool,
+    is_allowed: Value,
+    pub(super) setup: Block,
+    pub(super) middle: Block,
+}
+
+impl<'a> Bypass<'a> {
+    /// Starts a way that takes rounds `group` at a time, a power of two. Unless it `may_finish`, it leaves the last
+    /// round to the loop, which then gives the values that are used afterwards.
+    pub(super) fn start(function: &mut Function, counted: &'a Counted, group: u32, may_finish: bool) -> Self {
+        let starts = SmallVec::from_slice(function.edge_arguments(counted.preheader, 0));
+        let mut cursor = Cursor::at_end(function, counted.preheader);
+        let Rounds { count, is_valid } = counted.rounds(&mut cursor);
+        let available = cursor.binary_with(Opcode::Add, count, -i64::from(!may_finish));
+        let taken = cursor.binary_with(Opcode::And, available, -i64::from(group));
+        let always_finishes = may_finish && group == 1;
+        let mut is_allowed = is_valid;
+        if !always_finishes {
+            let zero = cursor.function.int(I64, 0);
+            let is_enough = cursor.compare(Condition::NotEqual, taken, zero);
+            is_allowed = cursor.binary(Opcode::And, is_enough, is_valid);
+        }
+        let [setup, middle] = [(); 2].map(|()| new_block(function, counted));
+        function.set_jump(setup, Edge::to(middle));
+
+        Self { counted, starts, rounds: count, taken, may_finish, always_finishes, is_allowed, setup, middle }
+    }
+
+    /// Takes the fast way only if `condition`, a value of the preheader, holds too.
+    pub(super) fn require(&mut self, function: &mut Function, condition: Value) {
+        self.is_allowed =
+            Cursor::at_end(function, self.counted.preheader).binary(Opcode::And, self.is_allowed, condition);
+    }
+
+    /// Adds the block of a loop between `setup` and `middle`, with parameters that start as `starts`.
+    pub(super) fn open_loop(&self, function: &mut Function, starts: &[Value]) -> Block {
+        let block = new_block(function, self.counted);
+        starts.iter().for_each(|&start| _ = function.add_parameter(block, function.type_of(start)));
+        let edge = function.make_edge(block, starts);
+        function.set_jump(self.setup, edge);
+        block
+    }
+
+    /// Makes that loop go round with `nexts` until `counter` is `end`.
+    pub(super) fn close_loop(
+        &self,
+        function: &mut Function,
+        block: Block,
+        nexts: &[Value],
+        counter: Value,
+        end: Value,
+    ) {
+        let goes_on = Cursor::at_end(function, block).compare(Condition::NotEqual, counter, end);
+        let edges = [function.make_edge(block, nexts), Edge::to(self.middle)];
+        function.set_terminator(block, InstData::new(Opcode::Branch, &[goes_on]), &edges);
+    }
+
+    /// Computes a counter's value after the rounds that the fast way takes, at the end of `block`.
+    pub(super) fn advance(&self, function: &mut Function, block: Block, counter: &Counter) -> Value {
+        let mut cursor = Cursor::at_end(function, block);
+        let (moved, ty) = (cursor.scale(self.taken, counter.step), cursor.function.type_of(counter.start));
+        let moved = cursor.resize(moved, if ty == PTR { I64 } else { ty });
+        cursor.offset(counter.start, moved)
+    }
+
+    /// The values of the loop's counters in the last round that the fast way takes, as `finish` wants them.
+    pub(super) fn last_counters(&self, function: &mut Function) -> SmallVec<[(Value, Value); 8]> {
+        let mut values = SmallVec::new();
+        for counter in &self.counted.counters {
+            let next = self.advance(function, self.middle, counter);
+            let opcode = if function.type_of(next) == PTR { Opcode::PtrAdd } else { Opcode::Add };
+            let last = Cursor::at_end(function, self.middle).binary_with(opcode, next, -counter.step);
+            values.extend([(counter.next, next), (counter.parameter, last)]);
+        }
+        values
+    }
+
+    /// Connects the way. `last` pairs values of the loop with what they would be in the last round taken: all that
+    /// the latch passes on and, if the way may finish, all that is used afterwards. The loop must be the
+    /// duplicator's region.
+    pub(super) fn finish(self, function: &mut Function, duplicator: &mut Duplicator, last: &[(Value, Value)]) {
+        let Counted { preheader, header, latch, .. } = *self.counted;
+        let (again, exit) = (latch.edge as usize, latch.edge as usize ^ 1);
+        let last_of = |&value: &Value| last.iter().find(|pair| pair.0 == value).map_or(value, |pair| pair.1);
+        let nexts: SmallVec<[Value; 8]> = function.edge_arguments(header, again).iter().map(last_of).collect();
+        let resume = function.make_edge(header, &nexts);
+        function.set_jump(self.middle, resume);
+        if self.may_finish {
+            // Parameters of its own keep each definition apart from any other loop's values.
+            let done = new_block(function, self.counted);
+            for &(original, _) in last {
+                duplicator.redefine(original, done, function.add_parameter(done, function.type_of(original)));
+            }
+            let leave = function.edges(header)[exit];
+            let arguments = function.copy_list(leave.arguments, &[]);
+            function.set_jump(done, Edge { arguments, ..leave });
+            let finish = function.make_edge(done, &last.iter().map(|pair| pair.1).collect::<SmallVec<[Value; 8]>>());
+            if self.always_finishes {
+                function.set_jump(self.middle, finish);
+            } else {
+                let is_over = Cursor::at_end(function, self.middle).compare(Condition::Equal, self.taken, self.rounds);
+                function.set_terminator(self.middle, InstData::new(Opcode::Branch, &[is_over]), &[finish, resume]);
+            }
+        }
+        let edges = [
+            Edge { weight: LIKELY[0], ..Edge::to(self.setup) },
+            Edge { weight: LIKELY[1], ..function.edges(preheader)[0] },
+        ];
+        function.set_terminator(preheader, InstData::new(Opcode::Branch, &[self.is_allowed]), &edges);
+        (function.edges_mut(header)[again].weight, function.edges_mut(header)[exit].weight) = FEW_ROUNDS.into();
+    }
+}
+
+/// A block with a terminator to come, at the source location of the loop's.
+fn new_block(function: &mut Function, counted: &Counted) -> Block {
+    let block = function.add_block();
+    let terminator = function.set_terminator(block, InstData::new(Opcode::Unreachable, &[]), &[]);
+    function.set_location(terminator, function.location(function.terminator(counted.header)));
+    block
+}

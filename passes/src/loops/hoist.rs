@@ -1,0 +1,209 @@
+//! Moves what a loop computes anew in each round, with the same result, to its preheader.
+//!
+//! **Needs** rotated loops to move many loads, since one moves only if it is sure to run or cannot fault.
+//! **Guarantees** that an instruction that might not have run loses its promises, and that nothing that may trap
+//! moves. A hoisted value takes a register for the whole loop, so what costs nothing in place, what rarely runs and,
+//! once registers are short, what is no dearer than a reload all stay. **Costs** a walk over each loop, within
+//! [`Nest::affordable`], and a bounded number of alias questions for each load.
+
+use super::{Nest, may_stop};
+use crate::analysis::{Aliases, ColdBlocks, Object, Place};
+use crate::{Context, FunctionPass, Preserved};
+use luffer_ir::{Block, Effect, Flags, Function, HandleMap, Inst, Loop, Module, Opcode, Value};
+
+/// A loop with more writes than this is taken to write everything.
+const MOST_WRITES: usize = 48;
+/// How often the header runs. A block's frequency is relative to this.
+const EVERY_ROUND: u32 = 256;
+/// How many values are hoisted before registers count as short, in a loop without calls and in one with them.
+const SPARE_REGISTERS: usize = 8;
+const SPARE_REGISTERS_AROUND_CALLS: usize = 2;
+/// The most values that are hoisted from one loop.
+const MOST_HOISTED: usize = 32;
+
+/// What is known of an instruction of the loop in hand.
+#[derive(Clone, Copy, Default)]
+struct Note {
+    /// For an invariant one, what it and the operands that would have to move with it cost.
+    cost: Option<u8>,
+    is_sure_to_run: bool,
+    is_chosen: bool,
+}
+
+/// The `hoist` pass.
+#[derive(Default)]
+pub(crate) struct Hoist {
+    notes: HandleMap<Inst, Note>,
+    frequencies: HandleMap<Block, u32>,
+    writes: Vec<Inst>,
+    invariant: Vec<Inst>,
+}
+
+impl FunctionPass for Hoist {
+    fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+        let Some(nest) = Nest::prepare(function, context) else { return Preserved::Everything };
+        self.notes.reset(function.inst_count(), Note::default());
+        self.frequencies.reset(function.block_count(), 0);
+        let cold = context.analysis::<ColdBlocks>(function);
+        let mut changed = false;
+        for this in nest.affordable() {
+            let has_call = self.survey(function, &nest, &cold, this);
+            self.choose(function, context, &nest, this, has_call);
+            changed |= self.move_chosen(function, nest.preheader(this));
+        }
+        nest.preserved.and(Preserved::Graph.when(changed))
+    }
+}
+
+impl Hoist {
+    /// Lists the loop's writes and estimates its blocks' frequencies. True if it makes a call that is not cold.
+    fn survey(&mut self, function: &Function, nest: &Nest, cold: &ColdBlocks, this: Loop) -> bool {
+        self.writes.clear();
+        let mut has_call = false;
+        for &block in nest.loops.blocks(this) {
+            self.frequencies[block] = match nest.dominators.parent(block) {
+                _ if cold.contains(block) => 0,
+                Some(parent) if !nest.runs_every_round(this, block) => {
+                    let is_join = nest.cfg.predecessors(block).len() > 1;
+                    let stays =
+                        |edge: &&luffer_ir::Edge| nest.loops.contains(this, edge.target) && !cold.contains(edge.target);
+                    let ways = match function.edges(parent) {
+                        edges @ [_, _] => edges.iter().filter(stays).count().max(1),
+                        edges => edges.len(),
+                    };
+                    self.frequencies[parent] / if is_join && ways <= 2 { 1 } else { ways as u32 }
+                }
+                _ => EVERY_ROUND,
+            };
+            for inst in function.insts(block).filter(|&inst| function.data(inst).writes_memory()) {
+                has_call |= function.opcode(inst).is_call() && !cold.contains(block);
+                self.writes.push(inst);
+            }
+        }
+        has_call
+    }
+
+    /// Finds the invariant instructions that are directly in the loop, and marks those that are worth a register.
+    fn choose(&mut self, function: &Function, context: &Context<'_>, nest: &Nest, this: Loop, has_call: bool) {
+        let spare = if has_call { SPARE_REGISTERS_AROUND_CALLS } else { SPARE_REGISTERS };
+        let (mut is_unbroken, mut hoisted) = (true, 0);
+        for &block in nest.loops.blocks(this) {
+            let frequency = self.frequencies[block];
+            if nest.loops.innermost(block) != Some(this) || frequency < EVERY_ROUND / 8 {
+                is_unbroken = false;
+                continue;
+            }
+            let is_on_every_path = is_unbroken && nest.runs_every_round(this, block);
+            for inst in function.insts(block) {
+                let is_sure_to_run = is_on_every_path && is_unbroken;
+                is_unbroken = is_unbroken && !may_stop(function, inst);
+                let Some(inherited) = self.operand_cost(function, nest, this, inst) else { continue };
+                if !self.may_move(function, context, inst, is_sure_to_run) {
+                    continue;
+                }
+                let own = cost_of(function, inst);
+                let cost = inherited.saturating_add(own);
+                let needed = if hoisted < spare { EVERY_ROUND / 2 } else { 2 * EVERY_ROUND };
+                let is_chosen = own > 0 && u32::from(cost) * frequency >= needed && hoisted < MOST_HOISTED;
+                // A chain takes one register, however long it is.
+                let continues_chain = self.has_chosen_operand(function, inst);
+                hoisted += usize::from(is_chosen && !continues_chain);
+                self.notes[inst] = Note { cost: Some(cost), is_sure_to_run, is_chosen };
+                self.invariant.push(inst);
+            }
+            // A cycle with several entries may run for ever, like an inner loop.
+            let goes_back = |edge: &luffer_ir::Edge| nest.cfg.position(edge.target) <= nest.cfg.position(block);
+            is_unbroken &= !nest.is_exiting(function, this, block) && !function.edges(block).iter().any(goes_back);
+        }
+    }
+
+    /// What the operands that are still in the loop cost, if all are invariant.
+    #[inline]
+    fn operand_cost(&self, function: &Function, nest: &Nest, this: Loop, inst: Inst) -> Option<u8> {
+        if !function.data(inst).is_removable() {
+            return None;
+        }
+        function.operands(inst).iter().try_fold(0u8, |sum, &operand| {
+            if nest.is_invariant(function, this, operand) {
+                return Some(sum);
+            }
+            Some(sum.saturating_add(self.notes[function.defining_inst(operand)?].cost?))
+        })
+    }
+
+    fn has_chosen_operand(&self, function: &Function, inst: Inst) -> bool {
+        let is_chosen =
+            |&operand: &Value| function.defining_inst(operand).is_some_and(|inst| self.notes[inst].is_chosen);
+        function.operands(inst).iter().any(is_chosen)
+    }
+
+    fn may_move(&self, function: &Function, context: &Context<'_>, inst: Inst, is_sure_to_run: bool) -> bool {
+        let data = function.data(inst);
+        match data.opcode.effect() {
+            Effect::Pure => true,
+            Effect::Read => {
+                let aliases = context.analysis::<Aliases>(function);
+                let place = aliases.place(function, inst);
+                let is_written = |&write: &Inst| aliases.may_write(function, context.module, write, &place);
+                let is_constant = data.flags.has(Flags::READ_ONLY) && is_sure_to_run;
+                (is_sure_to_run || is_always_readable(function, context.module, &place))
+                    && (is_constant || (self.writes.len() <= MOST_WRITES && !self.writes.iter().any(is_written)))
+            }
+            _ => is_sure_to_run,
+        }
+    }
+
+    fn move_chosen(&mut self, function: &mut Function, preheader: Block) -> bool {
+        for &inst in self.invariant.iter().rev() {
+            if self.notes[inst].is_chosen {
+                for operand in function.operands(inst).iter().filter_map(|&operand| function.defining_inst(operand)) {
+                    self.notes[operand].is_chosen = self.notes[operand].cost.is_some();
+                }
+            }
+        }
+        let mut changed = false;
+        for inst in self.invariant.drain(..) {
+            let note = std::mem::take(&mut self.notes[inst]);
+            if note.is_chosen {
+                function.remove(inst);
+                function.insert_before(function.terminator(preheader), inst);
+                if !note.is_sure_to_run {
+                    let data = function.data_mut(inst);
+                    data.flags = data.flags.without(Flags::PROMISES);
+                    if data.opcode == Opcode::Load {
+                        *data = data.with_detail(0);
+                    }
+                }
+                changed = true;
+            }
+        }
+        changed
+    }
+}
+
+/// What leaving an instruction in a loop costs in each round. Zero if it folds into its user.
+fn cost_of(function: &Function, inst: Inst) -> u8 {
+    use Opcode::*;
+    let data = function.data(inst);
+    match data.opcode {
+        Compare | FloatCompare | Truncate | PtrToInt | IntToPtr => 0,
+        Not | And | Or | Xor if function.type_of(data.operand(0)) == luffer_ir::BOOL => 0,
+        PtrAdd if function.is_constant(data.operand(1)) => 0,
+        Mul | SignedMulHigh | UnsignedMulHigh | FloatAdd | FloatSub | FloatMul | Select | Splat | ThreadLocal => 2,
+        SignedToFloat | UnsignedToFloat | FloatToSigned | FloatToUnsigned | FloatConvert => 2,
+        SignedDiv | UnsignedDiv | SignedRem | UnsignedRem | FloatDiv | Sqrt => 8,
+        _ => 1,
+    }
+}
+
+/// Whether a place lies within a global that is sure to exist, or within a slot.
+pub(super) fn is_always_readable(function: &Function, module: &Module, place: &Place) -> bool {
+    let size = match place.object {
+        Object::Slot(slot) => function.slots[slot].size,
+        Object::Global(symbol) if !module.symbol(symbol).is_replaceable() => {
+            module.symbol(symbol).global().map_or(0, |global| module.types.size(global.ty))
+        }
+        _ => 0,
+    };
+    place.base.is_none() && (place.offset as u64).saturating_add(place.size.into()) <= size
+}

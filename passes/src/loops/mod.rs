@@ -1,0 +1,175 @@
+//! The loop passes, and the view of a function's loops that they share.
+//!
+//! Each pass first gives every loop a *preheader*: a block that only jumps to the header, and is the one way in.
+//! Cycles with several entries are not loops, and are left alone.
+
+mod bypass;
+mod counting;
+mod duplicate;
+mod hoist;
+mod idioms;
+mod linear;
+mod promote;
+mod rotate;
+mod strength;
+mod tidy;
+mod unroll;
+mod unswitch;
+mod vectorize;
+
+pub(crate) use hoist::Hoist;
+pub(crate) use idioms::Idioms;
+pub(crate) use promote::Promote;
+pub(crate) use rotate::Rotate;
+pub(crate) use strength::Strength;
+pub(crate) use tidy::Tidy;
+pub(crate) use unroll::{FullUnroll, PartialUnroll};
+pub(crate) use unswitch::Unswitch;
+pub(crate) use vectorize::Vectorize;
+
+use crate::inline::size_of;
+use crate::{Context, Preserved};
+use luffer_ir::{Block, Cfg, Dominators, Function, Inst, Loop, Loops, Opcode, Predecessor, Value};
+use smallvec::SmallVec;
+use std::sync::Arc;
+
+/// A pass looks at each block at most this many times on average, however deeply loops nest.
+const VISITS_PER_BLOCK: usize = 8;
+
+/// A function's loops, with the analyses that they come from.
+struct Nest {
+    cfg: Arc<Cfg>,
+    dominators: Arc<Dominators>,
+    loops: Arc<Loops>,
+    /// What adding preheaders left as it was.
+    preserved: Preserved,
+}
+
+impl Nest {
+    /// The loops as they are, or `None` if there are none.
+    fn find(function: &Function, context: &Context<'_>) -> Option<Self> {
+        let cfg = context.analysis::<Cfg>(function);
+        let goes_back =
+            |&block: &Block| function.edges(block).iter().any(|edge| cfg.position(edge.target) <= cfg.position(block));
+        if !cfg.order().iter().any(goes_back) {
+            return None;
+        }
+        let (dominators, loops) = (context.analysis(function), context.analysis::<Loops>(function));
+        (loops.count() > 0).then_some(Self { cfg, dominators, loops, preserved: Preserved::Everything })
+    }
+
+    /// The loops, each with a preheader, or `None` if there are none.
+    fn prepare(function: &mut Function, context: &Context<'_>) -> Option<Self> {
+        let nest = Self::find(function, context)?;
+        let mut changed = false;
+        nest.loops.inner_to_outer().for_each(|this| changed |= nest.add_preheader(function, this));
+        if !changed {
+            return Some(nest);
+        }
+        drop(nest);
+        context.invalidate(Preserved::Nothing);
+        // The analyses are fresh again, so the pass that asked need not have them dropped.
+        Self::find(function, context).map(|nest| Self { preserved: Preserved::Graph, ..nest })
+    }
+
+    /// The edges into a loop from outside.
+    fn entries(&self, this: Loop) -> impl Iterator<Item = Predecessor> {
+        let edges = self.cfg.predecessors(self.loops.header(this)).iter().copied();
+        edges.filter(move |edge| !self.loops.contains(this, edge.block))
+    }
+
+    /// False if the loop has one already.
+    fn add_preheader(&self, function: &mut Function, this: Loop) -> bool {
+        let (header, entries) = (self.loops.header(this), self.entries(this).collect::<SmallVec<[_; 2]>>());
+        if let [only] = *entries {
+            let is_branch = function.opcode(function.terminator(only.block)) != Opcode::Jump;
+            if is_branch {
+                split_edge(function, only.block, only.edge as usize);
+            }
+            return is_branch;
+        }
+        let preheader = function.add_block();
+        let mut parameters = SmallVec::<[Value; 8]>::from_slice(function.parameters(header));
+        parameters.iter_mut().for_each(|value| *value = function.add_parameter(preheader, function.type_of(*value)));
+        let edge = function.make_edge(header, &parameters);
+        function.set_jump(preheader, edge);
+        entries.iter().for_each(|entry| function.edges_mut(entry.block)[entry.edge as usize].target = preheader);
+        true
+    }
+
+    /// A prepared loop's preheader. It comes first among the header's predecessors, since it dominates the rest.
+    fn preheader(&self, this: Loop) -> Block {
+        self.cfg.predecessors(self.loops.header(this))[0].block
+    }
+
+    /// The edges back to a prepared loop's header.
+    fn latches(&self, this: Loop) -> &[Predecessor] {
+        &self.cfg.predecessors(self.loops.header(this))[1..]
+    }
+
+    /// Whether a block runs in every round of a prepared loop that is followed by another.
+    fn runs_every_round(&self, this: Loop, block: Block) -> bool {
+        let latches = self.latches(this);
+        block == self.loops.header(this)
+            || (latches.len() <= 8 && latches.iter().all(|latch| self.dominators.dominates(block, latch.block)))
+    }
+
+    /// Whether a value is defined outside the loop.
+    #[inline]
+    fn is_invariant(&self, function: &Function, this: Loop, value: Value) -> bool {
+        function.defining_block(function.resolve(value)).is_none_or(|block| !self.loops.contains(this, block))
+    }
+
+    /// Whether one of the block's edges leaves the loop.
+    fn is_exiting(&self, function: &Function, this: Loop, block: Block) -> bool {
+        function.edges(block).iter().any(|edge| !self.loops.contains(this, edge.target))
+    }
+
+    /// Whether no loop lies inside this one.
+    fn is_innermost(&self, this: Loop) -> bool {
+        self.loops.blocks(this).iter().all(|&block| self.loops.innermost(block) == Some(this))
+    }
+
+    /// A loop's instructions, with those of inner loops.
+    fn insts(&self, function: &Function, this: Loop) -> impl Iterator<Item = Inst> {
+        self.loops.blocks(this).iter().flat_map(|&block| function.insts(block))
+    }
+
+    /// The loops, inner ones first, that a pass can scan in full and stay linear.
+    fn affordable(&self) -> impl Iterator<Item = Loop> {
+        let mut budget = VISITS_PER_BLOCK * self.cfg.order().len();
+        self.loops.inner_to_outer().filter(move |&this| {
+            let left = budget.checked_sub(self.loops.blocks(this).len());
+            budget = left.unwrap_or(budget);
+            left.is_some()
+        })
+    }
+}
+
+/// Puts a new block in the middle of an edge, at the source location of the edge's terminator.
+fn split_edge(function: &mut Function, block: Block, edge: usize) -> Block {
+    let middle = function.split_edge(block, edge);
+    function.set_location(function.terminator(middle), function.location(function.terminator(block)));
+    middle
+}
+
+/// The size of some code, if it is at most `limit` and the code may be copied.
+fn copyable_size(function: &Function, insts: impl Iterator<Item = Inst>, limit: u32) -> Option<u32> {
+    let mut size = 0;
+    for (count, inst) in (0..).zip(insts) {
+        size += size_of(function, inst);
+        // Assembly text may define a label.
+        let is_unique = matches!(function.opcode(inst), Opcode::IndirectJump | Opcode::InlineAssembly)
+            || function.data(inst).flags.has(luffer_ir::Flags::RETURNS_TWICE);
+        if is_unique || size > limit || count > 4 * limit {
+            return None;
+        }
+    }
+    Some(size)
+}
+
+/// Whether control may fail to get past an instruction, or others may see what came before it.
+fn may_stop(function: &Function, inst: Inst) -> bool {
+    let data = function.data(inst);
+    data.may_trap() || data.flags.has(luffer_ir::Flags::VOLATILE) || data.opcode.effect() == luffer_ir::Effect::Barrier
+}

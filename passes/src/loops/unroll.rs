@@ -1,0 +1,180 @@
+//! Unrolling: wholly where the rounds are a small constant, and by a factor where a tiny loop is mostly overhead.
+//!
+//! **Needs** rotated loops. **Guarantees** that only innermost loops grow, each by a bounded size. **Costs** the copies
+//! and a repair of SSA; whole unrolling also cleans up after itself, and then tries the loops around.
+
+use super::bypass::{Bypass, body, live_out, simple_loop};
+use super::counting::Counted;
+use super::duplicate::Duplicator;
+use super::{Nest, copyable_size};
+use crate::analysis::{ColdBlocks, UseCounts};
+use super::tidy::run_all;
+use crate::scalar::{DeadCode, Simplify, SimplifyCfg};
+use crate::slots::Slots;
+use crate::{Context, FunctionPass, Preserved};
+use luffer_ir::{Block, Edge, Function, Inst, Opcode, Value};
+use smallvec::SmallVec;
+
+/// The most rounds of a loop that is unrolled wholly, and the largest size of all its copies.
+const MOST_ROUNDS: u64 = 16;
+const LARGEST_WHOLE: u32 = 160;
+/// How many levels of a nest are unrolled, from the inside out.
+const DEEPEST_NEST: usize = 3;
+/// What the counter and its test take in each round, and an unrolled loop does not.
+const OVERHEAD: u32 = 3;
+/// The largest loop that is unrolled four times, and twice.
+const LARGEST_BY_FOUR: u32 = 10;
+const LARGEST_BY_TWO: u32 = 16;
+
+/// The `unroll` pass.
+#[derive(Default)]
+pub(crate) struct FullUnroll {
+    duplicator: Duplicator,
+    graph: SimplifyCfg,
+    simplify: Simplify,
+    slots: Slots,
+    dead_code: DeadCode,
+}
+
+impl FunctionPass for FullUnroll {
+    fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+        let mut preserved = Preserved::Everything;
+        for _ in 0..DEEPEST_NEST {
+            let Some(nest) = Nest::prepare(function, context) else { break };
+            preserved = preserved.and(nest.preserved);
+            self.unroll_innermost(function, nest);
+            if self.duplicator.repair(function, context) == Preserved::Everything {
+                break;
+            }
+            // Counters are constants now, which may free arrays from memory and leave the next loop out small.
+            let Self { graph, simplify, slots, dead_code, .. } = self;
+            run_all(&mut [simplify, slots, dead_code, graph], function, context);
+            preserved = Preserved::Graph;
+        }
+        preserved
+    }
+}
+
+impl FullUnroll {
+    fn unroll_innermost(&mut self, function: &mut Function, nest: Nest) {
+        let mut chosen = Vec::new();
+        for this in nest.loops.inner_to_outer() {
+            let Some(counted) = Counted::find(function, &nest, this) else { continue };
+            let Some(rounds) = counted.constant_rounds(function).filter(|&rounds| rounds <= MOST_ROUNDS) else {
+                continue;
+            };
+            let limit = LARGEST_WHOLE / rounds as u32 + OVERHEAD;
+            if copyable_size(function, nest.insts(function, this), limit).is_some()
+                && nest.is_innermost(this)
+                && is_worth_unrolling(function, &nest, &counted, rounds)
+            {
+                chosen.push((counted, rounds));
+            }
+        }
+        for (counted, rounds) in &chosen {
+            self.unroll(function, nest.loops.blocks(counted.this), counted, *rounds);
+        }
+        }
+
+    /// The original blocks make the first round.
+    fn unroll(&mut self, function: &mut Function, blocks: &[Block], counted: &Counted, rounds: u64) {
+        self.duplicator.start_region(function, blocks);
+        let mut copies = SmallVec::<[(Block, Block); MOST_ROUNDS as usize]>::new();
+        copies.push((counted.header, counted.latch.block));
+        for _ in 1..rounds {
+            self.duplicator.copy(function, blocks);
+            copies.push((self.duplicator.block(counted.header), self.duplicator.block(counted.latch.block)));
+        }
+        let again = counted.latch.edge as usize;
+        for (round, &(_, latch)) in copies.iter().enumerate() {
+            let edges = function.edges(latch);
+            function.set_jump(
+                latch,
+                copies.get(round + 1).map_or(edges[again ^ 1], |&(target, _)| Edge { target, ..edges[again] }),
+            );
+        }
+    }
+}
+
+/// A call dwarfs what unrolling saves, and a loop of stores that fills whole vectors is better vectorised.
+fn is_worth_unrolling(function: &Function, nest: &Nest, counted: &Counted, rounds: u64) -> bool {
+    let has =
+        |is_wanted: fn(Opcode) -> bool| nest.insts(function, counted.this).any(|inst| is_wanted(function.opcode(inst)));
+    let may_vectorize =
+        rounds == MOST_ROUNDS && counted.header == counted.latch.block && has(|opcode| opcode == Opcode::Store);
+    rounds <= 2 || !(has(Opcode::is_call) || may_vectorize)
+}
+
+/// The `unroll-partly` pass.
+#[derive(Default)]
+pub(crate) struct PartialUnroll {
+    duplicator: Duplicator,
+}
+
+impl FunctionPass for PartialUnroll {
+    fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+        let Some(nest) = Nest::prepare(function, context) else { return Preserved::Everything };
+        let mut chosen = Vec::new();
+        for counted in nest.loops.inner_to_outer().filter_map(|this| simple_loop(function, &nest, this)) {
+            if let Some(factor) = factor(function, &counted)
+                && !context.analysis::<ColdBlocks>(function).contains(counted.header)
+            {
+                let used_after = live_out(function, &counted, &context.analysis::<UseCounts>(function));
+                chosen.push((counted, factor, used_after));
+            }
+        }
+        chosen.iter().for_each(|(counted, factor, used_after)| self.unroll(function, counted, *factor, used_after));
+        let preserved = nest.preserved;
+        drop(nest);
+        self.duplicator.repair(function, context).and(preserved)
+    }
+}
+
+/// How many times a simple loop is worth unrolling. One that waits for slow operations gains nothing.
+fn factor(function: &Function, counted: &Counted) -> Option<u32> {
+    use Opcode::*;
+    let size = copyable_size(function, function.insts(counted.header), LARGEST_BY_TWO)?;
+    let is_slow = |inst: Inst| {
+        let opcode = function.opcode(inst);
+        let is_vector = function.operands(inst).iter().any(|&operand| function.type_of(operand).is_vector());
+        is_vector
+            || matches!(opcode, FloatDiv | Sqrt | Copy | Fill)
+            || matches!(opcode.effect(), luffer_ir::Effect::Trap | luffer_ir::Effect::Barrier)
+    };
+    let is_narrow = function.parameters(counted.header).len() <= LARGEST_BY_TWO as usize;
+    (is_narrow && !body(function, counted).any(is_slow)).then_some(if size <= LARGEST_BY_FOUR { 4 } else { 2 })
+}
+
+impl PartialUnroll {
+    fn unroll(&mut self, function: &mut Function, counted: &Counted, factor: u32, used_after: &[Value]) {
+        let header = counted.header;
+        let insts: SmallVec<[Inst; 32]> = body(function, counted).collect();
+        let parameters = SmallVec::<[Value; 8]>::from_slice(function.parameters(header));
+        let nexts = SmallVec::<[Value; 8]>::from_slice(function.edge_arguments(header, counted.latch.edge as usize));
+        self.duplicator.start_region(function, &[header]);
+
+        let bypass = Bypass::start(function, counted, factor, true);
+        let counter = counted.tested_counter();
+        let end = bypass.advance(function, bypass.setup, counter);
+        let block = bypass.open_loop(function, &bypass.starts);
+        let mut carried = SmallVec::<[Value; 8]>::from_slice(function.parameters(block));
+        for _ in 0..factor {
+            parameters
+                .iter()
+                .zip(&carried)
+                .for_each(|(&parameter, &value)| self.duplicator.substitute(parameter, value));
+            for &inst in &insts {
+                let copy = self.duplicator.copy_inst(function, inst);
+                function.insert_before(function.terminator(block), copy);
+            }
+            carried = nexts.iter().map(|&next| self.duplicator.value(next)).collect();
+        }
+        bypass.close_loop(function, block, &carried, self.duplicator.value(counter.next), end);
+
+        let own =
+            nexts.iter().filter(|&&next| function.defining_block(next) == Some(header) && !used_after.contains(&next));
+        let last: SmallVec<[_; 8]> =
+            own.chain(used_after).map(|&value| (value, self.duplicator.value(value))).collect();
+        bypass.finish(function, &mut self.duplicator, &last);
+    }
+}

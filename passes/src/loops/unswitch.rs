@@ -1,0 +1,79 @@
+//! Unswitching: a small loop that branches on an invariant becomes two loops, and the branch picks one.
+//!
+//! **Needs** `hoist`, and a clean-up afterwards. **Guarantees** that one branch of each small innermost loop without
+//! calls is moved out, which may leave loops that can be vectorised. **Costs** a copy of each such loop, and one repair
+//! of SSA.
+
+use super::duplicate::Duplicator;
+use super::{Nest, copyable_size};
+use crate::{Context, FunctionPass, Preserved};
+use luffer_ir::{BOOL, Block, Edge, Function, InstData, Loop, Opcode, Value};
+
+/// The largest loop that is copied.
+const LARGEST_LOOP: u32 = 30;
+
+/// The `unswitch` pass.
+#[derive(Default)]
+pub(crate) struct Unswitch {
+    duplicator: Duplicator,
+}
+
+impl FunctionPass for Unswitch {
+    fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+        let Some(nest) = Nest::prepare(function, context) else { return Preserved::Everything };
+        for this in nest.loops.inner_to_outer() {
+            let blocks = nest.loops.blocks(this);
+            let is_small = copyable_size(function, nest.insts(function, this), LARGEST_LOOP).is_some();
+            if !is_small
+                || !nest.is_innermost(this)
+                || nest.insts(function, this).any(|inst| function.opcode(inst).is_call())
+            {
+                continue;
+            }
+            if let Some(&block) = blocks.iter().find(|&&block| branches_on_invariant(function, &nest, this, block)) {
+                self.unswitch(function, &nest, this, block);
+            }
+        }
+        let preserved = nest.preserved;
+        drop(nest);
+        self.duplicator.repair(function, context).and(preserved)
+    }
+}
+
+fn branches_on_invariant(function: &Function, nest: &Nest, this: Loop, block: Block) -> bool {
+    let branch = function.data(function.terminator(block));
+    let is_invariant = |&value: &Value| nest.is_invariant(function, this, value);
+    let compares_invariants = |inst| {
+        matches!(function.opcode(inst), Opcode::Compare | Opcode::FloatCompare)
+            && function.operands(inst).iter().all(is_invariant)
+    };
+    branch.opcode == Opcode::Branch
+        && nest.runs_every_round(this, block)
+        && (is_invariant(&branch.operand(0))
+            || function.defining_inst(branch.operand(0)).is_some_and(compares_invariants))
+}
+
+impl Unswitch {
+    fn unswitch(&mut self, function: &mut Function, nest: &Nest, this: Loop, block: Block) {
+        let (preheader, blocks) = (nest.preheader(this), nest.loops.blocks(this));
+        let mut condition = function.operands(function.terminator(block))[0];
+        if let Some(compare) =
+            function.defining_inst(condition).filter(|_| !nest.is_invariant(function, this, condition))
+        {
+            condition = function.emit_before(function.terminator(preheader), *function.data(compare), BOOL);
+        }
+        self.duplicator.start_region(function, blocks);
+        self.duplicator.copy(function, blocks);
+        let (entry, weights) = (function.edges(preheader)[0], [0, 1].map(|edge| function.edges(block)[edge].weight));
+        let arguments = function.copy_list(entry.arguments, &[]);
+        let other = Edge { target: self.duplicator.block(entry.target), arguments, weight: weights[1] };
+        function.set_terminator(
+            preheader,
+            InstData::new(Opcode::Branch, &[condition]),
+            &[Edge { weight: weights[0], ..entry }, other],
+        );
+        for (block, edge) in [(block, 0), (self.duplicator.block(block), 1)] {
+            function.set_jump(block, function.edges(block)[edge]);
+        }
+    }
+}

@@ -1,0 +1,343 @@
+//! Writes the vector loop of a plan.
+//!
+//! A scalar value becomes as many vectors as hold one lane for each round of a group. A `bool` becomes a mask, whose
+//! lanes are all ones or all zeros. Lanes change width by shuffles, when a user works at another width.
+
+use super::plan::{Combination, Plan, Reduction, Step, VECTOR_BITS};
+use crate::cursor::Cursor;
+use crate::loops::bypass::Bypass;
+use crate::loops::counting::Counter;
+use crate::loops::duplicate::Duplicator;
+use luffer_ir::{BOOL, Block, Condition, Flags, Function, I8X16, I64, InstData, Opcode, Type, Value};
+use smallvec::SmallVec;
+
+/// The vectors that stand for one scalar, with the earliest rounds first.
+type Vectors = SmallVec<[Value; 4]>;
+
+fn integers(width: u32) -> Type {
+    Type::int_with_bits(width).and_then(Type::vector_of).expect("a plan has only widths of lanes")
+}
+
+/// The vector type that holds `width` bits of each of a scalar's values.
+fn vector_for(scalar: Type, width: u32) -> Type {
+    Type::vector_of(scalar).filter(|_| scalar.is_float()).unwrap_or_else(|| integers(width))
+}
+
+pub(super) fn vectorize(function: &mut Function, plan: &Plan, duplicator: &mut Duplicator) {
+    let counted = &plan.counted;
+    duplicator.start_region(function, &[counted.header]);
+    let mut bypass = Bypass::start(function, counted, plan.lanes, plan.may_finish);
+    let mut cursor = Cursor::at_end(function, counted.preheader);
+    let starts: Vec<Value> =
+        plan.accesses.iter().map(|access| access.address.emit_start(&mut cursor, counted)).collect();
+    let are_apart = plan.dependences.emit(&mut cursor, &plan.accesses, &starts, plan.lanes, bypass.taken);
+    bypass.require(function, are_apart);
+
+    let zero = function.int(I64, 0);
+    let block = bypass.open_loop(function, &[zero]);
+    let round = function.parameters(block)[0];
+    let next_round = Cursor::at_end(function, block).binary_with(Opcode::Add, round, plan.lanes.into());
+    let mut emitter = Emitter {
+        function,
+        plan,
+        setup: bypass.setup,
+        block,
+        round,
+        starts,
+        known: Vec::new(),
+        nexts: vec![next_round],
+    };
+    let first_gathered = emitter.nexts.len();
+    plan.reductions.iter().for_each(|reduction| emitter.start_reduction(reduction));
+    plan.steps.iter().for_each(|&step| emitter.step(step));
+
+    let (mut results, mut position) = (SmallVec::<[_; 2]>::new(), first_gathered);
+    for reduction in &plan.reductions {
+        let gathered = emitter.get(reduction.next, emitter.function.type_of(reduction.next).bits());
+        emitter.nexts[position..][..gathered.len()].copy_from_slice(&gathered);
+        position += gathered.len();
+        let mut cursor = Cursor::at_end(emitter.function, bypass.middle);
+        results.push((reduction.next, finish_reduction(&mut cursor, reduction, &gathered)));
+    }
+    let nexts = emitter.nexts;
+    // The index moves on last, so that the accesses do not keep its old value alive.
+    if let Some(increment) = function.defining_inst(next_round) {
+        function.remove(increment);
+        function.insert_before(function.terminator(block), increment);
+    }
+    bypass.close_loop(function, block, &nexts, next_round, bypass.taken);
+    let mut last = bypass.last_counters(function);
+    last.extend(results);
+    bypass.finish(function, duplicator, &last);
+}
+
+struct Emitter<'a> {
+    function: &'a mut Function,
+    plan: &'a Plan,
+    setup: Block,
+    block: Block,
+    /// The number of the group's first round.
+    round: Value,
+    /// Where each access starts.
+    starts: Vec<Value>,
+    /// Each scalar's vectors at some width. The first entry of a result is the width that it was computed at.
+    known: Vec<(Value, u32, Vectors)>,
+    /// The next values of the new loop's parameters.
+    nexts: Vec<Value>,
+}
+
+impl Emitter<'_> {
+    fn cursor(&mut self) -> Cursor<'_> {
+        Cursor::at_end(self.function, self.block)
+    }
+
+    fn count(&self, width: u32) -> usize {
+        (self.plan.lanes * width / VECTOR_BITS) as usize
+    }
+
+    /// Adds a parameter to the new loop. It stays as it is until its entry of `nexts` is changed.
+    fn carry(&mut self, start: Value) -> Value {
+        let parameter = self.function.add_parameter(self.block, self.function.type_of(start));
+        self.function.append_edge_arguments(self.setup, 0, &[start]);
+        self.nexts.push(parameter);
+        parameter
+    }
+
+    fn start_reduction(&mut self, reduction: &Reduction) {
+        let ty = self.function.type_of(reduction.start);
+        let neutral = match reduction.combination {
+            Combination::Operation(opcode) => self.function.int(ty, -i64::from(opcode == Opcode::And)),
+            Combination::Extreme(_) => reduction.start,
+        };
+        let start = self.splat(neutral, ty.bits());
+        let vectors = (0..self.count(ty.bits())).map(|_| self.carry(start)).collect();
+        self.known.push((reduction.parameter, ty.bits(), vectors));
+    }
+
+    /// An invariant in every lane, made before the loop.
+    fn splat(&mut self, value: Value, width: u32) -> Value {
+        let ty = self.function.type_of(value);
+        let vector = vector_for(ty, width);
+        let mut cursor = Cursor::at_end(self.function, self.setup);
+        let lane = if ty == BOOL {
+            cursor.unary(Opcode::SignExtend, value, vector.lane())
+        } else {
+            cursor.resize(value, vector.lane())
+        };
+        cursor.unary(Opcode::Splat, lane, vector)
+    }
+
+    /// A counter's values in the group's rounds, which a parameter of their own carries.
+    fn count_up(&mut self, counter: Counter, width: u32) -> Vectors {
+        let (vector, start) = (integers(width), self.splat(counter.start, width));
+        let steps = |function: &mut Function, of_lane: &dyn Fn(u32) -> u32| {
+            let lane = |index: u32| {
+                ((counter.step * i64::from(of_lane(index))) as u128 & vector.lane().mask()) << (index * width)
+            };
+            function.constant(vector, (0..vector.lanes()).map(lane).sum())
+        };
+        let ramp = steps(self.function, &|index| index);
+        let start = Cursor::at_end(self.function, self.setup).binary(Opcode::Add, start, ramp);
+        let (first, position) = (self.carry(start), self.nexts.len() - 1);
+        let mut vectors: Vectors = smallvec::smallvec![first];
+        for part in 1..=self.count(width) as u32 {
+            let distance = steps(self.function, &|_| part * vector.lanes());
+            vectors.push(self.cursor().binary(Opcode::Add, first, distance));
+        }
+        self.nexts[position] = vectors.pop().unwrap_or(first);
+        vectors
+    }
+
+    /// A value in lanes of `width` bits. Bits that the plan found not to matter are unspecified.
+    fn get(&mut self, value: Value, width: u32) -> Vectors {
+        if let Some((.., vectors)) = self.known.iter().find(|known| (known.0, known.1) == (value, width)) {
+            return vectors.clone();
+        }
+        let vectors =
+            match (self.known.iter().find(|known| known.0 == value).cloned(), self.plan.counted.counter(value)) {
+                (_, Some(&counter)) => self.count_up(counter, width),
+                (Some((_, from, vectors)), _)
+                    if self.function.defining_block(value) == Some(self.plan.counted.header) =>
+                {
+                    let is_mask = self.function.type_of(value) == BOOL;
+                    self.resize(vectors, from, width, if is_mask { Filling::Itself } else { Filling::Zeros })
+                }
+                _ => smallvec::smallvec![self.splat(value, width); self.count(width)],
+            };
+        self.known.push((value, width, vectors.clone()));
+        vectors
+    }
+
+    fn resize(&mut self, mut vectors: Vectors, mut width: u32, to: u32, filling: Filling) -> Vectors {
+        let mut cursor = self.cursor();
+        while width < to {
+            vectors = vectors.iter().flat_map(|&vector| widen(&mut cursor, vector, filling)).collect();
+            width *= 2;
+        }
+        while width > to {
+            vectors = vectors.chunks(2).map(|pair| narrow(&mut cursor, pair[0], pair[1])).collect();
+            width /= 2;
+        }
+        vectors
+    }
+
+    fn step(&mut self, Step { inst, width }: Step) {
+        use Opcode::*;
+        let data = *self.function.data(inst);
+        let vectors = match data.opcode {
+            Load | Store => return self.access(inst, width),
+            Truncate => self.get(data.operand(0), width),
+            ZeroExtend | SignExtend => self.extend(data.operand(0), width, data.opcode == SignExtend),
+            Select => {
+                let [masks, chosen, others] = [0, 1, 2].map(|index| self.get(data.operand(index), width));
+                (0..masks.len())
+                    .map(|part| blend(&mut self.cursor(), masks[part], chosen[part], others[part]))
+                    .collect()
+            }
+            _ => {
+                let ty = vector_for(self.function.type_of(self.function.result(inst)), width);
+                let mut operands = SmallVec::<[Vectors; 2]>::new();
+                for index in 0..data.opcode.operand_count().into() {
+                    operands.push(self.get(data.operand(index), width));
+                }
+                let part = |part: usize| {
+                    let mut data = data.with_flags(Flags::NONE);
+                    operands.iter().enumerate().for_each(|(index, vectors)| data.set_operand(index, vectors[part]));
+                    Cursor::at_end(self.function, self.block).value(data, ty)
+                };
+                (0..operands[0].len()).map(part).collect()
+            }
+        };
+        self.known.push((self.function.result(inst), width, vectors));
+    }
+
+    fn extend(&mut self, value: Value, width: u32, is_signed: bool) -> Vectors {
+        let ty = self.function.type_of(value);
+        if ty == BOOL {
+            let masks = self.get(value, width);
+            let as_number =
+                |&mask: &Value| if is_signed { mask } else { self.cursor().unary(Opcode::Neg, mask, integers(width)) };
+            return masks.iter().map(as_number).collect();
+        }
+        let narrowest = VECTOR_BITS / self.plan.lanes;
+        if ty.bits() >= narrowest || width <= ty.bits() {
+            let from = ty.bits().min(width);
+            let vectors = self.get(value, from);
+            return self.resize(vectors, from, width, if is_signed { Filling::Sign } else { Filling::Zeros });
+        }
+        // The value is narrower than any lane, so it is extended within its lanes.
+        let (unused, lane) = (i64::from(width - ty.bits()), integers(width).lane());
+        let count = self.function.int(lane, unused);
+        let (vectors, count) = (self.get(value, width), self.splat(count, width));
+        let mut cursor = self.cursor();
+        let extend = |&vector: &Value| {
+            let raised = cursor.binary(Opcode::ShiftLeft, vector, count);
+            cursor.binary(if is_signed { Opcode::SignedShiftRight } else { Opcode::UnsignedShiftRight }, raised, count)
+        };
+        vectors.iter().map(extend).collect()
+    }
+
+    fn access(&mut self, inst: luffer_ir::Inst, width: u32) {
+        let index = self.plan.accesses.iter().position(|access| access.inst == inst).expect("each access is planned");
+        let (access, start, data) = (&self.plan.accesses[index], self.starts[index], *self.function.data(inst));
+        let class = data.alias_class();
+        if access.is_fixed {
+            let result = self.function.result(inst);
+            let ty = self.function.type_of(result);
+            let value =
+                Cursor::at_end(self.function, self.setup).value(InstData::load(start, 0).with_detail(class), ty);
+            let vectors = smallvec::smallvec![self.splat(value, width); self.count(width)];
+            return self.known.push((result, width, vectors));
+        }
+        let (round, offsets) = (self.round, (0..self.count(width) as i32).map(|part| 16 * part));
+        let stored = (data.opcode == Opcode::Store).then(|| self.get(data.operand(1), width));
+        let mut cursor = Cursor::at_end(self.function, self.block);
+        let bytes = cursor.scale(round, access.size.into());
+        let address = cursor.binary(Opcode::PtrAdd, start, bytes);
+        if let Some(vectors) = stored {
+            offsets.zip(vectors).for_each(|(offset, vector)| {
+                _ = cursor.inst(InstData::store(address, offset, vector).with_detail(class), &[])
+            });
+        } else {
+            let result = cursor.function.result(inst);
+            let ty = vector_for(cursor.function.type_of(result), width);
+            let vectors =
+                offsets.map(|offset| cursor.value(InstData::load(address, offset).with_detail(class), ty)).collect();
+            self.known.push((result, width, vectors));
+        }
+    }
+}
+
+/// What fills the upper half of a lane that is widened.
+#[derive(Clone, Copy)]
+enum Filling {
+    Zeros,
+    Sign,
+    Itself,
+}
+
+/// Picks each byte of the result from the 32 of `a` and `b`, and reads it as a `ty`.
+fn shuffle(cursor: &mut Cursor<'_>, [a, b]: [Value; 2], ty: Type, source: impl Fn(u32) -> u32) -> Value {
+    let selector = u128::from_le_bytes(std::array::from_fn(|byte| source(byte as u32) as u8));
+    let operands = [a, b, cursor.function.constant(I8X16, selector)];
+    let shuffled = cursor.value(InstData::new(Opcode::Shuffle, &operands), cursor.function.type_of(a));
+    cursor.reinterpret(shuffled, ty)
+}
+
+fn widen(cursor: &mut Cursor<'_>, vector: Value, filling: Filling) -> [Value; 2] {
+    let ty = cursor.function.type_of(vector);
+    let (size, zeros) = (ty.lane().bytes(), cursor.function.constant(ty, 0));
+    let upper = match filling {
+        Filling::Zeros => zeros,
+        Filling::Sign => cursor.compare(Condition::SignedGreater, zeros, vector),
+        Filling::Itself => vector,
+    };
+    let interleave = |half: u32, byte: u32| half + byte / (2 * size) * size + byte % size + byte / size % 2 * 16;
+    [0, 8].map(|half| shuffle(cursor, [vector, upper], integers(16 * size), |byte| interleave(half, byte)))
+}
+
+fn narrow(cursor: &mut Cursor<'_>, first: Value, second: Value) -> Value {
+    let size = cursor.function.type_of(first).lane().bytes() / 2;
+    shuffle(cursor, [first, second], integers(8 * size), |byte| byte / size * 2 * size + byte % size)
+}
+
+/// `chosen` where the mask is set, and `other` elsewhere.
+fn blend(cursor: &mut Cursor<'_>, mask: Value, chosen: Value, other: Value) -> Value {
+    let (ty, bits) = (cursor.function.type_of(chosen), cursor.function.type_of(mask));
+    // `if c { a + x } else { a }` is `a + (x & c)`.
+    if let Some(sum) = cursor.function.defining_inst(chosen).map(|inst| *cursor.function.data(inst))
+        && matches!(sum.opcode, Opcode::Add | Opcode::Or | Opcode::Xor)
+        && let Some(side) = (0..2).find(|&side| sum.operand(side) == other)
+    {
+        let masked = cursor.binary(Opcode::And, sum.operand(1 - side), mask);
+        return cursor.binary(sum.opcode, other, masked);
+    }
+    let [chosen, other] = [chosen, other].map(|value| cursor.reinterpret(value, bits));
+    let inverse = cursor.unary(Opcode::Not, mask, bits);
+    let (kept, rest) = (cursor.binary(Opcode::And, chosen, mask), cursor.binary(Opcode::And, other, inverse));
+    let blended = cursor.binary(Opcode::Or, kept, rest);
+    cursor.reinterpret(blended, ty)
+}
+
+/// Combines all the lanes, and the value that the loop started with.
+fn finish_reduction(cursor: &mut Cursor<'_>, reduction: &Reduction, gathered: &[Value]) -> Value {
+    let combine = |cursor: &mut Cursor<'_>, a: Value, b: Value| match reduction.combination {
+        Combination::Operation(opcode) => cursor.binary(opcode, a, b),
+        Combination::Extreme(condition) => {
+            let mask = cursor.compare(condition, a, b);
+            blend(cursor, mask, a, b)
+        }
+    };
+    let mut vector = gathered[1..].iter().fold(gathered[0], |sum, &part| combine(cursor, sum, part));
+    let ty = cursor.function.type_of(vector);
+    let zeros = cursor.function.constant(ty, 0);
+    for distance in [8, 4, 2, 1].into_iter().filter(|&distance| distance >= ty.lane().bytes()) {
+        let upper = shuffle(cursor, [vector, zeros], ty, |byte| byte + distance);
+        vector = combine(cursor, vector, upper);
+    }
+    let lane = cursor.unary(Opcode::ExtractLane, vector, ty.lane());
+    match reduction.combination {
+        Combination::Operation(opcode) => cursor.binary(opcode, lane, reduction.start),
+        Combination::Extreme(_) => lane,
+    }
+}

@@ -1,0 +1,37 @@
+//! The loop vectoriser: runs several rounds of a counted loop of one block at once, in 128-bit vectors.
+//!
+//! **Needs** rotated loops whose diamonds have become selects, and a clean-up afterwards. **Guarantees** the same
+//! results, bit for bit: floats are never regrouped, so only integer reductions are taken. Accesses that may overlap
+//! are checked at run time, and the original loop runs if they do, and for the rounds that are left over.
+//! **Costs** a bounded look at each loop of one block, and one repair of SSA.
+//!
+//! [`plan`] decides whether and how wide, [`memory`] finds the checks, and [`emit`] writes the new loop.
+
+mod emit;
+mod memory;
+mod plan;
+
+use super::Nest;
+use super::bypass::simple_loop;
+use super::duplicate::Duplicator;
+use crate::{Context, FunctionPass, Preserved};
+use luffer_ir::Function;
+use plan::Plan;
+
+/// The `vectorize` pass.
+#[derive(Default)]
+pub(crate) struct Vectorize {
+    duplicator: Duplicator,
+}
+
+impl FunctionPass for Vectorize {
+    fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+        let Some(nest) = Nest::prepare(function, context) else { return Preserved::Everything };
+        let plan = |this| Plan::make(simple_loop(function, &nest, this)?, function, context, &nest);
+        let plans: Vec<Plan> = nest.loops.inner_to_outer().filter_map(plan).collect();
+        plans.iter().for_each(|plan| emit::vectorize(function, plan, &mut self.duplicator));
+        let preserved = nest.preserved;
+        drop(nest);
+        self.duplicator.repair(function, context).and(preserved)
+    }
+}

@@ -1,0 +1,46 @@
+// Vectorised loops agree with scalar ones, for every count and overlap.
+#include "kernels.h"
+
+KERNEL(add_words, uint32_t, uint32_t, int, out[i] += in[i] ^ k)
+KERNEL(scale_doubles, double, double, int, out[i] += in[i] * k)
+KERNEL(smooth_floats, float, float, int, out[i] = 0.25f * (in[i] + in[i + 1]))
+KERNEL(clamp_floats, float, float, int, float x = in[i]; out[i] = x < 0 ? -x : x)
+KERNEL(blend_bytes, uint8_t, uint8_t, int, out[i] = (out[i] * k + in[i] * (256 - k)) >> 8)
+KERNEL(average_bytes, int8_t, int8_t, int, out[i] = (out[i] + in[i] + 1) >> 1)
+KERNEL(widen_bytes, int32_t, int8_t, int, out[i] = in[i] - k)
+KERNEL(narrow_words, uint8_t, uint32_t, int, out[i] = in[i] >> 13)
+KERNEL(shift_halves, uint16_t, uint16_t, int, out[i] = in[i] << k | in[i] >> 3)
+KERNEL(store_counter, uint64_t, uint64_t, int, out[i] = in[i] + i * 4 + (i > k))
+KERNEL(fixed_load, uint32_t, uint32_t, int, out[i] += in[2])
+KERNEL(near_dependence, uint16_t, uint16_t, int, out[i + 3] = out[i] + 1)
+KERNEL(far_dependence, uint32_t, uint32_t, int, out[i + 4] = out[i] + 1)
+KERNEL(sum_above, int32_t, int32_t, int64_t, if (in[i] > k) sum += in[i])
+KERNEL(count_equal, uint8_t, uint8_t, uint32_t, sum += (in[i] & 3) == (k & 3))
+KERNEL(difference, uint16_t, uint16_t, uint32_t, sum = sum - in[i] + out[i])
+KERNEL(parity, uint8_t, uint8_t, uint8_t, sum ^= in[i])
+KERNEL(maximum, int32_t, int32_t, int32_t, if (in[i] >= sum) sum = in[i])
+KERNEL(minimum, int16_t, int16_t, int16_t, sum = in[i] < sum ? in[i] : sum)
+KERNEL(running_sum, uint32_t, uint32_t, uint32_t, out[i] = sum += in[i])
+KERNEL(last_value, uint32_t, uint32_t, uint32_t, out[i] = sum = in[i] + 1)
+
+int main(void) {
+    COMPARE(add_words, 4), COMPARE(scale_doubles, 8), COMPARE(smooth_floats, 4), COMPARE(clamp_floats, 4);
+    COMPARE(blend_bytes, 1), COMPARE(average_bytes, 1), COMPARE(widen_bytes, 1), COMPARE(narrow_words, 4);
+    COMPARE(shift_halves, 2), COMPARE(store_counter, 8), COMPARE(fixed_load, 4), COMPARE(near_dependence, 2);
+    COMPARE(far_dependence, 4), COMPARE(sum_above, 4), COMPARE(count_equal, 1), COMPARE(difference, 2);
+    COMPARE(parity, 1), COMPARE(maximum, 4), COMPARE(minimum, 2), COMPARE(running_sum, 4), COMPARE(last_value, 4);
+    return 0;
+}
+
+// passes: O2
+// function: blend_bytes
+// check: i16x8 = mul
+// forbid: i32x4
+// function: scale_doubles
+// check: f64x2 = fmul
+// function: sum_above
+// check: i64x2 = add
+// function: maximum
+// check: i32x4 = cmp
+// function: running_sum
+// forbid: i32x4
