@@ -18,8 +18,8 @@ pub(crate) struct Rotate {
     duplicator: Duplicator,
     /// Each loop, with the header's edge that stays in it if it is to be rotated.
     plans: Vec<(Loop, Option<usize>)>,
-/// The old headers and their copies.
-tests: Vec<Block>,
+    /// The old headers and their copies.
+    tests: Vec<Block>,
 }
 
 impl FunctionPass for Rotate {
@@ -43,24 +43,27 @@ impl FunctionPass for Rotate {
             let guard = self.duplicator.block(header);
             nest.entries(this).for_each(|entry| function.edges_mut(entry.block)[entry.edge as usize].target = guard);
             split_edge(function, guard, way_on);
-self.tests.extend([guard, header]);
+            self.tests.extend([guard, header]);
         }
         drop(nest);
         self.duplicator.repair(function, context);
-let cfg = context.analysis::<Cfg>(function);
-self.tests.drain(..).for_each(|block| bypass_parameters(function, &cfg, block));
-Preserved::Graph
+        let cfg = context.analysis::<Cfg>(function);
+        self.tests.drain(..).for_each(|block| bypass_parameters(function, &cfg, block));
+        Preserved::Graph
     }
 }
 
 /// Replaces the parameters of a block with one way in by their arguments, so that counters are plain to see.
 fn bypass_parameters(function: &mut Function, cfg: &Cfg, block: Block) {
-let &[way_in] = cfg.predecessors(block) else { return };
-for index in 0..function.parameters(block).len() {
-function.replace(function.parameters(block)[index], function.edge_arguments(way_in.block, way_in.edge as usize)[index]);
-}
-function.retain_parameters(block, |_| false);
-function.retain_edge_arguments(way_in.block, way_in.edge as usize, |_| false);
+    let &[way_in] = cfg.predecessors(block) else { return };
+    for index in 0..function.parameters(block).len() {
+        function.replace(
+            function.parameters(block)[index],
+            function.edge_arguments(way_in.block, way_in.edge as usize)[index],
+        );
+    }
+    function.retain_parameters(block, |_| false);
+    function.retain_edge_arguments(way_in.block, way_in.edge as usize, |_| false);
 }
 
 /// The header's edge that stays in the loop, if the loop is worth rotating.

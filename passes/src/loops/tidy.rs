@@ -29,7 +29,8 @@ impl FunctionPass for Tidy {
             nest.loops.inner_to_outer().any(|this| {
                 nest.loops.blocks(this).len() <= MOST_BLOCKS
                     && nest.latches(this).len() == 1
-                    && nest.loops.blocks(this).iter().filter(|&&block| nest.is_exiting(function, this, block)).count() == 1
+                    && nest.loops.blocks(this).iter().filter(|&&block| nest.is_exiting(function, this, block)).count()
+                        == 1
                     && !nest.insts(function, this).any(|inst| function.opcode(inst).is_call())
             })
         });
@@ -41,7 +42,11 @@ impl FunctionPass for Tidy {
 }
 
 /// Runs passes within another, as the manager would, and leaves only fresh analyses.
-pub(super) fn run_all(passes: &mut [&mut dyn FunctionPass], function: &mut Function, context: &Context<'_>) -> Preserved {
+pub(super) fn run_all(
+    passes: &mut [&mut dyn FunctionPass],
+    function: &mut Function,
+    context: &Context<'_>,
+) -> Preserved {
     let mut changed = false;
     for pass in passes {
         let preserved = pass.run(function, context);

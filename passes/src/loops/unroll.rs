@@ -6,9 +6,9 @@
 use super::bypass::{Bypass, body, live_out, simple_loop};
 use super::counting::Counted;
 use super::duplicate::Duplicator;
+use super::tidy::run_all;
 use super::{Nest, copyable_size};
 use crate::analysis::{ColdBlocks, UseCounts};
-use super::tidy::run_all;
 use crate::scalar::{DeadCode, Simplify, SimplifyCfg};
 use crate::slots::Slots;
 use crate::{Context, FunctionPass, Preserved};
@@ -74,7 +74,7 @@ impl FullUnroll {
         for (counted, rounds) in &chosen {
             self.unroll(function, nest.loops.blocks(counted.this), counted, *rounds);
         }
-        }
+    }
 
     /// The original blocks make the first round.
     fn unroll(&mut self, function: &mut Function, blocks: &[Block], counted: &Counted, rounds: u64) {
