@@ -40,16 +40,16 @@ pub struct SourceFlags {
 
 impl SourceFlags {
     /// The default settings with these flags.
-    pub fn settings(self) -> Result<Settings> {
+    pub fn settings(&self) -> Result<Settings> {
         let mut settings = Settings::from_environment()?;
         if let Some(name) = &self.std {
             settings.set_standard(name)?;
         }
         let c = &mut settings.c;
-        c.include_directories = self.include_directories;
-        c.macros.extend(self.defined.into_iter().map(MacroOption::Define));
-        c.macros.extend(self.undefined.into_iter().map(MacroOption::Undefine));
-        (c.warnings, c.no_warnings, c.locations) = (self.warnings, self.no_warnings, self.locations);
+        c.include_directories = self.include_directories.clone();
+        c.macros.extend(self.defined.iter().cloned().map(MacroOption::Define));
+        c.macros.extend(self.undefined.iter().cloned().map(MacroOption::Undefine));
+        (c.warnings, c.no_warnings, c.locations) = (self.warnings.clone(), self.no_warnings, self.locations);
         Ok(settings)
     }
 }

@@ -7,6 +7,7 @@ mod failure;
 mod input;
 mod output;
 mod pipeline;
+mod run;
 mod tools;
 
 use std::ffi::OsString;
@@ -29,6 +30,8 @@ enum Command {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+    /// Compile a program in memory, and run it
+    Run(run::Run),
     /// Compile to an object, or to assembly
     Compile(tools::Compile),
     /// Optimise, from IR to IR
@@ -44,11 +47,15 @@ enum Command {
 }
 
 /// `cc` bypasses clap, which would cost time at each start and would swallow a `--`. A link to the program that is
-/// named `cc` or `luffer-cc` is that command too, for tools that want a compiler of one word.
+/// named `cc` or `luffer-cc` is that command too, for tools that want a compiler of one word. So is a command line
+/// that starts with a flag, since Rust's `cc` crate probes with only the first word of `$CC`.
 fn parse_command() -> Command {
     let mut words: Vec<OsString> = std::env::args_os().collect();
     let program = words.first().and_then(|first| Path::new(first).file_name());
-    if program.is_some_and(|name| name == "cc" || name == "luffer-cc") {
+    let is_gcc_flag = |word: &OsString| {
+        word.as_encoded_bytes().starts_with(b"-") && !["-h", "--help", "-V", "--version"].iter().any(|own| word == own)
+    };
+    if program.is_some_and(|name| name == "cc" || name == "luffer-cc") || words.get(1).is_some_and(is_gcc_flag) {
         Command::Cc { arguments: words.split_off(1) }
     } else if words.get(1).is_some_and(|word| word == "cc") {
         Command::Cc { arguments: words.split_off(2) }
@@ -60,6 +67,7 @@ fn parse_command() -> Command {
 fn main() -> ExitCode {
     let outcome = match parse_command() {
         Command::Cc { arguments } => cc::main(arguments),
+        Command::Run(command) => command.run(),
         Command::Compile(command) => command.run(),
         Command::Opt(command) => command.run(),
         Command::As(command) => command.run(),

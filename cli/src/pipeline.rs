@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 use std::path::Path;
 
 use luffer::c::{Goal, Standard};
+use luffer::passes::Inspection;
 use luffer::{Compiler, Level, Module, Pipeline, RelocationModel};
 
 use crate::failure::{Failure, Result, failure, say};
@@ -16,6 +17,21 @@ pub struct PassFlags {
     /// Run these passes, apart by commas, instead of the level's; `none` runs none
     #[arg(long, value_name = "LIST")]
     passes: Option<String>,
+    /// Show the IR before each run of these passes, or of `all`
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    print_before: Vec<String>,
+    /// Show the IR after each run of these passes, or of `all`
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    print_after: Vec<String>,
+    /// Verify the IR after each pass, and prove each register allocation
+    #[arg(long)]
+    verify_each: bool,
+    /// Show the time that each pass took
+    #[arg(long)]
+    time_passes: bool,
+    /// Skip every run of a pass after this many, for finding by bisection the one that goes wrong
+    #[arg(long, value_name = "COUNT")]
+    pass_limit: Option<u64>,
 }
 
 impl PassFlags {
@@ -23,6 +39,20 @@ impl PassFlags {
     pub const WITH_VALUE: &str = "--passes* --print-before* --print-after* --pass-limit*";
     /// The others.
     pub const WITHOUT_VALUE: &str = "--verify-each --time-passes";
+
+    /// Whether the passes are to be watched as they run.
+    pub fn watch(&self) -> bool {
+        let prints = !self.print_before.is_empty() || !self.print_after.is_empty();
+        prints || self.verify_each || self.time_passes || self.pass_limit.is_some()
+    }
+
+    fn inspection(&self) -> Result<Inspection> {
+        for name in self.print_before.iter().chain(&self.print_after).filter(|name| *name != "all") {
+            Pipeline::from_names(name, &[])?;
+        }
+        let Self { print_before, print_after, verify_each, time_passes: time, pass_limit: limit, .. } = self.clone();
+        Ok(Inspection { print_before, print_after, verify_each, time, limit, ..Inspection::default() })
+    }
 }
 
 /// What a module can be turned into.
@@ -99,12 +129,18 @@ impl Settings {
     /// The library's options, with the passes that were asked for.
     pub fn code_options(&self) -> Result<luffer::Options> {
         let pipeline = self.passes.passes.as_deref().map(|list| Pipeline::from_names(list, &[])).transpose()?;
-        Ok(luffer::Options { pipeline, ..self.code.clone() })
+        Ok(luffer::Options { pipeline, check: self.code.check || self.passes.verify_each, ..self.code.clone() })
     }
 
     /// Runs the passes, showing what was asked for.
     pub fn optimize(&self, compiler: &mut Compiler, module: &mut Module) -> Result<()> {
-        Ok(compiler.optimize(module)?)
+        if !self.passes.watch() {
+            return Ok(compiler.optimize(module)?);
+        }
+        let mut inspection = self.passes.inspection()?;
+        let outcome = compiler.optimize_observed(module, &mut inspection);
+        say(inspection.report());
+        Ok(outcome?)
     }
 
     /// Optimises `module` and turns it into `product`.

@@ -22,8 +22,8 @@ pub struct OptimizeFlags {
 
 impl OptimizeFlags {
     /// The settings that these flags make.
-    pub fn settings(self) -> Result<Settings> {
-        let mut settings = Settings { passes: self.passes, ..self.source.settings()? };
+    pub fn settings(&self) -> Result<Settings> {
+        let mut settings = Settings { passes: self.passes.clone(), ..self.source.settings()? };
         settings.set_level(&self.level)?;
         Ok(settings)
     }

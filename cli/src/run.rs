@@ -1,0 +1,87 @@
+//! `luffer run`: compiles a program in memory and runs it in this process.
+
+#![expect(unsafe_code, reason = "running the user's program is what the user asked for")]
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use luffer::{Compiler, Jit, JitOptions, Module, Pipeline, RelocationModel, Strategy};
+
+use crate::failure::Result;
+use crate::input;
+use crate::pipeline::Settings;
+use crate::tools::OptimizeFlags;
+
+/// Under `--tiered`, the calls and rounds of loops that make a function worth optimising.
+const HOT: u32 = 1000;
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// The modules of the program
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The program's arguments
+    #[arg(last = true)]
+    arguments: Vec<OsString>,
+    /// Use the shared library libNAME
+    #[arg(short = 'l', value_name = "NAME")]
+    libraries: Vec<String>,
+    /// Search DIRECTORY for libraries
+    #[arg(short = 'L', value_name = "DIRECTORY")]
+    library_directories: Vec<PathBuf>,
+    /// Compile each function at its first call
+    #[arg(long, group = "engine")]
+    lazy: bool,
+    /// Compile each function at -O0 at its first call, and optimise those that grow hot
+    #[arg(long, group = "engine")]
+    tiered: bool,
+    /// Write jit-PID.dump to DIRECTORY, for `perf inject --jit`
+    #[arg(long, value_name = "DIRECTORY")]
+    perf: Option<PathBuf>,
+    #[command(flatten)]
+    flags: OptimizeFlags,
+}
+
+impl Run {
+    /// Ends the process with the program's status, unless the program cannot be started.
+    pub fn run(mut self) -> Result<()> {
+        let mut settings = self.flags.settings()?;
+        settings.code.relocation_model = RelocationModel::Jit;
+        let module = input::read_program(&self.files, &settings)?;
+        self.arguments.insert(0, self.files[0].clone().into());
+        restore_default_signals();
+        self.compile_and_run(module, &settings)
+    }
+
+    fn compile_and_run(self, mut module: Module, settings: &Settings) -> Result<()> {
+        let mut options = settings.code_options()?;
+        if settings.passes.watch() {
+            settings.optimize(&mut Compiler::new(options.clone())?, &mut module)?;
+            options.pipeline = Some(Pipeline::from_names("none", &[])?);
+        }
+        let strategy = match (self.lazy, self.tiered) {
+            (true, _) => Strategy::Lazy,
+            (_, true) => Strategy::Tiered { threshold: HOT },
+            _ => Strategy::Eager,
+        };
+        let jit_options =
+            JitOptions { strategy, debugger: settings.c.locations, perf_directory: self.perf, ..JitOptions::default() };
+        let jit = Jit::with(options, jit_options)?;
+        for name in &self.libraries {
+            // SAFETY: the user answers for the program and its libraries, as when running an executable.
+            unsafe { jit.add_library_named(name, &self.library_directories) }?;
+        }
+        // SAFETY: as above.
+        let code = unsafe { jit.load_and_initialize(module) }?;
+        // SAFETY: as above. The code is not dropped before the process ends, so exit handlers can run it.
+        std::process::exit(unsafe { code.run_main(&self.arguments) }?)
+    }
+}
+
+/// Undoes what Rust's start-up did to signals, so that the program dies as it would on its own.
+fn restore_default_signals() {
+    for signal in [libc::SIGPIPE, libc::SIGSEGV, libc::SIGBUS] {
+        // SAFETY: the default action is always valid.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+}
