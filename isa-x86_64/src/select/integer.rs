@@ -106,6 +106,12 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         {
             return self.mask(result, size, a, mask);
         }
+        if let Some((inverted, other)) = self.inverted_operand(data) {
+            let (inverted, other, to) = (self.reg(inverted), self.source(other, size), self.result(result));
+            let to = self.written(to, size, self.significant(other));
+            self.emit(Draft::new(Form::Vex, opcode::ANDN.sized(size)).def(to).read(inverted).rm(other));
+            return to;
+        }
         if let Some(value) = self.immediate(b) {
             let (a, to) = (self.reg(a), self.result(result));
             return match (operation, value) {
@@ -117,6 +123,18 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         let (a, b) = (self.reg(a), self.source(b, size));
         let to = self.result(result);
         self.alu(to, operation, size, a, b)
+    }
+
+    /// For `!a & b` with the inversion left to it, `a` and `b`.
+    #[inline]
+    pub(super) fn inverted_operand(&self, data: &InstData) -> Option<(Value, Value)> {
+        if data.opcode != Opcode::And {
+            return None;
+        }
+        (0..2).find_map(|index| {
+            let inversion = self.deferred(data.operand(index)).filter(|operand| operand.opcode == Opcode::Not)?;
+            Some((inversion.operand(0), data.operand(1 - index)))
+        })
     }
 
     /// An `and` that clears at least the upper half: done in 32 bits, or as a move that extends with zeros.

@@ -311,6 +311,8 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
                 let a = self.reg(data.operand(0));
                 self.convert_float(operand_type(), ty, a)
             }
+            SignedToFloat if ty.is_vector() => self.convert_lanes(opcode::CVTDQ2PS, data.operand(0)),
+            FloatToSigned if ty.is_vector() => self.convert_lanes(opcode::CVTTPS2DQ, data.operand(0)),
             SignedToFloat | UnsignedToFloat => self.integer_to_float(data, ty),
             FloatToSigned | FloatToUnsigned => return self.float_to_integer(data, result),
             Bitcast => return self.bitcast(data.operand(0), result),

@@ -13,8 +13,8 @@ use super::{is_scalar_integer, ordered_operands};
 use crate::environment::Environment;
 use luffer_codegen::VReg;
 use luffer_ir::{
-    BOOL, Block, Cfg, Definition, F32, F64, F80, Flags, Function, HandleMap, I8, I64, I128, Inst, InstData, Module,
-    Opcode, Value,
+    BOOL, Block, Cfg, Definition, F32, F64, F80, Flags, Function, HandleMap, I8, I32, I64, I128, Inst, InstData,
+    Module, Opcode, Value,
 };
 
 /// A set of the kinds of instruction that a use can absorb.
@@ -41,6 +41,8 @@ const EXTENSION: Folds = 128;
 const UPDATE: Folds = 256;
 /// A vector with one value in all lanes, as a shift count.
 const SPLAT: Folds = 512;
+/// An inversion, as half of an `andn`.
+const INVERSION: Folds = 1024;
 const ADDRESS: Folds = OFFSET | SUM;
 
 /// How many deferred instructions a tile may stack, which bounds both repeated work and recursion.
@@ -103,8 +105,17 @@ impl Plan {
         self.crossings.clear();
         self.notable.clear();
         let start = Site { epoch: 0, uses: 1, depth: 0 };
-        let mut walk =
-            Walk { plan: self, module, function, outline, block: Block::ENTRY, block_epoch: 0, epoch: 0, site: start };
+        let mut walk = Walk {
+            plan: self,
+            module,
+            function,
+            outline,
+            has_and_not: environment.features.bmi1,
+            block: Block::ENTRY,
+            block_epoch: 0,
+            epoch: 0,
+            site: start,
+        };
         for &block in cfg.order().iter().rev() {
             walk.visit_block(block);
         }
@@ -131,6 +142,7 @@ struct Walk<'a> {
     module: &'a Module,
     function: &'a Function,
     outline: bool,
+    has_and_not: bool,
     block: Block,
     /// The first epoch of this block. Uses in other blocks have earlier ones.
     block_epoch: u32,
@@ -257,6 +269,7 @@ impl Walk<'_> {
                 if is_scalar_integer(ty) || ty == F32 || ty == F64 { LOAD } else { NOTHING }
             }
             Opcode::Splat => SPLAT,
+            Opcode::Not if is_local && (ty.is_vector() || (self.has_and_not && (ty == I32 || ty == I64))) => INVERSION,
             _ if !is_scalar_integer(ty) => NOTHING,
             Opcode::Compare if function.type_of(data.operand(0)) != I128 => CONDITION,
             Opcode::FloatCompare if is_local && function.type_of(data.operand(0)) != F80 => CONDITION,
@@ -333,6 +346,11 @@ impl Walk<'_> {
                 self.read(data.operand(0), NOTHING);
                 self.read(data.operand(1), LOAD);
             }
+            And if absorbed != UPDATE => {
+                let folds = if function.is_constant(data.operand(1)) { LOAD } else { LOAD | INVERSION };
+                function.operands_of(data).iter().for_each(|&operand| self.read(operand, folds));
+            }
+            Not if absorbed == INVERSION => self.read(data.operand(0), NOTHING),
             Sub | Mul | And | Or | Xor | Not | Neg | FloatAdd | FloatMul | FloatCompare | Bitcast => {
                 function.operands_of(data).iter().for_each(|&operand| self.read(operand, LOAD));
             }

@@ -51,6 +51,10 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
     /// Selects an operation whose operands and result are the same kind of integer vector.
     pub(super) fn vector_operation(&mut self, data: &InstData, ty: Type) -> VReg {
         use Operation::*;
+        if let Some((inverted, other)) = self.inverted_operand(data) {
+            let (inverted, other) = (self.reg(inverted), self.reg(other));
+            return self.packed(PANDN, inverted, other);
+        }
         let (size, a) = (lane_size(ty), self.reg(data.operand(0)));
         match data.opcode {
             Not => return self.invert(a),
@@ -214,6 +218,13 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         }
     }
 
+    /// Converts between `i32x4` and `f32x4`, with an opcode that does it in one step.
+    pub(super) fn convert_lanes(&mut self, opcode: Opcode, operand: Value) -> VReg {
+        let (a, to) = (self.reg(operand), self.fresh(Kind::Vector128));
+        self.emit(Draft::new(Form::Reg, opcode).def(to).rm(a));
+        to
+    }
+
     pub(super) fn splat(&mut self, ty: Type, value: VReg) -> VReg {
         let (size, mut vector) = (lane_size(ty), self.lane_in_vector(ty, value));
         if size == Byte {
@@ -284,6 +295,20 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         let input = |byte: u8| inputs[usize::from(byte / 16)];
         if let Some(interleaved) = self.interleave(&bytes, inputs) {
             return interleaved;
+        }
+        let is_run = |step: u8| (0..16).zip(bytes).all(|(index, byte)| byte == index / step * 2 * step + index % step);
+        let fills_with_zeros = self.function.constant_bits(data.operand(1)) == Some(0);
+        if fills_with_zeros && (bytes[0]..).zip(bytes).all(|(from, byte)| byte.min(16) == from.min(16)) {
+            return self.shift_lanes(PSRLDQ_IMMEDIATE, inputs[0], bytes[0].into());
+        }
+        if is_run(1) {
+            let [a, b] = inputs.map(|vector| self.packed(PAND, vector, Source::mask(repeated(Word, 0xff))));
+            return self.packed(PACKUSWB, a, b);
+        }
+        if is_run(2) {
+            let raised = inputs.map(|vector| self.shift_lanes(PSLLD_IMMEDIATE, vector, 16));
+            let [a, b] = raised.map(|vector| self.shift_lanes(PSRAD_IMMEDIATE, vector, 16));
+            return self.packed(PACKSSDW, a, b);
         }
         if let Some(lanes) = whole_lanes::<4>(&bytes) {
             return self.shuffle_longs(lanes, lanes.map(|lane| input(4 * lane)));
