@@ -1,0 +1,80 @@
+//! The JIT and the object writer, through the public interface.
+#![allow(clippy::undocumented_unsafe_blocks, reason = "each runs IR that is written out beside it")]
+
+mod loading;
+mod objects;
+mod process;
+mod redefining;
+mod tiers;
+mod tools;
+mod traps;
+mod unwinding;
+
+use luffer::{Jit, JitOptions, Level, Module, Strategy};
+use std::process::{Command, Output};
+
+type Nullary = extern "C" fn() -> i64;
+type Unary = extern "C" fn(i64) -> i64;
+
+fn parse(text: &str) -> Module {
+    luffer::ir::parse("test.lir", format!("luffer 1\nmodule \"test\"\n{text}\n").as_bytes())
+        .unwrap_or_else(|error| panic!("{error}"))
+}
+
+/// A module whose one function gives a constant.
+fn constant_function(name: &str, value: i64) -> Module {
+    parse(&format!("function @{name} () -> (i64) {{\nentry:\n return i64 {value}\n}}"))
+}
+
+/// Runs a test on each kind of JIT.
+fn for_each_jit(test: impl Fn(Jit)) {
+    let with_own_pages = JitOptions { debugger: true, ..JitOptions::default() };
+    let kinds = [
+        (Level::O0, Strategy::Eager.into()),
+        (Level::O2, Strategy::Eager.into()),
+        (Level::O2, with_own_pages),
+        (Level::O2, Strategy::Lazy.into()),
+        (Level::O2, Strategy::Tiered { threshold: 2 }.into()),
+    ];
+    for (level, options) in kinds {
+        eprintln!("{level:?} {options:?}");
+        test(Jit::with(level, options).unwrap());
+    }
+}
+
+fn call(jit: &Jit, name: &str) -> i64 {
+    unsafe { jit.get::<Nullary>(name).unwrap().try_call(()) }.unwrap()
+}
+
+/// Whether this process was started to run one test by itself.
+fn is_alone() -> bool {
+    std::env::var_os("LUFFER_TEST_ALONE").is_some()
+}
+
+/// Runs the current test again, in a process of its own, as the arguments of `prefix` if that is not empty.
+fn run_alone(prefix: &[&str]) -> Output {
+    let (program, test) = (std::env::current_exe().unwrap(), std::thread::current().name().unwrap().to_owned());
+    let own = [program.to_str().unwrap(), "--exact", &test, "--include-ignored", "--nocapture"];
+    let words = [prefix, &own].concat();
+    Command::new(words[0]).args(&words[1..]).env("LUFFER_TEST_ALONE", "1").output().expect(words[0])
+}
+
+/// Runs a test that looks at, or changes, the whole process.
+fn alone(test: impl FnOnce()) {
+    if is_alone() {
+        return test();
+    }
+    let output = run_alone(&[]);
+    assert!(output.status.success() && text_of(&output).contains("1 passed"), "{}", text_of(&output));
+}
+
+fn text_of(output: &Output) -> String {
+    String::from_utf8_lossy(&[&output.stdout[..], &output.stderr].concat()).into()
+}
+
+/// Runs a command in a folder, and gives what it prints. It must succeed.
+fn run_in(folder: &std::path::Path, command: &str) -> String {
+    let output = Command::new("sh").args(["-c", command]).current_dir(folder).output().unwrap();
+    assert!(output.status.success(), "`{command}`: {}\n{}", output.status, text_of(&output));
+    text_of(&output)
+}
