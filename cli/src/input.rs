@@ -75,15 +75,20 @@ pub fn cannot_read(path: &Path, error: &io::Error) -> Failure {
     failure!("cannot read '{}': {error}", name(path).display())
 }
 
+/// A file's extension, in lower case.
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
 /// Whether the file is in a language other than Luffer's IR.
 pub fn is_foreign(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "c" || extension == "i" || extension == "ll")
+    matches!(extension(path).as_str(), "c" | "i" | "ll")
 }
 
 /// The module in a file of any kind: C by its extension, and otherwise IR.
 pub fn read_module(path: &Path, settings: &Settings) -> Result<Module> {
-    match path.extension().and_then(|extension| extension.to_str()) {
-        Some(extension @ ("c" | "i")) => {
+    match extension(path).as_str() {
+        extension @ ("c" | "i") => {
             let mut settings = settings.clone();
             settings.c.preprocessed = extension == "i";
             settings.translate_c(path, Goal::Module)?.module.ok_or(Failure::Reported)

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use luffer::{Compiler, Jit, JitOptions, Module, Pipeline, RelocationModel, Strategy};
 
-use crate::failure::Result;
+use crate::failure::{Result, failure};
 use crate::input;
 use crate::pipeline::Settings;
 use crate::tools::OptimizeFlags;
@@ -48,6 +48,9 @@ impl Run {
         let mut settings = self.flags.settings()?;
         settings.code.relocation_model = RelocationModel::Jit;
         let module = input::read_program(&self.files, &settings)?;
+        if !module.lookup("main").is_some_and(|main| module.symbol(main).is_defined()) {
+            return Err(failure!("the program in '{}' defines no 'main'", input::name(&self.files[0]).display()));
+        }
         self.arguments.insert(0, self.files[0].clone().into());
         restore_default_signals();
         self.compile_and_run(module, &settings)

@@ -21,7 +21,7 @@ const TUNING: &str = "
     -fstrength-reduce -fstrict-enums -fstrict-flex-arrays* -ftabstop=* -ftrack-macro-expansion* -ftrapping-math -ftree-*
     -funit-at-a-time -funroll-* -funsafe-math-optimizations -funswitch-loops -funwind-tables -fuse-linker-plugin
     -fvar-tracking* -fvectorize -fverbose-asm -fvisibility-inlines-hidden -fworking-directory -fzero-initialized-in-bss
-    -ftls-model=* -faddrsig
+    -fdelete-null-pointer-checks -ftls-model=* -faddrsig -fbracket-depth=* -fcrossjumping
 ";
 
 /// Flags that ask for what Luffer does anyway, or allow instructions that it need not use.
@@ -33,7 +33,7 @@ const NO_CHANGE: &str = "
     -fno-stack-protector -fno-stack-check -fcf-protection=none -fno-sanitize* -fno-exceptions -fno-non-call-exceptions
     -fno-short-enums -fno-short-wchar -fno-trapv -fno-rounding-math -fno-signaling-nans -fno-ms-extensions -fno-openmp
     -fno-profile-* -fno-test-coverage -fno-instrument-functions -fno-merge-all-constants
-    -fmerge-all-constants -fdelete-null-pointer-checks -fsigned-bitfields -fdollars-in-identifiers -fasm -fgnu-keywords
+    -fmerge-all-constants -fsigned-bitfields -fdollars-in-identifiers -fasm -fgnu-keywords
     -fexcess-precision=standard -fexcess-precision=fast -ffloat-store -finput-charset=UTF-8 -finput-charset=utf-8
     -fexec-charset=UTF-8 -fexec-charset=utf-8 -fextended-identifiers -ftrivial-auto-var-init=uninitialized
 ";

@@ -58,6 +58,8 @@ pub fn build_program(invocation: &Invocation) -> Result<()> {
     link.compile_modules()?;
     // The linker writes the output's name into these.
     let in_place = invocation.has_linker_flag(|flag| flag.contains("-dependency-file") || flag.contains("-Map"));
+    // CMake learns the library directories from the linker's command line.
+    link.arguments.extend(invocation.verbose.then(|| "-v".into()));
     delegate(invocation, link.arguments, target, in_place)
 }
 

@@ -11,8 +11,8 @@ mod words;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use luffer::c::preprocessor::{Dependency, Preprocessor};
-use luffer::c::{FEATURES, Goal};
+use luffer::c::preprocessor::{Dependency, Preprocessor, search_directories};
+use luffer::c::{FEATURES, Goal, MacroOption};
 
 use crate::failure::{Failure, Result, failure, say, try_all};
 use crate::input;
@@ -22,6 +22,8 @@ use arguments::{Invocation, Language, Question, Stage};
 use words::shell_quoted;
 
 const MACHINE: &str = "x86_64-linux-gnu";
+/// The major version of gcc whose flags are understood.
+const COMMAND_LINE_OF_GCC: u32 = 12;
 const HELP: &str = include_str!("help.txt");
 
 /// Runs `luffer cc` with the words that follow it.
@@ -42,7 +44,7 @@ pub fn main(words: Vec<OsString>) -> Result<()> {
         return output::write(standard_stream(), answer.as_bytes());
     }
     if invocation.verbose {
-        say(version);
+        say(version + &search_list(&invocation.settings.c));
     }
     let links_libraries = invocation.stage == Stage::Program
         && invocation.has_linker_flag(|flag| flags::is_in("-l* -Wl,* -Xlinker", flag));
@@ -50,6 +52,15 @@ pub fn main(words: Vec<OsString>) -> Result<()> {
         return if invocation.verbose { Ok(()) } else { Err(failure!("no input files")) };
     }
     if invocation.stage == Stage::Program { link::build_program(&invocation) } else { translate_each(&invocation) }
+}
+
+/// The directories of headers, in gcc's words, which build systems read.
+fn search_list(options: &luffer::c::Options) -> String {
+    let lines = |paths: &[PathBuf]| paths.iter().map(|path| format!(" {}\n", path.display())).collect::<String>();
+    let (quoted, angled) = (lines(&options.quote_directories), lines(&search_directories(options)));
+    format!(
+        "#include \"...\" search starts here:\n{quoted}#include <...> search starts here:\n{angled}End of search list.\n"
+    )
 }
 
 /// Takes each input to a stage short of linking.
@@ -122,6 +133,12 @@ impl Unit<'_> {
     fn settings(&self) -> Settings {
         let mut settings = self.invocation.settings.clone();
         settings.c.preprocessed |= self.language == Language::Preprocessed;
+        // From this one file CMake infers which flags exist, and for gcc 4.2 it would refuse a project that asks for C11.
+        if self.source.ends_with("CMakeCCompilerId.c") {
+            let name = "__GNUC__";
+            let define = MacroOption::Define(format!("{name}={COMMAND_LINE_OF_GCC}"));
+            settings.c.macros.extend([MacroOption::Undefine(name.into()), define]);
+        }
         settings
     }
 

@@ -251,6 +251,12 @@ impl Includes {
     }
 }
 
+/// The directories that `#include <...>` searches, in order. The built-in headers come before the standard ones.
+pub fn search_directories(options: &Options) -> Vec<PathBuf> {
+    let Includes { directories, first_angled, .. } = Includes::new(options);
+    directories.into_iter().skip(first_angled).filter_map(|directory| directory.path).collect()
+}
+
 /// Opens the file at `path`. `None` if nothing is there, or only a directory.
 pub fn open_file(path: &Path) -> io::Result<Option<(std::fs::File, std::fs::Metadata)>> {
     match std::fs::File::open(path) {
