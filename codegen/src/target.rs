@@ -165,6 +165,10 @@ pub trait Platform: Sync {
     /// Writes a jump to the address held in a pointer, which is `distance` bytes from the start of `code`.
     fn write_jump(&self, code: &mut [u8], distance: i64);
 
+    /// Code for the start of a call, which reads each page of the next `bytes` of stack and changes no argument.
+    /// Its length is a multiple of 8.
+    fn stack_probe(&self, bytes: u32) -> Vec<u8>;
+
     /// The size of what [`write_lazy_entry`](Self::write_lazy_entry) writes, a multiple of 8.
     fn lazy_entry_size(&self) -> usize;
 

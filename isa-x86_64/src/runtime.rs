@@ -76,6 +76,16 @@ impl Platform for Linux {
         code[..8].copy_from_slice(&[0xff, 0x25, a, b, c, d, BREAKPOINT, BREAKPOINT]); // jmp [rip + distance]
     }
 
+    fn stack_probe(&self, bytes: u32) -> Vec<u8> {
+        /// Less than a page, so that no guard page is skipped, and the lines fall in different sets of the cache.
+        const STRIDE: u32 = 4096 - 64;
+        let probe = |step: u32| {
+            let [a, b, c, d] = (step * STRIDE).min(bytes).wrapping_neg().to_le_bytes();
+            [0x44, 0x8b, 0x9c, 0x24, a, b, c, d] // mov r11d, [rsp - depth]
+        };
+        (1..=bytes.div_ceil(STRIDE)).flat_map(probe).collect()
+    }
+
     fn lazy_entry_size(&self) -> usize {
         16
     }

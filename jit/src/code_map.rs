@@ -58,6 +58,8 @@ struct Source {
 #[derive(Default)]
 pub(crate) struct CodeMap {
     names: Box<str>,
+    /// Where the last function ends, and stubs begin.
+    end: u32,
     functions: Box<[(u32, Name)]>,
     traps: Box<[TrapRecord]>,
     lines: Box<[LineRecord]>,
@@ -76,7 +78,8 @@ impl CodeMap {
 
     /// Adds the frames at this offset: those that were inlined, innermost first, and then the function's own.
     pub fn frames_at(&self, offset: u32, frames: &mut Vec<Frame>) {
-        let Some(&(start, name)) = last_up_to(&self.functions, |function| function.0 <= offset) else { return };
+        let function = last_up_to(&self.functions, |function| function.0 <= offset).filter(|_| offset < self.end);
+        let Some(&(start, name)) = function else { return };
         let line = last_up_to(&self.lines, |line| line.offset <= offset).filter(|line| line.offset >= start);
         let mut next = line.map_or(Location::NONE, |line| line.location);
         loop {
@@ -100,6 +103,7 @@ pub(crate) struct CodeMapBuilder {
     names: String,
     symbols: HandleMap<luffer_ir::Symbol, Option<Name>>,
     files: HandleMap<luffer_ir::FileId, Option<Name>>,
+    end: u32,
     functions: Vec<(u32, Name)>,
     traps: Vec<TrapRecord>,
     lines: Vec<LineRecord>,
@@ -130,6 +134,7 @@ impl CodeMapBuilder {
     pub fn add_function(&mut self, module: &Module, function: &CompiledFunction, start: u32) {
         let name = self.symbol_name(module, function.symbol);
         self.functions.push((start, name));
+        self.end = start + function.code_length;
         function.traps.iter().for_each(|trap| self.add_trap(start + trap.offset, trap.code));
         if function.locations.is_empty() {
             return;
@@ -152,6 +157,7 @@ impl CodeMapBuilder {
     pub fn finish(&self) -> CodeMap {
         CodeMap {
             names: self.names[..].into(),
+            end: self.end,
             functions: self.functions[..].into(),
             traps: self.traps[..].into(),
             lines: self.lines[..].into(),

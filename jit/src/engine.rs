@@ -178,7 +178,7 @@ impl Engine {
     /// # Safety
     /// As for [`Function::call`], for each constructor and destructor.
     pub unsafe fn load_and_initialize(&self, module: impl Into<Module>) -> Result<Code, JitError> {
-        let loaded = load::load(self.shared(), module.into(), Mode::Load)?;
+        let loaded = load::load(self.shared(), with_initializers(module.into())?, Mode::Load)?;
         let (code, _entered) = (Code::new(self.0.clone(), loaded.unit), self.enter());
         // SAFETY: as the caller promises.
         unsafe { loaded.initializers.run() };
@@ -282,7 +282,14 @@ impl Engine {
     }
 }
 
+fn with_initializers(mut module: Module) -> Result<Module, JitError> {
+    luffer_ir::verify_symbols(&module).map_err(JitError::compile)?;
+    load::adopt_initializer_sections(&mut module);
+    Ok(module)
+}
+
 fn without_initializers(module: Module) -> Result<Module, JitError> {
+    let module = with_initializers(module)?;
     let has_none = module.constructors.is_empty() && module.destructors.is_empty();
     if has_none { Ok(module) } else { Err(JitError::HasInitializers(module.name)) }
 }

@@ -26,6 +26,9 @@ pub struct JitOptions {
     pub debugger: bool,
     /// The folder in which to write `jit-PID.dump` for `perf inject --jit`.
     pub perf_directory: Option<PathBuf>,
+    /// The KiB of stack that a function from [`Engine::add_symbol`](crate::Engine::add_symbol) is sure to have when it
+    /// is called by name. With less left, the call traps: an overflow inside the host could not be caught.
+    pub host_stack_kib: u16,
     /// The bytes of address space to reserve for code and data, at most [`JitOptions::MAX_CAPACITY`]. By default
     /// that, or a quarter of the process's limit if it has one. Only what is used takes memory.
     pub capacity: usize,
@@ -42,7 +45,7 @@ impl Default for JitOptions {
         // SAFETY: the pointer is to a live `rlimit`.
         unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
         let capacity = Self::MAX_CAPACITY.min(limit.rlim_cur as usize / 4);
-        Self { strategy: Strategy::Eager, debugger: false, perf_directory: None, capacity }
+        Self { strategy: Strategy::Eager, debugger: false, perf_directory: None, host_stack_kib: 32, capacity }
     }
 }
 

@@ -20,7 +20,7 @@ use std::sync::{Once, OnceLock};
 const SIGNALS: [c_int; 4] = [SIGSEGV, SIGBUS, SIGILL, SIGFPE];
 /// How many machine frames a backtrace holds.
 const MAX_FRAMES: usize = 64;
-/// How far below the stack pointer code may touch the stack.
+/// How far below the stack pointer code may touch the stack, besides what it probes for the host.
 const STACK_REACH: usize = 4096;
 const SIGNAL_STACK_SIZE: usize = 64 << 10;
 
@@ -210,7 +210,8 @@ impl Catch<'_> {
         code.contains(&fault).then_some(())?;
 
         // All from the stack's top to this catch is stack, so only running out of it can fault there.
-        let stack = top.saturating_sub(STACK_REACH)..std::ptr::from_ref(self) as usize;
+        let reach = STACK_REACH + (usize::from(self.shared.options.host_stack_kib) << 10);
+        let stack = top.saturating_sub(reach)..std::ptr::from_ref(self) as usize;
         let trap = match address {
             Some(address) if stack.contains(&address) => TrapCode::STACK_OVERFLOW,
             _ => self.shared.state.lock().unit_at(fault).and_then(|(unit, offset)| unit.map.trap_at(offset))?,

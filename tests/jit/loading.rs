@@ -225,7 +225,7 @@ fn constructors_run_in_order_and_exit_handlers_run_when_the_module_is_freed() {
         text +=
             &format!("function @e{event} () internal {{\nentry:\n call @note(i32 {event})\n {extra}\n return\n}}\n");
     }
-    text += "constructor @e2 priority 65535\nconstructor @e1 priority 200\ndestructor @e5 priority 200\ndestructor @e4 priority 65535";
+    text += "constructor @e2 priority 65535\nglobal @first ptr section \".init_array.200\" = \"\", @e1 at 0\ndestructor @e5 priority 200\ndestructor @e4 priority 65535";
     for_each_jit(|jit| {
         jit.add_symbol("note", note as *const ());
         let events = || std::mem::take(&mut *EVENTS.lock().unwrap());

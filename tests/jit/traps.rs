@@ -126,3 +126,21 @@ fn threads_trap_at_once() {
         });
     });
 }
+
+#[test]
+fn an_overflow_is_a_trap_even_if_every_level_calls_the_host_or_uses_a_thread_local() {
+    extern "C" fn hungry() {
+        std::hint::black_box(&mut [0u8; 10_000]);
+    }
+    for step in ["call @hungry()", "%p: ptr = thread_local @depth\nstore volatile %p, %n"] {
+        let text = format!(
+            "function @hungry ()\nglobal @depth i64 thread_local = \"\"\nfunction @f (i64) -> (i64) never_inline {{\n\
+             $0 = slot 200 align 8\nentry(%n: i64):\n{step}\n%v: i64 = call @f(%n)\nstore volatile $0, %v\nreturn %v\n}}"
+        );
+        for_each_jit(|jit| {
+            jit.add_symbol("hungry", hungry as *const ());
+            let f = jit.load(parse(&text)).unwrap().get::<Unary>("f").unwrap();
+            assert_eq!(unsafe { f.try_call((0,)) }.unwrap_err().to_string(), "trap (stack overflow) in `f`");
+        });
+    }
+}

@@ -64,6 +64,8 @@ impl Area {
 struct Indirection {
     pointer: Option<usize>,
     stub: Option<usize>,
+    /// How many bytes of stack the stub probes before it jumps. If any, every call goes through it.
+    probed: u32,
 }
 
 /// Where everything goes, before there are addresses.
@@ -137,8 +139,10 @@ impl<'a> Plan<'a> {
             let is_far = || plan.outside(key).and_then(Place::address).is_some_and(|it| !shared.range.contains(&it));
             let needs_stub = relocation.access == Access::Call && is_far();
             let indirection = &mut plan.indirections[key];
-            if needs_stub {
-                indirection.stub.get_or_insert_with(|| plan.code.reserve(platform.jump_size() as u64, 8));
+            if needs_stub && indirection.stub.is_none() {
+                indirection.probed = stack_needed(shared, module, relocation.referent);
+                let size = platform.stack_probe(indirection.probed).len() + platform.jump_size();
+                indirection.stub = Some(plan.code.reserve(size as u64, 8));
             }
             if needs_stub || !matches!(relocation.access, Access::Call | Access::Direct) {
                 let size = if relocation.access == Access::ThreadDescriptor { 16 } else { 8 };
@@ -290,9 +294,14 @@ impl<'a> Plan<'a> {
             let start = (image.text.start + offset) as u64;
             LoadedCode { start, length: function.code_length, frame: &function.frame, call_sites: table(index) }
         });
-        let stubs = self.indirections.values().iter().filter_map(|indirection| indirection.stub).map(|offset| {
-            let (start, length) = ((image.text.start + offset) as u64, self.platform.jump_size() as u32);
-            LoadedCode { start, length, frame: &[], call_sites: None }
+        let stubs = self.indirections.values().iter().filter_map(|indirection| {
+            let length = (self.platform.stack_probe(indirection.probed).len() + self.platform.jump_size()) as u32;
+            Some(LoadedCode {
+                start: (image.text.start + indirection.stub?) as u64,
+                length,
+                frame: &[],
+                call_sites: None,
+            })
         });
         let unwinding =
             (self.code.size > 0).then(|| table_in_memory(self.platform, unwinder::personality(), code.chain(stubs)));
@@ -359,7 +368,10 @@ impl<'a> Plan<'a> {
                 }
             }
             if let Some(stub) = indirection.stub {
-                self.platform.write_jump(&mut code[stub..], (constants_start + pointer - stub) as i64);
+                let probe = self.platform.stack_probe(indirection.probed);
+                let jump = stub + probe.len();
+                code[stub..jump].copy_from_slice(&probe);
+                self.platform.write_jump(&mut code[jump..], (constants_start + pointer - jump) as i64);
             }
         }
         for (function, offset) in self.placed_functions() {
@@ -393,9 +405,10 @@ impl<'a> Plan<'a> {
         let (base, constants_start) = (image.text.start, code.len());
         for relocation in &function.relocations {
             let (key, field) = (self.key(relocation.referent), start + relocation.offset as usize);
-            let Indirection { pointer, stub } = self.indirections[key];
+            let Indirection { pointer, stub, probed } = self.indirections[key];
             let target = match relocation.access {
                 Access::Call if self.object.calls_itself_directly && key == function.symbol => Some(base + start),
+                Access::Call if probed > 0 => None,
                 Access::Call | Access::Direct => Some(self.address(image, key)?),
                 Access::Got | Access::ThreadDescriptor => pointer.map(|pointer| base + constants_start + pointer),
                 Access::ThreadOffset | Access::ThreadOffsetInGot => None,
@@ -407,6 +420,17 @@ impl<'a> Plan<'a> {
             }
         }
         Ok(())
+    }
+}
+
+/// The stack that must be left for a call of the host, so that running out is a fault in generated code, and a trap.
+fn stack_needed(shared: &Shared, module: &Module, callee: Referent) -> u32 {
+    match callee {
+        Referent::THREAD_ADDRESS => 2 << 10,
+        Referent::Symbol(symbol) if shared.host.symbols.lock().contains_key(module.symbol(symbol).name()) => {
+            u32::from(shared.options.host_stack_kib) << 10
+        }
+        _ => 0,
     }
 }
 

@@ -6,7 +6,7 @@ mod bind;
 mod image;
 mod prepare;
 
-pub(crate) use prepare::{Mode, mentioned_symbols};
+pub(crate) use prepare::{Mode, adopt_initializer_sections, mentioned_symbols};
 
 use crate::engine::Shared;
 use crate::state::State;
@@ -60,6 +60,7 @@ impl Initializers {
     }
 }
 
+/// Loads a module whose symbols have been verified.
 pub(crate) fn load(shared: &Shared, module: Module, mode: Mode) -> Result<Loaded, JitError> {
     let prepared = prepare::prepare(shared, module, mode)?;
     let from_host = bind::ask_host(shared, &prepared);

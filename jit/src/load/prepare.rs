@@ -5,7 +5,9 @@ use crate::interface::{Interface, Kind};
 use crate::tiers::{self, Source};
 use crate::{JitError, Strategy, host};
 use luffer_codegen::{CompiledModule, Referent};
-use luffer_ir::{Definition, Function, HandleMap, Linkage, Module, SignatureId, Symbol, SymbolData, SymbolKind, Value};
+use luffer_ir::{
+    Definition, Function, HandleMap, Initializer, Linkage, Module, SignatureId, Symbol, SymbolData, SymbolKind, Value,
+};
 use luffer_object_emit::Exceptions;
 use std::sync::{Arc, OnceLock};
 
@@ -55,6 +57,27 @@ pub(crate) fn mentioned_symbols(function: &Function) -> impl Iterator<Item = Sym
     })
 }
 
+/// Makes constructors and destructors of the functions that globals list in the sections where a linker would find them.
+pub(crate) fn adopt_initializer_sections(module: &mut Module) {
+    let (mut constructors, mut destructors) = (Vec::new(), Vec::new());
+    for (_, data) in module.symbols() {
+        let Some((section, contents)) = data.section.as_deref().zip(data.global().and_then(|it| it.data.as_ref()))
+        else {
+            continue;
+        };
+        let numbered = section.rsplit_once('.').and_then(|(name, number)| Some((name, number.parse().ok()?)));
+        let (list, priority) = match numbered.unwrap_or((section, u16::MAX)) {
+            (".preinit_array", _) => (&mut constructors, 0),
+            (".init_array", priority) => (&mut constructors, priority),
+            (".fini_array", priority) => (&mut destructors, priority),
+            _ => continue,
+        };
+        list.extend(contents.addresses.iter().map(|address| Initializer { function: address.symbol, priority }));
+    }
+    module.constructors.append(&mut constructors);
+    module.destructors.append(&mut destructors);
+}
+
 fn role(data: &SymbolData) -> Role {
     match data.linkage {
         _ if !data.is_defined() => Role::Unused,
@@ -69,7 +92,6 @@ fn all_symbols(module: &Module) -> impl Iterator<Item = &SymbolData> {
 }
 
 pub(super) fn prepare(shared: &Shared, mut module: Module, mode: Mode) -> Result<Prepared, JitError> {
-    luffer_ir::verify_symbols(&module).map_err(JitError::compile)?;
     let is_added = |name: &str| shared.host.symbols.lock().contains_key(name);
     host::add_nonshared(&mut module, |name| is_added(name) || shared.state.lock().find(name).is_some())?;
     let mut roles: HandleMap<Symbol, Role> = all_symbols(&module).map(role).collect();
