@@ -163,6 +163,7 @@ impl Checker<'_> {
                 (from.is_int() && to.is_int() && from.bits() > to.bits(), "an integer to a narrower one")
             }
             Opcode::FloatConvert => (from.is_float() && to.is_float() && from != to, "a float to another float type"),
+            Opcode::SignedToFloat if from == crate::I32X4 => (to == crate::F32X4, "i32x4 to f32x4"),
             Opcode::SignedToFloat | Opcode::UnsignedToFloat => {
                 (from.is_int() && to.is_float(), "an integer to a float")
             }

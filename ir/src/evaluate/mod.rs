@@ -35,6 +35,9 @@ pub fn evaluate(data: &InstData, from: Type, to: Type, operands: &[u128]) -> Res
         (Opcode::ZeroExtend | Opcode::Truncate | Opcode::Bitcast | Opcode::PtrToInt | Opcode::IntToPtr, _) => a,
         (Opcode::SignExtend, _) => from.sign_extend(a) as u128,
         (Opcode::PtrAdd, _) => a + b,
+        (_, TypeRule::Conversion) if from.is_vector() => (0..128).step_by(32).try_fold(0, |bits, shift| {
+            Ok(bits | float::convert(data, from.lane(), to.lane(), a >> shift & from.lane().mask())? << shift)
+        })?,
         (_, TypeRule::Conversion) => float::convert(data, from, to, a)?,
         _ if from.is_vector() => lane_by_lane(data, from, a, b)?,
         _ => scalar(data, from, a, b)?,

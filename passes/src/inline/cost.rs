@@ -17,7 +17,7 @@ pub(super) struct Summary {
     pub(super) frame: u64,
     /// It has labels, `va_start` or a returns-twice call, which belong to one frame.
     pub(super) is_impossible: bool,
-    /// It calls itself, grows its frame or asks about it, so it is inlined only on demand.
+    /// It calls itself, grows its frame or asks who called it, so it is inlined only on demand.
     pub(super) is_unwise: bool,
     pub(super) has_alloca: bool,
 }
@@ -66,7 +66,7 @@ impl Estimator {
             summary.is_impossible |=
                 data.flags.has(Flags::RETURNS_TWICE) || matches!(data.opcode, Opcode::VaStart | Opcode::IndirectJump);
             summary.has_alloca |= data.opcode == Opcode::Alloca;
-            summary.is_unwise |= matches!(data.opcode, Opcode::Alloca | Opcode::FrameAddress | Opcode::ReturnAddress)
+            summary.is_unwise |= matches!(data.opcode, Opcode::Alloca | Opcode::ReturnAddress)
                 || (data.opcode.is_call() && function.direct_callee(inst) == Some(function.symbol));
             if !function.slots.is_empty() {
                 function.for_each_use(inst, |value| {

@@ -67,6 +67,8 @@ pub(crate) struct Inliner {
     records: HandleMap<Symbol, Record>,
     orders: Vec<Block>,
     module_budget: usize,
+    /// The size of the function in hand, before any inlining.
+    caller_size: u32,
     cfg: Cfg,
     estimator: Estimator,
     splicer: Splicer,
@@ -99,8 +101,12 @@ impl FunctionPass for Inliner {
             return Preserved::Everything;
         }
         self.candidates.clear();
+        self.caller_size = 0;
         for &block in context.analysis::<Cfg>(function).order() {
-            self.candidates.extend(function.insts(block).filter(|&inst| function.opcode(inst).is_call()));
+            for inst in function.insts(block) {
+                self.caller_size += size_of(function, inst);
+                self.candidates.extend(function.opcode(inst).is_call().then_some(inst));
+            }
         }
         let mut budget = GROWTH + GROWTH_FACTOR * function.inst_count();
         let mut preserved = Preserved::Everything;
@@ -200,7 +206,14 @@ impl Inliner {
         let is_cold =
             attributes.cold || attributes.no_return || context.analysis::<ColdBlocks>(function).contains(block);
         let is_in_loop = !is_cold && context.analysis::<Loops>(function).depth(block) > 0;
-        if is_only_call && !is_cold && is_within(if is_in_loop { ONLY_CALL_LIMIT_IN_LOOP } else { ONLY_CALL_LIMIT }) {
+        // A small caller is mostly a fast path round the callee. It should stay small enough to be inlined itself.
+        let is_wrapper =
+            self.caller_size <= LIMIT && graph.calls(function.symbol) > 1 && block != Block::ENTRY && !is_in_loop;
+        if is_only_call
+            && !is_cold
+            && !is_wrapper
+            && is_within(if is_in_loop { ONLY_CALL_LIMIT_IN_LOOP } else { ONLY_CALL_LIMIT })
+        {
             return Some(Reason::OnlyCall);
         }
         let growth = match (attributes.inlining == Inlining::Hint, is_in_loop) {

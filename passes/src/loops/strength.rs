@@ -7,6 +7,7 @@
 use super::Nest;
 use super::counting::{Counted, Counter};
 use super::linear::{Leaf, Linear, Term};
+use crate::analysis::ColdBlocks;
 use crate::cursor::Cursor;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{Extension, Flags, Function, I32, I64, Inst, InstData, Opcode, Value};
@@ -55,7 +56,11 @@ impl FunctionPass for Strength {
             let mut insts = std::mem::take(&mut self.insts);
             insts.clear();
             insts.extend(nest.insts(function, this));
-            if nest.is_innermost(this) && !insts.iter().any(|&inst| function.opcode(inst).is_call()) {
+            let is_warm_call = |&inst: &Inst| {
+                function.opcode(inst).is_call()
+                    && !context.analysis::<ColdBlocks>(function).contains(function.block_of(inst))
+            };
+            if nest.is_innermost(this) && !insts.iter().any(is_warm_call) {
                 insts.iter().for_each(|&inst| _ = self.reduce(function, &nest, &counted, inst));
             }
             insts.iter().for_each(|&inst| _ = self.remove_extension(function, &counted, inst));

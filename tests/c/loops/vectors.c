@@ -5,6 +5,7 @@ KERNEL(add_words, uint32_t, uint32_t, int, out[i] += in[i] ^ k)
 KERNEL(scale_doubles, double, double, int, out[i] += in[i] * k)
 KERNEL(smooth_floats, float, float, int, out[i] = 0.25f * (in[i] + in[i + 1]))
 KERNEL(clamp_floats, float, float, int, float x = in[i]; out[i] = x < 0 ? -x : x)
+KERNEL(to_floats, float, int16_t, int, out[i] = in[i] * 0.5f)
 KERNEL(blend_bytes, uint8_t, uint8_t, int, out[i] = (out[i] * k + in[i] * (256 - k)) >> 8)
 KERNEL(average_bytes, int8_t, int8_t, int, out[i] = (out[i] + in[i] + 1) >> 1)
 KERNEL(widen_bytes, int32_t, int8_t, int, out[i] = in[i] - k)
@@ -23,7 +24,12 @@ KERNEL(minimum, int16_t, int16_t, int16_t, sum = in[i] < sum ? in[i] : sum)
 KERNEL(running_sum, uint32_t, uint32_t, uint32_t, out[i] = sum += in[i])
 KERNEL(last_value, uint32_t, uint32_t, uint32_t, out[i] = sum = in[i] + 1)
 
+#define DESCENDING(name, OUT, IN, ...) KERNEL_OVER(name, OUT, IN, int, int, for (i = n - 1; i >= 0; i--), __VA_ARGS__)
+DESCENDING(descend, uint16_t, uint16_t, out[i] = in[i] + i)
+DESCENDING(descend_widening, uint32_t, uint8_t, out[i] = in[i] - i)
+
 int main(void) {
+    COMPARE(to_floats, 2), COMPARE(descend, 2), COMPARE(descend_widening, 1);
     COMPARE(add_words, 4), COMPARE(scale_doubles, 8), COMPARE(smooth_floats, 4), COMPARE(clamp_floats, 4);
     COMPARE(blend_bytes, 1), COMPARE(average_bytes, 1), COMPARE(widen_bytes, 1), COMPARE(narrow_words, 4);
     COMPARE(shift_halves, 2), COMPARE(store_counter, 8), COMPARE(fixed_load, 4), COMPARE(near_dependence, 2);

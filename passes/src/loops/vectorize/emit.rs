@@ -8,10 +8,10 @@ use crate::cursor::Cursor;
 use crate::loops::bypass::Bypass;
 use crate::loops::counting::Counter;
 use crate::loops::duplicate::Duplicator;
-use luffer_ir::{BOOL, Block, Condition, Flags, Function, I8X16, I64, InstData, Opcode, Type, Value};
+use luffer_ir::{BOOL, Block, Condition, Flags, Function, I8X16, I32X4, I64, InstData, Opcode, Type, Value};
 use smallvec::SmallVec;
 
-/// The vectors that stand for one scalar, with the earliest rounds first.
+/// The vectors that stand for one scalar, with the rounds in the order of their addresses.
 type Vectors = SmallVec<[Value; 4]>;
 
 fn integers(width: u32) -> Type {
@@ -36,7 +36,8 @@ pub(super) fn vectorize(function: &mut Function, plan: &Plan, duplicator: &mut D
     let zero = function.int(I64, 0);
     let block = bypass.open_loop(function, &[zero]);
     let round = function.parameters(block)[0];
-    let next_round = Cursor::at_end(function, block).binary_with(Opcode::Add, round, plan.lanes.into());
+    let next_round =
+        Cursor::at_end(function, block).binary_with(Opcode::Add, round, plan.direction * i64::from(plan.lanes));
     let mut emitter = Emitter {
         function,
         plan,
@@ -65,7 +66,8 @@ pub(super) fn vectorize(function: &mut Function, plan: &Plan, duplicator: &mut D
         function.remove(increment);
         function.insert_before(function.terminator(block), increment);
     }
-    bypass.close_loop(function, block, &nexts, next_round, bypass.taken);
+    let end = Cursor::at_end(function, bypass.setup).binary_with(Opcode::Mul, bypass.taken, plan.direction);
+    bypass.close_loop(function, block, &nexts, next_round, end);
     let mut last = bypass.last_counters(function);
     last.extend(results);
     bypass.finish(function, duplicator, &last);
@@ -76,7 +78,7 @@ struct Emitter<'a> {
     plan: &'a Plan,
     setup: Block,
     block: Block,
-    /// The number of the group's first round.
+    /// The number of the group's first round, negated where the accesses descend.
     round: Value,
     /// Where each access starts.
     starts: Vec<Value>,
@@ -130,21 +132,21 @@ impl Emitter<'_> {
     /// A counter's values in the group's rounds, which a parameter of their own carries.
     fn count_up(&mut self, counter: Counter, width: u32) -> Vectors {
         let (vector, start) = (integers(width), self.splat(counter.start, width));
-        let steps = |function: &mut Function, of_lane: &dyn Fn(u32) -> u32| {
-            let lane = |index: u32| {
-                ((counter.step * i64::from(of_lane(index))) as u128 & vector.lane().mask()) << (index * width)
-            };
-            function.constant(vector, (0..vector.lanes()).map(lane).sum())
+        let steps = |function: &mut Function, of_lane: &dyn Fn(i64) -> i64| {
+            let lane = |index: u32| (counter.step * of_lane(index.into())) as u128 & vector.lane().mask();
+            function.constant(vector, (0..vector.lanes()).map(|index| lane(index) << (index * width)).sum())
         };
-        let ramp = steps(self.function, &|index| index);
+        let (lanes, direction) = (i64::from(self.plan.lanes), self.plan.direction);
+        let ramp = steps(self.function, &|index| if direction > 0 { index } else { lanes - 1 - index });
         let start = Cursor::at_end(self.function, self.setup).binary(Opcode::Add, start, ramp);
         let (first, position) = (self.carry(start), self.nexts.len() - 1);
         let mut vectors: Vectors = smallvec::smallvec![first];
-        for part in 1..=self.count(width) as u32 {
-            let distance = steps(self.function, &|_| part * vector.lanes());
+        for part in 1..self.count(width) as i64 {
+            let distance = steps(self.function, &|_| direction * part * i64::from(vector.lanes()));
             vectors.push(self.cursor().binary(Opcode::Add, first, distance));
         }
-        self.nexts[position] = vectors.pop().unwrap_or(first);
+        let group = steps(self.function, &|_| lanes);
+        self.nexts[position] = self.cursor().binary(Opcode::Add, first, group);
         vectors
     }
 
@@ -241,7 +243,7 @@ impl Emitter<'_> {
         let index = self.plan.accesses.iter().position(|access| access.inst == inst).expect("each access is planned");
         let (access, start, data) = (&self.plan.accesses[index], self.starts[index], *self.function.data(inst));
         let class = data.alias_class();
-        if access.is_fixed {
+        if access.direction == 0 {
             let result = self.function.result(inst);
             let ty = self.function.type_of(result);
             let value =
@@ -249,7 +251,8 @@ impl Emitter<'_> {
             let vectors = smallvec::smallvec![self.splat(value, width); self.count(width)];
             return self.known.push((result, width, vectors));
         }
-        let (round, offsets) = (self.round, (0..self.count(width) as i32).map(|part| 16 * part));
+        let lowest = if self.plan.direction > 0 { 0 } else { -(((self.plan.lanes - 1) * access.size) as i32) };
+        let (round, offsets) = (self.round, (0..self.count(width) as i32).map(|part| lowest + 16 * part));
         let stored = (data.opcode == Opcode::Store).then(|| self.get(data.operand(1), width));
         let mut cursor = Cursor::at_end(self.function, self.block);
         let bytes = cursor.scale(round, access.size.into());
@@ -330,9 +333,15 @@ fn finish_reduction(cursor: &mut Cursor<'_>, reduction: &Reduction, gathered: &[
     };
     let mut vector = gathered[1..].iter().fold(gathered[0], |sum, &part| combine(cursor, sum, part));
     let ty = cursor.function.type_of(vector);
-    let zeros = cursor.function.constant(ty, 0);
     for distance in [8, 4, 2, 1].into_iter().filter(|&distance| distance >= ty.lane().bytes()) {
-        let upper = shuffle(cursor, [vector, zeros], ty, |byte| byte + distance);
+        let upper = if distance >= 4 {
+            shuffle(cursor, [vector, vector], ty, |byte| byte ^ distance)
+        } else {
+            let words = cursor.reinterpret(vector, I32X4);
+            let count = cursor.function.constant(I32X4, u128::MAX / u128::from(u32::MAX) * u128::from(8 * distance));
+            let shifted = cursor.binary(Opcode::UnsignedShiftRight, words, count);
+            cursor.reinterpret(shifted, ty)
+        };
         vector = combine(cursor, vector, upper);
     }
     let lane = cursor.unary(Opcode::ExtractLane, vector, ty.lane());

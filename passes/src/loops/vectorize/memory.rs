@@ -18,7 +18,8 @@ pub(super) struct Access {
     pub(super) inst: Inst,
     pub(super) address: Linear,
     pub(super) size: u32,
-    pub(super) is_fixed: bool,
+    /// 1 if it moves up, -1 if it moves down, and 0 if it stays.
+    pub(super) direction: i64,
 }
 
 impl Access {
@@ -28,17 +29,31 @@ impl Access {
         let size = function.type_of(if is_load { function.result(inst) } else { data.operand(1) }).bytes();
         let address = Linear::of_access(function, nest, counted, inst)?;
         let stride = address.constant_stride(counted)?;
-        let is_regular = stride == size.into() || (stride == 0 && is_load);
+        let is_regular = stride.unsigned_abs() == size.into() || (stride == 0 && is_load);
         (is_regular && !data.flags.has(Flags::VOLATILE | Flags::MAY_TRAP)).then_some(Self {
             inst,
             address,
             size,
-            is_fixed: stride == 0,
+            direction: stride.signum(),
         })
     }
 
+    /// Computes the bounds of all that it touches in some rounds.
+    fn extent(&self, cursor: &mut Cursor<'_>, start: Value, rounds: Value) -> (Value, Value) {
+        let first_end = cursor.binary_with(Opcode::PtrAdd, start, self.size.into());
+        if self.direction == 0 {
+            return (start, first_end);
+        }
+        let moved = cursor.scale(rounds, self.direction * i64::from(self.size));
+        if self.direction > 0 {
+            (start, cursor.offset(start, moved))
+        } else {
+            (cursor.offset(first_end, moved), first_end)
+        }
+    }
+
     fn keeps_pace_with(&self, other: &Self) -> bool {
-        !self.is_fixed && !other.is_fixed && self.size == other.size
+        (self.direction, self.size) == (other.direction, other.size)
     }
 }
 
@@ -63,8 +78,8 @@ impl Dependences {
                     continue;
                 }
                 match earlier.address.distance_to(function, &later.address).filter(|_| earlier.keeps_pace_with(later)) {
-                    Some(distance) if distance > 0 => {
-                        found.most_lanes = found.most_lanes.min(distance as u64 / u64::from(later.size));
+                    Some(distance) if distance.signum() == later.direction => {
+                        found.most_lanes = found.most_lanes.min(distance.unsigned_abs() / u64::from(later.size));
                     }
                     Some(_) => {}
                     None if found.checks.len() == MOST_CHECKS => return None,
@@ -86,25 +101,19 @@ impl Dependences {
     ) -> Value {
         let mut all_pass = cursor.function.constant(BOOL, 1);
         for &(first, second) in &self.checks {
-            let mut end = |index: usize| {
-                let Access { size, is_fixed, .. } = accesses[index];
-                if is_fixed {
-                    return cursor.binary_with(Opcode::PtrAdd, starts[index], size.into());
-                }
-                let bytes = cursor.scale(rounds, size.into());
-                cursor.binary(Opcode::PtrAdd, starts[index], bytes)
+            let [(a_start, a_end), (b_start, b_end)] = if accesses[first].keeps_pace_with(&accesses[second]) {
+                // The later access must not start ahead of the earlier one by less than a group.
+                let (behind, ahead) = if accesses[first].direction > 0 { (first, second) } else { (second, first) };
+                let group = i64::from(lanes * accesses[first].size);
+                [
+                    (starts[behind], cursor.binary_with(Opcode::PtrAdd, starts[behind], group)),
+                    (starts[ahead], starts[ahead]),
+                ]
+            } else {
+                [first, second].map(|index| accesses[index].extent(cursor, starts[index], rounds))
             };
-            // The later access is harmless if it ends at or below the earlier one's start, or starts at or above its
-            // end. Where the two keep pace, only the first group of rounds counts, and the later may lag by nothing.
-            let (earlier_end, later_end) = match accesses[first].keeps_pace_with(&accesses[second]) {
-                true => (
-                    cursor.binary_with(Opcode::PtrAdd, starts[first], (lanes * accesses[first].size).into()),
-                    starts[second],
-                ),
-                false => (end(first), end(second)),
-            };
-            let is_below = cursor.compare(Condition::UnsignedLessOrEqual, later_end, starts[first]);
-            let is_above = cursor.compare(Condition::UnsignedLessOrEqual, earlier_end, starts[second]);
+            let is_below = cursor.compare(Condition::UnsignedLessOrEqual, b_end, a_start);
+            let is_above = cursor.compare(Condition::UnsignedLessOrEqual, a_end, b_start);
             let passes = cursor.binary(Opcode::Or, is_below, is_above);
             all_pass = cursor.binary(Opcode::And, passes, all_pass);
         }

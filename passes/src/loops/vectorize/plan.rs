@@ -9,7 +9,7 @@ use crate::analysis::{Aliases, ColdBlocks, UseCounts};
 use crate::loops::bypass::{body, live_out};
 use crate::loops::counting::Counted;
 use crate::loops::{Nest, copyable_size};
-use luffer_ir::{BOOL, Condition, Function, Inst, InstData, Opcode, PTR, Type, Value};
+use luffer_ir::{BOOL, Condition, F32, Function, I32, Inst, InstData, Opcode, PTR, Type, Value};
 use smallvec::SmallVec;
 
 /// The largest loop that is looked at.
@@ -58,6 +58,8 @@ pub(super) struct Plan {
     pub(super) dependences: Dependences,
     /// The rounds that run at once.
     pub(super) lanes: u32,
+    /// 1 if the accesses move up, and -1 if they move down.
+    pub(super) direction: i64,
     /// Whether all that is used after the loop is a counter or the result of a reduction.
     pub(super) may_finish: bool,
 }
@@ -78,7 +80,12 @@ impl Plan {
         let Walk { mut accesses, narrowest_exact, .. } = walk;
         accesses.reverse();
 
-        let moving = accesses.iter().filter(|access| !access.is_fixed).map(|access| 8 * access.size);
+        let moving = accesses.iter().filter(|access| access.direction != 0);
+        let direction = moving.clone().next().map_or(1, |access| access.direction);
+        if moving.clone().any(|access| access.direction != direction) {
+            return None;
+        }
+        let moving = moving.map(|access| 8 * access.size);
         let narrowest = moving.chain(reductions.iter().map(|each| function.type_of(each.start).bits())).min()?;
         let narrowest = narrowest.min(narrowest_exact);
         steps.iter_mut().for_each(|step| step.width = step.width.max(narrowest));
@@ -109,6 +116,7 @@ impl Plan {
             accesses,
             dependences,
             lanes,
+            direction,
             may_finish,
         })
     }
@@ -253,6 +261,7 @@ impl Walk<'_> {
                 (needed, &operands[..1])
             }
             Compare if source == BOOL => return None,
+            SignedToFloat if source == I32 && function.type_of(function.result(inst)) == F32 => (32, operands),
             Compare | FloatCompare | Bitcast | FloatAdd | FloatSub | FloatMul | FloatDiv | FloatNeg | FloatAbs
             | Sqrt => (source.bits(), operands),
             _ => return None,
