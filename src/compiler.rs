@@ -63,8 +63,8 @@ impl Compiler {
         } else {
             luffer_ir::verify_symbols(module)?
         }
-        let Options { level, interposition, .. } = self.options;
-        let options = luffer_passes::Options { level, register_passing: Some(&*self.target), interposition };
+        let Options { level, interposition, threads, .. } = self.options;
+        let options = luffer_passes::Options { level, register_passing: Some(&*self.target), interposition, threads };
         Ok(self.passes.run_observed(module, &options, observer)?)
     }
 

@@ -36,6 +36,8 @@ pub struct Options {
     /// Verifies every body before it is compiled, and proves each register allocation. The builder and the readers
     /// check what they make, so this is for IR that was edited directly, and for finding faults in Luffer.
     pub check: bool,
+    /// How many threads may work on one module. The output is the same bytes with any number.
+    pub threads: usize,
 }
 
 impl Default for Options {
@@ -51,6 +53,7 @@ impl Default for Options {
             function_sections: false,
             data_sections: false,
             check: cfg!(debug_assertions),
+            threads: 1,
         }
     }
 }

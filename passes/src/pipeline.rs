@@ -9,7 +9,7 @@ use crate::{
 /// Every built-in pass.
 #[rustfmt::skip]
 pub fn built_in_passes() -> Vec<Pass> {
-    vec![
+    let passes = [
         Pass::module("aggregates", "passes small structs as scalars", aggregates::Aggregates::default),
         Pass::function("slots", "splits stack slots and promotes them to values", slots::Slots::default),
         Pass::function("always-inline", "inlines the functions that demand it", inline::Inliner::on_demand),
@@ -22,6 +22,10 @@ pub fn built_in_passes() -> Vec<Pass> {
         Pass::function("dse", "removes stores that nothing reads", scalar::DeadStores::default),
         Pass::function("simplify-cfg", "removes blocks and branches that do nothing", scalar::SimplifyCfg::default),
         Pass::function("if-convert", "as simplify-cfg, and turns small diamonds into selects", scalar::SimplifyCfg::making_selects),
+        Pass::function("lower-cfg", "as if-convert, and splits branches on several conditions", scalar::SimplifyCfg::lowering),
+        Pass::function("partial-loads", "removes loads that most ways into a join have made", scalar::PartialLoads::default),
+        Pass::function("merge-stores", "merges adjacent stores into wider ones", scalar::MergeStores::default),
+        Pass::module("switch-tables", "turns switches that pick constants into tables", scalar::SwitchTables::default),
         Pass::function("thread", "sends edges past branches that they decide", scalar::Thread::default),
         Pass::function("rotate", "tests loops at the bottom", loops::Rotate::default),
         Pass::function("hoist", "moves invariant work out of loops", loops::Hoist::default),
@@ -37,7 +41,9 @@ pub fn built_in_passes() -> Vec<Pass> {
         Pass::function("compact", "rebuilds a function's arenas without garbage", compact::Compact::default),
         Pass::module("constant-globals", "makes globals that nothing writes read-only", constant_globals::ConstantGlobals::default),
         Pass::module("unused-symbols", "removes internal symbols that nothing uses", unused_symbols::UnusedSymbols::default),
-    ]
+    ];
+    let reads_callees = |pass: &Pass| matches!(&*pass.name, "always-inline" | "inline" | "effects");
+    passes.into_iter().map(|pass| if reads_callees(&pass) { pass } else { pass.independent() }).collect()
 }
 
 /// A row of the table: a built-in pass, or a place for the user's.
@@ -69,6 +75,7 @@ pub(crate) const STANDARD: &[(&str, Step)] = {
         (" 12", Run("effects")),
         (" 12", Run("compact")),
         (" 12", Run("unused-symbols")),
+        ("  2", Run("switch-tables")),
         (" 12", Run("rotate")),
         ("  2", Run("unroll")),
         (" 12", Run("hoist")),
@@ -84,8 +91,10 @@ pub(crate) const STANDARD: &[(&str, Step)] = {
         ("  2", Run("thread")),
         (" 12", Run("lower")),
         (" 12", Run("dse")),
+        ("  2", Run("partial-loads")),
+        ("  2", Run("merge-stores")),
         (" 12", Run("dce")),
-        (" 12", Run("if-convert")),
+        (" 12", Run("lower-cfg")),
         (" 12", Run("sink")),
         ("012", Extend(End)),
     ]

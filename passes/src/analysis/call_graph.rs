@@ -49,6 +49,18 @@ pub struct CallGraph {
 impl CallGraph {
     /// Becomes the graph of a module, reusing the memory.
     pub fn compute(&mut self, module: &Module) {
+        self.compute_without_edges(module);
+        module.bodies().for_each(|body| self.add_edges(module, body));
+        let mut next_number = 0;
+        for body in module.bodies() {
+            if self.nodes[body.symbol].number == NONE {
+                self.search(body.symbol, &mut next_number);
+            }
+        }
+    }
+
+    /// Takes in only what can be known without reading any body.
+    pub(crate) fn compute_without_edges(&mut self, module: &Module) {
         self.nodes.reset(module.symbol_count(), UNSEEN);
         self.edges.clear();
         self.order.clear();
@@ -69,13 +81,6 @@ impl CallGraph {
         }
         for initializer in module.constructors.iter().chain(&module.destructors) {
             self.nodes[initializer.function].is_address_taken = true;
-        }
-        module.bodies().for_each(|body| self.add_edges(module, body));
-        let mut next_number = 0;
-        for body in module.bodies() {
-            if self.nodes[body.symbol].number == NONE {
-                self.search(body.symbol, &mut next_number);
-            }
         }
     }
 

@@ -28,6 +28,8 @@ pub struct Options<'a> {
     pub register_passing: Option<&'a dyn RegisterPassing>,
     /// The output is for a shared library, where the loader may replace any external symbol of default visibility.
     pub interposition: bool,
+    /// How many threads may run independent passes. The result is the same with any number, and 0 means 1.
+    pub threads: usize,
 }
 
 impl Options<'_> {
@@ -57,7 +59,8 @@ pub struct Context<'a> {
     pub module: &'a Module,
     /// The options of this run.
     pub options: Options<'a>,
-    /// The call graph as it was before this run of consecutive function passes.
+    /// The call graph as it was before this run of consecutive function passes. An independent pass may find it
+    /// without edges.
     pub call_graph: &'a CallGraph,
     pub(super) symbol: Symbol,
     pub(super) cache: &'a Cache,

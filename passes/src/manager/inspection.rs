@@ -63,6 +63,14 @@ impl Inspection {
 }
 
 impl Observer for Inspection {
+    fn is_watching(&self) -> bool {
+        self.verify_each
+            || self.time
+            || self.limit.is_some()
+            || !self.print_before.is_empty()
+            || !self.print_after.is_empty()
+    }
+
     fn before(&mut self, pass: &str, module: &Module, function: Option<&Function>) -> bool {
         let log = &mut self.log;
         log.runs += 1;

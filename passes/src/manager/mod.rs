@@ -1,12 +1,16 @@
 //! Runs a pipeline over a module.
 //!
-//! A run of consecutive function passes goes a function at a time, callees first. A function pass changes only its
-//! own function and reads only finished ones, so functions that do not reach each other are independent.
+//! Consecutive function passes form a *stage*, which finishes one function before it starts the next, so that the
+//! function stays in the cache. A stage of independent passes takes the functions in any order, on several threads.
+//! From the first pass that is not independent to the next module pass, a stage takes them callees first, on one.
 
 mod context;
 mod inspection;
 mod order;
 mod pass;
+#[cfg(test)]
+mod tests;
+mod worker;
 
 pub use context::{Context, Level, Options};
 pub use inspection::{Inspection, InspectionLog};
@@ -14,10 +18,13 @@ pub use order::{ExtensionPoint, Pipeline};
 pub use pass::{Analysis, FunctionPass, ModulePass, Pass, Preserved};
 
 use crate::analysis::CallGraph;
-use context::Cache;
 use luffer_ir::{Function, Module};
-use pass::Instance;
-use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Mutex;
+use worker::Worker;
+
+/// How many instructions make another thread worth its start.
+const WORK_PER_THREAD: usize = 4000;
 
 /// Why a pipeline could not be made or finished.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -48,6 +55,11 @@ pub enum PassError {
 
 /// Watches each run of a pass. `function` is the one being changed, or `None` for a module pass.
 pub trait Observer {
+    /// Whether it needs to be told anything. If so, every pass runs on the calling thread.
+    fn is_watching(&self) -> bool {
+        true
+    }
+
     /// Called before a run. False skips it.
     fn before(&mut self, _pass: &str, _module: &Module, _function: Option<&Function>) -> bool {
         true
@@ -60,30 +72,24 @@ pub trait Observer {
 }
 
 /// Watches nothing.
-impl Observer for () {}
+impl Observer for () {
+    fn is_watching(&self) -> bool {
+        false
+    }
+}
 
 /// A pipeline's passes with their scratch memory, which later modules reuse.
 pub struct PassManager {
-    /// One of each pass, however often it runs.
-    instances: Vec<(Cow<'static, str>, Instance)>,
-    /// Indices into `instances`: the whole pipeline, and the function passes that are about to run.
-    steps: Vec<usize>,
-    stage: Vec<usize>,
-    cache: Cache,
+    pipeline: Pipeline,
+    /// One for each thread that has ever been needed, starting with the caller's.
+    workers: Vec<Worker>,
     call_graph: CallGraph,
 }
 
 impl PassManager {
     /// A manager that runs this pipeline.
     pub fn new(pipeline: &Pipeline) -> Self {
-        let (mut instances, mut steps) = (Vec::new(), Vec::new());
-        for pass in pipeline.passes() {
-            steps.push(instances.iter().position(|(name, _)| *name == pass.name).unwrap_or_else(|| {
-                instances.push((pass.name.clone(), (pass.make)()));
-                instances.len() - 1
-            }));
-        }
-        Self { instances, steps, stage: Vec::new(), cache: Cache::default(), call_graph: CallGraph::default() }
+        Self { pipeline: pipeline.clone(), workers: vec![Worker::new(pipeline)], call_graph: CallGraph::default() }
     }
 
     /// Runs the pipeline over a verified module.
@@ -98,73 +104,82 @@ impl PassManager {
         options: &Options<'_>,
         observer: &mut dyn Observer,
     ) -> Result<(), PassError> {
-        self.stage.clear();
-        for position in 0..self.steps.len() {
-            let step = self.steps[position];
-            if let Instance::Function(pass) = &mut self.instances[step].1 {
-                if pass.begin(module) {
-                    self.stage.push(step);
-                }
-                continue;
-            }
-            self.run_stage(module, options, observer)?;
-            if let (name, Instance::Module(pass)) = &mut self.instances[step]
-                && observer.before(name, module, None)
-            {
-                pass.run(module, options);
-                observer.after(name, module, None).map_err(|message| stopped(name, message))?;
+        let mut start = 0;
+        while let Some(first) = self.pipeline.passes().get(start) {
+            let belongs = |&step: &usize| {
+                self.workers[0].is_function_pass(step)
+                    && (!first.is_independent || self.pipeline.passes()[step].is_independent)
+            };
+            let stage = start..start + (start..self.pipeline.passes().len()).take_while(belongs).count();
+            start = stage.end.max(start + 1);
+            if stage.is_empty() {
+                self.workers[0].run_on_module(stage.start, module, options, observer)?;
+            } else if first.is_independent {
+                self.run_in_any_order(stage, module, options, observer)?;
+            } else {
+                self.run_callees_first(stage, module, options, observer)?;
             }
         }
-        self.run_stage(module, options, observer)
+        Ok(())
     }
 
-    fn run_stage(
+    fn run_callees_first(
         &mut self,
+        stage: Range<usize>,
         module: &mut Module,
         options: &Options<'_>,
         observer: &mut dyn Observer,
     ) -> Result<(), PassError> {
-        let Self { instances, stage, cache, call_graph, .. } = self;
-        if stage.is_empty() {
+        let worker = &mut self.workers[0];
+        if !worker.begin(stage, module) {
             return Ok(());
         }
-        call_graph.compute(module);
-        for &symbol in call_graph.bottom_up() {
+        self.call_graph.compute(module);
+        for &symbol in self.call_graph.bottom_up() {
             let Some(mut function) = module.take_body(symbol) else { continue };
-            let context = Context { module, options: *options, call_graph, symbol, cache };
-            context.invalidate(Preserved::Nothing);
-            let outcome = stage.iter().try_for_each(|&step| match &mut instances[step] {
-                (name, Instance::Function(pass)) => run_one(name, &mut **pass, &mut function, &context, observer),
-                (_, Instance::Module(_)) => Ok(()),
-            });
+            let outcome = worker.run(&mut function, module, options, &self.call_graph, observer);
             module.set_body(function);
             outcome?;
-            for (step, (_, instance)) in instances.iter_mut().enumerate() {
-                if let (true, Instance::Function(pass)) = (stage.contains(&step), instance) {
-                    pass.finish(module, symbol);
-                }
-            }
+            worker.finish(module, symbol);
         }
-        stage.clear();
         Ok(())
     }
-}
 
-fn run_one(
-    name: &str,
-    pass: &mut dyn FunctionPass,
-    function: &mut Function,
-    context: &Context<'_>,
-    observer: &mut dyn Observer,
-) -> Result<(), PassError> {
-    if !observer.before(name, context.module, Some(function)) {
-        return Ok(());
+    fn run_in_any_order(
+        &mut self,
+        stage: Range<usize>,
+        module: &mut Module,
+        options: &Options<'_>,
+        observer: &mut dyn Observer,
+    ) -> Result<(), PassError> {
+        let worthwhile = module.bodies().map(Function::inst_count).sum::<usize>() / WORK_PER_THREAD;
+        let threads = if observer.is_watching() { 1 } else { options.threads.min(worthwhile).max(1) };
+        self.workers.extend((self.workers.len()..threads).map(|_| Worker::new(&self.pipeline)).collect::<Vec<_>>());
+        let workers = &mut self.workers[..threads];
+        if !workers.iter_mut().all(|worker| worker.begin(stage.clone(), module)) {
+            return Ok(());
+        }
+        self.call_graph.compute_without_edges(module);
+        let symbols: Vec<_> = module.bodies().map(|body| body.symbol).collect();
+        let mut bodies: Vec<_> = symbols.into_iter().filter_map(|symbol| module.take_body(symbol)).collect();
+        if threads > 1 {
+            // The largest go first, so that no thread is left alone with one at the end.
+            bodies.sort_by_key(|body| std::cmp::Reverse(body.inst_count()));
+        }
+        let queue = Mutex::new(bodies.iter_mut());
+        let work = |worker: &mut Worker, observer: &mut dyn Observer| {
+            let mut taken = std::iter::from_fn(|| queue.lock().ok()?.next());
+            taken.try_for_each(|function| worker.run(function, module, options, &self.call_graph, observer))
+        };
+        let (own, others) = workers.split_at_mut(1);
+        let outcome = std::thread::scope(|scope| {
+            for worker in others {
+                // If the system has no thread to give, the others do its share.
+                let _ = std::thread::Builder::new().spawn_scoped(scope, || work(worker, &mut ()));
+            }
+            work(&mut own[0], observer)
+        });
+        bodies.into_iter().for_each(|body| module.set_body(body));
+        outcome
     }
-    context.invalidate(pass.run(function, context));
-    function.resolve_aliases();
-    observer.after(name, context.module, Some(function)).map_err(|message| stopped(name, message))
-}
-
-fn stopped(pass: &str, message: String) -> PassError {
-    PassError::Stopped { pass: pass.into(), message }
 }

@@ -75,6 +75,7 @@ pub struct Pass {
     pub summary: Cow<'static, str>,
     /// The passes that must run before it.
     pub predecessors: Vec<Cow<'static, str>>,
+    pub(super) is_independent: bool,
     pub(super) make: Arc<dyn Fn() -> Instance + Send + Sync>,
 }
 
@@ -86,7 +87,7 @@ impl Pass {
         make: impl Fn() -> P + Send + Sync + 'static,
     ) -> Self {
         let make = Arc::new(move || Instance::Function(Box::new(make())));
-        Self { name: name.into(), summary: summary.into(), predecessors: Vec::new(), make }
+        Self { name: name.into(), summary: summary.into(), predecessors: Vec::new(), is_independent: false, make }
     }
 
     /// Describes a module pass. Each manager makes its own.
@@ -96,7 +97,13 @@ impl Pass {
         make: impl Fn() -> P + Send + Sync + 'static,
     ) -> Self {
         let make = Arc::new(move || Instance::Module(Box::new(make())));
-        Self { name: name.into(), summary: summary.into(), predecessors: Vec::new(), make }
+        Self { name: name.into(), summary: summary.into(), predecessors: Vec::new(), is_independent: false, make }
+    }
+
+    /// The same, promising that what it does to one function owes nothing to another's body or to earlier runs, and
+    /// that it needs no [`FunctionPass::finish`]. It may then run on several threads, and in any order.
+    pub fn independent(self) -> Self {
+        Self { is_independent: true, ..self }
     }
 
     /// The same, asking that the pass of this name has run before it.

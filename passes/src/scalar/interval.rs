@@ -74,6 +74,11 @@ impl Interval {
         (bias as i64, condition, bound as i64)
     }
 
+    /// Its lowest and highest value, if it has few and does not wrap.
+    pub(super) fn short_run(self) -> Option<(u64, u64)> {
+        (self.span < 64 && self.span <= self.mask - self.start).then(|| (self.start, self.start + self.span))
+    }
+
     /// The values from `low` to `high`, unless that is all of them.
     pub(super) fn between(low: u64, high: u64, mask: u64) -> Option<Self> {
         Self::new(low, high - low, mask)

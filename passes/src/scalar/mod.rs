@@ -6,18 +6,24 @@ mod facts;
 mod fold;
 mod graph;
 mod interval;
+mod partial;
 mod sccp;
 mod scoped;
 mod simplify;
 mod sink;
+mod stores;
+mod tables;
 mod thread;
 
 pub(crate) use dce::DeadCode;
 pub(crate) use dse::DeadStores;
 pub(crate) use graph::SimplifyCfg;
+pub(crate) use partial::PartialLoads;
 pub(crate) use sccp::Sccp;
 pub(crate) use simplify::Simplify;
 pub(crate) use sink::Sink;
+pub(crate) use stores::MergeStores;
+pub(crate) use tables::SwitchTables;
 pub(crate) use thread::Thread;
 
 use luffer_ir::{Block, Cfg, Function};

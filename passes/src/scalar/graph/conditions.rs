@@ -56,12 +56,7 @@ impl SimplifyCfg {
             let taking = |interval: Interval, edge: usize| if edge == 0 { interval } else { interval.inverse() };
             let Some(leaves) = taking(first, leaving).unite(taking(second, shared)) else { continue };
             let staying = edges[1 - shared];
-            let is_weighted = exit.weight != 0 || function.edges(block)[onward].weight != 0;
-            let weight = if is_weighted { function.edges(block)[onward].weight } else { 0 };
-            let staying =
-                Edge { weight, target: staying.target, arguments: function.copy_list(staying.arguments, &[]) };
-            function.list(staying.arguments).iter().for_each(|&value| self.uses.add(function.resolve(value), 1));
-            self.incoming[staying.target] += 1;
+            let staying = self.copy_edge(function, Edge { weight: function.edges(block)[onward].weight, ..staying });
             self.release(function, next);
             if onward == 0 {
                 self.branch_on_interval(function, block, value, leaves.inverse(), [staying, exit]);
@@ -112,7 +107,7 @@ impl SimplifyCfg {
     }
 
     /// Removes a branch's comparison if nothing else uses it, so that the block may be merged again.
-    fn discard_test(&mut self, function: &mut Function, terminator: Inst) {
+    pub(super) fn discard_test(&mut self, function: &mut Function, terminator: Inst) {
         let test = function.data(terminator).operand(0);
         if function.opcode(terminator) == Opcode::Branch
             && self.uses.of(test) == 1

@@ -40,13 +40,13 @@ fn picks_extreme(function: &Function, test: Value, yes: Value, no: Value) -> boo
 }
 
 impl SimplifyCfg {
-    pub(super) fn convert_diamond(&mut self, function: &mut Function, block: Block) -> bool {
+    pub(super) fn convert_diamond(&mut self, function: &mut Function, block: Block) {
         let branch = function.terminator(block);
         let (test, edges) = (function.data(branch).operand(0), [0, 1].map(|index| function.edges(block)[index]));
         let [yes, no] = edges.map(|edge| self.arm(function, edge));
         let (light, heavy) = (edges[0].weight.min(edges[1].weight), edges[0].weight.max(edges[1].weight));
         if yes.arrival.target != no.arrival.target || heavy / LOPSIDED > light {
-            return false;
+            return;
         }
         let pair = |function: &Function, index: usize| {
             [yes, no].map(|arm| function.resolve(function.list(arm.arrival.arguments)[index]))
@@ -59,7 +59,7 @@ impl SimplifyCfg {
             cost += if is_cheap { 1 } else { BUDGET + 1 };
         }
         if cost > BUDGET {
-            return false;
+            return;
         }
         [yes, no].iter().filter_map(|arm| arm.through).for_each(|arm| speculate(function, arm, branch));
         self.values.clear();
@@ -74,7 +74,6 @@ impl SimplifyCfg {
         edges.iter().for_each(|edge| self.release(function, edge.target));
         let edge = function.make_edge(yes.arrival.target, &self.values);
         function.set_jump(block, edge);
-        true
     }
 
     fn arm(&self, function: &Function, edge: Edge) -> Arm {

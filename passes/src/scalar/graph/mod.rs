@@ -1,9 +1,12 @@
-//! `simplify-cfg`: removes blocks and branches that do nothing. `if-convert` also turns small diamonds into `select`.
+//! `simplify-cfg`: removes blocks and branches that do nothing. `if-convert` also merges what arms have in common,
+//! and turns small diamonds into `select`s and chains of tests into switches. `lower-cfg` then splits conditions too.
 //!
 //! **Needs** `dce`, or unused instructions keep blocks alive. **Guarantees** that edges bypass empty blocks, that a
 //! block with one incoming jump is merged into its source, and that no branch has a choice without a difference.
 //! **Costs** a count of uses, a backward walk over the blocks and a forward one.
 
+mod chains;
+mod common;
 mod conditions;
 mod diamonds;
 
@@ -18,15 +21,25 @@ const MOST_COPIED_ARGUMENTS: usize = 64;
 /// The backward walk merges only blocks this short, since it would move a chain's tail once for each link.
 const SHORT_BLOCK: usize = 12;
 
+/// How far the pass goes.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+enum Reach {
+    #[default]
+    Tidy,
+    Convert,
+    Lower,
+}
+
 /// The pass, with its scratch memory.
 #[derive(Default)]
 pub(crate) struct SimplifyCfg {
-    makes_selects: bool,
+    reach: Reach,
     /// Upper bounds, kept up to date, on each block's incoming edges and each value's uses.
     incoming: HandleMap<Block, u32>,
     uses: UseCounts,
     unreached: Vec<Block>,
     values: Vec<Value>,
+    links: Vec<chains::Link>,
     changed: bool,
 }
 
@@ -41,6 +54,9 @@ impl FunctionPass for SimplifyCfg {
         cfg.order().iter().for_each(|&block| self.incoming[block] = cfg.predecessors(block).len() as u32);
         self.incoming[Block::ENTRY] = 1;
         self.changed = false;
+        if self.reach >= Reach::Convert {
+            cfg.order().iter().for_each(|&block| self.sink_common_stores(function, &cfg, block));
+        }
         for &block in cfg.order().iter().rev() {
             if self.incoming[block] > 0 {
                 self.simplify_block(function, block);
@@ -48,6 +64,10 @@ impl FunctionPass for SimplifyCfg {
         }
         for &block in cfg.order() {
             while self.incoming[block] > 0 && self.merge_successor(function, block, usize::MAX) {}
+            if self.incoming[block] > 0 && self.reach >= Reach::Convert {
+                self.make_switch(function, block);
+                while self.reach == Reach::Lower && self.split_condition(function, block) {}
+            }
         }
         Preserved::Nothing.when(self.changed)
     }
@@ -56,7 +76,12 @@ impl FunctionPass for SimplifyCfg {
 impl SimplifyCfg {
     /// The variant that also makes `select`s.
     pub(crate) fn making_selects() -> Self {
-        Self { makes_selects: true, ..Self::default() }
+        Self { reach: Reach::Convert, ..Self::default() }
+    }
+
+    /// The variant that also leaves branches as the machine likes them.
+    pub(crate) fn lowering() -> Self {
+        Self { reach: Reach::Lower, ..Self::default() }
     }
 
     fn simplify_block(&mut self, function: &mut Function, block: Block) {
@@ -66,9 +91,11 @@ impl SimplifyCfg {
             self.simplify_switch(function, block);
         }
         if function.opcode(function.terminator(block)) == Opcode::Branch {
-            let _ = self.simplify_branch(function, block)
-                || self.merge_range_tests(function, block)
-                || (self.makes_selects && self.convert_diamond(function, block));
+            let is_done = self.simplify_branch(function, block) || self.merge_range_tests(function, block);
+            if !is_done && self.reach >= Reach::Convert {
+                self.hoist_common(function, block);
+                self.convert_diamond(function, block);
+            }
         }
         self.merge_successor(function, block, SHORT_BLOCK);
     }
@@ -109,6 +136,13 @@ impl SimplifyCfg {
         let passed = |parameter: Value| arguments.iter().filter(|&&argument| argument == parameter).count();
         parameters.len() <= MOST_COPIED_ARGUMENTS
             && parameters.iter().all(|&parameter| passed(parameter) == self.uses.of(parameter) as usize)
+    }
+
+    /// One more edge like this one.
+    fn copy_edge(&mut self, function: &mut Function, edge: Edge) -> Edge {
+        function.list(edge.arguments).iter().for_each(|&value| self.uses.add(function.resolve(value), 1));
+        self.incoming[edge.target] += 1;
+        Edge { arguments: function.copy_list(edge.arguments, &[]), ..edge }
     }
 
     /// Notes that an edge to this block is gone, and with the last one, the block's own edges.
