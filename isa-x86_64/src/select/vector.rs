@@ -313,9 +313,6 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         if let Some(lanes) = whole_lanes::<4>(&bytes) {
             return self.shuffle_longs(lanes, lanes.map(|lane| input(4 * lane)));
         }
-        if let Some(gathered) = self.even_lanes(&bytes, inputs) {
-            return gathered;
-        }
         if self.environment.features.ssse3 {
             // `pshufb` gives zero where the top bit of the index is set.
             let mask = self.reg(mask);
@@ -335,22 +332,6 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             let value = self.extract_lane(ty, input(from), u32::from(from % 16) / width);
             self.insert_lane(ty, result, lane, value)
         })
-    }
-
-    /// A shuffle that keeps the low half of each 16-bit or 32-bit lane of two vectors, which `pack` does without
-    /// saturating once the high halves are mere extensions.
-    fn even_lanes(&mut self, bytes: &[u8; 16], inputs: [VReg; 2]) -> Option<VReg> {
-        let keeps_halves =
-            |size: u8| (0..16).zip(bytes).all(|(index, &byte)| byte == index / size * 2 * size + index % size);
-        if keeps_halves(1) {
-            let [a, b] = inputs.map(|vector| self.packed(PAND, vector, Source::mask(repeated(Word, 0xff))));
-            return Some(self.packed(PACKUSWB, a, b));
-        }
-        let [a, b] = keeps_halves(2).then_some(inputs)?.map(|vector| {
-            let raised = self.shift_lanes(PSLLD_IMMEDIATE, vector, 16);
-            self.shift_lanes(PSRAD_IMMEDIATE, raised, 16)
-        });
-        Some(self.packed(PACKSSDW, a, b))
     }
 
     /// A shuffle that alternates the lanes of the lower or the upper halves of two vectors.
