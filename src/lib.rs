@@ -6,14 +6,18 @@
 
 mod compiler;
 mod error;
+#[cfg(feature = "interpreter")]
+pub mod interpreter;
 mod jit;
 mod options;
+mod reduce;
 mod target;
 
 pub use compiler::Compiler;
 pub use error::Error;
 pub use jit::Jit;
 pub use options::{Cpu, Options};
+pub use reduce::reduce;
 
 pub use luffer_codegen::RelocationModel;
 pub use luffer_ir::builder::{Access, Block, Builder, Callee, Cases, Returned, Target, Value, Variable};

@@ -7,6 +7,7 @@ mod failure;
 mod input;
 mod output;
 mod pipeline;
+mod reduce;
 mod run;
 mod tools;
 
@@ -44,6 +45,8 @@ enum Command {
     Link(tools::Link),
     /// Check that a module is valid
     Verify(tools::Verify),
+    /// Shrink a module while a command still succeeds on it
+    Reduce(reduce::Reduce),
 }
 
 /// `cc` bypasses clap, which would cost time at each start and would swallow a `--`. A link to the program that is
@@ -74,6 +77,7 @@ fn main() -> ExitCode {
         Command::Dis(command) => command.run(),
         Command::Link(command) => command.run(),
         Command::Verify(command) => command.run(),
+        Command::Reduce(command) => command.run(),
     };
     outcome.map_err(failure::Failure::report).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -5,9 +5,10 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use luffer::interpreter::{Interpreter, JitHost};
 use luffer::{Compiler, Jit, JitOptions, Module, Pipeline, RelocationModel, Strategy};
 
-use crate::failure::{Result, failure};
+use crate::failure::{Result, failure, say};
 use crate::input;
 use crate::pipeline::Settings;
 use crate::tools::OptimizeFlags;
@@ -29,6 +30,9 @@ pub struct Run {
     /// Search DIRECTORY for libraries
     #[arg(short = 'L', value_name = "DIRECTORY")]
     library_directories: Vec<PathBuf>,
+    /// Interpret the program, and stop at its first memory error or other undefined behaviour
+    #[arg(long, group = "engine")]
+    interpret: bool,
     /// Compile each function at its first call
     #[arg(long, group = "engine")]
     lazy: bool,
@@ -47,13 +51,42 @@ impl Run {
     pub fn run(mut self) -> Result<()> {
         let mut settings = self.flags.settings()?;
         settings.code.relocation_model = RelocationModel::Jit;
+        if self.interpret {
+            settings.set_level("0")?;
+            settings.c.locations = true;
+        }
         let module = input::read_program(&self.files, &settings)?;
         if !module.lookup("main").is_some_and(|main| module.symbol(main).is_defined()) {
             return Err(failure!("the program in '{}' defines no 'main'", input::name(&self.files[0]).display()));
         }
         self.arguments.insert(0, self.files[0].clone().into());
         restore_default_signals();
-        self.compile_and_run(module, &settings)
+        if self.interpret { self.interpret(&module) } else { self.compile_and_run(module, &settings) }
+    }
+
+    fn add_libraries(&self, jit: &Jit) -> Result<()> {
+        for name in &self.libraries {
+            // SAFETY: the user answers for the program and its libraries, as when running an executable.
+            unsafe { jit.add_library_named(name, &self.library_directories) }?;
+        }
+        Ok(())
+    }
+
+    fn interpret(self, module: &Module) -> Result<()> {
+        let host = JitHost::new()?;
+        self.add_libraries(host.jit())?;
+        let arguments: Vec<&[u8]> = self.arguments.iter().map(|argument| argument.as_encoded_bytes()).collect();
+        // SAFETY: the user answers for the program. The process ends before the interpreter is dropped, since libc's
+        // buffers and the program's other threads may still use its memory.
+        let interpreter = unsafe { Interpreter::with_host(module, Box::new(host)) };
+        let status =
+            interpreter.as_ref().map_err(Clone::clone).and_then(|interpreter| interpreter.run_main(&arguments));
+        std::process::exit(status.unwrap_or_else(|error| {
+            // SAFETY: a null stream means all of them. What the program printed comes before its error.
+            unsafe { libc::fflush(std::ptr::null_mut()) };
+            say(format!("{error}\n"));
+            1
+        }))
     }
 
     fn compile_and_run(self, mut module: Module, settings: &Settings) -> Result<()> {
@@ -67,14 +100,15 @@ impl Run {
             (_, true) => Strategy::Tiered { threshold: HOT },
             _ => Strategy::Eager,
         };
-        let jit_options =
-            JitOptions { strategy, debugger: settings.c.locations, perf_directory: self.perf, ..JitOptions::default() };
+        let jit_options = JitOptions {
+            strategy,
+            debugger: settings.c.locations,
+            perf_directory: self.perf.clone(),
+            ..JitOptions::default()
+        };
         let jit = Jit::with(options, jit_options)?;
-        for name in &self.libraries {
-            // SAFETY: the user answers for the program and its libraries, as when running an executable.
-            unsafe { jit.add_library_named(name, &self.library_directories) }?;
-        }
-        // SAFETY: as above.
+        self.add_libraries(&jit)?;
+        // SAFETY: the user answers for the program.
         let code = unsafe { jit.load_and_initialize(module) }?;
         // SAFETY: as above. The code is not dropped before the process ends, so exit handlers can run it.
         std::process::exit(unsafe { code.run_main(&self.arguments) }?)

@@ -2,7 +2,7 @@
 
 use crate::error::{ErrorKind, Outcome, broken_promise, stop, trap};
 use crate::machine::{Frame, Machine, Values};
-use crate::memory::{FRESH, Kind, Pointer, moved};
+use crate::memory::{Kind, Pointer, moved};
 use crate::program::{SlotUse, Target};
 use luffer_ir::{Block, Flags, Function, Inst, Opcode, PTR, Parameter, Signature, SignatureId, Symbol, TrapCode};
 
@@ -30,7 +30,8 @@ impl<'a> Machine<'a> {
         if size.saturating_add(self.stack_bytes()) > STACK_LIMIT {
             return Err(trap(TrapCode::STACK_OVERFLOW));
         }
-        let object = self.state.memory.allocate(Kind::Stack(owner), size, alignment.into(), FRESH)?;
+        let fresh = self.state.fresh;
+        let object = self.state.memory.allocate(Kind::Stack(owner), size, alignment.into(), fresh)?;
         self.stack.push((object, self.object_bytes() + size + OVERHEAD));
         Ok(object)
     }

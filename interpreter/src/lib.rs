@@ -65,6 +65,12 @@ impl<'module> Interpreter<'module> {
         self.program.lock().fuel = instructions;
     }
 
+    /// Sets what new slots and small heap blocks hold, which is `0xaa` at first. A program whose result changes with
+    /// it reads memory that it never wrote.
+    pub fn set_fresh_byte(&self, byte: u8) {
+        self.program.lock().fresh = byte;
+    }
+
     /// Calls a function. Arguments and results are bits, as in [`luffer_ir::evaluate`], and follow
     /// [`Signature::argument_types`](luffer_ir::Signature::argument_types).
     pub fn call(&self, function: Symbol, arguments: &[u128]) -> Result<Vec<u128>, Error> {

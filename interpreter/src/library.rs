@@ -3,7 +3,7 @@
 
 use crate::error::{ErrorKind, Escape, Outcome, broken_promise, escape, stop};
 use crate::machine::{Frame, Machine, Values};
-use crate::memory::{FRESH, Kind, Life, Object, Pointer, moved};
+use crate::memory::{Kind, Life, Object, Pointer, moved};
 use luffer_ir::{Flags, I8, I32, I64, Inst, PTR, SignatureId, Symbol};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -89,13 +89,13 @@ impl Machine<'_> {
         let [a, b, c] = [0, 1, 2].map(|index| arguments.get(index).copied().unwrap_or(0));
         let product = |a: u128, b: u128| (a as u64).saturating_mul(b as u64);
         let result = match routine {
-            Routine::Malloc => self.malloc(a as u64, 16, FRESH),
+            Routine::Malloc => self.malloc(a as u64, 16, self.state.fresh),
             Routine::Calloc => self.malloc(product(a, b), 16, 0),
             Routine::AlignedAlloc => {
-                self.malloc(b as u64, (a as u64).checked_next_power_of_two().unwrap_or(u64::MAX), FRESH)
+                self.malloc(b as u64, (a as u64).checked_next_power_of_two().unwrap_or(u64::MAX), self.state.fresh)
             }
             Routine::PosixMemalign if !(b as u64).is_power_of_two() || (b as u64) < 8 => libc::EINVAL as u128,
-            Routine::PosixMemalign => match self.malloc(c as u64, b as u64, FRESH) {
+            Routine::PosixMemalign => match self.malloc(c as u64, b as u64, self.state.fresh) {
                 0 => libc::ENOMEM as u128,
                 block => self.store(a, PTR, block).map(|()| 0)?,
             },
@@ -200,11 +200,11 @@ impl Machine<'_> {
 
     /// The block always moves, so that a use of its old address is always found.
     fn realloc(&mut self, old: Option<Object>, size: u64) -> Outcome<Pointer> {
-        let Some(old) = old else { return Ok(self.malloc(size, 16, FRESH)) };
+        let Some(old) = old else { return Ok(self.malloc(size, 16, self.state.fresh)) };
         if size == 0 {
             return Ok(self.free(old));
         }
-        let new = self.malloc(size, 16, FRESH);
+        let new = self.malloc(size, 16, self.state.fresh);
         if new != 0 {
             self.copy(new, old.start.into(), size.min(old.size), Flags::NONE)?;
             self.free(old);

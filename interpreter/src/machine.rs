@@ -4,7 +4,7 @@
 use crate::access::combine;
 use crate::error::{Error, ErrorKind, Escape, Outcome, Stop, broken_promise, places, stop, trap};
 use crate::lock::Lock;
-use crate::memory::{FRESH, Pointer, moved};
+use crate::memory::{Pointer, moved};
 use crate::program::Program;
 use luffer_ir::evaluate::{Fault, evaluate};
 use luffer_ir::{Definition, Flags, Function, Inst, InstData, Opcode, PTR, Value};
@@ -222,7 +222,8 @@ impl<'a> Machine<'a> {
             Opcode::LifetimeStart => {
                 self.state.memory.set_alive(a, true);
                 let size = self.state.memory.object(a).ok().flatten().map_or(0, |slot| slot.size);
-                nothing(self.bytes_mut(a, size).map(|bytes| bytes.fill(FRESH)))?
+                let fresh = self.state.fresh;
+                nothing(self.bytes_mut(a, size).map(|bytes| bytes.fill(fresh)))?
             }
             Opcode::LifetimeEnd => {
                 self.state.memory.set_alive(a, false);

@@ -19,8 +19,6 @@ use std::ops::Range;
 const GUARD: u64 = 32;
 /// The bytes of dead objects that are kept from reuse.
 const QUARANTINE: u64 = 32 << 20;
-/// What fresh memory holds: as a `bool` it is false, and as a pointer it points nowhere.
-pub(crate) const FRESH: u8 = 0xaa;
 
 /// An address in the low 64 bits, and in the high ones its object's number and generation, or zero.
 pub(crate) type Pointer = u128;

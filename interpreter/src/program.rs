@@ -35,6 +35,8 @@ pub(crate) enum SlotUse {
 pub(crate) struct State {
     pub memory: Memory,
     pub fuel: u64,
+    /// What memory holds until it is written.
+    pub fresh: u8,
     /// The frames made so far, which numbers them.
     pub frame_count: u64,
     /// The functions to call at exit, last first, each with its argument.
@@ -68,6 +70,8 @@ impl<'a> Program<'a> {
         let state = Mutex::new(State {
             memory: Memory::new(host.is_some()),
             fuel: u64::MAX,
+            // As a `bool` it is false, and as a pointer it points nowhere.
+            fresh: 0xaa,
             frame_count: 0,
             exit_handlers: Vec::new(),
             thunks: HashMap::new(),

@@ -1,0 +1,160 @@
+//! The calling convention: generated signatures, with calls both ways between our code and other compilers'.
+//!
+//! Every compiler builds one source, as a side of one program. A side has a callee and a caller for each signature,
+//! and each checks every number that it is handed.
+
+use crate::c::types::{FLOATS, INT, Leaf, Record, Scalar, some_scalars};
+use crate::choices::Choices;
+use crate::{Finding, tools};
+use luffer::{Compiler, Level, Options};
+use std::fmt::Write;
+
+const SIGNATURES: usize = 12;
+
+/// Runs each call in a process of its own, since a wrong one may crash. Where the other compilers disagree with each
+/// other, it is enough to agree with one.
+const MAIN: &str = r#"
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+struct pair { void *callee; int (*caller)(void *); };
+#define X(name) extern struct pair name[];
+SIDES
+#undef X
+#define X(name) { #name, name },
+static struct side { const char *name; struct pair *pairs; } sides[] = { SIDES };
+static int works(int caller, int callee, int signature) {
+    int status;
+    if (!fork()) _exit(sides[caller].pairs[signature].caller(sides[callee].pairs[signature].callee));
+    return wait(&status) > 0 && status == 0;
+}
+static int agree(int a, int b, int signature) { return works(a, b, signature) && works(b, a, signature); }
+int main(void) {
+    int last = sizeof sides / sizeof *sides - 1;
+    for (int signature = 0; signature < SIGNATURES; signature++)
+        for (int ours = 0; ours < 2; ours++) {
+            int count = agree(ours, 2, signature) + agree(ours, last, signature);
+            if (!agree(0, 1, signature) || (count < 2 && agree(2, last, signature))
+                || (count == 0 && works(2, 2, signature) && works(last, last, signature)))
+                printf("%s disagrees on callee%d\n", sides[ours].name, signature);
+        }
+}
+"#;
+
+const PRELUDE: &str = "\
+typedef float float4 __attribute__((vector_size(16)));
+typedef short short4 __attribute__((vector_size(8)));
+static int is_wrong;
+";
+
+/// An argument or result, with the numbers in it and their values.
+struct Item {
+    ty: String,
+    values: Vec<(Leaf, String)>,
+}
+
+impl Item {
+    fn new(choices: &mut Choices<'_>, scalars: &[Scalar], records: &[Record], is_promoted: bool) -> Self {
+        let scalar = choices.pick(scalars);
+        let scalar = if is_promoted { scalar.common(if scalar.is_float() { FLOATS[1] } else { INT }) } else { scalar };
+        let lanes = |ty: Scalar| (0..4).map(|lane| Leaf::whole(ty).inside(&format!("[{lane}]"))).collect();
+        let (ty, leaves): (String, Vec<Leaf>) = match choices.below(24) {
+            10..=21 => Some(choices.pick(records)).map(|record| (record.name, record.leaves)).unwrap_or_default(),
+            22 if choices.one_in(2) => ("float4".into(), lanes(FLOATS[0])),
+            22 => ("short4".into(), lanes(crate::c::types::INTEGERS[7])),
+            23 => {
+                let part = choices.pick(&FLOATS);
+                (
+                    format!("_Complex {}", part.name),
+                    ["__real__ ", "__imag__ "].map(|path| Leaf::whole(part).inside(path)).into(),
+                )
+            }
+            _ => (scalar.name.into(), vec![Leaf::whole(scalar)]),
+        };
+        let mut value = |leaf: &Leaf| match leaf.width {
+            Some(width) => (choices.integer(width) >> u32::from(leaf.ty.is_signed)).to_string() + "ul",
+            None => leaf.ty.constant(choices),
+        };
+        Self { ty, values: leaves.into_iter().map(|leaf| (leaf.clone(), value(&leaf))).collect() }
+    }
+
+    fn for_each(&self, name: &str, statement: impl Fn(String, &str) -> String) -> String {
+        let place =
+            |leaf: &Leaf| if leaf.path.starts_with("__") { leaf.path.clone() + name } else { leaf.inside(name).path };
+        self.values.iter().map(|(leaf, value)| statement(place(leaf), value)).collect()
+    }
+
+    fn define(&self, name: &str) -> String {
+        format!("    {} {name};{}\n", self.ty, self.for_each(name, |place, value| format!(" {place} = {value};")))
+    }
+
+    fn check(&self, name: &str) -> String {
+        self.for_each(name, |place, value| format!("    is_wrong |= {place} != {value};\n"))
+    }
+}
+
+/// The source of one side. The macro `SIDE` names its table of callees and callers.
+pub fn generate(bytes: &[u8]) -> String {
+    let (choices, mut text, mut records) = (&mut Choices::new(bytes), String::from(PRELUDE), Vec::new());
+    let scalars = some_scalars(choices);
+    for _ in 0..10 {
+        let record = Record::define(&mut text, choices, &scalars, &records);
+        records.push(record);
+    }
+    for index in 0..SIGNATURES {
+        let count = choices.pick(&[1, 2, 4, 7, 10, 16]);
+        let fixed = if choices.one_in(3) { choices.below(count) + 1 } else { count };
+        let items: Vec<Item> =
+            (0..count).map(|at| Item::new(choices, &scalars, &records, fixed < count && at + 1 >= fixed)).collect();
+        write_pair(&mut text, index, &items, fixed, &Item::new(choices, &scalars, &records, false));
+    }
+    let pairs: String = (0..SIGNATURES).map(|index| format!(" {{ callee{index}, caller{index} }},")).collect();
+    text + &format!("struct {{ void *callee; int (*caller)(void *); }} SIDE[] = {{{pairs} }};\n")
+}
+
+/// The callee cannot set its caller's `is_wrong`, so it ends the process.
+fn write_pair(text: &mut String, index: usize, items: &[Item], fixed: usize, result: &Item) {
+    let names: Vec<String> = (0..items.len()).map(|at| format!("a{at}")).collect();
+    let mut list: Vec<String> =
+        items[..fixed].iter().zip(&names).map(|(item, name)| format!("{} {name}", item.ty)).collect();
+    list.extend((fixed < items.len()).then(|| "...".into()));
+    let _ = writeln!(text, "static {} callee{index}({}) {{", result.ty, list.join(", "));
+    if fixed < items.len() {
+        let _ = writeln!(text, "    __builtin_va_list list;\n    __builtin_va_start(list, {});", names[fixed - 1]);
+    }
+    for (item, name) in items.iter().zip(&names).skip(fixed) {
+        let _ = writeln!(text, "    {0} {name} = __builtin_va_arg(list, {0});", item.ty);
+    }
+    text.extend(items.iter().zip(&names).map(|(item, name)| item.check(name)));
+    let _ = writeln!(text, "    if (is_wrong) __builtin_trap();\n{}    return r;\n}}", result.define("r"));
+    let _ = writeln!(text, "static int caller{index}(void *callee) {{");
+    text.extend(items.iter().zip(&names).map(|(item, name)| item.define(name)));
+    let _ = writeln!(text, "    {} r = ((__typeof__(callee{index}) *)callee)({});", result.ty, names.join(", "));
+    let _ = writeln!(text, "{}    return is_wrong;\n}}", result.check("r"));
+}
+
+/// Links our code at `-O0` and `-O2` with that of one or two other compilers, and makes every call both ways.
+pub fn check(source: &str, compilers: &[&str]) -> Result<(), Finding> {
+    let folder = tools::Folder::new()?;
+    let mut sides = Vec::new();
+    for (name, level) in [("luffer0", Level::O0), ("luffer2", Level::O2)] {
+        let mut module = crate::compile_c(format!("#define SIDE {name}\n{source}").as_bytes())?;
+        let object = Compiler::new(Options { check: true, ..level.into() })?.object(&mut module)?;
+        folder.write(&format!("{name}.o"), object)?;
+        sides.push(name.to_string());
+    }
+    folder.write("side.c", source)?;
+    for compiler in compilers {
+        let name = compiler.replace(|each: char| !each.is_ascii_alphanumeric(), "_");
+        folder.run(compiler, &["-w", "-O1", "-c", "side.c", &format!("-DSIDE={name}"), "-o", &format!("{name}.o")])?;
+        sides.push(name);
+    }
+    let list: String = sides.iter().map(|side| format!(" X({side})")).collect();
+    folder.write("main.c", format!("#define SIDES{list}\n#define SIGNATURES {SIGNATURES}\n{MAIN}"))?;
+    let objects: Vec<String> = sides.iter().map(|side| format!("{side}.o")).collect();
+    let arguments: Vec<&str> =
+        ["main.c", "-o", "program"].into_iter().chain(objects.iter().map(String::as_str)).collect();
+    folder.run("gcc", &arguments)?;
+    let disagreements = folder.run_program()?;
+    if disagreements.is_empty() { Ok(()) } else { Err(disagreements.into()) }
+}

@@ -1,0 +1,139 @@
+//! Runs one module in every way that there is, and compares what happens.
+//!
+//! The module's function `entry` takes nothing and gives an `i64`. What happens is its result or its trap, and the
+//! bytes that it leaves in the global `memory`, if there is one.
+
+use crate::tools::Folder;
+use crate::{Finding, compile_c};
+use luffer::codegen::Platform;
+use luffer::interpreter::{ErrorKind, Interpreter};
+use luffer::ir::Function;
+use luffer::passes::Observer;
+use luffer::{Compiler, Cpu, Engine, JitOptions, Level, Module, Options, Pipeline, RelocationModel, TrapCode};
+use luffer_jit::{Backend, Compile, CompileError};
+
+/// Far more instructions than a generated program runs.
+const FUEL: u64 = 20_000_000;
+
+/// What running a module does.
+#[derive(PartialEq, Eq)]
+pub struct Behaviour {
+    result: Result<u64, TrapCode>,
+    memory: Vec<u8>,
+}
+
+impl Behaviour {
+    fn expect(&self, found: Result<Behaviour, Finding>, place: &str) -> Result<(), Finding> {
+        let found = found.map_err(|error| format!("{place} fails\n{error}"))?;
+        if found.result != self.result {
+            return Err(format!("{place} is wrong\nit gives {:x?}, and not {:x?}", found.result, self.result).into());
+        }
+        match self.memory.iter().zip(&found.memory).position(|(expected, found)| expected != found) {
+            Some(offset) => Err(format!("{place} is wrong\n`memory` differs at offset {offset}").into()),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The verifier, after each pass.
+struct Verifier;
+
+impl Observer for Verifier {
+    fn after(&mut self, _pass: &str, module: &Module, function: Option<&Function>) -> Result<(), String> {
+        let verified =
+            function.map_or_else(|| luffer::ir::verify(module), |body| luffer::ir::verify_function(module, body));
+        verified.map_err(|error| format!("\n{error}"))
+    }
+}
+
+/// Compiles for the JIT with exactly these options, since [`luffer::Jit`] would never compile for a baseline processor.
+struct Exact {
+    options: Options,
+    platform: &'static dyn Platform,
+}
+
+impl Backend for Exact {
+    fn platform(&self) -> &'static dyn Platform {
+        self.platform
+    }
+
+    fn compiler(&self, _quick: bool) -> Result<Box<dyn Compile>, CompileError> {
+        Ok(Box::new(Compiler::new(self.options.clone())?))
+    }
+}
+
+/// The module after a level's passes, each of which must leave it valid.
+pub(crate) fn optimized(module: &Module, level: Level) -> Result<Module, luffer::Error> {
+    let mut module = module.clone();
+    Compiler::new(level)?.optimize_observed(&mut module, &mut Verifier)?;
+    Ok(module)
+}
+
+/// The size of the global `memory`, or zero.
+fn memory_size(module: &Module) -> usize {
+    let global = module.lookup("memory").and_then(|symbol| module.symbol(symbol).global());
+    global.map_or(0, |global| module.types.size(global.ty) as usize)
+}
+
+/// What the interpreter says that a module does, with `fresh` in the memory that it has not written.
+fn interpret(module: &Module, fresh: u8) -> Result<Behaviour, Finding> {
+    let interpreter = Interpreter::new(module)?;
+    interpreter.set_fuel(FUEL);
+    interpreter.set_fresh_byte(fresh);
+    let result = match interpreter.call(module.lookup("entry").ok_or("there is no `entry`")?, &[]) {
+        Ok(results) => Ok(*results.first().ok_or("`entry` gives nothing")? as u64),
+        Err(error) => match error.kind {
+            ErrorKind::Trap(code) if code != TrapCode::MEMORY_FAULT && code != TrapCode::STACK_OVERFLOW => Err(code),
+            _ => return Err(error.into()),
+        },
+    };
+    let address = module.lookup("memory").and_then(|symbol| interpreter.address(symbol));
+    Ok(Behaviour { result, memory: interpreter.read(address.unwrap_or(0), memory_size(module))? })
+}
+
+/// What a module does as machine code, with the allocator of a level, its checker on, and no passes.
+fn execute(module: &Module, options: Options) -> Result<Behaviour, Finding> {
+    let pipeline = Some(Pipeline::from_names("none", &[])?);
+    let options = Options { pipeline, check: true, relocation_model: RelocationModel::Jit, ..options };
+    let platform = Compiler::new(options.clone())?.target().platform();
+    let jit = Engine::new(Box::new(Exact { options, platform }), JitOptions::default())?;
+    let code = jit.load(module)?;
+    // SAFETY: the interpreter has run the same program and found no undefined behaviour.
+    let result = unsafe { code.get::<extern "C" fn() -> u64>("entry")?.try_call(()) }.map_err(|trap| trap.code);
+    let memory = match memory_size(module) {
+        0 => Vec::new(),
+        // SAFETY: the global has this size, and `code` keeps it alive.
+        size => unsafe { std::slice::from_raw_parts(code.address("memory")?.cast::<u8>(), size) }.to_vec(),
+    };
+    Ok(Behaviour { result, memory })
+}
+
+/// Checks each level's passes, and each allocator before and after them, against the interpreter.
+pub fn check_module(module: &Module) -> Result<Behaviour, Finding> {
+    let invalid = |error| format!("the program is not valid\n{error}");
+    let expected = interpret(module, 0xaa).map_err(invalid)?;
+    // A reduced program may have come to read what it never wrote.
+    expected.expect(interpret(module, 0x55), "a second run").map_err(invalid)?;
+    expected.expect(execute(module, Level::O2.into()), "the -O2 back end without passes")?;
+    for (level, cpu) in [(Level::O0, Cpu::Baseline), (Level::O1, Cpu::Baseline), (Level::O2, Cpu::Host)] {
+        let module = optimized(module, level)?;
+        expected.expect(interpret(&module, 0xaa), &format!("the IR after the passes of -{level:?}"))?;
+        let options = Options { cpu, frame_pointers: level == Level::O1, ..level.into() };
+        expected.expect(execute(&module, options), &format!("the machine code of -{level:?}"))?;
+    }
+    Ok(expected)
+}
+
+/// Checks a generated C program's IR, and then its result against another compiler's.
+pub(crate) fn check_c(source: &[u8], compiler: &str) -> Result<(), Finding> {
+    let ours = check_module(&compile_c(source)?)?.result.map_err(|code| format!("the program traps: {code}"))?;
+    let folder = Folder::new()?;
+    folder.write("case.c", source)?;
+    folder.run(compiler, &["-w", "-DMAIN", "case.c", "-o", "program"])?;
+    let theirs: u64 = folder.run_program()?.trim().parse()?;
+    if ours == theirs {
+        Ok(())
+    } else {
+        Err(format!("the front end differs from {compiler}\n{ours:x} and {theirs:x}").into())
+    }
+}

@@ -1,0 +1,101 @@
+//! Luffer's program generators, and the checks that judge Luffer by what they generate.
+//!
+//! A [`Target`] turns a fuzzer's bytes or a seed into a case, and checks that case. `cargo fuzz`, the `luffer-fuzz`
+//! command and the tests all go through it.
+
+pub mod c;
+mod choices;
+pub mod convention;
+pub mod differential;
+pub mod ir;
+mod parsers;
+mod tools;
+
+pub use choices::bytes_from_seed;
+pub use tools::clang;
+
+use luffer::Module;
+use luffer::c::{Goal, Options, translate};
+
+/// What is wrong, and in which configuration. The first line tells one kind of fault from another.
+pub type Finding = Box<dyn std::error::Error>;
+
+/// A kind of case, with its check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[value(rename_all = "snake_case")]
+pub enum Target {
+    /// Generated IR: the interpreter against every level.
+    GeneratedIr,
+    /// Generated C: the interpreter and every level against clang.
+    GeneratedC,
+    /// Generated signatures: calls both ways with clang and gcc.
+    Convention,
+    /// Arbitrary bytes as C.
+    ParseC,
+    /// Arbitrary bytes as IR text.
+    ParseText,
+    /// Arbitrary bytes as binary IR.
+    ParseBinary,
+}
+
+impl Target {
+    /// The case for a fuzzer's bytes, as the contents of a file.
+    pub fn case(self, bytes: &[u8]) -> Vec<u8> {
+        match self {
+            Self::GeneratedIr => ir::generate(bytes).to_string().into(),
+            Self::GeneratedC => c::generate(bytes).into(),
+            Self::Convention => convention::generate(bytes).into(),
+            Self::ParseC | Self::ParseText => bytes.into(),
+            Self::ParseBinary => parsers::with_checksum(bytes.into()),
+        }
+    }
+
+    /// The case for a seed. For a parser it is a valid file with a few random edits.
+    pub fn seeded_case(self, seed: u64) -> Vec<u8> {
+        let bytes = bytes_from_seed(seed);
+        match self {
+            Self::ParseC | Self::ParseText | Self::ParseBinary => self.case(&parsers::damaged_file(self, &bytes)),
+            _ => self.case(&bytes),
+        }
+    }
+
+    /// How the name of a case's file ends.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::GeneratedIr | Self::ParseText => "lir",
+            Self::GeneratedC | Self::Convention | Self::ParseC => "c",
+            Self::ParseBinary => "lirb",
+        }
+    }
+
+    /// Checks a case. Those that are judged by other compilers use `compilers`, of which the first is the reference.
+    /// A fault can also show as a panic, a crash or a hang.
+    pub fn check(self, case: &[u8], compilers: &[&str]) -> Result<(), Finding> {
+        match self {
+            Self::GeneratedIr => differential::check_module(&luffer::ir::parse("case.lir", case)?).map(drop),
+            Self::GeneratedC => differential::check_c(case, compilers[0]),
+            Self::Convention => convention::check(str::from_utf8(case)?, compilers),
+            Self::ParseC => compile_c(case).map_or(Ok(()), parsers::check_accepted),
+            Self::ParseText => luffer::ir::parse("case.lir", case).map_or(Ok(()), parsers::check_accepted),
+            Self::ParseBinary => luffer::ir::from_binary("case.lirb", case).map_or(Ok(()), parsers::check_accepted),
+        }
+    }
+
+    /// The body of a `cargo fuzz` target.
+    ///
+    /// # Panics
+    ///
+    /// On a finding, which is how libFuzzer learns of one.
+    pub fn fuzz(self, bytes: &[u8]) {
+        if let Err(finding) = self.check(&self.case(bytes), &[&clang(), "gcc"]) {
+            panic!("{finding}");
+        }
+    }
+}
+
+/// The IR of a C file, or its errors.
+pub fn compile_c(source: &[u8]) -> Result<Module, Finding> {
+    let options = Options { optimize: true, strict_aliasing: true, no_warnings: true, ..Options::default() };
+    let output = translate(&options, "case.c".as_ref(), source.into(), Goal::Module);
+    output.module.filter(|_| output.succeeded).ok_or_else(|| output.diagnostics.into())
+}

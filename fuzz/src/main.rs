@@ -1,0 +1,144 @@
+//! The `luffer-fuzz` command: runs a target on seeds, without instrumentation, and replays and reduces what it finds.
+//! Each check runs in a process of its own, so a crash or a hang is a finding like any other.
+
+use clap::Parser;
+use luffer_fuzz::{Finding, Target, clang};
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Instant;
+
+/// The seconds of processor time after which a check has hung.
+const TIME_LIMIT: u64 = 10;
+
+/// Looks for faults in Luffer.
+#[derive(Parser)]
+enum Command {
+    /// Checks the cases of consecutive seeds, and saves each that fails
+    Run {
+        target: Target,
+        /// The first seed
+        #[arg(long, default_value_t = 0)]
+        from: u64,
+        /// How long to go on
+        #[arg(long, default_value_t = 60)]
+        seconds: u64,
+        /// Stop after this many findings
+        #[arg(long, default_value_t = 10)]
+        findings: u32,
+        /// Where to save them
+        #[arg(long, default_value = "fuzz/findings")]
+        out: PathBuf,
+    },
+    /// Checks one saved case
+    Check { target: Target, file: PathBuf },
+    /// Prints the smallest case found that fails as this one does
+    Reduce { target: Target, file: PathBuf },
+    /// Prints the case for an input that `cargo fuzz` saved
+    Show { target: Target, input: PathBuf },
+    /// Writes seeded inputs for `cargo fuzz` to start from
+    Corpus { target: Target, folder: PathBuf },
+}
+
+fn main() -> Result<ExitCode, Finding> {
+    match Command::parse() {
+        Command::Run { target, from, seconds, findings, out } => return run(target, from, seconds, findings, &out),
+        Command::Check { target, file } => {
+            if let Some(finding) = isolated(target, &std::fs::read(file)?, TIME_LIMIT)? {
+                println!("{finding}");
+                return Ok(ExitCode::FAILURE);
+            }
+        }
+        Command::Reduce { target, file } => std::io::stdout().write_all(&reduce(target, std::fs::read(file)?)?)?,
+        Command::Show { target, input } => std::io::stdout().write_all(&target.case(&std::fs::read(input)?))?,
+        Command::Corpus { target, folder } => {
+            std::fs::create_dir_all(&folder)?;
+            let is_parser = matches!(target, Target::ParseC | Target::ParseText | Target::ParseBinary);
+            for seed in 0..200 {
+                let input = if is_parser {
+                    target.seeded_case(seed)
+                } else {
+                    luffer_fuzz::bytes_from_seed(seed)[..4096].into()
+                };
+                std::fs::write(folder.join(seed.to_string()), input)?;
+            }
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn run(target: Target, from: u64, seconds: u64, most_findings: u32, out: &Path) -> Result<ExitCode, Finding> {
+    let (start, mut seed, mut findings) = (Instant::now(), from, 0);
+    while start.elapsed().as_secs() < seconds && findings < most_findings {
+        let case = target.seeded_case(seed);
+        if let Some(finding) = isolated(target, &case, TIME_LIMIT)? {
+            let file = out.join(format!("{seed}.{}", target.extension()));
+            std::fs::create_dir_all(out)?;
+            std::fs::write(&file, case)?;
+            println!("{}: {}", file.display(), finding.lines().take(3).collect::<Vec<_>>().join("\n    "));
+            findings += 1;
+        }
+        seed += 1;
+    }
+    println!("{findings} findings in {} cases, in {:.1?}", seed - from, start.elapsed());
+    Ok(if findings == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Generated programs shrink as IR, which keeps them valid. Other cases lose ever shorter runs of bytes.
+fn reduce(target: Target, mut case: Vec<u8>) -> Result<Vec<u8>, Finding> {
+    if target == Target::GeneratedC {
+        return reduce(Target::GeneratedIr, luffer_fuzz::compile_c(&case)?.to_string().into());
+    }
+    let heading = |case: &[u8]| Some(isolated(target, case, 1).ok()??.lines().next()?.to_string());
+    let original = Some(heading(&case).ok_or("the case does not fail")?);
+    if target == Target::GeneratedIr {
+        let module = luffer::ir::parse("case.lir", &case)?;
+        return Ok(luffer::reduce(module, |module| heading(module.to_string().as_bytes()) == original)
+            .to_string()
+            .into());
+    }
+    let mut size = case.len() / 2;
+    while size > 0 {
+        for start in (0..case.len()).step_by(size.div_ceil(2)).rev() {
+            let shorter = [&case[..start.min(case.len())], &case[(start + size).min(case.len())..]].concat();
+            if heading(&shorter) == original {
+                case = shorter;
+            }
+        }
+        size = size * 2 / 3;
+    }
+    Ok(case)
+}
+
+/// What a check finds, in a child process with a limit on its processor time and its memory.
+fn isolated(target: Target, case: &[u8], seconds: u64) -> std::io::Result<Option<String>> {
+    let (mut reader, mut writer) = std::io::pipe()?;
+    // SAFETY: this process has one thread.
+    let child = unsafe { libc::fork() };
+    if child == 0 {
+        let panics = writer.try_clone()?;
+        std::panic::set_hook(Box::new(move |panic| drop(writeln!(&panics, "{panic}"))));
+        for (resource, limit) in [(libc::RLIMIT_CPU, seconds), (libc::RLIMIT_DATA, 2 << 30), (libc::RLIMIT_CORE, 0)] {
+            // SAFETY: the limit is valid for the call.
+            unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: limit, rlim_max: limit }) };
+        }
+        if let Ok(Err(finding)) = std::panic::catch_unwind(|| target.check(case, &[&clang(), "gcc"])) {
+            let _ = writeln!(writer, "{finding}");
+        }
+        // SAFETY: the child has nothing of its own to clean up, and must not flush the parent's buffers.
+        unsafe { libc::_exit(0) };
+    }
+    drop(writer);
+    let (mut finding, mut status) = (String::new(), 0);
+    reader.read_to_string(&mut finding)?;
+    // SAFETY: `status` is valid for the call.
+    if child < 0 || unsafe { libc::waitpid(child, &mut status, 0) } < 0 {
+        return Err(std::io::Error::last_os_error());
+    }
+    match libc::WIFSIGNALED(status).then(|| libc::WTERMSIG(status)) {
+        Some(libc::SIGKILL | libc::SIGXCPU) => finding += "it hangs",
+        Some(signal) => finding += &format!("it crashes with signal {signal}"),
+        None => {}
+    }
+    Ok(Some(finding.trim_end().to_string()).filter(|finding| !finding.is_empty()))
+}

@@ -1,0 +1,82 @@
+//! Each target on a few seeds, and the generators' own properties.
+
+use luffer::ir::{Cfg, Opcode};
+use luffer_fuzz::{Target, bytes_from_seed, clang, differential, ir};
+use std::collections::BTreeSet;
+
+fn check_seeds(target: Target, count: u64, compilers: &[&str]) {
+    for seed in 0..count {
+        if let Err(finding) = target.check(&target.seeded_case(seed), compilers) {
+            panic!("{target:?}, seed {seed}: {finding}");
+        }
+    }
+}
+
+#[test]
+fn generated_ir_does_the_same_at_every_level() {
+    check_seeds(Target::GeneratedIr, 20, &[]);
+}
+
+#[test]
+fn generated_c_does_what_gcc_makes_it_do() {
+    check_seeds(Target::GeneratedC, 4, &["gcc"]);
+}
+
+#[test]
+fn calls_to_and_from_gcc_work() {
+    check_seeds(Target::Convention, 2, &["gcc"]);
+}
+
+#[test]
+fn damaged_files_are_refused_or_compiled() {
+    for target in [Target::ParseC, Target::ParseText, Target::ParseBinary] {
+        check_seeds(target, 30, &[]);
+    }
+}
+
+#[test]
+#[ignore = "needs clang-22"]
+fn tools_clang_agrees() {
+    check_seeds(Target::GeneratedC, 8, &[&clang()]);
+    check_seeds(Target::Convention, 4, &[&clang(), "gcc"]);
+}
+
+#[test]
+fn no_bytes_are_too_few_for_a_generator() {
+    for length in [0, 1, 40, 300] {
+        let bytes = &bytes_from_seed(1)[..length];
+        differential::check_module(&ir::generate(bytes)).unwrap();
+        differential::check_module(&luffer_fuzz::compile_c(&Target::GeneratedC.case(bytes)).unwrap()).unwrap();
+        luffer_fuzz::compile_c(&Target::Convention.case(bytes)).unwrap();
+    }
+}
+
+fn opcodes(module: &luffer::Module) -> Vec<Opcode> {
+    let of_body = |function: &luffer::ir::Function| -> Vec<Opcode> {
+        Cfg::new(function)
+            .order()
+            .iter()
+            .flat_map(|&block| function.insts(block))
+            .map(|inst| function.opcode(inst))
+            .collect()
+    };
+    module.bodies().flat_map(of_body).collect()
+}
+
+#[test]
+fn generated_ir_has_every_operation_but_assembly() {
+    let mut missing: BTreeSet<Opcode> = Opcode::ALL.iter().copied().collect();
+    for opcode in (0..300).flat_map(|seed| opcodes(&ir::generate(&bytes_from_seed(seed)))) {
+        missing.remove(&opcode);
+    }
+    assert_eq!(missing, [Opcode::InlineAssembly].into());
+}
+
+#[test]
+fn reduction_leaves_only_what_the_test_needs() {
+    let has_product = |module: &luffer::Module| opcodes(module).contains(&Opcode::Mul);
+    for module in (0..5).map(|seed| ir::generate(&bytes_from_seed(seed))).filter(has_product) {
+        let reduced = luffer::reduce(module, has_product);
+        assert!(opcodes(&reduced).len() <= 4 && has_product(&reduced), "{reduced}");
+    }
+}
