@@ -32,13 +32,21 @@ pub struct PassFlags {
     /// Skip every run of a pass after this many, for finding by bisection the one that goes wrong
     #[arg(long, value_name = "COUNT")]
     pass_limit: Option<u64>,
+    /// Work on each module with this many threads; the output is the same with any number
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..=256))]
+    threads: Option<u16>,
 }
 
 impl PassFlags {
     /// The flags that take a value, for `luffer cc`, which picks them out of gcc's.
-    pub const WITH_VALUE: &str = "--passes* --print-before* --print-after* --pass-limit*";
+    pub const WITH_VALUE: &str = "--passes* --print-before* --print-after* --pass-limit* --threads*";
     /// The others.
     pub const WITHOUT_VALUE: &str = "--verify-each --time-passes";
+
+    /// Whether `--passes` was given.
+    pub fn are_named(&self) -> bool {
+        self.passes.is_some()
+    }
 
     /// Whether the passes are to be watched as they run.
     pub fn watch(&self) -> bool {
@@ -129,7 +137,13 @@ impl Settings {
     /// The library's options, with the passes that were asked for.
     pub fn code_options(&self) -> Result<luffer::Options> {
         let pipeline = self.passes.passes.as_deref().map(|list| Pipeline::from_names(list, &[])).transpose()?;
-        Ok(luffer::Options { pipeline, check: self.code.check || self.passes.verify_each, ..self.code.clone() })
+        let threads = self.passes.threads.map_or(1, usize::from);
+        Ok(luffer::Options {
+            pipeline,
+            threads,
+            check: self.code.check || self.passes.verify_each,
+            ..self.code.clone()
+        })
     }
 
     /// Runs the passes, showing what was asked for.

@@ -55,9 +55,12 @@ impl Run {
             settings.set_level("0")?;
             settings.c.locations = true;
         }
-        let module = input::read_program(&self.files, &settings)?;
+        let mut module = input::read_program(&self.files, &settings)?;
         if !module.lookup("main").is_some_and(|main| module.symbol(main).is_defined()) {
             return Err(failure!("the program in '{}' defines no 'main'", input::name(&self.files[0]).display()));
+        }
+        if self.interpret && settings.passes.are_named() {
+            settings.optimize(&mut Compiler::new(settings.code_options()?)?, &mut module)?;
         }
         self.arguments.insert(0, self.files[0].clone().into());
         restore_default_signals();

@@ -1,0 +1,147 @@
+//! `luffer cc` as gcc's stand-in.
+
+use crate::Scratch;
+
+#[test]
+fn builds_programs_and_libraries() {
+    let assembly = ".globl twice\ntwice: lea (,%rdi,FACTOR), %eax\nret\n.section .note.GNU-stack,\"\",@progbits\n";
+    Scratch::with(&[("twice.S", assembly), ("words", "-o 'a b'\r\n@more\r\n"), ("more", "main.c twice.c")]).expect(&[
+        ("luffer cc main.c twice.c; ./a.out", "42"),
+        ("luffer cc -O2 -c main.c twice.c; ar rc libtwice.a twice.o; luffer cc main.o -L. -l twice -o p; ./p", "42"),
+        ("luffer cc -fPIC -shared twice.c -o t.so; luffer cc -pthread main.c ./t.so -Wl,-z,now -o p; ./p", "42"),
+        ("luffer cc -no-pie -fno-pie main.c twice.c -o p; ./p", "42"),
+        ("luffer cc -x c - -x none twice.o -o p < main.c; ./p", "42"),
+        ("luffer cc -E main.c -o m.i; luffer cc -S -emit-ir twice.c; luffer cc m.i twice.lir -o p; ./p", "42"),
+        ("luffer cc -DFACTOR=4 main.c twice.S -o p; ./p", "84"),
+        ("luffer cc -DFACTOR=2 -MD -c twice.S -o t.o; head -c 12 t.d", "t.o: twice.S"),
+        ("luffer cc @words; './a b'", "42"),
+        ("cp twice.c ./-t.c; luffer cc -o p -- main.c -t.c; ./p", "42"),
+    ]);
+}
+
+#[test]
+fn link_time_optimisation_inlines_across_files_and_leaves_ordinary_objects() {
+    Scratch::with(&[]).expect(&[
+        ("luffer cc -O2 -flto -c main.c twice.c; luffer cc -flto main.o twice.o; ./a.out", "42"),
+        ("objdump -d a.out | grep -c 'call.*<twice>' || true", "0"),
+        ("gcc main.o twice.o; ./a.out; objdump -d a.out | grep -c 'call.*<twice>'", "42\n1"),
+        ("ar rc libtwice.a twice.o; luffer cc -flto main.c libtwice.a; ./a.out", "42"),
+    ]);
+}
+
+#[test]
+fn the_link_step_never_calls_itself() {
+    Scratch::with(&[("script/cc", "#!/bin/sh\nexec luffer cc \"$@\"\n")]).expect(&[
+        ("CC='luffer cc' luffer cc main.c twice.c; ./a.out", "42"),
+        ("chmod +x script/cc; PATH=$PWD/script:$PATH; cc main.c twice.c -o p; ./p", "42"),
+        ("mkdir link; ln -s $(command -v luffer) link/cc; PATH=$PWD/link:$PWD/script:$PATH; cc main.c twice.c -o q; ./q", "42"),
+    ]);
+}
+
+#[test]
+fn flags_are_obeyed() {
+    let scratch = Scratch::with(&[("quoted/q.h", "q"), ("system/s.h", "#warning no\ns"), ("first.h", "#define F f")]);
+    let expand = |flags: &str, text: &str| scratch.run(&format!("printf '{text}' | luffer cc -E -P {flags} -"));
+    let cases = [
+        ("-DA -D B=2 -DC -UC -Wp,-DE=5", "A B C E", "1 2 C 5"),
+        ("-iquote quoted -isystemsystem -include first.h -Werror", r#"#include "q.h"\n#include <s.h>\nF"#, "q s f"),
+        ("-std=c99 -O2 -pthread", "__STDC_VERSION__ __STRICT_ANSI__ __OPTIMIZE__ _REENTRANT", "199901L 1 1 1"),
+        ("-fPIC", "__PIC__ __PIE__", "2 __PIE__"),
+        ("-fmacro-prefix-map=/x=.", r#"#line 1 "/x/y.c"\n__FILE__"#, "\"./y.c\""),
+        ("-pipe -g -Wwhatever -march=x86-64 -funroll-loops -fno-unroll-loops --param a=1 -m64", "x", "x"),
+    ];
+    for (flags, text, tokens) in cases {
+        assert_eq!(expand(flags, text).split_whitespace().collect::<Vec<_>>().join(" "), tokens, "{flags}");
+    }
+    scratch.write("common.c", "int shared;");
+    scratch.write("null.c", "int f(int *p) { int x = *p; return p ? x : 77; }");
+    scratch.write("char.c", "int main(void) { return (char)-1 < 0; }");
+    scratch.expect(&[
+        ("luffer cc -fcommon main.c twice.c common.c common.c; ./a.out", "42"),
+        ("luffer cc -O2 -fno-delete-null-pointer-checks -S -emit-ir null.c; grep -c 77 null.lir", "1"),
+        ("luffer cc -funsigned-char char.c; ./a.out; echo $?", "0"),
+        ("luffer cc -fvisibility=hidden -ffunction-sections -c twice.c; objdump -t twice.o | grep -c 'text.twice.*hidden'", "1"),
+        ("luffer cc -dM -E twice.c | grep __GNUC__", "#define __GNUC__ 4"),
+        ("echo __DATE__ | SOURCE_DATE_EPOCH=1000000000 luffer -E -P -", "\"Sep  9 2001\""),
+        ("luffer cc --version | head -c 14; luffer cc -dumpmachine", "luffer versionx86_64-linux-gnu"),
+        ("luffer cc -fstack-protector -Werror -c twice.c 2>&1", "luffer: warning: '-fstack-protector' has no effect [-Wmissing-hardening]"),
+        ("luffer cc -### -O1 -c main.c 2>&1; test ! -e main.o", "# main.c: preprocess, parse and check, lower to IR, optimise -O1, generate code -> main.o"),
+    ]);
+}
+
+#[test]
+fn dependencies_are_make_rules() {
+    Scratch::with(&[("odd.c", "#include \"a $#.h\"\n#include \"made.h\""), ("a $#.h", ""), ("out/keep", "")]).expect(
+        &[
+            ("luffer cc -MM main.c", "main.o: main.c \\\n twice.h"),
+            ("luffer cc -M main.c | grep -c '/stdio.h'", "1"),
+            ("luffer cc -MMD -MP -c main.c -o out/m.o; cat out/m.d", "out/m.o: main.c \\\n twice.h\ntwice.h:"),
+            ("luffer cc -MD -MF d -MT 'a$' -MQ 'b$' -c twice.c; cat d", "a$ b$$: twice.c \\\n twice.h"),
+            ("luffer cc -Wp,-MMD,e -c twice.c; cat e", "twice.o: twice.c \\\n twice.h"),
+            ("luffer cc -MM -MG odd.c", "odd.o: odd.c \\\n a\\ $$\\#.h \\\n made.h"),
+        ],
+    );
+}
+
+#[test]
+fn what_cannot_be_done_is_refused_by_name() {
+    Scratch::with(&[("bad.c", "int f(void) {\n  return x;\n}"), ("loop", "@loop")]).expect_refusals(&[
+        ("luffer cc", "no input files"),
+        ("luffer cc -c none.c", "'none.c'"),
+        ("luffer cc -c bad.c", "bad.c:2:10"),
+        ("luffer cc -c bad.c none.c", "'none.c'"),
+        ("luffer cc -fshort-enums -c main.c", "'-fshort-enums'"),
+        ("luffer cc -m32 -c main.c", "'-m32'"),
+        ("luffer cc -fsanitize=address -c main.c", "'-fsanitize=address'"),
+        ("luffer cc -emit-llvm -c main.c", "'-emit-llvm'"),
+        ("luffer cc -std=c++17 -c main.c", "'-std=c++17'"),
+        ("luffer cc --target=aarch64-linux-gnu -c main.c", "aarch64"),
+        ("luffer cc -c main.cpp", "'main.cpp'"),
+        ("luffer cc main.c -o", "'-o' needs a value"),
+        ("luffer cc -c main.c twice.c -o x.o", "several inputs"),
+        ("luffer cc main.c -o ./main.c", "overwrite"),
+        ("luffer cc -c main.c -o no/such.o", "'no/such.o'"),
+        ("luffer cc @loop", "limit"),
+        ("luffer cc main.c", "twice"),
+    ]);
+}
+
+#[test]
+fn output_is_whole_or_absent() {
+    let scratch = Scratch::with(&[("old", "old"), ("bad.c", "@")]);
+    // A limit on file size stands in for a full disk.
+    let full = "trap '' XFSZ; ulimit -f 1; luffer cc -E main.c -o old";
+    scratch.expect_refusals(&[
+        ("luffer cc -c bad.c -o old", "bad.c"),
+        ("luffer cc main.c -o old", "twice"),
+        (full, "'old'"),
+    ]);
+    scratch.expect(&[
+        ("cat old; ls -A | grep -c luffer || true", "old0"),
+        // Without the trap, the limit kills the compiler in the middle of its write.
+        ("(ulimit -c 0; ulimit -f 1; exec luffer cc -E main.c -o old) || cat old", "old"),
+        (
+            "mkfifo pipe; cat pipe > got & luffer cc -c twice.c -o pipe; wait; test -p pipe; head -c 4 got | tail -c 3",
+            "ELF",
+        ),
+        ("ln -s old alias; luffer cc -c twice.c -o alias; test -L alias; cmp old got", ""),
+        ("umask 027; luffer cc -c main.c; luffer cc main.o twice.c; stat -c %a main.o a.out", "640\n750"),
+    ]);
+}
+
+#[test]
+fn files_as_people_save_them_give_the_same_object() {
+    let scratch = Scratch::with(&[]);
+    let clean = "#define A \\\n 1\n// note\nint f(void) { return A + __LINE__; }\n";
+    let object = |bytes: &[u8]| {
+        scratch.write("saved.c", bytes);
+        scratch.run("luffer cc -c saved.c; cksum saved.o")
+    };
+    let (before, after) = clean.split_once("note").unwrap();
+    let latin1 = [before.as_bytes(), b"caf\xe9", after.as_bytes()].concat();
+    let texts =
+        [clean.replace('\n', "\r\n"), clean.replace(' ', "\t"), format!("\u{feff}{clean}"), clean.trim_end().into()];
+    for variant in texts.map(String::into_bytes).into_iter().chain([latin1]) {
+        assert_eq!(object(&variant), object(clean.as_bytes()), "{}", variant.escape_ascii());
+    }
+}
