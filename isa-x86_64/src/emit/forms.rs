@@ -164,10 +164,10 @@ impl Emitter<'_> {
         match (to == from, count) {
             (true, 1) => self.alu(Alu::Add, size, to.into(), to.into()),
             (false, 1) => self.asm.binary(opcode::LEA.sized(size), to, Mem::indexed(from, from, 0)),
-            _ => {
-                // This is shorter than a `lea` with no base.
-                self.asm.copy(size, to, from);
-                self.asm.shift_immediate(Shift::Left, size, to, count);
+            (true, _) => self.asm.shift_immediate(Shift::Left, size, to, count),
+            (false, _) => {
+                let scaled = Mem { index: Some(from), scale: count, ..Mem::new(Base::None, 0) };
+                self.asm.binary(opcode::LEA.sized(size), to, scaled);
             }
         }
     }

@@ -62,8 +62,8 @@ pub(crate) struct Emitter<'a> {
     /// The next instruction reads the flags that the last one set.
     flags_are_kept: bool,
     outcome: Option<Outcome>,
-    /// The largest alignment that any code asked for.
-    alignment: u32,
+    /// Where the last call of this block ends.
+    call_end: Option<u32>,
 }
 
 impl<'a> Emitter<'a> {
@@ -93,7 +93,7 @@ impl<'a> Emitter<'a> {
             source: luffer_ir::Location::NONE.0,
             flags_are_kept: false,
             outcome: None,
-            alignment: 16,
+            call_end: None,
         }
     }
 
@@ -102,7 +102,7 @@ impl<'a> Emitter<'a> {
         let function = self.environment.function;
         let mut compiled = CompiledFunction::new(function.symbol);
         let mut layout = self.asm.finish(&mut compiled.bytes);
-        (compiled.code_length, compiled.alignment) = (layout.code_length, self.alignment);
+        compiled.code_length = layout.code_length;
         compiled
             .labels
             .extend(function.labels.iter().zip(&*self.addresses).map(|(&symbol, &at)| (symbol, layout.label(at))));
@@ -259,7 +259,7 @@ impl luffer_codegen::Emitter for Emitter<'_> {
         }
         let label = self.label(label);
         self.asm.bind(label);
-        self.outcome = None;
+        (self.outcome, self.call_end) = (None, None);
         self.arrive(entry.framed);
     }
 

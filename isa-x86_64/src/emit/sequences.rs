@@ -73,6 +73,8 @@ impl Emitter<'_> {
                 self.asm.unary(JUMP, target);
             }
             Form::Trap => self.trap(TrapCode(inst.immediate as u32)),
+            // After a call that never returns there need be nothing: unwinders look before a return address.
+            Form::Unreachable if self.call_end == Some(self.asm.offset()) => {}
             Form::Unreachable => self.asm.undefined(),
             form => unreachable!("{form:?} is a single instruction"),
         }
@@ -96,6 +98,7 @@ impl Emitter<'_> {
 
     pub(super) fn call(&mut self, inst: &Inst, at: &[Location]) {
         self.call_only(inst, at);
+        self.call_end = Some(self.asm.offset());
         self.retake(inst.immediate);
     }
 

@@ -32,11 +32,23 @@ pub(super) fn scale_of(function: &Function, data: &InstData) -> Option<u8> {
     }
 }
 
+/// For a `mul` by an odd multiple of 2, 4 or 8: the odd factor, and the shift.
+pub(super) fn partial_scale_of(function: &Function, data: &InstData) -> Option<(i32, u8)> {
+    if data.opcode != Opcode::Mul {
+        return None;
+    }
+    let factor = function.signed_constant(ordered_operands(function, data).1)?;
+    let shift = factor.trailing_zeros();
+    ((1..=3).contains(&shift) && matches!(factor >> shift, 3 | 5 | 9)).then(|| ((factor >> shift) as i32, shift as u8))
+}
+
 /// The operands of an addition as a base, and an index or a constant.
 #[inline]
 pub(super) fn split_sum(function: &Function, data: &InstData) -> (Value, Value) {
     let (a, b) = ordered_operands(function, data);
-    let is_scaled = || function.defining_inst(a).is_some_and(|inst| scale_of(function, function.data(inst)).is_some());
+    let is_scaled = || {
+ let data = function.defining_inst(a).map(|inst| function.data(inst));
+ data.is_some_and(|data| scale_of(function, data).is_some() || partial_scale_of(function, data).is_some()) };
     if data.opcode == Opcode::Add && !function.is_constant(b) && is_scaled() { (b, a) } else { (a, b) }
 }
 
@@ -99,7 +111,16 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             Some((base, _)) => Source::at(self.reg(base)).offset(displacement as i32),
         };
         if let Some(index) = sum.index {
-            (source.index, source.place.scale) = (self.reg(index), sum.scale);
+            let partial = self.deferred(index).and_then(|data| Some((data, partial_scale_of(self.function, data)?)));
+            source.index = match partial {
+                Some((data, (factor, scale))) if sum.scale + scale <= 3 => {
+                    let factor_of = self.reg(ordered_operands(self.function, data).0);
+                    sum.scale += scale;
+                    self.small_multiple(FRESH, Size::Quad, factor_of, factor)
+                }
+                _ => self.reg(index),
+            };
+            source.place.scale = sum.scale;
             if sum.base.is_none() && sum.scale == 1 {
                 // An address with no base always takes four bytes of displacement.
                 source = Source::indexed(source.index, source.index, 0).offset(displacement as i32);

@@ -17,6 +17,8 @@ pub(super) struct Facts {
     pub kind: Kind,
     /// Of the bits that its kind keeps, all from this one up are zero.
     pub significant: u8,
+    /// It holds an integer of this size, extended with its sign to 64 bits.
+    pub signed: Size,
 }
 
 /// An `r/m` operand with its virtual registers.
@@ -238,7 +240,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
 
     #[inline]
     pub(super) fn fresh(&mut self, kind: Kind) -> VReg {
-        self.facts.push(Facts { kind, significant: 64 });
+        self.facts.push(Facts { kind, significant: 64, signed: Size::Quad });
         self.sink.new_vreg(kind)
     }
 
@@ -275,7 +277,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
 
     #[inline]
     pub(super) fn remade_by(&mut self, kind: Kind, inst: Inst) -> VReg {
-        self.facts.push(Facts { kind, significant: 64 });
+        self.facts.push(Facts { kind, significant: 64, signed: Size::Quad });
         self.sink.constant(kind, inst, matches!(inst.place.anchor, Anchor::Locals | Anchor::Outgoing))
     }
 
@@ -388,10 +390,21 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         (draft.rm(b), low, high)
     }
 
-    /// Whether a register already holds its low `from` bits extended with zeros to `size`.
+    /// Whether a register already holds its low `from` bits extended to `size`.
     #[inline]
-    pub(super) fn is_zero_extended(&self, vreg: VReg, from: Size, size: Size) -> bool {
-        self.significant(vreg) <= from.bits() && (size < Size::Quad || self.kind(vreg) == Kind::Int64)
+    pub(super) fn is_extended(&self, signed: bool, vreg: VReg, from: Size, size: Size) -> bool {
+        let facts = self.facts[vreg.index()];
+        let is_small = u32::from(facts.significant) + u32::from(signed) <= from.bits();
+        from >= size || ((is_small || (signed && facts.signed <= from)) && (size < Size::Quad || facts.kind == Kind::Int64))
+    }
+
+    /// Loads or copies `from` bits, extended with their sign to `size`.
+    pub(super) fn move_sign_extended(&mut self, to: VReg, from: Size, size: Size, source: Source) -> VReg {
+        let to = self.compute(to, opcode::sign_extend(from, size), size, source);
+        if size == Size::Quad {
+            self.facts[to.index()].signed = from;
+        }
+        to
     }
 
     /// Loads or copies `from` bits into a register that is otherwise zero.
@@ -406,16 +419,10 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
     /// The low `from` bits of `source`, extended to `size`, which is at least 32 bits.
     pub(super) fn extend(&mut self, signed: bool, from: Size, size: Size, source: impl Into<Source>) -> VReg {
         let source = source.into();
-        if !source.is_memory() {
-            let is_extended = self.is_zero_extended(source.base, from, size);
-            if from >= size || (is_extended && (!signed || self.significant(source) < from.bits())) {
-                return source.base;
-            }
-        }
-        if signed {
-            self.compute(FRESH, opcode::sign_extend(from, size), size, source)
-        } else {
-            self.move_zero_extended(FRESH, from, source)
+        match signed {
+            _ if !source.is_memory() && self.is_extended(signed, source.base, from, size) => source.base,
+            true => self.move_sign_extended(FRESH, from, size, source),
+            false => self.move_zero_extended(FRESH, from, source),
         }
     }
 

@@ -7,7 +7,7 @@ use super::{Selector, ordered_operands, size_of};
 use crate::encode::{Alu, Condition, Reg, Shift, Size, opcode};
 use crate::inst::{Form, Inst, Then, allocated};
 use luffer_codegen::{Operand, Sink, VReg};
-use luffer_ir::{BOOL, Flags, InstData, Opcode, TrapCode, Value};
+use luffer_ir::{BOOL, Block, Flags, InstData, Opcode, TrapCode, Value};
 
 /// The machine's operation for a shift or rotation.
 pub(super) fn shift_of(opcode: Opcode) -> Shift {
@@ -29,6 +29,14 @@ pub(super) fn alu_of(opcode: Opcode) -> Alu {
         Opcode::Sub | Opcode::SignedSubOverflow | Opcode::UnsignedSubOverflow => Alu::Sub,
         _ => Alu::Add,
     }
+}
+
+/// A division that has been emitted, whose other result may be asked for next.
+#[derive(Clone, Copy)]
+pub(super) struct Division {
+    /// Its block, whether it is signed, and its operands.
+    question: (Block, bool, Value, Value),
+    results: [VReg; 2],
 }
 
 impl<S: Sink<Inst = Inst>> Selector<'_, S> {
@@ -166,10 +174,14 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         // One `lea` and one shift are quicker than a multiplication.
         let (mut product, to) = (self.reg(a), self.result(result));
         if odd > 1 {
-            let sum = Source::indexed(product, product, (odd - 1).trailing_zeros() as u8);
-            product = self.compute(if shift == 0 { to } else { FRESH }, opcode::LEA.sized(size), size, sum);
+            product = self.small_multiple(if shift == 0 { to } else { FRESH }, size, product, odd);
         }
         if shift == 0 { product } else { self.shift_immediate(to, Shift::Left, size, product, shift) }
+    }
+
+    /// Multiplies by 3, 5 or 9.
+    pub(super) fn small_multiple(&mut self, to: VReg, size: Size, a: VReg, factor: i32) -> VReg {
+        self.compute(to, opcode::LEA.sized(size), size, Source::indexed(a, a, (factor - 1).trailing_zeros() as u8))
     }
 
     fn shift_value(&mut self, data: &InstData, result: Value, natural: Size) -> VReg {
@@ -212,6 +224,16 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
 
     fn divide(&mut self, data: &InstData, natural: Size) -> VReg {
         let signed = matches!(data.opcode, Opcode::SignedDiv | Opcode::SignedRem);
+        let question = (self.block, signed, data.operand(0), data.operand(1));
+        let results = match self.last_division {
+            Some(last) if last.question == question => last.results,
+            _ => self.quotient_and_remainder(data, signed, natural),
+        };
+        self.last_division = Some(Division { question, results });
+        results[usize::from(matches!(data.opcode, Opcode::SignedRem | Opcode::UnsignedRem))]
+    }
+
+    fn quotient_and_remainder(&mut self, data: &InstData, signed: bool, natural: Size) -> [VReg; 2] {
         let (size, checked) = (natural.widened(), !data.flags.has(Flags::NO_TRAP));
         let (a, b) = (self.reg(data.operand(0)), self.reg(data.operand(1)));
         let (a, b) = (self.extend(signed, natural, size, a), self.extend(signed, natural, size, b));
@@ -231,7 +253,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             let test = Test::immediate(size, quotient, Condition::Equal, 1 << (natural.bits() - 1));
             self.emit(test.draft.then(Then::TrapOverflow(Condition::Equal)));
         }
-        if matches!(data.opcode, Opcode::SignedDiv | Opcode::UnsignedDiv) { quotient } else { remainder }
+        [quotient, remainder]
     }
 
     fn multiply_high(&mut self, signed: bool, size: Size, a: VReg, b: VReg) -> VReg {
@@ -342,7 +364,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
     pub(super) fn extension(&mut self, signed: bool, operand: Value, result: Value, size: Size) -> VReg {
         let ty = self.function.type_of(operand);
         let (from, source) = (size_of(ty), self.source(operand, Size::Byte));
-        let is_plain = !source.is_memory() && (from == size || self.is_zero_extended(source.base, from, size));
+        let is_plain = !source.is_memory() && self.is_extended(signed, source.base, from, size);
         if is_plain || (signed && ty == BOOL) {
             let extended = self.extend(signed && ty != BOOL, from, size, source);
             return if signed && ty == BOOL { self.modify(FRESH, opcode::NEG, size, extended) } else { extended };
@@ -350,7 +372,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         // The low half of an `i128` is not the result's own register.
         let to = if self.function.type_of(result) == luffer_ir::I128 { FRESH } else { self.result(result) };
         if signed {
-            self.compute(to, opcode::sign_extend(from, size), size, source)
+            self.move_sign_extended(to, from, size, source)
         } else {
             self.move_zero_extended(to, from, source)
         }

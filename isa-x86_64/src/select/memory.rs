@@ -44,7 +44,11 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             return self.bind_pair(result, Pair { low, high });
         }
         let to = if ty == F80 { FRESH } else { self.result(result) };
-        let loaded = self.load_register(to, ty, memory);
+        let state = self.values[result];
+        let loaded = match state.signed && !state.wide && ty.is_int() {
+            true => self.move_sign_extended(to, size_of(ty), Size::Quad, memory),
+            false => self.load_register(to, ty, memory),
+        };
         self.bind(result, loaded);
     }
 

@@ -103,6 +103,7 @@ pub(crate) fn select<S: Sink<Inst = Inst>>(
         arguments,
         blocks,
         block: Block::ENTRY,
+        last_division: None,
         needs: Needs::default(),
     };
     selector.declare(plan);
@@ -129,6 +130,7 @@ struct Selector<'a, S> {
     /// Indexed by position in the graph's order.
     blocks: Vec<control::BlockState>,
     block: Block,
+    last_division: Option<integer::Division>,
     needs: Needs,
 }
 
@@ -193,7 +195,7 @@ impl<'a, S: Sink<Inst = Inst>> Selector<'a, S> {
         if state.vreg != VReg::NONE {
             return state.vreg;
         }
-        let vreg = self.fresh(if state.wide { Kind::Int64 } else { kind_of(self.function.type_of(value)) });
+        let vreg = self.fresh(if state.wide || state.signed { Kind::Int64 } else { kind_of(self.function.type_of(value)) });
         self.values[value].vreg = vreg;
         vreg
     }

@@ -63,6 +63,8 @@ pub(super) struct ValueState {
     pub deferred: bool,
     /// It is zero-extended to 64 bits somewhere, which is free if its register keeps its upper half.
     pub wide: bool,
+    /// It is sign-extended to 64 bits somewhere.
+    pub signed: bool,
     /// It is an argument of an edge of the block that defines it.
     passed: bool,
 }
@@ -74,7 +76,7 @@ const UNUSED: ValueState = ValueState {
     uses: 0,
     depth: 0,
     deferred: false,
-    wide: false,
+    wide: false, signed: false,
     passed: false,
 };
 
@@ -286,7 +288,8 @@ impl Walk<'_> {
                 }
             }
             Opcode::ShiftLeft | Opcode::Mul if super::address::scale_of(function, data).is_some() => SCALE,
-            Opcode::ShiftLeft if is_only_use && function.unsigned_constant(data.operand(0)) == Some(1) => BIT,
+            Opcode::Mul if is_only_use && super::address::partial_scale_of(function, data).is_some() => SCALE,
+ Opcode::ShiftLeft if is_only_use && function.unsigned_constant(data.operand(0)) == Some(1) => BIT,
             Opcode::UnsignedShiftRight | Opcode::SignedShiftRight if is_only_use => BIT,
             Opcode::And if is_local || function.is_constant(data.operand(1)) => MASK,
             _ => NOTHING,
@@ -303,7 +306,7 @@ impl Walk<'_> {
             Add | PtrAdd if is_scalar_integer(function.type_of(result)) => self.read_sum(data, result, absorbed),
             ShiftLeft | Mul if absorbed == SCALE => {
                 let (scaled, factor) = ordered_operands(function, data);
-                self.read(scaled, OFFSET);
+                self.read(scaled, if super::address::scale_of(function, data).is_some() { OFFSET } else { NOTHING });
                 self.read(factor, NOTHING);
             }
             And if absorbed == MASK => {
@@ -339,8 +342,10 @@ impl Walk<'_> {
             ZeroExtend | SignExtend => {
                 let operand = data.operand(0);
                 self.read(operand, if absorbed == EXTENSION { LOAD | CONDITION } else { LOAD });
-                let is_wide = function.type_of(result).0 >= I64.0 || self.plan.values[result].wide;
-                self.plan.values[operand].wide |= data.opcode == ZeroExtend && is_wide;
+                let ValueState { wide, signed, .. } = self.plan.values[result];
+                let (is_wide, state) = (function.type_of(result).0 >= I64.0 || wide || signed, &mut self.plan.values[operand]);
+                state.wide |= data.opcode == ZeroExtend && is_wide;
+                state.signed |= data.opcode == SignExtend && is_wide;
             }
             Sub | FloatSub | FloatDiv | SignedDiv | UnsignedDiv | SignedRem | UnsignedRem if absorbed != UPDATE => {
                 self.read(data.operand(0), NOTHING);

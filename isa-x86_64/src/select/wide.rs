@@ -67,7 +67,8 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
                 match data.opcode {
                     Add | Sub => self.wide_add(alu_of(data.opcode), a, b, Then::Nothing),
                     And | Or | Xor => self.wide_bitwise(alu_of(data.opcode), a, b),
-                    Mul => self.wide_multiply(a, b),
+                    Mul if self.is_sign_extension(data.operand(0)) && self.is_sign_extension(data.operand(1)) => self.full_product(true, a.low, b.low),
+ Mul => self.wide_multiply(a, b),
                     _ => self.wide_divide(data, a, b),
                 }
             }
@@ -104,14 +105,18 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         self.wide_add(Alu::Sub, flipped, sign, Then::Nothing)
     }
 
-    fn full_product(&mut self, a: VReg, b: VReg) -> Pair {
-        let (draft, low, high) = self.widening_multiply(false, Quad, a, b);
+    fn is_sign_extension(&self, value: Value) -> bool {
+        self.function.defining_inst(value).is_some_and(|inst| self.function.opcode(inst) == Opcode::SignExtend)
+    }
+
+    fn full_product(&mut self, signed: bool, a: VReg, b: VReg) -> Pair {
+        let (draft, low, high) = self.widening_multiply(signed, Quad, a, b);
         self.emit(draft);
         Pair { low, high }
     }
 
     fn wide_multiply(&mut self, a: Pair, b: Pair) -> Pair {
-        let mut product = self.full_product(a.low, b.low);
+        let mut product = self.full_product(false, a.low, b.low);
         for (high, low) in [(a.high, b.low), (b.high, a.low)] {
             if !self.is_zero(high) {
                 let cross = self.multiply(FRESH, Quad, high, low);
@@ -283,11 +288,11 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
 
     /// The wrapped unsigned product, and whether it overflowed.
     fn checked_product(&mut self, a: Pair, b: Pair) -> (Pair, VReg) {
-        let mut product = self.full_product(a.low, b.low);
+        let mut product = self.full_product(false, a.low, b.low);
         // Gathers everything that falls off the top, starting with a sign that both upper halves are in use.
         let mut lost = self.choose(FRESH, Test::zero(Quad, a.high, Condition::Equal), Quad, a.high, b.high);
         for (high, low) in [(a.high, b.low), (b.high, a.low)] {
-            let (cross, sum) = (self.full_product(high, low), self.fresh(Kind::Int64));
+            let (cross, sum) = (self.full_product(false, high, low), self.fresh(Kind::Int64));
             let draft = Draft::sized(Form::Alu(Alu::Add), Quad).tied(sum, product.high).rm(cross.low);
             let carry = self.set(FRESH, Test { draft, condition: Condition::Below });
             product.high = sum;
