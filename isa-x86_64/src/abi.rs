@@ -25,6 +25,7 @@ pub(crate) const SAVE_AREA: i32 = 176;
 pub(crate) const SAVED_INTEGERS: i32 = 48;
 
 /// Whether a value of this type travels in a vector register, if in any.
+#[inline]
 pub(crate) fn is_sse(ty: Type) -> bool {
     ty == F32 || ty == F64 || ty.is_vector()
 }
@@ -181,6 +182,10 @@ impl Arguments {
         if ty.is_value() && ty != I128 && ty != F80 {
             return self.register(ty).map_or_else(|| self.on_stack(types, ty), Passing::Register);
         }
+        self.next_in_pieces(types, ty)
+    }
+
+    fn next_in_pieces(&mut self, types: &Types, ty: Type) -> Passing {
         let mut trial = *self;
         let registers = classify_argument(types, ty)
             .and_then(|pieces| pieces.iter().map(|&piece| Some((piece, trial.register(piece.ty)?))).collect());
@@ -228,6 +233,15 @@ pub(crate) enum Results {
 impl Results {
     #[inline]
     pub fn of(types: &Types, signature: &Signature) -> Results {
+        let count = match signature.results[..] {
+            [] => 0,
+            [result] if result.ty.0 <= I64.0 || result.ty == PTR => 1,
+            _ => return Results::of_any(types, signature),
+        };
+        Results::Values(SmallVec::from_buf_and_len([Some(Reg::RAX); 4], count))
+    }
+
+    fn of_any(types: &Types, signature: &Signature) -> Results {
         let mut counts = [0; 3];
         let mut next = |ty: Type| {
             let file = if ty == F80 { 2 } else { usize::from(is_sse(ty)) };

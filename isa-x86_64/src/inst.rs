@@ -110,8 +110,8 @@ pub(crate) enum Form {
     TailCall,
     /// The epilogue and `ret`.
     Return,
-    /// `value, scratch, scratch`: the `switch` whose handle is the immediate.
-    Switch,
+    /// `value, scratch, scratch`: the `switch` whose handle is the immediate, and whether the value fills its register.
+    Switch(bool),
     /// `rm`: jumps to a label's address.
     IndirectJump,
     /// Traps, with the immediate as the code.

@@ -9,7 +9,6 @@ use crate::encode::{Alu, Condition, Mem, Reg, opcode};
 use crate::frame::BASE_POINTER;
 use crate::inst::encoded;
 use luffer_codegen::{FrameRecord, FrameRule};
-use smallvec::SmallVec;
 
 /// The stack never moves further than this without touching memory, so that it cannot jump over a guard page.
 const PAGE: i32 = 4096;
@@ -21,6 +20,8 @@ const RETURN_ADDRESS: u16 = 16;
 #[derive(Default)]
 pub(super) struct State {
     is_framed: bool,
+    /// The numbers of the registers that the prologue pushes, in order.
+    pushed: [u8; 6],
     /// The rule for the frame address is not the one that `is_framed` calls for.
     address_is_stale: bool,
     return_address_is_stale: bool,
@@ -51,6 +52,10 @@ impl Emitter<'_> {
     }
 
     pub(super) fn describe_entry(&mut self) {
+        let frame_pointer = self.plan.has_frame_pointer.then_some(Reg::RBP);
+        for (index, register) in frame_pointer.into_iter().chain(self.layout.saved.iter().map(encoded)).enumerate() {
+            self.frame.pushed[index] = register.0;
+        }
         if self.plan.popped != 0 {
             self.describe_address(Reg::RSP, 8);
             self.describe_saved(RETURN_ADDRESS, 8);
@@ -58,9 +63,10 @@ impl Emitter<'_> {
     }
 
     /// Each pushed register, with its distance below the stack arguments.
-    fn pushes(&self) -> SmallVec<[(Reg, i32); 6]> {
-        let frame_pointer = self.plan.has_frame_pointer.then_some(Reg::RBP);
-        frame_pointer.into_iter().chain(self.layout.saved.iter().map(encoded)).zip((16..).step_by(8)).collect()
+    #[inline]
+    fn pushes(&self) -> impl DoubleEndedIterator<Item = (Reg, i32)> + use<> {
+        let registers = self.frame.pushed;
+        (0..self.layout.pushed / 8 - 1).map(move |index| (Reg(registers[index as usize]), 16 + 8 * index))
     }
 
     /// The first stack argument.
@@ -193,9 +199,8 @@ impl Emitter<'_> {
         if !self.frame.is_framed {
             return;
         }
-        let pushes = self.pushes();
         let (pushed, size) = (self.layout.pushed, self.layout.size);
-        if self.plan.has_frame_pointer && pushes.len() == 1 {
+        if self.plan.has_frame_pointer && self.layout.saved.is_empty() {
             const LEAVE: u8 = 0xc9;
             self.asm.bytes(&[LEAVE]);
         } else {
@@ -208,7 +213,7 @@ impl Emitter<'_> {
             if size != 0 {
                 self.describe_depth(pushed);
             }
-            for &(register, depth) in pushes.iter().rev() {
+            for (register, depth) in self.pushes().rev() {
                 self.asm.pop(register);
                 self.describe_depth(depth - 8);
             }
@@ -272,7 +277,7 @@ impl Emitter<'_> {
         between(self);
         if std::mem::take(&mut self.frame.saves_are_described) {
             // Their slots are about to fall out of the red zone.
-            self.pushes().into_iter().for_each(|(register, _)| self.rule(FrameRule::Restored(register.dwarf_number())));
+            self.pushes().for_each(|(register, _)| self.rule(FrameRule::Restored(register.dwarf_number())));
         }
         self.asm.lea(Reg::RSP, moved);
         self.rule(FrameRule::Address(Reg::RSP.dwarf_number(), stack_size + 8));

@@ -61,7 +61,7 @@ impl Emitter<'_> {
                     _ => self.asm.unary(JUMP, register(at[0])),
                 }
             }
-            Form::Switch => self.switch(inst, site),
+            Form::Switch(_) => self.switch(inst, site),
             Form::IndirectJump => {
                 if self.addresses.is_empty() {
                     for &target in site.targets {

@@ -2,7 +2,7 @@
 
 use super::{Emitter, register};
 use crate::encode::{Alu, Condition, Label, Mem, Reg, Size, opcode};
-use crate::inst::Inst;
+use crate::inst::{Form, Inst};
 use luffer_codegen::Site;
 use luffer_ir::Opcode;
 
@@ -76,6 +76,8 @@ struct Switch<'a> {
     cases: &'a [Case],
     size: Size,
     value: Reg,
+    /// The value can serve as an index as it is.
+    is_extended: bool,
     scratch: [Reg; 2],
     default: Label,
     /// Some case always matches.
@@ -113,7 +115,15 @@ impl Emitter<'_> {
 
         let [value, first, second] = [0, 1, 2].map(|index| register(site.locations[index]));
         let size = inst.opcode.size();
-        let switch = Switch { cases: &cases, size, value, scratch: [first, second], default, is_exhaustive };
+        let switch = Switch {
+            cases: &cases,
+            size,
+            value,
+            is_extended: inst.form == Form::Switch(true),
+            scratch: [first, second],
+            default,
+            is_exhaustive,
+        };
         let next = site.next.map(|next| self.label(next));
         self.search(&switch, &runs, next);
         *self.switch = Buffers { cases, runs };
@@ -210,7 +220,7 @@ impl Emitter<'_> {
 
     fn jump_through_table(&mut self, switch: &Switch<'_>, cases: &[Case], mut index: Reg, low: u64) {
         let [target, base] = switch.scratch;
-        if index == switch.value && switch.size == Size::Long {
+        if index == switch.value && !switch.is_extended {
             self.asm.copy(Size::Long, target, index);
             index = target;
         }

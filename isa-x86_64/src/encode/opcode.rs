@@ -31,31 +31,37 @@ impl Opcode {
 
     /// The opcode `byte` of `map` (0 for one byte, 1 for `0F`, 2 for `0F 38`, 3 for `0F 3A`), after `prefix` unless
     /// that is 0.
+    #[inline]
     pub const fn new(prefix: u8, map: u8, byte: u8) -> Opcode {
         Opcode { byte, map, prefix, flags: 0 }
     }
 
     /// This opcode with `digit` in ModRM's `reg` field.
+    #[inline]
     pub const fn with_digit(self, digit: u8) -> Opcode {
         self.flagged(digit)
     }
 
     /// This opcode with REX.W.
+    #[inline]
     pub const fn wide(self) -> Opcode {
         self.flagged(Opcode::WIDE)
     }
 
     /// This opcode with a byte register, if any, in `rm`.
+    #[inline]
     pub const fn with_byte_rm(self) -> Opcode {
         self.flagged(Opcode::BYTE_RM)
     }
 
     /// This opcode with the `lock` prefix.
+    #[inline]
     pub const fn locked(self) -> Opcode {
         Opcode { prefix: 0xf0, ..self }
     }
 
     /// The form of a 32-bit integer opcode for `size`. Only opcodes with a byte form may take [`Size::Byte`].
+    #[inline]
     pub const fn sized(self, size: Size) -> Opcode {
         match size {
             Size::Byte => Opcode { byte: self.byte & !1, ..self.flagged(Opcode::BYTE_REG | Opcode::BYTE_RM) },
@@ -66,16 +72,19 @@ impl Opcode {
     }
 
     /// The form of a packed-single opcode for one `f32`, or for one `f64` if `double`.
+    #[inline]
     pub const fn scalar(self, double: bool) -> Opcode {
         Opcode { prefix: if double { 0xf2 } else { 0xf3 }, ..self }
     }
 
     /// A packed-single opcode itself, or its form for `f64` lanes if `double`.
+    #[inline]
     pub const fn packed(self, double: bool) -> Opcode {
         Opcode { prefix: if double { 0x66 } else { 0 }, ..self }
     }
 
     /// The size that [`Opcode::sized`] gave this opcode.
+    #[inline]
     pub const fn size(self) -> Size {
         if self.has(Opcode::WIDE) {
             Size::Quad
@@ -88,10 +97,12 @@ impl Opcode {
         }
     }
 
+    #[inline]
     pub(super) const fn has(self, flag: u8) -> bool {
         self.flags & flag != 0
     }
 
+    #[inline]
     const fn flagged(self, flags: u8) -> Opcode {
         Opcode { flags: self.flags | flags, ..self }
     }
@@ -120,16 +131,19 @@ pub enum Alu {
 
 impl Alu {
     /// `op reg, rm`.
+    #[inline]
     pub const fn load(self, size: Size) -> Opcode {
         plain(self as u8 * 8 + 3).sized(size)
     }
 
     /// `op rm, reg`.
+    #[inline]
     pub const fn store(self, size: Size) -> Opcode {
         plain(self as u8 * 8 + 1).sized(size)
     }
 
     /// `op rm, immediate`, with an immediate of the operand's size.
+    #[inline]
     pub const fn immediate(self, size: Size) -> Opcode {
         plain(0x81).with_digit(self as u8).sized(size)
     }
@@ -152,32 +166,38 @@ pub enum Shift {
 
 impl Shift {
     /// `op rm, imm8`.
+    #[inline]
     pub const fn immediate(self, size: Size) -> Opcode {
         plain(0xc1).with_digit(self as u8).sized(size)
     }
 
     /// `op rm, 1`.
+    #[inline]
     pub const fn once(self, size: Size) -> Opcode {
         plain(0xd1).with_digit(self as u8).sized(size)
     }
 
     /// `op rm, cl`.
+    #[inline]
     pub const fn by_cl(self, size: Size) -> Opcode {
         plain(0xd3).with_digit(self as u8).sized(size)
     }
 }
 
 /// `setcc rm8`.
+#[inline]
 pub const fn set(condition: Condition) -> Opcode {
     escaped(0x90 + condition as u8).with_byte_rm()
 }
 
 /// `cmovcc reg, rm`.
+#[inline]
 pub const fn cmov(condition: Condition) -> Opcode {
     escaped(0x40 + condition as u8)
 }
 
 /// The load of `size` that clears the rest of the register.
+#[inline]
 pub const fn zero_extend(size: Size) -> Opcode {
     match size {
         Size::Byte => escaped(0xb6).with_byte_rm(),
@@ -187,6 +207,7 @@ pub const fn zero_extend(size: Size) -> Opcode {
 }
 
 /// The load of size `from` that sign-extends to `to`, which is at least 32 bits.
+#[inline]
 pub const fn sign_extend(from: Size, to: Size) -> Opcode {
     match (from, to) {
         (Size::Byte, _) => escaped(0xbe).with_byte_rm().sized(to),
@@ -196,14 +217,17 @@ pub const fn sign_extend(from: Size, to: Size) -> Opcode {
     }
 }
 
+#[inline]
 const fn plain(byte: u8) -> Opcode {
     Opcode::new(0, 0, byte)
 }
 
+#[inline]
 const fn escaped(byte: u8) -> Opcode {
     Opcode::new(0, 1, byte)
 }
 
+#[inline]
 const fn sse2(byte: u8) -> Opcode {
     Opcode::new(0x66, 1, byte)
 }

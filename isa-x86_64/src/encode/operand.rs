@@ -37,31 +37,37 @@ registers!(
 
 impl Reg {
     /// The vector register `xmm<number>`.
+    #[inline]
     pub const fn xmm(number: u8) -> Reg {
         Reg(16 + number)
     }
 
     /// Whether this is a vector register.
+    #[inline]
     pub const fn is_vector(self) -> bool {
         self.0 >= 16
     }
 
     /// The number that DWARF gives a general register.
+    #[inline]
     pub const fn dwarf_number(self) -> u16 {
         DWARF_REGISTERS[self.0 as usize]
     }
 
     /// The three bits that go in a ModRM or SIB field.
+    #[inline]
     pub(super) const fn low(self) -> u8 {
         self.0 & 7
     }
 
     /// The fourth bit, which goes in a REX or VEX prefix.
+    #[inline]
     pub(super) const fn high(self) -> u8 {
         (self.0 >> 3) & 1
     }
 
     /// Whether naming the low byte takes a REX prefix, without which it would be `ah`, `ch`, `dh` or `bh`.
+    #[inline]
     pub(super) const fn byte_needs_rex(self) -> bool {
         self.0 & !3 == 4
     }
@@ -82,6 +88,7 @@ pub enum Size {
 
 impl Size {
     /// The widest size of at most `bytes` bytes.
+    #[inline]
     pub const fn within(bytes: u64) -> Size {
         match bytes {
             0..2 => Size::Byte,
@@ -92,26 +99,31 @@ impl Size {
     }
 
     /// The width in bytes.
+    #[inline]
     pub const fn bytes(self) -> u32 {
         1 << self as u32
     }
 
     /// The width in bits.
+    #[inline]
     pub const fn bits(self) -> u32 {
         8 << self as u32
     }
 
     /// The size to compute in when upper bits don't matter: narrow operations are slower and no shorter.
+    #[inline]
     pub fn widened(self) -> Size {
         self.max(Size::Long)
     }
 
     /// The low bits of `value`, sign-extended.
+    #[inline]
     pub const fn sign_extend(self, value: i64) -> i64 {
         value << (64 - self.bits()) >> (64 - self.bits())
     }
 
     /// The low bits of `value`, zero-extended.
+    #[inline]
     pub const fn zero_extend(self, value: i64) -> u64 {
         (value as u64) << (64 - self.bits()) >> (64 - self.bits())
     }
@@ -179,11 +191,13 @@ impl Condition {
     };
 
     /// The condition that holds exactly when this one does not.
+    #[inline]
     pub const fn negated(self) -> Condition {
         Condition::ALL[self as usize ^ 1]
     }
 
     /// The condition that gives the same answer once the operands of the comparison change places.
+    #[inline]
     pub const fn swapped(self) -> Condition {
         use Condition::*;
         match self {
@@ -200,6 +214,7 @@ impl Condition {
     }
 
     /// Whether this orders its operands as signed numbers.
+    #[inline]
     pub const fn is_signed(self) -> bool {
         self as u8 >= Condition::Less as u8
     }
@@ -235,26 +250,31 @@ pub struct Mem {
 
 impl Mem {
     /// The address `base + displacement`.
+    #[inline]
     pub const fn new(base: Base, displacement: i32) -> Mem {
         Mem { base, index: None, scale: 0, displacement }
     }
 
     /// The address `register + displacement`.
+    #[inline]
     pub const fn at(register: Reg, displacement: i32) -> Mem {
         Mem::new(Base::Reg(register), displacement)
     }
 
     /// The address `base + (index << scale)`.
+    #[inline]
     pub const fn indexed(base: Reg, index: Reg, scale: u8) -> Mem {
         Mem { base: Base::Reg(base), index: Some(index), scale, displacement: 0 }
     }
 
     /// The address of a label.
+    #[inline]
     pub const fn label(label: Label) -> Mem {
         Mem::new(Base::Label(label), 0)
     }
 
     /// The address `bytes` further on.
+    #[inline]
     pub const fn offset(self, bytes: i32) -> Mem {
         Mem { displacement: self.displacement + bytes, ..self }
     }
@@ -270,12 +290,14 @@ pub enum Rm {
 }
 
 impl From<Reg> for Rm {
+    #[inline]
     fn from(register: Reg) -> Rm {
         Rm::Reg(register)
     }
 }
 
 impl From<Mem> for Rm {
+    #[inline]
     fn from(address: Mem) -> Rm {
         Rm::Mem(address)
     }

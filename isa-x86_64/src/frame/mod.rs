@@ -64,6 +64,8 @@ pub(crate) struct FramePlan {
     is_dynamic: bool,
     pub has_frame_pointer: bool,
     pub has_base_pointer: bool,
+    /// Some parameter or the result is an aggregate.
+    pub has_aggregates: bool,
     pub returns_twice: bool,
     pub allows_sibling_calls: bool,
 }
@@ -93,6 +95,7 @@ impl FramePlan {
             copies += u64::from(in_registers && parameter.ty.is_aggregate());
             has_aggregates |= parameter.ty.is_aggregate();
         }
+        self.has_aggregates = has_aggregates || signature.aggregate_result().is_some();
         self.results = self.reserve(if matches!(results, Results::Pieces(_) | Results::Spilled) { 16 } else { 0 });
         self.parameter_copies = self.reserve(16 * copies);
         self.save_area = is_variadic.then(|| self.reserve(SAVE_AREA as u64));

@@ -47,8 +47,9 @@ pub(super) fn partial_scale_of(function: &Function, data: &InstData) -> Option<(
 pub(super) fn split_sum(function: &Function, data: &InstData) -> (Value, Value) {
     let (a, b) = ordered_operands(function, data);
     let is_scaled = || {
- let data = function.defining_inst(a).map(|inst| function.data(inst));
- data.is_some_and(|data| scale_of(function, data).is_some() || partial_scale_of(function, data).is_some()) };
+        let data = function.defining_inst(a).map(|inst| function.data(inst));
+        data.is_some_and(|data| scale_of(function, data).is_some() || partial_scale_of(function, data).is_some())
+    };
     if data.opcode == Opcode::Add && !function.is_constant(b) && is_scaled() { (b, a) } else { (a, b) }
 }
 
@@ -108,7 +109,11 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             {
                 Source::fixed(Place::with_id(Anchor::Symbol, symbol.0, (offset + displacement) as i32))
             }
-            Some((base, _)) => Source::at(self.reg(base)).offset(displacement as i32),
+            Some((base, _)) => {
+                let base = self.reg(base);
+                let in_frame = self.frame_addresses.get(base.index());
+                in_frame.map_or(Source::at(base), |&place| Source::fixed(place)).offset(displacement as i32)
+            }
         };
         if let Some(index) = sum.index {
             let partial = self.deferred(index).and_then(|data| Some((data, partial_scale_of(self.function, data)?)));

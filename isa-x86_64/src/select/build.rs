@@ -395,7 +395,8 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
     pub(super) fn is_extended(&self, signed: bool, vreg: VReg, from: Size, size: Size) -> bool {
         let facts = self.facts[vreg.index()];
         let is_small = u32::from(facts.significant) + u32::from(signed) <= from.bits();
-        from >= size || ((is_small || (signed && facts.signed <= from)) && (size < Size::Quad || facts.kind == Kind::Int64))
+        from >= size
+            || ((is_small || (signed && facts.signed <= from)) && (size < Size::Quad || facts.kind == Kind::Int64))
     }
 
     /// Loads or copies `from` bits, extended with their sign to `size`.

@@ -56,50 +56,64 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         if let Some(area) = self.frame.save_area {
             self.save_argument_registers(area, received);
         }
-        self.place_results(&results, received(Reg::RDI));
+        match results {
+            Results::Spilled => {
+                self.store_register(PTR, Source::frame(Anchor::Locals, self.frame.results), received(Reg::RDI))
+            }
+            Results::Memory => self.bind(self.function.parameters(Block::ENTRY)[0], received(Reg::RDI)),
+            _ => {}
+        }
         self.place_parameters(values, Arguments::new(results.in_memory()), received);
     }
 
-    /// Gives the function somewhere to leave results that are not plain values in registers.
-    fn place_results(&mut self, results: &Results, hidden: VReg) {
-        let area = Source::frame(Anchor::Locals, self.frame.results);
-        let address = match results {
-            Results::Values(_) => return,
-            Results::Spilled => return self.store_register(PTR, area, hidden),
-            Results::Memory => hidden,
-            Results::Pieces(_) => self.address_of(area),
+    /// Makes constants of the addresses of aggregate parameters and results that are in the frame. These must be
+    /// the function's first registers, since they index `frame_addresses`.
+    pub(super) fn find_aggregates(&mut self) {
+        let (types, signature) = (&self.environment.module.types, self.environment.signature());
+        let mut values = self.function.parameters(Block::ENTRY).iter();
+        let frame = self.frame;
+        let mut locate = |value: Option<&Value>, anchor, offset| {
+            let Some(&value) = value else { return };
+            let address = self.address_of(Source::frame(anchor, offset));
+            self.frame_addresses.push(Place::new(anchor, offset));
+            self.bind(value, address);
         };
-        self.bind(self.function.parameters(Block::ENTRY)[0], address);
+        let results = Results::of(types, signature);
+        match results {
+            Results::Pieces(_) => locate(values.next(), Anchor::Locals, frame.results),
+            Results::Memory => _ = values.next(),
+            _ => {}
+        }
+        let (mut arguments, mut copies) = (Arguments::new(results.in_memory()), frame.parameter_copies);
+        for parameter in &signature.parameters {
+            match (arguments.next(types, parameter.ty), values.next()) {
+                _ if !parameter.ty.is_aggregate() => {}
+                (Passing::Stack(offset), value) => locate(value, Anchor::Incoming, offset as i32),
+                (_, value) => {
+                    locate(value, Anchor::Locals, copies);
+                    copies += 16;
+                }
+            }
+        }
     }
 
     fn place_parameters(&mut self, values: &[Value], mut arguments: Arguments, received: impl Fn(Reg) -> VReg) {
-        let (types, mut copies) = (&self.environment.module.types, self.frame.parameter_copies);
+        let types = &self.environment.module.types;
         for (parameter, &value) in self.environment.signature().parameters.iter().zip(values) {
-            let memory = match arguments.next(types, parameter.ty) {
-                _ if self.values[value].uses == 0 => continue,
-                Passing::Register(register) => {
-                    self.bind(value, received(register));
-                    continue;
-                }
+            match arguments.next(types, parameter.ty) {
+                _ if self.values[value].uses == 0 => {}
+                Passing::Register(register) => self.bind(value, received(register)),
                 Passing::Pieces(pieces) if parameter.ty == I128 => {
                     self.bind_pair(value, Pair { low: received(pieces[0].1), high: received(pieces[1].1) });
-                    continue;
                 }
                 Passing::Pieces(pieces) => {
-                    let copy = Source::frame(Anchor::Locals, copies);
-                    copies += 16;
                     for (piece, register) in pieces {
-                        self.store_register(piece.ty, copy.offset(piece.offset as i32), received(register));
+                        let copy = self.memory(value, piece.offset as i32);
+                        self.store_register(piece.ty, copy, received(register));
                     }
-                    copy
                 }
-                Passing::Stack(offset) => Source::frame(Anchor::Incoming, offset as i32),
-            };
-            if parameter.ty.is_aggregate() {
-                let address = self.address_of(memory);
-                self.bind(value, address);
-            } else {
-                self.load(value, memory);
+                Passing::Stack(_) if parameter.ty.is_aggregate() => {}
+                Passing::Stack(offset) => self.load(value, Source::frame(Anchor::Incoming, offset as i32)),
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use super::build::Draft;
 use super::{Plan, Selector, kind_of, size_of};
+use crate::encode::Size;
 use crate::inst::{Form, Inst, Then};
 use luffer_codegen::{Edge, Effects, Kind, Operand, Sink, VReg};
 use luffer_ir::{Block, I128, InstData, Opcode, Value};
@@ -140,12 +141,14 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
                 let value = self.source(data.operand(0), size);
                 let value = self.extend(false, size, size.widened(), value);
                 let scratch = [(); 2].map(|()| Operand::temp(self.fresh(Kind::Int64)));
-                let draft = Draft::sized(Form::Switch, size.widened()).read(value).with(scratch[0]).with(scratch[1]);
+                let draft =
+                    Draft::sized(Form::Switch(self.is_extended(false, value, size, Size::Quad)), size.widened())
+                        .read(value)
+                        .with(scratch[0])
+                        .with(scratch[1]);
                 (draft.immediate(inst.0 as i32), true)
             }
-            Opcode::IndirectJump => {
-                (Draft::of(Form::IndirectJump).rm(self.source(data.operand(0), crate::encode::Size::Quad)), false)
-            }
+            Opcode::IndirectJump => (Draft::of(Form::IndirectJump).rm(self.source(data.operand(0), Size::Quad)), false),
             Opcode::Trap => (Draft::of(Form::Trap).immediate(data.immediate() as i32), false),
             _ => (Draft::of(Form::Unreachable), false),
         };

@@ -47,6 +47,15 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         let ty = self.function.type_of(result);
         let size = size_of(ty);
         match data.opcode {
+            Add | PtrAdd if let Some(negation) = self.deferred(data.operand(1)).filter(|data| data.opcode == Neg) => {
+                let (a, b) = (self.reg(data.operand(0)), self.source(negation.operand(0), size.widened()));
+                let to = self.result(result);
+                self.alu(to, Alu::Sub, size.widened(), a, b)
+            }
+            Sub if self.immediate(data.operand(0)) == Some(-1) => {
+                let (a, to) = (self.reg(data.operand(1)), self.result(result));
+                self.modify(to, opcode::NOT, size.widened(), a)
+            }
             Add | PtrAdd if self.absorbs_into_address(data) => {
                 let sum = self.sum(data);
                 let to = self.result(result);
@@ -291,9 +300,16 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         (Test { draft, condition }, to)
     }
 
+    /// These instructions wait for the old value of their result's register, so it is best their operand's.
+    fn count_bits(&mut self, opcode: opcode::Opcode, size: Size, a: VReg) -> VReg {
+        let to = self.written(FRESH, size, 7);
+        self.emit(Draft::new(Form::Reg, opcode.sized(size)).with(Operand::def(to).near(1)).rm(a));
+        to
+    }
+
     /// `bsr` or `bsf`, giving `if_zero` where the machine gives nothing.
     fn bit_scan(&mut self, scan: opcode::Opcode, size: Size, a: VReg, if_zero: Option<u32>) -> VReg {
-        let Some(if_zero) = if_zero else { return self.compute(FRESH, scan.sized(size), size, a) };
+        let Some(if_zero) = if_zero else { return self.count_bits(scan, size, a) };
         let (position, if_zero) = (self.written(FRESH, size, 64), self.integer(if_zero.into()));
         let draft = Draft::new(Form::Reg, scan.sized(size)).with(Operand::def_early(position)).rm(a);
         self.emit(draft.then(Then::Keep));
@@ -304,7 +320,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         let (size, bits) = (natural.widened(), natural.bits());
         let a = self.extend(false, natural, size, a);
         if self.environment.features.lzcnt {
-            let count = self.compute(FRESH, opcode::LZCNT.sized(size), size, a);
+            let count = self.count_bits(opcode::LZCNT, size, a);
             let extra = (size.bits() - bits) as i32;
             return if extra == 0 { count } else { self.alu_immediate(FRESH, Alu::Add, size, count, -extra) };
         }
@@ -319,8 +335,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         }
         // Without BMI, `tzcnt` runs as `bsf`, which differs only for zero.
         if self.environment.features.bmi1 || nonzero || natural < size {
-            let count = self.compute(FRESH, opcode::TZCNT.sized(size), size, a);
-            return self.written(count, size, 7);
+            return self.count_bits(opcode::TZCNT, size, a);
         }
         self.bit_scan(opcode::BSF, size, a, Some(size.bits()))
     }
@@ -329,8 +344,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         let size = natural.widened();
         let a = self.extend(false, natural, size, a);
         if self.environment.features.popcnt {
-            let count = self.compute(FRESH, opcode::POPCNT.sized(size), size, a);
-            return self.written(count, size, 7);
+            return self.count_bits(opcode::POPCNT, size, a);
         }
         // Adds up neighbouring fields of 1, 2 and 4 bits, and then all bytes by a multiplication.
         let [ones, twos, fours, bytes] =
@@ -371,10 +385,6 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         }
         // The low half of an `i128` is not the result's own register.
         let to = if self.function.type_of(result) == luffer_ir::I128 { FRESH } else { self.result(result) };
-        if signed {
-            self.move_sign_extended(to, from, size, source)
-        } else {
-            self.move_zero_extended(to, from, source)
-        }
+        if signed { self.move_sign_extended(to, from, size, source) } else { self.move_zero_extended(to, from, source) }
     }
 }

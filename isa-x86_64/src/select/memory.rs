@@ -18,8 +18,8 @@ const INLINE_BYTES: u64 = 256;
 const INLINE_OVERLAPPING_BYTES: u64 = 128;
 
 /// Accesses that cover `size` bytes exactly, as offsets and types. The last may overlap the one before.
-fn chunks(size: u64) -> impl Iterator<Item = (i32, Type)> + Clone {
-    let widest = if size == 0 { 1 } else { 1 << size.ilog2().min(4) };
+fn chunks(size: u64, widest: u64) -> impl Iterator<Item = (i32, Type)> + Clone {
+    let widest = if size == 0 { 1 } else { widest.min(1 << size.ilog2()) };
     (0..size).step_by(widest as usize).map(move |offset| {
         let width = (size - offset).next_power_of_two().min(widest);
         (offset.min(size - width) as i32, if width == 16 { I8X16 } else { Type(I8.0 + width.ilog2()) })
@@ -133,7 +133,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             return self.load_register(FRESH, ty, memory);
         }
         let mut whole = None;
-        for (offset, chunk) in chunks(available) {
+        for (offset, chunk) in chunks(available, 8) {
             let mut part = self.load_register(FRESH, chunk, memory.offset(offset));
             if let Some(lower) = whole {
                 part = self.shift_immediate(FRESH, Shift::Left, Size::Quad, part, 8 * offset as u32);
@@ -151,7 +151,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             return self.store_register(ty, memory, vreg);
         }
         let whole = if ty.is_float() { self.move_from_vector(Size::Quad, vreg) } else { vreg };
-        for (offset, chunk) in chunks(available) {
+        for (offset, chunk) in chunks(available, 8) {
             let part = match offset {
                 0 => whole,
                 _ => self.shift_immediate(FRESH, Shift::Right, size_of(ty), whole, 8 * offset as u32),
@@ -183,7 +183,10 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
 
     /// Loads up to `batch` chunks before it stores any.
     fn copy_inline(&mut self, to: Source, from: Source, size: u64, batch: usize) {
-        let chunks: SmallVec<[(i32, Type); 16]> = chunks(size).collect();
+        // A small temporary has usually just been written field by field, and a load that spans two stores stalls.
+        let is_temporary = self.environment.is_single_pass() || to.place.anchor == Anchor::Outgoing;
+        let chunks: SmallVec<[(i32, Type); 16]> =
+            chunks(size, if is_temporary && size <= 32 { 8 } else { 16 }).collect();
         for batch in chunks.chunks(batch) {
             let loaded: SmallVec<[VReg; 8]> =
                 batch.iter().map(|&(offset, ty)| self.load_register(FRESH, ty, from.offset(offset))).collect();
@@ -218,7 +221,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             Some(pattern) => self.remade(Kind::Vector128, Form::Reg, opcode::MOVAPS, Source::mask(pattern).place),
             None => self.splat(luffer_ir::I64X2, pattern),
         };
-        for (offset, ty) in chunks(size) {
+        for (offset, ty) in chunks(size, 16) {
             match constant {
                 _ if ty == I8X16 => self.store_register(ty, memory.offset(offset), vector),
                 Some(bits) if ty != I64 || i32::try_from(bits as i64).is_ok() => {

@@ -23,7 +23,7 @@ pub(crate) use plan::Plan;
 use crate::encode::{Reg, Size, opcode};
 use crate::environment::Environment;
 use crate::frame::{FramePlan, Needs};
-use crate::inst::{Anchor, Form, Inst};
+use crate::inst::{Anchor, Form, Inst, Place};
 use build::{Draft, FRESH, Facts, Source};
 use luffer_codegen::{Effects, Kind, Operand, Sink, VReg};
 use luffer_ir::{
@@ -31,6 +31,7 @@ use luffer_ir::{
     TypeRule, Value,
 };
 use plan::ValueState;
+use smallvec::SmallVec;
 use wide::Pair;
 
 /// Whether values of this type live in one general register.
@@ -103,9 +104,13 @@ pub(crate) fn select<S: Sink<Inst = Inst>>(
         arguments,
         blocks,
         block: Block::ENTRY,
+        frame_addresses: SmallVec::new(),
         last_division: None,
         needs: Needs::default(),
     };
+    if frame.has_aggregates {
+        selector.find_aggregates();
+    }
     selector.declare(plan);
     selector.fill_blocks(&plan.schedule);
     let Selector { values, facts, pairs, arguments, blocks, mut needs, .. } = selector;
@@ -130,6 +135,8 @@ struct Selector<'a, S> {
     /// Indexed by position in the graph's order.
     blocks: Vec<control::BlockState>,
     block: Block,
+    /// The addresses that the first virtual registers are constants of.
+    frame_addresses: SmallVec<[Place; 4]>,
     last_division: Option<integer::Division>,
     needs: Needs,
 }
@@ -195,7 +202,8 @@ impl<'a, S: Sink<Inst = Inst>> Selector<'a, S> {
         if state.vreg != VReg::NONE {
             return state.vreg;
         }
-        let vreg = self.fresh(if state.wide || state.signed { Kind::Int64 } else { kind_of(self.function.type_of(value)) });
+        let vreg =
+            self.fresh(if state.wide || state.signed { Kind::Int64 } else { kind_of(self.function.type_of(value)) });
         self.values[value].vreg = vreg;
         vreg
     }

@@ -43,6 +43,8 @@ const UPDATE: Folds = 256;
 const SPLAT: Folds = 512;
 /// An inversion, as half of an `andn`.
 const INVERSION: Folds = 1024;
+/// A negation, by subtracting.
+const NEGATION: Folds = 2048;
 const ADDRESS: Folds = OFFSET | SUM;
 
 /// How many deferred instructions a tile may stack, which bounds both repeated work and recursion.
@@ -76,7 +78,8 @@ const UNUSED: ValueState = ValueState {
     uses: 0,
     depth: 0,
     deferred: false,
-    wide: false, signed: false,
+    wide: false,
+    signed: false,
     passed: false,
 };
 
@@ -276,6 +279,7 @@ impl Walk<'_> {
             Opcode::Compare if function.type_of(data.operand(0)) != I128 => CONDITION,
             Opcode::FloatCompare if is_local && function.type_of(data.operand(0)) != F80 => CONDITION,
             Opcode::Not if ty == BOOL => CONDITION,
+            Opcode::Neg if is_only_use && state.folds & UPDATE == 0 => NEGATION,
             Opcode::ZeroExtend | Opcode::SignExtend if is_only_use => EXTENSION,
             _ if state.folds & UPDATE != 0 && is_only_use => UPDATE,
             Opcode::Add | Opcode::PtrAdd => {
@@ -283,13 +287,14 @@ impl Walk<'_> {
                 match function.signed_constant(addend) {
                     Some(addend) if super::address::is_near(addend) => OFFSET,
                     // Folded into another block, a sum would keep two registers busy in place of one.
+                    None if self.is_negation(addend) => NOTHING,
                     None if is_local || matches!(function.definition(base), Definition::Slot(..)) => SUM,
                     _ => NOTHING,
                 }
             }
             Opcode::ShiftLeft | Opcode::Mul if super::address::scale_of(function, data).is_some() => SCALE,
             Opcode::Mul if is_only_use && super::address::partial_scale_of(function, data).is_some() => SCALE,
- Opcode::ShiftLeft if is_only_use && function.unsigned_constant(data.operand(0)) == Some(1) => BIT,
+            Opcode::ShiftLeft if is_only_use && function.unsigned_constant(data.operand(0)) == Some(1) => BIT,
             Opcode::UnsignedShiftRight | Opcode::SignedShiftRight if is_only_use => BIT,
             Opcode::And if is_local || function.is_constant(data.operand(1)) => MASK,
             _ => NOTHING,
@@ -343,7 +348,8 @@ impl Walk<'_> {
                 let operand = data.operand(0);
                 self.read(operand, if absorbed == EXTENSION { LOAD | CONDITION } else { LOAD });
                 let ValueState { wide, signed, .. } = self.plan.values[result];
-                let (is_wide, state) = (function.type_of(result).0 >= I64.0 || wide || signed, &mut self.plan.values[operand]);
+                let (is_wide, state) =
+                    (function.type_of(result).0 >= I64.0 || wide || signed, &mut self.plan.values[operand]);
                 state.wide |= data.opcode == ZeroExtend && is_wide;
                 state.signed |= data.opcode == SignExtend && is_wide;
             }
@@ -363,6 +369,10 @@ impl Walk<'_> {
         }
     }
 
+    fn is_negation(&self, value: Value) -> bool {
+        self.function.defining_inst(value).is_some_and(|inst| self.function.opcode(inst) == Opcode::Neg)
+    }
+
     fn bit_if_shifted_one(&self, value: Value) -> Folds {
         let inst = self.function.defining_inst(value);
         if inst.is_some_and(|inst| self.function.opcode(inst) == Opcode::ShiftLeft) { BIT } else { NOTHING }
@@ -375,6 +385,7 @@ impl Walk<'_> {
             OFFSET => (self.plan.values[result].folds & (ADDRESS | SCALE), NOTHING),
             SUM => (OFFSET, OFFSET | SCALE),
             _ if self.function.unsigned_constant(index).is_some() => (ADDRESS | SCALE, NOTHING),
+            _ if self.is_negation(index) => (NOTHING, NEGATION),
             _ => (LOAD | OFFSET, LOAD | OFFSET | SCALE),
         };
         self.read(base, for_base);
@@ -392,7 +403,11 @@ impl Walk<'_> {
             }
             Copy => (ADDRESS, ADDRESS),
             Branch => (CONDITION, NOTHING),
-            IndirectJump | Switch => (LOAD, NOTHING),
+            IndirectJump => (LOAD, NOTHING),
+            Switch => {
+                self.plan.values[operands[0]].wide = true;
+                (LOAD, NOTHING)
+            }
             Call | TryCall | TailCall => {
                 self.plan.notable.push(inst);
                 let callee = function.direct_callee(inst);

@@ -67,8 +67,10 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
                 match data.opcode {
                     Add | Sub => self.wide_add(alu_of(data.opcode), a, b, Then::Nothing),
                     And | Or | Xor => self.wide_bitwise(alu_of(data.opcode), a, b),
-                    Mul if self.is_sign_extension(data.operand(0)) && self.is_sign_extension(data.operand(1)) => self.full_product(true, a.low, b.low),
- Mul => self.wide_multiply(a, b),
+                    Mul if self.is_sign_extension(data.operand(0)) && self.is_sign_extension(data.operand(1)) => {
+                        self.full_product(true, a.low, b.low)
+                    }
+                    Mul => self.wide_multiply(a, b),
                     _ => self.wide_divide(data, a, b),
                 }
             }

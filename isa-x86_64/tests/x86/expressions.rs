@@ -3,14 +3,14 @@
 //! Operands come as constants, as loads that may fold, in registers with rubbish in their upper bits, across blocks
 //! and across calls. `LUFFER_SEED` picks other trees.
 
-use luffer_codegen::{Allocator, CodegenOptions, CompiledModule, Target};
+use crate::run;
+use luffer_codegen::{Allocator, CodegenOptions};
 use luffer_interpreter::Interpreter;
 use luffer_ir::evaluate::float_bits;
 use luffer_ir::*;
 use luffer_isa_x86_64::{Features, X86_64};
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use std::process::Command;
 
 const INPUTS_PER_FUNCTION: usize = 12;
 
@@ -280,23 +280,6 @@ int main(void) {
     }
 }";
 
-/// Compiles and links the module, and gives the result of each call until the program stops.
-fn run(module: &Module, target: X86_64, allocator: Allocator, calls: &[[u128; 4]]) -> Vec<u128> {
-    let (mut compiler, options) = (target.function_compiler(), CodegenOptions { allocator, ..Default::default() });
-    let functions = module.bodies().map(|body| compiler.compile(module, body, &options).unwrap()).collect();
-    let object =
-        luffer_object_emit::write_object(module, &CompiledModule { functions }, target.platform(), &Default::default());
-    let folder = tempfile::tempdir().unwrap();
-    let path = |name: &str| folder.path().join(name);
-    std::fs::write(path("code.o"), object.unwrap()).unwrap();
-    std::fs::write(path("driver.c"), DRIVER).unwrap();
-    std::fs::write(path("calls"), calls.as_flattened().iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())
-        .unwrap();
-    assert!(Command::new("cc").args(["driver.c", "code.o"]).current_dir(&folder).status().unwrap().success());
-    let output = Command::new(path("a.out")).stdin(std::fs::File::open(path("calls")).unwrap()).output().unwrap();
-    output.stdout.as_chunks().0.iter().map(|&bytes| u128::from_le_bytes(bytes)).collect()
-}
-
 fn check(depth: usize, configurations: [(Features, Allocator); 2]) {
     let seed = std::env::var("LUFFER_SEED").map_or(0, |seed| seed.parse().unwrap());
     let seed: [u8; 32] = std::array::from_fn(|index| [seed, depth as u8][index % 2]);
@@ -329,8 +312,11 @@ fn check(depth: usize, configurations: [(Features, Allocator); 2]) {
         results.map(|results| expected.push(results[0])).is_ok()
     });
     assert!(calls.len() > texts.len() * INPUTS_PER_FUNCTION * 3 / 4);
+    let input: Vec<_> = calls.as_flattened().iter().flat_map(|word| word.to_le_bytes()).collect();
     for (features, allocator) in configurations {
-        let found = run(&module, X86_64 { features }, allocator, &calls);
+        let options = CodegenOptions { allocator, ..CodegenOptions::default() };
+        let output = run(&module, X86_64 { features }, options, DRIVER, &input).stdout;
+        let found: Vec<_> = output.as_chunks().0.iter().map(|&bytes| u128::from_le_bytes(bytes)).collect();
         for (index, (call, expected)) in calls.iter().zip(&expected).enumerate() {
             let (found, text) = (found.get(index), &texts[call[0] as usize]);
             assert!(
