@@ -20,7 +20,7 @@ pub use options::{Cpu, Options};
 pub use reduce::reduce;
 
 pub use luffer_codegen::RelocationModel;
-pub use luffer_ir::builder::{Access, Block, Builder, Callee, Cases, Returned, Target, Value, Variable};
+pub use luffer_ir::builder::{Access, Block, Builder, Callee, Cases, Clause, Returned, Target, Value, Variable};
 pub use luffer_ir::{
     AtomicOperation, BOOL, BuildError, Condition, Constant, Convention, F32, F32X4, F64, F64X2, F80, Flags,
     FloatCondition, I8, I8X16, I16, I16X8, I32, I32X4, I64, I64X2, I128, Inlining, Linkage, Module, Ordering, PTR,

@@ -3,7 +3,7 @@
 //! Nothing here names an instruction or a file format. Every offset counts from the function's first byte, and every
 //! list of records is sorted by offset.
 
-use luffer_ir::{FileId, HandleMap, Location, SourceLocation, Symbol, TrapCode};
+use luffer_ir::{ExceptionTable, FileId, HandleMap, Location, SourceLocation, Symbol, TrapCode};
 
 /// How a field in the code reaches what it names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -103,6 +103,8 @@ pub struct LandingPad {
     /// Where it unwinds to. The exception and the selector arrive in the registers that the target's C++ ABI names,
     /// the callee-saved registers are restored, and the stack pointer is as it was just before the call.
     pub pad_offset: u32,
+    /// Its action in the function's [`ExceptionTable`], or 0.
+    pub action: u16,
 }
 
 /// The machine code of one function.
@@ -130,6 +132,8 @@ pub struct CompiledFunction {
     pub locations: HandleMap<Location, SourceLocation>,
     /// The calls that stop exceptions.
     pub landing_pads: Vec<LandingPad>,
+    /// A copy of the function's table of which exceptions they stop.
+    pub exceptions: Option<Box<ExceptionTable>>,
 }
 
 impl CompiledFunction {
@@ -147,6 +151,7 @@ impl CompiledFunction {
             lines: Vec::new(),
             locations: HandleMap::default(),
             landing_pads: Vec::new(),
+            exceptions: None,
         }
     }
 

@@ -12,9 +12,9 @@ pub struct DataAddress {
     pub symbol: Symbol,
     /// A number of bytes to add.
     pub addend: i64,
-    /// A label of the same function as `symbol`, whose address is subtracted.
+    /// Whose address is subtracted: the global that holds this, or a label of the same function as `symbol`.
     pub minus: Option<Symbol>,
-    /// The width in bytes: 8, or for a difference of labels also 1, 2 or 4.
+    /// The width in bytes: 8, or for a difference also 4, and for one of labels also 1 or 2.
     pub size: u8,
 }
 

@@ -244,6 +244,12 @@ impl InstData {
         SignatureId(self.immediate())
     }
 
+    /// The action of a `try_call`, in its function's [`ExceptionTable`](crate::ExceptionTable).
+    #[inline]
+    pub fn action(&self) -> u16 {
+        self.detail
+    }
+
     /// The type of a `va_arg_aggregate`.
     #[inline]
     pub fn aggregate_type(&self) -> Type {

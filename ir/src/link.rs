@@ -189,8 +189,10 @@ impl<'a> Mover<'a> {
             SymbolKind::Global(global) => {
                 global.ty = translate(&self.aggregates, global.ty);
                 for address in global.data.iter_mut().flat_map(|data| &mut data.addresses) {
-                    (address.symbol, address.minus) =
-                        (self.uses[address.symbol], address.minus.map(|minus| self.uses[minus]));
+                    (address.symbol, address.minus) = (
+                        self.uses[address.symbol],
+                        address.minus.map(|minus| if minus == symbol { home } else { self.uses[minus] }),
+                    );
                 }
             }
             SymbolKind::Alias(owner) | SymbolKind::Label(owner) => {
@@ -241,6 +243,10 @@ pub(crate) fn translate_body(body: &mut Function, home: Symbol, to: &mut impl Tr
     (body.symbol, body.signature) = (home, to.signature(body.signature));
     body.map_symbols(|symbol| to.symbol(symbol));
     body.labels.iter_mut().for_each(|label| *label = to.symbol(*label));
+    if let Some(table) = &mut body.exceptions {
+        table.personality = to.symbol(table.personality);
+        table.types.iter_mut().flatten().for_each(|ty| *ty = to.symbol(*ty));
+    }
     for source in body.locations.values_mut() {
         source.file = to.file(source.file);
         source.inlined.iter_mut().for_each(|inlined| inlined.function = to.symbol(inlined.function));

@@ -319,7 +319,8 @@ opcodes! {
     IndirectJump "indirect_jump" 1 Fixed(&[PTR], &[]), Terminator None [];
     /// Returns its operands, which match [`Signature::value_results`](crate::Signature::value_results).
     Return "return" ANY Special, Terminator None [];
-    /// Replaces this frame by a call. Both sides use [`Convention::Tail`](crate::Convention::Tail), with equal results.
+    /// Replaces this frame by a call. Both sides use [`Convention::Tail`](crate::Convention::Tail), with equal results;
+    /// or both have one C signature, which is not variadic and has no aggregates.
     TailCall "tail_call" ANY Call, Terminator Signature [];
     /// Stops the program, or returns an error to the JIT's caller.
     Trap "trap" 0 Fixed(&[], &[]), Terminator TrapCode [];

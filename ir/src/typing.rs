@@ -233,14 +233,28 @@ impl Checker<'_> {
         self.module.signature(self.function.signature)
     }
 
+    /// Whether a callee's arguments fit exactly where this function's are, whoever pops them.
+    fn reuses_arguments(&self, callee: &Signature) -> bool {
+        let has_aggregate = callee.parameters.iter().chain(&callee.results).any(|each| each.ty.is_aggregate());
+        callee == self.own_signature() && !callee.is_variadic() && !has_aggregate
+    }
+
     fn call(&self) -> Checked {
         let signature = self.module.signature(self.data.signature());
         expect(!self.operands.is_empty(), "a callee", "none")?;
         expect(self.operand(0) == PTR, "a callee of type ptr", self.operand(0))?;
         self.same("arguments", self.operands[1..].iter().copied(), signature.argument_types())?;
-        if self.data.opcode == Opcode::TailCall {
+        if self.data.action() != 0 {
+            let is_try = self.data.opcode == Opcode::TryCall && signature.convention == Convention::C;
+            expect(is_try, "an action only on a try_call in the C convention", self.data.action())?;
+        }
+        if self.data.opcode == Opcode::TailCall && !self.reuses_arguments(signature) {
             let own = self.own_signature();
-            expect(own.convention == Convention::Tail, "a caller in the tail convention", own)?;
+            expect(
+                own.convention == Convention::Tail,
+                "a caller in the tail convention, or with the callee's signature",
+                own,
+            )?;
             expect(signature.convention == Convention::Tail, "a callee in the tail convention", signature)?;
             expect(signature.results == own.results, "a callee with the caller's results", signature)?;
         }

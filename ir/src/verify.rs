@@ -86,7 +86,7 @@ pub(crate) fn verify_symbol(module: &Module, symbol: Symbol) -> Checked {
             require(module.signatures().get(signature).is_some(), "its signature is not in this module")?;
             require(defined == module.body(symbol).is_some(), "its body is missing")
         }
-        SymbolKind::Global(ref global) => verify_global(module, global),
+        SymbolKind::Global(ref global) => verify_global(module, symbol, global),
         SymbolKind::Alias(target) => {
             let target = module.contains(target).then(|| module.symbol(target));
             let is_valid =
@@ -106,7 +106,7 @@ pub(crate) fn verify_symbol(module: &Module, symbol: Symbol) -> Checked {
     }
 }
 
-fn verify_global(module: &Module, global: &Global) -> Checked {
+fn verify_global(module: &Module, owner: Symbol, global: &Global) -> Checked {
     module.types.check(global.ty)?;
     let (Some(data), size) = (&global.data, module.types.size(global.ty)) else { return Ok(()) };
     require(data.bytes.len() as u64 <= size, "its data is larger than its type")?;
@@ -117,12 +117,12 @@ fn verify_global(module: &Module, global: &Global) -> Checked {
         require(end <= size, "an address lies past its end")?;
         let mut bytes = data.bytes.iter().skip(address.offset as usize).take(address.size.into());
         require(bytes.all(|&byte| byte == 0), "the bytes under an address must be zero")?;
-        verify_address(module, address)?;
+        verify_address(module, owner, address)?;
     }
     Ok(())
 }
 
-fn verify_address(module: &Module, address: &DataAddress) -> Checked {
+fn verify_address(module: &Module, owner: Symbol, address: &DataAddress) -> Checked {
     let is_known = |symbol: Symbol| module.contains(symbol) && module.contains(module.resolve_alias(symbol));
     require(
         is_known(address.symbol) && address.minus.is_none_or(is_known),
@@ -130,6 +130,13 @@ fn verify_address(module: &Module, address: &DataAddress) -> Checked {
     )?;
     require(!module.is_thread_local(address.symbol), "a thread-local's address is not a constant")?;
     let Some(minus) = address.minus else { return require(address.size == 8, "an address takes 8 bytes") };
+    if minus == owner {
+        let is_near = module.symbol(address.symbol).is_defined() && !module.is_thread_local(owner);
+        return require(
+            is_near && matches!(address.size, 4 | 8),
+            "a relative address takes 4 or 8 bytes, and a defined symbol",
+        );
+    }
     let (first, second) = (&module.symbol(address.symbol).kind, &module.symbol(minus).kind);
     require(matches!(first, SymbolKind::Label(_)) && first == second, "only labels of one function have a difference")?;
     require(matches!(address.size, 1 | 2 | 4 | 8), "a difference takes 1, 2, 4 or 8 bytes")
@@ -161,6 +168,10 @@ fn verify_tables(module: &Module, function: &Function) -> Checked {
     for slot in function.slots.values() {
         require(slot.size <= MAX_TYPE_SIZE, "a slot is larger than the largest type")?;
         check_alignment(slot.alignment)?;
+    }
+    for symbol in function.exceptions.iter().flat_map(|table| table.symbols()) {
+        let is_known = module.contains(symbol) && module.contains(module.resolve_alias(symbol));
+        require(is_known && !module.is_thread_local(symbol), "its exception table names a symbol that has no address")?;
     }
     let mut labels = HashSet::new();
     for &label in &function.labels {
@@ -218,6 +229,10 @@ impl BodyVerifier<'_> {
         outcome?;
         if function.opcode(inst).is_terminator() {
             self.terminator(inst)?;
+        }
+        if function.opcode(inst) == Opcode::TryCall {
+            let length = function.exceptions.as_ref().map_or(0, |table| table.actions.len());
+            require(usize::from(function.data(inst).action()) <= length, "its action is not in the exception table")?;
         }
         check_instruction(self.module, function, inst)
             .map_err(|message| format!("`{}`: {message}", function.opcode(inst).name()))

@@ -106,6 +106,8 @@ pub(crate) enum Form {
     Call,
     /// As `Call`, and sets `ecx` to whether the callee unwound. The callee has this many x87 results.
     TryCall(u8),
+    /// As `TryCall`, with an action of the exception table as its immediate. The callee pops nothing.
+    CatchingCall(u8),
     /// `rm, ...`: the epilogue and a jump. The immediate is the size of the stack arguments.
     TailCall,
     /// The epilogue and `ret`.

@@ -5,12 +5,12 @@
 
 use crate::elf::{self as file, Home, Relocation, SectionId, SymbolId};
 use crate::placement::{Place, Placement, RELOCATED_CONSTANTS, is_common};
-use crate::unwind::{self, Pointers, UnwindTable};
+use crate::unwind::{self, CallSiteTable, Pointers, UnwindTable};
 use crate::{Exceptions, ObjectError};
 use gimli::write::{Address, EndianVec, RelocateWriter, RelocationTarget};
 use gimli::{DW_EH_PE_pcrel, LittleEndian};
 use hashbrown::HashMap;
-use luffer_codegen::{Access, CompiledModule, Platform, Referent};
+use luffer_codegen::{Access, CompiledFunction, CompiledModule, Platform, Referent};
 use luffer_ir::{DataAddress, HandleMap, Linkage, Module, Symbol, SymbolData, SymbolKind, Visibility};
 use object::elf;
 
@@ -171,6 +171,13 @@ impl<'a> Linker<'a> {
             self.add_pointer(place.section, offset, symbol, address.addend.wrapping_add(past));
             return Ok(());
         };
+        if minus == owner {
+            let ((symbol, past), kind) =
+                (self.reference(address.symbol)?, self.platform.elf_data_relocation(address.size, true));
+            let addend = address.addend.wrapping_add(past).wrapping_add(address.offset as i64);
+            self.placement.file.sections[place.section].relocations.push(Relocation { offset, kind, symbol, addend });
+            return Ok(());
+        }
         let difference = self.place(address.symbol)?.offset as i64 - self.place(minus)?.offset as i64;
         let field = &mut self.placement.file.sections[place.section].bytes[offset as usize..][..address.size.into()];
         let fits = write_difference(field, difference.wrapping_add(address.addend));
@@ -212,19 +219,13 @@ impl<'a> Linker<'a> {
         if compiled.functions.is_empty() {
             return Ok(());
         }
-        let has_pads = compiled.functions.iter().any(|function| !function.landing_pads.is_empty());
-        let personality = has_pads.then(|| self.personality_pointer()).transpose()?;
-        let mut table = UnwindTable::new(self.platform, Pointers::Relative, personality);
+        let (mut table, mut pointers) = (UnwindTable::new(self.platform, Pointers::Relative), HashMap::new());
         for function in &compiled.functions {
-            let mut call_sites = None;
-            if !function.landing_pads.is_empty() {
-                let section = self.section(".gcc_except_table", elf::SHF_ALLOC)?;
-                let bytes = unwind::call_site_table(&function.landing_pads);
-                let offset = self.placement.file.sections[section].append(&bytes, 1);
-                call_sites = Some(self.address(section, offset));
-            }
+            let handling = (!function.landing_pads.is_empty())
+                .then(|| self.add_call_sites(function, &mut pointers))
+                .transpose()?;
             let place = self.place(function.symbol)?;
-            table.add(self.address(place.section, place.offset), function.code_length, &function.frame, call_sites);
+            table.add(self.address(place.section, place.offset), function.code_length, &function.frame, handling);
         }
         let written =
             table.write(DwarfSection::default()).map_err(|error| ObjectError::new(&self.module.name, error))?;
@@ -232,16 +233,45 @@ impl<'a> Linker<'a> {
         self.append_dwarf(section, written, 8)
     }
 
-    /// A pointer to the personality routine, which may be in another library.
-    fn personality_pointer(&mut self) -> Result<Address, ObjectError> {
-        let routine = match self.module.lookup(Exceptions::PERSONALITY) {
-            Some(own) => self.reference(own)?,
+    /// Gives the pointer to the function's personality routine, and its table.
+    fn add_call_sites(
+        &mut self,
+        function: &CompiledFunction,
+        pointers: &mut HashMap<(SymbolId, i64), SymbolId>,
+    ) -> Result<(Address, Address), ObjectError> {
+        let table = CallSiteTable::new(&function.landing_pads, function.exceptions.as_deref(), Pointers::Relative);
+        let section = self.section(".gcc_except_table", elf::SHF_ALLOC)?;
+        let start = self.placement.file.sections[section].append(&table.bytes, 1);
+        for (offset, ty) in table.types {
+            let (kind, ty) = (self.platform.elf_data_relocation(4, true), self.reference(ty)?);
+            let relocation =
+                Relocation { offset: start + offset as u64, kind, symbol: self.pointer_to(ty, pointers)?, addend: 0 };
+            self.placement.file.sections[section].relocations.push(relocation);
+        }
+        let own = function.exceptions.as_ref().map(|table| table.personality);
+        let routine = match own.or_else(|| self.module.lookup(Exceptions::PERSONALITY)) {
+            Some(routine) => self.reference(routine)?,
             None => (self.helper(unwind::CLEANUP_PERSONALITY)?, 0),
         };
+        Ok((Address::Symbol { symbol: self.pointer_to(routine, pointers)?, addend: 0 }, self.address(section, start)))
+    }
+
+    /// The one pointer to something that may be in another library.
+    fn pointer_to(
+        &mut self,
+        target: (SymbolId, i64),
+        pointers: &mut HashMap<(SymbolId, i64), SymbolId>,
+    ) -> Result<SymbolId, ObjectError> {
         let section = self.section(RELOCATED_CONSTANTS.0, RELOCATED_CONSTANTS.1)?;
-        let offset = self.append_pointer(section, routine);
-        let pointer = file::Symbol::local("DW.ref.personality", elf::STT_OBJECT, Home::Section(section), offset);
-        Ok(Address::Symbol { symbol: self.placement.file.add_symbol(pointer), addend: 0 })
+        Ok(*pointers.entry(target).or_insert_with(|| {
+            let offset = self.append_pointer(section, target);
+            self.placement.file.add_symbol(file::Symbol::local(
+                "DW.ref",
+                elf::STT_OBJECT,
+                Home::Section(section),
+                offset,
+            ))
+        }))
     }
 
     /// A place in a section, as gimli names it.

@@ -1,57 +1,67 @@
 //! The tables that an unwinder reads: `.eh_frame`, and each function's table of call sites (its LSDA).
 
 use gimli::write::{
-    Address, CallFrameInstruction, CieId, CommonInformationEntry, EhFrame, EndianVec, FrameDescriptionEntry,
-    FrameTable, Result, Writer,
+    Address, CallFrameInstruction, CommonInformationEntry, EhFrame, EndianVec, FrameDescriptionEntry, FrameTable,
+    Result, Writer,
 };
 use gimli::{DW_EH_PE_absptr, DW_EH_PE_indirect, DW_EH_PE_omit, DW_EH_PE_pcrel, DW_EH_PE_sdata4, DW_EH_PE_uleb128};
 use gimli::{Encoding, Format, LittleEndian, Register};
 use luffer_codegen::{FrameRecord, FrameRule, LandingPad, Platform};
+use luffer_ir::ExceptionTable;
 
 /// libgcc's personality routine for C, which enters every landing pad as a cleanup.
 pub const CLEANUP_PERSONALITY: &str = "__gcc_personality_v0";
 
-/// How a table names code.
+/// How a table names code and symbols.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Pointers {
-    /// By distances, and the personality routine through a pointer, so that the loader has nothing to write.
+pub enum Pointers {
+    /// By distances, and other symbols through a pointer, so that the loader has nothing to write.
     Relative,
     /// By addresses.
     Absolute,
 }
 
+impl Pointers {
+    /// How a personality routine or a type is named.
+    fn encoding(self) -> gimli::DwEhPe {
+        if self == Self::Relative { DW_EH_PE_indirect | DW_EH_PE_pcrel | DW_EH_PE_sdata4 } else { DW_EH_PE_absptr }
+    }
+}
+
 /// The contents of an `.eh_frame` section.
 pub(crate) struct UnwindTable {
     table: FrameTable,
-    plain: CieId,
-    with_personality: CieId,
+    /// The common entry for code without call sites, which the others are made from.
+    common: CommonInformationEntry,
+    pointers: Pointers,
 }
 
 impl UnwindTable {
-    pub fn new(platform: &dyn Platform, pointers: Pointers, personality: Option<Address>) -> Self {
+    pub fn new(platform: &dyn Platform, pointers: Pointers) -> Self {
         let encoding = Encoding { address_size: 8, format: Format::Dwarf32, version: 1 };
         let mut common =
             CommonInformationEntry::new(encoding, 1, -8, Register(platform.frame_registers().return_address));
         platform.entry_rules().iter().for_each(|&rule| common.add_instruction(instruction(rule)));
-        let mut personality_encoding = DW_EH_PE_absptr;
+
         if pointers == Pointers::Relative {
             common.fde_address_encoding = DW_EH_PE_pcrel | DW_EH_PE_sdata4;
-            personality_encoding = common.fde_address_encoding | DW_EH_PE_indirect;
         }
-        let mut table = FrameTable::default();
-        let plain = table.add_cie(common.clone());
-        common.personality = personality.map(|address| (personality_encoding, address));
-        common.lsda_encoding = Some(common.fde_address_encoding);
-        Self { plain, with_personality: table.add_cie(common), table }
+        Self { table: FrameTable::default(), common, pointers }
     }
 
-    pub fn add(&mut self, start: Address, length: u32, records: &[FrameRecord], call_sites: Option<Address>) {
+    /// `handling` is the personality routine and the table of call sites.
+    pub fn add(&mut self, start: Address, length: u32, records: &[FrameRecord], handling: Option<(Address, Address)>) {
         let mut entry = FrameDescriptionEntry::new(start, length.max(1));
         for record in records.iter().take_while(|record| record.offset < length) {
             entry.add_instruction(record.offset, instruction(record.rule));
         }
-        entry.lsda = call_sites;
-        self.table.add_fde(if call_sites.is_some() { self.with_personality } else { self.plain }, entry);
+        let mut common = self.common.clone();
+        if let Some((personality, call_sites)) = handling {
+            common.personality = Some((self.pointers.encoding(), personality));
+            (common.lsda_encoding, entry.lsda) = (Some(common.fde_address_encoding), Some(call_sites));
+        }
+        let common = self.table.add_cie(common);
+        self.table.add_fde(common, entry);
     }
 
     pub fn write<W: Writer>(&self, writer: W) -> Result<W> {
@@ -72,22 +82,58 @@ fn instruction(rule: FrameRule) -> CallFrameInstruction {
     }
 }
 
-/// The language-specific data that takes [`CLEANUP_PERSONALITY`] from each call to its landing pad.
-pub fn call_site_table(pads: &[LandingPad]) -> Vec<u8> {
-    let write = || -> Result<Vec<u8>> {
-        let (mut table, mut sites) = (EndianVec::new(LittleEndian), EndianVec::new(LittleEndian));
+/// The language-specific data that takes a personality routine from each call to its landing pad.
+pub struct CallSiteTable {
+    /// The table, with zeros for the types.
+    pub bytes: Vec<u8>,
+    /// Where each type goes, as the [`Pointers`] say.
+    pub types: Vec<(usize, luffer_ir::Symbol)>,
+}
+
+impl CallSiteTable {
+    /// The table of these pads. Without `exceptions`, it is for [`CLEANUP_PERSONALITY`].
+    pub fn new(pads: &[LandingPad], exceptions: Option<&ExceptionTable>, pointers: Pointers) -> Self {
+        Self::write(pads, exceptions, pointers).expect("a vector takes any number")
+    }
+
+    fn write(pads: &[LandingPad], exceptions: Option<&ExceptionTable>, pointers: Pointers) -> Result<Self> {
+        let [mut table, mut body] = [(); 2].map(|()| EndianVec::new(LittleEndian));
+        let sites = Self::sites(pads, exceptions.is_some())?;
+        body.write_u8(DW_EH_PE_uleb128.0)?;
+        body.write_uleb128(sites.len() as u64)?;
+        body.write(&sites)?;
+        // Pads count from the start of the code.
+        table.write_u8(DW_EH_PE_omit.0)?;
+        let Some(exceptions) = exceptions else {
+            return Ok(Self { bytes: [table.slice(), &[DW_EH_PE_omit.0], body.slice()].concat(), types: Vec::new() });
+        };
+        let size = if pointers == Pointers::Relative { 4 } else { 8 };
+        body.write(&exceptions.actions)?;
+        body.write(&vec![0; size * exceptions.types.len()])?;
+        table.write_u8(pointers.encoding().0)?;
+        table.write_uleb128(body.len() as u64)?;
+        // Types count backwards from where the filters start.
+        let places = (1..).map(|number| table.len() + body.len() - number * size);
+        let types = exceptions.types.iter().zip(places).filter_map(|(&ty, place)| Some((place, ty?))).collect();
+        Ok(Self { bytes: [table.slice(), body.slice(), &exceptions.filters].concat(), types })
+    }
+
+    /// A site is a call's last byte. C++'s routine ends the program at a call that no site covers.
+    fn sites(pads: &[LandingPad], covers_gaps: bool) -> Result<Vec<u8>> {
+        let (mut sites, mut end) = (EndianVec::new(LittleEndian), 0);
+        let mut write = |fields: [u32; 4]| fields.into_iter().try_for_each(|field| sites.write_uleb128(field.into()));
         for pad in pads {
-            // A site is the call's last byte. Its action, 0, says that the pad has no types to match.
-            let fields = [pad.return_offset - 1, 1, pad.pad_offset, 0];
-            fields.into_iter().try_for_each(|field| sites.write_uleb128(field.into()))?;
+            if covers_gaps {
+                write([end, pad.return_offset - 1 - end, 0, 0])?;
+            }
+            write([pad.return_offset - 1, 1, pad.pad_offset, pad.action.into()])?;
+            end = pad.return_offset;
         }
-        // Pads count from the start of the code, and there is no table of types.
-        table.write(&[DW_EH_PE_omit.0, DW_EH_PE_omit.0, DW_EH_PE_uleb128.0])?;
-        table.write_uleb128(sites.len() as u64)?;
-        table.write(sites.slice())?;
-        Ok(table.into_vec())
-    };
-    write().expect("a vector takes any number")
+        if covers_gaps {
+            write([end, i32::MAX as u32 - end, 0, 0])?;
+        }
+        Ok(sites.into_vec())
+    }
 }
 
 /// Whether a [`call_site_table`] has a landing pad for the call that returns to this offset.
@@ -102,7 +148,12 @@ pub fn has_landing_pad(table: impl Iterator<Item = u8>, return_offset: u64) -> b
         }
         None
     }
-    let mut bytes = table.skip(3);
+    let mut bytes = table.skip(1);
+    // Only the routine that a table with types names knows what it catches.
+    if bytes.next() != Some(DW_EH_PE_omit.0) {
+        return false;
+    }
+    bytes.next();
     let length = number(&mut bytes).unwrap_or(0);
     let mut sites = bytes.take(length as usize);
     std::iter::from_fn(|| number(&mut sites)).step_by(4).any(|start| start + 1 == return_offset)
@@ -128,9 +179,14 @@ pub fn table_in_memory<'a>(
     personality: u64,
     code: impl IntoIterator<Item = LoadedCode<'a>>,
 ) -> Vec<u8> {
-    let mut table = UnwindTable::new(platform, Pointers::Absolute, Some(Address::Constant(personality)));
+    let mut table = UnwindTable::new(platform, Pointers::Absolute);
     for each in code {
-        table.add(Address::Constant(each.start), each.length, each.frame, each.call_sites.map(Address::Constant));
+        table.add(
+            Address::Constant(each.start),
+            each.length,
+            each.frame,
+            each.call_sites.map(|sites| (Address::Constant(personality), Address::Constant(sites))),
+        );
     }
     let mut bytes = table.write(EndianVec::new(LittleEndian)).expect("registers are saved in whole words").into_vec();
     bytes.extend([0; 4]);

@@ -43,6 +43,7 @@ impl ModulePass for UnusedSymbols {
             }
             let Some(body) = module.body(symbol) else { continue };
             body.labels.iter().for_each(|&label| mark(label, waiting));
+            body.exceptions.iter().flat_map(|table| table.symbols()).for_each(|each| mark(each, waiting));
             cfg.compute(body);
             for inst in cfg.order().iter().flat_map(|&block| body.insts(block)) {
                 body.for_each_use(inst, |value| {

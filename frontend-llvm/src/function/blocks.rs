@@ -92,6 +92,10 @@ impl<'a> Blocks<'a> {
         cursor.expect("label").and_then(|()| self.reference(cursor))
     }
 
+    pub(super) fn has_pads(&self) -> bool {
+        self.list.iter().any(|block| block.pad.is_some())
+    }
+
     /// Where a block's `landingpad` has its type.
     pub(super) fn pad(&self, index: usize) -> Option<Cursor<'a>> {
         self.list[index].pad.map(|start| start.ahead().ahead().ahead())

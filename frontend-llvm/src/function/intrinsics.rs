@@ -31,6 +31,9 @@ impl<'a> Translator<'a, '_> {
             cursor.skip_item().and_then(|()| self.call_attributes(cursor))?;
             return if cursor.is("[") { cursor.skip_item() } else { Ok(()) }.map(|()| self.void());
         }
+        if name.starts_with("eh.typeid.for") {
+            return self.type_selector(cursor);
+        }
         if name.starts_with("experimental.constrained") {
             return start.unsupported(format_args!("the intrinsic `llvm.{name}`"));
         }

@@ -137,6 +137,7 @@ impl<'a> Translator<'a, '_> {
             .iter()
             .filter(|name| name.is_none_or(|name| name.iter().all(u8::is_ascii_digit)));
         self.blocks = Blocks::find(self.header.body.expect("only a definition is translated"), unnamed.count())?;
+        self.set_personality()?;
         self.receive_parameters().at(&self.header.name)?;
         for index in self.open_blocks()? {
             let mut cursor = self.enter_block(index)?;

@@ -2,10 +2,10 @@
 
 use super::{BINARY_MAGIC, BINARY_VERSION, BinaryError, HEADER_SIZE, kind, operand};
 use crate::{
-    AssemblyOperand, AssemblyRole, Attributes, Block, Case, Convention, Data, DataAddress, Edge, Extension, Field,
-    FileId, Flags, Function, Global, Initializer, InlineAssembly, InlinedFrom, Inlining, InstData, Linkage, Location,
-    MemoryUse, Module, Opcode, Parameter, Payload, Signature, SignatureId, Slot, SlotData, SourceLocation, Symbol,
-    SymbolKind, Type, Value, Visibility, verify,
+    AssemblyOperand, AssemblyRole, Attributes, Block, Case, Convention, Data, DataAddress, Edge, ExceptionTable,
+    Extension, Field, FileId, Flags, Function, Global, Initializer, InlineAssembly, InlinedFrom, Inlining, InstData,
+    Linkage, Location, MemoryUse, Module, Opcode, Parameter, Payload, Signature, SignatureId, Slot, SlotData,
+    SourceLocation, Symbol, SymbolKind, Type, Value, Visibility, verify,
 };
 
 /// Reads and verifies a module in the binary form. `file` names it in errors.
@@ -255,6 +255,7 @@ impl Reader<'_> {
         let mut function = Box::new(Function::new(symbol, signature));
         function.slots = self.list(|reader| Ok(SlotData { size: reader.number()?, alignment: reader.number()? }))?;
         function.labels = self.list(Self::symbol)?;
+        function.exceptions = self.option(Self::exception_table)?;
         function.locations = self.list(Self::location_definition)?;
         for _ in 1..self.count()? {
             function.add_block();
@@ -263,6 +264,15 @@ impl Reader<'_> {
         function.all_blocks().try_for_each(|block| self.block(&mut function, block))?;
         self.module.set_body(function);
         Ok(())
+    }
+
+    fn exception_table(&mut self) -> Read<Box<ExceptionTable>> {
+        Ok(Box::new(ExceptionTable {
+            personality: self.symbol()?,
+            actions: self.byte_string()?.into(),
+            types: self.list(|reader| reader.option(Self::symbol))?,
+            filters: self.byte_string()?.into(),
+        }))
     }
 
     fn location(&mut self) -> Read<Location> {
@@ -314,7 +324,7 @@ impl Reader<'_> {
             }
             Payload::Alignment | Payload::TrapCode => data.with_immediate(self.number()?),
             Payload::Type => data.with_immediate(self.ty()?.0),
-            Payload::Signature => data.with_immediate(self.signature()?.0),
+            Payload::Signature => data.with_detail(self.number()?).with_immediate(self.signature()?.0),
             Payload::Access => data.with_detail(self.number()?).with_immediate(self.number()?),
             Payload::Cases => {
                 let case = |reader: &mut Self| {

@@ -147,6 +147,12 @@ impl Writer<'_> {
         self.symbol(function.symbol);
         self.list(function.slots.values(), |out, slot| out.numbers([slot.size, slot.alignment.into()]));
         self.list(&function.labels, |out, &label| out.symbol(label));
+        self.option(function.exceptions.as_deref(), |out, table| {
+            out.symbol(table.personality);
+            out.string(&table.actions);
+            out.list(&table.types, |out, &ty| out.option(ty, Self::symbol));
+            out.string(&table.filters);
+        });
         self.list(function.locations.values(), |out, source| {
             out.numbers([source.file.0, source.line, source.column]);
             out.option(source.inlined, |out, inlined| {
@@ -183,10 +189,8 @@ impl Writer<'_> {
             Payload::Condition | Payload::FloatCondition | Payload::Lane | Payload::Ordering | Payload::Update => {
                 self.number(data.detail)
             }
-            Payload::Alignment | Payload::Type | Payload::Signature | Payload::TrapCode => {
-                self.number(data.immediate())
-            }
-            Payload::Access => self.numbers([data.detail.into(), data.immediate()]),
+            Payload::Alignment | Payload::Type | Payload::TrapCode => self.number(data.immediate()),
+            Payload::Access | Payload::Signature => self.numbers([data.detail.into(), data.immediate()]),
             Payload::Cases => {
                 self.list(function.cases(inst), |out, case| out.numbers([case.low, case.high, case.edge.into()]))
             }

@@ -77,7 +77,17 @@ impl Builder {
     /// parameters: the exception (`ptr`) and a selector (`i32`).
     #[track_caller]
     pub fn try_call(&self, callee: impl Into<Callee>, arguments: impl AsRef<[Value]>, unwind: Block) -> Returned {
-        let mut results = self.call_as("try_call", Opcode::TryCall, callee.into(), None, arguments.as_ref());
+        self.guarded_call(callee.into(), arguments.as_ref(), unwind, 0)
+    }
+
+    #[track_caller]
+    pub(super) fn guarded_call(&self, callee: Callee, arguments: &[Value], unwind: Block, action: u16) -> Returned {
+        let mut results = self.run("try_call", |state| {
+            let results = state.call(Opcode::TryCall, callee, None, arguments)?;
+            let call = state.function().last_inst(state.block).expect("the call was just added");
+            state.function_mut().data_mut(call).detail = action;
+            crate::check_instruction(&state.module, state.function(), call).map(|()| results)
+        });
         let count = results.len().saturating_sub(3);
         let (normal, exception) = (self.block(), [results.value(count + 1), results.value(count + 2)]);
         self.branch(results.value(count), unwind.with(exception).weight(1), normal.weight(1 << 20));
@@ -87,7 +97,7 @@ impl Builder {
     }
 
     /// Replaces this function's frame by a call. Both use [`Convention::Tail`](crate::Convention::Tail), and have
-    /// the same results. No argument may point into this frame.
+    /// the same results; or both have one signature without `...` or aggregates. No argument may point into this frame.
     #[track_caller]
     pub fn tail_call(&self, callee: impl Into<Callee>, arguments: impl AsRef<[Value]>) {
         self.call_as("tail_call", Opcode::TailCall, callee.into(), None, arguments.as_ref());

@@ -19,6 +19,7 @@
 
 mod arithmetic;
 mod calls;
+mod catching;
 mod control;
 mod declarations;
 mod memory;
@@ -26,6 +27,7 @@ mod state;
 mod structured;
 
 pub use calls::{Callee, Returned};
+pub use catching::Clause;
 pub use control::{Cases, Target};
 pub use memory::Access;
 pub(crate) use state::Workspace;

@@ -17,6 +17,7 @@ impl Function {
             labels: Vec::new(),
             case_tables: Vec::new(),
             assembly: Vec::new(),
+            exceptions: None,
             locations: Default::default(),
             definitions: Default::default(),
             types: Default::default(),
@@ -39,6 +40,7 @@ impl Function {
         self.labels.clear();
         self.case_tables.clear();
         self.assembly.clear();
+        self.exceptions = None;
         self.locations.clear();
         self.definitions.clear();
         self.types.clear();

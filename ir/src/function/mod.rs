@@ -7,7 +7,9 @@
 mod edit;
 mod tables;
 
-pub use tables::{AssemblyOperand, AssemblyRole, Case, InlineAssembly, InlinedFrom, SlotData, SourceLocation};
+pub use tables::{
+    AssemblyOperand, AssemblyRole, Case, ExceptionTable, InlineAssembly, InlinedFrom, SlotData, SourceLocation,
+};
 
 use crate::{Block, HandleMap, Inst, InstData, Location, Opcode, SignatureId, Slot, Symbol, Type, Value};
 use hashbrown::HashTable;
@@ -134,6 +136,8 @@ pub struct Function {
     pub case_tables: Vec<Vec<Case>>,
     /// The text and constraints of each `asm`.
     pub assembly: Vec<InlineAssembly>,
+    /// Which exceptions its `try_call`s stop, if not all.
+    pub exceptions: Option<Box<ExceptionTable>>,
     /// The source locations that instructions refer to.
     pub locations: HandleMap<Location, SourceLocation>,
     definitions: HandleMap<Value, Definition>,

@@ -5,9 +5,9 @@ use super::lexer::{Lexer, Parsed};
 use super::parse_module::ModuleParser;
 use crate::verify::find_fault;
 use crate::{
-    AssemblyOperand, AssemblyRole, AtomicOperation, BOOL, Block, Case, Condition, Edge, F32, F64, Flags,
-    FloatCondition, Function, HandleMap, InlineAssembly, InlinedFrom, Inst, InstData, Location, Opcode, Ordering, PTR,
-    Payload, Slot, SlotData, SourceLocation, Symbol, Type, Value,
+    AssemblyOperand, AssemblyRole, AtomicOperation, BOOL, Block, Case, Condition, Edge, ExceptionTable, F32, F64,
+    Flags, FloatCondition, Function, HandleMap, InlineAssembly, InlinedFrom, Inst, InstData, Location, Opcode,
+    Ordering, PTR, Payload, Slot, SlotData, SourceLocation, Symbol, Type, Value,
 };
 use hashbrown::HashMap;
 
@@ -135,6 +135,7 @@ impl<'a> BodyParser<'a, '_> {
             Some(b'$') => self.slot_definition(lexer),
             Some(b'!') => self.location_definition(lexer),
             _ if lexer.eat_word("label") => self.outer.symbol(lexer).map(|label| self.function.labels.push(label)),
+            _ if lexer.eat_word("exceptions") => self.exception_table(lexer),
             _ => self.instruction(lexer),
         }
     }
@@ -167,6 +168,16 @@ impl<'a> BodyParser<'a, '_> {
         let alignment = lexer.expect_word("align").and_then(|()| lexer.number())?;
         let slot = self.function.slots.push(SlotData { size, alignment });
         self.slots.insert(name, slot).map_or(Ok(()), |_| Err((start, format!("`${name}` is already defined"))))
+    }
+
+    fn exception_table(&mut self, lexer: &mut Lexer<'a>) -> Parsed<()> {
+        let (personality, actions, mut types) = (self.outer.symbol(lexer)?, lexer.bytes()?, Vec::new());
+        lexer.list("[", "]", |lexer| {
+            (!lexer.eat_word("null")).then(|| self.outer.symbol(lexer)).transpose().map(|ty| types.push(ty))
+        })?;
+        self.function.exceptions =
+            Some(Box::new(ExceptionTable { personality, actions, types, filters: lexer.bytes()? }));
+        Ok(())
     }
 
     fn location_definition(&mut self, lexer: &mut Lexer<'a>) -> Parsed<()> {
@@ -238,6 +249,7 @@ impl<'a> BodyParser<'a, '_> {
         let ordering =
             |lexer: &mut Lexer<'a>| lexer.named("an ordering", Ordering::from_name).map(|ordering| ordering as u16);
         Ok(match payload {
+            Payload::Signature if lexer.eat_word("action") => (lexer.number()?, 0),
             Payload::None | Payload::Signature | Payload::Cases => (0, 0),
             Payload::Condition => (lexer.named("a condition", Condition::from_name)? as u16, 0),
             Payload::FloatCondition => (lexer.named("a condition", FloatCondition::from_name)? as u16, 0),

@@ -169,6 +169,7 @@ impl<'a> FunctionText<'a> {
             return out.write_str(" ?");
         }
         match data.opcode.info().payload {
+            Payload::Signature if data.action() != 0 => write!(out, " action {}", data.action()),
             Payload::None | Payload::Signature | Payload::Cases => Ok(()),
             Payload::Condition => write!(out, " {}", data.condition().name()),
             Payload::FloatCondition => write!(out, " {}", data.float_condition().name()),
@@ -278,6 +279,14 @@ impl Display for FunctionText<'_> {
         }
         for &label in &self.function.labels {
             writeln!(f, "    label {}", Name(self.module, label))?;
+        }
+        if let Some(table) = &self.function.exceptions {
+            write!(f, "    exceptions {} {} [", Name(self.module, table.personality), Quoted(&table.actions))?;
+            separated(f, &table.types, |f, ty| match *ty {
+                Some(ty) => Name(self.module, ty).fmt(f),
+                None => f.write_str("null"),
+            })?;
+            writeln!(f, "] {}", Quoted(&table.filters))?;
         }
         for &block in self.cfg.order() {
             self.write_block_header(f, block)?;

@@ -253,6 +253,9 @@ impl Emitter<'_> {
             self.rule(FrameRule::Restored(register.dwarf_number()));
         }
         self.frame.saves_are_described = false;
+        if self.plan.has_c_convention {
+            return self.overwrite_arguments();
+        }
         let first = self.plan.popped - stack_size;
         self.move_return_address(stack_size, |this| {
             for offset in (0..stack_size).step_by(16) {
@@ -260,6 +263,17 @@ impl Emitter<'_> {
                 this.asm.binary(opcode::MOVAPS_STORE, Reg::xmm(15), Mem::at(Reg::R10, first + offset));
             }
         });
+    }
+
+    /// For a callee with this function's own C signature. The padding after the arguments belongs to the caller.
+    fn overwrite_arguments(&mut self) {
+        for offset in (0..self.plan.incoming).step_by(8) {
+            self.asm.binary(opcode::MOVQ, Reg::xmm(15), Mem::at(Reg::RSP, offset));
+            self.asm.binary(opcode::MOVUPS_STORE.scalar(true), Reg::xmm(15), Mem::at(Reg::R10, offset));
+        }
+        self.asm.lea(Reg::RSP, Mem::at(Reg::R10, -8));
+        self.rule(FrameRule::Address(Reg::RSP.dwarf_number(), 8));
+        self.frame.address_is_stale = true;
     }
 
     /// Puts the return address and the stack pointer below `stack_size` bytes of arguments that end where this

@@ -120,7 +120,9 @@ impl<'a> Emitter<'a> {
         compiled.landing_pads.extend(self.landing_pads.iter().map(|pad| LandingPad {
             return_offset: layout.offset(pad.return_offset),
             pad_offset: layout.offset(pad.pad_offset),
+            ..*pad
         }));
+        compiled.exceptions.clone_from(&function.exceptions);
         if !compiled.lines.is_empty() {
             compiled.locations = function.locations.clone();
         }

@@ -53,7 +53,10 @@ impl Emitter<'_> {
             Form::Alloca => self.alloca(register(at[0]), register(at[1]), register(at[2]), inst.immediate),
             Form::ReadRegister(from) => self.asm.copy(Quad, register(at[0]), from),
             Form::WriteStackPointer => self.asm.copy(Quad, Reg::RSP, register(at[0])),
-            Form::TryCall(x87_results) => self.try_call(inst, at, x87_results),
+            Form::TryCall(x87_results) => self.try_call(inst, at, x87_results, 0),
+            Form::CatchingCall(x87_results) => {
+                self.try_call(&Inst { immediate: 0, ..*inst }, at, x87_results, inst.immediate as u16)
+            }
             Form::TailCall => {
                 self.leave_for_tail_call(inst.immediate);
                 match inst.place.anchor {
@@ -103,12 +106,12 @@ impl Emitter<'_> {
     }
 
     /// The landing pad is a second way of returning: it leaves everything as a return would, but for `ecx`.
-    fn try_call(&mut self, inst: &Inst, at: &[Location], x87_results: u8) {
+    fn try_call(&mut self, inst: &Inst, at: &[Location], x87_results: u8, action: u16) {
         self.call_only(inst, at);
         let (return_offset, done) = (self.asm.offset(), self.asm.new_label());
         self.asm.zero(Reg::RCX);
         self.asm.jump(done);
-        self.landing_pads.push(LandingPad { return_offset, pad_offset: self.asm.offset() });
+        self.landing_pads.push(LandingPad { return_offset, pad_offset: self.asm.offset(), action });
         self.asm.move_immediate(Reg::RCX, 1);
         (0..x87_results).for_each(|_| self.asm.bytes(&FLDZ));
         self.asm.bind(done);

@@ -60,6 +60,9 @@ pub(crate) struct FramePlan {
     alignment: u32,
     /// How many bytes of stack arguments the function pops.
     pub popped: i32,
+    /// How many bytes of stack arguments it gets, without their padding.
+    pub incoming: i32,
+    pub has_c_convention: bool,
     /// The stack pointer moves after the prologue.
     is_dynamic: bool,
     pub has_frame_pointer: bool,
@@ -107,6 +110,7 @@ impl FramePlan {
         if self.locals_size + self.outgoing_size + arguments.stack + padding > MAX_FRAME {
             return Err(environment.error(format!("the stack frame is larger than the limit of {MAX_FRAME} bytes")));
         }
+        (self.incoming, self.has_c_convention) = (arguments.stack as i32, signature.convention == Convention::C);
         self.popped = if signature.convention == Convention::Tail { arguments.stack_size() as i32 } else { 0 };
         let is_unmeasured = self.alignment > 16 || environment.is_single_pass();
         self.has_frame_pointer |= self.is_dynamic || is_unmeasured || environment.options.frame_pointers;

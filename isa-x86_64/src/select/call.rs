@@ -195,14 +195,16 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         let signature = module.signature(data.signature());
         let results = Results::of(&module.types, signature);
         let is_try = data.opcode == Opcode::TryCall;
-        let form = if is_try { Form::TryCall(results.x87_count()) } else { Form::Call };
+        let form = match data.action() {
+            _ if !is_try => Form::Call,
+            0 => Form::TryCall(results.x87_count()),
+            _ => Form::CatchingCall(results.x87_count()),
+        };
         let mut draft = self.callee(form, values[0]);
         let mut operands = Operands::from_slice(draft.operands());
         let arguments = &values[values.len() - signature.parameters.len()..];
         let stack_size = self.pass(signature, arguments, results.in_memory(), &mut operands).stack_size() as i32;
-        if signature.convention == Convention::Tail {
-            draft.inst.immediate = stack_size;
-        }
+        draft.inst.immediate = if signature.convention == Convention::Tail { stack_size } else { data.action().into() };
 
         let spilled = Source::frame(Anchor::Outgoing, stack_size);
         match results {

@@ -13,8 +13,8 @@ use crate::unwinder::{self, CALL_SITES_PREFIX};
 use luffer_codegen::{
     Access, CompiledFunction, CompiledModule, FrameRecord, FrameRule, LandingPad, Platform, Referent,
 };
-use luffer_ir::{Data, Global, HandleMap, Module, Symbol, SymbolKind};
-use luffer_object_emit::unwind::{LoadedCode, SlotRules, call_site_table, table_in_memory};
+use luffer_ir::{Data, ExceptionTable, Global, HandleMap, Module, Symbol, SymbolKind};
+use luffer_object_emit::unwind::{CallSiteTable, LoadedCode, Pointers, SlotRules, table_in_memory};
 use luffer_object_emit::{Exceptions, write_difference};
 use std::alloc::Layout;
 
@@ -86,8 +86,9 @@ struct Plan<'a> {
 /// How the unwinder sees a text, and where that puts its constants.
 struct Arrangement {
     slot: Option<(Class, SlotRules)>,
-    /// The tables of call sites, and their offsets among the constants: one for a slot, or else one for each function.
-    call_sites: Vec<Option<(Vec<u8>, usize)>>,
+    /// The tables of call sites, and their offsets among the constants: one for a slot, or else one for each function,
+    /// with its own personality routine if it has one.
+    call_sites: Vec<Option<(CallSiteTable, usize, Option<Symbol>)>>,
     constants_start: usize,
     whole: Area,
 }
@@ -204,15 +205,16 @@ impl<'a> Plan<'a> {
     }
 
     /// Puts the constants, with these tables of call sites, after the code, at a multiple of `boundary`.
-    fn arrange(&self, pads: &[&[LandingPad]], boundary: u32) -> Arrangement {
+    fn arrange(&self, pads: &[(&[LandingPad], Option<&ExceptionTable>)], boundary: u32) -> Arrangement {
         let (mut constants, mut whole) = (self.constants, self.code);
-        let mut add_table = |pads: &[LandingPad]| {
-            let table = call_site_table(pads);
+        let mut add_table = |pads: &[LandingPad], exceptions: Option<&ExceptionTable>| {
+            let table = CallSiteTable::new(pads, exceptions, Pointers::Absolute);
             let offset =
-                constants.reserve((CALL_SITES_PREFIX + table.len()) as u64, 1).saturating_add(CALL_SITES_PREFIX);
-            (table, offset)
+                constants.reserve((CALL_SITES_PREFIX + table.bytes.len()) as u64, 1).saturating_add(CALL_SITES_PREFIX);
+            (table, offset, exceptions.map(|table| table.personality))
         };
-        let call_sites = pads.iter().map(|pads| (!pads.is_empty()).then(|| add_table(pads))).collect();
+        let call_sites =
+            pads.iter().map(|&(pads, exceptions)| (!pads.is_empty()).then(|| add_table(pads, exceptions))).collect();
         let constants_start = whole.reserve(constants.size, constants.alignment.max(boundary));
         Arrangement { slot: None, call_sites, constants_start, whole }
     }
@@ -220,6 +222,8 @@ impl<'a> Plan<'a> {
     /// The text as one slot, if it fits one.
     fn arrange_in_slot(&self) -> Option<Arrangement> {
         (self.code.size.saturating_add(self.constants.size) <= MAX_SLOT).then_some(())?;
+        // A slot has one table of call sites for all its functions.
+        self.placed_functions().all(|(function, _)| function.exceptions.is_none()).then_some(())?;
         let (mut frame, mut pads) = (Vec::new(), Vec::new());
         for (function, start) in self.placed_functions() {
             let (start, end) = (start as u32, start as u32 + function.code_length);
@@ -231,10 +235,11 @@ impl<'a> Plan<'a> {
             let moved = |pad: &LandingPad| LandingPad {
                 return_offset: start + pad.return_offset,
                 pad_offset: start + pad.pad_offset,
+                ..*pad
             };
             pads.extend(function.landing_pads.iter().map(moved));
         }
-        let (arrangement, rules) = (self.arrange(&[&pads], 1), SlotRules::new(self.platform, &frame));
+        let (arrangement, rules) = (self.arrange(&[(&pads, None)], 1), SlotRules::new(self.platform, &frame));
         let class = Class::fitting(arrangement.whole.size, arrangement.whole.alignment, rules.size())?;
         Some(Arrangement { slot: Some((class, rules)), ..arrangement })
     }
@@ -256,8 +261,13 @@ impl<'a> Plan<'a> {
         // A debugger cannot write a breakpoint to shared memory that is not writable.
         let in_slot = (!shared.options.debugger).then(|| self.arrange_in_slot()).flatten();
         let arrangement = in_slot.unwrap_or_else(|| {
-            let pads: Vec<_> =
-                self.object.compiled.functions.iter().map(|function| &function.landing_pads[..]).collect();
+            let pads: Vec<_> = self
+                .object
+                .compiled
+                .functions
+                .iter()
+                .map(|function| (&function.landing_pads[..], function.exceptions.as_deref()))
+                .collect();
             self.arrange(&pads, region::page::size() as u32)
         });
         let Arrangement { whole, constants_start, .. } = arrangement;
@@ -282,7 +292,7 @@ impl<'a> Plan<'a> {
         let table = |index: usize| {
             arrangement.call_sites[index]
                 .as_ref()
-                .map(|(_, offset)| (image.text.start + constants_start + offset) as u64)
+                .map(|(_, offset, _)| (image.text.start + constants_start + offset) as u64)
         };
         if let Some((_, rules)) = &arrangement.slot {
             return self.write_text(image, &arrangement, heap.write_slot(&image.text, rules, table(0))?);
@@ -381,15 +391,19 @@ impl<'a> Plan<'a> {
         for &(symbol, _, contents, offset) in self.globals.iter().filter(|it| it.1.read_only && !it.1.thread_local) {
             self.write_global(image, symbol, contents, &mut constants[offset..])?;
         }
-        for (table, offset) in arrangement.call_sites.iter().flatten() {
+        for (table, offset, routine) in arrangement.call_sites.iter().flatten() {
             let own = self
                 .object
                 .module
                 .lookup(Exceptions::PERSONALITY)
                 .and_then(|it| image.place(self.object, it)?.address());
-            let personality = self.object.personality.or(own).unwrap_or_else(unwinder::cleanup_personality);
+            let routine = routine.map(|routine| self.address(image, routine)).transpose()?;
+            let personality = routine.or(self.object.personality).or(own).unwrap_or_else(unwinder::cleanup_personality);
             put(constants, offset - CALL_SITES_PREFIX, personality as u64);
-            constants[*offset..][..table.len()].copy_from_slice(table);
+            constants[*offset..][..table.bytes.len()].copy_from_slice(&table.bytes);
+            for &(place, ty) in &table.types {
+                put(constants, offset + place, self.address(image, ty)? as u64);
+            }
         }
         Ok(())
     }

@@ -49,12 +49,13 @@ pub(super) struct Prepared {
     pub deferred: Vec<Symbol>,
 }
 
-/// The symbols whose addresses a body has among its constants.
+/// The symbols whose addresses a body has among its constants, or in its exception table.
 pub(crate) fn mentioned_symbols(function: &Function) -> impl Iterator<Item = Symbol> {
-    (0..function.value_count() as u32).filter_map(|index| match function.definition(Value(index)) {
+    let constants = (0..function.value_count() as u32).filter_map(|index| match function.definition(Value(index)) {
         Definition::Symbol(symbol, _) => Some(symbol),
         _ => None,
-    })
+    });
+    constants.chain(function.exceptions.iter().flat_map(|table| table.symbols()))
 }
 
 /// Makes constructors and destructors of the functions that globals list in the sections where a linker would find them.

@@ -88,6 +88,7 @@ impl CallGraph {
         let Self { nodes, edges, cfg, .. } = self;
         cfg.compute(body);
         nodes[body.symbol].start = edges.len() as u32;
+        body.exceptions.iter().flat_map(|table| table.symbols()).for_each(|each| nodes[each].is_address_taken = true);
         for inst in cfg.order().iter().flat_map(|&block| body.insts(block)) {
             let mut is_callee = body.opcode(inst).is_call();
             body.for_each_use(inst, |value: Value| {

@@ -57,7 +57,8 @@ pub(super) struct Estimator {
 
 impl Estimator {
     pub(super) fn summarize(&mut self, function: &Function, cfg: &Cfg) -> Summary {
-        let mut summary = Summary { is_impossible: !function.labels.is_empty(), ..Summary::default() };
+        let is_impossible = !function.labels.is_empty() || function.exceptions.is_some();
+        let mut summary = Summary { is_impossible, ..Summary::default() };
         self.is_counted.reset(function.slots.len(), false);
         for inst in cfg.order().iter().flat_map(|&block| function.insts(block)) {
             let data = function.data(inst);

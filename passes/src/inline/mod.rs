@@ -97,7 +97,7 @@ impl FunctionPass for Inliner {
     }
 
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
-        if context.call_graph.callees(function.symbol).is_empty() {
+        if context.call_graph.callees(function.symbol).is_empty() || function.exceptions.is_some() {
             return Preserved::Everything;
         }
         self.candidates.clear();

@@ -1,0 +1,56 @@
+//! What is refused, and where.
+
+use luffer_frontend_llvm::parse;
+
+const REFUSED: &[(&str, &str)] = &[
+    ("BC\u{c0}", "1:3: error: unexpected byte"),
+    ("target triple = \"aarch64-linux-gnu\"", "1:17: error: the target `aarch64-linux-gnu` is not supported"),
+    ("module asm \"nop\"", "1:1: error: `module asm` is not supported"),
+    ("@f = ifunc void (), ptr @g", "1:6: error: `ifunc` is not supported"),
+    ("@g = global ptr addrspace(1) null", "1:17: error: an address space is not supported"),
+    ("@g = global ptr @h", "1:17: error: `@h` is not declared"),
+    ("@g = global [2 x i8] c\"abc\"", "1:22: error: the string does not fit its type"),
+    ("%t = type { %t }\n@g = global %t zeroinitializer", "2:1: error: the type holds itself"),
+    ("@a = alias i8, ptr @a", "1:1: error: an alias must name a function or global"),
+    ("define ghccc void @f() {\nret void\n}", "1:8: error: the calling convention `ghccc` is not supported"),
+    ("define fp128 @f() {\nunreachable\n}", "1:14: error: a value of the type `fp128` is not supported"),
+    (
+        "define void @f() {\n  call void @llvm.x86.sse2.lfence()\n  ret void\n}",
+        "2:3: error: the intrinsic `llvm.x86.sse2.lfence` is not supported",
+    ),
+    ("define void @f() {\n  callbr void asm \"\", \"\"() to label %0 []\n}", "2:3: error: `callbr` is not supported"),
+    ("define i32 @f(i8 %x) {\n  ret i32 %x\n}", "2:11: error: this value does not have the type that is given for it"),
+    ("define i32 @f() {\n  ret i32 %x\n}", "2:11: error: `%x` is not defined before this use"),
+    (
+        "define void @f(i8 %x) {\n  %y = fadd i8 %x, 1\n  ret void\n}",
+        "2:3: error: this instruction is not valid: expected floats, found i8",
+    ),
+    ("define void @f() {\n  br label %nowhere\n}", "2:12: error: there is no such block"),
+    ("define void @f() {\n  %x = add i8 1, 1\n}", "3:1: error: expected an instruction, found `}`"),
+];
+
+#[test]
+fn an_error_names_the_place_and_the_construct() {
+    for (text, expected) in REFUSED {
+        let error = parse("bad.ll", text).unwrap_err().to_string();
+        assert!(error.starts_with(&format!("bad.ll:{expected}")), "{text}\ngave {error}");
+    }
+}
+
+#[test]
+fn bitcode_gets_advice() {
+    assert!(parse("a.bc", b"BC\xc0\xde\x35\x14").unwrap_err().message.contains("run `llvm-dis`"));
+}
+
+#[test]
+fn deep_nesting_is_refused() {
+    let text = format!("@g = external global {}i8{}", "[1 x ".repeat(100_000), "]".repeat(100_000));
+    assert_eq!(parse("deep.ll", text).unwrap_err().message, "this nests deeper than the limit of 200");
+}
+
+#[test]
+fn a_file_as_windows_saves_it_reads_alike() {
+    let text = "define i32 @f(i32 %x) {\n  %y = add i32 %x, 1 ; one more\n  ret i32 %y\n}\n";
+    let saved = format!("\u{feff}{}", text.replace('\n', "\r\n").replace("  ", "\t").trim_end());
+    assert_eq!(parse("a.ll", saved).unwrap().to_string(), parse("a.ll", text).unwrap().to_string());
+}
