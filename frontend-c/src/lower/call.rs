@@ -98,7 +98,9 @@ impl Lowering<'_, '_> {
         }
         let (name, options) = (self.shared.symbol_name(function), self.shared.options);
         let expansion = match &*name {
-            _ if self.unit[function].linkage != Linkage::External || self.shared.definitions.contains_key(&name) => {
+            _ if self.unit[function].linkage != Linkage::External => Expansion::None,
+            // Copies and fills may become calls of these again, which must not recurse.
+            "alloca" | "memcpy" | "memmove" | "memset" if self.shared.definitions.contains_key(&name) => {
                 Expansion::None
             }
             "alloca" => Expansion::Alloca,

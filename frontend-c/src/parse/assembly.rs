@@ -82,7 +82,7 @@ impl Parser<'_> {
         let fits_register =
             self.types().is_real(ty) || self.types().is_pointer(ty) || !is_output && self.types().is_array(ty);
         let in_memory = allows_memory && (only_memory || !fits_register && !self.types().is_function(ty));
-        if is_output {
+        if is_output && !(in_memory && self.types().is_array(ty) && self.unit.is_lvalue(value)) {
             self.require_modifiable(value)?;
         }
         if in_memory {

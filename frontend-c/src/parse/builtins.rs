@@ -6,7 +6,7 @@
 use super::atomics::Atomic;
 use super::numeric::Numeric;
 use super::{Parsed, Parser};
-use crate::ast::{BinaryOp, Builtin, Expr, ExprKind, Local};
+use crate::ast::{BinaryOp, Builtin, Expr, ExprKind, Initializer, Item, Local};
 use crate::source::Position;
 use crate::token::{Token, TokenKind as T};
 use crate::types::{Kind, Length, Prototype, Type};
@@ -29,6 +29,7 @@ pub(super) enum Intrinsic {
     IsConstant,
     ClassifyType,
     Expect,
+    Unpredictable,
     /// Yields its first argument as a `void *`.
     Identity,
     ObjectSize,
@@ -43,6 +44,8 @@ pub(super) enum Intrinsic {
     File,
     Function,
     Shuffle,
+    /// GCC's `__builtin_shuffle`, whose indices are a vector.
+    Permute,
     ConvertVector,
     Numeric(Numeric),
     Atomic(Atomic),
@@ -63,6 +66,7 @@ pub(super) fn intrinsic_named(name: &[u8]) -> Option<Intrinsic> {
         b"choose_expr" => ChooseExpression,
         b"constant_p" => IsConstant,
         b"classify_type" => ClassifyType,
+        b"unpredictable" => Unpredictable,
         b"expect" | b"expect_with_probability" => Expect,
         b"assume_aligned" | b"extract_return_addr" | b"frob_return_addr" => Identity,
         b"object_size" | b"dynamic_object_size" => ObjectSize,
@@ -77,6 +81,7 @@ pub(super) fn intrinsic_named(name: &[u8]) -> Option<Intrinsic> {
         b"FILE" => File,
         b"FUNCTION" => Function,
         b"shufflevector" => Shuffle,
+        b"shuffle" => Permute,
         b"convertvector" => ConvertVector,
         _ => return super::numeric::named(name).map(Numeric),
     })
@@ -200,6 +205,10 @@ impl Parser<'_> {
                 let arguments =
                     [self.argument(size, Type::SIZE)?, self.constant((bits / 8).max(16).into(), Type::SIZE, position)];
                 self.builtin(Builtin::Alloca, &arguments, Type::VOID_POINTER, position)
+            }
+            (Unpredictable, &[value]) => self.argument(value, Type::LONG)?,
+            (Permute, &[ref sources @ .., mask]) if matches!(sources.len(), 1 | 2) => {
+                return self.permute(sources, mask, position);
             }
             (Unreachable, []) => self.builtin(Builtin::Unreachable, &[], Type::VOID, position),
             (Trap, []) => self.builtin(Builtin::Trap, &[], Type::VOID, position),
@@ -353,6 +362,46 @@ impl Parser<'_> {
         }
         let ty = self.vector_of(lane, self.types().bytes(lane) * (arguments.len() as u64 - 2), position)?;
         Ok(Some(self.builtin(Builtin::Shuffle, &checked, ty, position)))
+    }
+
+    /// Puts the sources side by side in an array, and reads each lane of the result from there.
+    fn permute(&mut self, sources: &[Expr], mask: Expr, position: Position) -> Parsed<Option<Expr>> {
+        let (types, ty) = (self.types(), self.ty(sources[0]));
+        let (Kind::Vector(lane, count), Kind::Vector(index, indices)) = (types.kind(ty), types.kind(self.ty(mask)))
+        else {
+            return Ok(None);
+        };
+        if count != indices
+            || !count.is_power_of_two()
+            || !types.is_integer(index)
+            || sources.iter().any(|&source| types.kind(self.ty(source)) != types.kind(ty))
+        {
+            return Ok(None);
+        }
+        let (size, total) = (types.bytes(lane), count * sources.len() as u32);
+        let item = |offset, ty, value| Item { offset, ty, bits: None, value: Some(value) };
+        let halves =
+            sources.iter().zip(0..).map(|(&source, half)| item(half * size * u64::from(count), ty, source)).collect();
+        let array = self.unit.types.array(lane, Length::Fixed(total.into()));
+        let (array, mask) = (
+            self.unnamed_object(array, Initializer::Items(halves), position),
+            self.unnamed_object(self.ty(mask), Initializer::Value(mask), position),
+        );
+        let (mut setup, array, mask) = (Vec::new(), self.rvalue(array)?, self.address_of(mask, position)?);
+        let (array, mask) = (self.shared(array, &mut setup), self.shared(mask, &mut setup));
+        let (mask, mut lanes) = (self.dereference(mask, position)?, Vec::new());
+        for number in 0..count {
+            let index = self.int(number as i32, position);
+            let index = self.subscript(mask, index, position).and_then(|index| self.rvalue(index))?;
+            let index = self.with_int(BinaryOp::BitAnd, index, total as i32 - 1, position)?;
+            lanes.push(item(
+                u64::from(number) * size,
+                lane,
+                self.subscript(array, index, position).and_then(|lane| self.rvalue(lane))?,
+            ));
+        }
+        let result = self.unnamed_object(ty, Initializer::Items(lanes), position);
+        self.rvalue(result).map(|result| Some(self.sequence(&setup, result)))
     }
 
     /// Applies an operator to a value and an `int`.

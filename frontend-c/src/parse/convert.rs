@@ -202,7 +202,7 @@ impl Parser<'_> {
         self.rvalue(object)
     }
 
-    fn unnamed_object(&mut self, ty: Type, initializer: Initializer, position: Position) -> Expr {
+    pub(super) fn unnamed_object(&mut self, ty: Type, initializer: Initializer, position: Position) -> Expr {
         let kind = ExprKind::Literal(self.unit.add(Local::new(None, ty, position)), self.unit.add(initializer));
         self.node(kind, ty, position)
     }

@@ -72,7 +72,7 @@ impl Parser<'_> {
     fn evaluate_lengths(&mut self, start: usize, position: Position) -> Parsed<()> {
         if self.lengths.len() > start {
             if self.scopes.depth() == 0 {
-                return Err(self.error(position, "a type outside a function cannot have a variable length"));
+                return Err(self.error(position, "the length of an array outside a function must be constant"));
             }
             for length in self.lengths.split_off(start) {
                 self.emit(StmtKind::Expression(length), position);
@@ -141,7 +141,11 @@ impl Parser<'_> {
         }
         self.apply_record_flags(ty, attributes.flags);
         match self.scopes.meaning_here(name) {
-            Meaning::Typedef(earlier) if self.types().compatible(earlier, ty) => {}
+            Meaning::Typedef(earlier) if self.types().compatible(earlier, ty) => {
+                if attributes.align.is_none_or(|align| align < self.types().align(earlier)) {
+                    return Ok(());
+                }
+            }
             Meaning::Typedef(earlier) => {
                 let (name, new, old) = (self.text(name), self.show(ty), self.show(earlier));
                 return Err(self.error(position, format!("redefinition of '{name}' as {new}; it was {old}")));
@@ -305,10 +309,9 @@ impl Parser<'_> {
             (entry.ty, entry.position, entry.linkage) = (new, position, linkage.unwrap_or(old_linkage));
             return Ok(());
         }
-        let is_replaceable = flags.has(Flags::INLINE) && self.is_inline_only(global);
         let problem = if !is_compatible {
             format!("conflicting types for '{}': {} and, earlier, {}", self.text(name), self.show(new), self.show(old))
-        } else if linkage.is_some_and(|linkage| linkage != old_linkage) && !is_replaceable {
+        } else if linkage.is_some_and(|linkage| linkage != old_linkage) && !self.is_replaceable(global) {
             format!("'{}' is declared both with and without 'static'", self.text(name))
         } else if flags.has(Flags::THREAD_LOCAL) != declarator.attributes.flags.has(Flags::THREAD_LOCAL) {
             format!("'{}' is declared both with and without '_Thread_local'", self.text(name))
@@ -338,12 +341,22 @@ impl Parser<'_> {
     }
 
     /// Whether a function's definition, by the declarations so far, leaves the symbol for another unit to define.
-    pub(super) fn is_inline_only(&self, global: GlobalId) -> bool {
+    fn is_inline_only(&self, global: GlobalId) -> bool {
         let Global { flags, linkage, .. } = self.unit[global];
-        let is_gnu =
-            flags.has(Flags::GNU_INLINE) || self.options.gnu89_inline || self.options.standard == Standard::C89;
+        let is_gnu = self.has_gnu_inline(global);
         linkage == Linkage::External
             && !flags.has(if is_gnu { Flags::EXTERNAL_IN_GNU89 } else { Flags::EXTERNAL_IN_C99 })
+    }
+
+    fn has_gnu_inline(&self, global: GlobalId) -> bool {
+        self.unit[global].flags.has(Flags::GNU_INLINE)
+            || self.options.gnu89_inline
+            || self.options.standard == Standard::C89
+    }
+
+    /// Whether a function is GNU's `extern inline`, which a later definition may replace.
+    pub(super) fn is_replaceable(&self, global: GlobalId) -> bool {
+        self.unit[global].flags.has(Flags::INLINE) && self.has_gnu_inline(global) && self.is_inline_only(global)
     }
 
     /// Settles tentative and inline definitions.

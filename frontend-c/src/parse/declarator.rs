@@ -203,9 +203,7 @@ impl Parser<'_> {
         match self.unit.evaluate_integer(length) {
             Some(..0) => Err(self.error(position, "the length of an array is negative")),
             Some(count) => Ok(Length::Fixed(count.try_into().unwrap_or(u64::MAX))),
-            None if self.scopes.depth() == 0 => {
-                Err(self.error(position, "the length of an array outside a function must be constant"))
-            }
+
             None => {
                 let length = self.convert(length, Type::SIZE);
                 let (local, assignment) = self.temporary(length);

@@ -3,7 +3,7 @@
 use super::attributes::Attributes;
 use super::declarator::{Declarator, Naming, Parameters};
 use super::scope::Meaning;
-use super::specifiers::Specifiers;
+use super::specifiers::{Specifiers, Storage};
 use super::{Parsed, Parser, warnings};
 use crate::ast::{
     Definition, Exit, Flags, Function, GlobalId, Guard, GuardId, Label, LabelId, LocalId, Statement, Stmt, StmtKind,
@@ -55,7 +55,9 @@ impl Parser<'_> {
         let earlier =
             self.scopes.linked(name).filter(|&global| matches!(self.unit[global].definition, Definition::Function(_)));
         let is_inline = declarator.attributes.flags.has(Flags::INLINE);
-        if let Some(earlier) = earlier.filter(|&earlier| is_inline || !self.is_inline_only(earlier)) {
+        if let Some(earlier) = earlier
+            .filter(|&earlier| is_inline && specifiers.storage == Storage::Extern || !self.is_replaceable(earlier))
+        {
             return Err(self.conflict(
                 position,
                 format!("redefinition of '{}'", self.text(name)),

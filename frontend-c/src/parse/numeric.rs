@@ -38,6 +38,7 @@ pub(super) enum BitFunction {
     Parity,
     FirstSet,
     RedundantSignBits,
+    Reverse,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -119,6 +120,9 @@ fn sized_named(name: &[u8]) -> Option<Numeric> {
     let bits: u64 = str::from_utf8(bits).ok()?.parse().ok().filter(|bits| bits % 8 == 0)?;
     let builtin = match stem {
         b"bswap" if bits > 8 => Builtin::ByteSwap,
+        b"bitreverse" if bits <= 64 => {
+            return Some(Numeric::Bits(BitFunction::Reverse, Types::integer_of_size(bits / 8, false)?));
+        }
         b"rotateleft" if bits <= 64 => Builtin::RotateLeft,
         b"rotateright" if bits <= 64 => Builtin::RotateRight,
         _ => return None,
@@ -241,6 +245,24 @@ impl Parser<'_> {
             BitFunction::Parity => {
                 let count = self.bit_operation(Builtin::PopulationCount, operands, at);
                 self.with_int(BitAnd, count, 1, at)
+            }
+            BitFunction::Reverse => {
+                // Reverse the bytes, then swap the nibbles, the pairs and the bits in each.
+                let mut value = if self.types().bytes(ty) > 1 {
+                    self.bit_operation(Builtin::ByteSwap, operands, at)
+                } else {
+                    value
+                };
+                for distance in [4, 2, 1] {
+                    let mask = self.constant(self.types().truncate(ty, u128::MAX / ((1 << distance) + 1)), ty, at);
+                    let whole = self.shared(value, setup);
+                    let (low, high) =
+                        (self.binary(BitAnd, whole, mask, at)?, self.with_int(ShiftRight, whole, distance, at)?);
+                    let (low, high) =
+                        (self.with_int(ShiftLeft, low, distance, at)?, self.binary(BitAnd, high, mask, at)?);
+                    value = self.binary(BitOr, low, high, at)?;
+                }
+                Ok(self.convert(value, ty))
             }
             BitFunction::FirstSet => {
                 let value = self.shared(value, setup);

@@ -124,7 +124,9 @@ impl Parser<'_> {
         if self.starts_declaration(self.token) && !self.at(T::Attribute) && self.peek().kind != T::Colon {
             return Err(self.expected("a statement"));
         }
+        self.scopes.push();
         while self.block_item()? {}
+        self.leave_scope(None);
         if self.pending.len() == start + 1 && self.function.jumps.guard == outer {
             return Ok(self.pending.swap_remove(start));
         }
@@ -203,7 +205,9 @@ impl Parser<'_> {
     /// Parses the clauses of a `for`. The first becomes pending; the condition and the step are returned.
     fn for_clauses(&mut self) -> Parsed<(Option<Expr>, Option<Expr>)> {
         while self.eat(T::Extension) {}
-        if self.starts_declaration(self.token) || self.at_attribute() {
+        if self.at(T::StaticAssert) {
+            self.static_assertion()?;
+        } else if self.starts_declaration(self.token) || self.at_attribute() {
             self.declaration(Attributes::default())?;
         } else if !self.eat(T::Semicolon) {
             self.expression_statement()?;

@@ -18,7 +18,7 @@ use crate::symbol::Symbol;
 pub(crate) use record::{Bits, Field, FieldId, LayoutError, Member, Packing, Record, RecordId};
 
 /// The largest size of an object, in bytes. Offsets in bits must fit in 64.
-pub(crate) const MAX_SIZE: u64 = (1 << 60) - 1;
+pub(crate) const MAX_SIZE: u64 = 1 << 59;
 
 /// A qualified type.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -302,7 +302,9 @@ impl Types {
         }
         let ty = self.add(Kind::Function(SignatureId::new(self.signatures.len())), None, 1);
         let parts = signature.parameters.iter().chain([&signature.result]);
-        self.entries[ty.index()].depth = 1 + parts.map(|&part| self.depth(part)).max().unwrap_or(0);
+        // Typedefs can make the tree of a type exponentially large, so here the depths are summed to bound a whole walk.
+        self.entries[ty.index()].depth =
+            parts.filter(|&&part| !self.is_record(part)).fold(1, |sum, &part| self.depth(part).saturating_add(sum));
         self.entries[ty.index()].variably_modified = self.is_variably_modified(signature.result);
         self.signatures.push(signature.clone());
         self.functions.insert(signature, ty);

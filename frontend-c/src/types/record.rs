@@ -158,7 +158,7 @@ impl Types {
         for member in members {
             let (start, member_align) = self.place(member, if is_union { 0 } else { end }, packing);
             end = end.max(start + member.width.map_or(self.bytes(member.ty) * 8, u64::from));
-            if end / 8 > MAX_SIZE / 2 {
+            if end / 8 > MAX_SIZE {
                 return Err(LayoutError::TooLarge);
             }
             if member.name.is_some() || member.width.is_none() {

@@ -10,7 +10,9 @@ int main(void) {
     register long fixed __asm__("r10") = 7;
     long copy;
     __asm__("movq %%r10, %0" : "=&r"(copy) : "r"(fixed));
+    char bytes[2] = {1, 2};
+    __asm__("movb $9, %0" : "+m"(bytes));
     __asm__("");
-    assert(x == 0x44332211 && sum == x + 1 && object.counter == 6 && copy == 7);
+    assert(x == 0x44332211 && sum == x + 1 && object.counter == 6 && copy == 7 && bytes[0] == 9);
     return 0;
 }

@@ -17,6 +17,7 @@ int main(void) {
     BOTH(__builtin_popcount, -1, 32); BOTH(__builtin_parityl, 7L << 40, 1); BOTH(__builtin_ffs, 0, 0);
     BOTH(__builtin_ffsl, LONG_MIN, 64); BOTH(__builtin_clrsb, -1, 31); BOTH(__builtin_clrsbl, 1, 62);
     BOTH(__builtin_bswap16, 0x1234, 0x3412); BOTH(__builtin_bswap64, 0xab, 0xabUL << 56);
+    BOTH(__builtin_bitreverse8, 0x1d, 0xb8); BOTH(__builtin_bitreverse64, 0x1d00, 0xb8UL << 48);
     BOTH(__builtin_fabs, -2.0, 2); BOTH(!!__builtin_signbit, -0.0f, 1); BOTH(!!__builtin_signbit, -1.0L, 1);
     BOTH(__builtin_isinf_sign, -HUGE_VALL, -1); BOTH(__builtin_isnan, __builtin_nanl("1"), 1); BOTH(__builtin_isfinite, NAN, 0);
     BOTH(__builtin_isnormal, 1e-40f, 0); BOTH(__builtin_isnormal, 3.4e-4932L, 1); BOTH(__builtin_isnormal, 3.3e-4932L, 0);

@@ -24,5 +24,8 @@ int main(void) {
     Ints mixed = __builtin_shufflevector(fixed, ~fixed, 4, 2, 7, 0) % 3 >> 1;
     assert(mixed[0] == -1 && mixed[1] == 0 && mixed[2] == -1 && ((VECTOR(long, 16))fixed)[1] == 3);
     assert(__builtin_convertvector(fixed, VECTOR(double, 32))[2] == 3);
+    Ints picked = __builtin_shuffle(fixed, mixed, (Ints){2, 4, 9, -2});
+    assert(picked[0] == 3 && picked[1] == -1 && picked[2] == 2 && picked[3] == -1);
+    assert(__builtin_shuffle((Shorts){5, 6, 7, 8}, (Shorts){7, 0})[0] == 8);
     return 0;
 }

@@ -23,6 +23,8 @@ extern int both(void);
 
 struct node;
 typedef struct node __attribute__((aligned(32))) Aligned;
+typedef struct node Aligned;
+int sized = sizeof(int (*)[tentative]);
 struct node { struct node *next; enum { LEAF = 2 } kind; };
 
 int main(void) {
@@ -41,6 +43,7 @@ int main(void) {
         break;
     }
     if (sizeof(enum { LEAF = 7 })) assert(LEAF == 7);
+    do sizeof(enum { LEAF = 8 }); while (LEAF != 2);
     assert(LEAF == 2 && hidden == 3);
     _Alignas(64) char aligned = 0;
     assert((unsigned long)&aligned % 64 == 0 && __alignof__(aligned) == 64);
