@@ -67,7 +67,7 @@ pub struct Macros {
     /// While a definition is read, one more than the number of the parameter that each symbol names.
     parameter_numbers: Vec<u32>,
     /// What `#pragma push_macro` saved.
-    pub saved: Vec<(Symbol, MacroId)>,
+    pub saved: hashbrown::HashMap<Symbol, Vec<MacroId>>,
 }
 
 fn set_growing(table: &mut Vec<u32>, symbol: Symbol, value: u32) {

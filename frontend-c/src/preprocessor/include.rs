@@ -22,6 +22,8 @@ use crate::token::{Token, TokenKind};
 
 /// How deeply `#include` may nest.
 pub const INCLUDE_DEPTH_LIMIT: usize = 200;
+/// How many times one translation unit may enter a file, in all.
+pub const INCLUDE_COUNT_LIMIT: usize = 100_000;
 /// How many bytes one source file may have.
 pub const FILE_SIZE_LIMIT: u64 = 1 << 30;
 
@@ -93,6 +95,7 @@ pub struct Includes {
     /// By device and inode, so that `#pragma once` sees through links and `..`.
     by_identity: HashMap<(u64, u64), usize>,
     stack: Vec<OpenFile>,
+    entered: usize,
     forced_read: usize,
     dependencies: Vec<Dependency>,
     /// Where line markers are due, with their flags. Only `-E` drains this.
@@ -323,6 +326,10 @@ impl Preprocessor {
     fn enter(&mut self, found: Found, from: Position) {
         if self.includes.stack.len() > INCLUDE_DEPTH_LIMIT {
             return self.fatal(from, format!("#include is nested past the limit of {INCLUDE_DEPTH_LIMIT}"));
+        }
+        self.includes.entered += 1;
+        if self.includes.entered > INCLUDE_COUNT_LIMIT {
+            return self.fatal(from, format!("files are included past the limit of {INCLUDE_COUNT_LIMIT} times"));
         }
         let text = self.includes.files[found.file].text.clone();
         let name = self.session.sources.intern_name(&found.path.to_string_lossy());

@@ -26,7 +26,9 @@ pub use builtin::Features;
 pub use embed::EMBED_SIZE_LIMIT;
 pub use expand::{ARGUMENT_DEPTH_LIMIT, EXPANSION_SIZE_LIMIT};
 pub use expression::EXPRESSION_DEPTH_LIMIT;
-pub use include::{Dependency, FILE_SIZE_LIMIT, INCLUDE_DEPTH_LIMIT, read_source, search_directories};
+pub use include::{
+    Dependency, FILE_SIZE_LIMIT, INCLUDE_COUNT_LIMIT, INCLUDE_DEPTH_LIMIT, read_source, search_directories,
+};
 
 use crate::options::Options;
 use crate::session::Session;

@@ -41,12 +41,12 @@ impl Preprocessor {
             ["once", ..] => return self.includes.set_once(),
             ["push_macro", "(", name, ")"] => {
                 let name = self.session.symbols.intern(name);
-                return self.macros.saved.push((name, self.macros.id(name)));
+                let id = self.macros.id(name);
+                return self.macros.saved.entry(name).or_default().push(id);
             }
             ["pop_macro", "(", name, ")"] => {
                 let name = self.session.symbols.intern(name);
-                if let Some(at) = self.macros.saved.iter().rposition(|saved| saved.0 == name) {
-                    let (_, id) = self.macros.saved.remove(at);
+                if let Some(id) = self.macros.saved.get_mut(&name).and_then(Vec::pop) {
                     self.macros.bind(name, id);
                 }
                 return;

@@ -201,6 +201,7 @@ fn files_are_found_and_read() {
         ("else.h", "#ifndef E\n#define E\n#else\nagain\n#endif"),
         ("forced.h", "#define FORCED forced"),
         ("self.h", "#include \"self.h\""),
+        ("fork.h", "#if __INCLUDE_LEVEL__ < 99\n#include __FILE__\n#include __FILE__\n#endif"),
         ("data", "AB\n"),
         ("empty", ""),
     ];
@@ -229,6 +230,7 @@ fn files_are_found_and_read() {
         assert_eq!(run_at(&options, &path("a.c"), source.as_bytes()), (tokens.into(), String::new()), "{source}");
     }
     assert!(run_at(&options, &path("a.c"), b"#include \"self.h\"").1.contains("past the limit of 200"));
+    assert!(run_at(&options, &path("a.c"), b"#include \"fork.h\"").1.contains("past the limit of 100000"));
 }
 
 #[test]
