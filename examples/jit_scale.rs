@@ -1,7 +1,7 @@
 //! Measures a long-lived JIT: many small functions, endless loading and freeing, redefinition under running threads,
 //! and the cost of calls and traps. Run it with `--release`, and name `many`, `rounds`, `redefine` or `calls`.
 
-use luffer::{Error, I64, Jit, Module, Signature};
+use luffer::{Error, I64, Jit, Level, Module, Signature};
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::SeqCst};
 use std::time::Instant;
 
@@ -11,7 +11,7 @@ fn main() -> Result<(), Error> {
     let jit = Jit::host()?;
     match std::env::args().nth(1).as_deref() {
         Some("many") => many(&jit),
-        Some("rounds") => rounds(&jit),
+        Some("rounds") => rounds(&Jit::new(Level::O0)?),
         Some("redefine") => redefine(&jit),
         _ => calls(&jit),
     }

@@ -2,9 +2,10 @@
 //!
 //! One is kept for every unit, so it is a few flat arrays, whose names are offsets into one string.
 
-use luffer_codegen::{CompiledFunction, LineRecord, TrapRecord};
+use luffer_codegen::{CompiledFunction, LineRecord};
 use luffer_ir::{HandleMap, Location, Module, TrapCode};
 use std::fmt;
+use std::ops::Range;
 
 /// A place in the user's source.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,15 +55,23 @@ struct Source {
     call: Option<Location>,
 }
 
-/// Offsets count from the start of the unit's code, and rise.
+/// Something that starts at an offset from the start of the unit's code.
+#[derive(Clone, Copy)]
+struct Mark {
+    offset: u32,
+    /// A function's name, a trap's code or a line's location.
+    value: u32,
+}
+
 #[derive(Default)]
 pub(crate) struct CodeMap {
     names: Box<str>,
+    /// The functions, then the traps, then the lines, each by rising offset.
+    marks: Box<[Mark]>,
+    first_trap: u32,
+    first_line: u32,
     /// Where the last function ends, and stubs begin.
     end: u32,
-    functions: Box<[(u32, Name)]>,
-    traps: Box<[TrapRecord]>,
-    lines: Box<[LineRecord]>,
     sources: Box<[Source]>,
 }
 
@@ -73,15 +82,22 @@ impl CodeMap {
 
     /// What a fault at this offset means.
     pub fn trap_at(&self, offset: u32) -> Option<TrapCode> {
-        self.traps.binary_search_by_key(&offset, |trap| trap.offset).ok().map(|index| self.traps[index].code)
+        let trap = self.mark_at(self.first_trap..self.first_line, offset);
+        trap.filter(|trap| trap.offset == offset).map(|trap| TrapCode(trap.value))
+    }
+
+    /// The last of some marks that starts at or before an offset.
+    fn mark_at(&self, among: Range<u32>, offset: u32) -> Option<&Mark> {
+        let marks = &self.marks[among.start as usize..among.end as usize];
+        marks[..marks.partition_point(|mark| mark.offset <= offset)].last()
     }
 
     /// Adds the frames at this offset: those that were inlined, innermost first, and then the function's own.
     pub fn frames_at(&self, offset: u32, frames: &mut Vec<Frame>) {
-        let function = last_up_to(&self.functions, |function| function.0 <= offset).filter(|_| offset < self.end);
-        let Some(&(start, name)) = function else { return };
-        let line = last_up_to(&self.lines, |line| line.offset <= offset).filter(|line| line.offset >= start);
-        let mut next = line.map_or(Location::NONE, |line| line.location);
+        let Some(function) = self.mark_at(0..self.first_trap, offset).filter(|_| offset < self.end) else { return };
+        let line =
+            self.mark_at(self.first_line..self.marks.len() as u32, offset).filter(|it| it.offset >= function.offset);
+        let (name, mut next) = (Name(function.value), line.map_or(Location::NONE, |line| Location(line.value)));
         loop {
             let source = self.sources.get(next.index());
             let place = |at: &Source| SourcePlace { file: self.name(at.file).into(), line: at.line, column: at.column };
@@ -94,19 +110,15 @@ impl CodeMap {
     }
 }
 
-fn last_up_to<T>(sorted: &[T], is_early_enough: impl Fn(&T) -> bool) -> Option<&T> {
-    sorted[..sorted.partition_point(is_early_enough)].last()
-}
-
 #[derive(Default)]
 pub(crate) struct CodeMapBuilder {
     names: String,
     symbols: HandleMap<luffer_ir::Symbol, Option<Name>>,
     files: HandleMap<luffer_ir::FileId, Option<Name>>,
     end: u32,
-    functions: Vec<(u32, Name)>,
-    traps: Vec<TrapRecord>,
-    lines: Vec<LineRecord>,
+    functions: Vec<Mark>,
+    traps: Vec<Mark>,
+    lines: Vec<Mark>,
     sources: Vec<Source>,
 }
 
@@ -127,13 +139,13 @@ impl CodeMapBuilder {
     }
 
     pub fn add_trap(&mut self, offset: u32, code: TrapCode) {
-        self.traps.push(TrapRecord { offset, code });
+        self.traps.push(Mark { offset, value: code.0 });
     }
 
     /// Adds a function that lies after all earlier ones.
     pub fn add_function(&mut self, module: &Module, function: &CompiledFunction, start: u32) {
         let name = self.symbol_name(module, function.symbol);
-        self.functions.push((start, name));
+        self.functions.push(Mark { offset: start, value: name.0 });
         self.end = start + function.code_length;
         function.traps.iter().for_each(|trap| self.add_trap(start + trap.offset, trap.code));
         if function.locations.is_empty() {
@@ -142,7 +154,7 @@ impl CodeMapBuilder {
         let first = self.sources.len() as u32;
         let moved =
             |location: Location| if location == Location::NONE { location } else { Location(first + location.0) };
-        let line = |line: &LineRecord| LineRecord { offset: start + line.offset, location: moved(line.location) };
+        let line = |line: &LineRecord| Mark { offset: start + line.offset, value: moved(line.location).0 };
         self.lines.extend(function.lines.iter().map(line));
         self.files.grow(module.files().len(), None);
         for at in function.locations.values() {
@@ -158,9 +170,9 @@ impl CodeMapBuilder {
         CodeMap {
             names: self.names[..].into(),
             end: self.end,
-            functions: self.functions[..].into(),
-            traps: self.traps[..].into(),
-            lines: self.lines[..].into(),
+            marks: [&self.functions[..], &self.traps, &self.lines].concat().into(),
+            first_trap: self.functions.len() as u32,
+            first_line: (self.functions.len() + self.traps.len()) as u32,
             sources: self.sources[..].into(),
         }
     }

@@ -84,6 +84,7 @@ fn write_code(
             return Err(error);
         }
     }
+    state.heap.finish_slot(&block);
     Ok(block)
 }
 

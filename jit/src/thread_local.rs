@@ -11,9 +11,9 @@ use std::sync::Arc;
 
 /// Names a variable. Indices are reused, and serial numbers are not.
 #[derive(Clone, Copy)]
-#[repr(C)]
+#[repr(C, packed(4))]
 pub(crate) struct Descriptor {
-    pub index: usize,
+    pub index: u32,
     pub serial: u64,
 }
 
@@ -58,15 +58,15 @@ impl Variable {
         registry.records.resize_with(registry.records.len().max(index + 1), || None);
         registry.records[index] = Some(Record { template: Arc::new(template), allocations: BTreeMap::new() });
         registry.serial += 1;
-        Self(Descriptor { index, serial: registry.serial })
+        Self(Descriptor { index: index as u32, serial: registry.serial })
     }
 }
 
 impl Drop for Variable {
     fn drop(&mut self) {
         let mut registry = REGISTRY.lock();
-        registry.records[self.0.index] = None;
-        registry.free.push(self.0.index);
+        registry.records[self.0.index as usize] = None;
+        registry.free.push(self.0.index as usize);
     }
 }
 
@@ -82,6 +82,7 @@ impl Instances {
     #[cold]
     fn add(&self, Descriptor { index, serial }: Descriptor) -> usize {
         const LIVE: &str = "code keeps the variables that it uses alive";
+        let index = index as usize;
         let template = REGISTRY.lock().records[index].as_ref().expect(LIVE).template.clone();
         let address = match &*template {
             Template::Host(find) => find(),
@@ -123,7 +124,7 @@ fn allocate(bytes: &[u8], layout: Layout) -> Allocation {
 /// This thread's address of a variable. Generated code calls it in place of `__tls_get_addr`.
 pub(crate) extern "C" fn address(descriptor: &Descriptor) -> usize {
     thread::with(|thread| {
-        let known = thread.instances.0.borrow().get(descriptor.index).copied();
+        let known = thread.instances.0.borrow().get(descriptor.index as usize).copied();
         match known {
             Some((serial, address)) if serial == descriptor.serial => address,
             _ => crate::host::keeping_errno(|| thread.instances.add(*descriptor)),

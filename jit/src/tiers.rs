@@ -18,9 +18,11 @@ use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-/// The most instructions of one callee, and of all of a function's callees, that are offered to the inliner.
-const MAX_CALLEE: usize = 500;
-const MAX_CALLEES: usize = 5000;
+/// The most instructions, before any pass, of a callee that is offered to the inliner, without and with a hint. They
+/// halve at each further call, since a callee is optimised whether or not it is then inlined.
+const MAX_CALLEE: [usize; 2] = [120, 400];
+/// All of a function's callees together may be this much larger than twice its own size.
+const MAX_CALLEES: usize = 400;
 /// As much as a main thread has, since the compiler may be given anything.
 const WORKER_STACK: usize = 8 << 20;
 
@@ -60,27 +62,28 @@ impl Promotions {
 
 /// The functions worth inlining into `roots`, directly or through one another. `quick` code takes only those it must.
 pub(crate) fn inlinable(module: &Module, roots: &[Symbol], quick: bool) -> Vec<Symbol> {
-    let (mut found, mut seen) = (roots.to_vec(), HashSet::<Symbol>::from_iter(roots.iter().copied()));
-    let (mut next, mut budget) = (0, MAX_CALLEES * roots.len());
-    while let Some(&caller) = found.get(next) {
+    let mut found: Vec<(Symbol, u32)> = roots.iter().map(|&root| (root, 0)).collect();
+    let mut seen: HashSet<Symbol> = roots.iter().copied().collect();
+    let mut budget: usize =
+        roots.iter().filter_map(|&root| module.body(root)).map(|it| 2 * it.inst_count() + MAX_CALLEES).sum();
+    let mut next = 0;
+    while let Some(&(caller, depth)) = found.get(next) {
         next += 1;
         for callee in module.body(caller).into_iter().flat_map(load::mentioned_symbols) {
             let data = module.symbol(callee);
             let Some(body) = module.body(callee).filter(|body| body.labels.is_empty() && !data.is_replaceable()) else {
                 continue;
             };
-            let is_wanted = match data.attributes().inlining {
-                Inlining::Always => true,
-                Inlining::Never => false,
-                Inlining::Auto | Inlining::Hint => !quick && body.inst_count() <= MAX_CALLEE.min(budget),
-            };
-            if is_wanted && seen.insert(callee) {
+            let inlining = data.attributes().inlining;
+            let limit = MAX_CALLEE[usize::from(inlining == Inlining::Hint)].unbounded_shr(depth).min(budget);
+            let is_worthwhile = !quick && inlining != Inlining::Never && body.inst_count() <= limit;
+            if (is_worthwhile || inlining == Inlining::Always) && seen.insert(callee) {
                 budget = budget.saturating_sub(body.inst_count());
-                found.push(callee);
+                found.push((callee, depth + u32::from(inlining != Inlining::Always)));
             }
         }
     }
-    found.split_off(roots.len())
+    found[roots.len()..].iter().map(|&(callee, _)| callee).collect()
 }
 
 /// Compiles a function at its first call, and gives its code. Threads that arrive together each compile it, and the
@@ -180,10 +183,25 @@ extern "C" fn report_hot(cell: &Cell) {
         drop(state);
         let worker = std::thread::Builder::new().name("luffer-optimizer".into()).stack_size(WORKER_STACK);
         // With no thread to be had, the code stays quick until the next function is hot.
-        if worker.spawn(move || while promote_next(&shared) {}).is_err() {
+        if with_signals_blocked(|| worker.spawn(move || while promote_next(&shared) {})).is_err() {
             cell.shared().state.lock().promotions.worker = None;
         }
     });
+}
+
+/// A thread that `work` starts inherits the mask, and so takes no signal that was meant for the program.
+fn with_signals_blocked<R>(work: impl FnOnce() -> R) -> R {
+    // SAFETY: zeros are a valid set of signals, and the calls touch nothing else.
+    let before = unsafe {
+        let (mut all, mut before) = std::mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
+        before
+    };
+    let result = work();
+    // SAFETY: likewise.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut()) };
+    result
 }
 
 /// Optimises the function at the front of the queue. Returns false, having given up the work, if there is none.

@@ -7,7 +7,7 @@ use crate::JitError;
 use crate::code_map::CodeMapBuilder;
 use crate::engine::Shared;
 use crate::memory::{Block, Class, Heap, MAX_SLOT};
-use crate::thread_local::{Template, Variable};
+use crate::thread_local::{Descriptor, Template, Variable};
 use crate::unit::{Place, Places};
 use crate::unwinder::{self, CALL_SITES_PREFIX};
 use luffer_codegen::{
@@ -17,6 +17,7 @@ use luffer_ir::{Data, ExceptionTable, Global, HandleMap, Module, Symbol, SymbolK
 use luffer_object_emit::unwind::{CallSiteTable, LoadedCode, Pointers, SlotRules, table_in_memory};
 use luffer_object_emit::{Exceptions, write_difference};
 use std::alloc::Layout;
+use std::mem::offset_of;
 
 /// A compiled module in which every reference to the outside has a place.
 pub(super) struct Object<'a> {
@@ -295,7 +296,9 @@ impl<'a> Plan<'a> {
                 .map(|(_, offset, _)| (image.text.start + constants_start + offset) as u64)
         };
         if let Some((_, rules)) = &arrangement.slot {
-            return self.write_text(image, &arrangement, heap.write_slot(&image.text, rules, table(0))?);
+            self.write_text(image, &arrangement, heap.write_slot(&image.text, rules, table(0))?)?;
+            heap.finish_slot(&image.text);
+            return Ok(());
         }
         // SAFETY: whole pages are writable until they are sealed, and nothing else has their address yet.
         let text = unsafe { std::slice::from_raw_parts_mut(image.text.start as *mut u8, image.text.size) };
@@ -373,8 +376,8 @@ impl<'a> Plan<'a> {
             match self.place(image, key)? {
                 Place::Address(address) => put(constants, pointer, address as u64),
                 Place::ThreadLocal(descriptor) => {
-                    put(constants, pointer, descriptor.index as u64);
-                    put(constants, pointer + 8, descriptor.serial);
+                    put(constants, pointer, descriptor.index.into());
+                    put(constants, pointer + offset_of!(Descriptor, serial), descriptor.serial);
                 }
             }
             if let Some(stub) = indirection.stub {

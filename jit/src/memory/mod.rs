@@ -16,32 +16,35 @@ use region::Protection;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-const SLOT_SIZES: [usize; 17] =
-    [32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192];
 /// The size of the largest slot.
-pub(crate) const MAX_SLOT: u64 = SLOT_SIZES[SLOT_SIZES.len() - 1] as u64;
+pub(crate) const MAX_SLOT: u64 = 8192;
+const MIN_SLOT: u64 = 32;
 
-/// One of the slot sizes.
+/// What the slots of one chunk have in common.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Class(u8);
+pub(crate) struct Class {
+    /// A multiple of 16, and one of four sizes from each power of two to the next.
+    size: u16,
+    /// For code, the bytes of unwinding rules that each has room for.
+    rules: u16,
+}
 
 impl Class {
     /// The smallest slot for this many bytes and this many bytes of unwinding rules.
     pub fn fitting(size: u64, alignment: u32, rules: usize) -> Option<Self> {
-        let fits = |class: &Class| {
-            let is_aligned =
-                class.size().is_multiple_of(alignment as usize) && alignment as usize <= region::page::size();
-            class.size() as u64 >= size && is_aligned && class.rule_capacity() >= rules
-        };
-        (0..SLOT_SIZES.len() as u8).map(Class).find(fits)
+        let is_small =
+            size.max(rules as u64) <= MAX_SLOT && alignment as usize <= region::page::size().min(MAX_SLOT as usize);
+        is_small.then(|| {
+            let step = (size.next_power_of_two() / 8).max(16).max(alignment.into());
+            Self {
+                size: size.max(MIN_SLOT).next_multiple_of(step) as u16,
+                rules: (rules + 1).next_power_of_two().max(16) as u16 - 1,
+            }
+        })
     }
 
     fn size(self) -> usize {
-        SLOT_SIZES[usize::from(self.0)]
-    }
-
-    fn rule_capacity(self) -> usize {
-        self.size() / 2 + 15
+        self.size.into()
     }
 
     /// Small enough that a JIT with one function starts quickly.
@@ -146,6 +149,15 @@ impl Heap {
         Ok(bytes)
     }
 
+    /// Says that a slot of code is written. Once its chunk is full, the writable view stops counting as resident.
+    pub fn finish_slot(&mut self, block: &Block) {
+        if let Contents::Slots { free, code: Some((alias, _)), .. } = &self.chunk_of(block).contents
+            && free.is_empty()
+        {
+            alias.rest();
+        }
+    }
+
     /// Takes a block back. The last chunk of a class stays, so that loading and freeing in turn map nothing.
     ///
     /// # Safety
@@ -198,8 +210,7 @@ impl Heap {
             let mut code = None;
             if is_code {
                 let (start, size) = (pages.start as u64, class.size() as u32);
-                let table =
-                    SlotTable::new(platform, unwinder::personality(), start, size, count, class.rule_capacity());
+                let table = SlotTable::new(platform, unwinder::personality(), start, size, count, class.rules.into());
                 // SAFETY: the pages are new.
                 code = Some((unsafe { Alias::new(pages, None) }?, Registered::new(table)));
             } else {

@@ -106,6 +106,7 @@ pub(super) struct Alias {
     size: usize,
     /// The number of forks when the memory was made. After another, two processes have it.
     forks: u64,
+    has_rested: std::cell::Cell<bool>,
 }
 
 impl Alias {
@@ -126,7 +127,7 @@ impl Alias {
         // SAFETY: the first mapping is at a new address and as large as `old`. The second replaces pages of ours.
         unsafe {
             let start = map(0, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.as_raw_fd(), "writable memory")?;
-            let alias = Self { start, size, forks: crate::lock::forks() };
+            let alias = Self { start, size, forks: crate::lock::forks(), has_rested: false.into() };
             if let Some(old) = old {
                 std::ptr::copy_nonoverlapping(old.start as *const u8, start as *mut u8, size);
             }
@@ -139,6 +140,15 @@ impl Alias {
                 "executable memory",
             )?;
             Ok(alias)
+        }
+    }
+
+    /// Takes the pages out of this view until it is next written, so that they count once in the resident size.
+    /// Only the first call does, or reusing a full chunk's slot would cost a system call each time.
+    pub fn rest(&self) {
+        if !self.has_rested.replace(true) {
+            // SAFETY: the mapping is ours, and shared memory keeps its contents.
+            unsafe { libc::madvise(self.start as *mut c_void, self.size, libc::MADV_DONTNEED) };
         }
     }
 
