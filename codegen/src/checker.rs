@@ -252,8 +252,10 @@ impl Checker<'_> {
                 for (parameter, argument) in body.bindings(edge) {
                     let argument = self.name(argument);
                     let is_narrow = matches!(body.kind(parameter), Kind::Int32 | Kind::Float);
-                    let passes = |vreg| vreg == argument || (is_narrow && vreg == low_part(argument));
-                    bound.extend(facts.iter().filter(|fact| passes(fact.1)).map(|fact| (fact.0, parameter)));
+                    // A later edge may pass the low part of a wide parameter on to a narrow one.
+                    let renamed = |vreg| if vreg == argument || is_narrow { parameter } else { low_part(parameter) };
+                    let held = facts.iter().filter(|fact| whole(fact.1) == argument);
+                    bound.extend(held.map(|fact| (fact.0, renamed(fact.1))));
                 }
                 facts.retain(|fact| !body.parameters(edge.to).contains(&whole(fact.1)));
                 facts.append(&mut bound);

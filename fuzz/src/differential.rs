@@ -7,10 +7,11 @@ use crate::tools::Folder;
 use crate::{Finding, compile_c};
 use luffer::codegen::Platform;
 use luffer::interpreter::{ErrorKind, Interpreter};
-use luffer::ir::Function;
+use luffer::ir::{Function, FunctionText};
 use luffer::passes::Observer;
 use luffer::{Compiler, Cpu, Engine, JitOptions, Level, Module, Options, Pipeline, RelocationModel, TrapCode};
 use luffer_jit::{Backend, Compile, CompileError};
+use std::collections::BTreeSet;
 
 /// Far more instructions than a generated program runs.
 const FUEL: u64 = 20_000_000;
@@ -44,6 +45,38 @@ impl Observer for Verifier {
             function.map_or_else(|| luffer::ir::verify(module), |body| luffer::ir::verify_function(module, body));
         verified.map_err(|error| format!("\n{error}"))
     }
+}
+
+/// Notes which passes change a module, as a measure of how much of the optimiser a generator reaches.
+#[derive(Default)]
+struct Changes {
+    before: String,
+    passes: BTreeSet<String>,
+}
+
+impl Changes {
+    fn text(module: &Module, function: Option<&Function>) -> String {
+        function.map_or_else(|| module.to_string(), |function| FunctionText::new(module, function).to_string())
+    }
+}
+
+impl Observer for Changes {
+    fn before(&mut self, _pass: &str, module: &Module, function: Option<&Function>) -> bool {
+        self.before = Self::text(module, function);
+        true
+    }
+
+    fn after(&mut self, pass: &str, module: &Module, function: Option<&Function>) -> Result<(), String> {
+        self.passes.extend((self.before != Self::text(module, function)).then(|| pass.into()));
+        Ok(())
+    }
+}
+
+/// The names of the passes of `-O2` that change a module.
+pub fn effective_passes(mut module: Module) -> Result<BTreeSet<String>, Finding> {
+    let mut changes = Changes::default();
+    Compiler::new(Level::O2)?.optimize_observed(&mut module, &mut changes)?;
+    Ok(changes.passes)
 }
 
 /// Compiles for the JIT with exactly these options, since [`luffer::Jit`] would never compile for a baseline processor.

@@ -36,6 +36,8 @@ pub enum Target {
     ParseText,
     /// Arbitrary bytes as binary IR.
     ParseBinary,
+    /// Arbitrary bytes as LLVM's IR.
+    ParseLlvm,
 }
 
 impl Target {
@@ -45,7 +47,7 @@ impl Target {
             Self::GeneratedIr => ir::generate(bytes).to_string().into(),
             Self::GeneratedC => c::generate(bytes).into(),
             Self::Convention => convention::generate(bytes).into(),
-            Self::ParseC | Self::ParseText => bytes.into(),
+            Self::ParseC | Self::ParseText | Self::ParseLlvm => bytes.into(),
             Self::ParseBinary => parsers::with_checksum(bytes.into()),
         }
     }
@@ -53,10 +55,12 @@ impl Target {
     /// The case for a seed. For a parser it is a valid file with a few random edits.
     pub fn seeded_case(self, seed: u64) -> Vec<u8> {
         let bytes = bytes_from_seed(seed);
-        match self {
-            Self::ParseC | Self::ParseText | Self::ParseBinary => self.case(&parsers::damaged_file(self, &bytes)),
-            _ => self.case(&bytes),
-        }
+        self.case(&if self.is_parser() { parsers::damaged_file(self, &bytes) } else { bytes })
+    }
+
+    /// Whether a fuzzer's bytes are the case itself, and not the choices of a generator.
+    pub fn is_parser(self) -> bool {
+        !matches!(self, Self::GeneratedIr | Self::GeneratedC | Self::Convention)
     }
 
     /// How the name of a case's file ends.
@@ -65,6 +69,7 @@ impl Target {
             Self::GeneratedIr | Self::ParseText => "lir",
             Self::GeneratedC | Self::Convention | Self::ParseC => "c",
             Self::ParseBinary => "lirb",
+            Self::ParseLlvm => "ll",
         }
     }
 
@@ -76,6 +81,7 @@ impl Target {
             Self::GeneratedC => differential::check_c(case, compilers[0]),
             Self::Convention => convention::check(str::from_utf8(case)?, compilers),
             Self::ParseC => compile_c(case).map_or(Ok(()), parsers::check_accepted),
+            Self::ParseLlvm => luffer::llvm::parse("case.ll", case).map_or(Ok(()), parsers::check_accepted),
             Self::ParseText => luffer::ir::parse("case.lir", case).map_or(Ok(()), parsers::check_accepted),
             Self::ParseBinary => luffer::ir::from_binary("case.lirb", case).map_or(Ok(()), parsers::check_accepted),
         }

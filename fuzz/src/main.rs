@@ -2,6 +2,7 @@
 //! Each check runs in a process of its own, so a crash or a hang is a finding like any other.
 
 use clap::Parser;
+use luffer_fuzz::differential::effective_passes;
 use luffer_fuzz::{Finding, Target, clang};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
@@ -36,6 +37,11 @@ enum Command {
     Reduce { target: Target, file: PathBuf },
     /// Prints the case for an input that `cargo fuzz` saved
     Show { target: Target, input: PathBuf },
+    /// Prints how many generated modules each pass changes
+    Reach {
+        #[arg(default_value_t = 200)]
+        modules: u64,
+    },
     /// Writes seeded inputs for `cargo fuzz` to start from
     Corpus { target: Target, folder: PathBuf },
 }
@@ -51,11 +57,17 @@ fn main() -> Result<ExitCode, Finding> {
         }
         Command::Reduce { target, file } => std::io::stdout().write_all(&reduce(target, std::fs::read(file)?)?)?,
         Command::Show { target, input } => std::io::stdout().write_all(&target.case(&std::fs::read(input)?))?,
+        Command::Reach { modules } => {
+            let generate = |seed| luffer_fuzz::ir::generate(&luffer_fuzz::bytes_from_seed(seed));
+            let changes: Vec<_> = (0..modules).map(generate).map(effective_passes).collect::<Result<_, _>>()?;
+            for pass in luffer::passes::built_in_passes() {
+                println!("{:>6} {}", changes.iter().filter(|passes| passes.contains(&*pass.name)).count(), pass.name);
+            }
+        }
         Command::Corpus { target, folder } => {
             std::fs::create_dir_all(&folder)?;
-            let is_parser = matches!(target, Target::ParseC | Target::ParseText | Target::ParseBinary);
             for seed in 0..200 {
-                let input = if is_parser {
+                let input = if target.is_parser() {
                     target.seeded_case(seed)
                 } else {
                     luffer_fuzz::bytes_from_seed(seed)[..4096].into()
@@ -89,7 +101,7 @@ fn reduce(target: Target, mut case: Vec<u8>) -> Result<Vec<u8>, Finding> {
     if target == Target::GeneratedC {
         return reduce(Target::GeneratedIr, luffer_fuzz::compile_c(&case)?.to_string().into());
     }
-    let heading = |case: &[u8]| Some(isolated(target, case, 1).ok()??.lines().next()?.to_string());
+    let heading = |case: &[u8]| Some(isolated(target, case, 2).ok()??.lines().next()?.to_string());
     let original = Some(heading(&case).ok_or("the case does not fail")?);
     if target == Target::GeneratedIr {
         let module = luffer::ir::parse("case.lir", &case)?;

@@ -44,8 +44,11 @@ pub(crate) fn with_checksum(mut bytes: Vec<u8>) -> Vec<u8> {
 pub(crate) fn damaged_file(target: Target, bytes: &[u8]) -> Vec<u8> {
     let (own, rest) = bytes.split_at(bytes.len().min(256));
     let choices = &mut Choices::new(own);
-    let files = test_files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests"), target == Target::ParseC);
-    let stored = (!files.is_empty() && !choices.one_in(3)).then(|| std::fs::read(choices.pick(&files)).ok()).flatten();
+    let extension = if target == Target::ParseBinary { "lir" } else { target.extension() };
+    let files = test_files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests"), extension);
+    let stored = (!files.is_empty() && (target == Target::ParseLlvm || !choices.one_in(4)))
+        .then(|| std::fs::read(choices.pick(&files)).ok())
+        .flatten();
     let generator = if target == Target::ParseC { Target::GeneratedC } else { Target::GeneratedIr };
     let mut file = stored.unwrap_or_else(|| generator.case(&rest[..rest.len().min(1500)]));
     if target == Target::ParseBinary {
@@ -57,11 +60,14 @@ pub(crate) fn damaged_file(target: Target, bytes: &[u8]) -> Vec<u8> {
     file
 }
 
-fn test_files(folder: &Path, is_c: bool) -> Vec<PathBuf> {
+fn test_files(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     paths.sort();
-    let is_wanted = |path: &Path| path.extension().is_some_and(|found| found == if is_c { "c" } else { "lir" });
-    paths.into_iter().flat_map(|path| if is_wanted(&path) { vec![path] } else { test_files(&path, is_c) }).collect()
+    let is_wanted = |path: &Path| path.extension().is_some_and(|found| found == extension);
+    paths
+        .into_iter()
+        .flat_map(|path| if is_wanted(&path) { vec![path] } else { test_files(&path, extension) })
+        .collect()
 }
 
 /// Replaces a byte, or in text a word, a sign or a line.

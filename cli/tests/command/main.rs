@@ -1,6 +1,7 @@
 //! Tests of the `luffer` command, as shell scripts in a scratch directory with `luffer` on the path.
 
 mod cc;
+mod interpret;
 mod manual;
 mod stages;
 mod tools;

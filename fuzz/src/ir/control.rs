@@ -1,7 +1,7 @@
 //! Control flow: diamonds, switches, early exits, and tangles of blocks with any edges at all.
 
 use super::{COST_LIMIT, Generator};
-use luffer::{Block, Cases, I8, I32, I64, PTR, Signature, Target, TrapCode, Type, Value};
+use luffer::{Block, Cases, Condition, I8, I32, I64, PTR, Signature, Target, TrapCode, Type, Value};
 
 /// A block with the types of its parameters, and those parameters.
 #[derive(Clone)]
@@ -70,6 +70,76 @@ impl Generator<'_, '_> {
             self.arm(arm, next);
         }
         self.start(&end);
+    }
+
+    /// A switch, or a chain of tests of one value, that only picks constants.
+    pub fn lookup(&mut self) {
+        let (b, end, ty) = (self.b, self.label(2), self.word_type());
+        let constants = |this: &mut Self| {
+            end.block.with(end.parameters.iter().map(|each| this.constant(each.1)).collect::<Vec<_>>())
+        };
+        let arms: Vec<Label> = (0..self.choices.between(2, 9)).map(|_| self.label(0)).collect();
+        self.scope(|this| {
+            if this.choices.one_in(2) {
+                return this.dispatch(&arms);
+            }
+            let (value, first) = (this.bounded(ty, 12), this.choices.between(-2, 2));
+            for (index, arm) in (first..).zip(&arms) {
+                let (next, key) =
+                    (b.block(), if this.choices.one_in(4) { this.constant(ty) } else { b.int(ty, index) });
+                b.branch(
+                    b.compare(
+                        if this.choices.one_in(8) { this.choices.pick(Condition::ALL) } else { Condition::Equal },
+                        value,
+                        key,
+                    ),
+                    arm.block,
+                    next,
+                );
+                b.switch_to(next);
+            }
+            b.jump(this.target(&end));
+        });
+        for arm in &arms {
+            b.switch_to(arm.block);
+            b.jump(constants(self));
+        }
+        self.start(&end);
+    }
+
+    /// Asks a question, and after some statements a like one, of the same values and the same memory. What the optimiser
+    /// learnt from the first may or may not answer the second.
+    pub fn revisit(&mut self) {
+        let (b, ty) = (self.b, self.word_type());
+        let address = self.plain_address(ty.bytes().into(), 1);
+        let (subject, bound) = (b.variable(self.value(ty)), self.operand(ty));
+        for _ in 0..self.choices.between(2, 3) {
+            let near = b.add(bound, b.int(ty, self.choices.pick(&[0, 0, 1, -1])));
+            let test = b.compare(self.choices.pick(Condition::ALL), b.get(subject), near);
+            let [then, otherwise, end] = [(); 3].map(|()| b.block());
+            b.branch(test, then, otherwise);
+            for arm in [then, otherwise] {
+                b.switch_to(arm);
+                self.scope(|this| match this.choices.below(7) {
+                    0 => b.set(subject, this.constant(ty)),
+                    1 => b.set(subject, b.load(ty, address)),
+                    2 => b.store(address, this.operand(ty)),
+                    3 => {
+                        let condition = this.choices.pick(Condition::ALL);
+                        this.observe(b.compare(condition, b.get(subject), bound));
+                    }
+                    4 => {
+                        let result = this.combine(b.get(subject), bound);
+                        this.observe(result);
+                    }
+                    5 => this.observed_statements(),
+                    _ => {}
+                });
+                b.jump(end);
+            }
+            b.switch_to(end);
+        }
+        self.values.extend([b.get(subject), b.load(ty, address)]);
     }
 
     /// Ends the block with a `switch` among these labels: dense or sparse, with ranges, anywhere in its type.

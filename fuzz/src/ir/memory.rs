@@ -129,6 +129,23 @@ impl Generator<'_, '_> {
         b.store_with(address, self.without_nan(stored), access);
     }
 
+    /// Stores side by side, of constants or of what is side by side elsewhere, perhaps with an access between them.
+    pub fn adjacent_stores(&mut self) {
+        let (b, ty, count) = (self.b, self.word_type(), self.choices.pick(&[2, 4, 3]));
+        let size = i64::from(ty.bytes());
+        let [to, from] = [(); 2].map(|()| self.plain_address(size * count, 1));
+        let (is_copy, is_reversed) = (self.choices.one_in(2), self.choices.one_in(3));
+        for offset in (0..count).map(|index| size * if is_reversed { count - 1 - index } else { index }) {
+            b.store(b.offset(to, offset), if is_copy { b.load(ty, b.offset(from, offset)) } else { self.constant(ty) });
+            match self.choices.below(16) {
+                14 => self.load_and_store(),
+                15 => self.values.push(b.load(I8, to)),
+                _ => {}
+            }
+        }
+        self.values.push(b.load(ty, b.offset(to, self.choices.between(0, size))));
+    }
+
     pub fn pointer(&mut self) {
         let (b, pointer) = (self.b, self.value(PTR));
         let result = match self.choices.below(5) {

@@ -29,7 +29,7 @@ fn calls_to_and_from_gcc_work() {
 
 #[test]
 fn damaged_files_are_refused_or_compiled() {
-    for target in [Target::ParseC, Target::ParseText, Target::ParseBinary] {
+    for target in [Target::ParseC, Target::ParseText, Target::ParseBinary, Target::ParseLlvm] {
         check_seeds(target, 30, &[]);
     }
 }
