@@ -86,13 +86,42 @@ struct LabelUse {
     addend: i32,
 }
 
+/// Writes the bytes of one instruction. The masks let the compiler drop its bounds checks.
+pub(super) struct Cursor<'a> {
+    room: &'a mut [u8],
+    length: usize,
+}
+
+impl Cursor<'_> {
+    const ROOM: usize = 24;
+
+    #[inline(always)]
+    pub fn push(&mut self, byte: u8) {
+        self.push_if(true, byte);
+    }
+
+    #[inline(always)]
+    pub fn push_if(&mut self, is_wanted: bool, byte: u8) {
+        self.room[self.length & 15] = byte;
+        self.length += usize::from(is_wanted);
+    }
+
+    #[inline(always)]
+    pub fn put(&mut self, bytes: u64, length: usize) {
+        self.room[self.length & 15..][..8].copy_from_slice(&bytes.to_le_bytes());
+        self.length += length;
+    }
+}
+
 /// Rounds of relaxation after which a branch stays short only if nothing could push it out of reach.
 const EXACT_ROUNDS: usize = 6;
 
 /// Encodes one function at a time, keeping its buffers from each to the next.
 #[derive(Default)]
 pub struct Assembler {
+    /// The draft and the room after it.
     draft: Vec<u8>,
+    length: usize,
     labels: Vec<Place>,
     gaps: Vec<Gap>,
     /// How far the code after the first `n` gaps has moved from its place in the draft, modulo 2^32.
@@ -111,7 +140,7 @@ pub struct Assembler {
 impl Assembler {
     /// Starts a function, with the labels below `labels` made but not yet bound.
     pub fn reset(&mut self, labels: usize) {
-        self.draft.clear();
+        self.length = 0;
         self.labels.clear();
         self.labels.resize(labels, Place::default());
         self.gaps.clear();
@@ -128,21 +157,43 @@ impl Assembler {
     /// The offset in the draft of the next byte.
     #[inline]
     pub fn offset(&self) -> u32 {
-        self.draft.len() as u32
+        self.length as u32
     }
 
     /// Appends bytes as they are.
     #[inline]
     pub fn bytes(&mut self, bytes: &[u8]) {
-        self.draft.extend_from_slice(bytes);
+        self.room(bytes.len()).copy_from_slice(bytes);
+        self.length += bytes.len();
     }
 
     /// Appends the low `length` bytes of `bytes`.
     #[inline(always)]
     pub fn put(&mut self, bytes: u64, length: usize) {
-        let end = self.draft.len() + length;
-        self.draft.extend_from_slice(&bytes.to_le_bytes());
-        self.draft.truncate(end);
+        self.room(8).copy_from_slice(&bytes.to_le_bytes());
+        self.length += length;
+    }
+
+    /// Appends up to 16 bytes, with one check for room.
+    #[inline(always)]
+    pub(super) fn write(&mut self, write: impl FnOnce(&mut Cursor<'_>)) {
+        let mut cursor = Cursor { room: self.room(Cursor::ROOM), length: 0 };
+        write(&mut cursor);
+        self.length += cursor.length;
+    }
+
+    /// The next `length` bytes of the draft.
+    #[inline(always)]
+    fn room(&mut self, length: usize) -> &mut [u8] {
+        if self.draft.len() < self.length + length {
+            self.grow(length);
+        }
+        &mut self.draft[self.length..self.length + length]
+    }
+
+    #[cold]
+    fn grow(&mut self, length: usize) {
+        self.draft.resize(2 * (self.length + length), 0);
     }
 
     /// Makes a label, to be bound later.

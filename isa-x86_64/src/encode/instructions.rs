@@ -1,8 +1,8 @@
 //! Encodes instructions: prefixes, opcode, ModRM, SIB, displacement and immediate.
 //!
-//! All that precedes the displacement fits in eight bytes, so it is gathered in one integer and stored at once.
 //! The helpers at the end choose among encodings of the same operation, always the shortest.
 
+use super::assembler::Cursor;
 use super::opcode::{self, Alu, Opcode, Shift};
 use super::{Assembler, Base, Mem, Reg, Rm, Size};
 use luffer_codegen::Access;
@@ -29,43 +29,40 @@ impl Immediate {
     }
 }
 
-/// Up to eight bytes of an instruction.
-#[derive(Clone, Copy, Default)]
-struct Head {
-    bytes: u64,
-    bits: u32,
+/// The legacy prefixes, REX and opcode. `rex` holds the bits that the operands ask for.
+#[inline(always)]
+fn start(out: &mut Cursor<'_>, opcode: Opcode, rex: u8) {
+    if opcode.has(Opcode::WORD) {
+        out.push(0x66);
+    }
+    if opcode.prefix != 0 {
+        out.push(opcode.prefix);
+    }
+    let rex = rex | (opcode.flags & Opcode::WIDE);
+    out.push_if(rex != 0, 0x40 | rex);
+    if opcode.map != 0 {
+        out.push(0x0f);
+        out.push_if(opcode.map > 1, 0x34 + 2 * opcode.map);
+    }
+    out.push(opcode.byte);
 }
 
-impl Head {
-    #[inline(always)]
-    fn push(&mut self, byte: u8) {
-        self.bytes |= u64::from(byte) << self.bits;
-        self.bits += 8;
+/// ModRM, SIB and displacement, for an address with a base register.
+#[inline(always)]
+fn based_address(out: &mut Cursor<'_>, reg: Reg, base: Reg, address: &Mem) {
+    // The encoding of `[rbp]` and `[r13]` without a displacement means something else.
+    let (mode, length) = match address.displacement {
+        0 if base.low() != 5 => (0x00, 0),
+        -128..128 => (0x40, 1),
+        _ => (0x80, 4),
+    };
+    if address.index.is_some() || base.low() == 4 {
+        out.push(mode | reg.low() << 3 | 4);
+        out.push(address.scale << 6 | address.index.unwrap_or(Reg::RSP).low() << 3 | base.low());
+    } else {
+        out.push(mode | reg.low() << 3 | base.low());
     }
-
-    /// The legacy prefixes, REX and opcode. `rex` holds the bits that the operands ask for.
-    #[inline(always)]
-    fn legacy(opcode: Opcode, rex: u8) -> Head {
-        let mut head = Head::default();
-        if opcode.has(Opcode::WORD) {
-            head.push(0x66);
-        }
-        if opcode.prefix != 0 {
-            head.push(opcode.prefix);
-        }
-        let rex = rex | (opcode.flags & Opcode::WIDE);
-        if rex != 0 {
-            head.push(0x40 | rex);
-        }
-        if opcode.map != 0 {
-            head.push(0x0f);
-            if opcode.map > 1 {
-                head.push(0x34 + 2 * opcode.map);
-            }
-        }
-        head.push(opcode.byte);
-        head
-    }
+    out.put(address.displacement as u64, length);
 }
 
 /// The REX bits X and B of an address.
@@ -135,89 +132,74 @@ impl Assembler {
             0xf2 => 3,
             _ => 0,
         };
-        let mut head = Head::default();
-        head.push(0xc4);
-        head.push(!rex << 5 | opcode.map);
-        head.push(u8::from(opcode.has(Opcode::WIDE)) << 7 | (!extra.0 & 15) << 3 | prefix);
-        head.push(opcode.byte);
+        let wide = u8::from(opcode.has(Opcode::WIDE));
+        self.bytes(&[0xc4, !rex << 5 | opcode.map, wide << 7 | (!extra.0 & 15) << 3 | prefix, opcode.byte]);
         match rm {
-            Rm::Reg(rm) => {
-                head.push(0xc0 | reg.low() << 3 | rm.low());
-                self.put_head(head);
+            Rm::Reg(rm) => self.bytes(&[0xc0 | reg.low() << 3 | rm.low()]),
+            Rm::Mem(address @ Mem { base: Base::Reg(base), .. }) => {
+                self.write(|out| based_address(out, reg, base, &address))
             }
-            Rm::Mem(address) => self.finish_address(head, reg, &address, 0),
+            Rm::Mem(address) => self.baseless_address(reg, &address, 0),
         }
     }
 
     /// An instruction with no ModRM byte.
     #[inline]
     pub fn nullary(&mut self, opcode: Opcode) {
-        self.put_head(Head::legacy(opcode, 0));
+        self.write(|out| start(out, opcode, 0));
     }
 
     /// An instruction that names its register in the low bits of the opcode byte.
     #[inline]
     pub fn register_in_opcode(&mut self, opcode: Opcode, register: Reg) {
         let rex = register.high() | byte_rex(opcode, Opcode::BYTE_RM, register);
-        self.put_head(Head::legacy(Opcode { byte: opcode.byte + register.low(), ..opcode }, rex));
-    }
-
-    #[inline(always)]
-    fn put_head(&mut self, head: Head) {
-        self.put(head.bytes, head.bits as usize / 8);
+        self.write(|out| start(out, Opcode { byte: opcode.byte + register.low(), ..opcode }, rex));
     }
 
     fn encode_registers(&mut self, opcode: Opcode, reg: Reg, rm: Reg) {
-        let bytes = byte_rex(opcode, Opcode::BYTE_REG, reg) | byte_rex(opcode, Opcode::BYTE_RM, rm);
-        let mut head = Head::legacy(opcode, reg.high() << 2 | rm.high() | bytes);
-        head.push(0xc0 | reg.low() << 3 | rm.low());
-        self.put_head(head);
+        let mut rex = reg.high() << 2 | rm.high();
+        if opcode.has(Opcode::BYTE_REG | Opcode::BYTE_RM) {
+            rex |= byte_rex(opcode, Opcode::BYTE_REG, reg) | byte_rex(opcode, Opcode::BYTE_RM, rm);
+        }
+        self.write(|out| {
+            start(out, opcode, rex);
+            out.push(0xc0 | reg.low() << 3 | rm.low());
+        });
     }
 
     /// `trailing` is the size of the immediate, which a displacement from the instruction's end must allow for.
     fn encode_memory(&mut self, opcode: Opcode, reg: Reg, address: &Mem, trailing: u8) {
         let rex = reg.high() << 2 | address_rex(address) | byte_rex(opcode, Opcode::BYTE_REG, reg);
-        self.finish_address(Head::legacy(opcode, rex), reg, address, trailing);
+        match address.base {
+            Base::Reg(base) => self.write(|out| {
+                start(out, opcode, rex);
+                based_address(out, reg, base, address);
+            }),
+            _ => self.encode_baseless(opcode, rex, reg, address, trailing),
+        }
     }
 
-    #[inline(always)]
-    fn finish_address(&mut self, mut head: Head, reg: Reg, address: &Mem, trailing: u8) {
-        let Base::Reg(base) = address.base else { return self.finish_baseless(head, reg, address, trailing) };
-        let displacement = address.displacement;
-        // The encoding of `[rbp]` and `[r13]` without a displacement means something else.
-        let (mode, length) = match displacement {
-            0 if base.low() != 5 => (0x00, 0),
-            -128..128 => (0x40, 1),
-            _ => (0x80, 4),
-        };
-        if address.index.is_some() || base.low() == 4 {
-            head.push(mode | reg.low() << 3 | 4);
-            head.push(address.scale << 6 | address.index.unwrap_or(Reg::RSP).low() << 3 | base.low());
-        } else {
-            head.push(mode | reg.low() << 3 | base.low());
-        }
-        self.put_head(head);
-        self.put(displacement as u64, length);
+    #[inline(never)]
+    fn encode_baseless(&mut self, opcode: Opcode, rex: u8, reg: Reg, address: &Mem, trailing: u8) {
+        self.write(|out| {
+            out.push_if(address.base == Base::Thread, 0x64);
+            start(out, opcode, rex);
+        });
+        self.baseless_address(reg, address, trailing);
     }
 
-    fn finish_baseless(&mut self, mut head: Head, reg: Reg, address: &Mem, trailing: u8) {
-        if address.base == Base::Thread {
-            self.bytes(&[0x64]);
+    fn baseless_address(&mut self, reg: Reg, address: &Mem, trailing: u8) {
+        if matches!(address.base, Base::None | Base::Thread) {
+            self.bytes(&[reg.low() << 3 | 4, address.scale << 6 | address.index.unwrap_or(Reg::RSP).low() << 3 | 5]);
+            return self.put(address.displacement as u64, 4);
         }
-        let absolute = matches!(address.base, Base::None | Base::Thread);
-        if absolute {
-            head.push(reg.low() << 3 | 4);
-            head.push(address.scale << 6 | address.index.unwrap_or(Reg::RSP).low() << 3 | 5);
-        } else {
-            debug_assert!(address.index.is_none());
-            head.push(reg.low() << 3 | 5);
-        }
-        self.put_head(head);
-        let addend = if absolute { address.displacement } else { address.displacement - 4 - i32::from(trailing) };
+        debug_assert!(address.index.is_none());
+        self.put((reg.low() << 3 | 5).into(), 1);
+        let addend = address.displacement - 4 - i32::from(trailing);
         match address.base {
             Base::Label(label) => self.label_field(label, addend),
             Base::Symbol(access, symbol) => self.symbol_field(access, symbol, addend),
-            _ => self.put(addend as u64, 4),
+            _ => unreachable!("the other bases are not relative to the instruction"),
         }
     }
 

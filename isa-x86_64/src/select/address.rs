@@ -188,14 +188,11 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
                 let base = self.symbol_address(symbol, 0);
                 return self.add_constant(base, offset);
             }
-            _ => {
-                let (form, place) = match self.function.constant_bits(value).expect("a use follows its definition") {
-                    0 => (Form::Integer, Place::constant(Anchor::Absolute, 0)),
-                    u128::MAX => (Form::Ones, Place::constant(Anchor::Absolute, 0)),
-                    _ => (Form::Reg, Place::with_id(Anchor::Wide, value.0, 0)),
-                };
-                self.remade(Kind::Vector128, form, opcode::MOVAPS, place)
-            }
+            _ => match self.function.constant_bits(value).expect("a use follows its definition") {
+                0 => self.filled(Form::Integer),
+                u128::MAX => self.filled(Form::Ones),
+                _ => self.remade(Kind::Vector128, Form::Reg, opcode::MOVAPS, Place::with_id(Anchor::Wide, value.0, 0)),
+            },
         };
         self.values[value].vreg = vreg;
         vreg

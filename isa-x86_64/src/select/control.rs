@@ -172,6 +172,17 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
     /// Ends the block with an instruction that takes one of its edges.
     fn leave(&mut self, draft: Draft, effects: Effects) {
         let edges = self.function.edges(self.block);
+        if let [first, second] = edges
+            && first.arguments.is_empty()
+            && second.arguments.is_empty()
+        {
+            let edges = [first, second].map(|edge| Edge {
+                target: self.declared(edge.target),
+                arguments: &[],
+                weight: edge.weight,
+            });
+            return self.sink.terminator(draft.inst, draft.operands(), effects, &edges);
+        }
         let mut ends = SmallVec::<[usize; 4]>::new();
         self.arguments.clear();
         for edge in edges {

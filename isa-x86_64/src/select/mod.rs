@@ -105,6 +105,7 @@ pub(crate) fn select<S: Sink<Inst = Inst>>(
         blocks,
         block: Block::ENTRY,
         frame_addresses: SmallVec::new(),
+        filled: [VReg::NONE; 2],
         last_division: None,
         needs: Needs::default(),
     };
@@ -137,6 +138,8 @@ struct Selector<'a, S> {
     block: Block,
     /// The addresses that the first virtual registers are constants of.
     frame_addresses: SmallVec<[Place; 4]>,
+    /// The vectors of all zeros and all ones, once made.
+    filled: [VReg; 2],
     last_division: Option<integer::Division>,
     needs: Needs,
 }

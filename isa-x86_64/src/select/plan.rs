@@ -57,6 +57,8 @@ pub(super) struct ValueState {
     pub vreg: VReg,
     /// The epoch of its last use.
     epoch: u32,
+    /// The block of the use that was seen last.
+    last_block: Block,
     folds: Folds,
     /// 0, 1, or 2 for more.
     pub uses: u8,
@@ -74,6 +76,7 @@ pub(super) struct ValueState {
 const UNUSED: ValueState = ValueState {
     vreg: VReg::NONE,
     epoch: u32::MAX,
+    last_block: Block(u32::MAX),
     folds: Folds::MAX,
     uses: 0,
     depth: 0,
@@ -176,19 +179,22 @@ impl Walk<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, value: Value, folds: Folds) {
         let state = &mut self.plan.values[value];
-        let is_first_here = state.epoch < self.block_epoch || state.uses == 0;
+        let is_first_here = std::mem::replace(&mut state.last_block, self.block) != self.block;
         state.epoch = state.epoch.min(self.site.epoch);
         state.folds &= folds;
         state.uses = (state.uses + self.site.uses).min(2);
         state.depth = state.depth.max(self.site.depth);
-        if self.outline
-            && is_first_here
-            && let Some(home) = self.function.defining_block(value)
-            && home != self.block
-        {
+        if self.outline && is_first_here {
+            self.note_crossing(value);
+        }
+    }
+
+    #[inline(never)]
+    fn note_crossing(&mut self, value: Value) {
+        if let Some(home) = self.function.defining_block(value).filter(|&home| home != self.block) {
             self.plan.crossings.push((value, home, self.block));
         }
     }
@@ -286,9 +292,9 @@ impl Walk<'_> {
                 let (base, addend) = ordered_operands(function, data);
                 match function.signed_constant(addend) {
                     Some(addend) if super::address::is_near(addend) => OFFSET,
-                    // Folded into another block, a sum would keep two registers busy in place of one.
                     None if self.is_negation(addend) => NOTHING,
-                    None if is_local || matches!(function.definition(base), Definition::Slot(..)) => SUM,
+                    // Folded into another block, a sum must not keep two registers busy in place of one.
+                    None if is_local || self.outlives(base, state) || self.outlives(addend, state) => SUM,
                     _ => NOTHING,
                 }
             }
@@ -366,6 +372,15 @@ impl Walk<'_> {
                 function.operands_of(data).iter().for_each(|&operand| self.read(operand, LOAD));
             }
             _ => function.operands_of(data).iter().for_each(|&operand| self.read(operand, NOTHING)),
+        }
+    }
+
+    /// Whether a value is at hand anyway wherever `other` is used, as far as the order of the blocks tells.
+    fn outlives(&self, value: Value, other: ValueState) -> bool {
+        match self.function.definition(value) {
+            Definition::Slot(..) => true,
+            Definition::Result(_) | Definition::Parameter(_) => self.plan.values[value].epoch <= other.epoch,
+            _ => false,
         }
     }
 

@@ -84,7 +84,11 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
 
     /// All zeros or all ones.
     pub(super) fn filled(&mut self, form: Form) -> VReg {
-        self.remade(Kind::Vector128, form, MOVAPS, Place::constant(Anchor::Absolute, 0))
+        let index = usize::from(form == Form::Ones);
+        if self.filled[index] == VReg::NONE {
+            self.filled[index] = self.remade(Kind::Vector128, form, MOVAPS, Place::constant(Anchor::Absolute, 0));
+        }
+        self.filled[index]
     }
 
     fn invert(&mut self, a: VReg) -> VReg {
