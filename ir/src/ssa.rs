@@ -229,32 +229,45 @@ impl SsaBuilder {
 }
 
 /// The edges that are not in the dominator tree, ordered by their source's number in it. A block's frontier is the
-/// targets of those that leave its subtree for a block no deeper than itself.
+/// targets of those that leave its subtree for a block no deeper than itself. Of several to one target only the first
+/// counts, or many exits to one block would be quadratic.
 #[derive(Clone, Default)]
 struct Frontiers {
     is_built: bool,
     targets: Vec<Block>,
     /// For each number in the dominator tree, the index of its first edge.
     starts: Vec<u32>,
-    /// A binary tree whose leaves are the targets' depths and whose other nodes are the least of their children.
+    /// A binary tree whose other nodes are the least of their children, and whose leaves are how deep a block must be
+    /// for the edge to count: as deep as its target, and below all that also dominate the last edge to that target.
     depths: Vec<u32>,
     overwritten: Vec<(u32, u32)>,
+    /// While building: the numbers of the block's dominators, and of the last source of an edge to each block.
+    ancestors: Vec<u32>,
+    last_source: HandleMap<Block, u32>,
 }
 
 impl Frontiers {
     fn build(&mut self, function: &Function, dominators: &Dominators) {
         self.targets.clear();
         self.starts.clear();
-        for &block in dominators.preorder() {
+        self.depths.clear();
+        self.last_source.reset(function.block_count(), NONE);
+        for (number, &block) in (0..).zip(dominators.preorder()) {
             self.starts.push(self.targets.len() as u32);
+            self.ancestors.truncate(dominators.depth(block) as usize);
+            self.ancestors.push(number);
             let targets = function.edges(block).iter().map(|edge| edge.target);
-            self.targets.extend(targets.filter(|&target| dominators.parent(target) != Some(block)));
+            for target in targets.filter(|&target| dominators.parent(target) != Some(block)) {
+                self.targets.push(target);
+                self.depths.push(match std::mem::replace(&mut self.last_source[target], number) {
+                    NONE => dominators.depth(target),
+                    earlier => self.ancestors.partition_point(|&ancestor| ancestor <= earlier) as u32,
+                });
+            }
         }
         let leaves = self.targets.len();
         self.starts.push(leaves as u32);
-        self.depths.clear();
-        self.depths.resize(leaves, NONE);
-        self.depths.extend(self.targets.iter().map(|&target| dominators.depth(target)));
+        self.depths.extend_from_within(..);
         for node in (1..leaves).rev() {
             self.depths[node] = self.depths[2 * node].min(self.depths[2 * node + 1]);
         }

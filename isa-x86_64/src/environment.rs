@@ -28,6 +28,14 @@ impl<'a> Environment<'a> {
         self.options.relocation_model.address_access(self.module, symbol) == Access::Direct
     }
 
+    /// An error with the instruction's place in the source, if it has one.
+    pub fn error_at(&self, inst: luffer_ir::Inst, message: String) -> CodegenError {
+        self.error(match self.function.locations.get(self.function.location(inst)) {
+            Some(at) => format!("{}:{}:{}: {message}", self.module.files()[at.file], at.line, at.column),
+            None => message,
+        })
+    }
+
     pub fn error(&self, message: impl Into<String>) -> CodegenError {
         CodegenError::new(self.module, self.function, message)
     }

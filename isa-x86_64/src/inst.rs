@@ -108,6 +108,8 @@ pub(crate) enum Form {
     TryCall(u8),
     /// As `TryCall`, with an action of the exception table as its immediate. The callee pops nothing.
     CatchingCall(u8),
+    /// The statement of the frame's plan whose index is the immediate.
+    InlineAssembly,
     /// `rm, ...`: the epilogue and a jump. The immediate is the size of the stack arguments.
     TailCall,
     /// The epilogue and `ret`.

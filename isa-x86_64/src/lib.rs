@@ -10,6 +10,7 @@ mod emit;
 pub mod encode;
 mod environment;
 mod frame;
+mod inline_asm;
 mod inst;
 pub mod runtime;
 mod select;

@@ -64,6 +64,8 @@ pub(crate) struct Emitter<'a> {
     outcome: Option<Outcome>,
     /// Where the last call of this block ends.
     call_end: Option<u32>,
+    /// The alignment that the function's inline assembly asks for.
+    alignment: u32,
 }
 
 impl<'a> Emitter<'a> {
@@ -94,6 +96,7 @@ impl<'a> Emitter<'a> {
             flags_are_kept: false,
             outcome: None,
             call_end: None,
+            alignment: 1,
         }
     }
 
@@ -103,6 +106,7 @@ impl<'a> Emitter<'a> {
         let mut compiled = CompiledFunction::new(function.symbol);
         let mut layout = self.asm.finish(&mut compiled.bytes);
         compiled.code_length = layout.code_length;
+        compiled.alignment = compiled.alignment.max(self.alignment);
         compiled
             .labels
             .extend(function.labels.iter().zip(&*self.addresses).map(|(&symbol, &at)| (symbol, layout.label(at))));

@@ -51,6 +51,7 @@ impl Emitter<'_> {
                 self.asm.unary_immediate(byte_form, Mem::at(Reg::RSP, 0), Immediate::byte(0));
             }
             Form::Alloca => self.alloca(register(at[0]), register(at[1]), register(at[2]), inst.immediate),
+            Form::InlineAssembly => self.inline_assembly(inst.immediate as usize, at),
             Form::ReadRegister(from) => self.asm.copy(Quad, register(at[0]), from),
             Form::WriteStackPointer => self.asm.copy(Quad, Reg::RSP, register(at[0])),
             Form::TryCall(x87_results) => self.try_call(inst, at, x87_results, 0),
@@ -81,6 +82,16 @@ impl Emitter<'_> {
             Form::Unreachable => self.asm.undefined(),
             form => unreachable!("{form:?} is a single instruction"),
         }
+    }
+
+    fn inline_assembly(&mut self, index: usize, at: &[Location]) {
+        let statement = &self.plan.assembly[index];
+        let register_of = |number: usize| {
+            let earlier = statement.bindings[..number].iter().filter_map(|binding| binding.home.register()).count();
+            statement.bindings[number].home.register().map(|_| register(at[earlier]))
+        };
+        let alignment = statement.write(self.asm, register_of).expect("it assembled with registers of the same kinds");
+        self.alignment = self.alignment.max(alignment);
     }
 
     fn call_only(&mut self, inst: &Inst, at: &[Location]) {

@@ -19,6 +19,7 @@ mod slots;
 use crate::abi::{self, Arguments, CALLEE_SAVED, CALLER_SAVED, Passing, Results, SAVE_AREA};
 use crate::encode::{Mem, Reg};
 use crate::environment::Environment;
+use crate::inline_asm::Statement;
 use crate::inst::allocated;
 use crate::select::Plan;
 use luffer_codegen::{CodegenError, Frame, RegSet, Registers};
@@ -30,7 +31,7 @@ const MAX_FRAME: u64 = 1 << 30;
 const RED_ZONE: i32 = 128;
 const SCRATCH: i32 = 32;
 /// Points at the locals when neither the stack pointer nor the frame pointer is at a known distance from them.
-pub(crate) const BASE_POINTER: Reg = Reg::RBX;
+pub(crate) const BASE_POINTER: Reg = Reg::R14;
 
 /// What selection found that a function needs.
 #[derive(Clone, Copy, Default)]
@@ -71,6 +72,8 @@ pub(crate) struct FramePlan {
     pub has_aggregates: bool,
     pub returns_twice: bool,
     pub allows_sibling_calls: bool,
+    /// Each statement of inline assembly, by its instruction.
+    pub assembly: Vec<Statement>,
 }
 
 impl FramePlan {
@@ -86,7 +89,7 @@ impl FramePlan {
                 Opcode::Alloca | Opcode::StackRestore => self.is_dynamic = true,
                 Opcode::FrameAddress => self.has_frame_pointer = true,
                 Opcode::VaStart => is_variadic = true,
-                Opcode::InlineAssembly => return Err(environment.error("inline assembly is not supported yet")),
+
                 _ => {}
             }
         }
@@ -115,6 +118,7 @@ impl FramePlan {
         let is_unmeasured = self.alignment > 16 || environment.is_single_pass();
         self.has_frame_pointer |= self.is_dynamic || is_unmeasured || environment.options.frame_pointers;
         self.has_base_pointer = self.is_dynamic && is_unmeasured;
+        self.prepare_assembly(environment, plan)?;
         self.allows_sibling_calls =
             !(environment.is_single_pass() || names_frame || has_aggregates || self.returns_twice)
                 && self.slots.is_empty()
@@ -152,6 +156,17 @@ impl FramePlan {
     #[inline]
     pub fn slot(&self, slot: Slot) -> i32 {
         self.slots.offset(slot)
+    }
+
+    fn prepare_assembly(&mut self, environment: &Environment<'_>, plan: &Plan) -> Result<(), CodegenError> {
+        let (function, available) = (environment.function, self.registers().allocatable);
+        for &inst in plan.notable.iter().filter(|&&inst| function.opcode(inst) == Opcode::InlineAssembly) {
+            let statement = Statement::new(function, inst, available);
+            self.assembly
+                .push(statement.map_err(|cause| environment.error_at(inst, format!("in inline assembly: {cause}")))?);
+        }
+        self.assembly.sort_unstable_by_key(|statement| statement.inst);
+        Ok(())
     }
 
     /// The registers that the allocators may use.

@@ -41,6 +41,9 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             any_sibling_call |= has_sibling_call;
             self.blocks.push(BlockState { declared, has_sibling_call });
         }
+        for statement in &self.frame.assembly {
+            self.sink.declare_registers(statement.named_registers() & crate::abi::CALLEE_SAVED);
+        }
         if self.frame.returns_twice {
             self.sink.declare_returns_twice();
         }

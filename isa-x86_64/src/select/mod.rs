@@ -5,6 +5,7 @@
 //! differs. Rules never make blocks; what needs a loop or a branch is one pseudo-instruction.
 
 mod address;
+mod assembly;
 mod build;
 mod call;
 mod condition;
@@ -271,6 +272,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
                 let mark = self.reg(data.operand(0));
                 self.sink.inst_with(Inst::of(Form::WriteStackPointer), &[Operand::read(mark)], Effects::FRAME);
             }
+            InlineAssembly => self.inline_assembly(inst),
             VaStart => self.va_start(data.operand(0)),
             VaArgAggregate => self.va_arg_aggregate(data),
             _ => self.computation(data, function.result(inst)),

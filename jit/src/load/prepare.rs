@@ -145,6 +145,12 @@ fn for_each_referent(module: &Module, compiled: &CompiledModule, mut visit: impl
             visit(symbol);
         }
     }
+    compiled
+        .functions
+        .iter()
+        .filter_map(|function| function.exceptions.as_ref())
+        .flat_map(|table| table.symbols())
+        .for_each(&mut visit);
     let contents = module.symbols().filter_map(|(_, data)| data.global()?.data.as_ref());
     contents.flat_map(|data| &data.addresses).for_each(|address| visit(address.symbol));
     module.constructors.iter().chain(&module.destructors).for_each(|initializer| visit(initializer.function));

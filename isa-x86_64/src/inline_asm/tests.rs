@@ -1,0 +1,64 @@
+//! The assembler against GNU as: both encodings must decode to the same instructions.
+
+use super::assemble;
+use crate::encode::Assembler;
+use iced_x86::{Decoder, DecoderOptions, Formatter, GasFormatter};
+use std::process::Command;
+
+const LINES: &str = include_str!("lines.s");
+
+fn ours(text: &str) -> Result<Vec<u8>, String> {
+    let (mut asm, mut bytes) = (Assembler::default(), Vec::new());
+    asm.reset(0);
+    assemble(text, &mut asm)?;
+    let length = asm.finish(&mut bytes).code_length;
+    bytes.truncate(length as usize);
+    Ok(bytes)
+}
+
+fn decoded(bytes: &[u8]) -> Vec<String> {
+    let mut formatter = GasFormatter::new();
+    formatter.options_mut().set_signed_immediate_operands(true);
+    let text = |instruction| {
+        let mut text = String::new();
+        formatter.format(&instruction, &mut text);
+        text
+    };
+    Decoder::new(64, bytes, DecoderOptions::NONE).into_iter().map(text).collect()
+}
+
+#[test]
+fn every_form_agrees_with_the_system_assembler() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("lines.s"), LINES).unwrap();
+    for command in
+        [&["as", "lines.s", "-o", "lines.o"][..], &["objcopy", "-O", "binary", "-j", ".text", "lines.o", "lines.bin"]]
+    {
+        assert!(Command::new(command[0]).args(&command[1..]).current_dir(&folder).status().unwrap().success());
+    }
+    let (found, expected) =
+        (decoded(&ours(LINES).unwrap()), decoded(&std::fs::read(folder.path().join("lines.bin")).unwrap()));
+    found.iter().zip(&expected).for_each(|(found, expected)| assert_eq!(found, expected));
+    assert_eq!(found.len(), expected.len());
+}
+
+#[test]
+fn an_error_names_the_line_and_the_cause() {
+    let cases = [
+        ("nop; vpaddd %xmm0, %xmm1, %xmm2", "`vpaddd %xmm0, %xmm1, %xmm2`: the instruction `vpaddd` is not supported"),
+        ("addl %rax, %ebx", "these operands do not fit"),
+        ("inc (%rax)", "needs a size suffix"),
+        ("addq $0x80000000, %rax", "the immediate does not fit"),
+        ("movb %ah, %sil", "a high byte register cannot"),
+        ("mov counter(%rip), %eax", "`counter` is not a number; pass a symbol as an operand"),
+        ("call puts", "`puts` cannot be named here"),
+        ("jmp 1f", "`1f` is not a label of this statement"),
+        (".section .data", "the directive `.section` is not supported"),
+        (".p2align 12", "up to the limit of 128 bytes"),
+        ("mov %cr0, %rax", "the register `%cr0` is not supported"),
+    ];
+    for (text, expected) in cases {
+        let error = ours(text).unwrap_err();
+        assert!(error.contains(expected), "{text} gave {error}");
+    }
+}
