@@ -106,6 +106,8 @@ pub(crate) enum Form {
     Call,
     /// As `Call`, and sets `ecx` to whether the callee unwound. The callee has this many x87 results.
     TryCall(u8),
+    /// As `Call`, and takes edge 0 if the callee unwinds and edge 1 if it returns. The immediate is its action.
+    CallWithUnwindEdge,
     /// As `TryCall`, with an action of the exception table as its immediate. The callee pops nothing.
     CatchingCall(u8),
     /// The statement of the frame's plan whose index is the immediate.

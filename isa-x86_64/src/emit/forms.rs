@@ -65,6 +65,9 @@ impl Emitter<'_> {
             Form::Shift(shift) => {
                 let rm = self.rm(place, at);
                 self.asm.shift_immediate(shift, opcode.size(), rm, immediate as u8);
+                if immediate != 0 && !matches!(shift, Shift::RotateLeft | Shift::RotateRight) {
+                    self.note_outcome(rm, opcode.size());
+                }
             }
             Form::Scale => self.scale(opcode.size(), register(at[0]), register(at[1]), immediate as u8),
             Form::MultiplyImmediate => {

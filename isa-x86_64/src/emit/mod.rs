@@ -31,7 +31,8 @@ pub(crate) struct Buffers {
     frame: Vec<FrameRecord>,
     traps: Vec<TrapRecord>,
     lines: Vec<LineRecord>,
-    landing_pads: Vec<LandingPad>,
+    /// Where each call that stops exceptions returns to, where it unwinds to, and its action.
+    landing_pads: Vec<(u32, Label, u16)>,
     switch: switch::Buffers,
 }
 
@@ -55,7 +56,7 @@ pub(crate) struct Emitter<'a> {
     rules: &'a mut Vec<FrameRecord>,
     traps: &'a mut Vec<TrapRecord>,
     lines: &'a mut Vec<LineRecord>,
-    landing_pads: &'a mut Vec<LandingPad>,
+    landing_pads: &'a mut Vec<(u32, Label, u16)>,
     switch: &'a mut switch::Buffers,
     /// The source location of the last line record.
     source: u32,
@@ -121,10 +122,10 @@ impl<'a> Emitter<'a> {
             .extend(self.rules.iter().map(|&rule| FrameRecord { offset: layout.offset(rule.offset), ..rule }));
         compiled.traps.extend(self.traps.iter().map(|&trap| TrapRecord { offset: layout.offset(trap.offset), ..trap }));
         compiled.lines.extend(self.lines.iter().map(|&line| LineRecord { offset: layout.offset(line.offset), ..line }));
-        compiled.landing_pads.extend(self.landing_pads.iter().map(|pad| LandingPad {
-            return_offset: layout.offset(pad.return_offset),
-            pad_offset: layout.offset(pad.pad_offset),
-            ..*pad
+        compiled.landing_pads.extend(self.landing_pads.iter().map(|&(return_offset, pad, action)| LandingPad {
+            return_offset: layout.offset(return_offset),
+            pad_offset: layout.label(pad),
+            action,
         }));
         compiled.exceptions.clone_from(&function.exceptions);
         if !compiled.lines.is_empty() {

@@ -5,7 +5,7 @@ use crate::encode::Size::{Long, Quad, Word};
 use crate::encode::opcode::*;
 use crate::encode::{Alu, Base, Condition, Immediate, Mem, Reg, Shift};
 use crate::inst::{Anchor, Form, Helper, Inst, X87};
-use luffer_codegen::{Access, LandingPad, Location, Site};
+use luffer_codegen::{Access, Location, Site};
 use luffer_ir::TrapCode;
 
 /// The x87 instructions that take no memory operand.
@@ -57,6 +57,13 @@ impl Emitter<'_> {
             Form::TryCall(x87_results) => self.try_call(inst, at, x87_results, 0),
             Form::CatchingCall(x87_results) => {
                 self.try_call(&Inst { immediate: 0, ..*inst }, at, x87_results, inst.immediate as u16)
+            }
+            Form::CallWithUnwindEdge => {
+                self.call_only(inst, at);
+                let [pad, returned] = [0, 1].map(|edge| self.label(site.targets[edge]));
+                self.landing_pads.push((self.asm.offset(), pad, inst.immediate as u16));
+                let next = site.next.map(|next| self.label(next));
+                self.leave_for(returned, next);
             }
             Form::TailCall => {
                 self.leave_for_tail_call(inst.immediate);
@@ -122,7 +129,7 @@ impl Emitter<'_> {
         let (return_offset, done) = (self.asm.offset(), self.asm.new_label());
         self.asm.zero(Reg::RCX);
         self.asm.jump(done);
-        self.landing_pads.push(LandingPad { return_offset, pad_offset: self.asm.offset(), action });
+        self.landing_pads.push((return_offset, self.asm.label_here(), action));
         self.asm.move_immediate(Reg::RCX, 1);
         (0..x87_results).for_each(|_| self.asm.bytes(&FLDZ));
         self.asm.bind(done);

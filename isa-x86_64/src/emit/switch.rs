@@ -4,7 +4,7 @@ use super::{Emitter, register};
 use crate::encode::{Alu, Condition, Label, Mem, Reg, Size, opcode};
 use crate::inst::{Form, Inst};
 use luffer_codegen::Site;
-use luffer_ir::Opcode;
+use luffer_ir::{Function, Opcode};
 
 /// The fewest cases that are worth a jump table.
 const TABLE_CASES: usize = 5;
@@ -71,6 +71,15 @@ fn table_run(cases: &[Case]) -> usize {
     if best >= TABLE_CASES { best } else { 0 }
 }
 
+/// The single value that the weights say a `switch` takes more often than all others together, if there is one.
+fn likely_case(function: &Function, switch: luffer_ir::Inst) -> Option<&luffer_ir::Case> {
+    let edges = function.edges(function.block_of(switch));
+    let total: u64 = edges.iter().map(|edge| u64::from(edge.weight)).sum();
+    let likely = edges.iter().position(|edge| 2 * u64::from(edge.weight) > total).filter(|&edge| edge > 0)?;
+    let mut cases = function.cases(switch).iter().filter(|case| case.edge as usize == likely);
+    cases.next().filter(|case| case.low == case.high && cases.next().is_none())
+}
+
 /// The parts of one `switch` that every node of its tree shares.
 struct Switch<'a> {
     cases: &'a [Case],
@@ -125,6 +134,11 @@ impl Emitter<'_> {
             is_exhaustive,
         };
         let next = site.next.map(|next| self.label(next));
+        if let Some(likely) = likely_case(function, handle).filter(|_| cases.len() > 1) {
+            let target = self.label(site.targets[likely.edge as usize]);
+            self.compare_with(&switch, value, likely.low);
+            self.asm.jump_if(Condition::Equal, target);
+        }
         self.search(&switch, &runs, next);
         *self.switch = Buffers { cases, runs };
     }

@@ -19,6 +19,8 @@ pub(super) struct Facts {
     pub significant: u8,
     /// It holds an integer of this size, extended with its sign to 64 bits.
     pub signed: Size,
+    /// The allocators make it wherever they need it.
+    pub is_constant: bool,
 }
 
 /// An `r/m` operand with its virtual registers.
@@ -240,7 +242,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
 
     #[inline]
     pub(super) fn fresh(&mut self, kind: Kind) -> VReg {
-        self.facts.push(Facts { kind, significant: 64, signed: Size::Quad });
+        self.facts.push(Facts { kind, significant: 64, signed: Size::Quad, is_constant: false });
         self.sink.new_vreg(kind)
     }
 
@@ -277,7 +279,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
 
     #[inline]
     pub(super) fn remade_by(&mut self, kind: Kind, inst: Inst) -> VReg {
-        self.facts.push(Facts { kind, significant: 64, signed: Size::Quad });
+        self.facts.push(Facts { kind, significant: 64, signed: Size::Quad, is_constant: true });
         self.sink.constant(kind, inst, matches!(inst.place.anchor, Anchor::Locals | Anchor::Outgoing))
     }
 
@@ -456,7 +458,9 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             kind => self.or_fresh(to, kind.min(self.kind(if_false))),
         };
         let then = if size == Size::Quad { Then::SelectWide(test.condition) } else { Then::Select(test.condition) };
-        let result = Operand::def(to).near(test.draft.count + 2);
+        // A constant can be made in the result's register in the first place.
+        let (result, kept) = (Operand::def(to), test.draft.count + 2);
+        let result = if self.facts[if_false.index()].is_constant { result.reuse(kept) } else { result.near(kept) };
         self.emit(test.draft.then(then).with(result).read(if_true).read(if_false));
         to
     }

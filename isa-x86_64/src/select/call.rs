@@ -213,7 +213,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             _ => {}
         }
         let mut received = self.receive_results(inst, signature, &results, &mut operands, is_try);
-        let exception = is_try.then(|| self.receive_exception(&mut operands));
+        let exception = is_try.then(|| self.receive_exception([Reg::RCX, Reg::RAX, Reg::RDX], &mut operands));
         let returns_twice = data.flags.has(Flags::RETURNS_TWICE);
         self.sink.inst_with(draft.inst, &operands, Effects { returns_twice, ..Effects::call(CALLER_SAVED) });
         self.needs.calls = true;
@@ -245,6 +245,40 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         }
     }
 
+    /// Whether a block ends in a branch on whether its last call unwound, with nothing to do after the call.
+    pub(super) fn is_unwind_edge(&self, block: Block) -> bool {
+        let (module, function) = (self.environment.module, self.function);
+        let terminator = function.terminator(block);
+        let Some(call) = function.previous(terminator).filter(|&call| function.opcode(call) == Opcode::TryCall) else {
+            return false;
+        };
+        let signature = module.signature(function.data(call).signature());
+        let (results, flag) =
+            (Results::of(&module.types, signature), function.results(call).nth(signature.results.len()));
+        function.opcode(terminator) == Opcode::Branch
+            && flag.is_some_and(|flag| function.operands(terminator)[0] == flag && self.values[flag].uses == 1)
+            && matches!(results, Results::Values(_))
+            && results.x87_count() == 0
+            && (signature.convention == Convention::C || Arguments::after(&module.types, signature).stack == 0)
+    }
+
+    /// Selects a `try_call` and the branch that [`Self::is_unwind_edge`] found, which costs nothing on a return.
+    pub(super) fn call_with_unwind_edge(&mut self, inst: luffer_ir::Inst, data: &InstData) {
+        let (module, values) = (self.environment.module, self.function.operands_of(data));
+        let signature = module.signature(data.signature());
+        let draft = self.callee(Form::CallWithUnwindEdge, values[0]);
+        let mut operands = Operands::from_slice(draft.operands());
+        self.pass(signature, &values[1..], false, &mut operands);
+        let received =
+            self.receive_results(inst, signature, &Results::of(&module.types, signature), &mut operands, true);
+        let exception = self.receive_exception([Reg::RAX, Reg::RDX], &mut operands);
+        let mut outputs = self.function.results(inst);
+        self.bind_results(outputs.by_ref().take(signature.results.len()), &received);
+        self.bind_results(outputs.skip(1), &exception);
+        self.needs.calls = true;
+        self.leave(draft.immediate(data.action().into()).inst, &operands, Effects::call(CALLER_SAVED));
+    }
+
     /// Adds a definition for each result register. The list has [`VReg::NONE`] for each result on the x87 stack.
     #[inline]
     fn receive_results(
@@ -274,10 +308,9 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         }
     }
 
-    /// The registers of whether the callee unwound, of the exception and of the selector. The last two may be those
-    /// of results, since only one outcome happens.
-    fn receive_exception(&mut self, operands: &mut Operands) -> [VReg; 3] {
-        [Reg::RCX, Reg::RAX, Reg::RDX].map(|register| {
+    /// Defines the registers that a landing pad sets. They may be those of results, since only one outcome happens.
+    fn receive_exception<const N: usize>(&mut self, registers: [Reg; N], operands: &mut Operands) -> [VReg; N] {
+        registers.map(|register| {
             let defined = operands.iter().find(|operand| **operand == def_in(operand.vreg, register));
             defined.map(|operand| operand.vreg).unwrap_or_else(|| {
                 let vreg = self.fresh(Kind::Int64);
@@ -299,7 +332,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         }
     }
 
-    /// Selects a `tail_call`, or a `call` that [`is_sibling_call`] allows to end the function.
+    /// Selects a `tail_call`, or a `call` that [`Self::is_sibling_call`] allows to end the function.
     pub(super) fn tail_call(&mut self, data: &InstData) {
         let (module, values) = (self.environment.module, self.function.operands_of(data));
         let signature = module.signature(data.signature());

@@ -5,10 +5,10 @@
 
 use super::build::{Draft, FRESH, Source, Test};
 use super::{Selector, is_scalar_integer, ordered_operands, size_of};
-use crate::encode::{Alu, Condition, Size, opcode};
-use crate::inst::{Form, Inst};
+use crate::encode::{Alu, Condition, Shift, Size, opcode};
+use crate::inst::{Anchor, Form, Inst};
 use luffer_codegen::{Sink, VReg};
-use luffer_ir::{BOOL, F32, F64, InstData, Opcode, Value};
+use luffer_ir::{BOOL, F32, F64, I32, I64, InstData, Opcode, Value};
 
 /// The machine's condition for a comparison of integers.
 pub(super) fn condition_of(condition: luffer_ir::Condition) -> Condition {
@@ -62,6 +62,17 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         }
         let (a, b) = (self.reg(a), self.source(b, size));
         Test::compare(size, a, condition_of(condition), b)
+    }
+
+    /// `a < 0` as a value is a shift.
+    pub(super) fn sign_bit(&mut self, data: &InstData, result: Value) -> Option<VReg> {
+        let (a, ty) = (data.operand(0), self.function.type_of(data.operand(0)));
+        let is_sign =
+            data.condition() == luffer_ir::Condition::SignedLess && self.immediate(data.operand(1)) == Some(0);
+        (is_sign && (ty == I32 || ty == I64) && self.deferred(a).is_none()).then(|| {
+            let (a, to) = (self.reg(a), self.result(result));
+            self.shift_immediate(to, Shift::Right, size_of(ty), a, ty.bits() - 1)
+        })
     }
 
     fn compare_constant(&mut self, a: Value, condition: luffer_ir::Condition, value: i32) -> Test {
@@ -210,9 +221,9 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         Some(match (distance, least) {
             (1, 0) => flag,
             (1, _) => self.alu_immediate(FRESH, Alu::Add, size, flag, least),
-            (_, 0) => self.shift_immediate(FRESH, crate::encode::Shift::Left, size, flag, distance.trailing_zeros()),
+            (_, 0) => self.shift_immediate(FRESH, Shift::Left, size, flag, distance.trailing_zeros()),
             _ => {
-                let mut sum = Source::frame(crate::inst::Anchor::Absolute, least);
+                let mut sum = Source::frame(Anchor::Absolute, least);
                 (sum.index, sum.place.scale) = (flag, distance.trailing_zeros() as u8);
                 self.compute(FRESH, opcode::LEA.sized(size), size, sum)
             }

@@ -5,7 +5,7 @@ use super::{Plan, Selector, kind_of, size_of};
 use crate::encode::Size;
 use crate::inst::{Form, Inst, Then};
 use luffer_codegen::{Edge, Effects, Kind, Operand, Sink, VReg};
-use luffer_ir::{Block, I128, InstData, Opcode, Value};
+use luffer_ir::{BOOL, Block, I128, InstData, Opcode, Value};
 use smallvec::SmallVec;
 
 /// What the forward walk knows of a block.
@@ -15,6 +15,8 @@ pub(super) struct BlockState {
     declared: Option<luffer_codegen::Block>,
     /// Its last call is a jump, and takes the place of its terminator.
     has_sibling_call: bool,
+    /// Its last call is a `try_call` whose landing pad takes the place of its branch.
+    has_unwind_edge: bool,
 }
 
 impl<S: Sink<Inst = Inst>> Selector<'_, S> {
@@ -39,7 +41,11 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             let declared = is_needed.then(|| self.sink.declare_block(&self.arguments, cold && position > 0));
             let has_sibling_call = siblings && self.is_sibling_call(block);
             any_sibling_call |= has_sibling_call;
-            self.blocks.push(BlockState { declared, has_sibling_call });
+            self.blocks.push(BlockState {
+                declared,
+                has_sibling_call,
+                has_unwind_edge: !S::NEEDS_OUTLINE && self.is_unwind_edge(block),
+            });
         }
         for statement in &self.frame.assembly {
             self.sink.declare_registers(statement.named_registers() & crate::abi::CALLEE_SAVED);
@@ -57,6 +63,9 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             I128 => self.push_argument(parameter),
             ty => {
                 let vreg = self.fresh(kind_of(ty));
+                if ty == BOOL {
+                    self.written(vreg, Size::Long, 1);
+                }
                 self.bind(parameter, vreg);
                 self.arguments.push(vreg);
             }
@@ -69,7 +78,11 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             let pair = self.pair(value);
             self.arguments.extend([pair.low, pair.high]);
         } else {
-            let vreg = self.reg(value);
+            let mut vreg = self.reg(value);
+            if self.function.type_of(value) == BOOL {
+                // Nearly every `bool` is extended already, so parameters promise to be.
+                vreg = self.extend(false, Size::Byte, Size::Long, vreg);
+            }
             self.arguments.push(vreg);
         }
     }
@@ -108,7 +121,8 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
                 self.sink.set_source(luffer_ir::Location::NONE.0);
                 self.entry();
             }
-            let last = if state.has_sibling_call { function.previous(terminator) } else { Some(terminator) };
+            let ends_in_call = state.has_sibling_call || state.has_unwind_edge;
+            let last = if ends_in_call { function.previous(terminator) } else { Some(terminator) };
             for inst in schedule.by_ref() {
                 self.sink.set_source(function.location(inst).0);
                 if Some(inst) == last {
@@ -117,7 +131,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
                 }
                 self.instruction(inst);
             }
-            if state.has_sibling_call {
+            if ends_in_call {
                 schedule.next();
             }
         }
@@ -127,6 +141,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         let (draft, unique) = match data.opcode {
             Opcode::Return => return self.return_values(self.function.operands_of(data)),
             Opcode::Call | Opcode::TailCall => return self.tail_call(data),
+            Opcode::TryCall => return self.call_with_unwind_edge(inst, data),
             Opcode::Jump => {
                 let edge = self.function.edges(self.block)[0];
                 self.arguments.clear();
@@ -155,7 +170,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             Opcode::Trap => (Draft::of(Form::Trap).immediate(data.immediate() as i32), false),
             _ => (Draft::of(Form::Unreachable), false),
         };
-        self.leave(draft, Effects { unique, ..draft.effects() });
+        self.leave(draft.inst, draft.operands(), Effects { unique, ..draft.effects() });
     }
 
     /// Emits the loop steps that wait for the end of the block, so that a test does not absorb them in vain.
@@ -173,7 +188,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
     }
 
     /// Ends the block with an instruction that takes one of its edges.
-    fn leave(&mut self, draft: Draft, effects: Effects) {
+    pub(super) fn leave(&mut self, inst: Inst, operands: &[Operand], effects: Effects) {
         let edges = self.function.edges(self.block);
         if let [first, second] = edges
             && first.arguments.is_empty()
@@ -184,7 +199,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
                 arguments: &[],
                 weight: edge.weight,
             });
-            return self.sink.terminator(draft.inst, draft.operands(), effects, &edges);
+            return self.sink.terminator(inst, operands, effects, &edges);
         }
         let mut ends = SmallVec::<[usize; 4]>::new();
         self.arguments.clear();
@@ -199,6 +214,6 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             outgoing.push(Edge { target: self.declared(edge.target), arguments, weight: edge.weight });
             start = end;
         }
-        self.sink.terminator(draft.inst, draft.operands(), effects, &outgoing);
+        self.sink.terminator(inst, operands, effects, &outgoing);
     }
 }

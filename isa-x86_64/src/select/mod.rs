@@ -296,6 +296,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             },
             Compare if ty != BOOL => self.vector_compare(data, ty),
             FloatCompare if ty != BOOL => self.float_mask(data),
+            Compare if let Some(sign) = self.sign_bit(data, result) => sign,
             Compare | FloatCompare => {
                 let test = match data.opcode {
                     FloatCompare => self.float_compare(data),
