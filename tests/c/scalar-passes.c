@@ -74,7 +74,62 @@ APART int rejoin(int *p) {
 // forbid: and
 APART int both(int a, int b) { return (a > 3) & (b < 7) ? count() : 0; }
 
+// function: merge
+// check: select
+// check: select
+APART void merge(int *out, const int *a, const int *b, int count) {
+    for (int i = 0, j = 0, k = 0; k < count;)
+        if (a[i] <= b[j]) out[k++] = a[i++]; else out[k++] = b[j++];
+}
+
+// function: around_zero
+// check: .Lswitch
+APART int around_zero(signed char tag) {
+    switch (tag) {
+    case -3: return 5;
+    case -1: return 9;
+    case 0: return 2;
+    case 2: return 77;
+    }
+    return 1;
+}
+
+// function: field
+// forbid: cmp
+APART int field(struct record *r) { return r->c + (&r->b ? 1 : 2); }
+
+struct pair { long first, second; };
+
+// function: shift_down
+// forbid: copy
+APART void shift_down(long *words) { memmove(words, words + 1, sizeof(struct pair)); }
+
+// function: nearest
+// forbid: branch
+APART int nearest(int a, int b, int c) {
+    if (a <= b && a <= c) return 1;
+    if (b > c) return 3;
+    return 2;
+}
+
+struct node { struct node *low, *high; int key; };
+
+// function: descend
+// check: select
+// forbid: branch
+APART struct node *descend(struct node *node, int key) { return key < node->key ? node->low : node->high; }
+
 int main(void) {
+    assert(nearest(1, 1, 2) == 1 && nearest(2, 1, 3) == 2 && nearest(2, 3, 1) == 3 && nearest(3, 2, 1) == 3);
+    struct node node = {&node, 0, 5};
+    assert(descend(&node, 4) == &node && !descend(&node, 5));
+    int merged[4];
+    merge(merged, (int[]){1, 4, 9}, (int[]){2, 3, 9}, 4);
+    assert(!memcmp(merged, (int[]){1, 2, 3, 4}, sizeof merged));
+    for (int tag = -4; tag <= 3; tag++) assert(around_zero(tag) == "\1\5\1\11\2\1M\1"[tag + 4]);
+    long words[] = {1, 2, 3};
+    shift_down(words);
+    assert(words[0] == 2 && words[1] == 3 && field(&(struct record){.c = 4}) == 5);
     const char *names[] = {"other", "three", "four", "other", "six", "seven", "other"};
     for (int kind = 2; kind <= 8; kind++) assert(!strcmp(name(kind), names[kind - 2]));
     assert(linear(0) == -1 && linear(252) == -1 && linear(253) == 10 && linear(255) == 24);

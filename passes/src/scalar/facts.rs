@@ -1,17 +1,21 @@
-//! What the branches on the way to a place say about values: each fact compares a value with another or a constant.
+//! What the branches and accesses on the way to a place say about values: each fact compares a value with another or a constant.
 
 use crate::analysis::{Range, range_given};
-use luffer_ir::{Condition, Definition, Function, HandleMap, Linkage, Module, Opcode, Predecessor, Value};
+use luffer_ir::{Condition, Definition, Function, HandleMap, Linkage, Module, Opcode, PTR, Predecessor, Value};
 use std::cmp::Ordering;
 
 const NONE: u32 = u32::MAX;
 /// How many of a value's facts a question reads, newest first.
 const MOST_READ: usize = 6;
+/// No object lies within twice this many bytes of null.
+const NEAR: i64 = 2048;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Bound {
     Bits(u64),
     Value(Value),
+    /// Null, and the addresses near it: the pointer has been read or written through.
+    NearNull,
 }
 
 #[derive(Clone, Copy)]
@@ -59,6 +63,26 @@ impl Facts {
                 }
             }
             _ => {}
+        }
+    }
+
+    /// Adds what holds once an access has happened. Only the first fact about a pointer may be of this kind.
+    #[inline]
+    pub(super) fn assume_access(&mut self, pointer: Value, offset: i32) {
+        if (0..NEAR).contains(&offset.into()) && self.about(pointer).next().is_none() {
+            self.push(pointer, Condition::NotEqual, Bound::NearNull);
+        }
+    }
+
+    fn is_never_null(&self, function: &Function, module: &Module, pointer: Value) -> bool {
+        let was_accessed = |pointer: Value| self.about(pointer).any(|fact| fact.bound == Bound::NearNull);
+        match function.definition(pointer) {
+            Definition::Symbol(symbol, 0..=0x7fff_ffff) => module.symbol(symbol).linkage != Linkage::Weak,
+            Definition::Result(inst) if function.opcode(inst) == Opcode::PtrAdd => {
+                let (base, step) = (function.data(inst).operand(0), function.data(inst).operand(1));
+                was_accessed(pointer) || (matches!(function.signed_constant(step), Some(0..NEAR)) && was_accessed(base))
+            }
+            _ => was_accessed(pointer),
         }
     }
 
@@ -117,6 +141,7 @@ impl Facts {
                 let bound = match fact.bound {
                     Bound::Bits(bits) => Range::from_unsigned(ty, bits, bits),
                     Bound::Value(other) => crate::analysis::range(function, other),
+                    Bound::NearNull => return range,
                 };
                 range.given(ty, fact.condition, bound)
             })
@@ -139,9 +164,10 @@ impl Facts {
         if let Some(holds) = direct.find_map(|fact| implies(fact.condition, condition)) {
             return Some(holds);
         }
-        if let (Definition::Symbol(symbol, 0..=0x7fff_ffff), Bound::Bits(0)) = (function.definition(a), bound)
-            && module.symbol(symbol).linkage != Linkage::Weak
+        if bound == Bound::Bits(0)
+            && function.type_of(a) == PTR
             && !condition.is_signed()
+            && self.is_never_null(function, module, a)
         {
             return Some(condition.holds(Ordering::Greater));
         }

@@ -1,8 +1,13 @@
 //! Rules for addresses. Constant offsets move outwards, and from there into an access or an address constant.
 
-use super::{Folded, Folder, binary};
+use super::{Folded, Folder, Shape, binary};
 use luffer_ir::Opcode::*;
 use luffer_ir::{Definition, I64, InstData, PTR, Type, Value};
+
+/// Whether a factor is one more than a scale that machines can apply to an index.
+pub(super) fn is_scaled_sum(factor: i64) -> bool {
+    matches!(factor, 3 | 5 | 9)
+}
 
 impl Folder<'_> {
     pub(super) fn pointer_add(&mut self, p: Value, i: Value) -> Option<Folded> {
@@ -22,10 +27,18 @@ impl Folder<'_> {
             // (a + c) + i = (a + i) + c
             _ if base.op == PtrAdd && base.k.is_some() => rule!(binary(PtrAdd, self.apply(PtrAdd, base.a, i), base.b)),
             // p + (j + c) = (p + j) + c
-            _ => {
-                let (rest, c) = self.split_constant(i, 2)?;
+            _ if let Some((rest, c)) = self.split_constant(i, 2) => {
                 rule!(binary(PtrAdd, self.apply(PtrAdd, p, rest), self.int(I64, c)))
             }
+            // p + j * (c << n) = p + (j * c << n), where an address can do the shift
+            _ if let (true, Shape { op: Mul, a: j, k: Some(k), .. }) = (self.lowers, self.shape(i))
+                && let n @ 1..=3 = k.trailing_zeros()
+                && is_scaled_sum(k >> n) =>
+            {
+                let product = self.apply_constant(Mul, j, k >> n);
+                rule!(binary(PtrAdd, p, self.apply_constant(ShiftLeft, product, n.into())))
+            }
+            _ => None,
         }
     }
 

@@ -1,12 +1,21 @@
 //! Rules for sums, differences and products.
 
-use super::{Folded, Folder, NSW, binary, fits, unary, unsigned};
+use super::{Folded, Folder, NSW, Shape, binary, fits, unary, unsigned};
 use luffer_ir::Opcode::*;
 use luffer_ir::{Flags, I64, InstData, Type, Value};
 
 /// The promise of an operation that merges two, if its merged constant has not wrapped.
 fn merged_flags(ty: Type, outer: Flags, inner: Flags, constant: i128) -> Flags {
     if fits(ty, constant) { outer & inner & NSW } else { Flags::NONE }
+}
+
+/// A value as another times a constant, which may be 1.
+fn multiple(value: Value, shape: &Shape) -> (Value, i64) {
+    match (shape.op, shape.k) {
+        (Mul, Some(c)) => (shape.a, c),
+        (ShiftLeft, Some(c @ 1..=3)) => (shape.a, 1 << c),
+        _ => (value, 1),
+    }
 }
 
 impl Folder<'_> {
@@ -26,6 +35,12 @@ impl Folder<'_> {
             (Sub, _) if left.b == y => rule!(left.a),
             // x + (a - x) = a
             (_, Sub) if right.b == x => rule!(right.a),
+            // a * c + a * k = a * (c + k)
+            _ if let ((a, c), (other, k)) = (multiple(x, &left), multiple(y, &right))
+                && a == other =>
+            {
+                rule!(self.with_constant(Mul, a, c.wrapping_add(k)))
+            }
             _ => self.rotation(Add, &left, &right, ty).or_else(|| self.gather_bytes(Add, x, y, ty)),
         }
     }
@@ -64,6 +79,8 @@ impl Folder<'_> {
             _ if x == y => rule!(self.int(ty, 0)),
             // 0 - y = -y
             (_, _, Some(0)) => rule!(unary(Neg, y).with_flags(flags)),
+            // -1 - y = !y
+            (_, _, Some(-1)) => rule!(unary(Not, y)),
             // k - (a + c) = (k - c) - a
             (_, Add, Some(k)) if let Some(c) = right.k => rule!(binary(Sub, self.int(ty, k.wrapping_sub(c)), right.a)),
             // k - (c - b) = b + (k - c)

@@ -1,8 +1,17 @@
 //! Rules for bitwise operations, shifts and rotations. A `bool` is an integer of one bit here, and true is -1.
 
+use super::address::is_scaled_sum;
 use super::{Folded, Folder, NSW, Shape, binary, fits, unary, unsigned};
 use luffer_ir::Opcode::{self, *};
 use luffer_ir::{BOOL, Flags, FloatCondition, I8, InstData, Type, Value};
+
+/// An operand of `left` that is related to one of `right`, with the other operand of each.
+fn factor(left: &Shape, right: &Shape, is_related: impl Fn(Value, Value) -> bool) -> Option<[Value; 3]> {
+    let orders = |shape: &Shape| [(shape.a, shape.b), (shape.b, shape.a)];
+    orders(left)
+        .into_iter()
+        .find_map(|(a, b)| orders(right).into_iter().find(|&(other, _)| is_related(a, other)).map(|(_, d)| [a, b, d]))
+}
 
 impl Folder<'_> {
     pub(super) fn and(&mut self, x: Value, y: Value, ty: Type) -> Option<Folded> {
@@ -21,6 +30,10 @@ impl Folder<'_> {
             (Or | Xor, _) if self.ones(inner.b) & mask == 0 => rule!(binary(And, inner.a, y)),
             // (a | b) & k = b & k, if a and k share no ones; so too for xor
             (Or | Xor, _) if self.ones(inner.a) & mask == 0 => rule!(binary(And, inner.b, y)),
+            // (a | b) & k = (a & k) | b, if k has all the ones of b, and a has a mask for k to merge with
+            (Or, _) if self.ones(inner.b) & !mask == 0 && self.is_masked(inner.a) => {
+                rule!(binary(Or, self.apply(And, inner.a, y), inner.b))
+            }
             // sext(a) & k = zext(a) & k, if k has no ones above a
             (SignExtend, _) if u128::from(mask) <= self.function.type_of(inner.a).mask() => {
                 rule!(binary(And, self.emit(unary(ZeroExtend, inner.a), ty), y))
@@ -31,6 +44,13 @@ impl Folder<'_> {
             }
             _ => None,
         }
+    }
+
+    /// Whether a value is another with some fields cleared, and perhaps one of them set.
+    fn is_masked(&self, value: Value) -> bool {
+        let shape = self.shape(value);
+        let shape = if shape.op == Or { self.shape(shape.a) } else { shape };
+        shape.op == And && shape.k.is_some()
     }
 
     pub(super) fn or(&mut self, x: Value, y: Value, ty: Type) -> Option<Folded> {
@@ -82,9 +102,18 @@ impl Folder<'_> {
             }
             (And | Or | Xor, _) if left.a == y || left.b == y => self.absorb(op, x, &left, y),
             (_, And | Or | Xor) if right.a == x || right.b == x => self.absorb(op, y, &right, x),
-            // (a & c) op (a & k) = a & (c op k)
-            (And, And) if left.a == right.a && left.k.is_some() && right.k.is_some() => {
-                rule!(binary(And, left.a, self.apply(op, left.b, right.b)))
+            // (a & b) op (a & d) = a & (b op d)
+            (And, And) if let Some([a, b, d]) = factor(&left, &right, |a, other| a == other) => {
+                rule!(binary(And, a, self.apply(op, b, d)))
+            }
+            // (a & b) | (!a & d) = ((b ^ d) & a) ^ d, and so for xor
+            (And, And)
+                if op != And
+                    && ty != BOOL
+                    && let Some([a, b, d]) = self.choice(&left, &right).or_else(|| self.choice(&right, &left)) =>
+            {
+                let difference = self.apply(Xor, b, d);
+                rule!(binary(Xor, self.apply(And, difference, a), d))
             }
             // zext(a) op zext(b) = zext(a op b), for bools
             (ZeroExtend, ZeroExtend) if is_bool(left.a) && is_bool(right.a) => {
@@ -94,6 +123,11 @@ impl Folder<'_> {
             _ if op == And || ty == BOOL => None,
             _ => self.rotation(op, &left, &right, ty).or_else(|| self.gather_bytes(op, x, y, ty)),
         }
+    }
+
+    /// Reads two `and`s as `a & b` and `!a & d`.
+    fn choice(&self, set: &Shape, clear: &Shape) -> Option<[Value; 3]> {
+        factor(set, clear, |a, other| matches!(self.shape(other), Shape { op: Not, a: inverted, .. } if inverted == a))
     }
 
     /// `whole op part`, where `part` is an operand of `whole`.
@@ -166,7 +200,7 @@ impl Folder<'_> {
                 rule!(self.with_constant(And, inner.a, -1 << k))
             }
             // (a * c) << k = a * (c << k)
-            (ShiftLeft, Mul, _) if let Some(c) = inner.k => {
+            (ShiftLeft, Mul, _) if let Some(c) = inner.k.filter(|&c| !(self.lowers && is_scaled_sum(c) && k <= 3)) => {
                 let flags = if fits(ty, i128::from(c) << k) { data.flags & inner.flags } else { Flags::NONE };
                 rule!(self.with_constant(Mul, inner.a, c << k).with_flags(flags))
             }

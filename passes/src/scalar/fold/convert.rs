@@ -2,7 +2,7 @@
 
 use super::{Folded, Folder, binary, unary};
 use luffer_ir::Opcode::{self, *};
-use luffer_ir::{I32, I64, Type, Value};
+use luffer_ir::{Condition, I32, I64, Type, Value};
 
 impl Folder<'_> {
     pub(super) fn convert(&mut self, op: Opcode, x: Value, ty: Type) -> Option<Folded> {
@@ -31,6 +31,23 @@ impl Folder<'_> {
             }
             // sext(x) = zext(x), if x is not negative. Loop passes prefer the former, and machines the latter.
             (SignExtend, _) if self.lowers && self.is_non_negative(x) => rule!(unary(ZeroExtend, x)),
+            // zext(a != 0) = a >> n, resized, if only bit n of a can be set
+            (ZeroExtend, Compare)
+                if inner.k == Some(0)
+                    && inner.condition() == Condition::NotEqual
+                    && source.is_int()
+                    && self.ones(inner.a).is_power_of_two() =>
+            {
+                let bit = self.apply_constant(UnsignedShiftRight, inner.a, self.ones(inner.a).trailing_zeros().into());
+                rule!(self.resized(op, bit, ty))
+            }
+            // zext(a < 0) = a >>u (w - 1), and sext(a < 0) = a >>s (w - 1)
+            (ZeroExtend | SignExtend, Compare)
+                if inner.k == Some(0) && inner.condition() == Condition::SignedLess && source == ty && self.lowers =>
+            {
+                let shift = if op == ZeroExtend { UnsignedShiftRight } else { SignedShiftRight };
+                rule!(self.with_constant(shift, inner.a, (ty.bits() - 1).into()))
+            }
             // trunc(a & c) = trunc(a), if c keeps all those bits
             (Truncate, And) if inner.k.is_some_and(|c| !c as u128 & ty.mask() == 0) => rule!(unary(Truncate, inner.a)),
             // trunc(a op b) = trunc(a) op trunc(b), if those truncations cost nothing

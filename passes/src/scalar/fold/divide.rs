@@ -24,7 +24,9 @@ impl Folder<'_> {
             // Signed and unsigned agree where neither operand is negative.
             return rule!(binary(if op == SignedDiv { UnsignedDiv } else { UnsignedRem }, x, y).with_flags(data.flags));
         }
-        let Some(k) = self.constant(y) else { return self.divide_by_shifted_one(data) };
+        let Some(k) = self.constant(y) else {
+            return self.divide_by_shifted_one(data).or_else(|| self.share_division(data, ty));
+        };
         let (inner, divisor) = (self.shape(x), unsigned(ty, k));
         match (op, k) {
             (_, 0) => None,
@@ -68,6 +70,29 @@ impl Folder<'_> {
             UnsignedRem => rule!(binary(And, x, self.apply_constant(Add, y, -1))),
             _ => None,
         }
+    }
+
+    /// Divides only once, where both the quotient and the remainder are wanted.
+    fn share_division(&mut self, data: &InstData, ty: Type) -> Option<Folded> {
+        let (x, y) = (data.operand(0), data.operand(1));
+        let (divide, remain) = if matches!(data.opcode, SignedDiv | SignedRem) {
+            (SignedDiv, SignedRem)
+        } else {
+            (UnsignedDiv, UnsignedRem)
+        };
+        let other = binary(if data.opcode == divide { remain } else { divide }, x, y);
+        let earlier = self.find_number(&other, ty).filter(|_| self.lowers)?;
+        if data.opcode == remain {
+            // x % y = x - x / y * y
+            return rule!(binary(Sub, x, self.apply(Mul, earlier, y)));
+        }
+        // The same, done to the earlier remainder. The quotient traps exactly where that did.
+        let remainder = self.function.defining_inst(earlier).filter(|&inst| self.function.opcode(inst) == remain)?;
+        let quotient = self.function.emit_before(remainder, data.with_flags(self.function.data(remainder).flags), ty);
+        let product = self.function.emit_before(remainder, binary(Mul, quotient, y), ty);
+        *self.function.data_mut(remainder) = binary(Sub, x, product);
+        self.add_number(data, quotient);
+        rule!(quotient)
     }
 
     fn quotient(&mut self, is_signed: bool, x: Value, k: i64, ty: Type) -> Value {

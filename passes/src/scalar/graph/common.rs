@@ -6,9 +6,11 @@ use smallvec::SmallVec;
 
 /// How many instructions the arms of one branch give up at each end.
 const MOST_MOVED: usize = 8;
+/// Among how many of an arm's first instructions a twin is looked for.
+const MOST_PASSED: usize = 4;
 
 /// Whether two instructions are one operation, whatever their operands and promises.
-fn is_alike(function: &Function, first: Inst, second: Inst) -> bool {
+pub(super) fn is_alike(function: &Function, first: Inst, second: Inst) -> bool {
     let (a, b) = (function.data(first), function.data(second));
     let types = |inst: Inst| {
         function.operands(inst).iter().copied().chain(function.results(inst)).map(|value| function.type_of(value))
@@ -21,9 +23,15 @@ fn is_alike(function: &Function, first: Inst, second: Inst) -> bool {
 }
 
 /// The indices at which the operands of two like instructions differ.
-fn differences(function: &Function, first: Inst, second: Inst) -> impl Iterator<Item = usize> {
+pub(super) fn differences(function: &Function, first: Inst, second: Inst) -> impl Iterator<Item = usize> {
     let pairs = function.operands(first).iter().zip(function.operands(second)).enumerate();
     pairs.filter(|&(_, (&a, &b))| function.resolve(a) != function.resolve(b)).map(|(index, _)| index)
+}
+
+/// The instructions that could be a block's first: a few, up to the first that is not pure.
+fn leading(function: &Function, block: Block) -> impl Iterator<Item = Inst> {
+    let after = |&inst: &Inst| function.next(inst).filter(|_| function.data(inst).is_pure());
+    std::iter::successors(function.first_inst(block), after).take(MOST_PASSED)
 }
 
 impl SimplifyCfg {
@@ -34,10 +42,12 @@ impl SimplifyCfg {
             return;
         }
         for _ in 0..MOST_MOVED {
-            let [Some(kept), Some(twin)] = arms.map(|arm| function.first_inst(arm)) else { return };
-            if !is_alike(function, kept, twin) || differences(function, kept, twin).next().is_some() {
-                return;
-            }
+            let is_twin = |kept: Inst, twin: Inst| {
+                is_alike(function, kept, twin) && differences(function, kept, twin).next().is_none()
+            };
+            // Operands that both arms have come from before the branch.
+            let with_twin = |kept: Inst| Some((kept, leading(function, arms[1]).find(|&twin| is_twin(kept, twin))?));
+            let Some((kept, twin)) = leading(function, arms[0]).find_map(with_twin) else { return };
             self.merge_twin(function, kept, twin);
             function.remove(kept);
             function.insert_before(function.terminator(block), kept);

@@ -40,14 +40,39 @@ impl SimplifyCfg {
         self.branch_on_interval(function, block, value, interval, kept);
     }
 
+    /// Cases on both sides of zero are far apart as unsigned numbers. This moves them together, to start at zero.
+    pub(super) fn shift_negative_cases(&mut self, function: &mut Function, switch: Inst) {
+        let (value, cases) = (function.data(switch).operand(0), function.cases(switch));
+        let (ty, mask) = (function.type_of(value), function.type_of(value).mask() as u64);
+        let negative = cases.partition_point(|case| case.high <= mask / 2);
+        let (Some(lowest), Some(highest)) = (cases.get(negative), cases[..negative].last()) else { return };
+        let (bias, count) = (lowest.low.wrapping_neg() & mask, cases.len() as u64);
+        if count < 4 || highest.high.saturating_add(bias) > (count * 8).min(mask / 2) {
+            return;
+        }
+        let sum = InstData::new(Opcode::Add, &[value, function.constant(ty, bias.into())]);
+        let sum = function.emit_before(switch, sum, ty);
+        function.data_mut(switch).set_operand(0, sum);
+        self.uses.add(sum, 1);
+        let table = function.data(switch).immediate() as usize;
+        function.case_tables[table].rotate_left(negative);
+        for case in &mut function.case_tables[table] {
+            (case.low, case.high) = (case.low.wrapping_add(bias) & mask, case.high.wrapping_add(bias) & mask);
+        }
+        self.changed = true;
+    }
+
     /// `if (x >= 3 && x <= 9)` and its kin: a second block that only tests the same value, and shares an exit.
     pub(super) fn merge_range_tests(&mut self, function: &mut Function, block: Block) -> bool {
-        let Some((value, first)) = tested_interval(function, block) else { return false };
         for (onward, leaving) in [(0, 1), (1, 0)] {
             let (next, exit) = (function.edges(block)[onward].target, function.edges(block)[leaving]);
-            if next == block || !self.only_tests(function, next) {
+            if next == block
+                || !function.edges(next).iter().take(2).any(|edge| edge.target == exit.target)
+                || !self.only_tests(function, next)
+            {
                 continue;
             }
+            let Some((value, first)) = tested_interval(function, block) else { return false };
             let Some((_, second)) = tested_interval(function, next).filter(|(other, _)| *other == value) else {
                 continue;
             };
@@ -70,15 +95,19 @@ impl SimplifyCfg {
 
     /// Whether a block has one way in, and computes nothing but what its branch alone uses.
     pub(super) fn only_tests(&self, function: &Function, block: Block) -> bool {
-        let feeds = |inst: Inst, user: Inst| {
-            matches!(function.opcode(inst), Opcode::Compare | Opcode::Add)
-                && function.operands(user).first() == Some(&function.result(inst))
-                && self.uses.of(function.result(inst)) == 1
-        };
-        self.incoming[block] == 1
-            && function.parameters(block).is_empty()
-            && function.insts(block).nth(3).is_none()
-            && function.insts(block).zip(function.insts(block).skip(1)).all(|(inst, user)| feeds(inst, user))
+        if self.incoming[block] != 1 || !function.parameters(block).is_empty() {
+            return false;
+        }
+        let mut user = function.terminator(block);
+        for expected in [Opcode::Compare, Opcode::Add] {
+            let Some(inst) = function.previous(user) else { return true };
+            let feeds = |result: Value| function.operands(user).first() == Some(&result) && self.uses.of(result) == 1;
+            if function.opcode(inst) != expected || !feeds(function.result(inst)) {
+                return false;
+            }
+            user = inst;
+        }
+        function.previous(user).is_none()
     }
 
     /// Ends a block with a branch that takes the first edge if the value is in the interval.

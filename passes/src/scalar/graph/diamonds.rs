@@ -1,21 +1,45 @@
-//! Turns a branch whose arms compute little and meet again at once into `select`s.
+//! Turns a branch whose arms compute little, and then meet again or both return, into `select`s.
 //!
 //! Both arms then always run, so they may hold only cheap instructions without effects, and lose their promises.
+//! The exception is one access in each: two stores to one address become a store of a selected value, and two loads
+//! from one base become a load at a selected offset.
 
-use super::SimplifyCfg;
-use luffer_ir::{BOOL, Block, Edge, Flags, FloatCondition, Function, Inst, InstData, Opcode, PTR, Value};
+use super::common::{differences, is_alike};
+use super::{Reach, SimplifyCfg, is_same_edge};
+use crate::cursor::Cursor;
+use luffer_ir::{BOOL, Block, Edge, Flags, FloatCondition, Function, I64, Inst, InstData, Opcode, Value};
+use smallvec::SmallVec;
 
 /// What the two arms and the `select`s may cost together, in simple instructions.
 const BUDGET: u32 = 6;
 /// A branch that goes one way this many times as often as the other is well predicted, and stays.
 const LOPSIDED: u32 = 16;
 
-/// One way from the branch to the meeting: the block on the way, if any, and the edge that arrives.
+/// One way from the branch to the meeting.
 #[derive(Clone, Copy)]
 struct Arm {
+    /// The block on the way, if any, with its load or store.
     through: Option<Block>,
-    arrival: Edge,
+    access: Option<Inst>,
+    /// The edge that arrives at the meeting, or else the return that stands for it.
+    arrival: Result<Edge, Inst>,
     cost: u32,
+}
+
+impl Arm {
+    fn meeting(&self) -> Option<Block> {
+        self.arrival.ok().map(|edge| edge.target)
+    }
+
+    fn values<'a>(&self, function: &'a Function) -> &'a [Value] {
+        self.arrival.map_or_else(|exit| function.operands(exit), |edge| function.list(edge.arguments))
+    }
+}
+
+/// Two arms that can become one, and the pairs of values to select between. Those of the accesses come first.
+struct Diamond {
+    arms: [Arm; 2],
+    pairs: SmallVec<[[Value; 2]; 8]>,
 }
 
 fn speculation_cost(function: &Function, inst: Inst) -> Option<u32> {
@@ -39,53 +63,166 @@ fn picks_extreme(function: &Function, test: Value, yes: Value, no: Value) -> boo
         && [[yes, no], [no, yes]].contains(&[data.operand(0), data.operand(1)])
 }
 
+fn is_lopsided(function: &Function, block: Block) -> bool {
+    let [first, second] = [0, 1].map(|index| function.edges(block)[index].weight);
+    first.max(second) / LOPSIDED > first.min(second)
+}
+
 impl SimplifyCfg {
     pub(super) fn convert_diamond(&mut self, function: &mut Function, block: Block) {
-        let branch = function.terminator(block);
-        let (test, edges) = (function.data(branch).operand(0), [0, 1].map(|index| function.edges(block)[index]));
-        let [yes, no] = edges.map(|edge| self.arm(function, edge));
-        let (light, heavy) = (edges[0].weight.min(edges[1].weight), edges[0].weight.max(edges[1].weight));
-        if yes.arrival.target != no.arrival.target || heavy / LOPSIDED > light {
+        if is_lopsided(function, block) {
             return;
         }
-        let pair = |function: &Function, index: usize| {
-            [yes, no].map(|arm| function.resolve(function.list(arm.arrival.arguments)[index]))
-        };
-        let mut cost = yes.cost + no.cost;
-        for [a, b] in (0..yes.arrival.arguments.len()).map(|index| pair(function, index)).filter(|[a, b]| a != b) {
-            let ty = function.type_of(a);
-            let is_cheap =
-                ty.bits() <= 64 && (ty.is_int() || ty == PTR || ty == BOOL || picks_extreme(function, test, a, b));
-            cost += if is_cheap { 1 } else { BUDGET + 1 };
+        self.merge_conditions(function, block);
+        let (branch, edges) = (function.terminator(block), [0, 1].map(|index| function.edges(block)[index]));
+        let test = function.data(branch).operand(0);
+        let Some(Diamond { arms, pairs }) = self.diamond(function, Some(test), edges, [1, 1]) else { return };
+        arms.iter().filter_map(|arm| arm.access).for_each(|access| function.remove(access));
+        arms.iter().filter_map(|arm| arm.through).for_each(|arm| speculate(function, arm, branch));
+        let mut pairs = &pairs[..];
+        if let [Some(kept), Some(twin)] = arms.map(|arm| arm.access) {
+            if function.opcode(kept) == Opcode::Store {
+                let stored = self.choose(function, branch, pairs[0]);
+                function.data_mut(kept).set_operand(1, stored);
+                pairs = &pairs[1..];
+            } else {
+                self.select_offset(function, branch, kept, twin);
+            }
+            function.insert_before(branch, kept);
         }
-        if cost > BUDGET {
-            return;
+        let values: SmallVec<[Value; 8]> = pairs.iter().map(|&pair| self.choose(function, branch, pair)).collect();
+        if let Some(meeting) = arms[0].meeting() {
+            self.incoming[meeting] += 1;
+            let edge = function.make_edge(meeting, &values);
+            function.set_jump(block, edge);
+        } else {
+            let exit = function.make(Opcode::Return, &values);
+            function.set_terminator(block, exit, &[]);
         }
-        [yes, no].iter().filter_map(|arm| arm.through).for_each(|arm| speculate(function, arm, branch));
-        self.values.clear();
-        for index in 0..yes.arrival.arguments.len() {
-            let [a, b] = pair(function, index);
-            let select = InstData::new(Opcode::Select, &[test, a, b]);
-            let value = if a == b { a } else { function.emit_before(branch, select, function.type_of(a)) };
-            [test, a, b, value].into_iter().for_each(|value| self.uses.add(value, 1));
-            self.values.push(value);
-        }
-        self.incoming[yes.arrival.target] += 1;
         edges.iter().for_each(|edge| self.release(function, edge.target));
-        let edge = function.make_edge(yes.arrival.target, &self.values);
-        function.set_jump(block, edge);
     }
 
-    fn arm(&self, function: &Function, edge: Edge) -> Arm {
-        let (block, direct) = (edge.target, Arm { through: None, arrival: edge, cost: 0 });
-        let jump = function.terminator(block);
-        if self.incoming[block] != 1 || function.opcode(jump) != Opcode::Jump || !edge.arguments.is_empty() {
-            return direct;
+    /// The first of two values if the branch's test holds, and else the second.
+    fn choose(&mut self, function: &mut Function, branch: Inst, pair: [Value; 2]) -> Value {
+        let ([a, b], test) = (pair.map(|value| function.resolve(value)), function.data(branch).operand(0));
+        let select = InstData::new(Opcode::Select, &[test, a, b]);
+        let value = if a == b { a } else { function.emit_before(branch, select, function.type_of(a)) };
+        [test, a, b, value].into_iter().for_each(|value| self.uses.add(value, 1));
+        value
+    }
+
+    fn select_offset(&mut self, function: &mut Function, branch: Inst, kept: Inst, twin: Inst) {
+        let offsets = [kept, twin].map(|load| function.int(I64, function.data(load).offset().into()));
+        let (data, offset) = (*function.data(kept), self.choose(function, branch, offsets));
+        let address = Cursor::before(function, branch).offset(data.operand(0), offset);
+        let class = if data.alias_class() == function.data(twin).alias_class() { data.alias_class() } else { 0 };
+        *function.data_mut(kept) = InstData::load(address, 0).with_detail(class);
+        self.uses.add(address, 1);
+        function.replace(function.result(twin), function.result(kept));
+    }
+
+    /// Whether two edges, whose targets have these numbers of ways in, make a diamond that is worth converting.
+    /// `test` is their condition, if it exists yet.
+    fn diamond(
+        &self,
+        function: &Function,
+        test: Option<Value>,
+        edges: [Edge; 2],
+        ways_in: [u32; 2],
+    ) -> Option<Diamond> {
+        let [yes, no] = [0, 1].map(|index| self.arm(function, edges[index], ways_in[index]));
+        if yes.meeting() != no.meeting() || edges[0].target == edges[1].target && yes.through.or(no.through).is_some() {
+            return None;
         }
-        let mut body = function.insts(block).take_while(|&inst| inst != jump);
-        let cost =
-            body.try_fold(0, |sum, inst| Some(sum + speculation_cost(function, inst)?).filter(|&sum| sum <= BUDGET));
-        cost.map_or(direct, |cost| Arm { through: Some(block), arrival: function.edges(block)[0], cost })
+        let (mut pairs, mut cost, mut loaded) = (SmallVec::<[[Value; 2]; 8]>::new(), yes.cost + no.cost, None);
+        match (yes.access, no.access) {
+            (None, None) => {}
+            (Some(first), Some(second)) if differences(function, first, second).next() == Some(0) => return None,
+            (Some(first), Some(second)) if [first, second].map(|inst| function.opcode(inst)) == [Opcode::Load; 2] => {
+                let results = [first, second].map(|load| function.result(load));
+                // An offset that is not constant would keep a slot in memory.
+                let is_apt = !function.is_constant(function.resolve(function.data(first).operand(0)))
+                    && results.iter().all(|&result| self.uses.of(result) == 1)
+                    && yes.values(function).iter().zip(no.values(function)).any(|(&a, &b)| [a, b] == results);
+                (loaded, cost) = (Some(is_apt.then_some(results)?), cost + 1);
+            }
+            (Some(first), Some(second)) if is_alike(function, first, second) => {
+                pairs.push([first, second].map(|store| function.data(store).operand(1)));
+            }
+            _ => return None,
+        }
+        pairs.extend(yes.values(function).iter().zip(no.values(function)).map(|(&a, &b)| [a, b]));
+        for [a, b] in pairs.iter().map(|pair| pair.map(|value| function.resolve(value))) {
+            cost += match function.type_of(a) {
+                _ if a == b || Some([a, b]) == loaded => 0,
+                // Once this is inlined, a constant result may decide the caller's next branch.
+                _ if yes.meeting().is_none()
+                    && self.reach < Reach::Lower
+                    && function.is_constant(a) != function.is_constant(b) =>
+                {
+                    return None;
+                }
+                ty if ty.bits() <= 64
+                    && (!ty.is_float() || test.is_some_and(|test| picks_extreme(function, test, a, b))) =>
+                {
+                    1
+                }
+                _ => return None,
+            };
+        }
+        (cost <= BUDGET).then_some(Diamond { arms: [yes, no], pairs })
+    }
+
+    fn arm(&self, function: &Function, edge: Edge, ways_in: u32) -> Arm {
+        let (block, direct) = (edge.target, Arm { through: None, access: None, arrival: Ok(edge), cost: 0 });
+        let (end, is_own) = (function.terminator(block), self.incoming[block] == ways_in);
+        let arrival = match function.opcode(end) {
+            _ if !edge.arguments.is_empty() => return direct,
+            Opcode::Jump if is_own => Ok(function.edges(block)[0]),
+            Opcode::Return if is_own => Err(end),
+            Opcode::Return if function.previous(end).is_none() => return Arm { arrival: Err(end), ..direct },
+            _ => return direct,
+        };
+        let mut arm = Arm { through: Some(block), arrival, ..direct };
+        for inst in function.insts(block).take_while(|&inst| inst != end) {
+            let data = function.data(inst);
+            let is_plain_access = matches!(data.opcode, Opcode::Load | Opcode::Store) && data.flags == Flags::NONE;
+            match speculation_cost(function, inst) {
+                Some(cost) if arm.cost + cost <= BUDGET => arm.cost += cost,
+                None if is_plain_access && arm.access.is_none() => arm.access = Some(inst),
+                _ => return direct,
+            }
+        }
+        arm
+    }
+
+    /// Makes one branch of `a && b` or `a || b`, if that leaves a diamond.
+    fn merge_conditions(&mut self, function: &mut Function, block: Block) {
+        for (onward, leaving) in [(0, 1), (1, 0)] {
+            let (next, exit) = (function.edges(block)[onward].target, function.edges(block)[leaving]);
+            let (branch, second) = (function.terminator(block), function.terminator(next));
+            if function.opcode(second) != Opcode::Branch || next == block || !self.only_tests(function, next) {
+                continue;
+            }
+            let Some(shared) = function.edges(next).iter().position(|&edge| is_same_edge(function, edge, exit)) else {
+                continue;
+            };
+            let (staying, mut test) = (function.edges(next)[1 - shared], function.data(second).operand(0));
+            if is_lopsided(function, next) || self.diamond(function, None, [staying, exit], [1, 2]).is_none() {
+                continue;
+            }
+            speculate(function, next, branch);
+            let mut cursor = Cursor::before(function, branch);
+            if shared != leaving {
+                test = cursor.unary(Opcode::Not, test, BOOL);
+            }
+            let first = cursor.function.data(branch).operand(0);
+            let merged = cursor.binary(if onward == 0 { Opcode::And } else { Opcode::Or }, first, test);
+            [test, merged].into_iter().for_each(|value| self.uses.add(value, 1));
+            function.data_mut(branch).set_operand(0, merged);
+            function.edges_mut(block)[onward] = self.copy_edge(function, staying);
+            return self.release(function, next);
+        }
     }
 }
 

@@ -66,6 +66,9 @@ impl FunctionPass for SimplifyCfg {
             while self.incoming[block] > 0 && self.merge_successor(function, block, usize::MAX) {}
             if self.incoming[block] > 0 && self.reach >= Reach::Convert {
                 self.make_switch(function, block);
+                if function.opcode(function.terminator(block)) == Opcode::Switch {
+                    self.shift_negative_cases(function, function.terminator(block));
+                }
                 while self.reach == Reach::Lower && self.split_condition(function, block) {}
             }
         }

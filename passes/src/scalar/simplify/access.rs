@@ -3,14 +3,14 @@
 use super::Walk;
 use super::memory::{Record, Surroundings};
 use crate::analysis::{Object, Place, call_memory_use};
-use luffer_ir::{BOOL, Flags, I64, Inst, InstData, MemoryUse, Opcode, PTR, Type, Value};
+use luffer_ir::{BOOL, Flags, I32, I64, Inst, InstData, MemoryUse, Opcode, PTR, Type, Value};
 
 /// How many arguments a call may have and still be numbered.
 const MOST_NUMBERED_ARGUMENTS: usize = 2;
 
 impl Walk<'_> {
     pub(super) fn load(&mut self, inst: Inst) {
-        let data = self.absorb_offset(inst);
+        let data = self.settle_address(inst);
         if data.flags.has(Flags::VOLATILE) {
             return;
         }
@@ -29,7 +29,7 @@ impl Walk<'_> {
     }
 
     pub(super) fn store(&mut self, inst: Inst) {
-        let data = self.absorb_offset(inst);
+        let data = self.settle_address(inst);
         let (place, value) = (self.aliases.place(self.folder.function, inst), data.operand(1));
         // Storing what is there changes nothing, unless it changes the class that the bytes are then read in.
         let is_repeat = |record: &Record| record.value == value && (record.place.class == place.class);
@@ -54,22 +54,40 @@ impl Walk<'_> {
         if size == Some(0) || (target == source && !data.flags.has(Flags::VOLATILE)) {
             return self.remove(inst);
         }
+        // A wide load waits for narrower stores to reach the cache, and a struct of two words is written by halves.
+        if let (Opcode::Copy, Some(size @ (12 | 16)), true) = (data.opcode, size, self.folder.lowers) {
+            return self.copy_by_halves(inst, if size == 12 { I32 } else { I64 });
+        }
         let Some(ty) = size.filter(|&size| size <= 8).and_then(|size| Type::int_with_bits(size as u32 * 8)) else {
             return self.memory.write(Some(self.aliases.place(function, inst)));
         };
         let value = match (data.opcode, function.unsigned_constant(source)) {
             (Opcode::Fill, Some(byte)) => function.constant(ty, u128::from(byte) * 0x0101_0101_0101_0101),
             (Opcode::Fill, None) => return self.memory.write(Some(self.aliases.place(function, inst))),
-            _ => {
-                let load = function.create(InstData::load(source, 0), &[ty], function.location(inst));
-                function.insert_before(inst, load);
-                self.load(load);
-                self.folder.function.resolve(self.folder.function.result(load))
-            }
+            _ => self.new_load(InstData::load(source, 0), ty),
         };
         *self.folder.function.data_mut(inst) = InstData::store(target, 0, value);
         self.changed = true;
         self.store(inst);
+    }
+
+    fn copy_by_halves(&mut self, copy: Inst, second: Type) {
+        let data = *self.folder.function.data(copy);
+        let halves = [(0, I64), (8, second)]
+            .map(|(offset, ty)| (offset, self.new_load(InstData::load(data.operand(1), offset), ty)));
+        for (offset, value) in halves {
+            let function = &mut *self.folder.function;
+            let store = function.create(InstData::store(data.operand(0), offset, value), &[], function.location(copy));
+            function.insert_before(copy, store);
+            self.store(store);
+        }
+        self.remove(copy);
+    }
+
+    fn new_load(&mut self, data: InstData, ty: Type) -> Value {
+        let result = self.folder.function.emit_before(self.folder.at, data, ty);
+        self.load(self.folder.function.defining_inst(result).expect("it was just made"));
+        self.folder.function.resolve(result)
     }
 
     pub(super) fn call(&mut self, inst: Inst) {
@@ -95,13 +113,18 @@ impl Walk<'_> {
         }
     }
 
+    /// Settles an access's address, and gives the access.
     #[inline]
-    fn absorb_offset(&mut self, inst: Inst) -> InstData {
+    fn settle_address(&mut self, inst: Inst) -> InstData {
         if let Some(moved) = self.folder.absorb_offset(self.folder.function.data(inst)) {
             *self.folder.function.data_mut(inst) = moved;
             self.changed = true;
         }
-        *self.folder.function.data(inst)
+        let data = *self.folder.function.data(inst);
+        if !data.flags.has(Flags::VOLATILE | Flags::MAY_TRAP) {
+            self.folder.facts.assume_access(data.operand(0), data.offset());
+        }
+        data
     }
 
     #[inline]
