@@ -4,24 +4,26 @@ use luffer_ir::evaluate::evaluate;
 use luffer_ir::{Block, Condition, Definition, Function, I64, Inst, InstData, Opcode, PTR, Type, Value};
 use smallvec::SmallVec;
 
-/// Inserts before one instruction, at that one's source location.
-pub(crate) struct Cursor<'a> {
-    pub(crate) function: &'a mut Function,
+/// Inserts before one instruction, at that one's source location. It checks nothing; the verifier does.
+pub struct Cursor<'a> {
+    /// The function that it writes in.
+    pub function: &'a mut Function,
     before: Inst,
 }
 
 impl<'a> Cursor<'a> {
-    pub(crate) fn before(function: &'a mut Function, before: Inst) -> Self {
+    /// Inserts before an instruction.
+    pub fn before(function: &'a mut Function, before: Inst) -> Self {
         Self { function, before }
     }
 
     /// Inserts before a block's terminator.
-    pub(crate) fn at_end(function: &'a mut Function, block: Block) -> Self {
+    pub fn at_end(function: &'a mut Function, block: Block) -> Self {
         Self { before: function.terminator(block), function }
     }
 
     /// An instruction with one result, or the constant that it gives.
-    pub(crate) fn value(&mut self, data: InstData, ty: Type) -> Value {
+    pub fn value(&mut self, data: InstData, ty: Type) -> Value {
         let operands = self.function.operands_of(&data);
         let bits: Option<SmallVec<[u128; 3]>> =
             operands.iter().map(|&each| self.function.constant_bits(each)).collect();
@@ -36,24 +38,24 @@ impl<'a> Cursor<'a> {
     }
 
     /// An instruction with any number of results.
-    pub(crate) fn inst(&mut self, data: InstData, results: &[Type]) -> Inst {
+    pub fn inst(&mut self, data: InstData, results: &[Type]) -> Inst {
         let inst = self.function.create(data, results, self.function.location(self.before));
         self.function.insert_before(self.before, inst);
         inst
     }
 
     /// An instruction with no result and no payload.
-    pub(crate) fn effect(&mut self, opcode: Opcode, operands: &[Value]) {
+    pub fn effect(&mut self, opcode: Opcode, operands: &[Value]) {
         self.inst(InstData::new(opcode, operands), &[]);
     }
 
     /// An operation of one operand that gives a `ty`.
-    pub(crate) fn unary(&mut self, opcode: Opcode, operand: Value, ty: Type) -> Value {
+    pub fn unary(&mut self, opcode: Opcode, operand: Value, ty: Type) -> Value {
         self.value(InstData::new(opcode, &[operand]), ty)
     }
 
     /// An operation whose result has the type of its first operand. A neutral `b` gives `a` itself.
-    pub(crate) fn binary(&mut self, opcode: Opcode, a: Value, b: Value) -> Value {
+    pub fn binary(&mut self, opcode: Opcode, a: Value, b: Value) -> Value {
         use Opcode::*;
         match (opcode, self.function.signed_constant(b)) {
             (Add | Sub | PtrAdd | ShiftLeft | UnsignedShiftRight, Some(0)) | (And, Some(-1)) | (Mul, Some(1)) => a,
@@ -62,12 +64,12 @@ impl<'a> Cursor<'a> {
     }
 
     /// An integer plus another, or a pointer plus a number of bytes.
-    pub(crate) fn offset(&mut self, a: Value, b: Value) -> Value {
+    pub fn offset(&mut self, a: Value, b: Value) -> Value {
         self.binary(if self.function.type_of(a) == PTR { Opcode::PtrAdd } else { Opcode::Add }, a, b)
     }
 
     /// An integer times a constant.
-    pub(crate) fn scale(&mut self, value: Value, factor: i64) -> Value {
+    pub fn scale(&mut self, value: Value, factor: i64) -> Value {
         match factor.count_ones() {
             1 => self.binary_with(Opcode::ShiftLeft, value, factor.trailing_zeros().into()),
             _ => self.binary_with(Opcode::Mul, value, factor),
@@ -75,17 +77,18 @@ impl<'a> Cursor<'a> {
     }
 
     /// As [`Cursor::binary`], with a constant on the right.
-    pub(crate) fn binary_with(&mut self, opcode: Opcode, a: Value, b: i64) -> Value {
+    pub fn binary_with(&mut self, opcode: Opcode, a: Value, b: i64) -> Value {
         let b = self.function.int(if opcode == Opcode::PtrAdd { I64 } else { self.function.type_of(a) }, b);
         self.binary(opcode, a, b)
     }
 
-    pub(crate) fn compare(&mut self, condition: Condition, a: Value, b: Value) -> Value {
+    /// A comparison of integers, pointers or booleans.
+    pub fn compare(&mut self, condition: Condition, a: Value, b: Value) -> Value {
         self.value(InstData::compare(condition, a, b), self.function.type_of(a).comparison())
     }
 
     /// An integer as one of another width, extended with zeros.
-    pub(crate) fn resize(&mut self, value: Value, ty: Type) -> Value {
+    pub fn resize(&mut self, value: Value, ty: Type) -> Value {
         match self.function.type_of(value) {
             from if from == ty => value,
             from => self.unary(if from.bits() < ty.bits() { Opcode::ZeroExtend } else { Opcode::Truncate }, value, ty),
@@ -93,7 +96,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// The same bytes as another type of their size.
-    pub(crate) fn reinterpret(&mut self, value: Value, to: Type) -> Value {
+    pub fn reinterpret(&mut self, value: Value, to: Type) -> Value {
         use luffer_ir::{BOOL, I8};
         match (self.function.type_of(value), to) {
             (from, to) if from == to => value,
@@ -115,13 +118,13 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads a `ty` at `offset` bytes past `address`.
-    pub(crate) fn load(&mut self, ty: Type, address: Value, offset: u32) -> Value {
+    pub fn load(&mut self, ty: Type, address: Value, offset: u32) -> Value {
         let (address, offset) = self.locate(address, offset);
         self.value(InstData::load(address, offset), ty)
     }
 
     /// Writes `value` at `offset` bytes past `address`.
-    pub(crate) fn store(&mut self, address: Value, offset: u32, value: Value) {
+    pub fn store(&mut self, address: Value, offset: u32, value: Value) {
         let (address, offset) = self.locate(address, offset);
         self.inst(InstData::store(address, offset, value), &[]);
     }
@@ -138,7 +141,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Copies `size` bytes between places that do not overlap.
-    pub(crate) fn copy(&mut self, to: Value, from: Value, size: u64) {
+    pub fn copy(&mut self, to: Value, from: Value, size: u64) {
         let size = self.function.constant(I64, size.into());
         self.inst(InstData::new(Opcode::Copy, &[to, from, size]).with_flags(luffer_ir::Flags::NO_ALIAS), &[]);
     }

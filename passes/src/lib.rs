@@ -19,8 +19,14 @@ mod slots;
 mod transplant;
 mod unused_symbols;
 
+pub use cursor::Cursor;
+pub use inline::insert_before;
 pub use manager::{
     Analysis, Context, ExtensionPoint, FunctionPass, Inspection, InspectionLog, Level, ModulePass, Observer, Options,
     Pass, PassError, PassManager, Pipeline, Preserved,
 };
 pub use pipeline::built_in_passes;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/passes.md")]
+struct Manual;

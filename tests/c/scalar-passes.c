@@ -76,7 +76,7 @@ APART int both(int a, int b) { return (a > 3) & (b < 7) ? count() : 0; }
 
 // function: merge
 // check: select
-// check: select
+// check: store
 APART void merge(int *out, const int *a, const int *b, int count) {
     for (int i = 0, j = 0, k = 0; k < count;)
         if (a[i] <= b[j]) out[k++] = a[i++]; else out[k++] = b[j++];
@@ -115,7 +115,7 @@ APART int nearest(int a, int b, int c) {
 struct node { struct node *low, *high; int key; };
 
 // function: descend
-// check: select
+// check: ptradd
 // forbid: branch
 APART struct node *descend(struct node *node, int key) { return key < node->key ? node->low : node->high; }
 

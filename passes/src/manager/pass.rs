@@ -48,7 +48,7 @@ pub trait FunctionPass: Send {
 
 /// Changes a whole module.
 pub trait ModulePass: Send {
-    /// Changes the module, and leaves no aliases in its functions.
+    /// Changes the module. The manager resolves the aliases that [`Function::replace`] leaves.
     fn run(&mut self, module: &mut Module, options: &Options<'_>);
 }
 

@@ -167,3 +167,32 @@ fn threads_do_not_change_the_result() {
     assert_eq!(manager.workers.len(), 3);
     assert!(alone == together && alone != original.to_string());
 }
+
+#[test]
+fn the_manual_names_every_pass() {
+    let manual = include_str!("../../../docs/passes.md");
+    let missing: Vec<_> = built_in_passes()
+        .into_iter()
+        .map(|pass| pass.name)
+        .filter(|name| !manual.contains(&format!("`{name}`")))
+        .collect();
+    assert!(missing.is_empty(), "docs/passes.md lacks {missing:?}");
+}
+
+#[test]
+fn inserted_code_may_branch_and_misuse_changes_nothing() {
+    use luffer_ir::{Block, I32, I64, Signature, verify};
+    let mut module = Module::new("insert");
+    let same = module.define("same", Signature::new([I32], [I32]), |b| b.ret([b.param(0)])).unwrap();
+    let (before, body) = (module.to_string(), module.body(same).unwrap());
+    let (exit, input) = (body.terminator(Block::ENTRY), body.parameters(Block::ENTRY)[0]);
+    let error = insert_before(&mut module, same, exit, &[input], &[I32], |b| b.ret([b.int(I64, 0)])).unwrap_err();
+    assert_eq!((error.function.as_deref(), module.to_string()), (Some("same"), before));
+    let results = insert_before(&mut module, same, exit, &[input], &[I32], |b| {
+        let sum = b.variable(b.int(I32, 0));
+        b.for_range(b.int(I32, 0), b.param(0), |i| b.set(sum, b.add(b.get(sum), i)));
+        b.ret([b.get(sum)]);
+    });
+    module.body_mut(same).unwrap().operands_mut(exit)[0] = results.unwrap()[0];
+    assert!(verify(&module).is_ok() && module.to_string().contains("branch"), "{module}");
+}

@@ -48,6 +48,9 @@ impl Worker {
             && observer.before(name, module, None)
         {
             pass.run(module, options);
+            for symbol in (0..module.symbol_count() as u32).map(Symbol) {
+                module.body_mut(symbol).into_iter().for_each(Function::resolve_aliases);
+            }
             observer.after(name, module, None).map_err(|message| stopped(name, message))?;
         }
         Ok(())

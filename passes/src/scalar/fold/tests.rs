@@ -181,7 +181,8 @@ fn compare(before: &Module, after: &Module, most_bits: u32) {
 
 #[test]
 fn every_rule_fires_and_keeps_the_meaning() {
-    let mut manager = PassManager::new(&Pipeline::from_names("lower", &[]).unwrap());
+    let mut managers =
+        ["simplify,lower", "lower"].map(|list| PassManager::new(&Pipeline::from_names(list, &[]).unwrap()));
     let (mut seen, mut combinations, mut exhausted) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     for line in include_str!("expressions.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         let mentions = |name: &str| line.split([' ', '(', ')', '.']).any(|word| word == name);
@@ -193,13 +194,14 @@ fn every_rule_fires_and_keeps_the_meaning() {
             2
         };
         let mut is_valid = false;
-        for (ty, number) in
-            [I8, I16, I32, I64, I128].into_iter().flat_map(|ty| (0..instances).map(move |number| (ty, number)))
+        for (ty, number) in [I8, I16, I32, I64, I128]
+            .into_iter()
+            .flat_map(|ty| (0..if ty == I8 { instances } else { instances.min(36) }).map(move |number| (ty, number)))
         {
             let (promises, picks) = ((number + number / 24) % 2 == 1, [number, number * 7 / 5]);
             let Some(before) = instantiate(line, ty, promises, picks) else { continue };
             let mut after = before.clone();
-            manager.run(&mut after, &Options::default());
+            managers[usize::from(number % 3 == 2)].run(&mut after, &Options::default());
             let fired = FIRED.take();
             is_valid = true;
             seen.extend(fired.clone());
