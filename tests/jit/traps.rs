@@ -144,3 +144,13 @@ fn an_overflow_is_a_trap_even_if_every_level_calls_the_host_or_uses_a_thread_loc
         });
     }
 }
+
+#[test]
+fn a_trap_is_caught_in_code_that_follows_a_function_that_pops_its_arguments() {
+    let text = "function @pops tail (f80) {\nentry(%x: f80):\nreturn\n}\n\
+                function @f (i64) -> (i64) {\nentry(%n: i64):\ntrap 2\n}";
+    for_each_jit(|jit| {
+        let f = jit.load(parse(text)).unwrap().get::<Unary>("f").unwrap();
+        assert_eq!(unsafe { f.try_call((0,)) }.unwrap_err().code, TrapCode(2));
+    });
+}

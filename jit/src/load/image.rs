@@ -248,8 +248,11 @@ impl<'a> Plan<'a> {
     /// The rules that undo whatever a function has said of its frame.
     fn rules_to_entry(&self, function: &CompiledFunction) -> Vec<FrameRule> {
         let mut rules = if function.frame.is_empty() { Vec::new() } else { self.platform.entry_rules().to_vec() };
+        // libgcc takes a restored register to be unsaved, whatever the entry's rules say of it.
+        let return_address = self.platform.frame_registers().return_address;
         for record in &function.frame {
             if let FrameRule::Saved(register, _) = record.rule
+                && register != return_address
                 && !rules.contains(&FrameRule::Restored(register))
             {
                 rules.push(FrameRule::Restored(register));
