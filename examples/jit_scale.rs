@@ -105,12 +105,15 @@ fn calls(jit: &Jit) -> Result<(), Error> {
     // SAFETY: the function only counts or traps.
     let attempt = |argument| unsafe { function.try_call((argument,)) };
     let time = |name: &str, count: u32, work: &dyn Fn()| {
-        let start = Instant::now();
-        (0..count).for_each(|_| work());
-        println!("{name}: {:?}", start.elapsed() / count);
+        let batch = |_| {
+            let start = Instant::now();
+            (0..count).for_each(|_| work());
+            start.elapsed() / count
+        };
+        println!("{name}: {:?} in the best batch", (0..200).map(batch).min().unwrap_or_default());
     };
-    time("call", 1_000_000, &|| assert_eq!(call(&function, 0), 0));
-    time("try_call", 1_000_000, &|| assert!(attempt(0).is_ok()));
-    time("trap", 1000, &|| assert!(attempt(99).is_err()));
+    time("call", 10_000, &|| assert_eq!(call(&function, 0), 0));
+    time("try_call", 10_000, &|| assert!(attempt(0).is_ok()));
+    time("trap", 20, &|| assert!(attempt(99).is_err()));
     Ok(())
 }

@@ -77,3 +77,8 @@ impl Compile for Compiler {
         Ok(self.generate(module)?)
     }
 }
+
+/// Runs the examples of the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/jit.md")]
+struct Manual;
