@@ -154,3 +154,17 @@ fn a_trap_is_caught_in_code_that_follows_a_function_that_pops_its_arguments() {
         assert_eq!(unsafe { f.try_call((0,)) }.unwrap_err().code, TrapCode(2));
     });
 }
+
+#[test]
+fn a_function_that_moves_its_return_address_does_not_confuse_the_next_one() {
+    let (types, values) = (["i64"; 10].join(", "), ["%n"; 10].join(", "));
+    let text = format!(
+        "function @wide tail ({types}) -> (i64) weak\n\
+         function @narrow tail (i64) -> (i64) {{\nentry(%n: i64):\ntail_call @wide({values})\n}}\n\
+         function @next (i64) -> (i64) {{\nentry(%n: i64):\ntrap 1\n}}"
+    );
+    for_each_jit(|jit| {
+        let next = jit.load(parse(&text)).unwrap().get::<Unary>("next").unwrap();
+        assert_eq!(unsafe { next.try_call((0,)) }.unwrap_err().code, TrapCode(1));
+    });
+}
