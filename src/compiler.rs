@@ -51,6 +51,14 @@ impl Compiler {
         Ok(luffer_object_emit::write_object(module, compiled, self.target.platform(), &options)?)
     }
 
+    /// Writes what [`Compiler::generate`] gave as assembly text, for GNU as or clang.
+    #[cfg(feature = "assembly")]
+    pub fn write_assembly(&self, module: &Module, compiled: &CompiledModule) -> Result<String, Error> {
+        let Options { function_sections, data_sections, .. } = self.options;
+        let (platform, options) = (self.target.platform(), ObjectOptions { function_sections, data_sections });
+        Ok(luffer_object_emit::write_assembly(module, compiled, platform, &options, target::DISASSEMBLER)?)
+    }
+
     /// Runs the passes over a module.
     pub fn optimize(&mut self, module: &mut Module) -> Result<(), Error> {
         self.optimize_observed(module, &mut ())

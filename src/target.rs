@@ -18,3 +18,7 @@ pub(crate) fn choose(options: &Options) -> Result<Arc<dyn Target>, Error> {
     let features = if options.cpu == Cpu::Host { Features::host() } else { Features::default() };
     Ok(Arc::new(X86_64 { features }))
 }
+
+/// Lists the code of the back end that [`choose`] gives.
+#[cfg(feature = "assembly")]
+pub(crate) const DISASSEMBLER: luffer_codegen::Disassembler = luffer_isa_x86_64::listing::disassemble;

@@ -164,7 +164,10 @@ impl Settings {
         Ok(match product {
             Product::Text => module.to_string().into_bytes(),
             Product::Binary => luffer::ir::to_binary(module),
-            Product::Assembly => return Err(failure!("assembly output is not supported")),
+            Product::Assembly => {
+                let compiled = compiler.generate(module)?;
+                compiler.write_assembly(module, &compiled)?.into_bytes()
+            }
             Product::Object => {
                 let compiled = compiler.generate(module)?;
                 compiler.write_object(module, &compiled)?

@@ -118,6 +118,8 @@ pub struct CompiledFunction {
     pub code_length: u32,
     /// The power of two that the code needs its address to be a multiple of. Linkers add the symbol's own alignment.
     pub alignment: u32,
+    /// Where the jump tables are among the bytes. An entry is its target's distance from the table, in 32 bits.
+    pub jump_tables: Vec<std::ops::Range<u32>>,
     /// The fields that a linker fills.
     pub relocations: Vec<Relocation>,
     /// Each of the function's label symbols, with its offset. One that is missing has offset 0.
@@ -144,6 +146,7 @@ impl CompiledFunction {
             bytes: Vec::new(),
             code_length: 0,
             alignment: 16,
+            jump_tables: Vec::new(),
             relocations: Vec::new(),
             labels: Vec::new(),
             frame: Vec::new(),

@@ -4,6 +4,7 @@ mod checker;
 mod compiled;
 mod global;
 mod layout;
+mod listing;
 mod local;
 mod machine;
 mod moves;
@@ -21,6 +22,7 @@ pub use compiled::{
     TrapRecord,
 };
 pub use global::GlobalAllocator;
+pub use listing::{Disassembler, Names, Statement};
 pub use machine::MachineFunction;
 pub use operand::{Constraint, Effects, Operand, Role};
 pub use register::{Class, Kind, Location, PReg, RegSet, Registers, VReg};

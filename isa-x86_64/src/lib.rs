@@ -12,6 +12,8 @@ mod environment;
 mod frame;
 mod inline_asm;
 mod inst;
+#[cfg(feature = "listing")]
+pub mod listing;
 pub mod runtime;
 mod select;
 

@@ -3,6 +3,7 @@
 //! [`write_object`] is the way in. The JIT shares [`unwind`] and describes its code with [`write_debugger_object`].
 #![forbid(unsafe_code)]
 
+mod assembly;
 mod debugger;
 mod elf;
 mod exceptions;
@@ -10,6 +11,7 @@ mod link;
 mod placement;
 pub mod unwind;
 
+pub use assembly::write_assembly;
 pub use debugger::write_debugger_object;
 pub use exceptions::Exceptions;
 pub use link::write_difference;

@@ -4,7 +4,7 @@
 //! its section's symbol, and one that stays within a section is settled here.
 
 use crate::elf::{self as file, Home, Relocation, SectionId, SymbolId};
-use crate::placement::{Place, Placement, RELOCATED_CONSTANTS, is_common};
+use crate::placement::{Place, Placement, RELOCATED_CONSTANTS, initializer_section, is_common};
 use crate::unwind::{self, CallSiteTable, Pointers, UnwindTable};
 use crate::{Exceptions, ObjectError};
 use gimli::write::{Address, EndianVec, RelocateWriter, RelocationTarget};
@@ -13,8 +13,6 @@ use hashbrown::HashMap;
 use luffer_codegen::{Access, CompiledFunction, CompiledModule, Platform, Referent};
 use luffer_ir::{DataAddress, HandleMap, Linkage, Module, Symbol, SymbolData, SymbolKind, Visibility};
 use object::elf;
-
-const DEFAULT_PRIORITY: u16 = u16::MAX;
 
 pub(crate) struct Linker<'a> {
     module: &'a Module,
@@ -203,10 +201,7 @@ impl<'a> Linker<'a> {
     pub fn add_initializers(&mut self) -> Result<(), ObjectError> {
         for (name, list) in [(".init_array", &self.module.constructors), (".fini_array", &self.module.destructors)] {
             for initializer in list {
-                let name = match initializer.priority {
-                    DEFAULT_PRIORITY => name.into(),
-                    priority => format!("{name}.{priority:05}"),
-                };
+                let name = initializer_section(name, initializer.priority);
                 let section = self.section(&name, elf::SHF_ALLOC | elf::SHF_WRITE)?;
                 let function = self.reference(initializer.function)?;
                 self.append_pointer(section, function);

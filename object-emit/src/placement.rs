@@ -73,6 +73,12 @@ pub(crate) fn place<'a>(
     Ok(placement)
 }
 
+/// The section of `array` for constructors or destructors of this priority.
+pub(crate) fn initializer_section(array: &str, priority: u16) -> String {
+    const DEFAULT_PRIORITY: u16 = u16::MAX;
+    if priority == DEFAULT_PRIORITY { array.into() } else { format!("{array}.{priority:05}") }
+}
+
 /// Whether the linker allocates it. ELF has no such thread-locals, and none in a named section, so those are weak.
 pub(crate) fn is_common(data: &SymbolData) -> bool {
     data.linkage == Linkage::Common && data.section.is_none() && data.global().is_some_and(|it| !it.thread_local)

@@ -38,6 +38,7 @@ fn every_stage_agrees() {
         ("luffer run -O0 - < all.lir", answer),
         ("luffer run sum.c halve.lirb", answer),
         ("luffer compile all.lir -o all.o; gcc all.o; ./a.out", answer),
+        ("luffer compile -S all.lir -o all.s; gcc all.s -o assembled; ./assembled", answer),
     ]);
 }
 

@@ -108,6 +108,7 @@ impl<'a> Emitter<'a> {
         let mut layout = self.asm.finish(&mut compiled.bytes);
         compiled.code_length = layout.code_length;
         compiled.alignment = compiled.alignment.max(self.alignment);
+        compiled.jump_tables.extend(layout.jump_tables());
         compiled
             .labels
             .extend(function.labels.iter().zip(&*self.addresses).map(|(&symbol, &at)| (symbol, layout.label(at))));

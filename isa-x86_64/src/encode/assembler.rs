@@ -451,6 +451,14 @@ impl<'a> Layout<'a> {
         self.assembler.address(self.assembler.labels[label.0 as usize])
     }
 
+    /// The bytes of each jump table.
+    pub fn jump_tables(&self) -> impl Iterator<Item = std::ops::Range<u32>> {
+        self.assembler.table_entries.chunk_by(|a, b| a.0 == b.0).map(|entries| {
+            let start = self.label(entries[0].0);
+            start..start + 4 * entries.len() as u32
+        })
+    }
+
     /// The fields for the linker to fill, in order.
     pub fn symbol_uses(&self) -> &'a [SymbolUse] {
         &self.assembler.symbol_uses
