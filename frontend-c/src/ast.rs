@@ -546,6 +546,7 @@ flags! {
     ONLY_READS = 17,
     /// It is the library's `strlen`, which is constant for a literal.
     STRING_LENGTH = 24,
+    ALLOCA = 25,
 }
 
 impl Flags {

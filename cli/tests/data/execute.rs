@@ -44,7 +44,7 @@ fn link(file: &TestFile, source: &Path, level: &str, program: &Path) -> Result<(
         .arg(program)
         .arg(object)
         .args(peer.exists().then_some(peer));
-    output_of(linker.args(["-lm", "-pthread"])).map(drop)
+    output_of(linker.args(["-lm", "-latomic", "-pthread"])).map(drop)
 }
 
 /// A `main` that returns the number, from 1, of the first `run` line that does not hold.

@@ -116,6 +116,15 @@ impl Unit {
 
     fn write(&self, image: &mut Image, item: Item, depth: u32) -> Option<()> {
         let (offset, size) = (item.offset, item.size(&self.types));
+        // The next number of a table is by far the most common item.
+        if let (Some(number), None) = (item.value.and_then(|value| self.constant(value)), item.bits)
+            && offset == image.bytes.len() as u64
+            && image.addresses.is_empty()
+            && self.types.is_real(item.ty)
+        {
+            image.bytes.extend_from_slice(&number.to_le_bytes()[..size as usize]);
+            return Some(());
+        }
         if item.bits.is_none() {
             image.clear(offset, size);
         }

@@ -4,7 +4,7 @@ use luffer_ir::builder::Value;
 use luffer_ir::{self as ir, Flags};
 
 use super::Lowering;
-use super::place::{Memory, Place};
+use super::place::{Memory, Place, Storage};
 use crate::ast::{BinaryOp, Builtin, Expr, ExprKind, UnaryOp};
 use crate::constant::{comparison, opcode};
 use crate::types::{Kind, Type};
@@ -13,7 +13,19 @@ use crate::types::{Kind, Type};
 pub(super) type Operand = (Value, Type);
 
 impl Lowering<'_, '_> {
+    #[inline]
     pub(super) fn value(&mut self, expr: Expr) -> Value {
+        // Most operands are variables.
+        if let ExprKind::Load(object) = self.unit[expr].kind
+            && let ExprKind::Local(local) = self.unit[object].kind
+            && let Some(Storage::Variable(variable)) = self.shared.locals[local.index()]
+        {
+            return self.b.get(variable);
+        }
+        self.compute(expr)
+    }
+
+    fn compute(&mut self, expr: Expr) -> Value {
         use ExprKind::*;
         let (b, ty) = (self.b, self.ty(expr));
         match self.unit[expr].kind {

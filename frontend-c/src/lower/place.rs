@@ -71,6 +71,7 @@ impl Lowering<'_, '_> {
         self.types.value_type(local.ty).filter(|_| !needs_memory)
     }
 
+    #[inline(never)]
     fn allocate(&mut self, id: LocalId) -> Storage {
         let (b, local) = (self.b, &self.unit[id]);
         let storage = match (self.variable_type(id), self.types.size(local.ty)) {

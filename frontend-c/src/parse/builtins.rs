@@ -204,6 +204,7 @@ impl Parser<'_> {
                 };
                 let arguments =
                     [self.argument(size, Type::SIZE)?, self.constant((bits / 8).max(16).into(), Type::SIZE, position)];
+                self.note_alloca();
                 self.builtin(Builtin::Alloca, &arguments, Type::VOID_POINTER, position)
             }
             (Unpredictable, &[value]) => self.argument(value, Type::LONG)?,

@@ -57,6 +57,9 @@ impl Parser<'_> {
         }
         if let Some(function) = function {
             self.function.calls_returns_twice |= self.unit[function].flags.has(Flags::RETURNS_TWICE);
+            if self.unit[function].flags.has(Flags::ALLOCA) {
+                self.note_alloca();
+            }
             if prototype == Prototype::Variadic {
                 self.check_format(function, arguments);
             }

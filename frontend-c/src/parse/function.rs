@@ -192,6 +192,17 @@ impl Parser<'_> {
         self.function.jumps.guard = Some(self.unit.add(Guard { parent, exit, position }));
     }
 
+    /// Stops the arrays in scope from giving back their stack, which would take what `alloca` gives here with it.
+    pub(super) fn note_alloca(&mut self) {
+        let mut next = self.function.jumps.guard;
+        while let Some(guard) = next {
+            if let Exit::Release(_) = self.unit[guard].exit {
+                self.unit[guard].exit = Exit::Nothing;
+            }
+            next = self.unit[guard].parent;
+        }
+    }
+
     /// Reports a jump that would enter a guarded scope.
     pub(super) fn check_jump(&mut self, from: Option<GuardId>, to: Option<GuardId>, position: Position) {
         let reached = self.unit.guards_left(from, to).last().map_or(from, |last| self.unit[last].parent);

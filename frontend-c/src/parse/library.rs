@@ -109,6 +109,7 @@ pub(super) fn known_flags(name: &[u8], freestanding: bool) -> Flags {
         b"abort" | b"exit" | b"_exit" | b"_Exit" | b"longjmp" | b"_longjmp" | b"siglongjmp" if !freestanding => {
             Flags::NO_RETURN
         }
+        b"alloca" => Flags::ALLOCA,
         b"strlen" if !freestanding => Flags::STRING_LENGTH,
         _ => Flags::default(),
     }

@@ -18,6 +18,14 @@ struct Number {
 }
 
 fn decode_number(spelling: &[u8]) -> Result<Number, String> {
+    // Nine decimal digits always make an `int`.
+    if matches!(spelling.len(), 1..=9)
+        && (spelling[0] != b'0' || spelling.len() == 1)
+        && spelling.iter().all(u8::is_ascii_digit)
+    {
+        let value = spelling.iter().fold(0, |value, digit| value * 10 + u32::from(digit - b'0'));
+        return Ok(Number { bits: value.into(), ty: Type::INT, is_imaginary: false });
+    }
     if spelling.contains(&b'\'') {
         return decode_number(&spelling.iter().copied().filter(|&byte| byte != b'\'').collect::<Vec<_>>());
     }
@@ -162,10 +170,7 @@ fn decode_text(mut content: &[u8], width: usize, output: &mut Vec<u8>) -> Result
 impl Parser<'_> {
     pub(super) fn number(&mut self, token: Token) -> Parsed<Expr> {
         let position = token.position;
-        let number = match *self.spelling(token.symbol) {
-            [digit @ b'0'..=b'9'] => return Ok(self.int((digit - b'0').into(), position)),
-            ref spelling => decode_number(spelling).map_err(|message| self.error(position, message))?,
-        };
+        let number = decode_number(self.spelling(token.symbol)).map_err(|message| self.error(position, message))?;
         let value = self.constant(number.bits, number.ty, position);
         if !number.is_imaginary {
             return Ok(value);

@@ -177,6 +177,8 @@ struct Entry {
     /// How deeply a walk over the type recurses.
     depth: u32,
     value_type: Option<ir::Type>,
+    /// The pointer to the unqualified type, which is asked for too often to be hashed.
+    pointer: Option<Type>,
     signed: bool,
     may_alias: bool,
     variably_modified: bool,
@@ -242,6 +244,7 @@ impl Types {
             base,
             depth: 0,
             value_type,
+            pointer: None,
             signed: false,
             may_alias: false,
             variably_modified: false,
@@ -274,8 +277,13 @@ impl Types {
         ty
     }
 
+    #[inline]
     pub fn pointer(&mut self, to: Type) -> Type {
-        self.derive(Kind::Pointer(to), to, Some(8), 8)
+        if to != to.unqualified() {
+            return self.derive(Kind::Pointer(to), to, Some(8), 8);
+        }
+        let pointer = self.entry(to).pointer.unwrap_or_else(|| self.derive(Kind::Pointer(to), to, Some(8), 8));
+        *self.entries[to.index()].pointer.insert(pointer)
     }
 
     /// An array type. The caller has checked that its size is at most [`MAX_SIZE`].
@@ -319,12 +327,12 @@ impl Types {
     }
 
     pub fn complete_enumeration(&mut self, ty: Type, underlying: Type) {
-        self.entries[ty.index()] = Entry { base: ty, ..*self.entry(self.standard(underlying)) };
+        self.entries[ty.index()] = Entry { base: ty, pointer: None, ..*self.entry(self.standard(underlying)) };
     }
 
     /// The type as a typedef with `aligned` or `may_alias` names it.
     pub fn variant(&mut self, ty: Type, align: Option<u32>, may_alias: bool) -> Type {
-        let mut entry = *self.entry(ty);
+        let mut entry = Entry { pointer: None, ..*self.entry(ty) };
         entry.align = align.unwrap_or(if entry.base == ty.unqualified() { 0 } else { entry.align });
         entry.may_alias |= may_alias;
         self.entries.push(entry);

@@ -5,7 +5,15 @@ static int corner(int rows, int columns, int grid[*][*]);
 static int corner(int rows, int columns, int grid[rows][columns]) { return grid[rows - 1][columns - 1] + sizeof *grid; }
 static int counted(int n, char unused[n++]) { return n; }
 
+static int outlives(int n) {
+    char *kept;
+    { char array[n]; kept = __builtin_alloca(sizeof array); *kept = 1; }
+    __builtin_memset(__builtin_alloca(256), 0, 256);
+    return *kept;
+}
+
 int main(void) {
+    assert(outlives(16));
     int n = 3, calls = 0;
     typedef int Row[n++];
     Row grid[2], *row = grid;
