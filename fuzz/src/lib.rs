@@ -28,6 +28,8 @@ pub enum Target {
     GeneratedIr,
     /// Generated C: the interpreter and every level against clang.
     GeneratedC,
+    /// Generated array loops in C, judged in the same way.
+    GeneratedLoops,
     /// Generated signatures: calls both ways with clang and gcc.
     Convention,
     /// Arbitrary bytes as C.
@@ -46,6 +48,7 @@ impl Target {
         match self {
             Self::GeneratedIr => ir::generate(bytes).to_string().into(),
             Self::GeneratedC => c::generate(bytes).into(),
+            Self::GeneratedLoops => c::kernels::generate(bytes).into(),
             Self::Convention => convention::generate(bytes).into(),
             Self::ParseC | Self::ParseText | Self::ParseLlvm => bytes.into(),
             Self::ParseBinary => parsers::with_checksum(bytes.into()),
@@ -67,7 +70,7 @@ impl Target {
     pub fn extension(self) -> &'static str {
         match self {
             Self::GeneratedIr | Self::ParseText => "lir",
-            Self::GeneratedC | Self::Convention | Self::ParseC => "c",
+            Self::GeneratedC | Self::GeneratedLoops | Self::Convention | Self::ParseC => "c",
             Self::ParseBinary => "lirb",
             Self::ParseLlvm => "ll",
         }
@@ -78,7 +81,7 @@ impl Target {
     pub fn check(self, case: &[u8], compilers: &[&str]) -> Result<(), Finding> {
         match self {
             Self::GeneratedIr => differential::check_module(&luffer::ir::parse("case.lir", case)?).map(drop),
-            Self::GeneratedC => differential::check_c(case, compilers[0]),
+            Self::GeneratedC | Self::GeneratedLoops => differential::check_c(case, compilers[0]),
             Self::Convention => convention::check(str::from_utf8(case)?, compilers),
             Self::ParseC => compile_c(case).map_or(Ok(()), parsers::check_accepted),
             Self::ParseLlvm => luffer::llvm::parse("case.ll", case).map_or(Ok(()), parsers::check_accepted),

@@ -98,7 +98,7 @@ fn run(target: Target, from: u64, seconds: u64, most_findings: u32, out: &Path) 
 
 /// Generated programs shrink as IR, which keeps them valid. Other cases lose ever shorter runs of bytes.
 fn reduce(target: Target, mut case: Vec<u8>) -> Result<Vec<u8>, Finding> {
-    if target == Target::GeneratedC {
+    if matches!(target, Target::GeneratedC | Target::GeneratedLoops) {
         return reduce(Target::GeneratedIr, luffer_fuzz::compile_c(&case)?.to_string().into());
     }
     let heading = |case: &[u8]| Some(isolated(target, case, 2).ok()??.lines().next()?.to_string());

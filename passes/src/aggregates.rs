@@ -8,8 +8,8 @@
 use crate::cursor::Cursor;
 use crate::{ModulePass, Options};
 use luffer_ir::{
-    Block, Cfg, Function, HandleMap, Inst, Module, Opcode, Parameter, Piece, Signature, SignatureId, SignaturePieces,
-    SlotData, SymbolKind, Type, Value, call_results,
+    Block, Cfg, F32, F64, Function, HandleMap, I32, I64, Inst, Module, Opcode, Parameter, Piece, Shape, Signature,
+    SignatureId, SignaturePieces, SlotData, SymbolKind, Type, Types, Value, call_results,
 };
 use smallvec::SmallVec;
 
@@ -131,12 +131,66 @@ fn padded_slot(function: &mut Function, module: &Module, ty: Type, pieces: &[Pie
     function.slot_address(slot, 0)
 }
 
-fn load_pieces(cursor: &mut Cursor<'_>, address: Value, pieces: &[Piece], values: &mut ValueVector) {
-    values.extend(pieces.iter().map(|piece| cursor.load(piece.ty, address, piece.offset)));
+/// An aggregate in memory, with the pieces that it travels in.
+#[derive(Clone, Copy)]
+struct Packed<'a> {
+    types: &'a Types,
+    ty: Type,
+    pieces: &'a [Piece],
 }
 
-fn store_pieces(cursor: &mut Cursor<'_>, address: Value, pieces: &[Piece], values: &[Value]) {
-    pieces.iter().zip(values).for_each(|(piece, &value)| cursor.store(address, piece.offset, value));
+impl Packed<'_> {
+    /// Two `f32`s in one piece are moved one by one, so that the packing cancels out if the call is inlined.
+    fn is_pair(self, piece: &Piece) -> bool {
+        piece.ty == F64 && [0, 4].iter().all(|half| holds_f32(self.types, self.ty, u64::from(piece.offset + half)))
+    }
+
+    fn load(self, cursor: &mut Cursor<'_>, address: Value, values: &mut ValueVector) {
+        for piece in self.pieces {
+            if !self.is_pair(piece) {
+                values.push(cursor.load(piece.ty, address, piece.offset));
+                continue;
+            }
+            let [low, high] = [0, 4].map(|half| {
+                let float = cursor.load(F32, address, piece.offset + half);
+                let bits = cursor.reinterpret(float, I32);
+                let wide = cursor.resize(bits, I64);
+                cursor.binary_with(Opcode::ShiftLeft, wide, 8 * i64::from(half))
+            });
+            let both = cursor.binary(Opcode::Or, low, high);
+            values.push(cursor.reinterpret(both, F64));
+        }
+    }
+
+    fn store(self, cursor: &mut Cursor<'_>, address: Value, values: &[Value]) {
+        for (piece, &value) in self.pieces.iter().zip(values) {
+            if !self.is_pair(piece) {
+                cursor.store(address, piece.offset, value);
+                continue;
+            }
+            let both = cursor.reinterpret(value, I64);
+            for half in [0, 4] {
+                let wide = cursor.binary_with(Opcode::UnsignedShiftRight, both, 8 * i64::from(half));
+                let bits = cursor.resize(wide, I32);
+                let float = cursor.reinterpret(bits, F32);
+                cursor.store(address, piece.offset + half, float);
+            }
+        }
+    }
+}
+
+/// Whether the first member that covers an offset is, or has there, an `f32`.
+fn holds_f32(types: &Types, ty: Type, offset: u64) -> bool {
+    match types.aggregate(ty).map(|aggregate| &aggregate.shape) {
+        None => ty == F32 && offset == 0,
+        Some(&Shape::Array { element, .. }) => {
+            offset < types.size(ty) && holds_f32(types, element, offset % types.size(element))
+        }
+        Some(Shape::Struct(fields)) => {
+            let covering = fields.iter().find(|field| offset.wrapping_sub(field.offset) < types.size(field.ty));
+            covering.is_some_and(|field| holds_f32(types, field.ty, offset - field.offset))
+        }
+    }
 }
 
 fn rewrite_call(function: &mut Function, module: &Module, call: Inst, split: &Split) {
@@ -150,12 +204,14 @@ fn rewrite_call(function: &mut Function, module: &Module, call: Inst, split: &Sp
         let size = module.types.size(parameter.ty);
         match pieces {
             None => operands.push(argument),
-            Some(pieces) if extent(pieces) <= size => load_pieces(&mut cursor, argument, pieces, &mut operands),
+            Some(pieces) if extent(pieces) <= size => {
+                Packed { types: &module.types, ty: parameter.ty, pieces }.load(&mut cursor, argument, &mut operands)
+            }
             Some(pieces) => {
                 let padded = padded_slot(cursor.function, module, parameter.ty, pieces);
                 cursor.effect(Opcode::LifetimeStart, &[padded]);
                 cursor.copy(padded, argument, size);
-                load_pieces(&mut cursor, padded, pieces, &mut operands);
+                Packed { types: &module.types, ty: parameter.ty, pieces }.load(&mut cursor, padded, &mut operands);
                 cursor.effect(Opcode::LifetimeEnd, &[padded]);
             }
         }
@@ -166,11 +222,11 @@ fn rewrite_call(function: &mut Function, module: &Module, call: Inst, split: &Sp
     if let (Some(pieces), Some(ty)) = (&split.pieces.result, signature.aggregate_result()) {
         let (destination, size) = (leading[1], module.types.size(ty));
         if extent(pieces) <= size {
-            store_pieces(&mut cursor, destination, pieces, &results);
+            Packed { types: &module.types, ty, pieces }.store(&mut cursor, destination, &results);
         } else {
             let padded = padded_slot(cursor.function, module, ty, pieces);
             cursor.effect(Opcode::LifetimeStart, &[padded]);
-            store_pieces(&mut cursor, padded, pieces, &results);
+            Packed { types: &module.types, ty, pieces }.store(&mut cursor, padded, &results);
             cursor.copy(destination, padded, size);
             cursor.effect(Opcode::LifetimeEnd, &[padded]);
         }
@@ -192,7 +248,11 @@ fn rewrite_definition(function: &mut Function, module: &Module, order: &[Block],
         for exit in order.iter().map(|&block| function.terminator(block)).collect::<Vec<_>>() {
             if function.opcode(exit) == Opcode::Return {
                 let mut values = ValueVector::new();
-                load_pieces(&mut Cursor::before(function, exit), result, pieces, &mut values);
+                Packed { types: &module.types, ty, pieces }.load(
+                    &mut Cursor::before(function, exit),
+                    result,
+                    &mut values,
+                );
                 *function.data_mut(exit) = function.make(Opcode::Return, &values);
             }
         }
@@ -205,7 +265,11 @@ fn rewrite_definition(function: &mut Function, module: &Module, order: &[Block],
         };
         let values: ValueVector = pieces.iter().map(|piece| function.add_parameter(Block::ENTRY, piece.ty)).collect();
         let home = padded_slot(function, module, parameter.ty, pieces);
-        store_pieces(&mut Cursor::before(function, first), home, pieces, &values);
+        Packed { types: &module.types, ty: parameter.ty, pieces }.store(
+            &mut Cursor::before(function, first),
+            home,
+            &values,
+        );
         function.replace(value, home);
     }
 }

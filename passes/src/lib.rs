@@ -13,9 +13,11 @@ mod effects;
 mod inline;
 mod loops;
 mod manager;
+mod pack;
 mod pipeline;
 mod scalar;
 mod slots;
+mod tail_recursion;
 mod transplant;
 mod unused_symbols;
 

@@ -3,7 +3,8 @@
 //! Consecutive function passes run a function at a time, callees first, so the inliner sees finished callees.
 
 use crate::{
-    ExtensionPoint, Pass, aggregates, compact, constant_globals, effects, inline, loops, scalar, slots, unused_symbols,
+    ExtensionPoint, Pass, aggregates, compact, constant_globals, effects, inline, loops, pack, scalar, slots,
+    tail_recursion, unused_symbols,
 };
 
 /// Every built-in pass.
@@ -37,12 +38,14 @@ pub fn built_in_passes() -> Vec<Pass> {
         Pass::function("strength", "widens counters and makes addresses cheap", loops::Strength::default),
         Pass::function("vectorize", "runs several rounds of a loop in vectors", loops::Vectorize::default),
         Pass::function("unroll-partly", "unrolls tiny loops by two or four", loops::PartialUnroll::default),
+        Pass::function("pack", "does like work on neighbouring memory in vectors", pack::Pack::default),
+        Pass::function("tail-recursion", "turns a function's last call of itself into a loop", || tail_recursion::TailRecursion),
         Pass::function("effects", "infers what a function does to memory", effects::Effects::default),
         Pass::function("compact", "rebuilds a function's arenas without garbage", compact::Compact::default),
         Pass::module("constant-globals", "makes globals that nothing writes read-only", constant_globals::ConstantGlobals::default),
         Pass::module("unused-symbols", "removes internal symbols that nothing uses", unused_symbols::UnusedSymbols::default),
     ];
-    let reads_callees = |pass: &Pass| matches!(&*pass.name, "always-inline" | "inline" | "effects");
+    let reads_callees = |pass: &Pass| matches!(&*pass.name, "always-inline" | "inline" | "tail-recursion" | "effects");
     passes.into_iter().map(|pass| if reads_callees(&pass) { pass } else { pass.independent() }).collect()
 }
 
@@ -71,6 +74,7 @@ pub(crate) const STANDARD: &[(&str, Step)] = {
         (" 12", Run("dce")),
         (" 12", Run("thread")),
         (" 12", Run("if-convert")),
+        ("  2", Run("tail-recursion")),
         (" 12", Extend(AfterInlining)),
         (" 12", Run("effects")),
         (" 12", Run("compact")),
@@ -93,6 +97,7 @@ pub(crate) const STANDARD: &[(&str, Step)] = {
         (" 12", Run("dse")),
         ("  2", Run("partial-loads")),
         ("  2", Run("merge-stores")),
+        ("  2", Run("pack")),
         (" 12", Run("dce")),
         (" 12", Run("lower-cfg")),
         (" 12", Run("sink")),

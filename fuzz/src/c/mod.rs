@@ -4,6 +4,7 @@
 //! only where a sequence point orders them, every object has a first value, and every pointer points to a global.
 
 mod expressions;
+pub mod kernels;
 pub(crate) mod types;
 
 use crate::choices::Choices;

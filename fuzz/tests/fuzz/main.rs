@@ -23,6 +23,24 @@ fn generated_c_does_what_gcc_makes_it_do() {
 }
 
 #[test]
+fn generated_loops_do_what_gcc_makes_them_do() {
+    check_seeds(Target::GeneratedLoops, 2, &["gcc"]);
+}
+
+#[test]
+fn generated_loops_reach_the_vectoriser() {
+    let is_vectorised = |seed: u64| {
+        let mut module = luffer_fuzz::compile_c(&Target::GeneratedLoops.seeded_case(seed)).unwrap();
+        luffer::Compiler::new(luffer::Level::O2).unwrap().optimize(&mut module).unwrap();
+        module.bodies().any(|body| {
+            module.symbol(body.symbol).name().starts_with("kernel")
+                && luffer::ir::FunctionText::new(&module, body).to_string().contains("shuffle")
+        })
+    };
+    assert!((0..10).any(is_vectorised));
+}
+
+#[test]
 fn calls_to_and_from_gcc_work() {
     check_seeds(Target::Convention, 2, &["gcc"]);
 }

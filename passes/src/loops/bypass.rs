@@ -127,14 +127,24 @@ impl<'a> Bypass<'a> {
         cursor.offset(counter.start, moved)
     }
 
-    /// The values of the loop's counters in the last round that the fast way takes, as `finish` wants them.
+    /// The values that [`Counted::is_counting`] accepts, in the last round that the fast way takes, for `finish`.
     pub(super) fn last_counters(&self, function: &mut Function) -> SmallVec<[(Value, Value); 8]> {
-        let mut values = SmallVec::new();
+        let mut values = SmallVec::<[(Value, Value); 8]>::new();
         for counter in &self.counted.counters {
             let next = self.advance(function, self.middle, counter);
             let opcode = if function.type_of(next) == PTR { Opcode::PtrAdd } else { Opcode::Add };
             let last = Cursor::at_end(function, self.middle).binary_with(opcode, next, -counter.step);
             values.extend([(counter.next, next), (counter.parameter, last)]);
+        }
+        let is_truncation = |&inst: &Inst| function.opcode(inst) == Opcode::Truncate;
+        for inst in body(function, self.counted).filter(is_truncation).collect::<SmallVec<[Inst; 4]>>() {
+            let (operand, low) = (function.operands(inst)[0], function.result(inst));
+            if self.counted.is_counting(function, low)
+                && let Some(&(_, whole)) = values.iter().find(|pair| pair.0 == operand)
+            {
+                let ty = function.type_of(low);
+                values.push((low, Cursor::at_end(function, self.middle).resize(whole, ty)));
+            }
         }
         values
     }

@@ -85,6 +85,13 @@ impl Counted {
         self.counters.iter().find(|counter| counter.parameter == parameter)
     }
 
+    /// Whether a value is a counter, its next value, or the low bits of either.
+    pub(super) fn is_counting(&self, function: &Function, value: Value) -> bool {
+        let truncation = function.defining_inst(value).filter(|&inst| function.opcode(inst) == Opcode::Truncate);
+        let whole = truncation.map_or(value, |inst| function.operands(inst)[0]);
+        self.counters.iter().any(|counter| whole == counter.parameter || whole == counter.next)
+    }
+
     /// The counter that ends a countable loop. It has another value in each round.
     pub(super) fn tested_counter(&self) -> &Counter {
         &self.counters[self.test.expect("the loop is countable").counter]

@@ -5,7 +5,9 @@
 //! its regions, which must not overlap, and then repairs once, so that its cost does not grow with their number.
 
 use crate::{Context, Preserved};
-use luffer_ir::{Block, Cfg, Dominators, Edge, Function, HandleMap, Inst, Opcode, SsaBuilder, Type, Value};
+use luffer_ir::{
+    Block, Cfg, Definition, Dominators, Edge, Function, HandleMap, Inst, InstData, Opcode, SsaBuilder, Type, Value,
+};
 use smallvec::SmallVec;
 
 const NONE: u32 = u32::MAX;
@@ -27,6 +29,9 @@ pub(super) struct Duplicator {
     /// Each block's region, and its latest copy.
     blocks: HandleMap<Block, (u32, Block)>,
     region_count: u32,
+    /// An extension of a parameter is computed again where it is used, and not carried there, so that a counter stays
+    /// one value. This is right only where whole blocks are copied.
+    pub(super) repeats_extensions: bool,
     /// An original, a block, and the value that stands for the original from the start of that block.
     definitions: Vec<(Value, Block, Value)>,
     reads: Vec<(u32, Block, Value)>,
@@ -155,13 +160,30 @@ impl Duplicator {
                 if !self.values.get(value).is_some_and(is_foreign) {
                     return value;
                 }
-                if self.values[value].variable == NONE {
-                    self.values[value].variable = self.ssa.add_variable(function.type_of(value));
+                match self.repeated_extension(function, value) {
+                    Some(mut data) => {
+                        data.set_operand(0, self.read(function, block, data.operand(0)));
+                        function.emit_before(inst, data, function.type_of(value))
+                    }
+                    None => self.read(function, block, value),
                 }
-                let read = function.placeholder(function.type_of(value));
-                self.reads.push((self.values[value].variable, block, read));
-                read
             });
         }
+    }
+
+    fn repeated_extension(&self, function: &Function, value: Value) -> Option<InstData> {
+        let inst = function.defining_inst(value).filter(|_| self.repeats_extensions)?;
+        let data =
+            Some(*function.data(inst)).filter(|data| matches!(data.opcode, Opcode::SignExtend | Opcode::ZeroExtend))?;
+        (function.definition(data.operand(0)) == Definition::Parameter(function.block_of(inst))).then_some(data)
+    }
+
+    fn read(&mut self, function: &mut Function, block: Block, value: Value) -> Value {
+        if self.values[value].variable == NONE {
+            self.values[value].variable = self.ssa.add_variable(function.type_of(value));
+        }
+        let read = function.placeholder(function.type_of(value));
+        self.reads.push((self.values[value].variable, block, read));
+        read
     }
 }

@@ -37,8 +37,7 @@ impl FunctionPass for Idioms {
         for this in nest.loops.inner_to_outer() {
             let Some(counted) = simple_loop(function, &nest, this) else { continue };
             let Some(idiom) = recognize(function, context, &nest, &counted) else { continue };
-            let is_counter =
-                |&value: &Value| counted.counters.iter().any(|each| value == each.parameter || value == each.next);
+            let is_counter = |&value: &Value| counted.is_counting(function, value);
             if live_out(function, &counted, &context.analysis::<UseCounts>(function)).iter().all(is_counter) {
                 chosen.push((counted, idiom));
             }

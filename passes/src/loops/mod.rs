@@ -169,7 +169,7 @@ fn copyable_size(function: &Function, insts: impl Iterator<Item = Inst>, limit: 
 }
 
 /// Whether control may fail to get past an instruction, or others may see what came before it.
-fn may_stop(function: &Function, inst: Inst) -> bool {
+pub(crate) fn may_stop(function: &Function, inst: Inst) -> bool {
     let data = function.data(inst);
     data.may_trap() || data.flags.has(luffer_ir::Flags::VOLATILE) || data.opcode.effect() == luffer_ir::Effect::Barrier
 }

@@ -7,7 +7,9 @@
 use super::duplicate::Duplicator;
 use super::{Nest, copyable_size, split_edge};
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Block, Cfg, Function, Loop, Opcode};
+use luffer_ir::evaluate::evaluate;
+use luffer_ir::{BOOL, Block, Cfg, Function, Loop, Opcode, Value};
+use smallvec::SmallVec;
 
 /// The largest header that is copied.
 const LARGEST_HEADER: u32 = 14;
@@ -42,10 +44,15 @@ impl FunctionPass for Rotate {
             self.duplicator.copy(function, &[header]);
             let guard = self.duplicator.block(header);
             nest.entries(this).for_each(|entry| function.edges_mut(entry.block)[entry.edge as usize].target = guard);
-            split_edge(function, guard, way_on);
+            if is_always_entered(function, &nest, this, way_on) {
+                function.set_jump(guard, function.edges(guard)[way_on]);
+            } else {
+                split_edge(function, guard, way_on);
+            }
             self.tests.extend([guard, header]);
         }
         drop(nest);
+        self.duplicator.repeats_extensions = true;
         self.duplicator.repair(function, context);
         let cfg = context.analysis::<Cfg>(function);
         self.tests.drain(..).for_each(|block| bypass_parameters(function, &cfg, block));
@@ -53,17 +60,44 @@ impl FunctionPass for Rotate {
     }
 }
 
-/// Replaces the parameters of a block with one way in by their arguments, so that counters are plain to see.
+/// Replaces each parameter that gets one value on every edge, so that counters are plain to see.
 fn bypass_parameters(function: &mut Function, cfg: &Cfg, block: Block) {
-    let &[way_in] = cfg.predecessors(block) else { return };
+    let edges = cfg.predecessors(block);
+    let mut is_kept = SmallVec::<[bool; 16]>::new();
     for index in 0..function.parameters(block).len() {
-        function.replace(
-            function.parameters(block)[index],
-            function.edge_arguments(way_in.block, way_in.edge as usize)[index],
-        );
+        let mut arguments =
+            edges.iter().map(|edge| function.resolve(function.edge_arguments(edge.block, edge.edge as usize)[index]));
+        let only = arguments.next().filter(|&first| arguments.all(|other| other == first));
+        if let Some(only) = only {
+            function.replace(function.parameters(block)[index], only);
+        }
+        is_kept.push(only.is_none());
     }
-    function.retain_parameters(block, |_| false);
-    function.retain_edge_arguments(way_in.block, way_in.edge as usize, |_| false);
+    function.retain_parameters(block, |index| is_kept[index]);
+    edges
+        .iter()
+        .for_each(|edge| function.retain_edge_arguments(edge.block, edge.edge as usize, |index| is_kept[index]));
+}
+
+/// Whether the header compares constants in the first round, and goes on.
+fn is_always_entered(function: &Function, nest: &Nest, this: Loop, way_on: usize) -> bool {
+    let header = nest.loops.header(this);
+    let condition = function.operands(function.terminator(header))[0];
+    let Some(compare) = function.defining_inst(condition).filter(|&inst| function.opcode(inst) == Opcode::Compare)
+    else {
+        return false;
+    };
+    let data = function.data(compare);
+    nest.entries(this).all(|entry| {
+        let first = |value: Value| {
+            let position = function.parameters(header).iter().position(|&parameter| parameter == value);
+            function.constant_bits(
+                position.map_or(value, |index| function.edge_arguments(entry.block, entry.edge as usize)[index]),
+            )
+        };
+        let (Some(a), Some(b)) = (first(data.operand(0)), first(data.operand(1))) else { return false };
+        evaluate(data, function.type_of(data.operand(0)), BOOL, &[a, b]) == Ok([u128::from(way_on == 0), 0])
+    })
 }
 
 /// The header's edge that stays in the loop, if the loop is worth rotating.

@@ -3,12 +3,14 @@
 //! A scalar value becomes as many vectors as hold one lane for each round of a group. A `bool` becomes a mask, whose
 //! lanes are all ones or all zeros. Lanes change width by shuffles, when a user works at another width.
 
-use super::plan::{Combination, Plan, Reduction, Step, VECTOR_BITS};
+use super::plan::{Plan, VECTOR_BITS};
+use super::reduction::{Combination, Reduction};
+use super::widths::Step;
 use crate::cursor::Cursor;
 use crate::loops::bypass::Bypass;
 use crate::loops::counting::Counter;
 use crate::loops::duplicate::Duplicator;
-use luffer_ir::{BOOL, Block, Condition, Flags, Function, I8X16, I32X4, I64, InstData, Opcode, Type, Value};
+use luffer_ir::{BOOL, Block, Condition, Extension, Flags, Function, I8X16, I32X4, I64, InstData, Opcode, Type, Value};
 use smallvec::SmallVec;
 
 /// The vectors that stand for one scalar, with the rounds in the order of their addresses.
@@ -161,8 +163,14 @@ impl Emitter<'_> {
                 (Some((_, from, vectors)), _)
                     if self.function.defining_block(value) == Some(self.plan.counted.header) =>
                 {
-                    let is_mask = self.function.type_of(value) == BOOL;
-                    self.resize(vectors, from, width, if is_mask { Filling::Itself } else { Filling::Zeros })
+                    let step =
+                        self.plan.steps.iter().find(|step| Some(step.inst) == self.function.defining_inst(value));
+                    let filling = match step.map(|step| step.extension) {
+                        _ if self.function.type_of(value) == BOOL => Filling::Itself,
+                        Some(Extension::Sign) => Filling::Sign,
+                        _ => Filling::Zeros,
+                    };
+                    self.resize(vectors, from, width, filling)
                 }
                 _ => smallvec::smallvec![self.splat(value, width); self.count(width)],
             };
@@ -183,9 +191,13 @@ impl Emitter<'_> {
         vectors
     }
 
-    fn step(&mut self, Step { inst, width }: Step) {
+    fn step(&mut self, Step { inst, width, extension }: Step) {
         use Opcode::*;
-        let data = *self.function.data(inst);
+        let mut data = *self.function.data(inst);
+        // The top bit of a narrower lane is no sign.
+        if data.opcode == SignedShiftRight && extension == Extension::Zero {
+            data.opcode = UnsignedShiftRight;
+        }
         let vectors = match data.opcode {
             Load | Store => return self.access(inst, width),
             Truncate => self.get(data.operand(0), width),

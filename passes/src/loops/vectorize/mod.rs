@@ -5,11 +5,14 @@
 //! are checked at run time, and the original loop runs if they do, and for the rounds that are left over.
 //! **Costs** a bounded look at each loop of one block, and one repair of SSA.
 //!
-//! [`plan`] decides whether and how wide, [`memory`] finds the checks, and [`emit`] writes the new loop.
+//! [`plan`] decides, from what [`reduction`], [`widths`] and [`memory`] find, and [`emit`] writes the new loop.
 
+mod bounds;
 mod emit;
 mod memory;
 mod plan;
+mod reduction;
+mod widths;
 
 use super::Nest;
 use super::bypass::simple_loop;

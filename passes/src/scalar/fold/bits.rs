@@ -219,10 +219,19 @@ impl Folder<'_> {
             }
             // x >>s k = x >>u k, if the sign is clear
             (SignedShiftRight, ..) if self.ones(x) >> (width - 1) == 0 => rule!(binary(UnsignedShiftRight, x, count)),
+            // (a | b) >>u k = a >>u k, if b has no ones from k up
+            (UnsignedShiftRight, Or, _) if let Some(high) = self.rest_of_or(&inner, u64::MAX << k) => {
+                rule!(binary(op, high, count))
+            }
             // x >>u k = 0, if x has no ones from k up
             (UnsignedShiftRight, ..) if self.ones(x) >> k == 0 => rule!(self.int(ty, 0)),
             _ => None,
         }
+    }
+
+    /// The operand of an `or` that gives all its `bits`, because the other has no ones there.
+    pub(super) fn rest_of_or(&self, or: &Shape, bits: u64) -> Option<Value> {
+        [(or.a, or.b), (or.b, or.a)].into_iter().find(|&(_, other)| self.ones(other) & bits == 0).map(|(rest, _)| rest)
     }
 
     /// Finds a rotation in the `or`, `xor` or sum of two shifts.

@@ -50,6 +50,13 @@ impl Folder<'_> {
             }
             // trunc(a & c) = trunc(a), if c keeps all those bits
             (Truncate, And) if inner.k.is_some_and(|c| !c as u128 & ty.mask() == 0) => rule!(unary(Truncate, inner.a)),
+            // trunc(a | b) = trunc(a), if b has no ones there
+            (Truncate, Or)
+                if source.bits() <= 64
+                    && let Some(low) = self.rest_of_or(&inner, ty.mask() as u64) =>
+            {
+                rule!(unary(Truncate, low))
+            }
             // trunc(a op b) = trunc(a) op trunc(b), if those truncations cost nothing
             (Truncate, Add | Sub | Mul | And | Or | Xor)
                 if self.narrows(inner.a, ty, 2) && self.narrows(inner.b, ty, 2) =>
