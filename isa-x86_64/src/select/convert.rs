@@ -85,7 +85,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             let high = self.float_arithmetic(FRESH, Opcode::FloatMul, ty, high, modulus.into());
             return self.float_arithmetic(FRESH, Opcode::FloatAdd, ty, high, low.into());
         }
-        // Rounds the top 63 bits, with a sticky bit for the rest, and scales by a signed power of two.
+        // Rounds the top 63 bits, with a sticky bit for the rest, and scales by a power of two.
         let sign = signed.then(|| self.sign_of(a.high));
         let magnitude = sign.map_or(a, |sign| self.with_sign(a, sign));
         let zeros = self.wide_count(Opcode::LeadingZeros, magnitude);
@@ -94,17 +94,18 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         let rest = self.alu(FRESH, Alu::Or, Quad, low, lowest);
         let sticky = self.set(FRESH, Test::zero(Quad, rest, Condition::NotEqual));
         let top = self.shift_immediate(FRESH, Shift::Right, Quad, high, 1);
-        let top = self.alu(FRESH, Alu::Or, Quad, top, sticky);
+        let mut top = self.alu(FRESH, Alu::Or, Quad, top, sticky);
+        // The sign comes back before the rounding, whose direction may depend on it.
+        if let Some(sign) = sign {
+            let flipped = self.alu(FRESH, Alu::Xor, Quad, top, sign);
+            top = self.alu(FRESH, Alu::Sub, Quad, flipped, sign);
+        }
         let rounded = self.signed_to_float(ty, Quad, top);
 
         let (size, bias, fraction_bits) = if ty == F64 { (Quad, 1023, 52) } else { (Long, 127, 23) };
         let biased = self.integer(bias + 65);
         let exponent = self.alu(FRESH, Alu::Sub, Long, biased, zeros);
-        let mut scale = self.shift_immediate(FRESH, Shift::Left, size, exponent, fraction_bits);
-        if let Some(sign) = sign {
-            let sign = self.shift_immediate(FRESH, Shift::Left, size, sign, size.bits() - 1);
-            scale = self.alu(FRESH, Alu::Or, size, scale, sign);
-        }
+        let scale = self.shift_immediate(FRESH, Shift::Left, size, exponent, fraction_bits);
         let scale = self.move_to_vector(Kind::Float, size, scale);
         self.float_arithmetic(FRESH, Opcode::FloatMul, ty, rounded, scale.into())
     }
