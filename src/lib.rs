@@ -2,15 +2,19 @@
 //!
 //! Describe a program in a [`Module`], writing each function with a [`Builder`]. Then a [`Compiler`] turns it into
 //! an ELF object.
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod compiler;
 mod error;
+#[cfg(feature = "explain")]
+mod explain;
 #[cfg(feature = "interpreter")]
 pub mod interpreter;
 mod jit;
 mod options;
 mod reduce;
+#[cfg(feature = "plugins")]
+pub mod plugin;
 mod target;
 
 pub use compiler::Compiler;

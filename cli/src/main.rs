@@ -3,6 +3,7 @@
 #![deny(unsafe_code)]
 
 mod cc;
+mod explain;
 mod failure;
 mod input;
 mod output;
@@ -45,7 +46,9 @@ enum Command {
     Link(tools::Link),
     /// Check that a module is valid
     Verify(tools::Verify),
-    /// Shrink a module while a command still succeeds on it
+    /// Show one function through every stage, as a page of HTML
+Explain(explain::Explain),
+/// Shrink a module while a command still succeeds on it
     Reduce(reduce::Reduce),
 }
 
@@ -77,7 +80,8 @@ fn main() -> ExitCode {
         Command::Dis(command) => command.run(),
         Command::Link(command) => command.run(),
         Command::Verify(command) => command.run(),
-        Command::Reduce(command) => command.run(),
+        Command::Explain(command) => command.run(),
+Command::Reduce(command) => command.run(),
     };
     outcome.map_err(failure::Failure::report).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -1,10 +1,10 @@
 //! The settings that all commands share, and the steps from source to product that they govern.
 
 use std::io::IsTerminal;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use luffer::c::{Goal, Standard};
-use luffer::passes::Inspection;
+use luffer::passes::{ExtensionPoint, Inspection, Pass};
 use luffer::{Compiler, Level, Module, Pipeline, RelocationModel};
 
 use crate::failure::{Failure, Result, failure, say};
@@ -17,7 +17,10 @@ pub struct PassFlags {
     /// Run these passes, apart by commas, instead of the level's; `none` runs none
     #[arg(long, value_name = "LIST")]
     passes: Option<String>,
-    /// Show the IR before each run of these passes, or of `all`
+    /// Add the passes of a plug-in
+#[arg(long, value_name = "PLUGIN")]
+load: Vec<PathBuf>,
+/// Show the IR before each run of these passes, or of `all`
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     print_before: Vec<String>,
     /// Show the IR after each run of these passes, or of `all`
@@ -39,14 +42,24 @@ pub struct PassFlags {
 
 impl PassFlags {
     /// The flags that take a value, for `luffer cc`, which picks them out of gcc's.
-    pub const WITH_VALUE: &str = "--passes* --print-before* --print-after* --pass-limit* --threads*";
+    pub const WITH_VALUE: &str = "--load* --passes*  --print-before* --print-after* --pass-limit* --threads*";
     /// The others.
     pub const WITHOUT_VALUE: &str = "--verify-each --time-passes";
 
-    /// Whether `--passes` was given.
-    pub fn are_named(&self) -> bool {
-        self.passes.is_some()
-    }
+    /// Whether `--passes` or `--load` was given.
+pub fn are_named(&self) -> bool { self.passes.is_some() || !self.load.is_empty() }
+
+/// The passes of the plug-ins.
+#[allow(unsafe_code)]
+pub fn loaded(&self) -> Result<Vec<(ExtensionPoint, Pass)>> {
+// SAFETY: the user answers for a plug-in, as for any program that they run.
+Ok(self.load.iter().map(|path| unsafe { luffer::plugin::load(path) }).collect::<std::result::Result<Vec<_>, _>>()?.concat())
+}
+
+fn pipeline_of(&self, list: &str) -> Result<Pipeline> {
+let own: Vec<Pass> = self.loaded()?.into_iter().map(|(_, pass)| pass).collect();
+Ok(Pipeline::from_names(list, &own)?)
+}
 
     /// Whether the passes are to be watched as they run.
     pub fn watch(&self) -> bool {
@@ -56,7 +69,7 @@ impl PassFlags {
 
     fn inspection(&self) -> Result<Inspection> {
         for name in self.print_before.iter().chain(&self.print_after).filter(|name| *name != "all") {
-            Pipeline::from_names(name, &[])?;
+            self.pipeline_of(name)?;
         }
         let Self { print_before, print_after, verify_each, time_passes: time, pass_limit: limit, .. } = self.clone();
         Ok(Inspection { print_before, print_after, verify_each, time, limit, ..Inspection::default() })
@@ -136,7 +149,11 @@ impl Settings {
 
     /// The library's options, with the passes that were asked for.
     pub fn code_options(&self) -> Result<luffer::Options> {
-        let pipeline = self.passes.passes.as_deref().map(|list| Pipeline::from_names(list, &[])).transpose()?;
+        let pipeline = match &self.passes.passes {
+Some(list) => Some(self.passes.pipeline_of(list)?),
+None if self.passes.load.is_empty() => None,
+None => Some(Pipeline::extended(self.code.level, &self.passes.loaded()?)?),
+};
         let threads = self.passes.threads.map_or(1, usize::from);
         Ok(luffer::Options {
             pipeline,

@@ -6,7 +6,7 @@
 //! signature, and a walk over the module if any changes.
 
 use crate::cursor::Cursor;
-use crate::{ModulePass, Options};
+use crate::{ModulePass, PassFailure, Options};
 use luffer_ir::{
     Block, Cfg, F32, F64, Function, HandleMap, I32, I64, Inst, Module, Opcode, Parameter, Piece, Shape, Signature,
     SignatureId, SignaturePieces, SlotData, SymbolKind, Type, Types, Value, call_results,
@@ -31,8 +31,8 @@ pub(crate) struct Aggregates {
 }
 
 impl ModulePass for Aggregates {
-    fn run(&mut self, module: &mut Module, options: &Options<'_>) {
-        let Some(target) = options.register_passing else { return };
+    fn run(&mut self, module: &mut Module, options: &Options<'_>) -> Result<(), PassFailure> {
+        let Some(target) = options.register_passing else { return Ok(()) };
         self.splits.reset(module.signatures().len(), None);
         for id in module.signatures().keys() {
             let signature = module.signature(id);
@@ -47,7 +47,7 @@ impl ModulePass for Aggregates {
             }
         }
         if self.splits.values().iter().all(Option::is_none) {
-            return;
+            return Ok(());
         }
         for symbol in (0..module.symbol_count() as u32).map(luffer_ir::Symbol) {
             if let SymbolKind::Function { signature, attributes, .. } = &mut module.symbol_mut(symbol).kind
@@ -61,6 +61,7 @@ impl ModulePass for Aggregates {
                 module.set_body(function);
             }
         }
+Ok(())
     }
 }
 

@@ -4,7 +4,7 @@
 //! goes nowhere but, through `ptradd`, to plain loads, comparisons and the sources of copies. **Costs** one walk over
 //! the module, if it has such a candidate.
 
-use crate::{ModulePass, Options};
+use crate::{ModulePass, PassFailure, Options};
 use luffer_ir::{Cfg, Definition, Flags, Function, HandleMap, Linkage, Module, Opcode, Symbol, SymbolKind, Value};
 
 /// The largest zeroed global that changes. Read-only zeros take space in the file, unlike writable ones.
@@ -20,7 +20,7 @@ pub(crate) struct ConstantGlobals {
 }
 
 impl ModulePass for ConstantGlobals {
-    fn run(&mut self, module: &mut Module, _: &Options<'_>) {
+    fn run(&mut self, module: &mut Module, _: &Options<'_>) -> Result<(), PassFailure> {
         self.is_candidate.reset(module.symbol_count(), false);
         for (symbol, data) in module.symbols() {
             let is_private = data.linkage == Linkage::Internal && !data.keep && data.section.is_none();
@@ -43,7 +43,7 @@ impl ModulePass for ConstantGlobals {
             }
         }
         if !self.is_candidate.values().contains(&true) {
-            return;
+            return Ok(());
         }
         module.bodies().for_each(|body| self.strike_out_written(body));
         for (symbol, _) in self.is_candidate.iter().filter(|&(_, &is_candidate)| is_candidate) {
@@ -51,6 +51,7 @@ impl ModulePass for ConstantGlobals {
                 global.read_only = true;
             }
         }
+Ok(())
     }
 }
 

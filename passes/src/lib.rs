@@ -22,10 +22,9 @@ mod transplant;
 mod unused_symbols;
 
 pub use cursor::Cursor;
-pub use inline::insert_before;
 pub use manager::{
     Analysis, Context, ExtensionPoint, FunctionPass, Inspection, InspectionLog, Level, ModulePass, Observer, Options,
-    Pass, PassError, PassManager, Pipeline, Preserved,
+    Pass, PassError, PassFailure, PassManager, Pipeline, Preserved,
 };
 pub use pipeline::built_in_passes;
 

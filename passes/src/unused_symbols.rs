@@ -3,7 +3,7 @@
 //! **Needs** nothing. **Guarantees** that every internal symbol that is left can be reached from an external one, one
 //! marked `keep`, a constructor or a destructor. **Costs** one walk over the code that stays.
 
-use crate::{ModulePass, Options};
+use crate::{ModulePass, PassFailure, Options};
 use luffer_ir::{Cfg, Definition, HandleMap, Linkage, Module, Symbol, SymbolKind};
 
 /// The `unused-symbols` pass.
@@ -15,12 +15,12 @@ pub(crate) struct UnusedSymbols {
 }
 
 impl ModulePass for UnusedSymbols {
-    fn run(&mut self, module: &mut Module, _: &Options<'_>) {
+    fn run(&mut self, module: &mut Module, _: &Options<'_>) -> Result<(), PassFailure> {
         let is_optional = |data: &luffer_ir::SymbolData| {
             matches!(data.linkage, Linkage::Internal | Linkage::InlineOnly) && !data.keep
         };
         if !module.symbols().any(|(_, data)| is_optional(data)) {
-            return;
+            return Ok(());
         }
         let Self { is_used, waiting, cfg } = self;
         is_used.reset(module.symbol_count(), false);
@@ -54,5 +54,6 @@ impl ModulePass for UnusedSymbols {
             }
         }
         self.is_used.iter().filter(|&(_, &is_used)| !is_used).for_each(|(symbol, _)| module.remove(symbol));
+Ok(())
     }
 }

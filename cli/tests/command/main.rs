@@ -2,8 +2,10 @@
 
 mod assembly;
 mod cc;
+mod explain;
 mod interpret;
 mod manual;
+mod plugins;
 mod stages;
 mod tools;
 

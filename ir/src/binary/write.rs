@@ -6,10 +6,10 @@ use crate::{
     SymbolData, SymbolKind, Value,
 };
 
-/// The binary form of a verified module.
+/// The binary form of a verified module. Reading it back keeps the handles of symbols and types.
 pub fn to_binary(module: &Module) -> Vec<u8> {
     let mut writer =
-        Writer { module, bytes: BINARY_MAGIC.into(), symbols: HandleMap::default(), values: HandleMap::default() };
+        Writer { module, bytes: BINARY_MAGIC.into(),  values: HandleMap::default() };
     writer.bytes.extend(BINARY_VERSION.to_le_bytes());
     writer.bytes.resize(HEADER_SIZE, 0);
     writer.module();
@@ -21,8 +21,7 @@ pub fn to_binary(module: &Module) -> Vec<u8> {
 struct Writer<'a> {
     module: &'a Module,
     bytes: Vec<u8>,
-    /// The number of each symbol in the file, and of each value of the function being written.
-    symbols: HandleMap<Symbol, u32>,
+    /// The number in the file of each value of the function being written.
     values: HandleMap<Value, u32>,
 }
 
@@ -64,7 +63,7 @@ impl Writer<'_> {
     }
 
     fn symbol(&mut self, symbol: Symbol) {
-        self.number(self.symbols[symbol]);
+        self.number(symbol.0);
     }
 
     fn location(&mut self, location: Location) {
@@ -77,14 +76,9 @@ impl Writer<'_> {
         self.list(Opcode::ALL, |out, opcode| out.string(opcode.name()));
         self.types_and_signatures();
         self.list(module.files().values(), |out, path| out.string(&**path));
-        let (present, removed): (Vec<Symbol>, Vec<Symbol>) =
-            (0..module.symbol_count() as u32).map(Symbol).partition(|&symbol| module.contains(symbol));
-        self.symbols.reset(module.symbol_count(), 0);
-        present.iter().chain(&removed).zip(0..).for_each(|(&symbol, number)| self.symbols[symbol] = number);
-        self.list(&present, |out, &symbol| out.symbol_data(module.symbol(symbol)));
-        self.list(&removed, |out, &symbol| out.string(module.symbol(symbol).name()));
+        self.list(0..module.symbol_count() as u32, |out, symbol| out.symbol_data(module.symbol(Symbol(symbol))));
         for initializers in [&module.constructors, &module.destructors] {
-            self.list(initializers, |out, each| out.numbers([out.symbols[each.function], each.priority.into()]));
+            self.list(initializers, |out, each| out.numbers([each.function.0, each.priority.into()]));
         }
         self.list(module.bodies().collect::<Vec<_>>(), Self::function);
     }
@@ -124,9 +118,9 @@ impl Writer<'_> {
                 self.numbers([kind::GLOBAL.into(), global.ty.0, global.read_only.into(), global.thread_local.into()]);
                 self.option(global.data.as_ref(), Self::data);
             }
-            SymbolKind::Alias(target) => self.numbers([kind::ALIAS.into(), self.symbols[*target]]),
-            SymbolKind::Label(function) => self.numbers([kind::LABEL.into(), self.symbols[*function]]),
-            SymbolKind::Removed => unreachable!("removed symbols have a list of their own"),
+            SymbolKind::Alias(target) => self.numbers([kind::ALIAS.into(), target.0]),
+            SymbolKind::Label(function) => self.numbers([kind::LABEL.into(), function.0]),
+            SymbolKind::Removed => return self.number(kind::REMOVED),
         }
         self.numbers([data.linkage as u8, data.visibility as u8, data.keep.into()]);
         self.option(data.alignment, Self::number);
@@ -136,7 +130,7 @@ impl Writer<'_> {
     fn data(&mut self, data: &Data) {
         self.string(&data.bytes);
         self.list(&data.addresses, |out, address| {
-            out.numbers([address.offset, out.symbols[address.symbol].into()]);
+            out.numbers([address.offset, address.symbol.0.into()]);
             out.signed(address.addend);
             out.option(address.minus, Self::symbol);
             out.number(address.size);
@@ -214,7 +208,7 @@ impl Writer<'_> {
             return self.numbers([tagged(operand::CONSTANT, function.type_of(value).0).into(), bits]);
         }
         let (first, offset) = match function.definition(value) {
-            Definition::Symbol(symbol, offset) => (tagged(operand::SYMBOL, self.symbols[symbol]), offset),
+            Definition::Symbol(symbol, offset) => (tagged(operand::SYMBOL, symbol.0), offset),
             Definition::Slot(slot, offset) => (tagged(operand::SLOT, slot.0), offset),
             _ => return self.number(tagged(operand::VALUE, self.values[value])),
         };

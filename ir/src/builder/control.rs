@@ -1,5 +1,6 @@
 //! Raw control flow: blocks with parameters, and the terminators between them.
 
+use super::editing::Cursor;
 use super::state::{Outcome, State, value_type};
 use super::{Block, Builder, Value};
 use crate::data::int_bits;
@@ -89,7 +90,7 @@ impl Builder {
     /// Continues at the end of a block that has no terminator yet. The block that is left may be finished later.
     #[track_caller]
     pub fn switch_to(&self, block: Block) {
-        self.run("switch_to", |state| {
+        self.run("switch_to", |state| { state.make_room();
             state.block = state.raw_block(block)?;
             if state.function().is_terminated(state.block) {
                 Err("the block already has a terminator".into())
@@ -102,13 +103,13 @@ impl Builder {
     /// The block being written.
     #[track_caller]
     pub fn current_block(&self) -> Block {
-        self.run("current_block", |state| Ok(state.wrap_block(state.block)))
+        self.run("current_block", |state| { state.make_room(); Ok(state.wrap_block(state.block)) })
     }
 
     /// Whether the block being written has ended.
     #[track_caller]
     pub fn is_terminated(&self) -> bool {
-        self.run("is_terminated", |state| Ok(state.function().is_terminated(state.block)))
+        self.run("is_terminated", |state| Ok(state.has_ended()))
     }
 
     /// Goes to a target. Where the block has already ended, this does nothing.
@@ -117,8 +118,7 @@ impl Builder {
         let target = target.into();
         self.run("jump", |state| {
             let edge = state.edge(&target)?;
-            let has_ended = state.function().is_terminated(state.block);
-            if has_ended { Ok(()) } else { state.terminate(InstData::new(Opcode::Jump, &[]), &[edge]) }
+            if state.has_ended() { Ok(()) } else { state.terminate(InstData::new(Opcode::Jump, &[]), &[edge]) }
         });
     }
 
@@ -155,7 +155,7 @@ impl Builder {
     /// [`Builder::address`] gives its value, and globals can hold it. Such a function is never inlined.
     #[track_caller]
     pub fn label(&self, block: Block) -> Symbol {
-        self.run("label", |state| {
+        self.run("label", |state| { state.require_new()?;
             let (block, function) = (state.raw_block(block)?, state.function().symbol);
             let label = state.module.add_unique(".Llabel", SymbolKind::Label(function));
             state.labels.push((label, block));
@@ -166,7 +166,7 @@ impl Builder {
     /// Goes to the block of one of this function's labels, given its address.
     #[track_caller]
     pub fn indirect_jump(&self, address: Value) {
-        self.run("indirect_jump", |state| {
+        self.run("indirect_jump", |state| { state.require_new()?;
             let dispatch = state.dispatch_block();
             let edge = state.edge(&state.wrap_block(dispatch).with([address]))?;
             state.terminate(InstData::new(Opcode::Jump, &[]), &[edge])
@@ -187,7 +187,16 @@ impl Builder {
 }
 
 impl State {
-    fn edge(&mut self, target: &Target) -> Outcome<Edge> {
+    fn has_ended(&self) -> bool {
+matches!(self.cursor, Cursor::Building | Cursor::Rejoining(_)) && self.function().is_terminated(self.block)
+}
+
+/// The one `indirect_jump` is written when a function is first built.
+fn require_new(&self) -> Outcome<()> {
+if matches!(self.cursor, Cursor::Building) { Ok(()) } else { Err("an edit cannot add labels or indirect jumps".into()) }
+}
+
+fn edge(&mut self, target: &Target) -> Outcome<Edge> {
         let (block, arguments) = (self.raw_block(target.block)?, self.values(&target.arguments)?);
         self.mark_targeted(block);
         Ok(Edge { weight: target.weight, ..self.function_mut().make_edge(block, &arguments) })

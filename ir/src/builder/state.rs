@@ -1,5 +1,6 @@
 //! What the builder keeps while it writes a function, and the checks that it can make only at the end.
 
+use super::editing::Cursor;
 use super::{Block, Value, Variable};
 use crate::{
     self as ir, BuildError, Cfg, Dominators, Edge, Flags, Function, HandleMap, Inst, InstData, Location, Module,
@@ -48,6 +49,9 @@ pub(super) struct State {
     /// Tells this function's handles from all others.
     tag: u32,
     pub(super) block: ir::Block,
+pub(super) cursor: Cursor,
+/// How many instructions the function had before an edit.
+pub(super) old_insts: usize,
     location: Location,
     pub(super) caller: Caller,
     /// For each open structured loop, where `continue_loop` and `break_loop` go.
@@ -60,11 +64,11 @@ pub(super) struct State {
 
 impl State {
     #[track_caller]
-    pub(super) fn new(module: &mut Module, symbol: Symbol) -> Result<Self, BuildError> {
+    pub(super) fn new(module: &mut Module, symbol: Symbol, old: Option<&Function>) -> Result<Self, BuildError> {
         static NEXT_TAG: AtomicU32 = AtomicU32::new(1);
         let signature = match module.contains(symbol).then(|| module.symbol(symbol)) {
             Some(data) => match data.kind {
-                SymbolKind::Function { signature, defined: false, .. } => signature,
+                SymbolKind::Function { signature, defined, .. } if defined == old.is_some() => signature,
                 _ => return Err(BuildError::new("define", format!("`{}` is already defined", data.name()))),
             },
             None => return Err(BuildError::new("define", format!("{symbol} is not in this module"))),
@@ -75,15 +79,15 @@ impl State {
         buffers.function.reset(symbol, signature);
         buffers.ssa.clear();
         buffers.variables.clear();
-        buffers.inst_callers.clear();
-        buffers.block_callers.reset(1, caller);
-        buffers.is_targeted.reset(1, true);
-        for ty in module.signature(signature).argument_types() {
-            buffers.function.add_parameter(ir::Block::ENTRY, ty);
-        }
+        match old { Some(old) => buffers.function.clone_from(old),
+None => module.signature(signature).argument_types().for_each(|ty| _ = buffers.function.add_parameter(ir::Block::ENTRY, ty)), }
+let (old_insts, cursor) = (buffers.function.inst_count(), if old.is_some() { Cursor::Unplaced } else { Cursor::Building });
+buffers.inst_callers.reset(old_insts, caller);
+buffers.block_callers.reset(buffers.function.block_count(), caller);
+buffers.is_targeted.reset(buffers.function.block_count(), true);
         let (tag, block, location) = (NEXT_TAG.fetch_add(1, Ordering::Relaxed), ir::Block::ENTRY, Location::NONE);
         Ok(Self {
-            module: std::mem::take(module),
+            module: std::mem::take(module), cursor, old_insts,
             buffers,
             tag,
             block,
@@ -190,7 +194,7 @@ impl State {
 
     /// The block to add to: a fresh, unreachable one if the current block has ended.
     #[inline]
-    fn open_block(&mut self) -> ir::Block {
+    fn open_block(&mut self) -> ir::Block { self.make_room();
         if self.function().is_terminated(self.block) {
             self.block = self.add_block();
         }
@@ -198,18 +202,25 @@ impl State {
     }
 
     #[inline]
-    fn append(&mut self, data: InstData, results: &[Type]) -> Inst {
-        let block = self.open_block();
-        let inst = self.buffers.function.create(data, results, self.location);
-        self.buffers.function.append(block, inst);
-        self.buffers.inst_callers.push(self.caller);
-        inst
-    }
+    fn append(&mut self, data: InstData, results: &[Type]) -> Outcome<Inst> {
+let inst = self.buffers.function.create(data, results, self.location);
+self.buffers.inst_callers.grow(inst.index() + 1, self.caller);
+match self.cursor {
+Cursor::Unplaced => return Err("expected `insert_before` first, to say where this goes".into()),
+Cursor::Before(before) if !data.opcode.is_terminator() => self.buffers.function.insert_before(before, inst),
+_ => { let block = self.open_block(); self.buffers.function.append(block, inst); }
+}
+Ok(inst)
+}
+
+pub(super) fn move_before(&mut self, inst: Inst) {
+(self.cursor, self.location) = (Cursor::Before(inst), self.function().location(inst));
+}
 
     /// Appends an instruction and checks it.
     pub(super) fn emit(&mut self, data: InstData, results: &[Type]) -> Outcome<Inst> {
         results.iter().try_for_each(|&ty| value_type(ty).map(drop))?;
-        let inst = self.append(data, results);
+        let inst = self.append(data, results)?;
         check_instruction(&self.module, self.function(), inst).map(|()| inst)
     }
 
@@ -227,7 +238,7 @@ impl State {
 
     /// Appends a terminator and checks it.
     pub(super) fn terminate(&mut self, data: InstData, edges: &[Edge]) -> Outcome<()> {
-        let inst = self.append(data, &[]);
+        let inst = self.append(data, &[])?;
         self.buffers.function.set_edges(self.block, edges);
         check_instruction(&self.module, self.function(), inst)
     }
@@ -300,9 +311,10 @@ impl State {
             message: message.into(),
             caller,
         };
-        self.end_dispatch_block().map_err(|message| error("indirect_jump", &message, self.caller))?;
+        self.rejoin().map_err(|message| error("edit", &message, self.caller))?;
+self.end_dispatch_block().map_err(|message| error("indirect_jump", &message, self.caller))?;
         let Buffers { function, ssa, cfg, dominators, use_order, inst_callers, block_callers, .. } = &mut *self.buffers;
-        cfg.compute(function);
+        cfg.compute(function); inst_callers.grow(function.inst_count(), self.caller);
         if let Some(&block) = cfg.order().iter().find(|&&block| !function.is_terminated(block)) {
             let caller = function.last_inst(block).map_or(block_callers[block], |inst| inst_callers[inst]);
             return Err(error(

@@ -10,7 +10,7 @@ use std::fmt::{self, Display, Write};
 const UNNUMBERED: u32 = u32::MAX;
 
 /// What a line of a function's text shows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Line {
     /// The function's name, signature and attributes.
     Header,

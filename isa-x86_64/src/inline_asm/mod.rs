@@ -13,6 +13,7 @@ mod tests;
 mod vectors;
 
 pub(crate) use constraints::{Home, Statement};
+pub(crate) use syntax::register_name;
 
 use crate::encode::{Assembler, Label};
 use syntax::{Argument, Line};

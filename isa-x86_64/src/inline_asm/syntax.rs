@@ -43,7 +43,7 @@ pub(super) fn fits(number: i64, bits: u32) -> bool {
 const LOW_NAMES: [&str; 8] = ["ax", "cx", "dx", "bx", "sp", "bp", "si", "di"];
 
 /// A register's name, without its percent sign.
-pub(super) fn register_name(register: Reg, size: Size) -> String {
+pub(crate) fn register_name(register: Reg, size: Size) -> String {
     match (LOW_NAMES.get(usize::from(register.0)), size) {
         _ if register.is_vector() => format!("xmm{}", register.0 - 16),
         (None, _) => format!("r{}{}", register.0, ["b", "w", "d", ""][size as usize]),

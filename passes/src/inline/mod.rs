@@ -7,14 +7,12 @@
 //! growth, on the depth of copies within copies, and on the module's growth keep that linear.
 
 mod cost;
-mod insert;
 mod splice;
 
 use crate::analysis::ColdBlocks;
 use crate::{Context, FunctionPass, Level, Preserved};
 pub(crate) use cost::size_of;
 use cost::{Estimator, Summary};
-pub use insert::insert_before;
 use luffer_ir::{Block, Cfg, Flags, Function, HandleMap, Inlining, Inst, Linkage, Loops, Module, Signature, Symbol};
 use splice::{Callee, Splicer};
 

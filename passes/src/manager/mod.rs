@@ -15,7 +15,7 @@ mod worker;
 pub use context::{Context, Level, Options};
 pub use inspection::{Inspection, InspectionLog};
 pub use order::{ExtensionPoint, Pipeline};
-pub use pass::{Analysis, FunctionPass, ModulePass, Pass, Preserved};
+pub use pass::{Analysis, FunctionPass, ModulePass, Pass, PassFailure, Preserved};
 
 use crate::analysis::CallGraph;
 use luffer_ir::{Function, Module};
@@ -43,7 +43,14 @@ pub enum PassError {
     /// Each of these passes asks to run after the next, and the last is the first.
     #[error("these passes wait for each other: `{}`", .0.join("` runs after `"))]
     Cycle(Vec<String>),
-    /// An observer stopped the run.
+    /// A pass gave up.
+#[error("the pass `{pass}` failed: {message}")]
+Failed {
+/// Its name.
+pass: String,
+/// Its reason.
+message: String, },
+/// An observer stopped the run.
     #[error("after the pass `{pass}`: {message}")]
     Stopped {
         /// The pass that had just run.
@@ -93,9 +100,7 @@ impl PassManager {
     }
 
     /// Runs the pipeline over a verified module.
-    pub fn run(&mut self, module: &mut Module, options: &Options<'_>) {
-        self.run_observed(module, options, &mut ()).expect("only an observer stops a run");
-    }
+    pub fn run(&mut self, module: &mut Module, options: &Options<'_>) -> Result<(), PassError> { self.run_observed(module, options, &mut ()) }
 
     /// Runs the pipeline over a verified module, telling the observer of each pass.
     pub fn run_observed(

@@ -1,6 +1,7 @@
 //! The traits that a pass or an analysis implements, and the description that puts a pass in a pipeline.
 
 use crate::{Context, Options};
+use luffer_ir::builder::Builder;
 use luffer_ir::{Function, Module, Symbol};
 use std::any::Any;
 use std::borrow::Cow;
@@ -46,10 +47,13 @@ pub trait FunctionPass: Send {
     fn finish(&mut self, _module: &mut Module, _function: Symbol) {}
 }
 
+/// Why a pass gave up, which ends the pipeline.
+pub type PassFailure = Box<dyn std::error::Error + Send + Sync>;
+
 /// Changes a whole module.
 pub trait ModulePass: Send {
     /// Changes the module. The manager resolves the aliases that [`Function::replace`] leaves.
-    fn run(&mut self, module: &mut Module, options: &Options<'_>);
+    fn run(&mut self, module: &mut Module, options: &Options<'_>) -> Result<(), PassFailure>;
 }
 
 /// Facts about a function, which [`Context::analysis`] computes on demand and caches.
@@ -59,6 +63,15 @@ pub trait Analysis: Any + Default + Send + Sync {
 
     /// Becomes the facts of this function. It may hold those of another, whose memory it can reuse.
     fn compute(&mut self, function: &Function, context: &Context<'_>);
+}
+
+struct Editing<F>(F);
+
+impl<F: Fn(&Builder, &Function) + Send> ModulePass for Editing<F> {
+fn run(&mut self, module: &mut Module, _: &Options<'_>) -> Result<(), PassFailure> {
+let functions: Vec<Symbol> = module.bodies().map(|body| body.symbol).collect();
+Ok(functions.into_iter().try_for_each(|function| module.edit(function, &self.0))?)
+}
 }
 
 pub(super) enum Instance {
@@ -100,7 +113,12 @@ impl Pass {
         Self { name: name.into(), summary: summary.into(), predecessors: Vec::new(), is_independent: false, make }
     }
 
-    /// The same, promising that what it does to one function owes nothing to another's body or to earlier runs, and
+    /// Describes a pass that changes each function through the builder, as [`Module::edit`] does.
+pub fn editing(name: impl Into<Cow<'static, str>>, summary: impl Into<Cow<'static, str>>, edit: impl Fn(&Builder, &Function) + Clone + Send + Sync + 'static) -> Self {
+Self::module(name, summary, move || Editing(edit.clone()))
+}
+
+/// The same, promising that what it does to one function owes nothing to another's body or to earlier runs, and
     /// that it needs no [`FunctionPass::finish`]. It may then run on several threads, and in any order.
     pub fn independent(self) -> Self {
         Self { is_independent: true, ..self }

@@ -96,7 +96,7 @@ fn callees_are_finished_first() {
         log.lock().unwrap().push(format!("{name} {finished} {}", context.call_graph.is_recursive(function.symbol)));
         Preserved::Everything
     });
-    PassManager::new(&Pipeline::from_names("log", &[own]).unwrap()).run(&mut module(CALLS), &Options::default());
+    PassManager::new(&Pipeline::from_names("log", &[own]).unwrap()).run(&mut module(CALLS), &Options::default()).unwrap();
     assert_eq!(*seen.lock().unwrap(), ["leaf 0 false", "pong 1 true", "ping 2 true", "top 3 false"]);
 }
 
@@ -123,7 +123,7 @@ fn analyses_last_until_a_pass_drops_them() {
         asking("nothing", Preserved::Nothing),
     ];
     PassManager::new(&Pipeline::from_names("all,graph,nothing,all", &own).unwrap())
-        .run(&mut module(CALLS), &Options::default());
+        .run(&mut module(CALLS), &Options::default()).unwrap();
     assert_eq!(COMPUTED.each_ref().map(|count| count.load(Ordering::Relaxed)), [3 * 4, 2 * 4]);
 }
 
@@ -161,7 +161,7 @@ fn threads_do_not_change_the_result() {
     let mut manager = PassManager::new(&Pipeline::standard(Level::O2));
     let [alone, together] = [1, 3].map(|threads| {
         let mut module = original.clone();
-        manager.run(&mut module, &Options { threads, ..Options::default() });
+        manager.run(&mut module, &Options { threads, ..Options::default() }).unwrap();
         module.to_string()
     });
     assert_eq!(manager.workers.len(), 3);
@@ -179,20 +179,3 @@ fn the_manual_names_every_pass() {
     assert!(missing.is_empty(), "docs/passes.md lacks {missing:?}");
 }
 
-#[test]
-fn inserted_code_may_branch_and_misuse_changes_nothing() {
-    use luffer_ir::{Block, I32, I64, Signature, verify};
-    let mut module = Module::new("insert");
-    let same = module.define("same", Signature::new([I32], [I32]), |b| b.ret([b.param(0)])).unwrap();
-    let (before, body) = (module.to_string(), module.body(same).unwrap());
-    let (exit, input) = (body.terminator(Block::ENTRY), body.parameters(Block::ENTRY)[0]);
-    let error = insert_before(&mut module, same, exit, &[input], &[I32], |b| b.ret([b.int(I64, 0)])).unwrap_err();
-    assert_eq!((error.function.as_deref(), module.to_string()), (Some("same"), before));
-    let results = insert_before(&mut module, same, exit, &[input], &[I32], |b| {
-        let sum = b.variable(b.int(I32, 0));
-        b.for_range(b.int(I32, 0), b.param(0), |i| b.set(sum, b.add(b.get(sum), i)));
-        b.ret([b.get(sum)]);
-    });
-    module.body_mut(same).unwrap().operands_mut(exit)[0] = results.unwrap()[0];
-    assert!(verify(&module).is_ok() && module.to_string().contains("branch"), "{module}");
-}

@@ -5,7 +5,7 @@
 //! otherwise a look at each block.
 
 use crate::cursor::Cursor;
-use crate::{ModulePass, Options};
+use crate::{ModulePass, PassFailure, Options};
 use luffer_ir::{
     BOOL, Block, Cfg, Condition, Data, DataAddress, Definition, Edge, Function, Global, I64, InstData, Module, Opcode,
     PTR, SymbolKind, Type, Value,
@@ -22,7 +22,7 @@ pub(crate) struct SwitchTables {
 }
 
 impl ModulePass for SwitchTables {
-    fn run(&mut self, module: &mut Module, _: &Options<'_>) {
+    fn run(&mut self, module: &mut Module, _: &Options<'_>) -> Result<(), PassFailure> {
         let with_switches = module.bodies().filter(|body| !body.case_tables.is_empty());
         for symbol in with_switches.map(|body| body.symbol).collect::<Vec<_>>() {
             let Some(mut function) = module.take_body(symbol) else { continue };
@@ -34,6 +34,7 @@ impl ModulePass for SwitchTables {
             }
             module.set_body(function);
         }
+Ok(())
     }
 }
 

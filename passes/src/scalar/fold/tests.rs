@@ -201,7 +201,7 @@ fn every_rule_fires_and_keeps_the_meaning() {
             let (promises, picks) = ((number + number / 24) % 2 == 1, [number, number * 7 / 5]);
             let Some(before) = instantiate(line, ty, promises, picks) else { continue };
             let mut after = before.clone();
-            managers[usize::from(number % 3 == 2)].run(&mut after, &Options::default());
+            managers[usize::from(number % 3 == 2)].run(&mut after, &Options::default()).unwrap();
             let fired = FIRED.take();
             is_valid = true;
             seen.extend(fired.clone());
