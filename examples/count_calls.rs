@@ -15,7 +15,9 @@ impl ModulePass for CountCalls {
         for function in module.bodies().map(|body| body.symbol).collect::<Vec<Symbol>>() {
             module.edit(function, |b, body| {
                 let cfg = Cfg::new(body);
-                for call in cfg.order().iter().flat_map(|&block| body.insts(block)).filter(|&inst| body.opcode(inst).is_call()) {
+                for call in
+                    cfg.order().iter().flat_map(|&block| body.insts(block)).filter(|&inst| body.opcode(inst).is_call())
+                {
                     b.insert_before(call);
                     b.atomic_update(AtomicOperation::Add, b.address(counter), b.int(I64, 1), Ordering::Relaxed);
                 }

@@ -85,17 +85,24 @@ impl Compiler {
 
     /// Generates code for one function, running no passes.
     pub fn generate_function(&mut self, module: &Module, function: &Function) -> Result<CompiledFunction, Error> {
-        if self.options.check { luffer_ir::verify_function(module, function)?; }
-Ok(self.back_end.compile(module, function, &self.codegen_options())?) }
+        if self.options.check {
+            luffer_ir::verify_function(module, function)?;
+        }
+        Ok(self.back_end.compile(module, function, &self.codegen_options())?)
+    }
 
-#[cfg(feature = "explain")]
-pub(crate) fn explain_code(&mut self, module: &Module, function: &Function) -> Result<luffer_codegen::Explanation, Error> {
-Ok(self.back_end.explain(module, function, &self.codegen_options())?)
-}
+    #[cfg(feature = "explain")]
+    pub(crate) fn explain_code(
+        &mut self,
+        module: &Module,
+        function: &Function,
+    ) -> Result<luffer_codegen::Explanation, Error> {
+        Ok(self.back_end.explain(module, function, &self.codegen_options())?)
+    }
 
-fn codegen_options(&self) -> CodegenOptions {
-let Options { level, relocation_model, frame_pointers, check, .. } = self.options;
-let allocator = if level == Level::O0 { Allocator::Spot } else { Allocator::Global };
-CodegenOptions { allocator, relocation_model, frame_pointers, check }
-}
+    fn codegen_options(&self) -> CodegenOptions {
+        let Options { level, relocation_model, frame_pointers, check, .. } = self.options;
+        let allocator = if level == Level::O0 { Allocator::Spot } else { Allocator::Global };
+        CodegenOptions { allocator, relocation_model, frame_pointers, check }
+    }
 }

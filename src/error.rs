@@ -31,16 +31,17 @@ pub enum Error {
     #[error(transparent)]
     Trap(#[from] luffer_jit::Trap),
     /// A plug-in could not be loaded.
-#[error("cannot load the plug-in `{}`: {message}", path.display())]
-Plugin {
-/// Its file.
-path: std::path::PathBuf,
-/// What is wrong with it.
-message: String, },
-/// The module does not define the function that was asked for.
-#[error("the module defines no function `{0}`")]
-NoSuchFunction(String),
-/// There is no back end for this machine.
+    #[error("cannot load the plug-in `{}`: {message}", path.display())]
+    Plugin {
+        /// Its file.
+        path: std::path::PathBuf,
+        /// What is wrong with it.
+        message: String,
+    },
+    /// The module does not define the function that was asked for.
+    #[error("the module defines no function `{0}`")]
+    NoSuchFunction(String),
+    /// There is no back end for this machine.
     #[error("the target `{0}` is not supported; Luffer generates code for x86-64 Linux")]
     UnsupportedTarget(String),
 }

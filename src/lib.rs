@@ -12,9 +12,9 @@ mod explain;
 pub mod interpreter;
 mod jit;
 mod options;
-mod reduce;
 #[cfg(feature = "plugins")]
 pub mod plugin;
+mod reduce;
 mod target;
 
 pub use compiler::Compiler;
@@ -45,3 +45,7 @@ pub use luffer_frontend_c as c;
 pub use luffer_frontend_llvm as llvm;
 pub use luffer_ir as ir;
 pub use luffer_passes as passes;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

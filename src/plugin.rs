@@ -72,7 +72,9 @@ pub unsafe fn serve(version: u32, request: *const Request, passes: fn() -> Vec<(
     // SAFETY: the versions agree, so this is a request, and its bytes last for the call.
     let (request, module) = unsafe { (&*request, std::slice::from_raw_parts((*request).module, (*request).length)) };
     let answer = catch_unwind(AssertUnwindSafe(|| match passes().get(request.pass as usize) {
-        Some((_, pass)) => run_one(pass.clone(), LEVELS[request.level as usize], module).map_err(|error| error.to_string()),
+        Some((_, pass)) => {
+            run_one(pass.clone(), LEVELS[request.level as usize], module).map_err(|error| error.to_string())
+        }
         None => Ok(passes().iter().flat_map(describe).collect()),
     }));
     let (status, bytes) = match answer.unwrap_or_else(|_| Err("it panicked".into())) {
@@ -94,7 +96,8 @@ fn run_one(mut pass: Pass, level: Level, bytes: &[u8]) -> Result<Vec<u8>, PassFa
     // The host has run them.
     pass.predecessors.clear();
     let (mut module, name) = (ir::from_binary("the host's module", bytes)?, pass.name.clone());
-    PassManager::new(&Pipeline::from_names(&name, &[pass])?).run(&mut module, &Options { level, ..Options::default() })?;
+    PassManager::new(&Pipeline::from_names(&name, &[pass])?)
+        .run(&mut module, &Options { level, ..Options::default() })?;
     ir::verify(&module)?;
     Ok(ir::to_binary(&module))
 }
@@ -111,7 +114,14 @@ impl Library {
             unsafe { (*context.cast::<Vec<u8>>()).extend_from_slice(std::slice::from_raw_parts(bytes, length)) }
         }
         let mut answer = Vec::new();
-        let request = Request { pass, level: level as u32, module: module.as_ptr(), length: module.len(), reply, context: (&raw mut answer).cast() };
+        let request = Request {
+            pass,
+            level: level as u32,
+            module: module.as_ptr(),
+            length: module.len(),
+            reply,
+            context: (&raw mut answer).cast(),
+        };
         // SAFETY: whoever loaded the library answers for it, and it is still loaded.
         match unsafe { (self.entry)(VERSION, &request) } {
             SUCCESS => Ok(answer),
@@ -143,16 +153,22 @@ pub unsafe fn load(path: impl AsRef<Path>) -> Result<Vec<(ExtensionPoint, Pass)>
     let path = path.as_ref();
     let error = |message: String| Error::Plugin { path: path.into(), message };
     // SAFETY: the caller answers for the library. The dot keeps the loader from searching for a bare name.
-    let loaded = unsafe { libloading::Library::new(Path::new(".").join(path)) }.map_err(|cause| error(cause.to_string()))?;
+    let loaded =
+        unsafe { libloading::Library::new(Path::new(".").join(path)) }.map_err(|cause| error(cause.to_string()))?;
     // SAFETY: every version of the entry has this signature.
-    let entry = *unsafe { loaded.get::<Entry>(b"luffer_plugin") }.map_err(|_| error("it does not use `luffer::export_passes!`".into()))?;
+    let entry = *unsafe { loaded.get::<Entry>(b"luffer_plugin") }
+        .map_err(|_| error("it does not use `luffer::export_passes!`".into()))?;
     let library = Arc::new(Library { entry, _loaded: loaded });
     let list = library.ask(u32::MAX, Level::O0, &[]).map_err(error)?;
     let list = String::from_utf8_lossy(&list);
     let pass = |(index, [point, name, predecessors, summary]): (u32, &[&str; 4])| {
-        let point = ExtensionPoint::NAMES.iter().find(|(_, other)| other == point).ok_or_else(|| error("its list of passes is not valid".into()))?;
+        let point = ExtensionPoint::NAMES
+            .iter()
+            .find(|(_, other)| other == point)
+            .ok_or_else(|| error("its list of passes is not valid".into()))?;
         let library = library.clone();
-        let pass = Pass::module(name.to_string(), summary.to_string(), move || LoadedPass { library: library.clone(), index });
+        let pass =
+            Pass::module(name.to_string(), summary.to_string(), move || LoadedPass { library: library.clone(), index });
         Ok((point.0, predecessors.split_terminator(',').fold(pass, |pass, name| pass.after(name.to_owned()))))
     };
     (0..).zip(list.split('\0').collect::<Vec<_>>().as_chunks().0).map(pass).collect()

@@ -61,8 +61,14 @@ impl BackEnds {
     }
 
     fn build(&self, contender: Contender, program: &Path) -> Result<Build> {
-        let objects: Vec<PathBuf> = (0..self.files.len()).map(|index| program.with_extension(format!("{index}.o"))).collect();
-        let compile_seconds = self.files.iter().zip(&objects).map(|(file, object)| self.compile(contender, file, object)).sum::<Result<f64>>()?;
+        let objects: Vec<PathBuf> =
+            (0..self.files.len()).map(|index| program.with_extension(format!("{index}.o"))).collect();
+        let compile_seconds = self
+            .files
+            .iter()
+            .zip(&objects)
+            .map(|(file, object)| self.compile(contender, file, object))
+            .sum::<Result<f64>>()?;
         run(Command::new("cc").args(objects).args(["-lm", "-pthread", "-o"]).arg(program))?;
         Ok(Build { program: program.into(), compile_seconds, run_seconds: f64::INFINITY })
     }
@@ -92,7 +98,9 @@ impl BackEnds {
             for (build, (name, _)) in builds.iter_mut().zip(CONTENDERS) {
                 let (printed, seconds) = run(Command::new(&build.program).args(&self.arguments))?;
                 if *expected.get_or_insert_with(|| printed.clone()) != printed {
-                    return Err(format!("the program from {name} prints something else than that from `llc -O2`").into());
+                    return Err(
+                        format!("the program from {name} prints something else than that from `llc -O2`").into()
+                    );
                 }
                 build.run_seconds = build.run_seconds.min(seconds);
             }

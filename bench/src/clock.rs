@@ -26,7 +26,9 @@ pub fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
 pub fn run(command: &mut Command) -> Result<(Vec<u8>, f64)> {
     timed(|| match command.output() {
         Ok(output) if output.status.success() => Ok(output.stdout),
-        Ok(output) => Err(format!("{command:?}: {}\n{}", output.status, String::from_utf8_lossy(&output.stderr)).into()),
+        Ok(output) => {
+            Err(format!("{command:?}: {}\n{}", output.status, String::from_utf8_lossy(&output.stderr)).into())
+        }
         Err(cause) => Err(format!("{command:?}: {cause}").into()),
     })
 }

@@ -16,5 +16,8 @@ enum Command {
 
 fn main() -> std::process::ExitCode {
     let Command::BackEnds(command) = Command::parse();
-    command.run().inspect_err(|error| eprintln!("error: {error}")).map_or(std::process::ExitCode::FAILURE, |()| std::process::ExitCode::SUCCESS)
+    command
+        .run()
+        .inspect_err(|error| eprintln!("error: {error}"))
+        .map_or(std::process::ExitCode::FAILURE, |()| std::process::ExitCode::SUCCESS)
 }

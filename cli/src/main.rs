@@ -47,8 +47,8 @@ enum Command {
     /// Check that a module is valid
     Verify(tools::Verify),
     /// Show one function through every stage, as a page of HTML
-Explain(explain::Explain),
-/// Shrink a module while a command still succeeds on it
+    Explain(explain::Explain),
+    /// Shrink a module while a command still succeeds on it
     Reduce(reduce::Reduce),
 }
 
@@ -81,7 +81,7 @@ fn main() -> ExitCode {
         Command::Link(command) => command.run(),
         Command::Verify(command) => command.run(),
         Command::Explain(command) => command.run(),
-Command::Reduce(command) => command.run(),
+        Command::Reduce(command) => command.run(),
     };
     outcome.map_err(failure::Failure::report).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

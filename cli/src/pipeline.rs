@@ -18,9 +18,9 @@ pub struct PassFlags {
     #[arg(long, value_name = "LIST")]
     passes: Option<String>,
     /// Add the passes of a plug-in
-#[arg(long, value_name = "PLUGIN")]
-load: Vec<PathBuf>,
-/// Show the IR before each run of these passes, or of `all`
+    #[arg(long, value_name = "PLUGIN")]
+    load: Vec<PathBuf>,
+    /// Show the IR before each run of these passes, or of `all`
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     print_before: Vec<String>,
     /// Show the IR after each run of these passes, or of `all`
@@ -47,19 +47,26 @@ impl PassFlags {
     pub const WITHOUT_VALUE: &str = "--verify-each --time-passes";
 
     /// Whether `--passes` or `--load` was given.
-pub fn are_named(&self) -> bool { self.passes.is_some() || !self.load.is_empty() }
+    pub fn are_named(&self) -> bool {
+        self.passes.is_some() || !self.load.is_empty()
+    }
 
-/// The passes of the plug-ins.
-#[allow(unsafe_code)]
-pub fn loaded(&self) -> Result<Vec<(ExtensionPoint, Pass)>> {
-// SAFETY: the user answers for a plug-in, as for any program that they run.
-Ok(self.load.iter().map(|path| unsafe { luffer::plugin::load(path) }).collect::<std::result::Result<Vec<_>, _>>()?.concat())
-}
+    /// The passes of the plug-ins.
+    #[allow(unsafe_code)]
+    pub fn loaded(&self) -> Result<Vec<(ExtensionPoint, Pass)>> {
+        // SAFETY: the user answers for a plug-in, as for any program that they run.
+        Ok(self
+            .load
+            .iter()
+            .map(|path| unsafe { luffer::plugin::load(path) })
+            .collect::<std::result::Result<Vec<_>, _>>()?
+            .concat())
+    }
 
-fn pipeline_of(&self, list: &str) -> Result<Pipeline> {
-let own: Vec<Pass> = self.loaded()?.into_iter().map(|(_, pass)| pass).collect();
-Ok(Pipeline::from_names(list, &own)?)
-}
+    fn pipeline_of(&self, list: &str) -> Result<Pipeline> {
+        let own: Vec<Pass> = self.loaded()?.into_iter().map(|(_, pass)| pass).collect();
+        Ok(Pipeline::from_names(list, &own)?)
+    }
 
     /// Whether the passes are to be watched as they run.
     pub fn watch(&self) -> bool {
@@ -150,10 +157,10 @@ impl Settings {
     /// The library's options, with the passes that were asked for.
     pub fn code_options(&self) -> Result<luffer::Options> {
         let pipeline = match &self.passes.passes {
-Some(list) => Some(self.passes.pipeline_of(list)?),
-None if self.passes.load.is_empty() => None,
-None => Some(Pipeline::extended(self.code.level, &self.passes.loaded()?)?),
-};
+            Some(list) => Some(self.passes.pipeline_of(list)?),
+            None if self.passes.load.is_empty() => None,
+            None => Some(Pipeline::extended(self.code.level, &self.passes.loaded()?)?),
+        };
         let threads = self.passes.threads.map_or(1, usize::from);
         Ok(luffer::Options {
             pipeline,

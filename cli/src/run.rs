@@ -95,7 +95,7 @@ impl Run {
     fn compile_and_run(self, mut module: Module, settings: &Settings) -> Result<()> {
         let mut options = settings.code_options()?;
         // A plug-in runs once over the whole program, however lazily that is then compiled.
-if settings.passes.watch() || settings.passes.are_named() {
+        if settings.passes.watch() || settings.passes.are_named() {
             settings.optimize(&mut Compiler::new(options.clone())?, &mut module)?;
             options.pipeline = Some(Pipeline::from_names("none", &[])?);
         }

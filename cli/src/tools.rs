@@ -82,7 +82,7 @@ impl Optimize {
         let Some(file) = self.file.filter(|_| !self.list_passes) else {
             let mut text = String::new();
             let loaded = self.flags.passes.loaded()?.into_iter().map(|(_, pass)| pass);
-for pass in luffer::passes::built_in_passes().into_iter().chain(loaded) {
+            for pass in luffer::passes::built_in_passes().into_iter().chain(loaded) {
                 _ = writeln!(text, "{:<20}{}", pass.name, pass.summary);
             }
             return output::write(standard_stream(), text.as_bytes());

@@ -29,6 +29,6 @@ pub use register::{Class, Kind, Location, PReg, RegSet, Registers, VReg};
 pub use sink::{Block, Edge, Emitter, Entry, Frame, Label, Sink, Site};
 pub use spot::{SpotAllocator, SpotSink};
 pub use target::{
-    Allocator, CodegenError, CodegenOptions, Explanation, FrameRegisters, FunctionCompiler, Platform, RelocationModel, Routine,
-    Target,
+    Allocator, CodegenError, CodegenOptions, Explanation, FrameRegisters, FunctionCompiler, Platform, RelocationModel,
+    Routine, Target,
 };

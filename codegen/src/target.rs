@@ -106,21 +106,27 @@ pub trait FunctionCompiler: Send {
         &mut self,
         module: &Module,
         function: &Function,
-        options: &CodegenOptions, ) -> Result<CompiledFunction, CodegenError>;
+        options: &CodegenOptions,
+    ) -> Result<CompiledFunction, CodegenError>;
 
-/// Compiles a function, and says what was decided on the way.
-fn explain(&mut self, module: &Module, function: &Function, options: &CodegenOptions) -> Result<Explanation, CodegenError>;
+    /// Compiles a function, and says what was decided on the way.
+    fn explain(
+        &mut self,
+        module: &Module,
+        function: &Function,
+        options: &CodegenOptions,
+    ) -> Result<Explanation, CodegenError>;
 }
 
 /// A compiled function, with the decisions that people like to see.
 #[derive(Clone, Debug)]
 pub struct Explanation {
-/// The code.
-pub code: CompiledFunction,
-/// The instructions that were selected on their own, in order. The rest are absorbed by their users, or unused.
-pub roots: Vec<luffer_ir::Inst>,
-/// The registers and slots that each value is written to or read from. Only the global allocator keeps them.
-pub places: Option<Vec<(luffer_ir::Value, Vec<String>)>>,
+    /// The code.
+    pub code: CompiledFunction,
+    /// The instructions that were selected on their own, in order. The rest are absorbed by their users, or unused.
+    pub roots: Vec<luffer_ir::Inst>,
+    /// The registers and slots that each value is written to or read from. Only the global allocator keeps them.
+    pub places: Option<Vec<(luffer_ir::Value, Vec<String>)>>,
 }
 
 /// The DWARF numbers of the registers that unwinding depends on.

@@ -69,17 +69,18 @@ impl Module {
     /// Gives a declared function the body that `build` writes.
     #[track_caller]
     pub fn define_declared(&mut self, symbol: Symbol, build: impl FnOnce(&Builder)) -> Result<(), BuildError> {
-        Builder::build(self, symbol, None, build) }
+        Builder::build(self, symbol, None, build)
+    }
 
-/// Changes a function's body through the builder. `edit` also gets the body as it was, to look through, and starts
-/// with [`Builder::insert_before`], [`Builder::replace`] or [`Builder::remove`]. On an error nothing changes.
-#[track_caller]
-pub fn edit(&mut self, symbol: Symbol, edit: impl FnOnce(&Builder, &Function)) -> Result<(), BuildError> {
-let Some(old) = self.contains(symbol).then(|| self.body(symbol).cloned()).flatten() else {
-return Err(BuildError::new("edit", format!("{symbol} has no body in this module")));
-};
-Builder::build(self, symbol, Some(&old), |b| edit(b, &old))
-}
+    /// Changes a function's body through the builder. `edit` also gets the body as it was, to look through, and starts
+    /// with [`Builder::insert_before`], [`Builder::replace`] or [`Builder::remove`]. On an error nothing changes.
+    #[track_caller]
+    pub fn edit(&mut self, symbol: Symbol, edit: impl FnOnce(&Builder, &Function)) -> Result<(), BuildError> {
+        let Some(old) = self.contains(symbol).then(|| self.body(symbol).cloned()).flatten() else {
+            return Err(BuildError::new("edit", format!("{symbol} has no body in this module")));
+        };
+        Builder::build(self, symbol, Some(&old), |b| edit(b, &old))
+    }
 
     /// Declares a function that is defined later, in another module or in the host.
     /// Declaring it again with the same signature gives the same symbol.
@@ -241,14 +242,17 @@ impl Module {
     /// A symbol with this name for a source location to refer to: a removed one, if no other has the name.
     pub fn symbol_named(&mut self, name: &str) -> Symbol {
         self.lookup(name).or_else(|| self.removed_by_name.get(name).copied()).unwrap_or_else(|| self.add_removed(name))
-}
+    }
 
-pub(crate) fn add_removed(&mut self, name: &str) -> Symbol {
-let owner = self.lookup(name);
-let symbol = self.push_symbol(name.into(), SymbolKind::Removed, Linkage::Internal);
-match owner { Some(owner) => self.by_name.insert(name.into(), owner), None => self.by_name.remove(name), };
-self.removed_by_name.insert(name.into(), symbol);
-symbol
+    pub(crate) fn add_removed(&mut self, name: &str) -> Symbol {
+        let owner = self.lookup(name);
+        let symbol = self.push_symbol(name.into(), SymbolKind::Removed, Linkage::Internal);
+        match owner {
+            Some(owner) => self.by_name.insert(name.into(), owner),
+            None => self.by_name.remove(name),
+        };
+        self.removed_by_name.insert(name.into(), symbol);
+        symbol
     }
 
     /// One more than the highest symbol's index, for sizing side tables.

@@ -21,11 +21,11 @@ use emit::Emitter;
 use environment::Environment;
 use frame::{FramePlan, Needs};
 use inst::Inst;
-use luffer_codegen::{Allocator, Explanation, Location, 
-    CodegenError, CodegenOptions, CompiledFunction, FunctionCompiler, GlobalAllocator, MachineFunction, Platform,
-    SpotAllocator, Target, check_spot_allocation,
+use luffer_codegen::{
+    Allocator, CodegenError, CodegenOptions, CompiledFunction, Explanation, FunctionCompiler, GlobalAllocator,
+    Location, MachineFunction, Platform, SpotAllocator, Target, check_spot_allocation,
 };
-use luffer_ir::{Value, Cfg, Function, Module, RegisterPassing, Signature, SignaturePieces, Types};
+use luffer_ir::{Cfg, Function, Module, RegisterPassing, Signature, SignaturePieces, Types, Value};
 
 /// The extensions that code may use. The default is none: x86-64 with SSE2.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -116,19 +116,33 @@ impl FunctionCompiler for Compiler {
         }
     }
 
-fn explain(&mut self, module: &Module, function: &Function, options: &CodegenOptions) -> Result<Explanation, CodegenError> {
-let code = self.compile(module, function, options)?;
-let name = |location: &Location| match *location {
-Location::Reg(register) => inline_asm::register_name(inst::encoded(register), encode::Size::Quad),
-Location::Slot(offset) => format!("spill+{offset}"),
-};
-let places = (options.allocator == Allocator::Global).then(|| self.global.places(&self.machine)).map(|places| {
-let of = |value: Value| self.plan.registers_of(function, &self.selection, value).iter().flat_map(|vreg| &places[vreg.index()]).map(name).collect();
-let values = (0..function.value_count() as u32).map(Value).filter(|&value| !function.is_constant(value));
-values.map(|value| (value, of(value))).filter(|(_, places): &(_, Vec<_>)| !places.is_empty()).collect()
-});
-Ok(Explanation { code, roots: self.plan.roots(), places })
-}
+    fn explain(
+        &mut self,
+        module: &Module,
+        function: &Function,
+        options: &CodegenOptions,
+    ) -> Result<Explanation, CodegenError> {
+        let code = self.compile(module, function, options)?;
+        let name = |location: &Location| match *location {
+            Location::Reg(register) => inline_asm::register_name(inst::encoded(register), encode::Size::Quad),
+            Location::Slot(offset) => format!("spill+{offset}"),
+        };
+        let places =
+            (options.allocator == Allocator::Global).then(|| self.global.places(&self.machine)).map(|places| {
+                let of = |value: Value| {
+                    self.plan
+                        .registers_of(function, &self.selection, value)
+                        .iter()
+                        .flat_map(|vreg| &places[vreg.index()])
+                        .map(name)
+                        .collect()
+                };
+                let values =
+                    (0..function.value_count() as u32).map(Value).filter(|&value| !function.is_constant(value));
+                values.map(|value| (value, of(value))).filter(|(_, places): &(_, Vec<_>)| !places.is_empty()).collect()
+            });
+        Ok(Explanation { code, roots: self.plan.roots(), places })
+    }
 }
 
 impl Compiler {

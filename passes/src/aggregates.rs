@@ -6,7 +6,7 @@
 //! signature, and a walk over the module if any changes.
 
 use crate::cursor::Cursor;
-use crate::{ModulePass, PassFailure, Options};
+use crate::{ModulePass, Options, PassFailure};
 use luffer_ir::{
     Block, Cfg, F32, F64, Function, HandleMap, I32, I64, Inst, Module, Opcode, Parameter, Piece, Shape, Signature,
     SignatureId, SignaturePieces, SlotData, SymbolKind, Type, Types, Value, call_results,
@@ -61,7 +61,7 @@ impl ModulePass for Aggregates {
                 module.set_body(function);
             }
         }
-Ok(())
+        Ok(())
     }
 }
 

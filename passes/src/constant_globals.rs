@@ -4,7 +4,7 @@
 //! goes nowhere but, through `ptradd`, to plain loads, comparisons and the sources of copies. **Costs** one walk over
 //! the module, if it has such a candidate.
 
-use crate::{ModulePass, PassFailure, Options};
+use crate::{ModulePass, Options, PassFailure};
 use luffer_ir::{Cfg, Definition, Flags, Function, HandleMap, Linkage, Module, Opcode, Symbol, SymbolKind, Value};
 
 /// The largest zeroed global that changes. Read-only zeros take space in the file, unlike writable ones.
@@ -51,7 +51,7 @@ impl ModulePass for ConstantGlobals {
                 global.read_only = true;
             }
         }
-Ok(())
+        Ok(())
     }
 }
 

@@ -3,7 +3,7 @@
 //! **Needs** nothing. **Guarantees** that every internal symbol that is left can be reached from an external one, one
 //! marked `keep`, a constructor or a destructor. **Costs** one walk over the code that stays.
 
-use crate::{ModulePass, PassFailure, Options};
+use crate::{ModulePass, Options, PassFailure};
 use luffer_ir::{Cfg, Definition, HandleMap, Linkage, Module, Symbol, SymbolKind};
 
 /// The `unused-symbols` pass.
@@ -54,6 +54,6 @@ impl ModulePass for UnusedSymbols {
             }
         }
         self.is_used.iter().filter(|&(_, &is_used)| !is_used).for_each(|(symbol, _)| module.remove(symbol));
-Ok(())
+        Ok(())
     }
 }

@@ -18,9 +18,15 @@ struct Page<'a> {
     numbering: u32,
 }
 
-pub(super) fn columns(compiler: &mut Compiler, module: &Module, function: &Function, numbering: u32) -> Result<String, Error> {
+pub(super) fn columns(
+    compiler: &mut Compiler,
+    module: &Module,
+    function: &Function,
+    numbering: u32,
+) -> Result<String, Error> {
     let explanation = compiler.explain_code(module, &numbered_by_location(function))?;
-    let page = Page { function, text: FunctionText::new(module, function).with_handles(), cfg: Cfg::new(function), numbering };
+    let page =
+        Page { function, text: FunctionText::new(module, function).with_handles(), cfg: Cfg::new(function), numbering };
     Ok([
         DEFINITIONS.into(),
         column("control flow", true, page.graph()),
@@ -33,9 +39,11 @@ pub(super) fn columns(compiler: &mut Compiler, module: &Module, function: &Funct
 
 /// A copy in which instruction `n` has location `n`, so that the code's line records name instructions.
 fn numbered_by_location(function: &Function) -> Function {
-    let (mut copy, nowhere) = (function.clone(), SourceLocation { file: FileId(u32::MAX), line: 0, column: 0, inlined: None });
+    let (mut copy, nowhere) =
+        (function.clone(), SourceLocation { file: FileId(u32::MAX), line: 0, column: 0, inlined: None });
     let insts = (0..function.inst_count() as u32).map(Inst);
-    copy.locations = insts.clone().map(|inst| function.locations.get(function.location(inst)).copied().unwrap_or(nowhere)).collect();
+    copy.locations =
+        insts.clone().map(|inst| function.locations.get(function.location(inst)).copied().unwrap_or(nowhere)).collect();
     insts.for_each(|inst| copy.set_location(inst, Location(inst.0)));
     copy
 }
@@ -46,9 +54,18 @@ impl Page<'_> {
     }
 
     fn graph(&self) -> String {
-        let node = |&block: &Block| Node { label: block.to_string(), keys: self.block_key(block), class: String::new() };
-        let edges = |&block: &Block| self.function.edges(block).iter().map(move |edge| (self.cfg.position(block), self.cfg.position(edge.target)));
-        draw(&self.cfg.order().iter().map(node).collect::<Vec<_>>(), &mut self.cfg.order().iter().flat_map(edges).collect::<Vec<_>>())
+        let node =
+            |&block: &Block| Node { label: block.to_string(), keys: self.block_key(block), class: String::new() };
+        let edges = |&block: &Block| {
+            self.function
+                .edges(block)
+                .iter()
+                .map(move |edge| (self.cfg.position(block), self.cfg.position(edge.target)))
+        };
+        draw(
+            &self.cfg.order().iter().map(node).collect::<Vec<_>>(),
+            &mut self.cfg.order().iter().flat_map(edges).collect::<Vec<_>>(),
+        )
     }
 
     fn tiles(&self, roots: &[Inst]) -> String {
@@ -56,13 +73,23 @@ impl Page<'_> {
         roots.iter().enumerate().for_each(|(number, &root)| tiles[root] = Some((number, true)));
         for inst in self.cfg.order().iter().rev().flat_map(|&block| self.function.insts_backward(block)) {
             let Some((number, _)) = tiles[inst] else { continue };
-            self.function.for_each_use(inst, |value| self.function.defining_inst(value).into_iter().for_each(|operand| _ = tiles[operand].get_or_insert((number, false))));
+            self.function.for_each_use(inst, |value| {
+                self.function
+                    .defining_inst(value)
+                    .into_iter()
+                    .for_each(|operand| _ = tiles[operand].get_or_insert((number, false)))
+            });
         }
         let mut positions = HandleMap::filled(self.function.inst_count(), 0);
         self.cfg.order().iter().map(|&block| self.block_tiles(block, &tiles, &mut positions)).collect()
     }
 
-    fn block_tiles(&self, block: Block, tiles: &HandleMap<Inst, Option<(usize, bool)>>, positions: &mut HandleMap<Inst, usize>) -> String {
+    fn block_tiles(
+        &self,
+        block: Block,
+        tiles: &HandleMap<Inst, Option<(usize, bool)>>,
+        positions: &mut HandleMap<Inst, usize>,
+    ) -> String {
         let (function, mut nodes, mut edges) = (self.function, Vec::new(), Vec::new());
         for (inst, (number, is_root)) in function.insts(block).filter_map(|inst| Some((inst, tiles[inst]?))) {
             positions[inst] = nodes.len();
@@ -70,18 +97,31 @@ impl Page<'_> {
                 let operand = function.defining_inst(value).filter(|&operand| function.block_of(operand) == block);
                 edges.extend(operand.map(|operand| (positions[operand], nodes.len())));
             });
-            let result = function.results(inst).next().map(|result| format!("{} = ", self.text.value(result))).unwrap_or_default();
+            let result = function
+                .results(inst)
+                .next()
+                .map(|result| format!("{} = ", self.text.value(result)))
+                .unwrap_or_default();
             let class = format!("tile{} {}", number % COLOURS, if is_root { "root" } else { "absorbed" });
-            nodes.push(Node { label: result + function.opcode(inst).name(), keys: keys_of(function, inst, self.numbering), class });
+            nodes.push(Node {
+                label: result + function.opcode(inst).name(),
+                keys: keys_of(function, inst, self.numbering),
+                class,
+            });
         }
         row("", &self.block_key(block), format_args!("{block}:")) + &draw(&nodes, &mut edges)
     }
 
     fn registers(&self, explanation: &Explanation) -> String {
-        let Some(places) = &explanation.places else { return "At -O0 registers are assigned as the code is written.".into() };
+        let Some(places) = &explanation.places else {
+            return "At -O0 registers are assigned as the code is written.".into();
+        };
         let show = |(value, places): &(crate::ir::Value, Vec<String>)| {
             let inst = self.function.defining_inst(*value);
-            let keys = inst.map_or_else(|| format!("v{}.{}", self.numbering, value.0), |inst| keys_of(self.function, inst, self.numbering));
+            let keys = inst.map_or_else(
+                || format!("v{}.{}", self.numbering, value.0),
+                |inst| keys_of(self.function, inst, self.numbering),
+            );
             let (name, places) = (self.text.value(*value), places.join(", "));
             row("", &keys, format_args!("{} in {}", with_names_marked(&name, self.numbering), Escaped(&places)))
         };
@@ -98,7 +138,15 @@ impl Page<'_> {
             let inst = record.filter(|record| record.location != Location::NONE).map(|record| Inst(record.location.0));
             let keys = inst.map(|inst| keys_of(self.function, inst, self.numbering)).unwrap_or_default();
             let origin = inst.map(|inst| self.text.line(Line::Inst(inst))).unwrap_or_default();
-            rows += &row("", &keys, format_args!("<span title=\"{}\">    {}</span>", Escaped(without_location(&origin)), Escaped(&statement.text)));
+            rows += &row(
+                "",
+                &keys,
+                format_args!(
+                    "<span title=\"{}\">    {}</span>",
+                    Escaped(without_location(&origin)),
+                    Escaped(&statement.text)
+                ),
+            );
         }
         rows
     }

@@ -37,13 +37,22 @@ pub(super) fn draw(nodes: &[Node], edges: &mut [(usize, usize)]) -> String {
         _ = if layers[to] == layers[from] + 1 {
             write!(svg, "<path d=\"M{} {} L{} {to_y}\"/>", x + width / 2, y + NODE_HEIGHT, to_x + to_width / 2)
         } else {
-            let bend = (x + width).max(to_x + to_width) + (GAP + 8 * layers[to].abs_diff(layers[from])).min(MARGIN) + GAP;
+            let bend =
+                (x + width).max(to_x + to_width) + (GAP + 8 * layers[to].abs_diff(layers[from])).min(MARGIN) + GAP;
             let (start, end, class) = (y + NODE_HEIGHT - 4, to_y + 4, if to <= from { "back" } else { "" });
-            write!(svg, "<path class=\"{class}\" d=\"M{} {start} C{bend} {start} {bend} {end} {} {end}\"/>", x + width, to_x + to_width)
+            write!(
+                svg,
+                "<path class=\"{class}\" d=\"M{} {start} C{bend} {start} {bend} {end} {} {end}\"/>",
+                x + width,
+                to_x + to_width
+            )
         };
     }
     for (Node { label, keys, class }, (x, y, width)) in nodes.iter().zip(boxes) {
-        _ = write!(svg, "<g class=\"{class}\" data-keys=\"{keys}\"><rect x=\"{x}\" y=\"{y}\" width=\"{width}\" height=\"{NODE_HEIGHT}\" rx=\"4\"/>");
+        _ = write!(
+            svg,
+            "<g class=\"{class}\" data-keys=\"{keys}\"><rect x=\"{x}\" y=\"{y}\" width=\"{width}\" height=\"{NODE_HEIGHT}\" rx=\"4\"/>"
+        );
         _ = write!(svg, "<text x=\"{}\" y=\"{}\">{}</text></g>", x + width / 2, y + 15, Escaped(label));
     }
     svg + "</svg>"

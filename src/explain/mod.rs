@@ -53,14 +53,23 @@ fn row(class: &str, keys: &str, html: impl Display) -> String {
 }
 
 fn column(title: &str, is_open: bool, html: impl Display) -> String {
-    format!("<details{}><summary>{}</summary><div class=\"body\">{html}</div></details>\n", if is_open { " open" } else { "" }, Escaped(title))
+    format!(
+        "<details{}><summary>{}</summary><div class=\"body\">{html}</div></details>\n",
+        if is_open { " open" } else { "" },
+        Escaped(title)
+    )
 }
 
 impl Compiler {
     /// Optimises a module, and gives a page that shows the function of this name at every stage: its source, its IR
     /// after each pass that changed it, its graph, its tiles, its registers and its assembly.
     /// `read_source` gives the text of a file that the function's locations name.
-    pub fn explain(&mut self, module: &mut Module, name: &str, read_source: impl Fn(&str) -> Option<String>) -> Result<String, Error> {
+    pub fn explain(
+        &mut self,
+        module: &mut Module,
+        name: &str,
+        read_source: impl Fn(&str) -> Option<String>,
+    ) -> Result<String, Error> {
         let missing = || Error::NoSuchFunction(name.into());
         let symbol = module.lookup(name).filter(|&symbol| module.symbol(symbol).is_defined()).ok_or_else(missing)?;
         // It must outlive being inlined everywhere.
@@ -86,10 +95,17 @@ impl Compiler {
 /// The lines from the function's first located instruction to its last, with a little around them.
 fn source_column(module: &Module, function: &Function, read_source: impl Fn(&str) -> Option<String>) -> Option<String> {
     let file = function.locations.values().iter().find(|source| source.inlined.is_none())?.file;
-    let lines = function.locations.values().iter().filter(|source| source.file == file && source.inlined.is_none()).map(|source| source.line);
+    let lines = function
+        .locations
+        .values()
+        .iter()
+        .filter(|source| source.file == file && source.inlined.is_none())
+        .map(|source| source.line);
     let shown = lines.clone().min()?.saturating_sub(2)..=lines.max()?.saturating_add(1);
     let text = read_source(&module.files()[file])?;
     let numbered = (1..).zip(text.lines()).filter(|(number, _)| shown.contains(number));
-    let rows: String = numbered.map(|(number, line)| row("", &line_key((file, number)), format!("<i>{number:>4}</i> {}", Escaped(line)))).collect();
+    let rows: String = numbered
+        .map(|(number, line)| row("", &line_key((file, number)), format!("<i>{number:>4}</i> {}", Escaped(line))))
+        .collect();
     Some(column(&module.files()[file], true, rows))
 }

@@ -1,9 +1,9 @@
 //! The function's IR after each pass that changed it, with the changes marked.
 
 use super::{Escaped, column, keys_of, row};
+use crate::Module;
 use crate::ir::{Cfg, Function, FunctionText, Line, Symbol};
 use crate::passes::Observer;
-use crate::Module;
 use std::collections::HashMap;
 use std::fmt::Write;
 
@@ -50,7 +50,8 @@ pub(super) fn with_names_marked(text: &str, numbering: u32) -> String {
 
 impl Recorder {
     pub(super) fn new(module: &Module, function: &Function) -> Self {
-        let mut recorder = Self { symbol: function.symbol, stages: Vec::new(), last: Vec::new(), inst_count: 0, numbering: 0 };
+        let mut recorder =
+            Self { symbol: function.symbol, stages: Vec::new(), last: Vec::new(), inst_count: 0, numbering: 0 };
         recorder.record("as built".into(), module, function);
         recorder
     }
@@ -76,7 +77,10 @@ impl Recorder {
 
     fn entries(&self, module: &Module, function: &Function) -> Vec<Entry> {
         let (text, cfg) = (FunctionText::new(module, function).with_handles(), Cfg::new(function));
-        let lines = cfg.order().iter().flat_map(|&block| [Line::Block(block)].into_iter().chain(function.insts(block).map(Line::Inst)));
+        let lines = cfg
+            .order()
+            .iter()
+            .flat_map(|&block| [Line::Block(block)].into_iter().chain(function.insts(block).map(Line::Inst)));
         let entry = |line: Line| {
             let keys = match line {
                 Line::Header => String::new(),
@@ -91,10 +95,15 @@ impl Recorder {
     /// A line that is gone is shown after the last line before it that is still there.
     fn rows(&self, entries: &[Entry], marks_changes: bool) -> String {
         let previous = if marks_changes { &self.last[..] } else { entries };
-        let (old, new): (HashMap<_, _>, HashMap<_, _>) = (previous.iter().map(by_line).collect(), entries.iter().map(by_line).collect());
+        let (old, new): (HashMap<_, _>, HashMap<_, _>) =
+            (previous.iter().map(by_line).collect(), entries.iter().map(by_line).collect());
         let (mut gone, mut anchor): (HashMap<Line, Vec<&Entry>>, _) = (HashMap::new(), Line::Header);
         for entry in previous {
-            if new.contains_key(&entry.line) { anchor = entry.line } else { gone.entry(anchor).or_default().push(entry) }
+            if new.contains_key(&entry.line) {
+                anchor = entry.line
+            } else {
+                gone.entry(anchor).or_default().push(entry)
+            }
         }
         let show = |entry: &Entry, mark: &str| {
             let indentation = if matches!(entry.line, Line::Inst(_)) { "    " } else { "" };

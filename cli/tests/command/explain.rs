@@ -31,7 +31,17 @@ fn scratch() -> Scratch {
 fn the_page_has_every_stage_and_keeps_text_as_text() {
     let scratch = scratch();
     let page = scratch.run("luffer explain sum.c --function sum -o -");
-    for part in ["sum.c<", "as built<", "after inline<", "row changed", "row removed", "control flow<", "absorbed\"", " in r", "idiv"] {
+    for part in [
+        "sum.c<",
+        "as built<",
+        "after inline<",
+        "row changed",
+        "row removed",
+        "control flow<",
+        "absorbed\"",
+        " in r",
+        "idiv",
+    ] {
         assert!(page.contains(part), "{part} is not in {page}");
     }
     assert!(!page.contains("<img") && page.matches("<script>").count() == 1);
@@ -50,7 +60,9 @@ fn tools_a_click_lights_up_every_column() {
              --dump-dom file://$PWD/sum.html",
     );
     let title = page.split_once("<title>").unwrap().1.split_once("</title>").unwrap().0;
-    let [name, by_line, by_value, assembly, images] = title.split('|').collect::<Vec<_>>()[..] else { panic!("{title}") };
+    let [name, by_line, by_value, assembly, images] = title.split('|').collect::<Vec<_>>()[..] else {
+        panic!("{title}")
+    };
     assert_eq!((name, images), ("sum in Luffer", "0 images"));
     for column in ["sum.c", "as built", "after inline", "selection DAG", "registers", "assembly"] {
         assert!(by_line.contains(column) && by_value.contains(column), "{column} is not lit: {title}");

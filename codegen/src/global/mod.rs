@@ -74,18 +74,21 @@ impl GlobalAllocator {
     }
 
     /// For each virtual register of the function that [`run`](Self::run) was last given, where instructions find it.
-pub fn places<I>(&self, function: &MachineFunction<I>) -> Vec<Vec<crate::Location>> {
-let mut places = vec![Vec::new(); function.body.vregs.len()];
-for inst in function.body.insts.iter().filter(|inst| inst.payload != crate::machine::NONE) {
-for index in crate::machine::span(inst.operands) {
-let (list, location) = (&mut places[function.body.operands[index].operand.vreg.index()], self.rewriter.locations[index]);
-if !list.contains(&location) { list.push(location); }
-}
-}
-function.body.vregs.iter().map(|vreg| places[vreg.alias.index()].clone()).collect()
-}
+    pub fn places<I>(&self, function: &MachineFunction<I>) -> Vec<Vec<crate::Location>> {
+        let mut places = vec![Vec::new(); function.body.vregs.len()];
+        for inst in function.body.insts.iter().filter(|inst| inst.payload != crate::machine::NONE) {
+            for index in crate::machine::span(inst.operands) {
+                let (list, location) =
+                    (&mut places[function.body.operands[index].operand.vreg.index()], self.rewriter.locations[index]);
+                if !list.contains(&location) {
+                    list.push(location);
+                }
+            }
+        }
+        function.body.vregs.iter().map(|vreg| places[vreg.alias.index()].clone()).collect()
+    }
 
-pub(crate) fn trace(&self, body: &Body) -> Trace {
+    pub(crate) fn trace(&self, body: &Body) -> Trace {
         let mut trace = Trace::default();
         self.layout.emit(body, &self.rewriter.locations, |payload| payload, &mut trace);
         trace

@@ -19,7 +19,8 @@ mod kind {
     pub(super) const FUNCTION: u8 = 0;
     pub(super) const GLOBAL: u8 = 1;
     pub(super) const ALIAS: u8 = 2;
-    pub(super) const LABEL: u8 = 3; pub(super) const REMOVED: u8 = 4;
+    pub(super) const LABEL: u8 = 3;
+    pub(super) const REMOVED: u8 = 4;
 }
 
 /// The low two bits of an operand.

@@ -125,7 +125,7 @@ impl Reader<'_> {
         self.signatures = self.list(Self::signature_definition)?;
         self.files = self.list(|reader| reader.string().map(|path| reader.module.intern_file(path)))?;
         self.symbols = self.list(Self::symbol_definition)?;
-        
+
         let initializer =
             |reader: &mut Self| Ok(Initializer { function: reader.symbol()?, priority: reader.number()? });
         self.module.constructors = self.list(initializer)?;
@@ -199,7 +199,8 @@ impl Reader<'_> {
                 data: self.option(Self::data)?,
             }),
             kind::ALIAS => SymbolKind::Alias(self.any_symbol()?),
-            kind::LABEL => SymbolKind::Label(self.any_symbol()?), kind::REMOVED => return Ok(self.module.add_removed(name)),
+            kind::LABEL => SymbolKind::Label(self.any_symbol()?),
+            kind::REMOVED => return Ok(self.module.add_removed(name)),
             other => return Err(format!("there is no kind of symbol {other}")),
         };
         let symbol = self.module.add_symbol(name, kind).map_err(|error| error.message)?;

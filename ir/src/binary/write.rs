@@ -8,8 +8,7 @@ use crate::{
 
 /// The binary form of a verified module. Reading it back keeps the handles of symbols and types.
 pub fn to_binary(module: &Module) -> Vec<u8> {
-    let mut writer =
-        Writer { module, bytes: BINARY_MAGIC.into(),  values: HandleMap::default() };
+    let mut writer = Writer { module, bytes: BINARY_MAGIC.into(), values: HandleMap::default() };
     writer.bytes.extend(BINARY_VERSION.to_le_bytes());
     writer.bytes.resize(HEADER_SIZE, 0);
     writer.module();

@@ -84,7 +84,7 @@ impl Builder {
     pub(super) fn guarded_call(&self, callee: Callee, arguments: &[Value], unwind: Block, action: u16) -> Returned {
         let mut results = self.run("try_call", |state| {
             state.make_room();
-let results = state.call(Opcode::TryCall, callee, None, arguments)?;
+            let results = state.call(Opcode::TryCall, callee, None, arguments)?;
             let call = state.function().last_inst(state.block).expect("the call was just added");
             state.function_mut().data_mut(call).detail = action;
             crate::check_instruction(&state.module, state.function(), call).map(|()| results)

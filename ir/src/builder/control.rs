@@ -90,7 +90,8 @@ impl Builder {
     /// Continues at the end of a block that has no terminator yet. The block that is left may be finished later.
     #[track_caller]
     pub fn switch_to(&self, block: Block) {
-        self.run("switch_to", |state| { state.make_room();
+        self.run("switch_to", |state| {
+            state.make_room();
             state.block = state.raw_block(block)?;
             if state.function().is_terminated(state.block) {
                 Err("the block already has a terminator".into())
@@ -103,7 +104,10 @@ impl Builder {
     /// The block being written.
     #[track_caller]
     pub fn current_block(&self) -> Block {
-        self.run("current_block", |state| { state.make_room(); Ok(state.wrap_block(state.block)) })
+        self.run("current_block", |state| {
+            state.make_room();
+            Ok(state.wrap_block(state.block))
+        })
     }
 
     /// Whether the block being written has ended.
@@ -155,7 +159,8 @@ impl Builder {
     /// [`Builder::address`] gives its value, and globals can hold it. Such a function is never inlined.
     #[track_caller]
     pub fn label(&self, block: Block) -> Symbol {
-        self.run("label", |state| { state.require_new()?;
+        self.run("label", |state| {
+            state.require_new()?;
             let (block, function) = (state.raw_block(block)?, state.function().symbol);
             let label = state.module.add_unique(".Llabel", SymbolKind::Label(function));
             state.labels.push((label, block));
@@ -166,7 +171,8 @@ impl Builder {
     /// Goes to the block of one of this function's labels, given its address.
     #[track_caller]
     pub fn indirect_jump(&self, address: Value) {
-        self.run("indirect_jump", |state| { state.require_new()?;
+        self.run("indirect_jump", |state| {
+            state.require_new()?;
             let dispatch = state.dispatch_block();
             let edge = state.edge(&state.wrap_block(dispatch).with([address]))?;
             state.terminate(InstData::new(Opcode::Jump, &[]), &[edge])
@@ -188,15 +194,19 @@ impl Builder {
 
 impl State {
     fn has_ended(&self) -> bool {
-matches!(self.cursor, Cursor::Building | Cursor::Rejoining(_)) && self.function().is_terminated(self.block)
-}
+        matches!(self.cursor, Cursor::Building | Cursor::Rejoining(_)) && self.function().is_terminated(self.block)
+    }
 
-/// The one `indirect_jump` is written when a function is first built.
-fn require_new(&self) -> Outcome<()> {
-if matches!(self.cursor, Cursor::Building) { Ok(()) } else { Err("an edit cannot add labels or indirect jumps".into()) }
-}
+    /// The one `indirect_jump` is written when a function is first built.
+    fn require_new(&self) -> Outcome<()> {
+        if matches!(self.cursor, Cursor::Building) {
+            Ok(())
+        } else {
+            Err("an edit cannot add labels or indirect jumps".into())
+        }
+    }
 
-fn edge(&mut self, target: &Target) -> Outcome<Edge> {
+    fn edge(&mut self, target: &Target) -> Outcome<Edge> {
         let (block, arguments) = (self.raw_block(target.block)?, self.values(&target.arguments)?);
         self.mark_targeted(block);
         Ok(Edge { weight: target.weight, ..self.function_mut().make_edge(block, &arguments) })

@@ -32,9 +32,11 @@ impl Builder {
     /// A value of the function as it was, for use in new code.
     #[track_caller]
     pub fn existing(&self, value: ir::Value) -> Value {
-        self.run("existing", |state| match (value.index() < state.function().value_count()).then(|| state.function().resolve(value)) {
-            Some(value) if state.function().definition(value) != Definition::Placeholder => Ok(state.wrap(value)),
-            _ => Err(format!("{value} is not a value of this function")),
+        self.run("existing", |state| {
+            match (value.index() < state.function().value_count()).then(|| state.function().resolve(value)) {
+                Some(value) if state.function().definition(value) != Definition::Placeholder => Ok(state.wrap(value)),
+                _ => Err(format!("{value} is not a value of this function")),
+            }
         })
     }
 
@@ -46,7 +48,9 @@ impl Builder {
             let (results, values) = (state.function().results(state.old_inst(inst)?), state.values(values)?);
             let function = state.function();
             let is_new = |&value: &ir::Value| function.defining_inst(function.resolve(value)) != Some(inst);
-            if !results.clone().map(|old| function.type_of(old)).eq(values.iter().map(|&new| function.type_of(new))) || !values.iter().all(is_new) {
+            if !results.clone().map(|old| function.type_of(old)).eq(values.iter().map(|&new| function.type_of(new)))
+                || !values.iter().all(is_new)
+            {
                 return Err("expected another value of the same type for each result".into());
             }
             results.zip(values).for_each(|(old, new)| state.function_mut().replace(old, new));

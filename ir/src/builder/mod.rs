@@ -122,7 +122,13 @@ impl Builder {
     /// Lends `build` a builder for a declared function, or to edit its `old` body.
     /// The module comes back even if `build` panics.
     #[track_caller]
-    pub(crate) fn build(module: &mut Module, symbol: Symbol, old: Option<&ir::Function>, build: impl FnOnce(&Builder)) -> Result<(), BuildError> { let state = RefCell::new(State::new(module, symbol, old)?);
+    pub(crate) fn build(
+        module: &mut Module,
+        symbol: Symbol,
+        old: Option<&ir::Function>,
+        build: impl FnOnce(&Builder),
+    ) -> Result<(), BuildError> {
+        let state = RefCell::new(State::new(module, symbol, old)?);
         let builder = Self { state, symbol, error: OnceCell::new(), has_failed: Cell::new(false) };
         let built = catch_unwind(AssertUnwindSafe(|| build(&builder)));
         let mut state = builder.state.into_inner();

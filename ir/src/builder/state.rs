@@ -49,9 +49,9 @@ pub(super) struct State {
     /// Tells this function's handles from all others.
     tag: u32,
     pub(super) block: ir::Block,
-pub(super) cursor: Cursor,
-/// How many instructions the function had before an edit.
-pub(super) old_insts: usize,
+    pub(super) cursor: Cursor,
+    /// How many instructions the function had before an edit.
+    pub(super) old_insts: usize,
     location: Location,
     pub(super) caller: Caller,
     /// For each open structured loop, where `continue_loop` and `break_loop` go.
@@ -79,15 +79,23 @@ impl State {
         buffers.function.reset(symbol, signature);
         buffers.ssa.clear();
         buffers.variables.clear();
-        match old { Some(old) => buffers.function.clone_from(old),
-None => module.signature(signature).argument_types().for_each(|ty| _ = buffers.function.add_parameter(ir::Block::ENTRY, ty)), }
-let (old_insts, cursor) = (buffers.function.inst_count(), if old.is_some() { Cursor::Unplaced } else { Cursor::Building });
-buffers.inst_callers.reset(old_insts, caller);
-buffers.block_callers.reset(buffers.function.block_count(), caller);
-buffers.is_targeted.reset(buffers.function.block_count(), true);
+        match old {
+            Some(old) => buffers.function.clone_from(old),
+            None => module
+                .signature(signature)
+                .argument_types()
+                .for_each(|ty| _ = buffers.function.add_parameter(ir::Block::ENTRY, ty)),
+        }
+        let (old_insts, cursor) =
+            (buffers.function.inst_count(), if old.is_some() { Cursor::Unplaced } else { Cursor::Building });
+        buffers.inst_callers.reset(old_insts, caller);
+        buffers.block_callers.reset(buffers.function.block_count(), caller);
+        buffers.is_targeted.reset(buffers.function.block_count(), true);
         let (tag, block, location) = (NEXT_TAG.fetch_add(1, Ordering::Relaxed), ir::Block::ENTRY, Location::NONE);
         Ok(Self {
-            module: std::mem::take(module), cursor, old_insts,
+            module: std::mem::take(module),
+            cursor,
+            old_insts,
             buffers,
             tag,
             block,
@@ -194,7 +202,8 @@ buffers.is_targeted.reset(buffers.function.block_count(), true);
 
     /// The block to add to: a fresh, unreachable one if the current block has ended.
     #[inline]
-    fn open_block(&mut self) -> ir::Block { self.make_room();
+    fn open_block(&mut self) -> ir::Block {
+        self.make_room();
         if self.function().is_terminated(self.block) {
             self.block = self.add_block();
         }
@@ -203,19 +212,22 @@ buffers.is_targeted.reset(buffers.function.block_count(), true);
 
     #[inline]
     fn append(&mut self, data: InstData, results: &[Type]) -> Outcome<Inst> {
-let inst = self.buffers.function.create(data, results, self.location);
-self.buffers.inst_callers.grow(inst.index() + 1, self.caller);
-match self.cursor {
-Cursor::Unplaced => return Err("expected `insert_before` first, to say where this goes".into()),
-Cursor::Before(before) if !data.opcode.is_terminator() => self.buffers.function.insert_before(before, inst),
-_ => { let block = self.open_block(); self.buffers.function.append(block, inst); }
-}
-Ok(inst)
-}
+        let inst = self.buffers.function.create(data, results, self.location);
+        self.buffers.inst_callers.grow(inst.index() + 1, self.caller);
+        match self.cursor {
+            Cursor::Unplaced => return Err("expected `insert_before` first, to say where this goes".into()),
+            Cursor::Before(before) if !data.opcode.is_terminator() => self.buffers.function.insert_before(before, inst),
+            _ => {
+                let block = self.open_block();
+                self.buffers.function.append(block, inst);
+            }
+        }
+        Ok(inst)
+    }
 
-pub(super) fn move_before(&mut self, inst: Inst) {
-(self.cursor, self.location) = (Cursor::Before(inst), self.function().location(inst));
-}
+    pub(super) fn move_before(&mut self, inst: Inst) {
+        (self.cursor, self.location) = (Cursor::Before(inst), self.function().location(inst));
+    }
 
     /// Appends an instruction and checks it.
     pub(super) fn emit(&mut self, data: InstData, results: &[Type]) -> Outcome<Inst> {
@@ -312,9 +324,10 @@ pub(super) fn move_before(&mut self, inst: Inst) {
             caller,
         };
         self.rejoin().map_err(|message| error("edit", &message, self.caller))?;
-self.end_dispatch_block().map_err(|message| error("indirect_jump", &message, self.caller))?;
+        self.end_dispatch_block().map_err(|message| error("indirect_jump", &message, self.caller))?;
         let Buffers { function, ssa, cfg, dominators, use_order, inst_callers, block_callers, .. } = &mut *self.buffers;
-        cfg.compute(function); inst_callers.grow(function.inst_count(), self.caller);
+        cfg.compute(function);
+        inst_callers.grow(function.inst_count(), self.caller);
         if let Some(&block) = cfg.order().iter().find(|&&block| !function.is_terminated(block)) {
             let caller = function.last_inst(block).map_or(block_callers[block], |inst| inst_callers[inst]);
             return Err(error(

@@ -119,47 +119,48 @@ fn a_value_used_outside_its_arm_is_refused() {
     assert!(error.unwrap_err().message.contains("not defined on every path"));
 }
 
-const BEFORE_EDITS: &str = "luffer 1\nfunction @f (i32) -> (i32) {\nb(%x: i32):\n%a: i32 = neg %x\n%b: i32 = not %a\nreturn %b\n}";
+const BEFORE_EDITS: &str =
+    "luffer 1\nfunction @f (i32) -> (i32) {\nb(%x: i32):\n%a: i32 = neg %x\n%b: i32 = not %a\nreturn %b\n}";
 
 fn edited(edit: impl FnOnce(&Builder, [luffer_ir::Inst; 3], luffer_ir::Value)) -> Result<String, BuildError> {
-let mut module = luffer_ir::parse("m", BEFORE_EDITS).unwrap();
-let before = module.to_string();
-let outcome = module.edit(module.lookup("f").unwrap(), |b, body| {
-let insts: Vec<_> = body.insts(luffer_ir::Block::ENTRY).collect();
-edit(b, insts.try_into().unwrap(), body.parameters(luffer_ir::Block::ENTRY)[0]);
-});
-verify(&module).unwrap();
-assert!(outcome.is_ok() || module.to_string() == before);
-outcome.map(|()| module.to_string().split_once(":\n").unwrap().1.replace("    ", ""))
+    let mut module = luffer_ir::parse("m", BEFORE_EDITS).unwrap();
+    let before = module.to_string();
+    let outcome = module.edit(module.lookup("f").unwrap(), |b, body| {
+        let insts: Vec<_> = body.insts(luffer_ir::Block::ENTRY).collect();
+        edit(b, insts.try_into().unwrap(), body.parameters(luffer_ir::Block::ENTRY)[0]);
+    });
+    verify(&module).unwrap();
+    assert!(outcome.is_ok() || module.to_string() == before);
+    outcome.map(|()| module.to_string().split_once(":\n").unwrap().1.replace("    ", ""))
 }
 
 #[test]
 fn an_edit_inserts_replaces_and_removes() {
-let straight = edited(|b, [neg, not, _], x| {
-b.insert_before(not);
-b.replace(not, [b.add(b.existing(x), b.int(I32, 1))]);
-b.count_ones(b.existing(x));
-b.remove(neg);
-});
-assert_eq!(straight.unwrap(), "%1: i32 = add %0, i32 1\n%2: i32 = popcount %0\nreturn %1\n}\n");
-let branching = edited(|b, [neg, not, _], x| {
-b.insert_before(not);
-b.trap_if(b.eq(b.existing(x), b.int(I32, 0)), luffer_ir::TrapCode(5));
-b.insert_before(neg);
-let sum = b.variable(b.int(I32, 0));
-b.for_range(b.int(I32, 0), b.existing(x), |i| b.set(sum, b.add(b.get(sum), i)));
-b.replace(neg, [b.get(sum)]);
-});
-let branching = branching.unwrap();
-assert!(branching.contains("trap 5") && branching.contains("not %2") && !branching.contains("neg"), "{branching}");
+    let straight = edited(|b, [neg, not, _], x| {
+        b.insert_before(not);
+        b.replace(not, [b.add(b.existing(x), b.int(I32, 1))]);
+        b.count_ones(b.existing(x));
+        b.remove(neg);
+    });
+    assert_eq!(straight.unwrap(), "%1: i32 = add %0, i32 1\n%2: i32 = popcount %0\nreturn %1\n}\n");
+    let branching = edited(|b, [neg, not, _], x| {
+        b.insert_before(not);
+        b.trap_if(b.eq(b.existing(x), b.int(I32, 0)), luffer_ir::TrapCode(5));
+        b.insert_before(neg);
+        let sum = b.variable(b.int(I32, 0));
+        b.for_range(b.int(I32, 0), b.existing(x), |i| b.set(sum, b.add(b.get(sum), i)));
+        b.replace(neg, [b.get(sum)]);
+    });
+    let branching = branching.unwrap();
+    assert!(branching.contains("trap 5") && branching.contains("not %2") && !branching.contains("neg"), "{branching}");
 }
 
 #[test]
 fn a_wrong_edit_changes_nothing() {
-assert!(edited(|b, [neg, ..], _| b.remove(neg)).unwrap_err().message.contains("not defined on every path"));
-assert!(edited(|b, [.., exit], _| b.remove(exit)).unwrap_err().message.contains("a terminator cannot"));
-assert!(edited(|b, [neg, ..], _| b.replace(neg, [b.null()])).unwrap_err().message.contains("of the same type"));
-assert!(edited(|b, _, x| _ = b.neg(b.existing(x))).unwrap_err().message.contains("`insert_before` first"));
+    assert!(edited(|b, [neg, ..], _| b.remove(neg)).unwrap_err().message.contains("not defined on every path"));
+    assert!(edited(|b, [.., exit], _| b.remove(exit)).unwrap_err().message.contains("a terminator cannot"));
+    assert!(edited(|b, [neg, ..], _| b.replace(neg, [b.null()])).unwrap_err().message.contains("of the same type"));
+    assert!(edited(|b, _, x| _ = b.neg(b.existing(x))).unwrap_err().message.contains("`insert_before` first"));
 }
 
 #[test]

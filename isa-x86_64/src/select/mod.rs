@@ -82,17 +82,21 @@ pub(crate) struct Buffers {
 }
 
 impl Plan {
-/// The instructions that are selected on their own, in order.
-pub(crate) fn roots(&self) -> Vec<luffer_ir::Inst> { self.schedule.iter().rev().copied().collect() }
+    /// The instructions that are selected on their own, in order.
+    pub(crate) fn roots(&self) -> Vec<luffer_ir::Inst> {
+        self.schedule.iter().rev().copied().collect()
+    }
 
-/// The virtual registers that selection gave a value.
-pub(crate) fn registers_of(&self, function: &Function, buffers: &Buffers, value: Value) -> Vec<VReg> {
-match self.values[value].vreg {
-VReg::NONE => Vec::new(),
-pair if function.type_of(value) == I128 => vec![buffers.pairs[pair.index()].low, buffers.pairs[pair.index()].high],
-vreg => vec![vreg],
-}
-}
+    /// The virtual registers that selection gave a value.
+    pub(crate) fn registers_of(&self, function: &Function, buffers: &Buffers, value: Value) -> Vec<VReg> {
+        match self.values[value].vreg {
+            VReg::NONE => Vec::new(),
+            pair if function.type_of(value) == I128 => {
+                vec![buffers.pairs[pair.index()].low, buffers.pairs[pair.index()].high]
+            }
+            vreg => vec![vreg],
+        }
+    }
 }
 
 /// Emits a planned function to `sink`, and says what it turned out to need of the frame.

@@ -44,13 +44,14 @@ pub enum PassError {
     #[error("these passes wait for each other: `{}`", .0.join("` runs after `"))]
     Cycle(Vec<String>),
     /// A pass gave up.
-#[error("the pass `{pass}` failed: {message}")]
-Failed {
-/// Its name.
-pass: String,
-/// Its reason.
-message: String, },
-/// An observer stopped the run.
+    #[error("the pass `{pass}` failed: {message}")]
+    Failed {
+        /// Its name.
+        pass: String,
+        /// Its reason.
+        message: String,
+    },
+    /// An observer stopped the run.
     #[error("after the pass `{pass}`: {message}")]
     Stopped {
         /// The pass that had just run.
@@ -100,7 +101,9 @@ impl PassManager {
     }
 
     /// Runs the pipeline over a verified module.
-    pub fn run(&mut self, module: &mut Module, options: &Options<'_>) -> Result<(), PassError> { self.run_observed(module, options, &mut ()) }
+    pub fn run(&mut self, module: &mut Module, options: &Options<'_>) -> Result<(), PassError> {
+        self.run_observed(module, options, &mut ())
+    }
 
     /// Runs the pipeline over a verified module, telling the observer of each pass.
     pub fn run_observed(

@@ -68,10 +68,10 @@ pub trait Analysis: Any + Default + Send + Sync {
 struct Editing<F>(F);
 
 impl<F: Fn(&Builder, &Function) + Send> ModulePass for Editing<F> {
-fn run(&mut self, module: &mut Module, _: &Options<'_>) -> Result<(), PassFailure> {
-let functions: Vec<Symbol> = module.bodies().map(|body| body.symbol).collect();
-Ok(functions.into_iter().try_for_each(|function| module.edit(function, &self.0))?)
-}
+    fn run(&mut self, module: &mut Module, _: &Options<'_>) -> Result<(), PassFailure> {
+        let functions: Vec<Symbol> = module.bodies().map(|body| body.symbol).collect();
+        Ok(functions.into_iter().try_for_each(|function| module.edit(function, &self.0))?)
+    }
 }
 
 pub(super) enum Instance {
@@ -114,11 +114,15 @@ impl Pass {
     }
 
     /// Describes a pass that changes each function through the builder, as [`Module::edit`] does.
-pub fn editing(name: impl Into<Cow<'static, str>>, summary: impl Into<Cow<'static, str>>, edit: impl Fn(&Builder, &Function) + Clone + Send + Sync + 'static) -> Self {
-Self::module(name, summary, move || Editing(edit.clone()))
-}
+    pub fn editing(
+        name: impl Into<Cow<'static, str>>,
+        summary: impl Into<Cow<'static, str>>,
+        edit: impl Fn(&Builder, &Function) + Clone + Send + Sync + 'static,
+    ) -> Self {
+        Self::module(name, summary, move || Editing(edit.clone()))
+    }
 
-/// The same, promising that what it does to one function owes nothing to another's body or to earlier runs, and
+    /// The same, promising that what it does to one function owes nothing to another's body or to earlier runs, and
     /// that it needs no [`FunctionPass::finish`]. It may then run on several threads, and in any order.
     pub fn independent(self) -> Self {
         Self { is_independent: true, ..self }

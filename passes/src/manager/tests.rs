@@ -96,7 +96,9 @@ fn callees_are_finished_first() {
         log.lock().unwrap().push(format!("{name} {finished} {}", context.call_graph.is_recursive(function.symbol)));
         Preserved::Everything
     });
-    PassManager::new(&Pipeline::from_names("log", &[own]).unwrap()).run(&mut module(CALLS), &Options::default()).unwrap();
+    PassManager::new(&Pipeline::from_names("log", &[own]).unwrap())
+        .run(&mut module(CALLS), &Options::default())
+        .unwrap();
     assert_eq!(*seen.lock().unwrap(), ["leaf 0 false", "pong 1 true", "ping 2 true", "top 3 false"]);
 }
 
@@ -123,7 +125,8 @@ fn analyses_last_until_a_pass_drops_them() {
         asking("nothing", Preserved::Nothing),
     ];
     PassManager::new(&Pipeline::from_names("all,graph,nothing,all", &own).unwrap())
-        .run(&mut module(CALLS), &Options::default()).unwrap();
+        .run(&mut module(CALLS), &Options::default())
+        .unwrap();
     assert_eq!(COMPUTED.each_ref().map(|count| count.load(Ordering::Relaxed)), [3 * 4, 2 * 4]);
 }
 
@@ -178,4 +181,3 @@ fn the_manual_names_every_pass() {
         .collect();
     assert!(missing.is_empty(), "docs/passes.md lacks {missing:?}");
 }
-

@@ -47,7 +47,8 @@ impl Worker {
         if let (name, Instance::Module(pass)) = &mut self.instances[self.steps[step]]
             && observer.before(name, module, None)
         {
-            pass.run(module, options).map_err(|cause| PassError::Failed { pass: name.to_string(), message: cause.to_string() })?;
+            pass.run(module, options)
+                .map_err(|cause| PassError::Failed { pass: name.to_string(), message: cause.to_string() })?;
             for symbol in (0..module.symbol_count() as u32).map(Symbol) {
                 module.body_mut(symbol).into_iter().for_each(Function::resolve_aliases);
             }

@@ -5,7 +5,7 @@
 //! otherwise a look at each block.
 
 use crate::cursor::Cursor;
-use crate::{ModulePass, PassFailure, Options};
+use crate::{ModulePass, Options, PassFailure};
 use luffer_ir::{
     BOOL, Block, Cfg, Condition, Data, DataAddress, Definition, Edge, Function, Global, I64, InstData, Module, Opcode,
     PTR, SymbolKind, Type, Value,
@@ -34,7 +34,7 @@ impl ModulePass for SwitchTables {
             }
             module.set_body(function);
         }
-Ok(())
+        Ok(())
     }
 }
 
