@@ -176,7 +176,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             }
             // With a memory operand, `bt` would not take the count modulo the width.
             None => {
-                let bit = self.shift_count(data.operand(1));
+                let bit = self.shift_count(data.operand(1), size);
                 Draft::new(Form::Reg, opcode::BT.sized(size)).read(bit).rm_unspilled(bits)
             }
         };

@@ -196,7 +196,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
     fn shift_value(&mut self, data: &InstData, result: Value, natural: Size) -> VReg {
         let (shift, a, count) = (shift_of(data.opcode), self.reg(data.operand(0)), data.operand(1));
         let Some(count) = self.function.unsigned_constant(count) else {
-            let (count, to) = (self.shift_count(count), self.result(result));
+            let (count, to) = (self.shift_count(count, natural), self.result(result));
             return self.shift_lane(to, shift, natural, a, count);
         };
         let count = count as u32 & (natural.bits() - 1);
@@ -210,14 +210,19 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         self.shift_immediate(to, shift, size, a, count)
     }
 
-    /// A register with the low byte of a count.
-    pub(super) fn shift_count(&mut self, count: Value) -> VReg {
-        match self.deferred(count) {
-            Some(data)
-                if matches!(data.opcode, Opcode::ZeroExtend | Opcode::SignExtend)
-                    && self.function.type_of(data.operand(0)) != BOOL =>
-            {
-                self.reg(data.operand(0))
+    /// A register that equals a count modulo the width of `size`.
+    pub(super) fn shift_count(&mut self, count: Value, size: Size) -> VReg {
+        let Some(data) = self.deferred(count) else { return self.reg(count) };
+        let (function, mask) = (self.function, u64::from(size.bits() - 1));
+        let low_bits = |index| function.unsigned_constant(data.operand(index)).map(|bits| bits & mask);
+        match data.opcode {
+            Opcode::ZeroExtend | Opcode::SignExtend if function.type_of(data.operand(0)) != BOOL => {
+                self.shift_count(data.operand(0), size)
+            }
+            Opcode::And if low_bits(1) == Some(mask) => self.shift_count(data.operand(0), size),
+            Opcode::Sub if low_bits(0) == Some(0) => {
+                let subtracted = self.shift_count(data.operand(1), size);
+                self.modify(FRESH, opcode::NEG, Size::Long, subtracted)
             }
             _ => self.reg(count),
         }

@@ -45,6 +45,8 @@ const SPLAT: Folds = 512;
 const INVERSION: Folds = 1024;
 /// A negation, by subtracting.
 const NEGATION: Folds = 2048;
+/// A mask or a subtraction from a constant, where only the low five or six bits of a shift count matter.
+const COUNT: Folds = 4096;
 const ADDRESS: Folds = OFFSET | SUM;
 
 /// How many deferred instructions a tile may stack, which bounds both repeated work and recursion.
@@ -302,6 +304,17 @@ impl Walk<'_> {
             Opcode::Mul if is_only_use && super::address::partial_scale_of(function, data).is_some() => SCALE,
             Opcode::ShiftLeft if is_only_use && function.unsigned_constant(data.operand(0)) == Some(1) => BIT,
             Opcode::UnsignedShiftRight | Opcode::SignedShiftRight if is_only_use => BIT,
+            Opcode::And
+                if state.folds & COUNT != 0
+                    && function.unsigned_constant(data.operand(1)).is_some_and(|mask| mask & 31 == 31) =>
+            {
+                COUNT
+            }
+            Opcode::Sub
+                if is_only_use && function.unsigned_constant(data.operand(0)).is_some_and(|from| from & 31 == 0) =>
+            {
+                COUNT
+            }
             Opcode::And if is_local || function.is_constant(data.operand(1)) => MASK,
             _ => NOTHING,
         };
@@ -314,6 +327,9 @@ impl Walk<'_> {
         let function = self.function;
         match data.opcode {
             Load => self.read(data.operand(0), ADDRESS),
+            And | Sub if absorbed == COUNT => {
+                function.operands_of(data).iter().for_each(|&operand| self.read(operand, EXTENSION | COUNT))
+            }
             Add | PtrAdd if is_scalar_integer(function.type_of(result)) => self.read_sum(data, result, absorbed),
             ShiftLeft | Mul if absorbed == SCALE => {
                 let (scaled, factor) = ordered_operands(function, data);
@@ -348,11 +364,12 @@ impl Walk<'_> {
             Not if absorbed == CONDITION => self.read(data.operand(0), CONDITION),
             ShiftLeft | SignedShiftRight | UnsignedShiftRight | RotateLeft | RotateRight => {
                 self.read(data.operand(0), if absorbed == UPDATE { LOAD } else { NOTHING });
-                self.read(data.operand(1), EXTENSION | SPLAT);
+                self.read(data.operand(1), EXTENSION | SPLAT | COUNT);
             }
             ZeroExtend | SignExtend => {
                 let operand = data.operand(0);
-                self.read(operand, if absorbed == EXTENSION { LOAD | CONDITION } else { LOAD });
+                let passed_on = CONDITION | (self.plan.values[result].folds & COUNT);
+                self.read(operand, if absorbed == EXTENSION { LOAD | passed_on } else { LOAD });
                 let ValueState { wide, signed, .. } = self.plan.values[result];
                 let (is_wide, state) =
                     (function.type_of(result).0 >= I64.0 || wide || signed, &mut self.plan.values[operand]);
