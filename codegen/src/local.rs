@@ -36,7 +36,7 @@ pub(crate) trait Policy: MoveOutput {
     /// Chooses the register to empty.
     fn victim(&mut self, candidates: RegSet, holders: &[VReg; 64]) -> PReg;
     /// Chooses a register for a displaced value, or none to leave it in memory.
-    fn refuge(&mut self, vreg: VReg, free: RegSet) -> Option<PReg>;
+    fn refuge(&mut self, vreg: VReg, is_clean: bool, free: RegSet) -> Option<PReg>;
     /// Whether an operand that may be read from its slot should be.
     fn prefers_memory(&self, occurrence: &Occurrence) -> bool;
     /// Whether `def` should overwrite `input`, which dies, in its slot.
@@ -52,6 +52,8 @@ pub(crate) struct RegisterFile {
     pub dirty: RegSet,
     /// What may be handed out other than by a wish.
     pub usable: RegSet,
+    /// What is handed out only if an instruction needs more registers than are usable.
+    reserve: RegSet,
     /// For each value, the register that last held it.
     last_register: Vec<PReg>,
     pub moves: ParallelMove,
@@ -61,7 +63,15 @@ impl Default for RegisterFile {
     fn default() -> RegisterFile {
         let none = RegSet::EMPTY;
         let (last_register, moves) = Default::default();
-        RegisterFile { holders: [VReg::NONE; 64], occupied: none, dirty: none, usable: none, last_register, moves }
+        RegisterFile {
+            holders: [VReg::NONE; 64],
+            occupied: none,
+            dirty: none,
+            usable: none,
+            reserve: none,
+            last_register,
+            moves,
+        }
     }
 }
 
@@ -91,8 +101,8 @@ impl Claims {
 
 impl RegisterFile {
     /// Empties the file, and makes room for `vregs` values.
-    pub fn reset(&mut self, usable: RegSet, vregs: usize) {
-        self.usable = usable;
+    pub fn reset(&mut self, usable: RegSet, reserve: RegSet, vregs: usize) {
+        (self.usable, self.reserve) = (usable, reserve);
         self.release(self.occupied);
         self.reserve(vregs);
     }
@@ -147,7 +157,7 @@ impl RegisterFile {
     fn preserve(&mut self, register: PReg, avoid: RegSet, policy: &mut impl Policy) {
         let vreg = self.holders[register.index()];
         let free = (self.usable - self.occupied - avoid).in_class(register.class());
-        match if free.is_empty() { None } else { policy.refuge(vreg, free) } {
+        match if free.is_empty() { None } else { policy.refuge(vreg, !self.dirty.contains(register), free) } {
             Some(refuge) => {
                 policy.copy(policy.kind(vreg), Location::Reg(refuge), Location::Reg(register));
                 self.hold(refuge, vreg, self.dirty.contains(register));
@@ -170,7 +180,11 @@ impl RegisterFile {
             Some(wish) if !excluded.contains(wish) => wish,
             _ => {
                 let vreg = occurrence.operand.vreg;
-                let candidates = (self.usable - excluded).in_class(policy.kind(vreg).class());
+                let class = policy.kind(vreg).class();
+                let mut candidates = (self.usable - excluded).in_class(class);
+                if candidates.is_empty() {
+                    candidates = (self.reserve - excluded).in_class(class);
+                }
                 if !(candidates - self.occupied).is_empty() {
                     return policy.pick(vreg, candidates - self.occupied);
                 }

@@ -18,6 +18,10 @@ pub(crate) trait MoveOutput {
     /// At most one of the places is a slot.
     fn copy(&mut self, kind: Kind, to: Location, from: Location);
     fn constant(&mut self, constant: VReg, to: PReg);
+    fn store_constant(&mut self, constant: VReg, kind: Kind, slot: u32, via: PReg) {
+        self.constant(constant, via);
+        self.copy(kind, Location::Slot(slot), Location::Reg(via));
+    }
     /// One of two slots (`which` is 0 or 1) that hold any kind, and nothing between parallel moves.
     fn temporary_slot(&mut self, which: usize) -> Location;
     /// The kind that keeps all of any value of `class` in this function.
@@ -159,8 +163,12 @@ impl Scratch {
         if let Some((kind, slot)) = borrowed {
             output.copy(kind, slot, via);
         }
-        self.make(Move { to: via, ..one }, output);
-        output.copy(one.kind, one.to, via);
+        if let (Location::Slot(slot), Source::Constant(constant)) = (one.to, one.from) {
+            output.store_constant(constant, one.kind, slot, register);
+        } else {
+            self.make(Move { to: via, ..one }, output);
+            output.copy(one.kind, one.to, via);
+        }
         if let Some((kind, slot)) = borrowed {
             output.copy(kind, via, slot);
         }

@@ -167,6 +167,12 @@ pub trait Emitter {
     /// Makes a [constant](Sink::constant) in `to`, changing no other register.
     fn constant(&mut self, inst: &Self::Inst, to: PReg);
 
+    /// Makes a constant in a slot, by way of a register if need be.
+    fn store_constant(&mut self, inst: &Self::Inst, kind: Kind, to: Location, via: PReg) {
+        self.constant(inst, via);
+        self.copy(kind, to, Location::Reg(via));
+    }
+
     /// Jumps to `label`.
     fn jump(&mut self, label: Label);
 

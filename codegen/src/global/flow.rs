@@ -44,6 +44,8 @@ pub(crate) struct Flow {
     pub probabilities: Vec<f32>,
     /// For each instruction, its block.
     pub block_of: Vec<u32>,
+    /// For each loop, how many edges leave it from blocks of its own.
+    exits: Vec<u32>,
 }
 
 impl Flow {
@@ -103,6 +105,12 @@ impl Flow {
 
     fn weigh_edges(&mut self, body: &Body) {
         refill(&mut self.probabilities, body.edges.len(), 1.0);
+        refill(&mut self.exits, self.loops.count(), 0);
+        for edge in &body.edges {
+            if let Some(this) = self.loops.innermost(Block(edge.from)) {
+                self.exits[this.index()] += u32::from(!self.loops.contains(this, Block(edge.to)));
+            }
+        }
         for &block in self.cfg.order().iter().rev() {
             let edges = body.edges_of(block.index());
             if !edges.is_empty() && edges.iter().all(|edge| self.blocks[edge.to as usize].doomed) {
@@ -116,11 +124,12 @@ impl Flow {
             let probabilities = &mut self.probabilities[span(body.blocks[block.index()].edges)];
             for (edge, probability) in edges.iter().zip(probabilities.iter_mut()) {
                 let target = &self.blocks[edge.to as usize];
-                let exits = innermost.is_some_and(|this| !self.loops.contains(this, Block(edge.to)));
+                let left = innermost.filter(|&this| !self.loops.contains(this, Block(edge.to)));
                 let calls = target.calls && edges.len() == 2 && self.cfg.predecessors(Block(edge.to)).len() == 1;
                 *probability = match () {
                     () if has_weights => (edge.weight as f32).max(COLD_WEIGHT),
-                    () if exits => EXIT_WEIGHT,
+                    // A loop with many exits is not thereby much shorter.
+                    () if let Some(this) = left => EXIT_WEIGHT / (self.exits[this.index()] as f32).sqrt(),
                     () if calls => CALL_WEIGHT,
                     () => 1.0,
                 } * if target.doomed { COLD_WEIGHT } else { 1.0 };

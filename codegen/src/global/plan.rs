@@ -70,6 +70,8 @@ pub(crate) struct Plan {
     boundaries: Vec<Boundary>,
     /// How many instructions run before each, by the estimates.
     clock: Vec<f64>,
+    /// How often an instruction runs, on average.
+    pub(super) mean_frequency: f32,
     queue: Vec<u64>,
     pub(super) points: Vec<Point>,
     /// Registers that the bundle in hand would like, and how much.
@@ -141,6 +143,7 @@ impl Plan {
             }
         }
         self.clock.extend([time; 2]);
+        self.mean_frequency = time as f32 / body.insts.len() as f32;
         self.saved = named & self.registers.callee_saved & self.registers.allocatable;
     }
 
@@ -204,9 +207,10 @@ impl Plan {
             return self.place_whole(body, analyses, root, register);
         }
         self.points.sort_unstable_by_key(|point| (point.position, point.operand));
-        let cost = regions.solve(body, analyses, self, root);
+        regions.solve(body, analyses, self, root);
         if let Some(register) = free.first() {
-            self.regret += cost;
+            let size = if body.is_constant(root) { 0.0 } else { SIZE_COST * self.points.len() as f32 };
+            self.regret += regions.cost() + size;
             if self.regret > SAVE_COST {
                 self.regret = 0.0;
                 return self.place_whole(body, analyses, root, register);

@@ -3,9 +3,10 @@
 //! The bundle's life is cut into *segments*, one or more in each block. The question is where the value should be at
 //! each segment's entry and exit. Each answer has a cost in loads, stores and moves, inside segments and on the edges
 //! between them; a call is simply a place where the caller-saved registers are taken. For one register, the cheapest
-//! answer is a minimum cut. We approximate it by contracting the strongest ties first, so that loops become single
+//! answer is a minimum cut. We approximate it by contracting the dearest bonds first, so that loops become single
 //! nodes before the colder edges around them are judged. A few registers are tried in turn, each on what is left.
 
+use super::liveness::Range;
 use super::plan::{Plan, SIZE_COST};
 use super::{Analyses, refill};
 use crate::machine::{Body, NONE};
@@ -13,11 +14,15 @@ use crate::{PReg, RegSet, VReg};
 
 /// Splitting may look at this many segments for each instruction. Later bundles stay in memory between blocks.
 const SEGMENTS_PER_INST: usize = 12;
-const MOST_REGISTERS: usize = 3;
+const MOST_REGISTERS: usize = 6;
+/// A search is worth making over this many segments for each reload that it might save in an average block.
+const SEGMENTS_PER_RELOAD: f32 = 6.0;
+/// Blocks that run this often count as at least average, since the estimates for deep loops are not to be trusted.
+const MOST_MEAN_FREQUENCY: f32 = 8.0;
+const FEW_SEGMENTS: usize = 8;
 /// Costs, in reloads.
 const MOVE_COST: f32 = 0.35;
 const CRITICAL_EDGE_FACTOR: f32 = 1.5;
-const FORBIDDEN: f32 = 1e20;
 
 type Place = Option<PReg>;
 
@@ -30,6 +35,7 @@ struct Segment {
     /// The members that are live at the block's entry and exit, if the segment reaches that far.
     vregs: [VReg; 2],
     points: (u32, u32),
+    /// Like those of ties, it includes [`SIZE_COST`], so that cold code is not made longer for nothing.
     frequency: f32,
     /// Registers that are taken: anywhere; at the entry and the exit; between those and the nearest point.
     taken: RegSet,
@@ -42,7 +48,7 @@ struct Segment {
     has_def: bool,
 }
 
-/// Two nodes that would like to be in the same place. Segment `s` has nodes `2s` at its entry and `2s + 1` at its exit.
+/// An edge between two nodes. Segment `s` has nodes `2s` at its entry and `2s + 1` at its exit.
 #[derive(Clone, Copy)]
 struct Tie {
     from: u32,
@@ -50,21 +56,70 @@ struct Tie {
     frequency: f32,
 }
 
+impl Tie {
+    #[inline]
+    fn cost(&self, from: Place, to: Place, store: f32) -> f32 {
+        match (from, to) {
+            // A value from outside the bundle is moved or stored.
+            (_, Some(_)) if self.from == self.to => MOVE_COST,
+            (_, None) if self.from == self.to => store,
+            _ if from == to => 0.0,
+            (Some(_), Some(_)) => MOVE_COST,
+            (Some(_), None) => store,
+            (None, _) => 1.0,
+        }
+    }
+}
+
+/// The price for only one of two nodes to take the register in hand.
+#[derive(Clone, Copy)]
+struct Bond {
+    from: u32,
+    to: u32,
+    price: f32,
+}
+
+/// A sum for each register of a class.
+#[derive(Default)]
+struct Tally([[f32; 4]; 8]);
+
+impl Tally {
+    /// Adds to the sums of `registers`, four at a time and without a branch for each.
+    #[inline]
+    fn add(&mut self, registers: RegSet, amount: f32) {
+        let bits = (registers.0 | registers.0 >> 32) as u32;
+        for (group, sums) in self.0.iter_mut().enumerate().take(if bits >> 16 == 0 { 4 } else { 8 }) {
+            for (lane, sum) in sums.iter_mut().enumerate() {
+                *sum += if bits >> (4 * group) & 1 << lane != 0 { amount } else { 0.0 };
+            }
+        }
+    }
+
+    fn of(&self, register: PReg) -> f32 {
+        self.0.as_flattened()[usize::from(register.number())]
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Regions {
     budget: usize,
+    /// What the bundle's operands cost if it is never in a register.
+    memory_cost: f32,
+    /// The search was made, and `places` has its result.
+    is_split: bool,
     segments: Vec<Segment>,
     /// For each block, the node at its exit, if that is one of the current bundle's.
     exits: Vec<u32>,
-    /// Both edges and segments, by falling frequency.
     ties: Vec<Tie>,
     places: Vec<Place>,
     /// What a store costs: less than a reload if storing at the definitions would cover many.
     store_cost: f32,
-    /// For each node: how much it would gain from the register; a node in the same group; its ties' strengths.
+    /// For each node: where it would be with the register in hand; how much it would gain; a node in its group.
+    offers: Vec<Place>,
     gains: Vec<f32>,
     parents: Vec<u32>,
-    strengths: Vec<f32>,
+    bonds: Vec<Bond>,
+    sorted: Vec<Bond>,
 }
 
 impl Regions {
@@ -73,43 +128,46 @@ impl Regions {
         refill(&mut self.exits, body.blocks.len(), NONE);
     }
 
-    /// Decides on regions for the bundle whose points `plan` has in order. Returns what they cost.
-    pub fn solve(&mut self, body: &Body, analyses: &Analyses, plan: &Plan, root: VReg) -> f32 {
+    /// Decides on regions for the bundle whose points `plan` has in order, unless the search cannot pay.
+    pub fn solve(&mut self, body: &Body, analyses: &Analyses, plan: &Plan, root: VReg) {
         self.segments.clear();
-        let (mut uses, mut defs) = (0.0, 0.0);
+        self.is_split = false;
+        let (mut uses, mut defs, mut def_count) = (0.0, 0.0, 0.0);
         for point in &plan.points {
             let frequency = analyses.flow.inst_frequency(analyses.liveness.links[point.operand as usize].inst);
             *(if point.is_def { &mut defs } else { &mut uses }) += frequency * point.cost;
+            def_count += f32::from(point.is_def);
         }
-        let size = if body.is_constant(root) { 0.0 } else { SIZE_COST * plan.points.len() as f32 };
+        self.memory_cost = uses + defs;
         let ranges = analyses.bundles.ranges(&analyses.liveness, root);
         let block_of = |position: u32| analyses.flow.block_of[position as usize / 2] as usize;
-        let spanned =
-            |range: &super::liveness::Range| block_of(range.end.max(range.start + 1) - 1) - block_of(range.start) + 1;
+        let spanned = |range: &Range| block_of(range.end - 1) - block_of(range.start) + 1;
         let count: usize = ranges.iter().filter(|range| range.start < range.end).map(spanned).sum();
         // The rewriter keeps values in registers along plain paths by itself. To beat that takes repeated use.
-        let is_promising = count > 1 && (uses > 1.5 * defs || ranges.len() > 1 && plan.points.len() > 2 || count < 8);
-        if !is_promising || count > self.budget {
-            return uses + defs + size;
+        let is_repeated = uses > 1.5 * defs || ranges.len() > 1 && plan.points.len() > 2 || count < FEW_SEGMENTS;
+        let is_worth = |reloads: f32| reloads * SEGMENTS_PER_RELOAD >= count as f32;
+        let unit = plan.mean_frequency.min(MOST_MEAN_FREQUENCY);
+        let shorter = if body.is_constant(root) { 0.0 } else { 0.4 * plan.points.len() as f32 };
+        if count < 2 || count > self.budget || !is_repeated || !is_worth((uses + defs) / unit + shorter) {
+            return;
         }
-        self.budget -= count;
         self.cut(body, analyses, plan, root);
-        self.connect(body, analyses, root);
         refill(&mut self.places, 2 * self.segments.len(), None);
         let mut candidates = plan.paid().in_class(body.kind(root).class());
-        for round in 0..MOST_REGISTERS {
-            let Some((register, obstacles)) = self.best_register(candidates, plan) else { break };
-            if round == 0 {
-                self.store_cost = if defs < obstacles { defs / obstacles } else { 1.0 };
+        for _ in 0..MOST_REGISTERS {
+            self.budget = self.budget.saturating_sub(count);
+            let Some((register, served, obstacles)) = self.best_register(candidates, plan) else { break };
+            if !std::mem::replace(&mut self.is_split, true) {
+                self.store_cost = ((defs + SIZE_COST * def_count) / obstacles).min(1.0);
+                self.connect(body, analyses, root);
+            } else if !is_worth(served / unit) {
+                break;
             }
             candidates = candidates.without(register);
             if !self.assign(register) {
                 break;
             }
         }
-        let ties =
-            self.ties.iter().map(|tie| self.cost(tie, self.places[tie.from as usize], self.places[tie.to as usize]));
-        ties.sum::<f32>() + size
     }
 
     fn cut(&mut self, body: &Body, analyses: &Analyses, plan: &Plan, root: VReg) {
@@ -130,7 +188,7 @@ impl Regions {
                         end,
                         vregs: [at(start == 2 * head), at(end == 2 * limit)],
                         points: (0, 0),
-                        frequency: analyses.flow.frequency(block),
+                        frequency: analyses.flow.frequency(block) + SIZE_COST,
                         taken: RegSet::EMPTY,
                         taken_at: [RegSet::EMPTY; 2],
                         taken_near: [RegSet::EMPTY; 2],
@@ -171,7 +229,6 @@ impl Regions {
     fn connect(&mut self, body: &Body, analyses: &Analyses, root: VReg) {
         self.ties.clear();
         for (index, segment) in (0..).zip(&self.segments) {
-            self.ties.push(Tie { from: 2 * index, to: 2 * index + 1, frequency: segment.frequency });
             if segment.vregs[1] != VReg::NONE {
                 self.exits[segment.block as usize] = 2 * index + 1;
             }
@@ -185,7 +242,7 @@ impl Regions {
                 let data = &body.edges[edge];
                 let source = parameter.map_or(vreg, |at| body.lists[(data.arguments + at) as usize]);
                 let factor = if analyses.flow.is_critical(body, edge) { CRITICAL_EDGE_FACTOR } else { 1.0 };
-                let frequency = factor * analyses.flow.edge_frequency(body, edge);
+                let frequency = factor * (analyses.flow.edge_frequency(body, edge) + SIZE_COST);
                 // A value from outside the bundle is tied to its own node, which makes the cost a simple bias.
                 let from = Some(self.exits[data.from as usize])
                     .filter(|&from| from != NONE && analyses.bundles.root(source) == root);
@@ -193,104 +250,95 @@ impl Regions {
             }
         }
         self.segments.iter().for_each(|segment| self.exits[segment.block as usize] = NONE);
-        self.ties.sort_unstable_by_key(|tie| u64::from(!tie.frequency.to_bits()) << 32 | u64::from(tie.to));
     }
 
-    /// The register that could serve the most of what is still in memory, and how often it is in the way.
-    fn best_register(&self, candidates: RegSet, plan: &Plan) -> Option<(PReg, f32)> {
-        let (mut served, mut obstacles) = ([0.0f32; 32], [0.0f32; 32]);
+    /// The register that could serve the most of what is still in memory, how much, and how often it is in the way.
+    fn best_register(&self, candidates: RegSet, plan: &Plan) -> Option<(PReg, f32, f32)> {
+        let (mut served, mut obstacles) = (Tally::default(), Tally::default());
         for (segment, places) in self.segments.iter().zip(self.places.chunks_exact(2)) {
-            let open = |end: usize| segment.vregs[end] != VReg::NONE && places[end].is_none();
-            if !open(0) && !open(1) {
+            let open = [0, 1].map(|end| segment.vregs[end] != VReg::NONE && places[end].is_none());
+            if open == [false; 2] {
                 continue;
             }
-            for register in (segment.taken & candidates).iter() {
-                obstacles[usize::from(register.number())] += segment.frequency;
-            }
+            obstacles.add(segment.taken & candidates, segment.frequency);
             if segment.points.0 != segment.points.1 {
-                for end in (0..2).filter(|&end| open(end)) {
-                    let gain = if end == 0 {
-                        segment.first_cost
-                    } else if segment.has_def {
-                        1.0
-                    } else {
-                        0.2
-                    };
-                    for register in (candidates - segment.taken_near[end]).iter() {
-                        served[usize::from(register.number())] += gain * segment.frequency;
-                    }
+                let gains = [segment.first_cost, if segment.has_def { 1.0 } else { 0.2 }];
+                for end in (0..2).filter(|&end| open[end]) {
+                    served.add(candidates - segment.taken_near[end], gains[end] * segment.frequency);
                 }
             }
         }
-        let merit = |register: PReg| {
-            let number = usize::from(register.number());
+        let mut best = (0.0, None);
+        for register in candidates.iter() {
+            let (served, obstacles) = (served.of(register), obstacles.of(register));
             let hinted: f32 = plan.hints.iter().filter(|hint| hint.0 == register).map(|hint| hint.1).sum();
-            served[number] * served[number] / (served[number] + obstacles[number]) + 0.1 * hinted.min(served[number])
-        };
-        let useful = candidates.iter().filter(|register| served[usize::from(register.number())] > 0.0);
-        let best = useful.reduce(|best, other| if merit(other) > merit(best) { other } else { best })?;
-        Some((best, obstacles[usize::from(best.number())]))
-    }
-
-    /// What it costs for the ends of a tie to be in these places.
-    #[inline]
-    fn cost(&self, tie: &Tie, from: Place, to: Place) -> f32 {
-        let store = self.store_cost;
-        tie.frequency
-            * match (from, to) {
-                _ if tie.to % 2 == 1 => self.segments[tie.to as usize / 2].cost(from, to, store),
-                // A value from outside is stored if it is not moved. A constant, with no store, must be made.
-                _ if tie.from == tie.to => {
-                    if to.is_some() {
-                        MOVE_COST
-                    } else {
-                        store
-                    }
-                }
-                _ if from == to => 0.0,
-                (Some(_), Some(_)) => MOVE_COST,
-                (Some(_), None) => store,
-                (None, _) => 1.0,
+            let merit = served * served / (served + obstacles) + 0.1 * hinted.min(served);
+            if merit > best.0 {
+                best = (merit, Some((register, served, obstacles)));
             }
-    }
-
-    /// Gives `register` to the nodes in memory that gain from it. Returns whether any did.
-    fn assign(&mut self, register: PReg) -> bool {
-        let nodes = self.places.len();
-        refill(&mut self.gains, nodes, 0.0);
-        self.parents.clear();
-        self.parents.extend(0..nodes as u32);
-        self.strengths.clear();
-        let offer = |node: u32| {
-            let (segment, end) = (&self.segments[node as usize / 2], node as usize % 2);
-            let is_open = segment.vregs[end] != VReg::NONE && !segment.taken_at[end].contains(register);
-            self.places[node as usize].or(is_open.then_some(register))
-        };
-        for tie in &self.ties {
-            let (old, new) =
-                ([self.places[tie.from as usize], self.places[tie.to as usize]], [offer(tie.from), offer(tie.to)]);
-            if old == new {
-                self.strengths.push(0.0);
-                continue;
-            }
-            let (neither, both) = (self.cost(tie, old[0], old[1]), self.cost(tie, new[0], new[1]));
-            let (only_from, only_to) = (self.cost(tie, new[0], old[1]), self.cost(tie, old[0], new[1]));
-            // Any such cost is a gain at each end, and a price for the ends to differ.
-            let strength = (only_from + only_to - neither - both) / 2.0;
-            self.gains[tie.from as usize] += neither - only_from + strength;
-            self.gains[tie.to as usize] += neither - only_to + strength;
-            self.strengths.push(strength);
         }
-        for node in 0..nodes {
-            if offer(node as u32) == self.places[node] {
-                self.gains[node] = -FORBIDDEN;
+        best.1
+    }
+
+    /// What the last bundle's loads, stores and moves will cost.
+    pub fn cost(&self) -> f32 {
+        if !self.is_split {
+            return self.memory_cost;
+        }
+        let place = |node: u32| self.places[node as usize];
+        let inside = self.segments.iter().zip(self.places.chunks_exact(2));
+        let inside = inside.map(|(segment, ends)| segment.frequency * segment.cost(ends[0], ends[1], self.store_cost));
+        let edges =
+            self.ties.iter().map(|tie| tie.frequency * tie.cost(place(tie.from), place(tie.to), self.store_cost));
+        inside.sum::<f32>() + edges.sum::<f32>()
+    }
+
+    /// Gives `register` to the nodes that gain from it, wherever they are now. Returns whether any did.
+    fn assign(&mut self, register: PReg) -> bool {
+        let Regions { segments, ties, places, offers, gains, bonds, store_cost, .. } = self;
+        refill(gains, places.len(), 0.0);
+        offers.clear();
+        bonds.clear();
+        for (segment, ends) in segments.iter().zip(places.chunks_exact(2)) {
+            let is_open = |end: usize| segment.vregs[end] != VReg::NONE && !segment.taken_at[end].contains(register);
+            offers.extend([0, 1].map(|end| if is_open(end) { Some(register) } else { ends[end] }));
+        }
+        // Any cost on two nodes is a gain at each of them, and a price for only one to change.
+        let mut weigh = |from: usize, to: usize, frequency: f32, [neither, only_from, only_to, both]: [f32; 4]| {
+            let price = (only_from + only_to - neither - both) / 2.0;
+            gains[from] += frequency * (neither - only_from + price);
+            gains[to] += frequency * (neither - only_to + price);
+            if price > 1e-4 && from != to {
+                bonds.push(Bond { from: from as u32, to: to as u32, price: frequency * price });
+            }
+        };
+        let choices = |from: usize, to: usize| {
+            [
+                (places[from], places[to]),
+                (offers[from], places[to]),
+                (places[from], offers[to]),
+                (offers[from], offers[to]),
+            ]
+        };
+        for (index, segment) in segments.iter().enumerate() {
+            let [a, b, c, d] = choices(2 * index, 2 * index + 1);
+            if a != d {
+                let cost = |(entry, exit)| segment.cost(entry, exit, *store_cost);
+                weigh(2 * index, 2 * index + 1, segment.frequency, [cost(a), cost(b), cost(c), cost(d)]);
+            }
+        }
+        for tie in ties.iter() {
+            let [a, b, c, d] = choices(tie.from as usize, tie.to as usize);
+            if a != d {
+                let cost = |(from, to)| tie.cost(from, to, *store_cost);
+                weigh(tie.from as usize, tie.to as usize, tie.frequency, [cost(a), cost(b), cost(c), cost(d)]);
             }
         }
         self.contract();
         let mut any = false;
-        for node in 0..nodes {
+        for node in 0..self.places.len() {
             let group = self.group(node as u32);
-            if self.gains[group] > 0.0 {
+            if self.gains[group] > 0.0 && self.places[node] != self.offers[node] {
                 (self.places[node], any) = (Some(register), true);
             }
         }
@@ -298,24 +346,40 @@ impl Regions {
     }
 
     fn contract(&mut self) {
-        for at in 0..self.ties.len() {
-            let strength = self.strengths[at];
-            if strength <= 0.0 {
-                continue;
-            }
-            let (first, second) = (self.group(self.ties[at].from), self.group(self.ties[at].to));
+        self.parents.clear();
+        self.parents.extend(0..self.places.len() as u32);
+        self.sort_bonds();
+        for at in 0..self.sorted.len() {
+            let Bond { from, to, price } = self.sorted[at];
+            let (first, second) = (self.group(from), self.group(to));
             if first == second {
                 continue;
             }
             let (high, low) = if self.gains[first] > self.gains[second] { (first, second) } else { (second, first) };
-            if self.gains[high] > strength && self.gains[low] < -strength {
+            if self.gains[high] > price && self.gains[low] < -price {
                 // Each side is sure of itself, so the tie is cut; either would save its price by giving way.
-                self.gains[high] -= strength;
-                self.gains[low] += strength;
+                self.gains[high] -= price;
+                self.gains[low] += price;
             } else {
                 self.parents[first.max(second)] = first.min(second) as u32;
                 self.gains[first.min(second)] = self.gains[first] + self.gains[second];
             }
+        }
+    }
+
+    /// Puts the bonds in `sorted` by falling price, to within a factor of two.
+    fn sort_bonds(&mut self) {
+        let exponent = |bond: &Bond| bond.price.to_bits() >> 23;
+        let top = self.bonds.iter().map(exponent).max().unwrap_or(0);
+        let bucket = |bond: &Bond| (top - exponent(bond)).min(23) as usize;
+        let mut starts = [0; 24];
+        self.bonds.iter().for_each(|bond| starts[bucket(bond)] += 1);
+        let mut total = 0;
+        starts.iter_mut().for_each(|start| total += std::mem::replace(start, total));
+        self.sorted.clone_from(&self.bonds);
+        for bond in &self.bonds {
+            self.sorted[starts[bucket(bond)] as usize] = *bond;
+            starts[bucket(bond)] += 1u32;
         }
     }
 
@@ -382,7 +446,7 @@ impl Regions {
 
 impl Segment {
     /// What one pass through the segment costs, with the value in these places at its entry and exit.
-    #[inline]
+    #[inline(always)]
     fn cost(&self, entry: Place, exit: Place, store: f32) -> f32 {
         let is_clear = |place: Place, taken: RegSet| place.is_some_and(|register| !taken.contains(register));
         let reaches_exit = is_clear(entry, self.taken);

@@ -23,6 +23,7 @@ pub(crate) struct Held {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Rewritten {
     pub steps: (u32, u32),
+    entry: RegSet,
     /// Its part of [`Rewriter::held`] at its entry and at its exit.
     pub held: [(u32, u32); 2],
 }
@@ -58,20 +59,20 @@ impl Rewriter {
         refill(&mut self.needs_slot, body.vregs.len() + 2, false);
         self.cursors.clear();
         self.cursors.extend(analyses.liveness.lives.iter().map(|life| life.first));
-        self.file.reset(plan.registers.allocatable, body.vregs.len());
+        self.file.reset(plan.registers.allocatable, RegSet::EMPTY, body.vregs.len());
         for block in 0..body.blocks.len() {
             let unavailable =
                 if analyses.flow.blocks[block].frameless { plan.registers.callee_saved } else { RegSet::EMPTY };
             self.enter(body, analyses, plan, block as u32, unavailable);
-            let (entry, first_step) = (self.snapshot(), self.steps.len() as u32);
+            let (entry, held, first_step) = (self.file.occupied, self.snapshot(), self.steps.len() as u32);
             self.rewrite_block(body, analyses, plan, block, unavailable);
-            let held = [entry, self.snapshot()];
-            self.blocks.push(Rewritten { steps: (first_step, self.steps.len() as u32), held });
+            let held = [held, self.snapshot()];
+            self.blocks.push(Rewritten { steps: (first_step, self.steps.len() as u32), entry, held });
         }
     }
 
-    pub fn held(&self, block: u32, end: usize) -> &[Held] {
-        &self.held[span(self.blocks[block as usize].held[end])]
+    pub fn registers_at_entry(&self, block: u32) -> RegSet {
+        self.blocks[block as usize].entry
     }
 
     fn snapshot(&mut self) -> (u32, u32) {
@@ -198,10 +199,10 @@ struct GlobalPolicy<'a> {
 }
 
 impl GlobalPolicy<'_> {
-    /// The instruction and the wish of the value's next occurrence in this block.
-    fn next_use(&mut self, vreg: VReg) -> Option<(u32, Option<PReg>)> {
+    /// The instruction and the wish of the value's next occurrence in this block, at or after instruction `from`.
+    fn next_use(&mut self, vreg: VReg, from: u32) -> Option<(u32, Option<PReg>)> {
         let (links, cursor) = (&self.analyses.liveness.links, &mut self.cursors[vreg.index()]);
-        while links.get(*cursor as usize)?.inst < self.inst {
+        while links.get(*cursor as usize)?.inst < from {
             *cursor = links[*cursor as usize].next;
         }
         let inst = links[*cursor as usize].inst;
@@ -268,16 +269,17 @@ impl Policy for GlobalPolicy<'_> {
         let distance = |register: &PReg| {
             let vreg = holders[register.index()];
             let is_stray = !self.plan.occupancy.taken(2 * self.inst, 2 * self.inst + 2).contains(*register);
-            (is_stray, self.next_use(vreg).map_or(NONE, |next| next.0), self.is_constant(vreg))
+            (is_stray, self.next_use(vreg, self.inst).map_or(NONE, |next| next.0), self.is_constant(vreg))
         };
         candidates.iter().max_by_key(distance).expect("there is a candidate")
     }
 
-    fn refuge(&mut self, vreg: VReg, free: RegSet) -> Option<PReg> {
+    fn refuge(&mut self, vreg: VReg, is_clean: bool, free: RegSet) -> Option<PReg> {
         if self.is_constant(vreg) {
             return None;
         }
-        let next = self.next_use(vreg);
+        // A use in this very instruction has been served, or is cheap to serve from memory.
+        let next = self.next_use(vreg, self.inst + u32::from(is_clean));
         let until = next.map_or(self.end - 1, |next| next.0);
         if !self.unavailable.is_empty() {
             return self.unplanned(free, until).first().or((free - self.unavailable).first());

@@ -99,7 +99,7 @@ impl Spills {
         self.share_slots(body, analyses, rewriter);
         for block in 0..body.blocks.len() {
             self.finish_block(body, analyses, rewriter, block, &mut layout.ops);
-            layout.end_block();
+            layout.end_block(rewriter.registers_at_entry(block as u32));
         }
         let mut start = 0;
         for (edge, &end) in self.edge_ends.iter().enumerate() {
@@ -119,8 +119,7 @@ impl Spills {
                     rewriter.file.moves.add(one.kind, self.area.resolve(one.to), from);
                 }
             }
-            let entry = rewriter.held(body.edges[edge].to, 0).iter();
-            let busy = entry.fold(RegSet::EMPTY, |busy, held| busy.with(held.register));
+            let busy = rewriter.registers_at_entry(body.edges[edge].to);
             let output =
                 &mut EdgeOutput { ops: &mut layout.ops, area: &mut self.area, widest_vector: body.widest_vector };
             rewriter.file.moves.resolve(paid, busy, output);
@@ -310,6 +309,10 @@ impl MoveOutput for EdgeOutput<'_> {
 
     fn constant(&mut self, constant: VReg, to: PReg) {
         self.ops.push(Op::Constant(constant, to));
+    }
+
+    fn store_constant(&mut self, constant: VReg, kind: Kind, slot: u32, via: PReg) {
+        self.ops.push(Op::StoreConstant { constant, kind, slot, via });
     }
 
     fn temporary_slot(&mut self, which: usize) -> Location {

@@ -1,12 +1,14 @@
 //! Lays out allocated code, and passes it to the emitter.
 //!
-//! The code is a graph of *nodes*: the blocks, and the edges that have moves on them. Jumps to empty nodes are
-//! threaded, the prologue is sunk past early exits ([`shrink_wrap`]), and the nodes are put in [`order`]. A jump to
+//! The code is a graph of *nodes*: the blocks, and the edges that have moves on them. Dead moves are deleted
+//! ([`tidy`]), jumps to empty nodes are threaded,
+//! the prologue is sunk past early exits ([`shrink_wrap`]), and the nodes are put in [`order`]. A jump to
 //! the short block that dispatches an interpreter's indirect jumps is replaced by a copy of that block, so that each
 //! handler has a branch of its own to predict.
 
 mod order;
 mod shrink_wrap;
+mod tidy;
 
 use crate::global::flow::Flow;
 use crate::machine::{Body, NONE, span};
@@ -23,6 +25,7 @@ pub(crate) enum Op {
     Inst(u32),
     Copy(Kind, Location, Location),
     Constant(VReg, PReg),
+    StoreConstant { constant: VReg, kind: Kind, slot: u32, via: PReg },
     Prologue,
 }
 
@@ -38,6 +41,12 @@ struct Node {
     within: Option<Loop>,
     /// Its last op is a terminator. Otherwise it has one target, and jumps there.
     terminates: bool,
+    /// The registers that are live at its start.
+    live: RegSet,
+    /// Its block has several predecessors.
+    is_join: bool,
+    /// Its block was allocated to do without the frame.
+    frameless: bool,
     may_copy: bool,
     needs_frame: bool,
     framed: bool,
@@ -76,6 +85,9 @@ impl Layout {
             block,
             within: flow.loops.innermost(Block(block)),
             terminates: body.insts[data.insts.1 as usize - 1].payload != NONE,
+            live: RegSet::EMPTY,
+            is_join: flow.edges_into(body, block).len() > 1,
+            frameless: flow.blocks[block as usize].frameless,
             may_copy: true,
             needs_frame: false,
             framed: false,
@@ -91,7 +103,9 @@ impl Layout {
         (std::mem::replace(&mut self.ops_done, self.ops.len() as u32), self.ops_done)
     }
 
-    pub fn end_block(&mut self) {
+    /// Gives the next block the ops pushed since the last, and the registers that it starts with.
+    pub fn end_block(&mut self, live: RegSet) {
+        self.nodes[self.blocks_done].live = live;
         self.nodes[self.blocks_done].ops = self.take_ops();
         self.blocks_done += 1;
     }
@@ -136,44 +150,10 @@ impl Layout {
             }
         }
         let callee_saved = registers.callee_saved & registers.allocatable;
-        self.frame = Frame { saved: self.survey(body, locations, callee_saved), spill_bytes: Some(spill_bytes) };
+        self.frame = Frame { saved: self.tidy(body, locations, callee_saved), spill_bytes: Some(spill_bytes) };
         self.thread_jumps();
         self.place_prologues(flow);
         self.order.compute(&mut self.nodes, &self.targets, &self.frequencies, self.entry, flow);
-    }
-
-    /// Finds the nodes that need the frame or cannot be copied. Returns the registers to save.
-    fn survey(&mut self, body: &Body, locations: &[Location], callee_saved: RegSet) -> RegSet {
-        let mut saved = RegSet::EMPTY;
-        for node in &mut self.nodes {
-            let (mut used, mut needs_frame) = (RegSet::EMPTY, false);
-            for op in &self.ops[span(node.ops)] {
-                let places = match *op {
-                    Op::Inst(inst) => {
-                        let data = &body.insts[inst as usize];
-                        used |= data.effects.clobbers;
-                        needs_frame |= data.effects.needs_frame;
-                        node.may_copy &= !data.effects.unique;
-                        &locations[span(data.operands)]
-                    }
-                    Op::Copy(_, to, from) => &[to, from],
-                    Op::Constant(constant, to) => {
-                        needs_frame |= body.vregs[constant.index()].needs_frame;
-                        &[Location::Reg(to)][..]
-                    }
-                    Op::Prologue => &[],
-                };
-                for &place in places {
-                    match place {
-                        Location::Reg(register) => used = used.with(register),
-                        Location::Slot(_) => needs_frame = true,
-                    }
-                }
-            }
-            node.needs_frame = needs_frame || !(used & callee_saved).is_empty();
-            saved |= used & callee_saved;
-        }
-        saved
     }
 
     /// Sends each edge past any empty nodes, from the back so that chains of them are followed once.
@@ -201,7 +181,8 @@ impl Layout {
         for (position, &label) in order.iter().enumerate() {
             let next = order.get(position + 1).map(|&next| Label(next));
             let mut node = &self.nodes[label as usize];
-            emitter.bind(Label(label), Entry { align: node.align, framed: node.framed });
+            emitter
+                .bind(Label(label), Entry { align: node.align && !self.is_worth_copying(node), framed: node.framed });
             loop {
                 let targets = &self.targets[span(node.targets)];
                 for at in span(node.ops) {
@@ -217,6 +198,14 @@ impl Layout {
                         Op::Copy(kind, to, from) => emitter.copy(kind, to, from),
                         Op::Constant(constant, to) => {
                             emitter.constant(&payload(body.vregs[constant.index()].constant), to)
+                        }
+                        Op::StoreConstant { constant, kind, slot, via } => {
+                            emitter.store_constant(
+                                &payload(body.vregs[constant.index()].constant),
+                                kind,
+                                Location::Slot(slot),
+                                via,
+                            );
                         }
                         Op::Prologue => emitter.prologue(),
                     }

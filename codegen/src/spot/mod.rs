@@ -2,7 +2,7 @@
 //!
 //! It builds no machine function. It holds the instructions of one block, just long enough to see each value's last
 //! use, and then hands them to the emitter. Within a block, values stay in caller-saved registers. Between blocks
-//! they are in their slots, except that the integers which loops use most are pinned to callee-saved registers, and
+//! they are in their slots, except that those which loops use most are pinned to registers of their own, and
 //! that a block with one predecessor, which it follows, inherits its registers.
 
 mod outline;
@@ -18,6 +18,8 @@ use outline::{BlockOutline, Outline};
 use policy::{Slots, SpotPolicy};
 
 const NONE: u32 = u32::MAX;
+/// How many caller-saved vector registers are never pinned.
+const SCRATCH_VECTORS: usize = 8;
 
 #[derive(Clone, Copy)]
 struct Value {
@@ -95,7 +97,7 @@ impl<I: Copy> SpotAllocator<I> {
             registers,
             declared: RegSet::EMPTY,
             pinned: RegSet::EMPTY,
-            pinned_values: [VReg::NONE; 32],
+            pinned_values: [VReg::NONE; 64],
             next_pinned: 0,
             block: Block(0),
             inherits: false,
@@ -115,7 +117,7 @@ pub struct SpotSink<'a, E: Emitter> {
     declared: RegSet,
     /// Registers that values are pinned to, and the latest value of each.
     pinned: RegSet,
-    pinned_values: [VReg; 32],
+    pinned_values: [VReg; 64],
     next_pinned: usize,
     block: Block,
     /// The next block starts with the registers as they are.
@@ -149,11 +151,13 @@ impl<E: Emitter> SpotSink<'_, E> {
         let state = &mut *self.state;
         state.outline.find_lifetimes(&mut state.values);
         let declared = self.declared & allocatable & callee_saved;
-        let spare = ((allocatable & callee_saved) - declared).in_class(Class::Int);
+        // A vector pinned to a caller-saved register is stored at each call, and reloaded by the end of the block.
+        let vectors = (allocatable - callee_saved).in_class(Class::Vector).iter().skip(SCRATCH_VECTORS);
+        let spare = vectors.fold((allocatable & callee_saved) - declared, RegSet::with);
         self.pinned = state.outline.pin(&mut state.values, spare);
-        state.file.reset((allocatable - callee_saved) | declared, state.values.len());
+        state.file.reset((allocatable - callee_saved - self.pinned) | declared, self.pinned, state.values.len());
         self.next_label = state.outline.blocks.len() as u32;
-        self.emitter.begin(Frame { saved: self.pinned | declared, spill_bytes: None });
+        self.emitter.begin(Frame { saved: (self.pinned & callee_saved) | declared, spill_bytes: None });
         self.emitter.prologue();
     }
 
@@ -251,16 +255,16 @@ impl<E: Emitter> SpotSink<'_, E> {
             file.moves.add(kind, pinned.map_or_else(|| policy.slot(parameter), Location::Reg), from);
         }
         // A terminator's own results are not stored yet.
-        for register in (file.dirty - self.pinned).iter() {
+        for register in file.dirty.iter() {
             let vreg = file.holders[register.index()];
             let value = policy.values[vreg.index()];
             if value.pinned.is_none() && value.is_live_into(target) {
                 file.moves.add(value.kind, policy.slot(vreg), Source::At(Location::Reg(register)));
             }
         }
-        // A pinned value is out of its register after a stack map, or if a terminator defined it elsewhere.
+        // A pinned value is out of its register after a call or a stack map, or if a terminator defined it elsewhere.
         for register in self.pinned.iter() {
-            let vreg = self.pinned_values[usize::from(register.number())];
+            let vreg = self.pinned_values[register.index()];
             if let Some(&value) = policy.values.get(vreg.index())
                 && value.is_live_into(target)
                 && file.register_of(vreg) != Some(register)
@@ -387,11 +391,11 @@ impl<E: Emitter> Sink for SpotSink<'_, E> {
             && let Value { first_block, pinned: Some(register), .. } = state.values[vreg.index()]
             && first_block <= block.0
         {
-            self.pinned_values[usize::from(register.number())] = vreg;
+            self.pinned_values[register.index()] = vreg;
             self.next_pinned += 1;
         }
         for register in self.pinned.iter() {
-            let vreg = self.pinned_values[usize::from(register.number())];
+            let vreg = self.pinned_values[register.index()];
             if state.values.get(vreg.index()).is_some_and(|value| value.is_live_into(block)) {
                 file.hold(register, vreg, true);
             }

@@ -5,7 +5,7 @@
 //! backward edge spans, widened until the stretches nest, so irreducible graphs need no special care.
 
 use super::Value;
-use crate::{Block, Class, RegSet, VReg};
+use crate::{Block, RegSet, VReg};
 
 /// How many enclosing loops are searched for a definition before the outermost is taken.
 const MOST_LOOP_STEPS: usize = 16;
@@ -101,10 +101,10 @@ impl Outline {
         }
     }
 
-    /// Pins the integers that loops use most to `registers`, each for its whole life. Returns those it used.
+    /// Pins the values that loops use most to `registers`, each for its whole life. Returns those it used.
     pub fn pin(&mut self, values: &mut [Value], registers: RegSet) -> RegSet {
         let mut used = RegSet::EMPTY;
-        self.shared.retain(|vreg| values[vreg.index()].weight > 0 && values[vreg.index()].kind.class() == Class::Int);
+        self.shared.retain(|vreg| values[vreg.index()].weight > 0);
         if self.shared.is_empty() {
             return used;
         }
@@ -120,7 +120,9 @@ impl Outline {
                 if word == last / 64 { from & !0 >> (63 - last % 64) } else { from }
             };
             for (register, taken) in registers.iter().zip(self.taken.chunks_mut(words)) {
-                if (first / 64..=last / 64).all(|word| taken[word] & bits(word) == 0) {
+                if register.class() == value.kind.class()
+                    && (first / 64..=last / 64).all(|word| taken[word] & bits(word) == 0)
+                {
                     (first / 64..=last / 64).for_each(|word| taken[word] |= bits(word));
                     value.pinned = Some(register);
                     used = used.with(register);

@@ -95,6 +95,11 @@ impl<E: Emitter> MoveOutput for SpotPolicy<'_, E> {
         self.emitter.constant(&self.constants[self.values[constant.index()].slot as usize], to);
     }
 
+    fn store_constant(&mut self, constant: VReg, kind: Kind, slot: u32, via: PReg) {
+        let inst = &self.constants[self.values[constant.index()].slot as usize];
+        self.emitter.store_constant(inst, kind, Location::Slot(slot), via);
+    }
+
     fn temporary_slot(&mut self, which: usize) -> Location {
         let offset = self.slots.temporary[which].unwrap_or_else(|| self.slots.grow(Kind::Vector256));
         self.slots.temporary[which] = Some(offset);
@@ -151,8 +156,8 @@ impl<E: Emitter> Policy for SpotPolicy<'_, E> {
         candidates.iter().max_by_key(stay).expect("there is a candidate")
     }
 
-    fn refuge(&mut self, vreg: VReg, free: RegSet) -> Option<PReg> {
-        free.first().filter(|_| !self.is_constant(vreg))
+    fn refuge(&mut self, _: VReg, is_clean: bool, free: RegSet) -> Option<PReg> {
+        free.first().filter(|_| !is_clean)
     }
 
     fn prefers_memory(&self, _: &Occurrence) -> bool {

@@ -153,6 +153,11 @@ fn small_functions_get_the_code_they_should() {
             "a = in; setjmp; use a; call; use a; ret ->",
             "in STORE setjmp LOAD use",
         ),
+        (
+            "a move on a backward edge goes before the branch",
+            "a = in; -> 1 a | (i) j = next i; use i; test j -> 1 j, 2 | ret ->",
+            "ALIGN next use MOVE test ret",
+        ),
         ("cold code comes last", "a = in; test a -> 1, 2 | (cold) trap -> | work; ret ->", "in test work ret trap"),
         (
             "each handler gets its own dispatch",

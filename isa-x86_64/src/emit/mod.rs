@@ -11,7 +11,7 @@ mod switch;
 use crate::encode::{Assembler, Base, Condition, Label, Mem, Reg, Rm, Size, opcode};
 use crate::environment::Environment;
 use crate::frame::{FrameLayout, FramePlan, Needs};
-use crate::inst::{Anchor, Helper, Inst, Place, encoded};
+use crate::inst::{Anchor, Form, Helper, Inst, Place, encoded};
 use luffer_codegen::{
     Access, CompiledFunction, Entry, Frame, FrameRecord, Kind, LandingPad, LineRecord, Location, PReg, Referent,
     Relocation, Site, TrapRecord,
@@ -301,6 +301,18 @@ impl luffer_codegen::Emitter for Emitter<'_> {
 
     fn constant(&mut self, inst: &Inst, to: PReg) {
         self.make_constant(inst, encoded(to));
+    }
+
+    fn store_constant(&mut self, inst: &Inst, kind: Kind, to: Location, via: PReg) {
+        let bits = inst.place.bits() as i64;
+        match (inst.form, kind, i32::try_from(bits)) {
+            (Form::Integer, Kind::Int32, _) => self.asm.store_immediate(Size::Long, self.operand(to), bits as i32),
+            (Form::Integer, Kind::Int64, Ok(value)) => self.asm.store_immediate(Size::Quad, self.operand(to), value),
+            _ => {
+                self.constant(inst, via);
+                self.copy(kind, to, Location::Reg(via));
+            }
+        }
     }
 
     fn jump(&mut self, label: luffer_codegen::Label) {
