@@ -65,8 +65,6 @@ pub(crate) const STANDARD: &[(&str, Step)] = {
         (" 12", Run("aggregates")),
         (" 12", Run("constant-globals")),
         (" 12", Run("slots")),
-        (" 12", Run("simplify")),
-        (" 12", Run("dce")),
         (" 12", Run("inline")),
         (" 12", Run("slots")),
         (" 12", Run("simplify-cfg")),

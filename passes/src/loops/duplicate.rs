@@ -24,7 +24,7 @@ struct Original {
 
 /// The regions and copies of one run of a pass. Using it again reuses the memory.
 #[derive(Default)]
-pub(super) struct Duplicator {
+pub(crate) struct Duplicator {
     values: HandleMap<Value, Original>,
     /// Each block's region, and its latest copy.
     blocks: HandleMap<Block, (u32, Block)>,
@@ -40,7 +40,7 @@ pub(super) struct Duplicator {
 
 impl Duplicator {
     /// Makes these blocks the region that the following copies are of.
-    pub(super) fn start_region(&mut self, function: &Function, blocks: &[Block]) {
+    pub(crate) fn start_region(&mut self, function: &Function, blocks: &[Block]) {
         if self.region_count == 0 {
             self.values.clear();
             self.blocks.clear();
@@ -60,12 +60,12 @@ impl Duplicator {
 
     /// What stands for a value in the latest copy.
     #[inline]
-    pub(super) fn value(&self, value: Value) -> Value {
+    pub(crate) fn value(&self, value: Value) -> Value {
         self.values.get(value).filter(|original| original.region == self.region_count).map_or(value, |each| each.copy)
     }
 
     /// Makes `copy` stand for one of the region's values in the instructions that are copied next.
-    pub(super) fn substitute(&mut self, original: Value, copy: Value) {
+    pub(crate) fn substitute(&mut self, original: Value, copy: Value) {
         self.values[original].copy = copy;
     }
 
@@ -75,7 +75,7 @@ impl Duplicator {
     }
 
     /// Notes that a parameter or result of `block` is another definition of one of the region's values.
-    pub(super) fn redefine(&mut self, original: Value, block: Block, value: Value) {
+    pub(crate) fn redefine(&mut self, original: Value, block: Block, value: Value) {
         self.definitions.push((original, block, value));
     }
 
@@ -109,7 +109,7 @@ impl Duplicator {
     }
 
     /// A copy of one of the region's instructions, in no block yet.
-    pub(super) fn copy_inst(&mut self, function: &mut Function, inst: Inst) -> Inst {
+    pub(crate) fn copy_inst(&mut self, function: &mut Function, inst: Inst) -> Inst {
         let old = *function.data(inst);
         let operands: SmallVec<[Value; 8]> = function.operands(inst).iter().map(|&value| self.value(value)).collect();
         let mut data = function.make(old.opcode, &operands).with_flags(old.flags).with_detail(old.detail);
@@ -126,7 +126,7 @@ impl Duplicator {
     }
 
     /// Gives each use outside a region the definition that reaches it, and leaves the graph's analyses fresh.
-    pub(super) fn repair(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+    pub(crate) fn repair(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
         if std::mem::take(&mut self.region_count) == 0 {
             return Preserved::Everything;
         }

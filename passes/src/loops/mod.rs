@@ -5,7 +5,7 @@
 
 mod bypass;
 mod counting;
-mod duplicate;
+pub(crate) mod duplicate;
 mod hoist;
 mod idioms;
 mod linear;

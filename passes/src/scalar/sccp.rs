@@ -2,7 +2,8 @@
 //!
 //! It assumes that no edge is taken and no value varies until shown otherwise, so it sees through loops, where
 //! `simplify` cannot. **Needs** nothing. **Guarantees** that such values are replaced and their branches are jumps.
-//! **Costs** nothing without a cycle, and otherwise the use lists and a few visits of each instruction, with a budget.
+//! **Costs** a look at each block and, if a loop carries what may be a constant, the use lists and a few visits of each
+//! instruction, with a budget.
 
 use crate::analysis::Uses;
 use crate::{Context, FunctionPass, Preserved};
@@ -32,10 +33,8 @@ pub(crate) struct Sccp {
 impl FunctionPass for Sccp {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
         let cfg = context.analysis::<Cfg>(function);
-        let goes_back = |&block: &Block| {
-            cfg.predecessors(block).last().is_some_and(|edge| cfg.position(edge.block) >= cfg.position(block))
-        };
-        if !cfg.order().iter().any(goes_back) || !self.solve(function, &context.analysis::<Uses>(function)) {
+        let is_hopeful = cfg.order().iter().any(|&block| may_stay_constant(function, &cfg, block));
+        if !is_hopeful || !self.solve(function, &context.analysis::<Uses>(function)) {
             return Preserved::Everything;
         }
         let reached = |this: &Self, block: &Block| this.is_reached[*block];
@@ -53,6 +52,17 @@ impl FunctionPass for Sccp {
         }
         preserved
     }
+}
+
+/// Whether a block heads a cycle, with a parameter that starts as a constant and is not computed anew in each round.
+/// Other functions seldom have a constant that `simplify` misses.
+fn may_stay_constant(function: &Function, cfg: &Cfg, block: Block) -> bool {
+    let &[first, .., last] = cfg.predecessors(block) else { return false };
+    let [starts, rounds] = [first, last].map(|edge| function.edge_arguments(edge.block, edge.edge as usize));
+    let is_chosen =
+        |value: Value| function.defining_inst(value).is_none_or(|inst| function.opcode(inst) == Opcode::Select);
+    cfg.position(last.block) >= cfg.position(block)
+        && starts.iter().zip(rounds).any(|(&start, &round)| function.is_constant(start) && is_chosen(round))
 }
 
 impl Sccp {

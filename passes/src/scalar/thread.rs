@@ -5,12 +5,10 @@
 //! such a block, and if values of a copied block are used below it, one repair of SSA for all of them.
 
 use super::facts::Facts;
+use crate::loops::duplicate::Duplicator;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::evaluate::evaluate;
-use luffer_ir::{
-    Block, Cfg, Definition, Dominators, Edge, Effect, Flags, Function, HandleMap, Inst, Module, Opcode, Predecessor,
-    SsaBuilder, Type, Value,
-};
+use luffer_ir::{Block, Cfg, Definition, Edge, Effect, Flags, Function, Inst, Module, Opcode, Predecessor, Value};
 use smallvec::SmallVec;
 
 /// How many instructions a copied block may have, besides its test and its terminator.
@@ -18,7 +16,6 @@ const MOST_COPIED: usize = 4;
 const MOST_PARAMETERS: usize = 32;
 /// How many branches back from an edge are asked what they know.
 const MOST_STEPS_BACK: usize = 4;
-const NONE: u32 = u32::MAX;
 
 /// The pass, with its scratch memory.
 #[derive(Default)]
@@ -26,10 +23,7 @@ pub(crate) struct Thread {
     facts: Facts,
     /// Each edge that is sent on: the block that it led to, the index of that block's edge to take, and the edge.
     routes: Vec<(Block, u32, Predecessor)>,
-    /// Each value of a copied block, with a copy of it and that copy's block.
-    copies: Vec<(Value, Value, Block)>,
-    variables: HandleMap<Value, u32>,
-    ssa: SsaBuilder,
+    duplicator: Duplicator,
 }
 
 impl FunctionPass for Thread {
@@ -46,15 +40,15 @@ impl FunctionPass for Thread {
         let mut routes = std::mem::take(&mut self.routes);
         routes.sort_by_key(|&(block, way, _)| (std::cmp::Reverse(cfg.position(block)), way));
         drop(cfg);
-        self.copies.clear();
-        for group in routes.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
-            let copy = self.copy_block(function, group[0].0, group[0].1 as usize);
-            group.iter().for_each(|(.., edge)| function.edges_mut(edge.block)[edge.edge as usize].target = copy);
+        for of_block in routes.chunk_by(|a, b| a.0 == b.0) {
+            self.duplicator.start_region(function, &[of_block[0].0]);
+            for group in of_block.chunk_by(|a, b| a.1 == b.1) {
+                let copy = self.copy_block(function, group[0].0, group[0].1 as usize);
+                group.iter().for_each(|(.., edge)| function.edges_mut(edge.block)[edge.edge as usize].target = copy);
+            }
         }
         self.routes = routes;
-        context.invalidate(Preserved::Nothing);
-        self.repair(function, context);
-        Preserved::Graph
+        self.duplicator.repair(function, context)
     }
 }
 
@@ -130,67 +124,24 @@ impl Thread {
 
     /// A copy of a block that ends in a jump along one of its edges.
     fn copy_block(&mut self, function: &mut Function, block: Block, way: usize) -> Block {
-        let (copy, start) = (function.add_block(), self.copies.len());
+        let (copy, terminator, duplicator) = (function.add_block(), function.terminator(block), &mut self.duplicator);
         for index in 0..function.parameters(block).len() {
-            let parameter = function.parameters(block)[index];
-            self.copies.push((parameter, function.add_parameter(copy, function.type_of(parameter)), copy));
+            let original = function.parameters(block)[index];
+            let parameter = function.add_parameter(copy, function.type_of(original));
+            duplicator.substitute(original, parameter);
+            duplicator.redefine(original, copy, parameter);
         }
-        let renamed = |copies: &[(Value, Value, Block)], value: Value| {
-            copies[start..].iter().find(|(original, ..)| *original == value).map_or(value, |&(_, new, _)| new)
-        };
-        let terminator = function.terminator(block);
         let body: SmallVec<[Inst; 8]> = function.insts(block).filter(|&inst| inst != terminator).collect();
         for inst in body {
-            let types: SmallVec<[Type; 2]> = function.results(inst).map(|result| function.type_of(result)).collect();
-            let new = function.create(*function.data(inst), &types, function.location(inst));
+            let new = duplicator.copy_inst(function, inst);
             function.append(copy, new);
-            function.map_uses(new, |_, value| renamed(&self.copies, value));
-            self.copies.extend(function.results(inst).zip(function.results(new)).map(|(old, new)| (old, new, copy)));
+            function.results(inst).for_each(|result| duplicator.redefine(result, copy, duplicator.value(result)));
         }
         let onward = function.edges(block)[way];
         let arguments = function.copy_list(onward.arguments, &[]);
         let jump = function.set_jump(copy, Edge { arguments, ..onward });
         function.set_location(jump, function.location(terminator));
-        function.map_uses(jump, |_, value| renamed(&self.copies, value));
+        function.map_uses(jump, |_, value| duplicator.value(value));
         copy
-    }
-
-    /// Gives each use of a copied value, outside its block, whichever copy reaches it.
-    fn repair(&mut self, function: &mut Function, context: &Context<'_>) {
-        let Self { copies, variables, ssa, .. } = self;
-        variables.reset(function.value_count(), NONE);
-        for &(original, copy, block) in copies.iter() {
-            if variables[original] == NONE {
-                variables[original] = ssa.add_variable(function.type_of(original));
-                let home = function.defining_block(original).expect("only a block's own values are copied");
-                ssa.write(variables[original], home, original);
-            }
-            ssa.write(variables[original], block, copy);
-        }
-        let cfg = context.analysis::<Cfg>(function);
-        let mut is_read = false;
-        for &block in cfg.order() {
-            let mut cursor = function.first_inst(block);
-            while let Some(inst) = cursor {
-                let is_stale = |function: &Function, value: Value| {
-                    variables[value] != NONE && function.defining_block(value) != Some(block)
-                };
-                let mut has_stale = false;
-                function.for_each_use(inst, |value| has_stale |= is_stale(function, value));
-                if has_stale {
-                    is_read = true;
-                    function.map_uses(inst, |function, value| {
-                        if !is_stale(function, value) {
-                            return value;
-                        }
-                        let read = function.placeholder(function.type_of(value));
-                        ssa.read(variables[value], block, read);
-                        read
-                    });
-                }
-                cursor = function.next(inst);
-            }
-        }
-        if is_read { ssa.finish(function, &cfg, &context.analysis::<Dominators>(function)) } else { ssa.clear() }
     }
 }

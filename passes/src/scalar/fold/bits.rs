@@ -204,6 +204,14 @@ impl Folder<'_> {
                 let flags = if fits(ty, i128::from(c) << k) { data.flags & inner.flags } else { Flags::NONE };
                 rule!(self.with_constant(Mul, inner.a, c << k).with_flags(flags))
             }
+            // ((a >>u n) & c) << k = (a >>u (n - k)) & (c << k), where no address could do the shift
+            (ShiftLeft, And | ZeroExtend, _)
+                if self.lowers
+                    && k > 3
+                    && let Some(field) = self.shifted_field(x, k) =>
+            {
+                rule!(field)
+            }
             // (a << k) >>u k = a & (-1 >>u k)
             (UnsignedShiftRight, ShiftLeft, Some(c)) if c == k => {
                 rule!(self.with_constant(And, inner.a, (ty.mask() >> k) as i64))
@@ -232,6 +240,17 @@ impl Folder<'_> {
     /// The operand of an `or` that gives all its `bits`, because the other has no ones there.
     pub(super) fn rest_of_or(&self, or: &Shape, bits: u64) -> Option<Value> {
         [(or.a, or.b), (or.b, or.a)].into_iter().find(|&(_, other)| self.ones(other) & bits == 0).map(|(rest, _)| rest)
+    }
+
+    /// `x << k` without that shift, if `x` is a field of some value, perhaps extended, that lies at bit `k` or above.
+    fn shifted_field(&mut self, x: Value, k: i64) -> Option<Value> {
+        let narrow = Some(self.shape(x)).filter(|shape| shape.op == ZeroExtend).map_or(x, |shape| shape.a);
+        let (masked, ty) = (self.shape(narrow), self.function.type_of(narrow));
+        let (mask, source) = (masked.k.filter(|_| masked.op == And)?, self.shape(masked.a));
+        let n = source.k.filter(|n| source.op == UnsignedShiftRight && (k..ty.bits().into()).contains(n))?;
+        let moved = self.apply_constant(UnsignedShiftRight, source.a, n - k);
+        let field = self.apply_constant(And, moved, (mask & (ty.mask() >> n) as i64) << k);
+        Some(if narrow == x { field } else { self.emit(unary(ZeroExtend, field), self.function.type_of(x)) })
     }
 
     /// Finds a rotation in the `or`, `xor` or sum of two shifts.

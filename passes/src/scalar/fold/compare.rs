@@ -107,8 +107,8 @@ impl Folder<'_> {
         let (source, mask) = (self.shape(a), unsigned(ty, c));
         let narrow = self.function.type_of(source.a);
         match (source.op, source.k) {
-            // (zext(b) & c == k) = (b & c == k)
-            (ZeroExtend, _) if narrow != BOOL => {
+            // (zext(b) & c == 0) = (b & c == 0)
+            (ZeroExtend, _) if narrow != BOOL && k == 0 => {
                 let masked = self.apply_constant(And, source.a, c);
                 rule!(self.compared(condition, masked, k))
             }

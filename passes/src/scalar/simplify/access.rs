@@ -1,7 +1,7 @@
 //! The walk's part for instructions that touch memory: loads, stores, copies, fills and calls.
 
-use super::Walk;
 use super::memory::{Record, Surroundings};
+use super::{Exits, Walk};
 use crate::analysis::{Object, Place, call_memory_use};
 use luffer_ir::{BOOL, Flags, I32, I64, Inst, InstData, MemoryUse, Opcode, PTR, Type, Value};
 
@@ -92,7 +92,13 @@ impl Walk<'_> {
 
     pub(super) fn call(&mut self, inst: Inst) {
         let function = &*self.folder.function;
-        match call_memory_use(function, self.folder.context.module, inst) {
+        let module = self.folder.context.module;
+        if function.direct_callee(inst).is_some_and(|callee| module.symbol(callee).attributes().no_return)
+            && function.next(inst).is_some_and(|next| function.opcode(next) != Opcode::Unreachable)
+        {
+            self.exits[self.block] = Exits::StopsAt(inst);
+        }
+        match call_memory_use(function, module, inst) {
             MemoryUse::Any => self.memory.write(None),
             MemoryUse::None if function.operands(inst).len() <= 1 + MOST_NUMBERED_ARGUMENTS => self.number_call(inst),
             _ => {}

@@ -1,8 +1,9 @@
 //! `simplify`: folding, value numbering, load elimination and store forwarding, in one walk down the dominator tree.
 //!
 //! **Needs** nothing. **Guarantees** that each instruction was folded with all that dominates it already simplified,
-//! and with what the branches on the way to it say; that decided branches are jumps; and that a parameter which gets
-//! one value on every live edge is gone. It leaves unused instructions to `dce`, and empty blocks to `simplify-cfg`.
+//! and with what the branches on the way to it say; that decided branches are jumps; that nothing follows a call that
+//! never returns; and that a parameter which gets one value on every live edge is gone. It leaves unused instructions
+//! to `dce`, and empty blocks to `simplify-cfg`.
 //! **Costs** one visit of each instruction, and a bounded search for each load that has an earlier access.
 
 mod access;
@@ -13,7 +14,8 @@ use super::fold::{Folded, Folder, Numbers};
 use crate::analysis::Aliases;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{
-    BOOL, Block, Cfg, Dominators, Effect, Function, HandleMap, Inst, Opcode, PTR, Predecessor, TypeRule, Value,
+    BOOL, Block, Cfg, Dominators, Effect, Function, HandleMap, Inst, InstData, Opcode, PTR, Predecessor, TypeRule,
+    Value,
 };
 use memory::Memory;
 
@@ -26,6 +28,8 @@ enum Exits {
     Unvisited,
     None,
     Only(u32),
+    /// None, since this call never returns.
+    StopsAt(Inst),
     All,
 }
 
@@ -101,7 +105,7 @@ impl Walk<'_> {
         self.memory.enter(block);
         if block == Block::ENTRY || self.arrive(dominators) {
             let mut cursor = self.folder.function.first_inst(block);
-            while let Some(inst) = cursor {
+            while let Some(inst) = cursor.filter(|_| self.exits[block] == Exits::Unvisited) {
                 cursor = self.folder.function.next(inst);
                 self.visit(inst);
             }
@@ -117,7 +121,7 @@ impl Walk<'_> {
         let (mut entrances, mut entrance) = (0, None);
         for &edge in self.cfg.predecessors(self.block) {
             match self.exits[edge.block] {
-                Exits::None => continue,
+                Exits::None | Exits::StopsAt(_) => continue,
                 Exits::Only(taken) if taken != edge.edge => continue,
                 Exits::Unvisited if dominators.dominates(self.block, edge.block) => {}
                 Exits::Unvisited => entrances += 1,
@@ -266,10 +270,18 @@ impl Walk<'_> {
     fn finish(self) -> Preserved {
         let mut preserved = Preserved::Graph.when(self.changed);
         for &block in self.cfg.order() {
-            if let Exits::Only(taken) = self.exits[block] {
-                self.folder.function.set_jump(block, self.folder.function.edges(block)[taken as usize]);
-                preserved = Preserved::Nothing;
-            }
+            let function = &mut *self.folder.function;
+            match self.exits[block] {
+                Exits::Only(taken) => function.set_jump(block, function.edges(block)[taken as usize]),
+                Exits::StopsAt(call) => {
+                    while let Some(next) = function.next(call) {
+                        function.remove(next);
+                    }
+                    function.set_terminator(block, InstData::new(Opcode::Unreachable, &[]), &[])
+                }
+                _ => continue,
+            };
+            preserved = Preserved::Nothing;
         }
         preserved
     }
