@@ -3,11 +3,14 @@
 //! Variables are handled one at a time, in time that depends on their own accesses and not on the function's size.
 //! The iterated dominance frontier comes from a range-minimum tree over the join edges, because stored frontiers
 //! are quadratic on some graphs. A block gets a parameter only once a read is found to need it, so the form is
-//! pruned without computing liveness, which is quadratic with many long-lived variables.
+//! pruned without computing liveness, which is quadratic with many long-lived variables. Frontiers are quadratic in
+//! turn where many short-lived variables lie along a ladder of joins, so past a budget the two searches take turns.
 
 use crate::{Block, Cfg, Dominators, Function, HandleMap, Type, Value};
 
 const NONE: u32 = u32::MAX;
+/// The edges that a search for a variable's joins may look at before the other search gets a turn.
+const FIRST_BUDGET: usize = 128;
 
 #[derive(Clone, Copy)]
 struct Event {
@@ -41,6 +44,9 @@ pub struct SsaBuilder {
     enclosing: Vec<u32>,
     /// Reads that no write in their own block precedes.
     exposed: Vec<(Block, Value)>,
+    /// The blocks at whose start the variable is live, while they are searched for.
+    live: Vec<Block>,
+    is_live: HandleMap<Block, bool>,
     /// Each new parameter, with where its arguments start in `arguments`.
     parameters: Vec<(Block, Value, u32)>,
     arguments: Vec<Value>,
@@ -100,7 +106,15 @@ impl SsaBuilder {
         if !self.exposed.is_empty() {
             // A write that dominates every access hides whatever meets outside its subtree.
             let is_scoped = first.is_write && dominators.dominates(first.block, last.block);
-            self.find_joins(function, dominators, if is_scoped { dominators.depth(first.block) + 1 } else { 0 });
+            let least_depth = if is_scoped { dominators.depth(first.block) + 1 } else { 0 };
+            let (writes, mut budget) = (self.points.len(), FIRST_BUDGET + 8 * accesses.len());
+            while !self.find_joins(function, dominators, least_depth, budget) {
+                self.forget_joins(writes);
+                if self.find_live_joins(cfg, budget) {
+                    break;
+                }
+                budget *= 4;
+            }
             self.build_timeline(dominators);
             self.resolve_across_blocks(self.types[first.variable as usize], function, cfg, dominators);
         }
@@ -124,26 +138,58 @@ impl SsaBuilder {
         }
     }
 
-    /// Marks the iterated dominance frontier of the writes, as far as it is at least `least_depth` deep.
-    fn find_joins(&mut self, function: &Function, dominators: &Dominators, least_depth: u32) {
+    /// Marks the iterated dominance frontier of the writes, as far as it is at least `least_depth` deep. False if
+    /// `budget` edges are not enough.
+    fn find_joins(&mut self, function: &Function, dominators: &Dominators, least_depth: u32, budget: usize) -> bool {
         let mut next = 0;
+        self.frontiers.budget = budget;
         while let Some(&Point { block, .. }) = self.points.get(next) {
             next += 1;
             if dominators.depth(block) < least_depth.max(1) {
                 continue;
             }
             self.frontiers.take(function, dominators, block, |join| {
-                if dominators.depth(join) < least_depth {
-                    return;
+                if dominators.depth(join) >= least_depth {
+                    mark_join(&mut self.points, &mut self.point_of, join);
                 }
-                if self.point_of[join] == NONE {
-                    self.point_of[join] = self.points.len() as u32;
-                    self.points.push(Point { block: join, written: None, is_join: false, parameter: None });
-                }
-                self.points[self.point_of[join] as usize].is_join = true;
             });
         }
         self.frontiers.restore();
+        self.frontiers.budget > 0
+    }
+
+    /// Keeps only the first `writes` points, as they were.
+    fn forget_joins(&mut self, writes: usize) {
+        self.points.drain(writes..).for_each(|point| self.point_of[point.block] = NONE);
+        self.points.iter_mut().for_each(|point| point.is_join = false);
+    }
+
+    /// Marks every block where paths meet while the variable is live, which is more than is needed. False, with
+    /// nothing marked, if `budget` edges are not enough.
+    fn find_live_joins(&mut self, cfg: &Cfg, mut budget: usize) -> bool {
+        self.is_live.grow(cfg.block_count(), false);
+        let Self { live, is_live, .. } = self;
+        let mut add = |block: Block, live: &mut Vec<Block>| {
+            if !std::mem::replace(&mut is_live[block], true) {
+                live.push(block);
+            }
+        };
+        self.exposed.iter().for_each(|&(block, _)| add(block, live));
+        let mut next = 0;
+        while let Some(predecessors) = live.get(next).map(|&block| cfg.predecessors(block))
+            && let Some(left) = budget.checked_sub(predecessors.len())
+        {
+            (next, budget) = (next + 1, left);
+            predecessors.iter().filter(|edge| self.point_of[edge.block] == NONE).for_each(|edge| add(edge.block, live));
+        }
+        let is_complete = next == live.len();
+        for block in live.drain(..) {
+            is_live[block] = false;
+            if is_complete && cfg.predecessors(block).len() > 1 {
+                mark_join(&mut self.points, &mut self.point_of, block);
+            }
+        }
+        is_complete
     }
 
     fn build_timeline(&mut self, dominators: &Dominators) {
@@ -228,6 +274,14 @@ impl SsaBuilder {
     }
 }
 
+fn mark_join(points: &mut Vec<Point>, point_of: &mut HandleMap<Block, u32>, block: Block) {
+    if point_of[block] == NONE {
+        point_of[block] = points.len() as u32;
+        points.push(Point { block, written: None, is_join: false, parameter: None });
+    }
+    points[point_of[block] as usize].is_join = true;
+}
+
 /// The edges that are not in the dominator tree, ordered by their source's number in it. A block's frontier is the
 /// targets of those that leave its subtree for a block no deeper than itself. Of several to one target only the first
 /// counts, or many exits to one block would be quadratic.
@@ -244,6 +298,8 @@ struct Frontiers {
     /// While building: the numbers of the block's dominators, and of the last source of an edge to each block.
     ancestors: Vec<u32>,
     last_source: HandleMap<Block, u32>,
+    /// How many more edges may be reported.
+    budget: usize,
 }
 
 impl Frontiers {
@@ -295,12 +351,13 @@ impl Frontiers {
 
     /// Nodes above `node` are left too low, which only makes a later search look here once more.
     fn take_below(&mut self, node: usize, depth: u32, report: &mut impl FnMut(Block)) {
-        if self.depths[node] > depth {
+        if self.depths[node] > depth || self.budget == 0 {
             return;
         }
         self.overwritten.push((node as u32, self.depths[node]));
         if let Some(leaf) = node.checked_sub(self.targets.len()) {
             report(self.targets[leaf]);
+            self.budget -= 1;
             self.depths[node] = NONE;
         } else {
             self.take_below(2 * node, depth, report);

@@ -20,6 +20,7 @@ pub(super) struct Summary {
     /// It calls itself, grows its frame or asks who called it, so it is inlined only on demand.
     pub(super) is_unwise: bool,
     pub(super) has_alloca: bool,
+    pub(super) has_loop: bool,
 }
 
 /// What an instruction adds to the machine code.
@@ -59,6 +60,9 @@ impl Estimator {
     pub(super) fn summarize(&mut self, function: &Function, cfg: &Cfg) -> Summary {
         let is_impossible = !function.labels.is_empty() || function.exceptions.is_some();
         let mut summary = Summary { is_impossible, ..Summary::default() };
+        let goes_back =
+            |&block: &Block| function.edges(block).iter().any(|edge| cfg.position(edge.target) <= cfg.position(block));
+        summary.has_loop = cfg.order().iter().any(goes_back);
         self.is_counted.reset(function.slots.len(), false);
         for inst in cfg.order().iter().flat_map(|&block| function.insts(block)) {
             let data = function.data(inst);

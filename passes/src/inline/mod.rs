@@ -16,7 +16,7 @@ use cost::{Estimator, Summary};
 use luffer_ir::{Block, Cfg, Flags, Function, HandleMap, Inlining, Inst, Linkage, Loops, Module, Signature, Symbol};
 use splice::{Callee, Splicer};
 
-/// The size up to which a callee is inlined at an ordinary call, and at one in a loop.
+/// The size up to which a callee is inlined at an ordinary call, and at one in a loop if the callee has none.
 const LIMIT: u32 = 24;
 const LIMIT_IN_LOOP: u32 = 60;
 /// The same for a function that asks to be inlined.
@@ -40,7 +40,7 @@ const MODULE_GROWTH: usize = 1 << 20;
 const MODULE_GROWTH_FACTOR: usize = 20;
 /// The longest chain of calls that a source location records.
 const DEEPEST_LOCATION: u32 = 32;
-/// How often calls that inlining has made direct are considered in turn.
+/// How often the calls that inlining reveals are considered in turn.
 const MOST_ROUNDS: usize = 4;
 
 #[derive(Clone, Copy, Default)]
@@ -69,6 +69,8 @@ pub(crate) struct Inliner {
     module_budget: usize,
     /// The size of the function in hand, before any inlining.
     caller_size: u32,
+    /// The candidates came with inlined code, so the call graph has not counted them.
+    are_calls_copies: bool,
     cfg: Cfg,
     estimator: Estimator,
     splicer: Splicer,
@@ -97,6 +99,8 @@ impl FunctionPass for Inliner {
     }
 
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+        // A caller on the same cycle may have summarised the body that is now about to change.
+        self.records[function.symbol].summary = None;
         if context.call_graph.callees(function.symbol).is_empty() || function.exceptions.is_some() {
             return Preserved::Everything;
         }
@@ -110,7 +114,8 @@ impl FunctionPass for Inliner {
         }
         let mut budget = GROWTH + GROWTH_FACTOR * function.inst_count();
         let mut preserved = Preserved::Everything;
-        for _ in 0..MOST_ROUNDS {
+        for round in 0..MOST_ROUNDS {
+            self.are_calls_copies = round > 0;
             self.choose(function, context, &mut budget);
             if self.chosen.is_empty() {
                 break;
@@ -121,7 +126,8 @@ impl FunctionPass for Inliner {
                 let Some(body) = context.module.body(symbol) else { continue };
                 let order = &self.orders[start as usize..end as usize];
                 let keeps_locations = depth < DEEPEST_LOCATION;
-                let callee = Callee { body, order, has_alloca: summary.has_alloca, keeps_locations };
+                let is_finished = context.finished_body(symbol).is_some();
+                let callee = Callee { body, order, has_alloca: summary.has_alloca, keeps_locations, is_finished };
                 self.splicer.splice(function, context.module, call, callee, &mut self.candidates);
             }
             function.resolve_aliases();
@@ -191,7 +197,12 @@ impl Inliner {
         if is_within(saved) {
             return Some(Reason::Small);
         }
+        // On a cycle the callee may still be waiting for its passes, and its own calls for their turn.
+        if context.finished_body(callee.symbol).is_none() && !is_within(saved + LIMIT) {
+            return None;
+        }
         let is_only_call = symbol.linkage == Linkage::Internal
+            && !self.are_calls_copies
             && !symbol.keep
             && graph.calls(callee.symbol) == 1
             && !graph.is_address_taken(callee.symbol)
@@ -216,7 +227,7 @@ impl Inliner {
         {
             return Some(Reason::OnlyCall);
         }
-        let growth = match (attributes.inlining == Inlining::Hint, is_in_loop) {
+        let growth = match (attributes.inlining == Inlining::Hint, is_in_loop && !summary.has_loop) {
             _ if is_cold => 0,
             (false, false) => LIMIT,
             (false, true) => LIMIT_IN_LOOP,
@@ -238,8 +249,9 @@ fn inlinable_callee<'a>(function: &Function, context: &Context<'a>, call: Inst) 
     }
     let (named, data) = (function.direct_callee(call)?, function.data(call));
     let symbol = context.module.resolve_alias(named);
-    let body = context.finished_body(symbol)?;
-    let is_plain = !context.is_replaceable(named) && !data.flags.has(Flags::RETURNS_TWICE);
+    let body = context.module.body(symbol)?;
+    let is_plain =
+        !context.is_replaceable(named) && !context.is_replaceable(symbol) && !data.flags.has(Flags::RETURNS_TWICE);
     let agrees = data.signature() == body.signature
         || is_compatible(context.module.signature(data.signature()), context.module.signature(body.signature));
     (is_plain && agrees).then_some(body)

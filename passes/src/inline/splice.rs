@@ -22,6 +22,8 @@ pub(super) struct Callee<'a> {
     pub(super) has_alloca: bool,
     /// Whether its locations say where they were inlined, or all become the call's.
     pub(super) keeps_locations: bool,
+    /// Whether its own calls have been considered for inlining.
+    pub(super) is_finished: bool,
 }
 
 /// Scratch memory for splicing.
@@ -37,8 +39,8 @@ pub(super) struct Splicer {
 }
 
 impl Splicer {
-    /// Inlines `call`, in time proportional to the callee and to what follows the call in its block. The calls
-    /// that were indirect and now name their callee are added to `revealed`.
+    /// Inlines `call`, in time proportional to the callee and to what follows the call in its block. The direct
+    /// calls that no inliner has seen yet, such as those that were indirect, are added to `revealed`.
     pub(super) fn splice(
         &mut self,
         function: &mut Function,
@@ -105,7 +107,8 @@ impl Splicer {
             data.flags = data.flags.without(Flags::READ_ONLY);
             if data.opcode.is_call() {
                 self.calls.push(copy);
-                if callee.body.direct_callee(original).is_none() && function.direct_callee(copy).is_some() {
+                let is_new = !callee.is_finished || callee.body.direct_callee(original).is_none();
+                if is_new && function.direct_callee(copy).is_some() {
                     revealed.push(copy);
                 }
             } else if data.opcode == Opcode::LifetimeStart
