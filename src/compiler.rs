@@ -6,6 +6,7 @@ use luffer_ir::Function;
 use luffer_object_emit::ObjectOptions;
 use luffer_passes::{Observer, PassManager};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// Compiles modules ahead of time. It keeps its working memory, so later modules compile faster than the first.
 pub struct Compiler {
@@ -79,16 +80,31 @@ impl Compiler {
     /// Generates code for every function that a module defines, running no passes.
     pub fn generate(&mut self, module: &Module) -> Result<CompiledModule, Error> {
         let defined = module.bodies().filter(|function| module.symbol(function.symbol).is_defined());
-        let functions = defined.map(|function| self.generate_function(module, function)).collect::<Result<_, _>>()?;
-        Ok(CompiledModule { functions })
+        let defined: Vec<&Function> = defined.collect();
+        let (options, target, next) = (&self.options, &self.target, AtomicUsize::new(0));
+        let work = |back_end: &mut dyn FunctionCompiler| -> Vec<_> {
+            let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+            taken.map_while(|index| Some((index, generate(back_end, options, module, defined.get(index)?)))).collect()
+        };
+        let mut results = std::thread::scope(|scope| {
+            // If the system has no thread to give, the others do its share.
+            let start =
+                |_| std::thread::Builder::new().spawn_scoped(scope, || work(&mut *target.function_compiler())).ok();
+            let others: Vec<_> = (1..options.threads.min(defined.len())).filter_map(start).collect();
+            let mut results = work(&mut *self.back_end);
+            for other in others {
+                results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            }
+            results
+        });
+        // The module's order makes the output, and the first error, the same with any number of threads.
+        results.sort_by_key(|&(index, _)| index);
+        Ok(CompiledModule { functions: results.into_iter().map(|(_, result)| result).collect::<Result<_, _>>()? })
     }
 
     /// Generates code for one function, running no passes.
     pub fn generate_function(&mut self, module: &Module, function: &Function) -> Result<CompiledFunction, Error> {
-        if self.options.check {
-            luffer_ir::verify_function(module, function)?;
-        }
-        Ok(self.back_end.compile(module, function, &self.codegen_options())?)
+        generate(&mut *self.back_end, &self.options, module, function)
     }
 
     #[cfg(feature = "explain")]
@@ -97,12 +113,24 @@ impl Compiler {
         module: &Module,
         function: &Function,
     ) -> Result<luffer_codegen::Explanation, Error> {
-        Ok(self.back_end.explain(module, function, &self.codegen_options())?)
+        Ok(self.back_end.explain(module, function, &codegen_options(&self.options))?)
     }
+}
 
-    fn codegen_options(&self) -> CodegenOptions {
-        let Options { level, relocation_model, frame_pointers, check, .. } = self.options;
-        let allocator = if level == Level::O0 { Allocator::Spot } else { Allocator::Global };
-        CodegenOptions { allocator, relocation_model, frame_pointers, check }
+fn generate(
+    back_end: &mut dyn FunctionCompiler,
+    options: &Options,
+    module: &Module,
+    function: &Function,
+) -> Result<CompiledFunction, Error> {
+    if options.check {
+        luffer_ir::verify_function(module, function)?;
     }
+    Ok(back_end.compile(module, function, &codegen_options(options))?)
+}
+
+fn codegen_options(options: &Options) -> CodegenOptions {
+    let Options { level, relocation_model, frame_pointers, check, .. } = *options;
+    let allocator = if level == Level::O0 { Allocator::Spot } else { Allocator::Global };
+    CodegenOptions { allocator, relocation_model, frame_pointers, check }
 }

@@ -5,6 +5,8 @@
 mod cc;
 mod explain;
 mod failure;
+#[cfg(target_env = "gnu")]
+mod heap;
 mod input;
 mod output;
 mod pipeline;
@@ -71,7 +73,12 @@ fn parse_command() -> Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match parse_command() {
+    let command = parse_command();
+    #[cfg(target_env = "gnu")]
+    if !matches!(command, Command::Run(_)) {
+        heap::tune();
+    }
+    let outcome = match command {
         Command::Cc { arguments } => cc::main(arguments),
         Command::Run(command) => command.run(),
         Command::Compile(command) => command.run(),

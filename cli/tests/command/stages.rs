@@ -76,7 +76,8 @@ fn run_behaves_as_the_program_would() {
 #[test]
 fn passes_can_be_watched() {
     Scratch::with(&[]).expect(&[
-        ("luffer cc -O2 -c main.c; luffer cc -O2 --threads 2 -c main.c -o t.o; cmp main.o t.o", ""),
+        ("seq 40 | sed 's/.*/int f&(int x) { return x % &; }/' > many.c; luffer cc -O2 -c many.c", ""),
+        ("luffer cc -O2 --threads 3 -c many.c -o t.o; cmp many.o t.o", ""),
         ("luffer run --interpret --passes dce --time-passes main.c twice.c 2>&1 | grep -c -e dce -e ^42", "2"),
         ("luffer opt --list-passes | grep -c '^dce '", "1"),
         ("luffer opt --passes dce --print-before dce --print-after=dce twice.c -o t.lir 2>&1 | grep -c 'function @twice'", "2"),

@@ -92,6 +92,8 @@ pub struct Lexer {
     pub in_directive: bool,
     /// Digit separators and `u8'x'`, which no GNU C program can tell from their absence.
     pub c23_literals: bool,
+    /// Strict C89, where `//*` is a division before a comment.
+    c89_comments: bool,
     /// Where a comment that runs to the end of the file began.
     pub unclosed_comment: Option<Position>,
 }
@@ -99,7 +101,16 @@ pub struct Lexer {
 impl Lexer {
     pub fn new(text: Rc<Text>, start: Position, options: &Options) -> Self {
         let c23_literals = !options.strict || options.standard >= Standard::C23;
-        Self { text, start, at: 0, flags: Token::LINE_START, in_directive: false, c23_literals, unclosed_comment: None }
+        Self {
+            text,
+            start,
+            at: 0,
+            flags: Token::LINE_START,
+            in_directive: false,
+            c23_literals,
+            c89_comments: options.strict && options.standard == Standard::C89,
+            unclosed_comment: None,
+        }
     }
 
     /// A lexer for text that is in no file, whose tokens' positions mean nothing.
@@ -110,6 +121,12 @@ impl Lexer {
     /// Where the lexer stands.
     pub fn position(&self) -> Position {
         Position(self.start.0 + self.at.min(self.text.content().len()) as u32)
+    }
+
+    /// Whether the slash at `at` starts a comment.
+    #[inline(always)]
+    fn starts_comment(&self, bytes: &[u8], at: usize) -> bool {
+        bytes[at + 1] == b'*' || (bytes[at + 1] == b'/' && !(self.c89_comments && bytes[at + 2] == b'*'))
     }
 
     /// The next token.
@@ -132,7 +149,7 @@ impl Lexer {
                     flags = Token::LINE_START;
                     at += 1;
                 }
-                Class::Slash if matches!(bytes[at + 1], b'*' | b'/') => {
+                Class::Slash if self.starts_comment(bytes, at) => {
                     flags |= Token::SPACE_BEFORE;
                     at = comment_end(bytes, at).unwrap_or_else(|| {
                         self.unclosed_comment = Some(Position(self.start.0 + at as u32));
@@ -162,7 +179,7 @@ impl Lexer {
             match bytes[self.at] {
                 b'\n' if self.in_directive || self.at == bytes.len() - Text::PADDING => return b'\n',
                 b'\n' => (self.at, self.flags) = (self.at + 1, Token::LINE_START),
-                b'/' if matches!(bytes[self.at + 1], b'*' | b'/') => match comment_end(bytes, self.at) {
+                b'/' if self.starts_comment(bytes, self.at) => match comment_end(bytes, self.at) {
                     Some(end) => (self.at, self.flags) = (end, self.flags | Token::SPACE_BEFORE),
                     None => return b'/',
                 },
@@ -213,7 +230,7 @@ impl Lexer {
             at += bytes[at..].iter().position(matters).unwrap_or(0);
             match class(bytes[at]) {
                 Class::Newline => break at,
-                Class::Slash if matches!(bytes[at + 1], b'*' | b'/') => {
+                Class::Slash if self.starts_comment(bytes, at) => {
                     at = comment_end(bytes, at).unwrap_or_else(|| {
                         self.unclosed_comment = Some(Position(self.start.0 + at as u32));
                         bytes.len() - Text::PADDING

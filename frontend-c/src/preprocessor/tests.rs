@@ -184,6 +184,8 @@ fn options_define_macros_and_choose_the_dialect() {
         Options { macros, standard: Standard::C99, strict: true, source_date: Some(86_399), ..Options::default() };
     let (tokens, _) = run_at(&options, Path::new("a.c"), b"A f(3) C linux ??( __STDC_VERSION__ __DATE__ __TIME__");
     assert_eq!(tokens, "1 3 = 2 C linux [ 199901L \"Jan  1 1970\" \"23:59:59\"");
+    let c89 = Options { standard: Standard::C89, strict: true, ..Options::default() };
+    assert_eq!(run_at(&c89, Path::new("a.c"), b"1 //**/ 2 // 3").0, "1 / 2");
     assert_eq!(start(&options, Path::new("a.c"), b"asm").next().kind, TokenKind::Identifier);
     assert_eq!(start(&Options::default(), Path::new("a.c"), b"asm").next().kind, TokenKind::Asm);
 }

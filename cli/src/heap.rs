@@ -1,0 +1,32 @@
+//! Tunes glibc's allocator for a process that grows quickly and ends soon.
+//!
+//! By default each large vector is a mapping of its own, given back when freed, and every page of every one is a
+//! fault: 13,000 of them for SQLite. One heap that never shrinks, on huge pages, takes a few hundred.
+
+#![expect(unsafe_code, reason = "the allocator's settings are C functions")]
+
+/// The most that glibc lets come from the heap in one block.
+const LARGEST_BLOCK: i32 = 32 << 20;
+/// How far the heap grows at a time. Only what is touched takes memory.
+const STEP: i32 = 128 << 20;
+/// A compilation that needs no more than this stays on small pages, which are cheaper to clear.
+const SMALL_PAGES: usize = 1 << 20;
+
+/// Call this early, and not in a process that will run the user's program.
+pub fn tune() {
+    // SAFETY: the calls change no memory's content. The block is freed once, and the advice covers only pages below
+    // the program break; if it is refused, nothing happens.
+    unsafe {
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        libc::getrlimit(libc::RLIMIT_AS, &mut limit);
+        if limit.rlim_cur < 16 * STEP as u64 {
+            return;
+        }
+        libc::mallopt(libc::M_MMAP_THRESHOLD, LARGEST_BLOCK);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, i32::MAX);
+        libc::mallopt(libc::M_TOP_PAD, STEP);
+        let start = (libc::sbrk(0) as usize + SMALL_PAGES).next_multiple_of(SMALL_PAGES);
+        libc::free(std::hint::black_box(libc::malloc(SMALL_PAGES)));
+        libc::madvise(start as *mut _, (libc::sbrk(0) as usize).saturating_sub(start), libc::MADV_HUGEPAGE);
+    }
+}
