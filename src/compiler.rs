@@ -72,8 +72,14 @@ impl Compiler {
         } else {
             luffer_ir::verify_symbols(module)?
         }
-        let Options { level, interposition, threads, .. } = self.options;
-        let options = luffer_passes::Options { level, register_passing: Some(&*self.target), interposition, threads };
+        let Options { level, interposition, keep_null_checks, threads, .. } = self.options;
+        let options = luffer_passes::Options {
+            level,
+            register_passing: Some(&*self.target),
+            interposition,
+            keep_null_checks,
+            threads,
+        };
         Ok(self.passes.run_observed(module, &options, observer)?)
     }
 

@@ -27,6 +27,8 @@ pub struct Options {
     pub relocation_model: RelocationModel,
     /// Another library's definition may replace an external symbol at run time, so none is inlined or analysed.
     pub interposition: bool,
+    /// An access through a pointer is not taken as proof that it is not null.
+    pub keep_null_checks: bool,
     /// Every frame is linked to its caller's through the frame pointer.
     pub frame_pointers: bool,
     /// Each function of an object has a section of its own, which a linker can drop.
@@ -49,6 +51,7 @@ impl Default for Options {
             cpu: Cpu::Baseline,
             relocation_model: RelocationModel::Shared,
             interposition: false,
+            keep_null_checks: false,
             frame_pointers: false,
             function_sections: false,
             data_sections: false,

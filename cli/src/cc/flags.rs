@@ -21,7 +21,7 @@ const TUNING: &str = "
     -fstrength-reduce -fstrict-enums -fstrict-flex-arrays* -ftabstop=* -ftrack-macro-expansion* -ftrapping-math -ftree-*
     -funit-at-a-time -funroll-* -funsafe-math-optimizations -funswitch-loops -funwind-tables -fuse-linker-plugin
     -fvar-tracking* -fvectorize -fverbose-asm -fvisibility-inlines-hidden -fworking-directory -fzero-initialized-in-bss
-    -fdelete-null-pointer-checks -ftls-model=* -faddrsig -fbracket-depth=* -fcrossjumping
+    -ftls-model=* -faddrsig -fbracket-depth=* -fcrossjumping
 ";
 
 /// Flags that ask for what Luffer does anyway, or allow instructions that it need not use.

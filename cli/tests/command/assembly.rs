@@ -74,7 +74,11 @@ fn outline(path: &Path) -> Vec<String> {
             if instruction.is_ip_rel_memory_operand() {
                 instruction.set_memory_displacement64(0);
             }
-            if instruction.op0_kind() != OpKind::NearBranch64 {
+            // Either register of an exchange may come first.
+            let registers = [instruction.op0_register(), instruction.op1_register()];
+            if instruction.mnemonic() == Mnemonic::Xchg && instruction.op0_kind() == OpKind::Register {
+                text += &format!("{:?} {:?}", registers.iter().min(), registers.iter().max());
+            } else if instruction.op0_kind() != OpKind::NearBranch64 {
                 text.clear();
                 GasFormatter::new().format(&instruction, &mut text);
             }

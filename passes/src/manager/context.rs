@@ -28,6 +28,8 @@ pub struct Options<'a> {
     pub register_passing: Option<&'a dyn RegisterPassing>,
     /// The output is for a shared library, where the loader may replace any external symbol of default visibility.
     pub interposition: bool,
+    /// An access through a pointer is not taken as proof that it is not null.
+    pub keep_null_checks: bool,
     /// How many threads may run independent passes. The result is the same with any number, and 0 means 1.
     pub threads: usize,
 }

@@ -127,7 +127,7 @@ impl Walk<'_> {
             self.changed = true;
         }
         let data = *self.folder.function.data(inst);
-        if !data.flags.has(Flags::VOLATILE | Flags::MAY_TRAP) {
+        if !data.flags.has(Flags::VOLATILE | Flags::MAY_TRAP) && !self.folder.context.options.keep_null_checks {
             self.folder.facts.assume_access(data.operand(0), data.offset());
         }
         data
