@@ -16,7 +16,7 @@ impl Generator<'_, '_> {
         let [shift, next_shift] = [(); 2].map(|()| self.choices.pick(&shifts));
         let count = self.choices.between(0, width - 1);
         let near = self.choices.pick(&[0, 0, 0, 1, -1]);
-        let result = match self.choices.below(17) {
+        let result = match self.choices.below(24) {
             0 => {
                 let inner = self.combine(x, first);
                 self.combine(inner, second)
@@ -48,9 +48,38 @@ impl Generator<'_, '_> {
                 self.combine(flag, y)
             }
             15 => self.across_widths(x, y),
-            _ => self.assembled_from_bytes(),
+            16 => self.assembled_from_bytes(),
+            _ => self.chain(x, count),
         };
         self.values.push(result);
+    }
+
+    /// A few operations with constants that all come from one bit's position, or from a neighbour's, so that the
+    /// conditions of rewrite rules are just met or just missed.
+    fn chain(&mut self, mut value: Value, position: i64) -> Value {
+        use Opcode::*;
+        let b = self.b;
+        for _ in 0..self.choices.between(2, 4) {
+            let (ty, near) = (b.type_of(value), self.choices.pick(&[0, 0, 1, -1]));
+            let width = i64::from(ty.bits());
+            let count = (self.choices.pick(&[position, position, width - position]) + near).rem_euclid(width);
+            let bit = 1u128 << count;
+            let constant = b.bits(ty, self.choices.pick(&[bit - 1, bit - 1, bit, bit.wrapping_neg(), !bit]));
+            value = match self.choices.below(8) {
+                0..=2 => {
+                    let shift = self.choices.pick(&[ShiftLeft, SignedShiftRight, UnsignedShiftRight]);
+                    b.apply(shift, &[value, b.int(ty, count)])
+                }
+                3..=5 => b.apply(self.choices.pick(&[And, And, And, Or, Xor, Add, Mul]), &[value, constant]),
+                6 => {
+                    let to = self.int_type();
+                    self.extend(value, to)
+                }
+                _ => b.convert(b.compare(self.choices.pick(Condition::ALL), value, constant), ty),
+            };
+        }
+        self.observe(value);
+        value
     }
 
     fn extend(&mut self, value: Value, to: Type) -> Value {
