@@ -34,7 +34,7 @@ pub use luffer_jit::{
     Code, Engine, Entered, Frame, Function, FunctionPointer, JitError, JitOptions, Returns, Scalar, SourcePlace,
     Strategy, SymbolName, Trap, Usage, Version,
 };
-pub use luffer_object_emit::Exceptions;
+pub use luffer_object_emit::{Exceptions, Roots};
 pub use luffer_passes::{Level, Pipeline};
 pub use target_lexicon::Triple;
 
@@ -49,3 +49,7 @@ pub use luffer_passes as passes;
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/runtimes.md")]
+struct Runtimes;

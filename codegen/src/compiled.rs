@@ -107,6 +107,15 @@ pub struct LandingPad {
     pub action: u16,
 }
 
+/// Where a frame keeps its collector's references during a call: an `i64` count, and then that many words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StackMap {
+    /// The DWARF number of a callee-saved register.
+    pub register: u16,
+    /// How far the count is from where that register points.
+    pub offset: i32,
+}
+
 /// The machine code of one function.
 #[derive(Clone, Debug)]
 pub struct CompiledFunction {
@@ -134,6 +143,8 @@ pub struct CompiledFunction {
     pub locations: HandleMap<Location, SourceLocation>,
     /// The calls that stop exceptions.
     pub landing_pads: Vec<LandingPad>,
+    /// Where its references are, if it has any.
+    pub stack_map: Option<StackMap>,
     /// A copy of the function's table of which exceptions they stop.
     pub exceptions: Option<Box<ExceptionTable>>,
 }
@@ -154,8 +165,14 @@ impl CompiledFunction {
             lines: Vec::new(),
             locations: HandleMap::default(),
             landing_pads: Vec::new(),
+            stack_map: None,
             exceptions: None,
         }
+    }
+
+    /// Whether an unwinder needs a table of call sites for it.
+    pub fn has_call_sites(&self) -> bool {
+        !self.landing_pads.is_empty() || self.stack_map.is_some()
     }
 
     /// The file, line and column of each run of code that has them.

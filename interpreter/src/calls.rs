@@ -68,7 +68,17 @@ impl<'a> Machine<'a> {
         self.state.frame_count += 1;
         let inst = function.first_inst(Block::ENTRY).expect("a verified block ends in a terminator");
         let (number, stack_base) = (self.state.frame_count, self.stack.len());
-        self.frames.push(Frame { function, inst, number, base, stack_base, variadic_arguments: 0, host_list: None });
+        let pinned = self.frames.last().map_or(0, |caller| caller.pinned);
+        self.frames.push(Frame {
+            function,
+            inst,
+            pinned,
+            number,
+            base,
+            stack_base,
+            variadic_arguments: 0,
+            host_list: None,
+        });
 
         for (slot, &used) in self.program.slot_uses[symbol].iter().filter(|(_, used)| **used != SlotUse::Unused) {
             let object = self.push_object(symbol, function.slots[slot].size, function.slots[slot].alignment)?;

@@ -29,6 +29,8 @@ pub(crate) struct Frame<'a> {
     pub variadic_arguments: Pointer,
     /// The `va_list` of those arguments instead, where the host passed them.
     pub host_list: Option<Pointer>,
+    /// What the pinned register holds.
+    pub pinned: Pointer,
 }
 
 pub(crate) struct Machine<'a> {
@@ -230,6 +232,12 @@ impl<'a> Machine<'a> {
                 0
             }
             // There is no machine frame. These are not null, and deeper frames are lower, as stack checks expect.
+            Opcode::Roots => 0,
+            Opcode::Pinned => self.frame().pinned,
+            Opcode::SetPinned => {
+                self.frames.last_mut().expect("an instruction runs in a frame").pinned = a;
+                0
+            }
             Opcode::FrameAddress => (1 << 46) - u128::from(self.stack_bytes()),
             Opcode::ReturnAddress => self.program.addresses[self.frames[self.frames.len().max(2) - 2].function.symbol],
 

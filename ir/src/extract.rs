@@ -19,7 +19,8 @@ pub struct Extract {
 ///
 /// What they name is declared, except that small constants keep their contents. The root is the first origin.
 pub fn extract(module: &Module, root: Symbol, helpers: &[Symbol]) -> Extract {
-    let output = Extract { module: Module::new(&module.name), origins: Vec::new() };
+    let mut output = Extract { module: Module::new(&module.name), origins: Vec::new() };
+    output.module.pins_register = module.pins_register;
     let mut copier = Copier { input: module, output, symbols: HashMap::new(), types: HashMap::new() };
     for function in [root].iter().chain(helpers).filter_map(|&symbol| module.body(symbol)) {
         let (mut body, home) = (Box::new(function.clone()), copier.symbol(function.symbol));

@@ -26,6 +26,7 @@ pub struct LinkError {
 pub fn link(name: &str, mut modules: Vec<Module>) -> Result<Module, LinkError> {
     let resolutions = resolve(&modules)?;
     let mut output = Module::new(name);
+    output.pins_register = modules.iter().any(|module| module.pins_register);
     // External names go in first, so that no internal symbol takes one.
     for resolution in &resolutions {
         let name = modules[resolution.module].symbol(resolution.symbol).name();

@@ -25,6 +25,9 @@ pub struct Module {
     pub types: Types,
     /// Functions that run before `main`.
     pub constructors: Vec<Initializer>,
+    /// Its functions leave one register alone, for a pointer that they all share. Set it in every module whose code
+    /// runs between a `set_pinned` and a `pinned`.
+    pub pins_register: bool,
     /// Functions that run at exit.
     pub destructors: Vec<Initializer>,
     symbols: HandleMap<Symbol, SymbolData>,

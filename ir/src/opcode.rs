@@ -292,6 +292,14 @@ opcodes! {
     /// Where the machine function that runs this will return to.
     ReturnAddress "return_address" 0 Fixed(&[], &[PTR]), Barrier None [];
 
+    /// Gives this frame a stack map, which names the slot whose address constant is `a`. During each call that slot
+    /// holds an `i64` count and that many references. It comes first in the entry block.
+    Roots "roots" 1 Fixed(&[PTR], &[]), Barrier None [];
+    /// The pointer in the pinned register.
+    Pinned "pinned" 0 Fixed(&[], &[PTR]), Barrier None [];
+    /// Puts `a` in the pinned register until this function ends.
+    SetPinned "set_pinned" 1 Fixed(&[PTR], &[]), Barrier None [];
+
     /// Points the `va_list` at `a` to this function's first variadic argument. `copy` duplicates a list.
     VaStart "va_start" 1 Fixed(&[PTR], &[]), Barrier None [];
     /// Takes the next argument, of the result's type, from the `va_list` at `a`.

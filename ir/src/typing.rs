@@ -221,7 +221,10 @@ impl Checker<'_> {
                 let holds = matches!(operand(), Definition::Symbol(symbol, 0) if is_thread_local(symbol));
                 expect(holds, "a thread-local symbol", "another value")
             }
-            Opcode::LifetimeStart | Opcode::LifetimeEnd => {
+            Opcode::Pinned | Opcode::SetPinned => {
+                expect(self.module.pins_register, "a module that pins a register", "another")
+            }
+            Opcode::Roots | Opcode::LifetimeStart | Opcode::LifetimeEnd => {
                 expect(matches!(operand(), Definition::Slot(_, 0)), "a slot's address", "another value")
             }
             Opcode::VaStart => expect(self.own_signature().is_variadic(), "a variadic function", self.own_signature()),

@@ -100,8 +100,10 @@ pub(crate) enum Form {
     Alloca,
     /// `result`: a copy of this register, which the allocators do not hand out.
     ReadRegister(Reg),
-    /// `value`: sets the stack pointer.
-    WriteStackPointer,
+    /// `value`: sets a register that no allocator hands out.
+    WriteRegister(Reg),
+    /// Emits nothing, and makes its place the stack map.
+    Roots,
     /// `rm, ...`: a call, whose callee pops as many bytes as the immediate says.
     Call,
     /// As `Call`, and sets `ecx` to whether the callee unwound. The callee has this many x87 results.

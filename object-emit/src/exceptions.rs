@@ -139,14 +139,14 @@ fn personality(b: &Builder) {
 }
 
 /// Calls a library function with the signature that it really has, however the module may have declared it.
-fn call_library(b: &Builder, name: &str, arguments: &[Value], results: &[Type]) -> Value {
+pub(crate) fn call_library(b: &Builder, name: &str, arguments: &[Value], results: &[Type]) -> Value {
     let signature = Signature::new(arguments.iter().map(|&argument| b.type_of(argument)), results.iter().copied());
     let symbol = b.with_module(|module| module.lookup(name)).unwrap_or_else(|| b.declare(name, signature.clone()));
     b.call_indirect(b.address(symbol), signature, arguments)
 }
 
 #[track_caller]
-fn helper(
+pub(crate) fn helper(
     module: &mut Module,
     name: &str,
     signature: Signature,

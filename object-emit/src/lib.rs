@@ -9,12 +9,14 @@ mod elf;
 mod exceptions;
 mod link;
 mod placement;
+mod roots;
 pub mod unwind;
 
 pub use assembly::write_assembly;
 pub use debugger::write_debugger_object;
 pub use exceptions::Exceptions;
 pub use link::write_difference;
+pub use roots::Roots;
 
 use luffer_codegen::{CompiledModule, Platform};
 use luffer_ir::Module;

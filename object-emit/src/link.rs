@@ -216,9 +216,8 @@ impl<'a> Linker<'a> {
         }
         let (mut table, mut pointers) = (UnwindTable::new(self.platform, Pointers::Relative), HashMap::new());
         for function in &compiled.functions {
-            let handling = (!function.landing_pads.is_empty())
-                .then(|| self.add_call_sites(function, &mut pointers))
-                .transpose()?;
+            let handling =
+                function.has_call_sites().then(|| self.add_call_sites(function, &mut pointers)).transpose()?;
             let place = self.place(function.symbol)?;
             table.add(self.address(place.section, place.offset), function.code_length, &function.frame, handling);
         }
@@ -236,6 +235,7 @@ impl<'a> Linker<'a> {
     ) -> Result<(Address, Address), ObjectError> {
         let table = CallSiteTable::new(&function.landing_pads, function.exceptions.as_deref(), Pointers::Relative);
         let section = self.section(".gcc_except_table", elf::SHF_ALLOC)?;
+        self.placement.file.sections[section].append(&unwind::stack_map_bytes(function.stack_map), 1);
         let start = self.placement.file.sections[section].append(&table.bytes, 1);
         for (offset, ty) in table.types {
             let (kind, ty) = (self.platform.elf_data_relocation(4, true), self.reference(ty)?);

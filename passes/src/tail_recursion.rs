@@ -55,7 +55,7 @@ fn is_tied_to_its_frame(function: &Function, inst: Inst) -> bool {
     function.for_each_use(inst, |value| mentions_slot |= matches!(function.definition(value), Definition::Slot(..)));
     mentions_slot
         || function.data(inst).flags.has(Flags::RETURNS_TWICE | Flags::READ_ONLY)
-        || matches!(function.opcode(inst), Alloca | FrameAddress | ReturnAddress | TailCall)
+        || matches!(function.opcode(inst), Alloca | FrameAddress | ReturnAddress | SetPinned | TailCall)
 }
 
 /// The values that are returned once a block's end is reached, if nothing else happens on the way.

@@ -5,6 +5,7 @@ mod loading;
 mod objects;
 mod process;
 mod redefining;
+mod runtimes;
 mod tiers;
 mod tools;
 mod traps;

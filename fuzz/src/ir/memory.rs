@@ -163,6 +163,13 @@ impl Generator<'_, '_> {
                 b.prefetch(pointer);
                 b.ne(self.choices.pick(&[pointer, b.frame_address(), b.return_address()]), b.null())
             }
+            // Rarely, since the whole module then has one register less.
+            _ if self.choices.one_in(24) => {
+                b.set_pinned(pointer);
+                let kept = b.reference(b.pinned());
+                self.call();
+                b.and(b.eq(kept, pointer), b.eq(b.pinned(), pointer))
+            }
             _ => self.new_pointer(),
         };
         self.values.push(result);

@@ -120,6 +120,7 @@ impl Reader<'_> {
 
     fn module(&mut self) -> Read<()> {
         self.module.name = self.string()?.into();
+        self.module.pins_register = self.flag()?;
         self.opcodes = self.list(|reader| reader.string().map(Opcode::from_name))?;
         self.each(|reader| reader.aggregate().map(|ty| reader.aggregates.push(ty)))?;
         self.signatures = self.list(Self::signature_definition)?;

@@ -72,6 +72,7 @@ impl Writer<'_> {
     fn module(&mut self) {
         let module = self.module;
         self.string(&module.name);
+        self.number(module.pins_register);
         self.list(Opcode::ALL, |out, opcode| out.string(opcode.name()));
         self.types_and_signatures();
         self.list(module.files().values(), |out, path| out.string(&**path));

@@ -24,6 +24,7 @@ mod control;
 mod declarations;
 mod editing;
 mod memory;
+mod references;
 mod state;
 mod structured;
 

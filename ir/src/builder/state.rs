@@ -50,6 +50,8 @@ pub(super) struct State {
     tag: u32,
     pub(super) block: ir::Block,
     pub(super) cursor: Cursor,
+    /// The values that were marked as a collector's references.
+    pub(super) references: Vec<ir::Value>,
     /// How many instructions the function had before an edit.
     pub(super) old_insts: usize,
     location: Location,
@@ -103,6 +105,7 @@ impl State {
             caller,
             loops: Vec::new(),
             dispatch: None,
+            references: Vec::new(),
             labels: Vec::new(),
         })
     }
@@ -338,9 +341,16 @@ impl State {
         }
         dominators.compute(cfg);
         ssa.finish(function, cfg, dominators);
-        use_order.first_violation(function, cfg, dominators).map_or(Ok(()), |(inst, _)| {
+        if let Some((inst, _)) = use_order.first_violation(function, cfg, dominators) {
             let message = "it uses a value that is not defined on every path to it; a variable can carry one";
-            Err(error(function.opcode(inst).name(), message, inst_callers[inst]))
+            return Err(error(function.opcode(inst).name(), message, inst_callers[inst]));
+        }
+        if self.references.is_empty() {
+            return Ok(());
+        }
+        super::references::keep_across_calls(function, &self.references, cfg, dominators, ssa).map_err(|call| {
+            let message = "a pointer into a collected object is kept across this call; keep the reference instead";
+            error("call", message, inst_callers[call])
         })
     }
 

@@ -59,10 +59,11 @@ impl<'a> ModuleParser<'a> {
     }
 
     fn declaration(&mut self, lexer: &mut Lexer<'a>) -> Parsed<()> {
-        const WORDS: [&str; 8] =
-            ["module", "type", "function", "global", "alias", "label", "constructor", "destructor"];
+        const WORDS: [&str; 9] =
+            ["module", "pins_register", "type", "function", "global", "alias", "label", "constructor", "destructor"];
         match lexer.named("a declaration", |word| WORDS.contains(&word).then_some(word))? {
             "module" => self.module.name = lexer.string()?,
+            "pins_register" => self.module.pins_register = true,
             "type" => self.type_definition(lexer)?,
             word @ ("constructor" | "destructor") => {
                 self.postpone(Later::Initializer { is_constructor: word == "constructor" }, lexer);

@@ -65,6 +65,7 @@ pub(crate) struct Emitter<'a> {
     outcome: Option<Outcome>,
     /// Where the last call of this block ends.
     call_end: Option<u32>,
+    stack_map: Option<luffer_codegen::StackMap>,
     /// The alignment that the function's inline assembly asks for.
     alignment: u32,
 }
@@ -97,6 +98,7 @@ impl<'a> Emitter<'a> {
             flags_are_kept: false,
             outcome: None,
             call_end: None,
+            stack_map: None,
             alignment: 1,
         }
     }
@@ -107,6 +109,7 @@ impl<'a> Emitter<'a> {
         let mut compiled = CompiledFunction::new(function.symbol);
         let mut layout = self.asm.finish(&mut compiled.bytes);
         compiled.code_length = layout.code_length;
+        compiled.stack_map = self.stack_map;
         compiled.alignment = compiled.alignment.max(self.alignment);
         compiled.jump_tables.extend(layout.jump_tables());
         compiled

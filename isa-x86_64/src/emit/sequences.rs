@@ -53,7 +53,14 @@ impl Emitter<'_> {
             Form::Alloca => self.alloca(register(at[0]), register(at[1]), register(at[2]), inst.immediate),
             Form::InlineAssembly => self.inline_assembly(inst.immediate as usize, at),
             Form::ReadRegister(from) => self.asm.copy(Quad, register(at[0]), from),
-            Form::WriteStackPointer => self.asm.copy(Quad, Reg::RSP, register(at[0])),
+            Form::WriteRegister(to) => self.asm.copy(Quad, to, register(at[0])),
+            Form::Roots => {
+                let Mem { base: crate::encode::Base::Reg(base), displacement, .. } = self.memory(&inst.place, at)
+                else {
+                    unreachable!("a slot is in the frame")
+                };
+                self.stack_map = Some(luffer_codegen::StackMap { register: base.dwarf_number(), offset: displacement });
+            }
             Form::TryCall(x87_results) => self.try_call(inst, at, x87_results, 0),
             Form::CatchingCall(x87_results) => {
                 self.try_call(&Inst { immediate: 0, ..*inst }, at, x87_results, inst.immediate as u16)

@@ -32,6 +32,8 @@ const RED_ZONE: i32 = 128;
 const SCRATCH: i32 = 32;
 /// Points at the locals when neither the stack pointer nor the frame pointer is at a known distance from them.
 pub(crate) const BASE_POINTER: Reg = Reg::R14;
+/// Holds the pointer of a module that pins a register.
+pub(crate) const PINNED: Reg = Reg::R15;
 
 /// What selection found that a function needs.
 #[derive(Clone, Copy, Default)]
@@ -71,6 +73,8 @@ pub(crate) struct FramePlan {
     /// Some parameter or the result is an aggregate.
     pub has_aggregates: bool,
     pub returns_twice: bool,
+    pins_register: bool,
+    sets_pinned: bool,
     pub allows_sibling_calls: bool,
     /// Each statement of inline assembly, by its instruction.
     pub assembly: Vec<Statement>,
@@ -80,6 +84,7 @@ impl FramePlan {
     pub fn compute(&mut self, environment: &Environment<'_>, cfg: &Cfg, plan: &Plan) -> Result<(), CodegenError> {
         let (types, signature) = (&environment.module.types, environment.signature());
         *self = FramePlan { slots: std::mem::take(&mut self.slots), alignment: 8, ..FramePlan::default() };
+        self.pins_register = environment.module.pins_register;
         let (mut is_variadic, mut names_frame) = (false, false);
         for &inst in &plan.notable {
             let data = environment.function.data(inst);
@@ -88,6 +93,9 @@ impl FramePlan {
                 Opcode::Call | Opcode::TryCall | Opcode::TailCall => self.allow_for_call(environment, data),
                 Opcode::Alloca | Opcode::StackRestore => self.is_dynamic = true,
                 Opcode::FrameAddress => self.has_frame_pointer = true,
+                // A stack map needs the slot at a fixed distance from a callee-saved register, as `alloca` does.
+                Opcode::Roots => self.is_dynamic = true,
+                Opcode::SetPinned => self.sets_pinned = true,
                 Opcode::VaStart => is_variadic = true,
 
                 _ => {}
@@ -171,7 +179,8 @@ impl FramePlan {
 
     /// The registers that the allocators may use.
     pub fn registers(&self) -> Registers {
-        let reserved = [(self.has_frame_pointer, Reg::RBP), (self.has_base_pointer, BASE_POINTER)];
+        let reserved =
+            [(self.has_frame_pointer, Reg::RBP), (self.has_base_pointer, BASE_POINTER), (self.pins_register, PINNED)];
         let callee_saved =
             reserved.into_iter().fold(
                 CALLEE_SAVED,
@@ -183,6 +192,7 @@ impl FramePlan {
     /// Completes the frame.
     pub fn layout(&self, needs: Needs, frame: Frame) -> FrameLayout {
         let saved = if self.has_base_pointer { frame.saved.with(allocated(BASE_POINTER)) } else { frame.saved };
+        let saved = if self.sets_pinned { saved.with(allocated(PINNED)) } else { saved };
         let spill_bytes = frame.spill_bytes.unwrap_or(0) as i32;
         let is_aligned = needs.calls || needs.scratch || self.is_dynamic || (needs.vectors && spill_bytes > 0);
         let alignment = self.alignment.max(if is_aligned { 16 } else { 8 }) as i32;

@@ -74,7 +74,7 @@ pub(super) fn without_comments(text: &str) -> String {
         result += before;
         rest = if from.starts_with("/*") {
             from[2..].split_once("*/").map_or("", |(_, after)| after)
-        } else if from.starts_with(['#']) || from.starts_with("//") {
+        } else if from.starts_with('#') || from.starts_with("//") {
             &from[from.find('\n').unwrap_or(from.len())..]
         } else {
             result.push('/');

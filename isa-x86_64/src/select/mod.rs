@@ -23,7 +23,7 @@ pub(crate) use plan::Plan;
 
 use crate::encode::{Reg, Size, opcode};
 use crate::environment::Environment;
-use crate::frame::{FramePlan, Needs};
+use crate::frame::{FramePlan, Needs, PINNED};
 use crate::inst::{Anchor, Form, Inst, Place};
 use build::{Draft, FRESH, Facts, Source};
 use luffer_codegen::{Effects, Kind, Operand, Sink, VReg};
@@ -286,9 +286,18 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             AtomicStore => self.atomic_store(data),
             Fence if data.ordering() == Ordering::SequentiallyConsistent => self.emit(Draft::of(Form::Fence)),
             Fence => {}
-            StackRestore => {
-                let mark = self.reg(data.operand(0));
-                self.sink.inst_with(Inst::of(Form::WriteStackPointer), &[Operand::read(mark)], Effects::FRAME);
+            StackRestore | SetPinned => {
+                let (pointer, to) =
+                    (self.reg(data.operand(0)), if data.opcode == SetPinned { PINNED } else { Reg::RSP });
+                self.sink.inst_with(Inst::of(Form::WriteRegister(to)), &[Operand::read(pointer)], Effects::FRAME);
+            }
+            Roots => {
+                let slot = self.memory(data.operand(0), 0);
+                self.emit(Draft::of(Form::Roots).rm(slot));
+            }
+            Pinned => {
+                let to = self.result(function.result(inst));
+                self.emit(Draft::of(Form::ReadRegister(PINNED)).def(to));
             }
             InlineAssembly => self.inline_assembly(inst),
             VaStart => self.va_start(data.operand(0)),

@@ -456,7 +456,8 @@ impl Walk<'_> {
                 }
                 (NOTHING, NOTHING)
             }
-            Alloca | StackSave | StackRestore | FrameAddress | ReturnAddress | VaStart | InlineAssembly => {
+            Alloca | StackSave | StackRestore | Roots | SetPinned | FrameAddress | ReturnAddress | VaStart
+            | InlineAssembly => {
                 self.plan.notable.push(inst);
                 (NOTHING, NOTHING)
             }

@@ -13,8 +13,8 @@ use crate::unwinder::{self, CALL_SITES_PREFIX};
 use luffer_codegen::{
     Access, CompiledFunction, CompiledModule, FrameRecord, FrameRule, LandingPad, Platform, Referent,
 };
-use luffer_ir::{Data, ExceptionTable, Global, HandleMap, Module, Symbol, SymbolKind};
-use luffer_object_emit::unwind::{CallSiteTable, LoadedCode, Pointers, SlotRules, table_in_memory};
+use luffer_ir::{Data, Global, HandleMap, Module, Symbol, SymbolKind};
+use luffer_object_emit::unwind::{CallSiteTable, LoadedCode, Pointers, SlotRules, stack_map_bytes, table_in_memory};
 use luffer_object_emit::{Exceptions, write_difference};
 use std::alloc::Layout;
 use std::mem::offset_of;
@@ -84,12 +84,19 @@ struct Plan<'a> {
     indirections: HandleMap<Symbol, Indirection>,
 }
 
+/// A table of call sites at its offset among the constants, with what goes before it.
+struct CallSites {
+    table: CallSiteTable,
+    offset: usize,
+    personality: Option<Symbol>,
+    stack_map: Vec<u8>,
+}
+
 /// How the unwinder sees a text, and where that puts its constants.
 struct Arrangement {
     slot: Option<(Class, SlotRules)>,
-    /// The tables of call sites, and their offsets among the constants: one for a slot, or else one for each function,
-    /// with its own personality routine if it has one.
-    call_sites: Vec<Option<(CallSiteTable, usize, Option<Symbol>)>>,
+    /// One for a slot, or else one for each function.
+    call_sites: Vec<Option<CallSites>>,
     constants_start: usize,
     whole: Area,
 }
@@ -206,16 +213,22 @@ impl<'a> Plan<'a> {
     }
 
     /// Puts the constants, with these tables of call sites, after the code, at a multiple of `boundary`.
-    fn arrange(&self, pads: &[(&[LandingPad], Option<&ExceptionTable>)], boundary: u32) -> Arrangement {
+    fn arrange(&self, functions: &[CompiledFunction], boundary: u32) -> Arrangement {
         let (mut constants, mut whole) = (self.constants, self.code);
-        let mut add_table = |pads: &[LandingPad], exceptions: Option<&ExceptionTable>| {
-            let table = CallSiteTable::new(pads, exceptions, Pointers::Absolute);
-            let offset =
-                constants.reserve((CALL_SITES_PREFIX + table.bytes.len()) as u64, 1).saturating_add(CALL_SITES_PREFIX);
-            (table, offset, exceptions.map(|table| table.personality))
+        let mut add_table = |function: &CompiledFunction| {
+            let table = CallSiteTable::new(&function.landing_pads, function.exceptions.as_deref(), Pointers::Absolute);
+            let stack_map = stack_map_bytes(function.stack_map);
+            let prefix = stack_map.len().max(CALL_SITES_PREFIX);
+            let offset = constants.reserve((prefix + table.bytes.len()) as u64, 1).saturating_add(prefix);
+            CallSites {
+                table,
+                offset,
+                personality: function.exceptions.as_ref().map(|table| table.personality),
+                stack_map,
+            }
         };
         let call_sites =
-            pads.iter().map(|&(pads, exceptions)| (!pads.is_empty()).then(|| add_table(pads, exceptions))).collect();
+            functions.iter().map(|function| function.has_call_sites().then(|| add_table(function))).collect();
         let constants_start = whole.reserve(constants.size, constants.alignment.max(boundary));
         Arrangement { slot: None, call_sites, constants_start, whole }
     }
@@ -224,7 +237,9 @@ impl<'a> Plan<'a> {
     fn arrange_in_slot(&self) -> Option<Arrangement> {
         (self.code.size.saturating_add(self.constants.size) <= MAX_SLOT).then_some(())?;
         // A slot has one table of call sites for all its functions.
-        self.placed_functions().all(|(function, _)| function.exceptions.is_none()).then_some(())?;
+        self.placed_functions()
+            .all(|(function, _)| function.exceptions.is_none() && function.stack_map.is_none())
+            .then_some(())?;
         let (mut frame, mut pads) = (Vec::new(), Vec::new());
         for (function, start) in self.placed_functions() {
             let (start, end) = (start as u32, start as u32 + function.code_length);
@@ -240,7 +255,8 @@ impl<'a> Plan<'a> {
             };
             pads.extend(function.landing_pads.iter().map(moved));
         }
-        let (arrangement, rules) = (self.arrange(&[(&pads, None)], 1), SlotRules::new(self.platform, &frame));
+        let whole = CompiledFunction { landing_pads: pads, ..CompiledFunction::new(Symbol(0)) };
+        let (arrangement, rules) = (self.arrange(&[whole], 1), SlotRules::new(self.platform, &frame));
         let class = Class::fitting(arrangement.whole.size, arrangement.whole.alignment, rules.size())?;
         Some(Arrangement { slot: Some((class, rules)), ..arrangement })
     }
@@ -264,16 +280,8 @@ impl<'a> Plan<'a> {
     fn build(&self, shared: &Shared, heap: &mut Heap, image: &mut Image) -> Result<(), JitError> {
         // A debugger cannot write a breakpoint to shared memory that is not writable.
         let in_slot = (!shared.options.debugger).then(|| self.arrange_in_slot()).flatten();
-        let arrangement = in_slot.unwrap_or_else(|| {
-            let pads: Vec<_> = self
-                .object
-                .compiled
-                .functions
-                .iter()
-                .map(|function| (&function.landing_pads[..], function.exceptions.as_deref()))
-                .collect();
-            self.arrange(&pads, region::page::size() as u32)
-        });
+        let arrangement =
+            in_slot.unwrap_or_else(|| self.arrange(&self.object.compiled.functions, region::page::size() as u32));
         let Arrangement { whole, constants_start, .. } = arrangement;
         if whole.size > 0 {
             image.text = match &arrangement.slot {
@@ -296,7 +304,7 @@ impl<'a> Plan<'a> {
         let table = |index: usize| {
             arrangement.call_sites[index]
                 .as_ref()
-                .map(|(_, offset, _)| (image.text.start + constants_start + offset) as u64)
+                .map(|sites| (image.text.start + constants_start + sites.offset) as u64)
         };
         if let Some((_, rules)) = &arrangement.slot {
             self.write_text(image, &arrangement, heap.write_slot(&image.text, rules, table(0))?)?;
@@ -397,7 +405,8 @@ impl<'a> Plan<'a> {
         for &(symbol, _, contents, offset) in self.globals.iter().filter(|it| it.1.read_only && !it.1.thread_local) {
             self.write_global(image, symbol, contents, &mut constants[offset..])?;
         }
-        for (table, offset, routine) in arrangement.call_sites.iter().flatten() {
+        for CallSites { table, offset, personality: routine, stack_map } in arrangement.call_sites.iter().flatten() {
+            constants[offset - stack_map.len()..*offset].copy_from_slice(stack_map);
             let own = self
                 .object
                 .module

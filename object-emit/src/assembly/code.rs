@@ -138,11 +138,13 @@ impl Writer<'_> {
 
     /// The lines of the table that [`CallSiteTable`](crate::unwind::CallSiteTable) would be, or none.
     fn call_sites(&mut self, function: &CompiledFunction, labels: &mut Labels) -> Vec<String> {
-        if function.landing_pads.is_empty() {
+        if !function.has_call_sites() {
             return Vec::new();
         }
         let (stem, start, exceptions) = (labels.stem.clone(), labels.at(0), function.exceptions.as_deref());
-        let mut lines = vec![format!("{stem}sites:\n\t.byte {:#x}", DW_EH_PE_omit.0)];
+        let byte_line = |byte: &u8| format!("\t.byte {byte}");
+        let mut lines: Vec<String> = crate::unwind::stack_map_bytes(function.stack_map).iter().map(byte_line).collect();
+        lines.push(format!("{stem}sites:\n\t.byte {:#x}", DW_EH_PE_omit.0));
         lines.push(match exceptions {
             Some(_) => format!("\t.byte {INDIRECT:#x}\n\t.uleb128 {stem}types-{stem}body\n{stem}body:"),
             None => format!("\t.byte {:#x}", DW_EH_PE_omit.0),
@@ -158,7 +160,6 @@ impl Writer<'_> {
         lines.extend(exceptions.map(|_| format!("\t.uleb128 {covered}-{start}, {stem}end-{covered}, 0, 0")));
         lines.push(format!("{stem}actions:"));
         let Some(exceptions) = exceptions else { return lines };
-        let byte_line = |byte: &u8| format!("\t.byte {byte}");
         lines.extend(exceptions.actions.iter().map(byte_line));
         for ty in exceptions.types.iter().rev() {
             let target = ty.map(|ty| self.names.used(ty));

@@ -68,8 +68,8 @@ impl Estimator {
             let data = function.data(inst);
             summary.size += size_of(function, inst);
             summary.length += 1;
-            summary.is_impossible |=
-                data.flags.has(Flags::RETURNS_TWICE) || matches!(data.opcode, Opcode::VaStart | Opcode::IndirectJump);
+            summary.is_impossible |= data.flags.has(Flags::RETURNS_TWICE)
+                || matches!(data.opcode, Opcode::VaStart | Opcode::IndirectJump | Opcode::Roots | Opcode::SetPinned);
             summary.has_alloca |= data.opcode == Opcode::Alloca;
             summary.is_unwise |= matches!(data.opcode, Opcode::Alloca | Opcode::ReturnAddress)
                 || (data.opcode.is_call() && function.direct_callee(inst) == Some(function.symbol));
