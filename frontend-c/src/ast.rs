@@ -250,6 +250,9 @@ pub(crate) enum Builtin {
     Overflow(BinaryOp),
     FloatAbsolute,
     SignBit,
+    Unordered,
+    /// `__builtin_constant_p` of an integer that has no effects, for the optimiser to answer.
+    IsConstant,
     /// Takes two vectors and then a constant index for each lane of the result.
     Shuffle,
     ConvertVector,
@@ -547,6 +550,8 @@ flags! {
     /// It is the library's `strlen`, which is constant for a literal.
     STRING_LENGTH = 24,
     ALLOCA = 25,
+    /// It is the library's `floor` or the like, whose `float` form gives the same for a `float`.
+    ROUNDS = 26,
 }
 
 impl Flags {

@@ -219,6 +219,8 @@ opcodes! {
     FloatCompare "fcmp" 2 FloatCompare, Pure FloatCondition [];
     /// `if a { b } else { c }`
     Select "select" 3 Select, Pure None [];
+    /// True if the optimiser has found `a` to be a constant. False is always a right answer.
+    IsConstant "is_constant" 1 Fixed(&[I64], &[BOOL]), Pure None [];
 
     /// Widens an integer or `bool` with zeros.
     ZeroExtend "zext" 1 Conversion, Pure None [];

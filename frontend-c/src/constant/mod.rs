@@ -303,6 +303,8 @@ impl Unit {
             Conditional(condition, then, otherwise) => {
                 self.evaluate(if self.truth(condition, depth)? { then } else { otherwise }, depth)
             }
+            // Where a constant is needed, the answer cannot wait for the optimiser.
+            Builtin(self::Builtin::IsConstant, _) => boolean(false),
             Builtin(self::Builtin::Expect, arguments) => self.evaluate(self.arguments(arguments)[0], depth),
             Call(callee, arguments) => {
                 let (Global(function), &[text]) = (self[callee].kind, self.arguments(arguments)) else { return None };

@@ -35,6 +35,10 @@ impl Lowering<'_, '_> {
             Builtin::Overflow(op) => {
                 return self.overflow(op, operand(0), operand(1), Memory::at(values[2], 0, object(2)));
             }
+            Builtin::Unordered => {
+                return b.convert(b.compare_float(ir::FloatCondition::Unordered, values[0], values[1]), ir::I32);
+            }
+            Builtin::IsConstant => return b.convert(b.is_constant(values[0]), ir::I32),
             Builtin::SignBit => return self.sign_bit(operand(0)),
             Builtin::Shuffle => {
                 return self.shuffle(operand(0), values[1], &(2..values.len()).map(number).collect::<Vec<_>>(), ty);

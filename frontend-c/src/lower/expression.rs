@@ -79,6 +79,13 @@ impl Lowering<'_, '_> {
             Assign(target, value) => self.assign(target, value, true),
             Update { .. } => self.update(expr, true),
             Call(callee, arguments) => self.call(callee, self.unit.arguments(arguments), ty, None),
+            Builtin(self::Builtin::IsConstant, arguments) => {
+                // The program does not evaluate the operand, so its arithmetic promises nothing.
+                let wraps = std::mem::replace(&mut self.shared.wraps, true);
+                let answer = self.builtin(self::Builtin::IsConstant, self.unit.arguments(arguments), ty);
+                self.shared.wraps = wraps;
+                answer
+            }
             Builtin(builtin, arguments) => self.builtin(builtin, self.unit.arguments(arguments), ty),
             Statements(block) => self.statement_expression(block),
             VariableSize(array) => self.size_of(array),
@@ -189,7 +196,7 @@ impl Lowering<'_, '_> {
 
     #[inline]
     fn no_wrap(&self, result: Value, ty: Type) -> Value {
-        if self.types.is_signed(ty) && !self.shared.options.wrapping {
+        if self.types.is_signed(ty) && !self.shared.wraps {
             self.b.promise(result, Flags::NO_SIGNED_WRAP)
         } else {
             result

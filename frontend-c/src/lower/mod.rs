@@ -51,6 +51,7 @@ pub(crate) fn lower(
         files: Vec::new(),
         queue: VecDeque::new(),
         spine: Vec::new(),
+        wraps: options.wrapping,
         position: Position::NONE,
         error: None,
     };
@@ -109,6 +110,8 @@ struct Shared<'a> {
     queue: VecDeque<(GlobalId, ir::Symbol)>,
     /// The chains of left operands being lowered.
     spine: Vec<Expr>,
+    /// Whether signed arithmetic wraps.
+    wraps: bool,
     /// The definition being lowered, and the first error.
     position: Position,
     error: Option<(Position, String)>,

@@ -177,6 +177,9 @@ impl Parser<'_> {
                 let prefetch = self.builtin(Builtin::Prefetch, &[address], Type::VOID, position);
                 self.after_effects(others, prefetch)
             }
+            (IsConstant, &[value]) if self.may_become_constant(value) => {
+                self.builtin(Builtin::IsConstant, arguments, Type::INT, position)
+            }
             (IsConstant, &[value]) => {
                 let is_string = matches!(self.unit[value].kind, ExprKind::Decay(object) if matches!(self.unit[object].kind, ExprKind::String(_)));
                 self.int((is_string || self.unit.is_number(value)).into(), position)
@@ -237,6 +240,32 @@ impl Parser<'_> {
             (Shuffle, &[_, _, _, ..]) => return self.shuffle(arguments, position),
             _ => return Ok(None),
         }))
+    }
+
+    /// Whether optimisation could make an integer constant, and evaluating it can do no harm.
+    fn may_become_constant(&self, value: Expr) -> bool {
+        let mut pending = vec![value];
+        while let Some(expr) = pending.pop() {
+            let ty = self.ty(expr);
+            match self.unit[expr].kind {
+                _ if !self.types().is_integer(ty)
+                    || self.types().bytes(ty) > 8
+                    || ty.is_volatile()
+                    || ty.is_atomic() =>
+                {
+                    return false;
+                }
+                ExprKind::Constant(_) | ExprKind::Local(_) => {}
+                ExprKind::Load(operand) | ExprKind::Convert { operand, .. } | ExprKind::Unary(_, operand) => {
+                    pending.push(operand)
+                }
+                ExprKind::Binary(op, left, right) if !matches!(op, BinaryOp::Divide | BinaryOp::Remainder) => {
+                    pending.extend([left, right])
+                }
+                _ => return false,
+            }
+        }
+        self.options.optimize && !self.unit.is_number(value)
     }
 
     /// GCC's number for a kind of type.

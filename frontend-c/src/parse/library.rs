@@ -110,6 +110,7 @@ pub(super) fn known_flags(name: &[u8], freestanding: bool) -> Flags {
             Flags::NO_RETURN
         }
         b"alloca" => Flags::ALLOCA,
+        b"floor" | b"ceil" | b"trunc" | b"round" if !freestanding => Flags::ROUNDS,
         b"strlen" if !freestanding => Flags::STRING_LENGTH,
         _ => Flags::default(),
     }

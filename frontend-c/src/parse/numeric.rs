@@ -181,6 +181,13 @@ impl Parser<'_> {
                 }
                 result
             }
+            (Numeric::Unordered, &[a, b])
+                if all(self, Types::is_float) && self.unit.constant(a).and(self.unit.constant(b)).is_none() =>
+            {
+                let ty = self.types().common_real(self.ty(a), self.ty(b));
+                let operands = [self.convert(a, ty), self.convert(b, ty)];
+                self.builtin(Builtin::Unordered, &operands, Type::INT, at)
+            }
             (Numeric::Ordered(NotEqual) | Numeric::Unordered, &[a, b]) if all(self, Types::is_real) => {
                 let (a, b) = (self.shared(a, &mut setup), self.shared(b, &mut setup));
                 let tests = if which == Numeric::Unordered {

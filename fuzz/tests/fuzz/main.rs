@@ -82,12 +82,13 @@ fn opcodes(module: &luffer::Module) -> Vec<Opcode> {
 }
 
 #[test]
-fn generated_ir_has_every_operation_but_assembly() {
+fn generated_ir_has_every_operation_that_can_be_judged() {
     let mut missing: BTreeSet<Opcode> = Opcode::ALL.iter().copied().collect();
     for opcode in (0..300).flat_map(|seed| opcodes(&ir::generate(&bytes_from_seed(seed)))) {
         missing.remove(&opcode);
     }
-    assert_eq!(missing, [Opcode::InlineAssembly].into());
+    // The answer of `is_constant` may differ between levels, so no oracle can judge it.
+    assert_eq!(missing, [Opcode::IsConstant, Opcode::InlineAssembly].into());
 }
 
 #[test]

@@ -181,6 +181,15 @@ impl Builder {
         })
     }
 
+    /// Whether the optimiser finds an integer to be a constant, also after inlining. It may always say no.
+    #[track_caller]
+    pub fn is_constant(&self, value: Value) -> Value {
+        self.run("is_constant", |state| {
+            let wide = state.resize(value, I64, false)?;
+            state.unary(Opcode::IsConstant, wide, BOOL)
+        })
+    }
+
     #[track_caller]
     fn comparison(
         &self,

@@ -279,6 +279,10 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             Call | TryCall => self.call(inst, data),
             Copy => self.copy(data),
             Fill => self.fill(data),
+            IsConstant => {
+                let no = self.integer(0);
+                self.bind(function.result(inst), no);
+            }
             Prefetch => {
                 let memory = self.memory(data.operand(0), 0);
                 self.emit(Draft::new(Form::Digit, opcode::PREFETCH).rm(memory));

@@ -1,7 +1,9 @@
 //! What the branches and accesses on the way to a place say about values: each fact compares a value with another or a constant.
 
 use crate::analysis::{Range, range_given};
-use luffer_ir::{Condition, Definition, Function, HandleMap, Linkage, Module, Opcode, PTR, Predecessor, Value};
+use luffer_ir::{
+    Condition, Definition, FloatCondition, Function, HandleMap, Linkage, Module, Opcode, PTR, Predecessor, Value,
+};
 use std::cmp::Ordering;
 
 const NONE: u32 = u32::MAX;
@@ -16,6 +18,8 @@ enum Bound {
     Value(Value),
     /// Null, and the addresses near it: the pointer has been read or written through.
     NearNull,
+    /// Another float, and the [`outcomes`] that comparing with it can have.
+    Float(Value, u8),
 }
 
 #[derive(Clone, Copy)]
@@ -101,6 +105,12 @@ impl Facts {
                     }
                 }
             }
+            Opcode::FloatCompare => {
+                let condition = if holds { data.float_condition() } else { data.float_condition().inverse() };
+                let (a, b) = (data.operand(0), data.operand(1));
+                self.push(a, Condition::NotEqual, Bound::Float(b, outcomes(condition)));
+                self.push(b, Condition::NotEqual, Bound::Float(a, outcomes(condition.swapped())));
+            }
             Opcode::And | Opcode::Or if depth > 0 && holds == (data.opcode == Opcode::And) => {
                 self.assume(function, data.operand(0), holds, depth - 1);
                 self.assume(function, data.operand(1), holds, depth - 1);
@@ -141,11 +151,21 @@ impl Facts {
                 let bound = match fact.bound {
                     Bound::Bits(bits) => Range::from_unsigned(ty, bits, bits),
                     Bound::Value(other) => crate::analysis::range(function, other),
-                    Bound::NearNull => return range,
+                    Bound::NearNull | Bound::Float(..) => return range,
                 };
                 range.given(ty, fact.condition, bound)
             })
         })
+    }
+
+    /// The result here of comparing two floats, if it is certain.
+    pub(super) fn decide_floats(&self, condition: FloatCondition, (a, b): (Value, Value)) -> Option<bool> {
+        let possible = self.about(a).fold(15, |possible, fact| match fact.bound {
+            Bound::Float(other, known) if other == b => possible & known,
+            _ => possible,
+        });
+        let holding = possible & outcomes(condition);
+        (holding == 0 || holding == possible).then_some(holding != 0)
     }
 
     /// The result here of comparing two values of at most 64 bits, if it is certain.
@@ -173,6 +193,13 @@ impl Facts {
         }
         self.range(function, a).decide(condition, self.range(function, b))
     }
+}
+
+/// The set of the four outcomes of a comparison for which a condition holds. Unordered is the lowest bit.
+pub(super) fn outcomes(condition: FloatCondition) -> u8 {
+    [Some(Ordering::Less), Some(Ordering::Equal), Some(Ordering::Greater), None]
+        .into_iter()
+        .fold(0, |set, order| set << 1 | u8::from(condition.holds(order)))
 }
 
 /// What one comparison says of another on the same operands.

@@ -31,7 +31,8 @@ int main(void) {
     OVERFLOW(mul, ULONG_MAX, ULONG_MAX, __int128, (unsigned __int128)ULONG_MAX * ULONG_MAX, 1);
     OVERFLOW(mul, LONG_MIN, -2, unsigned __int128, (__int128)1 << 64, 0); OVERFLOW(umul, 65536, 65536, unsigned, 0, 1);
 
-    int calls = 0;
+    int calls = 0, greatest = INT_MAX - (tiny > 1);
+    assert(!__builtin_constant_p(greatest + 1));
     assert(__builtin_constant_p(3 * 4) && !__builtin_constant_p(calls++) && __builtin_expect(++calls, 0) == 1);
     __builtin_choose_expr(1, calls, tiny) = 4;
     static const int length = __builtin_strlen("four");

@@ -15,7 +15,9 @@ fn factor(left: &Shape, right: &Shape, is_related: impl Fn(Value, Value) -> bool
 
 impl Folder<'_> {
     pub(super) fn and(&mut self, x: Value, y: Value, ty: Type) -> Option<Folded> {
-        let Some(k) = self.constant(y) else { return self.bitwise(And, x, y, ty) };
+        let Some(k) = self.constant(y) else {
+            return self.joined_floats(And, x, y).or_else(|| self.bitwise(And, x, y, ty));
+        };
         let (inner, mask, ones) = (self.shape(x), unsigned(ty, k), self.ones(x));
         match (inner.op, inner.k) {
             // x & k = 0, if they share no ones
@@ -54,7 +56,9 @@ impl Folder<'_> {
     }
 
     pub(super) fn or(&mut self, x: Value, y: Value, ty: Type) -> Option<Folded> {
-        let Some(k) = self.constant(y) else { return self.bitwise(Or, x, y, ty) };
+        let Some(k) = self.constant(y) else {
+            return self.joined_floats(Or, x, y).or_else(|| self.bitwise(Or, x, y, ty));
+        };
         let inner = self.shape(x);
         match (inner.op, inner.k) {
             // x | 0 = x
@@ -172,6 +176,8 @@ impl Folder<'_> {
             // Counts are modulo the width.
             Some(k) if k & last != k => rule!(self.with_constant(op, x, k & last).with_flags(data.flags)),
             Some(k) => self.shift_by_constant(data, k, ty),
+            // -1 >> n = -1
+            None if op == SignedShiftRight && self.constant(x) == Some(-1) => rule!(x),
             // 0 shifted = 0
             None if self.constant(x) == Some(0) => rule!(x),
             // x shifted by (a & c) = x shifted by a, if c keeps all the bits that count

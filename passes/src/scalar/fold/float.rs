@@ -1,9 +1,10 @@
 //! Rules for floats. Each is exact: no result changes, but for the unspecified sign and payload of a NaN.
 
 use super::{Folded, Folder, binary, unary};
+use crate::scalar::facts::outcomes;
 use luffer_ir::Opcode::*;
 use luffer_ir::evaluate::{float_bits, float_value};
-use luffer_ir::{F32, F64, InstData, Type, Value};
+use luffer_ir::{BOOL, F32, F64, FloatCondition, InstData, Opcode, Type, Value};
 
 impl Folder<'_> {
     pub(super) fn float(&mut self, data: &InstData, ty: Type) -> Option<Folded> {
@@ -12,6 +13,19 @@ impl Folder<'_> {
         let (from, source) = (self.function.type_of(x), self.function.type_of(inner.a));
         match (data.opcode, inner.op) {
             (FloatAdd | FloatSub | FloatMul | FloatDiv, _) => self.float_arithmetic(data, ty),
+            // A comparison with a NaN is unordered.
+            (FloatCompare, _)
+                if [x, data.operand(1)].iter().any(|&value| self.number(value).is_some_and(f64::is_nan)) =>
+            {
+                rule!(self.function.constant(BOOL, data.float_condition().holds(None).into()))
+            }
+            // |a| < 0 is false
+            (FloatCompare, FloatAbs)
+                if matches!(data.float_condition(), FloatCondition::Less | FloatCondition::NotLess)
+                    && self.number(data.operand(1)) == Some(0.0) =>
+            {
+                rule!(self.function.constant(BOOL, data.float_condition().holds(None).into()))
+            }
             // -(-a) = a
             (FloatNeg, FloatNeg) => rule!(inner.a),
             // |-a| = ||a|| = |a|
@@ -66,6 +80,31 @@ impl Folder<'_> {
             }
             _ => None,
         }
+    }
+
+    /// The value of an `f32` or `f64` constant.
+    fn number(&self, value: Value) -> Option<f64> {
+        let ty = Some(self.function.type_of(value)).filter(|ty| matches!(*ty, F32 | F64))?;
+        Some(float_value(ty, self.function.constant_bits(value)?))
+    }
+
+    /// The `and` or `or` of two comparisons of the same floats.
+    pub(super) fn joined_floats(&mut self, op: Opcode, x: Value, y: Value) -> Option<Folded> {
+        let left = Some(self.shape(x)).filter(|left| left.op == FloatCompare && self.function.type_of(x) == BOOL)?;
+        let right = Some(self.shape(y)).filter(|right| right.op == FloatCompare)?;
+        let [first, second] = [left.detail, right.detail].map(|detail| FloatCondition::ALL[usize::from(detail)]);
+        let second = match (right.a, right.b) {
+            operands if operands == (left.a, left.b) => outcomes(second),
+            operands if operands == (left.b, left.a) => outcomes(second.swapped()),
+            _ => return None,
+        };
+        let joined = if op == And { outcomes(first) & second } else { outcomes(first) | second };
+        let condition = FloatCondition::ALL.iter().find(|&&condition| outcomes(condition) == joined);
+        // (a < b) & (a > b) is false, (a < b) | (a == b) = a <= b, and so on
+        rule!(match joined {
+            0 | 15 => Folded::from(self.function.constant(BOOL, (joined != 0).into())),
+            _ => InstData::float_compare(*condition?, left.a, left.b).into(),
+        })
     }
 
     /// The `f32` that an `f64` is exactly.

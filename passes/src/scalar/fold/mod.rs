@@ -134,10 +134,20 @@ impl Folder<'_> {
         match data.opcode {
             PtrAdd => self.pointer_add(a, data.operand(1)),
             Compare => self.compare(data.condition(), a, data.operand(1)),
+            FloatCompare
+                if let Some(holds) = self.facts.decide_floats(data.float_condition(), (a, data.operand(1))) =>
+            {
+                Some(self.function.constant(ty, if holds { ty.mask() } else { 0 }).into())
+            }
             Select => self.select(a, data.operand(1), data.operand(2), ty),
             ZeroExtend | SignExtend | Truncate | Bitcast | PtrToInt | IntToPtr => self.convert(data.opcode, a, ty),
             FloatAdd | FloatSub | FloatMul | FloatDiv | FloatNeg | FloatAbs | FloatCompare | FloatConvert
             | SignedToFloat | UnsignedToFloat => self.float(data, ty),
+            // The answer stays open until the last chance for it to be yes has passed.
+            IsConstant => {
+                let is_known = self.function.constant_bits(a).is_some();
+                (is_known || self.lowers).then(|| self.function.constant(ty, is_known.into()).into())
+            }
             Splat | ExtractLane | InsertLane | Shuffle => None,
             _ if ty.bits() > 64 => self.wide(data, ty),
             Add => self.add(a, data.operand(1), data.flags, ty),

@@ -91,7 +91,10 @@ impl Instance<'_> {
                 let condition = Condition::from_name(suffix).unwrap_or(Condition::ALL[self.picks[0] / 3 % 10]);
                 (data.with_detail(condition as u16), BOOL)
             }
-            Opcode::FloatCompare => (data.with_detail((self.picks[0] % 12) as u16), BOOL),
+            Opcode::FloatCompare => {
+                let condition = FloatCondition::from_name(suffix).unwrap_or(FloatCondition::ALL[self.picks[0] % 12]);
+                (data.with_detail(condition as u16), BOOL)
+            }
             Opcode::PtrToInt => (data, I64),
             Opcode::IntToPtr => (data, PTR),
             _ if opcode.info().rule == TypeRule::Conversion => (data, Type::from_name(suffix).unwrap_or(self.ty)),
