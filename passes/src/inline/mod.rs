@@ -203,6 +203,8 @@ impl Inliner {
         }
         let is_only_call = symbol.linkage == Linkage::Internal
             && !self.are_calls_copies
+// Each copy of a caller that is always inlined would bring the callee along.
+&& context.module.symbol(function.symbol).attributes().inlining != Inlining::Always
             && !symbol.keep
             && graph.calls(callee.symbol) == 1
             && !graph.is_address_taken(callee.symbol)
