@@ -102,7 +102,11 @@ struct pair { long first, second; };
 
 // function: shift_down
 // forbid: copy
-APART void shift_down(long *words) { memmove(words, words + 1, sizeof(struct pair)); }
+APART void shift_down(long *words) { words[2]++, memmove(words, words + 1, sizeof(struct pair)); }
+
+// function: copy_bytes
+// check: copy %
+APART void copy_bytes(char *to, const char *from) { memcpy(to, from, 16); }
 
 // function: nearest
 // forbid: branch
@@ -129,7 +133,7 @@ int main(void) {
     for (int tag = -4; tag <= 3; tag++) assert(around_zero(tag) == "\1\5\1\11\2\1M\1"[tag + 4]);
     long words[] = {1, 2, 3};
     shift_down(words);
-    assert(words[0] == 2 && words[1] == 3 && field(&(struct record){.c = 4}) == 5);
+    assert(words[0] == 2 && words[1] == 4 && field(&(struct record){.c = 4}) == 5);
     const char *names[] = {"other", "three", "four", "other", "six", "seven", "other"};
     for (int kind = 2; kind <= 8; kind++) assert(!strcmp(name(kind), names[kind - 2]));
     assert(linear(0) == -1 && linear(252) == -1 && linear(253) == 10 && linear(255) == 24);

@@ -47,7 +47,7 @@ impl Walk<'_> {
 
     /// A copy or fill of one register's worth becomes a store.
     pub(super) fn block_write(&mut self, inst: Inst) {
-        let function = &mut *self.folder.function;
+        let function = &*self.folder.function;
         let data = *function.data(inst);
         let (target, source) = (data.operand(0), data.operand(1));
         let size = function.unsigned_constant(data.operand(2)).filter(|_| !data.flags.has(Flags::VOLATILE));
@@ -55,9 +55,12 @@ impl Walk<'_> {
             return self.remove(inst);
         }
         // A wide load waits for narrower stores to reach the cache, and a struct of two words is written by halves.
-        if let (Opcode::Copy, Some(size @ (12 | 16)), true) = (data.opcode, size, self.folder.lowers) {
+        if let (Opcode::Copy, Some(size @ (12 | 16)), true) = (data.opcode, size, self.folder.lowers)
+            && (self.has_fields(target) || self.has_fields(source))
+        {
             return self.copy_by_halves(inst, if size == 12 { I32 } else { I64 });
         }
+        let function = &mut *self.folder.function;
         let Some(ty) = size.filter(|&size| size <= 8).and_then(|size| Type::int_with_bits(size as u32 * 8)) else {
             return self.memory.write(Some(self.aliases.place(function, inst)));
         };
@@ -69,6 +72,26 @@ impl Walk<'_> {
         *self.folder.function.data_mut(inst) = InstData::store(target, 0, value);
         self.changed = true;
         self.store(inst);
+    }
+
+    /// Whether an address seems to be a struct's, and not part of a stream of bytes: it is in a slot or global, or
+    /// the function has words at offsets from its base.
+    fn has_fields(&mut self, address: Value) -> bool {
+        let function = &*self.folder.function;
+        let Some(base) = self.aliases.place_at(function, address, 0, 0).base else { return true };
+        let (aliases, blocks) = (self.aliases, self.cfg.order().iter());
+        let struct_bases = self.struct_bases.get_or_insert_with(|| {
+            let is_access = |&inst: &Inst| matches!(function.opcode(inst), Opcode::Load | Opcode::Store);
+            let places = blocks
+                .flat_map(|&block| function.insts(block))
+                .filter(is_access)
+                .map(|inst| aliases.place(function, inst));
+            let mut bases: Vec<Value> =
+                places.filter(|place| place.offset != 0 && place.size >= 4).filter_map(|place| place.base).collect();
+            bases.sort_unstable();
+            bases
+        });
+        struct_bases.binary_search(&base).is_ok()
     }
 
     fn copy_by_halves(&mut self, copy: Inst, second: Type) {

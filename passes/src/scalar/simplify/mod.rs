@@ -67,7 +67,8 @@ impl FunctionPass for Simplify {
         let at = function.terminator(Block::ENTRY);
         let folder = Folder { function, context, facts, numbers, at, lowers: *lowers, depth: 0 };
         let (cfg, aliases, block) = (&*cfg, &*aliases, Block::ENTRY);
-        let mut walk = Walk { folder, memory, cfg, aliases, exits, live_edges, kept, block, changed: false };
+        let mut walk =
+            Walk { folder, memory, cfg, aliases, exits, live_edges, kept, struct_bases: None, block, changed: false };
         for &block in dominators.preorder() {
             walk.enter_scope(scopes, dominators.depth(block) as usize);
             walk.visit_block(block, &dominators);
@@ -84,6 +85,8 @@ struct Walk<'a> {
     exits: &'a mut HandleMap<Block, Exits>,
     live_edges: &'a mut Vec<Predecessor>,
     kept: &'a mut Vec<bool>,
+    /// The pointers that fields are reached from, sorted. They are found when first needed.
+    struct_bases: Option<Vec<Value>>,
     block: Block,
     changed: bool,
 }
