@@ -47,16 +47,18 @@ impl Compiler {
 
     /// Writes what [`Compiler::generate`] gave as a relocatable ELF object.
     pub fn write_object(&self, module: &Module, compiled: &CompiledModule) -> Result<Vec<u8>, Error> {
+        Ok(luffer_object_emit::write_object(module, compiled, self.target.platform(), &self.object_options())?)
+    }
+
+    fn object_options(&self) -> ObjectOptions {
         let Options { function_sections, data_sections, .. } = self.options;
-        let options = ObjectOptions { function_sections, data_sections };
-        Ok(luffer_object_emit::write_object(module, compiled, self.target.platform(), &options)?)
+        ObjectOptions { function_sections, data_sections, debug_prefix_map: self.options.debug_prefix_map.clone() }
     }
 
     /// Writes what [`Compiler::generate`] gave as assembly text, for GNU as or clang.
     #[cfg(feature = "assembly")]
     pub fn write_assembly(&self, module: &Module, compiled: &CompiledModule) -> Result<String, Error> {
-        let Options { function_sections, data_sections, .. } = self.options;
-        let (platform, options) = (self.target.platform(), ObjectOptions { function_sections, data_sections });
+        let (platform, options) = (self.target.platform(), self.object_options());
         Ok(luffer_object_emit::write_assembly(module, compiled, platform, &options, target::DISASSEMBLER)?)
     }
 

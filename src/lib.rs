@@ -24,11 +24,11 @@ pub use options::{Cpu, Options};
 pub use reduce::reduce;
 
 pub use luffer_codegen::RelocationModel;
-pub use luffer_ir::builder::{Access, Block, Builder, Callee, Cases, Clause, Returned, Target, Value, Variable};
+pub use luffer_ir::builder::{Access, Block, Builder, Callee, Cases, Clause, Local, Returned, Target, Value, Variable};
 pub use luffer_ir::{
-    AtomicOperation, BOOL, BuildError, Condition, Constant, Convention, F32, F32X4, F64, F64X2, F80, Flags,
-    FloatCondition, I8, I8X16, I16, I16X8, I32, I32X4, I64, I64X2, I128, Inlining, Linkage, Module, Ordering, PTR,
-    Parameter, Signature, Symbol, TrapCode, Type, Visibility,
+    AtomicOperation, BOOL, BuildError, Condition, Constant, Convention, DebugId, DebugItem, DebugKind, F32, F32X4, F64,
+    F64X2, F80, Flags, FloatCondition, I8, I8X16, I16, I16X8, I32, I32X4, I64, I64X2, I128, Inlining, Linkage, Module,
+    Ordering, PTR, Parameter, Signature, Symbol, TrapCode, Type, Visibility,
 };
 pub use luffer_jit::{
     Code, Engine, Entered, Frame, Function, FunctionPointer, JitError, JitOptions, Returns, Scalar, SourcePlace,
@@ -49,6 +49,10 @@ pub use luffer_passes as passes;
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/debugging.md")]
+struct Debugging;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/runtimes.md")]

@@ -35,6 +35,8 @@ pub struct Options {
     pub function_sections: bool,
     /// Each global of an object has a section of its own.
     pub data_sections: bool,
+    /// Prefixes to replace in the paths that an object tells debuggers, as old and new. The last match wins.
+    pub debug_prefix_map: Vec<(String, String)>,
     /// Verifies every body before it is compiled, and proves each register allocation. The builder and the readers
     /// check what they make, so this is for IR that was edited directly, and for finding faults in Luffer.
     pub check: bool,
@@ -55,6 +57,7 @@ impl Default for Options {
             frame_pointers: false,
             function_sections: false,
             data_sections: false,
+            debug_prefix_map: Vec::new(),
             check: cfg!(debug_assertions),
             threads: 1,
         }

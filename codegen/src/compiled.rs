@@ -3,7 +3,7 @@
 //! Nothing here names an instruction or a file format. Every offset counts from the function's first byte, and every
 //! list of records is sorted by offset.
 
-use luffer_ir::{ExceptionTable, FileId, HandleMap, Location, SourceLocation, Symbol, TrapCode};
+use luffer_ir::{ExceptionTable, FileId, HandleMap, Holding, Location, SourceLocation, Symbol, TrapCode};
 
 /// How a field in the code reaches what it names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -95,6 +95,19 @@ pub struct LineRecord {
     pub location: Location,
 }
 
+/// Where a variable is, once the prologue has run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct VariableRecord {
+    /// An index into [`CompiledFunction::locations`], whose scope is the variable.
+    pub variable: Location,
+    /// What the memory holds.
+    pub holding: Holding,
+    /// The DWARF number of the register that the memory's address starts from.
+    pub register: u16,
+    /// What to add to that.
+    pub offset: i32,
+}
+
 /// A call that stops an unwinding exception.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LandingPad {
@@ -141,6 +154,8 @@ pub struct CompiledFunction {
     pub lines: Vec<LineRecord>,
     /// A copy of the function's locations. It may be empty if `lines` is.
     pub locations: HandleMap<Location, SourceLocation>,
+    /// The variables that a debugger can read.
+    pub variables: Vec<VariableRecord>,
     /// The calls that stop exceptions.
     pub landing_pads: Vec<LandingPad>,
     /// Where its references are, if it has any.
@@ -164,6 +179,7 @@ impl CompiledFunction {
             traps: Vec::new(),
             lines: Vec::new(),
             locations: HandleMap::default(),
+            variables: Vec::new(),
             landing_pads: Vec::new(),
             stack_map: None,
             exceptions: None,

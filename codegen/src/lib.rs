@@ -19,7 +19,7 @@ mod tests;
 pub use checker::{CheckError, check_spot_allocation};
 pub use compiled::{
     Access, CompiledFunction, CompiledModule, FrameRecord, FrameRule, LandingPad, LineRecord, Referent, Relocation,
-    StackMap, TrapRecord,
+    StackMap, TrapRecord, VariableRecord,
 };
 pub use global::GlobalAllocator;
 pub use listing::{Disassembler, Names, Statement};

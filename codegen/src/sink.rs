@@ -161,6 +161,9 @@ pub trait Emitter {
     /// copy of an indirect jump gets the same targets.
     fn inst(&mut self, inst: &Self::Inst, site: &Site<'_>);
 
+    /// Gives the moves and jumps that follow a source location. Otherwise they have the last instruction's.
+    fn set_source(&mut self, _source: u32) {}
+
     /// Moves, spills or reloads a value. The two places differ, and at most one is a slot.
     fn copy(&mut self, kind: Kind, to: Location, from: Location);
 

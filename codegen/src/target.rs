@@ -162,6 +162,9 @@ pub trait Platform: Sync {
     /// The ELF relocation for a field in data of 4 or 8 bytes, which holds an address or a distance from itself.
     fn elf_data_relocation(&self, size: u8, relative: bool) -> u32;
 
+    /// The ELF relocation for 8 bytes of debugging information that hold a thread-local's offset in its module.
+    fn elf_thread_offset_relocation(&self) -> u32;
+
     /// A byte to put between functions, which faults if it is run.
     fn padding(&self) -> u8;
 

@@ -104,6 +104,17 @@ pub(crate) struct Unit {
     pub assemblies: Vec<Assembly>,
     pub argument_lists: Vec<Expr>,
     pub statement_lists: Vec<Stmt>,
+    pub names: Names,
+}
+
+/// The names that only a debugger needs once parsing is over. They are kept only under `-g`.
+#[derive(Default)]
+pub(crate) struct Names {
+    /// Those at file scope, in order.
+    pub typedefs: Vec<(Symbol, Type)>,
+    pub enumerators: hashbrown::HashMap<Type, Vec<(Symbol, i64)>>,
+    /// The static locals of each block that has some.
+    pub statics: hashbrown::HashMap<Stmt, Vec<GlobalId>>,
 }
 
 /// A stretch of [`Unit::argument_lists`] or [`Unit::statement_lists`].
@@ -620,6 +631,7 @@ impl Unit {
             assemblies: Vec::new(),
             argument_lists: Vec::new(),
             statement_lists: Vec::new(),
+            names: Names::default(),
         }
     }
 

@@ -82,7 +82,7 @@ pub struct Options {
     pub common: bool,
     /// The visibility of definitions that give none (`-fvisibility`).
     pub visibility: luffer_ir::Visibility,
-    /// Give each instruction its place in the source (`-g`).
+    /// Give each instruction its place in the source, and describe types, functions and variables (`-g`).
     pub locations: bool,
     /// The warning options in order, less the `-W`: `all`, `no-unused-variable`, `error`, `error=format`.
     pub warnings: Vec<String>,

@@ -1,7 +1,7 @@
 //! Copies a few functions out of a module, at a cost that depends on them alone, so that they compile by themselves.
 
 use crate::link::{Translation, translate_body};
-use crate::{Field, FileId, Global, Linkage, Module, Shape, SignatureId, Symbol, SymbolKind, Type};
+use crate::{DebugId, Field, FileId, Global, Linkage, Module, Shape, SignatureId, Symbol, SymbolKind, Type};
 use hashbrown::HashMap;
 
 /// The largest constant whose contents are copied, so that loads from it still fold.
@@ -21,11 +21,13 @@ pub struct Extract {
 pub fn extract(module: &Module, root: Symbol, helpers: &[Symbol]) -> Extract {
     let mut output = Extract { module: Module::new(&module.name), origins: Vec::new() };
     output.module.pins_register = module.pins_register;
-    let mut copier = Copier { input: module, output, symbols: HashMap::new(), types: HashMap::new() };
+    let mut copier =
+        Copier { input: module, output, symbols: HashMap::new(), types: HashMap::new(), items: HashMap::new() };
     for function in [root].iter().chain(helpers).filter_map(|&symbol| module.body(symbol)) {
         let (mut body, home) = (Box::new(function.clone()), copier.symbol(function.symbol));
         translate_body(&mut body, home, &mut copier);
         copier.output.module.set_body(body);
+        copier.output.module.symbol_mut(home).debug = module.symbol(function.symbol).debug.map(|id| copier.debug(id));
         if function.symbol != root {
             copier.output.module.symbol_mut(home).linkage = Linkage::InlineOnly;
         }
@@ -39,6 +41,7 @@ struct Copier<'a> {
     output: Extract,
     symbols: HashMap<Symbol, Symbol>,
     types: HashMap<Type, Type>,
+    items: HashMap<DebugId, DebugId>,
 }
 
 impl Copier<'_> {
@@ -92,6 +95,10 @@ impl Translation for Copier<'_> {
 
     fn file(&mut self, file: FileId) -> FileId {
         self.output.module.intern_file(&self.input.files()[file])
+    }
+
+    fn debug(&mut self, id: DebugId) -> DebugId {
+        self.output.module.import_debug(self.input, id, &mut self.items)
     }
 
     /// Recurses no deeper than [`MAX_TYPE_DEPTH`](crate::MAX_TYPE_DEPTH).

@@ -8,6 +8,7 @@ pub mod builder;
 mod cfg;
 mod condition;
 mod data;
+mod debug;
 mod dominators;
 mod error;
 pub mod evaluate;
@@ -32,6 +33,7 @@ pub use binary::{BINARY_MAGIC, BINARY_VERSION, BinaryError, from_binary, to_bina
 pub use cfg::{Cfg, Predecessor};
 pub use condition::{AtomicOperation, Condition, FloatCondition, Ordering};
 pub use data::{Constant, Data, DataAddress};
+pub use debug::{DebugId, DebugItem, DebugKind, Holding, Home, HomeMemory};
 pub use dominators::Dominators;
 pub use error::BuildError;
 pub use extract::{Extract, extract};

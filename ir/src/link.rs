@@ -1,8 +1,8 @@
 //! Joins modules into one, resolving names as a system linker would.
 
 use crate::{
-    FileId, Function, HandleMap, Initializer, Inst, Linkage, Module, Payload, Shape, SignatureId, Symbol, SymbolData,
-    SymbolKind, Type, Visibility,
+    DebugId, FileId, Function, HandleMap, Initializer, Inst, Linkage, Module, Payload, Shape, SignatureId, Symbol,
+    SymbolData, SymbolKind, Type, Visibility,
 };
 use hashbrown::HashMap;
 
@@ -111,6 +111,8 @@ struct Mover<'a> {
     aggregates: Vec<Type>,
     signatures: HandleMap<SignatureId, SignatureId>,
     files: HandleMap<FileId, FileId>,
+    /// How many debug items the output had before this module's.
+    earlier_items: u32,
     /// What a use of each symbol means, and where its own definition goes, if anywhere.
     uses: HandleMap<Symbol, Symbol>,
     homes: HandleMap<Symbol, Option<Symbol>>,
@@ -140,7 +142,20 @@ impl<'a> Mover<'a> {
         });
         let signatures = signatures.collect();
         let files = input.files().values().iter().map(|path| output.intern_file(path)).collect();
-        Self { input, output, aggregates, signatures, files, uses: HandleMap::default(), homes: HandleMap::default() }
+        let earlier_items = output.debug_items().len() as u32;
+        for id in input.debug_items().keys() {
+            output.import_debug_item(input, id, |id| DebugId(earlier_items + id.0));
+        }
+        Self {
+            input,
+            output,
+            aggregates,
+            signatures,
+            files,
+            earlier_items,
+            uses: HandleMap::default(),
+            homes: HandleMap::default(),
+        }
     }
 
     fn move_all(mut self, index: usize, resolutions: &[Resolution]) {
@@ -208,6 +223,7 @@ impl<'a> Mover<'a> {
             Some(resolution) => data.visibility = resolution.visibility,
             None => data.linkage = Linkage::Internal,
         }
+        data.debug = data.debug.map(|id| self.debug(id));
         data.name = self.output.symbol(home).name().into();
         *self.output.symbol_mut(home) = data;
     }
@@ -226,6 +242,10 @@ impl Translation for Mover<'_> {
         self.files[file]
     }
 
+    fn debug(&mut self, id: DebugId) -> DebugId {
+        DebugId(self.earlier_items + id.0)
+    }
+
     fn ty(&mut self, ty: Type) -> Type {
         translate(&self.aggregates, ty)
     }
@@ -236,6 +256,7 @@ pub(crate) trait Translation {
     fn symbol(&mut self, symbol: Symbol) -> Symbol;
     fn signature(&mut self, signature: SignatureId) -> SignatureId;
     fn file(&mut self, file: FileId) -> FileId;
+    fn debug(&mut self, id: DebugId) -> DebugId;
     fn ty(&mut self, ty: Type) -> Type;
 }
 
@@ -250,6 +271,7 @@ pub(crate) fn translate_body(body: &mut Function, home: Symbol, to: &mut impl Tr
     }
     for source in body.locations.values_mut() {
         source.file = to.file(source.file);
+        source.scope = source.scope.map(|id| to.debug(id));
         source.inlined.iter_mut().for_each(|inlined| inlined.function = to.symbol(inlined.function));
     }
     for inst in (0..body.inst_count() as u32).map(Inst) {

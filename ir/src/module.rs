@@ -1,6 +1,7 @@
 //! A module: the types, symbols and function bodies that are compiled together.
 
 use crate::builder::{Builder, Workspace};
+use crate::debug::DebugTable;
 use crate::{
     Attributes, BuildError, Constant, Data, FileId, Function, Global, HandleMap, I8, Linkage, Signature, SignatureId,
     Symbol, SymbolData, SymbolKind, Type, Types, Visibility,
@@ -39,6 +40,7 @@ pub struct Module {
     files: HandleMap<FileId, Box<str>>,
     by_path: HashMap<Box<str>, FileId>,
     strings: HashMap<Box<[u8]>, Symbol>,
+    pub(crate) debug: DebugTable,
     pub(crate) workspace: Workspace,
 }
 
@@ -226,8 +228,16 @@ impl Module {
 
     fn push_symbol(&mut self, name: Box<str>, kind: SymbolKind, linkage: Linkage) -> Symbol {
         let visibility = Visibility::Default;
-        let data =
-            SymbolData { name: name.clone(), kind, linkage, visibility, alignment: None, section: None, keep: false };
+        let data = SymbolData {
+            name: name.clone(),
+            kind,
+            linkage,
+            visibility,
+            alignment: None,
+            section: None,
+            keep: false,
+            debug: None,
+        };
         self.bodies.push(None);
         let symbol = self.symbols.push(data);
         self.by_name.insert(name, symbol);

@@ -1,7 +1,7 @@
 //! What a module knows of each named thing: functions, globals, aliases and labels.
 
 use crate::condition::named_enum;
-use crate::{Data, SignatureId, Symbol, Type};
+use crate::{Data, DebugId, DebugKind, SignatureId, Symbol, Type};
 
 named_enum! {
     /// How a symbol meets those of other modules.
@@ -133,6 +133,8 @@ pub struct SymbolData {
     pub section: Option<Box<str>>,
     /// It stays even if nothing refers to it.
     pub keep: bool,
+    /// The function or variable of the source that it is.
+    pub debug: Option<DebugId>,
 }
 
 impl SymbolData {
@@ -157,6 +159,11 @@ impl SymbolData {
     #[inline]
     pub fn is_replaceable(&self) -> bool {
         matches!(self.linkage, Linkage::Weak | Linkage::Common)
+    }
+
+    /// The kind of item that can describe it.
+    pub(crate) fn debug_kind(&self) -> Option<DebugKind> {
+        self.signature().map(|_| DebugKind::Function).or(self.global().map(|_| DebugKind::Variable))
     }
 
     /// A function's signature.

@@ -2,8 +2,8 @@
 
 use crate::types::check_alignment;
 use crate::{
-    Block, Cfg, Data, DataAddress, Definition, Dominators, Function, FunctionText, Global, Inst, Line, Linkage,
-    Location, MAX_TYPE_SIZE, Module, Opcode, Symbol, SymbolKind, UseOrder, Value, check_instruction,
+    Block, Cfg, Data, DataAddress, DebugKind, Definition, Dominators, Function, FunctionText, Global, HomeMemory, Inst,
+    Line, Linkage, Location, MAX_TYPE_SIZE, Module, Opcode, Symbol, SymbolKind, UseOrder, Value, check_instruction,
 };
 use hashbrown::HashSet;
 
@@ -71,6 +71,11 @@ pub(crate) fn verify_symbol(module: &Module, symbol: Symbol) -> Checked {
     require(
         data.section.as_ref().is_none_or(|name| !name.is_empty() && !name.contains('\0')),
         "its section needs a name",
+    )?;
+    let described = data.debug.map(|id| module.debug_items().get(id).map(|item| item.kind));
+    require(
+        described.is_none_or(|kind| kind.is_some() && kind == data.debug_kind()),
+        "its debug item is of the wrong kind",
     )?;
     match data.linkage {
         Linkage::Internal => require(data.is_defined(), "an internal symbol must be defined")?,
@@ -178,7 +183,18 @@ fn verify_tables(module: &Module, function: &Function) -> Checked {
         let is_own = module.contains(label) && module.symbol(label).kind == SymbolKind::Label(function.symbol);
         require(is_own && labels.insert(label), "it lists a label twice, or one that is not its own")?;
     }
+    let scope_kind =
+        |location| module.debug_items().get(function.locations.get(location)?.scope?).map(|item| item.kind);
+    for home in &function.homes {
+        let is_known = match home.memory {
+            HomeMemory::Slot(slot) => slot.index() < function.slots.len(),
+            HomeMemory::Parameter(index) => (index as usize) < function.parameters(Block::ENTRY).len(),
+        };
+        let is_variable = matches!(scope_kind(home.variable), Some(DebugKind::Variable | DebugKind::Parameter));
+        require(is_known && is_variable, "a home must give a variable a slot or a parameter")?;
+    }
     for (location, source) in function.locations.iter() {
+        require(source.scope.is_none() || scope_kind(location).is_some(), "a location names an unknown scope")?;
         require(module.files().get(source.file).is_some(), "a location names a file that is not in this module")?;
         if let Some(inlined) = source.inlined {
             require(inlined.function.index() < module.symbol_count(), "a location names an unknown function")?;

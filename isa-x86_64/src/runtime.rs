@@ -42,6 +42,10 @@ impl Platform for Linux {
         }
     }
 
+    fn elf_thread_offset_relocation(&self) -> u32 {
+        17 // R_X86_64_DTPOFF64
+    }
+
     fn padding(&self) -> u8 {
         BREAKPOINT
     }

@@ -1,14 +1,16 @@
 //! The small object that tells a debugger about code which is already in memory.
 
-use crate::ObjectError;
+use crate::dwarf::{self, Destination};
 use crate::elf::{File, Home, Symbol};
 use crate::unwind::{LoadedCode, table_in_memory};
+use crate::{ObjectError, ObjectOptions};
+use gimli::write::RelocationTarget;
 use luffer_codegen::{CompiledModule, Platform};
 use luffer_ir::{HandleMap, Module};
 use object::elf;
 use std::ops::Range;
 
-/// Describes a loaded module: its functions' names and frames, and its globals' names.
+/// Describes a loaded module: its functions' names and frames, its globals' names, and DWARF as in an object.
 ///
 /// `text` holds all the code. `addresses` has each function and global that was placed with this module.
 pub fn write_debugger_object(
@@ -31,13 +33,42 @@ pub fn write_debugger_object(
         file.add_symbol(Symbol { binding: elf::STB_GLOBAL, size: function.code_length.into(), ..symbol });
         code.push(LoadedCode { start, length: function.code_length, frame: &function.frame, call_sites: None });
     }
-    for (symbol, data) in module.symbols().filter(|(_, data)| !data.name().starts_with(".L")) {
-        if let (Some(global), Some(address)) = (data.global(), addresses[symbol]) {
-            let symbol = Symbol::local(data.name(), elf::STT_OBJECT, Home::Special(elf::SHN_ABS), address);
-            file.add_symbol(Symbol { binding: elf::STB_GLOBAL, size: module.types.size(global.ty), ..symbol });
-        }
-    }
+    add_globals(&mut file, module, addresses);
     let frames = file.add_section(".eh_frame", elf::SHT_PROGBITS, 0);
     file.sections[frames].append(&table_in_memory(platform, 0, code), 8);
+    let is_placed = |symbol| addresses[symbol].is_some() && !module.is_thread_local(symbol);
+    let destination = Destination { options: &ObjectOptions::default(), is_assembly: false, is_placed: &is_placed };
+    for (id, written) in dwarf::write(module, compiled, destination)? {
+        let mut bytes = written.bytes.into_vec();
+        for field in written.relocations {
+            let base = match field.target {
+                RelocationTarget::Symbol(symbol) => addresses.values()[symbol].unwrap_or(0),
+                RelocationTarget::Section(_) => 0,
+            };
+            let (value, size) = (base.wrapping_add_signed(field.addend), usize::from(field.size));
+            bytes[field.offset..][..size].copy_from_slice(&value.to_le_bytes()[..size]);
+        }
+        let section = file.add_section(id.name(), elf::SHT_PROGBITS, 0);
+        file.sections[section].bytes = bytes;
+    }
     file.write(platform.elf_machine()).map_err(|error| ObjectError::new(&module.name, error))
+}
+
+/// gdb takes a symbol for data only if it is in a data section, so each run of neighbouring globals gets one.
+fn add_globals<'a>(file: &mut File<'a>, module: &'a Module, addresses: &HandleMap<luffer_ir::Symbol, Option<u64>>) {
+    const LARGEST_GAP: u64 = 64;
+    let named = module.symbols().filter(|(_, data)| !data.name().starts_with(".L"));
+    let mut globals: Vec<_> = named
+        .filter_map(|(symbol, data)| Some((addresses[symbol]?, module.types.size(data.global()?.ty), data.name())))
+        .collect();
+    globals.sort_unstable();
+    for run in globals.chunk_by(|first, second| second.0 <= first.0 + first.1 + LARGEST_GAP) {
+        let (section, start) = (file.add_section(".bss", elf::SHT_NOBITS, elf::SHF_ALLOC | elf::SHF_WRITE), run[0].0);
+        file.sections[section].address = start;
+        for &(address, size, name) in run {
+            file.sections[section].zeros = address + size - start;
+            let symbol = Symbol::local(name, elf::STT_OBJECT, Home::Section(section), address - start);
+            file.add_symbol(Symbol { binding: elf::STB_GLOBAL, size, ..symbol });
+        }
+    }
 }

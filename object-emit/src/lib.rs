@@ -5,6 +5,7 @@
 
 mod assembly;
 mod debugger;
+mod dwarf;
 mod elf;
 mod exceptions;
 mod link;
@@ -22,12 +23,14 @@ use luffer_codegen::{CompiledModule, Platform};
 use luffer_ir::Module;
 
 /// How to arrange an object.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct ObjectOptions {
     /// Each function has a section of its own, which a linker can drop.
     pub function_sections: bool,
     /// Each global has a section of its own.
     pub data_sections: bool,
+    /// Prefixes to replace in the paths that debuggers are told, as old and new. The last match wins.
+    pub debug_prefix_map: Vec<(String, String)>,
 }
 
 /// Why a module cannot be an object.
@@ -47,6 +50,7 @@ impl ObjectError {
 }
 
 /// Writes a relocatable ELF object with a module's data and code, and an `.eh_frame` that describes every function.
+/// It has DWARF 5 if the module has source locations or debug items.
 pub fn write_object(
     module: &Module,
     compiled: &CompiledModule,
@@ -59,5 +63,6 @@ pub fn write_object(
     linker.relocate_data()?;
     linker.add_initializers()?;
     linker.add_unwind_tables(compiled)?;
+    linker.add_debugging(compiled, options)?;
     linker.finish()
 }

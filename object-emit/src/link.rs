@@ -3,12 +3,13 @@
 //! A declaration enters the symbol table only if something refers to it. A reference to a `.L` symbol goes through
 //! its section's symbol, and one that stays within a section is settled here.
 
+use crate::dwarf::{self, Destination, DwarfSection};
 use crate::elf::{self as file, Home, Relocation, SectionId, SymbolId};
 use crate::placement::{Place, Placement, RELOCATED_CONSTANTS, initializer_section, is_common};
 use crate::unwind::{self, CallSiteTable, Pointers, UnwindTable};
-use crate::{Exceptions, ObjectError};
-use gimli::write::{Address, EndianVec, RelocateWriter, RelocationTarget};
-use gimli::{DW_EH_PE_pcrel, LittleEndian};
+use crate::{Exceptions, ObjectError, ObjectOptions};
+use gimli::DW_EH_PE_pcrel;
+use gimli::write::{Address, RelocationTarget};
 use hashbrown::HashMap;
 use luffer_codegen::{Access, CompiledFunction, CompiledModule, Platform, Referent};
 use luffer_ir::{DataAddress, HandleMap, Linkage, Module, Symbol, SymbolData, SymbolKind, Visibility};
@@ -269,19 +270,68 @@ impl<'a> Linker<'a> {
         }))
     }
 
+    fn debug_section(&mut self, id: gimli::SectionId) -> Result<SectionId, ObjectError> {
+        self.section(id.name(), if id == gimli::SectionId::DebugStr { elf::SHF_MERGE | elf::SHF_STRINGS } else { 0 })
+    }
+
+    pub fn add_debugging(&mut self, compiled: &CompiledModule, options: &ObjectOptions) -> Result<(), ObjectError> {
+        let destination = Destination { options, is_assembly: false, is_placed: &|_| true };
+        for (id, mut written) in dwarf::write(self.module, compiled, destination)? {
+            let section = self.debug_section(id)?;
+            for relocation in std::mem::take(&mut written.relocations) {
+                match relocation.target {
+                    RelocationTarget::Symbol(symbol) => self.add_debug_address(
+                        section,
+                        relocation.offset as u64,
+                        Symbol(symbol as u32),
+                        relocation.addend,
+                    )?,
+                    RelocationTarget::Section(_) => written.relocations.push(relocation),
+                }
+            }
+            self.append_dwarf(section, written, 1)?;
+        }
+        Ok(())
+    }
+
+    /// A function's entry is about this very code, even if the linker picks another definition of its name.
+    fn add_debug_address(
+        &mut self,
+        section: SectionId,
+        offset: u64,
+        of: Symbol,
+        addend: i64,
+    ) -> Result<(), ObjectError> {
+        let (symbol, past) = match self.module.symbol(of).global() {
+            Some(_) => self.reference(of)?,
+            None => self.place(of).map(|at| (self.placement.file.section_symbol(at.section), at.offset as i64))?,
+        };
+        let kind = match self.module.is_thread_local(of) {
+            true => self.platform.elf_thread_offset_relocation(),
+            false => self.platform.elf_data_relocation(8, false),
+        };
+        self.placement.file.sections[section].relocations.push(Relocation {
+            offset,
+            kind,
+            symbol,
+            addend: addend + past,
+        });
+        Ok(())
+    }
+
     /// A place in a section, as gimli names it.
     fn address(&mut self, section: SectionId, offset: u64) -> Address {
         Address::Symbol { symbol: self.placement.file.section_symbol(section), addend: offset as i64 }
     }
 
-    /// Appends what gimli wrote to a section. Its references to DWARF's other sections go by their names.
+    /// Appends what gimli wrote, where a relocation's symbol is a [`SymbolId`], to a section.
     fn append_dwarf(&mut self, section: SectionId, written: DwarfSection, alignment: u64) -> Result<(), ObjectError> {
         let start = self.placement.file.sections[section].append(written.bytes.slice(), alignment);
         for relocation in written.relocations {
             let symbol = match relocation.target {
                 RelocationTarget::Symbol(symbol) => symbol,
                 RelocationTarget::Section(other) => {
-                    let other = self.section(other.name(), 0)?;
+                    let other = self.debug_section(other)?;
                     self.placement.file.section_symbol(other)
                 }
             };
@@ -301,34 +351,5 @@ impl<'a> Linker<'a> {
         let comment = file.add_section(".comment", elf::SHT_PROGBITS, elf::SHF_MERGE | elf::SHF_STRINGS);
         file.sections[comment].append(concat!("\0Luffer ", env!("CARGO_PKG_VERSION"), "\0").as_bytes(), 1);
         file.write(self.platform.elf_machine()).map_err(|error| ObjectError::new(&self.module.name, error))
-    }
-}
-
-/// A section that gimli writes, where an [`Address::Symbol`] holds a [`SymbolId`].
-#[derive(Clone)]
-struct DwarfSection {
-    bytes: EndianVec<LittleEndian>,
-    relocations: Vec<gimli::write::Relocation>,
-}
-
-impl Default for DwarfSection {
-    fn default() -> Self {
-        Self { bytes: EndianVec::new(LittleEndian), relocations: Vec::new() }
-    }
-}
-
-impl RelocateWriter for DwarfSection {
-    type Writer = EndianVec<LittleEndian>;
-
-    fn writer(&self) -> &Self::Writer {
-        &self.bytes
-    }
-
-    fn writer_mut(&mut self) -> &mut Self::Writer {
-        &mut self.bytes
-    }
-
-    fn relocate(&mut self, relocation: gimli::write::Relocation) {
-        self.relocations.push(relocation);
     }
 }

@@ -33,6 +33,9 @@ pub(crate) struct Aggregates {
 impl ModulePass for Aggregates {
     fn run(&mut self, module: &mut Module, options: &Options<'_>) -> Result<(), PassFailure> {
         let Some(target) = options.register_passing else { return Ok(()) };
+        for symbol in (0..module.symbol_count() as u32).map(luffer_ir::Symbol) {
+            module.body_mut(symbol).into_iter().for_each(|body| body.homes.clear());
+        }
         self.splits.reset(module.signatures().len(), None);
         for id in module.signatures().keys() {
             let signature = module.signature(id);

@@ -34,6 +34,7 @@ pub(crate) struct Pack {
 
 impl FunctionPass for Pack {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+        function.homes.clear();
         for &block in context.analysis::<Cfg>(function).order() {
             self.stores.extend(function.insts(block).filter(|&inst| stores_computation(function, inst)));
         }

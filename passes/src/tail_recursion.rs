@@ -26,6 +26,7 @@ pub(crate) struct TailRecursion;
 
 impl FunctionPass for TailRecursion {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+        function.homes.clear();
         let signature = context.module.signature(function.signature);
         if !context.call_graph.is_recursive(function.symbol)
             || context.is_replaceable(function.symbol)

@@ -3,8 +3,8 @@
 //! Only what the code mentions comes along: constants, slots, locations, case tables and assembly text.
 
 use luffer_ir::{
-    Block, Definition, Edge, Function, HandleMap, InlinedFrom, Inst, Location, Opcode, Slot, SourceLocation, Type,
-    Value,
+    Block, Definition, Edge, Function, HandleMap, Home, HomeMemory, InlinedFrom, Inst, Location, Opcode, Slot,
+    SourceLocation, Type, Value,
 };
 
 const NO_VALUE: Value = Value(u32::MAX);
@@ -51,6 +51,12 @@ impl Transplant {
     /// Copies the blocks of `order`, in which each follows its dominators. The entry's code goes to the end of
     /// `entry`, and the others become new blocks, in that order.
     pub(crate) fn copy_blocks(&mut self, source: &Function, order: &[Block], target: &mut Function, entry: Block) {
+        if let Locations::InlinedAt(call) = &mut self.rule
+            && let Some(&place) = target.locations.get(*call).filter(|_| !source.homes.is_empty())
+        {
+            // Two calls can share a place in the source, but each has its own variables.
+            *call = target.locations.push(place);
+        }
         self.blocks[Block::ENTRY] = entry;
         for &block in &order[1..] {
             self.blocks[block] = target.add_block();
@@ -73,6 +79,25 @@ impl Transplant {
                 self.edges.push(Edge { target: self.blocks[edge.target], arguments, weight: edge.weight });
             }
             target.set_edges(copy, &self.edges);
+        }
+        for &home in &source.homes {
+            if let Some(memory) = self.home_memory(source, home.memory, target) {
+                let variable = self.location(source, home.variable, target);
+                target.homes.push(Home { variable, memory, ..home });
+            }
+        }
+    }
+
+    fn home_memory(&self, source: &Function, memory: HomeMemory, target: &Function) -> Option<HomeMemory> {
+        match (memory, self.rule) {
+            (_, Locations::Replaced(_)) => None,
+            (HomeMemory::Slot(slot), _) => self.slots[slot].map(HomeMemory::Slot),
+            (HomeMemory::Parameter(_), Locations::Kept) => Some(memory),
+            (HomeMemory::Parameter(index), _) => {
+                let argument = self.values[source.parameters(Block::ENTRY)[index as usize]];
+                let Definition::Slot(slot, 0) = target.definition(argument) else { return None };
+                Some(HomeMemory::Slot(slot))
+            }
         }
     }
 

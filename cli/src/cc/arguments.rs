@@ -298,9 +298,11 @@ impl Reader {
         } else if let Some(root) = self.value("--sysroot")? {
             self.invocation.settings.c.sysroot = Some(root.into());
             self.invocation.items.extend(self.taken.iter().cloned().map(Item::Linker));
-        } else if let Some(map) = flag.strip_prefix("-ffile-prefix-map=").or(flag.strip_prefix("-fmacro-prefix-map=")) {
+        } else if let Some((kind @ ("-ffile" | "-fmacro" | "-fdebug"), map)) = flag.split_once("-prefix-map=") {
             let (old, new) = map.split_once('=').ok_or_else(|| failure!("'{flag}' needs the form OLD=NEW"))?;
-            self.invocation.settings.c.macro_prefix_map.push((old.into(), new.into()));
+            let (settings, pair) = (&mut self.invocation.settings, (old.to_owned(), new.to_owned()));
+            settings.c.macro_prefix_map.extend((kind != "-fdebug").then(|| pair.clone()));
+            settings.code.debug_prefix_map.extend((kind != "-fmacro").then_some(pair));
         } else if flag == "-nostdinc" {
             self.invocation.settings.c.no_standard_includes = true;
         } else if flag == "-pthread" {

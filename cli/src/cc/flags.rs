@@ -13,7 +13,8 @@ pub fn is_in(table: &str, flag: &str) -> bool {
 /// right program does.
 const TUNING: &str = "
     -falign-* -fassociative-math -fasynchronous-unwind-tables -fcaret-diagnostics -fcx-limited-range 
-    -fdebug-* -fdefer-pop -fdiagnostics-* -fdwarf2-cfi-asm -feliminate-unused-debug-* -ferror-limit=* -fexpensive-optimizations
+    -fdebug-macro -fdebug-types-section -fdebug-default-version=* -fdebug-compilation-dir=*
+    -fdefer-pop -fdiagnostics-* -fdwarf2-cfi-asm -feliminate-unused-debug-* -ferror-limit=* -fexpensive-optimizations
     -ffast-math -ffat-lto-objects -ffinite-math-only -ffp-contract=* -fgcse* -fident -finline*
     -fintegrated-as -fipa-* -fjump-tables -flto-* -fmacro-backtrace-limit=* -fmax-errors=* -fmerge-constants
     -fmessage-length=* -foptimize-sibling-calls -fpeel-loops -fplt -frandom-seed=* -freciprocal-math -frecord-gcc-switches

@@ -2,6 +2,7 @@
 
 mod assembly;
 mod cc;
+mod debugging;
 mod explain;
 mod interpret;
 mod manual;

@@ -183,6 +183,7 @@ impl<E: Emitter> SpotSink<'_, E> {
         let mut start = 0;
         for index in 0..count {
             let Pending { inst, operands_end, source, clobbers } = self.state.pending[index];
+            self.emitter.set_source(source);
             let range = start..operands_end as usize;
             start = range.end;
             let mut settles = false;
@@ -424,6 +425,7 @@ impl<E: Emitter> Sink for SpotSink<'_, E> {
     fn jump(&mut self, target: Block, arguments: &[VReg]) {
         self.keep_alive(arguments);
         self.flush(false);
+        self.emitter.set_source(self.source);
         let falls = self.is_next(target);
         if falls && arguments.is_empty() && self.has_one_predecessor(target) {
             self.store_survivors();

@@ -10,6 +10,7 @@ mod builtin;
 mod call;
 mod complex;
 mod condition;
+mod debug;
 mod expression;
 mod initializer;
 mod place;
@@ -49,6 +50,7 @@ pub(crate) fn lower(
         locals: vec![None; unit.locals.len()],
         abi: abi::Cache::new(unit.types.count()),
         files: Vec::new(),
+        descriptions: Default::default(),
         queue: VecDeque::new(),
         spine: Vec::new(),
         wraps: options.wrapping,
@@ -56,6 +58,7 @@ pub(crate) fn lower(
         error: None,
     };
     shared.find_definitions();
+    shared.start_describing();
     let mut images = Vec::new();
     for root in (0..unit.globals.len()).map(GlobalId::new).filter(|&global| is_root(&unit[global])) {
         shared.symbol(&mut module, root);
@@ -75,6 +78,9 @@ pub(crate) fn lower(
     for (symbol, image) in images {
         let data = shared.data(&mut module, image);
         module.symbol_mut(symbol).global_mut().map(|global| global.data.insert(data));
+    }
+    if options.locations && shared.error.is_none() {
+        shared.finish_describing(&mut module);
     }
     shared.error.map_or(Ok(module), Err)
 }
@@ -106,6 +112,7 @@ struct Shared<'a> {
     locals: Vec<Option<place::Storage>>,
     abi: abi::Cache,
     files: Vec<Option<ir::FileId>>,
+    descriptions: debug::Descriptions,
     /// The definitions that have symbols and are still to be lowered.
     queue: VecDeque<(GlobalId, ir::Symbol)>,
     /// The chains of left operands being lowered.
@@ -405,7 +412,7 @@ impl<'a> Shared<'a> {
                 nothing,
                 refers_to_itself,
             };
-            lowering.body(unit[global].position);
+            lowering.body(global);
             refers_to_itself = lowering.refers_to_itself;
         });
         if let Err(error) = outcome {
@@ -436,14 +443,10 @@ impl Lowering<'_, '_> {
     /// Gives what follows a place in the source, if places are wanted.
     #[inline]
     fn locate(&mut self, position: Position) {
-        let sources = &self.shared.session.sources;
         if self.shared.options.locations
-            && let Some(place) = sources.place(position)
+            && let Some((file, line, column)) = self.b.with_module(|module| self.shared.place(module, position))
         {
-            let files = &mut self.shared.files;
-            files.resize(files.len().max(place.file.index() + 1), None);
-            let file = *files[place.file.index()].get_or_insert_with(|| self.b.file(sources.name(place.file)));
-            self.b.at(file, place.line, place.column);
+            self.b.at(file, line, column);
         }
     }
 

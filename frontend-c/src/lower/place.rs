@@ -16,6 +16,8 @@ pub(super) enum Storage {
     Dynamic {
         address: Variable,
         mark: Variable,
+        /// How many elements it has, counting those of rows whose size varies. Only a debugger reads it.
+        length: Variable,
     },
 }
 
@@ -74,15 +76,20 @@ impl Lowering<'_, '_> {
     #[inline(never)]
     fn allocate(&mut self, id: LocalId) -> Storage {
         let (b, local) = (self.b, &self.unit[id]);
+        // Unoptimised code keeps each named local where a debugger can read it, since `-g` may not change the code.
+        let is_mirrored = !self.shared.options.optimize && local.name.is_some();
+        let variable = |ty| if is_mirrored { b.mirror(b.declare_variable(ty)) } else { b.declare_variable(ty) };
         let storage = match (self.variable_type(id), self.types.size(local.ty)) {
-            (Some(ty), _) => Storage::Variable(b.declare_variable(ty)),
+            (Some(ty), _) => Storage::Variable(variable(ty)),
             (None, Some(size)) => {
                 let least = if self.types.is_array(local.ty) && size >= 16 { 16 } else { 1 };
                 Storage::Memory(b.slot_bytes(size, self.types.align(local.ty).max(local.align).max(least)))
             }
-            (None, None) => {
-                Storage::Dynamic { address: b.declare_variable(ir::PTR), mark: b.declare_variable(ir::PTR) }
-            }
+            (None, None) => Storage::Dynamic {
+                address: variable(ir::PTR),
+                mark: b.declare_variable(ir::PTR),
+                length: variable(ir::I64),
+            },
         };
         *self.shared.locals[id.index()].insert(storage)
     }

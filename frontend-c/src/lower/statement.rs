@@ -4,10 +4,12 @@ use luffer_ir as ir;
 use luffer_ir::builder::{Block, Cases, Value};
 
 use super::condition::Fork;
+use super::debug::shown_element;
 use super::place::{Memory, Place, Storage};
 use super::{Join, Lowering};
-use crate::ast::{BinaryOp, Exit, Expr, GuardId, InitializerId, LabelId, List, LocalId, Stmt, StmtKind, Switch};
-use crate::source::Position;
+use crate::ast::{
+    BinaryOp, Exit, Expr, GlobalId, GuardId, InitializerId, LabelId, List, LocalId, Stmt, StmtKind, Switch,
+};
 use crate::types::{Kind, Type};
 
 /// A jump ends the lives of at most this many slots. One left alive merely cannot share its space.
@@ -23,11 +25,16 @@ pub(super) struct LabelState {
 }
 
 impl Lowering<'_, '_> {
-    pub(super) fn body(&mut self, position: Position) {
-        let (b, function) = (self.b, self.function);
-        self.locate(position);
+    pub(super) fn body(&mut self, global: GlobalId) {
+        let (b, function, describes) = (self.b, self.function, self.shared.options.locations);
+        if describes {
+            self.describe_function(global);
+        }
         for (index, &(local, passed)) in function.parameters.iter().enumerate() {
             self.receive(local, (b.param(index), passed));
+        }
+        if describes {
+            self.describe_parameters(global);
         }
         let labels = || function.labels.clone().map(LabelId::new);
         for label in labels().filter(|&label| self.unit[label].address_taken_in.is_some()) {
@@ -116,6 +123,15 @@ impl Lowering<'_, '_> {
 
     /// Lowers a block. Its slots get lifetimes if `is_sealed`: if no jump can enter it other than at its start.
     fn block(&mut self, block: Stmt, is_sealed: bool) {
+        match self.unit[block].kind {
+            StmtKind::Block { statements, .. } if self.shared.options.locations => {
+                self.describe_block(block, self.unit.children(statements), |this| this.block_contents(block, is_sealed))
+            }
+            _ => self.block_contents(block, is_sealed),
+        }
+    }
+
+    fn block_contents(&mut self, block: Stmt, is_sealed: bool) {
         let StmtKind::Block { statements, innermost, outer } = self.unit[block].kind else { return };
         let alive = self.alive.len();
         for &statement in self.unit.children(statements) {
@@ -180,17 +196,22 @@ impl Lowering<'_, '_> {
     fn declare(&mut self, local: LocalId, initializer: Option<InitializerId>) {
         let (b, ty) = (self.b, self.unit[local].ty);
         if self.types.has_variable_size(ty)
-            && let Storage::Dynamic { address, mark } = self.storage(local)
+            && let Storage::Dynamic { address, mark, length } = self.storage(local)
         {
             b.set(mark, b.stack_save());
-            b.set(address, b.alloca(self.size_of(ty), self.types.align(ty).max(self.unit[local].align).max(16)));
+            let size = self.size_of(ty);
+            b.set(address, b.alloca(size, self.types.align(ty).max(self.unit[local].align).max(16)));
+            if !self.shared.options.optimize {
+                let element = self.types.bytes(shown_element(self.types, ty));
+                b.set(length, b.div_unsigned(size, self.size(element.max(1))));
+            }
         }
         match initializer {
             Some(initializer) => self.initialize(local, initializer),
             // The variable's value from an earlier round of a loop is dead here, which saves carrying it round.
             None => {
-                if let (Some(ty), Storage::Variable(variable)) = (self.variable_type(local), self.storage(local)) {
-                    b.set(variable, b.bits(ty, 0));
+                if let Storage::Variable(variable) = self.storage(local) {
+                    b.discard(variable);
                 }
             }
         }

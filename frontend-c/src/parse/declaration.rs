@@ -153,6 +153,9 @@ impl Parser<'_> {
             _ => self.check_new_name(name, position)?,
         }
         self.scopes.declare(name, Meaning::Typedef(ty));
+        if self.options.locations && self.scopes.depth() == 0 {
+            self.unit.names.typedefs.push((name, ty));
+        }
         Ok(())
     }
 

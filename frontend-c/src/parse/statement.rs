@@ -4,7 +4,7 @@ use super::attributes::Attributes;
 use super::scope::{Binding, Meaning};
 use super::{Parsed, Parser, warnings};
 use crate::ast::{
-    Case, Exit, Expr, ExprKind, Flags, GuardId, LabelId, List, Statement, Stmt, StmtKind, Switch, SwitchId,
+    Case, Exit, Expr, ExprKind, Flags, GuardId, LabelId, Linkage, List, Statement, Stmt, StmtKind, Switch, SwitchId,
 };
 use crate::source::Position;
 use crate::token::{Token, TokenKind as T};
@@ -116,6 +116,18 @@ impl Parser<'_> {
         let innermost = std::mem::replace(&mut self.function.jumps.guard, outer);
         let kind = StmtKind::Block { statements: self.take_pending(start), innermost, outer };
         self.unit.add(Statement { kind, position, has_entry })
+    }
+
+    /// Records the static locals of the scope that is ending, whose block is the last statement made.
+    pub(super) fn note_statics(&mut self) {
+        for (_, binding) in self.scopes.innermost() {
+            if let Binding::Ordinary(Meaning::Global(global)) = binding
+                && self.unit[global].linkage == Linkage::None
+                && let Some(last) = self.unit.statements.len().checked_sub(1)
+            {
+                self.unit.names.statics.entry(Stmt::new(last)).or_default().push(global);
+            }
+        }
     }
 
     /// Parses the body of another statement, with the labels before it.

@@ -167,6 +167,12 @@ impl Parser<'_> {
         }
         if self.at(T::LeftBrace) {
             let enumerators = self.enumerators(fixed.map(|_| ty))?;
+            if self.options.locations {
+                self.unit
+                    .names
+                    .enumerators
+                    .insert(ty, enumerators.iter().map(|each| (each.0, each.2 as i64)).collect());
+            }
             self.attributes(&mut attributes)?;
             if fixed.is_none() {
                 self.complete_enumeration(ty, &enumerators, &attributes)?;

@@ -94,6 +94,9 @@ impl Parser<'_> {
                 }
             }
         }
+        if self.options.locations {
+            self.note_statics();
+        }
         self.scopes.pop();
     }
 

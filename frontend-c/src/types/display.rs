@@ -1,7 +1,7 @@
 //! Types as C spells them, for messages and the dump of the tree.
 
 use super::{Kind, Length, Prototype, Qualifiers, Type, Types};
-use crate::symbol::Symbols;
+use crate::symbol::{Symbol, Symbols};
 
 /// Typedefs can make a type's spelling exponentially long, so it is cut off at about this many bytes.
 const LONGEST: usize = 400;
@@ -63,6 +63,12 @@ impl Types {
         }
     }
 
+    /// For a record or an enumeration, its tag if it has one.
+    pub fn tag(&self, ty: Type) -> Option<Option<Symbol>> {
+        let enumeration = self.enumeration_tags.binary_search_by_key(&ty.index(), |(ty, _)| ty.index());
+        self.record(ty).map(|record| record.tag).or(enumeration.ok().map(|index| self.enumeration_tags[index].1))
+    }
+
     fn specifier(&self, ty: Type, symbols: &Symbols) -> String {
         let tagged =
             |keyword, tag: Option<_>| format!("{keyword} {}", tag.map_or("(unnamed)".into(), |tag| symbols.text(tag)));
@@ -76,10 +82,7 @@ impl Types {
                 let record = &self.records[id.index()];
                 tagged(if record.is_union { "union" } else { "struct" }, record.tag)
             }
-            _ => match self.enumeration_tags.binary_search_by_key(&ty.index(), |(ty, _)| ty.index()) {
-                Ok(index) => tagged("enum", self.enumeration_tags[index].1),
-                Err(_) => NAMES[ty.index()].into(),
-            },
+            _ => self.tag(ty).map_or_else(|| NAMES[ty.index()].into(), |tag| tagged("enum", tag)),
         }
     }
 }

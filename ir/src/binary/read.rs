@@ -2,10 +2,11 @@
 
 use super::{BINARY_MAGIC, BINARY_VERSION, BinaryError, HEADER_SIZE, kind, operand};
 use crate::{
-    AssemblyOperand, AssemblyRole, Attributes, Block, Case, Convention, Data, DataAddress, Edge, ExceptionTable,
-    Extension, Field, FileId, Flags, Function, Global, Initializer, InlineAssembly, InlinedFrom, Inlining, InstData,
-    Linkage, Location, MemoryUse, Module, Opcode, Parameter, Payload, Signature, SignatureId, Slot, SlotData,
-    SourceLocation, Symbol, SymbolKind, Type, Value, Visibility, verify,
+    AssemblyOperand, AssemblyRole, Attributes, Block, Case, Convention, Data, DataAddress, DebugId, DebugItem,
+    DebugKind, Edge, ExceptionTable, Extension, Field, FileId, Flags, Function, Global, Holding, Home, HomeMemory,
+    Initializer, InlineAssembly, InlinedFrom, Inlining, InstData, Linkage, Location, MemoryUse, Module, Opcode,
+    Parameter, Payload, Signature, SignatureId, Slot, SlotData, SourceLocation, Symbol, SymbolKind, Type, Value,
+    Visibility, verify,
 };
 
 /// Reads and verifies a module in the binary form. `file` names it in errors.
@@ -125,6 +126,7 @@ impl Reader<'_> {
         self.each(|reader| reader.aggregate().map(|ty| reader.aggregates.push(ty)))?;
         self.signatures = self.list(Self::signature_definition)?;
         self.files = self.list(|reader| reader.string().map(|path| reader.module.intern_file(path)))?;
+        self.each(Self::debug_item)?;
         self.symbols = self.list(Self::symbol_definition)?;
 
         let initializer =
@@ -160,6 +162,27 @@ impl Reader<'_> {
     /// Symbols are added in the file's order, so a later one's number is its handle. The verifier checks it.
     fn any_symbol(&mut self) -> Read<Symbol> {
         self.number().map(Symbol)
+    }
+
+    fn file(&mut self) -> Read<FileId> {
+        self.number().and_then(|number| pick(&self.files, number, "file"))
+    }
+
+    fn debug_id(&mut self) -> Read<Option<DebugId>> {
+        self.option(|reader| reader.number().map(DebugId))
+    }
+
+    fn debug_item(&mut self) -> Read<()> {
+        let item = DebugItem {
+            kind: self.one_of(DebugKind::ALL, "kind of item")?,
+            name: self.string()?.into(),
+            parent: self.debug_id()?,
+            ty: self.debug_id()?,
+            size: self.option(Self::number)?,
+            value: self.signed()?,
+            source: self.option(|reader| Ok((reader.file()?, reader.number()?)))?,
+        };
+        self.module.describe(item).map(drop).map_err(|error| error.message)
     }
 
     fn aggregate(&mut self) -> Read<Type> {
@@ -211,6 +234,7 @@ impl Reader<'_> {
         let data = self.module.symbol_mut(symbol);
         (data.linkage, data.visibility, data.keep, data.alignment) = (linkage, visibility, keep, alignment);
         data.section = section.map(Into::into);
+        self.module.symbol_mut(symbol).debug = self.debug_id()?;
         Ok(symbol)
     }
 
@@ -259,6 +283,7 @@ impl Reader<'_> {
         function.labels = self.list(Self::symbol)?;
         function.exceptions = self.option(Self::exception_table)?;
         function.locations = self.list(Self::location_definition)?;
+        function.homes = self.list(Self::home)?;
         for _ in 1..self.count()? {
             function.add_block();
         }
@@ -281,11 +306,19 @@ impl Reader<'_> {
         self.number::<u32>().map(|number| Location(number.wrapping_sub(1)))
     }
 
+    fn home(&mut self) -> Read<Home> {
+        let (variable, holding) = (self.location()?, self.one_of(Holding::ALL, "kind of home")?);
+        let (is_parameter, index) = (self.flag()?, self.number()?);
+        let memory = if is_parameter { HomeMemory::Parameter(index) } else { HomeMemory::Slot(Slot(index)) };
+        Ok(Home { variable, holding, memory })
+    }
+
     fn location_definition(&mut self) -> Read<SourceLocation> {
         Ok(SourceLocation {
-            file: self.number().and_then(|number| pick(&self.files, number, "file"))?,
+            file: self.file()?,
             line: self.number()?,
             column: self.number()?,
+            scope: self.debug_id()?,
             inlined: self.option(|reader| Ok(InlinedFrom { function: reader.symbol()?, call: reader.location()? }))?,
         })
     }

@@ -2,8 +2,8 @@
 
 use super::{BINARY_MAGIC, BINARY_VERSION, HEADER_SIZE, kind, operand};
 use crate::{
-    Cfg, Data, Definition, Function, HandleMap, Inst, Location, Module, Opcode, Parameter, Payload, Shape, Symbol,
-    SymbolData, SymbolKind, Value,
+    Cfg, Data, DebugId, DebugItem, Definition, Function, HandleMap, HomeMemory, Inst, Location, Module, Opcode,
+    Parameter, Payload, Shape, Symbol, SymbolData, SymbolKind, Value,
 };
 
 /// The binary form of a verified module. Reading it back keeps the handles of symbols and types.
@@ -69,6 +69,20 @@ impl Writer<'_> {
         self.number(location.0.wrapping_add(1));
     }
 
+    fn debug_id(&mut self, id: Option<DebugId>) {
+        self.option(id.map(|id| id.0), Self::number);
+    }
+
+    fn debug_item(&mut self, item: &DebugItem) {
+        self.number(item.kind as u8);
+        self.string(&*item.name);
+        self.debug_id(item.parent);
+        self.debug_id(item.ty);
+        self.option(item.size, Self::number);
+        self.signed(item.value);
+        self.option(item.source, |out, (file, line)| out.numbers([file.0, line]));
+    }
+
     fn module(&mut self) {
         let module = self.module;
         self.string(&module.name);
@@ -76,6 +90,7 @@ impl Writer<'_> {
         self.list(Opcode::ALL, |out, opcode| out.string(opcode.name()));
         self.types_and_signatures();
         self.list(module.files().values(), |out, path| out.string(&**path));
+        self.list(module.debug_items().values(), Self::debug_item);
         self.list(0..module.symbol_count() as u32, |out, symbol| out.symbol_data(module.symbol(Symbol(symbol))));
         for initializers in [&module.constructors, &module.destructors] {
             self.list(initializers, |out, each| out.numbers([each.function.0, each.priority.into()]));
@@ -125,6 +140,7 @@ impl Writer<'_> {
         self.numbers([data.linkage as u8, data.visibility as u8, data.keep.into()]);
         self.option(data.alignment, Self::number);
         self.option(data.section.as_deref(), Self::string);
+        self.debug_id(data.debug);
     }
 
     fn data(&mut self, data: &Data) {
@@ -149,9 +165,17 @@ impl Writer<'_> {
         });
         self.list(function.locations.values(), |out, source| {
             out.numbers([source.file.0, source.line, source.column]);
+            out.debug_id(source.scope);
             out.option(source.inlined, |out, inlined| {
                 out.symbol(inlined.function);
                 out.location(inlined.call);
+            });
+        });
+        self.list(&function.homes, |out, home| {
+            out.location(home.variable);
+            out.numbers(match home.memory {
+                HomeMemory::Slot(slot) => [home.holding as u32, 0, slot.0],
+                HomeMemory::Parameter(index) => [home.holding as u32, 1, index],
             });
         });
         let (cfg, mut numbers) = (Cfg::new(function), 0..);

@@ -21,6 +21,7 @@ mod arithmetic;
 mod calls;
 mod catching;
 mod control;
+mod debug;
 mod declarations;
 mod editing;
 mod memory;
@@ -31,12 +32,13 @@ mod structured;
 pub use calls::{Callee, Returned};
 pub use catching::Clause;
 pub use control::{Cases, Target};
+pub use debug::Local;
 pub use memory::Access;
 pub(crate) use state::Workspace;
 
 use crate::data::int_bits;
 use crate::evaluate::float_bits;
-use crate::{self as ir, BOOL, BuildError, FileId, Flags, Module, PTR, SourceLocation, Symbol, Type};
+use crate::{self as ir, BOOL, BuildError, FileId, Flags, Module, PTR, Symbol, Type};
 use state::State;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -271,7 +273,7 @@ impl Builder {
     /// Gives the operations that follow this place in the user's source. Lines and columns count from 1.
     #[track_caller]
     pub fn at(&self, file: FileId, line: u32, column: u32) {
-        self.run("at", |state| state.set_location(SourceLocation { file, line, column, inlined: None }));
+        self.run("at", |state| state.set_location(file, line, column));
     }
 
     /// Adds promises to the operation that gave `value`, and returns `value`.

@@ -3,8 +3,9 @@
 use super::editing::Cursor;
 use super::{Block, Value, Variable};
 use crate::{
-    self as ir, BuildError, Cfg, Dominators, Edge, Flags, Function, HandleMap, Inst, InstData, Location, Module,
-    Opcode, PTR, Signature, SourceLocation, SsaBuilder, Symbol, SymbolKind, Type, UseOrder, check_instruction,
+    self as ir, BuildError, Cfg, DebugId, Dominators, Edge, FileId, Flags, Function, HandleMap, Inst, InstData,
+    Location, Module, Opcode, PTR, Signature, SourceLocation, SsaBuilder, Symbol, SymbolKind, Type, UseOrder,
+    check_instruction,
 };
 use smallvec::SmallVec;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -40,6 +41,8 @@ struct VariableState {
     ty: Type,
     /// The value last read or written, and in which block: most reads need no more than this.
     known: Option<(ir::Block, ir::Value)>,
+    /// The address of the slot that each value is also stored in.
+    mirror: Option<ir::Value>,
 }
 
 pub(super) struct State {
@@ -56,6 +59,8 @@ pub(super) struct State {
     pub(super) old_insts: usize,
     location: Location,
     pub(super) caller: Caller,
+    /// The open scope of the source.
+    pub(super) scope: Option<DebugId>,
     /// For each open structured loop, where `continue_loop` and `break_loop` go.
     pub(super) loops: Vec<(Block, Block)>,
     /// The block that holds the one `indirect_jump`.
@@ -103,6 +108,7 @@ impl State {
             block,
             location,
             caller,
+            scope: None,
             loops: Vec::new(),
             dispatch: None,
             references: Vec::new(),
@@ -178,7 +184,8 @@ impl State {
         Ok(self.wrap(raw))
     }
 
-    pub(super) fn set_location(&mut self, location: SourceLocation) -> Outcome<()> {
+    pub(super) fn set_location(&mut self, file: FileId, line: u32, column: u32) -> Outcome<()> {
+        let location = SourceLocation { file, line, column, scope: self.scope, inlined: None };
         if self.module.files().get(location.file).is_none() {
             return Err(format!("{} is not in this module", location.file));
         }
@@ -267,7 +274,7 @@ impl State {
     }
 
     pub(super) fn add_variable(&mut self, ty: Type) -> Outcome<Variable> {
-        self.buffers.variables.push(VariableState { ty: value_type(ty)?, known: None });
+        self.buffers.variables.push(VariableState { ty: value_type(ty)?, known: None, mirror: None });
         Ok(Variable { number: self.buffers.ssa.add_variable(ty), tag: self.tag })
     }
 
@@ -294,8 +301,40 @@ impl State {
             return Err(format!("expected {}, found {found}", variable.ty));
         }
         variable.known = Some((block, value.raw));
+        let mirror = variable.mirror;
         self.buffers.ssa.write(number, block, value.raw);
+        if let Some(address) = mirror {
+            self.append(InstData::store(address, 0, value.raw), &[])?;
+        }
         Ok(())
+    }
+
+    fn variable_mut(&mut self, variable: Variable) -> Outcome<&mut VariableState> {
+        let number = self.own(variable.tag, variable.number, "variable")?;
+        Ok(&mut self.buffers.variables[number as usize])
+    }
+
+    pub(super) fn mirror_of(&mut self, variable: Variable) -> Outcome<Option<ir::Value>> {
+        self.variable_mut(variable).map(|variable| variable.mirror)
+    }
+
+    pub(super) fn mirror(&mut self, variable: Variable) -> Outcome<()> {
+        let &mut VariableState { ty, known, mirror: None } = self.variable_mut(variable)? else { return Ok(()) };
+        let address = self.slot_for(ty)?.raw;
+        self.variable_mut(variable)?.mirror = Some(address);
+        if known.is_some() {
+            let value = self.read(variable)?.raw;
+            self.append(InstData::store(address, 0, value), &[])?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn discard(&mut self, variable: Variable) -> Outcome<()> {
+        let state = self.variable_mut(variable)?;
+        let (ty, mirror) = (state.ty, state.mirror.take());
+        let zero = self.constant(ty, 0)?;
+        self.write(variable, zero)?;
+        self.variable_mut(variable).map(|state| state.mirror = mirror)
     }
 
     /// Gives the function to the module, unless there was an error.

@@ -19,6 +19,7 @@ impl Function {
             assembly: Vec::new(),
             exceptions: None,
             locations: Default::default(),
+            homes: Vec::new(),
             definitions: Default::default(),
             types: Default::default(),
             nodes: Default::default(),
@@ -42,6 +43,7 @@ impl Function {
         self.assembly.clear();
         self.exceptions = None;
         self.locations.clear();
+        self.homes.clear();
         self.definitions.clear();
         self.types.clear();
         self.nodes.clear();

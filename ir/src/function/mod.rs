@@ -11,7 +11,7 @@ pub use tables::{
     AssemblyOperand, AssemblyRole, Case, ExceptionTable, InlineAssembly, InlinedFrom, SlotData, SourceLocation,
 };
 
-use crate::{Block, HandleMap, Inst, InstData, Location, Opcode, SignatureId, Slot, Symbol, Type, Value};
+use crate::{Block, HandleMap, Home, Inst, InstData, Location, Opcode, SignatureId, Slot, Symbol, Type, Value};
 use hashbrown::HashTable;
 use std::ops::Range;
 
@@ -140,6 +140,8 @@ pub struct Function {
     pub exceptions: Option<Box<ExceptionTable>>,
     /// The source locations that instructions refer to.
     pub locations: HandleMap<Location, SourceLocation>,
+    /// Where debuggers find its variables. A pass that removes, delays or reorders stores must clear it.
+    pub homes: Vec<Home>,
     definitions: HandleMap<Value, Definition>,
     types: HandleMap<Value, Type>,
     nodes: HandleMap<Inst, Node>,

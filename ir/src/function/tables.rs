@@ -1,7 +1,7 @@
 //! The rows of a function's side tables: slots, switch cases, inline assembly and source locations.
 
 use crate::condition::named_enum;
-use crate::{FileId, Location, Symbol};
+use crate::{DebugId, FileId, Location, Symbol};
 
 /// A fixed-size piece of the stack frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,6 +89,8 @@ pub struct SourceLocation {
     pub line: u32,
     /// The column, from 1, or 0 if unknown.
     pub column: u32,
+    /// The function or scope of the source that it is in or, for a [`Home`](crate::Home), the variable.
+    pub scope: Option<DebugId>,
     /// Set where the code came from an inlined call.
     pub inlined: Option<InlinedFrom>,
 }

@@ -1,5 +1,6 @@
 //! The text form, `.lir`. `docs/formats.md` specifies it.
 
+mod debug;
 mod lexer;
 mod parse_function;
 mod parse_module;

@@ -1,13 +1,13 @@
 //! Reads a function's body, and puts the verifier's complaints at their place in the text.
 
-use super::Line;
 use super::lexer::{Lexer, Parsed};
 use super::parse_module::ModuleParser;
+use super::{Line, debug};
 use crate::verify::find_fault;
 use crate::{
     AssemblyOperand, AssemblyRole, AtomicOperation, BOOL, Block, Case, Condition, Edge, ExceptionTable, F32, F64,
-    Flags, FloatCondition, Function, HandleMap, InlineAssembly, InlinedFrom, Inst, InstData, Location, Opcode,
-    Ordering, PTR, Payload, Slot, SlotData, SourceLocation, Symbol, Type, Value,
+    Flags, FloatCondition, Function, HandleMap, Holding, Home, HomeMemory, InlineAssembly, InlinedFrom, Inst, InstData,
+    Location, Opcode, Ordering, PTR, Payload, Slot, SlotData, SourceLocation, Symbol, Type, Value,
 };
 use hashbrown::HashMap;
 
@@ -136,6 +136,7 @@ impl<'a> BodyParser<'a, '_> {
             Some(b'!') => self.location_definition(lexer),
             _ if lexer.eat_word("label") => self.outer.symbol(lexer).map(|label| self.function.labels.push(label)),
             _ if lexer.eat_word("exceptions") => self.exception_table(lexer),
+            _ if lexer.eat_word("home") => self.home(lexer),
             _ => self.instruction(lexer),
         }
     }
@@ -180,6 +181,18 @@ impl<'a> BodyParser<'a, '_> {
         Ok(())
     }
 
+    fn home(&mut self, lexer: &mut Lexer<'a>) -> Parsed<()> {
+        let (variable, holding) = (location_number(lexer)?, lexer.named("a kind of home", Holding::from_name)?);
+        let memory = if lexer.eat_word("parameter") {
+            HomeMemory::Parameter(lexer.number()?)
+        } else {
+            lexer.expect("$")?;
+            HomeMemory::Slot(lexer.named("a slot defined above", |name| self.slots.get(name).copied())?)
+        };
+        self.function.homes.push(Home { variable, holding, memory });
+        Ok(())
+    }
+
     fn location_definition(&mut self, lexer: &mut Lexer<'a>) -> Parsed<()> {
         let (start, next) = (lexer.offset, self.function.locations.len());
         if location_number(lexer)?.index() != next {
@@ -188,13 +201,13 @@ impl<'a> BodyParser<'a, '_> {
         let file = self.outer.module.intern_file(&lexer.expect("=").and_then(|()| lexer.string())?);
         let line = lexer.expect(":").and_then(|()| lexer.number())?;
         let column = lexer.expect(":").and_then(|()| lexer.number())?;
-        let mut inlined = None;
+        let (scope, mut inlined) = (debug::reference(lexer, "scope")?, None);
         if lexer.eat_word("in") {
             let function = self.outer.module.symbol_named(&lexer.string()?);
             let call = if lexer.eat_word("from") { location_number(lexer)? } else { Location::NONE };
             inlined = Some(InlinedFrom { function, call });
         }
-        self.function.locations.push(SourceLocation { file, line, column, inlined });
+        self.function.locations.push(SourceLocation { file, line, column, scope, inlined });
         Ok(())
     }
 

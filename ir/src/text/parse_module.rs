@@ -2,7 +2,7 @@
 
 use super::lexer::{Lexer, Parsed};
 use super::parse_function::parse_body;
-use super::{ParseError, TEXT_VERSION};
+use super::{ParseError, TEXT_VERSION, debug};
 use crate::verify::{verify_initializer, verify_symbol};
 use crate::{
     Attributes, BuildError, Convention, Data, DataAddress, Extension, Field, Global, Initializer, Inlining, Linkage,
@@ -59,12 +59,23 @@ impl<'a> ModuleParser<'a> {
     }
 
     fn declaration(&mut self, lexer: &mut Lexer<'a>) -> Parsed<()> {
-        const WORDS: [&str; 9] =
-            ["module", "pins_register", "type", "function", "global", "alias", "label", "constructor", "destructor"];
+        const WORDS: [&str; 10] = [
+            "module",
+            "pins_register",
+            "type",
+            "debug",
+            "function",
+            "global",
+            "alias",
+            "label",
+            "constructor",
+            "destructor",
+        ];
         match lexer.named("a declaration", |word| WORDS.contains(&word).then_some(word))? {
             "module" => self.module.name = lexer.string()?,
             "pins_register" => self.module.pins_register = true,
             "type" => self.type_definition(lexer)?,
+            "debug" => debug::read_item(lexer, &mut self.module)?,
             word @ ("constructor" | "destructor") => {
                 self.postpone(Later::Initializer { is_constructor: word == "constructor" }, lexer);
                 return Ok(());
@@ -121,6 +132,8 @@ impl<'a> ModuleParser<'a> {
             data.linkage = linkage;
         } else if let Some(visibility) = lexer.eat_named(Visibility::from_name) {
             data.visibility = visibility;
+        } else if let Some(id) = debug::reference(lexer, "debug")? {
+            data.debug = Some(id);
         } else if lexer.eat_word("align") {
             data.alignment = Some(lexer.number()?);
         } else if lexer.eat_word("section") {

@@ -2,8 +2,8 @@
 
 use super::print_module::{Addend, Name, Quoted, separated, write_declaration};
 use crate::{
-    BOOL, Block, Cfg, Definition, F32, F64, Flags, Function, HandleMap, Inst, Location, Module, Opcode, PTR, Payload,
-    Slot, Type, Value,
+    BOOL, Block, Cfg, Definition, F32, F64, Flags, Function, HandleMap, Home, HomeMemory, Inst, Location, Module,
+    Opcode, PTR, Payload, Slot, Type, Value,
 };
 use std::fmt::{self, Display, Write};
 
@@ -34,6 +34,21 @@ pub struct FunctionText<'a> {
 /// Numbers the entries that are marked, in their order.
 fn number_marked(entries: &mut [u32]) {
     entries.iter_mut().filter(|entry| **entry != UNNUMBERED).zip(0..).for_each(|(entry, number)| *entry = number);
+}
+
+/// Marks a location and the calls that it was inlined through.
+fn mark_location(function: &Function, marks: &mut HandleMap<Location, u32>, mut location: Location) {
+    while marks.get(location) == Some(&UNNUMBERED) {
+        marks[location] = 0;
+        location = function.locations[location].inlined.map_or(Location::NONE, |inlined| inlined.call);
+    }
+}
+
+fn is_in_use(home: &Home, slots: &HandleMap<Slot, u32>) -> bool {
+    match home.memory {
+        HomeMemory::Slot(slot) => slots.get(slot).is_some_and(|&number| number != UNNUMBERED),
+        HomeMemory::Parameter(_) => true,
+    }
 }
 
 impl<'a> FunctionText<'a> {
@@ -69,12 +84,11 @@ impl<'a> FunctionText<'a> {
                     Some(Definition::Slot(slot, _)) if slot.index() < self.slots.len() => self.slots[slot] = 0,
                     _ => {}
                 });
-                let mut location = function.location(inst);
-                while self.locations.get(location) == Some(&UNNUMBERED) {
-                    self.locations[location] = 0;
-                    location = function.locations[location].inlined.map_or(Location::NONE, |inlined| inlined.call);
-                }
+                mark_location(function, &mut self.locations, function.location(inst));
             }
+        }
+        for home in function.homes.iter().filter(|home| is_in_use(home, &self.slots)) {
+            mark_location(function, &mut self.locations, home.variable);
         }
         number_marked(self.slots.values_mut());
         number_marked(self.locations.values_mut());
@@ -246,6 +260,7 @@ impl<'a> FunctionText<'a> {
         let source = self.function.locations[location];
         let path = Quoted(self.module.files()[source.file].as_bytes());
         write!(out, "    !{} = {path}:{}:{}", self.locations[location], source.line, source.column)?;
+        source.scope.map_or(Ok(()), |scope| write!(out, " scope {scope}"))?;
         if let Some(inlined) = source.inlined {
             write!(out, " in {}", Quoted(self.module.symbol(inlined.function).name().as_bytes()))?;
             self.locations.get(inlined.call).map_or(Ok(()), |call| write!(out, " from !{call}"))?;
@@ -298,6 +313,18 @@ impl Display for FunctionText<'_> {
         }
         for (location, _) in self.locations.iter().filter(|(_, number)| **number != UNNUMBERED) {
             self.write_location(f, location)?;
+        }
+        for home in self.function.homes.iter().filter(|home| is_in_use(home, &self.slots)) {
+            write!(
+                f,
+                "    home !{} {}",
+                self.locations.get(home.variable).unwrap_or(&UNNUMBERED),
+                home.holding.name()
+            )?;
+            match home.memory {
+                HomeMemory::Slot(slot) => writeln!(f, " ${}", self.slots[slot])?,
+                HomeMemory::Parameter(index) => writeln!(f, " parameter {index}")?,
+            }
         }
         writeln!(f, "}}")
     }

@@ -73,6 +73,7 @@ impl Display for Module {
                 }
             }
         }
+        super::debug::write_items(f, self)?;
         for (symbol, _) in self.symbols() {
             match self.body(symbol) {
                 Some(body) => write!(f, "\n{}", FunctionText::new(self, body))?,
@@ -135,6 +136,7 @@ fn write_properties(out: &mut impl Write, data: &SymbolData) -> fmt::Result {
         [(linkage != Default::default(), linkage.name()), (visibility != Default::default(), visibility.name())],
     )?;
     write_words(out, [(keep, "keep")])?;
+    data.debug.map_or(Ok(()), |id| write!(out, " debug {id}"))?;
     data.alignment.map_or(Ok(()), |alignment| write!(out, " align {alignment}"))?;
     data.section.as_ref().map_or(Ok(()), |section| write!(out, " section {}", Quoted(section.as_bytes())))
 }

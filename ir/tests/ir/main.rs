@@ -2,6 +2,7 @@
 
 mod binary;
 mod builder;
+mod debug;
 mod graphs;
 mod link;
 mod text;

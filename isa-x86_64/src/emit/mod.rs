@@ -5,6 +5,7 @@
 
 mod forms;
 mod frame;
+mod homes;
 mod sequences;
 mod switch;
 
@@ -107,6 +108,7 @@ impl<'a> Emitter<'a> {
     pub fn into_function(self) -> CompiledFunction {
         let function = self.environment.function;
         let mut compiled = CompiledFunction::new(function.symbol);
+        compiled.variables = if self.lines.is_empty() { Vec::new() } else { self.variables() };
         let mut layout = self.asm.finish(&mut compiled.bytes);
         compiled.code_length = layout.code_length;
         compiled.stack_map = self.stack_map;
@@ -275,15 +277,20 @@ impl luffer_codegen::Emitter for Emitter<'_> {
     }
 
     #[inline]
-    fn inst(&mut self, inst: &Inst, site: &Site<'_>) {
-        if site.source != self.source {
-            self.source = site.source;
-            let record = LineRecord { offset: self.asm.offset(), location: luffer_ir::Location(site.source) };
+    fn set_source(&mut self, source: u32) {
+        if source != self.source {
+            self.source = source;
+            let record = LineRecord { offset: self.asm.offset(), location: luffer_ir::Location(source) };
             match self.lines.last_mut() {
                 Some(last) if last.offset == record.offset => *last = record,
                 _ => self.lines.push(record),
             }
         }
+    }
+
+    #[inline]
+    fn inst(&mut self, inst: &Inst, site: &Site<'_>) {
+        self.set_source(site.source);
         self.instruction(inst, site);
     }
 

@@ -166,6 +166,10 @@ impl FramePlan {
         self.slots.offset(slot)
     }
 
+    pub fn slot_if_used(&self, slot: Slot) -> Option<i32> {
+        self.slots.is_used(slot).then(|| self.slot(slot))
+    }
+
     fn prepare_assembly(&mut self, environment: &Environment<'_>, plan: &Plan) -> Result<(), CodegenError> {
         let (function, available) = (environment.function, self.registers().allocatable);
         for &inst in plan.notable.iter().filter(|&&inst| function.opcode(inst) == Opcode::InlineAssembly) {

@@ -50,6 +50,10 @@ impl Slots {
         self.offsets[slot] as i32
     }
 
+    pub fn is_used(&self, slot: Slot) -> bool {
+        self.offsets[slot] != UNUSED
+    }
+
     /// Whether no slot is in use.
     pub fn is_empty(&self) -> bool {
         self.lives.is_empty()

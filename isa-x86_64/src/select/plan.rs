@@ -129,6 +129,12 @@ impl Plan {
         for &block in cfg.order().iter().rev() {
             walk.visit_block(block);
         }
+        if outline {
+            // A debugger shows an aggregate parameter even if the code never looks at it.
+            let values = function.parameters(Block::ENTRY).iter().rev();
+            let parameters = values.zip(environment.signature().parameters.iter().rev());
+            parameters.filter(|(_, each)| each.ty.is_aggregate()).for_each(|(&value, _)| walk.read(value, NOTHING));
+        }
     }
 
     /// Whether any instruction that will be emitted uses the value.

@@ -4,6 +4,7 @@
 use super::names::Spellings;
 use super::{Writer, put};
 use crate::Exceptions;
+use crate::dwarf::lines::{self, Row};
 use crate::unwind::CLEANUP_PERSONALITY;
 use gimli::{DW_EH_PE_indirect, DW_EH_PE_omit, DW_EH_PE_pcrel, DW_EH_PE_sdata4, DW_EH_PE_uleb128};
 use luffer_codegen::{CompiledFunction, Disassembler, FrameRule, Names, Referent};
@@ -99,11 +100,11 @@ impl Writer<'_> {
         for record in &function.frame {
             add(&mut parts, record.offset, Part::Frame, &frame_directive(record.rule));
         }
-        for (offset, place) in function.source_lines().filter(|&(offset, _)| offset < function.code_length) {
-            if let Some((file, line, column)) = place {
-                parts.insert((offset, Part::Line), format!("\t.loc {} {line} {column}\n", file.index() + 1));
-            }
+        for Row { offset, file, line, column, ends_prologue } in lines::rows(self.module, function) {
+            let mark = if ends_prologue { " prologue_end" } else { "" };
+            add(&mut parts, offset, Part::Line, &format!("\t.loc {} {line} {column}{mark}", self.file_numbers[file]));
         }
+        labels.wanted.extend(self.debug_offsets[symbol].iter().filter(|&&offset| offset < function.code_length));
         let (start, end) = (labels.at(0), format!("{}end", labels.stem));
         add(&mut parts, function.code_length, Part::EndOfCode, &format!("{end}:\n\t.cfi_endproc"));
         let sites = self.call_sites(function, &mut labels);

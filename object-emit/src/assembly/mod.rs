@@ -5,12 +5,13 @@
 //! locations `.loc`.
 
 mod code;
+mod debug;
 mod names;
 
 use crate::placement::{self, Placement, RELOCATED_CONSTANTS, is_common};
 use crate::{ObjectError, ObjectOptions};
 use luffer_codegen::{CompiledModule, Disassembler, Platform};
-use luffer_ir::{Data, HandleMap, Linkage, Module, Symbol, SymbolKind, Visibility};
+use luffer_ir::{Data, FileId, HandleMap, Linkage, Module, Symbol, SymbolKind, Visibility};
 use names::{Spellings, quoted};
 use object::elf;
 
@@ -34,6 +35,10 @@ struct Writer<'a> {
     aliases: HandleMap<Symbol, Vec<Symbol>>,
     /// The label symbols of each function.
     labels: HandleMap<Symbol, Vec<Symbol>>,
+    /// The offsets in each function that debugging information refers to.
+    debug_offsets: HandleMap<Symbol, Vec<u32>>,
+    /// What `.file` and `.loc` call each source file.
+    file_numbers: HandleMap<FileId, usize>,
     text: String,
     /// The directive that chose the current section.
     section: String,
@@ -59,9 +64,12 @@ pub fn write_assembly(
             _ => {}
         }
     }
-    let (text, section, pointers) = Default::default();
-    let mut writer = Writer { module, placement, names, aliases, labels, text, section, pointers };
-    writer.start(compiled);
+    let (file_numbers, text, section, pointers) = Default::default();
+    let debug_offsets = HandleMap::filled(module.symbol_count(), Vec::new());
+    let mut writer =
+        Writer { module, placement, names, aliases, labels, debug_offsets, file_numbers, text, section, pointers };
+    put!(writer, "\t.file {}", quoted(module.name.replace('\0', "").as_bytes()));
+    let debugging = writer.start_debugging(compiled, options)?;
     for function in &compiled.functions {
         writer.function(function, disassemble, platform.padding());
     }
@@ -73,19 +81,11 @@ pub fn write_assembly(
         }
     }
     writer.initializers();
+    debugging.iter().for_each(|(id, section)| writer.debug_section(*id, section));
     Ok(writer.finish())
 }
 
 impl Writer<'_> {
-    fn start(&mut self, compiled: &CompiledModule) {
-        put!(self, "\t.file {}", quoted(self.module.name.replace('\0', "").as_bytes()));
-        if compiled.functions.iter().any(|function| !function.lines.is_empty()) {
-            for (file, path) in self.module.files().iter() {
-                put!(self, "\t.file {} {}", file.index() + 1, quoted(path.replace('\0', "").as_bytes()));
-            }
-        }
-    }
-
     fn enter(&mut self, name: &str, kind: u32, flags: u32) {
         let letters = [
             (elf::SHF_ALLOC, 'a'),

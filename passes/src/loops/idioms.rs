@@ -32,6 +32,7 @@ pub(crate) struct Idioms {
 
 impl FunctionPass for Idioms {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+        function.homes.clear();
         let Some(nest) = Nest::prepare(function, context) else { return Preserved::Everything };
         let mut chosen = Vec::new();
         for this in nest.loops.inner_to_outer() {

@@ -36,6 +36,7 @@ fn place(function: &Function, address: Value, offset: i32) -> Option<(Slot, i64)
 
 impl FunctionPass for Slots {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+        function.homes.clear();
         if function.slots.is_empty() {
             return Preserved::Everything;
         }

@@ -29,6 +29,7 @@ pub(crate) struct Vectorize {
 
 impl FunctionPass for Vectorize {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+        function.homes.clear();
         let Some(nest) = Nest::prepare(function, context) else { return Preserved::Everything };
         let plan = |this| Plan::make(simple_loop(function, &nest, this)?, function, context, &nest);
         let plans: Vec<Plan> = nest.loops.inner_to_outer().filter_map(plan).collect();

@@ -1,0 +1,174 @@
+//! `-g`: it leaves the code alone, it survives the stored forms, and debuggers understand it.
+
+use crate::Scratch;
+
+const SOURCE: &str = include_str!("debugging.c");
+
+fn scratch() -> Scratch {
+    Scratch::with(&[("a.c", SOURCE)])
+}
+
+/// The place of the line that a comment marks.
+fn place(mark: &str) -> String {
+    format!("a.c:{}", SOURCE.lines().position(|line| line.ends_with(&format!("// {mark}"))).unwrap() + 1)
+}
+
+/// Runs a command line under gdb, and checks that what each of gdb's commands prints has the words paired with it.
+#[track_caller]
+fn debug(scratch: &Scratch, program: &str, session: &[(&str, &str)]) {
+    let commands: String = session.iter().map(|(command, _)| format!(" -ex 'echo ===' -ex '{command}'")).collect();
+    let settings = "-iex 'set debuginfod enabled off' -iex 'set auto-load off' -ex 'set breakpoint pending on'";
+    let (_, printed, _) = scratch.outcome(&format!("gdb -nx -batch {settings}{commands} --args {program} 2>&1"));
+    assert_eq!(printed.matches("===").count(), session.len(), "{printed}");
+    for ((command, words), answer) in session.iter().zip(printed.split("===").skip(1)) {
+        assert!(words.split('…').all(|part| answer.contains(part)), "`{command}` lacks `{words}`:\n{printed}");
+    }
+}
+
+/// What an unoptimised program shows, however it was made.
+fn debug_unoptimized(scratch: &Scratch, program: &str) {
+    let [in_loop, shadow, inlined, end] = ["LOOP", "SHADOW", "INLINED", "END"].map(place);
+    let session = [
+        (&*format!("break {in_loop} if i == 3"), ""),
+        (&format!("break {shadow}"), ""),
+        (&format!("break {inlined}"), ""),
+        (&format!("break {end}"), ""),
+        ("run", "sum += square;"),
+        (
+            "backtrace 2",
+            &format!("measure (ignored=..., big=..., rounds=4, scale=0.5) at …{in_loop}…in main (argc=1, "),
+        ),
+        ("info locals", "square = 9…i = 3…sum = 5…calls = 41"),
+        ("print ignored", "{x = 1.5, y = -2}"),
+        ("print big", r#""first"…<last>, small = -2, flag = 1, colour = GREEN, grid = {{1, 2}, {3, 4}}}"#),
+        ("print big.next->name", r#""last""#),
+        ("print total", "= 7"),
+        ("set var sum = 1", "not an lvalue"),
+        ("continue", "SHADOW"),
+        ("print sum", "120 'x'"),
+        ("print squares", "{0, 1, 4, 9}"),
+        ("print square", "No symbol"),
+        ("continue", "INLINED"),
+        ("backtrace 4", "#0  report (value=5)…#1  relay (value=4)…in measure (…in main ("),
+        ("print doubled", "= 10"),
+        ("continue", "END"),
+        ("info locals", "precise = 0.25…wide = 18446744073709551616…truth = true…dead = 123…<measure>…result = 25"),
+        ("print point", "{x = 1.5, y = -2}"),
+        ("whatis point", "Point"),
+        ("print/d either.bytes", "{1, 2, 3, 4}"),
+        ("print BLUE + 0", "-1"),
+        ("whatis function", "long (*)(Point, struct node, int, float)"),
+    ];
+    debug(scratch, program, &session);
+}
+
+fn debug_optimized(scratch: &Scratch, program: &str) {
+    let inlined = place("INLINED");
+    let session = [
+        ("break printf", ""),
+        ("run", ""),
+        ("backtrace 5", &format!("report (value=<optimized out>) at {inlined}…relay (…measure (…main (")),
+        ("frame 3", "return sum + relay(rounds);"),
+        ("print sum", "<optimized out>"),
+        ("print total", "= 8"),
+    ];
+    debug(scratch, program, &session);
+}
+
+#[test]
+fn debugging_information_leaves_the_code_alone() {
+    let scratch = scratch();
+    for level in 0..=2 {
+        let contents = |flag| {
+            scratch.run(&format!("luffer cc -O{level} {flag} -c a.c; objdump -drs -j .text -j .data -j .eh_frame a.o"))
+        };
+        assert_eq!(contents("-g0"), contents("-g"));
+    }
+    scratch.expect(&[
+        ("luffer cc -c a.c; readelf -S a.o | grep -c debug_ || true", "0"),
+        ("luffer cc -g a.c -o a; readelf --debug-dump=info a | grep -m1 Version | tr -d ' '; ./a", "Version:5\n10"),
+    ]);
+}
+
+#[test]
+fn descriptions_survive_the_stored_forms() {
+    let listing = "readelf --debug-dump=info,decodedline";
+    scratch().run(&format!(
+        "luffer cc -g -c a.c; {listing} a.o > direct
+        luffer cc -g -S -emit-ir a.c -o a.lir; luffer as a.lir -o a.lirb; luffer dis a.lirb | diff - a.lir
+        luffer compile -O0 a.lirb -o a.o; {listing} a.o > stored
+        for word in DW_AT_location DW_TAG_lexical_block DW_TAG_inlined_subroutine DW_TAG_member; do
+            test $(grep -c $word stored) = $(grep $word direct | wc -l); grep -q $word stored
+        done"
+    ));
+}
+
+#[test]
+fn optimising_forgets_the_homes_that_it_could_make_stale() {
+    let count = |passes| format!("luffer opt {passes} a.lir | grep -c '^ *home ' || true");
+    let scratch = scratch();
+    scratch.run("luffer cc -g -S -emit-ir a.c -o a.lir");
+    assert_ne!(scratch.run(&count("--passes compact")), "0\n");
+    scratch.expect(&[(&count("-O2"), "0"), (&count("--passes dse"), "0")]);
+}
+
+#[test]
+fn a_prefix_map_hides_the_directory() {
+    let script = |flag| format!("luffer cc -g {flag} -c $PWD/a.c; strings a.o | grep -c \"$PWD\" || true");
+    let scratch = scratch();
+    // The symbol table still names the source file as it was given.
+    assert_ne!(scratch.run(&script("")), "1\n");
+    scratch.expect(&[(&script("-fdebug-prefix-map=$PWD=/source"), "1")]);
+}
+
+#[test]
+#[ignore = "needs gdb"]
+fn tools_gdb_shows_every_variable_of_an_unoptimised_program() {
+    let scratch = scratch();
+    let builds = ["luffer cc -g a.c", "luffer cc -g -S a.c; cc a.s", "luffer cc -g -O0 -flto twice.c a.c"];
+    for build in builds {
+        scratch.run(build);
+        debug_unoptimized(&scratch, "./a.out");
+        debug(&scratch, "./a.out", &[("break measure", ""), ("run", "rounds=4…long sum = 0;"), ("print own", "= 99")]);
+    }
+}
+
+#[test]
+#[ignore = "needs gdb"]
+fn tools_gdb_shows_every_variable_in_the_jit() {
+    debug_unoptimized(&scratch(), "luffer run -O0 -g a.c");
+    let session = [(&*format!("break {}", place("LOOP")), ""), ("run", "rounds=4"), ("print big.grid", "{3, 4}")];
+    debug(&scratch(), "luffer run -O0 -g --lazy a.c", &session);
+}
+
+#[test]
+#[ignore = "needs gdb"]
+fn tools_gdb_shows_inlined_frames() {
+    let scratch = scratch();
+    for build in ["luffer cc -O2 -g a.c", "luffer cc -O2 -g -S a.c; cc a.s"] {
+        scratch.run(build);
+        debug_optimized(&scratch, "./a.out");
+    }
+}
+
+#[test]
+#[ignore = "needs gdb"]
+fn tools_gdb_tells_apart_the_statics_of_linked_files() {
+    let scratch = Scratch::with(&[
+        ("a.c", "static int n = 1; int other(void);\nint main(void) {\nn++;\nreturn other() + n; }"),
+        ("b.c", "static int n = 20; int other(void) {\nreturn n++; }"),
+    ]);
+    let session = [("break other", ""), ("run", "b.c:2"), ("print n", "= 20"), ("up", "a.c:4"), ("print n", "= 2\n")];
+    debug(&scratch, "luffer run -O0 -g a.c b.c", &session);
+}
+
+#[test]
+#[ignore = "needs llvm-dwarfdump-22 and clang-22"]
+fn tools_llvm_verifies_the_dwarf() {
+    scratch().run(
+        "for flags in -O0 -O2 '-O2 -ffunction-sections'; do
+            luffer cc -g $flags -c a.c; luffer cc -g $flags -S a.c; cc -c a.s -o gnu.o; clang-22 -c a.s -o clang.o
+            cc a.o; llvm-dwarfdump-22 --verify a.o gnu.o clang.o a.out
+        done",
+    );
+}
