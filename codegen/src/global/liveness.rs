@@ -12,14 +12,26 @@
 use super::flow::Flow;
 use super::refill;
 use crate::machine::{Body, NONE, VRegData, span};
-use crate::{Constraint, Role, VReg};
+use crate::{Constraint, Operand, PReg, Role, VReg};
 use luffer_ir::{Block, Loop};
 
-/// The walks may visit this many blocks for each instruction, and a few more, before values become resident.
-const VISITS_PER_INST: usize = 40;
-const VISITS_ALWAYS_ALLOWED: usize = 32;
 /// A loop with more blocks keeps only the constants that most iterations use.
 const SMALL_LOOP: usize = 24;
+
+/// How many edges the walks may follow before values become resident.
+#[derive(Clone, Copy)]
+pub(crate) struct Allowance {
+    /// Shared by all values.
+    pub per_inst: usize,
+    /// For each value, even when that is spent.
+    pub per_value: usize,
+}
+
+impl Default for Allowance {
+    fn default() -> Allowance {
+        Allowance { per_inst: 40, per_value: 32 }
+    }
+}
 
 /// Positions `start..end`, in which `vreg` is live.
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +49,26 @@ pub(crate) struct Link {
     pub inst: u32,
     /// The value's next occurrence.
     pub next: u32,
+    /// What it costs, in tenths of a reload, for the value to be in memory here. It is 0 for a parameter, an argument
+    /// and an entry of a stack map, which need no register.
+    pub cost: u8,
+    pub is_def: bool,
+    pub fixed: Option<PReg>,
+}
+
+impl Link {
+    const PLAIN: Link = Link { position: 0, inst: 0, next: NONE, cost: 0, is_def: false, fixed: None };
+
+    #[inline]
+    fn of(operand: Operand, is_constant: bool) -> Link {
+        let (cost, fixed) = match operand.constraint {
+            Constraint::Slot => (0, None),
+            Constraint::Fixed(register) => (if operand.is_def() { 10 } else { 6 }, Some(register)),
+            _ if is_constant => (5, None),
+            _ => (if operand.allows_memory() && !operand.is_def() { 7 } else { 10 }, None),
+        };
+        Link { cost, is_def: operand.is_def(), fixed, ..Link::PLAIN }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -49,6 +81,7 @@ pub(crate) struct Life {
 
 #[derive(Default)]
 pub(crate) struct Liveness {
+    pub allowance: Allowance,
     pub lives: Vec<Life>,
     pub links: Vec<Link>,
     pub ranges: Vec<Range>,
@@ -72,7 +105,7 @@ impl Liveness {
         self.ranges.clear();
         refill(&mut self.live_blocks, body.blocks.len().div_ceil(64), 0);
         refill(&mut self.live_out, body.blocks.len(), VReg::NONE);
-        let mut budget = VISITS_PER_INST * body.insts.len();
+        let mut budget = self.allowance.per_inst * body.insts.len();
         for index in 0..body.vregs.len() {
             if self.lives[index].first == NONE {
                 continue;
@@ -163,14 +196,16 @@ impl Liveness {
     /// Chains each value's occurrences, in one backward pass.
     fn link(&mut self, body: &mut Body, originals: usize) {
         refill(&mut self.lives, body.vregs.len(), Life { first: NONE, ranges: (0, 0), resident: false });
-        refill(&mut self.links, body.operands.len() + body.lists.len(), Link { position: 0, inst: 0, next: NONE });
+        // Only the links that are chained below are ever read, so old ones may stay.
+        let links = body.operands.len() + body.lists.len();
+        self.links.resize(links.max(self.links.len()), Link::PLAIN);
         self.returns_twice.clear();
         let Body { vregs, blocks, insts, operands, edges, lists, .. } = body;
-        let mut add = |vreg: VReg, link: usize, position: u32, inst: u32| {
+        let mut add = |vreg: VReg, number: usize, link: Link| {
             let is_live = vregs[vreg.index()].constant == NONE || vreg.index() >= originals;
             if is_live {
-                let next = std::mem::replace(&mut self.lives[vreg.index()].first, link as u32);
-                self.links[link] = Link { position, inst, next };
+                let next = std::mem::replace(&mut self.lives[vreg.index()].first, number as u32);
+                self.links[number] = Link { next, ..link };
             }
             is_live
         };
@@ -179,7 +214,7 @@ impl Liveness {
             for edge in &edges[span(block.edges)] {
                 let (first, count) = (edge.arguments as usize, span(blocks[edge.to as usize].parameters).len());
                 for (link, &argument) in (operands.len() + first..).zip(&lists[first..first + count]) {
-                    add(argument, link, 2 * last + 1, last);
+                    add(argument, link, Link { position: 2 * last + 1, inst: last, ..Link::PLAIN });
                 }
             }
             for inst in (head..=last).rev() {
@@ -206,7 +241,10 @@ impl Liveness {
                         (Role::EarlyDef, _) => 2 * inst,
                         _ => 2 * inst + 1,
                     };
-                    occurrence.dies = !add(operand.vreg, data.operands.0 as usize + index, position, inst);
+                    let link =
+                        if inst == head { Link::PLAIN } else { Link::of(operand, operand.vreg.index() >= originals) };
+                    occurrence.dies =
+                        !add(operand.vreg, data.operands.0 as usize + index, Link { position, inst, ..link });
                 }
             }
         }
@@ -235,7 +273,7 @@ impl Liveness {
     #[inline]
     fn follow(&self, body: &mut Body, mut link: u32, end: u32, ends: bool) -> (u32, u32) {
         let (mut reach, mut last_inst, mut first_of_last, mut last) = (0, NONE, link, link);
-        while let Some(&Link { position, inst, next }) = self.links.get(link as usize)
+        while let Some(&Link { position, inst, next, .. }) = self.links.get(link as usize)
             && inst < end
         {
             if inst != last_inst {
@@ -262,9 +300,9 @@ impl Liveness {
         if self.occurrences(vreg).any(|link| self.links[link as usize].inst >= end) {
             return false;
         }
-        let is_fixed = matches!(body.operands[first as usize].operand.constraint, Constraint::Fixed(_));
+
         let (reach, _) = match def.next {
-            NONE => (self.follow(body, first, end, true).0 - u32::from(is_fixed), NONE),
+            NONE => (self.follow(body, first, end, true).0 - u32::from(def.fixed.is_some()), NONE),
             uses => self.follow(body, uses, end, true),
         };
         self.ranges.push(Range { start: def.position, end: reach.max(def.position), vreg });
@@ -294,7 +332,7 @@ impl Liveness {
 
     /// Marks the blocks in which a value is live. Returns the last, and whether the budget allowed all of them.
     fn mark_blocks(&mut self, flow: &Flow, vreg: VReg, home: u32, budget: &mut usize) -> (u32, bool) {
-        let Liveness { lives, links, live_blocks, live_out, stack, .. } = self;
+        let Liveness { allowance, lives, links, live_blocks, live_out, stack, .. } = self;
         let mut last = home;
         let mut mark = |block: u32| {
             let (word, bit) = (&mut live_blocks[block as usize / 64], 1 << (block % 64));
@@ -310,7 +348,7 @@ impl Liveness {
             }
             link = next;
         }
-        let mut allowed = *budget + VISITS_ALWAYS_ALLOWED;
+        let mut allowed = *budget + allowance.per_value;
         while let Some(&block) = stack.last() {
             let predecessors = flow.cfg.predecessors(Block(block));
             let Some(rest) = allowed.checked_sub(predecessors.len()) else { break };

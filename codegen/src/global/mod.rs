@@ -88,6 +88,14 @@ impl GlobalAllocator {
         function.body.vregs.iter().map(|vreg| places[vreg.alias.index()].clone()).collect()
     }
 
+    /// An allocator that runs out of budget even on small functions.
+    #[cfg(test)]
+    pub(crate) fn starved() -> GlobalAllocator {
+        let mut allocator = GlobalAllocator::default();
+        allocator.analyses.liveness.allowance = liveness::Allowance { per_inst: 0, per_value: 2 };
+        allocator
+    }
+
     pub(crate) fn trace(&self, body: &Body) -> Trace {
         let mut trace = Trace::default();
         self.layout.emit(body, &self.rewriter.locations, |payload| payload, &mut trace);

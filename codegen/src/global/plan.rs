@@ -8,7 +8,7 @@
 //! The result is advice: a wish on each operand, and the values that each block expects in registers. The
 //! [rewriter](super::rewrite) follows it, and is right even where the advice is not.
 
-use super::liveness::Range;
+use super::liveness::{Link, Range};
 use super::occupancy::Occupancy;
 use super::pressure::Pressure;
 use super::regions::Regions;
@@ -26,20 +26,22 @@ pub(super) const SIZE_COST: f32 = 0.04;
 pub(super) struct Point {
     pub position: u32,
     pub operand: u32,
+    pub block: u32,
     pub is_def: bool,
+    pub fixed: Option<PReg>,
     /// What it costs, in reloads, for the value to be in memory here.
     pub cost: f32,
 }
 
 impl Point {
     /// The positions at which a register for it must be free. A fixed operand is a copy, and needs none.
-    pub fn extent(&self, body: &Body) -> (u32, u32) {
-        let operand = body.operands[self.operand as usize].operand;
-        match operand.constraint {
-            Constraint::Fixed(_) if self.is_def => (self.position, self.position),
-            Constraint::Fixed(_) => (self.position + 1, self.position + 1),
-            _ if self.is_def => (self.position, (self.position | 1) + 1),
-            _ => (self.position & !1, self.position + 1),
+    #[inline]
+    pub fn extent(&self) -> (u32, u32) {
+        match (self.fixed, self.is_def) {
+            (Some(_), true) => (self.position, self.position),
+            (Some(_), false) => (self.position + 1, self.position + 1),
+            (None, true) => (self.position, (self.position | 1) + 1),
+            (None, false) => (self.position & !1, self.position + 1),
         }
     }
 }
@@ -142,6 +144,12 @@ impl Plan {
                 named |= early | late;
             }
         }
+        // An argument that cannot keep its register has no claim on it for long.
+        for (register, end) in self.arguments.iter_mut().filter(|_| !analyses.flow.blocks[0].frameless) {
+            if self.occupancy.taken(4, *end).contains(*register) {
+                *end = (*end).min(2 * body.blocks[0].insts.1);
+            }
+        }
         self.clock.extend([time; 2]);
         self.mean_frequency = time as f32 / body.insts.len() as f32;
         self.saved = named & self.registers.callee_saved & self.registers.allocatable;
@@ -160,16 +168,16 @@ impl Plan {
                 for link in liveness.occurrences(vreg) {
                     let frequency = flow.inst_frequency(liveness.links[link as usize].inst);
                     hottest = hottest.max(frequency);
-                    if let Some(point) = point(body, analyses, link) {
+                    if let Some(point) = point(analyses, link) {
                         benefit += frequency * point.cost;
-                        is_fixed |= matches!(body.operands[link as usize].operand.constraint, Constraint::Fixed(_));
+                        is_fixed |= point.fixed.is_some();
                     }
                 }
                 benefit += bundles.hints(vreg).map(|hint| 0.5 * hint.weight).sum::<f32>();
             }
             let ranges = bundles.ranges(liveness, root);
             if self.pressure.concerns(body.kind(root).class(), ranges) {
-                self.gather(body, analyses, root);
+                self.gather(analyses, root);
                 self.pressure.count(analyses, body.kind(root).class(), ranges, &self.points);
             }
             let held =
@@ -187,7 +195,7 @@ impl Plan {
     }
 
     fn place(&mut self, body: &mut Body, analyses: &Analyses, root: VReg, regions: &mut Regions) {
-        self.gather(body, analyses, root);
+        self.gather(analyses, root);
         let ranges = analyses.bundles.ranges(&analyses.liveness, root);
         let class = body.kind(root).class();
         self.is_barred =
@@ -216,11 +224,11 @@ impl Plan {
                 return self.place_whole(body, analyses, root, register);
             }
         }
-        regions.apply(body, analyses, self, root);
+        regions.apply(body, self, root);
     }
 
     /// Lists the bundle's operands and hints.
-    fn gather(&mut self, body: &Body, analyses: &Analyses, root: VReg) {
+    fn gather(&mut self, analyses: &Analyses, root: VReg) {
         let Analyses { flow, liveness, bundles } = analyses;
         self.points.clear();
         self.hints.clear();
@@ -229,10 +237,10 @@ impl Plan {
             None => self.hints.push((register, weight)),
         };
         for vreg in bundles.members(root) {
-            for point in liveness.occurrences(vreg).filter_map(|link| point(body, analyses, link)) {
+            for point in liveness.occurrences(vreg).filter_map(|link| point(analyses, link)) {
                 self.points.push(point);
-                if let Constraint::Fixed(register) = body.operands[point.operand as usize].operand.constraint {
-                    hint(register, flow.inst_frequency(liveness.links[point.operand as usize].inst));
+                if let Some(register) = point.fixed {
+                    hint(register, flow.frequency(point.block));
                 }
             }
             for other in bundles.hints(vreg) {
@@ -280,19 +288,17 @@ impl Plan {
 
     /// Finds registers for a stretch of `points`, in runs that stay within a block. An operand that is alone in its
     /// run, and can do without a register, gets none.
-    pub(super) fn place_runs(&mut self, body: &mut Body, analyses: &Analyses, points: std::ops::Range<usize>) {
-        let block_of =
-            |point: &Point| analyses.flow.block_of[analyses.liveness.links[point.operand as usize].inst as usize];
+    pub(super) fn place_runs(&mut self, body: &mut Body, points: std::ops::Range<usize>) {
         let mut first = points.start;
         while first < points.end {
             let point = self.points[first];
             let operand = body.operands[point.operand as usize].operand;
             let class = self.registers.allocatable.in_class(body.kind(operand.vreg).class());
-            let (mut start, mut end) = point.extent(body);
+            let (mut start, mut end) = point.extent();
             let any = class - self.occupancy.taken(start, end);
             let (mut free, mut after) = (any & self.paid(), first + 1);
-            while after < points.end && block_of(&self.points[after]) == block_of(&point) {
-                let (from, reach) = self.points[after].extent(body);
+            while after < points.end && self.points[after].block == point.block {
+                let (from, reach) = self.points[after].extent();
                 let narrowed = free - self.occupancy.taken(end, reach) - self.occupancy.taken(from, start);
                 // A definition that does not follow on from a use starts a new value.
                 if narrowed.is_empty() || self.points[after].is_def && from > end {
@@ -322,19 +328,10 @@ impl Plan {
     }
 }
 
-/// The occurrence as a point, unless it is a parameter, an argument or part of a stack map.
+/// The occurrence as a point, if it needs a register.
 #[inline]
-fn point(body: &Body, analyses: &Analyses, link: u32) -> Option<Point> {
-    let operand = body.operands.get(link as usize)?.operand;
-    let at = analyses.liveness.links[link as usize];
-    let cost = match operand.constraint {
-        _ if operand.is_def() && body.insts[at.inst as usize].payload == NONE => return None,
-        Constraint::Slot => return None,
-        _ if operand.is_def() => 1.0,
-        _ if body.is_constant(operand.vreg) => 0.5,
-        Constraint::Fixed(_) => 0.6,
-        _ if operand.allows_memory() => 0.7,
-        _ => 1.0,
-    };
-    Some(Point { position: at.position, operand: link, is_def: operand.is_def(), cost })
+fn point(analyses: &Analyses, link: u32) -> Option<Point> {
+    let Link { position, inst, cost, is_def, fixed, .. } = analyses.liveness.links[link as usize];
+    let block = analyses.flow.block_of[inst as usize];
+    (cost != 0).then_some(Point { position, operand: link, block, is_def, fixed, cost: 0.1 * f32::from(cost) })
 }

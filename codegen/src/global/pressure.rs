@@ -138,10 +138,9 @@ impl Pressure {
             }
         };
         for point in points {
-            let block = analyses.flow.block_of[analyses.liveness.links[point.operand as usize].inst as usize];
-            for this in around(analyses, block) {
+            for this in around(analyses, point.block) {
                 refresh(&mut self.loads[this.index()]);
-                self.loads[this.index()].usage += point.cost * analyses.flow.frequency(block);
+                self.loads[this.index()].usage += point.cost * analyses.flow.frequency(point.block);
             }
         }
         let crowded = &self.crowded[class as usize];

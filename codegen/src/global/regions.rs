@@ -84,14 +84,23 @@ struct Bond {
 struct Tally([[f32; 4]; 8]);
 
 impl Tally {
+    /// The four bits of each number, as factors.
+    const LANES: [[f32; 4]; 16] = {
+        let (mut lanes, mut at) = ([[0.0; 4]; 16], 0);
+        while at < 64 {
+            lanes[at / 4][at % 4] = (at >> 2 >> (at % 4) & 1) as f32;
+            at += 1;
+        }
+        lanes
+    };
+
     /// Adds to the sums of `registers`, four at a time and without a branch for each.
     #[inline]
     fn add(&mut self, registers: RegSet, amount: f32) {
         let bits = (registers.0 | registers.0 >> 32) as u32;
         for (group, sums) in self.0.iter_mut().enumerate().take(if bits >> 16 == 0 { 4 } else { 8 }) {
-            for (lane, sum) in sums.iter_mut().enumerate() {
-                *sum += if bits >> (4 * group) & 1 << lane != 0 { amount } else { 0.0 };
-            }
+            let lanes = &Tally::LANES[(bits >> (4 * group) & 15) as usize];
+            *sums = [0, 1, 2, 3].map(|lane| sums[lane] + lanes[lane] * amount);
         }
     }
 
@@ -134,7 +143,7 @@ impl Regions {
         self.is_split = false;
         let (mut uses, mut defs, mut def_count) = (0.0, 0.0, 0.0);
         for point in &plan.points {
-            let frequency = analyses.flow.inst_frequency(analyses.liveness.links[point.operand as usize].inst);
+            let frequency = analyses.flow.frequency(point.block);
             *(if point.is_def { &mut defs } else { &mut uses }) += frequency * point.cost;
             def_count += f32::from(point.is_def);
         }
@@ -158,7 +167,7 @@ impl Regions {
             self.budget = self.budget.saturating_sub(count);
             let Some((register, served, obstacles)) = self.best_register(candidates, plan) else { break };
             if !std::mem::replace(&mut self.is_split, true) {
-                self.store_cost = ((defs + SIZE_COST * def_count) / obstacles).min(1.0);
+                self.store_cost = ((defs + SIZE_COST * def_count) / obstacles.max(SIZE_COST)).min(1.0);
                 self.connect(body, analyses, root);
             } else if !is_worth(served / unit) {
                 break;
@@ -216,7 +225,7 @@ impl Regions {
             }
             let points = &plan.points[first..next];
             if let (Some(first), Some(last)) = (points.first(), points.last()) {
-                let (first_end, last_start) = (first.extent(body).1, last.extent(body).0);
+                let (first_end, last_start) = (first.extent().1, last.extent().0);
                 segment.taken_near = [occupancy.taken(start, first_end), occupancy.taken(last_start, end)];
                 segment.first_cost = if first.is_def { 0.0 } else { first.cost };
                 segment.has_def = points.iter().any(|point| point.is_def);
@@ -394,7 +403,7 @@ impl Regions {
     }
 
     /// Writes what [`solve`](Self::solve) decided into the plan.
-    pub fn apply(&mut self, body: &mut Body, analyses: &Analyses, plan: &mut Plan, root: VReg) {
+    pub fn apply(&mut self, body: &mut Body, plan: &mut Plan, root: VReg) {
         let (mut done, mut hottest) = (0, 0.0);
         for (segment, places) in self.segments.iter().zip(self.places.chunks_exact(2)) {
             let (mut first, mut after) = (segment.points.0 as usize, segment.points.1 as usize);
@@ -404,7 +413,7 @@ impl Regions {
             let (mut head_end, mut tail_start) = (segment.start + 1, segment.start.max(segment.end - 2));
             if let Some(register) = places[0] {
                 while first < after
-                    && let reach = plan.points[first].extent(body).1
+                    && let reach = plan.points[first].extent().1
                     && is_free(plan, head_end, reach, register)
                 {
                     body.operands[plan.points[first].operand as usize].wish = Some(register);
@@ -414,7 +423,7 @@ impl Regions {
             }
             if let Some(register) = places[1] {
                 while first < after
-                    && let start = plan.points[after - 1].extent(body).0
+                    && let start = plan.points[after - 1].extent().0
                     && is_free(plan, start, tail_start, register)
                 {
                     body.operands[plan.points[after - 1].operand as usize].wish = Some(register);
@@ -437,10 +446,10 @@ impl Regions {
             if segment.frequency > hottest && places[0].or(places[1]).is_some() {
                 (hottest, plan.homes[root.index()]) = (segment.frequency, places[0].or(places[1]));
             }
-            plan.place_runs(body, analyses, first..after);
+            plan.place_runs(body, first..after);
             done = segment.points.1 as usize;
         }
-        plan.place_runs(body, analyses, done..plan.points.len());
+        plan.place_runs(body, done..plan.points.len());
     }
 }
 

@@ -214,7 +214,7 @@ impl Layout {
                     break;
                 }
                 let target = &self.nodes[targets[0].0 as usize];
-                if !self.is_worth_copying(target) || self.order.is_cold(label) {
+                if !(self.is_worth_copying(target) || self.is_test_for(target, next)) || self.order.is_cold(label) {
                     emitter.jump(targets[0]);
                     break;
                 }
@@ -222,6 +222,15 @@ impl Layout {
             }
         }
         emitter.finish(self.frame.spill_bytes.unwrap_or(0));
+    }
+
+    /// Whether `node` is just a branch that could fall into `next`, as the test of a rotated loop is.
+    fn is_test_for(&self, node: &Node, next: Option<Label>) -> bool {
+        let targets = &self.targets[span(node.targets)];
+        node.may_copy
+            && span(node.ops).len() == 1
+            && targets.len() == 2
+            && next.is_some_and(|next| targets.contains(&next))
     }
 
     /// Whether a jump to `node` should be replaced by its code: it dispatches, or is hardly longer than the jump.

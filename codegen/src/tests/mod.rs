@@ -18,7 +18,15 @@ fn spot_allocation_of_random_functions_is_right() {
 
 #[test]
 fn global_allocation_of_random_functions_is_right() {
-    let mut allocator = GlobalAllocator::default();
+    check_random_functions(GlobalAllocator::default());
+}
+
+#[test]
+fn global_allocation_of_random_functions_is_right_past_the_budget() {
+    check_random_functions(GlobalAllocator::starved());
+}
+
+fn check_random_functions(mut allocator: GlobalAllocator) {
     for seed in seeds() {
         let Generator { mut function, registers, .. } = Generator::generate(seed);
         allocator.allocate(&mut function.body, registers);
@@ -48,7 +56,15 @@ fn the_checker_notices_damage() {
                     trace.events.remove(at);
                     false
                 }
-                Event::Inst { .. } | Event::Prologue => {
+                &mut Event::Inst { payload: removed, .. } => {
+                    trace.events.remove(at);
+                    // Without one copy of a duplicated instruction, control may rightly fall into another.
+                    !trace
+                        .events
+                        .iter()
+                        .any(|event| matches!(event, Event::Inst { payload, .. } if *payload == removed))
+                }
+                Event::Prologue => {
                     trace.events.remove(at);
                     true
                 }

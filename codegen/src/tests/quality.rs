@@ -110,7 +110,7 @@ fn small_functions_get_the_code_they_should() {
         (
             "a loop that tests at the top is rotated",
             "a = in; -> 1 a | (i) test i -> 2, 3 | j = add i i; -> 1 j | ret i ->",
-            "in JUMP ALIGN add test ret",
+            "in test ALIGN add test ret",
         ),
         (
             "a constant is made before a loop",

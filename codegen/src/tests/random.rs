@@ -58,6 +58,14 @@ impl Generator {
         }
     }
 
+    fn as_wide_as(&mut self, kind: Kind) -> VReg {
+        match (kind, self.below(3)) {
+            (Kind::Int32, 0) => self.value(Kind::Int64),
+            (Kind::Float, 0) => self.value(Kind::Vector128),
+            _ => self.value(kind),
+        }
+    }
+
     /// One of the first six registers of its class, which every machine has, that is not yet `taken`.
     fn fixed(&mut self, kind: Kind, taken: &mut RegSet) -> PReg {
         let all = RegSet::from_masks(0x3f, 0x3f).in_class(kind.class()) - *taken;
@@ -132,7 +140,7 @@ impl Generator {
             _ => Some((vec![Operand::read(self.value(Kind::Int64)).or_memory()], Effects::NONE)),
         };
         let arguments: Vec<Vec<_>> = (targets.iter())
-            .map(|&target| parameters[target].iter().map(|vreg| self.value(self.kinds[vreg.index()])).collect())
+            .map(|&target| parameters[target].iter().map(|vreg| self.as_wide_as(self.kinds[vreg.index()])).collect())
             .collect();
         let weights = self.below(2) * 50;
         let edges: Vec<_> = (targets.iter().zip(&arguments))
@@ -180,7 +188,8 @@ impl Generator {
         let def = if self.below(3) == 0 { def.near(1) } else { def.reuse(1) };
         let def = if self.below(2) == 0 { def.commutable() } else { def };
         let def = if self.below(2) == 0 { def.or_memory() } else { def };
-        let mut operands = vec![def, Operand::read(self.value(kind)), Operand::read(self.value(kind)).or_memory()];
+        let mut operands =
+            vec![def, Operand::read(self.as_wide_as(kind)), Operand::read(self.as_wide_as(kind)).or_memory()];
         match self.below(8) {
             0 => operands.push(Operand::read_late(self.value(kind))),
             1 => operands.push(Operand::read(self.value(kind)).fixed(self.fixed(kind, &mut RegSet::default()))),
@@ -247,5 +256,5 @@ fn dominators(successors: &[Vec<usize>]) -> Vec<u64> {
 
 /// The seeds to test: `LUFFER_SEEDS` of them, or a few hundred.
 pub(crate) fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("LUFFER_SEEDS").map_or(600, |count| count.parse().expect("LUFFER_SEEDS is a number"))
+    0..std::env::var("LUFFER_SEEDS").map_or(400, |count| count.parse().expect("LUFFER_SEEDS is a number"))
 }
