@@ -48,3 +48,26 @@ fn reduce_keeps_what_the_test_needs() {
         ("luffer reduce all.lir --test true -o all.lir", "overwrite"),
     ]);
 }
+
+#[test]
+fn an_exception_from_the_host_unwinds_interpreted_frames() {
+    let module = "luffer 1
+function @calloc (i64, i64) -> (ptr)
+function @_Unwind_RaiseException (ptr) -> (i32)
+function @throw (ptr) {
+entry(%exception: ptr):
+    %reason: i32 = call @_Unwind_RaiseException(%exception)
+    return
+}
+function @main () -> (i32) {
+entry:
+    %thrown: ptr = call @calloc(i64 1, i64 64)
+    %unwound: bool, %caught: ptr, %selector: i32 = try_call @throw(%thrown)
+    %same: bool = cmp eq %thrown, %caught
+    %right: bool = and %unwound, %same
+    %status: i32 = select %right, i32 42, i32 1
+    return %status
+}
+";
+    Scratch::with(&[("throw.lir", module)]).expect(&[("luffer run --interpret throw.lir || echo $?", "42")]);
+}

@@ -258,7 +258,8 @@ impl Generator<'_, '_> {
     }
 
     fn observe_since(&mut self, mark: usize) {
-        for Object { name, shape, form, .. } in self.objects[mark..].to_vec() {
+        for index in mark..self.objects.len() {
+            let Object { name, shape, form, .. } = self.objects[index].clone();
             let line = match form {
                 Form::Plain => self.observe(&name, shape),
                 Form::Pointer => self.observe(&format!("(*{name})"), shape),
