@@ -1,10 +1,9 @@
 //! Lays out allocated code, and passes it to the emitter.
 //!
 //! The code is a graph of *nodes*: the blocks, and the edges that have moves on them. Dead moves are deleted
-//! ([`tidy`]), jumps to empty nodes are threaded,
-//! the prologue is sunk past early exits ([`shrink_wrap`]), and the nodes are put in [`order`]. A jump to
-//! the short block that dispatches an interpreter's indirect jumps is replaced by a copy of that block, so that each
-//! handler has a branch of its own to predict.
+//! ([`tidy`]), jumps to empty nodes are threaded, the prologue is sunk past early exits ([`shrink_wrap`]), and the
+//! nodes are put in [`order`]. A jump to the short block that dispatches an interpreter's indirect jumps is replaced by
+//! a copy of that block, so that each handler has a branch of its own to predict.
 
 mod order;
 mod shrink_wrap;

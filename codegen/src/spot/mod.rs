@@ -1,9 +1,9 @@
 //! The `-O0` allocator: a sink that assigns registers and encodes on the spot.
 //!
 //! It builds no machine function. It holds the instructions of one block, just long enough to see each value's last
-//! use, and then hands them to the emitter. Within a block, values stay in caller-saved registers. Between blocks
-//! they are in their slots, except that those which loops use most are pinned to registers of their own, and
-//! that a block with one predecessor, which it follows, inherits its registers.
+//! use, and then hands them to the emitter. Within a block, values stay in caller-saved registers. Between blocks they
+//! are in their slots, except that those which loops use most are pinned to registers of their own, and that a block
+//! with one predecessor, which it follows, inherits its registers.
 
 mod outline;
 mod policy;
