@@ -149,7 +149,7 @@ impl CallSiteTable {
     }
 }
 
-/// Whether a [`call_site_table`] has a landing pad for the call that returns to this offset.
+/// Whether a [`CallSiteTable`] has a landing pad for the call that returns to this offset.
 pub fn has_landing_pad(table: impl Iterator<Item = u8>, return_offset: u64) -> bool {
     fn number(bytes: &mut impl Iterator<Item = u8>) -> Option<u64> {
         let mut value = 0;
@@ -181,7 +181,7 @@ pub struct LoadedCode<'a> {
     pub length: u32,
     /// How its frame changes.
     pub frame: &'a [FrameRecord],
-    /// The address of its [`call_site_table`], if it has one.
+    /// The address of its [`CallSiteTable`], if it has one.
     pub call_sites: Option<u64>,
 }
 

@@ -4,9 +4,11 @@ use crate::text::VERSION_1;
 use luffer_ir::builder::Builder;
 use luffer_ir::{DebugId, DebugItem, DebugKind, I64, Module, Signature, extract, link, parse, verify};
 
+type Misuse = fn(&Builder, DebugId);
+
 #[test]
 fn misuse_of_the_builder_is_an_error() {
-    let cases: [(fn(&Builder, DebugId), &str); 5] = [
+    let cases: [(Misuse, &str); 5] = [
         (|b, _| _ = b.enter_scope(), "`describe_function` first"),
         (|b, int| _ = b.describe_function(DebugItem::variable("f", int)), "cannot be a variable"),
         (|b, int| _ = b.describe(DebugItem::member(int, "x", int, 0)), "of the wrong kind"),

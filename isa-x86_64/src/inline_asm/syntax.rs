@@ -72,8 +72,8 @@ pub(super) fn without_comments(text: &str) -> String {
     while let Some(start) = rest.find(['#', '/']) {
         let (before, from) = rest.split_at(start);
         result += before;
-        rest = if from.starts_with("/*") {
-            from[2..].split_once("*/").map_or("", |(_, after)| after)
+        rest = if let Some(comment) = from.strip_prefix("/*") {
+            comment.split_once("*/").map_or("", |(_, after)| after)
         } else if from.starts_with('#') || from.starts_with("//") {
             &from[from.find('\n').unwrap_or(from.len())..]
         } else {
