@@ -74,12 +74,13 @@ impl Compiler {
         } else {
             luffer_ir::verify_symbols(module)?
         }
-        let Options { level, interposition, keep_null_checks, threads, .. } = self.options;
+        let Options { level, interposition, keep_null_checks, keep_memory_loops, threads, .. } = self.options;
         let options = luffer_passes::Options {
             level,
             register_passing: Some(&*self.target),
             interposition,
             keep_null_checks,
+            keep_memory_loops,
             threads,
         };
         Ok(self.passes.run_observed(module, &options, observer)?)

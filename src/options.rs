@@ -29,6 +29,8 @@ pub struct Options {
     pub interposition: bool,
     /// An access through a pointer is not taken as proof that it is not null.
     pub keep_null_checks: bool,
+    /// No loop becomes a call of `memset` or `memcpy`. This is for code that has no C library, or is one.
+    pub keep_memory_loops: bool,
     /// Every frame is linked to its caller's through the frame pointer.
     pub frame_pointers: bool,
     /// Each function of an object has a section of its own, which a linker can drop.
@@ -54,6 +56,7 @@ impl Default for Options {
             relocation_model: RelocationModel::Shared,
             interposition: false,
             keep_null_checks: false,
+            keep_memory_loops: false,
             frame_pointers: false,
             function_sections: false,
             data_sections: false,

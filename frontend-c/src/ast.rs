@@ -104,6 +104,8 @@ pub(crate) struct Unit {
     pub assemblies: Vec<Assembly>,
     pub argument_lists: Vec<Expr>,
     pub statement_lists: Vec<Stmt>,
+    /// Whether `#pragma STDC FENV_ACCESS ON` has been seen.
+    pub accesses_float_environment: bool,
     pub names: Names,
 }
 
@@ -631,6 +633,7 @@ impl Unit {
             assemblies: Vec::new(),
             argument_lists: Vec::new(),
             statement_lists: Vec::new(),
+            accesses_float_environment: false,
             names: Names::default(),
         }
     }

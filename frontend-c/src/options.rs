@@ -74,6 +74,8 @@ pub struct Options {
     pub no_builtins: bool,
     /// `sqrt` need not set `errno` (`-fno-math-errno`).
     pub no_math_errno: bool,
+    /// The program may change the rounding mode and test the exception flags (`-frounding-math`).
+    pub float_environment: bool,
     /// Signed arithmetic wraps (`-fwrapv`).
     pub wrapping: bool,
     /// Accesses of different types promise not to overlap (`-fstrict-aliasing`).

@@ -147,8 +147,10 @@ impl<'a> File<'a> {
         writer.reserve_shstrtab();
         writer.reserve_section_headers();
 
+        // GNU ld reads this flag only in a file that is marked as GNU's.
+        let retains = self.sections.iter().any(|section| section.flags & elf::SHF_GNU_RETAIN != 0);
         writer.write_file_header(&FileHeader {
-            os_abi: elf::ELFOSABI_NONE,
+            os_abi: if retains { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE },
             abi_version: 0,
             e_type: elf::ET_REL,
             e_machine: machine,

@@ -102,6 +102,8 @@ impl Placement<'_> {
     }
 
     fn section_for(&mut self, data: &SymbolData, (name, flags): Class, alone: bool) -> Result<SectionId, String> {
+        // The linker keeps or drops whole sections.
+        let (flags, alone) = if data.keep { (flags | elf::SHF_GNU_RETAIN, true) } else { (flags, alone) };
         match &data.section {
             Some(name) => self.section(name, flags),
             // The second dot keeps a global called `rel.ro` out of `.data.rel.ro`.

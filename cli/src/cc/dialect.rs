@@ -29,7 +29,7 @@ pub fn obey(flag: &str, settings: &mut Settings) -> Result<bool> {
         _ if flags::is_in(DEBUGGING, flag) => c.locations = true,
         _ if flags::is_in(DEBUGGING_DETAILS, flag) => {}
         _ if flag.starts_with("-march=") => code.cpu = Cpu::Baseline,
-        _ if flag.starts_with("-fno-builtin-") => c.no_builtins = true,
+        _ if flag.starts_with("-fno-builtin-") => (c.no_builtins, code.keep_memory_loops) = (true, true),
         _ => {
             if let Some(level) = flag.strip_prefix("-O") {
                 settings.set_level(level)?;
@@ -59,13 +59,16 @@ fn switch(name: &str, on: bool, Settings { c, code, .. }: &mut Settings) -> bool
         "omit-frame-pointer" => code.frame_pointers = !on,
         "preprocessed" => c.preprocessed = on,
         "semantic-interposition" => code.interposition = on,
+        "rounding-math" => c.float_environment = on,
         "signed-char" => c.unsigned_char = !on,
         "strict-aliasing" => c.strict_aliasing = on,
         "strict-overflow" => c.wrapping |= !on,
+        "tree-loop-distribute-patterns" => code.keep_memory_loops = !on,
         "unsigned-char" => c.unsigned_char = on,
         "wrapv" => c.wrapping = on,
         _ => return false,
     }
+    code.keep_memory_loops |= c.freestanding || c.no_builtins;
     true
 }
 

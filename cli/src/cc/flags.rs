@@ -32,7 +32,7 @@ const NO_CHANGE: &str = "
     -mno-avx* -mno-sse3 -mno-ssse3 -mno-sse4* -mno-mmx -mfma -mno-fma -mbmi* -mno-bmi* -mpopcnt -mlzcnt -maes -mpclmul -msha -mcrc32
     -mcx16 -mf16c -madx -mmovbe -mrdrnd -mxsave -mieee-fp -mno-ms-bitfields -mabi=sysv
     -fno-stack-protector -fno-stack-check -fcf-protection=none -fno-sanitize* -fno-exceptions -fno-non-call-exceptions
-    -fno-short-enums -fno-short-wchar -fno-trapv -fno-rounding-math -fno-signaling-nans -fno-ms-extensions -fno-openmp
+    -fno-short-enums -fno-short-wchar -fno-trapv -fno-signaling-nans -fno-ms-extensions -fno-openmp
     -fno-profile-* -fno-test-coverage -fno-instrument-functions -fno-merge-all-constants
     -fmerge-all-constants -fsigned-bitfields -fdollars-in-identifiers -fasm -fgnu-keywords
     -fexcess-precision=standard -fexcess-precision=fast -ffloat-store -finput-charset=UTF-8 -finput-charset=utf-8

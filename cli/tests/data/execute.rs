@@ -43,6 +43,7 @@ fn link(file: &TestFile, source: &Path, level: &str, program: &Path) -> Result<(
         .args(["-O2", "-w", "-Wl,--fatal-warnings", "-o"])
         .arg(program)
         .arg(object)
+        .args(file.flags().into_iter().filter(|flag| flag.starts_with("-Wl,")))
         .args(peer.exists().then_some(peer));
     output_of(linker.args(["-lm", "-latomic", "-pthread"])).map(drop)
 }

@@ -278,7 +278,10 @@ impl Unit {
                 let Value::Complex(first, second) = whole? else { return None };
                 Some(Value::Number(if imaginary { second } else { first }))
             }
-            MakeComplex(real, imaginary) => Some(Value::Complex(self.constant(real)?, self.constant(imaginary)?)),
+            MakeComplex(real, imaginary) => match (self.evaluate(real, depth)?, self.evaluate(imaginary, depth)?) {
+                (Value::Number(real), Value::Number(imaginary)) => Some(Value::Complex(real, imaginary)),
+                _ => None,
+            },
             Convert { operand, .. } if self.types.kind(ty) == Kind::Bool => boolean(self.truth(operand, depth)?),
             Convert { operand, .. } => self.convert(self.evaluate(operand, depth)?, self[operand].ty, ty),
             Unary(UnaryOp::Not, operand) => boolean(!self.truth(operand, depth)?),

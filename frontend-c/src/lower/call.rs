@@ -110,7 +110,7 @@ impl Lowering<'_, '_> {
             "memset" => Expansion::Fill,
             "abs" | "labs" | "llabs" | "imaxabs" | "fabs" | "fabsf" | "fabsl" => Expansion::Absolute,
             "copysign" | "copysignf" | "copysignl" => Expansion::CopySign,
-            "sqrt" | "sqrtf" => Expansion::SquareRoot,
+            "sqrt" | "sqrtf" if !self.shared.pins_floats => Expansion::SquareRoot,
             _ => Expansion::None,
         };
         *self.shared.expansions[function.index()].insert(expansion)

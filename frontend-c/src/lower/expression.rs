@@ -171,7 +171,15 @@ impl Lowering<'_, '_> {
             (Some(source), Some(target)) if source.is_vector() || target.is_vector() => b.bitcast(value, target),
             (Some(source), Some(target)) => {
                 let is_signed = types.is_signed(if source.is_float() { to } else { from });
-                let result = if is_signed { b.convert(value, target) } else { b.convert_unsigned(value, target) };
+                let convert =
+                    |value| if is_signed { b.convert(value, target) } else { b.convert_unsigned(value, target) };
+                if self.shared.pins_floats
+                    && (source.is_float() || target.is_float())
+                    && ![source, target].contains(&ir::BOOL)
+                {
+                    return self.pin(convert(self.pin(value)));
+                }
+                let result = convert(value);
                 if source.is_float() && target.is_int() { b.promise(result, Flags::IN_RANGE) } else { result }
             }
             _ if types.is_void(to) || types.is_record(to) => value,
@@ -226,12 +234,24 @@ impl Lowering<'_, '_> {
     #[inline]
     pub(super) fn arithmetic(&self, op: BinaryOp, (left, ty): Operand, right: Value) -> Value {
         let is_float = self.types.is_float(ty);
-        let value = self.b.apply(opcode(op, is_float, self.types.is_signed(ty)), &[left, right]);
+        let opcode = opcode(op, is_float, self.types.is_signed(ty));
+        if is_float && self.shared.pins_floats {
+            return self.pin(self.b.apply(opcode, &[self.pin(left), self.pin(right)]));
+        }
+        let value = self.b.apply(opcode, &[left, right]);
         if matches!(op, BinaryOp::Divide | BinaryOp::Remainder) && !is_float {
             self.b.promise(value, Flags::NO_TRAP)
         } else {
             value
         }
+    }
+
+    /// Passes a value through empty assembly. An operation between two of these is neither folded, moved nor dropped.
+    #[cold]
+    fn pin(&self, value: Value) -> Value {
+        let operands = vec![ir::AssemblyOperand { role: ir::AssemblyRole::InputOutput, constraint: "X".into() }];
+        let empty = ir::InlineAssembly { template: String::new(), operands, clobbers: Vec::new() };
+        self.b.inline_assembly(empty, &[value], &[self.b.type_of(value)])[0]
     }
 
     /// A `bool`, or for vectors whose lanes have the operand's type, a mask.

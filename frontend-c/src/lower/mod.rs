@@ -54,6 +54,7 @@ pub(crate) fn lower(
         queue: VecDeque::new(),
         spine: Vec::new(),
         wraps: options.wrapping,
+        pins_floats: options.float_environment || unit.accesses_float_environment,
         position: Position::NONE,
         error: None,
     };
@@ -119,6 +120,8 @@ struct Shared<'a> {
     spine: Vec<Expr>,
     /// Whether signed arithmetic wraps.
     wraps: bool,
+    /// Whether floating operations must run where they are written.
+    pins_floats: bool,
     /// The definition being lowered, and the first error.
     position: Position,
     error: Option<(Position, String)>,

@@ -77,7 +77,9 @@ impl Parser<'_> {
         let is_memory = |letter| "moV<>".contains(letter);
         let allows_memory =
             !constraint.contains('{') && constraint.chars().any(|letter| is_memory(letter) || "gX".contains(letter));
-        let only_memory = constraint.chars().all(|letter| is_memory(letter) || "=+&%,".contains(letter));
+        let first = constraint.split(',').next().unwrap_or_default();
+        let only_memory = first.contains(is_memory)
+            && first.chars().all(|letter| is_memory(letter) || "=+&%?!*ineZIJKLMNEF".contains(letter));
         let ty = self.ty(value);
         let fits_register =
             self.types().is_real(ty) || self.types().is_pointer(ty) || !is_output && self.types().is_array(ty);

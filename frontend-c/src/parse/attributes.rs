@@ -63,7 +63,7 @@ fn effect(name: &[u8]) -> Option<Effect> {
         | b"sysv_abi" | b"tls_model" | b"unavailable" | b"unsequenced" | b"warn_unused_result" | b"warning"
         | b"target" | b"target_clones" => Effect::Nothing,
         b"address_space" | b"ext_vector_type" | b"ifunc" | b"interrupt" | b"ms_abi"
-        | b"ms_struct" | b"naked" | b"overloadable" | b"preserve_all" | b"preserve_most" | b"preserve_none"
+        | b"ms_struct" | b"musttail" | b"naked" | b"overloadable" | b"preserve_all" | b"preserve_most" | b"preserve_none"
         | b"scalar_storage_order" | b"symver" | b"vectorcall" => Effect::Refused,
         b"always_inline" => Effect::Flag(Flags::ALWAYS_INLINE),
         b"cold" => Effect::Flag(Flags::COLD),

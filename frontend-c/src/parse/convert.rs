@@ -55,7 +55,10 @@ impl Parser<'_> {
 
     fn conversion(&mut self, operand: Expr, to: Type, explicit: bool) -> Expr {
         let position = self.unit[operand].position;
-        match self.unit.constant(operand).and_then(|bits| self.types().fold_conversion(self.ty(operand), to, bits)) {
+        let (from, constant) = (self.ty(operand), self.unit.constant(operand));
+        let is_exact = |bits| self.types().fold_conversion(to, from, bits) == constant;
+        let folded = constant.and_then(|bits| self.types().fold_conversion(from, to, bits));
+        match folded.filter(|&bits| !self.rounds_at_run_time(to) || is_exact(bits)) {
             Some(bits) => self.constant(bits, to, position),
             None => self.node(ExprKind::Convert { operand, explicit }, to, position),
         }

@@ -26,6 +26,7 @@ impl Parser<'_> {
         let Operands { left: ty, right, result } = self.operands(op, left, right, position)?;
         let left = self.convert_operand(left, ty);
         if let (Some(a), Some(b)) = (self.unit.constant(left), self.unit.constant(right))
+            && !self.rounds_at_run_time(result)
             && let Some(bits) = self.types().fold_binary(op, (ty, a), (self.ty(right), b))
         {
             return Ok(self.constant(bits, result, self.unit[left].position));

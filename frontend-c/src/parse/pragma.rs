@@ -1,4 +1,5 @@
-//! The pragmas that change what a program means: `pack`, `weak`, `redefine_extname` and `GCC visibility`.
+//! The pragmas that change what a program means: `pack`, `weak`, `redefine_extname`, `GCC visibility` and
+//! `STDC FENV_ACCESS`.
 
 use super::Parser;
 use luffer_ir::Visibility;
@@ -45,6 +46,7 @@ impl Parser<'_> {
             ["weak", _] => self.pragmas.weak.push((tokens[1].symbol, None, position)),
             ["weak", _, "=", target] => self.pragmas.weak.push((tokens[1].symbol, Some(target.into()), position)),
             ["redefine_extname", _, new] => self.pragmas.renamed.push((tokens[1].symbol, new.into())),
+            ["STDC", "FENV_ACCESS", "ON"] => self.unit.accesses_float_environment = true,
             ["GCC", "visibility", "pop"] => _ = self.pragmas.visibilities.pop(),
             ["GCC", "visibility", "push", "(", name, ")"] => match super::attributes::visibility_named(name) {
                 Some(visibility) => self.pragmas.visibilities.push(visibility),
@@ -55,6 +57,12 @@ impl Parser<'_> {
         if !understood {
             self.error(position, format!("malformed '#pragma {}'", words[0]));
         }
+    }
+
+    /// Whether arithmetic in this type must wait for the rounding mode that the program sets, and raise its flags.
+    #[inline]
+    pub(super) fn rounds_at_run_time(&self, ty: Type) -> bool {
+        (self.unit.accesses_float_environment || self.options.float_environment) && self.types().is_float(ty)
     }
 
     /// Applies the pragmas that name symbols, which may come before or after the declarations.

@@ -96,7 +96,9 @@ impl Preprocessor {
         let words = self.pragma_words(&tokens);
         let Session { diagnostics, sources, .. } = &mut self.session;
         match words.each_ref().map(String::as_str) {
-            ["pack" | "weak" | "redefine_extname", ..] | ["GCC", "visibility", ..] => {
+            ["pack" | "weak" | "redefine_extname", ..]
+            | ["GCC", "visibility", ..]
+            | ["STDC", "FENV_ACCESS", "ON", ""] => {
                 self.pending.push(Token::new(TokenKind::LineEnd, Symbol::EMPTY, position));
                 self.pending.extend(tokens.iter().rev().map(|&token| Token { flags: Token::NO_EXPAND, ..token }));
                 return true;

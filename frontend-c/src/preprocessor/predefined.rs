@@ -17,8 +17,8 @@ pub fn built_in_header(name: &str) -> Option<&'static [u8]> {
         };
     }
     headers!(
-        "cpuid.h" "float.h" "iso646.h" "limits.h" "stdalign.h" "stdarg.h" "stdatomic.h" "stdbool.h" "stdckdint.h"
-        "stddef.h" "stdint.h" "stdnoreturn.h" "tgmath.h"
+        "complex.h" "cpuid.h" "float.h" "iso646.h" "limits.h" "stdalign.h" "stdarg.h" "stdatomic.h" "stdbool.h"
+        "stdckdint.h" "stddef.h" "stdint.h" "stdnoreturn.h" "tgmath.h"
     )
 }
 

@@ -94,6 +94,7 @@ impl Writer<'_> {
             (elf::SHF_MERGE, 'M'),
             (elf::SHF_STRINGS, 'S'),
             (elf::SHF_TLS, 'T'),
+            (elf::SHF_GNU_RETAIN, 'R'),
         ];
         let letters: String = letters.iter().filter(|(flag, _)| flags & flag != 0).map(|(_, letter)| letter).collect();
         let kind = match kind {

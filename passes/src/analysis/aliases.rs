@@ -101,8 +101,8 @@ pub struct Aliases {
     escaped_slots: HandleMap<Slot, bool>,
     /// Bit `i` stands for the entry block's parameter `i`.
     escaped_parameters: u64,
-    /// The symbols that are other names of a global, each with that global.
-    renamed: Vec<(Symbol, Symbol)>,
+    /// The symbols that are other names of a global, each with what is known of its object.
+    renamed: Vec<(Symbol, Object)>,
     returns_twice: bool,
 }
 
@@ -114,7 +114,11 @@ impl Analysis for Aliases {
         (self.escaped_parameters, self.returns_twice) = (0, false);
         self.find_restricted(function, context.module);
         self.renamed.clear();
-        self.renamed.extend_from_slice(context.call_graph.aliases());
+        self.renamed.extend(context.call_graph.aliases().iter().map(|&(alias, target)| {
+            // If either name is replaced, they part.
+            let may_part = context.is_replaceable(alias) || context.is_replaceable(target);
+            (alias, if may_part { Object::Outside } else { Object::Global(target) })
+        }));
         for &block in context.analysis::<Cfg>(function).order() {
             function.insts(block).for_each(|inst| self.visit(function, inst));
             for edge in function.edges(block) {
@@ -283,7 +287,7 @@ impl Aliases {
     #[inline]
     fn global(&self, symbol: Symbol) -> Object {
         let found = self.renamed.binary_search_by_key(&symbol, |&(alias, _)| alias);
-        Object::Global(found.map_or(symbol, |index| self.renamed[index].1))
+        found.map_or(Object::Global(symbol), |index| self.renamed[index].1)
     }
 
     /// Whether only this function's own accesses through pointers of this object can reach it.
@@ -314,7 +318,9 @@ impl Aliases {
         }
         let (object, base, start) = match function.definition(base) {
             Definition::Slot(slot, start) => (Object::Slot(slot), None, start),
-            Definition::Symbol(symbol, start) => (self.global(symbol), None, start),
+            Definition::Symbol(symbol, start) if let global @ Object::Global(_) = self.global(symbol) => {
+                (global, None, start)
+            }
             _ => (self.object(function, base), Some(base), 0),
         };
         Place { object, base, offset: offset.wrapping_add(start), size, class: 0 }

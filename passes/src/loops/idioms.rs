@@ -64,7 +64,7 @@ fn recognize(function: &mut Function, context: &Context<'_>, nest: &Nest, counte
     };
     let value = function.operands(store)[1];
     let (ty, name) = (function.type_of(value), context.module.symbol(function.symbol).name());
-    if ty == F80 || matches!(name, "memset" | "memcpy" | "memmove") {
+    if ty == F80 || context.options.keep_memory_loops || matches!(name, "memset" | "memcpy" | "memmove") {
         return None;
     }
     let size = ty.bytes();

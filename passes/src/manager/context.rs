@@ -30,6 +30,8 @@ pub struct Options<'a> {
     pub interposition: bool,
     /// An access through a pointer is not taken as proof that it is not null.
     pub keep_null_checks: bool,
+    /// No loop becomes a call of `memset` or `memcpy`.
+    pub keep_memory_loops: bool,
     /// How many threads may run independent passes. The result is the same with any number, and 0 means 1.
     pub threads: usize,
 }
