@@ -20,6 +20,7 @@ mod object;
 mod structs;
 #[path = "../examples/switch.rs"]
 mod switch;
+mod tutorial;
 
 macro_rules! run {
     ($($name:ident => $main:path,)*) => {$(
