@@ -15,14 +15,16 @@ pub struct Roots {
 }
 
 impl Roots {
-    /// Adds the internal functions of the walk to a module, unless it has them already.
+    /// Adds the internal functions of the walk to a module, unless it has them already. It sets
+    /// [`Module::pins_register`], so that a visitor gets the pinned register of whatever began the walk.
     #[track_caller]
     pub fn new(module: &mut Module) -> Result<Self, BuildError> {
         let frame = helper(module, "luffer.visit_frame", Signature::new([PTR, PTR], [I32]), visit_frame)?;
         let walk = helper(module, "luffer.visit_roots", Signature::new([PTR, PTR], []), |b| {
-            let request = b.slot(b.array_of(PTR, 2));
+            let request = b.slot(b.array_of(PTR, 3));
             b.store(request, b.param(0));
             b.store(b.offset(request, 8), b.param(1));
+            b.store(b.offset(request, 16), b.pinned());
             call_library(b, "_Unwind_Backtrace", &[b.address(frame), request], &[I32]);
             b.ret([]);
         })?;
@@ -43,6 +45,8 @@ fn visit_frame(b: &Builder) {
     b.if_then(b.eq(table, b.null()), || b.ret([go_on]));
     let map = b.offset(table, -(STACK_MAP_SIZE as i64));
     b.if_then(b.ne(b.load(I64, map), b.int(I64, STACK_MAP_MARK)), || b.ret([go_on]));
+    // The unwinder is host code, which uses the pinned register for its own ends.
+    b.set_pinned(b.load(PTR, b.offset(request, 16)));
     let base = call_library(b, "_Unwind_GetGR", &[frame, b.load(I32, b.offset(map, 8))], &[PTR]);
     let roots = b.add_bytes(base, b.load(I32, b.offset(map, 12)));
     b.for_range(b.int(I64, 0), b.load(I64, roots), |index| {
