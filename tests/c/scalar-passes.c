@@ -105,7 +105,7 @@ struct pair { long first, second; };
 APART void shift_down(long *words) { words[2]++, memmove(words, words + 1, sizeof(struct pair)); }
 
 // function: copy_bytes
-// check: copy %
+// check: copy no_alias %
 APART void copy_bytes(char *to, const char *from) { memcpy(to, from, 16); }
 
 // function: nearest
