@@ -205,7 +205,8 @@ impl Liveness {
             let is_live = vregs[vreg.index()].constant == NONE || vreg.index() >= originals;
             if is_live {
                 let next = std::mem::replace(&mut self.lives[vreg.index()].first, number as u32);
-                self.links[number] = Link { next, ..link };
+                self.links[number] = link;
+                self.links[number].next = next;
             }
             is_live
         };

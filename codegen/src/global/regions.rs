@@ -100,7 +100,8 @@ impl Tally {
         let bits = (registers.0 | registers.0 >> 32) as u32;
         for (group, sums) in self.0.iter_mut().enumerate().take(if bits >> 16 == 0 { 4 } else { 8 }) {
             let lanes = &Tally::LANES[(bits >> (4 * group) & 15) as usize];
-            *sums = [0, 1, 2, 3].map(|lane| sums[lane] + lanes[lane] * amount);
+            let [a, b, c, d] = *sums;
+            *sums = [a + lanes[0] * amount, b + lanes[1] * amount, c + lanes[2] * amount, d + lanes[3] * amount];
         }
     }
 
@@ -265,15 +266,18 @@ impl Regions {
     fn best_register(&self, candidates: RegSet, plan: &Plan) -> Option<(PReg, f32, f32)> {
         let (mut served, mut obstacles) = (Tally::default(), Tally::default());
         for (segment, places) in self.segments.iter().zip(self.places.chunks_exact(2)) {
-            let open = [0, 1].map(|end| segment.vregs[end] != VReg::NONE && places[end].is_none());
-            if open == [false; 2] {
+            let is_open = |end: usize| segment.vregs[end] != VReg::NONE && places[end].is_none();
+            let open = [is_open(0), is_open(1)];
+            if !open[0] && !open[1] {
                 continue;
             }
             obstacles.add(segment.taken & candidates, segment.frequency);
             if segment.points.0 != segment.points.1 {
                 let gains = [segment.first_cost, if segment.has_def { 1.0 } else { 0.2 }];
-                for end in (0..2).filter(|&end| open[end]) {
-                    served.add(candidates - segment.taken_near[end], gains[end] * segment.frequency);
+                for (end, gain) in gains.into_iter().enumerate() {
+                    if open[end] {
+                        served.add(candidates - segment.taken_near[end], gain * segment.frequency);
+                    }
                 }
             }
         }
@@ -310,7 +314,8 @@ impl Regions {
         bonds.clear();
         for (segment, ends) in segments.iter().zip(places.chunks_exact(2)) {
             let is_open = |end: usize| segment.vregs[end] != VReg::NONE && !segment.taken_at[end].contains(register);
-            offers.extend([0, 1].map(|end| if is_open(end) { Some(register) } else { ends[end] }));
+            offers.push(if is_open(0) { Some(register) } else { ends[0] });
+            offers.push(if is_open(1) { Some(register) } else { ends[1] });
         }
         // Any cost on two nodes is a gain at each of them, and a price for only one to change.
         let mut weigh = |from: usize, to: usize, frequency: f32, [neither, only_from, only_to, both]: [f32; 4]| {
