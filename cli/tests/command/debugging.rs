@@ -137,8 +137,18 @@ fn tools_gdb_shows_every_variable_of_an_unoptimised_program() {
 #[ignore = "needs gdb"]
 fn tools_gdb_shows_every_variable_in_the_jit() {
     debug_unoptimized(&scratch(), "luffer run -O0 -g a.c");
-    let session = [(&*format!("break {}", place("LOOP")), ""), ("run", "rounds=4"), ("print big.grid", "{3, 4}")];
+    let session = [("break measure", ""), ("run", "rounds=4"), ("print big.grid", "{3, 4}")];
     debug(&scratch(), "luffer run -O0 -g --lazy a.c", &session);
+}
+
+#[test]
+#[ignore = "needs gdb"]
+fn tools_gdb_steps_from_line_to_line() {
+    let source = "int main(int n, char **v) {\nint a = n;\nwhile (a < 9) {\nif (a > 1)\nbreak;\na++;\n}\nreturn a;\n}";
+    let scratch = Scratch::with(&[("a.c", source)]);
+    scratch.run("luffer cc -g a.c");
+    let lines = ["while", "if (a", "a++", "while", "if (a", "return a"].map(|line| ("next", line));
+    debug(&scratch, "./a.out", &[&[("start", "int a = n")], &lines[..]].concat());
 }
 
 #[test]

@@ -275,6 +275,7 @@ impl Lowering<'_, '_> {
         let head = (tests_first || truth != Some(false)).then(|| b.block());
         self.enter(head);
         if let Some(condition) = test.filter(|_| tests_first) {
+            self.locate(self.unit[condition].position);
             let start = b.block();
             let fork = Fork::new(start, self.block_of(exit));
             self.branch(condition, fork);
