@@ -86,13 +86,16 @@ fn objects_survive_collections_wherever_they_are_held() {
         (define (churn n total) (if (= n 0) total (churn (- n 1) (+ total (leaves (tree 5))))))
         (print (let ((held (tree 3)) (shared (cons held held)) (total (churn 100 0)))
           (cons total (cons (leaves held) (cons (leaves kept) (= (car shared) (cdr shared)))))))
-        (define (wide a b c d e f g h i) (lambda () (cons a (cons b (cons c (cons d (cons e (cons f (cons g (cons h i))))))))))
+        (define (wide a b c d e f g h i)
+          (lambda () (cons a (cons b (cons c (cons d (cons e (cons f (cons g (cons h i))))))))))
         (define (box n) (cons n nil))
         (define (narrow n) (wide (box n) (box 2) (box 3) (box 4) (box 5) (box 6) (box 7) (box 8) (box 9)))
         (print ((narrow 1)))
+        (print (let ((p (cons (box 1) (box 2)))) (cons (car p) (cons (cdr p) (box 3)))))
         (print (cons (if kept (box 1) 2) (cons (if nil (box 3) 4) (cons box (box 5)))))
         (print (let ((x (box 1)) (x (cons x x))) (((lambda (y) (lambda (x) (cons x y))) x) (box 2))))";
-    let output = "(3200 8 16 . 1)\n((1) (2) (3) (4) (5) (6) (7) (8) 9)\n((1) 4 <function> 5)\n((2) (1) 1)\n";
+    let output =
+        "(3200 8 16 . 1)\n((1) (2) (3) (4) (5) (6) (7) (8) 9)\n((1) (2) 3)\n((1) 4 <function> 5)\n((2) (1) 1)\n";
     check(source, output, None);
 }
 

@@ -1,0 +1,341 @@
+//! Arithmetic, comparisons, conversions and vector lanes.
+
+use crate::builder::build;
+use crate::*;
+use luffer::FloatCondition;
+
+/// `x + y`, of integers or floats.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_add(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_add", |this, b| this.give(b.add(this.value(x)?, this.value(y)?)))
+}
+
+/// `x - y`, of integers or floats.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_sub(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_sub", |this, b| this.give(b.sub(this.value(x)?, this.value(y)?)))
+}
+
+/// `x * y`, of integers or floats.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_mul(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_mul", |this, b| this.give(b.mul(this.value(x)?, this.value(y)?)))
+}
+
+/// `x / y`, of signed integers or floats. Integers trap on zero and on `MIN / -1`.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_div(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_div", |this, b| this.give(b.div(this.value(x)?, this.value(y)?)))
+}
+
+/// `x / y`, of unsigned integers. Traps on zero.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_div_unsigned(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_div_unsigned", |this, b| this.give(b.div_unsigned(this.value(x)?, this.value(y)?)))
+}
+
+/// `x % y`, of signed integers, with the sign of `x`. Traps where `luffer_div` does.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_rem(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_rem", |this, b| this.give(b.rem(this.value(x)?, this.value(y)?)))
+}
+
+/// `x % y`, of unsigned integers. Traps on zero.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_rem_unsigned(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_rem_unsigned", |this, b| this.give(b.rem_unsigned(this.value(x)?, this.value(y)?)))
+}
+
+/// The high half of the signed product.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_mul_high(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_mul_high", |this, b| this.give(b.mul_high(this.value(x)?, this.value(y)?)))
+}
+
+/// The high half of the unsigned product.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_mul_high_unsigned(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_mul_high_unsigned", |this, b| this.give(b.mul_high_unsigned(this.value(x)?, this.value(y)?)))
+}
+
+/// `x & y`, of integers or booleans.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_and(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_and", |this, b| this.give(b.and(this.value(x)?, this.value(y)?)))
+}
+
+/// `x | y`, of integers or booleans.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_or(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_or", |this, b| this.give(b.or(this.value(x)?, this.value(y)?)))
+}
+
+/// `x ^ y`, of integers or booleans.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_xor(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_xor", |this, b| this.give(b.xor(this.value(x)?, this.value(y)?)))
+}
+
+/// The float `x` with the sign of `y`.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_copy_sign(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_copy_sign", |this, b| this.give(b.copy_sign(this.value(x)?, this.value(y)?)))
+}
+
+/// `x << count`. In all shifts and rotations the count is any integer, taken modulo the width.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_shift_left(b: *mut LufferBuilder, x: LufferValue, count: LufferValue) -> LufferValue {
+    build(b, "luffer_shift_left", |this, b| this.give(b.shift_left(this.value(x)?, this.value(count)?)))
+}
+
+/// `x >> count`, filling with the sign.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_shift_right(b: *mut LufferBuilder, x: LufferValue, count: LufferValue) -> LufferValue {
+    build(b, "luffer_shift_right", |this, b| this.give(b.shift_right(this.value(x)?, this.value(count)?)))
+}
+
+/// `x >> count`, filling with zeros.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_shift_right_unsigned(
+    b: *mut LufferBuilder,
+    x: LufferValue,
+    count: LufferValue,
+) -> LufferValue {
+    build(b, "luffer_shift_right_unsigned", |this, b| {
+        this.give(b.shift_right_unsigned(this.value(x)?, this.value(count)?))
+    })
+}
+
+/// Rotates left.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_rotate_left(b: *mut LufferBuilder, x: LufferValue, count: LufferValue) -> LufferValue {
+    build(b, "luffer_rotate_left", |this, b| this.give(b.rotate_left(this.value(x)?, this.value(count)?)))
+}
+
+/// Rotates right.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_rotate_right(b: *mut LufferBuilder, x: LufferValue, count: LufferValue) -> LufferValue {
+    build(b, "luffer_rotate_right", |this, b| this.give(b.rotate_right(this.value(x)?, this.value(count)?)))
+}
+
+/// `-x`, of an integer or float.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_neg(b: *mut LufferBuilder, x: LufferValue) -> LufferValue {
+    build(b, "luffer_neg", |this, b| this.give(b.neg(this.value(x)?)))
+}
+
+/// Every bit of an integer or boolean, inverted.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_not(b: *mut LufferBuilder, x: LufferValue) -> LufferValue {
+    build(b, "luffer_not", |this, b| this.give(b.not(this.value(x)?)))
+}
+
+/// The zeros above the highest one; the width for zero.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_leading_zeros(b: *mut LufferBuilder, x: LufferValue) -> LufferValue {
+    build(b, "luffer_leading_zeros", |this, b| this.give(b.leading_zeros(this.value(x)?)))
+}
+
+/// The zeros below the lowest one; the width for zero.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_trailing_zeros(b: *mut LufferBuilder, x: LufferValue) -> LufferValue {
+    build(b, "luffer_trailing_zeros", |this, b| this.give(b.trailing_zeros(this.value(x)?)))
+}
+
+/// The number of ones.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_count_ones(b: *mut LufferBuilder, x: LufferValue) -> LufferValue {
+    build(b, "luffer_count_ones", |this, b| this.give(b.count_ones(this.value(x)?)))
+}
+
+/// The bytes in reverse order.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_byte_swap(b: *mut LufferBuilder, x: LufferValue) -> LufferValue {
+    build(b, "luffer_byte_swap", |this, b| this.give(b.byte_swap(this.value(x)?)))
+}
+
+/// A float without its sign.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_abs(b: *mut LufferBuilder, x: LufferValue) -> LufferValue {
+    build(b, "luffer_abs", |this, b| this.give(b.abs(this.value(x)?)))
+}
+
+/// The square root of an `f32` or `f64`.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_sqrt(b: *mut LufferBuilder, x: LufferValue) -> LufferValue {
+    build(b, "luffer_sqrt", |this, b| this.give(b.sqrt(this.value(x)?)))
+}
+
+/// The wrapped sum, and whether it overflowed as signed.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_add_overflow(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferPair {
+    build(b, "luffer_add_overflow", |this, b| this.give_pair(b.add_overflow(this.value(x)?, this.value(y)?)))
+}
+
+/// The wrapped sum, and whether it overflowed as unsigned.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_add_overflow_unsigned(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferPair {
+    build(b, "luffer_add_overflow_unsigned", |this, b| {
+        this.give_pair(b.add_overflow_unsigned(this.value(x)?, this.value(y)?))
+    })
+}
+
+/// The wrapped difference, and whether it overflowed as signed.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_sub_overflow(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferPair {
+    build(b, "luffer_sub_overflow", |this, b| this.give_pair(b.sub_overflow(this.value(x)?, this.value(y)?)))
+}
+
+/// The wrapped difference, and whether it overflowed as unsigned.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_sub_overflow_unsigned(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferPair {
+    build(b, "luffer_sub_overflow_unsigned", |this, b| {
+        this.give_pair(b.sub_overflow_unsigned(this.value(x)?, this.value(y)?))
+    })
+}
+
+/// The wrapped product, and whether it overflowed as signed.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_mul_overflow(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferPair {
+    build(b, "luffer_mul_overflow", |this, b| this.give_pair(b.mul_overflow(this.value(x)?, this.value(y)?)))
+}
+
+/// The wrapped product, and whether it overflowed as unsigned.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_mul_overflow_unsigned(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferPair {
+    build(b, "luffer_mul_overflow_unsigned", |this, b| {
+        this.give_pair(b.mul_overflow_unsigned(this.value(x)?, this.value(y)?))
+    })
+}
+
+/// `x == y`, of any type. False if either is a NaN.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_eq(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_eq", |this, b| this.give(b.eq(this.value(x)?, this.value(y)?)))
+}
+
+/// `x != y`, of any type. True if either is a NaN.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_ne(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_ne", |this, b| this.give(b.ne(this.value(x)?, this.value(y)?)))
+}
+
+/// `x < y`, of signed integers, floats, pointers or booleans.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_lt(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_lt", |this, b| this.give(b.lt(this.value(x)?, this.value(y)?)))
+}
+
+/// `x <= y`, of signed integers, floats, pointers or booleans.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_le(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_le", |this, b| this.give(b.le(this.value(x)?, this.value(y)?)))
+}
+
+/// `x > y`, of signed integers, floats, pointers or booleans.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_gt(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_gt", |this, b| this.give(b.gt(this.value(x)?, this.value(y)?)))
+}
+
+/// `x >= y`, of signed integers, floats, pointers or booleans.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_ge(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_ge", |this, b| this.give(b.ge(this.value(x)?, this.value(y)?)))
+}
+
+/// `x < y`, of unsigned integers.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_lt_unsigned(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_lt_unsigned", |this, b| this.give(b.lt_unsigned(this.value(x)?, this.value(y)?)))
+}
+
+/// `x <= y`, of unsigned integers.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_le_unsigned(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_le_unsigned", |this, b| this.give(b.le_unsigned(this.value(x)?, this.value(y)?)))
+}
+
+/// `x > y`, of unsigned integers.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_gt_unsigned(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_gt_unsigned", |this, b| this.give(b.gt_unsigned(this.value(x)?, this.value(y)?)))
+}
+
+/// `x >= y`, of unsigned integers.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_ge_unsigned(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_ge_unsigned", |this, b| this.give(b.ge_unsigned(this.value(x)?, this.value(y)?)))
+}
+
+/// Whether either of two floats is a NaN.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_unordered(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_unordered", |this, b| {
+        this.give(b.compare_float(FloatCondition::Unordered, this.value(x)?, this.value(y)?))
+    })
+}
+
+/// `if condition { x } else { y }`, where both are already computed.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_select(
+    b: *mut LufferBuilder,
+    condition: LufferValue,
+    x: LufferValue,
+    y: LufferValue,
+) -> LufferValue {
+    build(b, "luffer_select", |this, b| this.give(b.select(this.value(condition)?, this.value(x)?, this.value(y)?)))
+}
+
+/// Converts between integers, floats and pointers, with integers signed, as Rust's `as` does: a float that is out of
+/// range saturates and a NaN gives zero. A `bool` becomes 0 or 1, and anything but zero becomes true.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_convert(b: *mut LufferBuilder, value: LufferValue, to: LufferType) -> LufferValue {
+    build(b, "luffer_convert", |this, b| this.give(b.convert(this.value(value)?, this.ty(to)?)))
+}
+
+/// As `luffer_convert`, with integers unsigned.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_convert_unsigned(b: *mut LufferBuilder, value: LufferValue, to: LufferType) -> LufferValue {
+    build(b, "luffer_convert_unsigned", |this, b| this.give(b.convert_unsigned(this.value(value)?, this.ty(to)?)))
+}
+
+/// The same bits as another integer, float or vector type of the same width.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_bitcast(b: *mut LufferBuilder, value: LufferValue, to: LufferType) -> LufferValue {
+    build(b, "luffer_bitcast", |this, b| this.give(b.bitcast(this.value(value)?, this.ty(to)?)))
+}
+
+/// The vector with `value` in every lane.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_splat(b: *mut LufferBuilder, value: LufferValue) -> LufferValue {
+    build(b, "luffer_splat", |this, b| this.give(b.splat(this.value(value)?)))
+}
+
+/// One lane of a vector.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_extract_lane(b: *mut LufferBuilder, vector: LufferValue, lane: u8) -> LufferValue {
+    build(b, "luffer_extract_lane", |this, b| this.give(b.extract_lane(this.value(vector)?, lane)))
+}
+
+/// A vector with one lane replaced.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_insert_lane(
+    b: *mut LufferBuilder,
+    vector: LufferValue,
+    lane: u8,
+    value: LufferValue,
+) -> LufferValue {
+    build(b, "luffer_insert_lane", |this, b| this.give(b.insert_lane(this.value(vector)?, lane, this.value(value)?)))
+}
+
+/// The vector whose lanes are chosen by index from those of `x` followed by those of `y`.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_shuffle(
+    b: *mut LufferBuilder,
+    x: LufferValue,
+    y: LufferValue,
+    lanes: LufferBytes,
+) -> LufferValue {
+    build(b, "luffer_shuffle", |this, b| this.give(b.shuffle(this.value(x)?, this.value(y)?, lanes.get()?)))
+}

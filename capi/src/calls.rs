@@ -1,0 +1,171 @@
+//! Calls and returns, and what language runtimes need: exceptions, references and the pinned register.
+
+use crate::builder::build;
+use crate::error::Outcome;
+use crate::*;
+use luffer::{Builder, Callee, Exceptions, Returned, Roots};
+
+impl LufferBuilder {
+    /// Notes a call's results, and gives the first, or zero if there is none.
+    fn give_results(&self, results: Returned) -> Outcome<LufferValue> {
+        self.results.replace(results.to_vec());
+        results.first().map_or(Ok(LufferValue::default()), |&first| self.give(first))
+    }
+
+    fn callee(&self, address: LufferValue, signature: &LufferSignature) -> Outcome<Callee> {
+        Ok(Callee::Address(self.value(address)?, self.builder().signature(signature.get()?)))
+    }
+}
+
+fn exceptions(b: &Builder) -> Outcome<Exceptions> {
+    b.with_module(Exceptions::new).map_err(LufferError::misuse)
+}
+
+/// Calls a function and gives its first result. An aggregate argument or result is given by its address.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_call(b: *mut LufferBuilder, callee: LufferSymbol, arguments: LufferValues) -> LufferValue {
+    build(b, "luffer_call", |this, b| this.give_results(b.call_all(callee.get(), this.values(&arguments)?)))
+}
+
+/// Calls whatever is at an address, and gives its first result.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_call_indirect(
+    b: *mut LufferBuilder,
+    address: LufferValue,
+    signature: LufferSignature,
+    arguments: LufferValues,
+) -> LufferValue {
+    build(b, "luffer_call_indirect", |this, b| {
+        this.give_results(b.call_all(this.callee(address, &signature)?, this.values(&arguments)?))
+    })
+}
+
+/// Calls a function, and goes to `unwind` if an exception or panic comes out of it. That block has two parameters: the
+/// exception (`ptr`) and a selector (`i32`).
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_try_call(
+    b: *mut LufferBuilder,
+    callee: LufferSymbol,
+    arguments: LufferValues,
+    unwind: LufferBlock,
+) -> LufferValue {
+    build(b, "luffer_try_call", |this, b| {
+        this.give_results(b.try_call(callee.get(), this.values(&arguments)?, this.block(unwind)?))
+    })
+}
+
+/// As `luffer_try_call`, of whatever is at an address.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_try_call_indirect(
+    b: *mut LufferBuilder,
+    address: LufferValue,
+    signature: LufferSignature,
+    arguments: LufferValues,
+    unwind: LufferBlock,
+) -> LufferValue {
+    build(b, "luffer_try_call_indirect", |this, b| {
+        this.give_results(b.try_call(this.callee(address, &signature)?, this.values(&arguments)?, this.block(unwind)?))
+    })
+}
+
+/// A result of the latest call.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_result(b: *mut LufferBuilder, index: usize) -> LufferValue {
+    build(b, "luffer_result", |this, _| {
+        this.give(*this.results.borrow().get(index).ok_or("the latest call has no such result")?)
+    })
+}
+
+/// Replaces this function's frame by a call. Both have `LUFFER_TAIL` and the same results, or both have one signature.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_tail_call(b: *mut LufferBuilder, callee: LufferSymbol, arguments: LufferValues) {
+    build(b, "luffer_tail_call", |this, b| {
+        b.tail_call(callee.get(), this.values(&arguments)?);
+        Ok(())
+    })
+}
+
+/// As `luffer_tail_call`, of whatever is at an address.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_tail_call_indirect(
+    b: *mut LufferBuilder,
+    address: LufferValue,
+    signature: LufferSignature,
+    arguments: LufferValues,
+) {
+    build(b, "luffer_tail_call_indirect", |this, b| {
+        b.tail_call(this.callee(address, &signature)?, this.values(&arguments)?);
+        Ok(())
+    })
+}
+
+/// Returns. An aggregate result is copied from the address given, unless that is `luffer_result_address`.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_ret(b: *mut LufferBuilder, values: LufferValues) {
+    build(b, "luffer_ret", |this, b| {
+        b.ret(this.values(&values)?);
+        Ok(())
+    })
+}
+
+/// Where this function's aggregate result goes, for building it in place.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_result_address(b: *mut LufferBuilder) -> LufferValue {
+    build(b, "luffer_result_address", |this, b| this.give(b.result_address()))
+}
+
+/// Throws an exception that carries an `i64` or a `ptr`.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_throw(b: *mut LufferBuilder, payload: LufferValue) {
+    build(b, "luffer_throw", |this, b| {
+        exceptions(b)?.throw(b, this.value(payload)?);
+        Ok(())
+    })
+}
+
+/// In a landing block: ends the exception and gives its payload, or sends a foreign one on.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_catch(b: *mut LufferBuilder, exception: LufferValue, ty: LufferType) -> LufferValue {
+    build(b, "luffer_catch", |this, b| this.give(exceptions(b)?.catch(b, this.value(exception)?, this.ty(ty)?)))
+}
+
+/// In a landing block: sends any exception on.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_rethrow(b: *mut LufferBuilder, exception: LufferValue) {
+    build(b, "luffer_rethrow", |this, b| {
+        exceptions(b)?.rethrow(b, this.value(exception)?);
+        Ok(())
+    })
+}
+
+/// Marks a `ptr` or `i64` as a reference that a collector may move during any call, and returns it.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_reference(b: *mut LufferBuilder, value: LufferValue) -> LufferValue {
+    build(b, "luffer_reference", |this, b| this.give(b.reference(this.value(value)?)))
+}
+
+/// Calls `visitor(root, context)`, a function `(ptr, ptr)`, with the address of each reference on the stack.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_visit_roots(b: *mut LufferBuilder, visitor: LufferValue, context: LufferValue) {
+    build(b, "luffer_visit_roots", |this, b| {
+        let roots = b.with_module(Roots::new).map_err(LufferError::misuse)?;
+        roots.visit(b, this.value(visitor)?, this.value(context)?);
+        Ok(())
+    })
+}
+
+/// The pointer in the pinned register.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_pinned(b: *mut LufferBuilder) -> LufferValue {
+    build(b, "luffer_pinned", |this, b| this.give(b.pinned()))
+}
+
+/// Puts a pointer in the pinned register, for this function and all that it calls. The old one comes back when this
+/// function ends, so the host may call it. It is never inlined.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_set_pinned(b: *mut LufferBuilder, pointer: LufferValue) {
+    build(b, "luffer_set_pinned", |this, b| {
+        b.set_pinned(this.value(pointer)?);
+        Ok(())
+    })
+}

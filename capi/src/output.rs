@@ -1,0 +1,94 @@
+//! Whole modules in and out: the stored forms, the optimiser and objects.
+
+use crate::arguments::choice;
+use crate::error::{Outcome, attempt, produce};
+use crate::handles::{hand_over, object};
+use crate::module::with_whole;
+use crate::*;
+use luffer::{Compiler, Level, Module, ir};
+use std::mem::MaybeUninit;
+
+/// Bytes that the library has made.
+pub struct LufferBuffer(Vec<u8>);
+
+pub(crate) fn level_of(level: u32) -> Outcome<Level> {
+    choice(&[Level::O0, Level::O1, Level::O2], level, "optimisation level")
+}
+
+fn write(
+    module: *const LufferModule,
+    result: Option<&mut MaybeUninit<*mut LufferBuffer>>,
+    bytes: impl FnOnce(&Module) -> Outcome<Vec<u8>>,
+) -> *mut LufferError {
+    produce(result, || {
+        let mut bytes = with_whole(module, |module| bytes(module))?;
+        bytes.push(0);
+        Ok(hand_over(LufferBuffer(bytes)))
+    })
+}
+
+/// The bytes, followed by a NUL, for as long as the buffer lasts. Null if it is not a live buffer.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_buffer_data(buffer: *const LufferBuffer) -> *const u8 {
+    object(buffer, "buffer").map_or(std::ptr::null(), |buffer| buffer.0.as_ptr())
+}
+
+/// The number of bytes, less that NUL. Zero if it is not a live buffer.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_buffer_size(buffer: *const LufferBuffer) -> usize {
+    object(buffer, "buffer").map_or(0, |buffer| buffer.0.len() - 1)
+}
+
+/// Reads a module from IR text. `file` names it in errors.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_from_text(
+    file: LufferText,
+    text: LufferText,
+    result: Option<&mut MaybeUninit<*mut LufferModule>>,
+) -> *mut LufferError {
+    produce(result, || Ok(LufferModule::handle(ir::parse(file.get("file")?, text.bytes("text")?)?)))
+}
+
+/// Reads a module from the binary form. `file` names it in errors.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_from_binary(
+    file: LufferText,
+    bytes: LufferBytes,
+    result: Option<&mut MaybeUninit<*mut LufferModule>>,
+) -> *mut LufferError {
+    produce(result, || Ok(LufferModule::handle(ir::from_binary(file.get("file")?, bytes.get()?)?)))
+}
+
+/// Writes a module as IR text.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_to_text(
+    module: *const LufferModule,
+    result: Option<&mut MaybeUninit<*mut LufferBuffer>>,
+) -> *mut LufferError {
+    write(module, result, |module| Ok(module.to_string().into()))
+}
+
+/// Writes a module in the binary form.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_to_binary(
+    module: *const LufferModule,
+    result: Option<&mut MaybeUninit<*mut LufferBuffer>>,
+) -> *mut LufferError {
+    write(module, result, |module| Ok(ir::to_binary(module)))
+}
+
+/// Compiles a copy of a module, at level 0, 1 or 2, to a position-independent ELF object.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_to_object(
+    module: *const LufferModule,
+    level: u32,
+    result: Option<&mut MaybeUninit<*mut LufferBuffer>>,
+) -> *mut LufferError {
+    write(module, result, |module| Ok(Compiler::new(level_of(level)?)?.object(&mut module.clone())?))
+}
+
+/// Runs a level's passes over a module, in place. Compiling does this by itself.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_optimize(module: *mut LufferModule, level: u32) -> *mut LufferError {
+    attempt(|| with_whole(module, |module| Ok(Compiler::new(level_of(level)?)?.optimize(module)?)))
+}
