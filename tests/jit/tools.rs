@@ -87,7 +87,8 @@ fn gdb_stops_in_generated_code_and_walks_out_of_it() {
     words.extend(commands.into_iter().flat_map(|command| ["-ex", command]).chain(["--args"]));
     let output = text_of(&run_alone(&words));
     for expected in [
-        " in inner_spin ()\n#1 ",
+        "#0  inner_spin () at ",
+        "spin.x:12\n#1 ",
         " in outer_spin ()\n#2 ",
         "tools::spin",
         "$1 = 7",

@@ -168,7 +168,7 @@ fn tools_gdb_tells_apart_the_statics_of_linked_files() {
         ("a.c", "static int n = 1; int other(void);\nint main(void) {\nn++;\nreturn other() + n; }"),
         ("b.c", "static int n = 20; int other(void) {\nreturn n++; }"),
     ]);
-    let session = [("break other", ""), ("run", "b.c:2"), ("print n", "= 20"), ("up", "a.c:4"), ("print n", "= 2\n")];
+    let session = [("break b.c:2", ""), ("run", "b.c:2"), ("print n", "= 20"), ("up", "a.c:4"), ("print n", "= 2\n")];
     debug(&scratch, "luffer run -O0 -g a.c b.c", &session);
 }
 
