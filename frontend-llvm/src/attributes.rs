@@ -4,8 +4,11 @@ use crate::tokens::{Cursor, Kind, Parsed};
 use crate::types::{Shape, TypeId, Types, is_type_word};
 use hashbrown::HashMap;
 use luffer_ir::{
-    Attributes, Convention, Extension, Field, I8, I16, Inlining, Linkage, Module, PTR, Parameter, Signature, Visibility,
+    Attributes, Convention, Extension, Field, I16, Inlining, Linkage, Module, PTR, Parameter, Signature, Visibility,
 };
+
+/// The fewest bytes that can hold a misaligned member. A smaller `byval` argument is padded to them.
+pub(crate) const LEAST_BY_VALUE: u64 = 3;
 
 /// Everything that attributes say and that matters here. Any other attribute is only a hint, and is skipped.
 #[derive(Clone, Copy, Default)]
@@ -77,6 +80,11 @@ impl Words {
             let start = *cursor;
             match cursor.kind() {
                 Kind::Group => self.add_group(groups.get(cursor.advance()).copied().unwrap_or_default()),
+                Kind::String
+                    if cursor.text() == b"null-pointer-is-valid" && cursor.ahead().ahead().text() == b"true" =>
+                {
+                    return start.unsupported("`null-pointer-is-valid`");
+                }
                 Kind::String => {
                     cursor.advance();
                     if cursor.eat("=") {
@@ -121,8 +129,21 @@ impl Words {
                     cursor.expect(")")?;
                 }
             }
-            "inreg" | "nest" | "inalloca" | "preallocated" | "swiftself" | "swiftasync" | "swifterror" | "naked"
-            | "gc" | "prefix" | "prologue" | "addrspace" | "cc" | "strictfp" => {
+            "inreg"
+            | "nest"
+            | "inalloca"
+            | "preallocated"
+            | "swiftself"
+            | "swiftasync"
+            | "swifterror"
+            | "naked"
+            | "gc"
+            | "prefix"
+            | "prologue"
+            | "addrspace"
+            | "cc"
+            | "strictfp"
+            | "null_pointer_is_valid" => {
                 return start.unsupported(format_args!("`{}`", start.word()));
             }
             "ccc" | "fastcc" | "coldcc" | "x86_64_sysvcc" => {}
@@ -183,14 +204,14 @@ impl Passed {
         if let Some(ty) = self.words.by_value {
             let layout = types.layout(ty)?;
             let alignment = self.words.alignment.unwrap_or(layout.alignment as u32);
-            // `byval` always goes on the stack, which a misaligned member demands of the C convention. A front end
-            // uses it for less than three bytes only when no register is left.
-            let member = if layout.size < 3 { Field { ty: I8, offset: 0 } } else { Field { ty: I16, offset: 1 } };
-            let aggregate = module.types.explicit_struct((layout.size > 0).then_some(member), layout.size, alignment);
+            // `byval` always goes on the stack, which a misaligned member demands of the C convention.
+            let member = (layout.size > 0).then_some(Field { ty: I16, offset: 1 });
+            let size = member.map_or(0, |_| layout.size.max(LEAST_BY_VALUE));
+            let aggregate = module.types.explicit_struct(member, size, alignment);
             list.extend([aggregate.map_err(|error| error.message)?.into()]);
             return Ok(());
         }
-        for (_, carrier) in types.passed_as(self.ty)? {
+        for (_, carrier) in types.passed_as(self.ty, self.words.extension)? {
             list.extend(types.parts(carrier)?.iter().map(|&ty| match self.words.extension {
                 Some(Extension::Sign) => Parameter::signed(ty),
                 Some(_) => Parameter::unsigned(ty),

@@ -18,13 +18,12 @@ use luffer_ir::{Module, ParseError};
 pub fn parse(file: &str, text: impl AsRef<[u8]>) -> Result<Module, ParseError> {
     let text = text.as_ref();
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-    let read = || {
-        if is_bitcode(text) {
-            return Err((0, "this is LLVM bitcode; run `llvm-dis` on it to get the text".into()));
-        }
-        module::translate(file, tokens::Cursor::new(text, &tokens::split(text)?))
-    };
-    read().map_err(|(offset, message)| ParseError::new(file, text, offset, message))
+    if is_bitcode(text) {
+        return Err(ParseError::new(file, b"", 0, "this is LLVM bitcode; run `llvm-dis` on it to get the text".into()));
+    }
+    tokens::split(text)
+        .and_then(|tokens| module::translate(file, tokens::Cursor::new(text, &tokens)))
+        .map_err(|(offset, message)| ParseError::new(file, text, offset, message))
 }
 
 /// Whether these bytes start as LLVM bitcode does, bare or in its wrapper.

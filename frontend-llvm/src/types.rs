@@ -5,15 +5,15 @@
 //! is the parts of its members.
 
 use crate::tokens::{Cursor, Kind, Parsed};
-use hashbrown::HashMap;
-use luffer_ir::{self as ir, BOOL, F32, F64, F80, HandleMap, I64, MAX_TYPE_SIZE, PTR};
+use hashbrown::{HashMap, HashSet};
+use luffer_ir::{self as ir, BOOL, Extension, F32, F64, F80, HandleMap, I64, MAX_TYPE_SIZE, PTR};
 use std::rc::Rc;
 
 luffer_ir::handle!(pub(crate) TypeId, "type");
 
 /// How many IR values may stand for one LLVM value.
 const MAX_PARTS: u64 = 4096;
-const MAX_INTEGER_BITS: u32 = 4096;
+pub(crate) const MAX_INTEGER_BITS: u32 = 4096;
 const MAX_DEPTH: u32 = 200;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -54,6 +54,7 @@ pub(crate) struct Types<'a> {
     parts: HandleMap<TypeId, Option<Rc<[ir::Type]>>>,
     interned: HashMap<Shape<'a>, TypeId>,
     named: HashMap<&'a [u8], TypeId>,
+    defined: HashSet<&'a [u8]>,
     /// Before LLVM 18 the data layout aligned `i128` to 8 bytes.
     pub(crate) has_old_i128_alignment: bool,
 }
@@ -114,7 +115,15 @@ impl<'a> Types<'a> {
 
     /// Reads what follows `%name = type`. No layout may have been asked for yet.
     pub(crate) fn define(&mut self, name: &'a [u8], cursor: &mut Cursor<'a>) -> Parsed<()> {
-        let (id, body) = (self.by_name(name), self.read(cursor)?);
+        let (start, body) = (*cursor, self.read(cursor)?);
+        // Only a struct is a new type. Any other name is another spelling of its body.
+        if !matches!(self.shapes[body], Shape::Struct { .. } | Shape::Unsupported(..)) {
+            self.named.entry(name).or_insert(body);
+        }
+        if !self.defined.insert(name) {
+            return start.error(format!("the type `%{}` is already defined", name.escape_ascii()));
+        }
+        let id = self.by_name(name);
         self.shapes[id] = self.shapes[body].clone();
         Ok(())
     }
@@ -381,15 +390,20 @@ impl<'a> Types<'a> {
         Ok(self.parts[ty].insert(parts).clone())
     }
 
-    /// The type whose parts are passed in a call for a value of this type. The convention puts a vector's bytes in
-    /// vector registers, whatever its lanes.
-    pub(crate) fn passed_as(&mut self, ty: TypeId) -> Result<Vec<(TypeId, TypeId)>, String> {
+    /// Each member of a value of this type, with the type whose parts carry it in a call. The convention puts a
+    /// vector's bytes in vector registers, whatever its lanes. An odd width travels in its container, because the
+    /// sender may leave anything above it: only a `zeroext i1` is a `bool`.
+    pub(crate) fn passed_as(
+        &mut self,
+        ty: TypeId,
+        extension: Option<Extension>,
+    ) -> Result<Vec<(TypeId, TypeId)>, String> {
         match self.shapes[ty].clone() {
             Shape::Void => Ok(Vec::new()),
             _ if self.parts(ty)?.is_empty() => Ok(Vec::new()),
             Shape::Array(..) | Shape::Struct { .. } => {
                 let members = (0..self.member_count(ty))
-                    .map(|index| self.member(ty, index).and_then(|(member, _)| self.passed_as(member)));
+                    .map(|index| self.member(ty, index).and_then(|(member, _)| self.passed_as(member, None)));
                 Ok(members.collect::<Result<Vec<_>, _>>()?.concat())
             }
             Shape::Vector(length @ 2.., lane)
@@ -402,6 +416,9 @@ impl<'a> Types<'a> {
                     ty,
                     if bits <= 64 { double } else { self.intern(Shape::Array(bits.div_ceil(128).into(), register)) },
                 )])
+            }
+            Shape::Integer(bits @ ..=128) if (bits, extension) != (1, Some(Extension::Zero)) => {
+                Ok(vec![(ty, self.intern(Shape::Integer(container(bits).bits())))])
             }
             _ => Ok(vec![(ty, ty)]),
         }

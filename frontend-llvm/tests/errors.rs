@@ -11,6 +11,19 @@ const REFUSED: &[(&str, &str)] = &[
     ("@g = global ptr @h", "1:17: error: `@h` is not declared"),
     ("@g = global [2 x i8] c\"abc\"", "1:22: error: the string does not fit its type"),
     ("%t = type { %t }\n@g = global %t zeroinitializer", "2:1: error: the type holds itself"),
+    ("%a = type i8\n%a = type <2 x %a>\n@g = global %a undef", "2:11: error: the type `%a` is already defined"),
+    ("declare void @f() null_pointer_is_valid", "1:19: error: `null_pointer_is_valid` is not supported"),
+    ("attributes #0 = { \"null-pointer-is-valid\"=\"true\" }", "1:19: error: `null-pointer-is-valid` is not supported"),
+    (
+        "declare void @g() returns_twice\ndefine void @f() personality ptr @g {\n  invoke void @g() to label %a unwind label %b\n\
+         a:\n  ret void\nb:\n  %e = landingpad { ptr, i32 } cleanup\n  ret void\n}",
+        "3:3: error: an `invoke` of a function that returns twice is not supported",
+    ),
+    ("define void @f() {\n  call void @llvm.scmp(i8 1, i8 2)\n}", "2:3: error: expected a result of at least two bits"),
+    (
+        "define void @f() {\n  %x = bitcast <4096 x i64> undef to <4096 x double>\n}",
+        "2:8: error: a vector that is cast or passed is wider than the limit of 4096 bits",
+    ),
     ("@a = alias i8, ptr @a", "1:1: error: an alias must name a function or global"),
     ("define ghccc void @f() {\nret void\n}", "1:8: error: the calling convention `ghccc` is not supported"),
     ("define fp128 @f() {\nunreachable\n}", "1:14: error: a value of the type `fp128` is not supported"),
@@ -39,7 +52,8 @@ fn an_error_names_the_place_and_the_construct() {
 
 #[test]
 fn bitcode_gets_advice() {
-    assert!(parse("a.bc", b"BC\xc0\xde\x35\x14").unwrap_err().message.contains("run `llvm-dis`"));
+    let error = parse("a.bc", b"BC\xc0\xde\x35\x14").unwrap_err().to_string();
+    assert!(error.contains("run `llvm-dis`") && error.is_ascii(), "{error}");
 }
 
 #[test]

@@ -56,7 +56,7 @@ impl Language {
             _ if path == crate::output::standard_stream() => Self::C,
             "c" | "h" => Self::C,
             "i" => Self::Preprocessed,
-            "lir" | "lirb" | "ll" => Self::Ir,
+            "lir" | "lirb" | "ll" | "bc" => Self::Ir,
             "s" => Self::Assembly,
             "S" | "sx" => Self::AssemblyWithMacros,
             "cc" | "cpp" | "cxx" | "c++" | "C" | "ii" | "hpp" | "m" | "mm" => {

@@ -40,6 +40,15 @@ fn a_rust_library_is_called_from_c() {
     }
 }
 
+#[test]
+fn cc_refuses_bitcode() {
+    let folder = TempDir::new().unwrap();
+    std::fs::write(folder.path().join("in.bc"), b"BC\xc0\xde").unwrap();
+    let output = Command::new(LUFFER).args(["cc", "-c", "in.bc"]).current_dir(&folder).output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("run `llvm-dis`"));
+}
+
 /// The program prints the same through Luffer as clang's own build does, whichever of the two optimises.
 fn agrees_with_clang(driver: &str, file: &Path) -> (TempDir, String) {
     let folder = TempDir::new().unwrap();

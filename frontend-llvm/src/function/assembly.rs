@@ -3,7 +3,8 @@
 use super::{Parts, Translator, Typed};
 use crate::tokens::{Cursor, Parsed};
 use crate::types::{Place, TypeId};
-use luffer_ir::{AssemblyOperand, AssemblyRole, InlineAssembly};
+use luffer_ir::builder::{Returned, Value};
+use luffer_ir::{AssemblyOperand, AssemblyRole, InlineAssembly, Type};
 
 impl<'a> Translator<'a, '_> {
     pub(super) fn inline_assembly(&mut self, cursor: &mut Cursor<'a>, ty: TypeId) -> Parsed<Typed> {
@@ -28,6 +29,23 @@ impl<'a> Translator<'a, '_> {
         } else {
             self.zero(ty).at(&start)
         }
+    }
+
+    /// For an intrinsic that is one instruction of the processor's and none of the IR's.
+    pub(super) fn machine_code(
+        &self,
+        text: &str,
+        operands: &[(AssemblyRole, &str)],
+        inputs: &[Value],
+        outputs: &[Type],
+    ) -> Returned {
+        let operands =
+            operands.iter().map(|&(role, letter)| AssemblyOperand { role, constraint: letter.into() }).collect();
+        self.b.inline_assembly(
+            InlineAssembly { template: text.into(), operands, ..InlineAssembly::default() },
+            inputs,
+            outputs,
+        )
     }
 }
 

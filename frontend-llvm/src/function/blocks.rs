@@ -192,8 +192,9 @@ impl<'a> Translator<'a, '_> {
     /// Skips a `phi` or a `landingpad`, which [`Self::open_blocks`] has read.
     pub(super) fn skip_block_parameter(&mut self, cursor: &mut Cursor<'a>, start: Cursor<'a>) -> Parsed<()> {
         cursor.skip_line()?;
-        while start.is("landingpad") && matches!(cursor.word(), "catch" | "cleanup" | "filter") {
-            cursor.advance();
+        let continuations: &[&str] = if start.is("phi") { &["[", ","] } else { &["catch", "cleanup", "filter"] };
+        while continuations.contains(&cursor.word()) {
+            cursor.skip_item()?;
             cursor.skip_line()?;
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Casts.
 
 use super::{Made, Translator, Typed};
-use crate::types::{Shape, TypeId, container};
+use crate::types::{MAX_INTEGER_BITS, Shape, TypeId, container};
 use luffer_ir::{F64, F80, I64, I128, Opcode, PTR};
 
 pub(super) fn is_cast(word: &str) -> bool {
@@ -80,10 +80,14 @@ impl Translator<'_, '_> {
 
     /// The width of a scalar or vector, or of an array of them with nothing between.
     fn flat_width(&mut self, ty: TypeId) -> Made<u32> {
-        match self.shape(ty) {
-            Shape::Array(length, element) => Ok(length as u32 * self.context.types.bits(element)?),
-            _ => self.context.types.bits(ty),
+        let bits = match self.shape(ty) {
+            Shape::Array(length, element) => length as u32 * self.context.types.bits(element)?,
+            _ => self.context.types.bits(ty)?,
+        };
+        if bits > MAX_INTEGER_BITS {
+            return Err(format!("a vector that is cast or passed is wider than the limit of {MAX_INTEGER_BITS} bits"));
         }
+        Ok(bits)
     }
 
     /// A value's bits as one integer, its first lane lowest.

@@ -18,6 +18,9 @@ impl<'a> Translator<'a, '_> {
         let (pad, caught) = b.block_with([PTR, I32]);
         let value = match site {
             Site::Done(value) => value,
+            Site::Call(call) if call.returns_twice => {
+                return start.unsupported("an `invoke` of a function that returns twice");
+            }
             Site::Call(call) => {
                 let results = b.try_call_catching(call.callee, &call.arguments, pad, &self.clauses(clauses)?);
                 self.receive(call.result, &mut results.iter().copied()).at(&start)?

@@ -108,9 +108,16 @@ impl Translator<'_, '_> {
     }
 
     fn saturating(&mut self, name: &str, a: &Typed, b: &Typed) -> Made<Typed> {
-        let (result, overflow) = self.with_overflow(name, a, b)?;
+        let (result, overflow) = if name.ends_with("shl") {
+            let back = if name == "sshl" { Opcode::SignedShiftRight } else { Opcode::UnsignedShiftRight };
+            let result = self.binary(Opcode::ShiftLeft, a, b)?;
+            let again = self.binary(back, &result, b)?;
+            (result, self.compare(Condition::NotEqual, a, &again)?)
+        } else {
+            self.with_overflow(name, a, b)?
+        };
         let limit = match name {
-            "uadd" => self.number_like(a, -1)?,
+            "uadd" | "ushl" => self.number_like(a, -1)?,
             "usub" => self.number_like(a, 0)?,
             _ => {
                 // An overflow always goes the way of the first operand's sign.
@@ -176,6 +183,9 @@ impl Translator<'_, '_> {
 
     /// -1, 0 or 1.
     fn three_way(&mut self, is_signed: bool, a: &Typed, b: &Typed, bits: u32) -> Made<Typed> {
+        if bits < 2 {
+            return Err("expected a result of at least two bits".into());
+        }
         let condition = if is_signed { Condition::SignedGreater } else { Condition::UnsignedGreater };
         let (greater, less) = (self.compare(condition, a, b)?, self.compare(condition, b, a)?);
         let (greater, less) = (self.resize(&greater, bits, false)?, self.resize(&less, bits, false)?);
@@ -185,7 +195,9 @@ impl Translator<'_, '_> {
     /// One lane of an intrinsic on integers, whose result has `bits` bits. `None` if there is no such intrinsic.
     pub(super) fn integer_intrinsic(&mut self, words: &[&str], operands: &[Typed], bits: u32) -> Made<Option<Typed>> {
         Ok(Some(match (words, operands) {
-            ([name @ ("sadd" | "uadd" | "ssub" | "usub"), "sat", ..], [a, b]) => self.saturating(name, a, b)?,
+            ([name @ ("sadd" | "uadd" | "ssub" | "usub" | "sshl" | "ushl"), "sat", ..], [a, b]) => {
+                self.saturating(name, a, b)?
+            }
             ([name @ ("smin" | "smax" | "umin" | "umax"), ..], [a, b]) => self.extreme(name, a, b)?,
             ([name @ ("scmp" | "ucmp"), ..], [a, b]) => self.three_way(*name == "scmp", a, b, bits)?,
             ([name @ ("fshl" | "fshr"), ..], [high, low, count]) => {

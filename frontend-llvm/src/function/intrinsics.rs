@@ -3,8 +3,9 @@
 use super::{Made, Translator, Typed};
 use crate::tokens::{Cursor, Parsed};
 use crate::types::{Place, TypeId};
+use luffer_ir::AssemblyRole::{Memory, Output};
 use luffer_ir::builder::Value;
-use luffer_ir::{I32, I64, Opcode, TrapCode};
+use luffer_ir::{I16, I32, I64, Opcode, PTR, TrapCode};
 
 /// The hints that may take metadata or bundles, and that give nothing.
 const SKIPPED: [&str; 8] = [
@@ -49,8 +50,17 @@ impl<'a> Translator<'a, '_> {
 
     fn intrinsic(&mut self, words: &[&str], operands: &[Typed], ty: TypeId) -> Made<Option<Typed>> {
         match (words, operands) {
-            ([name @ ("sadd" | "uadd" | "ssub" | "usub" | "smul" | "umul"), "with", "overflow", ..], [a, b]) => {
-                let (result, overflow) = self.with_overflow(name, a, b)?;
+            ([name @ ("sadd" | "uadd" | "ssub" | "usub" | "smul" | "umul"), "with", "overflow", ..], [a, b])
+                if a.ty == b.ty =>
+            {
+                let mut results = Vec::new();
+                let overflow = self.each_lane(&[a.clone(), b.clone()], |this, lanes| {
+                    this.with_overflow(name, &lanes[0], &lanes[1]).map(|(result, overflow)| {
+                        results.push(result);
+                        overflow
+                    })
+                })?;
+                let result = self.assemble(a.ty, results);
                 return Ok(Some(self.pair(result, overflow)));
             }
             (
@@ -94,7 +104,7 @@ impl<'a> Translator<'a, '_> {
             }
             (["lifetime", "start", ..], &[.., slot]) if self.slots.contains(&slot.raw()) => b.lifetime_start(slot),
             (["lifetime", "end", ..], &[.., slot]) if self.slots.contains(&slot.raw()) => b.lifetime_end(slot),
-            (["lifetime" | "va_end", ..] | ["x86", "sse2", "pause"], _) => {}
+            (["lifetime" | "va_end" | "clear_cache", ..] | ["x86", "sse2", "pause"], _) => {}
             (["va_start", ..], &[list]) => b.va_start(list),
             (["va_copy", ..], &[to, from]) => b.copy(b.va_list(), to, from),
             (["stacksave", ..], []) => result = Some(b.stack_save()),
@@ -102,7 +112,15 @@ impl<'a> Translator<'a, '_> {
             (["frameaddress", ..], &[level]) if is_zero(level) => result = Some(b.frame_address()),
             (["returnaddress", ..], &[level]) if is_zero(level) => result = Some(b.return_address()),
             (["prefetch", ..], &[address, ..]) => b.prefetch(address),
-            (["trap" | "debugtrap" | "ubsantrap"], _) => b.trap(TrapCode(0)),
+            (["trap" | "ubsantrap"], _) => b.trap(TrapCode(0)),
+            (["debugtrap"], []) => _ = self.machine_code("int3", &[], &[], &[]),
+            (["readcyclecounter"], []) => {
+                let halves = self.machine_code("rdtsc", &[(Output, "a"), (Output, "d")], &[], &[I64, I64]);
+                result = Some(b.or(halves.value(0), b.shift_left(halves.value(1), b.int(I64, 32))));
+            }
+            (["thread", "pointer", ..], []) => {
+                result = Some(self.machine_code("mov %%fs:0, %0", &[(Output, "r")], &[], &[PTR]).value(0))
+            }
             (["is", "constant", ..], _) => {
                 result = Some(b.bool(operands.iter().all(|&operand| b.constant_bits(operand).is_some())))
             }
@@ -111,18 +129,28 @@ impl<'a> Translator<'a, '_> {
                 result = Some(b.bits(part, if is_zero(wants_minimum) { u128::MAX } else { 0 }))
             }
             (["invariant", "start", ..], _) => result = Some(b.null()),
-            (["get", "rounding"] | ["flt", "rounds"], []) => result = Some(b.int(I32, 1)),
+            (["get", "rounding"] | ["flt", "rounds"], []) => result = Some(self.rounding_mode()),
             (["ptrmask", ..], &[pointer, mask]) => {
                 result = Some(b.add_bytes(pointer, b.neg(b.and(b.convert(pointer, I64), b.not(mask)))))
             }
             (["load", "relative", ..], &[table, offset]) => {
                 // The result is in another object than the table.
                 let distance = b.convert(b.load(I32, b.add_bytes(table, offset)), I64);
-                result = Some(b.convert(b.add(b.convert(table, I64), distance), luffer_ir::PTR));
+                result = Some(b.convert(b.add(b.convert(table, I64), distance), PTR));
             }
             _ => return Ok(None),
         }
         Ok(Some(result))
+    }
+
+    /// C's `FLT_ROUNDS`, from bits 10 and 11 of the x87 control word.
+    fn rounding_mode(&self) -> Value {
+        /// Two bits for each of the processor's modes: to nearest, down, up and towards zero, from the lowest.
+        const NUMBERS: i64 = 0b00_10_11_01;
+        let (b, word) = (self.b, self.b.slot(I16));
+        self.machine_code("fnstcw %0", &[(Memory, "m")], &[word], &[]);
+        let position = b.and(b.shift_right(b.convert(b.load(I16, word), I32), b.int(I32, 9)), b.int(I32, 6));
+        b.and(b.shift_right(b.int(I32, NUMBERS), position), b.int(I32, 3))
     }
 
     /// Floats are added in order, after a starting value.

@@ -17,6 +17,7 @@ use crate::module::{Context, Header};
 use crate::tokens::{Cursor, Kind, Parsed};
 use crate::types::{Place, Shape, TypeId};
 use blocks::Blocks;
+use calls::Tail;
 use hashbrown::{HashMap, HashSet};
 use luffer_ir::builder::{Builder, Value, Variable};
 use luffer_ir::{Module, Symbol};
@@ -68,7 +69,7 @@ struct Translator<'a, 'f> {
     result_address: Option<Value>,
     /// The `!prof` node of the instruction being translated.
     profile: Option<&'a [u8]>,
-    /// A `musttail` call has ended the block, so what follows it is skipped.
+    /// A guaranteed tail call has ended the block, so what follows it is skipped.
     has_left: bool,
 }
 
@@ -169,7 +170,7 @@ impl<'a> Translator<'a, '_> {
         self.read_attachments(*cursor)?;
         let ends_block = self.terminator(cursor, name)?;
         if !ends_block {
-            let value = self.ordinary(cursor)?;
+            let value = self.ordinary(cursor, name)?;
             if let (Some(name), Some(value)) = (name, value) {
                 self.bind(name.into(), value).at(&start)?;
             }
@@ -208,7 +209,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     /// An instruction that does not end its block, and its value unless that is bound already.
-    fn ordinary(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Option<Typed>> {
+    fn ordinary(&mut self, cursor: &mut Cursor<'a>, name: Option<&'a [u8]>) -> Parsed<Option<Typed>> {
         let (start, word) = (*cursor, cursor.word());
         if is_operation(word) {
             return self.operation(cursor, false).map(Some);
@@ -218,10 +219,10 @@ impl<'a> Translator<'a, '_> {
             "phi" | "landingpad" => return self.skip_block_parameter(cursor, start).map(|()| None),
             "load" => self.load_instruction(cursor)?,
             "store" => self.store_instruction(cursor)?,
-            "call" => self.call(cursor, start, false)?,
-            "tail" | "notail" | "musttail" => {
-                cursor.expect("call").and_then(|()| self.call(cursor, start, word == "musttail"))?
-            }
+            "call" => self.call(cursor, start, Tail::No)?,
+            "notail" => cursor.expect("call").and_then(|()| self.call(cursor, start, Tail::No))?,
+            "tail" => cursor.expect("call").and_then(|()| self.call(cursor, start, Tail::Marked(name)))?,
+            "musttail" => cursor.expect("call").and_then(|()| self.call(cursor, start, Tail::Must))?,
             "alloca" => self.alloca(cursor)?,
             "freeze" => self.typed(cursor)?,
             "extractvalue" | "insertvalue" => self.member_instruction(cursor, word == "insertvalue")?,
