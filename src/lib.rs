@@ -1,7 +1,7 @@
 //! Luffer, a code generator for people who implement languages.
 //!
-//! Describe a program in a [`Module`], writing each function with a [`Builder`]. Then a [`Compiler`] turns it into
-//! an ELF object.
+//! Describe a program in a [`Module`], writing each function with a [`Builder`]. Then a [`Jit`] runs it in this
+//! process, or a [`Compiler`] turns it into an ELF object. The README starts with a whole example.
 #![deny(unsafe_code)]
 
 mod compiler;

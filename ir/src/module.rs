@@ -78,7 +78,8 @@ impl Module {
     }
 
     /// Changes a function's body through the builder. `edit` also gets the body as it was, to look through, and starts
-    /// with [`Builder::insert_before`], [`Builder::replace`] or [`Builder::remove`]. On an error nothing changes.
+    /// with [`Builder::insert_before`], [`Builder::replace`] or [`Builder::remove`]. On an error the body stays as it
+    /// was, though symbols that the edit declared remain.
     #[track_caller]
     pub fn edit(&mut self, symbol: Symbol, edit: impl FnOnce(&Builder, &Function)) -> Result<(), BuildError> {
         let Some(old) = self.contains(symbol).then(|| self.body(symbol).cloned()).flatten() else {

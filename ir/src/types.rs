@@ -166,7 +166,10 @@ impl fmt::Display for Type {
         if self.is_value() {
             f.write_str(self.facts().name)
         } else {
-            write!(f, "type{}", self.0.wrapping_sub(FIRST_AGGREGATE))
+            match self.aggregate_index() {
+                Some(index) => write!(f, "type{index}"),
+                None => write!(f, "the number {}", self.0),
+            }
         }
     }
 }

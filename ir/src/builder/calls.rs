@@ -161,8 +161,8 @@ impl State {
         for &value in [address].iter().chain(&destination).chain(arguments) {
             operands.push(self.value(value)?);
         }
-        let flags =
-            if opcode == Opcode::Call && self.returns_twice(address.raw) { Flags::RETURNS_TWICE } else { Flags::NONE };
+        // Only a plain call may have the flag, so any other call of such a function is refused.
+        let flags = if self.returns_twice(address.raw) { Flags::RETURNS_TWICE } else { Flags::NONE };
         let data = self.function_mut().make(opcode, &operands).with_immediate(signature.0).with_flags(flags);
         if opcode == Opcode::TailCall {
             return self.terminate(data, &[]).map(|()| Returned::default());

@@ -89,6 +89,15 @@ fn each_misuse_is_an_error() {
         (|b| b.jump(b.block_with([I64]).0), "`jump`: expected block arguments (i64), found ()"),
         (|b| b.if_then(b.param(0), || {}), "`branch`: expected operands (bool), found (i32)"),
         (|b| b.match_int(b.param(0), [1, 1], |_| {}), "`switch`: expected cases that rise and do not repeat, found 1"),
+        (
+            |b| {
+                let setjmp = b.declare("setjmp", Signature::new([], []));
+                b.with_module(|module| module.symbol_mut(setjmp).attributes_mut().unwrap().returns_twice = true);
+                b.try_call(setjmp, [], b.block_with([PTR, I32]).0);
+            },
+            "the flag `returns_twice` does not apply to `try_call`",
+        ),
+        (|b| _ = b.slot(luffer_ir::Type(40)), "the number 40 is not a type of this module"),
         (|b| b.break_loop(), "`break_loop`: expected to be inside"),
         (|b| b.va_start(b.slot(b.va_list())), "`va_start`: expected a variadic function"),
         (|b| b.ret([b.address(b.declare("f", Signature::new([], [])))]), "`f` is already a function (i32) -> (i32)"),
