@@ -172,7 +172,7 @@ fn symbols_and_sections_are_as_linkers_expect() {
         (".rodata.str1.1 PROGBITS", "000006 01 AMS 0 0 1"),
         (".data.rel.ro PROGBITS", "000010 00 WA 0 0 8"),
         (".bss NOBITS", "0f4240 00 WA 0 0 1"),
-        ("items PROGBITS", "000008 00 WA 0 0 8"),
+        ("items PROGBITS", "000008 00 WAR 0 0 8"),
         (".init_array.00200 INIT_ARRAY", "08 WA 0 0 8"),
         (".note.GNU-stack PROGBITS", "00 0 0 1"),
     ];

@@ -41,12 +41,12 @@ fn cxx_exceptions_pass_through_the_jit() {
 }
 
 const SPIN: &str = r#"
-global @rounds i64 = "\07"
+global @spin_limit i64 = "\07"
 function @inner_spin (i64) -> (i64) never_inline {
 entry(%n: i64):
     jump top(%n)
 top(%left: i64):
-    store volatile @rounds, %left !0
+    store volatile @spin_limit, %left !0
     %next: i64 = sub %left, i64 1 !0
     %more: bool = cmp sgt %next, i64 0 !0
     branch %more, top(%next), end !0
@@ -79,7 +79,7 @@ fn gdb_stops_in_generated_code_and_walks_out_of_it() {
         "break inner_spin",
         "run",
         "backtrace",
-        "print (long) rounds",
+        "print (long) spin_limit",
         "info address freed_early",
         "continue",
     ];
@@ -90,7 +90,7 @@ fn gdb_stops_in_generated_code_and_walks_out_of_it() {
         "#0  inner_spin () at ",
         "spin.x:12\n#1 ",
         " in outer_spin ()\n#2 ",
-        "tools::spin",
+        "walks_out_of_it::{{closure}}",
         "$1 = 7",
         "No symbol \"freed_early\"",
         "1 passed",
