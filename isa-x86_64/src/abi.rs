@@ -79,6 +79,10 @@ impl Classifier<'_> {
             let member = self.classes(field.ty, offset + field.offset);
             classes = [classes[0].merge(member[0]), classes[1].merge(member[1])];
         }
+        // The clean-up after merging applies to each member too, so no sibling can rescue half of an `f80`.
+        if classes[1] == Class::X87Up && classes[0] != Class::X87 {
+            classes = [Class::Memory; 2];
+        }
         self.known.push((ty, offset, classes));
         classes
     }

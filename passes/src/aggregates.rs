@@ -42,7 +42,13 @@ impl ModulePass for Aggregates {
             if !signature.parameters.iter().chain(&signature.results).any(|each| each.ty.is_aggregate()) {
                 continue;
             }
-            let pieces = target.pieces(&module.types, signature);
+            let mut pieces = target.pieces(&module.types, signature);
+            // The callee takes a variadic aggregate whole, with `va_arg_aggregate`, so it is passed whole.
+            pieces
+                .parameters
+                .iter_mut()
+                .skip(signature.fixed_parameters.map_or(usize::MAX, |fixed| fixed as usize))
+                .for_each(|extra| *extra = None);
             if pieces.result.is_some() || pieces.parameters.iter().any(Option::is_some) {
                 let has_result_address = signature.aggregate_result().is_some();
                 let signature = module.intern_signature(split_signature(signature, &pieces));
