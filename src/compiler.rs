@@ -2,7 +2,7 @@
 
 use crate::{Error, Level, Module, Options, Pipeline, target};
 use luffer_codegen::{Allocator, CodegenOptions, CompiledFunction, CompiledModule, FunctionCompiler, Target};
-use luffer_ir::Function;
+use luffer_ir::{Function, Order};
 use luffer_object_emit::ObjectOptions;
 use luffer_passes::{Observer, PassManager};
 use std::sync::Arc;
@@ -69,8 +69,8 @@ impl Compiler {
 
     /// Runs the passes over a module, and tells the observer of each.
     pub fn optimize_observed(&mut self, module: &mut Module, observer: &mut dyn Observer) -> Result<(), Error> {
-        if self.options.check {
-            luffer_ir::verify(module)?
+        if let Some(checks) = self.options.check {
+            (checks.module)(module)?
         } else {
             luffer_ir::verify_symbols(module)?
         }
@@ -107,7 +107,7 @@ impl Compiler {
             results
         });
         // The module's order makes the output, and the first error, the same with any number of threads.
-        results.sort_by_key(|&(index, _)| index);
+        results.order_by(|&(index, _)| index);
         Ok(CompiledModule { functions: results.into_iter().map(|(_, result)| result).collect::<Result<_, _>>()? })
     }
 
@@ -132,8 +132,8 @@ fn generate(
     module: &Module,
     function: &Function,
 ) -> Result<CompiledFunction, Error> {
-    if options.check {
-        luffer_ir::verify_function(module, function)?;
+    if let Some(checks) = options.check {
+        (checks.function)(module, function)?;
     }
     Ok(back_end.compile(module, function, &codegen_options(options))?)
 }
@@ -141,5 +141,5 @@ fn generate(
 fn codegen_options(options: &Options) -> CodegenOptions {
     let Options { level, relocation_model, frame_pointers, check, .. } = *options;
     let allocator = if level == Level::O0 { Allocator::Spot } else { Allocator::Global };
-    CodegenOptions { allocator, relocation_model, frame_pointers, check }
+    CodegenOptions { allocator, relocation_model, frame_pointers, checker: check.map(|checks| checks.allocation) }
 }

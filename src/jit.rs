@@ -30,17 +30,12 @@ impl Jit {
 
     /// A JIT that compiles with these options, or with a [`Level`]. It uses all the features of this processor.
     pub fn new(options: impl Into<Options>) -> Result<Self, Error> {
-        Self::with(options, JitOptions::default())
+        Ok(Self(Engine::new(Compilers::for_host(options.into())?)?))
     }
 
     /// The same, with options for the JIT itself, or with a [`Strategy`](crate::Strategy).
     pub fn with(options: impl Into<Options>, jit_options: impl Into<JitOptions>) -> Result<Self, Error> {
-        let options = Options { cpu: Cpu::Host, relocation_model: RelocationModel::Jit, ..options.into() };
-        if options.triple.architecture != Triple::host().architecture {
-            return Err(Error::UnsupportedTarget(options.triple.to_string()));
-        }
-        let platform = crate::target::choose(&options)?.platform();
-        Ok(Self(Engine::new(Box::new(Compilers { options, platform }), jit_options.into())?))
+        Ok(Self(Engine::with(Compilers::for_host(options.into())?, jit_options.into())?))
     }
 }
 
@@ -54,6 +49,17 @@ impl std::ops::Deref for Jit {
 struct Compilers {
     options: Options,
     platform: &'static dyn Platform,
+}
+
+impl Compilers {
+    fn for_host(options: Options) -> Result<Box<dyn Backend>, Error> {
+        let options = Options { cpu: Cpu::Host, relocation_model: RelocationModel::Jit, ..options };
+        if options.triple.architecture != Triple::host().architecture {
+            return Err(Error::UnsupportedTarget(options.triple.to_string()));
+        }
+        let platform = crate::target::choose(&options)?.platform();
+        Ok(Box::new(Self { options, platform }))
+    }
 }
 
 impl Backend for Compilers {

@@ -20,7 +20,7 @@ mod target;
 pub use compiler::Compiler;
 pub use error::Error;
 pub use jit::Jit;
-pub use options::{Cpu, Options};
+pub use options::{Checks, Cpu, Options};
 pub use reduce::reduce;
 
 pub use luffer_codegen::RelocationModel;

@@ -1,6 +1,8 @@
 //! What an embedder may choose about compilation.
 
 use crate::{Level, Pipeline, RelocationModel, Triple};
+use luffer_codegen::AllocationChecker;
+use luffer_ir::{Function, Module, VerifyError};
 
 /// Which processors the code must run on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -10,6 +12,24 @@ pub enum Cpu {
     Baseline,
     /// Those with all the features of this machine's.
     Host,
+}
+
+/// What [`Options::check`] runs. A release build that never names [`Checks::ALL`] is linked without that code.
+#[derive(Clone, Copy, Debug)]
+pub struct Checks {
+    pub(crate) module: fn(&Module) -> Result<(), VerifyError>,
+    pub(crate) function: fn(&Module, &Function) -> Result<(), VerifyError>,
+    pub(crate) allocation: AllocationChecker,
+}
+
+impl Checks {
+    /// Verifies every body before it is compiled, and proves each register allocation. The builder and the readers
+    /// check what they make, so this is for IR that was edited directly, and for finding faults in Luffer.
+    pub const ALL: Self = Self {
+        module: luffer_ir::verify,
+        function: luffer_ir::verify_function,
+        allocation: AllocationChecker::SYMBOLIC,
+    };
 }
 
 /// How to compile. The default is `-O2`, position independent, for any processor of the host's kind.
@@ -39,9 +59,8 @@ pub struct Options {
     pub data_sections: bool,
     /// Prefixes to replace in the paths that an object tells debuggers, as old and new. The last match wins.
     pub debug_prefix_map: Vec<(String, String)>,
-    /// Verifies every body before it is compiled, and proves each register allocation. The builder and the readers
-    /// check what they make, so this is for IR that was edited directly, and for finding faults in Luffer.
-    pub check: bool,
+    /// Checks that cost compile time. By default a debug build makes them, and a release build does not.
+    pub check: Option<Checks>,
     /// How many threads may work on one module. The output is the same bytes with any number.
     pub threads: usize,
 }
@@ -61,7 +80,7 @@ impl Default for Options {
             function_sections: false,
             data_sections: false,
             debug_prefix_map: Vec::new(),
-            check: cfg!(debug_assertions),
+            check: if cfg!(debug_assertions) { Some(Checks::ALL) } else { None },
             threads: 1,
         }
     }

@@ -165,7 +165,7 @@ impl Settings {
         Ok(luffer::Options {
             pipeline,
             threads,
-            check: self.code.check || self.passes.verify_each,
+            check: self.code.check.or(self.passes.verify_each.then_some(luffer::Checks::ALL)),
             ..self.code.clone()
         })
     }

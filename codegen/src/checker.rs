@@ -7,8 +7,8 @@
 
 use crate::machine::{Body, NONE, span};
 use crate::{
-    Constraint, Emitter, Entry, Frame, Kind, Label, Location, MachineFunction, Operand, PReg, Registers, Role, Site,
-    SpotAllocator, VReg,
+    Constraint, Emitter, Entry, Frame, GlobalAllocator, Kind, Label, Location, MachineFunction, Operand, PReg,
+    Registers, Role, Site, SpotAllocator, VReg,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,13 +20,40 @@ pub struct CheckError {
     cause: String,
 }
 
-/// Allocates `function` as `-O0` would, and checks the result.
-pub fn check_spot_allocation<I>(function: &MachineFunction<I>, registers: Registers) -> Result<(), CheckError> {
+/// The way to the checker. A program that never names [`AllocationChecker::SYMBOLIC`] is linked without it.
+#[derive(Clone, Copy, Debug)]
+pub struct AllocationChecker {
+    spot: fn(&Body, Registers) -> Result<(), CheckError>,
+    global: fn(&GlobalAllocator, &Body, Registers) -> Result<(), CheckError>,
+}
+
+impl AllocationChecker {
+    /// The symbolic checker.
+    pub const SYMBOLIC: Self =
+        Self { spot: check_spot, global: |allocator, body, registers| check(body, registers, &allocator.trace(body)) };
+
+    /// Allocates `function` as `-O0` would, and checks the result.
+    pub fn spot<I>(self, function: &MachineFunction<I>, registers: Registers) -> Result<(), CheckError> {
+        (self.spot)(&function.body, registers)
+    }
+
+    /// Checks the function that [`GlobalAllocator::run`] was last given.
+    pub fn global<I>(
+        self,
+        allocator: &GlobalAllocator,
+        function: &MachineFunction<I>,
+        registers: Registers,
+    ) -> Result<(), CheckError> {
+        (self.global)(allocator, &function.body, registers)
+    }
+}
+
+fn check_spot(body: &Body, registers: Registers) -> Result<(), CheckError> {
     let (mut trace, mut allocator) = (Trace::default(), SpotAllocator::default());
     let mut sink = allocator.start(registers, &mut trace);
-    function.body.replay(&mut sink);
+    body.replay(&mut sink);
     sink.finish();
-    check(&function.body, registers, &trace)
+    check(body, registers, &trace)
 }
 
 #[derive(Debug)]

@@ -16,7 +16,7 @@ mod target;
 #[cfg(test)]
 mod tests;
 
-pub use checker::{CheckError, check_spot_allocation};
+pub use checker::{AllocationChecker, CheckError};
 pub use compiled::{
     Access, CompiledFunction, CompiledModule, FrameRecord, FrameRule, LandingPad, LineRecord, Referent, Relocation,
     StackMap, TrapRecord, VariableRecord,

@@ -256,7 +256,10 @@ impl<I> MachineFunction<I> {
 
 impl<I: Copy> Sink for MachineFunction<I> {
     type Inst = I;
-    const NEEDS_OUTLINE: bool = false;
+
+    fn needs_outline(&self) -> bool {
+        false
+    }
 
     #[inline]
     fn new_vreg(&mut self, kind: Kind) -> VReg {

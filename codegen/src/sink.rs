@@ -3,7 +3,7 @@
 //! A target's selector writes instructions over virtual registers to a [`Sink`]. The sink gives them registers
 //! and hands them to the target's [`Emitter`], with moves, jumps and labels in between.
 //!
-//! The selector first *declares* the function: its blocks and, if [`Sink::NEEDS_OUTLINE`], its edges and the
+//! The selector first *declares* the function: its blocks and, if [`Sink::needs_outline`], its edges and the
 //! values that cross blocks. Then it *fills* each block, in the order of declaration: `start_block`, instructions,
 //! and one `jump` or `terminator`. Every block must be reachable, and must have a predecessor that comes before
 //! it, as in reverse postorder. Block 0 is the entry and has neither parameters nor predecessors: arguments
@@ -46,7 +46,7 @@ pub trait Sink {
     type Inst: Copy;
 
     /// Whether [`declare_edge`](Self::declare_edge) and [`declare_use`](Self::declare_use) must be called.
-    const NEEDS_OUTLINE: bool;
+    fn needs_outline(&self) -> bool;
 
     /// A fresh virtual register. They are numbered from 0, constants included.
     fn new_vreg(&mut self, kind: Kind) -> VReg;

@@ -3,7 +3,7 @@
 //! A [`Target`] compiles functions. Its [`Platform`] has the numbers and the scraps of machine code that the object
 //! writer and the JIT need, so that neither knows an instruction or a register.
 
-use crate::{Access, CompiledFunction, FrameRule};
+use crate::{Access, AllocationChecker, CompiledFunction, FrameRule};
 use luffer_ir::{Function, Linkage, Module, RegisterPassing, Symbol, SymbolKind, Visibility};
 
 /// Where code is going to live, which decides how it reaches symbols.
@@ -61,7 +61,7 @@ pub enum Allocator {
 }
 
 /// How to compile a function.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct CodegenOptions {
     /// Which register allocator runs.
     pub allocator: Allocator,
@@ -69,8 +69,8 @@ pub struct CodegenOptions {
     pub relocation_model: RelocationModel,
     /// Every frame is linked to its caller's through the frame pointer.
     pub frame_pointers: bool,
-    /// The symbolic checker proves the allocation, as it always does in a debug build.
-    pub check: bool,
+    /// What proves the allocation. A debug build proves it in any case.
+    pub checker: Option<AllocationChecker>,
 }
 
 /// Why a verified function could not be compiled: it is past a limit, or its assembly text is wrong.

@@ -6,7 +6,7 @@
 use crate::c::types::{FLOATS, INT, Leaf, Record, Scalar, some_scalars};
 use crate::choices::Choices;
 use crate::{Finding, tools};
-use luffer::{Compiler, Level, Options};
+use luffer::{Checks, Compiler, Level, Options};
 use std::fmt::Write;
 
 const SIGNATURES: usize = 12;
@@ -139,7 +139,7 @@ pub fn check(source: &str, compilers: &[&str]) -> Result<(), Finding> {
     let mut sides = Vec::new();
     for (name, level) in [("luffer0", Level::O0), ("luffer2", Level::O2)] {
         let mut module = crate::compile_c(format!("#define SIDE {name}\n{source}").as_bytes())?;
-        let object = Compiler::new(Options { check: true, ..level.into() })?.object(&mut module)?;
+        let object = Compiler::new(Options { check: Some(Checks::ALL), ..level.into() })?.object(&mut module)?;
         folder.write(&format!("{name}.o"), object)?;
         sides.push(name.to_string());
     }

@@ -9,7 +9,7 @@ use luffer::codegen::Platform;
 use luffer::interpreter::{ErrorKind, Interpreter};
 use luffer::ir::{Function, FunctionText};
 use luffer::passes::Observer;
-use luffer::{Compiler, Cpu, Engine, JitOptions, Level, Module, Options, Pipeline, RelocationModel, TrapCode};
+use luffer::{Checks, Compiler, Cpu, Engine, JitOptions, Level, Module, Options, Pipeline, RelocationModel, TrapCode};
 use luffer_jit::{Backend, Compile, CompileError};
 use std::collections::BTreeSet;
 
@@ -127,9 +127,9 @@ fn interpret(module: &Module, fresh: u8) -> Result<Behaviour, Finding> {
 /// What a module does as machine code, with the allocator of a level, its checker on, and no passes.
 fn execute(module: &Module, options: Options) -> Result<Behaviour, Finding> {
     let pipeline = Some(Pipeline::from_names("none", &[])?);
-    let options = Options { pipeline, check: true, relocation_model: RelocationModel::Jit, ..options };
+    let options = Options { pipeline, check: Some(Checks::ALL), relocation_model: RelocationModel::Jit, ..options };
     let platform = Compiler::new(options.clone())?.target().platform();
-    let jit = Engine::new(Box::new(Exact { options, platform }), JitOptions::default())?;
+    let jit = Engine::with(Box::new(Exact { options, platform }), JitOptions::default())?;
     let code = jit.load(module)?;
     // SAFETY: the interpreter has run the same program and found no undefined behaviour.
     let result = unsafe { code.get::<extern "C" fn() -> u64>("entry")?.try_call(()) }.map_err(|trap| trap.code);

@@ -4,7 +4,7 @@ use crate::choices::Choices;
 use crate::differential::optimized;
 use crate::{Finding, Target};
 use luffer::ir::{from_binary, parse, to_binary, verify};
-use luffer::{Compiler, Error, Level, Module, Options};
+use luffer::{Checks, Compiler, Error, Level, Module, Options};
 use std::path::{Path, PathBuf};
 
 /// What edits insert, besides pieces of the file itself.
@@ -24,7 +24,8 @@ pub(crate) fn check_accepted(module: Module) -> Result<(), Finding> {
         return Err("the binary form does not come back as it was".into());
     }
     for level in [Level::O0, Level::O2] {
-        match Compiler::new(Options { check: true, ..level.into() })?.generate(&optimized(&module, level)?) {
+        match Compiler::new(Options { check: Some(Checks::ALL), ..level.into() })?.generate(&optimized(&module, level)?)
+        {
             Ok(_) | Err(Error::Codegen(_)) => {}
             Err(error) => return Err(error.into()),
         }

@@ -4,7 +4,7 @@
 //! members, so a member can point back to it. Nothing here is a use of a value or a symbol, so no code depends on it.
 
 use crate::condition::named_enum;
-use crate::{BuildError, FileId, HandleMap, Location, Module, Slot, Symbol};
+use crate::{BuildError, FileId, HandleMap, Location, Module, Order, Slot, Symbol};
 use hashbrown::HashMap;
 
 crate::handle!(
@@ -252,7 +252,7 @@ impl Module {
                 pending.extend(item.parent.iter().chain(&item.ty).chain(input.debug_children(id)));
             }
         }
-        found.sort_unstable();
+        found.order();
         for id in found {
             let copy = self.import_debug_item(input, id, |id| copies[&id]);
             copies.insert(id, copy);

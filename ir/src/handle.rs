@@ -186,13 +186,21 @@ impl<K: Handle, V> Index<K> for HandleMap<K, V> {
     type Output = V;
     #[inline]
     fn index(&self, key: K) -> &V {
-        &self.items[key.to_index()]
+        self.items.get(key.to_index()).unwrap_or_else(|| out_of_range())
     }
 }
 
 impl<K: Handle, V> IndexMut<K> for HandleMap<K, V> {
     #[inline]
     fn index_mut(&mut self, key: K) -> &mut V {
-        &mut self.items[key.to_index()]
+        self.items.get_mut(key.to_index()).unwrap_or_else(|| out_of_range())
     }
+}
+
+/// Takes no arguments, so that all the checks of a function share one call and need no record of their place. A
+/// backtrace gives that.
+#[cold]
+#[inline(never)]
+fn out_of_range() -> ! {
+    panic!("a handle is out of its table's range")
 }

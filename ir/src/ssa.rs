@@ -6,7 +6,7 @@
 //! pruned without computing liveness, which is quadratic with many long-lived variables. Frontiers are quadratic in
 //! turn where many short-lived variables lie along a ladder of joins, so past a budget the two searches take turns.
 
-use crate::{Block, Cfg, Dominators, Function, HandleMap, Type, Value};
+use crate::{Block, Cfg, Dominators, Function, HandleMap, Order, Type, Value};
 
 const NONE: u32 = u32::MAX;
 /// The edges that a search for a variable's joins may look at before the other search gets a turn.
@@ -87,7 +87,7 @@ impl SsaBuilder {
             let number = dominators.subtree(event.block).start;
             sorted.push(u128::from(event.variable) << 64 | (number as u128) << 32 | index as u128);
         }
-        sorted.sort_unstable();
+        sorted.order();
         self.frontiers.is_built = false;
         self.point_of.reset(cfg.block_count(), NONE);
         for accesses in sorted.chunk_by(|a, b| a >> 64 == b >> 64) {
@@ -193,7 +193,7 @@ impl SsaBuilder {
     }
 
     fn build_timeline(&mut self, dominators: &Dominators) {
-        self.points.sort_unstable_by_key(|point| dominators.subtree(point.block).start);
+        self.points.order_by(|point| dominators.subtree(point.block).start);
         self.timeline.clear();
         self.timeline.push((0, NONE));
         for index in 0..=self.points.len() {
@@ -257,7 +257,7 @@ impl SsaBuilder {
 
     /// Adds all of a block's parameters at once, since each addition copies the lists.
     fn attach_parameters(&mut self, function: &mut Function, cfg: &Cfg) {
-        self.parameters.sort_unstable();
+        self.parameters.order();
         for group in self.parameters.chunk_by(|a, b| a.0 == b.0) {
             let block = group[0].0;
             self.list.clear();

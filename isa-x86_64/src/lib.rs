@@ -23,9 +23,10 @@ use frame::{FramePlan, Needs};
 use inst::Inst;
 use luffer_codegen::{
     Allocator, CodegenError, CodegenOptions, CompiledFunction, Explanation, FunctionCompiler, GlobalAllocator,
-    Location, MachineFunction, Platform, SpotAllocator, Target, check_spot_allocation,
+    Location, MachineFunction, Platform, SpotAllocator, Target,
 };
 use luffer_ir::{Cfg, Function, Module, RegisterPassing, Signature, SignaturePieces, Types, Value};
+use select::Output;
 
 /// The extensions that code may use. The default is none: x86-64 with SSE2.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -148,30 +149,38 @@ impl FunctionCompiler for Compiler {
 impl Compiler {
     fn select_machine_function(&mut self, environment: &Environment<'_>) -> Needs {
         self.machine.clear();
-        select::select(environment, &self.cfg, &mut self.plan, &self.frame, &mut self.selection, &mut self.machine)
+        select::select(
+            environment,
+            &self.cfg,
+            &mut self.plan,
+            &self.frame,
+            &mut self.selection,
+            Output::Machine(&mut self.machine),
+        )
     }
 
     fn compile_globally(&mut self, environment: &Environment<'_>) -> Result<CompiledFunction, CodegenError> {
         let (needs, registers) = (self.select_machine_function(environment), self.frame.registers());
         let mut emitter = Emitter::new(environment, &self.frame, needs, &mut self.emission);
         self.global.run(&mut self.machine, registers, &mut emitter);
-        if environment.options.check {
-            self.global.check(&self.machine, registers).map_err(|error| environment.error(error.to_string()))?;
+        if let Some(checker) = environment.options.checker {
+            checker
+                .global(&self.global, &self.machine, registers)
+                .map_err(|error| environment.error(error.to_string()))?;
         }
         Ok(emitter.into_function())
     }
 
     fn compile_on_the_spot(&mut self, environment: &Environment<'_>) -> Result<CompiledFunction, CodegenError> {
         let registers = self.frame.registers();
-        if environment.options.check {
+        if let Some(checker) = environment.options.checker {
             self.select_machine_function(environment);
-            check_spot_allocation(&self.machine, registers).map_err(|error| environment.error(error.to_string()))?;
+            checker.spot(&self.machine, registers).map_err(|error| environment.error(error.to_string()))?;
             self.plan.compute(environment, &self.cfg);
         }
         let mut emitter = Emitter::new(environment, &self.frame, Needs::EVERYTHING, &mut self.emission);
-        let mut sink = self.spot.start(registers, &mut emitter);
-        select::select(environment, &self.cfg, &mut self.plan, &self.frame, &mut self.selection, &mut sink);
-        sink.finish();
+        let sink = self.spot.start(registers, &mut emitter);
+        select::select(environment, &self.cfg, &mut self.plan, &self.frame, &mut self.selection, Output::Spot(sink));
         Ok(emitter.into_function())
     }
 }

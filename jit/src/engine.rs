@@ -7,7 +7,7 @@ use crate::lock::Lock;
 use crate::memory::Heap;
 use crate::state::State;
 use crate::unit::UnitId;
-use crate::{CompileError, Frame, FunctionPointer, JitError, JitOptions, entry, thread};
+use crate::{CompileError, Frame, FunctionPointer, JitError, JitOptions, Strategy, entry, thread, tools};
 use luffer_codegen::{CompiledModule, Platform};
 use luffer_ir::Module;
 use std::ffi::{OsStr, c_void};
@@ -36,11 +36,20 @@ unsafe extern "C" {
     fn __cxa_finalize(handle: *mut c_void);
 }
 
+/// The ways into the code that only some options need, so that a program which never calls [`Engine::with`] is linked
+/// without it.
+#[derive(Default)]
+pub(crate) struct Extras {
+    pub announce: Option<tools::Announce>,
+    pub defer: Option<load::Defer>,
+}
+
 /// What handles, generated code and the background compiler all reach.
 pub(crate) struct Shared {
     pub state: Lock<State>,
     pub platform: &'static dyn Platform,
     pub options: JitOptions,
+    pub extras: Extras,
     /// The addresses of all code and data.
     pub range: Range<usize>,
     pub host: Arc<Host>,
@@ -147,16 +156,38 @@ pub struct Usage {
 pub struct Engine(Arc<Owner>);
 
 impl Engine {
-    /// An engine with nothing loaded.
-    pub fn new(backend: Box<dyn Backend>, options: JitOptions) -> Result<Self, JitError> {
+    /// An engine with the default options, and nothing loaded.
+    pub fn new(backend: Box<dyn Backend>) -> Result<Self, JitError> {
+        Self::start(backend, JitOptions::default(), Extras::default())
+    }
+
+    /// An engine with these options. Calling it links DWARF, jitdump and lazy compilation into the program.
+    pub fn with(backend: Box<dyn Backend>, options: JitOptions) -> Result<Self, JitError> {
+        let extras = Extras {
+            announce: (options.debugger || options.perf_directory.is_some()).then_some(tools::announce),
+            defer: (options.strategy != Strategy::Eager).then_some(load::defer),
+        };
+        Self::start(backend, options, extras)
+    }
+
+    fn start(backend: Box<dyn Backend>, options: JitOptions, extras: Extras) -> Result<Self, JitError> {
         if options.capacity > JitOptions::MAX_CAPACITY {
             return Err(JitError::OutOfSpace { wanted: options.capacity as u64, capacity: JitOptions::MAX_CAPACITY });
         }
         let platform = backend.platform();
         let heap = Heap::new(platform, options.capacity)?;
         let (range, state, (host, compilers)) = (heap.range(), Lock::new(State::new(heap)), Default::default());
-        let shared =
-            |this: &Weak<_>| Shared { state, platform, options, range, host, this: this.clone(), backend, compilers };
+        let shared = |this: &Weak<_>| Shared {
+            state,
+            platform,
+            options,
+            extras,
+            range,
+            host,
+            this: this.clone(),
+            backend,
+            compilers,
+        };
         Ok(Self(Arc::new(Owner(Arc::new_cyclic(shared)))))
     }
 

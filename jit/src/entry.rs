@@ -8,7 +8,7 @@ use crate::engine::Shared;
 use crate::interface::Kind;
 use crate::memory::{Block, Class};
 use crate::state::State;
-use crate::tiers::{self, Deferred};
+use crate::tiers::Deferred;
 use crate::unit::{Definition, Place, Unit, UnitId};
 use crate::{JitError, thread};
 use luffer_codegen::FrameRecord;
@@ -177,7 +177,7 @@ extern "C-unwind" fn resolve(cell: &Cell) -> usize {
         let (name, routines) = (unit.map.name(unit.definitions[0].name).to_owned(), state.routines);
         drop(state);
         let outcome = match deferred {
-            Some(deferred) => tiers::compile_first(cell, &deferred).map_err(|error| error.to_string()),
+            Some(deferred) => (deferred.source.compile_first)(cell, &deferred).map_err(|error| error.to_string()),
             None => Err("it was removed".into()),
         };
         outcome.unwrap_or_else(|cause| {

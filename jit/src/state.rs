@@ -2,21 +2,19 @@
 
 use crate::interface::{Interface, Kind};
 use crate::memory::Heap;
+use crate::ordered::{Key, Ordered};
 use crate::unit::{Definition, Unit, UnitId};
 use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
-use std::collections::{BTreeMap, VecDeque};
+use luffer_ir::Order;
+use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 /// Orders definitions by name and then by age, so that the newest of a name is found, and any is removed, in
 /// logarithmic time, however many modules use that name.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct NameKey {
-    /// The name's hash, with the low bit set if later modules can see it.
-    hash: u32,
-    serial: u64,
-    definition: u32,
+fn name_key(hash: u32, serial: u64, definition: u32) -> Key {
+    (u64::from(hash) << 32 | serial >> 32, serial << 32 | u64::from(definition))
 }
 
 pub(crate) struct State {
@@ -25,10 +23,9 @@ pub(crate) struct State {
     units: Vec<Unit>,
     free: Vec<UnitId>,
     serial: u64,
-    names: BTreeMap<NameKey, UnitId>,
+    /// The unit of each definition, by [`name_key`].
+    names: Ordered,
     hasher: DefaultHashBuilder,
-    /// The units with code, by its start.
-    by_address: BTreeMap<usize, UnitId>,
     interfaces: HashSet<Arc<Interface>>,
     /// The references that the engine holds for the names that `define` made.
     pub kept: HashMap<Box<str>, UnitId>,
@@ -57,7 +54,7 @@ impl IndexMut<UnitId> for State {
 
 impl State {
     pub fn new(heap: Heap) -> Self {
-        let (units, free, names, hasher, by_address, interfaces, kept, retired, promotions) = Default::default();
+        let (units, free, names, hasher, interfaces, kept, retired, promotions) = Default::default();
         Self {
             heap,
             units,
@@ -65,7 +62,6 @@ impl State {
             serial: 0,
             names,
             hasher,
-            by_address,
             interfaces,
             kept,
             retired,
@@ -90,7 +86,7 @@ impl State {
             }
         }
         if unit.text.size > 0 {
-            self.by_address.insert(unit.text.start, id);
+            self.heap.set_owner(&unit.text, id);
         }
         self.code_bytes += unit.text.size;
         self.data_bytes += unit.data.size;
@@ -138,7 +134,6 @@ impl State {
             }
         }
         drop(unit.extra);
-        self.by_address.remove(&unit.text.start);
         self.code_bytes -= unit.text.size;
         self.data_bytes -= unit.data.size;
         // SAFETY: nothing refers to the unit, and a call holds a reference or a pin that delays one's release.
@@ -152,36 +147,38 @@ impl State {
     /// Takes the handles of all exit handlers that have yet to run, newest module first.
     pub fn take_module_handles(&mut self) -> Vec<usize> {
         let take = |unit: &mut Unit| Some((unit.serial, unit.extra.as_mut()?.module_handle.take()?));
-        let handles: BTreeMap<u64, usize> = self.units.iter_mut().filter_map(take).collect();
-        handles.into_values().rev().collect()
+        let mut handles: Vec<_> = self.units.iter_mut().filter_map(take).collect();
+        handles.order();
+        handles.iter().rev().map(|&(_, handle)| handle).collect()
     }
 
     /// The unit whose code holds an address, and the address's offset in it.
     pub fn unit_at(&self, address: usize) -> Option<(&Unit, u32)> {
-        let (start, &id) = self.by_address.range(..=address).next_back()?;
-        (address - start < self[id].text.size).then(|| (&self[id], (address - start) as u32))
+        let unit = &self[self.heap.owner_at(address)?];
+        Some((unit, (address - unit.text.start) as u32))
     }
 }
 
 /// Names.
 impl State {
+    /// A name's hash, with the low bit set if later modules can see it.
     fn hash(&self, name: &str, is_public: bool) -> u32 {
         self.hasher.hash_one(name) as u32 & !1 | u32::from(is_public)
     }
 
-    fn key(&self, id: UnitId, index: usize, is_public: bool) -> NameKey {
+    fn key(&self, id: UnitId, index: usize, is_public: bool) -> Key {
         let name = self[id].map.name(self[id].definitions[index].name);
-        NameKey { hash: self.hash(name, is_public), serial: self[id].serial, definition: index as u32 }
+        name_key(self.hash(name, is_public), self[id].serial, index as u32)
     }
 
     /// Lets a definition be found by its name: through its unit, and if it is public, by later modules too.
     pub fn list(&mut self, id: UnitId, index: usize, is_public: bool) {
-        self.names.insert(self.key(id, index, is_public), id);
+        self.names.insert(self.key(id, index, is_public), id.0);
     }
 
     fn unlist(&mut self, id: UnitId, index: usize) {
-        if self.names.remove(&self.key(id, index, true)).is_none() {
-            self.names.remove(&self.key(id, index, false));
+        if self.names.remove(self.key(id, index, true)).is_none() {
+            self.names.remove(self.key(id, index, false));
         }
     }
 
@@ -195,9 +192,9 @@ impl State {
     }
 
     fn search(&self, name: &str, is_public: bool, oldest: u64, newest: u64) -> Option<(UnitId, usize)> {
-        let key = |serial, definition| NameKey { hash: self.hash(name, is_public), serial, definition };
-        let candidates = self.names.range(key(oldest, 0)..=key(newest, u32::MAX)).rev();
-        let mut candidates = candidates.map(|(key, &id)| (id, key.definition as usize));
+        let hash = self.hash(name, is_public);
+        let candidates = self.names.within(name_key(hash, oldest, 0)..=name_key(hash, newest, u32::MAX)).rev();
+        let mut candidates = candidates.map(|(key, id)| (UnitId(id), key.1 as u32 as usize));
         candidates.find(|&(id, index)| self[id].map.name(self[id].definitions[index].name) == name)
     }
 

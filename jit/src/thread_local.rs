@@ -4,9 +4,9 @@
 
 use crate::lock::Lock;
 use crate::thread;
+use hashbrown::HashMap;
 use std::alloc::Layout;
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// Names a variable. Indices are reused, and serial numbers are not.
@@ -37,7 +37,7 @@ impl Drop for Allocation {
 struct Record {
     template: Arc<Template>,
     /// The instances, by the address of their thread's [`Instances`].
-    allocations: BTreeMap<usize, Allocation>,
+    allocations: HashMap<usize, Allocation>,
 }
 
 struct Registry {
@@ -56,7 +56,7 @@ impl Variable {
         let registry = &mut *REGISTRY.lock();
         let index = registry.free.pop().unwrap_or(registry.records.len());
         registry.records.resize_with(registry.records.len().max(index + 1), || None);
-        registry.records[index] = Some(Record { template: Arc::new(template), allocations: BTreeMap::new() });
+        registry.records[index] = Some(Record { template: Arc::new(template), allocations: HashMap::new() });
         registry.serial += 1;
         Self(Descriptor { index: index as u32, serial: registry.serial })
     }

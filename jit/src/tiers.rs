@@ -11,7 +11,7 @@ use crate::unit::{Places, UnitId};
 use crate::{JitError, Strategy, load};
 use hashbrown::HashSet;
 use luffer_ir::{
-    BOOL, Block, Cfg, Condition, Edge, Extract, Function, I64, Inlining, InstData, Linkage, Module, Opcode, PTR,
+    BOOL, Block, Cfg, Condition, Edge, Extract, Function, I64, Inlining, InstData, Linkage, Module, Opcode, Order, PTR,
     Signature, SignatureId, Symbol, Value,
 };
 use std::collections::VecDeque;
@@ -31,6 +31,14 @@ pub(crate) struct Source {
     pub module: Module,
     /// Where each symbol is. It is set before any of the module's entries can be called.
     pub places: OnceLock<Places>,
+    /// [`compile_first`], which entries reach through here so that only programs with lazy modules contain it.
+    pub compile_first: fn(&Cell, &Deferred) -> Result<usize, JitError>,
+}
+
+impl Source {
+    pub fn new(module: Module) -> Self {
+        Self { module, places: OnceLock::new(), compile_first }
+    }
 }
 
 /// A function of a lazy module.
@@ -88,7 +96,7 @@ pub(crate) fn inlinable(module: &Module, roots: &[Symbol], quick: bool) -> Vec<S
 
 /// Compiles a function at its first call, and gives its code. Threads that arrive together each compile it, and the
 /// first to finish wins, so that none ever waits for another.
-pub(crate) fn compile_first(cell: &Cell, deferred: &Deferred) -> Result<usize, JitError> {
+fn compile_first(cell: &Cell, deferred: &Deferred) -> Result<usize, JitError> {
     let shared = cell.shared();
     let is_quick = matches!(shared.options.strategy, Strategy::Tiered { .. });
     let prepared = compile(shared, deferred, is_quick.then_some(cell))?;
@@ -140,7 +148,7 @@ fn add_counters(function: &mut Function, cell: &Cell, notify: SignatureId) {
         let targets = function.edges(block).iter().map(|edge| edge.target);
         counted.extend(targets.filter(|&target| cfg.position(target) <= cfg.position(block)));
     }
-    counted.sort_unstable();
+    counted.order();
     counted.dedup();
     counted.into_iter().for_each(|block| add_counter(function, block, cell, notify));
 }

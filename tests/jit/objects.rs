@@ -189,7 +189,7 @@ fn more_sections_than_a_header_can_count_still_link() {
         module.global(&format!("g{index}"), luffer::I32, index).unwrap();
     }
     let folder = tempfile::tempdir().unwrap();
-    write_object(folder.path(), module, Options { data_sections: true, check: false, ..Level::O0.into() });
+    write_object(folder.path(), module, Options { data_sections: true, check: None, ..Level::O0.into() });
     std::fs::write(folder.path().join("main.c"), "extern int g65999; int main(void) { return g65999 != 65999; }")
         .unwrap();
     run_in(folder.path(), "cc main.c ours.o -Wl,--gc-sections -o program && ./program");

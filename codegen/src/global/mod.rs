@@ -14,10 +14,10 @@ mod regions;
 mod rewrite;
 mod spills;
 
-use crate::checker::{Trace, check};
+use crate::checker::Trace;
 use crate::layout::Layout;
 use crate::machine::Body;
-use crate::{CheckError, Emitter, MachineFunction, Registers};
+use crate::{AllocationChecker, Emitter, MachineFunction, Registers};
 
 /// Debug builds check functions up to this many instructions; the checker is not linear.
 const MOST_CHECKED_INSTS: usize = 2000;
@@ -56,7 +56,7 @@ impl GlobalAllocator {
         self.allocate(&mut function.body, registers);
         if cfg!(debug_assertions)
             && function.body.insts.len() <= MOST_CHECKED_INSTS
-            && let Err(error) = self.check(function, registers)
+            && let Err(error) = AllocationChecker::SYMBOLIC.global(self, function, registers)
         {
             panic!("{error}");
         }
@@ -66,11 +66,6 @@ impl GlobalAllocator {
             |payload| function.payloads[payload as usize],
             emitter,
         );
-    }
-
-    /// Runs the checker on the function that [`run`](Self::run) was last given.
-    pub fn check<I>(&self, function: &MachineFunction<I>, registers: Registers) -> Result<(), CheckError> {
-        check(&function.body, registers, &self.trace(&function.body))
     }
 
     /// For each virtual register of the function that [`run`](Self::run) was last given, where instructions find it.

@@ -297,7 +297,10 @@ impl<E: Emitter> SpotSink<'_, E> {
 
 impl<E: Emitter> Sink for SpotSink<'_, E> {
     type Inst = E::Inst;
-    const NEEDS_OUTLINE: bool = true;
+
+    fn needs_outline(&self) -> bool {
+        true
+    }
 
     #[inline]
     fn new_vreg(&mut self, kind: Kind) -> VReg {

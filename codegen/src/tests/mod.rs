@@ -5,14 +5,14 @@ mod random;
 
 use crate::Location;
 use crate::checker::{Event, check};
-use crate::{GlobalAllocator, check_spot_allocation};
+use crate::{AllocationChecker, GlobalAllocator};
 use random::{Generator, seeds};
 
 #[test]
 fn spot_allocation_of_random_functions_is_right() {
     for seed in seeds() {
         let Generator { function, registers, .. } = Generator::generate(seed);
-        check_spot_allocation(&function, registers).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+        AllocationChecker::SYMBOLIC.spot(&function, registers).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
     }
 }
 
@@ -30,7 +30,7 @@ fn check_random_functions(mut allocator: GlobalAllocator) {
     for seed in seeds() {
         let Generator { mut function, registers, .. } = Generator::generate(seed);
         allocator.allocate(&mut function.body, registers);
-        if let Err(error) = allocator.check(&function, registers) {
+        if let Err(error) = AllocationChecker::SYMBOLIC.global(&allocator, &function, registers) {
             let events: Vec<_> =
                 allocator.trace(&function.body).events.iter().map(|event| format!("{event:?}")).collect();
             panic!("{function:?}\n{}\nseed {seed}: {error}", events.join("\n"));

@@ -84,7 +84,7 @@ fn allocate(text: &str) -> String {
     parser.parse(text);
     let function = &mut parser.function;
     allocator.allocate(&mut function.body, REGISTERS);
-    allocator.check(function, REGISTERS).unwrap();
+    crate::AllocationChecker::SYMBOLIC.global(&allocator, function, REGISTERS).unwrap();
     let events = allocator.trace(&function.body).events;
     let words = events.iter().filter_map(|event| match event {
         Event::Prologue => Some("PROLOGUE"),

@@ -7,7 +7,8 @@
 use super::editing::Cursor;
 use super::{Builder, Value};
 use crate::{
-    self as ir, Block, Cfg, Dominators, Function, HandleMap, I64, Inst, InstData, Opcode, PTR, SlotData, SsaBuilder,
+    self as ir, Block, Cfg, Dominators, Function, HandleMap, I64, Inst, InstData, Opcode, Order, PTR, SlotData,
+    SsaBuilder,
 };
 
 /// What language runtimes need.
@@ -167,7 +168,7 @@ impl Lowering<'_> {
                 uses.extend(self.is_tracked(value).then_some((value, function.block_of(inst))))
             });
         }
-        uses.sort_unstable();
+        uses.order();
         let (mut live_out, mut waiting) =
             (HandleMap::<Block, Vec<ir::Value>>::filled(function.block_count(), Vec::new()), Vec::new());
         let mut last_live_in = HandleMap::filled(function.block_count(), None);

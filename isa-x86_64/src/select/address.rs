@@ -5,7 +5,7 @@ use super::{Selector, ordered_operands};
 use crate::abi::CALLER_SAVED;
 use crate::encode::{Alu, Reg, Size, opcode};
 use crate::inst::{Anchor, Form, Inst, Place};
-use luffer_codegen::{Access, Effects, Kind, Sink, VReg};
+use luffer_codegen::{Access, Effects, Kind, VReg};
 use luffer_ir::{Definition, F32, F64, Function, InstData, Opcode, Symbol, Value};
 
 /// Whether a displacement leaves room in 32 bits for a frame's size, or for the pieces of a wide access.
@@ -73,7 +73,7 @@ impl Sum {
     }
 }
 
-impl<S: Sink<Inst = Inst>> Selector<'_, S> {
+impl Selector<'_, '_> {
     /// The memory at `pointer + offset`.
     pub(super) fn memory(&mut self, pointer: Value, offset: i32) -> Source {
         if !is_near(offset.into()) {
@@ -232,7 +232,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         let address = if model == Access::ThreadDescriptor {
             let address = self.fresh(Kind::Int64);
             let draft = Draft::of(Form::ThreadAddress).immediate(symbol.0 as i32).with(def_in(address, Reg::RAX));
-            self.sink.inst_with(draft.inst, draft.operands(), Effects::call(CALLER_SAVED));
+            self.emit_with(draft.inst, draft.operands(), Effects::call(CALLER_SAVED));
             self.needs.calls = true;
             address
         } else {

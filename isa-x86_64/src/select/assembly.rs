@@ -4,14 +4,14 @@ use super::{Selector, kind_of, size_of};
 use crate::encode::Reg;
 use crate::inline_asm::{Home, Statement};
 use crate::inst::{Form, Inst, allocated};
-use luffer_codegen::{Effects, Kind, Operand, Sink, VReg};
+use luffer_codegen::{Effects, Kind, Operand, VReg};
 use luffer_ir::{AssemblyRole, I128, Type, Value};
 
 fn is_in_vector_register(ty: Type) -> bool {
     matches!(kind_of(ty), Kind::Float | Kind::Vector128)
 }
 
-impl<S: Sink<Inst = Inst>> Selector<'_, S> {
+impl Selector<'_, '_> {
     /// The machine operands are one for each binding that has a register of its own, in order, and then the inputs
     /// that share an output's register.
     pub(super) fn inline_assembly(&mut self, inst: luffer_ir::Inst) {
@@ -63,7 +63,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         }
         operands.extend(shared);
         let inst = Inst { immediate: index as i32, ..Inst::of(Form::InlineAssembly) };
-        self.sink.inst_with(inst, &operands, Effects::call(statement.clobbers));
+        self.emit_with(inst, &operands, Effects::call(statement.clobbers));
         for (output, result, register) in results {
             let ty = self.function.type_of(output);
             let result = match (register.is_vector(), is_in_vector_register(ty)) {
@@ -100,7 +100,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
                 }
                 (None, ty) => {
                     let unspecified = self.fresh(kind_of(ty));
-                    self.sink.inst(Inst::of(Form::Nothing), &[Operand::def(unspecified)]);
+                    self.emit_with(Inst::of(Form::Nothing), &[Operand::def(unspecified)], Effects::NONE);
                     self.bind(output, unspecified);
                 }
             }

@@ -229,7 +229,7 @@ pub(super) fn def_in(vreg: VReg, register: Reg) -> Operand {
     Operand::def(vreg).fixed(allocated(register))
 }
 
-impl<S: Sink<Inst = Inst>> Selector<'_, S> {
+impl Selector<'_, '_> {
     #[inline(always)]
     pub(super) fn emit(&mut self, draft: Draft) {
         self.push(&draft);
@@ -240,7 +240,13 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         self.sink.inst_with(draft.inst, draft.operands(), draft.effects());
     }
 
-    #[inline]
+    /// Adds an instruction with more operands or effects than a [`Draft`] has.
+    #[inline(never)]
+    pub(super) fn emit_with(&mut self, inst: Inst, operands: &[Operand], effects: Effects) {
+        self.sink.inst_with(inst, operands, effects);
+    }
+
+    #[inline(never)]
     pub(super) fn fresh(&mut self, kind: Kind) -> VReg {
         self.facts.push(Facts { kind, significant: 64, signed: Size::Quad, is_constant: false });
         self.sink.new_vreg(kind)
@@ -277,7 +283,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         self.remade_by(kind, Inst { place, ..Inst::new(form, opcode) })
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn remade_by(&mut self, kind: Kind, inst: Inst) -> VReg {
         self.facts.push(Facts { kind, significant: 64, signed: Size::Quad, is_constant: true });
         self.sink.constant(kind, inst, matches!(inst.place.anchor, Anchor::Locals | Anchor::Outgoing))

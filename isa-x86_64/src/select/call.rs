@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 
 type Operands = SmallVec<[Operand; 20]>;
 
-impl<S: Sink<Inst = Inst>> Selector<'_, S> {
+impl Selector<'_, '_> {
     /// Receives the function's arguments. One instruction defines all that come in registers.
     pub(super) fn entry(&mut self) {
         let (types, signature) = (&self.environment.module.types, self.environment.signature());
@@ -50,7 +50,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
                 Passing::Stack(_) => {}
             }
         }
-        self.sink.inst(Inst::of(Form::Nothing), &operands);
+        self.emit_with(Inst::of(Form::Nothing), &operands, Effects::NONE);
 
         let received = |register: Reg| received[usize::from(register.0)];
         if let Some(area) = self.frame.save_area {
@@ -215,7 +215,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         let mut received = self.receive_results(inst, signature, &results, &mut operands, is_try);
         let exception = is_try.then(|| self.receive_exception([Reg::RCX, Reg::RAX, Reg::RDX], &mut operands));
         let returns_twice = data.flags.has(Flags::RETURNS_TWICE);
-        self.sink.inst_with(draft.inst, &operands, Effects { returns_twice, ..Effects::call(CALLER_SAVED) });
+        self.emit_with(draft.inst, &operands, Effects { returns_twice, ..Effects::call(CALLER_SAVED) });
         self.needs.calls = true;
 
         // Even an unused result must leave the x87 stack.

@@ -6,8 +6,8 @@
 use super::build::{Draft, FRESH, Source, Test};
 use super::{Selector, is_scalar_integer, ordered_operands, size_of};
 use crate::encode::{Alu, Condition, Shift, Size, opcode};
-use crate::inst::{Anchor, Form, Inst};
-use luffer_codegen::{Sink, VReg};
+use crate::inst::{Anchor, Form};
+use luffer_codegen::VReg;
 use luffer_ir::{BOOL, F32, F64, I32, I64, InstData, Opcode, Value};
 
 /// The machine's condition for a comparison of integers.
@@ -27,7 +27,7 @@ pub(super) fn condition_of(condition: luffer_ir::Condition) -> Condition {
     }
 }
 
-impl<S: Sink<Inst = Inst>> Selector<'_, S> {
+impl Selector<'_, '_> {
     /// The test of a `bool`.
     pub(super) fn test(&mut self, value: Value) -> Test {
         match self.deferred(value) {

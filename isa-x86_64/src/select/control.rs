@@ -19,7 +19,7 @@ pub(super) struct BlockState {
     has_unwind_edge: bool,
 }
 
-impl<S: Sink<Inst = Inst>> Selector<'_, S> {
+impl Selector<'_, '_> {
     fn declared(&self, block: Block) -> luffer_codegen::Block {
         self.blocks[self.cfg.position(block)].declared.expect("an edge that is emitted leads to a declared block")
     }
@@ -27,7 +27,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
     /// Declares the blocks and, if the sink needs them, the edges and the values that cross blocks.
     pub(super) fn declare(&mut self, plan: &Plan) {
         let (cfg, function) = (self.cfg, self.function);
-        let siblings = !S::NEEDS_OUTLINE && self.frame.allows_sibling_calls;
+        let siblings = !self.sink.needs_outline() && self.frame.allows_sibling_calls;
         let mut any_sibling_call = false;
         self.blocks.clear();
         for (position, (&block, &cold)) in cfg.order().iter().zip(plan.cold.iter().rev()).enumerate() {
@@ -44,7 +44,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             self.blocks.push(BlockState {
                 declared,
                 has_sibling_call,
-                has_unwind_edge: !S::NEEDS_OUTLINE && self.is_unwind_edge(block),
+                has_unwind_edge: !self.sink.needs_outline() && self.is_unwind_edge(block),
             });
         }
         for statement in &self.frame.assembly {
@@ -53,7 +53,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
         if self.frame.returns_twice {
             self.sink.declare_returns_twice();
         }
-        if S::NEEDS_OUTLINE {
+        if self.sink.needs_outline() {
             self.declare_outline(plan);
         }
     }
@@ -175,7 +175,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
 
     /// Emits the loop steps that wait for the end of the block, so that a test does not absorb them in vain.
     fn emit_steps(&mut self) {
-        if S::NEEDS_OUTLINE {
+        if self.sink.needs_outline() {
             return;
         }
         for edge in self.function.edges(self.block) {

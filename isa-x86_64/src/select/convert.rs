@@ -5,11 +5,11 @@ use super::wide::Pair;
 use super::{Selector, kind_of, size_of};
 use crate::encode::Size::{Long, Quad};
 use crate::encode::{Alu, Condition, Shift, Size, opcode};
-use crate::inst::{Form, Inst, X87};
-use luffer_codegen::{Kind, Operand, Sink, VReg};
+use crate::inst::{Form, X87};
+use luffer_codegen::{Kind, Operand, VReg};
 use luffer_ir::{F32, F64, F80, Flags, FloatCondition, I128, InstData, Opcode, Type, Value};
 
-impl<S: Sink<Inst = Inst>> Selector<'_, S> {
+impl Selector<'_, '_> {
     pub(super) fn convert_float(&mut self, from: Type, to: Type, a: VReg) -> VReg {
         if from == to {
             return a;

@@ -6,7 +6,7 @@
 use super::Selector;
 use super::build::{Draft, Source, Test};
 use crate::encode::{Condition, Size, opcode};
-use crate::inst::{Anchor, Form, Inst, Place, X87};
+use crate::inst::{Anchor, Form, Place, X87};
 use luffer_codegen::{Kind, Operand, Sink, VReg};
 use luffer_ir::{F32, F64, F80, FloatCondition, InstData, Opcode, Type, Value};
 
@@ -41,7 +41,7 @@ fn sign_mask(ty: Type, inverted: bool) -> Source {
     }
 }
 
-impl<S: Sink<Inst = Inst>> Selector<'_, S> {
+impl Selector<'_, '_> {
     /// Selects an operation whose operands and result are the same kind of float, or vector of floats.
     pub(super) fn float_operation(&mut self, data: &InstData, result: Value) -> VReg {
         let ty = self.function.type_of(result);
@@ -85,7 +85,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
     /// A float as an `r/m` operand. A constant with one use is read from the pool.
     fn float_source(&mut self, value: Value) -> Source {
         match (self.function.unsigned_constant(value), self.function.type_of(value)) {
-            (Some(bits @ 1..), ty) if self.values[value].uses == 1 || S::NEEDS_OUTLINE => {
+            (Some(bits @ 1..), ty) if self.values[value].uses == 1 || self.sink.needs_outline() => {
                 Source::fixed(Place::constant(if ty == F64 { Anchor::Bits64 } else { Anchor::Bits32 }, bits))
             }
             _ => self.source(value, Size::Long),

@@ -5,8 +5,8 @@
 use super::build::{Draft, FRESH, Source, Test, def_in, read_in};
 use super::{Selector, ordered_operands, size_of};
 use crate::encode::{Alu, Condition, Reg, Shift, Size, opcode};
-use crate::inst::{Form, Inst, Then, allocated};
-use luffer_codegen::{Operand, Sink, VReg};
+use crate::inst::{Form, Then, allocated};
+use luffer_codegen::{Operand, VReg};
 use luffer_ir::{BOOL, Block, Flags, InstData, Opcode, TrapCode, Value};
 
 /// The machine's operation for a shift or rotation.
@@ -39,7 +39,7 @@ pub(super) struct Division {
     results: [VReg; 2],
 }
 
-impl<S: Sink<Inst = Inst>> Selector<'_, S> {
+impl Selector<'_, '_> {
     /// Selects an operation whose operands and result are all the same kind of integer.
     #[inline]
     pub(super) fn integer_operation(&mut self, data: &InstData, result: Value) -> VReg {

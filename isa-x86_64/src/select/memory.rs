@@ -8,7 +8,7 @@ use super::{Selector, is_scalar_integer, kind_of, size_of};
 use crate::abi::{CALLER_SAVED, INTEGER_ARGUMENTS};
 use crate::encode::{Alu, Condition, Reg, Shift, Size, opcode};
 use crate::inst::{Anchor, Form, Helper, Inst, Place, allocated};
-use luffer_codegen::{Effects, Kind, Operand, Sink, VReg};
+use luffer_codegen::{Effects, Kind, Operand, VReg};
 use luffer_ir::{AtomicOperation, F32, F64, F80, Flags, I8, I8X16, I64, I128, InstData, Opcode, Ordering, Type, Value};
 use smallvec::SmallVec;
 
@@ -26,7 +26,7 @@ fn chunks(size: u64, widest: u64) -> impl Iterator<Item = (i32, Type)> + Clone {
     })
 }
 
-impl<S: Sink<Inst = Inst>> Selector<'_, S> {
+impl Selector<'_, '_> {
     /// The memory that a load or store names.
     #[inline]
     pub(super) fn accessed(&mut self, data: &InstData) -> Source {
@@ -235,7 +235,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
     fn call_helper(&mut self, helper: Helper, arguments: [VReg; 3]) {
         let operands = [0, 1, 2].map(|index| read_in(arguments[index], INTEGER_ARGUMENTS[index]));
         let inst = Inst { place: Place::with_id(Anchor::Symbol, helper as u32, 0), ..Inst::of(Form::Call) };
-        self.sink.inst_with(inst, &operands, Effects::call(CALLER_SAVED));
+        self.emit_with(inst, &operands, Effects::call(CALLER_SAVED));
         self.needs.calls = true;
     }
 

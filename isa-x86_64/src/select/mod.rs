@@ -14,11 +14,13 @@ mod convert;
 mod float;
 mod integer;
 mod memory;
+mod output;
 mod plan;
 mod variadic;
 mod vector;
 mod wide;
 
+pub(crate) use output::Output;
 pub(crate) use plan::Plan;
 
 use crate::encode::{Reg, Size, opcode};
@@ -100,13 +102,13 @@ impl Plan {
 }
 
 /// Emits a planned function to `sink`, and says what it turned out to need of the frame.
-pub(crate) fn select<S: Sink<Inst = Inst>>(
+pub(crate) fn select(
     environment: &Environment<'_>,
     cfg: &Cfg,
     plan: &mut Plan,
     frame: &FramePlan,
     buffers: &mut Buffers,
-    sink: &mut S,
+    sink: Output<'_, '_>,
 ) -> Needs {
     let Buffers { mut facts, mut pairs, arguments, blocks } = std::mem::take(buffers);
     facts.clear();
@@ -133,14 +135,15 @@ pub(crate) fn select<S: Sink<Inst = Inst>>(
     }
     selector.declare(plan);
     selector.fill_blocks(&plan.schedule);
-    let Selector { values, facts, pairs, arguments, blocks, mut needs, .. } = selector;
-    needs.vectors = !S::NEEDS_OUTLINE && facts.iter().any(|facts| facts.kind == Kind::Vector128);
+    let Selector { sink, values, facts, pairs, arguments, blocks, mut needs, .. } = selector;
+    needs.vectors = !sink.needs_outline() && facts.iter().any(|facts| facts.kind == Kind::Vector128);
+    sink.finish();
     (plan.values, *buffers) = (values, Buffers { facts, pairs, arguments, blocks });
     needs
 }
 
-struct Selector<'a, S> {
-    sink: &'a mut S,
+struct Selector<'a, 'b> {
+    sink: Output<'a, 'b>,
     environment: &'a Environment<'a>,
     function: &'a Function,
     cfg: &'a Cfg,
@@ -164,7 +167,7 @@ struct Selector<'a, S> {
 }
 
 /// Values and their registers.
-impl<'a, S: Sink<Inst = Inst>> Selector<'a, S> {
+impl<'a> Selector<'a, '_> {
     /// The register that holds a value of any type but `i128`. A deferred instruction is emitted now.
     #[inline]
     fn reg(&mut self, value: Value) -> VReg {
@@ -264,7 +267,7 @@ impl<'a, S: Sink<Inst = Inst>> Selector<'a, S> {
 }
 
 /// The choice of a rule.
-impl<S: Sink<Inst = Inst>> Selector<'_, S> {
+impl Selector<'_, '_> {
     /// Emits any instruction but a terminator.
     fn instruction(&mut self, inst: luffer_ir::Inst) {
         use Opcode::*;
@@ -293,7 +296,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             StackRestore | SetPinned => {
                 let (pointer, to) =
                     (self.reg(data.operand(0)), if data.opcode == SetPinned { PINNED } else { Reg::RSP });
-                self.sink.inst_with(Inst::of(Form::WriteRegister(to)), &[Operand::read(pointer)], Effects::FRAME);
+                self.emit_with(Inst::of(Form::WriteRegister(to)), &[Operand::read(pointer)], Effects::FRAME);
             }
             Roots => {
                 let slot = self.memory(data.operand(0), 0);
@@ -418,7 +421,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
                 draft.read(size).immediate(data.immediate() as i32)
             }
         };
-        self.sink.inst_with(draft.inst, draft.operands(), Effects::FRAME);
+        self.emit_with(draft.inst, draft.operands(), Effects::FRAME);
         to
     }
 }

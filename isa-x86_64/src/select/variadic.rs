@@ -11,8 +11,8 @@ use crate::abi::{
 };
 use crate::encode::Size::{Long, Quad};
 use crate::encode::{Alu, Condition, Reg};
-use crate::inst::{Anchor, Inst};
-use luffer_codegen::{Sink, VReg};
+use crate::inst::Anchor;
+use luffer_codegen::VReg;
 use luffer_ir::{I8X16, I32, I64, I128, InstData, PTR, Piece, Type, Value};
 use smallvec::SmallVec;
 
@@ -30,7 +30,7 @@ enum Found {
     Pieces(SmallVec<[(Piece, Source); 2]>),
 }
 
-impl<S: Sink<Inst = Inst>> Selector<'_, S> {
+impl Selector<'_, '_> {
     fn fixed_arguments(&self) -> Arguments {
         Arguments::after(&self.environment.module.types, self.environment.signature())
     }

@@ -7,8 +7,8 @@ use super::{Selector, size_of};
 use crate::encode::Size::{Byte, Long, Quad, Word};
 use crate::encode::opcode::*;
 use crate::encode::{Alu, Condition, Shift, Size};
-use crate::inst::{Anchor, Form, Inst, Place};
-use luffer_codegen::{Kind, Operand, Sink, VReg};
+use crate::inst::{Anchor, Form, Place};
+use luffer_codegen::{Kind, Operand, VReg};
 use luffer_ir::{InstData, Opcode as Operation, Type, Value};
 
 const ADD: [Opcode; 4] = [PADDB, PADDW, PADDD, PADDQ];
@@ -47,7 +47,7 @@ fn whole_lanes<const N: usize>(bytes: &[u8; 16]) -> Option<[u8; N]> {
     bytes.chunks(width).all(is_whole).then(|| std::array::from_fn(|lane| bytes[lane * width] / width as u8))
 }
 
-impl<S: Sink<Inst = Inst>> Selector<'_, S> {
+impl Selector<'_, '_> {
     /// Selects an operation whose operands and result are the same kind of integer vector.
     pub(super) fn vector_operation(&mut self, data: &InstData, ty: Type) -> VReg {
         use Operation::*;

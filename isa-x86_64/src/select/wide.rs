@@ -7,7 +7,7 @@ use super::{Selector, ordered_operands};
 use crate::encode::Size::{Byte, Long, Quad};
 use crate::encode::{Alu, Condition, Reg, Shift, opcode};
 use crate::inst::{Form, Inst, Then, allocated};
-use luffer_codegen::{Effects, Kind, Operand, RegSet, Sink, VReg};
+use luffer_codegen::{Effects, Kind, Operand, RegSet, VReg};
 use luffer_ir::{Flags, InstData, Opcode, Value};
 
 /// The halves of an `i128`.
@@ -17,7 +17,7 @@ pub(super) struct Pair {
     pub high: VReg,
 }
 
-impl<S: Sink<Inst = Inst>> Selector<'_, S> {
+impl Selector<'_, '_> {
     pub(super) fn wide_integer(&mut self, bits: u128) -> Pair {
         Pair { low: self.integer(bits as u64), high: self.integer((bits >> 64) as u64) }
     }
@@ -150,7 +150,7 @@ impl<S: Sink<Inst = Inst>> Selector<'_, S> {
             read_in(b.high, Reg::R9),
         ];
         let clobbers = [Reg::RAX, Reg::RCX, Reg::RDX, Reg::RSI, Reg::RDI, Reg::R10].map(allocated);
-        self.sink.inst_with(Inst::of(Form::DivideWide), &operands, Effects::clobbering(RegSet::of(&clobbers)));
+        self.emit_with(Inst::of(Form::DivideWide), &operands, Effects::clobbering(RegSet::of(&clobbers)));
         if matches!(data.opcode, Opcode::SignedDiv | Opcode::UnsignedDiv) {
             let Some(signs) = signs else { return quotient };
             let sign = self.alu(FRESH, Alu::Xor, Quad, signs.0, signs.1);

@@ -10,7 +10,7 @@ use crate::thread_local::{Template, Variable};
 use crate::tiers::Deferred;
 use crate::unit::{Definition, Place, Places, Unit, UnitId};
 use crate::{JitError, entry, host};
-use luffer_ir::{HandleMap, Initializer, Linkage, Symbol};
+use luffer_ir::{HandleMap, Initializer, Linkage, Order, Symbol};
 
 /// The host's address for each import that no loaded module defines.
 pub(super) fn ask_host(shared: &Shared, prepared: &Prepared) -> HandleMap<Symbol, Option<usize>> {
@@ -198,7 +198,7 @@ impl Binder<'_> {
 
         let in_order = |list: &[Initializer]| {
             let mut list = list.to_vec();
-            list.sort_by_key(|initializer| initializer.priority);
+            list.order_by(|initializer| initializer.priority);
             list.iter().filter_map(|initializer| address(initializer.function)).filter(|&it| it != 0).collect()
         };
         let module_handle = module.lookup(host::MODULE_HANDLE).and_then(address);

@@ -6,12 +6,12 @@ mod bind;
 mod image;
 mod prepare;
 
-pub(crate) use prepare::{Mode, adopt_initializer_sections, mentioned_symbols};
+pub(crate) use prepare::{Defer, Mode, adopt_initializer_sections, defer, mentioned_symbols};
 
 use crate::engine::Shared;
 use crate::state::State;
 use crate::unit::{Places, Unit, UnitId};
-use crate::{JitError, host, tools};
+use crate::{JitError, host};
 use image::{Image, Object};
 use luffer_codegen::{CompiledModule, Referent};
 use luffer_ir::{HandleMap, Module, Symbol};
@@ -87,10 +87,10 @@ fn resolve_helpers(module: &Module, compiled: &CompiledModule) -> Result<Vec<(&'
 /// Links an object and tells the tools that were asked for. The unit has neither memory nor names yet.
 fn link(shared: &Shared, state: &mut State, object: &Object<'_>) -> Result<(Image, Unit), JitError> {
     let (image, mut unit) = (image::link(shared, &mut state.heap, object)?, Unit::default());
-    if shared.options.debugger || shared.options.perf_directory.is_some() {
+    if let Some(announce) = shared.extras.announce {
         let addresses: HandleMap<Symbol, _> =
             image.own.values().iter().map(|it| Some((*it)?.address()? as u64)).collect();
-        match tools::announce(shared, object.module, object.compiled, &image.text, &addresses) {
+        match announce(shared, object.module, object.compiled, &image.text, &addresses) {
             Ok(registration) => unit.extra().debugger = registration,
             Err(error) => {
                 image.discard(&mut state.heap);

@@ -3,13 +3,14 @@
 use crate::engine::Shared;
 use crate::interface::{Interface, Kind};
 use crate::tiers::{self, Source};
-use crate::{JitError, Strategy, host};
+use crate::{JitError, host};
 use luffer_codegen::{CompiledModule, Referent};
 use luffer_ir::{
-    Definition, Function, HandleMap, Initializer, Linkage, Module, SignatureId, Symbol, SymbolData, SymbolKind, Value,
+    Definition, Function, HandleMap, Initializer, Linkage, Module, Order, SignatureId, Symbol, SymbolData, SymbolKind,
+    Value,
 };
 use luffer_object_emit::Exceptions;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 /// Whether a module's names can be defined again.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,7 +21,7 @@ pub(crate) enum Mode {
 
 /// What a symbol is to other modules.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(crate) enum Role {
     /// Nothing.
     Private,
     /// A declaration that nothing refers to.
@@ -109,19 +110,8 @@ pub(super) fn prepare(shared: &Shared, mut module: Module, mode: Mode) -> Result
         }
     }
 
-    let (mut source, mut deferred) = (None, Vec::new());
-    if shared.options.strategy != Strategy::Eager {
-        for body in module.bodies() {
-            let wanted = if module.symbol(body.symbol).is_defined() { Role::Import } else { Role::OptionalImport };
-            for symbol in mentioned_symbols(body).filter(|&symbol| module.contains(symbol)) {
-                let is_optional = module.symbol(symbol).linkage == Linkage::InlineOnly;
-                want(&mut roles, symbol, if is_optional { Role::OptionalImport } else { wanted });
-            }
-        }
-        let rest;
-        (rest, deferred) = split(&mut module);
-        source = Some(Arc::new(Source { module: std::mem::replace(&mut module, rest), places: OnceLock::new() }));
-    }
+    let (source, deferred) = shared.extras.defer.map(|defer| defer(&mut module, &mut roles)).unzip();
+    let deferred = deferred.unwrap_or_default();
     let has_work = source.is_none() || module.bodies().next().is_some();
     let compiled = if has_work { shared.compile(&mut module, false)? } else { CompiledModule::default() };
 
@@ -131,6 +121,22 @@ pub(super) fn prepare(shared: &Shared, mut module: Module, mode: Mode) -> Result
     for_each_referent(&module, &compiled, |symbol| want(&mut roles, symbol, Role::Import));
     let helpers = super::resolve_helpers(&module, &compiled)?;
     Ok(Prepared { mode, module, compiled, helpers, roles, signatures, source, deferred })
+}
+
+/// The type of [`defer`].
+pub(crate) type Defer = fn(&mut Module, &mut HandleMap<Symbol, Role>) -> (Arc<Source>, Vec<Symbol>);
+
+/// Leaves only the part of a lazy module that is loaded at once. Gives the whole, and the functions left out.
+pub(crate) fn defer(module: &mut Module, roles: &mut HandleMap<Symbol, Role>) -> (Arc<Source>, Vec<Symbol>) {
+    for body in module.bodies() {
+        let wanted = if module.symbol(body.symbol).is_defined() { Role::Import } else { Role::OptionalImport };
+        for symbol in mentioned_symbols(body).filter(|&symbol| module.contains(symbol)) {
+            let is_optional = module.symbol(symbol).linkage == Linkage::InlineOnly;
+            want(roles, symbol, if is_optional { Role::OptionalImport } else { wanted });
+        }
+    }
+    let (rest, deferred) = split(module);
+    (Arc::new(Source::new(std::mem::replace(module, rest))), deferred)
 }
 
 fn want(roles: &mut HandleMap<Symbol, Role>, symbol: Symbol, role: Role) {
@@ -174,8 +180,8 @@ fn split(module: &mut Module) -> (Module, Vec<Symbol>) {
     let labelled = module.bodies().filter(|body| !body.labels.is_empty() && !module.symbol(body.symbol).is_defined());
     let mut copied: Vec<Symbol> =
         labelled.map(|body| body.symbol).chain(tiers::inlinable(module, &pinned, false)).collect();
-    pinned.sort_unstable();
-    copied.sort_unstable();
+    pinned.order();
+    copied.order();
 
     let functions: Vec<Symbol> = module.bodies().map(|body| body.symbol).collect();
     let bodies: Vec<_> = functions.iter().filter_map(|&symbol| module.take_body(symbol)).collect();

@@ -8,12 +8,13 @@
 mod pages;
 
 use crate::JitError;
+use crate::ordered::{Key, Ordered};
+use crate::unit::UnitId;
 use crate::unwinder::{self, Registered};
 use luffer_codegen::Platform;
 use luffer_object_emit::unwind::{SlotRules, SlotTable};
 use pages::{Alias, Pages};
 use region::Protection;
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 /// The size of the largest slot.
@@ -21,7 +22,7 @@ pub(crate) const MAX_SLOT: u64 = 8192;
 const MIN_SLOT: u64 = 32;
 
 /// What the slots of one chunk have in common.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 pub(crate) struct Class {
     /// A multiple of 16, and one of four sizes from each power of two to the next.
     size: u16,
@@ -47,6 +48,11 @@ impl Class {
         self.size.into()
     }
 
+    /// Orders chunks by whether they hold code, then by class, then by start.
+    fn key(self, is_code: bool, start: usize) -> Key {
+        (u64::from(is_code) << 32 | u64::from(self.size) << 16 | u64::from(self.rules), start as u64)
+    }
+
     /// Small enough that a JIT with one function starts quickly.
     fn chunk_size(self) -> usize {
         (self.size() * 256).min(48 << 10)
@@ -63,6 +69,16 @@ pub(crate) struct Block {
 struct Chunk {
     pages: Range<usize>,
     contents: Contents,
+    /// The unit whose code each block is, as far as any has been. Whole pages are one block.
+    owners: Vec<Option<UnitId>>,
+}
+
+impl Chunk {
+    /// The number of the block that holds an address.
+    fn block_at(&self, address: usize) -> usize {
+        let size = if let Contents::Slots { class, .. } = self.contents { class.size() } else { self.pages.len() };
+        (address - self.pages.start) / size
+    }
 }
 
 enum Contents {
@@ -72,16 +88,19 @@ enum Contents {
 
 pub(crate) struct Heap {
     platform: &'static dyn Platform,
-    chunks: BTreeMap<usize, Chunk>,
-    /// The chunks that have a free slot: whether they hold code, their class and their start.
-    open: BTreeSet<(bool, Class, usize)>,
+    chunks: Vec<Chunk>,
+    /// Each chunk's index, by its start.
+    by_start: Ordered,
+    /// The chunks that have a free slot, by [`Class::key`].
+    open: Ordered,
     /// Last, so that the unwinder forgets the chunks before another mapping can take their addresses.
     pages: Pages,
 }
 
 impl Heap {
     pub fn new(platform: &'static dyn Platform, capacity: usize) -> Result<Self, JitError> {
-        Ok(Self { platform, chunks: BTreeMap::new(), open: BTreeSet::new(), pages: Pages::reserve(capacity)? })
+        let (chunks, by_start, open) = Default::default();
+        Ok(Self { platform, chunks, by_start, open, pages: Pages::reserve(capacity)? })
     }
 
     /// The addresses that every block lies within.
@@ -115,7 +134,7 @@ impl Heap {
             pages::protect(block.start..split, Protection::READ_EXECUTE)?;
             pages::protect(split..block.start + block.size, Protection::READ)?;
         }
-        if let Contents::Whole { unwinding } = &mut self.chunk_of(block).contents {
+        if let Contents::Whole { unwinding } = &mut self.chunk_of(block.start).contents {
             *unwinding = table.map(Registered::new);
         }
         Ok(())
@@ -133,7 +152,8 @@ impl Heap {
         rules: &SlotRules,
         call_sites: Option<u64>,
     ) -> Result<&mut [u8], JitError> {
-        let Chunk { pages, contents: Contents::Slots { code: Some((alias, unwinding)), .. } } = self.chunk_of(block)
+        let Chunk { pages, contents: Contents::Slots { code: Some((alias, unwinding)), .. }, .. } =
+            self.chunk_of(block.start)
         else {
             unreachable!("the block came from `code_slot`")
         };
@@ -151,7 +171,7 @@ impl Heap {
 
     /// Says that a slot of code is written. Once its chunk is full, the writable view stops counting as resident.
     pub fn finish_slot(&mut self, block: &Block) {
-        if let Contents::Slots { free, code: Some((alias, _)), .. } = &self.chunk_of(block).contents
+        if let Contents::Slots { free, code: Some((alias, _)), .. } = &self.chunk_of(block.start).contents
             && free.is_empty()
         {
             alias.rest();
@@ -166,39 +186,69 @@ impl Heap {
         if block.size == 0 {
             return;
         }
-        let chunk = self.chunk_of(&block);
+        let chunk = self.chunk_of(block.start);
+        let index = chunk.block_at(block.start);
+        chunk.owners.get_mut(index).map(Option::take);
         let pages = chunk.pages.clone();
         if let Contents::Slots { class, free, code } = &mut chunk.contents {
-            free.push(((block.start - pages.start) / block.size) as u16);
+            free.push(index as u16);
             let (is_code, class, is_empty) = (code.is_some(), *class, free.len() == pages.len() / block.size);
-            self.open.insert((is_code, class, pages.start));
+            self.open.insert(class.key(is_code, pages.start), 0);
             if !is_empty || self.open_chunks(is_code, class).nth(1).is_none() {
                 return;
             }
-            self.open.remove(&(is_code, class, pages.start));
+            self.open.remove(class.key(is_code, pages.start));
         }
-        self.chunks.remove(&pages.start);
+        self.remove_chunk(pages.start);
         // SAFETY: the chunk's last block is unused.
         unsafe { self.pages.give_back(pages) };
     }
 
-    fn chunk_of(&mut self, block: &Block) -> &mut Chunk {
-        self.chunks.range_mut(..=block.start).next_back().expect("a block lies in a chunk").1
+    /// Records whose code a block is, until it is freed.
+    pub fn set_owner(&mut self, block: &Block, owner: UnitId) {
+        let chunk = self.chunk_of(block.start);
+        let index = chunk.block_at(block.start);
+        chunk.owners.resize(chunk.owners.len().max(index + 1), None);
+        chunk.owners[index] = Some(owner);
+    }
+
+    /// The unit whose code holds an address.
+    pub fn owner_at(&self, address: usize) -> Option<UnitId> {
+        let chunk = &self.chunks[self.index_at(address)?];
+        *chunk.owners.get(chunk.block_at(address))?
+    }
+
+    /// The index of the last chunk that starts at or before an address.
+    fn index_at(&self, address: usize) -> Option<usize> {
+        self.by_start.at_most((address as u64, 0)).map(|(_, index)| index as usize)
+    }
+
+    fn chunk_of(&mut self, address: usize) -> &mut Chunk {
+        let index = self.index_at(address).expect("a block lies in a chunk");
+        &mut self.chunks[index]
+    }
+
+    fn remove_chunk(&mut self, start: usize) {
+        let index = self.by_start.remove((start as u64, 0)).expect("a chunk starts there");
+        self.chunks.swap_remove(index as usize);
+        if let Some(moved) = self.chunks.get(index as usize) {
+            self.by_start.insert((moved.pages.start as u64, 0), index);
+        }
     }
 
     fn open_chunks(&self, is_code: bool, class: Class) -> impl Iterator<Item = usize> {
-        self.open.range((is_code, class, 0)..(is_code, class, usize::MAX)).map(|&(.., start)| start)
+        self.open.within(class.key(is_code, 0)..=class.key(is_code, usize::MAX)).map(|((_, start), _)| start as usize)
     }
 
     fn slot(&mut self, is_code: bool, class: Class) -> Result<Block, JitError> {
         let open = self.open_chunks(is_code, class).next();
         let start = open.map_or_else(|| self.add_slots(is_code, class), Ok)?;
-        let Some(Chunk { contents: Contents::Slots { free, .. }, .. }) = self.chunks.get_mut(&start) else {
+        let Contents::Slots { free, .. } = &mut self.chunk_of(start).contents else {
             unreachable!("only chunks of slots are open")
         };
         let index = free.pop().expect("an open chunk has a free slot");
         if free.is_empty() {
-            self.open.remove(&(is_code, class, start));
+            self.open.remove(class.key(is_code, start));
         }
         Ok(Block { start: start + usize::from(index) * class.size(), size: class.size() })
     }
@@ -219,7 +269,7 @@ impl Heap {
             }
             Ok(Contents::Slots { class, free: (0..count as u16).rev().collect(), code })
         })?;
-        self.open.insert((is_code, class, pages.start));
+        self.open.insert(class.key(is_code, pages.start), 0);
         Ok(pages.start)
     }
 
@@ -232,7 +282,8 @@ impl Heap {
         let pages = self.pages.take(size.max(1), alignment as usize)?;
         // SAFETY: nothing has seen the pages.
         let contents = fill(&pages).inspect_err(|_| unsafe { self.pages.give_back(pages.clone()) })?;
-        self.chunks.insert(pages.start, Chunk { pages: pages.clone(), contents });
+        self.by_start.insert((pages.start as u64, 0), self.chunks.len() as u32);
+        self.chunks.push(Chunk { pages: pages.clone(), contents, owners: Vec::new() });
         Ok(pages)
     }
 }

@@ -1,12 +1,12 @@
 //! One reservation of address space, handed out in runs of pages, and the ways to put memory behind a run.
 
 use crate::JitError;
+use crate::ordered::Ordered;
 use libc::{
     MAP_ANONYMOUS, MAP_FAILED, MAP_FIXED, MAP_NORESERVE, MAP_PRIVATE, MAP_SHARED, PROT_EXEC, PROT_NONE, PROT_READ,
     PROT_WRITE,
 };
 use region::Protection;
-use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
@@ -16,8 +16,8 @@ const RESERVED: c_int = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 pub(super) struct Pages {
     pub range: Range<usize>,
     /// The free runs' sizes by their starts, and the same runs by size and start. No two touch.
-    by_start: BTreeMap<usize, usize>,
-    by_size: BTreeSet<(usize, usize)>,
+    by_start: Ordered,
+    by_size: Ordered,
 }
 
 impl Pages {
@@ -25,7 +25,7 @@ impl Pages {
         let size = capacity.max(1).next_multiple_of(region::page::size());
         // SAFETY: the kernel picks an address that nothing uses.
         let start = unsafe { map(0, size, PROT_NONE, RESERVED, -1, "address space") }?;
-        let mut pages = Self { range: start..start + size, by_start: BTreeMap::new(), by_size: BTreeSet::new() };
+        let mut pages = Self { range: start..start + size, by_start: Ordered::default(), by_size: Ordered::default() };
         pages.add_run(start, size);
         Ok(pages)
     }
@@ -34,8 +34,9 @@ impl Pages {
     pub fn take(&mut self, wanted: u64, alignment: usize) -> Result<Range<usize>, JitError> {
         let (page, capacity) = (region::page::size(), self.range.len());
         let size = (wanted.min(capacity as u64 + 1) as usize).next_multiple_of(page);
-        let found = self.by_size.range((size + alignment.saturating_sub(page), 0)..).next();
-        let &(run_size, run) = found.ok_or(JitError::OutOfSpace { wanted, capacity })?;
+        let found = self.by_size.at_least(((size + alignment.saturating_sub(page)) as u64, 0));
+        let ((run_size, run), _) = found.ok_or(JitError::OutOfSpace { wanted, capacity })?;
+        let (run_size, run) = (run_size as usize, run as usize);
         let start = run.next_multiple_of(alignment);
         self.remove_run(run, run_size);
         self.add_run(run, start - run);
@@ -52,29 +53,32 @@ impl Pages {
         if unsafe { map(start, end - start, PROT_NONE, RESERVED | MAP_FIXED, -1, "address space") }.is_err() {
             return;
         }
-        if let Some((&before, &size)) =
-            self.by_start.range(..start).next_back().filter(|&(at, size)| at + size == start)
-        {
+        if let Some((before, size)) = self.last_run_from(start).filter(|&(at, size)| at + size == start) {
             self.remove_run(before, size);
             start = before;
         }
-        if let Some(&size) = self.by_start.get(&end) {
+        if let Some((_, size)) = self.last_run_from(end).filter(|&(at, _)| at == end) {
             self.remove_run(end, size);
             end += size;
         }
         self.add_run(start, end - start);
     }
 
+    /// The start and size of the last free run that starts at or before an address.
+    fn last_run_from(&self, address: usize) -> Option<(usize, usize)> {
+        self.by_start.at_most((address as u64, 0)).map(|((start, _), size)| (start as usize, size as usize))
+    }
+
     fn add_run(&mut self, start: usize, size: usize) {
         if size > 0 {
-            self.by_start.insert(start, size);
-            self.by_size.insert((size, start));
+            self.by_start.insert((start as u64, 0), size as u32);
+            self.by_size.insert((size as u64, start as u64), 0);
         }
     }
 
     fn remove_run(&mut self, start: usize, size: usize) {
-        self.by_start.remove(&start);
-        self.by_size.remove(&(size, start));
+        self.by_start.remove((start as u64, 0));
+        self.by_size.remove((size as u64, start as u64));
     }
 }
 

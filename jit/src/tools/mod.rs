@@ -9,6 +9,15 @@ use crate::memory::Block;
 use luffer_codegen::CompiledModule;
 use luffer_ir::{HandleMap, Module, Symbol};
 
+/// The type of [`announce`].
+pub(crate) type Announce = fn(
+    &Shared,
+    &Module,
+    &CompiledModule,
+    &Block,
+    &HandleMap<Symbol, Option<u64>>,
+) -> Result<Option<gdb::Registration>, JitError>;
+
 /// Describes a linked module to the tools that the options name. gdb knows it until the result is dropped.
 pub(crate) fn announce(
     shared: &Shared,

@@ -14,7 +14,7 @@ use super::counting::{Counted, Counter, Rounds};
 use super::duplicate::Duplicator;
 use crate::analysis::UseCounts;
 use crate::cursor::Cursor;
-use luffer_ir::{Block, Condition, Edge, Function, I64, Inst, InstData, Loop, Opcode, PTR, Value};
+use luffer_ir::{Block, Condition, Edge, Function, I64, Inst, InstData, Loop, Opcode, Order, PTR, Value};
 use smallvec::SmallVec;
 
 /// The weights of a branch that almost always goes one way, and of the latch of a loop that makes few rounds.
@@ -39,7 +39,7 @@ pub(super) fn live_out(function: &Function, counted: &Counted, uses: &UseCounts)
     let mut inside: SmallVec<[Value; 64]> =
         function.insts(header).flat_map(|inst| function.operands(inst)).copied().collect();
     inside.extend_from_slice(function.edge_arguments(header, counted.latch.edge as usize));
-    inside.sort_unstable();
+    inside.order();
     let count =
         |value: Value| inside.partition_point(|&each| each <= value) - inside.partition_point(|&each| each < value);
     let results = function.insts(header).flat_map(|inst| function.results(inst));

@@ -6,7 +6,7 @@
 use super::Nest;
 use super::counting::Counted;
 use crate::cursor::Cursor;
-use luffer_ir::{Definition, Extension, Flags, Function, I64, Inst, Opcode, PTR, Value};
+use luffer_ir::{Definition, Extension, Flags, Function, I64, Inst, Opcode, Order, PTR, Value};
 use smallvec::SmallVec;
 
 /// How many definitions are looked at for one address.
@@ -64,7 +64,7 @@ impl Linear {
         let mut reader = Reader { function, nest, counted, sum, steps: 0 };
         reader.add(Leaf { value: data.operand(0), extension: Extension::None }, None, 1)?;
         reader.sum.terms.retain(|term| term.scale != 0);
-        reader.sum.terms.sort_unstable();
+        reader.sum.terms.order();
         Some(reader.sum)
     }
 

@@ -18,7 +18,7 @@ pub use order::{ExtensionPoint, Pipeline};
 pub use pass::{Analysis, FunctionPass, ModulePass, Pass, PassFailure, Preserved};
 
 use crate::analysis::CallGraph;
-use luffer_ir::{Function, Module};
+use luffer_ir::{Function, Module, Order};
 use std::ops::Range;
 use std::sync::Mutex;
 use worker::Worker;
@@ -172,7 +172,7 @@ impl PassManager {
         let mut bodies: Vec<_> = symbols.into_iter().filter_map(|symbol| module.take_body(symbol)).collect();
         if threads > 1 {
             // The largest go first, so that no thread is left alone with one at the end.
-            bodies.sort_by_key(|body| std::cmp::Reverse(body.inst_count()));
+            bodies.order_by(|body| std::cmp::Reverse(body.inst_count()));
         }
         let queue = Mutex::new(bodies.iter_mut());
         let work = |worker: &mut Worker, observer: &mut dyn Observer| {

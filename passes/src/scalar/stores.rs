@@ -5,7 +5,7 @@
 
 use crate::cursor::Cursor;
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Cfg, Definition, Flags, Function, I8X16, Inst, InstData, Opcode, Type, Value};
+use luffer_ir::{Cfg, Definition, Flags, Function, I8X16, Inst, InstData, Opcode, Order, Type, Value};
 
 const LONGEST_RUN: usize = 32;
 
@@ -95,7 +95,7 @@ impl MergeStores {
     fn flush(&mut self, function: &mut Function) {
         if let [_, .., last] = self.run[..] {
             let end = function.next(last.inst).expect("a store is not a terminator");
-            self.run.sort_unstable_by_key(|store| store.offset);
+            self.run.order_by(|store| store.offset);
             let mut rest = &self.run[..];
             while !rest.is_empty() {
                 let merged = [16, 8, 4, 2].into_iter().find_map(|size| merge(function, end, rest, size));

@@ -8,7 +8,9 @@ use super::facts::Facts;
 use crate::loops::duplicate::Duplicator;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::evaluate::evaluate;
-use luffer_ir::{Block, Cfg, Definition, Edge, Effect, Flags, Function, Inst, Module, Opcode, Predecessor, Value};
+use luffer_ir::{
+    Block, Cfg, Definition, Edge, Effect, Flags, Function, Inst, Module, Opcode, Order, Predecessor, Value,
+};
 use smallvec::SmallVec;
 
 /// How many instructions a copied block may have, besides its test and its terminator.
@@ -38,7 +40,7 @@ impl FunctionPass for Thread {
         }
         // Later blocks go first, so that a copy takes over edges that are already sent on.
         let mut routes = std::mem::take(&mut self.routes);
-        routes.sort_by_key(|&(block, way, _)| (std::cmp::Reverse(cfg.position(block)), way));
+        routes.order_by(|&(block, way, _)| (std::cmp::Reverse(cfg.position(block)), way));
         drop(cfg);
         for of_block in routes.chunk_by(|a, b| a.0 == b.0) {
             self.duplicator.start_region(function, &[of_block[0].0]);

@@ -3,7 +3,7 @@
 use super::memory::{Record, Surroundings};
 use super::{Exits, Walk};
 use crate::analysis::{Object, Place, call_memory_use};
-use luffer_ir::{BOOL, Flags, I32, I64, Inst, InstData, MemoryUse, Opcode, PTR, Type, Value};
+use luffer_ir::{BOOL, Flags, I32, I64, Inst, InstData, MemoryUse, Opcode, Order, PTR, Type, Value};
 
 /// How many arguments a call may have and still be numbered.
 const MOST_NUMBERED_ARGUMENTS: usize = 2;
@@ -88,7 +88,7 @@ impl Walk<'_> {
                 .map(|inst| aliases.place(function, inst));
             let mut bases: Vec<Value> =
                 places.filter(|place| place.offset != 0 && place.size >= 4).filter_map(|place| place.base).collect();
-            bases.sort_unstable();
+            bases.order();
             bases
         });
         struct_bases.binary_search(&base).is_ok()
