@@ -2,9 +2,9 @@
 
 use crate::{Error, Level, Module, Options, Pipeline, target};
 use luffer_codegen::{Allocator, CodegenOptions, CompiledFunction, CompiledModule, FunctionCompiler, Target};
-use luffer_ir::{Function, Order};
+use luffer_ir::{Function, Order, Symbol};
 use luffer_object_emit::ObjectOptions;
-use luffer_passes::{Observer, PassManager};
+use luffer_passes::{Observer, PassManager, on_threads, threads_for};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -13,7 +13,20 @@ pub struct Compiler {
     options: Options,
     target: Arc<dyn Target>,
     passes: PassManager,
-    back_end: Box<dyn FunctionCompiler>,
+    /// One for each thread that has ever been needed, starting with the caller's.
+    back_ends: Vec<BackEnd>,
+}
+
+/// One thread's code generator, and what it has made of the module in hand.
+struct BackEnd {
+    compiler: Box<dyn FunctionCompiler>,
+    results: Vec<(Symbol, Result<CompiledFunction, Error>)>,
+}
+
+impl BackEnd {
+    fn new(target: &dyn Target) -> Self {
+        Self { compiler: target.function_compiler(), results: Vec::new() }
+    }
 }
 
 impl Compiler {
@@ -25,7 +38,7 @@ impl Compiler {
             Some(pipeline) => PassManager::new(pipeline),
             None => PassManager::new(&Pipeline::standard(options.level)),
         };
-        Ok(Self { back_end: target.function_compiler(), options, target, passes })
+        Ok(Self { back_ends: vec![BackEnd::new(&*target)], options, target, passes })
     }
 
     /// The options that it was made with.
@@ -89,31 +102,42 @@ impl Compiler {
     /// Generates code for every function that a module defines, running no passes.
     pub fn generate(&mut self, module: &Module) -> Result<CompiledModule, Error> {
         let defined = module.bodies().filter(|function| module.symbol(function.symbol).is_defined());
-        let defined: Vec<&Function> = defined.collect();
-        let (options, target, next) = (&self.options, &self.target, AtomicUsize::new(0));
-        let work = |back_end: &mut dyn FunctionCompiler| -> Vec<_> {
-            let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-            taken.map_while(|index| Some((index, generate(back_end, options, module, defined.get(index)?)))).collect()
+        let threads = threads_for(module.bodies().map(Function::inst_count).sum(), self.options.threads);
+        let functions: Result<_, _> = match threads {
+            1 => defined.map(|function| self.generate_function(module, function)).collect(),
+            _ => self.generate_on_threads(module, defined.collect(), threads),
         };
-        let mut results = std::thread::scope(|scope| {
-            // If the system has no thread to give, the others do its share.
-            let start =
-                |_| std::thread::Builder::new().spawn_scoped(scope, || work(&mut *target.function_compiler())).ok();
-            let others: Vec<_> = (1..options.threads.min(defined.len())).filter_map(start).collect();
-            let mut results = work(&mut *self.back_end);
-            for other in others {
-                results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        Ok(CompiledModule { functions: functions? })
+    }
+
+    fn generate_on_threads(
+        &mut self,
+        module: &Module,
+        mut functions: Vec<&Function>,
+        threads: usize,
+    ) -> Result<Vec<CompiledFunction>, Error> {
+        while self.back_ends.len() < threads {
+            self.back_ends.push(BackEnd::new(&*self.target));
+        }
+        // The largest go first, so that no thread is left alone with one at the end.
+        functions.order_by(|function| std::cmp::Reverse(function.inst_count()));
+        let next = AtomicUsize::new(0);
+        on_threads(&mut self.back_ends[..threads], |BackEnd { compiler, results }| {
+            while let Some(function) = functions.get(next.fetch_add(1, Ordering::Relaxed)) {
+                results.push((function.symbol, generate(&mut **compiler, &self.options, module, function)));
             }
-            results
         });
         // The module's order makes the output, and the first error, the same with any number of threads.
-        results.order_by(|&(index, _)| index);
-        Ok(CompiledModule { functions: results.into_iter().map(|(_, result)| result).collect::<Result<_, _>>()? })
+        let mut in_order: Vec<_> = (0..module.symbol_count()).map(|_| None).collect();
+        for (symbol, result) in self.back_ends.iter_mut().flat_map(|back_end| back_end.results.drain(..)) {
+            in_order[symbol.index()] = Some(result);
+        }
+        in_order.into_iter().flatten().collect()
     }
 
     /// Generates code for one function, running no passes.
     pub fn generate_function(&mut self, module: &Module, function: &Function) -> Result<CompiledFunction, Error> {
-        generate(&mut *self.back_end, &self.options, module, function)
+        generate(&mut *self.back_ends[0].compiler, &self.options, module, function)
     }
 
     #[cfg(feature = "explain")]
@@ -122,7 +146,7 @@ impl Compiler {
         module: &Module,
         function: &Function,
     ) -> Result<luffer_codegen::Explanation, Error> {
-        Ok(self.back_end.explain(module, function, &codegen_options(&self.options))?)
+        Ok(self.back_ends[0].compiler.explain(module, function, &codegen_options(&self.options))?)
     }
 }
 

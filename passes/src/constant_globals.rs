@@ -58,8 +58,7 @@ impl ModulePass for ConstantGlobals {
 impl ConstantGlobals {
     fn strike_out_written(&mut self, function: &Function) {
         let Self { is_candidate, origins, cfg } = self;
-        let is_mentioned = |value| matches!(function.definition(value), Definition::Symbol(symbol, _) if is_candidate.get(symbol) == Some(&true));
-        if !(0..function.value_count() as u32).map(Value).any(is_mentioned) {
+        if !function.symbols().any(|symbol| is_candidate.get(symbol) == Some(&true)) {
             return;
         }
         cfg.compute(function);

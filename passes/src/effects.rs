@@ -6,38 +6,28 @@
 //! instructions that stops at the first write.
 
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Cfg, Definition, Effect, Flags, Function, Inst, MemoryUse, Module, Opcode, Symbol, Value};
+use luffer_ir::{Cfg, Definition, Effect, Flags, Function, Inst, MemoryUse, Opcode, Value};
 
 /// How many `ptradd`s are followed to find an address's object.
 const MOST_STEPS: usize = 6;
 
 /// The `effects` pass.
-#[derive(Default)]
-pub(crate) struct Effects {
-    /// What the last run found: whether the function never returns, and its use of memory.
-    found: (bool, MemoryUse),
-}
+pub(crate) struct Effects;
 
 impl FunctionPass for Effects {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
         if !context.is_replaceable(function.symbol) {
-            let cfg = context.analysis::<Cfg>(function);
+            let (cfg, mut attributes) = (context.analysis::<Cfg>(function), context.attributes(function.symbol));
             let returns =
                 |&block| matches!(function.opcode(function.terminator(block)), Opcode::Return | Opcode::TailCall);
-            self.found = match cfg.order().iter().any(returns) {
-                true => (false, memory_use(function, context, &cfg).unwrap_or_default()),
-                false => (true, MemoryUse::Any),
-            };
+            if cfg.order().iter().any(returns) {
+                attributes.memory = attributes.memory.max(memory_use(function, context, &cfg).unwrap_or_default());
+            } else {
+                attributes.no_return = true;
+            }
+            context.set_attributes(attributes);
         }
         Preserved::Everything
-    }
-
-    fn finish(&mut self, module: &mut Module, function: Symbol) {
-        let (no_return, memory) = std::mem::take(&mut self.found);
-        if let Some(attributes) = module.symbol_mut(function).attributes_mut() {
-            attributes.no_return |= no_return;
-            attributes.memory = attributes.memory.max(memory);
-        }
     }
 }
 
@@ -71,7 +61,7 @@ fn memory_use_of(function: &Function, context: &Context<'_>, inst: Inst) -> Memo
             let Some(callee) = function.direct_callee(inst).filter(|_| signature.aggregate_result().is_none()) else {
                 return MemoryUse::Any;
             };
-            let memory = context.module.symbol(callee).attributes().memory;
+            let memory = context.attributes(callee).memory;
             let copies_argument = signature.parameters.iter().any(|parameter| parameter.ty.is_aggregate());
             if copies_argument { memory.min(MemoryUse::Read) } else { memory }
         }

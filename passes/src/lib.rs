@@ -18,6 +18,7 @@ mod pipeline;
 mod scalar;
 mod slots;
 mod tail_recursion;
+mod threads;
 mod transplant;
 mod unused_symbols;
 
@@ -27,6 +28,7 @@ pub use manager::{
     Pass, PassError, PassFailure, PassManager, Pipeline, Preserved,
 };
 pub use pipeline::built_in_passes;
+pub use threads::{on_threads, threads_for};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/passes.md")]

@@ -109,11 +109,11 @@ fn pack(function: &mut Function, context: &Context<'_>, first: Inst) -> Option<(
 
     let (aliases, uses) = (context.analysis::<Aliases>(function), context.analysis::<UseCounts>(function));
     for (position, &store) in span.iter().enumerate().filter(|(_, inst)| stores.contains(inst)) {
-        let (place, module) = (aliases.place(function, store), context.module);
+        let place = aliases.place(function, store);
         let is_in_the_way = |&inst: &Inst| {
             may_stop(function, inst)
-                || aliases.may_read(function, module, inst, &place)
-                || aliases.may_write(function, module, inst, &place)
+                || aliases.may_read(function, context, inst, &place)
+                || aliases.may_write(function, context, inst, &place)
         };
         if span[position + 1..].iter().any(is_in_the_way) {
             return None;
@@ -197,9 +197,8 @@ impl Planner<'_> {
         let span = span(function, loads).filter(|_| are_neighbours)?;
         for (position, &load) in span.iter().enumerate().filter(|(_, inst)| loads.contains(inst)) {
             let place = self.aliases.place(function, load);
-            let is_in_the_way = |&inst: &Inst| {
-                may_stop(function, inst) || self.aliases.may_write(function, self.context.module, inst, &place)
-            };
+            let is_in_the_way =
+                |&inst: &Inst| may_stop(function, inst) || self.aliases.may_write(function, self.context, inst, &place);
             if span[..position].iter().any(is_in_the_way) {
                 return None;
             }

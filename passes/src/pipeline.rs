@@ -40,13 +40,13 @@ pub fn built_in_passes() -> Vec<Pass> {
         Pass::function("unroll-partly", "unrolls tiny loops by two or four", loops::PartialUnroll::default),
         Pass::function("pack", "does like work on neighbouring memory in vectors", pack::Pack::default),
         Pass::function("tail-recursion", "turns a function's last call of itself into a loop", || tail_recursion::TailRecursion),
-        Pass::function("effects", "infers what a function does to memory", effects::Effects::default),
+        Pass::function("effects", "infers what a function does to memory", || effects::Effects),
         Pass::function("compact", "rebuilds a function's arenas without garbage", compact::Compact::default),
         Pass::module("constant-globals", "makes globals that nothing writes read-only", constant_globals::ConstantGlobals::default),
         Pass::module("unused-symbols", "removes internal symbols that nothing uses", unused_symbols::UnusedSymbols::default),
     ];
     let reads_callees = |pass: &Pass| matches!(&*pass.name, "always-inline" | "inline" | "tail-recursion" | "effects");
-    passes.into_iter().map(|pass| if reads_callees(&pass) { pass } else { pass.independent() }).collect()
+    passes.into_iter().map(|pass| if reads_callees(&pass) { pass.concurrent() } else { pass.independent() }).collect()
 }
 
 /// A row of the table: a built-in pass, or a place for the user's.

@@ -1,28 +1,32 @@
 //! Removes the internal symbols that nothing refers to, and the bodies of inline-only functions that nothing calls.
 //!
 //! **Needs** nothing. **Guarantees** that every internal symbol that is left can be reached from an external one, one
-//! marked `keep`, a constructor or a destructor. **Costs** one walk over the code that stays.
+//! marked `keep`, a constructor or a destructor. **Costs** one walk over the code.
 
+use crate::analysis::Mentions;
 use crate::{ModulePass, Options, PassFailure};
-use luffer_ir::{Cfg, Definition, HandleMap, Linkage, Module, Symbol, SymbolKind};
+use luffer_ir::{HandleMap, Linkage, Module, Symbol, SymbolKind};
 
 /// The `unused-symbols` pass.
 #[derive(Default)]
 pub(crate) struct UnusedSymbols {
     is_used: HandleMap<Symbol, bool>,
     waiting: Vec<Symbol>,
-    cfg: Cfg,
+    mentions: Mentions,
 }
 
 impl ModulePass for UnusedSymbols {
-    fn run(&mut self, module: &mut Module, _: &Options<'_>) -> Result<(), PassFailure> {
+    fn run(&mut self, module: &mut Module, options: &Options<'_>) -> Result<(), PassFailure> {
         let is_optional = |data: &luffer_ir::SymbolData| {
             matches!(data.linkage, Linkage::Internal | Linkage::InlineOnly) && !data.keep
         };
         if !module.symbols().any(|(_, data)| is_optional(data)) {
             return Ok(());
         }
-        let Self { is_used, waiting, cfg } = self;
+        let Self { is_used, waiting, mentions } = self;
+        waiting.extend(module.bodies().map(|body| body.symbol));
+        mentions.compute(module, waiting, options.threads);
+        waiting.clear();
         is_used.reset(module.symbol_count(), false);
         let mut mark = |symbol: Symbol, waiting: &mut Vec<Symbol>| {
             if !std::mem::replace(&mut is_used[symbol], true) {
@@ -43,15 +47,7 @@ impl ModulePass for UnusedSymbols {
             }
             let Some(body) = module.body(symbol) else { continue };
             body.labels.iter().for_each(|&label| mark(label, waiting));
-            body.exceptions.iter().flat_map(|table| table.symbols()).for_each(|each| mark(each, waiting));
-            cfg.compute(body);
-            for inst in cfg.order().iter().flat_map(|&block| body.insts(block)) {
-                body.for_each_use(inst, |value| {
-                    if let Definition::Symbol(symbol, _) = body.definition(value) {
-                        mark(symbol, waiting);
-                    }
-                });
-            }
+            mentions.of(symbol).iter().for_each(|mention| mark(mention.symbol, waiting));
         }
         self.is_used.iter().filter(|&(_, &is_used)| !is_used).for_each(|(symbol, _)| module.remove(symbol));
         Ok(())

@@ -240,6 +240,14 @@ impl Function {
         Some((bits << unused) as i64 >> unused)
     }
 
+    /// The symbols whose addresses are among its constants, whether or not anything still uses them.
+    pub fn symbols(&self) -> impl Iterator<Item = Symbol> {
+        self.definitions.values().iter().filter_map(|definition| match *definition {
+            Definition::Symbol(symbol, _) => Some(symbol),
+            _ => None,
+        })
+    }
+
     /// The values of a list.
     #[inline]
     pub fn list(&self, list: ValueList) -> &[Value] {

@@ -6,8 +6,7 @@ use crate::tiers::{self, Source};
 use crate::{JitError, host};
 use luffer_codegen::{CompiledModule, Referent};
 use luffer_ir::{
-    Definition, Function, HandleMap, Initializer, Linkage, Module, Order, SignatureId, Symbol, SymbolData, SymbolKind,
-    Value,
+    Function, HandleMap, Initializer, Linkage, Module, Order, SignatureId, Symbol, SymbolData, SymbolKind,
 };
 use luffer_object_emit::Exceptions;
 use std::sync::Arc;
@@ -52,11 +51,7 @@ pub(super) struct Prepared {
 
 /// The symbols whose addresses a body has among its constants, or in its exception table.
 pub(crate) fn mentioned_symbols(function: &Function) -> impl Iterator<Item = Symbol> {
-    let constants = (0..function.value_count() as u32).filter_map(|index| match function.definition(Value(index)) {
-        Definition::Symbol(symbol, _) => Some(symbol),
-        _ => None,
-    });
-    constants.chain(function.exceptions.iter().flat_map(|table| table.symbols()))
+    function.symbols().chain(function.exceptions.iter().flat_map(|table| table.symbols()))
 }
 
 /// Makes constructors and destructors of the functions that globals list in the sections where a linker would find them.

@@ -64,15 +64,15 @@ impl Place {
 }
 
 /// What a call may do to the memory that its caller sees, by its callee's attributes.
-pub fn call_memory_use(function: &Function, module: &Module, call: Inst) -> MemoryUse {
+pub fn call_memory_use(function: &Function, context: &Context<'_>, call: Inst) -> MemoryUse {
     let data = function.data(call);
     let Some(callee) = function.direct_callee(call) else { return MemoryUse::Any };
-    let promised = module.symbol(callee).attributes().memory;
+    let promised = context.attributes(callee).memory;
     if promised == MemoryUse::Any || data.opcode != Opcode::Call || data.flags.has(Flags::RETURNS_TWICE) {
         return MemoryUse::Any;
     }
     // The call itself reads aggregate arguments and writes an aggregate result.
-    let signature = module.signature(data.signature());
+    let signature = context.module.signature(data.signature());
     if signature.aggregate_result().is_some() {
         MemoryUse::Any
     } else if signature.parameters.iter().any(|parameter| parameter.ty.is_aggregate()) {
@@ -377,23 +377,23 @@ impl Aliases {
     }
 
     /// Whether an instruction may change a place. A lifetime marker changes its slot.
-    pub fn may_write(&self, function: &Function, module: &Module, inst: Inst, place: &Place) -> bool {
-        let is_constant = || matches!(place.object, Object::Global(symbol) if module.symbol(symbol).global().is_some_and(|global| global.read_only));
+    pub fn may_write(&self, function: &Function, context: &Context<'_>, inst: Inst, place: &Place) -> bool {
+        let is_constant = || matches!(place.object, Object::Global(symbol) if context.module.symbol(symbol).global().is_some_and(|global| global.read_only));
         match function.opcode(inst) {
             _ if !function.data(inst).writes_memory() || is_constant() => false,
             Opcode::Prefetch => false,
             opcode if opcode.effect() == Effect::Write => self.may_overlap(&self.place(function, inst), place),
-            Opcode::Call if call_memory_use(function, module, inst) != MemoryUse::Any => false,
+            Opcode::Call if call_memory_use(function, context, inst) != MemoryUse::Any => false,
             _ => !self.is_private(place.object),
         }
     }
 
     /// Whether an instruction may read a place. It says nothing of who sees the place after a return or a trap.
-    pub fn may_read(&self, function: &Function, module: &Module, inst: Inst, place: &Place) -> bool {
+    pub fn may_read(&self, function: &Function, context: &Context<'_>, inst: Inst, place: &Place) -> bool {
         match function.opcode(inst) {
             Opcode::Load => self.may_overlap(&self.place(function, inst), place),
             Opcode::Copy => self.may_overlap(&self.source(function, inst), place),
-            Opcode::Call if call_memory_use(function, module, inst) == MemoryUse::None => false,
+            Opcode::Call if call_memory_use(function, context, inst) == MemoryUse::None => false,
             opcode => (opcode.effect() == Effect::Barrier || opcode.is_call()) && !self.is_private(place.object),
         }
     }

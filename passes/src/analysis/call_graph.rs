@@ -2,7 +2,8 @@
 //!
 //! Taking a function's address counts as an edge, because folding may turn it into a direct call.
 
-use luffer_ir::{Cfg, Definition, Function, HandleMap, Module, Symbol, SymbolKind, Value};
+use super::Mentions;
+use luffer_ir::{HandleMap, Module, Symbol, SymbolKind};
 
 const NONE: u32 = u32::MAX;
 
@@ -12,6 +13,7 @@ struct Node {
     start: u32,
     end: u32,
     calls: u32,
+    has_body: bool,
     is_address_taken: bool,
     is_recursive: bool,
     /// Tarjan's numbers.
@@ -25,6 +27,7 @@ const UNSEEN: Node = Node {
     start: 0,
     end: 0,
     calls: 0,
+    has_body: false,
     is_address_taken: false,
     is_recursive: false,
     number: NONE,
@@ -40,7 +43,7 @@ pub struct CallGraph {
     edges: Vec<Symbol>,
     order: Vec<Symbol>,
     aliases: Vec<(Symbol, Symbol)>,
-    cfg: Cfg,
+    mentions: Mentions,
     /// The search's path, each with its next edge, and the functions that have no component yet.
     path: Vec<(Symbol, u32)>,
     open: Vec<Symbol>,
@@ -49,12 +52,19 @@ pub struct CallGraph {
 impl CallGraph {
     /// Becomes the graph of a module, reusing the memory.
     pub fn compute(&mut self, module: &Module) {
+        self.compute_among(module, &module.bodies().map(|body| body.symbol).collect::<Vec<_>>(), 1);
+    }
+
+    /// Becomes the graph of a module in which only `functions` have bodies.
+    pub(crate) fn compute_among(&mut self, module: &Module, functions: &[Symbol], threads: usize) {
         self.compute_without_edges(module);
-        module.bodies().for_each(|body| self.add_edges(module, body));
+        self.mentions.compute(module, functions, threads);
+        functions.iter().for_each(|&function| self.nodes[function].has_body = true);
+        functions.iter().for_each(|&function| self.add_edges(module, function));
         let mut next_number = 0;
-        for body in module.bodies() {
-            if self.nodes[body.symbol].number == NONE {
-                self.search(body.symbol, &mut next_number);
+        for &function in functions {
+            if self.nodes[function].number == NONE {
+                self.search(function, &mut next_number);
             }
         }
     }
@@ -84,26 +94,16 @@ impl CallGraph {
         }
     }
 
-    fn add_edges(&mut self, module: &Module, body: &Function) {
-        let Self { nodes, edges, cfg, .. } = self;
-        cfg.compute(body);
-        nodes[body.symbol].start = edges.len() as u32;
-        body.exceptions.iter().flat_map(|table| table.symbols()).for_each(|each| nodes[each].is_address_taken = true);
-        for inst in cfg.order().iter().flat_map(|&block| body.insts(block)) {
-            let mut is_callee = body.opcode(inst).is_call();
-            body.for_each_use(inst, |value: Value| {
-                if let Definition::Symbol(symbol, offset) = body.definition(value) {
-                    if is_callee && offset == 0 {
-                        nodes[symbol].calls += 1;
-                    } else {
-                        nodes[symbol].is_address_taken = true;
-                    }
-                    edges.extend(module.body(module.resolve_alias(symbol)).map(|callee| callee.symbol));
-                }
-                is_callee = false;
-            });
+    fn add_edges(&mut self, module: &Module, function: Symbol) {
+        let Self { nodes, edges, mentions, .. } = self;
+        nodes[function].start = edges.len() as u32;
+        for mention in mentions.of(function) {
+            let node = &mut nodes[mention.symbol];
+            node.calls += u32::from(mention.is_call);
+            node.is_address_taken |= !mention.is_call;
+            edges.extend(Some(module.resolve_alias(mention.symbol)).filter(|&callee| nodes[callee].has_body));
         }
-        nodes[body.symbol].end = edges.len() as u32;
+        nodes[function].end = edges.len() as u32;
     }
 
     fn search(&mut self, root: Symbol, next_number: &mut u32) {

@@ -3,12 +3,14 @@
 mod aliases;
 mod call_graph;
 mod cold;
+mod mentions;
 mod ranges;
 mod uses;
 
 pub use aliases::{Aliases, Object, Place, call_memory_use};
 pub use call_graph::CallGraph;
 pub use cold::ColdBlocks;
+pub(crate) use mentions::Mentions;
 pub use ranges::{Range, possible_ones, range, range_given};
 pub use uses::{UseCounts, Uses};
 

@@ -35,21 +35,32 @@ const LARGEST_FRAME_IN_RECURSION: u64 = 256;
 /// A caller may grow by this many instructions, and by [`GROWTH_FACTOR`] times its own.
 const GROWTH: usize = 3000;
 const GROWTH_FACTOR: usize = 3;
-/// All copies together may have this many instructions, and [`MODULE_GROWTH_FACTOR`] times the module's.
+/// Demanded copies may add [`GROWTH`] and this many times a caller's own size. Beyond that, all callers together may
+/// add [`MODULE_GROWTH`] and this many times the module's size.
+const DEMANDED_GROWTH_FACTOR: usize = 20;
 const MODULE_GROWTH: usize = 1 << 20;
-const MODULE_GROWTH_FACTOR: usize = 20;
 /// The longest chain of calls that a source location records.
 const DEEPEST_LOCATION: u32 = 32;
 /// How often the calls that inlining reveals are considered in turn.
 const MOST_ROUNDS: usize = 4;
 
+/// What has been inlined into a function.
 #[derive(Clone, Copy, Default)]
-struct Record {
-    /// Its summary and its range of `Inliner::orders`, from the first time that it is a callee.
-    summary: Option<(Summary, u32, u32)>,
-    /// The longest chain of calls that has been inlined into it, and the most moves among them.
+pub(crate) struct History {
+    /// The longest chain of calls, and the most moves among them.
     depth: u32,
     moves: u32,
+    /// How many instructions it took from the module's budget.
+    overdraft: usize,
+}
+
+/// A callee's summary, and its range of `Inliner::orders`.
+type Record = (Summary, u32, u32);
+
+/// How many more instructions may be copied into the function in hand.
+struct Budgets {
+    small: usize,
+    demanded: usize,
 }
 
 /// Why a call is inlined.
@@ -64,9 +75,12 @@ enum Reason {
 #[derive(Default)]
 pub(crate) struct Inliner {
     only_on_demand: bool,
-    records: HandleMap<Symbol, Record>,
+    /// For each callee so far, as a draft and finished.
+    records: HandleMap<Symbol, [Option<Record>; 2]>,
     orders: Vec<Block>,
+    /// What is left after this many functions.
     module_budget: usize,
+    functions_charged: u32,
     /// The size of the function in hand, before any inlining.
     caller_size: u32,
     /// The candidates came with inlined code, so the call graph has not counted them.
@@ -91,17 +105,25 @@ impl FunctionPass for Inliner {
         if self.only_on_demand && !module.bodies().any(is_demanded) {
             return false;
         }
-        self.records.reset(module.symbol_count(), Record::default());
+        self.records.reset(module.symbol_count(), [None; 2]);
         self.orders.clear();
         self.module_budget =
-            MODULE_GROWTH + MODULE_GROWTH_FACTOR * module.bodies().map(Function::inst_count).sum::<usize>();
+            MODULE_GROWTH + DEMANDED_GROWTH_FACTOR * module.bodies().map(Function::inst_count).sum::<usize>();
+        self.functions_charged = 0;
         true
     }
 
+    fn concerns(&self, function: &Function, module: &Module) -> bool {
+        let is_demanded = |symbol| {
+            module.contains(symbol)
+                && module.symbol(module.resolve_alias(symbol)).attributes().inlining == Inlining::Always
+        };
+        !self.only_on_demand || function.symbols().any(is_demanded)
+    }
+
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
-        // A caller on the same cycle may have summarised the body that is now about to change.
-        self.records[function.symbol].summary = None;
-        if context.call_graph.callees(function.symbol).is_empty() || function.exceptions.is_some() {
+        let has_callees = self.only_on_demand || !context.call_graph.callees(function.symbol).is_empty();
+        if !has_callees || function.exceptions.is_some() {
             return Preserved::Everything;
         }
         self.candidates.clear();
@@ -112,21 +134,22 @@ impl FunctionPass for Inliner {
                 self.candidates.extend(function.opcode(inst).is_call().then_some(inst));
             }
         }
-        let mut budget = GROWTH + GROWTH_FACTOR * function.inst_count();
+        let [small, demanded] =
+            [GROWTH_FACTOR, DEMANDED_GROWTH_FACTOR].map(|factor| GROWTH + factor * function.inst_count());
+        let mut budgets = Budgets { small, demanded };
         let mut preserved = Preserved::Everything;
         for round in 0..MOST_ROUNDS {
             self.are_calls_copies = round > 0;
-            self.choose(function, context, &mut budget);
+            self.choose(function, context, &mut budgets);
             if self.chosen.is_empty() {
                 break;
             }
             // Going backwards moves each of the caller's instructions to a new block at most once.
             while let Some((call, symbol)) = self.chosen.pop() {
-                let Record { summary: Some((summary, start, end)), depth, .. } = self.records[symbol] else { continue };
-                let Some(body) = context.module.body(symbol) else { continue };
+                let Some((body, is_finished)) = visible_body(context, symbol) else { continue };
+                let (summary, start, end) = self.record(body, is_finished);
                 let order = &self.orders[start as usize..end as usize];
-                let keeps_locations = depth < DEEPEST_LOCATION;
-                let is_finished = context.finished_body(symbol).is_some();
+                let keeps_locations = context.history_of(symbol).depth < DEEPEST_LOCATION;
                 let callee = Callee { body, order, has_alloca: summary.has_alloca, keeps_locations, is_finished };
                 self.splicer.splice(function, context.module, call, callee, &mut self.candidates);
             }
@@ -140,52 +163,79 @@ impl FunctionPass for Inliner {
 
 impl Inliner {
     /// Moves the candidates that are to be inlined to `chosen`, and forgets the rest.
-    fn choose(&mut self, function: &Function, context: &Context<'_>, budget: &mut usize) {
+    fn choose(&mut self, function: &Function, context: &Context<'_>, budgets: &mut Budgets) {
         let mut candidates = std::mem::take(&mut self.candidates);
         for call in candidates.drain(..) {
-            let Some(callee) = inlinable_callee(function, context, call) else { continue };
-            let inlining = context.module.symbol(callee.symbol).attributes().inlining;
+            let Some(symbol) = fixed_callee(function, context, call) else { continue };
+            let inlining = context.module.symbol(symbol).attributes().inlining;
             if inlining == Inlining::Never || (self.only_on_demand && inlining != Inlining::Always) {
                 continue;
             }
-            let summary = self.summary(callee);
+            let Some((callee, is_finished)) = visible_body(context, symbol) else { continue };
+            let (signature, module) = (function.data(call).signature(), context.module);
+            if signature != callee.signature
+                && !is_compatible(module.signature(signature), module.signature(callee.signature))
+            {
+                continue;
+            }
+            let (summary, ..) = self.record(callee, is_finished);
             let length = summary.length as usize;
             let reason = match inlining {
-                _ if summary.is_impossible || length > self.module_budget => None,
-                Inlining::Always => Some(Reason::Demanded),
-                _ if summary.is_unwise || length > *budget => None,
-                _ => self.judge(function, context, call, callee),
+                _ if summary.is_impossible => None,
+                Inlining::Always => self.pay_for_demand(context, length, budgets).then_some(Reason::Demanded),
+                _ if summary.is_unwise || length > budgets.small => None,
+                _ => self.judge(function, context, call, (callee, is_finished)),
             };
             let Some(reason) = reason else { continue };
-            self.module_budget -= length;
             if reason == Reason::Small {
-                *budget -= length.saturating_sub(size_of(function, call) as usize);
+                budgets.small -= length.saturating_sub(size_of(function, call) as usize);
             }
-            let inner = self.records[callee.symbol];
-            let outer = &mut self.records[function.symbol];
+            let (inner, mut outer) = (context.history_of(symbol), context.history.get());
             outer.depth = outer.depth.max(inner.depth + 1);
             if reason == Reason::OnlyCall {
                 outer.moves = outer.moves.max(inner.moves + 1);
             }
-            self.chosen.push((call, callee.symbol));
+            context.history.set(outer);
+            self.chosen.push((call, symbol));
         }
         self.candidates = candidates;
     }
 
-    fn summary(&mut self, callee: &Function) -> Summary {
-        let (summary, ..) = *self.records[callee.symbol].summary.get_or_insert_with(|| {
+    /// The module's budget comes last, since to know what is left of it is to wait for every earlier function.
+    fn pay_for_demand(&mut self, context: &Context<'_>, length: usize, budgets: &mut Budgets) -> bool {
+        if let Some(left) = budgets.demanded.checked_sub(length) {
+            budgets.demanded = left;
+            return true;
+        }
+        for earlier in context.histories_from(self.functions_charged) {
+            self.module_budget -= earlier.overdraft;
+            self.functions_charged += 1;
+        }
+        let overdraft = context.history.get().overdraft + length;
+        if overdraft <= self.module_budget {
+            context.history.set(History { overdraft, ..context.history.get() });
+        }
+        overdraft <= self.module_budget
+    }
+
+    fn record(&mut self, callee: &Function, is_finished: bool) -> Record {
+        *self.records[callee.symbol][usize::from(is_finished)].get_or_insert_with(|| {
             self.cfg.compute(callee);
             let start = self.orders.len() as u32;
             self.orders.extend_from_slice(self.cfg.order());
             (self.estimator.summarize(callee, &self.cfg), start, self.orders.len() as u32)
-        });
-        summary
+        })
     }
 
     /// The cost model.
-    fn judge(&mut self, function: &Function, context: &Context<'_>, call: Inst, callee: &Function) -> Option<Reason> {
-        let Record { summary, moves, .. } = self.records[callee.symbol];
-        let (summary, start, end) = summary?;
+    fn judge(
+        &mut self,
+        function: &Function,
+        context: &Context<'_>,
+        call: Inst,
+        (callee, is_finished): (&Function, bool),
+    ) -> Option<Reason> {
+        let (summary, start, end) = self.record(callee, is_finished);
         let (graph, symbol) = (context.call_graph, context.module.symbol(callee.symbol));
         let is_recursive = graph.is_recursive(function.symbol);
         if summary.frame > if is_recursive { LARGEST_FRAME_IN_RECURSION } else { LARGEST_FRAME } {
@@ -198,24 +248,24 @@ impl Inliner {
             return Some(Reason::Small);
         }
         // On a cycle the callee may still be waiting for its passes, and its own calls for their turn.
-        if context.finished_body(callee.symbol).is_none() && !is_within(saved + LIMIT) {
+        if !is_finished && !is_within(saved + LIMIT) {
             return None;
         }
         let is_only_call = symbol.linkage == Linkage::Internal
             && !self.are_calls_copies
-// Each copy of a caller that is always inlined would bring the callee along.
-&& context.module.symbol(function.symbol).attributes().inlining != Inlining::Always
+            // Each copy of a caller that is always inlined would bring the callee along.
+            && context.attributes(function.symbol).inlining != Inlining::Always
             && !symbol.keep
             && graph.calls(callee.symbol) == 1
             && !graph.is_address_taken(callee.symbol)
-            && moves < MOST_MOVES;
+            && context.history_of(callee.symbol).moves < MOST_MOVES;
         let arguments = &function.operands(call)[1..];
         let may_fold = is_within(LARGEST_EXAMINED) && arguments.iter().any(|&value| function.is_constant(value));
         if !is_only_call && !may_fold && !is_within(saved + HINTED_LIMIT_IN_LOOP) {
             return None;
         }
 
-        let (block, attributes) = (function.block_of(call), symbol.attributes());
+        let (block, attributes) = (function.block_of(call), context.attributes(callee.symbol));
         let is_cold =
             attributes.cold || attributes.no_return || context.analysis::<ColdBlocks>(function).contains(block);
         let is_in_loop = !is_cold && context.analysis::<Loops>(function).depth(block) > 0;
@@ -243,20 +293,21 @@ impl Inliner {
     }
 }
 
-/// The body that a call is sure to run, if the call passes what the body takes.
-fn inlinable_callee<'a>(function: &Function, context: &Context<'a>, call: Inst) -> Option<&'a Function> {
+/// The function that a call is sure to run.
+fn fixed_callee(function: &Function, context: &Context<'_>, call: Inst) -> Option<Symbol> {
     // A call that was revealed inside a `try_call`'s copy, or as its tail call, has been replaced since.
     if !function.is_placed(call) || !function.opcode(call).is_call() {
         return None;
     }
-    let (named, data) = (function.direct_callee(call)?, function.data(call));
+    let named = function.direct_callee(call)?;
     let symbol = context.module.resolve_alias(named);
-    let body = context.module.body(symbol)?;
-    let is_plain =
-        !context.is_replaceable(named) && !context.is_replaceable(symbol) && !data.flags.has(Flags::RETURNS_TWICE);
-    let agrees = data.signature() == body.signature
-        || is_compatible(context.module.signature(data.signature()), context.module.signature(body.signature));
-    (is_plain && agrees).then_some(body)
+    let is_replaceable = context.is_replaceable(named) || context.is_replaceable(symbol);
+    (!is_replaceable && !function.data(call).flags.has(Flags::RETURNS_TWICE)).then_some(symbol)
+}
+
+/// A callee's body, and whether its passes have finished.
+fn visible_body<'a>(context: &Context<'a>, callee: Symbol) -> Option<(&'a Function, bool)> {
+    context.finished_body(callee).map(|body| (body, true)).or_else(|| Some((context.draft_body(callee)?, false)))
 }
 
 /// Whether a call with one signature gives a function with another all that it takes, as C's calls without a

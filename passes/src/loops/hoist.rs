@@ -144,7 +144,7 @@ impl Hoist {
             Effect::Read => {
                 let aliases = context.analysis::<Aliases>(function);
                 let place = aliases.place(function, inst);
-                let is_written = |&write: &Inst| aliases.may_write(function, context.module, write, &place);
+                let is_written = |&write: &Inst| aliases.may_write(function, context, write, &place);
                 let is_constant = data.flags.has(Flags::READ_ONLY) && is_sure_to_run;
                 (is_sure_to_run || is_always_readable(function, context.module, &place))
                     && (is_constant || (self.writes.len() <= MOST_WRITES && !self.writes.iter().any(is_written)))

@@ -160,10 +160,10 @@ impl Promote {
                 is_readable |= is_sure_to_run;
                 is_loaded |= !is_store;
                 is_sure_to_store |= is_store && is_sure_to_run;
-            } else if aliases.may_write(function, context.module, inst, &place) {
+            } else if aliases.may_write(function, context, inst, &place) {
                 return None;
             } else {
-                is_observed |= aliases.may_read(function, context.module, inst, &place) || may_stop(function, inst);
+                is_observed |= aliases.may_read(function, context, inst, &place) || may_stop(function, inst);
             }
         }
         let moves_stores = is_sure_to_store && !is_observed && (1..=MOST_EXITS).contains(&self.exits.len());

@@ -1,10 +1,12 @@
 //! What a function pass can see besides its function: the module, the options and the cached analyses.
 
+use super::stage::Stage;
 use crate::analysis::CallGraph;
+use crate::inline::History;
 use crate::{Analysis, Preserved};
-use luffer_ir::{Function, Linkage, Module, RegisterPassing, Symbol, Visibility};
+use luffer_ir::{Attributes, Function, Linkage, Module, RegisterPassing, Symbol, Visibility};
 use std::any::{Any, TypeId};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 /// How hard to optimise.
@@ -32,7 +34,7 @@ pub struct Options<'a> {
     pub keep_null_checks: bool,
     /// No loop becomes a call of `memset` or `memcpy`.
     pub keep_memory_loops: bool,
-    /// How many threads may run independent passes. The result is the same with any number, and 0 means 1.
+    /// How many threads may run passes. The result is the same with any number, and 0 means 1.
     pub threads: usize,
 }
 
@@ -59,7 +61,7 @@ pub(super) struct Cache(RefCell<Vec<Entry>>);
 
 /// The surroundings of the function that a pass is changing.
 pub struct Context<'a> {
-    /// The module, less this function's body.
+    /// The module. Ask the context, not it, for functions' bodies and attributes.
     pub module: &'a Module,
     /// The options of this run.
     pub options: Options<'a>,
@@ -68,6 +70,12 @@ pub struct Context<'a> {
     pub call_graph: &'a CallGraph,
     pub(super) symbol: Symbol,
     pub(super) cache: &'a Cache,
+    pub(super) stage: &'a Stage,
+    /// The functions with earlier turns count as finished.
+    pub(super) turn: u32,
+    pub(super) attributes: Cell<Attributes>,
+    /// What has been inlined into the function.
+    pub(crate) history: Cell<History>,
 }
 
 impl<'a> Context<'a> {
@@ -112,8 +120,41 @@ impl<'a> Context<'a> {
 
     /// The body of a function that these passes have finished with, and that nothing can replace.
     pub fn finished_body(&self, callee: Symbol) -> Option<&'a Function> {
-        let is_finished = self.call_graph.position(callee) < self.call_graph.position(self.symbol);
-        self.module.body(callee).filter(|_| is_finished && !self.is_replaceable(callee))
+        match self.stage.before(self.turn, callee) {
+            _ if self.is_replaceable(callee) => None,
+            Some(finished) => finished.body.as_deref(),
+            None => self.module.body(callee).filter(|_| !self.stage.includes(callee)),
+        }
+    }
+
+    /// The body of a small callee on the same cycle, as it was before these passes.
+    pub(crate) fn draft_body(&self, callee: Symbol) -> Option<&'a Function> {
+        self.module.body(callee).filter(|_| callee != self.symbol)
+    }
+
+    /// A function's attributes, with what these passes have found if they have finished with it.
+    #[inline]
+    pub fn attributes(&self, function: Symbol) -> Attributes {
+        match self.stage.before(self.turn, function) {
+            Some(finished) => finished.attributes,
+            None if function == self.symbol => self.attributes.get(),
+            None => self.module.symbol(function).attributes(),
+        }
+    }
+
+    /// Changes the attributes of the function that is being changed. Its callers then rely on them.
+    pub fn set_attributes(&self, attributes: Attributes) {
+        self.attributes.set(attributes);
+    }
+
+    /// What has been inlined into a finished function.
+    pub(crate) fn history_of(&self, callee: Symbol) -> History {
+        self.stage.before(self.turn, callee).map_or_else(History::default, |finished| finished.history)
+    }
+
+    /// The same for every finished function, from the one at `start` on.
+    pub(crate) fn histories_from(&self, start: u32) -> impl Iterator<Item = History> {
+        (start..self.turn).map(|turn| self.stage.at(turn).history)
     }
 
     /// Whether the program may end up with a definition of this symbol other than the module's.

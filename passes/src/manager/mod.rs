@@ -1,13 +1,14 @@
 //! Runs a pipeline over a module.
 //!
 //! Consecutive function passes form a *stage*, which finishes one function before it starts the next, so that the
-//! function stays in the cache. A stage of independent passes takes the functions in any order, on several threads.
-//! From the first pass that is not independent to the next module pass, a stage takes them callees first, on one.
+//! function stays in the cache. A stage of independent passes takes the functions in any order. From the first pass
+//! that is not independent to the next module pass, a stage takes them callees first. Both use several threads.
 
 mod context;
 mod inspection;
 mod order;
 mod pass;
+mod stage;
 #[cfg(test)]
 mod tests;
 mod worker;
@@ -18,13 +19,12 @@ pub use order::{ExtensionPoint, Pipeline};
 pub use pass::{Analysis, FunctionPass, ModulePass, Pass, PassFailure, Preserved};
 
 use crate::analysis::CallGraph;
-use luffer_ir::{Function, Module, Order};
+use crate::{on_threads, threads_for};
+use luffer_ir::{Function, Module, Order, Symbol};
+use pass::Dependence;
+use stage::Stage;
 use std::ops::Range;
-use std::sync::Mutex;
-use worker::Worker;
-
-/// How many instructions make another thread worth its start.
-const WORK_PER_THREAD: usize = 4000;
+use worker::{Surroundings, Worker};
 
 /// Why a pipeline could not be made or finished.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -92,12 +92,16 @@ pub struct PassManager {
     /// One for each thread that has ever been needed, starting with the caller's.
     workers: Vec<Worker>,
     call_graph: CallGraph,
+    stage: Stage,
+    /// The functions of the stage.
+    order: Vec<Symbol>,
 }
 
 impl PassManager {
     /// A manager that runs this pipeline.
     pub fn new(pipeline: &Pipeline) -> Self {
-        Self { pipeline: pipeline.clone(), workers: vec![Worker::new(pipeline)], call_graph: CallGraph::default() }
+        let (call_graph, stage, order) = Default::default();
+        Self { pipeline: pipeline.clone(), workers: vec![Worker::new(pipeline)], call_graph, stage, order }
     }
 
     /// Runs the pipeline over a verified module.
@@ -113,81 +117,74 @@ impl PassManager {
         observer: &mut dyn Observer,
     ) -> Result<(), PassError> {
         let mut start = 0;
-        while let Some(first) = self.pipeline.passes().get(start) {
+        while start < self.pipeline.passes().len() {
+            let is_independent = |step: usize| self.pipeline.passes()[step].dependence == Dependence::Nothing;
             let belongs = |&step: &usize| {
-                self.workers[0].is_function_pass(step)
-                    && (!first.is_independent || self.pipeline.passes()[step].is_independent)
+                self.workers[0].is_function_pass(step) && (is_independent(step) || !is_independent(start))
             };
-            let stage = start..start + (start..self.pipeline.passes().len()).take_while(belongs).count();
-            start = stage.end.max(start + 1);
-            if stage.is_empty() {
-                self.workers[0].run_on_module(stage.start, module, options, observer)?;
-            } else if first.is_independent {
-                self.run_in_any_order(stage, module, options, observer)?;
+            let steps = start..start + (start..self.pipeline.passes().len()).take_while(belongs).count();
+            start = steps.end.max(start + 1);
+            if steps.is_empty() {
+                self.workers[0].run_on_module(steps.start, module, options, observer)?;
             } else {
-                self.run_callees_first(stage, module, options, observer)?;
+                self.run_stage(steps, module, options, observer)?;
             }
         }
         Ok(())
     }
 
-    fn run_callees_first(
+    fn run_stage(
         &mut self,
-        stage: Range<usize>,
+        steps: Range<usize>,
         module: &mut Module,
         options: &Options<'_>,
         observer: &mut dyn Observer,
     ) -> Result<(), PassError> {
-        let worker = &mut self.workers[0];
-        if !worker.begin(stage, module) {
+        if !self.workers[0].begin(steps.clone(), module) {
             return Ok(());
         }
-        self.call_graph.compute(module);
-        for &symbol in self.call_graph.bottom_up() {
-            let Some(mut function) = module.take_body(symbol) else { continue };
-            let outcome = worker.run(&mut function, module, options, &self.call_graph, observer);
-            module.set_body(function);
-            outcome?;
-            worker.finish(module, symbol);
+        let dependences = self.pipeline.passes()[steps.clone()].iter().map(|pass| pass.dependence);
+        let dependence = dependences.max().unwrap_or(Dependence::Nothing);
+        let is_alone = observer.is_watching() || dependence == Dependence::Anything;
+        let threads = self.choose_order(module, dependence, if is_alone { 1 } else { options.threads });
+        while self.workers.len() < threads {
+            self.workers.push(Worker::new(&self.pipeline));
         }
-        Ok(())
-    }
-
-    fn run_in_any_order(
-        &mut self,
-        stage: Range<usize>,
-        module: &mut Module,
-        options: &Options<'_>,
-        observer: &mut dyn Observer,
-    ) -> Result<(), PassError> {
-        let worthwhile = module.bodies().map(Function::inst_count).sum::<usize>() / WORK_PER_THREAD;
-        let threads = if observer.is_watching() { 1 } else { options.threads.min(worthwhile).max(1) };
-        self.workers.extend((self.workers.len()..threads).map(|_| Worker::new(&self.pipeline)).collect::<Vec<_>>());
-        let workers = &mut self.workers[..threads];
-        if !workers.iter_mut().all(|worker| worker.begin(stage.clone(), module)) {
-            return Ok(());
+        for worker in &mut self.workers[1..threads] {
+            worker.begin(steps.clone(), module);
         }
-        self.call_graph.compute_without_edges(module);
-        let symbols: Vec<_> = module.bodies().map(|body| body.symbol).collect();
-        let mut bodies: Vec<_> = symbols.into_iter().filter_map(|symbol| module.take_body(symbol)).collect();
-        if threads > 1 {
-            // The largest go first, so that no thread is left alone with one at the end.
-            bodies.order_by(|body| std::cmp::Reverse(body.inst_count()));
+        self.stage.start(module, &self.order, &self.call_graph);
+        let sees_callees = dependence != Dependence::Nothing;
+        let around = Surroundings { module, options, call_graph: &self.call_graph, stage: &self.stage, sees_callees };
+        let mut outcome = Ok(());
+        if threads == 1 {
+            outcome = self.workers[0].run_all(&around, observer);
+        } else {
+            on_threads(&mut self.workers[..threads], |worker| {
+                worker.run_all(&around, &mut ()).expect("only an observer stops a stage");
+            });
         }
-        let queue = Mutex::new(bodies.iter_mut());
-        let work = |worker: &mut Worker, observer: &mut dyn Observer| {
-            let mut taken = std::iter::from_fn(|| queue.lock().ok()?.next());
-            taken.try_for_each(|function| worker.run(function, module, options, &self.call_graph, observer))
-        };
-        let (own, others) = workers.split_at_mut(1);
-        let outcome = std::thread::scope(|scope| {
-            for worker in others {
-                // If the system has no thread to give, the others do its share.
-                let _ = std::thread::Builder::new().spawn_scoped(scope, || work(worker, &mut ()));
-            }
-            work(&mut own[0], observer)
-        });
-        bodies.into_iter().for_each(|body| module.set_body(body));
+        self.stage.end(module);
         outcome
+    }
+
+    /// Lists the stage's functions in their turns. Returns the number of threads that they are worth.
+    fn choose_order(&mut self, module: &Module, dependence: Dependence, allowed_threads: usize) -> usize {
+        let mut work = 0;
+        let concerned = module.bodies().filter(|body| self.workers[0].is_concerned_with(body, module));
+        self.order.clear();
+        self.order.extend(concerned.inspect(|body| work += body.inst_count()).map(|body| body.symbol));
+        let threads = threads_for(work, allowed_threads);
+        if dependence == Dependence::Nothing {
+            self.call_graph.compute_without_edges(module);
+            if threads > 1 {
+                // The largest go first, so that no thread is left alone with one at the end.
+                self.order.order_by(|&symbol| std::cmp::Reverse(module.body(symbol).map(Function::inst_count)));
+            }
+        } else {
+            self.call_graph.compute_among(module, &self.order, threads);
+            stage::plan_turns(module, &self.call_graph, &mut self.order);
+        }
+        threads
     }
 }

@@ -39,12 +39,14 @@ pub trait FunctionPass: Send {
         true
     }
 
+    /// Whether the pass may have work in a function. One that no consecutive function pass has work in is left out,
+    /// of the call graph too.
+    fn concerns(&self, _function: &Function, _module: &Module) -> bool {
+        true
+    }
+
     /// Changes the function. The manager resolves the aliases that [`Function::replace`] leaves.
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved;
-
-    /// Called once a function is back in the module, after the last of the consecutive function passes. This is where
-    /// a pass records what the function's callers may rely on.
-    fn finish(&mut self, _module: &mut Module, _function: Symbol) {}
 }
 
 /// Why a pass gave up, which ends the pipeline.
@@ -79,6 +81,15 @@ pub(super) enum Instance {
     Module(Box<dyn ModulePass>),
 }
 
+/// What a pass's work on one function may owe to other functions.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Dependence {
+    Nothing,
+    /// What its context tells of finished ones.
+    Callees,
+    Anything,
+}
+
 /// A pass's name and description, and the way to make one.
 #[derive(Clone)]
 pub struct Pass {
@@ -88,7 +99,7 @@ pub struct Pass {
     pub summary: Cow<'static, str>,
     /// The passes that must run before it.
     pub predecessors: Vec<Cow<'static, str>>,
-    pub(super) is_independent: bool,
+    pub(super) dependence: Dependence,
     pub(super) make: Arc<dyn Fn() -> Instance + Send + Sync>,
 }
 
@@ -100,7 +111,13 @@ impl Pass {
         make: impl Fn() -> P + Send + Sync + 'static,
     ) -> Self {
         let make = Arc::new(move || Instance::Function(Box::new(make())));
-        Self { name: name.into(), summary: summary.into(), predecessors: Vec::new(), is_independent: false, make }
+        Self {
+            name: name.into(),
+            summary: summary.into(),
+            predecessors: Vec::new(),
+            dependence: Dependence::Anything,
+            make,
+        }
     }
 
     /// Describes a module pass. Each manager makes its own.
@@ -110,7 +127,13 @@ impl Pass {
         make: impl Fn() -> P + Send + Sync + 'static,
     ) -> Self {
         let make = Arc::new(move || Instance::Module(Box::new(make())));
-        Self { name: name.into(), summary: summary.into(), predecessors: Vec::new(), is_independent: false, make }
+        Self {
+            name: name.into(),
+            summary: summary.into(),
+            predecessors: Vec::new(),
+            dependence: Dependence::Anything,
+            make,
+        }
     }
 
     /// Describes a pass that changes each function through the builder, as [`Module::edit`] does.
@@ -122,10 +145,15 @@ impl Pass {
         Self::module(name, summary, move || Editing(edit.clone()))
     }
 
-    /// The same, promising that what it does to one function owes nothing to another's body or to earlier runs, and
-    /// that it needs no [`FunctionPass::finish`]. It may then run on several threads, and in any order.
+    /// The same, promising that what it does to one function owes nothing to its earlier runs. It may then run on
+    /// several threads, callees first.
+    pub fn concurrent(self) -> Self {
+        Self { dependence: Dependence::Callees, ..self }
+    }
+
+    /// As [`Pass::concurrent`], promising too that it reads no other function's body. It may then run in any order.
     pub fn independent(self) -> Self {
-        Self { is_independent: true, ..self }
+        Self { dependence: Dependence::Nothing, ..self }
     }
 
     /// The same, asking that the pass of this name has run before it.

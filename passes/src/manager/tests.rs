@@ -171,6 +171,56 @@ fn threads_do_not_change_the_result() {
     assert!(alone == together && alone != original.to_string());
 }
 
+/// Callers must see the same finished callees, drafts, attributes and budgets, whichever thread has them.
+#[test]
+fn threads_do_not_change_what_callers_see() {
+    let function = |number: usize| {
+        let steps: String =
+            (0..number % 7 * number % 90).map(|step| format!("    %{}: i32 = mul %{step}, %0\n", step + 1)).collect();
+        let last = number % 7 * number % 90;
+        let callees = [number / 2, number.saturating_sub(1), if number % 9 == 8 { (number + 5) % 600 } else { 0 }];
+        let calls: String = (100..)
+            .zip(callees.into_iter().filter(|&callee| callee != number))
+            .map(|(result, callee)| format!("    %{result}: i32 = call @f{callee}(%{last})\n"))
+            .collect();
+        let attribute = if number % 10 == 3 { "always_inline " } else { "" };
+        let result = if number == 0 { 0 } else { 100 };
+        format!(
+            "function @f{number} (i32) -> (i32) {attribute}{{\nentry(%0: i32):\n{steps}{calls}    return %{result}\n}}\n"
+        )
+    };
+    let original = module(&format!("luffer 1\nmodule \"web\"\n{}", (0..600).map(function).collect::<String>()));
+    let mut manager = PassManager::new(&Pipeline::from_names("inline,simplify,dce,effects", &[]).unwrap());
+    let [alone, two, four] = [1, 2, 4].map(|threads| {
+        let mut module = original.clone();
+        manager.run(&mut module, &Options { threads, ..Options::default() }).unwrap();
+        module.to_string()
+    });
+    assert_eq!(manager.workers.len(), 4);
+    assert!(alone == two && alone == four);
+    assert!(alone.contains("no_memory"));
+}
+
+#[test]
+fn a_panic_releases_the_threads_that_wait() {
+    let steps: String = (0..5000).map(|step| format!("    %{}: i32 = mul %{step}, %0\n", step + 1)).collect();
+    let function =
+        |name: &str, call: &str| format!("function @{name} (i32) {{\nentry(%0: i32):\n{steps}{call}    return\n}}\n");
+    let text = format!(
+        "luffer 1\nmodule \"pair\"\n{}{}",
+        function("callee", ""),
+        function("caller", "    call @callee(%0)\n")
+    );
+    let failing = pass("fail", |_, context| {
+        let callee = context.module.lookup("callee").unwrap();
+        context.finished_body(callee).map(|_| Preserved::Everything).expect("planned")
+    });
+    let mut manager = PassManager::new(&Pipeline::from_names("fail", &[failing.concurrent()]).unwrap());
+    let run = || manager.run(&mut module(&text), &Options { threads: 2, ..Options::default() });
+    assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(run)).is_err());
+    assert_eq!(manager.workers.len(), 2);
+}
+
 #[test]
 fn the_manual_names_every_pass() {
     let manual = include_str!("../../../docs/passes.md");

@@ -2,11 +2,22 @@
 
 use super::context::Cache;
 use super::pass::Instance;
+use super::stage::{Finished, Stage};
 use crate::analysis::CallGraph;
 use crate::{Context, Observer, Options, PassError, Pipeline, Preserved};
 use luffer_ir::{Function, Module, Symbol};
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::ops::Range;
+
+/// What all the threads of a stage share.
+pub(super) struct Surroundings<'a> {
+    pub module: &'a Module,
+    pub options: &'a Options<'a>,
+    pub call_graph: &'a CallGraph,
+    pub stage: &'a Stage,
+    pub sees_callees: bool,
+}
 
 pub(super) struct Worker {
     /// One of each pass, however often it runs.
@@ -68,34 +79,41 @@ impl Worker {
         !self.stage.is_empty()
     }
 
-    /// Runs the stage on a function.
-    pub(super) fn run(
-        &mut self,
-        function: &mut Function,
-        module: &Module,
-        options: &Options<'_>,
-        call_graph: &CallGraph,
-        observer: &mut dyn Observer,
-    ) -> Result<(), PassError> {
-        let context = Context { module, options: *options, call_graph, symbol: function.symbol, cache: &self.cache };
-        context.invalidate(Preserved::Nothing);
-        for &index in &self.stage {
-            if let (name, Instance::Function(pass)) = &mut self.instances[index]
-                && observer.before(name, module, Some(function))
-            {
-                context.invalidate(pass.run(function, &context));
-                function.resolve_aliases();
-                observer.after(name, module, Some(function)).map_err(|message| stopped(name, message))?;
-            }
-        }
-        Ok(())
+    /// Whether any pass of the stage has work in a function.
+    pub(super) fn is_concerned_with(&self, function: &Function, module: &Module) -> bool {
+        let is_concerned = |&index: &usize| matches!(&self.instances[index].1, Instance::Function(pass) if pass.concerns(function, module));
+        self.stage.iter().any(is_concerned)
     }
 
-    pub(super) fn finish(&mut self, module: &mut Module, function: Symbol) {
-        for (index, (_, instance)) in self.instances.iter_mut().enumerate() {
-            if let (true, Instance::Function(pass)) = (self.stage.contains(&index), instance) {
-                pass.finish(module, function);
-            }
+    /// Runs the stage on functions until none is left.
+    pub(super) fn run_all(&mut self, around: &Surroundings<'_>, observer: &mut dyn Observer) -> Result<(), PassError> {
+        let &Surroundings { module, options, call_graph, stage, sees_callees } = around;
+        while let Some((mut function, turn)) = stage.take() {
+            let context = Context {
+                module,
+                options: *options,
+                call_graph,
+                symbol: function.symbol,
+                cache: &self.cache,
+                stage,
+                turn: if sees_callees { turn.number } else { 0 },
+                attributes: Cell::new(module.symbol(function.symbol).attributes()),
+                history: Cell::default(),
+            };
+            context.invalidate(Preserved::Nothing);
+            let outcome = self.stage.iter().try_for_each(|&index| {
+                let (name, Instance::Function(pass)) = &mut self.instances[index] else { return Ok(()) };
+                if !observer.before(name, module, Some(&function)) {
+                    return Ok(());
+                }
+                context.invalidate(pass.run(&mut function, &context));
+                function.resolve_aliases();
+                observer.after(name, module, Some(&function)).map_err(|message| stopped(name, message))
+            });
+            let (attributes, history) = (context.attributes.get(), context.history.get());
+            turn.finish(Finished { body: Some(function), attributes, history });
+            outcome?;
         }
+        Ok(())
     }
 }

@@ -5,7 +5,7 @@
 
 use crate::analysis::call_memory_use;
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Block, Cfg, Definition, Function, HandleMap, Inst, MemoryUse, Module, Opcode, Value};
+use luffer_ir::{Block, Cfg, Definition, Function, HandleMap, Inst, MemoryUse, Opcode, Value};
 
 /// A value's state. Any other is that of one that the walk passed before it was found live: its parameter index.
 const UNSEEN: u32 = u32::MAX;
@@ -26,7 +26,7 @@ impl FunctionPass for DeadCode {
         let cfg = context.analysis::<Cfg>(function);
         self.states.reset(function.value_count(), UNSEEN);
         for &block in cfg.order().iter().rev() {
-            function.insts_backward(block).for_each(|inst| self.visit(function, context.module, inst));
+            function.insts_backward(block).for_each(|inst| self.visit(function, context, inst));
             self.visit_parameters(function, &cfg, block);
         }
         while let Some((value, index)) = self.revived.pop() {
@@ -55,11 +55,11 @@ impl DeadCode {
     }
 
     #[inline]
-    fn visit(&mut self, function: &Function, module: &Module, inst: Inst) {
+    fn visit(&mut self, function: &Function, context: &Context<'_>, inst: Inst) {
         let data = function.data(inst);
         let is_removable = || {
             data.is_removable()
-                || (data.opcode == Opcode::Call && call_memory_use(function, module, inst) != MemoryUse::Any)
+                || (data.opcode == Opcode::Call && call_memory_use(function, context, inst) != MemoryUse::Any)
         };
         if self.is_used(function, inst) || !is_removable() {
             function.operands(inst).iter().for_each(|&operand| self.mark(operand));

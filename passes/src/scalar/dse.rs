@@ -5,7 +5,7 @@
 
 use crate::analysis::{Aliases, Object, Place};
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Block, Cfg, Effect, Flags, Function, HandleMap, Inst, Module, Opcode};
+use luffer_ir::{Block, Cfg, Effect, Flags, Function, HandleMap, Inst, Opcode};
 
 /// How many dead places are remembered, besides whole slots.
 const MOST_PLACES: usize = 16;
@@ -47,7 +47,7 @@ impl FunctionPass for DeadStores {
             let mut cursor = function.last_inst(block);
             while let Some(inst) = cursor {
                 cursor = function.previous(inst);
-                if !function.data(inst).is_pure() && self.is_dead(function, context.module, &aliases, inst) {
+                if !function.data(inst).is_pure() && self.is_dead(function, context, &aliases, inst) {
                     function.remove(inst);
                     changed = true;
                 }
@@ -79,11 +79,11 @@ impl DeadStores {
     }
 
     /// Steps back over an instruction, and says whether it is a write that nothing needs.
-    fn is_dead(&mut self, function: &Function, module: &Module, aliases: &Aliases, inst: Inst) -> bool {
+    fn is_dead(&mut self, function: &Function, context: &Context<'_>, aliases: &Aliases, inst: Inst) -> bool {
         let data = function.data(inst);
         if data.may_trap() || data.flags.has(Flags::VOLATILE) || data.opcode.effect() == Effect::Barrier {
             let is_harmless = data.opcode == Opcode::Call
-                && crate::analysis::call_memory_use(function, module, inst) == luffer_ir::MemoryUse::None;
+                && crate::analysis::call_memory_use(function, context, inst) == luffer_ir::MemoryUse::None;
             if !is_harmless {
                 self.places.retain(|place| slot_bit(place.object) & self.private_slots != 0);
                 self.slots &= self.private_slots;

@@ -6,7 +6,7 @@
 
 use crate::analysis::{Aliases, Place};
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Block, Cfg, Effect, Flags, Function, Inst, Module, Opcode, Predecessor, Type, Value};
+use luffer_ir::{Block, Cfg, Effect, Flags, Function, Inst, Opcode, Predecessor, Type, Value};
 use smallvec::SmallVec;
 
 const MOST_EDGES: usize = 8;
@@ -26,7 +26,7 @@ impl FunctionPass for PartialLoads {
             return Preserved::Everything;
         }
         let aliases = context.analysis::<Aliases>(function);
-        let search = Search { module: context.module, cfg: &cfg, aliases: &aliases };
+        let search = Search { context, cfg: &cfg, aliases: &aliases };
         let mut changed = false;
         for block in cfg.order().iter().copied().filter(is_join) {
             let mut cursor = function.first_inst(block);
@@ -48,7 +48,7 @@ impl FunctionPass for PartialLoads {
 }
 
 struct Search<'a> {
-    module: &'a Module,
+    context: &'a Context<'a>,
     cfg: &'a Cfg,
     aliases: &'a Aliases,
 }
@@ -76,7 +76,7 @@ impl Search<'_> {
         }
         let place = self.aliases.place(function, load);
         let mut earlier = function.insts(block).take_while(|&inst| inst != load);
-        if earlier.any(|inst| self.aliases.may_write(function, self.module, inst, &place)) {
+        if earlier.any(|inst| self.aliases.may_write(function, self.context, inst, &place)) {
             return None;
         }
         drop(earlier);
@@ -111,7 +111,7 @@ impl Search<'_> {
             {
                 return Some(value);
             }
-            if self.aliases.may_write(function, self.module, inst, place) {
+            if self.aliases.may_write(function, self.context, inst, place) {
                 return None;
             }
         }

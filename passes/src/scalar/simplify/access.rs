@@ -115,13 +115,13 @@ impl Walk<'_> {
 
     pub(super) fn call(&mut self, inst: Inst) {
         let function = &*self.folder.function;
-        let module = self.folder.context.module;
-        if function.direct_callee(inst).is_some_and(|callee| module.symbol(callee).attributes().no_return)
+        let context = self.folder.context;
+        if function.direct_callee(inst).is_some_and(|callee| context.attributes(callee).no_return)
             && function.next(inst).is_some_and(|next| function.opcode(next) != Opcode::Unreachable)
         {
             self.exits[self.block] = Exits::StopsAt(inst);
         }
-        match call_memory_use(function, module, inst) {
+        match call_memory_use(function, context, inst) {
             MemoryUse::Any => self.memory.write(None),
             MemoryUse::None if function.operands(inst).len() <= 1 + MOST_NUMBERED_ARGUMENTS => self.number_call(inst),
             _ => {}
@@ -163,8 +163,8 @@ impl Walk<'_> {
     }
 
     fn is_intact(&mut self, record: &Record, place: &Place) -> bool {
-        let (function, module) = (&*self.folder.function, self.folder.context.module);
-        let around = Surroundings { function, module, aliases: self.aliases, cfg: self.cfg };
+        let (function, context) = (&*self.folder.function, self.folder.context);
+        let around = Surroundings { function, context, aliases: self.aliases, cfg: self.cfg };
         self.memory.is_intact(&around, record, place, self.block)
     }
 

@@ -3,9 +3,10 @@
 //! Each load and store leaves a record under its address. A later access of that address searches back from itself to
 //! the record, along every path, for a write that may have touched it. The search has a budget.
 
+use crate::Context;
 use crate::analysis::{Aliases, Object, Place};
 use crate::scalar::scoped::ScopedTable;
-use luffer_ir::{Block, Cfg, Function, HandleMap, Module, Value};
+use luffer_ir::{Block, Cfg, Function, HandleMap, Value};
 
 /// How many blocks and writes one search may look at.
 const BUDGET: u32 = 120;
@@ -33,7 +34,7 @@ struct Span {
 /// What a search reads.
 pub(super) struct Surroundings<'a> {
     pub(super) function: &'a Function,
-    pub(super) module: &'a Module,
+    pub(super) context: &'a Context<'a>,
     pub(super) aliases: &'a Aliases,
     pub(super) cfg: &'a Cfg,
 }
@@ -135,8 +136,8 @@ impl Memory {
         if end != UNFINISHED {
             return self.spares(around, start, end, place, budget);
         }
-        let Surroundings { function, module, aliases, .. } = *around;
-        function.insts(block).all(|inst| spend(budget) && !aliases.may_write(function, module, inst, place))
+        let Surroundings { function, context, aliases, .. } = *around;
+        function.insts(block).all(|inst| spend(budget) && !aliases.may_write(function, context, inst, place))
     }
 
     /// Whether none of a range of writes touches a place.
