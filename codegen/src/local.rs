@@ -236,6 +236,65 @@ impl RegisterFile {
         locations: &mut [Location],
         policy: &mut impl Policy,
     ) {
+        if !clobbers.is_empty() || !self.assign_plainly(operands, locations, policy) {
+            self.assign_with_moves(operands, clobbers, locations, policy);
+        }
+    }
+
+    /// The common case: at most one definition, which comes first, and uses that are in registers already. It chooses
+    /// as the general way does. False, with the file unchanged, for any other instruction.
+    #[inline(always)]
+    fn assign_plainly(
+        &mut self,
+        operands: &[Occurrence],
+        locations: &mut [Location],
+        policy: &mut impl Policy,
+    ) -> bool {
+        let def = operands.first().filter(|first| first.operand.role == Role::Def);
+        let (mut read, mut dying) = (RegSet::EMPTY, RegSet::EMPTY);
+        for (occurrence, location) in operands.iter().zip(locations.iter_mut()).skip(def.is_some().into()) {
+            let Operand { vreg, role: Role::Use, constraint: Constraint::Register, .. } = occurrence.operand else {
+                return false;
+            };
+            let Some(register) = self.register_of(vreg) else { return false };
+            *location = Location::Reg(register);
+            read = read.with(register);
+            dying = if occurrence.dies { dying.with(register) } else { dying };
+        }
+        let Some(def) = def else {
+            self.release(dying);
+            return true;
+        };
+        let register = match def.operand.constraint {
+            Constraint::Register => {
+                self.release(dying);
+                self.take(def, RegSet::EMPTY, read, policy)
+            }
+            Constraint::Reuse(1) | Constraint::Near(1)
+                if let Location::Reg(input) = locations[1]
+                    && (dying & self.usable).contains(input)
+                    && def.wish.is_none_or(|wish| wish == input) =>
+            {
+                self.release(dying);
+                input
+            }
+            _ => return false,
+        };
+        locations[0] = Location::Reg(register);
+        if !def.dies {
+            self.hold(register, def.operand.vreg, true);
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn assign_with_moves(
+        &mut self,
+        operands: &mut [Occurrence],
+        clobbers: RegSet,
+        locations: &mut [Location],
+        policy: &mut impl Policy,
+    ) {
         let (mut special, mut has_tie) = (!clobbers.is_empty(), false);
         for Occurrence { operand, .. } in operands.iter() {
             match operand.constraint {

@@ -12,6 +12,8 @@ pub struct Predecessor {
 }
 
 const UNREACHED: u32 = u32::MAX;
+/// The position of a block that the search has met, until it gets its own.
+const REACHED: u32 = u32::MAX - 1;
 
 /// The reachable part of a function's graph. Computing it again reuses the memory.
 #[derive(Clone, Default)]
@@ -23,8 +25,9 @@ pub struct Cfg {
     predecessors: Vec<Predecessor>,
     /// The blocks as the search first met them, each with the index here of the block that it came from.
     pub(crate) preorder: Vec<(Block, u32)>,
-    /// The search's path: an index into `preorder`, and the number of edges still to follow.
-    stack: Vec<(u32, u32)>,
+    /// The search's path: a block, its index in `preorder`, and the number of edges still to follow.
+    stack: Vec<(Block, u32, u32)>,
+    has_cycle: bool,
 }
 
 impl Cfg {
@@ -54,14 +57,18 @@ impl Cfg {
         }
         self.predecessors.clear();
         self.predecessors.resize(self.starts[block_count + 1] as usize, Predecessor { block: Block::ENTRY, edge: 0 });
+        let (starts, positions) = (&mut self.starts[..], self.positions.values_mut());
+        let mut has_cycle = false;
         for (position, &block) in self.order.iter().enumerate() {
-            self.positions[block] = position as u32;
+            positions[block.index()] = position as u32;
             for (index, edge) in edges(block).iter().enumerate() {
-                let next = &mut self.starts[target(edge).index() + 1];
+                let next = &mut starts[target(edge).index() + 1];
                 self.predecessors[*next as usize] = Predecessor { block, edge: index as u32 };
                 *next += 1;
+                has_cycle |= positions[target(edge).index()] != REACHED;
             }
         }
+        self.has_cycle = has_cycle;
     }
 
     /// Follows edges last to first, which puts a block's first successor right after it in the order.
@@ -76,23 +83,26 @@ impl Cfg {
         self.starts.clear();
         self.starts.resize(block_count + 2, 0);
         self.positions.reset(block_count, UNREACHED);
-        self.positions[Block::ENTRY] = 0;
+        let (starts, positions) = (&mut self.starts[..], self.positions.values_mut());
+        positions[0] = REACHED;
         self.preorder.push((Block::ENTRY, 0));
-        self.stack.push((0, edges(Block::ENTRY).len() as u32));
-        while let Some((number, remaining)) = self.stack.last_mut() {
-            let block = self.preorder[*number as usize].0;
-            if *remaining == 0 {
+        // The end of the path is kept in locals, since most steps only go one further.
+        let (mut block, mut number, mut remaining) = (Block::ENTRY, 0, edges(Block::ENTRY));
+        loop {
+            if let Some((edge, earlier)) = remaining.split_last() {
+                let successor = target(edge);
+                remaining = earlier;
+                starts[successor.index() + 2] += 1;
+                if positions[successor.index()] == UNREACHED {
+                    positions[successor.index()] = REACHED;
+                    self.stack.push((block, number, remaining.len() as u32));
+                    self.preorder.push((successor, number));
+                    (block, number, remaining) = (successor, self.preorder.len() as u32 - 1, edges(successor));
+                }
+            } else {
                 self.order.push(block);
-                self.stack.pop();
-                continue;
-            }
-            *remaining -= 1;
-            let successor = target(&edges(block)[*remaining as usize]);
-            self.starts[successor.index() + 2] += 1;
-            if self.positions[successor] == UNREACHED {
-                self.positions[successor] = 0;
-                self.preorder.push((successor, *number));
-                self.stack.push((self.preorder.len() as u32 - 1, edges(successor).len() as u32));
+                let Some((above, its_number, count)) = self.stack.pop() else { break };
+                (block, number, remaining) = (above, its_number, &edges(above)[..count as usize]);
             }
         }
         self.order.reverse();
@@ -102,6 +112,12 @@ impl Cfg {
     #[inline]
     pub fn order(&self) -> &[Block] {
         &self.order
+    }
+
+    /// Whether some edge leads back in the order.
+    #[inline]
+    pub fn has_cycle(&self) -> bool {
+        self.has_cycle
     }
 
     /// The number of blocks that there were, reachable or not.

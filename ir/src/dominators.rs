@@ -1,9 +1,15 @@
-//! The dominator tree, by Lengauer and Tarjan's algorithm with path compression: O(m log n) on any graph.
-//! The simpler iterative algorithms are quadratic on a long chain of exits to one block.
+//! The dominator tree.
+//!
+//! In a reducible graph a block's parent is the nearest common dominator of its earlier predecessors, which one walk
+//! finds. That is wrong for other graphs and quadratic on a few, so both fall to Lengauer and Tarjan's algorithm with
+//! path compression: O(m log n) on any graph.
 
 use crate::{Block, Cfg, HandleMap};
 
 const NONE: u32 = u32::MAX;
+/// How many steps up the tree the walk may take for each block.
+const STEPS_PER_BLOCK: usize = 16;
+const UNREACHED: TreeNode = TreeNode { parent: Block::ENTRY, depth: 0, number: NONE, size: 0 };
 
 #[derive(Clone, Copy)]
 struct TreeNode {
@@ -33,6 +39,9 @@ pub struct Dominators {
     preorder: Vec<Block>,
     vertices: Vec<Vertex>,
     path: Vec<u32>,
+    /// For each position in the graph's order, that of its parent.
+    parents: Vec<u32>,
+    back_edges: Vec<(Block, Block)>,
 }
 
 impl Dominators {
@@ -45,7 +54,44 @@ impl Dominators {
 
     /// Becomes the tree of a graph.
     pub fn compute(&mut self, cfg: &Cfg) {
-        self.nodes.reset(cfg.block_count(), TreeNode { parent: Block::ENTRY, depth: 0, number: NONE, size: 0 });
+        if self.compute_in_one_walk(cfg).is_none() {
+            self.compute_by_semidominators(cfg);
+        }
+    }
+
+    fn compute_in_one_walk(&mut self, cfg: &Cfg) -> Option<()> {
+        let Self { nodes, parents, back_edges, .. } = self;
+        nodes.reset(cfg.block_count(), UNREACHED);
+        nodes[Block::ENTRY] = TreeNode { number: 0, size: 1, ..UNREACHED };
+        parents.clear();
+        parents.push(0);
+        back_edges.clear();
+        let mut budget = STEPS_PER_BLOCK * cfg.order().len();
+        for (position, &block) in (1..).zip(&cfg.order()[1..]) {
+            let mut parent = NONE;
+            // The latest first, so that a chain of exits to one block is climbed only once.
+            for predecessor in cfg.predecessors(block).iter().rev() {
+                let mut other = cfg.position(predecessor.block) as u32;
+                if other >= position {
+                    back_edges.push((predecessor.block, block));
+                    continue;
+                }
+                while parent != other && parent != NONE {
+                    budget = budget.checked_sub(1)?;
+                    (parent, other) = (parents[parent.max(other) as usize], parent.min(other));
+                }
+                parent = other;
+            }
+            parents.push(parent);
+            nodes[block] = TreeNode { parent: cfg.order()[parent as usize], size: 1, ..UNREACHED };
+        }
+        self.number_tree(cfg);
+        self.back_edges.iter().all(|&(from, to)| self.dominates(to, from)).then_some(())
+    }
+
+    #[cold]
+    fn compute_by_semidominators(&mut self, cfg: &Cfg) {
+        self.nodes.reset(cfg.block_count(), UNREACHED);
         self.vertices.clear();
         for (number, &(block, _)) in (0..).zip(&cfg.preorder) {
             self.nodes[block].number = number;

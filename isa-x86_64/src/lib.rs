@@ -107,6 +107,7 @@ impl FunctionCompiler for Compiler {
         options: &CodegenOptions,
     ) -> Result<CompiledFunction, CodegenError> {
         let environment = Environment { module, function, features: self.features, options: *options };
+        function.prefetch();
         self.cfg.compute(function);
         self.plan.compute(&environment, &self.cfg);
         self.frame.compute(&environment, &self.cfg, &self.plan)?;

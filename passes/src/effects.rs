@@ -33,13 +33,13 @@ impl FunctionPass for Effects {
 
 /// The strongest promise that the body keeps, if there is one.
 fn memory_use(function: &Function, context: &Context<'_>, cfg: &Cfg) -> Option<MemoryUse> {
+    if cfg.has_cycle() {
+        return None;
+    }
     let signature = context.module.signature(function.signature);
     let takes_aggregate = signature.parameters.iter().any(|parameter| parameter.ty.is_aggregate());
     let mut memory = if takes_aggregate { MemoryUse::Read } else { MemoryUse::None };
     for &block in cfg.order() {
-        if function.edges(block).iter().any(|edge| cfg.position(edge.target) <= cfg.position(block)) {
-            return None;
-        }
         for inst in function.insts(block) {
             memory = memory.min(memory_use_of(function, context, inst));
             if memory == MemoryUse::Any {

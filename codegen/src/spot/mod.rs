@@ -99,6 +99,8 @@ impl<I: Copy> SpotAllocator<I> {
             pinned: RegSet::EMPTY,
             pinned_values: [VReg::NONE; 64],
             next_pinned: 0,
+            current: RegSet::EMPTY,
+            displaced: RegSet::EMPTY,
             block: Block(0),
             inherits: false,
             next_label: 0,
@@ -119,6 +121,10 @@ pub struct SpotSink<'a, E: Emitter> {
     pinned: RegSet,
     pinned_values: [VReg; 64],
     next_pinned: usize,
+    /// Those whose latest value has not died in an earlier block.
+    current: RegSet,
+    /// Those whose value is elsewhere as the block ends: after a call or a stack map, or a terminator's definition.
+    displaced: RegSet,
     block: Block,
     /// The next block starts with the registers as they are.
     inherits: bool,
@@ -221,6 +227,9 @@ impl<E: Emitter> SpotSink<'_, E> {
         }
         self.state.pending.clear();
         self.state.operands.clear();
+        let is_away =
+            |&register: &PReg| self.state.file.register_of(self.pinned_values[register.index()]) != Some(register);
+        self.displaced = self.current.iter().filter(is_away).fold(RegSet::EMPTY, RegSet::with);
     }
 
     /// Puts in their slots the values that later blocks expect there.
@@ -241,7 +250,15 @@ impl<E: Emitter> SpotSink<'_, E> {
     }
 
     /// Collects the moves that an edge needs.
+    #[inline]
     fn gather_moves(&mut self, target: Block, arguments: &[VReg]) {
+        let unsettled = (self.state.file.dirty - self.current) | self.displaced;
+        if !arguments.is_empty() || !unsettled.is_empty() {
+            self.gather_some_moves(target, arguments);
+        }
+    }
+
+    fn gather_some_moves(&mut self, target: Block, arguments: &[VReg]) {
         let state = &mut *self.state;
         let policy = &mut SpotPolicy {
             values: &mut state.values,
@@ -263,13 +280,10 @@ impl<E: Emitter> SpotSink<'_, E> {
                 file.moves.add(value.kind, policy.slot(vreg), Source::At(Location::Reg(register)));
             }
         }
-        // A pinned value is out of its register after a call or a stack map, or if a terminator defined it elsewhere.
-        for register in self.pinned.iter() {
+        for register in self.displaced.iter() {
             let vreg = self.pinned_values[register.index()];
-            if let Some(&value) = policy.values.get(vreg.index())
-                && value.is_live_into(target)
-                && file.register_of(vreg) != Some(register)
-            {
+            let value = policy.values[vreg.index()];
+            if value.is_live_into(target) {
                 let from = file.source_of(vreg, policy);
                 file.moves.add(value.kind, Location::Reg(register), from);
             }
@@ -396,12 +410,16 @@ impl<E: Emitter> Sink for SpotSink<'_, E> {
             && first_block <= block.0
         {
             self.pinned_values[register.index()] = vreg;
+            self.current = self.current.with(register);
             self.next_pinned += 1;
         }
-        for register in self.pinned.iter() {
+        for register in self.current.iter() {
             let vreg = self.pinned_values[register.index()];
-            if state.values.get(vreg.index()).is_some_and(|value| value.is_live_into(block)) {
+            let value = &state.values[vreg.index()];
+            if value.is_live_into(block) {
                 file.hold(register, vreg, true);
+            } else if value.last_block() < block.0 {
+                self.current = self.current.without(register);
             }
         }
         for &parameter in state.outline.parameters(block) {

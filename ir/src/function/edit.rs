@@ -166,21 +166,21 @@ impl Function {
             return;
         }
         let Self { definitions, nodes, pool, .. } = self;
-        let mut resolve = |operand: &mut Value| {
-            let (mut link, mut root) = (*operand, *operand);
-            while let Definition::Alias(next) = definitions[root] {
-                root = next;
+        let definitions = definitions.values_mut();
+        let is_alias = |definitions: &[Definition], value: usize| matches!(definitions[value], Definition::Alias(_));
+        for operand in pool {
+            if is_alias(definitions, operand.index()) {
+                follow_aliases(definitions, operand);
             }
-            // Shortening the chain keeps many uses of a long one linear.
-            while let Definition::Alias(next) = &mut definitions[link] {
-                link = std::mem::replace(next, root);
-            }
-            *operand = root;
-        };
-        pool.iter_mut().for_each(&mut resolve);
+        }
         for Node { data, .. } in nodes.values_mut() {
-            let operands = data.fields.get_mut(..data.opcode.operand_count().into());
-            operands.unwrap_or_default().iter_mut().for_each(&mut resolve);
+            // A loop over the operands would mispredict its end. So all fields are tested, the others as value 0.
+            let count = usize::from(data.opcode.operand_count());
+            let count = if count > data.fields.len() { 0 } else { count };
+            let field = |index: usize| if index < count { data.fields[index].index() } else { 0 };
+            if is_alias(definitions, field(0)) | is_alias(definitions, field(1)) | is_alias(definitions, field(2)) {
+                data.fields[..count].iter_mut().for_each(|operand| follow_aliases(definitions, operand));
+            }
         }
     }
 
@@ -473,5 +473,16 @@ impl Function {
             self.nodes[cursor].block = target;
             cursor = self.nodes[cursor].next;
         }
+    }
+}
+
+/// Makes `operand` the end of its chain of aliases. Shortening the chain keeps many uses of a long one linear.
+fn follow_aliases(definitions: &mut [Definition], operand: &mut Value) {
+    let mut link = *operand;
+    while let Definition::Alias(next) = definitions[operand.index()] {
+        *operand = next;
+    }
+    while let Definition::Alias(next) = &mut definitions[link.index()] {
+        link = std::mem::replace(next, *operand);
     }
 }

@@ -440,3 +440,20 @@ impl Function {
         }
     }
 }
+
+impl Function {
+    /// Reads the function into the processor's cache, in order. A walk that follows would miss once for each line.
+    pub fn prefetch(&self) {
+        fn touch<T>(items: &[T], read: impl Fn(&T) -> u32) -> u32 {
+            items.iter().step_by(64 / size_of::<T>()).fold(0, |bits, item| bits ^ read(item))
+        }
+        std::hint::black_box(
+            touch(self.blocks.values(), |block| block.first.0)
+                ^ touch(&self.edges, |edge| edge.weight)
+                ^ touch(self.nodes.values(), |node| node.next.0)
+                ^ touch(self.definitions.values(), |definition| matches!(definition, Definition::Placeholder).into())
+                ^ touch(self.types.values(), |ty| ty.0)
+                ^ touch(&self.pool, |value| value.0),
+        );
+    }
+}

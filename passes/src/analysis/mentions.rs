@@ -66,6 +66,7 @@ impl Reader {
         let Self { cfg, mentions, ends } = self;
         let in_table = body.exceptions.iter().flat_map(|table| table.symbols());
         mentions.extend(in_table.map(|symbol| Mention { symbol, is_call: false }));
+        body.prefetch();
         cfg.compute(body);
         for &block in cfg.order() {
             for inst in body.insts(block) {

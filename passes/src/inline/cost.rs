@@ -60,9 +60,7 @@ impl Estimator {
     pub(super) fn summarize(&mut self, function: &Function, cfg: &Cfg) -> Summary {
         let is_impossible = !function.labels.is_empty() || function.exceptions.is_some();
         let mut summary = Summary { is_impossible, ..Summary::default() };
-        let goes_back =
-            |&block: &Block| function.edges(block).iter().any(|edge| cfg.position(edge.target) <= cfg.position(block));
-        summary.has_loop = cfg.order().iter().any(goes_back);
+        summary.has_loop = cfg.has_cycle();
         self.is_counted.reset(function.slots.len(), false);
         for inst in cfg.order().iter().flat_map(|&block| function.insts(block)) {
             let data = function.data(inst);

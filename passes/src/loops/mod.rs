@@ -49,9 +49,7 @@ impl Nest {
     /// The loops as they are, or `None` if there are none.
     fn find(function: &Function, context: &Context<'_>) -> Option<Self> {
         let cfg = context.analysis::<Cfg>(function);
-        let goes_back =
-            |&block: &Block| function.edges(block).iter().any(|edge| cfg.position(edge.target) <= cfg.position(block));
-        if !cfg.order().iter().any(goes_back) {
+        if !cfg.has_cycle() {
             return None;
         }
         let (dominators, loops) = (context.analysis(function), context.analysis::<Loops>(function));

@@ -89,6 +89,9 @@ impl Worker {
     pub(super) fn run_all(&mut self, around: &Surroundings<'_>, observer: &mut dyn Observer) -> Result<(), PassError> {
         let &Surroundings { module, options, call_graph, stage, sees_callees } = around;
         while let Some((mut function, turn)) = stage.take() {
+            if self.stage.len() > 1 {
+                function.prefetch();
+            }
             let context = Context {
                 module,
                 options: *options,
