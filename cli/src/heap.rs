@@ -1,7 +1,8 @@
 //! Tunes glibc's allocator for a process that grows quickly and ends soon.
 //!
 //! By default each large vector is a mapping of its own, given back when freed, and every page of every one is a
-//! fault: 13,000 of them for SQLite. One heap that never shrinks, on huge pages, takes a few hundred.
+//! fault: 13,000 of them for SQLite. One heap that never shrinks, on huge pages, takes a few hundred. Even
+//! a small file is quicker so: clearing one huge page costs what 60 faults do.
 
 #![expect(unsafe_code, reason = "the allocator's settings are C functions")]
 
@@ -9,13 +10,14 @@
 const LARGEST_BLOCK: i32 = 32 << 20;
 /// How far the heap grows at a time. Only what is touched takes memory.
 const STEP: i32 = 128 << 20;
-/// A compilation that needs no more than this stays on small pages, which are cheaper to clear.
-const SMALL_PAGES: usize = 1 << 20;
+const HUGE_PAGE: usize = 2 << 20;
+/// More than the heap has to spare at the start.
+const FIRST_GROWTH: usize = 256 << 10;
 
 /// Call this early, and not in a process that will run the user's program.
 pub fn tune() {
-    // SAFETY: the calls change no memory's content. The block is freed once, and the advice covers only pages below
-    // the program break; if it is refused, nothing happens.
+    // SAFETY: the calls change no memory's content. One block is freed once and the other never, and the advice covers
+    // only pages below the program break; if it is refused, nothing happens.
     unsafe {
         let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
         libc::getrlimit(libc::RLIMIT_AS, &mut limit);
@@ -25,8 +27,14 @@ pub fn tune() {
         libc::mallopt(libc::M_MMAP_THRESHOLD, LARGEST_BLOCK);
         libc::mallopt(libc::M_TRIM_THRESHOLD, i32::MAX);
         libc::mallopt(libc::M_TOP_PAD, STEP);
-        let start = (libc::sbrk(0) as usize + SMALL_PAGES).next_multiple_of(SMALL_PAGES);
-        libc::free(std::hint::black_box(libc::malloc(SMALL_PAGES)));
-        libc::madvise(start as *mut _, (libc::sbrk(0) as usize).saturating_sub(start), libc::MADV_HUGEPAGE);
+        let start = (libc::sbrk(0) as usize + 2 * FIRST_GROWTH).next_multiple_of(HUGE_PAGE);
+        let top = std::hint::black_box(libc::malloc(FIRST_GROWTH));
+        let gap = start.wrapping_sub(top as usize);
+        libc::free(top);
+        let length = (libc::sbrk(0) as usize).saturating_sub(start);
+        if libc::madvise(start as *mut _, length, libc::MADV_HUGEPAGE) == 0 && gap < 2 * HUGE_PAGE {
+            // This block is never touched. It makes the next ones come from the first huge page.
+            std::hint::black_box(libc::malloc(gap));
+        }
     }
 }

@@ -498,6 +498,8 @@ pub(crate) struct Function {
     pub parameters: Vec<(LocalId, Type)>,
     pub body: Stmt,
     pub labels: std::ops::Range<usize>,
+    /// The indices of its expressions, and of its statements.
+    pub nodes: [std::ops::Range<usize>; 2],
     pub calls_returns_twice: bool,
     /// The closing brace.
     pub end: Position,
@@ -617,22 +619,25 @@ impl Global {
 }
 
 impl Unit {
-    pub fn new(types: Types) -> Self {
+    /// An empty unit, with room for what a main file of `source_bytes` usually holds. Room that is not used is never
+    /// touched, whereas a vector that grows leaves its old copies behind.
+    pub fn new(types: Types, source_bytes: usize) -> Self {
+        let room = |bytes_each| source_bytes.min(1 << 24) / bytes_each;
         Self {
             types,
-            expressions: Vec::new(),
-            statements: Vec::new(),
-            locals: Vec::new(),
+            expressions: Vec::with_capacity(room(12)),
+            statements: Vec::with_capacity(room(64)),
+            locals: Vec::with_capacity(room(256)),
             globals: Vec::new(),
-            labels: Vec::new(),
+            labels: Vec::with_capacity(room(512)),
             guards: Vec::new(),
             strings: Vec::new(),
             wide_constants: Vec::new(),
-            initializers: Vec::new(),
+            initializers: Vec::with_capacity(room(512)),
             switches: Vec::new(),
             assemblies: Vec::new(),
-            argument_lists: Vec::new(),
-            statement_lists: Vec::new(),
+            argument_lists: Vec::with_capacity(room(128)),
+            statement_lists: Vec::with_capacity(room(64)),
             accesses_float_environment: false,
             names: Names::default(),
         }
@@ -641,6 +646,14 @@ impl Unit {
     #[inline]
     pub fn add<N: Node>(&mut self, node: N) -> N::Id {
         node.add_to(self)
+    }
+
+    /// Brings a function's nodes into the cache in one sweep. A walk from the root would wait for each in turn.
+    pub fn prefetch(&self, function: &Function) {
+        let [expressions, statements] = function.nodes.clone();
+        let expressions = self.expressions[expressions].iter().step_by(2).map(|node| node.position.0);
+        let statements = self.statements[statements].iter().step_by(2).map(|node| node.position.0);
+        std::hint::black_box(expressions.chain(statements).fold(0, |sum, position| sum ^ position));
     }
 
     pub fn arguments(&self, list: List) -> &[Expr] {

@@ -59,6 +59,8 @@ pub struct Text {
     /// Where each splice was. A line of the file starts there.
     splices: Vec<u32>,
     line_starts: OnceCell<Vec<u32>>,
+    /// An offset, and how many newlines come before it.
+    counted: Cell<(u32, u32)>,
 }
 
 impl Text {
@@ -74,7 +76,7 @@ impl Text {
         bytes.reserve_exact(Self::PADDING);
         bytes.push(b'\n');
         bytes.resize(bytes.len() + Self::PADDING - 1, 0);
-        Self { bytes, splices, line_starts: OnceCell::new() }
+        Self { bytes, splices, line_starts: OnceCell::new(), counted: Cell::default() }
     }
 
     /// The content and its padding.
@@ -87,6 +89,21 @@ impl Text {
     #[inline]
     pub fn content(&self) -> &[u8] {
         &self.bytes[..self.bytes.len() - Self::PADDING]
+    }
+
+    /// The index of the line that holds `offset`. While the questions come nearly in order, newlines are counted,
+    /// which is many times quicker than listing them.
+    fn line_index(&self, offset: u32, previous: &Cell<usize>) -> u32 {
+        const LONGEST_STEP_BACK: u32 = 2048;
+        let ((from, before), to) = (self.counted.get(), offset.min(self.content().len() as u32));
+        if to + LONGEST_STEP_BACK < from || self.line_starts.get().is_some() {
+            return find(self.line_starts(), previous, offset, |&start| start) as u32;
+        }
+        let between =
+            memchr::memchr_iter(b'\n', &self.bytes[from.min(to) as usize..from.max(to) as usize]).count() as u32;
+        let newlines = if to < from { before - between } else { before + between };
+        self.counted.set((to, newlines).max((from, before)));
+        newlines + self.splices.partition_point(|&splice| splice <= offset) as u32
     }
 
     fn line_starts(&self) -> &[u32] {
@@ -142,6 +159,12 @@ struct LineMark {
     line: u32,
     file: FileName,
     system: bool,
+}
+
+impl LineMark {
+    fn line_of(&self, physical_line: u32) -> u32 {
+        self.line.saturating_add(physical_line - self.physical_line)
+    }
 }
 
 struct Inclusion {
@@ -248,7 +271,7 @@ impl Sources {
         let index = find(&self.inclusions, &self.last_inclusion, from.0, |inclusion| inclusion.start);
         let inclusion = &mut self.inclusions[index];
         let offset = from.0 - inclusion.start;
-        let physical_line = find(inclusion.text.line_starts(), &self.last_line, offset, |&start| start) as u32;
+        let physical_line = inclusion.text.line_index(offset, &self.last_line);
         inclusion.marks.push(LineMark { offset, physical_line, line, file, system });
     }
 
@@ -284,8 +307,20 @@ impl Sources {
         let starts = inclusion.text.line_starts();
         let physical_line = find(starts, &self.last_line, offset, |&start| start);
         let mark = inclusion.mark(offset);
-        let line = mark.line.saturating_add(physical_line as u32 - mark.physical_line);
+        let line = mark.line_of(physical_line as u32);
         Some(Place { file: mark.file, line, column: offset - starts[physical_line] + 1, system: mark.system })
+    }
+
+    /// The file of [`Self::place`].
+    pub(crate) fn file(&self, position: Position) -> Option<FileName> {
+        self.inclusion(position).map(|(inclusion, offset)| inclusion.mark(offset).file)
+    }
+
+    /// The line of [`Self::place`], or zero.
+    pub(crate) fn line(&self, position: Position) -> u32 {
+        self.inclusion(position).map_or(0, |(inclusion, offset)| {
+            inclusion.mark(offset).line_of(inclusion.text.line_index(offset, &self.last_line))
+        })
     }
 
     /// Whether the token at `position` was spelled in a system header, as the body of one's macro is.

@@ -34,8 +34,10 @@ struct Point {
 pub struct SsaBuilder {
     types: Vec<Type>,
     events: Vec<Event>,
-    /// Each event's variable, its block's number in the dominator tree, and its index, packed for sorting.
-    sorted: Vec<u128>,
+    /// Each event's block's number in the dominator tree and its index, packed for sorting, variable by variable.
+    sorted: Vec<u64>,
+    /// Where each variable's events end in `sorted`.
+    ends: Vec<u32>,
     frontiers: Frontiers,
     points: Vec<Point>,
     point_of: HandleMap<Block, u32>,
@@ -81,17 +83,17 @@ impl SsaBuilder {
     /// Replaces every read in a reachable block, adds block parameters and their arguments, resolves the function's
     /// aliases, and clears itself.
     pub fn finish(&mut self, function: &mut Function, cfg: &Cfg, dominators: &Dominators) {
-        let mut sorted = std::mem::take(&mut self.sorted);
-        sorted.clear();
-        for (index, event) in self.events.iter().enumerate().filter(|(_, event)| cfg.is_reachable(event.block)) {
-            let number = dominators.subtree(event.block).start;
-            sorted.push(u128::from(event.variable) << 64 | (number as u128) << 32 | index as u128);
-        }
-        sorted.order();
+        self.group_by_variable(cfg, dominators);
         self.frontiers.is_built = false;
         self.point_of.reset(cfg.block_count(), NONE);
-        for accesses in sorted.chunk_by(|a, b| a >> 64 == b >> 64) {
-            self.convert_variable(accesses, function, cfg, dominators);
+        let (mut sorted, mut start) = (std::mem::take(&mut self.sorted), 0);
+        for variable in 0..self.ends.len() {
+            let end = self.ends[variable] as usize;
+            let accesses = &mut sorted[std::mem::replace(&mut start, end)..end];
+            if !accesses.is_empty() {
+                accesses.sort_unstable();
+                self.convert_variable(accesses, function, cfg, dominators);
+            }
         }
         self.sorted = sorted;
         self.attach_parameters(function, cfg);
@@ -99,13 +101,30 @@ impl SsaBuilder {
         self.clear();
     }
 
-    fn convert_variable(&mut self, accesses: &[u128], function: &mut Function, cfg: &Cfg, dominators: &Dominators) {
-        let event = |key: u128| self.events[key as u32 as usize];
+    /// A counting sort of the events that can be reached.
+    fn group_by_variable(&mut self, cfg: &Cfg, dominators: &Dominators) {
+        self.events.retain(|event| cfg.is_reachable(event.block));
+        self.ends.clear();
+        self.ends.resize(self.types.len(), 0);
+        self.events.iter().for_each(|event| self.ends[event.variable as usize] += 1);
+        self.ends.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        self.sorted.resize(self.events.len(), 0);
+        for (index, event) in self.events.iter().enumerate() {
+            let end = &mut self.ends[event.variable as usize];
+            self.sorted[*end as usize] = (dominators.subtree(event.block).start as u64) << 32 | index as u64;
+            *end += 1;
+        }
+    }
+
+    fn convert_variable(&mut self, accesses: &[u64], function: &mut Function, cfg: &Cfg, dominators: &Dominators) {
+        let event = |key: u64| self.events[key as u32 as usize];
         let (first, last) = (event(accesses[0]), event(accesses[accesses.len() - 1]));
         self.resolve_within_blocks(accesses, function);
-        if !self.exposed.is_empty() {
-            // A write that dominates every access hides whatever meets outside its subtree.
-            let is_scoped = first.is_write && dominators.dominates(first.block, last.block);
+        // A write that dominates every access hides whatever meets outside its subtree.
+        let is_scoped = first.is_write && dominators.dominates(first.block, last.block);
+        if let (true, &[Point { written: Some(only), .. }]) = (is_scoped, &self.points[..]) {
+            self.exposed.drain(..).for_each(|(_, read)| replace_read(function, read, only));
+        } else if !self.exposed.is_empty() {
             let least_depth = if is_scoped { dominators.depth(first.block) + 1 } else { 0 };
             let (writes, mut budget) = (self.points.len(), FIRST_BUDGET + 8 * accesses.len());
             while !self.find_joins(function, dominators, least_depth, budget) {
@@ -123,7 +142,7 @@ impl SsaBuilder {
         }
     }
 
-    fn resolve_within_blocks(&mut self, accesses: &[u128], function: &mut Function) {
+    fn resolve_within_blocks(&mut self, accesses: &[u64], function: &mut Function) {
         for &key in accesses {
             let Event { block, value, is_write, .. } = self.events[key as u32 as usize];
             match (self.points.last_mut().filter(|point| point.block == block), is_write) {
@@ -223,10 +242,7 @@ impl SsaBuilder {
                 Some(parent) => self.value_at_exit(parent, ty, function, dominators),
                 None => function.constant(ty, 0),
             };
-            // Only a program that uses a read before making it can close a cycle. The builder then reports it.
-            if function.resolve(value) != read {
-                function.replace(read, value);
-            }
+            replace_read(function, read, value);
         }
         while let Some(&(block, ..)) = self.parameters.get(next_parameter) {
             self.parameters[next_parameter].2 = self.arguments.len() as u32;
@@ -271,6 +287,13 @@ impl SsaBuilder {
         }
         self.parameters.clear();
         self.arguments.clear();
+    }
+}
+
+/// Only a program that uses a read before making it can close a cycle. The builder then reports it.
+fn replace_read(function: &mut Function, read: Value, value: Value) {
+    if function.resolve(value) != read {
+        function.replace(read, value);
     }
 }
 

@@ -33,7 +33,8 @@ impl Lowering<'_, '_> {
             return self.b.bits(self.value_type(result), text.len() as u128);
         }
         let pointer = if function.is_none() { self.value(callee) } else { self.nothing };
-        let values: SmallVec<[Value; 8]> = arguments.iter().map(|&argument| self.value(argument)).collect();
+        let mut values = SmallVec::<[Value; 8]>::new();
+        arguments.iter().for_each(|&argument| values.push(self.value(argument)));
         self.locate(self.unit[callee].position);
         let expansion = function.map_or(Expansion::None, |function| self.expansion(function));
         let is_plain =

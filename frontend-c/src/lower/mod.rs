@@ -399,6 +399,7 @@ impl<'a> Shared<'a> {
         let (unit, types) = (self.unit, &self.unit.types);
         let result = types.signature(unit[global].ty).map_or(Type::VOID, |signature| signature.result);
         let mut refers_to_itself = false;
+        unit.prefetch(function);
         let outcome = module.define_declared(symbol, |b| {
             let nothing = b.null();
             let (alive, yielded) = (Vec::new(), nothing);

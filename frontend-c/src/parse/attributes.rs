@@ -137,8 +137,13 @@ impl Parser<'_> {
     }
 
     /// Parses any number of attribute lists.
-    #[inline]
+    #[inline(always)]
     pub(super) fn attributes(&mut self, into: &mut Attributes) -> Parsed<()> {
+        if self.at(T::Attribute) || self.at(T::LeftBracket) { self.attribute_lists(into) } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn attribute_lists(&mut self, into: &mut Attributes) -> Parsed<()> {
         while self.at_attribute() {
             self.attribute_list(into)?;
         }

@@ -40,10 +40,10 @@ impl Parser<'_> {
             return Err(self.bad_type(callee, "cannot call %, which is not a function"));
         };
         let (result, prototype) = (signature.result, signature.prototype);
-        let parameters = SmallVec::<[Type; 6]>::from_slice(&signature.parameters);
-        if arguments.len() < parameters.len() || arguments.len() > parameters.len() && prototype == Prototype::Fixed {
-            let amount = if arguments.len() < parameters.len() { "few" } else { "many" };
-            let message = format!("too {amount} arguments: expected {}, found {}", parameters.len(), arguments.len());
+        let (count, ty) = (signature.parameters.len(), self.ty(callee));
+        if arguments.len() < count || arguments.len() > count && prototype == Prototype::Fixed {
+            let amount = if arguments.len() < count { "few" } else { "many" };
+            let message = format!("too {amount} arguments: expected {count}, found {}", arguments.len());
             let declared = function.map(|function| self.unit[function].position);
             let diagnostic = self.session().error(position, message);
             declared.map(|declared| diagnostic.note(declared, "the function is declared here"));
@@ -53,7 +53,8 @@ impl Parser<'_> {
             return Err(self.error(position, format!("the function returns the incomplete type {}", self.show(result))));
         }
         for (index, argument) in arguments.iter_mut().enumerate() {
-            *argument = self.pass(*argument, parameters.get(index).copied())?;
+            let parameter = self.types().signature(ty).and_then(|signature| signature.parameters.get(index).copied());
+            *argument = self.pass(*argument, parameter)?;
         }
         if let Some(function) = function {
             if self.options.optimize
@@ -103,6 +104,9 @@ impl Parser<'_> {
         let Some(parameter) = parameter else {
             return Ok(self.convert(argument, types.promote_argument(self.promoted_type(argument))));
         };
+        if parameter == ty && !types.is_record(ty) {
+            return Ok(argument);
+        }
         let takes = |member: Type| {
             types.compatible_unqualified(member, ty)
                 || types.is_pointer(member) && (types.is_pointer(ty) || self.is_null_pointer(argument))

@@ -18,8 +18,17 @@ impl Parser<'_> {
         }
     }
 
+    #[inline(never)]
     fn read(&mut self, object: Expr) -> Parsed<Expr> {
         let (ty, position) = (self.ty(object), self.unit[object].position);
+        if ty == ty.unqualified() && self.types().value_type(ty).is_some() && self.types().size(ty).is_some() {
+            return Ok(self.node(ExprKind::Load(object), ty, position));
+        }
+        self.read_any(object, ty, position)
+    }
+
+    #[inline(never)]
+    fn read_any(&mut self, object: Expr, ty: Type, position: Position) -> Parsed<Expr> {
         let pointee = match self.types().kind(ty) {
             Kind::Array(element, _) => element,
             Kind::Function(_) => ty,

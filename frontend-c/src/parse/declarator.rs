@@ -172,7 +172,7 @@ impl Parser<'_> {
                 _ => break,
             }
         }
-        self.derivations.extend(pointers.into_iter().rev().map(Derivation::Pointer));
+        pointers.iter().rev().for_each(|&qualifiers| self.derivations.push(Derivation::Pointer(qualifiers)));
         Ok(())
     }
 

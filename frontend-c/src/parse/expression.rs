@@ -326,18 +326,21 @@ impl Parser<'_> {
                 self.unit[global].flags |= Flags::REFERENCED;
                 (ExprKind::Global(global), self.unit[global].ty)
             }
-            Meaning::Enumerator(value, ty) => return Ok(self.constant(self.unit[value], ty, name.position)),
-            Meaning::Intrinsic(intrinsic) => return self.nested(|parser| parser.intrinsic(intrinsic, name)),
-            Meaning::Typedef(_) => {
-                return Err(self.error(
-                    name.position,
-                    format!("expected an expression, but '{}' is a type", self.text(name.symbol)),
-                ));
-            }
-            Meaning::Broken => return Err(Failed),
-            Meaning::Unknown => return self.undeclared(name),
+            _ => return self.name_of_no_object(name),
         };
         Ok(self.node(kind, ty, name.position))
+    }
+
+    #[inline(never)]
+    fn name_of_no_object(&mut self, name: Token) -> Parsed<Expr> {
+        match self.scopes.meaning(name.symbol) {
+            Meaning::Enumerator(value, ty) => Ok(self.constant(self.unit[value], ty, name.position)),
+            Meaning::Intrinsic(intrinsic) => self.nested(|parser| parser.intrinsic(intrinsic, name)),
+            Meaning::Typedef(_) => Err(self
+                .error(name.position, format!("expected an expression, but '{}' is a type", self.text(name.symbol)))),
+            Meaning::Broken => Err(Failed),
+            _ => self.undeclared(name),
+        }
     }
 
     #[cold]

@@ -125,12 +125,21 @@ impl Parser<'_> {
             self.emit(StmtKind::Expression(length), self.unit[length].position);
         }
         let position = self.open_brace()?;
+        let (first_expression, first_statement) = (self.unit.expressions.len(), self.unit.statements.len());
         self.block_items();
         let body = self.finish_block(start, None, position);
         self.leave_scope(parameters.locals.last().copied());
         let end = self.close_brace()?;
         let labels = first_label..self.unit.labels.len();
-        Ok(Function { parameters: passed, body, labels, calls_returns_twice: self.function.calls_returns_twice, end })
+        let nodes = [first_expression..self.unit.expressions.len(), first_statement..self.unit.statements.len()];
+        Ok(Function {
+            parameters: passed,
+            body,
+            labels,
+            nodes,
+            calls_returns_twice: self.function.calls_returns_twice,
+            end,
+        })
     }
 
     /// Pairs each parameter with the type that callers pass.

@@ -17,15 +17,15 @@ struct Number {
     is_imaginary: bool,
 }
 
+/// The value of up to nine decimal digits, which always make an `int`.
+#[inline]
+fn small_decimal(spelling: &[u8]) -> Option<u32> {
+    let is_short = matches!(spelling, [_] | [b'1'..=b'9', ..]) && spelling.len() <= 9;
+    let append = |value: u32, digit: &u8| digit.is_ascii_digit().then(|| value * 10 + u32::from(digit - b'0'));
+    if is_short { spelling.iter().try_fold(0, append) } else { None }
+}
+
 fn decode_number(spelling: &[u8]) -> Result<Number, String> {
-    // Nine decimal digits always make an `int`.
-    if matches!(spelling.len(), 1..=9)
-        && (spelling[0] != b'0' || spelling.len() == 1)
-        && spelling.iter().all(u8::is_ascii_digit)
-    {
-        let value = spelling.iter().fold(0, |value, digit| value * 10 + u32::from(digit - b'0'));
-        return Ok(Number { bits: value.into(), ty: Type::INT, is_imaginary: false });
-    }
     if spelling.contains(&b'\'') {
         return decode_number(&spelling.iter().copied().filter(|&byte| byte != b'\'').collect::<Vec<_>>());
     }
@@ -170,6 +170,9 @@ fn decode_text(mut content: &[u8], width: usize, output: &mut Vec<u8>) -> Result
 impl Parser<'_> {
     pub(super) fn number(&mut self, token: Token) -> Parsed<Expr> {
         let position = token.position;
+        if let Some(value) = small_decimal(self.spelling(token.symbol)) {
+            return Ok(self.node(ExprKind::Constant(value.into()), Type::INT, position));
+        }
         let number = decode_number(self.spelling(token.symbol)).map_err(|message| self.error(position, message))?;
         let value = self.constant(number.bits, number.ty, position);
         if !number.is_imaginary {

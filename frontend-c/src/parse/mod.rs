@@ -50,14 +50,17 @@ pub(crate) struct TooDeep;
 /// Parses and checks a whole translation unit. Errors go to the preprocessor's session.
 pub(crate) fn parse(source: &mut Preprocessor, options: &Options, nesting_limit: u32) -> Result<Unit, TooDeep> {
     let start = Token::new(T::End, Symbol::EMPTY, Position::NONE);
+    let unit = Unit::new(Types::new(!options.unsigned_char), source.session.sources.main_text().len());
     let mut parser = Parser {
         warns_unused: source.session.diagnostics.is_enabled(warnings::UNUSED_VARIABLE),
         source,
         options,
         token: start,
-        ahead: None,
+        run: [start; RUN_LENGTH],
+        taken: 0,
+        filled: 0,
         previous: Position::NONE,
-        unit: Unit::new(Types::new(!options.unsigned_char)),
+        unit,
         scopes: Default::default(),
         function: Default::default(),
         pragmas: Default::default(),
@@ -84,11 +87,17 @@ pub(crate) fn parse(source: &mut Preprocessor, options: &Options, nesting_limit:
     Ok(parser.unit)
 }
 
+/// How many tokens the parser takes from the preprocessor at a time, at most.
+const RUN_LENGTH: usize = 128;
+
 struct Parser<'a> {
     source: &'a mut Preprocessor,
     options: &'a Options,
     token: Token,
-    ahead: Option<Token>,
+    /// The tokens after the current one are `run[taken..filled]`.
+    run: [Token; RUN_LENGTH],
+    taken: usize,
+    filled: usize,
     /// Where the token before the current one starts.
     previous: Position,
     unit: Unit,
@@ -113,29 +122,31 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    #[inline]
-    fn pull(&mut self) -> Token {
-        let token = self.source.next();
-        if token.kind == T::Pragma { self.obey_pragmas() } else { token }
+    #[inline(never)]
+    fn refill(&mut self) {
+        (self.taken, self.filled) = (0, self.source.fill(&mut self.run));
+        if self.run[0].kind == T::Pragma {
+            self.run[0] = self.obey_pragmas();
+        }
     }
 
     /// Moves to the next token, and returns the one that was current.
+    #[inline]
     fn advance(&mut self) -> Token {
         let token = self.token;
         self.previous = token.position;
-        self.token = match self.ahead.take() {
-            Some(next) => next,
-            None => self.pull(),
-        };
+        self.token = self.peek();
+        self.taken += 1;
         token
     }
 
     /// The token after the current one.
     #[inline]
     fn peek(&mut self) -> Token {
-        let token = self.ahead.unwrap_or_else(|| self.pull());
-        self.ahead = Some(token);
-        token
+        if self.taken == self.filled {
+            self.refill();
+        }
+        self.run[self.taken % RUN_LENGTH]
     }
 
     #[inline]

@@ -85,7 +85,7 @@ impl Preprocessor {
                 self.nested(name, |preprocessor| preprocessor.pragma_operator(name));
                 return true;
             }
-            Builtin::Line => self.session.sources.place(name.position).map_or(0, |place| place.line),
+            Builtin::Line => self.session.sources.line(name.position),
             Builtin::IncludeLevel => self.includes.level() as u32,
             Builtin::Counter => {
                 self.counter += 1;
@@ -118,8 +118,8 @@ impl Preprocessor {
 
     fn file_macro(&self, name: Token, builtin: Builtin) -> String {
         let sources = &self.session.sources;
-        let path = match sources.place(name.position) {
-            Some(place) if builtin != Builtin::BaseFile => sources.name(place.file).into(),
+        let path = match sources.file(name.position) {
+            Some(file) if builtin != Builtin::BaseFile => sources.name(file).into(),
             _ => self.includes.main_path().to_string_lossy(),
         };
         if builtin == Builtin::FileName {

@@ -80,11 +80,10 @@ impl Relocation {
 
 impl Preprocessor {
     /// The next token that is not the start of a macro use.
-    #[inline(always)]
-    pub(super) fn expanded_inline(&mut self) -> Token {
+    pub(super) fn expanded(&mut self) -> Token {
         let mut spacing = 0;
         loop {
-            let mut token = self.unexpanded_inline();
+            let mut token = self.unexpanded();
             token.flags |= spacing;
             let id = self.macros.id(token.symbol);
             if id == 0 || token.flags & Token::NO_EXPAND != 0 {
@@ -98,11 +97,6 @@ impl Preprocessor {
             }
             spacing = token.flags & SPACING;
         }
-    }
-
-    /// [`Self::expanded_inline`] for all but the hottest caller.
-    pub(super) fn expanded(&mut self) -> Token {
-        self.expanded_inline()
     }
 
     /// Enables the macros whose expansions have been read to the end.

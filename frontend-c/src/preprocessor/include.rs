@@ -27,6 +27,9 @@ pub const INCLUDE_COUNT_LIMIT: usize = 100_000;
 /// How many bytes one source file may have.
 pub const FILE_SIZE_LIMIT: u64 = 1 << 30;
 
+/// Up to this size a file is read by one call, not three, at the cost of clearing the buffer first.
+const ONE_READ_LIMIT: u64 = 1 << 18;
+
 /// The C library's headers on x86-64 Linux, relative to the root.
 const STANDARD_DIRECTORIES: [&str; 3] = ["usr/local/include", "usr/include/x86_64-linux-gnu", "usr/include"];
 
@@ -279,10 +282,19 @@ pub fn read_source(path: &Path) -> io::Result<Vec<u8>> {
     read_limited(file, length)
 }
 
-fn read_limited(file: std::fs::File, expected_length: u64) -> io::Result<Vec<u8>> {
+fn read_limited(mut file: std::fs::File, expected_length: u64) -> io::Result<Vec<u8>> {
     if expected_length <= FILE_SIZE_LIMIT {
         let mut bytes = Vec::with_capacity(expected_length as usize + Text::PADDING);
-        if file.take(FILE_SIZE_LIMIT + 1).read_to_end(&mut bytes)? as u64 <= FILE_SIZE_LIMIT {
+        if (1..=ONE_READ_LIMIT).contains(&expected_length) {
+            bytes.resize(expected_length as usize + 1, 0);
+            let count = file.read(&mut bytes)?;
+            bytes.truncate(count);
+            if count as u64 == expected_length {
+                return Ok(bytes);
+            }
+        }
+        file.take(FILE_SIZE_LIMIT + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 <= FILE_SIZE_LIMIT {
             return Ok(bytes);
         }
     }

@@ -16,10 +16,7 @@ enum Class {
     Letter,
     Digit,
     Space,
-    /// A punctuator that starts no longer one.
-    Single,
     Punctuator,
-    Dot,
     Zero,
     Other,
     Quote,
@@ -33,10 +30,9 @@ const fn class_of(byte: u8) -> Class {
         b'0'..=b'9' => Class::Digit,
         b' ' | b'\t' | b'\r' | 0x0b | 0x0c => Class::Space,
         b'\n' => Class::Newline,
-        b'(' | b')' | b'[' | b']' | b'{' | b'}' | b',' | b';' | b'?' | b'~' => Class::Single,
+        b'(' | b')' | b'[' | b']' | b'{' | b'}' | b',' | b';' | b'?' | b'~' | b'.' => Class::Punctuator,
         b'+' | b'-' | b'*' | b'%' | b'&' | b'|' | b'^' | b'!' | b'<' | b'>' | b'=' | b':' | b'#' => Class::Punctuator,
         b'/' => Class::Slash,
-        b'.' => Class::Dot,
         b'"' | b'\'' => Class::Quote,
         0 => Class::Zero,
         _ => Class::Other,
@@ -53,16 +49,40 @@ static CLASSES: [Class; 256] = {
     table
 };
 
-/// The kind and symbol of each punctuator of one byte.
-static SINGLES: [(TokenKind, u8); 256] = {
-    let mut table = [(TokenKind::Other, 0); 256];
+/// The bytes that can come second in a token that starts as a punctuator does. A digit makes `.5`.
+const SECOND_BYTES: &[u8] = b"=<>+-&|#:%.0";
+
+/// For each byte, one more than its place in [`SECOND_BYTES`], or zero.
+static COLUMNS: [u8; 256] = {
+    let mut table = [0; 256];
     let mut index = 0;
-    while index < SPELLINGS.len() {
-        if let [byte] = SPELLINGS[index].text.as_bytes() {
-            table[*byte as usize] = (SPELLINGS[index].kind, index as u8);
-        }
+    while index < SECOND_BYTES.len() + 9 {
+        let place = if index < SECOND_BYTES.len() { index } else { SECOND_BYTES.len() - 1 };
+        table[SECOND_BYTES[place] as usize + index - place] = place as u8 + 1;
         index += 1;
     }
+    table
+};
+
+/// The kind, symbol and length of the punctuator that two bytes start, by the first and the column of the second.
+/// The length is zero where they do not settle it.
+static PAIRS: [[(TokenKind, u8, u8); 16]; 128] = {
+    let mut table = [[(TokenKind::Other, 0, 0); 16]; 128];
+    // By rising length, so that longer spellings win.
+    let mut step = 0;
+    while step < 4 * SPELLINGS.len() {
+        let (index, length) = (step % SPELLINGS.len(), step / SPELLINGS.len() + 1);
+        let (text, kind) = (SPELLINGS[index].text.as_bytes(), SPELLINGS[index].kind);
+        if text.len() == length && !kind.is_keyword() {
+            let entry = (kind, index as u8, if length > 2 { 0 } else { length as u8 });
+            match text {
+                [first, second, ..] => table[*first as usize][COLUMNS[*second as usize] as usize] = entry,
+                _ => table[text[0] as usize] = [entry; 16],
+            }
+        }
+        step += 1;
+    }
+    table[b'.' as usize][SECOND_BYTES.len()].2 = 0;
     table
 };
 
@@ -132,44 +152,67 @@ impl Lexer {
     /// The next token.
     #[inline(always)]
     pub fn next(&mut self, symbols: &mut Symbols) -> Token {
+        let mut only = Token::new(TokenKind::End, Symbol::EMPTY, Position::NONE);
+        self.read_while(symbols, |token| {
+            only = token;
+            false
+        });
+        only
+    }
+
+    /// Hands tokens to `take` until it returns false.
+    #[inline(always)]
+    pub fn read_while(&mut self, symbols: &mut Symbols, mut take: impl FnMut(Token) -> bool) {
         let bytes = self.text.padded();
         let (mut at, mut flags) = (self.at, self.flags);
-        let (kind, symbol, end) = loop {
-            let byte = bytes[at];
-            match class(byte) {
-                Class::Letter => break word(bytes, at, symbols, self.c23_literals),
-                Class::Single => break single(byte, at),
-                Class::Space => {
-                    flags |= Token::SPACE_BEFORE;
-                    at += 1;
-                    at += (eight_bytes(bytes, at) ^ (ONES * u64::from(b' '))).trailing_zeros() as usize / 8;
+        self.at = loop {
+            let (kind, symbol, end) = loop {
+                // Whether a space comes next is too hard to predict for a branch.
+                let spaces = leading_spaces(bytes, at);
+                flags |= u8::from(spaces > 0) * Token::SPACE_BEFORE;
+                at += spaces;
+                match class(bytes[at]) {
+                    Class::Letter => break word(bytes, at, symbols, self.c23_literals),
+                    Class::Digit => break number(bytes, at, symbols, self.c23_literals),
+                    Class::Space => {
+                        flags |= Token::SPACE_BEFORE;
+                        at += 1;
+                    }
+                    Class::Newline if self.in_directive => break (TokenKind::LineEnd, Symbol::EMPTY, at),
+                    Class::Newline => {
+                        flags = Token::LINE_START;
+                        at += 1;
+                    }
+                    Class::Slash if self.starts_comment(bytes, at) => {
+                        flags |= Token::SPACE_BEFORE;
+                        at = comment_end(bytes, at).unwrap_or_else(|| {
+                            self.unclosed_comment = Some(Position(self.start.0 + at as u32));
+                            bytes.len() - Text::PADDING
+                        });
+                    }
+                    Class::Punctuator | Class::Slash => break punctuator(bytes, at, symbols, self.c23_literals),
+                    Class::Zero if at > bytes.len() - Text::PADDING => {
+                        at -= 1;
+                        break (TokenKind::End, Symbol::EMPTY, at);
+                    }
+                    Class::Zero => {
+                        flags |= Token::SPACE_BEFORE;
+                        at += 1;
+                    }
+                    _ => break scan(bytes, at, symbols, self.c23_literals),
                 }
-                Class::Newline if self.in_directive => break (TokenKind::LineEnd, Symbol::EMPTY, at),
-                Class::Newline => {
-                    flags = Token::LINE_START;
-                    at += 1;
-                }
-                Class::Slash if self.starts_comment(bytes, at) => {
-                    flags |= Token::SPACE_BEFORE;
-                    at = comment_end(bytes, at).unwrap_or_else(|| {
-                        self.unclosed_comment = Some(Position(self.start.0 + at as u32));
-                        bytes.len() - Text::PADDING
-                    });
-                }
-                Class::Punctuator | Class::Slash => break punctuator(bytes, at),
-                Class::Zero if at > bytes.len() - Text::PADDING => {
-                    at -= 1;
-                    break (TokenKind::End, Symbol::EMPTY, at);
-                }
-                Class::Zero => {
-                    flags |= Token::SPACE_BEFORE;
-                    at += 1;
-                }
-                _ => break scan(bytes, at, symbols, self.c23_literals),
+            };
+            if !take(Token { kind, flags, symbol, position: Position(self.start.0 + at as u32) }) {
+                break end;
             }
+            (at, flags) = (end, 0);
         };
-        (self.at, self.flags) = (end, 0);
-        Token { kind, flags, symbol, position: Position(self.start.0 + at as u32) }
+        self.flags = 0;
+    }
+
+    /// Goes back to before `token`, the last that was read.
+    pub fn unread(&mut self, token: Token) {
+        (self.at, self.flags) = ((token.position.0 - self.start.0) as usize, token.flags);
     }
 
     /// Passes spaces and comments, and newlines too outside a directive. Returns the byte that follows them.
@@ -226,8 +269,7 @@ impl Lexer {
         let bytes = self.text.padded();
         let mut at = self.at;
         self.at = loop {
-            let matters = |&byte: &u8| matches!(class(byte), Class::Newline | Class::Slash | Class::Quote);
-            at += bytes[at..].iter().position(matters).unwrap_or(0);
+            at = next_break_or_quote_or_slash(bytes, at);
             match class(bytes[at]) {
                 Class::Newline => break at,
                 Class::Slash if self.starts_comment(bytes, at) => {
@@ -252,6 +294,11 @@ impl Lexer {
                 return false;
             }
             self.at += 1;
+            let bytes = self.text.padded();
+            self.at += leading_spaces(bytes, self.at);
+            if class(bytes[self.at]) == Class::Letter {
+                continue;
+            }
             let length = match (self.peek(), self.text.padded()[self.at + 1]) {
                 (b'#', _) => 1,
                 (b'%', b':') => 2,
@@ -272,8 +319,7 @@ pub fn scan(bytes: &[u8], at: usize, symbols: &mut Symbols, c23_literals: bool) 
     match class(bytes[at]) {
         Class::Letter => word(bytes, at, symbols, c23_literals),
         Class::Digit => number(bytes, at, symbols, c23_literals),
-        Class::Dot if bytes[at + 1].is_ascii_digit() => number(bytes, at, symbols, c23_literals),
-        Class::Single | Class::Punctuator | Class::Slash | Class::Dot => punctuator(bytes, at),
+        Class::Punctuator | Class::Slash => punctuator(bytes, at, symbols, c23_literals),
         Class::Quote => literal(bytes, at, at, symbols),
         _ if extended_character(&bytes[at..]).is_some_and(|(first, _)| unicode_ident::is_xid_start(first)) => {
             extended_word(bytes, at, symbols)
@@ -286,27 +332,28 @@ pub fn scan(bytes: &[u8], at: usize, symbols: &mut Symbols, c23_literals: bool) 
 }
 
 #[inline(always)]
-fn single(byte: u8, at: usize) -> Scanned {
-    let (kind, symbol) = SINGLES[byte as usize];
-    (kind, Symbol::from_index(symbol.into()), at + 1)
+fn punctuator(bytes: &[u8], at: usize, symbols: &mut Symbols, c23_literals: bool) -> Scanned {
+    match PAIRS[usize::from(bytes[at] % 128)][usize::from(COLUMNS[usize::from(bytes[at + 1])] % 16)] {
+        (.., 0) => long_punctuator(bytes, at, symbols, c23_literals),
+        (kind, symbol, length) => (kind, Symbol::from_index(symbol.into()), at + usize::from(length)),
+    }
 }
 
-#[inline(always)]
-fn punctuator(bytes: &[u8], at: usize) -> Scanned {
-    let ahead: [u8; 4] = std::array::from_fn(|step| bytes[at + step]);
+/// What [`PAIRS`] leaves open.
+#[inline(never)]
+fn long_punctuator(bytes: &[u8], at: usize, symbols: &mut Symbols, c23_literals: bool) -> Scanned {
     macro_rules! longest {
         ($($text:literal)*) => {$(
-            if ahead.starts_with($text.as_bytes()) {
+            if bytes[at..].starts_with($text.as_bytes()) {
                 const SYMBOL: Symbol = Symbol::known($text);
                 return (const { SPELLINGS[SYMBOL.index()].kind }, SYMBOL, at + $text.len());
             }
         )*};
     }
-    if matches!(class(ahead[1]), Class::Punctuator | Class::Dot) {
-        longest!("->" "==" "!=" "++" "&&" "||" "+=" "<=" ">=" "--" "<<=" ">>=" "<<" ">>" "-=" "|=" "&=" "##");
-        longest!("..." "*=" "/=" "%=" "^=" "<:" ":>" "<%" "%>" "%:%:" "%:");
+    if !bytes[at + 1].is_ascii_digit() {
+        longest!("<<=" ">>=" "<<" ">>" "..." "." "%:%:" "%:");
     }
-    single(ahead[0], at)
+    number(bytes, at, symbols, c23_literals)
 }
 
 /// One in each byte.
@@ -315,6 +362,31 @@ const ONES: u64 = u64::MAX / 0xff;
 #[inline(always)]
 fn eight_bytes(bytes: &[u8], at: usize) -> u64 {
     u64::from_le_bytes(bytes[at..at + 8].try_into().unwrap_or_default())
+}
+
+/// How many of the eight bytes from `at` are spaces, up to the first that is none.
+#[inline(always)]
+fn leading_spaces(bytes: &[u8], at: usize) -> usize {
+    (eight_bytes(bytes, at) ^ (ONES * u64::from(b' '))).trailing_zeros() as usize / 8
+}
+
+/// The offset of the first byte from `at` on that can end a line, or start a comment or a literal.
+#[inline(always)]
+fn next_break_or_quote_or_slash(bytes: &[u8], mut at: usize) -> usize {
+    // The lowest top bit that is set marks the first match; borrows may set higher ones.
+    let equal = |chunk: u64, byte: u8| {
+        let differences = chunk ^ (ONES * u64::from(byte));
+        differences.wrapping_sub(ONES) & !differences
+    };
+    loop {
+        let chunk = eight_bytes(bytes, at);
+        // An apostrophe differs from a slash in one bit.
+        let found = (equal(chunk, b'\n') | equal(chunk, b'"') | equal(chunk | (ONES * 8), b'/')) & (ONES * 0x80);
+        if found != 0 {
+            return at + found.trailing_zeros() as usize / 8;
+        }
+        at += 8;
+    }
 }
 
 /// The word bytes among the eight from `at`, up to the first that is none, and their count.
@@ -332,9 +404,9 @@ fn word_chunk(bytes: &[u8], at: usize) -> (u64, usize) {
     (chunk & before_stop, stops.trailing_zeros() as usize / 8)
 }
 
-/// An identifier, or a literal with a prefix.
+/// The end of the run of word bytes from `start`, and its digest.
 #[inline(always)]
-fn word(bytes: &[u8], start: usize, symbols: &mut Symbols, c23_literals: bool) -> Scanned {
+fn word_bytes(bytes: &[u8], start: usize) -> (usize, Digest) {
     let (head, mut length) = word_chunk(bytes, start);
     let (mut end, mut digest) = (start + length, Digest::new(head));
     while length == 8 {
@@ -342,6 +414,13 @@ fn word(bytes: &[u8], start: usize, symbols: &mut Symbols, c23_literals: bool) -
         (chunk, length) = word_chunk(bytes, end);
         (end, digest) = (end + length, digest.push(chunk));
     }
+    (end, digest)
+}
+
+/// An identifier, or a literal with a prefix.
+#[inline(always)]
+fn word(bytes: &[u8], start: usize, symbols: &mut Symbols, c23_literals: bool) -> Scanned {
+    let (end, digest) = word_bytes(bytes, start);
     let spelling = &bytes[start..end];
     match class(bytes[end]) {
         Class::Quote if matches!(spelling, b"L" | b"u" | b"U") => literal(bytes, start, end, symbols),
@@ -386,6 +465,10 @@ fn extended_character(bytes: &[u8]) -> Option<(char, usize)> {
 }
 
 fn number(bytes: &[u8], start: usize, symbols: &mut Symbols, separators: bool) -> Scanned {
+    let (end, digest) = word_bytes(bytes, start);
+    if !matches!(bytes[end], b'.' | b'\'' | b'+' | b'-') {
+        return (TokenKind::Number, symbols.intern_digested(&bytes[start..end], digest), end);
+    }
     let mut end = start + 1;
     loop {
         end += match bytes[end] {

@@ -3,7 +3,8 @@
 //! There are three layers. `Preprocessor::unexpanded` takes the next token from the stack of pending ones, or else
 //! from the current file, obeying directives on the way. `Preprocessor::expanded` replaces macros, by pushing their
 //! substituted bodies on that stack. [`Preprocessor::next`] then tells keywords from names. All buffers are stacks
-//! that live as long as the preprocessor, so neither a token nor an expansion allocates.
+//! that live as long as the preprocessor, so neither a token nor an expansion allocates. Most tokens need none of the
+//! layers, and the parser gets those in runs, from `Preprocessor::fill`.
 
 mod builtin;
 mod condition;
@@ -47,8 +48,7 @@ pub struct Preprocessor {
     pub session: Session,
     options: Options,
     features: Features,
-    /// The kind of each symbol that may be a keyword.
-    keywords: [TokenKind; SPELLINGS.len()],
+    keywords: Keywords,
     lexer: Lexer,
     /// Tokens to read before the lexer's, the next one last.
     pending: Vec<Token>,
@@ -62,6 +62,27 @@ pub struct Preprocessor {
     spelling: Vec<u8>,
 }
 
+/// The kind of each symbol that may be a keyword, and then one entry for all the others.
+struct Keywords([TokenKind; SPELLINGS.len() + 1]);
+
+impl Keywords {
+    fn new(options: &Options) -> Self {
+        Self(std::array::from_fn(|index| {
+            SPELLINGS.get(index).map_or(TokenKind::Identifier, |it| it.kind_under(options))
+        }))
+    }
+
+    /// The token as a keyword, if it is one. Which it is cannot be predicted, so this has no branch.
+    #[inline(always)]
+    fn classify(&self, token: Token) -> Token {
+        let as_word = self.0[token.symbol.index().min(SPELLINGS.len())];
+        Token {
+            kind: std::hint::select_unpredictable(token.kind == TokenKind::Identifier, as_word, token.kind),
+            ..token
+        }
+    }
+}
+
 impl Preprocessor {
     /// Starts on the file at `path`, whose content is `bytes`. The path names it in messages, and its directory is
     /// where `#include "..."` looks first.
@@ -70,7 +91,7 @@ impl Preprocessor {
             session: Session::new(options),
             options: options.clone(),
             features,
-            keywords: std::array::from_fn(|index| SPELLINGS[index].kind_under(options)),
+            keywords: Keywords::new(options),
             lexer: Lexer::of_fragment(b"", options),
             pending: Vec::new(),
             macros: Macros::default(),
@@ -93,29 +114,64 @@ impl Preprocessor {
     #[expect(clippy::should_implement_trait, reason = "the stream has no end, only an end token")]
     pub fn next(&mut self) -> Token {
         loop {
-            let mut token = self.expanded_inline();
+            let token = self.expanded();
             match token.kind {
                 _ if self.session.diagnostics.is_full() => return self.end_token(),
-                TokenKind::Identifier => {
-                    token.kind = self.keywords.get(token.symbol.index()).copied().unwrap_or(TokenKind::Identifier);
-                    return token;
-                }
                 TokenKind::Other => self.report_stray(token),
                 TokenKind::Pragma if !self.unfold_pragma(token) => {}
-                _ => return token,
+                _ => return self.keywords.classify(token),
             }
         }
     }
 
+    /// Starts `run` with [`Self::next`], adds the tokens after it for as long as reading them has no effect, and
+    /// returns the count. So diagnostics come in the same order as one token at a time, and a pragma comes alone.
+    pub(crate) fn fill<const ROOM: usize>(&mut self, run: &mut [Token; ROOM]) -> usize {
+        run[0] = self.next();
+        if matches!(run[0].kind, TokenKind::Pragma | TokenKind::End) {
+            return 1;
+        }
+        let (mut count, keywords, macros) = (1, &self.keywords, &self.macros);
+        let is_plain = |token: Token| {
+            !matches!(token.kind, TokenKind::End | TokenKind::Pragma | TokenKind::Other | TokenKind::Hash)
+                && !macros.is_defined(token.symbol)
+        };
+        while let Some(&token) = self.pending.last() {
+            if count == ROOM || !is_plain(token) {
+                return count;
+            }
+            run[count] = keywords.classify(token);
+            count += 1;
+            self.pending.pop();
+        }
+        let mut last = run[0];
+        self.lexer.read_while(&mut self.session.symbols, |token| {
+            if count >= ROOM || !is_plain(token) {
+                last = token;
+                return false;
+            }
+            run[count] = keywords.classify(token);
+            count += 1;
+            true
+        });
+        self.retire_finished_macros();
+        if last.kind == TokenKind::Identifier {
+            self.pending.push(last)
+        } else {
+            self.lexer.unread(last)
+        }
+        count
+    }
+
     /// The next token with no macro replaced.
-    #[inline(always)]
-    fn unexpanded_inline(&mut self) -> Token {
+    #[inline]
+    fn unexpanded(&mut self) -> Token {
         loop {
             self.retire_finished_macros();
             if let Some(token) = self.pending.pop() {
                 return token;
             }
-            let token = self.lexer.next(&mut self.session.symbols);
+            let token = self.lex();
             match token.kind {
                 TokenKind::Hash if token.flags & Token::LINE_START != 0 && self.directive(token) => {}
                 TokenKind::End if self.leave_file() => {}
@@ -124,12 +180,8 @@ impl Preprocessor {
         }
     }
 
-    /// [`Self::unexpanded_inline`] for all but the hottest caller.
-    fn unexpanded(&mut self) -> Token {
-        self.unexpanded_inline()
-    }
-
-    /// The next token of a directive's line, straight from the file.
+    /// The next token straight from the file.
+    #[inline(never)]
     fn lex(&mut self) -> Token {
         self.lexer.next(&mut self.session.symbols)
     }

@@ -129,7 +129,9 @@ impl Builder {
             if (Opcode::ShiftLeft..=Opcode::RotateRight).contains(&opcode) {
                 last = state.shift_count(last, ty)?;
             }
-            state.emit_value(InstData::new(opcode, &[operands[0].raw, state.value(last)?][..operands.len()]), ty)
+            let takes_integers = matches!(opcode.info().rule, TypeRule::Integer | TypeRule::Bitwise);
+            let is_usual = state.type_of(last)? == ty && ty.is_int() && takes_integers;
+            state.emit_usual_value(is_usual, InstData::new(opcode, &[operands[0].raw, last.raw][..operands.len()]), ty)
         })
     }
 }
@@ -282,7 +284,9 @@ impl State {
     }
 
     fn compare(&mut self, data: InstData) -> Outcome<Value> {
-        self.emit_value(data, self.function().type_of(data.operand(0)).comparison())
+        let [left, right] = [0, 1].map(|index| self.function().type_of(data.operand(index)));
+        let is_usual = data.opcode == Opcode::Compare && left == right && !left.lane().is_float();
+        self.emit_usual_value(is_usual, data, left.comparison())
     }
 
     fn splat(&mut self, value: Value) -> Outcome<Value> {
@@ -308,8 +312,11 @@ impl State {
         match self.function().constant_bits(value.raw) {
             _ if from == to => Ok(value),
             Some(bits) => self.constant(to, if is_signed { from.sign_extend(bits) as u128 } else { bits }),
-            None if from.bits() > to.bits() => self.unary(Opcode::Truncate, value, to),
-            None => self.unary(if is_signed { Opcode::SignExtend } else { Opcode::ZeroExtend }, value, to),
+            None => {
+                let extension = if is_signed { Opcode::SignExtend } else { Opcode::ZeroExtend };
+                let opcode = if from.bits() > to.bits() { Opcode::Truncate } else { extension };
+                self.emit_usual_value(to.is_int() && from.bits() != to.bits(), InstData::new(opcode, &[value.raw]), to)
+            }
         }
     }
 

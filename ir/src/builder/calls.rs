@@ -85,7 +85,7 @@ impl Builder {
         let mut results = self.run("try_call", |state| {
             state.make_room();
             let results = state.call(Opcode::TryCall, callee, None, arguments)?;
-            let call = state.function().last_inst(state.block).expect("the call was just added");
+            let call = state.function().last_inst(state.block()).expect("the call was just added");
             state.function_mut().data_mut(call).detail = action;
             crate::check_instruction(&state.module, state.function(), call).map(|()| results)
         });
@@ -158,14 +158,32 @@ impl State {
             (_, destination) => destination,
         };
         let mut operands = RawValues::new();
-        for &value in [address].iter().chain(&destination).chain(arguments) {
-            operands.push(self.value(value)?);
+        operands.push(self.value(address)?);
+        if let Some(destination) = destination {
+            operands.push(self.value(destination)?);
+        }
+        let parameters = &self.module.signature(signature).parameters;
+        let mut is_usual = parameters.len() == arguments.len() && self.type_of(address)? == ir::PTR;
+        for (index, &argument) in arguments.iter().enumerate() {
+            let ty = self.type_of(argument)?;
+            is_usual &= parameters.get(index).is_some_and(|parameter| parameter.ty == ty);
+            operands.push(argument.raw);
         }
         // Only a plain call may have the flag, so any other call of such a function is refused.
         let flags = if self.returns_twice(address.raw) { Flags::RETURNS_TWICE } else { Flags::NONE };
         let data = self.function_mut().make(opcode, &operands).with_immediate(signature.0).with_flags(flags);
         if opcode == Opcode::TailCall {
             return self.terminate(data, &[]).map(|()| Returned::default());
+        }
+        if is_usual && opcode == Opcode::Call && destination.is_none() {
+            match self.module.signature(signature).results[..] {
+                [] => return self.emit_usual(true, data, &[]).map(|_| Returned::default()),
+                [Parameter { ty, .. }] => {
+                    let result = self.emit_usual_value(true, data, ty)?;
+                    return Ok(Returned(SmallVec::from_buf_and_len([result; 2], 1)));
+                }
+                _ => {}
+            }
         }
         let inst = self.emit(data, &call_results(opcode, self.module.signature(signature)))?;
         Ok(self.returned(destination, inst))

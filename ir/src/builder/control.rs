@@ -4,7 +4,7 @@ use super::editing::Cursor;
 use super::state::{Outcome, State, value_type};
 use super::{Block, Builder, Value};
 use crate::data::int_bits;
-use crate::{Case, Edge, InstData, Opcode, Order, Symbol, SymbolKind, TrapCode, Type};
+use crate::{BOOL, Case, Edge, InstData, Opcode, Order, Symbol, SymbolKind, TrapCode, Type, ValueList};
 use smallvec::SmallVec;
 
 /// Where a terminator may go: a block, with arguments and a weight. A bare [`Block`] converts into one.
@@ -29,6 +29,7 @@ impl Block {
     }
 
     /// This block as a target, with a weight: see [`Target::weight`].
+    #[inline]
     pub fn weight(self, weight: u32) -> Target {
         Target::from(self).weight(weight)
     }
@@ -36,6 +37,7 @@ impl Block {
 
 impl Target {
     /// Says how often it is taken, relative to the terminator's other targets.
+    #[inline]
     pub fn weight(self, weight: u32) -> Self {
         Self { weight, ..self }
     }
@@ -82,7 +84,7 @@ impl Builder {
             if state.is_targeted(block) {
                 return Err("expected a block that nothing leads to yet".into());
             }
-            let parameter = state.function_mut().add_parameter(block, value_type(ty)?);
+            let parameter = state.add_parameter(block, value_type(ty)?);
             Ok(state.wrap(parameter))
         })
     }
@@ -92,12 +94,8 @@ impl Builder {
     pub fn switch_to(&self, block: Block) {
         self.run("switch_to", |state| {
             state.make_room();
-            state.block = state.raw_block(block)?;
-            if state.function().is_terminated(state.block) {
-                Err("the block already has a terminator".into())
-            } else {
-                Ok(())
-            }
+            state.enter(state.raw_block(block)?);
+            if state.is_closed() { Err("the block already has a terminator".into()) } else { Ok(()) }
         });
     }
 
@@ -106,12 +104,13 @@ impl Builder {
     pub fn current_block(&self) -> Block {
         self.run("current_block", |state| {
             state.make_room();
-            Ok(state.wrap_block(state.block))
+            Ok(state.wrap_block(state.block()))
         })
     }
 
     /// Whether the block being written has ended.
     #[track_caller]
+    #[inline]
     pub fn is_terminated(&self) -> bool {
         self.run("is_terminated", |state| Ok(state.has_ended()))
     }
@@ -120,20 +119,14 @@ impl Builder {
     #[track_caller]
     pub fn jump(&self, target: impl Into<Target>) {
         let target = target.into();
-        self.run("jump", |state| {
-            let edge = state.edge(&target)?;
-            if state.has_ended() { Ok(()) } else { state.terminate(InstData::new(Opcode::Jump, &[]), &[edge]) }
-        });
+        self.run("jump", |state| state.jump(&target));
     }
 
     /// Goes to `then` if the `bool` is true, and to `otherwise` if not.
     #[track_caller]
     pub fn branch(&self, condition: Value, then: impl Into<Target>, otherwise: impl Into<Target>) {
         let (then, otherwise) = (then.into(), otherwise.into());
-        self.run("branch", |state| {
-            let edges = [state.edge(&then)?, state.edge(&otherwise)?];
-            state.terminate(InstData::new(Opcode::Branch, &[state.value(condition)?]), &edges)
-        });
+        self.run("branch", |state| state.branch(condition, &then, &otherwise));
     }
 
     /// Goes to the target of the case that equals `value`, an `i8` to `i64`, or else to `default`.
@@ -193,8 +186,19 @@ impl Builder {
 }
 
 impl State {
+    fn jump(&mut self, target: &Target) -> Outcome<()> {
+        let edge = self.edge(target)?;
+        if self.has_ended() { Ok(()) } else { self.terminate_usual(true, InstData::new(Opcode::Jump, &[]), &[edge]) }
+    }
+
+    fn branch(&mut self, condition: Value, then: &Target, otherwise: &Target) -> Outcome<()> {
+        let edges = [self.edge(then)?, self.edge(otherwise)?];
+        self.terminate_usual(self.type_of(condition)? == BOOL, InstData::new(Opcode::Branch, &[condition.raw]), &edges)
+    }
+
+    #[inline]
     fn has_ended(&self) -> bool {
-        matches!(self.cursor, Cursor::Building | Cursor::Rejoining(_)) && self.function().is_terminated(self.block)
+        matches!(self.cursor, Cursor::Building | Cursor::Rejoining(_)) && self.is_closed()
     }
 
     /// The one `indirect_jump` is written when a function is first built.
@@ -206,10 +210,17 @@ impl State {
         }
     }
 
+    #[inline(always)]
     fn edge(&mut self, target: &Target) -> Outcome<Edge> {
-        let (block, arguments) = (self.raw_block(target.block)?, self.values(&target.arguments)?);
+        let block = self.raw_block(target.block)?;
         self.mark_targeted(block);
-        Ok(Edge { weight: target.weight, ..self.function_mut().make_edge(block, &arguments) })
+        let arguments = if target.arguments.is_empty() { ValueList::EMPTY } else { self.list(&target.arguments)? };
+        Ok(Edge { target: block, arguments, weight: target.weight })
+    }
+
+    fn list(&mut self, values: &[Value]) -> Outcome<ValueList> {
+        let values = self.values(values)?;
+        Ok(self.function_mut().add_list(&values))
     }
 
     fn switch(&mut self, value: Value, cases: &Cases, default: &Target) -> Outcome<()> {

@@ -93,13 +93,14 @@ impl State {
         let (head, middle, tail) = (self.function().block_of(inst), self.add_block(), self.add_block());
         self.function_mut().move_tail(inst, tail);
         self.function_mut().set_jump(head, Edge::to(middle));
-        (self.block, self.cursor) = (middle, Cursor::Rejoining(tail));
+        self.enter(middle);
+        self.cursor = Cursor::Rejoining(tail);
     }
 
     /// Ends the code being inserted.
     pub(super) fn rejoin(&mut self) -> Outcome<()> {
         match self.cursor {
-            Cursor::Rejoining(tail) if !self.function().is_terminated(self.block) => {
+            Cursor::Rejoining(tail) if !self.is_closed() => {
                 self.terminate(ir::InstData::new(ir::Opcode::Jump, &[]), &[Edge::to(tail)])
             }
             _ => Ok(()),

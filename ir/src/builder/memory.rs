@@ -142,7 +142,10 @@ impl Builder {
     /// Reads a `ty`, with an offset, flags or an alias class.
     #[track_caller]
     pub fn load_with(&self, ty: Type, address: Value, access: Access) -> Value {
-        self.run("load", |state| state.emit_value(access.apply(InstData::load(state.value(address)?, 0)), ty))
+        self.run("load", |state| {
+            let is_usual = state.type_of(address)? == PTR && access.flags == Flags::NONE && ty.is_value();
+            state.emit_usual_value(is_usual, access.apply(InstData::load(address.raw, 0)), ty)
+        })
     }
 
     /// Writes `value` at `address`.
@@ -155,7 +158,10 @@ impl Builder {
     #[track_caller]
     pub fn store_with(&self, address: Value, value: Value, access: Access) {
         self.run("store", |state| {
-            state.emit(access.apply(InstData::store(state.value(address)?, 0, state.value(value)?)), &[]).map(drop)
+            let is_usual = state.type_of(address)? == PTR && access.flags == Flags::NONE;
+            state
+                .emit_usual(is_usual, access.apply(InstData::store(address.raw, 0, state.value(value)?)), &[])
+                .map(drop)
         });
     }
 

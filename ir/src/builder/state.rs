@@ -8,15 +8,41 @@ use crate::{
     check_instruction,
 };
 use smallvec::SmallVec;
+use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 type Caller = &'static std::panic::Location<'static>;
 pub(super) type Outcome<T> = Result<T, String>;
 pub(super) type RawValues = SmallVec<[ir::Value; 8]>;
 
-/// The memory that one module's builders reuse. A clone starts empty.
+/// Buffers that have never held more entries than this stay with the thread, for its next module.
+const SMALL_BUFFERS: usize = 4096;
+
+thread_local! {
+    static SPARE_BUFFERS: Cell<Option<Box<Buffers>>> = const { Cell::new(None) };
+}
+
+/// The memory that one module's builders reuse, once it is too much for the thread to keep. A clone starts empty.
 #[derive(Default)]
 pub(crate) struct Workspace(Option<Box<Buffers>>);
+
+impl Workspace {
+    fn take(&mut self) -> Option<Box<Buffers>> {
+        self.0.take().or_else(|| SPARE_BUFFERS.try_with(Cell::take).ok()?)
+    }
+
+    fn put(&mut self, mut buffers: Box<Buffers>) {
+        let Buffers { function, variables, far_uses, .. } = &*buffers;
+        let entries =
+            function.inst_count() + function.value_count() + function.block_count() + function.locations.len();
+        buffers.is_large |= entries + variables.len() + far_uses.len() > SMALL_BUFFERS;
+        if buffers.is_large {
+            self.0 = Some(buffers)
+        } else {
+            _ = SPARE_BUFFERS.try_with(|spare| spare.set(Some(buffers)))
+        }
+    }
+}
 
 impl Clone for Workspace {
     fn clone(&self) -> Self {
@@ -25,11 +51,14 @@ impl Clone for Workspace {
 }
 
 pub(super) struct Buffers {
+    is_large: bool,
     function: Function,
     ssa: SsaBuilder,
     cfg: Cfg,
     dominators: Dominators,
     use_order: UseOrder,
+    /// Each use of a value that was made before its block was last entered. Only these can come too early.
+    far_uses: Vec<(ir::Value, ir::Block)>,
     variables: Vec<VariableState>,
     inst_callers: HandleMap<Inst, Caller>,
     block_callers: HandleMap<ir::Block, Caller>,
@@ -51,7 +80,11 @@ pub(super) struct State {
     buffers: Box<Buffers>,
     /// Tells this function's handles from all others.
     tag: u32,
-    pub(super) block: ir::Block,
+    block: ir::Block,
+    /// Whether `block` has its terminator.
+    is_closed: bool,
+    /// The values from this one on are constants, or were made in `block`.
+    first_near: ir::Value,
     pub(super) cursor: Cursor,
     /// The values that were marked as a collector's references.
     pub(super) references: Vec<ir::Value>,
@@ -81,11 +114,12 @@ impl State {
             None => return Err(BuildError::new("define", format!("{symbol} is not in this module"))),
         };
         let mut buffers =
-            module.workspace.0.take().unwrap_or_else(|| Box::new(Buffers::new(Function::new(symbol, signature))));
+            module.workspace.take().unwrap_or_else(|| Box::new(Buffers::new(Function::new(symbol, signature))));
         let caller = std::panic::Location::caller();
         buffers.function.reset(symbol, signature);
         buffers.ssa.clear();
         buffers.variables.clear();
+        buffers.far_uses.clear();
         match old {
             Some(old) => buffers.function.clone_from(old),
             None => module
@@ -103,6 +137,8 @@ impl State {
             module: std::mem::take(module),
             cursor,
             old_insts,
+            is_closed: buffers.function.is_terminated(block),
+            first_near: ir::Value(0),
             buffers,
             tag,
             block,
@@ -210,18 +246,68 @@ impl State {
         self.buffers.is_targeted[block] = true;
     }
 
-    /// The block to add to: a fresh, unreachable one if the current block has ended.
     #[inline]
-    fn open_block(&mut self) -> ir::Block {
-        self.make_room();
-        if self.function().is_terminated(self.block) {
-            self.block = self.add_block();
-        }
+    pub(super) fn block(&self) -> ir::Block {
         self.block
     }
 
     #[inline]
+    pub(super) fn is_closed(&self) -> bool {
+        self.is_closed
+    }
+
+    #[inline]
+    pub(super) fn enter(&mut self, block: ir::Block) {
+        (self.block, self.is_closed) = (block, self.function().is_terminated(block));
+        self.first_near = ir::Value(self.function().value_count() as u32);
+    }
+
+    pub(super) fn add_parameter(&mut self, block: ir::Block, ty: Type) -> ir::Value {
+        let parameter = self.function_mut().add_parameter(block, ty);
+        self.first_near = ir::Value(parameter.0 + 1);
+        parameter
+    }
+
+    /// The block to add to: a fresh, unreachable one if the current block has ended.
+    #[inline]
+    fn open_block(&mut self) -> ir::Block {
+        self.make_room();
+        if self.is_closed {
+            self.enter_unreachable_block();
+        }
+        self.block
+    }
+
+    #[cold]
+    fn enter_unreachable_block(&mut self) {
+        let block = self.add_block();
+        self.enter(block);
+    }
+
+    #[inline(always)]
+    fn note_use(&mut self, value: ir::Value) {
+        if (value < self.first_near) & !self.function().is_constant(value) {
+            self.buffers.far_uses.push((value, self.block));
+        }
+    }
+
+    /// Appends an instruction without checking it.
+    #[inline(always)]
     fn append(&mut self, data: InstData, results: &[Type]) -> Outcome<Inst> {
+        if !matches!(self.cursor, Cursor::Building) {
+            return self.insert(data, results);
+        }
+        let block = self.open_block();
+        for index in 0..self.function().operands_of(&data).len() {
+            self.note_use(self.function().operands_of(&data)[index]);
+        }
+        self.buffers.inst_callers.push(self.caller);
+        Ok(self.buffers.function.push(block, data, results, self.location))
+    }
+
+    /// [`Self::append`] during an edit.
+    #[cold]
+    fn insert(&mut self, data: InstData, results: &[Type]) -> Outcome<Inst> {
         let inst = self.buffers.function.create(data, results, self.location);
         self.buffers.inst_callers.grow(inst.index() + 1, self.caller);
         match self.cursor {
@@ -239,7 +325,26 @@ impl State {
         (self.cursor, self.location) = (Cursor::Before(inst), self.function().location(inst));
     }
 
+    /// As [`Self::emit`], for a common operation whose method has tested the usual case itself. The general check
+    /// costs more than all the rest of an operation.
+    #[inline(always)]
+    pub(super) fn emit_usual(&mut self, is_usual: bool, data: InstData, results: &[Type]) -> Outcome<Inst> {
+        if !is_usual {
+            return self.emit(data, results);
+        }
+        let inst = self.append(data, results)?;
+        debug_assert_eq!(check_instruction(&self.module, self.function(), inst), Ok(()));
+        Ok(inst)
+    }
+
+    #[inline(always)]
+    pub(super) fn emit_usual_value(&mut self, is_usual: bool, data: InstData, ty: Type) -> Outcome<Value> {
+        let result = ir::Value(self.function().value_count() as u32);
+        self.emit_usual(is_usual, data, &[ty]).map(|_| self.wrap(result))
+    }
+
     /// Appends an instruction and checks it.
+    #[inline(never)]
     pub(super) fn emit(&mut self, data: InstData, results: &[Type]) -> Outcome<Inst> {
         results.iter().try_for_each(|&ty| value_type(ty).map(drop))?;
         let inst = self.append(data, results)?;
@@ -260,9 +365,36 @@ impl State {
 
     /// Appends a terminator and checks it.
     pub(super) fn terminate(&mut self, data: InstData, edges: &[Edge]) -> Outcome<()> {
+        let inst = self.close(data, edges)?;
+        for edge in edges {
+            for index in 0..edge.arguments.len() {
+                self.note_use(self.function().list(edge.arguments)[index]);
+            }
+        }
+        check_instruction(&self.module, self.function(), inst)
+    }
+
+    /// As [`Self::terminate`], for a jump or a branch that is right if its edges are.
+    #[inline(always)]
+    pub(super) fn terminate_usual(&mut self, is_usual: bool, data: InstData, edges: &[Edge]) -> Outcome<()> {
+        let is_bare = |edge: &Edge| {
+            edge.arguments.is_empty()
+                && edge.target != ir::Block::ENTRY
+                && self.function().parameters(edge.target).is_empty()
+        };
+        if is_usual && edges.iter().all(is_bare) {
+            self.close(data, edges).map(drop)
+        } else {
+            self.terminate(data, edges)
+        }
+    }
+
+    #[inline(always)]
+    fn close(&mut self, data: InstData, edges: &[Edge]) -> Outcome<Inst> {
         let inst = self.append(data, &[])?;
         self.buffers.function.set_edges(self.block, edges);
-        check_instruction(&self.module, self.function(), inst)
+        self.is_closed = true;
+        Ok(inst)
     }
 
     pub(super) fn add_flags(&mut self, value: Value, promises: Flags) -> Outcome<()> {
@@ -303,6 +435,7 @@ impl State {
         variable.known = Some((block, value.raw));
         let mirror = variable.mirror;
         self.buffers.ssa.write(number, block, value.raw);
+        self.note_use(value.raw);
         if let Some(address) = mirror {
             self.append(InstData::store(address, 0, value.raw), &[])?;
         }
@@ -324,7 +457,7 @@ impl State {
         self.variable_mut(variable)?.mirror = Some(address);
         if known.is_some() {
             let value = self.read(variable)?.raw;
-            self.append(InstData::store(address, 0, value), &[])?;
+            self.emit(InstData::store(address, 0, value), &[])?;
         }
         Ok(())
     }
@@ -354,7 +487,7 @@ impl State {
     /// The module, with the buffers and without the labels of an unfinished function.
     pub(super) fn into_module(mut self) -> Module {
         self.labels.iter().for_each(|&(label, _)| self.module.remove(label));
-        self.module.workspace.0 = Some(self.buffers);
+        self.module.workspace.put(self.buffers);
         self.module
     }
 
@@ -367,7 +500,8 @@ impl State {
         };
         self.rejoin().map_err(|message| error("edit", &message, self.caller))?;
         self.end_dispatch_block().map_err(|message| error("indirect_jump", &message, self.caller))?;
-        let Buffers { function, ssa, cfg, dominators, use_order, inst_callers, block_callers, .. } = &mut *self.buffers;
+        let Buffers { function, ssa, cfg, dominators, use_order, far_uses, inst_callers, block_callers, .. } =
+            &mut *self.buffers;
         cfg.compute(function);
         inst_callers.grow(function.inst_count(), self.caller);
         if let Some(&block) = cfg.order().iter().find(|&&block| !function.is_terminated(block)) {
@@ -380,7 +514,12 @@ impl State {
         }
         dominators.compute(cfg);
         ssa.finish(function, cfg, dominators);
-        if let Some((inst, _)) = use_order.first_violation(function, cfg, dominators) {
+        let is_safe = |&(value, block): &(ir::Value, ir::Block)| {
+            !cfg.is_reachable(block) || is_surely_available(function, dominators, value, block)
+        };
+        if !(matches!(self.cursor, Cursor::Building) && far_uses.iter().all(is_safe))
+            && let Some((inst, _)) = use_order.first_violation(function, cfg, dominators)
+        {
             let message = "it uses a value that is not defined on every path to it; a variable can carry one";
             return Err(error(function.opcode(inst).name(), message, inst_callers[inst]));
         }
@@ -398,7 +537,7 @@ impl State {
             return block;
         }
         let block = self.add_block();
-        self.function_mut().add_parameter(block, PTR);
+        self.add_parameter(block, PTR);
         *self.dispatch.insert(block)
     }
 
@@ -406,7 +545,8 @@ impl State {
         self.buffers.function.labels.extend(self.labels.iter().map(|&(label, _)| label));
         let Some(block) = self.dispatch else { return Ok(()) };
         let edges: Vec<Edge> = self.labels.iter().map(|&(_, target)| Edge::to(target)).collect();
-        (self.block, self.location) = (block, Location::NONE);
+        self.enter(block);
+        self.location = Location::NONE;
         self.terminate(InstData::new(Opcode::IndirectJump, &self.function().parameters(block)[..1]), &edges)
     }
 }
@@ -414,16 +554,30 @@ impl State {
 impl Buffers {
     fn new(function: Function) -> Self {
         Self {
+            is_large: false,
             function,
             ssa: SsaBuilder::default(),
             cfg: Cfg::default(),
             dominators: Dominators::default(),
             use_order: UseOrder::default(),
+            far_uses: Vec::new(),
             variables: Vec::new(),
             inst_callers: HandleMap::default(),
             block_callers: HandleMap::default(),
             is_targeted: HandleMap::default(),
         }
+    }
+}
+
+/// Whether a value that was made before its use in `block` is defined on every path there. In doubt, false.
+fn is_surely_available(function: &Function, dominators: &Dominators, value: ir::Value, block: ir::Block) -> bool {
+    let resolved = function.resolve(value);
+    match function.definition(resolved) {
+        // A read that was made elsewhere may stand for a later instruction of this block.
+        ir::Definition::Result(inst) if function.block_of(inst) == block => resolved <= value,
+        _ => function
+            .defining_block(resolved)
+            .map_or(function.is_constant(resolved), |home| dominators.dominates(home, block)),
     }
 }
 

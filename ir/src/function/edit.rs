@@ -76,18 +76,13 @@ impl Function {
     }
 
     /// The constant of a value type with these bits. Bits past its width are dropped.
-    #[inline]
     pub fn constant(&mut self, ty: Type, bits: u128) -> Value {
         let bits = bits & ty.mask();
         if ty.bits() <= 64 {
-            return self.intern(ty, Definition::Constant(bits as u64));
+            self.intern_narrow(ty, Definition::Constant(bits as u64))
+        } else {
+            self.intern_wide(ty, bits)
         }
-        self.wide_constants.push(bits);
-        let value = self.intern(ty, Definition::WideConstant(self.wide_constants.len() as u32 - 1));
-        if self.definitions[value] != Definition::WideConstant(self.wide_constants.len() as u32 - 1) {
-            self.wide_constants.pop();
-        }
-        value
     }
 
     /// The integer constant with this value, wrapped to its type.
@@ -97,28 +92,41 @@ impl Function {
     }
 
     /// The constant for a symbol's address plus a number of bytes.
-    #[inline]
     pub fn symbol_address(&mut self, symbol: Symbol, offset: i64) -> Value {
-        self.intern(PTR, Definition::Symbol(symbol, offset))
+        self.intern_narrow(PTR, Definition::Symbol(symbol, offset))
     }
 
     /// The constant for a slot's address plus a number of bytes.
-    #[inline]
     pub fn slot_address(&mut self, slot: Slot, offset: i64) -> Value {
-        self.intern(PTR, Definition::Slot(slot, offset))
+        self.intern_narrow(PTR, Definition::Slot(slot, offset))
     }
 
-    fn intern(&mut self, ty: Type, definition: Definition) -> Value {
+    /// Inlined, each caller hashes and compares its own kind of constant alone.
+    #[inline(always)]
+    fn intern_narrow(&mut self, ty: Type, definition: Definition) -> Value {
+        let hashed = hash(constant_key(ty, definition, &[]));
+        let is_it = |&value: &Value| self.definitions[value] == definition && self.types[value] == ty;
+        match self.constants.find(hashed, is_it) {
+            Some(&value) => value,
+            None => self.add_constant(hashed, ty, definition),
+        }
+    }
+
+    fn intern_wide(&mut self, ty: Type, bits: u128) -> Value {
+        let definition = Definition::WideConstant(self.wide_constants.len() as u32);
+        let hashed = hash((bits as u64, (bits >> 64) as u64, ty.0));
+        let is_it = |&value: &Value| self.types[value] == ty && self.constant_bits(value) == Some(bits);
+        self.constants.find(hashed, is_it).copied().unwrap_or_else(|| {
+            self.wide_constants.push(bits);
+            self.add_constant(hashed, ty, definition)
+        })
+    }
+
+    fn add_constant(&mut self, hashed: u64, ty: Type, definition: Definition) -> Value {
+        let value = self.add_value(ty, definition);
         let Self { constants, definitions, types, wide_constants, .. } = self;
-        let key = constant_key(ty, definition, wide_constants);
-        let key_of = |&value: &Value| constant_key(types[value], definitions[value], wide_constants);
-        let entry = constants.entry(hash(key), |value| key_of(value) == key, |value| hash(key_of(value)));
-        *entry
-            .or_insert_with(|| {
-                types.push(ty);
-                definitions.push(definition)
-            })
-            .get()
+        let hash_of = |&value: &Value| hash(constant_key(types[value], definitions[value], wide_constants));
+        *constants.insert_unique(hashed, value, hash_of).get()
     }
 
     /// Rewrites the symbols that address constants name, as when the function moves to another module.
@@ -272,6 +280,24 @@ impl Function {
         let node =
             Node { data, previous: NO_INST, next: NO_INST, block: NO_BLOCK, location, first_result, result_count };
         let inst = self.nodes.push(node);
+        for &ty in results {
+            self.add_value(ty, Definition::Result(inst));
+        }
+        inst
+    }
+
+    /// [`Function::create`] and [`Function::append`] in one step.
+    #[inline(always)]
+    pub fn push(&mut self, block: Block, data: InstData, results: &[Type], location: Location) -> Inst {
+        let (first_result, result_count) = (self.definitions.len() as u32, results.len() as u32);
+        let (inst, ends) = (Inst(self.nodes.len() as u32), &mut self.blocks[block]);
+        let previous = std::mem::replace(&mut ends.last, inst);
+        self.nodes.push(Node { data, previous, next: NO_INST, block, location, first_result, result_count });
+        if previous == NO_INST {
+            ends.first = inst
+        } else {
+            self.nodes[previous].next = inst
+        }
         for &ty in results {
             self.add_value(ty, Definition::Result(inst));
         }
