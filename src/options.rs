@@ -10,6 +10,10 @@ pub enum Cpu {
     /// Every processor of the target.
     #[default]
     Baseline,
+    /// Those of the level x86-64-v2, with SSE4.2 and `popcnt`.
+    Level2,
+    /// Those of the level x86-64-v3, with AVX2 and BMI2.
+    Level3,
     /// Those with all the features of this machine's.
     Host,
 }

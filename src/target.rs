@@ -15,7 +15,12 @@ pub(crate) fn choose(options: &Options) -> Result<Arc<dyn Target>, Error> {
     {
         return Err(Error::UnsupportedTarget(triple.to_string()));
     }
-    let features = if options.cpu == Cpu::Host { Features::host() } else { Features::default() };
+    let features = match options.cpu {
+        Cpu::Baseline => Features::default(),
+        Cpu::Level2 => Features::level_2(),
+        Cpu::Level3 => Features::level_3(),
+        Cpu::Host => Features::host(),
+    };
     Ok(Arc::new(X86_64 { features }))
 }
 

@@ -98,13 +98,15 @@ pub struct Settings {
     pub c: luffer::c::Options,
     pub code: luffer::Options,
     pub passes: PassFlags,
+    /// A flag has forbidden an extension of the instruction set.
+    pub is_baseline_forced: bool,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         let code =
             luffer::Options { level: Level::O0, relocation_model: RelocationModel::Shared, ..Default::default() };
-        Self { c: Default::default(), code, passes: PassFlags::default() }
+        Self { c: Default::default(), code, passes: PassFlags::default(), is_baseline_forced: false }
     }
 }
 

@@ -66,6 +66,12 @@ pub(crate) enum Form {
     MultiplyImmediate,
     /// `result, vvvv, rm`, with a VEX prefix.
     Vex,
+    /// As `Vex`, with the immediate as a byte.
+    VexByte,
+    /// `result, a`: as `DigitByte`, with a VEX prefix.
+    VexShift,
+    /// `result, rm`, with a VEX prefix.
+    VexUnary,
     /// `result`, in place.
     ByteSwap,
     /// `mov rm, immediate`.

@@ -33,8 +33,14 @@ use select::Output;
 pub struct Features {
     /// `pshufb`.
     pub ssse3: bool,
-    /// `pmulld`.
+    /// `pmulld`, `pcmpeqq`, and moves to and from any lane.
     pub sse4_1: bool,
+    /// `pcmpgtq`.
+    pub sse4_2: bool,
+    /// Vector and float instructions with three operands, one of which may be in unaligned memory.
+    pub avx: bool,
+    /// Broadcasts, and shifts with a count for each lane.
+    pub avx2: bool,
     /// `popcnt`.
     pub popcnt: bool,
     /// `lzcnt`.
@@ -46,12 +52,25 @@ pub struct Features {
 }
 
 impl Features {
+    /// Those of the psABI's level x86-64-v2.
+    pub fn level_2() -> Features {
+        Features { ssse3: true, sse4_1: true, sse4_2: true, popcnt: true, ..Features::default() }
+    }
+
+    /// Those of x86-64-v3.
+    pub fn level_3() -> Features {
+        Features { avx: true, avx2: true, lzcnt: true, bmi1: true, bmi2: true, ..Features::level_2() }
+    }
+
     /// Those of the processor that runs this, or none if it is of another kind.
     pub fn host() -> Features {
         #[cfg(target_arch = "x86_64")]
         return Features {
             ssse3: is_x86_feature_detected!("ssse3"),
             sse4_1: is_x86_feature_detected!("sse4.1"),
+            sse4_2: is_x86_feature_detected!("sse4.2"),
+            avx: is_x86_feature_detected!("avx"),
+            avx2: is_x86_feature_detected!("avx2"),
             popcnt: is_x86_feature_detected!("popcnt"),
             lzcnt: is_x86_feature_detected!("lzcnt"),
             bmi1: is_x86_feature_detected!("bmi1"),

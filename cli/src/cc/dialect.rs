@@ -11,9 +11,28 @@ use crate::pipeline::Settings;
 const DEBUGGING: &str = "-g -g1 -g2 -g3 -ggdb* -gdwarf* -gline-tables-only -gmlt -glldb";
 const DEBUGGING_DETAILS: &str = "-gz* -gno-* -gcolumn-info -gstrict-dwarf -grecord-* -gpubnames -ggnu-pubnames";
 
+/// The flags that forbid an extension which `-march` might allow, before or after it.
+const FORBIDDING: &str =
+    "-mno-avx -mno-avx2 -mno-xsave -mno-sse3 -mno-ssse3 -mno-sse4* -mno-bmi* -mno-popcnt -mno-lzcnt -mno-abm";
+const LEVEL_2: &str =
+    "x86-64-v2 nehalem corei7* westmere sandybridge ivybridge core-avx-i silvermont goldmont* tremont bdver* btver2";
+const LEVEL_3: &str =
+    "x86-64-v3 x86-64-v4 haswell core-avx2 broadwell skylake* cascadelake cooperlake cannonlake icelake*
+    tigerlake rocketlake alderlake raptorlake meteorlake sapphirerapids emeraldrapids graniterapids* znver*";
+
+/// A processor that is not known here gets code that runs on any.
+fn cpu_named(name: &str) -> Cpu {
+    match name {
+        "native" => Cpu::Host,
+        _ if flags::is_in(LEVEL_3, name) => Cpu::Level3,
+        _ if flags::is_in(LEVEL_2, name) => Cpu::Level2,
+        _ => Cpu::Baseline,
+    }
+}
+
 /// Applies `flag` to `settings`. False if it is none of this module's.
 pub fn obey(flag: &str, settings: &mut Settings) -> Result<bool> {
-    let Settings { c, code, .. } = settings;
+    let Settings { c, code, is_baseline_forced, .. } = settings;
     match flag {
         "-ansi" => (c.standard, c.strict) = (Standard::C89, true),
         "-w" => c.no_warnings = true,
@@ -24,11 +43,13 @@ pub fn obey(flag: &str, settings: &mut Settings) -> Result<bool> {
         "-fvisibility=hidden" | "-fvisibility=internal" => c.visibility = Visibility::Hidden,
         "-fvisibility=protected" => c.visibility = Visibility::Protected,
         "-ffast-math" => c.no_math_errno = true,
-        "-march=native" => code.cpu = Cpu::Host,
         "-g0" => c.locations = false,
         _ if flags::is_in(DEBUGGING, flag) => c.locations = true,
         _ if flags::is_in(DEBUGGING_DETAILS, flag) => {}
-        _ if flag.starts_with("-march=") => code.cpu = Cpu::Baseline,
+        _ if flags::is_in(FORBIDDING, flag) => (code.cpu, *is_baseline_forced) = (Cpu::Baseline, true),
+        _ if let Some(name) = flag.strip_prefix("-march=") => {
+            code.cpu = if *is_baseline_forced { Cpu::Baseline } else { cpu_named(name) };
+        }
         _ if flag.starts_with("-fno-builtin-") => (c.no_builtins, code.keep_memory_loops) = (true, true),
         _ => {
             if let Some(level) = flag.strip_prefix("-O") {

@@ -29,7 +29,7 @@ const TUNING: &str = "
 const NO_CHANGE: &str = "
     -pipe -pedantic -Qunused-arguments -no-canonical-prefixes --param=* -m64 -mtune=* -mcmodel=small
     -mfpmath=sse -masm=att -mred-zone -momit-leaf-frame-pointer -mno-omit-leaf-frame-pointer -mmmx -msse* -mssse3 -mavx*
-    -mno-avx* -mno-sse3 -mno-ssse3 -mno-sse4* -mno-mmx -mfma -mno-fma -mbmi* -mno-bmi* -mpopcnt -mlzcnt -maes -mpclmul -msha -mcrc32
+    -mno-avx* -mno-mmx -mfma -mno-fma -mbmi* -mpopcnt -mlzcnt -maes -mpclmul -msha -mcrc32
     -mcx16 -mf16c -madx -mmovbe -mrdrnd -mxsave -mieee-fp -mno-ms-bitfields -mabi=sysv
     -fno-stack-protector -fno-stack-check -fcf-protection=none -fno-sanitize* -fno-exceptions -fno-non-call-exceptions
     -fno-short-enums -fno-short-wchar -fno-trapv -fno-signaling-nans -fno-ms-extensions -fno-openmp

@@ -56,6 +56,14 @@ fn flags_are_obeyed() {
     scratch.write("common.c", "int shared;");
     scratch.write("null.c", "int f(int *p) { int x = *p; return p ? x : 77; }");
     scratch.write("char.c", "int main(void) { return (char)-1 < 0; }");
+    scratch.write("sum.c", "double f(double a, double b) { return b - a; }");
+    let uses_avx = |flags: &str| scratch.run(&format!("luffer cc -O2 -S {flags} sum.c -o -")).contains("vsubsd");
+    assert!(uses_avx("-march=x86-64-v3") && uses_avx("-march=znver3 -mno-avx512f"));
+    for flags in
+        ["", "-march=nehalem", "-march=haswell -march=k8", "-mno-avx -march=haswell", "-march=haswell -mno-sse4"]
+    {
+        assert!(!uses_avx(flags), "{flags}");
+    }
     scratch.expect(&[
         ("luffer cc -fcommon main.c twice.c common.c common.c; ./a.out", "42"),
         ("luffer cc -O2 -fno-delete-null-pointer-checks -S -emit-ir null.c; grep -c 77 null.lir", "1"),

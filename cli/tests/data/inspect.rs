@@ -67,13 +67,18 @@ fn optimize(file: &TestFile, passes: &str) -> Result<(Compiler, Module), Failed>
     } else {
         luffer::ir::parse("emitted", output_of(luffer(["opt", "--passes", "none"]).arg(&file.path))?)?
     };
-    let options = match passes {
+    let (passes, cpu) = match passes.split_once(" for ") {
+        Some((passes, "x86-64-v2")) => (passes, luffer::Cpu::Level2),
+        Some((passes, "x86-64-v3")) => (passes, luffer::Cpu::Level3),
+        _ => (passes, luffer::Cpu::Baseline),
+    };
+    let options: Options = match passes {
         "O0" => Level::O0.into(),
         "O1" => Level::O1.into(),
         "O2" => Level::O2.into(),
         list => Options { pipeline: Some(Pipeline::from_names(list, &[])?), ..Options::default() },
     };
-    let mut compiler = Compiler::new(options)?;
+    let mut compiler = Compiler::new(Options { cpu, ..options })?;
     compiler.optimize(&mut module)?;
     luffer::ir::verify(&module)?;
     Ok((compiler, module))

@@ -78,6 +78,15 @@ impl Emitter<'_> {
                 let rm = self.rm(place, at);
                 self.asm.vex(opcode, register(at[0]), register(at[1]), rm);
             }
+            Form::VexByte => {
+                let rm = self.rm(place, at);
+                self.asm.vex_immediate(opcode, register(at[0]), register(at[1]), rm, Immediate::byte(immediate));
+            }
+            Form::VexShift => self.asm.vex_shift(opcode, register(at[0]), register(at[1]), immediate),
+            Form::VexUnary => {
+                let rm = self.rm(place, at);
+                self.asm.vex(opcode, register(at[0]), Reg::RAX, rm);
+            }
             Form::ByteSwap => self.asm.byte_swap(opcode.size(), register(at[0])),
             Form::StoreImmediate => {
                 let rm = self.rm(place, at);

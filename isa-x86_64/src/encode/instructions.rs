@@ -118,9 +118,13 @@ impl Assembler {
         self.binary_immediate(opcode, digit, rm, immediate);
     }
 
-    /// An instruction with a three-byte VEX prefix, whose `vvvv` field names `extra`.
+    /// An instruction with a VEX prefix, whose `vvvv` field names `extra`.
     pub fn vex(&mut self, opcode: Opcode, reg: Reg, extra: Reg, rm: impl Into<Rm>) {
-        let rm = rm.into();
+        self.vex_immediate(opcode, reg, extra, rm.into(), Immediate::NONE);
+    }
+
+    /// The same with an immediate. For an opcode with no use for `vvvv`, `extra` must be register 0.
+    pub fn vex_immediate(&mut self, opcode: Opcode, reg: Reg, extra: Reg, rm: Rm, immediate: Immediate) {
         let rex = reg.high() << 2
             | match &rm {
                 Rm::Reg(rm) => rm.high(),
@@ -132,15 +136,29 @@ impl Assembler {
             0xf2 => 3,
             _ => 0,
         };
-        let wide = u8::from(opcode.has(Opcode::WIDE));
-        self.bytes(&[0xc4, !rex << 5 | opcode.map, wide << 7 | (!extra.0 & 15) << 3 | prefix, opcode.byte]);
+        if let Rm::Mem(Mem { base: Base::Thread, .. }) = rm {
+            self.bytes(&[0x64]);
+        }
+        let (wide, last) = (u8::from(opcode.has(Opcode::WIDE)), (!extra.0 & 15) << 3 | prefix);
+        if opcode.map == 1 && wide == 0 && rex & 3 == 0 {
+            self.bytes(&[0xc5, (!rex & 4) << 5 | last, opcode.byte]);
+        } else {
+            self.bytes(&[0xc4, !rex << 5 | opcode.map, wide << 7 | last, opcode.byte]);
+        }
         match rm {
             Rm::Reg(rm) => self.bytes(&[0xc0 | reg.low() << 3 | rm.low()]),
             Rm::Mem(address @ Mem { base: Base::Reg(base), .. }) => {
                 self.write(|out| based_address(out, reg, base, &address))
             }
-            Rm::Mem(address) => self.baseless_address(reg, &address, 0),
+            Rm::Mem(address) => self.baseless_address(reg, &address, immediate.bytes),
         }
+        self.put(immediate.value as u64, immediate.bytes.into());
+    }
+
+    /// The VEX form of a shift of lanes by a constant, which names its result in `vvvv`.
+    pub fn vex_shift(&mut self, opcode: Opcode, to: Reg, from: Reg, count: i32) {
+        let (opcode, digit) = digit_as_register(opcode);
+        self.vex_immediate(opcode, digit, to, from.into(), Immediate::byte(count));
     }
 
     /// An instruction with no ModRM byte.

@@ -310,6 +310,17 @@ opcodes! {
     PEXTRW: "pextrw reg, register, imm8" = sse2(0xc5);
     PSHUFB: "pshufb reg, rm" = Opcode::new(0x66, 2, 0x00);
     PMULLD: "pmulld reg, rm" = Opcode::new(0x66, 2, 0x40);
+    PCMPEQQ: "pcmpeqq reg, rm" = Opcode::new(0x66, 2, 0x29);
+    PCMPGTQ: "pcmpgtq reg, rm" = Opcode::new(0x66, 2, 0x37);
+    PINSRB: "pinsrb reg, rm, imm8" = Opcode::new(0x66, 3, 0x20);
+    PINSRD: "pinsrd reg, rm, imm8" = Opcode::new(0x66, 3, 0x22);
+    PEXTRB: "pextrb rm, reg, imm8" = Opcode::new(0x66, 3, 0x14);
+    PEXTRD: "pextrd rm, reg, imm8" = Opcode::new(0x66, 3, 0x16);
+    VPBROADCASTB: "vpbroadcastb reg, rm" = Opcode::new(0x66, 2, 0x78);
+    VPBROADCASTW: "vpbroadcastw reg, rm" = Opcode::new(0x66, 2, 0x79);
+    VPSLLVD: "vpsllvd reg, vex, rm" = Opcode::new(0x66, 2, 0x47);
+    VPSRLVD: "vpsrlvd reg, vex, rm" = Opcode::new(0x66, 2, 0x45);
+    VPSRAVD: "vpsravd reg, vex, rm" = Opcode::new(0x66, 2, 0x46);
     UNPCKLPS: "unpcklps reg, rm" = escaped(0x14);
     MOVLHPS: "movlhps reg, register" = escaped(0x16);
     SQRTPS: "sqrtps reg, rm" = escaped(0x51);

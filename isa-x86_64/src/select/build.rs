@@ -235,6 +235,20 @@ impl Selector<'_, '_> {
         self.push(&draft);
     }
 
+    /// Emits an SSE instruction whose result overwrites its first input, or its AVX form, which spares that input.
+    #[inline(never)]
+    pub(super) fn emit_lanewise(&mut self, mut draft: Draft) {
+        if self.environment.features.avx {
+            draft.operands[0] = draft.operands[0].near(1);
+            draft.inst.form = match draft.inst.form {
+                Form::Reg => Form::Vex,
+                Form::RegByte => Form::VexByte,
+                _ => Form::VexShift,
+            };
+        }
+        self.emit(draft);
+    }
+
     #[inline(never)]
     fn push(&mut self, draft: &Draft) {
         self.sink.inst_with(draft.inst, draft.operands(), draft.effects());
@@ -476,7 +490,7 @@ impl Selector<'_, '_> {
         let (to, b) = (self.fresh(self.kind(a)), b.into());
         let draft = Draft::new(Form::Reg, opcode).tied(to, a);
         let fills = b.is_memory() || self.kind(b.base) == Kind::Vector128;
-        self.emit(if fills { draft.rm(b) } else { draft.rm_unspilled(b) });
+        self.emit_lanewise(if fills { draft.rm(b) } else { draft.rm_unspilled(b) });
         to
     }
 
@@ -504,7 +518,7 @@ impl Selector<'_, '_> {
     /// A vector with one 16-bit lane replaced.
     pub(super) fn insert_word(&mut self, vector: VReg, lane: u32, word: impl Into<Source>) -> VReg {
         let to = self.fresh(Kind::Vector128);
-        self.emit(Draft::new(Form::RegByte, opcode::PINSRW).tied(to, vector).rm(word).immediate(lane as i32));
+        self.emit_lanewise(Draft::new(Form::RegByte, opcode::PINSRW).tied(to, vector).rm(word).immediate(lane as i32));
         to
     }
 

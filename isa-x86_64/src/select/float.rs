@@ -108,7 +108,7 @@ impl Selector<'_, '_> {
         }
         let result = Operand::def(to).reuse(1);
         let result = if operation.is_commutative() && !b.is_memory() { result.commutable() } else { result };
-        self.emit(Draft::new(Form::Reg, for_type(opcode, ty)).with(result).read(a).rm(b));
+        self.emit_lanewise(Draft::new(Form::Reg, for_type(opcode, ty)).with(result).read(a).rm(b));
         to
     }
 
@@ -158,7 +158,9 @@ impl Selector<'_, '_> {
         let (a, b) = (data.operand(swaps.into()), data.operand((!swaps).into()));
         let ty = self.function.type_of(a);
         let (a, b, to) = (self.reg(a), self.float_source(b), self.fresh(super::kind_of(ty)));
-        self.emit(Draft::new(Form::RegByte, for_type(opcode::CMPPS, ty)).tied(to, a).rm(b).immediate(predicate));
+        self.emit_lanewise(
+            Draft::new(Form::RegByte, for_type(opcode::CMPPS, ty)).tied(to, a).rm(b).immediate(predicate),
+        );
         to
     }
 
@@ -183,7 +185,7 @@ impl Selector<'_, '_> {
         {
             let opcode = if condition == FloatCondition::Less { opcode::MINPS } else { opcode::MAXPS };
             let to = self.fresh(Kind::Float);
-            self.emit(Draft::new(Form::Reg, for_type(opcode, ty)).tied(to, if_true).rm(if_false));
+            self.emit_lanewise(Draft::new(Form::Reg, for_type(opcode, ty)).tied(to, if_true).rm(if_false));
             return Some(to);
         }
         let (mask, if_true, if_false) =

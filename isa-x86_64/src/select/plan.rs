@@ -10,6 +10,7 @@
 //! load that takes an unchanged *epoch*, which advances at every write to memory and at every block's start.
 
 use super::{is_scalar_integer, ordered_operands};
+use crate::Features;
 use crate::environment::Environment;
 use luffer_codegen::VReg;
 use luffer_ir::{
@@ -120,7 +121,7 @@ impl Plan {
             module,
             function,
             outline,
-            has_and_not: environment.features.bmi1,
+            features: environment.features,
             block: Block::ENTRY,
             block_epoch: 0,
             epoch: 0,
@@ -158,7 +159,7 @@ struct Walk<'a> {
     module: &'a Module,
     function: &'a Function,
     outline: bool,
-    has_and_not: bool,
+    features: Features,
     block: Block,
     /// The first epoch of this block. Uses in other blocks have earlier ones.
     block_epoch: u32,
@@ -285,10 +286,14 @@ impl Walk<'_> {
         let is_only_use = state.uses == 1 && is_local;
         let kinds = match data.opcode {
             Opcode::Load if is_only_use && state.epoch == self.epoch => {
-                if is_scalar_integer(ty) || ty == F32 || ty == F64 { LOAD } else { NOTHING }
+                // SSE wants a whole vector in memory to be aligned.
+                let fits = is_scalar_integer(ty) || ty == F32 || ty == F64 || (ty.is_vector() && self.features.avx);
+                if fits { LOAD } else { NOTHING }
             }
             Opcode::Splat => SPLAT,
-            Opcode::Not if is_local && (ty.is_vector() || (self.has_and_not && (ty == I32 || ty == I64))) => INVERSION,
+            Opcode::Not if is_local && (ty.is_vector() || (self.features.bmi1 && (ty == I32 || ty == I64))) => {
+                INVERSION
+            }
             _ if !is_scalar_integer(ty) => NOTHING,
             Opcode::Compare if function.type_of(data.operand(0)) != I128 => CONDITION,
             Opcode::FloatCompare if is_local && function.type_of(data.operand(0)) != F80 => CONDITION,
@@ -391,7 +396,7 @@ impl Walk<'_> {
                 function.operands_of(data).iter().for_each(|&operand| self.read(operand, folds));
             }
             Not if absorbed == INVERSION => self.read(data.operand(0), NOTHING),
-            Sub | Mul | And | Or | Xor | Not | Neg | FloatAdd | FloatMul | FloatCompare | Bitcast => {
+            Add | Sub | Mul | And | Or | Xor | Not | Neg | FloatAdd | FloatMul | FloatCompare | Bitcast => {
                 function.operands_of(data).iter().for_each(|&operand| self.read(operand, LOAD));
             }
             _ => function.operands_of(data).iter().for_each(|&operand| self.read(operand, NOTHING)),

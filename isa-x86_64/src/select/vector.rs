@@ -40,6 +40,16 @@ fn shift_opcodes(shift: Shift, size: Size) -> Option<(Opcode, Opcode)> {
     })
 }
 
+/// The AVX2 opcode that shifts each lane by its own count, if there is one.
+fn shift_by_lanes(shift: Shift, size: Size) -> Option<Opcode> {
+    match (shift, size) {
+        (Shift::Left, Long | Quad) => Some(VPSLLVD.sized(size)),
+        (Shift::Right, Long | Quad) => Some(VPSRLVD.sized(size)),
+        (Shift::RightSigned, Long) => Some(VPSRAVD),
+        _ => None,
+    }
+}
+
 /// The numbers of the `N` equal lanes that a byte shuffle picks from its two operands, if it keeps them whole.
 fn whole_lanes<const N: usize>(bytes: &[u8; 16]) -> Option<[u8; N]> {
     let width = 16 / N;
@@ -55,8 +65,14 @@ impl Selector<'_, '_> {
             let (inverted, other) = (self.reg(inverted), self.reg(other));
             return self.packed(PANDN, inverted, other);
         }
-        let (size, a) = (lane_size(ty), self.reg(data.operand(0)));
+        let (a, b) =
+            if data.opcode.is_commutative() { self.commuted(data) } else { (data.operand(0), data.operand(0)) };
+        let (size, a) = (lane_size(ty), self.reg(a));
         match data.opcode {
+            Sub => {
+                let b = self.source(data.operand(1), Quad);
+                return self.packed(SUBTRACT[size as usize], a, b);
+            }
             Not => return self.invert(a),
             Neg => {
                 let zero = self.filled(Form::Integer);
@@ -65,20 +81,25 @@ impl Selector<'_, '_> {
             ShiftLeft | SignedShiftRight | UnsignedShiftRight => return self.vector_shift(data, ty, a),
             _ => {}
         }
-        let b = self.reg(data.operand(1));
-        match data.opcode {
-            Add => self.commutative(ADD[size as usize], a, b),
-            Sub => self.packed(SUBTRACT[size as usize], a, b),
-            And => self.commutative(PAND, a, b),
-            Or => self.commutative(POR, a, b),
-            Xor => self.commutative(PXOR, a, b),
-            _ => self.vector_multiply(size, a, b),
-        }
+        let opcode = match (data.opcode, size) {
+            (Add, _) => ADD[size as usize],
+            (And, _) => PAND,
+            (Or, _) => POR,
+            (Xor, _) => PXOR,
+            (_, Word) => PMULLW,
+            (_, Long) if self.environment.features.sse4_1 => PMULLD,
+            _ => {
+                let b = self.reg(b);
+                return self.emulated_multiply(size, a, b);
+            }
+        };
+        let b = self.source(b, Quad);
+        if b.is_memory() { self.packed(opcode, a, b) } else { self.commutative(opcode, a, b.base) }
     }
 
     fn commutative(&mut self, opcode: Opcode, a: VReg, b: VReg) -> VReg {
         let to = self.fresh(Kind::Vector128);
-        self.emit(Draft::new(Form::Reg, opcode).with(Operand::def(to).reuse(1).commutable()).read(a).rm(b));
+        self.emit_lanewise(Draft::new(Form::Reg, opcode).with(Operand::def(to).reuse(1).commutable()).read(a).rm(b));
         to
     }
 
@@ -98,14 +119,12 @@ impl Selector<'_, '_> {
 
     fn shift_lanes(&mut self, opcode: Opcode, a: VReg, count: u32) -> VReg {
         let to = self.fresh(Kind::Vector128);
-        self.emit(Draft::new(Form::DigitByte, opcode).tied(to, a).immediate(count as i32));
+        self.emit_lanewise(Draft::new(Form::DigitByte, opcode).tied(to, a).immediate(count as i32));
         to
     }
 
-    fn vector_multiply(&mut self, size: Size, a: VReg, b: VReg) -> VReg {
+    fn emulated_multiply(&mut self, size: Size, a: VReg, b: VReg) -> VReg {
         match size {
-            Word => self.commutative(PMULLW, a, b),
-            Long if self.environment.features.sse4_1 => self.commutative(PMULLD, a, b),
             Byte => {
                 let [odd_a, odd_b] = [a, b].map(|vector| self.shift_lanes(PSRLW_IMMEDIATE, vector, 8));
                 let (even, odd) = (self.commutative(PMULLW, a, b), self.commutative(PMULLW, odd_a, odd_b));
@@ -147,6 +166,10 @@ impl Selector<'_, '_> {
             }
             _ => {
                 let counts = self.reg(counts);
+                if let Some(opcode) = shift_by_lanes(shift, size).filter(|_| self.environment.features.avx2) {
+                    let counts = self.packed(PAND, counts, Source::mask(repeated(size, u64::from(size.bits() - 1))));
+                    return self.packed(opcode, a, counts);
+                }
                 self.by_lanes(ty, a, counts, |this, a, count| this.shift_lane(FRESH, shift, size, a, count))
             }
         }
@@ -184,13 +207,13 @@ impl Selector<'_, '_> {
         let (size, condition) = (lane_size(ty), condition_of(data.condition()));
         let (mut a, mut b) = (self.reg(data.operand(0)), self.reg(data.operand(1)));
         let mask = match condition {
-            Equal | NotEqual if size == Quad => {
+            Equal | NotEqual if size == Quad && !self.environment.features.sse4_1 => {
                 let halves = self.commutative(PCMPEQD, a, b);
                 let others = self.permute(PSHUFD, halves, [1, 0, 3, 2]);
                 self.commutative(PAND, halves, others)
             }
-            Equal | NotEqual => self.commutative([PCMPEQB, PCMPEQW, PCMPEQD][size as usize], a, b),
-            _ if size == Quad => {
+            Equal | NotEqual => self.commutative([PCMPEQB, PCMPEQW, PCMPEQD, PCMPEQQ][size as usize], a, b),
+            _ if size == Quad && !self.environment.features.sse4_2 => {
                 return self.by_lanes(ty, a, b, |this, a, b| {
                     let flag = this.set(FRESH, Test::compare(Quad, a, condition, b));
                     this.modify(FRESH, NEG, Quad, flag)
@@ -203,7 +226,7 @@ impl Selector<'_, '_> {
                 }
                 let (a, b) =
                     if matches!(condition, Less | GreaterEqual | Below | AboveEqual) { (b, a) } else { (a, b) };
-                self.packed([PCMPGTB, PCMPGTW, PCMPGTD][size as usize], a, b)
+                self.packed([PCMPGTB, PCMPGTW, PCMPGTD, PCMPGTQ][size as usize], a, b)
             }
         };
         if matches!(condition, NotEqual | LessEqual | GreaterEqual | BelowEqual | AboveEqual) {
@@ -231,6 +254,11 @@ impl Selector<'_, '_> {
 
     pub(super) fn splat(&mut self, ty: Type, value: VReg) -> VReg {
         let (size, mut vector) = (lane_size(ty), self.lane_in_vector(ty, value));
+        if size <= Word && self.environment.features.avx2 {
+            let (to, opcode) = (self.fresh(Kind::Vector128), if size == Byte { VPBROADCASTB } else { VPBROADCASTW });
+            self.emit(Draft::new(Form::VexUnary, opcode).def(to).rm(vector));
+            return to;
+        }
         if size == Byte {
             vector = self.packed(PUNPCKLBW, vector, vector);
         }
@@ -243,6 +271,12 @@ impl Selector<'_, '_> {
     pub(super) fn extract_lane(&mut self, ty: Type, vector: VReg, lane: u32) -> VReg {
         let size = lane_size(ty);
         match size {
+            Byte | Long | Quad if self.environment.features.sse4_1 && lane != 0 && !ty.lane().is_float() => {
+                let to = self.written(FRESH, size.widened(), size.bits());
+                let draft = Draft::new(Form::RegByte, if size == Byte { PEXTRB } else { PEXTRD.sized(size) });
+                self.emit(draft.read(vector).rm_next().def(to).immediate(lane as i32));
+                to
+            }
             Byte => {
                 let word = self.extract_word(vector, lane / 2);
                 if lane.is_multiple_of(2) { word } else { self.shift_immediate(FRESH, Shift::Right, Long, word, 8) }
@@ -260,6 +294,11 @@ impl Selector<'_, '_> {
         let size = lane_size(ty);
         if size == Word {
             return self.insert_word(vector, lane, value);
+        }
+        if self.environment.features.sse4_1 && !ty.lane().is_float() {
+            let (to, opcode) = (self.fresh(Kind::Vector128), if size == Byte { PINSRB } else { PINSRD.sized(size) });
+            self.emit_lanewise(Draft::new(Form::RegByte, opcode).tied(to, vector).rm(value).immediate(lane as i32));
+            return to;
         }
         if size == Byte {
             let (word, is_low) = (self.extract_word(vector, lane / 2), lane.is_multiple_of(2));
@@ -288,7 +327,7 @@ impl Selector<'_, '_> {
     /// Replaces the lowest lane. From memory, `movss` and `movsd` would clear the others.
     fn merge_low(&mut self, size: Size, vector: VReg, value: VReg) -> VReg {
         let to = self.fresh(Kind::Vector128);
-        self.emit(Draft::new(Form::Reg, MOVUPS.scalar(size == Quad)).tied(to, vector).rm_unspilled(value));
+        self.emit_lanewise(Draft::new(Form::Reg, MOVUPS.scalar(size == Quad)).tied(to, vector).rm_unspilled(value));
         to
     }
 
@@ -359,7 +398,7 @@ impl Selector<'_, '_> {
         }
         let mut pick = |a, b, lanes| {
             let to = self.fresh(Kind::Vector128);
-            self.emit(Draft::new(Form::RegByte, SHUFPS).tied(to, a).rm(b).immediate(lane_order(lanes)));
+            self.emit_lanewise(Draft::new(Form::RegByte, SHUFPS).tied(to, a).rm(b).immediate(lane_order(lanes)));
             to
         };
         if from[0] == from[1] && from[2] == from[3] {

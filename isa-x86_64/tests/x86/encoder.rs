@@ -85,9 +85,6 @@ proptest! {
             let operands: Vec<_> = operands.split(", ").collect();
             let has = |name| operands.contains(&name);
             let rm = if has("mem") { address.into() } else if has("register") { other.into() } else { rm };
-            if has("vex") && matches!(rm, Rm::Mem(Mem { base: Base::Thread, .. })) {
-                continue;
-            }
             let immediate = match (has("imm8"), has("imm")) {
                 (true, _) => Immediate::byte(5),
                 (_, true) => Immediate::sized(5, Size::Long),
@@ -95,6 +92,7 @@ proptest! {
             };
             let decoded = decode(|a| match (has("vex"), has("reg")) {
                 (true, _) => a.vex(opcode, reg, other, rm),
+                _ if mnemonic.starts_with('v') => a.vex(opcode, reg, Reg::RAX, rm),
                 (_, true) => a.binary_immediate(opcode, reg, rm, immediate),
                 _ => a.unary_immediate(opcode, rm, immediate),
             });
