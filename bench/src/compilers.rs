@@ -46,6 +46,7 @@ pub fn race(settings: &Settings, programs: &[Program], luffer: &Path, report: &m
     contenders.push(Contender::new("tcc", "tcc", &[]));
     contenders.extend(["-O2", "-O1", "-O0"].map(|level| Contender::new("Luffer", luffer, &["cc", level])));
     let mut race = Race::new("Whole compilers", contenders.iter().map(|contender| contender.name.clone()));
+    race.linkers = contenders.iter().map(|contender| contender.command.clone()).collect();
     for program in programs {
         race.add(program, settings.rounds.into(), |contender, source, stem| {
             let object = stem.with_extension("o");

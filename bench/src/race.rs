@@ -27,17 +27,20 @@ pub struct Times {
 pub struct Race {
     pub title: &'static str,
     pub contenders: Vec<String>,
+    /// The command that links for each, at first `cc`.
+    pub linkers: Vec<PathBuf>,
     /// For each program, its name and the times of each contender that can build it.
     pub programs: Vec<(String, Vec<Option<Times>>)>,
 }
 
-pub fn link(files: &[PathBuf], executable: &Path) -> Result<()> {
-    run(Command::new("cc").args(files).args(["-lm", "-pthread", "-z", "noexecstack", "-o"]).arg(executable)).map(drop)
+pub fn link(linker: &Path, files: &[PathBuf], executable: &Path) -> Result<()> {
+    run(Command::new(linker).args(files).args(["-lm", "-lpthread", "-o"]).arg(executable)).map(drop)
 }
 
 impl Race {
     pub fn new(title: &'static str, contenders: impl IntoIterator<Item = String>) -> Self {
-        Self { title, contenders: contenders.into_iter().collect(), programs: Vec::new() }
+        let contenders: Vec<String> = contenders.into_iter().collect();
+        Self { title, linkers: vec!["cc".into(); contenders.len()], contenders, programs: Vec::new() }
     }
 
     /// Measures a program. `compile` takes the numbers of a contender and a source, and a path to name its files by.
@@ -68,7 +71,7 @@ impl Race {
                     files.extend(compiled.files);
                 }
                 if round == 1 {
-                    link(&files, &executable(contender))?;
+                    link(&self.linkers[contender], &files, &executable(contender))?;
                 }
             }
         }

@@ -74,6 +74,7 @@ impl<'a> Writer<'a> {
             let stub = format!("{name}.variadic");
             format!(".weak {stub:?}\n{stub:?}:\n\tmov $8, %eax\n\tjmp {name:?}\n")
         };
-        Ok((self.object.finish().emit()?, self.stubbed.iter().map(stub).collect()))
+        let stubs: String = self.stubbed.iter().map(stub).collect();
+        Ok((self.object.finish().emit()?, stubs + ".section .note.GNU-stack, \"\", @progbits\n"))
     }
 }

@@ -33,6 +33,8 @@ impl Effort {
             ("regalloc_algorithm", if self == Self::SinglePass { "single_pass" } else { "backtracking" }),
             // Only a debug build verifies, as with Luffer.
             ("enable_verifier", &cfg!(debug_assertions).to_string()),
+            // It keeps them anyway, but gives a frame's address only with this.
+            ("preserve_frame_pointers", "true"),
             ("unwind_info", "false"),
             ("enable_heap_access_spectre_mitigation", "false"),
             ("enable_table_access_spectre_mitigation", "false"),

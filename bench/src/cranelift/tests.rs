@@ -19,7 +19,7 @@ fn run(source: &Path, start: Start, effort: Effort) -> Result<Vec<String>> {
         (Unit::new(&Settings::parse_from([""]), start, &program, 0, scratch.path())?, scratch.path().join("test"));
     let mut files = unit.by_cranelift(&mut Cranelift::new(effort, luffer::Cpu::Host)?, &executable)?.files;
     files.extend(peer);
-    link(&files, &executable)?;
+    link(Path::new("cc"), &files, &executable)?;
     program.run(&executable)?;
     Ok(unit.left_out().iter().map(|(name, reason)| format!("{name}: {reason}")).collect())
 }

@@ -7,7 +7,8 @@ use cranelift_codegen::ir::{self as clif, InstBuilder, types};
 use cranelift_codegen::isa::TargetFrontendConfig;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use luffer::ir::{
-    Block, Cfg, Definition, Function, HandleMap, Inst, Opcode, RegisterPassing, SignatureId, Slot, SymbolKind, Value,
+    AssemblyRole, Block, Cfg, Definition, Function, HandleMap, Inst, Opcode, RegisterPassing, SignatureId, Slot,
+    SymbolKind, Value,
 };
 use luffer::{BOOL, F32, F64, F80, Linkage, Module, PTR, Symbol, Type};
 use std::collections::BTreeMap;
@@ -108,8 +109,10 @@ impl Translator<'_> {
             LifetimeStart | LifetimeEnd | Prefetch => Vec::new(),
             Alloca | StackSave | StackRestore => return Err("`alloca`"),
             VaStart | VaArg | VaArgAggregate => return Err("`va_arg`"),
-            InlineAssembly => return Err("inline assembly"),
-            FrameAddress | ReturnAddress | Roots | Pinned | SetPinned => return Err("access to the frame"),
+            InlineAssembly => self.assembly(inst)?,
+            FrameAddress => vec![self.b.ins().get_frame_pointer(types::I64)],
+            ReturnAddress => vec![self.b.ins().get_return_address(types::I64)],
+            Roots | Pinned | SetPinned => return Err("a stack map or a pinned register"),
             TryCall | TailCall => return Err("a call that unwinds or replaces the frame"),
             Call => self.call(inst)?,
             ThreadLocal => vec![self.thread_local(inst)?],
@@ -121,6 +124,18 @@ impl Translator<'_> {
         };
         self.function.results(inst).zip(results).for_each(|(value, result)| self.values[value] = Some(result));
         Ok(())
+    }
+
+    /// Assembly that only aligns code, or is empty to hide a value from an optimiser, can be dropped.
+    fn assembly(&mut self, inst: Inst) -> Translated<Vec<clif::Value>> {
+        let assembly = &self.function.assembly[self.function.data(inst).immediate() as usize];
+        let mut statements = assembly.template.split(['\n', ';']).map(str::trim);
+        if statements.all(|text| text.is_empty() || text.starts_with(".p2align"))
+            && assembly.operands.iter().all(|operand| operand.role == AssemblyRole::InputOutput)
+        {
+            return self.values(self.function.operands(inst));
+        }
+        Err("inline assembly")
     }
 
     pub fn block(&self, block: Block) -> clif::Block {
