@@ -3,35 +3,25 @@
 use std::fmt;
 
 /// Anything that can go wrong between a module and its running code.
-#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The builder or the module was misused.
-    #[error(transparent)]
-    Build(#[from] luffer_ir::BuildError),
+    Build(luffer_ir::BuildError),
     /// A text is not a valid module.
-    #[error(transparent)]
-    Parse(#[from] luffer_ir::ParseError),
+    Parse(luffer_ir::ParseError),
     /// A module is not valid.
-    #[error(transparent)]
-    Verify(#[from] luffer_ir::VerifyError),
+    Verify(luffer_ir::VerifyError),
     /// A pipeline could not be made or finished.
-    #[error(transparent)]
-    Pass(#[from] luffer_passes::PassError),
+    Pass(luffer_passes::PassError),
     /// A function is past a limit, or its inline assembly is wrong.
-    #[error(transparent)]
-    Codegen(#[from] luffer_codegen::CodegenError),
+    Codegen(luffer_codegen::CodegenError),
     /// A module cannot be written as an object.
-    #[error(transparent)]
-    Object(#[from] luffer_object_emit::ObjectError),
+    Object(luffer_object_emit::ObjectError),
     /// The JIT could not load a module or find a symbol.
-    #[error(transparent)]
-    Jit(#[from] luffer_jit::JitError),
+    Jit(luffer_jit::JitError),
     /// Generated code trapped.
-    #[error(transparent)]
-    Trap(#[from] luffer_jit::Trap),
+    Trap(luffer_jit::Trap),
     /// A plug-in could not be loaded.
-    #[error("cannot load the plug-in `{}`: {message}", path.display())]
     Plugin {
         /// Its file.
         path: std::path::PathBuf,
@@ -39,11 +29,35 @@ pub enum Error {
         message: String,
     },
     /// The module does not define the function that was asked for.
-    #[error("the module defines no function `{0}`")]
     NoSuchFunction(String),
     /// There is no back end for this machine.
-    #[error("the target `{0}` is not supported; Luffer generates code for x86-64 Linux")]
     UnsupportedTarget(String),
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        if let Self::Jit(error) = self { error.source() } else { None }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Build(error) => error.fmt(f),
+            Self::Parse(error) => error.fmt(f),
+            Self::Verify(error) => error.fmt(f),
+            Self::Pass(error) => error.fmt(f),
+            Self::Codegen(error) => error.fmt(f),
+            Self::Object(error) => error.fmt(f),
+            Self::Jit(error) => error.fmt(f),
+            Self::Trap(error) => error.fmt(f),
+            Self::Plugin { path, message } => write!(f, "cannot load the plug-in `{}`: {message}", path.display()),
+            Self::NoSuchFunction(name) => write!(f, "the module defines no function `{name}`"),
+            Self::UnsupportedTarget(triple) => {
+                write!(f, "the target `{triple}` is not supported; Luffer generates code for x86-64 Linux")
+            }
+        }
+    }
 }
 
 // `unwrap` and `main` show an error through `Debug`, so it reads as well as `Display`.
@@ -51,4 +65,25 @@ impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }
+}
+
+macro_rules! conversions {
+    ($($variant:ident($cause:ty),)*) => {$(
+        impl From<$cause> for Error {
+            fn from(cause: $cause) -> Self {
+                Self::$variant(cause)
+            }
+        }
+    )*};
+}
+
+conversions! {
+    Build(luffer_ir::BuildError),
+    Parse(luffer_ir::ParseError),
+    Verify(luffer_ir::VerifyError),
+    Pass(luffer_passes::PassError),
+    Codegen(luffer_codegen::CodegenError),
+    Object(luffer_object_emit::ObjectError),
+    Jit(luffer_jit::JitError),
+    Trap(luffer_jit::Trap),
 }

@@ -13,11 +13,19 @@ use crate::{
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A fault in allocated code: a bug in an allocator, or a selector that broke the rules of [`Sink`](crate::Sink).
-#[derive(Debug, thiserror::Error)]
-#[error("register allocation is wrong at {place}: {cause}")]
+#[derive(Debug)]
 pub struct CheckError {
     place: String,
     cause: String,
+}
+
+impl std::error::Error for CheckError {}
+
+impl std::fmt::Display for CheckError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { place, cause } = self;
+        write!(f, "register allocation is wrong at {place}: {cause}")
+    }
 }
 
 /// The way to the checker. A program that never names [`AllocationChecker::SYMBOLIC`] is linked without it.

@@ -74,13 +74,21 @@ pub struct CodegenOptions {
 }
 
 /// Why a verified function could not be compiled: it is past a limit, or its assembly text is wrong.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("in function `{function}`: {message}")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CodegenError {
     /// The function's name.
     pub function: String,
     /// The cause, with the source location if there is one.
     pub message: String,
+}
+
+impl std::error::Error for CodegenError {}
+
+impl std::fmt::Display for CodegenError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { function, message } = self;
+        write!(f, "in function `{function}`: {message}")
+    }
 }
 
 impl CodegenError {

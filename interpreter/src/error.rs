@@ -39,7 +39,7 @@ pub struct Place {
 }
 
 /// What stopped a program.
-#[derive(Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Error {
     /// Its kind.
     pub kind: ErrorKind,
@@ -48,6 +48,8 @@ pub struct Error {
     /// The innermost calls that led there, inlined ones too, from the inside out.
     pub backtrace: Vec<Place>,
 }
+
+impl std::error::Error for Error {}
 
 impl Error {
     /// A runaway recursion is told by its last calls.

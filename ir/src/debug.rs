@@ -195,7 +195,7 @@ impl Module {
         if let Err(message) = self.check_debug_item(&item) {
             return Err(BuildError::new("describe", format!("{} `{}`: {message}", item.kind.name(), item.name)));
         }
-        let (parent, table) = (item.parent, &mut self.debug);
+        let (parent, table) = (item.parent, &mut *self.debug);
         let id = table.items.push(item);
         table.children.push(Vec::new());
         parent.into_iter().for_each(|parent| table.children[parent].push(id));

@@ -4,7 +4,7 @@ use std::fmt;
 use std::panic::Location;
 
 /// A call that would have made invalid IR.
-#[derive(Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct BuildError {
     /// The function that was being built, if any.
     pub function: Option<String>,
@@ -15,6 +15,8 @@ pub struct BuildError {
     /// The line of Rust that made the call.
     pub caller: &'static Location<'static>,
 }
+
+impl std::error::Error for BuildError {}
 
 impl BuildError {
     #[track_caller]

@@ -157,11 +157,13 @@ impl<K: Handle, V> HandleMap<K, V> {
 
 impl<K: Handle, V: Clone> HandleMap<K, V> {
     /// A map of `length` copies of `value`.
+    #[inline(never)]
     pub fn filled(length: usize, value: V) -> Self {
         Self { items: vec![value; length], key: PhantomData }
     }
 
     /// Becomes `length` copies of `value`, reusing the memory.
+    #[inline(never)]
     pub fn reset(&mut self, length: usize, value: V) {
         self.items.clear();
         self.items.resize(length, value);
@@ -171,8 +173,13 @@ impl<K: Handle, V: Clone> HandleMap<K, V> {
     #[inline]
     pub fn grow(&mut self, length: usize, value: V) {
         if length > self.items.len() {
-            self.items.resize(length, value);
+            self.lengthen(length, value);
         }
+    }
+
+    #[inline(never)]
+    fn lengthen(&mut self, length: usize, value: V) {
+        self.items.resize(length, value);
     }
 }
 
@@ -201,6 +208,6 @@ impl<K: Handle, V> IndexMut<K> for HandleMap<K, V> {
 /// backtrace gives that.
 #[cold]
 #[inline(never)]
-fn out_of_range() -> ! {
+pub(crate) fn out_of_range() -> ! {
     panic!("a handle is out of its table's range")
 }

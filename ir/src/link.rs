@@ -7,8 +7,7 @@ use crate::{
 use hashbrown::HashMap;
 
 /// Two modules that disagree about a symbol.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("`{symbol}` {problem} `{first}` and `{second}`")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LinkError {
     /// The symbol's name.
     pub symbol: String,
@@ -17,6 +16,15 @@ pub struct LinkError {
     /// The name of the later module.
     pub second: String,
     problem: &'static str,
+}
+
+impl std::error::Error for LinkError {}
+
+impl std::fmt::Display for LinkError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { symbol, problem, first, second } = self;
+        write!(f, "`{symbol}` {problem} `{first}` and `{second}`")
+    }
 }
 
 /// Joins verified modules into one with this name.

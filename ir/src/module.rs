@@ -2,6 +2,7 @@
 
 use crate::builder::{Builder, Workspace};
 use crate::debug::DebugTable;
+use crate::outlined::Outlined;
 use crate::{
     Attributes, BuildError, Constant, Data, FileId, Function, Global, HandleMap, I8, Linkage, Signature, SignatureId,
     Symbol, SymbolData, SymbolKind, Type, Types, Visibility,
@@ -31,17 +32,17 @@ pub struct Module {
     pub pins_register: bool,
     /// Functions that run at exit.
     pub destructors: Vec<Initializer>,
-    symbols: HandleMap<Symbol, SymbolData>,
-    bodies: HandleMap<Symbol, Option<Box<Function>>>,
-    by_name: HashMap<Box<str>, Symbol>,
-    removed_by_name: HashMap<Box<str>, Symbol>,
-    signatures: HandleMap<SignatureId, Signature>,
-    by_signature: HashMap<Signature, SignatureId>,
-    files: HandleMap<FileId, Box<str>>,
-    by_path: HashMap<Box<str>, FileId>,
-    strings: HashMap<Box<[u8]>, Symbol>,
-    pub(crate) debug: DebugTable,
-    pub(crate) workspace: Workspace,
+    symbols: Outlined<HandleMap<Symbol, SymbolData>>,
+    bodies: Outlined<HandleMap<Symbol, Option<Box<Function>>>>,
+    by_name: Outlined<HashMap<Box<str>, Symbol>>,
+    removed_by_name: Outlined<HashMap<Box<str>, Symbol>>,
+    signatures: Outlined<HandleMap<SignatureId, Signature>>,
+    by_signature: Outlined<HashMap<Signature, SignatureId>>,
+    files: Outlined<HandleMap<FileId, Box<str>>>,
+    by_path: Outlined<HashMap<Box<str>, FileId>>,
+    strings: Outlined<HashMap<Box<[u8]>, Symbol>>,
+    pub(crate) debug: Outlined<DebugTable>,
+    pub(crate) workspace: Outlined<Workspace>,
 }
 
 /// A copy, so that what consumes a module can also borrow one.

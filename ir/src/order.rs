@@ -25,15 +25,17 @@ pub trait Order<T> {
 impl<T> Order<T> for [T] {
     #[inline(never)]
     fn order_by<K: Ord>(&mut self, key: impl Fn(&T) -> K) {
+        if self.len() > SHORT {
+            let compare = |a: usize, b: usize| key(&self[a]).cmp(&key(&self[b]));
+            return sorting_swaps(self.len(), &compare).into_iter().enumerate().for_each(|(a, b)| self.swap(a, b));
+        }
         for end in 1..self.len() {
-            let mut at = end;
-            while at > 0 && key(&self[at]) < key(&self[at - 1]) {
-                if self.len() > SHORT {
-                    let swaps = sorting_swaps(self.len(), &|a, b| key(&self[a]).cmp(&key(&self[b])));
-                    return swaps.into_iter().enumerate().for_each(|(a, b)| self.swap(a, b));
-                }
-                self.swap(at, at - 1);
-                at -= 1;
+            let mut sorted = &mut self[..=end];
+            while let [.., before, last] = sorted
+                && key(last) < key(before)
+            {
+                std::mem::swap(before, last);
+                sorted = sorted.split_last_mut().map_or(&mut [], |(_, rest)| rest);
             }
         }
     }
@@ -48,6 +50,9 @@ pub fn order_words(words: &mut [u64]) {
 /// For each position in turn, the one to swap it with so that the list ends up sorted.
 #[inline(never)]
 fn sorting_swaps(length: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize> {
+    if (1..length).all(|index| compare(index - 1, index).is_le()) {
+        return Vec::new();
+    }
     let mut sources: Vec<usize> = (0..length).collect();
     sources.sort_by(|&a, &b| compare(a, b));
     let mut targets = vec![0; length];

@@ -73,7 +73,7 @@ impl Type {
 
     #[inline]
     fn facts(self) -> &'static ValueType {
-        &VALUE_TYPES[self.0 as usize]
+        VALUE_TYPES.get(self.0 as usize).unwrap_or_else(|| crate::handle::out_of_range())
     }
 
     /// Whether an SSA value can have this type.

@@ -8,8 +8,7 @@ use crate::{
 use hashbrown::HashSet;
 
 /// Why a module is not valid.
-#[derive(Clone, PartialEq, Eq, thiserror::Error)]
-#[error("invalid IR in `{symbol}`: {message}{}", .line.as_ref().map_or(String::new(), |line| format!("\n    {line}")))]
+#[derive(Clone, PartialEq, Eq)]
 pub struct VerifyError {
     /// The function or other symbol at fault.
     pub symbol: String,
@@ -17,6 +16,15 @@ pub struct VerifyError {
     pub message: String,
     /// The offending line, as the text form shows it.
     pub line: Option<String>,
+}
+
+impl std::error::Error for VerifyError {}
+
+impl std::fmt::Display for VerifyError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "invalid IR in `{}`: {}", self.symbol, self.message)?;
+        self.line.iter().try_for_each(|line| write!(f, "\n    {line}"))
+    }
 }
 
 // `unwrap` and `main` show an error through `Debug`, so it reads as well as `Display`.

@@ -68,13 +68,12 @@ pub(crate) struct Routines {
 
 /// A slot of code that `write` fills, given its bytes and its address.
 fn write_code(
-    shared: &Shared,
     state: &mut State,
     size: usize,
     frame: &[FrameRecord],
     write: impl FnOnce(&mut [u8], usize),
 ) -> Result<Block, JitError> {
-    let rules = SlotRules::new(shared.platform, frame);
+    let rules = SlotRules::new(frame);
     let block = state.heap.code_slot(Class::fitting(size as u64, 16, rules.size()).expect("stubs are small"))?;
     match state.heap.write_slot(&block, &rules, None) {
         Ok(bytes) => write(bytes, block.start),
@@ -94,8 +93,7 @@ fn routines(shared: &Shared, state: &mut State) -> Result<Routines, JitError> {
     }
     let routine = shared.platform.lazy_routine(resolve as *const () as u64);
     let code = [&routine.bytes[..], shared.platform.trap_instruction()].concat();
-    let text =
-        write_code(shared, state, code.len(), &routine.frame, |bytes, _| bytes[..code.len()].copy_from_slice(&code))?;
+    let text = write_code(state, code.len(), &routine.frame, |bytes, _| bytes[..code.len()].copy_from_slice(&code))?;
     let routines = Routines { lazy: text.start, missing: text.start + routine.bytes.len() };
     let mut map = CodeMapBuilder::default();
     map.add_trap(routine.bytes.len() as u32, TrapCode::MISSING_FUNCTION);
@@ -117,7 +115,7 @@ pub(crate) fn create(
     let (platform, routines) = (shared.platform, routines(shared, state)?);
     let data = state.heap.data(size_of::<Cell>() as u64, align_of::<Cell>() as u32)?;
     let (cell, second) = (data.start, platform.jump_size());
-    let written = write_code(shared, state, second + platform.lazy_entry_size(), &[], |bytes, start| {
+    let written = write_code(state, second + platform.lazy_entry_size(), &[], |bytes, start| {
         platform.write_jump(bytes, cell as i64 - start as i64);
         platform.write_lazy_entry(&mut bytes[second..], cell as u64, routines.lazy as i64 - (start + second) as i64);
     });

@@ -6,14 +6,11 @@ use std::{fmt, io};
 pub type CompileError = Box<dyn std::error::Error + Send + Sync>;
 
 /// Why the JIT refused. It is as it was before the attempt.
-#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum JitError {
     /// The module is not valid, or could not be compiled.
-    #[error(transparent)]
     Compile(CompileError),
     /// No module, host symbol or library defines what the code refers to.
-    #[error("undefined {} `{}` in module `{module}`", if names.len() == 1 { "symbol" } else { "symbols" }, names.join("`, `"))]
     Unresolved {
         /// The module that refers to them.
         module: String,
@@ -21,10 +18,8 @@ pub enum JitError {
         names: Vec<String>,
     },
     /// There is nothing with this name.
-    #[error("`{0}` is not defined here (the optimiser may remove an internal symbol unless it is marked `keep`)")]
     NotFound(String),
     /// A symbol is not what a declaration, a redefinition or a typed handle takes it for.
-    #[error("`{name}` is {found}, not {expected}")]
     Mismatch {
         /// The symbol.
         name: String,
@@ -34,16 +29,12 @@ pub enum JitError {
         found: String,
     },
     /// `load` and `define` met at one name, so that some callers would follow a redefinition and others would not.
-    #[error("`{0}` cannot come from both `load` and `define`")]
     Conflict(String),
     /// Loading the module would run its code, which only an `unsafe` function may do.
-    #[error("module `{0}` has constructors or destructors, so it needs `load_and_initialize`")]
     HasInitializers(String),
     /// A field is too small for the distance to a symbol.
-    #[error("a reference to `{0}` does not fit its field")]
     OutOfReach(String),
     /// The engine's address range has no room.
-    #[error("no room for {wanted} more bytes in the JIT's {capacity} bytes of address space")]
     OutOfSpace {
         /// The size of the request.
         wanted: u64,
@@ -51,7 +42,6 @@ pub enum JitError {
         capacity: usize,
     },
     /// The operating system refused memory or a file.
-    #[error("cannot {action}: {cause}")]
     System {
         /// What was tried.
         action: String,
@@ -59,13 +49,45 @@ pub enum JitError {
         cause: io::Error,
     },
     /// A shared library could not be opened.
-    #[error("cannot open the library `{name}`: {cause}")]
     Library {
         /// The name that was given.
         name: String,
         /// What the dynamic loader said.
         cause: String,
     },
+}
+
+impl std::error::Error for JitError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        if let Self::Compile(error) = self { error.source() } else { None }
+    }
+}
+
+impl fmt::Display for JitError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Compile(error) => error.fmt(f),
+            Self::Unresolved { module, names } => {
+                let noun = if names.len() == 1 { "symbol" } else { "symbols" };
+                write!(f, "undefined {noun} `{}` in module `{module}`", names.join("`, `"))
+            }
+            Self::NotFound(name) => write!(
+                f,
+                "`{name}` is not defined here (the optimiser may remove an internal symbol unless it is marked `keep`)"
+            ),
+            Self::Mismatch { name, expected, found } => write!(f, "`{name}` is {found}, not {expected}"),
+            Self::Conflict(name) => write!(f, "`{name}` cannot come from both `load` and `define`"),
+            Self::HasInitializers(module) => {
+                write!(f, "module `{module}` has constructors or destructors, so it needs `load_and_initialize`")
+            }
+            Self::OutOfReach(name) => write!(f, "a reference to `{name}` does not fit its field"),
+            Self::OutOfSpace { wanted, capacity } => {
+                write!(f, "no room for {wanted} more bytes in the JIT's {capacity} bytes of address space")
+            }
+            Self::System { action, cause } => write!(f, "cannot {action}: {cause}"),
+            Self::Library { name, cause } => write!(f, "cannot open the library `{name}`: {cause}"),
+        }
+    }
 }
 
 impl JitError {

@@ -22,7 +22,6 @@ mod load;
 mod lock;
 mod memory;
 mod options;
-mod ordered;
 mod state;
 mod thread;
 mod thread_local;

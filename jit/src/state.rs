@@ -2,10 +2,9 @@
 
 use crate::interface::{Interface, Kind};
 use crate::memory::Heap;
-use crate::ordered::{Key, Ordered};
 use crate::unit::{Definition, Unit, UnitId};
 use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
-use luffer_ir::Order;
+use luffer_ir::{Order, OrderedKey, OrderedMap};
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::ops::{Index, IndexMut};
@@ -13,7 +12,7 @@ use std::sync::Arc;
 
 /// Orders definitions by name and then by age, so that the newest of a name is found, and any is removed, in
 /// logarithmic time, however many modules use that name.
-fn name_key(hash: u32, serial: u64, definition: u32) -> Key {
+fn name_key(hash: u32, serial: u64, definition: u32) -> OrderedKey {
     (u64::from(hash) << 32 | serial >> 32, serial << 32 | u64::from(definition))
 }
 
@@ -24,7 +23,7 @@ pub(crate) struct State {
     free: Vec<UnitId>,
     serial: u64,
     /// The unit of each definition, by [`name_key`].
-    names: Ordered,
+    names: OrderedMap,
     hasher: DefaultHashBuilder,
     interfaces: HashSet<Arc<Interface>>,
     /// The references that the engine holds for the names that `define` made.
@@ -166,7 +165,7 @@ impl State {
         self.hasher.hash_one(name) as u32 & !1 | u32::from(is_public)
     }
 
-    fn key(&self, id: UnitId, index: usize, is_public: bool) -> Key {
+    fn key(&self, id: UnitId, index: usize, is_public: bool) -> OrderedKey {
         let name = self[id].map.name(self[id].definitions[index].name);
         name_key(self.hash(name, is_public), self[id].serial, index as u32)
     }

@@ -34,13 +34,21 @@ pub struct ObjectOptions {
 }
 
 /// Why a module cannot be an object.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("cannot write `{name}` to an object: {message}")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ObjectError {
     /// The symbol at fault, or else the module.
     pub name: String,
     /// The cause.
     pub message: String,
+}
+
+impl std::error::Error for ObjectError {}
+
+impl std::fmt::Display for ObjectError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { name, message } = self;
+        write!(f, "cannot write `{name}` to an object: {message}")
+    }
 }
 
 impl ObjectError {

@@ -215,7 +215,7 @@ impl<'a> Linker<'a> {
         if compiled.functions.is_empty() {
             return Ok(());
         }
-        let (mut table, mut pointers) = (UnwindTable::new(self.platform, Pointers::Relative), HashMap::new());
+        let (mut table, mut pointers) = (UnwindTable::new(self.platform), HashMap::new());
         for function in &compiled.functions {
             let handling =
                 function.has_call_sites().then(|| self.add_call_sites(function, &mut pointers)).transpose()?;

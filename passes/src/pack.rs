@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 const REACH: usize = 48;
 const MOST_DEPTH: u32 = 6;
 
-type Lanes<T> = SmallVec<[T; 4]>;
+type Lanes<T> = SmallVec<[T; 8]>;
 
 /// How the vector of some scalars is made.
 enum Tree {

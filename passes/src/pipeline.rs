@@ -2,51 +2,66 @@
 //!
 //! Consecutive function passes run a function at a time, callees first, so the inliner sees finished callees.
 
+use crate::manager::Instance;
 use crate::{
-    ExtensionPoint, Pass, aggregates, compact, constant_globals, effects, inline, loops, pack, scalar, slots,
-    tail_recursion, unused_symbols,
+    ExtensionPoint, FunctionPass, ModulePass, Pass, aggregates, compact, constant_globals, effects, inline, loops,
+    pack, scalar, slots, tail_recursion, unused_symbols,
 };
+use std::sync::Arc;
+
+type Make = fn() -> Instance;
+
+fn function(pass: impl FunctionPass + 'static) -> Instance {
+    Instance::Function(Box::new(pass))
+}
+
+fn module(pass: impl ModulePass + 'static) -> Instance {
+    Instance::Module(Box::new(pass))
+}
+
+/// Each built-in pass's name and summary, and the way to make one.
+#[rustfmt::skip]
+const BUILT_IN: &[(&str, &str, Make)] = &[
+    ("aggregates", "passes small structs as scalars", || module(aggregates::Aggregates::default())),
+    ("slots", "splits stack slots and promotes them to values", || function(slots::Slots::default())),
+    ("always-inline", "inlines the functions that demand it", || function(inline::Inliner::on_demand())),
+    ("inline", "inlines calls, by a cost model", || function(inline::Inliner::default())),
+    ("simplify", "folds, numbers values and removes repeated loads", || function(scalar::Simplify::default())),
+    ("lower", "as simplify, and turns divisions by constants into products", || function(scalar::Simplify::lowering())),
+    ("sccp", "finds the constants and copies that go round loops", || function(scalar::Sccp::default())),
+    ("sink", "moves computations into the arm that uses them", || function(scalar::Sink::default())),
+    ("dce", "removes unused instructions and block parameters", || function(scalar::DeadCode::default())),
+    ("dse", "removes stores that nothing reads", || function(scalar::DeadStores::default())),
+    ("simplify-cfg", "removes blocks and branches that do nothing", || function(scalar::SimplifyCfg::default())),
+    ("if-convert", "as simplify-cfg, and turns small diamonds into selects", || function(scalar::SimplifyCfg::making_selects())),
+    ("lower-cfg", "as if-convert, and splits branches on several conditions", || function(scalar::SimplifyCfg::lowering())),
+    ("partial-loads", "removes loads that most ways into a join have made", || function(scalar::PartialLoads::default())),
+    ("merge-stores", "merges adjacent stores into wider ones", || function(scalar::MergeStores::default())),
+    ("switch-tables", "turns switches that pick constants into tables", || module(scalar::SwitchTables::default())),
+    ("thread", "sends edges past branches that they decide", || function(scalar::Thread::default())),
+    ("rotate", "tests loops at the bottom", || function(loops::Rotate::default())),
+    ("hoist", "moves invariant work out of loops", || function(loops::Hoist::default())),
+    ("promote", "keeps memory that a loop updates in values", || function(loops::Promote::default())),
+    ("unroll", "unrolls loops of a few rounds wholly", || function(loops::FullUnroll::default())),
+    ("unswitch", "moves an invariant branch out of a small loop", || function(loops::Unswitch::default())),
+    ("tidy-loops", "runs dce and if-convert where a loop may become one block", || function(loops::Tidy::default())),
+    ("idioms", "replaces loops that fill, copy or only count", || function(loops::Idioms::default())),
+    ("strength", "widens counters and makes addresses cheap", || function(loops::Strength::default())),
+    ("vectorize", "runs several rounds of a loop in vectors", || function(loops::Vectorize::default())),
+    ("unroll-partly", "unrolls tiny loops by two or four", || function(loops::PartialUnroll::default())),
+    ("pack", "does like work on neighbouring memory in vectors", || function(pack::Pack::default())),
+    ("tail-recursion", "turns a function's last call of itself into a loop", || function(tail_recursion::TailRecursion)),
+    ("effects", "infers what a function does to memory", || function(effects::Effects)),
+    ("compact", "rebuilds a function's arenas without garbage", || function(compact::Compact::default())),
+    ("constant-globals", "makes globals that nothing writes read-only", || module(constant_globals::ConstantGlobals::default())),
+    ("unused-symbols", "removes internal symbols that nothing uses", || module(unused_symbols::UnusedSymbols::default())),
+];
 
 /// Every built-in pass.
-#[rustfmt::skip]
 pub fn built_in_passes() -> Vec<Pass> {
-    let passes = [
-        Pass::module("aggregates", "passes small structs as scalars", aggregates::Aggregates::default),
-        Pass::function("slots", "splits stack slots and promotes them to values", slots::Slots::default),
-        Pass::function("always-inline", "inlines the functions that demand it", inline::Inliner::on_demand),
-        Pass::function("inline", "inlines calls, by a cost model", inline::Inliner::default),
-        Pass::function("simplify", "folds, numbers values and removes repeated loads", scalar::Simplify::default),
-        Pass::function("lower", "as simplify, and turns divisions by constants into products", scalar::Simplify::lowering),
-        Pass::function("sccp", "finds the constants and copies that go round loops", scalar::Sccp::default),
-        Pass::function("sink", "moves computations into the arm that uses them", scalar::Sink::default),
-        Pass::function("dce", "removes unused instructions and block parameters", scalar::DeadCode::default),
-        Pass::function("dse", "removes stores that nothing reads", scalar::DeadStores::default),
-        Pass::function("simplify-cfg", "removes blocks and branches that do nothing", scalar::SimplifyCfg::default),
-        Pass::function("if-convert", "as simplify-cfg, and turns small diamonds into selects", scalar::SimplifyCfg::making_selects),
-        Pass::function("lower-cfg", "as if-convert, and splits branches on several conditions", scalar::SimplifyCfg::lowering),
-        Pass::function("partial-loads", "removes loads that most ways into a join have made", scalar::PartialLoads::default),
-        Pass::function("merge-stores", "merges adjacent stores into wider ones", scalar::MergeStores::default),
-        Pass::module("switch-tables", "turns switches that pick constants into tables", scalar::SwitchTables::default),
-        Pass::function("thread", "sends edges past branches that they decide", scalar::Thread::default),
-        Pass::function("rotate", "tests loops at the bottom", loops::Rotate::default),
-        Pass::function("hoist", "moves invariant work out of loops", loops::Hoist::default),
-        Pass::function("promote", "keeps memory that a loop updates in values", loops::Promote::default),
-        Pass::function("unroll", "unrolls loops of a few rounds wholly", loops::FullUnroll::default),
-        Pass::function("unswitch", "moves an invariant branch out of a small loop", loops::Unswitch::default),
-        Pass::function("tidy-loops", "runs dce and if-convert where a loop may become one block", loops::Tidy::default),
-        Pass::function("idioms", "replaces loops that fill, copy or only count", loops::Idioms::default),
-        Pass::function("strength", "widens counters and makes addresses cheap", loops::Strength::default),
-        Pass::function("vectorize", "runs several rounds of a loop in vectors", loops::Vectorize::default),
-        Pass::function("unroll-partly", "unrolls tiny loops by two or four", loops::PartialUnroll::default),
-        Pass::function("pack", "does like work on neighbouring memory in vectors", pack::Pack::default),
-        Pass::function("tail-recursion", "turns a function's last call of itself into a loop", || tail_recursion::TailRecursion),
-        Pass::function("effects", "infers what a function does to memory", || effects::Effects),
-        Pass::function("compact", "rebuilds a function's arenas without garbage", compact::Compact::default),
-        Pass::module("constant-globals", "makes globals that nothing writes read-only", constant_globals::ConstantGlobals::default),
-        Pass::module("unused-symbols", "removes internal symbols that nothing uses", unused_symbols::UnusedSymbols::default),
-    ];
+    let passes = BUILT_IN.iter().map(|&(name, summary, make)| Pass::new(name.into(), summary.into(), Arc::new(make)));
     let reads_callees = |pass: &Pass| matches!(&*pass.name, "always-inline" | "inline" | "tail-recursion" | "effects");
-    passes.into_iter().map(|pass| if reads_callees(&pass) { pass.concurrent() } else { pass.independent() }).collect()
+    passes.map(|pass| if reads_callees(&pass) { pass.concurrent() } else { pass.independent() }).collect()
 }
 
 /// A row of the table: a built-in pass, or a place for the user's.

@@ -60,8 +60,8 @@ fn is_tied_to_its_frame(function: &Function, inst: Inst) -> bool {
 }
 
 /// The values that are returned once a block's end is reached, if nothing else happens on the way.
-fn returned(function: &Function, mut block: Block) -> Option<SmallVec<[Value; 2]>> {
-    let mut passed: SmallVec<[(Value, Value); 4]> = SmallVec::new();
+fn returned(function: &Function, mut block: Block) -> Option<SmallVec<[Value; 8]>> {
+    let mut passed: SmallVec<[(Value, Value); 8]> = SmallVec::new();
     for _ in 0..=MOST_JUMPS {
         let source = |value: &Value| passed.iter().rfind(|pair| pair.0 == *value).map_or(*value, |pair| pair.1);
         let exit = function.terminator(block);
@@ -69,7 +69,7 @@ fn returned(function: &Function, mut block: Block) -> Option<SmallVec<[Value; 2]
             return Some(function.operands(exit).iter().map(source).collect());
         }
         let &[edge] = function.edges(block) else { return None };
-        let arguments: SmallVec<[Value; 4]> = function.list(edge.arguments).iter().map(source).collect();
+        let arguments: SmallVec<[Value; 8]> = function.list(edge.arguments).iter().map(source).collect();
         passed.extend(function.parameters(edge.target).iter().copied().zip(arguments));
         block = edge.target;
         if function.opcode(exit) != Opcode::Jump || function.first_inst(block) != function.last_inst(block) {

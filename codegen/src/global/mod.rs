@@ -23,7 +23,7 @@ use crate::{AllocationChecker, Emitter, MachineFunction, Registers};
 const MOST_CHECKED_INSTS: usize = 2000;
 
 /// Makes `table` hold `length` copies of `value`.
-#[inline]
+#[inline(never)]
 pub(crate) fn refill<T: Clone>(table: &mut Vec<T>, length: usize, value: T) {
     table.clear();
     table.resize(length, value);

@@ -32,8 +32,7 @@ mod operand {
 }
 
 /// Why some bytes are not a valid module.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{file}: error: at byte {offset}: {message}")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BinaryError {
     /// The name given to [`from_binary`].
     pub file: String,
@@ -41,4 +40,13 @@ pub struct BinaryError {
     pub offset: usize,
     /// What is wrong.
     pub message: String,
+}
+
+impl std::error::Error for BinaryError {}
+
+impl std::fmt::Display for BinaryError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { file, offset, message } = self;
+        write!(f, "{file}: error: at byte {offset}: {message}")
+    }
 }

@@ -131,6 +131,18 @@ impl Builder {
         old: Option<&ir::Function>,
         build: impl FnOnce(&Builder),
     ) -> Result<(), BuildError> {
+        let mut build = Some(build);
+        Self::lend(module, symbol, old, &mut |builder| build.take().into_iter().for_each(|build| build(builder)))
+    }
+
+    /// The part of [`Builder::build`] that is not compiled again for each closure.
+    #[track_caller]
+    fn lend(
+        module: &mut Module,
+        symbol: Symbol,
+        old: Option<&ir::Function>,
+        build: &mut dyn FnMut(&Builder),
+    ) -> Result<(), BuildError> {
         let state = RefCell::new(State::new(module, symbol, old)?);
         let builder = Self { state, symbol, error: OnceCell::new(), has_failed: Cell::new(false) };
         let built = catch_unwind(AssertUnwindSafe(|| build(&builder)));

@@ -25,6 +25,7 @@ impl Builder {
             _ if !matches!(state.cursor, Cursor::Building) => Err("an edit cannot add references".into()),
             PTR | I64 => {
                 state.references.push(value.raw);
+                state.keep_references = Some(keep_across_calls);
                 Ok(value)
             }
             other => Err(format!("expected ptr or i64, found {other}")),
@@ -68,8 +69,11 @@ struct Lowering<'a> {
     kinds: HandleMap<ir::Value, Kind>,
 }
 
+pub(super) type KeepAcrossCalls =
+    fn(&mut Function, &[ir::Value], &Cfg, &Dominators, &mut SsaBuilder) -> Result<(), Inst>;
+
 /// Wraps the calls of a function in SSA form. An error is a call that an interior pointer is live across.
-pub(super) fn keep_across_calls(
+fn keep_across_calls(
     function: &mut Function,
     marked: &[ir::Value],
     cfg: &Cfg,

@@ -88,6 +88,8 @@ pub(super) struct State {
     pub(super) cursor: Cursor,
     /// The values that were marked as a collector's references.
     pub(super) references: Vec<ir::Value>,
+    /// What lowers them. Marking one sets it, so that a program which marks none is linked without that code.
+    pub(super) keep_references: Option<super::references::KeepAcrossCalls>,
     /// How many instructions the function had before an edit.
     pub(super) old_insts: usize,
     location: Location,
@@ -148,6 +150,7 @@ impl State {
             loops: Vec::new(),
             dispatch: None,
             references: Vec::new(),
+            keep_references: None,
             labels: Vec::new(),
         })
     }
@@ -523,10 +526,8 @@ impl State {
             let message = "it uses a value that is not defined on every path to it; a variable can carry one";
             return Err(error(function.opcode(inst).name(), message, inst_callers[inst]));
         }
-        if self.references.is_empty() {
-            return Ok(());
-        }
-        super::references::keep_across_calls(function, &self.references, cfg, dominators, ssa).map_err(|call| {
+        let Some(keep_references) = self.keep_references else { return Ok(()) };
+        keep_references(function, &self.references, cfg, dominators, ssa).map_err(|call| {
             let message = "a pointer into a collected object is kept across this call; keep the reference instead";
             error("call", message, inst_callers[call])
         })

@@ -70,12 +70,13 @@ impl Function {
     }
 
     /// A value that will be replaced, or attached to a block, before the function is used.
-    #[inline]
+    #[inline(never)]
     pub fn placeholder(&mut self, ty: Type) -> Value {
         self.add_value(ty, Definition::Placeholder)
     }
 
     /// The constant of a value type with these bits. Bits past its width are dropped.
+    #[inline(never)]
     pub fn constant(&mut self, ty: Type, bits: u128) -> Value {
         let bits = bits & ty.mask();
         if ty.bits() <= 64 {
@@ -152,7 +153,7 @@ impl Function {
 
     /// Makes every use of `old`, a result, parameter or placeholder, mean `new`. Operands still hold `old` until
     /// [`Function::resolve_operands`] or [`Function::resolve_aliases`] rewrites them.
-    #[inline]
+    #[inline(never)]
     pub fn replace(&mut self, old: Value, new: Value) {
         let new = self.resolve(new);
         debug_assert!(old != new && !self.is_constant(old) && self.types[old] == self.types[new]);
@@ -193,7 +194,7 @@ impl Function {
     }
 
     /// Copies values into the pool.
-    #[inline]
+    #[inline(never)]
     pub fn add_list(&mut self, values: &[Value]) -> ValueList {
         let start = self.pool.len() as u32;
         self.pool.extend_from_slice(values);
@@ -201,7 +202,7 @@ impl Function {
     }
 
     /// A new list with the values of `list` and then `extra`.
-    #[inline]
+    #[inline(never)]
     pub fn copy_list(&mut self, list: ValueList, extra: &[Value]) -> ValueList {
         let start = self.pool.len() as u32;
         self.pool.extend_from_within(list.range());
@@ -264,7 +265,7 @@ fn hash((low, high, kind): ConstantKey) -> u64 {
 /// Instructions.
 impl Function {
     /// Instruction data for any operation, with the operands in the pool if their number varies.
-    #[inline]
+    #[inline(never)]
     pub fn make(&mut self, opcode: Opcode, operands: &[Value]) -> InstData {
         if opcode.operand_count() != Opcode::VARIABLE {
             return InstData::new(opcode, operands);
@@ -311,14 +312,14 @@ impl Function {
     }
 
     /// Puts an instruction that is in no block before another.
-    #[inline]
+    #[inline(never)]
     pub fn insert_before(&mut self, before: Inst, inst: Inst) {
         let Node { block, previous, .. } = self.nodes[before];
         self.link(inst, block, previous, before);
     }
 
     /// Creates an instruction with one result before another, at that one's source location.
-    #[inline]
+    #[inline(never)]
     pub fn emit_before(&mut self, before: Inst, data: InstData, ty: Type) -> Value {
         let inst = self.create(data, &[ty], self.location(before));
         self.insert_before(before, inst);
@@ -345,7 +346,7 @@ impl Function {
     }
 
     /// Takes an instruction out of its block. It can be inserted again. A block keeps its edges.
-    #[inline]
+    #[inline(never)]
     pub fn remove(&mut self, inst: Inst) {
         let Node { block, previous, next, .. } = self.nodes[inst];
         self.join(block, previous, next);
@@ -393,13 +394,13 @@ impl Function {
 /// Blocks and edges.
 impl Function {
     /// A new, empty block.
-    #[inline]
+    #[inline(never)]
     pub fn add_block(&mut self) -> Block {
         self.blocks.push(EMPTY_BLOCK)
     }
 
     /// Adds a parameter to a block. Each edge to it then needs one more argument.
-    #[inline]
+    #[inline(never)]
     pub fn add_parameter(&mut self, block: Block, ty: Type) -> Value {
         let value = self.placeholder(ty);
         self.attach_parameters(block, &[value]);
@@ -407,7 +408,7 @@ impl Function {
     }
 
     /// Turns placeholders, or results of removed instructions, into further parameters of a block.
-    #[inline]
+    #[inline(never)]
     pub fn attach_parameters(&mut self, block: Block, values: &[Value]) {
         for &value in values {
             self.definitions[value] = Definition::Parameter(block);
@@ -422,7 +423,7 @@ impl Function {
     }
 
     /// An edge with these arguments and no weight.
-    #[inline]
+    #[inline(never)]
     pub fn make_edge(&mut self, target: Block, arguments: &[Value]) -> Edge {
         Edge { arguments: self.add_list(arguments), ..Edge::to(target) }
     }
@@ -434,7 +435,7 @@ impl Function {
     }
 
     /// Replaces a block's outgoing edges.
-    #[inline]
+    #[inline(never)]
     pub fn set_edges(&mut self, block: Block, edges: &[Edge]) {
         let data = &mut self.blocks[block];
         if edges.len() > data.edge_count as usize {
@@ -448,7 +449,7 @@ impl Function {
 
     /// Ends a block with this terminator and these edges. One that it has already is overwritten, and keeps its
     /// source location.
-    #[inline]
+    #[inline(never)]
     pub fn set_terminator(&mut self, block: Block, data: InstData, edges: &[Edge]) -> Inst {
         if self.is_terminated(block) {
             *self.data_mut(self.terminator(block)) = data;
@@ -461,13 +462,13 @@ impl Function {
     }
 
     /// Ends a block with a jump along this edge.
-    #[inline]
+    #[inline(never)]
     pub fn set_jump(&mut self, block: Block, edge: Edge) -> Inst {
         self.set_terminator(block, InstData::new(Opcode::Jump, &[]), &[Edge { weight: 0, ..edge }])
     }
 
     /// Adds arguments to one of a block's outgoing edges.
-    #[inline]
+    #[inline(never)]
     pub fn append_edge_arguments(&mut self, block: Block, edge: usize, arguments: &[Value]) {
         self.edges_mut(block)[edge].arguments = self.extend_list(self.edges(block)[edge].arguments, arguments);
     }

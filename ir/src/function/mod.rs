@@ -11,6 +11,7 @@ pub use tables::{
     AssemblyOperand, AssemblyRole, Case, ExceptionTable, InlineAssembly, InlinedFrom, SlotData, SourceLocation,
 };
 
+use crate::handle::out_of_range;
 use crate::{Block, HandleMap, Home, Inst, InstData, Location, Opcode, SignatureId, Slot, Symbol, Type, Value};
 use hashbrown::HashTable;
 use std::ops::Range;
@@ -251,7 +252,7 @@ impl Function {
     /// The values of a list.
     #[inline]
     pub fn list(&self, list: ValueList) -> &[Value] {
-        &self.pool[list.range()]
+        self.pool.get(list.range()).unwrap_or_else(|| out_of_range())
     }
 }
 
@@ -286,7 +287,7 @@ impl Function {
     pub fn operands_of<'a>(&'a self, data: &'a InstData) -> &'a [Value] {
         match data.opcode.operand_count() {
             Opcode::VARIABLE => self.list(pooled(data)),
-            count => &data.fields[..count.into()],
+            count => data.fields.get(..count.into()).unwrap_or_else(|| out_of_range()),
         }
     }
 
@@ -420,13 +421,13 @@ impl Function {
     /// A block's outgoing edges. Several may have one target.
     #[inline]
     pub fn edges(&self, block: Block) -> &[Edge] {
-        &self.edges[self.blocks[block].edge_range()]
+        self.edges.get(self.blocks[block].edge_range()).unwrap_or_else(|| out_of_range())
     }
 
     /// The arguments of one of a block's outgoing edges.
     #[inline]
     pub fn edge_arguments(&self, block: Block, edge: usize) -> &[Value] {
-        self.list(self.edges(block)[edge].arguments)
+        self.list(self.edges(block).get(edge).unwrap_or_else(|| out_of_range()).arguments)
     }
 
     /// Calls `visit` with each operand, and for a terminator also with each argument of its edges.

@@ -14,8 +14,7 @@ pub use print_function::{FunctionText, Line};
 pub const TEXT_VERSION: u32 = 1;
 
 /// Why a text is not a valid module.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{file}:{line}:{column}: error: {message}\n{excerpt}")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ParseError {
     /// The name given to [`parse`].
     pub file: String,
@@ -26,6 +25,15 @@ pub struct ParseError {
     /// What is wrong there.
     pub message: String,
     excerpt: String,
+}
+
+impl std::error::Error for ParseError {}
+
+impl std::fmt::Display for ParseError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { file, line, column, message, excerpt } = self;
+        write!(f, "{file}:{line}:{column}: error: {message}\n{excerpt}")
+    }
 }
 
 impl ParseError {

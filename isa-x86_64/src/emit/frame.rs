@@ -31,6 +31,7 @@ pub(super) struct State {
 }
 
 impl Emitter<'_> {
+    #[inline(never)]
     fn rule(&mut self, rule: FrameRule) {
         self.rules.push(FrameRecord { offset: self.asm.offset(), rule });
     }
@@ -278,6 +279,7 @@ impl Emitter<'_> {
 
     /// Puts the return address and the stack pointer below `stack_size` bytes of arguments that end where this
     /// function's own do. `between` writes them; if there are any, `r10` must already point at the old ones.
+    #[inline(never)]
     fn move_return_address(&mut self, stack_size: i32, between: impl FnOnce(&mut Self)) {
         if stack_size == 0 {
             self.asm.lea(Reg::R10, Mem::at(Reg::RSP, 8));

@@ -162,7 +162,7 @@ impl Assembler {
     }
 
     /// Appends bytes as they are.
-    #[inline]
+    #[inline(never)]
     pub fn bytes(&mut self, bytes: &[u8]) {
         self.room(bytes.len()).copy_from_slice(bytes);
         self.length += bytes.len();
@@ -186,15 +186,15 @@ impl Assembler {
     /// The next `length` bytes of the draft.
     #[inline(always)]
     fn room(&mut self, length: usize) -> &mut [u8] {
-        if self.draft.len() < self.length + length {
-            self.grow(length);
-        }
-        &mut self.draft[self.length..self.length + length]
+        let room = self.length..self.length + length;
+        if self.draft.get(room.clone()).is_some() { &mut self.draft[room] } else { self.grow(length) }
     }
 
     #[cold]
-    fn grow(&mut self, length: usize) {
+    #[inline(never)]
+    fn grow(&mut self, length: usize) -> &mut [u8] {
         self.draft.resize(2 * (self.length + length), 0);
+        &mut self.draft[self.length..][..length]
     }
 
     /// Makes a label, to be bound later.
@@ -269,12 +269,14 @@ impl Assembler {
     }
 
     /// Appends a 32-bit field that holds `target + addend`, less the field's own address.
+    #[inline(never)]
     pub fn label_field(&mut self, target: Label, addend: i32) {
         self.label_uses.push(LabelUse { field: self.here(), target, origin: None, addend });
         self.put(0, 4);
     }
 
     /// Appends a 32-bit field for the linker to fill.
+    #[inline(never)]
     pub fn symbol_field(&mut self, access: Access, symbol: u32, addend: i32) {
         self.symbol_uses.push(SymbolUse { offset: self.offset(), access, symbol, addend });
         self.put(0, 4);
@@ -285,7 +287,7 @@ impl Assembler {
         Place { offset: self.offset(), gaps: self.gaps.len() as u32 }
     }
 
-    #[inline]
+    #[inline(never)]
     fn gap(&mut self, filling: Filling) {
         let gap = Gap { offset: self.offset(), filling };
         self.put(0, gap.draft_length() as usize);

@@ -5,9 +5,9 @@
 //! a budget, past which a slot simply lives throughout. Small bins go first, where displacements are short.
 
 use crate::select::Plan;
-use luffer_ir::{Block, Cfg, Definition, Function, HandleMap, Opcode, Order, Slot, SlotData, Value};
+use luffer_ir::{Block, Cfg, Definition, Function, HandleMap, Opcode, Order, OrderedMap, Slot, SlotData, Value};
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap};
+use std::collections::BinaryHeap;
 
 /// Flood steps allowed for each block and marker of the function.
 const BUDGET_FACTOR: usize = 32;
@@ -158,18 +158,18 @@ impl Slots {
     /// Gives each slot the smallest free bin that holds it, or else grows the largest.
     fn share(&mut self, function: &Function) {
         self.lives.order_by(|life| (life.first, life.slot));
-        let (mut busy, mut free) = (BinaryHeap::<Reverse<(Point, u32)>>::new(), BTreeSet::new());
+        let (mut busy, mut free) = (BinaryHeap::<Reverse<(Point, u32)>>::new(), OrderedMap::default());
         for life in &self.lives {
             while let Some(&Reverse((_, bin))) = busy.peek().filter(|busy| busy.0.0 < life.first) {
                 busy.pop();
-                free.insert((self.bins[bin as usize].0.size, bin));
+                free.insert((self.bins[bin as usize].0.size, bin.into()), bin);
             }
             let data = function.slots[life.slot];
-            let chosen = free.range((data.size, 0)..).next().or(free.last()).copied();
+            let chosen = free.at_least((data.size, 0)).or_else(|| free.at_most((data.size, 0)));
             let bin = chosen.map_or(self.bins.len() as u32, |(_, bin)| bin);
             match chosen {
-                Some(chosen) => {
-                    free.remove(&chosen);
+                Some((key, _)) => {
+                    free.remove(key);
                     let shared = &mut self.bins[bin as usize].0;
                     *shared =
                         SlotData { size: shared.size.max(data.size), alignment: shared.alignment.max(data.alignment) };

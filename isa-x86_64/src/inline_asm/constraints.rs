@@ -101,7 +101,7 @@ impl Statement {
             }
         }
         let mut is_named = vec![false; constraints.len()];
-        let text = template::expand(&self.template, |number, _| {
+        let text = template::expand(&self.template, &mut |number, _| {
             *is_named.get_mut(number).ok_or_else(|| format!("there is no operand %{number}"))? = true;
             Ok("0".into())
         })?;
@@ -124,7 +124,7 @@ impl Statement {
         let in_play = self.clobbers.len() + wishes.iter().filter(|wish| matches!(wish, Wish::Among(_))).count();
         // Whether a high byte register can be encoded depends on the other operands' registers.
         let has_high_byte = self.template.contains("%h")
-            || ["%ah", "%bh", "%ch", "%dh"].iter().any(|name| text.to_lowercase().contains(name));
+            || ["%ah", "%bh", "%ch", "%dh"].iter().any(|name| text.to_ascii_lowercase().contains(name));
         for binding in self.bindings.iter_mut().filter(|_| in_play > MOST_LEFT_OPEN || has_high_byte) {
             if let Home::Open(register) = binding.home {
                 binding.home = Home::Fixed(register);
@@ -249,7 +249,7 @@ impl Statement {
         if self.is_empty {
             return Ok(1);
         }
-        let text = template::expand(&self.template, |number, modifier| {
+        let text = template::expand(&self.template, &mut |number, modifier| {
             let binding = &self.bindings[number];
             let register = register_of(if let Home::Tied(output) = binding.home { output } else { number });
             binding.spell(register, modifier).ok_or_else(|| {

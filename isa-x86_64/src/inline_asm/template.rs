@@ -5,7 +5,7 @@ use super::Assembled;
 /// A template's text in AT&T's dialect, with `operand(number, modifier)` for each operand that it names.
 pub(super) fn expand(
     template: &str,
-    mut operand: impl FnMut(usize, Option<char>) -> Assembled<String>,
+    operand: &mut dyn FnMut(usize, Option<char>) -> Assembled<String>,
 ) -> Assembled<String> {
     let (mut text, mut characters) = (String::new(), template.chars().peekable());
     // Inside `{a|b}`, whether the first choice has ended.

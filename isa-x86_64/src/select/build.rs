@@ -303,6 +303,7 @@ impl Selector<'_, '_> {
         self.sink.constant(kind, inst, matches!(inst.place.anchor, Anchor::Locals | Anchor::Outgoing))
     }
 
+    #[inline(never)]
     pub(super) fn integer(&mut self, bits: u64) -> VReg {
         let vreg = self.remade(Kind::Int64, Form::Integer, opcode::LOAD, Place::constant(Anchor::Absolute, bits));
         self.written(vreg, Size::Quad, 64 - bits.leading_zeros())
@@ -360,6 +361,7 @@ impl Selector<'_, '_> {
     }
 
     /// `neg` or `not`.
+    #[inline(never)]
     pub(super) fn modify(&mut self, to: VReg, opcode: Opcode, size: Size, a: VReg) -> VReg {
         let to = self.written(to, size, 64);
         self.emit(Draft::new(Form::Digit, opcode.sized(size)).with(self.updated(to, size).reuse(1)).read(a));
@@ -422,6 +424,7 @@ impl Selector<'_, '_> {
     }
 
     /// Loads or copies `from` bits, extended with their sign to `size`.
+    #[inline(never)]
     pub(super) fn move_sign_extended(&mut self, to: VReg, from: Size, size: Size, source: Source) -> VReg {
         let to = self.compute(to, opcode::sign_extend(from, size), size, source);
         if size == Size::Quad {
@@ -450,6 +453,7 @@ impl Selector<'_, '_> {
     }
 
     /// The address of some memory.
+    #[inline(never)]
     pub(super) fn address_of(&mut self, memory: Source) -> VReg {
         let Place { anchor, scale, displacement, .. } = memory.place;
         let place = Place { may_fault: false, ..memory.place };
@@ -463,6 +467,7 @@ impl Selector<'_, '_> {
     }
 
     /// 1 if the test holds, and 0 if not.
+    #[inline(never)]
     pub(super) fn set(&mut self, to: VReg, test: Test) -> VReg {
         let to = self.written(to, Size::Quad, 1);
         self.emit(test.draft.then(Then::Set(test.condition)).def(to));
@@ -470,6 +475,7 @@ impl Selector<'_, '_> {
     }
 
     /// `if_true` if the test holds, and otherwise `if_false`, whose register it would best take.
+    #[inline(never)]
     pub(super) fn choose(&mut self, to: VReg, test: Test, size: Size, if_true: VReg, if_false: VReg) -> VReg {
         let to = match self.kind(if_true) {
             Kind::Int32 | Kind::Int64 => {
@@ -486,6 +492,7 @@ impl Selector<'_, '_> {
     }
 
     /// `opcode a, b` on whole vector registers, whose result has the kind of `a`.
+    #[inline(never)]
     pub(super) fn packed(&mut self, opcode: Opcode, a: VReg, b: impl Into<Source>) -> VReg {
         let (to, b) = (self.fresh(self.kind(a)), b.into());
         let draft = Draft::new(Form::Reg, opcode).tied(to, a);
@@ -495,6 +502,7 @@ impl Selector<'_, '_> {
     }
 
     /// Copies the low 32 or 64 bits of a general register to a vector register of `kind`, and clears the rest.
+    #[inline(never)]
     pub(super) fn move_to_vector(&mut self, kind: Kind, size: Size, source: impl Into<Source>) -> VReg {
         let to = self.fresh(kind);
         self.emit(Draft::new(Form::Reg, opcode::MOVD_TO_VECTOR.sized(size)).def(to).rm(source));
@@ -502,6 +510,7 @@ impl Selector<'_, '_> {
     }
 
     /// Copies the low 32 or 64 bits of a vector register to a general one.
+    #[inline(never)]
     pub(super) fn move_from_vector(&mut self, size: Size, vector: VReg) -> VReg {
         let to = self.written(FRESH, size, 64);
         self.emit(Draft::new(Form::Reg, opcode::MOVD_FROM_VECTOR.sized(size)).read(vector).rm_next().def(to));
@@ -509,6 +518,7 @@ impl Selector<'_, '_> {
     }
 
     /// One of the eight 16-bit lanes of a vector register.
+    #[inline(never)]
     pub(super) fn extract_word(&mut self, vector: VReg, lane: u32) -> VReg {
         let to = self.written(FRESH, Size::Long, 16);
         self.emit(Draft::new(Form::RegByte, opcode::PEXTRW).def(to).rm_unspilled(vector).immediate(lane as i32));
@@ -516,6 +526,7 @@ impl Selector<'_, '_> {
     }
 
     /// A vector with one 16-bit lane replaced.
+    #[inline(never)]
     pub(super) fn insert_word(&mut self, vector: VReg, lane: u32, word: impl Into<Source>) -> VReg {
         let to = self.fresh(Kind::Vector128);
         self.emit_lanewise(Draft::new(Form::RegByte, opcode::PINSRW).tied(to, vector).rm(word).immediate(lane as i32));
@@ -523,6 +534,7 @@ impl Selector<'_, '_> {
     }
 
     /// `pshufd` or one of its kind, with four lane numbers.
+    #[inline(never)]
     pub(super) fn permute(&mut self, opcode: Opcode, vector: VReg, lanes: [u8; 4]) -> VReg {
         let to = self.fresh(Kind::Vector128);
         self.emit(Draft::new(Form::RegByte, opcode).def(to).rm_unspilled(vector).immediate(lane_order(lanes)));

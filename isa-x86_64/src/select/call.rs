@@ -288,7 +288,7 @@ impl Selector<'_, '_> {
         results: &Results,
         operands: &mut Operands,
         is_try: bool,
-    ) -> SmallVec<[VReg; 4]> {
+    ) -> SmallVec<[VReg; 8]> {
         let mut receive = |this: &mut Self, register: Option<Reg>, to: VReg| {
             let Some(register) = register else { return VReg::NONE };
             let vreg = this.or_fresh(to, if register.is_vector() { Kind::Vector128 } else { Kind::Int64 });
@@ -376,7 +376,7 @@ impl Selector<'_, '_> {
                 placed.push((Some(Reg::RAX), address));
             }
         }
-        let mut operands = SmallVec::<[Operand; 4]>::new();
+        let mut operands = Operands::new();
         for &(register, vreg) in placed.iter().rev() {
             match register {
                 Some(register) => operands.push(read_in(vreg, register)),

@@ -97,6 +97,7 @@ impl Selector<'_, '_> {
         if b.is_memory() { self.packed(opcode, a, b) } else { self.commutative(opcode, a, b.base) }
     }
 
+    #[inline(never)]
     fn commutative(&mut self, opcode: Opcode, a: VReg, b: VReg) -> VReg {
         let to = self.fresh(Kind::Vector128);
         self.emit_lanewise(Draft::new(Form::Reg, opcode).with(Operand::def(to).reuse(1).commutable()).read(a).rm(b));

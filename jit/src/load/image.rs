@@ -256,7 +256,7 @@ impl<'a> Plan<'a> {
             pads.extend(function.landing_pads.iter().map(moved));
         }
         let whole = CompiledFunction { landing_pads: pads, ..CompiledFunction::new(Symbol(0)) };
-        let (arrangement, rules) = (self.arrange(&[whole], 1), SlotRules::new(self.platform, &frame));
+        let (arrangement, rules) = (self.arrange(&[whole], 1), SlotRules::new(&frame));
         let class = Class::fitting(arrangement.whole.size, arrangement.whole.alignment, rules.size())?;
         Some(Arrangement { slot: Some((class, rules)), ..arrangement })
     }

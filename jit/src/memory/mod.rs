@@ -8,10 +8,10 @@
 mod pages;
 
 use crate::JitError;
-use crate::ordered::{Key, Ordered};
 use crate::unit::UnitId;
 use crate::unwinder::{self, Registered};
 use luffer_codegen::Platform;
+use luffer_ir::{OrderedKey, OrderedMap};
 use luffer_object_emit::unwind::{SlotRules, SlotTable};
 use pages::{Alias, Pages};
 use region::Protection;
@@ -49,7 +49,7 @@ impl Class {
     }
 
     /// Orders chunks by whether they hold code, then by class, then by start.
-    fn key(self, is_code: bool, start: usize) -> Key {
+    fn key(self, is_code: bool, start: usize) -> OrderedKey {
         (u64::from(is_code) << 32 | u64::from(self.size) << 16 | u64::from(self.rules), start as u64)
     }
 
@@ -90,9 +90,9 @@ pub(crate) struct Heap {
     platform: &'static dyn Platform,
     chunks: Vec<Chunk>,
     /// Each chunk's index, by its start.
-    by_start: Ordered,
+    by_start: OrderedMap,
     /// The chunks that have a free slot, by [`Class::key`].
-    open: Ordered,
+    open: OrderedMap,
     /// Last, so that the unwinder forgets the chunks before another mapping can take their addresses.
     pages: Pages,
 }

@@ -1,11 +1,11 @@
 //! One reservation of address space, handed out in runs of pages, and the ways to put memory behind a run.
 
 use crate::JitError;
-use crate::ordered::Ordered;
 use libc::{
     MAP_ANONYMOUS, MAP_FAILED, MAP_FIXED, MAP_NORESERVE, MAP_PRIVATE, MAP_SHARED, PROT_EXEC, PROT_NONE, PROT_READ,
     PROT_WRITE,
 };
+use luffer_ir::OrderedMap;
 use region::Protection;
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
@@ -16,8 +16,8 @@ const RESERVED: c_int = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 pub(super) struct Pages {
     pub range: Range<usize>,
     /// The free runs' sizes by their starts, and the same runs by size and start. No two touch.
-    by_start: Ordered,
-    by_size: Ordered,
+    by_start: OrderedMap,
+    by_size: OrderedMap,
 }
 
 impl Pages {
@@ -25,7 +25,8 @@ impl Pages {
         let size = capacity.max(1).next_multiple_of(region::page::size());
         // SAFETY: the kernel picks an address that nothing uses.
         let start = unsafe { map(0, size, PROT_NONE, RESERVED, -1, "address space") }?;
-        let mut pages = Self { range: start..start + size, by_start: Ordered::default(), by_size: Ordered::default() };
+        let mut pages =
+            Self { range: start..start + size, by_start: OrderedMap::default(), by_size: OrderedMap::default() };
         pages.add_run(start, size);
         Ok(pages)
     }

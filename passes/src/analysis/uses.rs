@@ -25,14 +25,14 @@ impl UseCounts {
     }
 
     /// Notes further uses, for a pass that keeps its own counts up to date.
-    #[inline]
+    #[inline(never)]
     pub fn add(&mut self, value: Value, uses: u32) {
         self.counts.grow(value.index() + 1, 0);
         self.counts[value] = self.counts[value].saturating_add(uses);
     }
 
     /// Notes that one use is gone.
-    #[inline]
+    #[inline(never)]
     pub fn remove(&mut self, value: Value) {
         self.counts.grow(value.index() + 1, 0);
         self.counts[value] = self.counts[value].saturating_sub(1);

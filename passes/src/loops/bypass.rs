@@ -34,7 +34,7 @@ pub(super) fn body(function: &Function, counted: &Counted) -> impl Iterator<Item
 }
 
 /// The values of a simple loop that are used after it. The loop must be small.
-pub(super) fn live_out(function: &Function, counted: &Counted, uses: &UseCounts) -> SmallVec<[Value; 4]> {
+pub(super) fn live_out(function: &Function, counted: &Counted, uses: &UseCounts) -> SmallVec<[Value; 8]> {
     let header = counted.header;
     let mut inside: SmallVec<[Value; 64]> =
         function.insts(header).flat_map(|inst| function.operands(inst)).copied().collect();
@@ -137,7 +137,7 @@ impl<'a> Bypass<'a> {
             values.extend([(counter.next, next), (counter.parameter, last)]);
         }
         let is_truncation = |&inst: &Inst| function.opcode(inst) == Opcode::Truncate;
-        for inst in body(function, self.counted).filter(is_truncation).collect::<SmallVec<[Inst; 4]>>() {
+        for inst in body(function, self.counted).filter(is_truncation).collect::<SmallVec<[Inst; 8]>>() {
             let (operand, low) = (function.operands(inst)[0], function.result(inst));
             if self.counted.is_counting(function, low)
                 && let Some(&(_, whole)) = values.iter().find(|pair| pair.0 == operand)

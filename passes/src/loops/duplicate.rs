@@ -119,7 +119,7 @@ impl Duplicator {
         } else if old.opcode.operand_count() != 3 {
             data = data.with_immediate(old.immediate());
         }
-        let types: SmallVec<[Type; 4]> = function.results(inst).map(|result| function.type_of(result)).collect();
+        let types: SmallVec<[Type; 8]> = function.results(inst).map(|result| function.type_of(result)).collect();
         let new = function.create(data, &types, function.location(inst));
         function.results(inst).zip(function.results(new)).for_each(|(old, new)| self.values[old].copy = new);
         new

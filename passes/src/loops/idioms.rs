@@ -55,7 +55,7 @@ fn recognize(function: &mut Function, context: &Context<'_>, nest: &Nest, counte
     if counted.counters.len() != function.parameters(counted.header).len() {
         return None;
     }
-    let effects: smallvec::SmallVec<[Inst; 2]> =
+    let effects: smallvec::SmallVec<[Inst; 8]> =
         body(function, counted).filter(|&inst| !function.data(inst).is_removable()).collect();
     let store = match *effects {
         [] => return Some(Idiom::Nothing),

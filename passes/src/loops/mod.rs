@@ -113,7 +113,7 @@ impl Nest {
     }
 
     /// Whether a value is defined outside the loop.
-    #[inline]
+    #[inline(never)]
     fn is_invariant(&self, function: &Function, this: Loop, value: Value) -> bool {
         function.defining_block(function.resolve(value)).is_none_or(|block| !self.loops.contains(this, block))
     }

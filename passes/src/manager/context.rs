@@ -59,6 +59,26 @@ struct Entry {
 #[derive(Default)]
 pub(super) struct Cache(RefCell<Vec<Entry>>);
 
+impl Cache {
+    /// The index of an analysis, whether its result is valid, and that result. A stale one is taken out.
+    #[inline]
+    fn look_up(&self, kind: TypeId, reads_only_the_graph: bool) -> (usize, bool, Option<Arc<dyn Any + Send + Sync>>) {
+        let mut entries = self.0.borrow_mut();
+        let index = entries.iter().position(|entry| entry.kind == kind).unwrap_or_else(|| {
+            entries.push(Entry { kind, reads_only_the_graph, is_valid: false, result: None });
+            entries.len() - 1
+        });
+        let entry = &mut entries[index];
+        (index, entry.is_valid, if entry.is_valid { entry.result.clone() } else { entry.result.take() })
+    }
+
+    #[inline(never)]
+    fn store(&self, index: usize, result: Arc<dyn Any + Send + Sync>) {
+        let entry = &mut self.0.borrow_mut()[index];
+        (entry.result, entry.is_valid) = (Some(result), true);
+    }
+}
+
 /// The surroundings of the function that a pass is changing.
 pub struct Context<'a> {
     /// The module. Ask the context, not it, for functions' bodies and attributes.
@@ -81,35 +101,21 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     /// An analysis of the function that is being changed, computed unless it is cached.
     pub fn analysis<A: Analysis>(&self, function: &Function) -> Arc<A> {
-        let (index, is_valid, previous) = {
-            let mut entries = self.cache.0.borrow_mut();
-            let index = entries.iter().position(|entry| entry.kind == TypeId::of::<A>()).unwrap_or_else(|| {
-                let (kind, reads_only_the_graph) = (TypeId::of::<A>(), A::READS_ONLY_THE_GRAPH);
-                entries.push(Entry { kind, reads_only_the_graph, is_valid: false, result: None });
-                entries.len() - 1
-            });
-            let entry = &mut entries[index];
-            (index, entry.is_valid, if entry.is_valid { entry.result.clone() } else { entry.result.take() })
-        };
-        let mut result: Arc<A> = previous.and_then(|any| any.downcast().ok()).unwrap_or_default();
-        if !is_valid {
-            match Arc::get_mut(&mut result) {
-                Some(unshared) => unshared.compute(function, self),
-                None => {
-                    let mut fresh = A::default();
-                    fresh.compute(function, self);
-                    result = Arc::new(fresh);
-                }
-            }
-            let entry = &mut self.cache.0.borrow_mut()[index];
-            entry.result = Some(result.clone());
-            entry.is_valid = true;
+        let (index, is_valid, previous) = self.cache.look_up(TypeId::of::<A>(), A::READS_ONLY_THE_GRAPH);
+        let mut result: Option<Arc<A>> = previous.and_then(|any| any.downcast().ok());
+        // A stale result's memory is reused, unless a pass still holds it.
+        result.take_if(|result| !is_valid && Arc::get_mut(result).is_none());
+        let mut result = result.unwrap_or_default();
+        if let Some(unshared) = (!is_valid).then(|| Arc::get_mut(&mut result)).flatten() {
+            unshared.compute(function, self);
+            self.cache.store(index, result.clone());
         }
         result
     }
 
     /// Drops the analyses that a change has made stale. The manager does so after each pass; a pass that needs fresh
     /// ones halfway calls it too, and lets go of the old ones first so that their memory is reused.
+    #[inline(never)]
     pub fn invalidate(&self, preserved: Preserved) {
         if preserved != Preserved::Everything {
             for entry in self.cache.0.borrow_mut().iter_mut() {

@@ -16,6 +16,7 @@ mod worker;
 pub use context::{Context, Level, Options};
 pub use inspection::{Inspection, InspectionLog};
 pub use order::{ExtensionPoint, Pipeline};
+pub(crate) use pass::Instance;
 pub use pass::{Analysis, FunctionPass, ModulePass, Pass, PassFailure, Preserved};
 
 use crate::analysis::CallGraph;
@@ -27,10 +28,9 @@ use std::ops::Range;
 use worker::{Surroundings, Worker};
 
 /// Why a pipeline could not be made or finished.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum PassError {
     /// No pass has this name.
-    #[error("there is no pass `{name}`; the passes are {}", known.join(", "))]
     Unknown {
         /// The name that was asked for.
         name: String,
@@ -38,13 +38,10 @@ pub enum PassError {
         known: Vec<String>,
     },
     /// Two passes have this name.
-    #[error("there is already a pass `{0}`")]
     Duplicate(String),
     /// Each of these passes asks to run after the next, and the last is the first.
-    #[error("these passes wait for each other: `{}`", .0.join("` runs after `"))]
     Cycle(Vec<String>),
     /// A pass gave up.
-    #[error("the pass `{pass}` failed: {message}")]
     Failed {
         /// Its name.
         pass: String,
@@ -52,13 +49,28 @@ pub enum PassError {
         message: String,
     },
     /// An observer stopped the run.
-    #[error("after the pass `{pass}`: {message}")]
     Stopped {
         /// The pass that had just run.
         pass: String,
         /// What the observer found.
         message: String,
     },
+}
+
+impl std::error::Error for PassError {}
+
+impl std::fmt::Display for PassError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Unknown { name, known } => {
+                write!(f, "there is no pass `{name}`; the passes are {}", known.join(", "))
+            }
+            Self::Duplicate(name) => write!(f, "there is already a pass `{name}`"),
+            Self::Cycle(names) => write!(f, "these passes wait for each other: `{}`", names.join("` runs after `")),
+            Self::Failed { pass, message } => write!(f, "the pass `{pass}` failed: {message}"),
+            Self::Stopped { pass, message } => write!(f, "after the pass `{pass}`: {message}"),
+        }
+    }
 }
 
 /// Watches each run of a pass. `function` is the one being changed, or `None` for a module pass.

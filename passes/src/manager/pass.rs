@@ -76,7 +76,7 @@ impl<F: Fn(&Builder, &Function) + Send> ModulePass for Editing<F> {
     }
 }
 
-pub(super) enum Instance {
+pub(crate) enum Instance {
     Function(Box<dyn FunctionPass>),
     Module(Box<dyn ModulePass>),
 }
@@ -104,20 +104,22 @@ pub struct Pass {
 }
 
 impl Pass {
+    #[inline(never)]
+    pub(crate) fn new(
+        name: Cow<'static, str>,
+        summary: Cow<'static, str>,
+        make: Arc<dyn Fn() -> Instance + Send + Sync>,
+    ) -> Self {
+        Self { name, summary, predecessors: Vec::new(), dependence: Dependence::Anything, make }
+    }
+
     /// Describes a function pass. Each manager makes its own.
     pub fn function<P: FunctionPass + 'static>(
         name: impl Into<Cow<'static, str>>,
         summary: impl Into<Cow<'static, str>>,
         make: impl Fn() -> P + Send + Sync + 'static,
     ) -> Self {
-        let make = Arc::new(move || Instance::Function(Box::new(make())));
-        Self {
-            name: name.into(),
-            summary: summary.into(),
-            predecessors: Vec::new(),
-            dependence: Dependence::Anything,
-            make,
-        }
+        Self::new(name.into(), summary.into(), Arc::new(move || Instance::Function(Box::new(make()))))
     }
 
     /// Describes a module pass. Each manager makes its own.
@@ -126,14 +128,7 @@ impl Pass {
         summary: impl Into<Cow<'static, str>>,
         make: impl Fn() -> P + Send + Sync + 'static,
     ) -> Self {
-        let make = Arc::new(move || Instance::Module(Box::new(make())));
-        Self {
-            name: name.into(),
-            summary: summary.into(),
-            predecessors: Vec::new(),
-            dependence: Dependence::Anything,
-            make,
-        }
+        Self::new(name.into(), summary.into(), Arc::new(move || Instance::Module(Box::new(make()))))
     }
 
     /// Describes a pass that changes each function through the builder, as [`Module::edit`] does.

@@ -14,7 +14,7 @@ use luffer_ir::{BOOL, Block, Condition, Extension, Flags, Function, I8X16, I32X4
 use smallvec::SmallVec;
 
 /// The vectors that stand for one scalar, with the rounds in the order of their addresses.
-type Vectors = SmallVec<[Value; 4]>;
+type Vectors = SmallVec<[Value; 8]>;
 
 fn integers(width: u32) -> Type {
     Type::int_with_bits(width).and_then(Type::vector_of).expect("a plan has only widths of lanes")

@@ -51,7 +51,7 @@ fn find_chain(
     next: Value,
 ) -> Option<(Combination, SmallVec<[Value; 8]>)> {
     let mut chain = SmallVec::<[Value; 8]>::from_slice(&[parameter]);
-    let (mut comparisons, mut found) = (SmallVec::<[Value; 2]>::new(), None);
+    let (mut comparisons, mut found) = (SmallVec::<[Value; 8]>::new(), None);
     for inst in function.insts(counted.header) {
         let (data, operands) = (function.data(inst), function.operands(inst));
         let is_chained = |index: usize| chain.contains(&operands[index]);

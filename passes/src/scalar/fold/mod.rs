@@ -226,7 +226,7 @@ impl Folder<'_> {
         binary(opcode, a, self.int(self.function.type_of(a), k))
     }
 
-    #[inline]
+    #[inline(never)]
     fn int(&mut self, ty: Type, k: i64) -> Value {
         self.function.int(ty, k)
     }

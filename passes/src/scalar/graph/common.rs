@@ -83,7 +83,7 @@ impl SimplifyCfg {
             let matches =
                 |&store: &Inst| is_alike(function, kept, store) && differences(function, kept, store).next() != Some(0);
             let stores = edges.iter().map(|edge| last_store(edge.block).filter(matches));
-            let Some(stores) = stores.collect::<Option<SmallVec<[Inst; 4]>>>() else { return };
+            let Some(stores) = stores.collect::<Option<SmallVec<[Inst; 8]>>>() else { return };
             let stored = |function: &Function, store: Inst| -> Value { function.data(store).operand(1) };
             if stores.iter().any(|&store| stored(function, store) != stored(function, kept)) {
                 for (edge, &store) in edges.iter().zip(&stores) {

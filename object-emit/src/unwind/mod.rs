@@ -1,5 +1,9 @@
 //! The tables that an unwinder reads: `.eh_frame`, and each function's table of call sites (its LSDA).
 
+mod memory;
+
+pub use memory::{LoadedCode, SlotRules, SlotTable, table_in_memory};
+
 use gimli::write::{
     Address, CallFrameInstruction, CommonInformationEntry, EhFrame, EndianVec, FrameDescriptionEntry, FrameTable,
     Result, Writer,
@@ -41,25 +45,25 @@ impl Pointers {
     }
 }
 
-/// The contents of an `.eh_frame` section.
+/// The contents of an object's `.eh_frame` section.
 pub(crate) struct UnwindTable {
     table: FrameTable,
     /// The common entry for code without call sites, which the others are made from.
     common: CommonInformationEntry,
-    pointers: Pointers,
 }
 
 impl UnwindTable {
-    pub fn new(platform: &dyn Platform, pointers: Pointers) -> Self {
+    pub fn new(platform: &dyn Platform) -> Self {
         let encoding = Encoding { address_size: 8, format: Format::Dwarf32, version: 1 };
-        let mut common =
-            CommonInformationEntry::new(encoding, 1, -8, Register(platform.frame_registers().return_address));
+        let mut common = CommonInformationEntry::new(
+            encoding,
+            1,
+            memory::DATA_ALIGNMENT,
+            Register(platform.frame_registers().return_address),
+        );
         platform.entry_rules().iter().for_each(|&rule| common.add_instruction(instruction(rule)));
-
-        if pointers == Pointers::Relative {
-            common.fde_address_encoding = DW_EH_PE_pcrel | DW_EH_PE_sdata4;
-        }
-        Self { table: FrameTable::default(), common, pointers }
+        common.fde_address_encoding = DW_EH_PE_pcrel | DW_EH_PE_sdata4;
+        Self { table: FrameTable::default(), common }
     }
 
     /// `handling` is the personality routine and the table of call sites.
@@ -70,7 +74,7 @@ impl UnwindTable {
         }
         let mut common = self.common.clone();
         if let Some((personality, call_sites)) = handling {
-            common.personality = Some((self.pointers.encoding(), personality));
+            common.personality = Some((Pointers::Relative.encoding(), personality));
             (common.lsda_encoding, entry.lsda) = (Some(common.fde_address_encoding), Some(call_sites));
         }
         let common = self.table.add_cie(common);
@@ -170,120 +174,4 @@ pub fn has_landing_pad(table: impl Iterator<Item = u8>, return_offset: u64) -> b
     let length = number(&mut bytes).unwrap_or(0);
     let mut sites = bytes.take(length as usize);
     std::iter::from_fn(|| number(&mut sites)).step_by(4).any(|start| start + 1 == return_offset)
-}
-
-/// A stretch of code in this process.
-#[derive(Clone, Copy, Debug)]
-pub struct LoadedCode<'a> {
-    /// Its first byte's address.
-    pub start: u64,
-    /// Its length in bytes.
-    pub length: u32,
-    /// How its frame changes.
-    pub frame: &'a [FrameRecord],
-    /// The address of its [`CallSiteTable`], if it has one.
-    pub call_sites: Option<u64>,
-}
-
-/// A table for libgcc's `__register_frame`, with its terminator. `personality` is the address of the routine for
-/// code that has call sites.
-pub fn table_in_memory<'a>(
-    platform: &dyn Platform,
-    personality: u64,
-    code: impl IntoIterator<Item = LoadedCode<'a>>,
-) -> Vec<u8> {
-    let mut table = UnwindTable::new(platform, Pointers::Absolute);
-    for each in code {
-        table.add(
-            Address::Constant(each.start),
-            each.length,
-            each.frame,
-            each.call_sites.map(|sites| (Address::Constant(personality), Address::Constant(sites))),
-        );
-    }
-    let mut bytes = table.write(EndianVec::new(LittleEndian)).expect("registers are saved in whole words").into_vec();
-    bytes.extend([0; 4]);
-    bytes
-}
-
-/// The rules for one slot of a [`SlotTable`], encoded.
-pub struct SlotRules(Vec<u8>);
-
-impl SlotRules {
-    /// The rules of code that starts at the slot's first byte.
-    pub fn new(platform: &dyn Platform, frame: &[FrameRecord]) -> Self {
-        let code = LoadedCode { start: 0, length: u32::MAX, frame, call_sites: Some(0) };
-        let mut table = table_in_memory(platform, 0, [code]);
-        table.truncate(table.len() - 4);
-        table.drain(..record_length(&table) + SlotTable::RULES);
-        Self(table)
-    }
-
-    /// How many bytes of a slot's entry they need.
-    pub fn size(&self) -> usize {
-        self.0.len()
-    }
-}
-
-/// The length of the CIE or FDE that starts `bytes`.
-fn record_length(bytes: &[u8]) -> usize {
-    4 + u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]) as usize
-}
-
-/// A table for `__register_frame` with one entry for each of a run of equal slots of code.
-///
-/// An unwinder indexes only where entries are and what they cover, and neither ever changes. So a slot can take new
-/// code, and its entry new rules, while the table stays registered and other threads unwind through other slots.
-pub struct SlotTable {
-    bytes: Vec<u8>,
-    first_entry: usize,
-    entry_size: usize,
-}
-
-impl SlotTable {
-    /// Where an entry has the address of its call sites: after its length, its CIE, its range and one length byte.
-    const CALL_SITES: usize = 25;
-    const RULES: usize = Self::CALL_SITES + 8;
-
-    /// A table for `count` slots of `size` bytes from `start`, each with room for `capacity` bytes of rules.
-    pub fn new(
-        platform: &dyn Platform,
-        personality: u64,
-        start: u64,
-        size: u32,
-        count: usize,
-        capacity: usize,
-    ) -> Self {
-        let model = LoadedCode { start, length: size, frame: &[], call_sites: Some(0) };
-        let mut bytes = table_in_memory(platform, personality, [model]);
-        let (first_entry, entry_size) = (record_length(&bytes), (Self::RULES + capacity).next_multiple_of(8));
-        bytes.truncate(first_entry);
-        bytes.reserve_exact(count * entry_size + 4);
-        for index in 0..count as u64 {
-            let end = bytes.len() + entry_size;
-            bytes.extend((entry_size as u32 - 4).to_le_bytes());
-            bytes.extend((bytes.len() as u32).to_le_bytes());
-            bytes.extend((start + index * u64::from(size)).to_le_bytes());
-            bytes.extend(u64::from(size).to_le_bytes());
-            bytes.push(8);
-            // A zero is no call sites, and a rule that does nothing.
-            bytes.resize(end, 0);
-        }
-        bytes.extend([0; 4]);
-        Self { bytes, first_entry, entry_size }
-    }
-
-    /// The table. It stays at one address.
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
-    }
-
-    /// Describes the code that a slot now holds. The rules must fit the table's capacity.
-    pub fn describe(&mut self, slot: usize, rules: &SlotRules, call_sites: Option<u64>) {
-        let entry = &mut self.bytes[self.first_entry + slot * self.entry_size..][..self.entry_size];
-        entry[Self::CALL_SITES..Self::RULES].copy_from_slice(&call_sites.unwrap_or(0).to_le_bytes());
-        let (used, unused) = entry[Self::RULES..].split_at_mut(rules.size());
-        used.copy_from_slice(&rules.0);
-        unused.fill(0);
-    }
 }

@@ -1,0 +1,267 @@
+//! `.eh_frame` for code that is in this process.
+//!
+//! It is written directly, in the bytes that gimli gives an object. A slot's rules are needed without their entry, at
+//! every load, and gimli's general writer would add 60 KB to each program that has a JIT.
+
+use gimli::constants::*;
+use gimli::leb128;
+use luffer_codegen::{FrameRecord, FrameRule, Platform};
+
+/// Saved registers are at multiples of this from the frame's address.
+pub(super) const DATA_ALIGNMENT: i8 = -8;
+
+/// The bytes of a table whose pointers are all absolute.
+#[derive(Default)]
+struct MemoryTable(Vec<u8>);
+
+impl MemoryTable {
+    /// Adds a CIE, and gives its offset. With a personality routine, its entries have call sites.
+    fn common_entry(&mut self, platform: &dyn Platform, personality: Option<u64>) -> usize {
+        const VERSION: u8 = 1;
+        let start = self.start_record(0);
+        self.bytes(&[VERSION]);
+        self.bytes(if personality.is_some() { b"zLP\0" } else { b"\0" });
+        self.unsigned(1);
+        self.signed(DATA_ALIGNMENT.into());
+        self.unsigned(platform.frame_registers().return_address.into());
+        if let Some(personality) = personality {
+            self.bytes(&[10, DW_EH_PE_absptr.0, DW_EH_PE_absptr.0]);
+            self.bytes(&personality.to_le_bytes());
+        }
+        platform.entry_rules().iter().for_each(|&rule| self.rule(rule));
+        self.end_record(start);
+        start
+    }
+
+    /// Adds an FDE.
+    fn entry(&mut self, common: usize, code: LoadedCode<'_>) {
+        let start = self.start_record((self.0.len() + 4 - common) as u32);
+        self.bytes(&code.start.to_le_bytes());
+        self.bytes(&u64::from(code.length.max(1)).to_le_bytes());
+        if let Some(call_sites) = code.call_sites {
+            self.bytes(&[8]);
+            self.bytes(&call_sites.to_le_bytes());
+        }
+        self.records(code.frame, code.length);
+        self.end_record(start);
+    }
+
+    fn start_record(&mut self, common_pointer: u32) -> usize {
+        self.bytes(&(u64::from(common_pointer) << 32).to_le_bytes());
+        self.0.len() - 8
+    }
+
+    fn end_record(&mut self, start: usize) {
+        self.0.resize(self.0.len().next_multiple_of(8), DW_CFA_nop.0);
+        let length = (self.0.len() - start - 4) as u32;
+        self.0[start..start + 4].copy_from_slice(&length.to_le_bytes());
+    }
+
+    /// Adds the rules that take effect within `length` bytes of code.
+    fn records(&mut self, records: &[FrameRecord], length: u32) {
+        let mut offset = 0;
+        for record in records.iter().take_while(|record| record.offset < length) {
+            let advance = record.offset - std::mem::replace(&mut offset, record.offset);
+            let [a, b, c, d] = advance.to_le_bytes();
+            match advance {
+                0 => {}
+                1..0x40 => self.bytes(&[DW_CFA_advance_loc.0 | a]),
+                0x40..0x100 => self.bytes(&[DW_CFA_advance_loc1.0, a]),
+                0x100..0x1_0000 => self.bytes(&[DW_CFA_advance_loc2.0, a, b]),
+                _ => self.bytes(&[DW_CFA_advance_loc4.0, a, b, c, d]),
+            }
+            self.rule(record.rule);
+        }
+    }
+
+    fn rule(&mut self, rule: FrameRule) {
+        let factored = |offset: i32| offset / i32::from(DATA_ALIGNMENT);
+        // Each is an operation, perhaps a register, and perhaps a signed or an unsigned number.
+        let (operation, register, signed, unsigned) = match rule {
+            FrameRule::Address(register, offset @ 0..) => (DW_CFA_def_cfa.0, Some(register), None, Some(offset)),
+            FrameRule::Address(register, offset) => (DW_CFA_def_cfa_sf.0, Some(register), Some(factored(offset)), None),
+            FrameRule::AddressOffset(offset @ 0..) => (DW_CFA_def_cfa_offset.0, None, None, Some(offset)),
+            FrameRule::AddressOffset(offset) => (DW_CFA_def_cfa_offset_sf.0, None, Some(factored(offset)), None),
+            FrameRule::Saved(register, offset @ 1..) => {
+                (DW_CFA_offset_extended_sf.0, Some(register), Some(factored(offset)), None)
+            }
+            FrameRule::Saved(register @ ..0x40, offset) => {
+                (DW_CFA_offset.0 | register as u8, None, None, Some(factored(offset)))
+            }
+            FrameRule::Saved(register, offset) => {
+                (DW_CFA_offset_extended.0, Some(register), None, Some(factored(offset)))
+            }
+            FrameRule::Restored(register @ ..0x40) => (DW_CFA_restore.0 | register as u8, None, None, None),
+            FrameRule::Restored(register) => (DW_CFA_restore_extended.0, Some(register), None, None),
+            FrameRule::Remember => (DW_CFA_remember_state.0, None, None, None),
+            FrameRule::Recall => (DW_CFA_restore_state.0, None, None, None),
+        };
+        self.bytes(&[operation]);
+        register.into_iter().for_each(|register| self.unsigned(register.into()));
+        signed.into_iter().for_each(|number| self.signed(number));
+        unsigned.into_iter().for_each(|number| self.unsigned(number as u32));
+    }
+
+    #[inline(never)]
+    fn bytes(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    fn unsigned(&mut self, number: u32) {
+        leb128::write::unsigned(&mut self.0, number.into()).expect("a vector takes any number");
+    }
+
+    fn signed(&mut self, number: i32) {
+        leb128::write::signed(&mut self.0, number.into()).expect("a vector takes any number");
+    }
+}
+
+/// A stretch of code in this process.
+#[derive(Clone, Copy, Debug)]
+pub struct LoadedCode<'a> {
+    /// Its first byte's address.
+    pub start: u64,
+    /// Its length in bytes.
+    pub length: u32,
+    /// How its frame changes.
+    pub frame: &'a [FrameRecord],
+    /// The address of its [`CallSiteTable`], if it has one.
+    pub call_sites: Option<u64>,
+}
+
+/// A table for libgcc's `__register_frame`, with its terminator. `personality` is the address of the routine for
+/// code that has call sites.
+pub fn table_in_memory<'a>(
+    platform: &dyn Platform,
+    personality: u64,
+    code: impl IntoIterator<Item = LoadedCode<'a>>,
+) -> Vec<u8> {
+    let (mut table, mut common_entries) = (MemoryTable::default(), [None; 2]);
+    for each in code {
+        let personality = each.call_sites.map(|_| personality);
+        let common = common_entries[usize::from(personality.is_some())]
+            .get_or_insert_with(|| table.common_entry(platform, personality));
+        table.entry(*common, each);
+    }
+    table.0.extend([0; 4]);
+    table.0
+}
+
+/// The rules for one slot of a [`SlotTable`], encoded.
+pub struct SlotRules(Vec<u8>);
+
+impl SlotRules {
+    /// The rules of code that starts at the slot's first byte.
+    pub fn new(frame: &[FrameRecord]) -> Self {
+        let mut rules = MemoryTable::default();
+        rules.records(frame, u32::MAX);
+        Self(rules.0)
+    }
+
+    /// How many bytes of a slot's entry they need.
+    pub fn size(&self) -> usize {
+        self.0.len()
+    }
+}
+
+/// The length of the CIE or FDE that starts `bytes`.
+fn record_length(bytes: &[u8]) -> usize {
+    4 + u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]) as usize
+}
+
+/// A table for `__register_frame` with one entry for each of a run of equal slots of code.
+///
+/// An unwinder indexes only where entries are and what they cover, and neither ever changes. So a slot can take new
+/// code, and its entry new rules, while the table stays registered and other threads unwind through other slots.
+pub struct SlotTable {
+    bytes: Vec<u8>,
+    first_entry: usize,
+    entry_size: usize,
+}
+
+impl SlotTable {
+    /// Where an entry has the address of its call sites: after its length, its CIE, its range and one length byte.
+    const CALL_SITES: usize = 25;
+    const RULES: usize = Self::CALL_SITES + 8;
+
+    /// A table for `count` slots of `size` bytes from `start`, each with room for `capacity` bytes of rules.
+    pub fn new(
+        platform: &dyn Platform,
+        personality: u64,
+        start: u64,
+        size: u32,
+        count: usize,
+        capacity: usize,
+    ) -> Self {
+        let model = LoadedCode { start, length: size, frame: &[], call_sites: Some(0) };
+        let mut bytes = table_in_memory(platform, personality, [model]);
+        let (first_entry, entry_size) = (record_length(&bytes), (Self::RULES + capacity).next_multiple_of(8));
+        bytes.truncate(first_entry);
+        bytes.reserve_exact(count * entry_size + 4);
+        for index in 0..count as u64 {
+            let end = bytes.len() + entry_size;
+            bytes.extend((entry_size as u32 - 4).to_le_bytes());
+            bytes.extend((bytes.len() as u32).to_le_bytes());
+            bytes.extend((start + index * u64::from(size)).to_le_bytes());
+            bytes.extend(u64::from(size).to_le_bytes());
+            bytes.push(8);
+            // A zero is no call sites, and a rule that does nothing.
+            bytes.resize(end, 0);
+        }
+        bytes.extend([0; 4]);
+        Self { bytes, first_entry, entry_size }
+    }
+
+    /// The table. It stays at one address.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Describes the code that a slot now holds. The rules must fit the table's capacity.
+    pub fn describe(&mut self, slot: usize, rules: &SlotRules, call_sites: Option<u64>) {
+        let entry = &mut self.bytes[self.first_entry + slot * self.entry_size..][..self.entry_size];
+        entry[Self::CALL_SITES..Self::RULES].copy_from_slice(&call_sites.unwrap_or(0).to_le_bytes());
+        let (used, unused) = entry[Self::RULES..].split_at_mut(rules.size());
+        used.copy_from_slice(&rules.0);
+        unused.fill(0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use FrameRule::*;
+    use gimli::write::{self, CommonInformationEntry, EhFrame, EndianVec, FrameDescriptionEntry, FrameTable};
+
+    #[test]
+    fn rules_are_encoded_as_gimli_encodes_them() {
+        let rules = [
+            Address(6, 16),
+            Address(200, -24),
+            AddressOffset(1000),
+            AddressOffset(-8),
+            Saved(3, -1024),
+            Saved(3, 16),
+            Saved(64, -8),
+            Restored(63),
+            Restored(64),
+            Remember,
+            Recall,
+        ];
+        let offsets = [0, 0, 0x3f, 0x7f, 0x17e, 0x27e, 0x1_027d, 0x2_027d, 0x2_027e, 0x2_027e, 0x2_027f];
+        let frame: Vec<_> = offsets.into_iter().zip(rules).map(|(offset, rule)| FrameRecord { offset, rule }).collect();
+        let code = LoadedCode { start: 0x1234, length: 0x3_0000, frame: &frame, call_sites: None };
+
+        let encoding = gimli::Encoding { address_size: 8, format: gimli::Format::Dwarf32, version: 1 };
+        let (mut table, mut expected) = (FrameTable::default(), EhFrame(EndianVec::new(gimli::LittleEndian)));
+        let common = table.add_cie(CommonInformationEntry::new(encoding, 1, DATA_ALIGNMENT, gimli::Register(16)));
+        let mut entry = FrameDescriptionEntry::new(write::Address::Constant(code.start), code.length);
+        frame.iter().for_each(|record| entry.add_instruction(record.offset, super::super::instruction(record.rule)));
+        table.add_fde(common, entry);
+        table.write_eh_frame(&mut expected).unwrap();
+
+        let mut found = MemoryTable(expected.slice()[..record_length(expected.slice())].to_vec());
+        found.entry(0, code);
+        assert_eq!(found.0, expected.slice());
+    }
+}
