@@ -12,6 +12,8 @@ mod output;
 mod pipeline;
 mod reduce;
 mod run;
+mod sections;
+mod temporary;
 mod tools;
 
 use std::ffi::OsString;

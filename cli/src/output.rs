@@ -1,16 +1,15 @@
 //! Writes output files whole or not at all.
 //!
-//! A file is written under a temporary name in its own directory and then renamed, so a full disk or a kill leaves
+//! A file is written aside in its own directory and then put in place, so a full disk or a kill leaves
 //! the old file as it was. Devices and pipes cannot be replaced, and are written directly.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
-
 use crate::failure::{Failure, Result, failure};
+use crate::temporary::{self, Temporary};
 
 /// The name that stands for standard input or standard output.
 pub fn standard_stream() -> &'static Path {
@@ -23,10 +22,7 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
         let mut stream = io::stdout().lock();
         stream.write_all(bytes).and_then(|()| stream.flush())
     } else if let Some(target) = replaceable(path) {
-        temporary_beside(&target).and_then(|mut file| {
-            file.as_file_mut().write_all(bytes)?;
-            file.persist(&target).map(drop).map_err(|failed| failed.error)
-        })
+        temporary::replace(&target, bytes)
     } else {
         fs::OpenOptions::new().append(true).open(path).and_then(|mut file| file.write_all(bytes))
     };
@@ -36,9 +32,9 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 /// Has `produce`, which runs another program, write the file that is to be at `path`.
 pub fn write_through(path: &Path, produce: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     let Some(target) = replaceable(path).filter(|_| path != standard_stream()) else { return produce(path) };
-    let temporary = temporary_beside(&target).map_err(|error| cannot_write(path, &error))?.into_temp_path();
-    produce(&temporary)?;
-    temporary.persist(&target).map_err(|failed| cannot_write(path, &failed.error))
+    let aside = Temporary::file_in(temporary::directory_of(&target)).map_err(|error| cannot_write(path, &error))?;
+    produce(aside.path())?;
+    fs::rename(aside.path(), &target).map_err(|error| cannot_write(path, &error))
 }
 
 /// Refuses an output that would destroy one of the inputs.
@@ -66,9 +62,4 @@ fn replaceable(path: &Path) -> Option<PathBuf> {
         Ok(other) if !other.is_file() => None,
         _ => Some(path.into()),
     }
-}
-
-fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
-    let directory = path.parent().unwrap_or(Path::new(""));
-    tempfile::Builder::new().prefix(".luffer-").permissions(Permissions::from_mode(0o666)).tempfile_in(directory)
 }

@@ -74,6 +74,11 @@ impl PassFlags {
         prints || self.verify_each || self.time_passes || self.pass_limit.is_some()
     }
 
+    /// The same choice of passes, with nothing shown.
+    pub fn unwatched(&self) -> Self {
+        Self { print_before: Vec::new(), print_after: Vec::new(), time_passes: false, ..self.clone() }
+    }
+
     fn inspection(&self) -> Result<Inspection> {
         for name in self.print_before.iter().chain(&self.print_after).filter(|name| *name != "all") {
             self.pipeline_of(name)?;
@@ -151,7 +156,12 @@ impl Settings {
 
     /// Runs the C front end and shows its diagnostics.
     pub fn translate_c(&self, path: &Path, goal: Goal) -> Result<luffer::c::Output> {
-        let output = luffer::c::translate(&self.c, input::name(path), input::read(path)?, goal);
+        self.translate_c_text(path, input::read(path)?, goal)
+    }
+
+    /// As [`Self::translate_c`], for a file that has been read.
+    pub fn translate_c_text(&self, path: &Path, text: Vec<u8>, goal: Goal) -> Result<luffer::c::Output> {
+        let output = luffer::c::translate(&self.c, input::name(path), text, goal);
         say(&output.diagnostics);
         if output.succeeded { Ok(output) } else { Err(Failure::Reported) }
     }

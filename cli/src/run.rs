@@ -9,9 +9,9 @@ use luffer::interpreter::{Interpreter, JitHost};
 use luffer::{Compiler, Jit, JitOptions, Module, Pipeline, RelocationModel, Strategy};
 
 use crate::failure::{Result, failure, say};
-use crate::input;
 use crate::pipeline::Settings;
 use crate::tools::OptimizeFlags;
+use crate::{input, sections};
 
 /// Under `--tiered`, the calls and rounds of loops that make a function worth optimising.
 const HOT: u32 = 1000;
@@ -59,6 +59,7 @@ impl Run {
         if !module.lookup("main").is_some_and(|main| module.symbol(main).is_defined()) {
             return Err(failure!("the program in '{}' defines no 'main'", input::name(&self.files[0]).display()));
         }
+        sections::define_bounds(&mut module)?;
         if self.interpret && settings.passes.are_named() {
             settings.optimize(&mut Compiler::new(settings.code_options()?)?, &mut module)?;
         }

@@ -1,7 +1,16 @@
 /* The macros that describe the compiler and x86-64 Linux. This is read before every translation unit. */
 
-/* The compiler. Without __GNUC__, glibc's headers erase attributes. */
+/* The compiler, and the dialect that it reads: clang's GNU C, where code asks __has_builtin and its kin for what is
+   newer than gcc 4.2. Without __GNUC__, glibc's headers erase attributes. Version 9 is the first with -std=c2x. */
 #define __luffer__ 1
+#define __clang__ 1
+#define __clang_major__ 9
+#define __clang_minor__ 0
+#define __clang_patchlevel__ 0
+#define __clang_version__ "9.0.0 (Luffer)"
+#define _Nonnull
+#define _Nullable
+#define _Null_unspecified
 #define __GNUC__ 4
 #define __GNUC_MINOR__ 2
 #define __GNUC_PATCHLEVEL__ 1

@@ -104,6 +104,8 @@ pub(crate) struct Unit {
     pub assemblies: Vec<Assembly>,
     pub argument_lists: Vec<Expr>,
     pub statement_lists: Vec<Stmt>,
+    /// Under `-fexceptions`, the innermost cleanup in force at each call that has one, by the call's callee.
+    pub cleanups_at: hashbrown::HashMap<Expr, GuardId>,
     /// Whether `#pragma STDC FENV_ACCESS ON` has been seen.
     pub accesses_float_environment: bool,
     pub names: Names,
@@ -334,6 +336,8 @@ pub(crate) enum StmtKind {
     Goto(LabelId, Option<GuardId>),
     GotoAddress(Expr),
     Return(Option<Expr>, Option<GuardId>),
+    /// `return` of a `Call` under `musttail`.
+    TailCall(Expr),
     Assembly(AssemblyId),
 }
 
@@ -359,6 +363,8 @@ impl LabelId {
 pub(crate) struct Guard {
     pub parent: Option<GuardId>,
     pub exit: Exit,
+    /// The nearest guard around it that makes a call.
+    pub outer_cleanup: Option<GuardId>,
     pub position: Position,
 }
 
@@ -567,6 +573,9 @@ flags! {
     ALLOCA = 25,
     /// It is the library's `floor` or the like, whose `float` form gives the same for a `float`.
     ROUNDS = 26,
+    /// `musttail`, which only a statement can have.
+    MUST_TAIL = 27,
+    NO_THROW = 28,
 }
 
 impl Flags {
@@ -638,6 +647,7 @@ impl Unit {
             assemblies: Vec::new(),
             argument_lists: Vec::with_capacity(room(128)),
             statement_lists: Vec::with_capacity(room(64)),
+            cleanups_at: Default::default(),
             accesses_float_environment: false,
             names: Names::default(),
         }
@@ -685,6 +695,11 @@ impl Unit {
                 _ => return false,
             }
         }
+    }
+
+    /// The nearest guard that makes a call, from this one outwards.
+    pub fn cleanup(&self, guard: Option<GuardId>) -> Option<GuardId> {
+        if matches!(self[guard?].exit, Exit::Call(_)) { guard } else { self[guard?].outer_cleanup }
     }
 
     /// The guards that a jump from under `from` to under `to` leaves, innermost first.

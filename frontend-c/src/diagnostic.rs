@@ -113,6 +113,14 @@ struct PragmaRule {
     previous: Option<usize>,
 }
 
+/// What the rules so far mean for one warning, worked out once for each rule.
+#[derive(Default)]
+struct Verdicts {
+    /// For each rule, what the pragmas say while it is the latest in force.
+    by_rule: Vec<Option<Severity>>,
+    is_ever_enabled: bool,
+}
+
 /// The diagnostics of a translation unit.
 pub struct Diagnostics {
     reported: Vec<Diagnostic>,
@@ -128,6 +136,7 @@ pub struct Diagnostics {
     /// From each place on, in reading order, the latest rule in force.
     rule_changes: Vec<(Vec<u32>, Option<usize>)>,
     pushed_rules: Vec<Option<usize>>,
+    verdicts: hashbrown::HashMap<&'static str, Verdicts>,
 }
 
 impl Diagnostics {
@@ -144,6 +153,7 @@ impl Diagnostics {
             rules: Vec::new(),
             rule_changes: Vec::new(),
             pushed_rules: Vec::new(),
+            verdicts: Default::default(),
         }
     }
 
@@ -212,22 +222,31 @@ impl Diagnostics {
     }
 
     /// Whether `warning` could be reported anywhere, for skipping a costly check.
-    pub fn is_enabled(&self, warning: Warning) -> bool {
-        let by_pragma = |rule: &PragmaRule| rule.severity != Severity::Ignored && warning.answers_to(&rule.name);
-        self.severity_by_flags(warning) != Severity::Ignored || self.rules.iter().any(by_pragma)
+    pub fn is_enabled(&mut self, warning: Warning) -> bool {
+        self.severity_by_flags(warning) != Severity::Ignored || self.verdicts(warning).is_ever_enabled
     }
 
-    fn severity(&self, sources: &Sources, warning: Warning, position: Position) -> Severity {
+    fn verdicts(&mut self, warning: Warning) -> &Verdicts {
+        let verdicts = self.verdicts.entry(warning.name).or_default();
+        for rule in &self.rules[verdicts.by_rule.len()..] {
+            let names_it = warning.answers_to(&rule.name) || warning.group == Some(&rule.name);
+            verdicts.is_ever_enabled |= names_it && rule.severity != Severity::Ignored;
+            let verdict = names_it.then_some(rule.severity).or_else(|| verdicts.by_rule[rule.previous?]);
+            verdicts.by_rule.push(verdict);
+        }
+        verdicts
+    }
+
+    fn severity(&mut self, sources: &Sources, warning: Warning, position: Position) -> Severity {
         if sources.is_in_system_header(position) {
             return Severity::Ignored;
         }
         let order = sources.reading_order(position);
         let changes = &self.rule_changes[..self.rule_changes.partition_point(|(from, _)| *from <= order)];
-        let in_force = std::iter::successors(changes.last().and_then(|change| change.1), |&at| self.rules[at].previous);
-        let names_it = |rule: &&PragmaRule| warning.answers_to(&rule.name) || warning.group == Some(&rule.name);
-        match in_force.map(|at| &self.rules[at]).find(names_it) {
-            Some(rule) if self.silent && rule.severity == Severity::Warning => Severity::Ignored,
-            Some(rule) => rule.severity,
+        let latest = changes.last().and_then(|change| change.1);
+        match latest.and_then(|rule| self.verdicts(warning).by_rule[rule]) {
+            Some(Severity::Warning) if self.silent => Severity::Ignored,
+            Some(severity) => severity,
             None => self.severity_by_flags(warning),
         }
     }

@@ -184,6 +184,7 @@ impl Dump<'_> {
             StmtKind::Label(label) => (format!("Label {}", self.label(label)), Vec::new()),
             StmtKind::Goto(label, _) => (format!("Goto {}", self.label(label)), Vec::new()),
             StmtKind::GotoAddress(target) => ("GotoAddress".into(), expressions([target])),
+            StmtKind::TailCall(call) => ("TailCall".into(), expressions(Some(call))),
             StmtKind::Return(value, _) => ("Return".into(), expressions(value)),
             StmtKind::Assembly(assembly) => {
                 let assembly = &self.unit[assembly];

@@ -54,6 +54,8 @@ pub struct Options {
     pub sysroot: Option<PathBuf>,
     /// Files to read before the first line (`-include`).
     pub forced_includes: Vec<PathBuf>,
+    /// Files to read before those, for their macros alone (`-imacros`).
+    pub macro_files: Vec<PathBuf>,
     /// The input is the output of `-E`: no macro is predefined or expanded.
     pub preprocessed: bool,
     /// A header that cannot be found counts as a dependency, not as an error (`-MG`).
@@ -76,6 +78,8 @@ pub struct Options {
     pub no_math_errno: bool,
     /// The program may change the rounding mode and test the exception flags (`-frounding-math`).
     pub float_environment: bool,
+    /// `cleanup` functions run when an exception or a thread's cancellation unwinds the frame (`-fexceptions`).
+    pub exceptions: bool,
     /// Signed arithmetic wraps (`-fwrapv`).
     pub wrapping: bool,
     /// Accesses of different types promise not to overlap (`-fstrict-aliasing`).

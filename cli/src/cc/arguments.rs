@@ -84,6 +84,13 @@ pub enum Question {
     System,
 }
 
+/// Where `-save-temps` puts its files.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Saved {
+    InWorkingDirectory,
+    BesideOutput,
+}
+
 /// Everything that a command line asks for.
 #[derive(Default)]
 pub struct Invocation {
@@ -105,6 +112,7 @@ pub struct Invocation {
     pub no_line_markers: bool,
     /// `-dM`.
     pub print_macros: bool,
+    pub save_temporaries: Option<Saved>,
     /// `-v`.
     pub verbose: bool,
     /// `-###`.
@@ -220,6 +228,10 @@ impl Reader {
             "-emit-ir" => invocation.emit_ir = true,
             "-P" => invocation.no_line_markers = true,
             "-dM" => invocation.print_macros = true,
+            "-save-temps" | "--save-temps" | "-save-temps=obj" => {
+                invocation.save_temporaries = Some(Saved::BesideOutput)
+            }
+            "-save-temps=cwd" => invocation.save_temporaries = Some(Saved::InWorkingDirectory),
             "-v" | "--verbose" => invocation.verbose = true,
             "-###" => invocation.dry_run = true,
             "--help" | "-h" => invocation.question = Some(Question::Help),
@@ -272,12 +284,13 @@ impl Reader {
 
     fn preprocessor_flag(&mut self, flag: &str) -> Result<bool> {
         type Field = fn(&mut luffer::c::Options) -> &mut Vec<PathBuf>;
-        const PATH_LISTS: [(&str, Field); 6] = [
+        const PATH_LISTS: [(&str, Field); 7] = [
             ("-I", |c| &mut c.include_directories),
             ("-iquote", |c| &mut c.quote_directories),
             ("-isystem", |c| &mut c.system_directories),
             ("-idirafter", |c| &mut c.late_directories),
             ("--embed-dir", |c| &mut c.embed_directories),
+            ("-imacros", |c| &mut c.macro_files),
             ("-include", |c| &mut c.forced_includes),
         ];
         if matches!(flag, "-I-" | "-include-pch" | "-undef") {

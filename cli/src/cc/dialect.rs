@@ -73,6 +73,7 @@ fn switch(name: &str, on: bool, Settings { c, code, .. }: &mut Settings) -> bool
         "common" => c.common = on,
         "data-sections" => code.data_sections = on,
         "delete-null-pointer-checks" => code.keep_null_checks = !on,
+        "exceptions" => c.exceptions = on,
         "freestanding" => c.freestanding = on,
         "function-sections" => code.function_sections = on,
         "gnu89-inline" => c.gnu89_inline = on,

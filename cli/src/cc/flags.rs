@@ -31,7 +31,7 @@ const NO_CHANGE: &str = "
     -mfpmath=sse -masm=att -mred-zone -momit-leaf-frame-pointer -mno-omit-leaf-frame-pointer -mmmx -msse* -mssse3 -mavx*
     -mno-avx* -mno-mmx -mfma -mno-fma -mbmi* -mpopcnt -mlzcnt -maes -mpclmul -msha -mcrc32
     -mcx16 -mf16c -madx -mmovbe -mrdrnd -mxsave -mieee-fp -mno-ms-bitfields -mabi=sysv
-    -fno-stack-protector -fno-stack-check -fcf-protection=none -fno-sanitize* -fno-exceptions -fno-non-call-exceptions
+    -fno-stack-protector -fno-stack-check -fcf-protection=none -fno-sanitize* -fno-non-call-exceptions
     -fno-short-enums -fno-short-wchar -fno-trapv -fno-signaling-nans -fno-ms-extensions -fno-openmp
     -fno-profile-* -fno-test-coverage -fno-instrument-functions -fno-merge-all-constants
     -fmerge-all-constants -fsigned-bitfields -fdollars-in-identifiers -fasm -fgnu-keywords

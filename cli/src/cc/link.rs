@@ -14,6 +14,7 @@ use super::words::shell_quoted;
 use super::{Unit, announce, delegate, named_after};
 use crate::failure::{Result, try_all};
 use crate::pipeline::{Product, Settings};
+use crate::temporary::Temporary;
 use crate::{input, output};
 
 /// Ends an object that has IR, after the IR's length in eight bytes.
@@ -42,7 +43,7 @@ pub fn as_operand(path: &Path) -> OsString {
 struct Link<'a> {
     invocation: &'a Invocation,
     /// Made on demand: most links have no source to compile.
-    scratch: Option<tempfile::TempDir>,
+    scratch: Option<Temporary>,
     arguments: Vec<OsString>,
     /// Under `-flto`, the modules so far, and where among the arguments their one object goes.
     modules: Vec<Module>,
@@ -139,7 +140,7 @@ impl Link<'_> {
     fn scratch_object(&mut self, source: &Path) -> Result<OsString> {
         let scratch = match &self.scratch {
             Some(scratch) => scratch,
-            None => self.scratch.insert(tempfile::Builder::new().prefix("luffer-").tempdir()?),
+            None => self.scratch.insert(Temporary::directory()?),
         };
         Ok(scratch.path().join(named_after(source, &format!("{}.o", self.arguments.len()))).into())
     }

@@ -12,18 +12,16 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use luffer::c::preprocessor::{Dependency, Preprocessor, search_directories};
-use luffer::c::{FEATURES, Goal, MacroOption};
+use luffer::c::{FEATURES, Goal};
 
 use crate::failure::{Failure, Result, failure, say, try_all};
 use crate::input;
 use crate::output::{self, standard_stream};
 use crate::pipeline::{Product, Settings};
-use arguments::{Invocation, Language, Question, Stage};
+use arguments::{Invocation, Language, Question, Saved, Stage};
 use words::shell_quoted;
 
 const MACHINE: &str = "x86_64-linux-gnu";
-/// The major version of gcc whose flags are understood.
-const COMMAND_LINE_OF_GCC: u32 = 12;
 const HELP: &str = include_str!("help.txt");
 
 /// Runs `luffer cc` with the words that follow it.
@@ -133,12 +131,6 @@ impl Unit<'_> {
     fn settings(&self) -> Settings {
         let mut settings = self.invocation.settings.clone();
         settings.c.preprocessed |= self.language == Language::Preprocessed;
-        // From this one file CMake infers which flags exist, and for gcc 4.2 it would refuse a project that asks for C11.
-        if self.source.ends_with("CMakeCCompilerId.c") {
-            let name = "__GNUC__";
-            let define = MacroOption::Define(format!("{name}={COMMAND_LINE_OF_GCC}"));
-            settings.c.macros.extend([MacroOption::Undefine(name.into()), define]);
-        }
         settings
     }
 
@@ -166,6 +158,11 @@ impl Unit<'_> {
 
     fn compile(&self, settings: &Settings) -> Result<Vec<u8>> {
         let mut module = self.module(settings)?;
+        if self.invocation.stage > Stage::Assembly && !self.invocation.emit_ir {
+            // What the passes were asked to show is shown once.
+            let unwatched = || Settings { passes: settings.passes.unwatched(), ..settings.clone() };
+            self.save("s", || unwatched().produce(&mut module.clone(), Product::Assembly))?;
+        }
         let bytes = match (self.invocation.stage, self.invocation.emit_ir) {
             (Stage::Assembly, true) => settings.produce(&mut module, Product::Text),
             (Stage::Assembly, false) => settings.produce(&mut module, Product::Assembly),
@@ -177,7 +174,20 @@ impl Unit<'_> {
             // The process is about to end, which frees a large module much faster.
             std::mem::forget(module);
         }
+        if let (Ok(object), Stage::Program) = (&bytes, self.invocation.stage) {
+            self.save("o", || Ok(object.clone()))?;
+        }
         bytes
+    }
+
+    /// Under `-save-temps`, writes what `make` gives to a file with the source's stem.
+    fn save(&self, extension: &str, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
+        let Some(place) = self.invocation.save_temporaries else { return Ok(()) };
+        let output =
+            self.invocation.output.as_deref().filter(|path| place == Saved::BesideOutput && !path.starts_with("/dev"));
+        let path = output.and_then(Path::parent).unwrap_or(Path::new("")).join(named_after(self.source, extension));
+        output::check_distinct(&path, self.invocation.files().map(|(input, _)| input))?;
+        output::write(&path, &make()?)
     }
 
     /// The phases of [`Self::translate`].
@@ -225,7 +235,12 @@ impl Unit<'_> {
         if self.language == Language::Ir {
             return input::read_ir(self.source);
         }
-        let output = settings.translate_c(self.source, Goal::Module)?;
+        let text = input::read(self.source)?;
+        if self.language == Language::C {
+            let name = input::name(self.source);
+            self.save("i", || Ok(Preprocessor::new(&settings.c, name, text.clone(), FEATURES).print(true)))?;
+        }
+        let output = settings.translate_c_text(self.source, text, Goal::Module)?;
         self.write_dependencies(&output.dependencies)?;
         output.module.ok_or(Failure::Reported)
     }

@@ -5,13 +5,13 @@
 //! hands its arguments to the next one.
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 
 use super::words::response_file;
 use crate::failure::{Failure, Result, failure};
+use crate::temporary::Temporary;
 
 /// How many candidates have proved to be Luffer.
 const SKIP_VARIABLE: &str = "LUFFER_SKIP_COMPILERS";
@@ -44,9 +44,9 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
     command.env(SKIP_VARIABLE, (skipped() + 1).to_string());
     let mut long_arguments = None;
     if arguments.iter().map(|word| word.len() + 1).sum::<usize>() > LONGEST_COMMAND {
-        let file = long_arguments.insert(tempfile::NamedTempFile::new()?);
-        file.write_all(&response_file(arguments))?;
-        command.arg(OsString::from_iter(["@".as_ref(), file.path().as_os_str()]));
+        let file = long_arguments.insert(Temporary::directory()?).path().join("arguments");
+        std::fs::write(&file, response_file(arguments))?;
+        command.arg(OsString::from_iter(["@".as_ref(), file.as_os_str()]));
     } else {
         command.args(arguments);
     }

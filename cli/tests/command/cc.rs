@@ -41,11 +41,16 @@ fn the_link_step_never_calls_itself() {
 #[test]
 fn flags_are_obeyed() {
     let scratch = Scratch::with(&[("quoted/q.h", "q"), ("system/s.h", "#warning no\ns"), ("first.h", "#define F f")]);
+    scratch.write("macros.h", "#pragma once\n#include \"quoted/q.h\"\ndropped\n#define M m\n#define G(x) x\nG");
+    scratch.write("root/usr/include/features.h", "#define __glibc_clang_prereq(major, minor) 1");
+    scratch.write("root/usr/include/bits/floatn.h", "__glibc_clang_prereq(3, 9)");
     let expand = |flags: &str, text: &str| scratch.run(&format!("printf '{text}' | luffer cc -E -P {flags} -"));
     let cases = [
         ("-DA -D B=2 -DC -UC -Wp,-DE=5", "A B C E", "1 2 C 5"),
         ("-iquote quoted -isystemsystem -include first.h -Werror", r#"#include "q.h"\n#include <s.h>\nF"#, "q s f"),
         ("-std=c99 -O2 -pthread", "__STDC_VERSION__ __STRICT_ANSI__ __OPTIMIZE__ _REENTRANT", "199901L 1 1 1"),
+        ("-include first.h -imacros macros.h -imacros macros.h", "F M __LINE__", "f m 1"),
+        ("--sysroot root", r"#include <bits/floatn.h>\n__glibc_clang_prereq(3, 9)", "0 1"),
         ("-fPIC", "__PIC__ __PIE__", "2 __PIE__"),
         ("-fmacro-prefix-map=/x=.", r#"#line 1 "/x/y.c"\n__FILE__"#, "\"./y.c\""),
         ("-pipe -g -Wwhatever -march=x86-64 -funroll-loops -fno-unroll-loops --param a=1 -m64", "x", "x"),
@@ -69,7 +74,7 @@ fn flags_are_obeyed() {
         ("luffer cc -O2 -fno-delete-null-pointer-checks -S -emit-ir null.c; grep -c 77 null.lir", "1"),
         ("luffer cc -funsigned-char char.c; ./a.out; echo $?", "0"),
         ("luffer cc -fvisibility=hidden -ffunction-sections -c twice.c; objdump -t twice.o | grep -c 'text.twice.*hidden'", "1"),
-        ("luffer cc -dM -E twice.c | grep __GNUC__", "#define __GNUC__ 4"),
+        ("cp twice.c CMakeCCompilerId.c; luffer cc -dM -E CMakeCCompilerId.c | grep __GNUC__", "#define __GNUC__ 4"),
         ("echo __DATE__ | SOURCE_DATE_EPOCH=1000000000 luffer -E -P -", "\"Sep  9 2001\""),
         ("luffer cc --version | head -c 14; luffer cc -dumpmachine", "luffer versionx86_64-linux-gnu"),
         ("luffer cc -fstack-protector -Werror -c twice.c 2>&1", "luffer: warning: '-fstack-protector' has no effect [-Wmissing-hardening]"),
@@ -127,7 +132,7 @@ fn output_is_whole_or_absent() {
     scratch.expect(&[
         ("cat old; ls -A | grep -c luffer || true", "old0"),
         // Without the trap, the limit kills the compiler in the middle of its write.
-        ("(ulimit -c 0; ulimit -f 1; exec luffer cc -E main.c -o old) || cat old", "old"),
+        ("(ulimit -c 0; ulimit -f 1; exec luffer cc -E main.c -o old) || cat old; ! ls -A | grep luffer", "old"),
         (
             "mkfifo pipe; cat pipe > got & luffer cc -c twice.c -o pipe; wait; test -p pipe; head -c 4 got | tail -c 3",
             "ELF",
@@ -135,6 +140,57 @@ fn output_is_whole_or_absent() {
         ("ln -s old alias; luffer cc -c twice.c -o alias; test -L alias; cmp old got", ""),
         ("umask 027; luffer cc -c main.c; luffer cc main.o twice.c; stat -c %a main.o a.out", "640\n750"),
     ]);
+}
+
+#[test]
+fn a_killed_link_leaves_nothing() {
+    // This linker kills its parent, and then still writes its output.
+    let linker = "#!/bin/sh\nfor output; do :; done\nkill -9 $PPID; sleep 0.1; echo late > $output; touch linked\n";
+    let script = "chmod +x tools/cc; TMPDIR=$PWD PATH=$PWD/tools:$PATH luffer cc main.c twice.c || echo killed
+        for try in $(seq 400); do test -e linked && ! ls -A | grep -q luffer && echo clean && break; sleep 0.05; done";
+    Scratch::with(&[("tools/cc", linker)]).expect(&[(script, "killed\nclean")]);
+}
+
+#[test]
+fn temporaries_are_saved_on_request() {
+    let scratch = Scratch::with(&[("out/keep", "")]);
+    scratch.expect(&[
+        (
+            "luffer cc -save-temps main.c twice.c -o out/p; out/p; cd out; echo *.*",
+            "42\nmain.i main.o main.s twice.i twice.o twice.s",
+        ),
+        ("luffer cc out/main.i out/twice.s; ./a.out", "42"),
+        ("luffer cc -save-temps=cwd -c twice.c -o out/t.o; echo twice.*", "twice.c twice.h twice.i twice.s"),
+        ("luffer cc -save-temps -xc - -xnone out/twice.o < main.c; ./a.out", "42"),
+    ]);
+    scratch.expect_refusals(&[("luffer cc -save-temps twice.c twice.s", "overwrite")]);
+}
+
+#[test]
+fn a_tail_call_that_cannot_be_made_is_refused() {
+    let prelude = "struct s { int a; }; int f(int), v(int, ...); struct s w(struct s); void drop(int *);\n";
+    for (function, words) in [
+        ("int g(int x) { TAIL return f(x) + 1; }", "the result of a call"),
+        ("long g(int x) { TAIL return f(x); }", "no conversion"),
+        ("int g(long x) { TAIL return f(x); }", "the caller's parameter and result types"),
+        ("int g(int x, ...) { TAIL return v(x); }", "without '...'"),
+        ("struct s g(struct s x) { TAIL return w(x); }", "only scalars"),
+        ("int g(int x) { int y __attribute__((cleanup(drop))); TAIL return f(x); }", "'cleanup'"),
+        ("void g(int x) { TAIL f(x); }", "expected 'return'"),
+    ] {
+        let scratch = Scratch::with(&[("t.c", &format!("{prelude}{function}"))]);
+        scratch.expect_refusals(&[("luffer cc '-DTAIL=__attribute__((musttail))' -c t.c", words)]);
+    }
+}
+
+#[test]
+fn a_long_history_of_pragmas_gives_each_warning_its_severity() {
+    let set = |action, name| format!("#pragma GCC diagnostic push\n#pragma GCC diagnostic {action} \"-W{name}\"\n");
+    let round = set("ignored", "format") + "#warning hidden\n#if UNKNOWN\n#endif\n";
+    let (back, shown) = ("#pragma GCC diagnostic pop\n".repeat(10_001), "#warning shown\n");
+    let text = [set("error", "cpp"), set("ignored", "cpp"), round.repeat(10_000), back, shown.into()].concat();
+    let (status, _, said) = Scratch::with(&[("p.c", &text)]).outcome("luffer cc -fsyntax-only p.c");
+    assert!(status == Some(1) && said.contains("error: #warning shown") && !said.contains("hidden"), "{said}");
 }
 
 #[test]

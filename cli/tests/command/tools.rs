@@ -36,7 +36,7 @@ fn cmake_configures_and_builds() {
         set(CMAKE_C_STANDARD_REQUIRED ON)
         add_library(twice SHARED twice.c)
         add_executable(main main.c)
-        target_compile_features(main PRIVATE c_std_11 c_static_assert)
+        target_compile_features(main PRIVATE c_std_11 c_std_17 c_static_assert)
         target_link_libraries(main twice Threads::Threads ${MATH})
     "#;
     Scratch::with(&[("CMakeLists.txt", project)]).expect(&[

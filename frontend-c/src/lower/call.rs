@@ -1,6 +1,6 @@
 //! Calls, the library functions that become operations, and inline assembly.
 
-use luffer_ir::builder::{Callee, Value};
+use luffer_ir::builder::{Callee, Returned, Value};
 use luffer_ir::{self as ir, AssemblyRole, F32, F64, F80, Flags, I32, I64, PTR, SignatureId};
 use smallvec::SmallVec;
 
@@ -44,26 +44,61 @@ impl Lowering<'_, '_> {
             return value;
         }
         let address = function.map_or(pointer, |function| self.global_address(function));
+        let cleanup = self.unit.cleanups_at.get(&callee).copied();
         let callee = Callee::Address(address, self.call_signature(callee, arguments));
         match values[..] {
             [operand] if expansion == Expansion::SquareRoot && self.has_root(operand, result) => {
                 self.square_root(callee, operand)
             }
-            _ => self.emit_call(callee, &values, result, destination),
+            _ => match cleanup {
+                Some(cleanup) => self.call_with_cleanup(callee, &values, result, destination, cleanup),
+                None => self.emit_call(callee, &values, result, destination),
+            },
         }
+    }
+
+    /// Replaces this function's frame by a call.
+    pub(super) fn tail_call(&mut self, call: Expr) {
+        let (b, position) = (self.b, self.unit[call].position);
+        let ExprKind::Call(callee, arguments) = self.unit[call].kind else { return };
+        let arguments = self.unit.arguments(arguments);
+        let address = self.value(callee);
+        let values: Vec<Value> = arguments.iter().map(|&argument| self.value(argument)).collect();
+        let signature = self.call_signature(callee, arguments);
+        let problem = b.with_module(|module| {
+            let described = module.signature(signature);
+            let mut passed = described.parameters.iter().chain(&described.results);
+            if module.symbol(b.function()).signature() != Some(signature) {
+                Some("a callee with the caller's parameter and result types")
+            } else if described.is_variadic() || passed.any(|each| each.ty.is_aggregate()) {
+                Some("a function without '...' that takes and gives only scalars")
+            } else {
+                self.function.calls_returns_twice.then_some("a caller that does not use 'setjmp' or the like")
+            }
+        });
+        if let Some(needed) = problem {
+            self.shared.fail(position, format!("'musttail' needs {needed}"));
+            return b.unreachable();
+        }
+        self.locate(position);
+        b.tail_call(Callee::Address(address, signature), values);
     }
 
     fn emit_call(&self, callee: Callee, values: &[Value], result: Type, destination: Option<Value>) -> Value {
         match (self.types.kind(result), destination) {
-            (Kind::Complex(Type::LONG_DOUBLE), _) => {
-                let parts = self.b.call_all(callee, values);
-                self.make_complex((parts.value(0), parts.value(1)), result)
-            }
-            (_, Some(destination)) => {
+            (Kind::Record(_), Some(destination)) => {
                 self.b.call_into(destination, callee, values);
                 destination
             }
-            _ => self.b.call_all(callee, values).first().copied().unwrap_or(self.nothing),
+            _ => self.returned(&self.b.call_all(callee, values), result),
+        }
+    }
+
+    /// The value that stands for the results of a call.
+    pub(super) fn returned(&self, results: &Returned, ty: Type) -> Value {
+        match self.types.kind(ty) {
+            Kind::Complex(Type::LONG_DOUBLE) => self.make_complex((results.value(0), results.value(1)), ty),
+            _ => results.first().copied().unwrap_or(self.nothing),
         }
     }
 

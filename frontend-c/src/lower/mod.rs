@@ -15,6 +15,7 @@ mod expression;
 mod initializer;
 mod place;
 mod statement;
+mod unwinding;
 mod vector;
 
 use std::borrow::Cow;
@@ -53,6 +54,8 @@ pub(crate) fn lower(
         descriptions: Default::default(),
         queue: VecDeque::new(),
         spine: Vec::new(),
+        pads: vec![None; unit.guards.len()],
+        unfilled_pads: Vec::new(),
         wraps: options.wrapping,
         pins_floats: options.float_environment || unit.accesses_float_environment,
         position: Position::NONE,
@@ -118,6 +121,9 @@ struct Shared<'a> {
     queue: VecDeque<(GlobalId, ir::Symbol)>,
     /// The chains of left operands being lowered.
     spine: Vec<Expr>,
+    /// The landing pad of each cleanup, and those that are still empty.
+    pads: Vec<Option<Block>>,
+    unfilled_pads: Vec<unwinding::Pad>,
     /// Whether signed arithmetic wraps.
     wraps: bool,
     /// Whether floating operations must run where they are written.

@@ -45,6 +45,7 @@ impl Lowering<'_, '_> {
             self.locate(function.end);
             self.emit_return(None, None);
         }
+        self.fill_landing_pads();
         // A label in an operand that was never lowered, such as that of `sizeof`, can still have its address taken.
         for label in labels() {
             if let LabelState { block: Some(block), is_placed: false, .. } = self.shared.labels[label.index()] {
@@ -117,6 +118,7 @@ impl Lowering<'_, '_> {
             }
             StmtKind::GotoAddress(target) => self.b.indirect_jump(self.value(target)),
             StmtKind::Return(value, guard) => self.emit_return(value, guard),
+            StmtKind::TailCall(call) => self.tail_call(call),
             StmtKind::Assembly(assembly) => self.assembly(&self.unit[assembly]),
         }
     }
@@ -354,7 +356,7 @@ impl Lowering<'_, '_> {
                 smallvec::smallvec![b.result_address()]
             }
         };
-        if self.unit.guards_left(guard, None).any(|guard| matches!(self.unit[guard].exit, Exit::Call(_))) {
+        if self.unit.cleanup(guard).is_some() {
             self.leave(guard, None);
         }
         b.ret(results);

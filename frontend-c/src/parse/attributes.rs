@@ -53,7 +53,7 @@ fn bare(name: &[u8]) -> &[u8] {
 #[rustfmt::skip]
 fn effect(name: &[u8]) -> Option<Effect> {
     Some(match bare(name) {
-        b"nothrow" | b"leaf" | b"malloc" | b"nonnull" | b"access" | b"alloc_align" | b"alloc_size" | b"artificial"
+        b"leaf" | b"malloc" | b"nonnull" | b"access" | b"alloc_align" | b"alloc_size" | b"artificial"
         | b"assume" | b"assume_aligned" | b"cdecl" | b"counted_by" | b"deprecated" | b"designated_init" | b"error"
         | b"externally_visible" | b"fallthrough" | b"fastcall" | b"flag_enum" | b"flatten" | b"format_arg"
         | b"gcc_struct" | b"hot" | b"no_icf" | b"no_instrument_function" | b"no_profile_instrument_function"
@@ -63,7 +63,7 @@ fn effect(name: &[u8]) -> Option<Effect> {
         | b"sysv_abi" | b"tls_model" | b"unavailable" | b"unsequenced" | b"warn_unused_result" | b"warning"
         | b"target" | b"target_clones" => Effect::Nothing,
         b"address_space" | b"ext_vector_type" | b"ifunc" | b"interrupt" | b"ms_abi"
-        | b"ms_struct" | b"musttail" | b"naked" | b"overloadable" | b"preserve_all" | b"preserve_most" | b"preserve_none"
+        | b"ms_struct" | b"naked" | b"overloadable" | b"preserve_all" | b"preserve_most" | b"preserve_none"
         | b"scalar_storage_order" | b"symver" | b"vectorcall" => Effect::Refused,
         b"always_inline" => Effect::Flag(Flags::ALWAYS_INLINE),
         b"cold" => Effect::Flag(Flags::COLD),
@@ -71,6 +71,8 @@ fn effect(name: &[u8]) -> Option<Effect> {
         b"const" => Effect::Flag(Flags::NO_MEMORY),
         b"gnu_inline" => Effect::Flag(Flags::GNU_INLINE),
         b"may_alias" => Effect::Flag(Flags::MAY_ALIAS),
+        b"musttail" => Effect::Flag(Flags::MUST_TAIL),
+        b"nothrow" => Effect::Flag(Flags::NO_THROW),
         b"nocommon" => Effect::Flag(Flags::NO_COMMON),
         b"noinline" | b"noipa" => Effect::Flag(Flags::NO_INLINE),
         b"noreturn" | b"_Noreturn" => Effect::Flag(Flags::NO_RETURN),
@@ -107,6 +109,7 @@ pub(crate) fn has_c_attribute(name: &str) -> u32 {
     match name {
         "deprecated" | "fallthrough" | "maybe_unused" | "nodiscard" | "noreturn" | "_Noreturn" | "reproducible"
         | "unsequenced" => 202311,
+        "clang::musttail" => 1,
         _ => name.strip_prefix("gnu::").is_some_and(has_attribute).into(),
     }
 }

@@ -71,6 +71,12 @@ impl Parser<'_> {
                 self.check_format(function, arguments);
             }
         }
+        if self.options.exceptions
+            && let Some(cleanup) = self.unit.cleanup(self.function.jumps.guard)
+            && !function.is_some_and(|function| self.unit[function].flags.has(Flags::NO_THROW | Flags::RETURNS_TWICE))
+        {
+            self.unit.cleanups_at.insert(callee, cleanup);
+        }
         let list = self.argument_list(arguments);
         Ok(self.node(ExprKind::Call(callee, list), result, position))
     }

@@ -198,7 +198,8 @@ impl Parser<'_> {
 
     pub(super) fn push_guard(&mut self, exit: Exit, position: Position) {
         let parent = self.function.jumps.guard;
-        self.function.jumps.guard = Some(self.unit.add(Guard { parent, exit, position }));
+        self.function.jumps.guard =
+            Some(self.unit.add(Guard { parent, exit, outer_cleanup: self.unit.cleanup(parent), position }));
     }
 
     /// Stops the arrays in scope from giving back their stack, which would take what `alloca` gives here with it.

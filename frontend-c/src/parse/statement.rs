@@ -52,10 +52,13 @@ impl Parser<'_> {
             T::Attribute | T::LeftBracket if self.at_attribute() => {
                 let mut attributes = Attributes::default();
                 self.attributes(&mut attributes)?;
-                if !self.starts_declaration(self.token) {
+                if attributes.flags.has(Flags::MUST_TAIL) {
+                    self.tail_call()?;
+                } else if self.starts_declaration(self.token) {
+                    self.declaration(attributes)?;
+                } else {
                     return self.block_item();
                 }
-                self.declaration(attributes)?;
             }
             _ if self.starts_declaration(self.token) => self.declaration(Attributes::default())?,
             _ => self.expression_statement()?,
@@ -352,6 +355,27 @@ impl Parser<'_> {
             }
         };
         Ok(StmtKind::Goto(label, jumps.guard))
+    }
+
+    /// Parses the statement after `musttail`.
+    fn tail_call(&mut self) -> Parsed<()> {
+        let position = self.expect(T::Return)?.position;
+        let mut value = self.returned_value(position)?;
+        while let Some(converted) = value
+            && let ExprKind::Convert { operand, .. } = self.unit[converted].kind
+            && self.types().is_pointer(self.ty(converted))
+            && self.types().is_pointer(self.ty(operand))
+        {
+            value = Some(operand);
+        }
+        let Some(call) = value.filter(|&value| matches!(self.unit[value].kind, ExprKind::Call(..))) else {
+            return Err(self.error(position, "'musttail' needs the result of a call, with no conversion"));
+        };
+        if self.unit.cleanup(self.function.jumps.guard).is_some() {
+            return Err(self.error(position, "'musttail' cannot leave the scope of a 'cleanup' variable"));
+        }
+        self.emit(StmtKind::TailCall(call), position);
+        self.expect(T::Semicolon).map(drop)
     }
 
     fn returned_value(&mut self, position: Position) -> Parsed<Option<Expr>> {

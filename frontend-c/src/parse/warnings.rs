@@ -101,7 +101,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn warn_of_unused_globals(&mut self) {
-        let diagnostics = &self.source.session.diagnostics;
+        let diagnostics = &mut self.source.session.diagnostics;
         if diagnostics.has_errors() || !self.warns_unused && !diagnostics.is_enabled(UNUSED_FUNCTION) {
             return;
         }
@@ -155,7 +155,9 @@ impl Flow<'_> {
             StmtKind::Block { statements, .. } => {
                 // Nothing before a final `return` matters, unless a jump has to be seen.
                 let children = unit.children(statements);
-                let returns = children.last().is_some_and(|&last| matches!(unit[last].kind, StmtKind::Return(..)));
+                let returns = children
+                    .last()
+                    .is_some_and(|&last| matches!(unit[last].kind, StmtKind::Return(..) | StmtKind::TailCall(_)));
                 let is_outermost = statement.index() + 1 == unit.statements.len();
                 !(returns && is_outermost)
                     && children.iter().fold(is_reached, |is_reached, &child| self.completes(child, is_reached))
@@ -193,7 +195,7 @@ impl Flow<'_> {
                 self.jumped_to.extend(Some(label).filter(|_| is_reached && unit[label].name.is_none()));
                 false
             }
-            StmtKind::Return(..) | StmtKind::GotoAddress(_) => false,
+            StmtKind::Return(..) | StmtKind::TailCall(_) | StmtKind::GotoAddress(_) => false,
             _ => is_reached,
         }
     }

@@ -46,9 +46,12 @@ pub enum Builtin {
     HasCAttribute,
     HasFunction,
     HasFeature,
+    /// One of clang's questions to which the answer is always no.
+    HasNothing,
+    IsIdentifier,
 }
 
-const BUILTINS: [(&str, Builtin); 18] = [
+const BUILTINS: [(&str, Builtin); 22] = [
     ("__FILE__", Builtin::File),
     ("__FILE_NAME__", Builtin::FileName),
     ("__BASE_FILE__", Builtin::BaseFile),
@@ -67,6 +70,10 @@ const BUILTINS: [(&str, Builtin); 18] = [
     ("__has_builtin", Builtin::HasFunction),
     ("__has_feature", Builtin::HasFeature),
     ("__has_extension", Builtin::HasFeature),
+    ("__has_warning", Builtin::HasNothing),
+    ("__has_declspec_attribute", Builtin::HasNothing),
+    ("__building_module", Builtin::HasNothing),
+    ("__is_identifier", Builtin::IsIdentifier),
 ];
 
 impl Preprocessor {
@@ -172,6 +179,17 @@ impl Preprocessor {
             let name = self.header_name()?;
             self.require_next(TokenKind::RightParen)?;
             return Some(self.has_header(&name, builtin == Builtin::HasIncludeNext).into());
+        }
+        if matches!(builtin, Builtin::HasNothing | Builtin::IsIdentifier) {
+            let operand = self.unexpanded();
+            let mut last = if is_end(operand) { operand } else { self.unexpanded() };
+            while last.kind == TokenKind::String {
+                last = self.expanded();
+            }
+            let is_name = self.keywords.classify(operand).kind == TokenKind::Identifier;
+            return self
+                .require(last, TokenKind::RightParen)
+                .then_some((is_name && builtin == Builtin::IsIdentifier).into());
         }
         let is_attribute = matches!(builtin, Builtin::HasAttribute | Builtin::HasCAttribute);
         let mut name = String::new();

@@ -100,6 +100,8 @@ pub struct Includes {
     stack: Vec<OpenFile>,
     entered: usize,
     forced_read: usize,
+    /// The level of the file whose end is the end of the input.
+    outermost: usize,
     dependencies: Vec<Dependency>,
     /// Where line markers are due, with their flags. Only `-E` drains this.
     pub file_changes: Vec<(Position, &'static str)>,
@@ -371,7 +373,7 @@ impl Preprocessor {
             self.session.error(position, "unterminated comment");
         }
         self.report_open_conditionals();
-        if self.includes.level() == 0 || self.session.diagnostics.is_full() {
+        if self.includes.level() == self.includes.outermost || self.session.diagnostics.is_full() {
             return false;
         }
         let Some(open) = self.includes.stack.pop() else { return false };
@@ -387,13 +389,31 @@ impl Preprocessor {
             && let Some(path) = self.options.forced_includes.get(self.includes.forced_read).cloned()
         {
             self.includes.forced_read += 1;
-            // The working directory comes first, and the main file's does not count.
-            let found = match self.includes.try_path(path.clone(), false, 0, &self.options) {
-                Ok(None) => self.includes.search(&path, 0, &self.options),
-                found => found,
-            };
-            self.enter_header(found, path, self.lexer.position(), false);
+            self.enter_from_command_line(path);
         }
+    }
+
+    /// Reads the files of `-imacros`, and drops their tokens.
+    pub(super) fn read_macro_files(&mut self) {
+        for path in std::mem::take(&mut self.options.macro_files) {
+            self.enter_from_command_line(path);
+            if self.includes.level() > 0 {
+                self.includes.outermost = 1;
+                while self.expanded().kind != TokenKind::End {}
+                self.includes.outermost = 0;
+                self.close_file();
+            }
+        }
+        self.includes.file_changes.truncate(1);
+    }
+
+    /// The working directory comes first, and the main file's does not count.
+    fn enter_from_command_line(&mut self, path: PathBuf) {
+        let found = match self.includes.try_path(path.clone(), false, 0, &self.options) {
+            Ok(None) => self.includes.search(&path, 0, &self.options),
+            found => found,
+        };
+        self.enter_header(found, path, self.lexer.position(), false);
     }
 
     /// Obeys `#include`, `#include_next` or `#import`.

@@ -105,6 +105,7 @@ impl Preprocessor {
         if !options.preprocessed {
             preprocessor.define_builtins();
             preprocessor.predefine();
+            preprocessor.read_macro_files();
             preprocessor.enter_forced_include();
         }
         preprocessor

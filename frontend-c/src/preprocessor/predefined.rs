@@ -18,7 +18,7 @@ pub fn built_in_header(name: &str) -> Option<&'static [u8]> {
     }
     headers!(
         "complex.h" "cpuid.h" "float.h" "iso646.h" "limits.h" "stdalign.h" "stdarg.h" "stdatomic.h" "stdbool.h"
-        "stdckdint.h" "stddef.h" "stdint.h" "stdnoreturn.h" "tgmath.h"
+        "stdckdint.h" "stddef.h" "stdint.h" "stdnoreturn.h" "tgmath.h" "bits/floatn.h"
     )
 }
 
@@ -43,6 +43,7 @@ fn dialect_macros(options: &Options) -> String {
         ("unix", one_if(!options.strict)),
         ("__OPTIMIZE__", one_if(options.optimize)),
         ("__NO_INLINE__", one_if(!options.optimize)),
+        ("__EXCEPTIONS", one_if(options.exceptions)),
         ("__CHAR_UNSIGNED__", one_if(options.unsigned_char)),
         ("__GNUC_GNU_INLINE__", one_if(gnu_inline)),
         ("__GNUC_STDC_INLINE__", one_if(!gnu_inline)),

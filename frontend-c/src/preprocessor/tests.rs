@@ -61,6 +61,12 @@ const EXPANSIONS: &[(&str, &str)] = &[
     ("#define A 1\n#pragma push_macro(\"A\")\n#undef A\nA _Pragma(\"pop_macro(\\\"A\\\")\") A", "A 1"),
     ("#define N 2\n#pragma omp for\n#define i(x) x\ni(a _Pragma(\"pack(N)\")) b", "a pack(2) pack ( 2 )  b"),
     ("__has_builtin(__builtin_trap) __has_attribute(__packed__) __has_c_attribute(gnu::__packed__)", "1 1 7"),
+    ("__has_warning(\"-W\" \"x\") __has_declspec_attribute(x) __is_identifier(x) __is_identifier(int)", "0 0 1 0"),
+    (
+        "a.b..c.5 1.a 1+2 1e+2 0xe-1 <<1 >>=2 %:% %= %> :> -0 /=",
+        "a . b . . c .5 1.a 1 + 2 1e+2 0xe-1 << 1 >>= 2 %: % %= %> :> - 0 /=",
+    ),
+    ("#define f(a,b) b a __LINE__\nf(__LINE__,\n__LINE__) \\\n__LINE__", "3 2 2 4"),
     ("__has_include(<stddef.h>) __has_include(\"no//ne.h\") __has_feature(c_atomic) __has_feature(x)", "1 0 1 0"),
     ("#define H <iso646.h>\n#include H\n#\nand", "&&"),
 ];

@@ -36,6 +36,34 @@ fn a_path_that_bypasses_the_first_value_reads_zero() {
 }
 
 #[test]
+fn a_value_cannot_leave_its_branch_by_any_route() {
+    type Use = fn(&Builder, luffer_ir::builder::Value);
+    let uses: [Use; 4] = [
+        |b, value| b.ret([b.neg(value)]),
+        |b, value| b.ret([b.call(b.function(), [value])]),
+        |b, value| b.ret([b.get(b.variable(value))]),
+        |b, value| {
+            let (next, [parameter]) = b.block_with([I32]);
+            b.jump(next.with([value]));
+            b.switch_to(next);
+            b.ret([parameter]);
+        },
+    ];
+    let definitions: [fn(&Builder) -> _; 3] =
+        [|b| b.neg(b.param(0)), |b| b.get(b.variable(b.neg(b.param(0)))), |b| b.block_with([I32]).1[0]];
+    for (define, apply) in definitions.into_iter().flat_map(|define| uses.map(|apply| (define, apply))) {
+        let outcome = build(|b| {
+            let mut value = None;
+            b.if_then(b.convert(b.param(0), luffer_ir::BOOL), || value = Some(define(b)));
+            apply(b, value.unwrap());
+        });
+        assert!(outcome.unwrap_err().message.contains("not defined on every path"));
+    }
+    let too_early = build(|b| b.ret([b.block_with([I32]).1[0]]));
+    assert!(too_early.unwrap_err().message.contains("not defined on every path"));
+}
+
+#[test]
 fn code_after_a_terminator_is_dropped() {
     let body = build(|b| {
         b.ret([b.param(0)]);
