@@ -148,7 +148,7 @@ pub fn check_module(module: &Module) -> Result<Behaviour, Finding> {
     // A reduced program may have come to read what it never wrote.
     expected.expect(interpret(module, 0x55), "a second run").map_err(invalid)?;
     expected.expect(execute(module, Level::O2.into()), "the -O2 back end without passes")?;
-    for (level, cpu) in [(Level::O0, Cpu::Baseline), (Level::O1, Cpu::Baseline), (Level::O2, Cpu::Host)] {
+    for (level, cpu) in [(Level::O0, Cpu::Baseline), (Level::O1, Cpu::Level2), (Level::O2, Cpu::Host)] {
         let module = optimized(module, level)?;
         expected.expect(interpret(&module, 0xaa), &format!("the IR after the passes of -{level:?}"))?;
         let options = Options { cpu, frame_pointers: level == Level::O1, ..level.into() };

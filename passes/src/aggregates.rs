@@ -110,6 +110,11 @@ impl Split {
 
 impl Aggregates {
     fn rewrite(&mut self, function: &mut Function, module: &Module) {
+        let is_split = |signature: SignatureId| self.splits.get(signature).is_some_and(Option::is_some);
+        let mut all = (0..function.inst_count() as u32).map(|index| function.data(Inst(index)));
+        if !is_split(function.signature) && !all.any(|data| data.opcode.is_call() && is_split(data.signature())) {
+            return;
+        }
         self.cfg.compute(function);
         for &block in self.cfg.order() {
             let mut next = function.first_inst(block);

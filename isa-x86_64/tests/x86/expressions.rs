@@ -280,7 +280,7 @@ int main(void) {
     }
 }";
 
-fn check(depth: usize, configurations: [(Features, Allocator); 2]) {
+fn check(depth: usize, configurations: [(Features, Allocator); 3]) {
     let seed = std::env::var("LUFFER_SEED").map_or(0, |seed| seed.parse().unwrap());
     let seed: [u8; 32] = std::array::from_fn(|index| [seed, depth as u8][index % 2]);
     let (random, operations) = (TestRng::from_seed(RngAlgorithm::ChaCha, &seed), operations());
@@ -329,10 +329,24 @@ fn check(depth: usize, configurations: [(Features, Allocator); 2]) {
 
 #[test]
 fn single_operations() {
-    check(0, [(Features::default(), Allocator::Spot), (Features::host(), Allocator::Global)]);
+    check(
+        0,
+        [
+            (Features::default(), Allocator::Spot),
+            (Features::level_2(), Allocator::Spot),
+            (Features::host(), Allocator::Global),
+        ],
+    );
 }
 
 #[test]
 fn trees() {
-    check(2, [(Features::host(), Allocator::Spot), (Features::default(), Allocator::Global)]);
+    check(
+        2,
+        [
+            (Features::host(), Allocator::Spot),
+            (Features::level_2(), Allocator::Global),
+            (Features::default(), Allocator::Global),
+        ],
+    );
 }

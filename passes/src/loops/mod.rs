@@ -47,7 +47,12 @@ struct Nest {
 
 impl Nest {
     /// The loops as they are, or `None` if there are none.
+    #[inline]
     fn find(function: &Function, context: &Context<'_>) -> Option<Self> {
+        if function.block_count() == 1 { None } else { Self::search(function, context) }
+    }
+
+    fn search(function: &Function, context: &Context<'_>) -> Option<Self> {
         let cfg = context.analysis::<Cfg>(function);
         if !cfg.has_cycle() {
             return None;

@@ -98,9 +98,34 @@ impl Observer for () {
     }
 }
 
+/// Steps of a pipeline that run together.
+#[derive(Clone)]
+enum Group {
+    Module(usize),
+    /// With the greatest dependence among its passes.
+    Stage(Range<usize>, Dependence),
+}
+
+fn group_steps(pipeline: &Pipeline, worker: &Worker) -> Vec<Group> {
+    let mut groups = Vec::new();
+    for (step, pass) in pipeline.passes().iter().enumerate() {
+        match groups.last_mut() {
+            _ if !worker.is_function_pass(step) => groups.push(Group::Module(step)),
+            Some(Group::Stage(steps, most))
+                if *most != Dependence::Nothing || pass.dependence == Dependence::Nothing =>
+            {
+                (steps.end, *most) = (step + 1, pass.dependence.max(*most));
+            }
+            _ => groups.push(Group::Stage(step..step + 1, pass.dependence)),
+        }
+    }
+    groups
+}
+
 /// A pipeline's passes with their scratch memory, which later modules reuse.
 pub struct PassManager {
     pipeline: Pipeline,
+    groups: Vec<Group>,
     /// One for each thread that has ever been needed, starting with the caller's.
     workers: Vec<Worker>,
     call_graph: CallGraph,
@@ -113,7 +138,15 @@ impl PassManager {
     /// A manager that runs this pipeline.
     pub fn new(pipeline: &Pipeline) -> Self {
         let (call_graph, stage, order) = Default::default();
-        Self { pipeline: pipeline.clone(), workers: vec![Worker::new(pipeline)], call_graph, stage, order }
+        let worker = Worker::new(pipeline);
+        Self {
+            pipeline: pipeline.clone(),
+            groups: group_steps(pipeline, &worker),
+            workers: vec![worker],
+            call_graph,
+            stage,
+            order,
+        }
     }
 
     /// Runs the pipeline over a verified module.
@@ -128,18 +161,10 @@ impl PassManager {
         options: &Options<'_>,
         observer: &mut dyn Observer,
     ) -> Result<(), PassError> {
-        let mut start = 0;
-        while start < self.pipeline.passes().len() {
-            let is_independent = |step: usize| self.pipeline.passes()[step].dependence == Dependence::Nothing;
-            let belongs = |&step: &usize| {
-                self.workers[0].is_function_pass(step) && (is_independent(step) || !is_independent(start))
-            };
-            let steps = start..start + (start..self.pipeline.passes().len()).take_while(belongs).count();
-            start = steps.end.max(start + 1);
-            if steps.is_empty() {
-                self.workers[0].run_on_module(steps.start, module, options, observer)?;
-            } else {
-                self.run_stage(steps, module, options, observer)?;
+        for index in 0..self.groups.len() {
+            match self.groups[index].clone() {
+                Group::Module(step) => self.workers[0].run_on_module(step, module, options, observer)?,
+                Group::Stage(steps, dependence) => self.run_stage(steps, dependence, module, options, observer)?,
             }
         }
         Ok(())
@@ -148,6 +173,7 @@ impl PassManager {
     fn run_stage(
         &mut self,
         steps: Range<usize>,
+        dependence: Dependence,
         module: &mut Module,
         options: &Options<'_>,
         observer: &mut dyn Observer,
@@ -155,8 +181,6 @@ impl PassManager {
         if !self.workers[0].begin(steps.clone(), module) {
             return Ok(());
         }
-        let dependences = self.pipeline.passes()[steps.clone()].iter().map(|pass| pass.dependence);
-        let dependence = dependences.max().unwrap_or(Dependence::Nothing);
         let is_alone = observer.is_watching() || dependence == Dependence::Anything;
         let threads = self.choose_order(module, dependence, if is_alone { 1 } else { options.threads });
         while self.workers.len() < threads {

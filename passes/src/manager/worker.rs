@@ -88,6 +88,7 @@ impl Worker {
     /// Runs the stage on functions until none is left.
     pub(super) fn run_all(&mut self, around: &Surroundings<'_>, observer: &mut dyn Observer) -> Result<(), PassError> {
         let &Surroundings { module, options, call_graph, stage, sees_callees } = around;
+        let is_watched = observer.is_watching();
         while let Some((mut function, turn)) = stage.take() {
             if self.stage.len() > 1 {
                 function.prefetch();
@@ -106,11 +107,14 @@ impl Worker {
             context.invalidate(Preserved::Nothing);
             let outcome = self.stage.iter().try_for_each(|&index| {
                 let (name, Instance::Function(pass)) = &mut self.instances[index] else { return Ok(()) };
-                if !observer.before(name, module, Some(&function)) {
+                if is_watched && !observer.before(name, module, Some(&function)) {
                     return Ok(());
                 }
                 context.invalidate(pass.run(&mut function, &context));
                 function.resolve_aliases();
+                if !is_watched {
+                    return Ok(());
+                }
                 observer.after(name, module, Some(&function)).map_err(|message| stopped(name, message))
             });
             let (attributes, history) = (context.attributes.get(), context.history.get());
