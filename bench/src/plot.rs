@@ -7,6 +7,7 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 const PANEL: (u32, u32) = (520, 420);
+const FOOT: u32 = 28;
 const FONT: &str = "sans-serif";
 const LABEL_SIZE: i32 = 15;
 const INK: RGBColor = RGBColor(40, 40, 40);
@@ -24,9 +25,15 @@ fn colour(name: &str) -> RGBColor {
 pub fn svg(races: &[Race]) -> Result<String> {
     let mut text = String::new();
     {
-        let area = SVGBackend::with_string(&mut text, (PANEL.0 * races.len() as u32, PANEL.1)).into_drawing_area();
+        let area =
+            SVGBackend::with_string(&mut text, (PANEL.0 * races.len() as u32, PANEL.1 + FOOT)).into_drawing_area();
         area.fill(&WHITE)?;
-        for (race, area) in races.iter().zip(area.split_evenly((1, races.len()))) {
+        let (panels, foot) = area.split_vertically(PANEL.1);
+        let programs: Vec<&str> =
+            races.iter().take(1).flat_map(|race| &race.programs).map(|(name, _)| &**name).collect();
+        let note = format!("Lower left is better. Geometric means of CPU time: {}.", programs.join(", "));
+        foot.draw_text(&note, &(FONT, LABEL_SIZE).into_font().color(&INK), (14, 4))?;
+        for (race, area) in races.iter().zip(panels.split_evenly((1, races.len()))) {
             panel(race, &area)?;
         }
         area.present()?;
@@ -61,13 +68,14 @@ fn panel(race: &Race, area: &DrawingArea<SVGBackend, Shift>) -> Result<()> {
     let (left, top) = area.get_base_pixel();
     let pixel = |times: &Times| chart.backend_coord(&(times.compile, times.run));
     let dots: Vec<_> = points.iter().map(|(_, times)| pixel(times)).map(|(x, y)| (x - left, y - top)).collect();
-    let mut taken: Vec<Extent> = dots.iter().map(|&(x, y)| [x - 5, y - 5, x + 5, y + 5]).collect();
+    let mut taken: Vec<Extent> = dots.iter().map(|&(x, y)| [x - 7, y - 8, x + 7, y + 8]).collect();
     // The axes' labels, and the next panel.
     taken.extend([[-1000, 0, 66, 1000], [PANEL.0 as i32, 0, 2000, 1000]]);
     for ((name, _), &dot) in points.iter().zip(&dots) {
         let style = (FONT, LABEL_SIZE).into_font().color(&colour(name));
+        // Without the font, the estimate is on the wide side.
         let (width, height) = area.estimate_text_size(name, &style)?;
-        let extent = place(dot, (width as i32, height as i32), &taken);
+        let extent = place(dot, (width as i32 * 9 / 10, height as i32), &taken);
         area.draw(&Circle::new(dot, 5, colour(name).filled()))?;
         let centred = style.pos(Pos::new(HPos::Center, VPos::Center));
         area.draw_text(name, &centred, ((extent[0] + extent[2]) / 2, (extent[1] + extent[3]) / 2))?;

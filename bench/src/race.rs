@@ -34,7 +34,8 @@ pub struct Race {
 }
 
 pub fn link(linker: &Path, files: &[PathBuf], executable: &Path) -> Result<()> {
-    run(Command::new(linker).args(files).args(["-lm", "-lpthread", "-o"]).arg(executable)).map(drop)
+    // With a flag first, `luffer` is `luffer cc`.
+    run(Command::new(linker).arg("-o").arg(executable).args(files).args(["-lm", "-lpthread"])).map(drop)
 }
 
 impl Race {
