@@ -161,7 +161,8 @@ impl Settings {
 
     /// As [`Self::translate_c`], for a file that has been read.
     pub fn translate_c_text(&self, path: &Path, text: Vec<u8>, goal: Goal) -> Result<luffer::c::Output> {
-        let output = luffer::c::translate(&self.c, input::name(path), text, goal);
+        let options = luffer::c::Options { threads: self.passes.threads.map_or(1, usize::from), ..self.c.clone() };
+        let output = luffer::c::translate(&options, input::name(path), text, goal);
         say(&output.diagnostics);
         if output.succeeded { Ok(output) } else { Err(Failure::Reported) }
     }

@@ -18,6 +18,7 @@ mod ast;
 mod constant;
 pub mod diagnostic;
 mod dump;
+mod feed;
 mod lower;
 pub mod options;
 mod parse;
@@ -29,7 +30,9 @@ pub mod token;
 mod types;
 
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
+use feed::Feed;
 use luffer_ir::Module;
 pub use options::{MacroOption, Options, Standard};
 use preprocessor::{Dependency, Features, Preprocessor};
@@ -40,6 +43,8 @@ pub const NESTING_LIMIT: u32 = 10_000;
 const USUAL_NESTING: u32 = 160;
 /// That stack's size. Only the part that is used is ever touched.
 const DEEP_STACK_BYTES: usize = 256 << 20;
+/// The size of file from which a second thread pays for its start.
+const TWO_THREAD_BYTES: usize = 64 << 10;
 
 /// The answers of `__has_builtin` and its kin, for a [`Preprocessor`] that is run alone.
 pub const FEATURES: Features = Features {
@@ -76,23 +81,31 @@ pub struct Output {
 
 /// Translates the C in `source`. `path` names it in messages, and its directory is where `#include "..."` looks first.
 pub fn translate(options: &Options, path: &Path, source: Vec<u8>, goal: Goal) -> Output {
-    let mut tokens = Preprocessor::new(options, path, source, FEATURES);
-    if let Ok(unit) = parse::parse(&mut tokens, options, USUAL_NESTING) {
-        return finish(options, path, &mut tokens, Some(&unit), goal);
-    }
-    let source = tokens.session.sources.main_text().to_vec();
-    let read_again = || {
-        let mut tokens = Preprocessor::new(options, path, source, FEATURES);
-        let unit = parse::parse(&mut tokens, options, NESTING_LIMIT).ok();
-        finish(options, path, &mut tokens, unit.as_ref(), goal)
-    };
-    std::thread::scope(|scope| {
-        match std::thread::Builder::new().stack_size(DEEP_STACK_BYTES).spawn_scoped(scope, read_again) {
-            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            // With no room for that stack, the lower limit stands, and its error has been reported.
-            Err(_) => finish(options, path, &mut tokens, None, goal),
+    let is_worth_two_threads = options.threads > 1 && source.len() >= TWO_THREAD_BYTES;
+    let mut shared = Mutex::new(Preprocessor::new(options, path, source, FEATURES));
+    let parse_beside = || feed::run_ahead(&shared, |feed| parse::parse(feed, options, USUAL_NESTING).ok()).flatten();
+    let attempt = is_worth_two_threads.then(parse_beside);
+    let tokens = shared.get_mut().unwrap_or_else(PoisonError::into_inner);
+    if let Some(unit) = attempt {
+        if unit.is_some() && tokens.session.diagnostics.reported().is_empty() {
+            return finish(options, path, tokens, unit.as_ref(), goal);
         }
-    })
+        tokens.restart(options);
+    }
+    if let Ok(unit) = parse::parse(Feed::Direct(tokens), options, USUAL_NESTING) {
+        return finish(options, path, tokens, Some(&unit), goal);
+    }
+    let read_again = || {
+        tokens.restart(options);
+        let unit = parse::parse(Feed::Direct(tokens), options, NESTING_LIMIT).ok();
+        finish(options, path, tokens, unit.as_ref(), goal)
+    };
+    let output = std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(DEEP_STACK_BYTES).spawn_scoped(scope, read_again).ok()?;
+        Some(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    });
+    // With no room for that stack, the lower limit stands, and its error has been reported.
+    output.unwrap_or_else(|| finish(options, path, tokens, None, goal))
 }
 
 fn finish(options: &Options, path: &Path, tokens: &mut Preprocessor, unit: Option<&ast::Unit>, goal: Goal) -> Output {

@@ -94,6 +94,8 @@ pub struct Options {
     pub warnings: Vec<String>,
     /// Report no warnings (`-w`).
     pub no_warnings: bool,
+    /// With more than one, a large file is preprocessed on a thread of its own, beside the parser.
+    pub threads: usize,
     /// Show diagnostics with ANSI colours.
     pub color: bool,
 }

@@ -5,8 +5,8 @@
 //! so that a token's position tells both where it was spelled and which expansion brought it. Lines are counted
 //! only when somebody asks, and the last answer is remembered, since questions come nearly in order.
 
-use std::cell::{Cell, OnceCell};
-use std::rc::Rc;
+use std::cell::Cell;
+use std::sync::{Arc, OnceLock};
 
 use crate::symbol::Symbol;
 
@@ -58,9 +58,7 @@ pub struct Text {
     bytes: Vec<u8>,
     /// Where each splice was. A line of the file starts there.
     splices: Vec<u32>,
-    line_starts: OnceCell<Vec<u32>>,
-    /// An offset, and how many newlines come before it.
-    counted: Cell<(u32, u32)>,
+    line_starts: OnceLock<Vec<u32>>,
 }
 
 impl Text {
@@ -76,7 +74,7 @@ impl Text {
         bytes.reserve_exact(Self::PADDING);
         bytes.push(b'\n');
         bytes.resize(bytes.len() + Self::PADDING - 1, 0);
-        Self { bytes, splices, line_starts: OnceCell::new(), counted: Cell::default() }
+        Self { bytes, splices, line_starts: OnceLock::new() }
     }
 
     /// The content and its padding.
@@ -89,21 +87,6 @@ impl Text {
     #[inline]
     pub fn content(&self) -> &[u8] {
         &self.bytes[..self.bytes.len() - Self::PADDING]
-    }
-
-    /// The index of the line that holds `offset`. While the questions come nearly in order, newlines are counted,
-    /// which is many times quicker than listing them.
-    fn line_index(&self, offset: u32, previous: &Cell<usize>) -> u32 {
-        const LONGEST_STEP_BACK: u32 = 2048;
-        let ((from, before), to) = (self.counted.get(), offset.min(self.content().len() as u32));
-        if to + LONGEST_STEP_BACK < from || self.line_starts.get().is_some() {
-            return find(self.line_starts(), previous, offset, |&start| start) as u32;
-        }
-        let between =
-            memchr::memchr_iter(b'\n', &self.bytes[from.min(to) as usize..from.max(to) as usize]).count() as u32;
-        let newlines = if to < from { before - between } else { before + between };
-        self.counted.set((to, newlines).max((from, before)));
-        newlines + self.splices.partition_point(|&splice| splice <= offset) as u32
     }
 
     fn line_starts(&self) -> &[u32] {
@@ -169,10 +152,12 @@ impl LineMark {
 
 struct Inclusion {
     start: u32,
-    text: Rc<Text>,
+    text: Arc<Text>,
     included_at: Position,
     /// Sorted, and never empty.
     marks: Vec<LineMark>,
+    /// An offset, and how many newlines come before it.
+    counted: Cell<(u32, u32)>,
 }
 
 /// One use of a macro.
@@ -192,8 +177,8 @@ pub struct Sources {
     inclusions: Vec<Inclusion>,
     expansions: Vec<Expansion>,
     expanded_length: u32,
-    names: Vec<Rc<str>>,
-    name_numbers: hashbrown::HashMap<Rc<str>, FileName>,
+    names: Vec<Arc<str>>,
+    name_numbers: hashbrown::HashMap<Arc<str>, FileName>,
     last_inclusion: Cell<usize>,
     last_expansion: Cell<usize>,
     last_line: Cell<usize>,
@@ -216,15 +201,15 @@ impl Sources {
         if let Some(&known) = self.name_numbers.get(name) {
             return known;
         }
-        let (number, name) = (FileName(self.names.len() as u32), Rc::<str>::from(name));
+        let (number, name) = (FileName(self.names.len() as u32), Arc::<str>::from(name));
         self.names.push(name.clone());
         self.name_numbers.insert(name, number);
         number
     }
 
-    /// The content of the first file that was added.
-    pub fn main_text(&self) -> &[u8] {
-        self.inclusions.first().map_or(&[], |inclusion| inclusion.text.content())
+    /// The text of the first file that was added.
+    pub(crate) fn main_text(&self) -> Arc<Text> {
+        self.inclusions.first().map_or_else(|| Arc::new(Text::new(Vec::new())), |inclusion| inclusion.text.clone())
     }
 
     /// The text of a file's name.
@@ -237,7 +222,7 @@ impl Sources {
     pub fn add_file(
         &mut self,
         file: FileName,
-        text: Rc<Text>,
+        text: Arc<Text>,
         included_at: Position,
         system: bool,
     ) -> Option<Position> {
@@ -246,7 +231,7 @@ impl Sources {
             return None;
         }
         let marks = vec![LineMark { offset: 0, physical_line: 0, line: 1, file, system }];
-        self.inclusions.push(Inclusion { start, text, included_at, marks });
+        self.inclusions.push(Inclusion { start, text, included_at, marks, counted: Cell::default() });
         Some(Position(start))
     }
 
@@ -271,7 +256,7 @@ impl Sources {
         let index = find(&self.inclusions, &self.last_inclusion, from.0, |inclusion| inclusion.start);
         let inclusion = &mut self.inclusions[index];
         let offset = from.0 - inclusion.start;
-        let physical_line = inclusion.text.line_index(offset, &self.last_line);
+        let physical_line = inclusion.line_index(offset, &self.last_line);
         inclusion.marks.push(LineMark { offset, physical_line, line, file, system });
     }
 
@@ -319,7 +304,7 @@ impl Sources {
     /// The line of [`Self::place`], or zero.
     pub(crate) fn line(&self, position: Position) -> u32 {
         self.inclusion(position).map_or(0, |(inclusion, offset)| {
-            inclusion.mark(offset).line_of(inclusion.text.line_index(offset, &self.last_line))
+            inclusion.mark(offset).line_of(inclusion.line_index(offset, &self.last_line))
         })
     }
 
@@ -356,6 +341,21 @@ impl Sources {
 }
 
 impl Inclusion {
+    /// The index of the line that holds `offset`. While the questions come nearly in order, newlines are counted,
+    /// which is many times quicker than listing them.
+    fn line_index(&self, offset: u32, previous: &Cell<usize>) -> u32 {
+        const LONGEST_STEP_BACK: u32 = 2048;
+        let ((from, before), to) = (self.counted.get(), offset.min(self.text.content().len() as u32));
+        if to + LONGEST_STEP_BACK < from || self.text.line_starts.get().is_some() {
+            return find(self.text.line_starts(), previous, offset, |&start| start) as u32;
+        }
+        let between =
+            memchr::memchr_iter(b'\n', &self.text.bytes[from.min(to) as usize..from.max(to) as usize]).count() as u32;
+        let newlines = if to < from { before - between } else { before + between };
+        self.counted.set((to, newlines).max((from, before)));
+        newlines + self.text.splices.partition_point(|&splice| splice <= offset) as u32
+    }
+
     fn mark(&self, offset: u32) -> &LineMark {
         &self.marks[self.marks.partition_point(|mark| mark.offset <= offset) - 1]
     }

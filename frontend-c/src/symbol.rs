@@ -13,7 +13,7 @@ use crate::token::SPELLINGS;
 pub struct Symbol(u32);
 
 impl Symbol {
-    /// The symbol's number, below [`Symbols::count`].
+    /// The symbol's number, below [`Spellings::count`].
     #[inline]
     pub const fn index(self) -> usize {
         self.0 as usize
@@ -134,14 +134,34 @@ impl Slot {
     const FREE: Slot = Slot { head: 0, tag: u32::MAX, symbol: u32::MAX };
 }
 
-/// The table of spellings. They are bytes, since a string literal need not be UTF-8.
-pub struct Symbols {
+/// The spelling of each symbol. They are bytes, since a string literal need not be UTF-8.
+pub struct Spellings {
     bytes: Vec<u8>,
     /// Symbol `n` is `bytes[bounds[n]..bounds[n + 1]]`.
     bounds: Vec<usize>,
+}
+
+impl Default for Spellings {
+    fn default() -> Self {
+        Self { bytes: Vec::new(), bounds: vec![0] }
+    }
+}
+
+/// The table that interns spellings. It reads as its [`Spellings`].
+pub struct Symbols {
+    spellings: Spellings,
     /// A power of two in length, and at most five eighths full.
     slots: Vec<Slot>,
     shift: u32,
+}
+
+impl std::ops::Deref for Symbols {
+    type Target = Spellings;
+
+    #[inline]
+    fn deref(&self) -> &Spellings {
+        &self.spellings
+    }
 }
 
 impl Default for Symbols {
@@ -155,18 +175,12 @@ impl Symbols {
     pub fn new() -> Self {
         const BITS: u32 = 12;
         let slots = vec![Slot::FREE; 1 << BITS];
-        let mut symbols = Self { bytes: Vec::with_capacity(1 << 15), bounds: vec![0], slots, shift: 32 - BITS };
+        let mut symbols = Self { spellings: Spellings::default(), slots, shift: 32 - BITS };
         for index in 0..SPELLINGS.len() + NAMES.len() {
             let symbol = symbols.intern(predefined(index));
             debug_assert_eq!(symbol.index(), index, "{:?} is predefined twice", predefined(index));
         }
         symbols
-    }
-
-    /// How many symbols there are.
-    #[inline]
-    pub fn count(&self) -> usize {
-        self.bounds.len() - 1
     }
 
     /// The symbol for a spelling.
@@ -197,8 +211,8 @@ impl Symbols {
     #[inline(never)]
     fn insert(&mut self, spelling: &[u8], head: u64, tag: u32, at: usize) -> Symbol {
         let symbol = Symbol::from_index(self.count());
-        self.bytes.extend_from_slice(spelling);
-        self.bounds.push(self.bytes.len());
+        self.spellings.bytes.extend_from_slice(spelling);
+        self.spellings.bounds.push(self.spellings.bytes.len());
         self.slots[at] = Slot { head, tag, symbol: symbol.0 };
         if self.count() * 8 > self.slots.len() * 5 {
             self.grow();
@@ -217,6 +231,21 @@ impl Symbols {
             slots[at] = *slot;
         }
         self.slots = slots;
+    }
+}
+
+impl Spellings {
+    /// How many symbols there are.
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    /// Adds the spellings of `other` past its first `skipped`, if it has any.
+    pub(crate) fn append(&mut self, other: &Spellings, skipped: usize) {
+        let Some([start, ends @ ..]) = other.bounds.get(skipped..) else { return };
+        self.bounds.extend(ends.iter().map(|end| end - start + self.bytes.len()));
+        self.bytes.extend_from_slice(&other.bytes[*start..]);
     }
 
     /// The spelling as it stands in the source, less line splices.

@@ -7,6 +7,7 @@ use super::atomics::Atomic;
 use super::numeric::Numeric;
 use super::{Parsed, Parser};
 use crate::ast::{BinaryOp, Builtin, Expr, ExprKind, Initializer, Item, Local};
+use crate::session::Session;
 use crate::source::Position;
 use crate::token::{Token, TokenKind as T};
 use crate::types::{Kind, Length, Prototype, Type};
@@ -225,11 +226,13 @@ impl Parser<'_> {
             }
             (SetJump | LongJump, &[buffer, ..]) => return self.non_local_jump(intrinsic == SetJump, buffer, position),
             (Line, []) => {
-                self.int(self.source.session.sources.place(position).map_or(0, |place| place.line as i32), position)
+                let line = self.source.with_session(|session| session.sources.line(position));
+                self.int(line as i32, position)
             }
             (File, []) => {
-                let sources = &self.source.session.sources;
-                let name = sources.place(position).map_or("", |place| sources.name(place.file)).into();
+                let name = self.source.with_session(|Session { sources, .. }| {
+                    sources.file(position).map_or("", |file| sources.name(file)).into()
+                });
                 let string = self.string_object(name, Type::CHAR, position);
                 self.rvalue(string)?
             }

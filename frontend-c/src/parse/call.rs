@@ -44,10 +44,8 @@ impl Parser<'_> {
         if arguments.len() < count || arguments.len() > count && prototype == Prototype::Fixed {
             let amount = if arguments.len() < count { "few" } else { "many" };
             let message = format!("too {amount} arguments: expected {count}, found {}", arguments.len());
-            let declared = function.map(|function| self.unit[function].position);
-            let diagnostic = self.session().error(position, message);
-            declared.map(|declared| diagnostic.note(declared, "the function is declared here"));
-            return Err(super::Failed);
+            let declared = function.map_or(Position::NONE, |function| self.unit[function].position);
+            return Err(self.error_with_note(position, message, declared, "the function is declared here"));
         }
         if !self.types().is_void(result) && self.types().size(result).is_none() {
             return Err(self.error(position, format!("the function returns the incomplete type {}", self.show(result))));

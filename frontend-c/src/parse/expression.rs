@@ -361,9 +361,14 @@ impl Parser<'_> {
         }
         if self.at(T::LeftParen) && !self.is_c23() {
             let message = format!("call to the undeclared function '{}'", self.text(symbol));
-            let help = self.nearest(symbol, self.scopes.visible().map(|(symbol, _)| symbol));
-            let warning = self.session().warn(warnings::IMPLICIT_FUNCTION_DECLARATION, position, message);
-            help.map(|help| warning.help(help));
+            let help = self
+                .may_suggest()
+                .then(|| self.nearest(symbol, self.scopes.visible().map(|(symbol, _)| symbol)))
+                .flatten();
+            self.source.with_session(|session| {
+                let warning = session.warn(warnings::IMPLICIT_FUNCTION_DECLARATION, position, message);
+                help.map(|help| _ = warning.help(help))
+            });
             let global = self.implicit_function(symbol, position);
             self.scopes.declare(symbol, Meaning::Global(global));
             return self.identifier(name);

@@ -220,13 +220,13 @@ impl Parser<'_> {
             let start = self.unit[entered].position;
             let message =
                 "cannot jump into a statement expression, or past a variable-length array or a 'cleanup' variable";
-            self.session().error(position, message).note(start, "the jump would skip this");
+            self.error_with_note(position, message.into(), start, "the jump would skip this");
         }
     }
 
     /// Forgets the function's labels, and checks the jumps to them.
     fn check_jumps(&mut self, first_label: usize, is_whole: bool) {
-        let is_sound = is_whole && !self.source.session.diagnostics.has_errors();
+        let is_sound = is_whole && !self.source.has_errors();
         for label in (first_label..self.unit.labels.len()).map(LabelId::new) {
             let Label { name: Some(name), position, defined, used, .. } = self.unit[label] else { continue };
             *self.scopes.label(name) = None;

@@ -154,7 +154,7 @@ impl Parser<'_> {
     /// A library function with its own prototype, whatever the program has declared.
     pub(super) fn library_function(&mut self, name: &str, position: Position) -> Option<Expr> {
         let ty = self.library_type(name.as_bytes())?;
-        let symbol = self.session().symbols.intern(name);
+        let symbol = self.intern(name);
         let global = self.implicit_function(symbol, position);
         self.unit[global].flags |= Flags::REFERENCED;
         self.types().is_function(self.unit[global].ty).then(|| self.node(ExprKind::Global(global), ty, position))

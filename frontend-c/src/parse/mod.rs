@@ -29,9 +29,8 @@ mod warnings;
 
 use crate::ast::{Expr, ExprKind, Expression, Stmt, Unit};
 use crate::diagnostic::Warning;
+use crate::feed::{Feed, RUN_LENGTH};
 use crate::options::{Options, Standard};
-use crate::preprocessor::Preprocessor;
-use crate::session::Session;
 use crate::source::Position;
 use crate::symbol::Symbol;
 use crate::token::{Token, TokenKind as T};
@@ -48,11 +47,14 @@ type Parsed<T> = Result<T, Failed>;
 pub(crate) struct TooDeep;
 
 /// Parses and checks a whole translation unit. Errors go to the preprocessor's session.
-pub(crate) fn parse(source: &mut Preprocessor, options: &Options, nesting_limit: u32) -> Result<Unit, TooDeep> {
+pub(crate) fn parse(mut source: Feed, options: &Options, nesting_limit: u32) -> Result<Unit, TooDeep> {
     let start = Token::new(T::End, Symbol::EMPTY, Position::NONE);
-    let unit = Unit::new(Types::new(!options.unsigned_char), source.session.sources.main_text().len());
+    let unit = Unit::new(
+        Types::new(!options.unsigned_char),
+        source.with_session(|session| session.sources.main_text().content().len()),
+    );
     let mut parser = Parser {
-        warns_unused: source.session.diagnostics.is_enabled(warnings::UNUSED_VARIABLE),
+        warns_unused: source.with_session(|session| session.diagnostics.is_enabled(warnings::UNUSED_VARIABLE)),
         source,
         options,
         token: start,
@@ -70,6 +72,7 @@ pub(crate) fn parse(source: &mut Preprocessor, options: &Options, nesting_limit:
         damaged_records: Vec::new(),
         va_list: Type::VOID,
         in_static_initializer: false,
+        suggestions: 0,
         open_braces: 0,
         depth: 0,
         nesting_limit,
@@ -87,11 +90,8 @@ pub(crate) fn parse(source: &mut Preprocessor, options: &Options, nesting_limit:
     Ok(parser.unit)
 }
 
-/// How many tokens the parser takes from the preprocessor at a time, at most.
-const RUN_LENGTH: usize = 128;
-
 struct Parser<'a> {
-    source: &'a mut Preprocessor,
+    source: Feed<'a>,
     options: &'a Options,
     token: Token,
     /// The tokens after the current one are `run[taken..filled]`.
@@ -115,6 +115,8 @@ struct Parser<'a> {
     va_list: Type,
     in_static_initializer: bool,
     warns_unused: bool,
+    /// How many times a misspelt name has asked for a suggestion.
+    suggestions: usize,
     open_braces: u32,
     depth: u32,
     nesting_limit: u32,
@@ -184,7 +186,7 @@ impl Parser<'_> {
 
     #[cold]
     fn expected(&mut self, what: &str) -> Failed {
-        if self.at(T::End) && self.source.session.diagnostics.has_errors() {
+        if self.at(T::End) && self.source.has_errors() {
             // An earlier error is the cause.
             return Failed;
         }
@@ -240,7 +242,7 @@ impl Parser<'_> {
     }
 
     fn must_stop(&self) -> bool {
-        self.too_deep || self.source.session.diagnostics.is_full()
+        self.too_deep || self.source.is_spent()
     }
 
     /// Parses a statement or declaration, and tells whether that worked. If not, skips what is left of it.
@@ -281,23 +283,27 @@ impl Parser<'_> {
         }
     }
 
-    fn session(&mut self) -> &mut Session {
-        &mut self.source.session
-    }
-
     #[cold]
     fn error(&mut self, position: Position, message: impl Into<String>) -> Failed {
-        self.session().error(position, message);
+        self.source.with_session(|session| _ = session.error(position, message));
         Failed
     }
 
     /// Reports an error that conflicts with something earlier.
     #[cold]
     fn conflict(&mut self, position: Position, message: String, earlier: Position) -> Failed {
-        let diagnostic = self.session().error(position, message);
-        if earlier != Position::NONE {
-            diagnostic.note(earlier, "the earlier one is here");
-        }
+        self.error_with_note(position, message, earlier, "the earlier one is here")
+    }
+
+    /// Reports an error, with a note if that has a place.
+    #[cold]
+    fn error_with_note(&mut self, position: Position, message: String, place: Position, note: &str) -> Failed {
+        self.source.with_session(|session| {
+            let diagnostic = session.error(position, message);
+            if place != Position::NONE {
+                diagnostic.note(place, note);
+            }
+        });
         Failed
     }
 
@@ -314,20 +320,24 @@ impl Parser<'_> {
 
     #[cold]
     fn warn(&mut self, warning: Warning, position: Position, message: impl Into<String>) {
-        self.session().warn(warning, position, message);
+        self.source.with_session(|session| _ = session.warn(warning, position, message));
+    }
+
+    fn intern(&mut self, name: &str) -> Symbol {
+        self.source.with_session(|session| session.symbols.intern(name))
     }
 
     fn spelling(&self, symbol: Symbol) -> &[u8] {
-        self.source.session.symbols.bytes(symbol)
+        self.source.spellings().bytes(symbol)
     }
 
     fn text(&self, symbol: Symbol) -> String {
-        self.source.session.symbols.text(symbol).into_owned()
+        self.source.spellings().text(symbol).into_owned()
     }
 
     /// A type as C spells it, in quotes.
     fn show(&self, ty: Type) -> String {
-        format!("'{}'", self.unit.types.display(ty, &self.source.session.symbols))
+        format!("'{}'", self.unit.types.display(ty, self.source.spellings()))
     }
 
     fn is_c23(&self) -> bool {

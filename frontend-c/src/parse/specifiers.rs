@@ -97,8 +97,6 @@ fn basic_type(kind: T) -> Option<Type> {
 impl Parser<'_> {
     /// Declares the type names that need no header.
     pub(super) fn declare_builtin_types(&mut self) {
-        let symbols = &mut self.source.session.symbols;
-        let types = &mut self.unit.types;
         let members = [
             ("gp_offset", Type::UNSIGNED),
             ("fp_offset", Type::UNSIGNED),
@@ -106,13 +104,14 @@ impl Parser<'_> {
             ("reg_save_area", Type::VOID_POINTER),
         ]
         .map(|(name, ty)| Member {
-            name: Some(symbols.intern(name)),
+            name: Some(self.intern(name)),
             ty,
             width: None,
             align: None,
             packed: false,
         });
-        let tag = types.new_record(Some(symbols.intern("__va_list_tag")), false);
+        let (name, types) = (self.intern("__va_list_tag"), &mut self.unit.types);
+        let tag = types.new_record(Some(name), false);
         _ = types.complete_record(tag, &members, Packing::default());
         self.va_list = types.array(tag, Length::Fixed(1));
         for (name, ty) in [
@@ -121,7 +120,8 @@ impl Parser<'_> {
             ("__uint128_t", Type::UNSIGNED_INT128),
             ("__float80", Type::LONG_DOUBLE),
         ] {
-            self.scopes.declare(symbols.intern(name), Meaning::Typedef(ty));
+            let name = self.intern(name);
+            self.scopes.declare(name, Meaning::Typedef(ty));
         }
     }
 

@@ -30,7 +30,7 @@ pub(super) const UNUSED_FUNCTION: Warning = Warning::all("unused-function");
 pub(super) const UNUSED_LABEL: Warning = Warning::all("unused-label");
 pub(super) const UNUSED_VARIABLE: Warning = Warning::all("unused-variable");
 
-/// After this many diagnostics no more names are suggested, since each search reads every name in scope.
+/// After this many searches no more names are suggested, since each one reads every name in scope.
 const MOST_SUGGESTIONS: usize = 50;
 
 /// The fewest insertions, deletions, substitutions and swaps of neighbours that turn one name into another.
@@ -50,10 +50,16 @@ fn edit_distance(a: &[u8], b: &[u8]) -> usize {
 }
 
 impl Parser<'_> {
+    /// Whether the search for a suggestion is still worth its time.
+    pub(super) fn may_suggest(&mut self) -> bool {
+        self.suggestions += 1;
+        self.suggestions <= MOST_SUGGESTIONS
+    }
+
     /// A suggestion of the candidate that is closest to a name, if any is close.
     pub(super) fn nearest(&self, name: Symbol, candidates: impl Iterator<Item = Symbol>) -> Option<String> {
         let name = self.spelling(name);
-        if name.len() > 64 || self.source.session.diagnostics.reported().len() > MOST_SUGGESTIONS {
+        if name.len() > 64 {
             return None;
         }
         let most = (name.len() / 3).min(3);
@@ -70,9 +76,11 @@ impl Parser<'_> {
         name: Symbol,
         candidates: Vec<Symbol>,
     ) -> Failed {
-        let help = self.nearest(name, candidates.into_iter());
-        let diagnostic = self.session().error(position, message);
-        help.map(|help| diagnostic.help(help));
+        let help = self.may_suggest().then(|| self.nearest(name, candidates.into_iter())).flatten();
+        self.source.with_session(|session| {
+            let diagnostic = session.error(position, message);
+            help.map(|help| _ = diagnostic.help(help))
+        });
         Failed
     }
 
@@ -80,7 +88,7 @@ impl Parser<'_> {
     #[inline]
     pub(super) fn leave_scope(&mut self, last_parameter: Option<LocalId>) {
         // A statement that was skipped after an error may have been the use.
-        if self.warns_unused && !self.source.session.diagnostics.has_errors() {
+        if self.warns_unused && !self.source.has_errors() {
             for (name, binding) in self.scopes.innermost().collect::<Vec<_>>() {
                 if let Binding::Ordinary(Meaning::Local(local)) = binding
                     && Some(local) > last_parameter
@@ -101,8 +109,9 @@ impl Parser<'_> {
     }
 
     pub(super) fn warn_of_unused_globals(&mut self) {
-        let diagnostics = &mut self.source.session.diagnostics;
-        if diagnostics.has_errors() || !self.warns_unused && !diagnostics.is_enabled(UNUSED_FUNCTION) {
+        let is_wanted =
+            self.warns_unused || self.source.with_session(|session| session.diagnostics.is_enabled(UNUSED_FUNCTION));
+        if self.source.has_errors() || !is_wanted {
             return;
         }
         for global in (0..self.unit.globals.len()).map(GlobalId::new) {
@@ -125,7 +134,7 @@ impl Parser<'_> {
 
     pub(super) fn warn_of_missing_return(&mut self, global: GlobalId, result: Type) {
         let Global { name, definition: Definition::Function(ref function), .. } = self.unit[global] else { return };
-        if self.types().is_void(result) || name == Some(Symbol::MAIN) || self.source.session.diagnostics.has_errors() {
+        if self.types().is_void(result) || name == Some(Symbol::MAIN) || self.source.has_errors() {
             return;
         }
         let mut flow = Flow { unit: &self.unit, jumped_to: Vec::new() };

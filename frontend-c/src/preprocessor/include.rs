@@ -8,7 +8,7 @@ use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use hashbrown::HashMap;
 
@@ -64,7 +64,7 @@ struct Directory {
 }
 
 struct File {
-    text: Rc<Text>,
+    text: Arc<Text>,
     guard: Option<Symbol>,
     once: bool,
 }
@@ -180,11 +180,8 @@ impl Includes {
         self.dependencies.push(Dependency { path, system });
     }
 
-    fn add_file(&mut self, mut bytes: Vec<u8>, options: &Options) -> usize {
-        if !options.preprocessed && (options.trigraphs || (options.strict && options.standard < Standard::C23)) {
-            replace_trigraphs(&mut bytes);
-        }
-        self.files.push(File { text: Rc::new(Text::new(bytes)), guard: None, once: false });
+    fn add_file(&mut self, text: Arc<Text>) -> usize {
+        self.files.push(File { text, guard: None, once: false });
         self.files.len() - 1
     }
 
@@ -198,7 +195,7 @@ impl Includes {
             Some((opened, metadata)) => Some(match self.by_identity.get(&(metadata.dev(), metadata.ino())) {
                 Some(&known) => known,
                 None => {
-                    let file = self.add_file(read_limited(opened, metadata.len())?, options);
+                    let file = self.add_file(prepare(read_limited(opened, metadata.len())?, options));
                     self.by_identity.insert((metadata.dev(), metadata.ino()), file);
                     file
                 }
@@ -253,7 +250,7 @@ impl Includes {
         // Tools that read line markers, such as ccache, know that a name in angle brackets is no file.
         let path = PathBuf::from(format!("<luffer/{}>", name.display()));
         let known = self.by_path.get(path.as_os_str()).copied().flatten();
-        let file = known.unwrap_or_else(|| self.add_file(bytes.to_vec(), options));
+        let file = known.unwrap_or_else(|| self.add_file(prepare(bytes.to_vec(), options)));
         self.by_path.insert(path.clone().into(), Some(file));
         Some(Found { file, path, on_disk: false, system: true, next_directory: Some(next_directory) })
     }
@@ -303,6 +300,14 @@ fn read_limited(mut file: std::fs::File, expected_length: u64) -> io::Result<Vec
     Err(io::Error::other(format!("it is larger than the limit of {FILE_SIZE_LIMIT} bytes")))
 }
 
+/// The text of a file, as the lexer wants it.
+pub fn prepare(mut bytes: Vec<u8>, options: &Options) -> Arc<Text> {
+    if !options.preprocessed && (options.trigraphs || (options.strict && options.standard < Standard::C23)) {
+        replace_trigraphs(&mut bytes);
+    }
+    Arc::new(Text::new(bytes))
+}
+
 fn replace_trigraphs(bytes: &mut Vec<u8>) {
     let (mut read, mut written) = (0, 0);
     while read < bytes.len() {
@@ -324,16 +329,15 @@ impl Preprocessor {
         self.includes.dependencies.iter().filter(|it| seen.insert(it.path.as_os_str())).cloned().collect()
     }
 
-    pub(super) fn enter_main_file(&mut self, path: &Path, bytes: Vec<u8>) {
-        let file = self.includes.add_file(bytes, &self.options);
+    pub(super) fn enter_main_file(&mut self, path: &Path, text: Arc<Text>) {
+        let file = self.includes.add_file(text);
         let found = Found { file, path: path.into(), on_disk: true, system: false, next_directory: None };
         self.enter(found, Position::NONE);
     }
 
     /// Starts to read text that is in no file.
     pub(super) fn enter_text(&mut self, name: &str, bytes: Vec<u8>, from: Position) {
-        self.includes.files.push(File { text: Rc::new(Text::new(bytes)), guard: None, once: false });
-        let file = self.includes.files.len() - 1;
+        let file = self.includes.add_file(Arc::new(Text::new(bytes)));
         self.enter(Found { file, path: name.into(), on_disk: false, system: false, next_directory: None }, from);
     }
 

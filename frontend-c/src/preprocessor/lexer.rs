@@ -3,7 +3,7 @@
 //! The text has no line splices and ends in a newline and zeros (see [`Text`]), so scanning needs no test for the
 //! end. A word is scanned and hashed eight bytes at a time, and a keyword is an identifier like any other here.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use crate::options::{Options, Standard};
 use crate::source::{Position, Text};
@@ -102,7 +102,7 @@ type Scanned = (TokenKind, Symbol, usize);
 
 /// A place in one inclusion of a file.
 pub struct Lexer {
-    text: Rc<Text>,
+    text: Arc<Text>,
     /// The position of the text's first byte.
     start: Position,
     at: usize,
@@ -119,7 +119,7 @@ pub struct Lexer {
 }
 
 impl Lexer {
-    pub fn new(text: Rc<Text>, start: Position, options: &Options) -> Self {
+    pub fn new(text: Arc<Text>, start: Position, options: &Options) -> Self {
         let c23_literals = !options.strict || options.standard >= Standard::C23;
         Self {
             text,
@@ -135,7 +135,7 @@ impl Lexer {
 
     /// A lexer for text that is in no file, whose tokens' positions mean nothing.
     pub fn of_fragment(text: &[u8], options: &Options) -> Self {
-        Self::new(Rc::new(Text::new(text.to_vec())), Position::NONE, options)
+        Self::new(Arc::new(Text::new(text.to_vec())), Position::NONE, options)
     }
 
     /// Where the lexer stands.

@@ -22,6 +22,7 @@ mod print;
 mod tests;
 
 use std::path::Path;
+use std::sync::Arc;
 
 pub use builtin::Features;
 pub use embed::EMBED_SIZE_LIMIT;
@@ -33,7 +34,7 @@ pub use include::{
 
 use crate::options::Options;
 use crate::session::Session;
-use crate::source::Position;
+use crate::source::{Position, Text};
 use crate::symbol::{Symbol, Symbols};
 use crate::token::{SPELLINGS, Token, TokenKind};
 use condition::Conditional;
@@ -87,6 +88,15 @@ impl Preprocessor {
     /// Starts on the file at `path`, whose content is `bytes`. The path names it in messages, and its directory is
     /// where `#include "..."` looks first.
     pub fn new(options: &Options, path: impl AsRef<Path>, bytes: Vec<u8>, features: Features) -> Self {
+        Self::of_text(options, path.as_ref(), include::prepare(bytes, options), features)
+    }
+
+    /// Starts on the same file again, under `options`.
+    pub(crate) fn restart(&mut self, options: &Options) {
+        *self = Self::of_text(options, self.includes.main_path(), self.session.sources.main_text(), self.features);
+    }
+
+    fn of_text(options: &Options, path: &Path, text: Arc<Text>, features: Features) -> Self {
         let mut preprocessor = Self {
             session: Session::new(options),
             options: options.clone(),
@@ -101,7 +111,7 @@ impl Preprocessor {
             counter: 0,
             spelling: Vec::new(),
         };
-        preprocessor.enter_main_file(path.as_ref(), bytes);
+        preprocessor.enter_main_file(path, text);
         if !options.preprocessed {
             preprocessor.define_builtins();
             preprocessor.predefine();

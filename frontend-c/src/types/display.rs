@@ -1,7 +1,7 @@
 //! Types as C spells them, for messages and the dump of the tree.
 
 use super::{Kind, Length, Prototype, Qualifiers, Type, Types};
-use crate::symbol::{Symbol, Symbols};
+use crate::symbol::{Spellings, Symbol};
 
 /// Typedefs can make a type's spelling exponentially long, so it is cut off at about this many bytes.
 const LONGEST: usize = 400;
@@ -25,11 +25,11 @@ fn qualifier_words(ty: Type) -> String {
 
 impl Types {
     /// The type as a type name.
-    pub fn display(&self, ty: Type, symbols: &Symbols) -> String {
+    pub fn display(&self, ty: Type, symbols: &Spellings) -> String {
         self.spell(ty, symbols, LONGEST)
     }
 
-    fn spell(&self, mut ty: Type, symbols: &Symbols, room: usize) -> String {
+    fn spell(&self, mut ty: Type, symbols: &Spellings, room: usize) -> String {
         let mut declarator = String::new();
         loop {
             if declarator.len() >= room {
@@ -69,7 +69,7 @@ impl Types {
         self.record(ty).map(|record| record.tag).or(enumeration.ok().map(|index| self.enumeration_tags[index].1))
     }
 
-    fn specifier(&self, ty: Type, symbols: &Symbols) -> String {
+    fn specifier(&self, ty: Type, symbols: &Spellings) -> String {
         let tagged =
             |keyword, tag: Option<_>| format!("{keyword} {}", tag.map_or("(unnamed)".into(), |tag| symbols.text(tag)));
         let ty = self.base(ty);

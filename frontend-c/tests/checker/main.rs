@@ -46,6 +46,39 @@ fn messages() {
     assert!(faults.is_empty(), "{faults}");
 }
 
+#[test]
+fn a_second_thread_changes_nothing() {
+    let part = |n| {
+        format!(
+            "#pragma pack({})\n#define M{n}(x) x##{n} + \\\n __LINE__\nstruct s{n} {{ char c; long v{n}; }};\n\
+             int f{n}(struct s{n} *p, unsigned *u) {{ int *i = u; return M{n}(p->v) + *i + __builtin_LINE() + __builtin_puts(\"{n}\"); }}\n",
+            1 << (n % 4)
+        )
+    };
+    let long: String = (0..500).map(part).collect();
+    let deep = format!("int deep = {}__LINE__{};", "(".repeat(500), ")".repeat(500));
+    for (start, end) in [
+        ("", ""),
+        ("", "int g(void) { return f11x(); }\n#warning"),
+        ("int x = y;\n", "\n#error"),
+        ("", &deep),
+        ("", "int"),
+    ] {
+        let [one, two] = [1, 2].map(|threads| {
+            let output = run(&[start, &long, end].concat(), &Options { threads, ..Options::default() }, Goal::Module);
+            (output.diagnostics, output.module.map(|module| module.to_string()))
+        });
+        assert!(one == two && one.1.is_some() == (start.is_empty() && end != "int"), "{start}{end}\n{}", two.0);
+    }
+}
+
+#[test]
+fn deep_input_keeps_its_line_numbers() {
+    let source =
+        format!("#define A \\\n 1\n_Static_assert({}__LINE__{} == 3, \"\");", "(".repeat(500), ")".repeat(500));
+    assert_compiles(&source);
+}
+
 fn function(body: &str) -> String {
     format!("struct s {{ struct s *n; }} *p; int f(int x) {{ {body}; return x; }}")
 }
