@@ -230,7 +230,7 @@ opcodes! {
     Truncate "trunc" 1 Conversion, Pure None [];
     /// Rounds a float to another float type.
     FloatConvert "fconvert" 1 Conversion, Pure None [];
-    /// Rounds a signed integer to a float, or each lane of an `i32x4` to that of an `f32x4`.
+    /// Rounds a signed integer to a float.
     SignedToFloat "sitof" 1 Conversion, Pure None [];
     /// Rounds an unsigned integer to a float.
     UnsignedToFloat "uitof" 1 Conversion, Pure None [];

@@ -154,6 +154,7 @@ impl Checker<'_> {
     }
 
     fn conversion(&self, from: Type, to: Type) -> Checked {
+        use crate::{F32X4, F64X2, I32X4};
         let is_number = |ty: Type| ty != PTR && ty != BOOL;
         let (holds, expected) = match self.data.opcode {
             Opcode::ZeroExtend | Opcode::SignExtend => {
@@ -162,8 +163,16 @@ impl Checker<'_> {
             Opcode::Truncate => {
                 (from.is_int() && to.is_int() && from.bits() > to.bits(), "an integer to a narrower one")
             }
+            Opcode::FloatConvert if from.is_vector() => {
+                (matches!((from, to), (F32X4, F64X2) | (F64X2, F32X4)), "f32x4 to f64x2, or back")
+            }
+            Opcode::FloatToSigned if from.is_vector() => {
+                (from.lane().is_float() && to == I32X4, "f32x4 or f64x2 to i32x4")
+            }
             Opcode::FloatConvert => (from.is_float() && to.is_float() && from != to, "a float to another float type"),
-            Opcode::SignedToFloat if from == crate::I32X4 => (to == crate::F32X4, "i32x4 to f32x4"),
+            Opcode::SignedToFloat if from.is_vector() => {
+                (from == I32X4 && matches!(to, F32X4 | F64X2), "i32x4 to f32x4 or f64x2")
+            }
             Opcode::SignedToFloat | Opcode::UnsignedToFloat => {
                 (from.is_int() && to.is_float(), "an integer to a float")
             }

@@ -45,6 +45,9 @@ impl Translator<'_> {
         let opcode = self.function.opcode(inst);
         let divides = matches!(opcode, SignedDiv | UnsignedDiv | SignedRem | UnsignedRem);
         let converts = matches!(opcode, SignedToFloat | UnsignedToFloat | FloatToSigned | FloatToUnsigned);
+        if (converts || opcode == FloatConvert) && ty.lane_count() != self.type_of(operands[0]).lane_count() {
+            return Err("a conversion of half a vector");
+        }
         let is_wide = ty == types::I128 || self.type_of(operands[0]) == types::I128;
         if is_wide && (divides || converts || matches!(opcode, SignedMulOverflow | UnsignedMulOverflow)) {
             return Err("`i128` division, checked product or conversion");

@@ -15,19 +15,19 @@ const PRELUDE: &str = "\
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long u64;
 typedef signed char i8; typedef short i16; typedef int i32; typedef long i64;
 #define EACH(X) X(u8) X(u16) X(u32) X(u64) X(i8) X(i16) X(i32) X(i64)
-#define DECLARE(T) static T T##s[128];
+#define DECLARE(T) static T T##s[256];
 #define SET(T) T##s[i] = seed >> 64 - 8 * sizeof(T) >> (i & 8 ? 0 : 8 * sizeof(T) - 3);
 #define MIX(T) hash = hash * 31 + T##s[i];
 EACH(DECLARE) DECLARE(float) DECLARE(double)
 static u64 hash, seed = 1;
 static void fill(void) {
-    for (int i = 0; i < 128; i++) {
+    for (int i = 0; i < 256; i++) {
         seed = seed * 6364136223846793005 + 1442695040888963407;
         EACH(SET) doubles[i] = floats[i] = (int)(seed >> 59) - 9;
     }
 }
 static void mix(u64 result) {
-    for (int i = 0; i < 128; i++) { EACH(MIX) hash += (i64)(floats[i] * 8) + (i64)(doubles[i] * 8); }
+    for (int i = 0; i < 256; i++) { EACH(MIX) hash += (i64)(floats[i] * 8) + (i64)(doubles[i] * 8); }
     hash += result;
 }
 ";
@@ -37,9 +37,12 @@ pub fn generate(bytes: &[u8]) -> String {
     let mut choices = Choices::new(bytes);
     let (mut text, mut calls) = (PRELUDE.to_owned(), String::new());
     for number in 0..choices.between(1, 8) {
-        let family: &[&str] = if choices.one_in(5) { &FLOATS } else { &INTEGERS };
+        let family: &[&str] = if choices.one_in(4) { &FLOATS } else { &INTEGERS };
         let first = choices.pick(family);
-        let types = [(); 3].map(|()| if choices.one_in(3) { choices.pick(family) } else { first });
+        let mut types = [(); 3].map(|()| if choices.one_in(3) { choices.pick(family) } else { first });
+        if family == FLOATS && choices.one_in(2) {
+            types[choices.below(3)] = choices.pick(&["u8", "i8", "u16", "i16", "i32"]);
+        }
         text += &Kernel { choices: &mut choices, types, is_float: family == FLOATS }.function(number);
         for _ in 0..3 {
             let arrays = types.map(|ty| format!("{ty}s + {}", 40 + choices.pick(&[0, 0, 1, -1, 3, 8, -16, 30, -30])));
@@ -83,11 +86,14 @@ impl Kernel<'_, '_> {
     fn statement(&mut self, sum: &str) -> String {
         if self.is_float {
             let (value, place) = (self.float(2), self.element("a"));
-            return format!("{} t = {value}; {place} = t < 9 & t > -9 ? t : 1", self.types[0]);
+            let bounded =
+                self.choices.pick(&["t < 9 & t > 0 ? t : 1", "t > 9 ? 9 : t < 0 ? 0 : t", "t < 9 ? t > 0 ? t : 0 : 9"]);
+            return format!("{} t = {value}; {place} = {bounded}", self.choices.pick(&FLOATS));
         }
         let (depth, array) = (self.choices.below(4), self.choices.pick(&["a", "a", "b"]));
         let (value, _) = self.integer(depth);
-        match self.choices.below(10) {
+        match self.choices.below(11) {
+            10 => format!("if ({}) s = {}", self.condition(1), self.choices.pick(&["1", "1", "k"])),
             0..=3 => format!("{} = {value}", self.element(array)),
             4 | 5 => format!("s = (u64)s {} {value}", self.choices.pick(&["+", "+", "-", "^", "|", "&"])),
             6 => format!("if ({}) s = (u64)s + {value}", self.condition(1)),
@@ -98,7 +104,8 @@ impl Kernel<'_, '_> {
     }
 
     fn element(&mut self, array: &str) -> String {
-        match self.choices.below(12) {
+        match self.choices.below(13) {
+            12 => format!("{array}[{} * i + {}]", self.choices.between(2, 4), self.choices.below(3)),
             0..=7 => format!("{array}[i]"),
             8 => format!("{array}[i + {}]", self.choices.between(1, MOST_OFFSET)),
             9 => format!("{array}[(i64)i - {}]", self.choices.between(1, MOST_OFFSET)),
@@ -132,7 +139,8 @@ impl Kernel<'_, '_> {
             _ => (format!("({unsigned}{a} {operator} {unsigned}{b})"), wider.max(32)),
         };
         let unknown = if wider > 30 { 64 } else { wider + 1 };
-        match self.choices.below(10) {
+        match self.choices.below(11) {
+            10 => (format!("((u32){a} << {count} | (u32){a} >> {})", 32 - count), 32),
             0..=2 => wrapping(self.choices.pick(&["+", "-"]), &b, wider + 1),
             3 => wrapping("*", &b, a_bits + b_bits),
             4 => (format!("({a} {} {b})", self.choices.pick(&["&", "|", "^"])), unknown),
@@ -156,7 +164,7 @@ impl Kernel<'_, '_> {
             return if self.choices.one_in(4) {
                 self.choices.pick(&["0.75f", "(float)(int)i"]).into()
             } else {
-                self.element(array)
+                format!("(1.0f * {})", self.element(array))
             };
         }
         let (a, b) = (self.float(depth - 1), self.float(depth - 1));

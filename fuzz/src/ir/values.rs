@@ -5,6 +5,9 @@ use luffer::ir::{Opcode, TypeRule};
 use luffer::{BOOL, Condition, F80, FloatCondition, I32, I64, I128, PTR, Type, Value};
 
 /// Choosing types and operands.
+/// The vectors that convert to each other.
+const NUMERIC_VECTORS: [Type; 3] = [luffer::I32X4, luffer::F32X4, luffer::F64X2];
+
 impl Generator<'_, '_> {
     pub fn any_type(&mut self) -> Type {
         if self.choices.one_in(12) { PTR } else { self.choices.pick(&self.plan.types) }
@@ -181,7 +184,9 @@ impl Generator<'_, '_> {
     pub fn conversion(&mut self) {
         let (b, from) = (self.b, self.choices.pick(&self.plan.types));
         let value = self.value(from);
-        let result = if from.is_vector() || (from != BOOL && from != F80 && self.choices.one_in(6)) {
+        let result = if NUMERIC_VECTORS.contains(&from) && self.choices.one_in(2) {
+            b.convert(value, self.type_where(|to| NUMERIC_VECTORS.contains(&to)))
+        } else if from.is_vector() || (from != BOOL && from != F80 && self.choices.one_in(6)) {
             let to = self.type_where(|to| to.bits() == from.bits());
             b.bitcast(self.without_nan(value), if self.choices.one_in(4) { int_like(from) } else { to })
         } else {

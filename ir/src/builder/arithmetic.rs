@@ -216,6 +216,7 @@ impl Builder {
 impl Builder {
     /// Converts between integers, floats and pointers, with integers signed, as Rust's `as` does: a float that is out
     /// of range saturates and a NaN gives zero. A `bool` becomes 0 or 1, and anything but zero becomes true.
+    /// Among `i32x4`, `f32x4` and `f64x2`, it converts the low lanes that both have, and leaves the rest zero.
     #[track_caller]
     pub fn convert(&self, value: Value, to: Type) -> Value {
         self.run("convert", |state| state.convert(value, to, true))
@@ -325,8 +326,8 @@ impl State {
         let by_sign = |signed: Opcode, unsigned: Opcode| if is_signed { signed } else { unsigned };
         match (from, to) {
             _ if from == to => Ok(value),
-            _ if from.is_vector()
-                || to.is_vector()
+            _ if from.is_vector() != to.is_vector()
+                || (from.is_vector() && from.lane().is_int() && to.lane().is_int())
                 || (from.is_float() && to == PTR)
                 || (from == PTR && to.is_float()) =>
             {
@@ -347,12 +348,14 @@ impl State {
             (_, PTR) => {
                 self.resize(value, I64, is_signed).and_then(|address| self.unary(Opcode::IntToPtr, address, PTR))
             }
-            _ if from.is_float() && to.is_float() => self.unary(Opcode::FloatConvert, value, to),
-            _ if from.is_float() => self.unary(by_sign(Opcode::FloatToSigned, Opcode::FloatToUnsigned), value, to),
+            _ if from.lane().is_float() && to.lane().is_float() => self.unary(Opcode::FloatConvert, value, to),
+            _ if from.lane().is_float() => {
+                self.unary(by_sign(Opcode::FloatToSigned, Opcode::FloatToUnsigned), value, to)
+            }
             (BOOL, _) if to.is_float() => {
                 self.resize(value, crate::I32, false).and_then(|int| self.convert(int, to, true))
             }
-            _ if to.is_float() => self.unary(by_sign(Opcode::SignedToFloat, Opcode::UnsignedToFloat), value, to),
+            _ if to.lane().is_float() => self.unary(by_sign(Opcode::SignedToFloat, Opcode::UnsignedToFloat), value, to),
             _ => self.resize(value, to, is_signed),
         }
     }

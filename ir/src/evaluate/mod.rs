@@ -35,9 +35,7 @@ pub fn evaluate(data: &InstData, from: Type, to: Type, operands: &[u128]) -> Res
         (Opcode::ZeroExtend | Opcode::Truncate | Opcode::Bitcast | Opcode::PtrToInt | Opcode::IntToPtr, _) => a,
         (Opcode::SignExtend, _) => from.sign_extend(a) as u128,
         (Opcode::PtrAdd, _) => a + b,
-        (_, TypeRule::Conversion) if from.is_vector() => (0..128).step_by(32).try_fold(0, |bits, shift| {
-            Ok(bits | float::convert(data, from.lane(), to.lane(), a >> shift & from.lane().mask())? << shift)
-        })?,
+        (_, TypeRule::Conversion) if from.is_vector() => convert_lanes(data, from, to, a)?,
         (_, TypeRule::Conversion) => float::convert(data, from, to, a)?,
         _ if from.is_vector() => lane_by_lane(data, from, a, b)?,
         _ => scalar(data, from, a, b)?,
@@ -66,6 +64,15 @@ fn lane_by_lane(data: &InstData, vector: Type, a: u128, b: u128) -> Result<u128,
     let (lane, mask) = (vector.lane(), vector.lane().mask());
     (0..vector.lanes()).map(|index| index * lane.bits()).try_fold(0, |bits, shift| {
         Ok(bits | (scalar(data, lane, a >> shift & mask, b >> shift & mask)? & mask) << shift)
+    })
+}
+
+/// Converts as many low lanes as both types have, and leaves the rest zero.
+fn convert_lanes(data: &InstData, from: Type, to: Type, a: u128) -> Result<u128, Fault> {
+    let (source, target) = (from.lane(), to.lane());
+    (0..from.lanes().min(to.lanes())).try_fold(0, |bits, lane| {
+        let converted = float::convert(data, source, target, a >> (lane * source.bits()) & source.mask())?;
+        Ok(bits | (converted & target.mask()) << (lane * target.bits()))
     })
 }
 

@@ -299,6 +299,8 @@ opcodes! {
     CVTSI2SS: "cvtsi2ss reg, rm" = Opcode::new(0xf3, 1, 0x2a);
     CVTTSS2SI: "cvttss2si reg, rm" = Opcode::new(0xf3, 1, 0x2c);
     CVTTPS2DQ: "cvttps2dq reg, rm" = Opcode::new(0xf3, 1, 0x5b);
+    CVTTPD2DQ: "cvttpd2dq reg, rm" = sse2(0xe6);
+    CVTDQ2PD: "cvtdq2pd reg, rm" = Opcode::new(0xf3, 1, 0xe6);
     ROUNDSS: "roundss reg, rm, imm8" = Opcode::new(0x66, 3, 0x0a);
     ROUNDSD: "roundsd reg, rm, imm8" = Opcode::new(0x66, 3, 0x0b);
     CMPPS: "cmpps reg, rm, imm8" = escaped(0xc2);
@@ -345,6 +347,7 @@ opcodes! {
     PUNPCKHDQ: "punpckhdq reg, rm" = sse2(0x6a);
     PUNPCKHQDQ: "punpckhqdq reg, rm" = sse2(0x6d);
     PACKUSWB: "packuswb reg, rm" = sse2(0x67);
+    PACKSSWB: "packsswb reg, rm" = sse2(0x63);
     PACKSSDW: "packssdw reg, rm" = sse2(0x6b);
     PCMPGTB: "pcmpgtb reg, rm" = sse2(0x64);
     PCMPGTW: "pcmpgtw reg, rm" = sse2(0x65);

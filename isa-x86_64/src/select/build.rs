@@ -19,6 +19,8 @@ pub(super) struct Facts {
     pub significant: u8,
     /// It holds an integer of this size, extended with its sign to 64 bits.
     pub signed: Size,
+    /// For a vector, each lane of this many bytes is all ones or all zeros. It is 0 if nothing is known.
+    pub mask_bytes: u8,
     /// The allocators make it wherever they need it.
     pub is_constant: bool,
 }
@@ -262,7 +264,7 @@ impl Selector<'_, '_> {
 
     #[inline(never)]
     pub(super) fn fresh(&mut self, kind: Kind) -> VReg {
-        self.facts.push(Facts { kind, significant: 64, signed: Size::Quad, is_constant: false });
+        self.facts.push(Facts { kind, significant: 64, signed: Size::Quad, mask_bytes: 0, is_constant: false });
         self.sink.new_vreg(kind)
     }
 
@@ -299,7 +301,7 @@ impl Selector<'_, '_> {
 
     #[inline(never)]
     pub(super) fn remade_by(&mut self, kind: Kind, inst: Inst) -> VReg {
-        self.facts.push(Facts { kind, significant: 64, signed: Size::Quad, is_constant: true });
+        self.facts.push(Facts { kind, significant: 64, signed: Size::Quad, mask_bytes: 0, is_constant: true });
         self.sink.constant(kind, inst, matches!(inst.place.anchor, Anchor::Locals | Anchor::Outgoing))
     }
 

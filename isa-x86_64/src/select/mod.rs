@@ -328,8 +328,10 @@ impl Selector<'_, '_> {
                 }
                 _ => self.vector_operation(data, ty),
             },
-            Compare if ty != BOOL => self.vector_compare(data, ty),
-            FloatCompare if ty != BOOL => self.float_mask(data),
+            Compare | FloatCompare if ty != BOOL => {
+                let mask = if data.opcode == Compare { self.vector_compare(data, ty) } else { self.float_mask(data) };
+                self.note_mask(mask, ty.lane().bytes() as u8)
+            }
             Compare if let Some(sign) = self.sign_bit(data, result) => sign,
             Compare | FloatCompare => {
                 let test = match data.opcode {
@@ -357,12 +359,11 @@ impl Selector<'_, '_> {
             }
             Truncate if operand_type() == I128 => self.pair(data.operand(0)).low,
             Truncate | PtrToInt | IntToPtr => self.reg(data.operand(0)),
+            FloatConvert | SignedToFloat | FloatToSigned if ty.is_vector() => self.convert_lanes(data, ty),
             FloatConvert => {
                 let a = self.reg(data.operand(0));
                 self.convert_float(operand_type(), ty, a)
             }
-            SignedToFloat if ty.is_vector() => self.convert_lanes(opcode::CVTDQ2PS, data.operand(0)),
-            FloatToSigned if ty.is_vector() => self.convert_lanes(opcode::CVTTPS2DQ, data.operand(0)),
             SignedToFloat | UnsignedToFloat => self.integer_to_float(data, ty),
             FloatToSigned | FloatToUnsigned => return self.float_to_integer(data, result),
             Bitcast => return self.bitcast(data.operand(0), result),

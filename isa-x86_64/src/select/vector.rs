@@ -2,6 +2,7 @@
 
 use super::build::{Draft, FRESH, Source, Test, lane_order};
 use super::condition::condition_of;
+use super::float::predicate_of;
 use super::integer::shift_of;
 use super::{Selector, size_of};
 use crate::encode::Size::{Byte, Long, Quad, Word};
@@ -9,7 +10,7 @@ use crate::encode::opcode::*;
 use crate::encode::{Alu, Condition, Shift, Size};
 use crate::inst::{Anchor, Form, Place};
 use luffer_codegen::{Kind, Operand, VReg};
-use luffer_ir::{InstData, Opcode as Operation, Type, Value};
+use luffer_ir::{F64X2, Flags, FloatCondition, InstData, Opcode as Operation, Type, Value};
 
 const ADD: [Opcode; 4] = [PADDB, PADDW, PADDD, PADDQ];
 const SUBTRACT: [Opcode; 4] = [PSUBB, PSUBW, PSUBD, PSUBQ];
@@ -94,7 +95,15 @@ impl Selector<'_, '_> {
             }
         };
         let b = self.source(b, Quad);
-        if b.is_memory() { self.packed(opcode, a, b) } else { self.commutative(opcode, a, b.base) }
+        if b.is_memory() {
+            return self.packed(opcode, a, b);
+        }
+        let result = self.commutative(opcode, a, b.base);
+        if matches!(data.opcode, And | Or | Xor) {
+            self.note_mask(result, self.mask_bytes([a, b.base]))
+        } else {
+            result
+        }
     }
 
     #[inline(never)]
@@ -222,8 +231,7 @@ impl Selector<'_, '_> {
             }
             _ => {
                 if !condition.is_signed() {
-                    let signs = Source::mask(repeated(size, 1 << (size.bits() - 1)));
-                    (a, b) = (self.packed(PXOR, a, signs), self.packed(PXOR, b, signs));
+                    (a, b) = (self.flip_signs(size, data.operand(0)), self.flip_signs(size, data.operand(1)));
                 }
                 let (a, b) =
                     if matches!(condition, Less | GreaterEqual | Below | AboveEqual) { (b, a) } else { (a, b) };
@@ -237,6 +245,20 @@ impl Selector<'_, '_> {
         }
     }
 
+    /// A vector whose signed order is this one's unsigned order.
+    fn flip_signs(&mut self, size: Size, value: Value) -> VReg {
+        let signs = repeated(size, 1 << (size.bits() - 1));
+        match self.function.constant_bits(value) {
+            Some(bits) if bits as u64 == (bits >> 64) as u64 => {
+                self.remade(Kind::Vector128, Form::Reg, MOVAPS, Source::mask(bits as u64 ^ signs).place)
+            }
+            _ => {
+                let vector = self.reg(value);
+                self.packed(PXOR, vector, Source::mask(signs))
+            }
+        }
+    }
+
     /// A lane's value in the low bits of a vector register.
     fn lane_in_vector(&mut self, ty: Type, value: VReg) -> VReg {
         if ty.lane().is_float() {
@@ -246,11 +268,53 @@ impl Selector<'_, '_> {
         }
     }
 
-    /// Converts between `i32x4` and `f32x4`, with an opcode that does it in one step.
-    pub(super) fn convert_lanes(&mut self, opcode: Opcode, operand: Value) -> VReg {
-        let (a, to) = (self.reg(operand), self.fresh(Kind::Vector128));
+    /// Converts between `i32x4`, `f32x4` and `f64x2`.
+    pub(super) fn convert_lanes(&mut self, data: &InstData, ty: Type) -> VReg {
+        let (from_doubles, a) = (self.function.type_of(data.operand(0)) == F64X2, self.reg(data.operand(0)));
+        let opcode = match data.opcode {
+            Operation::FloatConvert => CVTPS2PD.packed(from_doubles),
+            Operation::SignedToFloat if ty == F64X2 => CVTDQ2PD,
+            Operation::SignedToFloat => CVTDQ2PS,
+            _ if !data.flags.has(Flags::IN_RANGE) => return self.saturate_lanes(a, from_doubles),
+            _ if from_doubles => CVTTPD2DQ,
+            _ => CVTTPS2DQ,
+        };
+        self.compute_lanes(opcode, a)
+    }
+
+    fn compute_lanes(&mut self, opcode: Opcode, a: VReg) -> VReg {
+        let to = self.fresh(Kind::Vector128);
         self.emit(Draft::new(Form::Reg, opcode).def(to).rm(a));
         to
+    }
+
+    /// The machine gives the least `i32` for whatever does not fit, which is right only below the range.
+    fn saturate_lanes(&mut self, a: VReg, from_doubles: bool) -> VReg {
+        let compare = |this: &mut Self, condition: FloatCondition, a: VReg, b: Source| {
+            let (to, draft) = (this.fresh(Kind::Vector128), Draft::new(Form::RegByte, CMPPS.packed(from_doubles)));
+            this.emit_lanewise(draft.tied(to, a).rm(b).immediate(predicate_of(condition).0));
+            to
+        };
+        let is_number = compare(self, FloatCondition::Ordered, a, a.into());
+        let a = self.commutative(ANDPS, a, is_number);
+        if from_doubles {
+            let bounded = self.packed(MINPS.packed(true), a, Source::mask(f64::from(i32::MAX).to_bits()));
+            return self.compute_lanes(CVTTPD2DQ, bounded);
+        }
+        let limit = Source::mask(repeated(Long, 2f32.powi(31).to_bits().into()));
+        let (is_above, converted) =
+            (compare(self, FloatCondition::NotLess, a, limit), self.compute_lanes(CVTTPS2DQ, a));
+        self.commutative(PXOR, converted, is_above)
+    }
+
+    /// Notes that each lane of this many bytes is all ones or all zeros.
+    pub(super) fn note_mask(&mut self, vector: VReg, bytes: u8) -> VReg {
+        self.facts[vector.index()].mask_bytes = bytes;
+        vector
+    }
+
+    fn mask_bytes(&self, vectors: [VReg; 2]) -> u8 {
+        self.facts[vectors[0].index()].mask_bytes.min(self.facts[vectors[1].index()].mask_bytes)
     }
 
     pub(super) fn splat(&mut self, ty: Type, value: VReg) -> VReg {
@@ -344,6 +408,11 @@ impl Selector<'_, '_> {
         let fills_with_zeros = self.function.constant_bits(data.operand(1)) == Some(0);
         if fills_with_zeros && (bytes[0]..).zip(bytes).all(|(from, byte)| byte.min(16) == from.min(16)) {
             return self.shift_lanes(PSRLDQ_IMMEDIATE, inputs[0], bytes[0].into());
+        }
+        // Saturation keeps a mask a mask.
+        if let Some(step) = [1, 2].into_iter().find(|&step| self.mask_bytes(inputs) > step && is_run(step)) {
+            let packed = self.packed(if step == 1 { PACKSSWB } else { PACKSSDW }, inputs[0], inputs[1]);
+            return self.note_mask(packed, self.mask_bytes(inputs) / 2);
         }
         if is_run(1) {
             let [a, b] = inputs.map(|vector| self.packed(PAND, vector, Source::mask(repeated(Word, 0xff))));

@@ -24,7 +24,11 @@ struct Operation {
 }
 
 fn converts(opcode: Opcode, from: Type, to: Type) -> bool {
+    let is_float_vector = |ty: Type| ty.is_vector() && ty.lane().is_float();
     match opcode {
+        Opcode::FloatConvert if from.is_vector() => is_float_vector(from) && is_float_vector(to) && from != to,
+        Opcode::SignedToFloat if from.is_vector() => from == luffer_ir::I32X4 && is_float_vector(to),
+        Opcode::FloatToSigned if from.is_vector() => is_float_vector(from) && to == luffer_ir::I32X4,
         Opcode::ZeroExtend | Opcode::SignExtend => {
             (from.is_int() || from == BOOL) && to.is_int() && from.bits() < to.bits()
         }

@@ -23,6 +23,19 @@ KERNEL(maximum, int32_t, int32_t, int32_t, if (in[i] >= sum) sum = in[i])
 KERNEL(minimum, int16_t, int16_t, int16_t, sum = in[i] < sum ? in[i] : sum)
 KERNEL(running_sum, uint32_t, uint32_t, uint32_t, out[i] = sum += in[i])
 KERNEL(last_value, uint32_t, uint32_t, uint32_t, out[i] = sum = in[i] + 1)
+KERNEL(bytes_to_floats, float, uint8_t, int, out[i] = in[i] / 255.0f)
+KERNEL(words_to_doubles, double, int32_t, int, out[i] = in[i] * 0.5 + i)
+KERNEL(widen_floats, double, float, int, out[i] = in[i] * 1.5)
+KERNEL(narrow_doubles, float, double, int, out[i] = in[i])
+KERNEL(to_samples, int16_t, float, int, float x = in[i] * 1e5f; x = x > 32767 ? 32767 : x; out[i] = x < -32768 ? -32768 : x)
+KERNEL(round_doubles, int32_t, int16_t, int, out[i] = in[i] * 1.37)
+KERNEL(clamp_words, uint8_t, int32_t, int, int x = in[i] >> 21; out[i] = x < 0 ? 0 : x > 255 ? 255 : x)
+KERNEL(rotate_words, uint32_t, uint32_t, int, out[i] = in[i] << 7 | in[i] >> 25)
+KERNEL(mix_channels, float, float, int, out[i] = in[2 * i] + in[2 * i + 1])
+KERNEL(grey, uint8_t, uint8_t, int, out[i] = (in[4 * i] * 77 + in[4 * i + 1] * 150 + in[4 * i + 2] * 29) >> 8)
+KERNEL(reverse, uint32_t, uint32_t, int, out[i] = in[n - 1 - i] + i)
+KERNEL(find_any, uint16_t, uint16_t, uint16_t, if ((in[i] & 15) == k) sum = 1)
+KERNEL(filter, float, float, int, float s = 0; for (int j = 0; j < 8; j++) s += in[i + j] * in[j - 9]; out[i] = s)
 
 #define DESCENDING(name, OUT, IN, ...) KERNEL_OVER(name, OUT, IN, int, int, for (i = n - 1; i >= 0; i--), __VA_ARGS__)
 DESCENDING(descend, uint16_t, uint16_t, out[i] = in[i] + i)
@@ -35,6 +48,9 @@ int main(void) {
     COMPARE(shift_halves, 2), COMPARE(store_counter, 8), COMPARE(fixed_load, 4), COMPARE(near_dependence, 2);
     COMPARE(far_dependence, 4), COMPARE(sum_above, 4), COMPARE(count_equal, 1), COMPARE(difference, 2);
     COMPARE(parity, 1), COMPARE(maximum, 4), COMPARE(minimum, 2), COMPARE(running_sum, 4), COMPARE(last_value, 4);
+    COMPARE(bytes_to_floats, 4), COMPARE(words_to_doubles, 8), COMPARE(widen_floats, 4), COMPARE(narrow_doubles, 8);
+    COMPARE(to_samples, 4), COMPARE(round_doubles, 4), COMPARE(clamp_words, 4), COMPARE(rotate_words, 4);
+    COMPARE(mix_channels, 4), COMPARE(grey, 1), COMPARE(reverse, 4), COMPARE(find_any, 2), COMPARE(filter, 4);
     return 0;
 }
 
@@ -50,3 +66,24 @@ int main(void) {
 // check: i32x4 = cmp
 // function: running_sum
 // forbid: i32x4
+// function: words_to_doubles
+// check: f64x2 = sitof
+// function: narrow_doubles
+// check: f32x4 = fconvert
+// function: to_samples
+// check: i32x4 = ftosi
+// function: rotate_words
+// check: i32x4 = ushr
+// function: mix_channels
+// check: f32x4 = fadd
+// function: grey
+// check: i16x8 = mul
+// function: reverse
+// check: i32x4 = shuffle
+// function: find_any
+// check: i16x8 = cmp
+// function: filter
+// check: f32x4 = fmul
+// assembly: O2
+// function: clamp_words
+// check: packsswb

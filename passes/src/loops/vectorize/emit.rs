@@ -3,6 +3,7 @@
 //! A scalar value becomes as many vectors as hold one lane for each round of a group. A `bool` becomes a mask, whose
 //! lanes are all ones or all zeros. Lanes change width by shuffles, when a user works at another width.
 
+use super::lanes::{Filling, Vectors, blend, every_other, integers, reversed, shuffle, vector_for, widen};
 use super::plan::{Plan, VECTOR_BITS};
 use super::reduction::{Combination, Reduction};
 use super::widths::Step;
@@ -10,20 +11,8 @@ use crate::cursor::Cursor;
 use crate::loops::bypass::Bypass;
 use crate::loops::counting::Counter;
 use crate::loops::duplicate::Duplicator;
-use luffer_ir::{BOOL, Block, Condition, Extension, Flags, Function, I8X16, I32X4, I64, InstData, Opcode, Type, Value};
+use luffer_ir::{BOOL, Block, Condition, Extension, Flags, Function, I32X4, I64, InstData, Opcode, Type, Value};
 use smallvec::SmallVec;
-
-/// The vectors that stand for one scalar, with the rounds in the order of their addresses.
-type Vectors = SmallVec<[Value; 8]>;
-
-fn integers(width: u32) -> Type {
-    Type::int_with_bits(width).and_then(Type::vector_of).expect("a plan has only widths of lanes")
-}
-
-/// The vector type that holds `width` bits of each of a scalar's values.
-fn vector_for(scalar: Type, width: u32) -> Type {
-    Type::vector_of(scalar).filter(|_| scalar.is_float()).unwrap_or_else(|| integers(width))
-}
 
 pub(super) fn vectorize(function: &mut Function, plan: &Plan, duplicator: &mut Duplicator) {
     let counted = &plan.counted;
@@ -111,7 +100,7 @@ impl Emitter<'_> {
         let ty = self.function.type_of(reduction.start);
         let neutral = match reduction.combination {
             Combination::Operation(opcode) => self.function.int(ty, -i64::from(opcode == Opcode::And)),
-            Combination::Extreme(_) => reduction.start,
+            Combination::Extreme(_) | Combination::Flag(_) => reduction.start,
         };
         let start = self.splat(neutral, ty.bits());
         let vectors = (0..self.count(ty.bits())).map(|_| self.carry(start)).collect();
@@ -185,8 +174,8 @@ impl Emitter<'_> {
             width *= 2;
         }
         while width > to {
-            vectors = vectors.chunks(2).map(|pair| narrow(&mut cursor, pair[0], pair[1])).collect();
             width /= 2;
+            vectors = every_other(&mut cursor, &vectors, width / 8, integers(width));
         }
         vectors
     }
@@ -202,6 +191,10 @@ impl Emitter<'_> {
             Load | Store => return self.access(inst, width),
             Truncate => self.get(data.operand(0), width),
             ZeroExtend | SignExtend => self.extend(data.operand(0), width, data.opcode == SignExtend),
+            FloatConvert | SignedToFloat | UnsignedToFloat | FloatToSigned | FloatToUnsigned => {
+                self.convert(data, vector_for(self.function.type_of(self.function.result(inst)), width))
+            }
+            RotateLeft | RotateRight => self.rotate(data, width),
             Select => {
                 let [masks, chosen, others] = [0, 1, 2].map(|index| self.get(data.operand(index), width));
                 (0..masks.len())
@@ -223,6 +216,44 @@ impl Emitter<'_> {
             }
         };
         self.known.push((self.function.result(inst), width, vectors));
+    }
+
+    /// Converts to vectors of type `ty`. Integers go through `i32` lanes.
+    fn convert(&mut self, data: InstData, ty: Type) -> Vectors {
+        let (operand, source) = (data.operand(0), self.function.type_of(data.operand(0)));
+        let (opcode, sources) = match data.opcode {
+            Opcode::SignedToFloat | Opcode::UnsignedToFloat => {
+                (Opcode::SignedToFloat, self.extend(operand, 32, data.opcode == Opcode::SignedToFloat))
+            }
+            Opcode::FloatConvert => (Opcode::FloatConvert, self.get(operand, source.bits())),
+            _ => (Opcode::FloatToSigned, self.get(operand, source.bits())),
+        };
+        let (count, cursor) = (self.count(ty.lane().bits()), &mut self.cursor());
+        let mut converted = Vectors::new();
+        for &vector in &sources {
+            let upper = (count > sources.len())
+                .then(|| shuffle(cursor, [vector; 2], cursor.function.type_of(vector), |byte| byte | 8));
+            for half in [vector].into_iter().chain(upper) {
+                converted.push(cursor.value(InstData::new(opcode, &[half]).with_flags(data.flags), ty));
+            }
+        }
+        if converted.len() > count { every_other(cursor, &converted, 8, ty) } else { converted }
+    }
+
+    fn rotate(&mut self, data: InstData, width: u32) -> Vectors {
+        let count = self.function.unsigned_constant(data.operand(1)).expect("a plan rotates by constants") as i64;
+        let left = if data.opcode == Opcode::RotateLeft { count } else { count.wrapping_neg() };
+        let [left, right] = [left, left.wrapping_neg()].map(|count| {
+            let count = self.function.int(integers(width).lane(), count.rem_euclid(width.into()));
+            self.splat(count, width)
+        });
+        let (vectors, mut cursor) = (self.get(data.operand(0), width), self.cursor());
+        let rotate = |&vector: &Value| {
+            let raised = cursor.binary(Opcode::ShiftLeft, vector, left);
+            let lowered = cursor.binary(Opcode::UnsignedShiftRight, vector, right);
+            cursor.binary(Opcode::Or, raised, lowered)
+        };
+        vectors.iter().map(rotate).collect()
     }
 
     fn extend(&mut self, value: Value, width: u32, is_signed: bool) -> Vectors {
@@ -255,7 +286,7 @@ impl Emitter<'_> {
         let index = self.plan.accesses.iter().position(|access| access.inst == inst).expect("each access is planned");
         let (access, start, data) = (&self.plan.accesses[index], self.starts[index], *self.function.data(inst));
         let class = data.alias_class();
-        if access.direction == 0 {
+        if access.pace == 0 {
             let result = self.function.result(inst);
             let ty = self.function.type_of(result);
             let value =
@@ -263,75 +294,32 @@ impl Emitter<'_> {
             let vectors = smallvec::smallvec![self.splat(value, width); self.count(width)];
             return self.known.push((result, width, vectors));
         }
-        let lowest = if self.plan.direction > 0 { 0 } else { -(((self.plan.lanes - 1) * access.size) as i32) };
-        let (round, offsets) = (self.round, (0..self.count(width) as i32).map(|part| lowest + 16 * part));
+        let lowest = if access.pace > 0 { 0 } else { -(((self.plan.lanes - 1) * access.size) as i32) };
+        let offsets = (0..self.count(width) as i32 * access.pace.abs() as i32).map(|part| lowest + 16 * part);
+        let (round, direction) = (self.round, self.plan.direction);
         let stored = (data.opcode == Opcode::Store).then(|| self.get(data.operand(1), width));
-        let mut cursor = Cursor::at_end(self.function, self.block);
-        let bytes = cursor.scale(round, access.size.into());
+        let cursor = &mut Cursor::at_end(self.function, self.block);
+        let bytes = cursor.scale(round, access.stride() * direction);
         let address = cursor.binary(Opcode::PtrAdd, start, bytes);
+        let turned = |cursor: &mut Cursor<'_>, vectors: Vectors| {
+            if access.pace.signum() == direction { vectors } else { reversed(cursor, &vectors, access.size) }
+        };
         if let Some(vectors) = stored {
-            offsets.zip(vectors).for_each(|(offset, vector)| {
-                _ = cursor.inst(InstData::store(address, offset, vector).with_detail(class), &[])
-            });
-        } else {
-            let result = cursor.function.result(inst);
-            let ty = vector_for(cursor.function.type_of(result), width);
-            let vectors =
-                offsets.map(|offset| cursor.value(InstData::load(address, offset).with_detail(class), ty)).collect();
-            self.known.push((result, width, vectors));
+            for (offset, vector) in offsets.zip(turned(cursor, vectors)) {
+                cursor.inst(InstData::store(address, offset, vector).with_detail(class), &[]);
+            }
+            return;
         }
+        // The elements that are skipped may be of any class.
+        let (result, class) = (cursor.function.result(inst), if access.pace > 1 { 0 } else { class });
+        let ty = vector_for(cursor.function.type_of(result), width);
+        let mut vectors: Vectors =
+            offsets.map(|offset| cursor.value(InstData::load(address, offset).with_detail(class), ty)).collect();
+        for _ in 0..access.pace.abs().ilog2() {
+            vectors = every_other(cursor, &vectors, access.size, ty);
+        }
+        self.known.push((result, width, turned(cursor, vectors)));
     }
-}
-
-/// What fills the upper half of a lane that is widened.
-#[derive(Clone, Copy)]
-enum Filling {
-    Zeros,
-    Sign,
-    Itself,
-}
-
-/// Picks each byte of the result from the 32 of `a` and `b`, and reads it as a `ty`.
-fn shuffle(cursor: &mut Cursor<'_>, [a, b]: [Value; 2], ty: Type, source: impl Fn(u32) -> u32) -> Value {
-    let selector = u128::from_le_bytes(std::array::from_fn(|byte| source(byte as u32) as u8));
-    let operands = [a, b, cursor.function.constant(I8X16, selector)];
-    let shuffled = cursor.value(InstData::new(Opcode::Shuffle, &operands), cursor.function.type_of(a));
-    cursor.reinterpret(shuffled, ty)
-}
-
-fn widen(cursor: &mut Cursor<'_>, vector: Value, filling: Filling) -> [Value; 2] {
-    let ty = cursor.function.type_of(vector);
-    let (size, zeros) = (ty.lane().bytes(), cursor.function.constant(ty, 0));
-    let upper = match filling {
-        Filling::Zeros => zeros,
-        Filling::Sign => cursor.compare(Condition::SignedGreater, zeros, vector),
-        Filling::Itself => vector,
-    };
-    let interleave = |half: u32, byte: u32| half + byte / (2 * size) * size + byte % size + byte / size % 2 * 16;
-    [0, 8].map(|half| shuffle(cursor, [vector, upper], integers(16 * size), |byte| interleave(half, byte)))
-}
-
-fn narrow(cursor: &mut Cursor<'_>, first: Value, second: Value) -> Value {
-    let size = cursor.function.type_of(first).lane().bytes() / 2;
-    shuffle(cursor, [first, second], integers(8 * size), |byte| byte / size * 2 * size + byte % size)
-}
-
-/// `chosen` where the mask is set, and `other` elsewhere.
-fn blend(cursor: &mut Cursor<'_>, mask: Value, chosen: Value, other: Value) -> Value {
-    let (ty, bits) = (cursor.function.type_of(chosen), cursor.function.type_of(mask));
-    // `if c { a + x } else { a }` is `a + (x & c)`.
-    if let Some(sum) = cursor.function.defining_inst(chosen).map(|inst| *cursor.function.data(inst))
-        && matches!(sum.opcode, Opcode::Add | Opcode::Or | Opcode::Xor)
-        && let Some(side) = (0..2).find(|&side| sum.operand(side) == other)
-    {
-        let masked = cursor.binary(Opcode::And, sum.operand(1 - side), mask);
-        return cursor.binary(sum.opcode, other, masked);
-    }
-    let [chosen, other] = [chosen, other].map(|value| cursor.reinterpret(value, bits));
-    let inverse = cursor.unary(Opcode::Not, mask, bits);
-    let (kept, rest) = (cursor.binary(Opcode::And, chosen, mask), cursor.binary(Opcode::And, other, inverse));
-    let blended = cursor.binary(Opcode::Or, kept, rest);
-    cursor.reinterpret(blended, ty)
 }
 
 /// Combines all the lanes, and the value that the loop started with.
@@ -340,6 +328,11 @@ fn finish_reduction(cursor: &mut Cursor<'_>, reduction: &Reduction, gathered: &[
         Combination::Operation(opcode) => cursor.binary(opcode, a, b),
         Combination::Extreme(condition) => {
             let mask = cursor.compare(condition, a, b);
+            blend(cursor, mask, a, b)
+        }
+        Combination::Flag(flag) => {
+            let flags = cursor.unary(Opcode::Splat, flag, cursor.function.type_of(a));
+            let mask = cursor.compare(Condition::Equal, a, flags);
             blend(cursor, mask, a, b)
         }
     };
@@ -359,6 +352,6 @@ fn finish_reduction(cursor: &mut Cursor<'_>, reduction: &Reduction, gathered: &[
     let lane = cursor.unary(Opcode::ExtractLane, vector, ty.lane());
     match reduction.combination {
         Combination::Operation(opcode) => cursor.binary(opcode, lane, reduction.start),
-        Combination::Extreme(_) => lane,
+        Combination::Extreme(_) | Combination::Flag(_) => lane,
     }
 }

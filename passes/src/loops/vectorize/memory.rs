@@ -12,14 +12,16 @@ use luffer_ir::{BOOL, Condition, Flags, Function, Inst, Opcode, Value};
 
 /// The most pairs of accesses that are checked at run time.
 const MOST_CHECKS: usize = 10;
+/// How far apart, in bytes, accesses may lie to share a check.
+const MOST_SHARED_DISTANCE: u64 = 256;
 
-/// A load or store that moves on by its own size in each round, or a load that stays.
+/// A load or store that moves on by its own size in each round, or a load that stays or skips elements.
 pub(super) struct Access {
     pub(super) inst: Inst,
     pub(super) address: Linear,
     pub(super) size: u32,
-    /// 1 if it moves up, -1 if it moves down, and 0 if it stays.
-    pub(super) direction: i64,
+    /// How many elements it moves up in each round: -1, 0, 1, 2 or 4.
+    pub(super) pace: i64,
 }
 
 impl Access {
@@ -28,32 +30,55 @@ impl Access {
         let is_load = data.opcode == Opcode::Load;
         let size = function.type_of(if is_load { function.result(inst) } else { data.operand(1) }).bytes();
         let address = Linear::of_access(function, nest, counted, inst)?;
-        let stride = address.constant_stride(counted)?;
-        let is_regular = stride.unsigned_abs() == size.into() || (stride == 0 && is_load);
-        (is_regular && !data.flags.has(Flags::VOLATILE | Flags::MAY_TRAP)).then_some(Self {
-            inst,
-            address,
-            size,
-            direction: stride.signum(),
-        })
+        let (stride, paces) =
+            (address.constant_stride(counted)?, if is_load { &[1, -1, 0, 2, 4][..] } else { &[1, -1] });
+        let pace = paces.iter().copied().find(|pace| pace * i64::from(size) == stride)?;
+        (!data.flags.has(Flags::VOLATILE | Flags::MAY_TRAP)).then_some(Self { inst, address, size, pace })
+    }
+
+    /// How many bytes it moves up in each round.
+    pub(super) fn stride(&self) -> i64 {
+        self.pace * i64::from(self.size)
     }
 
     /// Computes the bounds of all that it touches in some rounds.
     fn extent(&self, cursor: &mut Cursor<'_>, start: Value, rounds: Value) -> (Value, Value) {
         let first_end = cursor.binary_with(Opcode::PtrAdd, start, self.size.into());
-        if self.direction == 0 {
+        if self.pace == 0 {
             return (start, first_end);
         }
-        let moved = cursor.scale(rounds, self.direction * i64::from(self.size));
-        if self.direction > 0 {
-            (start, cursor.offset(start, moved))
-        } else {
-            (cursor.offset(first_end, moved), first_end)
-        }
+        let moved = cursor.scale(rounds, self.stride());
+        if self.pace > 0 { (start, cursor.offset(start, moved)) } else { (cursor.offset(first_end, moved), first_end) }
     }
 
     fn keeps_pace_with(&self, other: &Self) -> bool {
-        (self.direction, self.size) == (other.direction, other.size)
+        (self.pace, self.size) == (other.pace, other.size)
+    }
+}
+
+/// One side of a check: an access, and the least and greatest distance from it of those that keep pace near it.
+#[derive(Clone, Copy)]
+struct Cluster {
+    access: usize,
+    spread: (i64, i64),
+}
+
+impl Cluster {
+    /// The cluster with one more access, if that belongs to it.
+    fn with(self, function: &Function, accesses: &[Access], other: usize) -> Option<Self> {
+        let (own, other) = (&accesses[self.access], &accesses[other]);
+        let distance = own.address.distance_to(function, &other.address)?;
+        let spread = (self.spread.0.min(distance), self.spread.1.max(distance));
+        (own.keeps_pace_with(other) && distance.unsigned_abs() <= MOST_SHARED_DISTANCE)
+            .then_some(Self { spread, ..self })
+    }
+
+    /// Widens the bounds of its access to those of all.
+    fn widen(self, cursor: &mut Cursor<'_>, (start, end): (Value, Value)) -> (Value, Value) {
+        (
+            cursor.binary_with(Opcode::PtrAdd, start, self.spread.0),
+            cursor.binary_with(Opcode::PtrAdd, end, self.spread.1),
+        )
     }
 }
 
@@ -61,8 +86,8 @@ impl Access {
 pub(super) struct Dependences {
     /// The most rounds that may run at once.
     pub(super) most_lanes: u64,
-    /// The pairs of accesses, the earlier first, that must be found apart at run time.
-    pub(super) checks: Vec<(usize, usize)>,
+    /// The accesses, the earlier first, that must be found apart at run time.
+    checks: Vec<[Cluster; 2]>,
 }
 
 impl Dependences {
@@ -78,16 +103,28 @@ impl Dependences {
                     continue;
                 }
                 match earlier.address.distance_to(function, &later.address).filter(|_| earlier.keeps_pace_with(later)) {
-                    Some(distance) if distance.signum() == later.direction => {
+                    Some(distance) if distance.signum() == later.pace => {
                         found.most_lanes = found.most_lanes.min(distance.unsigned_abs() / u64::from(later.size));
                     }
                     Some(_) => {}
-                    None if found.checks.len() == MOST_CHECKS => return None,
-                    None => found.checks.push((first, second)),
+                    None => found.add_check(function, accesses, first, second)?,
                 }
             }
         }
         Some(found)
+    }
+
+    fn add_check(&mut self, function: &Function, accesses: &[Access], first: usize, second: usize) -> Option<()> {
+        for check in &mut self.checks {
+            if let (Some(earlier), Some(later)) =
+                (check[0].with(function, accesses, first), check[1].with(function, accesses, second))
+            {
+                *check = [earlier, later];
+                return Some(());
+            }
+        }
+        self.checks.push([first, second].map(|access| Cluster { access, spread: (0, 0) }));
+        (self.checks.len() <= MOST_CHECKS).then_some(())
     }
 
     /// Computes whether every check passes, given where each access starts and how many rounds run in groups.
@@ -100,18 +137,18 @@ impl Dependences {
         rounds: Value,
     ) -> Value {
         let mut all_pass = cursor.function.constant(BOOL, 1);
-        for &(first, second) in &self.checks {
-            let [(a_start, a_end), (b_start, b_end)] = if accesses[first].keeps_pace_with(&accesses[second]) {
+        for &[mut a, mut b] in &self.checks {
+            let bounds = if accesses[a.access].keeps_pace_with(&accesses[b.access]) {
                 // The later access must not start ahead of the earlier one by less than a group.
-                let (behind, ahead) = if accesses[first].direction > 0 { (first, second) } else { (second, first) };
-                let group = i64::from(lanes * accesses[first].size);
-                [
-                    (starts[behind], cursor.binary_with(Opcode::PtrAdd, starts[behind], group)),
-                    (starts[ahead], starts[ahead]),
-                ]
+                if accesses[a.access].pace < 0 {
+                    (a, b) = (b, a);
+                }
+                let (behind, ahead, group) = (starts[a.access], starts[b.access], lanes * accesses[a.access].size);
+                [(behind, cursor.binary_with(Opcode::PtrAdd, behind, group.into())), (ahead, ahead)]
             } else {
-                [first, second].map(|index| accesses[index].extent(cursor, starts[index], rounds))
+                [a, b].map(|side| accesses[side.access].extent(cursor, starts[side.access], rounds))
             };
+            let ((a_start, a_end), (b_start, b_end)) = (a.widen(cursor, bounds[0]), b.widen(cursor, bounds[1]));
             let is_below = cursor.compare(Condition::UnsignedLessOrEqual, b_end, a_start);
             let is_above = cursor.compare(Condition::UnsignedLessOrEqual, a_end, b_start);
             let passes = cursor.binary(Opcode::Or, is_below, is_above);

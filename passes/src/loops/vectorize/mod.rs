@@ -9,6 +9,7 @@
 
 mod bounds;
 mod emit;
+mod lanes;
 mod memory;
 mod plan;
 mod reduction;

@@ -8,7 +8,7 @@ use crate::analysis::{Aliases, ColdBlocks, UseCounts};
 use crate::loops::bypass::live_out;
 use crate::loops::counting::Counted;
 use crate::loops::{Nest, copyable_size};
-use luffer_ir::{Function, Opcode, Value};
+use luffer_ir::{Flags, Function, Opcode, Value};
 
 /// The largest loop that is looked at.
 const LARGEST_LOOP: u32 = 120;
@@ -28,7 +28,7 @@ pub(super) struct Plan {
     pub(super) dependences: Dependences,
     /// The rounds that run at once.
     pub(super) lanes: u32,
-    /// 1 if the accesses move up, and -1 if they move down.
+    /// 1 if the first access moves up, and -1 if it moves down.
     pub(super) direction: i64,
     /// Whether all that is used after the loop is a counter or the result of a reduction.
     pub(super) may_finish: bool,
@@ -39,13 +39,13 @@ impl Plan {
         copyable_size(function, function.insts(counted.header), LARGEST_LOOP)?;
         let reductions = find_reductions(function, &counted)?;
         let (Walk { accesses, narrowest, .. }, steps) = Walk::run(function, nest, &counted, &reductions)?;
-        let mut directions = accesses.iter().map(|access| access.direction).filter(|&direction| direction != 0);
-        let direction = directions.next().unwrap_or(1);
-        if directions.any(|other| other != direction) {
-            return None;
-        }
+        let direction =
+            accesses.iter().map(|access| access.pace.signum()).find(|&direction| direction != 0).unwrap_or(1);
         let mut lanes = VECTOR_BITS / narrowest;
-        let cost = total_cost(function, &steps, lanes)?;
+        let mut cost = total_cost(function, &steps, lanes)?;
+        for access in &accesses {
+            cost += rearranging_cost(access, direction)? * lanes * 8 * access.size / VECTOR_BITS;
+        }
         // The scalar loop also pays for its counter and test in each round.
         if 4 * (cost + 2) > 3 * lanes * (steps.len() as u32 + 1)
             || context.analysis::<ColdBlocks>(function).contains(counted.header)
@@ -56,7 +56,9 @@ impl Plan {
         let dependences = Dependences::find(function, &context.analysis::<Aliases>(function), &accesses)?;
         let is_known =
             |&value: &Value| counted.is_counting(function, value) || reductions.iter().any(|each| value == each.next);
-        let may_finish = live_out(function, &counted, &context.analysis::<UseCounts>(function)).iter().all(is_known);
+        let may_finish = live_out(function, &counted, &context.analysis::<UseCounts>(function)).iter().all(is_known)
+            // A load that skips elements reads those up to the next round's too, so there must be one.
+            && accesses.iter().all(|access| access.pace <= 1);
         let rounds = counted.constant_rounds(function).map_or(u64::MAX, |rounds| rounds - u64::from(!may_finish));
         let most_lanes = dependences.most_lanes.min(rounds);
         if cost <= DOUBLING_COST && 2 * lanes <= MOST_DOUBLED_LANES && u64::from(2 * lanes) <= most_lanes {
@@ -75,6 +77,14 @@ impl Plan {
     }
 }
 
+/// What it costs to put one vector of an access in the order of the rounds. `None` if there is no good way.
+fn rearranging_cost(access: &Access, direction: i64) -> Option<u32> {
+    let (is_reversed, picking) =
+        (access.pace.signum() == -direction, [3, 5, 1, 1][access.size.ilog2().min(3) as usize]);
+    let skipped = access.pace.max(1) as u32 - 1;
+    (!is_reversed || access.size >= 4).then_some(u32::from(is_reversed) + skipped * (1 + picking))
+}
+
 /// What a group of rounds costs, in simple vector instructions. `None` if something has no good vector form.
 fn total_cost(function: &Function, steps: &[Step], lanes: u32) -> Option<u32> {
     use Opcode::*;
@@ -85,7 +95,8 @@ fn total_cost(function: &Function, steps: &[Step], lanes: u32) -> Option<u32> {
         let each = match (data.opcode, step.width) {
             (Mul | SignedShiftRight | Compare, 64) => return None,
             (Mul, 32) => 5,
-            (Select, _) => 3,
+            (Select | RotateLeft | RotateRight, _) => 3,
+            (FloatToSigned, _) if !data.flags.has(Flags::IN_RANGE) => 5,
             (Compare, _) if !data.condition().is_signed() && !data.condition().is_equality() => 3,
             (ZeroExtend | SignExtend | Truncate, _) => 0,
             _ => 1,

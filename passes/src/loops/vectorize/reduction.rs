@@ -1,4 +1,5 @@
-//! Finds the parameters of a loop that only gather values: sums, bitwise combinations, minima and maxima of integers.
+//! Finds the parameters of a loop that only gather values: sums, bitwise combinations, minima and maxima of integers,
+//! and flags.
 
 use crate::loops::counting::Counted;
 use luffer_ir::{Condition, Function, InstData, Opcode, Value};
@@ -14,6 +15,8 @@ pub(super) enum Combination {
     Operation(Opcode),
     /// `if a condition b { a } else { b }`: a minimum or maximum.
     Extreme(Condition),
+    /// The start, unless some round has put this invariant in its place.
+    Flag(Value),
 }
 
 /// A parameter that only gathers values, in an order that does not matter.
@@ -71,6 +74,10 @@ fn find_chain(
                 Some(extreme(function, data)?)
             }
             Opcode::Select if !comparisons.contains(&operands[0]) && is_chained(1) && is_chained(2) => None,
+            Opcode::Select if !comparisons.contains(&operands[0]) => {
+                let other = operands[if is_chained(1) { 2 } else { 1 }];
+                Some((function.defining_block(other) != Some(counted.header)).then_some(Combination::Flag(other))?)
+            }
             _ => return None,
         };
         if combination.is_some_and(|combination| *found.get_or_insert(combination) != combination) {

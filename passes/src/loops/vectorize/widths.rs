@@ -9,7 +9,7 @@ use super::reduction::Reduction;
 use crate::loops::Nest;
 use crate::loops::bypass::body;
 use crate::loops::counting::Counted;
-use luffer_ir::{BOOL, Extension, F32, Function, I32, Inst, Opcode, Type, Value};
+use luffer_ir::{BOOL, Extension, Flags, Function, I32, Inst, InstData, Opcode, Type, Value};
 use smallvec::SmallVec;
 
 /// An instruction that gets a vector form.
@@ -38,7 +38,21 @@ pub(super) struct Walk<'a> {
 }
 
 fn is_shift(opcode: Opcode) -> bool {
-    matches!(opcode, Opcode::ShiftLeft | Opcode::SignedShiftRight | Opcode::UnsignedShiftRight)
+    use Opcode::*;
+    matches!(opcode, ShiftLeft | SignedShiftRight | UnsignedShiftRight | RotateLeft | RotateRight)
+}
+
+/// The width of the lanes that a conversion gives, if its integer side can be an `i32`.
+fn converted_bits(data: &InstData, from: Type, to: Type) -> Option<u32> {
+    let is_in_range = data.flags.has(Flags::IN_RANGE);
+    let fits = match data.opcode {
+        Opcode::SignedToFloat => from.bits() <= 32,
+        Opcode::UnsignedToFloat => from.bits() < 32,
+        Opcode::FloatToSigned | Opcode::FloatToUnsigned if to.bits() < 32 => is_in_range,
+        Opcode::FloatToSigned => to == I32,
+        opcode => opcode == Opcode::FloatConvert,
+    };
+    fits.then_some(to.bits().max(32))
 }
 
 impl<'a> Walk<'a> {
@@ -135,7 +149,7 @@ impl<'a> Walk<'a> {
             Load | Store => {
                 let ty = function.type_of(if opcode == Load { function.result(inst) } else { operands[1] });
                 let access = Access::read(function, self.nest, self.counted, inst).filter(|_| ty != BOOL)?;
-                if access.direction != 0 {
+                if access.pace != 0 {
                     self.limit(ty);
                 }
                 self.accesses.push(access);
@@ -143,6 +157,7 @@ impl<'a> Walk<'a> {
             }
             Select if function.type_of(operands[1]).is_float() => function.type_of(operands[1]).bits(),
             Add | Sub | Mul | Neg | And | Or | Xor | Not | Select | ZeroExtend | SignExtend | Truncate => bits,
+            RotateLeft | RotateRight => function.unsigned_constant(operands[1]).map(|_| source.bits())?,
             _ if is_shift(opcode) => match function
                 .unsigned_constant(operands[1])
                 .map(|count| count as u32 % source.bits())
@@ -152,7 +167,10 @@ impl<'a> Walk<'a> {
                 None => self.nest.is_invariant(function, self.counted.this, operands[1]).then_some(source.bits())?,
             },
             Compare if source == BOOL => return None,
-            SignedToFloat if source == I32 && function.type_of(function.result(inst)) == F32 => 32,
+            FloatConvert | SignedToFloat | UnsignedToFloat | FloatToSigned | FloatToUnsigned => {
+                self.limit(I32);
+                converted_bits(function.data(inst), source, function.type_of(function.result(inst)))?
+            }
             Compare | FloatCompare | Bitcast | FloatAdd | FloatSub | FloatMul | FloatDiv | FloatNeg | FloatAbs
             | Sqrt => source.bits(),
             _ => return None,

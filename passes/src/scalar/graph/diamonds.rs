@@ -55,12 +55,15 @@ fn speculation_cost(function: &Function, inst: Inst) -> Option<u32> {
     (is_narrow(function.result(inst)) && function.operands(inst).iter().all(|&value| is_narrow(value))).then_some(cost)
 }
 
-/// Whether a `select` of two floats is their minimum or maximum, which machines have an instruction for.
-fn picks_extreme(function: &Function, test: Value, yes: Value, no: Value) -> bool {
-    let Some(data) = function.defining_inst(test).map(|inst| function.data(inst)) else { return false };
-    data.opcode == Opcode::FloatCompare
-        && matches!(data.float_condition(), FloatCondition::Less | FloatCondition::Greater)
-        && [[yes, no], [no, yes]].contains(&[data.operand(0), data.operand(1)])
+/// What a `select` of two floats costs, if it is their minimum or maximum, which machines have an instruction for,
+/// or clamps one to a constant. Other choices of floats are left to a branch.
+fn float_selection_cost(function: &Function, test: Value, yes: Value, no: Value) -> Option<u32> {
+    let data = Some(function.data(function.defining_inst(test)?)).filter(|data| data.opcode == Opcode::FloatCompare)?;
+    match [data.operand(0), data.operand(1)] {
+        _ if !matches!(data.float_condition(), FloatCondition::Less | FloatCondition::Greater) => None,
+        compared if compared == [yes, no] || compared == [no, yes] => Some(1),
+        [_, bound] => (bound == yes && function.is_constant(bound)).then_some(3),
+    }
 }
 
 fn is_lopsided(function: &Function, block: Block) -> bool {
@@ -162,12 +165,9 @@ impl SimplifyCfg {
                 {
                     return None;
                 }
-                ty if ty.bits() <= 64
-                    && (!ty.is_float() || test.is_some_and(|test| picks_extreme(function, test, a, b))) =>
-                {
-                    1
-                }
-                _ => return None,
+                ty if ty.bits() > 64 => return None,
+                ty if ty.is_float() => float_selection_cost(function, test?, a, b)?,
+                _ => 1,
             };
         }
         (cost <= BUDGET).then_some(Diamond { arms: [yes, no], pairs })

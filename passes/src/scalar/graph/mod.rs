@@ -12,7 +12,7 @@ mod diamonds;
 
 use crate::analysis::UseCounts;
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Block, Cfg, Edge, Function, HandleMap, InstData, Opcode, Value};
+use luffer_ir::{Block, Cfg, Edge, Function, HandleMap, InstData, Opcode, Value, ValueList};
 
 /// How many empty blocks an edge bypasses at once. Their own edges were shortened first, so few are needed.
 const MOST_HOPS: usize = 4;
@@ -97,6 +97,12 @@ impl SimplifyCfg {
         if function.opcode(function.terminator(block)) == Opcode::Branch {
             let is_done = self.simplify_branch(function, block) || self.merge_range_tests(function, block);
             if !is_done && self.reach >= Reach::Convert {
+                for index in 0..2 {
+                    let Edge { target, arguments, .. } = function.edges(block)[index];
+                    if self.incoming[target] == 1 && !arguments.is_empty() {
+                        self.changed |= self.bind_parameters(function, block, index);
+                    }
+                }
                 self.hoist_common(function, block);
                 self.convert_diamond(function, block);
             }
@@ -199,16 +205,25 @@ impl SimplifyCfg {
         if function.opcode(jump) != Opcode::Jump {
             return false;
         }
-        let Edge { target, arguments, .. } = function.edges(block)[0];
+        let target = function.edges(block)[0].target;
         let is_long = || longest != usize::MAX && function.insts(target).nth(longest).is_some();
-        if self.incoming[target] != 1 || target == block || is_long() {
+        if self.incoming[target] != 1 || is_long() || !self.bind_parameters(function, block, 0) {
             return false;
         }
+        function.remove(jump);
+        function.move_tail(function.first_inst(target).expect("a reachable block has a terminator"), block);
+        (self.incoming[target], self.changed) = (0, true);
+        true
+    }
+
+    /// Replaces the parameters of an edge's target by its arguments. The edge must be the only way in.
+    fn bind_parameters(&mut self, function: &mut Function, block: Block, edge: usize) -> bool {
+        let Edge { target, arguments, .. } = function.edges(block)[edge];
         // In a cycle that is no longer reached, a block may get its own parameter.
         let own = |&argument: &Value| {
             function.definition(function.resolve(argument)) == luffer_ir::Definition::Parameter(target)
         };
-        if function.list(arguments).iter().any(own) {
+        if target == block || function.list(arguments).iter().any(own) {
             return false;
         }
         for index in 0..arguments.len() {
@@ -218,9 +233,7 @@ impl SimplifyCfg {
             function.replace(parameter, argument);
         }
         function.retain_parameters(target, |_| false);
-        function.remove(jump);
-        function.move_tail(function.first_inst(target).expect("a reachable block has a terminator"), block);
-        (self.incoming[target], self.changed) = (0, true);
+        function.edges_mut(block)[edge].arguments = ValueList::EMPTY;
         true
     }
 }
