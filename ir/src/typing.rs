@@ -129,9 +129,12 @@ impl Checker<'_> {
         let ty = self.operands.first().map_or(BOOL, |&operand| self.function.type_of(operand));
         match opcode.info().rule {
             TypeRule::Integer => self.uniform(ty.lane().is_int(), "integers", &[ty]),
-            TypeRule::ScalarInteger if matches!(opcode, Opcode::SignedMulHigh | Opcode::UnsignedMulHigh) => {
-                self.uniform(ty.is_int() && ty != I128, "integers of at most 64 bits", &[ty])
-            }
+            TypeRule::ScalarInteger if matches!(opcode, Opcode::SignedMulHigh | Opcode::UnsignedMulHigh) => self
+                .uniform(
+                    (ty.is_int() && ty != I128) || ty == crate::I16X8,
+                    "integers of at most 64 bits, or i16x8",
+                    &[ty],
+                ),
             TypeRule::ScalarInteger => self.uniform(ty.is_int(), "scalar integers", &[ty]),
             TypeRule::Bitwise => self.uniform(ty.lane().is_int() || ty == BOOL, "integers or booleans", &[ty]),
             TypeRule::Overflow => self.uniform(ty.is_int(), "scalar integers", &[ty, BOOL]),

@@ -48,6 +48,9 @@ impl Translator<'_> {
         if (converts || opcode == FloatConvert) && ty.lane_count() != self.type_of(operands[0]).lane_count() {
             return Err("a conversion of half a vector");
         }
+        if matches!(opcode, SignedMulHigh | UnsignedMulHigh) && ty.is_vector() {
+            return Err("high products of lanes");
+        }
         let is_wide = ty == types::I128 || self.type_of(operands[0]) == types::I128;
         if is_wide && (divides || converts || matches!(opcode, SignedMulOverflow | UnsignedMulOverflow)) {
             return Err("`i128` division, checked product or conversion");

@@ -139,7 +139,8 @@ impl Kernel<'_, '_> {
             _ => (format!("({unsigned}{a} {operator} {unsigned}{b})"), wider.max(32)),
         };
         let unknown = if wider > 30 { 64 } else { wider + 1 };
-        match self.choices.below(11) {
+        match self.choices.below(12) {
+            11 => (format!("({a} / {})", self.choices.pick(&[3, 5, 7, 9, 10, 100, 255, 1000, 40000])), a_bits),
             10 => (format!("((u32){a} << {count} | (u32){a} >> {})", 32 - count), 32),
             0..=2 => wrapping(self.choices.pick(&["+", "-"]), &b, wider + 1),
             3 => wrapping("*", &b, a_bits + b_bits),

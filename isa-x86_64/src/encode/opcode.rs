@@ -364,6 +364,8 @@ opcodes! {
     PSUBD: "psubd reg, rm" = sse2(0xfa);
     PSUBQ: "psubq reg, rm" = sse2(0xfb);
     PMULLW: "pmullw reg, rm" = sse2(0xd5);
+    PMULHW: "pmulhw reg, rm" = sse2(0xe5);
+    PMULHUW: "pmulhuw reg, rm" = sse2(0xe4);
     PMULUDQ: "pmuludq reg, rm" = sse2(0xf4);
     PAND: "pand reg, rm" = sse2(0xdb);
     PANDN: "pandn reg, rm" = sse2(0xdf);

@@ -87,6 +87,8 @@ impl Selector<'_, '_> {
             (And, _) => PAND,
             (Or, _) => POR,
             (Xor, _) => PXOR,
+            (SignedMulHigh, _) => PMULHW,
+            (UnsignedMulHigh, _) => PMULHUW,
             (_, Word) => PMULLW,
             (_, Long) if self.environment.features.sse4_1 => PMULLD,
             _ => {

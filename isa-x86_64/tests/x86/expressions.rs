@@ -58,6 +58,7 @@ fn operations() -> Vec<Operation> {
             TypeRule::ScalarInteger if ty.is_int() && !(is_high_product && ty == I128) => {
                 details.for_each(|detail| add(detail, same, ty));
             }
+            TypeRule::ScalarInteger if is_high_product && ty == luffer_ir::I16X8 => add("", same, ty),
             TypeRule::Bitwise if !ty.lane().is_float() => add("", same, ty),
             TypeRule::Overflow if ty.is_int() => [ty, BOOL].into_iter().for_each(|result| add("", same, result)),
             TypeRule::Float if ty.lane().is_float() && !(opcode == Opcode::Sqrt && ty == F80) => add("", same, ty),

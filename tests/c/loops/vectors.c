@@ -30,6 +30,8 @@ KERNEL(narrow_doubles, float, double, int, out[i] = in[i])
 KERNEL(to_samples, int16_t, float, int, float x = in[i] * 1e5f; x = x > 32767 ? 32767 : x; out[i] = x < -32768 ? -32768 : x)
 KERNEL(round_doubles, int32_t, int16_t, int, out[i] = in[i] * 1.37)
 KERNEL(clamp_words, uint8_t, int32_t, int, int x = in[i] >> 21; out[i] = x < 0 ? 0 : x > 255 ? 255 : x)
+KERNEL(scale_bytes, uint8_t, uint8_t, int, out[i] = out[i] * in[i] / 255)
+KERNEL(divide_halves, uint32_t, uint16_t, int, out[i] = (uint16_t)(in[i] * 7) / 10 + in[i] / 3)
 KERNEL(rotate_words, uint32_t, uint32_t, int, out[i] = in[i] << 7 | in[i] >> 25)
 KERNEL(mix_channels, float, float, int, out[i] = in[2 * i] + in[2 * i + 1])
 KERNEL(grey, uint8_t, uint8_t, int, out[i] = (in[4 * i] * 77 + in[4 * i + 1] * 150 + in[4 * i + 2] * 29) >> 8)
@@ -51,6 +53,7 @@ int main(void) {
     COMPARE(bytes_to_floats, 4), COMPARE(words_to_doubles, 8), COMPARE(widen_floats, 4), COMPARE(narrow_doubles, 8);
     COMPARE(to_samples, 4), COMPARE(round_doubles, 4), COMPARE(clamp_words, 4), COMPARE(rotate_words, 4);
     COMPARE(mix_channels, 4), COMPARE(grey, 1), COMPARE(reverse, 4), COMPARE(find_any, 2), COMPARE(filter, 4);
+    COMPARE(scale_bytes, 1), COMPARE(divide_halves, 2);
     return 0;
 }
 
@@ -72,6 +75,10 @@ int main(void) {
 // check: f32x4 = fconvert
 // function: to_samples
 // check: i32x4 = ftosi
+// function: scale_bytes
+// check: i16x8 = umulhi
+// function: divide_halves
+// check: i16x8 = umulhi
 // function: rotate_words
 // check: i32x4 = ushr
 // function: mix_channels

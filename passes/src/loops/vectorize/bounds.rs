@@ -64,6 +64,7 @@ impl Bounds {
             Opcode::ShiftLeft => (operand(0).0 << count()?, operand(0).1 << count()?),
             Opcode::SignedShiftRight => (operand(0).0 >> count()?, operand(0).1 >> count()?),
             Opcode::UnsignedShiftRight => (0, unsigned(operand(0)).1 >> count()?),
+            Opcode::UnsignedDiv => (0, unsigned(operand(0)).1 / unsigned(operand(1)).0.max(1)),
             Opcode::And => (0, unsigned(operand(0)).1.min(unsigned(operand(1)).1)),
             Opcode::Select => (operand(1).0.min(operand(2).0), operand(1).1.max(operand(2).1)),
             _ => return None,

@@ -6,12 +6,12 @@
 use super::lanes::{Filling, Vectors, blend, every_other, integers, reversed, shuffle, vector_for, widen};
 use super::plan::{Plan, VECTOR_BITS};
 use super::reduction::{Combination, Reduction};
-use super::widths::Step;
+use super::widths::{Step, short_reciprocal};
 use crate::cursor::Cursor;
 use crate::loops::bypass::Bypass;
 use crate::loops::counting::Counter;
 use crate::loops::duplicate::Duplicator;
-use luffer_ir::{BOOL, Block, Condition, Extension, Flags, Function, I32X4, I64, InstData, Opcode, Type, Value};
+use luffer_ir::{BOOL, Block, Condition, Extension, Flags, Function, I16, I32X4, I64, InstData, Opcode, Type, Value};
 use smallvec::SmallVec;
 
 pub(super) fn vectorize(function: &mut Function, plan: &Plan, duplicator: &mut Duplicator) {
@@ -194,6 +194,7 @@ impl Emitter<'_> {
             FloatConvert | SignedToFloat | UnsignedToFloat | FloatToSigned | FloatToUnsigned => {
                 self.convert(data, vector_for(self.function.type_of(self.function.result(inst)), width))
             }
+            UnsignedDiv => self.divide(data),
             RotateLeft | RotateRight => self.rotate(data, width),
             Select => {
                 let [masks, chosen, others] = [0, 1, 2].map(|index| self.get(data.operand(index), width));
@@ -238,6 +239,20 @@ impl Emitter<'_> {
             }
         }
         if converted.len() > count { every_other(cursor, &converted, 8, ty) } else { converted }
+    }
+
+    fn divide(&mut self, data: InstData) -> Vectors {
+        let (multiplier, count) = short_reciprocal(self.function, &data).expect("a plan has only such divisions");
+        let [multiplier, count] = [multiplier as i64, count.into()].map(|number| {
+            let number = self.function.int(I16, number);
+            self.splat(number, 16)
+        });
+        let (vectors, mut cursor) = (self.get(data.operand(0), 16), self.cursor());
+        let divide = |&vector: &Value| {
+            let high = cursor.binary(Opcode::UnsignedMulHigh, vector, multiplier);
+            cursor.binary(Opcode::UnsignedShiftRight, high, count)
+        };
+        vectors.iter().map(divide).collect()
     }
 
     fn rotate(&mut self, data: InstData, width: u32) -> Vectors {

@@ -95,6 +95,7 @@ fn total_cost(function: &Function, steps: &[Step], lanes: u32) -> Option<u32> {
         let each = match (data.opcode, step.width) {
             (Mul | SignedShiftRight | Compare, 64) => return None,
             (Mul, 32) => 5,
+            (UnsignedDiv, _) => 2,
             (Select | RotateLeft | RotateRight, _) => 3,
             (FloatToSigned, _) if !data.flags.has(Flags::IN_RANGE) => 5,
             (Compare, _) if !data.condition().is_signed() && !data.condition().is_equality() => 3,

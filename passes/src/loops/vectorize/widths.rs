@@ -6,10 +6,11 @@
 use super::bounds::Bounds;
 use super::memory::Access;
 use super::reduction::Reduction;
+use crate::analysis::range;
 use crate::loops::Nest;
 use crate::loops::bypass::body;
 use crate::loops::counting::Counted;
-use luffer_ir::{BOOL, Extension, Flags, Function, I32, Inst, InstData, Opcode, Type, Value};
+use luffer_ir::{BOOL, Extension, Flags, Function, I16, I32, Inst, InstData, Opcode, Type, Value};
 use smallvec::SmallVec;
 
 /// An instruction that gets a vector form.
@@ -40,6 +41,19 @@ pub(super) struct Walk<'a> {
 fn is_shift(opcode: Opcode) -> bool {
     use Opcode::*;
     matches!(opcode, ShiftLeft | SignedShiftRight | UnsignedShiftRight | RotateLeft | RotateRight)
+}
+
+/// For a division of a small number by a constant, a 16-bit multiplier whose high product, shifted by the count that
+/// comes with it, is the quotient.
+pub(super) fn short_reciprocal(function: &Function, division: &InstData) -> Option<(u64, u32)> {
+    let divisor = function.unsigned_constant(division.operand(1)).filter(|divisor| (2..1 << 16).contains(divisor))?;
+    let highest = Some(range(function, division.operand(0)).unsigned.1).filter(|&highest| highest < 1 << 16)?;
+    let count = (divisor - 1).ilog2();
+    let (power, is_wide_enough) = (1u64 << (16 + count), function.type_of(division.operand(0)).bits() >= 16);
+    let multiplier = power.div_ceil(divisor);
+    // Rounding the multiplier up must not carry the greatest dividend past the next multiple.
+    (is_wide_enough && multiplier < 1 << 16 && (multiplier * divisor - power) * highest < power)
+        .then_some((multiplier, count))
 }
 
 /// The width of the lanes that a conversion gives, if its integer side can be an `i32`.
@@ -116,6 +130,12 @@ impl<'a> Walk<'a> {
     /// Passes a demand for `bits` of the result on to the operands.
     fn visit(&mut self, inst: Inst, bits: u32, bounds: Option<&Bounds>) -> Option<Step> {
         let (opcode, operands) = (self.function.opcode(inst), self.function.operands(inst));
+        if opcode == Opcode::UnsignedDiv {
+            short_reciprocal(self.function, self.function.data(inst))?;
+            self.limit(I16);
+            self.demand(operands[0], 16)?;
+            return Some(Step { inst, width: 16, extension: Extension::Zero });
+        }
         let needed = self.bits_needed(inst, bits)?;
         let source = self.function.type_of(operands[0]);
         if is_shift(opcode) || opcode == Opcode::Compare {
