@@ -35,7 +35,7 @@ const BUILT_IN: &[(&str, &str, Make)] = &[
     ("simplify-cfg", "removes blocks and branches that do nothing", || function(scalar::SimplifyCfg::default())),
     ("if-convert", "as simplify-cfg, and turns small diamonds into selects", || function(scalar::SimplifyCfg::making_selects())),
     ("lower-cfg", "as if-convert, and splits branches on several conditions", || function(scalar::SimplifyCfg::lowering())),
-    ("partial-loads", "removes loads that most ways into a join have made", || function(scalar::PartialLoads::default())),
+    ("partial-loads", "removes loads that most ways into a join have made", || function(scalar::PartialLoads)),
     ("merge-stores", "merges adjacent stores into wider ones", || function(scalar::MergeStores::default())),
     ("switch-tables", "turns switches that pick constants into tables", || module(scalar::SwitchTables::default())),
     ("thread", "sends edges past branches that they decide", || function(scalar::Thread::default())),

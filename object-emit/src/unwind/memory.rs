@@ -125,7 +125,7 @@ pub struct LoadedCode<'a> {
     pub length: u32,
     /// How its frame changes.
     pub frame: &'a [FrameRecord],
-    /// The address of its [`CallSiteTable`], if it has one.
+    /// The address of its [`CallSiteTable`](super::CallSiteTable), if it has one.
     pub call_sites: Option<u64>,
 }
 
