@@ -103,11 +103,14 @@ impl Compiler {
     pub fn generate(&mut self, module: &Module) -> Result<CompiledModule, Error> {
         let defined = module.bodies().filter(|function| module.symbol(function.symbol).is_defined());
         let threads = threads_for(module.bodies().map(Function::inst_count).sum(), self.options.threads);
-        let functions: Result<_, _> = match threads {
-            1 => defined.map(|function| self.generate_function(module, function)).collect(),
-            _ => self.generate_on_threads(module, defined.collect(), threads),
-        };
-        Ok(CompiledModule { functions: functions? })
+        if threads > 1 {
+            return Ok(CompiledModule { functions: self.generate_on_threads(module, defined.collect(), threads)? });
+        }
+        let mut functions = Vec::with_capacity(module.bodies().count());
+        for function in defined {
+            functions.push(self.generate_function(module, function)?);
+        }
+        Ok(CompiledModule { functions })
     }
 
     fn generate_on_threads(

@@ -117,6 +117,11 @@ impl<K: Handle, V> HandleMap<K, V> {
         self.items.len()
     }
 
+    /// The bytes that it has room in.
+    pub(crate) fn reserved_bytes(&self) -> usize {
+        self.items.capacity() * size_of::<V>()
+    }
+
     /// Whether there are no entries.
     #[inline]
     pub fn is_empty(&self) -> bool {

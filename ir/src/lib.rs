@@ -17,6 +17,7 @@ mod function;
 mod handle;
 mod instruction;
 mod link;
+mod lists;
 mod loops;
 mod module;
 mod opcode;

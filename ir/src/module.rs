@@ -2,12 +2,14 @@
 
 use crate::builder::{Builder, Workspace};
 use crate::debug::DebugTable;
-use crate::outlined::Outlined;
+use crate::lists::Lists;
+use crate::outlined::{Outlined, Release};
 use crate::{
     Attributes, BuildError, Constant, Data, FileId, Function, Global, HandleMap, I8, Linkage, Signature, SignatureId,
     Symbol, SymbolData, SymbolKind, Type, Types, Visibility,
 };
 use hashbrown::HashMap;
+use std::sync::LazyLock;
 
 /// A function that runs before or after `main`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,18 +34,29 @@ pub struct Module {
     pub pins_register: bool,
     /// Functions that run at exit.
     pub destructors: Vec<Initializer>,
-    symbols: Outlined<HandleMap<Symbol, SymbolData>>,
-    bodies: Outlined<HandleMap<Symbol, Option<Box<Function>>>>,
-    by_name: Outlined<HashMap<Box<str>, Symbol>>,
-    removed_by_name: Outlined<HashMap<Box<str>, Symbol>>,
-    signatures: Outlined<HandleMap<SignatureId, Signature>>,
-    by_signature: Outlined<HashMap<Signature, SignatureId>>,
-    files: Outlined<HandleMap<FileId, Box<str>>>,
-    by_path: Outlined<HashMap<Box<str>, FileId>>,
-    strings: Outlined<HashMap<Box<[u8]>, Symbol>>,
-    pub(crate) debug: Outlined<DebugTable>,
+    lists: Outlined<Lists>,
+    extra: Outlined<Option<Box<Extra>>>,
     pub(crate) workspace: Outlined<Workspace>,
 }
+
+/// What a small module does without, so that it is quick to make, move and drop.
+#[derive(Clone, Default)]
+struct Extra {
+    /// Each is empty until there are more than [`FEW`] entries.
+    by_name: HashMap<Box<str>, Symbol>,
+    by_signature: HashMap<Signature, SignatureId>,
+    removed_by_name: HashMap<Box<str>, Symbol>,
+    files: HandleMap<FileId, Box<str>>,
+    by_path: HashMap<Box<str>, FileId>,
+    strings: HashMap<Box<[u8]>, Symbol>,
+    debug: DebugTable,
+}
+
+impl Release for Option<Box<Extra>> {}
+impl Release for Workspace {}
+
+/// This many symbols or signatures are searched in turn.
+const FEW: usize = 8;
 
 /// A copy, so that what consumes a module can also borrow one.
 impl From<&Module> for Module {
@@ -56,7 +69,7 @@ impl From<&Module> for Module {
 impl Module {
     /// An empty module.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), ..Self::default() }
+        Self { name: name.into(), lists: Outlined::new(Lists::reused()), ..Self::default() }
     }
 
     /// Defines a function, whose body `build` writes. On an error the function stays a declaration.
@@ -95,7 +108,7 @@ impl Module {
     pub fn declare(&mut self, name: &str, signature: Signature) -> Result<Symbol, BuildError> {
         let signature = self.intern_signature(signature)?;
         match self.lookup(name) {
-            Some(symbol) if self.symbols[symbol].signature() == Some(signature) => Ok(symbol),
+            Some(symbol) if self.lists.symbols[symbol].signature() == Some(signature) => Ok(symbol),
             _ => self.add_symbol(
                 name,
                 SymbolKind::Function { signature, attributes: Attributes::default(), defined: false },
@@ -129,7 +142,7 @@ impl Module {
             return Err(BuildError::new("declare_global", message));
         }
         match self.lookup(name) {
-            Some(symbol) if self.symbols[symbol].global().is_some_and(|global| global.ty == ty) => Ok(symbol),
+            Some(symbol) if self.lists.symbols[symbol].global().is_some_and(|global| global.ty == ty) => Ok(symbol),
             _ => self
                 .add_symbol(name, SymbolKind::Global(Global { ty, read_only: false, thread_local: false, data: None })),
         }
@@ -138,8 +151,8 @@ impl Module {
     /// An internal constant that holds `text` and a NUL. Equal strings share one.
     pub fn string(&mut self, text: impl AsRef<[u8]>) -> Symbol {
         let text = text.as_ref();
-        if let Some(&symbol) = self.strings.get(text)
-            && self.symbols[symbol].kind != SymbolKind::Removed
+        if let Some(&symbol) = self.extra().strings.get(text)
+            && self.lists.symbols[symbol].kind != SymbolKind::Removed
         {
             return symbol;
         }
@@ -147,7 +160,7 @@ impl Module {
         let data = Some(Data { bytes: text.into(), addresses: Vec::new() });
         let symbol =
             self.add_unique(".Lstring", SymbolKind::Global(Global { ty, read_only: true, thread_local: false, data }));
-        self.strings.insert(text.into(), symbol);
+        self.extra_mut().strings.insert(text.into(), symbol);
         symbol
     }
 
@@ -158,49 +171,57 @@ impl Module {
             return Err(BuildError::new("declare", format!("expected a name without NULs, found {name:?}")));
         }
         if let Some(symbol) = self.lookup(name) {
-            let earlier = match &self.symbols[symbol].kind {
-                SymbolKind::Function { signature, .. } => format!("a function {}", self.signatures[*signature]),
+            let earlier = match &self.lists.symbols[symbol].kind {
+                SymbolKind::Function { signature, .. } => format!("a function {}", self.lists.signatures[*signature]),
                 SymbolKind::Global(global) => format!("a global of {}", global.ty),
                 _ => "an alias or label".into(),
             };
             return Err(BuildError::new("declare", format!("`{name}` is already {earlier}")));
         }
-        Ok(self.push_symbol(name.into(), kind, Linkage::External))
+        Ok(self.push_symbol(name.into(), true, kind, Linkage::External))
     }
 
     /// Adds an internal symbol, named by `prefix`, a dot and a number that makes it unique.
     pub fn add_unique(&mut self, prefix: &str, kind: SymbolKind) -> Symbol {
         let name = self.unique_name(prefix);
-        self.push_symbol(name.into(), kind, Linkage::Internal)
+        self.push_symbol(name.into(), true, kind, Linkage::Internal)
     }
 
     /// A name that no symbol has: `prefix`, a dot and a number.
     pub fn unique_name(&self, prefix: &str) -> String {
-        let mut names = (self.symbols.len()..).map(|number| format!("{prefix}.{number}"));
+        let mut names = (self.lists.symbols.len()..).map(|number| format!("{prefix}.{number}"));
         names.find(|name| self.lookup(name).is_none()).expect("the numbers outlast the symbols")
     }
 
     /// The handle of a signature, which is checked first.
     #[track_caller]
     pub fn intern_signature(&mut self, signature: Signature) -> Result<SignatureId, BuildError> {
-        if let Some(&id) = self.by_signature.get(&signature) {
+        let known = match self.lists.signatures.len() {
+            ..=FEW => self.lists.signatures.iter().find(|&(_, known)| *known == signature).map(|(id, _)| id),
+            _ => self.extra().by_signature.get(&signature).copied(),
+        };
+        if let Some(id) = known {
             return Ok(id);
         }
         if let Err(message) = signature.check(&self.types) {
             return Err(BuildError::new("signature", message));
         }
-        let id = self.signatures.push(signature.clone());
-        self.by_signature.insert(signature, id);
+        let id = self.lists.signatures.push(signature);
+        for unlisted in to_list(self.lists.signatures.len()).map(SignatureId) {
+            let signature = self.lists.signatures[unlisted].clone();
+            self.extra_mut().by_signature.insert(signature, unlisted);
+        }
         Ok(id)
     }
 
     /// The handle of a source file, for locations.
     pub fn intern_file(&mut self, path: &str) -> FileId {
-        if let Some(&file) = self.by_path.get(path) {
+        let Extra { files, by_path, .. } = self.extra_mut();
+        if let Some(&file) = by_path.get(path) {
             return file;
         }
-        let file = self.files.push(path.into());
-        self.by_path.insert(path.into(), file);
+        let file = files.push(path.into());
+        by_path.insert(path.into(), file);
         file
     }
 
@@ -218,7 +239,7 @@ impl Module {
             Err(message) => return Err(BuildError::new(operation, format!("`{name}`: {message}"))),
         };
         let symbol = self.declare_global(name, ty)?;
-        match self.symbols[symbol].global_mut() {
+        match self.lists.symbols[symbol].global_mut() {
             Some(global) if global.data.is_none() => {
                 global.data = Some(data);
                 adjust(global);
@@ -228,10 +249,11 @@ impl Module {
         }
     }
 
-    fn push_symbol(&mut self, name: Box<str>, kind: SymbolKind, linkage: Linkage) -> Symbol {
+    fn push_symbol(&mut self, name: Box<str>, holds_name: bool, kind: SymbolKind, linkage: Linkage) -> Symbol {
         let visibility = Visibility::Default;
         let data = SymbolData {
-            name: name.clone(),
+            name,
+            holds_name,
             kind,
             linkage,
             visibility,
@@ -240,10 +262,53 @@ impl Module {
             keep: false,
             debug: None,
         };
-        self.bodies.push(None);
-        let symbol = self.symbols.push(data);
-        self.by_name.insert(name, symbol);
+        self.lists.bodies.push(None);
+        let symbol = self.lists.symbols.push(data);
+        to_list(self.lists.symbols.len()).for_each(|unlisted| self.list(Symbol(unlisted)));
         symbol
+    }
+
+    /// Enters a symbol in the table of names, if one is kept.
+    fn list(&mut self, symbol: Symbol) {
+        if self.lists.symbols.len() > FEW && self.lists.symbols[symbol].holds_name {
+            let name = self.lists.symbols[symbol].name.clone();
+            self.extra_mut().by_name.insert(name, symbol);
+        }
+    }
+
+    fn unlist(&mut self, symbol: Symbol) {
+        if std::mem::take(&mut self.lists.symbols[symbol].holds_name)
+            && let Some(extra) = &mut *self.extra
+        {
+            extra.by_name.remove(&self.lists.symbols[symbol].name);
+        }
+    }
+
+    fn extra(&self) -> &Extra {
+        static EMPTY: LazyLock<Extra> = LazyLock::new(Extra::default);
+        self.extra.as_deref().unwrap_or_else(|| &EMPTY)
+    }
+
+    #[inline(never)]
+    fn extra_mut(&mut self) -> &mut Extra {
+        self.extra.get_or_insert_default()
+    }
+
+    pub(crate) fn debug(&self) -> &DebugTable {
+        &self.extra().debug
+    }
+
+    pub(crate) fn debug_mut(&mut self) -> &mut DebugTable {
+        &mut self.extra_mut().debug
+    }
+}
+
+/// The entries that go in a hash table when a list reaches this length.
+fn to_list(length: usize) -> std::ops::Range<u32> {
+    match length {
+        ..=FEW => 0..0,
+        _ if length == FEW + 1 => 0..length as u32,
+        _ => length as u32 - 1..length as u32,
     }
 }
 
@@ -251,52 +316,56 @@ impl Module {
 impl Module {
     /// The symbol with this name.
     pub fn lookup(&self, name: &str) -> Option<Symbol> {
-        self.by_name.get(name).copied()
+        match self.lists.symbols.len() {
+            ..=FEW => self
+                .lists
+                .symbols
+                .iter()
+                .find(|(_, data)| data.holds_name && *data.name == *name)
+                .map(|(symbol, _)| symbol),
+            _ => self.extra().by_name.get(name).copied(),
+        }
     }
 
     /// A symbol with this name for a source location to refer to: a removed one, if no other has the name.
     pub fn symbol_named(&mut self, name: &str) -> Symbol {
-        self.lookup(name).or_else(|| self.removed_by_name.get(name).copied()).unwrap_or_else(|| self.add_removed(name))
+        let known = self.lookup(name).or_else(|| self.extra().removed_by_name.get(name).copied());
+        known.unwrap_or_else(|| self.add_removed(name))
     }
 
     pub(crate) fn add_removed(&mut self, name: &str) -> Symbol {
-        let owner = self.lookup(name);
-        let symbol = self.push_symbol(name.into(), SymbolKind::Removed, Linkage::Internal);
-        match owner {
-            Some(owner) => self.by_name.insert(name.into(), owner),
-            None => self.by_name.remove(name),
-        };
-        self.removed_by_name.insert(name.into(), symbol);
+        let symbol = self.push_symbol(name.into(), false, SymbolKind::Removed, Linkage::Internal);
+        self.extra_mut().removed_by_name.insert(name.into(), symbol);
         symbol
     }
 
     /// One more than the highest symbol's index, for sizing side tables.
     #[inline]
     pub fn symbol_count(&self) -> usize {
-        self.symbols.len()
+        self.lists.symbols.len()
     }
 
     /// Whether the handle names a symbol that has not been removed.
     #[inline]
     pub fn contains(&self, symbol: Symbol) -> bool {
-        self.symbols.get(symbol).is_some_and(|data| !matches!(data.kind, SymbolKind::Removed))
+        self.lists.symbols.get(symbol).is_some_and(|data| !matches!(data.kind, SymbolKind::Removed))
     }
 
     /// A symbol's name and properties.
     #[inline]
     pub fn symbol(&self, symbol: Symbol) -> &SymbolData {
-        &self.symbols[symbol]
+        &self.lists.symbols[symbol]
     }
 
     /// A symbol's properties, to be changed.
     #[inline]
     pub fn symbol_mut(&mut self, symbol: Symbol) -> &mut SymbolData {
-        &mut self.symbols[symbol]
+        &mut self.lists.symbols[symbol]
     }
 
     /// Every symbol that has not been removed, in the order of creation.
     pub fn symbols(&self) -> impl Iterator<Item = (Symbol, &SymbolData)> {
-        self.symbols.iter().filter(|(_, data)| !matches!(data.kind, SymbolKind::Removed))
+        self.lists.symbols.iter().filter(|(_, data)| !matches!(data.kind, SymbolKind::Removed))
     }
 
     /// Gives a symbol a name that no other has. Returns false, and changes nothing, if one does.
@@ -304,24 +373,23 @@ impl Module {
         if self.lookup(name).is_some_and(|other| other != symbol) {
             return false;
         }
-        self.by_name.remove(&std::mem::replace(&mut self.symbols[symbol].name, name.into()));
-        self.by_name.insert(name.into(), symbol);
+        self.unlist(symbol);
+        (self.lists.symbols[symbol].name, self.lists.symbols[symbol].holds_name) = (name.into(), true);
+        self.list(symbol);
         true
     }
 
     /// Removes a symbol that nothing but source locations refers to any more. Its name becomes free for another.
     pub fn remove(&mut self, symbol: Symbol) {
-        if self.contains(symbol) {
-            self.by_name.remove(&self.symbols[symbol].name);
-        }
-        self.symbols[symbol].kind = SymbolKind::Removed;
-        self.bodies[symbol] = None;
+        self.unlist(symbol);
+        self.lists.symbols[symbol].kind = SymbolKind::Removed;
+        self.lists.bodies[symbol] = None;
     }
 
     /// What an alias names. Any other symbol names itself.
     #[inline]
     pub fn resolve_alias(&self, symbol: Symbol) -> Symbol {
-        match self.symbols[symbol].kind {
+        match self.lists.symbols[symbol].kind {
             SymbolKind::Alias(target) => target,
             _ => symbol,
         }
@@ -330,58 +398,58 @@ impl Module {
     /// Whether the symbol is a thread-local global or an alias of one.
     #[inline]
     pub fn is_thread_local(&self, symbol: Symbol) -> bool {
-        self.symbols[self.resolve_alias(symbol)].global().is_some_and(|global| global.thread_local)
+        self.lists.symbols[self.resolve_alias(symbol)].global().is_some_and(|global| global.thread_local)
     }
 
     /// The alignment that a symbol's address is known to have.
     pub fn alignment(&self, symbol: Symbol) -> u32 {
-        let data = &self.symbols[self.resolve_alias(symbol)];
+        let data = &self.lists.symbols[self.resolve_alias(symbol)];
         data.alignment.or(data.global().map(|global| self.types.alignment(global.ty))).unwrap_or(1)
     }
 
     /// A function's body, unless it is only declared or has been taken.
     #[inline]
     pub fn body(&self, symbol: Symbol) -> Option<&Function> {
-        self.bodies[symbol].as_deref()
+        self.lists.bodies[symbol].as_deref()
     }
 
     /// A function's body, to be changed.
     #[inline]
     pub fn body_mut(&mut self, symbol: Symbol) -> Option<&mut Function> {
-        self.bodies[symbol].as_deref_mut()
+        self.lists.bodies[symbol].as_deref_mut()
     }
 
     /// Every body, in the order of the symbols.
     pub fn bodies(&self) -> impl Iterator<Item = &Function> {
-        self.bodies.values().iter().filter_map(Option::as_deref)
+        self.lists.bodies.values().iter().filter_map(Option::as_deref)
     }
 
     /// Takes a body out, so that it can be changed while the module is read. [`Module::set_body`] puts it back.
     pub fn take_body(&mut self, symbol: Symbol) -> Option<Box<Function>> {
-        self.bodies[symbol].take()
+        self.lists.bodies[symbol].take()
     }
 
     /// Makes `body` the definition of its symbol, with its signature.
     pub fn set_body(&mut self, body: Box<Function>) {
         let symbol = body.symbol;
-        let attributes = self.symbols[symbol].attributes();
-        self.symbols[symbol].kind = SymbolKind::Function { signature: body.signature, attributes, defined: true };
-        self.bodies[symbol] = Some(body);
+        let attributes = self.lists.symbols[symbol].attributes();
+        self.lists.symbols[symbol].kind = SymbolKind::Function { signature: body.signature, attributes, defined: true };
+        self.lists.bodies[symbol] = Some(body);
     }
 
     /// An interned signature.
     #[inline]
     pub fn signature(&self, id: SignatureId) -> &Signature {
-        &self.signatures[id]
+        &self.lists.signatures[id]
     }
 
     /// Every interned signature.
     pub fn signatures(&self) -> &HandleMap<SignatureId, Signature> {
-        &self.signatures
+        &self.lists.signatures
     }
 
     /// The path of every source file.
     pub fn files(&self) -> &HandleMap<FileId, Box<str>> {
-        &self.files
+        &self.extra().files
     }
 }

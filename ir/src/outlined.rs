@@ -6,25 +6,36 @@
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 
-/// A value that is dropped and cloned by a call. Its default must own no memory, since that is never dropped.
-#[derive(Default)]
-pub(crate) struct Outlined<T: Default>(ManuallyDrop<T>);
+/// What becomes of a value that its owner is done with.
+pub(crate) trait Release: Default {
+    fn release(self) {}
+}
 
-impl<T: Default> Drop for Outlined<T> {
-    #[inline(never)]
-    fn drop(&mut self) {
-        drop(std::mem::take(&mut *self.0));
+/// A value that is released and cloned by a call. Its default must own no memory, since that is never dropped.
+#[derive(Default)]
+pub(crate) struct Outlined<T: Release>(ManuallyDrop<T>);
+
+impl<T: Release> Outlined<T> {
+    pub fn new(value: T) -> Self {
+        Self(ManuallyDrop::new(value))
     }
 }
 
-impl<T: Default + Clone> Clone for Outlined<T> {
+impl<T: Release> Drop for Outlined<T> {
+    #[inline(never)]
+    fn drop(&mut self) {
+        std::mem::take(&mut *self.0).release();
+    }
+}
+
+impl<T: Release + Clone> Clone for Outlined<T> {
     #[inline(never)]
     fn clone(&self) -> Self {
         Self(self.0.clone())
     }
 }
 
-impl<T: Default> Deref for Outlined<T> {
+impl<T: Release> Deref for Outlined<T> {
     type Target = T;
     #[inline]
     fn deref(&self) -> &T {
@@ -32,7 +43,7 @@ impl<T: Default> Deref for Outlined<T> {
     }
 }
 
-impl<T: Default> DerefMut for Outlined<T> {
+impl<T: Release> DerefMut for Outlined<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
         &mut self.0

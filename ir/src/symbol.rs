@@ -121,6 +121,8 @@ pub enum SymbolKind {
 #[derive(Clone, Debug, PartialEq)]
 pub struct SymbolData {
     pub(crate) name: Box<str>,
+    /// Whether the name leads to it. That of a removed symbol is free for another.
+    pub(crate) holds_name: bool,
     /// What it names.
     pub kind: SymbolKind,
     /// How it meets other modules' symbols.

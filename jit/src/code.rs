@@ -37,12 +37,14 @@ impl<'a, T: AsRef<str> + ?Sized> From<&'a T> for SymbolName<'a> {
 pub struct Code {
     owner: Arc<Owner>,
     unit: UnitId,
+    /// Its reference is never dropped.
+    is_kept: bool,
 }
 
 impl Code {
     /// Takes over a reference.
     pub(crate) fn new(owner: Arc<Owner>, unit: UnitId) -> Self {
-        Self { owner, unit }
+        Self { owner, unit, is_kept: false }
     }
 
     #[inline]
@@ -50,7 +52,12 @@ impl Code {
         &self.owner.0
     }
 
-    fn find(&self, wanted: SymbolName<'_>) -> Result<(String, Place, Kind), JitError> {
+    /// The place of a definition. `refusal` says what was expected instead, if its kind will not do.
+    fn find(
+        &self,
+        wanted: SymbolName<'_>,
+        refusal: &mut dyn FnMut(&Kind) -> Option<Interface>,
+    ) -> Result<Place, JitError> {
         let state = self.shared().state.lock();
         let unit = &state[self.unit];
         let found = match wanted {
@@ -60,30 +67,27 @@ impl Code {
                 index.map(|index| &unit.definitions[index]).map_err(|_| symbol.to_string())
             }
         };
-        found.map(|it| (unit.map.name(it.name).into(), it.place, it.kind.clone())).map_err(JitError::NotFound)
+        let found = found.map_err(JitError::NotFound)?;
+        let Some(expected) = refusal(&found.kind) else { return Ok(found.place) };
+        let (name, expected) = (unit.map.name(found.name).into(), format!("a function {expected}"));
+        Err(JitError::Mismatch { name, expected, found: found.kind.to_string() })
     }
 
     /// A handle to one of its functions, if `F` agrees with that function's signature.
     pub fn get<'a, F: FunctionPointer>(&self, symbol: impl Into<SymbolName<'a>>) -> Result<Function<F>, JitError> {
-        match self.find(symbol.into())? {
-            (_, place, Kind::Function(interface)) if interface.is::<F>() => {
-                Ok(Function { code: self.clone(), address: place.here(), signature: PhantomData })
-            }
-            (name, _, kind) => {
-                let expected = format!("a function {}", Interface::of::<F>());
-                Err(JitError::Mismatch { name, expected, found: kind.to_string() })
-            }
-        }
+        let fits = |kind: &Kind| matches!(kind, Kind::Function(interface) if interface.is::<F>());
+        let place = self.find(symbol.into(), &mut |kind| (!fits(kind)).then(Interface::of::<F>))?;
+        Ok(Function { code: self.clone(), address: place.here(), signature: PhantomData })
     }
 
     /// The address of one of its functions or globals, valid while it is loaded. A thread-local's is this thread's.
     pub fn address<'a>(&self, symbol: impl Into<SymbolName<'a>>) -> Result<*mut u8, JitError> {
-        Ok(self.find(symbol.into())?.1.here() as *mut u8)
+        Ok(self.find(symbol.into(), &mut |_| None)?.here() as *mut u8)
     }
 
     /// Leaves the module loaded for as long as the JIT or any of its handles exists.
-    pub fn keep(self) {
-        self.shared().state.lock().retain(self.unit);
+    pub fn keep(mut self) {
+        self.is_kept = true;
     }
 
     /// Calls the module's `main` as C would, with these arguments, the first of which names the program.
@@ -94,11 +98,11 @@ impl Code {
     /// As for [`Function::call`].
     pub unsafe fn run_main(&self, arguments: &[impl AsRef<OsStr>]) -> Result<i32, JitError> {
         type Main = extern "C-unwind" fn(c_int, *mut *mut c_char, *mut *mut c_char) -> c_int;
-        let (name, place, kind) = self.find("main".into())?;
-        let has_status = if let Kind::Function(interface) = &kind { interface.as_main() } else { None };
-        let expected = || format!("a function {}", Interface::of::<Main>());
-        let has_status =
-            has_status.ok_or_else(|| JitError::Mismatch { name, expected: expected(), found: kind.to_string() })?;
+        let mut has_status = None;
+        let place = self.find("main".into(), &mut |kind| {
+            has_status = if let Kind::Function(interface) = kind { interface.as_main() } else { None };
+            has_status.is_none().then(Interface::of::<Main>)
+        })?;
         let strings: Result<Vec<_>, _> = arguments.iter().map(|each| CString::new(each.as_ref().as_bytes())).collect();
         let strings =
             strings.map_err(|error| JitError::System { action: "pass an argument".into(), cause: error.into() })?;
@@ -113,7 +117,7 @@ impl Code {
             )
         };
         // SAFETY: a function with a result has set it.
-        Ok(if has_status { unsafe { status.assume_init() } } else { 0 })
+        Ok(if has_status == Some(true) { unsafe { status.assume_init() } } else { 0 })
     }
 }
 
@@ -125,7 +129,9 @@ impl Clone for Code {
 
 impl Drop for Code {
     fn drop(&mut self) {
-        self.shared().release(vec![self.unit]);
+        if !self.is_kept {
+            self.shared().release(vec![self.unit]);
+        }
     }
 }
 

@@ -129,6 +129,15 @@ fn push_name(names: &mut String, text: &str) -> Name {
 }
 
 impl CodeMapBuilder {
+    pub fn clear(&mut self) {
+        self.names.clear();
+        self.symbols.clear();
+        self.files.clear();
+        self.end = 0;
+        [&mut self.functions, &mut self.traps, &mut self.lines].into_iter().for_each(Vec::clear);
+        self.sources.clear();
+    }
+
     pub fn add_name(&mut self, text: &str) -> Name {
         push_name(&mut self.names, text)
     }

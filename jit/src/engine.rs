@@ -200,7 +200,7 @@ impl Engine {
     /// Later modules can use its external symbols for as long as it is loaded, which is until its [`Code`], its
     /// [`Function`]s and those modules are all gone. Of several loaded symbols with one name, they get the newest.
     pub fn load(&self, module: impl Into<Module>) -> Result<Code, JitError> {
-        let loaded = load::load(self.shared(), without_initializers(module.into())?, Mode::Load)?;
+        let loaded = load::load(self.shared(), without_initializers(&mut module.into())?, Mode::Load)?;
         Ok(Code::new(self.0.clone(), loaded.unit))
     }
 
@@ -209,7 +209,7 @@ impl Engine {
     /// # Safety
     /// As for [`Function::call`], for each constructor and destructor.
     pub unsafe fn load_and_initialize(&self, module: impl Into<Module>) -> Result<Code, JitError> {
-        let loaded = load::load(self.shared(), with_initializers(module.into())?, Mode::Load)?;
+        let loaded = load::load(self.shared(), adopt_initializers(&mut module.into())?, Mode::Load)?;
         let (code, _entered) = (Code::new(self.0.clone(), loaded.unit), self.enter());
         // SAFETY: as the caller promises.
         unsafe { loaded.initializers.run() };
@@ -222,7 +222,7 @@ impl Engine {
     /// A writable global that was defined before keeps its address and its value. The engine keeps each name until
     /// [`Engine::remove`], and frees a module once all its names are replaced and no call can be inside it.
     pub fn define(&self, module: impl Into<Module>) -> Result<Version, JitError> {
-        let loaded = load::load(self.shared(), without_initializers(module.into())?, Mode::Define)?;
+        let loaded = load::load(self.shared(), without_initializers(&mut module.into())?, Mode::Define)?;
         self.shared().collect();
         Ok(Version(Code::new(self.0.clone(), loaded.unit)))
     }
@@ -313,14 +313,14 @@ impl Engine {
     }
 }
 
-fn with_initializers(mut module: Module) -> Result<Module, JitError> {
-    luffer_ir::verify_symbols(&module).map_err(JitError::compile)?;
-    load::adopt_initializer_sections(&mut module);
+fn adopt_initializers(module: &mut Module) -> Result<&mut Module, JitError> {
+    luffer_ir::verify_symbols(module).map_err(JitError::compile)?;
+    load::adopt_initializer_sections(module);
     Ok(module)
 }
 
-fn without_initializers(module: Module) -> Result<Module, JitError> {
-    let module = with_initializers(module)?;
+fn without_initializers(module: &mut Module) -> Result<&mut Module, JitError> {
+    let module = adopt_initializers(module)?;
     let has_none = module.constructors.is_empty() && module.destructors.is_empty();
-    if has_none { Ok(module) } else { Err(JitError::HasInitializers(module.name)) }
+    if has_none { Ok(module) } else { Err(JitError::HasInitializers(module.name.clone())) }
 }

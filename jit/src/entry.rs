@@ -73,7 +73,8 @@ fn write_code(
     frame: &[FrameRecord],
     write: impl FnOnce(&mut [u8], usize),
 ) -> Result<Block, JitError> {
-    let rules = SlotRules::new(frame);
+    let mut rules = SlotRules::default();
+    rules.add(0, frame, u32::MAX);
     let block = state.heap.code_slot(Class::fitting(size as u64, 16, rules.size()).expect("stubs are small"))?;
     match state.heap.write_slot(&block, &rules, None) {
         Ok(bytes) => write(bytes, block.start),

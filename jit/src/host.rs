@@ -89,6 +89,9 @@ fn find_in(library: &Library, name: &str) -> Option<usize> {
 /// Gives a module what a static linker would: its handle, and the functions of `libc_nonshared.a` that it declares
 /// and that `is_provided` does not know.
 pub(crate) fn add_nonshared(module: &mut Module, is_provided: impl Fn(&str) -> bool) -> Result<(), JitError> {
+    if module.destructors.is_empty() && module.bodies().count() == module.symbol_count() {
+        return Ok(());
+    }
     if !module.destructors.is_empty() || module.lookup(MODULE_HANDLE).is_some() {
         module_handle(module)?;
     }

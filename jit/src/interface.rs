@@ -1,7 +1,9 @@
 //! What a symbol is, in terms that hold across modules, and the Rust types that stand for a function's signature.
 
 use luffer_ir::{BOOL, Convention, Extension, F32, F64, I8, I16, I32, I64, I128, PTR, Parameter, Signature, Types};
+use smallvec::SmallVec;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
@@ -38,19 +40,31 @@ impl fmt::Display for Kind {
 }
 
 /// A parameter or result.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Passed {
     Value(Parameter),
     Aggregate { size: u64, alignment: u32 },
 }
 
 /// A signature that names none of a module's types.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq)]
 pub(crate) struct Interface {
-    parameters: Vec<Passed>,
-    results: Vec<Passed>,
+    parameters: SmallVec<[Passed; 4]>,
+    results: SmallVec<[Passed; 1]>,
     fixed: Option<u32>,
     convention: Convention,
+}
+
+/// Types and sizes tell nearly all interfaces apart.
+impl Hash for Interface {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        for passed in self.parameters.iter().chain(&self.results) {
+            hasher.write_u64(match *passed {
+                Passed::Value(parameter) => parameter.ty.0.into(),
+                Passed::Aggregate { size, .. } => !size,
+            });
+        }
+    }
 }
 
 impl Interface {

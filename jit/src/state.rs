@@ -18,6 +18,8 @@ fn name_key(hash: u32, serial: u64, definition: u32) -> OrderedKey {
 
 pub(crate) struct State {
     pub heap: Heap,
+    /// The tables of the last small image, for the next.
+    pub spare_image: Option<Box<crate::load::Image>>,
     /// A free unit has no references.
     units: Vec<Unit>,
     free: Vec<UnitId>,
@@ -56,6 +58,7 @@ impl State {
         let (units, free, names, hasher, interfaces, kept, retired, promotions) = Default::default();
         Self {
             heap,
+            spare_image: None,
             units,
             free,
             serial: 0,
@@ -81,7 +84,7 @@ impl State {
         (unit.references, unit.serial) = (1, self.serial);
         for definition in &mut unit.definitions {
             if let Kind::Function(interface) = &mut definition.kind {
-                *interface = self.interfaces.get_or_insert(interface.clone()).clone();
+                *interface = self.interfaces.get_or_insert_with(interface, Arc::clone).clone();
             }
         }
         if unit.text.size > 0 {

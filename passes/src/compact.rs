@@ -8,6 +8,9 @@ use crate::transplant::{Locations, Transplant};
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{Block, Cfg, Function, Value};
 
+/// This many removed instructions are not worth a copy.
+const SLACK: usize = 16;
+
 /// The `compact` pass.
 #[derive(Default)]
 pub(crate) struct Compact {
@@ -18,9 +21,12 @@ pub(crate) struct Compact {
 
 impl FunctionPass for Compact {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+        if function.inst_count() <= SLACK {
+            return Preserved::Everything;
+        }
         let cfg = context.analysis::<Cfg>(function);
         let placed: usize = cfg.order().iter().map(|&block| function.insts(block).count()).sum();
-        if function.inst_count() <= placed + placed / 2 + 16 {
+        if function.inst_count() <= placed + placed / 2 + SLACK {
             return Preserved::Everything;
         }
         let copy = self.scratch.get_or_insert_with(|| Function::new(function.symbol, function.signature));

@@ -3,6 +3,7 @@
 //! Consecutive function passes run a function at a time, callees first, so the inliner sees finished callees.
 
 use crate::manager::Instance;
+use crate::manager::Subject::{self, Arithmetic, Branches, Effects};
 use crate::{
     ExtensionPoint, FunctionPass, ModulePass, Pass, aggregates, compact, constant_globals, effects, inline, loops,
     pack, scalar, slots, tail_recursion, unused_symbols,
@@ -19,47 +20,51 @@ fn module(pass: impl ModulePass + 'static) -> Instance {
     Instance::Module(Box::new(pass))
 }
 
-/// Each built-in pass's name and summary, and the way to make one.
+/// Each built-in pass's name, subject and summary, and the way to make one.
 #[rustfmt::skip]
-const BUILT_IN: &[(&str, &str, Make)] = &[
-    ("aggregates", "passes small structs as scalars", || module(aggregates::Aggregates::default())),
-    ("slots", "splits stack slots and promotes them to values", || function(slots::Slots::default())),
-    ("always-inline", "inlines the functions that demand it", || function(inline::Inliner::on_demand())),
-    ("inline", "inlines calls, by a cost model", || function(inline::Inliner::default())),
-    ("simplify", "folds, numbers values and removes repeated loads", || function(scalar::Simplify::default())),
-    ("lower", "as simplify, and turns divisions by constants into products", || function(scalar::Simplify::lowering())),
-    ("sccp", "finds the constants and copies that go round loops", || function(scalar::Sccp::default())),
-    ("sink", "moves computations into the arm that uses them", || function(scalar::Sink::default())),
-    ("dce", "removes unused instructions and block parameters", || function(scalar::DeadCode::default())),
-    ("dse", "removes stores that nothing reads", || function(scalar::DeadStores::default())),
-    ("simplify-cfg", "removes blocks and branches that do nothing", || function(scalar::SimplifyCfg::default())),
-    ("if-convert", "as simplify-cfg, and turns small diamonds into selects", || function(scalar::SimplifyCfg::making_selects())),
-    ("lower-cfg", "as if-convert, and splits branches on several conditions", || function(scalar::SimplifyCfg::lowering())),
-    ("partial-loads", "removes loads that most ways into a join have made", || function(scalar::PartialLoads)),
-    ("merge-stores", "merges adjacent stores into wider ones", || function(scalar::MergeStores::default())),
-    ("switch-tables", "turns switches that pick constants into tables", || module(scalar::SwitchTables::default())),
-    ("thread", "sends edges past branches that they decide", || function(scalar::Thread::default())),
-    ("rotate", "tests loops at the bottom", || function(loops::Rotate::default())),
-    ("hoist", "moves invariant work out of loops", || function(loops::Hoist::default())),
-    ("promote", "keeps memory that a loop updates in values", || function(loops::Promote::default())),
-    ("unroll", "unrolls loops of a few rounds wholly", || function(loops::FullUnroll::default())),
-    ("unswitch", "moves an invariant branch out of a small loop", || function(loops::Unswitch::default())),
-    ("tidy-loops", "runs dce and if-convert where a loop may become one block", || function(loops::Tidy::default())),
-    ("idioms", "replaces loops that fill, copy or only count", || function(loops::Idioms::default())),
-    ("strength", "widens counters and makes addresses cheap", || function(loops::Strength::default())),
-    ("vectorize", "runs several rounds of a loop in vectors", || function(loops::Vectorize::default())),
-    ("unroll-partly", "unrolls tiny loops by two or four", || function(loops::PartialUnroll::default())),
-    ("pack", "does like work on neighbouring memory in vectors", || function(pack::Pack::default())),
-    ("tail-recursion", "turns a function's last call of itself into a loop", || function(tail_recursion::TailRecursion)),
-    ("effects", "infers what a function does to memory", || function(effects::Effects)),
-    ("compact", "rebuilds a function's arenas without garbage", || function(compact::Compact::default())),
-    ("constant-globals", "makes globals that nothing writes read-only", || module(constant_globals::ConstantGlobals::default())),
-    ("unused-symbols", "removes internal symbols that nothing uses", || module(unused_symbols::UnusedSymbols::default())),
+const BUILT_IN: &[(&str, Subject, &str, Make)] = &[
+    ("aggregates", Arithmetic, "passes small structs as scalars", || module(aggregates::Aggregates::default())),
+    ("slots", Arithmetic, "splits stack slots and promotes them to values", || function(slots::Slots::default())),
+    ("always-inline", Effects, "inlines the functions that demand it", || function(inline::Inliner::on_demand())),
+    ("inline", Effects, "inlines calls, by a cost model", || function(inline::Inliner::default())),
+    ("simplify", Arithmetic, "folds, numbers values and removes repeated loads", || function(scalar::Simplify::default())),
+    ("lower", Arithmetic, "as simplify, and turns divisions by constants into products", || function(scalar::Simplify::lowering())),
+    ("sccp", Branches, "finds the constants and copies that go round loops", || function(scalar::Sccp::default())),
+    ("sink", Branches, "moves computations into the arm that uses them", || function(scalar::Sink::default())),
+    ("dce", Arithmetic, "removes unused instructions and block parameters", || function(scalar::DeadCode::default())),
+    ("dse", Effects, "removes stores that nothing reads", || function(scalar::DeadStores::default())),
+    ("simplify-cfg", Branches, "removes blocks and branches that do nothing", || function(scalar::SimplifyCfg::default())),
+    ("if-convert", Branches, "as simplify-cfg, and turns small diamonds into selects", || function(scalar::SimplifyCfg::making_selects())),
+    ("lower-cfg", Branches, "as if-convert, and splits branches on several conditions", || function(scalar::SimplifyCfg::lowering())),
+    ("partial-loads", Branches, "removes loads that most ways into a join have made", || function(scalar::PartialLoads)),
+    ("merge-stores", Effects, "merges adjacent stores into wider ones", || function(scalar::MergeStores::default())),
+    ("switch-tables", Arithmetic, "turns switches that pick constants into tables", || module(scalar::SwitchTables::default())),
+    ("thread", Branches, "sends edges past branches that they decide", || function(scalar::Thread::default())),
+    ("rotate", Branches, "tests loops at the bottom", || function(loops::Rotate::default())),
+    ("hoist", Branches, "moves invariant work out of loops", || function(loops::Hoist::default())),
+    ("promote", Branches, "keeps memory that a loop updates in values", || function(loops::Promote::default())),
+    ("unroll", Branches, "unrolls loops of a few rounds wholly", || function(loops::FullUnroll::default())),
+    ("unswitch", Branches, "moves an invariant branch out of a small loop", || function(loops::Unswitch::default())),
+    ("tidy-loops", Branches, "runs dce and if-convert where a loop may become one block", || function(loops::Tidy::default())),
+    ("idioms", Branches, "replaces loops that fill, copy or only count", || function(loops::Idioms::default())),
+    ("strength", Branches, "widens counters and makes addresses cheap", || function(loops::Strength::default())),
+    ("vectorize", Branches, "runs several rounds of a loop in vectors", || function(loops::Vectorize::default())),
+    ("unroll-partly", Branches, "unrolls tiny loops by two or four", || function(loops::PartialUnroll::default())),
+    ("pack", Effects, "does like work on neighbouring memory in vectors", || function(pack::Pack::default())),
+    ("tail-recursion", Effects, "turns a function's last call of itself into a loop", || function(tail_recursion::TailRecursion)),
+    ("effects", Arithmetic, "infers what a function does to memory", || function(effects::Effects)),
+    ("compact", Arithmetic, "rebuilds a function's arenas without garbage", || function(compact::Compact::default())),
+    ("constant-globals", Arithmetic, "makes globals that nothing writes read-only", || module(constant_globals::ConstantGlobals::default())),
+    ("unused-symbols", Arithmetic, "removes internal symbols that nothing uses", || module(unused_symbols::UnusedSymbols::default())),
 ];
 
 /// Every built-in pass.
 pub fn built_in_passes() -> Vec<Pass> {
-    let passes = BUILT_IN.iter().map(|&(name, summary, make)| Pass::new(name.into(), summary.into(), Arc::new(make)));
+    let passes = BUILT_IN.iter().map(|&(name, subject, summary, make)| {
+        let mut pass = Pass::new(name.into(), summary.into(), Arc::new(make));
+        pass.subject = subject;
+        pass
+    });
     let reads_callees = |pass: &Pass| matches!(&*pass.name, "always-inline" | "inline" | "tail-recursion" | "effects");
     passes.map(|pass| if reads_callees(&pass) { pass.concurrent() } else { pass.independent() }).collect()
 }

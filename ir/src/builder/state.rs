@@ -52,7 +52,7 @@ impl Clone for Workspace {
 
 pub(super) struct Buffers {
     is_large: bool,
-    function: Function,
+    function: Box<Function>,
     ssa: SsaBuilder,
     cfg: Cfg,
     dominators: Dominators,
@@ -97,7 +97,7 @@ pub(super) struct State {
     /// The open scope of the source.
     pub(super) scope: Option<DebugId>,
     /// For each open structured loop, where `continue_loop` and `break_loop` go.
-    pub(super) loops: Vec<(Block, Block)>,
+    pub(super) loops: SmallVec<[(Option<Block>, Block); 2]>,
     /// The block that holds the one `indirect_jump`.
     pub(super) dispatch: Option<ir::Block>,
     /// Each label with its block, in the order of creation.
@@ -123,7 +123,7 @@ impl State {
         buffers.variables.clear();
         buffers.far_uses.clear();
         match old {
-            Some(old) => buffers.function.clone_from(old),
+            Some(old) => (*buffers.function).clone_from(old),
             None => module
                 .signature(signature)
                 .argument_types()
@@ -147,7 +147,7 @@ impl State {
             location,
             caller,
             scope: None,
-            loops: Vec::new(),
+            loops: SmallVec::new(),
             dispatch: None,
             references: Vec::new(),
             keep_references: None,
@@ -481,8 +481,7 @@ impl State {
                 ..error
             });
         }
-        // The copy has no spare capacity, and the buffers keep theirs.
-        self.module.set_body(Box::new(self.buffers.function.clone()));
+        self.module.set_body(crate::lists::body_from(&mut self.buffers.function));
         self.labels.clear();
         Ok(())
     }
@@ -556,7 +555,7 @@ impl Buffers {
     fn new(function: Function) -> Self {
         Self {
             is_large: false,
-            function,
+            function: Box::new(function),
             ssa: SsaBuilder::default(),
             cfg: Cfg::default(),
             dominators: Dominators::default(),

@@ -67,7 +67,8 @@ impl Builder {
     pub fn loop_forever(&self, body: impl FnOnce()) {
         let (top, end) = (self.block(), self.block());
         self.jump(top);
-        self.loop_body(top, body, top, end);
+        self.loop_body(top, body, Some(top), end);
+        self.jump(top);
         self.switch_to(end);
     }
 
@@ -78,7 +79,8 @@ impl Builder {
         self.jump(test);
         self.switch_to(test);
         self.branch(condition(), top, end);
-        self.loop_body(top, body, test, end);
+        self.loop_body(top, body, Some(test), end);
+        self.jump(test);
         self.switch_to(end);
     }
 
@@ -86,12 +88,14 @@ impl Builder {
     #[track_caller]
     pub fn for_range(&self, start: Value, end: Value, body: impl FnOnce(Value)) {
         let ty = self.type_of(start);
-        let ((test, [index]), top, step, exit) = (self.block_with([ty]), self.block(), self.block(), self.block());
+        let ((test, [index]), top, exit) = (self.block_with([ty]), self.block(), self.block());
         self.jump(test.with([start]));
         self.switch_to(test);
         self.branch(self.lt(index, end), top, exit);
-        self.loop_body(top, || body(index), step, exit);
-        self.switch_to(step);
+        if let Some(step) = self.loop_body(top, || body(index), None, exit) {
+            self.jump(step);
+            self.switch_to(step);
+        }
         // The index is below `end`, so the next one cannot wrap.
         self.jump(test.with([self.promise(self.add(index, self.int(ty, 1)), crate::Flags::NO_SIGNED_WRAP)]));
         self.switch_to(exit);
@@ -106,7 +110,15 @@ impl Builder {
     /// Starts the next round of the innermost structured loop.
     #[track_caller]
     pub fn continue_loop(&self) {
-        self.jump(self.run("continue_loop", |state| Ok(state.loops.last().ok_or(OUTSIDE_LOOP)?.0)));
+        self.jump(self.run("continue_loop", |state| {
+            let (next, exit) = state.loops.pop().ok_or(OUTSIDE_LOOP)?;
+            let next = next.unwrap_or_else(|| {
+                let block = state.add_block();
+                state.wrap_block(block)
+            });
+            state.loops.push((Some(next), exit));
+            Ok(next)
+        }));
     }
 
     #[track_caller]
@@ -116,14 +128,16 @@ impl Builder {
         self.jump(next);
     }
 
+    /// Gives the block that `continue_loop` goes to. If there is no `next`, one is made only when it is needed.
     #[track_caller]
-    fn loop_body(&self, block: Block, write: impl FnOnce(), next: Block, exit: Block) {
+    fn loop_body(&self, block: Block, write: impl FnOnce(), next: Option<Block>, exit: Block) -> Option<Block> {
         self.run("loop", |state| {
             state.loops.push((next, exit));
             Ok(())
         });
-        self.arm(block, write, next);
-        self.run("loop", |state| Ok(state.loops.pop()));
+        self.switch_to(block);
+        write();
+        self.run("loop", |state| Ok(state.loops.pop().and_then(|(next, _)| next)))
     }
 }
 

@@ -197,16 +197,29 @@ impl Function {
     #[inline(never)]
     pub fn add_list(&mut self, values: &[Value]) -> ValueList {
         let start = self.pool.len() as u32;
-        self.pool.extend_from_slice(values);
+        self.extend_pool(values);
         ValueList { start, length: values.len() as u32 }
+    }
+
+    /// Most lists are too short to be worth a call of `memcpy`.
+    #[inline(never)]
+    fn extend_pool(&mut self, values: &[Value]) {
+        match *values {
+            [] => {}
+            [only] => self.pool.push(only),
+            [first, second] => self.pool.extend([first, second]),
+            _ => self.pool.extend_from_slice(values),
+        }
     }
 
     /// A new list with the values of `list` and then `extra`.
     #[inline(never)]
     pub fn copy_list(&mut self, list: ValueList, extra: &[Value]) -> ValueList {
         let start = self.pool.len() as u32;
-        self.pool.extend_from_within(list.range());
-        self.pool.extend_from_slice(extra);
+        if !list.is_empty() {
+            self.pool.extend_from_within(list.range());
+        }
+        self.extend_pool(extra);
         ValueList { start, length: list.length + extra.len() as u32 }
     }
 
@@ -221,7 +234,7 @@ impl Function {
         if list.range().end != self.pool.len() {
             return self.copy_list(list, extra);
         }
-        self.pool.extend_from_slice(extra);
+        self.extend_pool(extra);
         ValueList { start: list.start, length: list.length + extra.len() as u32 }
     }
 
@@ -440,7 +453,7 @@ impl Function {
         let data = &mut self.blocks[block];
         if edges.len() > data.edge_count as usize {
             data.first_edge = self.edges.len() as u32;
-            self.edges.extend_from_slice(edges);
+            edges.iter().for_each(|&edge| self.edges.push(edge));
         } else {
             self.edges[data.first_edge as usize..][..edges.len()].copy_from_slice(edges);
         }

@@ -161,6 +161,13 @@ fn some_inst(inst: Inst) -> Option<Inst> {
 
 /// Values.
 impl Function {
+    /// The bytes that its main arenas have room in.
+    pub(crate) fn reserved_bytes(&self) -> usize {
+        let lists = size_of::<Edge>() * self.edges.capacity() + size_of::<Value>() * self.pool.capacity();
+        let tables = self.blocks.reserved_bytes() + self.slots.reserved_bytes() + self.locations.reserved_bytes();
+        self.definitions.reserved_bytes() + self.nodes.reserved_bytes() + lists + tables
+    }
+
     /// One more than the highest value's index, for sizing side tables.
     #[inline]
     pub fn value_count(&self) -> usize {
@@ -447,6 +454,9 @@ impl Function {
     pub fn prefetch(&self) {
         fn touch<T>(items: &[T], read: impl Fn(&T) -> u32) -> u32 {
             items.iter().step_by(64 / size_of::<T>()).fold(0, |bits, item| bits ^ read(item))
+        }
+        if self.nodes.len() < 16 {
+            return;
         }
         std::hint::black_box(
             touch(self.blocks.values(), |block| block.first.0)

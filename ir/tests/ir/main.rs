@@ -5,4 +5,5 @@ mod builder;
 mod debug;
 mod graphs;
 mod link;
+mod module;
 mod text;

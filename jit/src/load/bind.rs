@@ -8,18 +8,20 @@ use crate::interface::Kind;
 use crate::state::State;
 use crate::thread_local::{Template, Variable};
 use crate::tiers::Deferred;
-use crate::unit::{Definition, Place, Places, Unit, UnitId};
+use crate::unit::{Definition, Place, Places, UnitId};
 use crate::{JitError, entry, host};
 use luffer_ir::{HandleMap, Initializer, Linkage, Order, Symbol};
 
-/// The host's address for each import that no loaded module defines.
-pub(super) fn ask_host(shared: &Shared, prepared: &Prepared) -> HandleMap<Symbol, Option<usize>> {
-    let ask = |(symbol, role): (Symbol, &Role)| {
-        let name = matches!(role, Role::Import | Role::OptionalImport).then(|| prepared.data(symbol).name())?;
+/// The host's address for each import that no loaded module defines. Other symbols may have no entry.
+pub(super) fn ask_host(shared: &Shared, prepared: &Prepared<'_>) -> HandleMap<Symbol, Option<usize>> {
+    let mut addresses = HandleMap::default();
+    for (symbol, _) in prepared.roles.iter().filter(|(_, role)| matches!(role, Role::Import | Role::OptionalImport)) {
+        let name = prepared.data(symbol).name();
         let is_loaded = shared.state.lock().find(name).is_some();
-        if is_loaded { None } else { shared.host.find(name) }
-    };
-    prepared.roles.iter().map(ask).collect()
+        addresses.grow(prepared.roles.len(), None);
+        addresses[symbol] = if is_loaded { None } else { shared.host.find(name) };
+    }
+    addresses
 }
 
 /// What happens to a definition's name when the module is published.
@@ -38,12 +40,12 @@ enum Fate {
 struct Binder<'a> {
     shared: &'a Shared,
     state: &'a mut State,
-    prepared: &'a Prepared,
+    prepared: &'a Prepared<'a>,
     /// The references taken so far.
     references: &'a mut Vec<UnitId>,
     bound: Places,
     fates: HandleMap<Symbol, Fate>,
-    /// The entry of each deferred function.
+    /// The entry of each deferred function. It is empty if there are none.
     deferred: Places,
     variables: Vec<Variable>,
     unresolved: Vec<String>,
@@ -53,13 +55,13 @@ struct Binder<'a> {
 pub(super) fn bind_and_publish(
     shared: &Shared,
     state: &mut State,
-    prepared: &Prepared,
+    prepared: &Prepared<'_>,
     from_host: &HandleMap<Symbol, Option<usize>>,
     references: &mut Vec<UnitId>,
 ) -> Result<Loaded, JitError> {
     let count = prepared.roles.len();
     let (bound, deferred, fates) =
-        (Places::filled(count, None), Places::filled(count, None), HandleMap::filled(count, Fate::Private));
+        (Places::filled(count, None), Places::default(), HandleMap::filled(count, Fate::Private));
     let mut binder = Binder {
         shared,
         state,
@@ -181,68 +183,70 @@ impl Binder<'_> {
             return Ok(());
         };
         let (_, place) = self.add_entry(symbol, kind, Some(Deferred { source, symbol }))?;
+        self.deferred.grow(self.fates.len(), None);
         self.deferred[symbol] = Some(place);
         self.bound[symbol].get_or_insert(place);
         Ok(())
     }
 
-    fn link(mut self) -> Result<Loaded, JitError> {
+    fn link(&mut self) -> Result<Loaded, JitError> {
         let Prepared { module, compiled, helpers, .. } = self.prepared;
         let bound = std::mem::take(&mut self.bound);
         let object =
             Object { module, compiled, bound: &bound, helpers, personality: None, calls_itself_directly: false };
-        let (mut image, mut unit) = super::link(self.shared, self.state, &object)?;
-        image.variables.append(&mut self.variables);
-        let places: Places = bound.keys().map(|symbol| image.place(&object, symbol)).collect();
-        let address = |symbol: Symbol| places[symbol].and_then(Place::address);
+        let mut image = super::link(self.shared, self.state, &object)?;
+        let address = |symbol: Symbol| image.place(&object, symbol)?.address();
 
         let in_order = |list: &[Initializer]| {
+            if list.is_empty() {
+                return Vec::new();
+            }
             let mut list = list.to_vec();
             list.order_by(|initializer| initializer.priority);
             list.iter().filter_map(|initializer| address(initializer.function)).filter(|&it| it != 0).collect()
         };
         let module_handle = module.lookup(host::MODULE_HANDLE).and_then(address);
-        if module_handle.is_some() {
-            unit.extra().module_handle = module_handle;
-        }
         let (constructors, destructors) = (in_order(&module.constructors), in_order(&module.destructors));
         let initializers = Initializers { constructors, destructors, module_handle: module_handle.unwrap_or(0) };
 
-        let body = |symbol| self.deferred[symbol].or_else(|| image.definition(&object, symbol))?.address();
+        let body = |symbol| {
+            self.deferred.get(symbol).copied().flatten().or_else(|| image.definition(&object, symbol))?.address()
+        };
         let entries = self.fates.iter().filter_map(|(symbol, &fate)| match fate {
             Fate::Entry(entry) => Some((entry, body(symbol)?)),
             _ => None,
         });
         let entries: Vec<_> = entries.collect();
-        self.describe(&mut unit, &mut image, &places);
-        let unit = super::add_unit(self.state, unit, image);
         if let Some(source) = &self.prepared.source {
-            source.places.get_or_init(|| places);
+            source.places.get_or_init(|| bound.keys().map(|symbol| image.place(&object, symbol)).collect());
         }
+        if module_handle.is_some() || !self.variables.is_empty() {
+            image.unit.extra().module_handle = module_handle;
+            image.unit.extra().variables.append(&mut self.variables);
+        }
+        self.describe(&mut image, &object);
+        let unit = super::add_unit(self.state, image);
         self.publish(unit, &entries);
         Ok(Loaded { unit, initializers })
     }
 
     /// Gives the unit its definitions, and one reference to each unit that it uses.
-    fn describe(&mut self, unit: &mut Unit, image: &mut Image, places: &Places) {
+    fn describe(&mut self, image: &mut Image, object: &Object<'_>) {
         let prepared = self.prepared;
-        let own = prepared.roles.iter().filter(|(_, role)| matches!(role, Role::Private | Role::Export | Role::Weak));
-        let definitions: Vec<_> = own
-            .filter_map(|(symbol, _)| {
-                let (place, kind) = (places[symbol]?, prepared.kind(symbol)?);
-                Some(Definition {
-                    symbol,
-                    name: image.map.symbol_name(prepared.describing(symbol), symbol),
-                    place,
-                    kind,
-                })
-            })
-            .collect();
-        // A box of the exact size, since it may live long and shrinking one leaves a hole.
-        let mut exact = Vec::with_capacity(definitions.len());
-        exact.extend(definitions);
-        unit.definitions = exact.into();
-        unit.uses = self.references[..].into();
+        let own =
+            || prepared.roles.iter().filter(|(_, role)| matches!(role, Role::Private | Role::Export | Role::Weak));
+        // The exact size, since it may live long and shrinking it leaves a hole.
+        let mut definitions = Vec::with_capacity(own().filter(|it| image.place(object, it.0).is_some()).count());
+        for (symbol, _) in own() {
+            if let Some(place) = image.place(object, symbol)
+                && let Some(kind) = prepared.kind(symbol)
+            {
+                let name = image.map.symbol_name(prepared.describing(symbol), symbol);
+                definitions.push(Definition { symbol, name, place, kind });
+            }
+        }
+        image.unit.definitions = definitions.into();
+        image.unit.uses = self.references[..].into();
         self.references.clear();
     }
 
@@ -265,6 +269,9 @@ impl Binder<'_> {
                 self.state.make_private(old, name);
                 self.references.push(old);
             }
+        }
+        if entries.is_empty() {
+            return;
         }
         // New functions first, so that no thread follows a redefinition to an entry that is still empty.
         let (new, old): (Vec<_>, Vec<_>) =

@@ -6,9 +6,9 @@
 use crate::JitError;
 use crate::code_map::CodeMapBuilder;
 use crate::engine::Shared;
-use crate::memory::{Block, Class, Heap, MAX_SLOT};
+use crate::memory::{Class, Heap, MAX_SLOT};
 use crate::thread_local::{Descriptor, Template, Variable};
-use crate::unit::{Place, Places};
+use crate::unit::{Place, Places, Unit};
 use crate::unwinder::{self, CALL_SITES_PREFIX};
 use luffer_codegen::{
     Access, CompiledFunction, CompiledModule, FrameRecord, FrameRule, LandingPad, Platform, Referent,
@@ -16,6 +16,7 @@ use luffer_codegen::{
 use luffer_ir::{Data, Global, HandleMap, Module, Symbol, SymbolKind};
 use luffer_object_emit::unwind::{CallSiteTable, LoadedCode, Pointers, SlotRules, stack_map_bytes, table_in_memory};
 use luffer_object_emit::{Exceptions, write_difference};
+use smallvec::SmallVec;
 use std::alloc::Layout;
 use std::mem::offset_of;
 
@@ -34,12 +35,10 @@ pub(super) struct Object<'a> {
 
 /// An object in memory.
 #[derive(Default)]
-pub(super) struct Image {
-    pub text: Block,
-    pub data: Block,
+pub(crate) struct Image {
+    pub unit: Unit,
     /// The places of its own definitions.
     pub own: Places,
-    pub variables: Vec<Variable>,
     pub map: CodeMapBuilder,
 }
 
@@ -77,10 +76,10 @@ struct Plan<'a> {
     constants: Area,
     data: Area,
     /// The offset of each compiled function.
-    functions: Vec<usize>,
+    functions: SmallVec<[usize; 2]>,
     /// Each global that is laid out, with its offset among the constants or the data.
     globals: Vec<(Symbol, &'a Global, &'a Data, usize)>,
-    /// Indexed by symbol, and then by helper.
+    /// Indexed by symbol, and then by helper, as far as any is used.
     indirections: HandleMap<Symbol, Indirection>,
 }
 
@@ -95,38 +94,35 @@ struct CallSites {
 /// How the unwinder sees a text, and where that puts its constants.
 struct Arrangement {
     slot: Option<(Class, SlotRules)>,
-    /// One for a slot, or else one for each function.
+    /// One for a slot, or else one for each function, as far as any has a table.
     call_sites: Vec<Option<CallSites>>,
     constants_start: usize,
     whole: Area,
 }
 
-pub(super) fn link(shared: &Shared, heap: &mut Heap, object: &Object<'_>) -> Result<Image, JitError> {
-    let plan = Plan::new(shared, object);
-    let mut image = Image { own: Places::filled(object.module.symbol_count(), None), ..Image::default() };
-    if let Err(error) = plan.build(shared, heap, &mut image) {
-        image.discard(heap);
-        return Err(error);
-    }
-    Ok(image)
-}
-
 impl Image {
-    pub fn discard(self, heap: &mut Heap) {
-        // SAFETY: an image that is not yet a unit has been shown to nobody.
+    /// Becomes this object, reusing the tables of the last.
+    pub(super) fn link(&mut self, shared: &Shared, heap: &mut Heap, object: &Object<'_>) -> Result<(), JitError> {
+        self.own.reset(object.module.symbol_count(), None);
+        self.map.clear();
+        Plan::new(shared, object).build(shared, heap, self).inspect_err(|_| self.discard(heap))
+    }
+
+    pub(super) fn discard(&mut self, heap: &mut Heap) {
+        // SAFETY: a unit that is still an image's has been shown to nobody.
         unsafe {
-            heap.free(self.text);
-            heap.free(self.data);
+            heap.free(std::mem::take(&mut self.unit.text));
+            heap.free(std::mem::take(&mut self.unit.data));
         }
     }
 
     /// What a reference to a symbol means.
-    pub fn place(&self, object: &Object<'_>, symbol: Symbol) -> Option<Place> {
+    pub(super) fn place(&self, object: &Object<'_>, symbol: Symbol) -> Option<Place> {
         object.bound[symbol].or_else(|| self.definition(object, symbol))
     }
 
     /// Where the module's own definition of a symbol is.
-    pub fn definition(&self, object: &Object<'_>, symbol: Symbol) -> Option<Place> {
+    pub(super) fn definition(&self, object: &Object<'_>, symbol: Symbol) -> Option<Place> {
         let target = object.module.resolve_alias(symbol);
         self.own[target].or(object.bound[target])
     }
@@ -135,10 +131,18 @@ impl Image {
 impl<'a> Plan<'a> {
     fn new(shared: &Shared, object: &'a Object<'a>) -> Self {
         let module = object.module;
-        let indirections = HandleMap::filled(module.symbol_count() + object.helpers.len(), Indirection::default());
+        let indirections = HandleMap::default();
         let (platform, [code, constants, data]) = (shared.platform, [Area::EMPTY; 3]);
-        let mut plan =
-            Self { object, platform, code, constants, data, functions: Vec::new(), globals: Vec::new(), indirections };
+        let mut plan = Self {
+            object,
+            platform,
+            code,
+            constants,
+            data,
+            functions: SmallVec::new(),
+            globals: Vec::new(),
+            indirections,
+        };
         for function in &object.compiled.functions {
             let alignment = function.alignment.max(module.alignment(function.symbol));
             plan.functions.push(plan.code.reserve(function.bytes.len().max(1) as u64, alignment));
@@ -147,6 +151,7 @@ impl<'a> Plan<'a> {
             let key = plan.key(relocation.referent);
             let is_far = || plan.outside(key).and_then(Place::address).is_some_and(|it| !shared.range.contains(&it));
             let needs_stub = relocation.access == Access::Call && is_far();
+            plan.indirections.grow(key.index() + 1, Indirection::default());
             let indirection = &mut plan.indirections[key];
             if needs_stub && indirection.stub.is_none() {
                 indirection.probed = stack_needed(shared, module, relocation.referent);
@@ -227,6 +232,8 @@ impl<'a> Plan<'a> {
                 stack_map,
             }
         };
+        let functions =
+            &functions[..functions.iter().rposition(CompiledFunction::has_call_sites).map_or(0, |at| at + 1)];
         let call_sites =
             functions.iter().map(|function| function.has_call_sites().then(|| add_table(function))).collect();
         let constants_start = whole.reserve(constants.size, constants.alignment.max(boundary));
@@ -240,13 +247,14 @@ impl<'a> Plan<'a> {
         self.placed_functions()
             .all(|(function, _)| function.exceptions.is_none() && function.stack_map.is_none())
             .then_some(())?;
-        let (mut frame, mut pads) = (Vec::new(), Vec::new());
+        let (mut rules, mut pads) = (SlotRules::default(), Vec::new());
         for (function, start) in self.placed_functions() {
             let (start, end) = (start as u32, start as u32 + function.code_length);
-            let records = function.frame.iter().filter(|record| record.offset < function.code_length);
-            frame.extend(records.map(|record| FrameRecord { offset: start + record.offset, ..*record }));
+            rules.add(start, &function.frame, function.code_length);
             if u64::from(end) + 1 < self.code.size {
-                frame.extend(self.rules_to_entry(function).into_iter().map(|rule| FrameRecord { offset: end, rule }));
+                for rule in self.rules_to_entry(function) {
+                    rules.add(end, &[FrameRecord { offset: 0, rule }], 1);
+                }
             }
             let moved = |pad: &LandingPad| LandingPad {
                 return_offset: start + pad.return_offset,
@@ -255,8 +263,9 @@ impl<'a> Plan<'a> {
             };
             pads.extend(function.landing_pads.iter().map(moved));
         }
-        let whole = CompiledFunction { landing_pads: pads, ..CompiledFunction::new(Symbol(0)) };
-        let (arrangement, rules) = (self.arrange(&[whole], 1), SlotRules::new(&frame));
+        let whole =
+            (!pads.is_empty()).then(|| CompiledFunction { landing_pads: pads, ..CompiledFunction::new(Symbol(0)) });
+        let arrangement = self.arrange(whole.as_slice(), 1);
         let class = Class::fitting(arrangement.whole.size, arrangement.whole.alignment, rules.size())?;
         Some(Arrangement { slot: Some((class, rules)), ..arrangement })
     }
@@ -284,44 +293,47 @@ impl<'a> Plan<'a> {
             in_slot.unwrap_or_else(|| self.arrange(&self.object.compiled.functions, region::page::size() as u32));
         let Arrangement { whole, constants_start, .. } = arrangement;
         if whole.size > 0 {
-            image.text = match &arrangement.slot {
+            image.unit.text = match &arrangement.slot {
                 Some((class, _)) => heap.code_slot(*class)?,
                 None => heap.whole_pages(whole.size, whole.alignment)?,
             };
         }
         if self.data.size > 0 {
-            image.data = heap.data(self.data.size, self.data.alignment)?;
+            image.unit.data = heap.data(self.data.size, self.data.alignment)?;
         }
         self.assign_places(shared, image, constants_start)?;
         for &(symbol, _, contents, offset) in self.globals.iter().filter(|it| !it.1.read_only && !it.1.thread_local) {
             // SAFETY: the data block is writable, and nothing else has its address yet.
-            let data = unsafe { std::slice::from_raw_parts_mut(image.data.start as *mut u8, image.data.size) };
+            let data =
+                unsafe { std::slice::from_raw_parts_mut(image.unit.data.start as *mut u8, image.unit.data.size) };
             self.write_global(image, symbol, contents, &mut data[offset..])?;
         }
         if whole.size == 0 {
             return Ok(());
         }
         let table = |index: usize| {
-            arrangement.call_sites[index]
+            arrangement
+                .call_sites
+                .get(index)?
                 .as_ref()
-                .map(|sites| (image.text.start + constants_start + sites.offset) as u64)
+                .map(|sites| (image.unit.text.start + constants_start + sites.offset) as u64)
         };
         if let Some((_, rules)) = &arrangement.slot {
-            self.write_text(image, &arrangement, heap.write_slot(&image.text, rules, table(0))?)?;
-            heap.finish_slot(&image.text);
+            self.write_text(image, &arrangement, heap.write_slot(&image.unit.text, rules, table(0))?)?;
+            heap.finish_slot(&image.unit.text);
             return Ok(());
         }
         // SAFETY: whole pages are writable until they are sealed, and nothing else has their address yet.
-        let text = unsafe { std::slice::from_raw_parts_mut(image.text.start as *mut u8, image.text.size) };
+        let text = unsafe { std::slice::from_raw_parts_mut(image.unit.text.start as *mut u8, image.unit.text.size) };
         self.write_text(image, &arrangement, text)?;
         let code = self.placed_functions().enumerate().map(|(index, (function, offset))| {
-            let start = (image.text.start + offset) as u64;
+            let start = (image.unit.text.start + offset) as u64;
             LoadedCode { start, length: function.code_length, frame: &function.frame, call_sites: table(index) }
         });
         let stubs = self.indirections.values().iter().filter_map(|indirection| {
             let length = (self.platform.stack_probe(indirection.probed).len() + self.platform.jump_size()) as u32;
             Some(LoadedCode {
-                start: (image.text.start + indirection.stub?) as u64,
+                start: (image.unit.text.start + indirection.stub?) as u64,
                 length,
                 frame: &[],
                 call_sites: None,
@@ -329,13 +341,13 @@ impl<'a> Plan<'a> {
         });
         let unwinding =
             (self.code.size > 0).then(|| table_in_memory(self.platform, unwinder::personality(), code.chain(stubs)));
-        heap.seal(&image.text, constants_start, unwinding)
+        heap.seal(&image.unit.text, constants_start, unwinding)
     }
 
     fn assign_places(&self, shared: &Shared, image: &mut Image, constants_start: usize) -> Result<(), JitError> {
         let module = self.object.module;
         for (function, offset) in self.placed_functions() {
-            let start = image.text.start + offset;
+            let start = image.unit.text.start + offset;
             image.own[function.symbol] = Some(Place::Address(start));
             function
                 .labels
@@ -349,7 +361,7 @@ impl<'a> Plan<'a> {
             }
         }
         for &(symbol, global, _, offset) in self.globals.iter().filter(|it| !it.1.thread_local) {
-            let start = if global.read_only { image.text.start + constants_start } else { image.data.start };
+            let start = if global.read_only { image.unit.text.start + constants_start } else { image.unit.data.start };
             image.own[symbol] = Some(Place::Address(start + offset));
         }
         for &(symbol, global, contents, _) in self.globals.iter().filter(|it| it.1.thread_local) {
@@ -361,7 +373,7 @@ impl<'a> Plan<'a> {
             self.write_global(image, symbol, contents, &mut bytes)?;
             let variable = Variable::new(Template::Own(bytes, layout));
             image.own[symbol] = Some(Place::ThreadLocal(variable.0));
-            image.variables.push(variable);
+            image.unit.extra().variables.push(variable);
         }
         Ok(())
     }
@@ -431,7 +443,7 @@ impl<'a> Plan<'a> {
         start: usize,
         code: &mut [u8],
     ) -> Result<(), JitError> {
-        let (base, constants_start) = (image.text.start, code.len());
+        let (base, constants_start) = (image.unit.text.start, code.len());
         for relocation in &function.relocations {
             let (key, field) = (self.key(relocation.referent), start + relocation.offset as usize);
             let Indirection { pointer, stub, probed } = self.indirections[key];

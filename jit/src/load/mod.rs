@@ -6,13 +6,15 @@ mod bind;
 mod image;
 mod prepare;
 
+pub(crate) use image::Image;
 pub(crate) use prepare::{Defer, Mode, adopt_initializer_sections, defer, mentioned_symbols};
 
 use crate::engine::Shared;
+use crate::memory::MAX_SLOT;
 use crate::state::State;
-use crate::unit::{Places, Unit, UnitId};
+use crate::unit::{Places, UnitId};
 use crate::{JitError, host};
-use image::{Image, Object};
+use image::Object;
 use luffer_codegen::{CompiledModule, Referent};
 use luffer_ir::{HandleMap, Module, Symbol};
 use std::ffi::{c_char, c_int};
@@ -61,7 +63,7 @@ impl Initializers {
 }
 
 /// Loads a module whose symbols have been verified.
-pub(crate) fn load(shared: &Shared, module: Module, mode: Mode) -> Result<Loaded, JitError> {
+pub(crate) fn load(shared: &Shared, module: &mut Module, mode: Mode) -> Result<Loaded, JitError> {
     let prepared = prepare::prepare(shared, module, mode)?;
     let from_host = bind::ask_host(shared, &prepared);
     let mut references = Vec::new();
@@ -84,29 +86,31 @@ fn resolve_helpers(module: &Module, compiled: &CompiledModule) -> Result<Vec<(&'
     Ok(helpers)
 }
 
-/// Links an object and tells the tools that were asked for. The unit has neither memory nor names yet.
-fn link(shared: &Shared, state: &mut State, object: &Object<'_>) -> Result<(Image, Unit), JitError> {
-    let (image, mut unit) = (image::link(shared, &mut state.heap, object)?, Unit::default());
+/// Links an object and tells the tools that were asked for. The image's unit has no names yet.
+fn link(shared: &Shared, state: &mut State, object: &Object<'_>) -> Result<Box<Image>, JitError> {
+    let mut image = state.spare_image.take().unwrap_or_default();
+    image.link(shared, &mut state.heap, object)?;
     if let Some(announce) = shared.extras.announce {
         let addresses: HandleMap<Symbol, _> =
             image.own.values().iter().map(|it| Some((*it)?.address()? as u64)).collect();
-        match announce(shared, object.module, object.compiled, &image.text, &addresses) {
-            Ok(registration) => unit.extra().debugger = registration,
+        match announce(shared, object.module, object.compiled, &image.unit.text, &addresses) {
+            Ok(registration) => image.unit.extra().debugger = registration,
             Err(error) => {
                 image.discard(&mut state.heap);
                 return Err(error);
             }
         }
     }
-    Ok((image, unit))
+    Ok(image)
 }
 
-/// Gives a unit an image's memory, and adds it.
-fn add_unit(state: &mut State, mut unit: Unit, image: Image) -> UnitId {
-    if !image.variables.is_empty() {
-        unit.extra().variables.extend(image.variables);
-    }
-    state.add(Unit { text: image.text, data: image.data, map: image.map.finish(), ..unit })
+/// Adds an image's unit.
+fn add_unit(state: &mut State, mut image: Box<Image>) -> UnitId {
+    image.unit.map = image.map.finish();
+    let is_small = image.unit.text.size as u64 <= MAX_SLOT && image.own.len() <= 256;
+    let unit = state.add(std::mem::take(&mut image.unit));
+    state.spare_image = is_small.then_some(image);
+    unit
 }
 
 /// One function of a lazy module, compiled.
@@ -142,9 +146,9 @@ impl Part {
     pub fn link(&self, shared: &Shared, state: &mut State) -> Result<(UnitId, usize), JitError> {
         let Self { module, compiled, bound, helpers, personality, calls_itself_directly } = self;
         let (personality, calls_itself_directly) = (*personality, *calls_itself_directly);
-        let (image, unit) =
+        let image =
             link(shared, state, &Object { module, compiled, bound, helpers, personality, calls_itself_directly })?;
         let address = image.own[Symbol(0)].and_then(|place| place.address()).expect("the first symbol is the function");
-        Ok((add_unit(state, unit, image), address))
+        Ok((add_unit(state, image), address))
     }
 }

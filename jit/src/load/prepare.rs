@@ -35,10 +35,10 @@ pub(crate) enum Role {
     Weak,
 }
 
-pub(super) struct Prepared {
+pub(super) struct Prepared<'a> {
     pub mode: Mode,
     /// The optimised module. If it is lazy, most of its functions are only declared.
-    pub module: Module,
+    pub module: &'a Module,
     pub compiled: CompiledModule,
     pub helpers: Vec<(&'static str, usize)>,
     pub roles: HandleMap<Symbol, Role>,
@@ -88,16 +88,16 @@ fn all_symbols(module: &Module) -> impl Iterator<Item = &SymbolData> {
     (0..module.symbol_count() as u32).map(|index| module.symbol(Symbol(index)))
 }
 
-pub(super) fn prepare(shared: &Shared, mut module: Module, mode: Mode) -> Result<Prepared, JitError> {
+pub(super) fn prepare<'a>(shared: &Shared, module: &'a mut Module, mode: Mode) -> Result<Prepared<'a>, JitError> {
     let is_added = |name: &str| shared.host.symbols.lock().contains_key(name);
-    host::add_nonshared(&mut module, |name| is_added(name) || shared.state.lock().find(name).is_some())?;
-    let mut roles: HandleMap<Symbol, Role> = all_symbols(&module).map(role).collect();
+    host::add_nonshared(module, |name| is_added(name) || shared.state.lock().find(name).is_some())?;
+    let mut roles: HandleMap<Symbol, Role> = all_symbols(module).map(role).collect();
     let given_signature = |data: &SymbolData| match data.kind {
         _ if data.linkage == Linkage::Internal => None,
         SymbolKind::Alias(target) => module.symbol(target).signature(),
         _ => data.signature(),
     };
-    let signatures = all_symbols(&module).map(given_signature).collect();
+    let signatures = all_symbols(module).map(given_signature).collect();
     for symbol in roles.keys().filter(|&symbol| mode == Mode::Define && roles[symbol] == Role::Export) {
         // Passes then neither inline a function nor conclude anything from its body.
         if module.symbol(module.resolve_alias(symbol)).signature().is_some() {
@@ -105,16 +105,16 @@ pub(super) fn prepare(shared: &Shared, mut module: Module, mode: Mode) -> Result
         }
     }
 
-    let (source, deferred) = shared.extras.defer.map(|defer| defer(&mut module, &mut roles)).unzip();
+    let (source, deferred) = shared.extras.defer.map(|defer| defer(module, &mut roles)).unzip();
     let deferred = deferred.unwrap_or_default();
     let has_work = source.is_none() || module.bodies().next().is_some();
-    let compiled = if has_work { shared.compile(&mut module, false)? } else { CompiledModule::default() };
+    let compiled = if has_work { shared.compile(module, false)? } else { CompiledModule::default() };
 
-    for data in all_symbols(&module).skip(roles.len()) {
+    for data in all_symbols(module).skip(roles.len()) {
         roles.push(if data.is_defined() { Role::Private } else { Role::Unused });
     }
-    for_each_referent(&module, &compiled, |symbol| want(&mut roles, symbol, Role::Import));
-    let helpers = super::resolve_helpers(&module, &compiled)?;
+    for_each_referent(module, &compiled, |symbol| want(&mut roles, symbol, Role::Import));
+    let helpers = super::resolve_helpers(module, &compiled)?;
     Ok(Prepared { mode, module, compiled, helpers, roles, signatures, source, deferred })
 }
 
@@ -204,11 +204,11 @@ fn split(module: &mut Module) -> (Module, Vec<Symbol>) {
     (rest, deferred)
 }
 
-impl Prepared {
+impl Prepared<'_> {
     /// The module that says most about a symbol.
     pub fn describing(&self, symbol: Symbol) -> &Module {
         let source = self.source.as_ref().map(|source| &source.module);
-        source.filter(|source| symbol.index() < source.symbol_count()).unwrap_or(&self.module)
+        source.filter(|source| symbol.index() < source.symbol_count()).unwrap_or(self.module)
     }
 
     pub fn data(&self, symbol: Symbol) -> &SymbolData {

@@ -89,6 +89,8 @@ enum Contents {
 pub(crate) struct Heap {
     platform: &'static dyn Platform,
     chunks: Vec<Chunk>,
+    /// The chunk that was last looked up, which is likely to be the next.
+    recent: usize,
     /// Each chunk's index, by its start.
     by_start: OrderedMap,
     /// The chunks that have a free slot, by [`Class::key`].
@@ -100,7 +102,7 @@ pub(crate) struct Heap {
 impl Heap {
     pub fn new(platform: &'static dyn Platform, capacity: usize) -> Result<Self, JitError> {
         let (chunks, by_start, open) = Default::default();
-        Ok(Self { platform, chunks, by_start, open, pages: Pages::reserve(capacity)? })
+        Ok(Self { platform, chunks, recent: 0, by_start, open, pages: Pages::reserve(capacity)? })
     }
 
     /// The addresses that every block lies within.
@@ -224,8 +226,10 @@ impl Heap {
     }
 
     fn chunk_of(&mut self, address: usize) -> &mut Chunk {
-        let index = self.index_at(address).expect("a block lies in a chunk");
-        &mut self.chunks[index]
+        if !self.chunks.get(self.recent).is_some_and(|chunk| chunk.pages.contains(&address)) {
+            self.recent = self.index_at(address).expect("a block lies in a chunk");
+        }
+        &mut self.chunks[self.recent]
     }
 
     fn remove_chunk(&mut self, start: usize) {

@@ -42,7 +42,7 @@ impl MemoryTable {
             self.bytes(&[8]);
             self.bytes(&call_sites.to_le_bytes());
         }
-        self.records(code.frame, code.length);
+        self.records(code.frame, code.length, 0, &mut 0);
         self.end_record(start);
     }
 
@@ -57,15 +57,15 @@ impl MemoryTable {
         self.0[start..start + 4].copy_from_slice(&length.to_le_bytes());
     }
 
-    /// Adds the rules that take effect within `length` bytes of code.
-    fn records(&mut self, records: &[FrameRecord], length: u32) {
-        let mut offset = 0;
+    /// Adds the rules that take effect within `length` bytes of code at `start`. Earlier ones have `reached` an offset.
+    fn records(&mut self, records: &[FrameRecord], length: u32, start: u32, reached: &mut u32) {
+        self.0.reserve(4 * records.len());
         for record in records.iter().take_while(|record| record.offset < length) {
-            let advance = record.offset - std::mem::replace(&mut offset, record.offset);
+            let advance = start + record.offset - std::mem::replace(reached, start + record.offset);
             let [a, b, c, d] = advance.to_le_bytes();
             match advance {
                 0 => {}
-                1..0x40 => self.bytes(&[DW_CFA_advance_loc.0 | a]),
+                1..0x40 => self.0.push(DW_CFA_advance_loc.0 | a),
                 0x40..0x100 => self.bytes(&[DW_CFA_advance_loc1.0, a]),
                 0x100..0x1_0000 => self.bytes(&[DW_CFA_advance_loc2.0, a, b]),
                 _ => self.bytes(&[DW_CFA_advance_loc4.0, a, b, c, d]),
@@ -96,7 +96,7 @@ impl MemoryTable {
             FrameRule::Remember => (DW_CFA_remember_state.0, None, None, None),
             FrameRule::Recall => (DW_CFA_restore_state.0, None, None, None),
         };
-        self.bytes(&[operation]);
+        self.0.push(operation);
         register.into_iter().for_each(|register| self.unsigned(register.into()));
         signed.into_iter().for_each(|number| self.signed(number));
         unsigned.into_iter().for_each(|number| self.unsigned(number as u32));
@@ -108,7 +108,10 @@ impl MemoryTable {
     }
 
     fn unsigned(&mut self, number: u32) {
-        leb128::write::unsigned(&mut self.0, number.into()).expect("a vector takes any number");
+        match number {
+            ..0x80 => self.0.push(number as u8),
+            _ => _ = leb128::write::unsigned(&mut self.0, number.into()).expect("a vector takes any number"),
+        }
     }
 
     fn signed(&mut self, number: i32) {
@@ -148,19 +151,21 @@ pub fn table_in_memory<'a>(
 }
 
 /// The rules for one slot of a [`SlotTable`], encoded.
-pub struct SlotRules(Vec<u8>);
+#[derive(Default)]
+pub struct SlotRules {
+    table: MemoryTable,
+    reached: u32,
+}
 
 impl SlotRules {
-    /// The rules of code that starts at the slot's first byte.
-    pub fn new(frame: &[FrameRecord]) -> Self {
-        let mut rules = MemoryTable::default();
-        rules.records(frame, u32::MAX);
-        Self(rules.0)
+    /// Adds the rules of `length` bytes of code at offset `start` of the slot, after all earlier code.
+    pub fn add(&mut self, start: u32, frame: &[FrameRecord], length: u32) {
+        self.table.records(frame, length, start, &mut self.reached);
     }
 
     /// How many bytes of a slot's entry they need.
     pub fn size(&self) -> usize {
-        self.0.len()
+        self.table.0.len()
     }
 }
 
@@ -222,7 +227,7 @@ impl SlotTable {
         let entry = &mut self.bytes[self.first_entry + slot * self.entry_size..][..self.entry_size];
         entry[Self::CALL_SITES..Self::RULES].copy_from_slice(&call_sites.unwrap_or(0).to_le_bytes());
         let (used, unused) = entry[Self::RULES..].split_at_mut(rules.size());
-        used.copy_from_slice(&rules.0);
+        used.copy_from_slice(&rules.table.0);
         unused.fill(0);
     }
 }

@@ -66,6 +66,9 @@ impl Reader {
         let Self { cfg, mentions, ends } = self;
         let in_table = body.exceptions.iter().flat_map(|table| table.symbols());
         mentions.extend(in_table.map(|symbol| Mention { symbol, is_call: false }));
+        if body.symbols().next().is_none() {
+            return ends.push((body.symbol, mentions.len() as u32));
+        }
         body.prefetch();
         cfg.compute(body);
         for &block in cfg.order() {

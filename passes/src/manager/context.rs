@@ -102,11 +102,15 @@ impl<'a> Context<'a> {
     /// An analysis of the function that is being changed, computed unless it is cached.
     pub fn analysis<A: Analysis>(&self, function: &Function) -> Arc<A> {
         let (index, is_valid, previous) = self.cache.look_up(TypeId::of::<A>(), A::READS_ONLY_THE_GRAPH);
-        let mut result: Option<Arc<A>> = previous.and_then(|any| any.downcast().ok());
-        // A stale result's memory is reused, unless a pass still holds it.
-        result.take_if(|result| !is_valid && Arc::get_mut(result).is_none());
-        let mut result = result.unwrap_or_default();
-        if let Some(unshared) = (!is_valid).then(|| Arc::get_mut(&mut result)).flatten() {
+        let mut result: Arc<A> = previous.and_then(|any| any.downcast().ok()).unwrap_or_default();
+        if !is_valid {
+            // A stale result's memory is reused, unless a pass still holds it.
+            let unshared = loop {
+                match Arc::get_mut(&mut result) {
+                    Some(unshared) => break unshared,
+                    None => result = Arc::default(),
+                }
+            };
             unshared.compute(function, self);
             self.cache.store(index, result.clone());
         }

@@ -16,8 +16,8 @@ mod worker;
 pub use context::{Context, Level, Options};
 pub use inspection::{Inspection, InspectionLog};
 pub use order::{ExtensionPoint, Pipeline};
-pub(crate) use pass::Instance;
 pub use pass::{Analysis, FunctionPass, ModulePass, Pass, PassFailure, Preserved};
+pub(crate) use pass::{Instance, Subject};
 
 use crate::analysis::CallGraph;
 use crate::{on_threads, threads_for};

@@ -2,7 +2,7 @@
 
 use crate::{Context, Options};
 use luffer_ir::builder::Builder;
-use luffer_ir::{Function, Module, Symbol};
+use luffer_ir::{Block, Function, Module, Opcode, Symbol};
 use std::any::Any;
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -90,6 +90,25 @@ pub(super) enum Dependence {
     Anything,
 }
 
+/// What a function must have for a pass to find work in it. Whatever has branches counts as having all.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Subject {
+    Arithmetic,
+    Effects,
+    Branches,
+}
+
+impl Subject {
+    pub(super) fn of(function: &Function) -> Self {
+        let is_plain = |inst| function.data(inst).is_pure() || function.opcode(inst) == Opcode::Return;
+        match function.block_count() {
+            1 if function.insts(Block::ENTRY).all(is_plain) => Self::Arithmetic,
+            1 => Self::Effects,
+            _ => Self::Branches,
+        }
+    }
+}
+
 /// A pass's name and description, and the way to make one.
 #[derive(Clone)]
 pub struct Pass {
@@ -100,6 +119,7 @@ pub struct Pass {
     /// The passes that must run before it.
     pub predecessors: Vec<Cow<'static, str>>,
     pub(super) dependence: Dependence,
+    pub(crate) subject: Subject,
     pub(super) make: Arc<dyn Fn() -> Instance + Send + Sync>,
 }
 
@@ -110,7 +130,14 @@ impl Pass {
         summary: Cow<'static, str>,
         make: Arc<dyn Fn() -> Instance + Send + Sync>,
     ) -> Self {
-        Self { name, summary, predecessors: Vec::new(), dependence: Dependence::Anything, make }
+        Self {
+            name,
+            summary,
+            predecessors: Vec::new(),
+            dependence: Dependence::Anything,
+            subject: Subject::Arithmetic,
+            make,
+        }
     }
 
     /// Describes a function pass. Each manager makes its own.

@@ -80,6 +80,8 @@ impl Stage {
 
     /// The next function that no thread has taken.
     pub fn take(&self) -> Option<(Box<Function>, Turn<'_>)> {
+        // The last turn is taken last. Once it is finished, there is no need to lock.
+        self.finished.last().filter(|last| last.get().is_none())?;
         let body = self.waiting.lock().ok()?.pop()?;
         let number = self.turns[body.symbol];
         Some((body, Turn { number, outcome: &self.finished[number as usize] }))

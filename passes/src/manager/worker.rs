@@ -1,7 +1,7 @@
 //! One thread's instances of a pipeline's passes, with its cache of analyses.
 
 use super::context::Cache;
-use super::pass::Instance;
+use super::pass::{Instance, Subject};
 use super::stage::{Finished, Stage};
 use crate::analysis::CallGraph;
 use crate::{Context, Observer, Options, PassError, Pipeline, Preserved};
@@ -22,10 +22,16 @@ pub(super) struct Surroundings<'a> {
 pub(super) struct Worker {
     /// One of each pass, however often it runs.
     instances: Vec<(Cow<'static, str>, Instance)>,
-    /// Indices into `instances`: the whole pipeline, and the passes of the stage that has begun.
-    steps: Vec<usize>,
-    stage: Vec<usize>,
+    /// The whole pipeline, and the passes of the stage that has begun.
+    steps: Vec<Step>,
+    stage: Vec<Step>,
     cache: Cache,
+}
+
+#[derive(Clone, Copy)]
+struct Step {
+    instance: usize,
+    subject: Subject,
 }
 
 fn stopped(pass: &str, message: String) -> PassError {
@@ -36,16 +42,17 @@ impl Worker {
     pub(super) fn new(pipeline: &Pipeline) -> Self {
         let (mut instances, mut steps) = (Vec::new(), Vec::new());
         for pass in pipeline.passes() {
-            steps.push(instances.iter().position(|(name, _)| *name == pass.name).unwrap_or_else(|| {
+            let instance = instances.iter().position(|(name, _)| *name == pass.name).unwrap_or_else(|| {
                 instances.push((pass.name.clone(), (pass.make)()));
                 instances.len() - 1
-            }));
+            });
+            steps.push(Step { instance, subject: pass.subject });
         }
         Self { instances, steps, stage: Vec::new(), cache: Cache::default() }
     }
 
     pub(super) fn is_function_pass(&self, step: usize) -> bool {
-        matches!(self.instances[self.steps[step]].1, Instance::Function(_))
+        matches!(self.instances[self.steps[step].instance].1, Instance::Function(_))
     }
 
     pub(super) fn run_on_module(
@@ -55,7 +62,7 @@ impl Worker {
         options: &Options<'_>,
         observer: &mut dyn Observer,
     ) -> Result<(), PassError> {
-        if let (name, Instance::Module(pass)) = &mut self.instances[self.steps[step]]
+        if let (name, Instance::Module(pass)) = &mut self.instances[self.steps[step].instance]
             && observer.before(name, module, None)
         {
             pass.run(module, options)
@@ -70,7 +77,7 @@ impl Worker {
 
     /// Begins a stage. False if none of its passes has anything to do.
     pub(super) fn begin(&mut self, stage: Range<usize>, module: &Module) -> bool {
-        let is_wanted = |&index: &usize| match &mut self.instances[index].1 {
+        let is_wanted = |step: &Step| match &mut self.instances[step.instance].1 {
             Instance::Function(pass) => pass.begin(module),
             Instance::Module(_) => false,
         };
@@ -81,7 +88,7 @@ impl Worker {
 
     /// Whether any pass of the stage has work in a function.
     pub(super) fn is_concerned_with(&self, function: &Function, module: &Module) -> bool {
-        let is_concerned = |&index: &usize| matches!(&self.instances[index].1, Instance::Function(pass) if pass.concerns(function, module));
+        let is_concerned = |step: &Step| matches!(&self.instances[step.instance].1, Instance::Function(pass) if pass.concerns(function, module));
         self.stage.iter().any(is_concerned)
     }
 
@@ -105,13 +112,23 @@ impl Worker {
                 history: Cell::default(),
             };
             context.invalidate(Preserved::Nothing);
-            let outcome = self.stage.iter().try_for_each(|&index| {
-                let (name, Instance::Function(pass)) = &mut self.instances[index] else { return Ok(()) };
+            let mut subject = Subject::of(&function);
+            let outcome = self.stage.iter().try_for_each(|step| {
+                if step.subject > subject && !is_watched {
+                    return Ok(());
+                }
+                let (name, Instance::Function(pass)) = &mut self.instances[step.instance] else { return Ok(()) };
                 if is_watched && !observer.before(name, module, Some(&function)) {
                     return Ok(());
                 }
-                context.invalidate(pass.run(&mut function, &context));
-                function.resolve_aliases();
+                if step.subject <= subject {
+                    let preserved = pass.run(&mut function, &context);
+                    function.resolve_aliases();
+                    if preserved != Preserved::Everything {
+                        context.invalidate(preserved);
+                        subject = Subject::of(&function);
+                    }
+                }
                 if !is_watched {
                     return Ok(());
                 }
