@@ -24,6 +24,26 @@ fn a_typed_handle_is_checked_and_keeps_its_code() {
 }
 
 #[test]
+fn structured_loops_break_and_continue() {
+    for_each_jit(|jit| {
+        let mut module = Module::new("loops");
+        let digits = module.define("digits", Signature::new([I64], [I64]), |b| {
+            let (number, int) = (b.variable(b.int(I64, 0)), |value| b.int(I64, value));
+            b.for_range(int(1), int(9), |i| {
+                b.if_then(b.eq(i, int(2)), || b.continue_loop());
+                b.for_range(int(0), int(5), |j| b.if_else(b.lt(j, i), || b.continue_loop(), || b.break_loop()));
+                b.if_then(b.eq(i, int(4)), || b.continue_loop());
+                b.if_then(b.eq(i, b.param(0)), || b.break_loop());
+                b.set(number, b.add(b.mul(b.get(number), int(10)), i));
+            });
+            b.ret([b.get(number)]);
+        });
+        let digits = jit.load(&module).unwrap().get::<Unary>(digits.unwrap()).unwrap();
+        assert_eq!([0, 6].map(|last| unsafe { digits.call((last,)) }), [135_678, 135]);
+    });
+}
+
+#[test]
 fn a_narrow_parameter_needs_the_sign_that_the_callee_relies_on() {
     let module = parse("function @f (i8 sext, i16) {\nentry(%a: i8, %b: i16):\n return\n}");
     let code = Jit::host().unwrap().load(module).unwrap();

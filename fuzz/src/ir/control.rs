@@ -142,6 +142,40 @@ impl Generator<'_, '_> {
         self.values.extend([b.get(subject), b.load(ty, address)]);
     }
 
+    /// A chain of `&&` and `||` that tests one value's bits, or its range.
+    pub fn short_circuit(&mut self) {
+        let (b, ty) = (self.b, self.word_type());
+        let (subject, tests_bits) = (b.and(self.value(ty), b.int(ty, 31)), self.choices.one_in(2));
+        let exits = [(); 2].map(|()| b.block());
+        for _ in 0..self.choices.between(2, 4) {
+            let number = self.choices.between(0, 31);
+            let test = if tests_bits {
+                let mask = self.choices.pick(&[1, 2, 4, 16, 3, 12]);
+                b.eq(b.and(subject, b.int(ty, mask)), b.int(ty, number & mask))
+            } else {
+                b.compare(self.choices.pick(Condition::ALL), subject, b.int(ty, number))
+            };
+            let (exit, next) = (self.choices.pick(&exits), b.block());
+            if self.choices.one_in(2) {
+                b.branch(test, exit, next)
+            } else {
+                b.branch(test, next, exit)
+            }
+            b.switch_to(next);
+        }
+        b.jump(exits[0]);
+        let end = b.block();
+        for (number, exit) in (1..).zip(exits) {
+            b.switch_to(exit);
+            self.scope(|this| {
+                this.observe(b.int(ty, number));
+                this.observed_statements();
+            });
+            b.jump(end);
+        }
+        b.switch_to(end);
+    }
+
     /// Ends the block with a `switch` among these labels: dense or sparse, with ranges, anywhere in its type.
     fn dispatch(&mut self, labels: &[Label]) {
         let (b, ty) = (self.b, self.word_type());

@@ -16,7 +16,7 @@ impl Generator<'_, '_> {
         let [shift, next_shift] = [(); 2].map(|()| self.choices.pick(&shifts));
         let count = self.choices.between(0, width - 1);
         let near = self.choices.pick(&[0, 0, 0, 1, -1]);
-        let result = match self.choices.below(24) {
+        let result = match self.choices.below(29) {
             0 => {
                 let inner = self.combine(x, first);
                 self.combine(inner, second)
@@ -49,6 +49,19 @@ impl Generator<'_, '_> {
             }
             15 => self.across_widths(x, y),
             16 => self.assembled_from_bytes(),
+            17 => {
+                let (word, flag) = (self.word_type(), b.compare(condition, x, y));
+                let (sum, carry) = (self.value(word), b.convert_unsigned(flag, word));
+                b.apply(self.choices.pick(&[Opcode::Add, Opcode::Sub]), &[sum, carry])
+            }
+            18 => self.highest_bit(near),
+            19 => self.halves_of_product(),
+            20 => {
+                let divisor = b.int(ty, self.choices.between(2, 120));
+                let operation = self.choices.pick(&[Opcode::SignedRem, Opcode::UnsignedRem]);
+                let multiple = b.mul(b.and(x, b.int(ty, self.choices.pick(&[-1, 1, 15]))), divisor);
+                b.eq(b.apply(operation, &[self.choices.pick(&[x, multiple, b.neg(multiple)]), divisor]), zero)
+            }
             _ => self.chain(x, count),
         };
         self.values.push(result);
@@ -80,6 +93,23 @@ impl Generator<'_, '_> {
         }
         self.observe(value);
         value
+    }
+
+    fn highest_bit(&mut self, near: i64) -> Value {
+        let (b, ty, narrow) = (self.b, self.word_type(), self.word_type());
+        let count = b.promise(b.apply(Opcode::LeadingZeros, &[b.or(self.value(ty), b.int(ty, 1))]), Flags::IN_RANGE);
+        let (count, last) = (b.convert_unsigned(count, narrow), b.int(narrow, i64::from(ty.bits()) - 1 + near));
+        if self.choices.one_in(2) { b.sub(last, count) } else { b.xor(count, last) }
+    }
+
+    fn halves_of_product(&mut self) -> Value {
+        let (b, x, y) = (self.b, self.value(I64), self.operand(I64));
+        let [first, second, third] = [(); 3].map(|()| {
+            let operation = self.choices.pick(&[Opcode::Mul, Opcode::SignedMulHigh, Opcode::UnsignedMulHigh]);
+            b.apply(operation, &self.choices.pick(&[[x, y], [y, x], [x, x]]))
+        });
+        self.values.extend([first, second]);
+        b.add(b.xor(first, second), third)
     }
 
     fn extend(&mut self, value: Value, to: Type) -> Value {

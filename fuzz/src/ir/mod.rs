@@ -48,6 +48,7 @@ const STATEMENTS: &[(Statement, usize, bool)] = &[
     (|g| g.adjacent_stores(), 2, false),
     (|g| g.lookup(), 1, false),
     (|g| g.revisit(), 4, true),
+    (|g| g.short_circuit(), 2, true),
     (|g| g.diamond(), 7, true),
     (|g| g.switch(), 2, true),
     (|g| g.tangle(), 2, true),

@@ -25,8 +25,16 @@ impl Emitter<'_> {
         match inst.form {
             Form::Nothing => {}
             Form::Reg | Form::FloatEquality => {
-                let rm = self.rm(place, at);
+                let (rm, start) = (self.rm(place, at), self.asm.offset());
                 self.asm.binary(opcode, register(at[0]), rm);
+                // A store changes neither flags nor registers.
+                if let Some(outcome) = &mut self.outcome
+                    && outcome.end == start
+                    && matches!(rm, Rm::Mem(_))
+                    && opcode == opcode::STORE.sized(outcome.size)
+                {
+                    outcome.end = self.asm.offset();
+                }
             }
             Form::RegByte => {
                 let rm = self.rm(place, at);

@@ -104,7 +104,12 @@ impl Emitter<'_> {
             let earlier = statement.bindings[..number].iter().filter_map(|binding| binding.home.register()).count();
             statement.bindings[number].home.register().map(|_| register(at[earlier]))
         };
-        let alignment = statement.write(self.asm, register_of).expect("it assembled with registers of the same kinds");
+        let place_of = |slot| match self.layout.locals.offset(self.plan.slot(slot)) {
+            Mem { base: crate::encode::Base::Reg(base), displacement, .. } => (base, displacement),
+            _ => unreachable!("locals are reached from a register"),
+        };
+        let alignment =
+            statement.write(self.asm, register_of, place_of).expect("it assembled with registers of the same kinds");
         self.alignment = self.alignment.max(alignment);
     }
 

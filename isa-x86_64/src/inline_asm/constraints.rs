@@ -7,7 +7,7 @@ use crate::abi::CALLEE_SAVED;
 use crate::encode::{Assembler, Reg, Size};
 use crate::inst::{allocated, encoded};
 use luffer_codegen::{Class, RegSet};
-use luffer_ir::{AssemblyRole, F80, Function, I128, Inst, Order, Type, Value};
+use luffer_ir::{AssemblyRole, Definition, F80, Function, I128, Inst, Order, Slot, Type, Value};
 
 /// GCC's limit.
 const MAX_OPERANDS: usize = 30;
@@ -23,6 +23,8 @@ pub(crate) enum Home {
     /// An input, in the register of the output with this number.
     Tied(usize),
     Immediate(i64),
+    /// Memory at this offset in a slot, which is named from the frame's register for want of another.
+    Frame(Slot, i32),
     /// The text does not need it.
     Nowhere,
 }
@@ -90,7 +92,7 @@ impl Statement {
 
         let mut scratch = Assembler::default();
         scratch.reset(0);
-        statement.write(&mut scratch, |number| statement.bindings[number].home.register())?;
+        statement.write(&mut scratch, |number| statement.bindings[number].home.register(), |_| (Reg::RSP, 0))?;
         Ok(statement)
     }
 
@@ -120,7 +122,18 @@ impl Statement {
                 return Err(format!("an operand of type {} is not supported in a register", binding.ty));
             }
         }
-        self.assign(&wishes, available)?;
+        if self.assign(&wishes, available).is_err() {
+            for (wish, binding) in
+                wishes.iter_mut().zip(&self.bindings).filter(|(_, it)| it.role == AssemblyRole::Memory)
+            {
+                if let Some(Definition::Slot(slot, offset @ 0..0x1_0000)) =
+                    binding.input.map(|it| function.definition(it))
+                {
+                    *wish = Wish::Settled(Home::Frame(slot, offset as i32));
+                }
+            }
+            self.assign(&wishes, available)?;
+        }
         let in_play = self.clobbers.len() + wishes.iter().filter(|wish| matches!(wish, Wish::Among(_))).count();
         // Whether a high byte register can be encoded depends on the other operands' registers.
         let has_high_byte = self.template.contains("%h")
@@ -244,13 +257,23 @@ impl Statement {
         })
     }
 
-    /// Assembles it, given the register of each operand that has one of its own. Gives the alignment that it needs.
-    pub fn write(&self, asm: &mut Assembler, register_of: impl Fn(usize) -> Option<Reg>) -> Assembled<u32> {
+    /// Assembles it, given the register of each operand that has one of its own, and where each slot is. Gives the
+    /// alignment that it needs.
+    pub fn write(
+        &self,
+        asm: &mut Assembler,
+        register_of: impl Fn(usize) -> Option<Reg>,
+        place_of: impl Fn(Slot) -> (Reg, i32),
+    ) -> Assembled<u32> {
         if self.is_empty {
             return Ok(1);
         }
         let text = template::expand(&self.template, &mut |number, modifier| {
             let binding = &self.bindings[number];
+            if let Home::Frame(slot, offset) = binding.home {
+                let ((base, start), high) = (place_of(slot), if modifier == Some('H') { 8 } else { 0 });
+                return Ok(format!("{}(%{})", start + offset + high, register_name(base, Size::Quad)));
+            }
             let register = register_of(if let Home::Tied(output) = binding.home { output } else { number });
             binding.spell(register, modifier).ok_or_else(|| {
                 format!("the modifier `{}` does not fit the operand %{number}", modifier.unwrap_or_default())

@@ -7,7 +7,7 @@ use super::{Selector, ordered_operands, size_of};
 use crate::encode::{Alu, Condition, Reg, Shift, Size, opcode};
 use crate::inst::{Form, Then, allocated};
 use luffer_codegen::{Operand, VReg};
-use luffer_ir::{BOOL, Block, Flags, InstData, Opcode, TrapCode, Value};
+use luffer_ir::{BOOL, Block, Flags, Inst, InstData, Opcode, TrapCode, Value};
 
 /// The machine's operation for a shift or rotation.
 pub(super) fn shift_of(opcode: Opcode) -> Shift {
@@ -31,9 +31,12 @@ pub(super) fn alu_of(opcode: Opcode) -> Alu {
     }
 }
 
-/// A division that has been emitted, whose other result may be asked for next.
+/// How far apart the two halves of a product may be computed, and still share one multiplication.
+const MOST_BETWEEN_HALVES: usize = 6;
+
+/// A division or a product that has been emitted, whose other result may be asked for next.
 #[derive(Clone, Copy)]
-pub(super) struct Division {
+pub(super) struct Twins {
     /// Its block, whether it is signed, and its operands.
     question: (Block, bool, Value, Value),
     results: [VReg; 2],
@@ -52,6 +55,9 @@ impl Selector<'_, '_> {
                 let to = self.result(result);
                 self.alu(to, Alu::Sub, size.widened(), a, b)
             }
+            Sub | Xor if let Some(position) = self.bit_position(data, size) => position,
+            Add | Sub if let Some(sum) = self.with_carry(data, size.widened()) => sum,
+            Mul | SignedMulHigh | UnsignedMulHigh if let Some(half) = self.half_of_product(data, result, size) => half,
             Sub if self.immediate(data.operand(0)) == Some(-1) => {
                 let (a, to) = (self.reg(data.operand(1)), self.result(result));
                 self.modify(to, opcode::NOT, size.widened(), a)
@@ -243,7 +249,7 @@ impl Selector<'_, '_> {
             Some(last) if last.question == question => last.results,
             _ => self.quotient_and_remainder(data, signed, natural),
         };
-        self.last_division = Some(Division { question, results });
+        self.last_division = Some(Twins { question, results });
         results[usize::from(matches!(data.opcode, Opcode::SignedRem | Opcode::UnsignedRem))]
     }
 
@@ -270,12 +276,79 @@ impl Selector<'_, '_> {
         [quotient, remainder]
     }
 
-    fn multiply_high(&mut self, signed: bool, size: Size, a: VReg, b: VReg) -> VReg {
-        if size == Size::Quad {
-            let (draft, _, high) = self.widening_multiply(signed, size, b, a);
-            self.emit(draft);
-            return high;
+    /// The high half of a 64-bit product, or a low half that the same instruction can give.
+    #[inline]
+    fn half_of_product(&mut self, data: &InstData, result: Value, size: Size) -> Option<VReg> {
+        let (function, is_low) = (self.function, data.opcode == Opcode::Mul);
+        let factors = |data: &InstData| (data.operand(0).min(data.operand(1)), data.operand(0).max(data.operand(1)));
+        let ((a, b), block) = (Some(factors(data)).filter(|_| size == Size::Quad)?, self.block);
+        let question = |high: Opcode| (block, high == Opcode::SignedMulHigh, a, b);
+        let answers = |last: &Twins| {
+            last.question == question(data.opcode) || (is_low && last.question == question(Opcode::SignedMulHigh))
+        };
+        if let Some(last) = self.last_product.filter(answers) {
+            return Some(last.results[usize::from(!is_low)]);
         }
+        let is_high = |&inst: &Inst| {
+            matches!(function.opcode(inst), Opcode::SignedMulHigh | Opcode::UnsignedMulHigh)
+                && factors(function.data(inst)) == (a, b)
+                && self.values[function.result(inst)].uses > 0
+        };
+        let onward = std::iter::successors(function.defining_inst(result), |&inst| function.next(inst));
+        let high = function.opcode(onward.take(MOST_BETWEEN_HALVES).find(is_high)?);
+        let (first, second) = (self.reg(data.operand(0)), self.reg(data.operand(1)));
+        let (draft, low, upper) = self.widening_multiply(high == Opcode::SignedMulHigh, size, second, first);
+        self.emit(draft);
+        self.last_product = Some(Twins { question: question(high), results: [low, upper] });
+        Some(if is_low { low } else { upper })
+    }
+
+    /// `k - clz(a)` or `clz(a) ^ k`, from the position of the highest one.
+    #[inline]
+    fn bit_position(&mut self, data: &InstData, size: Size) -> Option<VReg> {
+        let index = usize::from(data.opcode == Opcode::Sub);
+        let mut count = self.deferred(data.operand(index))?;
+        if count.opcode == Opcode::Truncate {
+            count = self.deferred(count.operand(0))?;
+        }
+        let constant = self.immediate(data.operand(1 - index)).filter(|_| count.opcode == Opcode::LeadingZeros)?;
+        let scanned = size_of(self.function.type_of(count.operand(0)));
+        let last = scanned.bits() as i32 - 1;
+        let (operation, rest) =
+            if index == 1 { (Alu::Add, constant.checked_sub(last)?) } else { (Alu::Xor, constant ^ last) };
+        let a = self.reg(count.operand(0));
+        let position = self.count_bits(opcode::BSR, scanned, a);
+        Some(if rest == 0 { position } else { self.alu_immediate(FRESH, operation, size.widened(), position, rest) })
+    }
+
+    /// `a + (x < y)` or `a - (x < y)`, unsigned, through the carry flag.
+    #[inline]
+    fn with_carry(&mut self, data: &InstData, size: Size) -> Option<VReg> {
+        let (index, compare) = (usize::from(data.opcode == Opcode::Sub)..2).find_map(|index| {
+            let extension =
+                self.deferred(data.operand(index)).filter(|operand| operand.opcode == Opcode::ZeroExtend)?;
+            Some((index, self.deferred(extension.operand(0)).filter(|operand| operand.opcode == Opcode::Compare)?))
+        })?;
+        let (less, greater) = match compare.condition() {
+            luffer_ir::Condition::UnsignedLess => (compare.operand(0), compare.operand(1)),
+            luffer_ir::Condition::UnsignedGreater => (compare.operand(1), compare.operand(0)),
+            _ => return None,
+        };
+        let (compared, a, less) =
+            (size_of(self.function.type_of(less)), self.reg(data.operand(1 - index)), self.reg(less));
+        let test = match self.immediate(greater) {
+            Some(bound) => Test::immediate(compared, less, Condition::Below, bound),
+            None => Test::compare(compared, less, Condition::Below, self.source(greater, compared)),
+        };
+        self.emit(test.draft.then(Then::Keep));
+        let operation = if data.opcode == Opcode::Sub { Alu::SubBorrow } else { Alu::AddCarry };
+        let to = self.written(FRESH, size, 64);
+        self.emit(Draft::sized(Form::AluImmediate(operation), size).tied(to, a));
+        Some(to)
+    }
+
+    /// The high half of a product of less than 64 bits.
+    fn multiply_high(&mut self, signed: bool, size: Size, a: VReg, b: VReg) -> VReg {
         let double = Size::within(2 * u64::from(size.bytes())).widened();
         let (a, b) = (self.extend(signed, size, double, a), self.extend(signed, size, double, b));
         let product = self.multiply(FRESH, double, a, b);

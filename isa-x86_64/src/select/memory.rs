@@ -216,7 +216,7 @@ impl Selector<'_, '_> {
         };
         let vector = match constant {
             _ if size < 16 => VReg::NONE,
-            Some(0) => self.filled(Form::Integer),
+            Some(0) => self.held_zeros(),
             Some(u64::MAX) => self.filled(Form::Ones),
             Some(pattern) => self.remade(Kind::Vector128, Form::Reg, opcode::MOVAPS, Source::mask(pattern).place),
             None => self.splat(luffer_ir::I64X2, pattern),
@@ -230,6 +230,14 @@ impl Selector<'_, '_> {
                 _ => self.store_register(ty, memory.offset(offset), pattern),
             }
         }
+    }
+
+    /// A vector of zeros that stays in its register. A constant would be made again for each use.
+    fn held_zeros(&mut self) -> VReg {
+        let (zeros, mut draft) = (self.fresh(Kind::Vector128), Draft::new(Form::Integer, opcode::MOVAPS));
+        draft.inst.place = Place::constant(Anchor::Absolute, 0);
+        self.emit(draft.def(zeros));
+        zeros
     }
 
     fn call_helper(&mut self, helper: Helper, arguments: [VReg; 3]) {

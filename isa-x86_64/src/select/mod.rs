@@ -128,6 +128,7 @@ pub(crate) fn select(
         frame_addresses: SmallVec::new(),
         filled: [VReg::NONE; 2],
         last_division: None,
+        last_product: None,
         needs: Needs::default(),
     };
     if frame.has_aggregates {
@@ -162,7 +163,8 @@ struct Selector<'a, 'b> {
     frame_addresses: SmallVec<[Place; 4]>,
     /// The vectors of all zeros and all ones, once made.
     filled: [VReg; 2],
-    last_division: Option<integer::Division>,
+    last_division: Option<integer::Twins>,
+    last_product: Option<integer::Twins>,
     needs: Needs,
 }
 

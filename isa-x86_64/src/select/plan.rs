@@ -14,8 +14,8 @@ use crate::Features;
 use crate::environment::Environment;
 use luffer_codegen::VReg;
 use luffer_ir::{
-    BOOL, Block, Cfg, Definition, F32, F64, F80, Flags, Function, HandleMap, I8, I32, I64, I128, Inst, InstData,
-    Module, Opcode, Value,
+    BOOL, Block, Cfg, Condition, Definition, F32, F64, F80, Flags, Function, HandleMap, I8, I32, I64, I128, Inst,
+    InstData, Module, Opcode, Value,
 };
 
 /// A set of the kinds of instruction that a use can absorb.
@@ -48,6 +48,10 @@ const INVERSION: Folds = 1024;
 const NEGATION: Folds = 2048;
 /// A mask or a subtraction from a constant, where only the low five or six bits of a shift count matter.
 const COUNT: Folds = 4096;
+/// A count of leading zeros, perhaps truncated, that is taken from or flipped by a constant, as a bit's position.
+const POSITION: Folds = 8192;
+/// An extended unsigned comparison, as the carry of a sum or a difference.
+const CARRY: Folds = 16384;
 const ADDRESS: Folds = OFFSET | SUM;
 
 /// How many deferred instructions a tile may stack, which bounds both repeated work and recursion.
@@ -299,7 +303,9 @@ impl Walk<'_> {
             Opcode::FloatCompare if is_local && function.type_of(data.operand(0)) != F80 => CONDITION,
             Opcode::Not if ty == BOOL => CONDITION,
             Opcode::Neg if is_only_use && state.folds & UPDATE == 0 => NEGATION,
-            Opcode::ZeroExtend | Opcode::SignExtend if is_only_use => EXTENSION,
+            Opcode::ZeroExtend if is_only_use && state.folds & CARRY != 0 && self.is_carry(data.operand(0)) => CARRY,
+            Opcode::ZeroExtend | Opcode::SignExtend if is_only_use || state.folds & COUNT != 0 => EXTENSION,
+            Opcode::LeadingZeros | Opcode::Truncate if is_only_use && self.is_bit_scan(data) => POSITION,
             _ if state.folds & UPDATE != 0 && is_only_use => UPDATE,
             Opcode::Add | Opcode::PtrAdd => {
                 let (base, addend) = ordered_operands(function, data);
@@ -377,15 +383,26 @@ impl Walk<'_> {
                 self.read(data.operand(0), if absorbed == UPDATE { LOAD } else { NOTHING });
                 self.read(data.operand(1), EXTENSION | SPLAT | COUNT);
             }
+            ZeroExtend if absorbed == CARRY => self.read(data.operand(0), CONDITION),
+            ZeroExtend | SignExtend if absorbed == EXTENSION && self.plan.values[result].folds & COUNT != 0 => {
+                self.read(data.operand(0), LOAD | CONDITION | COUNT);
+            }
             ZeroExtend | SignExtend => {
                 let operand = data.operand(0);
-                let passed_on = CONDITION | (self.plan.values[result].folds & COUNT);
-                self.read(operand, if absorbed == EXTENSION { LOAD | passed_on } else { LOAD });
+                self.read(operand, if absorbed == EXTENSION { LOAD | CONDITION } else { LOAD });
                 let ValueState { wide, signed, .. } = self.plan.values[result];
                 let (is_wide, state) =
                     (function.type_of(result).0 >= I64.0 || wide || signed, &mut self.plan.values[operand]);
                 state.wide |= data.opcode == ZeroExtend && is_wide;
                 state.signed |= data.opcode == SignExtend && is_wide;
+            }
+            Truncate if absorbed == POSITION => self.read(data.operand(0), POSITION),
+            Sub | Xor if absorbed == NOTHING && function.is_constant(data.operand(usize::from(data.opcode == Xor))) => {
+                function.operands_of(data).iter().for_each(|&operand| self.read(operand, LOAD | POSITION));
+            }
+            Sub if absorbed == NOTHING && is_scalar_integer(function.type_of(result)) => {
+                self.read(data.operand(0), NOTHING);
+                self.read(data.operand(1), LOAD | CARRY);
             }
             Sub | FloatSub | FloatDiv | SignedDiv | UnsignedDiv | SignedRem | UnsignedRem if absorbed != UPDATE => {
                 self.read(data.operand(0), NOTHING);
@@ -412,6 +429,27 @@ impl Walk<'_> {
         }
     }
 
+    /// Whether a `bool` is what one comparison of registers leaves in the carry flag.
+    fn is_carry(&self, value: Value) -> bool {
+        let function = self.function;
+        function.defining_inst(value).map(|inst| function.data(inst)).is_some_and(|data| {
+            data.opcode == Opcode::Compare
+                && matches!(data.condition(), Condition::UnsignedLess | Condition::UnsignedGreater)
+                && is_scalar_integer(function.type_of(data.operand(0)))
+        })
+    }
+
+    /// Whether an instruction is, or truncates, a count of leading zeros that `bsr` gives but for an `xor`.
+    fn is_bit_scan(&self, data: &InstData) -> bool {
+        let function = self.function;
+        let truncated = function.defining_inst(data.operand(0)).filter(|_| data.opcode == Opcode::Truncate);
+        let count = truncated.map_or(data, |inst| function.data(inst));
+        count.opcode == Opcode::LeadingZeros
+            && count.flags.has(Flags::IN_RANGE)
+            && !self.features.lzcnt
+            && [I32, I64].contains(&function.type_of(count.operand(0)))
+    }
+
     fn is_negation(&self, value: Value) -> bool {
         self.function.defining_inst(value).is_some_and(|inst| self.function.opcode(inst) == Opcode::Neg)
     }
@@ -429,7 +467,7 @@ impl Walk<'_> {
             SUM => (OFFSET, OFFSET | SCALE),
             _ if self.function.unsigned_constant(index).is_some() => (ADDRESS | SCALE, NOTHING),
             _ if self.is_negation(index) => (NOTHING, NEGATION),
-            _ => (LOAD | OFFSET, LOAD | OFFSET | SCALE),
+            _ => (LOAD | OFFSET | CARRY, LOAD | OFFSET | SCALE | CARRY),
         };
         self.read(base, for_base);
         self.read(index, for_index);

@@ -26,7 +26,7 @@ impl FunctionPass for PartialLoads {
             return Preserved::Everything;
         }
         let aliases = context.analysis::<Aliases>(function);
-        let search = Search { context, cfg: &cfg, aliases: &aliases };
+        let mut search = Search { context, cfg: &cfg, aliases: &aliases, merged: Vec::new() };
         let mut changed = false;
         for block in cfg.order().iter().copied().filter(is_join) {
             let mut cursor = function.first_inst(block);
@@ -51,10 +51,12 @@ struct Search<'a> {
     context: &'a Context<'a>,
     cfg: &'a Cfg,
     aliases: &'a Aliases,
+    /// The loads that have become parameters, in the order of their blocks.
+    merged: Vec<(Block, Place, Value)>,
 }
 
 impl Search<'_> {
-    fn remove_load(&self, function: &mut Function, block: Block, load: Inst) -> Option<()> {
+    fn remove_load(&mut self, function: &mut Function, block: Block, load: Inst) -> Option<()> {
         let (data, result) = (*function.data(load), function.result(load));
         let (ty, address) = (function.type_of(result), data.operand(0));
         let position = function.parameters(block).iter().position(|&parameter| parameter == address);
@@ -90,6 +92,7 @@ impl Search<'_> {
         }
         function.remove(load);
         function.attach_parameters(block, &[result]);
+        self.merged.push((block, place, result));
         Some(())
     }
 
@@ -98,7 +101,9 @@ impl Search<'_> {
         let only_way_in =
             |&block: &Block| if let [only] = self.cfg.predecessors(block) { Some(only.block) } else { None };
         let blocks = std::iter::successors(Some(edge.block), only_way_in);
-        for inst in blocks.flat_map(|block| function.insts_backward(block)).take(MOST_BEHIND) {
+        let mut join = edge.block;
+        for (count, inst) in blocks.flat_map(|block| function.insts_backward(block)).enumerate() {
+            join = Some(function.block_of(inst)).filter(|_| count < MOST_BEHIND)?;
             let data = function.data(inst);
             let value = match data.opcode {
                 Opcode::Load => Some(function.result(inst)),
@@ -115,6 +120,8 @@ impl Search<'_> {
                 return None;
             }
         }
-        None
+        let first = self.merged.partition_point(|load| self.cfg.position(load.0) < self.cfg.position(join));
+        let mut loads = self.merged[first..].iter().take_while(|load| load.0 == join);
+        loads.find(|(_, loaded, value)| function.type_of(*value) == ty && loaded.covers(place)).map(|load| load.2)
     }
 }

@@ -5,6 +5,7 @@
 //! such a block, and if values of a copied block are used below it, one repair of SSA for all of them.
 
 use super::facts::Facts;
+use super::graph::is_half_of_range_test;
 use crate::loops::duplicate::Duplicator;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::evaluate::evaluate;
@@ -22,6 +23,7 @@ const MOST_STEPS_BACK: usize = 4;
 /// The pass, with its scratch memory.
 #[derive(Default)]
 pub(crate) struct Thread {
+    spares_ranges: bool,
     facts: Facts,
     /// Each edge that is sent on: the block that it led to, the index of that block's edge to take, and the edge.
     routes: Vec<(Block, u32, Predecessor)>,
@@ -103,6 +105,11 @@ impl Arrival<'_> {
 }
 
 impl Thread {
+    /// The variant that goes before `if-convert`, and leaves it the pairs of tests that it can merge.
+    pub(crate) fn early() -> Self {
+        Self { spares_ranges: true, ..Self::default() }
+    }
+
     fn find_routes(&mut self, function: &Function, module: &Module, cfg: &Cfg, block: Block) {
         let terminator = function.terminator(block);
         let data = function.data(terminator);
@@ -117,6 +124,8 @@ impl Thread {
             self.facts.truncate(0);
             let way = match (data.opcode, bits) {
                 (_, None) => continue,
+                // Sending one half on would part it from the other.
+                _ if self.spares_ranges && is_half_of_range_test(function, cfg, edge.block, block) => continue,
                 (Opcode::Branch, Some(bits)) => u32::from(bits == 0),
                 (_, Some(bits)) => function.switch_edge(terminator, bits as u64) as u32,
             };

@@ -205,6 +205,10 @@ impl Folder<'_> {
             (ShiftLeft, SignedShiftRight | UnsignedShiftRight, Some(c)) if c == k => {
                 rule!(self.with_constant(And, inner.a, -1 << k))
             }
+            // (a >>u c) << k = a << (k - c), if a has no ones below c
+            (ShiftLeft, UnsignedShiftRight, Some(c)) if c < k && self.ones(inner.a).trailing_zeros() >= c as u32 => {
+                rule!(self.with_constant(ShiftLeft, inner.a, k - c))
+            }
             // (a * c) << k = a * (c << k)
             (ShiftLeft, Mul, _) if let Some(c) = inner.k.filter(|&c| !(self.lowers && is_scaled_sum(c) && k <= 3)) => {
                 let flags = if fits(ty, i128::from(c) << k) { data.flags & inner.flags } else { Flags::NONE };

@@ -94,6 +94,10 @@ impl Folder<'_> {
                 let low = self.apply_constant(And, inner.a, c - 1);
                 rule!(self.compared(condition, low, 0))
             }
+            // (a % c == 0) by one product, without the quotient
+            (SignedRem | UnsignedRem, Some(c @ 3..)) if k == 0 && c.count_ones() > 1 => {
+                rule!(self.divisibility(condition == Equal, inner.op == SignedRem, inner.a, c as u64))
+            }
             // (address(p) == k) = (p == k)
             (PtrToInt, _) => rule!(self.compared(condition, inner.a, k)),
             // (pointer(a) == k) = (a == k)

@@ -57,6 +57,8 @@ impl Folder<'_> {
             {
                 rule!(unary(Truncate, low))
             }
+            // The low half of wide arithmetic is there for nothing, beside the high half that it is wide for.
+            (Truncate, Add | Sub | Mul) if source.bits() > 64 => None,
             // trunc(a op b) = trunc(a) op trunc(b), if those truncations cost nothing
             (Truncate, Add | Sub | Mul | And | Or | Xor)
                 if self.narrows(inner.a, ty, 2) && self.narrows(inner.b, ty, 2) =>

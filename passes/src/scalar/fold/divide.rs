@@ -3,7 +3,7 @@
 
 use super::{Folded, Folder, NSW, binary, unary, unsigned};
 use luffer_ir::Opcode::*;
-use luffer_ir::{Condition, Flags, I64, InstData, Type, Value};
+use luffer_ir::{Condition, Flags, I32, I64, InstData, Type, Value};
 
 /// The least `p` from `least` on, and `m = ceil(2^p / divisor)`, that divide all numbers up to `highest` exactly.
 /// The divisor is below 2^63 and not a power of two, so `p` stays below 128.
@@ -25,7 +25,8 @@ impl Folder<'_> {
             return rule!(binary(if op == SignedDiv { UnsignedDiv } else { UnsignedRem }, x, y).with_flags(data.flags));
         }
         let Some(k) = self.constant(y) else {
-            return self.divide_by_shifted_one(data).or_else(|| self.share_division(data, ty));
+            let simpler = self.divide_by_shifted_one(data).or_else(|| self.share_division(data, ty));
+            return simpler.or_else(|| self.divide_narrowly(data, ty));
         };
         let (inner, divisor) = (self.shape(x), unsigned(ty, k));
         match (op, k) {
@@ -47,6 +48,15 @@ impl Folder<'_> {
             }
             // (a * k) / k = a, if it did not wrap
             (SignedDiv, _) if inner.op == Mul && inner.b == y && inner.flags.has(NSW) => rule!(inner.a),
+            // (a << c) / 2^c = a, if it did not wrap
+            (SignedDiv, 2..)
+                if inner.op == ShiftLeft
+                    && inner.flags.has(NSW)
+                    && k.count_ones() == 1
+                    && inner.k == Some(k.trailing_zeros().into()) =>
+            {
+                rule!(inner.a)
+            }
             // No other constant traps.
             _ if !data.flags.has(Flags::NO_TRAP) => rule!(data.with_flags(Flags::NO_TRAP)),
             _ if !self.lowers => None,
@@ -70,6 +80,34 @@ impl Folder<'_> {
             UnsignedRem => rule!(binary(And, x, self.apply_constant(Add, y, -1))),
             _ => None,
         }
+    }
+
+    /// Many processors divide 32 bits several times as fast as 64.
+    fn divide_narrowly(&mut self, data: &InstData, ty: Type) -> Option<Folded> {
+        let operands = [data.operand(0), data.operand(1)];
+        let is_unsigned = matches!(data.opcode, UnsignedDiv | UnsignedRem) && data.flags.has(Flags::NO_TRAP);
+        if !(self.lowers && is_unsigned && ty == I64) || operands.iter().any(|&operand| self.ones(operand) >> 32 != 0) {
+            return None;
+        }
+        let [x, y] = operands.map(|operand| self.emit(unary(Truncate, operand), I32));
+        // x / y = zext(trunc(x) / trunc(y)), if both fit
+        rule!(unary(ZeroExtend, self.emit(binary(data.opcode, x, y).with_flags(data.flags), I32)))
+    }
+
+    /// Whether `divisor`, which is no power of two, divides `x`, or else whether it does not. Multiplying by the inverse
+    /// of its odd part takes exactly the multiples to the least numbers, and a rotation spoils those with low ones.
+    pub(super) fn divisibility(&mut self, divides: bool, is_signed: bool, x: Value, divisor: u64) -> InstData {
+        let (ty, twos) = (self.function.type_of(x), divisor.trailing_zeros());
+        let (odd, most) = (divisor >> twos, ty.mask() as u64);
+        // Each of Newton's steps doubles the number of right bits, from three.
+        let inverse = (0..5).fold(odd, |guess, _| guess.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(guess))));
+        let bias = if is_signed { (most / 2 / divisor) << twos } else { 0 };
+        let greatest = if is_signed { (2 * bias) >> twos } else { most / divisor };
+        let product = self.apply_constant(Mul, x, inverse as i64);
+        let biased = self.apply_constant(Add, product, bias as i64);
+        let rotated = self.apply_constant(RotateRight, biased, twos.into());
+        let condition = if divides { Condition::UnsignedLessOrEqual } else { Condition::UnsignedGreater };
+        InstData::compare(condition, rotated, self.int(ty, greatest as i64))
     }
 
     /// Divides only once, where both the quotient and the remainder are wanted.

@@ -2,7 +2,7 @@
 
 use super::{SimplifyCfg, is_same_edge};
 use crate::scalar::interval::Interval;
-use luffer_ir::{BOOL, Block, Edge, Function, Inst, InstData, Opcode, Value};
+use luffer_ir::{BOOL, Block, Cfg, Edge, Function, Inst, InstData, Opcode, Value};
 
 /// The value that a block's branch compares with a constant, and those of its values that take edge 0.
 pub(super) fn tested_interval(function: &Function, block: Block) -> Option<(Value, Interval)> {
@@ -12,6 +12,19 @@ pub(super) fn tested_interval(function: &Function, block: Block) -> Option<(Valu
     let (x, k) = (function.resolve(compare.operand(0)), function.signed_constant(compare.operand(1))?);
     let (value, interval) = Interval::of_comparison(function, compare.condition(), x, k)?;
     function.type_of(x).is_int().then_some((function.resolve(value), interval))
+}
+
+/// Whether `block` and its neighbour test one value in turn and both may go to `exit`, so that they may become one.
+pub(in crate::scalar) fn is_half_of_range_test(function: &Function, cfg: &Cfg, block: Block, exit: Block) -> bool {
+    let tested = |block: Block| {
+        let may_exit = function.edges(block).iter().take(2).any(|edge| edge.target == exit);
+        may_exit.then(|| tested_interval(function, block)).flatten().map(|(value, _)| value)
+    };
+    let is_second_half = |second: Block| {
+        matches!(cfg.predecessors(second), [first] if function.insts(second).nth(2).is_none()
+            && tested(second).is_some_and(|value| tested(first.block) == Some(value)))
+    };
+    is_second_half(block) || function.edges(block).iter().take(2).any(|edge| is_second_half(edge.target))
 }
 
 impl SimplifyCfg {
@@ -95,11 +108,16 @@ impl SimplifyCfg {
 
     /// Whether a block has one way in, and computes nothing but what its branch alone uses.
     pub(super) fn only_tests(&self, function: &Function, block: Block) -> bool {
+        self.only_computes(function, block, [Opcode::Compare, Opcode::Add])
+    }
+
+    /// The same, where the operations that it may have are these, last first.
+    pub(super) fn only_computes(&self, function: &Function, block: Block, operations: [Opcode; 2]) -> bool {
         if self.incoming[block] != 1 || !function.parameters(block).is_empty() {
             return false;
         }
         let mut user = function.terminator(block);
-        for expected in [Opcode::Compare, Opcode::Add] {
+        for expected in operations {
             let Some(inst) = function.previous(user) else { return true };
             let feeds = |result: Value| function.operands(user).first() == Some(&result) && self.uses.of(result) == 1;
             if function.opcode(inst) != expected || !feeds(function.result(inst)) {

@@ -9,6 +9,9 @@ mod chains;
 mod common;
 mod conditions;
 mod diamonds;
+mod masks;
+
+pub(super) use conditions::is_half_of_range_test;
 
 use crate::analysis::UseCounts;
 use crate::{Context, FunctionPass, Preserved};
@@ -95,7 +98,9 @@ impl SimplifyCfg {
             self.simplify_switch(function, block);
         }
         if function.opcode(function.terminator(block)) == Opcode::Branch {
-            let is_done = self.simplify_branch(function, block) || self.merge_range_tests(function, block);
+            let is_done = self.simplify_branch(function, block)
+                || self.merge_range_tests(function, block)
+                || self.merge_mask_tests(function, block);
             if !is_done && self.reach >= Reach::Convert {
                 for index in 0..2 {
                     let Edge { target, arguments, .. } = function.edges(block)[index];
