@@ -41,6 +41,15 @@
 #define bit_AVX512BW (1u << 30)
 #define bit_AVX512VL (1u << 31)
 
+/* Leaf 7, ecx. */
+#define bit_AVX512VBMI (1u << 1)
+#define bit_AVX512VBMI2 (1u << 6)
+#define bit_GFNI (1u << 8)
+#define bit_VAES (1u << 9)
+#define bit_VPCLMULQDQ (1u << 10)
+#define bit_AVX512VNNI (1u << 11)
+#define bit_AVX512VPOPCNTDQ (1u << 14)
+
 /* Leaf 0x80000001, ecx. */
 #define bit_LAHF_LM (1u << 0)
 #define bit_ABM (1u << 5)

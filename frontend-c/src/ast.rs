@@ -108,6 +108,11 @@ pub(crate) struct Unit {
     pub cleanups_at: hashbrown::HashMap<Expr, GuardId>,
     /// Whether `#pragma STDC FENV_ACCESS ON` has been seen.
     pub accesses_float_environment: bool,
+    /// What an `optimize` attribute or pragma has asked for: `-fwrapv`, and `-fno-strict-aliasing`.
+    pub wraps: bool,
+    pub aliases_freely: bool,
+    /// The callees that were spelled with `__builtin_`, and so mean the library's function whatever else is said.
+    pub built_in_callees: hashbrown::HashSet<Expr>,
     pub names: Names,
 }
 
@@ -416,6 +421,7 @@ pub(crate) struct Local {
     pub align: u32,
     /// The constant that a `const` scalar was initialised with.
     pub constant: Option<Expr>,
+    pub is_constexpr: bool,
     pub is_register: bool,
     pub address_taken: bool,
     pub used: bool,
@@ -571,8 +577,7 @@ flags! {
     /// It is the library's `strlen`, which is constant for a literal.
     STRING_LENGTH = 24,
     ALLOCA = 25,
-    /// It is the library's `floor` or the like, whose `float` form gives the same for a `float`.
-    ROUNDS = 26,
+    CONSTEXPR = 26,
     /// `musttail`, which only a statement can have.
     MUST_TAIL = 27,
     NO_THROW = 28,
@@ -604,7 +609,17 @@ impl std::ops::BitOrAssign for Flags {
 
 impl Local {
     pub fn new(name: Option<Symbol>, ty: Type, position: Position) -> Self {
-        Self { name, ty, position, align: 0, constant: None, is_register: false, address_taken: false, used: false }
+        Self {
+            name,
+            ty,
+            position,
+            align: 0,
+            constant: None,
+            is_constexpr: false,
+            is_register: false,
+            address_taken: false,
+            used: false,
+        }
     }
 }
 
@@ -649,6 +664,9 @@ impl Unit {
             statement_lists: Vec::with_capacity(room(64)),
             cleanups_at: Default::default(),
             accesses_float_environment: false,
+            wraps: false,
+            aliases_freely: false,
+            built_in_callees: Default::default(),
             names: Names::default(),
         }
     }

@@ -67,8 +67,9 @@ impl Warning {
     }
 
     fn answers_to(&self, name: &str) -> bool {
-        let in_family =
-            matches!(name, "unused" | "format") && self.name.starts_with(name) && self.group != Some("extra");
+        let in_family = matches!(name, "unused" | "format" | "implicit")
+            && self.name.starts_with(name)
+            && self.group != Some("extra");
         name == self.name || name == "everything" || in_family
     }
 }
@@ -135,6 +136,8 @@ pub struct Diagnostics {
     rules: Vec<PragmaRule>,
     /// From each place on, in reading order, the latest rule in force.
     rule_changes: Vec<(Vec<u32>, Option<usize>)>,
+    /// A warning was judged by a pragma of its own macro expansion, which may have been read before or after it.
+    has_met_tie: bool,
     pushed_rules: Vec<Option<usize>>,
     verdicts: hashbrown::HashMap<&'static str, Verdicts>,
 }
@@ -152,6 +155,7 @@ impl Diagnostics {
             silent: options.no_warnings,
             rules: Vec::new(),
             rule_changes: Vec::new(),
+            has_met_tie: false,
             pushed_rules: Vec::new(),
             verdicts: Default::default(),
         }
@@ -221,6 +225,11 @@ impl Diagnostics {
         }
     }
 
+    /// Whether nothing was reported, nor would have been had the preprocessor been less far ahead of the parser.
+    pub(crate) fn is_surely_silent(&self) -> bool {
+        self.reported.is_empty() && !self.has_met_tie
+    }
+
     /// Whether `warning` could be reported anywhere, for skipping a costly check.
     pub fn is_enabled(&mut self, warning: Warning) -> bool {
         self.severity_by_flags(warning) != Severity::Ignored || self.verdicts(warning).is_ever_enabled
@@ -243,6 +252,7 @@ impl Diagnostics {
         }
         let order = sources.reading_order(position);
         let changes = &self.rule_changes[..self.rule_changes.partition_point(|(from, _)| *from <= order)];
+        self.has_met_tie |= changes.last().is_some_and(|change| change.0 == order);
         let latest = changes.last().and_then(|change| change.1);
         match latest.and_then(|rule| self.verdicts(warning).by_rule[rule]) {
             Some(Severity::Warning) if self.silent => Severity::Ignored,

@@ -25,6 +25,7 @@ mod parse;
 pub mod preprocessor;
 pub mod session;
 pub mod source;
+mod streams;
 pub mod symbol;
 pub mod token;
 mod types;
@@ -36,6 +37,7 @@ use feed::Feed;
 use luffer_ir::Module;
 pub use options::{MacroOption, Options, Standard};
 use preprocessor::{Dependency, Features, Preprocessor};
+pub use streams::Streams;
 
 /// How deeply expressions, statements, declarators, initialisers and types may nest.
 pub const NESTING_LIMIT: u32 = 10_000;
@@ -87,7 +89,7 @@ pub fn translate(options: &Options, path: &Path, source: Vec<u8>, goal: Goal) ->
     let attempt = is_worth_two_threads.then(parse_beside);
     let tokens = shared.get_mut().unwrap_or_else(PoisonError::into_inner);
     if let Some(unit) = attempt {
-        if unit.is_some() && tokens.session.diagnostics.reported().is_empty() {
+        if unit.is_some() && tokens.session.diagnostics.is_surely_silent() {
             return finish(options, path, tokens, unit.as_ref(), goal);
         }
         tokens.restart(options);

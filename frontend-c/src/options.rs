@@ -98,4 +98,6 @@ pub struct Options {
     pub threads: usize,
     /// Show diagnostics with ANSI colours.
     pub color: bool,
+    /// What has been included or embedded from pipes. Every translation under these options sees the same bytes.
+    pub streams: crate::Streams,
 }

@@ -162,6 +162,7 @@ struct Reader {
 
 impl Reader {
     fn read(&mut self, word: OsString) -> Result<()> {
+        let word = if word == "--shared" || word == "--static" { word.to_string_lossy()[1..].into() } else { word };
         let flag = word.to_string_lossy().into_owned();
         if !flag.starts_with('-') || flag == "-" {
             let language = self.language.map_or_else(|| Language::of_file(word.as_ref()), Ok)?;
@@ -265,6 +266,12 @@ impl Reader {
             self.invocation.output = Some(path.into());
         } else if let Some(name) = self.text_value("-x")? {
             self.language = Language::named(&name)?;
+            // A precompiled header is only checked: its users read the text again.
+            if name == "c-header" {
+                self.stop_at(Stage::Object);
+            }
+        } else if self.taken[0] == "-Xclang" {
+            self.clang_flag()?;
         } else if let Some(triple) = self.text_value("--target")?.or(self.text_value("-target")?) {
             self.invocation.settings.code.triple =
                 triple.parse().map_err(|_| failure!("there is no target '{triple}'"))?;
@@ -280,6 +287,20 @@ impl Reader {
             return Ok(self.taken[0] == "-Xpreprocessor" || self.value("--param")?.is_some());
         }
         Ok(true)
+    }
+
+    /// The flags for clang's own front end with which CMake makes and uses a precompiled header.
+    fn clang_flag(&mut self) -> Result<()> {
+        let flag = self.value("-Xclang")?.unwrap_or_default();
+        match flag.to_str() {
+            Some("-emit-pch" | "-fno-pch-timestamp") => {}
+            Some(name @ ("-include" | "-include-pch")) if self.words.front().is_some_and(|word| word == "-Xclang") => {
+                let path = self.words.drain(..self.words.len().min(2)).nth(1).filter(|_| name == "-include");
+                self.invocation.settings.c.forced_includes.extend(path.map(PathBuf::from));
+            }
+            _ => return Err(failure!("the option '-Xclang {}' is not supported", flag.display())),
+        }
+        Ok(())
     }
 
     fn preprocessor_flag(&mut self, flag: &str) -> Result<bool> {
@@ -405,6 +426,9 @@ impl Reader {
         };
         c.include_directories.append(&mut directories("CPATH").unwrap_or_default());
         c.system_directories.append(&mut directories("C_INCLUDE_PATH").unwrap_or_default());
+        if c.standard > luffer::c::Standard::C89 && c.warnings.iter().any(|warning| warning == "error=pedantic") {
+            c.warnings.insert(0, "error=implicit".into());
+        }
         if self.threads {
             c.macros.insert(0, MacroOption::Define("_REENTRANT".into()));
         }

@@ -9,7 +9,8 @@ use crate::pipeline::Settings;
 
 /// The forms of `-g` that ask for debugging information, and those that only adjust its form.
 const DEBUGGING: &str = "-g -g1 -g2 -g3 -ggdb* -gdwarf* -gline-tables-only -gmlt -glldb";
-const DEBUGGING_DETAILS: &str = "-gz* -gno-* -gcolumn-info -gstrict-dwarf -grecord-* -gpubnames -ggnu-pubnames";
+const DEBUGGING_DETAILS: &str =
+    "-gz* -gno-* -gcolumn-info -gstrict-dwarf -grecord-* -gpubnames -ggnu-pubnames -gsplit-dwarf";
 
 /// The flags that forbid an extension which `-march` might allow, before or after it.
 const FORBIDDING: &str =

@@ -22,12 +22,13 @@ const TUNING: &str = "
     -fstrength-reduce -fstrict-enums -fstrict-flex-arrays* -ftabstop=* -ftrack-macro-expansion* -ftrapping-math -ftree-*
     -funit-at-a-time -funroll-* -funsafe-math-optimizations -funswitch-loops -funwind-tables -fuse-linker-plugin
     -fvar-tracking* -fvectorize -fverbose-asm -fvisibility-inlines-hidden -fworking-directory -fzero-initialized-in-bss
-    -ftls-model=* -faddrsig -fbracket-depth=* -fcrossjumping
+    -ftls-model=* -faddrsig -fbracket-depth=* -fcrossjumping -fstandalone-debug -flimit-debug-info
+    -fpch-instantiate-templates
 ";
 
 /// Flags that ask for what Luffer does anyway, or allow instructions that it need not use.
 const NO_CHANGE: &str = "
-    -pipe -pedantic -Qunused-arguments -no-canonical-prefixes --param=* -m64 -mtune=* -mcmodel=small
+    -pipe -pedantic --pedantic -Qunused-arguments -no-canonical-prefixes --param=* -m64 -mtune=* -mcmodel=small
     -mfpmath=sse -masm=att -mred-zone -momit-leaf-frame-pointer -mno-omit-leaf-frame-pointer -mmmx -msse* -mssse3 -mavx*
     -mno-avx* -mno-mmx -mfma -mno-fma -mbmi* -mpopcnt -mlzcnt -maes -mpclmul -msha -mcrc32
     -mcx16 -mf16c -madx -mmovbe -mrdrnd -mxsave -mieee-fp -mno-ms-bitfields -mabi=sysv

@@ -170,6 +170,7 @@ impl Unit<'_> {
             _ if self.invocation.link_time_optimization => link::object_with_ir(settings, &mut module),
             _ => settings.produce(&mut module, Product::Object),
         };
+        let bytes = bytes.map_err(|failure| self.placed_failure(settings).unwrap_or(failure));
         if self.invocation.items.len() == 1 {
             // The process is about to end, which frees a large module much faster.
             std::mem::forget(module);
@@ -178,6 +179,17 @@ impl Unit<'_> {
             self.save("o", || Ok(object.clone()))?;
         }
         bytes
+    }
+
+    /// The back end knows where in the source a fault is only under `-g`, which changes no code. So this compiles again.
+    fn placed_failure(&self, settings: &Settings) -> Option<Failure> {
+        let can_learn_more = self.language != Language::Ir && !settings.c.locations && self.source.is_file();
+        let mut settings =
+            can_learn_more.then(|| Settings { passes: settings.passes.unwatched(), ..settings.clone() })?;
+        (settings.c.locations, settings.c.no_warnings) = (true, true);
+        let output =
+            luffer::c::translate(&settings.c, input::name(self.source), input::read(self.source).ok()?, Goal::Module);
+        settings.produce(&mut output.module?, Product::Object).err()
     }
 
     /// Under `-save-temps`, writes what `make` gives to a file with the source's stem.

@@ -167,6 +167,43 @@ fn temporaries_are_saved_on_request() {
 }
 
 #[test]
+fn a_pipe_gives_the_same_bytes_however_often_a_source_is_read() {
+    let program = format!("#warning again\n{}int main(void) {{ return ANSWER; }}\n", "// filler\n".repeat(10_000));
+    let embedding = "#define ANSWER (\\\n41 + sizeof bytes)\nchar bytes[] = {\n#embed \"/dev/stdin\"\n};\n";
+    let scratch = Scratch::with(&[("p.c", &program), ("embed.h", embedding)]);
+    for flags in ["--threads 2", "-save-temps"] {
+        let run = "p.c 2>warnings; ./a.out || echo $?";
+        scratch.expect(&[
+            (&format!("echo '#define ANSWER 42' | luffer cc {flags} -include /dev/stdin {run}"), "42"),
+            (&format!("echo | luffer cc {flags} -include embed.h {run}"), "42"),
+        ]);
+    }
+}
+
+#[test]
+fn a_precompiled_header_is_read_as_text() {
+    let scratch = Scratch::with(&[("use.c", "int main(void) { return twice(0); }")]);
+    let include = "-Xclang -include -Xclang twice.h";
+    scratch.expect(&[
+        ("luffer cc -x c-header twice.h -o twice.h.gch; ls *.gch", "twice.h.gch"),
+        (&format!("luffer cc -Xclang -emit-pch {include} -x c-header -o h.pch -c twice.h; ls *.pch"), "h.pch"),
+        (&format!("luffer cc -Werror -Xclang -include-pch -Xclang h.pch {include} use.c twice.c; ./a.out"), ""),
+    ]);
+    scratch.expect_refusals(&[
+        ("luffer cc -Xclang -ast-dump use.c", "'-Xclang -ast-dump'"),
+        ("luffer cc -Werror=implicit -c use.c", "undeclared function"),
+        ("luffer cc -pedantic-errors -c use.c", "undeclared function"),
+    ]);
+}
+
+#[test]
+fn a_fault_in_inline_assembly_has_its_place() {
+    let source = "static void inner(void) {\n  __asm__(\"frobnicate\");\n}\nvoid outer(void) { inner(); }";
+    let scratch = Scratch::with(&[("a.c", source)]);
+    scratch.expect_refusals(&[("luffer cc -c a.c", "a.c:2:3"), ("luffer cc -O2 a.c", "a.c:2:3")]);
+}
+
+#[test]
 fn a_tail_call_that_cannot_be_made_is_refused() {
     let prelude = "struct s { int a; }; int f(int), v(int, ...); struct s w(struct s); void drop(int *);\n";
     for (function, words) in [

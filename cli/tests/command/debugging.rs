@@ -147,8 +147,19 @@ fn tools_gdb_steps_from_line_to_line() {
     let source = "int main(int n, char **v) {\nint a = n;\nwhile (a < 9) {\nif (a > 1)\nbreak;\na++;\n}\nreturn a;\n}";
     let scratch = Scratch::with(&[("a.c", source)]);
     scratch.run("luffer cc -g a.c");
-    let lines = ["while", "if (a", "a++", "while", "if (a", "return a"].map(|line| ("next", line));
+    let lines = ["while", "if (a", "a++", "while", "if (a", "break;", "return a"].map(|line| ("next", line));
     debug(&scratch, "./a.out", &[&[("start", "int a = n")], &lines[..]].concat());
+}
+
+#[test]
+#[ignore = "needs gdb"]
+fn tools_gdb_stops_at_a_jump_only_when_it_is_taken() {
+    let source = "int main(void) {\nfor (int i = 0; i < 3; i++) {\nif (i == 1)\ncontinue;\nif (i == 7)\ngoto end;\n}\nend: return 0;\n}";
+    let scratch = Scratch::with(&[("a.c", source)]);
+    scratch.run("luffer cc -g a.c");
+    let session =
+        [("break 4", ""), ("break 6", ""), ("run", "continue;"), ("print i", "= 1"), ("continue", "exited normally")];
+    debug(&scratch, "./a.out", &session);
 }
 
 #[test]

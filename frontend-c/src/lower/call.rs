@@ -1,45 +1,29 @@
-//! Calls, the library functions that become operations, and inline assembly.
+//! Calls, and inline assembly.
 
 use luffer_ir::builder::{Callee, Returned, Value};
-use luffer_ir::{self as ir, AssemblyRole, F32, F64, F80, Flags, I32, I64, PTR, SignatureId};
+use luffer_ir::{self as ir, AssemblyRole, I64, SignatureId};
 use smallvec::SmallVec;
 
 use super::Lowering;
-use super::condition::Fork;
+use super::library::Expansion;
 use super::place::Memory;
-use crate::ast::{Assembly, Definition, Expr, ExprKind, GlobalId, Linkage};
+use crate::ast::{Assembly, Definition, Expr, ExprKind};
 use crate::types::{Kind, Prototype, Type};
-
-/// What a call of a function is replaced by, if its types are the library's.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Expansion {
-    None,
-    Alloca,
-    Copy(Flags),
-    Fill,
-    Absolute,
-    CopySign,
-    SquareRoot,
-}
 
 impl Lowering<'_, '_> {
     /// Calls a function. An aggregate result goes to `destination`, or to a temporary, whose address is returned.
     pub(super) fn call(&mut self, callee: Expr, arguments: &[Expr], result: Type, destination: Option<Value>) -> Value {
         let function = if let ExprKind::Global(function) = self.unit[callee].kind { Some(function) } else { None };
-        if let (Some(function), &[text]) = (function, arguments)
-            && self.unit[function].flags.has(crate::ast::Flags::STRING_LENGTH)
-            && let (Some(text), true) = (self.unit.string_behind(text), self.types.is_integer(result))
+        let expansion = self.expansion(callee, arguments);
+        if expansion != Expansion::None
+            && let Some(value) = self.expand_unevaluated(expansion, callee, arguments, result)
         {
-            return self.b.bits(self.value_type(result), text.len() as u128);
+            return value;
         }
         let pointer = if function.is_none() { self.value(callee) } else { self.nothing };
         let mut values = SmallVec::<[Value; 8]>::new();
         arguments.iter().for_each(|&argument| values.push(self.value(argument)));
         self.locate(self.unit[callee].position);
-        let expansion = function.map_or(Expansion::None, |function| self.expansion(function));
-        let is_plain =
-            |this: &Self| arguments.iter().all(|&argument| this.types.value_type(this.ty(argument)).is_some());
-        let expansion = if expansion != Expansion::None && is_plain(self) { expansion } else { Expansion::None };
         if let Some(value) = self.expand(expansion, &values, result) {
             return value;
         }
@@ -47,8 +31,11 @@ impl Lowering<'_, '_> {
         let cleanup = self.unit.cleanups_at.get(&callee).copied();
         let callee = Callee::Address(address, self.call_signature(callee, arguments));
         match values[..] {
-            [operand] if expansion == Expansion::SquareRoot && self.has_root(operand, result) => {
+            [operand] if expansion == Expansion::SquareRoot && self.keeps_float_type(operand, result) => {
                 self.square_root(callee, operand)
+            }
+            [base, two] if expansion == Expansion::Square && self.keeps_float_type(base, result) => {
+                self.square(callee, [base, two])
             }
             _ => match cleanup {
                 Some(cleanup) => self.call_with_cleanup(callee, &values, result, destination, cleanup),
@@ -126,74 +113,6 @@ impl Lowering<'_, '_> {
             (self.shared.runtime_symbol(module, name, signature), signature)
         });
         self.emit_call(Callee::Address(self.b.address(symbol), signature), &values, result, None)
-    }
-
-    fn expansion(&mut self, function: GlobalId) -> Expansion {
-        if let Some(known) = self.shared.expansions[function.index()] {
-            return known;
-        }
-        let (name, options) = (self.shared.symbol_name(function), self.shared.options);
-        let expansion = match &*name {
-            _ if self.unit[function].linkage != Linkage::External => Expansion::None,
-            // Copies and fills may become calls of these again, which must not recurse.
-            "alloca" | "memcpy" | "memmove" | "memset" if self.shared.definitions.contains_key(&name) => {
-                Expansion::None
-            }
-            "alloca" => Expansion::Alloca,
-            _ if options.freestanding || options.no_builtins => Expansion::None,
-            "memcpy" => Expansion::Copy(Flags::NO_ALIAS),
-            "memmove" => Expansion::Copy(Flags::NONE),
-            "memset" => Expansion::Fill,
-            "abs" | "labs" | "llabs" | "imaxabs" | "fabs" | "fabsf" | "fabsl" => Expansion::Absolute,
-            "copysign" | "copysignf" | "copysignl" => Expansion::CopySign,
-            "sqrt" | "sqrtf" if !self.shared.pins_floats => Expansion::SquareRoot,
-            _ => Expansion::None,
-        };
-        *self.shared.expansions[function.index()].insert(expansion)
-    }
-
-    fn expand(&self, expansion: Expansion, values: &[Value], result: Type) -> Option<Value> {
-        if expansion == Expansion::None {
-            return None;
-        }
-        let (b, result) = (self.b, self.types.value_type(result)?);
-        let types: SmallVec<[ir::Type; 3]> = values.iter().map(|&value| b.type_of(value)).collect();
-        match (expansion, result, &types[..]) {
-            (Expansion::Alloca, PTR, [I32 | I64]) => return Some(b.alloca(values[0], 16)),
-            (Expansion::Copy(flags), PTR, [PTR, PTR, I32 | I64]) => {
-                b.copy_bytes(values[0], values[1], values[2], flags)
-            }
-            (Expansion::Fill, PTR, [PTR, I32, I32 | I64]) => b.fill(values[0], values[1], values[2]),
-            (Expansion::Absolute, F32 | F64 | F80, &[ty]) if ty == result => return Some(b.abs(values[0])),
-            (Expansion::Absolute, I32 | I64, &[ty]) if ty == result => {
-                return Some(b.select(b.lt(values[0], b.int(ty, 0)), b.neg(values[0]), values[0]));
-            }
-            (Expansion::CopySign, F32 | F64 | F80, _) if types[..] == [result; 2] => {
-                return Some(b.copy_sign(values[0], values[1]));
-            }
-            (Expansion::SquareRoot, F32 | F64, &[ty]) if ty == result && self.shared.options.no_math_errno => {
-                return Some(b.sqrt(values[0]));
-            }
-            _ => return None,
-        }
-        Some(values[0])
-    }
-
-    fn has_root(&self, operand: Value, result: Type) -> bool {
-        matches!(self.value_type(result), ty @ (F32 | F64) if ty == self.b.type_of(operand))
-    }
-
-    /// Only a negative operand needs the library, to set `errno`.
-    fn square_root(&self, library: Callee, operand: Value) -> Value {
-        let (b, ty) = (self.b, self.b.type_of(operand));
-        let (negative, other, (join, [root])) = (b.block(), b.block(), b.block_with([ty]));
-        self.branch_on(b.lt(operand, b.float(ty, 0.0)), Fork::new(negative, other).expecting(false));
-        b.switch_to(other);
-        b.jump(join.with([b.sqrt(operand)]));
-        b.switch_to(negative);
-        b.jump(join.with([b.call(library, [operand])]));
-        b.switch_to(join);
-        root
     }
 
     pub(super) fn assembly(&mut self, assembly: &Assembly) {

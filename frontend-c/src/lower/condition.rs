@@ -55,6 +55,14 @@ impl Lowering<'_, '_> {
         }
     }
 
+    /// Whether an expression compares what a call gives with zero.
+    #[inline]
+    pub(super) fn tests_a_call(&self, expr: Expr) -> bool {
+        self.simpler_condition(expr).is_some_and(|(operand, _)| {
+            matches!(self.unit[operand].kind, ExprKind::Call(..)) && self.types.is_integer(self.ty(operand))
+        })
+    }
+
     /// Whether a constant condition holds.
     #[inline]
     pub(super) fn known_truth(&self, expr: Expr) -> Option<bool> {
@@ -82,6 +90,7 @@ impl Lowering<'_, '_> {
                 let (left, right) = ((self.value(left), self.ty(left)), self.value(right));
                 self.compare(op, left, right)
             }
+            ExprKind::Call(..) if let Some(truth) = self.call_truth(expr) => truth,
             _ => {
                 let (value, ty) = (self.value(expr), self.ty(expr));
                 match self.types.value_type(ty) {

@@ -56,6 +56,7 @@ impl Lowering<'_, '_> {
                 self.nothing
             }
             Convert { operand, .. } if self.value_type(ty) == ir::BOOL => self.truth(operand),
+            Binary(..) if self.tests_a_call(expr) => b.convert_unsigned(self.truth(expr), ir::I32),
             Convert { .. } | Binary(..) => self.chain(expr),
             Unary(UnaryOp::Not, _) | And(..) | Or(..) => b.convert_unsigned(self.truth(expr), ir::I32),
             Unary(op, operand) => {

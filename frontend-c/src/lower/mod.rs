@@ -13,8 +13,10 @@ mod condition;
 mod debug;
 mod expression;
 mod initializer;
+mod library;
 mod place;
 mod statement;
+mod strings;
 mod unwinding;
 mod vector;
 
@@ -56,7 +58,7 @@ pub(crate) fn lower(
         spine: Vec::new(),
         pads: vec![None; unit.guards.len()],
         unfilled_pads: Vec::new(),
-        wraps: options.wrapping,
+        wraps: options.wrapping || unit.wraps,
         pins_floats: options.float_environment || unit.accesses_float_environment,
         position: Position::NONE,
         error: None,
@@ -110,7 +112,7 @@ struct Shared<'a> {
     /// What defines each symbol name. Assembly names and aliases let several declarations mean one symbol.
     definitions: HashMap<Cow<'a, str>, GlobalId>,
     symbols: Vec<Option<ir::Symbol>>,
-    expansions: Vec<Option<call::Expansion>>,
+    expansions: Vec<Option<library::Meaning>>,
     strings: Vec<Option<ir::Symbol>>,
     labels: Vec<statement::LabelState>,
     locals: Vec<Option<place::Storage>>,

@@ -114,7 +114,7 @@ impl Lowering<'_, '_> {
             }
             _ => {
                 let mut memory = self.memory(object);
-                if self.shared.options.strict_aliasing {
+                if self.shared.options.strict_aliasing && !self.unit.aliases_freely {
                     memory.alias_class = self.alias_class(object);
                 }
                 Place::Memory(memory)

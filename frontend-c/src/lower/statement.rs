@@ -219,8 +219,11 @@ impl Lowering<'_, '_> {
         }
     }
 
-    /// The label that a statement does nothing but go to.
+    /// The label that a statement does nothing but go to. Unoptimised, it keeps its jump, for a breakpoint to stop at.
     fn plain_jump(&self, mut statement: Stmt) -> Option<LabelId> {
+        if !self.shared.options.optimize {
+            return None;
+        }
         if let StmtKind::Block { statements, .. } = self.unit[statement].kind
             && let &[only] = self.unit.children(statements)
         {

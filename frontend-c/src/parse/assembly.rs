@@ -5,6 +5,17 @@ use crate::ast::{Assembly, AssemblyOperand, ExprKind, StmtKind};
 use crate::symbol::Symbol;
 use crate::token::TokenKind as T;
 
+/// How many registers a statement can count on: all but the stack's and the frame's.
+const GENERAL_REGISTERS: usize = 14;
+
+fn is_memory(letter: char) -> bool {
+    "moV<>".contains(letter)
+}
+
+fn allows_memory(constraint: &str) -> bool {
+    !constraint.contains('{') && constraint.chars().any(|letter| is_memory(letter) || "gX".contains(letter))
+}
+
 impl Parser<'_> {
     pub(super) fn file_scope_assembly(&mut self) -> Parsed<()> {
         let position = self.advance().position;
@@ -33,7 +44,7 @@ impl Parser<'_> {
             template = template.replace('%', "%%");
         }
         let mut names = Vec::new();
-        let outputs = self.assembly_section(|parser| parser.assembly_operand(true, &mut names))?;
+        let mut outputs = self.assembly_section(|parser| parser.assembly_operand(true, &mut names))?;
         let mut inputs = self.assembly_section(|parser| parser.assembly_operand(false, &mut names))?;
         let clobbers = self.assembly_section(Self::string_text)?;
         for (number, name) in names.iter().enumerate().filter_map(|(number, name)| Some((number, (*name)?))) {
@@ -43,7 +54,42 @@ impl Parser<'_> {
                 input.constraint = input.constraint.replace(&name, &number);
             }
         }
+        self.spare_registers(&mut outputs, &mut inputs, &clobbers)?;
         Ok(Assembly { template, outputs, inputs, clobbers })
+    }
+
+    /// Puts operands that allow it in the frame, until the rest fit the registers that are not clobbered.
+    fn spare_registers(
+        &mut self,
+        outputs: &mut [AssemblyOperand],
+        inputs: &mut [AssemblyOperand],
+        clobbers: &[String],
+    ) -> Parsed<()> {
+        let is_general = |name: &&String| name.trim_start_matches('%').starts_with(['r', 'e']);
+        let tied: Vec<usize> = inputs.iter().filter_map(|input| input.constraint.parse().ok()).collect();
+        let takes_register = |this: &Self, operand: &AssemblyOperand| {
+            let is_immediate =
+                operand.constraint.contains(['i', 'n', 'g']) && this.unit.constant(operand.value).is_some();
+            !operand.in_memory && !is_immediate && !operand.constraint.contains(['x', 'v'])
+        };
+        let operands = outputs.iter().chain(&*inputs).filter(|operand| takes_register(self, operand)).count();
+        let mut wanted = (operands + clobbers.iter().filter(is_general).count()).saturating_sub(tied.len());
+        for (number, operand) in outputs.iter_mut().chain(inputs).enumerate() {
+            let is_output = operand.constraint.starts_with(['=', '+']);
+            let is_in_frame = !is_output
+                || matches!(self.unit[operand.value].kind, ExprKind::Local(local) if !self.unit[local].is_register);
+            if wanted > GENERAL_REGISTERS
+                && takes_register(self, operand)
+                && allows_memory(&operand.constraint)
+                && is_in_frame
+                && !tied.contains(&number)
+            {
+                operand.value = self.materialize(operand.value)?;
+                self.address_of(operand.value, self.unit[operand.value].position)?;
+                (operand.in_memory, wanted) = (true, wanted - 1);
+            }
+        }
+        Ok(())
     }
 
     fn assembly_section<R>(&mut self, mut item: impl FnMut(&mut Self) -> Parsed<R>) -> Parsed<Vec<R>> {
@@ -74,16 +120,13 @@ impl Parser<'_> {
             let modifiers: String = constraint.chars().filter(|letter| "=+&".contains(*letter)).collect();
             constraint = format!("{modifiers}{{{}}}", register.trim_start_matches('%'));
         }
-        let is_memory = |letter| "moV<>".contains(letter);
-        let allows_memory =
-            !constraint.contains('{') && constraint.chars().any(|letter| is_memory(letter) || "gX".contains(letter));
         let first = constraint.split(',').next().unwrap_or_default();
         let only_memory = first.contains(is_memory)
             && first.chars().all(|letter| is_memory(letter) || "=+&%?!*ineZIJKLMNEF".contains(letter));
         let ty = self.ty(value);
         let fits_register =
             self.types().is_real(ty) || self.types().is_pointer(ty) || !is_output && self.types().is_array(ty);
-        let in_memory = allows_memory && (only_memory || !fits_register && !self.types().is_function(ty));
+        let in_memory = allows_memory(&constraint) && (only_memory || !fits_register && !self.types().is_function(ty));
         if is_output && !(in_memory && self.types().is_array(ty) && self.unit.is_lvalue(value)) {
             self.require_modifiable(value)?;
         }

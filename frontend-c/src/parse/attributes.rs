@@ -41,6 +41,7 @@ enum Effect {
     Constructor,
     Destructor,
     Format,
+    Optimize,
     Nothing,
     Refused,
 }
@@ -59,7 +60,7 @@ fn effect(name: &[u8]) -> Option<Effect> {
         | b"gcc_struct" | b"hot" | b"no_icf" | b"no_instrument_function" | b"no_profile_instrument_function"
         | b"no_reorder" | b"no_sanitize" | b"no_sanitize_address" | b"no_sanitize_thread" | b"no_sanitize_undefined"
         | b"no_split_stack" | b"no_stack_protector" | b"noclone" | b"nodebug" | b"nodiscard" | b"nonstring"
-        | b"noplt" | b"optimize" | b"regparm" | b"reproducible" | b"returns_nonnull" | b"sentinel" | b"stdcall"
+        | b"noplt" | b"regparm" | b"reproducible" | b"returns_nonnull" | b"sentinel" | b"stdcall"
         | b"sysv_abi" | b"tls_model" | b"unavailable" | b"unsequenced" | b"warn_unused_result" | b"warning"
         | b"target" | b"target_clones" => Effect::Nothing,
         b"address_space" | b"ext_vector_type" | b"ifunc" | b"interrupt" | b"ms_abi"
@@ -90,6 +91,7 @@ fn effect(name: &[u8]) -> Option<Effect> {
         b"destructor" => Effect::Destructor,
         b"format" => Effect::Format,
         b"mode" => Effect::Mode,
+        b"optimize" => Effect::Optimize,
         b"section" => Effect::Section,
         b"vector_size" => Effect::VectorSize,
         b"visibility" => Effect::Visibility,
@@ -194,6 +196,11 @@ impl Parser<'_> {
                 _ = self.unsupported(name.position, &format!("the attribute '{}'", self.text(name.symbol)))
             }
             Effect::Nothing => {}
+            Effect::Optimize => {
+                let mut tokens = Vec::new();
+                self.visit_arguments(|token| tokens.push(token))?;
+                self.obey_optimize(&tokens, name.position);
+            }
             Effect::Flag(flag) => into.flags |= flag,
             Effect::Aligned if has_arguments => into.raise_alignment(self.parenthesized(Self::alignment)?.max(1)),
             Effect::Aligned => into.raise_alignment(16),
@@ -226,8 +233,13 @@ impl Parser<'_> {
     }
 
     fn skip_arguments(&mut self) -> Parsed<()> {
+        self.visit_arguments(drop)
+    }
+
+    fn visit_arguments(&mut self, mut visit: impl FnMut(Token)) -> Parsed<()> {
         let mut open = usize::from(self.eat(T::LeftParen));
         while open > 0 {
+            visit(self.token);
             match self.advance().kind {
                 T::LeftParen => open += 1,
                 T::RightParen => open -= 1,

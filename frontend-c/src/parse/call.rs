@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Parsed, Parser};
-use crate::ast::{Expr, ExprKind, Flags, GlobalId, List};
+use crate::ast::{Expr, ExprKind, Flags, List};
 use crate::source::Position;
 use crate::token::TokenKind as T;
 use crate::types::{Prototype, Type};
@@ -55,11 +55,10 @@ impl Parser<'_> {
             *argument = self.pass(*argument, parameter)?;
         }
         if let Some(function) = function {
-            if self.options.optimize
-                && result == Type::DOUBLE
-                && let Some(narrow) = self.round_as_float(function, arguments, position)
+            if self.unit.built_in_callees.contains(&callee)
+                && let Some(bits) = self.fold_library_call(function, arguments, result)
             {
-                return narrow;
+                return Ok(self.constant(bits, result, position));
             }
             self.function.calls_returns_twice |= self.unit[function].flags.has(Flags::RETURNS_TWICE);
             if self.unit[function].flags.has(Flags::ALLOCA) {
@@ -77,24 +76,6 @@ impl Parser<'_> {
         }
         let list = self.argument_list(arguments);
         Ok(self.node(ExprKind::Call(callee, list), result, position))
-    }
-
-    /// `floor(x)` for a `float` is `floorf(x)`, which saves the conversions.
-    fn round_as_float(&mut self, function: GlobalId, arguments: &[Expr], position: Position) -> Option<Parsed<Expr>> {
-        let (&[argument], true) = (arguments, self.unit[function].flags.has(Flags::ROUNDS)) else { return None };
-        let ExprKind::Convert { operand, .. } = self.unit[argument].kind else { return None };
-        let name = format!("{}f", self.text(self.unit[function].name?));
-        // A program's own `floorf` may well be written in terms of `floor`.
-        let is_inside = self
-            .function
-            .current
-            .and_then(|(current, _)| self.unit[current].name)
-            .is_some_and(|own| self.text(own) == name);
-        if is_inside || (self.ty(operand), self.ty(argument)) != (Type::FLOAT, Type::DOUBLE) {
-            return None;
-        }
-        let callee = self.library_function(&name, position)?;
-        Some(self.call(callee, &mut [operand], position).map(|result| self.convert(result, Type::DOUBLE)))
     }
 
     /// Converts an argument to its parameter's type, or promotes it if there is no parameter.

@@ -42,6 +42,7 @@ impl Parser<'_> {
                     ExprKind::Global(_) => self.unit.read_scalar(object),
                     _ => None,
                 };
+                self.folded_reads += u32::from(known.is_some() && !self.is_constexpr(object));
                 return Ok(match known {
                     Some(bits) => self.constant(bits, ty.unqualified(), position),
                     None => self.node(ExprKind::Load(object), ty.unqualified(), position),
@@ -53,6 +54,26 @@ impl Parser<'_> {
             Some(address) => self.constant(address.into(), pointer, position),
             None => self.node(ExprKind::Decay(object), pointer, position),
         })
+    }
+
+    fn is_constexpr(&self, object: Expr) -> bool {
+        match self.unit[object].kind {
+            ExprKind::Local(local) => self.unit[local].is_constexpr,
+            ExprKind::Global(global) => self.unit[global].flags.has(crate::ast::Flags::CONSTEXPR),
+            _ => false,
+        }
+    }
+
+    /// Parses an arm of `?:`. A `void *` that is zero only by a `const` variable's value is no null pointer constant,
+    /// which decides the type of the whole.
+    pub(super) fn conditional_arm(&mut self, parse: fn(&mut Self) -> Parsed<Expr>) -> Parsed<Expr> {
+        let before = self.folded_reads;
+        let operand = parse(self)?;
+        let operand = self.rvalue(operand)?;
+        if self.folded_reads == before || self.ty(operand) != Type::VOID_POINTER {
+            return Ok(operand);
+        }
+        Ok(self.node(ExprKind::Convert { operand, explicit: true }, Type::VOID_POINTER, self.unit[operand].position))
     }
 
     /// Converts a value to a type that it is known to be convertible to.

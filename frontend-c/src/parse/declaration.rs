@@ -95,8 +95,14 @@ impl Parser<'_> {
             return Err(self.error(position, "a 'constexpr' object needs an initialiser"));
         }
         let inferred = if specifiers.is_inferred { Some(self.infer_type(specifiers, &mut declarator)?) } else { None };
+        if specifiers.is_constexpr {
+            declarator.ty = self.unit.types.qualify(declarator.ty, crate::types::Qualifiers::CONST);
+        }
         let is_linked = !in_block || is_function || specifiers.storage == Storage::Extern;
-        if !is_linked && specifiers.storage != Storage::Static {
+        // Constants are read from static objects, and from automatic numbers.
+        let is_static =
+            specifiers.storage == Storage::Static || specifiers.is_constexpr && !self.types().is_real(declarator.ty);
+        if !is_linked && !is_static {
             return self.define_local(specifiers, &declarator, inferred);
         }
         if self.types().has_variable_size(declarator.ty) {
@@ -111,6 +117,9 @@ impl Parser<'_> {
             self.merge_attributes(global, &declarator.attributes);
             global
         };
+        if specifiers.is_constexpr {
+            self.unit[global].flags |= Flags::CONSTEXPR;
+        }
         if inferred.is_some() || self.eat(T::Equal) {
             return self.define_data(global, position, inferred);
         }
@@ -171,6 +180,7 @@ impl Parser<'_> {
     pub(super) fn describe_local(&mut self, local: LocalId, specifiers: &Specifiers, attributes: &Attributes) {
         let entry = &mut self.unit[local];
         entry.align = attributes.align.unwrap_or(0);
+        entry.is_constexpr = specifiers.is_constexpr;
         entry.is_register = specifiers.storage == Storage::Register;
         entry.used = attributes.flags.has(Flags::MAYBE_UNUSED) || attributes.cleanup.is_some();
     }

@@ -112,10 +112,9 @@ impl Parser<'_> {
 
     fn conditional_arms(&mut self, condition: Expr) -> Parsed<Expr> {
         let position = self.advance().position;
-        let then = if self.at(T::Colon) { None } else { Some(self.full_value()?) };
+        let then = if self.at(T::Colon) { None } else { Some(self.conditional_arm(Self::full_value)?) };
         self.expect(T::Colon)?;
-        let otherwise = self.conditional()?;
-        let otherwise = self.rvalue(otherwise)?;
+        let otherwise = self.conditional_arm(Self::conditional)?;
         self.choose(condition, then, otherwise, position)
     }
 

@@ -55,9 +55,11 @@ impl Parser<'_> {
             return self.assignable(value, ty, "initialisation").map(Initializer::Value);
         }
         if self.types().has_variable_size(ty) {
-            if !(self.eat(T::LeftBrace) && self.eat(T::RightBrace)) {
+            if !(self.at(T::LeftBrace) && self.peek().kind == T::RightBrace) {
                 return Err(self.error(position, "the only initialiser of a variable-length array is '{}'"));
             }
+            self.advance();
+            self.advance();
             return Ok(Initializer::Items(Vec::new()));
         }
         let mut sink = Sink::default();
@@ -137,7 +139,9 @@ impl Parser<'_> {
         let (types, from) = (self.types(), self.ty(value));
         match types.kind(ty) {
             Kind::Array(element, _) if matches!(self.unit[value].kind, ExprKind::String(_)) => {
-                types.is_integer(element) && types.size(element) == types.size(types.innermost(from))
+                types.is_integer(element)
+                    && types.kind(element) != Kind::Bool
+                    && types.size(element) == types.size(types.innermost(from))
             }
             Kind::Array(..) => {
                 let is_literal =

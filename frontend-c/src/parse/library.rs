@@ -110,7 +110,6 @@ pub(super) fn known_flags(name: &[u8], freestanding: bool) -> Flags {
             Flags::NO_RETURN
         }
         b"alloca" => Flags::ALLOCA,
-        b"floor" | b"ceil" | b"trunc" | b"round" if !freestanding => Flags::ROUNDS,
         b"strlen" if !freestanding => Flags::STRING_LENGTH,
         _ => Flags::default(),
     }
@@ -157,6 +156,29 @@ impl Parser<'_> {
         let symbol = self.intern(name);
         let global = self.implicit_function(symbol, position);
         self.unit[global].flags |= Flags::REFERENCED;
-        self.types().is_function(self.unit[global].ty).then(|| self.node(ExprKind::Global(global), ty, position))
+        let callee = self
+            .types()
+            .is_function(self.unit[global].ty)
+            .then(|| self.node(ExprKind::Global(global), ty, position))?;
+        self.unit.built_in_callees.insert(callee);
+        Some(callee)
+    }
+
+    /// The result of a built-in whose arguments are constants, for those that static initialisers use.
+    pub(super) fn fold_library_call(&self, function: GlobalId, arguments: &[Expr], result: Type) -> Option<u128> {
+        let (unit, types) = (&self.unit, self.types());
+        let (text, number) =
+            (|index: usize| unit.string_behind(arguments[index]), |index: usize| unit.constant(arguments[index]));
+        let integer = match self.spelling(unit[function].name?) {
+            b"strlen" => text(0)?.len() as i128,
+            b"strcmp" => text(0)?.cmp(text(1)?) as i128,
+            b"abs" | b"labs" | b"llabs" | b"imaxabs" => types.integer_value(result, number(0)?).abs(),
+            b"copysign" | b"copysignf" => {
+                let sign = 1 << (8 * types.bytes(result) - 1);
+                return Some(number(0)? & !sign | number(1)? & sign);
+            }
+            _ => return None,
+        };
+        Some(types.truncate(result, integer as u128))
     }
 }

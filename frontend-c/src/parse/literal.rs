@@ -25,6 +25,12 @@ fn small_decimal(spelling: &[u8]) -> Option<u32> {
     if is_short { spelling.iter().try_fold(0, append) } else { None }
 }
 
+/// The value of an integer constant, however it is spelled.
+pub(super) fn integer_value(spelling: &str) -> Option<u128> {
+    let number = decode_number(spelling.as_bytes()).ok().filter(|number| !number.is_imaginary)?;
+    (![Type::FLOAT, Type::DOUBLE, Type::LONG_DOUBLE].contains(&number.ty)).then_some(number.bits)
+}
+
 fn decode_number(spelling: &[u8]) -> Result<Number, String> {
     if spelling.contains(&b'\'') {
         return decode_number(&spelling.iter().copied().filter(|&byte| byte != b'\'').collect::<Vec<_>>());

@@ -25,6 +25,7 @@ mod scope;
 mod specifiers;
 mod statement;
 mod tags;
+mod tuning;
 mod warnings;
 
 use crate::ast::{Expr, ExprKind, Expression, Stmt, Unit};
@@ -72,6 +73,7 @@ pub(crate) fn parse(mut source: Feed, options: &Options, nesting_limit: u32) -> 
         damaged_records: Vec::new(),
         va_list: Type::VOID,
         in_static_initializer: false,
+        folded_reads: 0,
         suggestions: 0,
         open_braces: 0,
         depth: 0,
@@ -114,6 +116,8 @@ struct Parser<'a> {
     damaged_records: Vec<Type>,
     va_list: Type,
     in_static_initializer: bool,
+    /// How many reads of `const` variables have been folded. C's constant expressions have none.
+    folded_reads: u32,
     warns_unused: bool,
     /// How many times a misspelt name has asked for a suggestion.
     suggestions: usize,

@@ -316,12 +316,12 @@ impl Parser<'_> {
         let (magnitude, infinity) = (self.absolute(value, at), self.constant(format.infinity(), ty, at));
         match class {
             Class::Nan => self.binary(NotEqual, value, value, at),
-            Class::Infinite => self.binary(Equal, magnitude, infinity, at),
+            Class::Infinite => self.binary(GreaterEqual, magnitude, infinity, at),
             Class::Finite => self.binary(Less, magnitude, infinity, at),
             Class::SignedInfinite => {
                 let negative = self.constant(format.infinity() | format.sign(), ty, at);
                 let (above, below) =
-                    (self.binary(Equal, value, infinity, at)?, self.binary(Equal, value, negative, at)?);
+                    (self.binary(GreaterEqual, value, infinity, at)?, self.binary(LessEqual, value, negative, at)?);
                 self.binary(Subtract, above, below, at)
             }
             Class::Normal => {

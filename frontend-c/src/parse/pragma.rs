@@ -1,5 +1,5 @@
-//! The pragmas that change what a program means: `pack`, `weak`, `redefine_extname`, `GCC visibility` and
-//! `STDC FENV_ACCESS`.
+//! The pragmas that change what a program means: `pack`, `weak`, `redefine_extname`, `GCC visibility`,
+//! `GCC optimize` and `STDC FENV_ACCESS`.
 
 use super::Parser;
 use luffer_ir::Visibility;
@@ -43,6 +43,7 @@ impl Parser<'_> {
         let mut understood = true;
         match words[..] {
             ["pack", "(", ref arguments @ .., ")"] => understood = self.pragmas.set_pack(arguments).is_some(),
+            ["GCC", "optimize", ..] => self.obey_optimize(tokens, position),
             ["weak", _] => self.pragmas.weak.push((tokens[1].symbol, None, position)),
             ["weak", _, "=", target] => self.pragmas.weak.push((tokens[1].symbol, Some(target.into()), position)),
             ["redefine_extname", _, new] => self.pragmas.renamed.push((tokens[1].symbol, new.into())),
@@ -93,7 +94,8 @@ impl Parser<'_> {
 
 impl Pragmas {
     fn set_pack(&mut self, arguments: &[&str]) -> Option<()> {
-        let label = arguments.get(2).filter(|word| word.parse::<u32>().is_err()).map(|&word| word.to_owned());
+        let is_number = |word: &&str| word.starts_with(|first: char| first.is_ascii_digit());
+        let label = arguments.get(2).filter(|word| !is_number(word)).map(|&word| word.to_owned());
         match arguments.first() {
             None => self.pack = None,
             Some(&"push") => self.saved_packs.push((label, self.pack)),
@@ -104,13 +106,14 @@ impl Pragmas {
                 }
             }
             Some(&"show") => {}
-            Some(word) => _ = word.parse::<u32>().ok()?,
+            Some(word) => is_number(word).then_some(())?,
         }
-        match arguments.last().and_then(|word| word.parse().ok()) {
-            None => {}
-            Some(0) => self.pack = None,
-            Some(bytes @ (1 | 2 | 4 | 8 | 16)) => self.pack = Some(bytes),
-            Some(_) => return None,
+        if let Some(number) = arguments.last().copied().filter(is_number) {
+            self.pack = match super::literal::integer_value(number)? {
+                0 => None,
+                bytes @ (1 | 2 | 4 | 8 | 16) => Some(bytes as u32),
+                _ => return None,
+            };
         }
         Some(())
     }

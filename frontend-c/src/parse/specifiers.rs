@@ -182,7 +182,7 @@ impl Parser<'_> {
                 T::Register => self.set_storage(&mut result, Storage::Register)?,
                 T::Auto => has_auto = true,
                 T::AutoType => result.is_inferred = true,
-                T::Constexpr => (result.is_constexpr, qualifiers) = (true, qualifiers | Qualifiers::CONST),
+                T::Constexpr => result.is_constexpr = true,
                 T::Inline => result.attributes.flags |= Flags::INLINE,
                 T::Noreturn => result.attributes.flags |= Flags::NO_RETURN,
                 T::ThreadLocal => result.attributes.flags |= Flags::THREAD_LOCAL,

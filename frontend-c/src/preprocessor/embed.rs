@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::path::PathBuf;
 
-use super::include::{HeaderName, open_file};
+use super::include::HeaderName;
 use super::{Preprocessor, is_end, spell};
 use crate::token::{Token, TokenKind};
 
@@ -66,9 +66,10 @@ impl Preprocessor {
         let beside = (!name.angled || name.path.is_absolute()).then(|| self.includes.current_directory());
         for directory in beside.into_iter().chain(self.options.embed_directories.iter().map(PathBuf::as_path)) {
             let path = directory.join(&name.path);
-            if let Some((file, _)) = open_file(&path)? {
+            let limit = limit.min(EMBED_SIZE_LIMIT + 1);
+            if let Some((file, _)) = self.options.streams.open(&path, limit)? {
                 let mut bytes = Vec::new();
-                file.take(limit.min(EMBED_SIZE_LIMIT + 1)).read_to_end(&mut bytes)?;
+                file.take(limit).read_to_end(&mut bytes)?;
                 return Ok(Some((path, bytes)));
             }
         }

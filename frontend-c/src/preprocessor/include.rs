@@ -190,7 +190,7 @@ impl Includes {
         if let Some(&known) = self.by_path.get(path.as_os_str()) {
             return Ok(known);
         }
-        let file = match open_file(path)? {
+        let file = match options.streams.open(path, FILE_SIZE_LIMIT + 1)? {
             None => None,
             Some((opened, metadata)) => Some(match self.by_identity.get(&(metadata.dev(), metadata.ino())) {
                 Some(&known) => known,
@@ -262,15 +262,6 @@ pub fn search_directories(options: &Options) -> Vec<PathBuf> {
     directories.into_iter().skip(first_angled).filter_map(|directory| directory.path).collect()
 }
 
-/// Opens the file at `path`. `None` if nothing is there, or only a directory.
-pub fn open_file(path: &Path) -> io::Result<Option<(std::fs::File, std::fs::Metadata)>> {
-    match std::fs::File::open(path) {
-        Ok(file) => file.metadata().map(|metadata| (!metadata.is_dir()).then_some((file, metadata))),
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
-        Err(error) => Err(error),
-    }
-}
-
 /// Reads a source file, with room to spare so that [`Preprocessor::new`] need not copy it.
 ///
 /// # Errors
@@ -281,7 +272,7 @@ pub fn read_source(path: &Path) -> io::Result<Vec<u8>> {
     read_limited(file, length)
 }
 
-fn read_limited(mut file: std::fs::File, expected_length: u64) -> io::Result<Vec<u8>> {
+fn read_limited(mut file: impl Read, expected_length: u64) -> io::Result<Vec<u8>> {
     if expected_length <= FILE_SIZE_LIMIT {
         let mut bytes = Vec::with_capacity(expected_length as usize + Text::PADDING);
         if (1..=ONE_READ_LIMIT).contains(&expected_length) {

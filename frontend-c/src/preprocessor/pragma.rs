@@ -97,7 +97,7 @@ impl Preprocessor {
         let Session { diagnostics, sources, .. } = &mut self.session;
         match words.each_ref().map(String::as_str) {
             ["pack" | "weak" | "redefine_extname", ..]
-            | ["GCC", "visibility", ..]
+            | ["GCC", "visibility" | "optimize", ..]
             | ["STDC", "FENV_ACCESS", "ON", ""] => {
                 self.pending.push(Token::new(TokenKind::LineEnd, Symbol::EMPTY, position));
                 self.pending.extend(tokens.iter().rev().map(|&token| Token { flags: Token::NO_EXPAND, ..token }));

@@ -18,7 +18,7 @@ pub fn built_in_header(name: &str) -> Option<&'static [u8]> {
     }
     headers!(
         "complex.h" "cpuid.h" "float.h" "iso646.h" "limits.h" "stdalign.h" "stdarg.h" "stdatomic.h" "stdbool.h"
-        "stdckdint.h" "stddef.h" "stdint.h" "stdnoreturn.h" "tgmath.h" "bits/floatn.h"
+        "stdckdint.h" "stddef.h" "stdint.h" "stdnoreturn.h" "tgmath.h" "unwind.h" "bits/floatn.h"
     )
 }
 

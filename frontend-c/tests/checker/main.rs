@@ -57,11 +57,14 @@ fn a_second_thread_changes_nothing() {
     };
     let long: String = (0..500).map(part).collect();
     let deep = format!("int deep = {}__LINE__{};", "(".repeat(500), ")".repeat(500));
+    let late_pragma = "\n#define LATE int *late(unsigned *u) { return (long *)u; } int after; \\\n\
+        _Pragma(\"GCC diagnostic ignored \\\"-Wincompatible-pointer-types\\\"\")\nLATE";
     for (start, end) in [
         ("", ""),
         ("", "int g(void) { return f11x(); }\n#warning"),
         ("int x = y;\n", "\n#error"),
         ("", &deep),
+        ("", late_pragma),
         ("", "int"),
     ] {
         let [one, two] = [1, 2].map(|threads| {

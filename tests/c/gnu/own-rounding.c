@@ -1,0 +1,10 @@
+// `floor` of a `float` is not sent to a `floorf` that the program defines, before or after the call.
+double floor(double), ceil(double);
+
+static float down(float x) { return floor(x); }
+static float floorf(float x) { return down(x); }
+static float up(float x) { return ceil(x); }
+static int ceilf = 3;
+static volatile float number = 1.5f;
+
+int main(void) { return floorf(number) != 1 || up(number) != 2 || ceilf != 3; }
