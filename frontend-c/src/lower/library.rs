@@ -69,7 +69,7 @@ impl Lowering<'_, '_> {
         let is_the_librarys = match expansion {
             Expansion::None => false,
             _ if self.unit[function].linkage != Linkage::External => false,
-            Expansion::Absolute | Expansion::CopySign | Expansion::SquareRoot => {
+            Expansion::Absolute | Expansion::CopySign | Expansion::SquareRoot | Expansion::Round => {
                 !options.freestanding && !options.no_builtins
             }
             // Copies and fills may become calls of these again, which must not recurse.
@@ -105,14 +105,19 @@ impl Lowering<'_, '_> {
     /// `floor(x)` for a `float` is `floorf(x)`, which saves the conversions.
     fn round_as_float(&mut self, function: GlobalId, operand: Expr) -> Option<Value> {
         let name = format!("{}f", self.shared.symbol_name(function));
-        // A program's own `floorf` may well be written in terms of `floor`.
-        if self.shared.definitions.contains_key(&*name) || self.shared.options.freestanding {
+        // A program's own `floorf` may well be written in terms of `floor`. A weak one stands in for the library's.
+        let is_own = |&own: &GlobalId| {
+            !self.unit[own].flags.has(crate::ast::Flags::WEAK)
+                || self.shared.symbols[own.index()] == Some(self.b.function())
+        };
+        if self.shared.definitions.get(&*name).is_some_and(is_own) || self.shared.options.freestanding {
             return None;
         }
         let operand = self.value(operand);
         let rounded = self.call_runtime(&name, &[(operand, Type::FLOAT)], Type::FLOAT);
         self.b.with_module(|module| {
-            let attributes = module.lookup(&name).and_then(|symbol| module.symbol_mut(symbol).attributes_mut());
+            let declared = module.lookup(&name).filter(|_| !self.shared.definitions.contains_key(&*name));
+            let attributes = declared.and_then(|symbol| module.symbol_mut(symbol).attributes_mut());
             attributes.into_iter().for_each(|attributes| attributes.memory = ir::MemoryUse::None);
         });
         Some(self.convert((rounded, Type::FLOAT), Type::DOUBLE))

@@ -3,7 +3,7 @@
 //! A path is tried once and a file read once. A file that has an include guard or `#pragma once` is not even
 //! entered a second time.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -61,6 +61,23 @@ struct Directory {
     /// `None` for the headers built into the compiler.
     path: Option<PathBuf>,
     system: bool,
+    /// Whether each folder that has been asked about is missing from it.
+    missing: HashMap<OsString, bool>,
+}
+
+impl Directory {
+    fn new(path: Option<PathBuf>, system: bool) -> Self {
+        Self { path, system, missing: HashMap::new() }
+    }
+
+    /// Most of the C library's headers are in `bits`, and one question saves looking for each in every directory.
+    fn lacks(&mut self, folder: &OsStr) -> bool {
+        let Some(path) = &self.path else { return false };
+        self.missing.get(folder).copied().unwrap_or_else(|| {
+            let is_missing = matches!(path.join(folder).try_exists(), Ok(false));
+            *self.missing.entry(folder.into()).or_insert(is_missing)
+        })
+    }
 }
 
 struct File {
@@ -94,7 +111,7 @@ pub struct Includes {
     /// Where the search for `<name>` starts.
     first_angled: usize,
     files: Vec<File>,
-    by_path: HashMap<std::ffi::OsString, Option<usize>>,
+    by_path: HashMap<OsString, Option<usize>>,
     /// By device and inode, so that `#pragma once` sees through links and `..`.
     by_identity: HashMap<(u64, u64), usize>,
     stack: Vec<OpenFile>,
@@ -118,11 +135,11 @@ impl Includes {
         system.extend(options.late_directories.iter().cloned().map(Some));
 
         // A directory is searched once, and `-I` does not move a system directory: `#include_next` relies on both.
-        let user = |path: &PathBuf| Directory { path: Some(path.clone()), system: false };
+        let user = |path: &PathBuf| Directory::new(Some(path.clone()), false);
         let is_system = |path: &&PathBuf| system.iter().flatten().any(|other| other == *path);
         let mut angled: Vec<Directory> =
             options.include_directories.iter().filter(|it| !is_system(it)).map(user).collect();
-        angled.extend(system.into_iter().map(|path| Directory { path, system: true }));
+        angled.extend(system.into_iter().map(|path| Directory::new(path, true)));
         let mut seen = hashbrown::HashSet::new();
         angled.retain(|directory| seen.insert(directory.path.clone()));
         let directories = options.quote_directories.iter().map(user).chain(angled).collect();
@@ -221,8 +238,13 @@ impl Includes {
     }
 
     fn search(&mut self, name: &Path, first_directory: usize, options: &Options) -> Result<Option<Found>, String> {
+        let bytes = name.as_os_str().as_bytes();
+        let folder = bytes.iter().position(|&byte| byte == b'/').map(|end| OsStr::from_bytes(&bytes[..end]));
         for index in first_directory..self.directories.len() {
-            let Directory { path, system } = &self.directories[index];
+            if folder.is_some_and(|folder| self.directories[index].lacks(folder)) {
+                continue;
+            }
+            let Directory { path, system, .. } = &self.directories[index];
             let found = match path {
                 Some(directory) => self.try_path(directory.join(name), *system, index + 1, options)?,
                 None => self.try_built_in(name, index + 1, options),

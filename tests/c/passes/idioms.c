@@ -24,8 +24,9 @@ BOTH(both_flags, return V(a & 4) && !V(a & 16) ? count() : 0)
 BOTH(either_flag, return V(a & 4) || V(a & 0x30) ? count() : 0)
 BOTH(is_letter, uint8_t c = a; return (V(c) >= 'a' && V(c) <= 'z') || (V(c) >= 'A' && V(c) <= 'Z') ? count() : 0)
 BOTH(shared_count, return (a << V((int)b & 63)) + (b >> V((int)b & 63)))
+BOTH(middle, int low = (short)a; int high = (short)b; return V(low) <= V(high) ? low + (high - low) / 2 : 0)
+int half_width(int low, int high) { return low <= high ? (high - low) / 2 : count(); }
 
-void clear(char *bytes) { __builtin_memset(bytes, 0, 64); }
 void release(long *references) {
     if (--*references == 0) count();
 }
@@ -48,6 +49,7 @@ int main(void) {
             SAME(either_flag);
             SAME(is_letter);
             SAME(shared_count);
+            SAME(middle);
         }
     }
     long references = 2;
@@ -81,5 +83,7 @@ int main(void) {
 // check: test $0x34
 // function: is_letter
 // check: cmp $0x1A
+// function: half_width
+// forbid: $0x1F
 // function: release
 // forbid: test

@@ -260,7 +260,12 @@ impl Folder<'_> {
     }
 
     fn is_non_negative(&self, value: Value) -> bool {
-        self.range(value).signed.0 >= 0
+        let is_ordered = |Shape { op, flags, a, b, .. }| {
+            let holds =
+                || self.facts.decide(self.function, self.context.module, Condition::SignedGreaterOrEqual, (a, b));
+            op == Opcode::Sub && flags.has(NSW) && holds() == Some(true)
+        };
+        self.range(value).signed.0 >= 0 || is_ordered(self.shape(value))
     }
 }
 

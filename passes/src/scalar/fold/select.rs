@@ -2,7 +2,7 @@
 
 use super::{Folded, Folder, binary, unary};
 use luffer_ir::Opcode::*;
-use luffer_ir::{BOOL, Condition, InstData, Type, Value};
+use luffer_ir::{BOOL, Condition, InstData, PTR, Type, Value};
 
 fn choose(test: Value, x: Value, y: Value) -> InstData {
     InstData::new(Select, &[test, x, y])
@@ -39,6 +39,15 @@ impl Folder<'_> {
             // The same with the arms exchanged.
             _ if let (Add, Some(1 | -1), true, Compare) = (right.op, right.k, right.a == x, test.op) => {
                 rule!(choose(self.emit(unary(Not, t), BOOL), y, x))
+            }
+            // (a & b) ? x : y = a ? (b ? x : y) : y, and so for or: two moves are cheaper than a test made a number
+            _ if self.lowers
+                && matches!(test.op, And | Or)
+                && (ty == PTR || ty.is_int() && ty.bits() <= 64)
+                && [test.a, test.b].iter().all(|&part| self.shape(part).op == Compare) =>
+            {
+                let inner = self.emit(choose(test.b, x, y), ty);
+                rule!(if test.op == And { choose(test.a, inner, y) } else { choose(test.a, x, inner) })
             }
             _ => None,
         }
