@@ -14,6 +14,7 @@ mod jit;
 mod options;
 #[cfg(feature = "plugins")]
 pub mod plugin;
+#[cfg(feature = "reduce")]
 mod reduce;
 mod target;
 
@@ -21,6 +22,7 @@ pub use compiler::Compiler;
 pub use error::Error;
 pub use jit::Jit;
 pub use options::{Checks, Cpu, Options};
+#[cfg(feature = "reduce")]
 pub use reduce::reduce;
 
 pub use luffer_codegen::RelocationModel;

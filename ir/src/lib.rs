@@ -3,6 +3,7 @@
 //! A [`Module`] holds types, symbols and [`Function`] bodies. `docs/ir.md` specifies the language.
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "stored")]
 mod binary;
 pub mod builder;
 mod cfg;
@@ -33,6 +34,7 @@ mod typing;
 mod use_order;
 mod verify;
 
+#[cfg(feature = "stored")]
 pub use binary::{BINARY_MAGIC, BINARY_VERSION, BinaryError, from_binary, to_binary};
 pub use cfg::{Cfg, Predecessor};
 pub use condition::{AtomicOperation, Condition, FloatCondition, Ordering};
@@ -56,7 +58,9 @@ pub use ordered_map::{OrderedKey, OrderedMap};
 pub use signature::{Convention, Extension, Parameter, Piece, Pieces, RegisterPassing, Signature, SignaturePieces};
 pub use ssa::SsaBuilder;
 pub use symbol::{Attributes, Global, Inlining, Linkage, MemoryUse, SymbolData, SymbolKind, Visibility};
-pub use text::{FunctionText, Line, ParseError, TEXT_VERSION, parse};
+#[cfg(feature = "stored")]
+pub use text::parse;
+pub use text::{FunctionText, Line, ParseError, TEXT_VERSION};
 pub use types::*;
 pub use typing::{call_results, check_instruction};
 pub(crate) use use_order::UseOrder;

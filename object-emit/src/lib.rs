@@ -3,6 +3,7 @@
 //! [`write_object`] is the way in. The JIT shares [`unwind`] and describes its code with [`write_debugger_object`].
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "assembly")]
 mod assembly;
 mod debugger;
 mod dwarf;
@@ -13,6 +14,7 @@ mod placement;
 mod roots;
 pub mod unwind;
 
+#[cfg(feature = "assembly")]
 pub use assembly::write_assembly;
 pub use debugger::write_debugger_object;
 pub use exceptions::Exceptions;

@@ -1,5 +1,6 @@
 //! Reads the pieces of the text form on demand: words, names, numbers, strings and punctuation.
 
+use super::is_word_byte;
 use std::borrow::Cow;
 
 /// An error's byte offset and message.
@@ -10,10 +11,6 @@ pub(super) type Parsed<T> = Result<T, (usize, String)>;
 pub(super) struct Lexer<'a> {
     text: &'a [u8],
     pub(super) offset: usize,
-}
-
-pub(super) fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.')
 }
 
 impl<'a> Lexer<'a> {

@@ -1,22 +1,31 @@
 //! The text form, `.lir`. `docs/formats.md` specifies it.
 
-mod debug;
+#[cfg(feature = "stored")]
 mod lexer;
+#[cfg(feature = "stored")]
+mod parse_debug;
+#[cfg(feature = "stored")]
 mod parse_function;
+#[cfg(feature = "stored")]
 mod parse_module;
 mod print_function;
 mod print_module;
 
+#[cfg(feature = "stored")]
 pub use parse_module::parse;
 pub use print_function::{FunctionText, Line};
 
 /// The version that this release writes, and the newest that it reads.
 pub const TEXT_VERSION: u32 = 1;
 
+fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.')
+}
+
 /// Why a text is not a valid module.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ParseError {
-    /// The name given to [`parse`].
+    /// The name that the text was given under.
     pub file: String,
     /// The line, from 1.
     pub line: usize,

@@ -2,7 +2,7 @@
 
 use super::lexer::{Lexer, Parsed};
 use super::parse_module::ModuleParser;
-use super::{Line, debug};
+use super::{Line, parse_debug};
 use crate::verify::find_fault;
 use crate::{
     AssemblyOperand, AssemblyRole, AtomicOperation, BOOL, Block, Case, Condition, Edge, ExceptionTable, F32, F64,
@@ -201,7 +201,7 @@ impl<'a> BodyParser<'a, '_> {
         let file = self.outer.module.intern_file(&lexer.expect("=").and_then(|()| lexer.string())?);
         let line = lexer.expect(":").and_then(|()| lexer.number())?;
         let column = lexer.expect(":").and_then(|()| lexer.number())?;
-        let (scope, mut inlined) = (debug::reference(lexer, "scope")?, None);
+        let (scope, mut inlined) = (parse_debug::reference(lexer, "scope")?, None);
         if lexer.eat_word("in") {
             let function = self.outer.module.symbol_named(&lexer.string()?);
             let call = if lexer.eat_word("from") { location_number(lexer)? } else { Location::NONE };

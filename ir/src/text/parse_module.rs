@@ -2,7 +2,7 @@
 
 use super::lexer::{Lexer, Parsed};
 use super::parse_function::parse_body;
-use super::{ParseError, TEXT_VERSION, debug};
+use super::{ParseError, TEXT_VERSION, parse_debug};
 use crate::verify::{verify_initializer, verify_symbol};
 use crate::{
     Attributes, BuildError, Convention, Data, DataAddress, Extension, Field, Global, Initializer, Inlining, Linkage,
@@ -75,7 +75,7 @@ impl<'a> ModuleParser<'a> {
             "module" => self.module.name = lexer.string()?,
             "pins_register" => self.module.pins_register = true,
             "type" => self.type_definition(lexer)?,
-            "debug" => debug::read_item(lexer, &mut self.module)?,
+            "debug" => parse_debug::read_item(lexer, &mut self.module)?,
             word @ ("constructor" | "destructor") => {
                 self.postpone(Later::Initializer { is_constructor: word == "constructor" }, lexer);
                 return Ok(());
@@ -132,7 +132,7 @@ impl<'a> ModuleParser<'a> {
             data.linkage = linkage;
         } else if let Some(visibility) = lexer.eat_named(Visibility::from_name) {
             data.visibility = visibility;
-        } else if let Some(id) = debug::reference(lexer, "debug")? {
+        } else if let Some(id) = parse_debug::reference(lexer, "debug")? {
             data.debug = Some(id);
         } else if lexer.eat_word("align") {
             data.alignment = Some(lexer.number()?);

@@ -1,6 +1,6 @@
 //! Prints a module's types and symbols.
 
-use super::lexer::is_word_byte;
+use super::is_word_byte;
 use super::{FunctionText, TEXT_VERSION};
 use crate::{Attributes, Data, Global, Module, Shape, Symbol, SymbolData, SymbolKind};
 use std::fmt::{self, Display, Formatter, Write};
@@ -73,7 +73,7 @@ impl Display for Module {
                 }
             }
         }
-        super::debug::write_items(f, self)?;
+        write_debug_items(f, self)?;
         for (symbol, _) in self.symbols() {
             match self.body(symbol) {
                 Some(body) => write!(f, "\n{}", FunctionText::new(self, body))?,
@@ -148,6 +148,26 @@ fn write_data(out: &mut impl Write, module: &Module, data: &Data) -> fmt::Result
         write!(out, ", {}{}", Name(module, address.symbol), Addend(address.addend))?;
         address.minus.map_or(Ok(()), |minus| write!(out, " minus {} size {}", Name(module, minus), address.size))?;
         write!(out, " at {}", address.offset)?;
+    }
+    Ok(())
+}
+
+fn write_debug_items(out: &mut impl Write, module: &Module) -> fmt::Result {
+    for (id, item) in module.debug_items().iter() {
+        write!(out, "debug {id} = {}", item.kind.name())?;
+        if !item.name.is_empty() {
+            write!(out, " {}", Quoted(item.name.as_bytes()))?;
+        }
+        item.parent.map_or(Ok(()), |parent| write!(out, " in {parent}"))?;
+        item.ty.map_or(Ok(()), |ty| write!(out, " type {ty}"))?;
+        item.size.map_or(Ok(()), |size| write!(out, " size {size}"))?;
+        if item.value != 0 {
+            write!(out, " value {}", item.value)?;
+        }
+        if let Some((file, line)) = item.source {
+            write!(out, " at {}:{line}", Quoted(module.files()[file].as_bytes()))?;
+        }
+        writeln!(out)?;
     }
     Ok(())
 }

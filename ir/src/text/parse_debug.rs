@@ -1,29 +1,7 @@
-//! Prints and reads the lines that describe the source to debuggers.
+//! Reads the lines that describe the source to debuggers.
 
 use super::lexer::{Lexer, Parsed};
-use super::print_module::Quoted;
 use crate::{DebugId, DebugItem, DebugKind, Module};
-use std::fmt::{self, Write};
-
-pub(super) fn write_items(out: &mut impl Write, module: &Module) -> fmt::Result {
-    for (id, item) in module.debug_items().iter() {
-        write!(out, "debug {id} = {}", item.kind.name())?;
-        if !item.name.is_empty() {
-            write!(out, " {}", Quoted(item.name.as_bytes()))?;
-        }
-        item.parent.map_or(Ok(()), |parent| write!(out, " in {parent}"))?;
-        item.ty.map_or(Ok(()), |ty| write!(out, " type {ty}"))?;
-        item.size.map_or(Ok(()), |size| write!(out, " size {size}"))?;
-        if item.value != 0 {
-            write!(out, " value {}", item.value)?;
-        }
-        if let Some((file, line)) = item.source {
-            write!(out, " at {}:{line}", Quoted(module.files()[file].as_bytes()))?;
-        }
-        writeln!(out)?;
-    }
-    Ok(())
-}
 
 /// `word #N`, if the word is next.
 pub(super) fn reference(lexer: &mut Lexer<'_>, word: &str) -> Parsed<Option<DebugId>> {
