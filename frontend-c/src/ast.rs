@@ -421,6 +421,8 @@ pub(crate) struct Local {
     pub align: u32,
     /// The constant that a `const` scalar was initialised with.
     pub constant: Option<Expr>,
+    /// The static object with the same value, for a `constexpr` one that is not a number.
+    pub twin: Option<GlobalId>,
     pub is_constexpr: bool,
     pub is_register: bool,
     pub address_taken: bool,
@@ -615,6 +617,7 @@ impl Local {
             position,
             align: 0,
             constant: None,
+            twin: None,
             is_constexpr: false,
             is_register: false,
             address_taken: false,

@@ -30,6 +30,8 @@ pub enum Stage {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Language {
     C,
+    /// C that is never linked. Precompiling it only checks it, since its users read the text again.
+    Header,
     Preprocessed,
     Ir,
     Assembly,
@@ -42,7 +44,8 @@ impl Language {
     fn named(name: &str) -> Result<Option<Self>> {
         Ok(Some(match name {
             "none" => return Ok(None),
-            "c" | "c-header" => Self::C,
+            "c" => Self::C,
+            "c-header" => Self::Header,
             "cpp-output" => Self::Preprocessed,
             "ir" => Self::Ir,
             "assembler" => Self::Assembly,
@@ -54,7 +57,8 @@ impl Language {
     fn of_file(path: &Path) -> Result<Self> {
         Ok(match path.extension().and_then(OsStr::to_str).unwrap_or("") {
             _ if path == crate::output::standard_stream() => Self::C,
-            "c" | "h" => Self::C,
+            "c" => Self::C,
+            "h" => Self::Header,
             "i" => Self::Preprocessed,
             "lir" | "lirb" | "ll" | "bc" => Self::Ir,
             "s" => Self::Assembly,
@@ -266,10 +270,6 @@ impl Reader {
             self.invocation.output = Some(path.into());
         } else if let Some(name) = self.text_value("-x")? {
             self.language = Language::named(&name)?;
-            // A precompiled header is only checked: its users read the text again.
-            if name == "c-header" {
-                self.stop_at(Stage::Object);
-            }
         } else if self.taken[0] == "-Xclang" {
             self.clang_flag()?;
         } else if let Some(triple) = self.text_value("--target")?.or(self.text_value("-target")?) {
@@ -404,6 +404,11 @@ impl Reader {
     /// Settles what depends on several flags.
     fn finish(mut self) -> Result<Invocation> {
         let invocation = &mut self.invocation;
+        if invocation.files().map(|(_, language)| language == Language::Header).reduce(|all, each| all && each)
+            == Some(true)
+        {
+            invocation.stage = invocation.stage.min(Stage::Object);
+        }
         if invocation.emit_ir && invocation.stage == Stage::Program {
             return Err(failure!("'-emit-ir' needs '-S' for text or '-c' for binary"));
         }

@@ -74,6 +74,9 @@ impl Link<'_> {
             }
         };
         let unit = Unit { invocation: self.invocation, source, language };
+        if language == Language::Header {
+            return unit.translate(self.scratch_object(source)?.as_ref());
+        }
         if self.invocation.link_time_optimization && !unit.is_assembly() && self.add_module(&unit)? {
             return Ok(());
         }

@@ -73,6 +73,7 @@ fn translate_each(invocation: &Invocation) -> Result<()> {
             (Stage::Assembly, true) => named_after(source, "lir"),
             (Stage::Assembly, false) => named_after(source, "s"),
             (Stage::Object, true) => named_after(source, "lirb"),
+            (Stage::Object, false) if language == Language::Header => source.with_added_extension("gch"),
             (Stage::Object, false) => named_after(source, "o"),
             _ => standard_stream().into(),
         };

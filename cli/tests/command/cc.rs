@@ -185,7 +185,11 @@ fn a_precompiled_header_is_read_as_text() {
     let scratch = Scratch::with(&[("use.c", "int main(void) { return twice(0); }")]);
     let include = "-Xclang -include -Xclang twice.h";
     scratch.expect(&[
-        ("luffer cc -x c-header twice.h -o twice.h.gch; ls *.gch", "twice.h.gch"),
+        ("luffer cc -x c-header twice.h -o named.gch; ls *.gch", "named.gch"),
+        (
+            "luffer cc -c twice.c; luffer cc -c twice.h; luffer cc main.c twice.h twice.o; ./a.out; ls t*.gch",
+            "42\ntwice.h.gch",
+        ),
         (&format!("luffer cc -Xclang -emit-pch {include} -x c-header -o h.pch -c twice.h; ls *.pch"), "h.pch"),
         (&format!("luffer cc -Werror -Xclang -include-pch -Xclang h.pch {include} use.c twice.c; ./a.out"), ""),
     ]);

@@ -233,6 +233,7 @@ impl Unit {
                 Some(Address::of(Base::Global(global)))
             }
             ExprKind::String(string) => Some(Address::of(Base::String(string))),
+            ExprKind::Local(local) => self[local].twin.map(|twin| Address::of(Base::Global(twin))),
             ExprKind::Member(base, field) => {
                 Some(self.locate(base, depth + 1)?.moved(self.types.field(field).offset as i64))
             }

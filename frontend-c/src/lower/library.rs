@@ -106,11 +106,13 @@ impl Lowering<'_, '_> {
     fn round_as_float(&mut self, function: GlobalId, operand: Expr) -> Option<Value> {
         let name = format!("{}f", self.shared.symbol_name(function));
         // A program's own `floorf` may well be written in terms of `floor`. A weak one stands in for the library's.
-        let is_own = |&own: &GlobalId| {
-            !self.unit[own].flags.has(crate::ast::Flags::WEAK)
-                || self.shared.symbols[own.index()] == Some(self.b.function())
+        let is_own = |name: &str| {
+            self.shared.definitions.get(name).is_some_and(|&own| {
+                !self.unit[own].flags.has(crate::ast::Flags::WEAK)
+                    || self.shared.symbols[own.index()] == Some(self.b.function())
+            })
         };
-        if self.shared.definitions.get(&*name).is_some_and(is_own) || self.shared.options.freestanding {
+        if is_own(&name) || is_own(&name[..name.len() - 1]) || self.shared.options.freestanding {
             return None;
         }
         let operand = self.value(operand);

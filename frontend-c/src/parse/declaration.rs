@@ -99,10 +99,7 @@ impl Parser<'_> {
             declarator.ty = self.unit.types.qualify(declarator.ty, crate::types::Qualifiers::CONST);
         }
         let is_linked = !in_block || is_function || specifiers.storage == Storage::Extern;
-        // Constants are read from static objects, and from automatic numbers.
-        let is_static =
-            specifiers.storage == Storage::Static || specifiers.is_constexpr && !self.types().is_real(declarator.ty);
-        if !is_linked && !is_static {
+        if !is_linked && specifiers.storage != Storage::Static {
             return self.define_local(specifiers, &declarator, inferred);
         }
         if self.types().has_variable_size(declarator.ty) {
@@ -206,6 +203,9 @@ impl Parser<'_> {
             self.require_complete(ty, name.unwrap_or(Symbol::EMPTY), position)?;
         }
         let initializer = match inferred {
+            _ if specifiers.is_constexpr && !self.types().is_real(ty) => {
+                Some(self.constexpr_initializer(local, inferred)?)
+            }
             Some(value) => Some(Initializer::Value(value)),
             None if self.eat(T::Equal) => Some(self.local_initializer(local)?),
             None => None,

@@ -76,6 +76,23 @@ impl Parser<'_> {
         })
     }
 
+    /// Initialises an automatic `constexpr` object from a static twin, which constant expressions read in its place.
+    pub(super) fn constexpr_initializer(&mut self, local: LocalId, parsed: Option<Expr>) -> Parsed<Initializer> {
+        let (ty, position) = (self.unit[local].ty, self.unit[local].position);
+        if parsed.is_none() {
+            self.expect(T::Equal)?;
+        }
+        let twin = self.unit.add(Global::new(None, ty, position, Linkage::None));
+        self.static_initializer(twin, parsed)?;
+        let ty = self.unit[twin].ty;
+        (self.unit[local].ty, self.unit[local].twin) = (ty, Some(twin));
+        let object = self.node(ExprKind::Global(twin), ty, position);
+        if self.types().is_array(ty) {
+            return Ok(Initializer::Items(vec![Item { value: Some(object), ..part(0, ty) }]));
+        }
+        self.rvalue(object).map(Initializer::Value)
+    }
+
     /// Defines a static object by the initialiser that is next, or by one already parsed.
     pub(super) fn static_initializer(&mut self, global: GlobalId, parsed: Option<Expr>) -> Parsed<()> {
         let mut sink = Sink { image: Some(Image::default()), ..Sink::default() };

@@ -6,6 +6,7 @@ static float floorf(float x) { return down(x); }
 static float up(float x) { return ceil(x); }
 static int ceilf = 3;
 __attribute__((weak)) float truncf(float x) { return trunc(x); }
+double round(double x) { return 7; }
 static volatile float number = 1.5f;
 
-int main(void) { return floorf(number) != 1 || up(number) != 2 || ceilf != 3 || truncf(number) != 1; }
+int main(void) { return floorf(number) != 1 || up(number) != 2 || ceilf != 3 || truncf(number) != 1 || round(number) != 7; }

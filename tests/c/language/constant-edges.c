@@ -14,7 +14,16 @@ static_assert(sizeof(struct hexadecimal) == 9 && sizeof(struct suffixed) == 10);
 static const int outer = 1;
 constexpr int true_outer = 1;
 
+static int cleaned;
+static void clean(const int (*pair)[2]) { cleaned += (*pair)[1]; }
+
+static bool shares_address(const void *outer) {
+    __attribute__((cleanup(clean))) constexpr int pair[] = {1, 20};
+    return outer ? outer == pair : shares_address(pair);
+}
+
 int main(void) {
+    if (shares_address(nullptr) || cleaned != 40) return 2;
     const int folded = 2;
     constexpr int constant = 2;
     static_assert(!IS_CONSTANT(folded) && !IS_CONSTANT(outer) && IS_CONSTANT(constant + true_outer) && IS_CONSTANT(3));
