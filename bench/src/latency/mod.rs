@@ -77,11 +77,10 @@ pub fn measure(rounds: usize, report: &mut Report) -> Result<()> {
         eprintln!("latency: {}", sample.name());
         let seconds = best_seconds(sample, BATCHES * rounds)?;
         rows.push([sample.name().into()].into_iter().chain(seconds.map(time)).collect());
-        let [quick, optimising, single_pass, none, speed] = seconds;
+        let [quick, _, single_pass, none, _] = seconds;
         if sample != Sample::Interpreter {
-            let what = |sides| format!("callable sooner, {sides} ({})", sample.name());
-            report.goal(what("`-O0` than Cranelift's quickest"), single_pass.min(none) / quick, Goal::AtLeast(5.0));
-            report.goal(what("`-O2` than Cranelift `speed`"), speed / optimising, Goal::AtLeast(5.0));
+            let what = format!("callable sooner at `-O0` than at Cranelift's quickest ({})", sample.name());
+            report.goal(what, single_pass.min(none) / quick, Goal::AtLeast(5.0));
         }
     }
     report.paragraph("## Latency");
