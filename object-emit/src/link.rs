@@ -8,8 +8,7 @@ use crate::elf::{self as file, Home, Relocation, SectionId, SymbolId};
 use crate::placement::{Place, Placement, RELOCATED_CONSTANTS, initializer_section, is_common};
 use crate::unwind::{self, CallSiteTable, Pointers, UnwindTable};
 use crate::{Exceptions, ObjectError, ObjectOptions};
-use gimli::DW_EH_PE_pcrel;
-use gimli::write::{Address, RelocationTarget};
+use gimli::write::RelocationTarget;
 use hashbrown::HashMap;
 use luffer_codegen::{Access, CompiledFunction, CompiledModule, Platform, Referent};
 use luffer_ir::{DataAddress, HandleMap, Linkage, Module, Symbol, SymbolData, SymbolKind, Visibility};
@@ -215,17 +214,26 @@ impl<'a> Linker<'a> {
         if compiled.functions.is_empty() {
             return Ok(());
         }
-        let (mut table, mut pointers) = (UnwindTable::new(self.platform), HashMap::new());
+        let (mut table, mut pointers) = (UnwindTable::default(), HashMap::new());
         for function in &compiled.functions {
             let handling =
                 function.has_call_sites().then(|| self.add_call_sites(function, &mut pointers)).transpose()?;
             let place = self.place(function.symbol)?;
-            table.add(self.address(place.section, place.offset), function.code_length, &function.frame, handling);
+            table.add(
+                self.platform,
+                self.address(place.section, place.offset),
+                function.code_length,
+                &function.frame,
+                handling,
+            );
         }
-        let written =
-            table.write(DwarfSection::default()).map_err(|error| ObjectError::new(&self.module.name, error))?;
         let section = self.section(".eh_frame", elf::SHF_ALLOC)?;
-        self.append_dwarf(section, written, 8)
+        let (section, kind) = (&mut self.placement.file.sections[section], self.platform.elf_data_relocation(4, true));
+        let start = section.append(table.bytes(), 8);
+        let relocation =
+            |(offset, (symbol, addend))| Relocation { offset: start + offset as u64, kind, symbol, addend };
+        section.relocations.extend(table.distances.into_iter().map(relocation));
+        Ok(())
     }
 
     /// Gives the pointer to the function's personality routine, and its table.
@@ -233,7 +241,7 @@ impl<'a> Linker<'a> {
         &mut self,
         function: &CompiledFunction,
         pointers: &mut HashMap<(SymbolId, i64), SymbolId>,
-    ) -> Result<(Address, Address), ObjectError> {
+    ) -> Result<(SymbolId, (SymbolId, i64)), ObjectError> {
         let table = CallSiteTable::new(&function.landing_pads, function.exceptions.as_deref(), Pointers::Relative);
         let section = self.section(".gcc_except_table", elf::SHF_ALLOC)?;
         self.placement.file.sections[section].append(&unwind::stack_map_bytes(function.stack_map), 1);
@@ -249,7 +257,7 @@ impl<'a> Linker<'a> {
             Some(routine) => self.reference(routine)?,
             None => (self.helper(unwind::CLEANUP_PERSONALITY)?, 0),
         };
-        Ok((Address::Symbol { symbol: self.pointer_to(routine, pointers)?, addend: 0 }, self.address(section, start)))
+        Ok((self.pointer_to(routine, pointers)?, self.address(section, start)))
     }
 
     /// The one pointer to something that may be in another library.
@@ -289,7 +297,7 @@ impl<'a> Linker<'a> {
                     RelocationTarget::Section(_) => written.relocations.push(relocation),
                 }
             }
-            self.append_dwarf(section, written, 1)?;
+            self.append_dwarf(section, written)?;
         }
         Ok(())
     }
@@ -320,13 +328,13 @@ impl<'a> Linker<'a> {
     }
 
     /// A place in a section, as gimli names it.
-    fn address(&mut self, section: SectionId, offset: u64) -> Address {
-        Address::Symbol { symbol: self.placement.file.section_symbol(section), addend: offset as i64 }
+    fn address(&mut self, section: SectionId, offset: u64) -> (SymbolId, i64) {
+        (self.placement.file.section_symbol(section), offset as i64)
     }
 
     /// Appends what gimli wrote, where a relocation's symbol is a [`SymbolId`], to a section.
-    fn append_dwarf(&mut self, section: SectionId, written: DwarfSection, alignment: u64) -> Result<(), ObjectError> {
-        let start = self.placement.file.sections[section].append(written.bytes.slice(), alignment);
+    fn append_dwarf(&mut self, section: SectionId, written: DwarfSection) -> Result<(), ObjectError> {
+        let start = self.placement.file.sections[section].append(written.bytes.slice(), 1);
         for relocation in written.relocations {
             let symbol = match relocation.target {
                 RelocationTarget::Symbol(symbol) => symbol,
@@ -335,8 +343,7 @@ impl<'a> Linker<'a> {
                     self.placement.file.section_symbol(other)
                 }
             };
-            let is_relative = relocation.eh_pe.is_some_and(|encoding| encoding.application() == DW_EH_PE_pcrel);
-            let kind = self.platform.elf_data_relocation(relocation.size, is_relative);
+            let kind = self.platform.elf_data_relocation(relocation.size, false);
             let entry =
                 Relocation { offset: start + relocation.offset as u64, kind, symbol, addend: relocation.addend };
             self.placement.file.sections[section].relocations.push(entry);

@@ -1,41 +1,24 @@
-//! `.eh_frame` for code that is in this process.
-//!
-//! It is written directly, in the bytes that gimli gives an object. A slot's rules are needed without their entry, at
-//! every load, and gimli's general writer would add 60 KB to each program that has a JIT.
+//! `.eh_frame` for code that is in this process, whose pointers are all absolute.
 
-use gimli::constants::*;
-use gimli::leb128;
-use luffer_codegen::{FrameRecord, FrameRule, Platform};
+use super::entries::Entries;
+use gimli::DW_EH_PE_absptr;
+use luffer_codegen::{FrameRecord, Platform};
 
-/// Saved registers are at multiples of this from the frame's address.
-pub(super) const DATA_ALIGNMENT: i8 = -8;
-
-/// The bytes of a table whose pointers are all absolute.
-#[derive(Default)]
-struct MemoryTable(Vec<u8>);
-
-impl MemoryTable {
+impl Entries {
     /// Adds a CIE, and gives its offset. With a personality routine, its entries have call sites.
     fn common_entry(&mut self, platform: &dyn Platform, personality: Option<u64>) -> usize {
-        const VERSION: u8 = 1;
-        let start = self.start_record(0);
-        self.bytes(&[VERSION]);
-        self.bytes(if personality.is_some() { b"zLP\0" } else { b"\0" });
-        self.unsigned(1);
-        self.signed(DATA_ALIGNMENT.into());
-        self.unsigned(platform.frame_registers().return_address.into());
+        let start = self.start_common_entry(platform, if personality.is_some() { b"zLP" } else { b"" });
         if let Some(personality) = personality {
             self.bytes(&[10, DW_EH_PE_absptr.0, DW_EH_PE_absptr.0]);
             self.bytes(&personality.to_le_bytes());
         }
-        platform.entry_rules().iter().for_each(|&rule| self.rule(rule));
-        self.end_record(start);
+        self.end_common_entry(platform, start);
         start
     }
 
     /// Adds an FDE.
     fn entry(&mut self, common: usize, code: LoadedCode<'_>) {
-        let start = self.start_record((self.0.len() + 4 - common) as u32);
+        let start = self.start_entry(common);
         self.bytes(&code.start.to_le_bytes());
         self.bytes(&u64::from(code.length.max(1)).to_le_bytes());
         if let Some(call_sites) = code.call_sites {
@@ -44,78 +27,6 @@ impl MemoryTable {
         }
         self.records(code.frame, code.length, 0, &mut 0);
         self.end_record(start);
-    }
-
-    fn start_record(&mut self, common_pointer: u32) -> usize {
-        self.bytes(&(u64::from(common_pointer) << 32).to_le_bytes());
-        self.0.len() - 8
-    }
-
-    fn end_record(&mut self, start: usize) {
-        self.0.resize(self.0.len().next_multiple_of(8), DW_CFA_nop.0);
-        let length = (self.0.len() - start - 4) as u32;
-        self.0[start..start + 4].copy_from_slice(&length.to_le_bytes());
-    }
-
-    /// Adds the rules that take effect within `length` bytes of code at `start`. Earlier ones have `reached` an offset.
-    fn records(&mut self, records: &[FrameRecord], length: u32, start: u32, reached: &mut u32) {
-        self.0.reserve(4 * records.len());
-        for record in records.iter().take_while(|record| record.offset < length) {
-            let advance = start + record.offset - std::mem::replace(reached, start + record.offset);
-            let [a, b, c, d] = advance.to_le_bytes();
-            match advance {
-                0 => {}
-                1..0x40 => self.0.push(DW_CFA_advance_loc.0 | a),
-                0x40..0x100 => self.bytes(&[DW_CFA_advance_loc1.0, a]),
-                0x100..0x1_0000 => self.bytes(&[DW_CFA_advance_loc2.0, a, b]),
-                _ => self.bytes(&[DW_CFA_advance_loc4.0, a, b, c, d]),
-            }
-            self.rule(record.rule);
-        }
-    }
-
-    fn rule(&mut self, rule: FrameRule) {
-        let factored = |offset: i32| offset / i32::from(DATA_ALIGNMENT);
-        // Each is an operation, perhaps a register, and perhaps a signed or an unsigned number.
-        let (operation, register, signed, unsigned) = match rule {
-            FrameRule::Address(register, offset @ 0..) => (DW_CFA_def_cfa.0, Some(register), None, Some(offset)),
-            FrameRule::Address(register, offset) => (DW_CFA_def_cfa_sf.0, Some(register), Some(factored(offset)), None),
-            FrameRule::AddressOffset(offset @ 0..) => (DW_CFA_def_cfa_offset.0, None, None, Some(offset)),
-            FrameRule::AddressOffset(offset) => (DW_CFA_def_cfa_offset_sf.0, None, Some(factored(offset)), None),
-            FrameRule::Saved(register, offset @ 1..) => {
-                (DW_CFA_offset_extended_sf.0, Some(register), Some(factored(offset)), None)
-            }
-            FrameRule::Saved(register @ ..0x40, offset) => {
-                (DW_CFA_offset.0 | register as u8, None, None, Some(factored(offset)))
-            }
-            FrameRule::Saved(register, offset) => {
-                (DW_CFA_offset_extended.0, Some(register), None, Some(factored(offset)))
-            }
-            FrameRule::Restored(register @ ..0x40) => (DW_CFA_restore.0 | register as u8, None, None, None),
-            FrameRule::Restored(register) => (DW_CFA_restore_extended.0, Some(register), None, None),
-            FrameRule::Remember => (DW_CFA_remember_state.0, None, None, None),
-            FrameRule::Recall => (DW_CFA_restore_state.0, None, None, None),
-        };
-        self.0.push(operation);
-        register.into_iter().for_each(|register| self.unsigned(register.into()));
-        signed.into_iter().for_each(|number| self.signed(number));
-        unsigned.into_iter().for_each(|number| self.unsigned(number as u32));
-    }
-
-    #[inline(never)]
-    fn bytes(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
-    }
-
-    fn unsigned(&mut self, number: u32) {
-        match number {
-            ..0x80 => self.0.push(number as u8),
-            _ => _ = leb128::write::unsigned(&mut self.0, number.into()).expect("a vector takes any number"),
-        }
-    }
-
-    fn signed(&mut self, number: i32) {
-        leb128::write::signed(&mut self.0, number.into()).expect("a vector takes any number");
     }
 }
 
@@ -139,7 +50,7 @@ pub fn table_in_memory<'a>(
     personality: u64,
     code: impl IntoIterator<Item = LoadedCode<'a>>,
 ) -> Vec<u8> {
-    let (mut table, mut common_entries) = (MemoryTable::default(), [None; 2]);
+    let (mut table, mut common_entries) = (Entries::default(), [None; 2]);
     for each in code {
         let personality = each.call_sites.map(|_| personality);
         let common = common_entries[usize::from(personality.is_some())]
@@ -153,7 +64,7 @@ pub fn table_in_memory<'a>(
 /// The rules for one slot of a [`SlotTable`], encoded.
 #[derive(Default)]
 pub struct SlotRules {
-    table: MemoryTable,
+    table: Entries,
     reached: u32,
 }
 
@@ -235,8 +146,23 @@ impl SlotTable {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use FrameRule::*;
-    use gimli::write::{self, CommonInformationEntry, EhFrame, EndianVec, FrameDescriptionEntry, FrameTable};
+    use crate::unwind::entries::DATA_ALIGNMENT;
+    use gimli::Register;
+    use gimli::write::{
+        self, CallFrameInstruction, CommonInformationEntry, EhFrame, EndianVec, FrameDescriptionEntry, FrameTable,
+    };
+    use luffer_codegen::FrameRule::{self, *};
+
+    fn instruction(rule: FrameRule) -> CallFrameInstruction {
+        match rule {
+            FrameRule::Address(register, offset) => CallFrameInstruction::Cfa(Register(register), offset),
+            FrameRule::AddressOffset(offset) => CallFrameInstruction::CfaOffset(offset),
+            FrameRule::Saved(register, offset) => CallFrameInstruction::Offset(Register(register), offset),
+            FrameRule::Restored(register) => CallFrameInstruction::Restore(Register(register)),
+            FrameRule::Remember => CallFrameInstruction::RememberState,
+            FrameRule::Recall => CallFrameInstruction::RestoreState,
+        }
+    }
 
     #[test]
     fn rules_are_encoded_as_gimli_encodes_them() {
@@ -261,11 +187,11 @@ mod tests {
         let (mut table, mut expected) = (FrameTable::default(), EhFrame(EndianVec::new(gimli::LittleEndian)));
         let common = table.add_cie(CommonInformationEntry::new(encoding, 1, DATA_ALIGNMENT, gimli::Register(16)));
         let mut entry = FrameDescriptionEntry::new(write::Address::Constant(code.start), code.length);
-        frame.iter().for_each(|record| entry.add_instruction(record.offset, super::super::instruction(record.rule)));
+        frame.iter().for_each(|record| entry.add_instruction(record.offset, instruction(record.rule)));
         table.add_fde(common, entry);
         table.write_eh_frame(&mut expected).unwrap();
 
-        let mut found = MemoryTable(expected.slice()[..record_length(expected.slice())].to_vec());
+        let mut found = Entries(expected.slice()[..record_length(expected.slice())].to_vec());
         found.entry(0, code);
         assert_eq!(found.0, expected.slice());
     }

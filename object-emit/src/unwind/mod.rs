@@ -1,16 +1,16 @@
 //! The tables that an unwinder reads: `.eh_frame`, and each function's table of call sites (its LSDA).
 
+mod entries;
 mod memory;
+mod object;
 
 pub use memory::{LoadedCode, SlotRules, SlotTable, table_in_memory};
+pub(crate) use object::UnwindTable;
 
-use gimli::write::{
-    Address, CallFrameInstruction, CommonInformationEntry, EhFrame, EndianVec, FrameDescriptionEntry, FrameTable,
-    Result, Writer,
-};
+use gimli::LittleEndian;
+use gimli::write::{EndianVec, Result, Writer};
 use gimli::{DW_EH_PE_absptr, DW_EH_PE_indirect, DW_EH_PE_omit, DW_EH_PE_pcrel, DW_EH_PE_sdata4, DW_EH_PE_uleb128};
-use gimli::{Encoding, Format, LittleEndian, Register};
-use luffer_codegen::{FrameRecord, FrameRule, LandingPad, Platform};
+use luffer_codegen::LandingPad;
 use luffer_ir::ExceptionTable;
 
 /// libgcc's personality routine for C, which enters every landing pad as a cleanup.
@@ -42,60 +42,6 @@ impl Pointers {
     /// How a personality routine or a type is named.
     fn encoding(self) -> gimli::DwEhPe {
         if self == Self::Relative { DW_EH_PE_indirect | DW_EH_PE_pcrel | DW_EH_PE_sdata4 } else { DW_EH_PE_absptr }
-    }
-}
-
-/// The contents of an object's `.eh_frame` section.
-pub(crate) struct UnwindTable {
-    table: FrameTable,
-    /// The common entry for code without call sites, which the others are made from.
-    common: CommonInformationEntry,
-}
-
-impl UnwindTable {
-    pub fn new(platform: &dyn Platform) -> Self {
-        let encoding = Encoding { address_size: 8, format: Format::Dwarf32, version: 1 };
-        let mut common = CommonInformationEntry::new(
-            encoding,
-            1,
-            memory::DATA_ALIGNMENT,
-            Register(platform.frame_registers().return_address),
-        );
-        platform.entry_rules().iter().for_each(|&rule| common.add_instruction(instruction(rule)));
-        common.fde_address_encoding = DW_EH_PE_pcrel | DW_EH_PE_sdata4;
-        Self { table: FrameTable::default(), common }
-    }
-
-    /// `handling` is the personality routine and the table of call sites.
-    pub fn add(&mut self, start: Address, length: u32, records: &[FrameRecord], handling: Option<(Address, Address)>) {
-        let mut entry = FrameDescriptionEntry::new(start, length.max(1));
-        for record in records.iter().take_while(|record| record.offset < length) {
-            entry.add_instruction(record.offset, instruction(record.rule));
-        }
-        let mut common = self.common.clone();
-        if let Some((personality, call_sites)) = handling {
-            common.personality = Some((Pointers::Relative.encoding(), personality));
-            (common.lsda_encoding, entry.lsda) = (Some(common.fde_address_encoding), Some(call_sites));
-        }
-        let common = self.table.add_cie(common);
-        self.table.add_fde(common, entry);
-    }
-
-    pub fn write<W: Writer>(&self, writer: W) -> Result<W> {
-        let mut section = EhFrame(writer);
-        self.table.write_eh_frame(&mut section)?;
-        Ok(section.0)
-    }
-}
-
-fn instruction(rule: FrameRule) -> CallFrameInstruction {
-    match rule {
-        FrameRule::Address(register, offset) => CallFrameInstruction::Cfa(Register(register), offset),
-        FrameRule::AddressOffset(offset) => CallFrameInstruction::CfaOffset(offset),
-        FrameRule::Saved(register, offset) => CallFrameInstruction::Offset(Register(register), offset),
-        FrameRule::Restored(register) => CallFrameInstruction::Restore(Register(register)),
-        FrameRule::Remember => CallFrameInstruction::RememberState,
-        FrameRule::Recall => CallFrameInstruction::RestoreState,
     }
 }
 
