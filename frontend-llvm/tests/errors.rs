@@ -51,6 +51,12 @@ fn an_error_names_the_place_and_the_construct() {
 }
 
 #[test]
+fn metadata_may_go_on_the_next_line() {
+    let text = |gap| format!("define void @f() {{\n  ret void{gap}, !unknown !0\n}}\n!0 = !{{}}");
+    assert_eq!(parse("a.ll", text("\n")).unwrap().to_string(), parse("a.ll", text("")).unwrap().to_string());
+}
+
+#[test]
 fn bitcode_gets_advice() {
     let error = parse("a.bc", b"BC\xc0\xde\x35\x14").unwrap_err().to_string();
     assert!(error.contains("run `llvm-dis`") && error.is_ascii(), "{error}");

@@ -176,6 +176,8 @@ impl<'a> Translator<'a, '_> {
             }
         }
         while cursor.is(",") && cursor.ahead().kind() == Kind::Metadata {
+            // The comma may itself start a line.
+            cursor.advance();
             cursor.skip_line()?;
         }
         if let Some(error) = self.b.error() {
