@@ -1,7 +1,7 @@
 //! Which registers are taken at each position.
 //!
-//! One set of registers a position, with summaries over 16 and 256 positions, answers for all registers at once which
-//! are free across a range. Nothing is ever given back, so each register is added to each position at most once.
+//! One set of registers a position, with summaries over 16, 256 and 4,096 positions, answers for all registers at once
+//! which are free across a range. Nothing is ever given back, so each register is added to each position at most once.
 
 use super::refill;
 use crate::RegSet;
@@ -10,7 +10,7 @@ const FAN: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct Occupancy {
-    levels: [Vec<RegSet>; 3],
+    levels: [Vec<RegSet>; 4],
 }
 
 #[inline]
@@ -32,6 +32,7 @@ impl Occupancy {
         self.levels[0][position] |= registers;
         self.levels[1][position / FAN] |= registers;
         self.levels[2][position / FAN / FAN] |= registers;
+        self.levels[3][position / FAN / FAN / FAN] |= registers;
     }
 
     #[inline]
@@ -55,7 +56,7 @@ impl Occupancy {
 
     fn taken_in_long(&self, mut start: usize, mut end: usize) -> RegSet {
         let mut taken = RegSet::EMPTY;
-        for level in &self.levels[..2] {
+        for level in &self.levels[..3] {
             if end - start <= 2 * FAN {
                 return taken | union(&level[start..end]);
             }
@@ -63,6 +64,6 @@ impl Occupancy {
             taken |= union(&level[start..first * FAN]) | union(&level[last * FAN..end]);
             (start, end) = (first, last);
         }
-        taken | union(&self.levels[2][start..end])
+        taken | union(&self.levels[3][start..end])
     }
 }

@@ -6,6 +6,7 @@ mod facts;
 mod fold;
 mod graph;
 mod interval;
+mod numbers;
 mod partial;
 mod sccp;
 mod scoped;

@@ -31,7 +31,7 @@ mod select;
 mod tests;
 
 use super::facts::Facts;
-use super::scoped::ScopedTable;
+use super::numbers::Numbers;
 use crate::Context;
 use crate::analysis::{Range, possible_ones};
 use luffer_ir::evaluate::evaluate;
@@ -90,9 +90,6 @@ impl Shape {
         Condition::ALL[usize::from(self.detail)]
     }
 }
-
-/// The computations that dominate the place of a walk, each with its first result.
-pub(super) type Numbers = ScopedTable<(InstData, Value)>;
 
 /// Folds and numbers instructions at one place.
 pub(super) struct Folder<'a> {
@@ -179,8 +176,11 @@ impl Folder<'_> {
     #[inline]
     pub(super) fn find_number(&self, data: &InstData, ty: Type) -> Option<Value> {
         let key = canonical(data);
+        if self.numbers.has_new_operand(self.function.operands_of(&key)) {
+            return None;
+        }
         let found =
-            self.numbers.find(hash(&key), |(other, value)| *other == key && self.function.type_of(*value) == ty);
+            self.numbers.table.find(hash(&key), |(other, value)| *other == key && self.function.type_of(*value) == ty);
         found.map(|&(_, value)| value)
     }
 
@@ -188,7 +188,8 @@ impl Folder<'_> {
     #[inline]
     pub(super) fn add_number(&mut self, data: &InstData, result: Value) {
         let key = canonical(data);
-        self.numbers.insert(hash(&key), (key, result));
+        self.numbers.note_operands(self.function.operands_of(&key));
+        self.numbers.table.insert(hash(&key), (key, result));
     }
 
     /// The value of a computation without effects: folded, found, or else made here.

@@ -10,7 +10,8 @@ mod access;
 mod memory;
 
 use super::facts::Facts;
-use super::fold::{Folded, Folder, Numbers};
+use super::fold::{Folded, Folder};
+use super::numbers::Numbers;
 use crate::analysis::Aliases;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{
@@ -59,7 +60,7 @@ impl FunctionPass for Simplify {
         let (cfg, dominators) = (context.analysis::<Cfg>(function), context.analysis::<Dominators>(function));
         let aliases = context.analysis::<Aliases>(function);
         let Self { lowers, facts, numbers, memory, exits, scopes, live_edges, kept } = self;
-        numbers.reset(function.inst_count());
+        numbers.reset(function);
         memory.reset(function);
         facts.truncate(0);
         exits.reset(function.block_count(), Exits::Unvisited);
@@ -95,11 +96,11 @@ impl Walk<'_> {
     fn enter_scope(&mut self, scopes: &mut Vec<[usize; 3]>, depth: usize) {
         if let Some(&[facts, numbers, records]) = scopes.get(depth) {
             self.folder.facts.truncate(facts);
-            self.folder.numbers.truncate(numbers);
+            self.folder.numbers.table.truncate(numbers);
             self.memory.records.truncate(records);
             scopes.truncate(depth + 1);
         } else {
-            scopes.push([self.folder.facts.len(), self.folder.numbers.len(), self.memory.records.len()]);
+            scopes.push([self.folder.facts.len(), self.folder.numbers.table.len(), self.memory.records.len()]);
         }
     }
 

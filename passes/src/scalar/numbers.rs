@@ -1,0 +1,38 @@
+//! The computations that dominate a place, for value numbering.
+
+use super::scoped::ScopedTable;
+use luffer_ir::{Function, InstData, Value};
+
+#[derive(Default)]
+pub(super) struct Numbers {
+    /// Each computation with its first result.
+    pub(super) table: ScopedTable<(InstData, Value)>,
+    /// Whether a value has been an operand in the table. Most searches that fail end here, which spares a large
+    /// function a cache miss for each.
+    was_operand: Vec<bool>,
+}
+
+impl Numbers {
+    pub(super) fn reset(&mut self, function: &Function) {
+        self.table.reset(function.inst_count());
+        self.was_operand.clear();
+        self.was_operand.resize(function.value_count(), false);
+    }
+
+    /// Whether the table surely has no computation with these operands.
+    #[inline]
+    pub(super) fn has_new_operand(&self, operands: &[Value]) -> bool {
+        operands.iter().any(|operand| self.was_operand.get(operand.0 as usize) != Some(&true))
+    }
+
+    #[inline]
+    pub(super) fn note_operands(&mut self, operands: &[Value]) {
+        for operand in operands {
+            let index = operand.0 as usize;
+            if index >= self.was_operand.len() {
+                self.was_operand.resize(index + 1, false);
+            }
+            self.was_operand[index] = true;
+        }
+    }
+}
