@@ -6,10 +6,13 @@
 
 #![expect(unsafe_code, reason = "the allocator's settings are C functions")]
 
+use std::alloc::{GlobalAlloc, Layout, System};
+
 /// The most that glibc lets come from the heap in one block.
 const LARGEST_BLOCK: i32 = 32 << 20;
 /// How far the heap grows at a time. Only what is touched takes memory.
 const STEP: i32 = 128 << 20;
+const PAGE: usize = 4 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 /// More than the heap has to spare at the start.
 const FIRST_GROWTH: usize = 256 << 10;
@@ -36,5 +39,45 @@ pub fn tune() {
             // This block is never touched. It makes the next ones come from the first huge page.
             std::hint::black_box(libc::malloc(gap));
         }
+    }
+}
+
+/// The system's allocator, with large blocks on huge pages wherever they lie. `tune` reaches only the heap's first
+/// step, and a very large function outgrows that.
+struct Allocator;
+
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator;
+
+#[inline]
+fn advised(block: *mut u8, size: usize) -> *mut u8 {
+    if size >= HUGE_PAGE && !block.is_null() {
+        let offset = block as usize % PAGE;
+        // SAFETY: the advice changes no memory's content, and covers only the pages that the block lies on.
+        unsafe { libc::madvise(block.wrapping_sub(offset).cast(), offset + size, libc::MADV_HUGEPAGE) };
+    }
+    block
+}
+
+// SAFETY: each method passes its arguments to `System`, and returns that result.
+unsafe impl GlobalAlloc for Allocator {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller keeps the same contract.
+        advised(unsafe { System.alloc(layout) }, layout.size())
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller keeps the same contract.
+        advised(unsafe { System.alloc_zeroed(layout) }, layout.size())
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller keeps the same contract, and the block came from `System`.
+        advised(unsafe { System.realloc(block, layout, size) }, size)
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller keeps the same contract, and the block came from `System`.
+        unsafe { System.dealloc(block, layout) }
     }
 }
