@@ -1,7 +1,7 @@
 //! The computations that dominate a place, for value numbering.
 
 use super::scoped::ScopedTable;
-use luffer_ir::{Function, InstData, Value};
+use luffer_ir::{Function, Handle, HandleMap, InstData, Value};
 
 #[derive(Default)]
 pub(super) struct Numbers {
@@ -9,30 +9,26 @@ pub(super) struct Numbers {
     pub(super) table: ScopedTable<(InstData, Value)>,
     /// Whether a value has been an operand in the table. Most searches that fail end here, which spares a large
     /// function a cache miss for each.
-    was_operand: Vec<bool>,
+    was_operand: HandleMap<Value, bool>,
 }
 
 impl Numbers {
     pub(super) fn reset(&mut self, function: &Function) {
         self.table.reset(function.inst_count());
-        self.was_operand.clear();
-        self.was_operand.resize(function.value_count(), false);
+        self.was_operand.reset(function.value_count(), false);
     }
 
     /// Whether the table surely has no computation with these operands.
     #[inline]
     pub(super) fn has_new_operand(&self, operands: &[Value]) -> bool {
-        operands.iter().any(|operand| self.was_operand.get(operand.0 as usize) != Some(&true))
+        operands.iter().any(|&operand| self.was_operand.get(operand) != Some(&true))
     }
 
     #[inline]
     pub(super) fn note_operands(&mut self, operands: &[Value]) {
-        for operand in operands {
-            let index = operand.0 as usize;
-            if index >= self.was_operand.len() {
-                self.was_operand.resize(index + 1, false);
-            }
-            self.was_operand[index] = true;
+        for &operand in operands {
+            self.was_operand.grow(operand.to_index() + 1, false);
+            self.was_operand[operand] = true;
         }
     }
 }
