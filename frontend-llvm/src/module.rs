@@ -250,7 +250,7 @@ impl<'a> Context<'a> {
             lowered => lowered.at(&header.name)?,
         };
         let signature = module.intern_signature(signature).or_else(|error| header.name.error(error.message))?;
-        let attributes = luffer_ir::Attributes { no_alias_parameters, ..header.words.function };
+        let attributes = luffer_ir::Attributes { no_alias_parameters, sibling_calls: true, ..header.words.function };
         let words = Words { alignment: header.words.alignment, ..header.prototype.result.words };
         let symbol = self.add_symbol(
             module,

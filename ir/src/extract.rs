@@ -52,8 +52,7 @@ impl Copier<'_> {
                 SymbolKind::Function { signature: self.signature(signature), attributes, defined: false }
             }
             SymbolKind::Global(global) => {
-                let is_fixed =
-                    global.read_only && !data.is_replaceable() && !self.input.symbol(symbol).is_replaceable();
+                let is_fixed = global.read_only && !data.may_differ() && !self.input.symbol(symbol).may_differ();
                 let contents = global.data.as_ref();
                 let contents =
                     contents.filter(|it| is_fixed && it.addresses.is_empty() && it.bytes.len() <= MAX_COPIED_CONSTANT);
@@ -79,7 +78,7 @@ impl Translation for Copier<'_> {
         let copy =
             output.add_symbol(data.name(), kind.clone()).unwrap_or_else(|_| output.add_unique(data.name(), kind));
         let copied = output.symbol_mut(copy);
-        copied.alignment = data.alignment;
+        (copied.alignment, copied.call_error) = (data.alignment, data.call_error.clone());
         // An alias may have the same address as another symbol, which a weak symbol is allowed too.
         let is_weak = data.is_replaceable() || matches!(data.kind, SymbolKind::Alias(_) | SymbolKind::Label(_));
         copied.linkage = if is_weak { Linkage::Weak } else { Linkage::External };

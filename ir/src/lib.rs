@@ -20,6 +20,8 @@ mod instruction;
 mod link;
 mod lists;
 mod loops;
+#[cfg(feature = "stored")]
+mod migrate;
 mod module;
 mod opcode;
 mod order;
@@ -57,7 +59,7 @@ pub use order::{Order, order_words};
 pub use ordered_map::{OrderedKey, OrderedMap};
 pub use signature::{Convention, Extension, Parameter, Piece, Pieces, RegisterPassing, Signature, SignaturePieces};
 pub use ssa::SsaBuilder;
-pub use symbol::{Attributes, Global, Inlining, Linkage, MemoryUse, SymbolData, SymbolKind, Visibility};
+pub use symbol::{Attributes, Global, Inlining, Linkage, MemoryUse, SymbolData, SymbolKind, TlsModel, Visibility};
 #[cfg(feature = "stored")]
 pub use text::parse;
 pub use text::{FunctionText, Line, ParseError, TEXT_VERSION};

@@ -60,7 +60,7 @@ fn strength(module: &Module, data: &SymbolData) -> (u8, u64) {
         (Linkage::Weak, false) => (0, 0),
         (Linkage::InlineOnly, _) => (2, 0),
         (_, false) => (1, 0),
-        (Linkage::Weak, true) => (3, 0),
+        (Linkage::Weak | Linkage::OneDefinition, true) => (3, 0),
         (Linkage::Common, true) => (4, data.global().map_or(0, |global| module.types.size(global.ty))),
         (_, true) => STRONGEST,
     }

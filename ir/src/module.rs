@@ -6,7 +6,7 @@ use crate::lists::Lists;
 use crate::outlined::{Outlined, Release};
 use crate::{
     Attributes, BuildError, Constant, Data, FileId, Function, Global, HandleMap, I8, Linkage, Signature, SignatureId,
-    Symbol, SymbolData, SymbolKind, Type, Types, Visibility,
+    Symbol, SymbolData, SymbolKind, Type, Types,
 };
 use hashbrown::HashMap;
 use std::sync::LazyLock;
@@ -250,18 +250,7 @@ impl Module {
     }
 
     fn push_symbol(&mut self, name: Box<str>, holds_name: bool, kind: SymbolKind, linkage: Linkage) -> Symbol {
-        let visibility = Visibility::Default;
-        let data = SymbolData {
-            name,
-            holds_name,
-            kind,
-            linkage,
-            visibility,
-            alignment: None,
-            section: None,
-            keep: false,
-            debug: None,
-        };
+        let data = SymbolData::new(name, holds_name, kind, linkage);
         self.lists.bodies.push(None);
         let symbol = self.lists.symbols.push(data);
         to_list(self.lists.symbols.len()).for_each(|unlisted| self.list(Symbol(unlisted)));

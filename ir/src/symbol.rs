@@ -18,6 +18,9 @@ named_enum! {
         Common = "common",
         /// A copy of a function that is defined elsewhere. It may be inlined, and is never emitted.
         InlineOnly = "inline_only",
+        /// Any number of modules define it, all to the same effect, as with C++'s templates. It may be inlined, the
+        /// linker keeps one copy, and a module that does not use it drops it unless it is marked `keep`.
+        OneDefinition = "one_definition",
     }
 }
 
@@ -65,21 +68,77 @@ named_enum! {
     }
 }
 
-/// Hints and promises about a function.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Attributes {
-    /// Whether its calls are inlined.
-    pub inlining: Inlining,
-    /// What it does to memory.
-    pub memory: MemoryUse,
+named_enum! {
+    /// How an object's code finds a thread-local. A later model is quicker, and asks more of the link.
+    #[derive(Default)]
+    TlsModel {
+        /// The quickest that the relocation model and the symbol's visibility allow.
+        #[default]
+        Automatic = "automatic",
+        /// It is defined in the same executable or shared library.
+        LocalDynamic = "local_dynamic",
+        /// Its library has a place in every thread's static block, so a use never calls or allocates.
+        InitialExec = "initial_exec",
+        /// It is defined in the executable that uses it.
+        LocalExec = "local_exec",
+    }
+}
+
+/// Defines [`Attributes`]. The order of the switches is that of the binary form.
+macro_rules! attributes {
+    ($($(#[$doc:meta])* $switch:ident,)*) => {
+        /// A function's hints, promises and options.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        pub struct Attributes {
+            /// Whether its calls are inlined.
+            pub inlining: Inlining,
+            /// What it does to memory.
+            pub memory: MemoryUse,
+            $($(#[$doc])* pub $switch: bool,)*
+            /// The highest level of the target's processors whose instructions it may use. The baseline is 1.
+            pub cpu_limit: Option<u8>,
+            /// Bit `i` promises C's `restrict` of the entry block's parameter `i`.
+            pub no_alias_parameters: u64,
+            /// Bit `i` promises that the function writes nothing through the entry block's parameter `i`.
+            pub read_only_parameters: u64,
+        }
+
+        impl Attributes {
+            /// Each attribute that is on or off, with its spelling in the text form.
+            pub(crate) fn switches(&mut self) -> impl Iterator<Item = (&'static str, &mut bool)> {
+                [$((stringify!($switch), &mut self.$switch)),*].into_iter()
+            }
+        }
+    };
+}
+
+attributes! {
     /// It never returns.
-    pub no_return: bool,
+    no_return,
     /// It may return again later, as `setjmp` does. The builder marks its calls so.
-    pub returns_twice: bool,
+    returns_twice,
     /// It is rarely called.
-    pub cold: bool,
-    /// Bit `i` promises C's `restrict` of the entry block's parameter `i`.
-    pub no_alias_parameters: u64,
+    cold,
+    /// No exception or panic leaves it.
+    no_unwind,
+    /// Its calls may become jumps, and its recursion a loop, so that they take no stack and leave no frame.
+    sibling_calls,
+    /// Its frame is linked to its caller's through the frame pointer.
+    frame_pointer,
+    /// Its caller may have left the stack misaligned.
+    realign_stack,
+    /// It keeps nothing below the stack pointer.
+    no_red_zone,
+    /// The names of the C library mean nothing in it: no pass makes such a call, or assumes what one does.
+    no_builtins,
+    /// Its float operations raise exception flags only where they stand.
+    trapping_math,
+    /// An access through a pointer is no proof that it is not null.
+    null_is_valid,
+    /// Its callers learn nothing from its body, nor it from them.
+    opaque,
+    /// No pass optimises it, and it is inlined only on demand.
+    unoptimized,
 }
 
 /// A global variable or constant.
@@ -135,11 +194,37 @@ pub struct SymbolData {
     pub section: Option<Box<str>>,
     /// It stays even if nothing refers to it.
     pub keep: bool,
+    /// It also stays when a linker drops unused sections.
+    pub retain: bool,
+    /// How code in an object finds it, if it is a thread-local.
+    pub tls_model: TlsModel,
+    /// The group that its definition belongs to. A linker takes all of a group from one object, and none from the rest.
+    pub group: Option<Box<str>>,
+    /// A call of it that is left after the passes is an error, with this message.
+    pub call_error: Option<Box<str>>,
     /// The function or variable of the source that it is.
     pub debug: Option<DebugId>,
 }
 
 impl SymbolData {
+    pub(crate) fn new(name: Box<str>, holds_name: bool, kind: SymbolKind, linkage: Linkage) -> Self {
+        Self {
+            name,
+            holds_name,
+            kind,
+            linkage,
+            visibility: Visibility::Default,
+            alignment: None,
+            section: None,
+            keep: false,
+            retain: false,
+            tls_model: TlsModel::Automatic,
+            group: None,
+            call_error: None,
+            debug: None,
+        }
+    }
+
     /// Its name, unique in the module. One that starts with `.L` stays out of an object's symbol table.
     #[inline]
     pub fn name(&self) -> &str {
@@ -157,9 +242,15 @@ impl SymbolData {
         }
     }
 
-    /// Whether the linker may pick another definition, so that nothing follows from this one.
+    /// Whether the linker may pick another definition.
     #[inline]
     pub fn is_replaceable(&self) -> bool {
+        matches!(self.linkage, Linkage::Weak | Linkage::Common | Linkage::OneDefinition)
+    }
+
+    /// Whether the linker may pick a definition that does something else, so that nothing follows from this one.
+    #[inline]
+    pub fn may_differ(&self) -> bool {
         matches!(self.linkage, Linkage::Weak | Linkage::Common)
     }
 

@@ -80,6 +80,7 @@ pub(crate) fn verify_symbol(module: &Module, symbol: Symbol) -> Checked {
         data.section.as_ref().is_none_or(|name| !name.is_empty() && !name.contains('\0')),
         "its section needs a name",
     )?;
+    require(data.group.as_ref().is_none_or(|name| !name.is_empty() && !name.contains('\0')), "its group needs a name")?;
     let described = data.debug.map(|id| module.debug_items().get(id).map(|item| item.kind));
     require(
         described.is_none_or(|kind| kind.is_some() && kind == data.debug_kind()),
@@ -88,6 +89,7 @@ pub(crate) fn verify_symbol(module: &Module, symbol: Symbol) -> Checked {
     match data.linkage {
         Linkage::Internal => require(data.is_defined(), "an internal symbol must be defined")?,
         Linkage::InlineOnly => require(data.signature().is_some(), "only a function can be inline_only")?,
+        Linkage::OneDefinition => require(data.is_defined(), "a one_definition symbol must be defined")?,
         Linkage::Common => {
             let is_zero = data.global().is_some_and(|global| global.data.as_ref().is_some_and(Data::is_zero));
             require(is_zero, "a common symbol must be a zeroed global")?;

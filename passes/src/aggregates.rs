@@ -64,6 +64,7 @@ impl ModulePass for Aggregates {
             {
                 *signature = split.signature;
                 attributes.no_alias_parameters = split.renumber(attributes.no_alias_parameters);
+                attributes.read_only_parameters = split.renumber(attributes.read_only_parameters);
             }
             if let Some(mut function) = module.take_body(symbol) {
                 self.rewrite(&mut function, module);
@@ -231,7 +232,8 @@ fn rewrite_call(function: &mut Function, module: &Module, call: Inst, split: &Sp
             }
         }
     }
-    let data = cursor.function.make(data.opcode, &operands).with_flags(data.flags).with_immediate(split.signature.0);
+    let made = cursor.function.make(data.opcode, &operands).with_immediate(split.signature.0);
+    let data = made.with_flags(data.flags).with_detail(data.detail);
     let new = cursor.inst(data, &call_results(data.opcode, module.signature(split.signature)));
     let results: ValueVector = cursor.function.results(new).collect();
     if let (Some(pieces), Some(ty)) = (&split.pieces.result, signature.aggregate_result()) {

@@ -63,7 +63,7 @@ const BUILT_IN: &[(&str, Subject, &str, Make)] = &[
 pub fn built_in_passes() -> Vec<Pass> {
     let passes = BUILT_IN.iter().map(|&(name, subject, summary, make)| {
         let mut pass = Pass::new(name.into(), summary.into(), Arc::new(make));
-        pass.subject = subject;
+        (pass.subject, pass.is_optional) = (subject, !matches!(name, "always-inline" | "inline"));
         pass
     });
     let reads_callees = |pass: &Pass| matches!(&*pass.name, "always-inline" | "inline" | "tail-recursion" | "effects");

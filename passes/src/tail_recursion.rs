@@ -1,8 +1,9 @@
 //! Turns a function's last call of itself into a jump back to its start.
 //!
-//! **Needs** promoted slots. **Guarantees** that `return f(..)` becomes a loop, and so does `return x + f(..)` or
-//! `x * f(..)` on integers, through a parameter that gathers the `x`s. A function that has stack memory, which an
-//! argument might point into, is left alone. **Costs** a walk over each function that mentions itself.
+//! **Needs** promoted slots, and the function's consent: `sibling_calls`. **Guarantees** that `return f(..)` becomes a
+//! loop, and so does `return x + f(..)` or `x * f(..)` on integers, through a parameter that gathers the `x`s. A function
+//! that has stack memory, which an argument might point into, is left alone. **Costs** a walk over each function that
+//! mentions itself.
 
 use crate::cursor::Cursor;
 use crate::{Context, FunctionPass, Preserved};
@@ -29,6 +30,7 @@ impl FunctionPass for TailRecursion {
         function.homes.clear();
         let signature = context.module.signature(function.signature);
         if !context.call_graph.is_recursive(function.symbol)
+            || !context.attributes(function.symbol).sibling_calls
             || context.is_replaceable(function.symbol)
             || signature.is_variadic()
             || signature.parameters.iter().chain(&signature.results).any(|each| each.ty.is_aggregate())

@@ -1,11 +1,14 @@
-//! Removes the internal symbols that nothing refers to, and the bodies of inline-only functions that nothing calls.
+//! Removes the symbols that nothing refers to, where no other module can need this one's definition.
 //!
-//! **Needs** nothing. **Guarantees** that every internal symbol that is left can be reached from an external one, one
-//! marked `keep`, a constructor or a destructor. **Costs** one walk over the code.
+//! **Needs** nothing. **Guarantees** that every internal, inline-only or one-definition symbol that is left can be
+//! reached from another kind, one marked `keep`, a constructor or a destructor. A group stays whole, since a linker may
+//! take it in place of another object's. **Costs** one walk over the code.
 
 use crate::analysis::Mentions;
 use crate::{ModulePass, Options, PassFailure};
+use hashbrown::HashMap;
 use luffer_ir::{HandleMap, Linkage, Module, Symbol, SymbolKind};
+use smallvec::SmallVec;
 
 /// The `unused-symbols` pass.
 #[derive(Default)]
@@ -18,7 +21,8 @@ pub(crate) struct UnusedSymbols {
 impl ModulePass for UnusedSymbols {
     fn run(&mut self, module: &mut Module, options: &Options<'_>) -> Result<(), PassFailure> {
         let is_optional = |data: &luffer_ir::SymbolData| {
-            matches!(data.linkage, Linkage::Internal | Linkage::InlineOnly) && !data.keep
+            matches!(data.linkage, Linkage::Internal | Linkage::InlineOnly | Linkage::OneDefinition)
+                && !(data.keep || data.retain)
         };
         if !module.symbols().any(|(_, data)| is_optional(data)) {
             return Ok(());
@@ -35,7 +39,13 @@ impl ModulePass for UnusedSymbols {
         };
         module.symbols().filter(|(_, data)| !is_optional(data)).for_each(|(symbol, _)| mark(symbol, waiting));
         module.constructors.iter().chain(&module.destructors).for_each(|each| mark(each.function, waiting));
+        let mut groups = HashMap::<&str, SmallVec<[Symbol; 2]>>::new();
+        for (symbol, data) in module.symbols() {
+            data.group.iter().for_each(|group| groups.entry(group).or_default().push(symbol));
+        }
         while let Some(symbol) = waiting.pop() {
+            let members = module.symbol(symbol).group.as_deref().and_then(|group| groups.remove(group));
+            members.into_iter().flatten().for_each(|member| mark(member, waiting));
             match &module.symbol(symbol).kind {
                 SymbolKind::Alias(target) | SymbolKind::Label(target) => mark(*target, waiting),
                 SymbolKind::Global(global) => {
@@ -49,6 +59,7 @@ impl ModulePass for UnusedSymbols {
             body.labels.iter().for_each(|&label| mark(label, waiting));
             mentions.of(symbol).iter().for_each(|mention| mark(mention.symbol, waiting));
         }
+        drop(groups);
         self.is_used.iter().filter(|&(_, &is_used)| !is_used).for_each(|(symbol, _)| module.remove(symbol));
         Ok(())
     }

@@ -61,7 +61,7 @@ fn example(compiler: Command, library: Library) {
     let folder = tempfile::tempdir().unwrap();
     let [object, source, program] = ["factorial.o", "main.c", "main"].map(|name| folder.path().join(name));
     let output = compile_and_run(compiler, "examples/factorial.c", library, &[&object]);
-    assert!(output.starts_with("10! = 3628800\n21! traps with 7 at demo.x:3\nluffer 1\n"), "{output}");
+    assert!(output.starts_with("10! = 3628800\n21! traps with 7 at demo.x:3\nluffer 2\n"), "{output}");
     fs::write(&source, "long factorial(long); int main(void) { return factorial(5) != 120; }").unwrap();
     run(gcc().args([&source, &object]).arg("-o").arg(&program));
     run(&mut Command::new(program));

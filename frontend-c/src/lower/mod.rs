@@ -326,7 +326,8 @@ impl<'a> Shared<'a> {
             no_return: flags.has(Flags::NO_RETURN),
             returns_twice: flags.has(Flags::RETURNS_TWICE),
             cold: flags.has(Flags::COLD),
-            no_alias_parameters: 0,
+            sibling_calls: true,
+            ..Default::default()
         };
         if let Definition::Function(function) = &global.definition {
             let bits = usize::from(described.aggregate_result().is_some())..64;

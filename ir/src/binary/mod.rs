@@ -9,7 +9,7 @@ pub use write::to_binary;
 /// The first bytes of every file. A transfer that changes line ends or high bits spoils them.
 pub const BINARY_MAGIC: &[u8; 8] = b"\x89LIRB\r\n\x1a";
 /// The version that this release writes, and the newest that it reads.
-pub const BINARY_VERSION: u32 = 1;
+pub const BINARY_VERSION: u32 = 2;
 
 /// The magic number, the version and the checksum of all that follows.
 const HEADER_SIZE: usize = 16;

@@ -5,8 +5,8 @@ use crate::{
     AssemblyOperand, AssemblyRole, Attributes, Block, Case, Convention, Data, DataAddress, DebugId, DebugItem,
     DebugKind, Edge, ExceptionTable, Extension, Field, FileId, Flags, Function, Global, Holding, Home, HomeMemory,
     Initializer, InlineAssembly, InlinedFrom, Inlining, InstData, Linkage, Location, MemoryUse, Module, Opcode,
-    Parameter, Payload, Signature, SignatureId, Slot, SlotData, SourceLocation, Symbol, SymbolKind, Type, Value,
-    Visibility, verify,
+    Parameter, Payload, Signature, SignatureId, Slot, SlotData, SourceLocation, Symbol, SymbolKind, TlsModel, Type,
+    Value, Visibility, migrate, verify,
 };
 
 /// Reads and verifies a module in the binary form. `file` names it in errors.
@@ -24,6 +24,7 @@ type Read<T> = Result<T, String>;
 struct Reader<'a> {
     bytes: &'a [u8],
     offset: usize,
+    version: u32,
     module: Module,
     // What the file's numbers stand for.
     opcodes: Vec<Option<Opcode>>,
@@ -115,6 +116,7 @@ impl Reader<'_> {
         if !(1..=BINARY_VERSION).contains(&version) {
             return Err(format!("the file has version {version}, and this release reads up to {BINARY_VERSION}"));
         }
+        self.version = version;
         let is_whole = checksum == crc32fast::hash(&self.bytes[HEADER_SIZE..]);
         if is_whole { Ok(()) } else { Err("the checksum does not match: the file is truncated or corrupt".into()) }
     }
@@ -136,6 +138,9 @@ impl Reader<'_> {
         self.each(Self::function)?;
         if self.offset != self.bytes.len() {
             return Err("there are bytes after the module".into());
+        }
+        if self.version == 1 {
+            migrate::from_version_1(&mut self.module);
         }
         verify(&self.module).map_err(|error| error.to_string())
     }
@@ -235,18 +240,34 @@ impl Reader<'_> {
         (data.linkage, data.visibility, data.keep, data.alignment) = (linkage, visibility, keep, alignment);
         data.section = section.map(Into::into);
         self.module.symbol_mut(symbol).debug = self.debug_id()?;
+        if self.version > 1 {
+            let (retain, tls_model) = (self.flag()?, self.one_of(TlsModel::ALL, "model of thread-local")?);
+            let (group, call_error) = (self.option(Self::string)?, self.option(Self::string)?);
+            let data = self.module.symbol_mut(symbol);
+            (data.retain, data.tls_model) = (retain, tls_model);
+            (data.group, data.call_error) = (group.map(Into::into), call_error.map(Into::into));
+        }
         Ok(symbol)
     }
 
     fn attributes(&mut self) -> Read<Attributes> {
-        Ok(Attributes {
+        let mut attributes = Attributes {
             inlining: self.one_of(Inlining::ALL, "inlining hint")?,
             memory: self.one_of(MemoryUse::ALL, "memory promise")?,
-            no_return: self.flag()?,
-            returns_twice: self.flag()?,
-            cold: self.flag()?,
-            no_alias_parameters: self.number()?,
-        })
+            ..Attributes::default()
+        };
+        let count = if self.version == 1 { 3 } else { self.count()? };
+        if count > attributes.switches().count() {
+            return Err(format!("there is no attribute {}", count - 1));
+        }
+        for (_, is_set) in attributes.switches().take(count) {
+            *is_set = self.flag()?;
+        }
+        attributes.no_alias_parameters = self.number()?;
+        if self.version > 1 {
+            (attributes.read_only_parameters, attributes.cpu_limit) = (self.number()?, self.option(Self::number)?);
+        }
+        Ok(attributes)
     }
 
     fn data(&mut self) -> Read<Data> {

@@ -2,8 +2,8 @@
 
 use super::{BINARY_MAGIC, BINARY_VERSION, HEADER_SIZE, kind, operand};
 use crate::{
-    Cfg, Data, DebugId, DebugItem, Definition, Function, HandleMap, HomeMemory, Inst, Location, Module, Opcode,
-    Parameter, Payload, Shape, Symbol, SymbolData, SymbolKind, Value,
+    Attributes, Cfg, Data, DebugId, DebugItem, Definition, Function, HandleMap, HomeMemory, Inst, Location, Module,
+    Opcode, Parameter, Payload, Shape, Symbol, SymbolData, SymbolKind, Value,
 };
 
 /// The binary form of a verified module. Reading it back keeps the handles of symbols and types.
@@ -120,14 +120,8 @@ impl Writer<'_> {
         self.string(data.name());
         match &data.kind {
             SymbolKind::Function { signature, attributes, .. } => {
-                self.numbers([
-                    kind::FUNCTION.into(),
-                    signature.0,
-                    attributes.inlining as u32,
-                    attributes.memory as u32,
-                ]);
-                self.numbers([attributes.no_return, attributes.returns_twice, attributes.cold]);
-                self.number(attributes.no_alias_parameters);
+                self.numbers([kind::FUNCTION.into(), signature.0]);
+                self.attributes(*attributes);
             }
             SymbolKind::Global(global) => {
                 self.numbers([kind::GLOBAL.into(), global.ty.0, global.read_only.into(), global.thread_local.into()]);
@@ -141,6 +135,16 @@ impl Writer<'_> {
         self.option(data.alignment, Self::number);
         self.option(data.section.as_deref(), Self::string);
         self.debug_id(data.debug);
+        self.numbers([data.retain.into(), data.tls_model as u8]);
+        self.option(data.group.as_deref(), Self::string);
+        self.option(data.call_error.as_deref(), Self::string);
+    }
+
+    fn attributes(&mut self, mut attributes: Attributes) {
+        self.numbers([attributes.inlining as u8, attributes.memory as u8]);
+        self.list(attributes.switches().collect::<Vec<_>>(), |out, (_, is_set)| out.number(*is_set));
+        self.numbers([attributes.no_alias_parameters, attributes.read_only_parameters]);
+        self.option(attributes.cpu_limit, Self::number);
     }
 
     fn data(&mut self, data: &Data) {

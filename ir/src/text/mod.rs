@@ -16,7 +16,7 @@ pub use parse_module::parse;
 pub use print_function::{FunctionText, Line};
 
 /// The version that this release writes, and the newest that it reads.
-pub const TEXT_VERSION: u32 = 1;
+pub const TEXT_VERSION: u32 = 2;
 
 fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.')

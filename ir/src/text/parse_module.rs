@@ -6,7 +6,7 @@ use super::{ParseError, TEXT_VERSION, parse_debug};
 use crate::verify::{verify_initializer, verify_symbol};
 use crate::{
     Attributes, BuildError, Convention, Data, DataAddress, Extension, Field, Global, Initializer, Inlining, Linkage,
-    MemoryUse, Module, Parameter, Signature, SignatureId, Symbol, SymbolKind, Type, Visibility,
+    MemoryUse, Module, Parameter, Signature, SignatureId, Symbol, SymbolKind, TlsModel, Type, Visibility, migrate,
 };
 use hashbrown::HashMap;
 
@@ -14,7 +14,7 @@ use hashbrown::HashMap;
 pub fn parse(file: &str, text: impl AsRef<[u8]>) -> Result<Module, ParseError> {
     let text = text.as_ref();
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-    let mut parser = ModuleParser { module: Module::new(file), types: HashMap::new(), later: Vec::new() };
+    let mut parser = ModuleParser { module: Module::new(file), version: 0, types: HashMap::new(), later: Vec::new() };
     match parser.read(Lexer::new(text)) {
         Ok(()) => Ok(parser.module),
         Err((offset, message)) => Err(ParseError::new(file, text, offset, message)),
@@ -31,6 +31,7 @@ enum Later {
 
 pub(super) struct ModuleParser<'a> {
     pub(super) module: Module,
+    pub(super) version: u32,
     types: HashMap<&'a str, Type>,
     later: Vec<(Later, Lexer<'a>)>,
 }
@@ -41,7 +42,7 @@ fn located<T>(offset: usize, result: Result<T, BuildError>) -> Parsed<T> {
 
 impl<'a> ModuleParser<'a> {
     fn read(&mut self, mut lexer: Lexer<'a>) -> Parsed<()> {
-        read_version(&mut lexer)?;
+        self.version = read_version(&mut lexer)?;
         let mut starts = Vec::new();
         while lexer.peek().is_some() {
             let start = lexer.offset;
@@ -52,6 +53,9 @@ impl<'a> ModuleParser<'a> {
         let (bodies, others): (Vec<_>, Vec<_>) =
             std::mem::take(&mut self.later).into_iter().partition(|(later, _)| matches!(later, Later::Body(_)));
         others.into_iter().chain(bodies).try_for_each(|(later, mut lexer)| self.finish(later, &mut lexer))?;
+        if self.version == 1 {
+            migrate::from_version_1(&mut self.module);
+        }
         let check = |(symbol, _): (Symbol, _)| {
             verify_symbol(&self.module, symbol).map_err(|message| (starts[symbol.index()], message))
         };
@@ -138,6 +142,12 @@ impl<'a> ModuleParser<'a> {
             data.alignment = Some(lexer.number()?);
         } else if lexer.eat_word("section") {
             data.section = Some(lexer.string()?.into());
+        } else if lexer.eat_word("group") {
+            data.group = Some(lexer.string()?.into());
+        } else if lexer.eat_word("call_error") {
+            data.call_error = Some(lexer.string()?.into());
+        } else if let Some(model) = lexer.eat_named(TlsModel::from_name) {
+            data.tls_model = model;
         } else if let Some(attributes) = data.attributes_mut() {
             attribute(attributes, lexer)?;
         } else if let Some(global) = data.global_mut() {
@@ -145,6 +155,7 @@ impl<'a> ModuleParser<'a> {
             global.thread_local |= lexer.eat_word("thread_local");
         }
         data.keep |= lexer.eat_word("keep");
+        data.retain |= lexer.eat_word("retain");
         Ok(lexer.offset != start)
     }
 
@@ -260,7 +271,7 @@ impl<'a> ModuleParser<'a> {
     }
 }
 
-fn read_version(lexer: &mut Lexer<'_>) -> Parsed<()> {
+fn read_version(lexer: &mut Lexer<'_>) -> Parsed<u32> {
     if !lexer.eat_word("luffer") {
         return lexer.expected(&format!("the first line `luffer {TEXT_VERSION}`"));
     }
@@ -268,19 +279,22 @@ fn read_version(lexer: &mut Lexer<'_>) -> Parsed<()> {
     if !(1..=TEXT_VERSION).contains(&version) {
         return Err((start, format!("the file has version {version}, and this release reads up to {TEXT_VERSION}")));
     }
-    lexer.end_line()
+    lexer.end_line().map(|()| version)
 }
 
 fn attribute(attributes: &mut Attributes, lexer: &mut Lexer<'_>) -> Parsed<()> {
     attributes.inlining = lexer.eat_named(Inlining::from_name).unwrap_or(attributes.inlining);
     attributes.memory = lexer.eat_named(MemoryUse::from_name).unwrap_or(attributes.memory);
-    attributes.no_return |= lexer.eat_word("no_return");
-    attributes.returns_twice |= lexer.eat_word("returns_twice");
-    attributes.cold |= lexer.eat_word("cold");
-    if lexer.eat_word("no_alias") {
-        let (start, index) = (lexer.offset, lexer.number()?);
-        attributes.no_alias_parameters |=
-            1u64.checked_shl(index).ok_or((start, "expected an index below 64".into()))?;
+    attributes.switches().for_each(|(word, is_set)| *is_set |= lexer.eat_word(word));
+    if lexer.eat_word("cpu_limit") {
+        attributes.cpu_limit = Some(lexer.number()?);
+    }
+    let Attributes { no_alias_parameters, read_only_parameters, .. } = attributes;
+    for (word, parameters) in [("no_alias", no_alias_parameters), ("read_only", read_only_parameters)] {
+        if lexer.eat_word(word) {
+            let (start, index) = (lexer.offset, lexer.number()?);
+            *parameters |= 1u64.checked_shl(index).ok_or((start, "expected an index below 64".into()))?;
+        }
     }
     Ok(())
 }

@@ -101,7 +101,7 @@ pub(super) fn write_declaration(out: &mut impl Write, module: &Module, symbol: S
     match &data.kind {
         SymbolKind::Function { signature, attributes, .. } => {
             write!(out, "function {name} {}", module.signature(*signature))?;
-            write_attributes(out, attributes)?;
+            write_attributes(out, *attributes)?;
         }
         SymbolKind::Global(Global { ty, read_only, thread_local, .. }) => {
             write!(out, "global {name} {ty}")?;
@@ -119,26 +119,33 @@ fn write_words<const COUNT: usize>(out: &mut impl Write, words: [(bool, &str); C
     words.iter().filter(|(is_set, _)| *is_set).try_for_each(|(_, word)| write!(out, " {word}"))
 }
 
-fn write_attributes(out: &mut impl Write, attributes: &Attributes) -> fmt::Result {
-    let Attributes { inlining, memory, no_return, returns_twice, cold, no_alias_parameters } = *attributes;
+fn write_attributes(out: &mut impl Write, mut attributes: Attributes) -> fmt::Result {
+    let Attributes { inlining, memory, cpu_limit, no_alias_parameters, read_only_parameters, .. } = attributes;
     write_words(
         out,
         [(inlining != Default::default(), inlining.name()), (memory != Default::default(), memory.name())],
     )?;
-    write_words(out, [(no_return, "no_return"), (returns_twice, "returns_twice"), (cold, "cold")])?;
-    (0..64).filter(|index| no_alias_parameters >> index & 1 != 0).try_for_each(|index| write!(out, " no_alias {index}"))
+    attributes.switches().try_for_each(|(word, is_set)| write_words(out, [(*is_set, word)]))?;
+    cpu_limit.map_or(Ok(()), |level| write!(out, " cpu_limit {level}"))?;
+    for (word, parameters) in [("no_alias", no_alias_parameters), ("read_only", read_only_parameters)] {
+        (0..64).filter(|index| parameters >> index & 1 != 0).try_for_each(|index| write!(out, " {word} {index}"))?;
+    }
+    Ok(())
 }
 
 fn write_properties(out: &mut impl Write, data: &SymbolData) -> fmt::Result {
-    let SymbolData { linkage, visibility, keep, .. } = *data;
+    let SymbolData { linkage, visibility, keep, retain, tls_model, .. } = *data;
     write_words(
         out,
         [(linkage != Default::default(), linkage.name()), (visibility != Default::default(), visibility.name())],
     )?;
-    write_words(out, [(keep, "keep")])?;
+    write_words(out, [(keep, "keep"), (retain, "retain"), (tls_model != Default::default(), tls_model.name())])?;
     data.debug.map_or(Ok(()), |id| write!(out, " debug {id}"))?;
     data.alignment.map_or(Ok(()), |alignment| write!(out, " align {alignment}"))?;
-    data.section.as_ref().map_or(Ok(()), |section| write!(out, " section {}", Quoted(section.as_bytes())))
+    for (word, text) in [("section", &data.section), ("group", &data.group), ("call_error", &data.call_error)] {
+        text.as_ref().map_or(Ok(()), |text| write!(out, " {word} {}", Quoted(text.as_bytes())))?;
+    }
+    Ok(())
 }
 
 fn write_data(out: &mut impl Write, module: &Module, data: &Data) -> fmt::Result {

@@ -1,20 +1,20 @@
 //! The binary form.
 
-use crate::text::VERSION_1;
+use crate::text::{NEWEST, VERSION_1_MIGRATED};
 use luffer_ir::{from_binary, parse, to_binary};
 
 fn written() -> Vec<u8> {
-    to_binary(&parse("stored.lir", VERSION_1).unwrap())
+    to_binary(&parse("stored.lir", NEWEST).unwrap())
 }
 
 #[test]
 fn text_survives_the_binary_form() {
-    assert_eq!(from_binary("a.lirb", &written()).unwrap().to_string(), VERSION_1);
+    assert_eq!(from_binary("a.lirb", &written()).unwrap().to_string(), NEWEST);
 }
 
 #[test]
 fn a_stored_file_opens_whole() {
-    assert_eq!(from_binary("a.lirb", include_bytes!("stored/version-1.lirb")).unwrap().to_string(), VERSION_1);
+    assert_eq!(from_binary("a.lirb", include_bytes!("stored/version-1.lirb")).unwrap().to_string(), VERSION_1_MIGRATED);
 }
 
 #[test]
@@ -22,7 +22,7 @@ fn a_newer_file_is_refused() {
     let mut bytes = written();
     bytes[8] += 1;
     let error = from_binary("a.lirb", &bytes).unwrap_err().to_string();
-    assert_eq!(error, "a.lirb: error: at byte 16: the file has version 2, and this release reads up to 1");
+    assert_eq!(error, "a.lirb: error: at byte 16: the file has version 3, and this release reads up to 2");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Descriptions for debuggers: what is refused, and what linking and extraction keep.
 
-use crate::text::VERSION_1;
+use crate::text::NEWEST;
 use luffer_ir::builder::Builder;
 use luffer_ir::{DebugId, DebugItem, DebugKind, I64, Module, Signature, extract, link, parse, verify};
 
@@ -40,13 +40,13 @@ fn invalid_text_is_refused() {
     let cases = [
         ("#3 = variable \"counter\" type #0", "#3 = variable \"counter\" type #4", "no earlier item"),
         ("#3 = variable \"counter\" type #0", "#3 = variable \"counter\" type #2", "is no type"),
-        ("hidden debug #3", "hidden debug #4", "wrong kind"),
+        ("initial_exec debug #3", "initial_exec debug #4", "wrong kind"),
         ("scope #6", "scope #60", "unknown scope"),
         ("home !1", "home !0", "a home must"),
         ("parameter 2", "parameter 3", "a home must"),
     ];
     for (right, wrong, words) in cases {
-        let error = parse("a.lir", VERSION_1.replace(right, wrong)).unwrap_err();
+        let error = parse("a.lir", NEWEST.replace(right, wrong)).unwrap_err();
         assert!(error.message.contains(words), "{error}");
     }
 }
@@ -60,10 +60,10 @@ fn housed(module: &Module) -> Vec<&str> {
 
 #[test]
 fn linking_and_extraction_renumber_the_items() {
-    let stored = parse("a.lir", VERSION_1).unwrap();
+    let stored = parse("a.lir", NEWEST).unwrap();
     let extracted = extract(&stored, stored.lookup("memory").unwrap(), &[]).module;
     assert_eq!(housed(&extracted), ["both", "count"]);
     assert!(extracted.debug_items().values().iter().all(|item| &*item.name != "counter"));
-    let other = parse("b.lir", "luffer 1\ndebug #0 = pointer").unwrap();
+    let other = parse("b.lir", "luffer 2\ndebug #0 = pointer").unwrap();
     assert_eq!(housed(&link("out", vec![other, stored]).unwrap()), ["both", "count"]);
 }

@@ -1,12 +1,12 @@
 //! Linking modules.
 
-use crate::text::VERSION_1;
+use crate::text::NEWEST;
 use luffer_ir::{link, parse, verify};
 
 /// The linked module's text less its first two lines, or the error.
 fn linked(first: &str, second: &str) -> String {
     let modules =
-        [("a.lir", first), ("b.lir", second)].map(|(name, text)| parse(name, format!("luffer 1\n{text}")).unwrap());
+        [("a.lir", first), ("b.lir", second)].map(|(name, text)| parse(name, format!("luffer 2\n{text}")).unwrap());
     match link("out", modules.into()) {
         Ok(module) => verify(&module).map(|()| module.to_string().splitn(3, '\n').last().unwrap().into()).unwrap(),
         Err(error) => error.to_string(),
@@ -47,12 +47,9 @@ fn names_resolve_as_in_a_system_linker() {
 #[test]
 fn every_handle_is_translated() {
     let first = "type t = [i16, 9]\nfunction @g (t) {\nb(%p: ptr):\nreturn !0\n!0 = \"first.c\":1:1\n}";
-    let text = linked(first, VERSION_1.strip_prefix("luffer 1\n").unwrap());
-    let expected = VERSION_1
-        .replace("type3", "type4")
-        .replace("type2", "type3")
-        .replace("type1", "type2")
-        .replace("type0", "type1");
+    let text = linked(first, NEWEST.strip_prefix("luffer 2\n").unwrap());
+    let expected =
+        NEWEST.replace("type3", "type4").replace("type2", "type3").replace("type1", "type2").replace("type0", "type1");
     for line in expected.lines().skip(2) {
         assert!(text.lines().any(|found| found == line), "{line}\nis not in\n{text}");
     }

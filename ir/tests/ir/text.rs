@@ -2,18 +2,24 @@
 
 use luffer_ir::{I64, Opcode, parse, verify};
 
-pub const VERSION_1: &str = include_str!("stored/version-1.lir");
+pub const NEWEST: &str = include_str!("stored/version-2.lir");
+pub const VERSION_1_MIGRATED: &str = include_str!("stored/version-1-migrated.lir");
+
+#[test]
+fn text_of_version_1_keeps_its_meaning() {
+    assert_eq!(parse("stored.lir", include_str!("stored/version-1.lir")).unwrap().to_string(), VERSION_1_MIGRATED);
+}
 
 #[test]
 fn stored_text_prints_as_it_was_read() {
-    assert_eq!(parse("stored.lir", VERSION_1).unwrap().to_string(), VERSION_1);
+    assert_eq!(parse("stored.lir", NEWEST).unwrap().to_string(), NEWEST);
 }
 
 #[test]
 fn files_as_people_save_them_read_alike() {
-    let with_comments = VERSION_1.replace("    ", "\t").replace('\n', " ; caf\u{e9}\r\n\r\n");
-    for text in [format!("\u{feff}{with_comments}"), VERSION_1.trim_end().into()] {
-        assert_eq!(parse("saved.lir", text).unwrap().to_string(), VERSION_1);
+    let with_comments = NEWEST.replace("    ", "\t").replace('\n', " ; caf\u{e9}\r\n\r\n");
+    for text in [format!("\u{feff}{with_comments}"), NEWEST.trim_end().into()] {
+        assert_eq!(parse("saved.lir", text).unwrap().to_string(), NEWEST);
     }
 }
 
@@ -30,7 +36,7 @@ fn names_are_free_and_may_be_used_before_their_definition() {
 
 #[test]
 fn every_prefix_of_a_file_is_read_or_refused() {
-    let accepted = (0..VERSION_1.len()).filter(|&length| parse("cut", &VERSION_1[..length]).is_ok()).count();
+    let accepted = (0..NEWEST.len()).filter(|&length| parse("cut", &NEWEST[..length]).is_ok()).count();
     assert!((1..200).contains(&accepted), "{accepted}");
 }
 
@@ -67,8 +73,8 @@ const BAD_BODIES: &[(&str, &str)] = &[
 ];
 
 const BAD_MODULES: &[(&str, &str)] = &[
-    ("function @f ()", "1:1: error: expected the first line `luffer 1`"),
-    ("luffer 2", "1:8: error: the file has version 2, and this release reads up to 1"),
+    ("function @f ()", "1:1: error: expected the first line `luffer 2`"),
+    ("luffer 3", "1:8: error: the file has version 3, and this release reads up to 2"),
     ("luffer 1\nfunction @f () internal", "2:1: error: an internal symbol must be defined"),
     ("luffer 1\nfunction @f ()\nglobal @f i8", "3:8: error: `f` is already a function ()"),
     ("luffer 1\nglobal @g i8 = \"ab\"", "2:1: error: its data is larger than its type"),
@@ -95,7 +101,7 @@ fn an_error_shows_the_line_with_a_caret() {
 
 #[test]
 fn the_verifier_shows_the_offending_line() {
-    let mut module = parse("stored.lir", VERSION_1).unwrap();
+    let mut module = parse("stored.lir", NEWEST).unwrap();
     let function = module.body_mut(module.lookup("arithmetic").unwrap()).unwrap();
     let add = function.insts(luffer_ir::Block::ENTRY).find(|&inst| function.opcode(inst) == Opcode::Add).unwrap();
     function.operands_mut(add)[1] = function.int(I64, 5);

@@ -79,7 +79,7 @@ fn role(data: &SymbolData) -> Role {
     match data.linkage {
         _ if !data.is_defined() => Role::Unused,
         Linkage::Internal => Role::Private,
-        Linkage::Weak | Linkage::Common => Role::Weak,
+        Linkage::Weak | Linkage::Common | Linkage::OneDefinition => Role::Weak,
         Linkage::External | Linkage::InlineOnly => Role::Export,
     }
 }

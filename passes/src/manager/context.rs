@@ -39,11 +39,22 @@ pub struct Options<'a> {
 }
 
 impl Options<'_> {
-    /// Whether the program may end up with a definition of this symbol other than the module's.
+    /// The options of a function that has these attributes.
+    pub(super) fn within(self, attributes: Attributes) -> Self {
+        Self {
+            keep_null_checks: self.keep_null_checks || attributes.null_is_valid,
+            keep_memory_loops: self.keep_memory_loops || attributes.no_builtins,
+            ..self
+        }
+    }
+
+    /// Whether the program may end up with a definition of this symbol that does something else, or its
+    /// users may not look into it.
     #[inline]
     pub fn is_replaceable(&self, module: &Module, symbol: Symbol) -> bool {
         let data = module.symbol(symbol);
-        data.is_replaceable()
+        data.may_differ()
+            || data.attributes().opaque
             || (self.interposition && data.linkage == Linkage::External && data.visibility == Visibility::Default)
     }
 }
@@ -167,7 +178,7 @@ impl<'a> Context<'a> {
         (start..self.turn).map(|turn| self.stage.at(turn).history)
     }
 
-    /// Whether the program may end up with a definition of this symbol other than the module's.
+    /// See [`Options::is_replaceable`].
     #[inline]
     pub fn is_replaceable(&self, symbol: Symbol) -> bool {
         self.options.is_replaceable(self.module, symbol)

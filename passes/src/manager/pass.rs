@@ -120,6 +120,8 @@ pub struct Pass {
     pub predecessors: Vec<Cow<'static, str>>,
     pub(super) dependence: Dependence,
     pub(crate) subject: Subject,
+    /// It only optimises, so it leaves an `unoptimized` function alone.
+    pub(crate) is_optional: bool,
     pub(super) make: Arc<dyn Fn() -> Instance + Send + Sync>,
 }
 
@@ -136,6 +138,7 @@ impl Pass {
             predecessors: Vec::new(),
             dependence: Dependence::Anything,
             subject: Subject::Arithmetic,
+            is_optional: false,
             make,
         }
     }

@@ -32,6 +32,7 @@ pub(super) struct Worker {
 struct Step {
     instance: usize,
     subject: Subject,
+    is_optional: bool,
 }
 
 fn stopped(pass: &str, message: String) -> PassError {
@@ -46,7 +47,7 @@ impl Worker {
                 instances.push((pass.name.clone(), (pass.make)()));
                 instances.len() - 1
             });
-            steps.push(Step { instance, subject: pass.subject });
+            steps.push(Step { instance, subject: pass.subject, is_optional: pass.is_optional });
         }
         Self { instances, steps, stage: Vec::new(), cache: Cache::default() }
     }
@@ -100,21 +101,22 @@ impl Worker {
             if self.stage.len() > 1 {
                 function.prefetch();
             }
-            let context = Context {
+            let attributes = module.symbol(function.symbol).attributes();
+            let mut context = Context {
                 module,
-                options: *options,
+                options: options.within(attributes),
                 call_graph,
                 symbol: function.symbol,
                 cache: &self.cache,
                 stage,
                 turn: if sees_callees { turn.number } else { 0 },
-                attributes: Cell::new(module.symbol(function.symbol).attributes()),
+                attributes: Cell::new(attributes),
                 history: Cell::default(),
             };
             context.invalidate(Preserved::Nothing);
             let mut subject = Subject::of(&function);
             let outcome = self.stage.iter().try_for_each(|step| {
-                if step.subject > subject && !is_watched {
+                if (step.subject > subject && !is_watched) || (step.is_optional && attributes.unoptimized) {
                     return Ok(());
                 }
                 let (name, Instance::Function(pass)) = &mut self.instances[step.instance] else { return Ok(()) };
@@ -127,6 +129,8 @@ impl Worker {
                     if preserved != Preserved::Everything {
                         context.invalidate(preserved);
                         subject = Subject::of(&function);
+                        // Inlined code brings its options along.
+                        context.options = options.within(context.attributes.get());
                     }
                 }
                 if !is_watched {
