@@ -7,6 +7,7 @@
 use crate::analysis::{Aliases, UseCounts};
 use crate::cursor::Cursor;
 use crate::loops::may_stop;
+use crate::scalar::raises_flag;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{Cfg, Definition, F32, F64, Flags, Function, I32, Inst, InstData, Opcode, Type, Value};
 use smallvec::SmallVec;
@@ -164,7 +165,11 @@ impl Planner<'_> {
         }
         let is_alike =
             |&inst: &Inst| function.opcode(inst) == opcode && function.block_of(inst) == function.block_of(insts[0]);
-        if depth == MOST_DEPTH || !is_lanewise(opcode) || !insts.iter().all(is_alike) {
+        if depth == MOST_DEPTH
+            || !is_lanewise(opcode)
+            || raises_flag(function, self.context, opcode)
+            || !insts.iter().all(is_alike)
+        {
             return None;
         }
         // Lanes may have their operands in either order, so each is turned to look like the first.

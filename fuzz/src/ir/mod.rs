@@ -280,13 +280,17 @@ impl<'a, 'bytes> Generator<'a, 'bytes> {
         }
     }
 
-    /// The value, with zero in place of each NaN, whose bits are unspecified.
+    /// The value, with a number in place of each NaN, whose bits are unspecified but for the one that makes it quiet.
     fn without_nan(&self, value: Value) -> Value {
         let (b, ty) = (self.b, self.b.type_of(value));
         match ty {
             _ if !ty.lane().is_float() => value,
             _ if ty.is_vector() => b.bitcast(b.and(b.bitcast(value, ty.comparison()), b.eq(value, value)), ty),
-            _ => b.select(b.eq(value, value), value, b.float(ty, 0.0)),
+            luffer::F80 => b.select(b.eq(value, value), value, b.float(ty, 0.0)),
+            _ => {
+                let quiet = b.bits(int_like(ty), if ty == luffer::F32 { 1 << 22 } else { 1 << 51 });
+                b.select(b.eq(value, value), value, b.bitcast(b.and(b.bitcast(value, int_like(ty)), quiet), ty))
+            }
         }
     }
 

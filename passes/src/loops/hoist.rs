@@ -8,6 +8,7 @@
 
 use super::{Nest, may_stop};
 use crate::analysis::{Aliases, ColdBlocks, Object, Place};
+use crate::scalar::raises_flag;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{Block, Effect, Flags, Function, HandleMap, Inst, Loop, Module, Opcode, Value};
 
@@ -140,7 +141,7 @@ impl Hoist {
     fn may_move(&self, function: &Function, context: &Context<'_>, inst: Inst, is_sure_to_run: bool) -> bool {
         let data = function.data(inst);
         match data.opcode.effect() {
-            Effect::Pure => true,
+            Effect::Pure => !raises_flag(function, context, data.opcode),
             Effect::Read => {
                 let aliases = context.analysis::<Aliases>(function);
                 let place = aliases.place(function, inst);

@@ -64,7 +64,8 @@ fn recognize(function: &mut Function, context: &Context<'_>, nest: &Nest, counte
     };
     let value = function.operands(store)[1];
     let (ty, name) = (function.type_of(value), context.module.symbol(function.symbol).name());
-    if ty == F80 || context.options.keep_memory_loops || matches!(name, "memset" | "memcpy" | "memmove") {
+    let keeps_loops = context.options.keep_memory_loops || context.attributes(function.symbol).no_builtins;
+    if ty == F80 || keeps_loops || matches!(name, "memset" | "memcpy" | "memmove") {
         return None;
     }
     let size = ty.bytes();

@@ -6,6 +6,7 @@
 
 use super::duplicate::Duplicator;
 use super::{Nest, copyable_size};
+use crate::scalar::raises_flag;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{BOOL, Block, Edge, Function, InstData, Loop, Opcode, Value};
 
@@ -30,7 +31,9 @@ impl FunctionPass for Unswitch {
             {
                 continue;
             }
-            if let Some(&block) = blocks.iter().find(|&&block| branches_on_invariant(function, &nest, this, block)) {
+            if let Some(&block) =
+                blocks.iter().find(|&&block| branches_on_invariant(function, context, &nest, this, block))
+            {
                 self.unswitch(function, &nest, this, block);
             }
         }
@@ -40,11 +43,12 @@ impl FunctionPass for Unswitch {
     }
 }
 
-fn branches_on_invariant(function: &Function, nest: &Nest, this: Loop, block: Block) -> bool {
+fn branches_on_invariant(function: &Function, context: &Context<'_>, nest: &Nest, this: Loop, block: Block) -> bool {
     let branch = function.data(function.terminator(block));
     let is_invariant = |&value: &Value| nest.is_invariant(function, this, value);
     let compares_invariants = |inst| {
         matches!(function.opcode(inst), Opcode::Compare | Opcode::FloatCompare)
+            && !raises_flag(function, context, function.opcode(inst))
             && function.operands(inst).iter().all(is_invariant)
     };
     branch.opcode == Opcode::Branch

@@ -27,7 +27,18 @@ pub(crate) use stores::MergeStores;
 pub(crate) use tables::SwitchTables;
 pub(crate) use thread::Thread;
 
-use luffer_ir::{Block, Cfg, Function};
+use crate::Context;
+use luffer_ir::{Block, Cfg, Function, Opcode};
+
+/// Whether an operation may raise a floating-point flag that this function asks to have kept. It is then neither
+/// folded, merged nor moved, since a call between two places may test or clear the flags.
+#[inline]
+pub(crate) fn raises_flag(function: &Function, context: &Context<'_>, opcode: Opcode) -> bool {
+    use Opcode::*;
+    let is_arithmetic = matches!(opcode, FloatAdd | FloatSub | FloatMul | FloatDiv | Sqrt | FloatCompare);
+    let converts = matches!(opcode, FloatConvert | SignedToFloat | UnsignedToFloat | FloatToSigned | FloatToUnsigned);
+    (is_arithmetic || converts) && context.attributes(function.symbol).trapping_math
+}
 
 /// Keeps those of a block's parameters that `kept` says, and the matching arguments of every edge to it.
 fn retain_parameters(function: &mut Function, cfg: &Cfg, block: Block, kept: &[bool]) {

@@ -34,7 +34,11 @@ impl FunctionPass for Sccp {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
         let cfg = context.analysis::<Cfg>(function);
         let is_hopeful = cfg.order().iter().any(|&block| may_stay_constant(function, &cfg, block));
-        if !is_hopeful || !self.solve(function, &context.analysis::<Uses>(function)) {
+        // It cannot tell which float operations would raise a flag.
+        if !is_hopeful
+            || context.attributes(function.symbol).trapping_math
+            || !self.solve(function, &context.analysis::<Uses>(function))
+        {
             return Preserved::Everything;
         }
         let reached = |this: &Self, block: &Block| this.is_reached[*block];

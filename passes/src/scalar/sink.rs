@@ -33,7 +33,8 @@ impl FunctionPass for Sink {
             while let Some(inst) = cursor {
                 cursor = function.previous(inst);
                 self.writes[block] |= function.data(inst).writes_memory();
-                let target = self.destination(function, &cfg, &dominators, inst);
+                let is_fixed = super::raises_flag(function, context, function.opcode(inst));
+                let target = if is_fixed { block } else { self.destination(function, &cfg, &dominators, inst) };
                 if let Some(first) = function.first_inst(target).filter(|_| target != block) {
                     function.remove(inst);
                     function.insert_before(first, inst);

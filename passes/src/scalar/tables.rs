@@ -102,11 +102,8 @@ impl Lookup {
         let offset = cursor.binary_with(Opcode::Add, operand, (self.low as i64).wrapping_neg());
         let limit = cursor.function.int(ty, rows as i64);
         let is_within = cursor.value(InstData::compare(Condition::UnsignedLess, offset, limit), BOOL);
-        function.set_terminator(
-            block,
-            InstData::new(Opcode::Branch, &[is_within]),
-            &[Edge::to(within), Edge { weight: 0, ..default }],
-        );
+        let found = Edge { weight: super::graph::weights::total(&function.edges(block)[1..]), ..Edge::to(within) };
+        function.set_terminator(block, InstData::new(Opcode::Branch, &[is_within]), &[found, default]);
 
         let end = function.set_terminator(within, InstData::new(Opcode::Unreachable, &[]), &[]);
         function.set_location(end, function.location(switch));

@@ -6,11 +6,13 @@
 
 use super::facts::Facts;
 use super::graph::is_half_of_range_test;
+use super::raises_flag;
 use crate::loops::duplicate::Duplicator;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::evaluate::evaluate;
 use luffer_ir::{
-    Block, Cfg, Definition, Edge, Effect, Flags, Function, Inst, Module, Opcode, Order, Predecessor, Value,
+    Block, Cfg, Definition, Dominators, Edge, Effect, Flags, Function, HandleMap, Inst, Opcode, Order, Predecessor,
+    Value,
 };
 use smallvec::SmallVec;
 
@@ -19,6 +21,8 @@ const MOST_COPIED: usize = 4;
 const MOST_PARAMETERS: usize = 32;
 /// How many branches back from an edge are asked what they know.
 const MOST_STEPS_BACK: usize = 4;
+/// How many blocks in a row, down the dominator tree, may be copied.
+const LONGEST_RUN: usize = 12;
 
 /// The pass, with its scratch memory.
 #[derive(Default)]
@@ -27,6 +31,8 @@ pub(crate) struct Thread {
     facts: Facts,
     /// Each edge that is sent on: the block that it led to, the index of that block's edge to take, and the edge.
     routes: Vec<(Block, u32, Predecessor)>,
+    /// How many copied blocks end with each, in a row down the dominator tree.
+    runs: HandleMap<Block, usize>,
     duplicator: Duplicator,
 }
 
@@ -35,10 +41,13 @@ impl FunctionPass for Thread {
         let cfg = context.analysis::<Cfg>(function);
         self.routes.clear();
         for &block in cfg.order().iter().filter(|&&block| is_candidate(function, &cfg, block)) {
-            self.find_routes(function, context.module, &cfg, block);
+            self.find_routes(function, context, &cfg, block);
         }
         if self.routes.is_empty() {
             return Preserved::Everything;
+        }
+        if self.routes.len() > LONGEST_RUN {
+            self.cut_runs(function, &context.analysis::<Dominators>(function));
         }
         // Later blocks go first, so that a copy takes over edges that are already sent on.
         let mut routes = std::mem::take(&mut self.routes);
@@ -70,7 +79,7 @@ fn is_candidate(function: &Function, cfg: &Cfg, block: Block) -> bool {
 /// A block's values as they would be after one of its incoming edges.
 struct Arrival<'a> {
     function: &'a Function,
-    module: &'a Module,
+    context: &'a Context<'a>,
     facts: &'a Facts,
     block: Block,
     arguments: &'a [Value],
@@ -91,11 +100,14 @@ impl Arrival<'_> {
         let (data, operands) = (function.data(inst), function.operands(inst));
         if data.opcode == Opcode::Compare && function.type_of(operands[0]).bits() <= 64 {
             let pair = (self.incoming(operands[0]), self.incoming(operands[1]));
-            if let Some(holds) = self.facts.decide(function, self.module, data.condition(), pair) {
+            if let Some(holds) = self.facts.decide(function, self.context.module, data.condition(), pair) {
                 return Some(holds.into());
             }
         }
         if function.block_of(inst) != self.block || !data.is_pure() || value != function.result(inst) {
+            return None;
+        }
+        if raises_flag(function, self.context, data.opcode) {
             return None;
         }
         let bits = operands.iter().map(|&operand| self.bits(operand)).collect::<Option<SmallVec<[u128; 3]>>>()?;
@@ -110,7 +122,7 @@ impl Thread {
         Self { spares_ranges: true, ..Self::default() }
     }
 
-    fn find_routes(&mut self, function: &Function, module: &Module, cfg: &Cfg, block: Block) {
+    fn find_routes(&mut self, function: &Function, context: &Context<'_>, cfg: &Cfg, block: Block) {
         let terminator = function.terminator(block);
         let data = function.data(terminator);
         for &edge in cfg.predecessors(block) {
@@ -120,7 +132,7 @@ impl Thread {
                 std::iter::successors(Some(edge), only_way_in).take(MOST_STEPS_BACK).collect();
             path.iter().rev().for_each(|&step| self.facts.assume_edge(function, step));
             let arguments = function.edge_arguments(edge.block, edge.edge as usize);
-            let bits = Arrival { function, module, facts: &self.facts, block, arguments }.bits(data.operand(0));
+            let bits = Arrival { function, context, facts: &self.facts, block, arguments }.bits(data.operand(0));
             self.facts.truncate(0);
             let way = match (data.opcode, bits) {
                 (_, None) => continue,
@@ -131,6 +143,17 @@ impl Thread {
             };
             self.routes.push((block, way, edge));
         }
+    }
+
+    /// A copied block no longer dominates what follows, so the values from above it meet anew at each join below, down
+    /// to a block that stays whole. Leaving one whole now and then keeps the new parameters linear.
+    fn cut_runs(&mut self, function: &Function, dominators: &Dominators) {
+        self.runs.reset(function.block_count(), 0);
+        self.routes.retain(|&(block, ..)| {
+            let above = dominators.parent(block).map_or(0, |parent| self.runs[parent]);
+            self.runs[block] = if above < LONGEST_RUN { above + 1 } else { 0 };
+            self.runs[block] > 0
+        });
     }
 
     /// A copy of a block that ends in a jump along one of its edges.

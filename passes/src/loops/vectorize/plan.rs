@@ -8,6 +8,7 @@ use crate::analysis::{Aliases, ColdBlocks, UseCounts};
 use crate::loops::bypass::live_out;
 use crate::loops::counting::Counted;
 use crate::loops::{Nest, copyable_size};
+use crate::scalar::raises_flag;
 use luffer_ir::{Flags, Function, Opcode, Value};
 
 /// The largest loop that is looked at.
@@ -37,6 +38,9 @@ pub(super) struct Plan {
 impl Plan {
     pub(super) fn make(counted: Counted, function: &mut Function, context: &Context<'_>, nest: &Nest) -> Option<Self> {
         copyable_size(function, function.insts(counted.header), LARGEST_LOOP)?;
+        if function.insts(counted.header).any(|inst| raises_flag(function, context, function.opcode(inst))) {
+            return None;
+        }
         let reductions = find_reductions(function, &counted)?;
         let (Walk { accesses, narrowest, .. }, steps) = Walk::run(function, nest, &counted, &reductions)?;
         let direction =

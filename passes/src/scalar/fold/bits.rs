@@ -155,7 +155,7 @@ impl Folder<'_> {
             // !(a < b) = a >= b, and so on
             (Compare, _) => rule!(InstData::compare(inner.condition().inverse(), inner.a, inner.b)),
             // The same for floats, whose conditions include their inverses.
-            (FloatCompare, _) => {
+            (FloatCompare, _) if !self.raises_flag(FloatCompare) => {
                 let condition = FloatCondition::ALL[usize::from(inner.detail)];
                 rule!(InstData::float_compare(condition.inverse(), inner.a, inner.b))
             }

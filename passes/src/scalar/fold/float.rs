@@ -1,4 +1,7 @@
 //! Rules for floats. Each is exact: no result changes, but for the unspecified sign and payload of a NaN.
+//!
+//! Arithmetic makes a signalling NaN quiet. So an operation that does nothing else goes only if its operand is quiet
+//! already, or if its user does the same.
 
 use super::{Folded, Folder, binary, unary};
 use crate::scalar::facts::outcomes;
@@ -6,12 +9,30 @@ use luffer_ir::Opcode::*;
 use luffer_ir::evaluate::{float_bits, float_value};
 use luffer_ir::{BOOL, F32, F64, FloatCondition, InstData, Opcode, Type, Value};
 
+/// Whether `x op k` is `x` for every number.
+fn is_neutral(op: Opcode, k: f64) -> bool {
+    match op {
+        FloatMul | FloatDiv => k == 1.0,
+        FloatAdd | FloatSub => k == 0.0 && k.is_sign_negative() == (op == FloatAdd),
+        _ => false,
+    }
+}
+
 impl Folder<'_> {
     pub(super) fn float(&mut self, data: &InstData, ty: Type) -> Option<Folded> {
         let x = data.operand(0);
         let inner = self.shape(x);
         let (from, source) = (self.function.type_of(x), self.function.type_of(inner.a));
         match (data.opcode, inner.op) {
+            // (a * 1) op y = a op y, and so on
+            (FloatAdd | FloatSub | FloatMul | FloatDiv | FloatCompare, _)
+                if let Some((side, a)) =
+                    (0..2).find_map(|side| Some((side, self.only_quieted(data.operand(side))?))) =>
+            {
+                let mut data = *data;
+                data.set_operand(side, a);
+                rule!(data)
+            }
             (FloatAdd | FloatSub | FloatMul | FloatDiv, _) => self.float_arithmetic(data, ty),
             // A comparison with a NaN is unordered.
             (FloatCompare, _)
@@ -31,7 +52,9 @@ impl Folder<'_> {
             // |-a| = ||a|| = |a|
             (FloatAbs, FloatNeg | FloatAbs) => rule!(unary(FloatAbs, inner.a)),
             // Widening is exact, so narrowing again gives the start.
-            (FloatConvert, FloatConvert) if source == ty && source.bits() < from.bits() => rule!(inner.a),
+            (FloatConvert, FloatConvert) if source == ty && source.bits() < from.bits() && self.is_quiet(inner.a) => {
+                rule!(inner.a)
+            }
             // So is a comparison of widened floats that of the narrow ones.
             (FloatCompare, FloatConvert)
                 if (source, from) == (F32, F64)
@@ -49,7 +72,8 @@ impl Folder<'_> {
             // The same for one operand.
             (FloatConvert, Sqrt | FloatAbs | FloatNeg)
                 if (from, ty) == (F64, F32)
-                    && let Some(a) = self.as_single(inner.a) =>
+                    && let Some(a) = self.as_single(inner.a)
+                    && (inner.op == Sqrt || self.is_quiet(a)) =>
             {
                 rule!(unary(inner.op, a))
             }
@@ -68,10 +92,8 @@ impl Folder<'_> {
             (FloatAdd | FloatSub, _) if right.op == FloatNeg => {
                 rule!(binary(if data.opcode == FloatAdd { FloatSub } else { FloatAdd }, x, right.a))
             }
-            // x * 1 = x / 1 = x
-            (FloatMul | FloatDiv, Some(1.0)) => rule!(x),
-            // x - 0 = x + -0 = x
-            (FloatAdd | FloatSub, Some(k)) if k == 0.0 && k.is_sign_negative() == (data.opcode == FloatAdd) => rule!(x),
+            // x * 1 = x / 1 = x - 0 = x + -0 = x
+            (opcode, Some(k)) if is_neutral(opcode, k) && self.is_quiet(x) => rule!(x),
             // x * 2 = x + x
             (FloatMul, Some(2.0)) => rule!(binary(FloatAdd, x, x)),
             // x / 2^n = x * 2^-n, where both are normal in either type
@@ -80,6 +102,18 @@ impl Folder<'_> {
             }
             _ => None,
         }
+    }
+
+    /// Whether a value is never a signalling NaN.
+    fn is_quiet(&self, value: Value) -> bool {
+        let op = self.shape(value).op;
+        matches!(op, FloatAdd | FloatSub | FloatMul | FloatDiv | Sqrt | FloatConvert | SignedToFloat | UnsignedToFloat)
+    }
+
+    /// The operand of an operation that only makes a NaN quiet.
+    fn only_quieted(&self, value: Value) -> Option<Value> {
+        let shape = self.shape(value);
+        is_neutral(shape.op, self.number(shape.b)?).then_some(shape.a)
     }
 
     /// The value of an `f32` or `f64` constant.
@@ -91,7 +125,7 @@ impl Folder<'_> {
     /// The `and` or `or` of two comparisons of the same floats.
     pub(super) fn joined_floats(&mut self, op: Opcode, x: Value, y: Value) -> Option<Folded> {
         let left = Some(self.shape(x)).filter(|left| left.op == FloatCompare && self.function.type_of(x) == BOOL)?;
-        let right = Some(self.shape(y)).filter(|right| right.op == FloatCompare)?;
+        let right = Some(self.shape(y)).filter(|right| right.op == FloatCompare && !self.raises_flag(FloatCompare))?;
         let [first, second] = [left.detail, right.detail].map(|detail| FloatCondition::ALL[usize::from(detail)]);
         let second = match (right.a, right.b) {
             operands if operands == (left.a, left.b) => outcomes(second),

@@ -119,6 +119,9 @@ impl Folder<'_> {
 
     fn fold_once(&mut self, data: &InstData, ty: Type) -> Option<Folded> {
         use Opcode::*;
+        if self.raises_flag(data.opcode) {
+            return None;
+        }
         let a = data.operand(0);
         if let Some(bits) = self.function.constant_bits(a) {
             if let Some([result, _]) = self.evaluate(data, bits, ty) {
@@ -176,7 +179,7 @@ impl Folder<'_> {
     #[inline]
     pub(super) fn find_number(&self, data: &InstData, ty: Type) -> Option<Value> {
         let key = canonical(data);
-        if self.numbers.has_new_operand(self.function.operands_of(&key)) {
+        if self.numbers.has_new_operand(self.function.operands_of(&key)) || self.raises_flag(data.opcode) {
             return None;
         }
         let found =
@@ -209,6 +212,11 @@ impl Folder<'_> {
             self.add_number(&data, value);
             value
         })
+    }
+
+    #[inline]
+    fn raises_flag(&self, opcode: Opcode) -> bool {
+        super::raises_flag(self.function, self.context, opcode)
     }
 
     /// Emits `a op b`.

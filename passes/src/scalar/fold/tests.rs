@@ -26,12 +26,17 @@ const SOURCES: [(&str, &str); 9] = sources!("address.rs" "arithmetic.rs" "bits.r
 fn edge_values(ty: Type) -> Vec<u128> {
     if ty.is_float() {
         let numbers = [0.0, -0.0, 1.0, 2.0, -0.25, 3.0, 0.1, 1e-40, 3e38, f64::INFINITY, f64::NAN];
-        return numbers.map(|number| float_bits(ty, number)).to_vec();
+        let signalling = float_bits(ty, f64::INFINITY) | 1;
+        return numbers.into_iter().map(|number| float_bits(ty, number)).chain([signalling]).collect();
     }
     let (top, width) = (ty.mask() / 2, u128::from(ty.bits()));
     let small = [0, 1, 2, 3, 7, 8, 14, 255, width - 1, top, top - top.min(1), 0x0123_4567_89ab_cdef];
     let values: BTreeSet<u128> = small.into_iter().flat_map(|bits| [bits & ty.mask(), !bits & ty.mask()]).collect();
     values.into_iter().collect()
+}
+
+fn quiet_bit(ty: Type) -> u128 {
+    float_bits(ty, f64::NAN) ^ float_bits(ty, f64::INFINITY)
 }
 
 /// Builds one instance of an expression.
@@ -152,14 +157,14 @@ impl Program {
         }
     }
 
-    /// All NaNs count as one.
+    /// Of a NaN, only the bit that makes it quiet counts.
     fn run(&mut self, arguments: &[u128]) -> Result<u128, Fault> {
         self.parameters.iter().zip(arguments).for_each(|(&(index, _), &bits)| self.values[index] = bits);
         for &(ref data, from, to, [a, b, c], result) in &self.steps {
             self.values[result] = evaluate(data, from, to, &[self.values[a], self.values[b], self.values[c]])?[0];
         }
         let (bits, ty) = (self.values[self.result.0], self.result.1);
-        Ok(if ty.is_float() && float_value(ty, bits).is_nan() { u128::MAX } else { bits })
+        Ok(if ty.is_float() && float_value(ty, bits).is_nan() { bits | !quiet_bit(ty) } else { bits })
     }
 }
 

@@ -1,7 +1,7 @@
 //! Turns a chain of tests of one value into a `switch`, and a branch on `a & b` or `a | b` into two.
 
 use super::conditions::tested_interval;
-use super::{SimplifyCfg, is_same_edge};
+use super::{SimplifyCfg, is_same_edge, weights};
 use luffer_ir::{Block, Case, Edge, Function, InstData, Opcode, Order, Value};
 
 /// How many tests make a switch: if they fit one mask of bits with one way out, and otherwise.
@@ -91,12 +91,14 @@ impl SimplifyCfg {
         }
         let (mut edges, undecided) =
             ([0, 1].map(|index| function.edges(block)[index]), usize::from(data.opcode == Opcode::Or));
+        let [early, late] = weights::split(weights::weights_from(function, block, undecided));
+        (edges[undecided].weight, edges[1 - undecided].weight) = late.into();
         let second = function.add_block();
         self.incoming.push(1);
         let terminator = function.set_terminator(second, InstData::new(Opcode::Branch, &[data.operand(1)]), &edges);
         function.set_location(terminator, function.location(branch));
-        edges[undecided] = Edge { weight: edges[undecided].weight, ..Edge::to(second) };
-        edges[1 - undecided] = self.copy_edge(function, edges[1 - undecided]);
+        edges[undecided] = Edge { weight: early[0], ..Edge::to(second) };
+        edges[1 - undecided] = self.copy_edge(function, Edge { weight: early[1], ..edges[1 - undecided] });
         function.remove(logic);
         function.set_terminator(block, InstData::new(Opcode::Branch, &[data.operand(0)]), &edges);
         self.changed = true;

@@ -1,6 +1,6 @@
 //! Turns a switch with one real choice into a branch, and two branches that test one value for a range into one.
 
-use super::{SimplifyCfg, is_same_edge};
+use super::{SimplifyCfg, is_same_edge, weights};
 use crate::scalar::interval::Interval;
 use luffer_ir::{BOOL, Block, Cfg, Edge, Function, Inst, InstData, Opcode, Value};
 
@@ -46,7 +46,10 @@ impl SimplifyCfg {
         let Some(interval) = Interval::between(first.low, high, function.type_of(value).mask() as u64) else {
             return self.keep_edge(function, block, chosen);
         };
-        let kept = [edges[chosen], edges[0]];
+        let kept = [edges[chosen], edges[0]].map(|kept| Edge {
+            weight: weights::total(edges.iter().filter(|&&edge| is_same_edge(function, edge, kept))),
+            ..kept
+        });
         for index in (1..edges.len()).filter(|&index| index != chosen) {
             self.release(function, function.edges(block)[index].target);
         }
@@ -93,14 +96,8 @@ impl SimplifyCfg {
             let Some(shared) = edges.iter().position(|&edge| is_same_edge(function, edge, exit)) else { continue };
             let taking = |interval: Interval, edge: usize| if edge == 0 { interval } else { interval.inverse() };
             let Some(leaves) = taking(first, leaving).unite(taking(second, shared)) else { continue };
-            let staying = edges[1 - shared];
-            let staying = self.copy_edge(function, Edge { weight: function.edges(block)[onward].weight, ..staying });
-            self.release(function, next);
-            if onward == 0 {
-                self.branch_on_interval(function, block, value, leaves.inverse(), [staying, exit]);
-            } else {
-                self.branch_on_interval(function, block, value, leaves, [exit, staying]);
-            }
+            let edges = self.join_branches(function, block, onward, shared);
+            self.branch_on_interval(function, block, value, taking(leaves, leaving), edges);
             return true;
         }
         false

@@ -188,6 +188,7 @@ impl SimplifyCfg {
             let data = function.data(inst);
             let is_plain_access = matches!(data.opcode, Opcode::Load | Opcode::Store) && data.flags == Flags::NONE;
             match speculation_cost(function, inst) {
+                _ if self.traps_on_floats && data.opcode == Opcode::FloatCompare => return direct,
                 Some(cost) if arm.cost + cost <= BUDGET => arm.cost += cost,
                 None if is_plain_access && arm.access.is_none() => arm.access = Some(inst),
                 _ => return direct,
@@ -220,8 +221,8 @@ impl SimplifyCfg {
             let merged = cursor.binary(if onward == 0 { Opcode::And } else { Opcode::Or }, first, test);
             [test, merged].into_iter().for_each(|value| self.uses.add(value, 1));
             function.data_mut(branch).set_operand(0, merged);
-            function.edges_mut(block)[onward] = self.copy_edge(function, staying);
-            return self.release(function, next);
+            let edges = self.join_branches(function, block, onward, shared);
+            return function.set_edges(block, &edges);
         }
     }
 }

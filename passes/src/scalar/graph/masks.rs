@@ -43,10 +43,7 @@ impl SimplifyCfg {
                 && (first.value == second.value && first.mask & second.mask == 0)
                 && self.only_computes(function, next, [Opcode::Compare, Opcode::And])
             {
-                let staying = Edge { weight: function.edges(block)[onward].weight, ..function.edges(next)[1 - shared] };
-                let mut edges = [self.copy_edge(function, staying), exit];
-                self.release(function, next);
-                edges.swap(0, onward);
+                let edges = self.join_branches(function, block, onward, shared);
                 let both = Pattern { mask: first.mask | second.mask, bits: first.bits | second.bits, ..first };
                 self.branch_on_pattern(function, block, both, [Condition::Equal, Condition::NotEqual][onward], edges);
                 return true;

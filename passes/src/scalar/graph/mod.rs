@@ -10,12 +10,14 @@ mod common;
 mod conditions;
 mod diamonds;
 mod masks;
+pub(super) mod weights;
 
 pub(super) use conditions::is_half_of_range_test;
 
 use crate::analysis::UseCounts;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{Block, Cfg, Edge, Function, HandleMap, InstData, Opcode, Value, ValueList};
+use weights::{in_series, weights_from};
 
 /// How many empty blocks an edge bypasses at once. Their own edges were shortened first, so few are needed.
 const MOST_HOPS: usize = 4;
@@ -37,6 +39,8 @@ enum Reach {
 #[derive(Default)]
 pub(crate) struct SimplifyCfg {
     reach: Reach,
+    /// Whether a comparison of floats may raise a flag that the function cares about.
+    traps_on_floats: bool,
     /// Upper bounds, kept up to date, on each block's incoming edges and each value's uses.
     incoming: HandleMap<Block, u32>,
     uses: UseCounts,
@@ -58,6 +62,7 @@ impl FunctionPass for SimplifyCfg {
         cfg.order().iter().for_each(|&block| self.incoming[block] = cfg.predecessors(block).len() as u32);
         self.incoming[Block::ENTRY] = 1;
         self.changed = false;
+        self.traps_on_floats = super::raises_flag(function, context, Opcode::FloatCompare);
         if self.reach >= Reach::Convert {
             cfg.order().iter().for_each(|&block| self.sink_common_stores(function, &cfg, block));
         }
@@ -158,6 +163,19 @@ impl SimplifyCfg {
         function.list(edge.arguments).iter().for_each(|&value| self.uses.add(function.resolve(value), 1));
         self.incoming[edge.target] += 1;
         Edge { arguments: function.copy_list(edge.arguments, &[]), ..edge }
+    }
+
+    /// The edges of one branch in place of a block's and of the one that its edge `onward` leads to, which leaves by
+    /// its edge `shared` as the first does by its other. They keep the order of the first. The second block is released.
+    fn join_branches(&mut self, function: &mut Function, block: Block, onward: usize, shared: usize) -> [Edge; 2] {
+        let (next, exit) = (function.edges(block)[onward].target, function.edges(block)[1 - onward]);
+        let [stays, leaves] =
+            in_series(weights_from(function, block, onward), weights_from(function, next, 1 - shared));
+        let staying = Edge { weight: stays, ..function.edges(next)[1 - shared] };
+        let mut edges = [self.copy_edge(function, staying), Edge { weight: leaves, ..exit }];
+        self.release(function, next);
+        edges.swap(0, onward);
+        edges
     }
 
     /// Notes that an edge to this block is gone, and with the last one, the block's own edges.
