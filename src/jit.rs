@@ -1,6 +1,6 @@
 //! The JIT, with Luffer's compiler behind it.
 
-use crate::{Compiler, Cpu, Error, JitOptions, Level, Module, Options, RelocationModel, Triple};
+use crate::{Compiler, Cpu, Error, JitError, JitOptions, Level, Module, Options, RelocationModel, Triple};
 use luffer_codegen::{CompiledModule, Platform};
 use luffer_jit::{Backend, Compile, CompileError, Engine};
 
@@ -28,7 +28,8 @@ impl Jit {
         Self::new(Level::O2)
     }
 
-    /// A JIT that compiles with these options, or with a [`Level`]. It uses all the features of this processor.
+    /// A JIT that compiles with these options, or with a [`Level`]. Unless [`Options::cpu`] says otherwise,
+    /// it uses all the features of this processor.
     pub fn new(options: impl Into<Options>) -> Result<Self, Error> {
         Ok(Self(Engine::new(Compilers::for_host(options.into())?)?))
     }
@@ -53,9 +54,13 @@ struct Compilers {
 
 impl Compilers {
     fn for_host(options: Options) -> Result<Box<dyn Backend>, Error> {
-        let options = Options { cpu: Cpu::Host, relocation_model: RelocationModel::Jit, ..options };
+        let cpu = if options.cpu == Cpu::Automatic { Cpu::Host } else { options.cpu };
+        let options = Options { cpu, relocation_model: RelocationModel::Jit, ..options };
         if options.triple.architecture != Triple::host().architecture {
             return Err(Error::UnsupportedTarget(options.triple.to_string()));
+        }
+        if !crate::target::runs_here(cpu) {
+            return Err(JitError::Processor(format!("{cpu:?}")).into());
         }
         let platform = crate::target::choose(&options)?.platform();
         Ok(Box::new(Self { options, platform }))

@@ -7,8 +7,10 @@ use luffer_ir::{Function, Module, VerifyError};
 /// Which processors the code must run on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Cpu {
-    /// Every processor of the target.
+    /// [`Cpu::Host`] in the JIT, and otherwise [`Cpu::Baseline`].
     #[default]
+    Automatic,
+    /// Every processor of the target.
     Baseline,
     /// Those of the level x86-64-v2, with SSE4.2 and `popcnt`.
     Level2,
@@ -75,7 +77,7 @@ impl Default for Options {
             level: Level::O2,
             pipeline: None,
             triple: Triple::host(),
-            cpu: Cpu::Baseline,
+            cpu: Cpu::Automatic,
             relocation_model: RelocationModel::Shared,
             interposition: false,
             keep_null_checks: false,

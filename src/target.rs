@@ -15,13 +15,24 @@ pub(crate) fn choose(options: &Options) -> Result<Arc<dyn Target>, Error> {
     {
         return Err(Error::UnsupportedTarget(triple.to_string()));
     }
-    let features = match options.cpu {
-        Cpu::Baseline => Features::default(),
+    Ok(Arc::new(X86_64 { features: features(options.cpu) }))
+}
+
+fn features(cpu: Cpu) -> Features {
+    match cpu {
+        Cpu::Automatic | Cpu::Baseline => Features::default(),
         Cpu::Level2 => Features::level_2(),
         Cpu::Level3 => Features::level_3(),
         Cpu::Host => Features::host(),
+    }
+}
+
+/// Whether this machine can run code for those processors.
+pub(crate) fn runs_here(cpu: Cpu) -> bool {
+    let list = |Features { ssse3, sse4_1, sse4_2, avx, avx2, popcnt, lzcnt, bmi1, bmi2 }| {
+        [ssse3, sse4_1, sse4_2, avx, avx2, popcnt, lzcnt, bmi1, bmi2]
     };
-    Ok(Arc::new(X86_64 { features }))
+    list(features(cpu)).into_iter().zip(list(Features::host())).all(|(is_wanted, is_present)| is_present || !is_wanted)
 }
 
 /// Lists the code of the back end that [`choose`] gives.

@@ -41,6 +41,8 @@ pub enum JitError {
         /// The size of the range.
         capacity: usize,
     },
+    /// This processor lacks features of the level that was asked for.
+    Processor(String),
     /// The operating system refused memory or a file.
     System {
         /// What was tried.
@@ -84,6 +86,7 @@ impl fmt::Display for JitError {
             Self::OutOfSpace { wanted, capacity } => {
                 write!(f, "no room for {wanted} more bytes in the JIT's {capacity} bytes of address space")
             }
+            Self::Processor(level) => write!(f, "this processor cannot run code for `Cpu::{level}`"),
             Self::System { action, cause } => write!(f, "cannot {action}: {cause}"),
             Self::Library { name, cause } => write!(f, "cannot open the library `{name}`: {cause}"),
         }
