@@ -1,6 +1,7 @@
 //! A relocatable ELF file as lists of sections and symbols, and how it becomes bytes.
 
-use object::write::elf::{FileHeader, Rel, SectionHeader, SectionIndex, Sym, Writer};
+use object::write::StringId;
+use object::write::elf::{FileHeader, Rel, SectionHeader, SectionIndex, Sym, SymbolIndex, Writer};
 use object::{Endianness, elf};
 use std::borrow::Cow;
 
@@ -8,6 +9,8 @@ use std::borrow::Cow;
 pub(crate) type SectionId = usize;
 /// An index into [`File::symbols`].
 pub(crate) type SymbolId = usize;
+/// An index into [`File::groups`].
+pub(crate) type GroupId = usize;
 
 /// Linkers honour a section's alignment wherever it lies in the file, so more padding than this would be waste.
 const MAX_FILE_ALIGNMENT: u64 = 16;
@@ -30,6 +33,7 @@ pub(crate) struct Section {
     /// The size of a `SHT_NOBITS` section, which has no bytes.
     pub zeros: u64,
     pub relocations: Vec<Relocation>,
+    pub group: Option<GroupId>,
     /// The symbol for its start, once something needs one.
     symbol: Option<SymbolId>,
 }
@@ -77,8 +81,17 @@ impl<'a> Symbol<'a> {
     }
 }
 
+/// Sections that a linker takes only from the first object that has a group of this name.
+pub(crate) struct Group<'a> {
+    pub name: &'a str,
+    pub members: Vec<SectionId>,
+    /// The symbol that carries the name. Each group needs one before the file is written.
+    pub signature: Option<SymbolId>,
+}
+
 #[derive(Default)]
 pub(crate) struct File<'a> {
+    pub groups: Vec<Group<'a>>,
     pub sections: Vec<Section>,
     pub symbols: Vec<Symbol<'a>>,
 }
@@ -110,6 +123,15 @@ impl<'a> File<'a> {
         let mut writer = Writer::new(Endianness::Little, true, &mut bytes);
 
         writer.reserve_file_header();
+        // A group's header must come before those of its members, which include their relocations.
+        let relocation_count = |group: &Group<'_>| group.members.iter().flat_map(|&id| &relocation_names[id]).count();
+        let group_name = (!self.groups.is_empty()).then(|| writer.add_section_name(b".group"));
+        let mut group_plans = Vec::with_capacity(self.groups.len());
+        for group in &self.groups {
+            let count = group.members.len() + relocation_count(group);
+            writer.reserve_section_index();
+            group_plans.push((writer.reserve_comdat(count), count));
+        }
         let mut plans = Vec::with_capacity(self.sections.len());
         for (section, relocation_name) in self.sections.iter().zip(&relocation_names) {
             let index = writer.reserve_section_index();
@@ -157,6 +179,13 @@ impl<'a> File<'a> {
             e_entry: 0,
             e_flags: 0,
         })?;
+        for group in &self.groups {
+            writer.write_comdat_header();
+            for &(index, .., relocations) in group.members.iter().map(|&member| &plans[member]) {
+                writer.write_comdat_entry(index);
+                relocations.inspect(|_| writer.write_comdat_entry(SectionIndex(index.0 + 1)));
+            }
+        }
         for (section, &(_, _, offset, relocations)) in self.sections.iter().zip(&plans) {
             writer.pad_until(offset);
             writer.write(&section.bytes);
@@ -184,11 +213,14 @@ impl<'a> File<'a> {
         writer.write_shstrtab();
 
         writer.write_null_section_header();
+        for (group, (offset, count)) in self.groups.iter().zip(group_plans) {
+            let (name, signature) = group_name.zip(group.signature).expect("a group has a name and a signature");
+            writer.write_comdat_section_header(name, symbol_table, SymbolIndex(numbers[signature].0), offset, count);
+        }
         for (section, &(index, name, offset, relocations)) in self.sections.iter().zip(&plans) {
             writer.write_section_header(&section.header(name, offset));
             if let Some((name, offset)) = relocations {
-                let count = section.relocations.len();
-                writer.write_relocation_section_header(name, index, symbol_table, offset, count, true);
+                writer.write_section_header(&section.relocation_header(name, offset, index, symbol_table));
             }
         }
         writer.write_symtab_section_header(first_global);
@@ -200,7 +232,33 @@ impl<'a> File<'a> {
 }
 
 impl Section {
-    fn header(&self, name: object::write::StringId, offset: usize) -> SectionHeader {
+    fn group_flag(&self) -> u32 {
+        self.group.map_or(0, |_| elf::SHF_GROUP)
+    }
+
+    fn relocation_header(
+        &self,
+        name: StringId,
+        offset: usize,
+        own: SectionIndex,
+        symbols: SectionIndex,
+    ) -> SectionHeader {
+        let entry_size = size_of::<elf::Rela64<Endianness>>() as u64;
+        SectionHeader {
+            name: Some(name),
+            sh_type: elf::SHT_RELA,
+            sh_flags: (elf::SHF_INFO_LINK | self.group_flag()).into(),
+            sh_addr: 0,
+            sh_offset: offset as u64,
+            sh_size: self.relocations.len() as u64 * entry_size,
+            sh_link: symbols.0,
+            sh_info: own.0,
+            sh_addralign: 8,
+            sh_entsize: entry_size,
+        }
+    }
+
+    fn header(&self, name: StringId, offset: usize) -> SectionHeader {
         let entry_size = match self.kind {
             elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY | elf::SHT_PREINIT_ARRAY => 8,
             _ => u64::from(self.flags & elf::SHF_STRINGS != 0),
@@ -208,7 +266,7 @@ impl Section {
         SectionHeader {
             name: Some(name),
             sh_type: self.kind,
-            sh_flags: self.flags.into(),
+            sh_flags: (self.flags | self.group_flag()).into(),
             sh_addr: self.address,
             sh_offset: offset as u64,
             sh_size: self.size(),

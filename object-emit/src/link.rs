@@ -195,14 +195,19 @@ impl<'a> Linker<'a> {
     }
 
     fn section(&mut self, name: &str, flags: u32) -> Result<SectionId, ObjectError> {
-        self.placement.section(name, flags).map_err(|message| ObjectError::new(&self.module.name, message))
+        self.section_in(None, name, flags)
+    }
+
+    fn section_in(&mut self, group: Option<&'a str>, name: &str, flags: u32) -> Result<SectionId, ObjectError> {
+        self.placement.section_in(group, name, flags).map_err(|message| ObjectError::new(&self.module.name, message))
     }
 
     pub fn add_initializers(&mut self) -> Result<(), ObjectError> {
         for (name, list) in [(".init_array", &self.module.constructors), (".fini_array", &self.module.destructors)] {
             for initializer in list {
                 let name = initializer_section(name, initializer.priority);
-                let section = self.section(&name, elf::SHF_ALLOC | elf::SHF_WRITE)?;
+                let group = self.module.symbol(initializer.function).group.as_deref();
+                let section = self.section_in(group, &name, elf::SHF_ALLOC | elf::SHF_WRITE)?;
                 let function = self.reference(initializer.function)?;
                 self.append_pointer(section, function);
             }
@@ -243,7 +248,7 @@ impl<'a> Linker<'a> {
         pointers: &mut HashMap<(SymbolId, i64), SymbolId>,
     ) -> Result<(SymbolId, (SymbolId, i64)), ObjectError> {
         let table = CallSiteTable::new(&function.landing_pads, function.exceptions.as_deref(), Pointers::Relative);
-        let section = self.section(".gcc_except_table", elf::SHF_ALLOC)?;
+        let section = self.section_in(self.placement.group_of(function.symbol), ".gcc_except_table", elf::SHF_ALLOC)?;
         self.placement.file.sections[section].append(&unwind::stack_map_bytes(function.stack_map), 1);
         let start = self.placement.file.sections[section].append(&table.bytes, 1);
         for (offset, ty) in table.types {
@@ -351,7 +356,19 @@ impl<'a> Linker<'a> {
         Ok(())
     }
 
+    /// A group's name is that of a symbol: the module's own if it has one, and otherwise one made for it.
+    fn name_groups(&mut self) {
+        let file = &mut self.placement.file;
+        for index in 0..file.groups.len() {
+            let (name, first) = (file.groups[index].name, file.groups[index].members[0]);
+            let own = self.module.lookup(name).and_then(|symbol| self.symbols[symbol]);
+            let made = || file.add_symbol(file::Symbol::local(name, elf::STT_NOTYPE, Home::Section(first), 0));
+            file.groups[index].signature = Some(own.unwrap_or_else(made));
+        }
+    }
+
     pub fn finish(mut self) -> Result<Vec<u8>, ObjectError> {
+        self.name_groups();
         let file = &mut self.placement.file;
         // Without this, GNU ld makes the stack executable.
         file.add_section(".note.GNU-stack", elf::SHT_PROGBITS, 0);

@@ -1,10 +1,10 @@
 //! Gives each definition a section and an offset in it, and copies its bytes there.
 
-use crate::elf::{File, SectionId};
+use crate::elf::{File, Group, GroupId, SectionId};
 use crate::{ObjectError, ObjectOptions};
 use hashbrown::HashMap;
 use luffer_codegen::{CompiledFunction, CompiledModule, Platform};
-use luffer_ir::{Data, Global, HandleMap, Linkage, MAX_TYPE_SIZE, Module, Symbol, SymbolData};
+use luffer_ir::{Data, Global, HandleMap, Linkage, MAX_TYPE_SIZE, Module, Symbol, SymbolData, SymbolKind};
 use object::elf::{self, SHF_ALLOC, SHF_EXECINSTR, SHF_MERGE, SHF_STRINGS, SHF_TLS, SHF_WRITE};
 
 /// Code reaches no further than this, and a section with contents must fit in memory.
@@ -37,7 +37,10 @@ pub(crate) struct Placement<'a> {
     pub file: File<'a>,
     /// Functions, labels and globals that are not common. An alias has its target's place.
     pub places: HandleMap<Symbol, Option<Place>>,
-    by_name: HashMap<String, SectionId>,
+    /// The name of the group that each definition's sections go in.
+    groups: HandleMap<Symbol, Option<&'a str>>,
+    group_ids: HashMap<&'a str, GroupId>,
+    by_name: HashMap<(String, Option<GroupId>), SectionId>,
 }
 
 pub(crate) fn place<'a>(
@@ -47,7 +50,8 @@ pub(crate) fn place<'a>(
     options: &ObjectOptions,
 ) -> Result<Placement<'a>, ObjectError> {
     let places = HandleMap::filled(module.symbol_count(), None);
-    let mut placement = Placement { file: File::default(), places, by_name: HashMap::new() };
+    let (file, group_ids, by_name) = Default::default();
+    let mut placement = Placement { file, places, groups: choose_groups(module), group_ids, by_name };
     for function in &compiled.functions {
         let name = module.symbol(function.symbol).name();
         let placed = placement.add_function(module, function, platform.padding(), options.function_sections);
@@ -63,14 +67,36 @@ pub(crate) fn place<'a>(
     }
     for (symbol, data) in module.symbols() {
         match data.kind {
-            luffer_ir::SymbolKind::Alias(target) => placement.places[symbol] = placement.places[target],
-            luffer_ir::SymbolKind::Label(function) if placement.places[symbol].is_none() => {
+            SymbolKind::Alias(target) => placement.places[symbol] = placement.places[target],
+            SymbolKind::Label(function) if placement.places[symbol].is_none() => {
                 placement.places[symbol] = placement.places[function];
             }
             _ => {}
         }
     }
     Ok(placement)
+}
+
+/// Nothing may refer to a section that a linker has dropped, except by a name that the group it kept also defines. So
+/// what is reached in any other way stays out of groups, at the price of a few dead bytes.
+fn choose_groups(module: &Module) -> HandleMap<Symbol, Option<&str>> {
+    let mut groups = HandleMap::filled(module.symbol_count(), None);
+    for (symbol, data) in module.symbols().filter(|(_, data)| data.linkage != Linkage::Internal) {
+        groups[symbol] = data.group.as_deref().or((data.linkage == Linkage::OneDefinition).then(|| data.name()));
+    }
+    for (_, data) in module.symbols() {
+        match data.kind {
+            SymbolKind::Label(function) if module.symbol(function).is_replaceable() => groups[function] = None,
+            SymbolKind::Alias(target)
+                if module.symbol(target).is_replaceable()
+                    && (data.linkage == Linkage::Internal || module.symbol(target).group.is_none()) =>
+            {
+                groups[target] = None;
+            }
+            _ => {}
+        }
+    }
+    groups
 }
 
 /// The section of `array` for constructors or destructors of this priority.
@@ -84,14 +110,27 @@ pub(crate) fn is_common(data: &SymbolData) -> bool {
     data.linkage == Linkage::Common && data.section.is_none() && data.global().is_some_and(|it| !it.thread_local)
 }
 
-impl Placement<'_> {
-    /// The section with this name, which gains any of the flags that it lacks.
-    pub fn section(&mut self, name: &str, flags: u32) -> Result<SectionId, String> {
-        let Some(&id) = self.by_name.get(name) else {
-            let id = self.file.add_section(name, section_kind(name), flags);
-            self.by_name.insert(name.into(), id);
-            return Ok(id);
-        };
+impl<'a> Placement<'a> {
+    /// The name of the group that a definition's sections go in.
+    pub fn group_of(&self, symbol: Symbol) -> Option<&'a str> {
+        self.groups[symbol]
+    }
+
+    /// The section with this name and group, which gains any of the flags that it lacks.
+    pub fn section_in(&mut self, group: Option<&'a str>, name: &str, flags: u32) -> Result<SectionId, String> {
+        let file = &mut self.file;
+        let group = group.map(|name| {
+            *self.group_ids.entry(name).or_insert_with(|| {
+                file.groups.push(Group { name, members: Vec::new(), signature: None });
+                file.groups.len() - 1
+            })
+        });
+        let id = *self.by_name.entry((name.into(), group)).or_insert_with(|| {
+            let id = file.add_section(name, section_kind(name), flags);
+            file.sections[id].group = group;
+            group.inspect(|&group| file.groups[group].members.push(id));
+            id
+        });
         let known = &mut self.file.sections[id].flags;
         let is_writable_code = (*known | flags) & (SHF_WRITE | SHF_EXECINSTR) == SHF_WRITE | SHF_EXECINSTR;
         if is_writable_code || (*known ^ flags) & (SHF_TLS | SHF_MERGE) != 0 {
@@ -101,15 +140,24 @@ impl Placement<'_> {
         Ok(id)
     }
 
-    fn section_for(&mut self, data: &SymbolData, (name, flags): Class, alone: bool) -> Result<SectionId, String> {
+    fn section_for(
+        &mut self,
+        module: &Module,
+        symbol: Symbol,
+        (name, flags): Class,
+        alone: bool,
+    ) -> Result<SectionId, String> {
+        let (data, group) = (module.symbol(symbol), self.groups[symbol]);
         // The linker keeps or drops whole sections.
-        let (flags, alone) = if data.keep { (flags | elf::SHF_GNU_RETAIN, true) } else { (flags, alone) };
+        let (flags, alone) = if data.retain { (flags | elf::SHF_GNU_RETAIN, true) } else { (flags, alone) };
         match &data.section {
-            Some(name) => self.section(name, flags),
+            Some(name) => self.section_in(group, name, flags),
             // The second dot keeps a global called `rel.ro` out of `.data.rel.ro`.
-            None if alone && data.name().contains('.') => self.section(&format!("{name}..{}", data.name()), flags),
-            None if alone => self.section(&format!("{name}.{}", data.name()), flags),
-            None => self.section(name, flags),
+            None if alone && data.name().contains('.') => {
+                self.section_in(group, &format!("{name}..{}", data.name()), flags)
+            }
+            None if alone => self.section_in(group, &format!("{name}.{}", data.name()), flags),
+            None => self.section_in(group, name, flags),
         }
     }
 
@@ -120,8 +168,8 @@ impl Placement<'_> {
         padding: u8,
         alone: bool,
     ) -> Result<(), String> {
-        let data = module.symbol(function.symbol);
-        let section = self.section_for(data, if data.attributes().cold { COLD_TEXT } else { TEXT }, alone)?;
+        let class = if module.symbol(function.symbol).attributes().cold { COLD_TEXT } else { TEXT };
+        let section = self.section_for(module, function.symbol, class, alone)?;
         let alignment = function.alignment.max(module.alignment(function.symbol));
         // Even a function with no code has an address of its own.
         let size = function.bytes.len().max(1) as u64;
@@ -153,7 +201,7 @@ impl Placement<'_> {
             _ if alignment == 1 && is_string_literal(data, &contents.bytes, size) => STRINGS,
             _ => CONSTANTS,
         };
-        let section = self.section_for(data, class, alone && class != STRINGS)?;
+        let section = self.section_for(module, symbol, class, alone && class != STRINGS)?;
         let offset = self.reserve(section, size, alignment, 0)?;
         self.places[symbol] = Some(Place { section, offset, size });
         if is_zero { Ok(()) } else { self.write(section, offset, &contents.bytes) }

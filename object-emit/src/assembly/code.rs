@@ -132,7 +132,7 @@ impl Writer<'_> {
         }
         self.set_size(symbol, &format!("{end}-{start}"));
         if !sites.is_empty() {
-            self.enter(".gcc_except_table", elf::SHT_PROGBITS, elf::SHF_ALLOC);
+            self.enter_in(self.placement.group_of(symbol), ".gcc_except_table", elf::SHT_PROGBITS, elf::SHF_ALLOC);
             put!(self, "{}", sites.join("\n"));
         }
     }

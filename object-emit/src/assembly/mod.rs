@@ -55,7 +55,7 @@ pub fn write_assembly(
     disassemble: Disassembler,
 ) -> Result<String, ObjectError> {
     let placement = placement::place(module, compiled, platform, options)?;
-    let names = Spellings::new(module, compiled, &placement.file.sections)?;
+    let names = Spellings::new(module, compiled, &placement.file)?;
     let [mut aliases, mut labels] = [(); 2].map(|()| HandleMap::filled(module.symbol_count(), Vec::new()));
     for (symbol, data) in module.symbols() {
         match data.kind {
@@ -87,6 +87,11 @@ pub fn write_assembly(
 
 impl Writer<'_> {
     fn enter(&mut self, name: &str, kind: u32, flags: u32) {
+        self.enter_in(None, name, kind, flags);
+    }
+
+    fn enter_in(&mut self, group: Option<&str>, name: &str, kind: u32, flags: u32) {
+        let flags = flags | group.map_or(0, |_| elf::SHF_GROUP);
         let letters = [
             (elf::SHF_ALLOC, 'a'),
             (elf::SHF_WRITE, 'w'),
@@ -94,6 +99,7 @@ impl Writer<'_> {
             (elf::SHF_MERGE, 'M'),
             (elf::SHF_STRINGS, 'S'),
             (elf::SHF_TLS, 'T'),
+            (elf::SHF_GROUP, 'G'),
             (elf::SHF_GNU_RETAIN, 'R'),
         ];
         let letters: String = letters.iter().filter(|(flag, _)| flags & flag != 0).map(|(_, letter)| letter).collect();
@@ -106,7 +112,8 @@ impl Writer<'_> {
             _ => "progbits",
         };
         let entry_size = if flags & elf::SHF_MERGE == 0 { "" } else { ", 1" };
-        let directive = format!("\t.section {}, \"{letters}\", @{kind}{entry_size}", names::spelled(name));
+        let group = group.map(|group| format!(", {}, comdat", names::spelled(group))).unwrap_or_default();
+        let directive = format!("\t.section {}, \"{letters}\", @{kind}{entry_size}{group}", names::spelled(name));
         self.text.push('\n');
         if directive != self.section {
             put!(self, "{directive}");
@@ -123,7 +130,7 @@ impl Writer<'_> {
     fn define(&mut self, symbol: Symbol, kind: &str, alignment: u32) {
         if let Some(place) = self.placement.places[symbol] {
             let section = &self.placement.file.sections[place.section];
-            self.enter(&section.name.clone(), section.kind, section.flags);
+            self.enter_in(self.placement.group_of(symbol), &section.name.clone(), section.kind, section.flags);
         }
         if alignment > 1 {
             put!(self, "\t.p2align {}", alignment.ilog2());
@@ -207,7 +214,8 @@ impl Writer<'_> {
             [(".init_array", elf::SHT_INIT_ARRAY, constructors), (".fini_array", elf::SHT_FINI_ARRAY, destructors)]
         {
             for initializer in list {
-                self.enter(
+                self.enter_in(
+                    self.module.symbol(initializer.function).group.as_deref(),
                     &placement::initializer_section(array, initializer.priority),
                     kind,
                     elf::SHF_ALLOC | elf::SHF_WRITE,

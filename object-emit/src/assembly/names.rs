@@ -5,7 +5,7 @@
 //! could name is simply called by its stand-in.
 
 use crate::ObjectError;
-use crate::elf::Section;
+use crate::elf::File;
 use crate::unwind::CLEANUP_PERSONALITY;
 use luffer_codegen::{CompiledModule, Referent};
 use luffer_ir::{HandleMap, Linkage, Module, Symbol, SymbolKind};
@@ -39,18 +39,21 @@ pub(super) struct Spellings<'a> {
 }
 
 impl<'a> Spellings<'a> {
-    pub fn new(module: &'a Module, compiled: &CompiledModule, sections: &[Section]) -> Result<Self, ObjectError> {
+    pub fn new(module: &'a Module, compiled: &CompiledModule, file: &File<'_>) -> Result<Self, ObjectError> {
         let underscores = |name: &str| Some(name.strip_prefix(".L")?.bytes().take_while(|&byte| byte == b'_').count());
         let longest = module.symbols().filter_map(|(_, data)| underscores(data.name())).max().unwrap_or(0);
         let prefix = format!(".L{}", "_".repeat(longest + 1));
-        if let Some(section) = sections.iter().find(|section| section.name.contains(['\n', '"', '\\'])) {
+        let groups = module.symbols().filter_map(|(_, data)| data.group.as_deref());
+        let groups = groups.chain(file.groups.iter().map(|group| group.name)).map(|name| (name, "group"));
+        let mut names = file.sections.iter().map(|section| (section.name.as_str(), "section")).chain(groups);
+        if let Some((name, what)) = names.find(|(name, _)| name.contains(['\n', '"', '\\'])) {
             return Err(ObjectError::new(
-                &section.name.escape_debug().to_string(),
-                "assembly cannot name this section",
+                &name.escape_debug().to_string(),
+                format!("assembly cannot name this {what}"),
             ));
         }
         let taken: hashbrown::HashSet<&str> =
-            sections.iter().map(|it| it.name.as_str()).chain(OTHER_SECTIONS).collect();
+            file.sections.iter().map(|it| it.name.as_str()).chain(OTHER_SECTIONS).collect();
         // An internal symbol must not capture the calls that the back end makes to a library function of its name.
         let fields = compiled.functions.iter().flat_map(|function| &function.relocations);
         let helpers =
