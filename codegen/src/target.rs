@@ -4,7 +4,7 @@
 //! writer and the JIT need, so that neither knows an instruction or a register.
 
 use crate::{Access, AllocationChecker, CompiledFunction, FrameRule};
-use luffer_ir::{Function, Linkage, Module, RegisterPassing, Symbol, SymbolKind, Visibility};
+use luffer_ir::{Attributes, Function, Linkage, Module, RegisterPassing, Symbol, SymbolKind, TlsModel, Visibility};
 
 /// Where code is going to live, which decides how it reaches symbols.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,10 +26,13 @@ impl RelocationModel {
 
     /// How code finds a thread-local.
     pub fn thread_access(self, module: &Module, symbol: Symbol) -> Access {
-        match self {
-            Self::Executable if self.is_near(module, symbol) => Access::ThreadOffset,
-            Self::Executable => Access::ThreadOffsetInGot,
-            Self::Shared | Self::Jit => Access::ThreadDescriptor,
+        match (self, module.symbol(symbol).tls_model) {
+            // The JIT places thread-locals itself, and a descriptor finds the host's wherever they are.
+            (Self::Jit, _) => Access::ThreadDescriptor,
+            (_, TlsModel::LocalExec) | (Self::Executable, TlsModel::LocalDynamic) => Access::ThreadOffset,
+            (Self::Executable, _) if self.is_near(module, symbol) => Access::ThreadOffset,
+            (Self::Executable, _) | (_, TlsModel::InitialExec) => Access::ThreadOffsetInGot,
+            (Self::Shared, TlsModel::Automatic | TlsModel::LocalDynamic) => Access::ThreadDescriptor,
         }
     }
 
@@ -71,6 +74,17 @@ pub struct CodegenOptions {
     pub frame_pointers: bool,
     /// What proves the allocation. A debug build proves it in any case.
     pub checker: Option<AllocationChecker>,
+}
+
+impl CodegenOptions {
+    /// These options, with what a function's attributes ask for.
+    pub fn for_function(self, attributes: Attributes) -> Self {
+        Self {
+            allocator: if attributes.unoptimized { Allocator::Spot } else { self.allocator },
+            frame_pointers: self.frame_pointers || attributes.frame_pointer,
+            ..self
+        }
+    }
 }
 
 /// Why a verified function could not be compiled: it is past a limit, or its assembly text is wrong.

@@ -27,6 +27,8 @@ named_enum! {
         /// As C, but the callee pops its stack arguments, which lets any such function `tail_call` any other.
         /// It takes no aggregates and is never variadic.
         Tail = "tail",
+        /// As C, but with more registers for several results: as many as LLVM returns the members of a struct in.
+        WideResults = "wide_results",
     }
 }
 

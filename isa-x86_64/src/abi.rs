@@ -2,18 +2,22 @@
 //!
 //! An aggregate of at most 16 bytes is classified by the eightbyte, and goes in registers if there are enough for
 //! all of it. Several results go in `rax` and `rdx`, `xmm0` and `xmm1`, and `st0` and `st1`. If they need more, all
-//! go to memory, laid out and returned as a C struct of them would be.
+//! go to memory, laid out and returned as a C struct of them would be. [`Convention::WideResults`] adds `rcx`, `xmm2`
+//! and `xmm3`.
 
 use crate::encode::Reg;
 use luffer_codegen::RegSet;
 use luffer_ir::{
-    F32, F64, F80, I8, I8X16, I16, I32, I64, I128, PTR, Piece, Pieces, Shape, Signature, SignaturePieces, Type, Types,
+    Convention, F32, F64, F80, I8, I8X16, I16, I32, I64, I128, PTR, Piece, Pieces, Shape, Signature, SignaturePieces,
+    Type, Types,
 };
 use smallvec::{SmallVec, smallvec};
 
 pub(crate) const INTEGER_ARGUMENTS: [Reg; 6] = [Reg::RDI, Reg::RSI, Reg::RDX, Reg::RCX, Reg::R8, Reg::R9];
 pub(crate) const VECTOR_ARGUMENTS: u8 = 8;
-const INTEGER_RESULTS: [Reg; 2] = [Reg::RAX, Reg::RDX];
+const INTEGER_RESULTS: [Reg; 3] = [Reg::RAX, Reg::RDX, Reg::RCX];
+/// Where the code after a `try_call` says whether it unwound. No result comes in it.
+pub(crate) const UNWOUND: Reg = Reg::RSI;
 
 /// `rbx`, `rbp` and `r12` to `r15`.
 pub(crate) const CALLEE_SAVED: RegSet = RegSet::from_masks(0xf028, 0);
@@ -246,12 +250,14 @@ impl Results {
     }
 
     fn of_any(types: &Types, signature: &Signature) -> Results {
+        // How many integer, vector and x87 registers there are, and how many are needed.
+        let limits = if signature.convention == Convention::WideResults { [3, 4, 2] } else { [2; 3] };
         let mut counts = [0; 3];
         let mut next = |ty: Type| {
             let file = if ty == F80 { 2 } else { usize::from(is_sse(ty)) };
             counts[file] += 1;
-            let number = usize::from(counts[file] > 1);
-            [Some(INTEGER_RESULTS[number]), Some(Reg::xmm(number as u8)), None][file]
+            let number = counts[file].min(limits[file]) - 1;
+            [INTEGER_RESULTS.get(number).copied(), Some(Reg::xmm(number as u8)), None][file]
         };
         if let Some(ty) = signature.aggregate_result() {
             let Some(pieces) = classify(types, ty) else { return Results::Memory };
@@ -264,7 +270,7 @@ impl Results {
                 registers.push(next(I64));
             }
         }
-        if counts.iter().any(|&count| count > 2) { Results::Spilled } else { Results::Values(registers) }
+        if (0..3).any(|file| counts[file] > limits[file]) { Results::Spilled } else { Results::Values(registers) }
     }
 
     #[inline]

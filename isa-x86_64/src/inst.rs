@@ -112,7 +112,7 @@ pub(crate) enum Form {
     Roots,
     /// `rm, ...`: a call, whose callee pops as many bytes as the immediate says.
     Call,
-    /// As `Call`, and sets `ecx` to whether the callee unwound. The callee has this many x87 results.
+    /// As `Call`, and sets `esi` to whether the callee unwound. The callee has this many x87 results.
     TryCall(u8),
     /// As `Call`, and takes edge 0 if the callee unwinds and edge 1 if it returns. The immediate is its action.
     CallWithUnwindEdge,

@@ -62,6 +62,15 @@ impl Features {
         Features { avx: true, avx2: true, lzcnt: true, bmi1: true, bmi2: true, ..Features::level_2() }
     }
 
+    /// Those of these that a processor of this level is sure to have. The baseline is level 1.
+    fn within_level(self, level: u8) -> Features {
+        match level {
+            0 | 1 => Features::default(),
+            2 => Features { avx: false, avx2: false, lzcnt: false, bmi1: false, bmi2: false, ..self },
+            _ => self,
+        }
+    }
+
     /// Those of the processor that runs this, or none if it is of another kind.
     pub fn host() -> Features {
         #[cfg(target_arch = "x86_64")]
@@ -125,7 +134,9 @@ impl FunctionCompiler for Compiler {
         function: &Function,
         options: &CodegenOptions,
     ) -> Result<CompiledFunction, CodegenError> {
-        let environment = Environment { module, function, features: self.features, options: *options };
+        let attributes = module.symbol(function.symbol).attributes();
+        let features = attributes.cpu_limit.map_or(self.features, |level| self.features.within_level(level));
+        let environment = Environment { module, function, features, options: options.for_function(attributes) };
         function.prefetch();
         self.cfg.compute(function);
         self.plan.compute(&environment, &self.cfg);
@@ -148,6 +159,7 @@ impl FunctionCompiler for Compiler {
             Location::Reg(register) => inline_asm::register_name(inst::encoded(register), encode::Size::Quad),
             Location::Slot(offset) => format!("spill+{offset}"),
         };
+        let options = options.for_function(module.symbol(function.symbol).attributes());
         let places =
             (options.allocator == Allocator::Global).then(|| self.global.places(&self.machine)).map(|places| {
                 let of = |value: Value| {

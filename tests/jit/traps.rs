@@ -67,6 +67,8 @@ fn each_kind_of_trap_comes_back_with_its_function_and_place() {
         ("recurse", 0, "trap (stack overflow) in `recurse`"),
         ("large", 0, "trap (stack overflow) in `large`"),
         ("dynamic", 1 << 32, "trap (stack overflow) in `dynamic`"),
+        ("dynamic", -100, "trap (stack overflow) in `dynamic`"),
+        ("dynamic", i64::MIN, "trap (stack overflow) in `dynamic`"),
     ];
     for_each_jit(|jit| {
         let code = jit.load(parse(TRAPS)).unwrap();

@@ -6,12 +6,10 @@
 use super::Emitter;
 use crate::encode::Size::Quad;
 use crate::encode::{Alu, Condition, Mem, Reg, opcode};
-use crate::frame::BASE_POINTER;
+use crate::frame::{BASE_POINTER, PAGE};
 use crate::inst::encoded;
 use luffer_codegen::{FrameRecord, FrameRule};
 
-/// The stack never moves further than this without touching memory, so that it cannot jump over a guard page.
-const PAGE: i32 = 4096;
 /// The most pages that are probed without a loop.
 const UNROLLED_PAGES: i32 = 3;
 const RETURN_ADDRESS: u16 = 16;
@@ -147,7 +145,7 @@ impl Emitter<'_> {
     /// Moves the stack pointer down by `size` and aligns it. With a frame pointer this makes no labels or rules.
     fn allocate(&mut self, size: i32) {
         let (mut depth, bottom) = (self.layout.pushed, self.layout.pushed + size);
-        let realignment = if self.layout.alignment > 16 { self.layout.alignment } else { 0 };
+        let realignment = if self.layout.alignment > 16 || self.plan.realigns { self.layout.alignment } else { 0 };
         if size > UNROLLED_PAGES * PAGE || (realignment > 0 && size + realignment > PAGE) {
             return self.allocate_in_loop(size, realignment);
         }
@@ -171,8 +169,9 @@ impl Emitter<'_> {
     /// The prologue may change no register, so the loop's bound borrows one and parks it in the new frame.
     fn allocate_in_loop(&mut self, size: i32, realignment: i32) {
         let (bound, depth) = (Reg::R11, self.layout.pushed + size);
-        self.asm.binary(opcode::STORE.wide(), bound, Mem::at(Reg::RSP, -8));
-        self.asm.lea(bound, Mem::at(Reg::RSP, -size));
+        self.asm.push(bound);
+        self.describe_depth(self.layout.pushed + 8);
+        self.asm.lea(bound, Mem::at(Reg::RSP, 8 - size));
         if realignment > 0 {
             self.asm.alu_immediate(Alu::And, Quad, bound, -realignment);
         }
@@ -226,7 +225,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn leave_function(&mut self) {
-        self.tear_down_frame(Some(Reg::RCX));
+        self.tear_down_frame(Some(Reg::RSI));
         match self.plan.popped {
             0 => self.asm.ret(),
             popped @ ..=0xffff => self.asm.put(0xc2 | (popped as u64) << 8, 3),
@@ -261,7 +260,7 @@ impl Emitter<'_> {
         self.move_return_address(stack_size, |this| {
             for offset in (0..stack_size).step_by(16) {
                 this.asm.binary(opcode::MOVAPS, Reg::xmm(15), Mem::at(Reg::RSP, offset));
-                this.asm.binary(opcode::MOVAPS_STORE, Reg::xmm(15), Mem::at(Reg::R10, first + offset));
+                this.asm.binary(opcode::MOVUPS_STORE, Reg::xmm(15), Mem::at(Reg::R10, first + offset));
             }
         });
     }
@@ -306,6 +305,11 @@ impl Emitter<'_> {
         let outgoing = self.layout.outgoing;
         self.asm.lea(result, Mem::at(Reg::RSP, outgoing));
         self.asm.binary(Alu::Sub.load(Quad), result, size);
+        // A size that would wrap round, as a negative one does, reaches to address zero instead.
+        let fits = self.asm.new_label();
+        self.asm.jump_if(Condition::AboveEqual, fits);
+        self.asm.zero(result);
+        self.asm.bind(fits);
         self.asm.alu_immediate(Alu::And, Quad, result, -alignment.max(self.layout.alignment));
         self.asm.lea(scratch, Mem::at(result, PAGE - outgoing));
         let (again, check) = (self.asm.new_label(), self.asm.new_label());
@@ -314,7 +318,7 @@ impl Emitter<'_> {
         self.asm.alu_immediate(Alu::Sub, Quad, Reg::RSP, PAGE);
         self.asm.bind(check);
         self.probe();
-        // Signed, so that an absurd size runs into the guard page instead of wrapping round.
+        // Signed, since the bound may then be below zero.
         self.asm.binary(Alu::Compare.load(Quad), Reg::RSP, scratch);
         self.asm.jump_if(Condition::Greater, again);
         self.asm.lea(Reg::RSP, Mem::at(result, -outgoing));

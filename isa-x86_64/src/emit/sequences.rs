@@ -1,6 +1,7 @@
 //! The pseudo-instructions: calls, x87 operations, wide division and atomic loops.
 
 use super::{Emitter, register};
+use crate::abi::UNWOUND;
 use crate::encode::Size::{Long, Quad, Word};
 use crate::encode::opcode::*;
 use crate::encode::{Alu, Base, Condition, Immediate, Mem, Reg, Shift};
@@ -135,14 +136,14 @@ impl Emitter<'_> {
         self.retake(inst.immediate);
     }
 
-    /// The landing pad is a second way of returning: it leaves everything as a return would, but for `ecx`.
+    /// The landing pad is a second way of returning: it leaves everything as a return would, but for [`UNWOUND`].
     fn try_call(&mut self, inst: &Inst, at: &[Location], x87_results: u8, action: u16) {
         self.call_only(inst, at);
         let (return_offset, done) = (self.asm.offset(), self.asm.new_label());
-        self.asm.zero(Reg::RCX);
+        self.asm.zero(UNWOUND);
         self.asm.jump(done);
         self.landing_pads.push((return_offset, self.asm.label_here(), action));
-        self.asm.move_immediate(Reg::RCX, 1);
+        self.asm.move_immediate(UNWOUND, 1);
         (0..x87_results).for_each(|_| self.asm.bytes(&FLDZ));
         self.asm.bind(done);
         self.retake(inst.immediate);

@@ -30,6 +30,8 @@ const MAX_FRAME: u64 = 1 << 30;
 /// The bytes below the stack pointer that a function which calls nothing may use.
 const RED_ZONE: i32 = 128;
 const SCRATCH: i32 = 32;
+/// The stack never moves further than this without touching memory, so that it cannot jump over a guard page.
+pub(crate) const PAGE: i32 = 4096;
 /// Points at the locals when neither the stack pointer nor the frame pointer is at a known distance from them.
 pub(crate) const BASE_POINTER: Reg = Reg::R14;
 /// Holds the pointer of a module that pins a register.
@@ -76,6 +78,9 @@ pub(crate) struct FramePlan {
     pins_register: bool,
     sets_pinned: bool,
     pub allows_sibling_calls: bool,
+    /// The stack may be misaligned on entry.
+    pub realigns: bool,
+    has_red_zone: bool,
     /// Each statement of inline assembly, by its instruction.
     pub assembly: Vec<Statement>,
 }
@@ -85,6 +90,8 @@ impl FramePlan {
         let (types, signature) = (&environment.module.types, environment.signature());
         *self = FramePlan { slots: std::mem::take(&mut self.slots), alignment: 8, ..FramePlan::default() };
         self.pins_register = environment.module.pins_register;
+        let attributes = environment.module.symbol(environment.function.symbol).attributes();
+        (self.realigns, self.has_red_zone) = (attributes.realign_stack, !attributes.no_red_zone);
         let (mut is_variadic, mut names_frame) = (false, false);
         for &inst in &plan.notable {
             let data = environment.function.data(inst);
@@ -121,18 +128,21 @@ impl FramePlan {
         if self.locals_size + self.outgoing_size + arguments.stack + padding > MAX_FRAME {
             return Err(environment.error(format!("the stack frame is larger than the limit of {MAX_FRAME} bytes")));
         }
-        (self.incoming, self.has_c_convention) = (arguments.stack as i32, signature.convention == Convention::C);
+        (self.incoming, self.has_c_convention) = (arguments.stack as i32, signature.convention != Convention::Tail);
         self.popped = if signature.convention == Convention::Tail { arguments.stack_size() as i32 } else { 0 };
-        let is_unmeasured = self.alignment > 16 || environment.is_single_pass();
+        if self.realigns {
+            self.alignment = self.alignment.max(16);
+        }
+        let is_unmeasured = self.realigns || self.alignment > 16 || environment.is_single_pass();
         self.has_frame_pointer |= self.is_dynamic || is_unmeasured || environment.options.frame_pointers;
         self.has_base_pointer = self.is_dynamic && is_unmeasured;
         self.prepare_assembly(environment, plan)?;
-        self.allows_sibling_calls =
-            !(environment.is_single_pass() || names_frame || has_aggregates || self.returns_twice)
-                && self.slots.is_empty()
-                && self.locals_size == 0
-                && !results.in_memory()
-                && signature.convention == Convention::C;
+        self.allows_sibling_calls = attributes.sibling_calls
+            && !(environment.is_single_pass() || self.realigns || names_frame || has_aggregates || self.returns_twice)
+            && self.slots.is_empty()
+            && self.locals_size == 0
+            && !results.in_memory()
+            && self.has_c_convention;
         Ok(())
     }
 
@@ -209,8 +219,10 @@ impl FramePlan {
         let pushed = 8 * (1 + i32::from(self.has_frame_pointer) + saved.len() as i32);
         let mut layout = FrameLayout { saved, pushed, alignment, outgoing, ..FrameLayout::default() };
         let size = layout.size_for(above_locals);
-        let is_leaf = !needs.calls && !self.is_dynamic && outgoing == 0 && alignment <= 16;
-        layout.size = if is_leaf { (size - RED_ZONE).max(0) } else { size };
+        let is_leaf = !needs.calls && !self.is_dynamic && outgoing == 0 && alignment <= 16 && !self.realigns;
+        // A frame that needs probes has no red zone, which would reach below the last of them.
+        let uses_red_zone = is_leaf && self.has_red_zone && size < PAGE;
+        layout.size = if uses_red_zone { (size - RED_ZONE).max(0) } else { size };
         let bottom = match () {
             () if self.has_base_pointer => Mem::at(BASE_POINTER, 0),
             () if self.is_dynamic => Mem::at(Reg::RBP, 16 - pushed - size),

@@ -5,13 +5,13 @@
 use super::build::{Draft, FRESH, Source, def_in, read_in};
 use super::wide::Pair;
 use super::{Selector, kind_of, size_of};
-use crate::abi::{self, Arguments, CALLER_SAVED, INTEGER_ARGUMENTS, Passing, Results, VECTOR_ARGUMENTS};
-use crate::encode::{Reg, Size};
+use crate::abi::{self, Arguments, CALLER_SAVED, INTEGER_ARGUMENTS, Passing, Results, UNWOUND, VECTOR_ARGUMENTS};
+use crate::encode::{Alu, Reg, Size};
 use crate::inst::{Anchor, Form, Inst, Place, X87};
 use luffer_codegen::{Effects, Kind, Operand, Sink, VReg};
 use luffer_ir::{
-    Block, Convention, Definition, Extension, F80, Flags, I8X16, I64, I128, InstData, Opcode, PTR, Parameter, Piece,
-    Signature, Type, Value,
+    BOOL, Block, Convention, Definition, Extension, F80, Flags, I8X16, I64, I128, InstData, Opcode, PTR, Parameter,
+    Piece, Signature, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -213,7 +213,7 @@ impl Selector<'_, '_> {
             _ => {}
         }
         let mut received = self.receive_results(inst, signature, &results, &mut operands, is_try);
-        let exception = is_try.then(|| self.receive_exception([Reg::RCX, Reg::RAX, Reg::RDX], &mut operands));
+        let exception = is_try.then(|| self.receive_exception([UNWOUND, Reg::RAX, Reg::RDX], &mut operands));
         let returns_twice = data.flags.has(Flags::RETURNS_TWICE);
         self.emit_with(draft.inst, &operands, Effects { returns_twice, ..Effects::call(CALLER_SAVED) });
         self.needs.calls = true;
@@ -226,7 +226,10 @@ impl Selector<'_, '_> {
         }
         let mut outputs = self.function.results(inst);
         match results {
-            Results::Values(_) => self.bind_results(outputs.by_ref().take(signature.results.len()), &received),
+            Results::Values(_) => {
+                let bind_flag = if is_try { Self::bind_lowest_bit } else { Self::bind };
+                self.bind_results(outputs.by_ref().take(signature.results.len()), &received, bind_flag);
+            }
             Results::Pieces(pieces) => {
                 let (memory, size) = (self.memory(values[1], 0), module.types.size(signature.results[0].ty));
                 for (&(Piece { ty, offset }, _), vreg) in pieces.iter().zip(received) {
@@ -236,13 +239,37 @@ impl Selector<'_, '_> {
             Results::Memory => {}
             Results::Spilled => {
                 for (range, value) in abi::result_offsets(&module.types, signature).zip(outputs.by_ref()) {
-                    self.load(value, spilled.offset(range.start as i32));
+                    let memory = spilled.offset(range.start as i32);
+                    if is_try && self.function.type_of(value) == BOOL {
+                        let byte = self.load_register(FRESH, luffer_ir::I8, memory);
+                        self.bind_lowest_bit(value, byte);
+                    } else {
+                        self.load(value, memory);
+                    }
                 }
             }
         }
         if let Some(exception) = exception {
-            self.bind_results(outputs, &exception);
+            self.bind_results(outputs, &exception, Self::bind);
         }
+    }
+
+    /// Defines a `bool` result of a `try_call`. After an exception its register may hold anything, but it is still 0 or 1.
+    fn bind_lowest_bit(&mut self, value: Value, raw: VReg) {
+        if self.values[value].uses != 0 {
+            let bit = self.lowest_bit(raw);
+            self.bind(value, bit);
+        }
+    }
+
+    pub(super) fn lowest_bit(&mut self, raw: VReg) -> VReg {
+        self.alu_immediate(FRESH, Alu::And, Size::Long, raw, 1)
+    }
+
+    /// The same where the call ends its block, so that each use must take the bit for itself.
+    fn bind_raw_flag(&mut self, value: Value, raw: VReg) {
+        self.raw_flags.resize(self.function.value_count(), VReg::NONE);
+        self.raw_flags[value.index()] = raw;
     }
 
     /// Whether a block ends in a branch on whether its last call unwound, with nothing to do after the call.
@@ -255,11 +282,15 @@ impl Selector<'_, '_> {
         let signature = module.signature(function.data(call).signature());
         let (results, flag) =
             (Results::of(&module.types, signature), function.results(call).nth(signature.results.len()));
+        // Passing a `bool` takes an instruction, for which there is no place after the call.
+        let is_own_flag =
+            |&value: &Value| function.type_of(value) == BOOL && function.defining_inst(value) == Some(call);
         function.opcode(terminator) == Opcode::Branch
+            && !function.edges(block).iter().flat_map(|edge| function.list(edge.arguments)).any(is_own_flag)
             && flag.is_some_and(|flag| function.operands(terminator)[0] == flag && self.values[flag].uses == 1)
             && matches!(results, Results::Values(_))
             && results.x87_count() == 0
-            && (signature.convention == Convention::C || Arguments::after(&module.types, signature).stack == 0)
+            && (signature.convention != Convention::Tail || Arguments::after(&module.types, signature).stack == 0)
     }
 
     /// Selects a `try_call` and the branch that [`Self::is_unwind_edge`] found, which costs nothing on a return.
@@ -273,8 +304,8 @@ impl Selector<'_, '_> {
             self.receive_results(inst, signature, &Results::of(&module.types, signature), &mut operands, true);
         let exception = self.receive_exception([Reg::RAX, Reg::RDX], &mut operands);
         let mut outputs = self.function.results(inst);
-        self.bind_results(outputs.by_ref().take(signature.results.len()), &received);
-        self.bind_results(outputs.skip(1), &exception);
+        self.bind_results(outputs.by_ref().take(signature.results.len()), &received, Self::bind_raw_flag);
+        self.bind_results(outputs.skip(1), &exception, Self::bind);
         self.needs.calls = true;
         self.leave(draft.immediate(data.action().into()).inst, &operands, Effects::call(CALLER_SAVED));
     }
@@ -320,13 +351,19 @@ impl Selector<'_, '_> {
         })
     }
 
-    fn bind_results(&mut self, values: impl Iterator<Item = Value>, mut vregs: &[VReg]) {
+    fn bind_results(
+        &mut self,
+        values: impl Iterator<Item = Value>,
+        mut vregs: &[VReg],
+        bind_flag: fn(&mut Self, Value, VReg),
+    ) {
         for value in values {
             if self.function.type_of(value) == I128 {
                 self.bind_pair(value, Pair { low: vregs[0], high: vregs[1] });
                 vregs = &vregs[2..];
             } else {
-                self.bind(value, vregs[0]);
+                let bind = if self.function.type_of(value) == BOOL { bind_flag } else { Self::bind };
+                bind(self, value, vregs[0]);
                 vregs = &vregs[1..];
             }
         }
@@ -416,7 +453,7 @@ impl Selector<'_, '_> {
         let ignores_results = own.results.is_empty() && callee.results.iter().all(|result| result.ty != F80);
         matches!(Results::of(&module.types, callee), Results::Values(_))
             && (gives_same || ignores_results)
-            && callee.convention == Convention::C
+            && callee.convention != Convention::Tail
             && Arguments::after(&module.types, callee).stack == 0
     }
 }

@@ -7,7 +7,7 @@ use super::build::{Draft, FRESH, Source, Test};
 use super::{Selector, is_scalar_integer, ordered_operands, size_of};
 use crate::encode::{Alu, Condition, Shift, Size, opcode};
 use crate::inst::{Anchor, Form};
-use luffer_codegen::VReg;
+use luffer_codegen::{Sink, VReg};
 use luffer_ir::{BOOL, F32, F64, I32, I64, InstData, Opcode, Value};
 
 /// The machine's condition for a comparison of integers.
@@ -36,8 +36,17 @@ impl Selector<'_, '_> {
             Some(data) if data.opcode == Opcode::Not => self.test(data.operand(0)).negated(),
             Some(data) if (Opcode::SignedAddOverflow..=Opcode::UnsignedMulOverflow).contains(&data.opcode) => {
                 let result = Value(value.0 - 1);
-                let to = self.result(result);
-                self.overflow(to, data, size_of(self.function.type_of(result))).0
+                let size = size_of(self.function.type_of(result));
+                // A single pass promises a value its register. Otherwise one that has it has been computed already.
+                if self.sink.needs_outline() {
+                    let to = self.result(result);
+                    return self.overflow(to, data, size).0;
+                }
+                let (test, wrapped) = self.overflow(FRESH, data, size);
+                if self.values[result].vreg == VReg::NONE {
+                    self.bind(result, wrapped);
+                }
+                test
             }
             _ => Test::zero(Size::Byte, self.source(value, Size::Byte), Condition::NotEqual),
         }

@@ -8,6 +8,9 @@ use luffer_codegen::{Edge, Effects, Kind, Operand, Sink, VReg};
 use luffer_ir::{BOOL, Block, I128, InstData, Opcode, Value};
 use smallvec::SmallVec;
 
+/// The weights of a call's unwind edge and of its return.
+const UNWIND_WEIGHTS: [u32; 2] = [1, 1 << 20];
+
 /// What the forward walk knows of a block.
 #[derive(Clone, Copy)]
 pub(super) struct BlockState {
@@ -190,14 +193,18 @@ impl Selector<'_, '_> {
     /// Ends the block with an instruction that takes one of its edges.
     pub(super) fn leave(&mut self, inst: Inst, operands: &[Operand], effects: Effects) {
         let edges = self.function.edges(self.block);
+        // Exceptions are rare, whatever has become of the weights.
+        let weight = |index: usize| {
+            if inst.form == Form::CallWithUnwindEdge { UNWIND_WEIGHTS[index] } else { edges[index].weight }
+        };
         if let [first, second] = edges
             && first.arguments.is_empty()
             && second.arguments.is_empty()
         {
-            let edges = [first, second].map(|edge| Edge {
-                target: self.declared(edge.target),
+            let edges = [0, 1].map(|index| Edge {
+                target: self.declared(edges[index].target),
                 arguments: &[],
-                weight: edge.weight,
+                weight: weight(index),
             });
             return self.sink.terminator(inst, operands, effects, &edges);
         }
@@ -211,7 +218,7 @@ impl Selector<'_, '_> {
         let mut outgoing = SmallVec::<[Edge<'_>; 4]>::new();
         for (edge, end) in edges.iter().zip(ends) {
             let arguments: &[VReg] = &self.arguments[start..end];
-            outgoing.push(Edge { target: self.declared(edge.target), arguments, weight: edge.weight });
+            outgoing.push(Edge { target: self.declared(edge.target), arguments, weight: weight(outgoing.len()) });
             start = end;
         }
         self.sink.terminator(inst, operands, effects, &outgoing);

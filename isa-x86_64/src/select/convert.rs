@@ -139,7 +139,10 @@ impl Selector<'_, '_> {
                 (FloatCondition::NotGreater, least, if signed { !greatest & to.mask() } else { 0 }),
                 (FloatCondition::Unordered, a, 0),
             ];
-            for (condition, bound, value) in bounds {
+            // Below the range, the machine's answer for a whole register is the least number already.
+            let gives_least = signed && ty != F80 && matches!(to.bits(), 32 | 64);
+            let is_needed = |&(condition, ..): &(_, _, _)| !gives_least || condition != FloatCondition::NotGreater;
+            for (condition, bound, value) in bounds.into_iter().filter(is_needed) {
                 let (test, value) = (self.float_test(ty, a, condition, bound.into()), self.wide_integer(value));
                 converted.low = self.choose(FRESH, test, size_of(to), value.low, converted.low);
                 if to == I128 {

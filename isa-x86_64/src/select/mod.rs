@@ -81,6 +81,7 @@ pub(crate) struct Buffers {
     pairs: Vec<Pair>,
     arguments: Vec<VReg>,
     blocks: Vec<control::BlockState>,
+    raw_flags: Vec<VReg>,
 }
 
 impl Plan {
@@ -110,7 +111,8 @@ pub(crate) fn select(
     buffers: &mut Buffers,
     sink: Output<'_, '_>,
 ) -> Needs {
-    let Buffers { mut facts, mut pairs, arguments, blocks } = std::mem::take(buffers);
+    let Buffers { mut facts, mut pairs, arguments, blocks, mut raw_flags } = std::mem::take(buffers);
+    raw_flags.clear();
     facts.clear();
     pairs.clear();
     let mut selector = Selector {
@@ -124,6 +126,7 @@ pub(crate) fn select(
         pairs,
         arguments,
         blocks,
+        raw_flags,
         block: Block::ENTRY,
         frame_addresses: SmallVec::new(),
         filled: [VReg::NONE; 2],
@@ -136,10 +139,10 @@ pub(crate) fn select(
     }
     selector.declare(plan);
     selector.fill_blocks(&plan.schedule);
-    let Selector { sink, values, facts, pairs, arguments, blocks, mut needs, .. } = selector;
+    let Selector { sink, values, facts, pairs, arguments, blocks, raw_flags, mut needs, .. } = selector;
     needs.vectors = !sink.needs_outline() && facts.iter().any(|facts| facts.kind == Kind::Vector128);
     sink.finish();
-    (plan.values, *buffers) = (values, Buffers { facts, pairs, arguments, blocks });
+    (plan.values, *buffers) = (values, Buffers { facts, pairs, arguments, blocks, raw_flags });
     needs
 }
 
@@ -158,6 +161,8 @@ struct Selector<'a, 'b> {
     arguments: Vec<VReg>,
     /// Indexed by position in the graph's order.
     blocks: Vec<control::BlockState>,
+    /// By value, the register whose lowest bit is a `bool` result of a call with an unwind edge. Empty until there is one.
+    raw_flags: Vec<VReg>,
     block: Block,
     /// The addresses that the first virtual registers are constants of.
     frame_addresses: SmallVec<[Place; 4]>,
@@ -180,6 +185,9 @@ impl<'a> Selector<'a, '_> {
     #[inline(never)]
     fn materialize(&mut self, value: Value) -> VReg {
         let Some(inst) = self.function.defining_inst(value) else { return self.constant(value) };
+        if let Some(&raw) = self.raw_flags.get(value.index()).filter(|&&raw| raw != VReg::NONE) {
+            return self.lowest_bit(raw);
+        }
         debug_assert!(self.values[value].deferred, "{value} is used before it is defined");
         self.values[value].deferred = false;
         self.instruction(inst);
@@ -388,6 +396,9 @@ impl Selector<'_, '_> {
     fn checked_operation(&mut self, data: &InstData, result: Value) {
         debug_assert_eq!(data.opcode.info().rule, TypeRule::Overflow);
         let (ty, flag) = (self.function.type_of(result), Value(result.0 + 1));
+        if self.values[flag].uses == 0 || self.values[flag].deferred {
+            return self.computation(&plan::wrapping(data), result);
+        }
         if ty == I128 {
             let (pair, overflowed) = self.wide_overflow(data);
             self.bind_pair(result, pair);

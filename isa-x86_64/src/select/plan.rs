@@ -248,29 +248,32 @@ impl Walk<'_> {
         self.read_pure_operands(data, result, absorbed);
     }
 
-    /// An overflow check is absorbed by a branch on its flag that follows at once.
+    /// An overflow check is absorbed by its block's branch, if nothing else wants its flag. If the result is wanted
+    /// before that, or the flag not at all, the result is the plain operation's.
     fn visit_overflow(&mut self, inst: Inst, data: &InstData, result: Value) {
         let (function, flag) = (self.function, Value(result.0 + 1));
-        if !self.plan.is_used(result) && !self.plan.is_used(flag) {
+        self.site = Site { epoch: self.epoch, uses: 1, depth: 0 };
+        if !self.plan.is_used(flag) {
+            if self.plan.is_used(result) {
+                self.plan.schedule.push(inst);
+                self.read_pure_operands(&wrapping(data), result, NOTHING);
+            }
             return;
         }
         let (ty, terminator) = (function.type_of(result), function.terminator(self.block));
-        let is_plain = match data.opcode {
-            Opcode::UnsignedMulOverflow => false,
-            Opcode::SignedMulOverflow => ty != I8 && ty != I128,
-            _ => ty != I128,
-        };
-        if is_plain
+        let is_last = function.next(inst) == Some(terminator);
+        let has_fixed_result =
+            data.opcode == Opcode::UnsignedMulOverflow || data.opcode == Opcode::SignedMulOverflow && ty == I8;
+        let is_absorbed = ty != I128
+            && (!self.outline || is_last && !has_fixed_result)
             && self.plan.values[flag].uses == 1
-            && function.next(inst) == Some(terminator)
             && function.opcode(terminator) == Opcode::Branch
-            && function.operands(terminator)[0] == flag
-        {
-            self.plan.values[flag].deferred = true;
-        } else {
+            && function.operands(terminator)[0] == flag;
+        self.plan.values[flag].deferred = is_absorbed;
+        let mut later = std::iter::successors(function.next(inst), |&inst| function.next(inst));
+        if !is_absorbed || self.plan.is_used(result) && later.any(|inst| function.operands(inst).contains(&result)) {
             self.plan.schedule.push(inst);
         }
-        self.site = Site { epoch: self.epoch, uses: 1, depth: 0 };
         self.read(data.operand(0), NOTHING);
         self.read(data.operand(1), NOTHING);
     }
@@ -516,6 +519,16 @@ impl Walk<'_> {
             self.read(operand, [first, second, NOTHING][index.min(2)]);
         }
     }
+}
+
+/// The operation that gives a checked one's result, and no flag.
+pub(super) fn wrapping(checked: &InstData) -> InstData {
+    let opcode = match checked.opcode {
+        Opcode::SignedAddOverflow | Opcode::UnsignedAddOverflow => Opcode::Add,
+        Opcode::SignedSubOverflow | Opcode::UnsignedSubOverflow => Opcode::Sub,
+        _ => Opcode::Mul,
+    };
+    InstData::new(opcode, &[checked.operand(0), checked.operand(1)])
 }
 
 fn is_overflow(opcode: Opcode) -> bool {
