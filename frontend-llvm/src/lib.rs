@@ -9,6 +9,8 @@ mod constants;
 mod function;
 mod metadata;
 mod module;
+mod prototype;
+mod special;
 mod tokens;
 mod types;
 

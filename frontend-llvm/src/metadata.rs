@@ -1,12 +1,24 @@
-//! The two kinds of metadata that carry over: source locations and branch weights.
+//! Metadata nodes, and what carries over from them: source locations, branch weights and the types of accesses.
 
 use crate::tokens::{Cursor, Kind, unescape};
 use hashbrown::HashMap;
+use luffer_ir::{F32, F64, F80, I16, I32, I64, I128, PTR};
+
+/// The alias classes of what C cannot name. C's own are the numbers of its value types, as in the C front end, so that
+/// modules from both may be linked.
+const VIRTUAL_TABLE_CLASS: u16 = 256;
+const BOOL_CLASS: u16 = 257;
+/// How far below `char` a type of access is followed.
+const MOST_TYPE_DEPTH: usize = 8;
 
 /// Where each numbered node's definition starts.
 #[derive(Default)]
 pub(crate) struct Metadata<'a> {
     nodes: HashMap<&'a [u8], Cursor<'a>>,
+    /// The lists that have names, such as `!llvm.module.flags`, in their order.
+    named: Vec<(&'a [u8], Cursor<'a>)>,
+    /// The alias class of each `!tbaa` tag that has been met.
+    classes: HashMap<&'a [u8], u16>,
 }
 
 /// A line and column, in the file that a `DIFile` node names.
@@ -16,11 +28,68 @@ pub(crate) struct Position<'a> {
     pub(crate) column: u32,
 }
 
-// Metadata never changes what a program does, so whatever is missing or malformed in it is simply not carried over.
+// An instruction's metadata never changes what a program does, so whatever is missing or malformed in it is simply not carried over.
 impl<'a> Metadata<'a> {
     pub(crate) fn define(&mut self, name: &'a [u8], mut definition: Cursor<'a>) {
         definition.eat("distinct");
-        self.nodes.insert(name, definition);
+        if name.first().is_some_and(u8::is_ascii_digit) {
+            self.nodes.insert(name, definition);
+        } else {
+            self.named.push((name, definition));
+        }
+    }
+
+    pub(crate) fn named_lists(&self) -> Vec<(&'a [u8], Cursor<'a>)> {
+        self.named.clone()
+    }
+
+    /// Where each operand of a list starts. `node` is at the list's number, or at the `!` of `!{`.
+    pub(crate) fn operands(&self, node: Cursor<'a>) -> impl Iterator<Item = Cursor<'a>> + use<'a> {
+        let mut cursor = self.nodes.get(node.text()).copied().unwrap_or(node).ahead();
+        std::iter::from_fn(move || {
+            let operand = (cursor.eat("{") || cursor.eat(",")).then_some(cursor).filter(|next| !next.is("}"))?;
+            while !(cursor.is(",") || cursor.is("}")) {
+                cursor.skip_item().ok()?;
+            }
+            Some(operand)
+        })
+    }
+
+    /// The alias class for a `!tbaa` tag, or zero. Only clang's tree of types is known, and only its scalars have one.
+    pub(crate) fn alias_class(&mut self, tag: Cursor<'a>) -> u16 {
+        if let Some(&class) = self.classes.get(tag.text()) {
+            return class;
+        }
+        let class = self.operands(tag).nth(1).and_then(|ty| self.class_of_type(ty)).unwrap_or(0);
+        // A tag that is written in place has no number.
+        self.classes.extend((!tag.text().is_empty()).then_some((tag.text(), class)));
+        class
+    }
+
+    /// A scalar type is a name, a parent and perhaps an offset. It shares the class of its ancestor just below `char`.
+    fn class_of_type(&self, mut ty: Cursor<'a>) -> Option<u16> {
+        for _ in 0..MOST_TYPE_DEPTH {
+            let mut operands = self.operands(ty);
+            let (name, parent) = (operands.next()?.text(), operands.next().filter(|_| operands.nth(1).is_none())?);
+            let part = match (name, self.operands(parent).next()?.text()) {
+                (b"vtable pointer", b"Simple C++ TBAA") => return Some(VIRTUAL_TABLE_CLASS),
+                (b"bool" | b"_Bool", b"omnipotent char") => return Some(BOOL_CLASS),
+                (b"short", b"omnipotent char") => I16,
+                (b"int", b"omnipotent char") => I32,
+                (b"long" | b"long long", b"omnipotent char") => I64,
+                (b"__int128", b"omnipotent char") => I128,
+                (b"float", b"omnipotent char") => F32,
+                (b"double", b"omnipotent char") => F64,
+                (b"long double", b"omnipotent char") => F80,
+                (b"any pointer", b"omnipotent char") => PTR,
+                _ => {
+                    ty = parent;
+                    continue;
+                }
+            };
+            return Some(part.0 as u16);
+        }
+        None
     }
 
     /// The value of a specialised node's field.

@@ -1,13 +1,19 @@
 //! The top level of a module: finding every definition, declaring the symbols, then filling in bodies and data.
 
-use crate::attributes::{Groups, Passed, Prototype, Words};
+use crate::attributes::{Fact, Groups, Words, hints};
 use crate::metadata::Metadata;
+use crate::prototype::{Lowered, Passed, Prototype};
 use crate::tokens::{Cursor, Kind, Parsed, unescape};
 use crate::types::{Place, Shape, TypeId, Types};
 use hashbrown::HashMap;
 use luffer_ir::{
-    Data, FileId, Global, I8, Initializer, Linkage, Module, Signature, Symbol, SymbolKind, verify_symbols,
+    Attributes, Convention, Data, FileId, Global, I8, Linkage, Module, Signature, Symbol, SymbolKind, Visibility,
+    verify_symbols,
 };
+
+/// Ends the name of a `tailcc` function that other modules see. LLVM's pops other bytes than Luffer's, so they must not
+/// link with each other.
+const TAIL_SUFFIX: &str = ".tailcc";
 
 /// What is known of the whole module while its pieces are translated.
 #[derive(Default)]
@@ -17,8 +23,24 @@ pub(crate) struct Context<'a> {
     pub(crate) metadata: Metadata<'a>,
     pub(crate) files: HashMap<&'a [u8], FileId>,
     pub(crate) symbols: HashMap<&'a [u8], Symbol>,
+    pub(crate) signatures: HashMap<Prototype, Lowered>,
+    /// What calls take from each function's declaration, by its symbol's index.
+    pub(crate) declarations: Vec<Option<Declaration>>,
     /// By function and block, each `blockaddress` of the module, with its label once the function has made it.
     pub(crate) labels: HashMap<(&'a [u8], &'a [u8]), Option<Symbol>>,
+    /// Each comdat, and whether a linker keeps only one of its name.
+    comdats: HashMap<&'a [u8], bool>,
+    /// The module's flags say that another definition may replace any that is not `dso_local`.
+    pub(crate) has_interposition: bool,
+    /// They say that the stack is aligned to less than 16 bytes.
+    pub(crate) has_loose_stack: bool,
+}
+
+pub(crate) struct Declaration {
+    pub(crate) prototype: Prototype,
+    /// The attributes after the parameters.
+    pub(crate) words: Words,
+    pub(crate) is_internal: bool,
 }
 
 /// A `define` or `declare`, up to its body.
@@ -30,8 +52,21 @@ pub(crate) struct Header<'a> {
     pub(crate) personality: Option<Cursor<'a>>,
     /// At the `{`.
     pub(crate) body: Option<Cursor<'a>>,
-    words: Words,
-    section: Option<String>,
+    /// The attributes after the parameters.
+    pub(crate) words: Words,
+    /// Those before the result's type, which include the linkage.
+    before: Words,
+    placing: Placing,
+    /// The promises of the parameters.
+    no_alias_parameters: u64,
+    read_only_parameters: u64,
+}
+
+/// Where in an object a symbol goes.
+#[derive(Default)]
+struct Placing {
+    section: Option<Box<str>>,
+    group: Option<Box<str>>,
 }
 
 /// What is left to do for a symbol once all are declared.
@@ -45,17 +80,16 @@ enum Later<'a> {
 
 pub(crate) fn translate(file: &str, cursor: Cursor<'_>) -> Parsed<Module> {
     let (mut context, mut module, mut later) = (Context::default(), Module::new(file), Vec::new());
-    let mut places = HashMap::new();
-    for start in context.survey(cursor)? {
-        let count = module.symbol_count();
+    let starts = context.survey(cursor)?;
+    context.read_named_metadata()?;
+    let mut places = Vec::with_capacity(starts.len());
+    for start in starts {
         later.extend(if start.kind() == Kind::Global {
             context.declare_global(&mut module, start)?
         } else {
             context.declare_function(&mut module, start)?
         });
-        places.extend(
-            (module.symbol_count() > count).then(|| (module.symbol(Symbol(count as u32)).name().to_owned(), start)),
-        );
+        places.resize(module.symbol_count(), start);
     }
     // Bodies use aliases, and data uses the labels that bodies make.
     let stage = |later: &Later<'_>| {
@@ -66,7 +100,10 @@ pub(crate) fn translate(file: &str, cursor: Cursor<'_>) -> Parsed<Module> {
     aliases.iter().try_for_each(|later| context.finish(&mut module, later))?;
     shorten_alias_chains(&mut module);
     rest.iter().try_for_each(|later| context.finish(&mut module, later))?;
-    verify_symbols(&module).or_else(|error| places.get(&error.symbol).unwrap_or(&cursor).error(error.message))?;
+    verify_symbols(&module).or_else(|error| {
+        let place = module.lookup(&error.symbol).and_then(|symbol| places.get(symbol.index()));
+        place.unwrap_or(&cursor).error(error.message)
+    })?;
     Ok(module)
 }
 
@@ -82,6 +119,42 @@ fn shorten_alias_chains(module: &mut Module) {
             module.symbol_mut(symbol).kind = SymbolKind::Alias(module.resolve_alias(module.resolve_alias(symbol)));
         }
     }
+    // An alias is in its target's comdat. An internal target stays out of an object's groups, so each object has the alias.
+    for symbol in symbols {
+        let target = module.symbol(module.resolve_alias(symbol));
+        let (group, is_internal) = (target.group.clone(), target.linkage == Linkage::Internal);
+        let alias = module.symbol_mut(symbol);
+        if group.is_some() && is_internal && alias.linkage == Linkage::External {
+            alias.linkage = Linkage::Weak;
+        }
+        alias.group = group;
+    }
+}
+
+/// Whether module-level assembly is empty, or only names a symbol without using it, as that of libstdc++'s headers does.
+fn is_idle_assembly(text: &[u8]) -> bool {
+    let is_name = |name: &[u8]| name.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    text.is_empty() || text.strip_prefix(b".globl ").is_some_and(is_name)
+}
+
+/// Reads `!kind !node` on a function or global.
+fn skip_attachment(cursor: &mut Cursor<'_>) -> Parsed<()> {
+    let (start, kind) = (*cursor, cursor.advance());
+    if !hints::is_attachment(kind) {
+        return start.unsupported(format_args!("the metadata `!{}`", kind.escape_ascii()));
+    }
+    // A node that is written in place has its brackets after its `!` or its name.
+    cursor.take(Kind::Metadata, "a node").and_then(|name| {
+        let is_in_place = !name.first().is_some_and(u8::is_ascii_digit);
+        if is_in_place { cursor.skip_item() } else { Ok(()) }
+    })
+}
+
+fn name_text(name: &Cursor<'_>) -> Parsed<String> {
+    let bytes = unescape(name.text());
+    // A leading 1 tells LLVM not to mangle the name, which ELF never does.
+    let text = str::from_utf8(bytes.strip_prefix(b"\x01").unwrap_or(&bytes));
+    text.map(String::from).or_else(|_| name.unsupported("a name that is not UTF-8"))
 }
 
 impl<'a> Context<'a> {
@@ -101,12 +174,12 @@ impl<'a> Context<'a> {
                 (Kind::Metadata, _) => cursor.expect("=").map(|()| self.metadata.define(name, cursor))?,
                 (_, "attributes") => self.attribute_group(cursor)?,
                 (_, "target") => self.target(cursor)?,
-                // This names a symbol without using it, as libstdc++'s headers do.
-                (_, "module") if cursor.ahead().text().starts_with(b".globl ") || cursor.ahead().text().is_empty() => {}
+                (Kind::Comdat, _) => self.define_comdat(name, cursor)?,
+                (_, "module") if is_idle_assembly(cursor.ahead().text()) => {}
                 (_, "module") => return start.unsupported("`module asm`"),
-                // A body whose brace has a line of its own, a comdat, and the summary for ThinLTO.
+                // A body whose brace has a line of its own, and the summary for ThinLTO.
                 (_, "{") => cursor = start,
-                (Kind::Comdat, _) | (_, "source_filename" | "uselistorder" | "uselistorder_bb" | "^") => {}
+                (_, "source_filename" | "uselistorder" | "uselistorder_bb" | "^") => {}
                 _ => return start.expected("a definition"),
             }
             if start.is("{") {
@@ -129,25 +202,44 @@ impl<'a> Context<'a> {
     fn attribute_group(&mut self, mut cursor: Cursor<'a>) -> Parsed<()> {
         let (name, mut words) = (cursor.take(Kind::Group, "a group's number")?, Words::default());
         cursor.expect("=").and_then(|()| cursor.expect("{"))?;
-        while !cursor.is("}") {
-            words.read(&mut cursor, &mut self.types, &self.groups, None)?;
-            // Skips what only looks like the start of a value or a type.
-            if !cursor.is("}") {
-                cursor.skip_item()?;
-            }
+        while words.read_one(&mut cursor, &mut self.types, &self.groups, None)? {}
+        self.groups.insert(name, words);
+        cursor.expect("}")
+    }
+
+    fn define_comdat(&mut self, name: &'a [u8], mut cursor: Cursor<'a>) -> Parsed<()> {
+        cursor.expect("=").and_then(|()| cursor.expect("comdat"))?;
+        match cursor.word() {
+            kind @ ("any" | "nodeduplicate" | "noduplicates") => _ = self.comdats.insert(name, kind == "any"),
+            kind => return cursor.unsupported(format_args!("a comdat of the kind `{kind}`")),
         }
-        self.groups.insert(name, words.function);
         Ok(())
+    }
+
+    /// Reads what follows `comdat` on the symbol called `own`, and gives the group that it means.
+    fn comdat(&self, cursor: &mut Cursor<'a>, own: Cursor<'a>) -> Parsed<Option<Box<str>>> {
+        let mut name = own;
+        if cursor.eat("(") {
+            name = *cursor;
+            cursor.take(Kind::Comdat, "a comdat").and_then(|_| cursor.expect(")"))?;
+        }
+        match self.comdats.get(name.text()) {
+            Some(&merges) => merges.then(|| name_text(&name).map(Into::into)).transpose(),
+            None => name.error(format!("the comdat `${}` is not defined", name.text().escape_ascii())),
+        }
     }
 
     fn target(&mut self, mut cursor: Cursor<'a>) -> Parsed<()> {
         let is_triple = cursor.advance() == b"triple";
         cursor.expect("=")?;
         let (start, text) = (cursor, cursor.string()?);
+        let others = ["x32", "windows", "apple", "uefi", "mingw", "cygwin"];
         if !is_triple {
+            if text.split('-').any(|part| part == "E" || part.starts_with("p:") && !part.starts_with("p:64")) {
+                return start.unsupported("a data layout that is big-endian, or has pointers of other than 64 bits,");
+            }
             self.types.has_old_i128_alignment = !text.is_empty() && !text.contains("i128:128");
-        } else if !(text.is_empty()
-            || text.starts_with("x86_64-") && !["x32", "windows", "apple"].iter().any(|other| text.contains(other)))
+        } else if !(text.is_empty() || text.starts_with("x86_64-") && !others.iter().any(|other| text.contains(other)))
         {
             return start.unsupported(format_args!("the target `{text}`"));
         }
@@ -173,16 +265,26 @@ impl<'a> Context<'a> {
         label.map_or_else(|| start.unsupported("the address of an unknown block, or of one in a later function,"), Ok)
     }
 
-    fn add_symbol(&mut self, module: &mut Module, name: Cursor<'a>, kind: SymbolKind, words: &Words) -> Parsed<Symbol> {
-        let bytes = unescape(name.text());
-        // A leading 1 tells LLVM not to mangle the name, which ELF never does.
-        let Ok(text) = str::from_utf8(bytes.strip_prefix(b"\x01").unwrap_or(&bytes)) else {
-            return name.unsupported("a name that is not UTF-8");
-        };
-        let text = if words.is_private { format!(".L{text}") } else { text.into() };
+    fn add_symbol(
+        &mut self,
+        module: &mut Module,
+        name: Cursor<'a>,
+        kind: SymbolKind,
+        words: &Words,
+        placing: Placing,
+    ) -> Parsed<Symbol> {
+        let mut text = name_text(&name)?;
+        if words.has(Fact::Private) {
+            text.insert_str(0, ".L");
+        } else if words.convention == Convention::Tail && words.linkage != Linkage::Internal {
+            text += TAIL_SUFFIX;
+        }
         let symbol = module.add_symbol(&text, kind).or_else(|error| name.error(error.message))?;
         let data = module.symbol_mut(symbol);
         (data.linkage, data.visibility, data.alignment) = (words.linkage, words.visibility, words.alignment);
+        (data.section, data.group) = (placing.section, placing.group);
+        data.keep = words.has(Fact::Kept) || words.has(Fact::ExternallyInitialized);
+        data.tls_model = words.thread_local.unwrap_or_default();
         if self.symbols.insert(name.text(), symbol).is_some() {
             name.error("this name is already defined")
         } else {
@@ -199,8 +301,8 @@ impl<'a> Context<'a> {
             "global" | "constant" => {}
             "alias" => {
                 self.types.read(&mut cursor).and_then(|_| cursor.expect(","))?;
-                let symbol =
-                    self.add_symbol(module, name, SymbolKind::Alias(Symbol(module.symbol_count() as u32)), &words)?;
+                let itself = SymbolKind::Alias(Symbol(module.symbol_count() as u32));
+                let symbol = self.add_symbol(module, name, itself, &words, Placing::default())?;
                 return Ok(Some(Later::Alias(symbol, cursor)));
             }
             "ifunc" => return keyword.unsupported("`ifunc`"),
@@ -211,28 +313,53 @@ impl<'a> Context<'a> {
             return Ok(Some(Later::Special(name, ty, cursor)));
         }
         if words.linkage == Linkage::InlineOnly {
-            (words.linkage, words.is_declaration) = (Linkage::External, true);
+            words.linkage = Linkage::External;
+            words.add(Fact::Declaration);
         }
         // A declaration may have an opaque type.
+        let is_declaration = words.has(Fact::Declaration);
         let layout = self.types.layout(ty).map(|layout| (layout.size, layout.alignment as u32));
-        let (size, alignment) = if words.is_declaration { layout.unwrap_or((0, 1)) } else { layout.at(&name)? };
-        let (value, mut section) = (cursor, None);
+        let (size, alignment) = if is_declaration { layout.unwrap_or((0, 1)) } else { layout.at(&name)? };
         words.alignment = Some(alignment);
-        while !cursor.starts_line() {
-            if cursor.eat_after_comma("align") {
+        let placing = self.global_end(cursor, name, &mut words)?;
+        let bytes = module.types.array_of(I8, size).or_else(|error| name.error(error.message))?;
+        // The first contents of a constant that something else fills in are no guide.
+        let read_only = keyword.is("constant") && !words.has(Fact::ExternallyInitialized);
+        let global = Global { ty: bytes, read_only, thread_local: words.thread_local.is_some(), data: None };
+        let symbol = self.add_symbol(module, name, SymbolKind::Global(global), &words, placing)?;
+        Ok((!is_declaration).then_some(Later::Data(symbol, ty, cursor)))
+    }
+
+    /// Skips a global's value, and reads what follows it.
+    fn global_end(&mut self, mut cursor: Cursor<'a>, name: Cursor<'a>, words: &mut Words) -> Parsed<Placing> {
+        let mut placing = Placing::default();
+        while !(cursor.starts_line() || cursor.is(",") || cursor.kind() == Kind::Group) {
+            cursor.skip_item()?;
+        }
+        while cursor.eat(",") || !cursor.starts_line() {
+            if cursor.eat("align") {
                 words.alignment = Some(cursor.number()?);
-            } else if cursor.eat_after_comma("section") {
-                section = Some(cursor.string()?.into());
-            } else {
-                cursor.skip_item()?;
+            } else if !self.read_placing(&mut cursor, name, &mut placing)?
+                && !words.read_one(&mut cursor, &mut self.types, &self.groups, None)?
+            {
+                return cursor.expected("an attribute");
             }
         }
-        let bytes = module.types.array_of(I8, size).or_else(|error| name.error(error.message))?;
-        let global =
-            Global { ty: bytes, read_only: keyword.is("constant"), thread_local: words.thread_local, data: None };
-        let symbol = self.add_symbol(module, name, SymbolKind::Global(global), &words)?;
-        module.symbol_mut(symbol).section = section;
-        Ok((!words.is_declaration).then_some(Later::Data(symbol, ty, value)))
+        Ok(placing)
+    }
+
+    /// Reads a section, a comdat or metadata of the symbol called `name`, and says whether there was one.
+    fn read_placing(&self, cursor: &mut Cursor<'a>, name: Cursor<'a>, placing: &mut Placing) -> Parsed<bool> {
+        if cursor.eat("section") {
+            placing.section = Some(cursor.string()?.into());
+        } else if cursor.eat("comdat") {
+            placing.group = self.comdat(cursor, name)?;
+        } else if cursor.kind() == Kind::Metadata {
+            skip_attachment(cursor)?;
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
     }
 
     fn declare_function(&mut self, module: &mut Module, start: Cursor<'a>) -> Parsed<Option<Later<'a>>> {
@@ -244,45 +371,76 @@ impl<'a> Context<'a> {
             return Ok(None);
         }
         let mut header = self.header(start)?;
-        let (signature, no_alias_parameters) = match header.prototype.lower(&mut self.types, module) {
+        let is_internal = header.before.linkage == Linkage::Internal;
+        let signature = match self.lower(&header.prototype, module) {
             // Headers declare much that is never called, and every call brings its own signature.
-            Err(_) if header.body.is_none() => (Signature::default(), 0),
-            lowered => lowered.at(&header.name)?,
+            Err(_) if header.body.is_none() => module.intern_signature(Signature::default()).expect("it is valid"),
+            lowered => lowered.at(&name)?.signature,
         };
-        let signature = module.intern_signature(signature).or_else(|error| header.name.error(error.message))?;
-        let attributes = luffer_ir::Attributes { no_alias_parameters, sibling_calls: true, ..header.words.function };
-        let words = Words { alignment: header.words.alignment, ..header.prototype.result.words };
-        let symbol = self.add_symbol(
-            module,
-            header.name,
-            SymbolKind::Function { signature, attributes, defined: false },
-            &words,
-        )?;
-        module.symbol_mut(symbol).section = header.section.take().map(Into::into);
+        if header.body.is_some() && !is_internal {
+            self.lower(&header.prototype, module).at(&name)?.check_agreement(&header.words, &name)?;
+            // LLVM's callers would count on it to keep more registers than it does.
+            if header.before.has(Fact::ColdConvention) {
+                return name.unsupported("a `coldcc` function that is not internal");
+            }
+        }
+        let kind = SymbolKind::Function { signature, attributes: self.attributes(&header), defined: false };
+        let mut words = header.before;
+        words.alignment = header.words.alignment;
+        // An exported `tailcc` function keeps its own name here and in debuggers, and other modules see an alias.
+        let needs_alias =
+            words.convention == Convention::Tail && words.linkage == Linkage::External && header.body.is_some();
+        let own = if needs_alias { Words::internal(words.alignment) } else { words };
+        let symbol = self.add_symbol(module, name, kind, &own, std::mem::take(&mut header.placing))?;
+        if needs_alias {
+            let alias = module.add_symbol(&(name_text(&name)? + TAIL_SUFFIX), SymbolKind::Alias(symbol));
+            module.symbol_mut(alias.or_else(|error| name.error(error.message))?).visibility = words.visibility;
+        }
+        let message = |span| String::from_utf8_lossy(&unescape(name.text_at(span))).into();
+        module.symbol_mut(symbol).call_error = header.words.call_error.map(message);
+        self.declarations.resize_with(symbol.index(), || None);
+        self.declarations.push(Some(Declaration {
+            prototype: header.prototype.clone(),
+            words: header.words,
+            is_internal,
+        }));
         Ok(header.body.is_some().then(|| Later::Body(symbol, Box::new(header))))
+    }
+
+    fn attributes(&self, header: &Header<'a>) -> Attributes {
+        let &Header { before, no_alias_parameters, read_only_parameters, .. } = header;
+        let is_exported = before.linkage == Linkage::External && before.visibility == Visibility::Default;
+        let attributes = header.words.function_attributes();
+        Attributes {
+            no_alias_parameters,
+            read_only_parameters,
+            opaque: self.has_interposition && is_exported && header.body.is_some() && !before.has(Fact::Local),
+            realign_stack: attributes.realign_stack || self.has_loose_stack,
+            ..attributes
+        }
     }
 
     fn header(&mut self, start: Cursor<'a>) -> Parsed<Header<'a>> {
         let (mut cursor, mut before) = (start.ahead(), Words::default());
         while cursor.kind() == Kind::Metadata {
-            cursor.advance();
+            skip_attachment(&mut cursor)?;
         }
         before.read(&mut cursor, &mut self.types, &self.groups, None)?;
-        let result = Passed { ty: self.types.read(&mut cursor)?, words: before };
-        let prototype = Prototype { result, parameters: Vec::new(), fixed_parameters: None };
-        let (words, parameter_names) = (Words::default(), Vec::new());
-        let mut header =
-            Header { name: cursor, prototype, parameter_names, personality: None, body: None, words, section: None };
+        let prototype = Prototype::new(self.types.read(&mut cursor)?, &before, None);
+        let mut header = Header {
+            name: cursor,
+            prototype,
+            parameter_names: Vec::new(),
+            personality: None,
+            body: None,
+            words: Words::default(),
+            before,
+            placing: Placing::default(),
+            no_alias_parameters: 0,
+            read_only_parameters: 0,
+        };
         cursor.take(Kind::Global, "the function's name").and_then(|_| cursor.expect("("))?;
-        while cursor.continues(")", header.parameter_names.is_empty())? {
-            if cursor.eat("...") {
-                header.prototype.fixed_parameters = Some(header.parameter_names.len() as u32);
-                cursor.expect(")")?;
-                break;
-            }
-            header.prototype.parameters.push(Passed::read(&mut cursor, &mut self.types, &self.groups)?);
-            header.parameter_names.push((cursor.kind() == Kind::Local).then(|| cursor.advance()));
-        }
+        self.parameters(&mut cursor, &mut header)?;
         self.header_end(&mut cursor, &mut header)?;
         if start.is("define") {
             header.body = Some(if cursor.is("{") { cursor } else { cursor.expected("the function's body")? });
@@ -290,21 +448,40 @@ impl<'a> Context<'a> {
         Ok(header)
     }
 
+    fn parameters(&mut self, cursor: &mut Cursor<'a>, header: &mut Header<'a>) -> Parsed<()> {
+        // The bit of the next IR parameter. A type that cannot be passed is refused where that is tried.
+        let mut bit = 1u64;
+        while cursor.continues(")", header.parameter_names.is_empty())? {
+            if cursor.eat("...") {
+                header.prototype.fixed_parameters = Some(header.parameter_names.len() as u32);
+                return cursor.expect(")");
+            }
+            let (passed, words) = Passed::read_with_words(cursor, &mut self.types, &self.groups)?;
+            if passed.by_value.is_none() && *self.types.shape(passed.ty) == Shape::Pointer {
+                let is_read_only = words.has(Fact::ReadsOnly) || words.has(Fact::TouchesNothing);
+                header.no_alias_parameters |= bit * u64::from(words.has(Fact::NoAlias));
+                header.read_only_parameters |= bit * u64::from(is_read_only);
+            }
+            bit = passed.carrier_count(&mut self.types).map_or(0, |count| bit.unbounded_shl(count as u32));
+            header.prototype.parameters.push(passed);
+            header.parameter_names.push((cursor.kind() == Kind::Local).then(|| cursor.advance()));
+        }
+        Ok(())
+    }
+
     fn header_end(&mut self, cursor: &mut Cursor<'a>, header: &mut Header<'a>) -> Parsed<()> {
         loop {
             header.words.read(cursor, &mut self.types, &self.groups, None)?;
             if cursor.starts_line() || cursor.is("{") {
                 return Ok(());
-            } else if cursor.eat("section") {
-                header.section = Some(cursor.string()?);
             } else if cursor.eat("personality") {
                 header.personality = Some(*cursor);
                 self.types.read(cursor)?;
                 if cursor.advance() == b"bitcast" {
                     cursor.skip_item()?;
                 }
-            } else {
-                cursor.take(Kind::Metadata, "an attribute or the body")?;
+            } else if !self.read_placing(cursor, header.name, &mut header.placing)? {
+                return cursor.expected("an attribute or the body");
             }
         }
     }
@@ -331,36 +508,6 @@ impl<'a> Context<'a> {
                 module.symbol_mut(symbol).global_mut().expect("only globals have data").data = Some(data);
             }
             Later::Special(name, ty, value) => self.special_array(module, name, ty, value)?,
-        }
-        Ok(())
-    }
-
-    fn special_array(
-        &mut self,
-        module: &mut Module,
-        name: Cursor<'a>,
-        ty: TypeId,
-        mut value: Cursor<'a>,
-    ) -> Parsed<()> {
-        let mut data = Data::default();
-        let list = match name.text() {
-            b"llvm.global_ctors" => &mut module.constructors,
-            b"llvm.global_dtors" => &mut module.destructors,
-            b"llvm.used" | b"llvm.compiler.used" => {
-                self.initialize(&mut value, ty, 0, &mut data)?;
-                data.addresses.iter().for_each(|address| module.symbol_mut(address.symbol).keep = true);
-                return Ok(());
-            }
-            b"llvm.global.annotations" | b"llvm.embedded.module" | b"llvm.cmdline" => return Ok(()),
-            other => return name.unsupported(format_args!("`@{}`", other.escape_ascii())),
-        };
-        // Each entry is a priority, a function and, in newer files, the data that it initialises.
-        self.initialize(&mut value, ty, 0, &mut data)?;
-        let stride = self.types.member(ty, 1).at(&name)?.1.max(1);
-        for address in data.addresses.iter().filter(|address| address.offset % stride == 8) {
-            let byte = |index: u64| data.bytes.get((address.offset - 8 + index) as usize).copied().unwrap_or(0);
-            let priority = u32::from_le_bytes([0, 1, 2, 3].map(byte)).try_into().unwrap_or(u16::MAX);
-            list.push(Initializer { function: address.symbol, priority });
         }
         Ok(())
     }

@@ -34,6 +34,10 @@ pub(crate) struct Token {
     starts_line: bool,
 }
 
+/// Where a token's text is, for a holder that cannot borrow it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Span(u32, u32);
+
 fn is_name_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'-' | b'$' | b'+' | b'\\')
 }
@@ -140,6 +144,14 @@ impl<'a> Cursor<'a> {
 
     pub(crate) fn text(&self) -> &'a [u8] {
         &self.text[self.tokens[0].start as usize..self.tokens[0].end as usize]
+    }
+
+    pub(crate) fn span(&self) -> Span {
+        Span(self.tokens[0].start, self.tokens[0].end)
+    }
+
+    pub(crate) fn text_at(&self, span: Span) -> &'a [u8] {
+        &self.text[span.0 as usize..span.1 as usize]
     }
 
     pub(crate) fn starts_line(&self) -> bool {

@@ -390,6 +390,23 @@ impl<'a> Types<'a> {
         Ok(self.parts[ty].insert(parts).clone())
     }
 
+    /// Whether a call carries a value of this type as the one part that it is.
+    pub(crate) fn is_passed_whole(&self, ty: TypeId) -> bool {
+        matches!(self.shapes[ty], Shape::Pointer | Shape::Float(_) | Shape::Integer(8 | 16 | 32 | 64 | 128))
+    }
+
+    /// Whether a call carries a value of this type member by member. A vector is in vector registers if its lanes are
+    /// of the usual kinds and either number a power of two, or would fill one register if they did.
+    fn is_passed_by_members(&self, ty: TypeId) -> Result<bool, String> {
+        Ok(match self.shapes[ty] {
+            Shape::Vector(length, lane) => {
+                let bits = u64::from(self.bits(lane)?);
+                length == 1 || bits > 64 || !length.is_power_of_two() && length.next_power_of_two() * bits != 128
+            }
+            ref shape => matches!(shape, Shape::Array(..) | Shape::Struct { .. }),
+        })
+    }
+
     /// Each member of a value of this type, with the type whose parts carry it in a call. The convention puts a
     /// vector's bytes in vector registers, whatever its lanes. An odd width travels in its container, because the
     /// sender may leave anything above it: only a `zeroext i1` is a `bool`.
@@ -401,14 +418,12 @@ impl<'a> Types<'a> {
         match self.shapes[ty].clone() {
             Shape::Void => Ok(Vec::new()),
             _ if self.parts(ty)?.is_empty() => Ok(Vec::new()),
-            Shape::Array(..) | Shape::Struct { .. } => {
+            _ if self.is_passed_by_members(ty)? => {
                 let members = (0..self.member_count(ty))
                     .map(|index| self.member(ty, index).and_then(|(member, _)| self.passed_as(member, None)));
                 Ok(members.collect::<Result<Vec<_>, _>>()?.concat())
             }
-            Shape::Vector(length @ 2.., lane)
-                if self.native_vector(ty).is_none() && self.bits(lane)?.is_multiple_of(8) =>
-            {
+            Shape::Vector(length, lane) if self.native_vector(ty).is_none() && self.bits(lane)?.is_multiple_of(8) => {
                 let bits = length as u32 * self.bits(lane)?;
                 let (double, word) = (self.intern(Shape::Float(F64)), self.intern(Shape::Integer(64)));
                 let register = self.intern(Shape::Vector(2, word));
@@ -422,6 +437,24 @@ impl<'a> Types<'a> {
             }
             _ => Ok(vec![(ty, ty)]),
         }
+    }
+
+    /// Appends where each part that carries a value of this type would be, were the value in memory at `start`.
+    pub(crate) fn carrier_offsets(&mut self, ty: TypeId, start: u64, offsets: &mut Vec<u64>) -> Result<(), String> {
+        if self.is_empty(ty)? {
+            return Ok(());
+        }
+        if self.is_passed_by_members(ty)? {
+            return (0..self.member_count(ty)).try_for_each(|index| {
+                self.member(ty, index)
+                    .and_then(|(member, offset)| self.carrier_offsets(member, start + offset, offsets))
+            });
+        }
+        for (_, carrier) in self.passed_as(ty, None)? {
+            let parts = self.parts(carrier)?;
+            offsets.extend((0..).zip(&*parts).map(|(index, part)| start + index * u64::from(part.bytes())));
+        }
+        Ok(())
     }
 }
 

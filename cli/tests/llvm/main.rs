@@ -40,6 +40,32 @@ fn a_rust_library_is_called_from_c() {
     }
 }
 
+/// Links two copies of a module, one of which has been through assembly text, in both orders.
+fn links_groups_once(linker: &str) {
+    let folder = TempDir::new().unwrap();
+    std::fs::copy(source("groups.ll"), folder.path().join("in.ll")).unwrap();
+    for level in ["-O0", "-O2", "-O2 -ffunction-sections -fdata-sections"] {
+        run(&folder, &format!("luffer {level} -c in.ll -o direct.o"), "cc");
+        run(&folder, &format!("luffer {level} -S in.ll -o text.s"), "cc");
+        run(&folder, "gcc -c", "text.s");
+        for objects in ["direct.o text.o", "text.o direct.o -Wl,--gc-sections"] {
+            run(&folder, &format!("{linker} -Wl,--fatal-warnings {objects} -pthread -o program"), source("groups.c"));
+            assert_eq!(run(&folder, "./program", ""), "1 4 2 11111\n", "{level} {objects}");
+        }
+    }
+}
+
+#[test]
+fn a_linker_keeps_one_of_each_group() {
+    links_groups_once("gcc");
+}
+
+#[test]
+#[ignore = "needs lld-22"]
+fn tools_lld_keeps_one_of_each_group() {
+    links_groups_once("gcc -B/usr/lib/llvm-22/bin -fuse-ld=lld");
+}
+
 #[test]
 fn cc_refuses_bitcode() {
     let folder = TempDir::new().unwrap();

@@ -1,6 +1,6 @@
 //! The instructions that can also be constant expressions, and arithmetic and comparisons on any type.
 
-use super::{Made, Translator, Typed, conversions, skip_flags};
+use super::{Made, Translator, Typed, conversions, read_flags};
 use crate::tokens::{Cursor, Kind, Parsed};
 use crate::types::{Place, Shape};
 use luffer_ir::{Condition, FloatCondition, I64, Opcode};
@@ -25,7 +25,7 @@ impl<'a> Translator<'a, '_> {
     pub(super) fn operation(&mut self, cursor: &mut Cursor<'a>, is_constant: bool) -> Parsed<Typed> {
         let (start, word) = (*cursor, cursor.word());
         cursor.advance();
-        skip_flags(cursor)?;
+        let is_lossless = read_flags(cursor)?;
         let predicate = if matches!(word, "icmp" | "fcmp") { cursor.take(Kind::Word, "a predicate")? } else { b"" };
         if is_constant {
             cursor.expect("(")?;
@@ -36,7 +36,12 @@ impl<'a> Translator<'a, '_> {
             let first = self.typed(cursor)?;
             let made = if conversions::is_cast(word) {
                 let to = cursor.expect("to").and_then(|()| self.read_type(cursor))?;
-                self.cast(word, &first, to)
+                match (self.shape(first.ty), self.shape(to)) {
+                    (Shape::Integer(_), Shape::Integer(1)) if is_lossless && word == "trunc" => {
+                        self.compare_number(Condition::NotEqual, &first, 0)
+                    }
+                    _ => self.cast(word, &first, to),
+                }
             } else if word == "fneg" {
                 self.unary(Opcode::FloatNeg, &first)
             } else {
@@ -52,6 +57,11 @@ impl<'a> Translator<'a, '_> {
                         self.next_typed(cursor).map(|index| self.insert_element(&first, &second, &index))?
                     }
                     "shufflevector" => self.next_typed(cursor).map(|mask| self.shuffle(&first, &second, &mask))?,
+                    "sdiv" | "udiv"
+                        if is_lossless && let Some(quotient) = self.exact_quotient(word == "sdiv", &first, &second) =>
+                    {
+                        Ok(quotient)
+                    }
                     "extractelement" => self.extract_element(&first, &second),
                     _ => self.two_operands(word, str::from_utf8(predicate).unwrap_or_default(), [first, second]),
                 }
@@ -108,6 +118,11 @@ impl<'a> Translator<'a, '_> {
             }
             _ => self.b.compare(condition, a.single()?, b.single()?),
         };
+        if let Some(likely) = self.expected(a.parts[0]).filter(|_| condition.is_equality())
+            && let Some(other) = self.b.constant_bits(b.parts[0])
+        {
+            self.expectation = Some((holds, ((likely == other) == (condition == Condition::Equal)).into()));
+        }
         Ok(self.boolean(holds))
     }
 

@@ -9,19 +9,27 @@ use luffer_ir::{AssemblyOperand, AssemblyRole, InlineAssembly, Type};
 impl<'a> Translator<'a, '_> {
     pub(super) fn inline_assembly(&mut self, cursor: &mut Cursor<'a>, ty: TypeId) -> Parsed<Typed> {
         let start = *cursor;
-        while ["asm", "sideeffect", "alignstack", "unwind"].iter().any(|word| cursor.eat(word)) {}
-        let is_intel = cursor.eat("inteldialect");
-        let (text, constraints) = (cursor.string()?, cursor.expect(",").and_then(|()| cursor.string())?);
-        // Rust's `black_box` is Intel syntax with no instructions.
-        if is_intel && !text.trim().is_empty() {
+        cursor.advance();
+        let [_, uses_stack, is_intel, may_unwind] =
+            ["sideeffect", "alignstack", "inteldialect", "unwind"].map(|word| cursor.eat(word));
+        let (mut text, constraints) = (cursor.string()?, cursor.expect(",").and_then(|()| cursor.string())?);
+        // Rust's `black_box` and its kin are Intel syntax with no instructions.
+        if is_only_comments(&text) {
+            text.clear();
+        } else if is_intel {
             return start.unsupported("assembly in Intel's syntax");
+        } else if may_unwind {
+            return start.unsupported("assembly that may unwind");
+        } else if uses_stack {
+            self.change_attributes(|attributes| (attributes.realign_stack, attributes.no_red_zone) = (true, true));
         }
         let mut assembly = InlineAssembly { template: template(&text), ..InlineAssembly::default() };
         constraints
             .split(',')
             .filter(|constraint| !constraint.is_empty())
             .for_each(|constraint| add_constraint(&mut assembly, constraint));
-        let inputs: Parts = self.read_arguments(cursor)?.0.into_iter().flat_map(|value| value.parts).collect();
+        let inputs: Parts =
+            self.read_arguments(cursor, &mut Default::default())?.0.into_iter().flat_map(|value| value.parts).collect();
         let outputs = self.context.types.parts(ty).at(&start)?;
         let results = self.b.inline_assembly(assembly, &inputs, &outputs);
         if results.len() == outputs.len() {
@@ -29,6 +37,12 @@ impl<'a> Translator<'a, '_> {
         } else {
             self.zero(ty).at(&start)
         }
+    }
+
+    /// The same address, of which no pass knows anything.
+    pub(super) fn hidden(&self, address: Value) -> Value {
+        let operands = [(AssemblyRole::Output, "r"), (AssemblyRole::Input, "0")];
+        self.machine_code("", &operands, &[address], &[luffer_ir::PTR]).value(0)
     }
 
     /// For an intrinsic that is one instruction of the processor's and none of the IR's.
@@ -46,6 +60,18 @@ impl<'a> Translator<'a, '_> {
             inputs,
             outputs,
         )
+    }
+}
+
+/// Whether assembly text has nothing but blanks and comments, in either syntax.
+fn is_only_comments(mut text: &str) -> bool {
+    loop {
+        text = text.trim_start_matches(|each: char| each.is_whitespace() || each == ';');
+        text = match text.strip_prefix("/*").and_then(|rest| rest.split_once("*/")) {
+            Some((_, after)) => after,
+            None if text.starts_with('#') || text.starts_with("//") => text.split_once('\n').unwrap_or_default().1,
+            None => return text.is_empty(),
+        };
     }
 }
 

@@ -8,6 +8,9 @@ use luffer_ir::builder::{Block, Cases, Target, Variable};
 use luffer_ir::{Cfg, Condition};
 use std::borrow::Cow;
 
+/// The weight of an edge that `llvm.expect` favours, beside 1 for the other.
+const LIKELY: u32 = 2000;
+
 #[derive(Default)]
 pub(super) struct Blocks<'a> {
     list: Vec<SourceBlock<'a>>,
@@ -238,11 +241,14 @@ impl<'a> Translator<'a, '_> {
             return Ok(false);
         }
         cursor.advance();
-        let weights = self.profile.map(|node| self.context.metadata.weights(node)).unwrap_or_default();
+        let mut weights = self.attachments.profile.map(|node| self.context.metadata.weights(node)).unwrap_or_default();
         match word {
             "br" if cursor.is("label") => self.b.jump(self.read_target(cursor, None)?),
             "br" => {
                 let condition = self.typed(cursor)?.single().at(&start)?;
+                if let Some(likely) = self.expected(condition).filter(|_| weights.is_empty()) {
+                    weights = if likely == 0 { vec![1, LIKELY] } else { vec![LIKELY, 1] };
+                }
                 let then = cursor.expect(",").and_then(|()| self.read_target(cursor, weights.first()))?;
                 let otherwise = cursor.expect(",").and_then(|()| self.read_target(cursor, weights.get(1)))?;
                 self.b.branch(condition, then, otherwise);
@@ -259,6 +265,11 @@ impl<'a> Translator<'a, '_> {
             _ => self.b.unreachable(),
         }
         Ok(true)
+    }
+
+    /// What `llvm.expect` has said that a value is likely to be.
+    pub(super) fn expected(&self, value: luffer_ir::builder::Value) -> Option<u128> {
+        self.expectation.filter(|&(subject, _)| subject == value).map(|(_, likely)| likely)
     }
 
     fn switch(&mut self, cursor: &mut Cursor<'a>, weights: &[u32]) -> Parsed<()> {

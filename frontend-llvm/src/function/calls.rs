@@ -1,11 +1,13 @@
 //! Calls, parameters and returns.
 
 use super::{Made, Parts, Translator, Typed, skip_flags};
-use crate::attributes::{LEAST_BY_VALUE, Passed, Prototype, Words};
+use crate::attributes::{Fact, Words};
+use crate::prototype::{LEAST_BY_VALUE, Passed, Prototype};
 use crate::tokens::{Cursor, Kind, Parsed};
 use crate::types::{Place, Shape, TypeId};
 use luffer_ir::builder::{Callee, Value};
-use luffer_ir::{Convention, Extension, Flags, I64, Signature};
+use luffer_ir::{Convention, Extension, F80, Flags, I64, Signature, Symbol};
+use smallvec::SmallVec;
 
 /// A call that has been read but not yet made.
 pub(super) struct Call {
@@ -13,8 +15,10 @@ pub(super) struct Call {
     pub(super) arguments: Parts,
     pub(super) result: Passed,
     pub(super) returns_twice: bool,
-    /// Both sides use `tailcc` and give the same results, and nothing is passed in this frame's memory.
+    /// Both sides use `tailcc` and give the same results.
     can_replace_frame: bool,
+    /// Its `sret` argument is this function's own, so it returns what this function must.
+    passes_result_address: bool,
 }
 
 /// The word before `call`.
@@ -52,6 +56,11 @@ impl<'a> Translator<'a, '_> {
         if let (true, Some(&result)) = (call.returns_twice, results.first()) {
             self.b.promise(result, Flags::RETURNS_TWICE);
         }
+        // Returning the callee's copy of the address lets the call be a jump.
+        if call.passes_result_address && matches!(tail, Tail::Marked(_)) && self.is_returned(*cursor, None)? {
+            self.b.ret(&results[..]);
+            self.has_left = true;
+        }
         self.receive(call.result, &mut results.iter().copied()).at(&start)
     }
 
@@ -83,32 +92,61 @@ impl<'a> Translator<'a, '_> {
             cursor.advance();
             return self.intrinsic_call(cursor, start, &String::from_utf8_lossy(name), ty).map(Site::Done);
         }
-        let pointer = self.context.types.intern(Shape::Pointer);
-        let named = self.context.symbol(&mut { *cursor }).ok();
-        let address = self.operand(cursor, pointer)?.parts[0];
-        let (values, parameters, after) = self.read_arguments(cursor)?;
-        let prototype = Prototype { result: Passed { ty, words }, parameters, fixed_parameters };
-        let signature = self.b.with_module(|module| prototype.lower(&mut self.context.types, module)).at(&start)?.0;
+        let named = if cursor.kind() == Kind::Global { Some(self.context.symbol(cursor)?) } else { None };
+        let mut address = match named {
+            Some(symbol) => self.b.address(symbol),
+            None => {
+                let pointer = self.context.types.intern(Shape::Pointer);
+                self.operand(cursor, pointer)?.parts[0]
+            }
+        };
+        let mut prototype = Prototype::new(ty, &words, fixed_parameters);
+        let (values, after) = self.read_arguments(cursor, &mut prototype.parameters)?;
+        let target = named.map(|symbol| self.b.with_module(|module| module.resolve_alias(symbol)));
+        let declaration = target.and_then(|target| self.context.declarations.get(target.index())?.as_ref());
+        declaration.filter(|_| target == named).inspect(|declaration| prototype.inherit(&declaration.prototype));
+        let (declared, is_internal) = declaration.map(|each| (each.words, each.is_internal)).unwrap_or_default();
+        let lowered = self.b.with_module(|module| self.context.lower(&prototype, module)).at(&start)?;
+        if !is_internal {
+            lowered.check_agreement(&self.header.words, &start)?;
+        }
+        if (after.has(Fact::NotBuiltin) || declared.has(Fact::NotBuiltin)) && !after.has(Fact::Builtin) {
+            named.inspect(|&callee| self.forbid_builtin(callee));
+        }
+        if after.has(Fact::NoInline) && !declared.has(Fact::NoInline) {
+            address = self.hidden(address);
+        }
         let mut arguments = Parts::new();
         for (value, passed) in values.iter().zip(&prototype.parameters) {
-            self.send(value, &passed.words, &mut arguments).at(&start)?;
+            self.send(value, passed, &mut arguments).at(&start)?;
         }
-        let returns_twice = after.function.returns_twice
-            || named.is_some_and(|symbol| {
-                self.b.with_module(|module| module.symbol(module.resolve_alias(symbol)).attributes().returns_twice)
-            });
-        let own = self.header.prototype.result;
-        let can_replace_frame = [words.convention, own.words.convention] == [Convention::Tail; 2]
-            && (ty, words.extension) == (own.ty, own.words.extension)
-            && self.result_address.is_none()
-            && prototype.parameters.iter().all(|each| each.words.by_value.is_none() && !each.words.is_result_address);
-        let callee = Callee::Address(address, self.b.signature(signature));
-        Ok(Site::Call(Call { callee, arguments, result: prototype.result, returns_twice, can_replace_frame }))
+        let own = &self.header.prototype;
+        let result_address = prototype.result_address(&self.context.types).map(|index| &values[index].parts[..]);
+        Ok(Site::Call(Call {
+            callee: Callee::Address(address, lowered.signature),
+            arguments,
+            result: prototype.result,
+            returns_twice: after.has(Fact::ReturnsTwice) || declared.has(Fact::ReturnsTwice),
+            can_replace_frame: [prototype.convention, own.convention] == [Convention::Tail; 2]
+                && prototype.result == own.result,
+            passes_result_address: self.result_address.is_some_and(|own| result_address == Some(&[own])),
+        }))
     }
 
-    /// Reads the arguments with their attributes, then the call's own attributes and bundles.
-    pub(super) fn read_arguments(&mut self, cursor: &mut Cursor<'a>) -> Parsed<(Vec<Typed>, Vec<Passed>, Words)> {
-        let (mut values, mut parameters) = (Vec::new(), Vec::new());
+    /// Keeps passes from taking a callee for the C library's function of its name. None has a mangled name.
+    fn forbid_builtin(&self, callee: Symbol) {
+        if !self.b.with_module(|module| module.symbol(callee).name().starts_with("_Z")) {
+            self.change_attributes(|attributes| attributes.no_builtins = true);
+        }
+    }
+
+    /// Reads the arguments, and adds how each is passed to a list. Then reads the call's own attributes and bundles.
+    pub(super) fn read_arguments(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        parameters: &mut SmallVec<[Passed; 6]>,
+    ) -> Parsed<(SmallVec<[Typed; 6]>, Words)> {
+        let mut values = SmallVec::new();
         cursor.expect("(")?;
         while cursor.continues(")", values.is_empty())? {
             let passed = Passed::read(cursor, &mut self.context.types, &self.context.groups)?;
@@ -119,7 +157,7 @@ impl<'a> Translator<'a, '_> {
         if cursor.is("[") {
             return cursor.ahead().unsupported("an operand bundle");
         }
-        Ok((values, parameters, words))
+        Ok((values, words))
     }
 
     pub(super) fn call_attributes(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Words> {
@@ -128,18 +166,23 @@ impl<'a> Translator<'a, '_> {
     }
 
     /// Appends the IR values that carry an argument or result.
-    fn send(&mut self, value: &Typed, words: &Words, carried: &mut Parts) -> Made<()> {
-        let size = words.by_value.map(|ty| self.context.types.layout(ty).map(|layout| layout.size)).transpose()?;
+    fn send(&mut self, value: &Typed, passed: &Passed, carried: &mut Parts) -> Made<()> {
+        let size =
+            passed.by_value.map(|(ty, _)| self.context.types.layout(ty).map(|layout| layout.size)).transpose()?;
         if let Some(size @ 1..LEAST_BY_VALUE) = size {
             let padded = self.b.slot_bytes(LEAST_BY_VALUE, 1);
             self.b.copy_bytes(padded, value.single()?, self.b.int(I64, size as i64), Flags::NO_ALIAS);
             carried.push(padded);
             return Ok(());
         }
+        if self.context.types.is_passed_whole(value.ty) {
+            carried.push(value.single()?);
+            return Ok(());
+        }
         let mut parts = value.parts.iter().copied();
-        for (ty, carrier) in self.context.types.passed_as(value.ty, words.extension)? {
+        for (ty, carrier) in self.context.types.passed_as(value.ty, passed.extension)? {
             let mut member = Typed { ty, parts: parts.by_ref().take(self.context.types.parts(ty)?.len()).collect() };
-            if let (Shape::Integer(bits), Some(Extension::Sign)) = (self.shape(carrier), words.extension) {
+            if let (Shape::Integer(bits), Some(Extension::Sign)) = (self.shape(carrier), passed.extension) {
                 member = self.resize(&member, bits, true)?;
             }
             carried.extend(self.reinterpret(&member, carrier)?.parts);
@@ -149,14 +192,19 @@ impl<'a> Translator<'a, '_> {
 
     /// The opposite of [`Self::send`].
     pub(super) fn receive(&mut self, passed: Passed, carried: &mut dyn Iterator<Item = Value>) -> Made<Typed> {
-        let (ty, mut parts) = (passed.ty, Parts::new());
-        for (member, carrier) in self.context.types.passed_as(ty, passed.words.extension)? {
-            let count = self.context.types.parts(carrier)?.len();
-            let value = Typed { ty: carrier, parts: (&mut *carried).take(count).collect() };
-            if value.parts.len() != count {
-                return Err(self.b.error().map_or("a value is missing".into(), |error| error.message.clone()));
-            }
-            parts.extend(self.reinterpret(&value, member)?.parts);
+        let (b, ty, mut parts) = (self.b, passed.ty, Parts::new());
+        let missing = || b.error().map_or("a value is missing".into(), |error| error.message.clone());
+        if self.context.types.is_passed_whole(ty) {
+            return Ok(Typed::new(ty, carried.next().ok_or_else(missing)?));
+        }
+        for (member, carrier) in self.context.types.passed_as(ty, passed.extension)? {
+            // A float that finds no vector register is returned as an `f80`.
+            let narrow = |&part| {
+                let value = carried.next().ok_or_else(missing)?;
+                Ok(if b.type_of(value) == F80 { b.convert(value, part) } else { value })
+            };
+            let value = self.context.types.parts(carrier)?.iter().map(narrow).collect::<Made<_>>()?;
+            parts.extend(self.reinterpret(&Typed { ty: carrier, parts: value }, member)?.parts);
         }
         Ok(Typed { ty, parts })
     }
@@ -179,8 +227,16 @@ impl<'a> Translator<'a, '_> {
     }
 
     pub(super) fn give_back(&mut self, value: &Typed) -> Made<()> {
-        let (mut carried, words) = (Parts::new(), Words { by_value: None, ..self.header.prototype.result.words });
-        self.send(value, &words, &mut carried)?;
+        let (b, mut carried) = (self.b, Parts::new());
+        self.send(value, &self.header.prototype.result, &mut carried)?;
+        if carried.len() > 2 {
+            let signature =
+                b.with_module(|module| module.symbol(self.symbol).signature().map(|id| module.signature(id).clone()));
+            let results = signature.iter().flat_map(|signature| &signature.results);
+            for (part, _) in carried.iter_mut().zip(results).filter(|(_, result)| result.ty == F80) {
+                *part = b.convert(*part, F80);
+            }
+        }
         carried.extend(self.result_address);
         self.b.ret(carried);
         Ok(())
@@ -195,6 +251,6 @@ impl<'a> Translator<'a, '_> {
         let signature = Signature::new(arguments.iter().map(|&argument| b.type_of(argument)), results);
         let symbol = b.with_module(|module| module.lookup(name)).unwrap_or_else(|| b.declare(name, signature.clone()));
         let results = b.call_all(Callee::Address(b.address(symbol), b.signature(signature)), arguments);
-        self.receive(Passed { ty: result, words: Words::default() }, &mut results.iter().copied())
+        self.receive(Passed::plain(result), &mut results.iter().copied())
     }
 }

@@ -47,6 +47,26 @@ impl Translator<'_, '_> {
         Ok(self.close(if is_division { self.b.promise(result, Flags::NO_TRAP) } else { result }, bits))
     }
 
+    /// A division by a positive constant that leaves no remainder, which the IR cannot promise. It is a shift, and a
+    /// multiplication by the inverse of the divisor's odd part.
+    pub(super) fn exact_quotient(&self, is_signed: bool, dividend: &Typed, divisor: &Typed) -> Option<Typed> {
+        let Shape::Integer(bits @ (8 | 16 | 32 | 64)) = self.shape(dividend.ty) else { return None };
+        let (b, ty) = (self.b, container(bits));
+        let known = b
+            .constant_bits(divisor.parts[0])
+            .filter(|&known| divisor.ty == dividend.ty && known != 0 && known >> (bits - 1) == 0)?;
+        let (shift, odd) = (known.trailing_zeros(), known >> known.trailing_zeros());
+        // Each of Newton's steps doubles the bits that are right, and an odd number is its own inverse in three.
+        let inverse = (0..5).fold(odd, |guess, _| guess.wrapping_mul(2u128.wrapping_sub(odd.wrapping_mul(guess))));
+        let opcode = if is_signed { Opcode::SignedShiftRight } else { Opcode::UnsignedShiftRight };
+        let shifted = if shift == 0 {
+            dividend.parts[0]
+        } else {
+            b.apply(opcode, &[dividend.parts[0], b.bits(ty, shift.into())])
+        };
+        Some(Typed::new(dividend.ty, if odd == 1 { shifted } else { b.mul(shifted, b.bits(ty, inverse & ty.mask())) }))
+    }
+
     /// An integer at another width.
     pub(super) fn resize(&mut self, value: &Typed, to: u32, is_signed: bool) -> Made<Typed> {
         let (from, ty) = (self.width(value)?, self.integer_type(to));
@@ -78,7 +98,7 @@ impl Translator<'_, '_> {
         self.binary(opcode, value, &number)
     }
 
-    fn compare_number(&mut self, condition: Condition, value: &Typed, number: i128) -> Made<Typed> {
+    pub(super) fn compare_number(&mut self, condition: Condition, value: &Typed, number: i128) -> Made<Typed> {
         let number = self.number_like(value, number)?;
         self.compare(condition, value, &number)
     }

@@ -38,7 +38,8 @@ impl<'a> Translator<'a, '_> {
         if name.starts_with("experimental.constrained") {
             return start.unsupported(format_args!("the intrinsic `llvm.{name}`"));
         }
-        let (operands, words) = (self.read_arguments(cursor)?.0, name.split('.').collect::<Vec<_>>());
+        let (operands, words) =
+            (self.read_arguments(cursor, &mut Default::default())?.0, name.split('.').collect::<Vec<_>>());
         match self.intrinsic(&words, &operands, ty).at(&start)? {
             Some(value) if value.ty == ty && value.parts.len() == self.context.types.parts(ty).at(&start)?.len() => {
                 Ok(value)
@@ -63,8 +64,14 @@ impl<'a> Translator<'a, '_> {
                 let result = self.assemble(a.ty, results);
                 return Ok(Some(self.pair(result, overflow)));
             }
+            (["expect", "with", ..], [value, ..]) => return Ok(Some(value.clone())),
+            (["expect", ..], [value, likely]) => {
+                let likely = likely.parts.first().and_then(|&likely| self.b.constant_bits(likely));
+                self.expectation = value.parts.first().copied().zip(likely);
+                return Ok(Some(value.clone()));
+            }
             (
-                ["expect" | "annotation", ..]
+                ["annotation", ..]
                 | ["ssa", "copy", ..]
                 | ["ptr", "annotation", ..]
                 | ["launder" | "strip", "invariant", ..]

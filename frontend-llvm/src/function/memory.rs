@@ -97,8 +97,16 @@ impl<'a> Translator<'a, '_> {
         Ok(self.pointer(address))
     }
 
+    fn access(&self, cursor: &mut Cursor<'a>) -> Access {
+        let flags = if cursor.eat("volatile") { Flags::VOLATILE } else { Flags::NONE };
+        Access { offset: 0, flags, alias_class: self.attachments.alias_class }
+    }
+
     pub(super) fn load_instruction(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Typed> {
-        let (start, is_atomic, access) = (*cursor, cursor.eat("atomic"), volatility(cursor));
+        let (start, is_atomic, mut access) = (*cursor, cursor.eat("atomic"), self.access(cursor));
+        if self.attachments.is_invariant && access.flags == Flags::NONE {
+            access.flags = Flags::READ_ONLY;
+        }
         let ty = self.read_type(cursor)?;
         let address = self.next_typed(cursor)?.single().at(&start)?;
         let loaded = if is_atomic {
@@ -113,7 +121,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     pub(super) fn store_instruction(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Typed> {
-        let (start, is_atomic, access) = (*cursor, cursor.eat("atomic"), volatility(cursor));
+        let (start, is_atomic, access) = (*cursor, cursor.eat("atomic"), self.access(cursor));
         let (value, address) = (self.typed(cursor)?, self.next_typed(cursor)?.single().at(&start)?);
         if is_atomic {
             let part = self.atomic_part(&value).at(&start)?;
@@ -215,7 +223,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     pub(super) fn atomic_update(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Typed> {
-        volatility(cursor);
+        cursor.eat("volatile");
         let (start, name) = (*cursor, cursor.word());
         cursor.advance();
         let (address, operand) = (self.typed(cursor)?.single().at(&start)?, self.next_typed(cursor)?);
@@ -254,7 +262,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     pub(super) fn compare_exchange(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Typed> {
-        let (start, _, _) = (*cursor, cursor.eat("weak"), volatility(cursor));
+        let (start, _, _) = (*cursor, cursor.eat("weak"), cursor.eat("volatile"));
         let [address, expected, new] = [self.typed(cursor)?, self.next_typed(cursor)?, self.next_typed(cursor)?];
         let ordering = match (ordering(cursor)?.0, ordering(cursor)?.0) {
             (Ordering::Release, Ordering::Acquire) => Ordering::AcquireRelease,
@@ -282,8 +290,4 @@ impl<'a> Translator<'a, '_> {
             _ => self.b.copy_bytes(to, from, size, flags),
         }
     }
-}
-
-fn volatility(cursor: &mut Cursor<'_>) -> Access {
-    Access::with(if cursor.eat("volatile") { Flags::VOLATILE } else { Flags::NONE })
 }

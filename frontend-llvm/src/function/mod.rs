@@ -20,7 +20,7 @@ use blocks::Blocks;
 use calls::Tail;
 use hashbrown::{HashMap, HashSet};
 use luffer_ir::builder::{Builder, Value, Variable};
-use luffer_ir::{Module, Symbol};
+use luffer_ir::{Attributes, Module, Symbol};
 use smallvec::SmallVec;
 use std::borrow::Cow;
 
@@ -55,9 +55,19 @@ enum Local {
     InVariables(TypeId, Vec<Variable>),
 }
 
+/// The metadata of the instruction being translated.
+#[derive(Default)]
+struct Attachments<'a> {
+    /// Its `!prof` node.
+    profile: Option<&'a [u8]>,
+    alias_class: u16,
+    is_invariant: bool,
+}
+
 struct Translator<'a, 'f> {
     context: &'f mut Context<'a>,
     b: &'f Builder,
+    symbol: Symbol,
     header: &'f Header<'a>,
     blocks: Blocks<'a>,
     /// The index of the LLVM block being translated.
@@ -67,8 +77,9 @@ struct Translator<'a, 'f> {
     slots: HashSet<luffer_ir::Value>,
     /// The `sret` parameter.
     result_address: Option<Value>,
-    /// The `!prof` node of the instruction being translated.
-    profile: Option<&'a [u8]>,
+    attachments: Attachments<'a>,
+    /// The value that `llvm.expect` was last given, or that follows from it, and what it is likely to be.
+    expectation: Option<(Value, u128)>,
     /// A guaranteed tail call has ended the block, so what follows it is skipped.
     has_left: bool,
 }
@@ -85,13 +96,15 @@ pub(crate) fn translate<'a>(
         outcome = Translator {
             context,
             b,
+            symbol,
             header,
             blocks,
             current: 0,
             locals,
             slots,
             result_address: None,
-            profile: None,
+            attachments: Attachments::default(),
+            expectation: None,
             has_left: false,
         }
         .run();
@@ -119,13 +132,20 @@ pub(crate) fn is_operation(word: &str) -> bool {
 
 /// Skips the flags that only allow poison or looser arithmetic. Ignoring one is always right.
 pub(crate) fn skip_flags(cursor: &mut Cursor<'_>) -> Parsed<()> {
+    read_flags(cursor).map(drop)
+}
+
+/// The same, and says whether one is `exact` or `nuw`: the operation loses no bits, or else any result will do.
+fn read_flags(cursor: &mut Cursor<'_>) -> Parsed<bool> {
+    let mut is_lossless = false;
     loop {
         match cursor.word() {
-            "nsw" | "nuw" | "nusw" | "exact" | "inbounds" | "disjoint" | "nneg" | "samesign" | "nnan" | "ninf"
-            | "nsz" | "arcp" | "contract" | "afn" | "reassoc" | "fast" => _ = cursor.advance(),
+            word @ ("exact" | "nuw") => is_lossless = cursor.eat(word),
+            "nsw" | "nusw" | "inbounds" | "disjoint" | "nneg" | "samesign" | "nnan" | "ninf" | "nsz" | "arcp"
+            | "contract" | "afn" | "reassoc" | "fast" => _ = cursor.advance(),
             "inrange" if cursor.eat("inrange") && cursor.is("(") => cursor.skip_item()?,
             "inrange" => {}
-            _ => return Ok(()),
+            _ => return Ok(is_lossless),
         }
     }
 }
@@ -188,12 +208,18 @@ impl<'a> Translator<'a, '_> {
 
     /// Looks ahead to the metadata that ends an instruction.
     fn read_attachments(&mut self, mut cursor: Cursor<'a>) -> Parsed<()> {
-        self.profile = None;
+        self.attachments = Attachments::default();
         cursor.advance();
         // An `invoke` and a `landingpad` go on over several lines.
         while !cursor.starts_line() || matches!(cursor.word(), "to" | "catch" | "cleanup" | "filter") {
             match (cursor.kind(), cursor.text()) {
-                (Kind::Metadata, b"prof") => self.profile = Some(cursor.ahead().text()),
+                (Kind::Metadata, b"prof") => self.attachments.profile = Some(cursor.ahead().text()),
+                (Kind::Metadata, b"tbaa") => {
+                    self.attachments.alias_class = self.context.metadata.alias_class(cursor.ahead())
+                }
+                (Kind::Metadata, b"invariant.load") => self.attachments.is_invariant = true,
+                // Of all that an instruction may have, only this asks for something in the output.
+                (Kind::Metadata, b"pcsections") => return cursor.unsupported("the metadata `!pcsections`"),
                 (Kind::Metadata, b"dbg") => self.locate(cursor.ahead().text()),
                 _ => {}
             }
@@ -222,7 +248,10 @@ impl<'a> Translator<'a, '_> {
             "load" => self.load_instruction(cursor)?,
             "store" => self.store_instruction(cursor)?,
             "call" => self.call(cursor, start, Tail::No)?,
-            "notail" => cursor.expect("call").and_then(|()| self.call(cursor, start, Tail::No))?,
+            "notail" => {
+                self.change_attributes(|attributes| attributes.sibling_calls = false);
+                cursor.expect("call").and_then(|()| self.call(cursor, start, Tail::No))?
+            }
             "tail" => cursor.expect("call").and_then(|()| self.call(cursor, start, Tail::Marked(name)))?,
             "musttail" => cursor.expect("call").and_then(|()| self.call(cursor, start, Tail::Must))?,
             "alloca" => self.alloca(cursor)?,
@@ -243,6 +272,11 @@ impl<'a> Translator<'a, '_> {
             }
             _ => return start.expected("an instruction"),
         }))
+    }
+
+    /// For what LLVM says of one instruction, and Luffer only of a whole function.
+    fn change_attributes(&self, change: impl FnOnce(&mut Attributes)) {
+        self.b.with_module(|module| module.symbol_mut(self.symbol).attributes_mut().map(change));
     }
 
     fn read_type(&mut self, cursor: &mut Cursor<'a>) -> Parsed<TypeId> {

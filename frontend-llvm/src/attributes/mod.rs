@@ -1,0 +1,318 @@
+//! The words around a declaration, a call or an argument. Each is obeyed, or listed in [`hints`], or refused.
+
+pub(crate) mod hints;
+mod processor;
+
+pub(crate) use crate::prototype::Passed;
+
+use crate::tokens::{Cursor, Kind, Parsed, Span};
+use crate::types::{TypeId, Types, is_type_word};
+use hashbrown::HashMap;
+use luffer_ir::{Attributes, Convention, Extension, Inlining, Linkage, MemoryUse, TlsModel, Visibility};
+use processor::Processor;
+
+/// Something that an attribute says, and that is either so or not.
+#[derive(Clone, Copy)]
+pub(crate) enum Fact {
+    Declaration,
+    Private,
+    /// It stays, and may be seen from outside, even if nothing here uses it.
+    Kept,
+    /// No other definition replaces it when the program is loaded.
+    Local,
+    ExternallyInitialized,
+    ColdConvention,
+    NoAlias,
+    ResultAddress,
+    ReadsOnly,
+    TouchesNothing,
+    WillReturn,
+    InlineHint,
+    AlwaysInline,
+    NoInline,
+    NoReturn,
+    ReturnsTwice,
+    Cold,
+    NoUnwind,
+    NoSiblingCalls,
+    FramePointer,
+    RealignStack,
+    NoRedZone,
+    /// The names of the C library mean nothing in this function.
+    NoBuiltins,
+    /// This function, or the callee of this call, is not the C library's of that name.
+    NotBuiltin,
+    Builtin,
+    NullIsValid,
+    Unoptimized,
+}
+
+/// Everything that attributes say and that matters here.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Words {
+    facts: u32,
+    pub(crate) linkage: Linkage,
+    pub(crate) visibility: Visibility,
+    pub(crate) thread_local: Option<TlsModel>,
+    pub(crate) convention: Convention,
+    pub(crate) alignment: Option<u32>,
+    pub(crate) extension: Option<Extension>,
+    pub(crate) by_value: Option<TypeId>,
+    pub(crate) processor: Processor,
+    /// The message for a call that must not be left.
+    pub(crate) call_error: Option<Span>,
+}
+
+/// The attribute groups of a module.
+pub(crate) type Groups<'a> = HashMap<&'a [u8], Words>;
+
+/// Whether a word ends a run of attributes by starting what comes after it.
+fn ends_attributes(word: &str) -> bool {
+    word.starts_with(|first: char| first.is_ascii_digit() || first == '-' || first == '+')
+        || is_type_word(word)
+        || matches!(
+            word,
+            // Values.
+            "null" | "true" | "false" | "undef" | "poison" | "zeroinitializer" | "none" | "c" | "splat"
+            | "blockaddress" | "asm" | "no_cfi" | "dso_local_equivalent"
+            // The next part of a definition or an instruction.
+            | "global" | "constant" | "alias" | "ifunc" | "section" | "comdat" | "personality" | "to" | "..."
+            | "uselistorder"
+        )
+        || crate::function::is_operation(word)
+}
+
+/// The keywords that state one fact and nothing else.
+fn fact_of(word: &str) -> Option<Fact> {
+    Some(match word {
+        "dso_local" => Fact::Local,
+        "noalias" => Fact::NoAlias,
+        "sret" => Fact::ResultAddress,
+        "readonly" => Fact::ReadsOnly,
+        "readnone" => Fact::TouchesNothing,
+        "external" => Fact::Declaration,
+        "externally_initialized" => Fact::ExternallyInitialized,
+        "coldcc" => Fact::ColdConvention,
+        "willreturn" => Fact::WillReturn,
+        "inlinehint" => Fact::InlineHint,
+        "alwaysinline" => Fact::AlwaysInline,
+        "noinline" => Fact::NoInline,
+        "noreturn" => Fact::NoReturn,
+        "returns_twice" => Fact::ReturnsTwice,
+        "cold" => Fact::Cold,
+        "nounwind" => Fact::NoUnwind,
+        "noredzone" => Fact::NoRedZone,
+        "nobuiltin" => Fact::NotBuiltin,
+        "builtin" => Fact::Builtin,
+        "null_pointer_is_valid" => Fact::NullIsValid,
+        "optnone" => Fact::Unoptimized,
+        _ => return None,
+    })
+}
+
+/// Reads `N`, `(N)` or `=N`.
+fn argument(cursor: &mut Cursor<'_>) -> Parsed<u64> {
+    let is_bracketed = !cursor.eat("=") && cursor.eat("(");
+    let number = cursor.number()?;
+    if is_bracketed { cursor.expect(")").map(|()| number) } else { Ok(number) }
+}
+
+fn tls_model(cursor: &mut Cursor<'_>) -> Parsed<TlsModel> {
+    if !cursor.eat("(") {
+        return Ok(TlsModel::Automatic);
+    }
+    let model = match cursor.word() {
+        "localdynamic" => TlsModel::LocalDynamic,
+        "initialexec" => TlsModel::InitialExec,
+        "localexec" => TlsModel::LocalExec,
+        _ => return cursor.expected("a model of thread-local storage"),
+    };
+    cursor.advance();
+    cursor.expect(")").map(|()| model)
+}
+
+impl Words {
+    pub(crate) fn internal(alignment: Option<u32>) -> Self {
+        Self { linkage: Linkage::Internal, alignment, ..Self::default() }
+    }
+
+    pub(crate) fn has(&self, fact: Fact) -> bool {
+        self.facts >> fact as u32 & 1 != 0
+    }
+
+    pub(crate) fn add(&mut self, fact: Fact) {
+        self.facts |= 1 << fact as u32;
+    }
+
+    /// Reads attributes as long as there are some. `pointee` is the type that an old `byval` leaves out.
+    pub(crate) fn read<'a>(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        types: &mut Types<'a>,
+        groups: &Groups<'a>,
+        pointee: Option<TypeId>,
+    ) -> Parsed<()> {
+        while !cursor.starts_line() && self.read_one(cursor, types, groups, pointee)? {}
+        Ok(())
+    }
+
+    /// Reads an attribute, and says whether there was one.
+    pub(crate) fn read_one<'a>(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        types: &mut Types<'a>,
+        groups: &Groups<'a>,
+        pointee: Option<TypeId>,
+    ) -> Parsed<bool> {
+        match cursor.kind() {
+            Kind::Group => groups.get(cursor.advance()).into_iter().for_each(|group| self.add_group(group)),
+            Kind::String => self.read_string(cursor)?,
+            Kind::Word => return self.read_keyword(cursor, types, pointee),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn add_group(&mut self, group: &Words) {
+        self.facts |= group.facts;
+        self.alignment = self.alignment.or(group.alignment);
+        self.processor = self.processor.or(group.processor);
+        self.call_error = self.call_error.or(group.call_error);
+    }
+
+    fn read_keyword<'a>(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        types: &mut Types<'a>,
+        pointee: Option<TypeId>,
+    ) -> Parsed<bool> {
+        let (start, word) = (*cursor, cursor.word());
+        cursor.advance();
+        let fact = fact_of(word).inspect(|&fact| self.add(fact));
+        if fact.is_some() || hints::is_keyword(word) {
+            if cursor.eat("=") || cursor.is("(") {
+                cursor.skip_item()?;
+            }
+            return Ok(true);
+        }
+        match word {
+            // The alignment of a pointer argument is a hint, and may be past any limit.
+            "align" => self.alignment = argument(cursor)?.try_into().ok(),
+            "signext" => self.extension = Some(Extension::Sign),
+            "zeroext" => self.extension = Some(Extension::Zero),
+            "byval" if cursor.eat("(") => {
+                self.by_value = Some(types.read(cursor).and_then(|ty| cursor.expect(")").map(|()| ty))?)
+            }
+            "byval" => self.by_value = Some(pointee.map_or_else(|| start.error("`byval` needs a type"), Ok)?),
+            "memory" => self.read_memory(cursor)?,
+            "alignstack" if argument(cursor)? <= 16 => self.add(Fact::RealignStack),
+            "alignstack" => return start.unsupported("`alignstack` of more than 16 bytes"),
+            "thread_local" => self.thread_local = Some(tls_model(cursor)?),
+            "tailcc" => self.convention = Convention::Tail,
+            _ if self.note_linkage(word) => {}
+            _ if ends_attributes(word) => {
+                *cursor = start;
+                return Ok(false);
+            }
+            _ if word.ends_with("cc") => return start.unsupported(format_args!("the calling convention `{word}`")),
+            _ => return start.unsupported(format_args!("`{word}`")),
+        }
+        Ok(true)
+    }
+
+    /// Whether the word is a linkage or a visibility.
+    fn note_linkage(&mut self, word: &str) -> bool {
+        let (linkage, fact) = match word {
+            "private" => (Linkage::Internal, Some(Fact::Private)),
+            "internal" => (Linkage::Internal, None),
+            "linkonce_odr" => (Linkage::OneDefinition, None),
+            "weak_odr" => (Linkage::OneDefinition, Some(Fact::Kept)),
+            "weak" | "linkonce" => (Linkage::Weak, None),
+            "extern_weak" => (Linkage::Weak, Some(Fact::Declaration)),
+            "common" => (Linkage::Common, None),
+            "available_externally" => (Linkage::InlineOnly, None),
+            _ => return Visibility::from_name(word).inspect(|&visibility| self.visibility = visibility).is_some(),
+        };
+        self.linkage = linkage;
+        fact.inspect(|&fact| self.add(fact));
+        true
+    }
+
+    /// Reads the list of `memory(read, argmem: none)`. The most that it allows anywhere counts for all memory.
+    fn read_memory(&mut self, cursor: &mut Cursor<'_>) -> Parsed<()> {
+        let (mut fact, mut is_first) = (Some(Fact::TouchesNothing), true);
+        cursor.expect("(")?;
+        while cursor.continues(")", std::mem::take(&mut is_first))? {
+            if cursor.kind() == Kind::Label {
+                cursor.advance();
+            }
+            fact = match cursor.take(Kind::Word, "a kind of access")? {
+                b"none" => fact,
+                b"read" => fact.map(|_| Fact::ReadsOnly),
+                _ => None,
+            };
+        }
+        fact.inspect(|&fact| self.add(fact));
+        Ok(())
+    }
+
+    fn read_string(&mut self, cursor: &mut Cursor<'_>) -> Parsed<()> {
+        let (start, key) = (*cursor, cursor.string()?);
+        let (span, value) = if cursor.eat("=") { (Some(cursor.span()), cursor.string()?) } else { Default::default() };
+        match (key.as_str(), value.as_str()) {
+            ("target-cpu", name) => self.processor.name(name),
+            ("target-features", list) => {
+                let refuse = |feature| start.unsupported(format_args!("the target feature `{feature}`"));
+                self.processor.change(list).or_else(refuse)?;
+            }
+            ("frame-pointer", "none") => {}
+            ("disable-tail-calls" | "null-pointer-is-valid" | "no-frame-pointer-elim", "false") => {}
+            ("frame-pointer" | "no-frame-pointer-elim" | "no-frame-pointer-elim-non-leaf", _) => {
+                self.add(Fact::FramePointer)
+            }
+            ("disable-tail-calls", _) => self.add(Fact::NoSiblingCalls),
+            ("null-pointer-is-valid", _) => self.add(Fact::NullIsValid),
+            ("stackrealign", _) => self.add(Fact::RealignStack),
+            ("dontcall-error", _) => self.call_error = Some(span.unwrap_or_default()),
+            // `no-builtins`, or the same of one function.
+            _ if key.starts_with("no-builtin") => self.add(Fact::NoBuiltins),
+            _ if hints::is_string(&key, &value) => {}
+            _ => return start.unsupported(format_args!("the attribute `\"{}\"`", key.escape_debug())),
+        }
+        Ok(())
+    }
+
+    /// What the words after a function's parameters say of it.
+    pub(crate) fn function_attributes(&self) -> Attributes {
+        let inlining = [
+            (Fact::NoInline, Inlining::Never),
+            (Fact::AlwaysInline, Inlining::Always),
+            (Fact::InlineHint, Inlining::Hint),
+        ];
+        // A call with one of Luffer's promises about memory may be deleted, so it must also be sure to return.
+        let returns = self.has(Fact::WillReturn) && self.has(Fact::NoUnwind);
+        let memory = [(Fact::TouchesNothing, MemoryUse::None), (Fact::ReadsOnly, MemoryUse::Read)];
+        Attributes {
+            inlining: self.first(inlining).unwrap_or_default(),
+            memory: self.first(memory).filter(|_| returns).unwrap_or_default(),
+            no_return: self.has(Fact::NoReturn),
+            returns_twice: self.has(Fact::ReturnsTwice),
+            cold: self.has(Fact::Cold),
+            no_unwind: self.has(Fact::NoUnwind),
+            sibling_calls: !self.has(Fact::NoSiblingCalls),
+            frame_pointer: self.has(Fact::FramePointer),
+            realign_stack: self.has(Fact::RealignStack),
+            no_red_zone: self.has(Fact::NoRedZone),
+            no_builtins: self.has(Fact::NoBuiltins),
+            null_is_valid: self.has(Fact::NullIsValid),
+            unoptimized: self.has(Fact::Unoptimized),
+            cpu_limit: self.processor.limit(),
+            ..Attributes::default()
+        }
+    }
+
+    /// What goes with the first of these facts that is so.
+    fn first<T>(&self, choices: impl IntoIterator<Item = (Fact, T)>) -> Option<T> {
+        choices.into_iter().find(|&(fact, _)| self.has(fact)).map(|(_, choice)| choice)
+    }
+}
