@@ -1,7 +1,9 @@
 //! Copies a few functions out of a module, at a cost that depends on them alone, so that they compile by themselves.
 
 use crate::link::{Translation, translate_body};
-use crate::{DebugId, Field, FileId, Global, Linkage, Module, Shape, SignatureId, Symbol, SymbolKind, Type};
+use crate::{
+    DebugId, ExceptionTable, Field, FileId, Global, Linkage, Module, Shape, SignatureId, Symbol, SymbolKind, Type,
+};
 use hashbrown::HashMap;
 
 /// The largest constant whose contents are copied, so that loads from it still fold.
@@ -27,11 +29,15 @@ pub fn extract(module: &Module, root: Symbol, helpers: &[Symbol]) -> Extract {
         let (mut body, home) = (Box::new(function.clone()), copier.symbol(function.symbol));
         translate_body(&mut body, home, &mut copier);
         copier.output.module.set_body(body);
+        let attributes = copier.output.module.symbol_mut(home).attributes_mut();
+        attributes.into_iter().for_each(|copied| *copied = module.symbol(function.symbol).attributes());
         copier.output.module.symbol_mut(home).debug = module.symbol(function.symbol).debug.map(|id| copier.debug(id));
         if function.symbol != root {
             copier.output.module.symbol_mut(home).linkage = Linkage::InlineOnly;
         }
     }
+    // It changes what a `try_call` with no clauses means.
+    module.lookup(ExceptionTable::MODULE_PERSONALITY).inspect(|&routine| _ = copier.symbol(routine));
     copier.output
 }
 
@@ -48,7 +54,9 @@ impl Copier<'_> {
     fn declaration(&mut self, symbol: Symbol) -> SymbolKind {
         let data = self.input.symbol(self.input.resolve_alias(symbol));
         match &data.kind {
-            &SymbolKind::Function { signature, attributes, .. } => {
+            &SymbolKind::Function { signature, mut attributes, defined } => {
+                // The module's own `strlen` must not be taken for the library's, now that it has no body.
+                attributes.no_builtins |= defined;
                 SymbolKind::Function { signature: self.signature(signature), attributes, defined: false }
             }
             SymbolKind::Global(global) => {

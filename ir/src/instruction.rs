@@ -92,6 +92,8 @@ impl TrapCode {
     pub const UNCAUGHT_EXCEPTION: TrapCode = TrapCode(u32::MAX - 4);
     /// A function of the JIT was called after its removal, or could not be compiled at its first call.
     pub const MISSING_FUNCTION: TrapCode = TrapCode(u32::MAX - 5);
+    /// A walk of the roots met a frame that it could not pass.
+    pub const INCOMPLETE_WALK: TrapCode = TrapCode(u32::MAX - 7);
 }
 
 impl fmt::Display for TrapCode {
@@ -103,6 +105,7 @@ impl fmt::Display for TrapCode {
             Self::STACK_OVERFLOW => f.write_str("stack overflow"),
             Self::UNCAUGHT_EXCEPTION => f.write_str("uncaught exception"),
             Self::MISSING_FUNCTION => f.write_str("missing function"),
+            Self::INCOMPLETE_WALK => f.write_str("incomplete walk"),
             Self(code) => write!(f, "code {code}"),
         }
     }

@@ -46,8 +46,8 @@ pub use dominators::Dominators;
 pub use error::BuildError;
 pub use extract::{Extract, extract};
 pub use function::{
-    AssemblyOperand, AssemblyRole, Case, Definition, Edge, ExceptionTable, Function, InlineAssembly, InlinedFrom,
-    SlotData, SourceLocation, ValueList, Values,
+    AssemblyOperand, AssemblyRole, CallClause, Case, Definition, Edge, ExceptionTable, Function, InlineAssembly,
+    InlinedFrom, SlotData, SourceLocation, ValueList, Values,
 };
 pub use handle::{Block, FileId, Handle, HandleMap, Inst, Location, Loop, SignatureId, Slot, Symbol, Value};
 pub use instruction::{Flags, InstData, TrapCode};

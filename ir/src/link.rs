@@ -2,7 +2,7 @@
 
 use crate::{
     DebugId, FileId, Function, HandleMap, Initializer, Inst, Linkage, Module, Payload, Shape, SignatureId, Symbol,
-    SymbolData, SymbolKind, Type, Visibility,
+    SymbolData, SymbolKind, TlsModel, Type, Visibility,
 };
 use hashbrown::HashMap;
 
@@ -52,6 +52,10 @@ struct Resolution {
     symbol: Symbol,
     visibility: Visibility,
     alignment: u32,
+    tls_model: TlsModel,
+    call_error: Option<Box<str>>,
+    /// Some module says that it is not the C library's function of this name.
+    no_builtins: bool,
 }
 
 /// Orders the claims to a name. Of equal ones, the first wins.
@@ -72,8 +76,15 @@ fn resolve(modules: &[Module]) -> Result<Vec<Resolution>, LinkError> {
     let (mut resolutions, mut by_name) = (Vec::new(), HashMap::new());
     for (index, module) in modules.iter().enumerate() {
         for (symbol, data) in module.symbols().filter(|(_, data)| data.linkage != Linkage::Internal) {
-            let claim =
-                Resolution { module: index, symbol, visibility: data.visibility, alignment: module.alignment(symbol) };
+            let claim = Resolution {
+                module: index,
+                symbol,
+                visibility: data.visibility,
+                alignment: module.alignment(symbol),
+                tls_model: data.tls_model,
+                call_error: data.call_error.clone(),
+                no_builtins: data.attributes().no_builtins,
+            };
             match *by_name.entry(data.name()).or_insert(resolutions.len()) {
                 position if position == resolutions.len() => resolutions.push(claim),
                 position => resolutions[position].meet(claim, modules)?,
@@ -105,6 +116,9 @@ impl Resolution {
             self.visibility = claim.visibility;
         }
         self.alignment = self.alignment.max(claim.alignment);
+        self.tls_model = self.tls_model.max(claim.tls_model);
+        self.call_error = self.call_error.take().or(claim.call_error);
+        self.no_builtins |= claim.no_builtins;
         if new > old {
             (self.module, self.symbol) = (claim.module, claim.symbol);
         }
@@ -230,6 +244,12 @@ impl<'a> Mover<'a> {
             }
             Some(resolution) => data.visibility = resolution.visibility,
             None => data.linkage = Linkage::Internal,
+        }
+        if let Some(resolution) = resolution {
+            (data.tls_model, data.call_error) = (resolution.tls_model, resolution.call_error.clone());
+            if let SymbolKind::Function { attributes, defined: false, .. } = &mut data.kind {
+                attributes.no_builtins = resolution.no_builtins;
+            }
         }
         data.debug = data.debug.map(|id| self.debug(id));
         data.name = self.output.symbol(home).name().into();

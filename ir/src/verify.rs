@@ -2,8 +2,9 @@
 
 use crate::types::check_alignment;
 use crate::{
-    Block, Cfg, Data, DataAddress, DebugKind, Definition, Dominators, Function, FunctionText, Global, HomeMemory, Inst,
-    Line, Linkage, Location, MAX_TYPE_SIZE, Module, Opcode, Symbol, SymbolKind, UseOrder, Value, check_instruction,
+    Block, CallClause, Cfg, Data, DataAddress, DebugKind, Definition, Dominators, ExceptionTable, Function,
+    FunctionText, Global, HomeMemory, Inst, Line, Linkage, Location, MAX_TYPE_SIZE, Module, Opcode, Symbol, SymbolKind,
+    UseOrder, Value, check_instruction,
 };
 use hashbrown::HashSet;
 
@@ -188,6 +189,7 @@ fn verify_tables(module: &Module, function: &Function) -> Checked {
         let is_known = module.contains(symbol) && module.contains(module.resolve_alias(symbol));
         require(is_known && !module.is_thread_local(symbol), "its exception table names a symbol that has no address")?;
     }
+    function.exceptions.as_deref().map_or(Ok(()), verify_clauses)?;
     let mut labels = HashSet::new();
     for &label in &function.labels {
         let is_own = module.contains(label) && module.symbol(label).kind == SymbolKind::Label(function.symbol);
@@ -213,6 +215,20 @@ fn verify_tables(module: &Module, function: &Function) -> Checked {
                 "an inlined call's location must come first",
             )?;
         }
+    }
+    Ok(())
+}
+
+fn verify_clauses(table: &ExceptionTable) -> Checked {
+    for clauses in &table.actions {
+        let mut types = clauses.iter().flat_map(CallClause::types);
+        require(types.all(|&ty| (1..=table.types.len()).contains(&(ty as usize))), "a clause names an unknown type")?;
+        let is_final = |clause: &CallClause| *clause == CallClause::Cleanup || table.matches_all(clause);
+        let is_ordered = clauses.split_last().is_some_and(|(_, earlier)| !earlier.iter().any(is_final));
+        require(
+            is_ordered && clauses[0] != CallClause::Cleanup,
+            "a list of clauses must start with a catch or filter, and end at a cleanup or catch-all",
+        )?;
     }
     Ok(())
 }

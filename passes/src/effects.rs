@@ -1,10 +1,11 @@
 //! Infers a function's attributes from its body, for the passes over its callers.
 //!
-//! **Needs** nothing. **Guarantees** `no_return` where no path returns, and `reads_only` or `no_memory` where the
-//! function writes nothing but its own slots, cannot trap, and has no cycle, since those two also promise that it
-//! returns. Nothing is said of a replaceable function. **Costs** a walk over the blocks, and one over the
-//! instructions that stops at the first write.
+//! **Needs** nothing. **Guarantees** `no_return` where no path returns, `no_unwind` where no exception gets past a
+//! call, and `reads_only` or `no_memory` where the function writes nothing but its own slots, cannot trap, and has no
+//! cycle, since those two also promise that it returns. Nothing is said of a replaceable function. **Costs** a walk over
+//! the blocks, and two over the instructions that stop at the first write and the first call that may unwind.
 
+use crate::unwinding::may_unwind;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{Cfg, Definition, Effect, Flags, Function, Inst, MemoryUse, Opcode, Value};
 
@@ -21,14 +22,30 @@ impl FunctionPass for Effects {
             let returns =
                 |&block| matches!(function.opcode(function.terminator(block)), Opcode::Return | Opcode::TailCall);
             if cfg.order().iter().any(returns) {
-                attributes.memory = attributes.memory.max(memory_use(function, context, &cfg).unwrap_or_default());
+                let mut found = memory_use(function, context, &cfg).unwrap_or_default();
+                // The copy that the linker picks may still make a load that this one has lost.
+                if context.module.symbol(function.symbol).is_replaceable() {
+                    found = found.min(MemoryUse::Read);
+                }
+                attributes.memory = attributes.memory.max(found);
             } else {
                 attributes.no_return = true;
             }
+            let mut insts = cfg.order().iter().flat_map(|&block| function.insts(block));
+            attributes.no_unwind =
+                attributes.no_unwind || !insts.any(|inst| lets_exception_out(function, context, inst));
             context.set_attributes(attributes);
         }
         Preserved::Everything
     }
+}
+
+/// An unwinder looks past a cleanup for a handler, even if that cleanup never resumes.
+fn lets_exception_out(function: &Function, context: &Context<'_>, inst: Inst) -> bool {
+    function.opcode(inst).is_call()
+        && function.direct_callee(inst) != Some(function.symbol)
+        && may_unwind(function, context, inst)
+        && !(function.opcode(inst) == Opcode::TryCall && function.catches_all(function.clauses(inst)))
 }
 
 /// The strongest promise that the body keeps, if there is one.

@@ -14,6 +14,7 @@ mod inline;
 mod loops;
 mod manager;
 mod pack;
+mod pads;
 mod pipeline;
 mod scalar;
 mod slots;
@@ -21,6 +22,7 @@ mod tail_recursion;
 mod threads;
 mod transplant;
 mod unused_symbols;
+mod unwinding;
 
 pub use cursor::Cursor;
 pub use manager::{

@@ -6,7 +6,7 @@ use crate::manager::Instance;
 use crate::manager::Subject::{self, Arithmetic, Branches, Effects};
 use crate::{
     ExtensionPoint, FunctionPass, ModulePass, Pass, aggregates, compact, constant_globals, effects, inline, loops,
-    pack, scalar, slots, tail_recursion, unused_symbols,
+    pack, pads, scalar, slots, tail_recursion, unused_symbols,
 };
 use std::sync::Arc;
 
@@ -27,6 +27,8 @@ const BUILT_IN: &[(&str, Subject, &str, Make)] = &[
     ("slots", Arithmetic, "splits stack slots and promotes them to values", || function(slots::Slots::default())),
     ("always-inline", Effects, "inlines the functions that demand it", || function(inline::Inliner::on_demand())),
     ("inline", Effects, "inlines calls, by a cost model", || function(inline::Inliner::default())),
+    ("inline-again", Effects, "promotes and inlines again, where simplifying has made room", || function(inline::Again::default())),
+    ("pads", Effects, "drops the landing pads that have nothing to do", || function(pads::Pads::default())),
     ("simplify", Arithmetic, "folds, numbers values and removes repeated loads", || function(scalar::Simplify::default())),
     ("lower", Arithmetic, "as simplify, and turns divisions by constants into products", || function(scalar::Simplify::lowering())),
     ("sccp", Branches, "finds the constants and copies that go round loops", || function(scalar::Sccp::default())),
@@ -66,7 +68,9 @@ pub fn built_in_passes() -> Vec<Pass> {
         (pass.subject, pass.is_optional) = (subject, !matches!(name, "always-inline" | "inline"));
         pass
     });
-    let reads_callees = |pass: &Pass| matches!(&*pass.name, "always-inline" | "inline" | "tail-recursion" | "effects");
+    let reads_callees = |pass: &Pass| {
+        matches!(&*pass.name, "always-inline" | "inline" | "inline-again" | "pads" | "tail-recursion" | "effects")
+    };
     passes.map(|pass| if reads_callees(&pass) { pass.concurrent() } else { pass.independent() }).collect()
 }
 
@@ -86,12 +90,15 @@ pub(crate) const STANDARD: &[(&str, Step)] = {
         (" 12", Run("aggregates")),
         (" 12", Run("constant-globals")),
         (" 12", Run("slots")),
+        (" 12", Run("pads")),
         (" 12", Run("inline")),
         (" 12", Run("slots")),
         (" 12", Run("simplify-cfg")),
         (" 12", Run("simplify")),
         (" 12", Run("dce")),
         (" 12", Run("early-thread")),
+        (" 12", Run("inline-again")),
+        (" 12", Run("pads")),
         (" 12", Run("if-convert")),
         ("  2", Run("tail-recursion")),
         (" 12", Extend(AfterInlining)),

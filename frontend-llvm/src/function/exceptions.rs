@@ -52,7 +52,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     pub(super) fn set_personality(&mut self) -> Parsed<()> {
-        // Without a pad the routine has nothing to do, and naming it would only stop inlining.
+        // Without a pad the routine has nothing to do.
         let Some(start) = self.header.personality.filter(|_| self.blocks.has_pads()) else { return Ok(()) };
         let routine = self.context.fold_typed(&mut { start })?.plus;
         routine.map_or_else(
@@ -74,9 +74,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     pub(super) fn resume(&mut self, value: &Typed) -> Made<()> {
-        let (exception, void) = (*value.parts.first().ok_or("expected an exception and a selector")?, self.void().ty);
-        self.call_library("_Unwind_Resume", &[exception], void)?;
-        self.b.unreachable();
+        self.b.resume(*value.parts.first().ok_or("expected an exception and a selector")?);
         Ok(())
     }
 }

@@ -23,6 +23,13 @@ mod kind {
     pub(super) const REMOVED: u8 = 4;
 }
 
+/// What starts a clause.
+mod clause {
+    pub(super) const CATCH: u8 = 0;
+    pub(super) const FILTER: u8 = 1;
+    pub(super) const CLEANUP: u8 = 2;
+}
+
 /// The low two bits of an operand.
 mod operand {
     pub(super) const VALUE: u64 = 0;

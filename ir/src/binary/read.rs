@@ -1,12 +1,12 @@
 //! Reads the binary form. No count is trusted: every item takes at least a byte, so work and memory follow the input.
 
-use super::{BINARY_MAGIC, BINARY_VERSION, BinaryError, HEADER_SIZE, kind, operand};
+use super::{BINARY_MAGIC, BINARY_VERSION, BinaryError, HEADER_SIZE, clause, kind, operand};
 use crate::{
-    AssemblyOperand, AssemblyRole, Attributes, Block, Case, Convention, Data, DataAddress, DebugId, DebugItem,
-    DebugKind, Edge, ExceptionTable, Extension, Field, FileId, Flags, Function, Global, Holding, Home, HomeMemory,
-    Initializer, InlineAssembly, InlinedFrom, Inlining, InstData, Linkage, Location, MemoryUse, Module, Opcode,
-    Parameter, Payload, Signature, SignatureId, Slot, SlotData, SourceLocation, Symbol, SymbolKind, TlsModel, Type,
-    Value, Visibility, migrate, verify,
+    AssemblyOperand, AssemblyRole, Attributes, Block, CallClause, Case, Convention, Data, DataAddress, DebugId,
+    DebugItem, DebugKind, Edge, ExceptionTable, Extension, Field, FileId, Flags, Function, Global, Holding, Home,
+    HomeMemory, Initializer, InlineAssembly, InlinedFrom, Inlining, InstData, Linkage, Location, MemoryUse, Module,
+    Opcode, Parameter, Payload, Signature, SignatureId, Slot, SlotData, SourceLocation, Symbol, SymbolKind, TlsModel,
+    Type, Value, Visibility, migrate, verify,
 };
 
 /// Reads and verifies a module in the binary form. `file` names it in errors.
@@ -302,7 +302,7 @@ impl Reader<'_> {
         let mut function = Box::new(Function::new(symbol, signature));
         function.slots = self.list(|reader| Ok(SlotData { size: reader.number()?, alignment: reader.number()? }))?;
         function.labels = self.list(Self::symbol)?;
-        function.exceptions = self.option(Self::exception_table)?;
+        let old_tables = self.option(|reader| reader.exception_table(&mut function))?.flatten();
         function.locations = self.list(Self::location_definition)?;
         function.homes = self.list(Self::home)?;
         for _ in 1..self.count()? {
@@ -310,17 +310,30 @@ impl Reader<'_> {
         }
         self.values.clear();
         function.all_blocks().try_for_each(|block| self.block(&mut function, block))?;
+        old_tables.map_or(Ok(()), |tables| tables.migrate(&mut function))?;
         self.module.set_body(function);
         Ok(())
     }
 
-    fn exception_table(&mut self) -> Read<Box<ExceptionTable>> {
-        Ok(Box::new(ExceptionTable {
-            personality: self.symbol()?,
-            actions: self.byte_string()?.into(),
-            types: self.list(|reader| reader.option(Self::symbol))?,
-            filters: self.byte_string()?.into(),
-        }))
+    /// Gives the clauses of version 1, which are migrated once the calls have been read.
+    fn exception_table(&mut self, function: &mut Function) -> Read<Option<migrate::ItaniumTables>> {
+        let table = function.exceptions.insert(Box::new(ExceptionTable::new(self.symbol()?)));
+        let records = (self.version == 1).then(|| self.byte_string()).transpose()?;
+        table.types = self.list(|reader| reader.option(Self::symbol))?;
+        if let Some(records) = records {
+            return Ok(Some(migrate::ItaniumTables { records: records.into(), filters: self.byte_string()?.into() }));
+        }
+        table.actions = self.list(|reader| reader.list(Self::clause))?;
+        Ok(None)
+    }
+
+    fn clause(&mut self) -> Read<CallClause> {
+        match self.number()? {
+            clause::CATCH => self.number().map(CallClause::Catch),
+            clause::FILTER => self.list(Self::number).map(CallClause::Filter),
+            clause::CLEANUP => Ok(CallClause::Cleanup),
+            other => Err(format!("there is no kind of clause {other}")),
+        }
     }
 
     fn location(&mut self) -> Read<Location> {

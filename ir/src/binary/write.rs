@@ -1,9 +1,9 @@
 //! Writes the binary form.
 
-use super::{BINARY_MAGIC, BINARY_VERSION, HEADER_SIZE, kind, operand};
+use super::{BINARY_MAGIC, BINARY_VERSION, HEADER_SIZE, clause, kind, operand};
 use crate::{
-    Attributes, Cfg, Data, DebugId, DebugItem, Definition, Function, HandleMap, HomeMemory, Inst, Location, Module,
-    Opcode, Parameter, Payload, Shape, Symbol, SymbolData, SymbolKind, Value,
+    Attributes, CallClause, Cfg, Data, DebugId, DebugItem, Definition, Function, HandleMap, HomeMemory, Inst, Location,
+    Module, Opcode, Parameter, Payload, Shape, Symbol, SymbolData, SymbolKind, Value,
 };
 
 /// The binary form of a verified module. Reading it back keeps the handles of symbols and types.
@@ -163,9 +163,8 @@ impl Writer<'_> {
         self.list(&function.labels, |out, &label| out.symbol(label));
         self.option(function.exceptions.as_deref(), |out, table| {
             out.symbol(table.personality);
-            out.string(&table.actions);
             out.list(&table.types, |out, &ty| out.option(ty, Self::symbol));
-            out.string(&table.filters);
+            out.list(&table.actions, |out, clauses| out.list(clauses, Self::clause));
         });
         self.list(function.locations.values(), |out, source| {
             out.numbers([source.file.0, source.line, source.column]);
@@ -200,6 +199,17 @@ impl Writer<'_> {
                 out.list(function.list(edge.arguments), |out, &argument| out.operand(function, argument));
             });
         });
+    }
+
+    fn clause(&mut self, clause: &CallClause) {
+        match clause {
+            CallClause::Catch(ty) => self.numbers([clause::CATCH.into(), *ty]),
+            CallClause::Filter(types) => {
+                self.number(clause::FILTER);
+                self.list(types, |out, &ty| out.number(ty));
+            }
+            CallClause::Cleanup => self.number(clause::CLEANUP),
+        }
     }
 
     fn instruction(&mut self, function: &Function, inst: Inst) {

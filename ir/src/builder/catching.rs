@@ -2,7 +2,7 @@
 
 use super::state::{Outcome, State};
 use super::{Block, Builder, Callee, Returned, Value};
-use crate::{ExceptionTable, I32, Symbol};
+use crate::{CallClause, ExceptionTable, I32, PTR, Signature, Symbol};
 
 /// One reason for an exception to go to a landing block. The first that matches gives the selector.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -21,14 +21,8 @@ impl Builder {
     #[track_caller]
     pub fn set_personality(&self, routine: Symbol) {
         self.run("set_personality", |state| {
-            let (personality, actions, types, filters) =
-                (state.table_symbol(routine)?, Vec::new(), Vec::new(), Vec::new());
-            let old = state.function_mut().exceptions.replace(Box::new(ExceptionTable {
-                personality,
-                actions,
-                types,
-                filters,
-            }));
+            let table = ExceptionTable::new(state.table_symbol(routine)?);
+            let old = state.function_mut().exceptions.replace(Box::new(table));
             old.map_or(Ok(()), |_| Err("the function already has a personality".into()))
         });
     }
@@ -36,7 +30,7 @@ impl Builder {
     /// The `i32` constant that a landing block of this function gets when [`Clause::Catch`] of this type matches.
     #[track_caller]
     pub fn catch_selector(&self, ty: Option<Symbol>) -> Value {
-        self.run("catch_selector", |state| state.type_number(ty).and_then(|number| state.constant(I32, number as u128)))
+        self.run("catch_selector", |state| state.type_number(ty).and_then(|number| state.constant(I32, number.into())))
     }
 
     /// As [`Builder::try_call`], but only an exception that matches a clause goes to `unwind`.
@@ -50,6 +44,16 @@ impl Builder {
     ) -> Returned {
         let action = self.run("try_call_catching", |state| state.action(clauses).map(Some));
         self.guarded_call(callee.into(), arguments.as_ref(), unwind, action.unwrap_or(0))
+    }
+
+    /// Ends a cleanup: sends the exception that its landing block got on to the callers, and ends the block.
+    #[track_caller]
+    pub fn resume(&self, exception: Value) {
+        let (name, signature) = (ExceptionTable::RESUME, Signature::new([PTR], []));
+        let routine = self.with_module(|module| module.lookup(name));
+        let routine = routine.unwrap_or_else(|| self.declare(name, signature.clone()));
+        self.call_indirect(self.address(routine), signature, [exception]);
+        self.unreachable();
     }
 }
 
@@ -66,58 +70,20 @@ impl State {
         }
     }
 
-    fn type_number(&mut self, ty: Option<Symbol>) -> Outcome<i64> {
-        let (ty, types) = (ty.map(|ty| self.table_symbol(ty)).transpose()?, &mut self.table()?.types);
-        let position = types.iter().position(|&other| other == ty).unwrap_or_else(|| {
-            types.push(ty);
-            types.len() - 1
-        });
-        Ok(position as i64 + 1)
+    fn type_number(&mut self, ty: Option<Symbol>) -> Outcome<u32> {
+        let ty = ty.map(|ty| self.table_symbol(ty)).transpose()?;
+        Ok(self.table()?.number(ty))
     }
 
-    /// A record is a selector and the distance to the next record, or zero for the last.
     fn action(&mut self, clauses: &[Clause]) -> Outcome<u16> {
-        self.table()?;
-        if clauses.iter().all(|clause| *clause == Clause::Cleanup) {
-            return Ok(0);
-        }
-        let mut records = Vec::new();
-        for (index, clause) in clauses.iter().enumerate() {
-            let selector = match clause {
-                Clause::Catch(ty) => self.type_number(*ty)?,
-                Clause::Filter(types) => -self.filter(types)?,
-                Clause::Cleanup => 0,
-            };
-            push_leb128(&mut records, selector);
-            records.push((index + 1 < clauses.len()).into());
-        }
-        let action = find_or_append(&mut self.table()?.actions, &records) + 1;
-        action.try_into().map_err(|_| format!("the function's clauses take more than the limit of {} bytes", u16::MAX))
+        let numbered = clauses.iter().map(|clause| match clause {
+            Clause::Catch(ty) => self.type_number(*ty).map(CallClause::Catch),
+            Clause::Filter(types) => {
+                types.iter().map(|&ty| self.type_number(Some(ty))).collect::<Outcome<_>>().map(CallClause::Filter)
+            }
+            Clause::Cleanup => Ok(CallClause::Cleanup),
+        });
+        let numbered: Vec<CallClause> = numbered.collect::<Outcome<_>>()?;
+        self.table()?.action(numbered)
     }
-
-    /// One more than the offset of a list of type numbers, which ends in zero.
-    fn filter(&mut self, types: &[Symbol]) -> Outcome<i64> {
-        let mut list = Vec::new();
-        for &ty in types {
-            push_leb128(&mut list, self.type_number(Some(ty))?);
-        }
-        list.push(0);
-        Ok(find_or_append(&mut self.table()?.filters, &list) as i64 + 1)
-    }
-}
-
-fn find_or_append(table: &mut Vec<u8>, bytes: &[u8]) -> usize {
-    table.windows(bytes.len()).position(|window| window == bytes).unwrap_or_else(|| {
-        table.extend_from_slice(bytes);
-        table.len() - bytes.len()
-    })
-}
-
-/// The signed form. That of a positive number also reads as unsigned.
-fn push_leb128(bytes: &mut Vec<u8>, mut number: i64) {
-    while !(-64..64).contains(&number) {
-        bytes.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    bytes.push(number as u8 & 0x7f);
 }

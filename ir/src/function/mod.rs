@@ -5,11 +5,11 @@
 //! does not reach are not part of the function: nothing verifies, prints or compiles them.
 
 mod edit;
+mod exceptions;
 mod tables;
 
-pub use tables::{
-    AssemblyOperand, AssemblyRole, Case, ExceptionTable, InlineAssembly, InlinedFrom, SlotData, SourceLocation,
-};
+pub use exceptions::{CallClause, ExceptionTable};
+pub use tables::{AssemblyOperand, AssemblyRole, Case, InlineAssembly, InlinedFrom, SlotData, SourceLocation};
 
 use crate::handle::out_of_range;
 use crate::{Block, HandleMap, Home, Inst, InstData, Location, Opcode, SignatureId, Slot, Symbol, Type, Value};

@@ -94,24 +94,3 @@ pub struct SourceLocation {
     /// Set where the code came from an inlined call.
     pub inlined: Option<InlinedFrom>,
 }
-
-/// What a personality routine reads to decide which exceptions a function's `try_call`s stop, as the Itanium C++ ABI
-/// lays it out. The target adds the table of call sites. Such a function is not inlined, nor is anything into it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ExceptionTable {
-    /// The routine, such as `__gxx_personality_v0`.
-    pub personality: Symbol,
-    /// The action records. A `try_call`'s action is one more than its first record's offset, or 0 for a cleanup.
-    pub actions: Vec<u8>,
-    /// The types that records name, counting from 1. That number is the selector. `None` matches everything.
-    pub types: Vec<Option<Symbol>>,
-    /// The lists of types for exception specifications.
-    pub filters: Vec<u8>,
-}
-
-impl ExceptionTable {
-    /// The symbols that it refers to.
-    pub fn symbols(&self) -> impl Iterator<Item = Symbol> {
-        std::iter::once(self.personality).chain(self.types.iter().flatten().copied())
-    }
-}

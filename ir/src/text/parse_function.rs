@@ -3,11 +3,12 @@
 use super::lexer::{Lexer, Parsed};
 use super::parse_module::ModuleParser;
 use super::{Line, parse_debug};
+use crate::migrate::ItaniumTables;
 use crate::verify::find_fault;
 use crate::{
-    AssemblyOperand, AssemblyRole, AtomicOperation, BOOL, Block, Case, Condition, Edge, ExceptionTable, F32, F64,
-    Flags, FloatCondition, Function, HandleMap, Holding, Home, HomeMemory, InlineAssembly, InlinedFrom, Inst, InstData,
-    Location, Opcode, Order, Ordering, PTR, Payload, Slot, SlotData, SourceLocation, Symbol, Type, Value,
+    AssemblyOperand, AssemblyRole, AtomicOperation, BOOL, Block, CallClause, Case, Condition, Edge, ExceptionTable,
+    F32, F64, Flags, FloatCondition, Function, HandleMap, Holding, Home, HomeMemory, InlineAssembly, InlinedFrom, Inst,
+    InstData, Location, Opcode, Order, Ordering, PTR, Payload, Slot, SlotData, SourceLocation, Symbol, Type, Value,
 };
 use hashbrown::HashMap;
 
@@ -23,6 +24,7 @@ pub(super) fn parse_body<'a>(outer: &mut ModuleParser<'a>, symbol: Symbol, lexer
         slots: HashMap::new(),
         blocks: HashMap::new(),
         block: None,
+        old_tables: None,
         block_offsets: HandleMap::default(),
         inst_offsets: HandleMap::default(),
     };
@@ -42,6 +44,7 @@ struct BodyParser<'a, 'outer> {
     slots: HashMap<&'a str, Slot>,
     blocks: HashMap<&'a str, Block>,
     block: Option<Block>,
+    old_tables: Option<ItaniumTables>,
     block_offsets: HandleMap<Block, usize>,
     inst_offsets: HandleMap<Inst, usize>,
 }
@@ -87,6 +90,18 @@ fn constant_bits(lexer: &mut Lexer<'_>, ty: Type) -> Parsed<u128> {
     Ok(if is_negative { magnitude.wrapping_neg() & ty.mask() } else { magnitude })
 }
 
+fn clause(lexer: &mut Lexer<'_>) -> Parsed<CallClause> {
+    if lexer.eat_word("catch") {
+        lexer.number().map(CallClause::Catch)
+    } else if lexer.eat_word("filter") {
+        let mut types = Vec::new();
+        lexer.list("[", "]", |lexer| lexer.number().map(|ty| types.push(ty)))?;
+        Ok(CallClause::Filter(types))
+    } else {
+        lexer.named("a clause", |word| (word == "cleanup").then_some(CallClause::Cleanup))
+    }
+}
+
 fn location_number(lexer: &mut Lexer<'_>) -> Parsed<Location> {
     lexer.expect("!").and_then(|()| lexer.number()).map(Location)
 }
@@ -114,6 +129,9 @@ impl<'a> BodyParser<'a, '_> {
 
     fn finish(mut self, start: usize) -> Parsed<()> {
         self.function.resolve_aliases();
+        if let Some(tables) = &self.old_tables {
+            tables.migrate(&mut self.function).map_err(|message| (start, message))?;
+        }
         // The verifier looks only at reachable blocks, but no text should leave one open.
         if let Some(block) = self.function.all_blocks().find(|&block| !self.function.is_terminated(block)) {
             return Err((self.block_offsets[block], "this block does not end in a terminator".into()));
@@ -172,13 +190,25 @@ impl<'a> BodyParser<'a, '_> {
     }
 
     fn exception_table(&mut self, lexer: &mut Lexer<'a>) -> Parsed<()> {
-        let (personality, actions, mut types) = (self.outer.symbol(lexer)?, lexer.bytes()?, Vec::new());
+        let mut table = ExceptionTable::new(self.outer.symbol(lexer)?);
+        let records = (self.outer.version == 1).then(|| lexer.bytes()).transpose()?;
         lexer.list("[", "]", |lexer| {
-            (!lexer.eat_word("null")).then(|| self.outer.symbol(lexer)).transpose().map(|ty| types.push(ty))
+            (!lexer.eat_word("null")).then(|| self.outer.symbol(lexer)).transpose().map(|ty| table.types.push(ty))
         })?;
-        self.function.exceptions =
-            Some(Box::new(ExceptionTable { personality, actions, types, filters: lexer.bytes()? }));
+        if let Some(records) = records {
+            self.old_tables = Some(ItaniumTables { records, filters: lexer.bytes()? });
+        }
+        self.function.exceptions = Some(Box::new(table));
         Ok(())
+    }
+
+    /// The action of a list of clauses.
+    fn action(&mut self, lexer: &mut Lexer<'a>) -> Parsed<u16> {
+        let (start, mut clauses) = (lexer.offset, Vec::new());
+        lexer.list("[", "]", |lexer| clause(lexer).map(|clause| clauses.push(clause)))?;
+        let table = self.function.exceptions.as_mut();
+        let table = table.ok_or_else(|| (start, "clauses need an `exceptions` line above them".to_string()))?;
+        table.action(clauses).map_err(|message| (start, message))
     }
 
     fn home(&mut self, lexer: &mut Lexer<'a>) -> Parsed<()> {
@@ -262,7 +292,8 @@ impl<'a> BodyParser<'a, '_> {
         let ordering =
             |lexer: &mut Lexer<'a>| lexer.named("an ordering", Ordering::from_name).map(|ordering| ordering as u16);
         Ok(match payload {
-            Payload::Signature if lexer.eat_word("action") => (lexer.number()?, 0),
+            Payload::Signature if self.outer.version == 1 && lexer.eat_word("action") => (lexer.number()?, 0),
+            Payload::Signature if self.outer.version > 1 && lexer.peek() == Some(b'[') => (self.action(lexer)?, 0),
             Payload::None | Payload::Signature | Payload::Cases => (0, 0),
             Payload::Condition => (lexer.named("a condition", Condition::from_name)? as u16, 0),
             Payload::FloatCondition => (lexer.named("a condition", FloatCondition::from_name)? as u16, 0),

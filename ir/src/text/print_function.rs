@@ -2,8 +2,8 @@
 
 use super::print_module::{Addend, Name, Quoted, separated, write_declaration};
 use crate::{
-    BOOL, Block, Cfg, Definition, F32, F64, Flags, Function, HandleMap, Home, HomeMemory, Inst, Location, Module,
-    Opcode, Order, PTR, Payload, Slot, Type, Value,
+    BOOL, Block, CallClause, Cfg, Definition, F32, F64, Flags, Function, HandleMap, Home, HomeMemory, Inst, Location,
+    Module, Opcode, Order, PTR, Payload, Slot, Type, Value,
 };
 use std::fmt::{self, Display, Write};
 
@@ -183,7 +183,7 @@ impl<'a> FunctionText<'a> {
             return out.write_str(" ?");
         }
         match data.opcode.info().payload {
-            Payload::Signature if data.action() != 0 => write!(out, " action {}", data.action()),
+            Payload::Signature if data.action() != 0 => write_clauses(out, self.function.clauses(inst)),
             Payload::None | Payload::Signature | Payload::Cases => Ok(()),
             Payload::Condition => write!(out, " {}", data.condition().name()),
             Payload::FloatCondition => write!(out, " {}", data.float_condition().name()),
@@ -296,12 +296,12 @@ impl Display for FunctionText<'_> {
             writeln!(f, "    label {}", Name(self.module, label))?;
         }
         if let Some(table) = &self.function.exceptions {
-            write!(f, "    exceptions {} {} [", Name(self.module, table.personality), Quoted(&table.actions))?;
+            write!(f, "    exceptions {} [", Name(self.module, table.personality))?;
             separated(f, &table.types, |f, ty| match *ty {
                 Some(ty) => Name(self.module, ty).fmt(f),
                 None => f.write_str("null"),
             })?;
-            writeln!(f, "] {}", Quoted(&table.filters))?;
+            writeln!(f, "]")?;
         }
         for &block in self.cfg.order() {
             self.write_block_header(f, block)?;
@@ -328,4 +328,14 @@ impl Display for FunctionText<'_> {
         }
         writeln!(f, "}}")
     }
+}
+
+fn write_clauses(out: &mut impl Write, clauses: &[CallClause]) -> fmt::Result {
+    out.write_str(" [")?;
+    separated(out, clauses, |out, clause| match clause {
+        CallClause::Catch(ty) => write!(out, "catch {ty}"),
+        CallClause::Filter(types) => write!(out, "filter {types:?}"),
+        CallClause::Cleanup => out.write_str("cleanup"),
+    })?;
+    out.write_str("]")
 }

@@ -4,6 +4,7 @@
 use super::names::Spellings;
 use super::{Writer, put};
 use crate::Exceptions;
+use crate::actions::Actions;
 use crate::dwarf::lines::{self, Row};
 use crate::unwind::CLEANUP_PERSONALITY;
 use gimli::{DW_EH_PE_indirect, DW_EH_PE_omit, DW_EH_PE_pcrel, DW_EH_PE_sdata4, DW_EH_PE_uleb128};
@@ -151,23 +152,23 @@ impl Writer<'_> {
             None => format!("\t.byte {:#x}", DW_EH_PE_omit.0),
         });
         lines.push(format!("\t.byte {:#x}\n\t.uleb128 {stem}actions-{stem}calls\n{stem}calls:", DW_EH_PE_uleb128.0));
-        let mut covered = start.clone();
+        let (mut covered, actions) = (start.clone(), Actions::new(exceptions));
         for pad in &function.landing_pads {
             let (returns, lands) = (labels.at(pad.return_offset), labels.at(pad.pad_offset));
             lines.extend(exceptions.map(|_| format!("\t.uleb128 {covered}-{start}, {returns}-{covered}-1, 0, 0")));
-            lines.push(format!("\t.uleb128 {returns}-{start}-1, 1, {lands}-{start}, {}", pad.action));
+            lines.push(format!("\t.uleb128 {returns}-{start}-1, 1, {lands}-{start}, {}", actions.field(pad.action)));
             covered = returns;
         }
         lines.extend(exceptions.map(|_| format!("\t.uleb128 {covered}-{start}, {stem}end-{covered}, 0, 0")));
         lines.push(format!("{stem}actions:"));
         let Some(exceptions) = exceptions else { return lines };
-        lines.extend(exceptions.actions.iter().map(byte_line));
+        lines.extend(actions.records.iter().map(byte_line));
         for ty in exceptions.types.iter().rev() {
             let target = ty.map(|ty| self.names.used(ty));
             lines.push(target.map_or("\t.long 0".into(), |target| format!("\t.long {}-.", self.pointer_to(target))));
         }
         lines.push(format!("{stem}types:"));
-        lines.extend(exceptions.filters.iter().map(byte_line));
+        lines.extend(actions.filters.iter().map(byte_line));
         lines
     }
 }

@@ -7,6 +7,7 @@ mod object;
 pub use memory::{LoadedCode, SlotRules, SlotTable, table_in_memory};
 pub(crate) use object::UnwindTable;
 
+use crate::actions::Actions;
 use gimli::LittleEndian;
 use gimli::write::{EndianVec, Result, Writer};
 use gimli::{DW_EH_PE_absptr, DW_EH_PE_indirect, DW_EH_PE_omit, DW_EH_PE_pcrel, DW_EH_PE_sdata4, DW_EH_PE_uleb128};
@@ -61,7 +62,8 @@ impl CallSiteTable {
 
     fn write(pads: &[LandingPad], exceptions: Option<&ExceptionTable>, pointers: Pointers) -> Result<Self> {
         let [mut table, mut body] = [(); 2].map(|()| EndianVec::new(LittleEndian));
-        let sites = Self::sites(pads, exceptions.is_some())?;
+        let actions = Actions::new(exceptions);
+        let sites = Self::sites(pads, &actions, exceptions.is_some())?;
         body.write_u8(DW_EH_PE_uleb128.0)?;
         body.write_uleb128(sites.len() as u64)?;
         body.write(&sites)?;
@@ -71,25 +73,25 @@ impl CallSiteTable {
             return Ok(Self { bytes: [table.slice(), &[DW_EH_PE_omit.0], body.slice()].concat(), types: Vec::new() });
         };
         let size = if pointers == Pointers::Relative { 4 } else { 8 };
-        body.write(&exceptions.actions)?;
+        body.write(&actions.records)?;
         body.write(&vec![0; size * exceptions.types.len()])?;
         table.write_u8(pointers.encoding().0)?;
         table.write_uleb128(body.len() as u64)?;
         // Types count backwards from where the filters start.
         let places = (1..).map(|number| table.len() + body.len() - number * size);
         let types = exceptions.types.iter().zip(places).filter_map(|(&ty, place)| Some((place, ty?))).collect();
-        Ok(Self { bytes: [table.slice(), body.slice(), &exceptions.filters].concat(), types })
+        Ok(Self { bytes: [table.slice(), body.slice(), &actions.filters].concat(), types })
     }
 
     /// A site is a call's last byte. C++'s routine ends the program at a call that no site covers.
-    fn sites(pads: &[LandingPad], covers_gaps: bool) -> Result<Vec<u8>> {
+    fn sites(pads: &[LandingPad], actions: &Actions, covers_gaps: bool) -> Result<Vec<u8>> {
         let (mut sites, mut end) = (EndianVec::new(LittleEndian), 0);
         let mut write = |fields: [u32; 4]| fields.into_iter().try_for_each(|field| sites.write_uleb128(field.into()));
         for pad in pads {
             if covers_gaps {
                 write([end, pad.return_offset - 1 - end, 0, 0])?;
             }
-            write([pad.return_offset - 1, 1, pad.pad_offset, pad.action.into()])?;
+            write([pad.return_offset - 1, 1, pad.pad_offset, actions.field(pad.action)])?;
             end = pad.return_offset;
         }
         if covers_gaps {

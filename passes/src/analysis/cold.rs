@@ -24,7 +24,13 @@ impl Analysis for ColdBlocks {
     const READS_ONLY_THE_GRAPH: bool = true;
 
     fn compute(&mut self, function: &Function, context: &Context<'_>) {
-        let cfg = context.analysis::<Cfg>(function);
+        self.find(function, &context.analysis::<Cfg>(function));
+    }
+}
+
+impl ColdBlocks {
+    /// Becomes the cold blocks of any function, such as a callee.
+    pub(crate) fn find(&mut self, function: &Function, cfg: &Cfg) {
         self.is_cold.reset(function.block_count(), false);
         // A block is cold if it leads only to cold ones...
         for &block in cfg.order().iter().rev() {

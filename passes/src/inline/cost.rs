@@ -1,11 +1,18 @@
 //! What inlining a function would add to its caller, in units of about one machine instruction.
 
+use super::exceptions::Handling;
+use crate::Context;
+use crate::analysis::ColdBlocks;
 use luffer_ir::evaluate::evaluate;
-use luffer_ir::{Block, Cfg, Definition, Flags, Function, HandleMap, Inst, Opcode, Slot, Value};
+use luffer_ir::{Block, Cfg, Definition, Flags, Function, HandleMap, Inst, Module, Opcode, Slot, Value};
 use smallvec::SmallVec;
 
 /// What a call costs besides its arguments: the instruction, and the registers that it makes the caller save.
 const CALL: u32 = 4;
+/// What it is worth that an indirect call becomes direct, and can be inlined in its turn.
+const DIRECT_CALL: u32 = 40;
+/// Code that rarely runs takes room, but neither time nor registers. This much of it counts as one.
+const COLD_DIVISOR: u32 = 3;
 
 /// What is true of a function wherever it is called.
 #[derive(Clone, Copy, Default)]
@@ -21,6 +28,31 @@ pub(super) struct Summary {
     pub(super) is_unwise: bool,
     pub(super) has_alloca: bool,
     pub(super) has_loop: bool,
+    pub(super) handling: Handling,
+    /// Its range of the estimator's blocks.
+    start: u32,
+    end: u32,
+}
+
+impl Summary {
+    fn take_in(&mut self, function: &Function, inst: Inst, is_counted: &mut HandleMap<Slot, bool>) {
+        let data = function.data(inst);
+        self.length += 1;
+        self.is_impossible |= data.flags.has(Flags::RETURNS_TWICE)
+            || matches!(data.opcode, Opcode::VaStart | Opcode::IndirectJump | Opcode::Roots | Opcode::SetPinned);
+        self.has_alloca |= data.opcode == Opcode::Alloca;
+        self.is_unwise |= matches!(data.opcode, Opcode::Alloca | Opcode::ReturnAddress)
+            || (data.opcode.is_call() && function.direct_callee(inst) == Some(function.symbol));
+        if !function.slots.is_empty() {
+            function.for_each_use(inst, |value| {
+                if let Definition::Slot(slot, _) = function.definition(value)
+                    && !std::mem::replace(&mut is_counted[slot], true)
+                {
+                    self.frame = self.frame.saturating_add(function.slots[slot].size);
+                }
+            });
+        }
+    }
 }
 
 /// What an instruction adds to the machine code.
@@ -30,6 +62,8 @@ pub(crate) fn size_of(function: &Function, inst: Inst) -> u32 {
     match data.opcode {
         LifetimeStart | LifetimeEnd | PtrToInt | IntToPtr | Truncate | Jump | Return | Unreachable => 0,
         PtrAdd if function.is_constant(data.operand(1)) => 0,
+        // The branch on a `try_call`'s outcome is an entry in a table.
+        Branch if function.previous(inst).is_some_and(|call| function.opcode(call) == TryCall) => 0,
         Call | TryCall | TailCall => CALL + function.operands(inst).len() as u32 - 1,
         Copy | Fill | InlineAssembly => CALL,
         Switch => 2 + function.cases(inst).len() as u32,
@@ -40,109 +74,182 @@ pub(crate) fn size_of(function: &Function, inst: Inst) -> u32 {
 /// What is known of a callee's value at one call.
 #[derive(Clone, Copy, PartialEq)]
 enum Known {
+    /// A parameter that no edge has reached yet.
+    Unreached,
     Nothing,
     Bits(u64),
     /// An address in one of the caller's slots, whose accesses are likely to vanish.
     SlotAddress,
-    /// The address of a symbol.
-    SymbolAddress,
+    /// The address of a symbol, and whether that is a constant's.
+    SymbolAddress(bool),
 }
 
-/// Scratch memory for estimates.
+#[derive(Clone, Copy)]
+struct BlockKind {
+    is_cold: bool,
+    is_header: bool,
+}
+
+/// A size, with the part that rarely runs kept apart.
+#[derive(Default)]
+struct Size {
+    warm: u32,
+    cold: u32,
+}
+
+impl Size {
+    fn add(&mut self, kind: BlockKind, size: u32) {
+        *(if kind.is_cold { &mut self.cold } else { &mut self.warm }) += size;
+    }
+
+    fn total(&self) -> u32 {
+        self.warm + self.cold / COLD_DIVISOR
+    }
+}
+
+/// The blocks of every callee so far, and scratch memory for estimates.
 #[derive(Default)]
 pub(super) struct Estimator {
+    orders: Vec<Block>,
+    kinds: Vec<BlockKind>,
+    cfg: Cfg,
+    cold: ColdBlocks,
     known: HandleMap<Value, Known>,
     is_live: HandleMap<Block, bool>,
     is_counted: HandleMap<Slot, bool>,
+    bonus: u32,
 }
 
 impl Estimator {
-    pub(super) fn summarize(&mut self, function: &Function, cfg: &Cfg) -> Summary {
-        let is_impossible = !function.labels.is_empty() || function.exceptions.is_some();
-        let mut summary = Summary { is_impossible, ..Summary::default() };
-        summary.has_loop = cfg.has_cycle();
-        self.is_counted.reset(function.slots.len(), false);
-        for inst in cfg.order().iter().flat_map(|&block| function.insts(block)) {
-            let data = function.data(inst);
-            summary.size += size_of(function, inst);
-            summary.length += 1;
-            summary.is_impossible |= data.flags.has(Flags::RETURNS_TWICE)
-                || matches!(data.opcode, Opcode::VaStart | Opcode::IndirectJump | Opcode::Roots | Opcode::SetPinned);
-            summary.has_alloca |= data.opcode == Opcode::Alloca;
-            summary.is_unwise |= matches!(data.opcode, Opcode::Alloca | Opcode::ReturnAddress)
-                || (data.opcode.is_call() && function.direct_callee(inst) == Some(function.symbol));
-            if !function.slots.is_empty() {
-                function.for_each_use(inst, |value| {
-                    if let Definition::Slot(slot, _) = function.definition(value)
-                        && !std::mem::replace(&mut self.is_counted[slot], true)
-                    {
-                        summary.frame = summary.frame.saturating_add(function.slots[slot].size);
-                    }
-                });
+    /// Forgets every summary.
+    pub(super) fn clear(&mut self) {
+        self.orders.clear();
+        self.kinds.clear();
+    }
+
+    /// A callee's reachable blocks, each after its dominators.
+    pub(super) fn order(&self, summary: &Summary) -> &[Block] {
+        &self.orders[summary.start as usize..summary.end as usize]
+    }
+
+    pub(super) fn summarize(&mut self, function: &Function, context: &Context<'_>) -> Summary {
+        let Self { cfg, cold, orders, kinds, is_counted, .. } = self;
+        cfg.compute(function);
+        cold.find(function, cfg);
+        let mut summary = Summary {
+            is_impossible: !function.labels.is_empty(),
+            has_loop: cfg.has_cycle(),
+            handling: Handling::of(function, context, cfg.order()),
+            start: orders.len() as u32,
+            end: (orders.len() + cfg.order().len()) as u32,
+            ..Summary::default()
+        };
+        orders.extend_from_slice(cfg.order());
+        is_counted.reset(function.slots.len(), false);
+        let mut size = Size::default();
+        for &block in cfg.order() {
+            let is_header = cfg.predecessors(block).iter().any(|edge| cfg.position(edge.block) >= cfg.position(block));
+            let kind = BlockKind { is_cold: cold.contains(block), is_header };
+            kinds.push(kind);
+            for inst in function.insts(block) {
+                size.add(kind, size_of(function, inst));
+                summary.take_in(function, inst, is_counted);
             }
         }
-        summary
+        Summary { size: size.total(), ..summary }
     }
 
     /// Whether the callee's size is at most `limit`, once what these arguments of `caller` decide is folded away.
     pub(super) fn fits(
         &mut self,
+        module: &Module,
         (caller, arguments): (&Function, &[Value]),
-        (callee, order): (&Function, &[Block]),
+        (callee, summary): (&Function, &Summary),
         limit: u32,
     ) -> bool {
-        self.known.reset(callee.value_count(), Known::Nothing);
+        self.known.reset(callee.value_count(), Known::Unreached);
         for (&parameter, &argument) in callee.parameters(Block::ENTRY).iter().zip(arguments) {
             self.known[parameter] = match caller.definition(argument) {
                 Definition::Constant(bits) => Known::Bits(bits),
                 Definition::Slot(..) => Known::SlotAddress,
-                Definition::Symbol(..) => Known::SymbolAddress,
+                Definition::Symbol(symbol, _) => {
+                    Known::SymbolAddress(module.symbol(symbol).global().is_some_and(|global| global.read_only))
+                }
                 _ => Known::Nothing,
             };
         }
         self.is_live.reset(callee.block_count(), false);
-        self.is_live[Block::ENTRY] = true;
-        let mut size = 0;
-        for &block in order {
+        (self.is_live[Block::ENTRY], self.bonus) = (true, 0);
+        let mut size = Size::default();
+        for index in summary.start as usize..summary.end as usize {
+            let (block, kind) = (self.orders[index], self.kinds[index]);
             if !self.is_live[block] {
                 continue;
             }
+            if kind.is_header {
+                callee.parameters(block).iter().for_each(|&parameter| self.known[parameter] = Known::Nothing);
+            }
             for inst in callee.insts(block) {
                 if !self.folds(callee, inst) {
-                    size += size_of(callee, inst);
-                }
-                if size > limit {
-                    return false;
+                    size.add(kind, size_of(callee, inst));
                 }
             }
+            if size.total() > limit + DIRECT_CALL {
+                return false;
+            }
         }
-        true
+        size.total() <= limit + self.bonus
     }
 
     fn value(&self, function: &Function, value: Value) -> Known {
-        function.unsigned_constant(value).map_or(self.known[value], Known::Bits)
+        match (function.unsigned_constant(value), self.known[value]) {
+            (Some(bits), _) => Known::Bits(bits),
+            (None, Known::Unreached) => Known::Nothing,
+            (None, known) => known,
+        }
+    }
+
+    /// Notes where a terminator leads and what it passes, and says whether it goes away.
+    fn follow(&mut self, function: &Function, inst: Inst, test: Known) -> bool {
+        let edges = function.edges(function.block_of(inst));
+        let taken = match (function.opcode(inst), test) {
+            (Opcode::Branch, Known::Bits(bits)) => Some(usize::from(bits == 0)),
+            (Opcode::Switch, Known::Bits(bits)) => Some(function.switch_edge(inst, bits)),
+            _ => None,
+        };
+        for edge in taken.map_or(edges, |taken| &edges[taken..=taken]) {
+            self.is_live[edge.target] = true;
+            for (&parameter, &argument) in function.parameters(edge.target).iter().zip(function.list(edge.arguments)) {
+                let (old, new) = (self.known[parameter], self.value(function, argument));
+                self.known[parameter] = if old == Known::Unreached || old == new { new } else { Known::Nothing };
+            }
+        }
+        taken.is_some()
     }
 
     /// Notes what an instruction gives or where it leads, and says whether it goes away.
     fn folds(&mut self, function: &Function, inst: Inst) -> bool {
         let (data, operands) = (function.data(inst), function.operands(inst));
         let first = operands.first().map_or(Known::Nothing, |&operand| self.value(function, operand));
-        if data.opcode.is_terminator() {
-            let edges = function.edges(function.block_of(inst));
-            let taken = match (data.opcode, first) {
-                (Opcode::Branch, Known::Bits(bits)) => Some(usize::from(bits == 0)),
-                (Opcode::Switch, Known::Bits(bits)) => Some(function.switch_edge(inst, bits)),
-                _ => None,
-            };
-            taken.map_or(edges, |taken| &edges[taken..=taken]).iter().for_each(|edge| self.is_live[edge.target] = true);
-            return taken.is_some();
+        if data.opcode.is_call() && matches!(first, Known::SymbolAddress(_)) {
+            self.bonus = DIRECT_CALL;
         }
-        let second = || self.value(function, operands[1]);
+        if data.opcode.is_terminator() {
+            return self.follow(function, inst, first);
+        }
+        let operand = |index: usize| self.value(function, operands[index]);
         let result = match (data.opcode, first) {
-            (Opcode::Load | Opcode::Store, Known::SlotAddress) | (Opcode::Select, Known::Bits(_)) => return true,
-            (Opcode::PtrAdd, Known::SlotAddress) if matches!(second(), Known::Bits(_)) => Known::SlotAddress,
-            (Opcode::Compare, Known::SlotAddress | Known::SymbolAddress)
-                if second() == Known::Bits(0) && data.condition().is_equality() =>
+            (Opcode::Load | Opcode::Store | Opcode::Copy | Opcode::Fill, Known::SlotAddress) => return true,
+            (Opcode::Load, Known::SymbolAddress(true)) => Known::SymbolAddress(false),
+            (Opcode::Select, Known::Bits(bits)) => {
+                self.known[function.result(inst)] = operand(2 - bits as usize);
+                return true;
+            }
+            (Opcode::PtrAdd, Known::SlotAddress | Known::SymbolAddress(_)) if matches!(operand(1), Known::Bits(_)) => {
+                first
+            }
+            (Opcode::Compare, Known::SlotAddress | Known::SymbolAddress(_))
+                if operand(1) == Known::Bits(0) && data.condition().is_equality() =>
             {
                 Known::Bits(data.condition().holds(std::cmp::Ordering::Greater).into())
             }

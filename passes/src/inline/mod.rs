@@ -6,14 +6,21 @@
 //! call is, after what constant arguments fold away. **Costs** the size of what it copies. Budgets on each caller's
 //! growth, on the depth of copies within copies, and on the module's growth keep that linear.
 
+mod again;
 mod cost;
+mod exceptions;
 mod splice;
 
 use crate::analysis::ColdBlocks;
 use crate::{Context, FunctionPass, Level, Preserved};
+pub(crate) use again::Again;
 pub(crate) use cost::size_of;
 use cost::{Estimator, Summary};
-use luffer_ir::{Block, Cfg, Flags, Function, HandleMap, Inlining, Inst, Linkage, Loops, Module, Signature, Symbol};
+use exceptions::{RegularCalls, Routine};
+use luffer_ir::{
+    Attributes, Block, Cfg, Dominators, Flags, Function, HandleMap, Inlining, Inst, Linkage, Loops, Module, Opcode,
+    Signature, Symbol,
+};
 use splice::{Callee, Splicer};
 
 /// The size up to which a callee is inlined at an ordinary call, and at one in a loop if the callee has none.
@@ -25,6 +32,8 @@ const HINTED_LIMIT_IN_LOOP: u32 = 120;
 /// The size up to which a function moves into its only caller, at an ordinary call and at one in a loop.
 const ONLY_CALL_LIMIT: u32 = 300;
 const ONLY_CALL_LIMIT_IN_LOOP: u32 = 1500;
+/// The same for a one-definition function, which other modules may have copies of.
+const ONLY_CALL_LIMIT_IF_SHARED: u32 = 150;
 /// How many times one piece of code moves into its only caller. Each move optimises it again.
 const MOST_MOVES: u32 = 6;
 /// The largest callee that is examined for what constant arguments fold away.
@@ -54,8 +63,19 @@ pub(crate) struct History {
     overdraft: usize,
 }
 
-/// A callee's summary, and its range of `Inliner::orders`.
-type Record = (Summary, u32, u32);
+/// A call that was not inlined, but may be once more of its operands are constants.
+#[derive(Clone, Copy)]
+pub(crate) struct Deferred {
+    call: Inst,
+    constants: u32,
+}
+
+impl Deferred {
+    fn new(function: &Function, call: Inst) -> Self {
+        let constants = function.operands(call).iter().filter(|&&operand| function.is_constant(operand));
+        Self { call, constants: constants.count() as u32 }
+    }
+}
 
 /// How many more instructions may be copied into the function in hand.
 struct Budgets {
@@ -76,16 +96,19 @@ enum Reason {
 pub(crate) struct Inliner {
     only_on_demand: bool,
     /// For each callee so far, as a draft and finished.
-    records: HandleMap<Symbol, [Option<Record>; 2]>,
-    orders: Vec<Block>,
+    summaries: HandleMap<Symbol, [Option<Summary>; 2]>,
     /// What is left after this many functions.
     module_budget: usize,
     functions_charged: u32,
     /// The size of the function in hand, before any inlining.
     caller_size: u32,
+    /// It has a stack map or a pinned value, which end at a tail call. A copy of that callee would still see them.
+    has_frame_state: bool,
     /// The candidates came with inlined code, so the call graph has not counted them.
     are_calls_copies: bool,
-    cfg: Cfg,
+    /// The routine that the function in hand needs, with all that has been chosen.
+    routine: Routine,
+    regular_calls: RegularCalls,
     estimator: Estimator,
     splicer: Splicer,
     candidates: Vec<Inst>,
@@ -105,8 +128,8 @@ impl FunctionPass for Inliner {
         if self.only_on_demand && !module.bodies().any(is_demanded) {
             return false;
         }
-        self.records.reset(module.symbol_count(), [None; 2]);
-        self.orders.clear();
+        self.summaries.reset(module.symbol_count(), [None; 2]);
+        self.estimator.clear();
         self.module_budget =
             MODULE_GROWTH + DEMANDED_GROWTH_FACTOR * module.bodies().map(Function::inst_count).sum::<usize>();
         self.functions_charged = 0;
@@ -122,83 +145,147 @@ impl FunctionPass for Inliner {
     }
 
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
-        let has_callees = self.only_on_demand || !context.call_graph.callees(function.symbol).is_empty();
-        if !has_callees || function.exceptions.is_some() {
+        if !self.only_on_demand && context.call_graph.callees(function.symbol).is_empty() {
             return Preserved::Everything;
         }
+        self.inline_calls(function, context, false, |_| true)
+    }
+}
+
+impl Inliner {
+    /// Considers the calls that `is_candidate` accepts, and then those that come with inlined code.
+    fn inline_calls(
+        &mut self,
+        function: &mut Function,
+        context: &Context<'_>,
+        are_calls_new: bool,
+        is_candidate: impl Fn(Inst) -> bool,
+    ) -> Preserved {
         self.candidates.clear();
-        self.caller_size = 0;
+        let mut has_pads = false;
+        (self.caller_size, self.has_frame_state) = (0, false);
         for &block in context.analysis::<Cfg>(function).order() {
             for inst in function.insts(block) {
                 self.caller_size += size_of(function, inst);
-                self.candidates.extend(function.opcode(inst).is_call().then_some(inst));
+                self.has_frame_state |= matches!(function.opcode(inst), Opcode::Roots | Opcode::SetPinned);
+                has_pads |= function.opcode(inst) == Opcode::TryCall;
+                self.candidates.extend((function.opcode(inst).is_call() && is_candidate(inst)).then_some(inst));
             }
         }
+        self.routine = Routine::of(function, has_pads);
         let [small, demanded] =
             [GROWTH_FACTOR, DEMANDED_GROWTH_FACTOR].map(|factor| GROWTH + factor * function.inst_count());
         let mut budgets = Budgets { small, demanded };
         let mut preserved = Preserved::Everything;
         for round in 0..MOST_ROUNDS {
-            self.are_calls_copies = round > 0;
+            self.are_calls_copies = are_calls_new || round > 0;
             self.choose(function, context, &mut budgets);
             if self.chosen.is_empty() {
                 break;
             }
-            // Going backwards moves each of the caller's instructions to a new block at most once.
-            while let Some((call, symbol)) = self.chosen.pop() {
-                let Some((body, is_finished)) = visible_body(context, symbol) else { continue };
-                let (summary, start, end) = self.record(body, is_finished);
-                let order = &self.orders[start as usize..end as usize];
-                let keeps_locations = context.history_of(symbol).depth < DEEPEST_LOCATION;
-                let callee = Callee { body, order, has_alloca: summary.has_alloca, keeps_locations, is_finished };
-                self.splicer.splice(function, context.module, call, callee, &mut self.candidates);
-            }
-            function.resolve_aliases();
+            self.splice_chosen(function, context);
             preserved = Preserved::Nothing;
             context.invalidate(preserved);
         }
         preserved
     }
-}
 
-impl Inliner {
+    /// Inlines the chosen calls. The calls in their copies that are worth another look become the candidates.
+    fn splice_chosen(&mut self, function: &mut Function, context: &Context<'_>) {
+        self.routine.install(function);
+        if self.chosen.iter().any(|&(call, _)| function.opcode(call) == Opcode::TryCall) {
+            self.regular_calls.find(
+                function,
+                &context.analysis::<Cfg>(function),
+                &context.analysis::<Dominators>(function),
+            );
+        }
+        // Going backwards moves each of the caller's instructions to a new block at most once.
+        while let Some((call, symbol)) = self.chosen.pop() {
+            let Some((body, is_finished)) = visible_body(context, symbol) else { continue };
+            let summary = self.summary(context, body, is_finished);
+            let (order, keeps_locations) =
+                (self.estimator.order(&summary), context.history_of(symbol).depth < DEEPEST_LOCATION);
+            let callee =
+                Callee { body, order, has_alloca: summary.has_alloca, keeps_locations, handling: summary.handling };
+            self.splicer.splice(function, context, (call, self.regular_calls.contains(call)), callee);
+            self.candidates.extend(self.splicer.calls.iter().rev());
+        }
+        self.candidates.reverse();
+        function.resolve_aliases();
+    }
+
     /// Moves the candidates that are to be inlined to `chosen`, and forgets the rest.
     fn choose(&mut self, function: &Function, context: &Context<'_>, budgets: &mut Budgets) {
         let mut candidates = std::mem::take(&mut self.candidates);
-        for call in candidates.drain(..) {
-            let Some(symbol) = fixed_callee(function, context, call) else { continue };
-            let inlining = context.module.symbol(symbol).attributes().inlining;
-            if inlining == Inlining::Never || (self.only_on_demand && inlining != Inlining::Always) {
+        // A copy's `resume` may be gone, and its tail call has become another call.
+        let cfg = context.analysis::<Cfg>(function);
+        let is_there = |&call: &Inst| {
+            function.is_placed(call) && function.opcode(call).is_call() && cfg.is_reachable(function.block_of(call))
+        };
+        for call in candidates.drain(..).filter(is_there) {
+            let Some(symbol) = fixed_callee(function, context, call) else {
+                if !self.only_on_demand && function.direct_callee(call).is_none() {
+                    context.deferred.borrow_mut().push(Deferred::new(function, call));
+                }
                 continue;
-            }
-            let Some((callee, is_finished)) = visible_body(context, symbol) else { continue };
-            let (signature, module) = (function.data(call).signature(), context.module);
-            if signature != callee.signature
-                && !is_compatible(module.signature(signature), module.signature(callee.signature))
-            {
-                continue;
-            }
-            let (summary, ..) = self.record(callee, is_finished);
-            let length = summary.length as usize;
-            let reason = match inlining {
-                _ if summary.is_impossible => None,
-                Inlining::Always => self.pay_for_demand(context, length, budgets).then_some(Reason::Demanded),
-                _ if summary.is_unwise || length > budgets.small => None,
-                _ => self.judge(function, context, call, (callee, is_finished)),
             };
-            let Some(reason) = reason else { continue };
-            if reason == Reason::Small {
-                budgets.small -= length.saturating_sub(size_of(function, call) as usize);
-            }
+            let Some((reason, routine)) = self.consider(function, context, (call, symbol), budgets) else { continue };
             let (inner, mut outer) = (context.history_of(symbol), context.history.get());
             outer.depth = outer.depth.max(inner.depth + 1);
             if reason == Reason::OnlyCall {
                 outer.moves = outer.moves.max(inner.moves + 1);
             }
             context.history.set(outer);
+            context.set_attributes(with_options_of(context.attributes(function.symbol), context.attributes(symbol)));
+            self.routine = routine;
             self.chosen.push((call, symbol));
         }
         self.candidates = candidates;
+    }
+
+    /// Why a call is to be inlined, and the routine that the caller then needs. It pays from the budgets.
+    fn consider(
+        &mut self,
+        function: &Function,
+        context: &Context<'_>,
+        (call, symbol): (Inst, Symbol),
+        budgets: &mut Budgets,
+    ) -> Option<(Reason, Routine)> {
+        let (module, own) = (context.module, context.attributes(function.symbol));
+        let attributes = module.symbol(symbol).attributes();
+        let is_unwelcome = self.only_on_demand
+            || own.unoptimized
+            || attributes.unoptimized
+            || attributes.inlining == Inlining::Never
+            || with_options_of(own, attributes) != own;
+        let must_leave_frame = self.has_frame_state && function.opcode(call) == Opcode::TailCall;
+        if must_leave_frame || (is_unwelcome && attributes.inlining != Inlining::Always) {
+            return None;
+        }
+        let (callee, is_finished) = visible_body(context, symbol)?;
+        let signature = function.data(call).signature();
+        if signature != callee.signature
+            && !is_compatible(module.signature(signature), module.signature(callee.signature))
+        {
+            return None;
+        }
+        let summary = self.summary(context, callee, is_finished);
+        if summary.is_impossible || !summary.handling.fits(module, (function, call), callee, self.routine) {
+            return None;
+        }
+        let length = summary.length as usize;
+        let reason = match attributes.inlining {
+            Inlining::Always => self.pay_for_demand(context, length, budgets).then_some(Reason::Demanded)?,
+            _ if summary.is_unwise => return None,
+            _ => self.judge(function, context, call, (callee, is_finished))?,
+        };
+        if reason == Reason::Small {
+            // Once the budget is spent, what is no larger than its call is still taken.
+            let growth = length.saturating_sub(size_of(function, call) as usize);
+            budgets.small = budgets.small.checked_sub(growth)?;
+        }
+        Some((reason, self.routine.join(module, Routine::of(callee, summary.handling.pads > 0))?))
     }
 
     /// The module's budget comes last, since to know what is left of it is to wait for every earlier function.
@@ -218,13 +305,9 @@ impl Inliner {
         overdraft <= self.module_budget
     }
 
-    fn record(&mut self, callee: &Function, is_finished: bool) -> Record {
-        *self.records[callee.symbol][usize::from(is_finished)].get_or_insert_with(|| {
-            self.cfg.compute(callee);
-            let start = self.orders.len() as u32;
-            self.orders.extend_from_slice(self.cfg.order());
-            (self.estimator.summarize(callee, &self.cfg), start, self.orders.len() as u32)
-        })
+    fn summary(&mut self, context: &Context<'_>, callee: &Function, is_finished: bool) -> Summary {
+        *self.summaries[callee.symbol][usize::from(is_finished)]
+            .get_or_insert_with(|| self.estimator.summarize(callee, context))
     }
 
     /// The cost model.
@@ -235,7 +318,7 @@ impl Inliner {
         call: Inst,
         (callee, is_finished): (&Function, bool),
     ) -> Option<Reason> {
-        let (summary, start, end) = self.record(callee, is_finished);
+        let summary = self.summary(context, callee, is_finished);
         let (graph, symbol) = (context.call_graph, context.module.symbol(callee.symbol));
         let is_recursive = graph.is_recursive(function.symbol);
         if summary.frame > if is_recursive { LARGEST_FRAME_IN_RECURSION } else { LARGEST_FRAME } {
@@ -251,7 +334,11 @@ impl Inliner {
         if !is_finished && !is_within(saved + LIMIT) {
             return None;
         }
-        let is_only_call = symbol.linkage == Linkage::Internal
+        // Each round would take in another turn of the cycle.
+        if self.are_calls_copies && graph.is_recursive(callee.symbol) && !is_within(saved + LIMIT) {
+            return None;
+        }
+        let is_only_call = (symbol.linkage == Linkage::Internal || (symbol.linkage == Linkage::OneDefinition && is_within(ONLY_CALL_LIMIT_IF_SHARED)))
             && !self.are_calls_copies
             // Each copy of a caller that is always inlined would bring the callee along.
             && context.attributes(function.symbol).inlining != Inlining::Always
@@ -261,8 +348,13 @@ impl Inliner {
             && context.history_of(callee.symbol).moves < MOST_MOVES;
         let arguments = &function.operands(call)[1..];
         let may_fold = is_within(LARGEST_EXAMINED) && arguments.iter().any(|&value| function.is_constant(value));
+        let defer = || {
+            let is_examined = is_within(LARGEST_EXAMINED);
+            context.deferred.borrow_mut().extend(is_examined.then(|| Deferred::new(function, call)));
+            None
+        };
         if !is_only_call && !may_fold && !is_within(saved + HINTED_LIMIT_IN_LOOP) {
-            return None;
+            return defer();
         }
 
         let (block, attributes) = (function.block_of(call), context.attributes(callee.symbol));
@@ -287,18 +379,27 @@ impl Inliner {
             (true, true) => HINTED_LIMIT_IN_LOOP,
         };
         let limit = saved + if context.options.level == Level::O2 { growth } else { growth / 3 };
-        let order = &self.orders[start as usize..end as usize];
-        let fits = is_within(limit) || (may_fold && self.estimator.fits((function, arguments), (callee, order), limit));
-        fits.then_some(Reason::Small)
+        let fits = is_within(limit)
+            || (may_fold && self.estimator.fits(context.module, (function, arguments), (callee, &summary), limit));
+        if fits { Some(Reason::Small) } else { defer() }
+    }
+}
+
+/// A caller's attributes, with the options that a callee's code must not lose.
+fn with_options_of(caller: Attributes, callee: Attributes) -> Attributes {
+    Attributes {
+        frame_pointer: caller.frame_pointer || callee.frame_pointer,
+        no_red_zone: caller.no_red_zone || callee.no_red_zone,
+        no_builtins: caller.no_builtins || callee.no_builtins,
+        trapping_math: caller.trapping_math || callee.trapping_math,
+        null_is_valid: caller.null_is_valid || callee.null_is_valid,
+        cpu_limit: caller.cpu_limit.into_iter().chain(callee.cpu_limit).min(),
+        ..caller
     }
 }
 
 /// The function that a call is sure to run.
 fn fixed_callee(function: &Function, context: &Context<'_>, call: Inst) -> Option<Symbol> {
-    // A call that was revealed inside a `try_call`'s copy, or as its tail call, has been replaced since.
-    if !function.is_placed(call) || !function.opcode(call).is_call() {
-        return None;
-    }
     let named = function.direct_callee(call)?;
     let symbol = context.module.resolve_alias(named);
     let is_replaceable = context.is_replaceable(named) || context.is_replaceable(symbol);

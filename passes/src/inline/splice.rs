@@ -1,17 +1,16 @@
 //! Replaces one call by a copy of its callee.
 
+use super::exceptions::{self, Handling, Outer};
+use crate::Context;
 use crate::cursor::Cursor;
 use crate::transplant::{Locations, Transplant};
 use luffer_ir::{
-    BOOL, Block, Definition, Edge, Flags, Function, HandleMap, Inst, InstData, Module, Opcode, PTR, Slot, SlotData,
-    Type, Value, call_results,
+    BOOL, Block, Definition, Flags, Function, HandleMap, Inst, InstData, Module, Opcode, PTR, Slot, SlotData, Value,
+    call_results,
 };
 use smallvec::SmallVec;
 
 type ValueVector = SmallVec<[Value; 8]>;
-
-/// How much likelier a call is to return than to unwind.
-const RETURN_WEIGHT: u32 = 1 << 20;
 
 /// The function to copy.
 #[derive(Clone, Copy)]
@@ -22,8 +21,7 @@ pub(super) struct Callee<'a> {
     pub(super) has_alloca: bool,
     /// Whether its locations say where they were inlined, or all become the call's.
     pub(super) keeps_locations: bool,
-    /// Whether its own calls have been considered for inlining.
-    pub(super) is_finished: bool,
+    pub(super) handling: Handling,
 }
 
 /// Scratch memory for splicing.
@@ -32,49 +30,58 @@ pub(super) struct Splicer {
     transplant: Transplant,
     /// The blocks where the copy returns.
     exits: Vec<Block>,
-    calls: Vec<Inst>,
+    /// The calls of the last copy.
+    pub(super) calls: Vec<Inst>,
     has_lifetime: HandleMap<Slot, bool>,
     /// The addresses of the slots that live no longer than the call.
     frame: Vec<Value>,
+    /// The stack before the copy's `alloca`s.
+    mark: Option<Value>,
 }
 
 impl Splicer {
-    /// Inlines `call`, in time proportional to the callee and to what follows the call in its block. The direct
-    /// calls that no inliner has seen yet, such as those that were indirect, are added to `revealed`.
+    /// Inlines `call`, in time proportional to the callee and, if that has several blocks, to what follows the call in
+    /// its block. `is_regular` is for a `try_call`: see [`RegularCalls`](exceptions::RegularCalls).
     pub(super) fn splice(
         &mut self,
         function: &mut Function,
-        module: &Module,
-        call: Inst,
+        context: &Context<'_>,
+        (call, is_regular): (Inst, bool),
         callee: Callee<'_>,
-        revealed: &mut Vec<Inst>,
     ) {
         function.resolve_operands(call);
         let (block, opcode, location) = (function.block_of(call), function.opcode(call), function.location(call));
-        let arguments = self.pass_arguments(function, module, call, callee.body);
-        let mark = (callee.has_alloca && opcode != Opcode::TailCall)
+        let arguments = self.pass_arguments(function, context.module, call, callee.body);
+        self.mark = (callee.has_alloca && opcode != Opcode::TailCall)
             .then(|| Cursor::before(function, call).value(InstData::new(Opcode::StackSave, &[]), PTR));
 
         let rule = if callee.keeps_locations { Locations::InlinedAt(location) } else { Locations::Replaced(location) };
         let (first_inst, entry) = (function.inst_count() as u32, function.add_block());
         self.transplant.start(callee.body, &arguments, rule);
         self.transplant.copy_blocks(callee.body, callee.order, function, entry);
-        self.review_copy(function, first_inst, callee, revealed);
+        self.review_copy(function, first_inst, callee);
         self.start_lifetimes(function, call, callee.body);
 
         // A tail call's copy returns and makes tail calls for its caller.
+        let mut outer = None;
         if opcode != Opcode::TailCall {
-            self.find_exits(function, module, entry);
-            let after = function.next(call).expect("a call is not a terminator");
-            let mut cursor = Cursor::before(function, after);
-            self.frame.iter().for_each(|&slot| cursor.effect(Opcode::LifetimeEnd, &[slot]));
-            if let Some(mark) = mark {
-                cursor.effect(Opcode::StackRestore, &[mark]);
+            self.find_exits(function, context.module, entry);
+        }
+        if opcode == Opcode::TryCall {
+            let pad = self.join_outcomes(function, call, is_regular);
+            outer = Some(Outer::new(function, call, pad));
+        } else if opcode == Opcode::Call {
+            self.leave_frame(function, function.next(call).expect("a call is not a terminator"));
+            if self.exits == [entry] && callee.handling.pads == 0 {
+                return move_before_call(function, entry, call);
             }
             self.join_exits(function, call);
         }
         function.remove(call);
         function.move_tail(function.first_inst(entry).expect("a block has a terminator"), block);
+        if outer.is_some() || callee.handling.pads > 0 {
+            exceptions::join_calls(function, context, (callee.body, callee.handling), outer, &mut self.calls);
+        }
     }
 
     /// The values of the callee's parameters. It gets its own copy of each aggregate.
@@ -98,7 +105,7 @@ impl Splicer {
     }
 
     /// Drops the promises that held only for the callee's run, and notes the copy's calls and lifetimes.
-    fn review_copy(&mut self, function: &mut Function, first: u32, callee: Callee<'_>, revealed: &mut Vec<Inst>) {
+    fn review_copy(&mut self, function: &mut Function, first: u32, callee: Callee<'_>) {
         self.calls.clear();
         self.has_lifetime.reset(callee.body.slots.len(), false);
         let originals = callee.order.iter().flat_map(|&block| callee.body.insts(block));
@@ -107,10 +114,6 @@ impl Splicer {
             data.flags = data.flags.without(Flags::READ_ONLY);
             if data.opcode.is_call() {
                 self.calls.push(copy);
-                let is_new = !callee.is_finished || callee.body.direct_callee(original).is_none();
-                if is_new && function.direct_callee(copy).is_some() {
-                    revealed.push(copy);
-                }
             } else if data.opcode == Opcode::LifetimeStart
                 && let Definition::Slot(slot, _) = callee.body.definition(callee.body.operands(original)[0])
             {
@@ -151,58 +154,85 @@ impl Splicer {
         }
     }
 
-    /// Moves what follows the call to where the copy returns.
+    /// Frees the copy's stack memory.
+    fn leave_frame(&self, function: &mut Function, before: Inst) {
+        let mut cursor = Cursor::before(function, before);
+        self.frame.iter().for_each(|&slot| cursor.effect(Opcode::LifetimeEnd, &[slot]));
+        self.mark.iter().for_each(|&mark| cursor.effect(Opcode::StackRestore, &[mark]));
+    }
+
+    /// Moves what follows a plain call to where the copy returns.
     fn join_exits(&mut self, function: &mut Function, call: Inst) {
-        let results: ValueVector = function.results(call).collect();
         let after = function.next(call).expect("a call is not a terminator");
-        let catches = function.opcode(call) == Opcode::TryCall;
-        if let ([exit], false) = (&self.exits[..], catches) {
-            let terminator = function.terminator(*exit);
-            for (index, &result) in results.iter().enumerate() {
-                function.replace(result, function.operands(terminator)[index]);
-            }
-            function.remove(terminator);
-            return function.move_tail(after, *exit);
+        if let [exit] = self.exits[..] {
+            take_results(function, exit, call);
+            return function.move_tail(after, exit);
         }
-        let join = function.add_block();
+        let (join, results) = (function.add_block(), function.results(call).collect::<ValueVector>());
         function.move_tail(after, join);
         function.attach_parameters(join, &results);
+        self.return_to(function, join);
+    }
+
+    fn return_to(&self, function: &mut Function, target: Block) {
         for &exit in &self.exits {
-            let mut values = ValueVector::from_slice(function.operands(function.terminator(exit)));
-            let returned = values.len();
-            values.extend(results[returned..].iter().map(|&result| function.constant(function.type_of(result), 0)));
-            let edge = function.make_edge(join, &values);
+            let values = ValueVector::from_slice(function.operands(function.terminator(exit)));
+            let edge = function.make_edge(target, &values);
             function.set_jump(exit, edge);
         }
-        if catches {
-            for &inner in self.calls.iter().rev() {
-                if function.opcode(inner) == Opcode::Call {
-                    catch_unwinding(function, inner, join);
-                }
-            }
+    }
+
+    /// Leads the copy's returns to what follows a `try_call`. Gives the block that leads its exceptions there.
+    fn join_outcomes(&mut self, function: &mut Function, call: Inst, is_regular: bool) -> Block {
+        let (block, results) = (function.block_of(call), function.results(call).collect::<ValueVector>());
+        let (values, outcome) = results.split_at(results.len() - 3);
+        let (returned, pad) = (function.add_block(), exceptions::new_pad(function));
+        let after = function.next(call).expect("a call is not a terminator");
+        let edges = if is_regular {
+            function.attach_parameters(returned, values);
+            (0..2).for_each(|index| function.replace(outcome[index + 1], function.parameters(pad)[index]));
+            function.remove(after);
+            [function.edges(block)[1], function.edges(block)[0]]
+        } else {
+            let join = function.add_block();
+            function.move_tail(after, join);
+            let zeros: ValueVector =
+                results.iter().map(|&result| function.constant(function.type_of(result), 0)).collect();
+            let (mut normal, mut unwound) = (zeros.clone(), zeros);
+            normal[..values.len()]
+                .iter_mut()
+                .for_each(|value| *value = function.add_parameter(returned, function.type_of(*value)));
+            unwound[values.len()] = function.constant(BOOL, 1);
+            unwound[values.len() + 1..].copy_from_slice(function.parameters(pad));
+            function.attach_parameters(join, &results);
+            [normal, unwound].map(|arguments| function.make_edge(join, &arguments))
+        };
+        for (side, edge) in [returned, pad].into_iter().zip(edges) {
+            let jump = function.set_jump(side, edge);
+            function.set_location(jump, function.location(call));
+            self.leave_frame(function, jump);
         }
+        self.return_to(function, returned);
+        pad
     }
 }
 
-/// Makes a call in the copy a `try_call` that goes to `join`, as if the inlined call had unwound.
-fn catch_unwinding(function: &mut Function, call: Inst, join: Block) {
-    let mut data = *function.data(call);
-    data.opcode = Opcode::TryCall;
-    let mut types: SmallVec<[Type; 8]> = function.results(call).map(|result| function.type_of(result)).collect();
-    types.extend([BOOL, PTR, luffer_ir::I32]);
-    let catching = Cursor::before(function, call).inst(data, &types);
-    let results: ValueVector = function.results(catching).collect();
-    function.results(call).zip(&results).for_each(|(old, &new)| function.replace(old, new));
-    let (block, normal) = (function.block_of(call), function.add_block());
-    function.move_tail(call, normal);
-    function.remove(call);
+/// Makes what the copy's only exit returns the results of the call, and leaves that block open.
+fn take_results(function: &mut Function, exit: Block, call: Inst) {
+    let terminator = function.terminator(exit);
+    for (index, result) in function.results(call).enumerate() {
+        function.replace(result, function.operands(terminator)[index]);
+    }
+    function.remove(terminator);
+}
 
-    let outcome = &results[results.len() - 3..];
-    let mut arguments = ValueVector::from_slice(function.parameters(join));
-    arguments.truncate(arguments.len() - 3);
-    arguments.iter_mut().for_each(|value| *value = function.constant(function.type_of(*value), 0));
-    arguments.extend_from_slice(outcome);
-    let unwind = Edge { weight: 1, ..function.make_edge(join, &arguments) };
-    let edges = [unwind, Edge { weight: RETURN_WEIGHT, ..Edge::to(normal) }];
-    function.set_terminator(block, InstData::new(Opcode::Branch, &outcome[..1]), &edges);
+/// Puts a copy of one block in place of the call. What follows stays where it is, however many such calls it has.
+fn move_before_call(function: &mut Function, copy: Block, call: Inst) {
+    take_results(function, copy, call);
+    while let Some(inst) = function.first_inst(copy) {
+        function.remove(inst);
+        function.insert_before(call, inst);
+    }
+    function.set_terminator(copy, InstData::new(Opcode::Unreachable, &[]), &[]);
+    function.remove(call);
 }

@@ -2,8 +2,8 @@
 
 use super::stage::Stage;
 use crate::analysis::CallGraph;
-use crate::inline::History;
-use crate::{Analysis, Preserved};
+use crate::inline::{Deferred, History};
+use crate::{Analysis, FunctionPass, Preserved};
 use luffer_ir::{Attributes, Function, Linkage, Module, RegisterPassing, Symbol, Visibility};
 use std::any::{Any, TypeId};
 use std::cell::{Cell, RefCell};
@@ -107,6 +107,8 @@ pub struct Context<'a> {
     pub(super) attributes: Cell<Attributes>,
     /// What has been inlined into the function.
     pub(crate) history: Cell<History>,
+    /// The calls that `inline` has left for `inline-again`.
+    pub(crate) deferred: RefCell<Vec<Deferred>>,
 }
 
 impl<'a> Context<'a> {
@@ -137,6 +139,14 @@ impl<'a> Context<'a> {
                 entry.is_valid &= preserved == Preserved::Graph && entry.reads_only_the_graph;
             }
         }
+    }
+
+    /// Runs a pass as part of another, and does what the manager does after each.
+    pub fn run(&self, pass: &mut dyn FunctionPass, function: &mut Function) -> Preserved {
+        let preserved = pass.run(function, self);
+        function.resolve_aliases();
+        self.invalidate(preserved);
+        preserved
     }
 
     /// The body of a function that these passes have finished with, and that nothing can replace.

@@ -112,6 +112,7 @@ impl Worker {
                 turn: if sees_callees { turn.number } else { 0 },
                 attributes: Cell::new(attributes),
                 history: Cell::default(),
+                deferred: Default::default(),
             };
             context.invalidate(Preserved::Nothing);
             let mut subject = Subject::of(&function);
@@ -124,10 +125,8 @@ impl Worker {
                     return Ok(());
                 }
                 if step.subject <= subject {
-                    let preserved = pass.run(&mut function, &context);
-                    function.resolve_aliases();
+                    let preserved = context.run(&mut **pass, &mut function);
                     if preserved != Preserved::Everything {
-                        context.invalidate(preserved);
                         subject = Subject::of(&function);
                         // Inlined code brings its options along.
                         context.options = options.within(context.attributes.get());

@@ -17,6 +17,6 @@ unsigned wraps(unsigned a) { return -a * 3 + (a << 1); }
 // check: copy no_alias
 // check: fill
 // check: fabs
-// forbid: call
+// forbid: call *
 // function: wraps
 // forbid: nsw

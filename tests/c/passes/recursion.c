@@ -17,8 +17,8 @@ int main(void) {
 
 // passes: O2
 // function: gcd
-// forbid: call
+// forbid: call *
 // function: factorial
-// forbid: call
+// forbid: call *
 // function: borrows
 // check: call @borrows

@@ -35,7 +35,8 @@ impl Walk<'_> {
         let is_repeat = |record: &Record| record.value == value && (record.place.class == place.class);
         if data.flags == Flags::NONE
             && let Some(record) = self.memory.latest(&place).filter(is_repeat)
-            && self.is_intact(&record, &place)
+            // A store of another class may have given the bytes another type in between.
+            && self.is_intact(&record, &Place { class: 0, ..place })
         {
             return self.remove(inst);
         }
