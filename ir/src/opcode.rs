@@ -377,6 +377,18 @@ impl Opcode {
         matches!(self, Opcode::Call | Opcode::TryCall | Opcode::TailCall)
     }
 
+    /// For an operation that also says whether it overflowed: the one that does not, and whether it is signed.
+    #[inline]
+    pub fn without_overflow(self) -> Option<(Opcode, bool)> {
+        use Opcode::*;
+        match self {
+            SignedAddOverflow | UnsignedAddOverflow => Some((Add, self == SignedAddOverflow)),
+            SignedSubOverflow | UnsignedSubOverflow => Some((Sub, self == SignedSubOverflow)),
+            SignedMulOverflow | UnsignedMulOverflow => Some((Mul, self == SignedMulOverflow)),
+            _ => None,
+        }
+    }
+
     /// Whether its two operands may be exchanged.
     #[inline]
     pub fn is_commutative(self) -> bool {

@@ -4,7 +4,7 @@
 //! and loads up to the first of theirs, past nothing that may touch their bytes or trap. A group is taken only if it
 //! saves instructions. **Costs** a walk over the function, and a bounded search for each store that starts a group.
 
-use crate::analysis::{Aliases, UseCounts};
+use crate::analysis::{Aliases, Place, UseCounts};
 use crate::cursor::Cursor;
 use crate::loops::may_stop;
 use crate::scalar::raises_flag;
@@ -110,7 +110,8 @@ fn pack(function: &mut Function, context: &Context<'_>, first: Inst) -> Option<(
 
     let (aliases, uses) = (context.analysis::<Aliases>(function), context.analysis::<UseCounts>(function));
     for (position, &store) in span.iter().enumerate().filter(|(_, inst)| stores.contains(inst)) {
-        let place = aliases.place(function, store);
+        // A store of another class may give the same bytes a new type, so none is moved past it.
+        let place = Place { class: 0, ..aliases.place(function, store) };
         let is_in_the_way = |&inst: &Inst| {
             may_stop(function, inst)
                 || aliases.may_read(function, context, inst, &place)

@@ -5,6 +5,7 @@
 //! the bits of a NaN.
 
 mod calls;
+mod checks;
 mod control;
 mod idioms;
 mod loops;
@@ -53,6 +54,10 @@ const STATEMENTS: &[(Statement, usize, bool)] = &[
     (|g| g.switch(), 2, true),
     (|g| g.tangle(), 2, true),
     (|g| g.counted_loop(), 5, true),
+    (|g| g.checked_loop(), 3, false),
+    (|g| g.chain_of_bounds(), 3, false),
+    (|g| g.tagged(), 2, false),
+    (|g| g.three_way(), 1, false),
 ];
 
 /// The module for these bytes.

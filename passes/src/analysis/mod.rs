@@ -1,17 +1,25 @@
 //! What passes may ask about a function or a module. [`Context::analysis`] computes and caches the former.
 
 mod aliases;
+mod arrivals;
 mod call_graph;
 mod cold;
+mod facts;
+mod induction;
 mod mentions;
+mod order;
 mod ranges;
 mod uses;
 
 pub use aliases::{Aliases, Object, Place, call_memory_use};
+pub(crate) use arrivals::{Arrival, Arrivals, open_test};
 pub use call_graph::CallGraph;
 pub use cold::ColdBlocks;
+pub(crate) use facts::{Facts, outcomes};
+pub(crate) use induction::{comparison_on_edge, edges_above};
 pub(crate) use mentions::Mentions;
 pub use ranges::{Range, possible_ones, range, range_given};
+pub(crate) use ranges::{comparison_of_arms, derive};
 pub use uses::{UseCounts, Uses};
 
 use crate::{Analysis, Context};

@@ -1,8 +1,9 @@
 //! What values an integer, `bool` or pointer of at most 64 bits can have: its possible ones, and its range.
 //!
-//! Both look a few definitions deep and keep no table, so they are right at any moment of a pass.
+//! Both look a few definitions deep and keep no table, so they are right at any moment of a pass. [`derive`] has the
+//! rule for each operation. `Facts` adds what is known at some place, and the vectoriser a table for one loop.
 
-use luffer_ir::{Condition, Definition, Flags, Function, Opcode, Type, Value};
+use luffer_ir::{Condition, Definition, Flags, Function, InstData, Opcode, Type, Value};
 
 /// How many definitions deep a question goes.
 const DEPTH: u32 = 4;
@@ -95,6 +96,47 @@ impl Range {
         Self { signed: (low, high), unsigned: if unsigned.0 <= unsigned.1 { unsigned } else { (0, mask(ty)) } }
     }
 
+    /// The least and greatest value, read in one of the two ways.
+    #[inline]
+    pub(crate) fn bounds(self, is_signed: bool) -> (i128, i128) {
+        match is_signed {
+            true => (self.signed.0.into(), self.signed.1.into()),
+            false => (self.unsigned.0.into(), self.unsigned.1.into()),
+        }
+    }
+
+    /// What the whole numbers between two bounds wrap to.
+    #[inline]
+    fn wrapping(ty: Type, (low, high): (i128, i128)) -> Self {
+        if high.checked_sub(low).is_none_or(|span| span >= mask(ty).into()) {
+            return Self::full(ty);
+        }
+        let [low, high] = [low, high].map(|bound| bound as u64 & mask(ty));
+        let range = Self::from_unsigned(ty, low, high);
+        if low <= high { range } else { Self { unsigned: (0, mask(ty)), ..range } }
+    }
+
+    /// The results of an `add`, `sub` or `mul`.
+    fn of_arithmetic(ty: Type, opcode: Opcode, flags: Flags, a: Self, b: Self) -> Self {
+        let full = Self::full(ty);
+        let read = |is_signed: bool| exact(opcode, a.bounds(is_signed), b.bounds(is_signed));
+        let signed = match read(true) {
+            Some((low, high)) if flags.has(Flags::NO_SIGNED_WRAP) => {
+                let (least, greatest) = full.bounds(true);
+                Self::from_signed(ty, low.clamp(least, greatest) as i64, high.clamp(least, greatest) as i64)
+            }
+            bounds => bounds.map_or(full, |bounds| Self::wrapping(ty, bounds)),
+        };
+        read(false).map_or(signed, |bounds| signed.intersect(Self::wrapping(ty, bounds)))
+    }
+
+    /// Whether an `add`, `sub` or `mul` of any of these values and any of `other` gives what the type can hold.
+    pub(crate) fn never_overflows(self, ty: Type, opcode: Opcode, is_signed: bool, other: Self) -> bool {
+        let (least, greatest) = Self::full(ty).bounds(is_signed);
+        exact(opcode, self.bounds(is_signed), other.bounds(is_signed))
+            .is_some_and(|(low, high)| least <= low && high <= greatest)
+    }
+
     /// The values in both.
     #[inline]
     pub fn intersect(self, other: Self) -> Self {
@@ -176,42 +218,79 @@ fn range_within(function: &Function, value: Value, narrow: &impl Fn(Value, Range
         Definition::Result(inst) if depth > 0 => function.data(inst),
         _ => return narrow(value, Range::full(ty)),
     };
-    let operand = |index: usize| range_within(function, data.operand(index), narrow, depth - 1);
+    narrow(value, derive(function, value, data, |operand| range_within(function, operand, narrow, depth - 1)))
+}
+
+/// The range of an instruction's result, where `range_of` gives those of its operands.
+#[inline]
+pub(crate) fn derive(function: &Function, result: Value, data: &InstData, range_of: impl Fn(Value) -> Range) -> Range {
+    use Opcode::*;
+    let ty = function.type_of(result);
+    let operand = |index: usize| range_of(data.operand(index));
     let constant = || function.signed_constant(data.operand(1));
-    let known = match data.opcode {
-        Opcode::Load | Opcode::Call => Range::full(ty),
-        Opcode::ZeroExtend => {
+    let count = || constant().map(|count| count as u32 & (ty.bits() - 1));
+    let by_bits = || Range::from_unsigned(ty, 0, possible_ones(function, result));
+    let at_most = |highest: u64| Range::from_unsigned(ty, 0, highest.min(possible_ones(function, result)));
+    let arithmetic = |opcode: Opcode, a: Range, b: Range| Range::of_arithmetic(ty, opcode, data.flags, a, b);
+    match data.opcode {
+        Load | Call | TryCall | PtrAdd => Range::full(ty),
+        ZeroExtend => {
             let (low, high) = operand(0).unsigned;
             Range::from_unsigned(ty, low, high)
         }
-        Opcode::SignExtend => {
+        SignExtend => {
             let (low, high) = operand(0).signed;
             Range::from_signed(ty, low, high)
         }
-        Opcode::Add => sum(ty, operand(0).signed, operand(1).signed, data.flags),
-        Opcode::Select => {
-            let (a, b) = (operand(1), operand(2));
+        Truncate if function.type_of(data.operand(0)).bits() <= 64 => {
+            Range::wrapping(ty, operand(0).bounds(true)).intersect(by_bits())
+        }
+        Add | Sub | Mul => arithmetic(data.opcode, operand(0), operand(1)),
+        Neg => arithmetic(Sub, Range::from_unsigned(ty, 0, 0), operand(0)),
+        ShiftLeft if let Some(count) = count().filter(|count| count + 1 < ty.bits()) => {
+            arithmetic(Mul, operand(0), Range::from_unsigned(ty, 1 << count, 1 << count)).intersect(by_bits())
+        }
+        Select => {
+            let (mut a, mut b) = (operand(1), operand(2));
+            if let Some(condition) = comparison_of_arms(function, data) {
+                (a, b) = (a.given(ty, condition, b), b.given(ty, condition.inverse().swapped(), a));
+            }
             let unsigned = (a.unsigned.0.min(b.unsigned.0), a.unsigned.1.max(b.unsigned.1));
             Range { unsigned, signed: (a.signed.0.min(b.signed.0), a.signed.1.max(b.signed.1)) }
         }
-        Opcode::UnsignedRem => Range::from_unsigned(ty, 0, operand(1).unsigned.1.saturating_sub(1)),
-        Opcode::SignedRem if let Some(divisor @ 1..) = constant() => Range::from_signed(ty, 1 - divisor, divisor - 1),
-        Opcode::SignedShiftRight if let Some(count) = constant() => {
-            let ((low, high), count) = (operand(0).signed, count as u32 & (ty.bits() - 1));
+        And if constant().is_none() => at_most(operand(0).unsigned.1.min(operand(1).unsigned.1)),
+        UnsignedShiftRight if let Some(count) = count() => at_most(operand(0).unsigned.1 >> count),
+        UnsignedDiv => at_most(operand(0).unsigned.1 / operand(1).unsigned.0.max(1)),
+        UnsignedRem => Range::from_unsigned(ty, 0, operand(1).unsigned.1.saturating_sub(1)),
+        SignedRem if let Some(divisor @ 1..) = constant() => Range::from_signed(ty, 1 - divisor, divisor - 1),
+        SignedShiftRight if let Some(count) = count() => {
+            let (low, high) = operand(0).signed;
             Range::from_signed(ty, low >> count, high >> count)
         }
-        _ => Range::from_unsigned(ty, 0, possible_ones(function, value)),
-    };
-    narrow(value, known)
+        _ => by_bits(),
+    }
 }
 
-fn sum(ty: Type, a: (i64, i64), b: (i64, i64), flags: Flags) -> Range {
-    let (low, high) = (i128::from(a.0) + i128::from(b.0), i128::from(a.1) + i128::from(b.1));
-    let (least, greatest) = Range::full(ty).signed;
-    let clamp = |bound: i128| bound.clamp(least.into(), greatest.into());
-    if flags.has(Flags::NO_SIGNED_WRAP) || (clamp(low), clamp(high)) == (low, high) {
-        Range::from_signed(ty, clamp(low) as i64, clamp(high) as i64)
-    } else {
-        Range::full(ty)
+/// How a `select`'s first choice stands to its second where it is chosen, if its test compares the two.
+pub(crate) fn comparison_of_arms(function: &Function, select: &InstData) -> Option<Condition> {
+    let test = Some(function.data(function.defining_inst(select.operand(0))?))
+        .filter(|test| test.opcode == Opcode::Compare)?;
+    match (test.operand(0), test.operand(1)) {
+        compared if compared == (select.operand(1), select.operand(2)) => Some(test.condition()),
+        compared if compared == (select.operand(2), select.operand(1)) => Some(test.condition().swapped()),
+        _ => None,
+    }
+}
+
+/// The bounds of an `add`, `sub` or `mul` of whole numbers, unless they are too large to compute.
+#[inline]
+fn exact(opcode: Opcode, (a, b): (i128, i128), (c, d): (i128, i128)) -> Option<(i128, i128)> {
+    match opcode {
+        Opcode::Add => Some((a + c, b + d)),
+        Opcode::Sub => Some((a - d, b - c)),
+        _ => {
+            let corners = [a.checked_mul(c)?, a.checked_mul(d)?, b.checked_mul(c)?, b.checked_mul(d)?];
+            corners.into_iter().min().zip(corners.into_iter().max())
+        }
     }
 }

@@ -5,7 +5,7 @@
 //! **Costs** a run of `slots` where something was inlined, and a few passes for each round that finds work.
 
 use super::{Deferred, Inliner};
-use crate::scalar::{DeadCode, Simplify, SimplifyCfg, Thread};
+use crate::scalar::{DeadCode, EarlyThread, Simplify, SimplifyCfg};
 use crate::slots::Slots;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{Function, Inst, Module, Order};
@@ -19,14 +19,14 @@ pub(crate) struct Again {
     tidy: SimplifyCfg,
     simplify: Simplify,
     dead_code: DeadCode,
-    thread: Thread,
+    thread: EarlyThread,
     calls: Vec<Inst>,
 }
 
 impl Default for Again {
     fn default() -> Self {
         let (inliner, slots, tidy, simplify, dead_code, calls) = Default::default();
-        Self { inliner, slots, tidy, simplify, dead_code, thread: Thread::early(), calls }
+        Self { inliner, slots, tidy, simplify, dead_code, thread: EarlyThread::default(), calls }
     }
 }
 

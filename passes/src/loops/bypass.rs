@@ -9,17 +9,13 @@
 //!
 //! The original loop stays, for the rounds that are left over and for when a check fails.
 
-use super::Nest;
 use super::counting::{Counted, Counter, Rounds};
 use super::duplicate::Duplicator;
+use super::{FEW_ROUNDS, LIKELY, Nest, new_block};
 use crate::analysis::UseCounts;
 use crate::cursor::Cursor;
 use luffer_ir::{Block, Condition, Edge, Function, I64, Inst, InstData, Loop, Opcode, Order, PTR, Value};
 use smallvec::SmallVec;
-
-/// The weights of a branch that almost always goes one way, and of the latch of a loop that makes few rounds.
-const LIKELY: [u32; 2] = [7, 1];
-const FEW_ROUNDS: [u32; 2] = [2, 1];
 
 /// The loop, if it is one block that is left only by a test of a counter, and is not known to make few rounds.
 pub(super) fn simple_loop(function: &Function, nest: &Nest, this: Loop) -> Option<Counted> {
@@ -84,7 +80,7 @@ impl<'a> Bypass<'a> {
             let is_enough = cursor.compare(Condition::NotEqual, taken, zero);
             is_allowed = cursor.binary(Opcode::And, is_enough, is_valid);
         }
-        let [setup, middle] = [(); 2].map(|()| new_block(function, counted));
+        let [setup, middle] = [(); 2].map(|()| new_block(function, counted.header));
         function.set_jump(setup, Edge::to(middle));
 
         Self { counted, starts, rounds: count, taken, may_finish, always_finishes, is_allowed, setup, middle }
@@ -98,7 +94,7 @@ impl<'a> Bypass<'a> {
 
     /// Adds the block of a loop between `setup` and `middle`, with parameters that start as `starts`.
     pub(super) fn open_loop(&self, function: &mut Function, starts: &[Value]) -> Block {
-        let block = new_block(function, self.counted);
+        let block = new_block(function, self.counted.header);
         starts.iter().for_each(|&start| _ = function.add_parameter(block, function.type_of(start)));
         let edge = function.make_edge(block, starts);
         function.set_jump(self.setup, edge);
@@ -161,7 +157,7 @@ impl<'a> Bypass<'a> {
         function.set_jump(self.middle, resume);
         if self.may_finish {
             // Parameters of its own keep each definition apart from any other loop's values.
-            let done = new_block(function, self.counted);
+            let done = new_block(function, self.counted.header);
             for &(original, _) in last {
                 duplicator.redefine(original, done, function.add_parameter(done, function.type_of(original)));
             }
@@ -183,12 +179,4 @@ impl<'a> Bypass<'a> {
         function.set_terminator(preheader, InstData::new(Opcode::Branch, &[self.is_allowed]), &edges);
         (function.edges_mut(header)[again].weight, function.edges_mut(header)[exit].weight) = FEW_ROUNDS.into();
     }
-}
-
-/// A block with a terminator to come, at the source location of the loop's.
-fn new_block(function: &mut Function, counted: &Counted) -> Block {
-    let block = function.add_block();
-    let terminator = function.set_terminator(block, InstData::new(Opcode::Unreachable, &[]), &[]);
-    function.set_location(terminator, function.location(function.terminator(counted.header)));
-    block
 }

@@ -1,15 +1,15 @@
 //! A loop's counters, and the number of rounds that it makes.
 
 use super::Nest;
-use crate::analysis::range;
+use crate::analysis::{comparison_on_edge, edges_above, range};
 use crate::cursor::Cursor;
-use luffer_ir::{BOOL, Block, Condition, Extension, Flags, Function, I64, Loop, Opcode, PTR, Predecessor, Type, Value};
+use luffer_ir::{
+    BOOL, Block, Condition, Definition, Extension, Flags, Function, I64, Loop, Opcode, PTR, Predecessor, Type, Value,
+};
 use smallvec::SmallVec;
 
 /// The most counters of one loop that are looked for.
 const MOST_COUNTERS: usize = 12;
-/// How many blocks above a loop are searched for the test that guards it.
-const GUARD_DISTANCE: usize = 4;
 
 /// A header's parameter that moves by a constant in each round.
 #[derive(Clone, Copy)]
@@ -43,6 +43,8 @@ pub(super) struct Test {
     is_of_next: bool,
     condition: Condition,
     bound: Value,
+    /// Whether the loop is entered only if the counter's start passes it too.
+    is_guarded: bool,
 }
 
 /// A loop with a preheader and one latch.
@@ -97,6 +99,12 @@ impl Counted {
         &self.counters[self.test.expect("the loop is countable").counter]
     }
 
+    /// Whether the number of rounds takes a division to find.
+    pub(super) fn has_odd_stride(&self) -> bool {
+        self.test.is_some_and(|test| test.condition == Condition::NotEqual)
+            && !self.tested_counter().step.unsigned_abs().is_power_of_two()
+    }
+
     /// Whether [`Counted::rounds`] has an answer.
     pub(super) fn is_countable(&self) -> bool {
         self.test.is_some()
@@ -106,23 +114,30 @@ impl Counted {
         let (block, edge) = (self.latch.block, self.latch.edge as usize);
         let leaves =
             function.edges(block).get(edge ^ 1).is_some_and(|other| !nest.loops.contains(self.this, other.target));
-        let (condition, a, b) = comparison_on_edge(function, block, edge).filter(|_| leaves)?;
+        let (condition, a, b) = comparison_on_edge(function, self.latch).filter(|_| leaves)?;
         let (condition, tested, bound) =
             if nest.is_invariant(function, self.this, a) { (condition.swapped(), b, a) } else { (condition, a, b) };
         let counter = self.counters.iter().position(|counter| tested == counter.parameter || tested == counter.next)?;
         let step = self.counters[counter].step;
         let approaches = match condition.unsigned() {
-            Condition::NotEqual => step.unsigned_abs().is_power_of_two(),
+            Condition::NotEqual => true,
             Condition::UnsignedLess | Condition::UnsignedLessOrEqual => step > 0,
             Condition::UnsignedGreater | Condition::UnsignedGreaterOrEqual => step < 0,
             _ => false,
         };
         let is_of_next = tested == self.counters[counter].next;
+        let start = self.counters[counter].start;
+        let is_guard = |(holds, a, b): (Condition, Value, Value)| {
+            let is_zero = function.unsigned_constant(start) == Some(0) && holds == Condition::NotEqual;
+            (a, b) == (start, bound) && (holds == condition || (is_zero && condition == Condition::UnsignedLess))
+        };
+        let is_guarded = approaches && !condition.is_equality() && guards(function, nest, self.preheader).any(is_guard);
         (approaches && nest.is_invariant(function, self.this, bound)).then_some(Test {
             counter,
             is_of_next,
             condition,
             bound,
+            is_guarded,
         })
     }
 
@@ -137,17 +152,8 @@ impl Counted {
             return;
         }
         let (start, ty) = (range(function, counter.start), function.type_of(counter.start));
-        let is_guarded = || {
-            let single =
-                |&block: &Block| Some(nest.cfg.predecessors(block)).filter(|all| all.len() == 1).map(|all| all[0]);
-            let edges = std::iter::successors(single(&self.preheader), |edge| single(&edge.block));
-            edges
-                .take(GUARD_DISTANCE)
-                .filter_map(|edge| comparison_on_edge(function, edge.block, edge.edge as usize))
-                .any(|(holds, a, b)| {
-                    (holds == condition && a == counter.start) || (holds.swapped() == condition && b == counter.start)
-                })
-        };
+        let is_guarded =
+            || guards(function, nest, self.preheader).any(|(holds, a, _)| holds == condition && a == counter.start);
         if condition.is_signed() {
             counter.is_signed |= i128::from(start.signed.1) < (ty.mask() >> 1) as i128 || is_guarded();
             counter.is_unsigned |= counter.is_signed && start.signed.0 >= 0;
@@ -159,7 +165,15 @@ impl Counted {
     /// The number of rounds, if it is a constant.
     pub(super) fn constant_rounds(&self, function: &mut Function) -> Option<u64> {
         let test = self.test?;
-        function.unsigned_constant(self.counters[test.counter].start).and(function.unsigned_constant(test.bound))?;
+        let Counter { start, step, .. } = self.counters[test.counter];
+        if test.condition == Condition::NotEqual
+            && let Some(distance) = constant_distance(function, start, test.bound)
+        {
+            let is_short = u128::from(distance.unsigned_abs()) <= function.type_of(start).mask() / 2;
+            let steps = (is_short && distance % step == 0).then(|| u64::try_from(distance / step).ok())??;
+            return Some(steps + u64::from(!test.is_of_next)).filter(|&rounds| rounds > 0);
+        }
+        function.unsigned_constant(start).and(function.unsigned_constant(test.bound))?;
         // With constant operands, the cursor emits nothing.
         let Rounds { count, is_valid } = self.rounds(&mut Cursor::at_end(function, self.preheader));
         function.unsigned_constant(count).filter(|&count| count > 0 && function.unsigned_constant(is_valid) == Some(1))
@@ -167,26 +181,38 @@ impl Counted {
 
     /// Computes the number of rounds of a countable loop.
     pub(super) fn rounds(&self, cursor: &mut Cursor<'_>) -> Rounds {
-        let Test { counter, is_of_next, condition, bound } = self.test.expect("the loop is countable");
+        let Test { counter, is_of_next, condition, bound, is_guarded } = self.test.expect("the loop is countable");
         let Counter { start, step, is_signed, .. } = self.counters[counter];
         let [start, bound] = [start, bound].map(|value| match cursor.function.type_of(value) {
             PTR => cursor.reinterpret(value, I64),
             _ => value,
         });
         let (ty, stride) = (cursor.function.type_of(start), step.unsigned_abs());
+        let is_strict = matches!(condition.unsigned(), Condition::UnsignedLess | Condition::UnsignedGreater);
+        let always = cursor.function.constant(BOOL, 1);
+        if is_guarded && is_strict && is_of_next && stride == 1 {
+            let distance = if step > 0 {
+                cursor.binary(Opcode::Sub, bound, start)
+            } else {
+                cursor.binary(Opcode::Sub, start, bound)
+            };
+            return Rounds { count: cursor.resize(distance, I64), is_valid: always };
+        }
         let first = cursor.binary_with(Opcode::Add, start, if is_of_next { step } else { 0 });
         let (high, low) = if step > 0 { (bound, first) } else { (first, bound) };
         let distance = cursor.binary(Opcode::Sub, high, low);
         let distance = cursor.resize(distance, I64);
-        let always = cursor.function.constant(BOOL, 1);
         if condition == Condition::NotEqual {
-            let (missed, zero) =
-                (cursor.binary_with(Opcode::And, distance, stride as i64 - 1), cursor.function.int(I64, 0));
+            let (repeats, zero) = (divide(cursor, distance, stride), cursor.function.int(I64, 0));
+            let missed = if stride.is_power_of_two() {
+                cursor.binary_with(Opcode::And, distance, stride as i64 - 1)
+            } else {
+                let reached = cursor.scale(repeats, stride as i64);
+                cursor.binary(Opcode::Sub, distance, reached)
+            };
             let is_valid = if stride == 1 { always } else { cursor.compare(Condition::Equal, missed, zero) };
-            let repeats = divide(cursor, distance, stride);
             return Rounds { count: cursor.binary_with(Opcode::Add, repeats, 1), is_valid };
         }
-        let is_strict = matches!(condition.unsigned(), Condition::UnsignedLess | Condition::UnsignedGreater);
         let within = cursor.binary_with(Opcode::Add, distance, -i64::from(is_strict));
         let further = divide(cursor, within, stride);
         let (repeats_at_all, several) =
@@ -218,7 +244,32 @@ fn has_room(
     cursor.compare(if is_upward { condition } else { condition.swapped() }, bound, limit)
 }
 
-fn divide(cursor: &mut Cursor<'_>, value: Value, divisor: u64) -> Value {
+/// Some comparisons that hold in a block, each in both orders.
+fn guards(function: &Function, nest: &Nest, block: Block) -> impl Iterator<Item = (Condition, Value, Value)> {
+    let edges = edges_above(&nest.cfg, &nest.dominators, block, Block::ENTRY);
+    edges
+        .filter_map(|edge| comparison_on_edge(function, edge))
+        .flat_map(|(holds, a, b)| [(holds, a, b), (holds.swapped(), b, a)])
+}
+
+/// How far an address or integer lies after another, if that is a constant.
+fn constant_distance(function: &Function, from: Value, to: Value) -> Option<i64> {
+    let split = |value: Value| match function.definition(value) {
+        Definition::Slot(slot, offset) => ((Definition::Slot(slot, 0), None), offset),
+        Definition::Symbol(symbol, offset) => ((Definition::Symbol(symbol, 0), None), offset),
+        Definition::Result(inst)
+            if matches!(function.opcode(inst), Opcode::Add | Opcode::PtrAdd)
+                && let Some(offset) = function.signed_constant(function.operands(inst)[1]) =>
+        {
+            ((Definition::Placeholder, Some(function.operands(inst)[0])), offset)
+        }
+        _ => ((Definition::Placeholder, Some(value)), 0),
+    };
+    let ((base, start), (other, end)) = (split(from), split(to));
+    (base == other).then(|| end.checked_sub(start))?
+}
+
+pub(super) fn divide(cursor: &mut Cursor<'_>, value: Value, divisor: u64) -> Value {
     match divisor.is_power_of_two() {
         true => cursor.binary_with(Opcode::UnsignedShiftRight, value, divisor.trailing_zeros().into()),
         false => {
@@ -238,13 +289,4 @@ fn counter(function: &Function, parameter: Value, start: Value, next: Value) -> 
     let is_signed = data.flags.has(Flags::NO_SIGNED_WRAP);
     let is_unsigned = is_signed && step > 0 && range(function, start).signed.0 >= 0;
     Some(Counter { parameter, start, next, step, is_signed, is_unsigned })
-}
-
-/// The comparison that holds when a block's branch takes this edge.
-fn comparison_on_edge(function: &Function, block: Block, edge: usize) -> Option<(Condition, Value, Value)> {
-    let branch = function.data(function.terminator(block));
-    let tested = (branch.opcode == Opcode::Branch).then(|| function.resolve(branch.operand(0)))?;
-    let data = Some(function.data(function.defining_inst(tested)?)).filter(|data| data.opcode == Opcode::Compare)?;
-    let condition = if edge == 0 { data.condition() } else { data.condition().inverse() };
-    Some((condition, function.resolve(data.operand(0)), function.resolve(data.operand(1))))
 }

@@ -4,10 +4,13 @@
 //! Cycles with several entries are not loops, and are left alone.
 
 mod bypass;
+mod checks;
 mod counting;
 pub(crate) mod duplicate;
+mod first_test;
 mod hoist;
 mod idioms;
+mod limits;
 mod linear;
 mod promote;
 mod rotate;
@@ -17,24 +20,30 @@ mod unroll;
 mod unswitch;
 mod vectorize;
 
+pub(crate) use checks::LoopChecks;
+pub(crate) use first_test::FirstTests;
 pub(crate) use hoist::Hoist;
 pub(crate) use idioms::Idioms;
 pub(crate) use promote::Promote;
 pub(crate) use rotate::Rotate;
 pub(crate) use strength::Strength;
-pub(crate) use tidy::Tidy;
+pub(crate) use tidy::{CleanUp, Tidy, run_all};
 pub(crate) use unroll::{FullUnroll, PartialUnroll};
 pub(crate) use unswitch::Unswitch;
 pub(crate) use vectorize::Vectorize;
 
 use crate::inline::size_of;
 use crate::{Context, Preserved};
-use luffer_ir::{Block, Cfg, Dominators, Function, Inst, Loop, Loops, Opcode, Predecessor, Value};
+use luffer_ir::{Block, Cfg, Dominators, Function, Inst, InstData, Loop, Loops, Opcode, Predecessor, Value};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
 /// A pass looks at each block at most this many times on average, however deeply loops nest.
 const VISITS_PER_BLOCK: usize = 8;
+
+/// The weights of a branch that almost always goes one way, and of the latch of a loop that makes few rounds.
+const LIKELY: [u32; 2] = [7, 1];
+const FEW_ROUNDS: [u32; 2] = [2, 1];
 
 /// A function's loops, with the analyses that they come from.
 struct Nest {
@@ -154,6 +163,14 @@ fn split_edge(function: &mut Function, block: Block, edge: usize) -> Block {
     let middle = function.split_edge(block, edge);
     function.set_location(function.terminator(middle), function.location(function.terminator(block)));
     middle
+}
+
+/// A block with a terminator to come, at the source location of that of `like`.
+fn new_block(function: &mut Function, like: Block) -> Block {
+    let block = function.add_block();
+    let terminator = function.set_terminator(block, InstData::new(Opcode::Unreachable, &[]), &[]);
+    function.set_location(terminator, function.location(function.terminator(like)));
+    block
 }
 
 /// The size of some code, if it is at most `limit` and the code may be copied.

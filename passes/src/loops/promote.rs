@@ -163,7 +163,10 @@ impl Promote {
             } else if aliases.may_write(function, context, inst, &place) {
                 return None;
             } else {
-                is_observed |= aliases.may_read(function, context, inst, &place) || may_stop(function, inst);
+                // A store of another class may give the same bytes a new type, so none is moved past it.
+                is_observed |= aliases.may_read(function, context, inst, &place)
+                    || aliases.may_write(function, context, inst, &Place { class: 0, ..place })
+                    || may_stop(function, inst);
             }
         }
         let moves_stores = is_sure_to_store && !is_observed && (1..=MOST_EXITS).contains(&self.exits.len());

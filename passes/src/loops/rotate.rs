@@ -6,6 +6,7 @@
 
 use super::duplicate::Duplicator;
 use super::{Nest, copyable_size, split_edge};
+use crate::analysis::ColdBlocks;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::evaluate::evaluate;
 use luffer_ir::{BOOL, Block, Cfg, Function, Loop, Opcode, Value};
@@ -28,7 +29,7 @@ impl FunctionPass for Rotate {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
         let Some(nest) = Nest::find(function, context) else { return Preserved::Everything };
         self.plans.clear();
-        self.plans.extend(nest.loops.inner_to_outer().map(|this| (this, way_on(function, &nest, this))));
+        self.plans.extend(nest.loops.inner_to_outer().map(|this| (this, way_on(function, context, &nest, this))));
         if self.plans.iter().all(|(_, way_on)| way_on.is_none()) {
             return Preserved::Everything;
         }
@@ -101,13 +102,21 @@ fn is_always_entered(function: &Function, nest: &Nest, this: Loop, way_on: usize
 }
 
 /// The header's edge that stays in the loop, if the loop is worth rotating.
-fn way_on(function: &Function, nest: &Nest, this: Loop) -> Option<usize> {
+fn way_on(function: &Function, context: &Context<'_>, nest: &Nest, this: Loop) -> Option<usize> {
     let header = nest.loops.header(this);
     if function.opcode(function.terminator(header)) != Opcode::Branch || !nest.is_exiting(function, this, header) {
         return None;
     }
     let mut latches = nest.cfg.predecessors(header).iter().filter(|edge| nest.loops.contains(this, edge.block));
-    if latches.any(|latch| nest.is_exiting(function, this, latch.block)) {
+    // A latch that only checks something does not end the loop, unless the header does no more than that either.
+    let ends_loop = |block: Block| {
+        let mut exits = function.edges(block).iter().filter(|edge| !nest.loops.contains(this, edge.target));
+        exits.any(|edge| !context.analysis::<ColdBlocks>(function).contains(edge.target))
+    };
+    let holds_test = |block: Block| {
+        nest.is_exiting(function, this, block) && (block == header || ends_loop(block) || !ends_loop(header))
+    };
+    if latches.any(|latch| holds_test(latch.block)) {
         return None;
     }
     copyable_size(function, function.insts(header), LARGEST_HEADER)?;

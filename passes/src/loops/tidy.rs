@@ -4,7 +4,7 @@
 //! if `if-convert` can make it one. **Costs** `dce` and `if-convert`, in the functions that have such a loop.
 
 use super::Nest;
-use crate::scalar::{DeadCode, SimplifyCfg};
+use crate::scalar::{DeadCode, Simplify, SimplifyCfg};
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::Function;
 
@@ -41,18 +41,29 @@ impl FunctionPass for Tidy {
     }
 }
 
+/// `simplify`, `dce` and `simplify-cfg`, for a pass to run after it has changed the graph.
+#[derive(Default)]
+pub(crate) struct CleanUp {
+    simplify: Simplify,
+    dead_code: DeadCode,
+    graph: SimplifyCfg,
+}
+
+impl FunctionPass for CleanUp {
+    fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+        run_all(&mut [&mut self.simplify, &mut self.dead_code, &mut self.graph], function, context)
+    }
+}
+
 /// Runs passes within another, as the manager would, and leaves only fresh analyses.
-pub(super) fn run_all(
+pub(crate) fn run_all(
     passes: &mut [&mut dyn FunctionPass],
     function: &mut Function,
     context: &Context<'_>,
 ) -> Preserved {
     let mut changed = false;
     for pass in passes {
-        let preserved = pass.run(function, context);
-        context.invalidate(preserved);
-        function.resolve_aliases();
-        changed |= preserved != Preserved::Everything;
+        changed |= context.run(*pass, function) != Preserved::Everything;
     }
     Preserved::Graph.when(changed)
 }

@@ -142,7 +142,8 @@ fn factor(function: &Function, counted: &Counted) -> Option<u32> {
             || matches!(opcode.effect(), luffer_ir::Effect::Trap | luffer_ir::Effect::Barrier)
     };
     let is_narrow = function.parameters(counted.header).len() <= LARGEST_BY_TWO as usize;
-    (is_narrow && !body(function, counted).any(is_slow)).then_some(if size <= LARGEST_BY_FOUR { 4 } else { 2 })
+    (is_narrow && !counted.has_odd_stride() && !body(function, counted).any(is_slow))
+        .then_some(if size <= LARGEST_BY_FOUR { 4 } else { 2 })
 }
 
 impl PartialUnroll {

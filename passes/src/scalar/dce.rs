@@ -1,7 +1,7 @@
 //! `dce`: removes the instructions and block parameters that no effect depends on.
 //!
 //! **Needs** nothing. **Guarantees** that every value left is used, through some chain, by an effect or a branch; dead
-//! cycles go too. **Costs** one backward walk. Only what a back edge needs is visited a second time.
+//! cycles go too, and so do unused overflow flags. **Costs** one backward walk. Only what a back edge needs is visited a second time.
 
 use crate::analysis::call_memory_use;
 use crate::{Context, FunctionPass, Preserved};
@@ -17,6 +17,8 @@ pub(crate) struct DeadCode {
     states: HandleMap<Value, u32>,
     revived: Vec<(Value, u32)>,
     doubtful_insts: Vec<Inst>,
+    /// The operations that also say whether they overflowed.
+    flagged_insts: Vec<Inst>,
     doubtful_blocks: Vec<Block>,
     kept: Vec<bool>,
 }
@@ -61,6 +63,9 @@ impl DeadCode {
             data.is_removable()
                 || (data.opcode == Opcode::Call && call_memory_use(function, context, inst) != MemoryUse::Any)
         };
+        if data.opcode.without_overflow().is_some() {
+            self.flagged_insts.push(inst);
+        }
         if self.is_used(function, inst) || !is_removable() {
             function.operands(inst).iter().for_each(|&operand| self.mark(operand));
         } else {
@@ -92,6 +97,19 @@ impl DeadCode {
         let mut changed = false;
         while let Some(inst) = self.doubtful_insts.pop() {
             if !self.is_used(function, inst) {
+                function.remove(inst);
+                changed = true;
+            }
+        }
+        while let Some(inst) = self.flagged_insts.pop() {
+            let (mut data, result) = (*function.data(inst), function.result(inst));
+            if let Some((plain, _)) = data.opcode.without_overflow()
+                && function.is_placed(inst)
+                && self.states[Value(result.0 + 1)] != LIVE
+            {
+                data.opcode = plain;
+                let value = function.emit_before(inst, data, function.type_of(result));
+                function.replace(result, value);
                 function.remove(inst);
                 changed = true;
             }

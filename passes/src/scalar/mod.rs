@@ -2,7 +2,6 @@
 
 mod dce;
 mod dse;
-mod facts;
 mod fold;
 mod graph;
 mod interval;
@@ -15,6 +14,7 @@ mod sink;
 mod stores;
 mod tables;
 mod thread;
+mod three_way;
 
 pub(crate) use dce::DeadCode;
 pub(crate) use dse::DeadStores;
@@ -25,7 +25,7 @@ pub(crate) use simplify::Simplify;
 pub(crate) use sink::Sink;
 pub(crate) use stores::MergeStores;
 pub(crate) use tables::SwitchTables;
-pub(crate) use thread::Thread;
+pub(crate) use thread::{EarlyThread, Thread};
 
 use crate::Context;
 use luffer_ir::{Block, Cfg, Function, Opcode};

@@ -1,163 +1,196 @@
 //! `thread`: sends an edge straight on where the branch that it leads to is already decided on that edge.
 //!
 //! **Needs** `dce`, so that blocks are as short as they seem. **Guarantees** no new way into a loop. The block that is
-//! bypassed is copied, less its branch, once for each way on, so only short ones are. **Costs** a look at each edge to
-//! such a block, and if values of a copied block are used below it, one repair of SSA for all of them.
+//! bypassed, and any that only lead to it, are copied once for each way on, so only short ones are. **Costs** a walk
+//! over the blocks if there is such a block, and if values of a copied one are used below it, one repair of SSA for all
+//! of them. `early-thread` cleans up and goes round again while it finds tags, a few times at most.
 
-use super::facts::Facts;
 use super::graph::is_half_of_range_test;
-use super::raises_flag;
+use crate::analysis::{Arrival, Arrivals, open_test};
 use crate::loops::duplicate::Duplicator;
+use crate::loops::{CleanUp, run_all};
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::evaluate::evaluate;
-use luffer_ir::{
-    Block, Cfg, Definition, Dominators, Edge, Effect, Flags, Function, HandleMap, Inst, Opcode, Order, Predecessor,
-    Value,
-};
+use luffer_ir::{Block, Cfg, Dominators, Edge, Effect, Function, HandleMap, Inst, Opcode, Order, Predecessor};
 use smallvec::SmallVec;
+use std::cmp::Reverse;
 
-/// How many instructions a copied block may have, besides its test and its terminator.
-const MOST_COPIED: usize = 4;
+/// How many instructions may be copied for one edge, tests and terminators included, and how many markers beside them.
+const MOST_COPIED: u32 = 7;
+const MOST_MARKERS: u32 = 24;
 const MOST_PARAMETERS: usize = 32;
-/// How many branches back from an edge are asked what they know.
-const MOST_STEPS_BACK: usize = 4;
+/// How many blocks that only jump on may lie between an edge and the branch that it decides.
+const MOST_JUMPS: u32 = 3;
 /// How many blocks in a row, down the dominator tree, may be copied.
 const LONGEST_RUN: usize = 12;
+const MOST_ROUNDS: usize = 3;
 
-/// The pass, with its scratch memory.
+/// A block that an edge may be sent past.
+#[derive(Clone, Copy, Default)]
+struct Candidate {
+    /// What copying it and the blocks on to the branch costs. Zero if it is none.
+    size: u32,
+    /// How many jumps away the branch is.
+    jumps: u32,
+}
+
+/// A block is to be copied for one way out of the branch that it has, or leads to.
+#[derive(Clone, Copy)]
+struct Route {
+    block: Block,
+    way: u32,
+    /// The edge that is sent to the copy, unless only another copy goes there.
+    edge: Option<Predecessor>,
+}
+
+/// The `thread` pass, with its scratch memory.
 #[derive(Default)]
 pub(crate) struct Thread {
     spares_ranges: bool,
-    facts: Facts,
-    /// Each edge that is sent on: the block that it led to, the index of that block's edge to take, and the edge.
-    routes: Vec<(Block, u32, Predecessor)>,
+    candidates: HandleMap<Block, Candidate>,
+    arrivals: Arrivals,
+    routes: Vec<Route>,
     /// How many copied blocks end with each, in a row down the dominator tree.
     runs: HandleMap<Block, usize>,
+    /// The copies so far, each after its original's position and its way, by which they are sorted.
+    copies: Vec<((Reverse<usize>, u32), Block)>,
+    /// Whether the last run copied a block with parameters.
+    has_split_values: bool,
     duplicator: Duplicator,
 }
 
 impl FunctionPass for Thread {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
         let cfg = context.analysis::<Cfg>(function);
-        self.routes.clear();
-        for &block in cfg.order().iter().filter(|&&block| is_candidate(function, &cfg, block)) {
-            self.find_routes(function, context, &cfg, block);
-        }
+        self.has_split_values = false;
+        self.find_routes(function, context, &cfg);
         if self.routes.is_empty() {
             return Preserved::Everything;
         }
-        if self.routes.len() > LONGEST_RUN {
-            self.cut_runs(function, &context.analysis::<Dominators>(function));
-        }
         // Later blocks go first, so that a copy takes over edges that are already sent on.
-        let mut routes = std::mem::take(&mut self.routes);
-        routes.order_by(|&(block, way, _)| (std::cmp::Reverse(cfg.position(block)), way));
-        drop(cfg);
-        for of_block in routes.chunk_by(|a, b| a.0 == b.0) {
-            self.duplicator.start_region(function, &[of_block[0].0]);
-            for group in of_block.chunk_by(|a, b| a.1 == b.1) {
-                let copy = self.copy_block(function, group[0].0, group[0].1 as usize);
-                group.iter().for_each(|(.., edge)| function.edges_mut(edge.block)[edge.edge as usize].target = copy);
+        let key = |block: Block, way: u32| (Reverse(cfg.position(block)), way);
+        self.routes.order_by(|route| key(route.block, route.way));
+        self.cut_runs(function, &context.analysis::<Dominators>(function));
+        let routes = std::mem::take(&mut self.routes);
+        self.copies.clear();
+        for of_block in routes.chunk_by(|a, b| a.block == b.block) {
+            let block = of_block[0].block;
+            self.has_split_values |= !function.parameters(block).is_empty();
+            self.duplicator.start_region(function, &[block]);
+            for group in of_block.chunk_by(|a, b| a.way == b.way) {
+                let (way, only_jumps) = (group[0].way, self.candidates[block].jumps > 0);
+                let mut onward = function.edges(block)[if only_jumps { 0 } else { way as usize }];
+                if only_jumps
+                    && cfg.is_reachable(onward.target)
+                    && let Ok(index) = self.copies.binary_search_by_key(&key(onward.target, way), |copy| copy.0)
+                {
+                    onward.target = self.copies[index].1;
+                }
+                let copy = self.copy_block(function, block, onward);
+                self.copies.push((key(block, way), copy));
+                for edge in group.iter().filter_map(|route| route.edge) {
+                    function.edges_mut(edge.block)[edge.edge as usize].target = copy;
+                }
             }
         }
         self.routes = routes;
+        drop(cfg);
         self.duplicator.repair(function, context)
     }
 }
 
-fn is_candidate(function: &Function, cfg: &Cfg, block: Block) -> bool {
-    let can_be_copied = |inst: Inst| function.opcode(inst).effect() != Effect::Barrier;
-    let predecessors = cfg.predecessors(block);
-    predecessors.len() > 1
-        && matches!(function.opcode(function.terminator(block)), Opcode::Branch | Opcode::Switch)
-        && function.insts(block).nth(MOST_COPIED + 2).is_none()
-        && function.parameters(block).len() <= MOST_PARAMETERS
-        && predecessors.iter().all(|edge| cfg.position(edge.block) < cfg.position(block))
-        && function.insts(block).all(can_be_copied)
-}
-
-/// A block's values as they would be after one of its incoming edges.
-struct Arrival<'a> {
-    function: &'a Function,
-    context: &'a Context<'a>,
-    facts: &'a Facts,
-    block: Block,
-    arguments: &'a [Value],
-}
-
-impl Arrival<'_> {
-    /// What a parameter gets, or else the value itself.
-    fn incoming(&self, value: Value) -> Value {
-        let mut parameters = self.function.parameters(self.block).iter();
-        parameters.position(|&parameter| parameter == value).map_or(value, |index| self.arguments[index])
+/// The number of instructions in a join that has no way back to it, if it may be copied.
+fn size_of_join(function: &Function, cfg: &Cfg, block: Block) -> Option<u32> {
+    let (predecessors, mut size, mut markers) = (cfg.predecessors(block), 0, 0);
+    if predecessors.len() < 2
+        || cfg.position(predecessors[predecessors.len() - 1].block) >= cfg.position(block)
+        || function.parameters(block).len() > MOST_PARAMETERS
+    {
+        return None;
     }
-
-    /// A value's bits, if they are certain. The depth is bounded by the block's length.
-    fn bits(&self, value: Value) -> Option<u128> {
-        let (function, value) = (self.function, self.incoming(value));
-        let known = function.constant_bits(value).or_else(|| self.facts.bits(value).map(u128::from));
-        let (None, Definition::Result(inst)) = (known, function.definition(value)) else { return known };
-        let (data, operands) = (function.data(inst), function.operands(inst));
-        if data.opcode == Opcode::Compare && function.type_of(operands[0]).bits() <= 64 {
-            let pair = (self.incoming(operands[0]), self.incoming(operands[1]));
-            if let Some(holds) = self.facts.decide(function, self.context.module, data.condition(), pair) {
-                return Some(holds.into());
-            }
-        }
-        if function.block_of(inst) != self.block || !data.is_pure() || value != function.result(inst) {
+    for opcode in function.insts(block).map(|inst| function.opcode(inst)) {
+        *(if matches!(opcode, Opcode::LifetimeStart | Opcode::LifetimeEnd) { &mut markers } else { &mut size }) += 1;
+        if opcode.effect() == Effect::Barrier || size > MOST_COPIED || markers > MOST_MARKERS {
             return None;
         }
-        if raises_flag(function, self.context, data.opcode) {
-            return None;
-        }
-        let bits = operands.iter().map(|&operand| self.bits(operand)).collect::<Option<SmallVec<[u128; 3]>>>()?;
-        let data = data.with_flags(Flags::NONE);
-        Some(evaluate(&data, function.type_of(operands[0]), function.type_of(value), &bits).ok()?[0])
     }
+    Some(size)
+}
+
+/// The way out of the branch that lies this many jumps after an arrival.
+fn way_after(arrival: &Arrival<'_>, jumps: u32) -> Option<u32> {
+    if jumps == 0 { arrival.way() } else { way_after(&arrival.onward(), jumps - 1) }
 }
 
 impl Thread {
-    /// The variant that goes before `if-convert`, and leaves it the pairs of tests that it can merge.
-    pub(crate) fn early() -> Self {
-        Self { spares_ranges: true, ..Self::default() }
+    /// `None` if there is no candidate, and otherwise whether one may test a pointer for null.
+    fn find_candidates(&mut self, function: &Function, cfg: &Cfg) -> Option<bool> {
+        self.candidates.reset(function.block_count(), Candidate::default());
+        let mut found = None;
+        for &block in cfg.order().iter().rev().filter(|&&block| cfg.predecessors(block).len() > 1) {
+            if let [jump] = function.edges(block)
+                && function.opcode(function.terminator(block)) == Opcode::Jump
+            {
+                let Candidate { size: rest, jumps } = self.candidates[jump.target];
+                let passes_on = |argument| function.defining_block(argument) == Some(block);
+                if rest > 0
+                    && jumps < MOST_JUMPS
+                    && !function.parameters(block).is_empty()
+                    && function.list(jump.arguments).iter().copied().any(passes_on)
+                    && let Some(size) = size_of_join(function, cfg, block).filter(|size| size - 1 + rest <= MOST_COPIED)
+                {
+                    self.candidates[block] = Candidate { size: size - 1 + rest, jumps: jumps + 1 };
+                }
+            } else if let Some(is_of_null) = open_test(function, block)
+                && let Some(size) = size_of_join(function, cfg, block)
+            {
+                self.candidates[block] = Candidate { size, jumps: 0 };
+                found = Some(is_of_null || found == Some(true));
+            }
+        }
+        found
     }
 
-    fn find_routes(&mut self, function: &Function, context: &Context<'_>, cfg: &Cfg, block: Block) {
-        let terminator = function.terminator(block);
-        let data = function.data(terminator);
-        for &edge in cfg.predecessors(block) {
-            let only_way_in =
-                |edge: &Predecessor| if let &[only] = cfg.predecessors(edge.block) { Some(only) } else { None };
-            let path: SmallVec<[Predecessor; MOST_STEPS_BACK]> =
-                std::iter::successors(Some(edge), only_way_in).take(MOST_STEPS_BACK).collect();
-            path.iter().rev().for_each(|&step| self.facts.assume_edge(function, step));
-            let arguments = function.edge_arguments(edge.block, edge.edge as usize);
-            let bits = Arrival { function, context, facts: &self.facts, block, arguments }.bits(data.operand(0));
-            self.facts.truncate(0);
-            let way = match (data.opcode, bits) {
-                (_, None) => continue,
+    fn find_routes(&mut self, function: &Function, context: &Context<'_>, cfg: &Cfg) {
+        self.routes.clear();
+        let Some(may_be_of_null) = self.find_candidates(function, cfg) else { return };
+        let Self { candidates, routes, arrivals, spares_ranges, .. } = self;
+        arrivals.walk(
+            function,
+            context,
+            may_be_of_null,
+            |block| candidates[block].size > 0,
+            |edge, arrival| {
+                let (mut block, jumps) = (arrival.block, candidates[arrival.block].jumps);
+                let Some(way) = way_after(arrival, jumps) else { return };
                 // Sending one half on would part it from the other.
-                _ if self.spares_ranges && is_half_of_range_test(function, cfg, edge.block, block) => continue,
-                (Opcode::Branch, Some(bits)) => u32::from(bits == 0),
-                (_, Some(bits)) => function.switch_edge(terminator, bits as u64) as u32,
-            };
-            self.routes.push((block, way, edge));
-        }
+                if *spares_ranges && is_half_of_range_test(function, cfg, edge.block, block) {
+                    return;
+                }
+                routes.push(Route { block, way, edge: Some(edge) });
+                for _ in 0..jumps {
+                    block = function.edges(block)[0].target;
+                    routes.push(Route { block, way, edge: None });
+                }
+            },
+        );
     }
 
     /// A copied block no longer dominates what follows, so the values from above it meet anew at each join below, down
     /// to a block that stays whole. Leaving one whole now and then keeps the new parameters linear.
     fn cut_runs(&mut self, function: &Function, dominators: &Dominators) {
+        if self.routes.len() <= LONGEST_RUN {
+            return;
+        }
         self.runs.reset(function.block_count(), 0);
-        self.routes.retain(|&(block, ..)| {
-            let above = dominators.parent(block).map_or(0, |parent| self.runs[parent]);
-            self.runs[block] = if above < LONGEST_RUN { above + 1 } else { 0 };
-            self.runs[block] > 0
-        });
+        for route in self.routes.iter().rev() {
+            let above = dominators.parent(route.block).map_or(0, |parent| self.runs[parent]);
+            self.runs[route.block] = if above < LONGEST_RUN { above + 1 } else { 0 };
+        }
+        self.routes.retain(|route| self.runs[route.block] > 0);
     }
 
-    /// A copy of a block that ends in a jump along one of its edges.
-    fn copy_block(&mut self, function: &mut Function, block: Block, way: usize) -> Block {
+    /// A copy of a block that ends in a jump like one of its edges.
+    fn copy_block(&mut self, function: &mut Function, block: Block, onward: Edge) -> Block {
         let (copy, terminator, duplicator) = (function.add_block(), function.terminator(block), &mut self.duplicator);
         for index in 0..function.parameters(block).len() {
             let original = function.parameters(block)[index];
@@ -171,11 +204,39 @@ impl Thread {
             function.append(copy, new);
             function.results(inst).for_each(|result| duplicator.redefine(result, copy, duplicator.value(result)));
         }
-        let onward = function.edges(block)[way];
         let arguments = function.copy_list(onward.arguments, &[]);
         let jump = function.set_jump(copy, Edge { arguments, ..onward });
         function.set_location(jump, function.location(terminator));
         function.map_uses(jump, |_, value| duplicator.value(value));
         copy
+    }
+}
+
+/// The `early-thread` pass. It goes before `if-convert`, and leaves it the pairs of tests that it can merge.
+pub(crate) struct EarlyThread {
+    thread: Thread,
+    clean_up: CleanUp,
+}
+
+impl Default for EarlyThread {
+    fn default() -> Self {
+        let thread = Thread { spares_ranges: true, ..Thread::default() };
+        Self { thread, clean_up: CleanUp::default() }
+    }
+}
+
+impl FunctionPass for EarlyThread {
+    fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+        let Self { thread, clean_up } = self;
+        let mut preserved = Preserved::Everything;
+        for _ in 0..MOST_ROUNDS {
+            preserved = preserved.and(run_all(&mut [thread], function, context));
+            if !thread.has_split_values {
+                break;
+            }
+            // What came with a tag is now plain to see, and the test that chose the tag dominates its uses.
+            clean_up.run(function, context);
+        }
+        preserved
     }
 }

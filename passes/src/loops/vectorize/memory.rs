@@ -98,8 +98,9 @@ impl Dependences {
         let writes = |access: &Access| function.opcode(access.inst) == Opcode::Store;
         for (second, later) in accesses.iter().enumerate() {
             for (first, earlier) in accesses[..second].iter().enumerate() {
-                if !(writes(earlier) || writes(later)) || !aliases.objects_may_overlap(&places[first], &places[second])
-                {
+                // A store may give bytes a new type, so its class does not let it move up past another access.
+                let moved = Place { class: if writes(earlier) { 0 } else { places[first].class }, ..places[first] };
+                if !(writes(earlier) || writes(later)) || !aliases.objects_may_overlap(&moved, &places[second]) {
                     continue;
                 }
                 match earlier.address.distance_to(function, &later.address).filter(|_| earlier.keeps_pace_with(later)) {

@@ -1,6 +1,7 @@
 //! Finds the parameters of a loop that only gather values: sums, bitwise combinations, minima and maxima of integers,
 //! and flags.
 
+use crate::analysis::comparison_of_arms;
 use crate::loops::counting::Counted;
 use luffer_ir::{Condition, Function, InstData, Opcode, Value};
 use smallvec::SmallVec;
@@ -90,12 +91,7 @@ fn find_chain(
 
 /// The minimum or maximum that a `select` is, in the one form that all its spellings share.
 fn extreme(function: &Function, select: &InstData) -> Option<Combination> {
-    let compare = function.data(function.defining_inst(select.operand(0))?);
-    let condition = match (compare.operand(0), compare.operand(1)) {
-        compared if compared == (select.operand(1), select.operand(2)) => compare.condition(),
-        compared if compared == (select.operand(2), select.operand(1)) => compare.condition().swapped(),
-        _ => return None,
-    };
+    let condition = comparison_of_arms(function, select)?;
     let is_strict = matches!(condition.unsigned(), Condition::UnsignedLess | Condition::UnsignedGreater);
     (!condition.is_equality())
         .then(|| Combination::Extreme(if is_strict { condition } else { condition.inverse().swapped() }))

@@ -3,6 +3,7 @@
 use super::{Folded, Folder, NSW, Shape, binary, fits, unary, unsigned};
 use crate::analysis::Range;
 use crate::scalar::interval::Interval;
+use crate::scalar::three_way::ThreeWay;
 use luffer_ir::Condition::{self, *};
 use luffer_ir::Opcode::{self, *};
 use luffer_ir::{BOOL, I64, InstData, PTR, Type, Value};
@@ -77,6 +78,9 @@ impl Folder<'_> {
             // (-a == k) = (a == -k), and (!a == k) = (a == !k)
             (Neg | Not, _) => {
                 rule!(self.compared(condition, inner.a, if inner.op == Neg { k.wrapping_neg() } else { !k }))
+            }
+            (Sub, _) if ThreeWay::of_difference(self.function, inner.a, inner.b).is_some() => {
+                self.look_through(condition, &inner, k, ty)
             }
             // (a - b == 0) = (a ^ b == 0) = (a == b)
             (Sub | Xor, _) if k == 0 => rule!(InstData::compare(condition, inner.a, inner.b)),
@@ -165,8 +169,39 @@ impl Folder<'_> {
             (Select, _) if let (Some(b), Some(c)) = (self.constant(inner.b), self.constant(inner.c)) => {
                 self.compare_choice(condition, inner.a, [b, c], k, ty)
             }
+            (Select, _) => self.compare_selected(condition, inner, k, ty),
+            (Sub, _) if let Some(order) = ThreeWay::of_difference(self.function, inner.a, inner.b) => {
+                let exactly = |number: i64| Range::from_signed(ty, number, number);
+                // Comparing the outcome of a three-way comparison is comparing its operands.
+                rule!(order.comparison(|outcome| exactly(outcome).decide(condition, exactly(k)) == Some(true))?)
+            }
             _ => None,
         }
+    }
+
+    /// Compares a choice between a constant and a variable with another constant.
+    fn compare_selected(&mut self, condition: Condition, select: &Shape, k: i64, ty: Type) -> Option<Folded> {
+        let is_first = self.constant(select.b).is_some();
+        let (fixed, varying) = if is_first { (select.b, select.c) } else { (select.c, select.b) };
+        self.constant(fixed)?;
+        let (test, bound) = (self.shape(select.a), self.int(ty, k));
+        let subject = |condition: Condition, x: Value, k: i64| {
+            Interval::of_comparison(self.function, condition, x, k).map(|(subject, _)| subject)
+        };
+        let tests_the_same = test.op == Compare
+            && condition.is_equality()
+            && test
+                .k
+                .and_then(|c| subject(test.condition(), test.a, c))
+                .is_some_and(|x| subject(condition, varying, k) == Some(x));
+        let is_decided =
+            || self.facts.decide(self.function, self.context.module, condition, (varying, bound)).is_some();
+        if !tests_the_same && !is_decided() {
+            return None;
+        }
+        // ((t ? c : x) == k) = t ? c == k : x == k, where that comes to one test
+        let [yes, no] = [select.b, select.c].map(|arm| self.emit(InstData::compare(condition, arm, bound), BOOL));
+        rule!(InstData::new(Select, &[select.a, yes, no]))
     }
 
     /// Compares one of two constants, the first if `test` is true, with a third.

@@ -4,7 +4,7 @@
 //! already, or if its user does the same.
 
 use super::{Folded, Folder, binary, unary};
-use crate::scalar::facts::outcomes;
+use crate::analysis::outcomes;
 use luffer_ir::Opcode::*;
 use luffer_ir::evaluate::{float_bits, float_value};
 use luffer_ir::{BOOL, F32, F64, FloatCondition, InstData, Opcode, Type, Value};
@@ -92,6 +92,10 @@ impl Folder<'_> {
             (FloatAdd | FloatSub, _) if right.op == FloatNeg => {
                 rule!(binary(if data.opcode == FloatAdd { FloatSub } else { FloatAdd }, x, right.a))
             }
+            // x + a * -1 = x - a, and x - a * -1 = x + a
+            (FloatAdd | FloatSub, _) if right.op == FloatMul && self.number(right.b) == Some(-1.0) => {
+                rule!(binary(if data.opcode == FloatAdd { FloatSub } else { FloatAdd }, x, right.a))
+            }
             // x * 1 = x / 1 = x - 0 = x + -0 = x
             (opcode, Some(k)) if is_neutral(opcode, k) && self.is_quiet(x) => rule!(x),
             // x * 2 = x + x
@@ -106,8 +110,17 @@ impl Folder<'_> {
 
     /// Whether a value is never a signalling NaN.
     fn is_quiet(&self, value: Value) -> bool {
-        let op = self.shape(value).op;
-        matches!(op, FloatAdd | FloatSub | FloatMul | FloatDiv | Sqrt | FloatConvert | SignedToFloat | UnsignedToFloat)
+        let Some(inst) = self.function.defining_inst(value) else { return false };
+        match self.function.opcode(inst) {
+            FloatAdd | FloatSub | FloatMul | FloatDiv | Sqrt | FloatConvert | SignedToFloat | UnsignedToFloat => true,
+            // The C library's rounding is arithmetic too, and a call of it on a widened `f32` is narrowed to these.
+            Call => self.function.direct_callee(inst).is_some_and(|callee| {
+                matches!(self.context.module.symbol(callee).name(), "floorf" | "ceilf" | "truncf" | "roundf")
+                    && !self.context.module.symbol(callee).is_defined()
+                    && !self.context.attributes(self.function.symbol).no_builtins
+            }),
+            _ => false,
+        }
     }
 
     /// The operand of an operation that only makes a NaN quiet.

@@ -26,14 +26,14 @@ mod compare;
 mod convert;
 mod divide;
 mod float;
+mod overflow;
 mod select;
 #[cfg(test)]
 mod tests;
 
-use super::facts::Facts;
 use super::numbers::Numbers;
 use crate::Context;
-use crate::analysis::{Range, possible_ones};
+use crate::analysis::{Facts, Range, possible_ones};
 use luffer_ir::evaluate::evaluate;
 use luffer_ir::{Condition, Definition, Flags, Function, Inst, InstData, Opcode, Type, Value};
 
@@ -167,7 +167,7 @@ impl Folder<'_> {
 
     /// The results of an operation whose operands are all constants, the first with these bits. A trap is left to
     /// happen; a broken promise is treated as if it had not been made.
-    pub(super) fn evaluate(&self, data: &InstData, first: u128, ty: Type) -> Option<[u128; 2]> {
+    fn evaluate(&self, data: &InstData, first: u128, ty: Type) -> Option<[u128; 2]> {
         let mut bits = [first, 0, 0];
         for (index, &operand) in self.function.operands_of(data).iter().enumerate().skip(1) {
             bits[index] = self.function.constant_bits(operand)?;

@@ -27,6 +27,14 @@ impl Folder<'_> {
             _ if compares_arms && ty.is_int() && test.condition().is_equality() => {
                 rule!(if test.condition() == Condition::Equal { y } else { x })
             }
+            // x > y ? x : y = x, if x >= y is known, and so on
+            _ if compares_arms
+                && ty.is_int()
+                && ty.bits() <= 64
+                && let Some(arm) = self.extreme(test.condition(), (test.a, test.b), (x, y)) =>
+            {
+                rule!(arm)
+            }
             // t ? true : y = t | y, and t ? false : y = !t & y
             (Some(k), _) if ty == BOOL => rule!(self.logic(t, k != 0, k != 0, y)),
             // t ? x : true = !t | x, and t ? x : false = t & x
@@ -51,6 +59,12 @@ impl Folder<'_> {
             }
             _ => None,
         }
+    }
+
+    /// The arm that a minimum or maximum gives, if it could give the other only where both are equal.
+    fn extreme(&self, condition: Condition, compared: (Value, Value), (x, y): (Value, Value)) -> Option<Value> {
+        let but_for_equals = condition.inverse().swapped();
+        Some(if self.facts.decide(self.function, self.context.module, but_for_equals, compared)? { x } else { y })
     }
 
     /// `t`, or its inverse, joined with `other` by `or` or else `and`.

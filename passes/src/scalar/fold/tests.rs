@@ -25,7 +25,7 @@ const SOURCES: [(&str, &str); 9] = sources!("address.rs" "arithmetic.rs" "bits.r
 
 fn edge_values(ty: Type) -> Vec<u128> {
     if ty.is_float() {
-        let numbers = [0.0, -0.0, 1.0, 2.0, -0.25, 3.0, 0.1, 1e-40, 3e38, f64::INFINITY, f64::NAN];
+        let numbers = [0.0, -0.0, 1.0, 2.0, -0.25, -1.0, 3.0, 0.1, 1e-40, 3e38, f64::INFINITY, f64::NAN];
         let signalling = float_bits(ty, f64::INFINITY) | 1;
         return numbers.into_iter().map(|number| float_bits(ty, number)).chain([signalling]).collect();
     }

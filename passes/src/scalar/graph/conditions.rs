@@ -1,8 +1,10 @@
 //! Turns a switch with one real choice into a branch, and two branches that test one value for a range into one.
 
-use super::{SimplifyCfg, is_same_edge, weights};
+use super::{SimplifyCfg, is_dead_end, is_same_edge, weights};
 use crate::scalar::interval::Interval;
+use crate::scalar::three_way::ThreeWay;
 use luffer_ir::{BOOL, Block, Cfg, Edge, Function, Inst, InstData, Opcode, Value};
+use smallvec::SmallVec;
 
 /// The value that a block's branch compares with a constant, and those of its values that take edge 0.
 pub(super) fn tested_interval(function: &Function, block: Block) -> Option<(Value, Interval)> {
@@ -34,6 +36,18 @@ impl SimplifyCfg {
         if let Some(bits) = function.unsigned_constant(value) {
             return self.keep_edge(function, block, function.switch_edge(switch, bits));
         }
+        if let Some(order) = ThreeWay::of_value(function, value) {
+            return self.branch_three_ways(function, block, order);
+        }
+        // Where no other value can come, the second of two cases needs no test.
+        if let [_, last] = function.cases(switch)
+            && is_dead_end(function, edges[0].target)
+        {
+            let (dead, onward) = (edges[0].target, edges[last.edge as usize]);
+            function.edges_mut(block)[0] = Edge { weight: 0, ..self.copy_edge(function, onward) };
+            self.release(function, dead);
+        }
+        let edges = function.edges(block);
         let mut cases =
             function.cases(switch).iter().filter(|case| !is_same_edge(function, edges[case.edge as usize], edges[0]));
         let Some(first) = cases.next() else { return self.keep_edge(function, block, 0) };
@@ -54,6 +68,34 @@ impl SimplifyCfg {
             self.release(function, function.edges(block)[index].target);
         }
         self.branch_on_interval(function, block, value, interval, kept);
+    }
+
+    /// Makes two branches of a switch on the outcome of a three-way comparison.
+    fn branch_three_ways(&mut self, function: &mut Function, block: Block, order: ThreeWay) {
+        let switch = function.terminator(block);
+        let mask = function.type_of(function.data(switch).operand(0)).mask() as u64;
+        let old: SmallVec<[Edge; 4]> = function.edges(block).into();
+        let ways = [mask, 0, 1].map(|outcome| old[function.switch_edge(switch, outcome)]);
+        let [less, equal, greater] = ways.map(|edge| self.copy_edge(function, edge));
+        // Equality is tested last, unless the other two go one way.
+        let (outcome, first, rest) = match () {
+            () if is_same_edge(function, less, greater) => (0, equal, [greater, less]),
+            () if is_same_edge(function, less, equal) => (1, greater, [equal, less]),
+            () => (-1, less, [equal, greater]),
+        };
+        let second = function.add_block();
+        self.incoming.push(1);
+        let end = function.set_terminator(second, InstData::new(Opcode::Unreachable, &[]), &[]);
+        function.set_location(end, function.location(switch));
+        let onward = Edge { weight: weights::total(&rest), ..Edge::to(second) };
+        for (block, outcome, edges) in [(second, 0, rest), (block, outcome, [first, onward])] {
+            let comparison = order.comparison(|each| each == outcome).expect("one outcome is neither all nor none");
+            let test = function.emit_before(function.terminator(block), comparison, BOOL);
+            [test, comparison.operand(0), comparison.operand(1)].into_iter().for_each(|value| self.uses.add(value, 1));
+            function.set_terminator(block, InstData::new(Opcode::Branch, &[test]), &edges);
+        }
+        old.iter().for_each(|edge| self.release(function, edge.target));
+        self.simplify_branch(function, second);
     }
 
     /// Cases on both sides of zero are far apart as unsigned numbers. This moves them together, to start at zero.

@@ -9,14 +9,13 @@
 mod access;
 mod memory;
 
-use super::facts::Facts;
 use super::fold::{Folded, Folder};
 use super::numbers::Numbers;
 use crate::analysis::Aliases;
+use crate::analysis::Facts;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{
-    BOOL, Block, Cfg, Dominators, Effect, Function, HandleMap, Inst, InstData, Opcode, PTR, Predecessor, TypeRule,
-    Value,
+    Block, Cfg, Dominators, Effect, Function, HandleMap, Inst, InstData, Opcode, PTR, Predecessor, TypeRule, Value,
 };
 use memory::Memory;
 
@@ -137,7 +136,13 @@ impl Walk<'_> {
             self.merge_parameters();
         }
         if let (1, Some(edge)) = (entrances, entrance) {
-            self.folder.facts.assume_edge(self.folder.function, edge);
+            let (function, module) = (&*self.folder.function, self.folder.context.module);
+            self.folder.facts.assume_edge(function, edge);
+            if let &[first, latch] = &self.live_edges[..]
+                && first == edge
+            {
+                self.folder.facts.assume_counters(function, module, (self.cfg, dominators), [edge, latch]);
+            }
         }
         entrances > 0
     }
@@ -198,7 +203,7 @@ impl Walk<'_> {
         let function = &mut *self.folder.function;
         for index in 0..function.operands(inst).len() {
             let old = function.operands(inst)[index];
-            let mut new = function.resolve(old);
+            let mut new = self.folder.facts.chosen(function, function.resolve(old));
             // A pointer that equals a number keeps its object, unless it is null.
             if let Some(bits) = self.folder.facts.bits(new)
                 && !function.is_constant(new)
@@ -237,12 +242,8 @@ impl Walk<'_> {
     fn compute_with_overflow(&mut self, inst: Inst) {
         let (data, result) = (*self.folder.function.data(inst), self.folder.function.result(inst));
         let ty = self.folder.function.type_of(result);
-        let first = self.folder.function.constant_bits(data.operand(0));
-        let (value, flag) = if let Some([bits, flag]) = first.and_then(|bits| self.folder.evaluate(&data, bits, ty)) {
-            (self.folder.function.constant(ty, bits), self.folder.function.constant(BOOL, flag))
-        } else if let Some(value) = self.folder.find_number(&data, ty) {
-            (value, Value(value.0 + 1))
-        } else {
+        let numbered = |folder: &Folder<'_>| folder.find_number(&data, ty).map(|value| [value, Value(value.0 + 1)]);
+        let Some([value, flag]) = self.folder.fold_overflow(&data, ty).or_else(|| numbered(&self.folder)) else {
             return self.folder.add_number(&data, result);
         };
         self.folder.function.replace(Value(result.0 + 1), flag);

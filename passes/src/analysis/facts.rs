@@ -1,16 +1,17 @@
 //! What the branches and accesses on the way to a place say about values: each fact compares a value with another or a constant.
 
-use crate::analysis::{Range, range_given};
+use super::{Range, order, range, range_given};
 use luffer_ir::{
     Condition, Definition, FloatCondition, Function, HandleMap, Linkage, Module, Opcode, PTR, Predecessor, Value,
 };
+use smallvec::SmallVec;
 use std::cmp::Ordering;
 
 const NONE: u32 = u32::MAX;
 /// How many of a value's facts a question reads, newest first.
 const MOST_READ: usize = 6;
-/// No object lies within twice this many bytes of null.
-const NEAR: i64 = 2048;
+/// No object lies within four times this many bytes of null: an access's offset, and three steps.
+pub(super) const NEAR: u64 = 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Bound {
@@ -32,27 +33,27 @@ struct Fact {
 
 /// A stack of facts about values of at most 64 bits.
 #[derive(Default)]
-pub(super) struct Facts {
+pub(crate) struct Facts {
     newest: HandleMap<Value, u32>,
     facts: Vec<Fact>,
 }
 
 impl Facts {
     #[inline]
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.facts.len()
     }
 
     /// Forgets all but the first `length` facts.
     #[inline]
-    pub(super) fn truncate(&mut self, length: usize) {
+    pub(crate) fn truncate(&mut self, length: usize) {
         for fact in self.facts.drain(length..).rev() {
             self.newest[fact.value] = fact.older;
         }
     }
 
     /// Adds what holds when this edge is taken.
-    pub(super) fn assume_edge(&mut self, function: &Function, edge: Predecessor) {
+    pub(crate) fn assume_edge(&mut self, function: &Function, edge: Predecessor) {
         let terminator = function.terminator(edge.block);
         let data = function.data(terminator);
         match data.opcode {
@@ -70,23 +71,29 @@ impl Facts {
         }
     }
 
-    /// Adds what holds once an access has happened. Only the first fact about a pointer may be of this kind.
+    /// Adds what holds once an access has happened.
     #[inline]
-    pub(super) fn assume_access(&mut self, pointer: Value, offset: i32) {
-        if (0..NEAR).contains(&offset.into()) && self.about(pointer).next().is_none() {
+    pub(crate) fn assume_access(&mut self, pointer: Value, offset: i32) {
+        if u64::from(offset.unsigned_abs()) < NEAR && !self.was_accessed(pointer) {
             self.push(pointer, Condition::NotEqual, Bound::NearNull);
         }
     }
 
-    fn is_never_null(&self, function: &Function, module: &Module, pointer: Value) -> bool {
-        let was_accessed = |pointer: Value| self.about(pointer).any(|fact| fact.bound == Bound::NearNull);
+    #[inline]
+    fn was_accessed(&self, pointer: Value) -> bool {
+        self.about(pointer).any(|fact| fact.bound == Bound::NearNull)
+    }
+
+    /// Whether a pointer is in an object or close to one, so that one more short step does not make it null either.
+    pub(super) fn is_far_from_null(&self, function: &Function, module: &Module, pointer: Value) -> bool {
+        let base = |&pointer: &Value| {
+            let data =
+                Some(function.data(function.defining_inst(pointer)?)).filter(|data| data.opcode == Opcode::PtrAdd)?;
+            (function.signed_constant(data.operand(1))?.unsigned_abs() < NEAR).then(|| data.operand(0))
+        };
         match function.definition(pointer) {
             Definition::Symbol(symbol, 0..=0x7fff_ffff) => module.symbol(symbol).linkage != Linkage::Weak,
-            Definition::Result(inst) if function.opcode(inst) == Opcode::PtrAdd => {
-                let (base, step) = (function.data(inst).operand(0), function.data(inst).operand(1));
-                was_accessed(pointer) || (matches!(function.signed_constant(step), Some(0..NEAR)) && was_accessed(base))
-            }
-            _ => was_accessed(pointer),
+            _ => std::iter::successors(Some(pointer), base).take(3).any(|pointer| self.was_accessed(pointer)),
         }
     }
 
@@ -96,14 +103,7 @@ impl Facts {
         match data.opcode {
             Opcode::Compare if function.type_of(data.operand(0)).bits() <= 64 => {
                 let condition = if holds { data.condition() } else { data.condition().inverse() };
-                let (a, b) = (data.operand(0), data.operand(1));
-                match function.unsigned_constant(b) {
-                    Some(bits) => self.push(a, condition, Bound::Bits(bits)),
-                    None => {
-                        self.push(a, condition, Bound::Value(b));
-                        self.push(b, condition.swapped(), Bound::Value(a));
-                    }
-                }
+                self.relate(function, data.operand(0), condition, data.operand(1));
             }
             Opcode::FloatCompare => {
                 let condition = if holds { data.float_condition() } else { data.float_condition().inverse() };
@@ -118,6 +118,39 @@ impl Facts {
             Opcode::Not if depth > 0 => self.assume(function, data.operand(0), !holds, depth - 1),
             _ => {}
         }
+    }
+
+    /// Adds that `a condition b` holds.
+    #[inline]
+    pub(crate) fn relate(&mut self, function: &Function, a: Value, condition: Condition, b: Value) {
+        if function.type_of(a).bits() > 64 {
+            return;
+        }
+        match function.unsigned_constant(b) {
+            Some(bits) => self.push(a, condition, Bound::Bits(bits)),
+            None => {
+                self.push(a, condition, Bound::Value(b));
+                self.push(b, condition.swapped(), Bound::Value(a));
+            }
+        }
+    }
+
+    /// Adds that a pointer is not null.
+    pub(crate) fn assume_not_null(&mut self, pointer: Value) {
+        self.push(pointer, Condition::NotEqual, Bound::Bits(0));
+    }
+
+    /// Whether a pointer is known not to be null.
+    pub(crate) fn is_not_null(&self, function: &Function, module: &Module, pointer: Value) -> bool {
+        self.is_far_from_null(function, module, pointer) || self.range(function, pointer).unsigned.0 > 0
+    }
+
+    /// How a value is known to stand to others that are not numbers.
+    pub(super) fn relations(&self, value: Value) -> impl Iterator<Item = (Condition, Value)> {
+        self.about(value).filter_map(|fact| match fact.bound {
+            Bound::Value(other) => Some((fact.condition, other)),
+            _ => None,
+        })
     }
 
     #[inline]
@@ -135,22 +168,38 @@ impl Facts {
 
     /// The bits that the newest fact about a value says it has.
     #[inline]
-    pub(super) fn bits(&self, value: Value) -> Option<u64> {
+    pub(crate) fn bits(&self, value: Value) -> Option<u64> {
         match self.about(value).next()? {
             &Fact { condition: Condition::Equal, bound: Bound::Bits(bits), .. } => Some(bits),
             _ => None,
         }
     }
 
+    /// The choice that a `select` has made, if its test is known here. Otherwise the value itself.
+    #[inline]
+    pub(crate) fn chosen(&self, function: &Function, value: Value) -> Value {
+        match function.defining_inst(value).map(|inst| function.data(inst)) {
+            Some(data) if data.opcode == Opcode::Select => {
+                self.bits(data.operand(0)).map_or(value, |test| data.operand(if test != 0 { 1 } else { 2 }))
+            }
+            _ => value,
+        }
+    }
+
     /// The range of a value here.
     #[inline]
-    pub(super) fn range(&self, function: &Function, value: Value) -> Range {
+    pub(crate) fn range(&self, function: &Function, value: Value) -> Range {
         range_given(function, value, &|value, range| {
             let ty = function.type_of(value);
-            self.about(value).fold(range, |range, fact| {
+            if self.about(value).next().is_none() {
+                return range;
+            }
+            // The oldest first, since a later `!=` may move a bound that an earlier fact has set.
+            let facts: SmallVec<[&Fact; MOST_READ]> = self.about(value).collect();
+            facts.iter().rfold(range, |range, fact| {
                 let bound = match fact.bound {
                     Bound::Bits(bits) => Range::from_unsigned(ty, bits, bits),
-                    Bound::Value(other) => crate::analysis::range(function, other),
+                    Bound::Value(other) => self::range(function, other),
                     Bound::NearNull | Bound::Float(..) => return range,
                 };
                 range.given(ty, fact.condition, bound)
@@ -159,7 +208,7 @@ impl Facts {
     }
 
     /// The result here of comparing two floats, if it is certain.
-    pub(super) fn decide_floats(&self, condition: FloatCondition, (a, b): (Value, Value)) -> Option<bool> {
+    pub(crate) fn decide_floats(&self, condition: FloatCondition, (a, b): (Value, Value)) -> Option<bool> {
         let possible = self.about(a).fold(15, |possible, fact| match fact.bound {
             Bound::Float(other, known) if other == b => possible & known,
             _ => possible,
@@ -169,7 +218,7 @@ impl Facts {
     }
 
     /// The result here of comparing two values of at most 64 bits, if it is certain.
-    pub(super) fn decide(
+    pub(crate) fn decide(
         &self,
         function: &Function,
         module: &Module,
@@ -187,16 +236,19 @@ impl Facts {
         if bound == Bound::Bits(0)
             && function.type_of(a) == PTR
             && !condition.is_signed()
-            && self.is_never_null(function, module, a)
+            && self.is_far_from_null(function, module, a)
         {
             return Some(condition.holds(Ordering::Greater));
         }
-        self.range(function, a).decide(condition, self.range(function, b))
+        self.range(function, a).decide(condition, self.range(function, b)).or_else(|| {
+            let are_variables = !function.is_constant(a) && !function.is_constant(b) && function.type_of(a).is_int();
+            are_variables.then(|| order::decide(self, function, condition, (a, b)))?
+        })
     }
 }
 
 /// The set of the four outcomes of a comparison for which a condition holds. Unordered is the lowest bit.
-pub(super) fn outcomes(condition: FloatCondition) -> u8 {
+pub(crate) fn outcomes(condition: FloatCondition) -> u8 {
     [Some(Ordering::Less), Some(Ordering::Equal), Some(Ordering::Greater), None]
         .into_iter()
         .fold(0, |set, order| set << 1 | u8::from(condition.holds(order)))
