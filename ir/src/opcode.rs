@@ -221,6 +221,8 @@ opcodes! {
     Select "select" 3 Select, Pure None [];
     /// True if the optimiser has found `a` to be a constant. False is always a right answer.
     IsConstant "is_constant" 1 Fixed(&[I64], &[BOOL]), Pure None [];
+    /// At most how many bytes of its object follow `a`: a constant, unless `b` is true. All ones is always a right answer.
+    ObjectSize "object_size" 2 Fixed(&[PTR, BOOL], &[I64]), Pure None [];
 
     /// Widens an integer or `bool` with zeros.
     ZeroExtend "zext" 1 Conversion, Pure None [];

@@ -128,6 +128,7 @@ impl Translator<'_> {
             FloatAbs => ins.fabs(x),
             Sqrt => ins.sqrt(x),
             IsConstant => ins.iconst(ty, 0),
+            ObjectSize => ins.iconst(ty, -1),
             SignExtend if takes_bool => ins.bmask(ty, x),
             SignExtend => self.resized(x, ty, true),
             ZeroExtend | Truncate => self.resized(x, ty, false),

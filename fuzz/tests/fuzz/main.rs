@@ -87,8 +87,8 @@ fn generated_ir_has_every_operation_that_can_be_judged() {
     for opcode in (0..300).flat_map(|seed| opcodes(&ir::generate(&bytes_from_seed(seed)))) {
         missing.remove(&opcode);
     }
-    // The answer of `is_constant` may differ between levels, so no oracle can judge it.
-    assert_eq!(missing, [Opcode::IsConstant, Opcode::InlineAssembly].into());
+    // The answers of `is_constant` and `object_size` may differ between levels, so no oracle can judge them.
+    assert_eq!(missing, [Opcode::IsConstant, Opcode::ObjectSize, Opcode::InlineAssembly].into());
 }
 
 #[test]

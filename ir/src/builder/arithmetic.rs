@@ -192,6 +192,16 @@ impl Builder {
         })
     }
 
+    /// At most how many bytes of its object follow a pointer, as far as the optimiser finds, also after inlining. It
+    /// may always say `u64::MAX`. The answer is a constant, unless `may_compute`.
+    #[track_caller]
+    pub fn object_size(&self, pointer: Value, may_compute: bool) -> Value {
+        let may_compute = self.bool(may_compute);
+        self.run("object_size", |state| {
+            state.emit_value(InstData::new(Opcode::ObjectSize, &state.values(&[pointer, may_compute])?), I64)
+        })
+    }
+
     #[track_caller]
     fn comparison(
         &self,

@@ -292,9 +292,9 @@ impl Selector<'_, '_> {
             Call | TryCall => self.call(inst, data),
             Copy => self.copy(data),
             Fill => self.fill(data),
-            IsConstant => {
-                let no = self.integer(0);
-                self.bind(function.result(inst), no);
+            IsConstant | ObjectSize => {
+                let unknown = self.integer(if data.opcode == IsConstant { 0 } else { u64::MAX });
+                self.bind(function.result(inst), unknown);
             }
             Prefetch => {
                 let memory = self.memory(data.operand(0), 0);
