@@ -1,8 +1,10 @@
 //! The whole pipeline: verify, optimise, generate code, write an object.
 
 use crate::{Error, Level, Module, Options, Pipeline, target};
-use luffer_codegen::{Allocator, CodegenOptions, CompiledFunction, CompiledModule, FunctionCompiler, Target};
-use luffer_ir::{Function, Order, Symbol};
+use luffer_codegen::{
+    Allocator, CodegenError, CodegenOptions, CompiledFunction, CompiledModule, FunctionCompiler, Referent, Target,
+};
+use luffer_ir::{Cfg, Function, Order, Symbol};
 use luffer_object_emit::ObjectOptions;
 use luffer_passes::{Observer, PassManager, on_threads, threads_for};
 use std::sync::Arc;
@@ -162,7 +164,27 @@ fn generate(
     if let Some(checks) = options.check {
         (checks.function)(module, function)?;
     }
-    Ok(back_end.compile(module, function, &codegen_options(options))?)
+    let compiled = back_end.compile(module, function, &codegen_options(options))?;
+    // The relocations are few, and tell whether the instructions need a look.
+    let is_forbidden = |referent| matches!(referent, Referent::Symbol(it) if module.symbol(it).call_error.is_some());
+    if compiled.relocations.iter().any(|relocation| is_forbidden(relocation.referent)) {
+        refuse_forbidden_calls(module, function)?;
+    }
+    Ok(compiled)
+}
+
+fn refuse_forbidden_calls(module: &Module, function: &Function) -> Result<(), CodegenError> {
+    let cfg = Cfg::new(function);
+    let insts = cfg.order().iter().flat_map(|&block| function.insts(block));
+    for call in insts.filter(|&inst| function.opcode(inst).is_call()) {
+        if let Some(callee) = function.direct_callee(call).map(|symbol| module.symbol(symbol))
+            && let Some(reason) = &callee.call_error
+        {
+            let message = format!("`{}` must not be called: {reason}", callee.name());
+            return Err(CodegenError::at(module, function, call, message));
+        }
+    }
+    Ok(())
 }
 
 fn codegen_options(options: &Options) -> CodegenOptions {

@@ -110,6 +110,14 @@ impl CodegenError {
     pub fn new(module: &Module, function: &Function, message: impl Into<String>) -> Self {
         Self { function: module.symbol(function.symbol).name().into(), message: message.into() }
     }
+
+    /// An error at one of its instructions.
+    pub fn at(module: &Module, function: &Function, inst: luffer_ir::Inst, message: String) -> Self {
+        match function.locations.get(function.location(inst)).and_then(|at| Some((module.files().get(at.file)?, at))) {
+            Some((file, at)) => Self::new(module, function, format!("{file}:{}:{}: {message}", at.line, at.column)),
+            None => Self::new(module, function, message),
+        }
+    }
 }
 
 /// An instruction set, with its calling convention and the features that code may use.

@@ -30,17 +30,7 @@ impl<'a> Environment<'a> {
 
     /// An error with the instruction's place in the source, if it has one.
     pub fn error_at(&self, inst: luffer_ir::Inst, message: String) -> CodegenError {
-        self.error(
-            match self
-                .function
-                .locations
-                .get(self.function.location(inst))
-                .and_then(|at| Some((self.module.files().get(at.file)?, at)))
-            {
-                Some((file, at)) => format!("{file}:{}:{}: {message}", at.line, at.column),
-                None => message,
-            },
-        )
+        CodegenError::at(self.module, self.function, inst, message)
     }
 
     pub fn error(&self, message: impl Into<String>) -> CodegenError {
