@@ -51,7 +51,7 @@ pub(crate) struct Statement {
     pub inst: Inst,
     pub bindings: Vec<Binding>,
     pub clobbers: RegSet,
-    /// There are no instructions, so the operands need no registers and pass through.
+    /// There are no instructions and no register is named, so the operands need no registers and pass through.
     pub is_empty: bool,
     template: String,
 }
@@ -113,7 +113,13 @@ impl Statement {
             .map(|(constraint, binding)| self.wish(function, constraint, binding));
         let mut wishes = wishes.collect::<Assembled<Vec<Wish>>>()?;
         let keeps_type = |(wish, binding): (&Wish, &Binding)| !matches!(*wish, Wish::Settled(Home::Tied(output)) if self.bindings[output].ty != binding.ty);
-        self.is_empty = without_comments(&text).trim().is_empty() && wishes.iter().zip(&self.bindings).all(keeps_type);
+        // Through a register that it names, even a statement without instructions reads, passes on or saves a value.
+        let fits_registers = self.bindings.iter().all(|binding| !matches!(binding.ty, F80 | I128));
+        let names_register = wishes.iter().any(|wish| matches!(wish, Wish::Among(choices) if choices.len() == 1));
+        self.is_empty = without_comments(&text).trim().is_empty()
+            && wishes.iter().zip(&self.bindings).all(keeps_type)
+            && !names_register
+            && (self.clobbers.is_empty() || !fits_registers);
         for ((wish, binding), is_named) in wishes.iter_mut().zip(&self.bindings).zip(is_named) {
             if matches!(wish, Wish::Among(_)) && (self.is_empty || (binding.role == AssemblyRole::Memory && !is_named))
             {
