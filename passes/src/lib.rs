@@ -11,6 +11,7 @@ mod constant_globals;
 mod cursor;
 mod effects;
 mod inline;
+mod library;
 mod loops;
 mod manager;
 mod pack;

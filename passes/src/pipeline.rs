@@ -5,8 +5,8 @@
 use crate::manager::Instance;
 use crate::manager::Subject::{self, Arithmetic, Branches, Effects};
 use crate::{
-    ExtensionPoint, FunctionPass, ModulePass, Pass, aggregates, compact, constant_globals, effects, inline, loops,
-    pack, pads, scalar, slots, tail_recursion, unused_symbols,
+    ExtensionPoint, FunctionPass, ModulePass, Pass, aggregates, compact, constant_globals, effects, inline, library,
+    loops, pack, pads, scalar, slots, tail_recursion, unused_symbols,
 };
 use std::sync::Arc;
 
@@ -29,6 +29,9 @@ const BUILT_IN: &[(&str, Subject, &str, Make)] = &[
     ("inline", Effects, "inlines calls, by a cost model", || function(inline::Inliner::default())),
     ("inline-again", Effects, "promotes and inlines again, where simplifying has made room", || function(inline::Again::default())),
     ("pads", Effects, "drops the landing pads that have nothing to do", || function(pads::Pads::default())),
+    ("library-effects", Arithmetic, "gives the C library's functions their promises", || module(library::LibraryEffects)),
+    ("library", Effects, "simplifies calls of the C library", || function(library::Library::default())),
+    ("lower-library", Arithmetic, "as library, and settles what was left open for inlining", || function(library::Library::lowering())),
     ("simplify", Arithmetic, "folds, numbers values and removes repeated loads", || function(scalar::Simplify::default())),
     ("lower", Arithmetic, "as simplify, and turns divisions by constants into products", || function(scalar::Simplify::lowering())),
     ("sccp", Branches, "finds the constants and copies that go round loops", || function(scalar::Sccp::default())),
@@ -89,14 +92,17 @@ pub(crate) const STANDARD: &[(&str, Step)] = {
     &[
         ("012", Extend(Start)),
         ("0  ", Run("always-inline")),
+        (" 12", Run("library-effects")),
         (" 12", Run("aggregates")),
         (" 12", Run("constant-globals")),
         (" 12", Run("slots")),
         (" 12", Run("pads")),
         (" 12", Run("inline")),
+        (" 12", Run("library")),
         (" 12", Run("slots")),
         (" 12", Run("simplify-cfg")),
         (" 12", Run("simplify")),
+        (" 12", Run("library")),
         (" 12", Run("dce")),
         (" 12", Run("early-thread")),
         (" 12", Run("inline-again")),
@@ -108,6 +114,7 @@ pub(crate) const STANDARD: &[(&str, Step)] = {
         (" 12", Run("compact")),
         (" 12", Run("unused-symbols")),
         ("  2", Run("switch-tables")),
+        (" 12", Run("lower-library")),
         (" 12", Run("rotate")),
         ("  2", Run("first-tests")),
         ("  2", Run("unroll")),
