@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use luffer::c::{Goal, Standard};
+use luffer::ir::{SymbolData, TlsModel};
 use luffer::passes::{ExtensionPoint, Inspection, Pass};
 use luffer::{Compiler, Level, Module, Pipeline, RelocationModel};
 
@@ -103,15 +104,13 @@ pub struct Settings {
     pub c: luffer::c::Options,
     pub code: luffer::Options,
     pub passes: PassFlags,
-    /// A flag has forbidden an extension of the instruction set.
-    pub is_baseline_forced: bool,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         let code =
             luffer::Options { level: Level::O0, relocation_model: RelocationModel::Shared, ..Default::default() };
-        Self { c: Default::default(), code, passes: PassFlags::default(), is_baseline_forced: false }
+        Self { c: Default::default(), code, passes: PassFlags::default() }
     }
 }
 
@@ -165,6 +164,26 @@ impl Settings {
         let output = luffer::c::translate(&options, input::name(path), text, goal);
         say(&output.diagnostics);
         if output.succeeded { Ok(output) } else { Err(Failure::Reported) }
+    }
+
+    /// Holds a module that was not made from C just now to the flags about code.
+    pub fn restrict(&self, module: &mut Module) {
+        let functions: Vec<_> = module.bodies().map(|body| body.symbol).collect();
+        let withheld = self.c.not_built_in.iter().filter_map(|name| module.lookup(name));
+        for symbol in withheld.collect::<Vec<_>>() {
+            module.symbol_mut(symbol).attributes_mut().into_iter().for_each(|it| it.no_builtins = true);
+        }
+        let is_open = |data: &SymbolData| {
+            data.global().is_some_and(|it| it.thread_local) && data.tls_model == TlsModel::Automatic
+        };
+        for symbol in module.symbols().filter(|(_, data)| is_open(data)).map(|(symbol, _)| symbol).collect::<Vec<_>>() {
+            module.symbol_mut(symbol).tls_model = self.c.tls_model;
+        }
+        for symbol in functions {
+            let data = module.symbol_mut(symbol);
+            data.alignment = data.alignment.max(self.c.function_alignment);
+            data.attributes_mut().into_iter().for_each(|attributes| self.c.restrict(attributes));
+        }
     }
 
     /// The library's options, with the passes that were asked for.

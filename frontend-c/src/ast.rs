@@ -108,9 +108,8 @@ pub(crate) struct Unit {
     pub cleanups_at: hashbrown::HashMap<Expr, GuardId>,
     /// Whether `#pragma STDC FENV_ACCESS ON` has been seen.
     pub accesses_float_environment: bool,
-    /// What an `optimize` attribute or pragma has asked for: `-fwrapv`, and `-fno-strict-aliasing`.
-    pub wraps: bool,
-    pub aliases_freely: bool,
+    /// The runs of expressions that `isless` and its kin became, in order. Their comparisons raise nothing for a NaN.
+    pub quiet_comparisons: Vec<std::ops::Range<usize>>,
     /// The callees that were spelled with `__builtin_`, and so mean the library's function whatever else is said.
     pub built_in_callees: hashbrown::HashSet<Expr>,
     pub names: Names,
@@ -259,6 +258,7 @@ pub(crate) enum Builtin {
     Trap,
     Prefetch,
     FrameAddress,
+    StackPointer,
     ReturnAddress,
     LeadingZeros,
     TrailingZeros,
@@ -273,6 +273,8 @@ pub(crate) enum Builtin {
     Unordered,
     /// `__builtin_constant_p` of an integer that has no effects, for the optimiser to answer.
     IsConstant,
+    /// Takes such a pointer, and whether the answer may be one that is computed at run time.
+    ObjectSize,
     /// Takes two vectors and then a constant index for each lane of the result.
     Shuffle,
     ConvertVector,
@@ -370,6 +372,10 @@ pub(crate) struct Guard {
     pub exit: Exit,
     /// The nearest guard around it that makes a call.
     pub outer_cleanup: Option<GuardId>,
+    /// Once its function is parsed, the newest guard within it. Those within it are all that lie between.
+    pub last_within: Option<GuardId>,
+    /// Whether an `alloca` within it has kept it, and those around it, from giving back stack.
+    pub holds_alloca: bool,
     pub position: Position,
 }
 
@@ -530,6 +536,12 @@ pub(crate) struct Extras {
     pub destructor: Option<u16>,
     /// Which parameter is a `printf` format, and which is its first argument, counting from 1.
     pub printf_format: Option<(u32, u32)>,
+    pub tls_model: Option<luffer_ir::TlsModel>,
+    /// The message of `__attribute__((error))`.
+    pub call_error: Option<String>,
+    /// The flags that pragmas give a function, and those that its attributes give, which count for more.
+    pub pragma_flags: Vec<String>,
+    pub flags: Vec<String>,
 }
 
 /// The yes-or-no properties of a declaration.
@@ -583,6 +595,9 @@ flags! {
     /// `musttail`, which only a statement can have.
     MUST_TAIL = 27,
     NO_THROW = 28,
+    RETAIN = 29,
+    /// `__attribute__((noipa))`.
+    OPAQUE = 30,
 }
 
 impl Flags {
@@ -667,8 +682,7 @@ impl Unit {
             statement_lists: Vec::with_capacity(room(64)),
             cleanups_at: Default::default(),
             accesses_float_environment: false,
-            wraps: false,
-            aliases_freely: false,
+            quiet_comparisons: Vec::new(),
             built_in_callees: Default::default(),
             names: Names::default(),
         }

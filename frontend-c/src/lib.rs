@@ -19,6 +19,7 @@ mod constant;
 pub mod diagnostic;
 mod dump;
 mod feed;
+pub mod flags;
 mod lower;
 pub mod options;
 mod parse;

@@ -74,10 +74,38 @@ pub struct Options {
     pub gnu89_inline: bool,
     /// Library functions such as `memcpy` are always called, never expanded (`-fno-builtin`).
     pub no_builtins: bool,
+    /// The same for only these functions (`-fno-builtin-NAME`).
+    pub not_built_in: Vec<String>,
+    /// No loop becomes a call of `memset` or `memcpy` (`-fno-tree-loop-distribute-patterns`).
+    pub keep_memory_loops: bool,
     /// `sqrt` need not set `errno` (`-fno-math-errno`).
     pub no_math_errno: bool,
     /// The program may change the rounding mode and test the exception flags (`-frounding-math`).
     pub float_environment: bool,
+    /// Floating operations raise exceptions only where they stand, since one may trap (`-ftrapping-math`).
+    pub trapping_math: bool,
+    /// No pass optimises the functions, even after a link with others.
+    pub unoptimized: bool,
+    /// Only `always_inline` functions are inlined (`-fno-inline`).
+    pub no_inlining: bool,
+    /// Only functions that are marked `inline` are (`-fno-inline-functions`).
+    pub inlines_only_marked: bool,
+    /// No call becomes a jump unless it is `musttail` (`-fno-optimize-sibling-calls`).
+    pub no_sibling_calls: bool,
+    /// An access through a pointer is no proof that it is not null (`-fno-delete-null-pointer-checks`).
+    pub keep_null_checks: bool,
+    /// Every frame is linked through the frame pointer (`-fno-omit-frame-pointer`).
+    pub frame_pointers: bool,
+    /// Callers may leave the stack misaligned (`-mstackrealign`).
+    pub realign_stack: bool,
+    /// Nothing is kept below the stack pointer (`-mno-red-zone`).
+    pub no_red_zone: bool,
+    /// The least alignment of a function, in bytes (`-falign-functions=`).
+    pub function_alignment: Option<u32>,
+    /// The processors that the functions must run on (`-march=`, `-mno-avx` and their kin).
+    pub processor: crate::flags::Processor,
+    /// The model of the thread-locals that name none (`-ftls-model=`).
+    pub tls_model: luffer_ir::TlsModel,
     /// `cleanup` functions run when an exception or a thread's cancellation unwinds the frame (`-fexceptions`).
     pub exceptions: bool,
     /// Signed arithmetic wraps (`-fwrapv`).
@@ -86,6 +114,8 @@ pub struct Options {
     pub strict_aliasing: bool,
     /// Tentative definitions merge with those of other units (`-fcommon`).
     pub common: bool,
+    /// A variable that is initialised with zeros has them in the object file (`-fno-zero-initialized-in-bss`).
+    pub stores_zeros: bool,
     /// The visibility of definitions that give none (`-fvisibility`).
     pub visibility: luffer_ir::Visibility,
     /// Give each instruction its place in the source, and describe types, functions and variables (`-g`).

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Parser;
 use luffer::c::MacroOption;
+use luffer::c::flags::{Model, Verdict};
 
 use super::dependencies::{self, Dependencies};
 use super::{dialect, flags};
@@ -158,7 +159,11 @@ struct Reader {
     language: Option<Language>,
     /// Flags in the style of the other commands, such as `--print-after=NAME`.
     pass_flags: Vec<OsString>,
+    /// The flags that are not obeyed, and that no later one has overruled.
     missing_defences: Vec<String>,
+    refused: Vec<String>,
+    /// An option for the assembler that C cannot do without.
+    needs_assembler: Option<String>,
     /// The last of `-fPIC`, `-fPIE` and their kin.
     position_independence: Option<String>,
     threads: bool,
@@ -175,8 +180,14 @@ impl Reader {
         }
         self.taken = vec![word];
         self.invocation.level_given |= flag.starts_with("-O");
-        if self.driver_flag(&flag)? || dialect::obey(&flag, &mut self.invocation.settings)? || flags::is_harmless(&flag)
+        let verdict = self.invocation.settings.c.obey(&flag);
+        if verdict == Verdict::Accepted
+            || self.driver_flag(&flag)?
+            || dialect::obey(&flag, &mut self.invocation.settings)?
+            || flags::is_harmless(&flag)
         {
+            self.refused.retain(|earlier| !flags::overrules(&flag, earlier));
+            self.missing_defences.retain(|earlier| !flags::overrules(&flag, earlier));
             return Ok(());
         }
         if self.preprocessor_flag(&flag)? || self.dependency_flag(&flag)? || self.assembler_flag(&flag)? {
@@ -188,8 +199,12 @@ impl Reader {
         } else if flags::is_in("-fPIC -fpic -fPIE -fpie -fno-PIC -fno-pic -fno-PIE -fno-pie", &flag) {
             self.position_independence = Some(flag);
             self.invocation.assembler_flags.append(&mut self.taken);
-        } else if flags::is_in(flags::HARDENING, &flag) {
+        } else if verdict == Verdict::MissingDefence {
             self.missing_defences.push(flag);
+        } else if let Some(list) = flag.strip_prefix("-fsanitize=") {
+            self.refused.extend(list.split(',').map(|name| format!("-fsanitize={name}")));
+        } else if flags::is_in("-f* -m*", &flag) {
+            self.refused.push(flag);
         } else if !self.pass_flag(&flag)? {
             return Err(failure!("the option '{flag}' is not supported"));
         }
@@ -332,18 +347,13 @@ impl Reader {
         } else if let Some(root) = self.value("--sysroot")? {
             self.invocation.settings.c.sysroot = Some(root.into());
             self.invocation.items.extend(self.taken.iter().cloned().map(Item::Linker));
-        } else if let Some((kind @ ("-ffile" | "-fmacro" | "-fdebug"), map)) = flag.split_once("-prefix-map=") {
-            let (old, new) = map.split_once('=').ok_or_else(|| failure!("'{flag}' needs the form OLD=NEW"))?;
-            let (settings, pair) = (&mut self.invocation.settings, (old.to_owned(), new.to_owned()));
-            settings.c.macro_prefix_map.extend((kind != "-fdebug").then(|| pair.clone()));
-            settings.code.debug_prefix_map.extend((kind != "-fmacro").then_some(pair));
         } else if flag == "-nostdinc" {
             self.invocation.settings.c.no_standard_includes = true;
         } else if flag == "-pthread" {
             self.threads = true;
             self.invocation.items.push(Item::Linker(flag.into()));
         } else {
-            return Ok(false);
+            return dialect::map_prefix(flag, &mut self.invocation.settings);
         }
         Ok(true)
     }
@@ -376,7 +386,14 @@ impl Reader {
     }
 
     fn assembler_flag(&mut self, flag: &str) -> Result<bool> {
-        Ok(flag.starts_with("-Wa,") || self.value("-Xassembler")?.is_some())
+        let list = match flag.strip_prefix("-Wa,") {
+            Some(list) => list.to_owned(),
+            None if let Some(option) = self.text_value("-Xassembler")? => option,
+            None => return Ok(false),
+        };
+        let needed = list.split(',').find(|option| !flags::is_harmless_without_assembler(option));
+        self.needs_assembler = self.needs_assembler.take().or(needed.map(String::from));
+        Ok(true)
     }
 
     fn linker_flag(&mut self, flag: &str) -> Result<bool> {
@@ -403,6 +420,9 @@ impl Reader {
 
     /// Settles what depends on several flags.
     fn finish(mut self) -> Result<Invocation> {
+        if let Some(flag) = self.refused.first() {
+            return Err(failure!("the option '{flag}' is not supported"));
+        }
         let invocation = &mut self.invocation;
         if invocation.files().map(|(_, language)| language == Language::Header).reduce(|all, each| all && each)
             == Some(true)
@@ -423,6 +443,16 @@ impl Reader {
             invocation.settings.passes = PassFlags::parse_from(["luffer cc".into()].into_iter().chain(self.pass_flags));
         }
         let compiles = invocation.files().any(|(_, language)| matches!(language, Language::C | Language::Preprocessed));
+        if let Some(option) = self.needs_assembler.filter(|_| compiles && invocation.stage >= Stage::Object) {
+            return Err(failure!("the assembler's option '{option}' is not supported for C"));
+        }
+        invocation.settings.code.cpu = invocation.settings.c.processor.model.map(dialect::cpu_of).unwrap_or_default();
+        if invocation.link_time_optimization && invocation.stage == Stage::Object {
+            // The link may be at another level, and for other processors.
+            let c = &mut invocation.settings.c;
+            c.unoptimized = invocation.level_given && !c.optimize;
+            c.processor.model.get_or_insert(Model::Level(1));
+        }
         let is_shared = invocation.has_linker_flag(|flag| flag == "-shared");
         dialect::set_position_independence(self.position_independence.as_deref(), is_shared, &mut invocation.settings);
         let c = &mut invocation.settings.c;

@@ -1,57 +1,43 @@
 //! The gcc flags that choose the dialect of C and the manner of the code.
 
+use luffer::c::flags::{Model, tls_model_named};
 use luffer::c::{MacroOption, Standard};
 use luffer::{Cpu, RelocationModel, Visibility};
 
 use super::flags;
-use crate::failure::Result;
+use crate::failure::{Result, failure};
 use crate::pipeline::Settings;
 
-/// The forms of `-g` that ask for debugging information, and those that only adjust its form.
-const DEBUGGING: &str = "-g -g1 -g2 -g3 -ggdb* -gdwarf* -gline-tables-only -gmlt -glldb";
-const DEBUGGING_DETAILS: &str =
-    "-gz* -gno-* -gcolumn-info -gstrict-dwarf -grecord-* -gpubnames -ggnu-pubnames -gsplit-dwarf";
+/// The forms of `-g` that ask for debugging information.
+const DEBUGGING: &str = "-g -g1 -g2 -g3 -ggdb -ggdb1 -ggdb2 -ggdb3 -gdwarf* -gline-tables-only -gmlt -glldb";
 
-/// The flags that forbid an extension which `-march` might allow, before or after it.
-const FORBIDDING: &str =
-    "-mno-avx -mno-avx2 -mno-xsave -mno-sse3 -mno-ssse3 -mno-sse4* -mno-bmi* -mno-popcnt -mno-lzcnt -mno-abm";
-const LEVEL_2: &str =
-    "x86-64-v2 nehalem corei7* westmere sandybridge ivybridge core-avx-i silvermont goldmont* tremont bdver* btver2";
-const LEVEL_3: &str =
-    "x86-64-v3 x86-64-v4 haswell core-avx2 broadwell skylake* cascadelake cooperlake cannonlake icelake*
-    tigerlake rocketlake alderlake raptorlake meteorlake sapphirerapids emeraldrapids graniterapids* znver*";
-
-/// A processor that is not known here gets code that runs on any.
-fn cpu_named(name: &str) -> Cpu {
-    match name {
-        "native" => Cpu::Host,
-        _ if flags::is_in(LEVEL_3, name) => Cpu::Level3,
-        _ if flags::is_in(LEVEL_2, name) => Cpu::Level2,
-        _ => Cpu::Baseline,
+/// The processors that `-march` allows. A function may be held to fewer.
+pub fn cpu_of(model: Model) -> Cpu {
+    match model {
+        Model::Native => Cpu::Host,
+        Model::Level(3..) => Cpu::Level3,
+        Model::Level(2) => Cpu::Level2,
+        Model::Level(_) => Cpu::Baseline,
     }
 }
 
 /// Applies `flag` to `settings`. False if it is none of this module's.
 pub fn obey(flag: &str, settings: &mut Settings) -> Result<bool> {
-    let Settings { c, code, is_baseline_forced, .. } = settings;
+    let Settings { c, code, .. } = settings;
     match flag {
         "-ansi" => (c.standard, c.strict) = (Standard::C89, true),
         "-w" => c.no_warnings = true,
         "-pedantic-errors" => c.warnings.push("error=pedantic".into()),
         "-trigraphs" => c.trigraphs = true,
-        "-fhosted" => c.freestanding = false,
         "-fvisibility=default" => c.visibility = Visibility::Default,
         "-fvisibility=hidden" | "-fvisibility=internal" => c.visibility = Visibility::Hidden,
         "-fvisibility=protected" => c.visibility = Visibility::Protected,
-        "-ffast-math" => c.no_math_errno = true,
-        "-g0" => c.locations = false,
+        "-g0" | "-ggdb0" => c.locations = false,
         _ if flags::is_in(DEBUGGING, flag) => c.locations = true,
-        _ if flags::is_in(DEBUGGING_DETAILS, flag) => {}
-        _ if flags::is_in(FORBIDDING, flag) => (code.cpu, *is_baseline_forced) = (Cpu::Baseline, true),
-        _ if let Some(name) = flag.strip_prefix("-march=") => {
-            code.cpu = if *is_baseline_forced { Cpu::Baseline } else { cpu_named(name) };
+        _ if let Some(model) = flag.strip_prefix("-ftls-model=").and_then(tls_model_named) => c.tls_model = model,
+        _ if let Some(shown) = flag.strip_prefix("-fdebug-compilation-dir=") => {
+            code.debug_prefix_map.push((std::env::current_dir()?.to_string_lossy().into(), shown.into()));
         }
-        _ if flag.starts_with("-fno-builtin-") => (c.no_builtins, code.keep_memory_loops) = (true, true),
         _ => {
             if let Some(level) = flag.strip_prefix("-O") {
                 settings.set_level(level)?;
@@ -67,31 +53,35 @@ pub fn obey(flag: &str, settings: &mut Settings) -> Result<bool> {
     Ok(true)
 }
 
-/// Obeys `-fNAME` or `-fno-NAME`.
+/// Obeys `-ffile-prefix-map=` and its kin. False for any other flag.
+pub fn map_prefix(flag: &str, settings: &mut Settings) -> Result<bool> {
+    let Some((kind @ ("-ffile" | "-fmacro" | "-fdebug"), map)) = flag.split_once("-prefix-map=") else {
+        return Ok(false);
+    };
+    let (old, new) = map.split_once('=').ok_or_else(|| failure!("'{flag}' needs the form OLD=NEW"))?;
+    let pair = (old.to_owned(), new.to_owned());
+    settings.c.macro_prefix_map.extend((kind != "-fdebug").then(|| pair.clone()));
+    settings.code.debug_prefix_map.extend((kind != "-fmacro").then_some(pair));
+    Ok(true)
+}
+
+/// Obeys `-fNAME` or `-fno-NAME`, for those that hold for a whole unit.
 fn switch(name: &str, on: bool, Settings { c, code, .. }: &mut Settings) -> bool {
     match name {
-        "builtin" => c.no_builtins = !on,
         "common" => c.common = on,
         "data-sections" => code.data_sections = on,
-        "delete-null-pointer-checks" => code.keep_null_checks = !on,
         "exceptions" => c.exceptions = on,
         "freestanding" => c.freestanding = on,
         "function-sections" => code.function_sections = on,
         "gnu89-inline" => c.gnu89_inline = on,
-        "math-errno" => c.no_math_errno = !on,
-        "omit-frame-pointer" => code.frame_pointers = !on,
+        "hosted" => c.freestanding = !on,
         "preprocessed" => c.preprocessed = on,
         "semantic-interposition" => code.interposition = on,
-        "rounding-math" => c.float_environment = on,
         "signed-char" => c.unsigned_char = !on,
-        "strict-aliasing" => c.strict_aliasing = on,
-        "strict-overflow" => c.wrapping |= !on,
-        "tree-loop-distribute-patterns" => code.keep_memory_loops = !on,
         "unsigned-char" => c.unsigned_char = on,
-        "wrapv" => c.wrapping = on,
+        "zero-initialized-in-bss" => c.stores_zeros = !on,
         _ => return false,
     }
-    code.keep_memory_loops |= c.freestanding || c.no_builtins;
     true
 }
 

@@ -1,47 +1,63 @@
-//! The gcc flags that Luffer takes without acting on them itself. One that is neither here nor obeyed is refused.
+//! The gcc flags that Luffer takes without acting on them itself, each under the reason why. Those about the code of a
+//! function are in [`luffer::c::flags`]. A flag that is in neither place, and is not obeyed, is refused.
 //!
 //! In these tables a final `*` matches any ending.
 
-/// Whether `flag` matches an entry of `table`, whose entries are apart by white space.
-pub fn is_in(table: &str, flag: &str) -> bool {
-    table
-        .split_ascii_whitespace()
-        .any(|entry| entry.strip_suffix('*').map_or(entry == flag, |stem| flag.starts_with(stem)))
-}
+pub use luffer::c::flags::is_in;
+use luffer::c::flags::positive_form;
 
-/// Flags that only tune, permit or report something, so that neither they nor their `-fno-` forms can change what a
-/// right program does.
-const TUNING: &str = "
-    -falign-* -fassociative-math -fasynchronous-unwind-tables -fcaret-diagnostics -fcx-limited-range 
-    -fdebug-macro -fdebug-types-section -fdebug-default-version=* -fdebug-compilation-dir=*
-    -fdefer-pop -fdiagnostics-* -fdwarf2-cfi-asm -feliminate-unused-debug-* -ferror-limit=* -fexpensive-optimizations
-    -ffast-math -ffat-lto-objects -ffinite-math-only -ffp-contract=* -fgcse* -fident -finline*
-    -fintegrated-as -fipa-* -fjump-tables -flto-* -fmacro-backtrace-limit=* -fmax-errors=* -fmerge-constants
-    -fmessage-length=* -foptimize-sibling-calls -fpeel-loops -fplt -frandom-seed=* -freciprocal-math -frecord-gcc-switches
-    -frename-registers -freorder-blocks* -fschedule-insns* -fshow-column -fsigned-zeros -fslp-vectorize -fstack-clash-protection
-    -fstrength-reduce -fstrict-enums -fstrict-flex-arrays* -ftabstop=* -ftrack-macro-expansion* -ftrapping-math -ftree-*
-    -funit-at-a-time -funroll-* -funsafe-math-optimizations -funswitch-loops -funwind-tables -fuse-linker-plugin
-    -fvar-tracking* -fvectorize -fverbose-asm -fvisibility-inlines-hidden -fworking-directory -fzero-initialized-in-bss
-    -ftls-model=* -faddrsig -fbracket-depth=* -fcrossjumping -fstandalone-debug -flimit-debug-info
-    -fpch-instantiate-templates
+/// These, and their `-fno-` forms, change what is reported, or the comments of an object or of assembly.
+const REPORTING: &str = "
+    -pedantic --pedantic -Qunused-arguments -fcaret-diagnostics -fdiagnostics-* -ferror-limit=* -fmax-errors=*
+    -fmessage-length=* -fmacro-backtrace-limit=* -fshow-column -ftabstop=* -ftrack-macro-expansion* -fpermissive
+    -fspell-checking -fworking-directory -fverbose-asm -fident -frecord-gcc-switches
 ";
 
-/// Flags that ask for what Luffer does anyway, or allow instructions that it need not use.
-const NO_CHANGE: &str = "
-    -pipe -pedantic --pedantic -Qunused-arguments -no-canonical-prefixes --param=* -m64 -mtune=* -mcmodel=small
-    -mfpmath=sse -masm=att -mred-zone -momit-leaf-frame-pointer -mno-omit-leaf-frame-pointer -mmmx -msse* -mssse3 -mavx*
-    -mno-avx* -mno-mmx -mfma -mno-fma -mbmi* -mpopcnt -mlzcnt -maes -mpclmul -msha -mcrc32
-    -mcx16 -mf16c -madx -mmovbe -mrdrnd -mxsave -mieee-fp -mno-ms-bitfields -mabi=sysv
-    -fno-stack-protector -fno-stack-check -fcf-protection=none -fno-sanitize* -fno-non-call-exceptions
-    -fno-short-enums -fno-short-wchar -fno-trapv -fno-signaling-nans -fno-ms-extensions -fno-openmp
-    -fno-profile-* -fno-test-coverage -fno-instrument-functions -fno-merge-all-constants
-    -fmerge-all-constants -fsigned-bitfields -fdollars-in-identifiers -fasm -fgnu-keywords
-    -fexcess-precision=standard -fexcess-precision=fast -ffloat-store -finput-charset=UTF-8 -finput-charset=utf-8
-    -fexec-charset=UTF-8 -fexec-charset=utf-8 -fextended-identifiers -ftrivial-auto-var-init=uninitialized
+/// These change how much a debugger is told, or in what form.
+const DEBUGGING: &str = "
+    -fdebug-macro -fdebug-types-section -fdebug-default-version=* -fdwarf2-cfi-asm -feliminate-unused-debug-*
+    -flimit-debug-info -fstandalone-debug -fmerge-debug-strings -fvar-tracking*
+    -gz* -gno-* -gcolumn-info -gstrict-dwarf -grecord-* -gpubnames -ggnu-pubnames -gsplit-dwarf
 ";
 
-/// Defences that change no right program. Luffer has none of them, and says so, since somebody may rely on one.
-pub const HARDENING: &str = "-fstack-protector* -fcf-protection* -fstack-check -fzero-call-used-regs=*";
+/// These say how another compiler is to go about its work, and leave the result alone.
+const PROCEDURE: &str = "
+    -pipe -no-canonical-prefixes --param=* -fintegrated-as -fbracket-depth=* -frandom-seed=* -ffat-lto-objects -flto-*
+    -fuse-linker-plugin -faddrsig
+";
+
+/// These choose between things that no right program tells apart: when a call into a library is bound, and whether
+/// equal constants share their space.
+const INDIFFERENT: &str = "-fplt -fmerge-constants -fmerge-all-constants";
+
+/// These are about C++ alone.
+const FOR_OTHER_LANGUAGES: &str =
+    "-fvisibility-inlines-hidden -fpch-instantiate-templates -flifetime-dse* -frtti -fthreadsafe-statics";
+
+/// Exactly these forms ask for what Luffer always does.
+const ALREADY_SO: &str = "
+    -fno-sanitize* -fno-ms-extensions -fno-openmp -fno-openmp-simd -fno-profile-* -fno-test-coverage -fsigned-bitfields
+    -fno-unsigned-bitfields -fdollars-in-identifiers -fasm -fgnu-keywords -fextended-identifiers -finput-charset=UTF-8
+    -finput-charset=utf-8 -fexec-charset=UTF-8 -fexec-charset=utf-8 -fno-keep-inline-functions
+    -fno-leading-underscore -fno-blocks
+";
+
+/// The assembler's options that C can do without: they tune, report, allow instructions, or ask for what holds anyway.
+const FOR_THE_ASSEMBLER: &str = "
+    --noexecstack --64 -O* -I* -W -q -v --warn --no-warn --fatal-warnings -g --gdwarf* --gsframe* --compress-debug-sections*
+    --nocompress-debug-sections -march=* -mtune=* -mrelax-relocations=* -mx86-used-note=* -malign-branch*
+    -mbranches-within-32B-boundaries -muse-unaligned-vector-move --generate-missing-build-notes=*
+";
+
+/// Flags that overrule one another, though their names differ.
+const RIVALS: [&str; 6] = [
+    "-m64 -m32 -m16 -mx32",
+    "-fwrapv -ftrapv",
+    "-fsigned-bitfields -funsigned-bitfields",
+    "-freg-struct-return -fpcc-struct-return",
+    "-mhard-float -msoft-float -m80387 -mno-80387",
+    "-mlong-double-*",
+];
 
 /// Flags for the link step.
 pub const LINKING: &str = "
@@ -57,6 +73,26 @@ pub const SYSTEM_QUESTIONS: &str = "-print-* --print-*";
 
 /// Whether `flag` can be dropped without a word.
 pub fn is_harmless(flag: &str) -> bool {
-    let positive = flag.strip_prefix("-fno-").map(|rest| format!("-f{rest}"));
-    is_in(NO_CHANGE, flag) || is_in(TUNING, positive.as_deref().unwrap_or(flag))
+    let tables = [REPORTING, DEBUGGING, PROCEDURE, INDIFFERENT, FOR_OTHER_LANGUAGES];
+    let positive = positive_form(flag).0;
+    is_in(ALREADY_SO, flag) || tables.iter().any(|table| is_in(table, &positive))
+}
+
+/// Whether an option for the assembler can be dropped for a file that never goes through one.
+pub fn is_harmless_without_assembler(option: &str) -> bool {
+    is_in(FOR_THE_ASSEMBLER, option)
+}
+
+/// Whether a flag that is accepted leaves nothing of an earlier one that is not.
+pub fn overrules(later: &str, earlier: &str) -> bool {
+    if let Some(asked) = earlier.strip_prefix("-fsanitize=") {
+        return later
+            .strip_prefix("-fno-sanitize=")
+            .is_some_and(|list| list.split(',').any(|it| it == "all" || it == asked));
+    }
+    let name = |flag: &str| positive_form(flag.split('=').next().unwrap_or(flag)).0;
+    let (later_name, earlier_name) = (name(later), name(earlier));
+    is_in("-f* -m*", later) && later_name == earlier_name
+        || later_name == "-fstack-protector" && earlier.starts_with(&later_name)
+        || RIVALS.iter().any(|rivals| is_in(rivals, later) && is_in(rivals, earlier))
 }

@@ -1,8 +1,4 @@
 //! Builds a program or a shared library, through the system's compiler.
-//!
-//! Under `-flto` an object is an ordinary one with its IR appended, which linkers and `ar` pass over. So it works in
-//! any archive and with any linker, and a link by `luffer cc -flto` takes the IR instead, joins it with that of the
-//! other objects on the command line, and optimises them as one module.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -10,28 +6,13 @@ use std::path::Path;
 use luffer::{Module, RelocationModel};
 
 use super::arguments::{Invocation, Item, Language};
+use super::lto::{self, Rebound};
 use super::words::shell_quoted;
 use super::{Unit, announce, delegate, named_after};
 use crate::failure::{Result, try_all};
 use crate::pipeline::{Product, Settings};
 use crate::temporary::Temporary;
 use crate::{input, output};
-
-/// Ends an object that has IR, after the IR's length in eight bytes.
-const IR_MARK: &[u8; 8] = b"LUFFERIR";
-
-/// An object for `module` with its IR appended.
-pub fn object_with_ir(settings: &Settings, module: &mut Module) -> Result<Vec<u8>> {
-    let ir = luffer::ir::to_binary(module);
-    let object = settings.produce(module, Product::Object)?;
-    Ok([&object, &ir, &(ir.len() as u64).to_le_bytes()[..], IR_MARK].concat())
-}
-
-/// The IR that [`object_with_ir`] appended to `object`.
-fn appended_ir(object: &[u8]) -> Option<&[u8]> {
-    let (rest, length) = object.strip_suffix(IR_MARK).filter(|_| object.starts_with(b"\x7fELF"))?.split_last_chunk()?;
-    rest.get(rest.len().checked_sub(usize::try_from(u64::from_le_bytes(*length)).ok()?)?..)
-}
 
 /// A path that another program will not take for an option or a response file.
 pub fn as_operand(path: &Path) -> OsString {
@@ -48,13 +29,24 @@ struct Link<'a> {
     /// Under `-flto`, the modules so far, and where among the arguments their one object goes.
     modules: Vec<Module>,
     first_module: usize,
+    /// How that object is made, which the objects that it replaces have a say in.
+    settings: Settings,
+    rebound: Rebound,
 }
 
 /// Compiles the sources and links everything.
 pub fn build_program(invocation: &Invocation) -> Result<()> {
     let target = invocation.output.as_deref().unwrap_or(Path::new("a.out"));
     output::check_distinct(target, invocation.files().map(|(path, _)| path))?;
-    let mut link = Link { invocation, scratch: None, arguments: Vec::new(), modules: Vec::new(), first_module: 0 };
+    let mut link = Link {
+        invocation,
+        scratch: None,
+        arguments: Vec::new(),
+        modules: Vec::new(),
+        first_module: 0,
+        settings: invocation.settings.clone(),
+        rebound: Rebound::by(&invocation.items),
+    };
     try_all(invocation.items.iter(), |item| link.add(item))?;
     link.compile_modules()?;
     // The linker writes the output's name into these.
@@ -77,7 +69,8 @@ impl Link<'_> {
         if language == Language::Header {
             return unit.translate(self.scratch_object(source)?.as_ref());
         }
-        if self.invocation.link_time_optimization && !unit.is_assembly() && self.add_module(&unit)? {
+        let may_join = self.invocation.link_time_optimization && !unit.is_assembly() && !self.rebound.is_unknown();
+        if may_join && self.add_module(&unit)? {
             return Ok(());
         }
         let operand = if language == Language::Linkable {
@@ -97,20 +90,32 @@ impl Link<'_> {
         let is_object = unit.source.extension().is_some_and(|it| it == "o" || it == "obj" || it == "lo");
         let object =
             if !is_source && is_object && unit.source.exists() { input::read(unit.source)? } else { Vec::new() };
-        let ir = appended_ir(&object);
-        if !is_source && ir.is_none() {
+        let appendix = lto::appendix(&object);
+        if !is_source && appendix.is_none() {
             return Ok(false);
+        }
+        let mut module = match &appendix {
+            _ if !announce(self.invocation, || format!("# {}: take its IR", shell_quoted(unit.source))) => {
+                Module::new("")
+            }
+            Some(appendix) => input::decode_ir(unit.source, appendix.ir)?,
+            None => unit.module(&unit.settings())?,
+        };
+        if self.rebound.touches(&module) {
+            if is_source {
+                let object = self.scratch_object(unit.source)?;
+                output::write(object.as_ref(), &self.invocation.settings.produce(&mut module, Product::Object)?)?;
+                self.arguments.push(object);
+            }
+            return Ok(is_source);
+        }
+        if let Some(appendix) = appendix {
+            appendix.obey(&mut self.settings)?;
+            self.invocation.settings.restrict(&mut module);
         }
         if self.modules.is_empty() {
             self.first_module = self.arguments.len();
         }
-        let module = match ir {
-            _ if !announce(self.invocation, || format!("# {}: take its IR", shell_quoted(unit.source))) => {
-                Module::new("")
-            }
-            Some(ir) => input::decode_ir(unit.source, ir)?,
-            None => unit.module(&unit.settings())?,
-        };
         self.modules.push(module);
         Ok(true)
     }
@@ -119,11 +124,10 @@ impl Link<'_> {
         if self.modules.is_empty() {
             return Ok(());
         }
-        let mut settings = self.invocation.settings.clone();
+        let mut settings = self.settings.clone();
         if !self.invocation.level_given {
             settings.set_level("2")?;
         }
-        // The objects' own flags are not recorded, so the code must suit whatever is being linked.
         if self.invocation.has_linker_flag(|flag| flag == "-r" || flag.contains("-shared")) {
             settings.code.relocation_model = RelocationModel::Shared;
         }
@@ -133,6 +137,7 @@ impl Link<'_> {
             format!("# link IR, optimise -{level:?}, generate code -> {}", shell_quoted(&object))
         }) {
             let mut module = input::link(std::mem::take(&mut self.modules))?;
+            lto::choose_processor(&mut module, &mut settings);
             output::write(object.as_ref(), &settings.produce(&mut module, Product::Object)?)?;
         }
         self.arguments.insert(self.first_module, object);

@@ -5,6 +5,7 @@ mod dependencies;
 mod dialect;
 mod flags;
 mod link;
+mod lto;
 mod system;
 mod words;
 
@@ -168,7 +169,7 @@ impl Unit<'_> {
             (Stage::Assembly, true) => settings.produce(&mut module, Product::Text),
             (Stage::Assembly, false) => settings.produce(&mut module, Product::Assembly),
             (_, true) => settings.produce(&mut module, Product::Binary),
-            _ if self.invocation.link_time_optimization => link::object_with_ir(settings, &mut module),
+            _ if self.invocation.link_time_optimization => lto::object_with_ir(settings, &mut module),
             _ => settings.produce(&mut module, Product::Object),
         };
         let bytes = bytes.map_err(|failure| self.placed_failure(settings).unwrap_or(failure));
@@ -246,7 +247,9 @@ impl Unit<'_> {
 
     fn module(&self, settings: &Settings) -> Result<luffer::Module> {
         if self.language == Language::Ir {
-            return input::read_ir(self.source);
+            let mut module = input::read_ir(self.source)?;
+            settings.restrict(&mut module);
+            return Ok(module);
         }
         let text = input::read(self.source)?;
         if self.language == Language::C {

@@ -42,7 +42,7 @@ fn reduce_keeps_what_the_test_needs() {
     scratch.run(
         "luffer link main.c twice.c -o all.lir && luffer reduce all.lir --test 'grep -q call.@twice' -o small.lir",
     );
-    scratch.expect(&[("luffer verify small.lir && grep -c 'call\\|printf\\|mul' small.lir", "1")]);
+    scratch.expect(&[("luffer verify small.lir && grep -c 'call \\|printf\\|mul' small.lir", "1")]);
     scratch.expect_refusals(&[
         ("luffer reduce all.lir --test false -o none.lir", "fails on 'all.lir' itself"),
         ("luffer reduce all.lir --test true -o all.lir", "overwrite"),

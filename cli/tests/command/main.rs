@@ -6,6 +6,7 @@ mod debugging;
 mod explain;
 mod interpret;
 mod manual;
+mod meaning;
 mod plugins;
 mod stages;
 mod tools;

@@ -309,6 +309,7 @@ impl Unit {
             }
             // Where a constant is needed, the answer cannot wait for the optimiser.
             Builtin(self::Builtin::IsConstant, _) => boolean(false),
+            Builtin(self::Builtin::ObjectSize, _) => Some(Value::Number(u64::MAX.into())),
             Builtin(self::Builtin::Expect, arguments) => self.evaluate(self.arguments(arguments)[0], depth),
             Call(callee, arguments) => {
                 let (Global(function), &[text]) = (self[callee].kind, self.arguments(arguments)) else { return None };

@@ -31,6 +31,7 @@ impl Lowering<'_, '_> {
             Builtin::Trap => b.trap(TrapCode(0)),
             Builtin::Prefetch => b.prefetch(values[0]),
             Builtin::FrameAddress => return b.frame_address(),
+            Builtin::StackPointer => return b.stack_save(),
             Builtin::ReturnAddress => return b.return_address(),
             Builtin::Overflow(op) => {
                 return self.overflow(op, operand(0), operand(1), Memory::at(values[2], 0, object(2)));
@@ -39,6 +40,7 @@ impl Lowering<'_, '_> {
                 return b.convert(b.compare_float(ir::FloatCondition::Unordered, values[0], values[1]), ir::I32);
             }
             Builtin::IsConstant => return b.convert(b.is_constant(values[0]), ir::I32),
+            Builtin::ObjectSize => return b.object_size(values[0], number(1) != 0),
             Builtin::SignBit => return self.sign_bit(operand(0)),
             Builtin::Shuffle => {
                 return self.shuffle(operand(0), values[1], &(2..values.len()).map(number).collect::<Vec<_>>(), ty);

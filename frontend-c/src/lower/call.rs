@@ -5,9 +5,8 @@ use luffer_ir::{self as ir, AssemblyRole, I64, SignatureId};
 use smallvec::SmallVec;
 
 use super::Lowering;
-use super::library::Expansion;
 use super::place::Memory;
-use crate::ast::{Assembly, Definition, Expr, ExprKind};
+use crate::ast::{Assembly, Definition, Expr, ExprKind, Flags, Linkage};
 use crate::types::{Kind, Prototype, Type};
 
 impl Lowering<'_, '_> {
@@ -15,11 +14,6 @@ impl Lowering<'_, '_> {
     pub(super) fn call(&mut self, callee: Expr, arguments: &[Expr], result: Type, destination: Option<Value>) -> Value {
         let function = if let ExprKind::Global(function) = self.unit[callee].kind { Some(function) } else { None };
         let expansion = self.expansion(callee, arguments);
-        if expansion != Expansion::None
-            && let Some(value) = self.expand_unevaluated(expansion, callee, arguments, result)
-        {
-            return value;
-        }
         let pointer = if function.is_none() { self.value(callee) } else { self.nothing };
         let mut values = SmallVec::<[Value; 8]>::new();
         arguments.iter().for_each(|&argument| values.push(self.value(argument)));
@@ -27,20 +21,19 @@ impl Lowering<'_, '_> {
         if let Some(value) = self.expand(expansion, &values, result) {
             return value;
         }
-        let address = function.map_or(pointer, |function| self.global_address(function));
+        let address = function.map_or(pointer, |function| self.callee_address(callee, function));
+        let is_ours = function
+            .map(|function| &self.unit[function])
+            .is_some_and(|function| function.linkage == Linkage::Internal || function.flags.has(Flags::ALWAYS_INLINE));
+        if !is_ours {
+            let passed = arguments.iter().map(|&argument| self.unit[argument].ty).chain([result]);
+            self.shared.check_passing(self.options, passed, self.unit[callee].position);
+        }
         let cleanup = self.unit.cleanups_at.get(&callee).copied();
         let callee = Callee::Address(address, self.call_signature(callee, arguments));
-        match values[..] {
-            [operand] if expansion == Expansion::SquareRoot && self.keeps_float_type(operand, result) => {
-                self.square_root(callee, operand)
-            }
-            [base, two] if expansion == Expansion::Square && self.keeps_float_type(base, result) => {
-                self.square(callee, [base, two])
-            }
-            _ => match cleanup {
-                Some(cleanup) => self.call_with_cleanup(callee, &values, result, destination, cleanup),
-                None => self.emit_call(callee, &values, result, destination),
-            },
+        match cleanup {
+            Some(cleanup) => self.call_with_cleanup(callee, &values, result, destination, cleanup),
+            None => self.emit_call(callee, &values, result, destination),
         }
     }
 

@@ -3,6 +3,7 @@
 use luffer_ir as ir;
 use luffer_ir::builder::{Block, Value};
 
+use super::expression::Operand;
 use super::place::Memory;
 use super::{Join, Lowering};
 use crate::ast::{BinaryOp, Builtin, Expr, ExprKind, UnaryOp};
@@ -55,14 +56,6 @@ impl Lowering<'_, '_> {
         }
     }
 
-    /// Whether an expression compares what a call gives with zero.
-    #[inline]
-    pub(super) fn tests_a_call(&self, expr: Expr) -> bool {
-        self.simpler_condition(expr).is_some_and(|(operand, _)| {
-            matches!(self.unit[operand].kind, ExprKind::Call(..)) && self.types.is_integer(self.ty(operand))
-        })
-    }
-
     /// Whether a constant condition holds.
     #[inline]
     pub(super) fn known_truth(&self, expr: Expr) -> Option<bool> {
@@ -88,9 +81,9 @@ impl Lowering<'_, '_> {
             }
             ExprKind::Binary(op, left, right) if op.is_comparison() => {
                 let (left, right) = ((self.value(left), self.ty(left)), self.value(right));
+                self.signal_nans(expr, op, left, right);
                 self.compare(op, left, right)
             }
-            ExprKind::Call(..) if let Some(truth) = self.call_truth(expr) => truth,
             _ => {
                 let (value, ty) = (self.value(expr), self.ty(expr));
                 match self.types.value_type(ty) {
@@ -100,6 +93,32 @@ impl Lowering<'_, '_> {
             }
         };
         if is_inverted { b.not(truth) } else { truth }
+    }
+
+    /// `<` and its kin raise the invalid exception for a NaN, which the IR's comparisons do not.
+    #[inline]
+    pub(super) fn signal_nans(&self, comparison: Expr, op: BinaryOp, (left, ty): Operand, right: Value) {
+        let is_observable = self.shared.pins_floats || self.options.trapping_math;
+        let is_ordering = op.is_comparison() && !matches!(op, BinaryOp::Equal | BinaryOp::NotEqual);
+        if !is_observable || !is_ordering || !self.types.is_float(self.types.component(ty)) {
+            return;
+        }
+        let (b, quiet) = (self.b, &self.unit.quiet_comparisons);
+        let nearest = quiet.get(quiet.partition_point(|run| run.end <= comparison.index()));
+        if nearest.is_some_and(|run| run.contains(&comparison.index())) {
+            return;
+        }
+        let is_unordered = (0..self.lane_count(ty)).fold(b.bool(false), |so_far, index| {
+            let [left, right] =
+                [left, right].map(|side| if self.types.is_vector(ty) { self.lane((side, ty), index) } else { side });
+            b.or(so_far, b.compare_float(ir::FloatCondition::Unordered, left, right))
+        });
+        let fork = Fork::new(b.block(), b.block()).expecting(false);
+        self.branch_on(is_unordered, fork);
+        b.switch_to(fork.then);
+        let zero = self.pin(b.float(ir::F64, 0.0));
+        self.pin(b.div(zero, zero));
+        self.enter(Some(fork.otherwise));
     }
 
     pub(super) fn branch(&mut self, mut expr: Expr, mut fork: Fork) {

@@ -45,6 +45,9 @@ impl Lowering<'_, '_> {
             | Member(..)
             | Part { .. } => {
                 let object = if let Decay(object) | AddressOf(object) = self.unit[expr].kind { object } else { expr };
+                if let Global(global) = self.unit[object].kind {
+                    self.shared.check_entry(&self.unit[global]);
+                }
                 let memory = self.memory(object);
                 self.address(memory)
             }
@@ -56,7 +59,6 @@ impl Lowering<'_, '_> {
                 self.nothing
             }
             Convert { operand, .. } if self.value_type(ty) == ir::BOOL => self.truth(operand),
-            Binary(..) if self.tests_a_call(expr) => b.convert_unsigned(self.truth(expr), ir::I32),
             Convert { .. } | Binary(..) => self.chain(expr),
             Unary(UnaryOp::Not, _) | And(..) | Or(..) => b.convert_unsigned(self.truth(expr), ir::I32),
             Unary(op, operand) => {
@@ -80,10 +82,10 @@ impl Lowering<'_, '_> {
             Assign(target, value) => self.assign(target, value, true),
             Update { .. } => self.update(expr, true),
             Call(callee, arguments) => self.call(callee, self.unit.arguments(arguments), ty, None),
-            Builtin(self::Builtin::IsConstant, arguments) => {
+            Builtin(question @ (self::Builtin::IsConstant | self::Builtin::ObjectSize), arguments) => {
                 // The program does not evaluate the operand, so its arithmetic promises nothing.
                 let wraps = std::mem::replace(&mut self.shared.wraps, true);
-                let answer = self.builtin(self::Builtin::IsConstant, self.unit.arguments(arguments), ty);
+                let answer = self.builtin(question, self.unit.arguments(arguments), ty);
                 self.shared.wraps = wraps;
                 answer
             }
@@ -156,6 +158,7 @@ impl Lowering<'_, '_> {
             let value = match self.unit[link].kind {
                 ExprKind::Binary(op, _, right) => {
                     let right = (self.value(right), self.ty(right));
+                    self.signal_nans(link, op, operand, right.0);
                     self.binary(op, operand, right, ty)
                 }
                 _ => self.convert(operand, ty),
@@ -249,7 +252,7 @@ impl Lowering<'_, '_> {
 
     /// Passes a value through empty assembly. An operation between two of these is neither folded, moved nor dropped.
     #[cold]
-    fn pin(&self, value: Value) -> Value {
+    pub(super) fn pin(&self, value: Value) -> Value {
         let operands = vec![ir::AssemblyOperand { role: ir::AssemblyRole::InputOutput, constraint: "X".into() }];
         let empty = ir::InlineAssembly { template: String::new(), operands, clobbers: Vec::new() };
         self.b.inline_assembly(empty, &[value], &[self.b.type_of(value)])[0]

@@ -11,12 +11,13 @@ mod call;
 mod complex;
 mod condition;
 mod debug;
+mod exits;
 mod expression;
 mod initializer;
 mod library;
 mod place;
 mod statement;
-mod strings;
+mod tuning;
 mod unwinding;
 mod vector;
 
@@ -58,8 +59,9 @@ pub(crate) fn lower(
         spine: Vec::new(),
         pads: vec![None; unit.guards.len()],
         unfilled_pads: Vec::new(),
-        wraps: options.wrapping || unit.wraps,
-        pins_floats: options.float_environment || unit.accesses_float_environment,
+        wrappers: HashMap::new(),
+        wraps: false,
+        pins_floats: false,
         position: Position::NONE,
         error: None,
     };
@@ -112,6 +114,8 @@ struct Shared<'a> {
     /// What defines each symbol name. Assembly names and aliases let several declarations mean one symbol.
     definitions: HashMap<Cow<'a, str>, GlobalId>,
     symbols: Vec<Option<ir::Symbol>>,
+    /// The private copy of each wrapper that has been called.
+    wrappers: HashMap<GlobalId, ir::Symbol>,
     expansions: Vec<Option<library::Meaning>>,
     strings: Vec<Option<ir::Symbol>>,
     labels: Vec<statement::LabelState>,
@@ -126,7 +130,7 @@ struct Shared<'a> {
     /// The landing pad of each cleanup, and those that are still empty.
     pads: Vec<Option<Block>>,
     unfilled_pads: Vec<unwinding::Pad>,
-    /// Whether signed arithmetic wraps.
+    /// Whether signed arithmetic wraps, in the function being lowered.
     wraps: bool,
     /// Whether floating operations must run where they are written.
     pins_floats: bool,
@@ -145,7 +149,11 @@ struct Lowering<'a, 'unit> {
     unit: &'unit Unit,
     types: &'unit Types,
     function: &'unit Function,
+    options: &'a Options,
+    /// Whether passes will run on it.
+    is_optimized: bool,
     result: Type,
+    exits: exits::Exits,
     /// The slots whose lives have started in the blocks that are open, and the first that a `goto` ends.
     alive: Vec<Value>,
     alive_floor: usize,
@@ -153,6 +161,8 @@ struct Lowering<'a, 'unit> {
     yielded: Value,
     nothing: Value,
     refers_to_itself: bool,
+    /// Whether it names a function that `-fno-builtin-NAME` does.
+    names_withheld: bool,
 }
 
 /// A block that is made only if something goes to it.
@@ -182,7 +192,7 @@ impl<'a> Shared<'a> {
 
     fn find_definitions(&mut self) {
         for (index, global) in self.unit.globals.iter().enumerate() {
-            if is_defined(global) && global.linkage != Linkage::None {
+            if is_defined(global) && global.linkage != Linkage::None && !self.is_wrapper(global) {
                 let name = self.symbol_name(GlobalId::new(index));
                 if self.definitions.insert(name.clone(), GlobalId::new(index)).is_some() {
                     self.fail(global.position, format!("the symbol '{name}' is defined twice"));
@@ -191,16 +201,43 @@ impl<'a> Shared<'a> {
         }
     }
 
+    /// Whether a function only stands in for the library's at direct calls, as those of `_FORTIFY_SOURCE` do. Its body
+    /// is a function of its own, so that its name means the library's everywhere else, also within that body.
+    fn is_wrapper(&self, global: &Global) -> bool {
+        let has_all =
+            [Flags::INLINE_ONLY, Flags::ALWAYS_INLINE, Flags::GNU_INLINE].iter().all(|&it| global.flags.has(it));
+        has_all
+            && self.options.optimize
+            && matches!(&global.definition, Definition::Function(function) if !self.has_label_addresses(function))
+    }
+
+    fn has_label_addresses(&self, function: &Function) -> bool {
+        self.unit.labels[function.labels.clone()].iter().any(|label| label.address_taken_in.is_some())
+    }
+
+    fn wrapper_symbol(&mut self, module: &mut Module, id: GlobalId) -> ir::Symbol {
+        if let Some(&symbol) = self.wrappers.get(&id) {
+            return symbol;
+        }
+        let kind = self.function_kind(module, &self.unit[id], true);
+        let symbol = module.add_unique(&format!("{}.inline", self.symbol_name(id)), kind);
+        module.symbol_mut(symbol).linkage = ir::Linkage::Internal;
+        self.queue.push_back((id, symbol));
+        self.wrappers.insert(id, symbol);
+        symbol
+    }
+
     /// The symbol of a global, declared and queued for definition on its first use.
     fn symbol(&mut self, module: &mut Module, id: GlobalId) -> ir::Symbol {
         if let Some(symbol) = self.symbols[id.index()] {
             return symbol;
         }
         let (global, name) = (&self.unit[id], self.symbol_name(id));
-        let definer = self.definitions.get(&name).filter(|_| !is_defined(global));
+        let is_declaration = !is_defined(global) || self.is_wrapper(global);
+        let definer = self.definitions.get(&name).filter(|_| is_declaration);
         let symbol = match (definer, module.lookup(&name)) {
             (Some(&definer), _) => self.symbol(module, definer),
-            (None, Some(symbol)) if !is_defined(global) => {
+            (None, Some(symbol)) if is_declaration => {
                 if !global.flags.has(Flags::WEAK | Flags::WEAK_REFERENCE) {
                     module.symbol_mut(symbol).linkage = ir::Linkage::External;
                 }
@@ -237,9 +274,12 @@ impl<'a> Shared<'a> {
         let global = &self.unit[id];
         let is_alias = is_defined(global) && global.alias().is_some();
         let is_function = self.unit.types.is_function(global.ty);
+        let is_worth_inlining =
+            (self.options.optimize || global.flags.has(Flags::ALWAYS_INLINE)) && !self.is_wrapper(global);
+        let has_definition = is_defined(global) && (is_worth_inlining || !global.flags.has(Flags::INLINE_ONLY));
         let kind = match self.alias_target(id).filter(|_| is_alias) {
-            Some(target) => SymbolKind::Alias(self.symbol(module, target)),
-            None if is_function => self.function_kind(module, global),
+            Some(target) => SymbolKind::Alias(self.address_symbol(module, target)),
+            None if is_function => self.function_kind(module, global, has_definition),
             None => self.data_kind(module, global),
         };
         if is_alias && !matches!(kind, SymbolKind::Alias(_)) {
@@ -250,8 +290,6 @@ impl<'a> Shared<'a> {
         } else {
             self.add_symbol(module, name, kind)
         };
-        let is_worth_inlining = self.options.optimize || global.flags.has(Flags::ALWAYS_INLINE);
-        let has_definition = is_defined(global) && (is_worth_inlining || !global.flags.has(Flags::INLINE_ONLY));
         let extras = global.extras.as_deref();
         let data = module.symbol_mut(symbol);
         data.linkage = self.linkage(global, has_definition);
@@ -261,12 +299,29 @@ impl<'a> Shared<'a> {
             data.visibility = extras.and_then(|extras| extras.visibility).unwrap_or(default);
         }
         data.keep = is_ours && global.flags.has(Flags::KEEP);
+        data.retain = is_ours && global.flags.has(Flags::RETAIN);
+        data.call_error = extras.and_then(|extras| extras.call_error.as_deref()).filter(|_| is_function).map(Box::from);
+        if global.flags.has(Flags::THREAD_LOCAL) {
+            data.tls_model = extras.and_then(|extras| extras.tls_model).unwrap_or(self.options.tls_model);
+        }
         if is_alias {
             return symbol;
         }
         data.section = extras.and_then(|extras| extras.section.as_deref()).filter(|_| is_ours).map(Box::from);
-        data.alignment =
-            if is_function { Some(global.align).filter(|&align| align > 1) } else { Some(self.data_alignment(global)) };
+        if let (Definition::Data(_), Some(ir::Global { read_only: false, thread_local, .. })) =
+            (&global.definition, data.global().filter(|_| self.options.stores_zeros && data.section.is_none()))
+        {
+            data.section = Some(if *thread_local { ".tdata" } else { ".data" }.into());
+        }
+        data.alignment = if is_function {
+            let least = is_ours.then(|| self.options_of(global).function_alignment).flatten();
+            Some(global.align).filter(|&align| align > 1).max(least)
+        } else {
+            Some(self.data_alignment(global))
+        };
+        if is_ours && global.linkage == Linkage::External {
+            self.check_entry(global);
+        }
         if has_definition {
             self.queue.push_back((id, symbol));
         }
@@ -276,6 +331,12 @@ impl<'a> Shared<'a> {
             module.destructors.extend(extras.destructor.map(entry));
         }
         symbol
+    }
+
+    /// The symbol of a global whose address may reach other units.
+    fn address_symbol(&mut self, module: &mut Module, id: GlobalId) -> ir::Symbol {
+        self.check_entry(&self.unit[id]);
+        self.symbol(module, id)
     }
 
     /// The definition at the end of a chain of aliases.
@@ -306,7 +367,7 @@ impl<'a> Shared<'a> {
         }
     }
 
-    fn function_kind(&mut self, module: &mut Module, global: &Global) -> SymbolKind {
+    fn function_kind(&mut self, module: &mut Module, global: &Global, has_body: bool) -> SymbolKind {
         let signature = self.own_signature(module, global);
         let (flags, described) = (global.flags, module.signature(signature));
         let inlining = [
@@ -326,10 +387,19 @@ impl<'a> Shared<'a> {
             no_return: flags.has(Flags::NO_RETURN),
             returns_twice: flags.has(Flags::RETURNS_TWICE),
             cold: flags.has(Flags::COLD),
-            sibling_calls: true,
+            no_unwind: flags.has(Flags::NO_THROW),
+            opaque: flags.has(Flags::OPAQUE),
             ..Default::default()
         };
-        if let Definition::Function(function) = &global.definition {
+        if !has_body && attributes.inlining == ir::Inlining::Always {
+            attributes.inlining = ir::Inlining::Auto;
+        }
+        if let (Definition::Function(function), true) = (&global.definition, has_body) {
+            attributes.sibling_calls = true;
+            attributes.trapping_math = self.unit.accesses_float_environment;
+            self.options_of(global).restrict(&mut attributes);
+            // A function that is always inlined is optimised, or not, with its caller.
+            attributes.unoptimized &= attributes.inlining != ir::Inlining::Always;
             let bits = usize::from(described.aggregate_result().is_some())..64;
             for (&(local, _), bit) in function.parameters.iter().zip(bits) {
                 let ty = self.unit[local].ty;
@@ -381,7 +451,7 @@ impl<'a> Shared<'a> {
 
     fn base_symbol(&mut self, module: &mut Module, base: Base) -> Option<ir::Symbol> {
         match base {
-            Base::Global(global) => Some(self.symbol(module, global)),
+            Base::Global(global) => Some(self.address_symbol(module, global)),
             Base::String(string) => Some(self.string_symbol(module, string)),
             Base::Label(label) => {
                 self.symbol(module, self.unit[label].address_taken_in?);
@@ -407,7 +477,11 @@ impl<'a> Shared<'a> {
     fn define_function(&mut self, module: &mut Module, global: GlobalId, symbol: ir::Symbol, function: &'a Function) {
         let (unit, types) = (self.unit, &self.unit.types);
         let result = types.signature(unit[global].ty).map_or(Type::VOID, |signature| signature.result);
-        let mut refers_to_itself = false;
+        let (mut refers_to_itself, mut names_withheld) = (false, false);
+        let options = self.options_of(&unit[global]);
+        self.wraps = options.wrapping;
+        self.pins_floats = options.float_environment || unit.accesses_float_environment;
+        let is_optimized = options.optimize && !module.symbol(symbol).attributes().unoptimized;
         unit.prefetch(function);
         let outcome = module.define_declared(symbol, |b| {
             let nothing = b.null();
@@ -418,25 +492,31 @@ impl<'a> Shared<'a> {
                 unit,
                 types,
                 function,
+                options: &options,
+                is_optimized,
                 result,
+                exits: Default::default(),
                 alive,
                 alive_floor: 0,
                 yielded,
                 nothing,
                 refers_to_itself,
+                names_withheld,
             };
             lowering.body(global);
-            refers_to_itself = lowering.refers_to_itself;
+            (refers_to_itself, names_withheld) = (lowering.refers_to_itself, lowering.names_withheld);
         });
         if let Err(error) = outcome {
             self.fail(self.position, format!("cannot compile this function: {error}"));
         }
-        // The C library's inline wrappers call the real function by their own name, which is no recursion.
-        let has_labels = unit.labels[function.labels.clone()].iter().any(|label| label.address_taken_in.is_some());
-        if refers_to_itself && unit[global].flags.has(Flags::INLINE_ONLY) && !has_labels {
+        if let Some(attributes) = module.symbol_mut(symbol).attributes_mut() {
+            attributes.no_builtins |= names_withheld;
+        }
+        // The C library's inline functions call the real one by their own name, which is no recursion.
+        if refers_to_itself && unit[global].flags.has(Flags::INLINE_ONLY) && !self.has_label_addresses(function) {
             module.take_body(symbol);
             module.symbol_mut(symbol).linkage = ir::Linkage::External;
-            module.symbol_mut(symbol).kind = self.function_kind(module, &unit[global]);
+            module.symbol_mut(symbol).kind = self.function_kind(module, &unit[global], false);
         }
     }
 }
@@ -446,7 +526,20 @@ impl Lowering<'_, '_> {
         let symbol = self.shared.symbols[global.index()]
             .unwrap_or_else(|| self.b.with_module(|module| self.shared.symbol(module, global)));
         self.refers_to_itself |= symbol == self.b.function();
+        self.names_withheld |= self.is_not_built_in(global);
         self.b.address(symbol)
+    }
+
+    /// The address that a direct call of a function goes to.
+    fn callee_address(&mut self, callee: Expr, function: GlobalId) -> Value {
+        let is_wrapped = self.shared.is_wrapper(&self.unit[function])
+            && !self.unit.built_in_callees.contains(&callee)
+            && self.shared.wrappers.get(&function) != Some(&self.b.function());
+        if !is_wrapped {
+            return self.global_address(function);
+        }
+        self.names_withheld |= self.is_not_built_in(function);
+        self.b.address(self.b.with_module(|module| self.shared.wrapper_symbol(module, function)))
     }
 
     fn string_address(&mut self, string: StringId) -> Value {

@@ -77,7 +77,7 @@ impl Lowering<'_, '_> {
     fn allocate(&mut self, id: LocalId) -> Storage {
         let (b, local) = (self.b, &self.unit[id]);
         // Unoptimised code keeps each named local where a debugger can read it, since `-g` may not change the code.
-        let is_mirrored = !self.shared.options.optimize && local.name.is_some();
+        let is_mirrored = !self.is_optimized && local.name.is_some();
         let variable = |ty| if is_mirrored { b.mirror(b.declare_variable(ty)) } else { b.declare_variable(ty) };
         let storage = match (self.variable_type(id), self.types.size(local.ty)) {
             (Some(ty), _) => Storage::Variable(variable(ty)),
@@ -114,7 +114,7 @@ impl Lowering<'_, '_> {
             }
             _ => {
                 let mut memory = self.memory(object);
-                if self.shared.options.strict_aliasing && !self.unit.aliases_freely {
+                if self.options.strict_aliasing {
                     memory.alias_class = self.alias_class(object);
                 }
                 Place::Memory(memory)

@@ -7,9 +7,7 @@ use super::condition::Fork;
 use super::debug::shown_element;
 use super::place::{Memory, Place, Storage};
 use super::{Join, Lowering};
-use crate::ast::{
-    BinaryOp, Exit, Expr, GlobalId, GuardId, InitializerId, LabelId, List, LocalId, Stmt, StmtKind, Switch,
-};
+use crate::ast::{BinaryOp, Expr, GlobalId, GuardId, InitializerId, LabelId, List, LocalId, Stmt, StmtKind, Switch};
 use crate::types::{Kind, Type};
 
 /// A jump ends the lives of at most this many slots. One left alive merely cannot share its space.
@@ -45,6 +43,7 @@ impl Lowering<'_, '_> {
             self.locate(function.end);
             self.emit_return(None, None);
         }
+        self.fill_exits();
         self.fill_landing_pads();
         // A label in an operand that was never lowered, such as that of `sizeof`, can still have its address taken.
         for label in labels() {
@@ -70,7 +69,7 @@ impl Lowering<'_, '_> {
         }
     }
 
-    fn block_of(&mut self, label: LabelId) -> Block {
+    pub(super) fn block_of(&mut self, label: LabelId) -> Block {
         *self.shared.labels[label.index()].block.get_or_insert_with(|| self.b.block())
     }
 
@@ -97,7 +96,10 @@ impl Lowering<'_, '_> {
                 self.yielded = self.snapshot(value, self.ty(expr));
             }
             StmtKind::Declare(local, initializer) => self.declare(local, initializer),
-            StmtKind::Block { .. } => self.block(id, !statement.has_entry && !self.function.calls_returns_twice),
+            StmtKind::Block { .. } => {
+                // Unoptimised, no two locals share their space, so each keeps its value between the rounds of a loop.
+                self.block(id, self.is_optimized && !statement.has_entry && !self.function.calls_returns_twice)
+            }
             StmtKind::If { arms, otherwise } => self.if_chain(arms, otherwise),
             StmtKind::Arm(_, then) => self.statement(then),
             StmtKind::Loop { condition, step, body, exit, tests_first } => {
@@ -111,6 +113,7 @@ impl Lowering<'_, '_> {
                 self.place_label(switch.exit);
             }
             StmtKind::Label(label) => self.place_label(label),
+            StmtKind::Goto(label, guard) if self.jump_far(label, guard) => {}
             StmtKind::Goto(label, guard) => {
                 self.leave(guard, self.unit[label].guard);
                 self.end_lives(self.alive_at(label).max(self.alive.len().saturating_sub(MOST_ENDED)));
@@ -168,21 +171,6 @@ impl Lowering<'_, '_> {
         self.alive[from..].iter().for_each(|&slot| self.b.lifetime_end(slot));
     }
 
-    /// Does what the guards ask on a way out from under `from` to under `to`.
-    fn leave(&mut self, from: Option<GuardId>, to: Option<GuardId>) {
-        for guard in self.unit.guards_left(from, to) {
-            match self.unit[guard].exit {
-                Exit::Nothing => {}
-                Exit::Call(call) => self.effect(call),
-                Exit::Release(array) => {
-                    if let Storage::Dynamic { mark, .. } = self.storage(array) {
-                        self.b.stack_restore(self.b.get(mark));
-                    }
-                }
-            }
-        }
-    }
-
     pub(super) fn statement_expression(&mut self, block: Stmt) -> Value {
         let floor = std::mem::replace(&mut self.alive_floor, self.alive.len());
         let StmtKind::Block { statements, .. } = self.unit[block].kind else { return self.nothing };
@@ -203,7 +191,7 @@ impl Lowering<'_, '_> {
             b.set(mark, b.stack_save());
             let size = self.size_of(ty);
             b.set(address, b.alloca(size, self.types.align(ty).max(self.unit[local].align).max(16)));
-            if !self.shared.options.optimize {
+            if !self.is_optimized {
                 let element = self.types.bytes(shown_element(self.types, ty));
                 b.set(length, b.div_unsigned(size, self.size(element.max(1))));
             }
@@ -212,7 +200,7 @@ impl Lowering<'_, '_> {
             Some(initializer) => self.initialize(local, initializer),
             // The variable's value from an earlier round of a loop is dead here, which saves carrying it round.
             None => {
-                if let Storage::Variable(variable) = self.storage(local) {
+                if let (Storage::Variable(variable), true) = (self.storage(local), self.is_optimized) {
                     b.discard(variable);
                 }
             }
@@ -221,7 +209,7 @@ impl Lowering<'_, '_> {
 
     /// The label that a statement does nothing but go to. Unoptimised, it keeps its jump, for a breakpoint to stop at.
     fn plain_jump(&self, mut statement: Stmt) -> Option<LabelId> {
-        if !self.shared.options.optimize {
+        if !self.is_optimized {
             return None;
         }
         if let StmtKind::Block { statements, .. } = self.unit[statement].kind
@@ -359,9 +347,6 @@ impl Lowering<'_, '_> {
                 smallvec::smallvec![b.result_address()]
             }
         };
-        if self.unit.cleanup(guard).is_some() {
-            self.leave(guard, None);
-        }
-        b.ret(results);
+        self.return_from(guard, &results);
     }
 }

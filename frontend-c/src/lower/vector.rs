@@ -9,7 +9,7 @@ use crate::ast::BinaryOp;
 use crate::types::{Kind, Type};
 
 impl Lowering<'_, '_> {
-    fn lane_count(&self, ty: Type) -> u32 {
+    pub(super) fn lane_count(&self, ty: Type) -> u32 {
         if let Kind::Vector(_, count) = self.types.kind(ty) { count } else { 1 }
     }
 

@@ -1,9 +1,10 @@
 //! GNU `asm` statements. The template and constraints are the target's to read; only their shape is checked here.
 
 use super::{Parsed, Parser};
-use crate::ast::{Assembly, AssemblyOperand, ExprKind, StmtKind};
+use crate::ast::{Assembly, AssemblyOperand, Builtin, Expr, ExprKind, LocalId, StmtKind};
 use crate::symbol::Symbol;
 use crate::token::TokenKind as T;
+use crate::types::Type;
 
 /// How many registers a statement can count on: all but the stack's and the frame's.
 const GENERAL_REGISTERS: usize = 14;
@@ -16,7 +17,66 @@ fn allows_memory(constraint: &str) -> bool {
     !constraint.contains('{') && constraint.chars().any(|letter| is_memory(letter) || "gX".contains(letter))
 }
 
+/// What gives the contents of a register that holds no variable, since the frame is found through it.
+fn frame_register(name: &str) -> Option<Builtin> {
+    match name {
+        "rsp" | "esp" | "sp" => Some(Builtin::StackPointer),
+        "rbp" | "ebp" | "bp" => Some(Builtin::FrameAddress),
+        _ => None,
+    }
+}
+
+/// Whether a template has a reference to an operand, with or without a modifier.
+fn mentions(template: &str, number: usize) -> bool {
+    template.replace("%%", "").split('%').skip(1).any(|rest| {
+        let rest = rest.strip_prefix(|letter: char| letter.is_ascii_alphabetic()).unwrap_or(rest);
+        rest.split(|letter: char| !letter.is_ascii_digit()).next() == Some(&number.to_string())
+    })
+}
+
 impl Parser<'_> {
+    fn register_of(&self, local: LocalId) -> Option<&str> {
+        let index = self.function.registers.binary_search_by_key(&local, |entry| entry.0).ok()?;
+        Some(self.function.registers[index].1.trim_start_matches('%'))
+    }
+
+    /// The first value of a variable without an initialiser, if it is declared to be the stack or frame pointer.
+    #[inline]
+    pub(super) fn register_contents(&mut self, local: LocalId) -> Option<Expr> {
+        let (builtin, ty) = (frame_register(self.register_of(local)?)?, self.unit[local].ty.unqualified());
+        let contents = self.builtin(builtin, &[], Type::VOID_POINTER, self.unit[local].position);
+        (self.types().is_pointer(ty) || self.types().is_integer(ty)).then(|| self.convert(contents, ty))
+    }
+
+    /// The register of the variable that an operand is, perhaps under casts that change no bit.
+    fn named_register(&self, mut value: Expr) -> Option<&str> {
+        let carrier = |expr| self.types().value_type(self.ty(expr)).map(|ty| (ty.bits(), ty.is_float()));
+        loop {
+            value = match self.unit[value].kind {
+                ExprKind::Local(local) => return self.register_of(local),
+                ExprKind::Load(operand) | ExprKind::Convert { operand, .. } if carrier(operand) == carrier(value) => {
+                    operand
+                }
+                _ => return None,
+            };
+        }
+    }
+
+    /// No operand can be given the stack or frame pointer. One that asks for it gets a copy, where that does the same.
+    fn spare_frame_registers(&self, template: &str, outputs: &mut [AssemblyOperand], inputs: &mut [AssemblyOperand]) {
+        for (number, operand) in outputs.iter_mut().chain(inputs).enumerate() {
+            let is_output = operand.constraint.starts_with(['=', '+']);
+            let is_spared = match self.named_register(operand.value).and_then(frame_register) {
+                Some(Builtin::StackPointer) => !is_output || !mentions(template, number),
+                Some(_) => template.trim().is_empty(),
+                None => false,
+            };
+            if is_spared {
+                operand.constraint = if is_output { "+r" } else { "r" }.into();
+            }
+        }
+    }
+
     pub(super) fn file_scope_assembly(&mut self) -> Parsed<()> {
         let position = self.advance().position;
         if !self.parenthesized(Self::string_text)?.trim().is_empty() {
@@ -54,6 +114,7 @@ impl Parser<'_> {
                 input.constraint = input.constraint.replace(&name, &number);
             }
         }
+        self.spare_frame_registers(&template, &mut outputs, &mut inputs);
         self.spare_registers(&mut outputs, &mut inputs, &clobbers)?;
         Ok(Assembly { template, outputs, inputs, clobbers })
     }
@@ -114,11 +175,9 @@ impl Parser<'_> {
             return Err(self.error(position, "the constraints of outputs, and no others, start with '=' or '+'"));
         }
         let mut value = self.parenthesized(Self::expression)?;
-        if let ExprKind::Local(local) = self.unit[value].kind
-            && let Some((_, register)) = self.function.registers.iter().find(|(other, _)| *other == local)
-        {
+        if let Some(register) = self.named_register(value) {
             let modifiers: String = constraint.chars().filter(|letter| "=+&".contains(*letter)).collect();
-            constraint = format!("{modifiers}{{{}}}", register.trim_start_matches('%'));
+            constraint = format!("{modifiers}{{{register}}}");
         }
         let first = constraint.split(',').next().unwrap_or_default();
         let only_memory = first.contains(is_memory)

@@ -1,18 +1,17 @@
 //! `__attribute__((...))` and `[[...]]`.
 //!
-//! One table sorts attributes into those that are obeyed, those that cannot change what a correct program does and are
-//! skipped, and those that would change it and are refused. Any other gets a warning, as it does from GCC.
+//! [`effect`] says what each asks for. One that it does not know is refused, unless C itself says to ignore it.
 
+use super::attribute_table::{Effect, bare, effect};
 use super::{Parsed, Parser, warnings};
 use luffer_ir::Visibility;
 
 use crate::ast::{Extras, Flags};
+use crate::flags::{MAX_ALIGNMENT, tls_model_named};
 use crate::source::Position;
 use crate::token::{Token, TokenKind as T};
 use crate::types::{Kind, Type, Types};
 
-/// The largest alignment that can be asked for, in bytes.
-const MAX_ALIGNMENT: u64 = 1 << 28;
 /// The most lanes that a vector may have.
 const MAX_LANES: u64 = 1024;
 
@@ -25,95 +24,6 @@ pub(super) struct Attributes {
     vector_size: Option<(u64, Position)>,
     mode: Option<Token>,
     pub extras: Option<Box<Extras>>,
-}
-
-#[derive(Clone, Copy)]
-enum Effect {
-    Flag(Flags),
-    Aligned,
-    VectorSize,
-    Mode,
-    Cleanup,
-    Alias,
-    WeakReference,
-    Section,
-    Visibility,
-    Constructor,
-    Destructor,
-    Format,
-    Optimize,
-    Nothing,
-    Refused,
-}
-
-/// The name without the underscores that may surround it.
-fn bare(name: &[u8]) -> &[u8] {
-    name.strip_prefix(b"__").and_then(|rest| rest.strip_suffix(b"__")).unwrap_or(name)
-}
-
-#[rustfmt::skip]
-fn effect(name: &[u8]) -> Option<Effect> {
-    Some(match bare(name) {
-        b"leaf" | b"malloc" | b"nonnull" | b"access" | b"alloc_align" | b"alloc_size" | b"artificial"
-        | b"assume" | b"assume_aligned" | b"cdecl" | b"counted_by" | b"deprecated" | b"designated_init" | b"error"
-        | b"externally_visible" | b"fallthrough" | b"fastcall" | b"flag_enum" | b"flatten" | b"format_arg"
-        | b"gcc_struct" | b"hot" | b"no_icf" | b"no_instrument_function" | b"no_profile_instrument_function"
-        | b"no_reorder" | b"no_sanitize" | b"no_sanitize_address" | b"no_sanitize_thread" | b"no_sanitize_undefined"
-        | b"no_split_stack" | b"no_stack_protector" | b"noclone" | b"nodebug" | b"nodiscard" | b"nonstring"
-        | b"noplt" | b"regparm" | b"reproducible" | b"returns_nonnull" | b"sentinel" | b"stdcall"
-        | b"sysv_abi" | b"tls_model" | b"unavailable" | b"unsequenced" | b"warn_unused_result" | b"warning"
-        | b"target" | b"target_clones" => Effect::Nothing,
-        b"address_space" | b"ext_vector_type" | b"ifunc" | b"interrupt" | b"ms_abi"
-        | b"ms_struct" | b"naked" | b"overloadable" | b"preserve_all" | b"preserve_most" | b"preserve_none"
-        | b"scalar_storage_order" | b"symver" | b"vectorcall" => Effect::Refused,
-        b"always_inline" => Effect::Flag(Flags::ALWAYS_INLINE),
-        b"cold" => Effect::Flag(Flags::COLD),
-        b"common" => Effect::Flag(Flags::COMMON),
-        b"const" => Effect::Flag(Flags::NO_MEMORY),
-        b"gnu_inline" => Effect::Flag(Flags::GNU_INLINE),
-        b"may_alias" => Effect::Flag(Flags::MAY_ALIAS),
-        b"musttail" => Effect::Flag(Flags::MUST_TAIL),
-        b"nothrow" => Effect::Flag(Flags::NO_THROW),
-        b"nocommon" => Effect::Flag(Flags::NO_COMMON),
-        b"noinline" | b"noipa" => Effect::Flag(Flags::NO_INLINE),
-        b"noreturn" | b"_Noreturn" => Effect::Flag(Flags::NO_RETURN),
-        b"packed" => Effect::Flag(Flags::PACKED),
-        b"pure" => Effect::Flag(Flags::ONLY_READS),
-        b"returns_twice" => Effect::Flag(Flags::RETURNS_TWICE),
-        b"transparent_union" => Effect::Flag(Flags::TRANSPARENT_UNION),
-        b"unused" | b"maybe_unused" => Effect::Flag(Flags::MAYBE_UNUSED),
-        b"used" | b"retain" => Effect::Flag(Flags::KEEP),
-        b"weak" => Effect::Flag(Flags::WEAK),
-        b"alias" => Effect::Alias,
-        b"aligned" => Effect::Aligned,
-        b"cleanup" => Effect::Cleanup,
-        b"constructor" => Effect::Constructor,
-        b"destructor" => Effect::Destructor,
-        b"format" => Effect::Format,
-        b"mode" => Effect::Mode,
-        b"optimize" => Effect::Optimize,
-        b"section" => Effect::Section,
-        b"vector_size" => Effect::VectorSize,
-        b"visibility" => Effect::Visibility,
-        b"weakref" => Effect::WeakReference,
-        _ => return None,
-    })
-}
-
-/// The answer of `__has_attribute`. `target` is skipped but not claimed, since code that asks goes on to use intrinsics.
-pub(crate) fn has_attribute(name: &str) -> bool {
-    let name = name.as_bytes();
-    !matches!(effect(name), None | Some(Effect::Refused)) && !bare(name).starts_with(b"target")
-}
-
-/// The answer of `__has_c_attribute`.
-pub(crate) fn has_c_attribute(name: &str) -> u32 {
-    match name {
-        "deprecated" | "fallthrough" | "maybe_unused" | "nodiscard" | "noreturn" | "_Noreturn" | "reproducible"
-        | "unsequenced" => 202311,
-        "clang::musttail" => 1,
-        _ => name.strip_prefix("gnu::").is_some_and(has_attribute).into(),
-    }
 }
 
 pub(super) fn visibility_named(name: &str) -> Option<Visibility> {
@@ -167,7 +77,7 @@ impl Parser<'_> {
         self.expect(open)?;
         loop {
             if self.token.kind.is_word() {
-                self.attribute(into)?;
+                self.attribute(into, open == T::LeftParen)?;
             }
             if !self.eat(T::Comma) {
                 break;
@@ -177,29 +87,47 @@ impl Parser<'_> {
         self.expect(close).map(drop)
     }
 
-    fn attribute(&mut self, into: &mut Attributes) -> Parsed<()> {
+    fn attribute(&mut self, into: &mut Attributes, mut is_gnu: bool) -> Parsed<()> {
         let mut name = self.advance();
-        let mut is_ours = true;
+        let mut is_foreign = false;
         if self.eat(T::Colon) {
             self.expect(T::Colon)?;
-            is_ours = matches!(bare(self.spelling(name.symbol)), b"gnu" | b"clang");
+            is_gnu = matches!(bare(self.spelling(name.symbol)), b"gnu" | b"clang" | b"_Clang");
+            is_foreign = !is_gnu;
             name = self.word()?;
         }
-        let Some(effect) = effect(self.spelling(name.symbol)).filter(|_| is_ours) else {
-            let message = format!("unknown attribute '{}' is ignored", self.text(name.symbol));
-            self.warn(warnings::UNKNOWN_ATTRIBUTES, name.position, message);
+        let Some(effect) = effect(self.spelling(name.symbol)).filter(|_| !is_foreign) else {
+            let text = self.text(name.symbol);
+            if is_gnu {
+                self.unsupported(name.position, &format!("the attribute '{text}'"));
+            } else {
+                self.warn(
+                    warnings::UNKNOWN_ATTRIBUTES,
+                    name.position,
+                    format!("unknown attribute '{text}' is ignored"),
+                );
+            }
             return self.skip_arguments();
         };
         let has_arguments = self.at(T::LeftParen) && self.peek().kind != T::RightParen;
         match effect {
-            Effect::Refused => {
-                _ = self.unsupported(name.position, &format!("the attribute '{}'", self.text(name.symbol)))
+            Effect::Hint | Effect::Unclaimed => {}
+            Effect::MissingDefence => {
+                let message = format!("the attribute '{}' has no effect", self.text(name.symbol));
+                self.warn(warnings::MISSING_HARDENING, name.position, message);
             }
-            Effect::Nothing => {}
-            Effect::Optimize => {
+            Effect::LikeFlag(flag) => into.extras().flags.push(flag.into()),
+            Effect::Tuning(kind) => {
                 let mut tokens = Vec::new();
                 self.visit_arguments(|token| tokens.push(token))?;
-                self.obey_optimize(&tokens, name.position);
+                into.extras().flags.extend(self.tuning_flags(kind, &tokens, name.position));
+            }
+            Effect::CallError => into.extras().call_error = Some(self.parenthesized(Self::string_text)?),
+            Effect::ThreadModel => {
+                let text = self.parenthesized(Self::string_text)?;
+                let model = tls_model_named(&text)
+                    .ok_or_else(|| self.error(name.position, format!("unknown model of thread-locals '{text}'")))?;
+                into.extras().tls_model = Some(model);
             }
             Effect::Flag(flag) => into.flags |= flag,
             Effect::Aligned if has_arguments => into.raise_alignment(self.parenthesized(Self::alignment)?.max(1)),

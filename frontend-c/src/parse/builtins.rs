@@ -10,7 +10,7 @@ use crate::ast::{BinaryOp, Builtin, Expr, ExprKind, Initializer, Item, Local};
 use crate::session::Session;
 use crate::source::Position;
 use crate::token::{Token, TokenKind as T};
-use crate::types::{Kind, Length, Prototype, Type};
+use crate::types::{Kind, Length, Prototype, Qualifiers, Type};
 
 /// The size in words of the C library's `jmp_buf`, which `__builtin_setjmp` keeps in the caller's frame.
 const JUMP_BUFFER_WORDS: u64 = 25;
@@ -33,7 +33,10 @@ pub(super) enum Intrinsic {
     Unpredictable,
     /// Yields its first argument as a `void *`.
     Identity,
-    ObjectSize,
+    ObjectSize {
+        is_dynamic: bool,
+    },
+    Pause,
     Alloca,
     Unreachable,
     Trap,
@@ -60,7 +63,8 @@ pub(super) fn intrinsic_named(name: &[u8]) -> Option<Intrinsic> {
         b"va_arg" => VaArg,
         b"va_copy" => VaCopy,
         b"prefetch" => Prefetch,
-        b"va_end" | b"__clear_cache" | b"ia32_pause" => Hint,
+        b"va_end" | b"__clear_cache" => Hint,
+        b"ia32_pause" => Pause,
         b"assume" => Assume,
         b"offsetof" => Offsetof,
         b"types_compatible_p" => TypesCompatible,
@@ -70,7 +74,8 @@ pub(super) fn intrinsic_named(name: &[u8]) -> Option<Intrinsic> {
         b"unpredictable" => Unpredictable,
         b"expect" | b"expect_with_probability" => Expect,
         b"assume_aligned" | b"extract_return_addr" | b"frob_return_addr" => Identity,
-        b"object_size" | b"dynamic_object_size" => ObjectSize,
+        b"object_size" => ObjectSize { is_dynamic: false },
+        b"dynamic_object_size" => ObjectSize { is_dynamic: true },
         b"alloca" | b"alloca_with_align" => Alloca,
         b"unreachable" => Unreachable,
         b"trap" => Trap,
@@ -107,7 +112,12 @@ impl Parser<'_> {
             _ => {
                 let arguments = self.arguments()?;
                 let result = match intrinsic {
-                    Intrinsic::Numeric(which) => self.numeric(which, &arguments, position)?,
+                    Intrinsic::Numeric(which) => {
+                        let start = self.unit.expressions.len();
+                        let result = self.numeric(which, &arguments, position)?;
+                        self.unit.quiet_comparisons.push(start..self.unit.expressions.len());
+                        result
+                    }
                     Intrinsic::Atomic(which) => self.atomic(which, &arguments, position)?,
                     _ => self.apply_intrinsic(intrinsic, &arguments, position)?,
                 };
@@ -197,10 +207,14 @@ impl Parser<'_> {
                 let pointer = self.convert(pointer, Type::VOID_POINTER);
                 self.after_effects(others, pointer)
             }
-            (ObjectSize, &[_, kind]) => {
-                let unknown = if self.constant_argument(kind)? & 2 == 0 { u64::MAX } else { 0 };
-                self.constant(unknown.into(), Type::SIZE, position)
+            (ObjectSize { is_dynamic }, &[pointer, kind]) => {
+                let kind @ 0..4 = self.constant_argument(kind)? else { return Ok(None) };
+                let ty = self.unit.types.pointer(Type::VOID.with(Qualifiers::CONST | Qualifiers::VOLATILE));
+                let pointer = self.argument(pointer, ty)?;
+                self.object_size(pointer, kind, is_dynamic, position)
             }
+            // A loop that spins on it counts on reading memory anew.
+            (Pause, []) => self.builtin(Builtin::Fence { between_threads: false }, &[], Type::VOID, position),
             (Alloca, &[size, ref rest @ ..]) => {
                 let bits = rest.first().map_or(Ok(128), |&bits| self.constant_argument(bits))?;
                 let Some(bits) = u32::try_from(bits).ok().filter(|bits| bits.is_power_of_two()) else {
@@ -247,28 +261,12 @@ impl Parser<'_> {
 
     /// Whether optimisation could make an integer constant, and evaluating it can do no harm.
     fn may_become_constant(&self, value: Expr) -> bool {
-        let mut pending = vec![value];
-        while let Some(expr) = pending.pop() {
-            let ty = self.ty(expr);
-            match self.unit[expr].kind {
-                _ if !self.types().is_integer(ty)
-                    || self.types().bytes(ty) > 8
-                    || ty.is_volatile()
-                    || ty.is_atomic() =>
-                {
-                    return false;
-                }
-                ExprKind::Constant(_) | ExprKind::Local(_) => {}
-                ExprKind::Load(operand) | ExprKind::Convert { operand, .. } | ExprKind::Unary(_, operand) => {
-                    pending.push(operand)
-                }
-                ExprKind::Binary(op, left, right) if !matches!(op, BinaryOp::Divide | BinaryOp::Remainder) => {
-                    pending.extend([left, right])
-                }
-                _ => return false,
-            }
-        }
-        self.options.optimize && !self.unit.is_number(value)
+        let (types, ty) = (self.types(), self.ty(value));
+        self.options.optimize
+            && types.is_integer(ty)
+            && types.bytes(ty) <= 8
+            && self.is_harmless(value)
+            && !self.unit.is_number(value)
     }
 
     /// GCC's number for a kind of type.

@@ -208,7 +208,7 @@ impl Parser<'_> {
             }
             Some(value) => Some(Initializer::Value(value)),
             None if self.eat(T::Equal) => Some(self.local_initializer(local)?),
-            None => None,
+            None => self.register_contents(local).map(Initializer::Value),
         };
         if let Some(Initializer::Value(value)) = initializer {
             let is_constant = self.unit.constant(value).is_some();
@@ -278,6 +278,9 @@ impl Parser<'_> {
         };
         self.scopes.declare(name, Meaning::Global(global));
         self.merge_attributes(global, attributes);
+        if is_function {
+            self.apply_function_pragmas(global);
+        }
         let (is_inline, is_extern) = (attributes.flags.has(Flags::INLINE), specifiers.storage == Storage::Extern);
         if !in_block && (!is_inline || is_extern) {
             self.unit[global].flags |= Flags::EXTERNAL_IN_C99;
@@ -291,8 +294,10 @@ impl Parser<'_> {
     pub(super) fn new_linked(&mut self, name: Symbol, ty: Type, position: Position, linkage: Linkage) -> GlobalId {
         let mut global = Global::new(Some(name), ty, position, linkage);
         if linkage == Linkage::External && self.types().is_function(ty) {
+            let (options, name) = (self.options, self.spelling(name));
+            let is_withheld = options.not_built_in.iter().any(|other| other.as_bytes() == name);
             global.flags =
-                super::library::known_flags(self.spelling(name), self.options.freestanding || self.options.no_builtins);
+                super::library::known_flags(name, options.freestanding || options.no_builtins || is_withheld);
         }
         if let Some(&visibility) = self.pragmas.visibilities.last() {
             global.extras.get_or_insert_default().visibility = Some(visibility);
@@ -350,6 +355,10 @@ impl Parser<'_> {
             constructor: new.constructor.or(old.constructor),
             destructor: new.destructor.or(old.destructor),
             printf_format: new.printf_format.or(old.printf_format),
+            tls_model: new.tls_model.or(old.tls_model),
+            call_error: new.call_error.or(old.call_error),
+            pragma_flags: old.pragma_flags,
+            flags: old.flags.into_iter().filter(|flag| !new.flags.contains(flag)).chain(new.flags.clone()).collect(),
         }));
     }
 

@@ -78,8 +78,9 @@ impl Parser<'_> {
         }
 
         self.function = FunctionState { current: Some((global, result)), ..Default::default() };
-        let first_label = self.unit.labels.len();
+        let (first_label, first_guard) = (self.unit.labels.len(), self.unit.guards.len());
         let definition = self.parameters_and_body(global, &mut parameters, first_label);
+        self.close_guards(first_guard);
         self.check_jumps(first_label, definition.is_ok());
         self.function.current = None;
         self.unit[global].definition = Definition::Function(Box::new(definition?));
@@ -198,14 +199,16 @@ impl Parser<'_> {
 
     pub(super) fn push_guard(&mut self, exit: Exit, position: Position) {
         let parent = self.function.jumps.guard;
-        self.function.jumps.guard =
-            Some(self.unit.add(Guard { parent, exit, outer_cleanup: self.unit.cleanup(parent), position }));
+        let outer_cleanup = self.unit.cleanup(parent);
+        let guard = Guard { parent, exit, outer_cleanup, last_within: None, holds_alloca: false, position };
+        self.function.jumps.guard = Some(self.unit.add(guard));
     }
 
     /// Stops the arrays in scope from giving back their stack, which would take what `alloca` gives here with it.
     pub(super) fn note_alloca(&mut self) {
         let mut next = self.function.jumps.guard;
-        while let Some(guard) = next {
+        while let Some(guard) = next.filter(|&guard| !self.unit[guard].holds_alloca) {
+            self.unit[guard].holds_alloca = true;
             if let Exit::Release(_) = self.unit[guard].exit {
                 self.unit[guard].exit = Exit::Nothing;
             }
@@ -213,10 +216,18 @@ impl Parser<'_> {
         }
     }
 
+    fn close_guards(&mut self, first: usize) {
+        for guard in (first..self.unit.guards.len()).rev().map(GuardId::new) {
+            if let Guard { parent: Some(parent), last_within, .. } = self.unit[guard] {
+                self.unit[parent].last_within.get_or_insert(last_within.unwrap_or(guard));
+            }
+        }
+    }
+
     /// Reports a jump that would enter a guarded scope.
     pub(super) fn check_jump(&mut self, from: Option<GuardId>, to: Option<GuardId>, position: Position) {
-        let reached = self.unit.guards_left(from, to).last().map_or(from, |last| self.unit[last].parent);
-        if let Some(entered) = to.filter(|_| reached != to) {
+        let is_entered = |&guard: &GuardId| from != to && !(to < from && from <= self.unit[guard].last_within);
+        if let Some(entered) = to.filter(is_entered) {
             let start = self.unit[entered].position;
             let message =
                 "cannot jump into a statement expression, or past a variable-length array or a 'cleanup' variable";

@@ -6,6 +6,7 @@
 
 mod assembly;
 mod atomics;
+mod attribute_table;
 mod attributes;
 mod builtins;
 mod call;
@@ -19,6 +20,7 @@ mod initializer;
 mod library;
 mod literal;
 mod numeric;
+mod object_size;
 mod operators;
 mod pragma;
 mod scope;
@@ -36,7 +38,7 @@ use crate::source::Position;
 use crate::symbol::Symbol;
 use crate::token::{Token, TokenKind as T};
 use crate::types::{Type, Types};
-pub(crate) use attributes::{has_attribute, has_c_attribute};
+pub(crate) use attribute_table::{has_attribute, has_c_attribute};
 pub(crate) use builtins::has_builtin;
 
 /// An error has been reported.
@@ -73,6 +75,7 @@ pub(crate) fn parse(mut source: Feed, options: &Options, nesting_limit: u32) -> 
         damaged_records: Vec::new(),
         va_list: Type::VOID,
         in_static_initializer: false,
+        keeps_float_operations: options.trapping_math,
         folded_reads: 0,
         suggestions: 0,
         open_braces: 0,
@@ -116,6 +119,8 @@ struct Parser<'a> {
     damaged_records: Vec<Type>,
     va_list: Type,
     in_static_initializer: bool,
+    /// Whether a floating operation on constants may have to trap, and so is not folded.
+    keeps_float_operations: bool,
     /// How many reads of `const` variables have been folded. C's constant expressions have none.
     folded_reads: u32,
     warns_unused: bool,

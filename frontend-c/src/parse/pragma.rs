@@ -1,10 +1,11 @@
 //! The pragmas that change what a program means: `pack`, `weak`, `redefine_extname`, `GCC visibility`,
-//! `GCC optimize` and `STDC FENV_ACCESS`.
+//! `GCC optimize`, `GCC target`, `clang optimize` and `STDC FENV_ACCESS`.
 
 use super::Parser;
+use super::tuning::Tuning;
 use luffer_ir::Visibility;
 
-use crate::ast::{Flags, Global, Linkage};
+use crate::ast::{Flags, Global, GlobalId, Linkage};
 use crate::source::Position;
 use crate::symbol::Symbol;
 use crate::token::{Token, TokenKind as T};
@@ -19,6 +20,11 @@ pub(super) struct Pragmas {
     /// Each name made weak, and what it is an alias of.
     weak: Vec<(Symbol, Option<String>, Position)>,
     renamed: Vec<(Symbol, String)>,
+    /// The flags for the functions that follow, and how they stood at each `push_options`.
+    flags: Vec<String>,
+    saved_flags: Vec<Vec<String>>,
+    /// `clang optimize off`.
+    is_unoptimized: bool,
 }
 
 impl Parser<'_> {
@@ -43,7 +49,19 @@ impl Parser<'_> {
         let mut understood = true;
         match words[..] {
             ["pack", "(", ref arguments @ .., ")"] => understood = self.pragmas.set_pack(arguments).is_some(),
-            ["GCC", "optimize", ..] => self.obey_optimize(tokens, position),
+            ["GCC", name @ ("optimize" | "target"), ..] => {
+                let kind = if name == "target" { Tuning::Target } else { Tuning::Optimize };
+                let flags = self.tuning_flags(kind, &tokens[2..], position);
+                self.pragmas.flags.retain(|flag| !flags.contains(flag));
+                self.pragmas.flags.extend(flags);
+            }
+            ["GCC", "push_options"] => self.pragmas.saved_flags.push(self.pragmas.flags.clone()),
+            ["GCC", "pop_options"] => match self.pragmas.saved_flags.pop() {
+                Some(flags) => self.pragmas.flags = flags,
+                None => _ = self.error(position, "'#pragma GCC pop_options' has no 'push_options' before it"),
+            },
+            ["GCC", "reset_options"] => self.pragmas.flags.clear(),
+            ["clang", "optimize", state @ ("on" | "off")] => self.pragmas.is_unoptimized = state == "off",
             ["weak", _] => self.pragmas.weak.push((tokens[1].symbol, None, position)),
             ["weak", _, "=", target] => self.pragmas.weak.push((tokens[1].symbol, Some(target.into()), position)),
             ["redefine_extname", _, new] => self.pragmas.renamed.push((tokens[1].symbol, new.into())),
@@ -63,7 +81,18 @@ impl Parser<'_> {
     /// Whether arithmetic in this type must wait for the rounding mode that the program sets, and raise its flags.
     #[inline]
     pub(super) fn rounds_at_run_time(&self, ty: Type) -> bool {
-        (self.unit.accesses_float_environment || self.options.float_environment) && self.types().is_float(ty)
+        (self.unit.accesses_float_environment || self.options.float_environment || self.keeps_float_operations)
+            && self.types().is_float(ty)
+    }
+
+    /// Gives a function that is being declared the flags of the pragmas in force.
+    #[inline]
+    pub(super) fn apply_function_pragmas(&mut self, function: GlobalId) {
+        let Pragmas { flags, is_unoptimized, .. } = &self.pragmas;
+        if *is_unoptimized || !flags.is_empty() {
+            let flags = flags.iter().cloned().chain(is_unoptimized.then(|| "-O0".into()));
+            self.unit[function].extras.get_or_insert_default().pragma_flags = flags.collect();
+        }
     }
 
     /// Applies the pragmas that name symbols, which may come before or after the declarations.

@@ -224,6 +224,7 @@ impl Parser<'_> {
     }
 
     /// Chooses the underlying type, as GCC does, and gives it to the enumerators that `int` cannot hold.
+    /// In C23, if there is one such, all the others get it too.
     fn complete_enumeration(
         &mut self,
         ty: Type,
@@ -238,7 +239,9 @@ impl Parser<'_> {
             candidates.find(|&ty| values().all(|value| self.types().can_hold(ty, value))).unwrap_or(Type::LONG);
         let underlying = self.retype(underlying, attributes)?;
         self.unit.types.complete_enumeration(ty, underlying);
-        for &(name, bits, value) in enumerators.iter().filter(|enumerator| i32::try_from(enumerator.2).is_err()) {
+        let is_wide = |value: i128| i32::try_from(value).is_err();
+        let are_all_retyped = self.is_c23() && values().any(is_wide);
+        for &(name, bits, value) in enumerators.iter().filter(|enumerator| are_all_retyped || is_wide(enumerator.2)) {
             self.unit[bits] = self.types().truncate(ty, value as u128);
             self.scopes.redefine(name, Meaning::Enumerator(bits, ty));
         }

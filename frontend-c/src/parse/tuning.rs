@@ -1,25 +1,69 @@
-//! GCC's `optimize` attribute and pragma. Most of their options only tune. Those that make more programs right are
-//! obeyed for the whole unit, which harms none of its other functions.
+//! GCC's `optimize` and `target`, as attributes and as pragmas. Each of their options stands for a flag, which is
+//! kept with the function and obeyed when that is lowered.
 
-use super::Parser;
+use super::{Parser, warnings};
+use crate::flags::{Verdict, is_in};
+use crate::options::Options;
 use crate::source::Position;
-use crate::token::{Token, TokenKind};
+use crate::token::{Token, TokenKind as T};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Tuning {
+    Optimize,
+    Target,
+}
+
+impl Tuning {
+    fn name(self) -> &'static str {
+        if self == Self::Optimize { "optimize" } else { "target" }
+    }
+
+    fn flag_for(self, option: &str) -> String {
+        let prefix = match option.as_bytes() {
+            _ if self == Self::Target => "-m",
+            [b'-', ..] => "",
+            [b'O', ..] => "-",
+            [b'0'..=b'9', ..] | b"s" => "-O",
+            _ => "-f",
+        };
+        format!("{prefix}{option}")
+    }
+}
 
 impl Parser<'_> {
-    /// Obeys the options in the strings among `tokens`.
-    pub(super) fn obey_optimize(&mut self, tokens: &[Token], position: Position) {
-        for token in tokens.iter().filter(|token| token.kind == TokenKind::String) {
-            for option in self.text(token.symbol).split([',', '"', ' ']) {
-                match option.strip_prefix("-f").unwrap_or(option) {
-                    "wrapv" | "no-strict-overflow" => self.unit.wraps = true,
-                    "no-strict-aliasing" => self.unit.aliases_freely = true,
-                    "rounding-math" => self.unit.accesses_float_environment = true,
-                    "trapv" | "short-enums" | "pack-struct" | "no-delete-null-pointer-checks" | "signaling-nans" => {
-                        _ = self.unsupported(position, &format!("'{option}' in 'optimize'"));
-                    }
-                    _ => {}
+    /// The flags that the strings and numbers among `tokens` stand for.
+    pub(super) fn tuning_flags(&mut self, kind: Tuning, tokens: &[Token], position: Position) -> Vec<String> {
+        let mut list = String::new();
+        for token in tokens {
+            match token.kind {
+                T::String | T::Number | T::Comma => list += self.text(token.symbol).trim_matches('"'),
+                T::LeftParen | T::RightParen => {}
+                _ => {
+                    self.error(token.position, format!("the options of '{}' must be strings", kind.name()));
+                    return Vec::new();
                 }
             }
         }
+        let options = list.split([',', ' ']).filter(|&option| !option.is_empty() && option != "default");
+        options.filter_map(|option| self.checked_flag(kind, option, position)).collect()
+    }
+
+    fn checked_flag(&mut self, kind: Tuning, option: &str, position: Position) -> Option<String> {
+        let (flag, what) = (kind.flag_for(option), format!("'{option}' in '{}'", kind.name()));
+        let is_level = flag
+            .strip_prefix("-O")
+            .is_some_and(|level| is_in("s z g fast", level) || level.bytes().all(|byte| byte.is_ascii_digit()));
+        let mut asked = Options::default();
+        match if is_level { Verdict::Accepted } else { asked.obey(&flag) } {
+            Verdict::Accepted => {}
+            Verdict::MissingDefence => {
+                self.warn(warnings::MISSING_HARDENING, position, format!("{what} has no effect"))
+            }
+            Verdict::Unknown => _ = self.unsupported(position, &what),
+        }
+        // Constants are folded as they are read, so these hold from here on, which harms no other function.
+        self.unit.accesses_float_environment |= asked.float_environment;
+        self.keeps_float_operations |= asked.trapping_math;
+        Some(flag)
     }
 }

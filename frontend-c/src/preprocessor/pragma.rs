@@ -15,6 +15,26 @@ use crate::token::{Token, TokenKind};
 const MESSAGE: Warning = Warning::on("pragma-messages");
 const UNKNOWN: Warning = Warning::all("unknown-pragmas");
 
+/// Whether a pragma that starts with these words needs no action.
+#[rustfmt::skip]
+fn is_hint(words: &[&str; 4]) -> bool {
+    matches!(
+        words,
+        // Advice about loops.
+        ["unroll" | "nounroll", ..] | ["GCC", "unroll" | "nounroll" | "ivdep" | "novector", ..] | ["clang", "loop", ..]
+        // For readers, editors and diagnostics.
+        | ["" | "region" | "endregion" | "mark", ..]
+        | ["GCC" | "clang", "poison" | "dependency", ..]
+        | ["clang", "assume_nonnull" | "deprecated" | "final" | "restrict_expansion" | "unsafe_buffer_usage", ..]
+        // Liberties that Luffer does not take, and requests for what it always does.
+        | ["STDC", "FP_CONTRACT" | "CX_LIMITED_RANGE", ..]
+        | ["STDC", "FENV_ACCESS" | "FLOAT_CONST_DECIMAL64", "OFF" | "DEFAULT", _]
+        | ["STDC", "FENV_ROUND", "FE_DYNAMIC", _]
+        | ["clang", "fp", "contract" | "reassociate" | "reciprocal", _]
+        | ["ms_struct", "off" | "reset", ..] | ["scalar_storage_order", "default" | "little", ..]
+    ) || words[0] == "comment" && !matches!(words[2], "lib" | "linker")
+}
+
 impl Preprocessor {
     fn pragma_tokens(&mut self, text: &[u8], position: Position) -> Vec<Token> {
         let mut lexer = Lexer::of_fragment(text, &self.options);
@@ -97,7 +117,8 @@ impl Preprocessor {
         let Session { diagnostics, sources, .. } = &mut self.session;
         match words.each_ref().map(String::as_str) {
             ["pack" | "weak" | "redefine_extname", ..]
-            | ["GCC", "visibility" | "optimize", ..]
+            | ["GCC", "visibility" | "optimize" | "target" | "push_options" | "pop_options" | "reset_options", ..]
+            | ["clang", "optimize", ..]
             | ["STDC", "FENV_ACCESS", "ON", ""] => {
                 self.pending.push(Token::new(TokenKind::LineEnd, Symbol::EMPTY, position));
                 self.pending.extend(tokens.iter().rev().map(|&token| Token { flags: Token::NO_EXPAND, ..token }));
@@ -120,10 +141,14 @@ impl Preprocessor {
                 let message = format!("#pragma message: {}", String::from_utf8_lossy(&parts.concat()));
                 self.session.diagnostics.remark(MESSAGE, position, message);
             }
-            ["scalar_storage_order" | "ms_struct", ..] => {
-                self.session.error(position, format!("#pragma {} is not supported", words[0]));
+            ref words if is_hint(words) => {}
+            [name @ ("GCC" | "clang" | "STDC"), second, ..] => {
+                self.session.error(position, format!("#pragma {name} {second} is not supported"));
             }
-            ["" | "STDC" | "GCC" | "clang" | "region" | "endregion" | "mark" | "unroll" | "nounroll", ..] => {}
+            [name @ ("align" | "comment" | "float_control" | "ms_struct" | "options" | "scalar_storage_order"), ..] => {
+                self.session.error(position, format!("#pragma {name} is not supported"));
+            }
+            // Neither gcc nor clang gives the rest a meaning, and C says to ignore them.
             [name, ..] => _ = self.session.warn(UNKNOWN, position, format!("unknown pragma '{name}' is ignored")),
         }
         false

@@ -42,7 +42,7 @@ fn dialect_macros(options: &Options) -> String {
         ("linux", one_if(!options.strict)),
         ("unix", one_if(!options.strict)),
         ("__OPTIMIZE__", one_if(options.optimize)),
-        ("__NO_INLINE__", one_if(!options.optimize)),
+        ("__NO_INLINE__", one_if(!options.optimize || options.no_inlining)),
         ("__EXCEPTIONS", one_if(options.exceptions)),
         ("__CHAR_UNSIGNED__", one_if(options.unsigned_char)),
         ("__GNUC_GNU_INLINE__", one_if(gnu_inline)),

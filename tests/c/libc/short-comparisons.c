@@ -18,6 +18,8 @@ static double (*volatile library_pow)(double, double) = pow;
         right[at] ^= 0x80; \
         CHECK(!memcmp(left, right, size) == (at == size)); \
         CHECK((memcmp(right, left, size) != 0) + (at == size) == 1); \
+        if (at + 1 < size) left[at + 1] = 0xff; \
+        CHECK((memcmp(left, right, size) < 0) == (at < size) && (memcmp(right, left, size) > 0) == (at < size)); \
     }
 
 #define STRING(literal) \

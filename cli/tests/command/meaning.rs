@@ -1,0 +1,235 @@
+//! Every flag, attribute and pragma is a hint, or is obeyed, or is refused by name.
+
+use crate::Scratch;
+
+#[test]
+fn the_last_of_two_contrary_flags_wins() {
+    let scratch = Scratch::with(&[
+        ("root.c", "double sqrt(double); double f(double x) { return sqrt(x); }"),
+        ("clear.c", "void f(char *p, long n) { while (n--) *p++ = 0; }"),
+        ("sum.c", "double f(double a, double b) { return b - a; } int g(int x) { return x + 1; }"),
+    ]);
+    for (file, first, second, sign_of_second) in [
+        ("root.c", "-ffast-math", "-fno-fast-math", "ucomisd"),
+        ("clear.c", "-fno-builtin", "-fbuiltin", "memset"),
+        ("clear.c", "-ffreestanding", "-fhosted", "memset"),
+        ("sum.c", "-march=haswell -mno-avx", "-march=haswell -mavx2", "vsubsd"),
+        ("sum.c -emit-ir", "-fno-strict-overflow", "-fstrict-overflow", "nsw"),
+        ("sum.c -emit-ir", "-fno-trapping-math", "-ftrapping-math", "trapping_math"),
+    ] {
+        let shows =
+            |flags: String| scratch.run(&format!("luffer cc -O2 -S {flags} {file} -o -")).contains(sign_of_second);
+        assert!(shows(format!("{first} {second}")) && !shows(format!("{second} {first}")), "{first} {second}");
+    }
+    for (refused, undoing) in [
+        ("-fshort-enums", "-fno-short-enums"),
+        ("-m32", "-m64"),
+        ("-ftrapv", "-fwrapv"),
+        ("-mcmodel=large", "-mcmodel=small"),
+        ("-fsanitize=address", "-fno-sanitize=all"),
+    ] {
+        scratch.run(&format!("luffer cc -c {refused} {undoing} sum.c"));
+        scratch.expect_refusals(&[(&format!("luffer cc -c {undoing} {refused} sum.c"), refused)]);
+    }
+    scratch.expect(&[("luffer cc -c -fstack-protector-strong -fno-stack-protector sum.c 2>&1", "")]);
+}
+
+#[test]
+fn what_is_in_no_table_is_refused() {
+    let scratch = Scratch::with(&[]);
+    for (flags, text, words) in [
+        ("-fno-toplevel-reorder", "", "'-fno-toplevel-reorder'"),
+        ("-mno-sse2", "", "'-mno-sse2'"),
+        ("-msseregparm", "", "'-msseregparm'"),
+        ("-march=i386", "", "'-march=i386'"),
+        ("-fsanitize=address,undefined -fno-sanitize=address", "", "'-fsanitize=undefined'"),
+        ("-Wa,--noexecstack,--execstack", "", "'--execstack'"),
+        ("", "int x __attribute__((noinit));", "'noinit'"),
+        ("", "[[gnu::patchable_function_entry(2)]] void f(void);", "'patchable_function_entry'"),
+        ("", "__attribute__((target(\"general-regs-only\"))) void f(void);", "'general-regs-only' in 'target'"),
+        ("", "__attribute__((optimize(\"single-precision-constant\"))) void f(void);", "in 'optimize'"),
+        ("", "#pragma STDC FENV_ROUND FE_UPWARD", "STDC FENV_ROUND"),
+        ("", "#pragma clang section bss=\"mine\"", "clang section"),
+        ("", "#pragma options align=packed", "#pragma options"),
+    ] {
+        scratch.write("t.c", text);
+        scratch.expect_refusals(&[(&format!("luffer cc -c {flags} t.c"), words)]);
+    }
+    let asked = ["noipa", "error", "tls_model", "nonnull", "stack_protect", "unavailable", "target", "noinit"];
+    scratch.write("t.c", asked.map(|name| format!("__has_attribute({name}) ")).concat());
+    assert_eq!(scratch.run("luffer cc -E -P t.c").trim(), "1 1 1 1 0 0 0 0");
+}
+
+#[test]
+fn frames_stay_on_request() {
+    let program = "#include <execinfo.h>
+        #include <stdio.h>
+        __attribute__((noinline)) int depth(void) { void *frames[32]; return backtrace(frames, 32); }
+        static int inner(void) { return depth(); }
+        static int outer(void) { return inner(); }
+        int main(void) { printf(\"%d\", outer() - depth()); }";
+    Scratch::with(&[("p.c", program)]).expect(&[
+        ("luffer cc -O2 p.c; ./a.out", "0"),
+        ("luffer cc -O2 -fno-inline p.c; ./a.out", "0"),
+        ("luffer cc -O2 -fno-inline -fno-optimize-sibling-calls p.c; ./a.out", "2"),
+        ("luffer cc -O2 -flto -fno-inline -fno-optimize-sibling-calls -c p.c; luffer cc -flto p.o; ./a.out", "2"),
+        ("luffer cc -O0 -flto -c p.c; luffer cc -O2 -flto p.o; ./a.out", "2"),
+    ]);
+}
+
+#[test]
+fn symbols_get_what_their_attributes_ask() {
+    let local = "static __thread int hits MODEL; int count(void) { return ++hits; }";
+    let kept = "__attribute__((KEPT)) static char tag[] = \"needle\"; int main(void) { return 0; }";
+    let calls_helper = "luffer cc -O2 -fPIC -c local.c \"$@\"; nm local.o | grep -c tls_get_addr || true";
+    let survives = "luffer cc -fdata-sections -Wl,--gc-sections kept.c \"$@\"; grep -c needle a.out || true";
+    Scratch::with(&[("local.c", local), ("kept.c", kept)]).expect(&[
+        (&format!("set -- -DMODEL=; {calls_helper}"), "1"),
+        (&format!("set -- -DMODEL= -ftls-model=initial-exec; {calls_helper}"), "0"),
+        (&format!("set -- '-DMODEL=__attribute__((tls_model(\"initial-exec\")))'; {calls_helper}"), "0"),
+        (&format!("set -- -DKEPT=used; {survives}"), "0"),
+        (&format!("set -- -DKEPT=used,retain; {survives}"), "1"),
+        ("echo 'int a = 0, b;' > z.c; luffer cc -fno-zero-initialized-in-bss -c z.c; nm z.o | cut -c18-", "D a\nB b"),
+        ("luffer cc -falign-functions=200 -DKEPT= kept.c; nm a.out | grep -c '00 T main'", "1"),
+    ]);
+}
+
+#[test]
+fn a_forbidden_call_is_an_error_if_it_survives() {
+    let source = "void bad(void) __attribute__((error(\"too large\")));
+static inline void check(int n) { if (n > 8) bad(); }
+void f(void) { check(N); }";
+    let scratch = Scratch::with(&[("t.c", source)]);
+    scratch.run("luffer cc -O2 -DN=8 -c t.c");
+    scratch.expect_refusals(&[("luffer cc -O2 -DN=9 -c t.c", "t.c:2:46: `bad` must not be called: too large")]);
+}
+
+#[test]
+fn fortified_functions_stop_an_overflow() {
+    let program = "#define _GNU_SOURCE
+        #include <stdio.h>
+        #include <stdlib.h>
+        #include <string.h>
+        #include <unistd.h>
+        char global[8], text[] = \"0123456789abcdef\";
+        static void helper(char *to, int n) { memset(to, 1, n); }
+        int main(int count, char **words) {
+            int n = atoi(words[1]);
+            char local[8], *heap = malloc(8), *varying = malloc(count + 6), *from = text + 17 - n;
+            STATEMENT;
+            printf(\"%.0s%.0s%.0s\", local, heap, varying);
+        }";
+    let scratch = Scratch::with(&[("p.c", program)]);
+    for (level, statement) in [
+        (1, "memcpy(global, text, n)"),
+        (2, "memmove(local + 2, text, n - 2)"),
+        (2, "strcpy(heap, from)"),
+        (2, "sprintf(local, \"%s\", from)"),
+        (2, "snprintf(heap, n, \"%d\", n)"),
+        (2, "read(0, local, n)"),
+        (2, "fread(global, 1, n, stdin)"),
+        (2, "helper(local, n)"),
+        (3, "mempcpy(varying, text, n)"),
+    ] {
+        scratch.run(&format!("luffer cc -O2 -g -D_FORTIFY_SOURCE={level} '-DSTATEMENT={statement}' p.c; ./a.out 8"));
+        let (_, status, said) = scratch.outcome("ulimit -c 0; ./a.out 9 || echo $?");
+        assert!(status == "134\n" && said.contains("buffer overflow detected"), "{statement}: {status}{said}");
+    }
+    let safe = "luffer cc -O2 -D_FORTIFY_SOURCE=2 '-DSTATEMENT=memcpy(local, words, 8), strcpy(*words, from)' -c p.c";
+    scratch.expect(&[(&format!("{safe}; nm p.o | grep -o '[_a-z]*cpy.*'"), "strcpy")]);
+}
+
+#[test]
+fn a_link_keeps_the_flags_of_each_object() {
+    let null = "int f(int *p) { int x = *p; return p ? x : 77; }";
+    let shift = "unsigned NAME(unsigned x, int n) { return x >> n; }";
+    let library = "int one(void) { return 1; } int two(void) { return one() + 1; }";
+    let count = |pattern: &str| format!("objdump -d l.so | grep -c '{pattern}' || true");
+    let (compile, link) = ("luffer cc -O2 -fPIC -flto -c", "luffer cc -flto -shared -o l.so");
+    Scratch::with(&[("null.c", null), ("shift.c", shift), ("library.c", library)]).expect(&[
+        (&format!("{compile} -fno-delete-null-pointer-checks null.c; {link} null.o; {}", count("$0x4d")), "1"),
+        (&format!("{compile} -DNAME=old shift.c -o a.o; {compile} -DNAME=new -march=haswell shift.c -o b.o"), ""),
+        (&format!("{link} a.o b.o; {}; {link} -march=haswell a.o b.o; {0}", count("shrx")), "1\n1"),
+        (&format!("{compile} -fsemantic-interposition library.c; {link} library.o; {}", count("call.*<one")), "1"),
+    ]);
+}
+
+#[test]
+fn the_linker_rebinds_names_under_link_time_optimisation() {
+    let wrapper = "int __real_twice(int); int __wrap_twice(int x) { return __real_twice(x) + 100; }";
+    Scratch::with(&[("wrap.c", wrapper), ("other.c", "int thrice(int x) { return 3 * x; }")]).expect(&[
+        ("luffer cc -flto -Wl,--wrap=twice main.c twice.c wrap.c; ./a.out", "142"),
+        (
+            "luffer cc -O2 -flto -c *.c; luffer cc -flto -Xlinker --wrap -Xlinker twice main.o twice.o wrap.o; ./a.out",
+            "142",
+        ),
+        ("echo --wrap=twice > options; luffer cc -flto -Wl,@options main.o twice.o wrap.o; ./a.out", "142"),
+        ("luffer cc -flto -Wl,--defsym,twice=thrice main.o twice.o other.o; ./a.out", "63"),
+    ]);
+}
+
+#[test]
+fn a_wide_vector_does_not_cross_to_code_that_uses_avx() {
+    let scratch = Scratch::with(&[]);
+    let compile = |flags: &str, text: &str| {
+        scratch
+            .write("t.c", format!("typedef int V __attribute__((vector_size(32))); struct S {{ V v; }}; V g;\n{text}"));
+        format!("luffer cc -c {flags} t.c")
+    };
+    for (flags, text) in [
+        ("-mavx2", "int last(V); int f(void) { return last(g); }"),
+        ("-march=haswell", "struct S f(void) { return (struct S){g}; }"),
+        ("-mavx", "static int last(V v) { return v[7]; } int (*pointer)(V) = last;"),
+        ("", "__attribute__((target(\"avx2\"))) int last(V v) { return v[7]; }"),
+    ] {
+        scratch.expect_refusals(&[(&compile(flags, text), "a vector of 32 bytes")]);
+    }
+    scratch.run(&compile("-mavx2", "static int last(V v) { return v[7]; } int f(void) { return last(g); }"));
+    scratch.run(&compile("-march=haswell -mno-avx", "int last(V v) { return v[7]; }"));
+}
+
+#[test]
+fn unoptimised_a_local_keeps_its_value_between_rounds() {
+    let program = "int main(void) {
+        for (int round = 0; ; round++) {
+            { int scalar, array[9]; if (round) return scalar + array[8]; scalar = 40, array[8] = 2; }
+            { volatile int other[9] = {0}; }
+        }
+    }";
+    Scratch::with(&[("p.c", program)]).expect(&[("luffer cc p.c; ./a.out || echo $?", "42")]);
+}
+
+#[test]
+fn code_grows_in_proportion_to_cleanups_and_jumps() {
+    let scratch = Scratch::with(&[]);
+    let lines = |count: usize, flags: &str| {
+        let step = |i| {
+            format!("int v{i} __attribute__((cleanup(drop))) = get(); if (v{i} == 1) return {i}; if (v{i}) goto l{i};")
+        };
+        let (steps, labels): (String, String) = (0..count).map(|i| (step(i), format!("l{i}: get();"))).unzip();
+        scratch.write(
+            "t.c",
+            format!("void drop(int *); int get(void); int f(void) {{ {{ {steps} }} {labels} return 0; }}"),
+        );
+        scratch.run(&format!("luffer cc -S -emit-ir {flags} t.c -o -")).lines().count()
+    };
+    for flags in ["-O0", "-O2", "-O2 -fexceptions"] {
+        assert!(lines(200, flags) < lines(100, flags) * 5 / 2, "{flags}");
+    }
+}
+
+#[test]
+fn a_function_can_be_withheld_from_the_library() {
+    let source = "unsigned long strlen(const char *); int abs(int);
+        int f(void) { return strlen(\"abc\"); } int g(int x) { return abs(x); }";
+    let called = |flags: &str| format!("luffer cc -O2 {flags} -c t.c; nm -u t.o | grep -o 'strlen\\|abs' | xargs");
+    let own = "double round(double x) { return 7; } volatile float number = 1.5;
+        int main(void) { return round(number); }";
+    Scratch::with(&[("t.c", source), ("own.c", own)]).expect(&[
+        (&called(""), ""),
+        (&called("-fno-builtin-strlen"), "strlen"),
+        (&called("-fno-builtin-abs"), "abs"),
+        (&called("-fno-builtin"), "abs strlen"),
+        ("luffer run --lazy own.c || echo $?", "7"),
+    ]);
+}

@@ -1,0 +1,54 @@
+//! The flags about code that need no action, each under the reason why.
+
+use super::is_in;
+
+/// These switch one of another compiler's optimisations, or set its limits. Either way a right program does the same.
+const TUNING: &str = "
+    -faggressive-loop-optimizations -falign-jumps* -falign-labels* -falign-loops* -fallocation-dce -fauto-inc-dec
+    -fbit-tests -fbranch-count-reg -fcaller-saves -fcode-hoisting -fcombine-stack-adjustments -fcompare-elim
+    -fconserve-stack -fcprop-registers -fcrossjumping -fcse-* -fdce -fdefer-pop -fdelayed-branch -fdevirtualize* -fdse
+    -fearly-inlining -fexpensive-optimizations -fforce-addr -fforward-propagate -ffunction-cse -fgcse* -fgraphite*
+    -fguess-branch-probability -fhoist-adjacent-loads -fif-conversion* -findirect-inlining -finline-functions-called-once
+    -finline-hint-functions -finline-limit* -finline-small-functions -fipa-* -fira-* -fisolate-erroneous-paths-* -fivopts
+    -flimit-function-alignment -flive-range-shrinkage -floop-* -flra-remat -fmodulo-sched* -fmove-loop-*
+    -foptimize-register-move -foptimize-strlen -fpartial-inlining -fpeel-loops -fpeephole* -fpredictive-commoning
+    -fprefetch-loop-arrays -fprintf-return-value -free -fregmove -frename-registers -freorder-blocks* -freorder-functions
+    -frerun-* -freschedule-modulo-scheduled-loops -fsched* -fsel-sched-* -fselective-scheduling* -fshrink-wrap*
+    -fsimd-cost-model=* -fslp-vectorize -fsplit-ivs-in-unroller -fsplit-loops -fsplit-paths -fsplit-wide-types* -fssa-*
+    -fstdarg-opt -fstore-merging -fstrength-reduce -fthread-jumps -ftracer -ftree-* -funit-at-a-time -funroll-*
+    -funswitch-loops -fvariable-expansion-in-unroller -fvect-cost-model* -fvectorize -fversion-loops-for-strides -fweb
+    -m8bit-idiv -maccumulate-outgoing-args -malign-stringops -mavx256-split-* -mbranch-cost=* -mbranches-within-32B-boundaries
+    -minline-all-stringops -minline-stringops-dynamically -mmemcpy-strategy=* -mmemset-strategy=* -mmove-max=*
+    -mprefer-avx128 -mprefer-vector-width=* -mpush-args -mstore-max=* -msse2avx -mstringop-strategy=* -mstv -mtune=* -mtune-ctrl=*
+    -mvzeroupper
+";
+
+/// One form of each grants a liberty that Luffer does not take, and so the other form holds anyway.
+const LIBERTIES: &str = "
+    -fallow-store-data-races -fassociative-math -fcx-fortran-rules -fcx-limited-range -fdelete-dead-exceptions
+    -ffinite-loops -ffinite-math-only -ffp-contract=* -fhonor-infinities -fhonor-nans -fapprox-func -freciprocal-math
+    -fsigned-zeros -fstrict-enums -fstrict-flex-arrays* -funsafe-math-optimizations -fwrapv-pointer
+    -fasynchronous-unwind-tables -funwind-tables -fstack-clash-protection -mieee-fp -momit-leaf-frame-pointer -mrecip*
+";
+
+/// These matter on other targets, where a table of jumps needs relocating, or a `double` has bits to spare.
+const FOR_OTHER_TARGETS: &str = "-fjump-tables -ffloat-store -fexcess-precision=standard -fexcess-precision=fast";
+
+/// Exactly these forms ask for what Luffer always does.
+const ALREADY_SO: &str = "
+    -fno-stack-protector -fno-stack-check -fstack-check=no -fcf-protection=none -fzero-call-used-regs=skip
+    -ftrivial-auto-var-init=uninitialized -fstack-reuse=all -fno-non-call-exceptions -fno-trapv -fno-signaling-nans
+    -fno-single-precision-constant -fno-short-enums -fno-short-wchar -fno-pack-struct -freg-struct-return
+    -fno-pcc-struct-return -ftoplevel-reorder -finline-atomics -fno-split-stack -fno-instrument-functions
+    -m64 -mabi=sysv -masm=att -mcmodel=small -mfpmath=sse -m80387 -mhard-float -mfp-ret-in-387 -mlong-double-80
+    -m128bit-long-double -mno-ms-bitfields -mpreferred-stack-boundary=4 -mincoming-stack-boundary=4 -mtls-dialect=gnu
+    -mtls-direct-seg-refs -mindirect-branch=keep -mfunction-return=keep -mharden-sls=none -mno-cld
+";
+
+/// Defences that change no right program. Luffer has none of them, and says so, since somebody may rely on one.
+pub(super) const HARDENING: &str = "-fstack-protector* -fcf-protection* -fstack-check -fzero-call-used-regs=*";
+
+/// Whether `flag`, which is `positive` or its `no-` form, needs no action.
+pub(super) fn is_hint(flag: &str, positive: &str) -> bool {
+    is_in(ALREADY_SO, flag) || [TUNING, LIBERTIES, FOR_OTHER_TARGETS].iter().any(|table| is_in(table, positive))
+}

@@ -1,0 +1,130 @@
+//! Which attributes are obeyed, and which need no action and why. Any other is refused.
+
+use super::tuning::Tuning;
+use crate::ast::Flags;
+
+#[derive(Clone, Copy)]
+pub(super) enum Effect {
+    Flag(Flags),
+    /// It asks of a function what this flag does.
+    LikeFlag(&'static str),
+    Tuning(Tuning),
+    Aligned,
+    VectorSize,
+    Mode,
+    Cleanup,
+    Alias,
+    WeakReference,
+    Section,
+    Visibility,
+    Constructor,
+    Destructor,
+    Format,
+    ThreadModel,
+    CallError,
+    /// To do nothing is all that it takes.
+    Hint,
+    /// It changes no right program, but code that asks for it by `__has_attribute` counts on more than nothing.
+    Unclaimed,
+    /// It changes no right program, but is a defence against wrong ones that Luffer lacks.
+    MissingDefence,
+}
+
+/// The name without the underscores that may surround it.
+pub(super) fn bare(name: &[u8]) -> &[u8] {
+    name.strip_prefix(b"__").and_then(|rest| rest.strip_suffix(b"__")).unwrap_or(name)
+}
+
+#[rustfmt::skip]
+pub(super) fn effect(name: &[u8]) -> Option<Effect> {
+    Some(match bare(name) {
+        // Promises, which a compiler may use and need not.
+        b"access" | b"alloc_align" | b"alloc_size" | b"assume" | b"assume_aligned" | b"counted_by" | b"leaf" | b"malloc"
+        | b"noescape" | b"nonnull" | b"nonnull_if_nonzero" | b"reproducible" | b"returns_nonnull" | b"strict_flex_array"
+        | b"uninitialized" | b"unsequenced"
+        // Advice about speed or size, or about what a debugger shows.
+        | b"artificial" | b"flatten" | b"hot" | b"minsize" | b"nodebug" | b"noplt"
+        // They keep a function from what Luffer never does: instrumenting, cloning, merging or hiding it.
+        | b"disable_sanitizer_instrumentation" | b"externally_visible" | b"no_address_safety_analysis" | b"no_icf"
+        | b"no_instrument_function" | b"no_profile_instrument_function" | b"no_sanitize" | b"no_sanitize_address"
+        | b"no_sanitize_coverage" | b"no_sanitize_memory" | b"no_sanitize_thread" | b"no_sanitize_undefined"
+        | b"no_split_stack" | b"no_stack_limit" | b"no_stack_protector" | b"nocf_check" | b"noclone"
+        // They name this target's own convention or layout, or one of i386 that means nothing here.
+        | b"cdecl" | b"fastcall" | b"gcc_struct" | b"regparm" | b"stdcall" | b"sysv_abi" | b"thiscall"
+        // They only add or silence warnings.
+        | b"deprecated" | b"designated_init" | b"fallthrough" | b"flag_enum" | b"format_arg" | b"nodiscard"
+        | b"nonstring" | b"sentinel" | b"warn_unused_result" => Effect::Hint,
+
+        // They serve diagnostics and analysers that Luffer does not have.
+        b"acquire_capability" | b"acquired_after" | b"acquired_before" | b"analyzer_noreturn" | b"annotate"
+        | b"assert_capability" | b"availability" | b"btf_decl_tag" | b"btf_type_tag" | b"capability" | b"diagnose_if"
+        | b"enum_extensibility" | b"exclusive_locks_required" | b"fd_arg" | b"fd_arg_read" | b"fd_arg_write"
+        | b"guarded_by" | b"lockable" | b"locks_excluded" | b"no_thread_safety_analysis" | b"noderef"
+        | b"null_terminated_string_arg" | b"ownership_holds" | b"ownership_returns" | b"ownership_takes"
+        | b"pt_guarded_by" | b"release_capability" | b"requires_capability" | b"swift_name" | b"tainted_args"
+        | b"try_acquire_capability" | b"unavailable" | b"warn_if_not_aligned" | b"warn_unused" | b"warning"
+        // They allow more versions of a function, and the plain one serves every caller in C.
+        | b"min_vector_width" | b"simd" | b"target_clones"
+        // They are for Windows, and no compiler heeds them in an ELF object.
+        | b"dllexport" | b"dllimport" => Effect::Unclaimed,
+
+        b"cf_check" | b"stack_protect" | b"zero_call_used_regs" => Effect::MissingDefence,
+
+        b"always_inline" => Effect::Flag(Flags::ALWAYS_INLINE),
+        b"cold" => Effect::Flag(Flags::COLD),
+        b"common" => Effect::Flag(Flags::COMMON),
+        b"const" => Effect::Flag(Flags::NO_MEMORY),
+        b"gnu_inline" => Effect::Flag(Flags::GNU_INLINE),
+        b"may_alias" => Effect::Flag(Flags::MAY_ALIAS),
+        b"musttail" => Effect::Flag(Flags::MUST_TAIL),
+        b"nothrow" => Effect::Flag(Flags::NO_THROW),
+        b"nocommon" => Effect::Flag(Flags::NO_COMMON),
+        b"noinline" => Effect::Flag(Flags::NO_INLINE),
+        b"noipa" => Effect::Flag(Flags::NO_INLINE | Flags::OPAQUE),
+        b"noreturn" | b"_Noreturn" => Effect::Flag(Flags::NO_RETURN),
+        b"packed" => Effect::Flag(Flags::PACKED),
+        b"pure" => Effect::Flag(Flags::ONLY_READS),
+        b"retain" => Effect::Flag(Flags::KEEP | Flags::RETAIN),
+        b"returns_twice" => Effect::Flag(Flags::RETURNS_TWICE),
+        b"transparent_union" => Effect::Flag(Flags::TRANSPARENT_UNION),
+        b"unused" | b"maybe_unused" => Effect::Flag(Flags::MAYBE_UNUSED),
+        b"used" => Effect::Flag(Flags::KEEP),
+        b"weak" | b"weak_import" => Effect::Flag(Flags::WEAK),
+        b"disable_tail_calls" => Effect::LikeFlag("-fno-optimize-sibling-calls"),
+        b"force_align_arg_pointer" => Effect::LikeFlag("-mstackrealign"),
+        b"no_builtin" => Effect::LikeFlag("-fno-builtin"),
+        b"optnone" => Effect::LikeFlag("-O0"),
+        b"optimize" => Effect::Tuning(Tuning::Optimize),
+        b"target" => Effect::Tuning(Tuning::Target),
+        b"alias" => Effect::Alias,
+        b"aligned" => Effect::Aligned,
+        b"cleanup" => Effect::Cleanup,
+        b"constructor" => Effect::Constructor,
+        b"destructor" => Effect::Destructor,
+        b"error" => Effect::CallError,
+        b"format" => Effect::Format,
+        b"mode" => Effect::Mode,
+        b"section" => Effect::Section,
+        b"tls_model" => Effect::ThreadModel,
+        b"vector_size" => Effect::VectorSize,
+        b"visibility" => Effect::Visibility,
+        b"weakref" => Effect::WeakReference,
+        _ => return None,
+    })
+}
+
+/// The answer of `__has_attribute`. `target` is obeyed but not claimed, since code that asks goes on to use intrinsics.
+pub(crate) fn has_attribute(name: &str) -> bool {
+    use Effect::{MissingDefence, Unclaimed};
+    !matches!(effect(name.as_bytes()), None | Some(Unclaimed | MissingDefence | Effect::Tuning(Tuning::Target)))
+}
+
+/// The answer of `__has_c_attribute`.
+pub(crate) fn has_c_attribute(name: &str) -> u32 {
+    match name {
+        "deprecated" | "fallthrough" | "maybe_unused" | "nodiscard" | "noreturn" | "_Noreturn" | "reproducible"
+        | "unsequenced" => 202311,
+        "clang::musttail" => 1,
+        _ => name.strip_prefix("gnu::").is_some_and(has_attribute).into(),
+    }
+}
