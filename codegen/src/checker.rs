@@ -45,8 +45,8 @@ impl AllocationChecker {
         (self.spot)(&function.body, registers)
     }
 
-    /// Checks the function that [`GlobalAllocator::run`] was last given.
-    pub fn global<I>(
+    /// Checks the function that the allocator has in hand.
+    pub(crate) fn global<I>(
         self,
         allocator: &GlobalAllocator,
         function: &MachineFunction<I>,

@@ -146,6 +146,12 @@ pub trait Emitter {
     /// As [`Sink::Inst`].
     type Inst: Copy;
 
+    /// Whether the next instruction depends on this one through something but operands and memory, such as flags, so
+    /// that no label may come between them.
+    fn is_tied_to_next(_: &Self::Inst) -> bool {
+        false
+    }
+
     /// Starts the function, with no frame yet. Emits nothing.
     fn begin(&mut self, frame: Frame);
 

@@ -10,7 +10,7 @@ use crate::encode::{Alu, Condition, Opcode, Reg, Shift, opcode};
 use luffer_codegen::{Class, PReg};
 
 /// One machine instruction, or a fixed sequence of them.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Inst {
     pub form: Form,
     pub then: Then,
@@ -36,7 +36,7 @@ impl Inst {
 }
 
 /// How an instruction is encoded, and what its operands are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Form {
     /// Encodes nothing: it defines the arguments, or leaves the work to its [`Then`].
     Nothing,
@@ -114,6 +114,8 @@ pub(crate) enum Form {
     Call,
     /// As `Call`, and sets `esi` to whether the callee unwound. The callee has this many x87 results.
     TryCall(u8),
+    /// As `Call`, and goes on in the same way if the callee unwinds. The immediate is its action.
+    CallThatStops,
     /// As `Call`, and takes edge 0 if the callee unwinds and edge 1 if it returns. The immediate is its action.
     CallWithUnwindEdge,
     /// As `TryCall`, with an action of the exception table as its immediate. The callee pops nothing.
@@ -135,7 +137,7 @@ pub(crate) enum Form {
 }
 
 /// The operations on `f80`, which is 16 opaque bytes in a vector register.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum X87 {
     /// `result, a, b`.
     Add,
@@ -161,7 +163,7 @@ pub(crate) enum X87 {
 }
 
 /// What is done with the flags that an instruction sets. Any operands follow those of the form.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Then {
     Nothing,
     /// The next instruction reads them.
@@ -181,7 +183,7 @@ pub(crate) enum Then {
 }
 
 /// What a [`Place`] starts from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Anchor {
     /// Not an address: the place is the operand itself, in a register or a spill slot.
     Operand,
@@ -216,7 +218,7 @@ pub(crate) enum Anchor {
 }
 
 /// An `r/m` operand without its registers.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Place {
     pub anchor: Anchor,
     /// The shift of the index, which is the place's last operand, or [`Place::NO_INDEX`].
@@ -255,7 +257,7 @@ impl Place {
 }
 
 /// The functions of the C library that selection may call. They are numbered above every symbol of a module.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u32)]
 pub(crate) enum Helper {
     Copy = u32::MAX - 3,

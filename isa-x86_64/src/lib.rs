@@ -194,12 +194,8 @@ impl Compiler {
     fn compile_globally(&mut self, environment: &Environment<'_>) -> Result<CompiledFunction, CodegenError> {
         let (needs, registers) = (self.select_machine_function(environment), self.frame.registers());
         let mut emitter = Emitter::new(environment, &self.frame, needs, &mut self.emission);
-        self.global.run(&mut self.machine, registers, &mut emitter);
-        if let Some(checker) = environment.options.checker {
-            checker
-                .global(&self.global, &self.machine, registers)
-                .map_err(|error| environment.error(error.to_string()))?;
-        }
+        let allocated = self.global.run(&mut self.machine, registers, environment.options.checker, &mut emitter);
+        allocated.map_err(|error| environment.error(error.to_string()))?;
         Ok(emitter.into_function())
     }
 

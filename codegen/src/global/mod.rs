@@ -16,8 +16,10 @@ mod spills;
 
 use crate::checker::Trace;
 use crate::layout::Layout;
+use crate::layout::tails::Code;
 use crate::machine::Body;
-use crate::{AllocationChecker, Emitter, MachineFunction, Registers};
+use crate::{AllocationChecker, CheckError, Emitter, MachineFunction, Registers};
+use std::hash::Hash;
 
 /// Debug builds check functions up to this many instructions; the checker is not linear.
 const MOST_CHECKED_INSTS: usize = 2000;
@@ -52,20 +54,34 @@ impl GlobalAllocator {
     /// Allocates `function`, lays it out, and passes it to `emitter`. The function must be cleared afterwards.
     ///
     /// A debug build also runs the checker on all but very large functions, and panics if it finds a fault.
-    pub fn run<E: Emitter>(&mut self, function: &mut MachineFunction<E::Inst>, registers: Registers, emitter: &mut E) {
-        self.allocate(&mut function.body, registers);
-        if cfg!(debug_assertions)
-            && function.body.insts.len() <= MOST_CHECKED_INSTS
-            && let Err(error) = AllocationChecker::SYMBOLIC.global(self, function, registers)
-        {
+    pub fn run<E: Emitter<Inst: Hash + PartialEq>>(
+        &mut self,
+        function: &mut MachineFunction<E::Inst>,
+        registers: Registers,
+        checker: Option<AllocationChecker>,
+        emitter: &mut E,
+    ) -> Result<(), CheckError> {
+        self.arrange(&mut function.body, registers);
+        let checks_anyway = cfg!(debug_assertions) && function.body.insts.len() <= MOST_CHECKED_INSTS;
+        if checks_anyway || checker.is_some() {
+            self.layout.put_in_order(&self.analyses.flow);
+        }
+        if let Some(checker) = checker {
+            checker.global(self, function, registers)?;
+        } else if checks_anyway && let Err(error) = AllocationChecker::SYMBOLIC.global(self, function, registers) {
             panic!("{error}");
         }
+        let code =
+            Code::<E> { body: &function.body, locations: &self.rewriter.locations, payloads: &function.payloads };
+        self.layout.merge_tails(&code, &self.analyses.flow);
+        self.layout.put_in_order(&self.analyses.flow);
         self.layout.emit(
             &function.body,
             &self.rewriter.locations,
             |payload| function.payloads[payload as usize],
             emitter,
         );
+        Ok(())
     }
 
     /// For each virtual register of the function that [`run`](Self::run) was last given, where instructions find it.
@@ -97,7 +113,14 @@ impl GlobalAllocator {
         trace
     }
 
+    /// Does all that the checker covers.
+    #[cfg(test)]
     pub(crate) fn allocate(&mut self, body: &mut Body, registers: Registers) {
+        self.arrange(body, registers);
+        self.layout.put_in_order(&self.analyses.flow);
+    }
+
+    fn arrange(&mut self, body: &mut Body, registers: Registers) {
         let Analyses { flow, liveness, bundles } = &mut self.analyses;
         flow.compute(body);
         liveness.compute(body, flow);

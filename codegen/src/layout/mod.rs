@@ -1,12 +1,13 @@
 //! Lays out allocated code, and passes it to the emitter.
 //!
 //! The code is a graph of *nodes*: the blocks, and the edges that have moves on them. Dead moves are deleted
-//! ([`tidy`]), jumps to empty nodes are threaded, the prologue is sunk past early exits ([`shrink_wrap`]), and the
-//! nodes are put in [`order`]. A jump to the short block that dispatches an interpreter's indirect jumps is replaced by
+//! ([`tidy`]), jumps to empty nodes are threaded, the prologue is sunk past early exits ([`shrink_wrap`]), equal
+//! [`tails`] are merged, and the nodes are put in [`order`]. A jump to the short block that dispatches an interpreter's indirect jumps is replaced by
 //! a copy of that block, so that each handler has a branch of its own to predict.
 
 mod order;
 mod shrink_wrap;
+pub(crate) mod tails;
 mod tidy;
 
 use crate::global::flow::Flow;
@@ -69,6 +70,8 @@ pub(crate) struct Layout {
     order: order::Order,
     stack: Vec<u32>,
     copies: Vec<u32>,
+    /// Nodes by the hash of how they end.
+    ends: hashbrown::HashMap<u64, u32>,
 }
 
 impl Layout {
@@ -152,6 +155,11 @@ impl Layout {
         self.frame = Frame { saved: self.tidy(body, locations, callee_saved), spill_bytes: Some(spill_bytes) };
         self.thread_jumps();
         self.place_prologues(flow);
+    }
+
+    /// Chooses the order in which [`emit`](Self::emit) takes the nodes.
+    pub fn put_in_order(&mut self, flow: &Flow) {
+        self.nodes.iter_mut().for_each(|node| node.align = false);
         self.order.compute(&mut self.nodes, &self.targets, &self.frequencies, self.entry, flow);
     }
 

@@ -83,6 +83,12 @@ impl Order {
         !self.states[node as usize].is_warm
     }
 
+    /// The nodes that the entry reaches, each after its successors, except round a cycle.
+    pub fn postorder(&mut self, nodes: &mut [Node], targets: &[Label], entry: u32, flow: &Flow) -> &[u32] {
+        self.search(&Graph { nodes, targets, frequencies: &[], flow }, entry);
+        &self.nodes
+    }
+
     pub fn compute(&mut self, nodes: &mut [Node], targets: &[Label], frequencies: &[f32], entry: u32, flow: &Flow) {
         let graph = &mut Graph { nodes, targets, frequencies, flow };
         self.search(graph, entry);

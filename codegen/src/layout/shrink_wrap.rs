@@ -12,6 +12,8 @@ use crate::machine::{NONE, span};
 use luffer_ir::Block;
 
 const MOST_PROLOGUES: usize = 3;
+/// The same for prologues that save no register, as before the calls that report a leaf's failed checks.
+const MOST_BARE_PROLOGUES: usize = 12;
 /// The most nodes and ops that are copied for one exit.
 const MOST_TAIL_NODES: usize = 3;
 const MOST_TAIL_OPS: usize = 6;
@@ -78,7 +80,7 @@ impl Layout {
             }
             share += self.frequencies[edge as usize];
             if !entered.contains(&target) {
-                if entered.len() == MOST_PROLOGUES {
+                if entered.len() == if self.frame.saved.is_empty() { MOST_BARE_PROLOGUES } else { MOST_PROLOGUES } {
                     return false;
                 }
                 entered.push(target);

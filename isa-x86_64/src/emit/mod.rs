@@ -12,7 +12,7 @@ mod switch;
 use crate::encode::{Assembler, Base, Condition, Label, Mem, Reg, Rm, Size, opcode};
 use crate::environment::Environment;
 use crate::frame::{FrameLayout, FramePlan, Needs};
-use crate::inst::{Anchor, Form, Helper, Inst, Place, encoded};
+use crate::inst::{Anchor, Form, Helper, Inst, Place, Then, encoded};
 use luffer_codegen::{
     Access, CompiledFunction, Entry, Frame, FrameRecord, Kind, LandingPad, LineRecord, Location, PReg, Referent,
     Relocation, Site, TrapRecord,
@@ -256,6 +256,10 @@ fn referent(symbol: u32) -> Referent {
 
 impl luffer_codegen::Emitter for Emitter<'_> {
     type Inst = Inst;
+
+    fn is_tied_to_next(inst: &Inst) -> bool {
+        inst.then == Then::Keep
+    }
 
     fn begin(&mut self, frame: Frame) {
         self.layout = self.plan.layout(self.needs, frame);

@@ -66,6 +66,10 @@ impl Emitter<'_> {
             Form::CatchingCall(x87_results) => {
                 self.try_call(&Inst { immediate: 0, ..*inst }, at, x87_results, inst.immediate as u16)
             }
+            Form::CallThatStops => {
+                self.call_only(inst, at);
+                self.landing_pads.push((self.asm.offset(), self.asm.label_here(), inst.immediate as u16));
+            }
             Form::CallWithUnwindEdge => {
                 self.call_only(inst, at);
                 let [pad, returned] = [0, 1].map(|edge| self.label(site.targets[edge]));

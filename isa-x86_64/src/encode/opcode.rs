@@ -6,7 +6,7 @@
 use super::{Condition, Size};
 
 /// Everything about an instruction's encoding but its operands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(align(4))]
 pub struct Opcode {
     /// The opcode byte.
@@ -109,7 +109,7 @@ impl Opcode {
 }
 
 /// The eight two-operand integer operations that share an encoding scheme.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Alu {
     /// `add`.
     Add,
@@ -150,7 +150,7 @@ impl Alu {
 }
 
 /// Shifts and rotations, numbered by their ModRM digit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Shift {
     /// `rol`.
     RotateLeft = 0,

@@ -5,7 +5,7 @@ use crate::runtime::DWARF_REGISTERS;
 use luffer_codegen::Access;
 
 /// A machine register: 0 to 15 are the general registers in hardware order, 16 to 31 are `xmm0` to `xmm15`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Reg(pub u8);
 
 macro_rules! registers {
@@ -130,7 +130,7 @@ impl Size {
 }
 
 /// A test of the flags, numbered as in `jcc`, `setcc` and `cmovcc`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Condition {
     /// Signed overflow.
     Overflow,

@@ -195,8 +195,13 @@ impl Selector<'_, '_> {
         let signature = module.signature(data.signature());
         let results = Results::of(&module.types, signature);
         let is_try = data.opcode == Opcode::TryCall;
+        // Nothing asks which way a callee came back if, for one, it never returns.
+        let ignores_flag = || self.function.results(inst).rev().nth(2).is_some_and(|flag| self.values[flag].uses == 0);
         let form = match data.action() {
             _ if !is_try => Form::Call,
+            _ if ignores_flag() && results.x87_count() == 0 && signature.convention != Convention::Tail => {
+                Form::CallThatStops
+            }
             0 => Form::TryCall(results.x87_count()),
             _ => Form::CatchingCall(results.x87_count()),
         };

@@ -523,11 +523,7 @@ impl Walk<'_> {
 
 /// The operation that gives a checked one's result, and no flag.
 pub(super) fn wrapping(checked: &InstData) -> InstData {
-    let opcode = match checked.opcode {
-        Opcode::SignedAddOverflow | Opcode::UnsignedAddOverflow => Opcode::Add,
-        Opcode::SignedSubOverflow | Opcode::UnsignedSubOverflow => Opcode::Sub,
-        _ => Opcode::Mul,
-    };
+    let (opcode, _) = checked.opcode.without_overflow().expect("the operation is a checked one");
     InstData::new(opcode, &[checked.operand(0), checked.operand(1)])
 }
 

@@ -1,0 +1,157 @@
+//! Keeps one copy of the code that several nodes end in, where that costs no time that matters.
+//!
+//! Nodes are taken in postorder, so their successors have been merged already, and are looked up by those successors and
+//! their last ops. Two that end alike both jump to one node for that end. One that has nothing else left is bypassed,
+//! which may make its predecessors end alike in turn. Cleanups and error paths shrink most.
+//!
+//! Only ops that are the same in every register and source location merge, so this may follow the checker.
+
+use super::{Layout, Node, Op};
+use crate::global::flow::Flow;
+use crate::machine::{Body, span};
+use crate::{Emitter, Kind, Label, Location, PReg};
+use std::hash::{BuildHasher, Hash, Hasher};
+
+/// The fewest ops that pay for a jump which would not be there otherwise.
+const LEAST_FOR_A_JUMP: usize = 3;
+/// A node is rare if it has less than this share of its loop's or function's frequency.
+const RARE_SHARE: f32 = 0.02;
+
+/// What an op emits.
+#[derive(PartialEq, Hash)]
+enum Emitted<'a, I> {
+    Inst { inst: &'a I, locations: &'a [Location], source: u32 },
+    Copy(Kind, Location, Location),
+    Constant { inst: &'a I, to: PReg, stored: Option<(Kind, u32)> },
+    Prologue,
+}
+
+/// All that gives ops their meaning.
+pub(crate) struct Code<'a, E: Emitter> {
+    pub body: &'a Body,
+    pub locations: &'a [Location],
+    pub payloads: &'a [E::Inst],
+}
+
+impl<E: Emitter<Inst: Hash + PartialEq>> Code<'_, E> {
+    fn emitted(&self, op: Op) -> Emitted<'_, E::Inst> {
+        let maker = |constant: crate::VReg| &self.payloads[self.body.vregs[constant.index()].constant as usize];
+        match op {
+            Op::Inst(inst) => {
+                let data = &self.body.insts[inst as usize];
+                let (inst, locations) = (&self.payloads[data.payload as usize], &self.locations[span(data.operands)]);
+                Emitted::Inst { inst, locations, source: data.source }
+            }
+            Op::Copy(kind, to, from) => Emitted::Copy(kind, to, from),
+            Op::Constant(constant, to) => Emitted::Constant { inst: maker(constant), to, stored: None },
+            Op::StoreConstant { constant, kind, slot, via } => {
+                Emitted::Constant { inst: maker(constant), to: via, stored: Some((kind, slot)) }
+            }
+            Op::Prologue => Emitted::Prologue,
+        }
+    }
+
+    /// Whether a label may follow these ops.
+    fn may_part_after(&self, ops: &[Op]) -> bool {
+        let mut insts = ops.iter().rev().map(|&op| self.emitted(op));
+        insts.find_map(|op| if let Emitted::Inst { inst, .. } = op { Some(!E::is_tied_to_next(inst)) } else { None })
+            != Some(false)
+    }
+}
+
+impl Layout {
+    pub fn merge_tails<E: Emitter<Inst: Hash + PartialEq>>(&mut self, code: &Code<'_, E>, flow: &Flow) {
+        if self.nodes.len() < 4 {
+            return;
+        }
+        let mut postorder = std::mem::take(&mut self.stack);
+        postorder.clear();
+        postorder.extend(self.order.postorder(&mut self.nodes, &self.targets, self.entry, flow));
+        self.copies.clear();
+        self.copies.extend(0..self.nodes.len() as u32);
+        self.ends = hashbrown::HashMap::with_capacity_and_hasher(postorder.len(), *self.ends.hasher());
+        for &node in &postorder {
+            for target in &mut self.targets[span(self.nodes[node as usize].targets)] {
+                target.0 = self.copies[target.0 as usize];
+            }
+            if self.may_merge(node, flow) {
+                while self.merge_end(node, code, flow) {}
+            }
+        }
+        self.stack = postorder;
+    }
+
+    fn is_rare(node: &Node, flow: &Flow) -> bool {
+        node.frequency < RARE_SHARE * node.within.map_or(1.0, |this| flow.frequency(flow.loops.header(this).0))
+    }
+
+    /// A loop keeps its top, and a branch that often runs keeps its own history in the predictor.
+    fn may_merge(&self, index: u32, flow: &Flow) -> bool {
+        let node = &self.nodes[index as usize];
+        let is_top = node.within.is_some_and(|this| flow.loops.header(this).0 == index);
+        let ops = &self.ops[span(node.ops)];
+        (Self::is_rare(node, flow) || span(node.targets).len() < 2)
+            && !(is_top || index == self.entry || ops.is_empty() || matches!(ops[0], Op::Prologue))
+    }
+
+    /// Where a node is looked up.
+    fn key<E: Emitter<Inst: Hash + PartialEq>>(&self, index: u32, code: &Code<'_, E>) -> u64 {
+        let (node, mut hasher) = (&self.nodes[index as usize], self.ends.hasher().build_hasher());
+        (self.targets_of(index), node.within, node.framed).hash(&mut hasher);
+        let count = if node.terminates { LEAST_FOR_A_JUMP } else { 1 };
+        self.ops[span(node.ops)].iter().rev().take(count).for_each(|&op| code.emitted(op).hash(&mut hasher));
+        hasher.finish()
+    }
+
+    /// Shares the end of a node with an earlier one. Says whether what is left of it may have more to share.
+    fn merge_end<E: Emitter<Inst: Hash + PartialEq>>(&mut self, index: u32, code: &Code<'_, E>, flow: &Flow) -> bool {
+        let key = self.key(index, code);
+        let twin = *self.ends.entry(key).or_insert(index);
+        let (node, other) = (self.nodes[index as usize], self.nodes[twin as usize]);
+        let place = |node: &Node| (node.terminates, node.framed, node.within);
+        if twin == index || place(&node) != place(&other) || self.targets_of(index) != self.targets_of(twin) {
+            return false;
+        }
+        let (ops, others) = (&self.ops[span(node.ops)], &self.ops[span(other.ops)]);
+        let alike =
+            ops.iter().rev().zip(others.iter().rev()).take_while(|&(&a, &b)| code.emitted(a) == code.emitted(b));
+        let may_part = |count: &usize| [ops, others].iter().all(|ops| code.may_part_after(&ops[..ops.len() - count]));
+        let Some(count) = (1..alike.count() + 1).rfind(may_part) else { return false };
+        let is_whole = count == ops.len();
+        if node.terminates && !is_whole && !(count >= LEAST_FOR_A_JUMP && Self::is_rare(&node, flow)) {
+            return false;
+        }
+        // In a loop, only whole nodes merge, such as the moves on the edges of a `switch`.
+        let is_looping = |node: &Node| node.within.is_some() && !Self::is_rare(node, flow);
+        if (is_looping(&node) || is_looping(&other)) && !(is_whole && count == others.len()) {
+            return false;
+        }
+
+        let mut end = twin;
+        if count < others.len() {
+            end = self.nodes.len() as u32;
+            self.nodes.push(Node { ops: (other.ops.1 - count as u32, other.ops.1), ..other });
+            self.copies.push(end);
+            self.cut(twin, count, end);
+            self.ends.insert(key, end);
+            self.ends.entry(self.key(twin, code)).or_insert(twin);
+        }
+        self.nodes[end as usize].frequency += node.frequency;
+        for (to, from) in span(other.targets).zip(span(node.targets)) {
+            self.frequencies[to] += self.frequencies[from];
+        }
+        if is_whole {
+            self.copies[index as usize] = end;
+        }
+        self.cut(index, count, end);
+        !is_whole
+    }
+
+    /// Replaces a node's last ops by a jump.
+    fn cut(&mut self, index: u32, count: usize, end: u32) {
+        let (node, edge) = (&mut self.nodes[index as usize], self.targets.len() as u32);
+        (node.ops.1, node.targets, node.terminates) = (node.ops.1 - count as u32, (edge, edge + 1), false);
+        self.targets.push(Label(end));
+        self.frequencies.push(node.frequency);
+    }
+}
