@@ -537,11 +537,18 @@ LufferValue luffer_convert(LufferBuilder *b, LufferValue value, LufferType to);
 // As `luffer_convert`, with integers unsigned.
 LufferValue luffer_convert_unsigned(LufferBuilder *b, LufferValue value, LufferType to);
 
+// Drops a float's fraction, for an `i32` or `i64`. A NaN or a float that does not fit gives the least integer, which is
+// quicker than to saturate.
+LufferValue luffer_convert_or_minimum(LufferBuilder *b, LufferValue value, LufferType to);
+
 // The same bits as another integer, float or vector type of the same width.
 LufferValue luffer_bitcast(LufferBuilder *b, LufferValue value, LufferType to);
 
 // The vector with `value` in every lane.
 LufferValue luffer_splat(LufferBuilder *b, LufferValue value);
+
+// An `i32` whose bit `i` is the top bit of lane `i`, as of a comparison's result.
+LufferValue luffer_lane_bits(LufferBuilder *b, LufferValue vector);
 
 // One lane of a vector.
 LufferValue luffer_extract_lane(LufferBuilder *b, LufferValue vector, uint8_t lane);

@@ -300,6 +300,13 @@ pub extern "C" fn luffer_convert_unsigned(b: *mut LufferBuilder, value: LufferVa
     build(b, "luffer_convert_unsigned", |this, b| this.give(b.convert_unsigned(this.value(value)?, this.ty(to)?)))
 }
 
+/// Drops a float's fraction, for an `i32` or `i64`. A NaN or a float that does not fit gives the least integer, which is
+/// quicker than to saturate.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_convert_or_minimum(b: *mut LufferBuilder, value: LufferValue, to: LufferType) -> LufferValue {
+    build(b, "luffer_convert_or_minimum", |this, b| this.give(b.convert_or_minimum(this.value(value)?, this.ty(to)?)))
+}
+
 /// The same bits as another integer, float or vector type of the same width.
 #[unsafe(no_mangle)]
 pub extern "C" fn luffer_bitcast(b: *mut LufferBuilder, value: LufferValue, to: LufferType) -> LufferValue {
@@ -310,6 +317,12 @@ pub extern "C" fn luffer_bitcast(b: *mut LufferBuilder, value: LufferValue, to: 
 #[unsafe(no_mangle)]
 pub extern "C" fn luffer_splat(b: *mut LufferBuilder, value: LufferValue) -> LufferValue {
     build(b, "luffer_splat", |this, b| this.give(b.splat(this.value(value)?)))
+}
+
+/// An `i32` whose bit `i` is the top bit of lane `i`, as of a comparison's result.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_lane_bits(b: *mut LufferBuilder, vector: LufferValue) -> LufferValue {
+    build(b, "luffer_lane_bits", |this, b| this.give(b.lane_bits(this.value(vector)?)))
 }
 
 /// One lane of a vector.

@@ -240,6 +240,8 @@ opcodes! {
     FloatToSigned "ftosi" 1 Conversion, Pure None [IN_RANGE];
     /// As `ftosi`, to an unsigned integer.
     FloatToUnsigned "ftoui" 1 Conversion, Pure None [IN_RANGE];
+    /// As `ftosi`, to an `i32` or `i64`. A NaN or a float that does not fit gives the least integer.
+    FloatToSignedOrMinimum "ftosi_or_min" 1 Conversion, Pure None [];
     /// The same bits as another integer, float or vector type of the same width.
     Bitcast "bitcast" 1 Conversion, Pure None [];
     /// A pointer's address. The object that it points to escapes.
@@ -255,6 +257,8 @@ opcodes! {
     Splat "splat" 1 Lanes, Pure None [];
     /// One lane of `a`.
     ExtractLane "extract_lane" 1 Lanes, Pure Lane [];
+    /// An `i32` whose bit `i` is the top bit of lane `i` of `a`.
+    LaneBits "lane_bits" 1 Lanes, Pure None [];
     /// `a` with one lane replaced by `b`.
     InsertLane "insert_lane" 2 Lanes, Pure Lane [];
     /// Bytes of `a` (0 to 15) and `b` (16 to 31), chosen by the lanes of the `i8x16` constant `c`.

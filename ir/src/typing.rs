@@ -169,7 +169,7 @@ impl Checker<'_> {
             Opcode::FloatConvert if from.is_vector() => {
                 (matches!((from, to), (F32X4, F64X2) | (F64X2, F32X4)), "f32x4 to f64x2, or back")
             }
-            Opcode::FloatToSigned if from.is_vector() => {
+            Opcode::FloatToSigned | Opcode::FloatToSignedOrMinimum if from.is_vector() => {
                 (from.lane().is_float() && to == I32X4, "f32x4 or f64x2 to i32x4")
             }
             Opcode::FloatConvert => (from.is_float() && to.is_float() && from != to, "a float to another float type"),
@@ -178,6 +178,9 @@ impl Checker<'_> {
             }
             Opcode::SignedToFloat | Opcode::UnsignedToFloat => {
                 (from.is_int() && to.is_float(), "an integer to a float")
+            }
+            Opcode::FloatToSignedOrMinimum => {
+                (from.is_float() && matches!(to, crate::I32 | I64), "a float to i32 or i64")
             }
             Opcode::FloatToSigned | Opcode::FloatToUnsigned => {
                 (from.is_float() && to.is_int(), "a float to an integer")
@@ -197,6 +200,7 @@ impl Checker<'_> {
         match self.data.opcode {
             Opcode::Splat => self.shape(&[vector.lane()], &[vector]),
             Opcode::ExtractLane => self.shape(&[vector], &[vector.lane()]),
+            Opcode::LaneBits => self.shape(&[vector], &[crate::I32]),
             Opcode::InsertLane => self.shape(&[vector, vector.lane()], &[vector]),
             _ => {
                 self.shape(&[vector, vector, I8X16], &[vector])?;

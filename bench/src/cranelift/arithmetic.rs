@@ -147,6 +147,15 @@ impl Translator<'_> {
             FloatToUnsigned => ins.fcvt_to_uint_sat(ty, x),
             Bitcast => self.bitcast(x, ty),
             PtrToInt | IntToPtr => x,
+            LaneBits => ins.vhigh_bits(ty, x),
+            FloatToSignedOrMinimum if !ty.is_vector() => {
+                // Saturation is right below the range, and gives zero for a NaN.
+                let (saturated, float) = (ins.fcvt_to_sint_sat(ty, x), self.type_of(x));
+                let least = self.b.ins().iconst(ty, 1 << (ty.bits() - 1));
+                let bound = self.b.ins().fcvt_from_uint(float, least);
+                let fits = self.b.ins().fcmp(clif::condcodes::FloatCC::LessThan, x, bound);
+                self.b.ins().select(fits, saturated, least)
+            }
             Splat => ins.splat(ty, x),
             ExtractLane => ins.extractlane(x, data.lane() as u8),
             other => return Err(other.info().name),

@@ -51,7 +51,9 @@ BODY(numbers) {
     LufferValue root = luffer_sqrt(b, luffer_abs(b, luffer_convert(b, X, LUFFER_F64)));
     LufferValue lanes = luffer_insert_lane(b, luffer_splat(b, root), 1, luffer_float(b, LUFFER_F64, 100));
     lanes = luffer_add(b, lanes, luffer_shuffle(b, lanes, lanes, (LufferBytes)LUFFER_LIST(uint8_t, 1, 0)));
-    LufferValue sum = luffer_convert(b, luffer_extract_lane(b, lanes, 0), LUFFER_I64);
+    LufferValue sum = luffer_convert_or_minimum(b, luffer_extract_lane(b, lanes, 0), LUFFER_I64);
+    LufferValue signs = luffer_convert(b, luffer_lane_bits(b, luffer_neg(b, lanes)), LUFFER_I64);
+    sum = luffer_add(b, sum, luffer_sub(b, signs, INT(3)));
     RETURN(luffer_select(b, luffer_unordered(b, root, root), INT(0), luffer_add(b, sum, luffer_count_ones(b, INT(7)))));
 }
 

@@ -191,7 +191,11 @@ impl Generator<'_, '_> {
             b.bitcast(self.without_nan(value), if self.choices.one_in(4) { int_like(from) } else { to })
         } else {
             let to = self.type_where(|to| !to.is_vector());
-            if self.choices.one_in(2) { b.convert(value, to) } else { b.convert_unsigned(value, to) }
+            match self.choices.below(3) {
+                0 if from.is_float() && to.is_int() && matches!(to.bits(), 32 | 64) => b.convert_or_minimum(value, to),
+                1 => b.convert_unsigned(value, to),
+                _ => b.convert(value, to),
+            }
         };
         self.values.push(result);
     }
@@ -213,8 +217,9 @@ impl Generator<'_, '_> {
         let ty = if ty.is_vector() { ty } else { Type::vector_of(I64).unwrap_or(ty) };
         let (vector, count) = (self.operand(ty), ty.lanes() as usize);
         let lane = self.choices.below(count) as u8;
-        let result = match self.choices.below(4) {
+        let result = match self.choices.below(5) {
             0 => b.extract_lane(vector, lane),
+            3 => b.lane_bits(self.without_nan(vector)),
             1 => b.splat(self.operand(ty.lane())),
             2 => b.insert_lane(vector, lane, self.operand(ty.lane())),
             _ => {

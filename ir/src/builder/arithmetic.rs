@@ -238,6 +238,13 @@ impl Builder {
         self.run("convert_unsigned", |state| state.convert(value, to, false))
     }
 
+    /// Drops a float's fraction, for an `i32`, an `i64` or an `i32x4`. A NaN or a float that does not fit gives the least
+    /// integer, which is quicker than to saturate.
+    #[track_caller]
+    pub fn convert_or_minimum(&self, value: Value, to: Type) -> Value {
+        self.run("convert_or_minimum", |state| state.unary(Opcode::FloatToSignedOrMinimum, value, to))
+    }
+
     /// The same bits as another integer, float or vector type of the same width.
     #[track_caller]
     pub fn bitcast(&self, value: Value, to: Type) -> Value {
@@ -253,6 +260,12 @@ impl Builder {
     #[track_caller]
     pub fn splat(&self, value: Value) -> Value {
         self.run("splat", |state| state.splat(value))
+    }
+
+    /// An `i32` whose bit `i` is the top bit of lane `i`, as of a comparison's result.
+    #[track_caller]
+    pub fn lane_bits(&self, vector: Value) -> Value {
+        self.run("lane_bits", |state| state.unary(Opcode::LaneBits, vector, crate::I32))
     }
 
     /// One lane of a vector.

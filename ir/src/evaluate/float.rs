@@ -86,7 +86,7 @@ pub(super) fn convert(data: &InstData, from: Type, to: Type, bits: u128) -> Resu
 
 fn to_integer(data: &InstData, value: Extended, to: Type) -> Result<u128, Fault> {
     let magnitude = value.abs().to_u128_r(128, Round::TowardZero, &mut false);
-    let limit = match (data.opcode == Opcode::FloatToSigned, value.is_negative()) {
+    let limit = match (data.opcode != Opcode::FloatToUnsigned, value.is_negative()) {
         (true, true) => to.mask() / 2 + 1,
         (true, false) => to.mask() / 2,
         (false, true) => 0,
@@ -95,6 +95,9 @@ fn to_integer(data: &InstData, value: Extended, to: Type) -> Result<u128, Fault>
     let fits = !magnitude.status.contains(Status::INVALID_OP) && magnitude.value <= limit;
     if !fits && data.flags.has(Flags::IN_RANGE) {
         return Err(Fault::BrokenPromise("a float outside the integer's range"));
+    }
+    if !fits && data.opcode == Opcode::FloatToSignedOrMinimum {
+        return Ok(to.mask() / 2 + 1);
     }
     let magnitude = if value.is_nan() {
         0

@@ -81,6 +81,9 @@ fn move_lanes(data: &InstData, from: Type, to: Type, [a, b, selector]: [u128; 3]
     match data.opcode {
         Opcode::Splat => (0..to.lanes()).fold(0, |bits, index| bits | a << (index * from.bits())),
         Opcode::ExtractLane => a >> shift,
+        Opcode::LaneBits => {
+            (0..from.lanes()).fold(0, |bits, index| bits | (a >> ((index + 1) * from.lane().bits() - 1) & 1) << index)
+        }
         Opcode::InsertLane => a & !(from.lane().mask() << shift) | b << shift,
         _ => {
             let bytes = [a.to_le_bytes(), b.to_le_bytes()];

@@ -121,15 +121,23 @@ impl Selector<'_, '_> {
         to
     }
 
-    /// Selects `ftosi` or `ftoui`.
+    /// Selects a conversion of a float to an integer.
     pub(super) fn float_to_integer(&mut self, data: &InstData, result: Value) {
-        let (signed, to) = (data.opcode == Opcode::FloatToSigned, self.function.type_of(result));
+        let (signed, to) = (data.opcode != Opcode::FloatToUnsigned, self.function.type_of(result));
         let (ty, a) = (self.function.type_of(data.operand(0)), self.reg(data.operand(0)));
         let mut converted = match (to, signed) {
             (I128, _) => self.float_to_wide(ty, a),
             _ => Pair { low: self.float_to_register(signed, ty, size_of(to), a), high: VReg::NONE },
         };
-        if !data.flags.has(Flags::IN_RANGE) {
+        if data.opcode == Opcode::FloatToSignedOrMinimum {
+            // The x87 unit has converted to 64 bits.
+            if ty == F80 && size_of(to) == Long {
+                let (narrowed, least) =
+                    (self.move_sign_extended(FRESH, Long, Quad, converted.low.into()), self.integer(1 << 31));
+                let fits = Test::compare(Quad, narrowed, Condition::Equal, converted.low);
+                converted.low = self.choose(FRESH, fits, Long, converted.low, least);
+            }
+        } else if !data.flags.has(Flags::IN_RANGE) {
             let bits = to.bits() - u32::from(signed);
             let greatest = u128::MAX >> (128 - bits);
             let (above, least) = (2f64.powi(bits as i32), if signed { -(2f64.powi(bits as i32)) } else { 0.0 });

@@ -369,16 +369,18 @@ impl Selector<'_, '_> {
             }
             Truncate if operand_type() == I128 => self.pair(data.operand(0)).low,
             Truncate | PtrToInt | IntToPtr => self.reg(data.operand(0)),
-            FloatConvert | SignedToFloat | FloatToSigned if ty.is_vector() => self.convert_lanes(data, ty),
+            FloatConvert | SignedToFloat | FloatToSigned | FloatToSignedOrMinimum if ty.is_vector() => {
+                self.convert_lanes(data, ty)
+            }
             FloatConvert => {
                 let a = self.reg(data.operand(0));
                 self.convert_float(operand_type(), ty, a)
             }
             SignedToFloat | UnsignedToFloat => self.integer_to_float(data, ty),
-            FloatToSigned | FloatToUnsigned => return self.float_to_integer(data, result),
+            FloatToSigned | FloatToUnsigned | FloatToSignedOrMinimum => return self.float_to_integer(data, result),
             Bitcast => return self.bitcast(data.operand(0), result),
             ThreadLocal => self.thread_local(data.operand(0)),
-            Splat | ExtractLane | InsertLane | Shuffle => self.lane_operation(data, ty),
+            Splat | ExtractLane | LaneBits | InsertLane | Shuffle => self.lane_operation(data, ty),
             AtomicLoad => {
                 let memory = self.memory(data.operand(0), 0);
                 return self.load(result, memory);
@@ -415,6 +417,7 @@ impl Selector<'_, '_> {
         match data.opcode {
             Opcode::Splat => self.splat(ty, first),
             Opcode::ExtractLane => self.extract_lane(self.function.type_of(data.operand(0)), first, data.lane()),
+            Opcode::LaneBits => self.lane_bits(self.function.type_of(data.operand(0)), first),
             Opcode::InsertLane => {
                 let value = self.reg(data.operand(1));
                 self.insert_lane(ty, first, data.lane(), value)

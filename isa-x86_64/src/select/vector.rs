@@ -277,7 +277,9 @@ impl Selector<'_, '_> {
             Operation::FloatConvert => CVTPS2PD.packed(from_doubles),
             Operation::SignedToFloat if ty == F64X2 => CVTDQ2PD,
             Operation::SignedToFloat => CVTDQ2PS,
-            _ if !data.flags.has(Flags::IN_RANGE) => return self.saturate_lanes(a, from_doubles),
+            Operation::FloatToSigned if !data.flags.has(Flags::IN_RANGE) => {
+                return self.saturate_lanes(a, from_doubles);
+            }
             _ if from_doubles => CVTTPD2DQ,
             _ => CVTTPS2DQ,
         };
@@ -333,6 +335,22 @@ impl Selector<'_, '_> {
             vector = self.permute(PSHUFLW, vector, [0; 4]);
         }
         self.permute(PSHUFD, vector, if size == Quad { [0, 1, 0, 1] } else { [0; 4] })
+    }
+
+    pub(super) fn lane_bits(&mut self, ty: Type, mut vector: VReg) -> VReg {
+        let opcode = match lane_size(ty) {
+            Byte => PMOVMSKB,
+            Word => {
+                // Saturation keeps each sign.
+                let zero = self.filled(Form::Integer);
+                vector = self.packed(PACKSSWB, vector, zero);
+                PMOVMSKB
+            }
+            size => MOVMSKPS.packed(size == Quad),
+        };
+        let to = self.written(FRESH, Long, ty.lanes());
+        self.emit(Draft::new(Form::Reg, opcode).def(to).rm_unspilled(vector));
+        to
     }
 
     pub(super) fn extract_lane(&mut self, ty: Type, vector: VReg, lane: u32) -> VReg {

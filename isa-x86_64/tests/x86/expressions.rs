@@ -28,13 +28,16 @@ fn converts(opcode: Opcode, from: Type, to: Type) -> bool {
     match opcode {
         Opcode::FloatConvert if from.is_vector() => is_float_vector(from) && is_float_vector(to) && from != to,
         Opcode::SignedToFloat if from.is_vector() => from == luffer_ir::I32X4 && is_float_vector(to),
-        Opcode::FloatToSigned if from.is_vector() => is_float_vector(from) && to == luffer_ir::I32X4,
+        Opcode::FloatToSigned | Opcode::FloatToSignedOrMinimum if from.is_vector() => {
+            is_float_vector(from) && to == luffer_ir::I32X4
+        }
         Opcode::ZeroExtend | Opcode::SignExtend => {
             (from.is_int() || from == BOOL) && to.is_int() && from.bits() < to.bits()
         }
         Opcode::Truncate => from.is_int() && to.is_int() && from.bits() > to.bits(),
         Opcode::FloatConvert => from.is_float() && to.is_float() && from != to,
         Opcode::SignedToFloat | Opcode::UnsignedToFloat => from.is_int() && to.is_float(),
+        Opcode::FloatToSignedOrMinimum => from.is_float() && to.is_int() && matches!(to.bits(), 32 | 64),
         Opcode::FloatToSigned | Opcode::FloatToUnsigned => from.is_float() && to.is_int(),
         _ => from != to && from.bits() == to.bits(),
     }
@@ -79,6 +82,7 @@ fn operations() -> Vec<Operation> {
                     match opcode {
                         Opcode::Splat => add("", &[ty.lane()], ty),
                         Opcode::ExtractLane => add(&lane, same, ty.lane()),
+                        Opcode::LaneBits => add("", same, luffer_ir::I32),
                         Opcode::InsertLane => add(&lane, &[ty, ty.lane()], ty),
                         _ => add("", same, ty),
                     }
@@ -229,7 +233,8 @@ impl Generator {
         let mut operands = Vec::new();
         for &ty in &operation.operands {
             let value = self.tree(ty, depth);
-            let shows_bits = matches!(operation.opcode, Opcode::Bitcast | Opcode::CopySign | Opcode::Shuffle);
+            let shows_bits =
+                matches!(operation.opcode, Opcode::Bitcast | Opcode::CopySign | Opcode::Shuffle | Opcode::LaneBits);
             operands.push(if shows_bits { self.without_nans(ty, value) } else { value });
         }
         if operation.opcode == Opcode::Shuffle {

@@ -191,7 +191,7 @@ fn cost_of(function: &Function, inst: Inst) -> u8 {
         Not | And | Or | Xor if function.type_of(data.operand(0)) == luffer_ir::BOOL => 0,
         PtrAdd if function.is_constant(data.operand(1)) => 0,
         Mul | SignedMulHigh | UnsignedMulHigh | FloatAdd | FloatSub | FloatMul | Select | Splat | ThreadLocal => 2,
-        SignedToFloat | UnsignedToFloat | FloatToSigned | FloatToUnsigned | FloatConvert => 2,
+        SignedToFloat | UnsignedToFloat | FloatToSigned | FloatToUnsigned | FloatToSignedOrMinimum | FloatConvert => 2,
         SignedDiv | UnsignedDiv | SignedRem | UnsignedRem | FloatDiv | Sqrt => 8,
         _ => 1,
     }

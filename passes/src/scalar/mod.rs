@@ -36,7 +36,10 @@ use luffer_ir::{Block, Cfg, Function, Opcode};
 pub(crate) fn raises_flag(function: &Function, context: &Context<'_>, opcode: Opcode) -> bool {
     use Opcode::*;
     let is_arithmetic = matches!(opcode, FloatAdd | FloatSub | FloatMul | FloatDiv | Sqrt | FloatCompare);
-    let converts = matches!(opcode, FloatConvert | SignedToFloat | UnsignedToFloat | FloatToSigned | FloatToUnsigned);
+    let converts = matches!(
+        opcode,
+        FloatConvert | SignedToFloat | UnsignedToFloat | FloatToSigned | FloatToUnsigned | FloatToSignedOrMinimum
+    );
     (is_arithmetic || converts) && context.attributes(function.symbol).trapping_math
 }
 

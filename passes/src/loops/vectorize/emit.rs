@@ -191,7 +191,12 @@ impl Emitter<'_> {
             Load | Store => return self.access(inst, width),
             Truncate => self.get(data.operand(0), width),
             ZeroExtend | SignExtend => self.extend(data.operand(0), width, data.opcode == SignExtend),
-            FloatConvert | SignedToFloat | UnsignedToFloat | FloatToSigned | FloatToUnsigned => {
+            FloatConvert
+            | SignedToFloat
+            | UnsignedToFloat
+            | FloatToSigned
+            | FloatToUnsigned
+            | FloatToSignedOrMinimum => {
                 self.convert(data, vector_for(self.function.type_of(self.function.result(inst)), width))
             }
             UnsignedDiv => self.divide(data),
@@ -226,7 +231,7 @@ impl Emitter<'_> {
             Opcode::SignedToFloat | Opcode::UnsignedToFloat => {
                 (Opcode::SignedToFloat, self.extend(operand, 32, data.opcode == Opcode::SignedToFloat))
             }
-            Opcode::FloatConvert => (Opcode::FloatConvert, self.get(operand, source.bits())),
+            Opcode::FloatConvert | Opcode::FloatToSignedOrMinimum => (data.opcode, self.get(operand, source.bits())),
             _ => (Opcode::FloatToSigned, self.get(operand, source.bits())),
         };
         let (count, cursor) = (self.count(ty.lane().bits()), &mut self.cursor());

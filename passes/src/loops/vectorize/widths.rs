@@ -63,7 +63,7 @@ fn converted_bits(data: &InstData, from: Type, to: Type) -> Option<u32> {
         Opcode::SignedToFloat => from.bits() <= 32,
         Opcode::UnsignedToFloat => from.bits() < 32,
         Opcode::FloatToSigned | Opcode::FloatToUnsigned if to.bits() < 32 => is_in_range,
-        Opcode::FloatToSigned => to == I32,
+        Opcode::FloatToSigned | Opcode::FloatToSignedOrMinimum => to == I32,
         opcode => opcode == Opcode::FloatConvert,
     };
     fits.then_some(to.bits().max(32))
@@ -187,7 +187,12 @@ impl<'a> Walk<'a> {
                 None => self.nest.is_invariant(function, self.counted.this, operands[1]).then_some(source.bits())?,
             },
             Compare if source == BOOL => return None,
-            FloatConvert | SignedToFloat | UnsignedToFloat | FloatToSigned | FloatToUnsigned => {
+            FloatConvert
+            | SignedToFloat
+            | UnsignedToFloat
+            | FloatToSigned
+            | FloatToUnsigned
+            | FloatToSignedOrMinimum => {
                 self.limit(I32);
                 converted_bits(function.data(inst), source, function.type_of(function.result(inst)))?
             }

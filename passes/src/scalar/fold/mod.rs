@@ -26,6 +26,7 @@ mod compare;
 mod convert;
 mod divide;
 mod float;
+mod lanes;
 mod overflow;
 mod select;
 #[cfg(test)]
@@ -148,7 +149,9 @@ impl Folder<'_> {
                 let is_known = self.function.constant_bits(a).is_some();
                 (is_known || self.lowers).then(|| self.function.constant(ty, is_known.into()).into())
             }
-            Splat | ExtractLane | InsertLane | Shuffle => None,
+            ExtractLane => self.extract_lane(a, data.detail),
+            LaneBits => self.lane_bits(a),
+            Splat | InsertLane | Shuffle => None,
             _ if ty.bits() > 64 => self.wide(data, ty),
             Add => self.add(a, data.operand(1), data.flags, ty),
             Sub => self.subtract(a, data.operand(1), data.flags, ty),
