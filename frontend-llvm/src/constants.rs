@@ -197,7 +197,9 @@ impl<'a> Context<'a> {
                 ..Linear::default()
             },
             word if is_zero(word) => cursor.eat(word).then(Linear::default).unwrap_or_default(),
-            word if crate::function::is_operation(word) => cursor.nested(|cursor| self.fold_operation(cursor))?,
+            word if crate::function::is_operation(word.as_bytes()) => {
+                cursor.nested(|cursor| self.fold_operation(cursor))?
+            }
             _ => {
                 let limbs = literal(cursor, self.types.shape(ty))?;
                 Linear { number: i128::from(limbs[0]) | i128::from(limbs[1]) << 64, ..Linear::default() }

@@ -24,7 +24,7 @@ pub fn parse(file: &str, text: impl AsRef<[u8]>) -> Result<Module, ParseError> {
         return Err(ParseError::new(file, b"", 0, "this is LLVM bitcode; run `llvm-dis` on it to get the text".into()));
     }
     tokens::split(text)
-        .and_then(|tokens| module::translate(file, tokens::Cursor::new(text, &tokens)))
+        .and_then(|source| module::translate(file, tokens::Cursor::new(&source)))
         .map_err(|(offset, message)| ParseError::new(file, text, offset, message))
 }
 

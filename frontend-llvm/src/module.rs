@@ -7,7 +7,7 @@ use crate::tokens::{Cursor, Kind, Parsed, unescape};
 use crate::types::{Place, Shape, TypeId, Types};
 use hashbrown::HashMap;
 use luffer_ir::{
-    Attributes, Convention, Data, FileId, Global, I8, Linkage, Module, Signature, Symbol, SymbolKind, Visibility,
+    Attributes, Cfg, Convention, Data, FileId, Global, I8, Linkage, Module, Signature, Symbol, SymbolKind, Visibility,
     verify_symbols,
 };
 
@@ -28,6 +28,8 @@ pub(crate) struct Context<'a> {
     pub(crate) declarations: Vec<Option<Declaration>>,
     /// By function and block, each `blockaddress` of the module, with its label once the function has made it.
     pub(crate) labels: HashMap<(&'a [u8], &'a [u8]), Option<Symbol>>,
+    /// Kept from one function to the next, for its buffers.
+    pub(crate) graph: Cfg,
     /// Each comdat, and whether a linker keeps only one of its name.
     comdats: HashMap<&'a [u8], bool>,
     /// The module's flags say that another definition may replace any that is not `dso_local`.
@@ -191,7 +193,8 @@ impl<'a> Context<'a> {
     }
 
     fn find_block_addresses(&mut self, mut cursor: Cursor<'a>) {
-        while cursor.kind() != Kind::End {
+        let has_any = cursor.file_contains(b"blockaddress");
+        while has_any && cursor.kind() != Kind::End {
             if cursor.advance() == b"blockaddress" && cursor.is("(") {
                 let function = cursor.ahead();
                 self.labels.insert((function.text(), function.ahead().ahead().text()), None);
@@ -372,13 +375,14 @@ impl<'a> Context<'a> {
         }
         let mut header = self.header(start)?;
         let is_internal = header.before.linkage == Linkage::Internal;
-        let signature = match self.lower(&header.prototype, module) {
+        let lowered = self.lower(&header.prototype, module);
+        let signature = match lowered.clone() {
             // Headers declare much that is never called, and every call brings its own signature.
             Err(_) if header.body.is_none() => module.intern_signature(Signature::default()).expect("it is valid"),
             lowered => lowered.at(&name)?.signature,
         };
         if header.body.is_some() && !is_internal {
-            self.lower(&header.prototype, module).at(&name)?.check_agreement(&header.words, &name)?;
+            lowered.at(&name)?.check_agreement(&header.words, &name)?;
             // LLVM's callers would count on it to keep more registers than it does.
             if header.before.has(Fact::ColdConvention) {
                 return name.unsupported("a `coldcc` function that is not internal");
@@ -492,7 +496,7 @@ impl<'a> Context<'a> {
             Later::Alias(symbol, mut cursor) => {
                 let (start, pointer) = (cursor, self.types.intern(Shape::Pointer));
                 // A constant expression here comes without its type.
-                let target = if crate::function::is_operation(cursor.word()) {
+                let target = if crate::function::is_operation(cursor.word_bytes()) {
                     self.fold(&mut cursor, pointer)?
                 } else {
                     self.fold_typed(&mut cursor)?

@@ -62,7 +62,7 @@ impl Passed {
 
     /// How many IR values carry it.
     pub(crate) fn carrier_count(&self, types: &mut Types<'_>) -> Result<usize, String> {
-        if types.is_passed_whole(self.ty) {
+        if types.plain(self.ty).is_some() {
             return Ok(1);
         }
         let carriers = types.passed_as(self.ty, self.extension)?;
@@ -187,9 +187,11 @@ impl Prototype {
             difference = Some("a vector of less than 128 bits on the stack");
         }
         let vectors = || parameters.iter().chain(&results).filter(|each| types.lanes(each.member).0.is_some());
-        if vectors()
-            .any(|each| !types.bits(types.lanes(each.member).1).is_ok_and(|bits| bits >= 8 && bits.is_power_of_two()))
-        {
+        let is_usual = |ty: TypeId| match types.packing(ty) {
+            Some(packing) => !packing.is_mask || packing.count == 1,
+            None => types.bits(types.lanes(ty).1).is_ok_and(|bits| bits >= 8 && bits.is_power_of_two()),
+        };
+        if !vectors().all(|each| is_usual(each.member)) {
             difference = Some("a vector of this length and lane");
         }
         let has_wide_vector = vectors().any(|each| types.bits(each.member) > Ok(128));

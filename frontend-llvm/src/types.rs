@@ -1,10 +1,10 @@
 //! LLVM's types: reading them, their layout, and the IR values, called parts, that stand for a value of each.
 //!
 //! An integer of up to 128 bits is the next wider IR integer, with zeros above its width; `i1` is a `bool`. A wider one
-//! is `i64` limbs, lowest first. A vector that the IR has is one part, and any other is its lanes. A struct or array
-//! is the parts of its members.
+//! is `i64` limbs, lowest first. A vector is the IR's vectors if it has a [`Packing`], and otherwise its lanes. A struct
+//! or array is the parts of its members.
 
-use crate::tokens::{Cursor, Kind, Parsed};
+use crate::tokens::{Cursor, Kind, Parsed, decimal};
 use hashbrown::{HashMap, HashSet};
 use luffer_ir::{self as ir, BOOL, Extension, F32, F64, F80, HandleMap, I64, MAX_TYPE_SIZE, PTR};
 use std::rc::Rc;
@@ -47,12 +47,31 @@ pub(crate) struct Layout {
     part_count: u64,
 }
 
+/// A vector's lanes, in order, as those of one or more of the IR's vectors. Any lanes left over mean nothing.
+#[derive(Clone, Copy)]
+pub(crate) struct Packing {
+    pub(crate) part: ir::Type,
+    pub(crate) count: usize,
+    pub(crate) length: usize,
+    /// Its lanes are `i1`. Each is all ones or all zeros, in a lane as wide as fills the part, or at least a byte.
+    pub(crate) is_mask: bool,
+}
+
+impl Packing {
+    /// Whether its parts' bits are exactly its own.
+    pub(crate) fn is_full(&self) -> bool {
+        !self.is_mask && self.length >= self.part.lanes() as usize
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Types<'a> {
     shapes: HandleMap<TypeId, Shape<'a>>,
     layouts: HandleMap<TypeId, Option<Layout>>,
     parts: HandleMap<TypeId, Option<Rc<[ir::Type]>>>,
     interned: HashMap<Shape<'a>, TypeId>,
+    /// The types that are asked for all the time, by [`common_index`], so that they need no hashing.
+    common: Vec<Option<TypeId>>,
     named: HashMap<&'a [u8], TypeId>,
     defined: HashSet<&'a [u8]>,
     /// Before LLVM 18 the data layout aligned `i128` to 8 bytes.
@@ -65,38 +84,57 @@ pub(crate) fn container(bits: u32) -> ir::Type {
 }
 
 /// Whether a word starts a type.
-pub(crate) fn is_type_word(word: &str) -> bool {
+pub(crate) fn is_type_word(word: &[u8]) -> bool {
     simple_shape(word).is_some()
 }
 
-fn simple_shape(word: &str) -> Option<Shape<'_>> {
+#[inline]
+fn simple_shape(word: &[u8]) -> Option<Shape<'_>> {
+    let unsupported = |size| Some(Shape::Unsupported(str::from_utf8(word).ok()?, size));
     Some(match word {
-        "ptr" => Shape::Pointer,
-        "void" => Shape::Void,
-        "float" => Shape::Float(F32),
-        "double" => Shape::Float(F64),
-        "x86_fp80" => Shape::Float(F80),
-        "half" | "bfloat" => Shape::Unsupported(word, Some(2)),
-        "fp128" | "ppc_fp128" => Shape::Unsupported(word, Some(16)),
-        "metadata" | "token" | "label" | "opaque" | "x86_mmx" | "x86_amx" | "target" => Shape::Unsupported(word, None),
-        _ => match word.strip_prefix('i')?.parse().ok()? {
-            bits @ 1..=MAX_INTEGER_BITS => Shape::Integer(bits),
-            _ => Shape::Unsupported(word, None),
+        b"ptr" => Shape::Pointer,
+        b"void" => Shape::Void,
+        b"float" => Shape::Float(F32),
+        b"double" => Shape::Float(F64),
+        b"x86_fp80" => Shape::Float(F80),
+        b"half" | b"bfloat" => unsupported(Some(2))?,
+        b"fp128" | b"ppc_fp128" => unsupported(Some(16))?,
+        b"metadata" | b"token" | b"label" | b"opaque" | b"x86_mmx" | b"x86_amx" | b"target" => unsupported(None)?,
+        _ => match decimal(word.strip_prefix(b"i")?)?.try_into() {
+            Ok(bits @ 1..=MAX_INTEGER_BITS) => Shape::Integer(bits),
+            _ => unsupported(None)?,
         },
     })
 }
 
+#[inline]
+fn common_index(shape: &Shape<'_>) -> Option<usize> {
+    match *shape {
+        Shape::Void => Some(0),
+        Shape::Pointer => Some(1),
+        Shape::Integer(bits @ ..=128) => Some(1 + bits as usize),
+        _ => None,
+    }
+}
+
 /// Reading.
 impl<'a> Types<'a> {
+    #[inline]
     pub(crate) fn intern(&mut self, shape: Shape<'a>) -> TypeId {
-        match self.interned.get(&shape) {
-            Some(&id) => id,
-            None => {
-                let id = self.add(shape.clone());
-                self.interned.insert(shape, id);
-                id
-            }
+        common_index(&shape).and_then(|index| *self.common.get(index)?).unwrap_or_else(|| self.find_or_add(shape))
+    }
+
+    fn find_or_add(&mut self, shape: Shape<'a>) -> TypeId {
+        if let Some(&id) = self.interned.get(&shape) {
+            return id;
         }
+        let id = self.add(shape.clone());
+        if let Some(index) = common_index(&shape) {
+            self.common.resize(self.common.len().max(index + 1), None);
+            self.common[index] = Some(id);
+        }
+        self.interned.insert(shape, id);
+        id
     }
 
     fn add(&mut self, shape: Shape<'a>) -> TypeId {
@@ -134,37 +172,45 @@ impl<'a> Types<'a> {
 
     /// Also gives what a typed pointer points to.
     pub(crate) fn read_with_pointee(&mut self, cursor: &mut Cursor<'a>) -> Parsed<(TypeId, Option<TypeId>)> {
-        let (mut ty, mut pointee) = (cursor.nested(|cursor| self.read_base(cursor))?, None);
+        let mut ty = match cursor.kind() {
+            Kind::Word => {
+                let Some(shape) = simple_shape(cursor.text()) else { return cursor.expected("a type") };
+                cursor.step();
+                self.intern(shape)
+            }
+            Kind::Local => self.by_name(cursor.advance()),
+            _ => cursor.nested(|cursor| self.read_compound(cursor))?,
+        };
+        let mut pointee = None;
         loop {
-            let shape = match cursor.word() {
-                "*" => {
-                    cursor.advance();
+            let shape = match cursor.mark() {
+                b'*' => {
+                    cursor.step();
                     Shape::Pointer
                 }
-                "(" => cursor.nested(|cursor| self.read_function(cursor, ty))?,
-                "addrspace" => return cursor.unsupported("an address space"),
+                b'(' => cursor.nested(|cursor| self.read_function(cursor, ty))?,
+                _ if cursor.is("addrspace") => return cursor.unsupported("an address space"),
                 _ => return Ok((ty, pointee)),
             };
             (ty, pointee) = (self.intern(shape), Some(ty));
         }
     }
 
-    fn read_base(&mut self, cursor: &mut Cursor<'a>) -> Parsed<TypeId> {
+    fn read_compound(&mut self, cursor: &mut Cursor<'a>) -> Parsed<TypeId> {
         let start = *cursor;
-        let text = cursor.advance();
-        let shape = match start.word() {
-            _ if start.kind() == Kind::Local => return Ok(self.by_name(text)),
-            "[" => self.read_sequence(cursor, "]").map(|(length, element)| Shape::Array(length, element))?,
-            "{" => self.read_struct(cursor, false)?,
-            "<" if cursor.eat("{") => {
+        cursor.step();
+        let shape = match start.mark() {
+            b'[' => self.read_sequence(cursor, "]").map(|(length, element)| Shape::Array(length, element))?,
+            b'{' => self.read_struct(cursor, false)?,
+            b'<' if cursor.eat("{") => {
                 self.read_struct(cursor, true).and_then(|shape| cursor.expect(">").map(|()| shape))?
             }
-            "<" if cursor.is("vscale") => return cursor.unsupported("a scalable vector"),
-            "<" => match self.read_sequence(cursor, ">")? {
+            b'<' if cursor.is("vscale") => return cursor.unsupported("a scalable vector"),
+            b'<' => match self.read_sequence(cursor, ">")? {
                 (length @ 1..=MAX_PARTS, lane) if self.is_scalar(lane) => Shape::Vector(length, lane),
                 _ => Shape::Unsupported("vector of this length or lane", None),
             },
-            word => simple_shape(word).map_or_else(|| start.expected("a type"), Ok)?,
+            _ => return start.expected("a type"),
         };
         Ok(self.intern(shape))
     }
@@ -233,15 +279,19 @@ impl<'a> Types<'a> {
         length.map_or(lane, |length| self.intern(Shape::Vector(length, lane)))
     }
 
-    /// The IR's vector type for this one, if it has one.
-    pub(crate) fn native_vector(&self, ty: TypeId) -> Option<ir::Type> {
-        let Shape::Vector(length, lane) = self.shapes[ty] else { return None };
-        let lane = match self.shapes[lane] {
-            Shape::Integer(bits) => ir::Type::int_with_bits(bits)?,
-            Shape::Float(float) => float,
-            _ => return None,
-        };
-        ir::Type::vector_of(lane).filter(|vector| u64::from(vector.lanes()) == length)
+    /// How a vector lies in the IR's vectors, if it does.
+    pub(crate) fn packing(&self, ty: TypeId) -> Option<Packing> {
+        let Shape::Vector(length @ 2.., lane) = self.shapes[ty] else { return None };
+        let is_mask = self.shapes[lane] == Shape::Integer(1);
+        let lane = if is_mask { ir::Type::int_with_bits((128 / length as u32).max(8)) } else { self.plain(lane) };
+        let part = ir::Type::vector_of(lane.filter(|_| length.is_power_of_two())?)?;
+        // Two or three short lanes are as quick apart, and are often only the way in which C passes a struct.
+        (length >= u64::from(part.lanes()).min(4)).then(|| Packing {
+            part,
+            count: length.div_ceil(part.lanes().into()) as usize,
+            length: length as usize,
+            is_mask,
+        })
     }
 
     pub(crate) fn member_count(&self, ty: TypeId) -> u64 {
@@ -254,14 +304,12 @@ impl<'a> Types<'a> {
 
     /// A member's type and its offset in bytes. An array's index is not checked, and may be negative.
     pub(crate) fn member(&mut self, ty: TypeId, index: u64) -> Result<(TypeId, u64), String> {
-        let offsets = self.layout(ty)?.offsets.clone();
+        let offset = self.layout(ty)?.offsets.get(index as usize).copied();
         match self.shapes[ty] {
             Shape::Vector(_, element) | Shape::Array(_, element) => {
                 Ok((element, index.wrapping_mul(self.layout(element)?.size)))
             }
-            Shape::Struct { ref fields, .. } if index < fields.len() as u64 => {
-                Ok((fields[index as usize], offsets[index as usize]))
-            }
+            Shape::Struct { ref fields, .. } if let Some(offset) = offset => Ok((fields[index as usize], offset)),
             _ => Err(format!("the type has no member {index}")),
         }
     }
@@ -283,6 +331,7 @@ impl<'a> Types<'a> {
         Ok((member, start as usize..(start + count) as usize))
     }
 
+    #[inline]
     pub(crate) fn layout(&mut self, ty: TypeId) -> Result<&Layout, String> {
         self.layout_within(ty, MAX_DEPTH)
     }
@@ -320,10 +369,13 @@ impl<'a> Types<'a> {
                     if bits > 128 { bits.div_ceil(64).into() } else { 1 },
                 )
             }
-            Shape::Vector(length, lane) if self.native_vector(ty).is_none() => {
+            Shape::Vector(..) if let Some(packing) = self.packing(ty) => {
+                plain(bytes, bytes.next_power_of_two(), packing.count as u64)
+            }
+            Shape::Vector(length, lane) => {
                 plain(bytes, bytes.next_power_of_two(), length * self.layout_within(lane, depth)?.part_count)
             }
-            Shape::Float(_) | Shape::Pointer | Shape::Vector(..) => plain(bytes, bytes.next_power_of_two(), 1),
+            Shape::Float(_) | Shape::Pointer => plain(bytes, bytes.next_power_of_two(), 1),
             Shape::Array(length, element) => {
                 let element = self.layout_within(element, depth)?;
                 // An empty element counts as a part here, so that no walk over a value takes longer than the limit.
@@ -371,10 +423,11 @@ impl<'a> Types<'a> {
             return Ok(parts.clone());
         }
         let count = if self.shapes[ty] == Shape::Void { 0 } else { self.layout(ty)?.part_count };
-        let parts: Rc<[ir::Type]> = match (self.shapes[ty].clone(), self.native_vector(ty)) {
+        let parts: Rc<[ir::Type]> = match (self.shapes[ty].clone(), self.packing(ty)) {
             _ if count > MAX_PARTS => return Err(format!("a value has more members than the limit of {MAX_PARTS}")),
             _ if count == 0 => Rc::default(),
-            (_, Some(part)) | (Shape::Float(part), _) => [part].into(),
+            (_, Some(packing)) => vec![packing.part; packing.count].into(),
+            (Shape::Float(part), _) => [part].into(),
             (Shape::Integer(1), _) => [BOOL].into(),
             (Shape::Integer(bits @ ..=128), _) => [container(bits)].into(),
             (Shape::Integer(_), _) => vec![I64; count as usize].into(),
@@ -390,9 +443,15 @@ impl<'a> Types<'a> {
         Ok(self.parts[ty].insert(parts).clone())
     }
 
-    /// Whether a call carries a value of this type as the one part that it is.
-    pub(crate) fn is_passed_whole(&self, ty: TypeId) -> bool {
-        matches!(self.shapes[ty], Shape::Pointer | Shape::Float(_) | Shape::Integer(8 | 16 | 32 | 64 | 128))
+    /// The IR type of a scalar that the IR has as it is. Most values are such, and need none of the general cases.
+    #[inline]
+    pub(crate) fn plain(&self, ty: TypeId) -> Option<ir::Type> {
+        match self.shapes[ty] {
+            Shape::Pointer => Some(PTR),
+            Shape::Float(float) => Some(float),
+            Shape::Integer(bits) => ir::Type::int_with_bits(bits),
+            _ => None,
+        }
     }
 
     /// Whether a call carries a value of this type member by member. A vector is in vector registers if its lanes are
@@ -423,7 +482,8 @@ impl<'a> Types<'a> {
                     .map(|index| self.member(ty, index).and_then(|(member, _)| self.passed_as(member, None)));
                 Ok(members.collect::<Result<Vec<_>, _>>()?.concat())
             }
-            Shape::Vector(length, lane) if self.native_vector(ty).is_none() && self.bits(lane)?.is_multiple_of(8) => {
+            _ if self.packing(ty).is_some_and(|packing| packing.is_mask || packing.is_full()) => Ok(vec![(ty, ty)]),
+            Shape::Vector(length, lane) if self.bits(lane)?.is_multiple_of(8) => {
                 let bits = length as u32 * self.bits(lane)?;
                 let (double, word) = (self.intern(Shape::Float(F64)), self.intern(Shape::Integer(64)));
                 let register = self.intern(Shape::Vector(2, word));

@@ -47,7 +47,7 @@ const REFUSED: &[(&str, &str)] = &[
     ),
     ("define void @f() {\n  call void @llvm.scmp(i8 1, i8 2)\n}", "2:3: error: expected a result of at least two bits"),
     (
-        "define void @f() {\n  %x = bitcast <4096 x i64> undef to <4096 x double>\n}",
+        "define void @f() {\n  %x = bitcast <4096 x i64> undef to <2048 x i128>\n}",
         "2:8: error: a vector that is cast or passed is wider than the limit of 4096 bits",
     ),
     ("@a = alias i8, ptr @a", "1:1: error: an alias must name a function or global"),

@@ -1,5 +1,7 @@
 //! What clang and rustc really emit, compiled by Luffer and run.
 
+mod vectors;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use tempfile::TempDir;

@@ -1,33 +1,33 @@
 //! What may be skipped, and why. Whatever is neither here nor obeyed is refused.
 
 /// Whether a keyword attribute changes nothing that a right program can see.
-pub(super) fn is_keyword(word: &str) -> bool {
+pub(super) fn is_keyword(word: &[u8]) -> bool {
     matches!(
         word,
         // Promises about a value. Breaking one gives poison or undefined behaviour, so any result will do.
-        "noundef" | "nonnull" | "dereferenceable" | "dereferenceable_or_null" | "range" | "nofpclass" | "returned"
-        | "nocapture" | "captures" | "writeonly" | "writable" | "initializes" | "dead_on_unwind" | "dead_on_return"
-        | "byref" | "elementtype" | "immarg" | "noext"
+        b"noundef" | b"nonnull" | b"dereferenceable" | b"dereferenceable_or_null" | b"range" | b"nofpclass" | b"returned"
+        | b"nocapture" | b"captures" | b"writeonly" | b"writable" | b"initializes" | b"dead_on_unwind" | b"dead_on_return"
+        | b"byref" | b"elementtype" | b"immarg" | b"noext"
         // Promises about what a function does.
-        | "mustprogress" | "norecurse" | "nosync" | "nofree" | "nocallback" | "speculatable" | "argmemonly"
-        | "inaccessiblememonly" | "inaccessiblemem_or_argmemonly" | "nocreateundeforpoison" | "vscale_range"
+        | b"mustprogress" | b"norecurse" | b"nosync" | b"nofree" | b"nocallback" | b"speculatable" | b"argmemonly"
+        | b"inaccessiblememonly" | b"inaccessiblemem_or_argmemonly" | b"nocreateundeforpoison" | b"vscale_range"
         // What an allocator does, so that its calls may be removed.
-        | "allocsize" | "allockind" | "allocalign" | "allocptr"
+        | b"allocsize" | b"allockind" | b"allocalign" | b"allocptr"
         // Wishes about speed, size and the quality of debugging.
-        | "hot" | "optsize" | "minsize" | "optdebug" | "optforfuzzing" | "nomerge" | "nonlazybind"
+        | b"hot" | b"optsize" | b"minsize" | b"optdebug" | b"optforfuzzing" | b"nomerge" | b"nonlazybind"
         // Leave to merge with an equal symbol.
-        | "unnamed_addr" | "local_unnamed_addr"
+        | b"unnamed_addr" | b"local_unnamed_addr"
         // The defaults, or what every function gets here.
-        | "default" | "dso_preemptable" | "ccc" | "x86_64_sysvcc" | "uwtable"
+        | b"default" | b"dso_preemptable" | b"ccc" | b"x86_64_sysvcc" | b"uwtable"
         // On x86-64 this is the C convention.
-        | "fastcc"
+        | b"fastcc"
         // Exemptions from instrumentation, of which Luffer adds none.
-        | "noprofile" | "skipprofile" | "nocf_check" | "nosanitize_bounds" | "nosanitize_coverage"
-        | "disable_sanitizer_instrumentation" | "no_sanitize_address" | "no_sanitize_hwaddress"
+        | b"noprofile" | b"skipprofile" | b"nocf_check" | b"nosanitize_bounds" | b"nosanitize_coverage"
+        | b"disable_sanitizer_instrumentation" | b"no_sanitize_address" | b"no_sanitize_hwaddress"
         // These are about threads that run in lockstep, and about Windows.
-        | "convergent" | "nodivergencesource" | "dllimport" | "dllexport"
+        | b"convergent" | b"nodivergencesource" | b"dllimport" | b"dllexport"
         // Only the arrays whose names start with `llvm.` may have it, and each of those is read by its name.
-        | "appending"
+        | b"appending"
     )
 }
 

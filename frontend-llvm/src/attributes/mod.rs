@@ -67,45 +67,45 @@ pub(crate) struct Words {
 pub(crate) type Groups<'a> = HashMap<&'a [u8], Words>;
 
 /// Whether a word ends a run of attributes by starting what comes after it.
-fn ends_attributes(word: &str) -> bool {
-    word.starts_with(|first: char| first.is_ascii_digit() || first == '-' || first == '+')
+fn ends_attributes(word: &[u8]) -> bool {
+    matches!(word, [b'0'..=b'9' | b'-' | b'+', ..])
         || is_type_word(word)
         || matches!(
             word,
             // Values.
-            "null" | "true" | "false" | "undef" | "poison" | "zeroinitializer" | "none" | "c" | "splat"
-            | "blockaddress" | "asm" | "no_cfi" | "dso_local_equivalent"
+            b"null" | b"true" | b"false" | b"undef" | b"poison" | b"zeroinitializer" | b"none" | b"c" | b"splat"
+            | b"blockaddress" | b"asm" | b"no_cfi" | b"dso_local_equivalent"
             // The next part of a definition or an instruction.
-            | "global" | "constant" | "alias" | "ifunc" | "section" | "comdat" | "personality" | "to" | "..."
-            | "uselistorder"
+            | b"global" | b"constant" | b"alias" | b"ifunc" | b"section" | b"comdat" | b"personality" | b"to" | b"..."
+            | b"uselistorder"
         )
         || crate::function::is_operation(word)
 }
 
 /// The keywords that state one fact and nothing else.
-fn fact_of(word: &str) -> Option<Fact> {
+fn fact_of(word: &[u8]) -> Option<Fact> {
     Some(match word {
-        "dso_local" => Fact::Local,
-        "noalias" => Fact::NoAlias,
-        "sret" => Fact::ResultAddress,
-        "readonly" => Fact::ReadsOnly,
-        "readnone" => Fact::TouchesNothing,
-        "external" => Fact::Declaration,
-        "externally_initialized" => Fact::ExternallyInitialized,
-        "coldcc" => Fact::ColdConvention,
-        "willreturn" => Fact::WillReturn,
-        "inlinehint" => Fact::InlineHint,
-        "alwaysinline" => Fact::AlwaysInline,
-        "noinline" => Fact::NoInline,
-        "noreturn" => Fact::NoReturn,
-        "returns_twice" => Fact::ReturnsTwice,
-        "cold" => Fact::Cold,
-        "nounwind" => Fact::NoUnwind,
-        "noredzone" => Fact::NoRedZone,
-        "nobuiltin" => Fact::NotBuiltin,
-        "builtin" => Fact::Builtin,
-        "null_pointer_is_valid" => Fact::NullIsValid,
-        "optnone" => Fact::Unoptimized,
+        b"dso_local" => Fact::Local,
+        b"noalias" => Fact::NoAlias,
+        b"sret" => Fact::ResultAddress,
+        b"readonly" => Fact::ReadsOnly,
+        b"readnone" => Fact::TouchesNothing,
+        b"external" => Fact::Declaration,
+        b"externally_initialized" => Fact::ExternallyInitialized,
+        b"coldcc" => Fact::ColdConvention,
+        b"willreturn" => Fact::WillReturn,
+        b"inlinehint" => Fact::InlineHint,
+        b"alwaysinline" => Fact::AlwaysInline,
+        b"noinline" => Fact::NoInline,
+        b"noreturn" => Fact::NoReturn,
+        b"returns_twice" => Fact::ReturnsTwice,
+        b"cold" => Fact::Cold,
+        b"nounwind" => Fact::NoUnwind,
+        b"noredzone" => Fact::NoRedZone,
+        b"nobuiltin" => Fact::NotBuiltin,
+        b"builtin" => Fact::Builtin,
+        b"null_pointer_is_valid" => Fact::NullIsValid,
+        b"optnone" => Fact::Unoptimized,
         _ => return None,
     })
 }
@@ -145,6 +145,7 @@ impl Words {
     }
 
     /// Reads attributes as long as there are some. `pointee` is the type that an old `byval` leaves out.
+    #[inline]
     pub(crate) fn read<'a>(
         &mut self,
         cursor: &mut Cursor<'a>,
@@ -152,7 +153,10 @@ impl Words {
         groups: &Groups<'a>,
         pointee: Option<TypeId>,
     ) -> Parsed<()> {
-        while !cursor.starts_line() && self.read_one(cursor, types, groups, pointee)? {}
+        let may_follow = |cursor: &Cursor<'_>| {
+            !cursor.starts_line() && matches!(cursor.kind(), Kind::Word | Kind::Group | Kind::String)
+        };
+        while may_follow(cursor) && self.read_one(cursor, types, groups, pointee)? {}
         Ok(())
     }
 
@@ -186,8 +190,7 @@ impl Words {
         types: &mut Types<'a>,
         pointee: Option<TypeId>,
     ) -> Parsed<bool> {
-        let (start, word) = (*cursor, cursor.word());
-        cursor.advance();
+        let (start, word) = (*cursor, cursor.advance());
         let fact = fact_of(word).inspect(|&fact| self.add(fact));
         if fact.is_some() || hints::is_keyword(word) {
             if cursor.eat("=") || cursor.is("(") {
@@ -197,41 +200,43 @@ impl Words {
         }
         match word {
             // The alignment of a pointer argument is a hint, and may be past any limit.
-            "align" => self.alignment = argument(cursor)?.try_into().ok(),
-            "signext" => self.extension = Some(Extension::Sign),
-            "zeroext" => self.extension = Some(Extension::Zero),
-            "byval" if cursor.eat("(") => {
+            b"align" => self.alignment = argument(cursor)?.try_into().ok(),
+            b"signext" => self.extension = Some(Extension::Sign),
+            b"zeroext" => self.extension = Some(Extension::Zero),
+            b"byval" if cursor.eat("(") => {
                 self.by_value = Some(types.read(cursor).and_then(|ty| cursor.expect(")").map(|()| ty))?)
             }
-            "byval" => self.by_value = Some(pointee.map_or_else(|| start.error("`byval` needs a type"), Ok)?),
-            "memory" => self.read_memory(cursor)?,
-            "alignstack" if argument(cursor)? <= 16 => self.add(Fact::RealignStack),
-            "alignstack" => return start.unsupported("`alignstack` of more than 16 bytes"),
-            "thread_local" => self.thread_local = Some(tls_model(cursor)?),
-            "tailcc" => self.convention = Convention::Tail,
-            _ if self.note_linkage(word) => {}
+            b"byval" => self.by_value = Some(pointee.map_or_else(|| start.error("`byval` needs a type"), Ok)?),
+            b"memory" => self.read_memory(cursor)?,
+            b"alignstack" if argument(cursor)? <= 16 => self.add(Fact::RealignStack),
+            b"alignstack" => return start.unsupported("`alignstack` of more than 16 bytes"),
+            b"thread_local" => self.thread_local = Some(tls_model(cursor)?),
+            b"hidden" => self.visibility = Visibility::Hidden,
+            b"protected" => self.visibility = Visibility::Protected,
+            b"tailcc" => self.convention = Convention::Tail,
             _ if ends_attributes(word) => {
                 *cursor = start;
                 return Ok(false);
             }
-            _ if word.ends_with("cc") => return start.unsupported(format_args!("the calling convention `{word}`")),
-            _ => return start.unsupported(format_args!("`{word}`")),
+            _ if self.note_linkage(word) => {}
+            [.., b'c', b'c'] => return start.unsupported(format_args!("the calling convention `{}`", start.word())),
+            _ => return start.unsupported(format_args!("`{}`", start.word())),
         }
         Ok(true)
     }
 
-    /// Whether the word is a linkage or a visibility.
-    fn note_linkage(&mut self, word: &str) -> bool {
+    /// Whether the word is a linkage.
+    fn note_linkage(&mut self, word: &[u8]) -> bool {
         let (linkage, fact) = match word {
-            "private" => (Linkage::Internal, Some(Fact::Private)),
-            "internal" => (Linkage::Internal, None),
-            "linkonce_odr" => (Linkage::OneDefinition, None),
-            "weak_odr" => (Linkage::OneDefinition, Some(Fact::Kept)),
-            "weak" | "linkonce" => (Linkage::Weak, None),
-            "extern_weak" => (Linkage::Weak, Some(Fact::Declaration)),
-            "common" => (Linkage::Common, None),
-            "available_externally" => (Linkage::InlineOnly, None),
-            _ => return Visibility::from_name(word).inspect(|&visibility| self.visibility = visibility).is_some(),
+            b"private" => (Linkage::Internal, Some(Fact::Private)),
+            b"internal" => (Linkage::Internal, None),
+            b"linkonce_odr" => (Linkage::OneDefinition, None),
+            b"weak_odr" => (Linkage::OneDefinition, Some(Fact::Kept)),
+            b"weak" | b"linkonce" => (Linkage::Weak, None),
+            b"extern_weak" => (Linkage::Weak, Some(Fact::Declaration)),
+            b"common" => (Linkage::Common, None),
+            b"available_externally" => (Linkage::InlineOnly, None),
+            _ => return false,
         };
         self.linkage = linkage;
         fact.inspect(|&fact| self.add(fact));

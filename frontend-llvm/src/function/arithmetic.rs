@@ -1,86 +1,141 @@
 //! The instructions that can also be constant expressions, and arithmetic and comparisons on any type.
 
-use super::{Made, Translator, Typed, conversions, read_flags};
+use super::conversions::Cast;
+use super::{Made, Translator, Typed, read_flags};
 use crate::tokens::{Cursor, Kind, Parsed};
 use crate::types::{Place, Shape};
+use luffer_ir::builder::Value;
 use luffer_ir::{Condition, FloatCondition, I64, Opcode};
 
-/// `frem` has no opcode.
-fn binary_opcode(word: &str) -> Option<Opcode> {
-    Some(match word {
-        "lshr" => Opcode::UnsignedShiftRight,
-        "ashr" => Opcode::SignedShiftRight,
-        "add" | "sub" | "mul" | "sdiv" | "udiv" | "srem" | "urem" | "shl" | "and" | "or" | "xor" | "fadd" | "fsub"
-        | "fmul" | "fdiv" => Opcode::from_name(word)?,
-        _ => return None,
-    })
+/// An instruction that can also be a constant expression.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Operation {
+    Address,
+    Cast(Cast),
+    Binary(Opcode),
+    FloatRemainder,
+    FloatNeg,
+    Compare,
+    FloatCompare,
+    Select,
+    ExtractElement,
+    InsertElement,
+    Shuffle,
 }
 
-pub(super) fn is_binary(word: &str) -> bool {
-    word == "frem" || binary_opcode(word).is_some()
+impl Operation {
+    pub(super) fn named(word: &[u8]) -> Option<Self> {
+        Some(match word {
+            b"getelementptr" => Self::Address,
+            b"trunc" => Self::Cast(Cast::Truncate),
+            b"sext" | b"fptosi" | b"sitofp" => Self::Cast(Cast::Signed),
+            b"zext" | b"fptoui" | b"uitofp" | b"fptrunc" | b"fpext" | b"ptrtoint" | b"ptrtoaddr" | b"inttoptr" => {
+                Self::Cast(Cast::Other)
+            }
+            b"bitcast" => Self::Cast(Cast::Bits),
+            b"add" => Self::Binary(Opcode::Add),
+            b"sub" => Self::Binary(Opcode::Sub),
+            b"mul" => Self::Binary(Opcode::Mul),
+            b"sdiv" => Self::Binary(Opcode::SignedDiv),
+            b"udiv" => Self::Binary(Opcode::UnsignedDiv),
+            b"srem" => Self::Binary(Opcode::SignedRem),
+            b"urem" => Self::Binary(Opcode::UnsignedRem),
+            b"shl" => Self::Binary(Opcode::ShiftLeft),
+            b"lshr" => Self::Binary(Opcode::UnsignedShiftRight),
+            b"ashr" => Self::Binary(Opcode::SignedShiftRight),
+            b"and" => Self::Binary(Opcode::And),
+            b"or" => Self::Binary(Opcode::Or),
+            b"xor" => Self::Binary(Opcode::Xor),
+            b"fadd" => Self::Binary(Opcode::FloatAdd),
+            b"fsub" => Self::Binary(Opcode::FloatSub),
+            b"fmul" => Self::Binary(Opcode::FloatMul),
+            b"fdiv" => Self::Binary(Opcode::FloatDiv),
+            b"frem" => Self::FloatRemainder,
+            b"fneg" => Self::FloatNeg,
+            b"icmp" => Self::Compare,
+            b"fcmp" => Self::FloatCompare,
+            b"select" => Self::Select,
+            b"extractelement" => Self::ExtractElement,
+            b"insertelement" => Self::InsertElement,
+            b"shufflevector" => Self::Shuffle,
+            _ => return None,
+        })
+    }
 }
 
 impl<'a> Translator<'a, '_> {
     /// A constant expression has its operands in brackets, each with its type.
     pub(super) fn operation(&mut self, cursor: &mut Cursor<'a>, is_constant: bool) -> Parsed<Typed> {
-        let (start, word) = (*cursor, cursor.word());
-        cursor.advance();
-        let is_lossless = read_flags(cursor)?;
-        let predicate = if matches!(word, "icmp" | "fcmp") { cursor.take(Kind::Word, "a predicate")? } else { b"" };
+        let start = *cursor;
+        let Some(operation) = Operation::named(cursor.word_bytes()) else { return start.expected("an instruction") };
+        cursor.step();
+        let (is_lossless, predicate) = (read_flags(cursor)?, *cursor);
+        if matches!(operation, Operation::Compare | Operation::FloatCompare) {
+            cursor.take(Kind::Word, "a predicate")?;
+        }
         if is_constant {
             cursor.expect("(")?;
         }
-        let value = if word == "getelementptr" {
-            self.address_instruction(cursor)?
-        } else {
-            let first = self.typed(cursor)?;
-            let made = if conversions::is_cast(word) {
-                let to = cursor.expect("to").and_then(|()| self.read_type(cursor))?;
-                match (self.shape(first.ty), self.shape(to)) {
-                    (Shape::Integer(_), Shape::Integer(1)) if is_lossless && word == "trunc" => {
-                        self.compare_number(Condition::NotEqual, &first, 0)
-                    }
-                    _ => self.cast(word, &first, to),
+        let value = match operation {
+            Operation::Address => self.address_instruction(cursor)?,
+            Operation::Cast(cast) => {
+                let (value, to) = (self.typed(cursor)?, cursor.expect("to").and_then(|()| self.read_type(cursor))?);
+                self.cast(cast, is_lossless, &value, to).at(&start)?
+            }
+            Operation::FloatNeg => {
+                self.typed(cursor).and_then(|value| self.unary(Opcode::FloatNeg, &value).at(&start))?
+            }
+            Operation::ExtractElement => {
+                let [vector, index] = [self.typed(cursor)?, self.next_typed(cursor)?];
+                self.extract_element(&vector, &index).at(&start)?
+            }
+            Operation::Select | Operation::InsertElement | Operation::Shuffle => {
+                let [first, second, third] = [self.typed(cursor)?, self.next_typed(cursor)?, self.next_typed(cursor)?];
+                match operation {
+                    Operation::Select => self.select(&first, &second, &third),
+                    Operation::InsertElement => self.insert_element(&first, &second, &third),
+                    _ => self.shuffle(&first, &second, &third),
                 }
-            } else if word == "fneg" {
-                self.unary(Opcode::FloatNeg, &first)
-            } else {
-                let is_untyped = !is_constant && (is_binary(word) || !predicate.is_empty());
-                let second = if is_untyped {
-                    cursor.expect(",").and_then(|()| self.operand(cursor, first.ty))?
-                } else {
-                    self.next_typed(cursor)?
-                };
-                match word {
-                    "select" => self.next_typed(cursor).map(|third| self.select(&first, &second, &third))?,
-                    "insertelement" => {
-                        self.next_typed(cursor).map(|index| self.insert_element(&first, &second, &index))?
-                    }
-                    "shufflevector" => self.next_typed(cursor).map(|mask| self.shuffle(&first, &second, &mask))?,
-                    "sdiv" | "udiv"
-                        if is_lossless && let Some(quotient) = self.exact_quotient(word == "sdiv", &first, &second) =>
-                    {
-                        Ok(quotient)
-                    }
-                    "extractelement" => self.extract_element(&first, &second),
-                    _ => self.two_operands(word, str::from_utf8(predicate).unwrap_or_default(), [first, second]),
-                }
-            };
-            made.at(&start)?
+                .at(&start)?
+            }
+            Operation::Binary(_) | Operation::FloatRemainder | Operation::Compare | Operation::FloatCompare => {
+                let first = self.typed(cursor)?;
+                cursor.expect(",")?;
+                let ty = if is_constant { self.read_type(cursor)? } else { first.ty };
+                let operands = [first, self.operand(cursor, ty)?];
+                self.two_operands(operation, is_lossless, &predicate, &operands).at(&start)?
+            }
         };
         if is_constant { cursor.expect(")").map(|()| value) } else { Ok(value) }
     }
 
-    fn two_operands(&mut self, word: &str, predicate: &str, operands: [Typed; 2]) -> Made<Typed> {
-        let unknown = || format!("`{predicate}` is not a predicate of `{word}`");
-        match binary_opcode(word) {
-            _ if operands[0].ty != operands[1].ty => Err("the operands have different types".into()),
-            Some(opcode) => self.binary(opcode, &operands[0], &operands[1]),
-            None => self.each_lane(&operands, |this, lanes| match word {
-                "icmp" => this.compare(Condition::from_name(predicate).ok_or_else(unknown)?, &lanes[0], &lanes[1]),
-                "fcmp" => this.compare_floats(predicate, &lanes[0], &lanes[1])?.ok_or_else(unknown),
-                _ => this.maths_library("fmod", lanes, lanes[0].ty),
-            }),
+    fn two_operands(
+        &mut self,
+        operation: Operation,
+        is_lossless: bool,
+        predicate: &Cursor<'a>,
+        operands @ [a, b]: &[Typed; 2],
+    ) -> Made<Typed> {
+        let unknown = || format!("`{}` is not a predicate of this comparison", predicate.word());
+        match operation {
+            _ if a.ty != b.ty => Err("the operands have different types".into()),
+            Operation::Binary(opcode @ (Opcode::SignedDiv | Opcode::UnsignedDiv))
+                if is_lossless && let Some(quotient) = self.exact_quotient(opcode == Opcode::SignedDiv, a, b) =>
+            {
+                Ok(quotient)
+            }
+            Operation::Binary(opcode) => self.binary(opcode, a, b),
+            Operation::Compare => self.compare(Condition::from_name(predicate.word()).ok_or_else(unknown)?, a, b),
+            Operation::FloatCompare => {
+                let holds = |this: &Self, a, b| this.compare_floats(predicate.word(), a, b).ok_or_else(unknown);
+                if self.context.types.packing(a.ty).is_some() {
+                    return self.compare_vectors(a, b, holds);
+                }
+                self.each_lane(operands, |this, lanes| {
+                    holds(this, lanes[0].single()?, lanes[1].single()?).map(|value| this.boolean(value))
+                })
+            }
+            _ => self.each_lane(operands, |this, lanes| this.maths_library("fmod", lanes, lanes[0].ty)),
         }
     }
 
@@ -91,23 +146,37 @@ impl<'a> Translator<'a, '_> {
 
     pub(super) fn binary(&mut self, opcode: Opcode, a: &Typed, b: &Typed) -> Made<Typed> {
         let is_division = (Opcode::SignedDiv..=Opcode::UnsignedRem).contains(&opcode);
+        let is_bitwise = matches!(opcode, Opcode::And | Opcode::Or | Opcode::Xor);
         match self.shape(a.ty) {
             _ if a.ty != b.ty => Err("the operands have different types".into()),
             Shape::Integer(bits @ ..=128) => {
                 self.narrow_binary(opcode, bits, a.single()?, b.single()?).map(|value| Typed::new(a.ty, value))
             }
             Shape::Integer(bits) => self.wide_binary(opcode, bits, a, b),
-            Shape::Vector(..) if is_division || self.context.types.native_vector(a.ty).is_none() => {
+            Shape::Vector(..)
+                if let Some(packing) = self.context.types.packing(a.ty)
+                    && (if packing.is_mask { is_bitwise } else { !is_division }) =>
+            {
+                Ok(self.each_part([a, b], |parts| self.b.apply(opcode, &parts)))
+            }
+            Shape::Vector(..) => {
                 self.each_lane(&[a.clone(), b.clone()], |this, lanes| this.binary(opcode, &lanes[0], &lanes[1]))
             }
             _ => Ok(Typed::new(a.ty, self.b.apply(opcode, &[a.single()?, b.single()?]))),
         }
     }
 
-    /// Compares two scalars of one type.
+    /// Compares two integers or pointers of one type, or vectors of them.
     pub(super) fn compare(&mut self, condition: Condition, a: &Typed, b: &Typed) -> Made<Typed> {
         let holds = match self.shape(a.ty) {
             _ if a.ty != b.ty => return Err("the operands have different types".into()),
+            Shape::Vector(..) if self.context.types.packing(a.ty).is_some() => {
+                return self.compare_vectors(a, b, |this, a, b| Ok(this.b.compare(condition, a, b)));
+            }
+            Shape::Vector(..) => {
+                return self
+                    .each_lane(&[a.clone(), b.clone()], |this, lanes| this.compare(condition, &lanes[0], &lanes[1]));
+            }
             Shape::Integer(129..) => self.wide_compare(condition, a, b)?,
             Shape::Integer(bits) if !condition.is_equality() => {
                 let [a, b] = [a.single()?, b.single()?].map(|value| self.open(value, bits, condition.is_signed()));
@@ -127,12 +196,13 @@ impl<'a> Translator<'a, '_> {
     }
 
     /// `None` if there is no such predicate.
-    fn compare_floats(&mut self, predicate: &str, a: &Typed, b: &Typed) -> Made<Option<Typed>> {
+    fn compare_floats(&self, predicate: &str, a: Value, b: Value) -> Option<Value> {
         use FloatCondition::*;
-        let (a, b) = (a.single()?, b.single()?);
         let holds = |condition: FloatCondition| self.b.compare_float(condition, a, b);
-        let result = match predicate {
-            "true" | "false" => self.b.bool(predicate == "true"),
+        let ty = self.b.type_of(a).comparison();
+        Some(match predicate {
+            "true" => self.b.bits(ty, ty.mask()),
+            "false" => self.b.bits(ty, 0),
             "oeq" => holds(Equal),
             "une" => holds(NotEqual),
             "olt" => holds(Less),
@@ -147,8 +217,7 @@ impl<'a> Translator<'a, '_> {
             "uno" => holds(Unordered),
             "one" => self.b.or(holds(Less), holds(Greater)),
             "ueq" => self.b.and(holds(NotLess), holds(NotGreater)),
-            _ => return Ok(None),
-        };
-        Ok(Some(self.boolean(result)))
+            _ => return None,
+        })
     }
 }

@@ -1,12 +1,13 @@
 //! Control flow: finding the blocks, turning `phi` into block parameters, and the terminators.
 
+use super::locals::Name;
 use super::{Made, Parts, Translator, Typed, skip_flags};
 use crate::tokens::{Cursor, Kind, Parsed};
 use crate::types::{Place, TypeId};
 use hashbrown::HashMap;
 use luffer_ir::builder::{Block, Cases, Target, Variable};
 use luffer_ir::{Cfg, Condition};
-use std::borrow::Cow;
+use smallvec::SmallVec;
 
 /// The weight of an edge that `llvm.expect` favours, beside 1 for the other.
 const LIKELY: u32 = 2000;
@@ -14,17 +15,18 @@ const LIKELY: u32 = 2000;
 #[derive(Default)]
 pub(super) struct Blocks<'a> {
     list: Vec<SourceBlock<'a>>,
-    by_name: HashMap<Cow<'a, [u8]>, usize>,
+    by_name: HashMap<Name<'a>, usize>,
     /// For an edge, by its source and target, where each `phi` of the target has its value for it.
     incoming: HashMap<(usize, usize), Vec<Cursor<'a>>>,
     pub(super) has_indirect_branch: bool,
+    /// How many blocks and values it has.
+    pub(super) definitions: usize,
 }
 
 struct SourceBlock<'a> {
-    name: Cow<'a, [u8]>,
     start: Cursor<'a>,
     /// Where each `label %name` has its name.
-    successors: Vec<Cursor<'a>>,
+    successors: SmallVec<[Cursor<'a>; 2]>,
     /// Where each `phi` starts, and where the `landingpad` does.
     phis: Vec<Cursor<'a>>,
     pad: Option<Cursor<'a>>,
@@ -40,44 +42,45 @@ impl<'a> Blocks<'a> {
     pub(super) fn find(body: Cursor<'a>, entry_number: usize) -> Parsed<Self> {
         let (mut blocks, mut cursor, mut depth) = (Self::default(), body.ahead(), 0);
         if cursor.kind() != Kind::Label {
-            blocks.add(entry_number.to_string().into_bytes().into(), cursor)?;
+            blocks.add(Name::Number(entry_number as u64), cursor)?;
         }
-        while depth > 0 || !cursor.is("}") {
+        loop {
+            // Only these can matter, and most tokens are none of them.
+            cursor.seek(|token| match token.kind {
+                Kind::Punctuation => token.mark != b',',
+                Kind::Word => token.length() == "label".len() || token.length() == "indirectbr".len(),
+                kind => kind == Kind::Label,
+            });
             let here = cursor;
-            cursor.advance();
+            cursor.step();
             let block = blocks.list.last_mut();
-            match (here.kind(), here.text(), block) {
-                (Kind::End, ..) => return body.error("this body has no end"),
-                (Kind::Label, name, _) if depth == 0 => blocks.add(name.into(), cursor)?,
-                (Kind::Punctuation, b"(" | b"{", _) => depth += 1,
-                (Kind::Punctuation, b")" | b"}", _) => depth -= 1,
-                (Kind::Word, b"label", Some(block)) => block.successors.push(cursor),
-                (Kind::Word, b"indirectbr", _) => blocks.has_indirect_branch = true,
-                (Kind::Local, _, Some(block)) if cursor.is("=") && cursor.ahead().is("phi") => block.phis.push(here),
-                (Kind::Local, _, Some(block)) if cursor.is("=") && cursor.ahead().is("landingpad") => {
-                    block.pad = Some(here)
+            match (here.mark(), block) {
+                _ if here.kind() == Kind::End => return body.error("this body has no end"),
+                _ if here.kind() == Kind::Label && depth == 0 => blocks.add(here.text().into(), cursor)?,
+                (b'}', _) if depth == 0 => return Ok(blocks),
+                (b'(' | b'{', _) => depth += 1,
+                (b')' | b'}', _) => depth -= 1,
+                (b'=', Some(block)) => {
+                    blocks.definitions += 1;
+                    if cursor.is("phi") {
+                        block.phis.push(here.behind());
+                    } else if cursor.is("landingpad") {
+                        block.pad = Some(here.behind());
+                    }
                 }
-                _ => {}
+                (_, Some(block)) if here.is("label") => block.successors.push(cursor),
+                _ => blocks.has_indirect_branch |= here.is("indirectbr"),
             }
         }
-        Ok(blocks)
     }
 
-    fn add(&mut self, name: Cow<'a, [u8]>, start: Cursor<'a>) -> Parsed<()> {
-        if self.by_name.insert(name.clone(), self.list.len()).is_some() {
+    fn add(&mut self, name: Name<'a>, start: Cursor<'a>) -> Parsed<()> {
+        if self.by_name.insert(name, self.list.len()).is_some() {
             return start.error("the block that starts here has the name of another");
         }
-        let (successors, phis, parameters) = (Vec::new(), Vec::new(), Vec::new());
-        self.list.push(SourceBlock {
-            name,
-            start,
-            successors,
-            phis,
-            pad: None,
-            block: None,
-            parameters,
-            carriers: None,
-        });
+        let (successors, phis, parameters) = (SmallVec::new(), Vec::new(), Vec::new());
+        self.definitions += 1;
+        self.list.push(SourceBlock { start, successors, phis, pad: None, block: None, parameters, carriers: None });
         Ok(())
     }
 
@@ -85,7 +88,7 @@ impl<'a> Blocks<'a> {
     fn reference(&self, cursor: &mut Cursor<'a>) -> Parsed<usize> {
         let start = *cursor;
         self.by_name
-            .get(cursor.take(Kind::Local, "a block")?)
+            .get(&Name::from(cursor.take(Kind::Local, "a block")?))
             .copied()
             .map_or_else(|| start.error("there is no such block"), Ok)
     }
@@ -104,11 +107,11 @@ impl<'a> Blocks<'a> {
         self.list[index].pad.map(|start| start.ahead().ahead().ahead())
     }
 
-    fn order(&self) -> Parsed<Vec<usize>> {
+    fn order(&self, cfg: &mut Cfg) -> Parsed<Vec<usize>> {
         let targets =
             |block: &SourceBlock<'a>| block.successors.iter().map(|&cursor| self.reference(&mut { cursor })).collect();
-        let (edges, mut cfg) = (self.list.iter().map(targets).collect::<Parsed<Vec<Vec<usize>>>>()?, Cfg::default());
-        cfg.compute_graph(edges.len(), |block| &edges[block.index()], |&target| luffer_ir::Block(target as u32));
+        let edges = self.list.iter().map(targets).collect::<Parsed<Vec<SmallVec<[usize; 2]>>>>()?;
+        cfg.compute_graph(edges.len(), |block| &edges[block.index()][..], |&target| luffer_ir::Block(target as u32));
         Ok(cfg.order().iter().map(|block| block.index()).collect())
     }
 }
@@ -116,7 +119,7 @@ impl<'a> Blocks<'a> {
 impl<'a> Translator<'a, '_> {
     /// Makes the IR's blocks and labels, and gives the order to translate in.
     pub(super) fn open_blocks(&mut self) -> Parsed<Vec<usize>> {
-        let (b, order) = (self.b, self.blocks.order()?);
+        let (b, order) = (self.b, self.blocks.order(&mut self.context.graph)?);
         self.blocks.list[0].block = Some(b.current_block());
         for &index in &order[1..] {
             let block = b.block();
@@ -168,7 +171,8 @@ impl<'a> Translator<'a, '_> {
     /// A label needs a block without parameters, so it gets one of its own that jumps on.
     fn make_label(&mut self, index: usize) {
         let (b, source) = (self.b, &mut self.blocks.list[index]);
-        let Cow::Borrowed(name) = source.name else { return };
+        // Only the entry may lack a label.
+        let name = source.start.behind().text();
         let Some(label) = self.context.labels.get_mut(&(self.header.name.text(), name)) else { return };
         let parts = source.parameters.iter().flat_map(|(_, value)| &value.parts);
         let (entry, carriers) =
@@ -236,15 +240,15 @@ impl<'a> Translator<'a, '_> {
 
     /// Translates the instruction here if it is a terminator.
     pub(super) fn terminator(&mut self, cursor: &mut Cursor<'a>, name: Option<&'a [u8]>) -> Parsed<bool> {
-        let (start, word) = (*cursor, cursor.word());
-        if !matches!(word, "br" | "ret" | "switch" | "unreachable" | "invoke" | "resume" | "indirectbr") {
+        let (start, word) = (*cursor, cursor.word_bytes());
+        if !matches!(word, b"br" | b"ret" | b"switch" | b"unreachable" | b"invoke" | b"resume" | b"indirectbr") {
             return Ok(false);
         }
         cursor.advance();
         let mut weights = self.attachments.profile.map(|node| self.context.metadata.weights(node)).unwrap_or_default();
         match word {
-            "br" if cursor.is("label") => self.b.jump(self.read_target(cursor, None)?),
-            "br" => {
+            b"br" if cursor.is("label") => self.b.jump(self.read_target(cursor, None)?),
+            b"br" => {
                 let condition = self.typed(cursor)?.single().at(&start)?;
                 if let Some(likely) = self.expected(condition).filter(|_| weights.is_empty()) {
                     weights = if likely == 0 { vec![1, LIKELY] } else { vec![LIKELY, 1] };
@@ -253,15 +257,15 @@ impl<'a> Translator<'a, '_> {
                 let otherwise = cursor.expect(",").and_then(|()| self.read_target(cursor, weights.get(1)))?;
                 self.b.branch(condition, then, otherwise);
             }
-            "ret" => {
+            b"ret" => {
                 let ty = self.read_type(cursor)?;
                 let value = if ty == self.void().ty { self.void() } else { self.operand(cursor, ty)? };
                 self.give_back(&value).at(&start)?;
             }
-            "switch" => self.switch(cursor, &weights)?,
-            "invoke" => self.invoke(cursor, start, name)?,
-            "resume" => self.typed(cursor).and_then(|value| self.resume(&value).at(&start))?,
-            "indirectbr" => self.indirect_branch(cursor)?,
+            b"switch" => self.switch(cursor, &weights)?,
+            b"invoke" => self.invoke(cursor, start, name)?,
+            b"resume" => self.typed(cursor).and_then(|value| self.resume(&value).at(&start))?,
+            b"indirectbr" => self.indirect_branch(cursor)?,
             _ => self.b.unreachable(),
         }
         Ok(true)

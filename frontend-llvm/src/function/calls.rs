@@ -1,5 +1,6 @@
 //! Calls, parameters and returns.
 
+use super::locals::Name;
 use super::{Made, Parts, Translator, Typed, skip_flags};
 use crate::attributes::{Fact, Words};
 use crate::prototype::{LEAST_BY_VALUE, Passed, Prototype};
@@ -90,7 +91,7 @@ impl<'a> Translator<'a, '_> {
         }
         if let (Kind::Global, Some(name)) = (cursor.kind(), cursor.text().strip_prefix(b"llvm.")) {
             cursor.advance();
-            return self.intrinsic_call(cursor, start, &String::from_utf8_lossy(name), ty).map(Site::Done);
+            return self.intrinsic_call(cursor, start, name, ty).map(Site::Done);
         }
         let named = if cursor.kind() == Kind::Global { Some(self.context.symbol(cursor)?) } else { None };
         let mut address = match named {
@@ -175,7 +176,7 @@ impl<'a> Translator<'a, '_> {
             carried.push(padded);
             return Ok(());
         }
-        if self.context.types.is_passed_whole(value.ty) {
+        if self.context.types.plain(value.ty).is_some() {
             carried.push(value.single()?);
             return Ok(());
         }
@@ -194,7 +195,7 @@ impl<'a> Translator<'a, '_> {
     pub(super) fn receive(&mut self, passed: Passed, carried: &mut dyn Iterator<Item = Value>) -> Made<Typed> {
         let (b, ty, mut parts) = (self.b, passed.ty, Parts::new());
         let missing = || b.error().map_or("a value is missing".into(), |error| error.message.clone());
-        if self.context.types.is_passed_whole(ty) {
+        if self.context.types.plain(ty).is_some() {
             return Ok(Typed::new(ty, carried.next().ok_or_else(missing)?));
         }
         for (member, carrier) in self.context.types.passed_as(ty, passed.extension)? {
@@ -204,24 +205,26 @@ impl<'a> Translator<'a, '_> {
                 Ok(if b.type_of(value) == F80 { b.convert(value, part) } else { value })
             };
             let value = self.context.types.parts(carrier)?.iter().map(narrow).collect::<Made<_>>()?;
-            parts.extend(self.reinterpret(&Typed { ty: carrier, parts: value }, member)?.parts);
+            let value = self.reinterpret(&Typed { ty: carrier, parts: value }, member)?;
+            // Only the lowest bit of each lane of a mask is sure to be right.
+            let is_mask = self.context.types.packing(member).is_some_and(|packing| packing.is_mask);
+            parts.extend(value.parts.iter().map(|&part| if is_mask { self.lowest_bits(part) } else { part }));
         }
         Ok(Typed { ty, parts })
     }
 
     pub(super) fn receive_parameters(&mut self) -> Made<()> {
-        let (b, header, mut numbers) = (self.b, self.header, 0..);
+        let (b, header, mut next_number) = (self.b, self.header, 0);
         let mut carried = (0..).map(|index| b.param(index));
+        let result_address = header.prototype.result_address(&self.context.types);
         for (index, (parameter, name)) in header.prototype.parameters.iter().zip(&header.parameter_names).enumerate() {
             let value = self.receive(*parameter, &mut carried)?;
-            if header.prototype.result_address(&self.context.types) == Some(index) {
+            if result_address == Some(index) {
                 self.result_address = Some(value.single()?);
             }
-            let number = name.is_none_or(|name| name.iter().all(u8::is_ascii_digit)).then(|| numbers.next()).flatten();
-            self.bind(
-                name.map_or_else(|| number.unwrap_or_default().to_string().into_bytes().into(), Into::into),
-                value,
-            )?;
+            let name = name.map_or(Name::Number(next_number), Name::from);
+            next_number += u64::from(matches!(name, Name::Number(_)));
+            self.bind(name, value)?;
         }
         Ok(())
     }

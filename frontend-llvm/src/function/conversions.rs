@@ -2,45 +2,41 @@
 
 use super::{Made, Translator, Typed};
 use crate::types::{MAX_INTEGER_BITS, Shape, TypeId, container};
-use luffer_ir::{F64, F80, I64, I128, Opcode, PTR};
+use luffer_ir::{Condition, F64, F64X2, F80, I32, I64, I128, Opcode, PTR};
 
-pub(super) fn is_cast(word: &str) -> bool {
-    matches!(
-        word,
-        "trunc"
-            | "zext"
-            | "sext"
-            | "fptrunc"
-            | "fpext"
-            | "fptoui"
-            | "fptosi"
-            | "uitofp"
-            | "sitofp"
-            | "ptrtoint"
-            | "ptrtoaddr"
-            | "inttoptr"
-            | "bitcast"
-    )
+/// What tells the casts apart, besides their types.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Cast {
+    Truncate,
+    /// Its integer is signed.
+    Signed,
+    Bits,
+    Other,
 }
 
 impl Translator<'_, '_> {
-    pub(super) fn cast(&mut self, word: &str, value: &Typed, to: TypeId) -> Made<Typed> {
-        let result = if word == "bitcast" {
-            if self.context.types.bits(value.ty)? != self.context.types.bits(to)? {
+    /// A truncation that `is_lossless` drops only zeros.
+    pub(super) fn cast(&mut self, cast: Cast, is_lossless: bool, value: &Typed, to: TypeId) -> Made<Typed> {
+        let (lane, is_signed) = (self.context.types.lanes(to).1, cast == Cast::Signed);
+        let result = match cast {
+            Cast::Bits if self.context.types.bits(value.ty)? != self.context.types.bits(to)? => {
                 return Err("a `bitcast` needs types of one width".into());
             }
-            self.reinterpret(value, to)?
-        } else {
-            let lane = self.context.types.lanes(to).1;
-            self.each_lane(std::slice::from_ref(value), |this, lanes| this.cast_scalar(word, &lanes[0], lane))?
+            Cast::Bits => self.reinterpret(value, to)?,
+            Cast::Truncate if is_lossless && *self.context.types.shape(to) == Shape::Integer(1) => {
+                self.compare_number(Condition::NotEqual, value, 0)?
+            }
+            _ if let Some(vector) = self.cast_vector(is_signed, value, to) => vector,
+            _ => {
+                self.each_lane(std::slice::from_ref(value), |this, lanes| this.cast_scalar(is_signed, &lanes[0], lane))?
+            }
         };
-        if result.ty == to { Ok(result) } else { Err(format!("`{word}` cannot give this type")) }
+        if result.ty == to { Ok(result) } else { Err("this cast cannot give this type".into()) }
     }
 
-    pub(super) fn cast_scalar(&mut self, word: &str, value: &Typed, to: TypeId) -> Made<Typed> {
-        let (b, is_signed) = (self.b, matches!(word, "sext" | "fptosi" | "sitofp"));
+    fn cast_scalar(&mut self, is_signed: bool, value: &Typed, to: TypeId) -> Made<Typed> {
+        let b = self.b;
         let convert = |value, ty| if is_signed { b.convert(value, ty) } else { b.convert_unsigned(value, ty) };
-        self.context.types.parts(to)?;
         let part = match (self.shape(value.ty), self.shape(to)) {
             (Shape::Integer(_), Shape::Integer(bits)) => return self.resize(value, bits, is_signed),
             (Shape::Pointer, Shape::Integer(bits)) => {
@@ -52,10 +48,15 @@ impl Translator<'_, '_> {
             (Shape::Integer(bits @ ..=128), Shape::Float(float)) => {
                 convert(self.open(value.single()?, bits, is_signed), float)
             }
+            // A float that does not fit gives poison, so any result will do, and the machine's own is quickest.
+            (Shape::Float(_), Shape::Integer(bits)) if bits + u32::from(!is_signed) <= 64 => {
+                let wide = if bits + u32::from(!is_signed) <= 32 { I32 } else { I64 };
+                self.close(b.convert(b.convert_or_minimum(value.single()?, wide), container(bits)), bits)
+            }
             (Shape::Float(_), Shape::Integer(bits @ ..=128)) => {
                 self.close(convert(value.single()?, container(bits)), bits)
             }
-            _ => return Err(format!("`{word}` is not supported between these types")),
+            _ => return Err("this cast is not supported between these types".into()),
         };
         Ok(Typed::new(to, part))
     }
@@ -69,8 +70,25 @@ impl Translator<'_, '_> {
                 _ => None,
             })
         };
+        if value.ty == to {
+            return Ok(value.clone());
+        }
+        let (b, packing) = (self.b, |ty| self.context.types.packing(ty).filter(|packing| !packing.is_mask));
+        let is_double = |ty| self.context.types.plain(ty) == Some(F64);
+        // A vector's bits stay in a vector register on their way to another vector, or to or from a `double`.
+        match (packing(value.ty), packing(to)) {
+            (Some(_), Some(packing)) => {
+                return Ok(Typed { ty: to, ..self.each_part([value], |[part]| b.bitcast(part, packing.part)) });
+            }
+            (Some(_), _) if is_double(to) => {
+                return Ok(Typed::new(to, b.extract_lane(b.bitcast(value.single()?, F64X2), 0)));
+            }
+            (_, Some(packing)) if is_double(value.ty) => {
+                return Ok(Typed::new(to, b.bitcast(b.splat(value.single()?), packing.part)));
+            }
+            _ => {}
+        }
         match (is_plain(self, value.ty)?, is_plain(self, to)?) {
-            _ if value.ty == to => Ok(value.clone()),
             (Some(from), Some(part)) if from.bits() == part.bits() => {
                 Ok(Typed::new(to, self.b.bitcast(value.single()?, part)))
             }
@@ -95,7 +113,7 @@ impl Translator<'_, '_> {
         let (b, bits) = (self.b, self.flat_width(value.ty)?);
         let ty = self.integer_type(bits);
         self.context.types.parts(ty)?;
-        let members = match self.shape(value.ty) {
+        let members: Vec<Typed> = match self.shape(value.ty) {
             Shape::Integer(_) => return Ok(value.clone()),
             Shape::Pointer => return Ok(Typed::new(ty, b.convert(value.single()?, I64))),
             Shape::Float(F80) => {
@@ -105,11 +123,15 @@ impl Translator<'_, '_> {
                 return Ok(Typed::new(ty, b.load(I128, slot)));
             }
             Shape::Array(_, element) => value.parts.iter().map(|&part| Typed::new(element, part)).collect(),
-            Shape::Vector(..) if self.context.types.native_vector(value.ty).is_none() => self.lanes(value),
+            Shape::Vector(..) => match self.context.types.packing(value.ty) {
+                Some(packing) => value.parts.iter().map(|&part| self.part_as_integer(packing, part)).collect(),
+                None => self.lanes(value),
+            },
             _ => return Ok(Typed::new(ty, b.bitcast(value.single()?, container(bits)))),
         };
-        let (mut whole, step) = (self.zero(ty)?, bits / members.len() as u32);
-        for (index, member) in (0..).zip(&members) {
+        let step = bits / members.len() as u32;
+        let mut whole = self.flatten(&members[0]).and_then(|integer| self.resize(&integer, bits, false))?;
+        for (index, member) in (0..).zip(&members).skip(1) {
             let widened = self.flatten(member).and_then(|integer| self.resize(&integer, bits, false))?;
             let placed = self.with_number(Opcode::ShiftLeft, &widened, (index * step).into())?;
             whole = self.binary(Opcode::Or, &whole, &placed)?;
@@ -130,9 +152,21 @@ impl Translator<'_, '_> {
                 b.store(slot, integer.single()?);
                 Ok(Typed::new(ty, b.load(F80, slot)))
             }
-            Shape::Array(length, member) | Shape::Vector(length, member)
-                if self.context.types.native_vector(ty).is_none() =>
+            Shape::Vector(..)
+                if let Some(packing) = self.context.types.packing(ty).filter(|packing| !packing.is_mask) =>
             {
+                let take = |index: usize| {
+                    let moved = if index == 0 {
+                        integer.clone()
+                    } else {
+                        self.with_number(Opcode::UnsignedShiftRight, &integer, 128 * index as i128)?
+                    };
+                    let piece = self.resize(&moved, bits.min(128), false)?.single()?;
+                    Ok(b.bitcast(if packing.is_full() { piece } else { b.splat(piece) }, packing.part))
+                };
+                (0..packing.count).map(take).collect::<Made<_>>().map(|parts| Typed { ty, parts })
+            }
+            Shape::Array(length, member) | Shape::Vector(length, member) => {
                 let step = bits / length as u32;
                 let take = |index: u32| {
                     let moved = self.with_number(Opcode::UnsignedShiftRight, &integer, (index * step).into())?;

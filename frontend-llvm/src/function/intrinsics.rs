@@ -6,11 +6,12 @@ use crate::types::{Place, TypeId};
 use luffer_ir::AssemblyRole::{Memory, Output};
 use luffer_ir::builder::Value;
 use luffer_ir::{I16, I32, I64, Opcode, PTR, TrapCode};
+use smallvec::SmallVec;
 
 /// The hints that may take metadata or bundles, and that give nothing.
 const SKIPPED: [&str; 8] = [
-    "dbg.",
     "assume",
+    "dbg.",
     "experimental.noalias.scope.decl",
     "donothing",
     "sideeffect",
@@ -25,9 +26,13 @@ impl<'a> Translator<'a, '_> {
         &mut self,
         cursor: &mut Cursor<'a>,
         start: Cursor<'a>,
-        name: &str,
+        name: &[u8],
         ty: TypeId,
     ) -> Parsed<Typed> {
+        if let Some(rest) = name.strip_prefix(b"lifetime.") {
+            return self.lifetime(cursor, rest.starts_with(b"start"));
+        }
+        let name = &*String::from_utf8_lossy(name);
         if SKIPPED.iter().any(|skipped| name.starts_with(skipped)) {
             cursor.skip_item().and_then(|()| self.call_attributes(cursor))?;
             return if cursor.is("[") { cursor.skip_item() } else { Ok(()) }.map(|()| self.void());
@@ -39,7 +44,7 @@ impl<'a> Translator<'a, '_> {
             return start.unsupported(format_args!("the intrinsic `llvm.{name}`"));
         }
         let (operands, words) =
-            (self.read_arguments(cursor, &mut Default::default())?.0, name.split('.').collect::<Vec<_>>());
+            (self.read_arguments(cursor, &mut Default::default())?.0, name.split('.').collect::<SmallVec<[_; 8]>>());
         match self.intrinsic(&words, &operands, ty).at(&start)? {
             Some(value) if value.ty == ty && value.parts.len() == self.context.types.parts(ty).at(&start)?.len() => {
                 Ok(value)
@@ -47,6 +52,16 @@ impl<'a> Translator<'a, '_> {
             Some(_) => start.error(format!("`llvm.{name}` does not give this type")),
             None => start.unsupported(format_args!("the intrinsic `llvm.{name}`")),
         }
+    }
+
+    /// `llvm.lifetime.start` or `end`, whose last argument is the memory.
+    fn lifetime(&mut self, cursor: &mut Cursor<'a>, starts: bool) -> Parsed<Typed> {
+        let operands = self.read_arguments(cursor, &mut Default::default())?.0;
+        let address = operands.last().and_then(|operand| operand.parts.first());
+        if let Some(&slot) = address.filter(|address| self.slots.binary_search(&address.raw()).is_ok()) {
+            if starts { self.b.lifetime_start(slot) } else { self.b.lifetime_end(slot) }
+        }
+        Ok(self.void())
     }
 
     fn intrinsic(&mut self, words: &[&str], operands: &[Typed], ty: TypeId) -> Made<Option<Typed>> {
@@ -85,9 +100,12 @@ impl<'a> Translator<'a, '_> {
             ([name @ ("frexp" | "modf" | "sincos"), ..], [value]) => return self.two_results(name, value).map(Some),
             _ => {}
         }
-        let parts: Vec<Value> = operands.iter().flat_map(|operand| operand.parts.iter().copied()).collect();
+        let parts: SmallVec<[Value; 4]> = operands.iter().flat_map(|operand| operand.parts.iter().copied()).collect();
         if let Some(result) = self.machine_intrinsic(words, &parts, ty)? {
             return Ok(Some(Typed { ty, parts: result.into_iter().collect() }));
+        }
+        if let Some(result) = self.vector_intrinsic(words, operands)? {
+            return Ok(Some(result));
         }
         let (lane, mut is_known) = (self.context.types.lanes(ty).1, true);
         let result = self.each_lane(operands, |this, lanes| {
@@ -109,9 +127,7 @@ impl<'a> Translator<'a, '_> {
             ([name @ ("memcpy" | "memmove" | "memset"), ..], &[to, from, size, is_volatile]) => {
                 self.block_intrinsic(name, [to, from, size, is_volatile])
             }
-            (["lifetime", "start", ..], &[.., slot]) if self.slots.contains(&slot.raw()) => b.lifetime_start(slot),
-            (["lifetime", "end", ..], &[.., slot]) if self.slots.contains(&slot.raw()) => b.lifetime_end(slot),
-            (["lifetime" | "va_end" | "clear_cache", ..] | ["x86", "sse2", "pause"], _) => {}
+            (["va_end" | "clear_cache", ..] | ["x86", "sse2", "pause"], _) => {}
             (["va_start", ..], &[list]) => b.va_start(list),
             (["va_copy", ..], &[to, from]) => b.copy(b.va_list(), to, from),
             (["stacksave", ..], []) => result = Some(b.stack_save()),
@@ -162,6 +178,11 @@ impl<'a> Translator<'a, '_> {
 
     /// Floats are added in order, after a starting value.
     fn reduce(&mut self, name: &str, operands: &[Typed]) -> Made<Option<Typed>> {
+        if let [vector] = operands
+            && let Some(result) = self.reduce_mask(name, vector)?
+        {
+            return Ok(Some(result));
+        }
         let lanes: Vec<Typed> = operands.iter().flat_map(|operand| self.lanes(operand)).collect();
         let Some((mut result, rest)) = lanes.split_first().map(|(first, rest)| (first.clone(), rest)) else {
             return Ok(None);

@@ -2,9 +2,10 @@
 
 use super::{Made, Parts, Translator, Typed, skip_flags};
 use crate::tokens::{Cursor, Kind, Parsed};
-use crate::types::{Place, Shape, TypeId, container};
+use crate::types::{Packing, Place, Shape, TypeId, container};
 use luffer_ir::builder::{Access, Value};
 use luffer_ir::{AtomicOperation, Flags, I8, I64, Opcode, Ordering, PTR};
+use smallvec::SmallVec;
 
 /// The powers of two, largest first, that cover an integer's bytes: the offset and the width, both in bits.
 fn pieces(bits: u32) -> impl Iterator<Item = (u32, u32)> {
@@ -17,7 +18,7 @@ fn pieces(bits: u32) -> impl Iterator<Item = (u32, u32)> {
 
 fn further(access: Access, bytes: u64) -> Made<Access> {
     let offset = i32::try_from(bytes).ok().and_then(|bytes| bytes.checked_add(access.offset));
-    offset.map(|offset| Access { offset, ..access }).ok_or("the value is larger than the limit of 2 GiB".into())
+    offset.map(|offset| Access { offset, ..access }).ok_or_else(|| "the value is larger than the limit of 2 GiB".into())
 }
 
 /// Reads `[syncscope("...")] ordering`, and also says whether the scope is one thread.
@@ -39,7 +40,8 @@ fn alignment(cursor: &mut Cursor<'_>) -> Parsed<Option<u32>> {
 impl<'a> Translator<'a, '_> {
     pub(super) fn address_instruction(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Typed> {
         let (start, element) = (*cursor, self.read_type(cursor)?);
-        let mut operands = vec![self.next_typed(cursor)?];
+        let mut operands = SmallVec::<[Typed; 4]>::new();
+        operands.push(self.next_typed(cursor)?);
         while cursor.is(",") && cursor.ahead().kind() != Kind::Metadata {
             cursor.advance();
             skip_flags(cursor)?;
@@ -50,15 +52,19 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn element_address(&mut self, element: TypeId, base: Value, indices: &[Typed]) -> Made<Typed> {
-        let (b, mut ty) = (self.b, self.context.types.intern(Shape::Array(0, element)));
+        // The first index counts whole elements, and each later one picks a member of what the last one reached.
+        let (b, mut ty) = (self.b, None);
         let (mut address, mut constant) = (base, 0u64);
         for index in indices {
             let index = self.resize(index, 64, true)?.single()?;
             let known = b.constant_bits(index).map(|bits| bits as u64);
-            if known.is_none() && matches!(self.shape(ty), Shape::Struct { .. }) {
+            if known.is_none() && ty.is_some_and(|ty| matches!(self.shape(ty), Shape::Struct { .. })) {
                 return Err("the index of a struct's member must be a constant".into());
             }
-            let (member, offset) = self.context.types.member(ty, known.unwrap_or(1))?;
+            let (member, offset) = match ty {
+                Some(ty) => self.context.types.member(ty, known.unwrap_or(1))?,
+                None => (element, known.unwrap_or(1).wrapping_mul(self.context.types.layout(element)?.size)),
+            };
             match known {
                 Some(_) => constant = constant.wrapping_add(offset),
                 None if offset == 1 => address = b.add_bytes(address, index),
@@ -67,7 +73,7 @@ impl<'a> Translator<'a, '_> {
                 }
                 None => address = b.add_bytes(address, b.mul(index, b.int(I64, offset as i64))),
             }
-            ty = member;
+            ty = Some(member);
         }
         address = b.offset(address, constant as i64);
         // An offset from a constant is a way to spell `inttoptr`, and has no object to keep to.
@@ -89,7 +95,7 @@ impl<'a> Translator<'a, '_> {
         let address = match b.constant_bits(count).and_then(|count| size.checked_mul(count as u64)) {
             Some(size) if self.current == 0 => {
                 let address = b.slot_bytes(size, alignment);
-                self.slots.insert(address.raw());
+                self.slots.push(address.raw());
                 address
             }
             _ => b.alloca(b.mul(count, b.int(I64, size as i64)), alignment),
@@ -114,6 +120,8 @@ impl<'a> Translator<'a, '_> {
             self.atomic_type(ty).and_then(|(carrier, part)| {
                 self.reinterpret(&Typed::new(carrier, self.b.atomic_load(part, address, ordering)), ty)
             })
+        } else if let Some(part) = self.context.types.plain(ty) {
+            Ok(Typed::new(ty, self.b.load_with(part, address, access)))
         } else {
             self.context.types.parts(ty).and_then(|_| self.load(ty, address, access))
         };
@@ -136,21 +144,25 @@ impl<'a> Translator<'a, '_> {
     fn has_members(&mut self, ty: TypeId) -> Made<bool> {
         Ok(match self.shape(ty) {
             Shape::Vector(_, lane) => {
-                self.context.types.native_vector(ty).is_none()
+                self.context.types.packing(ty).is_none()
                     && u64::from(self.context.types.bits(lane)?) == 8 * self.context.types.layout(lane)?.size
             }
             shape => matches!(shape, Shape::Array(..) | Shape::Struct { .. }),
         })
     }
 
-    fn is_one_access(&self, ty: TypeId) -> bool {
-        matches!(self.shape(ty), Shape::Float(_) | Shape::Pointer) || self.context.types.native_vector(ty).is_some()
+    /// The type of a value's parts and their number, if they lie in memory one after another just as they are.
+    fn whole_parts(&self, ty: TypeId) -> Option<(luffer_ir::Type, u64)> {
+        let vectors = || self.context.types.packing(ty).filter(Packing::is_full).map(|it| (it.part, it.count as u64));
+        self.context.types.plain(ty).map(|part| (part, 1)).or_else(vectors)
     }
 
     fn load(&mut self, ty: TypeId, address: Value, access: Access) -> Made<Typed> {
         let mut parts = Parts::new();
-        if self.is_one_access(ty) {
-            parts.push(self.b.load_with(self.context.types.parts(ty)?[0], address, access));
+        if let Some((part, count)) = self.whole_parts(ty) {
+            for index in 0..count {
+                parts.push(self.b.load_with(part, address, further(access, index * u64::from(part.bytes()))?));
+            }
         } else if !self.has_members(ty)? {
             let integer = self.load_integer(self.context.types.bits(ty)?, address, access)?;
             return self.unflatten(&integer, ty);
@@ -182,8 +194,10 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn store(&mut self, value: &Typed, address: Value, access: Access) -> Made<()> {
-        if self.is_one_access(value.ty) {
-            self.b.store_with(address, value.single()?, access);
+        if let Some((ty, _)) = self.whole_parts(value.ty) {
+            for (index, &part) in (0..).zip(&value.parts) {
+                self.b.store_with(address, part, further(access, index * u64::from(ty.bytes()))?);
+            }
         } else if !self.has_members(value.ty)? {
             let integer = self.flatten(value)?;
             for (start, width) in pieces(self.width(&integer)?) {

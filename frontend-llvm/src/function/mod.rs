@@ -8,36 +8,50 @@ mod conversions;
 mod exceptions;
 mod integers;
 mod intrinsics;
+mod locals;
 mod maths;
 mod memory;
 mod operands;
+mod vectors;
 mod wide;
 
 use crate::module::{Context, Header};
 use crate::tokens::{Cursor, Kind, Parsed};
 use crate::types::{Place, Shape, TypeId};
+use arithmetic::Operation;
 use blocks::Blocks;
 use calls::Tail;
-use hashbrown::{HashMap, HashSet};
-use luffer_ir::builder::{Builder, Value, Variable};
+use locals::{Local, Locals};
+use luffer_ir::builder::{Builder, Value};
 use luffer_ir::{Attributes, Module, Symbol};
 use smallvec::SmallVec;
-use std::borrow::Cow;
 
 type Parts = SmallVec<[Value; 2]>;
 /// The outcome of work that reads no tokens. The instruction being translated gives an error its place.
 type Made<T> = Result<T, String>;
 
 /// An LLVM value.
-#[derive(Clone)]
 struct Typed {
     ty: TypeId,
     parts: Parts,
 }
 
+impl Clone for Typed {
+    /// Quicker than a clone of the list, which does not know that values are plain bits.
+    #[inline]
+    fn clone(&self) -> Self {
+        if let [part] = self.parts[..] {
+            Self::new(self.ty, part)
+        } else {
+            Self { ty: self.ty, parts: Parts::from_slice(&self.parts) }
+        }
+    }
+}
+
 impl Typed {
+    #[inline]
     fn new(ty: TypeId, part: Value) -> Self {
-        Self { ty, parts: [part].into_iter().collect() }
+        Self { ty, parts: Parts::from_buf_and_len([part; 2], 1) }
     }
 
     fn single(&self) -> Made<Value> {
@@ -47,12 +61,6 @@ impl Typed {
             Err("this is not supported for an operand of this type".into())
         }
     }
-}
-
-enum Local {
-    Direct(Typed),
-    /// Where `indirectbr` is used. All of them share one dispatch block here, which changes what dominates what.
-    InVariables(TypeId, Vec<Variable>),
 }
 
 /// The metadata of the instruction being translated.
@@ -72,9 +80,9 @@ struct Translator<'a, 'f> {
     blocks: Blocks<'a>,
     /// The index of the LLVM block being translated.
     current: usize,
-    locals: HashMap<Cow<'a, [u8]>, Local>,
-    /// The addresses of fixed `alloca`s, the only ones that can have lifetimes.
-    slots: HashSet<luffer_ir::Value>,
+    locals: Locals<'a>,
+    /// The addresses of fixed `alloca`s, the only ones that can have lifetimes. Each is newer than the last.
+    slots: Vec<luffer_ir::Value>,
     /// The `sret` parameter.
     result_address: Option<Value>,
     attachments: Attachments<'a>,
@@ -92,7 +100,7 @@ pub(crate) fn translate<'a>(
 ) -> Parsed<()> {
     let mut outcome = Ok(());
     let built = module.define_declared(symbol, |b| {
-        let (blocks, locals, slots) = (Blocks::default(), HashMap::new(), HashSet::new());
+        let (blocks, locals, slots) = (Blocks::default(), Locals::default(), Vec::new());
         outcome = Translator {
             context,
             b,
@@ -114,20 +122,8 @@ pub(crate) fn translate<'a>(
 }
 
 /// Whether a word is an instruction that can also be a constant expression.
-pub(crate) fn is_operation(word: &str) -> bool {
-    arithmetic::is_binary(word)
-        || conversions::is_cast(word)
-        || matches!(
-            word,
-            "getelementptr"
-                | "icmp"
-                | "fcmp"
-                | "select"
-                | "fneg"
-                | "extractelement"
-                | "insertelement"
-                | "shufflevector"
-        )
+pub(crate) fn is_operation(word: &[u8]) -> bool {
+    Operation::named(word).is_some()
 }
 
 /// Skips the flags that only allow poison or looser arithmetic. Ignoring one is always right.
@@ -139,14 +135,15 @@ pub(crate) fn skip_flags(cursor: &mut Cursor<'_>) -> Parsed<()> {
 fn read_flags(cursor: &mut Cursor<'_>) -> Parsed<bool> {
     let mut is_lossless = false;
     loop {
-        match cursor.word() {
-            word @ ("exact" | "nuw") => is_lossless = cursor.eat(word),
-            "nsw" | "nusw" | "inbounds" | "disjoint" | "nneg" | "samesign" | "nnan" | "ninf" | "nsz" | "arcp"
-            | "contract" | "afn" | "reassoc" | "fast" => _ = cursor.advance(),
-            "inrange" if cursor.eat("inrange") && cursor.is("(") => cursor.skip_item()?,
-            "inrange" => {}
+        match cursor.word_bytes() {
+            b"exact" | b"nuw" => is_lossless = true,
+            b"nsw" | b"nusw" | b"inbounds" | b"disjoint" | b"nneg" | b"samesign" | b"nnan" | b"ninf" | b"nsz"
+            | b"arcp" | b"contract" | b"afn" | b"reassoc" | b"fast" => {}
+            b"inrange" if cursor.ahead().is("(") => cursor.step(),
+            b"inrange" => {}
             _ => return Ok(is_lossless),
         }
+        cursor.skip_item()?;
     }
 }
 
@@ -158,6 +155,7 @@ impl<'a> Translator<'a, '_> {
             .iter()
             .filter(|name| name.is_none_or(|name| name.iter().all(u8::is_ascii_digit)));
         self.blocks = Blocks::find(self.header.body.expect("only a definition is translated"), unnamed.count())?;
+        self.locals = Locals::for_about(self.blocks.definitions + self.header.parameter_names.len());
         self.set_personality()?;
         self.receive_parameters().at(&self.header.name)?;
         for index in self.open_blocks()? {
@@ -167,13 +165,13 @@ impl<'a> Translator<'a, '_> {
         Ok(())
     }
 
-    fn bind(&mut self, name: Cow<'a, [u8]>, value: Typed) -> Made<()> {
+    fn bind(&mut self, name: locals::Name<'a>, value: Typed) -> Made<()> {
         let local = if self.blocks.has_indirect_branch {
             Local::InVariables(value.ty, value.parts.iter().map(|&part| self.b.variable(part)).collect())
         } else {
             Local::Direct(value)
         };
-        if self.locals.insert(name, local).is_some() { Err("this name is already defined".into()) } else { Ok(()) }
+        if self.locals.add(name, local) { Ok(()) } else { Err("this name is already defined".into()) }
     }
 
     /// Returns whether it ended the block.
@@ -197,7 +195,7 @@ impl<'a> Translator<'a, '_> {
         }
         while cursor.is(",") && cursor.ahead().kind() == Kind::Metadata {
             // The comma may itself start a line.
-            cursor.advance();
+            cursor.step();
             cursor.skip_line()?;
         }
         if let Some(error) = self.b.error() {
@@ -209,23 +207,28 @@ impl<'a> Translator<'a, '_> {
     /// Looks ahead to the metadata that ends an instruction.
     fn read_attachments(&mut self, mut cursor: Cursor<'a>) -> Parsed<()> {
         self.attachments = Attachments::default();
-        cursor.advance();
-        // An `invoke` and a `landingpad` go on over several lines.
-        while !cursor.starts_line() || matches!(cursor.word(), "to" | "catch" | "cleanup" | "filter") {
-            match (cursor.kind(), cursor.text()) {
-                (Kind::Metadata, b"prof") => self.attachments.profile = Some(cursor.ahead().text()),
-                (Kind::Metadata, b"tbaa") => {
-                    self.attachments.alias_class = self.context.metadata.alias_class(cursor.ahead())
-                }
-                (Kind::Metadata, b"invariant.load") => self.attachments.is_invariant = true,
+        let is_switch = cursor.is("switch");
+        loop {
+            cursor.step();
+            // The cases of a `switch` have lines of their own, inside brackets.
+            cursor.seek(|token| token.kind == Kind::Metadata || token.starts_line || is_switch && token.mark == b'[');
+            if is_switch && cursor.is("[") {
+                cursor.skip_item()?;
+            }
+            // An `invoke` and a `landingpad` go on over several lines.
+            if cursor.starts_line() && !matches!(cursor.word_bytes(), b"to" | b"catch" | b"cleanup" | b"filter") {
+                return Ok(());
+            }
+            match if cursor.kind() == Kind::Metadata { cursor.text() } else { b"" } {
+                b"prof" => self.attachments.profile = Some(cursor.ahead().text()),
+                b"tbaa" => self.attachments.alias_class = self.context.metadata.alias_class(cursor.ahead()),
+                b"invariant.load" => self.attachments.is_invariant = true,
+                b"dbg" => self.locate(cursor.ahead().text()),
                 // Of all that an instruction may have, only this asks for something in the output.
-                (Kind::Metadata, b"pcsections") => return cursor.unsupported("the metadata `!pcsections`"),
-                (Kind::Metadata, b"dbg") => self.locate(cursor.ahead().text()),
+                b"pcsections" => return cursor.unsupported("the metadata `!pcsections`"),
                 _ => {}
             }
-            cursor.skip_item()?;
         }
-        Ok(())
     }
 
     fn locate(&mut self, node: &[u8]) {
@@ -238,39 +241,42 @@ impl<'a> Translator<'a, '_> {
 
     /// An instruction that does not end its block, and its value unless that is bound already.
     fn ordinary(&mut self, cursor: &mut Cursor<'a>, name: Option<&'a [u8]>) -> Parsed<Option<Typed>> {
-        let (start, word) = (*cursor, cursor.word());
-        if is_operation(word) {
-            return self.operation(cursor, false).map(Some);
-        }
-        cursor.advance();
+        let (start, word) = (*cursor, cursor.word_bytes());
+        cursor.step();
         Ok(Some(match word {
-            "phi" | "landingpad" => return self.skip_block_parameter(cursor, start).map(|()| None),
-            "load" => self.load_instruction(cursor)?,
-            "store" => self.store_instruction(cursor)?,
-            "call" => self.call(cursor, start, Tail::No)?,
-            "notail" => {
+            b"phi" | b"landingpad" => return self.skip_block_parameter(cursor, start).map(|()| None),
+            b"load" => self.load_instruction(cursor)?,
+            b"store" => self.store_instruction(cursor)?,
+            b"call" => self.call(cursor, start, Tail::No)?,
+            b"notail" => {
                 self.change_attributes(|attributes| attributes.sibling_calls = false);
                 cursor.expect("call").and_then(|()| self.call(cursor, start, Tail::No))?
             }
-            "tail" => cursor.expect("call").and_then(|()| self.call(cursor, start, Tail::Marked(name)))?,
-            "musttail" => cursor.expect("call").and_then(|()| self.call(cursor, start, Tail::Must))?,
-            "alloca" => self.alloca(cursor)?,
-            "freeze" => self.typed(cursor)?,
-            "extractvalue" | "insertvalue" => self.member_instruction(cursor, word == "insertvalue")?,
-            "atomicrmw" => self.atomic_update(cursor)?,
-            "cmpxchg" => self.compare_exchange(cursor)?,
-            "fence" => self.fence(cursor)?,
-            "va_arg" => {
+            b"tail" => cursor.expect("call").and_then(|()| self.call(cursor, start, Tail::Marked(name)))?,
+            b"musttail" => cursor.expect("call").and_then(|()| self.call(cursor, start, Tail::Must))?,
+            b"alloca" => self.alloca(cursor)?,
+            b"freeze" => self.typed(cursor)?,
+            b"extractvalue" | b"insertvalue" => self.member_instruction(cursor, word == b"insertvalue")?,
+            b"atomicrmw" => self.atomic_update(cursor)?,
+            b"cmpxchg" => self.compare_exchange(cursor)?,
+            b"fence" => self.fence(cursor)?,
+            b"va_arg" => {
                 let (list, ty) = (self.typed(cursor)?, cursor.expect(",").and_then(|()| self.read_type(cursor))?);
+                if self.context.types.lanes(ty).0.is_some() && self.context.types.bits(ty) != Ok(128) {
+                    return start.unsupported("`va_arg` of a vector of other than 128 bits");
+                }
                 let take = |this: &mut Self, part| Ok(this.b.va_arg(part, list.single()?));
                 let parts =
                     self.context.types.parts(ty).at(&start)?.iter().map(|&part| take(self, part)).collect::<Made<_>>();
                 Typed { ty, parts: parts.at(&start)? }
             }
-            "callbr" | "catchswitch" | "catchpad" | "catchret" | "cleanuppad" | "cleanupret" => {
-                return start.unsupported(format_args!("`{word}`"));
+            b"callbr" | b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" => {
+                return start.unsupported(format_args!("`{}`", start.word()));
             }
-            _ => return start.expected("an instruction"),
+            _ => {
+                *cursor = start;
+                self.operation(cursor, false)?
+            }
         }))
     }
 

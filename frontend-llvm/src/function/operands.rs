@@ -1,8 +1,9 @@
 //! Operands: locals and constants, and taking aggregates and vectors apart and putting them together.
 
-use super::{Local, Made, Parts, Translator, Typed, is_operation};
+use super::locals::Local;
+use super::{Made, Parts, Translator, Typed, is_operation};
 use crate::constants::{is_zero, literal, open_aggregate};
-use crate::tokens::{Cursor, Kind, Parsed, unescape};
+use crate::tokens::{Cursor, Kind, Parsed, decimal, unescape};
 use crate::types::{Place, Shape, TypeId};
 use luffer_ir::I8;
 
@@ -21,7 +22,7 @@ impl<'a> Translator<'a, '_> {
     pub(super) fn operand(&mut self, cursor: &mut Cursor<'a>, ty: TypeId) -> Parsed<Typed> {
         let start = *cursor;
         let value = match cursor.kind() {
-            Kind::Local => match self.locals.get(cursor.advance()) {
+            Kind::Local => match self.locals.get(cursor.advance().into()) {
                 Some(Local::Direct(value)) => value.clone(),
                 Some(Local::InVariables(ty, variables)) => {
                     Typed { ty: *ty, parts: variables.iter().map(|&variable| self.b.get(variable)).collect() }
@@ -31,6 +32,13 @@ impl<'a> Translator<'a, '_> {
                 }
             },
             Kind::Global => self.context.symbol(cursor).map(|symbol| self.pointer(self.b.address(symbol)))?,
+            Kind::Word
+                if let Some(number) = decimal(cursor.text())
+                    && let Some(part) = self.context.types.plain(ty).filter(|part| part.is_int()) =>
+            {
+                cursor.step();
+                Typed::new(ty, self.b.bits(part, u128::from(number) & part.mask()))
+            }
             _ => cursor.nested(|cursor| self.constant(cursor, ty))?,
         };
         if value.ty == ty { Ok(value) } else { start.error("this value does not have the type that is given for it") }
@@ -40,7 +48,7 @@ impl<'a> Translator<'a, '_> {
         let (start, word, parts) = (*cursor, cursor.word(), self.context.types.parts(ty).at(cursor)?);
         match self.shape(ty) {
             _ if is_zero(word) && cursor.eat(word) => self.zero(ty).at(&start),
-            _ if is_operation(word) => self.operation(cursor, true),
+            _ if is_operation(word.as_bytes()) => self.operation(cursor, true),
             _ if word == "blockaddress" => {
                 self.context.block_address(cursor).map(|label| self.pointer(self.b.address(label)))
             }
@@ -90,36 +98,19 @@ impl<'a> Translator<'a, '_> {
     /// The struct, array or vector of these members.
     pub(super) fn assemble(&mut self, ty: TypeId, members: Vec<Typed>) -> Typed {
         let parts: Parts = members.into_iter().flat_map(|member| member.parts).collect();
-        let Some(vector) = self.context.types.native_vector(ty) else { return Typed { ty, parts } };
-        if parts.iter().all(|&part| part == parts[0] && self.b.constant_bits(part).is_none()) {
-            return Typed::new(ty, self.b.splat(parts[0]));
+        match self.context.types.packing(ty) {
+            Some(packing) => Typed { ty, parts: self.pack(packing, &parts) },
+            None => Typed { ty, parts },
         }
-        let known = (0..)
-            .zip(&parts)
-            .map(|(lane, &part)| self.b.constant_bits(part).unwrap_or(0) << (lane * vector.lane().bits()));
-        let mut whole = self.b.bits(vector, known.fold(0, |bits, lane| bits | lane));
-        for (lane, &part) in (0..).zip(&parts).filter(|&(_, &part)| self.b.constant_bits(part).is_none()) {
-            whole = self.b.insert_lane(whole, lane, part);
-        }
-        Typed::new(ty, whole)
     }
 
     /// A vector's lanes. Any other value is its own one lane.
     pub(super) fn lanes(&mut self, value: &Typed) -> Vec<Typed> {
         let (Some(length), ty) = self.context.types.lanes(value.ty) else { return vec![value.clone()] };
-        let Some(vector) = self.context.types.native_vector(value.ty) else {
-            return value
-                .parts
-                .chunks(value.parts.len() / length as usize)
-                .map(|parts| Typed { ty, parts: parts.into() })
-                .collect();
-        };
-        let (whole, lane) = (value.parts[0], vector.lane());
-        let take = |index: u32| match self.b.constant_bits(whole) {
-            Some(bits) => self.b.bits(lane, bits >> (index * lane.bits())),
-            None => self.b.extract_lane(whole, index as u8),
-        };
-        (0..vector.lanes()).map(|index| Typed::new(ty, take(index))).collect()
+        if let Some(packing) = self.context.types.packing(value.ty) {
+            return (0..packing.length).map(|index| self.lane(value, packing, index)).collect();
+        }
+        value.parts.chunks(value.parts.len() / length as usize).map(|parts| Typed { ty, parts: parts.into() }).collect()
     }
 
     /// Applies a scalar operation to each lane of the vector operands, or once if there are none.
@@ -171,6 +162,9 @@ impl<'a> Translator<'a, '_> {
         if a.ty != b.ty {
             return Err("the two choices have different types".into());
         }
+        if let Some(chosen) = self.select_vector(condition, a, b) {
+            return Ok(chosen);
+        }
         if self.context.types.lanes(condition.ty).0.is_some() {
             return self.each_lane(&[condition.clone(), a.clone(), b.clone()], |this, lanes| {
                 this.select(&lanes[0], &lanes[1], &lanes[2])
@@ -200,6 +194,9 @@ impl<'a> Translator<'a, '_> {
     }
 
     pub(super) fn extract_element(&mut self, vector: &Typed, index: &Typed) -> Made<Typed> {
+        if let Some((packing, index)) = self.known_lane(vector, index) {
+            return Ok(self.lane(vector, packing, index));
+        }
         let lanes = self.lanes(vector);
         lanes
             .iter()
@@ -209,6 +206,11 @@ impl<'a> Translator<'a, '_> {
     }
 
     pub(super) fn insert_element(&mut self, vector: &Typed, new: &Typed, index: &Typed) -> Made<Typed> {
+        if let Some((packing, index)) =
+            self.known_lane(vector, index).filter(|_| self.context.types.lanes(vector.ty).1 == new.ty)
+        {
+            return Ok(self.with_lane(vector, packing, index, new.single()?));
+        }
         let lanes = self
             .lanes(vector)
             .iter()
@@ -223,14 +225,14 @@ impl<'a> Translator<'a, '_> {
             2 * self.context.types.lanes(a.ty).0.filter(|_| a.ty == b.ty).ok_or("expected two vectors of one type")?;
         let mask = self.lanes(mask);
         let index = |lane: &Typed| self.b.constant_bits(lane.single().ok()?).filter(|&index| index < count.into());
-        let indices: Option<Vec<u128>> = mask.iter().map(index).collect();
+        let indices: Option<Vec<usize>> = mask.iter().map(|lane| index(lane).map(|index| index as usize)).collect();
         let indices = indices.ok_or("expected a constant mask of lanes that the vectors have")?;
         let ty = self.context.types.with_lanes(Some(indices.len() as u64), self.context.types.lanes(a.ty).1);
-        if ty == a.ty && self.context.types.native_vector(ty).is_some() {
-            let indices: Vec<u8> = indices.iter().map(|&index| index as u8).collect();
-            return Ok(Typed::new(ty, self.b.shuffle(a.single()?, b.single()?, &indices)));
+        self.context.types.parts(ty)?;
+        if let Some(shuffled) = self.shuffle_vectors([a, b], &indices, ty) {
+            return Ok(shuffled);
         }
         let lanes = [self.lanes(a), self.lanes(b)].concat();
-        Ok(self.assemble(ty, indices.iter().map(|&index| lanes[index as usize].clone()).collect()))
+        Ok(self.assemble(ty, indices.iter().map(|&index| lanes[index].clone()).collect()))
     }
 }
