@@ -1,9 +1,10 @@
 //! Measures a long-lived JIT: many small functions, endless loading and freeing, redefinition under running threads,
-//! and the cost of calls and traps. Run it with `--release`, and name `many`, `rounds`, `redefine` or `calls`.
+//! and the cost of calls and traps. Run it with `--release`, and name `many`, `maps`, `rounds`, `redefine` or
+//! `calls`. `maps` may be followed by a number of modules.
 
-use luffer::{Error, I64, Jit, Level, Module, Signature};
+use luffer::{Error, I64, Jit, JitOptions, Level, Module, Signature};
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::SeqCst};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 type Unary = extern "C" fn(i64) -> i64;
 
@@ -11,6 +12,7 @@ fn main() -> Result<(), Error> {
     let jit = Jit::host()?;
     match std::env::args().nth(1).as_deref() {
         Some("many") => many(&jit),
+        Some("maps") => maps(&jit, std::env::args().nth(2).map_or(1_000_000, |it| it.parse().expect("a number"))),
         Some("rounds") => rounds(&Jit::new(Level::O0)?),
         Some("redefine") => redefine(&jit),
         _ => calls(&jit),
@@ -60,6 +62,42 @@ fn many(jit: &Jit) -> Result<(), Error> {
     Ok(())
 }
 
+/// Loads modules that keep a reference across a call, and times a trap in the newest at each power of ten.
+fn maps(jit: &Jit, count: usize) -> Result<(), Error> {
+    extern "C" fn collect() {}
+    jit.add_symbol("collect", collect as *const ());
+    let (before, mut functions) = (footprint(), Vec::with_capacity(count));
+    for loaded in 1..=count {
+        let mut module = Module::new("scale");
+        module.define("share", Signature::new([I64], [I64]), |b| {
+            let tagged = b.reference(b.param(0));
+            b.call(b.declare("collect", Signature::new([], [])), []);
+            b.ret([b.div(b.int(I64, 100), tagged)]);
+        })?;
+        functions.push(jit.load(module)?.get::<Unary>("share")?);
+        if loaded == 10usize.pow(loaded.ilog10()) || loaded == count {
+            // SAFETY: the function only divides.
+            let trap = best_time(20, || assert!(unsafe { functions[loaded - 1].try_call((0,)) }.is_err()));
+            let (memory, mappings) = (footprint().0 - before.0, footprint().1 - before.1);
+            println!(
+                "{loaded} modules with stack maps: {memory:+.1} MiB, {mappings} more mappings, a trap takes {trap:?}"
+            );
+        }
+    }
+    assert!(functions.iter().all(|function| call(function, 4) == 25));
+    Ok(())
+}
+
+/// The time that `work` takes, in the best of 200 batches of `count`.
+fn best_time(count: u32, work: impl Fn()) -> Duration {
+    let batch = |_| {
+        let start = Instant::now();
+        (0..count).for_each(|_| work());
+        start.elapsed() / count
+    };
+    (0..200).map(batch).min().unwrap_or_default()
+}
+
 fn rounds(jit: &Jit) -> Result<(), Error> {
     for round in 1..=1_000_000 {
         assert_eq!(call(&jit.load(module("f", round)?)?.get("f")?, 4), round + 6);
@@ -101,19 +139,19 @@ fn redefine(jit: &Jit) -> Result<(), Error> {
 }
 
 fn calls(jit: &Jit) -> Result<(), Error> {
-    let function = jit.load(module("f", 0)?)?.get::<Unary>("f")?;
+    let trusting = Jit::with(Level::O2, JitOptions { unblock_signals: false, ..JitOptions::default() })?;
+    let (function, trusted) = (jit.load(module("f", 0)?)?.get("f")?, trusting.load(module("f", 0)?)?.get("f")?);
     // SAFETY: the function only counts or traps.
-    let attempt = |argument| unsafe { function.try_call((argument,)) };
-    let time = |name: &str, count: u32, work: &dyn Fn()| {
-        let batch = |_| {
-            let start = Instant::now();
-            (0..count).for_each(|_| work());
-            start.elapsed() / count
-        };
-        println!("{name}: {:?} in the best batch", (0..200).map(batch).min().unwrap_or_default());
-    };
-    time("call", 10_000, &|| assert_eq!(call(&function, 0), 0));
-    time("try_call", 10_000, &|| assert!(attempt(0).is_ok()));
-    time("trap", 20, &|| assert!(attempt(99).is_err()));
+    let attempt = |function: &luffer::Function<Unary>, argument| unsafe { function.try_call((argument,)) };
+    println!("call: {:?}", best_time(10_000, || assert_eq!(call(&function, 0), 0)));
+    println!("try_call: {:?}", best_time(10_000, || assert!(attempt(&function, 0).is_ok())));
+    println!("without unblock_signals: {:?}", best_time(10_000, || assert!(attempt(&trusted, 0).is_ok())));
+    println!("trap: {:?}", best_time(20, || assert!(attempt(&function, 99).is_err())));
+
+    // A call in progress makes the JIT watch later definitions.
+    let _inside = jit.enter();
+    (0..20).try_for_each(|version| jit.define(module("g", version)?).map(drop).map_err(Error::from))?;
+    let watched = jit.get("g")?;
+    println!("watched call: {:?}", best_time(10_000, || assert_eq!(call(&watched, 0), 19)));
     Ok(())
 }

@@ -85,6 +85,10 @@ impl Backend for Compilers {
 impl Compile for Compiler {
     fn compile(&mut self, module: &mut Module) -> Result<CompiledModule, CompileError> {
         self.optimize(module)?;
+        // Only the standard passes are trusted to leave valid bodies.
+        if self.options().pipeline.is_some() && self.options().check.is_none() {
+            luffer_ir::verify(module)?;
+        }
         Ok(self.generate(module)?)
     }
 }

@@ -109,14 +109,14 @@ impl Run {
             strategy,
             debugger: settings.c.locations,
             perf_directory: self.perf.clone(),
+            // Nothing catches traps here, and the program's stacks may be as small as it likes.
+            host_stack_kib: 0,
             ..JitOptions::default()
         };
         let jit = Jit::with(options, jit_options)?;
         self.add_libraries(&jit)?;
-        // SAFETY: the user answers for the program.
-        let code = unsafe { jit.load_and_initialize(module) }?;
-        // SAFETY: as above. The code is not dropped before the process ends, so exit handlers can run it.
-        std::process::exit(unsafe { code.run_main(&self.arguments) }?)
+        // SAFETY: the user answers for the program. The JIT is never dropped, so exit handlers can run its code.
+        std::process::exit(unsafe { jit.run_program(module, &self.arguments) }?)
     }
 }
 

@@ -9,6 +9,7 @@ mod local;
 mod machine;
 mod moves;
 mod operand;
+mod process;
 mod register;
 mod sink;
 mod spot;
@@ -25,10 +26,11 @@ pub use global::GlobalAllocator;
 pub use listing::{Disassembler, Names, Statement};
 pub use machine::MachineFunction;
 pub use operand::{Constraint, Effects, Operand, Role};
+pub use process::{Process, Routine, SignalFrame};
 pub use register::{Class, Kind, Location, PReg, RegSet, Registers, VReg};
 pub use sink::{Block, Edge, Emitter, Entry, Frame, Label, Sink, Site};
 pub use spot::{SpotAllocator, SpotSink};
 pub use target::{
     Allocator, CodegenError, CodegenOptions, Explanation, FrameRegisters, FunctionCompiler, Platform, RelocationModel,
-    Routine, Target,
+    Target,
 };

@@ -172,17 +172,8 @@ pub struct FrameRegisters {
     pub callee_saved: &'static [u16],
 }
 
-/// A piece of fixed machine code.
-#[derive(Clone, Debug, Default)]
-pub struct Routine {
-    /// The instructions.
-    pub bytes: Vec<u8>,
-    /// How they change the frame.
-    pub frame: Vec<crate::FrameRecord>,
-}
-
-/// What linking, unwinding and running need to know of a 64-bit little-endian target.
-pub trait Platform: Sync {
+/// What linking and unwinding need to know of a 64-bit little-endian target.
+pub trait Platform: crate::Process {
     /// ELF's `e_machine`.
     fn elf_machine(&self) -> u16;
 
@@ -210,27 +201,4 @@ pub trait Platform: Sync {
     /// Fills the field at `offset` of `code` with the distance from it to what it reaches, addend included.
     /// Returns false, and changes nothing, if that is too far.
     fn patch(&self, code: &mut [u8], offset: usize, distance: i64) -> bool;
-
-    /// The size of what [`write_jump`](Self::write_jump) writes, a multiple of 8.
-    fn jump_size(&self) -> usize;
-
-    /// Writes a jump to the address held in a pointer, which is `distance` bytes from the start of `code`.
-    fn write_jump(&self, code: &mut [u8], distance: i64);
-
-    /// Code for the start of a call, which reads each page of the next `bytes` of stack and changes no argument.
-    /// Its length is a multiple of 8.
-    fn stack_probe(&self, bytes: u32) -> Vec<u8>;
-
-    /// The size of what [`write_lazy_entry`](Self::write_lazy_entry) writes, a multiple of 8.
-    fn lazy_entry_size(&self) -> usize;
-
-    /// Writes code that stands in for a function. It jumps to the [`lazy_routine`](Self::lazy_routine), which is
-    /// `distance` bytes from the start of `code`, and hands it `token`.
-    fn write_lazy_entry(&self, code: &mut [u8], token: u64, distance: i64);
-
-    /// Code that keeps a call's arguments, calls the C function `resolve` with the token, and jumps to its result.
-    fn lazy_routine(&self, resolve: u64) -> Routine;
-
-    /// Where the `ucontext_t` of a signal keeps the integer register with this DWARF number, in bytes.
-    fn context_offset(&self, register: u16) -> Option<usize>;
 }

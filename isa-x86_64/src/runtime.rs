@@ -1,14 +1,18 @@
 //! What linkers, unwinders and signal handlers need to know of x86-64 Linux.
 
-use luffer_codegen::{Access, FrameRecord, FrameRegisters, FrameRule, Platform, Routine};
+use luffer_codegen::{Access, FrameRecord, FrameRegisters, FrameRule, Platform, Process, Routine, SignalFrame};
+use luffer_ir::{Pieces, Type, Types};
 
 /// The DWARF number of each integer register, in hardware order. `xmm0` is 17, and the others follow it.
 pub const DWARF_REGISTERS: [u16; 16] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
 
+const RDI: u16 = 5;
 const RBP: u16 = 6;
 const RSP: u16 = 7;
 const RIP: u16 = 16;
 const BREAKPOINT: u8 = 0xcc;
+/// The offset of `uc_mcontext.gregs` in a `ucontext_t`.
+const CONTEXT_REGISTERS: usize = 40;
 
 /// x86-64 Linux, as the System V ABI describes it.
 #[derive(Clone, Copy, Debug)]
@@ -70,7 +74,16 @@ impl Platform for Linux {
     fn patch(&self, code: &mut [u8], offset: usize, distance: i64) -> bool {
         i32::try_from(distance).map(|near| code[offset..offset + 4].copy_from_slice(&near.to_le_bytes())).is_ok()
     }
+}
 
+/// Adds an instruction to a routine, with the rules that hold after it.
+fn put(routine: &mut Routine, bytes: &[u8], rules: &[FrameRule]) {
+    routine.bytes.extend_from_slice(bytes);
+    let offset = routine.bytes.len() as u32;
+    routine.frame.extend(rules.iter().map(|&rule| FrameRecord { offset, rule }));
+}
+
+impl Process for Linux {
     fn jump_size(&self) -> usize {
         8
     }
@@ -101,23 +114,21 @@ impl Platform for Linux {
         code[10..16].copy_from_slice(&[0xe9, a, b, c, d, BREAKPOINT]); // jmp routine
     }
 
-    fn lazy_routine(&self, resolve: u64) -> Routine {
+    fn lazy_routine(&self, resolve: u64, probed: u32) -> Routine {
         // rax counts a variadic call's vector arguments, and r10 is the static chain.
         const PUSH_ARGUMENTS: [u8; 11] = [0x50, 0x57, 0x56, 0x52, 0x51, 0x41, 0x50, 0x41, 0x51, 0x41, 0x52];
         const POP_ARGUMENTS: [u8; 11] = [0x41, 0x5a, 0x41, 0x59, 0x41, 0x58, 0x59, 0x5a, 0x5e, 0x5f, 0x58];
         let mut routine = Routine::default();
-        let mut put = |bytes: &[u8], rules: &[FrameRule]| {
-            routine.bytes.extend_from_slice(bytes);
-            let offset = routine.bytes.len() as u32;
-            routine.frame.extend(rules.iter().map(|&rule| FrameRecord { offset, rule }));
-        };
+        let mut put = |bytes: &[u8], rules: &[FrameRule]| put(&mut routine, bytes, rules);
         let move_vector = |opcode: u8, number: u8| [0x0f, opcode, 0x44 | number << 3, 0x24, 16 * number];
         put(&[0x55], &[FrameRule::AddressOffset(16), FrameRule::Saved(RBP, -16)]); // push rbp
         put(&[0x48, 0x89, 0xe5], &[FrameRule::Address(RBP, 16)]); // mov rbp, rsp
         put(&PUSH_ARGUMENTS, &[]);
         put(&[0x48, 0x83, 0xc4, 0x80], &[]); // add rsp, -128
         (0..8).for_each(|number| put(&move_vector(0x11, number), &[])); // movups [rsp + 16 n], xmm n
-        put(&[0x4c, 0x89, 0xdf, 0x48, 0xb8], &[]); // mov rdi, r11; mov rax, resolve
+        put(&[0x4c, 0x89, 0xdf, 0x48, 0x8d, 0x75, 0x08], &[]); // mov rdi, r11; lea rsi, [rbp + 8]
+        put(&self.stack_probe(probed), &[]);
+        put(&[0x48, 0xb8], &[]); // mov rax, resolve
         put(&resolve.to_le_bytes(), &[]);
         put(&[0xff, 0xd0, 0x49, 0x89, 0xc3], &[]); // call rax; mov r11, rax
         (0..8).for_each(|number| put(&move_vector(0x10, number), &[])); // movups xmm n, [rsp + 16 n]
@@ -128,11 +139,71 @@ impl Platform for Linux {
         routine
     }
 
+    fn landing_routine(&self) -> Routine {
+        const RCX: u8 = 1;
+        const RSI: u8 = 6;
+        let load = |to: u8, from: u16| {
+            let [a, b] = (8 * from).to_le_bytes();
+            [0x48 | (to >> 3) << 2, 0x8b, 0x87 | (to & 7) << 3, a, b, 0, 0] // mov to, [rdi + 8 from]
+        };
+        let restore = |number: u16| {
+            load(
+                DWARF_REGISTERS.iter().position(|&each| each == number).expect("it is an integer register") as u8,
+                number,
+            )
+        };
+        let mut routine = Routine::default();
+        let mut put = |bytes: &[u8], rules: &[FrameRule]| put(&mut routine, bytes, rules);
+        put(&[0x48, 0x89, 0xf0, 0x31, 0xd2], &[]); // mov rax, rsi; xor edx, edx
+        // From here on, the array describes the caller. A walk from a signal handler finds the pad's frame there.
+        let saved = self.frame_registers().callee_saved;
+        let described = saved.iter().chain(&[RSP, RIP]).map(|&number| FrameRule::Saved(number, 8 * i32::from(number)));
+        put(&load(RCX, RIP), &[FrameRule::Address(RDI, 0)].into_iter().chain(described).collect::<Vec<_>>());
+        saved.iter().for_each(|&number| put(&restore(number), &[]));
+        // The array is left behind as the stack pointer moves, so by then this must look like any function's return.
+        put(&load(RSI, RSP), &[]);
+        put(&[0x48, 0x89, 0x4e, 0xf8], &[]); // mov [rsi - 8], rcx
+        let restored = saved.iter().chain(&[RSP]).map(|&number| FrameRule::Restored(number));
+        let returning: Vec<_> = restored.chain(self.entry_rules().iter().copied()).collect();
+        put(&[0x48, 0x8d, 0x66, 0xf8], &returning); // lea rsp, [rsi - 8]
+        put(&[0xc3], &[]); // ret
+        routine
+    }
+
+    fn outermost_routine(&self) -> Routine {
+        let mut routine = Routine::default();
+        let mut put = |bytes: &[u8], rules: &[FrameRule]| put(&mut routine, bytes, rules);
+        // A return address of zero ends a stack.
+        put(&[0x6a, 0x00], &[FrameRule::AddressOffset(16), FrameRule::Saved(RIP, -16)]); // push 0
+        put(&[0xff, 0xd1], &[]); // call rcx
+        put(&[0x59], self.entry_rules()); // pop rcx
+        put(&[0xc3], &[]); // ret
+        routine
+    }
+
     fn context_offset(&self, register: u16) -> Option<usize> {
-        /// The offset of `uc_mcontext.gregs`.
-        const REGISTERS: usize = 40;
         /// The index in `gregs` of each DWARF register, up to `rip`.
         const INDICES: [u8; 17] = [13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16];
-        INDICES.get(usize::from(register)).map(|&index| REGISTERS + 8 * usize::from(index))
+        INDICES.get(usize::from(register)).map(|&index| CONTEXT_REGISTERS + 8 * usize::from(index))
+    }
+
+    fn signal_frame(&self) -> SignalFrame {
+        const TRACE_DIRECTION_AND_RESUME: usize = 1 << 8 | 1 << 10 | 1 << 16;
+        SignalFrame {
+            below_context: 8,
+            alignment: 64,
+            red_zone: 128,
+            state_pointer: CONTEXT_REGISTERS + 8 * 23,
+            flags: (CONTEXT_REGISTERS + 8 * 17, TRACE_DIRECTION_AND_RESUME),
+            arguments: [5, 4, 1],
+        }
+    }
+
+    fn aggregate_pieces(&self, types: &Types, ty: Type) -> Option<Pieces> {
+        crate::abi::classify(types, ty)
+    }
+
+    fn register_arguments(&self) -> usize {
+        crate::abi::INTEGER_ARGUMENTS.len()
     }
 }

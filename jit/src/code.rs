@@ -2,13 +2,13 @@
 
 use crate::engine::{Owner, Shared};
 use crate::interface::{Interface, Kind};
-use crate::unit::{Place, UnitId};
+use crate::program::{Arguments, Main, MainFunction};
+use crate::unit::UnitId;
 use crate::{FunctionPointer, JitError, Trap, trap};
 use luffer_ir::Symbol;
-use std::ffi::{CString, OsStr, c_char, c_int};
+use std::ffi::OsStr;
 use std::fmt;
 use std::marker::PhantomData;
-use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 /// A module's symbol, by its handle or by its name. Both convert into one.
@@ -52,12 +52,12 @@ impl Code {
         &self.owner.0
     }
 
-    /// The place of a definition. `refusal` says what was expected instead, if its kind will not do.
+    /// The address of a definition. `refusal` says what was expected instead, if its kind will not do.
     fn find(
         &self,
         wanted: SymbolName<'_>,
         refusal: &mut dyn FnMut(&Kind) -> Option<Interface>,
-    ) -> Result<Place, JitError> {
+    ) -> Result<usize, JitError> {
         let state = self.shared().state.lock();
         let unit = &state[self.unit];
         let found = match wanted {
@@ -68,21 +68,26 @@ impl Code {
             }
         };
         let found = found.map_err(JitError::NotFound)?;
-        let Some(expected) = refusal(&found.kind) else { return Ok(found.place) };
-        let (name, expected) = (unit.map.name(found.name).into(), format!("a function {expected}"));
+        let Some(expected) = refusal(&found.kind) else {
+            let place = found.place;
+            drop(state);
+            // SAFETY: this handle keeps it loaded.
+            return Ok(unsafe { place.here() });
+        };
+        let (name, expected) = (unit.map().name(found.name).into(), format!("a function {expected}"));
         Err(JitError::Mismatch { name, expected, found: found.kind.to_string() })
     }
 
     /// A handle to one of its functions, if `F` agrees with that function's signature.
     pub fn get<'a, F: FunctionPointer>(&self, symbol: impl Into<SymbolName<'a>>) -> Result<Function<F>, JitError> {
         let fits = |kind: &Kind| matches!(kind, Kind::Function(interface) if interface.is::<F>());
-        let place = self.find(symbol.into(), &mut |kind| (!fits(kind)).then(Interface::of::<F>))?;
-        Ok(Function { code: self.clone(), address: place.here(), signature: PhantomData })
+        let address = self.find(symbol.into(), &mut |kind| (!fits(kind)).then(Interface::of::<F>))?;
+        Ok(Function { code: self.clone(), address, signature: PhantomData })
     }
 
     /// The address of one of its functions or globals, valid while it is loaded. A thread-local's is this thread's.
     pub fn address<'a>(&self, symbol: impl Into<SymbolName<'a>>) -> Result<*mut u8, JitError> {
-        Ok(self.find(symbol.into(), &mut |_| None)?.here() as *mut u8)
+        Ok(self.find(symbol.into(), &mut |_| None)? as *mut u8)
     }
 
     /// Leaves the module loaded for as long as the JIT or any of its handles exists.
@@ -97,27 +102,18 @@ impl Code {
     /// # Safety
     /// As for [`Function::call`].
     pub unsafe fn run_main(&self, arguments: &[impl AsRef<OsStr>]) -> Result<i32, JitError> {
-        type Main = extern "C-unwind" fn(c_int, *mut *mut c_char, *mut *mut c_char) -> c_int;
+        let (main, arguments, _entered) = (self.main()?, Arguments::leak(arguments)?, self.shared().enter());
+        // SAFETY: as the caller promises.
+        Ok(unsafe { main.run(arguments, None) })
+    }
+
+    pub(crate) fn main(&self) -> Result<MainFunction, JitError> {
         let mut has_status = None;
-        let place = self.find("main".into(), &mut |kind| {
+        let address = self.find("main".into(), &mut |kind| {
             has_status = if let Kind::Function(interface) = kind { interface.as_main() } else { None };
             has_status.is_none().then(Interface::of::<Main>)
         })?;
-        let strings: Result<Vec<_>, _> = arguments.iter().map(|each| CString::new(each.as_ref().as_bytes())).collect();
-        let strings =
-            strings.map_err(|error| JitError::System { action: "pass an argument".into(), cause: error.into() })?;
-        let list: Vec<_> = strings.into_iter().map(CString::into_raw).chain([std::ptr::null_mut()]).collect();
-        let _entered = self.shared().enter();
-        // SAFETY: a function ignores the arguments that it does not take. C starts a program with `errno` at zero.
-        let status = unsafe {
-            *libc::__errno_location() = 0;
-            Main::call_catching(
-                place.here(),
-                (arguments.len() as c_int, list.leak().as_mut_ptr(), crate::load::environment()),
-            )
-        };
-        // SAFETY: a function with a result has set it.
-        Ok(if has_status == Some(true) { unsafe { status.assume_init() } } else { 0 })
+        Ok(MainFunction { address, has_status: has_status == Some(true) })
     }
 }
 
@@ -143,8 +139,8 @@ impl fmt::Debug for Code {
 
 /// The module that [`Engine::define`](crate::Engine::define) loaded, which reads as its [`Code`].
 ///
-/// It can be dropped at once. While it or a handle taken from it is kept, so are this version's internal functions,
-/// strings and other constants, even if all its names are replaced.
+/// It can be dropped at once. While it or a handle taken from it is kept, so is this version, even if all its names
+/// are replaced.
 #[derive(Clone, Debug)]
 pub struct Version(pub(crate) Code);
 

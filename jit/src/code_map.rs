@@ -5,7 +5,10 @@
 use luffer_codegen::{CompiledFunction, LineRecord};
 use luffer_ir::{HandleMap, Location, Module, TrapCode};
 use std::fmt;
+use std::num::NonZeroUsize;
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 /// A place in the user's source.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,7 +66,6 @@ struct Mark {
     value: u32,
 }
 
-#[derive(Default)]
 pub(crate) struct CodeMap {
     names: Box<str>,
     /// The functions, then the traps, then the lines, each by rising offset.
@@ -73,9 +75,21 @@ pub(crate) struct CodeMap {
     /// Where the last function ends, and stubs begin.
     end: u32,
     sources: Box<[Source]>,
+    /// The address of the engine's landing routine, if the code has landing pads.
+    pub landing: Option<NonZeroUsize>,
+    has_escaped: AtomicBool,
 }
 
 impl CodeMap {
+    /// Notes that an address in the unit may be kept where the JIT cannot see it.
+    pub fn escape(&self) {
+        self.has_escaped.store(true, SeqCst);
+    }
+
+    pub fn has_escaped(&self) -> bool {
+        self.has_escaped.load(SeqCst)
+    }
+
     pub fn name(&self, name: Name) -> &str {
         self.names[name.0 as usize..].split('\0').next().unwrap_or_default()
     }
@@ -112,6 +126,7 @@ impl CodeMap {
 
 #[derive(Default)]
 pub(crate) struct CodeMapBuilder {
+    pub landing: Option<NonZeroUsize>,
     names: String,
     symbols: HandleMap<luffer_ir::Symbol, Option<Name>>,
     files: HandleMap<luffer_ir::FileId, Option<Name>>,
@@ -133,7 +148,7 @@ impl CodeMapBuilder {
         self.names.clear();
         self.symbols.clear();
         self.files.clear();
-        self.end = 0;
+        (self.end, self.landing) = (0, None);
         [&mut self.functions, &mut self.traps, &mut self.lines].into_iter().for_each(Vec::clear);
         self.sources.clear();
     }
@@ -175,14 +190,16 @@ impl CodeMapBuilder {
     }
 
     /// Copies rather than shrinks, which would leave the allocator with small holes between long-lived blocks.
-    pub fn finish(&self) -> CodeMap {
-        CodeMap {
+    pub fn finish(&self) -> Option<Arc<CodeMap>> {
+        Some(Arc::new(CodeMap {
+            landing: self.landing,
+            has_escaped: false.into(),
             names: self.names[..].into(),
             end: self.end,
             marks: [&self.functions[..], &self.traps, &self.lines].concat().into(),
             first_trap: self.functions.len() as u32,
             first_line: (self.functions.len() + self.traps.len()) as u32,
             sources: self.sources[..].into(),
-        }
+        }))
     }
 }

@@ -1,20 +1,27 @@
 //! The JIT's public operations, and the lifetime of what they share.
 
 use crate::code::{Code, Function, Version};
+use crate::float_mode::DefaultFloatMode;
+use crate::frames::{self, index};
 use crate::host::{self, Host};
 use crate::load::{self, Mode};
 use crate::lock::Lock;
 use crate::memory::Heap;
+use crate::program::Arguments;
 use crate::state::State;
 use crate::unit::UnitId;
-use crate::{CompileError, Frame, FunctionPointer, JitError, JitOptions, Strategy, entry, thread, tools};
+use crate::{CompileError, Frame, FunctionPointer, JitError, JitOptions, Strategy, entry, thread, tools, watch};
 use luffer_codegen::{CompiledModule, Platform};
 use luffer_ir::Module;
 use std::ffi::{OsStr, c_void};
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
+
+/// A compiler keeps its working memory for the next module, unless the last had more instructions than this.
+const LARGE_MODULE: usize = 20_000;
 
 /// Makes the compilers that an [`Engine`] uses, one for each thread that is compiling at the moment.
 pub trait Backend: Send + Sync {
@@ -54,6 +61,8 @@ pub(crate) struct Shared {
     pub range: Range<usize>,
     pub host: Arc<Host>,
     pub this: Weak<Shared>,
+    /// Long calls are holding replaced code back, so new definitions are [watched](watch).
+    pub is_watching: AtomicBool,
     backend: Box<dyn Backend>,
     /// Idle compilers: the thorough ones, and the quick ones.
     compilers: Lock<[Vec<Box<dyn Compile>>; 2]>,
@@ -61,10 +70,16 @@ pub(crate) struct Shared {
 
 impl Shared {
     pub fn compile(&self, module: &mut Module, quick: bool) -> Result<CompiledModule, JitError> {
+        let _mode = DefaultFloatMode::enter();
         let idle = self.compilers.lock()[usize::from(quick)].pop();
         let mut compiler = idle.map_or_else(|| self.backend.compiler(quick), Ok).map_err(JitError::Compile)?;
-        let compiled = compiler.compile(module).map_err(JitError::Compile)?;
-        self.compilers.lock()[usize::from(quick)].push(compiler);
+        let size = |module: &Module| module.symbol_count() + module.bodies().map(|it| it.inst_count()).sum::<usize>();
+        let (before, compiled) = (size(module), compiler.compile(module).map_err(JitError::Compile)?);
+        // The linker trusts the symbols, and a user's pass can have done anything to them.
+        luffer_ir::verify_symbols(module).map_err(JitError::compile)?;
+        if before.max(size(module)) <= LARGE_MODULE {
+            self.compilers.lock()[usize::from(quick)].push(compiler);
+        }
         Ok(compiled)
     }
 
@@ -91,19 +106,27 @@ impl Shared {
     /// Frees the replaced code that no call can be inside.
     pub fn collect(&self) {
         let mut state = self.state.lock();
-        let Some(&(latest, _)) = state.retired.back() else { return };
-        let pinned = thread::earliest_pin(std::ptr::from_ref(self) as usize, latest);
-        let count = state.retired.partition_point(|&(epoch, _)| epoch < pinned);
-        let references = state.retired.drain(..count).map(|(_, id)| id).collect();
+        let State { retired, watched, .. } = &mut *state;
+        let Some(latest) = retired.back().map(|it| it.0).max(watched.last().map(|it| it.0.last)) else { return };
+        let holders = thread::Holders::find(std::ptr::from_ref(self) as usize, latest, retired.len() >= watch::BACKLOG);
+        let earliest = holders.earliest();
+        let count = retired.partition_point(|&(epoch, _)| epoch < earliest);
+        let mut references: Vec<_> = retired.drain(..count).map(|(_, id)| id).collect();
+        references.extend(watched.extract_if(.., |it| !holders.may_be_in(it.0)).map(|(_, id)| id));
+        self.is_watching.store(retired.len() >= watch::BACKLOG, Relaxed);
         drop(state);
         self.release(references);
     }
 
-    /// The frames at each of some addresses of instructions.
-    pub fn frames(&self, addresses: impl IntoIterator<Item = usize>) -> Vec<Frame> {
-        let (state, mut frames) = (self.state.lock(), Vec::new());
-        for (unit, offset) in addresses.into_iter().filter_map(|address| state.unit_at(address)) {
-            unit.map.frames_at(offset, &mut frames);
+    /// This engine's frames at each of some addresses of instructions.
+    ///
+    /// # Safety
+    /// Their code is loaded.
+    pub unsafe fn frames(&self, addresses: impl IntoIterator<Item = usize>) -> Vec<Frame> {
+        let (mut frames, own) = (Vec::new(), addresses.into_iter().filter(|address| self.range.contains(address)));
+        // SAFETY: as the caller promises.
+        for (map, offset) in own.filter_map(|address| unsafe { index::map_at(address) }) {
+            map.frames_at(offset, &mut frames);
         }
         frames
     }
@@ -175,6 +198,9 @@ impl Engine {
             return Err(JitError::OutOfSpace { wanted: options.capacity as u64, capacity: JitOptions::MAX_CAPACITY });
         }
         let platform = backend.platform();
+        frames::prepare(platform);
+        crate::unwinder::prepare();
+        crate::thread_local::prepare();
         let heap = Heap::new(platform, options.capacity)?;
         let (range, state, (host, compilers)) = (heap.range(), Lock::new(State::new(heap)), Default::default());
         let shared = |this: &Weak<_>| Shared {
@@ -185,6 +211,7 @@ impl Engine {
             range,
             host,
             this: this.clone(),
+            is_watching: false.into(),
             backend,
             compilers,
         };
@@ -212,15 +239,41 @@ impl Engine {
         let loaded = load::load(self.shared(), adopt_initializers(&mut module.into())?, Mode::Load)?;
         let (code, _entered) = (Code::new(self.0.clone(), loaded.unit), self.enter());
         // SAFETY: as the caller promises.
-        unsafe { loaded.initializers.run() };
+        unsafe { loaded.initializers.run(Arguments::none()) };
         Ok(code)
+    }
+
+    /// Runs a module as the process's program, and gives the status from its `main`, with which the caller should
+    /// exit. Constructors get the arguments too, and the module stays loaded.
+    ///
+    /// No exception leaves `main`. If it ends with `pthread_exit`, this never returns, and the callers' frames end
+    /// with nothing dropped.
+    ///
+    /// # Safety
+    /// As for [`Function::call`]. The callers' frames hold nothing that others borrow, or that must be dropped.
+    pub unsafe fn run_program(
+        &self,
+        module: impl Into<Module>,
+        arguments: &[impl AsRef<OsStr>],
+    ) -> Result<i32, JitError> {
+        let loaded = load::load(self.shared(), adopt_initializers(&mut module.into())?, Mode::Load)?;
+        let code = Code::new(self.0.clone(), loaded.unit);
+        let routines = entry::routines(self.shared(), &mut self.shared().state.lock())?;
+        let (main, arguments, _entered) = (code.main()?, Arguments::leak(arguments)?, self.enter());
+        code.keep();
+        // SAFETY: as the caller promises.
+        unsafe {
+            loaded.initializers.run(arguments);
+            Ok(main.run(arguments, Some(routines.outermost)))
+        }
     }
 
     /// Compiles a module whose external functions can be defined again, and replaces any that were defined before.
     ///
     /// Every caller follows a redefinition from its next call, even on other threads; the signature must be the same.
     /// A writable global that was defined before keeps its address and its value. The engine keeps each name until
-    /// [`Engine::remove`], and frees a module once all its names are replaced and no call can be inside it.
+    /// [`Engine::remove`], and frees a module once all its names are replaced and no call can be inside it,
+    /// unless the address of its data or of an internal function may have escaped.
     pub fn define(&self, module: impl Into<Module>) -> Result<Version, JitError> {
         let loaded = load::load(self.shared(), without_initializers(&mut module.into())?, Mode::Define)?;
         self.shared().collect();
@@ -290,13 +343,14 @@ impl Engine {
     }
 
     /// The frames of generated code on this thread's stack, innermost first, for a host function that it has called.
+    ///
+    /// If the walk meets a frame that has no unwind table, the last is named `?`.
     pub fn backtrace(&self) -> Vec<Frame> {
-        let mut calls = Vec::new();
-        crate::unwinder::walk::<()>(|frame| {
-            calls.push(frame.program_counter().wrapping_sub(1));
-            std::ops::ControlFlow::Continue(())
-        });
-        self.shared().frames(calls)
+        let (instructions, is_whole) = frames::instructions();
+        // SAFETY: the frames are live.
+        let mut frames = unsafe { self.shared().frames(instructions) };
+        frames.extend((!is_whole).then(|| Frame { function: "?".into(), location: None }));
+        frames
     }
 
     /// Frees what it can, and says what is left.
@@ -306,7 +360,7 @@ impl Engine {
         Usage {
             code_bytes: state.code_bytes,
             data_bytes: state.data_bytes,
-            awaiting_calls: state.retired.len(),
+            awaiting_calls: state.retired.len() + state.watched.len(),
             awaiting_optimization: state.promotions.waiting(),
             optimized: state.promotions.finished,
         }

@@ -1,17 +1,19 @@
 //! Entries: fixed addresses for functions whose code changes, because they are redefined or compiled late.
 //!
 //! An entry is a unit of two stubs and a [`Cell`]. The first stub, which is the function's address, jumps to wherever
-//! the cell says. While there is no code, that is the second, which keeps the call's arguments and asks [`resolve`].
+//! the cell says. While there is no code, or its calls are watched, that is the second, which keeps the call's
+//! arguments and asks [`resolve`].
 
 use crate::code_map::CodeMapBuilder;
 use crate::engine::Shared;
 use crate::interface::Kind;
 use crate::memory::{Block, Class};
+use crate::options::RUNTIME_STACK_KIB;
 use crate::state::State;
 use crate::tiers::Deferred;
 use crate::unit::{Definition, Place, Unit, UnitId};
-use crate::{JitError, thread};
-use luffer_codegen::FrameRecord;
+use crate::{JitError, thread, watch};
+use luffer_codegen::{FrameRecord, Routine};
 use luffer_ir::{Symbol, TrapCode};
 use luffer_object_emit::unwind::SlotRules;
 use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering::SeqCst};
@@ -21,12 +23,16 @@ pub(crate) struct Entry {
     pub bodies: Vec<UnitId>,
     /// The function to compile at the first call.
     pub deferred: Option<Deferred>,
+    /// The epoch in which its current definition was published.
+    published: u64,
 }
 
 /// An entry's writable data.
 #[repr(C)]
 pub(crate) struct Cell {
     target: AtomicUsize,
+    /// The code, if its calls are [watched](watch), or else zero.
+    pub watched: AtomicUsize,
     /// Quick code counts this down.
     pub heat: AtomicI64,
     shared: *const Shared,
@@ -58,12 +64,14 @@ pub(crate) fn cell(state: &State, entry: UnitId) -> &Cell {
     unsafe { &*(state[entry].data.start as *const Cell) }
 }
 
-/// The addresses of the code that all entries share.
+/// The addresses of the engine's own code.
 #[derive(Clone, Copy)]
 pub(crate) struct Routines {
     lazy: usize,
     /// Traps with [`TrapCode::MISSING_FUNCTION`].
     missing: usize,
+    pub landing: usize,
+    pub outermost: usize,
 }
 
 /// A slot of code that `write` fills, given its bytes and its address.
@@ -73,10 +81,9 @@ fn write_code(
     frame: &[FrameRecord],
     write: impl FnOnce(&mut [u8], usize),
 ) -> Result<Block, JitError> {
-    let mut rules = SlotRules::default();
-    rules.add(0, frame, u32::MAX);
+    let rules = SlotRules::new(frame);
     let block = state.heap.code_slot(Class::fitting(size as u64, 16, rules.size()).expect("stubs are small"))?;
-    match state.heap.write_slot(&block, &rules, None) {
+    match state.heap.write_slot(&block, [(&rules, None)]) {
         Ok(bytes) => write(bytes, block.start),
         Err(error) => {
             // SAFETY: the block is new.
@@ -88,21 +95,35 @@ fn write_code(
     Ok(block)
 }
 
-fn routines(shared: &Shared, state: &mut State) -> Result<Routines, JitError> {
+pub(crate) fn routines(shared: &Shared, state: &mut State) -> Result<Routines, JitError> {
     if let Some(routines) = state.routines {
         return Ok(routines);
     }
-    let routine = shared.platform.lazy_routine(resolve as *const () as u64);
-    let code = [&routine.bytes[..], shared.platform.trap_instruction()].concat();
-    let text = write_code(state, code.len(), &routine.frame, |bytes, _| bytes[..code.len()].copy_from_slice(&code))?;
-    let routines = Routines { lazy: text.start, missing: text.start + routine.bytes.len() };
+    // They share one slot, and each ends with the rules of a function's entry in force.
+    let (platform, mut all) = (shared.platform, Routine::default());
+    let mut add = |routine: Routine| {
+        let start = all.bytes.len();
+        all.frame.extend(routine.frame.iter().map(|it| FrameRecord { offset: start as u32 + it.offset, ..*it }));
+        all.bytes.extend(routine.bytes);
+        start
+    };
+    let offsets = [
+        add(platform.lazy_routine(resolve as *const () as u64, shared.options.stack_for(RUNTIME_STACK_KIB))),
+        add(Routine { bytes: platform.trap_instruction().into(), frame: Vec::new() }),
+        add(platform.landing_routine()),
+        add(platform.outermost_routine()),
+    ];
+    let text = write_code(state, all.bytes.len(), &all.frame, |bytes, _| {
+        bytes[..all.bytes.len()].copy_from_slice(&all.bytes)
+    })?;
+    let [lazy, missing, landing, outermost] = offsets.map(|offset| text.start + offset);
     let mut map = CodeMapBuilder::default();
-    map.add_trap(routine.bytes.len() as u32, TrapCode::MISSING_FUNCTION);
+    map.add_trap((missing - text.start) as u32, TrapCode::MISSING_FUNCTION);
     // The engine's own code is no part of what was loaded.
     let size = text.size;
     state.add(Unit { text, map: map.finish(), ..Unit::default() });
     state.code_bytes -= size;
-    Ok(*state.routines.insert(routines))
+    Ok(*state.routines.insert(Routines { lazy, missing, landing, outermost }))
 }
 
 /// Makes an entry with no code behind it, and gives the caller its one reference. Its address is its text's start.
@@ -132,24 +153,39 @@ pub(crate) fn create(
     let definition =
         Definition { symbol: Symbol(0), name: map.add_name(name), place: Place::Address(text.start), kind };
     let mut unit = Unit { text, data, definitions: [definition].into(), map: map.finish(), ..Unit::default() };
-    unit.extra().entry = Some(Entry { bodies: Vec::new(), deferred });
+    unit.extra().entry = Some(Entry { bodies: Vec::new(), deferred, published: 0 });
     let entry = state.add(unit);
+    let contents = Cell { target: stand_in.into(), watched: 0.into(), heat: 0.into(), shared, entry, stand_in };
     // SAFETY: the block has a cell's size and alignment, and nothing has its address yet.
-    unsafe { (cell as *mut Cell).write(Cell { target: stand_in.into(), heat: 0.into(), shared, entry, stand_in }) };
+    unsafe { (cell as *mut Cell).write(contents) };
     Ok(entry)
+}
+
+fn entry_mut(state: &mut State, entry: UnitId) -> &mut Entry {
+    state[entry].extra().entry.as_mut().expect("the unit is an entry")
 }
 
 /// The units that an entry refers to.
 pub(crate) fn bodies(state: &mut State, entry: UnitId) -> &mut Vec<UnitId> {
-    &mut state[entry].extra().entry.as_mut().expect("the unit is an entry").bodies
+    &mut entry_mut(state, entry).bodies
 }
 
-/// Sends a redefinable function's later calls to an address in `unit`.
-pub(crate) fn replace(state: &mut State, entry: UnitId, unit: UnitId, address: usize) {
-    cell(state, entry).point_at(address);
-    retire_body(state, entry);
-    let unit = state.retain(unit);
-    bodies(state, entry).push(unit);
+/// Sends a redefinable function's later calls to an address in `unit`, by way of [`watch::admit`] if `is_watched`.
+pub(crate) fn replace(state: &mut State, entry: UnitId, unit: UnitId, address: usize, is_watched: bool) {
+    let (cell, published) = (cell(state, entry), thread::epoch());
+    // In either order, a call that reaches `resolve` meanwhile finds code.
+    let watched = if is_watched {
+        let watched = cell.watched.swap(address, SeqCst);
+        cell.point_at(cell.stand_in);
+        watched
+    } else {
+        cell.point_at(address);
+        cell.watched.swap(0, SeqCst)
+    };
+    retire_body(state, entry, watched);
+    let (unit, entry) = (state.retain(unit), entry_mut(state, entry));
+    entry.bodies.push(unit);
+    entry.published = published;
 }
 
 /// Leaves a redefinable function with no code, if the unit is one.
@@ -157,34 +193,49 @@ pub(crate) fn clear(state: &mut State, unit: UnitId) {
     if state[unit].entry().is_some() {
         let cell = cell(state, unit);
         cell.point_at(cell.stand_in);
-        retire_body(state, unit);
+        let watched = cell.watched.swap(0, SeqCst);
+        retire_body(state, unit, watched);
     }
 }
 
-fn retire_body(state: &mut State, entry: UnitId) {
-    if let Some(old) = bodies(state, entry).pop() {
-        state.retired.push_back((thread::end_epoch(), old));
+/// `watched` is what the cell held for the body at the last.
+fn retire_body(state: &mut State, entry: UnitId, watched: usize) {
+    let Some(old) = bodies(state, entry).pop() else { return };
+    let (first, last) = (entry_mut(state, entry).published, thread::end_epoch());
+    if watched == 0 || watched & watch::UNNOTED != 0 {
+        state.retired.push_back((last, old));
+    } else {
+        state.watched.push((thread::Watched { code: watched, first, last }, old));
     }
 }
 
-/// Where a call of a function with no code goes on: to its code, which this compiles, or to a trap.
-extern "C-unwind" fn resolve(cell: &Cell) -> usize {
-    crate::host::keeping_errno(|| {
-        let state = cell.shared().state.lock();
-        let unit = &state[cell.entry];
-        let deferred = unit.entry().and_then(|entry| entry.deferred.clone());
-        let (name, routines) = (unit.map.name(unit.definitions[0].name).to_owned(), state.routines);
-        drop(state);
-        let outcome = match deferred {
-            Some(deferred) => (deferred.source.compile_first)(cell, &deferred).map_err(|error| error.to_string()),
-            None => Err("it was removed".into()),
-        };
-        outcome.unwrap_or_else(|cause| {
-            if crate::trap::catcher().is_none() {
-                eprintln!("error: cannot call `{name}`: {cause}");
-            }
-            thread::with(|thread| thread.missing.set(Some((name, cause))));
-            routines.expect("an entry was made after the routines").missing
-        })
-    })
+/// Where a call that reached the second stub goes on. `place` holds its return address.
+extern "C-unwind" fn resolve(cell: &Cell, place: &usize) -> usize {
+    loop {
+        let late = || crate::host::keeping_errno(|| crate::stack::with_room(|| supply(cell)));
+        if let Some(address) = watch::admit(cell, place).or_else(|| cell.target()).or_else(late) {
+            return address;
+        }
+    }
+}
+
+/// For a function with no code: its code, which this compiles, or a trap. Nothing, if it has been defined meanwhile.
+#[cold]
+fn supply(cell: &Cell) -> Option<usize> {
+    let state = cell.shared().state.lock();
+    let (unit, routines) = (&state[cell.entry], state.routines.expect("an entry is made after the routines"));
+    let entry = unit.entry().filter(|entry| entry.bodies.is_empty())?;
+    let (name, deferred) = (unit.map().name(unit.definitions[0].name).to_owned(), entry.deferred.clone());
+    drop(state);
+    let outcome = match deferred {
+        Some(deferred) => (deferred.source.compile_first)(cell, &deferred).map_err(|error| error.to_string()),
+        None => Err("it was removed".into()),
+    };
+    Some(outcome.unwrap_or_else(|cause| {
+        if crate::trap::catcher().is_none() {
+            eprintln!("error: cannot call `{name}`: {cause}");
+        }
+        thread::with(|thread| thread.missing.set(Some((name, cause))));
+        routines.missing
+    }))
 }

@@ -1,10 +1,12 @@
 //! Symbols that no module defines: the embedder's, the process's and those of libraries.
 
 use crate::lock::Lock;
-use crate::{JitError, thread_local, unwinder};
+use crate::{JitError, exceptions, frames, thread_local, unwinder};
 use hashbrown::HashMap;
 use libloading::os::unix::Library;
 use luffer_ir::{Constant, I32, I64, Linkage, Module, PTR, Signature, Symbol, SymbolKind};
+use luffer_object_emit::Roots;
+use luffer_object_emit::unwind::CLEANUP_PERSONALITY;
 use std::ffi::{OsStr, c_void};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
@@ -30,6 +32,10 @@ pub(crate) struct Host {
 }
 
 impl Host {
+    pub fn is_added(&self, name: &str) -> bool {
+        self.symbols.lock().contains_key(name)
+    }
+
     /// Looks among the embedder's symbols, then in the process, and then in the libraries as they were added.
     pub fn find(&self, name: &str) -> Option<usize> {
         let added = self.symbols.lock().get(name).copied();
@@ -59,16 +65,31 @@ pub(crate) fn library_path(name: &str, directories: &[impl AsRef<Path>]) -> Opti
     found.or_else(|| (!STANDARD_LIBRARIES.contains(&name)).then(|| file.into()))
 }
 
-/// A symbol of the process, of libm or of libgcc.
-pub(crate) fn find_standard(name: &str) -> Option<usize> {
+pub(crate) fn process() -> &'static Library {
     static PROCESS: LazyLock<Library> = LazyLock::new(Library::this);
-    static OTHERS: LazyLock<Vec<Library>> = LazyLock::new(|| {
-        // SAFETY: these are the system's own, and are never closed.
-        ["libm.so.6", "libgcc_s.so.1"].into_iter().filter_map(|name| unsafe { Library::new(name) }.ok()).collect()
-    });
+    &PROCESS
+}
+
+fn open_standard(name: &str) -> Option<Library> {
+    // SAFETY: it is the system's own, and is never closed.
+    unsafe { Library::new(name) }.ok()
+}
+
+pub(crate) fn libgcc() -> Option<&'static Library> {
+    static LIBGCC: LazyLock<Option<Library>> = LazyLock::new(|| open_standard("libgcc_s.so.1"));
+    LIBGCC.as_ref()
+}
+
+/// A symbol of the JIT's own runtime, of the process, of libm or of libgcc.
+pub(crate) fn find_standard(name: &str) -> Option<usize> {
+    static LIBM: LazyLock<Option<Library>> = LazyLock::new(|| open_standard("libm.so.6"));
     match name {
-        "_Unwind_RaiseException" => Some(unwinder::raise_exception as *const () as usize),
-        _ => find_in(&PROCESS, name).or_else(|| OTHERS.iter().find_map(|library| find_in(library, name))),
+        "_Unwind_RaiseException" => Some(exceptions::raise as *const () as usize),
+        CLEANUP_PERSONALITY => Some(exceptions::Handling::cleanups().0),
+        Roots::NEXT => Some(frames::roots::next as *const () as usize),
+        _ => unwinder::find_linked(name)
+            .or_else(|| find_in(process(), name))
+            .or_else(|| LIBM.iter().chain(libgcc()).find_map(|library| find_in(library, name))),
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a symbol is, in terms that hold across modules, and the Rust types that stand for a function's signature.
 
+use luffer_codegen::Platform;
 use luffer_ir::{BOOL, Convention, Extension, F32, F64, I8, I16, I32, I64, I128, PTR, Parameter, Signature, Types};
 use smallvec::SmallVec;
 use std::fmt;
@@ -19,7 +20,9 @@ impl Kind {
     pub fn accepts(&self, definition: &Kind) -> bool {
         match (self, definition) {
             // C's declaration without a prototype is `(...)`.
-            (Kind::Function(declared), Kind::Function(defined)) => declared == defined || declared.fixed == Some(0),
+            (Kind::Function(declared), Kind::Function(defined)) => {
+                declared == defined || (declared.fixed == Some(0) && declared.convention == defined.convention)
+            }
             (Kind::Global { size, thread_local, .. }, Kind::Global { size: room, thread_local: is_local, .. }) => {
                 size <= room && thread_local == is_local
             }
@@ -43,7 +46,12 @@ impl fmt::Display for Kind {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Passed {
     Value(Parameter),
-    Aggregate { size: u64, alignment: u32 },
+    /// `pieces` are what it travels as, if it is small enough for registers, by their place among its words.
+    Aggregate {
+        size: u64,
+        alignment: u32,
+        pieces: [Option<luffer_ir::Type>; 2],
+    },
 }
 
 /// A signature that names none of a module's types.
@@ -68,11 +76,19 @@ impl Hash for Interface {
 }
 
 impl Interface {
-    pub fn new(types: &Types, signature: &Signature) -> Self {
-        let passed = |&each: &Parameter| match types.aggregate(each.ty) {
-            Some(aggregate) => Passed::Aggregate { size: aggregate.size, alignment: aggregate.alignment },
-            None => Passed::Value(each),
-        };
+    pub fn new(platform: &dyn Platform, types: &Types, signature: &Signature) -> Self {
+        Self::with(signature, |each| {
+            let Some(aggregate) = types.aggregate(each.ty) else { return Passed::Value(each) };
+            let mut pieces = [None; 2];
+            for piece in platform.aggregate_pieces(types, each.ty).into_iter().flatten() {
+                pieces[piece.offset as usize / 8] = Some(if piece.ty == PTR { I64 } else { piece.ty });
+            }
+            Passed::Aggregate { size: aggregate.size, alignment: aggregate.alignment, pieces }
+        })
+    }
+
+    fn with(signature: &Signature, passed: impl Fn(Parameter) -> Passed) -> Self {
+        let passed = |&each: &Parameter| passed(each);
         let (parameters, results) = (signature.parameters.iter().map(passed), signature.results.iter().map(passed));
         let (fixed, convention) = (signature.fixed_parameters, signature.convention);
         Self { parameters: parameters.collect(), results: results.collect(), fixed, convention }
@@ -98,7 +114,7 @@ impl Interface {
 
     pub fn of<F: FunctionPointer>() -> Self {
         let signature = Signature::with_extensions(F::PARAMETERS.iter().copied(), F::Output::RESULTS.iter().copied());
-        Self::new(&Types::default(), &signature)
+        Self::with(&signature, Passed::Value)
     }
 }
 
@@ -106,7 +122,13 @@ impl fmt::Display for Interface {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let spell = |each: &Passed| match each {
             Passed::Value(parameter) => parameter.to_string(),
-            Passed::Aggregate { size, alignment } => format!("{{size {size}, align {alignment}}}"),
+            Passed::Aggregate { size, alignment, pieces } => {
+                let pieces: String =
+                    pieces.iter().map(|piece| piece.map_or(" _".into(), |ty| format!(" {ty}"))).collect();
+                let passing =
+                    if pieces == " _ _" { "in memory".into() } else { format!("as{}", pieces.trim_end_matches(" _")) };
+                format!("{{size {size}, align {alignment}, {passing}}}")
+            }
         };
         let list = |all: &[Passed]| all.iter().map(spell).collect::<Vec<_>>();
         let mut parameters = list(&self.parameters);

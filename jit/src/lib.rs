@@ -7,7 +7,9 @@
 //! - **No mapping is writable and executable**, and no process writes to code that it shares with another (`memory`).
 //! - **Everything is near.** All code and data of an engine lie in one reservation of at most 2 GiB.
 //! - **Memory belongs to a unit** (`unit`), which lives while a handle, another unit or the engine refers to it.
-//!   A redefinition drops its reference only after every call that began before it has ended (`thread`).
+//!   A redefinition drops its reference only after every call that began before it has ended (`thread`), or is
+//!   known to be elsewhere (`watch`).
+//! - **Traps and walks take no lock**, and need no unwinder of the system's (`frames`).
 //! - **No lock is held while generated code, the compiler or the dynamic loader runs**, and `fork` waits for every
 //!   lock (`lock`).
 
@@ -16,12 +18,18 @@ mod code_map;
 mod engine;
 mod entry;
 mod error;
+mod exceptions;
+mod float_mode;
+mod frames;
 mod host;
 mod interface;
 mod load;
 mod lock;
 mod memory;
 mod options;
+mod program;
+mod signals;
+mod stack;
 mod state;
 mod thread;
 mod thread_local;
@@ -30,6 +38,7 @@ mod tools;
 mod trap;
 mod unit;
 mod unwinder;
+mod watch;
 
 pub use code::{Code, Function, SymbolName, Version};
 pub use code_map::{Frame, SourcePlace};

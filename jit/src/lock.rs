@@ -36,6 +36,18 @@ impl<T> Lock<T> {
         let share = Share::take();
         Guard { guard: self.0.lock().unwrap_or_else(PoisonError::into_inner), _share: share }
     }
+
+    /// The same, unless that would mean waiting. A signal handler may call it.
+    pub fn try_lock(&self) -> Option<(MutexGuard<'_, T>, RwLockReadGuard<'static, ()>)> {
+        let share = GATE.try_read().ok()?;
+        Some((self.0.try_lock().ok()?, share))
+    }
+}
+
+/// Runs `work`, which may take a lock that is not ours, with no `fork` meanwhile.
+pub(crate) fn without_fork<R>(work: impl FnOnce() -> R) -> R {
+    let _share = Share::take();
+    work()
 }
 
 pub(crate) struct Guard<'a, T> {

@@ -2,6 +2,9 @@
 
 use std::path::PathBuf;
 
+/// The KiB of stack that are enough for a throw, a step of a walk, or the way to the compiler's own stack.
+pub(crate) const RUNTIME_STACK_KIB: u16 = 15;
+
 /// When functions are compiled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Strategy {
@@ -29,6 +32,9 @@ pub struct JitOptions {
     /// The KiB of stack that a function from [`Engine::add_symbol`](crate::Engine::add_symbol) is sure to have when it
     /// is called by name. With less left, the call traps: an overflow inside the host could not be caught.
     pub host_stack_kib: u16,
+    /// Each `try_call` unblocks the signals that traps raise for as long as it lasts, which is most of its cost. A host
+    /// whose threads never block `SIGSEGV`, `SIGBUS`, `SIGILL` or `SIGFPE` can turn that off.
+    pub unblock_signals: bool,
     /// The bytes of address space to reserve for code and data, at most [`JitOptions::MAX_CAPACITY`]. By default
     /// that, or a quarter of the process's limit if it has one. Only what is used takes memory.
     pub capacity: usize,
@@ -37,6 +43,11 @@ pub struct JitOptions {
 impl JitOptions {
     /// The furthest that code can reach with a 32-bit distance.
     pub const MAX_CAPACITY: usize = (1 << 31) - (1 << 16);
+
+    /// The bytes of stack that a call of the host is sure of, if it would like `kib`.
+    pub(crate) fn stack_for(&self, kib: u16) -> u32 {
+        u32::from(kib.min(self.host_stack_kib)) << 10
+    }
 }
 
 impl Default for JitOptions {
@@ -45,7 +56,14 @@ impl Default for JitOptions {
         // SAFETY: the pointer is to a live `rlimit`.
         unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
         let capacity = Self::MAX_CAPACITY.min(limit.rlim_cur as usize / 4);
-        Self { strategy: Strategy::Eager, debugger: false, perf_directory: None, host_stack_kib: 32, capacity }
+        Self {
+            strategy: Strategy::Eager,
+            debugger: false,
+            perf_directory: None,
+            host_stack_kib: 32,
+            unblock_signals: true,
+            capacity,
+        }
     }
 }
 

@@ -32,6 +32,8 @@ pub(crate) struct State {
     pub kept: HashMap<Box<str>, UnitId>,
     /// References to drop once no thread has their epoch pinned, oldest first.
     pub retired: VecDeque<(u64, UnitId)>,
+    /// The same, for code that can go sooner because it was watched.
+    pub watched: Vec<(crate::thread::Watched, UnitId)>,
     /// The code that all entries share, once one is needed.
     pub routines: Option<crate::entry::Routines>,
     pub promotions: crate::tiers::Promotions,
@@ -67,6 +69,7 @@ impl State {
             interfaces,
             kept,
             retired,
+            watched: Vec::new(),
             routines: None,
             promotions,
             code_bytes: 0,
@@ -88,7 +91,7 @@ impl State {
             }
         }
         if unit.text.size > 0 {
-            self.heap.set_owner(&unit.text, id);
+            self.heap.set_map(&unit.text, unit.map.as_ref());
         }
         self.code_bytes += unit.text.size;
         self.data_bytes += unit.data.size;
@@ -113,6 +116,10 @@ impl State {
         while let Some(id) = references.pop() {
             if self[id].references > 1 {
                 self[id].references -= 1;
+                continue;
+            }
+            if self[id].is_replaceable && self[id].map().has_escaped() {
+                // The engine keeps this reference for good.
                 continue;
             }
             (0..self[id].definitions.len()).for_each(|index| self.unlist(id, index));
@@ -153,12 +160,6 @@ impl State {
         handles.order();
         handles.iter().rev().map(|&(_, handle)| handle).collect()
     }
-
-    /// The unit whose code holds an address, and the address's offset in it.
-    pub fn unit_at(&self, address: usize) -> Option<(&Unit, u32)> {
-        let unit = &self[self.heap.owner_at(address)?];
-        Some((unit, (address - unit.text.start) as u32))
-    }
 }
 
 /// Names.
@@ -169,7 +170,7 @@ impl State {
     }
 
     fn key(&self, id: UnitId, index: usize, is_public: bool) -> OrderedKey {
-        let name = self[id].map.name(self[id].definitions[index].name);
+        let name = self[id].map().name(self[id].definitions[index].name);
         name_key(self.hash(name, is_public), self[id].serial, index as u32)
     }
 
@@ -197,7 +198,7 @@ impl State {
         let hash = self.hash(name, is_public);
         let candidates = self.names.within(name_key(hash, oldest, 0)..=name_key(hash, newest, u32::MAX)).rev();
         let mut candidates = candidates.map(|(key, id)| (UnitId(id), key.1 as u32 as usize));
-        candidates.find(|&(id, index)| self[id].map.name(self[id].definitions[index].name) == name)
+        candidates.find(|&(id, index)| self[id].map().name(self[id].definitions[index].name) == name)
     }
 
     /// The newest public definition of a name.

@@ -5,10 +5,12 @@
 //! later one, so it can go once no thread has `e` or an earlier epoch pinned.
 
 use crate::lock::Lock;
-use crate::thread_local::Instances;
-use crate::trap::SignalStack;
+use crate::signals::SignalStack;
+use crate::watch::Ledger;
+use luffer_ir::Order;
 use std::cell::{Cell, OnceCell};
 use std::ffi::c_void;
+use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
@@ -19,6 +21,7 @@ const SEVERAL_ENGINES: usize = 0;
 const DESTRUCTOR_ROUNDS: u8 = 4;
 
 static EPOCH: AtomicU64 = AtomicU64::new(0);
+static KEY: OnceLock<Option<ExitKey>> = OnceLock::new();
 static PINS: Lock<Vec<Arc<Pin>>> = Lock::new(Vec::new());
 
 thread_local! {
@@ -34,13 +37,57 @@ struct Pin {
     engine: AtomicUsize,
     /// Replaced code is waiting for this thread to leave.
     is_awaited: AtomicBool,
+    /// A trap has ended calls whose code the thread has yet to name.
+    is_describing: AtomicBool,
+    thread: libc::pthread_t,
+    /// It gets one, if there is memory for it, when it has held replaced code back for long.
+    ledger: OnceLock<Option<Ledger>>,
+}
+
+/// Replaced code whose every call was noted.
+#[derive(Clone, Copy)]
+pub(crate) struct Watched {
+    pub code: usize,
+    /// The epochs in which it was published and replaced.
+    pub first: u64,
+    pub last: u64,
+}
+
+/// A key that holds a value for each thread until the thread's last round of destructors.
+#[derive(Clone, Copy)]
+pub(crate) struct ExitKey(libc::pthread_key_t);
+
+impl ExitKey {
+    pub fn new(destructor: extern "C" fn(*mut c_void)) -> Option<Self> {
+        let mut key = 0;
+        // SAFETY: the pointer is to a live key.
+        (unsafe { libc::pthread_key_create(&mut key, Some(destructor)) } == 0).then_some(Self(key))
+    }
+
+    #[inline]
+    pub fn get(self) -> *const c_void {
+        // SAFETY: the key exists.
+        unsafe { libc::pthread_getspecific(self.0) }
+    }
+
+    pub fn set(self, value: *const c_void) {
+        // SAFETY: the key exists.
+        unsafe { libc::pthread_setspecific(self.0, value) };
+    }
+
+    /// For the destructor: counts a round, and unless it is the last, puts the value back and returns true.
+    pub fn postpones(self, value: *const c_void, rounds: &Cell<u8>) -> bool {
+        rounds.set(rounds.get() + 1);
+        (rounds.get() < DESTRUCTOR_ROUNDS).then(|| self.set(value)).is_some()
+    }
 }
 
 pub(crate) struct Thread {
     pin: Arc<Pin>,
     depth: Cell<usize>,
     rounds: Cell<u8>,
-    pub instances: Instances,
+    /// The addresses of its stack, which are none if they are not known.
+    pub stack: OnceCell<Range<usize>>,
     pub signal_stack: OnceCell<SignalStack>,
     /// The function that was last found missing, and why.
     pub missing: Cell<Option<(String, String)>>,
@@ -54,33 +101,32 @@ pub(crate) fn with<R>(work: impl FnOnce(&Thread) -> R) -> R {
     work(unsafe { &*if current.is_null() { start() } else { current } })
 }
 
+/// Calls `work` with this thread's ledger, if it has one.
+#[inline]
+pub(crate) fn with_ledger<R>(work: impl FnOnce(&Ledger) -> R) -> Option<R> {
+    // SAFETY: as in `with`.
+    unsafe { CURRENT.get().as_ref() }?.pin.ledger.get()?.as_ref().map(work)
+}
+
 #[cold]
 fn start() -> *const Thread {
-    let pin = Arc::new(Pin { epoch: UNPINNED.into(), engine: SEVERAL_ENGINES.into(), is_awaited: false.into() });
-    PINS.lock().push(pin.clone());
-    let (depth, rounds, instances, signal_stack, missing) = Default::default();
-    let thread = Box::into_raw(Box::new(Thread { pin, depth, rounds, instances, signal_stack, missing }));
+    let (epoch, engine, (is_awaited, is_describing, ledger)) =
+        (UNPINNED.into(), SEVERAL_ENGINES.into(), Default::default());
+    // SAFETY: it cannot fail.
+    let thread = unsafe { libc::pthread_self() };
+    let pin = Arc::new(Pin { epoch, engine, is_awaited, is_describing, thread, ledger });
+    let mut pins = PINS.lock();
+    pins.push(pin.clone());
+    let (depth, rounds, stack, signal_stack, missing) = Default::default();
+    let thread = Box::into_raw(Box::new(Thread { pin, depth, rounds, stack, signal_stack, missing }));
     CURRENT.set(thread);
-    finish_at_exit(thread.cast());
+    KEY.get_or_init(|| ExitKey::new(finish)).iter().for_each(|key| key.set(thread.cast()));
     thread
 }
 
-fn finish_at_exit(thread: *mut c_void) {
-    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
-    let create = || {
-        let mut key = 0;
-        // SAFETY: the pointer is to a live key.
-        (unsafe { libc::pthread_key_create(&mut key, Some(finish)) } == 0).then_some(key)
-    };
-    if let Some(key) = *KEY.get_or_init(create) {
-        // SAFETY: the key exists.
-        unsafe { libc::pthread_setspecific(key, thread) };
-    }
-}
-
 extern "C" fn finish(thread: *mut c_void) {
-    if with(|thread| thread.rounds.replace(thread.rounds.get() + 1)) + 1 < DESTRUCTOR_ROUNDS {
-        return finish_at_exit(thread);
+    if KEY.get().copied().flatten().is_some_and(|key| with(|this| key.postpones(thread, &this.rounds))) {
+        return;
     }
     CURRENT.set(std::ptr::null());
     // SAFETY: the key held what `start` made, and nothing else refers to it now.
@@ -100,6 +146,11 @@ impl Thread {
         }
     }
 
+    /// While this is set, the thread's ledger frees nothing.
+    pub fn set_describing(&self, is_describing: bool) {
+        self.pin.is_describing.store(is_describing, SeqCst);
+    }
+
     /// Undoes one [`Thread::pin`]. Returns whether replaced code was waiting for that.
     #[inline]
     pub fn unpin(&self) -> bool {
@@ -116,17 +167,63 @@ pub(crate) fn end_epoch() -> u64 {
     EPOCH.fetch_add(1, SeqCst)
 }
 
-/// The earliest epoch that a thread in this engine has pinned. Those at or before `awaited` will say when they leave.
-pub(crate) fn earliest_pin(engine: usize, awaited: u64) -> u64 {
-    let mut earliest = UNPINNED;
-    for pin in PINS.lock().iter() {
-        let epoch = pin.epoch.load(SeqCst);
-        if epoch <= awaited && [engine, SEVERAL_ENGINES].contains(&pin.engine.load(SeqCst)) {
-            pin.is_awaited.store(true, SeqCst);
-            earliest = earliest.min(epoch);
+pub(crate) fn epoch() -> u64 {
+    EPOCH.load(SeqCst)
+}
+
+/// The threads in one engine that may be inside code which was replaced by some epoch.
+pub(crate) struct Holders(Vec<Holder>);
+
+struct Holder {
+    pinned: u64,
+    /// The first epoch of which its ledger has every call, and the code that it shows as running, in order.
+    noted: Option<(u64, Vec<usize>)>,
+}
+
+impl Holders {
+    /// Finds them, and asks them to say when they leave. Each gets a ledger if `are_lingering`.
+    pub fn find(engine: usize, replaced: u64, are_lingering: bool) -> Self {
+        let mut holders = Vec::new();
+        for pin in PINS.lock().iter() {
+            let pinned = pin.epoch.load(SeqCst);
+            if pinned <= replaced && [engine, SEVERAL_ENGINES].contains(&pin.engine.load(SeqCst)) {
+                pin.is_awaited.store(true, SeqCst);
+                // SAFETY: a thread takes its pin off the list, under this lock, before it ends.
+                holders.push(Holder { pinned, noted: unsafe { pin.read_ledger(are_lingering) } });
+            }
         }
+        Self(holders)
     }
-    earliest
+
+    /// The earliest epoch that one has pinned.
+    pub fn earliest(&self) -> u64 {
+        self.0.iter().map(|holder| holder.pinned).min().unwrap_or(UNPINNED)
+    }
+
+    pub fn may_be_in(&self, watched: Watched) -> bool {
+        let is_elsewhere = |(since, running): &(u64, Vec<usize>)| {
+            *since <= watched.first && running.binary_search(&watched.code).is_err()
+        };
+        self.0.iter().any(|holder| holder.pinned <= watched.last && !holder.noted.as_ref().is_some_and(is_elsewhere))
+    }
+}
+
+impl Pin {
+    /// # Safety
+    /// The thread has not ended.
+    unsafe fn read_ledger(&self, is_wanted: bool) -> Option<(u64, Vec<usize>)> {
+        if is_wanted && self.ledger.get().is_none() {
+            // SAFETY: as the caller promises.
+            let ledger = self.ledger.get_or_init(|| Ledger::new(unsafe { crate::stack::bounds(self.thread) }?));
+            ledger.as_ref()?.since.store(end_epoch() + 1, SeqCst);
+        }
+        let ledger = self.ledger.get()?.as_ref()?;
+        // SAFETY: as the caller promises.
+        let mut running: Vec<usize> = unsafe { ledger.running() }.collect();
+        running.order();
+        // A trap sets this before anything overwrites the return addresses of the calls that it ends.
+        (!self.is_describing.load(SeqCst)).then(|| (ledger.since.load(SeqCst), running))
+    }
 }
 
 /// Drops the pins of the threads that a `fork` did not copy.

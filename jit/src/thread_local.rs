@@ -1,133 +1,281 @@
 //! Thread-local globals. Code passes a [`Descriptor`] to [`address`], which makes a thread's instance at its first use.
 //!
-//! An instance is freed when its thread exits or its module is freed, whichever comes first.
+//! That may be in a signal handler, so it takes no lock and maps its own memory. A thread keeps that until it exits,
+//! and gives an instance's room to the next variable that has the same index.
 
 use crate::lock::Lock;
-use crate::thread;
-use hashbrown::HashMap;
+use crate::memory::Mapping;
+use crate::thread::ExitKey;
+use crate::{JitError, host};
 use std::alloc::Layout;
-use std::cell::RefCell;
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
 use std::sync::Arc;
 
-/// Names a variable. Indices are reused, and serial numbers are not.
+/// The least memory that a thread maps at a time.
+const MIN_MAPPING: usize = 16 << 10;
+
+/// Names a variable, by the address of its [`Record`].
 #[derive(Clone, Copy)]
-#[repr(C, packed(4))]
-pub(crate) struct Descriptor {
-    pub index: u32,
-    pub serial: u64,
+#[repr(transparent)]
+pub(crate) struct Descriptor(pub usize);
+
+/// A library's variable, as `__tls_get_addr` wants it: the library's number, and an offset.
+#[derive(Clone, Copy)]
+pub(crate) struct HostVariable([usize; 2], unsafe extern "C" fn(&[usize; 2]) -> usize);
+
+impl HostVariable {
+    /// The variable that has this address on this thread. No lock may be held.
+    pub fn at(address: usize) -> Option<Self> {
+        unsafe extern "C" fn visit(library: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
+            // SAFETY: the loader describes a library, and hands back the pointer that it was given.
+            let (library, [number, address]) = unsafe { (&*library, &mut *search.cast::<[usize; 2]>()) };
+            // SAFETY: the library has that many headers.
+            let headers = unsafe { std::slice::from_raw_parts(library.dlpi_phdr, library.dlpi_phnum.into()) };
+            let offset = address.wrapping_sub(library.dlpi_tls_data as usize);
+            let is_inside = headers.iter().any(|it| it.p_type == libc::PT_TLS && offset < it.p_memsz as usize);
+            if is_inside {
+                (*number, *address) = (library.dlpi_tls_modid, offset);
+            }
+            is_inside.into()
+        }
+        let (mut search, find) = ([0, address], host::find_standard("__tls_get_addr")?);
+        // SAFETY: the visitor gets what it expects, and that is the type of the loader's function.
+        unsafe {
+            (libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) != 0).then_some(())?;
+            Some(Self(search, std::mem::transmute::<usize, unsafe extern "C" fn(&[usize; 2]) -> usize>(find)))
+        }
+    }
 }
 
 /// Where a thread's instance comes from.
 pub(crate) enum Template {
     /// New memory that starts with these bytes, and goes on with zeros.
     Own(Vec<u8>, Layout),
-    /// A library's variable, whose address for the calling thread this gives.
-    Host(Box<dyn Fn() -> usize + Send + Sync>),
+    Host(HostVariable),
+    /// A weak declaration that nothing defines.
+    Null,
 }
 
-struct Allocation(usize, Layout);
-
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        // SAFETY: it was allocated with this layout, and its thread or its module is gone.
-        unsafe { std::alloc::dealloc(self.0 as *mut u8, self.1) };
-    }
-}
-
+/// Indices are reused, and serial numbers are not.
 struct Record {
-    template: Arc<Template>,
-    /// The instances, by the address of their thread's [`Instances`].
-    allocations: HashMap<usize, Allocation>,
+    index: usize,
+    serial: u64,
+    template: Template,
+    key: ExitKey,
 }
 
 struct Registry {
-    records: Vec<Option<Record>>,
     free: Vec<usize>,
+    count: usize,
     serial: u64,
+    /// Holds each thread's [`Instances`]. In a library that was opened late, a `thread_local!` would allocate.
+    key: Option<ExitKey>,
 }
 
-static REGISTRY: Lock<Registry> = Lock::new(Registry { records: Vec::new(), free: Vec::new(), serial: 0 });
+static REGISTRY: Lock<Registry> = Lock::new(Registry { free: Vec::new(), count: 0, serial: 0, key: None });
+
+/// Takes the key early, since glibc allocates when a thread first sets any but the first 32.
+pub(crate) fn prepare() {
+    let mut registry = REGISTRY.lock();
+    registry.key = registry.key.or_else(|| ExitKey::new(finish));
+}
 
 /// A variable, which exists until this is dropped.
-pub(crate) struct Variable(pub Descriptor);
+pub(crate) struct Variable(Arc<Record>);
 
 impl Variable {
-    pub fn new(template: Template) -> Self {
+    pub fn new(template: Template) -> Result<Self, JitError> {
+        if let Template::Own(bytes, layout) = &template {
+            assert!(bytes.len() <= layout.size(), "a thread-local's data fits its type");
+        }
         let registry = &mut *REGISTRY.lock();
-        let index = registry.free.pop().unwrap_or(registry.records.len());
-        registry.records.resize_with(registry.records.len().max(index + 1), || None);
-        registry.records[index] = Some(Record { template: Arc::new(template), allocations: HashMap::new() });
-        registry.serial += 1;
-        Self(Descriptor { index: index as u32, serial: registry.serial })
+        let cause = || std::io::Error::from_raw_os_error(libc::EAGAIN);
+        let key =
+            registry.key.ok_or_else(|| JitError::System { action: "make a thread key".into(), cause: cause() })?;
+        let index = registry.free.pop().unwrap_or(registry.count);
+        (registry.count, registry.serial) = (registry.count.max(index + 1), registry.serial + 1);
+        Ok(Self(Arc::new(Record { index, serial: registry.serial, template, key })))
+    }
+
+    pub fn descriptor(&self) -> Descriptor {
+        Descriptor(Arc::as_ptr(&self.0) as usize)
     }
 }
 
 impl Drop for Variable {
     fn drop(&mut self) {
-        let mut registry = REGISTRY.lock();
-        registry.records[self.0.index as usize] = None;
-        registry.free.push(self.0.index as usize);
+        if let Some(instance) = self.0.known() {
+            instance.clear();
+        }
+        REGISTRY.lock().free.push(self.0.index);
     }
 }
 
-/// For each index, the serial number of the variable that a thread last used, and the address of its instance.
+/// A thread's room for the variable with some index. Zeros are none.
+#[derive(Clone, Default)]
+struct Instance {
+    serial: Cell<u64>,
+    address: Cell<usize>,
+    /// The start and size of memory that it has for itself.
+    room: Cell<(usize, usize)>,
+}
+
+impl Instance {
+    /// Fills the room with zeros, and gives whole pages of it back to the system.
+    fn clear(&self) {
+        let ((start, size), page) = (self.room.get(), region::page::size());
+        if size == 0 {
+            return;
+        }
+        // SAFETY: the room is private memory that no variable is using.
+        unsafe {
+            let is_whole = (start | size).is_multiple_of(page);
+            if !is_whole || libc::madvise(start as *mut c_void, size, libc::MADV_DONTNEED) != 0 {
+                std::ptr::write_bytes(start as *mut u8, 0, size);
+            }
+        }
+    }
+}
+
+/// What a thread has. It lies in the first of the thread's mappings, and changes only while signals are blocked.
+struct Instances {
+    key: ExitKey,
+    /// A table that was outgrown stays, as an interrupted lookup may be reading it.
+    table: Cell<&'static &'static [Instance]>,
+    arena: Arena,
+    rounds: Cell<u8>,
+}
+
+/// Hands out zeros from a chain of mappings, each of which starts with the one before it.
 #[derive(Default)]
-pub(crate) struct Instances(RefCell<Vec<(u64, usize)>>);
+struct Arena {
+    last: Cell<Option<Mapping>>,
+    free: Cell<(usize, usize)>,
+}
+
+impl Arena {
+    fn take(&self, size: usize, alignment: usize) -> usize {
+        let (start, end) = self.free.get();
+        let start = start.next_multiple_of(alignment);
+        if start + size <= end && start != 0 {
+            self.free.set((start + size, end));
+            return start;
+        }
+        let Some(mapping) = Mapping::zeros(MIN_MAPPING.max(size_of::<Option<Mapping>>() + alignment + size)) else {
+            std::alloc::handle_alloc_error(Layout::from_size_align(size, 1).expect("the size is within reach"))
+        };
+        let link = mapping.start as *mut Option<Mapping>;
+        self.free.set((mapping.start + size_of::<Option<Mapping>>(), mapping.start + mapping.size));
+        // SAFETY: the mapping is new, and has room for the link.
+        unsafe { link.write(self.last.replace(Some(mapping))) };
+        self.take(size, alignment)
+    }
+
+    /// Moves a value here, for as long as the arena lasts.
+    fn keep<T>(&self, value: T) -> &'static T {
+        let place = self.take(size_of::<T>(), align_of::<T>()) as *mut T;
+        // SAFETY: the place is new, and fits the value. Only the thread's own `Instances` keep the result.
+        unsafe {
+            place.write(value);
+            &*place
+        }
+    }
+}
 
 impl Instances {
-    fn key(&self) -> usize {
-        std::ptr::from_ref(self) as usize
+    fn start(key: ExitKey) -> &'static Self {
+        let arena = Arena::default();
+        let this =
+            arena.keep(Self { key, table: Cell::new(&const { &[] }), arena: Arena::default(), rounds: 0.into() });
+        this.arena.last.set(arena.last.take());
+        this.arena.free.set(arena.free.get());
+        key.set(std::ptr::from_ref(this).cast());
+        this
+    }
+
+    fn at(&self, index: usize) -> &Instance {
+        let old = *self.table.get();
+        if index >= old.len() {
+            let length = (index + 1).next_power_of_two().max(16);
+            let start = self.arena.take(length * size_of::<Instance>(), align_of::<Instance>());
+            // SAFETY: the memory is new zeros, which are instances.
+            let new = unsafe { std::slice::from_raw_parts_mut(start as *mut Instance, length) };
+            new[..old.len()].clone_from_slice(old);
+            self.table.set(self.arena.keep(&*new));
+        }
+        &self.table.get()[index]
+    }
+
+    /// Gives an instance room for this layout, all zeros.
+    fn make_room(&self, instance: &Instance, layout: Layout) -> usize {
+        instance.clear();
+        let (start, size) = instance.room.get();
+        if size < layout.size() || !start.is_multiple_of(layout.align()) {
+            // Rooms only double, so those that are left behind add up to less than the last.
+            let size = size.max(layout.size()).max(layout.align()).next_power_of_two();
+            instance.room.set((self.arena.take(size, size.min(region::page::size()).max(layout.align())), size));
+        }
+        instance.room.get().0
+    }
+}
+
+extern "C" fn finish(instances: *mut c_void) {
+    // SAFETY: the key held what `Instances::start` made.
+    let this = unsafe { &*instances.cast::<Instances>() };
+    if this.key.postpones(instances, &this.rounds) {
+        return;
+    }
+    let mut next = this.arena.last.take();
+    while let Some(mapping) = next {
+        // SAFETY: each mapping starts with the one before it.
+        next = unsafe { (mapping.start as *const Option<Mapping>).read() };
+    }
+}
+
+impl Record {
+    fn instances(&self) -> Option<&'static Instances> {
+        // SAFETY: the key holds what `Instances::start` made, until the thread's last destructor.
+        unsafe { self.key.get().cast::<Instances>().as_ref() }
+    }
+
+    /// This thread's instance, if it has one.
+    #[inline]
+    fn known(&self) -> Option<&Instance> {
+        self.instances()?.table.get().get(self.index).filter(|instance| instance.serial.get() == self.serial)
     }
 
     #[cold]
-    fn add(&self, Descriptor { index, serial }: Descriptor) -> usize {
-        const LIVE: &str = "code keeps the variables that it uses alive";
-        let index = index as usize;
-        let template = REGISTRY.lock().records[index].as_ref().expect(LIVE).template.clone();
-        let address = match &*template {
-            Template::Host(find) => find(),
-            Template::Own(bytes, layout) => {
-                let allocation = allocate(bytes, *layout);
-                let address = allocation.0;
-                REGISTRY.lock().records[index].as_mut().expect(LIVE).allocations.insert(self.key(), allocation);
-                address
-            }
-        };
-        let mut table = self.0.borrow_mut();
-        let length = table.len().max(index + 1);
-        table.resize(length, (0, 0));
-        table[index] = (serial, address);
-        address
-    }
-}
-
-impl Drop for Instances {
-    fn drop(&mut self) {
-        for record in REGISTRY.lock().records.iter_mut().take(self.0.borrow().len()).flatten() {
-            record.allocations.remove(&self.key());
+    fn add(&self) -> usize {
+        let instances = self.instances().unwrap_or_else(|| Instances::start(self.key));
+        let instance = instances.at(self.index);
+        // A signal handler may have come first.
+        if instance.serial.replace(self.serial) != self.serial {
+            instance.address.set(match &self.template {
+                Template::Null => 0,
+                // SAFETY: the library is loaded for as long as the module is.
+                Template::Host(HostVariable(place, find)) => unsafe { find(place) },
+                Template::Own(bytes, layout) => {
+                    let start = instances.make_room(instance, *layout);
+                    // SAFETY: the room is no smaller than the layout, nor the layout than the bytes.
+                    unsafe { (start as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+                    start
+                }
+            });
         }
-    }
-}
-
-fn allocate(bytes: &[u8], layout: Layout) -> Allocation {
-    // SAFETY: the linker makes layouts that are not empty, and no smaller than their first bytes.
-    unsafe {
-        let memory = std::alloc::alloc_zeroed(layout);
-        if memory.is_null() {
-            std::alloc::handle_alloc_error(layout);
-        }
-        memory.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
-        Allocation(memory as usize, layout)
+        instance.address.get()
     }
 }
 
 /// This thread's address of a variable. Generated code calls it in place of `__tls_get_addr`.
-pub(crate) extern "C" fn address(descriptor: &Descriptor) -> usize {
-    thread::with(|thread| {
-        let known = thread.instances.0.borrow().get(descriptor.index as usize).copied();
-        match known {
-            Some((serial, address)) if serial == descriptor.serial => address,
-            _ => crate::host::keeping_errno(|| thread.instances.add(*descriptor)),
-        }
-    })
+///
+/// # Safety
+/// The variable exists.
+pub(crate) unsafe extern "C" fn address(descriptor: &Descriptor) -> usize {
+    // SAFETY: as the caller promises.
+    let record = unsafe { &*(descriptor.0 as *const Record) };
+    match record.known() {
+        Some(instance) => instance.address.get(),
+        None => host::keeping_errno(|| crate::signals::blocked(|| record.add())),
+    }
 }

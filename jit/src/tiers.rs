@@ -7,8 +7,8 @@
 
 use crate::engine::Shared;
 use crate::entry::{self, Cell};
-use crate::unit::{Places, UnitId};
-use crate::{JitError, Strategy, load};
+use crate::unit::{Place, Places, UnitId};
+use crate::{JitError, Strategy, load, signals, stack};
 use hashbrown::HashSet;
 use luffer_ir::{
     BOOL, Block, Cfg, Condition, Edge, Extract, Function, I64, Inlining, InstData, Linkage, Module, Opcode, Order, PTR,
@@ -23,8 +23,8 @@ use std::sync::{Arc, OnceLock};
 const MAX_CALLEE: [usize; 2] = [120, 400];
 /// All of a function's callees together may be this much larger than twice its own size.
 const MAX_CALLEES: usize = 400;
-/// As much as a main thread has, since the compiler may be given anything.
-const WORKER_STACK: usize = 8 << 20;
+/// The name by which quick code calls [`report_hot`].
+const REPORT_HOT: &str = "luffer.report_hot";
 
 /// A lazy module, as it was given.
 pub(crate) struct Source {
@@ -127,8 +127,11 @@ fn compile(shared: &Shared, deferred: &Deferred, counter: Option<&Cell>) -> Resu
             (global.data, global.read_only) = (Some(Default::default()), false);
         }
     }
+    let mut report = None;
     if let Some(cell) = counter {
-        let notify = module.intern_signature(Signature::new([PTR], [])).map_err(JitError::compile)?;
+        let symbol = module.declare(&module.unique_name(REPORT_HOT), Signature::new([PTR], []));
+        let symbol = *report.insert(symbol.map_err(JitError::compile)?);
+        let notify = (symbol, module.symbol(symbol).signature().expect("it is a function"));
         module.body_mut(root).into_iter().for_each(|body| add_counters(body, cell, notify));
     }
     // Quick code calls itself through its entry, so that a deep recursion finds the better code.
@@ -136,12 +139,13 @@ fn compile(shared: &Shared, deferred: &Deferred, counter: Option<&Cell>) -> Resu
     let compiled = shared.compile(&mut module, quick)?;
     let mut bound = Places::filled(module.symbol_count(), None);
     origins.iter().for_each(|&(symbol, origin)| bound[symbol] = places[origin]);
+    report.into_iter().for_each(|symbol| bound[symbol] = Some(Place::Address(report_hot as *const () as usize)));
     let personality = source.lookup(luffer_object_emit::Exceptions::PERSONALITY).and_then(|it| places[it]?.address());
     load::Part::new(shared, module, compiled, bound, personality, calls_itself_directly)
 }
 
 /// Counts at the entry and at the top of each loop.
-fn add_counters(function: &mut Function, cell: &Cell, notify: SignatureId) {
+fn add_counters(function: &mut Function, cell: &Cell, notify: (Symbol, SignatureId)) {
     let cfg = Cfg::new(function);
     let mut counted = vec![Block::ENTRY];
     for &block in cfg.order() {
@@ -154,14 +158,15 @@ fn add_counters(function: &mut Function, cell: &Cell, notify: SignatureId) {
 }
 
 /// Starts a block with `if --cell.heat <= 0 { report_hot(cell) }`. Threads may lose one another's counts.
-fn add_counter(function: &mut Function, block: Block, cell: &Cell, notify: SignatureId) {
+fn add_counter(function: &mut Function, block: Block, cell: &Cell, notify: (Symbol, SignatureId)) {
     let Some(first) = function.first_inst(block) else { return };
     let (location, rest, hot) = (function.location(first), function.add_block(), function.add_block());
     function.move_tail(first, rest);
-    let pointers = [std::ptr::from_ref(cell) as usize, cell.heat.as_ptr() as usize, report_hot as *const () as usize];
-    let [cell, heat, report] = pointers.map(|address| function.constant(PTR, address as u128));
+    let pointers = [std::ptr::from_ref(cell) as usize, cell.heat.as_ptr() as usize];
+    let [cell, heat] = pointers.map(|address| function.constant(PTR, address as u128));
+    let report = function.symbol_address(notify.0, 0);
     let (zero, minus_one) = (function.int(I64, 0), function.int(I64, -1));
-    let call = function.make(Opcode::Call, &[report, cell]).with_immediate(notify.0);
+    let call = function.make(Opcode::Call, &[report, cell]).with_immediate(notify.1.0);
     let mut append = |block, data, results: &[_]| -> Value {
         let inst = function.create(data, results, location);
         function.append(block, inst);
@@ -180,36 +185,23 @@ fn add_counter(function: &mut Function, block: Block, cell: &Cell, notify: Signa
 /// Queues a function for the background thread, and starts that if it is not running.
 extern "C" fn report_hot(cell: &Cell) {
     cell.heat.store(i64::MAX, Relaxed);
-    let Some(shared) = cell.shared().this.upgrade() else { return };
-    crate::host::keeping_errno(|| {
-        let mut state = cell.shared().state.lock();
-        let (job, process) = ((cell.entry, state[cell.entry].serial), std::process::id());
-        state.promotions.queue.push_back(job);
-        if state.promotions.worker.replace(process) == Some(process) {
-            return;
-        }
-        drop(state);
-        let worker = std::thread::Builder::new().name("luffer-optimizer".into()).stack_size(WORKER_STACK);
-        // With no thread to be had, the code stays quick until the next function is hot.
-        if with_signals_blocked(|| worker.spawn(move || while promote_next(&shared) {})).is_err() {
-            cell.shared().state.lock().promotions.worker = None;
-        }
-    });
+    crate::host::keeping_errno(|| stack::with_room(|| queue(cell)));
 }
 
-/// A thread that `work` starts inherits the mask, and so takes no signal that was meant for the program.
-fn with_signals_blocked<R>(work: impl FnOnce() -> R) -> R {
-    // SAFETY: zeros are a valid set of signals, and the calls touch nothing else.
-    let before = unsafe {
-        let (mut all, mut before) = std::mem::zeroed();
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
-        before
-    };
-    let result = work();
-    // SAFETY: likewise.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut()) };
-    result
+fn queue(cell: &Cell) {
+    let Some(shared) = cell.shared().this.upgrade() else { return };
+    let mut state = cell.shared().state.lock();
+    let (job, process) = ((cell.entry, state[cell.entry].serial), std::process::id());
+    state.promotions.queue.push_back(job);
+    if state.promotions.worker.replace(process) == Some(process) {
+        return;
+    }
+    drop(state);
+    let worker = std::thread::Builder::new().name("luffer-optimizer".into()).stack_size(stack::COMPILER_STACK);
+    // With no thread to be had, the code stays quick until the next function is hot.
+    if signals::blocked(|| worker.spawn(move || while promote_next(&shared) {})).is_err() {
+        cell.shared().state.lock().promotions.worker = None;
+    }
 }
 
 /// Optimises the function at the front of the queue. Returns false, having given up the work, if there is none.

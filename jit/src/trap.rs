@@ -1,30 +1,23 @@
 //! Turns a fault in generated code into an error from the call that entered it.
 //!
-//! Entering costs no more than noting a [`Catch`]. On a fault the handler finds the trap's record, walks the stack with
-//! the system's unwinder, and if the first frame that is not generated code is the catch's own, resumes that frame as
-//! if its call had returned. Any other signal goes to the handler that was there before.
+//! Entering notes a [`Catch`]. On a fault the handler finds the trap's record and walks the stack, and if the first frame
+//! that is not generated code is the catch's own, resumes that frame as if its call had returned.
 
 use crate::engine::Shared;
-use crate::{Frame, SourcePlace, thread, unwinder};
-use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, sigaction, siginfo_t};
+use crate::frames::{self, Cursor, Step, index};
+use crate::signals::{self, Unblocked};
+use crate::{Frame, SourcePlace, thread};
 use luffer_ir::TrapCode;
-use region::Protection;
 use std::cell::Cell;
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
 use std::fmt;
-use std::mem::{MaybeUninit, zeroed};
-use std::ops::{ControlFlow, Range};
-use std::ptr::{null, null_mut};
-use std::sync::{Once, OnceLock};
+use std::mem::MaybeUninit;
+use std::ptr::null;
 
-const SIGNALS: [c_int; 4] = [SIGSEGV, SIGBUS, SIGILL, SIGFPE];
 /// How many machine frames a backtrace holds.
 const MAX_FRAMES: usize = 64;
 /// How far below the stack pointer code may touch the stack, besides what it probes for the host.
 const STACK_REACH: usize = 4096;
-const SIGNAL_STACK_SIZE: usize = 64 << 10;
-
-static PREVIOUS: OnceLock<[sigaction; SIGNALS.len()]> = OnceLock::new();
 
 thread_local! {
     static INNERMOST: Cell<*const Catch<'static>> = const { Cell::new(null()) };
@@ -69,8 +62,10 @@ struct Catch<'a> {
     /// The start of the function that calls generated code.
     caller: usize,
     outer: *const Catch<'static>,
-    /// The trap, and the address of an instruction in each frame.
-    caught: Cell<Option<(TrapCode, Vec<usize>)>>,
+    /// The trap, and how many frames it has.
+    caught: Cell<Option<(TrapCode, usize)>>,
+    /// The address of an instruction in each.
+    frames: [Cell<MaybeUninit<usize>>; MAX_FRAMES],
 }
 
 impl Drop for Catch<'_> {
@@ -80,16 +75,10 @@ impl Drop for Catch<'_> {
     }
 }
 
-/// What the innermost `try_call` covers.
-pub(crate) struct Catcher {
-    pub code: Range<usize>,
-    pub caller: usize,
-}
-
-pub(crate) fn catcher() -> Option<Catcher> {
+/// The start of the function through which the innermost `try_call` entered generated code.
+pub(crate) fn catcher() -> Option<usize> {
     // SAFETY: a catch is noted only while it is alive.
-    let catch = unsafe { INNERMOST.get().as_ref() }?;
-    Some(Catcher { code: catch.shared.range.clone(), caller: catch.caller })
+    unsafe { INNERMOST.get().as_ref() }.map(|catch| catch.caller)
 }
 
 /// Runs `call`, which enters generated code through the function that starts at `caller`.
@@ -100,18 +89,23 @@ pub(crate) fn catch<R>(
     call: impl FnOnce() -> MaybeUninit<R>,
 ) -> Result<MaybeUninit<R>, Trap> {
     thread::with(|thread| {
-        thread.signal_stack.get_or_init(prepare_thread);
+        thread.signal_stack.get_or_init(signals::prepare_thread);
     });
-    let catch = Catch { shared, caller, outer: INNERMOST.get(), caught: Cell::new(None) };
+    let _unblocked = shared.options.unblock_signals.then(Unblocked::new);
+    let frames = [const { Cell::new(MaybeUninit::uninit()) }; MAX_FRAMES];
+    let catch = Catch { shared, caller, outer: INNERMOST.get(), caught: Cell::new(None), frames };
     INNERMOST.set((&raw const catch).cast());
     let result = call();
-    catch.caught.take().map_or(Ok(result), |(code, addresses)| Err(describe(shared, code, addresses)))
+    catch.caught.take().map_or(Ok(result), |(code, count)| Err(describe(&catch, code, count)))
 }
 
 #[cold]
-fn describe(shared: &Shared, code: TrapCode, addresses: Vec<usize>) -> Trap {
-    // The helpers of `Exceptions` are no part of the user's program.
-    let mut frames = shared.frames(addresses).into_iter().skip_while(|frame| frame.function.starts_with("luffer."));
+fn describe(catch: &Catch<'_>, code: TrapCode, count: usize) -> Trap {
+    // SAFETY: the handler wrote that many, and the thread's pin keeps their code.
+    let frames = unsafe { catch.shared.frames(catch.frames[..count].iter().map(|frame| frame.get().assume_init())) };
+    thread::with(|thread| thread.set_describing(false));
+    // The helpers of `Exceptions` and `Roots` are no part of the user's program.
+    let mut frames = frames.into_iter().skip_while(|frame| frame.function.starts_with("luffer."));
     let missing = thread::with(|thread| thread.missing.take()).filter(|_| code == TrapCode::MISSING_FUNCTION);
     let (frame, cause) = match missing {
         Some((function, cause)) => (Some(Frame { function, location: None }), Some(cause)),
@@ -121,157 +115,41 @@ fn describe(shared: &Shared, code: TrapCode, addresses: Vec<usize>) -> Trap {
     Trap { code, function, location, callers: frames.collect(), cause }
 }
 
-#[cold]
-fn prepare_thread() -> SignalStack {
-    static HANDLERS: Once = Once::new();
-    // SAFETY: zeros are a valid `sigaction`, and the handler knows what it replaces before it can run.
-    HANDLERS.call_once(|| unsafe {
-        PREVIOUS.get_or_init(|| {
-            SIGNALS.map(|signal| {
-                let mut previous = zeroed();
-                sigaction(signal, null(), &mut previous);
-                previous
-            })
-        });
-        let (sa_sigaction, sa_flags) = (handle as *const () as usize, libc::SA_SIGINFO | libc::SA_ONSTACK);
-        for signal in SIGNALS {
-            sigaction(signal, &sigaction { sa_sigaction, sa_flags, ..zeroed() }, null_mut());
-        }
-    });
-    SignalStack::install()
-}
-
-/// The stack on which a thread handles the overflow of its own, unless it already had one that is large enough.
-pub(crate) struct SignalStack(Option<region::Allocation>);
-
-impl SignalStack {
-    fn current() -> libc::stack_t {
-        // SAFETY: zeros are a valid `stack_t`, which the call fills.
-        unsafe {
-            let mut current = zeroed();
-            libc::sigaltstack(null(), &mut current);
-            current
-        }
-    }
-
-    /// With no memory for it, only a stack overflow goes uncaught.
-    fn install() -> Self {
-        let (current, guard) = (Self::current(), region::page::size());
-        if current.ss_flags & libc::SS_DISABLE == 0 && current.ss_size >= SIGNAL_STACK_SIZE {
-            return Self(None);
-        }
-        let memory = region::alloc(guard + SIGNAL_STACK_SIZE, Protection::NONE).ok();
-        // SAFETY: the stack is the new memory above its guard page, and is uninstalled before it is freed.
-        Self(memory.filter(|memory| unsafe {
-            let ss_sp = memory.as_ptr::<u8>().add(guard).cast_mut().cast();
-            let stack = libc::stack_t { ss_sp, ss_flags: 0, ss_size: SIGNAL_STACK_SIZE };
-            region::protect(ss_sp, SIGNAL_STACK_SIZE, Protection::READ_WRITE).is_ok()
-                && libc::sigaltstack(&stack, null_mut()) == 0
-        }))
-    }
-}
-
-impl Drop for SignalStack {
-    fn drop(&mut self) {
-        let current = Self::current();
-        if self.0.as_ref().is_some_and(|memory| memory.as_range().contains(&(current.ss_sp as usize))) {
-            // SAFETY: the thread is exiting, and is not on that stack.
-            unsafe { libc::sigaltstack(&libc::stack_t { ss_flags: libc::SS_DISABLE, ..current }, null_mut()) };
-        }
-    }
-}
-
-unsafe extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
-    // SAFETY: the arguments are the kernel's, and a catch is noted only while it is alive.
+/// Makes a signal's context resume in the caller of generated code, if the fault is a trap that the innermost catch
+/// covers. `address` is what a faulting access touched.
+///
+/// # Safety
+/// The context is that of a fault on this thread, in generated code.
+#[inline(never)]
+pub(crate) unsafe fn recover(address: Option<usize>, context: *mut c_void) -> Option<()> {
+    let registers = frames::platform().frame_registers();
+    // SAFETY: a catch is noted only while it is alive. The context's frames are live, and so is their code.
     unsafe {
-        let is_fault = (*info).si_code > 0;
-        let address = matches!(signal, SIGSEGV | SIGBUS).then(|| (*info).si_addr() as usize);
-        let catch = INNERMOST.get().as_ref().filter(|_| is_fault);
-        if catch.and_then(|catch| crate::host::keeping_errno(|| catch.recover(address, context))).is_none() {
-            pass_on(signal, info, context);
-        }
-    }
-}
-
-impl Catch<'_> {
-    /// Makes a signal's context resume in the caller, if the fault is a trap that this catch covers. `address` is what
-    /// a faulting access touched.
-    ///
-    /// Once the fault is known to be in generated code, the thread is inside neither the allocator nor one of our
-    /// locks, so both may be used.
-    unsafe fn recover(&self, address: Option<usize>, context: *mut c_void) -> Option<()> {
-        let (platform, code) = (self.shared.platform, &self.shared.range);
-        let registers = platform.frame_registers();
-        let register = |number| Some(context.wrapping_byte_add(platform.context_offset(number)?).cast::<usize>());
-        let (program_counter, stack_pointer) =
-            (register(registers.return_address)?, register(registers.stack_pointer)?);
-        // SAFETY: the platform knows the layout of a context.
-        let (fault, top) = unsafe { (*program_counter, *stack_pointer) };
-        code.contains(&fault).then_some(())?;
+        let (catch, mut cursor) = (INNERMOST.get().as_ref()?, Cursor::interrupted(context));
+        catch.shared.range.contains(&cursor.instruction()).then_some(())?;
 
         // All from the stack's top to this catch is stack, so only running out of it can fault there.
-        let reach = STACK_REACH + (usize::from(self.shared.options.host_stack_kib) << 10);
-        let stack = top.saturating_sub(reach)..std::ptr::from_ref(self) as usize;
+        let reach = STACK_REACH + catch.shared.options.stack_for(u16::MAX) as usize;
+        let top = cursor.registers[usize::from(registers.stack_pointer)];
+        let stack = top.saturating_sub(reach)..std::ptr::from_ref(catch) as usize;
         let trap = match address {
             Some(address) if stack.contains(&address) => TrapCode::STACK_OVERFLOW,
-            _ => self.shared.state.lock().unit_at(fault).and_then(|(unit, offset)| unit.map.trap_at(offset))?,
+            _ => index::map_at(cursor.instruction()).and_then(|(map, offset)| map.trap_at(offset))?,
         };
 
-        let mut frames = Vec::new();
-        let resumed = unwinder::walk(|frame| {
-            let at = frame.program_counter();
-            if frames.is_empty() {
-                frames.extend((at == fault).then_some(at));
-            } else if code.contains(&at) {
-                frames.extend((frames.len() < MAX_FRAMES).then_some(at - 1));
-            } else {
-                // SAFETY: the registers are callee-saved.
-                let saved = registers.callee_saved.iter().map(|&number| (number, unsafe { frame.register(number) }));
-                let own = [(registers.return_address, at), (registers.stack_pointer, frame.stack_pointer())];
-                return ControlFlow::Break(
-                    (frame.code_start() == self.caller).then(|| saved.chain(own).collect::<Vec<_>>()),
-                );
-            }
-            ControlFlow::Continue(())
-        });
-        for (number, value) in resumed?? {
-            // SAFETY: the platform knows the layout of a context, and the walk, which read it, is over.
-            unsafe { *register(number)? = value };
+        let mut count = 0;
+        while catch.shared.range.contains(&cursor.instruction()) {
+            catch.frames.get(count).iter().for_each(|frame| frame.set(MaybeUninit::new(cursor.instruction())));
+            count += 1;
+            let entry = cursor.entry()?;
+            (cursor.step(&entry) == Step::Caller).then_some(())?;
         }
-        self.caught.set(Some((trap, frames)));
-        Some(())
+        (cursor.entry()?.start == catch.caller).then_some(())?;
+        for &number in registers.callee_saved.iter().chain(&[registers.return_address, registers.stack_pointer]) {
+            *signals::register(context, number) = cursor.registers[usize::from(number)];
+        }
+        thread::with(|thread| thread.set_describing(true));
+        catch.caught.set(Some((trap, count.min(MAX_FRAMES))));
     }
-}
-
-/// Does what would have happened without our handler.
-unsafe fn pass_on(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
-    let index = SIGNALS.iter().position(|&each| each == signal);
-    let Some(previous) = PREVIOUS.get().zip(index).map(|(all, index)| &all[index]) else { return };
-    // SAFETY: the previous action's flags give its handler's type, and the arguments are the kernel's.
-    unsafe {
-        let was_sent = (*info).si_code <= 0;
-        if previous.sa_sigaction == libc::SIG_IGN && was_sent {
-            return;
-        }
-        let is_default = matches!(previous.sa_sigaction, libc::SIG_DFL | libc::SIG_IGN);
-        if is_default || previous.sa_flags & libc::SA_RESETHAND != 0 {
-            libc::signal(signal, libc::SIG_DFL);
-        }
-        if is_default {
-            // A fault comes again when the handler returns.
-            if was_sent {
-                libc::raise(signal);
-            }
-            return;
-        }
-        if previous.sa_flags & libc::SA_NODEFER != 0 {
-            let mut own = zeroed();
-            libc::sigaddset(&mut own, signal);
-            libc::pthread_sigmask(libc::SIG_UNBLOCK, &own, null_mut());
-        }
-        libc::pthread_sigmask(libc::SIG_BLOCK, &previous.sa_mask, null_mut());
-        // A handler of one parameter ignores the other two.
-        type Handler = unsafe extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
-        std::mem::transmute::<usize, Handler>(previous.sa_sigaction)(signal, info, context);
-    }
+    Some(())
 }

@@ -7,6 +7,7 @@ use crate::memory::Block;
 use crate::thread_local::{Descriptor, Variable};
 use crate::tools::gdb;
 use luffer_ir::{HandleMap, Symbol};
+use std::sync::Arc;
 
 /// An index into the engine's units. It is reused after its unit is freed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,11 +21,15 @@ pub(crate) enum Place {
 }
 
 impl Place {
-    /// The address, which for a thread-local is this thread's. No lock may be held.
-    pub fn here(self) -> usize {
+    /// The address, which for a thread-local is this thread's.
+    ///
+    /// # Safety
+    /// The symbol is loaded.
+    pub unsafe fn here(self) -> usize {
         match self {
             Place::Address(address) => address,
-            Place::ThreadLocal(descriptor) => crate::thread_local::address(&descriptor),
+            // SAFETY: as the caller promises.
+            Place::ThreadLocal(descriptor) => unsafe { crate::thread_local::address(&descriptor) },
         }
     }
 
@@ -57,7 +62,10 @@ pub(crate) struct Unit {
     pub definitions: Box<[Definition]>,
     /// The units that it holds a reference to.
     pub uses: Box<[UnitId]>,
-    pub map: CodeMap,
+    /// Only a free unit has none.
+    pub map: Option<Arc<CodeMap>>,
+    /// [`Engine::define`](crate::Engine::define) made it, so it stays if one of its addresses may have escaped.
+    pub is_replaceable: bool,
     pub extra: Option<Box<Extra>>,
 }
 
@@ -72,6 +80,10 @@ pub(crate) struct Extra {
 }
 
 impl Unit {
+    pub fn map(&self) -> &CodeMap {
+        self.map.as_ref().expect("the unit is not free")
+    }
+
     pub fn extra(&mut self) -> &mut Extra {
         self.extra.get_or_insert_default()
     }

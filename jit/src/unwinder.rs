@@ -1,191 +1,190 @@
-//! The system's unwinder: telling it about code, answering it as a personality routine, and walking the stack with it.
+//! Tells the system's unwinders about generated code, so that panics and C++ exceptions pass through it.
+//!
+//! libgcc 13 and 14 keep registered ranges in a B-tree, whose inner nodes keep the starts of ranges that are long gone,
+//! and they lose the part of a later range that lies past such a start. So each table here starts a granule and stays
+//! inside it: no table ever has another's start in its middle.
+//!
+//! A process may have several unwinders: the one that this is linked with, one that is preloaded, and `libgcc_s`, which
+//! libstdc++ and `pthread_exit` use whatever else there is. All are told.
 
-use luffer_object_emit::Exceptions;
-use luffer_object_emit::unwind::{SlotTable, has_landing_pad};
+use libloading::os::unix::Library;
+use luffer_object_emit::unwind::{entry_offsets, entry_start};
 use std::ffi::{c_int, c_void};
-use std::ops::ControlFlow;
+use std::sync::{LazyLock, OnceLock};
 
-type Context = *mut c_void;
-type Personality = unsafe extern "C" fn(c_int, c_int, u64, *mut c_void, Context) -> c_int;
+pub(crate) type Context = *mut c_void;
+type Step = extern "C" fn(Context, *mut c_void) -> c_int;
+/// Where an unwinder says what an entry's pointers count from.
+type Bases = [usize; 3];
 
-const NO_REASON: c_int = 0;
-const END_OF_STACK: c_int = 5;
-const CONTINUE_UNWIND: c_int = 8;
+pub(crate) const END_OF_STACK: c_int = 5;
+const MAX_UNWINDERS: usize = 3;
 
-/// A table of call sites follows the address of its module's personality routine, which takes this many bytes.
-pub(crate) const CALL_SITES_PREFIX: usize = 8;
-
-unsafe extern "C" {
-    fn __register_frame(table: *const u8);
-    fn __deregister_frame(table: *const u8);
-    fn __gcc_personality_v0(
-        version: c_int,
-        actions: c_int,
-        class: u64,
-        exception: *mut c_void,
-        context: Context,
-    ) -> c_int;
-    fn _Unwind_Backtrace(step: extern "C" fn(Context, *mut c_void) -> c_int, argument: *mut c_void) -> c_int;
-    fn _Unwind_GetIP(context: Context) -> usize;
-    fn _Unwind_GetCFA(context: Context) -> usize;
-    fn _Unwind_GetGR(context: Context, register: c_int) -> usize;
-    fn _Unwind_GetRegionStart(context: Context) -> usize;
-    fn _Unwind_GetLanguageSpecificData(context: Context) -> *const u8;
-}
-
-unsafe extern "C-unwind" {
-    fn _Unwind_RaiseException(exception: *mut u64) -> c_int;
-}
-
-/// An `.eh_frame` table that stays at one address when its owner moves.
-pub(crate) trait Table {
-    fn start(&self) -> *const u8;
-}
-
-impl Table for Vec<u8> {
-    fn start(&self) -> *const u8 {
-        self.as_ptr()
-    }
-}
-
-impl Table for SlotTable {
-    fn start(&self) -> *const u8 {
-        self.bytes().as_ptr()
-    }
-}
-
-/// A table that the unwinder knows until this is dropped.
-pub(crate) struct Registered<T: Table> {
-    pub table: T,
-}
-
-impl<T: Table> Registered<T> {
-    pub fn new(table: T) -> Self {
-        // SAFETY: the table is well formed, and outlives its registration.
-        unsafe { __register_frame(table.start()) };
-        Self { table }
-    }
-}
-
-impl<T: Table> Drop for Registered<T> {
-    fn drop(&mut self) {
-        // SAFETY: it was registered, and no frame of its code is live.
-        unsafe { __deregister_frame(self.table.start()) };
-    }
-}
-
-/// The personality routine that every table names. It hands each frame to its own module's routine.
-pub(crate) fn personality() -> u64 {
-    unsafe extern "C" fn dispatch(
-        version: c_int,
-        actions: c_int,
-        class: u64,
-        exception: *mut c_void,
-        context: Context,
-    ) -> c_int {
-        match StackFrame(context).call_sites() {
-            // SAFETY: the linker put a personality routine there, and the arguments are the unwinder's.
-            Some((routine, _)) => unsafe { routine(version, actions, class, exception, context) },
-            None => CONTINUE_UNWIND,
+macro_rules! linked {
+    ($(fn $name:ident($($parameter:ty),*) $(-> $result:ty)?;)*) => {
+        unsafe extern "C-unwind" {
+            $(pub(crate) fn $name($(_: $parameter),*) $(-> $result)?;)*
         }
-    }
-    dispatch as Personality as usize as u64
-}
 
-/// The personality routine of a module that has none of its own.
-pub(crate) fn cleanup_personality() -> usize {
-    __gcc_personality_v0 as Personality as usize
-}
-
-/// One frame of this thread's stack, for as long as the unwinder is showing it.
-pub(crate) struct StackFrame(Context);
-
-impl StackFrame {
-    /// Where the frame resumes: a return address, or the instruction that a signal interrupted.
-    pub fn program_counter(&self) -> usize {
-        // SAFETY: the context is live.
-        unsafe { _Unwind_GetIP(self.0) }
-    }
-
-    /// The stack pointer when it resumes.
-    pub fn stack_pointer(&self) -> usize {
-        // SAFETY: the context is live.
-        unsafe { _Unwind_GetCFA(self.0) }
-    }
-
-    /// The start of its function, or of its slot.
-    pub fn code_start(&self) -> usize {
-        // SAFETY: the context is live.
-        unsafe { _Unwind_GetRegionStart(self.0) }
-    }
-
-    /// A register's value when it resumes.
-    ///
-    /// # Safety
-    /// The register is callee-saved.
-    pub unsafe fn register(&self, number: u16) -> usize {
-        // SAFETY: the unwinder knows where every callee-saved register is.
-        unsafe { _Unwind_GetGR(self.0, number.into()) }
-    }
-
-    /// For a frame of generated code with landing pads, its personality routine and its table of call sites.
-    fn call_sites(&self) -> Option<(Personality, *const u8)> {
-        // SAFETY: the context is live, and the linker puts the routine's address before every table.
-        unsafe {
-            let table = _Unwind_GetLanguageSpecificData(self.0);
-            (!table.is_null()).then(|| (table.sub(CALL_SITES_PREFIX).cast::<Personality>().read_unaligned(), table))
-        }
-    }
-
-    /// Whether a frame of generated code is in a call that catches the language's own exceptions.
-    fn is_handler(&self) -> bool {
-        self.call_sites().is_some_and(|(routine, table)| {
-            // SAFETY: the reader stops at the table's end.
-            let bytes = (0..).map(|index| unsafe { table.add(index).read() });
-            let offset = self.program_counter() - self.code_start();
-            routine as usize != cleanup_personality() && has_landing_pad(bytes, offset as u64)
-        })
-    }
-}
-
-/// Shows this thread's frames, innermost first, until `visit` breaks.
-pub(crate) fn walk<T>(mut visit: impl FnMut(&StackFrame) -> ControlFlow<T>) -> Option<T> {
-    extern "C" fn step(context: Context, visit: *mut c_void) -> c_int {
-        // SAFETY: `walk` passes a pointer to its own closure.
-        let visit = unsafe { &mut *visit.cast::<&mut dyn FnMut(&StackFrame) -> bool>() };
-        if visit(&StackFrame(context)) { END_OF_STACK } else { NO_REASON }
-    }
-    let mut result = None;
-    let mut is_done: &mut dyn FnMut(&StackFrame) -> bool = &mut |frame| {
-        result = visit(frame).break_value();
-        result.is_some()
-    };
-    // SAFETY: the closure outlives the walk.
-    unsafe { _Unwind_Backtrace(step, (&raw mut is_done).cast()) };
-    result
-}
-
-/// Stands in for `_Unwind_RaiseException`, so that a language's exception which would leave a `try_call` finds no
-/// handler and becomes a trap. Otherwise Rust's `catch_unwind` around `main` would claim it, and abort.
-pub(crate) unsafe extern "C-unwind" fn raise_exception(exception: *mut u64) -> c_int {
-    // SAFETY: an exception starts with its class.
-    let is_own = unsafe { exception.read() } == Exceptions::CLASS;
-    let escapes = |catch: crate::trap::Catcher| {
-        let mut is_inside = false;
-        walk(|frame| {
-            if catch.code.contains(&frame.program_counter()) {
-                is_inside = true;
-                if frame.is_handler() { ControlFlow::Break(false) } else { ControlFlow::Continue(()) }
-            } else if is_inside {
-                ControlFlow::Break(frame.code_start() == catch.caller)
-            } else {
-                ControlFlow::Continue(())
+        /// A function of the unwinder that this is linked with, which the dynamic loader may not know.
+        pub(crate) fn find_linked(name: &str) -> Option<usize> {
+            match name {
+                $(stringify!($name) => Some($name as *const () as usize),)*
+                _ => None,
             }
-        })
+        }
     };
-    if is_own && crate::trap::catcher().and_then(escapes) == Some(true) {
-        return END_OF_STACK;
+}
+
+linked! {
+    fn __register_frame(usize);
+    fn __deregister_frame(usize);
+    fn _Unwind_Find_FDE(usize, &mut Bases) -> usize;
+    fn _Unwind_Backtrace(Step, *mut c_void) -> c_int;
+    fn _Unwind_RaiseException(*mut u64) -> c_int;
+    fn _Unwind_Resume(*mut u64);
+    fn _Unwind_GetIP(Context) -> usize;
+    fn _Unwind_GetIPInfo(Context, &mut c_int) -> usize;
+    fn _Unwind_SetIP(Context, usize);
+    fn _Unwind_GetGR(Context, c_int) -> usize;
+    fn _Unwind_SetGR(Context, c_int, usize);
+    fn _Unwind_GetCFA(Context) -> usize;
+    fn _Unwind_GetRegionStart(Context) -> usize;
+    fn _Unwind_GetLanguageSpecificData(Context) -> usize;
+}
+
+/// What an unwinder makes of the address of an entry.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reach {
+    /// Nothing, as when another unwinder has replaced some of its functions.
+    Nothing,
+    /// LLVM's takes that entry alone.
+    Entry,
+    /// libgcc takes all that follow too.
+    Table,
+}
+
+struct Unwinder {
+    register: unsafe extern "C-unwind" fn(usize),
+    deregister: unsafe extern "C-unwind" fn(usize),
+    find: unsafe extern "C-unwind" fn(usize, &mut Bases) -> usize,
+    backtrace: unsafe extern "C-unwind" fn(Step, *mut c_void) -> c_int,
+    /// Known once it has been tried on a table of several entries.
+    reach: OnceLock<Reach>,
+}
+
+static UNWINDERS: LazyLock<Vec<Unwinder>> = LazyLock::new(|| {
+    let mut all = vec![Unwinder {
+        register: __register_frame,
+        deregister: __deregister_frame,
+        find: _Unwind_Find_FDE,
+        backtrace: _Unwind_Backtrace,
+        reach: OnceLock::new(),
+    }];
+    for other in [crate::host::process()].into_iter().chain(crate::host::libgcc()).filter_map(Unwinder::of) {
+        if all.iter().all(|known| known.register as usize != other.register as usize) {
+            all.push(other);
+        }
     }
-    // SAFETY: the caller meant to call this.
-    unsafe { _Unwind_RaiseException(exception) }
+    extern "C" fn stop(_: Context, _: *mut c_void) -> c_int {
+        END_OF_STACK
+    }
+    // One copy of libgcc can work on another's frames only after it has started a walk of its own.
+    for unwinder in all.iter().filter(|_| all.len() > 1) {
+        // SAFETY: the walk ends at its first frame.
+        unsafe { (unwinder.backtrace)(stop, std::ptr::null_mut()) };
+    }
+    all
+});
+
+/// Finds the unwinders. No lock may be held.
+pub(crate) fn prepare() {
+    LazyLock::force(&UNWINDERS);
+}
+
+/// The entry that the linked unwinder has for an address.
+pub(crate) fn find_entry(address: usize) -> Option<usize> {
+    // SAFETY: any address may be asked for.
+    Some(unsafe { _Unwind_Find_FDE(address, &mut Bases::default()) }).filter(|&entry| entry != 0)
+}
+
+impl Unwinder {
+    fn of(library: &'static Library) -> Option<Self> {
+        // SAFETY: these are the functions' types.
+        unsafe {
+            Some(Self {
+                register: *library.get(b"__register_frame\0").ok()?,
+                deregister: *library.get(b"__deregister_frame\0").ok()?,
+                find: *library.get(b"_Unwind_Find_FDE\0").ok()?,
+                backtrace: *library.get(b"_Unwind_Backtrace\0").ok()?,
+                reach: OnceLock::new(),
+            })
+        }
+    }
+
+    /// Registers a table, and says how.
+    unsafe fn add(&self, table: &[u8]) -> Reach {
+        if self.reach.get() == Some(&Reach::Nothing) {
+            return Reach::Nothing;
+        }
+        let mut all = entries(table);
+        let first = all.next().expect("a table has an entry");
+        // SAFETY: the caller gives a well-formed table.
+        unsafe { (self.register)(first.as_ptr() as usize) };
+        let Some(second) = all.next() else { return Reach::Table };
+        let knows = |entry: &[u8]| {
+            let start = entry_start(entry.first_chunk().expect("an entry has a head")) as usize;
+            // SAFETY: any address may be asked for.
+            unsafe { (self.find)(start, &mut Bases::default()) == entry.as_ptr() as usize }
+        };
+        let reach = *self.reach.get_or_init(|| match (knows(first), knows(second)) {
+            (false, _) => Reach::Nothing,
+            (true, false) => Reach::Entry,
+            (true, true) => Reach::Table,
+        });
+        if reach != Reach::Entry {
+            return Reach::Table;
+        }
+        // SAFETY: as above.
+        [second].into_iter().chain(all).for_each(|entry| unsafe { (self.register)(entry.as_ptr() as usize) });
+        Reach::Entry
+    }
+}
+
+/// The rest of a table from each of its entries.
+fn entries(table: &[u8]) -> impl Iterator<Item = &[u8]> {
+    entry_offsets(table).map(|offset| &table[offset as usize..])
+}
+
+/// A table that the unwinders know until this is dropped.
+pub(crate) struct Registration {
+    address: usize,
+    length: usize,
+    reaches: [Reach; MAX_UNWINDERS],
+}
+
+impl Registration {
+    /// # Safety
+    /// The table is well formed and outlives the result, and where its entries are and what they cover never changes.
+    pub unsafe fn new(table: &[u8]) -> Self {
+        // SAFETY: as the caller promises.
+        let add = |index| UNWINDERS.get(index).map_or(Reach::Nothing, |it: &Unwinder| unsafe { it.add(table) });
+        Self { address: table.as_ptr() as usize, length: table.len(), reaches: std::array::from_fn(add) }
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        // SAFETY: the table outlives its registration.
+        let table = unsafe { std::slice::from_raw_parts(self.address as *const u8, self.length) };
+        for (unwinder, reach) in UNWINDERS.iter().zip(self.reaches) {
+            let count = match reach {
+                Reach::Nothing => 0,
+                Reach::Table => 1,
+                Reach::Entry => usize::MAX,
+            };
+            // SAFETY: these were registered, and no frame of their code is live.
+            entries(table).take(count).for_each(|entry| unsafe { (unwinder.deregister)(entry.as_ptr() as usize) });
+        }
+    }
 }

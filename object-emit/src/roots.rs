@@ -1,12 +1,20 @@
-//! The stack walk of a moving collector: a few functions, written in IR, on top of the system's unwinder.
+//! The stack walk of a moving collector: a few functions, written in IR.
 //!
-//! A function's stack map lies just before its table of call sites, so the unwinder finds it with no search, in
-//! objects, shared libraries and the JIT alike.
+//! A function's stack map lies just before its table of call sites, so whatever reads unwind tables finds it with no
+//! search, in objects, shared libraries and the JIT alike. The JIT reads them itself, and offers that under a name
+//! that is weak here. Elsewhere the system's unwinder does.
 
 use crate::exceptions::{call_library, helper};
 use crate::unwind::{STACK_MAP_MARK, STACK_MAP_SIZE};
 use luffer_ir::builder::{Builder, Value};
-use luffer_ir::{BuildError, I32, I64, Module, PTR, Signature, Symbol};
+use luffer_ir::{BuildError, I8, I32, I64, Linkage, Module, PTR, Signature, Symbol, TrapCode};
+
+/// What a walk by the system's unwinder keeps, as offsets.
+const VISITOR: i64 = 0;
+const CONTEXT: i64 = 8;
+const PINNED: i64 = 16;
+/// Where the last frame that was shown goes on.
+const LAST: i64 = 24;
 
 /// Finds the [references](Builder::reference) that the frames on this thread's stack still need.
 #[derive(Clone, Copy, Debug)]
@@ -15,43 +23,99 @@ pub struct Roots {
 }
 
 impl Roots {
+    /// The JIT's function `(ptr) -> (i64)`. Given [`Roots::WALK_SIZE`] bytes that start with a zero word, each call
+    /// gives the address of one frame's references, and then zero or [`Roots::LOST`].
+    #[doc(hidden)]
+    pub const NEXT: &str = "luffer.next_roots";
+    #[doc(hidden)]
+    pub const WALK_SIZE: u64 = 320;
+    #[doc(hidden)]
+    pub const LOST: isize = -1;
+
     /// Adds the internal functions of the walk to a module, unless it has them already. It sets
     /// [`Module::pins_register`], so that a visitor gets the pinned register of whatever began the walk.
     #[track_caller]
     pub fn new(module: &mut Module) -> Result<Self, BuildError> {
+        let next = module.declare(Self::NEXT, Signature::new([PTR], [I64]))?;
+        module.symbol_mut(next).linkage = Linkage::Weak;
         let frame = helper(module, "luffer.visit_frame", Signature::new([PTR, PTR], [I32]), visit_frame)?;
         let walk = helper(module, "luffer.visit_roots", Signature::new([PTR, PTR], []), |b| {
-            let request = b.slot(b.array_of(PTR, 3));
-            b.store(request, b.param(0));
-            b.store(b.offset(request, 8), b.param(1));
-            b.store(b.offset(request, 16), b.pinned());
-            call_library(b, "_Unwind_Backtrace", &[b.address(frame), request], &[I32]);
+            b.if_else(b.eq(b.address(next), b.null()), || walk_by_unwinder(b, frame), || walk_by_jit(b, next));
             b.ret([]);
         })?;
         Ok(Self { walk })
     }
 
     /// Calls `visitor(root, context)`, a function `(ptr, ptr)` at this address, with the address of each reference.
-    /// What it stores there is what the frame goes on with. The walk passes through the host's frames.
+    /// What it stores there is what the frame goes on with. The walk passes through the host's frames. If it meets
+    /// one that it cannot pass, it traps with [`TrapCode::INCOMPLETE_WALK`].
     #[track_caller]
     pub fn visit(&self, b: &Builder, visitor: Value, context: Value) {
         b.call(self.walk, [visitor, context]);
     }
 }
 
+/// Shows the visitor each reference of one frame, which follow their count.
+fn visit_each(b: &Builder, roots: Value, visitor: Value, context: Value) {
+    b.for_range(b.int(I64, 0), b.load(I64, roots), |index| {
+        b.call_indirect(visitor, Signature::new([PTR, PTR], []), [b.element(PTR, b.offset(roots, 8), index), context]);
+    });
+}
+
+fn walk_by_jit(b: &Builder, next: Symbol) {
+    let walk = b.slot_bytes(Roots::WALK_SIZE, 8);
+    b.store(walk, b.int(I64, 0));
+    b.loop_forever(|| {
+        let roots = b.call(next, [walk]);
+        b.if_then(b.eq(roots, b.int(I64, 0)), || b.break_loop());
+        b.trap_if(b.eq(roots, b.int(I64, Roots::LOST as i64)), TrapCode::INCOMPLETE_WALK);
+        visit_each(b, b.convert(roots, PTR), b.param(0), b.param(1));
+    });
+}
+
+/// An unwinder stops at a frame with no table just as it does at the stack's first. After the first, libgcc shows one
+/// more frame, which goes on at zero. LLVM's does not, so then the last frame's own entry must say that it is the first.
+fn walk_by_unwinder(b: &Builder, visit_frame: Symbol) {
+    let request = b.slot(b.array_of(PTR, 4));
+    for (offset, value) in [(VISITOR, b.param(0)), (CONTEXT, b.param(1)), (PINNED, b.pinned()), (LAST, request)] {
+        b.store(b.offset(request, offset), value);
+    }
+    call_library(b, "_Unwind_Backtrace", &[b.address(visit_frame), request], &[I32]);
+    let last = b.load(PTR, b.offset(request, LAST));
+    b.if_then(b.ne(last, b.null()), || {
+        let entry = call_library(b, "_Unwind_Find_FDE", &[b.offset(last, -1), request], &[PTR]);
+        b.trap_if(b.eq(entry, b.null()), TrapCode::INCOMPLETE_WALK);
+        let common = b.add_bytes(b.offset(entry, 4), b.neg(b.load(I32, b.offset(entry, 4))));
+        // That is where a CIE with the letters `zR` has its number for the return address.
+        let column = b.load(I8, b.offset(common, 14));
+        let is_first = b.or(ends_with_undefined(b, entry, column), ends_with_undefined(b, common, column));
+        b.trap_if(b.not(is_first), TrapCode::INCOMPLETE_WALK);
+    });
+}
+
+/// Whether the last instruction of an FDE or CIE, before its padding, makes a column undefined.
+fn ends_with_undefined(b: &Builder, record: Value, column: Value) -> Value {
+    let end = b.variable(b.add_bytes(b.offset(record, 4), b.load(I32, record)));
+    let back = |distance: i64| b.load(I8, b.offset(b.get(end), -distance));
+    let is = |distance, operation: gimli::DwCfa| b.eq(back(distance), b.int(I8, operation.0.into()));
+    b.while_loop(|| is(1, gimli::DW_CFA_nop), || b.set(end, b.offset(b.get(end), -1)));
+    // The operands of a `def_cfa` can be the same two bytes.
+    b.and(b.and(b.eq(back(1), column), is(2, gimli::DW_CFA_undefined)), b.not(is(3, gimli::DW_CFA_def_cfa)))
+}
+
 fn visit_frame(b: &Builder) {
     let (frame, request, go_on) = (b.param(0), b.param(1), b.int(I32, 0));
+    let (field, is_interrupted) = (|offset| b.load(PTR, b.offset(request, offset)), b.slot(I32));
+    b.store(b.offset(request, LAST), call_library(b, "_Unwind_GetIPInfo", &[frame, is_interrupted], &[PTR]));
     let table = call_library(b, "_Unwind_GetLanguageSpecificData", &[frame], &[PTR]);
     b.if_then(b.eq(table, b.null()), || b.ret([go_on]));
     let map = b.offset(table, -(STACK_MAP_SIZE as i64));
     b.if_then(b.ne(b.load(I64, map), b.int(I64, STACK_MAP_MARK)), || b.ret([go_on]));
+    // Between calls, references are in registers.
+    b.trap_if(b.ne(b.load(I32, is_interrupted), b.int(I32, 0)), TrapCode::INCOMPLETE_WALK);
     // The unwinder is host code, which uses the pinned register for its own ends.
-    b.set_pinned(b.load(PTR, b.offset(request, 16)));
+    b.set_pinned(field(PINNED));
     let base = call_library(b, "_Unwind_GetGR", &[frame, b.load(I32, b.offset(map, 8))], &[PTR]);
-    let roots = b.add_bytes(base, b.load(I32, b.offset(map, 12)));
-    b.for_range(b.int(I64, 0), b.load(I64, roots), |index| {
-        let arguments = [b.element(PTR, b.offset(roots, 8), index), b.load(PTR, b.offset(request, 8))];
-        b.call_indirect(b.load(PTR, request), Signature::new([PTR, PTR], []), arguments);
-    });
+    visit_each(b, b.add_bytes(base, b.load(I32, b.offset(map, 12))), field(VISITOR), field(CONTEXT));
     b.ret([go_on]);
 }

@@ -1,15 +1,18 @@
 //! The JIT and the object writer, through the public interface.
 #![allow(clippy::undocumented_unsafe_blocks, reason = "each runs IR that is written out beside it")]
 
+mod hosts;
 mod loading;
 mod objects;
 mod process;
 mod redefining;
 mod runtimes;
+mod safety;
 mod tiers;
 mod tools;
 mod traps;
 mod unwinding;
+mod walks;
 
 use luffer::{Jit, JitOptions, Level, Module, Strategy};
 use std::process::{Command, Output};

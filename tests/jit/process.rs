@@ -60,19 +60,20 @@ fn rounds_of_load_call_and_free_add_no_mappings() {
 fn a_mapping_that_the_system_refuses_is_an_error() {
     alone(|| {
         let jit = Jit::host().unwrap();
-        let set_file_limit =
-            |rlim_cur| unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur, rlim_max: 256 }) };
-        assert_eq!(set_file_limit(0), 0);
-        let error = jit.define(constant_function("f", 1)).unwrap_err().to_string();
-        assert!(error.starts_with("cannot make") && error.contains("Too many open files"), "{error}");
-        assert_eq!((jit.usage(), set_file_limit(256)), (Default::default(), 0));
+        let set_limit = |rlim_cur| unsafe {
+            libc::setrlimit(libc::RLIMIT_DATA, &libc::rlimit { rlim_cur, rlim_max: libc::RLIM_INFINITY })
+        };
+        assert_eq!(set_limit(1 << 29), 0);
+        let error = jit.define(parse("type t = [i8, 1000000000]\nglobal @v t = \"\"")).unwrap_err().to_string();
+        assert!(error.starts_with("cannot map") && error.contains("Cannot allocate memory"), "{error}");
+        assert_eq!((jit.usage(), set_limit(libc::RLIM_INFINITY)), (Default::default(), 0));
         jit.define(constant_function("f", 2)).unwrap();
         assert_eq!(call(&jit, "f"), 2);
     });
 }
 
 /// Runs `work` in a forked child, and gives what says whether it returned true.
-fn fork<W: FnOnce() -> bool>(work: W) -> Box<dyn FnOnce() -> bool> {
+pub fn fork<W: FnOnce() -> bool>(work: W) -> Box<dyn FnOnce() -> bool> {
     let child = unsafe { libc::fork() };
     if child == 0 {
         let is_fine = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or(false);

@@ -1,9 +1,9 @@
 //! Replacing and removing functions.
 
 use crate::{Nullary, call, constant_function, for_each_jit, parse};
-use luffer::{Jit, Level, TrapCode};
+use luffer::{F32, F64, I64, Jit, Level, Module, PTR, Signature, TrapCode};
 use std::sync::Barrier;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 
 const CALLER: &str = "
 function @caller () -> (i64) {
@@ -139,4 +139,145 @@ fn threads_see_the_old_or_the_new_while_another_redefines() {
         outcome.unwrap();
     });
     assert_eq!(jit.usage(), before);
+}
+
+#[test]
+fn structs_of_one_size_must_be_passed_alike() {
+    let module = |members: &[luffer::Type], name: &str| {
+        let mut module = Module::new("structs");
+        let signature = Signature::new([module.types.struct_of(members.iter().copied()).unwrap()], []);
+        let f = module.declare("f", signature.clone()).unwrap();
+        let body = |b: &luffer::Builder| {
+            if name != "f" {
+                b.call(f, [b.param(0)]);
+            }
+            b.ret([]);
+        };
+        module.define(name, signature, body).unwrap();
+        module
+    };
+    for_each_jit(|jit| {
+        jit.define(module(&[I64, F64], "f")).unwrap();
+        for name in ["f", "caller"] {
+            assert_eq!(
+                jit.define(module(&[F64, I64], name)).unwrap_err().to_string(),
+                "`f` is a function ({size 16, align 8, as i64 f64}) -> (), not a function ({size 16, align 8, as f64 i64}) -> ()"
+            );
+            jit.define(module(&[PTR, F32, F32], name)).unwrap();
+        }
+    });
+}
+
+#[test]
+fn what_a_replaced_version_gave_away_stays_valid() {
+    let version = |number: u8, text: &str| parse(&text.replace('N', &number.to_string()));
+    let own = r#"
+        global @text i8 read_only internal = "\0N"
+        function @inner () -> (i64) internal {
+        entry:
+            return i64 N
+        }
+        function @f () -> (ptr) {
+        entry:
+            return @GIVE
+        }"#;
+    let constant = "global @constant i8 read_only = \"\\0N\"";
+    let borrower = "global @constant i8 read_only\nfunction @f () -> (ptr) {\nentry:\n return @constant\n}";
+    for_each_jit(|jit| {
+        let given = |texts: &[&str]| {
+            [1, 2, 3].map(|number| {
+                texts.iter().for_each(|text| drop(jit.define(version(number, text)).unwrap()));
+                unsafe { jit.get::<extern "C" fn() -> *const u8>("f").unwrap().call(()) }
+            })
+        };
+        let (texts, functions) = (given(&[&own.replace("GIVE", "text")]), given(&[&own.replace("GIVE", "inner")]));
+        let borrowed = given(&[constant, borrower]);
+        assert_eq!([texts, borrowed].map(|all| all.map(|address| unsafe { *address })), [[1, 2, 3]; 2]);
+        assert_eq!(functions.map(|address| unsafe { std::mem::transmute::<*const u8, Nullary>(address) }()), [1, 2, 3]);
+    });
+}
+
+#[test]
+fn a_version_that_only_throws_is_freed() {
+    let jit = Jit::new(Level::O0).unwrap();
+    ["host", "note"].into_iter().for_each(|name| jit.add_symbol(name, libc::labs as *const ()));
+    let sizes = [(); 4].map(|()| {
+        jit.define(crate::unwinding::exception_module(0)).unwrap();
+        assert_eq!(unsafe { jit.get::<crate::Unary>("attempt").unwrap().call((3,)) }, -3);
+        jit.usage().code_bytes
+    });
+    assert_eq!(sizes, [sizes[0]; 4]);
+}
+
+/// `serve` calls `f` until that gives zero. Each `f` gives `visit(its number) * its number`.
+const SERVER: &str = "
+function @f () -> (i64)
+function @serve () -> (i64) {
+entry:
+    jump again
+again:
+    %value: i64 = call @f()
+    %more: bool = cmp ne %value, i64 0
+    branch %more, again, end
+end:
+    return i64 0
+}";
+
+fn visitor(number: i64) -> Module {
+    parse(&format!(
+        "function @visit (i64) -> (i64)\nfunction @f () -> (i64) {{\nentry:\n%v: i64 = call @visit(i64 {number})\n\
+         %w: i64 = mul %v, i64 {number}\nreturn %w\n}}"
+    ))
+}
+
+#[test]
+fn a_call_that_never_returns_holds_back_only_what_it_is_in() {
+    thread_local!(static JIT: Jit = Jit::new(Level::O0).unwrap());
+    const LAST: i64 = 300;
+    // Every version replaces itself as it runs. Every fiftieth runs the next three, and must outlast them.
+    extern "C" fn visit(number: i64) -> i64 {
+        JIT.with(|jit| {
+            jit.define(visitor(number + 1)).unwrap();
+            if number % 50 == 25 {
+                assert_eq!([(); 3].map(|()| call(jit, "f")), [1, 2, 3].map(|step| number + step));
+            }
+            assert!(jit.usage().awaiting_calls < 20, "{:?} at {number}", jit.usage());
+            assert_eq!(jit.backtrace().iter().filter(|frame| frame.function == "serve").count(), 1);
+        });
+        i64::from(number < LAST)
+    }
+    JIT.with(|jit| {
+        jit.add_symbol("visit", visit as *const ());
+        jit.define(visitor(1)).unwrap();
+        let _server = jit.load(parse(SERVER)).unwrap();
+        assert_eq!((call(jit, "serve"), jit.usage().awaiting_calls), (0, 0));
+    });
+}
+
+#[test]
+fn threads_that_never_return_hold_back_little_whether_they_run_or_wait() {
+    static LAST_SEEN: AtomicI64 = AtomicI64::new(0);
+    extern "C" fn visit(number: i64) -> i64 {
+        assert!(LAST_SEEN.swap(number, Relaxed) <= number);
+        i64::from(number < 400)
+    }
+    let (jit, done) = (Jit::new(Level::O0).unwrap(), Barrier::new(2));
+    jit.add_symbol("visit", visit as *const ());
+    jit.define(visitor(1)).unwrap();
+    let _server = jit.load(parse(SERVER)).unwrap();
+    let most = std::thread::scope(|scope| {
+        scope.spawn(|| call(&jit, "serve"));
+        scope.spawn(|| {
+            let _inside = jit.enter();
+            done.wait();
+            done.wait();
+        });
+        done.wait();
+        let waiting = (2..=400).map(|number| jit.define(visitor(number)).map(|_| jit.usage().awaiting_calls).unwrap());
+        let most = waiting.max();
+        done.wait();
+        most
+    });
+    assert!(most < Some(30), "{most:?}");
+    assert_eq!(jit.usage().awaiting_calls, 0);
 }

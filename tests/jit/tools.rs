@@ -40,6 +40,34 @@ fn cxx_exceptions_pass_through_the_jit() {
     });
 }
 
+/// Runs the tests of walks and unwinding with one of the unwinders that `.ci/unwinders` unpacks.
+fn with_unwinder(library: &str) {
+    let library = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("target/unwinders").join(library);
+    assert!(library.exists(), "`.ci/unwinders` makes {}", library.display());
+    let mut tests = std::process::Command::new(std::env::current_exe().unwrap());
+    let output =
+        tests.args(["--include-ignored", "walks::", "unwinding::"]).env("LD_PRELOAD", library).output().unwrap();
+    assert!(output.status.success() && !text_of(&output).contains(" 0 passed"), "{}", text_of(&output));
+}
+
+#[test]
+#[ignore = "needs libgcc 13.3"]
+fn libgcc_13_passes_through_generated_code() {
+    with_unwinder("libgcc-13.3.0/lib/libgcc_s.so.1");
+}
+
+#[test]
+#[ignore = "needs libgcc 14.2"]
+fn libgcc_14_passes_through_generated_code() {
+    with_unwinder("libgcc-14.2.0/lib/libgcc_s.so.1");
+}
+
+#[test]
+#[ignore = "needs LLVM's libunwind"]
+fn llvms_unwinder_passes_through_generated_code() {
+    with_unwinder("llvm/usr/lib/llvm-19/lib/libunwind.so.1");
+}
+
 const SPIN: &str = r#"
 global @spin_limit i64 = "\07"
 function @inner_spin (i64) -> (i64) never_inline {

@@ -6,22 +6,46 @@ use super::{Initializers, Loaded};
 use crate::engine::Shared;
 use crate::interface::Kind;
 use crate::state::State;
-use crate::thread_local::{Template, Variable};
+use crate::thread_local::{HostVariable, Template, Variable};
 use crate::tiers::Deferred;
 use crate::unit::{Definition, Place, Places, UnitId};
 use crate::{JitError, entry, host};
-use luffer_ir::{HandleMap, Initializer, Linkage, Order, Symbol};
+use luffer_ir::{HandleMap, Initializer, Linkage, Order, Symbol, SymbolData};
+use std::sync::atomic::Ordering::Relaxed;
 
-/// The host's address for each import that no loaded module defines. Other symbols may have no entry.
-pub(super) fn ask_host(shared: &Shared, prepared: &Prepared<'_>) -> HandleMap<Symbol, Option<usize>> {
-    let mut addresses = HandleMap::default();
+/// The functions of `Roots` and `Exceptions` whose addresses last no longer than a call, unless a throw says otherwise.
+const HELPERS: [&str; 2] = ["luffer.visit_frame", "luffer.free_exception"];
+
+/// What the host has for an import.
+#[derive(Clone, Copy)]
+pub(super) enum FromHost {
+    Address(usize),
+    ThreadLocal(HostVariable),
+}
+
+/// That for each import that no loaded module defines. Other symbols may have no entry.
+pub(super) fn ask_host(
+    shared: &Shared,
+    prepared: &Prepared<'_>,
+) -> Result<HandleMap<Symbol, Option<FromHost>>, JitError> {
+    let mut found = HandleMap::default();
     for (symbol, _) in prepared.roles.iter().filter(|(_, role)| matches!(role, Role::Import | Role::OptionalImport)) {
         let name = prepared.data(symbol).name();
         let is_loaded = shared.state.lock().find(name).is_some();
-        addresses.grow(prepared.roles.len(), None);
-        addresses[symbol] = if is_loaded { None } else { shared.host.find(name) };
+        found.grow(prepared.roles.len(), None);
+        let Some(address) = (!is_loaded).then(|| shared.host.find(name)).flatten() else { continue };
+        found[symbol] = Some(if prepared.describing(symbol).is_thread_local(symbol) {
+            let mismatch = || JitError::Mismatch {
+                name: name.into(),
+                expected: "a thread-local".into(),
+                found: "a plain address".into(),
+            };
+            FromHost::ThreadLocal(HostVariable::at(address).ok_or_else(mismatch)?)
+        } else {
+            FromHost::Address(address)
+        });
     }
-    addresses
+    Ok(found)
 }
 
 /// What happens to a definition's name when the module is published.
@@ -44,6 +68,8 @@ struct Binder<'a> {
     /// The references taken so far.
     references: &'a mut Vec<UnitId>,
     bound: Places,
+    /// The symbols that are bound to what `define` has made, each with that unit.
+    replaceable: Vec<(Symbol, UnitId)>,
     fates: HandleMap<Symbol, Fate>,
     /// The entry of each deferred function. It is empty if there are none.
     deferred: Places,
@@ -56,7 +82,7 @@ pub(super) fn bind_and_publish(
     shared: &Shared,
     state: &mut State,
     prepared: &Prepared<'_>,
-    from_host: &HandleMap<Symbol, Option<usize>>,
+    from_host: &HandleMap<Symbol, Option<FromHost>>,
     references: &mut Vec<UnitId>,
 ) -> Result<Loaded, JitError> {
     let count = prepared.roles.len();
@@ -68,6 +94,7 @@ pub(super) fn bind_and_publish(
         prepared,
         references,
         bound,
+        replaceable: Vec::new(),
         fates,
         deferred,
         variables: Vec::new(),
@@ -95,6 +122,7 @@ impl Binder<'_> {
     fn bind_to(&mut self, symbol: Symbol, unit: UnitId, place: Place) {
         self.references.push(self.state.retain(unit));
         self.bound[symbol] = Some(place);
+        self.replaceable.extend(self.state[unit].is_replaceable.then_some((symbol, unit)));
     }
 
     /// The loaded symbol with this one's name, if `agrees` with what this one and that one are.
@@ -111,25 +139,31 @@ impl Binder<'_> {
         Ok(Some((unit, definition.place)))
     }
 
-    fn import(&mut self, symbol: Symbol, from_host: Option<usize>) -> Result<(), JitError> {
+    fn import(&mut self, symbol: Symbol, from_host: Option<FromHost>) -> Result<(), JitError> {
         if let Some((unit, place)) = self.earlier(symbol, Kind::accepts)? {
             self.bind_to(symbol, unit, place);
             return Ok(());
         }
         let data = self.prepared.data(symbol);
-        self.bound[symbol] = match from_host.or((data.linkage == Linkage::Weak).then_some(0)) {
-            Some(_) if self.prepared.describing(symbol).is_thread_local(symbol) => {
-                let (host, name) = (self.shared.host.clone(), data.name().to_owned());
-                self.variables.push(Variable::new(Template::Host(Box::new(move || host.find(&name).unwrap_or(0)))));
-                self.variables.last().map(|variable| Place::ThreadLocal(variable.0))
-            }
-            Some(address) => Some(Place::Address(address)),
-            None => {
+        let is_thread_local = self.prepared.describing(symbol).is_thread_local(symbol);
+        self.bound[symbol] = match (from_host, data.linkage) {
+            (Some(FromHost::Address(address)), _) => Some(Place::Address(address)),
+            (Some(FromHost::ThreadLocal(variable)), _) => Some(self.add_variable(Template::Host(variable))?),
+            (None, Linkage::Weak) if is_thread_local => Some(self.add_variable(Template::Null)?),
+            (None, Linkage::Weak) => Some(Place::Address(0)),
+            (None, _) => {
                 self.unresolved.extend((self.prepared.roles[symbol] == Role::Import).then(|| data.name().into()));
                 None
             }
         };
         Ok(())
+    }
+
+    fn add_variable(&mut self, template: Template) -> Result<Place, JitError> {
+        let variable = Variable::new(template)?;
+        let place = Place::ThreadLocal(variable.descriptor());
+        self.variables.push(variable);
+        Ok(place)
     }
 
     fn export(&mut self, symbol: Symbol) -> Result<(), JitError> {
@@ -160,6 +194,7 @@ impl Binder<'_> {
             (Some(kind @ Kind::Function(_)), None) => {
                 let (entry, place) = self.add_entry(symbol, kind, None)?;
                 (self.bound[symbol], self.fates[symbol]) = (Some(place), Fate::Entry(entry));
+                self.replaceable.push((symbol, entry));
             }
             (Some(Kind::Global { read_only: false, .. }), Some((unit, place))) => self.bind_to(symbol, unit, place),
             _ => self.fates[symbol] = Fate::Kept,
@@ -175,6 +210,7 @@ impl Binder<'_> {
     ) -> Result<(UnitId, Place), JitError> {
         let entry = entry::create(self.shared, self.state, self.prepared.data(symbol).name(), kind, deferred)?;
         self.references.push(entry);
+        self.state[entry].is_replaceable = self.prepared.mode == Mode::Define;
         Ok((entry, Place::Address(self.state[entry].text.start)))
     }
 
@@ -205,7 +241,16 @@ impl Binder<'_> {
             list.order_by(|initializer| initializer.priority);
             list.iter().filter_map(|initializer| address(initializer.function)).filter(|&it| it != 0).collect()
         };
-        let module_handle = module.lookup(host::MODULE_HANDLE).and_then(address);
+        // Any other address might stand for the host or for everything, whose exit handlers are not ours to run.
+        let is_own = |address: &usize| [&image.unit.data, &image.unit.text].iter().any(|it| it.contains(*address));
+        let module_handle = module.lookup(host::MODULE_HANDLE).and_then(address).filter(is_own);
+        if module_handle.is_none() && !module.destructors.is_empty() {
+            image.discard(&mut self.state.heap);
+            return Err(JitError::compile(format!(
+                "a module with destructors cannot define `{}`",
+                host::MODULE_HANDLE
+            )));
+        }
         let (constructors, destructors) = (in_order(&module.constructors), in_order(&module.destructors));
         let initializers = Initializers { constructors, destructors, module_handle: module_handle.unwrap_or(0) };
 
@@ -225,9 +270,30 @@ impl Binder<'_> {
             image.unit.extra().variables.append(&mut self.variables);
         }
         self.describe(&mut image, &object);
+        image.unit.is_replaceable = self.prepared.mode == Mode::Define;
         let unit = super::add_unit(self.state, image);
+        self.keep_what_escapes(unit);
         self.publish(unit, &entries);
         Ok(Loaded { unit, initializers })
+    }
+
+    /// Keeps for good whatever `define` has made and the module may give away an address in.
+    fn keep_what_escapes(&mut self, unit: UnitId) {
+        if !self.state[unit].is_replaceable && self.replaceable.is_empty() {
+            return;
+        }
+        let module = self.prepared.whole();
+        let mut escapes = super::escapes::escaping(module);
+        for &(symbol, holder) in &self.replaceable {
+            if escapes.get(symbol) == Some(&true) {
+                self.state[holder].map().escape();
+                escapes[symbol] = false;
+            }
+        }
+        let is_own = |data: &SymbolData| data.is_defined() && !HELPERS.contains(&data.name());
+        if module.symbols().any(|(symbol, data)| escapes[symbol] && is_own(data)) {
+            self.state[unit].map().escape();
+        }
     }
 
     /// Gives the unit its definitions, and one reference to each unit that it uses.
@@ -274,10 +340,10 @@ impl Binder<'_> {
             return;
         }
         // New functions first, so that no thread follows a redefinition to an entry that is still empty.
-        let (new, old): (Vec<_>, Vec<_>) =
-            entries.iter().partition(|it| entry::cell(self.state, it.0).target().is_none());
+        let (new, old): (Vec<_>, Vec<_>) = entries.iter().partition(|it| entry::bodies(self.state, it.0).is_empty());
+        let is_watched = self.shared.is_watching.load(Relaxed) && !self.prepared.moves_return_addresses();
         for (entry, address) in new.into_iter().chain(old) {
-            entry::replace(self.state, entry, unit, address);
+            entry::replace(self.state, entry, unit, address, is_watched);
         }
     }
 }

@@ -1,24 +1,24 @@
 //! Lays compiled code and data out in the heap, and fills in their references.
 //!
 //! A unit's text is its functions, a stub for each host function that they call, and then what is only read: the table
-//! of addresses, constants and call sites. A small text is one slot, which the unwinder sees as a single function.
+//! of addresses, constants and call sites. A small text is one slot, and a large one has pages of its own.
 
+use super::stretches::{CallSites, Code, Stretch, has_own_table};
 use crate::JitError;
 use crate::code_map::CodeMapBuilder;
 use crate::engine::Shared;
-use crate::memory::{Class, Heap, MAX_SLOT};
+use crate::exceptions::{self, CALL_SITES_PREFIX, Handling};
+use crate::frames::index::GRANULE;
+use crate::memory::{CELL, Class, Heap, MAX_DIVIDED_SLOT, MAX_SLOT};
+use crate::options::RUNTIME_STACK_KIB;
 use crate::thread_local::{Descriptor, Template, Variable};
 use crate::unit::{Place, Places, Unit};
-use crate::unwinder::{self, CALL_SITES_PREFIX};
-use luffer_codegen::{
-    Access, CompiledFunction, CompiledModule, FrameRecord, FrameRule, LandingPad, Platform, Referent,
-};
-use luffer_ir::{Data, Global, HandleMap, Module, Symbol, SymbolKind};
-use luffer_object_emit::unwind::{CallSiteTable, LoadedCode, Pointers, SlotRules, stack_map_bytes, table_in_memory};
+use luffer_codegen::{Access, CompiledFunction, CompiledModule, Platform, Referent};
+use luffer_ir::{Data, Global, HandleMap, Module, Order, Symbol, SymbolKind};
+use luffer_object_emit::unwind::{LoadedCode, SlotRules, table_in_memory};
 use luffer_object_emit::{Exceptions, write_difference};
 use smallvec::SmallVec;
 use std::alloc::Layout;
-use std::mem::offset_of;
 
 /// A compiled module in which every reference to the outside has a place.
 pub(super) struct Object<'a> {
@@ -77,25 +77,21 @@ struct Plan<'a> {
     data: Area,
     /// The offset of each compiled function.
     functions: SmallVec<[usize; 2]>,
+    /// Where the last one ends.
+    stubs_start: usize,
+    /// The functions need several tables of call sites.
+    is_divided: bool,
     /// Each global that is laid out, with its offset among the constants or the data.
     globals: Vec<(Symbol, &'a Global, &'a Data, usize)>,
     /// Indexed by symbol, and then by helper, as far as any is used.
     indirections: HandleMap<Symbol, Indirection>,
 }
 
-/// A table of call sites at its offset among the constants, with what goes before it.
-struct CallSites {
-    table: CallSiteTable,
-    offset: usize,
-    personality: Option<Symbol>,
-    stack_map: Vec<u8>,
-}
-
-/// How the unwinder sees a text, and where that puts its constants.
-struct Arrangement {
-    slot: Option<(Class, SlotRules)>,
-    /// One for a slot, or else one for each function, as far as any has a table.
-    call_sites: Vec<Option<CallSites>>,
+/// How unwinders see a text, and where that puts its constants.
+struct Arrangement<'a> {
+    stretches: SmallVec<[Stretch<'a>; 1]>,
+    /// If it is a slot, that one's class, and the rules of each stretch.
+    slot: Option<(Class, SmallVec<[SlotRules; 1]>)>,
     constants_start: usize,
     whole: Area,
 }
@@ -130,7 +126,7 @@ impl Image {
 
 impl<'a> Plan<'a> {
     fn new(shared: &Shared, object: &'a Object<'a>) -> Self {
-        let module = object.module;
+        let (module, functions) = (object.module, &object.compiled.functions);
         let indirections = HandleMap::default();
         let (platform, [code, constants, data]) = (shared.platform, [Area::EMPTY; 3]);
         let mut plan = Self {
@@ -140,13 +136,20 @@ impl<'a> Plan<'a> {
             constants,
             data,
             functions: SmallVec::new(),
+            stubs_start: 0,
+            is_divided: functions.len() > 1 && functions.iter().any(has_own_table),
             globals: Vec::new(),
             indirections,
         };
-        for function in &object.compiled.functions {
-            let alignment = function.alignment.max(module.alignment(function.symbol));
+        let may_have_cells = functions.iter().map(|it| it.bytes.len() as u64).sum::<u64>() <= MAX_DIVIDED_SLOT;
+        let mut follows_own_table = false;
+        for function in functions {
+            let starts_cell = std::mem::replace(&mut follows_own_table, has_own_table(function)) || follows_own_table;
+            let cell = if plan.is_divided && may_have_cells && starts_cell { CELL as u32 } else { 1 };
+            let alignment = function.alignment.max(module.alignment(function.symbol)).max(cell);
             plan.functions.push(plan.code.reserve(function.bytes.len().max(1) as u64, alignment));
         }
+        plan.stubs_start = plan.code.size as usize;
         for relocation in object.compiled.functions.iter().flat_map(|function| &function.relocations) {
             let key = plan.key(relocation.referent);
             let is_far = || plan.outside(key).and_then(Place::address).is_some_and(|it| !shared.range.contains(&it));
@@ -154,13 +157,12 @@ impl<'a> Plan<'a> {
             plan.indirections.grow(key.index() + 1, Indirection::default());
             let indirection = &mut plan.indirections[key];
             if needs_stub && indirection.stub.is_none() {
-                indirection.probed = stack_needed(shared, module, relocation.referent);
+                indirection.probed = stack_needed(shared, object, relocation.referent);
                 let size = platform.stack_probe(indirection.probed).len() + platform.jump_size();
                 indirection.stub = Some(plan.code.reserve(size as u64, 8));
             }
             if needs_stub || !matches!(relocation.access, Access::Call | Access::Direct) {
-                let size = if relocation.access == Access::ThreadDescriptor { 16 } else { 8 };
-                indirection.pointer.get_or_insert_with(|| plan.constants.reserve(size, 8));
+                indirection.pointer.get_or_insert_with(|| plan.constants.reserve(8, 8));
             }
         }
         for (symbol, data) in module.symbols().filter(|&(symbol, _)| object.bound[symbol].is_none()) {
@@ -217,85 +219,61 @@ impl<'a> Plan<'a> {
         self.object.compiled.functions.iter().zip(self.functions.iter().copied())
     }
 
-    /// Puts the constants, with these tables of call sites, after the code, at a multiple of `boundary`.
-    fn arrange(&self, functions: &[CompiledFunction], boundary: u32) -> Arrangement {
-        let (mut constants, mut whole) = (self.constants, self.code);
-        let mut add_table = |function: &CompiledFunction| {
-            let table = CallSiteTable::new(&function.landing_pads, function.exceptions.as_deref(), Pointers::Absolute);
-            let stack_map = stack_map_bytes(function.stack_map);
-            let prefix = stack_map.len().max(CALL_SITES_PREFIX);
-            let offset = constants.reserve((prefix + table.bytes.len()) as u64, 1).saturating_add(prefix);
-            CallSites {
-                table,
-                offset,
-                personality: function.exceptions.as_ref().map(|table| table.personality),
-                stack_map,
+    /// Describes the code in stretches with these rising starts. Puts the constants, with the tables of call sites,
+    /// after it at a multiple of `boundary`.
+    fn arrange(&self, starts: impl Iterator<Item = usize> + Clone, boundary: u32) -> Arrangement<'_> {
+        let (functions, end) = (&self.object.compiled.functions[..], self.code.size as usize);
+        let code = Code { platform: self.platform, functions, starts: &self.functions, stubs: self.stubs_start..end };
+        let (mut constants, mut whole, mut stretches) = (self.constants, self.code, SmallVec::new());
+        for (start, end) in starts.clone().zip(starts.skip(1).chain([end])) {
+            let mut stretch = code.stretch(start..end);
+            if let Some(sites) = &mut stretch.call_sites {
+                let prefix = sites.stack_map.len().max(CALL_SITES_PREFIX);
+                sites.offset = constants.reserve((prefix + sites.table.bytes.len()) as u64, 1).saturating_add(prefix);
             }
-        };
-        let functions =
-            &functions[..functions.iter().rposition(CompiledFunction::has_call_sites).map_or(0, |at| at + 1)];
-        let call_sites =
-            functions.iter().map(|function| function.has_call_sites().then(|| add_table(function))).collect();
+            stretches.push(stretch);
+        }
         let constants_start = whole.reserve(constants.size, constants.alignment.max(boundary));
-        Arrangement { slot: None, call_sites, constants_start, whole }
+        Arrangement { stretches, slot: None, constants_start, whole }
     }
 
-    /// The text as one slot, if it fits one.
-    fn arrange_in_slot(&self) -> Option<Arrangement> {
-        (self.code.size.saturating_add(self.constants.size) <= MAX_SLOT).then_some(())?;
-        // A slot has one table of call sites for all its functions.
-        self.placed_functions()
-            .all(|(function, _)| function.exceptions.is_none() && function.stack_map.is_none())
-            .then_some(())?;
-        let (mut rules, mut pads) = (SlotRules::default(), Vec::new());
-        for (function, start) in self.placed_functions() {
-            let (start, end) = (start as u32, start as u32 + function.code_length);
-            rules.add(start, &function.frame, function.code_length);
-            if u64::from(end) + 1 < self.code.size {
-                for rule in self.rules_to_entry(function) {
-                    rules.add(end, &[FrameRecord { offset: 0, rule }], 1);
-                }
-            }
-            let moved = |pad: &LandingPad| LandingPad {
-                return_offset: start + pad.return_offset,
-                pad_offset: start + pad.pad_offset,
-                ..*pad
-            };
-            pads.extend(function.landing_pads.iter().map(moved));
-        }
-        let whole =
-            (!pads.is_empty()).then(|| CompiledFunction { landing_pads: pads, ..CompiledFunction::new(Symbol(0)) });
-        let arrangement = self.arrange(whole.as_slice(), 1);
-        let class = Class::fitting(arrangement.whole.size, arrangement.whole.alignment, rules.size())?;
-        Some(Arrangement { slot: Some((class, rules)), ..arrangement })
+    /// The text as a slot, if it fits one: whole, or else in cells.
+    fn arrange_in_slot(&self) -> Option<Arrangement<'_>> {
+        let (size, end) = (self.code.size.saturating_add(self.constants.size), self.code.size as usize);
+        let attempt = |step: usize, class: fn(u64, u32, usize) -> Option<Class>| {
+            let arrangement = self.arrange((0..end.max(1)).step_by(step), 1);
+            let rules: SmallVec<_> = arrangement.stretches.iter().map(|it| SlotRules::new(&it.frame)).collect();
+            let most = rules.iter().map(SlotRules::size).max().unwrap_or(0);
+            let class = class(arrangement.whole.size, arrangement.whole.alignment, most)?;
+            Some(Arrangement { slot: Some((class, rules)), ..arrangement })
+        };
+        let whole = (size <= MAX_SLOT && !self.is_divided).then(|| attempt(usize::MAX, Class::fitting)).flatten();
+        whole.or_else(|| (size <= MAX_DIVIDED_SLOT).then(|| attempt(CELL, Class::divided))?)
     }
 
-    /// The rules that undo whatever a function has said of its frame.
-    fn rules_to_entry(&self, function: &CompiledFunction) -> Vec<FrameRule> {
-        let mut rules = if function.frame.is_empty() { Vec::new() } else { self.platform.entry_rules().to_vec() };
-        // libgcc takes a restored register to be unsaved, whatever the entry's rules say of it.
-        let return_address = self.platform.frame_registers().return_address;
-        for record in &function.frame {
-            if let FrameRule::Saved(register, _) = record.rule
-                && register != return_address
-                && !rules.contains(&FrameRule::Restored(register))
-            {
-                rules.push(FrameRule::Restored(register));
-            }
-        }
-        rules
+    /// The text in pages, with a stretch for each function in each granule.
+    fn arrange_in_pages(&self) -> Arrangement<'_> {
+        let end = self.code.size as usize;
+        let mut starts: Vec<usize> =
+            self.functions.iter().copied().chain([self.stubs_start]).chain((0..end).step_by(GRANULE)).collect();
+        starts.retain(|&start| start < end);
+        starts.order();
+        starts.dedup();
+        self.arrange(starts.iter().copied(), region::page::size() as u32)
     }
 
     fn build(&self, shared: &Shared, heap: &mut Heap, image: &mut Image) -> Result<(), JitError> {
+        if self.code.size > shared.range.len() as u64 {
+            return Err(JitError::OutOfSpace { wanted: self.code.size, capacity: shared.range.len() });
+        }
         // A debugger cannot write a breakpoint to shared memory that is not writable.
         let in_slot = (!shared.options.debugger).then(|| self.arrange_in_slot()).flatten();
-        let arrangement =
-            in_slot.unwrap_or_else(|| self.arrange(&self.object.compiled.functions, region::page::size() as u32));
+        let arrangement = in_slot.unwrap_or_else(|| self.arrange_in_pages());
         let Arrangement { whole, constants_start, .. } = arrangement;
         if whole.size > 0 {
             image.unit.text = match &arrangement.slot {
                 Some((class, _)) => heap.code_slot(*class)?,
-                None => heap.whole_pages(whole.size, whole.alignment)?,
+                None => heap.code_pages(whole.size, whole.alignment)?,
             };
         }
         if self.data.size > 0 {
@@ -311,37 +289,29 @@ impl<'a> Plan<'a> {
         if whole.size == 0 {
             return Ok(());
         }
-        let table = |index: usize| {
-            arrangement
-                .call_sites
-                .get(index)?
-                .as_ref()
-                .map(|sites| (image.unit.text.start + constants_start + sites.offset) as u64)
-        };
+        let start = image.unit.text.start;
+        let table =
+            |stretch: &Stretch<'_>| Some((start + constants_start + stretch.call_sites.as_ref()?.offset) as u64);
         if let Some((_, rules)) = &arrangement.slot {
-            self.write_text(image, &arrangement, heap.write_slot(&image.unit.text, rules, table(0))?)?;
+            let entries = rules.iter().zip(arrangement.stretches.iter().map(table));
+            self.write_text(image, &arrangement, heap.write_slot(&image.unit.text, entries)?)?;
             heap.finish_slot(&image.unit.text);
             return Ok(());
         }
-        // SAFETY: whole pages are writable until they are sealed, and nothing else has their address yet.
-        let text = unsafe { std::slice::from_raw_parts_mut(image.unit.text.start as *mut u8, image.unit.text.size) };
+        // SAFETY: the pages are writable until they are sealed, and nothing else has their address yet.
+        let text = unsafe { std::slice::from_raw_parts_mut(start as *mut u8, image.unit.text.size) };
         self.write_text(image, &arrangement, text)?;
-        let code = self.placed_functions().enumerate().map(|(index, (function, offset))| {
-            let start = (image.unit.text.start + offset) as u64;
-            LoadedCode { start, length: function.code_length, frame: &function.frame, call_sites: table(index) }
+        let granules = arrangement.stretches.chunk_by(|_, next| !next.range.start.is_multiple_of(GRANULE));
+        let tables = granules.map(|stretches| {
+            let code = stretches.iter().map(|stretch| LoadedCode {
+                start: (start + stretch.range.start) as u64,
+                length: stretch.range.len() as u32,
+                frame: &stretch.frame,
+                call_sites: table(stretch),
+            });
+            table_in_memory(self.platform, exceptions::personality(), code)
         });
-        let stubs = self.indirections.values().iter().filter_map(|indirection| {
-            let length = (self.platform.stack_probe(indirection.probed).len() + self.platform.jump_size()) as u32;
-            Some(LoadedCode {
-                start: (image.unit.text.start + indirection.stub?) as u64,
-                length,
-                frame: &[],
-                call_sites: None,
-            })
-        });
-        let unwinding =
-            (self.code.size > 0).then(|| table_in_memory(self.platform, unwinder::personality(), code.chain(stubs)));
-        heap.seal(&image.unit.text, constants_start, unwinding)
+        heap.seal(&image.unit.text, constants_start, tables.collect())
     }
 
     fn assign_places(&self, shared: &Shared, image: &mut Image, constants_start: usize) -> Result<(), JitError> {
@@ -371,8 +341,8 @@ impl<'a> Plan<'a> {
             let end = contents.addresses.last().map_or(0, |last| last.offset as usize + usize::from(last.size));
             let mut bytes = vec![0; end.max(contents.bytes.len())];
             self.write_global(image, symbol, contents, &mut bytes)?;
-            let variable = Variable::new(Template::Own(bytes, layout));
-            image.own[symbol] = Some(Place::ThreadLocal(variable.0));
+            let variable = Variable::new(Template::Own(bytes, layout))?;
+            image.own[symbol] = Some(Place::ThreadLocal(variable.descriptor()));
             image.unit.extra().variables.push(variable);
         }
         Ok(())
@@ -390,19 +360,14 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
-    fn write_text(&self, image: &Image, arrangement: &Arrangement, text: &mut [u8]) -> Result<(), JitError> {
+    fn write_text(&self, image: &Image, arrangement: &Arrangement<'_>, text: &mut [u8]) -> Result<(), JitError> {
         let constants_start = arrangement.constants_start;
         let (code, constants) = text.split_at_mut(constants_start);
         code.fill(self.platform.padding());
         for (key, indirection) in self.indirections.iter() {
             let Some(pointer) = indirection.pointer else { continue };
-            match self.place(image, key)? {
-                Place::Address(address) => put(constants, pointer, address as u64),
-                Place::ThreadLocal(descriptor) => {
-                    put(constants, pointer, descriptor.index.into());
-                    put(constants, pointer + offset_of!(Descriptor, serial), descriptor.serial);
-                }
-            }
+            let (Place::Address(address) | Place::ThreadLocal(Descriptor(address))) = self.place(image, key)?;
+            put(constants, pointer, address as u64);
             if let Some(stub) = indirection.stub {
                 let probe = self.platform.stack_probe(indirection.probed);
                 let jump = stub + probe.len();
@@ -417,20 +382,23 @@ impl<'a> Plan<'a> {
         for &(symbol, _, contents, offset) in self.globals.iter().filter(|it| it.1.read_only && !it.1.thread_local) {
             self.write_global(image, symbol, contents, &mut constants[offset..])?;
         }
-        for CallSites { table, offset, personality: routine, stack_map } in arrangement.call_sites.iter().flatten() {
-            constants[offset - stack_map.len()..*offset].copy_from_slice(stack_map);
-            let own = self
-                .object
-                .module
-                .lookup(Exceptions::PERSONALITY)
-                .and_then(|it| image.place(self.object, it)?.address());
-            let routine = routine.map(|routine| self.address(image, routine)).transpose()?;
-            let personality = routine.or(self.object.personality).or(own).unwrap_or_else(unwinder::cleanup_personality);
-            put(constants, offset - CALL_SITES_PREFIX, personality as u64);
-            constants[*offset..][..table.bytes.len()].copy_from_slice(&table.bytes);
-            for &(place, ty) in &table.types {
-                put(constants, offset + place, self.address(image, ty)? as u64);
-            }
+        let mut tables = arrangement.stretches.iter().filter_map(|stretch| stretch.call_sites.as_deref());
+        tables.try_for_each(|sites| self.write_call_sites(image, sites, constants))
+    }
+
+    fn write_call_sites(&self, image: &Image, sites: &CallSites, constants: &mut [u8]) -> Result<(), JitError> {
+        let CallSites { table, personality, stack_map, pad_base, offset } = sites;
+        constants[offset - stack_map.len()..*offset].copy_from_slice(stack_map);
+        let in_module = || image.place(self.object, self.object.module.lookup(Exceptions::PERSONALITY)?)?.address();
+        let handling = match personality {
+            Some(routine) => Handling(self.address(image, *routine)?),
+            None => self.object.personality.or_else(in_module).map_or_else(Handling::cleanups, Handling::own),
+        };
+        put(constants, offset - CALL_SITES_PREFIX, handling.0 as u64);
+        constants[*offset..][..table.bytes.len()].copy_from_slice(&table.bytes);
+        pad_base.iter().for_each(|base| put(constants, offset + 1, (image.unit.text.start + base) as u64));
+        for &(place, ty) in &table.types {
+            put(constants, offset + place, self.address(image, ty)? as u64);
         }
         Ok(())
     }
@@ -465,14 +433,18 @@ impl<'a> Plan<'a> {
 }
 
 /// The stack that must be left for a call of the host, so that running out is a fault in generated code, and a trap.
-fn stack_needed(shared: &Shared, module: &Module, callee: Referent) -> u32 {
-    match callee {
-        Referent::THREAD_ADDRESS => 2 << 10,
-        Referent::Symbol(symbol) if shared.host.symbols.lock().contains_key(module.symbol(symbol).name()) => {
-            u32::from(shared.options.host_stack_kib) << 10
-        }
-        _ => 0,
-    }
+fn stack_needed(shared: &Shared, object: &Object<'_>, callee: Referent) -> u32 {
+    let throws = || object.personality.is_some() || object.module.lookup(Exceptions::PERSONALITY).is_some();
+    shared.options.stack_for(match callee {
+        Referent::THREAD_ADDRESS => 3,
+        Referent::Helper(_) => 1,
+        Referent::Symbol(symbol) => match object.module.symbol(symbol).name() {
+            name if shared.host.is_added(name) => u16::MAX,
+            name if name.starts_with("luffer.") || name.starts_with("_Unwind_") => RUNTIME_STACK_KIB,
+            "calloc" | "free" if throws() => RUNTIME_STACK_KIB,
+            _ => 0,
+        },
+    })
 }
 
 fn put(bytes: &mut [u8], offset: usize, word: u64) {

@@ -3,31 +3,28 @@
 //! Nothing becomes visible until nothing can fail, so a failure only has references to drop.
 
 mod bind;
+mod escapes;
 mod image;
 mod prepare;
+mod stretches;
 
 pub(crate) use image::Image;
 pub(crate) use prepare::{Defer, Mode, adopt_initializer_sections, defer, mentioned_symbols};
 
 use crate::engine::Shared;
 use crate::memory::MAX_SLOT;
+use crate::program::Arguments;
 use crate::state::State;
 use crate::unit::{Places, UnitId};
 use crate::{JitError, host};
 use image::Object;
 use luffer_codegen::{CompiledModule, Referent};
 use luffer_ir::{HandleMap, Module, Symbol};
-use std::ffi::{c_char, c_int};
+use std::ffi::c_int;
+use std::num::NonZeroUsize;
 
 unsafe extern "C" {
-    static environ: *mut *mut c_char;
     fn __cxa_atexit(function: usize, argument: usize, handle: usize) -> c_int;
-}
-
-/// The process's environment, as `main` gets it.
-pub(crate) fn environment() -> *mut *mut c_char {
-    // SAFETY: only the pointer is read.
-    unsafe { environ }
 }
 
 /// A module in memory, with one reference for the caller.
@@ -48,15 +45,14 @@ impl Initializers {
     ///
     /// # Safety
     /// All are safe to run.
-    pub unsafe fn run(&self) {
-        type Constructor = extern "C-unwind" fn(c_int, *const *const c_char, *mut *mut c_char);
-        // SAFETY: as the caller promises. A function ignores the arguments that it does not take.
+    pub unsafe fn run(&self, arguments: Arguments) {
+        // SAFETY: as the caller promises.
         unsafe {
             for &destructor in &self.destructors {
                 __cxa_atexit(destructor, 0, self.module_handle);
             }
             for &constructor in &self.constructors {
-                std::mem::transmute::<usize, Constructor>(constructor)(0, const { &std::ptr::null() }, environment());
+                arguments.call(constructor, None);
             }
         }
     }
@@ -65,7 +61,7 @@ impl Initializers {
 /// Loads a module whose symbols have been verified.
 pub(crate) fn load(shared: &Shared, module: &mut Module, mode: Mode) -> Result<Loaded, JitError> {
     let prepared = prepare::prepare(shared, module, mode)?;
-    let from_host = bind::ask_host(shared, &prepared);
+    let from_host = bind::ask_host(shared, &prepared)?;
     let mut references = Vec::new();
     let loaded = bind::bind_and_publish(shared, &mut shared.state.lock(), &prepared, &from_host, &mut references);
     shared.release(references);
@@ -88,8 +84,11 @@ fn resolve_helpers(module: &Module, compiled: &CompiledModule) -> Result<Vec<(&'
 
 /// Links an object and tells the tools that were asked for. The image's unit has no names yet.
 fn link(shared: &Shared, state: &mut State, object: &Object<'_>) -> Result<Box<Image>, JitError> {
+    let has_pads = object.compiled.functions.iter().any(|function| !function.landing_pads.is_empty());
+    let landing = if has_pads { crate::entry::routines(shared, state)?.landing } else { 0 };
     let mut image = state.spare_image.take().unwrap_or_default();
     image.link(shared, &mut state.heap, object)?;
+    image.map.landing = NonZeroUsize::new(landing);
     if let Some(announce) = shared.extras.announce {
         let addresses: HandleMap<Symbol, _> =
             image.own.values().iter().map(|it| Some((*it)?.address()? as u64)).collect();
@@ -137,6 +136,9 @@ impl Part {
             if bound[symbol].is_none() && !data.is_defined() {
                 bound[symbol] = shared.host.find(data.name()).map(crate::unit::Place::Address);
             }
+        }
+        if compiled.functions.iter().all(|function| function.symbol != Symbol(0)) {
+            return Err(JitError::compile("a pass removed the function"));
         }
         let helpers = resolve_helpers(&module, &compiled)?;
         Ok(Self { module, compiled, bound, helpers, personality, calls_itself_directly })

@@ -4,9 +4,10 @@ use crate::engine::Shared;
 use crate::interface::{Interface, Kind};
 use crate::tiers::{self, Source};
 use crate::{JitError, host};
-use luffer_codegen::{CompiledModule, Referent};
+use luffer_codegen::{CompiledModule, Platform, Referent};
 use luffer_ir::{
-    Function, HandleMap, Initializer, Linkage, Module, Order, SignatureId, Symbol, SymbolData, SymbolKind,
+    Convention, F80, Function, HandleMap, I32, I128, Initializer, Linkage, Module, Order, Signature, SignatureId,
+    Symbol, SymbolData, SymbolKind,
 };
 use luffer_object_emit::Exceptions;
 use std::sync::Arc;
@@ -37,6 +38,7 @@ pub(crate) enum Role {
 
 pub(super) struct Prepared<'a> {
     pub mode: Mode,
+    platform: &'static dyn Platform,
     /// The optimised module. If it is lazy, most of its functions are only declared.
     pub module: &'a Module,
     pub compiled: CompiledModule,
@@ -89,8 +91,15 @@ fn all_symbols(module: &Module) -> impl Iterator<Item = &SymbolData> {
 }
 
 pub(super) fn prepare<'a>(shared: &Shared, module: &'a mut Module, mode: Mode) -> Result<Prepared<'a>, JitError> {
-    let is_added = |name: &str| shared.host.symbols.lock().contains_key(name);
-    host::add_nonshared(module, |name| is_added(name) || shared.state.lock().find(name).is_some())?;
+    let is_provided = |name: &str| shared.host.is_added(name) || shared.state.lock().find(name).is_some();
+    host::add_nonshared(module, is_provided)?;
+    for symbol in (0..module.symbol_count() as u32).map(Symbol) {
+        // A function that the embedder provides is not the C library's, whatever its name.
+        let data = module.symbol(symbol);
+        if data.signature().is_some() && !data.is_defined() && is_provided(data.name()) {
+            module.symbol_mut(symbol).attributes_mut().into_iter().for_each(|it| it.no_builtins = true);
+        }
+    }
     let mut roles: HandleMap<Symbol, Role> = all_symbols(module).map(role).collect();
     let given_signature = |data: &SymbolData| match data.kind {
         _ if data.linkage == Linkage::Internal => None,
@@ -110,12 +119,15 @@ pub(super) fn prepare<'a>(shared: &Shared, module: &'a mut Module, mode: Mode) -
     let has_work = source.is_none() || module.bodies().next().is_some();
     let compiled = if has_work { shared.compile(module, false)? } else { CompiledModule::default() };
 
+    if module.symbol_count() < roles.len() {
+        return Err(JitError::compile("a pass replaced the module with one that has fewer symbols"));
+    }
     for data in all_symbols(module).skip(roles.len()) {
         roles.push(if data.is_defined() { Role::Private } else { Role::Unused });
     }
     for_each_referent(module, &compiled, |symbol| want(&mut roles, symbol, Role::Import));
     let helpers = super::resolve_helpers(module, &compiled)?;
-    Ok(Prepared { mode, module, compiled, helpers, roles, signatures, source, deferred })
+    Ok(Prepared { mode, platform: shared.platform, module, compiled, helpers, roles, signatures, source, deferred })
 }
 
 /// The type of [`defer`].
@@ -160,8 +172,8 @@ fn for_each_referent(module: &Module, compiled: &CompiledModule, mut visit: impl
 /// The part of a lazy module that is loaded at once, and the functions that are left out of it.
 ///
 /// That part is the data, and the functions that something names by more than an entry's address: those with labels,
-/// an alias or an alignment, and the personality routine. Its symbols are external, since code that the passes do not
-/// see uses them.
+/// an alias or an alignment, and the personality routine. It also has what may run in a signal handler, where nothing
+/// can be compiled. Its symbols are external, since code that the passes do not see uses them.
 fn split(module: &mut Module) -> (Module, Vec<Symbol>) {
     let is_pinned = |body: &&Function| {
         let data = module.symbol(body.symbol);
@@ -169,6 +181,7 @@ fn split(module: &mut Module) -> (Module, Vec<Symbol>) {
             && (!body.labels.is_empty() || module.alignment(body.symbol) > 16 || data.name() == Exceptions::PERSONALITY)
     };
     let mut pinned: Vec<Symbol> = module.bodies().filter(is_pinned).map(|body| body.symbol).collect();
+    pinned.extend(run_by_signals(module));
     let aliases = module.symbols().filter(|(_, data)| matches!(data.kind, SymbolKind::Alias(_)));
     pinned
         .extend(aliases.map(|(alias, _)| module.resolve_alias(alias)).filter(|&target| module.body(target).is_some()));
@@ -204,7 +217,50 @@ fn split(module: &mut Module) -> (Module, Vec<Symbol>) {
     (rest, deferred)
 }
 
+/// In a module that installs signal handlers: the functions that could be one, and all that those refer to.
+fn run_by_signals(module: &Module) -> Vec<Symbol> {
+    const INSTALLERS: [&str; 6] = ["signal", "sigaction", "sigset", "bsd_signal", "sysv_signal", "__sysv_signal"];
+    if INSTALLERS.iter().all(|name| module.lookup(name).is_none()) {
+        return Vec::new();
+    }
+    let (escapes, mut is_reached) = (super::escapes::escaping(module), HandleMap::filled(module.symbol_count(), false));
+    let is_handler = |signature: &Signature| match &signature.parameters[..] {
+        [] => signature.results.is_empty(),
+        [number] | [number, _, _] => number.ty == I32 && signature.results.is_empty(),
+        _ => false,
+    };
+    let signature = |symbol| module.symbol(module.resolve_alias(symbol)).signature().map(|id| module.signature(id));
+    let mut waiting: Vec<Symbol> =
+        escapes.keys().filter(|&symbol| escapes[symbol] && signature(symbol).is_some_and(is_handler)).collect();
+    while let Some(symbol) = waiting.pop().map(|symbol| module.resolve_alias(symbol)) {
+        if !std::mem::replace(&mut is_reached[symbol], true) {
+            let contents = module.symbol(symbol).global().and_then(|global| global.data.as_ref());
+            waiting.extend(contents.iter().flat_map(|data| &data.addresses).map(|address| address.symbol));
+            waiting
+                .extend(module.body(symbol).into_iter().flat_map(mentioned_symbols).filter(|&it| module.contains(it)));
+        }
+    }
+    let functions = module.bodies().map(|body| body.symbol);
+    functions.filter(|&symbol| is_reached[symbol] && module.symbol(symbol).is_defined()).collect()
+}
+
 impl Prepared<'_> {
+    /// The module with all its bodies.
+    pub fn whole(&self) -> &Module {
+        self.source.as_ref().map_or(self.module, |source| &source.module)
+    }
+
+    /// Whether a tail call in it might move a return address, to make room for arguments on the stack.
+    pub fn moves_return_addresses(&self) -> bool {
+        let needs_stack = |signature: &Signature| {
+            // Results that go to memory take a register for their address.
+            let has_address = signature.results.len() > 1 || signature.aggregate_result().is_some();
+            signature.parameters.len() + usize::from(has_address) > self.platform.register_arguments()
+                || signature.parameters.iter().any(|it| it.ty.is_aggregate() || it.ty == F80 || it.ty == I128)
+        };
+        self.whole().signatures().values().iter().any(|it| it.convention == Convention::Tail && needs_stack(it))
+    }
+
     /// The module that says most about a symbol.
     pub fn describing(&self, symbol: Symbol) -> &Module {
         let source = self.source.as_ref().map(|source| &source.module);
@@ -221,7 +277,7 @@ impl Prepared<'_> {
         match &module.symbol(module.resolve_alias(symbol)).kind {
             SymbolKind::Function { signature, .. } => {
                 let given = self.signatures.get(symbol).copied().flatten().unwrap_or(*signature);
-                Some(Kind::Function(Arc::new(Interface::new(&module.types, module.signature(given)))))
+                Some(Kind::Function(Arc::new(Interface::new(self.platform, &module.types, module.signature(given)))))
             }
             SymbolKind::Global(global) => {
                 let size = module.types.size(global.ty);

@@ -1,46 +1,65 @@
 //! Blocks of code and data.
 //!
-//! A small block is a slot in a *chunk* of equal slots, so that making and freeing one needs no system call. A chunk
-//! of code is a memfd mapped twice, since changing a page's protection would fault the threads that run in it, and is
-//! registered with the unwinder once, with an entry for each slot. After a `fork`, whichever process wants to write to
-//! a chunk copies it first. A large block has private pages, which are written and then protected for good.
+//! A small block is a slot in a *chunk* of equal slots, so that making and freeing one maps nothing. A chunk of code is
+//! one granule that is mapped twice, since changing a page's protection would fault the threads that run in it, and is
+//! listed once, with entries for each slot. After a `fork`, whichever process wants to write to a chunk copies it
+//! first. A large block has private pages, which are written and then protected for good.
 
+mod alias;
 mod pages;
 
-use crate::JitError;
-use crate::unit::UnitId;
-use crate::unwinder::{self, Registered};
+pub(crate) use pages::Mapping;
+
+use crate::code_map::CodeMap;
+use crate::frames::index::{GRANULE, Listed};
+use crate::{JitError, exceptions};
+use alias::Alias;
 use luffer_codegen::Platform;
 use luffer_ir::{OrderedKey, OrderedMap};
 use luffer_object_emit::unwind::{SlotRules, SlotTable};
-use pages::{Alias, Pages};
+use pages::Pages;
 use region::Protection;
 use std::ops::Range;
+use std::sync::Arc;
 
-/// The size of the largest slot.
+/// The size of the largest slot that has one entry, and of the largest that has one for each cell.
 pub(crate) const MAX_SLOT: u64 = 8192;
+pub(crate) const MAX_DIVIDED_SLOT: u64 = GRANULE as u64 / 2;
 const MIN_SLOT: u64 = 32;
+/// The size of the cells that a slot is divided into if one entry cannot describe it.
+pub(crate) const CELL: usize = 128;
+/// A heap's first chunks have few entries, so that a JIT with one function starts quickly.
+const FIRST_CHUNKS: usize = 16;
+const FIRST_ENTRIES: usize = 256;
 
 /// What the slots of one chunk have in common.
 #[derive(Clone, Copy)]
 pub(crate) struct Class {
     /// A multiple of 16, and one of four sizes from each power of two to the next.
     size: u16,
-    /// For code, the bytes of unwinding rules that each has room for.
+    /// For code, how many bytes each entry covers, and the bytes of unwinding rules that it has room for.
+    covered: u16,
     rules: u16,
 }
 
 impl Class {
     /// The smallest slot for this many bytes and this many bytes of unwinding rules.
     pub fn fitting(size: u64, alignment: u32, rules: usize) -> Option<Self> {
-        let is_small =
-            size.max(rules as u64) <= MAX_SLOT && alignment as usize <= region::page::size().min(MAX_SLOT as usize);
-        is_small.then(|| {
+        Self::new(size, MAX_SLOT, alignment, rules)
+    }
+
+    /// The same, for a slot that has that many bytes of rules for each [`CELL`].
+    pub fn divided(size: u64, alignment: u32, rules: usize) -> Option<Self> {
+        let class = Self::new(size.max(CELL as u64), MAX_DIVIDED_SLOT, alignment.max(CELL as u32), rules)?;
+        Some(Self { covered: CELL as u16, ..class })
+    }
+
+    fn new(size: u64, limit: u64, alignment: u32, rules: usize) -> Option<Self> {
+        let is_small = size <= limit && rules.max(alignment as usize) <= MAX_SLOT as usize;
+        (is_small && alignment as usize <= region::page::size()).then(|| {
             let step = (size.next_power_of_two() / 8).max(16).max(alignment.into());
-            Self {
-                size: size.max(MIN_SLOT).next_multiple_of(step) as u16,
-                rules: (rules + 1).next_power_of_two().max(16) as u16 - 1,
-            }
+            let size = size.max(MIN_SLOT).next_multiple_of(step) as u16;
+            Self { size, covered: size, rules: (rules + 1).next_power_of_two().max(16) as u16 - 1 }
         })
     }
 
@@ -48,14 +67,15 @@ impl Class {
         self.size.into()
     }
 
-    /// Orders chunks by whether they hold code, then by class, then by start.
-    fn key(self, is_code: bool, start: usize) -> OrderedKey {
-        (u64::from(is_code) << 32 | u64::from(self.size) << 16 | u64::from(self.rules), start as u64)
+    /// How many entries describe a slot.
+    fn entries(self) -> usize {
+        (self.size / self.covered).into()
     }
 
-    /// Small enough that a JIT with one function starts quickly.
-    fn chunk_size(self) -> usize {
-        (self.size() * 256).min(48 << 10)
+    /// Orders chunks by whether they hold code, then by class, then by start.
+    fn key(self, is_code: bool, start: usize) -> OrderedKey {
+        let fields = [is_code.into(), self.size, self.covered, self.rules];
+        (fields.into_iter().fold(0, |key, field| key << 16 | u64::from(field)), start as u64)
     }
 }
 
@@ -66,24 +86,33 @@ pub(crate) struct Block {
     pub size: usize,
 }
 
-struct Chunk {
-    pages: Range<usize>,
-    contents: Contents,
-    /// The unit whose code each block is, as far as any has been. Whole pages are one block.
-    owners: Vec<Option<UnitId>>,
-}
-
-impl Chunk {
-    /// The number of the block that holds an address.
-    fn block_at(&self, address: usize) -> usize {
-        let size = if let Contents::Slots { class, .. } = self.contents { class.size() } else { self.pages.len() };
-        (address - self.pages.start) / size
+impl Block {
+    pub fn contains(&self, address: usize) -> bool {
+        address.wrapping_sub(self.start) < self.size
     }
 }
 
+struct Chunk {
+    pages: Range<usize>,
+    contents: Contents,
+}
+
 enum Contents {
-    Slots { class: Class, free: Vec<u16>, code: Option<(Alias, Registered<SlotTable>)> },
-    Whole { unwinding: Option<Registered<Vec<u8>>> },
+    Slots {
+        class: Class,
+        count: usize,
+        free: Vec<u16>,
+        code: Option<CodeSlots>,
+    },
+    /// For code, the table of each granule.
+    Whole(Vec<Listed<Vec<u8>>>),
+}
+
+struct CodeSlots {
+    alias: Alias,
+    listed: Listed<SlotTable>,
+    /// The slots from this one on have never held code.
+    untouched: usize,
 }
 
 pub(crate) struct Heap {
@@ -95,6 +124,8 @@ pub(crate) struct Heap {
     by_start: OrderedMap,
     /// The chunks that have a free slot, by [`Class::key`].
     open: OrderedMap,
+    /// Whether the system can make other cores see new code in a slot that held some before, once that is known.
+    can_serialize: Option<bool>,
     /// Last, so that the unwinder forgets the chunks before another mapping can take their addresses.
     pages: Pages,
 }
@@ -102,7 +133,7 @@ pub(crate) struct Heap {
 impl Heap {
     pub fn new(platform: &'static dyn Platform, capacity: usize) -> Result<Self, JitError> {
         let (chunks, by_start, open) = Default::default();
-        Ok(Self { platform, chunks, recent: 0, by_start, open, pages: Pages::reserve(capacity)? })
+        Ok(Self { platform, chunks, recent: 0, by_start, open, can_serialize: None, pages: Pages::reserve(capacity)? })
     }
 
     /// The addresses that every block lies within.
@@ -119,26 +150,34 @@ impl Heap {
         Ok(block)
     }
 
-    /// Pages of writable zeros, which [`Heap::seal`] can turn into code.
-    pub fn whole_pages(&mut self, size: u64, alignment: u32) -> Result<Block, JitError> {
+    fn whole_pages(&mut self, size: u64, alignment: u32) -> Result<Block, JitError> {
         // SAFETY: the pages are new.
         let writable = |pages: &Range<usize>| unsafe { pages::protect(pages.clone(), Protection::READ_WRITE) };
-        let pages =
-            self.add_chunk(size, alignment, |pages| writable(pages).map(|()| Contents::Whole { unwinding: None }))?;
+        let pages = self.add_chunk(size, alignment, |pages| writable(pages).map(|()| Contents::Whole(Vec::new())))?;
         Ok(Block { start: pages.start, size: pages.len() })
     }
 
-    /// Makes the first `code_size` bytes of whole pages executable and the rest read-only, and tells the unwinder.
-    pub fn seal(&mut self, block: &Block, code_size: usize, table: Option<Vec<u8>>) -> Result<(), JitError> {
-        let split = block.start + code_size;
+    /// Pages of writable zeros, which [`Heap::seal`] can turn into code. They have their granules to themselves.
+    pub fn code_pages(&mut self, size: u64, alignment: u32) -> Result<Block, JitError> {
+        // An error names the size that was asked for.
+        let granules = if size > self.range().len() as u64 { size } else { size.next_multiple_of(GRANULE as u64) };
+        let Block { start, .. } = self.whole_pages(granules, alignment.max(GRANULE as u32))?;
+        Ok(Block { start, size: (size as usize).next_multiple_of(region::page::size()) })
+    }
+
+    /// Makes the first `code_size` bytes of such pages executable and the rest read-only, and lists the table of each
+    /// granule that has code.
+    pub fn seal(&mut self, block: &Block, code_size: usize, tables: Vec<Vec<u8>>) -> Result<(), JitError> {
+        let Chunk { pages, contents } = self.chunk_of(block.start);
+        let code = block.start..block.start + code_size;
         // SAFETY: the pages are the block's, and its writer has finished.
         unsafe {
-            pages::protect(block.start..split, Protection::READ_EXECUTE)?;
-            pages::protect(split..block.start + block.size, Protection::READ)?;
+            pages::protect(code.end..pages.end, Protection::READ)?;
+            // Where memory cannot become executable, a copy that always was takes its place.
+            pages::protect(code.clone(), Protection::READ_EXECUTE).or_else(|_| Alias::new(&code, true).map(drop))?;
         }
-        if let Contents::Whole { unwinding } = &mut self.chunk_of(block.start).contents {
-            *unwinding = table.map(Registered::new);
-        }
+        let list = |(start, table)| Listed::new(start, table, block.start, block.size, 1);
+        *contents = Contents::Whole(code.step_by(GRANULE).zip(tables).map(list).collect());
         Ok(())
     }
 
@@ -147,37 +186,53 @@ impl Heap {
         self.slot(true, class)
     }
 
-    /// Tells the unwinder about a new slot of code, and gives its bytes, all zero, through the writable view.
-    pub fn write_slot(
+    /// Describes a new slot of code, with the rules and call sites of each of its entries in turn. Gives its bytes, all
+    /// zero, through the writable view.
+    pub fn write_slot<'a>(
         &mut self,
         block: &Block,
-        rules: &SlotRules,
-        call_sites: Option<u64>,
+        entries: impl IntoIterator<Item = (&'a SlotRules, Option<u64>)>,
     ) -> Result<&mut [u8], JitError> {
-        let Chunk { pages, contents: Contents::Slots { code: Some((alias, unwinding)), .. }, .. } =
-            self.chunk_of(block.start)
+        let is_reused = self.code_slots(block).is_some_and(|(code, _, index)| index < code.untouched);
+        // Other cores see fresh memory for what it is, without being told.
+        let needs_fresh = is_reused && !*self.can_serialize.get_or_insert_with(alias::serialize_cores);
+        let Chunk { pages, contents: Contents::Slots { class, code: Some(code), .. } } = self.chunk_of(block.start)
         else {
             unreachable!("the block came from `code_slot`")
         };
-        if alias.is_shared() {
-            // SAFETY: the pages are this chunk's, and the alias is theirs.
-            *alias = unsafe { Alias::new(pages, Some(alias)) }?;
+        if needs_fresh || code.alias.is_shared() {
+            // SAFETY: the pages are this chunk's.
+            code.alias = unsafe { Alias::new(pages, true) }?;
         }
         let offset = block.start - pages.start;
-        unwinding.table.describe(offset / block.size, rules, call_sites);
+        let own = (offset / block.size * class.entries()..).take(class.entries());
+        own.zip(entries).for_each(|(entry, (rules, call_sites))| code.listed.table.describe(entry, rules, call_sites));
         // SAFETY: the slot lies within the alias, and nothing runs it yet.
-        let bytes = unsafe { std::slice::from_raw_parts_mut((alias.start + offset) as *mut u8, block.size) };
+        let bytes = unsafe { std::slice::from_raw_parts_mut((code.alias.start() + offset) as *mut u8, block.size) };
         bytes.fill(0);
         Ok(bytes)
     }
 
     /// Says that a slot of code is written. Once its chunk is full, the writable view stops counting as resident.
     pub fn finish_slot(&mut self, block: &Block) {
-        if let Contents::Slots { free, code: Some((alias, _)), .. } = &self.chunk_of(block.start).contents
-            && free.is_empty()
-        {
-            alias.rest();
+        let can_serialize = self.can_serialize == Some(true);
+        let (code, is_full, index) = self.code_slots(block).expect("the block came from `code_slot`");
+        if index < code.untouched && can_serialize {
+            // Another core may still have the old instructions.
+            alias::serialize_cores();
         }
+        code.untouched = code.untouched.max(index + 1);
+        if is_full {
+            code.alias.rest();
+        }
+    }
+
+    /// For a slot of code: its chunk's, whether that is full, and the slot's number.
+    fn code_slots(&mut self, block: &Block) -> Option<(&mut CodeSlots, bool, usize)> {
+        let Chunk { pages, contents: Contents::Slots { free, code, .. } } = self.chunk_of(block.start) else {
+            return None;
+        };
+        Some((code.as_mut()?, free.is_empty(), (block.start - pages.start) / block.size))
     }
 
     /// Takes a block back. The last chunk of a class stays, so that loading and freeing in turn map nothing.
@@ -188,13 +243,12 @@ impl Heap {
         if block.size == 0 {
             return;
         }
+        self.set_map(&block, None);
         let chunk = self.chunk_of(block.start);
-        let index = chunk.block_at(block.start);
-        chunk.owners.get_mut(index).map(Option::take);
         let pages = chunk.pages.clone();
-        if let Contents::Slots { class, free, code } = &mut chunk.contents {
-            free.push(index as u16);
-            let (is_code, class, is_empty) = (code.is_some(), *class, free.len() == pages.len() / block.size);
+        if let Contents::Slots { class, count, free, code } = &mut chunk.contents {
+            free.push(((block.start - pages.start) / block.size) as u16);
+            let (is_code, class, is_empty) = (code.is_some(), *class, free.len() == *count);
             self.open.insert(class.key(is_code, pages.start), 0);
             if !is_empty || self.open_chunks(is_code, class).nth(1).is_none() {
                 return;
@@ -206,18 +260,12 @@ impl Heap {
         unsafe { self.pages.give_back(pages) };
     }
 
-    /// Records whose code a block is, until it is freed.
-    pub fn set_owner(&mut self, block: &Block, owner: UnitId) {
-        let chunk = self.chunk_of(block.start);
-        let index = chunk.block_at(block.start);
-        chunk.owners.resize(chunk.owners.len().max(index + 1), None);
-        chunk.owners[index] = Some(owner);
-    }
-
-    /// The unit whose code holds an address.
-    pub fn owner_at(&self, address: usize) -> Option<UnitId> {
-        let chunk = &self.chunks[self.index_at(address)?];
-        *chunk.owners.get(chunk.block_at(address))?
+    /// Lets walks find the map of a block of code. The map must stay until the block is freed.
+    pub fn set_map(&mut self, block: &Block, map: Option<&Arc<CodeMap>>) {
+        match &self.chunk_of(block.start).contents {
+            Contents::Slots { code, .. } => code.iter().for_each(|code| code.listed.set_map(block.start, map)),
+            Contents::Whole(granules) => granules.iter().for_each(|listed| listed.set_map(block.start, map)),
+        }
     }
 
     /// The index of the last chunk that starts at or before an address.
@@ -258,20 +306,23 @@ impl Heap {
     }
 
     fn add_slots(&mut self, is_code: bool, class: Class) -> Result<usize, JitError> {
-        let platform = self.platform;
-        let pages = self.add_chunk(class.chunk_size() as u64, 1, |pages| {
-            let count = pages.len() / class.size();
+        let most = if self.chunks.len() < FIRST_CHUNKS { FIRST_ENTRIES / class.entries() } else { usize::MAX };
+        let (platform, count) = (self.platform, (GRANULE / class.size()).min(most));
+        let (size, alignment) = if is_code { (GRANULE, GRANULE as u32) } else { (count * class.size(), 1) };
+        let pages = self.add_chunk(size as u64, alignment, |pages| {
             let mut code = None;
             if is_code {
-                let (start, size) = (pages.start as u64, class.size() as u32);
-                let table = SlotTable::new(platform, unwinder::personality(), start, size, count, class.rules.into());
                 // SAFETY: the pages are new.
-                code = Some((unsafe { Alias::new(pages, None) }?, Registered::new(table)));
+                let (alias, start) = (unsafe { Alias::new(pages, false) }?, pages.start);
+                let (covered, entries, rules) = (class.covered.into(), count * class.entries(), class.rules.into());
+                let table = SlotTable::new(platform, exceptions::personality(), start as u64, covered, entries, rules);
+                let listed = Listed::new(start, table, start, class.size(), count);
+                code = Some(CodeSlots { alias, listed, untouched: 0 });
             } else {
                 // SAFETY: the pages are new.
                 unsafe { pages::protect(pages.clone(), Protection::READ_WRITE) }?;
             }
-            Ok(Contents::Slots { class, free: (0..count as u16).rev().collect(), code })
+            Ok(Contents::Slots { class, count, free: (0..count as u16).rev().collect(), code })
         })?;
         self.open.insert(class.key(is_code, pages.start), 0);
         Ok(pages.start)
@@ -287,7 +338,7 @@ impl Heap {
         // SAFETY: nothing has seen the pages.
         let contents = fill(&pages).inspect_err(|_| unsafe { self.pages.give_back(pages.clone()) })?;
         self.by_start.insert((pages.start as u64, 0), self.chunks.len() as u32);
-        self.chunks.push(Chunk { pages: pages.clone(), contents, owners: Vec::new() });
+        self.chunks.push(Chunk { pages: pages.clone(), contents });
         Ok(pages)
     }
 }

@@ -1,17 +1,16 @@
 //! One reservation of address space, handed out in runs of pages, and the ways to put memory behind a run.
 
 use crate::JitError;
-use libc::{
-    MAP_ANONYMOUS, MAP_FAILED, MAP_FIXED, MAP_NORESERVE, MAP_PRIVATE, MAP_SHARED, PROT_EXEC, PROT_NONE, PROT_READ,
-    PROT_WRITE,
-};
-use luffer_ir::OrderedMap;
+use crate::frames::index::GRANULE;
+use libc::{MAP_ANONYMOUS, MAP_FAILED, MAP_FIXED, MAP_NORESERVE, MAP_PRIVATE, PROT_NONE, PROT_READ, PROT_WRITE};
+use luffer_ir::{OrderedKey, OrderedMap};
 use region::Protection;
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 
 const RESERVED: c_int = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+/// How many runs are tried before one that is large enough however it is aligned.
+const TIGHT_FITS: usize = 8;
 
 pub(super) struct Pages {
     pub range: Range<usize>,
@@ -22,20 +21,28 @@ pub(super) struct Pages {
 
 impl Pages {
     pub fn reserve(capacity: usize) -> Result<Self, JitError> {
-        let size = capacity.max(1).next_multiple_of(region::page::size());
+        let size = capacity.max(1).next_multiple_of(GRANULE);
         // SAFETY: the kernel picks an address that nothing uses.
-        let start = unsafe { map(0, size, PROT_NONE, RESERVED, -1, "address space") }?;
+        let wider = unsafe { map(0, size + GRANULE, PROT_NONE, RESERVED, -1, "address space") }?;
+        // It shares no granule with anything else.
+        let start = (wider + 1).next_multiple_of(GRANULE);
+        for excess in [wider..start, start + size..wider + size + GRANULE].into_iter().filter(|it| !it.is_empty()) {
+            drop(Mapping { start: excess.start, size: excess.len() });
+        }
         let mut pages =
             Self { range: start..start + size, by_start: OrderedMap::default(), by_size: OrderedMap::default() };
         pages.add_run(start, size);
         Ok(pages)
     }
 
-    /// The smallest run that will do, still inaccessible.
+    /// One of the smallest runs that will do, still inaccessible.
     pub fn take(&mut self, wanted: u64, alignment: usize) -> Result<Range<usize>, JitError> {
         let (page, capacity) = (region::page::size(), self.range.len());
         let size = (wanted.min(capacity as u64 + 1) as usize).next_multiple_of(page);
-        let found = self.by_size.at_least(((size + alignment.saturating_sub(page)) as u64, 0));
+        let fits =
+            |&((room, run), _): &(OrderedKey, u32)| run.next_multiple_of(alignment as u64) + size as u64 <= run + room;
+        let tight = self.by_size.within((size as u64, 0)..=(u64::MAX, 0)).take(TIGHT_FITS).find(fits);
+        let found = tight.or_else(|| self.by_size.at_least(((size + alignment.saturating_sub(page)) as u64, 0)));
         let ((run_size, run), _) = found.ok_or(JitError::OutOfSpace { wanted, capacity })?;
         let (run_size, run) = (run_size as usize, run as usize);
         let start = run.next_multiple_of(alignment);
@@ -105,74 +112,39 @@ pub(super) unsafe fn protect(pages: Range<usize>, protection: Protection) -> Res
     })
 }
 
-/// The writable view of a run of executable pages.
-pub(super) struct Alias {
+/// Memory outside any reservation, which is unmapped when this is dropped.
+pub(crate) struct Mapping {
     pub start: usize,
-    size: usize,
-    /// The number of forks when the memory was made. After another, two processes have it.
-    forks: u64,
-    has_rested: std::cell::Cell<bool>,
+    pub size: usize,
 }
 
-impl Alias {
-    /// Puts fresh memory behind `pages`, executable there and writable through the result. If it replaces `old`, it has
-    /// the same contents, so threads that are running in it notice nothing.
-    ///
-    /// # Safety
-    /// The pages came from [`Pages::take`], and are unused unless `old` is their alias.
-    pub unsafe fn new(pages: &Range<usize>, old: Option<&Alias>) -> Result<Self, JitError> {
-        let size = pages.len();
-        // SAFETY: the name is a C string, and a new descriptor has no other owner.
-        let file = unsafe {
-            let descriptor = libc::memfd_create(c"luffer".as_ptr(), libc::MFD_CLOEXEC);
-            let file = (descriptor >= 0).then(|| OwnedFd::from_raw_fd(descriptor));
-            file.filter(|_| libc::ftruncate(descriptor, size as libc::off_t) == 0)
-        };
-        let file = file.ok_or_else(|| JitError::last_system_call(|| format!("make {size} bytes of shared memory")))?;
-        // SAFETY: the first mapping is at a new address and as large as `old`. The second replaces pages of ours.
-        unsafe {
-            let start = map(0, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.as_raw_fd(), "writable memory")?;
-            let alias = Self { start, size, forks: crate::lock::forks(), has_rested: false.into() };
-            if let Some(old) = old {
-                std::ptr::copy_nonoverlapping(old.start as *const u8, start as *mut u8, size);
-            }
-            map(
-                pages.start,
-                size,
-                PROT_READ | PROT_EXEC,
-                MAP_SHARED | MAP_FIXED,
-                file.as_raw_fd(),
-                "executable memory",
-            )?;
-            Ok(alias)
-        }
+impl Mapping {
+    /// Writable zeros, which take memory only as they are used. It calls nothing but the system.
+    pub fn zeros(size: usize) -> Option<Self> {
+        // SAFETY: the kernel picks an address that nothing uses.
+        let start = unsafe { libc::mmap(std::ptr::null_mut(), size, PROT_READ | PROT_WRITE, RESERVED, -1, 0) };
+        (start != MAP_FAILED).then(|| Self { start: start as usize, size })
     }
 
-    /// Takes the pages out of this view until it is next written, so that they count once in the resident size.
-    /// Only the first call does, or reusing a full chunk's slot would cost a system call each time.
-    pub fn rest(&self) {
-        if !self.has_rested.replace(true) {
-            // SAFETY: the mapping is ours, and shared memory keeps its contents.
-            unsafe { libc::madvise(self.start as *mut c_void, self.size, libc::MADV_DONTNEED) };
-        }
-    }
-
-    /// Whether another process may have the same memory.
-    pub fn is_shared(&self) -> bool {
-        self.forks != crate::lock::forks()
+    /// The same, with a guard as its first page.
+    pub fn stack(size: usize) -> Option<Self> {
+        let stack = Self::zeros(size)?;
+        // SAFETY: the page is new.
+        unsafe { protect(stack.start..stack.start + region::page::size(), Protection::NONE) }.ok()?;
+        Some(stack)
     }
 }
 
-impl Drop for Alias {
+impl Drop for Mapping {
     fn drop(&mut self) {
-        // SAFETY: the mapping is ours, and is borrowed only while a block is written.
+        // SAFETY: the mapping is ours, and its users borrow it.
         unsafe { libc::munmap(self.start as *mut c_void, self.size) };
     }
 }
 
 /// # Safety
 /// With `MAP_FIXED`, what is at the address may be replaced.
-unsafe fn map(
+pub(super) unsafe fn map(
     at: usize,
     size: usize,
     protection: c_int,

@@ -22,17 +22,47 @@ struct Descriptor {
     first: *mut Entry,
 }
 
-#[unsafe(export_name = "__jit_debug_descriptor")]
-static mut DESCRIPTOR: Descriptor = Descriptor { version: 1, action: 0, relevant: null_mut(), first: null_mut() };
-/// Guards the descriptor and the entries' links.
-static LIST: Lock<()> = Lock::new(());
+// Every JIT has these two names, so ours are weak. If another's are linked too, gdb hears of us through them.
+std::arch::global_asm!(
+    ".pushsection .data.luffer_debugger, \"aw\"",
+    ".weak __jit_debug_descriptor",
+    ".weak luffer_debugger_descriptor",
+    ".hidden luffer_debugger_descriptor",
+    ".type __jit_debug_descriptor, %object",
+    ".size __jit_debug_descriptor, {size}",
+    ".balign 8",
+    "__jit_debug_descriptor:",
+    "luffer_debugger_descriptor:",
+    ".long 1",
+    ".zero {size} - 4",
+    ".popsection",
+    ".pushsection .text.luffer_debugger, \"ax\"",
+    ".weak __jit_debug_register_code",
+    ".type __jit_debug_register_code, %function",
+    "__jit_debug_register_code:",
+    "ret",
+    ".size __jit_debug_register_code, . - __jit_debug_register_code",
+    ".popsection",
+    size = const size_of::<Descriptor>(),
+);
 
-#[unsafe(export_name = "__jit_debug_register_code")]
-#[inline(never)]
-extern "C" fn stop_for_debugger() {
-    // Keeps the call, and the writes before it.
-    std::hint::black_box(&raw const DESCRIPTOR);
+unsafe extern "C" {
+    #[link_name = "__jit_debug_descriptor"]
+    static mut DESCRIPTOR: Descriptor;
+    /// The same, unless that is another JIT's, whose lock we cannot take. Our list starts here.
+    #[link_name = "luffer_debugger_descriptor"]
+    static mut OWN: Descriptor;
+    #[link_name = "__jit_debug_register_code"]
+    fn stop_for_debugger();
 }
+
+/// gdb wants a global descriptor, and rustc makes local in a shared library whatever its own exports do not match.
+/// The linker reads those as patterns.
+#[unsafe(export_name = "__jit_debug_*")]
+static EXPORTED: u8 = 0;
+
+/// Guards the descriptors and the entries' links.
+static LIST: Lock<()> = Lock::new(());
 
 /// An object that gdb knows until this is dropped.
 pub(crate) struct Registration {
@@ -48,12 +78,12 @@ impl Registration {
         let _guard = LIST.lock();
         // SAFETY: the lock is held, and every entry in the list is alive.
         unsafe {
-            let (next, size) = (DESCRIPTOR.first, object.len() as u64);
+            let (next, size) = (OWN.first, object.len() as u64);
             let entry = Box::into_raw(Box::new(Entry { next, previous: null_mut(), object: object.as_ptr(), size }));
             if let Some(next) = next.as_mut() {
                 next.previous = entry;
             }
-            (DESCRIPTOR.first, DESCRIPTOR.relevant, DESCRIPTOR.action) = (entry, entry, REGISTER);
+            (OWN.first, DESCRIPTOR.relevant, DESCRIPTOR.action) = (entry, entry, REGISTER);
             stop_for_debugger();
             Self { entry, _object: object }
         }
@@ -68,7 +98,7 @@ impl Drop for Registration {
             let Entry { next, previous, .. } = *self.entry;
             match previous.as_mut() {
                 Some(previous) => previous.next = next,
-                None => DESCRIPTOR.first = next,
+                None => OWN.first = next,
             }
             if let Some(next) = next.as_mut() {
                 next.previous = previous;

@@ -49,11 +49,12 @@ impl Entries {
         self.0[start..start + 4].copy_from_slice(&length.to_le_bytes());
     }
 
-    /// Adds the rules that take effect within `length` bytes of code at `start`. Earlier ones have `reached` an offset.
-    pub fn records(&mut self, records: &[FrameRecord], length: u32, start: u32, reached: &mut u32) {
+    /// Adds the rules that take effect within `length` bytes of code.
+    pub fn records(&mut self, records: &[FrameRecord], length: u32) {
         self.0.reserve(4 * records.len());
+        let mut reached = 0;
         for record in records.iter().take_while(|record| record.offset < length) {
-            let advance = start + record.offset - std::mem::replace(reached, start + record.offset);
+            let advance = record.offset - std::mem::replace(&mut reached, record.offset);
             let [a, b, c, d] = advance.to_le_bytes();
             match advance {
                 0 => {}

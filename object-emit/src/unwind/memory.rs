@@ -25,7 +25,7 @@ impl Entries {
             self.bytes(&[8]);
             self.bytes(&call_sites.to_le_bytes());
         }
-        self.records(code.frame, code.length, 0, &mut 0);
+        self.records(code.frame, code.length);
         self.end_record(start);
     }
 }
@@ -62,16 +62,16 @@ pub fn table_in_memory<'a>(
 }
 
 /// The rules for one slot of a [`SlotTable`], encoded.
-#[derive(Default)]
 pub struct SlotRules {
     table: Entries,
-    reached: u32,
 }
 
 impl SlotRules {
-    /// Adds the rules of `length` bytes of code at offset `start` of the slot, after all earlier code.
-    pub fn add(&mut self, start: u32, frame: &[FrameRecord], length: u32) {
-        self.table.records(frame, length, start, &mut self.reached);
+    /// These rules, whose offsets count from the slot's start.
+    pub fn new(frame: &[FrameRecord]) -> Self {
+        let mut table = Entries::default();
+        table.records(frame, u32::MAX);
+        Self { table }
     }
 
     /// How many bytes of a slot's entry they need.
@@ -83,6 +83,25 @@ impl SlotRules {
 /// The length of the CIE or FDE that starts `bytes`.
 fn record_length(bytes: &[u8]) -> usize {
     4 + u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]) as usize
+}
+
+/// The offset of each FDE in a table that ends with its terminator.
+pub fn entry_offsets(table: &[u8]) -> impl Iterator<Item = u32> {
+    let records = std::iter::successors(Some(0), |&offset| Some(offset + record_length(&table[offset..])));
+    let records = records.take_while(|&offset| offset + 4 < table.len());
+    records.filter(|&offset| table[offset + 4..offset + 8] != [0; 4]).map(|offset| offset as u32)
+}
+
+/// The address of the code that an FDE of such a table describes, from its first bytes.
+pub fn entry_start(head: &[u8; 16]) -> u64 {
+    (u128::from_le_bytes(*head) >> 64) as u64
+}
+
+/// The stack map, if these bytes before a table of call sites are one.
+pub fn read_stack_map(bytes: &[u8; super::STACK_MAP_SIZE]) -> Option<luffer_codegen::StackMap> {
+    let [mark, place] = [0, 1].map(|index| i64::from_le_bytes(bytes.as_chunks().0[index]));
+    let map = luffer_codegen::StackMap { register: place as u16, offset: (place >> 32) as i32 };
+    (mark == super::STACK_MAP_MARK).then_some(map)
 }
 
 /// A table for `__register_frame` with one entry for each of a run of equal slots of code.

@@ -4,7 +4,8 @@ mod entries;
 mod memory;
 mod object;
 
-pub use memory::{LoadedCode, SlotRules, SlotTable, table_in_memory};
+pub use gimli::constants;
+pub use memory::{LoadedCode, SlotRules, SlotTable, entry_offsets, entry_start, read_stack_map, table_in_memory};
 pub(crate) use object::UnwindTable;
 
 use crate::actions::Actions;
@@ -99,27 +100,4 @@ impl CallSiteTable {
         }
         Ok(sites.into_vec())
     }
-}
-
-/// Whether a [`CallSiteTable`] has a landing pad for the call that returns to this offset.
-pub fn has_landing_pad(table: impl Iterator<Item = u8>, return_offset: u64) -> bool {
-    fn number(bytes: &mut impl Iterator<Item = u8>) -> Option<u64> {
-        let mut value = 0;
-        for (index, byte) in bytes.enumerate() {
-            value |= u64::from(byte & 0x7f) << (7 * index);
-            if byte < 0x80 {
-                return Some(value);
-            }
-        }
-        None
-    }
-    let mut bytes = table.skip(1);
-    // Only the routine that a table with types names knows what it catches.
-    if bytes.next() != Some(DW_EH_PE_omit.0) {
-        return false;
-    }
-    bytes.next();
-    let length = number(&mut bytes).unwrap_or(0);
-    let mut sites = bytes.take(length as usize);
-    std::iter::from_fn(|| number(&mut sites)).step_by(4).any(|start| start + 1 == return_offset)
 }

@@ -38,7 +38,7 @@ impl UnwindTable {
         self.entries.bytes(&length.max(1).to_le_bytes());
         self.entries.0.push(if handling.is_some() { 4 } else { 0 });
         handling.into_iter().for_each(|(_, call_sites)| self.distance(call_sites));
-        self.entries.records(records, length, 0, &mut 0);
+        self.entries.records(records, length);
         self.entries.end_record(entry);
     }
 

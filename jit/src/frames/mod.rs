@@ -1,0 +1,143 @@
+//! Walks this thread's stack without the system's unwinder, so that it takes no lock and allocates nothing.
+//!
+//! Generated code and the host are both described by `.eh_frame` entries. `index` finds ours and `host` finds the
+//! rest, `entry` reads one, and `rules` works out from it where the caller's registers are.
+
+#![expect(non_upper_case_globals, reason = "DWARF's constants keep their own names")]
+
+mod entry;
+mod host;
+pub(crate) mod index;
+mod reader;
+pub(crate) mod roots;
+mod rules;
+
+pub(crate) use entry::{Entry, landing_pad};
+
+use luffer_codegen::Platform;
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+use std::sync::OnceLock;
+
+/// The integer registers and the program counter, by DWARF number.
+pub(crate) type Registers = [usize; 17];
+
+static PLATFORM: OnceLock<&'static dyn Platform> = OnceLock::new();
+
+/// Finds out what a walk needs, which a signal handler could not.
+pub(crate) fn prepare(platform: &'static dyn Platform) {
+    host::prepare();
+    PLATFORM.get_or_init(|| platform);
+}
+
+/// This machine's platform.
+pub(crate) fn platform() -> &'static dyn Platform {
+    *PLATFORM.get().expect("an engine has started")
+}
+
+/// What lies beyond a frame.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Step {
+    /// Its caller, which the cursor now shows.
+    Caller,
+    /// Nothing: it is the stack's first.
+    End,
+    /// There is no telling.
+    Lost,
+}
+
+/// One frame of this thread's stack.
+#[derive(Clone)]
+pub(crate) struct Cursor {
+    /// As the frame will go on. Unless it was interrupted, only the callee-saved ones and the pointers mean anything.
+    pub registers: Registers,
+    /// A signal stopped it, and not a call.
+    pub is_interrupted: bool,
+}
+
+impl Cursor {
+    /// The frame that a signal interrupted.
+    ///
+    /// # Safety
+    /// The context is a `ucontext_t`.
+    pub unsafe fn interrupted(context: *const c_void) -> Self {
+        let platform = platform();
+        // SAFETY: the platform knows the layout of a context.
+        let read = |offset| unsafe { context.byte_add(offset).cast::<usize>().read() };
+        let registers = std::array::from_fn(|number| platform.context_offset(number as u16).map_or(0, read));
+        Self { registers, is_interrupted: true }
+    }
+
+    /// Gives `work` a frame that is live meanwhile, and lies inside all those of its callers.
+    #[inline(never)]
+    pub fn here<R>(work: impl FnOnce(&mut Self) -> R) -> R {
+        let mut context = MaybeUninit::<libc::ucontext_t>::zeroed();
+        // SAFETY: the context is filled, and never resumed.
+        let mut cursor = unsafe {
+            libc::getcontext(context.as_mut_ptr());
+            Self { is_interrupted: false, ..Self::interrupted(context.as_ptr().cast()) }
+        };
+        let result = work(&mut cursor);
+        // A tail call would end the frame.
+        std::hint::black_box(&context);
+        result
+    }
+
+    /// Where the frame goes on.
+    pub fn program_counter(&self) -> usize {
+        self.registers[usize::from(platform().frame_registers().return_address)]
+    }
+
+    /// An address in the instruction that the frame is at.
+    pub fn instruction(&self) -> usize {
+        self.program_counter().wrapping_sub(usize::from(!self.is_interrupted))
+    }
+
+    /// The description of the frame's code, if it has one.
+    ///
+    /// # Safety
+    /// The frame is live.
+    pub unsafe fn entry(&self) -> Option<Entry> {
+        let address = self.instruction();
+        // SAFETY: the code of a live frame stays loaded, and its tables with it.
+        unsafe {
+            match index::region_at(address) {
+                Some(region) => Entry::covering(region.entry_at(address)?, address),
+                None => host::entry_at(address),
+            }
+        }
+    }
+
+    /// Moves on to the caller.
+    ///
+    /// # Safety
+    /// The frame is live, and the entry is its own.
+    pub unsafe fn step(&mut self, entry: &Entry) -> Step {
+        // SAFETY: as the caller promises.
+        let Some(registers) = (unsafe { rules::callers_registers(entry, self.instruction(), &self.registers) }) else {
+            return Step::Lost;
+        };
+        let is_stuck = registers == self.registers;
+        *self = Self { registers, is_interrupted: entry.is_signal_frame };
+        match self.program_counter() {
+            0 => Step::End,
+            _ if is_stuck => Step::Lost,
+            _ => Step::Caller,
+        }
+    }
+}
+
+/// An address in the current instruction of each frame of this thread, innermost first, and whether that is all.
+pub(crate) fn instructions() -> (Vec<usize>, bool) {
+    Cursor::here(|cursor| {
+        let mut addresses = Vec::new();
+        loop {
+            addresses.push(cursor.instruction());
+            // SAFETY: the frames are those of this function's callers.
+            match unsafe { cursor.entry().map_or(Step::Lost, |entry| cursor.step(&entry)) } {
+                Step::Caller => {}
+                last => return (addresses, last == Step::End),
+            }
+        }
+    })
+}

@@ -1,0 +1,62 @@
+//! Starting a module as C starts a program.
+
+use crate::JitError;
+use std::ffi::{CString, OsStr, c_char, c_int};
+use std::os::unix::ffi::OsStrExt;
+
+unsafe extern "C" {
+    static environ: *mut *mut c_char;
+}
+
+pub(crate) type Strings = *mut *mut c_char;
+pub(crate) type Main = extern "C-unwind" fn(c_int, Strings, Strings) -> c_int;
+
+/// What `main` and constructors are given.
+#[derive(Clone, Copy)]
+pub(crate) struct Arguments(c_int, Strings);
+
+impl Arguments {
+    pub fn none() -> Self {
+        static END: usize = 0;
+        Self(0, (&raw const END).cast_mut().cast())
+    }
+
+    /// A copy that is never freed, since exit handlers may read it.
+    pub fn leak(arguments: &[impl AsRef<OsStr>]) -> Result<Self, JitError> {
+        let strings: Result<Vec<_>, _> = arguments.iter().map(|each| CString::new(each.as_ref().as_bytes())).collect();
+        let strings =
+            strings.map_err(|error| JitError::System { action: "pass an argument".into(), cause: error.into() })?;
+        let list: Vec<_> = strings.into_iter().map(CString::into_raw).chain([std::ptr::null_mut()]).collect();
+        Ok(Self(arguments.len() as c_int, list.leak().as_mut_ptr()))
+    }
+
+    /// Calls a function with these and the environment, by way of an outermost routine if there is one.
+    ///
+    /// # Safety
+    /// The function is safe to run, and takes no other arguments.
+    pub unsafe fn call(self, function: usize, outermost: Option<usize>) -> std::mem::MaybeUninit<c_int> {
+        type Call = extern "C-unwind" fn(c_int, Strings, Strings, usize) -> std::mem::MaybeUninit<c_int>;
+        // SAFETY: as the caller promises. A function ignores the arguments that it does not take.
+        unsafe { std::mem::transmute::<usize, Call>(outermost.unwrap_or(function))(self.0, self.1, environ, function) }
+    }
+}
+
+/// A module's `main`.
+#[derive(Clone, Copy)]
+pub(crate) struct MainFunction {
+    pub address: usize,
+    pub has_status: bool,
+}
+
+impl MainFunction {
+    /// # Safety
+    /// It is loaded, and safe to run.
+    pub unsafe fn run(self, arguments: Arguments, outermost: Option<usize>) -> c_int {
+        // SAFETY: as the caller promises. C starts a program with `errno` at zero. A function sets its result.
+        unsafe {
+            *libc::__errno_location() = 0;
+            let status = arguments.call(self.address, outermost);
+            if self.has_status { status.assume_init() } else { 0 }
+        }
+    }
+}
