@@ -12,6 +12,7 @@ use luffer::passes::Observer;
 use luffer::{Checks, Compiler, Cpu, Engine, JitOptions, Level, Module, Options, Pipeline, RelocationModel, TrapCode};
 use luffer_jit::{Backend, Compile, CompileError};
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 /// Far more instructions than a generated program runs.
 const FUEL: u64 = 20_000_000;
@@ -108,8 +109,18 @@ fn memory_size(module: &Module) -> usize {
     global.map_or(0, |global| module.types.size(global.ty) as usize)
 }
 
+/// The module joined with the functions of the C library that generated C calls, if it calls any.
+fn with_library(module: &Module) -> Result<Option<Module>, Finding> {
+    static LIBRARY: LazyLock<Module> =
+        LazyLock::new(|| compile_c(crate::c::library::DEFINITIONS.as_bytes()).expect("the definitions are valid C"));
+    let is_needed = LIBRARY.symbols().any(|(_, data)| module.lookup(data.name()).is_some());
+    Ok(is_needed.then(|| luffer::ir::link(&module.name, vec![module.clone(), LIBRARY.clone()])).transpose()?)
+}
+
 /// What the interpreter says that a module does, with `fresh` in the memory that it has not written.
 fn interpret(module: &Module, fresh: u8) -> Result<Behaviour, Finding> {
+    let whole = with_library(module)?;
+    let module = whole.as_ref().unwrap_or(module);
     let interpreter = Interpreter::new(module)?;
     interpreter.set_fuel(FUEL);
     interpreter.set_fresh_byte(fresh);

@@ -5,6 +5,7 @@
 
 mod expressions;
 pub mod kernels;
+pub(crate) mod library;
 pub(crate) mod types;
 
 use crate::choices::Choices;
@@ -18,6 +19,7 @@ const COST_LIMIT: usize = 1500;
 const PRELUDE: &str = "\
 static unsigned long hash;
 static void mix(unsigned long bits) { hash = (hash << 7 | hash >> 57) + bits; }
+static void leave(int *mark) { mix(*mark); }
 static void mix_wide(unsigned __int128 bits) { mix(bits); mix(bits >> 64); }
 static void mix_float(long double x) { union { double x; unsigned long bits; } u = { x == x ? x : 0 }; mix(u.bits); }
 static long double clamp(long double x, double low, double high) { return x >= low && x <= high ? x : 1; }
@@ -85,7 +87,7 @@ pub fn generate(bytes: &[u8]) -> String {
     let choices = &mut Choices::new(bytes);
     let (scalars, result) = (types::some_scalars(choices), Shape::Scalar(types::INT));
     let (records, functions, objects, counters, labels, names, budget, indent, repeats, cost) = Default::default();
-    let text = PRELUDE.into();
+    let text = [PRELUDE, library::PRELUDE].concat();
     let mut generator = Generator {
         choices,
         text,
@@ -292,7 +294,7 @@ impl Generator<'_, '_> {
         self.budget = self.budget.saturating_sub(1);
         self.cost += self.repeats;
         let may_nest = self.indent < 5 && self.budget > 0;
-        match self.choices.below(24) {
+        match self.choices.below(26) {
             8..=10 => self.declaration(false),
             11 => {
                 let expression = self.expression(4);
@@ -321,6 +323,8 @@ impl Generator<'_, '_> {
                 self.block("{", format!("}} {label}:;"));
                 self.labels.pop();
             }
+            24 => self.library_call(),
+            25 => self.cleanups(),
             _ => {
                 let (first, second, condition) = (self.effect(), self.effect(), self.expression(2).text);
                 let line = match self.choices.below(10) {
@@ -374,6 +378,16 @@ impl Generator<'_, '_> {
         let (name, shape) = (self.name("v"), function.result);
         self.line(format!("{} {name} = {}({});", self.spelling(shape), function.name, arguments.join(", ")));
         self.objects.push(Object { name, shape, form: Form::Plain, is_constant: false, is_target: false });
+    }
+
+    /// Sometimes enough variables with a `cleanup` that the jumps past them share their way out.
+    fn cleanups(&mut self) {
+        for _ in 0..self.choices.pick(&[1, 2, 4, 8]) {
+            self.cost += self.repeats;
+            let name = self.name("c");
+            self.line(format!("int {name} __attribute__((cleanup(leave))) = {};", self.names));
+        }
+        self.jump();
     }
 
     fn jump(&mut self) {
