@@ -598,6 +598,7 @@ flags! {
     RETAIN = 29,
     /// `__attribute__((noipa))`.
     OPAQUE = 30,
+    ARTIFICIAL = 31,
 }
 
 impl Flags {

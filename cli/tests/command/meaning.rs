@@ -50,6 +50,7 @@ fn what_is_in_no_table_is_refused() {
         ("", "__attribute__((optimize(\"single-precision-constant\"))) void f(void);", "in 'optimize'"),
         ("", "#pragma STDC FENV_ROUND FE_UPWARD", "STDC FENV_ROUND"),
         ("", "#pragma clang section bss=\"mine\"", "clang section"),
+        ("", "#pragma clang attribute push(__attribute__((weak)), apply_to = function)", "clang attribute"),
         ("", "#pragma options align=packed", "#pragma options"),
     ] {
         scratch.write("t.c", text);

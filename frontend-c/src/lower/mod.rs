@@ -205,7 +205,7 @@ impl<'a> Shared<'a> {
     /// is a function of its own, so that its name means the library's everywhere else, also within that body.
     fn is_wrapper(&self, global: &Global) -> bool {
         let has_all =
-            [Flags::INLINE_ONLY, Flags::ALWAYS_INLINE, Flags::GNU_INLINE].iter().all(|&it| global.flags.has(it));
+            [Flags::INLINE_ONLY, Flags::ALWAYS_INLINE, Flags::ARTIFICIAL].iter().all(|&it| global.flags.has(it));
         has_all
             && self.options.optimize
             && matches!(&global.definition, Definition::Function(function) if !self.has_label_addresses(function))

@@ -43,7 +43,7 @@ pub(super) fn effect(name: &[u8]) -> Option<Effect> {
         | b"noescape" | b"nonnull" | b"nonnull_if_nonzero" | b"reproducible" | b"returns_nonnull" | b"strict_flex_array"
         | b"uninitialized" | b"unsequenced"
         // Advice about speed or size, or about what a debugger shows.
-        | b"artificial" | b"flatten" | b"hot" | b"minsize" | b"nodebug" | b"noplt"
+        | b"flatten" | b"hot" | b"likely" | b"minsize" | b"nodebug" | b"noplt" | b"unlikely"
         // They keep a function from what Luffer never does: instrumenting, cloning, merging or hiding it.
         | b"disable_sanitizer_instrumentation" | b"externally_visible" | b"no_address_safety_analysis" | b"no_icf"
         | b"no_instrument_function" | b"no_profile_instrument_function" | b"no_sanitize" | b"no_sanitize_address"
@@ -62,6 +62,7 @@ pub(super) fn effect(name: &[u8]) -> Option<Effect> {
         | b"guarded_by" | b"lockable" | b"locks_excluded" | b"no_thread_safety_analysis" | b"noderef"
         | b"null_terminated_string_arg" | b"ownership_holds" | b"ownership_returns" | b"ownership_takes"
         | b"pt_guarded_by" | b"release_capability" | b"requires_capability" | b"swift_name" | b"tainted_args"
+        | b"bounded" | b"callback" | b"counted_by_or_null" | b"lifetimebound" | b"sized_by" | b"sized_by_or_null"
         | b"try_acquire_capability" | b"unavailable" | b"warn_if_not_aligned" | b"warn_unused" | b"warning"
         // They allow more versions of a function, and the plain one serves every caller in C.
         | b"min_vector_width" | b"simd" | b"target_clones"
@@ -71,6 +72,7 @@ pub(super) fn effect(name: &[u8]) -> Option<Effect> {
         b"cf_check" | b"stack_protect" | b"zero_call_used_regs" => Effect::MissingDefence,
 
         b"always_inline" => Effect::Flag(Flags::ALWAYS_INLINE),
+        b"artificial" => Effect::Flag(Flags::ARTIFICIAL),
         b"cold" => Effect::Flag(Flags::COLD),
         b"common" => Effect::Flag(Flags::COMMON),
         b"const" => Effect::Flag(Flags::NO_MEMORY),

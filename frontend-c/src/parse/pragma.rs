@@ -1,7 +1,8 @@
 //! The pragmas that change what a program means: `pack`, `weak`, `redefine_extname`, `GCC visibility`,
-//! `GCC optimize`, `GCC target`, `clang optimize` and `STDC FENV_ACCESS`.
+//! `GCC optimize`, `GCC target`, `clang optimize`, `clang attribute` and `STDC FENV_ACCESS`.
 
 use super::Parser;
+use super::attribute_table::{Effect, effect};
 use super::tuning::Tuning;
 use luffer_ir::Visibility;
 
@@ -23,6 +24,8 @@ pub(super) struct Pragmas {
     /// The flags for the functions that follow, and how they stood at each `push_options`.
     flags: Vec<String>,
     saved_flags: Vec<Vec<String>>,
+    /// Those of each `clang attribute push` in force.
+    attribute_flags: Vec<Vec<String>>,
     /// `clang optimize off`.
     is_unoptimized: bool,
 }
@@ -61,6 +64,14 @@ impl Parser<'_> {
                 None => _ = self.error(position, "'#pragma GCC pop_options' has no 'push_options' before it"),
             },
             ["GCC", "reset_options"] => self.pragmas.flags.clear(),
+            ["clang", "attribute", "pop"] => understood = self.pragmas.attribute_flags.pop().is_some(),
+            ["clang", "attribute", ..] => {
+                let flags = self.pushed_attribute(&words, tokens);
+                if flags.is_none() {
+                    self.unsupported(position, "this form of '#pragma clang attribute'");
+                }
+                self.pragmas.attribute_flags.push(flags.unwrap_or_default());
+            }
             ["clang", "optimize", state @ ("on" | "off")] => self.pragmas.is_unoptimized = state == "off",
             ["weak", _] => self.pragmas.weak.push((tokens[1].symbol, None, position)),
             ["weak", _, "=", target] => self.pragmas.weak.push((tokens[1].symbol, Some(target.into()), position)),
@@ -78,6 +89,22 @@ impl Parser<'_> {
         }
     }
 
+    /// The flags that `clang attribute push` gives every function, if it pushes one attribute that needs no more.
+    fn pushed_attribute(&mut self, words: &[&str], tokens: &[Token]) -> Option<Vec<String>> {
+        let [_, _, "push", "(", "__attribute__", "(", "(", name, rest @ ..] = words else { return None };
+        let count = rest.windows(4).position(|four| four == [")", ")", ",", "apply_to"])?;
+        let (arguments, subjects) = (&tokens[words.len() - rest.len()..][..count], &rest[count + 4..]);
+        let is_for_all = matches!(subjects, ["=", "function", ")"] | ["=", "any", "(", "function", ")", ")"]);
+        let is_single =
+            matches!(rest[..count], [] | ["(", .., ")"]) && !rest[..count].windows(2).any(|two| two == [")", ","]);
+        match effect(name.as_bytes()).filter(|_| is_single)? {
+            Effect::Hint | Effect::Unclaimed => Some(Vec::new()),
+            Effect::LikeFlag(flag) if is_for_all => Some(vec![flag.into()]),
+            Effect::Tuning(kind) if is_for_all => Some(self.tuning_flags(kind, arguments, tokens[0].position)),
+            _ => None,
+        }
+    }
+
     /// Whether arithmetic in this type must wait for the rounding mode that the program sets, and raise its flags.
     #[inline]
     pub(super) fn rounds_at_run_time(&self, ty: Type) -> bool {
@@ -88,9 +115,13 @@ impl Parser<'_> {
     /// Gives a function that is being declared the flags of the pragmas in force.
     #[inline]
     pub(super) fn apply_function_pragmas(&mut self, function: GlobalId) {
-        let Pragmas { flags, is_unoptimized, .. } = &self.pragmas;
-        if *is_unoptimized || !flags.is_empty() {
-            let flags = flags.iter().cloned().chain(is_unoptimized.then(|| "-O0".into()));
+        let Pragmas { flags, attribute_flags, is_unoptimized, .. } = &self.pragmas;
+        if *is_unoptimized || !flags.is_empty() || !attribute_flags.is_empty() {
+            let flags = flags
+                .iter()
+                .chain(attribute_flags.iter().flatten())
+                .cloned()
+                .chain(is_unoptimized.then(|| "-O0".into()));
             self.unit[function].extras.get_or_insert_default().pragma_flags = flags.collect();
         }
     }

@@ -31,7 +31,7 @@ fn is_hint(words: &[&str; 4]) -> bool {
         | ["STDC", "FENV_ACCESS" | "FLOAT_CONST_DECIMAL64", "OFF" | "DEFAULT", _]
         | ["STDC", "FENV_ROUND", "FE_DYNAMIC", _]
         | ["clang", "fp", "contract" | "reassociate" | "reciprocal", _]
-        | ["ms_struct", "off" | "reset", ..] | ["scalar_storage_order", "default" | "little", ..]
+        | ["float_control", "(", "precise" | "push" | "pop", _] | ["ms_struct", "off" | "reset", ..] | ["scalar_storage_order", "default" | "little", ..]
     ) || words[0] == "comment" && !matches!(words[2], "lib" | "linker")
 }
 
@@ -118,7 +118,7 @@ impl Preprocessor {
         match words.each_ref().map(String::as_str) {
             ["pack" | "weak" | "redefine_extname", ..]
             | ["GCC", "visibility" | "optimize" | "target" | "push_options" | "pop_options" | "reset_options", ..]
-            | ["clang", "optimize", ..]
+            | ["clang", "optimize" | "attribute", ..]
             | ["STDC", "FENV_ACCESS", "ON", ""] => {
                 self.pending.push(Token::new(TokenKind::LineEnd, Symbol::EMPTY, position));
                 self.pending.extend(tokens.iter().rev().map(|&token| Token { flags: Token::NO_EXPAND, ..token }));

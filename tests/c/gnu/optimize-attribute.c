@@ -17,6 +17,9 @@ unsigned declared_within(unsigned x, int n);
 void keeps_frame(char *p) { use(p); }
 #pragma GCC pop_options
 unsigned declared_within(unsigned x, int n) { return x >> n; }
+#pragma clang attribute push(__attribute__((target("aes,no-avx"))), apply_to = function)
+unsigned pushed(unsigned x, int n) { return x >> n; }
+#pragma clang attribute pop
 unsigned after(unsigned x, int n) { return x >> n; }
 void jumps(char *p) { use(p); }
 
@@ -37,6 +40,8 @@ int main(void) { assert(!can_grow(2147483647)); }
 // function: baseline
 // forbid: shrx
 // function: declared_within
+// forbid: shrx
+// function: pushed
 // forbid: shrx
 // function: after
 // check: shrx
