@@ -9,7 +9,7 @@ use super::attributes::Attributes;
 use super::scope::{Binding, Meaning};
 use super::specifiers::{Specifiers, Storage, qualifier};
 use super::{Parsed, Parser};
-use crate::ast::{Expr, Local, LocalId};
+use crate::ast::{Expr, Flags, Local, LocalId};
 use crate::source::Position;
 use crate::symbol::Symbol;
 use crate::token::TokenKind as T;
@@ -80,6 +80,11 @@ impl Parser<'_> {
         {
             (result.parameters, bracketed) = (None, Qualifiers::NONE);
             ty = match derivation {
+                // The attribute may be meant for any of the declarator's types, and harms none.
+                Derivation::Pointer(qualifiers) if result.attributes.flags.has(Flags::MAY_ALIAS) => {
+                    let pointer = self.unit.types.pointer(ty);
+                    self.unit.types.variant(pointer, None, true).with(qualifiers)
+                }
                 Derivation::Pointer(qualifiers) => self.unit.types.pointer(ty).with(qualifiers),
                 Derivation::Array(length, qualifiers, position) => {
                     bracketed = qualifiers;

@@ -177,6 +177,9 @@ impl Parser<'_> {
             if fixed.is_none() {
                 self.complete_enumeration(ty, &enumerators, &attributes)?;
             }
+            if attributes.flags.has(Flags::MAY_ALIAS) {
+                self.unit.types.let_alias(ty);
+            }
         }
         Ok(ty)
     }

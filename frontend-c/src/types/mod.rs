@@ -330,6 +330,11 @@ impl Types {
         self.entries[ty.index()] = Entry { base: ty, pointer: None, ..*self.entry(self.standard(underlying)) };
     }
 
+    /// Lets accesses of a complete enumeration alias any other.
+    pub fn let_alias(&mut self, enumeration: Type) {
+        self.entries[enumeration.index()].may_alias = true;
+    }
+
     /// The type as a typedef with `aligned` or `may_alias` names it.
     pub fn variant(&mut self, ty: Type, align: Option<u32>, may_alias: bool) -> Type {
         let mut entry = Entry { pointer: None, ..*self.entry(ty) };
