@@ -5,6 +5,7 @@ use luffer_codegen::{
     Allocator, CodegenError, CodegenOptions, CompiledFunction, CompiledModule, FunctionCompiler, Referent, Target,
 };
 use luffer_ir::{Cfg, Function, Order, Symbol};
+use luffer_jit::DefaultFloatMode;
 use luffer_object_emit::ObjectOptions;
 use luffer_passes::{Observer, PassManager, on_threads, threads_for};
 use std::sync::Arc;
@@ -84,6 +85,7 @@ impl Compiler {
 
     /// Runs the passes over a module, and tells the observer of each.
     pub fn optimize_observed(&mut self, module: &mut Module, observer: &mut dyn Observer) -> Result<(), Error> {
+        let _mode = DefaultFloatMode::enter();
         if let Some(checks) = self.options.check {
             (checks.module)(module)?
         } else {
@@ -103,6 +105,7 @@ impl Compiler {
 
     /// Generates code for every function that a module defines, running no passes.
     pub fn generate(&mut self, module: &Module) -> Result<CompiledModule, Error> {
+        let _mode = DefaultFloatMode::enter();
         let defined = module.bodies().filter(|function| module.symbol(function.symbol).is_defined());
         let threads = threads_for(module.bodies().map(Function::inst_count).sum(), self.options.threads);
         if threads > 1 {
@@ -142,6 +145,7 @@ impl Compiler {
 
     /// Generates code for one function, running no passes.
     pub fn generate_function(&mut self, module: &Module, function: &Function) -> Result<CompiledFunction, Error> {
+        let _mode = DefaultFloatMode::enter();
         generate(&mut *self.back_ends[0].compiler, &self.options, module, function)
     }
 

@@ -67,7 +67,9 @@ impl Compilers {
     }
 }
 
-impl Backend for Compilers {
+#[expect(unsafe_code, reason = "the JIT trusts its compiler")]
+// SAFETY: `for_host` refuses any other machine, and the code comes from that one's back end.
+unsafe impl Backend for Compilers {
     fn platform(&self) -> &'static dyn Platform {
         self.platform
     }

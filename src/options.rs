@@ -20,7 +20,7 @@ pub enum Cpu {
     Host,
 }
 
-/// What [`Options::check`] runs. A release build that never names [`Checks::ALL`] is linked without that code.
+/// What [`Options::check`] runs. A release build that never names [`Checks::ALL`] is linked without the prover.
 #[derive(Clone, Copy, Debug)]
 pub struct Checks {
     pub(crate) module: fn(&Module) -> Result<(), VerifyError>,

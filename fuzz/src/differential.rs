@@ -5,12 +5,10 @@
 
 use crate::tools::Folder;
 use crate::{Finding, compile_c};
-use luffer::codegen::Platform;
 use luffer::interpreter::{ErrorKind, Interpreter};
 use luffer::ir::{Function, FunctionText};
 use luffer::passes::Observer;
-use luffer::{Checks, Compiler, Cpu, Engine, JitOptions, Level, Module, Options, Pipeline, RelocationModel, TrapCode};
-use luffer_jit::{Backend, Compile, CompileError};
+use luffer::{Checks, Compiler, Cpu, Jit, Level, Module, Options, Pipeline, TrapCode};
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
@@ -80,22 +78,6 @@ pub fn effective_passes(mut module: Module) -> Result<BTreeSet<String>, Finding>
     Ok(changes.passes)
 }
 
-/// Compiles for the JIT with exactly these options, since [`luffer::Jit`] would never compile for a baseline processor.
-struct Exact {
-    options: Options,
-    platform: &'static dyn Platform,
-}
-
-impl Backend for Exact {
-    fn platform(&self) -> &'static dyn Platform {
-        self.platform
-    }
-
-    fn compiler(&self, _quick: bool) -> Result<Box<dyn Compile>, CompileError> {
-        Ok(Box::new(Compiler::new(self.options.clone())?))
-    }
-}
-
 /// The module after a level's passes, each of which must leave it valid.
 pub(crate) fn optimized(module: &Module, level: Level) -> Result<Module, luffer::Error> {
     let mut module = module.clone();
@@ -138,9 +120,7 @@ fn interpret(module: &Module, fresh: u8) -> Result<Behaviour, Finding> {
 /// What a module does as machine code, with the allocator of a level, its checker on, and no passes.
 fn execute(module: &Module, options: Options) -> Result<Behaviour, Finding> {
     let pipeline = Some(Pipeline::from_names("none", &[])?);
-    let options = Options { pipeline, check: Some(Checks::ALL), relocation_model: RelocationModel::Jit, ..options };
-    let platform = Compiler::new(options.clone())?.target().platform();
-    let jit = Engine::with(Box::new(Exact { options, platform }), JitOptions::default())?;
+    let jit = Jit::new(Options { pipeline, check: Some(Checks::ALL), ..options })?;
     let code = jit.load(module)?;
     // SAFETY: the interpreter has run the same program and found no undefined behaviour.
     let result = unsafe { code.get::<extern "C" fn() -> u64>("entry")?.try_call(()) }.map_err(|trap| trap.code);

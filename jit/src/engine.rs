@@ -24,7 +24,10 @@ use std::sync::{Arc, Weak};
 const LARGE_MODULE: usize = 20_000;
 
 /// Makes the compilers that an [`Engine`] uses, one for each thread that is compiling at the moment.
-pub trait Backend: Send + Sync {
+///
+/// # Safety
+/// The platform is this machine's, and what the compilers give describes their code truly.
+pub unsafe trait Backend: Send + Sync {
     /// The host's platform.
     fn platform(&self) -> &'static dyn Platform;
 

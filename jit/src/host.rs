@@ -85,6 +85,7 @@ pub(crate) fn find_standard(name: &str) -> Option<usize> {
     static LIBM: LazyLock<Option<Library>> = LazyLock::new(|| open_standard("libm.so.6"));
     match name {
         "_Unwind_RaiseException" => Some(exceptions::raise as *const () as usize),
+        "pthread_create" => Some(crate::thread::create as *const () as usize),
         CLEANUP_PERSONALITY => Some(exceptions::Handling::cleanups().0),
         Roots::NEXT => Some(frames::roots::next as *const () as usize),
         _ => unwinder::find_linked(name)

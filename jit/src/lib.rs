@@ -44,6 +44,7 @@ pub use code::{Code, Function, SymbolName, Version};
 pub use code_map::{Frame, SourcePlace};
 pub use engine::{Backend, Compile, Engine, Entered, Usage};
 pub use error::{CompileError, JitError};
+pub use float_mode::DefaultFloatMode;
 pub use interface::{FunctionPointer, Returns, Scalar};
 pub use options::{JitOptions, Strategy};
 pub use trap::Trap;

@@ -22,6 +22,7 @@ pub(crate) struct State {
     pub spare_image: Option<Box<crate::load::Image>>,
     /// A free unit has no references.
     units: Vec<Unit>,
+    /// It may also list units that have been cut off the end, or used again since.
     free: Vec<UnitId>,
     serial: u64,
     /// The unit of each definition, by [`name_key`].
@@ -79,7 +80,8 @@ impl State {
 
     /// Adds a unit, with one reference, which is the caller's. It takes over a reference to each that it uses.
     pub fn add(&mut self, mut unit: Unit) -> UnitId {
-        let id = self.free.pop().unwrap_or_else(|| {
+        let is_free = |id: &UnitId| self.units.get(id.0 as usize).is_some_and(|unit| unit.references == 0);
+        let id = std::iter::from_fn(|| self.free.pop()).find(is_free).unwrap_or_else(|| {
             self.units.push(Unit::default());
             UnitId(self.units.len() as u32 - 1)
         });
@@ -107,7 +109,7 @@ impl State {
 
     /// Whether the unit that had this serial number is still there.
     pub fn is_alive(&self, id: UnitId, serial: u64) -> bool {
-        self[id].serial == serial
+        self.units.get(id.0 as usize).is_some_and(|unit| unit.serial == serial)
     }
 
     /// Drops references, and frees each unit that loses its last. It stops at a unit whose exit handlers must run first,
@@ -151,6 +153,19 @@ impl State {
             self.heap.free(unit.data);
         }
         self.free.push(id);
+        self.trim();
+    }
+
+    /// Gives back the room of the free units at the end, once they are most of a large table.
+    fn trim(&mut self) {
+        const SMALL: usize = 1024;
+        while self.units.len() > SMALL && self.units.pop_if(|unit| unit.references == 0).is_some() {}
+        let length = self.units.len();
+        if self.units.capacity() > 4 * length.max(SMALL) {
+            self.units.shrink_to_fit();
+            self.free.retain(|id| (id.0 as usize) < length);
+            self.free.shrink_to_fit();
+        }
     }
 
     /// Takes the handles of all exit handlers that have yet to run, newest module first.

@@ -9,11 +9,14 @@ use crate::signals::SignalStack;
 use crate::watch::Ledger;
 use luffer_ir::Order;
 use std::cell::{Cell, OnceCell};
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
+
+/// `pthread_exit` unwinds through it.
+type StartRoutine = extern "C-unwind" fn(*mut c_void) -> *mut c_void;
 
 const UNPINNED: u64 = u64::MAX;
 const SEVERAL_ENGINES: usize = 0;
@@ -212,7 +215,8 @@ impl Pin {
     /// # Safety
     /// The thread has not ended.
     unsafe fn read_ledger(&self, is_wanted: bool) -> Option<(u64, Vec<usize>)> {
-        if is_wanted && self.ledger.get().is_none() {
+        // With no key, a pin outlives its thread.
+        if is_wanted && self.ledger.get().is_none() && KEY.get().is_some_and(Option::is_some) {
             // SAFETY: as the caller promises.
             let ledger = self.ledger.get_or_init(|| Ledger::new(unsafe { crate::stack::bounds(self.thread) }?));
             ledger.as_ref()?.since.store(end_epoch() + 1, SeqCst);
@@ -223,6 +227,31 @@ impl Pin {
         running.order();
         // A trap sets this before anything overwrites the return addresses of the calls that it ends.
         (!self.is_describing.load(SeqCst)).then(|| (ledger.since.load(SeqCst), running))
+    }
+}
+
+/// Stands in for `pthread_create`. Generated code cannot announce a thread that it starts, so each is pinned for life.
+pub(crate) unsafe extern "C" fn create(
+    thread: *mut libc::pthread_t,
+    attributes: *const libc::pthread_attr_t,
+    routine: StartRoutine,
+    argument: *mut c_void,
+) -> c_int {
+    extern "C-unwind" fn begin(start: *mut c_void) -> *mut c_void {
+        // SAFETY: `create` gave up the box.
+        let (routine, argument) = *unsafe { Box::from_raw(start.cast::<(StartRoutine, *mut c_void)>()) };
+        with(|thread| thread.pin(SEVERAL_ENGINES));
+        routine(argument)
+    }
+    let start = Box::into_raw(Box::new((routine, argument)));
+    // SAFETY: the caller meant to call this. If no thread starts, the box is still ours.
+    unsafe {
+        let begin = std::mem::transmute::<StartRoutine, extern "C" fn(*mut c_void) -> *mut c_void>(begin);
+        let error = libc::pthread_create(thread, attributes, begin, start.cast());
+        if error != 0 {
+            drop(Box::from_raw(start));
+        }
+        error
     }
 }
 

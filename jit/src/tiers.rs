@@ -211,7 +211,7 @@ fn promote_next(shared: &Shared) -> bool {
         state.promotions.worker = None;
         return false;
     };
-    let still_quick = state[id].entry().filter(|entry| state.is_alive(id, serial) && entry.bodies.len() == 1);
+    let still_quick = state.is_alive(id, serial).then(|| state[id].entry()).flatten().filter(|it| it.bodies.len() == 1);
     let deferred = still_quick.and_then(|entry| entry.deferred.clone());
     drop(state);
     // A function that cannot be optimised or placed goes on as it is.

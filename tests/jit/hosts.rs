@@ -143,6 +143,17 @@ fn compiling_neither_obeys_nor_changes_the_floating_point_mode() {
     let code = Jit::with(Level::O2, Strategy::Lazy).unwrap().load(parse(text)).unwrap();
     assert_eq!(unsafe { code.get::<extern "C" fn() -> i32>("f").unwrap().call(()) }, 0);
     assert_eq!(unsafe { code.get::<extern "C" fn() -> f64>("third").unwrap().call(()) }, 1.0 / 3.0);
+
+    let rounding: extern "C" fn(c_int) -> c_int =
+        unsafe { std::mem::transmute(Jit::host().unwrap().address("fesetround").unwrap()) };
+    let [nearest, upward] = [0, 2048].map(|mode| {
+        let (mut compiler, mut module) = (luffer::Compiler::new(Level::O2).unwrap(), parse(text));
+        rounding(mode);
+        let object = compiler.object(&mut module);
+        rounding(0);
+        object.unwrap()
+    });
+    assert!(nearest == upward);
 }
 
 #[test]
@@ -209,6 +220,8 @@ fn the_working_memory_of_a_large_module_is_given_back() {
         module.define("f", luffer::Signature::new([luffer::I64], [luffer::I64]), sum).unwrap();
         drop(jit.load(module).unwrap());
         assert!(in_use() - before < 200_000, "{} bytes stay", in_use() - before);
+        drop((0..20_000).map(|_| jit.load(luffer::Module::new("empty")).unwrap()).collect::<Vec<_>>());
+        assert!(in_use() - before < 700_000, "{} bytes stay", in_use() - before);
     });
 }
 

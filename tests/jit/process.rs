@@ -158,3 +158,37 @@ fn a_trap_never_skips_a_host_frame() {
     let f = jit.load(parse(&format!("{text}{TRAPS}"))).unwrap().get::<Nullary>("f").unwrap();
     assert!(unsafe { f.try_call(()) }.is_ok());
 }
+
+#[test]
+fn a_program_gives_its_constructors_the_arguments_and_may_outlive_its_main_thread() {
+    let text = r#"
+        type name = [i8, 4]
+        global @bye name read_only = "bye"
+        function @puts (ptr) -> (i32)
+        function @atexit (ptr) -> (i32)
+        function @pthread_exit (ptr) no_return
+        function @last () internal {
+        entry:
+            %printed: i32 = call @puts(@bye)
+            return
+        }
+        function @first (i32, ptr) internal {
+        entry(%count: i32, %arguments: ptr):
+            %name: ptr = load %arguments
+            %printed: i32 = call @puts(%name)
+            %registered: i32 = call @atexit(@last)
+            return
+        }
+        function @main () -> (i32) {
+        entry:
+            call @pthread_exit(@bye)
+            unreachable
+        }
+        constructor @first priority 65535"#;
+    if !is_alone() {
+        let output = run_alone(&[]);
+        return assert!(output.status.success() && text_of(&output).contains("name\nbye\n"), "{}", text_of(&output));
+    }
+    // In the child this is the only thread, so its end is the process's.
+    assert!(fork(|| unsafe { Jit::host().unwrap().run_program(parse(text), &["name"]) }.is_ok_and(|_| false))());
+}

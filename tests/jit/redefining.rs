@@ -281,3 +281,32 @@ fn threads_that_never_return_hold_back_little_whether_they_run_or_wait() {
     assert!(most < Some(30), "{most:?}");
     assert_eq!(jit.usage().awaiting_calls, 0);
 }
+
+#[test]
+fn a_thread_that_generated_code_starts_keeps_what_it_is_in() {
+    static MEETING: Barrier = Barrier::new(2);
+    extern "C" fn visit(_: i64) -> i64 {
+        MEETING.wait();
+        MEETING.wait();
+        1
+    }
+    let text = "
+        function @f () -> (i64)
+        function @pthread_create (ptr, ptr, ptr, ptr) -> (i32)
+        function @start (ptr) -> (i32) {
+        entry(%thread: ptr):
+            %none: ptr = inttoptr i64 0
+            %error: i32 = call @pthread_create(%thread, %none, @f, %none)
+            return %error
+        }";
+    let (jit, mut thread, mut result) = (Jit::new(Level::O0).unwrap(), 0, std::ptr::null_mut());
+    jit.add_symbol("visit", visit as *const ());
+    jit.define(visitor(7)).unwrap();
+    let start = jit.load(parse(text)).unwrap().get::<extern "C" fn(*mut libc::pthread_t) -> i32>("start").unwrap();
+    assert_eq!(unsafe { start.call((&raw mut thread,)) }, 0);
+    MEETING.wait();
+    (8..11).for_each(|number| drop(jit.define(visitor(number)).unwrap()));
+    MEETING.wait();
+    unsafe { libc::pthread_join(thread, &mut result) };
+    assert_eq!((result as usize, jit.usage().awaiting_calls), (7, 0));
+}

@@ -223,6 +223,28 @@ fn a_walk_in_the_jit_is_whole_or_traps() {
 }
 
 #[test]
+fn a_walk_on_a_coroutines_stack_traps_as_it_cannot_see_the_threads() {
+    thread_local!(static OUTCOME: std::cell::Cell<Option<TrapCode>> = const { std::cell::Cell::new(None) });
+    extern "C" fn coroutine() {
+        let mut module = Module::new("counter");
+        let counter = add_counter(&mut module);
+        let counter =
+            Jit::with(Level::O0, luffer::Strategy::Lazy).unwrap().load(module).unwrap().get::<crate::Nullary>(counter);
+        OUTCOME.set(unsafe { counter.unwrap().try_call(()) }.err().map(|trap| trap.code));
+    }
+    let mut stack = vec![0u8; 1 << 20];
+    unsafe {
+        let (mut here, mut there): (libc::ucontext_t, libc::ucontext_t) = std::mem::zeroed();
+        libc::getcontext(&mut there);
+        (there.uc_stack.ss_sp, there.uc_stack.ss_size, there.uc_link) =
+            (stack.as_mut_ptr().cast(), stack.len(), &raw mut here);
+        libc::makecontext(&mut there, coroutine, 0);
+        libc::swapcontext(&raw mut here, &there);
+    }
+    assert_eq!(OUTCOME.get(), Some(TrapCode::INCOMPLETE_WALK));
+}
+
+#[test]
 fn a_walk_in_an_object_is_whole_or_traps() {
     let folder = tempfile::tempdir().unwrap();
     let main = "

@@ -83,6 +83,29 @@ fn operations() {
 }
 
 #[test]
+fn operations_with_a_static_libgcc() {
+    let mut gcc = gcc();
+    gcc.arg("-static-libgcc");
+    compile_and_run(gcc, "tests/c_api/operations.c", Library::Static, &[]);
+}
+
+#[test]
+#[ignore = "needs g++"]
+fn tools_exceptions_pass_through_the_jit_with_two_unwinders_in_the_process() {
+    for flags in [&["-static-libgcc"][..], &["-static-libgcc", "-static-libstdc++"]] {
+        let mut compiler = Command::new("g++");
+        compiler.args(flags);
+        compile_and_run(compiler, "tests/c_api/unwinders.cc", Library::Static, &[]);
+    }
+}
+
+#[test]
+fn the_shared_library_exports_what_gdb_looks_for() {
+    let symbols = run(Command::new("nm").arg("-D").arg(built("libluffer_capi.so")));
+    assert!(symbols.contains(" V __jit_debug_descriptor\n") && symbols.contains(" W __jit_debug_register_code\n"));
+}
+
+#[test]
 fn misuse() {
     compile_and_run(gcc(), "tests/c_api/misuse.c", Library::Shared, &[]);
 }

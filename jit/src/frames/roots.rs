@@ -34,11 +34,11 @@ unsafe fn advance((cursor, step): &mut (Cursor, Step)) -> isize {
     // SAFETY: the frames are live. A table of call sites is never the first thing in its mapping.
     unsafe {
         while *step == Step::Caller {
-            let Some(entry) = cursor.entry() else { return Roots::LOST };
+            let Some(entry) = cursor.entry() else { return lost(cursor, "has no unwind table") };
             let before = (entry.call_sites != 0).then(|| &*((entry.call_sites - STACK_MAP_SIZE) as *const _));
             let roots = match before.and_then(read_stack_map) {
                 // Between calls, references are in registers.
-                Some(_) if cursor.is_interrupted => return Roots::LOST,
+                Some(_) if cursor.is_interrupted => return lost(cursor, "has references, and a signal interrupted it"),
                 Some(map) => Some(cursor.registers[usize::from(map.register)] as isize + map.offset as isize),
                 None => None,
             };
@@ -48,5 +48,13 @@ unsafe fn advance((cursor, step): &mut (Cursor, Step)) -> isize {
             }
         }
     }
-    if *step == Step::End { 0 } else { Roots::LOST }
+    if *step == Step::End { 0 } else { lost(cursor, "has unwind rules that lead nowhere") }
+}
+
+#[cold]
+fn lost(cursor: &Cursor, fault: &str) -> isize {
+    if crate::trap::catcher().is_none() {
+        eprintln!("error: cannot find all roots: the frame at {:#x} {fault}", cursor.program_counter());
+    }
+    Roots::LOST
 }
