@@ -9,6 +9,7 @@ pub mod convention;
 pub mod differential;
 pub mod ir;
 mod parsers;
+pub mod runtime;
 mod tools;
 
 pub use choices::bytes_from_seed;
@@ -30,6 +31,8 @@ pub enum Target {
     GeneratedC,
     /// Generated array loops in C, judged in the same way.
     GeneratedLoops,
+    /// Generated programs with a collector, exceptions and all else that a runtime uses: the JIT against a model.
+    Runtime,
     /// Generated signatures: calls both ways with clang and gcc.
     Convention,
     /// Arbitrary bytes as C.
@@ -49,6 +52,7 @@ impl Target {
             Self::GeneratedIr => ir::generate(bytes).to_string().into(),
             Self::GeneratedC => c::generate(bytes).into(),
             Self::GeneratedLoops => c::kernels::generate(bytes).into(),
+            Self::Runtime => bytes[..bytes.len().min(runtime::CASE_SIZE)].into(),
             Self::Convention => convention::generate(bytes).into(),
             Self::ParseC | Self::ParseText | Self::ParseLlvm => bytes.into(),
             Self::ParseBinary => parsers::with_checksum(bytes.into()),
@@ -63,7 +67,7 @@ impl Target {
 
     /// Whether a fuzzer's bytes are the case itself, and not the choices of a generator.
     pub fn is_parser(self) -> bool {
-        !matches!(self, Self::GeneratedIr | Self::GeneratedC | Self::Convention)
+        matches!(self, Self::ParseC | Self::ParseText | Self::ParseBinary | Self::ParseLlvm)
     }
 
     /// How the name of a case's file ends.
@@ -71,6 +75,7 @@ impl Target {
         match self {
             Self::GeneratedIr | Self::ParseText => "lir",
             Self::GeneratedC | Self::GeneratedLoops | Self::Convention | Self::ParseC => "c",
+            Self::Runtime => "bytes",
             Self::ParseBinary => "lirb",
             Self::ParseLlvm => "ll",
         }
@@ -82,6 +87,7 @@ impl Target {
         match self {
             Self::GeneratedIr => differential::check_module(&luffer::ir::parse("case.lir", case)?).map(drop),
             Self::GeneratedC | Self::GeneratedLoops => differential::check_c(case, compilers[0]),
+            Self::Runtime => runtime::check(case),
             Self::Convention => convention::check(str::from_utf8(case)?, compilers),
             Self::ParseC => compile_c(case).map_or(Ok(()), parsers::check_accepted),
             Self::ParseLlvm => luffer::llvm::parse("case.ll", case).map_or(Ok(()), parsers::check_accepted),

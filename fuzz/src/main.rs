@@ -56,6 +56,9 @@ fn main() -> Result<ExitCode, Finding> {
             }
         }
         Command::Reduce { target, file } => std::io::stdout().write_all(&reduce(target, std::fs::read(file)?)?)?,
+        Command::Show { target: Target::Runtime, input } => {
+            println!("{}", luffer_fuzz::runtime::describe(&std::fs::read(input)?))
+        }
         Command::Show { target, input } => std::io::stdout().write_all(&target.case(&std::fs::read(input)?))?,
         Command::Reach { modules } => {
             let generate = |seed| luffer_fuzz::ir::generate(&luffer_fuzz::bytes_from_seed(seed));
@@ -87,7 +90,11 @@ fn run(target: Target, from: u64, seconds: u64, most_findings: u32, out: &Path) 
             let file = out.join(format!("{seed}.{}", target.extension()));
             std::fs::create_dir_all(out)?;
             std::fs::write(&file, case)?;
-            println!("{}: {}", file.display(), finding.lines().take(3).collect::<Vec<_>>().join("\n    "));
+            println!(
+                "{}: {}",
+                file.display(),
+                finding.lines().take(if target == Target::Runtime { 2 } else { 3 }).collect::<Vec<_>>().join("\n    ")
+            );
             findings += 1;
         }
         seed += 1;

@@ -18,6 +18,11 @@ fn generated_ir_does_the_same_at_every_level() {
 }
 
 #[test]
+fn runtimes_do_what_the_model_says() {
+    check_seeds(Target::Runtime, 40, &[]);
+}
+
+#[test]
 fn generated_c_does_what_gcc_makes_it_do() {
     check_seeds(Target::GeneratedC, 4, &["gcc"]);
 }

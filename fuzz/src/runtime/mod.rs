@@ -1,0 +1,119 @@
+//! Programs that mix all that a language's runtime uses, run in the JIT in every way, and judged by a model.
+//!
+//! They have references under a collector that moves every object at every call of the host, exceptions, panics, traps,
+//! tail calls, `setjmp`, the pinned register, `alloca`, structs by value, several modules, and redefinition. Stored IR
+//! has no references, so a case is the generator's bytes.
+
+mod host;
+mod model;
+mod program;
+mod translate;
+
+use crate::Finding;
+use luffer::{Checks, Code, Jit, Level, Options, Strategy, TrapCode};
+use model::{Ending, Model, Run};
+use program::Program;
+use std::collections::HashSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// More bytes than a program is likely to use.
+pub(crate) const CASE_SIZE: usize = 2048;
+/// How often the host calls a program. Whatever is still to be redefined is, before the last time.
+const ROUNDS: i64 = 4;
+
+const WAYS: [(Level, Strategy); 5] = [
+    (Level::O0, Strategy::Eager),
+    (Level::O1, Strategy::Eager),
+    (Level::O2, Strategy::Eager),
+    (Level::O2, Strategy::Lazy),
+    (Level::O2, Strategy::Tiered { threshold: 2 }),
+];
+
+/// Checks the program for these bytes.
+pub fn check(bytes: &[u8]) -> Result<(), Finding> {
+    let program = program::generate(bytes);
+    let mut model = Model::new(&program);
+    let mut run = |round| {
+        model.is_redefined |= round == ROUNDS - 1;
+        model.run(round)
+    };
+    let expected: Vec<Run> = (0..ROUNDS).map_while(&mut run).collect();
+    for (level, strategy) in WAYS {
+        let outcome = check_way(&program, &expected, level, strategy);
+        outcome.map_err(|finding| format!("-{level:?}, {strategy:?}: {finding}\n{}", describe(bytes)))?;
+    }
+    Ok(())
+}
+
+/// The program for these bytes, a function to a line.
+pub fn describe(bytes: &[u8]) -> String {
+    let Program { tag, has_own_collectors, redefined, functions } = program::generate(bytes);
+    let heading = format!("tag: {tag}, has_own_collectors: {has_own_collectors}, redefined: {redefined:?}");
+    functions.iter().enumerate().fold(heading, |text, (index, function)| format!("{text}\n{index}: {function:?}"))
+}
+
+fn check_way(program: &Program, expected: &[Run], level: Level, strategy: Strategy) -> Result<(), Finding> {
+    let jit = Jit::with(Options { check: Some(Checks::ALL), ..level.into() }, strategy)?;
+    host::add_symbols(&jit);
+    let _loaded = load(&jit, program)?;
+    let entry = jit.get::<extern "C-unwind" fn(i64) -> i64>("entry")?;
+    for (round, expected) in (0..).zip(expected) {
+        if round == ROUNDS - 1 {
+            host::redefine();
+        }
+        host::start(program.tag);
+        dirty_the_stack();
+        // SAFETY: the program has no undefined behaviour, and the host's functions are as it declares them.
+        let ending = match catch_unwind(AssertUnwindSafe(|| unsafe { entry.try_call((round,)) })) {
+            Ok(Ok(number)) => Ending::Returned(number),
+            Ok(Err(trap)) if trap.code == translate::TRAP => Ending::Trapped,
+            Ok(Err(trap)) if trap.code == TrapCode::UNCAUGHT_EXCEPTION => Ending::Uncaught,
+            Ok(Err(trap)) => return Err(format!("it traps\n{trap}").into()),
+            Err(payload) => Ending::Panicked(*payload.downcast().map_err(|_| "the host panics")?),
+        };
+        compare(expected, ending).map_err(|finding| format!("{finding}, in round {round}"))?;
+        while jit.usage().awaiting_optimization > 0 {
+            std::thread::yield_now();
+        }
+    }
+    Ok(())
+}
+
+fn load(jit: &Jit, program: &Program) -> Result<Vec<Code>, Finding> {
+    let mut loaded = vec![jit.load(translate::collector(program)?)?];
+    for number in 0..=program.functions.last().map_or(0, |last| last.module) {
+        let module = translate::module(program, number, 0)?;
+        match program.redefined {
+            Some(_) => drop(jit.define(module)?),
+            None => loaded.push(jit.load(module)?),
+        }
+    }
+    let second = program.redefined.map(|number| translate::module(program, number, 1)).transpose()?;
+    host::PENDING.set(second.map(|module| (jit.clone(), module)));
+    Ok(loaded)
+}
+
+/// Leaves small numbers where frames will be, so that a count of roots that nothing has set is not zero.
+#[inline(never)]
+fn dirty_the_stack() {
+    std::hint::black_box([3u64; 2048]);
+}
+
+fn compare(expected: &Run, ending: Ending) -> Result<(), String> {
+    let (host, hash) = host::finish();
+    if let Some(root) = host.garbage {
+        return Err(format!("the collector is shown garbage\n{root:#x}"));
+    }
+    for (index, (expected, found)) in expected.notes.iter().zip(&host.notes).enumerate() {
+        let (wanted, got) = ((expected.number, expected.hash), (found.number, found.hash));
+        if wanted != got {
+            return Err(format!("a value is wrong\nnote {index} has {got:x?}, and not {wanted:x?}"));
+        }
+        let held: HashSet<_> = expected.roots.iter().collect();
+        if let Some(object) = found.roots.iter().find(|object| !held.contains(object)) {
+            return Err(format!("the collector is shown a dead reference\nobject {object} at note {index}"));
+        }
+    }
+    let (wanted, got) = ((expected.ending, expected.hash, expected.notes.len()), (ending, hash, host.notes.len()));
+    if wanted == got { Ok(()) } else { Err(format!("a value is wrong\nit ends with {got:x?}, and not {wanted:x?}")) }
+}
