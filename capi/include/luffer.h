@@ -906,7 +906,7 @@ LufferValue luffer_va_arg(LufferBuilder *b, LufferType ty, LufferValue list);
 // Makes an empty module.
 LufferError *luffer_module_new(LufferText name, LufferModule **result);
 
-// Makes the module's code leave the pinned register alone, though it does not use it.
+// Makes even the module's functions that call nothing leave the pinned register alone, as a signal handler may need.
 LufferError *luffer_module_pin_register(LufferModule *module);
 
 // A struct, laid out as C would.

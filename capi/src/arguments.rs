@@ -88,9 +88,10 @@ pub struct LufferSignature {
 
 impl LufferSignature {
     pub(crate) fn get(&self) -> Outcome<Signature> {
-        let parameter = |&ty: &LufferType| match ty & (LUFFER_SIGNED | LUFFER_UNSIGNED) {
-            LUFFER_SIGNED => Parameter::signed(Type(ty ^ LUFFER_SIGNED)),
-            LUFFER_UNSIGNED => Parameter::unsigned(Type(ty ^ LUFFER_UNSIGNED)),
+        // An aggregate's number may have these bits too.
+        let parameter = |&ty: &LufferType| match [LUFFER_SIGNED, LUFFER_UNSIGNED].map(|flag| Type(ty ^ flag)) {
+            [signed, _] if signed.is_value() => Parameter::signed(signed),
+            [_, unsigned] if unsigned.is_value() => Parameter::unsigned(unsigned),
             _ => Type(ty).into(),
         };
         let has = flag_set(self.flags, LUFFER_VARIADIC | LUFFER_TAIL)?;

@@ -37,7 +37,11 @@ pub(crate) fn with_whole<R>(handle: *const LufferModule, work: impl FnOnce(&mut 
 }
 
 pub(crate) fn known_type(module: &Module, ty: LufferType) -> Outcome<Type> {
-    Ok(module.types.contains(Type(ty)).then_some(Type(ty)).ok_or_else(|| format!("this module has no type {ty}"))?)
+    Ok(module
+        .types
+        .contains(Type(ty))
+        .then_some(Type(ty))
+        .ok_or_else(|| format!("this module has no type {}", Type(ty).number()))?)
 }
 
 fn known_types(module: &Module, types: &LufferTypes) -> Outcome<Vec<Type>> {
@@ -46,7 +50,7 @@ fn known_types(module: &Module, types: &LufferTypes) -> Outcome<Vec<Type>> {
 
 fn known_symbol(module: &Module, symbol: LufferSymbol) -> Outcome<Symbol> {
     let found = module.contains(symbol.get()).then_some(symbol.get());
-    Ok(found.ok_or_else(|| format!("this module has no symbol {}", symbol.id))?)
+    Ok(found.ok_or_else(|| format!("this module has no symbol {}", symbol.get().index()))?)
 }
 
 /// Makes an empty module.
@@ -58,7 +62,7 @@ pub extern "C" fn luffer_module_new(
     produce(result, || Ok(LufferModule::handle(Module::new(name.get("name")?))))
 }
 
-/// Makes the module's code leave the pinned register alone, though it does not use it.
+/// Makes even the module's functions that call nothing leave the pinned register alone, as a signal handler may need.
 #[unsafe(no_mangle)]
 pub extern "C" fn luffer_module_pin_register(module: *mut LufferModule) -> *mut LufferError {
     attempt(|| {

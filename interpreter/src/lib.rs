@@ -88,7 +88,8 @@ impl<'module> Interpreter<'module> {
 
     /// The address of a global or function that the module defines or uses. A thread-local has none.
     pub fn address(&self, symbol: Symbol) -> Option<usize> {
-        self.program.addresses.get(symbol).map(|&pointer| pointer as usize).filter(|&address| address != 0)
+        let address = self.program.addresses.get(symbol).filter(|_| self.program.module.contains(symbol));
+        address.map(|&pointer| pointer as usize).filter(|&address| address != 0)
     }
 
     /// A copy of the program's memory, which is checked as its own reads are.

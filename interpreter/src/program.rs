@@ -157,7 +157,7 @@ impl<'a> Program<'a> {
         let code = self.lock().memory.allocate(Kind::Code, module.symbol_count() as u64, 16, 0)?;
         let mut entries = Vec::new();
         for (symbol, data) in module.symbols() {
-            let own = moved(code, symbol.0.into());
+            let own = moved(code, symbol.index() as u64);
             self.addresses[symbol] = match &data.kind {
                 _ if !data.is_defined() && mentions[symbol] == Mention::Never && module.body(symbol).is_none() => 0,
                 SymbolKind::Global(global) if global.thread_local => 0,

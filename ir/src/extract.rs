@@ -22,7 +22,7 @@ pub struct Extract {
 /// What they name is declared, except that small constants keep their contents. The root is the first origin.
 pub fn extract(module: &Module, root: Symbol, helpers: &[Symbol]) -> Extract {
     let mut output = Extract { module: Module::new(&module.name), origins: Vec::new() };
-    output.module.pins_register = module.pins_register;
+    (output.module.pins_register, output.module.is_host_code) = (module.pins_register, module.is_host_code);
     let mut copier =
         Copier { input: module, output, symbols: HashMap::new(), types: HashMap::new(), items: HashMap::new() };
     for function in [root].iter().chain(helpers).filter_map(|&symbol| module.body(symbol)) {

@@ -27,6 +27,9 @@ macro_rules! handle {
             }
         }
 
+        $crate::handle!(@traits $name, $prefix);
+    };
+    (@traits $name:ident, $prefix:literal) => {
         impl $crate::Handle for $name {
             #[inline]
             fn from_index(index: usize) -> Self {
@@ -40,7 +43,7 @@ macro_rules! handle {
 
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                write!(f, concat!($prefix, "{}"), self.0)
+                write!(f, concat!($prefix, "{}"), self.index())
             }
         }
 
@@ -49,6 +52,65 @@ macro_rules! handle {
                 std::fmt::Display::fmt(self, f)
             }
         }
+    };
+}
+
+/// Defines a handle whose bits may also say [which module it is of](crate::stamps). Only the index is compared.
+macro_rules! stamped_handle {
+    ($(#[$doc:meta])* $name:ident, $prefix:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Eq)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            /// The position in the module's table.
+            #[inline]
+            pub const fn index(self) -> usize {
+                crate::stamps::index(self.0)
+            }
+
+            /// The handle as function bodies hold it: only its index, so that no output can depend on the rest.
+            #[inline]
+            pub(crate) const fn bare(self) -> Self {
+                Self(self.index() as u32)
+            }
+
+            /// Whether this may be used for `own`, a handle that a module gave: it is that, or only its index.
+            #[inline]
+            pub fn stands_for(self, own: Self) -> bool {
+                self.0 == own.0 || self.0 as usize == own.index()
+            }
+        }
+
+        impl PartialEq for $name {
+            #[inline]
+            fn eq(&self, other: &Self) -> bool {
+                self.index() == other.index()
+            }
+        }
+
+        impl Ord for $name {
+            #[inline]
+            fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+                self.index().cmp(&other.index())
+            }
+        }
+
+        impl PartialOrd for $name {
+            #[inline]
+            fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+                Some(self.cmp(other))
+            }
+        }
+
+        impl std::hash::Hash for $name {
+            #[inline]
+            fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+                hasher.write_u32(self.index() as u32);
+            }
+        }
+
+        handle!(@traits $name, $prefix);
     };
 }
 
@@ -70,12 +132,12 @@ handle!(
 handle!(
     /// A natural loop found by [`Loops`](crate::Loops).
     pub Loop, "loop");
-handle!(
-    /// A function, global, alias or label of one module.
-    pub Symbol, "symbol");
-handle!(
+stamped_handle!(
+    /// A function, global, alias or label of one module, and of the clones made since. Any other module refuses it.
+    Symbol, "symbol");
+stamped_handle!(
     /// A [`Signature`](crate::Signature) interned in one module.
-    pub SignatureId, "signature");
+    SignatureId, "signature");
 handle!(
     /// A source file named in one module.
     pub FileId, "file");

@@ -5,6 +5,7 @@
 
 #[cfg(feature = "stored")]
 mod binary;
+mod budget;
 pub mod builder;
 mod cfg;
 mod condition;
@@ -27,8 +28,10 @@ mod opcode;
 mod order;
 mod ordered_map;
 mod outlined;
+mod passing;
 mod signature;
 mod ssa;
+mod stamps;
 mod symbol;
 mod text;
 mod types;

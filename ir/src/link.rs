@@ -30,11 +30,13 @@ impl std::fmt::Display for LinkError {
 /// Joins verified modules into one with this name.
 ///
 /// A name means its strongest definition: a plain one, then the largest common one, then the first weak one.
-/// Internal symbols are renamed where they clash. Calls keep their own signatures, so declarations may differ.
+/// Internal symbols are renamed where they clash. Calls keep their own signatures, so declarations may differ,
+/// but not in how they pass an aggregate.
 pub fn link(name: &str, mut modules: Vec<Module>) -> Result<Module, LinkError> {
     let resolutions = resolve(&modules)?;
     let mut output = Module::new(name);
     output.pins_register = modules.iter().any(|module| module.pins_register);
+    output.is_host_code = modules.iter().all(|module| module.is_host_code);
     // External names go in first, so that no internal symbol takes one.
     for resolution in &resolutions {
         let name = modules[resolution.module].symbol(resolution.symbol).name();
@@ -102,15 +104,19 @@ impl Resolution {
             let symbol = first.symbol(self.symbol).name().into();
             Err(LinkError { symbol, first: first.name.clone(), second: second.name.clone(), problem })
         };
-        let is_function = |module: &Module, symbol| module.symbol(module.resolve_alias(symbol)).signature().is_some();
         if (old, new) == (STRONGEST, STRONGEST) {
             return clash("is defined in both");
         }
-        if is_function(first, self.symbol) != is_function(second, claim.symbol) {
+        if signature_of(first, self.symbol).is_some() != signature_of(second, claim.symbol).is_some() {
             return clash("is a function in only one of");
         }
         if first.is_thread_local(self.symbol) != second.is_thread_local(claim.symbol) {
             return clash("is thread-local in only one of");
+        }
+        if let (Some(ours), Some(theirs)) = (signature_of(first, self.symbol), signature_of(second, claim.symbol))
+            && crate::passing::disagree((first, ours), (second, theirs))
+        {
+            return clash("passes an aggregate differently in");
         }
         if self.visibility == Visibility::Default || claim.visibility == Visibility::Hidden {
             self.visibility = claim.visibility;
@@ -124,6 +130,10 @@ impl Resolution {
         }
         Ok(())
     }
+}
+
+fn signature_of(module: &Module, symbol: Symbol) -> Option<&crate::Signature> {
+    module.symbol(module.resolve_alias(symbol)).signature().map(|id| module.signature(id))
 }
 
 /// Moves one module into the output, translating every handle.

@@ -4,6 +4,7 @@
 //! a small module leaves its memory to the thread's next one.
 
 use crate::outlined::Release;
+use crate::stamps::Stamps;
 use crate::{Function, HandleMap, Signature, SignatureId, Symbol, SymbolData};
 use std::cell::Cell;
 
@@ -17,6 +18,8 @@ pub(crate) struct Lists {
     pub symbols: HandleMap<Symbol, SymbolData>,
     pub bodies: HandleMap<Symbol, Option<Box<Function>>>,
     pub signatures: HandleMap<SignatureId, Signature>,
+    pub symbol_stamps: Stamps,
+    pub signature_stamps: Stamps,
 }
 
 thread_local! {
@@ -42,6 +45,8 @@ impl Release for Lists {
         self.symbols.clear();
         self.bodies.clear();
         self.signatures.clear();
+        self.symbol_stamps.clear();
+        self.signature_stamps.clear();
         _ = SPARE_LISTS.try_with(|spare| spare.set(Some(self)));
     }
 }

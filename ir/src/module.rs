@@ -4,6 +4,7 @@ use crate::builder::{Builder, Workspace};
 use crate::debug::DebugTable;
 use crate::lists::Lists;
 use crate::outlined::{Outlined, Release};
+use crate::stamps::Counters;
 use crate::{
     Attributes, BuildError, Constant, Data, FileId, Function, Global, HandleMap, I8, Linkage, Signature, SignatureId,
     Symbol, SymbolData, SymbolKind, Type, Types,
@@ -29,9 +30,10 @@ pub struct Module {
     pub types: Types,
     /// Functions that run before `main`.
     pub constructors: Vec<Initializer>,
-    /// Its functions leave one register alone, for a pointer that they all share. Set it in every module whose code
-    /// runs between a `set_pinned` and a `pinned`.
+    /// Its functions may read and set the pinned register. Those of other modules only pass it on to their callees.
     pub pins_register: bool,
+    /// It comes from C or LLVM's IR. In an object it then uses the pinned register freely, as other compilers' code does.
+    pub is_host_code: bool,
     /// Functions that run at exit.
     pub destructors: Vec<Initializer>,
     lists: Outlined<Lists>,
@@ -206,12 +208,24 @@ impl Module {
         if let Err(message) = signature.check(&self.types) {
             return Err(BuildError::new("signature", message));
         }
+        static COUNTERS: Counters = Counters::new();
+        self.lists.signature_stamps.add(&COUNTERS);
         let id = self.lists.signatures.push(signature);
         for unlisted in to_list(self.lists.signatures.len()).map(SignatureId) {
             let signature = self.lists.signatures[unlisted].clone();
             self.extra_mut().by_signature.insert(signature, unlisted);
         }
         Ok(id)
+    }
+
+    /// A signature's handle, marked as this module's.
+    pub(crate) fn stamped_signature(&self, id: SignatureId) -> SignatureId {
+        SignatureId(self.lists.signature_stamps.get(id.index()))
+    }
+
+    /// A signature's handle as instructions hold it, unless it is not this module's.
+    pub(crate) fn own_signature(&self, id: SignatureId) -> Option<SignatureId> {
+        self.lists.signature_stamps.accepts(id.0).then_some(id.bare())
     }
 
     /// The handle of a source file, for locations.
@@ -238,6 +252,9 @@ impl Module {
             Ok(data) => data,
             Err(message) => return Err(BuildError::new(operation, format!("`{name}`: {message}"))),
         };
+        if let Some(address) = data.addresses.iter().find(|address| !self.contains(address.symbol)) {
+            return Err(BuildError::new(operation, format!("`{name}`: {} is not in this module", address.symbol)));
+        }
         let symbol = self.declare_global(name, ty)?;
         match self.lists.symbols[symbol].global_mut() {
             Some(global) if global.data.is_none() => {
@@ -252,7 +269,9 @@ impl Module {
     fn push_symbol(&mut self, name: Box<str>, holds_name: bool, kind: SymbolKind, linkage: Linkage) -> Symbol {
         let data = SymbolData::new(name, holds_name, kind, linkage);
         self.lists.bodies.push(None);
-        let symbol = self.lists.symbols.push(data);
+        self.lists.symbols.push(data);
+        static COUNTERS: Counters = Counters::new();
+        let symbol = Symbol(self.lists.symbol_stamps.add(&COUNTERS));
         to_list(self.lists.symbols.len()).for_each(|unlisted| self.list(Symbol(unlisted)));
         symbol
     }
@@ -260,7 +279,7 @@ impl Module {
     /// Enters a symbol in the table of names, if one is kept.
     fn list(&mut self, symbol: Symbol) {
         if self.lists.symbols.len() > FEW && self.lists.symbols[symbol].holds_name {
-            let name = self.lists.symbols[symbol].name.clone();
+            let (name, symbol) = (self.lists.symbols[symbol].name.clone(), self.stamped(symbol));
             self.extra_mut().by_name.insert(name, symbol);
         }
     }
@@ -311,7 +330,7 @@ impl Module {
                 .symbols
                 .iter()
                 .find(|(_, data)| data.holds_name && *data.name == *name)
-                .map(|(symbol, _)| symbol),
+                .map(|(symbol, _)| self.stamped(symbol)),
             _ => self.extra().by_name.get(name).copied(),
         }
     }
@@ -334,31 +353,50 @@ impl Module {
         self.lists.symbols.len()
     }
 
-    /// Whether the handle names a symbol that has not been removed.
+    /// Whether the handle is this module's, and names a symbol that has not been removed. The methods that take a
+    /// handle and return no `Result` panic on one of another module, as on an index out of range.
     #[inline]
     pub fn contains(&self, symbol: Symbol) -> bool {
-        self.lists.symbols.get(symbol).is_some_and(|data| !matches!(data.kind, SymbolKind::Removed))
+        self.lists.symbol_stamps.accepts(symbol.0) && !matches!(self.lists.symbols[symbol].kind, SymbolKind::Removed)
+    }
+
+    /// The handle that this module gave for the symbol with this one's index.
+    #[inline]
+    pub fn stamped(&self, symbol: Symbol) -> Symbol {
+        Symbol(self.lists.symbol_stamps.get(symbol.index()))
+    }
+
+    #[inline]
+    fn own(&self, symbol: Symbol) -> Symbol {
+        #[cold]
+        fn foreign(symbol: Symbol) -> ! {
+            panic!("{symbol} is not in this module")
+        }
+        if self.lists.symbol_stamps.accepts(symbol.0) { symbol } else { foreign(symbol) }
     }
 
     /// A symbol's name and properties.
     #[inline]
     pub fn symbol(&self, symbol: Symbol) -> &SymbolData {
-        &self.lists.symbols[symbol]
+        &self.lists.symbols[self.own(symbol)]
     }
 
     /// A symbol's properties, to be changed.
     #[inline]
     pub fn symbol_mut(&mut self, symbol: Symbol) -> &mut SymbolData {
+        let symbol = self.own(symbol);
         &mut self.lists.symbols[symbol]
     }
 
     /// Every symbol that has not been removed, in the order of creation.
     pub fn symbols(&self) -> impl Iterator<Item = (Symbol, &SymbolData)> {
-        self.lists.symbols.iter().filter(|(_, data)| !matches!(data.kind, SymbolKind::Removed))
+        let present = self.lists.symbols.iter().filter(|(_, data)| !matches!(data.kind, SymbolKind::Removed));
+        present.map(|(symbol, data)| (self.stamped(symbol), data))
     }
 
     /// Gives a symbol a name that no other has. Returns false, and changes nothing, if one does.
     pub fn rename(&mut self, symbol: Symbol, name: &str) -> bool {
+        let symbol = self.own(symbol);
         if self.lookup(name).is_some_and(|other| other != symbol) {
             return false;
         }
@@ -370,7 +408,7 @@ impl Module {
 
     /// Removes a symbol that nothing but source locations refers to any more. Its name becomes free for another.
     pub fn remove(&mut self, symbol: Symbol) {
-        self.unlist(symbol);
+        self.unlist(self.own(symbol));
         self.lists.symbols[symbol].kind = SymbolKind::Removed;
         self.lists.bodies[symbol] = None;
     }
@@ -378,8 +416,8 @@ impl Module {
     /// What an alias names. Any other symbol names itself.
     #[inline]
     pub fn resolve_alias(&self, symbol: Symbol) -> Symbol {
-        match self.lists.symbols[symbol].kind {
-            SymbolKind::Alias(target) => target,
+        match self.symbol(symbol).kind {
+            SymbolKind::Alias(target) => target.bare(),
             _ => symbol,
         }
     }
@@ -399,12 +437,13 @@ impl Module {
     /// A function's body, unless it is only declared or has been taken.
     #[inline]
     pub fn body(&self, symbol: Symbol) -> Option<&Function> {
-        self.lists.bodies[symbol].as_deref()
+        self.lists.bodies[self.own(symbol)].as_deref()
     }
 
     /// A function's body, to be changed.
     #[inline]
     pub fn body_mut(&mut self, symbol: Symbol) -> Option<&mut Function> {
+        let symbol = self.own(symbol);
         self.lists.bodies[symbol].as_deref_mut()
     }
 
@@ -415,12 +454,13 @@ impl Module {
 
     /// Takes a body out, so that it can be changed while the module is read. [`Module::set_body`] puts it back.
     pub fn take_body(&mut self, symbol: Symbol) -> Option<Box<Function>> {
+        let symbol = self.own(symbol);
         self.lists.bodies[symbol].take()
     }
 
     /// Makes `body` the definition of its symbol, with its signature.
     pub fn set_body(&mut self, body: Box<Function>) {
-        let symbol = body.symbol;
+        let symbol = self.own(body.symbol);
         let attributes = self.lists.symbols[symbol].attributes();
         self.lists.symbols[symbol].kind = SymbolKind::Function { signature: body.signature, attributes, defined: true };
         self.lists.bodies[symbol] = Some(body);

@@ -1,11 +1,13 @@
 //! Value types, aggregate types and their layout on a 64-bit little-endian target.
 
 use crate::BuildError;
+use crate::stamps::{self, Counters, Stamps};
 use hashbrown::HashMap;
 use std::fmt;
 
-/// A value type, such as [`I32`], or a struct, union or array interned in a module's [`Types`].
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// A value type, such as [`I32`], or a struct, union or array interned in a module's [`Types`]. Any other module
+/// refuses one of those, except the clones made since.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Type(pub u32);
 
 struct ValueType {
@@ -43,6 +45,8 @@ value_types! {
 
 /// The number of the first aggregate. The gap below it leaves room for more value types.
 const FIRST_AGGREGATE: u32 = 64;
+/// As many as leave room for a stamp.
+const MAX_AGGREGATES: usize = stamps::LIMIT as usize / 2;
 /// The largest size of a type, in bytes.
 pub const MAX_TYPE_SIZE: u64 = 1 << 62;
 /// The largest alignment of a type, slot or symbol, in bytes.
@@ -91,7 +95,14 @@ impl Type {
     /// An aggregate's position in [`Types::iter`].
     #[inline]
     pub fn aggregate_index(self) -> Option<usize> {
-        self.0.checked_sub(FIRST_AGGREGATE).map(|index| index as usize)
+        let unstamped = || self.0.checked_sub(FIRST_AGGREGATE).map(|index| index as usize);
+        if stamps::is_stamped(self.0) { Some(stamps::index(self.0)) } else { unstamped() }
+    }
+
+    /// Its number in stored IR, which says nothing of its module.
+    #[inline]
+    pub fn number(self) -> u32 {
+        self.aggregate_index().map_or(self.0, |index| FIRST_AGGREGATE + index as u32)
     }
 
     /// Whether this is one of `i8` to `i128`.
@@ -161,6 +172,19 @@ impl Type {
     }
 }
 
+/// By number, so that no order depends on what other modules there are.
+impl Ord for Type {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        (self.number(), self.0).cmp(&(other.number(), other.0))
+    }
+}
+
+impl PartialOrd for Type {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.is_value() {
@@ -219,6 +243,7 @@ pub struct Aggregate {
 #[derive(Clone, Debug, Default)]
 pub struct Types {
     aggregates: Vec<Aggregate>,
+    stamps: Stamps,
     interned: HashMap<Aggregate, Type>,
 }
 
@@ -232,12 +257,12 @@ impl Types {
     /// The description of an aggregate, or `None` for a value type.
     #[inline]
     pub fn aggregate(&self, ty: Type) -> Option<&Aggregate> {
-        self.aggregates.get(ty.aggregate_index()?)
+        (stamps::is_stamped(ty.0) && self.stamps.accepts(ty.0)).then(|| &self.aggregates[stamps::index(ty.0)])
     }
 
     /// Every aggregate, in the order of creation.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (Type, &Aggregate)> {
-        self.aggregates.iter().enumerate().map(|(index, each)| (Type(FIRST_AGGREGATE + index as u32), each))
+        self.aggregates.iter().enumerate().map(|(index, each)| (Type(self.stamps.get(index)), each))
     }
 
     /// The size in bytes, padding included.
@@ -343,10 +368,14 @@ impl Types {
         if let Err(message) = check_limits(&aggregate) {
             return Err(BuildError::new(operation, message));
         }
-        let aggregates = &mut self.aggregates;
-        Ok(*self.interned.entry(aggregate).or_insert_with_key(|aggregate| {
+        if self.aggregates.len() == MAX_AGGREGATES {
+            return Err(BuildError::new(operation, format!("the module has the limit of {MAX_AGGREGATES} aggregates")));
+        }
+        static COUNTERS: Counters = Counters::new();
+        let Self { aggregates, stamps, interned } = self;
+        Ok(*interned.entry(aggregate).or_insert_with_key(|aggregate| {
             aggregates.push(aggregate.clone());
-            Type(FIRST_AGGREGATE + aggregates.len() as u32 - 1)
+            Type(stamps.add(&COUNTERS))
         }))
     }
 }

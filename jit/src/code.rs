@@ -63,8 +63,9 @@ impl Code {
         let found = match wanted {
             SymbolName::Name(name) => state.find_in(self.unit, name).ok_or_else(|| name.into()),
             SymbolName::Symbol(symbol) => {
-                let index = unit.definitions.binary_search_by_key(&symbol.0, |definition| definition.symbol.0);
-                index.map(|index| &unit.definitions[index]).map_err(|_| symbol.to_string())
+                let index = unit.definitions.binary_search_by_key(&symbol, |definition| definition.symbol);
+                let found = index.ok().map(|index| &unit.definitions[index]);
+                found.filter(|found| symbol.stands_for(found.symbol)).ok_or_else(|| symbol.to_string())
             }
         };
         let found = found.map_err(JitError::NotFound)?;

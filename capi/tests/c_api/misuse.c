@@ -14,6 +14,10 @@ BODY(zero_value) { luffer_ret(b, LUFFER_VALUES((LufferValue){0})); }
 BODY(null_list) { luffer_ret(b, (LufferValues){NULL, 1}); }
 BODY(bad_type) { luffer_slot(b, 40); }
 BODY(bad_symbol) { luffer_address(b, (LufferSymbol){99}); }
+static LufferSymbol other_symbol;
+static LufferType other_type;
+BODY(foreign_symbol) { luffer_address(b, other_symbol); }
+BODY(foreign_type) { luffer_slot(b, other_type); }
 BODY(bad_ordering) { luffer_fence(b, 5); }
 BODY(no_terminator) { INT(1); }
 BODY(no_end) { luffer_loop(b), RETURN(X); }
@@ -44,6 +48,15 @@ static void builders(void) {
     REFUSED(null_list, "no list of 1 items");
     REFUSED(bad_type, "no type 40");
     REFUSED(bad_symbol, "not in this module");
+    LufferModule *other;
+    LufferType own_type;
+    OK(luffer_module_new("other", &other));
+    OK(luffer_declare(other, "f", UNARY, &other_symbol));
+    OK(luffer_array_of(other, LUFFER_I64, 9, &other_type));
+    OK(luffer_array_of(module, LUFFER_I8, 1, &own_type));
+    REFUSED(foreign_symbol, "not in this module");
+    REFUSED(foreign_type, "no type");
+    TRUE(luffer_free(other));
     REFUSED(bad_ordering, "no ordering 5");
     REFUSED(no_terminator, "terminator");
     REFUSED(no_end, "`luffer_end` is missing");

@@ -42,6 +42,7 @@ pub(crate) fn lower(
     name: &str,
 ) -> Result<Module, (Position, String)> {
     let mut module = Module::new(name);
+    module.is_host_code = true;
     let mut shared = Shared {
         unit,
         session,

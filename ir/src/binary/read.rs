@@ -124,6 +124,7 @@ impl Reader<'_> {
     fn module(&mut self) -> Read<()> {
         self.module.name = self.string()?.into();
         self.module.pins_register = self.flag()?;
+        self.module.is_host_code = self.version > 1 && self.flag()?;
         self.opcodes = self.list(|reader| reader.string().map(Opcode::from_name))?;
         self.each(|reader| reader.aggregate().map(|ty| reader.aggregates.push(ty)))?;
         self.signatures = self.list(Self::signature_definition)?;
@@ -146,7 +147,7 @@ impl Reader<'_> {
     }
 
     fn ty(&mut self) -> Read<Type> {
-        let number = self.number()?;
+        let number = self.handle()?;
         Type(number)
             .aggregate_index()
             .map_or_else(|| value_type(number.into()), |index| pick(&self.aggregates, index as u64, "aggregate"))
@@ -166,7 +167,13 @@ impl Reader<'_> {
 
     /// Symbols are added in the file's order, so a later one's number is its handle. The verifier checks it.
     fn any_symbol(&mut self) -> Read<Symbol> {
-        self.number().map(Symbol)
+        self.handle().map(Symbol)
+    }
+
+    /// A number that no stamp can be read into.
+    fn handle(&mut self) -> Read<u32> {
+        let number = self.number()?;
+        if crate::stamps::is_stamped(number) { Err(format!("there is no type or symbol {number}")) } else { Ok(number) }
     }
 
     fn file(&mut self) -> Read<FileId> {

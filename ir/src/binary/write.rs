@@ -62,7 +62,7 @@ impl Writer<'_> {
     }
 
     fn symbol(&mut self, symbol: Symbol) {
-        self.number(symbol.0);
+        self.number(symbol.index() as u64);
     }
 
     fn location(&mut self, location: Location) {
@@ -86,28 +86,28 @@ impl Writer<'_> {
     fn module(&mut self) {
         let module = self.module;
         self.string(&module.name);
-        self.number(module.pins_register);
+        self.numbers([module.pins_register, module.is_host_code]);
         self.list(Opcode::ALL, |out, opcode| out.string(opcode.name()));
         self.types_and_signatures();
         self.list(module.files().values(), |out, path| out.string(&**path));
         self.list(module.debug_items().values(), Self::debug_item);
         self.list(0..module.symbol_count() as u32, |out, symbol| out.symbol_data(module.symbol(Symbol(symbol))));
         for initializers in [&module.constructors, &module.destructors] {
-            self.list(initializers, |out, each| out.numbers([each.function.0, each.priority.into()]));
+            self.list(initializers, |out, each| out.numbers([each.function.index() as u32, each.priority.into()]));
         }
         self.list(module.bodies().collect::<Vec<_>>(), Self::function);
     }
 
     fn types_and_signatures(&mut self) {
         self.list(self.module.types.iter(), |out, (_, aggregate)| match &aggregate.shape {
-            Shape::Array { element, length } => out.numbers([0, element.0.into(), *length]),
+            Shape::Array { element, length } => out.numbers([0, element.number().into(), *length]),
             Shape::Struct(fields) => {
                 out.numbers([1, aggregate.size, aggregate.alignment.into()]);
-                out.list(fields, |out, field| out.numbers([field.ty.0.into(), field.offset]));
+                out.list(fields, |out, field| out.numbers([field.ty.number().into(), field.offset]));
             }
         });
         let parameter =
-            |out: &mut Self, parameter: &Parameter| out.numbers([parameter.ty.0, parameter.extension as u32]);
+            |out: &mut Self, parameter: &Parameter| out.numbers([parameter.ty.number(), parameter.extension as u32]);
         self.list(self.module.signatures().values(), |out, signature| {
             out.list(&signature.parameters, parameter);
             out.list(&signature.results, parameter);
@@ -120,15 +120,20 @@ impl Writer<'_> {
         self.string(data.name());
         match &data.kind {
             SymbolKind::Function { signature, attributes, .. } => {
-                self.numbers([kind::FUNCTION.into(), signature.0]);
+                self.numbers([kind::FUNCTION.into(), signature.bare().0]);
                 self.attributes(*attributes);
             }
             SymbolKind::Global(global) => {
-                self.numbers([kind::GLOBAL.into(), global.ty.0, global.read_only.into(), global.thread_local.into()]);
+                self.numbers([
+                    kind::GLOBAL.into(),
+                    global.ty.number(),
+                    global.read_only.into(),
+                    global.thread_local.into(),
+                ]);
                 self.option(global.data.as_ref(), Self::data);
             }
-            SymbolKind::Alias(target) => self.numbers([kind::ALIAS.into(), target.0]),
-            SymbolKind::Label(function) => self.numbers([kind::LABEL.into(), function.0]),
+            SymbolKind::Alias(target) => self.numbers([kind::ALIAS.into(), target.index() as u32]),
+            SymbolKind::Label(function) => self.numbers([kind::LABEL.into(), function.index() as u32]),
             SymbolKind::Removed => return self.number(kind::REMOVED),
         }
         self.numbers([data.linkage as u8, data.visibility as u8, data.keep.into()]);
@@ -150,7 +155,7 @@ impl Writer<'_> {
     fn data(&mut self, data: &Data) {
         self.string(&data.bytes);
         self.list(&data.addresses, |out, address| {
-            out.numbers([address.offset, address.symbol.0.into()]);
+            out.numbers([address.offset, address.symbol.index() as u64]);
             out.signed(address.addend);
             out.option(address.minus, Self::symbol);
             out.number(address.size);
@@ -221,7 +226,8 @@ impl Writer<'_> {
             Payload::Condition | Payload::FloatCondition | Payload::Lane | Payload::Ordering | Payload::Update => {
                 self.number(data.detail)
             }
-            Payload::Alignment | Payload::Type | Payload::TrapCode => self.number(data.immediate()),
+            Payload::Alignment | Payload::TrapCode => self.number(data.immediate()),
+            Payload::Type => self.number(data.aggregate_type().number()),
             Payload::Access | Payload::Signature => self.numbers([data.detail.into(), data.immediate()]),
             Payload::Cases => {
                 self.list(function.cases(inst), |out, case| out.numbers([case.low, case.high, case.edge.into()]))

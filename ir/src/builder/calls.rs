@@ -68,6 +68,7 @@ impl Builder {
     }
 
     /// Calls a function whose aggregate result goes to `destination`, which nothing else may touch during the call.
+    /// It may lie in an object that a collector moves meanwhile.
     #[track_caller]
     pub fn call_into(&self, destination: Value, callee: impl Into<Callee>, arguments: impl AsRef<[Value]>) {
         self.call_as("call_into", Opcode::Call, callee.into(), Some(destination), arguments.as_ref());
@@ -171,6 +172,7 @@ impl State {
         }
         // Only a plain call may have the flag, so any other call of such a function is refused.
         let flags = if self.returns_twice(address.raw) { Flags::RETURNS_TWICE } else { Flags::NONE };
+        self.has_returns_twice |= flags != Flags::NONE;
         let data = self.function_mut().make(opcode, &operands).with_immediate(signature.0).with_flags(flags);
         if opcode == Opcode::TailCall {
             return self.terminate(data, &[]).map(|()| Returned::default());
@@ -196,10 +198,9 @@ impl State {
                 let signature = data.signature().ok_or_else(|| format!("`{}` is not a function", data.name()))?;
                 Ok((self.address(symbol)?, signature))
             }
-            Callee::Address(address, signature) if self.module.signatures().get(signature).is_some() => {
-                Ok((address, signature))
+            Callee::Address(address, id) => {
+                Ok((address, self.module.own_signature(id).ok_or_else(|| format!("{id} is not in this module"))?))
             }
-            Callee::Address(_, signature) => Err(format!("{signature} is not in this module")),
         }
     }
 

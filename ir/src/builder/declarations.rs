@@ -90,7 +90,7 @@ impl Builder {
     /// The handle of a signature, for [`Callee::Address`](super::Callee::Address).
     #[track_caller]
     pub fn signature(&self, signature: Signature) -> SignatureId {
-        self.in_module("signature", |module| module.intern_signature(signature))
+        self.in_module("signature", |module| module.intern_signature(signature).map(|id| module.stamped_signature(id)))
     }
 
     /// The handle of a source file, for [`Builder::at`].

@@ -1,6 +1,7 @@
 //! What the builder keeps while it writes a function, and the checks that it can make only at the end.
 
 use super::editing::Cursor;
+use super::references::{Lowering, Unfinished};
 use super::{Block, Value, Variable};
 use crate::{
     self as ir, BuildError, Cfg, DebugId, Dominators, Edge, FileId, Flags, Function, HandleMap, Inst, InstData,
@@ -89,7 +90,9 @@ pub(super) struct State {
     /// The values that were marked as a collector's references.
     pub(super) references: Vec<ir::Value>,
     /// What lowers them. Marking one sets it, so that a program which marks none is linked without that code.
-    pub(super) keep_references: Option<super::references::KeepAcrossCalls>,
+    pub(super) keep_references: Option<&'static Lowering>,
+    /// Whether a call returns twice. A variable in memory would not then go back to the value that it had at the call.
+    pub(super) has_returns_twice: bool,
     /// How many instructions the function had before an edit.
     pub(super) old_insts: usize,
     location: Location,
@@ -151,6 +154,7 @@ impl State {
             dispatch: None,
             references: Vec::new(),
             keep_references: None,
+            has_returns_twice: false,
             labels: Vec::new(),
         })
     }
@@ -515,7 +519,15 @@ impl State {
             ));
         }
         dominators.compute(cfg);
-        ssa.finish(function, cfg, dominators);
+        let (marked, mut cells) = (&self.references[..], Vec::new());
+        match self.keep_references {
+            _ if self.has_returns_twice || !matches!(self.cursor, Cursor::Building) => {
+                ssa.finish(function, cfg, dominators)
+            }
+            Some(lowering) => cells = (lowering.build_ssa)(Unfinished { function, marked, cfg, dominators, ssa }),
+            None => _ = ssa.finish_within_budget(function, cfg, dominators, &|_| true),
+        }
+        inst_callers.grow(function.inst_count(), self.caller);
         let is_safe = |&(value, block): &(ir::Value, ir::Block)| {
             !cfg.is_reachable(block) || is_surely_available(function, dominators, value, block)
         };
@@ -525,8 +537,9 @@ impl State {
             let message = "it uses a value that is not defined on every path to it; a variable can carry one";
             return Err(error(function.opcode(inst).name(), message, inst_callers[inst]));
         }
-        let Some(keep_references) = self.keep_references else { return Ok(()) };
-        keep_references(function, &self.references, cfg, dominators, ssa).map_err(|call| {
+        let Some(lowering) = self.keep_references else { return Ok(()) };
+        let unfinished = Unfinished { function, marked, cfg, dominators, ssa };
+        (lowering.keep_across_calls)(unfinished, &self.module, &cells).map_err(|call| {
             let message = "a pointer into a collected object is kept across this call; keep the reference instead";
             error("call", message, inst_callers[call])
         })

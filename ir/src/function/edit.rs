@@ -94,7 +94,7 @@ impl Function {
 
     /// The constant for a symbol's address plus a number of bytes.
     pub fn symbol_address(&mut self, symbol: Symbol, offset: i64) -> Value {
-        self.intern_narrow(PTR, Definition::Symbol(symbol, offset))
+        self.intern_narrow(PTR, Definition::Symbol(symbol.bare(), offset))
     }
 
     /// The constant for a slot's address plus a number of bytes.
@@ -136,7 +136,7 @@ impl Function {
         constants.order();
         for value in constants {
             if let Definition::Symbol(symbol, _) = &mut self.definitions[value] {
-                *symbol = map(*symbol);
+                *symbol = map(*symbol).bare();
             }
             let key_of =
                 |&value: &Value| constant_key(self.types[value], self.definitions[value], &self.wide_constants);

@@ -63,9 +63,10 @@ impl<'a> ModuleParser<'a> {
     }
 
     fn declaration(&mut self, lexer: &mut Lexer<'a>) -> Parsed<()> {
-        const WORDS: [&str; 10] = [
+        const WORDS: [&str; 11] = [
             "module",
             "pins_register",
+            "host_code",
             "type",
             "debug",
             "function",
@@ -78,6 +79,7 @@ impl<'a> ModuleParser<'a> {
         match lexer.named("a declaration", |word| WORDS.contains(&word).then_some(word))? {
             "module" => self.module.name = lexer.string()?,
             "pins_register" => self.module.pins_register = true,
+            "host_code" => self.module.is_host_code = true,
             "type" => self.type_definition(lexer)?,
             "debug" => parse_debug::read_item(lexer, &mut self.module)?,
             word @ ("constructor" | "destructor") => {

@@ -63,6 +63,9 @@ impl Display for Module {
         if self.pins_register {
             writeln!(f, "pins_register")?;
         }
+        if self.is_host_code {
+            writeln!(f, "host_code")?;
+        }
         for (ty, aggregate) in self.types.iter() {
             match &aggregate.shape {
                 Shape::Array { element, length } => writeln!(f, "type {ty} = [{element}, {length}]")?,

@@ -22,7 +22,7 @@ use crate::environment::Environment;
 use crate::inline_asm::Statement;
 use crate::inst::allocated;
 use crate::select::Plan;
-use luffer_codegen::{CodegenError, Frame, RegSet, Registers};
+use luffer_codegen::{CodegenError, Frame, RegSet, Registers, RelocationModel};
 use luffer_ir::{Cfg, Convention, Flags, InstData, Opcode, Order, Slot};
 
 /// The most bytes of locals and stack arguments. It leaves room for spill slots and displacements in 32 bits.
@@ -76,6 +76,8 @@ pub(crate) struct FramePlan {
     pub has_aggregates: bool,
     pub returns_twice: bool,
     pins_register: bool,
+    /// It makes a call, and the callee may read what its caller pinned.
+    passes_pinned: bool,
     sets_pinned: bool,
     pub allows_sibling_calls: bool,
     /// The stack may be misaligned on entry.
@@ -136,7 +138,11 @@ impl FramePlan {
         let is_unmeasured = self.realigns || self.alignment > 16 || environment.is_single_pass();
         self.has_frame_pointer |= self.is_dynamic || is_unmeasured || environment.options.frame_pointers;
         self.has_base_pointer = self.is_dynamic && is_unmeasured;
-        self.prepare_assembly(environment, plan)?;
+        // Assembly that needs the register gets it, where the module pins none itself.
+        self.prepare_assembly(environment, plan).or_else(|_| {
+            self.passes_pinned = false;
+            self.prepare_assembly(environment, plan)
+        })?;
         self.allows_sibling_calls = attributes.sibling_calls
             && !(environment.is_single_pass() || self.realigns || names_frame || has_aggregates || self.returns_twice)
             && self.slots.is_empty()
@@ -161,6 +167,8 @@ impl FramePlan {
             // The arguments move up from here, and must not land on themselves.
             size = if size == 0 { 0 } else { 2 * size + 16 };
         } else {
+            self.passes_pinned =
+                !environment.module.is_host_code || environment.options.relocation_model == RelocationModel::Jit;
             // While the callee has popped its arguments, only a frame pointer finds this frame.
             self.has_frame_pointer |= size > 0 && signature.convention == Convention::Tail;
             if signature.results.len() > 1 && matches!(Results::of(types, signature), Results::Spilled) {
@@ -182,6 +190,7 @@ impl FramePlan {
 
     fn prepare_assembly(&mut self, environment: &Environment<'_>, plan: &Plan) -> Result<(), CodegenError> {
         let (function, available) = (environment.function, self.registers().allocatable);
+        self.assembly.clear();
         for &inst in plan.notable.iter().filter(|&&inst| function.opcode(inst) == Opcode::InlineAssembly) {
             let statement = Statement::new(function, inst, available);
             self.assembly
@@ -193,8 +202,8 @@ impl FramePlan {
 
     /// The registers that the allocators may use.
     pub fn registers(&self) -> Registers {
-        let reserved =
-            [(self.has_frame_pointer, Reg::RBP), (self.has_base_pointer, BASE_POINTER), (self.pins_register, PINNED)];
+        let is_pinned = self.pins_register || self.passes_pinned;
+        let reserved = [(self.has_frame_pointer, Reg::RBP), (self.has_base_pointer, BASE_POINTER), (is_pinned, PINNED)];
         let callee_saved =
             reserved.into_iter().fold(
                 CALLEE_SAVED,

@@ -308,6 +308,7 @@ impl Binder<'_> {
                 && let Some(kind) = prepared.kind(symbol)
             {
                 let name = image.map.symbol_name(prepared.describing(symbol), symbol);
+                let symbol = prepared.describing(symbol).stamped(symbol);
                 definitions.push(Definition { symbol, name, place, kind });
             }
         }

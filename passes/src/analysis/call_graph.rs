@@ -79,7 +79,7 @@ impl CallGraph {
             match &data.kind {
                 SymbolKind::Alias(target) => {
                     self.nodes[*target].is_address_taken = true;
-                    self.aliases.push((symbol, *target));
+                    self.aliases.push((symbol, module.resolve_alias(symbol)));
                 }
                 SymbolKind::Global(global) => {
                     for address in global.data.iter().flat_map(|data| &data.addresses) {

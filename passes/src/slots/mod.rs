@@ -2,7 +2,8 @@
 //!
 //! **Needs** nothing. **Guarantees** that a small slot is gone if all that mentions it is loads, stores, copies and
 //! fills at constant places. Accesses need not agree in type or size: [`layout`] picks the parts, and [`rewrite`]
-//! casts between them. A function with a returns-twice call is left alone. **Costs** a walk over the function, time
+//! casts between them. A function with a returns-twice call is left alone, and a part that would cost too many block
+//! parameters gets a slot of its own. **Costs** a walk over the function, time
 //! in proportion to the slots' bytes, and SSA construction; again if a slot held the address of another.
 
 mod layout;
@@ -50,7 +51,7 @@ impl FunctionPass for Slots {
             let mut rewriter = Rewriter { layout: &self.layout, ssa: &mut self.ssa, has_freed_address: false };
             self.accesses.iter().for_each(|&inst| rewriter.rewrite(function, inst));
             let has_freed_address = rewriter.has_freed_address;
-            self.ssa.finish(function, &cfg, &context.analysis::<Dominators>(function));
+            self.ssa.finish_within_budget(function, &cfg, &context.analysis::<Dominators>(function), &|_| true);
             if !has_freed_address {
                 break;
             }

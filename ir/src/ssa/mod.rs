@@ -5,12 +5,19 @@
 //! are quadratic on some graphs. A block gets a parameter only once a read is found to need it, so the form is
 //! pruned without computing liveness, which is quadratic with many long-lived variables. Frontiers are quadratic in
 //! turn where many short-lived variables lie along a ladder of joins, so past a budget the two searches take turns.
+//!
+//! The form itself is quadratic where many variables meet on many edges. Past a [`Budget`], they stay in [`memory`].
 
+mod memory;
+
+pub(crate) use memory::insert_before;
+
+use crate::budget::{Budget, MOVE};
 use crate::{Block, Cfg, Dominators, Function, HandleMap, Order, Type, Value};
 
 const NONE: u32 = u32::MAX;
 /// The edges that a search for a variable's joins may look at before the other search gets a turn.
-const FIRST_BUDGET: usize = 128;
+const FIRST_TURN: usize = 128;
 
 #[derive(Clone, Copy)]
 struct Event {
@@ -53,6 +60,8 @@ pub struct SsaBuilder {
     parameters: Vec<(Block, Value, u32)>,
     arguments: Vec<Value>,
     list: Vec<Value>,
+    budget: Budget,
+    in_memory: memory::InMemory,
 }
 
 impl SsaBuilder {
@@ -74,6 +83,15 @@ impl SsaBuilder {
         self.events.push(Event { variable, block, value, is_write: false });
     }
 
+    pub(crate) fn variable_count(&self) -> usize {
+        self.types.len()
+    }
+
+    /// The variable and the value of each access so far, and whether it is a write.
+    pub(crate) fn accesses(&self) -> impl Iterator<Item = (u32, Value, bool)> {
+        self.events.iter().map(|event| (event.variable, event.value, event.is_write))
+    }
+
     /// Forgets all variables and accesses.
     pub fn clear(&mut self) {
         self.types.clear();
@@ -83,7 +101,20 @@ impl SsaBuilder {
     /// Replaces every read in a reachable block, adds block parameters and their arguments, resolves the function's
     /// aliases, and clears itself.
     pub fn finish(&mut self, function: &mut Function, cfg: &Cfg, dominators: &Dominators) {
+        self.finish_within_budget(function, cfg, dominators, &|_| false);
+    }
+
+    /// As [`SsaBuilder::finish`], but where the parameters would grow faster than the function, a variable that
+    /// `may_be_in_memory` gets a slot instead. Gives those variables and their addresses. No call may return twice.
+    pub fn finish_within_budget(
+        &mut self,
+        function: &mut Function,
+        cfg: &Cfg,
+        dominators: &Dominators,
+        may_be_in_memory: &dyn Fn(u32) -> bool,
+    ) -> Vec<(u32, Value)> {
         self.group_by_variable(cfg, dominators);
+        self.budget = Budget::new(function);
         self.frontiers.is_built = false;
         self.point_of.reset(cfg.block_count(), NONE);
         let (mut sorted, mut start) = (std::mem::take(&mut self.sorted), 0);
@@ -92,13 +123,15 @@ impl SsaBuilder {
             let accesses = &mut sorted[std::mem::replace(&mut start, end)..end];
             if !accesses.is_empty() {
                 accesses.sort_unstable();
-                self.convert_variable(accesses, function, cfg, dominators);
+                self.convert_variable(accesses, function, (cfg, dominators), may_be_in_memory);
             }
         }
         self.sorted = sorted;
         self.attach_parameters(function, cfg);
+        let in_memory = self.in_memory.finish(function);
         function.resolve_aliases();
         self.clear();
+        in_memory
     }
 
     /// A counting sort of the events that can be reached.
@@ -116,7 +149,13 @@ impl SsaBuilder {
         }
     }
 
-    fn convert_variable(&mut self, accesses: &[u64], function: &mut Function, cfg: &Cfg, dominators: &Dominators) {
+    fn convert_variable(
+        &mut self,
+        accesses: &[u64],
+        function: &mut Function,
+        (cfg, dominators): (&Cfg, &Dominators),
+        may_be_in_memory: &dyn Fn(u32) -> bool,
+    ) {
         let event = |key: u64| self.events[key as u32 as usize];
         let (first, last) = (event(accesses[0]), event(accesses[accesses.len() - 1]));
         self.resolve_within_blocks(accesses, function);
@@ -126,20 +165,46 @@ impl SsaBuilder {
             self.exposed.drain(..).for_each(|(_, read)| replace_read(function, read, only));
         } else if !self.exposed.is_empty() {
             let least_depth = if is_scoped { dominators.depth(first.block) + 1 } else { 0 };
-            let (writes, mut budget) = (self.points.len(), FIRST_BUDGET + 8 * accesses.len());
-            while !self.find_joins(function, dominators, least_depth, budget) {
-                self.forget_joins(writes);
-                if self.find_live_joins(cfg, budget) {
-                    break;
-                }
-                budget *= 4;
+            let (ty, mut unlimited) = (self.types[first.variable as usize], Budget::UNLIMITED);
+            let mut limited = self.budget;
+            limited.start(accesses.len());
+            let budget = if may_be_in_memory(first.variable) { &mut limited } else { &mut unlimited };
+            if !(self.search(function, (cfg, dominators), least_depth, accesses.len(), budget)
+                && self.resolve_across_blocks(ty, function, (cfg, dominators), budget))
+            {
+                let writes = self.points.iter().filter_map(|point| Some((point.block, point.written?)));
+                self.in_memory.add(function, (first.variable, ty), self.exposed.drain(..), writes);
             }
-            self.build_timeline(dominators);
-            self.resolve_across_blocks(self.types[first.variable as usize], function, cfg, dominators);
+            self.budget = limited;
         }
         for point in self.points.drain(..) {
             self.point_of[point.block] = NONE;
         }
+    }
+
+    /// Marks the blocks where the variable's values may meet. False if the budget runs out.
+    fn search(
+        &mut self,
+        function: &Function,
+        (cfg, dominators): (&Cfg, &Dominators),
+        least_depth: u32,
+        accesses: usize,
+        budget: &mut Budget,
+    ) -> bool {
+        let (writes, mut turn) = (self.points.len(), FIRST_TURN + 8 * accesses);
+        while !self.find_joins(function, dominators, least_depth, turn) {
+            self.forget_joins(writes);
+            if self.find_live_joins(cfg, turn) {
+                break;
+            }
+            // What the next turn takes is within a constant factor of this.
+            if !budget.spend(2 * turn) {
+                return false;
+            }
+            turn *= 4;
+        }
+        self.build_timeline(dominators);
+        true
     }
 
     fn resolve_within_blocks(&mut self, accesses: &[u64], function: &mut Function) {
@@ -233,18 +298,33 @@ impl SsaBuilder {
         }
     }
 
-    fn resolve_across_blocks(&mut self, ty: Type, function: &mut Function, cfg: &Cfg, dominators: &Dominators) {
-        let mut next_parameter = self.parameters.len();
-        while let Some((block, read)) = self.exposed.pop() {
+    /// False, with no read replaced, if the budget runs out.
+    fn resolve_across_blocks(
+        &mut self,
+        ty: Type,
+        function: &mut Function,
+        (cfg, dominators): (&Cfg, &Dominators),
+        budget: &mut Budget,
+    ) -> bool {
+        let (old_parameters, old_arguments) = (self.parameters.len(), self.arguments.len());
+        self.list.clear();
+        for index in (0..self.exposed.len()).rev() {
+            let block = self.exposed[index].0;
             let point = self.point_of[block];
             let value = match dominators.parent(block) {
                 _ if point != NONE && self.points[point as usize].is_join => self.parameter(point, ty, function),
                 Some(parent) => self.value_at_exit(parent, ty, function, dominators),
                 None => function.constant(ty, 0),
             };
-            replace_read(function, read, value);
+            self.list.push(value);
         }
+        let mut next_parameter = old_parameters;
         while let Some(&(block, ..)) = self.parameters.get(next_parameter) {
+            if !budget.spend(MOVE * cfg.predecessors(block).len()) {
+                self.parameters.truncate(old_parameters);
+                self.arguments.truncate(old_arguments);
+                return false;
+            }
             self.parameters[next_parameter].2 = self.arguments.len() as u32;
             next_parameter += 1;
             for predecessor in cfg.predecessors(block) {
@@ -252,6 +332,12 @@ impl SsaBuilder {
                 self.arguments.push(argument);
             }
         }
+        self.exposed
+            .drain(..)
+            .rev()
+            .zip(&self.list)
+            .for_each(|((_, read), &value)| replace_read(function, read, value));
+        true
     }
 
     fn value_at_exit(&mut self, block: Block, ty: Type, function: &mut Function, dominators: &Dominators) -> Value {
