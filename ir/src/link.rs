@@ -197,7 +197,8 @@ impl<'a> Mover<'a> {
             self.move_symbol(symbol, home, resolutions.get(home.index()));
             if let Some(mut body) = self.input.take_body(symbol) {
                 translate_body(&mut body, home, &mut self);
-                self.output.set_body(body);
+                self.output.set_checked_body(body);
+                self.output.has_raw_edits |= self.input.has_raw_edits;
             }
         }
         let translate = |each: &Initializer| Initializer { function: self.uses[each.function], ..*each };

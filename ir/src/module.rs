@@ -36,6 +36,7 @@ pub struct Module {
     pub is_host_code: bool,
     /// Functions that run at exit.
     pub destructors: Vec<Initializer>,
+    pub(crate) has_raw_edits: bool,
     lists: Outlined<Lists>,
     extra: Outlined<Option<Box<Extra>>>,
     pub(crate) workspace: Outlined<Workspace>,
@@ -444,7 +445,13 @@ impl Module {
     #[inline]
     pub fn body_mut(&mut self, symbol: Symbol) -> Option<&mut Function> {
         let symbol = self.own(symbol);
+        self.has_raw_edits = true;
         self.lists.bodies[symbol].as_deref_mut()
+    }
+
+    /// Whether [`Module::body_mut`] or [`Module::set_body`] may have left a body that nothing has checked.
+    pub fn has_raw_edits(&self) -> bool {
+        self.has_raw_edits
     }
 
     /// Every body, in the order of the symbols.
@@ -460,6 +467,11 @@ impl Module {
 
     /// Makes `body` the definition of its symbol, with its signature.
     pub fn set_body(&mut self, body: Box<Function>) {
+        self.has_raw_edits = true;
+        self.set_checked_body(body);
+    }
+
+    pub(crate) fn set_checked_body(&mut self, body: Box<Function>) {
         let symbol = self.own(body.symbol);
         let attributes = self.lists.symbols[symbol].attributes();
         self.lists.symbols[symbol].kind = SymbolKind::Function { signature: body.signature, attributes, defined: true };

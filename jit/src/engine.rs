@@ -371,7 +371,8 @@ impl Engine {
 }
 
 fn adopt_initializers(module: &mut Module) -> Result<&mut Module, JitError> {
-    luffer_ir::verify_symbols(module).map_err(JitError::compile)?;
+    let verify = if module.has_raw_edits() { luffer_ir::verify } else { luffer_ir::verify_symbols };
+    verify(module).map_err(JitError::compile)?;
     load::adopt_initializer_sections(module);
     Ok(module)
 }

@@ -28,14 +28,25 @@ fn what_a_pass_leaves_is_checked() {
     }
     let empties = || Edit(|module| *module = Module::new("other"));
     assert!(jit_with(empties).load(parse("global @t i64 = \"\"")).is_err());
-    let breaks_a_body = || {
-        Edit(|module| {
-            let body = module.body_mut(module.lookup("f").unwrap()).unwrap();
-            body.remove(body.first_inst(luffer::ir::Block::ENTRY).unwrap());
-        })
-    };
-    let text = "function @f (i64) -> (i64) {\nentry(%n: i64):\n%square: i64 = mul %n, %n\nreturn %square\n}";
-    assert!(jit_with(breaks_a_body).load(parse(text)).is_err());
+    assert!(jit_with(|| Edit(break_a_body)).load(parse(SQUARE)).is_err());
+}
+
+const SQUARE: &str = "function @f (i64) -> (i64) {\nentry(%n: i64):\n%square: i64 = mul %n, %n\nreturn %square\n}";
+
+fn break_a_body(module: &mut Module) {
+    let body = module.body_mut(module.lookup("f").unwrap()).unwrap();
+    body.remove(body.first_inst(luffer::ir::Block::ENTRY).unwrap());
+}
+
+#[test]
+fn a_body_that_was_edited_directly_is_checked_in_any_build() {
+    let mut module = parse(SQUARE);
+    assert!(!module.has_raw_edits() && !crate::unwinding::exception_module(0).has_raw_edits());
+    break_a_body(&mut module);
+    for strategy in [luffer::Strategy::Eager, luffer::Strategy::Lazy] {
+        let jit = Jit::with(Options { check: None, ..Options::default() }, strategy).unwrap();
+        assert!(jit.load(&module).unwrap_err().to_string().starts_with("invalid IR in `f`"));
+    }
 }
 
 #[test]

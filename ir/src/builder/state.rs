@@ -485,7 +485,7 @@ impl State {
                 ..error
             });
         }
-        self.module.set_body(crate::lists::body_from(&mut self.buffers.function));
+        self.module.set_checked_body(crate::lists::body_from(&mut self.buffers.function));
         self.labels.clear();
         Ok(())
     }

@@ -141,7 +141,7 @@ impl<'a> BodyParser<'a, '_> {
             Line::Block(block) => (self.block_offsets[block], message),
             Line::Inst(inst) => (self.inst_offsets[inst], message),
         })?;
-        self.outer.module.set_body(self.function);
+        self.outer.module.set_checked_body(self.function);
         Ok(())
     }
 
