@@ -2,7 +2,7 @@
 //! three-way comparisons.
 
 use super::{COST_LIMIT, Generator};
-use luffer::{BOOL, Block, Condition, I8, I64, Type, Value};
+use luffer::{BOOL, Block, Condition, F32, F64, I8, I32, I64, Type, Value};
 
 impl Generator<'_, '_> {
     /// A loop over arrays whose checks of its counters may fail in some round.
@@ -136,7 +136,11 @@ impl Generator<'_, '_> {
             self.scope(|this| {
                 b.set(
                     tag,
-                    if this.choices.one_in(4) { this.bounded(ty, 1) } else { b.int(ty, this.choices.between(0, 1)) },
+                    if this.choices.one_in(3) {
+                        b.convert(this.condition(), ty)
+                    } else {
+                        b.int(ty, this.choices.between(0, 1))
+                    },
                 );
                 b.set(payload, this.operand(carried));
                 this.assignment();
@@ -161,6 +165,24 @@ impl Generator<'_, '_> {
         b.switch_to(never);
         b.unreachable();
         self.distinct_arms(&[none, some], carried_value);
+    }
+
+    /// A float that travels as an integer, through memory and round a loop.
+    pub fn disguised(&mut self) {
+        let (b, (ty, float)) = (self.b, self.choices.pick(&[(I32, F32), (I64, F64)]));
+        let [from, to] = [(); 2].map(|()| self.plain_address(ty.bytes().into(), 1));
+        let first = if self.choices.one_in(2) { b.load(ty, from) } else { self.operand(ty) };
+        let (bits, left, [body, exit]) =
+            (b.variable(first), b.variable(self.bounded(I8, 3)), [(); 2].map(|()| b.block()));
+        b.jump(body);
+        b.switch_to(body);
+        b.store(to, b.get(bits));
+        let sum = b.add(b.bitcast(b.get(bits), float), self.scope(|this| this.operand(float)));
+        b.set(bits, b.bitcast(self.without_nan(sum), ty));
+        b.set(left, b.sub(b.get(left), b.int(I8, 1)));
+        b.branch(b.gt(b.get(left), b.int(I8, 0)), body, exit);
+        b.switch_to(exit);
+        self.observe(b.get(bits));
     }
 
     pub fn three_way(&mut self) {

@@ -2,7 +2,7 @@
 
 use super::memory::is_plain;
 use super::{COST_LIMIT, Generator};
-use luffer::{Condition, Flags, I8, I64, Type, Value};
+use luffer::{Condition, F32, F64, Flags, I8, I32, I64, Type, Value};
 
 /// An array that a loop walks. Another may overlap it.
 #[derive(Clone, Copy)]
@@ -70,6 +70,32 @@ impl Generator<'_, '_> {
         if self.choices.one_in(2) {
             self.values.push(b.get(index));
         }
+    }
+
+    /// A loop that gathers neighbouring elements into a sum each.
+    pub fn several_sums(&mut self) {
+        let (b, ty) = (self.b, self.choices.pick(&[I32, F32, F64]));
+        let (lanes, size) = (self.choices.pick(&[2, 4, 4, 5]), i64::from(ty.bytes()));
+        let cursor = b.variable(self.plain_address(size * lanes * 4, size));
+        let sums: Vec<_> = (0..lanes).map(|_| b.variable(self.operand(ty))).collect();
+        let (left, invariant, [body, exit]) =
+            (b.variable(self.bounded(I8, 4)), self.operand(ty), [(); 2].map(|()| b.block()));
+        b.jump(body);
+        b.switch_to(body);
+        let factor = self.choices.pick(&[invariant, b.load(ty, b.get(cursor))]);
+        for (lane, &sum) in (0..).zip(&sums) {
+            let at = b.offset(b.get(cursor), lane * size);
+            let term = if ty == I32 { b.xor(b.load(ty, at), factor) } else { b.mul(factor, b.load(ty, at)) };
+            b.set(sum, if self.choices.one_in(12) { b.sub(term, b.get(sum)) } else { b.add(b.get(sum), term) });
+            if self.choices.one_in(12) {
+                b.store(b.offset(b.get(cursor), (lanes - 1) * size), self.without_nan(b.get(sums[0])));
+            }
+        }
+        b.set(cursor, b.offset(b.get(cursor), lanes * size));
+        b.set(left, b.sub(b.get(left), b.int(I8, 1)));
+        b.branch(b.gt(b.get(left), b.int(I8, 0)), body, exit);
+        b.switch_to(exit);
+        sums.into_iter().for_each(|sum| self.observe(b.get(sum)));
     }
 
     fn counter(&mut self, most: i64) -> Counter {

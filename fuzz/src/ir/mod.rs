@@ -54,6 +54,8 @@ const STATEMENTS: &[(Statement, usize, bool)] = &[
     (|g| g.switch(), 2, true),
     (|g| g.tangle(), 2, true),
     (|g| g.counted_loop(), 5, true),
+    (|g| g.several_sums(), 1, false),
+    (|g| g.disguised(), 2, false),
     (|g| g.checked_loop(), 3, false),
     (|g| g.chain_of_bounds(), 3, false),
     (|g| g.tagged(), 2, false),

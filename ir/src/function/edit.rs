@@ -161,6 +161,12 @@ impl Function {
         self.has_aliases = true;
     }
 
+    /// Changes the type of a result or parameter. All that gives or uses it must be made to agree.
+    pub fn set_type(&mut self, value: Value, ty: Type) {
+        debug_assert!(!self.is_constant(value));
+        self.types[value] = ty;
+    }
+
     /// Rewrites the aliases among an instruction's operands and edge arguments.
     #[inline]
     pub fn resolve_operands(&mut self, inst: Inst) {

@@ -5,7 +5,7 @@ use super::facts::NEAR;
 use crate::Context;
 use crate::scalar::raises_flag;
 use luffer_ir::evaluate::evaluate;
-use luffer_ir::{Block, Cfg, Dominators, Flags, Function, HandleMap, Inst, Opcode, PTR, Predecessor, Value};
+use luffer_ir::{BOOL, Block, Cfg, Dominators, Flags, Function, HandleMap, Inst, Opcode, PTR, Predecessor, Value};
 use smallvec::SmallVec;
 
 /// How many definitions deep a test is followed.
@@ -194,13 +194,10 @@ impl Arrival<'_> {
         let value = match known {
             Known::Bits(bits) => return Some(bits),
             Known::NotNull => return None,
-            Known::Earlier(value) => self.facts.chosen(self.function, value),
+            Known::Earlier(value) => self.facts.chosen(self.function, self.context.module, value),
         };
-        self.function.constant_bits(value).or_else(|| self.facts.bits(value).map(u128::from)).or_else(|| {
-            let data = self.function.data(self.function.defining_inst(value)?);
-            let is_narrow = data.opcode == Opcode::Compare && self.function.type_of(data.operand(0)).bits() <= 64;
-            let compared = is_narrow.then(|| (data.operand(0), data.operand(1)))?;
-            Some(self.facts.decide(self.function, self.context.module, data.condition(), compared)?.into())
-        })
+        let holds = || self.facts.holds(self.function, self.context.module, value).map(u128::from);
+        let known = self.function.constant_bits(value).or_else(|| self.facts.bits(value).map(u128::from));
+        known.or_else(|| (self.function.type_of(value) == BOOL).then(holds)?)
     }
 }

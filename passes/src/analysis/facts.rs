@@ -175,13 +175,25 @@ impl Facts {
         }
     }
 
+    /// What a `bool` is here, if that is certain.
+    pub(crate) fn holds(&self, function: &Function, module: &Module, test: Value) -> Option<bool> {
+        self.bits(test).map(|bits| bits != 0).or_else(|| {
+            let data =
+                Some(function.data(function.defining_inst(test)?)).filter(|data| data.opcode == Opcode::Compare)?;
+            let compared = (data.operand(0), data.operand(1));
+            // Without a fact, it would have been folded where it stands.
+            let has_news = self.about(compared.0).next().is_some() && function.type_of(compared.0).bits() <= 64;
+            has_news.then(|| self.decide(function, module, data.condition(), compared))?
+        })
+    }
+
     /// The choice that a `select` has made, if its test is known here. Otherwise the value itself.
     #[inline]
-    pub(crate) fn chosen(&self, function: &Function, value: Value) -> Value {
+    pub(crate) fn chosen(&self, function: &Function, module: &Module, value: Value) -> Value {
         match function.defining_inst(value).map(|inst| function.data(inst)) {
-            Some(data) if data.opcode == Opcode::Select => {
-                self.bits(data.operand(0)).map_or(value, |test| data.operand(if test != 0 { 1 } else { 2 }))
-            }
+            Some(data) if data.opcode == Opcode::Select => self
+                .holds(function, module, data.operand(0))
+                .map_or(value, |holds| data.operand(if holds { 1 } else { 2 })),
             _ => value,
         }
     }

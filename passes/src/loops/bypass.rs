@@ -89,7 +89,7 @@ impl<'a> Bypass<'a> {
     /// Takes the fast way only if `condition`, a value of the preheader, holds too.
     pub(super) fn require(&mut self, function: &mut Function, condition: Value) {
         self.is_allowed =
-            Cursor::at_end(function, self.counted.preheader).binary(Opcode::And, self.is_allowed, condition);
+            Cursor::at_end(function, self.counted.preheader).binary(Opcode::And, condition, self.is_allowed);
     }
 
     /// Adds the block of a loop between `setup` and `middle`, with parameters that start as `starts`.

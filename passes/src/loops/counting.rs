@@ -77,7 +77,7 @@ impl Counted {
         let counters = carried.filter_map(|((&parameter, &start), &next)| counter(function, parameter, start, next));
         let mut counted =
             Self { this, preheader, header, latch, counters: counters.take(MOST_COUNTERS).collect(), test: None };
-        counted.test = counted.find_test(function, nest);
+        counted.test = counted.find_test(function, nest, latch);
         counted.learn_from_test(function, nest);
         (!counted.counters.is_empty()).then_some(counted)
     }
@@ -110,11 +110,12 @@ impl Counted {
         self.test.is_some()
     }
 
-    fn find_test(&self, function: &Function, nest: &Nest) -> Option<Test> {
-        let (block, edge) = (self.latch.block, self.latch.edge as usize);
+    /// The test under which a branch takes an edge that stays in the loop.
+    fn find_test(&self, function: &Function, nest: &Nest, staying: Predecessor) -> Option<Test> {
+        let (block, edge) = (staying.block, staying.edge as usize);
         let leaves =
             function.edges(block).get(edge ^ 1).is_some_and(|other| !nest.loops.contains(self.this, other.target));
-        let (condition, a, b) = comparison_on_edge(function, self.latch).filter(|_| leaves)?;
+        let (condition, a, b) = comparison_on_edge(function, staying).filter(|_| leaves)?;
         let (condition, tested, bound) =
             if nest.is_invariant(function, self.this, a) { (condition.swapped(), b, a) } else { (condition, a, b) };
         let counter = self.counters.iter().position(|counter| tested == counter.parameter || tested == counter.next)?;
@@ -164,7 +165,21 @@ impl Counted {
 
     /// The number of rounds, if it is a constant.
     pub(super) fn constant_rounds(&self, function: &mut Function) -> Option<u64> {
-        let test = self.test?;
+        self.times_reached(function, self.test?)
+    }
+
+    /// An exit that is taken the same number of times into the loop on every entry, if no other is before: the edge that
+    /// stays, and that number.
+    pub(super) fn constant_exit(&self, function: &mut Function, nest: &Nest) -> Option<(Predecessor, u64)> {
+        let others = edges_above(&nest.cfg, &nest.dominators, self.latch.block, self.header);
+        let mut others = others.filter(|edge| nest.loops.innermost(edge.block) == Some(self.this));
+        self.constant_rounds(function).map(|rounds| (self.latch, rounds)).or_else(|| {
+            others.find_map(|edge| Some((edge, self.times_reached(function, self.find_test(function, nest, edge)?)?)))
+        })
+    }
+
+    /// How often a test runs, if that is a constant.
+    fn times_reached(&self, function: &mut Function, test: Test) -> Option<u64> {
         let Counter { start, step, .. } = self.counters[test.counter];
         if test.condition == Condition::NotEqual
             && let Some(distance) = constant_distance(function, start, test.bound)
@@ -175,13 +190,17 @@ impl Counted {
         }
         function.unsigned_constant(start).and(function.unsigned_constant(test.bound))?;
         // With constant operands, the cursor emits nothing.
-        let Rounds { count, is_valid } = self.rounds(&mut Cursor::at_end(function, self.preheader));
+        let Rounds { count, is_valid } = self.count(&mut Cursor::at_end(function, self.preheader), test);
         function.unsigned_constant(count).filter(|&count| count > 0 && function.unsigned_constant(is_valid) == Some(1))
     }
 
     /// Computes the number of rounds of a countable loop.
     pub(super) fn rounds(&self, cursor: &mut Cursor<'_>) -> Rounds {
-        let Test { counter, is_of_next, condition, bound, is_guarded } = self.test.expect("the loop is countable");
+        self.count(cursor, self.test.expect("the loop is countable"))
+    }
+
+    fn count(&self, cursor: &mut Cursor<'_>, test: Test) -> Rounds {
+        let Test { counter, is_of_next, condition, bound, is_guarded } = test;
         let Counter { start, step, is_signed, .. } = self.counters[counter];
         let [start, bound] = [start, bound].map(|value| match cursor.function.type_of(value) {
             PTR => cursor.reinterpret(value, I64),
@@ -190,17 +209,14 @@ impl Counted {
         let (ty, stride) = (cursor.function.type_of(start), step.unsigned_abs());
         let is_strict = matches!(condition.unsigned(), Condition::UnsignedLess | Condition::UnsignedGreater);
         let always = cursor.function.constant(BOOL, 1);
+        // The ends are subtracted first, since one is often the other plus a length.
+        let (high, low) = if step > 0 { (bound, start) } else { (start, bound) };
+        let length = cursor.binary(Opcode::Sub, high, low);
         if is_guarded && is_strict && is_of_next && stride == 1 {
-            let distance = if step > 0 {
-                cursor.binary(Opcode::Sub, bound, start)
-            } else {
-                cursor.binary(Opcode::Sub, start, bound)
-            };
-            return Rounds { count: cursor.resize(distance, I64), is_valid: always };
+            return Rounds { count: cursor.resize(length, I64), is_valid: always };
         }
         let first = cursor.binary_with(Opcode::Add, start, if is_of_next { step } else { 0 });
-        let (high, low) = if step > 0 { (bound, first) } else { (first, bound) };
-        let distance = cursor.binary(Opcode::Sub, high, low);
+        let distance = cursor.binary_with(Opcode::Add, length, if is_of_next { -(stride as i64) } else { 0 });
         let distance = cursor.resize(distance, I64);
         if condition == Condition::NotEqual {
             let (repeats, zero) = (divide(cursor, distance, stride), cursor.function.int(I64, 0));

@@ -70,7 +70,7 @@ impl Duplicator {
     }
 
     /// The latest copy of one of the region's blocks.
-    pub(super) fn block(&self, block: Block) -> Block {
+    pub(crate) fn block(&self, block: Block) -> Block {
         self.blocks[block].1
     }
 
@@ -80,7 +80,7 @@ impl Duplicator {
     }
 
     /// Copies the region, whose blocks each follow their dominators. Edges within it lead to the copies.
-    pub(super) fn copy(&mut self, function: &mut Function, blocks: &[Block]) {
+    pub(crate) fn copy(&mut self, function: &mut Function, blocks: &[Block]) {
         blocks.iter().for_each(|&block| self.blocks[block].1 = function.add_block());
         for &block in blocks {
             let copy = self.block(block);

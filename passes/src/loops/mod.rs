@@ -159,7 +159,7 @@ impl Nest {
 }
 
 /// Puts a new block in the middle of an edge, at the source location of the edge's terminator.
-fn split_edge(function: &mut Function, block: Block, edge: usize) -> Block {
+pub(crate) fn split_edge(function: &mut Function, block: Block, edge: usize) -> Block {
     let middle = function.split_edge(block, edge);
     function.set_location(function.terminator(middle), function.location(function.terminator(block)));
     middle

@@ -1,6 +1,6 @@
 //! Unrolling: wholly where the rounds are a small constant, and by a factor where a tiny loop is mostly overhead.
 //!
-//! **Needs** rotated loops. **Guarantees** that only innermost loops grow, each by a bounded size. **Costs** the copies
+//! **Needs** rotated loops, for the latter. **Guarantees** that only innermost loops grow, each by a bounded size. **Costs** the copies
 //! and a repair of SSA; whole unrolling also cleans up after itself, and then tries the loops around.
 
 use super::bypass::{Bypass, body, live_out, simple_loop};
@@ -12,12 +12,15 @@ use crate::analysis::{ColdBlocks, UseCounts};
 use crate::scalar::{DeadCode, Simplify, SimplifyCfg};
 use crate::slots::Slots;
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Block, Edge, Function, Inst, Opcode, Value};
+use luffer_ir::{Block, Cfg, Definition, Function, Inst, Opcode, Predecessor, Value};
 use smallvec::SmallVec;
 
 /// The most rounds of a loop that is unrolled wholly, and the largest size of all its copies.
 const MOST_ROUNDS: u64 = 16;
 const LARGEST_WHOLE: u32 = 160;
+/// The same before inlining, and the most blocks of a function that is looked at then.
+const MOST_EARLY_ROUNDS: u64 = 8;
+const MOST_EARLY_BLOCKS: usize = 48;
 /// How many levels of a nest are unrolled, from the inside out.
 const DEEPEST_NEST: usize = 3;
 /// What the counter and its test take in each round, and an unrolled loop does not.
@@ -29,6 +32,7 @@ const LARGEST_BY_TWO: u32 = 16;
 /// The `unroll` pass.
 #[derive(Default)]
 pub(crate) struct FullUnroll {
+    is_early: bool,
     duplicator: Duplicator,
     graph: SimplifyCfg,
     simplify: Simplify,
@@ -39,6 +43,13 @@ pub(crate) struct FullUnroll {
 impl FunctionPass for FullUnroll {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
         let mut preserved = Preserved::Everything;
+        if self.is_early {
+            let cfg = context.analysis::<Cfg>(function);
+            let is_hopeful = cfg.has_cycle() && cfg.order().len() <= MOST_EARLY_BLOCKS && !function.slots.is_empty();
+            if !is_hopeful || !cfg.order().iter().any(|&block| walks_slot(function, &cfg, block)) {
+                return preserved;
+            }
+        }
         for _ in 0..DEEPEST_NEST {
             let Some(nest) = Nest::prepare(function, context) else { break };
             preserved = preserved.and(nest.preserved);
@@ -48,7 +59,11 @@ impl FunctionPass for FullUnroll {
             }
             // Counters are constants now, which may free arrays from memory and leave the next loop out small.
             let Self { graph, simplify, slots, dead_code, .. } = self;
-            run_all(&mut [simplify, slots, dead_code, graph], function, context);
+            run_all(&mut [simplify, dead_code], function, context);
+            if context.run(slots, function) != Preserved::Everything {
+                run_all(&mut [simplify, dead_code], function, context);
+            }
+            context.run(graph, function);
             preserved = Preserved::Graph;
         }
         preserved
@@ -56,44 +71,60 @@ impl FunctionPass for FullUnroll {
 }
 
 impl FullUnroll {
+    /// The variant that goes before callers are looked at, so that they see how small the function really is.
+    pub(crate) fn early() -> Self {
+        Self { is_early: true, ..Self::default() }
+    }
+
     fn unroll_innermost(&mut self, function: &mut Function, nest: Nest) {
         let mut chosen = Vec::new();
         for this in nest.loops.inner_to_outer() {
             let Some(counted) = Counted::find(function, &nest, this) else { continue };
-            let Some(rounds) = counted.constant_rounds(function).filter(|&rounds| rounds <= MOST_ROUNDS) else {
-                continue;
-            };
-            let limit = LARGEST_WHOLE / rounds as u32 + OVERHEAD;
-            if copyable_size(function, nest.insts(function, this), limit).is_some()
+            let Some((test, times)) = counted.constant_exit(function, &nest) else { continue };
+            // A test at the top runs once more than the rest.
+            let rounds = (times - u64::from(test != counted.latch && test.block == counted.header)).max(1);
+            if rounds <= MOST_ROUNDS
+                && copyable_size(function, nest.insts(function, this), LARGEST_WHOLE / rounds as u32 + OVERHEAD)
+                    .is_some()
                 && nest.is_innermost(this)
                 && is_worth_unrolling(function, &nest, &counted, rounds)
+                && (!self.is_early
+                    || (rounds <= MOST_EARLY_ROUNDS
+                        && nest.loops.blocks(this).iter().any(|&block| walks_slot(function, &nest.cfg, block))))
             {
-                chosen.push((counted, rounds));
+                chosen.push((counted, test, times));
             }
         }
-        for (counted, rounds) in &chosen {
-            self.unroll(function, nest.loops.blocks(counted.this), counted, *rounds);
+        for (counted, test, times) in &chosen {
+            self.unroll(function, nest.loops.blocks(counted.this), counted, *test, *times);
         }
     }
 
-    /// The original blocks make the first round.
-    fn unroll(&mut self, function: &mut Function, blocks: &[Block], counted: &Counted, rounds: u64) {
+    /// The original blocks make the first round. The loop is left when `test` is reached for the last of some `times`.
+    fn unroll(&mut self, function: &mut Function, blocks: &[Block], counted: &Counted, test: Predecessor, times: u64) {
         self.duplicator.start_region(function, blocks);
-        let mut copies = SmallVec::<[(Block, Block); MOST_ROUNDS as usize]>::new();
-        copies.push((counted.header, counted.latch.block));
-        for _ in 1..rounds {
+        let mut copies = SmallVec::<[[Block; 3]; MOST_ROUNDS as usize]>::new();
+        copies.push([counted.header, test.block, counted.latch.block]);
+        for _ in 1..times {
             self.duplicator.copy(function, blocks);
-            copies.push((self.duplicator.block(counted.header), self.duplicator.block(counted.latch.block)));
+            copies.push(copies[0].map(|block| self.duplicator.block(block)));
         }
-        let again = counted.latch.edge as usize;
-        for (round, &(_, latch)) in copies.iter().enumerate() {
-            let edges = function.edges(latch);
-            function.set_jump(
-                latch,
-                copies.get(round + 1).map_or(edges[again ^ 1], |&(target, _)| Edge { target, ..edges[again] }),
-            );
+        for (round, &[_, tester, latch]) in copies.iter().enumerate() {
+            let next = copies.get(round + 1);
+            if let Some(&[header, ..]) = next {
+                function.edges_mut(latch)[counted.latch.edge as usize].target = header;
+            }
+            function.set_jump(tester, function.edges(tester)[test.edge as usize ^ usize::from(next.is_none())]);
         }
     }
+}
+
+/// Whether a block moves a pointer through a slot, or starts one there.
+fn walks_slot(function: &Function, cfg: &Cfg, block: Block) -> bool {
+    let is_slot = |value: &Value| matches!(function.definition(*value), Definition::Slot(..));
+    let indexes = |inst: Inst| function.opcode(inst) == Opcode::PtrAdd && is_slot(&function.operands(inst)[0]);
+    let starts = |edge: &Predecessor| function.edge_arguments(edge.block, edge.edge as usize).iter().any(is_slot);
+    cfg.predecessors(block).first().is_some_and(starts) || function.insts(block).any(indexes)
 }
 
 /// A call dwarfs what unrolling saves, and a loop of stores that fills whole vectors is better vectorised.

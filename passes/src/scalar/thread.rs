@@ -10,7 +10,7 @@ use crate::analysis::{Arrival, Arrivals, open_test};
 use crate::loops::duplicate::Duplicator;
 use crate::loops::{CleanUp, run_all};
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Block, Cfg, Dominators, Edge, Effect, Function, HandleMap, Inst, Opcode, Order, Predecessor};
+use luffer_ir::{Block, Cfg, Dominators, Edge, Effect, Function, HandleMap, Inst, Loops, Opcode, Order, Predecessor};
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 
@@ -23,6 +23,10 @@ const MOST_JUMPS: u32 = 3;
 /// How many blocks in a row, down the dominator tree, may be copied.
 const LONGEST_RUN: usize = 12;
 const MOST_ROUNDS: usize = 3;
+/// How many blocks are worth cleaning up for each tag that is undone.
+const BLOCKS_PER_TAG: usize = 32;
+/// The way of a copy that keeps its branch.
+const BOTH_WAYS: u32 = u32::MAX;
 
 /// A block that an edge may be sent past.
 #[derive(Clone, Copy, Default)]
@@ -53,15 +57,15 @@ pub(crate) struct Thread {
     runs: HandleMap<Block, usize>,
     /// The copies so far, each after its original's position and its way, by which they are sorted.
     copies: Vec<((Reverse<usize>, u32), Block)>,
-    /// Whether the last run copied a block with parameters.
-    has_split_values: bool,
+    /// Whether a clean-up is likely to pay after the last run.
+    has_undone_tags: bool,
     duplicator: Duplicator,
 }
 
 impl FunctionPass for Thread {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
         let cfg = context.analysis::<Cfg>(function);
-        self.has_split_values = false;
+        self.has_undone_tags = false;
         self.find_routes(function, context, &cfg);
         if self.routes.is_empty() {
             return Preserved::Everything;
@@ -71,12 +75,17 @@ impl FunctionPass for Thread {
         self.routes.order_by(|route| key(route.block, route.way));
         self.cut_runs(function, &context.analysis::<Dominators>(function));
         let routes = std::mem::take(&mut self.routes);
+        self.has_undone_tags = self.spares_ranges && undoes_tags(function, context, &cfg, &routes);
         self.copies.clear();
         for of_block in routes.chunk_by(|a, b| a.block == b.block) {
             let block = of_block[0].block;
-            self.has_split_values |= !function.parameters(block).is_empty();
             self.duplicator.start_region(function, &[block]);
-            for group in of_block.chunk_by(|a, b| a.way == b.way) {
+            for group in of_block.chunk_by(|a, b| a.way == b.way && a.way != BOTH_WAYS) {
+                if let Route { way: BOTH_WAYS, edge: Some(edge), .. } = group[0] {
+                    self.duplicator.copy(function, &[block]);
+                    function.edges_mut(edge.block)[edge.edge as usize].target = self.duplicator.block(block);
+                    continue;
+                }
                 let (way, only_jumps) = (group[0].way, self.candidates[block].jumps > 0);
                 let mut onward = function.edges(block)[if only_jumps { 0 } else { way as usize }];
                 if only_jumps
@@ -114,6 +123,37 @@ fn size_of_join(function: &Function, cfg: &Cfg, block: Block) -> Option<u32> {
         }
     }
     Some(size)
+}
+
+/// Whether the routes undo enough tags to pay for a clean-up. A tag is a constant that decides the branch of a join,
+/// which then has one way in at most.
+fn undoes_tags(function: &Function, context: &Context<'_>, cfg: &Cfg, routes: &[Route]) -> bool {
+    let is_tag = |of_block: &&[Route]| {
+        let mut edges = of_block.iter().filter_map(|route| route.edge);
+        edges.clone().count() + 1 >= cfg.predecessors(of_block[0].block).len()
+            && edges.any(|edge| {
+                function.edge_arguments(edge.block, edge.edge as usize).iter().any(|&each| function.is_constant(each))
+            })
+    };
+    // That of an iterator ends its loop.
+    let ends_loop = |of_block: &[Route]| {
+        let (loops, block) = (context.analysis::<Loops>(function), of_block[0].block);
+        let leaves = |this| function.edges(block).iter().any(|edge| !loops.contains(this, edge.target));
+        loops.innermost(block).is_some_and(leaves)
+    };
+    let mut tags = routes.chunk_by(|a, b| a.block == b.block).filter(is_tag);
+    tags.clone().count() * BLOCKS_PER_TAG >= cfg.order().len() || (cfg.has_cycle() && tags.any(ends_loop))
+}
+
+/// Whether a jump hands a comparison to the branch that it leads to, which could read the machine's flags instead.
+fn passes_comparison(function: &Function, edge: Predecessor) -> bool {
+    let [jump] = function.edges(edge.block) else { return false };
+    let branch = function.data(function.terminator(jump.target));
+    let mut passed = function.parameters(jump.target).iter().zip(function.list(jump.arguments));
+    let argument = passed.find(|&(&parameter, _)| branch.opcode == Opcode::Branch && parameter == branch.operand(0));
+    argument.and_then(|(_, &argument)| function.defining_inst(argument)).is_some_and(|inst| {
+        matches!(function.opcode(inst), Opcode::Compare | Opcode::FloatCompare) && function.block_of(inst) == edge.block
+    })
 }
 
 /// The way out of the branch that lies this many jumps after an arrival.
@@ -161,7 +201,11 @@ impl Thread {
             |block| candidates[block].size > 0,
             |edge, arrival| {
                 let (mut block, jumps) = (arrival.block, candidates[arrival.block].jumps);
-                let Some(way) = way_after(arrival, jumps) else { return };
+                let Some(way) = way_after(arrival, jumps) else {
+                    let is_worth_a_copy =
+                        candidates[block].size == 1 && jumps == 0 && passes_comparison(function, edge);
+                    return routes.extend(is_worth_a_copy.then_some(Route { block, way: BOTH_WAYS, edge: Some(edge) }));
+                };
                 // Sending one half on would part it from the other.
                 if *spares_ranges && is_half_of_range_test(function, cfg, edge.block, block) {
                     return;
@@ -231,7 +275,7 @@ impl FunctionPass for EarlyThread {
         let mut preserved = Preserved::Everything;
         for _ in 0..MOST_ROUNDS {
             preserved = preserved.and(run_all(&mut [thread], function, context));
-            if !thread.has_split_values {
+            if !thread.has_undone_tags {
                 break;
             }
             // What came with a tag is now plain to see, and the test that chose the tag dominates its uses.

@@ -8,7 +8,7 @@ use crate::cursor::Cursor;
 use crate::loops::Nest;
 use crate::loops::counting::Counted;
 use crate::loops::linear::Linear;
-use luffer_ir::{BOOL, Condition, Flags, Function, Inst, Opcode, Value};
+use luffer_ir::{BOOL, Condition, Flags, Function, I64, Inst, Opcode, Value};
 
 /// The most pairs of accesses that are checked at run time.
 const MOST_CHECKS: usize = 10;
@@ -139,21 +139,27 @@ impl Dependences {
     ) -> Value {
         let mut all_pass = cursor.function.constant(BOOL, 1);
         for &[mut a, mut b] in &self.checks {
-            let bounds = if accesses[a.access].keeps_pace_with(&accesses[b.access]) {
+            let passes = if accesses[a.access].keeps_pace_with(&accesses[b.access]) {
                 // The later access must not start ahead of the earlier one by less than a group.
                 if accesses[a.access].pace < 0 {
                     (a, b) = (b, a);
                 }
-                let (behind, ahead, group) = (starts[a.access], starts[b.access], lanes * accesses[a.access].size);
-                [(behind, cursor.binary_with(Opcode::PtrAdd, behind, group.into())), (ahead, ahead)]
+                let [behind, ahead] = [a, b].map(|side| cursor.reinterpret(starts[side.access], I64));
+                let (least, group) = (a.spread.0 - b.spread.1 + 1, i64::from(lanes * accesses[a.access].size));
+                let lead = cursor.binary(Opcode::Sub, ahead, behind);
+                let lead = cursor.binary_with(Opcode::Add, lead, -least);
+                let too_short = cursor.function.int(I64, group + a.spread.1 - b.spread.0 - least);
+                cursor.compare(Condition::UnsignedGreaterOrEqual, lead, too_short)
             } else {
-                [a, b].map(|side| accesses[side.access].extent(cursor, starts[side.access], rounds))
+                let [(a_start, a_end), (b_start, b_end)] = [a, b].map(|side| {
+                    let extent = accesses[side.access].extent(cursor, starts[side.access], rounds);
+                    side.widen(cursor, extent)
+                });
+                let is_below = cursor.compare(Condition::UnsignedLessOrEqual, b_end, a_start);
+                let is_above = cursor.compare(Condition::UnsignedLessOrEqual, a_end, b_start);
+                cursor.binary(Opcode::Or, is_below, is_above)
             };
-            let ((a_start, a_end), (b_start, b_end)) = (a.widen(cursor, bounds[0]), b.widen(cursor, bounds[1]));
-            let is_below = cursor.compare(Condition::UnsignedLessOrEqual, b_end, a_start);
-            let is_above = cursor.compare(Condition::UnsignedLessOrEqual, a_end, b_start);
-            let passes = cursor.binary(Opcode::Or, is_below, is_above);
-            all_pass = cursor.binary(Opcode::And, passes, all_pass);
+            all_pass = cursor.binary(Opcode::And, all_pass, passes);
         }
         all_pass
     }

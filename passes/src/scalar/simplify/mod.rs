@@ -8,6 +8,7 @@
 
 mod access;
 mod memory;
+mod parameters;
 
 use super::fold::{Folded, Folder};
 use super::numbers::Numbers;
@@ -134,6 +135,7 @@ impl Walk<'_> {
         }
         if entrance.is_some() && !self.folder.function.parameters(self.block).is_empty() {
             self.merge_parameters();
+            self.narrow_parameters();
         }
         if let (1, Some(edge)) = (entrances, entrance) {
             let (function, module) = (&*self.folder.function, self.folder.context.module);
@@ -203,7 +205,7 @@ impl Walk<'_> {
         let function = &mut *self.folder.function;
         for index in 0..function.operands(inst).len() {
             let old = function.operands(inst)[index];
-            let mut new = self.folder.facts.chosen(function, function.resolve(old));
+            let mut new = self.folder.facts.chosen(function, self.folder.context.module, function.resolve(old));
             // A pointer that equals a number keeps its object, unless it is null.
             if let Some(bits) = self.folder.facts.bits(new)
                 && !function.is_constant(new)
@@ -254,8 +256,14 @@ impl Walk<'_> {
         let function = &*self.folder.function;
         let data = function.data(terminator);
         let bits = || function.unsigned_constant(data.operand(0));
+        // A comparison in this block has been folded with the same facts.
+        let holds = || {
+            let is_earlier = function.defining_block(data.operand(0)) != Some(self.block);
+            is_earlier.then(|| self.folder.facts.holds(function, self.folder.context.module, data.operand(0)))?
+        };
         match data.opcode {
             Opcode::Branch if let Some(bits) = bits() => Exits::Only((bits == 0).into()),
+            Opcode::Branch if let Some(holds) = holds() => Exits::Only((!holds).into()),
             Opcode::Switch if let Some(bits) = bits() => Exits::Only(function.switch_edge(terminator, bits) as u32),
             _ => Exits::All,
         }
