@@ -22,6 +22,7 @@ fn a_function_keeps_its_options() {
     let plain = Attributes { sibling_calls: true, ..Attributes::default() };
     let cases = [
         ("uwtable(sync) \"frame-pointer\"=\"none\" \"tune-cpu\"=\"generic\"", "", plain),
+        ("\"function-inline-cost-multiplier\"=\"2\"", "", plain),
         ("nounwind", "", Attributes { no_unwind: true, ..plain }),
         ("\"frame-pointer\"=\"non-leaf\"", "", Attributes { frame_pointer: true, ..plain }),
         ("\"stackrealign\"", "", Attributes { realign_stack: true, ..plain }),

@@ -15,6 +15,8 @@ pub(super) fn is_keyword(word: &[u8]) -> bool {
         | b"allocsize" | b"allockind" | b"allocalign" | b"allocptr"
         // Wishes about speed, size and the quality of debugging.
         | b"hot" | b"optsize" | b"minsize" | b"optdebug" | b"optforfuzzing" | b"nomerge" | b"nonlazybind"
+        // Leave to put the frame of a coroutine on the stack. The intrinsics that would do so are refused.
+        | b"coro_only_destroy_when_complete" | b"coro_elide_safe"
         // Leave to merge with an equal symbol.
         | b"unnamed_addr" | b"local_unnamed_addr"
         // The defaults, or what every function gets here.
@@ -40,7 +42,10 @@ pub(super) fn is_string(key: &str, value: &str) -> bool {
         | "denormal-fp-math-f32" | "correctly-rounded-divide-sqrt-fp-math"
         // Tuning and profiles.
         | "tune-cpu" | "prefer-vector-width" | "min-legal-vector-width" | "profile-sample-accurate"
-        | "use-sample-profile" | "sample-profile-suffix-elision-policy" | "function-inline-threshold"
+        | "use-sample-profile" | "sample-profile-suffix-elision-policy" | "memprof"
+        // Notes that LLVM's passes leave for each other.
+        | "function-inline-threshold" | "function-inline-cost" | "function-inline-cost-multiplier"
+        | "call-inline-cost" | "call-threshold-bonus" | "inline-remark" | "thinlto-internalize" | "llvm.assume"
         // Other functions that may be called in its place, or along with it.
         | "alloc-family" | "alloc-variant-zeroed" | "vector-function-abi-variant" | "modular-format" | "thunk"
         // Warnings, and the quality of debugging.

@@ -435,12 +435,12 @@ impl Selector<'_, '_> {
             return self.note_mask(packed, self.mask_bytes(inputs) / 2);
         }
         if is_run(1) {
-            let [a, b] = inputs.map(|vector| self.packed(PAND, vector, Source::mask(repeated(Word, 0xff))));
+            let [a, b] = self.once_each(inputs, |this, vector| this.packed(PAND, vector, Source::mask(repeated(Word, 0xff))));
             return self.packed(PACKUSWB, a, b);
         }
         if is_run(2) {
-            let raised = inputs.map(|vector| self.shift_lanes(PSLLD_IMMEDIATE, vector, 16));
-            let [a, b] = raised.map(|vector| self.shift_lanes(PSRAD_IMMEDIATE, vector, 16));
+            let raised = self.once_each(inputs, |this, vector| this.shift_lanes(PSLLD_IMMEDIATE, vector, 16));
+            let [a, b] = self.once_each(raised, |this, vector| this.shift_lanes(PSRAD_IMMEDIATE, vector, 16));
             return self.packed(PACKSSDW, a, b);
         }
         if let Some(lanes) = whole_lanes::<4>(&bytes) {
@@ -465,6 +465,12 @@ impl Selector<'_, '_> {
             let value = self.extract_lane(ty, input(from), u32::from(from % 16) / width);
             self.insert_lane(ty, result, lane, value)
         })
+    }
+
+    /// Applies an operation to two vectors, which may be the same one.
+    fn once_each(&mut self, [a, b]: [VReg; 2], operation: impl Fn(&mut Self, VReg) -> VReg) -> [VReg; 2] {
+        let first = operation(self, a);
+        [first, if a == b { first } else { operation(self, b) }]
     }
 
     /// A shuffle that alternates the lanes of the lower or the upper halves of two vectors.
