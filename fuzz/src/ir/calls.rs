@@ -51,7 +51,11 @@ pub(super) fn declare(module: &mut Module, choices: &mut Choices<'_>, plan: &Pla
         results = vec![aggregate(&mut module.types, choices, plan, 0).into()];
     }
     let mut signature = Signature::with_extensions(parameters, results);
-    signature.convention = if is_tail { Convention::Tail } else { Convention::C };
+    signature.convention = match choices.one_in(2) {
+        _ if is_tail => Convention::Tail,
+        true if signature.results.len() > 2 => Convention::WideResults,
+        _ => Convention::C,
+    };
     let mut own = signature.clone();
     if is_variadic {
         own.parameters.truncate(least + choices.below(own.parameters.len() - least + 1));
@@ -64,6 +68,10 @@ pub(super) fn declare(module: &mut Module, choices: &mut Choices<'_>, plan: &Pla
     if let Some(attributes) = data.attributes_mut() {
         attributes.inlining = choices.pick(&[Inlining::Auto, Inlining::Auto, Inlining::Never, Inlining::Always]);
         attributes.cold = choices.one_in(10);
+        attributes.sibling_calls = !choices.one_in(4);
+        (attributes.frame_pointer, attributes.realign_stack) = (choices.one_in(10), choices.one_in(10));
+        (attributes.no_red_zone, attributes.unoptimized) = (choices.one_in(10), choices.one_in(20));
+        attributes.cpu_limit = choices.one_in(10).then(|| choices.pick(&[1, 2]));
         attributes.no_alias_parameters = if has_own_memory { 1 << (signature.argument_types().count() - 1) } else { 0 };
     }
     Callee { symbol, signature, cost: 0, is_entry: false, recurses, has_own_memory }
