@@ -30,9 +30,11 @@ impl std::fmt::Display for LinkError {
 /// Joins verified modules into one with this name.
 ///
 /// A name means its strongest definition: a plain one, then the largest common one, then the first weak one.
+/// Of the groups that share a name, the first counts.
 /// Internal symbols are renamed where they clash. Calls keep their own signatures, so declarations may differ,
 /// but not in how they pass an aggregate.
 pub fn link(name: &str, mut modules: Vec<Module>) -> Result<Module, LinkError> {
+    yield_repeated_groups(&mut modules);
     let resolutions = resolve(&modules)?;
     let mut output = Module::new(name);
     output.pins_register = modules.iter().any(|module| module.pins_register);
@@ -46,6 +48,25 @@ pub fn link(name: &str, mut modules: Vec<Module>) -> Result<Module, LinkError> {
         Mover::new(module, &mut output).move_all(index, &resolutions);
     }
     Ok(output)
+}
+
+/// A group that an earlier module has too gives way to it: its definitions are weak, and its constructors do not run.
+fn yield_repeated_groups(modules: &mut [Module]) {
+    let mut owners = HashMap::<Box<str>, usize>::new();
+    for (index, module) in modules.iter_mut().enumerate() {
+        let mut is_repeated = HandleMap::filled(module.symbol_count(), false);
+        for (symbol, data) in module.symbols().filter(|(_, data)| data.is_defined()) {
+            is_repeated[symbol] =
+                data.group.clone().is_some_and(|group| *owners.entry(group).or_insert(index) != index);
+        }
+        for symbol in is_repeated.keys() {
+            if is_repeated[symbol] && module.symbol(symbol).linkage == Linkage::External {
+                module.symbol_mut(symbol).linkage = Linkage::Weak;
+            }
+        }
+        module.constructors.retain(|each| !is_repeated[each.function]);
+        module.destructors.retain(|each| !is_repeated[each.function]);
+    }
 }
 
 /// What all modules together say of one external name.

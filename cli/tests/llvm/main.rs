@@ -63,6 +63,17 @@ fn a_linker_keeps_one_of_each_group() {
 }
 
 #[test]
+fn linking_modules_keeps_one_of_each_group() {
+    let folder = TempDir::new().unwrap();
+    for name in ["first.ll", "second.ll"] {
+        std::fs::copy(source("groups.ll"), folder.path().join(name)).unwrap();
+    }
+    run(&folder, "gcc -c -o main.o", source("groups.c"));
+    run(&folder, "luffer -O2 -flto first.ll second.ll main.o -pthread -o program", "cc");
+    assert_eq!(run(&folder, "./program", ""), "1 4 2 11111\n");
+}
+
+#[test]
 #[ignore = "needs lld-22"]
 fn tools_lld_keeps_one_of_each_group() {
     links_groups_once("gcc -B/usr/lib/llvm-22/bin -fuse-ld=lld");

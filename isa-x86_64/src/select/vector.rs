@@ -435,7 +435,8 @@ impl Selector<'_, '_> {
             return self.note_mask(packed, self.mask_bytes(inputs) / 2);
         }
         if is_run(1) {
-            let [a, b] = self.once_each(inputs, |this, vector| this.packed(PAND, vector, Source::mask(repeated(Word, 0xff))));
+            let [a, b] =
+                self.once_each(inputs, |this, vector| this.packed(PAND, vector, Source::mask(repeated(Word, 0xff))));
             return self.packed(PACKUSWB, a, b);
         }
         if is_run(2) {
