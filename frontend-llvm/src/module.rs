@@ -62,6 +62,8 @@ pub(crate) struct Header<'a> {
     /// The promises of the parameters.
     no_alias_parameters: u64,
     read_only_parameters: u64,
+    no_escape_parameters: u64,
+    result_parameter: Option<luffer_ir::ResultParameter>,
 }
 
 /// Where in an object a symbol goes.
@@ -412,12 +414,17 @@ impl<'a> Context<'a> {
     }
 
     fn attributes(&self, header: &Header<'a>) -> Attributes {
-        let &Header { before, no_alias_parameters, read_only_parameters, .. } = header;
+        let &Header { before, no_alias_parameters, read_only_parameters, no_escape_parameters, .. } = header;
         let is_exported = before.linkage == Linkage::External && before.visibility == Visibility::Default;
         let attributes = header.words.function_attributes();
+        // The convention returns an `sret` parameter, which only `result_parameter` tells the passes.
+        let is_returned = header.prototype.result_address(&self.types).is_some();
+        let result_parameter = header.result_parameter.filter(|_| is_returned);
         Attributes {
             no_alias_parameters,
             read_only_parameters,
+            no_escape_parameters,
+            result_parameter,
             opaque: self.has_interposition && is_exported && header.body.is_some() && !before.has(Fact::Local),
             realign_stack: attributes.realign_stack || self.has_loose_stack,
             ..attributes
@@ -442,6 +449,8 @@ impl<'a> Context<'a> {
             placing: Placing::default(),
             no_alias_parameters: 0,
             read_only_parameters: 0,
+            no_escape_parameters: 0,
+            result_parameter: None,
         };
         cursor.take(Kind::Global, "the function's name").and_then(|_| cursor.expect("("))?;
         self.parameters(&mut cursor, &mut header)?;
@@ -465,6 +474,16 @@ impl<'a> Context<'a> {
                 let is_read_only = words.has(Fact::ReadsOnly) || words.has(Fact::TouchesNothing);
                 header.no_alias_parameters |= bit * u64::from(words.has(Fact::NoAlias));
                 header.read_only_parameters |= bit * u64::from(is_read_only);
+                let is_result =
+                    [Fact::ResultAddress, Fact::NoAlias, Fact::DeadOnUnwind].iter().all(|&fact| words.has(fact));
+                if is_result && bit == 1 {
+                    header.result_parameter = Some(luffer_ir::ResultParameter {
+                        index: 0,
+                        alignment: words.alignment.filter(|it| it.is_power_of_two() && *it <= 4096).unwrap_or(1),
+                    });
+                }
+                let is_returned_unseen = words.has(Fact::ResultAddress) && (!is_result || bit != 1);
+                header.no_escape_parameters |= bit * u64::from(words.has(Fact::NoCapture) && !is_returned_unseen);
             }
             bit = passed.carrier_count(&mut self.types).map_or(0, |count| bit.unbounded_shl(count as u32));
             header.prototype.parameters.push(passed);

@@ -62,7 +62,9 @@ pub use order::{Order, order_words};
 pub use ordered_map::{OrderedKey, OrderedMap};
 pub use signature::{Convention, Extension, Parameter, Piece, Pieces, RegisterPassing, Signature, SignaturePieces};
 pub use ssa::SsaBuilder;
-pub use symbol::{Attributes, Global, Inlining, Linkage, MemoryUse, SymbolData, SymbolKind, TlsModel, Visibility};
+pub use symbol::{
+    Attributes, Global, Inlining, Linkage, MemoryUse, ResultParameter, SymbolData, SymbolKind, TlsModel, Visibility,
+};
 #[cfg(feature = "stored")]
 pub use text::parse;
 pub use text::{FunctionText, Line, ParseError, TEXT_VERSION};

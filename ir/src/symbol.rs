@@ -84,6 +84,15 @@ named_enum! {
     }
 }
 
+/// A parameter that is like the hidden one of an aggregate result, and that is also the function's one result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ResultParameter {
+    /// Its index among the entry block's parameters.
+    pub index: u8,
+    /// The alignment of the memory, in bytes.
+    pub alignment: u32,
+}
+
 /// Defines [`Attributes`]. The order of the switches is that of the binary form.
 macro_rules! attributes {
     ($($(#[$doc:meta])* $switch:ident,)*) => {
@@ -101,12 +110,31 @@ macro_rules! attributes {
             pub no_alias_parameters: u64,
             /// Bit `i` promises that the function writes nothing through the entry block's parameter `i`.
             pub read_only_parameters: u64,
+            /// Bit `i` promises that no copy of the entry block's parameter `i` outlasts the call, but as
+            /// [`result_parameter`](Self::result_parameter) says.
+            pub no_escape_parameters: u64,
+            /// Where it puts its result, if that is a parameter like any other.
+            pub result_parameter: Option<ResultParameter>,
         }
 
         impl Attributes {
             /// Each attribute that is on or off, with its spelling in the text form.
             pub(crate) fn switches(&mut self) -> impl Iterator<Item = (&'static str, &mut bool)> {
                 [$((stringify!($switch), &mut self.$switch)),*].into_iter()
+            }
+
+            /// The set of parameters that holds the [`ResultParameter`], or the empty one.
+            pub fn result_parameter_set(&self) -> u64 {
+                self.result_parameter.map_or(0, |result| 1u64.unbounded_shl(result.index.into()))
+            }
+
+            /// Each set of parameters, with its spelling in the text form.
+            pub fn parameter_sets(&mut self) -> [(&'static str, &mut u64); 3] {
+                [
+                    ("no_alias", &mut self.no_alias_parameters),
+                    ("read_only", &mut self.read_only_parameters),
+                    ("no_escape", &mut self.no_escape_parameters),
+                ]
             }
         }
     };

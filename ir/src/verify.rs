@@ -3,8 +3,8 @@
 use crate::types::check_alignment;
 use crate::{
     Block, CallClause, Cfg, Data, DataAddress, DebugKind, Definition, Dominators, ExceptionTable, Function,
-    FunctionText, Global, HomeMemory, Inst, Line, Linkage, Location, MAX_TYPE_SIZE, Module, Opcode, Symbol, SymbolKind,
-    UseOrder, Value, check_instruction,
+    FunctionText, Global, HomeMemory, Inst, Line, Linkage, Location, MAX_TYPE_SIZE, Module, Opcode, PTR,
+    ResultParameter, Symbol, SymbolKind, UseOrder, Value, check_instruction,
 };
 use hashbrown::HashSet;
 
@@ -98,8 +98,17 @@ pub(crate) fn verify_symbol(module: &Module, symbol: Symbol) -> Checked {
         Linkage::External | Linkage::Weak => {}
     }
     match data.kind {
-        SymbolKind::Function { signature, defined, .. } => {
-            require(module.signatures().get(signature).is_some(), "its signature is not in this module")?;
+        SymbolKind::Function { signature, defined, attributes } => {
+            let signature = module.signatures().get(signature).ok_or("its signature is not in this module")?;
+            let is_returned = |result: ResultParameter| {
+                signature.argument_types().take(64).nth(result.index.into()) == Some(PTR)
+                    && signature.value_results().eq([PTR])
+            };
+            attributes.result_parameter.map_or(Ok(()), |result| check_alignment(result.alignment))?;
+            require(
+                attributes.result_parameter.is_none_or(is_returned),
+                "`result` needs a ptr parameter, and one ptr result",
+            )?;
             require(defined == module.body(symbol).is_some(), "its body is missing")
         }
         SymbolKind::Global(ref global) => verify_global(module, symbol, global),

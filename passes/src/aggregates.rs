@@ -63,8 +63,7 @@ impl ModulePass for Aggregates {
                 && let Some(split) = &self.splits[*signature]
             {
                 *signature = split.signature;
-                attributes.no_alias_parameters = split.renumber(attributes.no_alias_parameters);
-                attributes.read_only_parameters = split.renumber(attributes.read_only_parameters);
+                crate::arguments::renumber_parameters(attributes, |set| split.renumber(set));
             }
             if let Some(mut function) = module.take_body(symbol) {
                 self.rewrite(&mut function, module);

@@ -6,8 +6,10 @@
 
 mod aggregates;
 pub mod analysis;
+mod arguments;
 mod compact;
 mod constant_globals;
+mod copies;
 mod cursor;
 mod effects;
 mod inline;

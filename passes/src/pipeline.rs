@@ -5,8 +5,8 @@
 use crate::manager::Instance;
 use crate::manager::Subject::{self, Arithmetic, Branches, Effects};
 use crate::{
-    ExtensionPoint, FunctionPass, ModulePass, Pass, aggregates, compact, constant_globals, effects, inline, library,
-    loops, pack, pads, scalar, slots, tail_recursion, unused_symbols,
+    ExtensionPoint, FunctionPass, ModulePass, Pass, aggregates, arguments, compact, constant_globals, copies, effects,
+    inline, library, loops, pack, pads, scalar, slots, tail_recursion, unused_symbols,
 };
 use std::sync::Arc;
 
@@ -24,6 +24,8 @@ fn module(pass: impl ModulePass + 'static) -> Instance {
 #[rustfmt::skip]
 const BUILT_IN: &[(&str, Subject, &str, Make)] = &[
     ("aggregates", Arithmetic, "passes small structs as scalars", || module(aggregates::Aggregates::default())),
+    ("arguments", Arithmetic, "passes an internal function only the values that it reads", || module(arguments::Arguments::default())),
+    ("copies", Effects, "lets a slot that is copied live where the other side is", || function(copies::Copies::default())),
     ("slots", Arithmetic, "splits stack slots and promotes them to values", || function(slots::Slots::default())),
     ("always-inline", Effects, "inlines the functions that demand it", || function(inline::Inliner::on_demand())),
     ("inline", Effects, "inlines calls, by a cost model", || function(inline::Inliner::default())),
@@ -62,7 +64,7 @@ const BUILT_IN: &[(&str, Subject, &str, Make)] = &[
     ("unroll-partly", Branches, "unrolls tiny loops by two or four", || function(loops::PartialUnroll::default())),
     ("pack", Effects, "does like work on neighbouring memory in vectors", || function(pack::Pack::default())),
     ("tail-recursion", Effects, "turns a function's last call of itself into a loop", || function(tail_recursion::TailRecursion)),
-    ("effects", Arithmetic, "infers what a function does to memory", || function(effects::Effects)),
+    ("effects", Arithmetic, "infers what a function does to memory", || function(effects::Effects::default())),
     ("compact", Arithmetic, "rebuilds a function's arenas without garbage", || function(compact::Compact::default())),
     ("constant-globals", Arithmetic, "makes globals that nothing writes read-only", || module(constant_globals::ConstantGlobals::default())),
     ("unused-symbols", Arithmetic, "removes internal symbols that nothing uses", || module(unused_symbols::UnusedSymbols::default())),
@@ -76,7 +78,10 @@ pub fn built_in_passes() -> Vec<Pass> {
         pass
     });
     let reads_callees = |pass: &Pass| {
-        matches!(&*pass.name, "always-inline" | "inline" | "inline-again" | "pads" | "tail-recursion" | "effects")
+        matches!(
+            &*pass.name,
+            "always-inline" | "inline" | "inline-again" | "copies" | "pads" | "tail-recursion" | "effects"
+        )
     };
     passes.map(|pass| if reads_callees(&pass) { pass.concurrent() } else { pass.independent() }).collect()
 }
@@ -110,14 +115,17 @@ pub(crate) const STANDARD: &[(&str, Step)] = {
         (" 12", Run("inline-again")),
         ("  2", Run("early-unroll")),
         (" 12", Run("pads")),
+        (" 12", Run("copies")),
         (" 12", Run("if-convert")),
         ("  2", Run("tail-recursion")),
         (" 12", Extend(AfterInlining)),
         (" 12", Run("effects")),
         (" 12", Run("compact")),
         (" 12", Run("unused-symbols")),
+        ("  2", Run("arguments")),
         ("  2", Run("switch-tables")),
         (" 12", Run("lower-library")),
+        ("  2", Run("slots")),
         ("  2", Run("retype")),
         (" 12", Run("rotate")),
         ("  2", Run("unroll")),

@@ -26,10 +26,7 @@ impl Outcome {
 
 /// Whether an exception may come out of a call's callee.
 pub(crate) fn may_unwind(function: &Function, context: &Context<'_>, call: Inst) -> bool {
-    function.direct_callee(call).is_none_or(|callee| {
-        let target = context.module.resolve_alias(callee);
-        !context.attributes(if context.is_replaceable(callee) { callee } else { target }).no_unwind
-    })
+    !context.callee_attributes(function, call).no_unwind
 }
 
 /// Whether a `try_call` is followed at once by the branch on its outcome, whose first edge is the unwind edge.

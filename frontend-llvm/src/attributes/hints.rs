@@ -6,7 +6,7 @@ pub(super) fn is_keyword(word: &[u8]) -> bool {
         word,
         // Promises about a value. Breaking one gives poison or undefined behaviour, so any result will do.
         b"noundef" | b"nonnull" | b"dereferenceable" | b"dereferenceable_or_null" | b"range" | b"nofpclass" | b"returned"
-        | b"nocapture" | b"captures" | b"writeonly" | b"writable" | b"initializes" | b"dead_on_unwind" | b"dead_on_return"
+        | b"writeonly" | b"writable" | b"initializes" | b"dead_on_return"
         | b"byref" | b"elementtype" | b"immarg" | b"noext"
         // Promises about what a function does.
         | b"mustprogress" | b"norecurse" | b"nosync" | b"nofree" | b"nocallback" | b"speculatable" | b"argmemonly"

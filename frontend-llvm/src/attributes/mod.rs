@@ -23,6 +23,8 @@ pub(crate) enum Fact {
     ExternallyInitialized,
     ColdConvention,
     NoAlias,
+    NoCapture,
+    DeadOnUnwind,
     ResultAddress,
     ReadsOnly,
     TouchesNothing,
@@ -50,7 +52,7 @@ pub(crate) enum Fact {
 /// Everything that attributes say and that matters here.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Words {
-    facts: u32,
+    facts: u64,
     pub(crate) linkage: Linkage,
     pub(crate) visibility: Visibility,
     pub(crate) thread_local: Option<TlsModel>,
@@ -87,6 +89,8 @@ fn fact_of(word: &[u8]) -> Option<Fact> {
     Some(match word {
         b"dso_local" => Fact::Local,
         b"noalias" => Fact::NoAlias,
+        b"nocapture" => Fact::NoCapture,
+        b"dead_on_unwind" => Fact::DeadOnUnwind,
         b"sret" => Fact::ResultAddress,
         b"readonly" => Fact::ReadsOnly,
         b"readnone" => Fact::TouchesNothing,
@@ -207,6 +211,7 @@ impl Words {
                 self.by_value = Some(types.read(cursor).and_then(|ty| cursor.expect(")").map(|()| ty))?)
             }
             b"byval" => self.by_value = Some(pointee.map_or_else(|| start.error("`byval` needs a type"), Ok)?),
+            b"captures" => self.read_captures(cursor)?,
             b"memory" => self.read_memory(cursor)?,
             b"alignstack" if argument(cursor)? <= 16 => self.add(Fact::RealignStack),
             b"alignstack" => return start.unsupported("`alignstack` of more than 16 bytes"),
@@ -258,6 +263,23 @@ impl Words {
             };
         }
         fact.inspect(|&fact| self.add(fact));
+        Ok(())
+    }
+
+    /// Reads the list of `captures(address, ret: provenance)`. A bare address gives no access to the object.
+    fn read_captures(&mut self, cursor: &mut Cursor<'_>) -> Parsed<()> {
+        let (mut is_harmless, mut is_first) = (true, true);
+        cursor.expect("(")?;
+        while cursor.continues(")", std::mem::take(&mut is_first))? {
+            if cursor.kind() == Kind::Label {
+                cursor.advance();
+            }
+            is_harmless &=
+                matches!(cursor.take(Kind::Word, "what is captured")?, b"none" | b"address" | b"address_is_null");
+        }
+        if is_harmless {
+            self.add(Fact::NoCapture);
+        }
         Ok(())
     }
 

@@ -5,8 +5,8 @@ use crate::{
     AssemblyOperand, AssemblyRole, Attributes, Block, CallClause, Case, Convention, Data, DataAddress, DebugId,
     DebugItem, DebugKind, Edge, ExceptionTable, Extension, Field, FileId, Flags, Function, Global, Holding, Home,
     HomeMemory, Initializer, InlineAssembly, InlinedFrom, Inlining, InstData, Linkage, Location, MemoryUse, Module,
-    Opcode, Parameter, Payload, Signature, SignatureId, Slot, SlotData, SourceLocation, Symbol, SymbolKind, TlsModel,
-    Type, Value, Visibility, migrate, verify,
+    Opcode, Parameter, Payload, ResultParameter, Signature, SignatureId, Slot, SlotData, SourceLocation, Symbol,
+    SymbolKind, TlsModel, Type, Value, Visibility, migrate, verify,
 };
 
 /// Reads and verifies a module in the binary form. `file` names it in errors.
@@ -272,7 +272,10 @@ impl Reader<'_> {
         }
         attributes.no_alias_parameters = self.number()?;
         if self.version > 1 {
-            (attributes.read_only_parameters, attributes.cpu_limit) = (self.number()?, self.option(Self::number)?);
+            (attributes.read_only_parameters, attributes.no_escape_parameters) = (self.number()?, self.number()?);
+            attributes.cpu_limit = self.option(Self::number)?;
+            attributes.result_parameter =
+                self.option(|it| Ok(ResultParameter { index: it.number()?, alignment: it.number()? }))?;
         }
         Ok(attributes)
     }

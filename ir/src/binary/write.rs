@@ -148,8 +148,9 @@ impl Writer<'_> {
     fn attributes(&mut self, mut attributes: Attributes) {
         self.numbers([attributes.inlining as u8, attributes.memory as u8]);
         self.list(attributes.switches().collect::<Vec<_>>(), |out, (_, is_set)| out.number(*is_set));
-        self.numbers([attributes.no_alias_parameters, attributes.read_only_parameters]);
+        self.numbers(attributes.parameter_sets().map(|(_, set)| *set));
         self.option(attributes.cpu_limit, Self::number);
+        self.option(attributes.result_parameter, |out, result| out.numbers([result.index.into(), result.alignment]));
     }
 
     fn data(&mut self, data: &Data) {

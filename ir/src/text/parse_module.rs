@@ -6,7 +6,8 @@ use super::{ParseError, TEXT_VERSION, parse_debug};
 use crate::verify::{verify_initializer, verify_symbol};
 use crate::{
     Attributes, BuildError, Convention, Data, DataAddress, Extension, Field, Global, Initializer, Inlining, Linkage,
-    MemoryUse, Module, Parameter, Signature, SignatureId, Symbol, SymbolKind, TlsModel, Type, Visibility, migrate,
+    MemoryUse, Module, Parameter, ResultParameter, Signature, SignatureId, Symbol, SymbolKind, TlsModel, Type,
+    Visibility, migrate,
 };
 use hashbrown::HashMap;
 
@@ -291,8 +292,11 @@ fn attribute(attributes: &mut Attributes, lexer: &mut Lexer<'_>) -> Parsed<()> {
     if lexer.eat_word("cpu_limit") {
         attributes.cpu_limit = Some(lexer.number()?);
     }
-    let Attributes { no_alias_parameters, read_only_parameters, .. } = attributes;
-    for (word, parameters) in [("no_alias", no_alias_parameters), ("read_only", read_only_parameters)] {
+    if lexer.eat_word("result") {
+        let (index, alignment) = (lexer.number()?, lexer.expect_word("align").and_then(|()| lexer.number())?);
+        attributes.result_parameter = Some(ResultParameter { index, alignment });
+    }
+    for (word, parameters) in attributes.parameter_sets() {
         if lexer.eat_word(word) {
             let (start, index) = (lexer.offset, lexer.number()?);
             *parameters |= 1u64.checked_shl(index).ok_or((start, "expected an index below 64".into()))?;

@@ -1,17 +1,27 @@
 //! Which accesses may touch the same bytes.
 //!
 //! Two accesses are apart if they have one base and ranges that do not meet, if their pointers come from different
-//! objects, or if their alias classes differ. A slot or a no-alias parameter whose address never escapes is *private*:
-//! no call and no unknown pointer reaches it. One walk finds all this. Pointers that meet in a block parameter or a
-//! `select` are united, as in Steensgaard's analysis, so loops need no iteration.
+//! objects, or if their alias classes differ. Until its address escapes, a slot or a no-alias parameter is reached by
+//! no unknown pointer, and by no call but those that it is lent to. One that never escapes is *private*. One walk finds
+//! all this. Pointers that meet in a block parameter or a `select` are united, as in Steensgaard's analysis, so loops
+//! need no iteration.
 //!
 //! The answers stay right while a pass adds, removes and replaces instructions, unless it lets an address escape.
 
+use super::timeline::Timeline;
+use super::{call_memory_use, pointer_arguments};
 use crate::{Analysis, Context};
 use luffer_ir::{
-    Block, Cfg, Definition, Effect, Flags, Function, HandleMap, Inst, MemoryUse, Module, Opcode, PTR, Slot, Symbol,
-    Value,
+    Block, Cfg, Definition, Effect, Flags, Function, HandleMap, Inst, MemoryUse, Module, Opcode, Order, PTR, Slot,
+    Symbol, Value,
 };
+
+/// A number of the [`Timeline`].
+type Time = u32;
+/// When an address that does not escape does.
+const NEVER: Time = u32::MAX;
+/// The time of an instruction that is newer than the analysis.
+const LAST: Time = NEVER - 1;
 
 /// What a pointer was derived from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +53,8 @@ pub struct Place {
     pub size: u32,
     /// The access's alias class, or zero.
     pub class: u16,
+    /// When an unknown pointer came into the function. It reaches no object that escapes later.
+    pub(crate) birth: Time,
 }
 
 impl Place {
@@ -63,25 +75,6 @@ impl Place {
     }
 }
 
-/// What a call may do to the memory that its caller sees, by its callee's attributes.
-pub fn call_memory_use(function: &Function, context: &Context<'_>, call: Inst) -> MemoryUse {
-    let data = function.data(call);
-    let Some(callee) = function.direct_callee(call) else { return MemoryUse::Any };
-    let promised = context.attributes(callee).memory;
-    if promised == MemoryUse::Any || data.opcode != Opcode::Call || data.flags.has(Flags::RETURNS_TWICE) {
-        return MemoryUse::Any;
-    }
-    // The call itself reads aggregate arguments and writes an aggregate result.
-    let signature = context.module.signature(data.signature());
-    if signature.aggregate_result().is_some() {
-        MemoryUse::Any
-    } else if signature.parameters.iter().any(|parameter| parameter.ty.is_aggregate()) {
-        MemoryUse::Read
-    } else {
-        promised
-    }
-}
-
 const NONE: u32 = u32::MAX;
 
 /// Pointers that may flow into each other.
@@ -89,19 +82,26 @@ const NONE: u32 = u32::MAX;
 struct Group {
     parent: u32,
     object: Option<Object>,
-    escapes: bool,
+    escape: Time,
+    birth: Time,
 }
 
 /// The objects of a function's pointers, and which of them escape.
 #[derive(Default)]
 pub struct Aliases {
-    /// For a `ptradd`, the pointer at the start of its chain; for a block parameter or `select`, its group.
+    /// For a `ptradd`, the pointer at the start of its chain; for a block parameter, a `select` or a call that returns
+    /// its argument, its group.
     links: HandleMap<Value, u32>,
     groups: Vec<Group>,
-    escaped_slots: HandleMap<Slot, bool>,
-    /// Bit `i` stands for the entry block's parameter `i`.
-    escaped_parameters: u64,
-    /// The symbols that are other names of a global, each with what is known of its object.
+    /// When each instruction runs. It is empty if the function has no object that can escape.
+    times: HandleMap<Inst, Time>,
+    timeline: Timeline,
+    now: Time,
+    slot_escapes: HandleMap<Slot, Time>,
+    parameter_escapes: Vec<Time>,
+    /// Bit `i` says that nothing writes what the entry block's parameter `i` reaches.
+    fixed_parameters: u64,
+    /// The symbols in the function that are other names of a global, each with what is known of its object.
     renamed: Vec<(Symbol, Object)>,
     returns_twice: bool,
 }
@@ -109,18 +109,26 @@ pub struct Aliases {
 impl Analysis for Aliases {
     fn compute(&mut self, function: &Function, context: &Context<'_>) {
         self.links.reset(function.value_count(), NONE);
-        self.escaped_slots.reset(function.slots.len(), false);
+        self.slot_escapes.reset(function.slots.len(), NEVER);
         self.groups.clear();
-        (self.escaped_parameters, self.returns_twice) = (0, false);
-        self.find_restricted(function, context.module);
-        self.renamed.clear();
-        self.renamed.extend(context.call_graph.aliases().iter().map(|&(alias, target)| {
-            // If either name is replaced, they part.
-            let may_part = context.is_replaceable(alias) || context.is_replaceable(target);
-            (alias, if may_part { Object::Outside } else { Object::Global(target) })
-        }));
-        for &block in context.analysis::<Cfg>(function).order() {
-            function.insts(block).for_each(|inst| self.visit(function, inst));
+        self.returns_twice = false;
+        let has_restricted = self.find_restricted(function, context.module);
+        self.find_renamed(function, context);
+        let (cfg, is_timed) = (context.analysis::<Cfg>(function), has_restricted || !function.slots.is_empty());
+        self.times.reset(if is_timed { function.inst_count() } else { 0 }, LAST);
+        if is_timed {
+            self.timeline.start(function, &cfg);
+        }
+        let mut count = 0;
+        for &block in cfg.order() {
+            let moment = is_timed.then(|| self.timeline.enter(&cfg, block, count));
+            for (index, inst) in (0..).zip(function.insts(block)) {
+                if let Some(moment) = moment {
+                    self.now = moment.start + index * moment.step;
+                    (self.times[inst], count) = (self.now, count + 1);
+                }
+                self.visit(function, context, inst, is_timed);
+            }
             for edge in function.edges(block) {
                 for (&parameter, &argument) in
                     function.parameters(edge.target).iter().zip(function.list(edge.arguments))
@@ -133,22 +141,24 @@ impl Analysis for Aliases {
         }
         for index in 0..self.groups.len() {
             let leader = self.leader(index as u32);
-            let Group { object, escapes, .. } = self.groups[leader as usize];
-            self.groups[index].object = object;
-            if let (Some(object), true) = (object, escapes) {
-                self.escape_object(object);
-            }
+            let Group { object, escape, birth, .. } = self.groups[leader as usize];
+            (self.groups[index].object, self.groups[index].birth) = (object, birth);
+            object.inspect(|&object| self.escape_object(object, escape));
         }
     }
 }
 
 /// The walk.
 impl Aliases {
-    fn find_restricted(&mut self, function: &Function, module: &Module) {
+    fn find_restricted(&mut self, function: &Function, module: &Module) -> bool {
         let signature = module.signature(function.signature);
         let hidden = signature.aggregate_result().map(|_| true).into_iter();
         let is_aggregate = hidden.chain(signature.parameters.iter().map(|parameter| parameter.ty.is_aggregate()));
-        let mut restricted = module.symbol(function.symbol).attributes().no_alias_parameters;
+        let attributes = module.symbol(function.symbol).attributes();
+        let mut restricted = attributes.no_alias_parameters;
+        self.fixed_parameters = restricted & attributes.read_only_parameters;
+        self.parameter_escapes.clear();
+        self.parameter_escapes.resize(function.parameters(Block::ENTRY).len().min(64), NEVER);
         (0..64).zip(is_aggregate).for_each(|(index, is_aggregate)| restricted |= u64::from(is_aggregate) << index);
         for (index, &parameter) in (0..).zip(function.parameters(Block::ENTRY)) {
             let is_restricted = index < 64 && restricted >> index & 1 != 0;
@@ -156,21 +166,45 @@ impl Aliases {
             let group = self.group(parameter);
             self.groups[group as usize].object = Some(object);
         }
+        restricted != 0
+    }
+
+    fn find_renamed(&mut self, function: &Function, context: &Context<'_>) {
+        self.renamed.clear();
+        if context.call_graph.aliases().is_empty() {
+            return;
+        }
+        let is_alias =
+            |&symbol: &Symbol| context.module.contains(symbol) && context.module.resolve_alias(symbol) != symbol;
+        self.renamed.extend(function.symbols().filter(is_alias).map(|alias| (alias, object_of_alias(context, alias))));
+        self.renamed.order_by(|&(alias, _)| alias);
     }
 
     #[inline]
-    fn visit(&mut self, function: &Function, inst: Inst) {
+    fn visit(&mut self, function: &Function, context: &Context<'_>, inst: Inst, can_escape: bool) {
         let data = function.data(inst);
+        self.returns_twice |= data.flags.has(Flags::RETURNS_TWICE);
         match data.opcode {
             Opcode::PtrAdd => self.links[function.result(inst)] = self.root(function, data.operand(0)).0,
             Opcode::Select if function.type_of(data.operand(1)) == PTR => {
                 self.flow(function, data.operand(1), function.result(inst));
                 self.flow(function, data.operand(2), function.result(inst));
             }
+            _ if !can_escape => {}
             Opcode::Store => self.escape(function, data.operand(1)),
             Opcode::PtrToInt => self.escape(function, data.operand(0)),
+            Opcode::Call | Opcode::TryCall => {
+                for argument in pointer_arguments(function, context, inst) {
+                    if argument.escapes {
+                        self.escape(function, argument.value);
+                    } else if argument.is_returned {
+                        self.flow(function, argument.value, function.result(inst));
+                    }
+                }
+            }
+            // Nothing in this function runs after it.
+            Opcode::Return => {}
             opcode if matches!(opcode.effect(), Effect::Barrier | Effect::Terminator) => {
-                self.returns_twice |= data.flags.has(Flags::RETURNS_TWICE);
                 function.operands(inst).iter().for_each(|&operand| self.escape(function, operand));
             }
             _ => {}
@@ -195,7 +229,7 @@ impl Aliases {
     fn group(&mut self, value: Value) -> u32 {
         if self.links[value] == NONE {
             self.links[value] = self.groups.len() as u32;
-            self.groups.push(Group { parent: self.links[value], object: None, escapes: false });
+            self.groups.push(Group { parent: self.links[value], object: None, escape: NEVER, birth: 0 });
         }
         self.leader(self.links[value])
     }
@@ -217,24 +251,25 @@ impl Aliases {
 
     fn flow(&mut self, function: &Function, source: Value, target: Value) {
         let (root, group) = (self.root(function, source), self.group(target));
-        let (object, escapes) = if self.is_merged(function, root) {
+        let (object, escape, birth) = if self.is_merged(function, root) {
             let other = self.group(root);
             self.groups[other as usize].parent = group;
-            (self.groups[other as usize].object, self.groups[other as usize].escapes)
+            let Group { object, escape, birth, .. } = self.groups[other as usize];
+            (object, escape, birth)
         } else {
-            (Some(self.object(function, root)), false)
+            (Some(self.object(function, root)), NEVER, self.birth(function, root))
         };
         let merged = match (self.groups[group as usize].object, object) {
             (Some(first), Some(second)) if first != second => {
-                self.escape_object(first);
-                self.escape_object(second);
+                self.escape_object(first, 0);
+                self.escape_object(second, 0);
                 let is_outside = |object| matches!(object, Object::Global(_) | Object::Outside);
                 Some(if is_outside(first) && is_outside(second) { Object::Outside } else { Object::Unknown })
             }
             (first, second) => first.or(second),
         };
         let group = &mut self.groups[group as usize];
-        (group.object, group.escapes) = (merged, group.escapes | escapes);
+        (group.object, group.escape, group.birth) = (merged, group.escape.min(escape), group.birth.max(birth));
     }
 
     #[inline]
@@ -244,19 +279,30 @@ impl Aliases {
         }
         let root = self.root(function, value);
         if let Definition::Slot(slot, _) = function.definition(root) {
-            self.escaped_slots[slot] = true;
+            self.escape_object(Object::Slot(slot), self.now);
         } else if self.links[root] != NONE {
-            let group = self.group(root);
-            self.groups[group as usize].escapes = true;
+            let group = self.group(root) as usize;
+            self.groups[group].escape = self.groups[group].escape.min(self.now);
         }
     }
 
-    fn escape_object(&mut self, object: Object) {
-        match object {
-            Object::Slot(slot) => self.escaped_slots[slot] = true,
-            Object::Restricted(index) => self.escaped_parameters |= 1 << index,
-            _ => {}
-        }
+    fn escape_object(&mut self, object: Object, time: Time) {
+        let escape = match object {
+            Object::Slot(slot) => &mut self.slot_escapes[slot],
+            Object::Restricted(index) => &mut self.parameter_escapes[index as usize],
+            _ => return,
+        };
+        *escape = time.min(*escape);
+    }
+}
+
+/// If either name is replaced, they part.
+fn object_of_alias(context: &Context<'_>, alias: Symbol) -> Object {
+    let target = context.module.resolve_alias(alias);
+    if context.is_replaceable(alias) || context.is_replaceable(target) {
+        Object::Outside
+    } else {
+        Object::Global(target)
     }
 }
 
@@ -277,11 +323,27 @@ impl Aliases {
         }
     }
 
-    /// A load or call that is newer than the walk gives no private pointer. Any other new value may.
+    /// A load that is newer than the walk gives no private pointer. Any other new value may.
     #[cold]
     fn object_of_new(&self, function: &Function, root: Value) -> Object {
-        let is_opaque = function.defining_inst(root).is_some_and(|inst| function.opcode(inst) != Opcode::Select);
-        if is_opaque { Object::Unknown } else { Object::Unanalysed }
+        let is_opaque = |inst| function.opcode(inst) != Opcode::Select && !function.opcode(inst).is_call();
+        if function.defining_inst(root).is_some_and(is_opaque) { Object::Unknown } else { Object::Unanalysed }
+    }
+
+    /// When a pointer that no `ptradd` made came into the function. A number may have been an address at any time.
+    #[inline]
+    fn birth(&self, function: &Function, root: Value) -> Time {
+        match (self.links.get(root), function.defining_inst(root)) {
+            (Some(&NONE), Some(inst)) if function.opcode(inst) != Opcode::IntToPtr => self.time(inst),
+            (Some(&NONE), None) if function.is_constant(root) => 0,
+            (Some(&NONE) | None, _) => LAST,
+            (Some(&group), _) => self.groups[group as usize].birth,
+        }
+    }
+
+    #[inline]
+    fn time(&self, inst: Inst) -> Time {
+        self.times.get(inst).copied().unwrap_or(LAST)
     }
 
     #[inline]
@@ -290,15 +352,32 @@ impl Aliases {
         found.map_or(Object::Global(symbol), |index| self.renamed[index].1)
     }
 
-    /// Whether only this function's own accesses through pointers of this object can reach it.
+    /// Whether an object's address may have escaped by some time.
+    #[inline]
+    fn has_escaped(&self, object: Object, time: Time) -> bool {
+        self.returns_twice
+            || match object {
+                Object::Slot(slot) => self.slot_escapes.get(slot).is_none_or(|&escape| escape <= time),
+                Object::Restricted(index) => self.parameter_escapes[index as usize] <= time,
+                _ => true,
+            }
+    }
+
+    /// Whether only this function's own accesses through pointers of this object can reach it, and the calls that it
+    /// gives such a pointer.
     #[inline]
     pub fn is_private(&self, object: Object) -> bool {
-        !self.returns_twice
-            && match object {
-                Object::Slot(slot) => self.escaped_slots.get(slot) == Some(&false),
-                Object::Restricted(index) => self.escaped_parameters >> index & 1 == 0,
-                _ => false,
-            }
+        !self.has_escaped(object, LAST)
+    }
+
+    /// Whether nothing writes a place while the function runs.
+    #[inline]
+    pub fn is_fixed(&self, module: &Module, place: &Place) -> bool {
+        match place.object {
+            Object::Global(symbol) => module.symbol(symbol).global().is_some_and(|global| global.read_only),
+            Object::Restricted(index) => self.fixed_parameters >> index & 1 != 0,
+            _ => false,
+        }
     }
 
     /// Whether the function makes a call that may return twice. Nothing is private then.
@@ -323,7 +402,9 @@ impl Aliases {
             }
             _ => (self.object(function, base), Some(base), 0),
         };
-        Place { object, base, offset: offset.wrapping_add(start), size, class: 0 }
+        let is_timed = object == Object::Unknown && !self.times.is_empty();
+        let birth = base.filter(|_| is_timed).map_or(LAST, |base| self.birth(function, self.root(function, base)));
+        Place { object, base, offset: offset.wrapping_add(start), size, class: 0, birth }
     }
 
     /// What a `load` reads, or what a `store`, `copy`, `fill` or lifetime marker writes.
@@ -370,7 +451,8 @@ impl Aliases {
         }
         match (first.object, second.object) {
             (Unanalysed, _) | (_, Unanalysed) => true,
-            (Unknown, other) | (other, Unknown) => !self.is_private(other),
+            (Unknown, other) => self.has_escaped(other, first.birth),
+            (other, Unknown) => self.has_escaped(other, second.birth),
             (Outside, other) | (other, Outside) => matches!(other, Global(_) | Outside),
             (first, second) => first == second,
         }
@@ -378,13 +460,12 @@ impl Aliases {
 
     /// Whether an instruction may change a place. A lifetime marker changes its slot.
     pub fn may_write(&self, function: &Function, context: &Context<'_>, inst: Inst, place: &Place) -> bool {
-        let is_constant = || matches!(place.object, Object::Global(symbol) if context.module.symbol(symbol).global().is_some_and(|global| global.read_only));
         match function.opcode(inst) {
-            _ if !function.data(inst).writes_memory() || is_constant() => false,
+            _ if !function.data(inst).writes_memory() || self.is_fixed(context.module, place) => false,
             Opcode::Prefetch => false,
             opcode if opcode.effect() == Effect::Write => self.may_overlap(&self.place(function, inst), place),
             Opcode::Call if call_memory_use(function, context, inst) != MemoryUse::Any => false,
-            _ => !self.is_private(place.object),
+            _ => self.may_reach(function, context, inst, place, true),
         }
     }
 
@@ -394,7 +475,28 @@ impl Aliases {
             Opcode::Load => self.may_overlap(&self.place(function, inst), place),
             Opcode::Copy => self.may_overlap(&self.source(function, inst), place),
             Opcode::Call if call_memory_use(function, context, inst) == MemoryUse::None => false,
-            opcode => (opcode.effect() == Effect::Barrier || opcode.is_call()) && !self.is_private(place.object),
+            opcode if opcode.effect() == Effect::Barrier || opcode.is_call() => {
+                self.may_reach(function, context, inst, place, false)
+            }
+            _ => false,
         }
+    }
+
+    /// Whether a call or another barrier can get at a place, to write it or at all.
+    #[inline]
+    pub(crate) fn may_reach(
+        &self,
+        function: &Function,
+        context: &Context<'_>,
+        inst: Inst,
+        place: &Place,
+        to_write: bool,
+    ) -> bool {
+        let is_into_place = |value: Value| [place.object, Object::Unanalysed].contains(&self.object(function, value));
+        self.has_escaped(place.object, self.time(inst))
+            || (function.opcode(inst).is_call()
+                && function.operands(inst).iter().any(|&value| function.type_of(value) == PTR && is_into_place(value))
+                && pointer_arguments(function, context, inst)
+                    .any(|it| (it.is_written || !to_write) && is_into_place(it.value)))
     }
 }

@@ -3,17 +3,21 @@
 mod aliases;
 mod arrivals;
 mod call_graph;
+mod calls;
 mod cold;
 mod facts;
 mod induction;
 mod mentions;
 mod order;
 mod ranges;
+mod timeline;
 mod uses;
 
-pub use aliases::{Aliases, Object, Place, call_memory_use};
+pub use aliases::{Aliases, Object, Place};
 pub(crate) use arrivals::{Arrival, Arrivals, open_test};
 pub use call_graph::CallGraph;
+pub use calls::call_memory_use;
+pub(crate) use calls::pointer_arguments;
 pub use cold::ColdBlocks;
 pub(crate) use facts::{Facts, outcomes};
 pub(crate) use induction::{comparison_on_edge, edges_above};

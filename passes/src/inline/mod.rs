@@ -57,10 +57,12 @@ const MOST_ROUNDS: usize = 4;
 #[derive(Clone, Copy, Default)]
 pub(crate) struct History {
     /// The longest chain of calls, and the most moves among them.
-    depth: u32,
-    moves: u32,
+    pub depth: u32,
+    pub moves: u32,
     /// How many instructions it took from the module's budget.
-    overdraft: usize,
+    pub overdraft: usize,
+    /// `copies` has given two objects one address. Its callees may have been promised that they read different types.
+    pub has_merged_objects: bool,
 }
 
 /// A call that was not inlined, but may be once more of its operands are constants.
@@ -206,8 +208,15 @@ impl Inliner {
             let summary = self.summary(context, body, is_finished);
             let (order, keeps_locations) =
                 (self.estimator.order(&summary), context.history_of(symbol).depth < DEEPEST_LOCATION);
-            let callee =
-                Callee { body, order, has_alloca: summary.has_alloca, keeps_locations, handling: summary.handling };
+            let keeps_classes = !(self.are_calls_copies && context.history.get().has_merged_objects);
+            let callee = Callee {
+                body,
+                order,
+                has_alloca: summary.has_alloca,
+                keeps_locations,
+                keeps_classes,
+                handling: summary.handling,
+            };
             self.splicer.splice(function, context, (call, self.regular_calls.contains(call)), callee);
             self.candidates.extend(self.splicer.calls.iter().rev());
         }
@@ -232,6 +241,7 @@ impl Inliner {
             };
             let Some((reason, routine)) = self.consider(function, context, (call, symbol), budgets) else { continue };
             let (inner, mut outer) = (context.history_of(symbol), context.history.get());
+            outer.has_merged_objects |= inner.has_merged_objects;
             outer.depth = outer.depth.max(inner.depth + 1);
             if reason == Reason::OnlyCall {
                 outer.moves = outer.moves.max(inner.moves + 1);

@@ -21,6 +21,8 @@ pub(super) struct Callee<'a> {
     pub(super) has_alloca: bool,
     /// Whether its locations say where they were inlined, or all become the call's.
     pub(super) keeps_locations: bool,
+    /// Whether its alias classes still hold.
+    pub(super) keeps_classes: bool,
     pub(super) handling: Handling,
 }
 
@@ -112,7 +114,9 @@ impl Splicer {
         for (copy, original) in (first..).map(Inst).zip(originals) {
             let data = function.data_mut(copy);
             data.flags = data.flags.without(Flags::READ_ONLY);
-            if data.opcode.is_call() {
+            if !callee.keeps_classes && matches!(data.opcode, Opcode::Load | Opcode::Store) {
+                data.detail = 0;
+            } else if data.opcode.is_call() {
                 self.calls.push(copy);
             } else if data.opcode == Opcode::LifetimeStart
                 && let Definition::Slot(slot, _) = callee.body.definition(callee.body.operands(original)[0])

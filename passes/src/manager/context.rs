@@ -4,7 +4,7 @@ use super::stage::Stage;
 use crate::analysis::CallGraph;
 use crate::inline::{Deferred, History};
 use crate::{Analysis, FunctionPass, Preserved};
-use luffer_ir::{Attributes, Function, Linkage, Module, RegisterPassing, Symbol, Visibility};
+use luffer_ir::{Attributes, Function, Inst, Linkage, Module, RegisterPassing, Symbol, Visibility};
 use std::any::{Any, TypeId};
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
@@ -171,6 +171,14 @@ impl<'a> Context<'a> {
             None if function == self.symbol => self.attributes.get(),
             None => self.module.symbol(function).attributes(),
         }
+    }
+
+    /// The attributes of what a call runs. Of an indirect call nothing is known.
+    #[inline]
+    pub fn callee_attributes(&self, function: &Function, call: Inst) -> Attributes {
+        let Some(callee) = function.direct_callee(call) else { return Attributes::default() };
+        let target = self.module.resolve_alias(callee);
+        self.attributes(if target == callee || self.is_replaceable(callee) { callee } else { target })
     }
 
     /// Changes the attributes of the function that is being changed. Its callers then rely on them.

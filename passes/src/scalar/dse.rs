@@ -5,7 +5,7 @@
 
 use crate::analysis::{Aliases, Object, Place};
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Block, Cfg, Effect, Flags, Function, HandleMap, Inst, Opcode};
+use luffer_ir::{Block, Cfg, Effect, Flags, Function, HandleMap, Inst, Opcode, PTR, Value};
 
 /// How many dead places are remembered, besides whole slots.
 const MOST_PLACES: usize = 16;
@@ -87,6 +87,11 @@ impl DeadStores {
             if !is_harmless {
                 self.places.retain(|place| slot_bit(place.object) & self.private_slots != 0);
                 self.slots &= self.private_slots;
+                // A call reads the private slots that it is lent.
+                let is_lent = |&&operand: &&Value| data.opcode.is_call() && function.type_of(operand) == PTR;
+                for &operand in function.operands(inst).iter().filter(is_lent) {
+                    self.read(aliases, &aliases.place_at(function, operand, 0, Place::UNKNOWN_SIZE));
+                }
             }
         }
         match data.opcode {

@@ -1,12 +1,14 @@
 //! The walk's part for instructions that touch memory: loads, stores, copies, fills and calls.
 
-use super::memory::{Record, Surroundings};
+use super::memory::{Contents, Record, Surroundings, Write};
 use super::{Exits, Walk};
 use crate::analysis::{Object, Place, call_memory_use};
-use luffer_ir::{BOOL, Flags, I32, I64, Inst, InstData, MemoryUse, Opcode, Order, PTR, Type, Value};
+use luffer_ir::{BOOL, Definition, Flags, I32, I64, Inst, InstData, MemoryUse, Opcode, Order, PTR, Type, Value};
 
 /// How many arguments a call may have and still be numbered.
 const MOST_NUMBERED_ARGUMENTS: usize = 2;
+/// How many copies and `select`s a load is followed through.
+const MOST_LOADS_FOLLOWED: u32 = 4;
 
 impl Walk<'_> {
     pub(super) fn load(&mut self, inst: Inst) {
@@ -20,34 +22,104 @@ impl Walk<'_> {
             return self.replace(inst, value);
         }
         let place = self.aliases.place(self.folder.function, inst);
-        let is_fixed = data.flags.has(Flags::READ_ONLY) || self.is_read_only(&place);
-        let known = self.memory.latest(&place).filter(|record| is_fixed || self.is_intact(record, &place));
-        match known.and_then(|record| self.reinterpret(record.value, ty)) {
+        let known =
+            self.known_value(&place, data.flags.has(Flags::READ_ONLY)).and_then(|value| self.reinterpret(value, ty));
+        let is_plain = !data.flags.has(Flags::MAY_TRAP) && self.folder.depth < MOST_LOADS_FOLLOWED;
+        let found = known
+            .or_else(|| is_plain.then(|| self.load_from_block(&place, ty).or_else(|| self.load_both(&data, ty)))?);
+        match found {
             Some(value) => self.replace(inst, value),
-            None => self.memory.record(self.block, place, result),
+            None => self.memory.record(self.block, place, Contents::Value(result)),
         }
+    }
+
+    /// A value whose first bytes a place is sure to hold.
+    #[inline]
+    fn known_value(&mut self, place: &Place, is_fixed: bool) -> Option<Value> {
+        let (value, record) = self.memory.latest(place)?;
+        (is_fixed || self.is_intact(&record, place)).then_some(value)
+    }
+
+    /// Reads what a fill wrote, or reads a copy's source in place of the copy.
+    #[inline]
+    fn load_from_block(&mut self, place: &Place, ty: Type) -> Option<Value> {
+        match self.origin(place)? {
+            (Contents::Filled(byte), _) if ty != BOOL || byte <= 1 => {
+                Some(self.folder.function.constant(ty, u128::from_le_bytes([byte; 16])))
+            }
+            (Contents::Copied(source), offset) => Some(self.new_load(InstData::load(source, offset), ty)),
+            _ => None,
+        }
+    }
+
+    /// The fill or copy that a place still holds part of, and the offset of that part. A copy's source is intact too.
+    fn origin(&mut self, place: &Place) -> Option<(Contents, i32)> {
+        let record = self.memory.latest_block(place)?;
+        let offset = i32::try_from(record.place.distance_to(place)?).ok()?;
+        let is_source_intact = |this: &mut Self, source: Value| {
+            this.is_intact(&record, &this.aliases.place_at(this.folder.function, source, offset.into(), place.size))
+        };
+        let is_intact = self.is_intact(&record, place)
+            && if let Contents::Copied(source) = record.contents { is_source_intact(self, source) } else { true };
+        is_intact.then_some((record.contents, offset))
+    }
+
+    /// Turns a load through a `select` of addresses into a `select` of values, which frees a slot to be promoted.
+    #[inline]
+    fn load_both(&mut self, load: &InstData, ty: Type) -> Option<Value> {
+        let choice = self.choice_of(load).filter(|_| ty != BOOL)?;
+        let sides = [1, 2].map(|side| {
+            let place =
+                self.aliases.place_at(self.folder.function, choice.operand(side), load.offset().into(), ty.bytes());
+            let known = self.known_value(&place, false).filter(|&value| self.folder.function.type_of(value) == ty);
+            (known, self.is_within_slot(&place))
+        });
+        if sides.iter().any(|&(known, is_readable)| known.is_none() && !is_readable) {
+            return None;
+        }
+        let [first, second] = [0, 1].map(|side| {
+            sides[side].0.unwrap_or_else(|| self.new_load(InstData::load(choice.operand(side + 1), load.offset()), ty))
+        });
+        Some(self.folder.emit(InstData::new(Opcode::Select, &[choice.operand(0), first, second]), ty))
+    }
+
+    /// The `select` that gives an access its address.
+    #[inline]
+    fn choice_of(&self, access: &InstData) -> Option<InstData> {
+        let function = &*self.folder.function;
+        Some(*function.data(function.defining_inst(access.operand(0))?)).filter(|data| data.opcode == Opcode::Select)
+    }
+
+    fn is_within_slot(&self, place: &Place) -> bool {
+        let (Object::Slot(slot), None) = (place.object, place.base) else { return false };
+        (place.offset as u64).saturating_add(place.size.into()) <= self.folder.function.slots[slot].size
     }
 
     pub(super) fn store(&mut self, inst: Inst) {
         let data = self.settle_address(inst);
         let (place, value) = (self.aliases.place(self.folder.function, inst), data.operand(1));
         // Storing what is there changes nothing, unless it changes the class that the bytes are then read in.
-        let is_repeat = |record: &Record| record.value == value && (record.place.class == place.class);
         if data.flags == Flags::NONE
-            && let Some(record) = self.memory.latest(&place).filter(is_repeat)
+            && let Some((old, record)) = self.memory.latest(&place)
+            && (old, record.place.class) == (value, place.class)
             // A store of another class may have given the bytes another type in between.
             && self.is_intact(&record, &Place { class: 0, ..place })
         {
             return self.remove(inst);
         }
-        self.memory.write(Some(place));
+        self.memory.write(Write::Place(place));
         if !data.flags.has(Flags::VOLATILE) {
-            self.memory.record(self.block, place, value);
+            self.memory.record(self.block, place, Contents::Value(value));
         }
     }
 
-    /// A copy or fill of one register's worth becomes a store.
+    /// A copy of a copy reads the original. A copy or fill of one register's worth becomes a store.
     pub(super) fn block_write(&mut self, inst: Inst) {
+        if self.folder.function.opcode(inst) == Opcode::Copy
+            && !self.folder.function.data(inst).flags.has(Flags::VOLATILE)
+        {
+            self.copy_from_origin(inst);
+        }
         let function = &*self.folder.function;
         let data = *function.data(inst);
         let (target, source) = (data.operand(0), data.operand(1));
@@ -63,16 +135,57 @@ impl Walk<'_> {
         }
         let function = &mut *self.folder.function;
         let Some(ty) = size.filter(|&size| size <= 8).and_then(|size| Type::int_with_bits(size as u32 * 8)) else {
-            return self.memory.write(Some(self.aliases.place(function, inst)));
+            return self.note_block_write(inst);
         };
         let value = match (data.opcode, function.unsigned_constant(source)) {
             (Opcode::Fill, Some(byte)) => function.constant(ty, u128::from(byte) * 0x0101_0101_0101_0101),
-            (Opcode::Fill, None) => return self.memory.write(Some(self.aliases.place(function, inst))),
+            (Opcode::Fill, None) => return self.note_block_write(inst),
             _ => self.new_load(InstData::load(source, 0), ty),
         };
         *self.folder.function.data_mut(inst) = InstData::store(target, 0, value);
         self.changed = true;
         self.store(inst);
+    }
+
+    fn copy_from_origin(&mut self, copy: Inst) {
+        let Some((contents, offset)) = self.origin(&self.aliases.source(self.folder.function, copy)) else { return };
+        let data = *self.folder.function.data(copy);
+        let (opcode, source) = match contents {
+            Contents::Filled(byte) => (Opcode::Fill, self.folder.function.int(luffer_ir::I8, byte.into())),
+            Contents::Copied(source) => {
+                let offset = self.folder.function.int(I64, offset.into());
+                (Opcode::Copy, self.folder.emit(InstData::new(Opcode::PtrAdd, &[source, offset]), PTR))
+            }
+            Contents::Value(_) => return,
+        };
+        *self.folder.function.data_mut(copy) = InstData::new(opcode, &[data.operand(0), source, data.operand(2)]);
+        if opcode == Opcode::Copy {
+            let function = &*self.folder.function;
+            let (to, from) = (self.aliases.place(function, copy), self.aliases.source(function, copy));
+            // The original may overlap the target, and a copy that must allow for that is a slower one.
+            let is_apart = !self.aliases.may_overlap(&to, &from);
+            let data = if is_apart { function.data(copy).with_flags(Flags::NO_ALIAS) } else { data };
+            *self.folder.function.data_mut(copy) = data;
+        }
+        self.changed = true;
+    }
+
+    fn note_block_write(&mut self, inst: Inst) {
+        let function = &*self.folder.function;
+        let (data, place) = (function.data(inst), self.aliases.place(function, inst));
+        self.memory.write(Write::Place(place));
+        let contents = match (data.opcode, function.definition(data.operand(1))) {
+            _ if place.size == Place::UNKNOWN_SIZE || data.flags.has(Flags::VOLATILE) => return,
+            (Opcode::Fill, Definition::Constant(byte)) => Contents::Filled(byte as u8),
+            (Opcode::Copy, _)
+                if data.flags.has(Flags::NO_ALIAS)
+                    || !self.aliases.may_overlap(&place, &self.aliases.source(function, inst)) =>
+            {
+                Contents::Copied(data.operand(1))
+            }
+            _ => return,
+        };
+        self.memory.record(self.block, place, contents);
     }
 
     /// Whether an address seems to be a struct's, and not part of a stream of bytes: it is in a slot or global, or
@@ -110,7 +223,9 @@ impl Walk<'_> {
 
     fn new_load(&mut self, data: InstData, ty: Type) -> Value {
         let result = self.folder.function.emit_before(self.folder.at, data, ty);
+        self.folder.depth += 1;
         self.load(self.folder.function.defining_inst(result).expect("it was just made"));
+        self.folder.depth -= 1;
         self.folder.function.resolve(result)
     }
 
@@ -123,7 +238,7 @@ impl Walk<'_> {
             self.exits[self.block] = Exits::StopsAt(inst);
         }
         match call_memory_use(function, context, inst) {
-            MemoryUse::Any => self.memory.write(None),
+            MemoryUse::Any => self.memory.write(Write::Barrier(inst)),
             MemoryUse::None if function.operands(inst).len() <= 1 + MOST_NUMBERED_ARGUMENTS => self.number_call(inst),
             _ => {}
         }
@@ -157,16 +272,10 @@ impl Walk<'_> {
         data
     }
 
-    #[inline]
-    fn is_read_only(&self, place: &Place) -> bool {
-        let Object::Global(symbol) = place.object else { return false };
-        self.folder.context.module.symbol(symbol).global().is_some_and(|global| global.read_only)
-    }
-
     fn is_intact(&mut self, record: &Record, place: &Place) -> bool {
         let (function, context) = (&*self.folder.function, self.folder.context);
         let around = Surroundings { function, context, aliases: self.aliases, cfg: self.cfg };
-        self.memory.is_intact(&around, record, place, self.block)
+        self.aliases.is_fixed(context.module, place) || self.memory.is_intact(&around, record, place, self.block)
     }
 
     /// The first bytes of a value, as another type.

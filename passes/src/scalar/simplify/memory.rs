@@ -6,17 +6,35 @@
 use crate::Context;
 use crate::analysis::{Aliases, Object, Place};
 use crate::scalar::scoped::ScopedTable;
-use luffer_ir::{Block, Cfg, Function, HandleMap, Value};
+use luffer_ir::{Block, Cfg, Function, HandleMap, Inst, Value};
 
 /// How many blocks and writes one search may look at.
 const BUDGET: u32 = 120;
 const UNFINISHED: u32 = u32::MAX;
 
+/// What an access has shown a place to hold.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Contents {
+    Value(Value),
+    /// This byte throughout.
+    Filled(u8),
+    /// What this address held.
+    Copied(Value),
+}
+
+/// Something that writes memory.
+#[derive(Clone, Copy)]
+pub(super) enum Write {
+    Place(Place),
+    /// A call or another barrier.
+    Barrier(Inst),
+}
+
 /// A place's contents at some point.
 #[derive(Clone, Copy)]
 pub(super) struct Record {
     pub(super) place: Place,
-    pub(super) value: Value,
+    pub(super) contents: Contents,
     block: Block,
     /// How many writes the walk had met by then.
     position: u32,
@@ -42,22 +60,27 @@ pub(super) struct Surroundings<'a> {
 #[derive(Default)]
 pub(super) struct Memory {
     pub(super) records: ScopedTable<Record>,
-    /// Each write that the walk has met. `None` writes whatever is not private.
-    writes: Vec<Option<Place>>,
+    /// Each write that the walk has met.
+    writes: Vec<Write>,
     spans: HandleMap<Block, Span>,
     searches: u32,
+    /// Whether any copy or fill has a record.
+    has_blocks: bool,
     pending: Vec<Block>,
 }
 
+/// The offset under which a copy or fill is filed, since any part of it may be asked for.
+const ANYWHERE: i64 = 0x7f_ffff;
+
 #[inline]
-fn key(place: &Place) -> u64 {
+fn key(place: &Place, offset: i64) -> u64 {
     let base = match (place.base, place.object) {
         (Some(value), _) => u64::from(value.0) * 4,
         (_, Object::Slot(slot)) => u64::from(slot.0) * 4 + 1,
         (_, Object::Global(symbol)) => u64::from(symbol.0) * 4 + 2,
         _ => 3,
     };
-    base << 24 ^ place.offset as u64
+    base << 24 ^ offset as u64
 }
 
 impl Memory {
@@ -65,7 +88,7 @@ impl Memory {
         self.records.reset(function.inst_count() / 2);
         self.writes.clear();
         self.spans.reset(function.block_count(), Span { start: 0, end: UNFINISHED, search: 0 });
-        self.searches = 0;
+        (self.searches, self.has_blocks) = (0, false);
     }
 
     pub(super) fn enter(&mut self, block: Block) {
@@ -76,24 +99,33 @@ impl Memory {
         self.spans[block].end = self.writes.len() as u32;
     }
 
-    /// Notes a write of a place, or with `None`, of whatever is not private.
     #[inline]
-    pub(super) fn write(&mut self, place: Option<Place>) {
-        self.writes.push(place);
+    pub(super) fn write(&mut self, write: Write) {
+        self.writes.push(write);
     }
 
-    /// Notes that a place holds a value now.
+    /// Notes what a place holds now.
     #[inline]
-    pub(super) fn record(&mut self, block: Block, place: Place, value: Value) {
-        self.records.insert(key(&place), Record { place, value, block, position: self.writes.len() as u32 });
+    pub(super) fn record(&mut self, block: Block, place: Place, contents: Contents) {
+        let is_value = matches!(contents, Contents::Value(_));
+        self.has_blocks |= !is_value;
+        let key = key(&place, if is_value { place.offset } else { ANYWHERE });
+        self.records.insert(key, Record { place, contents, block, position: self.writes.len() as u32 });
     }
 
-    /// The latest record that starts where this place does and is no smaller. It may be out of date.
+    /// The latest value that starts where this place does and is no smaller, with its record. It may be out of date.
     #[inline]
-    pub(super) fn latest(&self, place: &Place) -> Option<Record> {
-        self.records
-            .find(key(place), |record| record.place.offset == place.offset && record.place.covers(place))
-            .copied()
+    pub(super) fn latest(&self, place: &Place) -> Option<(Value, Record)> {
+        let fits = |record: &Record| record.place.offset == place.offset && record.place.covers(place);
+        let record = *self.records.find(key(place, place.offset), fits)?;
+        if let Contents::Value(value) = record.contents { Some((value, record)) } else { None }
+    }
+
+    /// The latest copy or fill that covers this place. It may be out of date.
+    #[inline]
+    pub(super) fn latest_block(&self, place: &Place) -> Option<Record> {
+        let fits = |record: &Record| !matches!(record.contents, Contents::Value(_)) && record.place.covers(place);
+        self.has_blocks.then(|| self.records.find(key(place, ANYWHERE), fits).copied())?
     }
 
     /// Whether nothing can have written `place` between a record and now, in `block`.
@@ -146,8 +178,10 @@ impl Memory {
         self.writes[start as usize..end as usize].iter().rev().all(|write| {
             spend(budget)
                 && match write {
-                    Some(written) => !around.aliases.may_overlap(written, place),
-                    None => around.aliases.is_private(place.object),
+                    Write::Place(written) => !around.aliases.may_overlap(written, place),
+                    &Write::Barrier(inst) => {
+                        !around.aliases.may_reach(around.function, around.context, inst, place, true)
+                    }
                 }
         })
     }

@@ -18,7 +18,7 @@ use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{
     Block, Cfg, Dominators, Effect, Function, HandleMap, Inst, InstData, Opcode, PTR, Predecessor, TypeRule, Value,
 };
-use memory::Memory;
+use memory::{Memory, Write};
 
 /// Blocks with more parameters than this are not searched for equal ones, which is quadratic.
 const MOST_COMPARED_PARAMETERS: usize = 12;
@@ -192,8 +192,8 @@ impl Walk<'_> {
             opcode => match opcode.effect() {
                 Effect::Pure | Effect::Trap => self.compute(inst),
                 Effect::Terminator => self.exits[self.block] = self.decide_exits(inst),
-                Effect::Write => self.memory.write(Some(self.aliases.place(self.folder.function, inst))),
-                Effect::Read | Effect::Barrier => self.memory.write(None),
+                Effect::Write => self.memory.write(Write::Place(self.aliases.place(self.folder.function, inst))),
+                Effect::Read | Effect::Barrier => self.memory.write(Write::Barrier(inst)),
             },
         }
     }

@@ -1,9 +1,12 @@
 //! Infers a function's attributes from its body, for the passes over its callers.
 //!
 //! **Needs** nothing. **Guarantees** `no_return` where no path returns, `no_unwind` where no exception gets past a
-//! call, and `reads_only` or `no_memory` where the function writes nothing but its own slots, cannot trap, and has no
-//! cycle, since those two also promise that it returns. Nothing is said of a replaceable function. **Costs** a walk over
-//! the blocks, and two over the instructions that stop at the first write and the first call that may unwind.
+//! call, `no_escape` and `read_only` of pointer parameters, and `reads_only` or `no_memory` where the function writes
+//! nothing but its own slots, cannot trap, and has no cycle, since those two also promise that it returns. Nothing is
+//! said of a replaceable function. **Costs** a walk over the instructions if there is a pointer parameter, and two that
+//! stop at the first write and the first call that may unwind.
+
+mod parameters;
 
 use crate::unwinding::may_unwind;
 use crate::{Context, FunctionPass, Preserved};
@@ -13,7 +16,10 @@ use luffer_ir::{Cfg, Definition, Effect, Flags, Function, Inst, MemoryUse, Opcod
 const MOST_STEPS: usize = 6;
 
 /// The `effects` pass.
-pub(crate) struct Effects;
+#[derive(Default)]
+pub(crate) struct Effects {
+    parameters: parameters::Parameters,
+}
 
 impl FunctionPass for Effects {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
@@ -34,6 +40,7 @@ impl FunctionPass for Effects {
             let mut insts = cfg.order().iter().flat_map(|&block| function.insts(block));
             attributes.no_unwind =
                 attributes.no_unwind || !insts.any(|inst| lets_exception_out(function, context, inst));
+            self.parameters.infer(function, context, &cfg, &mut attributes);
             context.set_attributes(attributes);
         }
         Preserved::Everything
