@@ -84,6 +84,7 @@ enum Later<'a> {
 
 pub(crate) fn translate(file: &str, cursor: Cursor<'_>) -> Parsed<Module> {
     let (mut context, mut module, mut later) = (Context::default(), Module::new(file), Vec::new());
+    module.is_host_code = true;
     let starts = context.survey(cursor)?;
     context.read_named_metadata()?;
     let mut places = Vec::with_capacity(starts.len());

@@ -195,6 +195,7 @@ impl<'a> Machine<'a> {
             Opcode::Copy => nothing(self.copy(a, b, c as u64, data.flags))?,
             Opcode::Fill => nothing(self.bytes_mut(a, c as u64).map(|bytes| bytes.fill(b as u8)))?,
             Opcode::Prefetch | Opcode::IsConstant => 0,
+            Opcode::Restrict => a,
             Opcode::ObjectSize => u64::MAX.into(),
             Opcode::ThreadLocal => match function.definition(data.operand(0)) {
                 Definition::Symbol(symbol, _) => self.program.thread_local(&mut self.state, symbol)?,

@@ -274,6 +274,8 @@ opcodes! {
     Fill "fill" 3 Fixed(&[PTR, I8, I64], &[]), Write None [VOLATILE];
     /// Hints that `a` will be read. It never faults, and may be removed.
     Prefetch "prefetch" 1 Fixed(&[PTR], &[]), Write None [];
+    /// `a`, with the promise of a no-alias parameter for each loop that uses the result and does not hold this.
+    Restrict "restrict" 1 Fixed(&[PTR], &[PTR]), Write None [];
     /// Reads a naturally aligned `i8` to `i64` or `ptr` at `a`, atomically.
     AtomicLoad "atomic_load" 1 Access, Barrier Ordering [];
     /// Writes `b` at `a`, atomically.

@@ -84,7 +84,8 @@ named_enum! {
     }
 }
 
-/// A parameter that is like the hidden one of an aggregate result, and that is also the function's one result.
+/// The promise that a parameter points to memory for the result, whose bytes matter only once the function has
+/// returned, and only if it wrote them. It is the hidden parameter of an aggregate result, or the one result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ResultParameter {
     /// Its index among the entry block's parameters.
@@ -113,7 +114,7 @@ macro_rules! attributes {
             /// Bit `i` promises that no copy of the entry block's parameter `i` outlasts the call, but as
             /// [`result_parameter`](Self::result_parameter) says.
             pub no_escape_parameters: u64,
-            /// Where it puts its result, if that is a parameter like any other.
+            /// The memory for its result is its own to use, so the result may be built there.
             pub result_parameter: Option<ResultParameter>,
         }
 

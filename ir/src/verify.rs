@@ -101,13 +101,17 @@ pub(crate) fn verify_symbol(module: &Module, symbol: Symbol) -> Checked {
         SymbolKind::Function { signature, defined, attributes } => {
             let signature = module.signatures().get(signature).ok_or("its signature is not in this module")?;
             let is_returned = |result: ResultParameter| {
-                signature.argument_types().take(64).nth(result.index.into()) == Some(PTR)
-                    && signature.value_results().eq([PTR])
+                let is_pointer = signature.argument_types().take(64).nth(result.index.into()) == Some(PTR);
+                if signature.aggregate_result().is_some() {
+                    result.index == 0
+                } else {
+                    is_pointer && signature.value_results().eq([PTR])
+                }
             };
             attributes.result_parameter.map_or(Ok(()), |result| check_alignment(result.alignment))?;
             require(
                 attributes.result_parameter.is_none_or(is_returned),
-                "`result` needs a ptr parameter, and one ptr result",
+                "`result` needs an aggregate result, or a ptr parameter and one ptr result",
             )?;
             require(defined == module.body(symbol).is_some(), "its body is missing")
         }

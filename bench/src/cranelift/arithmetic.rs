@@ -146,7 +146,7 @@ impl Translator<'_> {
             FloatToSigned => ins.fcvt_to_sint_sat(ty, x),
             FloatToUnsigned => ins.fcvt_to_uint_sat(ty, x),
             Bitcast => self.bitcast(x, ty),
-            PtrToInt | IntToPtr => x,
+            PtrToInt | IntToPtr | Restrict => x,
             LaneBits => ins.vhigh_bits(ty, x),
             FloatToSignedOrMinimum if !ty.is_vector() => {
                 // Saturation is right below the range, and gives zero for a NaN.

@@ -401,6 +401,8 @@ impl<'a> Shared<'a> {
             self.options_of(global).restrict(&mut attributes);
             // A function that is always inlined is optimised, or not, with its caller.
             attributes.unoptimized &= attributes.inlining != ir::Inlining::Always;
+            let alignment = described.aggregate_result().map(|ty| module.types.alignment(ty));
+            attributes.result_parameter = alignment.map(|alignment| ir::ResultParameter { index: 0, alignment });
             let bits = usize::from(described.aggregate_result().is_some())..64;
             for (&(local, _), bit) in function.parameters.iter().zip(bits) {
                 let ty = self.unit[local].ty;

@@ -368,7 +368,7 @@ impl Selector<'_, '_> {
                 low
             }
             Truncate if operand_type() == I128 => self.pair(data.operand(0)).low,
-            Truncate | PtrToInt | IntToPtr => self.reg(data.operand(0)),
+            Truncate | PtrToInt | IntToPtr | Restrict => self.reg(data.operand(0)),
             FloatConvert | SignedToFloat | FloatToSigned | FloatToSignedOrMinimum if ty.is_vector() => {
                 self.convert_lanes(data, ty)
             }

@@ -9,7 +9,7 @@
 //! The answers stay right while a pass adds, removes and replaces instructions, unless it lets an address escape.
 
 use super::timeline::Timeline;
-use super::{call_memory_use, pointer_arguments};
+use super::{Origins, call_memory_use, pointer_arguments};
 use crate::{Analysis, Context};
 use luffer_ir::{
     Block, Cfg, Definition, Effect, Flags, Function, HandleMap, Inst, MemoryUse, Module, Opcode, Order, PTR, Slot,
@@ -55,6 +55,8 @@ pub struct Place {
     pub class: u16,
     /// When an unknown pointer came into the function. It reaches no object that escapes later.
     pub(crate) birth: Time,
+    /// The `restrict`s whose promises hold for the question in hand. See [`Aliases::place_in_loop`].
+    pub(crate) scopes: u32,
 }
 
 impl Place {
@@ -89,7 +91,7 @@ struct Group {
 /// The objects of a function's pointers, and which of them escape.
 #[derive(Default)]
 pub struct Aliases {
-    /// For a `ptradd`, the pointer at the start of its chain; for a block parameter, a `select` or a call that returns
+    /// For a `ptradd` or `restrict`, the pointer at the start of its chain; for a block parameter, a `select` or a call that returns
     /// its argument, its group.
     links: HandleMap<Value, u32>,
     groups: Vec<Group>,
@@ -104,6 +106,9 @@ pub struct Aliases {
     /// The symbols in the function that are other names of a global, each with what is known of its object.
     renamed: Vec<(Symbol, Object)>,
     returns_twice: bool,
+    /// The first `restrict`s, and what is made from each.
+    restricts: Vec<Inst>,
+    origins: Origins,
 }
 
 impl Analysis for Aliases {
@@ -111,6 +116,7 @@ impl Analysis for Aliases {
         self.links.reset(function.value_count(), NONE);
         self.slot_escapes.reset(function.slots.len(), NEVER);
         self.groups.clear();
+        self.restricts.clear();
         self.returns_twice = false;
         let has_restricted = self.find_restricted(function, context.module);
         self.find_renamed(function, context);
@@ -138,6 +144,15 @@ impl Analysis for Aliases {
                     }
                 }
             }
+        }
+        if !self.restricts.is_empty() {
+            self.restricts.truncate(u32::BITS as usize);
+            self.origins.find(
+                function,
+                context,
+                self.restricts.iter().map(|&inst| function.result(inst)).enumerate(),
+                false,
+            );
         }
         for index in 0..self.groups.len() {
             let leader = self.leader(index as u32);
@@ -186,6 +201,10 @@ impl Aliases {
         self.returns_twice |= data.flags.has(Flags::RETURNS_TWICE);
         match data.opcode {
             Opcode::PtrAdd => self.links[function.result(inst)] = self.root(function, data.operand(0)).0,
+            Opcode::Restrict => {
+                self.links[function.result(inst)] = self.root(function, data.operand(0)).0;
+                self.restricts.push(inst);
+            }
             Opcode::Select if function.type_of(data.operand(1)) == PTR => {
                 self.flow(function, data.operand(1), function.result(inst));
                 self.flow(function, data.operand(2), function.result(inst));
@@ -217,10 +236,12 @@ impl Aliases {
         loop {
             pointer = match function.definition(pointer) {
                 Definition::Alias(next) => next,
-                Definition::Result(inst) if function.opcode(inst) == Opcode::PtrAdd => match self.links.get(pointer) {
-                    Some(&link) if link != NONE => Value(link),
-                    _ => function.data(inst).operand(0),
-                },
+                Definition::Result(inst) if matches!(function.opcode(inst), Opcode::PtrAdd | Opcode::Restrict) => {
+                    match self.links.get(pointer) {
+                        Some(&link) if link != NONE => Value(link),
+                        _ => function.data(inst).operand(0),
+                    }
+                }
                 _ => return pointer,
             };
         }
@@ -404,7 +425,7 @@ impl Aliases {
         };
         let is_timed = object == Object::Unknown && !self.times.is_empty();
         let birth = base.filter(|_| is_timed).map_or(LAST, |base| self.birth(function, self.root(function, base)));
-        Place { object, base, offset: offset.wrapping_add(start), size, class: 0, birth }
+        Place { object, base, offset: offset.wrapping_add(start), size, class: 0, birth, scopes: 0 }
     }
 
     /// What a `load` reads, or what a `store`, `copy`, `fill` or lifetime marker writes.
@@ -419,6 +440,24 @@ impl Aliases {
         };
         let place = self.place_at(function, data.operand(0), data.offset().into(), function.type_of(value).bytes());
         Place { class: data.alias_class(), ..place }
+    }
+
+    /// As [`Aliases::place`], to be held only against other accesses of a loop that the instruction is in. What an
+    /// inlined function promised of its parameters then counts.
+    pub fn place_in_loop(&self, function: &Function, inst: Inst, is_in_loop: impl Fn(Block) -> bool) -> Place {
+        let is_outside =
+            |&(_, &restrict): &(usize, &Inst)| function.is_placed(restrict) && !is_in_loop(function.block_of(restrict));
+        let outside: u64 = self.restricts.iter().enumerate().filter(is_outside).map(|(index, _)| 1 << index).sum();
+        Place {
+            scopes: (outside & !(self.origins.escaped | self.origins.returned)) as u32,
+            ..self.place(function, inst)
+        }
+    }
+
+    /// Whether one of two pointers comes from a `restrict` of these scopes, and the other does not.
+    fn are_kept_apart(&self, scopes: u32, pointers: [Option<Value>; 2]) -> bool {
+        let [first, second] = pointers.map(|pointer| pointer.map(|it| self.origins.of(it)).unwrap_or_default());
+        (first.certain & !second.possible | second.certain & !first.possible) & u64::from(scopes) != 0
     }
 
     /// What a `copy` reads.
@@ -449,6 +488,10 @@ impl Aliases {
         if first.class != second.class && first.class != 0 && second.class != 0 {
             return false;
         }
+        let scopes = first.scopes | second.scopes;
+        if scopes != 0 && self.are_kept_apart(scopes, [first.base, second.base]) {
+            return false;
+        }
         match (first.object, second.object) {
             (Unanalysed, _) | (_, Unanalysed) => true,
             (Unknown, other) => self.has_escaped(other, first.birth),
@@ -462,7 +505,7 @@ impl Aliases {
     pub fn may_write(&self, function: &Function, context: &Context<'_>, inst: Inst, place: &Place) -> bool {
         match function.opcode(inst) {
             _ if !function.data(inst).writes_memory() || self.is_fixed(context.module, place) => false,
-            Opcode::Prefetch => false,
+            Opcode::Prefetch | Opcode::Restrict => false,
             opcode if opcode.effect() == Effect::Write => self.may_overlap(&self.place(function, inst), place),
             Opcode::Call if call_memory_use(function, context, inst) != MemoryUse::Any => false,
             _ => self.may_reach(function, context, inst, place, true),
@@ -493,6 +536,15 @@ impl Aliases {
         to_write: bool,
     ) -> bool {
         let is_into_place = |value: Value| [place.object, Object::Unanalysed].contains(&self.object(function, value));
+        let own = place
+            .base
+            .filter(|_| place.scopes != 0)
+            .map_or(0, |base| self.origins.of(base).certain & u64::from(place.scopes));
+        if own != 0
+            && function.operands(inst).iter().all(|&value| self.origins.of(function.resolve(value)).possible & own == 0)
+        {
+            return false;
+        }
         self.has_escaped(place.object, self.time(inst))
             || (function.opcode(inst).is_call()
                 && function.operands(inst).iter().any(|&value| function.type_of(value) == PTR && is_into_place(value))

@@ -66,6 +66,6 @@ pub(crate) fn pointer_arguments<'a>(
         escapes: !has(lent, index),
         // The call itself may store an aggregate result.
         is_written: !has(read, index) || index < hidden,
-        is_returned: has(attributes.result_parameter_set(), index),
+        is_returned: hidden == 0 && has(attributes.result_parameter_set(), index),
     })
 }

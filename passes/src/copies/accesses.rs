@@ -63,6 +63,8 @@ pub(super) struct Accesses {
     /// The memory for the result, and the function's own copies of aggregates.
     result: u64,
     by_value: u64,
+    /// The caller may look at that memory after a trap or an exception, and expect what it put there.
+    is_result_watched: bool,
 }
 
 impl Accesses {
@@ -90,8 +92,8 @@ impl Accesses {
         let (signature, attributes) =
             (context.module.signature(function.signature), context.attributes(function.symbol));
         let hidden = u32::from(signature.aggregate_result().is_some());
-        self.result =
-            if hidden == 1 { 1 } else { attributes.result_parameter_set() } & !attributes.read_only_parameters;
+        self.result = (u64::from(hidden) | attributes.result_parameter_set()) & !attributes.read_only_parameters;
+        self.is_result_watched = self.result != 0 && attributes.result_parameter.is_none();
         self.by_value =
             (hidden..64).zip(&signature.parameters).map(|(index, it)| u64::from(it.ty.is_aggregate()) << index).sum();
         self.lost_parameters = 0;
@@ -116,6 +118,9 @@ impl Accesses {
         function.for_each_use(inst, |value| is_concerned |= self.address(function, value).is_some());
         let size_of = |value: Value| Some(function.type_of(value).bytes().into());
         let length = || function.unsigned_constant(operands[2]);
+        if self.is_result_watched && data.may_trap() {
+            self.read_result(inst);
+        }
         match data.opcode {
             Opcode::Return | Opcode::TailCall if self.result != 0 => self.leave(function, inst),
             _ if !is_concerned => {}
@@ -144,10 +149,14 @@ impl Accesses {
         }
     }
 
-    /// The caller reads the result.
-    fn leave(&mut self, function: &Function, exit: Inst) {
+    fn read_result(&mut self, inst: Inst) -> Base {
         let base = Base::Parameter(self.result.trailing_zeros() as u8);
-        self.all.push(Access { inst: exit, kind: Kind::Read, base, start: i64::MIN, end: i64::MAX });
+        self.all.push(Access { inst, kind: Kind::Read, base, start: i64::MIN, end: i64::MAX });
+        base
+    }
+
+    fn leave(&mut self, function: &Function, exit: Inst) {
+        let base = self.read_result(exit);
         let is_other = |&operand: &Value| self.address(function, operand).is_some_and(|(other, _)| other != base);
         if function.opcode(exit) == Opcode::TailCall || function.operands(exit).iter().any(is_other) {
             self.lose_all(function, exit);
@@ -243,7 +252,8 @@ impl Accesses {
 
     /// Whether it holds something when the function starts.
     pub fn starts_filled(&self, base: Base) -> bool {
-        matches!(base, Base::Constant(_)) || matches!(base, Base::Parameter(index) if self.result >> index & 1 == 0)
+        matches!(base, Base::Constant(_))
+            || matches!(base, Base::Parameter(index) if self.is_result_watched || self.result >> index & 1 == 0)
     }
 
     /// The size and alignment of what a parameter points to. The copy itself shows that a pointer's bytes exist.

@@ -28,6 +28,8 @@ pub(super) struct Summary {
     pub(super) is_unwise: bool,
     pub(super) has_alloca: bool,
     pub(super) has_loop: bool,
+    /// Something from its first loop on writes memory.
+    pub(super) writes_in_loop: bool,
     pub(super) handling: Handling,
     /// Its range of the estimator's blocks.
     start: u32,
@@ -60,7 +62,7 @@ pub(crate) fn size_of(function: &Function, inst: Inst) -> u32 {
     use Opcode::*;
     let data = function.data(inst);
     match data.opcode {
-        LifetimeStart | LifetimeEnd | PtrToInt | IntToPtr | Truncate | Jump | Return | Unreachable => 0,
+        LifetimeStart | LifetimeEnd | Restrict | PtrToInt | IntToPtr | Truncate | Jump | Return | Unreachable => 0,
         PtrAdd if function.is_constant(data.operand(1)) => 0,
         // The branch on a `try_call`'s outcome is an entry in a table.
         Branch if function.previous(inst).is_some_and(|call| function.opcode(call) == TryCall) => 0,
@@ -146,13 +148,15 @@ impl Estimator {
         };
         orders.extend_from_slice(cfg.order());
         is_counted.reset(function.slots.len(), false);
-        let mut size = Size::default();
+        let (mut size, mut has_met_loop) = (Size::default(), false);
         for &block in cfg.order() {
             let is_header = cfg.predecessors(block).iter().any(|edge| cfg.position(edge.block) >= cfg.position(block));
             let kind = BlockKind { is_cold: cold.contains(block), is_header };
             kinds.push(kind);
+            has_met_loop |= is_header;
             for inst in function.insts(block) {
                 size.add(kind, size_of(function, inst));
+                summary.writes_in_loop |= has_met_loop && !kind.is_cold && function.data(inst).writes_memory();
                 summary.take_in(function, inst, is_counted);
             }
         }

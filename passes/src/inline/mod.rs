@@ -208,6 +208,8 @@ impl Inliner {
             let summary = self.summary(context, body, is_finished);
             let (order, keeps_locations) =
                 (self.estimator.order(&summary), context.history_of(symbol).depth < DEEPEST_LOCATION);
+            let is_worth_promises = summary.writes_in_loop && !self.only_on_demand;
+            let restricted = if is_worth_promises { scoped_parameters(body, context.attributes(symbol)) } else { 0 };
             let keeps_classes = !(self.are_calls_copies && context.history.get().has_merged_objects);
             let callee = Callee {
                 body,
@@ -215,6 +217,7 @@ impl Inliner {
                 has_alloca: summary.has_alloca,
                 keeps_locations,
                 keeps_classes,
+                restricted,
                 handling: summary.handling,
             };
             self.splicer.splice(function, context, (call, self.regular_calls.contains(call)), callee);
@@ -393,6 +396,13 @@ impl Inliner {
             || (may_fold && self.estimator.fits(context.module, (function, arguments), (callee, &summary), limit));
         if fits { Some(Reason::Small) } else { defer() }
     }
+}
+
+/// The parameters that nothing else reaches while the callee runs, and that its caller sees no copy of afterwards.
+fn scoped_parameters(callee: &Function, attributes: Attributes) -> u64 {
+    let parameters = callee.parameters(Block::ENTRY).iter().enumerate().take(64);
+    let pointers: u64 = parameters.map(|(index, &it)| u64::from(callee.type_of(it) == luffer_ir::PTR) << index).sum();
+    pointers & attributes.no_alias_parameters & attributes.no_escape_parameters & !attributes.result_parameter_set()
 }
 
 /// A caller's attributes, with the options that a callee's code must not lose.

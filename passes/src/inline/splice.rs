@@ -23,6 +23,8 @@ pub(super) struct Callee<'a> {
     pub(super) keeps_locations: bool,
     /// Whether its alias classes still hold.
     pub(super) keeps_classes: bool,
+    /// The parameters whose no-alias promise its loops keep.
+    pub(super) restricted: u64,
     pub(super) handling: Handling,
 }
 
@@ -53,7 +55,12 @@ impl Splicer {
     ) {
         function.resolve_operands(call);
         let (block, opcode, location) = (function.block_of(call), function.opcode(call), function.location(call));
-        let arguments = self.pass_arguments(function, context.module, call, callee.body);
+        let mut arguments = self.pass_arguments(function, context.module, call, callee.body);
+        for (index, argument) in arguments.iter_mut().enumerate().take(64) {
+            if callee.restricted >> index & 1 != 0 && !function.is_constant(*argument) {
+                *argument = function.emit_before(call, InstData::new(Opcode::Restrict, &[*argument]), PTR);
+            }
+        }
         self.mark = (callee.has_alloca && opcode != Opcode::TailCall)
             .then(|| Cursor::before(function, call).value(InstData::new(Opcode::StackSave, &[]), PTR));
 

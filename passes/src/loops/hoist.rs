@@ -99,7 +99,7 @@ impl Hoist {
                 let is_sure_to_run = is_on_every_path && is_unbroken;
                 is_unbroken = is_unbroken && !may_stop(function, inst);
                 let Some(inherited) = self.operand_cost(function, nest, this, inst) else { continue };
-                if !self.may_move(function, context, inst, is_sure_to_run) {
+                if !self.may_move(function, context, (nest, this), inst, is_sure_to_run) {
                     continue;
                 }
                 let own = cost_of(function, inst);
@@ -138,13 +138,20 @@ impl Hoist {
         function.operands(inst).iter().any(is_chosen)
     }
 
-    fn may_move(&self, function: &Function, context: &Context<'_>, inst: Inst, is_sure_to_run: bool) -> bool {
+    fn may_move(
+        &self,
+        function: &Function,
+        context: &Context<'_>,
+        (nest, this): (&Nest, Loop),
+        inst: Inst,
+        is_sure_to_run: bool,
+    ) -> bool {
         let data = function.data(inst);
         match data.opcode.effect() {
             Effect::Pure => !raises_flag(function, context, data.opcode),
             Effect::Read => {
                 let aliases = context.analysis::<Aliases>(function);
-                let place = aliases.place(function, inst);
+                let place = aliases.place_in_loop(function, inst, |block| nest.loops.contains(this, block));
                 let is_written = |&write: &Inst| aliases.may_write(function, context, write, &place);
                 let is_constant = data.flags.has(Flags::READ_ONLY) && is_sure_to_run;
                 (is_sure_to_run || is_always_readable(function, context.module, &place))

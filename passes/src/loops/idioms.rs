@@ -83,7 +83,8 @@ fn recognize(function: &mut Function, context: &Context<'_>, nest: &Nest, counte
     }
     let load = function.defining_inst(value).filter(|&inst| function.opcode(inst) == Opcode::Load)?;
     let (from, aliases) = (contiguous(function, load)?, context.analysis::<Aliases>(function));
-    let may_overlap = aliases.objects_may_overlap(&aliases.place(function, load), &aliases.place(function, store));
+    let source = aliases.place_in_loop(function, load, |block| block == counted.header);
+    let may_overlap = aliases.objects_may_overlap(&source, &aliases.place(function, store));
     (!may_overlap).then_some(Idiom::Copy { to, from, size })
 }
 

@@ -121,7 +121,10 @@ impl Promote {
             if promoted == MOST_PLACES || !is_fixed_store(function, nest, this, store) {
                 continue;
             }
-            let Some((place, moves_stores)) = self.examine(function, context, &aliases, store) else { continue };
+            let place = aliases.place_in_loop(function, store, |block| nest.loops.contains(this, block));
+            let Some((place, moves_stores)) = self.examine(function, context, &aliases, (store, place)) else {
+                continue;
+            };
             if moves_stores && !std::mem::replace(&mut are_exits_split, true) {
                 self.exits.iter_mut().for_each(|exit| exit.0 = split_edge(function, exit.0, exit.1));
             }
@@ -138,9 +141,9 @@ impl Promote {
         function: &Function,
         context: &Context<'_>,
         aliases: &Aliases,
-        store: Inst,
+        (store, mut place): (Inst, Place),
     ) -> Option<(Place, bool)> {
-        let (ty, mut place) = (plain_type(function, store)?, aliases.place(function, store));
+        let ty = plain_type(function, store)?;
         let is_member = |inst: Inst| {
             plain_type(function, inst) == Some(ty) && aliases.place(function, inst).distance_to(&place) == Some(0)
         };

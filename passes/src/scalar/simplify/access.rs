@@ -229,6 +229,14 @@ impl Walk<'_> {
         self.folder.function.resolve(result)
     }
 
+    /// The promise has no use once the loop passes are over, nor on an address whose object is known.
+    pub(super) fn restrict(&mut self, inst: Inst) {
+        let pointer = self.folder.function.operands(inst)[0];
+        if self.folder.lowers || self.folder.function.is_constant(pointer) {
+            self.replace(inst, pointer);
+        }
+    }
+
     pub(super) fn call(&mut self, inst: Inst) {
         let function = &*self.folder.function;
         let context = self.folder.context;

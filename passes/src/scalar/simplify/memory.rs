@@ -77,7 +77,7 @@ fn key(place: &Place, offset: i64) -> u64 {
     let base = match (place.base, place.object) {
         (Some(value), _) => u64::from(value.0) * 4,
         (_, Object::Slot(slot)) => u64::from(slot.0) * 4 + 1,
-        (_, Object::Global(symbol)) => u64::from(symbol.0) * 4 + 2,
+        (_, Object::Global(symbol)) => symbol.index() as u64 * 4 + 2,
         _ => 3,
     };
     base << 24 ^ offset as u64

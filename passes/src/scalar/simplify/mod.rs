@@ -189,6 +189,7 @@ impl Walk<'_> {
             Opcode::Call => self.call(inst),
             Opcode::Copy | Opcode::Fill => self.block_write(inst),
             Opcode::Prefetch => {}
+            Opcode::Restrict => self.restrict(inst),
             opcode => match opcode.effect() {
                 Effect::Pure | Effect::Trap => self.compute(inst),
                 Effect::Terminator => self.exits[self.block] = self.decide_exits(inst),

@@ -6,11 +6,10 @@
 //! said of a replaceable function. **Costs** a walk over the instructions if there is a pointer parameter, and two that
 //! stop at the first write and the first call that may unwind.
 
-mod parameters;
-
+use crate::analysis::Origins;
 use crate::unwinding::may_unwind;
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Cfg, Definition, Effect, Flags, Function, Inst, MemoryUse, Opcode, Value};
+use luffer_ir::{Attributes, Block, Cfg, Definition, Effect, Flags, Function, Inst, MemoryUse, Opcode, PTR, Value};
 
 /// How many `ptradd`s are followed to find an address's object.
 const MOST_STEPS: usize = 6;
@@ -18,7 +17,7 @@ const MOST_STEPS: usize = 6;
 /// The `effects` pass.
 #[derive(Default)]
 pub(crate) struct Effects {
-    parameters: parameters::Parameters,
+    origins: Origins,
 }
 
 impl FunctionPass for Effects {
@@ -40,10 +39,24 @@ impl FunctionPass for Effects {
             let mut insts = cfg.order().iter().flat_map(|&block| function.insts(block));
             attributes.no_unwind =
                 attributes.no_unwind || !insts.any(|inst| lets_exception_out(function, context, inst));
-            self.parameters.infer(function, context, &cfg, &mut attributes);
+            self.infer_parameters(function, context, &mut attributes);
             context.set_attributes(attributes);
         }
         Preserved::Everything
+    }
+}
+
+impl Effects {
+    fn infer_parameters(&mut self, function: &Function, context: &Context<'_>, attributes: &mut Attributes) {
+        let parameters = function.parameters(Block::ENTRY).iter().copied().enumerate().take(64);
+        let pointers = parameters.filter(|&(_, parameter)| function.type_of(parameter) == PTR);
+        let all: u64 = pointers.clone().map(|(index, _)| 1 << index).sum();
+        if all != 0 {
+            self.origins.find(function, context, pointers, true);
+            let lent = all & !self.origins.escaped & !(self.origins.returned & !attributes.result_parameter_set());
+            attributes.no_escape_parameters |= lent;
+            attributes.read_only_parameters |= lent & !self.origins.written;
+        }
     }
 }
 
