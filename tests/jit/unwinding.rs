@@ -1,6 +1,7 @@
 //! Panics and a language's own exceptions, through frames with cleanups.
 
 use crate::{for_each_jit, parse};
+use luffer::ir::{Block, Opcode};
 use luffer::{Exceptions, I32, I64, Inlining, Jit, Module, PTR, Signature, TrapCode};
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -81,6 +82,65 @@ fn panics_and_exceptions_run_cleanups_and_only_exceptions_are_caught() {
                 "trap (uncaught exception) in `plain`"
             );
         }
+    });
+}
+
+/// `total(n)` adds up `guarded(i)` for each `i` below `n`, and 1000 for each that throws. Without `cleanup`, nothing
+/// is caught or cleaned up.
+fn loop_round_a_cleanup(cleanup: bool) -> Module {
+    let (mut module, unary) = (exception_module(0), || Signature::new([I64], [I64]));
+    let (exceptions, plain) = (Exceptions::new(&mut module).unwrap(), module.lookup("plain").unwrap());
+    let guarded = module.lookup("guarded").unwrap();
+    let total = module.define("total", unary(), |b| {
+        let sum = b.variable(b.int(I64, 0));
+        b.for_range(b.int(I64, 0), b.param(0), |index| {
+            if !cleanup {
+                return b.set(sum, b.add(b.get(sum), b.call(plain, [index])));
+            }
+            let (pad, [exception, _]) = b.block_with([PTR, I32]);
+            b.set(sum, b.add(b.get(sum), b.try_call(guarded, [index], pad).value(0)));
+            b.continue_loop();
+            b.switch_to(pad);
+            exceptions.catch(b, exception, I64);
+            b.set(sum, b.add(b.get(sum), b.int(I64, 1000)));
+        });
+        b.ret([b.get(sum)]);
+    });
+    total.map(|_| module).unwrap()
+}
+
+#[test]
+fn a_cleanup_is_inlined_into_a_loop_that_catches_and_costs_nothing_until_it_throws() {
+    // The operations that run if nothing throws, less the branches that are entries in a table.
+    let quiet_path = |cleanup: bool| {
+        let mut module = loop_round_a_cleanup(cleanup);
+        luffer::Compiler::new(luffer::Level::O2).unwrap().optimize(&mut module).unwrap();
+        let body = module.body(module.lookup("total").unwrap()).unwrap();
+        let (mut blocks, mut operations, mut next) = (vec![Block::ENTRY], Vec::new(), 0);
+        while let Some(&block) = blocks.get(next) {
+            let unwinds =
+                body.previous(body.terminator(block)).is_some_and(|inst| body.opcode(inst) == Opcode::TryCall);
+            for inst in body.insts(block).filter(|&inst| !(unwinds && inst == body.terminator(block))) {
+                let callee =
+                    body.opcode(inst).is_call().then(|| module.symbol(body.direct_callee(inst).unwrap()).name());
+                operations.extend(
+                    (body.opcode(inst) != Opcode::Jump).then(|| callee.unwrap_or(body.opcode(inst).name()).to_owned()),
+                );
+            }
+            for edge in &body.edges(block)[usize::from(unwinds)..] {
+                blocks.extend((!blocks.contains(&edge.target)).then_some(edge.target));
+            }
+            next += 1;
+        }
+        operations.sort();
+        operations
+    };
+    assert_eq!(quiet_path(true), quiet_path(false));
+    for_each_jit(|jit| {
+        add_hosts(&jit);
+        let total = jit.load(loop_round_a_cleanup(true)).unwrap().get::<Unwinding>("total").unwrap();
+        assert_eq!(unsafe { total.try_call((6,)) }, Ok(3006));
+        assert_eq!(NOTES.take(), [1, 3, 5]);
     });
 }
 

@@ -93,7 +93,8 @@ fn agrees_with_clang(driver: &str, file: &Path) -> (TempDir, String) {
     let folder = TempDir::new().unwrap();
     run(&folder, &format!("{driver} -w -o reference -lm"), file);
     let expected = run(&folder, "./reference", "");
-    for (theirs, ours) in [("-O0", "-O2"), ("-O2", "-O0"), ("-O2", "-O2")] {
+    for (theirs, ours) in [("-O0", "-O2"), ("-O2 -Xclang -disable-llvm-passes", "-O2"), ("-O2", "-O0"), ("-O2", "-O2")]
+    {
         run(&folder, &format!("{driver} -w {theirs} -g -S -emit-llvm -o in.ll"), file);
         assert_eq!(
             compile_and_run(&folder, ours, driver, Path::new("-lm")),
@@ -111,6 +112,13 @@ fn tools_a_cpp_program_catches_by_type() {
     let (folder, expected) = agrees_with_clang("clang++-22", &source("exceptions.cpp"));
     assert!(expected.ends_with("logic=1 number=42 other=1 rethrown=1 start=1 4\n"), "{expected}");
     assert_eq!(run(&folder, "luffer -l:libstdc++.so.6 in.ll", "run"), expected);
+}
+
+#[test]
+#[ignore = "needs clang-22"]
+fn tools_exceptions_pass_through_inlined_cleanups_and_handlers() {
+    let expected = agrees_with_clang("clang++-22", &source("nested.cpp")).1;
+    assert!(expected.contains("2: ~3 ~2 inner ~1\n3: ~3 ~2 ~1 outer\n"), "{expected}");
 }
 
 #[test]

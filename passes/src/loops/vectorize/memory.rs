@@ -94,7 +94,8 @@ impl Dependences {
     /// `None` if there would be too many checks. The accesses are in the loop's order.
     pub(super) fn find(function: &Function, aliases: &Aliases, accesses: &[Access]) -> Option<Self> {
         let mut found = Self { most_lanes: u64::MAX, checks: Vec::new() };
-        let places: Vec<Place> = accesses.iter().map(|access| aliases.place(function, access.inst)).collect();
+        let place = |inst| aliases.place_in_loop(function, inst, |block| block == function.block_of(inst));
+        let places: Vec<Place> = accesses.iter().map(|access| place(access.inst)).collect();
         let writes = |access: &Access| function.opcode(access.inst) == Opcode::Store;
         for (second, later) in accesses.iter().enumerate() {
             for (first, earlier) in accesses[..second].iter().enumerate() {
