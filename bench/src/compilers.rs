@@ -19,23 +19,31 @@ pub fn build_luffer() -> Result<PathBuf> {
     executables.find(|path| path.ends_with("luffer")).context("cargo built no `luffer`")
 }
 
-struct Contender {
-    name: String,
+pub struct Contender {
+    pub name: String,
     command: PathBuf,
     flags: Vec<&'static str>,
 }
 
 impl Contender {
-    fn new(name: &str, command: impl Into<PathBuf>, flags: &[&'static str]) -> Self {
-        let shown: Vec<&str> = flags.iter().copied().filter(|&flag| flag != "cc").collect();
+    pub fn new(name: &str, command: impl Into<PathBuf>, flags: &[&'static str]) -> Self {
+        let shown: Vec<&str> = flags.iter().copied().filter(|&flag| flag != "cc" && flag != "compile").collect();
         let name = if shown.is_empty() { name.into() } else { format!("{name} `{}`", shown.join(" ")) };
         Self { name, command: command.into(), flags: flags.into() }
     }
 
     fn compile(&self, program: &Program, source: &Path, object: &Path) -> Command {
         let mut command = program.compile(&self.command, &self.flags, source);
-        command.args(["-c", "-o"]).arg(object);
+        // `luffer compile` never links, and has no `-c`.
+        command.args((!self.flags.contains(&"compile")).then_some("-c")).arg("-o").arg(object);
         command
+    }
+
+    /// Compiles a source to an object that is named after `stem`.
+    pub fn timed(&self, program: &Program, source: &Path, stem: &Path) -> Result<Compiled> {
+        let object = stem.with_extension("o");
+        let seconds = run(&mut self.compile(program, source, &object))?.cpu_seconds;
+        Ok(Compiled { files: vec![object], seconds })
     }
 }
 
@@ -49,9 +57,7 @@ pub fn race(settings: &Settings, programs: &[Program], luffer: &Path, report: &m
     race.linkers = contenders.iter().map(|contender| contender.command.clone()).collect();
     for program in programs {
         race.add(program, settings.rounds.into(), |contender, source, stem| {
-            let object = stem.with_extension("o");
-            let finished = run(&mut contenders[contender].compile(program, &program.sources[source], &object))?;
-            Ok(Compiled { files: vec![object], seconds: finished.cpu_seconds })
+            contenders[contender].timed(program, &program.sources[source], stem)
         })?;
     }
     race.write("Each source goes from C to an object, by a command of its own.", report);

@@ -1,5 +1,6 @@
 //! Measures Luffer beside other compilers, in one run. `README.md` says how, and what each contender is given.
 
+mod against_clang;
 mod back_ends;
 mod clock;
 mod compilers;
@@ -11,9 +12,10 @@ mod race;
 mod report;
 mod split;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use back_ends::Start;
 use clap::{Parser, ValueEnum};
+use programs::Language;
 use report::Report;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
@@ -33,6 +35,8 @@ enum Part {
     LlcO0,
     /// Whole compilers, against clang, gcc and tcc
     Compilers,
+    /// Each program against clang -O2, in C, Rust and C++
+    Clang,
 }
 
 /// Measures Luffer beside other compilers, and writes a report and a plot.
@@ -40,7 +44,7 @@ enum Part {
 struct Settings {
     /// What to measure [default: everything]
     parts: Vec<Part>,
-    /// Programs of the manifest, or `all`
+    /// Programs of the manifest, or `c`, `rust`, `c++` or `all`
     #[arg(long, value_delimiter = ',', default_value = "sqlite,lua")]
     programs: Vec<String>,
     /// The file that describes the programs
@@ -72,8 +76,9 @@ impl Settings {
     /// The versions of what the parts need. Asking first finds a missing tool before minutes have been spent.
     fn versions(&self) -> Result<Vec<String>> {
         use Part::*;
-        let tools: [(String, &str, &[Part]); 5] = [
-            (self.llvm("clang"), "-dumpversion", &[Threads, LlcO2, LlcO0, Compilers]),
+        let tools: [(String, &str, &[Part]); 6] = [
+            (self.llvm("clang"), "-dumpversion", &[Threads, LlcO2, LlcO0, Compilers, Clang]),
+            ("rustc".into(), "--version", &[Clang]),
             (self.llvm("llc"), "--version", &[LlcO2, LlcO0]),
             (self.llvm("opt"), "--version", &[LlcO2, LlcO0]),
             ("gcc".into(), "-dumpfullversion", &[Compilers]),
@@ -106,11 +111,15 @@ fn machine() -> Result<String> {
 fn measure(settings: &Settings) -> Result<()> {
     let (versions, output) = (settings.versions()?.join(", "), &settings.output);
     std::fs::create_dir_all(output).with_context(|| format!("cannot make {}", output.display()))?;
-    let programs = if settings.parts == [Part::Latency] {
+    let all_programs = if settings.parts == [Part::Latency] {
         Vec::new()
     } else {
         programs::load(&settings.manifest, &settings.programs)?
     };
+    let programs: Vec<_> = all_programs.iter().filter(|program| program.language == Language::C).cloned().collect();
+    let needs_c =
+        settings.parts.is_empty() || settings.parts.iter().any(|part| !matches!(part, Part::Latency | Part::Clang));
+    ensure!(!needs_c || !programs.is_empty(), "only the part `clang` takes Rust and C++: name it, or a C program");
     let luffer = || settings.luffer.clone().map_or_else(compilers::build_luffer, Ok);
     let (mut report, mut plotted) = (Report::default(), Vec::new());
     report.paragraph(&format!(
@@ -137,6 +146,9 @@ fn measure(settings: &Settings) -> Result<()> {
     }
     if settings.wants(Part::Compilers) {
         plotted.insert(0, compilers::race(settings, &programs, &luffer()?, &mut report)?);
+    }
+    if settings.wants(Part::Clang) {
+        against_clang::measure(settings, &all_programs, &luffer()?, &mut report)?;
     }
     settings.write("report.md", &report.finish())?;
     if plotted.is_empty() { Ok(()) } else { settings.write("plot.svg", &plot::svg(&plotted)?) }

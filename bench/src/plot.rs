@@ -1,6 +1,6 @@
 //! The plot: for each race a panel of compile time against run time, both relative to its first contender.
 
-use crate::race::{Race, Times};
+use crate::race::{Costs, Race};
 use anyhow::Result;
 use plotters::coord::Shift;
 use plotters::prelude::*;
@@ -43,8 +43,8 @@ pub fn svg(races: &[Race]) -> Result<String> {
 
 fn panel(race: &Race, area: &DrawingArea<SVGBackend, Shift>) -> Result<()> {
     let named = |(contender, name): (usize, &String)| Some((name.replace('`', ""), race.mean(contender, 0)?));
-    let points: Vec<(String, Times)> = race.contenders.iter().enumerate().filter_map(named).collect();
-    let most = |of: fn(&Times) -> f64| points.iter().map(|(_, times)| of(times)).fold(1.0, f64::max);
+    let points: Vec<(String, Costs)> = race.contenders.iter().enumerate().filter_map(named).collect();
+    let most = |of: fn(&Costs) -> f64| points.iter().map(|(_, times)| of(times)).fold(1.0, f64::max);
     let across = 0.4 / most(|times| 1.0 / times.compile)..4.0 * most(|times| times.compile);
     let mut chart = ChartBuilder::on(area)
         .caption(race.title, (FONT, 20).into_font().color(&INK))
@@ -66,7 +66,7 @@ fn panel(race: &Race, area: &DrawingArea<SVGBackend, Shift>) -> Result<()> {
         .draw()?;
 
     let (left, top) = area.get_base_pixel();
-    let pixel = |times: &Times| chart.backend_coord(&(times.compile, times.run));
+    let pixel = |times: &Costs| chart.backend_coord(&(times.compile, times.run));
     let dots: Vec<_> = points.iter().map(|(_, times)| pixel(times)).map(|(x, y)| (x - left, y - top)).collect();
     let mut taken: Vec<Extent> = dots.iter().map(|&(x, y)| [x - 7, y - 8, x + 7, y + 8]).collect();
     // The axes' labels, and the next panel.

@@ -10,6 +10,7 @@ use std::process::Command;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Entry {
+    title: Option<String>,
     #[serde(rename = "crate")]
     package: Option<String>,
     #[serde(default)]
@@ -34,9 +35,38 @@ struct Input {
     path: PathBuf,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Language {
+    #[default]
+    C,
+    Rust,
+    Cpp,
+}
+
+impl Language {
+    pub const ALL: [Self; 3] = [Self::C, Self::Rust, Self::Cpp];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::C => "C",
+            Self::Rust => "Rust",
+            Self::Cpp => "C++",
+        }
+    }
+
+    fn of(driver: &Path) -> Self {
+        match driver.extension().and_then(|extension| extension.to_str()) {
+            Some("rs") => Self::Rust,
+            Some("cpp") => Self::Cpp,
+            _ => Self::C,
+        }
+    }
+}
+
+#[derive(Clone, Default)]
 pub struct Program {
     pub name: String,
+    pub language: Language,
     pub sources: Vec<PathBuf>,
     pub includes: Vec<PathBuf>,
     pub defines: Vec<String>,
@@ -80,18 +110,24 @@ impl Program {
     }
 }
 
-/// The named programs of a manifest, or all of them for `all`.
+/// The named programs of a manifest, where a language stands for its programs, and `all` for every one.
 pub fn load(manifest: &Path, names: &[String]) -> Result<Vec<Program>> {
     let read = || anyhow::Ok(toml::from_str(&std::fs::read_to_string(manifest)?)?);
     let entries: BTreeMap<String, Entry> = read().with_context(|| format!("cannot read {}", manifest.display()))?;
     let home = std::path::absolute(manifest)?.with_file_name("");
-    let known: Vec<String> = entries.keys().cloned().collect();
-    let program = |name: &String| {
-        let entry =
-            entries.get(name).with_context(|| format!("no program is named {name}: try {}", known.join(", ")))?;
-        resolve(name, entry, &home).with_context(|| format!("in the program {name}"))
-    };
-    if names == ["all"] { &known } else { names }.iter().map(program).collect()
+    let known: Vec<&str> = entries.keys().map(String::as_str).collect();
+    let mut programs = Vec::new();
+    for wanted in names {
+        let is_wanted = |(name, entry): &(&String, &Entry)| {
+            wanted == "all" || wanted == *name || wanted.eq_ignore_ascii_case(Language::of(&entry.driver).name())
+        };
+        let before = programs.len();
+        for (name, entry) in entries.iter().filter(is_wanted) {
+            programs.push(resolve(name, entry, &home).with_context(|| format!("in the program {name}"))?);
+        }
+        ensure!(programs.len() > before, "no program is named {wanted}: try {}", known.join(", "));
+    }
+    Ok(programs)
 }
 
 fn resolve(name: &str, entry: &Entry, home: &Path) -> Result<Program> {
@@ -107,7 +143,8 @@ fn resolve(name: &str, entry: &Entry, home: &Path) -> Result<Program> {
     sources.push(home.join(&entry.driver));
     let arguments = entry.inputs.iter().map(|input| Ok(folder(&input.package)?.join(&input.path)));
     Ok(Program {
-        name: name.into(),
+        name: entry.title.as_deref().unwrap_or(name).into(),
+        language: Language::of(&entry.driver),
         sources,
         includes: vec![root, home.into()],
         defines: entry.defines.clone(),
@@ -136,4 +173,18 @@ fn package_folder(package: &str) -> Result<PathBuf> {
     let path =
         found.and_then(|package| package["manifest_path"].as_str()).context("cargo does not list the package")?;
     Ok(Path::new(path).with_file_name(""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn programs_are_chosen_by_name_or_language() {
+        let manifest = Path::new(env!("CARGO_MANIFEST_DIR")).join("programs/programs.toml");
+        let programs = load(&manifest, &["c++", "numeric", "rust"].map(String::from)).unwrap();
+        let names: Vec<&str> = programs.iter().map(|program| program.name.as_str()).collect();
+        assert_eq!(names, ["exchange", "tracer", "numeric loops", "routes", "wiki"]);
+        assert!(load(&manifest, &["cobol".into()]).is_err());
+    }
 }

@@ -17,20 +17,30 @@ pub struct Compiled {
     pub seconds: f64,
 }
 
+/// Seconds to compile and to run, and bytes of code; or ratios of those.
 #[derive(Clone, Copy)]
-pub struct Times {
+pub struct Costs {
     pub compile: f64,
     pub run: f64,
+    pub size: f64,
 }
 
-/// The times of some contenders on some programs. The first contender is the one that the table compares with.
+impl Costs {
+    pub fn over(self, under: Self) -> Self {
+        Self { compile: self.compile / under.compile, run: self.run / under.run, size: self.size / under.size }
+    }
+}
+
+/// The costs of some contenders on some programs. The first contender is the one that the table compares with.
 pub struct Race {
     pub title: &'static str,
     pub contenders: Vec<String>,
     /// The command that links for each, at first `cc`.
     pub linkers: Vec<PathBuf>,
-    /// For each program, its name and the times of each contender that can build it.
-    pub programs: Vec<(String, Vec<Option<Times>>)>,
+    /// What every build is linked with.
+    pub libraries: Vec<PathBuf>,
+    /// For each program, its name and the costs of each contender that can build it.
+    pub programs: Vec<(String, Vec<Option<Costs>>)>,
 }
 
 pub fn link(linker: &Path, files: &[PathBuf], executable: &Path) -> Result<()> {
@@ -38,10 +48,28 @@ pub fn link(linker: &Path, files: &[PathBuf], executable: &Path) -> Result<()> {
     run(Command::new(linker).arg("-o").arg(executable).args(files).args(["-lm", "-lpthread"])).map(drop)
 }
 
+/// The size of the `.text` sections of those files that are objects.
+fn code_bytes(files: &[PathBuf]) -> Result<u64> {
+    let mut total = 0;
+    for object in files.iter().filter(|file| file.extension().is_some_and(|extension| extension == "o")) {
+        let listing = run(Command::new("size").arg("-A").arg(object))?.output;
+        for line in String::from_utf8_lossy(&listing).lines().filter(|line| line.starts_with(".text")) {
+            total += line.split_whitespace().nth(1).context("`size` lists no size")?.parse::<u64>()?;
+        }
+    }
+    Ok(total)
+}
+
 impl Race {
     pub fn new(title: &'static str, contenders: impl IntoIterator<Item = String>) -> Self {
         let contenders: Vec<String> = contenders.into_iter().collect();
-        Self { title, linkers: vec!["cc".into(); contenders.len()], contenders, programs: Vec::new() }
+        Self {
+            title,
+            linkers: vec!["cc".into(); contenders.len()],
+            contenders,
+            libraries: Vec::new(),
+            programs: Vec::new(),
+        }
     }
 
     /// Measures a program. `compile` takes the numbers of a contender and a source, and a path to name its files by.
@@ -59,6 +87,7 @@ impl Race {
         let entrants: Vec<_> = self.contenders.iter().enumerate().filter(|(_, name)| !refuses(name)).collect();
         let mut best = vec![vec![f64::INFINITY; program.sources.len()]; self.contenders.len()];
         let mut runs = vec![None::<f64>; self.contenders.len()];
+        let mut sizes = vec![0; self.contenders.len()];
         for round in 1..=rounds {
             for &(contender, name) in &entrants {
                 if round > 1 && best[contender].iter().sum::<f64>() > LONGEST_REPEATED {
@@ -72,6 +101,8 @@ impl Race {
                     files.extend(compiled.files);
                 }
                 if round == 1 {
+                    sizes[contender] = code_bytes(&files)?;
+                    files.extend_from_slice(&self.libraries);
                     link(&self.linkers[contender], &files, &executable(contender))?;
                 }
             }
@@ -83,34 +114,37 @@ impl Race {
                 runs[contender] = Some(runs[contender].map_or(seconds, |best| best.min(seconds)));
             }
         }
-        let times = best.iter().zip(runs).map(|(best, run)| Some(Times { compile: best.iter().sum(), run: run? }));
-        self.programs.push((program.name.clone(), times.collect()));
+        let costs = |contender: usize| {
+            Some(Costs { compile: best[contender].iter().sum(), run: runs[contender]?, size: sizes[contender] as f64 })
+        };
+        self.programs.push((program.name.clone(), (0..self.contenders.len()).map(costs).collect()));
         Ok(())
     }
 
-    /// One contender's times over another's, for each program that both can build.
-    pub fn ratios(&self, over: usize, under: usize) -> impl Iterator<Item = (&str, Times)> {
-        self.programs.iter().filter_map(move |(name, times)| {
-            let (over, under) = (times[over]?, times[under]?);
-            Some((name.as_str(), Times { compile: over.compile / under.compile, run: over.run / under.run }))
-        })
+    /// One contender's costs over another's, for each program that both can build.
+    pub fn ratios(&self, over: usize, under: usize) -> impl Iterator<Item = (&str, Costs)> {
+        self.programs.iter().filter_map(move |(name, costs)| Some((name.as_str(), costs[over]?.over(costs[under]?))))
     }
 
     /// The geometric mean of those ratios.
-    pub fn mean(&self, over: usize, under: usize) -> Option<Times> {
+    pub fn mean(&self, over: usize, under: usize) -> Option<Costs> {
         let count = self.ratios(over, under).count() as f64;
         let mean =
-            |of: fn(Times) -> f64| self.ratios(over, under).map(|(_, ratio)| of(ratio).powf(1.0 / count)).product();
-        (count > 0.0).then(|| Times { compile: mean(|times| times.compile), run: mean(|times| times.run) })
+            |of: fn(Costs) -> f64| self.ratios(over, under).map(|(_, ratio)| of(ratio).powf(1.0 / count)).product();
+        (count > 0.0).then(|| Costs {
+            compile: mean(|costs| costs.compile),
+            run: mean(|costs| costs.run),
+            size: mean(|costs| costs.size),
+        })
     }
 
     pub fn write(&self, explanation: &str, report: &mut Report) {
         let programs = self.programs.iter().map(|(name, _)| format!("{name}: compile, run"));
         let heads = ["".into()].into_iter().chain(programs).chain(["compile speed".into(), "run time".into()]);
         let row = |(contender, name): (usize, &String)| {
-            let spell = |times: Times| format!("{}, {}", time(times.compile), time(times.run));
+            let spell = |times: Costs| format!("{}, {}", time(times.compile), time(times.run));
             let times = self.programs.iter().map(|(_, times)| times[contender].map_or("refused".into(), spell));
-            let spell = |mean: Times| [1.0 / mean.compile, mean.run].map(|ratio| format!("{ratio:.2}x"));
+            let spell = |mean: Costs| [1.0 / mean.compile, mean.run].map(|ratio| format!("{ratio:.2}x"));
             [name.clone()]
                 .into_iter()
                 .chain(times)
@@ -128,7 +162,7 @@ mod tests {
 
     #[test]
     fn means_leave_out_what_a_contender_refuses() {
-        let times = |compile, run| Some(Times { compile, run });
+        let times = |compile, run| Some(Costs { compile, run, size: 1.0 });
         let mut race = Race::new("Title", ["first", "second", "third"].map(String::from));
         race.programs.push(("a".into(), vec![times(8.0, 1.0), times(4.0, 2.0), times(0.5, 3.0)]));
         race.programs.push(("b".into(), vec![times(0.016, 1.0), times(0.002, 0.5), None]));
@@ -137,6 +171,15 @@ mod tests {
         let text = report.finish();
         assert!(text.contains("| second | 4.00 s, 2.00 s | 2.00 ms, 500 ms | 4.00x | 1.00x |\n"), "{text}");
         assert!(text.contains("| third | 500 ms, 3.00 s | refused | 16.00x | 3.00x |\n"), "{text}");
+    }
+
+    #[test]
+    fn code_is_every_text_section_and_no_data() {
+        let scratch = tempfile::tempdir().unwrap();
+        let files = ["a.s", "a.o"].map(|name| scratch.path().join(name));
+        std::fs::write(&files[0], ".text\n.zero 5\n.section .text.cold\n.zero 7\n.data\n.zero 100\n").unwrap();
+        run(Command::new("cc").arg("-c").arg(&files[0]).arg("-o").arg(&files[1])).unwrap();
+        assert_eq!(code_bytes(&files).unwrap(), 12);
     }
 
     #[test]

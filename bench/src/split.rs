@@ -44,6 +44,8 @@ pub fn split(module: &Module, chosen: impl Fn(Symbol) -> bool, tag: &str) -> (Mo
 
 fn expose(module: &mut Module, symbol: Symbol, tag: &str) {
     let data = module.symbol_mut(symbol);
+    // Its own part may have no use for it, and would drop it.
+    data.keep |= data.linkage == Linkage::OneDefinition;
     if data.linkage == Linkage::Internal && !matches!(data.kind, SymbolKind::Label(_)) {
         (data.linkage, data.visibility) = (Linkage::External, Visibility::Hidden);
         let name = format!("{}.{tag}", data.name().trim_start_matches('.'));
@@ -73,6 +75,7 @@ fn part(mut module: Module, stays: impl Fn(Symbol) -> bool) -> Module {
         module.take_body(symbol);
         let data = module.symbol_mut(symbol);
         (data.kind, data.linkage, data.keep, data.debug) = (kind, Linkage::External, false, None);
+        (data.retain, data.group) = (false, None);
     }
     module
 }

@@ -50,7 +50,10 @@ impl Translator<'_> {
                 let number = self.b.ins().ireduce(types::I32, operands[0]);
                 self.table(number, first, [first].into_iter().chain(&targets));
             }
-            _ => _ = self.b.ins().trap(clif::TrapCode::unwrap_user(1)),
+            (Opcode::Trap | Opcode::Unreachable | Opcode::IndirectJump, _) => {
+                _ = self.b.ins().trap(clif::TrapCode::unwrap_user(1))
+            }
+            (other, _) => return Err(other.info().name),
         }
         Ok(())
     }

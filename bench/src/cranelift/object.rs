@@ -32,7 +32,7 @@ impl<'a> Writer<'a> {
         let linkage = match (data.linkage, data.visibility) {
             _ if !data.is_defined() => Linkage::Import,
             (luffer::Linkage::Internal, _) => Linkage::Local,
-            (luffer::Linkage::Weak, _) => Linkage::Preemptible,
+            (luffer::Linkage::Weak | luffer::Linkage::OneDefinition, _) => Linkage::Preemptible,
             (_, Visibility::Hidden) => Linkage::Hidden,
             _ => Linkage::Export,
         };
