@@ -136,6 +136,9 @@
 // A trap: the function was removed, or could not be compiled.
 #define LUFFER_TRAP_MISSING_FUNCTION 4294967290
 
+// A trap: a walk of the roots met a frame that it cannot pass.
+#define LUFFER_TRAP_INCOMPLETE_WALK 4294967288
+
 // Of a JIT: it compiles each function at its first call.
 #define LUFFER_JIT_LAZY 1
 

@@ -121,6 +121,8 @@ pub const LUFFER_TRAP_STACK_OVERFLOW: u32 = 0xffff_fffc;
 pub const LUFFER_TRAP_UNCAUGHT_EXCEPTION: u32 = 0xffff_fffb;
 /// A trap: the function was removed, or could not be compiled.
 pub const LUFFER_TRAP_MISSING_FUNCTION: u32 = 0xffff_fffa;
+/// A trap: a walk of the roots met a frame that it cannot pass.
+pub const LUFFER_TRAP_INCOMPLETE_WALK: u32 = 0xffff_fff8;
 
 /// Of a JIT: it compiles each function at its first call.
 pub const LUFFER_JIT_LAZY: u32 = 1;
@@ -171,4 +173,5 @@ const _: () = {
     assert!(LUFFER_TRAP_STACK_OVERFLOW == TrapCode::STACK_OVERFLOW.0);
     assert!(LUFFER_TRAP_UNCAUGHT_EXCEPTION == TrapCode::UNCAUGHT_EXCEPTION.0);
     assert!(LUFFER_TRAP_MISSING_FUNCTION == TrapCode::MISSING_FUNCTION.0);
+    assert!(LUFFER_TRAP_INCOMPLETE_WALK == TrapCode::INCOMPLETE_WALK.0);
 };

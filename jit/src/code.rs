@@ -183,11 +183,11 @@ impl<F: FunctionPointer> Function<F> {
     #[inline]
     pub unsafe fn try_call(&self, arguments: F::Arguments) -> Result<F::Output, Trap> {
         // Opaque, so that the address is that of the very copy which runs.
-        let caller = std::hint::black_box(F::call_catching as unsafe fn(_, _) -> _);
+        let caller = std::hint::black_box(F::call_catching as unsafe fn(_, _, &trap::Catch<'_>) -> _);
         let _entered = self.code.shared().enter();
         // SAFETY: as in `call`. With no trap, the function has returned its result.
         unsafe {
-            Ok(trap::catch(self.code.shared(), caller as usize, || caller(self.address, arguments))?.assume_init())
+            Ok(trap::catch(self.code.shared(), caller as usize, |catch| caller(self.address, arguments, catch))?.assume_init())
         }
     }
 

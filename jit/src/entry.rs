@@ -232,7 +232,7 @@ fn supply(cell: &Cell) -> Option<usize> {
         None => Err("it was removed".into()),
     };
     Some(outcome.unwrap_or_else(|cause| {
-        if crate::trap::catcher().is_none() {
+        if !crate::trap::may_be_caught() {
             eprintln!("error: cannot call `{name}`: {cause}");
         }
         thread::with(|thread| thread.missing.set(Some((name, cause))));

@@ -129,7 +129,7 @@ unsafe fn search(cursor: &mut Cursor) -> Fate {
                     None => {}
                 }
             } else if is_inside {
-                return if crate::trap::catcher() == Some(entry.start) { Fate::Escapes } else { Fate::Unknown };
+                return if crate::trap::catch_of(cursor, &entry).is_some() { Fate::Escapes } else { Fate::Unknown };
             }
             if cursor.step(&entry) != Step::Caller {
                 break;

@@ -1,5 +1,6 @@
 //! What a symbol is, in terms that hold across modules, and the Rust types that stand for a function's signature.
 
+use crate::trap::{Catch, Mark};
 use luffer_codegen::Platform;
 use luffer_ir::{BOOL, Convention, Extension, F32, F64, I8, I16, I32, I64, I128, PTR, Parameter, Signature, Types};
 use smallvec::SmallVec;
@@ -200,7 +201,7 @@ pub trait FunctionPointer: Copy + sealed::SealedPointer {
 
     /// The same from a frame of its own that calls nothing else, to which a trap can return with no result.
     #[doc(hidden)]
-    unsafe fn call_catching(address: usize, arguments: Self::Arguments) -> MaybeUninit<Self::Output>;
+    unsafe fn call_catching(address: usize, arguments: Self::Arguments, catch: &Catch<'_>) -> MaybeUninit<Self::Output>;
 }
 
 macro_rules! function_pointers {
@@ -225,15 +226,14 @@ macro_rules! function_pointers {
             }
 
             #[inline(never)]
-            unsafe fn call_catching(address: usize, ($($argument,)*): Self::Arguments) -> MaybeUninit<R> {
+            unsafe fn call_catching(address: usize, ($($argument,)*): Self::Arguments, catch: &Catch<'_>) -> MaybeUninit<R> {
                 // SAFETY: the caller has checked the signature, and `MaybeUninit` changes no type's passing.
                 let function = unsafe {
                     std::mem::transmute::<usize, extern "C-unwind" fn($($parameter),*) -> MaybeUninit<R>>(address)
                 };
-                let result = function($($argument),*);
-                // A tail call would leave no frame.
-                std::hint::black_box(());
-                result
+                let mark = Mark::new(catch);
+                mark.set();
+                function($($argument),*)
             }
         }
     };

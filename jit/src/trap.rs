@@ -1,10 +1,11 @@
 //! Turns a fault in generated code into an error from the call that entered it.
 //!
-//! Entering notes a [`Catch`]. On a fault the handler finds the trap's record and walks the stack, and if the first frame
-//! that is not generated code is the catch's own, resumes that frame as if its call had returned.
+//! The function that enters has a [`Mark`] in its frame. On a fault the handler finds the trap's record and walks the
+//! stack, and if the first frame that is not generated code has a mark, resumes that frame as if its call had returned.
+//! So nothing depends on the order in which calls end, which coroutines do not keep.
 
 use crate::engine::Shared;
-use crate::frames::{self, Cursor, Step, index};
+use crate::frames::{self, Cursor, Entry, Step, index};
 use crate::signals::{self, Unblocked};
 use crate::{Frame, SourcePlace, thread};
 use luffer_ir::TrapCode;
@@ -12,15 +13,19 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::fmt;
 use std::mem::MaybeUninit;
-use std::ptr::null;
 
 /// How many machine frames a backtrace holds.
 const MAX_FRAMES: usize = 64;
 /// How far below the stack pointer code may touch the stack, besides what it probes for the host.
 const STACK_REACH: usize = 4096;
+/// The most that it probes for the host.
+const MAX_PROBE: usize = (u16::MAX as usize) << 10;
+/// No frame with a mark is larger. A larger one may span two stacks.
+const MAX_MARKED_FRAME: usize = 2048;
 
 thread_local! {
-    static INNERMOST: Cell<*const Catch<'static>> = const { Cell::new(null()) };
+    /// How many `try_call`s this thread has begun and not ended.
+    static CATCHES: Cell<isize> = const { Cell::new(0) };
 }
 
 /// Why and where generated code stopped.
@@ -57,52 +62,101 @@ impl fmt::Debug for Trap {
 impl std::error::Error for Trap {}
 
 /// A `try_call` in progress.
-struct Catch<'a> {
+pub struct Catch<'a> {
     shared: &'a Shared,
     /// The start of the function that calls generated code.
     caller: usize,
-    outer: *const Catch<'static>,
     /// The trap, and how many frames it has.
     caught: Cell<Option<(TrapCode, usize)>>,
     /// The address of an instruction in each.
-    frames: [Cell<MaybeUninit<usize>>; MAX_FRAMES],
+    frames: Cell<[MaybeUninit<usize>; MAX_FRAMES]>,
 }
 
 impl Drop for Catch<'_> {
     #[inline]
     fn drop(&mut self) {
-        INNERMOST.set(self.outer);
+        CATCHES.set(CATCHES.get() - 1);
     }
 }
 
-/// The start of the function through which the innermost `try_call` entered generated code.
-pub(crate) fn catcher() -> Option<usize> {
-    // SAFETY: a catch is noted only while it is alive.
-    unsafe { INNERMOST.get().as_ref() }.map(|catch| catch.caller)
+/// Leads from the frame that calls generated code to its catch.
+#[repr(C)]
+pub(crate) struct Mark<'a> {
+    /// Zero, or the [`seal`] of this place.
+    seal: Cell<usize>,
+    catch: &'a Catch<'a>,
 }
 
-/// Runs `call`, which enters generated code through the function that starts at `caller`.
+/// What tells a mark from all else in a frame of the function that starts at `caller`.
+fn seal(place: usize, caller: usize) -> usize {
+    !(place ^ caller.rotate_left(32))
+}
+
+impl<'a> Mark<'a> {
+    #[inline]
+    pub fn new(catch: &'a Catch<'a>) -> Self {
+        Self { seal: Cell::new(0), catch }
+    }
+
+    /// Makes it count, where it now is.
+    #[inline]
+    pub fn set(&self) {
+        self.seal.set(seal(std::ptr::from_ref(self) as usize, self.catch.caller));
+        std::hint::black_box(self);
+    }
+}
+
+impl Drop for Mark<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the place is this mark's own. A plain store would be dead, and leave the seal on the stack.
+        unsafe { self.seal.as_ptr().write_volatile(0) };
+    }
+}
+
+/// Whether a trap on this thread may have a `try_call` to report it.
+pub(crate) fn may_be_caught() -> bool {
+    CATCHES.get() != 0
+}
+
+/// The catch of a frame through which a `try_call` entered generated code.
+///
+/// # Safety
+/// The frame is live as long as the result is used, and the entry is its own.
+pub(crate) unsafe fn catch_of<'a>(frame: &Cursor, entry: &Entry) -> Option<&'a Catch<'a>> {
+    let mut caller = frame.clone();
+    // SAFETY: all between a frame's stack pointer and its caller's is stack, and a sealed mark is alive.
+    unsafe {
+        (caller.step(entry) == Step::Caller).then_some(())?;
+        let places = Some(frame.stack_pointer()..caller.stack_pointer()).filter(|it| it.len() <= MAX_MARKED_FRAME)?;
+        let is_sealed = |&place: &usize| (place as *const usize).read_volatile() == seal(place, entry.start);
+        let aligned = places.start.next_multiple_of(align_of::<Mark<'_>>())..places.end;
+        aligned.step_by(align_of::<Mark<'_>>()).find(is_sealed).map(|place| (*(place as *const Mark<'a>)).catch)
+    }
+}
+
+/// Runs `call`, which enters generated code through the function that starts at `caller` and sets a [`Mark`].
 #[inline]
 pub(crate) fn catch<R>(
     shared: &Shared,
     caller: usize,
-    call: impl FnOnce() -> MaybeUninit<R>,
+    call: impl FnOnce(&Catch<'_>) -> MaybeUninit<R>,
 ) -> Result<MaybeUninit<R>, Trap> {
     thread::with(|thread| {
         thread.signal_stack.get_or_init(signals::prepare_thread);
     });
     let _unblocked = shared.options.unblock_signals.then(Unblocked::new);
-    let frames = [const { Cell::new(MaybeUninit::uninit()) }; MAX_FRAMES];
-    let catch = Catch { shared, caller, outer: INNERMOST.get(), caught: Cell::new(None), frames };
-    INNERMOST.set((&raw const catch).cast());
-    let result = call();
+    let frames = Cell::new([MaybeUninit::uninit(); MAX_FRAMES]);
+    let catch = Catch { shared, caller, caught: Cell::new(None), frames };
+    CATCHES.set(CATCHES.get() + 1);
+    let result = call(&catch);
     catch.caught.take().map_or(Ok(result), |(code, count)| Err(describe(&catch, code, count)))
 }
 
 #[cold]
 fn describe(catch: &Catch<'_>, code: TrapCode, count: usize) -> Trap {
     // SAFETY: the handler wrote that many, and the thread's pin keeps their code.
-    let frames = unsafe { catch.shared.frames(catch.frames[..count].iter().map(|frame| frame.get().assume_init())) };
+    let frames = unsafe { catch.shared.frames(catch.frames.get()[..count].iter().map(|frame| frame.assume_init())) };
     thread::with(|thread| thread.set_describing(false));
     // The helpers of `Exceptions` and `Roots` are no part of the user's program.
     let mut frames = frames.into_iter().skip_while(|frame| frame.function.starts_with("luffer."));
@@ -115,7 +169,7 @@ fn describe(catch: &Catch<'_>, code: TrapCode, count: usize) -> Trap {
     Trap { code, function, location, callers: frames.collect(), cause }
 }
 
-/// Makes a signal's context resume in the caller of generated code, if the fault is a trap that the innermost catch
+/// Makes a signal's context resume in the caller of generated code, if the fault is a trap that a catch
 /// covers. `address` is what a faulting access touched.
 ///
 /// # Safety
@@ -123,28 +177,29 @@ fn describe(catch: &Catch<'_>, code: TrapCode, count: usize) -> Trap {
 #[inline(never)]
 pub(crate) unsafe fn recover(address: Option<usize>, context: *mut c_void) -> Option<()> {
     let registers = frames::platform().frame_registers();
-    // SAFETY: a catch is noted only while it is alive. The context's frames are live, and so is their code.
+    // SAFETY: the context's frames are live, and so is their code.
     unsafe {
-        let (catch, mut cursor) = (INNERMOST.get().as_ref()?, Cursor::interrupted(context));
-        catch.shared.range.contains(&cursor.instruction()).then_some(())?;
-
-        // All from the stack's top to this catch is stack, so only running out of it can fault there.
-        let reach = STACK_REACH + catch.shared.options.stack_for(u16::MAX) as usize;
-        let top = cursor.registers[usize::from(registers.stack_pointer)];
-        let stack = top.saturating_sub(reach)..std::ptr::from_ref(catch) as usize;
-        let trap = match address {
-            Some(address) if stack.contains(&address) => TrapCode::STACK_OVERFLOW,
-            _ => index::map_at(cursor.instruction()).and_then(|(map, offset)| map.trap_at(offset))?,
+        let mut cursor = Cursor::interrupted(context);
+        let (instruction, top) = (cursor.instruction(), cursor.stack_pointer());
+        let recorded = index::map_at(instruction).and_then(|(map, offset)| map.trap_at(offset));
+        let (mut frames, mut count) = ([MaybeUninit::uninit(); MAX_FRAMES], 0);
+        let (mut lowest, mut highest) = (instruction, instruction);
+        // All from the stack's top to a frame is stack, so only running out of it can fault there.
+        let overflows = |probe: usize, frame: &Cursor| {
+            address.is_some_and(|it| (top.saturating_sub(STACK_REACH + probe)..frame.stack_pointer()).contains(&it))
         };
-
-        let mut count = 0;
-        while catch.shared.range.contains(&cursor.instruction()) {
-            catch.frames.get(count).iter().for_each(|frame| frame.set(MaybeUninit::new(cursor.instruction())));
-            count += 1;
+        while index::is_generated(cursor.instruction()) {
+            frames.get_mut(count).into_iter().for_each(|frame| _ = frame.write(cursor.instruction()));
+            (count, lowest, highest) = (count + 1, lowest.min(cursor.instruction()), highest.max(cursor.instruction()));
             let entry = cursor.entry()?;
-            (cursor.step(&entry) == Step::Caller).then_some(())?;
+            (cursor.step(&entry) == Step::Caller && (recorded.is_some() || overflows(MAX_PROBE, &cursor))).then_some(())?;
         }
-        (cursor.entry()?.start == catch.caller).then_some(())?;
+        let catch = catch_of(&cursor, &cursor.entry()?)?;
+        (catch.shared.range.contains(&lowest) && catch.shared.range.contains(&highest)).then_some(())?;
+        let probe = catch.shared.options.stack_for(u16::MAX) as usize;
+        let trap = if overflows(probe, &cursor) { TrapCode::STACK_OVERFLOW } else { recorded? };
+
+        catch.frames.set(frames);
         for &number in registers.callee_saved.iter().chain(&[registers.return_address, registers.stack_pointer]) {
             *signals::register(context, number) = cursor.registers[usize::from(number)];
         }

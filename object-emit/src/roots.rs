@@ -16,7 +16,10 @@ const PINNED: i64 = 16;
 /// Where the last frame that was shown goes on.
 const LAST: i64 = 24;
 
-/// Finds the [references](Builder::reference) that the frames on this thread's stack still need.
+/// `mov %rbx, %rsp`, with which glibc leaves a finished context, and no function starts.
+const LEAVE_CONTEXT: i64 = 0xdc_8948;
+
+/// Finds the [references](Builder::reference) that the frames on the current stack still need.
 #[derive(Clone, Copy, Debug)]
 pub struct Roots {
     walk: Symbol,
@@ -83,6 +86,7 @@ fn walk_by_unwinder(b: &Builder, visit_frame: Symbol) {
     call_library(b, "_Unwind_Backtrace", &[b.address(visit_frame), request], &[I32]);
     let last = b.load(PTR, b.offset(request, LAST));
     b.if_then(b.ne(last, b.null()), || {
+        b.if_then(ends_context(b, last, request), || b.ret([]));
         let entry = call_library(b, "_Unwind_Find_FDE", &[b.offset(last, -1), request], &[PTR]);
         b.trap_if(b.eq(entry, b.null()), TrapCode::INCOMPLETE_WALK);
         let common = b.add_bytes(b.offset(entry, 4), b.neg(b.load(I32, b.offset(entry, 4))));
@@ -91,6 +95,17 @@ fn walk_by_unwinder(b: &Builder, visit_frame: Symbol) {
         let is_first = b.or(ends_with_undefined(b, entry, column), ends_with_undefined(b, common, column));
         b.trap_if(b.not(is_first), TrapCode::INCOMPLETE_WALK);
     });
+}
+
+/// Whether a return address is the one that `makecontext` gives its function. `bases` has room for three pointers.
+fn ends_context(b: &Builder, address: Value, bases: Value) -> Value {
+    let (entry, ends) = (call_library(b, "_Unwind_Find_FDE", &[address, bases], &[PTR]), b.variable(b.bool(false)));
+    // It is the start of a routine, and not the end of a call.
+    b.if_then(b.and(b.ne(entry, b.null()), b.eq(b.load(PTR, b.offset(bases, 16)), address)), || {
+        let first_bytes = b.and(b.load(I32, address), b.int(I32, 0xff_ffff));
+        b.set(ends, b.eq(first_bytes, b.int(I32, LEAVE_CONTEXT)));
+    });
+    b.get(ends)
 }
 
 /// Whether the last instruction of an FDE or CIE, before its padding, makes a column undefined.

@@ -23,7 +23,7 @@ fn keep_apart(module: &mut Module, function: Symbol) -> Symbol {
 }
 
 /// A function that gives the number of references on the stack.
-fn add_counter(module: &mut Module) -> Symbol {
+pub fn add_counter(module: &mut Module) -> Symbol {
     let roots = Roots::new(module).unwrap();
     let count = module.define("count", Signature::new([PTR, PTR], []), |b| {
         b.store(b.param(1), b.add(b.load(I64, b.param(1)), b.int(I64, 1)));
@@ -223,47 +223,35 @@ fn a_walk_in_the_jit_is_whole_or_traps() {
 }
 
 #[test]
-fn a_walk_on_a_coroutines_stack_traps_as_it_cannot_see_the_threads() {
-    thread_local!(static OUTCOME: std::cell::Cell<Option<TrapCode>> = const { std::cell::Cell::new(None) });
-    extern "C" fn coroutine() {
-        let mut module = Module::new("counter");
-        let counter = add_counter(&mut module);
-        let counter =
-            Jit::with(Level::O0, luffer::Strategy::Lazy).unwrap().load(module).unwrap().get::<crate::Nullary>(counter);
-        OUTCOME.set(unsafe { counter.unwrap().try_call(()) }.err().map(|trap| trap.code));
-    }
-    let mut stack = vec![0u8; 1 << 20];
-    unsafe {
-        let (mut here, mut there): (libc::ucontext_t, libc::ucontext_t) = std::mem::zeroed();
-        libc::getcontext(&mut there);
-        (there.uc_stack.ss_sp, there.uc_stack.ss_size, there.uc_link) =
-            (stack.as_mut_ptr().cast(), stack.len(), &raw mut here);
-        libc::makecontext(&mut there, coroutine, 0);
-        libc::swapcontext(&raw mut here, &there);
-    }
-    assert_eq!(OUTCOME.get(), Some(TrapCode::INCOMPLETE_WALK));
-}
-
-#[test]
 fn a_walk_in_an_object_is_whole_or_traps() {
     let folder = tempfile::tempdir().unwrap();
     let main = "
         #include <pthread.h>
+        #include <ucontext.h>
         long outer(void);
         static void *count(void *unused) { return (void *)outer(); }
+        static long in_coroutine;
+        static void coroutine(void) { in_coroutine = outer(); }
         int main(void) {
             pthread_t thread;
             void *counted;
             pthread_create(&thread, 0, count, 0);
             pthread_join(thread, &counted);
-            return 10 * (long)counted + outer();
+            static char stack[1 << 18];
+            ucontext_t here, there;
+            getcontext(&there);
+            there.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+            there.uc_link = &here;
+            makecontext(&there, coroutine, 0);
+            swapcontext(&here, &there);
+            return 50 * in_coroutine + 10 * (long)counted + outer();
         }";
     let object = Compiler::new(Level::O2).unwrap().object(&mut sandwich()).unwrap();
     for (name, contents) in [("through.c", THROUGH.as_bytes()), ("main.c", main.as_bytes()), ("a.o", &object)] {
         std::fs::write(folder.path().join(name), contents).unwrap();
     }
     // A shell gives 128 plus the signal's number.
-    for (flags, status) in [("", 22), ("-static-libgcc", 22), (NO_TABLES, 128 + libc::SIGILL)] {
+    for (flags, status) in [("", 122), ("-static-libgcc", 122), (NO_TABLES, 128 + libc::SIGILL)] {
         let build =
             format!("cc -O2 -c {flags} through.c && cc -pthread {} main.c through.o a.o", flags.replace(NO_TABLES, ""));
         run_in(folder.path(), &format!("{build} && {{ ulimit -c 0; ./a.out; [ $? = {status} ]; }}"));

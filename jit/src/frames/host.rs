@@ -1,7 +1,7 @@
 //! Finds the entry for code that no engine made.
 
-use super::Entry;
 use super::reader::Reader;
+use super::{Cursor, Entry};
 use luffer_object_emit::unwind::constants::{DW_EH_PE_datarel, DW_EH_PE_sdata4};
 use std::ffi::c_int;
 use std::sync::LazyLock;
@@ -24,7 +24,26 @@ static FIND_OBJECT: LazyLock<Option<FindObject>> = LazyLock::new(|| {
     unsafe { std::mem::transmute(libc::dlsym(libc::RTLD_DEFAULT, c"_dl_find_object".as_ptr())) }
 });
 
+/// Where the function of a `makecontext` returns to. No table says that its stack ends there.
+static END_OF_CONTEXT: LazyLock<usize> = LazyLock::new(|| {
+    extern "C" fn never_run() {}
+    let mut stack = [0usize; 32];
+    // SAFETY: the context is never resumed. It is ready to enter the function, with a return address on its stack.
+    unsafe {
+        let mut context: libc::ucontext_t = std::mem::zeroed();
+        libc::getcontext(&mut context);
+        (context.uc_stack.ss_sp, context.uc_stack.ss_size) = (stack.as_mut_ptr().cast(), size_of_val(&stack));
+        libc::makecontext(&mut context, never_run, 0);
+        (Cursor::interrupted((&raw const context).cast()).stack_pointer() as *const usize).read()
+    }
+});
+
+pub(super) fn end_of_context() -> usize {
+    *END_OF_CONTEXT
+}
+
 pub(super) fn prepare() {
+    LazyLock::force(&END_OF_CONTEXT);
     LazyLock::force(&FIND_OBJECT);
 }
 

@@ -26,8 +26,8 @@ static PLATFORM: OnceLock<&'static dyn Platform> = OnceLock::new();
 
 /// Finds out what a walk needs, which a signal handler could not.
 pub(crate) fn prepare(platform: &'static dyn Platform) {
-    host::prepare();
     PLATFORM.get_or_init(|| platform);
+    host::prepare();
 }
 
 /// This machine's platform.
@@ -88,6 +88,10 @@ impl Cursor {
         self.registers[usize::from(platform().frame_registers().return_address)]
     }
 
+    pub fn stack_pointer(&self) -> usize {
+        self.registers[usize::from(platform().frame_registers().stack_pointer)]
+    }
+
     /// An address in the instruction that the frame is at.
     pub fn instruction(&self) -> usize {
         self.program_counter().wrapping_sub(usize::from(!self.is_interrupted))
@@ -121,6 +125,7 @@ impl Cursor {
         *self = Self { registers, is_interrupted: entry.is_signal_frame };
         match self.program_counter() {
             0 => Step::End,
+            address if !self.is_interrupted && address == host::end_of_context() => Step::End,
             _ if is_stuck => Step::Lost,
             _ => Step::Caller,
         }

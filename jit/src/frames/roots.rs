@@ -53,7 +53,7 @@ unsafe fn advance((cursor, step): &mut (Cursor, Step)) -> isize {
 
 #[cold]
 fn lost(cursor: &Cursor, fault: &str) -> isize {
-    if crate::trap::catcher().is_none() {
+    if !crate::trap::may_be_caught() {
         eprintln!("error: cannot find all roots: the frame at {:#x} {fault}", cursor.program_counter());
     }
     Roots::LOST
