@@ -117,6 +117,21 @@ fn a_collector_sees_exactly_the_live_references_and_moves_them() {
 }
 
 #[test]
+fn a_pointer_follows_a_reference_that_is_its_offset() {
+    let mut module = Module::new("offsets");
+    let (allocate, _) = add_collector(&mut module);
+    let defined = module.define("f", Signature::new([I64], [I64]), |b| {
+        let new = |number| b.reference(b.convert(b.call(allocate, [b.int(I64, number)]), I64));
+        let from_base = b.offset(b.add_bytes(b.convert(b.param(0), PTR), new(40)), 4);
+        let from_null = b.add_bytes(b.null(), b.add(b.and(new(2), b.int(I64, -8)), b.int(I64, 8)));
+        new(0);
+        b.ret([b.add(b.load(I64, from_base), b.load(I64, from_null))]);
+    });
+    defined.unwrap();
+    for_each_jit(|jit| assert_eq!(unsafe { jit.load(&module).unwrap().get::<Unary>("f").unwrap().call((4,)) }, 42));
+}
+
+#[test]
 fn an_interior_pointer_in_a_variable_cannot_cross_a_call() {
     let error = Module::new("interior").define("f", Signature::new([PTR], [I64]), |b| {
         let cursor = b.variable(b.reference(b.param(0)));

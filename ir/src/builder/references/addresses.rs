@@ -113,7 +113,7 @@ impl Rewriter<'_> {
         let is_word = self.function.type_of(self.function.result(inst)) == I64;
         let is_plain = |index: usize| self.kind(data.operand(index)) == Kind::Plain;
         let (base, opcode, step) = match data.opcode {
-            Opcode::PtrAdd => (data.operand(0), Opcode::Add, data.operand(1)),
+            Opcode::PtrAdd if !is_plain(0) => (data.operand(0), Opcode::Add, data.operand(1)),
             Opcode::PtrToInt | Opcode::IntToPtr => (data.operand(0), Opcode::Add, zero),
             Opcode::Add | Opcode::Sub if is_word && is_plain(1) => (data.operand(0), data.opcode, data.operand(1)),
             Opcode::Add if is_word && is_plain(0) => (data.operand(1), Opcode::Add, data.operand(0)),

@@ -28,12 +28,17 @@ enum Step {
     /// By an operation that leaves an address in its object: an offset, a mask, a tag.
     Adjust,
     Scale,
+    /// As the distance from a pointer, such as a heap's start.
+    Displace,
     ToPointer,
 }
 
 impl Step {
     fn apply(self, kind: Kind) -> Kind {
         match (self, kind) {
+            // It may as well be a tagged number, whose sum a variable is free to keep.
+            (Step::Displace, Kind::Reference) => Kind::Scaled,
+            (Step::Displace, _) => Kind::Plain,
             (_, Kind::Plain | Kind::Interior) | (Step::Copy | Step::ToPointer, Kind::Reference) => kind,
             (Step::Copy, Kind::Scaled) => Kind::Plain,
             (Step::Copy, Kind::Derived) => Kind::Interior,
@@ -78,7 +83,11 @@ fn add_flows(function: &Function, inst: Inst, flows: &mut Vec<Flow>) {
     match function.opcode(inst) {
         Select => add(&operands[1..], Step::Copy),
         IntToPtr => add(operands, Step::ToPointer),
-        PtrAdd | PtrToInt => add(&operands[..1], Step::Adjust),
+        PtrAdd => {
+            add(&operands[..1], Step::Adjust);
+            add(&operands[1..], Step::Displace);
+        }
+        PtrToInt => add(operands, Step::Adjust),
         _ if !ty.is_int() => {}
         Add | And | Or | Xor if ty == I64 => add(operands, Step::Adjust),
         Sub if ty == I64 => {
@@ -160,7 +169,7 @@ pub(super) fn classify(function: &Function, cfg: &Cfg, marked: &[Value]) -> Kind
             Step::ToPointer => !is_marked[flow.to],
             _ if function.type_of(flow.to) == PTR => true,
             Step::Copy => shares[flow.to] == Share::Whole,
-            Step::Adjust | Step::Scale => shares[flow.to] > Share::Nothing,
+            Step::Adjust | Step::Scale | Step::Displace => shares[flow.to] > Share::Nothing,
         };
         is_accepted.then_some((flow.to, kind))
     });
@@ -193,10 +202,10 @@ pub(super) fn contents(function: &Function, cfg: &Cfg, ssa: &SsaBuilder, marked:
     let converted: Vec<_> = flows.iter().filter(|flow| flow.step == Step::ToPointer).map(|flow| flow.from).collect();
     let mut backward: Vec<_> = flows.iter().map(|flow| Flow { from: flow.to, to: flow.from, ..*flow }).collect();
     backward.order_by(|flow| flow.from);
-    let may_be_address = reached(count, &converted, &backward, |flow| flow.step != Step::Scale);
+    let may_be_address = reached(count, &converted, &backward, |flow| !matches!(flow.step, Step::Scale | Step::Displace));
     let is_pointer = |value: Value| value.index() < function.value_count() && function.type_of(value) == PTR;
     let may_follow = reached(count, &sources, &flows, |flow| {
-        flow.step == Step::Copy || is_pointer(flow.to) || may_be_address[flow.to]
+        flow.step == Step::Copy || (flow.step != Step::Displace && (is_pointer(flow.to) || may_be_address[flow.to]))
     });
 
     let copies = flows.iter().filter(|flow| flow.step == Step::Copy);

@@ -77,6 +77,7 @@ pub(super) struct Unfinished<'a> {
 const FEW_VARIABLES: usize = 8;
 
 fn build_ssa(Unfinished { function, marked, cfg, dominators, ssa }: Unfinished<'_>) -> Vec<ir::Value> {
+    convert_offsets_from_null(function, cfg);
     if ssa.variable_count() <= FEW_VARIABLES {
         ssa.finish(function, cfg, dominators);
         return Vec::new();
@@ -86,6 +87,16 @@ fn build_ssa(Unfinished { function, marked, cfg, dominators, ssa }: Unfinished<'
     let of = |variable: u32| contents[variable as usize];
     let cells = ssa.finish_within_budget(function, cfg, dominators, &|variable| of(variable) != Contents::Mixed);
     cells.into_iter().filter(|&(variable, _)| of(variable) == Contents::References).map(|(_, cell)| cell).collect()
+}
+
+/// An offset from null is a whole address.
+fn convert_offsets_from_null(function: &mut Function, cfg: &Cfg) {
+    let insts = cfg.order().iter().flat_map(|&block| function.insts(block));
+    let is_from_null =
+        |&inst: &Inst| function.opcode(inst) == Opcode::PtrAdd && function.constant_bits(function.operands(inst)[0]) == Some(0);
+    for inst in insts.filter(is_from_null).collect::<Vec<_>>() {
+        *function.data_mut(inst) = InstData::new(Opcode::IntToPtr, &function.operands(inst)[1..]);
+    }
 }
 
 fn keep_across_calls(unfinished: Unfinished<'_>, module: &Module, cells: &[ir::Value]) -> Result<(), Inst> {
