@@ -2,7 +2,7 @@
 
 use crate::code::{Code, Function, Version};
 use crate::float_mode::DefaultFloatMode;
-use crate::frames::{self, index};
+use crate::frames;
 use crate::host::{self, Host};
 use crate::load::{self, Mode};
 use crate::lock::Lock;
@@ -119,19 +119,6 @@ impl Shared {
         self.is_watching.store(retired.len() >= watch::BACKLOG, Relaxed);
         drop(state);
         self.release(references);
-    }
-
-    /// This engine's frames at each of some addresses of instructions.
-    ///
-    /// # Safety
-    /// Their code is loaded.
-    pub unsafe fn frames(&self, addresses: impl IntoIterator<Item = usize>) -> Vec<Frame> {
-        let (mut frames, own) = (Vec::new(), addresses.into_iter().filter(|address| self.range.contains(address)));
-        // SAFETY: as the caller promises.
-        for (map, offset) in own.filter_map(|address| unsafe { index::map_at(address) }) {
-            map.frames_at(offset, &mut frames);
-        }
-        frames
     }
 }
 
@@ -351,7 +338,7 @@ impl Engine {
     pub fn backtrace(&self) -> Vec<Frame> {
         let (instructions, is_whole) = frames::instructions();
         // SAFETY: the frames are live.
-        let mut frames = unsafe { self.shared().frames(instructions) };
+        let mut frames = unsafe { frames::name(instructions.into_iter().filter(|it| self.shared().range.contains(it))) };
         frames.extend((!is_whole).then(|| Frame { function: "?".into(), location: None }));
         frames
     }

@@ -23,6 +23,8 @@ pub(crate) struct Entry {
     pub bodies: Vec<UnitId>,
     /// The function to compile at the first call.
     pub deferred: Option<Deferred>,
+    /// That function has been queued for the background thread.
+    pub is_hot: bool,
     /// The epoch in which its current definition was published.
     published: u64,
 }
@@ -153,7 +155,7 @@ pub(crate) fn create(
     let definition =
         Definition { symbol: Symbol(0), name: map.add_name(name), place: Place::Address(text.start), kind };
     let mut unit = Unit { text, data, definitions: [definition].into(), map: map.finish(), ..Unit::default() };
-    unit.extra().entry = Some(Entry { bodies: Vec::new(), deferred, published: 0 });
+    unit.extra().entry = Some(Entry { bodies: Vec::new(), deferred, is_hot: false, published: 0 });
     let entry = state.add(unit);
     let contents = Cell { target: stand_in.into(), watched: 0.into(), heat: 0.into(), shared, entry, stand_in };
     // SAFETY: the block has a cell's size and alignment, and nothing has its address yet.
@@ -161,7 +163,7 @@ pub(crate) fn create(
     Ok(entry)
 }
 
-fn entry_mut(state: &mut State, entry: UnitId) -> &mut Entry {
+pub(crate) fn entry_mut(state: &mut State, entry: UnitId) -> &mut Entry {
     state[entry].extra().entry.as_mut().expect("the unit is an entry")
 }
 

@@ -118,14 +118,15 @@ unsafe fn search(cursor: &mut Cursor) -> Fate {
                 is_inside = true;
                 let table = Some(entry.call_sites).filter(|&table| table != 0);
                 let is_own = table.is_some_and(|table| Handling::before(table).0 & Handling::CATCHES_OWN != 0);
+                let is_cleanup = table.is_some_and(|table| Handling::before(table).0 == Handling::cleanups().0);
                 match table.and_then(|table| frames::landing_pad(table, entry.start, call)) {
                     Some(pad) if is_own && is_direct => {
                         let Some(land) = index::map_at(call).and_then(|(map, _)| map.landing) else { break };
                         cursor.registers[usize::from(frames::platform().frame_registers().return_address)] = pad;
                         return Fate::Lands(cursor.registers, land.get());
                     }
-                    Some(_) if is_own => break,
-                    Some(_) => is_direct = false,
+                    Some(_) if is_cleanup => is_direct = false,
+                    Some(_) => break,
                     None => {}
                 }
             } else if is_inside {

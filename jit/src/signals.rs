@@ -19,6 +19,18 @@ static PREVIOUS: OnceLock<[sigaction; SIGNALS.len()]> = OnceLock::new();
 thread_local! {
     /// The thread had no signal stack until it got ours.
     static HAD_NO_STACK: Cell<bool> = const { Cell::new(false) };
+    static AT_EXIT: Reinstall = const { Reinstall };
+}
+
+/// Rust takes a thread's signal stack away before the destructors of its thread-locals, which may run generated code.
+struct Reinstall;
+
+impl Drop for Reinstall {
+    fn drop(&mut self) {
+        if SignalStack::current().ss_flags & libc::SS_DISABLE != 0 {
+            crate::thread::with(|thread| thread.signal_stack.get().map(SignalStack::enable));
+        }
+    }
 }
 
 fn bit(signal: c_int) -> Set {
@@ -85,6 +97,7 @@ pub(crate) fn prepare_thread() -> SignalStack {
         }
     };
     crate::lock::without_fork(|| HANDLERS.call_once(install));
+    _ = AT_EXIT.try_with(|_| ());
     SignalStack::install()
 }
 
@@ -108,14 +121,19 @@ impl SignalStack {
         if !HAD_NO_STACK.get() && current.ss_size >= SIGNAL_STACK_SIZE {
             return Self(None);
         }
-        let memory = region::alloc(guard + SIGNAL_STACK_SIZE, Protection::NONE).ok();
-        // SAFETY: the stack is the new memory above its guard page, and is uninstalled before it is freed.
-        Self(memory.filter(|memory| unsafe {
-            let ss_sp = memory.as_ptr::<u8>().add(guard).cast_mut().cast();
+        let stack = Self(region::alloc(guard + SIGNAL_STACK_SIZE, Protection::NONE).ok());
+        if stack.enable() { stack } else { Self(None) }
+    }
+
+    /// Makes it this thread's, if it has memory.
+    fn enable(&self) -> bool {
+        // SAFETY: the stack is the memory above its guard page, and is uninstalled before it is freed.
+        self.0.as_ref().is_some_and(|memory| unsafe {
+            let ss_sp = memory.as_ptr::<u8>().add(region::page::size()).cast_mut().cast();
             let stack = libc::stack_t { ss_sp, ss_flags: 0, ss_size: SIGNAL_STACK_SIZE };
             region::protect(ss_sp, SIGNAL_STACK_SIZE, Protection::READ_WRITE).is_ok()
                 && libc::sigaltstack(&stack, null_mut()) == 0
-        }))
+        })
     }
 }
 
@@ -141,7 +159,8 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c
             ((*info).si_code > 0, *register(context, frames::platform().frame_registers().return_address));
         let address = matches!(signal, SIGSEGV | SIGBUS).then(|| (*info).si_addr() as usize);
         let recover = || crate::host::keeping_errno(|| crate::trap::recover(address, context)).is_some();
-        if !(is_fault && frames::index::is_generated(instruction) && recover()) {
+        // A thread with no `try_call` may have too small a signal stack for a walk.
+        if !(is_fault && crate::trap::may_be_caught() && frames::index::is_generated(instruction) && recover()) {
             pass_on(signal, info, context);
         }
     }

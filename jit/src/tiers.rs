@@ -23,6 +23,8 @@ use std::sync::{Arc, OnceLock};
 const MAX_CALLEE: [usize; 2] = [120, 400];
 /// All of a function's callees together may be this much larger than twice its own size.
 const MAX_CALLEES: usize = 400;
+/// While functions are waiting, hot code reports again after this many counts, as a `fork` leaves no worker.
+const REMINDER: i64 = 1 << 20;
 /// The name by which quick code calls [`report_hot`].
 const REPORT_HOT: &str = "luffer.report_hot";
 
@@ -184,7 +186,7 @@ fn add_counter(function: &mut Function, block: Block, cell: &Cell, notify: (Symb
 
 /// Queues a function for the background thread, and starts that if it is not running.
 extern "C" fn report_hot(cell: &Cell) {
-    cell.heat.store(i64::MAX, Relaxed);
+    cell.heat.store(REMINDER, Relaxed);
     crate::host::keeping_errno(|| stack::with_room(|| queue(cell)));
 }
 
@@ -192,13 +194,17 @@ fn queue(cell: &Cell) {
     let Some(shared) = cell.shared().this.upgrade() else { return };
     let mut state = cell.shared().state.lock();
     let (job, process) = ((cell.entry, state[cell.entry].serial), std::process::id());
-    state.promotions.queue.push_back(job);
+    if !std::mem::replace(&mut entry::entry_mut(&mut state, cell.entry).is_hot, true) {
+        state.promotions.queue.push_back(job);
+    } else if state.promotions.queue.is_empty() {
+        return cell.heat.store(i64::MAX, Relaxed);
+    }
     if state.promotions.worker.replace(process) == Some(process) {
         return;
     }
     drop(state);
     let worker = std::thread::Builder::new().name("luffer-optimizer".into()).stack_size(stack::COMPILER_STACK);
-    // With no thread to be had, the code stays quick until the next function is hot.
+    // With no thread to be had, the code stays quick until the next report.
     if signals::blocked(|| worker.spawn(move || while promote_next(&shared) {})).is_err() {
         cell.shared().state.lock().promotions.worker = None;
     }

@@ -156,7 +156,7 @@ pub(crate) fn catch<R>(
 #[cold]
 fn describe(catch: &Catch<'_>, code: TrapCode, count: usize) -> Trap {
     // SAFETY: the handler wrote that many, and the thread's pin keeps their code.
-    let frames = unsafe { catch.shared.frames(catch.frames.get()[..count].iter().map(|frame| frame.assume_init())) };
+    let frames = unsafe { frames::name(catch.frames.get()[..count].iter().map(|frame| frame.assume_init())) };
     thread::with(|thread| thread.set_describing(false));
     // The helpers of `Exceptions` and `Roots` are no part of the user's program.
     let mut frames = frames.into_iter().skip_while(|frame| frame.function.starts_with("luffer."));
@@ -183,19 +183,17 @@ pub(crate) unsafe fn recover(address: Option<usize>, context: *mut c_void) -> Op
         let (instruction, top) = (cursor.instruction(), cursor.stack_pointer());
         let recorded = index::map_at(instruction).and_then(|(map, offset)| map.trap_at(offset));
         let (mut frames, mut count) = ([MaybeUninit::uninit(); MAX_FRAMES], 0);
-        let (mut lowest, mut highest) = (instruction, instruction);
         // All from the stack's top to a frame is stack, so only running out of it can fault there.
         let overflows = |probe: usize, frame: &Cursor| {
             address.is_some_and(|it| (top.saturating_sub(STACK_REACH + probe)..frame.stack_pointer()).contains(&it))
         };
         while index::is_generated(cursor.instruction()) {
             frames.get_mut(count).into_iter().for_each(|frame| _ = frame.write(cursor.instruction()));
-            (count, lowest, highest) = (count + 1, lowest.min(cursor.instruction()), highest.max(cursor.instruction()));
+            count += 1;
             let entry = cursor.entry()?;
             (cursor.step(&entry) == Step::Caller && (recorded.is_some() || overflows(MAX_PROBE, &cursor))).then_some(())?;
         }
         let catch = catch_of(&cursor, &cursor.entry()?)?;
-        (catch.shared.range.contains(&lowest) && catch.shared.range.contains(&highest)).then_some(())?;
         let probe = catch.shared.options.stack_for(u16::MAX) as usize;
         let trap = if overflows(probe, &cursor) { TrapCode::STACK_OVERFLOW } else { recorded? };
 

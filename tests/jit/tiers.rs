@@ -114,3 +114,24 @@ fn a_function_that_cannot_be_compiled_late_is_a_trap_with_the_cause() {
     assert_eq!((trap.code, &trap.function[..]), (TrapCode::MISSING_FUNCTION, "f"));
     assert!(trap.cause.unwrap().starts_with("in function `f`"));
 }
+
+#[test]
+fn a_child_optimizes_what_was_waiting_when_it_was_forked() {
+    crate::alone(|| {
+        let (jit, mut module) = (Jit::with(Level::O2, Strategy::Tiered { threshold: 2 }).unwrap(), luffer::Module::new("hot"));
+        let defined = module.define("f", luffer::Signature::new([luffer::I64], [luffer::I64]), |b| {
+            b.for_range(b.int(luffer::I64, 0), b.param(0), |_| {});
+            b.ret([(0..2000).fold(b.param(0), |sum, _| b.mul(sum, b.param(0)))]);
+        });
+        let f = jit.load(module).unwrap().get::<crate::Unary>(defined.unwrap()).unwrap();
+        unsafe { f.call((5,)) };
+        let in_child = || unsafe {
+            libc::alarm(60);
+            while jit.usage().optimized == 0 {
+                f.call((100_000,));
+            }
+            true
+        };
+        assert!(crate::process::fork(in_child)());
+    });
+}

@@ -170,3 +170,26 @@ fn a_function_that_moves_its_return_address_does_not_confuse_the_next_one() {
         assert_eq!(unsafe { next.try_call((0,)) }.unwrap_err().code, TrapCode(1));
     });
 }
+
+#[test]
+fn an_overflow_is_a_trap_in_the_destructor_of_a_thread_local() {
+    struct Overflows(luffer::Function<Unary>);
+    impl Drop for Overflows {
+        fn drop(&mut self) {
+            assert_eq!(unsafe { self.0.try_call((0,)) }.unwrap_err().code, TrapCode::STACK_OVERFLOW);
+        }
+    }
+    thread_local!(static RUNTIME: std::cell::OnceCell<Overflows> = const { std::cell::OnceCell::new() });
+    let recurse = luffer::Jit::host().unwrap().load(parse(TRAPS)).unwrap().get("recurse").unwrap();
+    let work = || RUNTIME.with(|it| unsafe { it.get_or_init(|| Overflows(recurse)).0.try_call((0,)) }.is_err());
+    assert!(std::thread::spawn(work).join().unwrap());
+}
+
+#[test]
+fn a_trap_is_caught_in_the_code_of_another_jit() {
+    let (callee, jit) = (luffer::Jit::host().unwrap().load(parse(TRAPS)).unwrap(), luffer::Jit::host().unwrap());
+    jit.add_symbol("divide", callee.address("divide").unwrap());
+    let text = "function @divide (i64) -> (i64)\nfunction @f (i64) -> (i64) {\nentry(%n: i64):\n%r: i64 = call @divide(%n)\n%s: i64 = add %r, %n\nreturn %s\n}";
+    let trap = unsafe { jit.load(parse(text)).unwrap().get::<Unary>("f").unwrap().try_call((0,)) }.unwrap_err();
+    assert_eq!((trap.code, &*trap.function, &*trap.callers[0].function), (TrapCode::DIVISION_BY_ZERO, "divide", "f"));
+}

@@ -232,7 +232,7 @@ fn a_walk_in_an_object_is_whole_or_traps() {
         static void *count(void *unused) { return (void *)outer(); }
         static long in_coroutine;
         static void coroutine(void) { in_coroutine = outer(); }
-        int main(void) {
+        int main(int count_of_arguments, char **arguments) {
             pthread_t thread;
             void *counted;
             pthread_create(&thread, 0, count, 0);
@@ -243,7 +243,7 @@ fn a_walk_in_an_object_is_whole_or_traps() {
             there.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
             there.uc_link = &here;
             makecontext(&there, coroutine, 0);
-            swapcontext(&here, &there);
+            if (count_of_arguments > 1) swapcontext(&here, &there);
             return 50 * in_coroutine + 10 * (long)counted + outer();
         }";
     let object = Compiler::new(Level::O2).unwrap().object(&mut sandwich()).unwrap();
@@ -251,10 +251,14 @@ fn a_walk_in_an_object_is_whole_or_traps() {
         std::fs::write(folder.path().join(name), contents).unwrap();
     }
     // A shell gives 128 plus the signal's number.
-    for (flags, status) in [("", 122), ("-static-libgcc", 122), (NO_TABLES, 128 + libc::SIGILL)] {
+    for (flags, status) in [("", 22), ("-static-libgcc", 22), (NO_TABLES, 128 + libc::SIGILL)] {
         let build =
             format!("cc -O2 -c {flags} through.c && cc -pthread {} main.c through.o a.o", flags.replace(NO_TABLES, ""));
         run_in(folder.path(), &format!("{build} && {{ ulimit -c 0; ./a.out; [ $? = {status} ]; }}"));
+        if flags != NO_TABLES {
+            // LLVM's unwinder does not show where a context ends.
+            run_in(folder.path(), "env -u LD_PRELOAD ./a.out coroutine; [ $? = 122 ]");
+        }
     }
 }
 

@@ -146,3 +146,16 @@ pub(crate) fn instructions() -> (Vec<usize>, bool) {
         }
     })
 }
+
+/// The frames at each of some addresses of generated instructions.
+///
+/// # Safety
+/// Their code is loaded.
+pub(crate) unsafe fn name(addresses: impl Iterator<Item = usize>) -> Vec<crate::Frame> {
+    let mut frames = Vec::new();
+    // SAFETY: as the caller promises.
+    for (map, offset) in addresses.filter_map(|address| unsafe { index::map_at(address) }) {
+        map.frames_at(offset, &mut frames);
+    }
+    frames
+}
