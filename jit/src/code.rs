@@ -187,7 +187,8 @@ impl<F: FunctionPointer> Function<F> {
         let _entered = self.code.shared().enter();
         // SAFETY: as in `call`. With no trap, the function has returned its result.
         unsafe {
-            Ok(trap::catch(self.code.shared(), caller as usize, |catch| caller(self.address, arguments, catch))?.assume_init())
+            Ok(trap::catch(self.code.shared(), caller as usize, |catch| caller(self.address, arguments, catch))?
+                .assume_init())
         }
     }
 

@@ -338,7 +338,8 @@ impl Engine {
     pub fn backtrace(&self) -> Vec<Frame> {
         let (instructions, is_whole) = frames::instructions();
         // SAFETY: the frames are live.
-        let mut frames = unsafe { frames::name(instructions.into_iter().filter(|it| self.shared().range.contains(it))) };
+        let mut frames =
+            unsafe { frames::name(instructions.into_iter().filter(|it| self.shared().range.contains(it))) };
         frames.extend((!is_whole).then(|| Frame { function: "?".into(), location: None }));
         frames
     }

@@ -201,7 +201,8 @@ pub trait FunctionPointer: Copy + sealed::SealedPointer {
 
     /// The same from a frame of its own that calls nothing else, to which a trap can return with no result.
     #[doc(hidden)]
-    unsafe fn call_catching(address: usize, arguments: Self::Arguments, catch: &Catch<'_>) -> MaybeUninit<Self::Output>;
+    unsafe fn call_catching(address: usize, arguments: Self::Arguments, catch: &Catch<'_>)
+    -> MaybeUninit<Self::Output>;
 }
 
 macro_rules! function_pointers {

@@ -191,7 +191,8 @@ pub(crate) unsafe fn recover(address: Option<usize>, context: *mut c_void) -> Op
             frames.get_mut(count).into_iter().for_each(|frame| _ = frame.write(cursor.instruction()));
             count += 1;
             let entry = cursor.entry()?;
-            (cursor.step(&entry) == Step::Caller && (recorded.is_some() || overflows(MAX_PROBE, &cursor))).then_some(())?;
+            (cursor.step(&entry) == Step::Caller && (recorded.is_some() || overflows(MAX_PROBE, &cursor)))
+                .then_some(())?;
         }
         let catch = catch_of(&cursor, &cursor.entry()?)?;
         let probe = catch.shared.options.stack_for(u16::MAX) as usize;

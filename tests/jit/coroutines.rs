@@ -26,7 +26,8 @@ impl<'a> Coroutine<'a> {
         let mut this = Box::new(Self { contexts: unsafe { std::mem::zeroed() }, stack: vec![0; 1 << 18], work });
         let [own, resumer] = &mut this.contexts;
         unsafe { libc::getcontext(own) };
-        (own.uc_stack.ss_sp, own.uc_stack.ss_size, own.uc_link) = (this.stack.as_mut_ptr().cast(), this.stack.len(), resumer);
+        (own.uc_stack.ss_sp, own.uc_stack.ss_size, own.uc_link) =
+            (this.stack.as_mut_ptr().cast(), this.stack.len(), resumer);
         unsafe { libc::makecontext(own, start, 0) };
         this
     }

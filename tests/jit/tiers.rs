@@ -118,7 +118,8 @@ fn a_function_that_cannot_be_compiled_late_is_a_trap_with_the_cause() {
 #[test]
 fn a_child_optimizes_what_was_waiting_when_it_was_forked() {
     crate::alone(|| {
-        let (jit, mut module) = (Jit::with(Level::O2, Strategy::Tiered { threshold: 2 }).unwrap(), luffer::Module::new("hot"));
+        let (jit, mut module) =
+            (Jit::with(Level::O2, Strategy::Tiered { threshold: 2 }).unwrap(), luffer::Module::new("hot"));
         let defined = module.define("f", luffer::Signature::new([luffer::I64], [luffer::I64]), |b| {
             b.for_range(b.int(luffer::I64, 0), b.param(0), |_| {});
             b.ret([(0..2000).fold(b.param(0), |sum, _| b.mul(sum, b.param(0)))]);

@@ -202,7 +202,8 @@ pub(super) fn contents(function: &Function, cfg: &Cfg, ssa: &SsaBuilder, marked:
     let converted: Vec<_> = flows.iter().filter(|flow| flow.step == Step::ToPointer).map(|flow| flow.from).collect();
     let mut backward: Vec<_> = flows.iter().map(|flow| Flow { from: flow.to, to: flow.from, ..*flow }).collect();
     backward.order_by(|flow| flow.from);
-    let may_be_address = reached(count, &converted, &backward, |flow| !matches!(flow.step, Step::Scale | Step::Displace));
+    let may_be_address =
+        reached(count, &converted, &backward, |flow| !matches!(flow.step, Step::Scale | Step::Displace));
     let is_pointer = |value: Value| value.index() < function.value_count() && function.type_of(value) == PTR;
     let may_follow = reached(count, &sources, &flows, |flow| {
         flow.step == Step::Copy || (flow.step != Step::Displace && (is_pointer(flow.to) || may_be_address[flow.to]))

@@ -92,8 +92,9 @@ fn build_ssa(Unfinished { function, marked, cfg, dominators, ssa }: Unfinished<'
 /// An offset from null is a whole address.
 fn convert_offsets_from_null(function: &mut Function, cfg: &Cfg) {
     let insts = cfg.order().iter().flat_map(|&block| function.insts(block));
-    let is_from_null =
-        |&inst: &Inst| function.opcode(inst) == Opcode::PtrAdd && function.constant_bits(function.operands(inst)[0]) == Some(0);
+    let is_from_null = |&inst: &Inst| {
+        function.opcode(inst) == Opcode::PtrAdd && function.constant_bits(function.operands(inst)[0]) == Some(0)
+    };
     for inst in insts.filter(is_from_null).collect::<Vec<_>>() {
         *function.data_mut(inst) = InstData::new(Opcode::IntToPtr, &function.operands(inst)[1..]);
     }
