@@ -133,6 +133,13 @@ impl Translator<'_, '_> {
             let result = self.binary(Opcode::ShiftLeft, a, b)?;
             let again = self.binary(back, &result, b)?;
             (result, self.compare(Condition::NotEqual, a, &again)?)
+        } else if name == "uadd" {
+            // Comparisons, unlike overflow flags, can be vectorised.
+            let sum = self.binary(Opcode::Add, a, b)?;
+            let wrapped = self.compare(Condition::UnsignedLess, &sum, a)?;
+            (sum, wrapped)
+        } else if name == "usub" {
+            (self.binary(Opcode::Sub, a, b)?, self.compare(Condition::UnsignedLess, a, b)?)
         } else {
             self.with_overflow(name, a, b)?
         };

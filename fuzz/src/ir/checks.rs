@@ -22,26 +22,42 @@ impl Generator<'_, '_> {
         let (round, index, cursor) = (b.variable(b.int(I64, 0)), b.variable(first), b.variable(from));
         let (sum, reason) = (b.variable(b.int(element, 0)), b.variable(b.int(I8, 0)));
         let ([test, body, exit], end) = ([(); 3].map(|()| b.block()), b.element(element, from, count));
-        let by_pointer = self.choices.one_in(3);
+        let (by_pointer, is_meeting, far) = (self.choices.one_in(3), self.choices.one_in(4), b.variable(count));
+        // It is read at an index that may wrap.
+        let table = self.choices.one_in(3).then(|| self.plain_address(256, 1));
         b.jump(test);
         b.switch_to(test);
         b.branch(
-            if by_pointer { b.ne(b.get(cursor), end) } else { b.compare(Condition::UnsignedLess, b.get(round), count) },
+            if by_pointer {
+                b.ne(b.get(cursor), end)
+            } else {
+                b.compare(
+                    if is_meeting { Condition::SignedLess } else { Condition::UnsignedLess },
+                    b.get(round),
+                    b.get(far),
+                )
+            },
             body,
             exit,
         );
         b.switch_to(body);
-        let checks = self.choices.between(1, 3);
+        let checks = self.choices.between(0, 3);
         let stores_after = self.choices.between(0, checks);
         for number in 0..=checks {
             if number == stores_after {
                 let value = b.load(element, b.get(cursor));
                 b.store(b.element(element, to, b.get(round)), b.add(value, b.convert(b.get(index), element)));
                 b.set(sum, b.add(b.get(sum), value));
+                if let Some(table) = table {
+                    let narrow = b.convert(b.get(index), I8);
+                    let place = b.add(b.convert(narrow, I64), b.int(I64, 128));
+                    let place = self.choices.pick(&[place, b.convert_unsigned(narrow, I64)]);
+                    b.set(sum, b.xor(b.get(sum), b.convert(b.load(I8, b.element(I8, table, place)), element)));
+                }
             }
             if number < checks {
                 let fails = match self.choices.below(8) {
-                    0 => b.eq(b.get(cursor), b.null()),
+                    0 => b.eq(self.choices.pick(&[b.get(cursor), b.element(element, to, b.get(round))]), b.null()),
                     1 => b.compare(self.choices.pick(Condition::ALL), b.get(round), count),
                     2 => b.compare(self.choices.pick(Condition::ALL), bounds[0], bounds[1]),
                     3 => self.failure(b.get(index), b.load(ty, length)),
@@ -54,6 +70,9 @@ impl Generator<'_, '_> {
                 b.jump(exit);
                 b.switch_to(rest);
             }
+        }
+        if is_meeting {
+            b.set(far, b.sub(b.get(far), b.int(I64, self.choices.between(1, 2))));
         }
         b.set(round, b.add(b.get(round), b.int(I64, 1)));
         b.set(index, b.add(b.get(index), b.int(ty, step)));

@@ -11,7 +11,7 @@ const NONE: u32 = u32::MAX;
 /// How many of a value's facts a question reads, newest first.
 const MOST_READ: usize = 6;
 /// No object lies within four times this many bytes of null: an access's offset, and three steps.
-pub(super) const NEAR: u64 = 1024;
+pub(crate) const NEAR: u64 = 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Bound {

@@ -20,7 +20,7 @@ pub use call_graph::CallGraph;
 pub use calls::call_memory_use;
 pub(crate) use calls::pointer_arguments;
 pub use cold::ColdBlocks;
-pub(crate) use facts::{Facts, outcomes};
+pub(crate) use facts::{Facts, NEAR, outcomes};
 pub(crate) use induction::{comparison_on_edge, edges_above};
 pub(crate) use mentions::Mentions;
 pub(crate) use origins::Origins;

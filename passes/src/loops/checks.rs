@@ -10,11 +10,13 @@
 //! A check is any way out but the latch's, whatever it leads to. **Needs** rotated loops and `hoist`. **Guarantees** that
 //! a check fails in the original loop, in the same round and after the same effects. Only a small innermost loop without
 //! calls is taken, and only if it loses all its checks and walks memory in steps, so that it may be vectorised.
+//! So is one without checks that needs as much before it can be counted: a narrow index might wrap, or two counters meet.
 //! **Costs** a copy of each such loop, one repair of SSA, and a clean-up.
 
 use super::counting::Counted;
 use super::duplicate::Duplicator;
 use super::limits::{Limits, Progress};
+use super::linear::Linear;
 use super::tidy::CleanUp;
 use super::{FEW_ROUNDS, Hoist, LIKELY, Nest, copyable_size, may_stop, new_block, run_all};
 use crate::analysis::ColdBlocks;
@@ -62,7 +64,7 @@ impl FunctionPass for LoopChecks {
     }
 }
 
-/// The staying edges of a loop's exits, if there are several, each is a branch that runs in every round, and the last is the latch.
+/// The staying edges of a loop's exits, if each is a branch that runs in every round, and the last is the latch.
 fn find_tests(function: &Function, nest: &Nest, this: Loop) -> Option<SmallVec<[Predecessor; 4]>> {
     let &[latch] = nest.latches(this) else { return None };
     let mut tests = SmallVec::<[Predecessor; 4]>::new();
@@ -83,7 +85,7 @@ fn find_tests(function: &Function, nest: &Nest, this: Loop) -> Option<SmallVec<[
             tests.push(Predecessor { block, edge: edge as u32 });
         }
     }
-    ((2..=MOST_CHECKS + 1).contains(&tests.len()) && tests.last() == Some(&latch)).then_some(tests)
+    ((1..=MOST_CHECKS + 1).contains(&tests.len()) && tests.last() == Some(&latch)).then_some(tests)
 }
 
 fn plan(function: &Function, context: &Context<'_>, nest: &Nest, this: Loop) -> Option<Plan> {
@@ -93,6 +95,16 @@ fn plan(function: &Function, context: &Context<'_>, nest: &Nest, this: Loop) -> 
         return None;
     }
     let counted = Counted::find(function, nest, this)?;
+    let accesses =
+        || nest.insts(function, this).filter(|&inst| matches!(function.opcode(inst), Opcode::Load | Opcode::Store));
+    let extends = |opcode: Opcode| nest.insts(function, this).any(|inst| function.opcode(inst) == opcode);
+    let is_obscure = || {
+        (extends(Opcode::SignExtend) || extends(Opcode::ZeroExtend))
+            && accesses().any(|access| Linear::of_access(function, nest, &counted, access).is_none())
+    };
+    if tests.len() == 1 && !counted.has_meeting_counters(function) && !is_obscure() {
+        return None;
+    }
     let progress = Progress::find(function, context, nest, &counted);
     let walks = |inst: Inst| match function.opcode(inst) {
         Opcode::Load | Opcode::Store => progress.step(function.operands(inst)[0]).is_some(),

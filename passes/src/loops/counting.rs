@@ -99,6 +99,14 @@ impl Counted {
         &self.counters[self.test.expect("the loop is countable").counter]
     }
 
+    /// Whether the latch compares two counters that move towards each other.
+    pub(super) fn has_meeting_counters(&self, function: &Function) -> bool {
+        let step =
+            |value: Value| self.counters.iter().find(|counter| counter.next == value).map(|counter| counter.step);
+        comparison_on_edge(function, self.latch)
+            .is_some_and(|(_, a, b)| step(a).zip(step(b)).is_some_and(|(a, b)| a * b < 0))
+    }
+
     /// Whether the number of rounds takes a division to find.
     pub(super) fn has_odd_stride(&self) -> bool {
         self.test.is_some_and(|test| test.condition == Condition::NotEqual)

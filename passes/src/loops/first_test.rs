@@ -5,16 +5,20 @@
 //! is the header's, and nothing before it has an effect. **Costs** a walk over the blocks if some header ends in a test
 //! that an edge could decide, and for each of a few tests in a row, a copy of the header and a clean-up.
 
+use super::counting::Counted;
 use super::duplicate::Duplicator;
+use super::linear::Linear;
 use super::tidy::CleanUp;
 use super::{Nest, copyable_size};
-use crate::analysis::{Arrivals, open_test};
+use crate::analysis::{Arrivals, NEAR, comparison_on_edge, open_test};
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Block, Function, HandleMap, Loop, Opcode};
+use luffer_ir::{Block, Condition, Edge, Flags, Function, HandleMap, Inst, Loop, Opcode, Predecessor};
 
 /// The largest header that is copied, and how many tests of one loop are moved.
 const LARGEST_HEADER: u32 = 14;
 const MOST_TESTS: usize = 3;
+/// Among how many of a loop's instructions the use of a pointer is looked for.
+const MOST_SEARCHED: usize = 128;
 
 /// The pass, with its scratch memory.
 #[derive(Default)]
@@ -58,6 +62,28 @@ fn staying_edge(function: &Function, nest: &Nest, this: Loop) -> Option<u32> {
     function.insts(header).all(|inst| inst == terminator || function.data(inst).is_removable()).then_some(stays as u32)
 }
 
+/// `Some` if the header's edge is taken for any pointer but null, and that pointer is used in every round and moves by
+/// little. It is then never null again.
+fn tests_walking_pointer(function: &Function, nest: &Nest, this: Loop, edge: u32) -> Option<()> {
+    let (condition, pointer, null) =
+        comparison_on_edge(function, Predecessor { block: nest.loops.header(this), edge })?;
+    if condition != Condition::NotEqual || function.unsigned_constant(null) != Some(0) {
+        return None;
+    }
+    let is_near = |bytes: i64| bytes.unsigned_abs() < NEAR;
+    let uses_it = |&inst: &Inst| {
+        let data = function.data(inst);
+        matches!(data.opcode, Opcode::Load | Opcode::Store)
+            && !data.flags.has(Flags::VOLATILE | Flags::MAY_TRAP)
+            && data.operand(0) == pointer
+            && is_near(data.offset().into())
+            && nest.runs_every_round(this, function.block_of(inst))
+    };
+    let (access, counted) =
+        (nest.insts(function, this).take(MOST_SEARCHED).find(uses_it)?, Counted::find(function, nest, this)?);
+    is_near(Linear::of_access(function, nest, &counted, access)?.constant_stride(&counted)?).then_some(())
+}
+
 impl FirstTests {
     fn find_tests(&mut self, function: &Function, context: &Context<'_>, nest: &Nest) -> Option<()> {
         self.staying.reset(function.block_count(), None);
@@ -83,7 +109,12 @@ impl FirstTests {
                 }
             },
         );
-        refused.drain(..).for_each(|header| staying[header] = None);
+        for header in refused.drain(..) {
+            let this = nest.loops.innermost(header).expect("a header is in its loop");
+            staying[header] = staying[header].filter(|&edge| {
+                !context.options.keep_null_checks && tests_walking_pointer(function, nest, this, edge).is_some()
+            });
+        }
         Some(())
     }
 
@@ -97,7 +128,7 @@ impl FirstTests {
         function.edges_mut(nest.preheader(this))[0].target = guard;
         let starts = function.parameters(guard).to_vec();
         let entry = function.make_edge(header, &starts);
-        function.edges_mut(guard)[stays] = luffer_ir::Edge { weight: function.edges(guard)[stays].weight, ..entry };
+        function.edges_mut(guard)[stays] = Edge { weight: function.edges(guard)[stays].weight, ..entry };
         function.set_jump(header, function.edges(header)[stays]);
     }
 }

@@ -4,9 +4,11 @@
 //! **Guarantees** that an instruction that might not have run loses its promises, and that nothing that may trap
 //! moves. A hoisted value takes a register for the whole loop, so what costs nothing in place, what rarely runs and,
 //! once registers are short, what is no dearer than a reload all stay. **Costs** a walk over each loop, within
-//! [`Nest::affordable`], and a bounded number of alias questions for each load.
+//! [`Nest::affordable`], and a bounded number of alias questions for each load. Where rotation has left twins, it
+//! cleans up and looks once more.
 
-use super::{Nest, may_stop};
+use super::rotate::bypass_parameters;
+use super::{CleanUp, Nest, may_stop};
 use crate::analysis::{Aliases, ColdBlocks, Object, Place};
 use crate::scalar::raises_flag;
 use crate::{Context, FunctionPass, Preserved};
@@ -21,6 +23,8 @@ const SPARE_REGISTERS: usize = 8;
 const SPARE_REGISTERS_AROUND_CALLS: usize = 2;
 /// The most values that are hoisted from one loop.
 const MOST_HOISTED: usize = 32;
+/// The most blocks of a loop that is worth a clean-up.
+const MOST_CLEANED_BLOCKS: usize = 12;
 
 /// What is known of an instruction of the loop in hand.
 #[derive(Clone, Copy, Default)]
@@ -38,10 +42,34 @@ pub(crate) struct Hoist {
     frequencies: HandleMap<Block, u32>,
     writes: Vec<Inst>,
     invariant: Vec<Inst>,
+    /// Whether a rotated loop has an invariant that its guard computes too, so that `simplify` can take the guard's.
+    has_twins: bool,
+    clean_up: CleanUp,
 }
 
 impl FunctionPass for Hoist {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+        let preserved = self.hoist_all(function, context);
+        if !std::mem::take(&mut self.has_twins) {
+            return preserved;
+        }
+        context.invalidate(preserved);
+        self.clean_up.run(function, context);
+        // `simplify` passes a header before it finds what the latch gives it.
+        if let Some(nest) = Nest::find(function, context) {
+            nest.loops
+                .inner_to_outer()
+                .for_each(|this| bypass_parameters(function, &nest.cfg, nest.loops.header(this)));
+            function.resolve_aliases();
+            context.invalidate(Preserved::Graph);
+        }
+        self.hoist_all(function, context);
+        Preserved::Graph
+    }
+}
+
+impl Hoist {
+    fn hoist_all(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
         let Some(nest) = Nest::prepare(function, context) else { return Preserved::Everything };
         self.notes.reset(function.inst_count(), Note::default());
         self.frequencies.reset(function.block_count(), 0);
@@ -50,13 +78,17 @@ impl FunctionPass for Hoist {
         for this in nest.affordable() {
             let has_call = self.survey(function, &nest, &cold, this);
             self.choose(function, context, &nest, this, has_call);
+            if let [latch] = nest.latches(this) {
+                let mut carried = function.edge_arguments(latch.block, latch.edge as usize).iter();
+                let moves =
+                    |value: &Value| function.defining_inst(*value).is_some_and(|inst| self.notes[inst].is_chosen);
+                self.has_twins |= is_worth_cleaning(&nest, this, has_call) && carried.any(moves);
+            }
             changed |= self.move_chosen(function, nest.preheader(this));
         }
         nest.preserved.and(Preserved::Graph.when(changed))
     }
-}
 
-impl Hoist {
     /// Lists the loop's writes and estimates its blocks' frequencies. True if it makes a call that is not cold.
     fn survey(&mut self, function: &Function, nest: &Nest, cold: &ColdBlocks, this: Loop) -> bool {
         self.writes.clear();
@@ -100,6 +132,10 @@ impl Hoist {
                 is_unbroken = is_unbroken && !may_stop(function, inst);
                 let Some(inherited) = self.operand_cost(function, nest, this, inst) else { continue };
                 if !self.may_move(function, context, (nest, this), inst, is_sure_to_run) {
+                    // Behind a check, a load of the old header cannot move, but the guard has made it too.
+                    self.has_twins |= is_worth_cleaning(nest, this, has_call)
+                        && nest.latches(this)[0].block == block
+                        && self.may_move(function, context, (nest, this), inst, true);
                     continue;
                 }
                 let own = cost_of(function, inst);
@@ -187,6 +223,10 @@ impl Hoist {
         }
         changed
     }
+}
+
+fn is_worth_cleaning(nest: &Nest, this: Loop, has_call: bool) -> bool {
+    !has_call && nest.loops.blocks(this).len() <= MOST_CLEANED_BLOCKS
 }
 
 /// What leaving an instruction in a loop costs in each round. Zero if it folds into its user.

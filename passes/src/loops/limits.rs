@@ -130,6 +130,10 @@ impl Progress {
                     _ if condition == Condition::Equal => return None,
                     (_, 0) => Part::Bounded(a, condition, b),
                     (0, _) => Part::Bounded(b, condition.swapped(), a),
+                    // Two that close in from both sides meet before either wraps.
+                    (up, down) if up * down < 0 && !condition.is_equality() && condition.holds(0.cmp(&up)) => {
+                        Part::Bounded(a, condition, b)
+                    }
                     _ => return None,
                 });
             }
@@ -151,7 +155,7 @@ impl Progress {
 /// Something that must stay true of a value that moves.
 #[derive(Clone, Copy)]
 enum Part {
-    /// It stands so to an invariant.
+    /// It stands so to an invariant, or to a value that comes the other way.
     Bounded(Value, Condition, Value),
     /// It does not wrap, as a signed or an unsigned number.
     Unwrapped(Value, bool),
@@ -251,6 +255,7 @@ impl<'a> Limits<'a> {
         let distance = cursor.binary(Opcode::Sub, high, low);
         let distance = cursor.binary_with(Opcode::Add, distance, -i64::from(is_excluded));
         let distance = cursor.resize(distance, I64);
-        divide(cursor, distance, step.unsigned_abs())
+        let closing = if let Part::Bounded(_, _, bound) = part { self.progress.step(bound) } else { None };
+        divide(cursor, distance, step.abs_diff(closing.unwrap_or(0)))
     }
 }

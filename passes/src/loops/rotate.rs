@@ -62,7 +62,7 @@ impl FunctionPass for Rotate {
 }
 
 /// Replaces each parameter that gets one value on every edge, so that counters are plain to see.
-fn bypass_parameters(function: &mut Function, cfg: &Cfg, block: Block) {
+pub(super) fn bypass_parameters(function: &mut Function, cfg: &Cfg, block: Block) {
     let edges = cfg.predecessors(block);
     let mut is_kept = SmallVec::<[bool; 16]>::new();
     for index in 0..function.parameters(block).len() {

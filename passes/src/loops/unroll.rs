@@ -4,7 +4,7 @@
 //! and a repair of SSA; whole unrolling also cleans up after itself, and then tries the loops around.
 
 use super::bypass::{Bypass, body, live_out, simple_loop};
-use super::counting::Counted;
+use super::counting::{Counted, Counter};
 use super::duplicate::Duplicator;
 use super::tidy::run_all;
 use super::{Nest, copyable_size};
@@ -205,8 +205,18 @@ impl PartialUnroll {
 
         let own =
             nexts.iter().filter(|&&next| function.defining_block(next) == Some(header) && !used_after.contains(&next));
-        let last: SmallVec<[_; 8]> =
+        let mut last: SmallVec<[_; 8]> =
             own.chain(used_after).map(|&value| (value, self.duplicator.value(value))).collect();
+        // A counter that only counts is moved on once, afterwards.
+        let uses = |value: Value| {
+            insts.iter().flat_map(|&inst| function.operands(inst)).filter(|&&used| used == value).count()
+        };
+        let is_idle = |each: &&Counter| each.next != counter.next && (uses(each.parameter), uses(each.next)) == (1, 0);
+        let idle: SmallVec<[Counter; 4]> = counted.counters.iter().filter(is_idle).copied().collect();
+        for each in idle {
+            let next = bypass.advance(function, bypass.middle, &each);
+            last.iter_mut().filter(|pair| pair.0 == each.next).for_each(|pair| pair.1 = next);
+        }
         bypass.finish(function, &mut self.duplicator, &last);
     }
 }

@@ -64,7 +64,6 @@ pub(super) fn pack_loop(function: &mut Function, context: &Context<'_>, cfg: &Cf
         function.remove(function.defining_inst(next).expect("a tree's root is a result"));
         function.replace(next, extracted);
     }
-    function.resolve_aliases();
     true
 }
 

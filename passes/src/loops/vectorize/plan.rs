@@ -98,7 +98,9 @@ fn total_cost(function: &Function, steps: &[Step], lanes: u32) -> Option<u32> {
         let data = function.data(step.inst);
         let each = match (data.opcode, step.width) {
             (Mul | SignedShiftRight | Compare, 64) => return None,
-            (Mul, 32) => 5,
+            (Mul, 8 | 32) | (SignedShiftRight, 8) => 5,
+            (RotateLeft | RotateRight, 8) => 7,
+            (ShiftLeft | UnsignedShiftRight, 8) | (CopySign, _) => 3,
             (UnsignedDiv, _) => 2,
             (Select | RotateLeft | RotateRight, _) => 3,
             (FloatToSigned, _) if !data.flags.has(Flags::IN_RANGE) => 5,

@@ -141,11 +141,8 @@ impl<'a> Walk<'a> {
         if is_shift(opcode) || opcode == Opcode::Compare {
             self.limit(source);
         }
-        // No machine multiplies or shifts bytes well.
-        let least = if is_shift(opcode) || opcode == Opcode::Mul { 16 } else { 8 };
-        if least > 8 && source.bits() < least {
-            return None;
-        }
+        // No machine multiplies or shifts bytes well, so that is done only where the program does.
+        let least = if is_shift(opcode) || opcode == Opcode::Mul { source.bits().min(16) } else { 8 };
         let least = bounds.map_or(least, |_| least.max(self.narrowest));
         let width = needed.next_power_of_two().max(least);
         let exact = bounds.and_then(|bounds| self.narrower(inst, bounds, least..width));
@@ -197,7 +194,7 @@ impl<'a> Walk<'a> {
                 converted_bits(function.data(inst), source, function.type_of(function.result(inst)))?
             }
             Compare | FloatCompare | Bitcast | FloatAdd | FloatSub | FloatMul | FloatDiv | FloatNeg | FloatAbs
-            | Sqrt => source.bits(),
+            | CopySign | Sqrt => source.bits(),
             _ => return None,
         })
     }
