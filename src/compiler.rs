@@ -4,7 +4,7 @@ use crate::{Error, Level, Module, Options, Pipeline, target};
 use luffer_codegen::{
     Allocator, CodegenError, CodegenOptions, CompiledFunction, CompiledModule, FunctionCompiler, Referent, Target,
 };
-use luffer_ir::{Cfg, Function, Order, Symbol};
+use luffer_ir::{Cfg, Function, Symbol};
 use luffer_jit::DefaultFloatMode;
 use luffer_object_emit::ObjectOptions;
 use luffer_passes::{Observer, PassManager, on_threads, threads_for};
@@ -128,7 +128,7 @@ impl Compiler {
             self.back_ends.push(BackEnd::new(&*self.target));
         }
         // The largest go first, so that no thread is left alone with one at the end.
-        functions.order_by(|function| std::cmp::Reverse(function.inst_count()));
+        functions.sort_by_key(|function| std::cmp::Reverse(function.inst_count()));
         let next = AtomicUsize::new(0);
         on_threads(&mut self.back_ends[..threads], |BackEnd { compiler, results }| {
             while let Some(function) = functions.get(next.fetch_add(1, Ordering::Relaxed)) {

@@ -79,7 +79,7 @@ const FINDERS: [fn(&Module) -> Edits; 12] = [
     |module| in_blocks(module, |function, cfg, block| only_successor(function, cfg, block).map(|_| Edit::Merge(block))),
     |module| {
         in_instructions(module, |function, inst| {
-            (function.data(inst).flags.has(Flags::PROMISES) || function.location(inst) != Location::NONE)
+            (function.data(inst).flags().has(Flags::PROMISES) || function.location(inst) != Location::NONE)
                 .then_some(Edit::Strip(inst))
         })
     },
@@ -242,7 +242,7 @@ fn edit_body(module: &Module, function: &mut Function, edit: Edit) {
         }
         Edit::Strip(inst) => {
             let data: &mut InstData = function.data_mut(inst);
-            data.flags = data.flags.without(Flags::PROMISES);
+            data.drop_flags(Flags::PROMISES);
             function.set_location(inst, Location::NONE);
         }
         Edit::ClearData | Edit::DropInitializer | Edit::Remove => {}

@@ -5,7 +5,6 @@
 //! free, and when there is none a temporary slot serves. The cost is `n log n` in the number of moves.
 
 use crate::{Class, Kind, Location, PReg, RegSet, VReg};
-use luffer_ir::Order;
 
 /// Where a move gets its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,7 +94,7 @@ impl ParallelMove {
 
     fn sequence(&mut self, scratch: Scratch, output: &mut impl MoveOutput) {
         let moves = &mut self.moves;
-        moves.order_by(|one| order(one.to));
+        moves.sort_by_key(|one| order(one.to));
         for index in 0..moves.len() {
             if let Source::At(from) = moves[index].from
                 && let Ok(overwriter) = moves.binary_search_by_key(&order(from), |one| order(one.to))

@@ -187,12 +187,12 @@ impl<'a> Machine<'a> {
             Opcode::Load | Opcode::Store => {
                 let (pointer, is_store) = (moved(a, data.offset() as u64), data.opcode == Opcode::Store);
                 let ty = if is_store { operand_type(1) } else { result_type() };
-                if data.flags.has(Flags::MAY_TRAP) {
+                if data.flags().has(Flags::MAY_TRAP) {
                     self.check_or_trap(pointer, ty.bytes().into(), is_store)?;
                 }
                 if is_store { nothing(self.store(pointer, ty, b))? } else { self.load(pointer, ty)? }
             }
-            Opcode::Copy => nothing(self.copy(a, b, c as u64, data.flags))?,
+            Opcode::Copy => nothing(self.copy(a, b, c as u64, data.flags()))?,
             Opcode::Fill => nothing(self.bytes_mut(a, c as u64).map(|bytes| bytes.fill(b as u8)))?,
             Opcode::Prefetch | Opcode::IsConstant => 0,
             Opcode::Restrict => a,

@@ -1,6 +1,5 @@
 //! The control-flow graph: which blocks are reachable, in what order, and from where.
 
-use crate::handle::out_of_range;
 use crate::{Block, Function, HandleMap};
 
 /// An edge, seen from its target.
@@ -142,7 +141,6 @@ impl Cfg {
     /// The edges from reachable blocks to this one, by their sources' order.
     #[inline]
     pub fn predecessors(&self, block: Block) -> &[Predecessor] {
-        let Some(&[start, end]) = self.starts.get(block.index()..block.index() + 2) else { out_of_range() };
-        self.predecessors.get(start as usize..end as usize).unwrap_or_else(|| out_of_range())
+        &self.predecessors[self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize]
     }
 }

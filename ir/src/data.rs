@@ -1,7 +1,7 @@
 //! The first contents of globals: typed [`Constant`]s as users write them, and the flat [`Data`] that they become.
 
 use crate::evaluate::float_bits;
-use crate::{BOOL, I8, Order, PTR, Shape, Symbol, Type, Types};
+use crate::{BOOL, I8, PTR, Shape, Symbol, Type, Types};
 
 /// A symbol's address, which the linker writes into a global.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,7 +97,7 @@ impl Constant {
         types.check(ty)?;
         let mut data = Data::default();
         self.write(types, ty, 0, &mut data)?;
-        data.addresses.order_by(|address| address.offset);
+        data.addresses.sort_by_key(|address| address.offset);
         Ok(data)
     }
 

@@ -4,7 +4,7 @@
 //! members, so a member can point back to it. Nothing here is a use of a value or a symbol, so no code depends on it.
 
 use crate::condition::named_enum;
-use crate::{BuildError, FileId, HandleMap, Location, Module, Order, Slot, Symbol};
+use crate::{BuildError, FileId, HandleMap, Location, Module, Slot, Symbol};
 use hashbrown::HashMap;
 
 crate::handle!(
@@ -195,7 +195,7 @@ impl Module {
         if let Err(message) = self.check_debug_item(&item) {
             return Err(BuildError::new("describe", format!("{} `{}`: {message}", item.kind.name(), item.name)));
         }
-        let (parent, table) = (item.parent, self.debug_mut());
+        let (parent, table) = (item.parent, &mut self.debug);
         let id = table.items.push(item);
         table.children.push(Vec::new());
         parent.into_iter().for_each(|parent| table.children[parent].push(id));
@@ -214,17 +214,17 @@ impl Module {
     /// Every item.
     #[inline]
     pub fn debug_items(&self) -> &HandleMap<DebugId, DebugItem> {
-        &self.debug().items
+        &self.debug.items
     }
 
     /// The items that have this parent, in order.
     pub fn debug_children(&self, parent: DebugId) -> &[DebugId] {
-        &self.debug().children[parent]
+        &self.debug.children[parent]
     }
 
     fn check_debug_item(&self, item: &DebugItem) -> Result<(), &'static str> {
         use DebugKind::*;
-        let kind_of = |id| self.debug().items.get(id).map(|it| it.kind).ok_or("it refers to no earlier item");
+        let kind_of = |id| self.debug.items.get(id).map(|it| it.kind).ok_or("it refers to no earlier item");
         let (parent, ty) = (item.parent.map(kind_of).transpose()?, item.ty.map(kind_of).transpose()?);
         let needs_type = matches!(item.kind, Array | Vector | Member | Parameter | Variable);
         let faults = [
@@ -248,11 +248,11 @@ impl Module {
         while let Some(id) = pending.pop() {
             if copies.try_insert(id, id).is_ok() {
                 found.push(id);
-                let item = &input.debug().items[id];
+                let item = &input.debug.items[id];
                 pending.extend(item.parent.iter().chain(&item.ty).chain(input.debug_children(id)));
             }
         }
-        found.order();
+        found.sort_unstable();
         for id in found {
             let copy = self.import_debug_item(input, id, |id| copies[&id]);
             copies.insert(id, copy);
@@ -267,7 +267,7 @@ impl Module {
         id: DebugId,
         copy_of: impl Fn(DebugId) -> DebugId,
     ) -> DebugId {
-        let item = input.debug().items[id].clone();
+        let item = input.debug.items[id].clone();
         let source = item.source.map(|(file, line)| (self.intern_file(&input.files()[file]), line));
         let copy = DebugItem { parent: item.parent.map(&copy_of), ty: item.ty.map(&copy_of), source, ..item };
         self.describe(copy).expect("the item was valid in its own module")

@@ -179,11 +179,6 @@ impl<K: Handle, V> HandleMap<K, V> {
         self.items.len()
     }
 
-    /// The bytes that it has room in.
-    pub(crate) fn reserved_bytes(&self) -> usize {
-        self.items.capacity() * size_of::<V>()
-    }
-
     /// Whether there are no entries.
     #[inline]
     pub fn is_empty(&self) -> bool {
@@ -260,21 +255,13 @@ impl<K: Handle, V> Index<K> for HandleMap<K, V> {
     type Output = V;
     #[inline]
     fn index(&self, key: K) -> &V {
-        self.items.get(key.to_index()).unwrap_or_else(|| out_of_range())
+        &self.items[key.to_index()]
     }
 }
 
 impl<K: Handle, V> IndexMut<K> for HandleMap<K, V> {
     #[inline]
     fn index_mut(&mut self, key: K) -> &mut V {
-        self.items.get_mut(key.to_index()).unwrap_or_else(|| out_of_range())
+        &mut self.items[key.to_index()]
     }
-}
-
-/// Takes no arguments, so that all the checks of a function share one call and need no record of their place. A
-/// backtrace gives that.
-#[cold]
-#[inline(never)]
-pub(crate) fn out_of_range() -> ! {
-    panic!("a handle is out of its table's range")
 }

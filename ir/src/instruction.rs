@@ -40,6 +40,16 @@ impl Flags {
         (Self::RETURNS_TWICE, "returns_twice"),
     ];
 
+    /// The flags as the C API and the binary form number them.
+    pub const fn to_bits(self) -> u32 {
+        self.0 as u32
+    }
+
+    /// The flags with this number, if each of its bits is one.
+    pub fn from_bits(bits: u32) -> Option<Flags> {
+        bits.try_into().ok().map(Flags)
+    }
+
     /// Whether any of `other` is set.
     #[inline]
     pub const fn has(self, other: Flags) -> bool {
@@ -157,6 +167,18 @@ impl InstData {
     #[inline]
     pub fn store(address: Value, offset: i32, value: Value) -> Self {
         Self::new(Opcode::Store, &[address, value]).with_immediate(offset as u32)
+    }
+
+    /// Its promises and marks.
+    #[inline]
+    pub fn flags(&self) -> Flags {
+        self.flags
+    }
+
+    /// Takes these flags off.
+    #[inline]
+    pub fn drop_flags(&mut self, flags: Flags) {
+        self.flags = self.flags.without(flags);
     }
 
     /// The same with these flags.

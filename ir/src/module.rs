@@ -2,15 +2,12 @@
 
 use crate::builder::{Builder, Workspace};
 use crate::debug::DebugTable;
-use crate::lists::Lists;
-use crate::outlined::{Outlined, Release};
-use crate::stamps::Counters;
+use crate::stamps::{Counters, Stamps};
 use crate::{
     Attributes, BuildError, Constant, Data, FileId, Function, Global, HandleMap, I8, Linkage, Signature, SignatureId,
     Symbol, SymbolData, SymbolKind, Type, Types,
 };
 use hashbrown::HashMap;
-use std::sync::LazyLock;
 
 /// A function that runs before or after `main`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,29 +34,20 @@ pub struct Module {
     /// Functions that run at exit.
     pub destructors: Vec<Initializer>,
     pub(crate) has_raw_edits: bool,
-    lists: Outlined<Lists>,
-    extra: Outlined<Option<Box<Extra>>>,
-    pub(crate) workspace: Outlined<Workspace>,
-}
-
-/// What a small module does without, so that it is quick to make, move and drop.
-#[derive(Clone, Default)]
-struct Extra {
-    /// Each is empty until there are more than [`FEW`] entries.
+    pub(crate) workspace: Workspace,
+    pub(crate) debug: DebugTable,
+    symbols: HandleMap<Symbol, SymbolData>,
+    bodies: HandleMap<Symbol, Option<Box<Function>>>,
+    symbol_stamps: Stamps,
     by_name: HashMap<Box<str>, Symbol>,
-    by_signature: HashMap<Signature, SignatureId>,
     removed_by_name: HashMap<Box<str>, Symbol>,
+    strings: HashMap<Box<[u8]>, Symbol>,
+    signatures: HandleMap<SignatureId, Signature>,
+    signature_stamps: Stamps,
+    by_signature: HashMap<Signature, SignatureId>,
     files: HandleMap<FileId, Box<str>>,
     by_path: HashMap<Box<str>, FileId>,
-    strings: HashMap<Box<[u8]>, Symbol>,
-    debug: DebugTable,
 }
-
-impl Release for Option<Box<Extra>> {}
-impl Release for Workspace {}
-
-/// This many symbols or signatures are searched in turn.
-const FEW: usize = 8;
 
 /// A copy, so that what consumes a module can also borrow one.
 impl From<&Module> for Module {
@@ -72,7 +60,7 @@ impl From<&Module> for Module {
 impl Module {
     /// An empty module.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), lists: Outlined::new(Lists::reused()), ..Self::default() }
+        Self { name: name.into(), ..Self::default() }
     }
 
     /// Defines a function, whose body `build` writes. On an error the function stays a declaration.
@@ -111,7 +99,7 @@ impl Module {
     pub fn declare(&mut self, name: &str, signature: Signature) -> Result<Symbol, BuildError> {
         let signature = self.intern_signature(signature)?;
         match self.lookup(name) {
-            Some(symbol) if self.lists.symbols[symbol].signature() == Some(signature) => Ok(symbol),
+            Some(symbol) if self.symbols[symbol].signature() == Some(signature) => Ok(symbol),
             _ => self.add_symbol(
                 name,
                 SymbolKind::Function { signature, attributes: Attributes::default(), defined: false },
@@ -145,7 +133,7 @@ impl Module {
             return Err(BuildError::new("declare_global", message));
         }
         match self.lookup(name) {
-            Some(symbol) if self.lists.symbols[symbol].global().is_some_and(|global| global.ty == ty) => Ok(symbol),
+            Some(symbol) if self.symbols[symbol].global().is_some_and(|global| global.ty == ty) => Ok(symbol),
             _ => self
                 .add_symbol(name, SymbolKind::Global(Global { ty, read_only: false, thread_local: false, data: None })),
         }
@@ -154,8 +142,8 @@ impl Module {
     /// An internal constant that holds `text` and a NUL. Equal strings share one.
     pub fn string(&mut self, text: impl AsRef<[u8]>) -> Symbol {
         let text = text.as_ref();
-        if let Some(&symbol) = self.extra().strings.get(text)
-            && self.lists.symbols[symbol].kind != SymbolKind::Removed
+        if let Some(&symbol) = self.strings.get(text)
+            && self.symbols[symbol].kind != SymbolKind::Removed
         {
             return symbol;
         }
@@ -163,7 +151,7 @@ impl Module {
         let data = Some(Data { bytes: text.into(), addresses: Vec::new() });
         let symbol =
             self.add_unique(".Lstring", SymbolKind::Global(Global { ty, read_only: true, thread_local: false, data }));
-        self.extra_mut().strings.insert(text.into(), symbol);
+        self.strings.insert(text.into(), symbol);
         symbol
     }
 
@@ -174,8 +162,8 @@ impl Module {
             return Err(BuildError::new("declare", format!("expected a name without NULs, found {name:?}")));
         }
         if let Some(symbol) = self.lookup(name) {
-            let earlier = match &self.lists.symbols[symbol].kind {
-                SymbolKind::Function { signature, .. } => format!("a function {}", self.lists.signatures[*signature]),
+            let earlier = match &self.symbols[symbol].kind {
+                SymbolKind::Function { signature, .. } => format!("a function {}", self.signatures[*signature]),
                 SymbolKind::Global(global) => format!("a global of {}", global.ty),
                 _ => "an alias or label".into(),
             };
@@ -192,46 +180,39 @@ impl Module {
 
     /// A name that no symbol has: `prefix`, a dot and a number.
     pub fn unique_name(&self, prefix: &str) -> String {
-        let mut names = (self.lists.symbols.len()..).map(|number| format!("{prefix}.{number}"));
+        let mut names = (self.symbols.len()..).map(|number| format!("{prefix}.{number}"));
         names.find(|name| self.lookup(name).is_none()).expect("the numbers outlast the symbols")
     }
 
     /// The handle of a signature, which is checked first.
     #[track_caller]
     pub fn intern_signature(&mut self, signature: Signature) -> Result<SignatureId, BuildError> {
-        let known = match self.lists.signatures.len() {
-            ..=FEW => self.lists.signatures.iter().find(|&(_, known)| *known == signature).map(|(id, _)| id),
-            _ => self.extra().by_signature.get(&signature).copied(),
-        };
-        if let Some(id) = known {
+        if let Some(&id) = self.by_signature.get(&signature) {
             return Ok(id);
         }
         if let Err(message) = signature.check(&self.types) {
             return Err(BuildError::new("signature", message));
         }
         static COUNTERS: Counters = Counters::new();
-        self.lists.signature_stamps.add(&COUNTERS);
-        let id = self.lists.signatures.push(signature);
-        for unlisted in to_list(self.lists.signatures.len()).map(SignatureId) {
-            let signature = self.lists.signatures[unlisted].clone();
-            self.extra_mut().by_signature.insert(signature, unlisted);
-        }
+        self.signature_stamps.add(&COUNTERS);
+        let id = self.signatures.push(signature.clone());
+        self.by_signature.insert(signature, id);
         Ok(id)
     }
 
     /// A signature's handle, marked as this module's.
     pub(crate) fn stamped_signature(&self, id: SignatureId) -> SignatureId {
-        SignatureId(self.lists.signature_stamps.get(id.index()))
+        SignatureId(self.signature_stamps.get(id.index()))
     }
 
     /// A signature's handle as instructions hold it, unless it is not this module's.
     pub(crate) fn own_signature(&self, id: SignatureId) -> Option<SignatureId> {
-        self.lists.signature_stamps.accepts(id.0).then_some(id.bare())
+        self.signature_stamps.accepts(id.0).then_some(id.bare())
     }
 
     /// The handle of a source file, for locations.
     pub fn intern_file(&mut self, path: &str) -> FileId {
-        let Extra { files, by_path, .. } = self.extra_mut();
+        let Self { files, by_path, .. } = self;
         if let Some(&file) = by_path.get(path) {
             return file;
         }
@@ -257,7 +238,7 @@ impl Module {
             return Err(BuildError::new(operation, format!("`{name}`: {} is not in this module", address.symbol)));
         }
         let symbol = self.declare_global(name, ty)?;
-        match self.lists.symbols[symbol].global_mut() {
+        match self.symbols[symbol].global_mut() {
             Some(global) if global.data.is_none() => {
                 global.data = Some(data);
                 adjust(global);
@@ -269,55 +250,26 @@ impl Module {
 
     fn push_symbol(&mut self, name: Box<str>, holds_name: bool, kind: SymbolKind, linkage: Linkage) -> Symbol {
         let data = SymbolData::new(name, holds_name, kind, linkage);
-        self.lists.bodies.push(None);
-        self.lists.symbols.push(data);
+        self.bodies.push(None);
+        self.symbols.push(data);
         static COUNTERS: Counters = Counters::new();
-        let symbol = Symbol(self.lists.symbol_stamps.add(&COUNTERS));
-        to_list(self.lists.symbols.len()).for_each(|unlisted| self.list(Symbol(unlisted)));
+        let symbol = Symbol(self.symbol_stamps.add(&COUNTERS));
+        self.list(symbol);
         symbol
     }
 
-    /// Enters a symbol in the table of names, if one is kept.
+    /// Enters a symbol in the table of names.
     fn list(&mut self, symbol: Symbol) {
-        if self.lists.symbols.len() > FEW && self.lists.symbols[symbol].holds_name {
-            let (name, symbol) = (self.lists.symbols[symbol].name.clone(), self.stamped(symbol));
-            self.extra_mut().by_name.insert(name, symbol);
+        if self.symbols[symbol].holds_name {
+            let (name, symbol) = (self.symbols[symbol].name.clone(), self.stamped(symbol));
+            self.by_name.insert(name, symbol);
         }
     }
 
     fn unlist(&mut self, symbol: Symbol) {
-        if std::mem::take(&mut self.lists.symbols[symbol].holds_name)
-            && let Some(extra) = &mut *self.extra
-        {
-            extra.by_name.remove(&self.lists.symbols[symbol].name);
+        if std::mem::take(&mut self.symbols[symbol].holds_name) {
+            self.by_name.remove(&self.symbols[symbol].name);
         }
-    }
-
-    fn extra(&self) -> &Extra {
-        static EMPTY: LazyLock<Extra> = LazyLock::new(Extra::default);
-        self.extra.as_deref().unwrap_or_else(|| &EMPTY)
-    }
-
-    #[inline(never)]
-    fn extra_mut(&mut self) -> &mut Extra {
-        self.extra.get_or_insert_default()
-    }
-
-    pub(crate) fn debug(&self) -> &DebugTable {
-        &self.extra().debug
-    }
-
-    pub(crate) fn debug_mut(&mut self) -> &mut DebugTable {
-        &mut self.extra_mut().debug
-    }
-}
-
-/// The entries that go in a hash table when a list reaches this length.
-fn to_list(length: usize) -> std::ops::Range<u32> {
-    match length {
-        ..=FEW => 0..0,
-        _ if length == FEW + 1 => 0..length as u32,
-        _ => length as u32 - 1..length as u32,
     }
 }
 
@@ -325,46 +277,38 @@ fn to_list(length: usize) -> std::ops::Range<u32> {
 impl Module {
     /// The symbol with this name.
     pub fn lookup(&self, name: &str) -> Option<Symbol> {
-        match self.lists.symbols.len() {
-            ..=FEW => self
-                .lists
-                .symbols
-                .iter()
-                .find(|(_, data)| data.holds_name && *data.name == *name)
-                .map(|(symbol, _)| self.stamped(symbol)),
-            _ => self.extra().by_name.get(name).copied(),
-        }
+        self.by_name.get(name).copied()
     }
 
     /// A symbol with this name for a source location to refer to: a removed one, if no other has the name.
     pub fn symbol_named(&mut self, name: &str) -> Symbol {
-        let known = self.lookup(name).or_else(|| self.extra().removed_by_name.get(name).copied());
+        let known = self.lookup(name).or_else(|| self.removed_by_name.get(name).copied());
         known.unwrap_or_else(|| self.add_removed(name))
     }
 
     pub(crate) fn add_removed(&mut self, name: &str) -> Symbol {
         let symbol = self.push_symbol(name.into(), false, SymbolKind::Removed, Linkage::Internal);
-        self.extra_mut().removed_by_name.insert(name.into(), symbol);
+        self.removed_by_name.insert(name.into(), symbol);
         symbol
     }
 
     /// One more than the highest symbol's index, for sizing side tables.
     #[inline]
     pub fn symbol_count(&self) -> usize {
-        self.lists.symbols.len()
+        self.symbols.len()
     }
 
     /// Whether the handle is this module's, and names a symbol that has not been removed. The methods that take a
     /// handle and return no `Result` panic on one of another module, as on an index out of range.
     #[inline]
     pub fn contains(&self, symbol: Symbol) -> bool {
-        self.lists.symbol_stamps.accepts(symbol.0) && !matches!(self.lists.symbols[symbol].kind, SymbolKind::Removed)
+        self.symbol_stamps.accepts(symbol.0) && !matches!(self.symbols[symbol].kind, SymbolKind::Removed)
     }
 
     /// The handle that this module gave for the symbol with this one's index.
     #[inline]
     pub fn stamped(&self, symbol: Symbol) -> Symbol {
-        Symbol(self.lists.symbol_stamps.get(symbol.index()))
+        Symbol(self.symbol_stamps.get(symbol.index()))
     }
 
     #[inline]
@@ -373,25 +317,25 @@ impl Module {
         fn foreign(symbol: Symbol) -> ! {
             panic!("{symbol} is not in this module")
         }
-        if self.lists.symbol_stamps.accepts(symbol.0) { symbol } else { foreign(symbol) }
+        if self.symbol_stamps.accepts(symbol.0) { symbol } else { foreign(symbol) }
     }
 
     /// A symbol's name and properties.
     #[inline]
     pub fn symbol(&self, symbol: Symbol) -> &SymbolData {
-        &self.lists.symbols[self.own(symbol)]
+        &self.symbols[self.own(symbol)]
     }
 
     /// A symbol's properties, to be changed.
     #[inline]
     pub fn symbol_mut(&mut self, symbol: Symbol) -> &mut SymbolData {
         let symbol = self.own(symbol);
-        &mut self.lists.symbols[symbol]
+        &mut self.symbols[symbol]
     }
 
     /// Every symbol that has not been removed, in the order of creation.
     pub fn symbols(&self) -> impl Iterator<Item = (Symbol, &SymbolData)> {
-        let present = self.lists.symbols.iter().filter(|(_, data)| !matches!(data.kind, SymbolKind::Removed));
+        let present = self.symbols.iter().filter(|(_, data)| !matches!(data.kind, SymbolKind::Removed));
         present.map(|(symbol, data)| (self.stamped(symbol), data))
     }
 
@@ -402,7 +346,7 @@ impl Module {
             return false;
         }
         self.unlist(symbol);
-        (self.lists.symbols[symbol].name, self.lists.symbols[symbol].holds_name) = (name.into(), true);
+        (self.symbols[symbol].name, self.symbols[symbol].holds_name) = (name.into(), true);
         self.list(symbol);
         true
     }
@@ -410,8 +354,8 @@ impl Module {
     /// Removes a symbol that nothing but source locations refers to any more. Its name becomes free for another.
     pub fn remove(&mut self, symbol: Symbol) {
         self.unlist(self.own(symbol));
-        self.lists.symbols[symbol].kind = SymbolKind::Removed;
-        self.lists.bodies[symbol] = None;
+        self.symbols[symbol].kind = SymbolKind::Removed;
+        self.bodies[symbol] = None;
     }
 
     /// What an alias names. Any other symbol names itself.
@@ -426,19 +370,19 @@ impl Module {
     /// Whether the symbol is a thread-local global or an alias of one.
     #[inline]
     pub fn is_thread_local(&self, symbol: Symbol) -> bool {
-        self.lists.symbols[self.resolve_alias(symbol)].global().is_some_and(|global| global.thread_local)
+        self.symbols[self.resolve_alias(symbol)].global().is_some_and(|global| global.thread_local)
     }
 
     /// The alignment that a symbol's address is known to have.
     pub fn alignment(&self, symbol: Symbol) -> u32 {
-        let data = &self.lists.symbols[self.resolve_alias(symbol)];
+        let data = &self.symbols[self.resolve_alias(symbol)];
         data.alignment.or(data.global().map(|global| self.types.alignment(global.ty))).unwrap_or(1)
     }
 
     /// A function's body, unless it is only declared or has been taken.
     #[inline]
     pub fn body(&self, symbol: Symbol) -> Option<&Function> {
-        self.lists.bodies[self.own(symbol)].as_deref()
+        self.bodies[self.own(symbol)].as_deref()
     }
 
     /// A function's body, to be changed.
@@ -446,7 +390,7 @@ impl Module {
     pub fn body_mut(&mut self, symbol: Symbol) -> Option<&mut Function> {
         let symbol = self.own(symbol);
         self.has_raw_edits = true;
-        self.lists.bodies[symbol].as_deref_mut()
+        self.bodies[symbol].as_deref_mut()
     }
 
     /// Whether [`Module::body_mut`] or [`Module::set_body`] may have left a body that nothing has checked.
@@ -456,13 +400,13 @@ impl Module {
 
     /// Every body, in the order of the symbols.
     pub fn bodies(&self) -> impl Iterator<Item = &Function> {
-        self.lists.bodies.values().iter().filter_map(Option::as_deref)
+        self.bodies.values().iter().filter_map(Option::as_deref)
     }
 
     /// Takes a body out, so that it can be changed while the module is read. [`Module::set_body`] puts it back.
     pub fn take_body(&mut self, symbol: Symbol) -> Option<Box<Function>> {
         let symbol = self.own(symbol);
-        self.lists.bodies[symbol].take()
+        self.bodies[symbol].take()
     }
 
     /// Makes `body` the definition of its symbol, with its signature.
@@ -473,24 +417,24 @@ impl Module {
 
     pub(crate) fn set_checked_body(&mut self, body: Box<Function>) {
         let symbol = self.own(body.symbol);
-        let attributes = self.lists.symbols[symbol].attributes();
-        self.lists.symbols[symbol].kind = SymbolKind::Function { signature: body.signature, attributes, defined: true };
-        self.lists.bodies[symbol] = Some(body);
+        let attributes = self.symbols[symbol].attributes();
+        self.symbols[symbol].kind = SymbolKind::Function { signature: body.signature, attributes, defined: true };
+        self.bodies[symbol] = Some(body);
     }
 
     /// An interned signature.
     #[inline]
     pub fn signature(&self, id: SignatureId) -> &Signature {
-        &self.lists.signatures[id]
+        &self.signatures[id]
     }
 
     /// Every interned signature.
     pub fn signatures(&self) -> &HandleMap<SignatureId, Signature> {
-        &self.lists.signatures
+        &self.signatures
     }
 
     /// The path of every source file.
     pub fn files(&self) -> &HandleMap<FileId, Box<str>> {
-        &self.extra().files
+        &self.files
     }
 }

@@ -101,249 +101,381 @@ pub struct OpcodeInfo {
 }
 
 macro_rules! opcodes {
-    ($($(#[$doc:meta])* $opcode:ident $name:literal $operands:tt $rule:expr, $effect:ident $payload:ident [$($flag:ident)*];)*) => {
-        /// An operation. `docs/ir.md` gives each one's exact meaning.
+    ($($(#[$family_doc:meta])* $family:ident {
+        $($(#[$doc:meta])* $opcode:ident $name:literal $operands:tt $rule:expr, $effect:ident $payload:ident [$($flag:ident)*];)*
+    })*) => {
+        /// An operation. `docs/ir.md` gives each one's exact meaning. Their order means nothing.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[repr(u8)]
-        pub enum Opcode { $($(#[$doc])* $opcode,)* }
+        pub enum Opcode { $($($(#[$doc])* $opcode,)*)* }
+
+        /// An operation within its family. Code that must handle every operation matches these with no wildcard, so
+        /// that a new row of the table fails the build there.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Family { $($(#[$family_doc])* $family(family::$family),)* }
+
+        /// The members of each [`Family`].
+        pub mod family {
+            use super::Opcode;
+            $(
+                $(#[$family_doc])*
+                #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+                #[repr(u8)]
+                pub enum $family { $($(#[$doc])* $opcode = Opcode::$opcode as u8,)* }
+
+                impl From<$family> for Opcode {
+                    #[inline]
+                    fn from(member: $family) -> Self {
+                        match member { $($family::$opcode => Self::$opcode,)* }
+                    }
+                }
+            )*
+        }
 
         impl Opcode {
             /// Every operation, indexed by its number.
-            pub const ALL: &'static [Opcode] = &[$(Opcode::$opcode),*];
+            pub const ALL: &'static [Opcode] = &[$($(Opcode::$opcode,)*)*];
 
             /// The operation that the text form spells so.
             pub fn from_name(name: &str) -> Option<Self> {
-                match name { $($name => Some(Self::$opcode),)* _ => None }
+                match name { $($($name => Some(Self::$opcode),)*)* _ => None }
+            }
+
+            /// The operation as a member of its family.
+            #[inline]
+            pub const fn family(self) -> Family {
+                match self { $($(Self::$opcode => Family::$family(family::$family::$opcode),)*)* }
             }
         }
 
+        const ANY: u8 = Opcode::VARIABLE;
         static TABLE: [OpcodeInfo; Opcode::ALL.len()] = {
             use TypeRule::*;
             use crate::{BOOL, I8, I64, PTR};
-            const ANY: u8 = Opcode::VARIABLE;
-            [$(OpcodeInfo {
+            [$($(OpcodeInfo {
                 name: $name,
                 operands: $operands,
                 rule: $rule,
                 effect: Effect::$effect,
                 payload: Payload::$payload,
                 flags: Flags::NONE$(.union(Flags::$flag))*,
-            }),*]
+            },)*)*]
         };
         // The two columns that every walk reads, packed so that they stay in the cache.
-        static OPERANDS: [u8; Opcode::ALL.len()] = { const ANY: u8 = Opcode::VARIABLE; [$($operands),*] };
-        static EFFECTS: [Effect; Opcode::ALL.len()] = [$(Effect::$effect),*];
+        static OPERANDS: [u8; Opcode::ALL.len()] = [$($($operands,)*)*];
+        static EFFECTS: [Effect; Opcode::ALL.len()] = [$($(Effect::$effect,)*)*];
     };
 }
 
 opcodes! {
-    /// `a + b`, wrapping.
-    Add "add" 2 Integer, Pure None [NO_SIGNED_WRAP];
-    /// `a - b`, wrapping.
-    Sub "sub" 2 Integer, Pure None [NO_SIGNED_WRAP];
-    /// `a * b`, wrapping.
-    Mul "mul" 2 Integer, Pure None [NO_SIGNED_WRAP];
-    /// `-a`, wrapping.
-    Neg "neg" 1 Integer, Pure None [NO_SIGNED_WRAP];
-    /// `a / b`, rounded towards zero. Traps on zero and on `MIN / -1`.
-    SignedDiv "sdiv" 2 ScalarInteger, Trap None [NO_TRAP];
-    /// `a / b`. Traps on zero.
-    UnsignedDiv "udiv" 2 ScalarInteger, Trap None [NO_TRAP];
-    /// The remainder, with the sign of `a`. Traps where `sdiv` does.
-    SignedRem "srem" 2 ScalarInteger, Trap None [NO_TRAP];
-    /// The remainder. Traps on zero.
-    UnsignedRem "urem" 2 ScalarInteger, Trap None [NO_TRAP];
-    /// The high half of the signed product. Not for `i128`.
-    SignedMulHigh "smulhi" 2 ScalarInteger, Pure None [];
-    /// The high half of the unsigned product. Not for `i128`.
-    UnsignedMulHigh "umulhi" 2 ScalarInteger, Pure None [];
-    /// `a & b`
-    And "and" 2 Bitwise, Pure None [];
-    /// `a | b`
-    Or "or" 2 Bitwise, Pure None [];
-    /// `a ^ b`
-    Xor "xor" 2 Bitwise, Pure None [];
-    /// Every bit inverted.
-    Not "not" 1 Bitwise, Pure None [];
-    /// `a << b`. In all shifts and rotations, `b` has the type of `a` and counts modulo the width.
-    ShiftLeft "shl" 2 Integer, Pure None [NO_SIGNED_WRAP];
-    /// `a >> b`, filling with the sign.
-    SignedShiftRight "sshr" 2 Integer, Pure None [];
-    /// `a >> b`, filling with zeros.
-    UnsignedShiftRight "ushr" 2 Integer, Pure None [];
-    /// Rotates `a` left by `b`.
-    RotateLeft "rotl" 2 ScalarInteger, Pure None [];
-    /// Rotates `a` right by `b`.
-    RotateRight "rotr" 2 ScalarInteger, Pure None [];
-    /// The zeros above the highest one; the width for zero. `in_range` promises a nonzero operand.
-    LeadingZeros "clz" 1 ScalarInteger, Pure None [IN_RANGE];
-    /// The zeros below the lowest one; the width for zero. `in_range` promises a nonzero operand.
-    TrailingZeros "ctz" 1 ScalarInteger, Pure None [IN_RANGE];
-    /// The number of ones.
-    CountOnes "popcount" 1 ScalarInteger, Pure None [];
-    /// The bytes in reverse order.
-    ByteSwap "bswap" 1 ScalarInteger, Pure None [];
-    /// The wrapped sum, and whether it overflowed as signed.
-    SignedAddOverflow "sadd_overflow" 2 Overflow, Pure None [];
-    /// The wrapped sum, and whether it overflowed as unsigned.
-    UnsignedAddOverflow "uadd_overflow" 2 Overflow, Pure None [];
-    /// The wrapped difference, and whether it overflowed as signed.
-    SignedSubOverflow "ssub_overflow" 2 Overflow, Pure None [];
-    /// The wrapped difference, and whether it overflowed as unsigned.
-    UnsignedSubOverflow "usub_overflow" 2 Overflow, Pure None [];
-    /// The wrapped product, and whether it overflowed as signed.
-    SignedMulOverflow "smul_overflow" 2 Overflow, Pure None [];
-    /// The wrapped product, and whether it overflowed as unsigned.
-    UnsignedMulOverflow "umul_overflow" 2 Overflow, Pure None [];
+    /// Two integers or booleans, combined.
+    IntegerBinary {
+        /// `a + b`, wrapping.
+        Add "add" 2 Integer, Pure None [NO_SIGNED_WRAP];
+        /// `a - b`, wrapping.
+        Sub "sub" 2 Integer, Pure None [NO_SIGNED_WRAP];
+        /// `a * b`, wrapping.
+        Mul "mul" 2 Integer, Pure None [NO_SIGNED_WRAP];
+        /// `a & b`
+        And "and" 2 Bitwise, Pure None [];
+        /// `a | b`
+        Or "or" 2 Bitwise, Pure None [];
+        /// `a ^ b`
+        Xor "xor" 2 Bitwise, Pure None [];
+    }
 
-    /// `a + b`
-    FloatAdd "fadd" 2 Float, Pure None [];
-    /// `a - b`
-    FloatSub "fsub" 2 Float, Pure None [];
-    /// `a * b`
-    FloatMul "fmul" 2 Float, Pure None [];
-    /// `a / b`
-    FloatDiv "fdiv" 2 Float, Pure None [];
-    /// `a` with its sign bit inverted.
-    FloatNeg "fneg" 1 Float, Pure None [];
-    /// `a` with its sign bit cleared.
-    FloatAbs "fabs" 1 Float, Pure None [];
-    /// `a` with the sign bit of `b`.
-    CopySign "copysign" 2 Float, Pure None [];
-    /// The correctly rounded square root. Not for `f80`.
-    Sqrt "sqrt" 1 Float, Pure None [];
+    /// One integer or boolean, inverted.
+    IntegerUnary {
+        /// `-a`, wrapping.
+        Neg "neg" 1 Integer, Pure None [NO_SIGNED_WRAP];
+        /// Every bit inverted.
+        Not "not" 1 Bitwise, Pure None [];
+    }
 
-    /// Compares integers, pointers or booleans. A true vector lane is all ones.
-    Compare "cmp" 2 Compare, Pure Condition [];
-    /// Compares floats. A true vector lane is all ones.
-    FloatCompare "fcmp" 2 FloatCompare, Pure FloatCondition [];
-    /// `if a { b } else { c }`
-    Select "select" 3 Select, Pure None [];
-    /// True if the optimiser has found `a` to be a constant. False is always a right answer.
-    IsConstant "is_constant" 1 Fixed(&[I64], &[BOOL]), Pure None [];
-    /// At most how many bytes of its object follow `a`: a constant, unless `b` is true. All ones is always a right answer.
-    ObjectSize "object_size" 2 Fixed(&[PTR, BOOL], &[I64]), Pure None [];
+    /// Quotients and remainders.
+    Division {
+        /// `a / b`, rounded towards zero. Traps on zero and on `MIN / -1`.
+        SignedDiv "sdiv" 2 ScalarInteger, Trap None [NO_TRAP];
+        /// `a / b`. Traps on zero.
+        UnsignedDiv "udiv" 2 ScalarInteger, Trap None [NO_TRAP];
+        /// The remainder, with the sign of `a`. Traps where `sdiv` does.
+        SignedRem "srem" 2 ScalarInteger, Trap None [NO_TRAP];
+        /// The remainder. Traps on zero.
+        UnsignedRem "urem" 2 ScalarInteger, Trap None [NO_TRAP];
+    }
 
-    /// Widens an integer or `bool` with zeros.
-    ZeroExtend "zext" 1 Conversion, Pure None [];
-    /// Widens an integer or `bool` with its sign.
-    SignExtend "sext" 1 Conversion, Pure None [];
-    /// Keeps an integer's low bits, as a narrower integer.
-    Truncate "trunc" 1 Conversion, Pure None [];
-    /// Rounds a float to another float type.
-    FloatConvert "fconvert" 1 Conversion, Pure None [];
-    /// Rounds a signed integer to a float.
-    SignedToFloat "sitof" 1 Conversion, Pure None [];
-    /// Rounds an unsigned integer to a float.
-    UnsignedToFloat "uitof" 1 Conversion, Pure None [];
-    /// Drops a float's fraction. It saturates, and a NaN gives zero; `in_range` promises that neither happens.
-    FloatToSigned "ftosi" 1 Conversion, Pure None [IN_RANGE];
-    /// As `ftosi`, to an unsigned integer.
-    FloatToUnsigned "ftoui" 1 Conversion, Pure None [IN_RANGE];
-    /// As `ftosi`, to an `i32` or `i64`. A NaN or a float that does not fit gives the least integer.
-    FloatToSignedOrMinimum "ftosi_or_min" 1 Conversion, Pure None [];
-    /// The same bits as another integer, float or vector type of the same width.
-    Bitcast "bitcast" 1 Conversion, Pure None [];
-    /// A pointer's address. The object that it points to escapes.
-    PtrToInt "ptrtoint" 1 Fixed(&[PTR], &[I64]), Pure None [];
-    /// A pointer to whichever escaped object is at this address.
-    IntToPtr "inttoptr" 1 Fixed(&[I64], &[PTR]), Pure None [];
-    /// `a` moved by `b` bytes, wrapping. The result gives access only to the object of `a`.
-    PtrAdd "ptradd" 2 Fixed(&[PTR, I64], &[PTR]), Pure None [];
-    /// This thread's address of a thread-local. The operand is its symbol's constant, which has no other use.
-    ThreadLocal "thread_local" 1 Fixed(&[PTR], &[PTR]), Pure None [];
+    /// The high half of a product.
+    HighProduct {
+        /// The high half of the signed product. Not for `i128`.
+        SignedMulHigh "smulhi" 2 ScalarInteger, Pure None [];
+        /// The high half of the unsigned product. Not for `i128`.
+        UnsignedMulHigh "umulhi" 2 ScalarInteger, Pure None [];
+    }
 
-    /// A vector with `a` in every lane.
-    Splat "splat" 1 Lanes, Pure None [];
-    /// One lane of `a`.
-    ExtractLane "extract_lane" 1 Lanes, Pure Lane [];
-    /// An `i32` whose bit `i` is the top bit of lane `i` of `a`.
-    LaneBits "lane_bits" 1 Lanes, Pure None [];
-    /// `a` with one lane replaced by `b`.
-    InsertLane "insert_lane" 2 Lanes, Pure Lane [];
-    /// Bytes of `a` (0 to 15) and `b` (16 to 31), chosen by the lanes of the `i8x16` constant `c`.
-    Shuffle "shuffle" 3 Lanes, Pure None [];
+    /// Shifts and rotations.
+    Shift {
+        /// `a << b`. In all shifts and rotations, `b` has the type of `a` and counts modulo the width.
+        ShiftLeft "shl" 2 Integer, Pure None [NO_SIGNED_WRAP];
+        /// `a >> b`, filling with the sign.
+        SignedShiftRight "sshr" 2 Integer, Pure None [];
+        /// `a >> b`, filling with zeros.
+        UnsignedShiftRight "ushr" 2 Integer, Pure None [];
+        /// Rotates `a` left by `b`.
+        RotateLeft "rotl" 2 ScalarInteger, Pure None [];
+        /// Rotates `a` right by `b`.
+        RotateRight "rotr" 2 ScalarInteger, Pure None [];
+    }
 
-    /// Reads at address `a` plus the offset, at any alignment.
-    Load "load" 1 Access, Read Access [VOLATILE MAY_TRAP READ_ONLY];
-    /// Writes `b` at address `a` plus the offset, at any alignment.
-    Store "store" 2 Access, Write Access [VOLATILE MAY_TRAP];
-    /// Copies `c` bytes from `b` to `a`. They may overlap; `no_alias` promises that they are equal or apart.
-    Copy "copy" 3 Fixed(&[PTR, PTR, I64], &[]), Write None [VOLATILE NO_ALIAS];
-    /// Sets `c` bytes at `a` to `b`.
-    Fill "fill" 3 Fixed(&[PTR, I8, I64], &[]), Write None [VOLATILE];
-    /// Hints that `a` will be read. It never faults, and may be removed.
-    Prefetch "prefetch" 1 Fixed(&[PTR], &[]), Write None [];
-    /// `a`, with the promise of a no-alias parameter for each loop that uses the result and does not hold this.
-    Restrict "restrict" 1 Fixed(&[PTR], &[PTR]), Write None [];
-    /// Reads a naturally aligned `i8` to `i64` or `ptr` at `a`, atomically.
-    AtomicLoad "atomic_load" 1 Access, Barrier Ordering [];
-    /// Writes `b` at `a`, atomically.
-    AtomicStore "atomic_store" 2 Access, Barrier Ordering [];
-    /// Combines the value at `a` with `b`, atomically, and gives the old value. A `ptr` can only be exchanged.
-    AtomicUpdate "atomic_update" 2 Access, Barrier Update [];
-    /// Writes `c` at `a` if `b` is there. Gives the old value, and whether it wrote.
-    CompareExchange "compare_exchange" 3 Access, Barrier Ordering [];
-    /// Orders memory accesses. A relaxed fence holds back only the compiler.
-    Fence "fence" 0 Fixed(&[], &[]), Barrier Ordering [];
+    /// Counts and reorders an integer's bits.
+    BitOperation {
+        /// The zeros above the highest one; the width for zero. `in_range` promises a nonzero operand.
+        LeadingZeros "clz" 1 ScalarInteger, Pure None [IN_RANGE];
+        /// The zeros below the lowest one; the width for zero. `in_range` promises a nonzero operand.
+        TrailingZeros "ctz" 1 ScalarInteger, Pure None [IN_RANGE];
+        /// The number of ones.
+        CountOnes "popcount" 1 ScalarInteger, Pure None [];
+        /// The bytes in reverse order.
+        ByteSwap "bswap" 1 ScalarInteger, Pure None [];
+    }
 
-    /// Takes `a` bytes of stack until the function returns or the stack is restored.
-    Alloca "alloca" 1 Fixed(&[I64], &[PTR]), Barrier Alignment [];
-    /// A mark for `stack_restore`.
-    StackSave "stack_save" 0 Fixed(&[], &[PTR]), Barrier None [];
-    /// Frees every `alloca` made since the mark `a`.
-    StackRestore "stack_restore" 1 Fixed(&[PTR], &[]), Barrier None [];
-    /// The slot whose address constant is `a` comes alive, with unspecified bytes. A slot without one is always alive.
-    LifetimeStart "lifetime_start" 1 Fixed(&[PTR], &[]), Write None [];
-    /// The slot whose address constant is `a` dies, and others may take its space.
-    LifetimeEnd "lifetime_end" 1 Fixed(&[PTR], &[]), Write None [];
-    /// The frame pointer of the machine function that runs this.
-    FrameAddress "frame_address" 0 Fixed(&[], &[PTR]), Barrier None [];
-    /// Where the machine function that runs this will return to.
-    ReturnAddress "return_address" 0 Fixed(&[], &[PTR]), Barrier None [];
+    /// Arithmetic that also says whether it overflowed.
+    Checked {
+        /// The wrapped sum, and whether it overflowed as signed.
+        SignedAddOverflow "sadd_overflow" 2 Overflow, Pure None [];
+        /// The wrapped sum, and whether it overflowed as unsigned.
+        UnsignedAddOverflow "uadd_overflow" 2 Overflow, Pure None [];
+        /// The wrapped difference, and whether it overflowed as signed.
+        SignedSubOverflow "ssub_overflow" 2 Overflow, Pure None [];
+        /// The wrapped difference, and whether it overflowed as unsigned.
+        UnsignedSubOverflow "usub_overflow" 2 Overflow, Pure None [];
+        /// The wrapped product, and whether it overflowed as signed.
+        SignedMulOverflow "smul_overflow" 2 Overflow, Pure None [];
+        /// The wrapped product, and whether it overflowed as unsigned.
+        UnsignedMulOverflow "umul_overflow" 2 Overflow, Pure None [];
+    }
 
-    /// Gives this frame a stack map, which names the slot whose address constant is `a`. During each call that slot
-    /// holds an `i64` count and that many references. It comes first in the entry block.
-    Roots "roots" 1 Fixed(&[PTR], &[]), Barrier None [];
-    /// The pointer in the pinned register.
-    Pinned "pinned" 0 Fixed(&[], &[PTR]), Barrier None [];
-    /// Puts `a` in the pinned register until this function ends.
-    SetPinned "set_pinned" 1 Fixed(&[PTR], &[]), Barrier None [];
+    /// What a few simpler operations do on integers. It is expanded unless a target asks for it.
+    IntegerCompound {
+        /// The lesser, as signed.
+        SignedMin "smin" 2 Integer, Pure None [];
+        /// The greater, as signed.
+        SignedMax "smax" 2 Integer, Pure None [];
+        /// The lesser, as unsigned.
+        UnsignedMin "umin" 2 Integer, Pure None [];
+        /// The greater, as unsigned.
+        UnsignedMax "umax" 2 Integer, Pure None [];
+    }
 
-    /// Points the `va_list` at `a` to this function's first variadic argument. `copy` duplicates a list.
-    VaStart "va_start" 1 Fixed(&[PTR], &[]), Barrier None [];
-    /// Takes the next argument, of the result's type, from the `va_list` at `a`.
-    VaArg "va_arg" 1 Access, Barrier None [];
-    /// Takes the next argument, an aggregate, from the `va_list` at `a` and copies it to `b`.
-    VaArgAggregate "va_arg_aggregate" 2 Fixed(&[PTR, PTR], &[]), Barrier Type [];
+    /// Arithmetic on two floats.
+    FloatBinary {
+        /// `a + b`
+        FloatAdd "fadd" 2 Float, Pure None [];
+        /// `a - b`
+        FloatSub "fsub" 2 Float, Pure None [];
+        /// `a * b`
+        FloatMul "fmul" 2 Float, Pure None [];
+        /// `a / b`
+        FloatDiv "fdiv" 2 Float, Pure None [];
+    }
 
-    /// Calls the first operand with the rest, which match [`Signature::argument_types`](crate::Signature::argument_types).
-    Call "call" ANY Call, Barrier Signature [RETURNS_TWICE];
-    /// A call that stops an unwinding exception. After the callee's results it gives a `bool`, true if the callee
-    /// unwound, then the exception (`ptr`) and a selector (`i32`). A branch on the `bool` is the unwind edge.
-    /// Results that belong to the outcome that did not happen are unspecified.
-    TryCall "try_call" ANY Call, Barrier Signature [];
-    /// Assembly text that only the target reads.
-    InlineAssembly "asm" ANY Special, Barrier Assembly [];
+    /// Arithmetic on one float.
+    FloatUnary {
+        /// The correctly rounded square root. Not for `f80`.
+        Sqrt "sqrt" 1 Float, Pure None [];
+    }
 
-    /// Takes the block's one edge.
-    Jump "jump" 0 Fixed(&[], &[]), Terminator None [];
-    /// Takes edge 0 if `a` is true, and edge 1 if not.
-    Branch "branch" 1 Fixed(&[BOOL], &[]), Terminator None [];
-    /// Takes the edge of the case that holds `a`, an `i8` to `i64`, or else edge 0.
-    Switch "switch" 1 Special, Terminator Cases [];
-    /// Takes edge `i`, where `a` is the address of [`Function::labels`](crate::Function::labels)`[i]`.
-    /// A function has at most one, and it has an edge for each label.
-    IndirectJump "indirect_jump" 1 Fixed(&[PTR], &[]), Terminator None [];
-    /// Returns its operands, which match [`Signature::value_results`](crate::Signature::value_results).
-    Return "return" ANY Special, Terminator None [];
-    /// Replaces this frame by a call. Both sides use [`Convention::Tail`](crate::Convention::Tail), with equal results;
-    /// or both have one C signature, which is not variadic and has no aggregates.
-    TailCall "tail_call" ANY Call, Terminator Signature [];
-    /// Stops the program, or returns an error to the JIT's caller.
-    Trap "trap" 0 Fixed(&[], &[]), Terminator TrapCode [];
-    /// Promises that control never gets here.
-    Unreachable "unreachable" 0 Fixed(&[], &[]), Terminator None [];
+    /// Changes a float's sign bit, and no other.
+    FloatSign {
+        /// `a` with its sign bit inverted.
+        FloatNeg "fneg" 1 Float, Pure None [];
+        /// `a` with its sign bit cleared.
+        FloatAbs "fabs" 1 Float, Pure None [];
+        /// `a` with the sign bit of `b`.
+        CopySign "copysign" 2 Float, Pure None [];
+    }
+
+    /// Compares two values.
+    Comparison {
+        /// Compares integers, pointers or booleans. A true vector lane is all ones.
+        Compare "cmp" 2 Compare, Pure Condition [];
+        /// Compares floats. A true vector lane is all ones.
+        FloatCompare "fcmp" 2 FloatCompare, Pure FloatCondition [];
+    }
+
+    /// Picks one of two values.
+    Choice {
+        /// `if a { b } else { c }`
+        Select "select" 3 Select, Pure None [];
+    }
+
+    /// Asks what the optimiser knows. Each has an answer that is always right.
+    Query {
+        /// True if the optimiser has found `a` to be a constant. False is always a right answer.
+        IsConstant "is_constant" 1 Fixed(&[I64], &[BOOL]), Pure None [];
+        /// At most how many bytes of its object follow `a`: a constant, unless `b` is true. All ones is always a right answer.
+        ObjectSize "object_size" 2 Fixed(&[PTR, BOOL], &[I64]), Pure None [];
+    }
+
+    /// Changes an integer's width.
+    Resize {
+        /// Widens an integer or `bool` with zeros.
+        ZeroExtend "zext" 1 Conversion, Pure None [];
+        /// Widens an integer or `bool` with its sign.
+        SignExtend "sext" 1 Conversion, Pure None [];
+        /// Keeps an integer's low bits, as a narrower integer.
+        Truncate "trunc" 1 Conversion, Pure None [];
+    }
+
+    /// Rounds a number to a float.
+    ToFloat {
+        /// Rounds a float to another float type.
+        FloatConvert "fconvert" 1 Conversion, Pure None [];
+        /// Rounds a signed integer to a float.
+        SignedToFloat "sitof" 1 Conversion, Pure None [];
+        /// Rounds an unsigned integer to a float.
+        UnsignedToFloat "uitof" 1 Conversion, Pure None [];
+    }
+
+    /// Drops a float's fraction.
+    ToInteger {
+        /// Drops a float's fraction. It saturates, and a NaN gives zero; `in_range` promises that neither happens.
+        FloatToSigned "ftosi" 1 Conversion, Pure None [IN_RANGE];
+        /// As `ftosi`, to an unsigned integer.
+        FloatToUnsigned "ftoui" 1 Conversion, Pure None [IN_RANGE];
+        /// As `ftosi`, to an `i32` or `i64`. A NaN or a float that does not fit gives the least integer.
+        FloatToSignedOrMinimum "ftosi_or_min" 1 Conversion, Pure None [];
+    }
+
+    /// The same bits as another type.
+    Cast {
+        /// The same bits as another integer, float or vector type of the same width.
+        Bitcast "bitcast" 1 Conversion, Pure None [];
+        /// A pointer's address. The object that it points to escapes.
+        PtrToInt "ptrtoint" 1 Fixed(&[PTR], &[I64]), Pure None [];
+        /// A pointer to whichever escaped object is at this address.
+        IntToPtr "inttoptr" 1 Fixed(&[I64], &[PTR]), Pure None [];
+    }
+
+    /// Makes an address.
+    Addressing {
+        /// `a` moved by `b` bytes, wrapping. The result gives access only to the object of `a`.
+        PtrAdd "ptradd" 2 Fixed(&[PTR, I64], &[PTR]), Pure None [];
+        /// This thread's address of a thread-local. The operand is its symbol's constant, which has no other use.
+        ThreadLocal "thread_local" 1 Fixed(&[PTR], &[PTR]), Pure None [];
+        /// `a`, with the promise of a no-alias parameter for each loop that uses the result and does not hold this.
+        Restrict "restrict" 1 Fixed(&[PTR], &[PTR]), Write None [];
+    }
+
+    /// Moves a vector's lanes.
+    LaneOperation {
+        /// A vector with `a` in every lane.
+        Splat "splat" 1 Lanes, Pure None [];
+        /// One lane of `a`.
+        ExtractLane "extract_lane" 1 Lanes, Pure Lane [];
+        /// An `i32` whose bit `i` is the top bit of lane `i` of `a`.
+        LaneBits "lane_bits" 1 Lanes, Pure None [];
+        /// `a` with one lane replaced by `b`.
+        InsertLane "insert_lane" 2 Lanes, Pure Lane [];
+        /// Bytes of `a` (0 to 15) and `b` (16 to 31), chosen by the lanes of the `i8x16` constant `c`.
+        Shuffle "shuffle" 3 Lanes, Pure None [];
+    }
+
+    /// Plain accesses of memory.
+    MemoryOperation {
+        /// Reads at address `a` plus the offset, at any alignment.
+        Load "load" 1 Access, Read Access [VOLATILE MAY_TRAP READ_ONLY];
+        /// Writes `b` at address `a` plus the offset, at any alignment.
+        Store "store" 2 Access, Write Access [VOLATILE MAY_TRAP];
+        /// Copies `c` bytes from `b` to `a`. They may overlap; `no_alias` promises that they are equal or apart.
+        Copy "copy" 3 Fixed(&[PTR, PTR, I64], &[]), Write None [VOLATILE NO_ALIAS];
+        /// Sets `c` bytes at `a` to `b`.
+        Fill "fill" 3 Fixed(&[PTR, I8, I64], &[]), Write None [VOLATILE];
+        /// Hints that `a` will be read. It never faults, and may be removed.
+        Prefetch "prefetch" 1 Fixed(&[PTR], &[]), Write None [];
+    }
+
+    /// Accesses that other threads may see.
+    Atomic {
+        /// Reads a naturally aligned `i8` to `i64` or `ptr` at `a`, atomically.
+        AtomicLoad "atomic_load" 1 Access, Barrier Ordering [];
+        /// Writes `b` at `a`, atomically.
+        AtomicStore "atomic_store" 2 Access, Barrier Ordering [];
+        /// Combines the value at `a` with `b`, atomically, and gives the old value. A `ptr` can only be exchanged.
+        AtomicUpdate "atomic_update" 2 Access, Barrier Update [];
+        /// Writes `c` at `a` if `b` is there. Gives the old value, and whether it wrote.
+        CompareExchange "compare_exchange" 3 Access, Barrier Ordering [];
+        /// Orders memory accesses. A relaxed fence holds back only the compiler.
+        Fence "fence" 0 Fixed(&[], &[]), Barrier Ordering [];
+    }
+
+    /// Concerns the stack frame, or the pinned register.
+    FrameOperation {
+        /// Takes `a` bytes of stack until the function returns or the stack is restored.
+        Alloca "alloca" 1 Fixed(&[I64], &[PTR]), Barrier Alignment [];
+        /// A mark for `stack_restore`.
+        StackSave "stack_save" 0 Fixed(&[], &[PTR]), Barrier None [];
+        /// Frees every `alloca` made since the mark `a`.
+        StackRestore "stack_restore" 1 Fixed(&[PTR], &[]), Barrier None [];
+        /// The slot whose address constant is `a` comes alive, with unspecified bytes. A slot without one is always alive.
+        LifetimeStart "lifetime_start" 1 Fixed(&[PTR], &[]), Write None [];
+        /// The slot whose address constant is `a` dies, and others may take its space.
+        LifetimeEnd "lifetime_end" 1 Fixed(&[PTR], &[]), Write None [];
+        /// The frame pointer of the machine function that runs this.
+        FrameAddress "frame_address" 0 Fixed(&[], &[PTR]), Barrier None [];
+        /// Where the machine function that runs this will return to.
+        ReturnAddress "return_address" 0 Fixed(&[], &[PTR]), Barrier None [];
+        /// Gives this frame a stack map, which names the slot whose address constant is `a`. During each call that slot
+        /// holds an `i64` count and that many references. It comes first in the entry block.
+        Roots "roots" 1 Fixed(&[PTR], &[]), Barrier None [];
+        /// The pointer in the pinned register.
+        Pinned "pinned" 0 Fixed(&[], &[PTR]), Barrier None [];
+        /// Puts `a` in the pinned register until this function ends.
+        SetPinned "set_pinned" 1 Fixed(&[PTR], &[]), Barrier None [];
+    }
+
+    /// Reads the arguments after the `...`.
+    Variadic {
+        /// Points the `va_list` at `a` to this function's first variadic argument. `copy` duplicates a list.
+        VaStart "va_start" 1 Fixed(&[PTR], &[]), Barrier None [];
+        /// Takes the next argument, of the result's type, from the `va_list` at `a`.
+        VaArg "va_arg" 1 Access, Barrier None [];
+        /// Takes the next argument, an aggregate, from the `va_list` at `a` and copies it to `b`.
+        VaArgAggregate "va_arg_aggregate" 2 Fixed(&[PTR, PTR], &[]), Barrier Type [];
+    }
+
+    /// Runs other code, and goes on.
+    Calling {
+        /// Calls the first operand with the rest, which match [`Signature::argument_types`](crate::Signature::argument_types).
+        Call "call" ANY Call, Barrier Signature [RETURNS_TWICE];
+        /// A call that stops an unwinding exception. After the callee's results it gives a `bool`, true if the callee
+        /// unwound, then the exception (`ptr`) and a selector (`i32`). A branch on the `bool` is the unwind edge.
+        /// Results that belong to the outcome that did not happen are unspecified.
+        TryCall "try_call" ANY Call, Barrier Signature [];
+        /// Assembly text that only the target reads.
+        InlineAssembly "asm" ANY Special, Barrier Assembly [];
+    }
+
+    /// Ends a block.
+    Terminator {
+        /// Takes the block's one edge.
+        Jump "jump" 0 Fixed(&[], &[]), Terminator None [];
+        /// Takes edge 0 if `a` is true, and edge 1 if not.
+        Branch "branch" 1 Fixed(&[BOOL], &[]), Terminator None [];
+        /// Takes the edge of the case that holds `a`, an `i8` to `i64`, or else edge 0.
+        Switch "switch" 1 Special, Terminator Cases [];
+        /// Takes edge `i`, where `a` is the address of [`Function::labels`](crate::Function::labels)`[i]`.
+        /// A function has at most one, and it has an edge for each label.
+        IndirectJump "indirect_jump" 1 Fixed(&[PTR], &[]), Terminator None [];
+        /// Returns its operands, which match [`Signature::value_results`](crate::Signature::value_results).
+        Return "return" ANY Special, Terminator None [];
+        /// Replaces this frame by a call. Both sides use [`Convention::Tail`](crate::Convention::Tail), with equal results;
+        /// or both have one C signature, which is not variadic and has no aggregates.
+        TailCall "tail_call" ANY Call, Terminator Signature [];
+        /// Stops the program, or returns an error to the JIT's caller.
+        Trap "trap" 0 Fixed(&[], &[]), Terminator TrapCode [];
+        /// Promises that control never gets here.
+        Unreachable "unreachable" 0 Fixed(&[], &[]), Terminator None [];
+    }
 }
 
 impl Opcode {
@@ -376,7 +508,7 @@ impl Opcode {
     /// Whether it ends a block.
     #[inline]
     pub fn is_terminator(self) -> bool {
-        self >= Opcode::Jump
+        matches!(self.family(), Family::Terminator(_))
     }
 
     /// Whether it is one of the three kinds of call.
@@ -409,6 +541,10 @@ impl Opcode {
                 | Xor
                 | SignedMulHigh
                 | UnsignedMulHigh
+                | SignedMin
+                | SignedMax
+                | UnsignedMin
+                | UnsignedMax
                 | FloatAdd
                 | FloatMul
                 | SignedAddOverflow

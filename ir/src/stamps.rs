@@ -68,16 +68,12 @@ impl Stamps {
     /// The bits of the handle with this index.
     #[inline]
     pub fn get(&self, index: usize) -> u32 {
-        self.handles.get(index).copied().unwrap_or_else(|| crate::handle::out_of_range())
+        self.handles[index]
     }
 
     /// Whether a handle is one of these, or the bare index of one.
     #[inline]
     pub fn accepts(&self, bits: u32) -> bool {
         self.handles.get(index(bits)).is_some_and(|&own| own == bits || !is_stamped(bits))
-    }
-
-    pub fn clear(&mut self) {
-        self.handles.clear();
     }
 }

@@ -60,6 +60,18 @@ impl Type {
         (0..VALUE_TYPES.len() as u32).map(Type)
     }
 
+    /// A number that stands for it, as in the C API. That of a value type is its position in [`Type::value_types`].
+    #[inline]
+    pub const fn to_bits(self) -> u32 {
+        self.0
+    }
+
+    /// The type that [`Type::to_bits`] gave this number. A module refuses one that it does not have.
+    #[inline]
+    pub const fn from_bits(bits: u32) -> Type {
+        Type(bits)
+    }
+
     /// The value type that the text form spells so.
     pub fn from_name(name: &str) -> Option<Type> {
         Self::value_types().find(|ty| ty.facts().name == name)
@@ -77,7 +89,7 @@ impl Type {
 
     #[inline]
     fn facts(self) -> &'static ValueType {
-        VALUE_TYPES.get(self.0 as usize).unwrap_or_else(|| crate::handle::out_of_range())
+        &VALUE_TYPES[self.0 as usize]
     }
 
     /// Whether an SSA value can have this type.

@@ -243,7 +243,14 @@ impl Results {
     pub fn of(types: &Types, signature: &Signature) -> Results {
         let count = match signature.results[..] {
             [] => 0,
-            [result] if result.ty.0 <= I64.0 || result.ty == PTR => 1,
+            [result]
+                if matches!(
+                    result.ty,
+                    luffer_ir::BOOL | luffer_ir::I8 | luffer_ir::I16 | luffer_ir::I32 | I64 | PTR
+                ) =>
+            {
+                1
+            }
             _ => return Results::of_any(types, signature),
         };
         Results::Values(SmallVec::from_buf_and_len([Some(Reg::RAX); 4], count))

@@ -127,6 +127,14 @@ struct Compiler {
     emission: emit::Buffers,
 }
 
+/// A copy of the function without the operations that have no rule here, if it has any.
+fn expanded(module: &Module, function: &Function) -> Result<Option<Function>, CodegenError> {
+    let has_rule = |opcode: luffer_ir::Opcode, _| !matches!(opcode.family(), luffer_ir::Family::IntegerCompound(_));
+    luffer_ir::expand::without_lacking(function, has_rule).map_err(|(opcode, ty)| {
+        CodegenError::new(module, function, format!("the target has no `{}` of {ty}", opcode.name()))
+    })
+}
+
 impl FunctionCompiler for Compiler {
     fn compile(
         &mut self,
@@ -134,6 +142,8 @@ impl FunctionCompiler for Compiler {
         function: &Function,
         options: &CodegenOptions,
     ) -> Result<CompiledFunction, CodegenError> {
+        let expanded = expanded(module, function)?;
+        let function = expanded.as_ref().unwrap_or(function);
         let attributes = module.symbol(function.symbol).attributes();
         let features = attributes.cpu_limit.map_or(self.features, |level| self.features.within_level(level));
         let environment = Environment { module, function, features, options: options.for_function(attributes) };
@@ -154,6 +164,8 @@ impl FunctionCompiler for Compiler {
         function: &Function,
         options: &CodegenOptions,
     ) -> Result<Explanation, CodegenError> {
+        let expanded = expanded(module, function)?;
+        let function = expanded.as_ref().unwrap_or(function);
         let code = self.compile(module, function, options)?;
         let name = |location: &Location| match *location {
             Location::Reg(register) => inline_asm::register_name(inst::encoded(register), encode::Size::Quad),

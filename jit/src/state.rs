@@ -4,7 +4,7 @@ use crate::interface::{Interface, Kind};
 use crate::memory::Heap;
 use crate::unit::{Definition, Unit, UnitId};
 use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
-use luffer_ir::{Order, OrderedKey, OrderedMap};
+use luffer_ir::{OrderedKey, OrderedMap};
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::ops::{Index, IndexMut};
@@ -172,7 +172,7 @@ impl State {
     pub fn take_module_handles(&mut self) -> Vec<usize> {
         let take = |unit: &mut Unit| Some((unit.serial, unit.extra.as_mut()?.module_handle.take()?));
         let mut handles: Vec<_> = self.units.iter_mut().filter_map(take).collect();
-        handles.order();
+        handles.sort_unstable();
         handles.iter().rev().map(|&(_, handle)| handle).collect()
     }
 }

@@ -7,7 +7,6 @@
 use crate::lock::Lock;
 use crate::signals::SignalStack;
 use crate::watch::Ledger;
-use luffer_ir::Order;
 use std::cell::{Cell, OnceCell};
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
@@ -224,7 +223,7 @@ impl Pin {
         let ledger = self.ledger.get()?.as_ref()?;
         // SAFETY: as the caller promises.
         let mut running: Vec<usize> = unsafe { ledger.running() }.collect();
-        running.order();
+        running.sort_unstable();
         // A trap sets this before anything overwrites the return addresses of the calls that it ends.
         (!self.is_describing.load(SeqCst)).then(|| (ledger.since.load(SeqCst), running))
     }

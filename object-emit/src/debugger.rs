@@ -6,7 +6,7 @@ use crate::unwind::{LoadedCode, table_in_memory};
 use crate::{ObjectError, ObjectOptions};
 use gimli::write::RelocationTarget;
 use luffer_codegen::{CompiledModule, Platform};
-use luffer_ir::{HandleMap, Module, Order};
+use luffer_ir::{HandleMap, Module};
 use object::elf;
 use std::ops::Range;
 
@@ -61,7 +61,7 @@ fn add_globals<'a>(file: &mut File<'a>, module: &'a Module, addresses: &HandleMa
     let mut globals: Vec<_> = named
         .filter_map(|(symbol, data)| Some((addresses[symbol]?, module.types.size(data.global()?.ty), data.name())))
         .collect();
-    globals.order();
+    globals.sort_unstable();
     for run in globals.chunk_by(|first, second| second.0 <= first.0 + first.1 + LARGEST_GAP) {
         let (section, start) = (file.add_section(".bss", elf::SHT_NOBITS, elf::SHF_ALLOC | elf::SHF_WRITE), run[0].0);
         file.sections[section].address = start;

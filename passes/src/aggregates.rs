@@ -5,7 +5,7 @@
 //! Each side keeps the aggregate in a slot, which the `slots` pass then promotes. **Costs** one look at each
 //! signature, and a walk over the module if any changes.
 
-use crate::cursor::Cursor;
+use crate::Cursor;
 use crate::{ModulePass, Options, PassFailure};
 use luffer_ir::{
     Block, Cfg, F32, F64, Function, HandleMap, I32, I64, Inst, Module, Opcode, Parameter, Piece, Shape, Signature,
@@ -232,7 +232,7 @@ fn rewrite_call(function: &mut Function, module: &Module, call: Inst, split: &Sp
         }
     }
     let made = cursor.function.make(data.opcode, &operands).with_immediate(split.signature.0);
-    let data = made.with_flags(data.flags).with_detail(data.detail);
+    let data = made.with_flags(data.flags()).with_detail(data.detail);
     let new = cursor.inst(data, &call_results(data.opcode, module.signature(split.signature)));
     let results: ValueVector = cursor.function.results(new).collect();
     if let (Some(pieces), Some(ty)) = (&split.pieces.result, signature.aggregate_result()) {

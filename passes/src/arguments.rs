@@ -5,7 +5,7 @@
 //! if every use of its function is a plain call, and that a load moves to the caller only if it cannot fault there and
 //! reads the same. **Costs** a walk over each internal function, and one over the callers of those that may change.
 
-use crate::cursor::Cursor;
+use crate::Cursor;
 use crate::{ModulePass, Options, PassFailure};
 use hashbrown::HashMap;
 use luffer_ir::{
@@ -99,7 +99,8 @@ impl Arguments {
                 let Some(index) = self.indices[value] else { return };
                 let usage = &mut usages[usize::from(index)];
                 let reads_the_same = is_unwritten || attributes.no_alias_parameters >> index & 1 != 0;
-                if data.opcode == Opcode::Load && reads_the_same && !data.flags.has(Flags::VOLATILE | Flags::MAY_TRAP) {
+                if data.opcode == Opcode::Load && reads_the_same && !data.flags().has(Flags::VOLATILE | Flags::MAY_TRAP)
+                {
                     usage.add_field((data.offset(), body.type_of(body.result(inst))));
                 } else {
                     usage.is_needed = true;
@@ -256,7 +257,7 @@ impl Plan {
             }
         }
         let made = caller.make(data.opcode, &operands).with_immediate(signature.0);
-        *caller.data_mut(call) = made.with_flags(data.flags).with_detail(data.detail);
+        *caller.data_mut(call) = made.with_flags(data.flags()).with_detail(data.detail);
     }
 }
 

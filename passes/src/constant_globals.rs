@@ -72,7 +72,7 @@ impl ConstantGlobals {
                 };
                 match (origin, data.opcode, index) {
                     (None, ..) | (_, Opcode::Compare, _) => {}
-                    (_, Opcode::Load, 0) | (_, Opcode::Copy, 1) if !data.flags.has(Flags::VOLATILE) => {}
+                    (_, Opcode::Load, 0) | (_, Opcode::Copy, 1) if !data.flags().has(Flags::VOLATILE) => {}
                     (_, Opcode::PtrAdd, 0) => origins[function.result(inst)] = origin,
                     (Some(symbol), ..) => is_candidate[symbol] = false,
                 }

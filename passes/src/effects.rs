@@ -92,7 +92,7 @@ fn memory_use_of(function: &Function, context: &Context<'_>, inst: Inst) -> Memo
     let is_own = |index: usize| is_own_slot(function, data.operand(index));
     let reading = |index: usize| if is_own(index) { MemoryUse::None } else { MemoryUse::Read };
     match data.opcode {
-        _ if data.flags.has(Flags::VOLATILE | Flags::MAY_TRAP | Flags::RETURNS_TWICE) => MemoryUse::Any,
+        _ if data.flags().has(Flags::VOLATILE | Flags::MAY_TRAP | Flags::RETURNS_TWICE) => MemoryUse::Any,
         Opcode::Call | Opcode::TailCall => {
             let signature = context.module.signature(data.signature());
             let Some(callee) = function.direct_callee(inst).filter(|_| signature.aggregate_result().is_none()) else {

@@ -10,7 +10,9 @@ mod arguments;
 mod compact;
 mod constant_globals;
 mod copies;
-mod cursor;
+mod cursor {
+    pub(crate) use luffer_ir::Cursor;
+}
 mod effects;
 mod inline;
 mod library;
@@ -27,7 +29,7 @@ mod transplant;
 mod unused_symbols;
 mod unwinding;
 
-pub use cursor::Cursor;
+pub use luffer_ir::Cursor;
 pub use manager::{
     Analysis, Context, ExtensionPoint, FunctionPass, Inspection, InspectionLog, Level, ModulePass, Observer, Options,
     Pass, PassError, PassFailure, PassManager, Pipeline, Preserved,

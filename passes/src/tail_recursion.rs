@@ -5,7 +5,7 @@
 //! that has stack memory, which an argument might point into, is left alone. **Costs** a walk over each function that
 //! mentions itself.
 
-use crate::cursor::Cursor;
+use crate::Cursor;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{Block, Cfg, Definition, Edge, Flags, Function, Inst, Opcode, Value};
 use smallvec::SmallVec;
@@ -57,7 +57,7 @@ fn is_tied_to_its_frame(function: &Function, inst: Inst) -> bool {
     let mut mentions_slot = false;
     function.for_each_use(inst, |value| mentions_slot |= matches!(function.definition(value), Definition::Slot(..)));
     mentions_slot
-        || function.data(inst).flags.has(Flags::RETURNS_TWICE | Flags::READ_ONLY)
+        || function.data(inst).flags().has(Flags::RETURNS_TWICE | Flags::READ_ONLY)
         || matches!(function.opcode(inst), Alloca | FrameAddress | ReturnAddress | SetPinned | TailCall)
 }
 

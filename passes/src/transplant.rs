@@ -112,7 +112,7 @@ impl Transplant {
         if data.opcode.operand_count() == Opcode::VARIABLE {
             self.map_values(source, source.operands(inst), target);
             let made = target.make(data.opcode, &self.operands);
-            data = made.with_flags(data.flags).with_detail(data.detail).with_immediate(data.immediate());
+            data = made.with_flags(data.flags()).with_detail(data.detail).with_immediate(data.immediate());
         } else {
             for index in 0..data.opcode.operand_count().into() {
                 data.set_operand(index, self.value(source, data.operand(index), target));

@@ -1,7 +1,7 @@
 //! What the passes that change `try_call`s share.
 
 use crate::Context;
-use crate::cursor::Cursor;
+use crate::Cursor;
 use luffer_ir::{BOOL, Block, Edge, Function, I32, Inst, InstData, Opcode, PTR, Type, Value};
 use smallvec::SmallVec;
 

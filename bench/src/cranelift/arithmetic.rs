@@ -136,7 +136,7 @@ impl Translator<'_> {
             FloatConvert => ins.fdemote(ty, x),
             SignedToFloat => ins.fcvt_from_sint(ty, x),
             UnsignedToFloat => ins.fcvt_from_uint(ty, x),
-            FloatToSigned | FloatToUnsigned if ty.bits() < 32 && !data.flags.has(Flags::IN_RANGE) => {
+            FloatToSigned | FloatToUnsigned if ty.bits() < 32 && !data.flags().has(Flags::IN_RANGE) => {
                 return Err("a saturating conversion to a narrow integer");
             }
             FloatToSigned | FloatToUnsigned if ty.bits() < 32 => {

@@ -51,7 +51,7 @@ impl Environment<'_> {
 impl Translator<'_> {
     pub fn call(&mut self, inst: Inst) -> Translated<Vec<clif::Value>> {
         let (function, data) = (self.function, self.function.data(inst));
-        if data.flags.has(Flags::RETURNS_TWICE) {
+        if data.flags().has(Flags::RETURNS_TWICE) {
             return Err("`setjmp`");
         }
         let original = self.environment.module.signature(data.signature());

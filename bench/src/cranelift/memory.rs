@@ -40,7 +40,7 @@ impl Translator<'_> {
         let operands = self.values(self.function.operands(inst))?;
         match (data.opcode, operands.as_slice()) {
             (Opcode::Load, &[address]) => {
-                let flags = if data.flags.has(Flags::READ_ONLY) { PLAIN.with_readonly() } else { PLAIN };
+                let flags = if data.flags().has(Flags::READ_ONLY) { PLAIN.with_readonly() } else { PLAIN };
                 let ty = self.result_type(inst)?;
                 return Ok(vec![self.b.ins().load(ty, flags, address, data.offset())]);
             }
@@ -80,7 +80,7 @@ impl Translator<'_> {
                     self.b.ins().store(PLAIN, value, to, offset);
                 }
             }
-            None if self.function.data(inst).flags.has(Flags::NO_ALIAS) => self.b.call_memcpy(config, to, from, size),
+            None if self.function.data(inst).flags().has(Flags::NO_ALIAS) => self.b.call_memcpy(config, to, from, size),
             None => self.b.call_memmove(config, to, from, size),
         }
     }

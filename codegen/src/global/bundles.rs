@@ -59,7 +59,7 @@ impl Bundles {
         let key = |(index, candidate): (u64, &(_, _, f32))| u64::from(!candidate.2.to_bits() >> 20) << 32 | index;
         self.order.clear();
         self.order.extend((0..).zip(&self.candidates).map(key));
-        luffer_ir::order_words(&mut self.order);
+        self.order.sort_unstable();
         let mut budget = SHIFTS_PER_INST * body.insts.len();
         for at in 0..self.order.len() {
             let (first, second, weight) = self.candidates[self.order[at] as u32 as usize];

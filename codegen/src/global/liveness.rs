@@ -13,7 +13,7 @@ use super::flow::Flow;
 use super::refill;
 use crate::machine::{Body, NONE, VRegData, span};
 use crate::{Constraint, Operand, PReg, Role, VReg};
-use luffer_ir::{Block, Loop, Order};
+use luffer_ir::{Block, Loop};
 
 /// A loop with more blocks keeps only the constants that most iterations use.
 const SMALL_LOOP: usize = 24;
@@ -261,7 +261,7 @@ impl Liveness {
     fn cover_loop(&mut self, body: &Body, flow: &Flow, vreg: VReg, this: Loop) {
         let mut blocks = std::mem::take(&mut self.stack);
         blocks.extend(flow.loops.blocks(this).iter().map(|block| block.0));
-        blocks.order();
+        blocks.sort_unstable();
         for block in blocks.drain(..) {
             let (head, end) = body.blocks[block as usize].insts;
             self.add_range(Range { start: 2 * head, end: 2 * end, vreg });

@@ -15,7 +15,6 @@ use super::regions::Regions;
 use super::{Analyses, refill};
 use crate::machine::{Body, NONE, span};
 use crate::{Constraint, PReg, RegSet, Registers, Role, VReg};
-use luffer_ir::Order;
 
 /// What saving and restoring a register costs, in reloads.
 const SAVE_COST: f32 = 1.5;
@@ -192,7 +191,7 @@ impl Plan {
             };
             self.queue.push(u64::from(!density.to_bits() >> 16) << 32 | u64::from(root.0));
         }
-        luffer_ir::order_words(&mut self.queue);
+        self.queue.sort_unstable();
     }
 
     fn place(&mut self, body: &mut Body, analyses: &Analyses, root: VReg, regions: &mut Regions) {
@@ -215,7 +214,7 @@ impl Plan {
         if let Some(register) = self.choose(free & self.paid(), ranges.first().map_or(0, |range| range.start)) {
             return self.place_whole(body, analyses, root, register);
         }
-        self.points.order_by(|point| (point.position, point.operand));
+        self.points.sort_by_key(|point| (point.position, point.operand));
         regions.solve(body, analyses, self, root);
         if let Some(register) = free.first() {
             let size = if body.is_constant(root) { 0.0 } else { SIZE_COST * self.points.len() as f32 };

@@ -9,7 +9,7 @@ use super::plan::Point;
 use super::{Analyses, refill};
 use crate::machine::{Body, span};
 use crate::{Class, Registers};
-use luffer_ir::{Block, Loop, Order};
+use luffer_ir::{Block, Loop};
 
 /// How many of the loops around a block are considered.
 const MOST_DEPTH: usize = 6;
@@ -84,7 +84,7 @@ impl Pressure {
         for (class, crowded) in self.crowded.iter_mut().enumerate() {
             let loops = flow.loops.inner_to_outer().filter(|this| self.loads[this.index()].excess[class] > 0);
             crowded.extend(loops.map(|this| (2 * body.blocks[flow.loops.header(this).index()].insts.0, this)));
-            crowded.order_by(|entry| entry.0);
+            crowded.sort_by_key(|entry| entry.0);
         }
     }
 

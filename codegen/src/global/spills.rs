@@ -13,7 +13,6 @@ use crate::local::widest;
 use crate::machine::{Body, NONE, span};
 use crate::moves::{MoveOutput, Source};
 use crate::{Class, Kind, Location, PReg, RegSet, VReg};
-use luffer_ir::Order;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -249,7 +248,7 @@ impl Spills {
         self.area.size = 0;
         self.active.clear();
         self.free.iter_mut().for_each(Vec::clear);
-        self.spilled.order();
+        self.spilled.sort_unstable();
         for &(start, end, root) in &self.spilled {
             while let Some(&Reverse((ended, offset, size_class))) = self.active.peek()
                 && ended <= start

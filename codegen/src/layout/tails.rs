@@ -69,7 +69,7 @@ impl Layout {
         postorder.extend(self.order.postorder(&mut self.nodes, &self.targets, self.entry, flow));
         self.copies.clear();
         self.copies.extend(0..self.nodes.len() as u32);
-        self.ends = hashbrown::HashMap::with_capacity_and_hasher(postorder.len(), *self.ends.hasher());
+        self.ends = hashbrown::HashMap::with_capacity_and_hasher(postorder.len(), self.ends.hasher().clone());
         for &node in &postorder {
             for target in &mut self.targets[span(self.nodes[node as usize].targets)] {
                 target.0 = self.copies[target.0 as usize];

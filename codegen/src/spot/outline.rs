@@ -6,7 +6,6 @@
 
 use super::Value;
 use crate::{Block, RegSet, VReg};
-use luffer_ir::Order;
 
 /// How many enclosing loops are searched for a definition before the outermost is taken.
 const MOST_LOOP_STEPS: usize = 16;
@@ -112,7 +111,7 @@ impl Outline {
         let words = self.blocks.len().div_ceil(64);
         self.taken.clear();
         self.taken.resize(words * registers.len(), 0);
-        self.shared.order_by(|vreg| (std::cmp::Reverse(values[vreg.index()].weight), *vreg));
+        self.shared.sort_by_key(|vreg| (std::cmp::Reverse(values[vreg.index()].weight), *vreg));
         for vreg in &self.shared {
             let value = &mut values[vreg.index()];
             let (first, last) = (value.first_block as usize, value.last_block() as usize);
@@ -132,7 +131,7 @@ impl Outline {
             }
         }
         self.shared.retain(|vreg| values[vreg.index()].pinned.is_some());
-        self.shared.order_by(|vreg| (values[vreg.index()].first_block, *vreg));
+        self.shared.sort_by_key(|vreg| (values[vreg.index()].first_block, *vreg));
         used
     }
 }

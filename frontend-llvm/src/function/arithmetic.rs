@@ -145,7 +145,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     pub(super) fn binary(&mut self, opcode: Opcode, a: &Typed, b: &Typed) -> Made<Typed> {
-        let is_division = (Opcode::SignedDiv..=Opcode::UnsignedRem).contains(&opcode);
+        let is_division = matches!(opcode.family(), luffer_ir::Family::Division(_));
         let is_bitwise = matches!(opcode, Opcode::And | Opcode::Or | Opcode::Xor);
         match self.shape(a.ty) {
             _ if a.ty != b.ty => Err("the operands have different types".into()),

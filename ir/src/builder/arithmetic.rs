@@ -61,6 +61,14 @@ impl Builder {
         mul_high(a, b) = SignedMulHigh;
         /// The high half of the unsigned product.
         mul_high_unsigned(a, b) = UnsignedMulHigh;
+        /// The lesser of two signed integers.
+        min(a, b) = SignedMin;
+        /// The greater of two signed integers.
+        max(a, b) = SignedMax;
+        /// The lesser of two unsigned integers.
+        min_unsigned(a, b) = UnsignedMin;
+        /// The greater of two unsigned integers.
+        max_unsigned(a, b) = UnsignedMax;
         /// `a & b`, of integers or booleans.
         and(a, b) = And;
         /// `a | b`, of integers or booleans.
@@ -126,7 +134,7 @@ impl Builder {
         self.run(name, |state| {
             let (ty, mut last) = (state.type_of(operands[0])?, operands[operands.len() - 1]);
             let opcode = opcodes[if ty.lane().is_float() { opcodes.len() - 1 } else { 0 }];
-            if (Opcode::ShiftLeft..=Opcode::RotateRight).contains(&opcode) {
+            if let crate::Family::Shift(_) = opcode.family() {
                 last = state.shift_count(last, ty)?;
             }
             let takes_integers = matches!(opcode.info().rule, TypeRule::Integer | TypeRule::Bitwise);

@@ -485,7 +485,8 @@ impl State {
                 ..error
             });
         }
-        self.module.set_checked_body(crate::lists::body_from(&mut self.buffers.function));
+        // The copy has no spare capacity, and the draft's memory serves the next function.
+        self.module.set_checked_body(self.buffers.function.clone());
         self.labels.clear();
         Ok(())
     }

@@ -1,10 +1,12 @@
 //! Floating-point arithmetic and conversions, rounded to nearest with ties to even.
 
-use super::Fault;
-use crate::{F32, F64, Flags, InstData, Opcode, Type};
+use super::{Fault, Outcome};
+use crate::family::{FloatBinary, FloatSign, FloatUnary, ToFloat, ToInteger};
+use crate::{F32, F64, Flags, Type};
 use rustc_apfloat::ieee::{Double, Single, X87DoubleExtended as Extended};
 use rustc_apfloat::{Float, FloatConvert, Round, Status};
 use std::cmp::Ordering;
+use std::ops::{Add, Div, Mul, Sub};
 
 /// The bits of `value`, rounded to the float type `ty`.
 pub fn float_bits(ty: Type, value: f64) -> u128 {
@@ -33,33 +35,47 @@ fn narrow(ty: Type, value: Extended) -> u128 {
     }
 }
 
-pub(super) fn arithmetic(opcode: Opcode, ty: Type, a: u128, b: u128) -> u128 {
-    let sign = 1 << (ty.bits() - 1);
-    // The host's NaNs are replaced, so that folding gives the same bits on every host.
-    macro_rules! natively {
-        ($float:ty) => {{
-            let (a, b) = (<$float>::from_bits(a as _), <$float>::from_bits(b as _));
-            let result = match opcode {
-                Opcode::FloatAdd => a + b,
-                Opcode::FloatSub => a - b,
-                Opcode::FloatMul => a * b,
-                Opcode::FloatDiv => a / b,
-                _ => a.sqrt(),
-            };
-            if result.is_nan() { narrow(ty, Extended::NAN) } else { result.to_bits().into() }
-        }};
+/// The host's NaNs are replaced, so that folding gives the same bits on every host.
+fn single(result: f32) -> u128 {
+    if result.is_nan() { Single::NAN.to_bits() } else { result.to_bits().into() }
+}
+
+fn double(result: f64) -> u128 {
+    if result.is_nan() { Double::NAN.to_bits() } else { result.to_bits().into() }
+}
+
+pub(super) fn binary(operation: FloatBinary, ty: Type, a: u128, b: u128) -> u128 {
+    fn apply<T, Result>(operation: FloatBinary, a: T, b: T) -> Result
+    where
+        T: Add<Output = Result> + Sub<Output = Result> + Mul<Output = Result> + Div<Output = Result>,
+    {
+        match operation {
+            FloatBinary::FloatAdd => a + b,
+            FloatBinary::FloatSub => a - b,
+            FloatBinary::FloatMul => a * b,
+            FloatBinary::FloatDiv => a / b,
+        }
     }
-    let extended = |bits: u128| Extended::from_bits(bits);
-    match (opcode, ty) {
-        (Opcode::FloatNeg, _) => a ^ sign,
-        (Opcode::FloatAbs, _) => a & !sign,
-        (Opcode::CopySign, _) => a & !sign | b & sign,
-        (_, F32) => natively!(f32),
-        (_, F64) => natively!(f64),
-        (Opcode::FloatAdd, _) => (extended(a) + extended(b)).value.to_bits(),
-        (Opcode::FloatSub, _) => (extended(a) - extended(b)).value.to_bits(),
-        (Opcode::FloatMul, _) => (extended(a) * extended(b)).value.to_bits(),
-        _ => (extended(a) / extended(b)).value.to_bits(),
+    match ty {
+        F32 => single(apply(operation, f32::from_bits(a as u32), f32::from_bits(b as u32))),
+        F64 => double(apply(operation, f64::from_bits(a as u64), f64::from_bits(b as u64))),
+        _ => apply(operation, Extended::from_bits(a), Extended::from_bits(b)).value.to_bits(),
+    }
+}
+
+pub(super) fn unary(operation: FloatUnary, ty: Type, a: u128) -> u128 {
+    match operation {
+        FloatUnary::Sqrt if ty == F32 => single(f32::from_bits(a as u32).sqrt()),
+        FloatUnary::Sqrt => double(f64::from_bits(a as u64).sqrt()),
+    }
+}
+
+pub(super) fn with_sign(operation: FloatSign, ty: Type, a: u128, b: u128) -> u128 {
+    let sign = 1 << (ty.bits() - 1);
+    match operation {
+        FloatSign::FloatNeg => a ^ sign,
+        FloatSign::FloatAbs => a & !sign,
+        FloatSign::CopySign => a & !sign | b & sign,
     }
 }
 
@@ -71,32 +87,37 @@ pub(super) fn compare(ty: Type, a: u128, b: u128) -> Option<Ordering> {
     }
 }
 
-pub(super) fn convert(data: &InstData, from: Type, to: Type, bits: u128) -> Result<u128, Fault> {
-    Ok(match (data.opcode, to) {
-        (Opcode::FloatConvert, _) => narrow(to, widen(from, bits)),
-        (Opcode::SignedToFloat, F32) => (from.sign_extend(bits) as f32).to_bits().into(),
-        (Opcode::SignedToFloat, F64) => (from.sign_extend(bits) as f64).to_bits().into(),
-        (Opcode::SignedToFloat, _) => Extended::from_i128(from.sign_extend(bits)).value.to_bits(),
-        (Opcode::UnsignedToFloat, F32) => (bits as f32).to_bits().into(),
-        (Opcode::UnsignedToFloat, F64) => (bits as f64).to_bits().into(),
-        (Opcode::UnsignedToFloat, _) => Extended::from_u128(bits).value.to_bits(),
-        _ => return to_integer(data, widen(from, bits), to),
-    })
+pub(super) fn to_float(operation: ToFloat, from: Type, to: Type, bits: u128) -> u128 {
+    match (operation, to) {
+        (ToFloat::FloatConvert, _) => narrow(to, widen(from, bits)),
+        (ToFloat::SignedToFloat, F32) => (from.sign_extend(bits) as f32).to_bits().into(),
+        (ToFloat::SignedToFloat, F64) => (from.sign_extend(bits) as f64).to_bits().into(),
+        (ToFloat::SignedToFloat, _) => Extended::from_i128(from.sign_extend(bits)).value.to_bits(),
+        (ToFloat::UnsignedToFloat, F32) => (bits as f32).to_bits().into(),
+        (ToFloat::UnsignedToFloat, F64) => (bits as f64).to_bits().into(),
+        (ToFloat::UnsignedToFloat, _) => Extended::from_u128(bits).value.to_bits(),
+    }
 }
 
-fn to_integer(data: &InstData, value: Extended, to: Type) -> Result<u128, Fault> {
+pub(super) fn to_integer(operation: ToInteger, flags: Flags, from: Type, to: Type, bits: u128) -> Outcome {
+    let (is_signed, saturates) = match operation {
+        ToInteger::FloatToSigned => (true, true),
+        ToInteger::FloatToUnsigned => (false, true),
+        ToInteger::FloatToSignedOrMinimum => (true, false),
+    };
+    let value = widen(from, bits);
     let magnitude = value.abs().to_u128_r(128, Round::TowardZero, &mut false);
-    let limit = match (data.opcode != Opcode::FloatToUnsigned, value.is_negative()) {
+    let limit = match (is_signed, value.is_negative()) {
         (true, true) => to.mask() / 2 + 1,
         (true, false) => to.mask() / 2,
         (false, true) => 0,
         (false, false) => to.mask(),
     };
     let fits = !magnitude.status.contains(Status::INVALID_OP) && magnitude.value <= limit;
-    if !fits && data.flags.has(Flags::IN_RANGE) {
+    if !fits && flags.has(Flags::IN_RANGE) {
         return Err(Fault::BrokenPromise("a float outside the integer's range"));
     }
-    if !fits && data.opcode == Opcode::FloatToSignedOrMinimum {
+    if !fits && !saturates {
         return Ok(to.mask() / 2 + 1);
     }
     let magnitude = if value.is_nan() {

@@ -7,7 +7,8 @@ mod integer;
 
 pub use float::{float_bits, float_value};
 
-use crate::{InstData, Opcode, TrapCode, Type, TypeRule};
+use crate::family::{Addressing, Cast, Choice, Comparison, LaneOperation, Resize};
+use crate::{Family, InstData, TrapCode, Type};
 
 /// Why an operation has no result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,64 +29,79 @@ pub enum Fault {
 pub fn evaluate(data: &InstData, from: Type, to: Type, operands: &[u128]) -> Result<[u128; 2], Fault> {
     let operand = |index: usize| operands.get(index).copied().unwrap_or(0);
     let (a, b) = (operand(0), operand(1));
-    let bits = match (data.opcode, data.opcode.info().rule) {
-        (_, TypeRule::Overflow) => return Ok(integer::with_overflow(data.opcode, from, a, b)),
-        (_, TypeRule::Select) => operand(if a != 0 { 1 } else { 2 }),
-        (_, TypeRule::Lanes) => move_lanes(data, from, to, [a, b, operand(2)]),
-        (Opcode::ZeroExtend | Opcode::Truncate | Opcode::Bitcast | Opcode::PtrToInt | Opcode::IntToPtr, _) => a,
-        (Opcode::SignExtend, _) => from.sign_extend(a) as u128,
-        (Opcode::PtrAdd, _) => a + b,
-        (_, TypeRule::Conversion) if from.is_vector() => convert_lanes(data, from, to, a)?,
-        (_, TypeRule::Conversion) => float::convert(data, from, to, a)?,
-        _ if from.is_vector() => lane_by_lane(data, from, a, b)?,
-        _ => scalar(data, from, a, b)?,
+    let each = |operation: &dyn Fn(Type, u128, u128) -> Outcome| lane_by_lane(from, to, [a, b], operation);
+    let flags = data.flags;
+    let bits = match data.opcode.family() {
+        Family::IntegerBinary(it) => each(&|ty, a, b| integer::binary(it, flags, ty, a, b))?,
+        Family::IntegerUnary(it) => each(&|ty, a, _| integer::unary(it, flags, ty, a))?,
+        Family::Division(it) => integer::divide(it, flags, from, a, b)?,
+        Family::HighProduct(it) => each(&|ty, a, b| Ok(integer::high_product(it, ty, a, b)))?,
+        Family::Shift(it) => each(&|ty, a, b| integer::shift(it, flags, ty, a, b))?,
+        Family::BitOperation(it) => integer::bit_operation(it, flags, from, a)?,
+        Family::Checked(it) => return Ok(integer::checked(it, from, a, b)),
+        Family::IntegerCompound(it) => each(&|ty, a, b| Ok(integer::compound(it, ty, a, b)))?,
+        Family::FloatBinary(it) => each(&|ty, a, b| Ok(float::binary(it, ty, a, b)))?,
+        Family::FloatUnary(it) => each(&|ty, a, _| Ok(float::unary(it, ty, a)))?,
+        Family::FloatSign(it) => each(&|ty, a, b| Ok(float::with_sign(it, ty, a, b)))?,
+        Family::Comparison(it) => each(&|ty, a, b| Ok(compare(it, data, ty, a, b)))?,
+        Family::Choice(Choice::Select) => operand(if a != 0 { 1 } else { 2 }),
+        Family::Resize(Resize::SignExtend) => from.sign_extend(a) as u128,
+        Family::Resize(Resize::ZeroExtend | Resize::Truncate) => a,
+        Family::ToFloat(it) => each(&|ty, a, _| Ok(float::to_float(it, ty, to.lane(), a)))?,
+        Family::ToInteger(it) => each(&|ty, a, _| float::to_integer(it, flags, ty, to.lane(), a))?,
+        Family::Cast(Cast::Bitcast | Cast::PtrToInt | Cast::IntToPtr) => a,
+        Family::Addressing(Addressing::PtrAdd) => a + b,
+        Family::LaneOperation(it) => move_lanes(it, data.lane(), from, to, [a, b, operand(2)]),
+        Family::Addressing(Addressing::ThreadLocal | Addressing::Restrict)
+        | Family::Query(_)
+        | Family::MemoryOperation(_)
+        | Family::Atomic(_)
+        | Family::FrameOperation(_)
+        | Family::Variadic(_)
+        | Family::Calling(_)
+        | Family::Terminator(_) => return Err(Fault::NotEvaluable),
     };
     Ok([bits & to.mask(), 0])
 }
 
-/// A true comparison gives all ones, which masks to a `bool` or a lane alike.
+/// A result, which may have stray bits above its width.
+type Outcome = Result<u128, Fault>;
+
+/// Applies an operation to as many low lanes as both types have, and leaves the rest zero. A scalar is one lane.
 #[inline]
-fn scalar(data: &InstData, ty: Type, a: u128, b: u128) -> Result<u128, Fault> {
-    let all_ones_if = |holds: bool| Ok(if holds { u128::MAX } else { 0 });
-    match data.opcode.info().rule {
-        TypeRule::Integer | TypeRule::ScalarInteger | TypeRule::Bitwise => integer::arithmetic(data, ty, a, b),
-        TypeRule::Float => Ok(float::arithmetic(data.opcode, ty, a, b)),
-        TypeRule::Compare => {
-            let condition = data.condition();
-            let ordering = if condition.is_signed() { ty.sign_extend(a).cmp(&ty.sign_extend(b)) } else { a.cmp(&b) };
-            all_ones_if(condition.holds(ordering))
-        }
-        TypeRule::FloatCompare => all_ones_if(data.float_condition().holds(float::compare(ty, a, b))),
-        _ => Err(Fault::NotEvaluable),
+fn lane_by_lane(from: Type, to: Type, [a, b]: [u128; 2], operation: &dyn Fn(Type, u128, u128) -> Outcome) -> Outcome {
+    if !from.is_vector() {
+        return operation(from, a, b);
     }
-}
-
-fn lane_by_lane(data: &InstData, vector: Type, a: u128, b: u128) -> Result<u128, Fault> {
-    let (lane, mask) = (vector.lane(), vector.lane().mask());
-    (0..vector.lanes()).map(|index| index * lane.bits()).try_fold(0, |bits, shift| {
-        Ok(bits | (scalar(data, lane, a >> shift & mask, b >> shift & mask)? & mask) << shift)
-    })
-}
-
-/// Converts as many low lanes as both types have, and leaves the rest zero.
-fn convert_lanes(data: &InstData, from: Type, to: Type, a: u128) -> Result<u128, Fault> {
     let (source, target) = (from.lane(), to.lane());
     (0..from.lanes().min(to.lanes())).try_fold(0, |bits, lane| {
-        let converted = float::convert(data, source, target, a >> (lane * source.bits()) & source.mask())?;
-        Ok(bits | (converted & target.mask()) << (lane * target.bits()))
+        let [a, b] = [a, b].map(|operand| operand >> (lane * source.bits()) & source.mask());
+        Ok(bits | (operation(source, a, b)? & target.mask()) << (lane * target.bits()))
     })
 }
 
-fn move_lanes(data: &InstData, from: Type, to: Type, [a, b, selector]: [u128; 3]) -> u128 {
-    let shift = data.lane() * from.lane().bits();
-    match data.opcode {
-        Opcode::Splat => (0..to.lanes()).fold(0, |bits, index| bits | a << (index * from.bits())),
-        Opcode::ExtractLane => a >> shift,
-        Opcode::LaneBits => {
+/// True is all ones, which masks to a `bool` or a lane alike.
+fn compare(operation: Comparison, data: &InstData, ty: Type, a: u128, b: u128) -> u128 {
+    let holds = match operation {
+        Comparison::Compare if data.condition().is_signed() => {
+            data.condition().holds(ty.sign_extend(a).cmp(&ty.sign_extend(b)))
+        }
+        Comparison::Compare => data.condition().holds(a.cmp(&b)),
+        Comparison::FloatCompare => data.float_condition().holds(float::compare(ty, a, b)),
+    };
+    if holds { u128::MAX } else { 0 }
+}
+
+fn move_lanes(operation: LaneOperation, lane: u32, from: Type, to: Type, [a, b, selector]: [u128; 3]) -> u128 {
+    let shift = lane * from.lane().bits();
+    match operation {
+        LaneOperation::Splat => (0..to.lanes()).fold(0, |bits, index| bits | a << (index * from.bits())),
+        LaneOperation::ExtractLane => a >> shift,
+        LaneOperation::LaneBits => {
             (0..from.lanes()).fold(0, |bits, index| bits | (a >> ((index + 1) * from.lane().bits() - 1) & 1) << index)
         }
-        Opcode::InsertLane => a & !(from.lane().mask() << shift) | b << shift,
-        _ => {
+        LaneOperation::InsertLane => a & !(from.lane().mask() << shift) | b << shift,
+        LaneOperation::Shuffle => {
             let bytes = [a.to_le_bytes(), b.to_le_bytes()];
             u128::from_le_bytes(selector.to_le_bytes().map(|index| bytes.as_flattened()[usize::from(index)]))
         }

@@ -1,7 +1,7 @@
 //! The ways to change a function. They check nothing: the builder and the verifier do.
 
 use super::{BlockData, Definition, Edge, Function, NO_BLOCK, NO_INST, Node, ValueList, pooled};
-use crate::{Block, Flags, Inst, InstData, Location, Opcode, Order, PTR, SignatureId, Slot, Symbol, Type, Value};
+use crate::{Block, Flags, Inst, InstData, Location, Opcode, PTR, SignatureId, Slot, Symbol, Type, Value};
 use hashbrown::HashTable;
 
 const EMPTY_BLOCK: BlockData =
@@ -133,7 +133,7 @@ impl Function {
     /// Rewrites the symbols that address constants name, as when the function moves to another module.
     pub fn map_symbols(&mut self, mut map: impl FnMut(Symbol) -> Symbol) {
         let mut constants: Vec<Value> = self.constants.drain().collect();
-        constants.order();
+        constants.sort_unstable();
         for value in constants {
             if let Definition::Symbol(symbol, _) = &mut self.definitions[value] {
                 *symbol = map(*symbol).bare();

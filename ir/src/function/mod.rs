@@ -11,7 +11,6 @@ mod tables;
 pub use exceptions::{CallClause, ExceptionTable};
 pub use tables::{AssemblyOperand, AssemblyRole, Case, InlineAssembly, InlinedFrom, SlotData, SourceLocation};
 
-use crate::handle::out_of_range;
 use crate::{Block, HandleMap, Home, Inst, InstData, Location, Opcode, SignatureId, Slot, Symbol, Type, Value};
 use hashbrown::HashTable;
 use std::ops::Range;
@@ -161,13 +160,6 @@ fn some_inst(inst: Inst) -> Option<Inst> {
 
 /// Values.
 impl Function {
-    /// The bytes that its main arenas have room in.
-    pub(crate) fn reserved_bytes(&self) -> usize {
-        let lists = size_of::<Edge>() * self.edges.capacity() + size_of::<Value>() * self.pool.capacity();
-        let tables = self.blocks.reserved_bytes() + self.slots.reserved_bytes() + self.locations.reserved_bytes();
-        self.definitions.reserved_bytes() + self.nodes.reserved_bytes() + lists + tables
-    }
-
     /// One more than the highest value's index, for sizing side tables.
     #[inline]
     pub fn value_count(&self) -> usize {
@@ -259,7 +251,7 @@ impl Function {
     /// The values of a list.
     #[inline]
     pub fn list(&self, list: ValueList) -> &[Value] {
-        self.pool.get(list.range()).unwrap_or_else(|| out_of_range())
+        &self.pool[list.range()]
     }
 }
 
@@ -294,7 +286,7 @@ impl Function {
     pub fn operands_of<'a>(&'a self, data: &'a InstData) -> &'a [Value] {
         match data.opcode.operand_count() {
             Opcode::VARIABLE => self.list(pooled(data)),
-            count => data.fields.get(..count.into()).unwrap_or_else(|| out_of_range()),
+            count => &data.fields[..count.into()],
         }
     }
 
@@ -428,13 +420,13 @@ impl Function {
     /// A block's outgoing edges. Several may have one target.
     #[inline]
     pub fn edges(&self, block: Block) -> &[Edge] {
-        self.edges.get(self.blocks[block].edge_range()).unwrap_or_else(|| out_of_range())
+        &self.edges[self.blocks[block].edge_range()]
     }
 
     /// The arguments of one of a block's outgoing edges.
     #[inline]
     pub fn edge_arguments(&self, block: Block, edge: usize) -> &[Value] {
-        self.list(self.edges(block).get(edge).unwrap_or_else(|| out_of_range()).arguments)
+        self.list(self.edges(block)[edge].arguments)
     }
 
     /// Calls `visit` with each operand, and for a terminator also with each argument of its edges.

@@ -13,7 +13,7 @@ mod memory;
 pub(crate) use memory::insert_before;
 
 use crate::budget::{Budget, MOVE};
-use crate::{Block, Cfg, Dominators, Function, HandleMap, Order, Type, Value};
+use crate::{Block, Cfg, Dominators, Function, HandleMap, Type, Value};
 
 const NONE: u32 = u32::MAX;
 /// The edges that a search for a variable's joins may look at before the other search gets a turn.
@@ -277,7 +277,7 @@ impl SsaBuilder {
     }
 
     fn build_timeline(&mut self, dominators: &Dominators) {
-        self.points.order_by(|point| dominators.subtree(point.block).start);
+        self.points.sort_by_key(|point| dominators.subtree(point.block).start);
         self.timeline.clear();
         self.timeline.push((0, NONE));
         for index in 0..=self.points.len() {
@@ -359,7 +359,7 @@ impl SsaBuilder {
 
     /// Adds all of a block's parameters at once, since each addition copies the lists.
     fn attach_parameters(&mut self, function: &mut Function, cfg: &Cfg) {
-        self.parameters.order();
+        self.parameters.sort_unstable();
         for group in self.parameters.chunk_by(|a, b| a.0 == b.0) {
             let block = group[0].0;
             self.list.clear();

@@ -8,7 +8,7 @@ use crate::verify::find_fault;
 use crate::{
     AssemblyOperand, AssemblyRole, AtomicOperation, BOOL, Block, CallClause, Case, Condition, Edge, ExceptionTable,
     F32, F64, Flags, FloatCondition, Function, HandleMap, Holding, Home, HomeMemory, InlineAssembly, InlinedFrom, Inst,
-    InstData, Location, Opcode, Order, Ordering, PTR, Payload, Slot, SlotData, SourceLocation, Symbol, Type, Value,
+    InstData, Location, Opcode, Ordering, PTR, Payload, Slot, SlotData, SourceLocation, Symbol, Type, Value,
 };
 use hashbrown::HashMap;
 
@@ -385,7 +385,7 @@ impl<'a> BodyParser<'a, '_> {
             edges.push(Edge { weight, ..self.function.make_edge(target, &arguments) });
         }
         if data.opcode == Opcode::Switch {
-            cases.order_by(|case| case.low);
+            cases.sort_by_key(|case| case.low);
             *data = data.with_immediate(self.function.case_tables.len() as u32);
             self.function.case_tables.push(cases);
         }

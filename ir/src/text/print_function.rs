@@ -3,7 +3,7 @@
 use super::print_module::{Addend, Name, Quoted, separated, write_declaration};
 use crate::{
     BOOL, Block, CallClause, Cfg, Definition, F32, F64, Flags, Function, HandleMap, Home, HomeMemory, Inst, Location,
-    Module, Opcode, Order, PTR, Payload, Slot, Type, Value,
+    Module, Opcode, PTR, Payload, Slot, Type, Value,
 };
 use std::fmt::{self, Display, Write};
 
@@ -231,7 +231,7 @@ impl<'a> FunctionText<'a> {
         let (function, data) = (self.function, self.function.data(inst));
         let table = function.case_tables.get(data.immediate() as usize).filter(|_| data.opcode == Opcode::Switch);
         let mut cases = table.cloned().unwrap_or_default();
-        cases.order_by(|case| case.edge);
+        cases.sort_by_key(|case| case.edge);
         let mut groups = cases.chunk_by(|a, b| a.edge == b.edge).peekable();
         for (index, edge) in (0..).zip(function.edges(function.block_of(inst))) {
             out.write_str(if index == 0 && function.operands(inst).is_empty() { " " } else { ", " })?;

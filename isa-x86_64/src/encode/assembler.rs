@@ -8,7 +8,6 @@
 use super::Condition;
 use hashbrown::HashMap;
 use luffer_codegen::Access;
-use luffer_ir::Order;
 
 /// A place in the function's code or in the data after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -388,7 +387,7 @@ impl Assembler {
         const BREAKPOINT: u8 = 0xcc;
         // A place after no gaps has the same offset in the draft and in the code.
         let end = |code: &Vec<u8>| Place { offset: code.len() as u32, gaps: 0 };
-        self.constants.order_by(|&(_, size, _)| std::cmp::Reverse(size));
+        self.constants.sort_by_key(|&(_, size, _)| std::cmp::Reverse(size));
         for &(label, size, bits) in &self.constants {
             code.resize(code.len().next_multiple_of(size.into()), BREAKPOINT);
             self.labels[label.0 as usize] = end(code);

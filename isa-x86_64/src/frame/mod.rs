@@ -23,7 +23,7 @@ use crate::inline_asm::Statement;
 use crate::inst::allocated;
 use crate::select::Plan;
 use luffer_codegen::{CodegenError, Frame, RegSet, Registers, RelocationModel};
-use luffer_ir::{Cfg, Convention, Flags, InstData, Opcode, Order, Slot};
+use luffer_ir::{Cfg, Convention, Flags, InstData, Opcode, Slot};
 
 /// The most bytes of locals and stack arguments. It leaves room for spill slots and displacements in 32 bits.
 const MAX_FRAME: u64 = 1 << 30;
@@ -196,7 +196,7 @@ impl FramePlan {
             self.assembly
                 .push(statement.map_err(|cause| environment.error_at(inst, format!("in inline assembly: {cause}")))?);
         }
-        self.assembly.order_by(|statement| statement.inst);
+        self.assembly.sort_by_key(|statement| statement.inst);
         Ok(())
     }
 

@@ -5,7 +5,7 @@
 //! a budget, past which a slot simply lives throughout. Small bins go first, where displacements are short.
 
 use crate::select::Plan;
-use luffer_ir::{Block, Cfg, Definition, Function, HandleMap, Opcode, Order, OrderedMap, Slot, SlotData, Value};
+use luffer_ir::{Block, Cfg, Definition, Function, HandleMap, Opcode, OrderedMap, Slot, SlotData, Value};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -73,7 +73,7 @@ impl Slots {
             }
         }
 
-        self.bins.order_by(|&(data, bin)| (data.size, bin));
+        self.bins.sort_by_key(|&(data, bin)| (data.size, bin));
         self.bin_offsets.resize(self.bins.len(), 0);
         let (mut end, mut alignment) = (start, 1);
         for &(data, bin) in &self.bins {
@@ -117,7 +117,7 @@ impl Slots {
                 markers.push(Marker { slot, point, starts: function.opcode(inst) == Opcode::LifetimeStart });
             }
         }
-        markers.order_by(|marker| (marker.slot, marker.point));
+        markers.sort_by_key(|marker| (marker.slot, marker.point));
         self.visited.clear();
         self.visited.resize(cfg.order().len(), UNUSED);
         let mut budget = BUDGET_FACTOR * (cfg.order().len() + markers.len());
@@ -157,7 +157,7 @@ impl Slots {
 
     /// Gives each slot the smallest free bin that holds it, or else grows the largest.
     fn share(&mut self, function: &Function) {
-        self.lives.order_by(|life| (life.first, life.slot));
+        self.lives.sort_by_key(|life| (life.first, life.slot));
         let (mut busy, mut free) = (BinaryHeap::<Reverse<(Point, u32)>>::new(), OrderedMap::default());
         for life in &self.lives {
             while let Some(&Reverse((_, bin))) = busy.peek().filter(|busy| busy.0.0 < life.first) {

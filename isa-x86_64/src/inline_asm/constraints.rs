@@ -7,7 +7,7 @@ use crate::abi::CALLEE_SAVED;
 use crate::encode::{Assembler, Reg, Size};
 use crate::inst::{allocated, encoded};
 use luffer_codegen::{Class, RegSet};
-use luffer_ir::{AssemblyRole, Definition, F80, Function, I128, Inst, Order, Slot, Type, Value};
+use luffer_ir::{AssemblyRole, Definition, F80, Function, I128, Inst, Slot, Type, Value};
 
 /// GCC's limit.
 const MAX_OPERANDS: usize = 30;
@@ -218,7 +218,7 @@ impl Statement {
     /// share one only if they must.
     fn assign(&mut self, wishes: &[Wish], available: RegSet) -> Assembled {
         let mut order: Vec<usize> = (0..wishes.len()).collect();
-        order.order_by(|&number| if let Wish::Among(set) = wishes[number] { set.len() } else { 0 });
+        order.sort_by_key(|&number| if let Wish::Among(set) = wishes[number] { set.len() } else { 0 });
         let (mut read, mut written) = (self.clobbers, self.clobbers);
         for number in order {
             let ties = wishes.iter().filter(|&&wish| wish == Wish::Settled(Home::Tied(number))).count();

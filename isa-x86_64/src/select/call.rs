@@ -219,7 +219,7 @@ impl Selector<'_, '_> {
         }
         let mut received = self.receive_results(inst, signature, &results, &mut operands, is_try);
         let exception = is_try.then(|| self.receive_exception([UNWOUND, Reg::RAX, Reg::RDX], &mut operands));
-        let returns_twice = data.flags.has(Flags::RETURNS_TWICE);
+        let returns_twice = data.flags().has(Flags::RETURNS_TWICE);
         self.emit_with(draft.inst, &operands, Effects { returns_twice, ..Effects::call(CALLER_SAVED) });
         self.needs.calls = true;
 

@@ -137,7 +137,7 @@ impl Selector<'_, '_> {
                 let fits = Test::compare(Quad, narrowed, Condition::Equal, converted.low);
                 converted.low = self.choose(FRESH, fits, Long, converted.low, least);
             }
-        } else if !data.flags.has(Flags::IN_RANGE) {
+        } else if !data.flags().has(Flags::IN_RANGE) {
             let bits = to.bits() - u32::from(signed);
             let greatest = u128::MAX >> (128 - bits);
             let (above, least) = (2f64.powi(bits as i32), if signed { -(2f64.powi(bits as i32)) } else { 0.0 });

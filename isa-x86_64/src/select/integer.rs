@@ -86,7 +86,7 @@ impl Selector<'_, '_> {
                 self.multiply_high(data.opcode == SignedMulHigh, size, a, b)
             }
             _ => {
-                let (a, nonzero) = (self.reg(data.operand(0)), data.flags.has(Flags::IN_RANGE));
+                let (a, nonzero) = (self.reg(data.operand(0)), data.flags().has(Flags::IN_RANGE));
                 match data.opcode {
                     LeadingZeros => self.leading_zeros(size, a, nonzero),
                     TrailingZeros => self.trailing_zeros(size, a, nonzero),
@@ -254,7 +254,7 @@ impl Selector<'_, '_> {
     }
 
     fn quotient_and_remainder(&mut self, data: &InstData, signed: bool, natural: Size) -> [VReg; 2] {
-        let (size, checked) = (natural.widened(), !data.flags.has(Flags::NO_TRAP));
+        let (size, checked) = (natural.widened(), !data.flags().has(Flags::NO_TRAP));
         let (a, b) = (self.reg(data.operand(0)), self.reg(data.operand(1)));
         let (a, b) = (self.extend(signed, natural, size, a), self.extend(signed, natural, size, b));
         // The machine has one fault for both failures, so one of them must be caught before.

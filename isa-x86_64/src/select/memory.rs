@@ -31,7 +31,7 @@ impl Selector<'_, '_> {
     #[inline]
     pub(super) fn accessed(&mut self, data: &InstData) -> Source {
         let mut memory = self.memory(data.operand(0), data.offset());
-        memory.place.may_fault = data.flags.has(Flags::MAY_TRAP);
+        memory.place.may_fault = data.flags().has(Flags::MAY_TRAP);
         memory
     }
 
@@ -162,7 +162,7 @@ impl Selector<'_, '_> {
 
     /// Selects a `copy`.
     pub(super) fn copy(&mut self, data: &InstData) {
-        let overlaps = !data.flags.has(Flags::NO_ALIAS);
+        let overlaps = !data.flags().has(Flags::NO_ALIAS);
         let limit = if overlaps { INLINE_OVERLAPPING_BYTES } else { INLINE_BYTES };
         if let Some(size) = self.function.unsigned_constant(data.operand(2)).filter(|&size| size <= limit) {
             let (to, from) = (self.memory(data.operand(0), 0), self.memory(data.operand(1), 0));

@@ -40,7 +40,7 @@ use wide::Pair;
 /// Whether values of this type live in one general register.
 #[inline]
 fn is_scalar_integer(ty: Type) -> bool {
-    ty.0 <= I64.0 || ty == PTR
+    matches!(ty, BOOL | I8 | I16 | I32 | I64 | PTR)
 }
 
 /// The operand size of a type that fits a general register, and otherwise the widest.

@@ -394,8 +394,14 @@ impl Walk<'_> {
                 let operand = data.operand(0);
                 self.read(operand, if absorbed == EXTENSION { LOAD | CONDITION } else { LOAD });
                 let ValueState { wide, signed, .. } = self.plan.values[result];
-                let (is_wide, state) =
-                    (function.type_of(result).0 >= I64.0 || wide || signed, &mut self.plan.values[operand]);
+                let (is_wide, state) = (
+                    !matches!(
+                        function.type_of(result),
+                        luffer_ir::BOOL | luffer_ir::I8 | luffer_ir::I16 | luffer_ir::I32
+                    ) || wide
+                        || signed,
+                    &mut self.plan.values[operand],
+                );
                 state.wide |= data.opcode == ZeroExtend && is_wide;
                 state.signed |= data.opcode == SignExtend && is_wide;
             }
@@ -542,7 +548,7 @@ pub(super) fn updated_operand(function: &Function, store: &InstData) -> Option<u
         }
         _ => return None,
     };
-    if store.flags != Flags::NONE || function.type_of(store.operand(1)) == BOOL {
+    if store.flags() != Flags::NONE || function.type_of(store.operand(1)) == BOOL {
         return None;
     }
     (0..candidates).find(|&index| {

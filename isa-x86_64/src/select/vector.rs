@@ -277,7 +277,7 @@ impl Selector<'_, '_> {
             Operation::FloatConvert => CVTPS2PD.packed(from_doubles),
             Operation::SignedToFloat if ty == F64X2 => CVTDQ2PD,
             Operation::SignedToFloat => CVTDQ2PS,
-            Operation::FloatToSigned if !data.flags.has(Flags::IN_RANGE) => {
+            Operation::FloatToSigned if !data.flags().has(Flags::IN_RANGE) => {
                 return self.saturate_lanes(a, from_doubles);
             }
             _ if from_doubles => CVTTPD2DQ,

@@ -130,7 +130,7 @@ impl Selector<'_, '_> {
 
     fn wide_divide(&mut self, data: &InstData, mut a: Pair, mut b: Pair) -> Pair {
         let signed = matches!(data.opcode, Opcode::SignedDiv | Opcode::SignedRem);
-        if signed && !data.flags.has(Flags::NO_TRAP) {
+        if signed && !data.flags().has(Flags::NO_TRAP) {
             let (least, minus_one) = (self.wide_integer(1 << 127), self.wide_integer(u128::MAX));
             let (a, b) = (self.difference(a, least), self.difference(b, minus_one));
             let either = self.alu(FRESH, Alu::Or, Quad, a, b);

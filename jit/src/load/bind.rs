@@ -10,7 +10,7 @@ use crate::thread_local::{HostVariable, Template, Variable};
 use crate::tiers::Deferred;
 use crate::unit::{Definition, Place, Places, UnitId};
 use crate::{JitError, entry, host};
-use luffer_ir::{HandleMap, Initializer, Linkage, Order, Symbol, SymbolData};
+use luffer_ir::{HandleMap, Initializer, Linkage, Symbol, SymbolData};
 use std::sync::atomic::Ordering::Relaxed;
 
 /// The functions of `Roots` and `Exceptions` whose addresses last no longer than a call, unless a throw says otherwise.
@@ -238,7 +238,7 @@ impl Binder<'_> {
                 return Vec::new();
             }
             let mut list = list.to_vec();
-            list.order_by(|initializer| initializer.priority);
+            list.sort_by_key(|initializer| initializer.priority);
             list.iter().filter_map(|initializer| address(initializer.function)).filter(|&it| it != 0).collect()
         };
         // Any other address might stand for the host or for everything, whose exit handlers are not ours to run.

@@ -14,7 +14,7 @@ use crate::options::RUNTIME_STACK_KIB;
 use crate::thread_local::{Descriptor, Template, Variable};
 use crate::unit::{Place, Places, Unit};
 use luffer_codegen::{Access, CompiledFunction, CompiledModule, Platform, Referent};
-use luffer_ir::{Data, Global, HandleMap, Module, Order, Symbol, SymbolKind};
+use luffer_ir::{Data, Global, HandleMap, Module, Symbol, SymbolKind};
 use luffer_object_emit::unwind::{LoadedCode, SlotRules, table_in_memory};
 use luffer_object_emit::{Exceptions, write_difference};
 use smallvec::SmallVec;
@@ -257,7 +257,7 @@ impl<'a> Plan<'a> {
         let mut starts: Vec<usize> =
             self.functions.iter().copied().chain([self.stubs_start]).chain((0..end).step_by(GRANULE)).collect();
         starts.retain(|&start| start < end);
-        starts.order();
+        starts.sort_unstable();
         starts.dedup();
         self.arrange(starts.iter().copied(), region::page::size() as u32)
     }

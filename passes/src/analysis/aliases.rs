@@ -12,8 +12,8 @@ use super::timeline::Timeline;
 use super::{Origins, call_memory_use, pointer_arguments};
 use crate::{Analysis, Context};
 use luffer_ir::{
-    Block, Cfg, Definition, Effect, Flags, Function, HandleMap, Inst, MemoryUse, Module, Opcode, Order, PTR, Slot,
-    Symbol, Value,
+    Block, Cfg, Definition, Effect, Flags, Function, HandleMap, Inst, MemoryUse, Module, Opcode, PTR, Slot, Symbol,
+    Value,
 };
 
 /// A number of the [`Timeline`].
@@ -192,13 +192,13 @@ impl Aliases {
         let is_alias =
             |&symbol: &Symbol| context.module.contains(symbol) && context.module.resolve_alias(symbol) != symbol;
         self.renamed.extend(function.symbols().filter(is_alias).map(|alias| (alias, object_of_alias(context, alias))));
-        self.renamed.order_by(|&(alias, _)| alias);
+        self.renamed.sort_by_key(|&(alias, _)| alias);
     }
 
     #[inline]
     fn visit(&mut self, function: &Function, context: &Context<'_>, inst: Inst, can_escape: bool) {
         let data = function.data(inst);
-        self.returns_twice |= data.flags.has(Flags::RETURNS_TWICE);
+        self.returns_twice |= data.flags().has(Flags::RETURNS_TWICE);
         match data.opcode {
             Opcode::PtrAdd => self.links[function.result(inst)] = self.root(function, data.operand(0)).0,
             Opcode::Restrict => {

@@ -79,7 +79,8 @@ impl Arrivals {
             }
         }
         for data in function.insts(block).map(|inst| function.data(inst)) {
-            if matches!(data.opcode, Opcode::Load | Opcode::Store) && !data.flags.has(Flags::VOLATILE | Flags::MAY_TRAP)
+            if matches!(data.opcode, Opcode::Load | Opcode::Store)
+                && !data.flags().has(Flags::VOLATILE | Flags::MAY_TRAP)
             {
                 self.facts.assume_access(data.operand(0), data.offset());
             }

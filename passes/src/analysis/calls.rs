@@ -6,7 +6,7 @@ use luffer_ir::{Flags, Function, Inst, MemoryUse, Opcode, PTR, Value};
 /// What a call may do to the memory that its caller sees, by its callee's attributes.
 pub fn call_memory_use(function: &Function, context: &Context<'_>, call: Inst) -> MemoryUse {
     let (data, promised) = (function.data(call), context.callee_attributes(function, call).memory);
-    if promised == MemoryUse::Any || data.opcode != Opcode::Call || data.flags.has(Flags::RETURNS_TWICE) {
+    if promised == MemoryUse::Any || data.opcode != Opcode::Call || data.flags().has(Flags::RETURNS_TWICE) {
         return MemoryUse::Any;
     }
     // The call itself reads aggregate arguments and writes an aggregate result.

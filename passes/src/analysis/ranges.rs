@@ -57,7 +57,7 @@ fn ones_within(function: &Function, value: Value, depth: u32) -> u64 {
         }
         UnsignedDiv => smear(ones(0) / function.unsigned_constant(data.operand(1)).unwrap_or(1).max(1)),
         UnsignedRem => smear(ones(1)),
-        LeadingZeros | TrailingZeros if data.flags.has(Flags::IN_RANGE) => u64::from(ty.bits()) - 1,
+        LeadingZeros | TrailingZeros if data.flags().has(Flags::IN_RANGE) => u64::from(ty.bits()) - 1,
         LeadingZeros | TrailingZeros | CountOnes => smear(ty.bits().into()),
         _ => u64::MAX,
     };
@@ -231,7 +231,7 @@ pub(crate) fn derive(function: &Function, result: Value, data: &InstData, range_
     let count = || constant().map(|count| count as u32 & (ty.bits() - 1));
     let by_bits = || Range::from_unsigned(ty, 0, possible_ones(function, result));
     let at_most = |highest: u64| Range::from_unsigned(ty, 0, highest.min(possible_ones(function, result)));
-    let arithmetic = |opcode: Opcode, a: Range, b: Range| Range::of_arithmetic(ty, opcode, data.flags, a, b);
+    let arithmetic = |opcode: Opcode, a: Range, b: Range| Range::of_arithmetic(ty, opcode, data.flags(), a, b);
     match data.opcode {
         Load | Call | TryCall | PtrAdd => Range::full(ty),
         ZeroExtend => {

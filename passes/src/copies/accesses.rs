@@ -78,7 +78,7 @@ impl Accesses {
         for &block in cfg.order() {
             let start = self.all.len();
             for inst in function.insts(block) {
-                if function.data(inst).flags.has(Flags::RETURNS_TWICE) {
+                if function.data(inst).flags().has(Flags::RETURNS_TWICE) {
                     return false;
                 }
                 self.visit(function, context, inst);
@@ -124,7 +124,7 @@ impl Accesses {
         match data.opcode {
             Opcode::Return | Opcode::TailCall if self.result != 0 => self.leave(function, inst),
             _ if !is_concerned => {}
-            _ if data.flags.has(Flags::VOLATILE | Flags::MAY_TRAP) => self.lose_all(function, inst),
+            _ if data.flags().has(Flags::VOLATILE | Flags::MAY_TRAP) => self.lose_all(function, inst),
             Opcode::Load => {
                 self.add(function, inst, Kind::Read, (operands[0], data.offset()), size_of(function.result(inst)))
             }

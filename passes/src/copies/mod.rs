@@ -16,7 +16,7 @@
 mod accesses;
 mod interference;
 
-use crate::cursor::Cursor;
+use crate::Cursor;
 use crate::inline::History;
 use crate::{Context, FunctionPass, Preserved};
 use accesses::{Accesses, Base, Kind};
@@ -201,5 +201,5 @@ fn redirect(function: &mut Function, inst: Inst, Candidate { guest, home, offset
         _ => value,
     };
     function.map_uses(inst, moved);
-    debug_assert!(!function.data(inst).flags.has(Flags::VOLATILE));
+    debug_assert!(!function.data(inst).flags().has(Flags::VOLATILE));
 }

@@ -8,7 +8,7 @@ use super::{Deferred, Inliner};
 use crate::scalar::{DeadCode, EarlyThread, Simplify, SimplifyCfg};
 use crate::slots::Slots;
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Function, Inst, Module, Order};
+use luffer_ir::{Function, Inst, Module};
 
 const MOST_ROUNDS: usize = 4;
 
@@ -66,7 +66,7 @@ impl Again {
         if self.calls.is_empty() {
             return Preserved::Everything;
         }
-        self.calls.order();
+        self.calls.sort_unstable();
         self.inliner.inline_calls(function, context, true, |call| self.calls.binary_search(&call).is_ok())
     }
 }

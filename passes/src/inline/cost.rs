@@ -40,7 +40,7 @@ impl Summary {
     fn take_in(&mut self, function: &Function, inst: Inst, is_counted: &mut HandleMap<Slot, bool>) {
         let data = function.data(inst);
         self.length += 1;
-        self.is_impossible |= data.flags.has(Flags::RETURNS_TWICE)
+        self.is_impossible |= data.flags().has(Flags::RETURNS_TWICE)
             || matches!(data.opcode, Opcode::VaStart | Opcode::IndirectJump | Opcode::Roots | Opcode::SetPinned);
         self.has_alloca |= data.opcode == Opcode::Alloca;
         self.is_unwise |= matches!(data.opcode, Opcode::Alloca | Opcode::ReturnAddress)

@@ -9,7 +9,7 @@
 //! | have a cleanup | enters the inner pad with selector zero. The real selector waits in a slot, and the pad's `resume` takes it to the outer pad |
 
 use crate::Context;
-use crate::cursor::Cursor;
+use crate::Cursor;
 use crate::unwinding::{Outcome, branch_on_outcome, ends_block, may_unwind, remake_call};
 use luffer_ir::{
     BOOL, Block, CallClause, Cfg, Condition, Convention, Dominators, Edge, ExceptionTable, Function, HandleMap, I32,

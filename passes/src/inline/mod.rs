@@ -423,7 +423,7 @@ fn fixed_callee(function: &Function, context: &Context<'_>, call: Inst) -> Optio
     let named = function.direct_callee(call)?;
     let symbol = context.module.resolve_alias(named);
     let is_replaceable = context.is_replaceable(named) || context.is_replaceable(symbol);
-    (!is_replaceable && !function.data(call).flags.has(Flags::RETURNS_TWICE)).then_some(symbol)
+    (!is_replaceable && !function.data(call).flags().has(Flags::RETURNS_TWICE)).then_some(symbol)
 }
 
 /// A callee's body, and whether its passes have finished.

@@ -2,7 +2,7 @@
 
 use super::exceptions::{self, Handling, Outer};
 use crate::Context;
-use crate::cursor::Cursor;
+use crate::Cursor;
 use crate::transplant::{Locations, Transplant};
 use luffer_ir::{
     BOOL, Block, Definition, Flags, Function, HandleMap, Inst, InstData, Module, Opcode, PTR, Slot, SlotData, Value,
@@ -120,7 +120,7 @@ impl Splicer {
         let originals = callee.order.iter().flat_map(|&block| callee.body.insts(block));
         for (copy, original) in (first..).map(Inst).zip(originals) {
             let data = function.data_mut(copy);
-            data.flags = data.flags.without(Flags::READ_ONLY);
+            data.drop_flags(Flags::READ_ONLY);
             if !callee.keeps_classes && matches!(data.opcode, Opcode::Load | Opcode::Store) {
                 data.detail = 0;
             } else if data.opcode.is_call() {

@@ -16,7 +16,7 @@ mod strings;
 
 pub(crate) use declarations::LibraryEffects;
 
-use crate::cursor::Cursor;
+use crate::Cursor;
 use crate::{Context, FunctionPass, Preserved};
 use known::{Kind, Known};
 use luffer_ir::{

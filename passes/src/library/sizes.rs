@@ -3,7 +3,7 @@
 use super::Library;
 use super::known::Kind;
 use crate::Context;
-use crate::cursor::Cursor;
+use crate::Cursor;
 use luffer_ir::{Block, Cfg, Condition, Definition, Function, I64, Inlining, Inst, InstData, Opcode, Value};
 use smallvec::{SmallVec, smallvec};
 

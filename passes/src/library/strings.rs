@@ -2,7 +2,7 @@
 
 use super::known::Kind;
 use super::{Call, Outcome, Plan, branch, cursor_in};
-use crate::cursor::Cursor;
+use crate::Cursor;
 use luffer_ir::{Block, Condition, Definition, Edge, Function, I8, Inst, Opcode, Value};
 
 /// The most characters that are compared in line, one at a time.

@@ -12,9 +12,9 @@
 use super::counting::{Counted, Counter, Rounds};
 use super::duplicate::Duplicator;
 use super::{FEW_ROUNDS, LIKELY, Nest, new_block};
+use crate::Cursor;
 use crate::analysis::UseCounts;
-use crate::cursor::Cursor;
-use luffer_ir::{Block, Condition, Edge, Function, I64, Inst, InstData, Loop, Opcode, Order, PTR, Value};
+use luffer_ir::{Block, Condition, Edge, Function, I64, Inst, InstData, Loop, Opcode, PTR, Value};
 use smallvec::SmallVec;
 
 /// The loop, if it is one block that is left only by a test of a counter, and is not known to make few rounds.
@@ -35,7 +35,7 @@ pub(super) fn live_out(function: &Function, counted: &Counted, uses: &UseCounts)
     let mut inside: SmallVec<[Value; 64]> =
         function.insts(header).flat_map(|inst| function.operands(inst)).copied().collect();
     inside.extend_from_slice(function.edge_arguments(header, counted.latch.edge as usize));
-    inside.order();
+    inside.sort_unstable();
     let count =
         |value: Value| inside.partition_point(|&each| each <= value) - inside.partition_point(|&each| each < value);
     let results = function.insts(header).flat_map(|inst| function.results(inst));

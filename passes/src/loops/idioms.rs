@@ -9,8 +9,8 @@ use super::counting::Counted;
 use super::duplicate::Duplicator;
 use super::linear::Linear;
 use super::{Nest, copyable_size};
+use crate::Cursor;
 use crate::analysis::{Aliases, UseCounts};
-use crate::cursor::Cursor;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{F80, Flags, Function, I8, Inst, Opcode, Value};
 
@@ -59,7 +59,7 @@ fn recognize(function: &mut Function, context: &Context<'_>, nest: &Nest, counte
         body(function, counted).filter(|&inst| !function.data(inst).is_removable()).collect();
     let store = match *effects {
         [] => return Some(Idiom::Nothing),
-        [store] if function.opcode(store) == Opcode::Store && function.data(store).flags == Flags::NONE => store,
+        [store] if function.opcode(store) == Opcode::Store && function.data(store).flags() == Flags::NONE => store,
         _ => return None,
     };
     let value = function.operands(store)[1];

@@ -5,8 +5,8 @@
 
 use super::Nest;
 use super::counting::Counted;
-use crate::cursor::Cursor;
-use luffer_ir::{Definition, Extension, Flags, Function, I64, Inst, Opcode, Order, PTR, Value};
+use crate::Cursor;
+use luffer_ir::{Definition, Extension, Flags, Function, I64, Inst, Opcode, PTR, Value};
 use smallvec::SmallVec;
 
 /// How many definitions are looked at for one address.
@@ -64,7 +64,7 @@ impl Linear {
         let mut reader = Reader { function, nest, counted, sum, steps: 0 };
         reader.add(Leaf { value: data.operand(0), extension: Extension::None }, None, 1)?;
         reader.sum.terms.retain(|term| term.scale != 0);
-        reader.sum.terms.order();
+        reader.sum.terms.sort_unstable();
         Some(reader.sum)
     }
 
@@ -174,7 +174,7 @@ impl Reader<'_> {
     fn add_result(&mut self, inst: Inst, extension: Extension, factor: Option<Leaf>, scale: i64) -> Option<()> {
         let data = self.function.data(inst);
         let is_exact =
-            extension == Extension::None || (extension == Extension::Sign && data.flags.has(Flags::NO_SIGNED_WRAP));
+            extension == Extension::None || (extension == Extension::Sign && data.flags().has(Flags::NO_SIGNED_WRAP));
         let operand = |index: usize| Leaf { value: self.function.resolve(data.operand(index)), extension };
         match data.opcode {
             _ if self.steps > MOST_STEPS => None,

@@ -180,7 +180,7 @@ fn copyable_size(function: &Function, insts: impl Iterator<Item = Inst>, limit: 
         size += size_of(function, inst);
         // Assembly text may define a label.
         let is_unique = matches!(function.opcode(inst), Opcode::IndirectJump | Opcode::InlineAssembly)
-            || function.data(inst).flags.has(luffer_ir::Flags::RETURNS_TWICE);
+            || function.data(inst).flags().has(luffer_ir::Flags::RETURNS_TWICE);
         if is_unique || size > limit || count > 4 * limit {
             return None;
         }
@@ -191,5 +191,7 @@ fn copyable_size(function: &Function, insts: impl Iterator<Item = Inst>, limit: 
 /// Whether control may fail to get past an instruction, or others may see what came before it.
 pub(crate) fn may_stop(function: &Function, inst: Inst) -> bool {
     let data = function.data(inst);
-    data.may_trap() || data.flags.has(luffer_ir::Flags::VOLATILE) || data.opcode.effect() == luffer_ir::Effect::Barrier
+    data.may_trap()
+        || data.flags().has(luffer_ir::Flags::VOLATILE)
+        || data.opcode.effect() == luffer_ir::Effect::Barrier
 }

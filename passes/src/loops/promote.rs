@@ -7,8 +7,8 @@
 
 use super::hoist::is_always_readable;
 use super::{Nest, may_stop, split_edge};
+use crate::Cursor;
 use crate::analysis::{Aliases, Place};
-use crate::cursor::Cursor;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{Block, Cfg, Dominators, Flags, Function, Inst, InstData, Loop, Opcode, SsaBuilder, Type};
 
@@ -63,7 +63,7 @@ impl FunctionPass for Promote {
 fn plain_type(function: &Function, inst: Inst) -> Option<Type> {
     let data = function.data(inst);
     match data.opcode {
-        _ if data.flags.has(Flags::VOLATILE | Flags::MAY_TRAP) => None,
+        _ if data.flags().has(Flags::VOLATILE | Flags::MAY_TRAP) => None,
         Opcode::Load => Some(function.type_of(function.result(inst))),
         Opcode::Store => Some(function.type_of(data.operand(1))),
         _ => None,

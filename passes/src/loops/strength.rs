@@ -7,8 +7,8 @@
 use super::Nest;
 use super::counting::{Counted, Counter};
 use super::linear::{Leaf, Linear, Term};
+use crate::Cursor;
 use crate::analysis::ColdBlocks;
-use crate::cursor::Cursor;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{Extension, Flags, Function, I32, I64, Inst, InstData, Opcode, Value};
 

@@ -21,7 +21,7 @@ pub(crate) use pass::{Instance, Subject};
 
 use crate::analysis::CallGraph;
 use crate::{on_threads, threads_for};
-use luffer_ir::{Function, Module, Order, Symbol};
+use luffer_ir::{Function, Module, Symbol};
 use pass::Dependence;
 use stage::Stage;
 use std::ops::Range;
@@ -215,7 +215,7 @@ impl PassManager {
             self.call_graph.compute_without_edges(module);
             if threads > 1 {
                 // The largest go first, so that no thread is left alone with one at the end.
-                self.order.order_by(|&symbol| std::cmp::Reverse(module.body(symbol).map(Function::inst_count)));
+                self.order.sort_by_key(|&symbol| std::cmp::Reverse(module.body(symbol).map(Function::inst_count)));
             }
         } else {
             self.call_graph.compute_among(module, &self.order, threads);

@@ -8,8 +8,8 @@
 mod carried;
 mod tree;
 
+use crate::Cursor;
 use crate::analysis::{Aliases, Place, UseCounts};
-use crate::cursor::Cursor;
 use crate::loops::may_stop;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{Cfg, Definition, F32, F64, Flags, Function, I32, Inst, InstData, Opcode, Type};
@@ -76,7 +76,7 @@ fn address(function: &Function, access: Inst) -> (Definition, u32, i64) {
 /// Whether `other` is a plain access like `first`, this many bytes further on.
 fn follows(function: &Function, first: Inst, other: Inst, distance: u32) -> bool {
     let data = function.data(other);
-    data.opcode == function.opcode(first) && !data.flags.has(Flags::VOLATILE | Flags::MAY_TRAP) && {
+    data.opcode == function.opcode(first) && !data.flags().has(Flags::VOLATILE | Flags::MAY_TRAP) && {
         let (base, number, offset) = address(function, first);
         address(function, other) == (base, number, offset.wrapping_add(distance.into()))
     }

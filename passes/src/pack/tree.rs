@@ -2,8 +2,8 @@
 
 use super::{Lanes, address, follows, is_lanewise, span};
 use crate::Context;
+use crate::Cursor;
 use crate::analysis::{Aliases, UseCounts};
-use crate::cursor::Cursor;
 use crate::loops::may_stop;
 use crate::scalar::raises_flag;
 use luffer_ir::{Block, Function, Inst, InstData, Opcode, Type, Value};

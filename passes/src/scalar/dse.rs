@@ -81,7 +81,7 @@ impl DeadStores {
     /// Steps back over an instruction, and says whether it is a write that nothing needs.
     fn is_dead(&mut self, function: &Function, context: &Context<'_>, aliases: &Aliases, inst: Inst) -> bool {
         let data = function.data(inst);
-        if data.may_trap() || data.flags.has(Flags::VOLATILE) || data.opcode.effect() == Effect::Barrier {
+        if data.may_trap() || data.flags().has(Flags::VOLATILE) || data.opcode.effect() == Effect::Barrier {
             let is_harmless = data.opcode == Opcode::Call
                 && crate::analysis::call_memory_use(function, context, inst) == luffer_ir::MemoryUse::None;
             if !is_harmless {
@@ -99,7 +99,7 @@ impl DeadStores {
             Opcode::LifetimeEnd => self.slots |= slot_bit(aliases.place(function, inst).object),
             Opcode::Store | Opcode::Copy | Opcode::Fill => {
                 let place = aliases.place(function, inst);
-                if !data.flags.has(Flags::VOLATILE | Flags::MAY_TRAP) {
+                if !data.flags().has(Flags::VOLATILE | Flags::MAY_TRAP) {
                     if slot_bit(place.object) & self.slots != 0 || self.places.iter().any(|dead| dead.covers(&place)) {
                         return true;
                     }

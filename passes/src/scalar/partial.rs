@@ -35,7 +35,7 @@ impl FunctionPass for PartialLoads {
                 let is_passable = |&inst: &Inst| {
                     let data = function.data(inst);
                     !data.may_trap()
-                        && !data.flags.has(Flags::VOLATILE)
+                        && !data.flags().has(Flags::VOLATILE)
                         && !matches!(data.opcode.effect(), Effect::Barrier | Effect::Terminator)
                 };
                 let Some(inst) = cursor.filter(is_passable) else { break };
@@ -111,7 +111,7 @@ impl Search<'_> {
                 _ => None,
             };
             if let Some(value) =
-                value.filter(|&value| function.type_of(value) == ty && !data.flags.has(Flags::VOLATILE))
+                value.filter(|&value| function.type_of(value) == ty && !data.flags().has(Flags::VOLATILE))
                 && self.aliases.place(function, inst).covers(place)
             {
                 return Some(value);

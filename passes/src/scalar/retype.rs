@@ -41,7 +41,7 @@ fn disguised(function: &Function, value: Value) -> Option<Value> {
 }
 
 fn is_plain(function: &Function, access: Inst) -> bool {
-    !function.data(access).flags.has(Flags::VOLATILE)
+    !function.data(access).flags().has(Flags::VOLATILE)
 }
 
 fn may_change(function: &Function, value: Value) -> bool {

@@ -3,9 +3,9 @@
 //! **Needs** `simplify`, so that offsets are in the stores. **Guarantees** that a store only moves down, past
 //! computations and past stores to other bytes from the same address. **Costs** one walk.
 
-use crate::cursor::Cursor;
+use crate::Cursor;
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Cfg, Definition, Flags, Function, I8X16, Inst, InstData, Opcode, Order, Type, Value};
+use luffer_ir::{Cfg, Definition, Flags, Function, I8X16, Inst, InstData, Opcode, Type, Value};
 
 const LONGEST_RUN: usize = 32;
 
@@ -69,7 +69,7 @@ impl FunctionPass for MergeStores {
             while let Some(inst) = cursor {
                 cursor = function.next(inst);
                 let data = *function.data(inst);
-                if data.opcode == Opcode::Store && data.flags == Flags::NONE {
+                if data.opcode == Opcode::Store && data.flags() == Flags::NONE {
                     let (object, pointer, start) = split_address(function, data.operand(0));
                     let (offset, size) =
                         (start.wrapping_add(data.offset().into()), function.type_of(data.operand(1)).bytes().into());
@@ -95,7 +95,7 @@ impl MergeStores {
     fn flush(&mut self, function: &mut Function) {
         if let [_, .., last] = self.run[..] {
             let end = function.next(last.inst).expect("a store is not a terminator");
-            self.run.order_by(|store| store.offset);
+            self.run.sort_by_key(|store| store.offset);
             let mut rest = &self.run[..];
             while !rest.is_empty() {
                 let merged = [16, 8, 4, 2].into_iter().find_map(|size| merge(function, end, rest, size));

@@ -4,7 +4,7 @@
 //! **Guarantees** that a table has at most four entries for each case. **Costs** nothing without a switch, and
 //! otherwise a look at each block.
 
-use crate::cursor::Cursor;
+use crate::Cursor;
 use crate::{ModulePass, Options, PassFailure};
 use luffer_ir::{
     BOOL, Block, Cfg, Condition, Data, DataAddress, Definition, Edge, Function, Global, I64, InstData, Module, Opcode,

@@ -10,7 +10,7 @@ use crate::analysis::{Arrival, Arrivals, open_test};
 use crate::loops::duplicate::Duplicator;
 use crate::loops::{CleanUp, run_all};
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Block, Cfg, Dominators, Edge, Effect, Function, HandleMap, Inst, Loops, Opcode, Order, Predecessor};
+use luffer_ir::{Block, Cfg, Dominators, Edge, Effect, Function, HandleMap, Inst, Loops, Opcode, Predecessor};
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 
@@ -72,7 +72,7 @@ impl FunctionPass for Thread {
         }
         // Later blocks go first, so that a copy takes over edges that are already sent on.
         let key = |block: Block, way: u32| (Reverse(cfg.position(block)), way);
-        self.routes.order_by(|route| key(route.block, route.way));
+        self.routes.sort_by_key(|route| key(route.block, route.way));
         self.cut_runs(function, &context.analysis::<Dominators>(function));
         let routes = std::mem::take(&mut self.routes);
         self.has_undone_tags = self.spares_ranges && undoes_tags(function, context, &cfg, &routes);

@@ -44,7 +44,7 @@ struct SlotState {
 
 #[derive(Clone, Copy, Default)]
 struct Byte {
-    /// Bit `n` says that `Type(n)` is accessed from here.
+    /// Bit `n` says that the value type of that number is accessed from here.
     types: u32,
     /// A copy or fill starts here, or ends just before.
     is_boundary: bool,
@@ -53,11 +53,11 @@ struct Byte {
 impl Byte {
     fn types(self) -> impl Iterator<Item = Type> {
         let sets = std::iter::successors(Some(self.types), |set| Some(set & set.wrapping_sub(1)));
-        sets.take_while(|&set| set != 0).map(|set| Type(set.trailing_zeros()))
+        sets.take_while(|&set| set != 0).map(|set| Type::from_bits(set.trailing_zeros()))
     }
 
     fn has(self, ty: Type) -> bool {
-        self.types >> ty.0 & 1 != 0
+        self.types >> ty.to_bits() & 1 != 0
     }
 
     fn widest(self) -> usize {
@@ -115,7 +115,7 @@ impl Layout {
 
     pub(super) fn access(&mut self, place: Place, ty: Type) {
         if let Some(index) = self.locate(place, ty.bytes().into()) {
-            self.bytes[index].types |= 1 << ty.0;
+            self.bytes[index].types |= 1 << ty.to_bits();
         }
     }
 

@@ -70,7 +70,7 @@ impl Slots {
             while let Some(inst) = next {
                 next = function.next(inst);
                 function.resolve_operands(inst);
-                if function.data(inst).flags.has(Flags::RETURNS_TWICE) {
+                if function.data(inst).flags().has(Flags::RETURNS_TWICE) {
                     return false;
                 }
                 let mut mentions_slot = false;
@@ -95,7 +95,7 @@ impl Slots {
         let data = function.data(inst);
         let operand = |index: usize| place(function, data.operand(index), 0);
         match data.opcode {
-            _ if data.flags.has(Flags::VOLATILE) => return false,
+            _ if data.flags().has(Flags::VOLATILE) => return false,
             Opcode::Load => {
                 let ty = function.type_of(function.result(inst));
                 self.layout.access(place(function, data.operand(0), data.offset()), ty);

@@ -2,7 +2,7 @@
 
 use super::layout::{Layout, Part, integer_of};
 use super::place;
-use crate::cursor::Cursor;
+use crate::Cursor;
 use luffer_ir::{Block, Function, Inst, InstData, Opcode, SsaBuilder, Type, Value};
 use smallvec::SmallVec;
 

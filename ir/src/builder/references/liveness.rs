@@ -2,7 +2,7 @@
 
 use super::kinds::{Kind, Kinds};
 use crate::budget::{Budget, MOVE};
-use crate::{Block, Cfg, Function, HandleMap, Inst, Order, Value};
+use crate::{Block, Cfg, Function, HandleMap, Inst, Value};
 use std::ops::Range;
 
 /// What must be shown to the collector.
@@ -35,7 +35,7 @@ pub(super) fn find(function: &Function, cfg: &Cfg, kinds: &Kinds) -> Result<Live
         let is_tracked = |value| matches!(kinds.get(value), Some(Kind::Reference | Kind::Interior));
         function.for_each_use(inst, |value| uses.extend(is_tracked(value).then_some((value, inst))));
     }
-    uses.order();
+    uses.sort_unstable();
     let ends = HandleMap::filled(function.block_count(), None);
     let (mut walk, mut budget) =
         (Walk { function, cfg, calls_before, blocks: Vec::new(), ends }, Budget::new(function));

@@ -7,7 +7,7 @@ use super::lanes::{Filling, Vectors, blend, every_other, integers, reversed, shu
 use super::plan::{Plan, VECTOR_BITS};
 use super::reduction::{Combination, Reduction};
 use super::widths::{Step, short_reciprocal};
-use crate::cursor::Cursor;
+use crate::Cursor;
 use crate::loops::bypass::Bypass;
 use crate::loops::counting::Counter;
 use crate::loops::duplicate::Duplicator;
@@ -240,7 +240,7 @@ impl Emitter<'_> {
             let upper = (count > sources.len())
                 .then(|| shuffle(cursor, [vector; 2], cursor.function.type_of(vector), |byte| byte | 8));
             for half in [vector].into_iter().chain(upper) {
-                converted.push(cursor.value(InstData::new(opcode, &[half]).with_flags(data.flags), ty));
+                converted.push(cursor.value(InstData::new(opcode, &[half]).with_flags(data.flags()), ty));
             }
         }
         if converted.len() > count { every_other(cursor, &converted, 8, ty) } else { converted }

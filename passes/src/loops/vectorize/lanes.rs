@@ -1,6 +1,6 @@
 //! Vector types for scalars, and the shuffles that widen, narrow, reverse and choose lanes.
 
-use crate::cursor::Cursor;
+use crate::Cursor;
 use luffer_ir::{Condition, I8X16, InstData, Opcode, Type, Value};
 use smallvec::SmallVec;
 

@@ -3,8 +3,8 @@
 //! The vector loop makes each access for a whole group of rounds before the next access. That is wrong only if a
 //! later access of an earlier round touches what an earlier access of a later round does, and one of them writes.
 
+use crate::Cursor;
 use crate::analysis::{Aliases, Place};
-use crate::cursor::Cursor;
 use crate::loops::Nest;
 use crate::loops::counting::Counted;
 use crate::loops::linear::Linear;
@@ -33,7 +33,7 @@ impl Access {
         let (stride, paces) =
             (address.constant_stride(counted)?, if is_load { &[1, -1, 0, 2, 4][..] } else { &[1, -1] });
         let pace = paces.iter().copied().find(|pace| pace * i64::from(size) == stride)?;
-        (!data.flags.has(Flags::VOLATILE | Flags::MAY_TRAP)).then_some(Self { inst, address, size, pace })
+        (!data.flags().has(Flags::VOLATILE | Flags::MAY_TRAP)).then_some(Self { inst, address, size, pace })
     }
 
     /// How many bytes it moves up in each round.

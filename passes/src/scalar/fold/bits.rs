@@ -174,7 +174,7 @@ impl Folder<'_> {
             // x shifted by 0 = x
             Some(0) => rule!(x),
             // Counts are modulo the width.
-            Some(k) if k & last != k => rule!(self.with_constant(op, x, k & last).with_flags(data.flags)),
+            Some(k) if k & last != k => rule!(self.with_constant(op, x, k & last).with_flags(data.flags())),
             Some(k) => self.shift_by_constant(data, k, ty),
             // -1 >> n = -1
             None if op == SignedShiftRight && self.constant(x) == Some(-1) => rule!(x),
@@ -182,7 +182,7 @@ impl Folder<'_> {
             None if self.constant(x) == Some(0) => rule!(x),
             // x shifted by (a & c) = x shifted by a, if c keeps all the bits that count
             None if amount.op == And && amount.k.is_some_and(|c| c & last == last) => {
-                rule!(binary(op, x, amount.a).with_flags(data.flags))
+                rule!(binary(op, x, amount.a).with_flags(data.flags()))
             }
             None => None,
         }
@@ -197,7 +197,7 @@ impl Folder<'_> {
             (RotateRight, ..) => rule!(self.with_constant(RotateLeft, x, width - k)),
             // Two shifts of a kind add up, and rotations wrap.
             (_, _, Some(c)) if inner.op == op && (c + k < width || op == RotateLeft) => {
-                rule!(self.with_constant(op, inner.a, c + k).with_flags(data.flags & inner.flags))
+                rule!(self.with_constant(op, inner.a, c + k).with_flags(data.flags() & inner.flags))
             }
             // (a >>s c) >>s k = a >>s (w - 1), past the width
             (SignedShiftRight, SignedShiftRight, Some(_)) => rule!(self.with_constant(op, inner.a, width - 1)),
@@ -211,7 +211,7 @@ impl Folder<'_> {
             }
             // (a * c) << k = a * (c << k)
             (ShiftLeft, Mul, _) if let Some(c) = inner.k.filter(|&c| !(self.lowers && is_scaled_sum(c) && k <= 3)) => {
-                let flags = if fits(ty, i128::from(c) << k) { data.flags & inner.flags } else { Flags::NONE };
+                let flags = if fits(ty, i128::from(c) << k) { data.flags() & inner.flags } else { Flags::NONE };
                 rule!(self.with_constant(Mul, inner.a, c << k).with_flags(flags))
             }
             // ((a >>u n) & c) << k = (a >>u (n - k)) & (c << k), where no address could do the shift

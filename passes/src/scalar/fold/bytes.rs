@@ -96,7 +96,7 @@ impl Folder<'_> {
         for &(value, byte) in sources {
             let load = self.function.defining_inst(value)?;
             let data = self.function.data(load);
-            if data.opcode != Load || data.flags.has(Flags::VOLATILE | Flags::MAY_TRAP) {
+            if data.opcode != Load || data.flags().has(Flags::VOLATILE | Flags::MAY_TRAP) {
                 return None;
             }
             if data.operand(0) != first.operand(0) || data.alias_class() != first.alias_class() {

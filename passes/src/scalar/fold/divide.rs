@@ -22,7 +22,9 @@ impl Folder<'_> {
         let is_signed = matches!(op, SignedDiv | SignedRem);
         if is_signed && self.is_non_negative(y) && self.is_non_negative(x) {
             // Signed and unsigned agree where neither operand is negative.
-            return rule!(binary(if op == SignedDiv { UnsignedDiv } else { UnsignedRem }, x, y).with_flags(data.flags));
+            return rule!(
+                binary(if op == SignedDiv { UnsignedDiv } else { UnsignedRem }, x, y).with_flags(data.flags())
+            );
         }
         let Some(k) = self.constant(y) else {
             let simpler = self.divide_by_shifted_one(data).or_else(|| self.share_division(data, ty));
@@ -31,7 +33,7 @@ impl Folder<'_> {
         let (inner, divisor) = (self.shape(x), unsigned(ty, k));
         match (op, k) {
             (_, 0) => None,
-            (SignedDiv | SignedRem, -1) if !data.flags.has(Flags::NO_TRAP) => None,
+            (SignedDiv | SignedRem, -1) if !data.flags().has(Flags::NO_TRAP) => None,
             // x / 1 = x, and x / -1 = -x
             (SignedDiv, 1 | -1) => rule!(binary(Mul, x, y)),
             // x % 1 = x % -1 = 0
@@ -58,7 +60,7 @@ impl Folder<'_> {
                 rule!(inner.a)
             }
             // No other constant traps.
-            _ if !data.flags.has(Flags::NO_TRAP) => rule!(data.with_flags(Flags::NO_TRAP)),
+            _ if !data.flags().has(Flags::NO_TRAP) => rule!(data.with_flags(Flags::NO_TRAP)),
             _ if !self.lowers => None,
             // The quotient, by a multiplication.
             (SignedDiv | UnsignedDiv, _) => rule!(self.quotient(is_signed, x, k, ty)),
@@ -85,13 +87,13 @@ impl Folder<'_> {
     /// Many processors divide 32 bits several times as fast as 64.
     fn divide_narrowly(&mut self, data: &InstData, ty: Type) -> Option<Folded> {
         let operands = [data.operand(0), data.operand(1)];
-        let is_unsigned = matches!(data.opcode, UnsignedDiv | UnsignedRem) && data.flags.has(Flags::NO_TRAP);
+        let is_unsigned = matches!(data.opcode, UnsignedDiv | UnsignedRem) && data.flags().has(Flags::NO_TRAP);
         if !(self.lowers && is_unsigned && ty == I64) || operands.iter().any(|&operand| self.ones(operand) >> 32 != 0) {
             return None;
         }
         let [x, y] = operands.map(|operand| self.emit(unary(Truncate, operand), I32));
         // x / y = zext(trunc(x) / trunc(y)), if both fit
-        rule!(unary(ZeroExtend, self.emit(binary(data.opcode, x, y).with_flags(data.flags), I32)))
+        rule!(unary(ZeroExtend, self.emit(binary(data.opcode, x, y).with_flags(data.flags()), I32)))
     }
 
     /// Whether `divisor`, which is no power of two, divides `x`, or else whether it does not. Multiplying by the inverse
@@ -126,7 +128,7 @@ impl Folder<'_> {
         }
         // The same, done to the earlier remainder. The quotient traps exactly where that did.
         let remainder = self.function.defining_inst(earlier).filter(|&inst| self.function.opcode(inst) == remain)?;
-        let quotient = self.function.emit_before(remainder, data.with_flags(self.function.data(remainder).flags), ty);
+        let quotient = self.function.emit_before(remainder, data.with_flags(self.function.data(remainder).flags()), ty);
         let product = self.function.emit_before(remainder, binary(Mul, quotient, y), ty);
         *self.function.data_mut(remainder) = binary(Sub, x, product);
         self.add_number(data, quotient);

@@ -129,7 +129,7 @@ impl Folder<'_> {
                 return Some(self.function.constant(ty, result).into());
             }
             if data.opcode.is_commutative() && self.function.constant_bits(data.operand(1)).is_none() {
-                return Some(binary(data.opcode, data.operand(1), a).with_flags(data.flags).into());
+                return Some(binary(data.opcode, data.operand(1), a).with_flags(data.flags()).into());
             }
         }
         match data.opcode {
@@ -153,10 +153,10 @@ impl Folder<'_> {
             LaneBits => self.lane_bits(a),
             Splat | InsertLane | Shuffle => None,
             _ if ty.bits() > 64 => self.wide(data, ty),
-            Add => self.add(a, data.operand(1), data.flags, ty),
-            Sub => self.subtract(a, data.operand(1), data.flags, ty),
-            Mul => self.multiply(a, data.operand(1), data.flags, ty),
-            Neg => self.negate(a, data.flags),
+            Add => self.add(a, data.operand(1), data.flags(), ty),
+            Sub => self.subtract(a, data.operand(1), data.flags(), ty),
+            Mul => self.multiply(a, data.operand(1), data.flags(), ty),
+            Neg => self.negate(a, data.flags()),
             SignedDiv | UnsignedDiv | SignedRem | UnsignedRem => self.divide(data, ty),
             And => self.and(a, data.operand(1), ty),
             Or => self.or(a, data.operand(1), ty),
@@ -254,7 +254,7 @@ impl Folder<'_> {
             Shape { op: Opcode::Unreachable, flags: Flags::NONE, detail: 0, a: value, b: value, c: value, k: None };
         let Definition::Result(inst) = self.function.definition(value) else { return leaf };
         let data = self.function.data(inst);
-        let shape = Shape { op: data.opcode, flags: data.flags, detail: data.detail, ..leaf };
+        let shape = Shape { op: data.opcode, flags: data.flags(), detail: data.detail, ..leaf };
         match data.opcode.operand_count() {
             1 => Shape { a: data.operand(0), ..shape },
             2 => Shape { a: data.operand(0), b: data.operand(1), k: self.constant(data.operand(1)), ..shape },

@@ -2,7 +2,7 @@
 
 use super::conditions::tested_interval;
 use super::{SimplifyCfg, is_same_edge, weights};
-use luffer_ir::{Block, Case, Edge, Function, InstData, Opcode, Order, Value};
+use luffer_ir::{Block, Case, Edge, Function, InstData, Opcode, Value};
 
 /// How many tests make a switch: if they fit one mask of bits with one way out, and otherwise.
 const FEWEST_FOR_MASK: usize = 3;
@@ -64,7 +64,7 @@ impl SimplifyCfg {
             }
             cases.push(Case { low, high, edge: edges.len() as u32 - 1 });
         }
-        cases.order_by(|case| case.low);
+        cases.sort_by_key(|case| case.low);
         edges.iter_mut().for_each(|edge| *edge = self.copy_edge(function, *edge));
         [links[0].exit, links[0].onward].iter().for_each(|edge| self.release(function, edge.target));
         self.discard_test(function, function.terminator(block));

@@ -59,7 +59,7 @@ impl SimplifyCfg {
             self.uses.add(new, self.uses.of(old));
             function.replace(old, new);
         }
-        function.data_mut(kept).flags = function.data(kept).flags & function.data(twin).flags;
+        function.data_mut(kept).flags = function.data(kept).flags() & function.data(twin).flags();
         function.remove(twin);
         self.changed = true;
     }

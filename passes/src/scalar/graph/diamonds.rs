@@ -6,7 +6,7 @@
 
 use super::common::{differences, is_alike};
 use super::{Reach, SimplifyCfg, is_same_edge};
-use crate::cursor::Cursor;
+use crate::Cursor;
 use luffer_ir::{BOOL, Block, Edge, Flags, FloatCondition, Function, I64, Inst, InstData, Opcode, Value};
 use smallvec::SmallVec;
 
@@ -186,7 +186,7 @@ impl SimplifyCfg {
         let mut arm = Arm { through: Some(block), arrival, ..direct };
         for inst in function.insts(block).take_while(|&inst| inst != end) {
             let data = function.data(inst);
-            let is_plain_access = matches!(data.opcode, Opcode::Load | Opcode::Store) && data.flags == Flags::NONE;
+            let is_plain_access = matches!(data.opcode, Opcode::Load | Opcode::Store) && data.flags() == Flags::NONE;
             match speculation_cost(function, inst) {
                 _ if self.traps_on_floats && data.opcode == Opcode::FloatCompare => return direct,
                 Some(cost) if arm.cost + cost <= BUDGET => arm.cost += cost,
@@ -233,6 +233,6 @@ fn speculate(function: &mut Function, arm: Block, branch: Inst) {
         function.remove(inst);
         function.insert_before(branch, inst);
         let data = function.data_mut(inst);
-        data.flags = data.flags.without(Flags::PROMISES);
+        data.drop_flags(Flags::PROMISES);
     }
 }

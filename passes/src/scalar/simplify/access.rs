@@ -3,7 +3,7 @@
 use super::memory::{Contents, Record, Surroundings, Write};
 use super::{Exits, Walk};
 use crate::analysis::{Object, Place, call_memory_use};
-use luffer_ir::{BOOL, Definition, Flags, I32, I64, Inst, InstData, MemoryUse, Opcode, Order, PTR, Type, Value};
+use luffer_ir::{BOOL, Definition, Flags, I32, I64, Inst, InstData, MemoryUse, Opcode, PTR, Type, Value};
 
 /// How many arguments a call may have and still be numbered.
 const MOST_NUMBERED_ARGUMENTS: usize = 2;
@@ -13,7 +13,7 @@ const MOST_LOADS_FOLLOWED: u32 = 4;
 impl Walk<'_> {
     pub(super) fn load(&mut self, inst: Inst) {
         let data = self.settle_address(inst);
-        if data.flags.has(Flags::VOLATILE) {
+        if data.flags().has(Flags::VOLATILE) {
             return;
         }
         let result = self.folder.function.result(inst);
@@ -23,8 +23,8 @@ impl Walk<'_> {
         }
         let place = self.aliases.place(self.folder.function, inst);
         let known =
-            self.known_value(&place, data.flags.has(Flags::READ_ONLY)).and_then(|value| self.reinterpret(value, ty));
-        let is_plain = !data.flags.has(Flags::MAY_TRAP) && self.folder.depth < MOST_LOADS_FOLLOWED;
+            self.known_value(&place, data.flags().has(Flags::READ_ONLY)).and_then(|value| self.reinterpret(value, ty));
+        let is_plain = !data.flags().has(Flags::MAY_TRAP) && self.folder.depth < MOST_LOADS_FOLLOWED;
         let found = known
             .or_else(|| is_plain.then(|| self.load_from_block(&place, ty).or_else(|| self.load_both(&data, ty)))?);
         match found {
@@ -99,7 +99,7 @@ impl Walk<'_> {
         let data = self.settle_address(inst);
         let (place, value) = (self.aliases.place(self.folder.function, inst), data.operand(1));
         // Storing what is there changes nothing, unless it changes the class that the bytes are then read in.
-        if data.flags == Flags::NONE
+        if data.flags() == Flags::NONE
             && let Some((old, record)) = self.memory.latest(&place)
             && (old, record.place.class) == (value, place.class)
             // A store of another class may have given the bytes another type in between.
@@ -108,7 +108,7 @@ impl Walk<'_> {
             return self.remove(inst);
         }
         self.memory.write(Write::Place(place));
-        if !data.flags.has(Flags::VOLATILE) {
+        if !data.flags().has(Flags::VOLATILE) {
             self.memory.record(self.block, place, Contents::Value(value));
         }
     }
@@ -116,15 +116,15 @@ impl Walk<'_> {
     /// A copy of a copy reads the original. A copy or fill of one register's worth becomes a store.
     pub(super) fn block_write(&mut self, inst: Inst) {
         if self.folder.function.opcode(inst) == Opcode::Copy
-            && !self.folder.function.data(inst).flags.has(Flags::VOLATILE)
+            && !self.folder.function.data(inst).flags().has(Flags::VOLATILE)
         {
             self.copy_from_origin(inst);
         }
         let function = &*self.folder.function;
         let data = *function.data(inst);
         let (target, source) = (data.operand(0), data.operand(1));
-        let size = function.unsigned_constant(data.operand(2)).filter(|_| !data.flags.has(Flags::VOLATILE));
-        if size == Some(0) || (target == source && !data.flags.has(Flags::VOLATILE)) {
+        let size = function.unsigned_constant(data.operand(2)).filter(|_| !data.flags().has(Flags::VOLATILE));
+        if size == Some(0) || (target == source && !data.flags().has(Flags::VOLATILE)) {
             return self.remove(inst);
         }
         // A wide load waits for narrower stores to reach the cache, and a struct of two words is written by halves.
@@ -175,10 +175,10 @@ impl Walk<'_> {
         let (data, place) = (function.data(inst), self.aliases.place(function, inst));
         self.memory.write(Write::Place(place));
         let contents = match (data.opcode, function.definition(data.operand(1))) {
-            _ if place.size == Place::UNKNOWN_SIZE || data.flags.has(Flags::VOLATILE) => return,
+            _ if place.size == Place::UNKNOWN_SIZE || data.flags().has(Flags::VOLATILE) => return,
             (Opcode::Fill, Definition::Constant(byte)) => Contents::Filled(byte as u8),
             (Opcode::Copy, _)
-                if data.flags.has(Flags::NO_ALIAS)
+                if data.flags().has(Flags::NO_ALIAS)
                     || !self.aliases.may_overlap(&place, &self.aliases.source(function, inst)) =>
             {
                 Contents::Copied(data.operand(1))
@@ -202,7 +202,7 @@ impl Walk<'_> {
                 .map(|inst| aliases.place(function, inst));
             let mut bases: Vec<Value> =
                 places.filter(|place| place.offset != 0 && place.size >= 4).filter_map(|place| place.base).collect();
-            bases.order();
+            bases.sort_unstable();
             bases
         });
         struct_bases.binary_search(&base).is_ok()
@@ -274,7 +274,7 @@ impl Walk<'_> {
             self.changed = true;
         }
         let data = *self.folder.function.data(inst);
-        if !data.flags.has(Flags::VOLATILE | Flags::MAY_TRAP) && !self.folder.context.options.keep_null_checks {
+        if !data.flags().has(Flags::VOLATILE | Flags::MAY_TRAP) && !self.folder.context.options.keep_null_checks {
             self.folder.facts.assume_access(data.operand(0), data.offset());
         }
         data

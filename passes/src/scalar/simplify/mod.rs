@@ -16,7 +16,8 @@ use crate::analysis::Aliases;
 use crate::analysis::Facts;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{
-    Block, Cfg, Dominators, Effect, Function, HandleMap, Inst, InstData, Opcode, PTR, Predecessor, TypeRule, Value,
+    Block, Cfg, Dominators, Effect, Family, Function, HandleMap, Inst, InstData, Opcode, PTR, Predecessor, TypeRule,
+    Value,
 };
 use memory::{Memory, Write};
 
@@ -190,6 +191,7 @@ impl Walk<'_> {
             Opcode::Copy | Opcode::Fill => self.block_write(inst),
             Opcode::Prefetch => {}
             Opcode::Restrict => self.restrict(inst),
+            opcode if let Family::IntegerCompound(_) = opcode.family() => self.expand(inst),
             opcode => match opcode.effect() {
                 Effect::Pure | Effect::Trap => self.compute(inst),
                 Effect::Terminator => self.exits[self.block] = self.decide_exits(inst),
@@ -197,6 +199,14 @@ impl Walk<'_> {
                 Effect::Read | Effect::Barrier => self.memory.write(Write::Barrier(inst)),
             },
         }
+    }
+
+    /// The other passes know a compound operation by its parts, which fold in their turn.
+    fn expand(&mut self, inst: Inst) {
+        let first = self.folder.function.inst_count() as u32;
+        luffer_ir::expand::expand(self.folder.function, inst).expect("each of the family has an expansion");
+        self.changed = true;
+        (first..self.folder.function.inst_count() as u32).for_each(|part| self.visit(Inst(part)));
     }
 
     /// Resolves aliases, and puts in the constants that branches have shown. Edges keep their variables, since

@@ -1,7 +1,7 @@
-//! A place in a function where a pass writes new instructions.
+//! A place in a function where a pass or an expansion writes new instructions.
 
-use luffer_ir::evaluate::evaluate;
-use luffer_ir::{Block, Condition, Definition, Function, I64, Inst, InstData, Opcode, PTR, Type, Value};
+use crate::evaluate::evaluate;
+use crate::{Block, Condition, Definition, Function, I64, Inst, InstData, Opcode, PTR, Type, Value};
 use smallvec::SmallVec;
 
 /// Inserts before one instruction, at that one's source location. It checks nothing; the verifier does.
@@ -97,7 +97,7 @@ impl<'a> Cursor<'a> {
 
     /// The same bytes as another type of their size.
     pub fn reinterpret(&mut self, value: Value, to: Type) -> Value {
-        use luffer_ir::{BOOL, I8};
+        use crate::{BOOL, I8};
         match (self.function.type_of(value), to) {
             (from, to) if from == to => value,
             (BOOL, _) => self.unary(Opcode::ZeroExtend, value, I8),
@@ -143,6 +143,6 @@ impl<'a> Cursor<'a> {
     /// Copies `size` bytes between places that do not overlap.
     pub fn copy(&mut self, to: Value, from: Value, size: u64) {
         let size = self.function.constant(I64, size.into());
-        self.inst(InstData::new(Opcode::Copy, &[to, from, size]).with_flags(luffer_ir::Flags::NO_ALIAS), &[]);
+        self.inst(InstData::new(Opcode::Copy, &[to, from, size]).with_flags(crate::Flags::NO_ALIAS), &[]);
     }
 }
