@@ -198,6 +198,9 @@ fn split(module: &mut Module) -> (Module, Vec<Symbol>) {
         let data = rest.symbol_mut(symbol);
         if data.linkage == Linkage::Internal && !matches!(data.kind, SymbolKind::Label(_)) {
             data.linkage = Linkage::External;
+        } else if data.linkage == Linkage::OneDefinition {
+            // It must stay though nothing here uses it, and may be left with no body.
+            data.linkage = Linkage::Weak;
         }
     }
     for body in bodies {
