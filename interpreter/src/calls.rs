@@ -73,6 +73,7 @@ impl<'a> Machine<'a> {
             function,
             inst,
             pinned,
+            roots: 0,
             number,
             base,
             stack_base,

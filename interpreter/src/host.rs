@@ -132,6 +132,11 @@ impl Machine<'_> {
     }
 }
 
+/// Whether the running code was called by host code that the program called, so that it has frames further out.
+pub(crate) fn is_in_callback() -> bool {
+    DEPTH.get() > 0
+}
+
 /// What an entry thunk calls. `list` is its `va_list`, or null.
 ///
 /// # Safety

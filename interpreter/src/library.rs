@@ -33,6 +33,8 @@ pub(crate) enum Routine {
     TakesBuffer,
     /// It changes the process's mappings.
     Unmaps,
+    /// A step of a collector's walk, which the JIT offers under the same name.
+    NextRoots,
 }
 
 impl Routine {
@@ -61,6 +63,7 @@ impl Routine {
             "getline" | "getdelim" | "__getdelim" | "argz_add" | "argz_add_sep" | "argz_append" | "argz_delete"
             | "argz_insert" | "argz_replace" | "envz_add" | "envz_merge" | "envz_remove" => Self::TakesBuffer,
             "munmap" | "mremap" | "mprotect" => Self::Unmaps,
+            "luffer.next_roots" => Self::NextRoots,
             _ => return None,
         })
     }
@@ -79,6 +82,17 @@ pub(crate) struct JumpTarget {
 const SIGNAL_MASK: u64 = 32;
 
 impl Machine<'_> {
+    /// The slot of the next frame that has one, or zero. `walk` counts the frames passed, from the innermost.
+    fn next_roots(&mut self, walk: Pointer) -> Outcome<Pointer> {
+        if crate::host::is_in_callback() {
+            return Err(crate::error::trap(luffer_ir::TrapCode::INCOMPLETE_WALK));
+        }
+        let passed = self.load(walk, I64)?;
+        let next = (1..).zip(self.frames.iter().rev()).skip(passed as usize).find(|(_, frame)| frame.roots != 0);
+        let (passed, roots) = next.map_or((passed, 0), |(passed, frame)| (passed, frame.roots));
+        self.store(walk, I64, passed).map(|()| roots)
+    }
+
     pub fn call_library(
         &mut self,
         symbol: Symbol,
@@ -127,6 +141,7 @@ impl Machine<'_> {
                 stop.escape = Some(Escape::ThreadExit(a));
                 return Err(stop);
             }
+            Routine::NextRoots => self.next_roots(a)?,
             Routine::Move => self.copy(a, b, c as u64, Flags::NONE).map(|()| a)?,
             Routine::Set => self.bytes_mut(a, c as u64).map(|bytes| bytes.fill(b as u8)).map(|()| a)?,
             _ => return self.prepare(routine, a, b).and_then(|()| self.pass_on(symbol, id, arguments)),

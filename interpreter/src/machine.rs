@@ -31,6 +31,8 @@ pub(crate) struct Frame<'a> {
     pub host_list: Option<Pointer>,
     /// What the pinned register holds.
     pub pinned: Pointer,
+    /// The slot of a collector's references, or null.
+    pub roots: Pointer,
 }
 
 pub(crate) struct Machine<'a> {
@@ -233,13 +235,16 @@ impl<'a> Machine<'a> {
                 self.state.memory.set_alive(a, false);
                 0
             }
-            // There is no machine frame. These are not null, and deeper frames are lower, as stack checks expect.
-            Opcode::Roots => 0,
+            Opcode::Roots => {
+                self.frames.last_mut().expect("an instruction runs in a frame").roots = a;
+                0
+            }
             Opcode::Pinned => self.frame().pinned,
             Opcode::SetPinned => {
                 self.frames.last_mut().expect("an instruction runs in a frame").pinned = a;
                 0
             }
+            // There is no machine frame. These are not null, and deeper frames are lower, as stack checks expect.
             Opcode::FrameAddress => (1 << 46) - u128::from(self.stack_bytes()),
             Opcode::ReturnAddress => self.program.addresses[self.frames[self.frames.len().max(2) - 2].function.symbol],
 

@@ -135,3 +135,16 @@ fn an_error_has_its_line_and_the_calls_that_led_there() {
         ["`absent` at a.h:1:5", "`inner` at a.c:7:2", "`main` at a.c:9:4"].map(|call| format!("\n    in {call}"));
     assert_eq!(error.to_string(), format!("a.h:1:5: error: trap: code 3{}", calls.concat()));
 }
+
+#[test]
+fn a_collector_s_walk_finds_each_frame_s_roots() {
+    let functions = "function @luffer.next_roots (ptr) -> (i64) weak; \
+        function @step (ptr) -> (i32) {; a(%w: ptr):; %n: i64 = call @luffer.next_roots(%w); \
+        %z: bool = cmp eq %n, i64 0; branch %z, b, c; b:; return i32 0; c:; %p: ptr = inttoptr %n; \
+        %own: i32 = load %p; return %own; }";
+    let inner = "function @inner () -> (i32) {; $r = slot 8 align 8; $w = slot 8 align 8; a:; roots $r; \
+        store $r, i64 1; store $w, i64 0; %x: i32 = call @step($w); %y: i32 = call @step($w); %z: i32 = call @step($w); \
+        %s: i32 = sub %y, %x; %t: i32 = add %s, %z; return %t; }";
+    let body = "roots $a; store $a, i64 20; %r: i32 = call @inner(); return %r";
+    assert_eq!(run(&format!("{functions}; {inner}"), body), Ok(19));
+}
