@@ -8,6 +8,7 @@ mod choices;
 pub mod convention;
 pub mod differential;
 pub mod ir;
+mod options;
 mod parsers;
 pub mod runtime;
 mod tools;

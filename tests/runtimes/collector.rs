@@ -1,7 +1,7 @@
 //! References, and the addresses that are made from them, under a collector that moves whatever it is shown.
 
 use crate::{LEVELS, Unary, unary};
-use luffer::{BuildError, Builder, I32, I64, Jit, Level, Module, PTR, Roots, Signature, Value};
+use luffer::{BuildError, Builder, I32, I64, Level, Module, PTR, Roots, Signature, Value};
 use std::cell::Cell;
 
 /// The second word of the object that each test starts with.
@@ -50,7 +50,7 @@ pub fn module(build: impl FnOnce(&Builder, Value)) -> Result<Module, BuildError>
 
 /// What `f` gives for a new object, and how many references the collector was shown.
 pub fn run(module: &Module, level: Level) -> (i64, usize) {
-    let jit = Jit::new(level).unwrap();
+    let jit = crate::jit_for(module, level);
     jit.add_symbol("make", make as *const ());
     jit.add_symbol("forward", forward as *const ());
     let f = jit.load(module).unwrap().get::<Unary>("f").unwrap();

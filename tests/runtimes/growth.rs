@@ -3,7 +3,7 @@
 use crate::collector::{self, collect, field, new_object};
 use crate::{LEVELS, Unary, unary};
 use luffer::ir::Cfg;
-use luffer::{Builder, Compiler, I64, Jit, Level, Module, Options, Pipeline, Value};
+use luffer::{Builder, Compiler, I64, Level, Module, Options, Pipeline, Value};
 
 /// The instructions of `f`, and the arguments on its edges.
 fn size(module: &Module) -> usize {
@@ -65,7 +65,8 @@ fn with_slots(count: usize) -> Module {
 fn many_variables_or_slots_meet_on_many_edges() {
     for make in [with_variables, with_slots] {
         expect_linear(make);
-        let f = Jit::new(Level::O0).unwrap().load(make(120)).unwrap().get::<Unary>("f").unwrap();
+        let module = make(120);
+        let f = crate::jit_for(&module, Level::O0).load(module).unwrap().get::<Unary>("f").unwrap();
         [0, 57, 239]
             .into_iter()
             .for_each(|last| assert_eq!(unsafe { f.call((last as i64,)) }, hash_after(120, last + 1)));

@@ -64,14 +64,11 @@ pub(super) fn declare(module: &mut Module, choices: &mut Choices<'_>, plan: &Pla
     }
     let symbol = module.declare(name, own).expect("the signature is valid");
     let data = module.symbol_mut(symbol);
-    data.linkage = choices.pick(&[Linkage::Internal, Linkage::Internal, Linkage::External]);
+    data.linkage = choices.pick(&[Linkage::Internal, Linkage::Internal, Linkage::External, Linkage::OneDefinition]);
     if let Some(attributes) = data.attributes_mut() {
         attributes.inlining = choices.pick(&[Inlining::Auto, Inlining::Auto, Inlining::Never, Inlining::Always]);
-        attributes.cold = choices.one_in(10);
-        attributes.sibling_calls = !choices.one_in(4);
-        (attributes.frame_pointer, attributes.realign_stack) = (choices.one_in(10), choices.one_in(10));
-        (attributes.no_red_zone, attributes.unoptimized) = (choices.one_in(10), choices.one_in(20));
-        attributes.cpu_limit = choices.one_in(10).then(|| choices.pick(&[1, 2]));
+        *attributes = crate::options::vary(*attributes, choices);
+        attributes.no_unwind = choices.one_in(8);
         attributes.no_alias_parameters = if has_own_memory { 1 << (signature.argument_types().count() - 1) } else { 0 };
     }
     Callee { symbol, signature, cost: 0, is_entry: false, recurses, has_own_memory }
@@ -214,7 +211,7 @@ impl Generator<'_, '_> {
     fn call_with_depth(&mut self, callee: &Callee, depth: Value) {
         self.cost += self.repeats * callee.cost;
         let (b, arguments, address) = (self.b, self.arguments(callee, depth, false), self.address_of(callee));
-        let results = if self.choices.one_in(10) {
+        let results = if self.choices.one_in(3) {
             let (unwind, rest) = (b.block_with([PTR, I32]).0, b.block());
             let results = b.try_call(address, &arguments, unwind);
             b.jump(rest);

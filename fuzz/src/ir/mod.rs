@@ -8,8 +8,10 @@ mod calls;
 mod checks;
 mod control;
 mod idioms;
+mod layers;
 mod loops;
 mod memory;
+mod try_calls;
 mod values;
 
 use crate::choices::Choices;
@@ -60,6 +62,7 @@ const STATEMENTS: &[(Statement, usize, bool)] = &[
     (|g| g.chain_of_bounds(), 3, false),
     (|g| g.tagged(), 2, false),
     (|g| g.three_way(), 1, false),
+    (|g| g.layers(), 3, false),
 ];
 
 /// The module for these bytes.
@@ -85,6 +88,7 @@ fn define(module: &mut Module, choices: &mut Choices<'_>, plan: &Plan, own: &cal
         cost = generator.cost;
     });
     built.expect("the generator uses the builder rightly");
+    try_calls::vary(module.body_mut(own.symbol).expect("it has just been defined"), choices);
     cost
 }
 

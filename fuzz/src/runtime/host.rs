@@ -1,6 +1,7 @@
 //! What compiled programs call: a heap in which every collection moves every object, and spoils the old one.
 
 use super::model::{Note, fields_of};
+use super::personality::{TYPES, personality};
 use super::program::FIELDS;
 use luffer::{Jit, Module};
 use std::cell::{Cell, RefCell};
@@ -41,6 +42,8 @@ pub(super) fn add_symbols(jit: &Jit) {
     jit.add_symbol("forward", forward as *const ());
     jit.add_symbol("end_collection", end_collection as *const ());
     jit.add_symbol("make_object", make_object as *const ());
+    jit.add_symbol("personality", personality as *const ());
+    TYPES.iter().for_each(|ty| jit.add_symbol(&format!("type{ty}"), ty));
     jit.add_symbol("panic", panic as *const ());
     jit.add_symbol("redefine", redefine as *const ());
 }

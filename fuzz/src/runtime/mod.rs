@@ -6,13 +6,14 @@
 
 mod host;
 mod model;
+mod personality;
 mod program;
 mod translate;
 
 use crate::Finding;
 use luffer::{Checks, Code, Jit, Level, Options, Strategy, TrapCode};
 use model::{Ending, Model, Run};
-use program::Program;
+use program::{CROWD, Program};
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -47,13 +48,17 @@ pub fn check(bytes: &[u8]) -> Result<(), Finding> {
 
 /// The program for these bytes, a function to a line.
 pub fn describe(bytes: &[u8]) -> String {
-    let Program { tag, has_own_collectors, redefined, functions } = program::generate(bytes);
-    let heading = format!("tag: {tag}, has_own_collectors: {has_own_collectors}, redefined: {redefined:?}");
+    let Program { tag, has_own_collectors, has_clauses, redefined, functions } = program::generate(bytes);
+    let heading = format!(
+        "tag: {tag}, has_own_collectors: {has_own_collectors}, has_clauses: {has_clauses}, redefined: {redefined:?}"
+    );
     functions.iter().enumerate().fold(heading, |text, (index, function)| format!("{text}\n{index}: {function:?}"))
 }
 
 fn check_way(program: &Program, expected: &[Run], level: Level, strategy: Strategy) -> Result<(), Finding> {
-    let jit = Jit::with(Options { check: Some(Checks::ALL), ..level.into() }, strategy)?;
+    // Proving the allocation of a crowded function takes many seconds.
+    let check = program.functions.iter().all(|function| function.locals < CROWD).then_some(Checks::ALL);
+    let jit = Jit::with(Options { check, ..level.into() }, strategy)?;
     host::add_symbols(&jit);
     let _loaded = load(&jit, program)?;
     let entry = jit.get::<extern "C-unwind" fn(i64) -> i64>("entry")?;

@@ -226,8 +226,8 @@ impl<'a> Model<'a> {
             }
             Statement::Repeat(rounds, block) => (0..*rounds).try_for_each(|_| self.block(block))?,
             Statement::Call(local, call) => self.call_for(*local, call)?,
-            Statement::Catch(block, local, handler) => match self.block(block) {
-                Err(Exit::Throw(payload)) => {
+            Statement::Catch(block, bit, local, handler) => match self.block(block) {
+                Err(Exit::Throw(payload)) if bit.is_none_or(|bit| payload & 1 == bit) => {
                     self.frame().numbers[*local] = payload;
                     self.block(handler)?;
                 }

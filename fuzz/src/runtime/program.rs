@@ -2,6 +2,7 @@
 
 use crate::choices::Choices;
 use luffer::Inlining;
+use luffer::ir::Attributes;
 
 /// The numbers in an object, after its identity.
 pub(super) const FIELDS: usize = 3;
@@ -64,8 +65,9 @@ pub(super) enum Statement {
     Repeat(i64, Block),
     /// A number or a reference goes to the variable. A struct goes to the fields of the variable's object.
     Call(Local, Call),
-    /// If the first block throws, the payload goes to the variable and the second runs.
-    Catch(Block, Local, Block),
+    /// If the first block throws a payload with this low bit, or with `None` any, it goes to the variable and the
+    /// second runs.
+    Catch(Block, Option<i64>, Local, Block),
     /// If the first block throws or panics, the second runs, and the unwinding goes on.
     Cleanup(Block, Block),
     /// `setjmp`: after a `Jump` in the first block, the second runs with the variables that the first began with.
@@ -108,7 +110,7 @@ pub(super) struct Function {
     pub shape: Shape,
     pub module: usize,
     pub is_external: bool,
-    pub inlining: Inlining,
+    pub attributes: Attributes,
     /// It always returns, so a cleanup may call it.
     pub is_quiet: bool,
     /// It names the pinned register.
@@ -125,6 +127,8 @@ pub(super) struct Program {
     pub tag: i64,
     /// Each module has a collector of its own to inline, and does not import one.
     pub has_own_collectors: bool,
+    /// Pads have clauses and a personality routine, and end in `resume`. Otherwise each stops everything.
+    pub has_clauses: bool,
     /// The module that has two versions. If there is one, all modules can be redefined.
     pub redefined: Option<usize>,
     pub functions: Vec<Function>,
@@ -146,7 +150,7 @@ const STATEMENTS: &[(usize, Make)] = &[
     (3, |g| Some(Statement::If(g.test(), g.block(), g.block()))),
     (2, |g| Some(Statement::Repeat(g.choices.between(1, 3), g.block()))),
     (9, |g| g.any_call()),
-    (3, |g| Some(Statement::Catch(g.calling_block(), g.local(), g.block()))),
+    (3, |g| Some(Statement::Catch(g.calling_block(), g.choices.pick(&[None, Some(0), Some(1)]), g.local(), g.block()))),
     (3, |g| Some(Statement::Cleanup(g.calling_block(), g.quiet_block()))),
     (2, |g| Some(Statement::Guard(g.guarded_block(), g.block()))),
     (1, |g| Some(Statement::Stack(g.number(), g.choices.one_in(2), g.block()))),
@@ -166,15 +170,16 @@ pub(super) fn generate(bytes: &[u8]) -> Program {
     let (tag, has_own_collectors) = (choices.pick(&[0, 0, 1, 5]), choices.one_in(2));
     let redefined = choices.one_in(4).then(|| choices.below(modules));
     let (usual, crowded) = (shape(choices), choices.one_in(100).then(|| choices.below(count)));
-    let without_pinned = choices.below(modules + 1);
+    let (without_pinned, has_clauses) = (choices.below(modules + 1), choices.one_in(2));
     let mut functions: Vec<Function> = Vec::new();
     for index in 0..count {
         let is_last = index + 1 == count;
+        let inlining = choices.pick(&[Inlining::Auto, Inlining::Auto, Inlining::Always, Inlining::Never]);
         let mut function = Function {
             shape: if choices.one_in(3) { shape(choices) } else { usual },
             module: index * modules / count,
             is_external: is_last || (index + 1) * modules / count != index * modules / count || choices.one_in(3),
-            inlining: choices.pick(&[Inlining::Auto, Inlining::Auto, Inlining::Always, Inlining::Never]),
+            attributes: crate::options::vary(Attributes { inlining, ..Attributes::default() }, choices),
             is_quiet: !is_last && choices.one_in(4),
             pins: index * modules / count != without_pinned,
             locals: if crowded == Some(index) { CROWD } else { choices.pick(&[1, 2, 3, 3, 8]) },
@@ -189,7 +194,7 @@ pub(super) fn generate(bytes: &[u8]) -> Program {
         }
         functions.push(function);
     }
-    Program { tag, has_own_collectors, redefined, functions }
+    Program { tag, has_own_collectors, has_clauses, redefined, functions }
 }
 
 fn shape(choices: &mut Choices<'_>) -> Shape {
@@ -248,7 +253,7 @@ impl Generator<'_, '_> {
             changes.splice(place..place, self.statement());
         }
         body.extend(all().map(|local| Statement::New(local, Number::Constant(local as i64))));
-        body.push(Statement::Repeat(2, vec![Statement::Catch(changes, 0, Block::new())]));
+        body.push(Statement::Repeat(2, vec![Statement::Catch(changes, None, 0, Block::new())]));
         let both = |local| Number::Sum(Number::Variable(local).into(), Number::Field(local, 1).into());
         body.extend(all().map(|local| Statement::Mix(both(local))));
     }

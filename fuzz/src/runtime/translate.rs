@@ -2,8 +2,8 @@
 
 use super::program::{Block, Call, Function, Gives, Number, Path, Program, Shape, Statement, Test};
 use luffer::{
-    BuildError, Builder, Callee, Convention, Exceptions, I32, I64, Linkage, Module, PTR, Roots, Signature, Symbol,
-    TrapCode, Type, Value, Variable,
+    BuildError, Builder, Callee, Clause, Convention, Exceptions, I32, I64, Linkage, Module, PTR, Roots, Signature,
+    Symbol, TrapCode, Type, Value, Variable,
 };
 
 pub(super) const TRAP: TrapCode = TrapCode(7);
@@ -55,7 +55,7 @@ pub(super) fn module(program: &Program, number: usize, version: usize) -> Result
         module.define_declared(symbol, |b| Translator::new(b, program, function).block(&function.versions[version]))?;
         let data = module.symbol_mut(symbol);
         data.linkage = if function.is_external { Linkage::External } else { Linkage::Internal };
-        data.attributes_mut().expect("it is a function").inlining = function.inlining;
+        data.attributes_mut().expect("it is a function").clone_from(&function.attributes);
         if index + 1 == program.functions.len() {
             module.define("entry", Signature::new([I64], [I64]), |b| entry(b, program, symbol, function.shape))?;
         }
@@ -82,12 +82,55 @@ fn declare(program: &Program, module: &mut Module, index: usize) -> Result<Symbo
 fn entry(b: &Builder, program: &Program, last: Symbol, shape: Shape) {
     b.set_pinned(b.convert(b.param(0), PTR));
     let object = b.reference(b.call(b.declare("allocate", allocator(program)), [b.param(0)]));
-    let result = b.call(last, arguments(b, program, shape, [b.null(), object, b.param(0)]));
+    let arguments = arguments(b, program, shape, [b.null(), object, b.param(0)]);
+    let result = if program.has_clauses { call_catching_all(b, last, &arguments) } else { b.call(last, arguments) };
     b.ret([match shape.gives {
         Gives::Number => result,
         Gives::Reference => b.load(I64, field_address(b, program, result, 0)),
         Gives::Struct(_) => b.load(I64, result),
     }]);
+}
+
+/// Cleanups with clauses run only on the way to a handler, so there must be one.
+fn call_catching_all(b: &Builder, callee: Symbol, arguments: &[Value]) -> Value {
+    let (pad, [exception, _]) = b.block_with([PTR, I32]);
+    set_personality(b);
+    let (result, after) = (
+        b.try_call_catching(in_c_convention(b, callee), arguments, pad, &[Clause::Catch(exception_type(b, None))]),
+        b.current_block(),
+    );
+    b.switch_to(pad);
+    exceptions(b).catch(b, exception, I64);
+    b.trap(TrapCode::UNCAUGHT_EXCEPTION);
+    b.switch_to(after);
+    result.value(0)
+}
+
+/// The type of the exceptions with this low bit, or with any.
+fn exception_type(b: &Builder, bit: Option<i64>) -> Option<Symbol> {
+    Some(b.declare_global(&format!("type{}", bit.unwrap_or(super::personality::ANY)), I64))
+}
+
+/// Only a call in the C convention has clauses. The inliner must not give them to the one in this wrapper.
+fn in_c_convention(b: &Builder, callee: Symbol) -> Symbol {
+    b.with_module(|module| {
+        let signature = module.signature(module.symbol(callee).signature().expect("it is a function")).clone();
+        if signature.convention == Convention::C {
+            return callee;
+        }
+        let count = signature.parameters.len();
+        let body = |b: &Builder| b.ret([b.call(callee, (0..count).map(|index| b.param(index)).collect::<Vec<_>>())]);
+        let wrapper = module.define(&module.unique_name("wrapper"), signature.with_convention(Convention::C), body);
+        wrapper.inspect(|&wrapper| module.symbol_mut(wrapper).linkage = Linkage::Internal).expect("the name is new")
+    })
+}
+
+fn set_personality(b: &Builder) {
+    b.set_personality(b.declare("personality", Signature::new([I32, I32, I64, PTR, PTR], [I32])));
+}
+
+fn exceptions(b: &Builder) -> Exceptions {
+    b.with_module(Exceptions::new).expect("the names are free")
 }
 
 /// The number goes last among its kind, so that it is on the stack if any is.
@@ -119,6 +162,9 @@ struct Translator<'a> {
     objects: Vec<Variable>,
     /// Where what unwinds goes from here.
     pad: Option<luffer::Block>,
+    /// The clauses of that pad and of those around it, the innermost first.
+    clauses: Vec<Clause>,
+    needs_personality: bool,
     /// The innermost guard's buffer, or null.
     guard: Value,
 }
@@ -128,11 +174,17 @@ impl<'a> Translator<'a> {
         let (object, number) = (b.reference(b.param(1)), b.param(2 + function.shape.more_numbers));
         let numbers = (0..function.locals).map(|index| b.variable(b.add(number, b.int(I64, index as i64)))).collect();
         let objects = (0..function.locals).map(|_| b.variable(object)).collect();
-        Self { b, program, shape: function.shape, numbers, objects, pad: None, guard: b.param(0) }
-    }
-
-    fn exceptions(&self) -> Exceptions {
-        self.b.with_module(Exceptions::new).expect("the names are free")
+        Self {
+            b,
+            program,
+            shape: function.shape,
+            numbers,
+            objects,
+            pad: None,
+            clauses: Vec::new(),
+            needs_personality: program.has_clauses,
+            guard: b.param(0),
+        }
     }
 
     fn field(&self, local: usize, field: usize) -> Value {
@@ -167,6 +219,9 @@ impl<'a> Translator<'a> {
 
     fn invoke(&self, callee: impl Into<Callee>, arguments: &[Value]) -> Value {
         match self.pad {
+            Some(pad) if self.program.has_clauses => {
+                self.b.try_call_catching(callee, arguments, pad, &self.clauses).value(0)
+            }
             Some(pad) => self.b.try_call(callee, arguments, pad).value(0),
             None => self.b.call(callee, arguments),
         }
@@ -204,10 +259,12 @@ impl<'a> Translator<'a> {
             Statement::If(test, then, otherwise) => self.branch(self.test(test), |this| this.block(then), otherwise),
             Statement::Repeat(rounds, block) => b.for_range(b.int(I64, 0), b.int(I64, *rounds), |_| self.block(block)),
             Statement::Call(local, call) => self.call(*local, call),
-            Statement::Catch(block, local, handler) => {
-                self.protect(block, |this, pad| this.catch(pad, *local, handler))
+            Statement::Catch(block, bit, local, handler) => {
+                self.protect(block, Clause::Catch(exception_type(b, *bit)), |this, pad| {
+                    this.catch(pad, *bit, *local, handler)
+                })
             }
-            Statement::Cleanup(block, cleanup) => self.protect(block, |this, pad| {
+            Statement::Cleanup(block, cleanup) => self.protect(block, Clause::Cleanup, |this, pad| {
                 this.block(cleanup);
                 this.unwind_further(pad);
             }),
@@ -223,7 +280,7 @@ impl<'a> Translator<'a> {
                 b.unreachable();
             }),
             Statement::Return(local, number) => self.leave(*local, self.number(number)),
-            Statement::TailCall(call) => b.tail_call(self.callee(call), self.arguments(call, b.param(0))),
+            Statement::TailCall(call) => b.tail_call(self.callee(call, false), self.arguments(call, b.param(0))),
         }
     }
 
@@ -246,9 +303,10 @@ impl<'a> Translator<'a> {
         b.store(address, b.add(b.load(I64, address), int(1)));
     }
 
-    fn callee(&self, call: &Call) -> Callee {
+    fn callee(&self, call: &Call, has_clauses: bool) -> Callee {
         let b = self.b;
         let symbol = b.with_module(|module| declare(self.program, module, call.callee)).expect("it has one signature");
+        let symbol = if has_clauses { in_c_convention(b, symbol) } else { symbol };
         if !call.is_indirect {
             return symbol.into();
         }
@@ -264,7 +322,8 @@ impl<'a> Translator<'a> {
     }
 
     fn call(&self, local: usize, call: &Call) {
-        let (b, callee, arguments) = (self.b, self.callee(call), self.arguments(call, self.guard));
+        let callee = self.callee(call, self.program.has_clauses && self.pad.is_some());
+        let (b, arguments) = (self.b, self.arguments(call, self.guard));
         match self.program.functions[call.callee].shape.gives {
             Gives::Number => b.set(self.numbers[local], self.invoke(callee, &arguments)),
             Gives::Reference => b.set(self.objects[local], b.reference(self.invoke(callee, &arguments))),
@@ -291,10 +350,15 @@ impl<'a> Translator<'a> {
     }
 
     /// Runs a block whose calls unwind to the code that `landing` writes.
-    fn protect(&mut self, block: &Block, landing: impl FnOnce(&mut Self, Pad)) {
+    fn protect(&mut self, block: &Block, clause: Clause, landing: impl FnOnce(&mut Self, Pad)) {
         let (b, pad, end) = (self.b, self.b.block_with([PTR, I32]), self.b.block());
         let outer = self.pad.replace(pad.0);
+        if std::mem::take(&mut self.needs_personality) {
+            set_personality(b);
+        }
+        self.clauses.insert(0, clause);
         self.block(block);
+        self.clauses.remove(0);
         self.pad = outer;
         b.jump(end);
         b.switch_to(pad.0);
@@ -303,9 +367,16 @@ impl<'a> Translator<'a> {
         b.switch_to(end);
     }
 
-    fn catch(&mut self, pad: Pad, local: usize, handler: &Block) {
-        let (b, exceptions, [exception, _]) = (self.b, self.exceptions(), pad.1);
-        b.if_then(b.not(exceptions.is_thrown(b, exception)), || self.unwind_further(pad));
+    fn catch(&mut self, pad: Pad, bit: Option<i64>, local: usize, handler: &Block) {
+        let (b, exceptions, [exception, selector]) = (self.b, exceptions(self.b), pad.1);
+        let leave_unless = |condition| b.if_then(b.not(condition), || self.unwind_further(pad));
+        if self.program.has_clauses {
+            leave_unless(b.eq(selector, b.catch_selector(exception_type(b, bit))));
+        } else {
+            leave_unless(exceptions.is_thrown(b, exception));
+            let low_bit = b.and(exceptions.payload(b, exception, I64), b.int(I64, 1));
+            leave_unless(b.eq(low_bit, bit.map_or(low_bit, |bit| b.int(I64, bit))));
+        }
         b.set(self.numbers[local], exceptions.catch(b, exception, I64));
         self.block(handler);
     }
@@ -313,20 +384,22 @@ impl<'a> Translator<'a> {
     fn unwind_further(&self, (_, caught): Pad) {
         match self.pad {
             Some(outer) => self.b.jump(outer.with(caught)),
-            None => self.exceptions().rethrow(self.b, caught[0]),
+            None if self.program.has_clauses => self.b.resume(caught[0]),
+            None => exceptions(self.b).rethrow(self.b, caught[0]),
         }
     }
 
     /// Only a call can reach a pad, so under one, a small function does the throwing.
     fn throw(&self, payload: Value) {
-        let (b, exceptions) = (self.b, self.exceptions());
+        let (b, exceptions) = (self.b, exceptions(self.b));
         if self.pad.is_none() {
             return exceptions.throw(b, payload);
         }
+        let linkage = if self.program.redefined.is_none() { Linkage::OneDefinition } else { Linkage::Internal };
         let raise = b.with_module(|module| module.lookup("raise")).unwrap_or_else(|| {
             let define = |module: &mut Module| {
                 let raise = module.define("raise", takes_number(), |b| exceptions.throw(b, b.param(0)));
-                raise.inspect(|&raise| module.symbol_mut(raise).linkage = Linkage::Internal)
+                raise.inspect(|&raise| module.symbol_mut(raise).linkage = linkage)
             };
             b.with_module(define).expect("the name is free")
         });

@@ -1,6 +1,7 @@
 //! Each target on a few seeds, and the generators' own properties.
 
 use luffer::ir::{Cfg, Opcode};
+use luffer::{Compiler, Options, Pipeline};
 use luffer_fuzz::{Target, bytes_from_seed, clang, differential, ir};
 use std::collections::BTreeSet;
 
@@ -92,6 +93,15 @@ fn generated_ir_has_every_operation_that_can_be_judged() {
     for opcode in (0..300).flat_map(|seed| opcodes(&ir::generate(&bytes_from_seed(seed)))) {
         missing.remove(&opcode);
     }
+    // Only the inliner makes `restrict`.
+    let has_restrict = |seed| {
+        let (mut module, pipeline) =
+            (ir::generate(&bytes_from_seed(seed)), Pipeline::from_names("inline,effects", &[]).ok());
+        Compiler::new(Options { pipeline, ..Options::default() }).unwrap().optimize(&mut module).unwrap();
+        opcodes(&module).contains(&Opcode::Restrict)
+    };
+    assert!((0..300).any(has_restrict));
+    missing.remove(&Opcode::Restrict);
     // The answers of `is_constant` and `object_size` may differ between levels, so no oracle can judge them.
     assert_eq!(missing, [Opcode::IsConstant, Opcode::ObjectSize, Opcode::InlineAssembly].into());
 }
