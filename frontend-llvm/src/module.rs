@@ -63,6 +63,7 @@ pub(crate) struct Header<'a> {
     no_alias_parameters: u64,
     read_only_parameters: u64,
     no_escape_parameters: u64,
+    no_compare_parameters: u64,
     result_parameter: Option<luffer_ir::ResultParameter>,
 }
 
@@ -425,6 +426,7 @@ impl<'a> Context<'a> {
             no_alias_parameters,
             read_only_parameters,
             no_escape_parameters,
+            no_compare_parameters: header.no_compare_parameters,
             result_parameter,
             opaque: self.has_interposition && is_exported && header.body.is_some() && !before.has(Fact::Local),
             realign_stack: attributes.realign_stack || self.has_loose_stack,
@@ -451,6 +453,7 @@ impl<'a> Context<'a> {
             no_alias_parameters: 0,
             read_only_parameters: 0,
             no_escape_parameters: 0,
+            no_compare_parameters: 0,
             result_parameter: None,
         };
         cursor.take(Kind::Global, "the function's name").and_then(|_| cursor.expect("("))?;
@@ -485,6 +488,8 @@ impl<'a> Context<'a> {
                 }
                 let is_returned_unseen = words.has(Fact::ResultAddress) && (!is_result || bit != 1);
                 header.no_escape_parameters |= bit * u64::from(words.has(Fact::NoCapture) && !is_returned_unseen);
+                header.no_compare_parameters |=
+                    bit * u64::from(words.has(Fact::NoCapture) && !words.has(Fact::CapturesAddress));
             }
             bit = passed.carrier_count(&mut self.types).map_or(0, |count| bit.unbounded_shl(count as u32));
             header.prototype.parameters.push(passed);

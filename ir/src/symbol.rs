@@ -114,6 +114,9 @@ macro_rules! attributes {
             /// Bit `i` promises that no copy of the entry block's parameter `i` outlasts the call, but as
             /// [`result_parameter`](Self::result_parameter) says.
             pub no_escape_parameters: u64,
+            /// Bit `i` promises that the entry block's parameter `i` is compared with no address but null and those
+            /// made from it, so that an equal object would serve as well.
+            pub no_compare_parameters: u64,
             /// The memory for its result is its own to use, so the result may be built there.
             pub result_parameter: Option<ResultParameter>,
         }
@@ -130,11 +133,12 @@ macro_rules! attributes {
             }
 
             /// Each set of parameters, with its spelling in the text form.
-            pub fn parameter_sets(&mut self) -> [(&'static str, &mut u64); 3] {
+            pub fn parameter_sets(&mut self) -> [(&'static str, &mut u64); 4] {
                 [
                     ("no_alias", &mut self.no_alias_parameters),
                     ("read_only", &mut self.read_only_parameters),
                     ("no_escape", &mut self.no_escape_parameters),
+                    ("no_compare", &mut self.no_compare_parameters),
                 ]
             }
         }
@@ -168,6 +172,8 @@ attributes! {
     opaque,
     /// No pass optimises it, and it is inlined only on demand.
     unoptimized,
+    /// Objects of different types share memory in it, so its callees' alias classes do not hold once they are inlined.
+    merged_objects,
 }
 
 /// A global variable or constant.

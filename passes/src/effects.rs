@@ -1,10 +1,10 @@
 //! Infers a function's attributes from its body, for the passes over its callers.
 //!
 //! **Needs** nothing. **Guarantees** `no_return` where no path returns, `no_unwind` where no exception gets past a
-//! call, `no_escape` and `read_only` of pointer parameters, and `reads_only` or `no_memory` where the function writes
-//! nothing but its own slots, cannot trap, and has no cycle, since those two also promise that it returns. Nothing is
-//! said of a replaceable function. **Costs** a walk over the instructions if there is a pointer parameter, and two that
-//! stop at the first write and the first call that may unwind.
+//! call, `no_escape`, `no_compare` and `read_only` of pointer parameters, and `reads_only` or `no_memory` where the
+//! function writes nothing but its own slots, cannot trap, and has no cycle, since those two also promise that it
+//! returns. Nothing is said of a replaceable function. **Costs** a walk over the instructions if there is a pointer
+//! parameter, and two that stop at the first write and the first call that may unwind.
 
 use crate::analysis::Origins;
 use crate::unwinding::may_unwind;
@@ -56,6 +56,7 @@ impl Effects {
             let lent = all & !self.origins.escaped & !(self.origins.returned & !attributes.result_parameter_set());
             attributes.no_escape_parameters |= lent;
             attributes.read_only_parameters |= lent & !self.origins.written;
+            attributes.no_compare_parameters |= lent & !self.origins.compared;
         }
     }
 }

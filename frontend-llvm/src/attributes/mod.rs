@@ -24,6 +24,8 @@ pub(crate) enum Fact {
     ColdConvention,
     NoAlias,
     NoCapture,
+    /// The address may be compared, though it gives no access after the call.
+    CapturesAddress,
     DeadOnUnwind,
     ResultAddress,
     ReadsOnly,
@@ -274,8 +276,11 @@ impl Words {
             if cursor.kind() == Kind::Label {
                 cursor.advance();
             }
-            is_harmless &=
-                matches!(cursor.take(Kind::Word, "what is captured")?, b"none" | b"address" | b"address_is_null");
+            match cursor.take(Kind::Word, "what is captured")? {
+                b"none" | b"address_is_null" => {}
+                b"address" => self.add(Fact::CapturesAddress),
+                _ => is_harmless = false,
+            }
         }
         if is_harmless {
             self.add(Fact::NoCapture);

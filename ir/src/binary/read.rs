@@ -273,6 +273,7 @@ impl Reader<'_> {
         attributes.no_alias_parameters = self.number()?;
         if self.version > 1 {
             (attributes.read_only_parameters, attributes.no_escape_parameters) = (self.number()?, self.number()?);
+            attributes.no_compare_parameters = self.number()?;
             attributes.cpu_limit = self.option(Self::number)?;
             attributes.result_parameter =
                 self.option(|it| Ok(ResultParameter { index: it.number()?, alignment: it.number()? }))?;

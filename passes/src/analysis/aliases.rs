@@ -278,7 +278,7 @@ impl Aliases {
             let Group { object, escape, birth, .. } = self.groups[other as usize];
             (object, escape, birth)
         } else {
-            (Some(self.object(function, root)), NEVER, self.birth(function, root))
+            (Some(self.object(function, root)), NEVER, self.birth(function, source))
         };
         let merged = match (self.groups[group as usize].object, object) {
             (Some(first), Some(second)) if first != second => {
@@ -351,12 +351,14 @@ impl Aliases {
         if function.defining_inst(root).is_some_and(is_opaque) { Object::Unknown } else { Object::Unanalysed }
     }
 
-    /// When a pointer that no `ptradd` made came into the function. A number may have been an address at any time.
+    /// When a pointer came into the function. A number may have been an address at any time, and so may one that is
+    /// added to a constant such as null.
     #[inline]
-    fn birth(&self, function: &Function, root: Value) -> Time {
+    fn birth(&self, function: &Function, pointer: Value) -> Time {
+        let root = self.root(function, pointer);
         match (self.links.get(root), function.defining_inst(root)) {
             (Some(&NONE), Some(inst)) if function.opcode(inst) != Opcode::IntToPtr => self.time(inst),
-            (Some(&NONE), None) if function.is_constant(root) => 0,
+            (Some(&NONE), None) if root == pointer && function.is_constant(root) => 0,
             (Some(&NONE) | None, _) => LAST,
             (Some(&group), _) => self.groups[group as usize].birth,
         }
@@ -424,7 +426,7 @@ impl Aliases {
             _ => (self.object(function, base), Some(base), 0),
         };
         let is_timed = object == Object::Unknown && !self.times.is_empty();
-        let birth = base.filter(|_| is_timed).map_or(LAST, |base| self.birth(function, self.root(function, base)));
+        let birth = base.filter(|_| is_timed).map_or(LAST, |base| self.birth(function, base));
         Place { object, base, offset: offset.wrapping_add(start), size, class: 0, birth, scopes: 0 }
     }
 

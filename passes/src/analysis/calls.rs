@@ -29,6 +29,8 @@ pub(crate) struct PointerArgument {
     /// A copy of it may outlast the call.
     pub escapes: bool,
     pub is_written: bool,
+    /// It may be compared with another object's address.
+    pub is_compared: bool,
     /// It is the call's first result too.
     pub is_returned: bool,
 }
@@ -57,6 +59,7 @@ pub(crate) fn pointer_arguments<'a>(
         .map(|(index, each)| u64::from(each.ty.is_aggregate()) << index)
         .sum::<u64>();
     let (lent, read) = (attributes.no_escape_parameters | by_value, attributes.read_only_parameters | by_value);
+    let uncompared = attributes.no_compare_parameters | by_value;
     let has = |set: u64, index: usize| index < 64 && set >> index & 1 != 0;
     let pointers =
         function.operands(call)[1..].iter().enumerate().filter(|&(_, &value)| function.type_of(value) == PTR);
@@ -66,6 +69,7 @@ pub(crate) fn pointer_arguments<'a>(
         escapes: !has(lent, index),
         // The call itself may store an aggregate result.
         is_written: !has(read, index) || index < hidden,
+        is_compared: !has(uncompared, index),
         is_returned: hidden == 0 && has(attributes.result_parameter_set(), index),
     })
 }

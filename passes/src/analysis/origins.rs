@@ -1,4 +1,5 @@
-//! Follows some pointers through a function: what is made from them, and whether they escape or are written through.
+//! Follows some pointers through a function: what is made from them, and whether they escape, are written through
+//! or are compared.
 
 use super::pointer_arguments;
 use crate::Context;
@@ -32,6 +33,8 @@ pub(crate) struct Origins {
     origins: HandleMap<Value, Origin>,
     pub escaped: u64,
     pub written: u64,
+    /// With an address that may be another object's.
+    pub compared: u64,
     pub returned: u64,
     /// What the function passes to itself, if its parameters are followed: the index, and the argument's origins.
     passed_round: Option<Vec<(usize, u64)>>,
@@ -55,7 +58,7 @@ impl Origins {
             self.origins[pointer] = Origin { possible: 1 << index, certain: 1 << index };
             all |= 1 << index;
         }
-        (self.escaped, self.written, self.returned) = (0, 0, 0);
+        (self.escaped, self.written, self.compared, self.returned) = (0, 0, 0, 0);
         self.passed_round = are_parameters.then(Vec::new);
         if !(0..MOST_WALKS).any(|_| self.walk(function, context, &cfg, all)) {
             self.escaped = all;
@@ -96,7 +99,9 @@ impl Origins {
         let operand = |index: usize| self.origins[operands[index]];
         match function.opcode(inst) {
             _ if all == 0 => {}
-            Opcode::Load | Opcode::Compare | Opcode::Prefetch => {}
+            Opcode::Load | Opcode::Prefetch => {}
+            Opcode::Compare if operands.iter().any(|&side| function.constant_bits(side) == Some(0)) => {}
+            Opcode::Compare => self.compared |= all & !(operand(0).certain & operand(1).certain),
             Opcode::PtrAdd => self.origins[function.result(inst)] = operand(0),
             Opcode::Restrict => self.origins[function.result(inst)].possible |= all,
             Opcode::Select => self.origins[function.result(inst)] = operand(1).or(operand(2)),
@@ -120,6 +125,7 @@ impl Origins {
             } else {
                 self.escaped |= if argument.escapes { origin.possible } else { 0 };
                 self.written |= if argument.is_written { origin.possible } else { 0 };
+                self.compared |= if argument.is_compared { origin.possible } else { 0 };
             }
             if argument.is_returned {
                 self.origins[function.result(call)] = origin;
@@ -131,7 +137,7 @@ impl Origins {
         let Some(passed_round) = self.passed_round.take().filter(|it| !it.is_empty()) else { return };
         // Of what comes back from the function's calls of itself, the walk followed only the result's address.
         self.escaped |= self.returned & !followed_result;
-        for set in [&mut self.escaped, &mut self.written] {
+        for set in [&mut self.escaped, &mut self.written, &mut self.compared] {
             let mut before = 0;
             while std::mem::replace(&mut before, *set) != *set {
                 *set |=

@@ -46,6 +46,7 @@ pub(super) struct Access {
 struct SlotUse {
     is_lost: bool,
     is_handed_out: bool,
+    is_compared: bool,
     has_lifetime: bool,
 }
 
@@ -57,12 +58,15 @@ pub(super) struct Accesses {
     pub of_block: HandleMap<Block, Range<usize>>,
     /// The indices of the write and the read of each copy between two objects.
     pub copies: Vec<[usize; 2]>,
-    addresses: HandleMap<Value, Option<(Base, i64)>>,
+    /// The object that each pointer leads into, and the offset there if it is a constant.
+    addresses: HandleMap<Value, Option<(Base, Option<i64>)>>,
     slots: HandleMap<Slot, SlotUse>,
     lost_parameters: u64,
     /// The memory for the result, and the function's own copies of aggregates.
     result: u64,
     by_value: u64,
+    /// Those of them that it has not promised to leave unwritten.
+    owned: u64,
     /// The caller may look at that memory after a trap or an exception, and expect what it put there.
     is_result_watched: bool,
 }
@@ -96,19 +100,20 @@ impl Accesses {
         self.is_result_watched = self.result != 0 && attributes.result_parameter.is_none();
         self.by_value =
             (hidden..64).zip(&signature.parameters).map(|(index, it)| u64::from(it.ty.is_aggregate()) << index).sum();
+        self.owned = self.result | self.by_value & !attributes.read_only_parameters;
         self.lost_parameters = 0;
         self.addresses.reset(function.value_count(), None);
         for (index, &parameter) in (0..64).zip(function.parameters(Block::ENTRY)) {
             let is_seen = (self.result | self.by_value | attributes.no_alias_parameters) >> index & 1 != 0;
             self.addresses[parameter] =
-                (is_seen && function.type_of(parameter) == PTR).then_some((Base::Parameter(index), 0));
+                (is_seen && function.type_of(parameter) == PTR).then_some((Base::Parameter(index), Some(0)));
         }
     }
 
     #[inline]
-    fn address(&self, function: &Function, value: Value) -> Option<(Base, i64)> {
+    fn address(&self, function: &Function, value: Value) -> Option<(Base, Option<i64>)> {
         match function.definition(value) {
-            Definition::Slot(slot, offset) => Some((Base::Slot(slot), offset)),
+            Definition::Slot(slot, offset) => Some((Base::Slot(slot), Some(offset))),
             _ => self.addresses[value],
         }
     }
@@ -138,14 +143,19 @@ impl Accesses {
             Opcode::LifetimeStart => self.add(function, inst, Kind::Start, (operands[0], 0), None),
             Opcode::LifetimeEnd => self.add(function, inst, Kind::End, (operands[0], 0), None),
             Opcode::Call | Opcode::TryCall => self.call(function, context, inst),
-            Opcode::PtrAdd
-                if let (Some(step), false) =
-                    (function.signed_constant(operands[1]), function.is_constant(operands[0])) =>
-            {
-                self.addresses[function.result(inst)] =
-                    self.addresses[operands[0]].map(|(base, offset)| (base, offset.wrapping_add(step)));
-            }
+            Opcode::PtrAdd => self.derive(function, inst),
             _ => self.lose_all(function, inst),
+        }
+    }
+
+    fn derive(&mut self, function: &Function, inst: Inst) {
+        let (pointer, step) = (function.operands(inst)[0], function.signed_constant(function.operands(inst)[1]));
+        self.addresses[function.result(inst)] = self
+            .address(function, pointer)
+            .map(|(base, offset)| (base, offset.zip(step).map(|(offset, step)| offset.wrapping_add(step))));
+        // Every mention of a slot is listed, so that it moves with the slot.
+        if function.is_constant(pointer) {
+            self.add(function, inst, Kind::Read, (pointer, 0), None);
         }
     }
 
@@ -175,7 +185,7 @@ impl Accesses {
             _ => self.add(function, inst, Kind::Read, (operands[1], 0), length),
         }
         self.add(function, inst, Kind::Write, (operands[0], 0), length);
-        if self.all.len() == first + 2 && length.is_some() {
+        if self.all.len() == first + 2 && self.all[first..].iter().all(|access| access.start != i64::MIN) {
             self.copies.push([first + 1, first]);
         }
     }
@@ -194,6 +204,7 @@ impl Accesses {
             let address = self.address(function, argument.value);
             if let Some((Base::Slot(slot), _)) = address {
                 self.slots[slot].is_handed_out = true;
+                self.slots[slot].is_compared |= argument.is_compared;
             }
             if argument.is_returned {
                 self.addresses[function.result(call)] = address;
@@ -204,9 +215,10 @@ impl Accesses {
     /// Notes an access of `size` bytes, or of any part of the object.
     fn add(&mut self, function: &Function, inst: Inst, kind: Kind, (address, offset): (Value, i32), size: Option<u64>) {
         let Some((base, start)) = self.address(function, address) else { return };
-        let start = start.wrapping_add(offset.into());
-        let (start, end) = size.map_or((i64::MIN, i64::MAX), |size| (start, start.saturating_add_unsigned(size)));
-        let kind = if kind == Kind::Write && size.is_none() { Kind::Update } else { kind };
+        let extent = start.map(|start| start.wrapping_add(offset.into())).zip(size);
+        let (start, end) =
+            extent.map_or((i64::MIN, i64::MAX), |(start, size)| (start, start.saturating_add_unsigned(size)));
+        let kind = if kind == Kind::Write && extent.is_none() { Kind::Update } else { kind };
         if let Base::Slot(slot) = base {
             self.slots[slot].has_lifetime |= kind == Kind::Start;
             self.slots[slot].is_handed_out |= kind == Kind::LastingEscape;
@@ -240,14 +252,18 @@ impl Accesses {
         self.slots[slot].is_handed_out
     }
 
+    /// Whether a callee may compare a slot's address with another object's.
+    pub fn is_compared(&self, slot: Slot) -> bool {
+        self.slots[slot].is_compared
+    }
+
     pub fn has_lifetime(&self, base: Base) -> bool {
         matches!(base, Base::Slot(slot) if self.slots[slot].has_lifetime)
     }
 
     /// Whether the function may write there as it likes.
     pub fn is_owned(&self, base: Base) -> bool {
-        matches!(base, Base::Slot(_))
-            || matches!(base, Base::Parameter(index) if (self.result | self.by_value) >> index & 1 != 0)
+        matches!(base, Base::Slot(_)) || matches!(base, Base::Parameter(index) if self.owned >> index & 1 != 0)
     }
 
     /// Whether it holds something when the function starts.

@@ -17,11 +17,10 @@ mod accesses;
 mod interference;
 
 use crate::Cursor;
-use crate::inline::History;
 use crate::{Context, FunctionPass, Preserved};
 use accesses::{Accesses, Base, Kind};
 use interference::Interference;
-use luffer_ir::{Block, Cfg, Definition, Flags, Function, HandleMap, Inst, InstData, Opcode, Slot, Value};
+use luffer_ir::{Attributes, Block, Cfg, Definition, Flags, Function, HandleMap, Inst, InstData, Opcode, Slot, Value};
 
 const MOST_SWEEPS: usize = 8;
 
@@ -75,7 +74,7 @@ impl FunctionPass for Copies {
         }
         if changed {
             function.homes.clear();
-            context.history.set(History { has_merged_objects: true, ..context.history.get() });
+            context.set_attributes(Attributes { merged_objects: true, ..context.attributes(function.symbol) });
         }
         Preserved::Graph.when(changed)
     }
@@ -115,6 +114,8 @@ impl Copies {
         // Loads and stores work at any alignment, but a callee may rely on it.
         let is_aligned = alignment >= needed.alignment && offset % i64::from(needed.alignment) == 0;
         (is_aligned || !self.accesses.is_handed_out(guest))
+            // Other code knows the address of a borrowed home, and could find it equal to the guest's.
+            && (self.accesses.is_owned(home) || !self.accesses.is_compared(guest))
             && (offset as u64).saturating_add(needed.size) <= size
             && !self.accesses.is_lost(Base::Slot(guest))
             && !self.accesses.is_lost(home)

@@ -61,8 +61,6 @@ pub(crate) struct History {
     pub moves: u32,
     /// How many instructions it took from the module's budget.
     pub overdraft: usize,
-    /// `copies` has given two objects one address. Its callees may have been promised that they read different types.
-    pub has_merged_objects: bool,
 }
 
 /// A call that was not inlined, but may be once more of its operands are constants.
@@ -108,6 +106,8 @@ pub(crate) struct Inliner {
     has_frame_state: bool,
     /// The candidates came with inlined code, so the call graph has not counted them.
     are_calls_copies: bool,
+    /// Some of the candidates were made by a function with merged objects.
+    are_objects_merged: bool,
     /// The routine that the function in hand needs, with all that has been chosen.
     routine: Routine,
     regular_calls: RegularCalls,
@@ -181,6 +181,7 @@ impl Inliner {
         let mut preserved = Preserved::Everything;
         for round in 0..MOST_ROUNDS {
             self.are_calls_copies = are_calls_new || round > 0;
+            self.are_objects_merged = context.attributes(function.symbol).merged_objects;
             self.choose(function, context, &mut budgets);
             if self.chosen.is_empty() {
                 break;
@@ -210,13 +211,12 @@ impl Inliner {
                 (self.estimator.order(&summary), context.history_of(symbol).depth < DEEPEST_LOCATION);
             let is_worth_promises = summary.writes_in_loop && !self.only_on_demand;
             let restricted = if is_worth_promises { scoped_parameters(body, context.attributes(symbol)) } else { 0 };
-            let keeps_classes = !(self.are_calls_copies && context.history.get().has_merged_objects);
             let callee = Callee {
                 body,
                 order,
                 has_alloca: summary.has_alloca,
                 keeps_locations,
-                keeps_classes,
+                keeps_classes: !self.are_objects_merged,
                 restricted,
                 handling: summary.handling,
             };
@@ -244,13 +244,14 @@ impl Inliner {
             };
             let Some((reason, routine)) = self.consider(function, context, (call, symbol), budgets) else { continue };
             let (inner, mut outer) = (context.history_of(symbol), context.history.get());
-            outer.has_merged_objects |= inner.has_merged_objects;
             outer.depth = outer.depth.max(inner.depth + 1);
             if reason == Reason::OnlyCall {
                 outer.moves = outer.moves.max(inner.moves + 1);
             }
             context.history.set(outer);
-            context.set_attributes(with_options_of(context.attributes(function.symbol), context.attributes(symbol)));
+            let (own, callee) = (context.attributes(function.symbol), context.attributes(symbol));
+            let merged_objects = own.merged_objects || callee.merged_objects;
+            context.set_attributes(Attributes { merged_objects, ..with_options_of(own, callee) });
             self.routine = routine;
             self.chosen.push((call, symbol));
         }
