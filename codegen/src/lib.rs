@@ -1,6 +1,8 @@
 //! What Luffer's targets share: machine functions, register allocation and compiled code.
 
+pub mod assembly;
 mod checker;
+pub mod code;
 mod compiled;
 mod global;
 mod layout;
@@ -12,7 +14,9 @@ mod operand;
 mod process;
 mod register;
 mod sink;
+mod slots;
 mod spot;
+pub mod switch;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -29,6 +33,7 @@ pub use operand::{Constraint, Effects, Operand, Role};
 pub use process::{Process, Routine, SignalFrame};
 pub use register::{Class, Kind, Location, PReg, RegSet, Registers, VReg};
 pub use sink::{Block, Edge, Emitter, Entry, Frame, Label, Sink, Site};
+pub use slots::Slots;
 pub use spot::{SpotAllocator, SpotSink};
 pub use target::{
     Allocator, CodegenError, CodegenOptions, Explanation, FrameRegisters, FunctionCompiler, Platform, RelocationModel,

@@ -211,11 +211,7 @@ impl Emitter<'_> {
         }
         match inst.then {
             Then::Nothing | Then::Keep => {}
-            Then::Branch(condition) => {
-                let (taken, otherwise) = (self.label(site.targets[0]), self.label(site.targets[1]));
-                let next = site.next.map(|next| self.label(next));
-                self.branch(condition, taken, otherwise, next);
-            }
+            Then::Branch(condition) => self.asm.take_edge(condition, site),
             Then::Set(condition) => {
                 let to = register(at[at.len() - 1]);
                 self.asm.unary(opcode::set(condition), to);
@@ -248,7 +244,7 @@ impl Emitter<'_> {
     /// An unordered comparison sets the zero flag too, so the parity flag must overrule that.
     fn exclude_unordered(&mut self, then: Then, site: &Site<'_>) {
         if let Then::Branch(condition) = then {
-            let unequal = self.label(site.targets[usize::from(condition == Condition::Equal)]);
+            let unequal = self.asm.label(site.targets[usize::from(condition == Condition::Equal)]);
             return self.asm.jump_if(Condition::Parity, unequal);
         }
         let ordered = self.asm.new_label();

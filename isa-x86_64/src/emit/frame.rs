@@ -8,7 +8,7 @@ use crate::encode::Size::Quad;
 use crate::encode::{Alu, Condition, Mem, Reg, opcode};
 use crate::frame::{BASE_POINTER, PAGE};
 use crate::inst::encoded;
-use luffer_codegen::{FrameRecord, FrameRule};
+use luffer_codegen::FrameRule;
 
 /// The most pages that are probed without a loop.
 const UNROLLED_PAGES: i32 = 3;
@@ -29,25 +29,20 @@ pub(super) struct State {
 }
 
 impl Emitter<'_> {
-    #[inline(never)]
-    fn rule(&mut self, rule: FrameRule) {
-        self.rules.push(FrameRecord { offset: self.asm.offset(), rule });
-    }
-
     /// Says that the stack arguments start `offset` bytes above `register`.
     fn describe_address(&mut self, register: Reg, offset: i32) {
-        self.rule(FrameRule::Address(register.dwarf_number(), offset + self.plan.popped));
+        self.asm.frame_rule(FrameRule::Address(register.dwarf_number(), offset + self.plan.popped));
     }
 
     /// Says that the stack pointer is `depth` bytes below the stack arguments, if the rules depend on it.
     fn describe_depth(&mut self, depth: i32) {
         if !self.plan.has_frame_pointer {
-            self.rule(FrameRule::AddressOffset(depth + self.plan.popped));
+            self.asm.frame_rule(FrameRule::AddressOffset(depth + self.plan.popped));
         }
     }
 
     fn describe_saved(&mut self, register: u16, depth: i32) {
-        self.rule(FrameRule::Saved(register, -depth - self.plan.popped));
+        self.asm.frame_rule(FrameRule::Saved(register, -depth - self.plan.popped));
     }
 
     pub(super) fn describe_entry(&mut self) {
@@ -99,7 +94,7 @@ impl Emitter<'_> {
             for (register, depth) in self.pushes() {
                 match framed {
                     true => self.describe_saved(register.dwarf_number(), depth),
-                    false => self.rule(FrameRule::Restored(register.dwarf_number())),
+                    false => self.asm.frame_rule(FrameRule::Restored(register.dwarf_number())),
                 }
             }
         }
@@ -110,7 +105,7 @@ impl Emitter<'_> {
             self.asm.push(register);
             let is_frame_pointer = self.plan.has_frame_pointer && register == Reg::RBP;
             if is_frame_pointer {
-                self.rule(FrameRule::AddressOffset(depth + self.plan.popped));
+                self.asm.frame_rule(FrameRule::AddressOffset(depth + self.plan.popped));
             }
             self.describe_depth(depth);
             self.describe_saved(register.dwarf_number(), depth);
@@ -250,7 +245,7 @@ impl Emitter<'_> {
         self.describe_address(Reg::R10, 0);
         for (register, depth) in self.pushes() {
             self.asm.binary(opcode::LOAD.wide(), register, Mem::at(Reg::R10, -depth));
-            self.rule(FrameRule::Restored(register.dwarf_number()));
+            self.asm.frame_rule(FrameRule::Restored(register.dwarf_number()));
         }
         self.frame.saves_are_described = false;
         if self.plan.has_c_convention {
@@ -272,7 +267,7 @@ impl Emitter<'_> {
             self.asm.binary(opcode::MOVUPS_STORE.scalar(true), Reg::xmm(15), Mem::at(Reg::R10, offset));
         }
         self.asm.lea(Reg::RSP, Mem::at(Reg::R10, -8));
-        self.rule(FrameRule::Address(Reg::RSP.dwarf_number(), 8));
+        self.asm.frame_rule(FrameRule::Address(Reg::RSP.dwarf_number(), 8));
         self.frame.address_is_stale = true;
     }
 
@@ -287,15 +282,15 @@ impl Emitter<'_> {
         if stack_size != self.plan.popped {
             self.asm.binary(opcode::MOVQ, temporary, Mem::at(Reg::R10, -8));
             self.asm.binary(opcode::MOVUPS_STORE.scalar(true), temporary, moved);
-            self.rule(FrameRule::Saved(RETURN_ADDRESS, -stack_size - 8));
+            self.asm.frame_rule(FrameRule::Saved(RETURN_ADDRESS, -stack_size - 8));
         }
         between(self);
         if std::mem::take(&mut self.frame.saves_are_described) {
             // Their slots are about to fall out of the red zone.
-            self.pushes().for_each(|(register, _)| self.rule(FrameRule::Restored(register.dwarf_number())));
+            self.pushes().for_each(|(register, _)| self.asm.frame_rule(FrameRule::Restored(register.dwarf_number())));
         }
         self.asm.lea(Reg::RSP, moved);
-        self.rule(FrameRule::Address(Reg::RSP.dwarf_number(), stack_size + 8));
+        self.asm.frame_rule(FrameRule::Address(Reg::RSP.dwarf_number(), stack_size + 8));
         self.frame.return_address_is_stale = true;
         self.frame.address_is_stale = true;
     }

@@ -1,28 +1,25 @@
 //! Finds each variable's home in the finished frame, for debuggers.
 
-use super::Emitter;
+use super::{Emitter, in_frame};
 use crate::abi::{Arguments, Passing, Results};
-use crate::encode::{Base, Mem, Reg};
-use luffer_codegen::VariableRecord;
-use luffer_ir::{Home, HomeMemory};
+use crate::encode::{Mem, Reg};
+use luffer_codegen::CompiledFunction;
+use luffer_ir::HomeMemory;
 
 impl Emitter<'_> {
     /// Above `-O0` there are none: slots are shared, and the frame may be set up late.
-    pub(super) fn variables(&self) -> Vec<VariableRecord> {
-        let homes = &self.environment.function.homes;
-        if homes.is_empty() || !self.environment.is_single_pass() {
-            return Vec::new();
+    pub(super) fn place_variables(&self, compiled: &mut CompiledFunction) {
+        if self.environment.function.homes.is_empty() || !self.environment.is_single_pass() {
+            return;
         }
         let parameters = self.aggregate_parameters();
-        let record = |&Home { variable, holding, memory }| {
-            let address = match memory {
+        compiled.place_variables(self.environment.function, |memory| {
+            let (base, offset) = in_frame(match memory {
                 HomeMemory::Slot(slot) => self.layout.locals.offset(self.plan.slot_if_used(slot)?),
                 HomeMemory::Parameter(index) => parameters[index as usize]?,
-            };
-            let Base::Reg(base) = address.base else { return None };
-            Some(VariableRecord { variable, holding, register: base.dwarf_number(), offset: address.displacement })
-        };
-        homes.iter().filter_map(record).collect()
+            });
+            Some((base.dwarf_number(), offset))
+        });
     }
 
     /// For each of the entry block's parameters that is an aggregate, its place.

@@ -1,7 +1,6 @@
-//! Emission: turns allocated instructions into bytes, and keeps the records that go with them.
+//! Emission: turns allocated instructions into bytes.
 //!
-//! This file has the [`Emitter`](luffer_codegen::Emitter) itself, the resolution of operands, and the finished
-//! function. Offsets in records are those of the assembler's draft until then.
+//! This file has the [`Emitter`](luffer_codegen::Emitter) itself, and the resolution of operands.
 
 mod forms;
 mod frame;
@@ -9,32 +8,19 @@ mod homes;
 mod sequences;
 mod switch;
 
-use crate::encode::{Assembler, Base, Condition, Label, Mem, Reg, Rm, Size, opcode};
+use crate::encode::{Assembler, Base, Mem, Reg, Rm, Size, opcode};
 use crate::environment::Environment;
 use crate::frame::{FrameLayout, FramePlan, Needs};
-use crate::inst::{Anchor, Form, Helper, Inst, Place, Then, encoded};
-use luffer_codegen::{
-    Access, CompiledFunction, Entry, Frame, FrameRecord, Kind, LandingPad, LineRecord, Location, PReg, Referent,
-    Relocation, Site, TrapRecord,
-};
-use luffer_ir::{Symbol, TrapCode, Value};
-
-const UNMADE: Label = Label(u32::MAX);
+use crate::inst::{Anchor, Form, Inst, Place, Then, encoded};
+use luffer_codegen::switch::Switches;
+use luffer_codegen::{Access, CompiledFunction, Entry, Frame, Kind, Location, PReg, Site};
+use luffer_ir::{TrapCode, Value};
 
 /// The emitter's buffers, kept from one function to the next.
 #[derive(Default)]
 pub(crate) struct Buffers {
     assembler: Assembler,
-    /// The assembler's label for each of the allocator's.
-    labels: Vec<Label>,
-    /// Where each of the function's label symbols is.
-    addresses: Vec<Label>,
-    frame: Vec<FrameRecord>,
-    traps: Vec<TrapRecord>,
-    lines: Vec<LineRecord>,
-    /// Where each call that stops exceptions returns to, where it unwinds to, and its action.
-    landing_pads: Vec<(u32, Label, u16)>,
-    switch: switch::Buffers,
+    switches: Switches,
 }
 
 /// Says that the zero and sign flags describe a register, until something more is emitted.
@@ -52,35 +38,18 @@ pub(crate) struct Emitter<'a> {
     layout: FrameLayout,
     frame: frame::State,
     asm: &'a mut Assembler,
-    labels: &'a mut Vec<Label>,
-    addresses: &'a mut Vec<Label>,
-    rules: &'a mut Vec<FrameRecord>,
-    traps: &'a mut Vec<TrapRecord>,
-    lines: &'a mut Vec<LineRecord>,
-    landing_pads: &'a mut Vec<(u32, Label, u16)>,
-    switch: &'a mut switch::Buffers,
-    /// The source location of the last line record.
-    source: u32,
+    switches: &'a mut Switches,
     /// The next instruction reads the flags that the last one set.
     flags_are_kept: bool,
     outcome: Option<Outcome>,
     /// Where the last call of this block ends.
     call_end: Option<u32>,
-    stack_map: Option<luffer_codegen::StackMap>,
-    /// The alignment that the function's inline assembly asks for.
-    alignment: u32,
 }
 
 impl<'a> Emitter<'a> {
     pub fn new(environment: &'a Environment<'a>, plan: &'a FramePlan, needs: Needs, buffers: &'a mut Buffers) -> Self {
-        let Buffers { assembler, labels, addresses, frame, traps, lines, landing_pads, switch } = buffers;
+        let Buffers { assembler, switches } = buffers;
         assembler.reset(0);
-        labels.clear();
-        addresses.clear();
-        frame.clear();
-        traps.clear();
-        lines.clear();
-        landing_pads.clear();
         Emitter {
             environment,
             plan,
@@ -88,94 +57,22 @@ impl<'a> Emitter<'a> {
             layout: FrameLayout::default(),
             frame: frame::State::default(),
             asm: assembler,
-            labels,
-            addresses,
-            rules: frame,
-            traps,
-            lines,
-            landing_pads,
-            switch,
-            source: luffer_ir::Location::NONE.0,
+            switches,
             flags_are_kept: false,
             outcome: None,
             call_end: None,
-            stack_map: None,
-            alignment: 1,
         }
     }
 
     /// Lays the code out, once an allocator has finished.
     pub fn into_function(self) -> CompiledFunction {
-        let function = self.environment.function;
-        let mut compiled = CompiledFunction::new(function.symbol);
-        compiled.variables = if self.lines.is_empty() { Vec::new() } else { self.variables() };
-        let mut layout = self.asm.finish(&mut compiled.bytes);
-        compiled.code_length = layout.code_length;
-        compiled.stack_map = self.stack_map;
-        compiled.alignment = compiled.alignment.max(self.alignment);
-        compiled.jump_tables.extend(layout.jump_tables());
+        let mut compiled = self.asm.finish_function(self.environment.function);
+        self.place_variables(&mut compiled);
         compiled
-            .labels
-            .extend(function.labels.iter().zip(&*self.addresses).map(|(&symbol, &at)| (symbol, layout.label(at))));
-        compiled.relocations.extend(layout.symbol_uses().iter().map(|field| Relocation {
-            offset: layout.offset(field.offset),
-            access: field.access,
-            referent: referent(field.symbol),
-            addend: field.addend.into(),
-        }));
-        compiled
-            .frame
-            .extend(self.rules.iter().map(|&rule| FrameRecord { offset: layout.offset(rule.offset), ..rule }));
-        compiled.traps.extend(self.traps.iter().map(|&trap| TrapRecord { offset: layout.offset(trap.offset), ..trap }));
-        compiled.lines.extend(self.lines.iter().map(|&line| LineRecord { offset: layout.offset(line.offset), ..line }));
-        compiled.landing_pads.extend(self.landing_pads.iter().map(|&(return_offset, pad, action)| LandingPad {
-            return_offset: layout.offset(return_offset),
-            pad_offset: layout.label(pad),
-            action,
-        }));
-        compiled.exceptions.clone_from(&function.exceptions);
-        if !compiled.lines.is_empty() {
-            compiled.locations = function.locations.clone();
-        }
-        compiled
-    }
-
-    #[inline]
-    fn label(&mut self, label: luffer_codegen::Label) -> Label {
-        let index = label.0 as usize;
-        if index >= self.labels.len() {
-            self.labels.resize(index + 16, UNMADE);
-        }
-        if self.labels[index] == UNMADE {
-            self.labels[index] = self.asm.new_label();
-        }
-        self.labels[index]
-    }
-
-    /// Jumps to `target`, unless it comes next.
-    fn leave_for(&mut self, target: Label, next: Option<Label>) {
-        if Some(target) != next {
-            self.asm.jump(target);
-        }
-    }
-
-    /// Jumps one way or the other, falling through to `next` if that is one of them.
-    fn branch(&mut self, condition: Condition, taken: Label, otherwise: Label, next: Option<Label>) {
-        if Some(taken) == next {
-            self.asm.jump_if(condition.negated(), otherwise);
-        } else {
-            self.asm.jump_if(condition, taken);
-            self.leave_for(otherwise, next);
-        }
-    }
-
-    /// Says that a fault of the next instruction is this trap.
-    fn may_trap(&mut self, code: TrapCode) {
-        self.traps.push(TrapRecord { offset: self.asm.offset(), code });
     }
 
     fn trap(&mut self, code: TrapCode) {
-        self.may_trap(code);
+        self.asm.may_trap(code);
         self.asm.undefined();
     }
 
@@ -211,7 +108,7 @@ impl<'a> Emitter<'a> {
             (address.index, address.scale) = (Some(register(locations[next])), place.scale);
         }
         if place.may_fault {
-            self.may_trap(TrapCode::MEMORY_FAULT);
+            self.asm.may_trap(TrapCode::MEMORY_FAULT);
         }
         address
     }
@@ -244,14 +141,10 @@ fn register(location: Location) -> Reg {
     encoded(location.reg())
 }
 
-fn referent(symbol: u32) -> Referent {
-    match symbol.checked_sub(Helper::Copy as u32) {
-        None => Referent::Symbol(Symbol(symbol)),
-        Some(helper) => {
-            let [copy, shift, fill] = ["memcpy", "memmove", "memset"].map(Referent::Helper);
-            [copy, shift, fill, Referent::THREAD_ADDRESS][helper as usize]
-        }
-    }
+/// The base register and the offset of a place in the frame.
+fn in_frame(place: Mem) -> (Reg, i32) {
+    let Base::Reg(base) = place.base else { unreachable!("the frame is reached from a register") };
+    (base, place.displacement)
 }
 
 impl luffer_codegen::Emitter for Emitter<'_> {
@@ -274,7 +167,7 @@ impl luffer_codegen::Emitter for Emitter<'_> {
         if entry.align {
             self.asm.align(16, 15);
         }
-        let label = self.label(label);
+        let label = self.asm.label(label);
         self.asm.bind(label);
         (self.outcome, self.call_end) = (None, None);
         self.arrive(entry.framed);
@@ -282,14 +175,7 @@ impl luffer_codegen::Emitter for Emitter<'_> {
 
     #[inline]
     fn set_source(&mut self, source: u32) {
-        if source != self.source {
-            self.source = source;
-            let record = LineRecord { offset: self.asm.offset(), location: luffer_ir::Location(source) };
-            match self.lines.last_mut() {
-                Some(last) if last.offset == record.offset => *last = record,
-                _ => self.lines.push(record),
-            }
-        }
+        self.asm.set_source(source);
     }
 
     #[inline]
@@ -330,7 +216,7 @@ impl luffer_codegen::Emitter for Emitter<'_> {
     }
 
     fn jump(&mut self, label: luffer_codegen::Label) {
-        let label = self.label(label);
+        let label = self.asm.label(label);
         self.asm.jump(label);
     }
 

@@ -1,12 +1,13 @@
 //! The pseudo-instructions: calls, x87 operations, wide division and atomic loops.
 
-use super::{Emitter, register};
+use super::{Emitter, in_frame, register};
 use crate::abi::UNWOUND;
 use crate::encode::Size::{Long, Quad, Word};
 use crate::encode::opcode::*;
 use crate::encode::{Alu, Base, Condition, Immediate, Mem, Reg, Shift};
-use crate::inst::{Anchor, Form, Helper, Inst, X87};
-use luffer_codegen::{Access, Location, Site};
+use crate::inline_asm::AtAndT;
+use crate::inst::{Anchor, Form, Helper, Inst, X87, allocated};
+use luffer_codegen::{Access, Location, Site, StackMap};
 use luffer_ir::TrapCode;
 
 /// The x87 instructions that take no memory operand.
@@ -29,7 +30,7 @@ impl Emitter<'_> {
                 } else {
                     self.asm.zero(Reg::RDX);
                 }
-                self.may_trap(TrapCode(inst.immediate as u32));
+                self.asm.may_trap(TrapCode(inst.immediate as u32));
                 self.asm.unary(inst.opcode, divisor);
             }
             Form::AddThreadOffset => {
@@ -56,11 +57,8 @@ impl Emitter<'_> {
             Form::ReadRegister(from) => self.asm.copy(Quad, register(at[0]), from),
             Form::WriteRegister(to) => self.asm.copy(Quad, to, register(at[0])),
             Form::Roots => {
-                let Mem { base: crate::encode::Base::Reg(base), displacement, .. } = self.memory(&inst.place, at)
-                else {
-                    unreachable!("a slot is in the frame")
-                };
-                self.stack_map = Some(luffer_codegen::StackMap { register: base.dwarf_number(), offset: displacement });
+                let (base, offset) = in_frame(self.memory(&inst.place, at));
+                self.asm.set_stack_map(StackMap { register: base.dwarf_number(), offset });
             }
             Form::TryCall(x87_results) => self.try_call(inst, at, x87_results, 0),
             Form::CatchingCall(x87_results) => {
@@ -68,14 +66,15 @@ impl Emitter<'_> {
             }
             Form::CallThatStops => {
                 self.call_only(inst, at);
-                self.landing_pads.push((self.asm.offset(), self.asm.label_here(), inst.immediate as u16));
+                let pad = self.asm.label_here();
+                self.asm.unwinds_to(pad, inst.immediate as u16);
             }
             Form::CallWithUnwindEdge => {
                 self.call_only(inst, at);
-                let [pad, returned] = [0, 1].map(|edge| self.label(site.targets[edge]));
-                self.landing_pads.push((self.asm.offset(), pad, inst.immediate as u16));
-                let next = site.next.map(|next| self.label(next));
-                self.leave_for(returned, next);
+                let [pad, returned] = [0, 1].map(|edge| self.asm.label(site.targets[edge]));
+                self.asm.unwinds_to(pad, inst.immediate as u16);
+                let next = self.asm.label_after(site);
+                self.asm.leave_for(returned, next);
             }
             Form::TailCall => {
                 self.leave_for_tail_call(inst.immediate);
@@ -86,12 +85,7 @@ impl Emitter<'_> {
             }
             Form::Switch(_) => self.switch(inst, site),
             Form::IndirectJump => {
-                if self.addresses.is_empty() {
-                    for &target in site.targets {
-                        let label = self.label(target);
-                        self.addresses.push(label);
-                    }
-                }
+                self.asm.set_block_addresses(site.targets);
                 let target = self.rm(&inst.place, at);
                 self.asm.unary(JUMP, target);
             }
@@ -104,18 +98,10 @@ impl Emitter<'_> {
     }
 
     fn inline_assembly(&mut self, index: usize, at: &[Location]) {
-        let statement = &self.plan.assembly[index];
-        let register_of = |number: usize| {
-            let earlier = statement.bindings[..number].iter().filter_map(|binding| binding.home.register()).count();
-            statement.bindings[number].home.register().map(|_| register(at[earlier]))
-        };
-        let place_of = |slot| match self.layout.locals.offset(self.plan.slot(slot)) {
-            Mem { base: crate::encode::Base::Reg(base), displacement, .. } => (base, displacement),
-            _ => unreachable!("locals are reached from a register"),
-        };
-        let alignment =
-            statement.write(self.asm, register_of, place_of).expect("it assembled with registers of the same kinds");
-        self.alignment = self.alignment.max(alignment);
+        self.plan.assembly[index].write::<AtAndT>(self.asm, at, |slot| {
+            let (base, offset) = in_frame(self.layout.locals.offset(self.plan.slot(slot)));
+            (allocated(base), offset)
+        });
     }
 
     fn call_only(&mut self, inst: &Inst, at: &[Location]) {
@@ -143,10 +129,11 @@ impl Emitter<'_> {
     /// The landing pad is a second way of returning: it leaves everything as a return would, but for [`UNWOUND`].
     fn try_call(&mut self, inst: &Inst, at: &[Location], x87_results: u8, action: u16) {
         self.call_only(inst, at);
-        let (return_offset, done) = (self.asm.offset(), self.asm.new_label());
+        let (pad, done) = (self.asm.new_label(), self.asm.new_label());
+        self.asm.unwinds_to(pad, action);
         self.asm.zero(UNWOUND);
         self.asm.jump(done);
-        self.landing_pads.push((return_offset, self.asm.label_here(), action));
+        self.asm.bind(pad);
         self.asm.move_immediate(UNWOUND, 1);
         (0..x87_results).for_each(|_| self.asm.bytes(&FLDZ));
         self.asm.bind(done);
@@ -232,7 +219,7 @@ impl Emitter<'_> {
         // A divisor of one digit: long division, in two steps.
         self.asm.copy(Quad, rax, high);
         self.asm.zero(rdx);
-        self.may_trap(TrapCode::DIVISION_BY_ZERO);
+        self.asm.may_trap(TrapCode::DIVISION_BY_ZERO);
         let asm = &mut *self.asm;
         asm.unary(DIV.wide(), divisor_low);
         asm.copy(Quad, rcx, rax);

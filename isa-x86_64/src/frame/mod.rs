@@ -14,15 +14,14 @@
 //! A [`FramePlan`] places the locals before selection. A [`FrameLayout`] adds what selection and allocation found.
 //! At `-O0` the spill slots go above the locals instead, so that no offset depends on how many there will be.
 
-mod slots;
-
 use crate::abi::{self, Arguments, CALLEE_SAVED, CALLER_SAVED, Passing, Results, SAVE_AREA};
 use crate::encode::{Mem, Reg};
 use crate::environment::Environment;
-use crate::inline_asm::Statement;
+use crate::inline_asm::AtAndT;
 use crate::inst::allocated;
 use crate::select::Plan;
-use luffer_codegen::{CodegenError, Frame, RegSet, Registers, RelocationModel};
+use luffer_codegen::assembly::Statement;
+use luffer_codegen::{CodegenError, Frame, RegSet, Registers, RelocationModel, Slots};
 use luffer_ir::{Cfg, Convention, Flags, InstData, Opcode, Slot};
 
 /// The most bytes of locals and stack arguments. It leaves room for spill slots and displacements in 32 bits.
@@ -54,7 +53,7 @@ impl Needs {
 /// The part of a frame that is known before selection. Offsets count from the start of the locals.
 #[derive(Default)]
 pub(crate) struct FramePlan {
-    slots: slots::Slots,
+    slots: Slots,
     /// Where an aggregate result is put together, or where the address of spilled results is kept.
     pub results: i32,
     /// Where aggregates that arrive in registers are stored, 16 bytes each.
@@ -123,7 +122,9 @@ impl FramePlan {
         self.parameter_copies = self.reserve(16 * copies);
         self.save_area = is_variadic.then(|| self.reserve(SAVE_AREA as u64));
         let shares = !environment.is_single_pass() && !self.returns_twice;
-        let (end, alignment) = self.slots.place(environment.function, cfg, plan, shares, self.locals_size);
+        self.slots.find_used(environment.function, |value| plan.is_used(value));
+        let lifetimes = if shares { &plan.lifetimes[..] } else { &[] };
+        let (end, alignment) = self.slots.place(environment.function, cfg, lifetimes, self.locals_size);
         (self.locals_size, self.alignment) = (end, self.alignment.max(alignment));
 
         let padding = 4 * u64::from(self.alignment);
@@ -185,14 +186,14 @@ impl FramePlan {
     }
 
     pub fn slot_if_used(&self, slot: Slot) -> Option<i32> {
-        self.slots.is_used(slot).then(|| self.slot(slot))
+        self.slots.offset_if_used(slot)
     }
 
     fn prepare_assembly(&mut self, environment: &Environment<'_>, plan: &Plan) -> Result<(), CodegenError> {
-        let (function, available) = (environment.function, self.registers().allocatable);
+        let (function, registers) = (environment.function, self.registers());
         self.assembly.clear();
         for &inst in plan.notable.iter().filter(|&&inst| function.opcode(inst) == Opcode::InlineAssembly) {
-            let statement = Statement::new(function, inst, available);
+            let statement = Statement::new::<AtAndT>(function, inst, registers, allocated(Reg::RSP));
             self.assembly
                 .push(statement.map_err(|cause| environment.error_at(inst, format!("in inline assembly: {cause}")))?);
         }

@@ -1,9 +1,10 @@
 //! The integer and system instructions of inline assembly.
 
-use super::syntax::{Argument, fits};
+use super::syntax::Argument;
 use super::{Assembled, Writer};
 use crate::encode::{Base, Condition, Immediate, Mem, Opcode, Reg, Rm, Size};
 use Argument::{HighByte, Immediate as Literal, Memory, Name, Number, Register, Vector};
+use luffer_codegen::assembly::fits;
 
 #[rustfmt::skip]
 const WITHOUT_OPERANDS: &[(&str, &[u8])] = &[
@@ -243,12 +244,12 @@ impl Writer<'_> {
         let after = |stem: &str| name.strip_prefix(stem);
         Some(match (after("j").and_then(condition), after("set").and_then(condition), arguments) {
             (Some(condition), _, [Name(target)]) => {
-                self.label(target).map(|target| self.asm.jump_if(condition, target))
+                self.labels.find(target).map(|target| self.asm.jump_if(condition, target))
             }
             (_, Some(condition), [to]) => {
                 to.rm(Size::Byte).map(|to| self.asm.unary(byte_rm(Opcode::new(0, 1, 0x90 + condition as u8)), to))
             }
-            (.., [Name(target)]) if name == "jmp" => self.label(target).map(|target| self.asm.jump(target)),
+            (.., [Name(target)]) if name == "jmp" => self.labels.find(target).map(|target| self.asm.jump(target)),
             (.., [target]) if matches!(name, "call" | "callq") => {
                 target.rm(Size::Quad).map(|to| self.asm.unary(Opcode::new(0, 0, 0xff).with_digit(2), to))
             }

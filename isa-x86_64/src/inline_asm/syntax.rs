@@ -1,10 +1,7 @@
-//! AT&T syntax: labels, prefixes, register names, numbers and addresses.
+//! AT&T syntax: prefixes, register names and addresses.
 
-use super::Assembled;
 use crate::encode::{Base, Mem, Reg, Size};
-
-/// How deeply brackets and signs may nest in a number.
-const MAX_DEPTH: u32 = 64;
+use luffer_codegen::assembly::{Assembled, evaluate, is_name};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Argument<'a> {
@@ -14,30 +11,17 @@ pub(super) enum Argument<'a> {
     Vector(Reg),
     Immediate(i64),
     Memory(Mem),
-    /// A bare number: an absolute address, or a directive's argument.
+    /// A bare number, which is an absolute address.
     Number(i64),
     Name(&'a str),
 }
 
-impl Argument<'_> {
-    pub(super) fn number(&self) -> Option<i64> {
-        if let Argument::Number(number) = *self { Some(number) } else { None }
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Line<'a> {
-    pub text: &'a str,
-    pub labels: Vec<&'a str>,
     pub prefixes: Vec<u8>,
     pub mnemonic: String,
     /// Sources first, as they are written.
     pub arguments: Vec<Argument<'a>>,
-}
-
-/// Whether a number fits a field, as signed or as unsigned.
-pub(super) fn fits(number: i64, bits: u32) -> bool {
-    bits >= 64 || (-(1 << (bits - 1))..1 << bits).contains(&number)
 }
 
 const LOW_NAMES: [&str; 8] = ["ax", "cx", "dx", "bx", "sp", "bp", "si", "di"];
@@ -67,27 +51,6 @@ pub(super) fn register_named(name: &str) -> Option<Argument<'static>> {
         .map(|(register, size)| Argument::Register(register, size))
 }
 
-pub(super) fn without_comments(text: &str) -> String {
-    let (mut result, mut rest) = (String::new(), text);
-    while let Some(start) = rest.find(['#', '/']) {
-        let (before, from) = rest.split_at(start);
-        result += before;
-        rest = if let Some(comment) = from.strip_prefix("/*") {
-            comment.split_once("*/").map_or("", |(_, after)| after)
-        } else if from.starts_with('#') || from.starts_with("//") {
-            &from[from.find('\n').unwrap_or(from.len())..]
-        } else {
-            result.push('/');
-            &from[1..]
-        };
-    }
-    result + rest
-}
-
-fn is_name(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$'))
-}
-
 fn prefix(word: &str) -> Option<u8> {
     Some(match word {
         "lock" => 0xf0,
@@ -104,11 +67,7 @@ fn prefix(word: &str) -> Option<u8> {
 
 impl<'a> Line<'a> {
     pub(super) fn parse(text: &'a str) -> Assembled<Self> {
-        let (mut line, mut rest) = (Line { text, ..Line::default() }, text.trim());
-        while let Some((name, after)) = rest.split_once(':').filter(|(name, _)| is_name(name.trim_end())) {
-            line.labels.push(name.trim_end());
-            rest = after.trim_start();
-        }
+        let (mut line, mut rest) = (Line::default(), text);
         while line.mnemonic.is_empty() && !rest.is_empty() {
             let (word, after) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
             let word = word.to_ascii_lowercase();
@@ -173,60 +132,4 @@ fn address(displacement: &str, inside: &str) -> Assembled<Mem> {
     }
     let displacement = displacement.try_into().map_err(|_| "the displacement does not fit 32 bits")?;
     Ok(Mem { base: base.map_or(Base::None, Base::Reg), index, scale: scale.ilog2() as u8, displacement })
-}
-
-fn evaluate(text: &str) -> Assembled<i64> {
-    let mut rest = text;
-    let value = operations(&mut rest, 0, 0).filter(|_| rest.trim().is_empty());
-    value.ok_or_else(|| format!("`{}` is not a number; pass a symbol as an operand", text.trim()))
-}
-
-/// The assembler's three levels of precedence, lowest first. They are not C's.
-const OPERATORS: [&[&str]; 3] = [&["+", "-"], &["|", "&", "^"], &["*", "/", "<<", ">>"]];
-
-fn eat(rest: &mut &str, token: &str) -> bool {
-    rest.trim_start().strip_prefix(token).map(|after| *rest = after).is_some()
-}
-
-fn operations(rest: &mut &str, level: usize, depth: u32) -> Option<i64> {
-    let Some(operators) = OPERATORS.get(level) else { return term(rest, depth) };
-    let mut left = operations(rest, level + 1, depth)?;
-    while let Some(operator) = operators.iter().find(|operator| eat(rest, operator)) {
-        let right = operations(rest, level + 1, depth)?;
-        left = match *operator {
-            "+" => left.wrapping_add(right),
-            "-" => left.wrapping_sub(right),
-            "|" => left | right,
-            "&" => left & right,
-            "^" => left ^ right,
-            "*" => left.wrapping_mul(right),
-            "/" => left.checked_div(right)?,
-            "<<" => left.checked_shl(right.try_into().ok()?)?,
-            _ => (left as u64).checked_shr(right.try_into().ok()?)? as i64,
-        };
-    }
-    Some(left)
-}
-
-fn term(rest: &mut &str, depth: u32) -> Option<i64> {
-    if depth == MAX_DEPTH {
-        return None;
-    } else if eat(rest, "-") {
-        return term(rest, depth + 1).map(i64::wrapping_neg);
-    } else if eat(rest, "~") {
-        return term(rest, depth + 1).map(|value| !value);
-    } else if eat(rest, "(") {
-        return operations(rest, 0, depth + 1).filter(|_| eat(rest, ")"));
-    }
-    let text = rest.trim_start();
-    let (word, after) =
-        text.split_at(text.find(|character: char| !character.is_ascii_alphanumeric()).unwrap_or(text.len()));
-    let (digits, radix) = match word.as_bytes() {
-        [b'0', b'x' | b'X', ..] => (&word[2..], 16),
-        [b'0', b'b' | b'B', ..] => (&word[2..], 2),
-        [b'0', ..] => (word, 8),
-        _ => (word, 10),
-    };
-    *rest = after;
-    u64::from_str_radix(digits, radix).ok().map(|value| value as i64)
 }

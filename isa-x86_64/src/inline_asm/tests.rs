@@ -1,8 +1,9 @@
 //! The assembler against GNU as: both encodings must decode to the same instructions.
 
-use super::assemble;
+use super::AtAndT;
 use crate::encode::Assembler;
 use iced_x86::{Decoder, DecoderOptions, Formatter, GasFormatter};
+use luffer_codegen::assembly::assemble;
 use std::process::Command;
 
 const LINES: &str = include_str!("lines.s");
@@ -10,7 +11,7 @@ const LINES: &str = include_str!("lines.s");
 fn ours(text: &str) -> Result<Vec<u8>, String> {
     let (mut asm, mut bytes) = (Assembler::default(), Vec::new());
     asm.reset(0);
-    assemble(text, &mut asm)?;
+    assemble::<AtAndT>(text, &mut asm)?;
     let length = asm.finish(&mut bytes).code_length;
     bytes.truncate(length as usize);
     Ok(bytes)

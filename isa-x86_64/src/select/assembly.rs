@@ -1,19 +1,16 @@
 //! Inline assembly: one instruction whose operands have the constraints that the statement asks for.
 
 use super::{Selector, kind_of, size_of};
-use crate::encode::Reg;
-use crate::inline_asm::{Home, Statement};
-use crate::inst::{Form, Inst, allocated};
-use luffer_codegen::{Effects, Kind, Operand, VReg};
-use luffer_ir::{AssemblyRole, I128, Type, Value};
+use crate::inst::{Form, Inst, encoded};
+use luffer_codegen::assembly::{Operands, Statement};
+use luffer_codegen::{Effects, Kind, Operand, PReg, VReg};
+use luffer_ir::{I128, Type, Value};
 
 fn is_in_vector_register(ty: Type) -> bool {
     matches!(kind_of(ty), Kind::Float | Kind::Vector128)
 }
 
 impl Selector<'_, '_> {
-    /// The machine operands are one for each binding that has a register of its own, in order, and then the inputs
-    /// that share an output's register.
     pub(super) fn inline_assembly(&mut self, inst: luffer_ir::Inst) {
         let index = self
             .frame
@@ -25,48 +22,12 @@ impl Selector<'_, '_> {
             return self.pass_through(statement);
         }
 
-        let count = statement.bindings.iter().filter_map(|binding| binding.home.register()).count();
-        let (mut operands, mut shared, mut results) = (Vec::new(), Vec::new(), Vec::new());
-        for (number, binding) in statement.bindings.iter().enumerate() {
-            let Some(register) = binding.home.register() else { continue };
-            let is_fixed = binding.home == Home::Fixed(register);
-            let place = |operand: Operand| if is_fixed { operand.fixed(allocated(register)) } else { operand };
-            let input = statement.input_for(number).map(|input| self.in_class_of(register, input));
-            let Some(output) = binding.output else {
-                // An input keeps its register to the end, unless an output has asked for that very one.
-                let is_overwritten = statement
-                    .bindings
-                    .iter()
-                    .any(|other| other.output.is_some() && other.home == Home::Fixed(register));
-                operands.extend(
-                    input.map(|input| {
-                        place(if is_overwritten { Operand::read(input) } else { Operand::read_late(input) })
-                    }),
-                );
-                continue;
-            };
-            let kind = if register.is_vector() == is_in_vector_register(binding.ty) {
-                kind_of(binding.ty)
-            } else if register.is_vector() {
-                Kind::Float
-            } else {
-                Kind::Int64
-            };
-            let result = self.fresh(kind);
-            operands.push(match input {
-                Some(_) if !is_fixed => Operand::def(result).reuse((count + shared.len()) as u8),
-                None if binding.role == AssemblyRole::EarlyOutput => place(Operand::def_early(result)),
-                _ => place(Operand::def(result)),
-            });
-            shared.extend(input.map(|input| place(Operand::read(input))));
-            results.push((output, result, register));
-        }
-        operands.extend(shared);
+        let Operands { operands, results } = statement.operands(self, Self::in_class_of, Self::fresh_in_class_of);
         let inst = Inst { immediate: index as i32, ..Inst::of(Form::InlineAssembly) };
         self.emit_with(inst, &operands, Effects::call(statement.clobbers));
         for (output, result, register) in results {
             let ty = self.function.type_of(output);
-            let result = match (register.is_vector(), is_in_vector_register(ty)) {
+            let result = match (encoded(register).is_vector(), is_in_vector_register(ty)) {
                 (true, false) => self.move_from_vector(size_of(ty).widened(), result),
                 (false, true) => self.move_to_vector(Kind::Float, size_of(ty), result),
                 _ => result,
@@ -76,13 +37,22 @@ impl Selector<'_, '_> {
     }
 
     /// A value, in a register of the same class as `register`.
-    fn in_class_of(&mut self, register: Reg, value: Value) -> VReg {
+    fn in_class_of(&mut self, register: PReg, value: Value) -> VReg {
         let (ty, vreg) = (self.function.type_of(value), self.reg(value));
-        match (register.is_vector(), is_in_vector_register(ty)) {
+        match (encoded(register).is_vector(), is_in_vector_register(ty)) {
             (true, false) => self.move_to_vector(Kind::Float, size_of(ty).widened(), vreg),
             (false, true) => self.move_from_vector(size_of(ty), vreg),
             _ => vreg,
         }
+    }
+
+    /// A register of the same class as `register`, for a result of this type.
+    fn fresh_in_class_of(&mut self, register: PReg, ty: Type) -> VReg {
+        self.fresh(match (encoded(register).is_vector(), is_in_vector_register(ty)) {
+            (true, false) => Kind::Float,
+            (false, true) => Kind::Int64,
+            _ => kind_of(ty),
+        })
     }
 
     /// A statement with no instructions has already done its work, by being opaque to the passes.

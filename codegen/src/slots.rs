@@ -4,10 +4,9 @@
 //! interval of the blocks' order. A linear scan over the intervals then deals the slots into bins. The floods have
 //! a budget, past which a slot simply lives throughout. Small bins go first, where displacements are short.
 
-use crate::select::Plan;
-use luffer_ir::{Block, Cfg, Definition, Function, HandleMap, Opcode, OrderedMap, Slot, SlotData, Value};
+use luffer_ir::{Block, Cfg, Definition, Function, HandleMap, Inst, Opcode, Slot, SlotData, Value};
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeSet, BinaryHeap};
 
 /// Flood steps allowed for each block and marker of the function.
 const BUDGET_FACTOR: usize = 32;
@@ -27,13 +26,18 @@ struct Life {
     first: Point,
     last: Point,
     slot: Slot,
+    bin: u32,
 }
 
+/// Where a function's stack slots are in its frame.
 #[derive(Default)]
-pub(super) struct Slots {
-    /// Each slot's bin, and in the end its offset.
+pub struct Slots {
     offsets: HandleMap<Slot, u32>,
+    /// One for each slot in use.
     lives: Vec<Life>,
+    /// Where each slot is in `lives`, until those are sorted.
+    life_of: HandleMap<Slot, u32>,
+    /// The size and alignment of each bin, with its number.
     bins: Vec<(SlotData, u32)>,
     bin_offsets: Vec<u32>,
     markers: Vec<Marker>,
@@ -45,35 +49,57 @@ pub(super) struct Slots {
 const UNUSED: u32 = u32::MAX;
 
 impl Slots {
+    /// The offset of a slot that is in use.
     #[inline]
     pub fn offset(&self, slot: Slot) -> i32 {
+        debug_assert_ne!(self.offsets[slot], UNUSED, "a slot that nothing uses has no place");
         self.offsets[slot] as i32
     }
 
-    pub fn is_used(&self, slot: Slot) -> bool {
-        self.offsets[slot] != UNUSED
+    /// The offset of a slot, if it is in use.
+    pub fn offset_if_used(&self, slot: Slot) -> Option<i32> {
+        (self.offsets[slot] != UNUSED).then(|| self.offset(slot))
     }
 
     /// Whether no slot is in use.
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.lives.is_empty()
     }
 
+    /// Finds the slots whose addresses the selected code uses.
+    pub fn find_used(&mut self, function: &Function, is_used: impl Fn(Value) -> bool) {
+        self.lives.clear();
+        self.life_of.reset(function.slots.len(), UNUSED);
+        if function.slots.is_empty() {
+            return;
+        }
+        for value in (0..function.value_count() as u32).map(Value) {
+            if let Definition::Slot(slot, _) = function.definition(value)
+                && is_used(value)
+                && self.life_of[slot] == UNUSED
+            {
+                self.life_of[slot] = self.lives.len() as u32;
+                self.lives.push(Life { first: (0, 0), last: (u32::MAX, 0), slot, bin: UNUSED });
+            }
+        }
+    }
+
     /// Places the slots in use from offset `start` on, and returns where they end and the alignment they need.
-    pub fn place(&mut self, function: &Function, cfg: &Cfg, plan: &Plan, shares: bool, start: u64) -> (u64, u32) {
-        self.find_used(function, plan);
+    /// `lifetimes` are the markers to go by, last first. With none, no slots share memory.
+    pub fn place(&mut self, function: &Function, cfg: &Cfg, lifetimes: &[Inst], start: u64) -> (u64, u32) {
         self.bins.clear();
-        if shares && self.lives.len() > 1 && !plan.lifetimes.is_empty() {
-            self.narrow_lives(function, cfg, plan);
+        if self.lives.len() > 1 && !lifetimes.is_empty() {
+            self.narrow_lives(function, cfg, lifetimes);
             self.share(function);
         } else {
-            for (bin, life) in (0..).zip(&self.lives) {
-                self.offsets[life.slot] = bin;
+            for (bin, life) in (0..).zip(&mut self.lives) {
+                life.bin = bin;
                 self.bins.push((function.slots[life.slot], bin));
             }
         }
 
-        self.bins.sort_by_key(|&(data, bin)| (data.size, bin));
+        self.bins.sort_unstable_by_key(|&(data, bin)| (data.size, bin));
         self.bin_offsets.resize(self.bins.len(), 0);
         let (mut end, mut alignment) = (start, 1);
         for &(data, bin) in &self.bins {
@@ -83,47 +109,31 @@ impl Slots {
             end = offset.saturating_add(data.size).min(u32::MAX.into());
             alignment = alignment.max(data.alignment);
         }
+        self.offsets.reset(function.slots.len(), UNUSED);
         for life in &self.lives {
-            self.offsets[life.slot] = self.bin_offsets[self.offsets[life.slot] as usize];
+            self.offsets[life.slot] = self.bin_offsets[life.bin as usize];
         }
         (end, alignment)
     }
 
-    fn find_used(&mut self, function: &Function, plan: &Plan) {
-        self.lives.clear();
-        self.offsets.reset(function.slots.len(), UNUSED);
-        if function.slots.is_empty() {
-            return;
-        }
-        for value in (0..function.value_count() as u32).map(Value) {
-            if let Definition::Slot(slot, _) = function.definition(value)
-                && plan.is_used(value)
-                && self.offsets[slot] == UNUSED
-            {
-                self.offsets[slot] = self.lives.len() as u32;
-                self.lives.push(Life { first: (0, 0), last: (u32::MAX, 0), slot });
-            }
-        }
-    }
-
-    fn narrow_lives(&mut self, function: &Function, cfg: &Cfg, plan: &Plan) {
+    fn narrow_lives(&mut self, function: &Function, cfg: &Cfg, lifetimes: &[Inst]) {
         let mut markers = std::mem::take(&mut self.markers);
         markers.clear();
-        for (rank, &inst) in (1..).zip(plan.lifetimes.iter().rev()) {
+        for (rank, &inst) in (1..).zip(lifetimes.iter().rev()) {
             if let Definition::Slot(slot, _) = function.definition(function.operands(inst)[0])
-                && self.offsets[slot] != UNUSED
+                && self.life_of[slot] != UNUSED
             {
                 let point = (cfg.position(function.block_of(inst)) as u32, rank);
                 markers.push(Marker { slot, point, starts: function.opcode(inst) == Opcode::LifetimeStart });
             }
         }
-        markers.sort_by_key(|marker| (marker.slot, marker.point));
+        markers.sort_unstable_by_key(|marker| (marker.slot, marker.point));
         self.visited.clear();
         self.visited.resize(cfg.order().len(), UNUSED);
         let mut budget = BUDGET_FACTOR * (cfg.order().len() + markers.len());
         for own in markers.chunk_by(|a, b| a.slot == b.slot).filter(|own| own.iter().any(|marker| marker.starts)) {
             if let Some(life) = self.flood(function, cfg, own, &mut budget) {
-                self.lives[self.offsets[life.slot] as usize] = life;
+                self.lives[self.life_of[life.slot] as usize] = life;
             }
         }
         self.markers = markers;
@@ -131,7 +141,8 @@ impl Slots {
 
     /// The life of the slot with these markers, unless the budget runs out.
     fn flood(&mut self, function: &Function, cfg: &Cfg, markers: &[Marker], budget: &mut usize) -> Option<Life> {
-        let mut life = Life { first: markers[0].point, last: markers[markers.len() - 1].point, slot: markers[0].slot };
+        let (first, last) = (markers[0], markers[markers.len() - 1]);
+        let mut life = Life { first: first.point, last: last.point, slot: first.slot, bin: UNUSED };
         self.pending.clear();
         for in_block in markers.chunk_by(|a, b| a.point.0 == b.point.0) {
             if let Some(marker) = in_block.last().filter(|marker| marker.starts) {
@@ -157,27 +168,25 @@ impl Slots {
 
     /// Gives each slot the smallest free bin that holds it, or else grows the largest.
     fn share(&mut self, function: &Function) {
-        self.lives.sort_by_key(|life| (life.first, life.slot));
-        let (mut busy, mut free) = (BinaryHeap::<Reverse<(Point, u32)>>::new(), OrderedMap::default());
-        for life in &self.lives {
+        self.lives.sort_unstable_by_key(|life| (life.first, life.slot));
+        // Bins by the end of their slot's life, and by size.
+        let (mut busy, mut free) = (BinaryHeap::<Reverse<(Point, u32)>>::new(), BTreeSet::<(u64, u32)>::new());
+        for life in &mut self.lives {
             while let Some(&Reverse((_, bin))) = busy.peek().filter(|busy| busy.0.0 < life.first) {
                 busy.pop();
-                free.insert((self.bins[bin as usize].0.size, bin.into()), bin);
+                free.insert((self.bins[bin as usize].0.size, bin));
             }
             let data = function.slots[life.slot];
-            let chosen = free.at_least((data.size, 0)).or_else(|| free.at_most((data.size, 0)));
-            let bin = chosen.map_or(self.bins.len() as u32, |(_, bin)| bin);
-            match chosen {
-                Some((key, _)) => {
-                    free.remove(key);
-                    let shared = &mut self.bins[bin as usize].0;
-                    *shared =
-                        SlotData { size: shared.size.max(data.size), alignment: shared.alignment.max(data.alignment) };
-                }
-                None => self.bins.push((data, bin)),
+            if let Some(&(size, bin)) = free.range((data.size, 0)..).next().or(free.last()) {
+                free.remove(&(size, bin));
+                let shared = &mut self.bins[bin as usize].0;
+                *shared = SlotData { size: size.max(data.size), alignment: shared.alignment.max(data.alignment) };
+                life.bin = bin;
+            } else {
+                life.bin = self.bins.len() as u32;
+                self.bins.push((data, life.bin));
             }
-            self.offsets[life.slot] = bin;
-            busy.push(Reverse((life.last, bin)));
+            busy.push(Reverse((life.last, life.bin)));
         }
     }
 }

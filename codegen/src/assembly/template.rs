@@ -2,9 +2,10 @@
 
 use super::Assembled;
 
-/// A template's text in AT&T's dialect, with `operand(number, modifier)` for each operand that it names.
+/// A template's text in its first dialect, with `operand(number, modifier)` for each operand that it names.
 pub(super) fn expand(
     template: &str,
+    has_dialects: bool,
     operand: &mut dyn FnMut(usize, Option<char>) -> Assembled<String>,
 ) -> Assembled<String> {
     let (mut text, mut characters) = (String::new(), template.chars().peekable());
@@ -12,7 +13,7 @@ pub(super) fn expand(
     let mut choice: Option<bool> = None;
     while let Some(character) = characters.next() {
         match (character, choice) {
-            ('{', None) => choice = Some(false),
+            ('{', None) if has_dialects => choice = Some(false),
             ('|', Some(_)) => choice = Some(true),
             ('}', Some(_)) => choice = None,
             (_, Some(true)) => {}

@@ -1,0 +1,235 @@
+//! Reads a statement's constraints and clobbers, and decides where each operand may be.
+
+use super::binding::{Binding, Home};
+use super::text::{Syntax, without_comments};
+use super::{Assembled, template};
+use crate::register::{Class, PReg, RegSet, Registers};
+use luffer_ir::{AssemblyRole, Definition, F80, Function, I128};
+
+/// Memory is named from the frame's register only within this many bytes of its slot's start.
+const MOST_FRAME_OFFSET: u64 = 0xffff;
+
+/// What one letter of a constraint allows.
+#[derive(Clone, Copy, Debug)]
+pub enum Letter {
+    /// One of these registers.
+    Registers(RegSet),
+    /// A constant, if it passes this test.
+    Immediate(fn(i64) -> bool),
+}
+
+/// A target's constraints, and how it spells operands.
+pub trait Constraints: Syntax {
+    /// With more registers than this in play, the trial choice is kept, so that no allocator can run out.
+    const MOST_LEFT_OPEN: usize;
+    /// Whether a template may choose between dialects with `{a|b}`. Otherwise braces are text.
+    const HAS_DIALECTS: bool;
+
+    /// Every register of a class.
+    fn registers(class: Class) -> RegSet;
+
+    /// What a letter means, beyond those that every target has.
+    fn letter(letter: char) -> Option<Letter>;
+
+    /// Whether instructions commonly take this number in place of a register.
+    fn is_plain_immediate(value: i64) -> bool;
+
+    /// The register that a constraint or a clobber names.
+    fn register_named(name: &str) -> Option<PReg>;
+
+    /// Whether a clobber names what the allocators keep nothing in.
+    fn is_idle_clobber(name: &str) -> bool;
+
+    /// A template that sets the operand `number` to whether `condition` holds, for the constraint `@cc<condition>`.
+    fn flag_output(condition: &str, number: usize) -> Option<String>;
+
+    /// Whether a template might assemble with some registers and not with others of the same class.
+    fn depends_on_registers(template: &str) -> bool;
+
+    /// The text of an operand that is not in the frame, unless the modifier does not fit it.
+    fn spell(binding: &Binding, register: Option<PReg>, modifier: Option<char>) -> Option<String>;
+
+    /// The text of the memory at `offset` from `base`.
+    fn spell_memory(base: PReg, offset: i32, modifier: Option<char>) -> String;
+}
+
+/// What a constraint allows, before registers are chosen.
+#[derive(Clone, Copy, PartialEq)]
+enum Wish {
+    Among(RegSet),
+    Settled(Home),
+}
+
+/// The registers that a list of clobbers takes from the allocator.
+pub(super) fn clobbers<T: Constraints>(names: &[String], available: RegSet) -> Assembled<RegSet> {
+    names.iter().try_fold(RegSet::EMPTY, |set, name| match T::register_named(name) {
+        _ if name == "cc" || name == "memory" || T::is_idle_clobber(name) => Ok(set),
+        Some(register) if available.contains(register) => Ok(set.with(register)),
+        Some(_) => Err(format!("`{name}` cannot be clobbered: this function's frame needs it")),
+        None => Err(format!("the clobber `{name}` is not supported")),
+    })
+}
+
+/// Finds homes for the operands of one statement.
+pub(super) struct Housing<'a> {
+    pub function: &'a Function,
+    pub bindings: &'a mut [Binding],
+    pub clobbers: RegSet,
+    pub registers: Registers,
+}
+
+impl Housing<'_> {
+    /// Returns whether the statement is empty, so that its operands need no registers.
+    pub fn choose<T: Constraints>(&mut self, template: &str, constraints: &[&str]) -> Assembled<bool> {
+        let mut is_named = vec![false; constraints.len()];
+        let text = template::expand(template, T::HAS_DIALECTS, &mut |number, _| {
+            *is_named.get_mut(number).ok_or_else(|| format!("there is no operand %{number}"))? = true;
+            Ok("0".into())
+        })?;
+        let wishes = constraints.iter().zip(&*self.bindings).map(|(text, binding)| self.wish::<T>(text, binding));
+        let mut wishes = wishes.collect::<Assembled<Vec<Wish>>>()?;
+        let is_empty = without_comments::<T>(&text).trim().is_empty() && self.can_pass_through(&wishes);
+        for ((wish, binding), is_named) in wishes.iter_mut().zip(&*self.bindings).zip(is_named) {
+            if matches!(wish, Wish::Among(_)) && (is_empty || (binding.role == AssemblyRole::Memory && !is_named)) {
+                *wish = Wish::Settled(Home::Nowhere);
+            } else if !is_empty && !fits_a_register(binding) {
+                return Err(format!("an operand of type {} is not supported in a register", binding.ty));
+            }
+        }
+        if self.assign::<T>(&wishes).is_err() {
+            self.name_slots_from_frame(&mut wishes);
+            self.assign::<T>(&wishes)?;
+        }
+        let in_play = self.clobbers.len() + wishes.iter().filter(|wish| matches!(wish, Wish::Among(_))).count();
+        if in_play > T::MOST_LEFT_OPEN || T::depends_on_registers(template) {
+            for binding in self.bindings.iter_mut() {
+                if let Home::Open(register) = binding.home {
+                    binding.home = Home::Fixed(register);
+                }
+            }
+        }
+        Ok(is_empty)
+    }
+
+    /// Through a register that it names, even a statement without instructions reads, passes on or saves a value.
+    fn can_pass_through(&self, wishes: &[Wish]) -> bool {
+        let passes = |(wish, binding): (&Wish, &Binding)| match *wish {
+            Wish::Among(choices) => choices.len() != 1,
+            Wish::Settled(Home::Tied(output)) => self.bindings[output].ty == binding.ty,
+            Wish::Settled(_) => true,
+        };
+        wishes.iter().zip(&*self.bindings).all(passes)
+            && (self.clobbers.is_empty() || !self.bindings.iter().all(fits_a_register))
+    }
+
+    /// Frees the registers that would only hold the addresses of slots.
+    fn name_slots_from_frame(&self, wishes: &mut [Wish]) {
+        for (wish, binding) in wishes.iter_mut().zip(&*self.bindings) {
+            if binding.role == AssemblyRole::Memory
+                && let Some(Definition::Slot(slot, offset)) = binding.input.map(|it| self.function.definition(it))
+                && u64::try_from(offset).is_ok_and(|offset| offset <= MOST_FRAME_OFFSET)
+            {
+                *wish = Wish::Settled(Home::Frame(slot, offset as i32));
+            }
+        }
+    }
+
+    fn wish<T: Constraints>(&self, constraint: &str, binding: &Binding) -> Assembled<Wish> {
+        let is_flag = constraint.strip_prefix("@cc").is_some_and(|condition| T::flag_output(condition, 0).is_some());
+        if binding.role == AssemblyRole::Memory || is_flag {
+            return Ok(Wish::Among(T::registers(Class::Int)));
+        }
+        if let Some(name) = constraint.strip_prefix('{') {
+            let named = T::register_named(name.trim_end_matches('}').trim_start_matches('%'));
+            return named
+                .map(|register| Wish::Among(RegSet::of(&[register])))
+                .ok_or_else(|| format!("the register `{constraint}` is not supported"));
+        }
+        let Ok(number) = constraint.parse::<usize>() else { return self.wish_of_letters::<T>(constraint, binding) };
+        let is_output = self.bindings.get(number).is_some_and(|other| other.input.is_none());
+        if is_output && binding.role == AssemblyRole::Input {
+            Ok(Wish::Settled(Home::Tied(number)))
+        } else {
+            Err(format!("the constraint `{number}` must name an output"))
+        }
+    }
+
+    fn wish_of_letters<T: Constraints>(&self, constraint: &str, binding: &Binding) -> Assembled<Wish> {
+        let input = binding.input.filter(|_| binding.output.is_none() && binding.ty.is_int());
+        let constant = input.and_then(|input| self.function.signed_constant(input));
+        let (mut registers, mut is_immediate, mut takes_any_number) = (RegSet::EMPTY, false, false);
+        for letter in constraint.chars() {
+            match letter {
+                'r' | 'p' => registers |= T::registers(Class::Int),
+                'g' | 'X' => {
+                    registers |= T::registers(Class::Int);
+                    is_immediate = constant.is_some_and(T::is_plain_immediate);
+                }
+                'i' | 'n' => (takes_any_number, is_immediate) = (true, constant.is_some_and(T::is_plain_immediate)),
+                // Memory has a role of its own, and the rest are floats and hints.
+                'm' | 'o' | 'V' | '<' | '>' | 'E' | 'F' | '?' | '!' | '*' => {}
+                _ => match T::letter(letter).ok_or_else(|| format!("the constraint `{letter}` is not supported"))? {
+                    Letter::Registers(more) => registers |= more,
+                    Letter::Immediate(allows) => is_immediate = constant.is_some_and(allows),
+                },
+            }
+            if is_immediate {
+                break;
+            }
+        }
+        // Where a register is allowed too, only what instructions can hold is taken as an immediate.
+        if let Some(constant) = constant.filter(|_| is_immediate || takes_any_number && registers.is_empty()) {
+            return Ok(Wish::Settled(Home::Immediate(constant)));
+        }
+        let is_vector = binding.ty.is_vector();
+        let class = if is_vector || binding.ty.is_float() { Class::Vector } else { Class::Int };
+        let in_own_class = registers & T::registers(class);
+        if registers.is_empty() {
+            Err(format!("the operand of the constraint `{constraint}` is not a constant in its range"))
+        } else if !in_own_class.is_empty() {
+            Ok(Wish::Among(in_own_class))
+        } else if !is_vector {
+            Ok(Wish::Among(registers))
+        } else if constraint.contains(['g', 'X']) {
+            Ok(Wish::Among(T::registers(class)))
+        } else {
+            Err(format!("a vector does not fit the constraint `{constraint}`"))
+        }
+    }
+
+    /// Gives out trial registers, to the operands with the fewest choices first. An input and a plain output may
+    /// share one only if they must.
+    fn assign<T: Constraints>(&mut self, wishes: &[Wish]) -> Assembled {
+        let mut order: Vec<usize> = (0..wishes.len()).collect();
+        order.sort_by_key(|&number| if let Wish::Among(set) = wishes[number] { set.len() } else { 0 });
+        let (mut read, mut written) = (self.clobbers, self.clobbers);
+        for number in order {
+            let ties = wishes.iter().filter(|&&wish| wish == Wish::Settled(Home::Tied(number))).count();
+            let binding = &mut self.bindings[number];
+            let allowed = match wishes[number] {
+                _ if ties > 1 => return Err(format!("two inputs are tied to the output %{number}")),
+                Wish::Among(allowed) => allowed,
+                Wish::Settled(home) => {
+                    binding.home = home;
+                    continue;
+                }
+            };
+            let (reads, writes) = (binding.role != AssemblyRole::Output || ties > 0, binding.output.is_some());
+            let mut free = allowed & self.registers.allocatable;
+            let is_forced = free.len() == 1;
+            free -= if reads || !is_forced { read } else { RegSet::EMPTY };
+            free -= if writes || !is_forced { written } else { RegSet::EMPTY };
+            let register = (free - self.registers.callee_saved).first().or(free.first());
+            let register = register.ok_or_else(|| format!("no register is left for the operand %{number}"))?;
+            read = if reads { read.with(register) } else { read };
+            written = if writes { written.with(register) } else { written };
+            let is_open = [Class::Int, Class::Vector].into_iter().any(|class| allowed == T::registers(class));
+            binding.home = if is_open { Home::Open(register) } else { Home::Fixed(register) };
+        }
+        Ok(())
+    }
+}
+
+fn fits_a_register(binding: &Binding) -> bool {
+    !matches!(binding.ty, F80 | I128)
+}

@@ -1,0 +1,14 @@
+//! What every target's encoder writes to: bytes, labels, branches that grow until they reach, constants and jump
+//! tables, and the records that linkers, unwinders and debuggers need.
+//!
+//! A target supplies an [`Encoding`], which spells branches and padding, and writes all else as bytes to a [`Buffer`].
+
+mod buffer;
+mod encoding;
+mod finish;
+mod records;
+mod relax;
+
+pub use buffer::{Assembler, Buffer};
+pub use encoding::{Encoding, Label};
+pub use relax::Layout;
