@@ -70,19 +70,22 @@ impl Handling {
         frame: Routine,
     ) -> bool {
         let outer = if caller.opcode(call) == Opcode::TryCall { caller.clauses(call) } else { &[CallClause::Cleanup] };
-        let has_room = callee.exceptions.as_ref().map_or(0, |table| table.actions.len())
-            + 1
-            + caller.exceptions.as_ref().map_or(0, |table| table.actions.len())
-            <= MOST_ACTIONS;
+        let has_room = action_count(callee) + action_count(caller) < MOST_ACTIONS;
         (!self.needs_own_frame || outer == [CallClause::Cleanup])
             && !(self.has_filter && outer.iter().any(|clause| matches!(clause, CallClause::Filter(_))))
             && (self.pads == 0 || (has_room && frame.join(module, Routine::of(callee, true)).is_some()))
     }
 }
 
-/// How many lists of clauses a function may have and still take in more. It is far below the IR's limit, since the
-/// calls of one round are all judged before any is inlined.
+/// How many lists of clauses a function may have and still take in more.
 const MOST_ACTIONS: usize = 1 << 10;
+/// How many the callees of one round may bring. Each may be new once the outer clauses are added, and all are chosen
+/// before any is inlined. With one more for each outer list and a cleanup, the sum is below the IR's limit.
+pub(super) const MOST_ACTIONS_IN_A_ROUND: usize = 1 << 12;
+
+pub(super) fn action_count(function: &Function) -> usize {
+    function.exceptions.as_ref().map_or(0, |table| table.actions.len())
+}
 
 /// The personality routine that a frame needs.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -274,7 +277,7 @@ fn join_clauses(function: &mut Function, callee: &Function, outer: Option<&mut O
         })
         .collect();
     let all = renumbered.iter().chain(outer.iter().flat_map(|outer| &outer.clauses)).cloned();
-    let action = table.action(all).expect("`Handling::fits` left room");
+    let action = table.action(all).expect("the choice of calls left room");
     if renumbered == own && !outer_matters {
         function.data_mut(call).detail = action;
         return call;
@@ -350,4 +353,34 @@ pub(super) fn new_pad(function: &mut Function) -> Block {
     let pad = function.add_block();
     [PTR, I32].into_iter().for_each(|ty| _ = function.add_parameter(pad, ty));
     pad
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Options, PassManager, Pipeline};
+    use std::ops::Range;
+
+    /// A function that calls another once for each of these types, and catches only that one.
+    fn catching(header: &str, callee: &str, types: Range<usize>) -> String {
+        let table = types.clone().map(|ty| format!("@type{ty}")).collect::<Vec<_>>().join(", ");
+        let call = |n| format!("    %u{n}: bool, %e{n}: ptr, %s{n}: i32 = try_call [catch {n}] {callee}()\n");
+        let calls: String = (1..=types.len()).map(call).collect();
+        format!("function {header} {{\n    exceptions @personality [{table}]\nentry:\n{calls}    return\n}}\n")
+    }
+
+    #[test]
+    fn one_round_brings_no_more_lists_than_a_function_can_have() {
+        let (inner, outer) = (300, 230);
+        assert!(inner * outer > usize::from(u16::MAX));
+        let mut text = String::from("luffer 2\nfunction @personality ()\nfunction @work ()\n");
+        text.extend((0..inner + outer).map(|ty| format!("global @type{ty} i8\n")));
+        text += &catching("@inner () always_inline", "@work", 0..inner);
+        text += &catching("@outer ()", "@inner", inner..inner + outer);
+        let mut module = luffer_ir::parse("lists.lir", text.as_bytes()).unwrap();
+        let pipeline = Pipeline::from_names("always-inline", &[]).unwrap();
+        PassManager::new(&pipeline).run(&mut module, &Options::default()).unwrap();
+        let lists = action_count(module.body(module.lookup("outer").unwrap()).unwrap());
+        assert!((outer + inner..=outer + MOST_ACTIONS_IN_A_ROUND).contains(&lists), "{lists}");
+    }
 }

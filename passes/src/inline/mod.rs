@@ -110,6 +110,8 @@ pub(crate) struct Inliner {
     are_objects_merged: bool,
     /// The routine that the function in hand needs, with all that has been chosen.
     routine: Routine,
+    /// How many more lists of clauses the callees of this round may bring.
+    actions_left: usize,
     regular_calls: RegularCalls,
     estimator: Estimator,
     splicer: Splicer,
@@ -181,6 +183,7 @@ impl Inliner {
         let mut preserved = Preserved::Everything;
         for round in 0..MOST_ROUNDS {
             self.are_calls_copies = are_calls_new || round > 0;
+            self.actions_left = exceptions::MOST_ACTIONS_IN_A_ROUND;
             self.are_objects_merged = context.attributes(function.symbol).merged_objects;
             self.choose(function, context, &mut budgets);
             if self.chosen.is_empty() {
@@ -288,6 +291,7 @@ impl Inliner {
         if summary.is_impossible || !summary.handling.fits(module, (function, call), callee, self.routine) {
             return None;
         }
+        let actions_left = self.actions_left.checked_sub(exceptions::action_count(callee))?;
         let length = summary.length as usize;
         let reason = match attributes.inlining {
             Inlining::Always => self.pay_for_demand(context, length, budgets).then_some(Reason::Demanded)?,
@@ -299,6 +303,7 @@ impl Inliner {
             let growth = length.saturating_sub(size_of(function, call) as usize);
             budgets.small = budgets.small.checked_sub(growth)?;
         }
+        self.actions_left = actions_left;
         Some((reason, self.routine.join(module, Routine::of(callee, summary.handling.pads > 0))?))
     }
 
