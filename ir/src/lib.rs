@@ -17,6 +17,7 @@ mod error;
 pub mod evaluate;
 pub mod expand;
 mod extract;
+mod frequencies;
 mod function;
 mod handle;
 mod instruction;
@@ -25,6 +26,7 @@ mod loops;
 #[cfg(feature = "stored")]
 mod migrate;
 mod module;
+mod odds;
 mod opcode;
 mod order;
 mod ordered_map;
@@ -49,6 +51,7 @@ pub use debug::{DebugId, DebugItem, DebugKind, Holding, Home, HomeMemory};
 pub use dominators::Dominators;
 pub use error::BuildError;
 pub use extract::{Extract, extract};
+pub use frequencies::{ColdBlocks, FlowGraph, Frequencies};
 pub use function::{
     AssemblyOperand, AssemblyRole, CallClause, Case, Definition, Edge, ExceptionTable, Function, InlineAssembly,
     InlinedFrom, SlotData, SourceLocation, ValueList, Values,
@@ -58,6 +61,7 @@ pub use instruction::{Flags, InstData, TrapCode};
 pub use link::{LinkError, link};
 pub use loops::Loops;
 pub use module::{Initializer, Module};
+pub use odds::Odds;
 pub use opcode::{Effect, Family, Opcode, OpcodeInfo, Payload, TypeRule, family};
 pub use order::{Order, order_words};
 pub use ordered_map::{OrderedKey, OrderedMap};

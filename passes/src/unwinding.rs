@@ -2,11 +2,8 @@
 
 use crate::Context;
 use crate::Cursor;
-use luffer_ir::{BOOL, Block, Edge, Function, I32, Inst, InstData, Opcode, PTR, Type, Value};
+use luffer_ir::{BOOL, Block, Edge, Function, I32, Inst, Odds, Opcode, PTR, Type, Value};
 use smallvec::SmallVec;
-
-/// How much likelier a call is to return than to unwind.
-const RETURN_WEIGHT: u32 = 1 << 20;
 
 /// The last three results of a `try_call`.
 #[derive(Clone, Copy)]
@@ -55,10 +52,8 @@ pub(crate) fn remake_call(function: &mut Function, call: Inst, opcode: Opcode, a
 pub(crate) fn branch_on_outcome(function: &mut Function, call: Inst, unwind: Option<Edge>) -> Block {
     let (block, rest) = (function.block_of(call), function.add_block());
     function.move_tail(function.next(call).expect("a call is not a terminator"), rest);
-    let edges =
-        [Edge { weight: 1, ..unwind.unwrap_or(Edge::to(rest)) }, Edge { weight: RETURN_WEIGHT, ..Edge::to(rest) }];
-    let branch = InstData::new(Opcode::Branch, &[Outcome::of(function, call).has_unwound]);
-    let branch = function.set_terminator(block, branch, &edges);
+    let edges = [unwind.unwrap_or(Edge::to(rest)), Edge::to(rest)];
+    let branch = function.set_branch(block, Outcome::of(function, call).has_unwound, edges, Odds::UNWINDING);
     function.set_location(branch, function.location(call));
     rest
 }

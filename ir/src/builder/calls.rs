@@ -92,7 +92,8 @@ impl Builder {
         });
         let count = results.len().saturating_sub(3);
         let (normal, exception) = (self.block(), [results.value(count + 1), results.value(count + 2)]);
-        self.branch(results.value(count), unwind.with(exception).weight(1), normal.weight(1 << 20));
+        let crate::Odds { taken, other } = crate::Odds::UNWINDING;
+        self.branch(results.value(count), unwind.with(exception).weight(taken), normal.weight(other));
         self.switch_to(normal);
         results.0.truncate(count);
         results

@@ -423,6 +423,18 @@ impl Function {
         &self.edges[self.blocks[block].edge_range()]
     }
 
+    /// Every edge that the function has had.
+    #[inline]
+    pub(crate) fn all_edges(&self) -> &[Edge] {
+        &self.edges
+    }
+
+    /// Where a block's outgoing edges are among those.
+    #[inline]
+    pub(crate) fn edge_range(&self, block: Block) -> Range<usize> {
+        self.blocks[block].edge_range()
+    }
+
     /// The arguments of one of a block's outgoing edges.
     #[inline]
     pub fn edge_arguments(&self, block: Block, edge: usize) -> &[Value] {

@@ -4,7 +4,6 @@ mod aliases;
 mod arrivals;
 mod call_graph;
 mod calls;
-mod cold;
 mod facts;
 mod induction;
 mod mentions;
@@ -19,9 +18,9 @@ pub(crate) use arrivals::{Arrival, Arrivals, open_test};
 pub use call_graph::CallGraph;
 pub use calls::call_memory_use;
 pub(crate) use calls::pointer_arguments;
-pub use cold::ColdBlocks;
 pub(crate) use facts::{Facts, NEAR, outcomes};
 pub(crate) use induction::{comparison_on_edge, edges_above};
+pub use luffer_ir::{ColdBlocks, Frequencies};
 pub(crate) use mentions::Mentions;
 pub(crate) use origins::Origins;
 pub use ranges::{Range, possible_ones, range, range_given};
@@ -49,5 +48,20 @@ impl Analysis for Loops {
     const READS_ONLY_THE_GRAPH: bool = true;
     fn compute(&mut self, function: &Function, context: &Context<'_>) {
         Loops::compute(self, &context.analysis::<Cfg>(function), &context.analysis::<Dominators>(function));
+    }
+}
+
+impl Analysis for ColdBlocks {
+    const READS_ONLY_THE_GRAPH: bool = true;
+    fn compute(&mut self, function: &Function, context: &Context<'_>) {
+        self.find(function, &context.analysis::<Cfg>(function));
+    }
+}
+
+/// It is a hint, so it outlives changes to instructions.
+impl Analysis for Frequencies {
+    const READS_ONLY_THE_GRAPH: bool = true;
+    fn compute(&mut self, function: &Function, context: &Context<'_>) {
+        self.estimate(function, &context.analysis::<Cfg>(function), &context.analysis::<Loops>(function));
     }
 }

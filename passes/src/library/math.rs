@@ -1,13 +1,11 @@
 //! The mathematical functions that are an operation or two, for all operands or for the usual ones.
 
-use super::{Call, Outcome, Plan, branch, cursor_in};
+use super::{Call, Outcome, Plan, cursor_in};
 use crate::analysis::call_memory_use;
 use luffer_ir::{
-    BOOL, Block, Condition, Edge, F32, F64, FloatCondition, Function, Inst, InstData, MemoryUse, Opcode, Type, Value,
+    BOOL, Block, Condition, Edge, F32, F64, FloatCondition, Function, Inst, InstData, MemoryUse, Odds, Opcode, Type,
+    Value,
 };
-
-/// How much more often a function needs no call than it does.
-const USUAL_WEIGHT: u32 = 2000;
 
 impl Call<'_, '_> {
     fn operand(&self) -> (Value, Type) {
@@ -102,7 +100,7 @@ pub(super) fn branch_round_call(
     let again = cursor_in(function, rare, call).inst(data, &[ty]);
     let edge = function.make_edge(join, &[function.result(again)]);
     function.set_jump(rare, edge);
-    let usual = Edge { weight: USUAL_WEIGHT, ..function.make_edge(join, &[quick]) };
+    let usual = function.make_edge(join, &[quick]);
     cursor_in(function, block, call);
-    branch(function, block, is_rare, [Edge { weight: 1, ..Edge::to(rare) }, usual]);
+    function.set_branch(block, is_rare, [Edge::to(rare), usual], Odds::ALMOST_ALWAYS.reversed());
 }

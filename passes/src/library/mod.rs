@@ -20,8 +20,7 @@ use crate::Cursor;
 use crate::{Context, FunctionPass, Preserved};
 use known::{Kind, Known};
 use luffer_ir::{
-    Block, Cfg, Condition, Edge, Function, HandleMap, Inst, InstData, Linkage, Module, Opcode, Symbol, SymbolData,
-    Value,
+    Block, Cfg, Condition, Function, HandleMap, Inst, InstData, Linkage, Module, Opcode, Symbol, SymbolData, Value,
 };
 use smallvec::SmallVec;
 
@@ -161,10 +160,6 @@ impl Plan {
 fn cursor_in(function: &mut Function, block: Block, call: Inst) -> Cursor<'_> {
     let end = function.push(block, InstData::new(Opcode::Unreachable, &[]), &[], function.location(call));
     Cursor::before(function, end)
-}
-
-fn branch(function: &mut Function, block: Block, condition: Value, edges: [Edge; 2]) {
-    function.set_terminator(block, InstData::new(Opcode::Branch, &[condition]), &edges);
 }
 
 /// A call of the library that is being simplified.

@@ -1,9 +1,9 @@
 //! Functions of strings, where one is a constant or little is asked of the result.
 
 use super::known::Kind;
-use super::{Call, Outcome, Plan, branch, cursor_in};
+use super::{Call, Outcome, Plan, cursor_in};
 use crate::Cursor;
-use luffer_ir::{Block, Condition, Definition, Edge, Function, I8, Inst, Opcode, Value};
+use luffer_ir::{Block, Condition, Definition, Edge, Function, I8, Inst, Odds, Opcode, Value};
 
 /// The most characters that are compared in line, one at a time.
 const MOST_CHARACTERS: usize = 3;
@@ -95,7 +95,7 @@ pub(super) fn branch_on_bytes(
         } else {
             let (next, one) = (function.add_block(), function.int(ty, 1));
             let edges = [function.make_edge(join, &[one]), Edge::to(next)];
-            branch(function, std::mem::replace(&mut block, next), differs, edges);
+            function.set_branch(std::mem::replace(&mut block, next), differs, edges, Odds::UNKNOWN);
         }
     }
 }

@@ -11,17 +11,20 @@
 
 use super::counting::{Counted, Counter, Rounds};
 use super::duplicate::Duplicator;
-use super::{FEW_ROUNDS, LIKELY, Nest, new_block};
+use super::{FEW_ROUNDS, Nest, new_block};
 use crate::Cursor;
 use crate::analysis::UseCounts;
-use luffer_ir::{Block, Condition, Edge, Function, I64, Inst, InstData, Loop, Opcode, PTR, Value};
+use luffer_ir::{Block, Condition, Edge, Function, I64, Inst, InstData, Loop, Odds, Opcode, PTR, Value};
 use smallvec::SmallVec;
+
+/// A loop whose weights say that it goes round again less often than this is not worth a second way.
+const FEWEST_REPEATS: u64 = 4;
 
 /// The loop, if it is one block that is left only by a test of a counter, and is not known to make few rounds.
 pub(super) fn simple_loop(function: &Function, nest: &Nest, this: Loop) -> Option<Counted> {
     let counted = (nest.loops.blocks(this).len() == 1).then(|| Counted::find(function, nest, this))??;
-    let weight = |edge: u32| u64::from(function.edges(counted.header)[edge as usize].weight);
-    (counted.is_countable() && weight(counted.latch.edge) >= 4 * weight(counted.latch.edge ^ 1)).then_some(counted)
+    let again = function.odds(counted.header, counted.is_countable().then_some(counted.latch.edge)? as usize);
+    (u64::from(again.taken) >= FEWEST_REPEATS * u64::from(again.other)).then_some(counted)
 }
 
 /// The instructions of a simple loop, less its branch.
@@ -172,11 +175,8 @@ impl<'a> Bypass<'a> {
                 function.set_terminator(self.middle, InstData::new(Opcode::Branch, &[is_over]), &[finish, resume]);
             }
         }
-        let edges = [
-            Edge { weight: LIKELY[0], ..Edge::to(self.setup) },
-            Edge { weight: LIKELY[1], ..function.edges(preheader)[0] },
-        ];
-        function.set_terminator(preheader, InstData::new(Opcode::Branch, &[self.is_allowed]), &edges);
-        (function.edges_mut(header)[again].weight, function.edges_mut(header)[exit].weight) = FEW_ROUNDS.into();
+        let edges = [Edge::to(self.setup), function.edges(preheader)[0]];
+        function.set_branch(preheader, self.is_allowed, edges, Odds::LIKELY);
+        function.set_odds(header, again, FEW_ROUNDS);
     }
 }

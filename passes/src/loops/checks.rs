@@ -18,12 +18,12 @@ use super::duplicate::Duplicator;
 use super::limits::{Limits, Progress};
 use super::linear::Linear;
 use super::tidy::CleanUp;
-use super::{FEW_ROUNDS, Hoist, LIKELY, Nest, copyable_size, may_stop, new_block, run_all};
+use super::{FEW_ROUNDS, Hoist, Nest, copyable_size, may_stop, new_block, run_all};
 use crate::analysis::ColdBlocks;
 use crate::cursor::Cursor;
 use crate::scalar::DeadCode;
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Block, Condition, Edge, Function, I64, Inst, InstData, Loop, Opcode, Predecessor, Value};
+use luffer_ir::{Block, Condition, Edge, Function, I64, Inst, InstData, Loop, Odds, Opcode, Predecessor, Value};
 use smallvec::SmallVec;
 
 /// The largest loop that is copied, and the most checks that it may have.
@@ -126,8 +126,7 @@ impl LoopChecks {
         for &test in &plan.tests {
             let passes = limits.add_test(&mut Cursor::at_end(function, setup), test, test == latch);
             let (next, slow) = (new_block(function, header), function.make_edge(header, &starts));
-            let edges = [Edge { weight: LIKELY[0], ..Edge::to(next) }, Edge { weight: LIKELY[1], ..slow }];
-            function.set_terminator(setup, InstData::new(Opcode::Branch, &[passes]), &edges);
+            function.set_branch(setup, passes, [Edge::to(next), slow], Odds::LIKELY);
             setup = next;
         }
         let mut cursor = Cursor::at_end(function, setup);
@@ -148,8 +147,7 @@ impl LoopChecks {
         }
         plan.extensions.iter().zip(firsts).for_each(|(&inst, first)| self.widen(function, plan, inst, first, round));
         self.close(function, &plan.counted, round, rounds);
-        let (again, edges) = (latch.edge as usize, function.edges_mut(latch.block));
-        (edges[again].weight, edges[again ^ 1].weight) = FEW_ROUNDS.into();
+        function.set_odds(latch.block, latch.edge as usize, FEW_ROUNDS);
     }
 
     /// In the copy, nothing wraps before it is extended, so an extension moves in steps too.
@@ -170,11 +168,11 @@ impl LoopChecks {
         let mut cursor = Cursor::at_end(function, latch);
         let next = cursor.binary_with(Opcode::Add, round, 1);
         let goes_on = cursor.compare(Condition::NotEqual, next, rounds);
-        let back = Edge { arguments: function.copy_list(ways[again].arguments, &[next]), weight: 0, ..ways[again] };
-        function.set_terminator(latch, InstData::new(Opcode::Branch, &[goes_on]), &[back, Edge::to(tail)]);
+        let back = Edge { arguments: function.copy_list(ways[again].arguments, &[next]), ..ways[again] };
+        function.set_branch(latch, goes_on, [back, Edge::to(tail)], Odds::UNKNOWN);
         ways[again].target = counted.header;
-        (ways[again ^ 1].weight, ways[again].weight) = LIKELY.into();
         function.set_terminator(tail, branch, &ways);
+        function.set_odds(tail, again ^ 1, Odds::LIKELY);
         // Made anew, the test does not keep the vectoriser from taking the last round.
         if let Some(compare) =
             function.defining_inst(branch.operand(0)).filter(|&inst| function.opcode(inst) == Opcode::Compare)

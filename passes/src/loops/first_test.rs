@@ -12,7 +12,7 @@ use super::tidy::CleanUp;
 use super::{Nest, copyable_size};
 use crate::analysis::{Arrivals, NEAR, comparison_on_edge, open_test};
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Block, Condition, Edge, Flags, Function, HandleMap, Inst, Loop, Opcode, Predecessor};
+use luffer_ir::{Block, Condition, Flags, Function, HandleMap, Inst, Loop, Opcode, Predecessor};
 
 /// The largest header that is copied, and how many tests of one loop are moved.
 const LARGEST_HEADER: u32 = 14;
@@ -127,8 +127,7 @@ impl FirstTests {
         let guard = self.duplicator.block(header);
         function.edges_mut(nest.preheader(this))[0].target = guard;
         let starts = function.parameters(guard).to_vec();
-        let entry = function.make_edge(header, &starts);
-        function.edges_mut(guard)[stays] = Edge { weight: function.edges(guard)[stays].weight, ..entry };
+        function.redirect_edge(guard, stays, header, &starts);
         function.set_jump(header, function.edges(header)[stays]);
     }
 }

@@ -9,15 +9,19 @@
 
 use super::rotate::bypass_parameters;
 use super::{CleanUp, Nest, may_stop};
-use crate::analysis::{Aliases, ColdBlocks, Object, Place};
+use crate::analysis::{Aliases, ColdBlocks, Frequencies, Object, Place};
 use crate::scalar::raises_flag;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{Block, Effect, Flags, Function, HandleMap, Inst, Loop, Module, Opcode, Value};
 
 /// A loop with more writes than this is taken to write everything.
 const MOST_WRITES: usize = 48;
-/// How often the header runs. A block's frequency is relative to this.
-const EVERY_ROUND: u32 = 256;
+/// Nothing is hoisted from a block that runs in less than this share of the rounds.
+const LEAST_SHARE: f32 = 0.08;
+/// What hoisting a value must save in an average round, while there are registers to spare and afterwards. A simple
+/// instruction in one arm of an even branch is worth a spare register, also behind a way out.
+const LEAST_SAVING: f32 = 0.3;
+const LEAST_SAVING_WHEN_SHORT: f32 = 1.5;
 /// How many values are hoisted before registers count as short, in a loop without calls and in one with them.
 const SPARE_REGISTERS: usize = 8;
 const SPARE_REGISTERS_AROUND_CALLS: usize = 2;
@@ -39,7 +43,6 @@ struct Note {
 #[derive(Default)]
 pub(crate) struct Hoist {
     notes: HandleMap<Inst, Note>,
-    frequencies: HandleMap<Block, u32>,
     writes: Vec<Inst>,
     invariant: Vec<Inst>,
     /// Whether a rotated loop has an invariant that its guard computes too, so that `simplify` can take the guard's.
@@ -72,12 +75,11 @@ impl Hoist {
     fn hoist_all(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
         let Some(nest) = Nest::prepare(function, context) else { return Preserved::Everything };
         self.notes.reset(function.inst_count(), Note::default());
-        self.frequencies.reset(function.block_count(), 0);
         let cold = context.analysis::<ColdBlocks>(function);
         let mut changed = false;
         for this in nest.affordable() {
             let has_call = self.survey(function, &nest, &cold, this);
-            self.choose(function, context, &nest, this, has_call);
+            self.choose(function, context, (&nest, this), &cold, has_call);
             if let [latch] = nest.latches(this) {
                 let mut carried = function.edge_arguments(latch.block, latch.edge as usize).iter();
                 let moves =
@@ -89,25 +91,11 @@ impl Hoist {
         nest.preserved.and(Preserved::Graph.when(changed))
     }
 
-    /// Lists the loop's writes and estimates its blocks' frequencies. True if it makes a call that is not cold.
+    /// Lists the loop's writes. True if it makes a call that is not cold.
     fn survey(&mut self, function: &Function, nest: &Nest, cold: &ColdBlocks, this: Loop) -> bool {
         self.writes.clear();
         let mut has_call = false;
         for &block in nest.loops.blocks(this) {
-            self.frequencies[block] = match nest.dominators.parent(block) {
-                _ if cold.contains(block) => 0,
-                Some(parent) if !nest.runs_every_round(this, block) => {
-                    let is_join = nest.cfg.predecessors(block).len() > 1;
-                    let stays =
-                        |edge: &&luffer_ir::Edge| nest.loops.contains(this, edge.target) && !cold.contains(edge.target);
-                    let ways = match function.edges(parent) {
-                        edges @ [_, _] => edges.iter().filter(stays).count().max(1),
-                        edges => edges.len(),
-                    };
-                    self.frequencies[parent] / if is_join && ways <= 2 { 1 } else { ways as u32 }
-                }
-                _ => EVERY_ROUND,
-            };
             for inst in function.insts(block).filter(|&inst| function.data(inst).writes_memory()) {
                 has_call |= function.opcode(inst).is_call() && !cold.contains(block);
                 self.writes.push(inst);
@@ -117,12 +105,20 @@ impl Hoist {
     }
 
     /// Finds the invariant instructions that are directly in the loop, and marks those that are worth a register.
-    fn choose(&mut self, function: &Function, context: &Context<'_>, nest: &Nest, this: Loop, has_call: bool) {
+    fn choose(
+        &mut self,
+        function: &Function,
+        context: &Context<'_>,
+        (nest, this): (&Nest, Loop),
+        cold: &ColdBlocks,
+        has_call: bool,
+    ) {
         let spare = if has_call { SPARE_REGISTERS_AROUND_CALLS } else { SPARE_REGISTERS };
         let (mut is_unbroken, mut hoisted) = (true, 0);
         for &block in nest.loops.blocks(this) {
-            let frequency = self.frequencies[block];
-            if nest.loops.innermost(block) != Some(this) || frequency < EVERY_ROUND / 8 {
+            let is_own = nest.loops.innermost(block) == Some(this) && !cold.contains(block);
+            let share = if is_own { share_of_rounds(function, context, nest, this, block) } else { 0.0 };
+            if share < LEAST_SHARE {
                 is_unbroken = false;
                 continue;
             }
@@ -140,8 +136,8 @@ impl Hoist {
                 }
                 let own = cost_of(function, inst);
                 let cost = inherited.saturating_add(own);
-                let needed = if hoisted < spare { EVERY_ROUND / 2 } else { 2 * EVERY_ROUND };
-                let is_chosen = own > 0 && u32::from(cost) * frequency >= needed && hoisted < MOST_HOISTED;
+                let needed = if hoisted < spare { LEAST_SAVING } else { LEAST_SAVING_WHEN_SHORT };
+                let is_chosen = own > 0 && f32::from(cost) * share >= needed && hoisted < MOST_HOISTED;
                 // A chain takes one register, however long it is.
                 let continues_chain = self.has_chosen_operand(function, inst);
                 hoisted += usize::from(is_chosen && !continues_chain);
@@ -223,6 +219,15 @@ impl Hoist {
         }
         changed
     }
+}
+
+/// In how many of a loop's rounds one of its own blocks runs.
+fn share_of_rounds(function: &Function, context: &Context<'_>, nest: &Nest, this: Loop, block: Block) -> f32 {
+    if nest.runs_every_round(this, block) {
+        return 1.0;
+    }
+    let frequencies = context.analysis::<Frequencies>(function);
+    frequencies.of(block) / frequencies.of(nest.loops.header(this))
 }
 
 fn is_worth_cleaning(nest: &Nest, this: Loop, has_call: bool) -> bool {

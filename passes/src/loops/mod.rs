@@ -34,16 +34,15 @@ pub(crate) use vectorize::Vectorize;
 
 use crate::inline::size_of;
 use crate::{Context, Preserved};
-use luffer_ir::{Block, Cfg, Dominators, Function, Inst, InstData, Loop, Loops, Opcode, Predecessor, Value};
+use luffer_ir::{Block, Cfg, Dominators, Function, Inst, InstData, Loop, Loops, Odds, Opcode, Predecessor, Value};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
 /// A pass looks at each block at most this many times on average, however deeply loops nest.
 const VISITS_PER_BLOCK: usize = 8;
 
-/// The weights of a branch that almost always goes one way, and of the latch of a loop that makes few rounds.
-const LIKELY: [u32; 2] = [7, 1];
-const FEW_ROUNDS: [u32; 2] = [2, 1];
+/// The odds of going round again in a loop that makes few rounds.
+const FEW_ROUNDS: Odds = Odds::new(2, 1);
 
 /// A function's loops, with the analyses that they come from.
 struct Nest {

@@ -8,7 +8,7 @@ use super::duplicate::Duplicator;
 use super::{Nest, copyable_size};
 use crate::scalar::raises_flag;
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{BOOL, Block, Edge, Function, InstData, Loop, Opcode, Value};
+use luffer_ir::{BOOL, Block, Edge, Function, Loop, Opcode, Value};
 
 /// The largest loop that is copied.
 const LARGEST_LOOP: u32 = 30;
@@ -68,14 +68,10 @@ impl Unswitch {
         }
         self.duplicator.start_region(function, blocks);
         self.duplicator.copy(function, blocks);
-        let (entry, weights) = (function.edges(preheader)[0], [0, 1].map(|edge| function.edges(block)[edge].weight));
+        let entry = function.edges(preheader)[0];
         let arguments = function.copy_list(entry.arguments, &[]);
-        let other = Edge { target: self.duplicator.block(entry.target), arguments, weight: weights[1] };
-        function.set_terminator(
-            preheader,
-            InstData::new(Opcode::Branch, &[condition]),
-            &[Edge { weight: weights[0], ..entry }, other],
-        );
+        let other = Edge { arguments, ..Edge::to(self.duplicator.block(entry.target)) };
+        function.set_branch(preheader, condition, [entry, other], function.odds(block, 0));
         for (block, edge) in [(block, 0), (self.duplicator.block(block), 1)] {
             function.set_jump(block, function.edges(block)[edge]);
         }

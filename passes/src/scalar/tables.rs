@@ -102,7 +102,7 @@ impl Lookup {
         let offset = cursor.binary_with(Opcode::Add, operand, (self.low as i64).wrapping_neg());
         let limit = cursor.function.int(ty, rows as i64);
         let is_within = cursor.value(InstData::compare(Condition::UnsignedLess, offset, limit), BOOL);
-        let found = Edge { weight: super::graph::weights::total(&function.edges(block)[1..]), ..Edge::to(within) };
+        let found = Edge::to(within).standing_for(&function.edges(block)[1..]);
         function.set_terminator(block, InstData::new(Opcode::Branch, &[is_within]), &[found, default]);
 
         let end = function.set_terminator(within, InstData::new(Opcode::Unreachable, &[]), &[]);

@@ -1,8 +1,8 @@
 //! Turns a chain of tests of one value into a `switch`, and a branch on `a & b` or `a | b` into two.
 
 use super::conditions::tested_interval;
-use super::{SimplifyCfg, is_same_edge, weights};
-use luffer_ir::{Block, Case, Edge, Function, InstData, Opcode, Value};
+use super::{SimplifyCfg, is_same_edge};
+use luffer_ir::{Block, Case, Edge, Function, InstData, Odds, Opcode, Value};
 
 /// How many tests make a switch: if they fit one mask of bits with one way out, and otherwise.
 const FEWEST_FOR_MASK: usize = 3;
@@ -25,7 +25,7 @@ fn link(function: &Function, block: Block) -> Option<(Value, Link)> {
     let sides = [(interval, 0), (interval.inverse(), 1)];
     let ((low, high), leaving) = sides.into_iter().find_map(|(side, edge)| Some((side.short_run()?, edge)))?;
     let link = Link { low, high, exit: edges[leaving], onward: edges[1 - leaving] };
-    (edges[0].weight == 0 && edges[1].weight == 0).then_some((value, link))
+    (function.odds(block, 0) == Odds::UNKNOWN).then_some((value, link))
 }
 
 impl SimplifyCfg {
@@ -91,16 +91,17 @@ impl SimplifyCfg {
         }
         let (mut edges, undecided) =
             ([0, 1].map(|index| function.edges(block)[index]), usize::from(data.opcode == Opcode::Or));
-        let [early, late] = weights::split(weights::weights_from(function, block, undecided));
-        (edges[undecided].weight, edges[1 - undecided].weight) = late.into();
+        let [early, late] = function.odds(block, undecided).split();
         let second = function.add_block();
         self.incoming.push(1);
         let terminator = function.set_terminator(second, InstData::new(Opcode::Branch, &[data.operand(1)]), &edges);
         function.set_location(terminator, function.location(branch));
-        edges[undecided] = Edge { weight: early[0], ..Edge::to(second) };
-        edges[1 - undecided] = self.copy_edge(function, Edge { weight: early[1], ..edges[1 - undecided] });
+        function.set_odds(second, undecided, late);
+        edges[undecided] = Edge::to(second);
+        edges[1 - undecided] = self.copy_edge(function, edges[1 - undecided]);
         function.remove(logic);
         function.set_terminator(block, InstData::new(Opcode::Branch, &[data.operand(0)]), &edges);
+        function.set_odds(block, undecided, early);
         self.changed = true;
         true
     }

@@ -1,6 +1,6 @@
 //! Turns a switch with one real choice into a branch, and two branches that test one value for a range into one.
 
-use super::{SimplifyCfg, is_dead_end, is_same_edge, weights};
+use super::{SimplifyCfg, is_dead_end, is_same_edge};
 use crate::scalar::interval::Interval;
 use crate::scalar::three_way::ThreeWay;
 use luffer_ir::{BOOL, Block, Cfg, Edge, Function, Inst, InstData, Opcode, Value};
@@ -60,10 +60,8 @@ impl SimplifyCfg {
         let Some(interval) = Interval::between(first.low, high, function.type_of(value).mask() as u64) else {
             return self.keep_edge(function, block, chosen);
         };
-        let kept = [edges[chosen], edges[0]].map(|kept| Edge {
-            weight: weights::total(edges.iter().filter(|&&edge| is_same_edge(function, edge, kept))),
-            ..kept
-        });
+        let kept = [edges[chosen], edges[0]]
+            .map(|kept| kept.standing_for(edges.iter().filter(|&&edge| is_same_edge(function, edge, kept))));
         for index in (1..edges.len()).filter(|&index| index != chosen) {
             self.release(function, function.edges(block)[index].target);
         }
@@ -75,7 +73,10 @@ impl SimplifyCfg {
         let switch = function.terminator(block);
         let mask = function.type_of(function.data(switch).operand(0)).mask() as u64;
         let old: SmallVec<[Edge; 4]> = function.edges(block).into();
-        let ways = [mask, 0, 1].map(|outcome| old[function.switch_edge(switch, outcome)]);
+        let taken = [mask, 0, 1].map(|outcome| function.switch_edge(switch, outcome));
+        // Outcomes that share an edge share its weight.
+        let sharers = |edge: usize| taken.iter().filter(|&&other| other == edge).count() as u32;
+        let ways = taken.map(|edge| Edge { weight: old[edge].weight.div_ceil(sharers(edge)), ..old[edge] });
         let [less, equal, greater] = ways.map(|edge| self.copy_edge(function, edge));
         // Equality is tested last, unless the other two go one way.
         let (outcome, first, rest) = match () {
@@ -87,7 +88,7 @@ impl SimplifyCfg {
         self.incoming.push(1);
         let end = function.set_terminator(second, InstData::new(Opcode::Unreachable, &[]), &[]);
         function.set_location(end, function.location(switch));
-        let onward = Edge { weight: weights::total(&rest), ..Edge::to(second) };
+        let onward = Edge::to(second).standing_for(&rest);
         for (block, outcome, edges) in [(second, 0, rest), (block, outcome, [first, onward])] {
             let comparison = order.comparison(|each| each == outcome).expect("one outcome is neither all nor none");
             let test = function.emit_before(function.terminator(block), comparison, BOOL);

@@ -7,7 +7,7 @@
 use super::common::{differences, is_alike};
 use super::{Reach, SimplifyCfg, is_same_edge};
 use crate::Cursor;
-use luffer_ir::{BOOL, Block, Edge, Flags, FloatCondition, Function, I64, Inst, InstData, Opcode, Value};
+use luffer_ir::{BOOL, Block, Edge, Flags, FloatCondition, Function, I64, Inst, InstData, Odds, Opcode, Value};
 use smallvec::SmallVec;
 
 /// What the two arms and the `select`s may cost together, in simple instructions.
@@ -67,8 +67,8 @@ fn float_selection_cost(function: &Function, test: Value, yes: Value, no: Value)
 }
 
 fn is_lopsided(function: &Function, block: Block) -> bool {
-    let [first, second] = [0, 1].map(|index| function.edges(block)[index].weight);
-    first.max(second) / LOPSIDED > first.min(second)
+    let Odds { taken, other } = function.odds(block, 0);
+    taken.max(other) / LOPSIDED > taken.min(other)
 }
 
 impl SimplifyCfg {

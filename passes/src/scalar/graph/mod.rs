@@ -10,14 +10,12 @@ mod common;
 mod conditions;
 mod diamonds;
 mod masks;
-pub(super) mod weights;
 
 pub(super) use conditions::is_half_of_range_test;
 
 use crate::analysis::UseCounts;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{Block, Cfg, Edge, Function, HandleMap, InstData, Opcode, Value, ValueList};
-use weights::{in_series, weights_from};
 
 /// How many empty blocks an edge bypasses at once. Their own edges were shortened first, so few are needed.
 const MOST_HOPS: usize = 4;
@@ -143,8 +141,7 @@ impl SimplifyCfg {
             }));
             self.values.iter().for_each(|&value| self.uses.add(value, 1));
             given.iter().for_each(|&value| self.uses.remove(value));
-            function.edges_mut(block)[index] =
-                Edge { weight: edge.weight, ..function.make_edge(onward.target, &self.values) };
+            function.redirect_edge(block, index, onward.target, &self.values);
             self.incoming[onward.target] += 1;
             self.release(function, edge.target);
         }
@@ -169,10 +166,9 @@ impl SimplifyCfg {
     /// its edge `shared` as the first does by its other. They keep the order of the first. The second block is released.
     fn join_branches(&mut self, function: &mut Function, block: Block, onward: usize, shared: usize) -> [Edge; 2] {
         let (next, exit) = (function.edges(block)[onward].target, function.edges(block)[1 - onward]);
-        let [stays, leaves] =
-            in_series(weights_from(function, block, onward), weights_from(function, next, 1 - shared));
-        let staying = Edge { weight: stays, ..function.edges(next)[1 - shared] };
-        let mut edges = [self.copy_edge(function, staying), Edge { weight: leaves, ..exit }];
+        let odds = function.odds(block, onward).in_series(function.odds(next, 1 - shared));
+        let staying = Edge { weight: odds.taken, ..function.edges(next)[1 - shared] };
+        let mut edges = [self.copy_edge(function, staying), Edge { weight: odds.other, ..exit }];
         self.release(function, next);
         edges.swap(0, onward);
         edges
