@@ -1,6 +1,6 @@
 //! A function's clauses as the Itanium C++ ABI lays them out, for objects, memory and assembly text alike.
 
-use gimli::leb128::write::{signed, unsigned};
+use gimli::leb128::write::Leb128;
 use luffer_ir::{CallClause, ExceptionTable};
 
 /// The parts of a table of call sites that come from clauses.
@@ -18,27 +18,26 @@ impl Actions {
     pub(crate) fn new(table: Option<&ExceptionTable>) -> Self {
         let mut actions = Self::default();
         for clauses in table.iter().flat_map(|table| &table.actions) {
-            actions.add(clauses).expect("a vector takes any number");
+            actions.add(clauses);
         }
         actions
     }
 
-    fn add(&mut self, clauses: &[CallClause]) -> std::io::Result<()> {
+    fn add(&mut self, clauses: &[CallClause]) {
         self.starts.push(self.records.len() as u32);
         for (count, clause) in (1..).zip(clauses) {
             let selector = match clause {
                 CallClause::Catch(ty) => i64::from(*ty),
                 CallClause::Filter(types) => {
                     let selector = !(self.filters.len() as i64);
-                    types.iter().chain(&[0]).try_for_each(|&ty| unsigned(&mut self.filters, ty.into()).map(drop))?;
+                    types.iter().chain(&[0]).for_each(|&ty| self.filters.extend(Leb128::unsigned(ty.into()).bytes()));
                     selector
                 }
                 CallClause::Cleanup => 0,
             };
-            signed(&mut self.records, selector)?;
+            self.records.extend(Leb128::signed(selector).bytes());
             self.records.push((count < clauses.len()).into());
         }
-        Ok(())
     }
 
     /// What a call site says for a `try_call`'s action: one more than its first record's offset, or 0 for a cleanup.

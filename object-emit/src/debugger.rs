@@ -1,7 +1,7 @@
 //! The small object that tells a debugger about code which is already in memory.
 
 use crate::dwarf::{self, Destination};
-use crate::elf::{File, Home, Symbol};
+use crate::elf::{File, Home, NO_FLAGS, Symbol};
 use crate::unwind::{LoadedCode, table_in_memory};
 use crate::{ObjectError, ObjectOptions};
 use gimli::write::RelocationTarget;
@@ -34,7 +34,7 @@ pub fn write_debugger_object(
         code.push(LoadedCode { start, length: function.code_length, frame: &function.frame, call_sites: None });
     }
     add_globals(&mut file, module, addresses);
-    let frames = file.add_section(".eh_frame", elf::SHT_PROGBITS, 0);
+    let frames = file.add_section(".eh_frame", elf::SHT_PROGBITS, NO_FLAGS);
     file.sections[frames].append(&table_in_memory(platform, 0, code), 8);
     let is_placed = |symbol| addresses[symbol].is_some() && !module.is_thread_local(symbol);
     let destination = Destination { options: &ObjectOptions::default(), is_assembly: false, is_placed: &is_placed };
@@ -48,7 +48,7 @@ pub fn write_debugger_object(
             let (value, size) = (base.wrapping_add_signed(field.addend), usize::from(field.size));
             bytes[field.offset..][..size].copy_from_slice(&value.to_le_bytes()[..size]);
         }
-        let section = file.add_section(id.name(), elf::SHT_PROGBITS, 0);
+        let section = file.add_section(id.name(), elf::SHT_PROGBITS, NO_FLAGS);
         file.sections[section].bytes = bytes;
     }
     file.write(platform.elf_machine()).map_err(|error| ObjectError::new(&module.name, error))

@@ -1,6 +1,5 @@
 //! A relocatable ELF file as lists of sections and symbols, and how it becomes bytes.
 
-use object::write::StringId;
 use object::write::elf::{FileHeader, Rel, SectionHeader, SectionIndex, Sym, SymbolIndex, Writer};
 use object::{Endianness, elf};
 use std::borrow::Cow;
@@ -11,6 +10,9 @@ pub(crate) type SectionId = usize;
 pub(crate) type SymbolId = usize;
 /// An index into [`File::groups`].
 pub(crate) type GroupId = usize;
+
+/// Those of a section that is not loaded.
+pub(crate) const NO_FLAGS: elf::SectionFlags = elf::SectionFlags(0);
 
 /// Linkers honour a section's alignment wherever it lies in the file, so more padding than this would be waste.
 const MAX_FILE_ALIGNMENT: u64 = 16;
@@ -25,8 +27,8 @@ pub(crate) struct Relocation {
 #[derive(Default)]
 pub(crate) struct Section {
     pub name: String,
-    pub kind: u32,
-    pub flags: u32,
+    pub kind: elf::SectionType,
+    pub flags: elf::SectionFlags,
     pub address: u64,
     pub alignment: u64,
     pub bytes: Vec<u8>,
@@ -58,21 +60,21 @@ impl Section {
 pub(crate) enum Home {
     Section(SectionId),
     /// One of the `SHN_` numbers.
-    Special(u16),
+    Special(elf::SymbolSection),
 }
 
 pub(crate) struct Symbol<'a> {
     pub name: Cow<'a, str>,
     pub home: Home,
-    pub binding: u8,
-    pub kind: u8,
-    pub visibility: u8,
+    pub binding: elf::SymbolBind,
+    pub kind: elf::SymbolType,
+    pub visibility: elf::SymbolVisibility,
     pub value: u64,
     pub size: u64,
 }
 
 impl<'a> Symbol<'a> {
-    pub fn local(name: impl Into<Cow<'a, str>>, kind: u8, home: Home, value: u64) -> Self {
+    pub fn local(name: impl Into<Cow<'a, str>>, kind: elf::SymbolType, home: Home, value: u64) -> Self {
         Self { name: name.into(), home, binding: elf::STB_LOCAL, kind, visibility: elf::STV_DEFAULT, value, size: 0 }
     }
 
@@ -97,7 +99,12 @@ pub(crate) struct File<'a> {
 }
 
 impl<'a> File<'a> {
-    pub fn add_section(&mut self, name: impl Into<String>, kind: u32, flags: u32) -> SectionId {
+    pub fn add_section(
+        &mut self,
+        name: impl Into<String>,
+        kind: elf::SectionType,
+        flags: elf::SectionFlags,
+    ) -> SectionId {
         self.sections.push(Section { name: name.into(), kind, flags, alignment: 1, ..Section::default() });
         self.sections.len() - 1
     }
@@ -135,7 +142,7 @@ impl<'a> File<'a> {
         let mut plans = Vec::with_capacity(self.sections.len());
         for (section, relocation_name) in self.sections.iter().zip(&relocation_names) {
             let index = writer.reserve_section_index();
-            let offset = writer.reserve(section.bytes.len(), section.alignment.min(MAX_FILE_ALIGNMENT) as usize);
+            let offset = writer.reserve(section.bytes.len() as u64, section.alignment.min(MAX_FILE_ALIGNMENT));
             let relocations = relocation_name.as_ref().map(|name| {
                 writer.reserve_section_index();
                 (writer.add_section_name(name.as_bytes()), writer.reserve_relocations(section.relocations.len(), true))
@@ -164,20 +171,20 @@ impl<'a> File<'a> {
         }
         writer.reserve_symtab_shndx();
         writer.reserve_strtab_section_index();
-        writer.reserve_strtab();
+        writer.reserve_strtab()?;
         writer.reserve_shstrtab_section_index();
-        writer.reserve_shstrtab();
+        writer.reserve_shstrtab()?;
         writer.reserve_section_headers();
 
         // GNU ld reads this flag only in a file that is marked as GNU's.
-        let retains = self.sections.iter().any(|section| section.flags & elf::SHF_GNU_RETAIN != 0);
+        let retains = self.sections.iter().any(|section| section.flags.contains(elf::SHF_GNU_RETAIN));
         writer.write_file_header(&FileHeader {
             os_abi: if retains { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE },
             abi_version: 0,
             e_type: elf::ET_REL,
-            e_machine: machine,
+            e_machine: elf::Machine(machine),
             e_entry: 0,
-            e_flags: 0,
+            e_flags: elf::FileFlags::default(),
         })?;
         for group in &self.groups {
             writer.write_comdat_header();
@@ -191,7 +198,12 @@ impl<'a> File<'a> {
             writer.write(&section.bytes);
             relocations.inspect(|&(_, offset)| writer.pad_until(offset));
             for &Relocation { offset, kind, symbol, addend } in &section.relocations {
-                let entry = Rel { r_offset: offset, r_sym: numbers[symbol].0, r_type: kind, r_addend: addend };
+                let entry = Rel {
+                    r_offset: offset,
+                    r_sym: numbers[symbol].0,
+                    r_type: elf::RelocationType(kind),
+                    r_addend: addend,
+                };
                 writer.write_relocation(true, &entry);
             }
         }
@@ -199,11 +211,11 @@ impl<'a> File<'a> {
         for &id in &order {
             let symbol = &self.symbols[id];
             writer.write_symbol(&Sym {
-                name: numbers[id].1,
-                section: section_index(symbol),
-                st_info: symbol.binding << 4 | symbol.kind,
-                st_other: symbol.visibility,
-                st_shndx: if let Home::Special(number) = symbol.home { number } else { 0 },
+                st_name: writer.string_offset(numbers[id].1),
+                section: section_index(symbol).map(|index| index.0),
+                st_info: elf::SymbolInfo::new(symbol.binding, symbol.kind),
+                st_other: symbol.visibility.into(),
+                st_shndx: if let Home::Special(number) = symbol.home { number } else { elf::SHN_UNDEF },
                 st_value: symbol.value,
                 st_size: symbol.size,
             });
@@ -218,8 +230,9 @@ impl<'a> File<'a> {
             writer.write_comdat_section_header(name, symbol_table, SymbolIndex(numbers[signature].0), offset, count);
         }
         for (section, &(index, name, offset, relocations)) in self.sections.iter().zip(&plans) {
-            writer.write_section_header(&section.header(name, offset));
+            writer.write_section_header(&section.header(writer.section_name_offset(Some(name)), offset));
             if let Some((name, offset)) = relocations {
+                let name = writer.section_name_offset(Some(name));
                 writer.write_section_header(&section.relocation_header(name, offset, index, symbol_table));
             }
         }
@@ -232,24 +245,18 @@ impl<'a> File<'a> {
 }
 
 impl Section {
-    fn group_flag(&self) -> u32 {
-        self.group.map_or(0, |_| elf::SHF_GROUP)
+    fn group_flag(&self) -> elf::SectionFlags {
+        self.group.map(|_| elf::SHF_GROUP).unwrap_or_default()
     }
 
-    fn relocation_header(
-        &self,
-        name: StringId,
-        offset: usize,
-        own: SectionIndex,
-        symbols: SectionIndex,
-    ) -> SectionHeader {
+    fn relocation_header(&self, name: u32, offset: u64, own: SectionIndex, symbols: SectionIndex) -> SectionHeader {
         let entry_size = size_of::<elf::Rela64<Endianness>>() as u64;
         SectionHeader {
-            name: Some(name),
+            sh_name: name,
             sh_type: elf::SHT_RELA,
-            sh_flags: (elf::SHF_INFO_LINK | self.group_flag()).into(),
+            sh_flags: elf::SHF_INFO_LINK | self.group_flag(),
             sh_addr: 0,
-            sh_offset: offset as u64,
+            sh_offset: offset,
             sh_size: self.relocations.len() as u64 * entry_size,
             sh_link: symbols.0,
             sh_info: own.0,
@@ -258,17 +265,17 @@ impl Section {
         }
     }
 
-    fn header(&self, name: StringId, offset: usize) -> SectionHeader {
+    fn header(&self, name: u32, offset: u64) -> SectionHeader {
         let entry_size = match self.kind {
             elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY | elf::SHT_PREINIT_ARRAY => 8,
-            _ => u64::from(self.flags & elf::SHF_STRINGS != 0),
+            _ => u64::from(self.flags.contains(elf::SHF_STRINGS)),
         };
         SectionHeader {
-            name: Some(name),
+            sh_name: name,
             sh_type: self.kind,
-            sh_flags: (self.flags | self.group_flag()).into(),
+            sh_flags: self.flags | self.group_flag(),
             sh_addr: self.address,
-            sh_offset: offset as u64,
+            sh_offset: offset,
             sh_size: self.size(),
             sh_link: 0,
             sh_info: 0,

@@ -4,7 +4,7 @@
 //! its section's symbol, and one that stays within a section is settled here.
 
 use crate::dwarf::{self, Destination, DwarfSection};
-use crate::elf::{self as file, Home, Relocation, SectionId, SymbolId};
+use crate::elf::{self as file, Home, NO_FLAGS, Relocation, SectionId, SymbolId};
 use crate::placement::{Place, Placement, RELOCATED_CONSTANTS, initializer_section, is_common};
 use crate::unwind::{self, CallSiteTable, Pointers, UnwindTable};
 use crate::{Exceptions, ObjectError, ObjectOptions};
@@ -111,7 +111,7 @@ impl<'a> Linker<'a> {
         if is_anonymous(self.module.symbol(symbol)) {
             let place = self.place(symbol)?;
             // Linkers move the pieces of a merged section apart, and find a thread-local only by its own symbol.
-            if self.placement.file.sections[place.section].flags & (elf::SHF_MERGE | elf::SHF_TLS) == 0 {
+            if !self.placement.file.sections[place.section].flags.intersects(elf::SHF_MERGE | elf::SHF_TLS) {
                 return Ok((self.placement.file.section_symbol(place.section), place.offset as i64));
             }
         }
@@ -194,11 +194,16 @@ impl<'a> Linker<'a> {
         offset
     }
 
-    fn section(&mut self, name: &str, flags: u32) -> Result<SectionId, ObjectError> {
+    fn section(&mut self, name: &str, flags: elf::SectionFlags) -> Result<SectionId, ObjectError> {
         self.section_in(None, name, flags)
     }
 
-    fn section_in(&mut self, group: Option<&'a str>, name: &str, flags: u32) -> Result<SectionId, ObjectError> {
+    fn section_in(
+        &mut self,
+        group: Option<&'a str>,
+        name: &str,
+        flags: elf::SectionFlags,
+    ) -> Result<SectionId, ObjectError> {
         self.placement.section_in(group, name, flags).map_err(|message| ObjectError::new(&self.module.name, message))
     }
 
@@ -284,7 +289,10 @@ impl<'a> Linker<'a> {
     }
 
     fn debug_section(&mut self, id: gimli::SectionId) -> Result<SectionId, ObjectError> {
-        self.section(id.name(), if id == gimli::SectionId::DebugStr { elf::SHF_MERGE | elf::SHF_STRINGS } else { 0 })
+        self.section(
+            id.name(),
+            if id == gimli::SectionId::DebugStr { elf::SHF_MERGE | elf::SHF_STRINGS } else { NO_FLAGS },
+        )
     }
 
     pub fn add_debugging(&mut self, compiled: &CompiledModule, options: &ObjectOptions) -> Result<(), ObjectError> {
@@ -371,7 +379,7 @@ impl<'a> Linker<'a> {
         self.name_groups();
         let file = &mut self.placement.file;
         // Without this, GNU ld makes the stack executable.
-        file.add_section(".note.GNU-stack", elf::SHT_PROGBITS, 0);
+        file.add_section(".note.GNU-stack", elf::SHT_PROGBITS, NO_FLAGS);
         let comment = file.add_section(".comment", elf::SHT_PROGBITS, elf::SHF_MERGE | elf::SHF_STRINGS);
         file.sections[comment].append(concat!("\0Luffer ", env!("CARGO_PKG_VERSION"), "\0").as_bytes(), 1);
         file.write(self.platform.elf_machine()).map_err(|error| ObjectError::new(&self.module.name, error))

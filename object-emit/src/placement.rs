@@ -11,18 +11,18 @@ use object::elf::{self, SHF_ALLOC, SHF_EXECINSTR, SHF_MERGE, SHF_STRINGS, SHF_TL
 const MAX_SECTION_BYTES: u64 = 1 << 31;
 
 /// A usual section's name and flags.
-pub(crate) type Class = (&'static str, u32);
+pub(crate) type Class = (&'static str, elf::SectionFlags);
 
-const TEXT: Class = (".text", SHF_ALLOC | SHF_EXECINSTR);
-const COLD_TEXT: Class = (".text.unlikely", SHF_ALLOC | SHF_EXECINSTR);
-const DATA: Class = (".data", SHF_ALLOC | SHF_WRITE);
-const ZEROS: Class = (".bss", SHF_ALLOC | SHF_WRITE);
+const TEXT: Class = (".text", SHF_ALLOC.with(SHF_EXECINSTR));
+const COLD_TEXT: Class = (".text.unlikely", SHF_ALLOC.with(SHF_EXECINSTR));
+const DATA: Class = (".data", SHF_ALLOC.with(SHF_WRITE));
+const ZEROS: Class = (".bss", SHF_ALLOC.with(SHF_WRITE));
 const CONSTANTS: Class = (".rodata", SHF_ALLOC);
-const STRINGS: Class = (".rodata.str1.1", SHF_ALLOC | SHF_MERGE | SHF_STRINGS);
+const STRINGS: Class = (".rodata.str1.1", SHF_ALLOC.with(SHF_MERGE).with(SHF_STRINGS));
 /// The loader writes these, and then protects them.
-pub(crate) const RELOCATED_CONSTANTS: Class = (".data.rel.ro", SHF_ALLOC | SHF_WRITE);
-const THREAD_DATA: Class = (".tdata", SHF_ALLOC | SHF_WRITE | SHF_TLS);
-const THREAD_ZEROS: Class = (".tbss", SHF_ALLOC | SHF_WRITE | SHF_TLS);
+pub(crate) const RELOCATED_CONSTANTS: Class = (".data.rel.ro", SHF_ALLOC.with(SHF_WRITE));
+const THREAD_DATA: Class = (".tdata", SHF_ALLOC.with(SHF_WRITE).with(SHF_TLS));
+const THREAD_ZEROS: Class = (".tbss", SHF_ALLOC.with(SHF_WRITE).with(SHF_TLS));
 
 /// Where a definition is.
 #[derive(Clone, Copy)]
@@ -117,7 +117,12 @@ impl<'a> Placement<'a> {
     }
 
     /// The section with this name and group, which gains any of the flags that it lacks.
-    pub fn section_in(&mut self, group: Option<&'a str>, name: &str, flags: u32) -> Result<SectionId, String> {
+    pub fn section_in(
+        &mut self,
+        group: Option<&'a str>,
+        name: &str,
+        flags: elf::SectionFlags,
+    ) -> Result<SectionId, String> {
         let file = &mut self.file;
         let group = group.map(|name| {
             *self.group_ids.entry(name).or_insert_with(|| {
@@ -132,8 +137,8 @@ impl<'a> Placement<'a> {
             id
         });
         let known = &mut self.file.sections[id].flags;
-        let is_writable_code = (*known | flags) & (SHF_WRITE | SHF_EXECINSTR) == SHF_WRITE | SHF_EXECINSTR;
-        if is_writable_code || (*known ^ flags) & (SHF_TLS | SHF_MERGE) != 0 {
+        let is_writable_code = (*known | flags).contains(SHF_WRITE | SHF_EXECINSTR);
+        if is_writable_code || *known & (SHF_TLS | SHF_MERGE) != flags & (SHF_TLS | SHF_MERGE) {
             return Err(format!("the section `{name}` already holds something of another kind"));
         }
         *known |= flags;
@@ -240,8 +245,8 @@ fn is_string_literal(data: &SymbolData, bytes: &[u8], size: u64) -> bool {
 }
 
 /// The type that linkers expect of a section with this name.
-fn section_kind(name: &str) -> u32 {
-    const KINDS: [(&str, u32); 6] = [
+fn section_kind(name: &str) -> elf::SectionType {
+    const KINDS: [(&str, elf::SectionType); 6] = [
         (".bss", elf::SHT_NOBITS),
         (".tbss", elf::SHT_NOBITS),
         (".init_array", elf::SHT_INIT_ARRAY),

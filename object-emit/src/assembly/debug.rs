@@ -3,6 +3,7 @@
 use super::names::quoted;
 use super::{Writer, put};
 use crate::dwarf::{self, Destination, DwarfSection};
+use crate::elf::NO_FLAGS;
 use crate::{ObjectError, ObjectOptions};
 use gimli::SectionId;
 use gimli::write::RelocationTarget;
@@ -50,7 +51,7 @@ impl Writer<'_> {
 
     pub(super) fn debug_section(&mut self, id: SectionId, section: &DwarfSection) {
         let (prefix, bytes, mut written) = (self.names.prefix.clone(), section.bytes.slice(), 0);
-        self.enter(id.name(), elf::SHT_PROGBITS, 0);
+        self.enter(id.name(), elf::SHT_PROGBITS, NO_FLAGS);
         put!(self, "{prefix}{}:", id.name());
         for relocation in &section.relocations {
             self.bytes_of(bytes, written, relocation.offset as u64);

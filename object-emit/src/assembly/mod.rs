@@ -8,6 +8,7 @@ mod code;
 mod debug;
 mod names;
 
+use crate::elf::NO_FLAGS;
 use crate::placement::{self, Placement, RELOCATED_CONSTANTS, is_common};
 use crate::{ObjectError, ObjectOptions};
 use luffer_codegen::{CompiledModule, Disassembler, Platform};
@@ -86,12 +87,12 @@ pub fn write_assembly(
 }
 
 impl Writer<'_> {
-    fn enter(&mut self, name: &str, kind: u32, flags: u32) {
+    fn enter(&mut self, name: &str, kind: elf::SectionType, flags: elf::SectionFlags) {
         self.enter_in(None, name, kind, flags);
     }
 
-    fn enter_in(&mut self, group: Option<&str>, name: &str, kind: u32, flags: u32) {
-        let flags = flags | group.map_or(0, |_| elf::SHF_GROUP);
+    fn enter_in(&mut self, group: Option<&str>, name: &str, kind: elf::SectionType, flags: elf::SectionFlags) {
+        let flags = flags | group.map_or(NO_FLAGS, |_| elf::SHF_GROUP);
         let letters = [
             (elf::SHF_ALLOC, 'a'),
             (elf::SHF_WRITE, 'w'),
@@ -102,7 +103,8 @@ impl Writer<'_> {
             (elf::SHF_GROUP, 'G'),
             (elf::SHF_GNU_RETAIN, 'R'),
         ];
-        let letters: String = letters.iter().filter(|(flag, _)| flags & flag != 0).map(|(_, letter)| letter).collect();
+        let letters: String =
+            letters.iter().filter(|(flag, _)| flags.contains(*flag)).map(|(_, letter)| letter).collect();
         let kind = match kind {
             elf::SHT_NOBITS => "nobits",
             elf::SHT_INIT_ARRAY => "init_array",
@@ -111,7 +113,7 @@ impl Writer<'_> {
             elf::SHT_NOTE => "note",
             _ => "progbits",
         };
-        let entry_size = if flags & elf::SHF_MERGE == 0 { "" } else { ", 1" };
+        let entry_size = if flags.contains(elf::SHF_MERGE) { ", 1" } else { "" };
         let group = group.map(|group| format!(", {}, comdat", names::spelled(group))).unwrap_or_default();
         let directive = format!("\t.section {}, \"{letters}\", @{kind}{entry_size}{group}", names::spelled(name));
         self.text.push('\n');
@@ -248,7 +250,7 @@ impl Writer<'_> {
             }
         }
         // Without this, GNU ld makes the stack executable.
-        self.enter(".note.GNU-stack", elf::SHT_PROGBITS, 0);
+        self.enter(".note.GNU-stack", elf::SHT_PROGBITS, NO_FLAGS);
         put!(self, "\t.ident \"Luffer {}\"", env!("CARGO_PKG_VERSION"));
         stand_ins + &self.text
     }

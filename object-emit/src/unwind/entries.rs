@@ -1,10 +1,10 @@
 //! Encodes the entries of `.eh_frame`.
 //!
 //! They are the bytes that gimli would write. But a slot's rules are needed without their entry, at every load, and
-//! gimli's general writer is several times slower and adds 60 KB to a program.
+//! gimli's general writer is several times slower.
 
 use gimli::constants::*;
-use gimli::leb128;
+use gimli::leb128::write::Leb128;
 use luffer_codegen::{FrameRecord, FrameRule, Platform};
 
 /// Saved registers are at multiples of this from the frame's address.
@@ -95,19 +95,15 @@ impl Entries {
         unsigned.into_iter().for_each(|number| self.unsigned(number as u32));
     }
 
-    #[inline(never)]
     pub fn bytes(&mut self, bytes: &[u8]) {
         self.0.extend_from_slice(bytes);
     }
 
     fn unsigned(&mut self, number: u32) {
-        match number {
-            ..0x80 => self.0.push(number as u8),
-            _ => _ = leb128::write::unsigned(&mut self.0, number.into()).expect("a vector takes any number"),
-        }
+        self.bytes(Leb128::unsigned(number.into()).bytes());
     }
 
     fn signed(&mut self, number: i32) {
-        leb128::write::signed(&mut self.0, number.into()).expect("a vector takes any number");
+        self.bytes(Leb128::signed(number.into()).bytes());
     }
 }
