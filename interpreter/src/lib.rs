@@ -27,6 +27,7 @@ mod lock;
 mod machine;
 mod memory;
 mod program;
+mod system;
 mod thunks;
 
 pub use error::{Error, ErrorKind, Place};

@@ -4,6 +4,7 @@
 use crate::error::{ErrorKind, Escape, Outcome, broken_promise, escape, stop};
 use crate::machine::{Frame, Machine, Values};
 use crate::memory::{Kind, Life, Object, Pointer, moved};
+use crate::system;
 use luffer_ir::{Flags, I8, I32, I64, Inst, PTR, SignatureId, Symbol};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -187,8 +188,7 @@ impl Machine<'_> {
 impl Machine<'_> {
     fn malloc(&mut self, size: u64, alignment: u64, fill: u8) -> Pointer {
         self.state.memory.allocate(Kind::Heap, size, alignment, fill).unwrap_or_else(|_| {
-            // SAFETY: libc gives the address of this thread's `errno`.
-            unsafe { libc::__errno_location().write(libc::ENOMEM) };
+            errno::set_errno(errno::Errno(libc::ENOMEM));
             0
         })
     }
@@ -237,9 +237,7 @@ impl Machine<'_> {
             self.store(moved(buffer, 8 * index), I64, word.into())?;
         }
         if saves_mask {
-            let mask = self.bytes_mut(moved(buffer, SIGNAL_MASK), size_of::<libc::sigset_t>() as u64)?;
-            // SAFETY: `mask` has room for a set, and no new one is given.
-            unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, std::ptr::null(), mask.as_mut_ptr().cast()) };
+            system::save_signal_mask(self.bytes_mut(moved(buffer, SIGNAL_MASK), system::SIGNAL_MASK_SIZE as u64)?);
         }
         Ok(0)
     }
@@ -249,9 +247,7 @@ impl Machine<'_> {
         let (frame, call) = (self.load(buffer, I64)? as u64, Inst(self.load(moved(buffer, 8), I32)? as u32));
         let objects = self.load(moved(buffer, 16), I64)? as usize;
         if self.load(moved(buffer, 24), I64)? == 1 {
-            let mask = self.bytes(moved(buffer, SIGNAL_MASK), size_of::<libc::sigset_t>() as u64)?;
-            // SAFETY: `mask` has the size of a set, and any bits are one.
-            unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, mask.as_ptr().cast(), std::ptr::null_mut()) };
+            system::restore_signal_mask(self.bytes(moved(buffer, SIGNAL_MASK), system::SIGNAL_MASK_SIZE as u64)?);
         }
         Ok(JumpTarget { frame, call, objects })
     }

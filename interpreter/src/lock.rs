@@ -1,6 +1,7 @@
 //! The one lock that a program's threads take turns with. A thread lets go of it around every call of the host.
 
 use crate::program::State;
+use crate::system::keeping_errno;
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -12,17 +13,6 @@ thread_local! {
 /// Whether this thread holds or awaits the lock. A callback that finds so is a signal handler, and must wait.
 pub(crate) fn is_held() -> bool {
     IS_HELD.get()
-}
-
-/// Runs the interpreter's own work without changing the `errno` that the program sees.
-pub(crate) fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
-    // SAFETY: libc gives the address of this thread's `errno`, which lasts as long as the thread.
-    unsafe {
-        let errno = libc::__errno_location();
-        let (saved, result) = (errno.read(), work());
-        errno.write(saved);
-        result
-    }
 }
 
 pub(crate) struct Lock<'a> {

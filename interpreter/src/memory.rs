@@ -8,7 +8,7 @@
 //! access to it is checked only against the process's mappings.
 
 use crate::error::{ErrorKind, Outcome, stop};
-use crate::lock::keeping_errno;
+use crate::system::{self, keeping_errno};
 use hashbrown::HashSet;
 use luffer_ir::{Inst, Symbol};
 use region::Protection;
@@ -101,17 +101,8 @@ impl Memory {
 
     /// A new object, filled with one byte. Its address is one that libc may free.
     pub fn allocate(&mut self, kind: Kind, size: u64, alignment: u64, fill: u8) -> Outcome<Pointer> {
-        let (padded, mut block) = (size.saturating_add(GUARD) as usize, std::ptr::null_mut());
-        // Filling a huge block would commit memory that the program may never touch; `calloc` leaves it alone.
-        let is_lazy = alignment <= 16 && size >= 1 << 20;
-        // SAFETY: both calls take any size and alignment, and only a block that they gave is filled.
-        keeping_errno(|| unsafe {
-            if is_lazy {
-                block = libc::calloc(padded, 1);
-            } else if libc::posix_memalign(&mut block, alignment.max(16) as usize, padded) == 0 {
-                block.write_bytes(fill, padded);
-            }
-        });
+        let padded = size.saturating_add(GUARD) as usize;
+        let block = keeping_errno(|| system::allocate(padded, alignment as usize, fill));
         if block.is_null() {
             return Err(stop(ErrorKind::Link, format!("there is no memory for an object of {size} bytes")));
         }
@@ -143,7 +134,7 @@ impl Memory {
             self.by_start.remove(&object.start);
             self.unused.push(oldest);
             // SAFETY: `allocate` made the block, and no check lets anything reach it any more.
-            unsafe { libc::free(object.start as *mut _) };
+            unsafe { system::free(object.start as *mut _) };
         }
     }
 
@@ -263,7 +254,7 @@ impl Drop for Memory {
     fn drop(&mut self) {
         for &start in self.by_start.keys() {
             // SAFETY: `allocate` made each block that is still listed, and nothing has freed it.
-            unsafe { libc::free(start as *mut _) };
+            unsafe { system::free(start as *mut _) };
         }
     }
 }

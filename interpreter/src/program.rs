@@ -3,8 +3,9 @@
 use crate::error::{Error, ErrorKind, Outcome, stop};
 use crate::host::Host;
 use crate::library::Routine;
-use crate::lock::{Lock, keeping_errno};
+use crate::lock::Lock;
 use crate::memory::{Kind, Memory, Pointer, moved};
+use crate::system::keeping_errno;
 use crate::thunks::Thunk;
 use hashbrown::HashMap;
 use luffer_ir::{

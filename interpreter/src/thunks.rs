@@ -4,8 +4,8 @@
 //! interpreter never needs to know the calling convention.
 
 use crate::error::{ErrorKind, Outcome, stop};
-use crate::lock::keeping_errno;
 use crate::program::Program;
+use crate::system::keeping_errno;
 use luffer_ir::builder::{Access, Builder, Callee, Value};
 use luffer_ir::{BuildError, Function, I32, Inst, Module, PTR, Signature, SignatureId, Symbol, Type};
 
