@@ -6,10 +6,10 @@ use crate::handles::{hand_over, object};
 use crate::module::with_whole;
 use crate::output::level_of;
 use crate::*;
+use bstr::ByteSlice;
 use luffer::{Access, Code, Function, Jit, JitOptions, Module, PTR, Signature, Strategy};
-use std::ffi::{OsStr, c_void};
+use std::ffi::c_void;
 use std::mem::MaybeUninit;
-use std::os::unix::ffi::OsStrExt;
 
 /// How many calls and rounds of loops make a function hot under `LUFFER_JIT_TIERED`.
 const HOT: u32 = 1000;
@@ -90,7 +90,7 @@ pub extern "C" fn luffer_jit_add_symbol(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn luffer_jit_add_library(jit: *mut LufferJit, path: LufferText) -> *mut LufferError {
     // SAFETY: as the caller promises.
-    attempt(|| with_jit(jit, |jit| Ok(unsafe { jit.add_library(OsStr::from_bytes(path.bytes("path")?)) }?)))
+    attempt(|| with_jit(jit, |jit| Ok(unsafe { jit.add_library(path.bytes("path")?.to_os_str_lossy()) }?)))
 }
 
 /// Loads a copy of a module, as fixed code.

@@ -5,8 +5,6 @@
 mod cc;
 mod explain;
 mod failure;
-#[cfg(target_env = "gnu")]
-mod heap;
 mod input;
 mod output;
 mod pipeline;
@@ -21,6 +19,11 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
+
+/// With the system's allocator, page faults are a sixth of the time that a large file takes at `-O0`.
+#[cfg(all(target_arch = "x86_64", target_os = "linux", target_env = "gnu"))]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A fast optimising code generator, and a C compiler built on it.
 #[derive(Parser)]
@@ -75,12 +78,7 @@ fn parse_command() -> Command {
 }
 
 fn main() -> ExitCode {
-    let command = parse_command();
-    #[cfg(target_env = "gnu")]
-    if !matches!(command, Command::Run(_)) {
-        heap::tune();
-    }
-    let outcome = match command {
+    let outcome = match parse_command() {
         Command::Cc { arguments } => cc::main(arguments),
         Command::Run(command) => command.run(),
         Command::Compile(command) => command.run(),

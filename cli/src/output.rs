@@ -5,7 +5,6 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::failure::{Failure, Result, failure};
@@ -32,15 +31,17 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 /// Has `produce`, which runs another program, write the file that is to be at `path`.
 pub fn write_through(path: &Path, produce: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     let Some(target) = replaceable(path).filter(|_| path != standard_stream()) else { return produce(path) };
-    let aside = Temporary::file_in(temporary::directory_of(&target)).map_err(|error| cannot_write(path, &error))?;
-    produce(aside.path())?;
-    fs::rename(aside.path(), &target).map_err(|error| cannot_write(path, &error))
+    let aside = Temporary::directory_beside(&target).map_err(|error| cannot_write(path, &error))?;
+    let file = aside.path().join(target.file_name().unwrap_or("output".as_ref()));
+    produce(&file)?;
+    fs::rename(&file, &target).map_err(|error| cannot_write(path, &error))
 }
 
 /// Refuses an output that would destroy one of the inputs.
 pub fn check_distinct<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
-    let identity = |path: &Path| fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|it| (it.dev(), it.ino()));
-    match identity(output).and_then(|file| inputs.into_iter().find(|input| identity(input) == Some(file))) {
+    // Comparing opens both, which would wait at a pipe.
+    let is_output = |input: &&Path| input.is_file() && same_file::is_same_file(input, output).unwrap_or(false);
+    match output.is_file().then(|| inputs.into_iter().find(is_output)).flatten() {
         Some(input) => Err(failure!("the output would overwrite the input '{}'", input.display())),
         None => Ok(()),
     }

@@ -8,6 +8,7 @@ use luffer::Module;
 use crate::failure::{Result, failure};
 use crate::input::{self, SourceFlags};
 use crate::output::{self, standard_stream};
+use crate::temporary::Temporary;
 
 #[derive(clap::Args)]
 pub struct Reduce {
@@ -27,7 +28,7 @@ impl Reduce {
     pub fn run(self) -> Result<()> {
         output::check_distinct(&self.output, [self.file.as_path()])?;
         let module = input::read_module(&self.file, &self.source.settings()?)?;
-        let folder = tempfile::tempdir().map_err(|error| failure!("cannot make a temporary folder: {error}"))?;
+        let folder = Temporary::directory().map_err(|error| failure!("cannot make a temporary folder: {error}"))?;
         let candidate = folder.path().join("candidate.lir");
         if !passes(&self.test, &module, &candidate, Stdio::inherit())? {
             return Err(failure!("the test '{}' fails on '{}' itself", self.test, input::name(&self.file).display()));

@@ -122,6 +122,7 @@ impl Run {
 
 /// Undoes what Rust's start-up did to signals, so that the program dies as it would on its own.
 fn restore_default_signals() {
+    #[cfg(unix)]
     for signal in [libc::SIGPIPE, libc::SIGSEGV, libc::SIGBUS] {
         // SAFETY: the default action is always valid.
         unsafe { libc::signal(signal, libc::SIG_DFL) };

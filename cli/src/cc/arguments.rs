@@ -1,8 +1,8 @@
 //! Reads gcc's command line, which no general parser can: order matters, and values join their flags in many ways.
 
+use bstr::ByteSlice;
 use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
@@ -213,16 +213,16 @@ impl Reader {
 
     /// If the word being read starts with `name`, its value: the rest of the word, or else the next one.
     fn value(&mut self, name: &str) -> Result<Option<OsString>> {
-        let Some(rest) = self.taken[0].as_bytes().strip_prefix(name.as_bytes()) else { return Ok(None) };
+        let Some(rest) = self.taken[0].as_encoded_bytes().strip_prefix(name.as_bytes()) else { return Ok(None) };
         match rest {
             [] => {
                 let next = self.words.pop_front().ok_or_else(|| failure!("'{name}' needs a value"))?;
                 self.taken.push(next.clone());
                 Ok(Some(next))
             }
-            [b'=', value @ ..] if name.starts_with("--") => Ok(Some(OsStr::from_bytes(value).into())),
+            [b'=', value @ ..] if name.starts_with("--") => Ok(Some(value.to_os_str_lossy().into())),
             _ if name.starts_with("--") => Ok(None),
-            _ => Ok(Some(OsStr::from_bytes(rest).into())),
+            _ => Ok(Some(rest.to_os_str_lossy().into())),
         }
     }
 
@@ -291,7 +291,8 @@ impl Reader {
             self.invocation.settings.code.triple =
                 triple.parse().map_err(|_| failure!("there is no target '{triple}'"))?;
         } else if let Some(list) = self.value("-Wp,")? {
-            let parts = list.as_bytes().split(|&byte| byte == b',').map(|part| OsStr::from_bytes(part).to_owned());
+            let parts =
+                list.as_encoded_bytes().split(|&byte| byte == b',').map(|part| part.to_os_str_lossy().into_owned());
             let mut parts: Vec<OsString> = parts.collect();
             // Passed this way, `-MD` takes the file's name.
             if parts.len() > 1 && (parts[0] == "-MD" || parts[0] == "-MMD") {
@@ -374,7 +375,7 @@ impl Reader {
                 if let Some(path) = self.value("-MF")? {
                     self.invocation.dependencies.file = Some(path.into());
                 } else if let Some(target) = self.value("-MT")? {
-                    self.invocation.dependencies.targets.push(target.into_vec());
+                    self.invocation.dependencies.targets.push(target.into_encoded_bytes());
                 } else if let Some(target) = self.value("-MQ")? {
                     self.invocation.dependencies.targets.push(dependencies::escaped(target));
                 } else {

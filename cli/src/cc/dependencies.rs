@@ -1,7 +1,6 @@
 //! The `-M` family: a make rule that names the headers which a source file read.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use luffer::c::preprocessor::Dependency;
@@ -51,7 +50,7 @@ impl Dependencies {
 /// A file's name as make needs it.
 pub fn escaped(name: impl AsRef<OsStr>) -> Vec<u8> {
     let mut text = Vec::new();
-    for &byte in name.as_ref().as_bytes() {
+    for &byte in name.as_ref().as_encoded_bytes() {
         match byte {
             b'$' => text.push(b'$'),
             b' ' | b'\t' | b'#' => {

@@ -4,9 +4,9 @@
 //! or a script. So the child is told which candidate it is, and a `luffer cc` that finds itself to be such a child
 //! hands its arguments to the next one.
 
+use std::env::consts::EXE_EXTENSION;
 use std::ffi::OsString;
-use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::words::response_file;
@@ -30,11 +30,18 @@ fn skipped() -> usize {
 /// The system's compiler: the first `cc`, `gcc` or `clang` on the path that has not proved to be Luffer.
 pub fn find() -> Result<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-    let is_program =
-        |file: &PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
-    let named = |name| std::env::split_paths(&path).map(move |directory| directory.join(name));
-    let found = ["cc", "gcc", "clang"].into_iter().flat_map(named).filter(is_program).nth(skipped());
+    let named =
+        |name| std::env::split_paths(&path).map(move |directory| directory.join(name).with_extension(EXE_EXTENSION));
+    let found = ["cc", "gcc", "clang"].into_iter().flat_map(named).filter(|file| is_program(file)).nth(skipped());
     found.ok_or_else(|| failure!("linking and assembling need the system's cc, gcc or clang, and none is on the PATH"))
+}
+
+fn is_program(file: &Path) -> bool {
+    #[cfg(unix)]
+    if file.metadata().is_ok_and(|it| std::os::unix::fs::MetadataExt::mode(&it) & 0o111 == 0) {
+        return false;
+    }
+    file.is_file()
 }
 
 /// Runs the system's compiler, which reports its own errors.

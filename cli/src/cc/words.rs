@@ -1,7 +1,7 @@
 //! Command lines as text: reading `@file` arguments, and quoting words for a shell.
 
+use bstr::ByteSlice;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use crate::failure::{Result, failure};
 
@@ -13,7 +13,7 @@ pub fn expand_response_files(mut words: Vec<OsString>) -> Result<Vec<OsString>> 
     let (mut expanded, mut files_read) = (Vec::new(), 0);
     words.reverse();
     while let Some(word) = words.pop() {
-        let Some(path) = word.as_bytes().strip_prefix(b"@").map(OsStr::from_bytes) else {
+        let Some(path) = word.as_encoded_bytes().strip_prefix(b"@").map(ByteSlice::to_os_str_lossy) else {
             expanded.push(word);
             continue;
         };
@@ -43,7 +43,7 @@ fn split(text: &[u8]) -> Vec<OsString> {
             _ => word.get_or_insert_default().push(byte),
         }
     }
-    words.into_iter().chain(word).map(OsString::from_vec).collect()
+    words.into_iter().chain(word).map(|word| word.to_os_str_lossy().into_owned()).collect()
 }
 
 /// The text of a response file that holds `words`.
@@ -51,7 +51,7 @@ pub fn response_file(words: &[OsString]) -> Vec<u8> {
     let mut text = Vec::new();
     for word in words {
         text.push(b'"');
-        for &byte in word.as_bytes() {
+        for &byte in word.as_encoded_bytes() {
             text.extend(matches!(byte, b'"' | b'\\').then_some(b'\\'));
             text.push(byte);
         }

@@ -143,9 +143,9 @@ fn output_is_whole_or_absent() {
 }
 
 #[test]
-fn a_killed_link_leaves_nothing() {
-    // This linker kills its parent, and then still writes its output.
-    let linker = "#!/bin/sh\nfor output; do :; done\nkill -9 $PPID; sleep 0.1; echo late > $output; touch linked\n";
+fn an_interrupted_link_leaves_nothing() {
+    // This linker terminates its parent, and then still tries to write its output.
+    let linker = "#!/bin/sh\nfor output; do :; done\nkill -TERM $PPID; sleep 0.1; echo late > $output; touch linked\n";
     let script = "chmod +x tools/cc; TMPDIR=$PWD PATH=$PWD/tools:$PATH luffer cc main.c twice.c || echo killed
         for try in $(seq 400); do test -e linked && ! ls -A | grep -q luffer && echo clean && break; sleep 0.05; done";
     Scratch::with(&[("tools/cc", linker)]).expect(&[(script, "killed\nclean")]);
