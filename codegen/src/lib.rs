@@ -4,6 +4,8 @@ pub mod assembly;
 mod checker;
 pub mod code;
 mod compiled;
+pub mod convention;
+mod environment;
 mod global;
 mod layout;
 mod listing;
@@ -13,7 +15,9 @@ mod moves;
 mod operand;
 mod process;
 mod register;
+pub mod select;
 mod sink;
+mod size;
 mod slots;
 mod spot;
 pub mod switch;
@@ -26,6 +30,7 @@ pub use compiled::{
     Access, CompiledFunction, CompiledModule, FrameRecord, FrameRule, LandingPad, LineRecord, Referent, Relocation,
     StackMap, TrapRecord, VariableRecord,
 };
+pub use environment::Environment;
 pub use global::GlobalAllocator;
 pub use listing::{Disassembler, Names, Statement};
 pub use machine::MachineFunction;
@@ -33,6 +38,7 @@ pub use operand::{Constraint, Effects, Operand, Role};
 pub use process::{Process, Routine, SignalFrame};
 pub use register::{Class, Kind, Location, PReg, RegSet, Registers, VReg};
 pub use sink::{Block, Edge, Emitter, Entry, Frame, Label, Sink, Site};
+pub use size::{Size, is_scalar_integer, kind_of, size_of};
 pub use slots::Slots;
 pub use spot::{SpotAllocator, SpotSink};
 pub use target::{

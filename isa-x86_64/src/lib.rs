@@ -8,7 +8,6 @@
 mod abi;
 mod emit;
 pub mod encode;
-mod environment;
 mod frame;
 mod inline_asm;
 mod inst;
@@ -18,15 +17,15 @@ pub mod runtime;
 mod select;
 
 use emit::Emitter;
-use environment::Environment;
 use frame::{FramePlan, Needs};
 use inst::Inst;
+use luffer_codegen::select::{Output, Plan};
 use luffer_codegen::{
-    Allocator, CodegenError, CodegenOptions, CompiledFunction, Explanation, FunctionCompiler, GlobalAllocator,
-    Location, MachineFunction, Platform, SpotAllocator, Target,
+    Allocator, CodegenError, CodegenOptions, CompiledFunction, Environment, Explanation, FunctionCompiler,
+    GlobalAllocator, Location, MachineFunction, Platform, SpotAllocator, Target,
 };
 use luffer_ir::{Cfg, Function, Module, RegisterPassing, Signature, SignaturePieces, Types, Value};
-use select::Output;
+use select::Tiler;
 
 /// The extensions that code may use. The default is none: x86-64 with SSE2.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -99,7 +98,7 @@ pub struct X86_64 {
 
 impl RegisterPassing for X86_64 {
     fn pieces(&self, types: &Types, signature: &Signature) -> SignaturePieces {
-        abi::pieces(types, signature)
+        luffer_codegen::convention::signature_pieces::<abi::SystemV>(types, signature)
     }
 }
 
@@ -118,9 +117,9 @@ impl Target for X86_64 {
 struct Compiler {
     features: Features,
     cfg: Cfg,
-    plan: select::Plan,
+    plan: Plan,
     frame: FramePlan,
-    selection: select::Buffers,
+    selection: luffer_codegen::select::Buffers,
     machine: MachineFunction<Inst>,
     spot: SpotAllocator<Inst>,
     global: GlobalAllocator,
@@ -146,15 +145,15 @@ impl FunctionCompiler for Compiler {
         let function = expanded.as_ref().unwrap_or(function);
         let attributes = module.symbol(function.symbol).attributes();
         let features = attributes.cpu_limit.map_or(self.features, |level| self.features.within_level(level));
-        let environment = Environment { module, function, features, options: options.for_function(attributes) };
+        let environment = Environment { module, function, options: options.for_function(attributes) };
         function.prefetch();
         self.cfg.compute(function);
-        self.plan.compute(&environment, &self.cfg);
+        self.plan.compute(&environment, &self.cfg, &Tiler { features });
         self.frame.compute(&environment, &self.cfg, &self.plan)?;
         if environment.is_single_pass() {
-            self.compile_on_the_spot(&environment)
+            self.compile_on_the_spot(&environment, features)
         } else {
-            self.compile_globally(&environment)
+            self.compile_globally(&environment, features)
         }
     }
 
@@ -175,8 +174,8 @@ impl FunctionCompiler for Compiler {
         let places =
             (options.allocator == Allocator::Global).then(|| self.global.places(&self.machine)).map(|places| {
                 let of = |value: Value| {
-                    self.plan
-                        .registers_of(function, &self.selection, value)
+                    self.selection
+                        .registers_of(&self.plan, value)
                         .iter()
                         .flat_map(|vreg| &places[vreg.index()])
                         .map(name)
@@ -191,10 +190,11 @@ impl FunctionCompiler for Compiler {
 }
 
 impl Compiler {
-    fn select_machine_function(&mut self, environment: &Environment<'_>) -> Needs {
+    fn select_machine_function(&mut self, environment: &Environment<'_>, features: Features) -> Needs {
         self.machine.clear();
         select::select(
             environment,
+            features,
             &self.cfg,
             &mut self.plan,
             &self.frame,
@@ -203,24 +203,40 @@ impl Compiler {
         )
     }
 
-    fn compile_globally(&mut self, environment: &Environment<'_>) -> Result<CompiledFunction, CodegenError> {
-        let (needs, registers) = (self.select_machine_function(environment), self.frame.registers());
+    fn compile_globally(
+        &mut self,
+        environment: &Environment<'_>,
+        features: Features,
+    ) -> Result<CompiledFunction, CodegenError> {
+        let (needs, registers) = (self.select_machine_function(environment, features), self.frame.registers());
         let mut emitter = Emitter::new(environment, &self.frame, needs, &mut self.emission);
         let allocated = self.global.run(&mut self.machine, registers, environment.options.checker, &mut emitter);
         allocated.map_err(|error| environment.error(error.to_string()))?;
         Ok(emitter.into_function())
     }
 
-    fn compile_on_the_spot(&mut self, environment: &Environment<'_>) -> Result<CompiledFunction, CodegenError> {
+    fn compile_on_the_spot(
+        &mut self,
+        environment: &Environment<'_>,
+        features: Features,
+    ) -> Result<CompiledFunction, CodegenError> {
         let registers = self.frame.registers();
         if let Some(checker) = environment.options.checker {
-            self.select_machine_function(environment);
+            self.select_machine_function(environment, features);
             checker.spot(&self.machine, registers).map_err(|error| environment.error(error.to_string()))?;
-            self.plan.compute(environment, &self.cfg);
+            self.plan.compute(environment, &self.cfg, &Tiler { features });
         }
         let mut emitter = Emitter::new(environment, &self.frame, Needs::EVERYTHING, &mut self.emission);
         let sink = self.spot.start(registers, &mut emitter);
-        select::select(environment, &self.cfg, &mut self.plan, &self.frame, &mut self.selection, Output::Spot(sink));
+        select::select(
+            environment,
+            features,
+            &self.cfg,
+            &mut self.plan,
+            &self.frame,
+            &mut self.selection,
+            Output::Spot(sink),
+        );
         Ok(emitter.into_function())
     }
 }

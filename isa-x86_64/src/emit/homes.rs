@@ -1,9 +1,10 @@
 //! Finds each variable's home in the finished frame, for debuggers.
 
 use super::{Emitter, in_frame};
-use crate::abi::{Arguments, Passing, Results};
+use crate::abi::Arguments;
 use crate::encode::{Mem, Reg};
 use luffer_codegen::CompiledFunction;
+use luffer_codegen::convention::Passing;
 use luffer_ir::HomeMemory;
 
 impl Emitter<'_> {
@@ -25,7 +26,7 @@ impl Emitter<'_> {
     /// For each of the entry block's parameters that is an aggregate, its place.
     fn aggregate_parameters(&self) -> Vec<Option<Mem>> {
         let (types, signature) = (&self.environment.module.types, self.environment.signature());
-        let mut arguments = Arguments::new(Results::of(types, signature).in_memory());
+        let mut arguments = Arguments::before(types, signature);
         let mut copies = (self.plan.parameter_copies..).step_by(16);
         let places = signature.parameters.iter().map(|parameter| match arguments.next(types, parameter.ty) {
             _ if !parameter.ty.is_aggregate() => None,

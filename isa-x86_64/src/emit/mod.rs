@@ -9,11 +9,10 @@ mod sequences;
 mod switch;
 
 use crate::encode::{Assembler, Base, Mem, Reg, Rm, Size, opcode};
-use crate::environment::Environment;
 use crate::frame::{FrameLayout, FramePlan, Needs};
 use crate::inst::{Anchor, Form, Inst, Place, Then, encoded};
 use luffer_codegen::switch::Switches;
-use luffer_codegen::{Access, CompiledFunction, Entry, Frame, Kind, Location, PReg, Site};
+use luffer_codegen::{Access, CompiledFunction, Entry, Environment, Frame, Kind, Location, PReg, Site};
 use luffer_ir::{TrapCode, Value};
 
 /// The emitter's buffers, kept from one function to the next.

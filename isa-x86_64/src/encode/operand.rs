@@ -3,6 +3,7 @@
 use super::Label;
 use crate::runtime::DWARF_REGISTERS;
 use luffer_codegen::Access;
+pub use luffer_codegen::Size;
 
 /// A machine register: 0 to 15 are the general registers in hardware order, 16 to 31 are `xmm0` to `xmm15`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -70,62 +71,6 @@ impl Reg {
     #[inline]
     pub(super) const fn byte_needs_rex(self) -> bool {
         self.0 & !3 == 4
-    }
-}
-
-/// The width of an integer operand.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Size {
-    /// 8 bits.
-    Byte,
-    /// 16 bits.
-    Word,
-    /// 32 bits.
-    Long,
-    /// 64 bits.
-    Quad,
-}
-
-impl Size {
-    /// The widest size of at most `bytes` bytes.
-    #[inline]
-    pub const fn within(bytes: u64) -> Size {
-        match bytes {
-            0..2 => Size::Byte,
-            2..4 => Size::Word,
-            4..8 => Size::Long,
-            _ => Size::Quad,
-        }
-    }
-
-    /// The width in bytes.
-    #[inline]
-    pub const fn bytes(self) -> u32 {
-        1 << self as u32
-    }
-
-    /// The width in bits.
-    #[inline]
-    pub const fn bits(self) -> u32 {
-        8 << self as u32
-    }
-
-    /// The size to compute in when upper bits don't matter: narrow operations are slower and no shorter.
-    #[inline]
-    pub fn widened(self) -> Size {
-        self.max(Size::Long)
-    }
-
-    /// The low bits of `value`, sign-extended.
-    #[inline]
-    pub const fn sign_extend(self, value: i64) -> i64 {
-        value << (64 - self.bits()) >> (64 - self.bits())
-    }
-
-    /// The low bits of `value`, zero-extended.
-    #[inline]
-    pub const fn zero_extend(self, value: i64) -> u64 {
-        (value as u64) << (64 - self.bits()) >> (64 - self.bits())
     }
 }
 

@@ -14,14 +14,14 @@
 //! A [`FramePlan`] places the locals before selection. A [`FrameLayout`] adds what selection and allocation found.
 //! At `-O0` the spill slots go above the locals instead, so that no offset depends on how many there will be.
 
-use crate::abi::{self, Arguments, CALLEE_SAVED, CALLER_SAVED, Passing, Results, SAVE_AREA};
+use crate::abi::{Arguments, CALLEE_SAVED, CALLER_SAVED, SAVE_AREA, SystemV};
 use crate::encode::{Mem, Reg};
-use crate::environment::Environment;
 use crate::inline_asm::AtAndT;
 use crate::inst::allocated;
-use crate::select::Plan;
 use luffer_codegen::assembly::Statement;
-use luffer_codegen::{CodegenError, Frame, RegSet, Registers, RelocationModel, Slots};
+use luffer_codegen::convention::{Passing, Results, result_offsets};
+use luffer_codegen::select::Plan;
+use luffer_codegen::{CodegenError, Environment, Frame, RegSet, Registers, RelocationModel, Slots};
 use luffer_ir::{Cfg, Convention, Flags, InstData, Opcode, Slot};
 
 /// The most bytes of locals and stack arguments. It leaves room for spill slots and displacements in 32 bits.
@@ -110,7 +110,7 @@ impl FramePlan {
             }
         }
 
-        let results = Results::of(types, signature);
+        let results = Results::of::<SystemV>(types, signature);
         let (mut arguments, mut copies, mut has_aggregates) = (Arguments::new(results.in_memory()), 0, false);
         for parameter in &signature.parameters {
             let in_registers = matches!(arguments.next(types, parameter.ty), Passing::Pieces(_));
@@ -172,8 +172,8 @@ impl FramePlan {
                 !environment.module.is_host_code || environment.options.relocation_model == RelocationModel::Jit;
             // While the callee has popped its arguments, only a frame pointer finds this frame.
             self.has_frame_pointer |= size > 0 && signature.convention == Convention::Tail;
-            if signature.results.len() > 1 && matches!(Results::of(types, signature), Results::Spilled) {
-                size += abi::result_offsets(types, signature).last().map_or(0, |last| last.end);
+            if signature.results.len() > 1 && matches!(Results::of::<SystemV>(types, signature), Results::Spilled) {
+                size += result_offsets(types, signature).last().map_or(0, |last| last.end);
             }
         }
         self.outgoing_size = self.outgoing_size.max(size);

@@ -1,10 +1,12 @@
 //! Addresses and constants: how sums become address modes, and how code reaches symbols and thread-locals.
 
-use super::build::{Draft, FRESH, Source, def_in};
-use super::{Selector, ordered_operands};
+use super::Selector;
+use super::build::{Draft, Source, def_in};
 use crate::abi::CALLER_SAVED;
+use crate::emit::Emitter;
 use crate::encode::{Alu, Reg, Size, opcode};
 use crate::inst::{Anchor, Form, Inst, Place};
+use luffer_codegen::select::*;
 use luffer_codegen::{Access, Effects, Kind, VReg};
 use luffer_ir::{Definition, F32, F64, Function, InstData, Opcode, Symbol, Value};
 
@@ -19,19 +21,6 @@ fn is_near_symbol(offset: i64) -> bool {
     offset.unsigned_abs() < 1 << 24
 }
 
-/// The shift, if a `shl` or `mul` multiplies by 2, 4 or 8.
-#[inline]
-pub(super) fn scale_of(function: &Function, data: &InstData) -> Option<u8> {
-    if !matches!(data.opcode, Opcode::ShiftLeft | Opcode::Mul) {
-        return None;
-    }
-    match (data.opcode, function.unsigned_constant(ordered_operands(function, data).1)?) {
-        (Opcode::ShiftLeft, count @ 1..=3) => Some(count as u8),
-        (Opcode::Mul, factor @ (2 | 4 | 8)) => Some(factor.trailing_zeros() as u8),
-        _ => None,
-    }
-}
-
 /// For a `mul` by an odd multiple of 2, 4 or 8: the odd factor, and the shift.
 pub(super) fn partial_scale_of(function: &Function, data: &InstData) -> Option<(i32, u8)> {
     if data.opcode != Opcode::Mul {
@@ -42,134 +31,39 @@ pub(super) fn partial_scale_of(function: &Function, data: &InstData) -> Option<(
     ((1..=3).contains(&shift) && matches!(factor >> shift, 3 | 5 | 9)).then(|| ((factor >> shift) as i32, shift as u8))
 }
 
-/// The operands of an addition as a base, and an index or a constant.
-#[inline]
-pub(super) fn split_sum(function: &Function, data: &InstData) -> (Value, Value) {
-    let (a, b) = ordered_operands(function, data);
-    let is_scaled = || {
-        let data = function.defining_inst(a).map(|inst| function.data(inst));
-        data.is_some_and(|data| scale_of(function, data).is_some() || partial_scale_of(function, data).is_some())
-    };
-    if data.opcode == Opcode::Add && !function.is_constant(b) && is_scaled() { (b, a) } else { (a, b) }
-}
+/// The largest shift of an index.
+const MAX_SCALE: u8 = 3;
 
-/// `base + (index << scale) + displacement`, over IR values.
-#[derive(Default)]
-struct Sum {
-    base: Option<Value>,
-    index: Option<Value>,
-    scale: u8,
-    displacement: i64,
-}
+/// A base, a scaled index and a displacement, in any combination.
+pub(super) struct Modes;
 
-impl Sum {
-    /// Adds `value << scale` to the displacement, if it is a constant and there is room.
+impl AddressModes for Modes {
     #[inline]
-    fn absorb(&mut self, function: &Function, value: Value, scale: u8) -> bool {
-        let constant = function.signed_constant(value).filter(|&constant| is_near(constant));
-        let total = constant.map(|constant| self.displacement + (constant << scale)).filter(|&total| is_near(total));
-        self.displacement = total.unwrap_or(self.displacement);
-        total.is_some()
-    }
-}
-
-impl Selector<'_, '_> {
-    /// The memory at `pointer + offset`.
-    pub(super) fn memory(&mut self, pointer: Value, offset: i32) -> Source {
-        if !is_near(offset.into()) {
-            let pointer = self.reg(pointer);
-            return Source::at(self.alu_immediate(FRESH, Alu::Add, Size::Quad, pointer, offset));
-        }
-        self.address_mode(Sum { base: Some(pointer), displacement: offset.into(), ..Sum::default() })
+    fn holds(sum: &Sum) -> bool {
+        sum.scale <= MAX_SCALE && is_near(sum.displacement)
     }
 
-    /// An addition as an address mode.
-    pub(super) fn sum(&mut self, data: &InstData) -> Source {
-        let (base, addend) = split_sum(self.function, data);
-        let mut sum = Sum { base: Some(base), ..Sum::default() };
-        if !sum.absorb(self.function, addend, 0) {
-            sum.index = Some(addend);
-        }
-        self.address_mode(sum)
-    }
-
-    fn address_mode(&mut self, mut sum: Sum) -> Source {
-        self.absorb_base(&mut sum);
-        self.absorb_index(&mut sum);
-        let displacement = sum.displacement;
-        let mut source = match sum.base.map(|base| (base, self.function.definition(base))) {
-            None => Source::frame(Anchor::Absolute, displacement as i32),
-            Some((_, Definition::Slot(slot, offset))) if is_near(offset.saturating_add(displacement)) => {
-                Source::frame(Anchor::Locals, self.frame.slot(slot) + (offset + displacement) as i32)
-            }
-            Some((_, Definition::Symbol(symbol, offset)))
-                if sum.index.is_none()
-                    && is_near_symbol(offset.saturating_add(displacement))
-                    && self.environment.is_direct(symbol) =>
-            {
-                Source::fixed(Place::with_id(Anchor::Symbol, symbol.0, (offset + displacement) as i32))
-            }
-            Some((base, _)) => {
-                let base = self.reg(base);
-                let in_frame = self.frame_addresses.get(base.index());
-                in_frame.map_or(Source::at(base), |&place| Source::fixed(place)).offset(displacement as i32)
-            }
+    #[inline]
+    fn split(function: &Function, data: &InstData) -> (Value, Value) {
+        let (a, b) = ordered_operands(function, data);
+        let is_scaled = || {
+            let data = function.defining_inst(a).map(|inst| function.data(inst));
+            data.is_some_and(|data| scale_of(function, data).is_some() || partial_scale_of(function, data).is_some())
         };
-        if let Some(index) = sum.index {
-            let partial = self.deferred(index).and_then(|data| Some((data, partial_scale_of(self.function, data)?)));
-            source.index = match partial {
-                Some((data, (factor, scale))) if sum.scale + scale <= 3 => {
-                    let factor_of = self.reg(ordered_operands(self.function, data).0);
-                    sum.scale += scale;
-                    self.small_multiple(FRESH, Size::Quad, factor_of, factor)
-                }
-                _ => self.reg(index),
-            };
-            source.place.scale = sum.scale;
-            if sum.base.is_none() && sum.scale == 1 {
-                // An address with no base always takes four bytes of displacement.
-                source = Source::indexed(source.index, source.index, 0).offset(displacement as i32);
-            }
-        }
-        source
+        if data.opcode == Opcode::Add && !function.is_constant(b) && is_scaled() { (b, a) } else { (a, b) }
+    }
+}
+
+impl<'a, 'b> Values<'a> for Selector<'a, 'b> {
+    type Emitter = Emitter<'b>;
+
+    const NOTHING: Inst = Inst::of(Form::Nothing);
+
+    fn instruction(&mut self, inst: luffer_ir::Inst) {
+        self.operation(inst);
     }
 
-    #[inline]
-    fn absorb_base(&self, sum: &mut Sum) {
-        while let Some(data) = sum.base.and_then(|base| self.deferred(base)) {
-            if matches!(data.opcode, Opcode::Add | Opcode::PtrAdd) {
-                let (base, addend) = split_sum(self.function, data);
-                if !sum.absorb(self.function, addend, 0) {
-                    if sum.index.is_some() {
-                        return;
-                    }
-                    sum.index = Some(addend);
-                }
-                sum.base = Some(base);
-            } else {
-                if sum.index.is_none() && scale_of(self.function, data).is_some() {
-                    sum.index = sum.base.take();
-                }
-                return;
-            }
-        }
-    }
-
-    #[inline]
-    fn absorb_index(&self, sum: &mut Sum) {
-        while let Some(data) = sum.index.and_then(|index| self.deferred(index)) {
-            match scale_of(self.function, data) {
-                Some(scale) if sum.scale + scale <= 3 => sum.scale += scale,
-                None if data.opcode == Opcode::Add
-                    && sum.absorb(self.function, ordered_operands(self.function, data).1, sum.scale) => {}
-                _ => return,
-            }
-            sum.index = Some(ordered_operands(self.function, data).0);
-        }
-    }
-
-    /// The register of a constant that has none yet.
-    pub(super) fn constant(&mut self, value: Value) -> VReg {
+    fn constant(&mut self, value: Value) -> VReg {
         let vreg = match self.function.definition(value) {
             Definition::Constant(bits) => match self.function.type_of(value) {
                 ty @ (F32 | F64) => self.float_bits(ty == F64, bits),
@@ -189,13 +83,68 @@ impl Selector<'_, '_> {
                 return self.add_constant(base, offset);
             }
             _ => match self.function.constant_bits(value).expect("a use follows its definition") {
-                0 => self.filled(Form::Integer),
-                u128::MAX => self.filled(Form::Ones),
+                0 => self.zeros(),
+                u128::MAX => self.ones(),
                 _ => self.remade(Kind::Vector128, Form::Reg, opcode::MOVAPS, Place::with_id(Anchor::Wide, value.0, 0)),
             },
         };
         self.values[value].vreg = vreg;
         vreg
+    }
+
+    #[inline(never)]
+    fn integer(&mut self, bits: u64) -> VReg {
+        let vreg = self.remade(Kind::Int64, Form::Integer, opcode::LOAD, Place::constant(Anchor::Absolute, bits));
+        self.written(vreg, Size::Quad, 64 - bits.leading_zeros())
+    }
+
+    fn lowest_bit(&mut self, raw: VReg) -> VReg {
+        self.alu_immediate(FRESH, Alu::And, Size::Long, raw, 1)
+    }
+}
+
+impl Selector<'_, '_> {
+    /// The address mode for a sum, and for all that it absorbs.
+    pub(super) fn address_mode(&mut self, sum: Sum) -> Source {
+        let mut sum = sum.gathered::<Modes>(self);
+        let displacement = sum.displacement;
+        let mut source = match sum.base.map(|base| (base, self.function.definition(base))) {
+            None => Source::frame(Anchor::Absolute, displacement as i32),
+            Some((_, Definition::Slot(slot, offset))) if is_near(offset.saturating_add(displacement)) => {
+                Source::frame(Anchor::Locals, self.frame.slot(slot) + (offset + displacement) as i32)
+            }
+            Some((_, Definition::Symbol(symbol, offset)))
+                if sum.index.is_none()
+                    && is_near_symbol(offset.saturating_add(displacement))
+                    && self.environment.is_direct(symbol) =>
+            {
+                Source::fixed(Place::with_id(Anchor::Symbol, symbol.0, (offset + displacement) as i32))
+            }
+            Some((base, _)) => {
+                let base = self.reg(base);
+                let in_frame = self.frame_address(base);
+                in_frame
+                    .map_or(Source::at(base), |(area, offset)| Source::in_frame(area, offset))
+                    .offset(displacement as i32)
+            }
+        };
+        if let Some(index) = sum.index {
+            let partial = self.deferred(index).and_then(|data| Some((data, partial_scale_of(self.function, data)?)));
+            source.index = match partial {
+                Some((data, (factor, scale))) if sum.scale + scale <= MAX_SCALE => {
+                    let factor_of = self.reg(ordered_operands(self.function, data).0);
+                    sum.scale += scale;
+                    self.small_multiple(FRESH, Size::Quad, factor_of, factor)
+                }
+                _ => self.reg(index),
+            };
+            source.place.scale = sum.scale;
+            if sum.base.is_none() && sum.scale == 1 {
+                // An address with no base always takes four bytes of displacement.
+                source = Source::indexed(source.index, source.index, 0).offset(displacement as i32);
+            }
+        }
+        source
     }
 
     /// An `f32` or `f64` with these bits.
@@ -224,7 +173,7 @@ impl Selector<'_, '_> {
         self.remade_by(Kind::Int64, Inst { place, immediate: offset, ..Inst::of(Form::GotAddress) })
     }
 
-    pub(super) fn thread_local(&mut self, constant: Value) -> VReg {
+    pub(super) fn thread_address(&mut self, constant: Value) -> VReg {
         let Definition::Symbol(symbol, offset) = self.function.definition(constant) else {
             unreachable!("the operand of `thread_local` is a symbol")
         };

@@ -6,24 +6,8 @@
 use super::Selector;
 use crate::encode::{Alu, Condition, Opcode, Reg, Shift, Size, opcode};
 use crate::inst::{Anchor, Form, Inst, Place, Then, allocated};
+use luffer_codegen::select::*;
 use luffer_codegen::{Effects, Kind, Operand, Sink, VReg};
-
-/// Asks a helper to make the register that it defines.
-pub(super) const FRESH: VReg = VReg::NONE;
-
-/// What is known of a virtual register.
-#[derive(Clone, Copy)]
-pub(super) struct Facts {
-    pub kind: Kind,
-    /// Of the bits that its kind keeps, all from this one up are zero.
-    pub significant: u8,
-    /// It holds an integer of this size, extended with its sign to 64 bits.
-    pub signed: Size,
-    /// For a vector, each lane of this many bytes is all ones or all zeros. It is 0 if nothing is known.
-    pub mask_bytes: u8,
-    /// The allocators make it wherever they need it.
-    pub is_constant: bool,
-}
 
 /// An `r/m` operand with its virtual registers.
 #[derive(Clone, Copy)]
@@ -46,12 +30,6 @@ impl Source {
         Source::fixed(Place::new(anchor, offset))
     }
 
-    /// The memory at the address in `base`.
-    #[inline]
-    pub const fn at(base: VReg) -> Source {
-        Source { place: Place::new(Anchor::Register, 0), base, index: VReg::NONE }
-    }
-
     /// The address `base + (index << scale)`.
     pub const fn indexed(base: VReg, index: VReg, scale: u8) -> Source {
         Source { place: Place { scale, ..Place::new(Anchor::Register, 0) }, base, index }
@@ -62,16 +40,35 @@ impl Source {
         Source::fixed(Place::constant(Anchor::BothHalves, bits))
     }
 
-    /// The memory `bytes` further on.
     #[inline]
-    pub const fn offset(mut self, bytes: i32) -> Source {
+    pub fn is_memory(&self) -> bool {
+        self.place.anchor != Anchor::Operand
+    }
+}
+
+impl Memory for Source {
+    #[inline]
+    fn in_frame(area: Area, offset: i32) -> Source {
+        match area {
+            Area::Locals => Source::frame(Anchor::Locals, offset),
+            Area::Incoming => Source::frame(Anchor::Incoming, offset),
+            Area::Outgoing => Source::frame(Anchor::Outgoing, offset),
+        }
+    }
+
+    #[inline]
+    fn at(base: VReg) -> Source {
+        Source { place: Place::new(Anchor::Register, 0), base, index: VReg::NONE }
+    }
+
+    #[inline]
+    fn offset(mut self, bytes: i32) -> Source {
         self.place.displacement += bytes;
         self
     }
 
-    #[inline]
-    pub fn is_memory(&self) -> bool {
-        self.place.anchor != Anchor::Operand
+    fn is_outgoing(&self) -> bool {
+        self.place.anchor == Anchor::Outgoing
     }
 }
 
@@ -87,7 +84,7 @@ impl From<VReg> for Source {
 pub(super) struct Draft {
     pub inst: Inst,
     operands: [Operand; 6],
-    count: u8,
+    pub count: u8,
     needs_frame: bool,
 }
 
@@ -240,12 +237,13 @@ impl Selector<'_, '_> {
     /// Emits an SSE instruction whose result overwrites its first input, or its AVX form, which spares that input.
     #[inline(never)]
     pub(super) fn emit_lanewise(&mut self, mut draft: Draft) {
-        if self.environment.features.avx {
+        if self.features.avx {
             draft.operands[0] = draft.operands[0].near(1);
             draft.inst.form = match draft.inst.form {
                 Form::Reg => Form::Vex,
                 Form::RegByte => Form::VexByte,
-                _ => Form::VexShift,
+                Form::DigitByte => Form::VexShift,
+                form => unreachable!("{form:?} has no AVX form"),
             };
         }
         self.emit(draft);
@@ -256,41 +254,15 @@ impl Selector<'_, '_> {
         self.sink.inst_with(draft.inst, draft.operands(), draft.effects());
     }
 
-    /// Adds an instruction with more operands or effects than a [`Draft`] has.
-    #[inline(never)]
-    pub(super) fn emit_with(&mut self, inst: Inst, operands: &[Operand], effects: Effects) {
-        self.sink.inst_with(inst, operands, effects);
-    }
-
-    #[inline(never)]
-    pub(super) fn fresh(&mut self, kind: Kind) -> VReg {
-        self.facts.push(Facts { kind, significant: 64, signed: Size::Quad, mask_bytes: 0, is_constant: false });
-        self.sink.new_vreg(kind)
-    }
-
-    #[inline]
-    pub(super) fn or_fresh(&mut self, to: VReg, kind: Kind) -> VReg {
-        if to == FRESH { self.fresh(kind) } else { to }
-    }
-
-    /// The integer register that an operation of `size` defines, given that `significant` bits at most are set.
-    #[inline]
-    pub(super) fn written(&mut self, to: VReg, size: Size, significant: u32) -> VReg {
-        let to = self.or_fresh(to, Kind::Int64);
-        // Byte and word operations leave the rest of the register as it was.
-        self.facts[to.index()].significant = if size < Size::Long { 64 } else { significant.min(size.bits()) as u8 };
-        to
-    }
-
     #[inline]
     pub(super) fn kind(&self, vreg: VReg) -> Kind {
-        self.facts[vreg.index()].kind
+        self.facts(vreg).kind
     }
 
     #[inline]
     pub(super) fn significant(&self, source: impl Into<Source>) -> u32 {
         let source = source.into();
-        if source.is_memory() { 64 } else { self.facts[source.base.index()].significant.into() }
+        if source.is_memory() { 64 } else { self.facts(source.base).significant.into() }
     }
 
     /// A value that the allocators make wherever they need it.
@@ -299,16 +271,9 @@ impl Selector<'_, '_> {
         self.remade_by(kind, Inst { place, ..Inst::new(form, opcode) })
     }
 
-    #[inline(never)]
+    #[inline]
     pub(super) fn remade_by(&mut self, kind: Kind, inst: Inst) -> VReg {
-        self.facts.push(Facts { kind, significant: 64, signed: Size::Quad, mask_bytes: 0, is_constant: true });
-        self.sink.constant(kind, inst, matches!(inst.place.anchor, Anchor::Locals | Anchor::Outgoing))
-    }
-
-    #[inline(never)]
-    pub(super) fn integer(&mut self, bits: u64) -> VReg {
-        let vreg = self.remade(Kind::Int64, Form::Integer, opcode::LOAD, Place::constant(Anchor::Absolute, bits));
-        self.written(vreg, Size::Quad, 64 - bits.leading_zeros())
+        self.placeless(kind, inst, matches!(inst.place.anchor, Anchor::Locals | Anchor::Outgoing))
     }
 
     /// A definition tied to the next operand, which may stay in its spill slot if `size` fills that.
@@ -387,14 +352,15 @@ impl Selector<'_, '_> {
 
     /// Shifts by the low five bits of `count`, or six for 64 bits.
     pub(super) fn shift(&mut self, to: VReg, shift: Shift, size: Size, a: VReg, count: VReg) -> VReg {
-        let to = self.written(to, size, if shift == Shift::Right { self.significant(a) } else { 64 });
+        let significant = if shift == Shift::Right { self.significant(a) } else { 64 };
+        let to = self.written(to, size, significant);
         let vex = match shift {
             Shift::Left => Some(opcode::SHLX),
             Shift::Right => Some(opcode::SHRX),
             Shift::RightSigned => Some(opcode::SARX),
             _ => None,
         };
-        match vex.filter(|_| self.environment.features.bmi2 && size >= Size::Long) {
+        match vex.filter(|_| self.features.bmi2 && size >= Size::Long) {
             Some(vex) => self.emit(Draft::new(Form::Vex, vex.sized(size)).def(to).read(count).rm(a)),
             None => self.emit(Draft::new(Form::Digit, shift.by_cl(size)).tied(to, a).with(read_in(count, Reg::RCX))),
         }
@@ -416,21 +382,12 @@ impl Selector<'_, '_> {
         (draft.rm(b), low, high)
     }
 
-    /// Whether a register already holds its low `from` bits extended to `size`.
-    #[inline]
-    pub(super) fn is_extended(&self, signed: bool, vreg: VReg, from: Size, size: Size) -> bool {
-        let facts = self.facts[vreg.index()];
-        let is_small = u32::from(facts.significant) + u32::from(signed) <= from.bits();
-        from >= size
-            || ((is_small || (signed && facts.signed <= from)) && (size < Size::Quad || facts.kind == Kind::Int64))
-    }
-
     /// Loads or copies `from` bits, extended with their sign to `size`.
     #[inline(never)]
     pub(super) fn move_sign_extended(&mut self, to: VReg, from: Size, size: Size, source: Source) -> VReg {
         let to = self.compute(to, opcode::sign_extend(from, size), size, source);
         if size == Size::Quad {
-            self.facts[to.index()].signed = from;
+            self.facts_mut(to).signed = from;
         }
         to
     }
@@ -454,68 +411,14 @@ impl Selector<'_, '_> {
         }
     }
 
-    /// The address of some memory.
-    #[inline(never)]
-    pub(super) fn address_of(&mut self, memory: Source) -> VReg {
-        let Place { anchor, scale, displacement, .. } = memory.place;
-        let place = Place { may_fault: false, ..memory.place };
-        match (anchor, scale, displacement) {
-            (Anchor::Register, Place::NO_INDEX, 0) => memory.base,
-            (Anchor::Locals | Anchor::Incoming | Anchor::Outgoing | Anchor::Symbol, Place::NO_INDEX, _) => {
-                self.remade(Kind::Int64, Form::Reg, opcode::LEA.wide(), place)
-            }
-            _ => self.compute(FRESH, opcode::LEA.wide(), Size::Quad, Source { place, ..memory }),
-        }
-    }
-
-    /// 1 if the test holds, and 0 if not.
-    #[inline(never)]
-    pub(super) fn set(&mut self, to: VReg, test: Test) -> VReg {
-        let to = self.written(to, Size::Quad, 1);
-        self.emit(test.draft.then(Then::Set(test.condition)).def(to));
-        to
-    }
-
-    /// `if_true` if the test holds, and otherwise `if_false`, whose register it would best take.
-    #[inline(never)]
-    pub(super) fn choose(&mut self, to: VReg, test: Test, size: Size, if_true: VReg, if_false: VReg) -> VReg {
-        let to = match self.kind(if_true) {
-            Kind::Int32 | Kind::Int64 => {
-                self.written(to, size.widened(), self.significant(if_true).max(self.significant(if_false)))
-            }
-            kind => self.or_fresh(to, kind.min(self.kind(if_false))),
-        };
-        let then = if size == Size::Quad { Then::SelectWide(test.condition) } else { Then::Select(test.condition) };
-        // A constant can be made in the result's register in the first place.
-        let (result, kept) = (Operand::def(to), test.draft.count + 2);
-        let result = if self.facts[if_false.index()].is_constant { result.reuse(kept) } else { result.near(kept) };
-        self.emit(test.draft.then(then).with(result).read(if_true).read(if_false));
-        to
-    }
-
     /// `opcode a, b` on whole vector registers, whose result has the kind of `a`.
     #[inline(never)]
     pub(super) fn packed(&mut self, opcode: Opcode, a: VReg, b: impl Into<Source>) -> VReg {
-        let (to, b) = (self.fresh(self.kind(a)), b.into());
+        let (kind, b) = (self.kind(a), b.into());
+        let to = self.fresh(kind);
         let draft = Draft::new(Form::Reg, opcode).tied(to, a);
         let fills = b.is_memory() || self.kind(b.base) == Kind::Vector128;
         self.emit_lanewise(if fills { draft.rm(b) } else { draft.rm_unspilled(b) });
-        to
-    }
-
-    /// Copies the low 32 or 64 bits of a general register to a vector register of `kind`, and clears the rest.
-    #[inline(never)]
-    pub(super) fn move_to_vector(&mut self, kind: Kind, size: Size, source: impl Into<Source>) -> VReg {
-        let to = self.fresh(kind);
-        self.emit(Draft::new(Form::Reg, opcode::MOVD_TO_VECTOR.sized(size)).def(to).rm(source));
-        to
-    }
-
-    /// Copies the low 32 or 64 bits of a vector register to a general one.
-    #[inline(never)]
-    pub(super) fn move_from_vector(&mut self, size: Size, vector: VReg) -> VReg {
-        let to = self.written(FRESH, size, 64);
-        self.emit(Draft::new(Form::Reg, opcode::MOVD_FROM_VECTOR.sized(size)).read(vector).rm_next().def(to));
         to
     }
 

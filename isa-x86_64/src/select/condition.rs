@@ -3,12 +3,13 @@
 //! A `bool` in a register is 0 or 1 in its low byte. A comparison that only feeds branches and selections never
 //! gets there: each consumer repeats it and reads the flags.
 
-use super::build::{Draft, FRESH, Source, Test};
-use super::{Selector, is_scalar_integer, ordered_operands, size_of};
+use super::Selector;
+use super::build::{Draft, Source, Test};
 use crate::encode::{Alu, Condition, Shift, Size, opcode};
 use crate::inst::{Anchor, Form};
-use luffer_codegen::{Sink, VReg};
-use luffer_ir::{BOOL, F32, F64, I32, I64, InstData, Opcode, Value};
+use luffer_codegen::select::*;
+use luffer_codegen::{VReg, is_scalar_integer, size_of};
+use luffer_ir::{BOOL, F32, F64, InstData, Opcode, Value};
 
 /// The machine's condition for a comparison of integers.
 pub(super) fn condition_of(condition: luffer_ir::Condition) -> Condition {
@@ -27,33 +28,19 @@ pub(super) fn condition_of(condition: luffer_ir::Condition) -> Condition {
     }
 }
 
-impl Selector<'_, '_> {
-    /// The test of a `bool`.
-    pub(super) fn test(&mut self, value: Value) -> Test {
-        match self.deferred(value) {
-            Some(data) if data.opcode == Opcode::Compare => self.compare(data),
-            Some(data) if data.opcode == Opcode::FloatCompare => self.float_compare(data),
-            Some(data) if data.opcode == Opcode::Not => self.test(data.operand(0)).negated(),
-            Some(data) if (Opcode::SignedAddOverflow..=Opcode::UnsignedMulOverflow).contains(&data.opcode) => {
-                let result = Value(value.0 - 1);
-                let size = size_of(self.function.type_of(result));
-                // A single pass promises a value its register. Otherwise one that has it has been computed already.
-                if self.sink.needs_outline() {
-                    let to = self.result(result);
-                    return self.overflow(to, data, size).0;
-                }
-                let (test, wrapped) = self.overflow(FRESH, data, size);
-                if self.values[result].vreg == VReg::NONE {
-                    self.bind(result, wrapped);
-                }
-                test
-            }
-            _ => Test::zero(Size::Byte, self.source(value, Size::Byte), Condition::NotEqual),
+impl<'a> Operations<'a> for Selector<'a, '_> {
+    fn select_without_choice(&mut self, data: &InstData, result: Value) -> Option<VReg> {
+        match self.function.type_of(result) {
+            ty @ (F32 | F64) => self.select_by_mask(data, ty),
+            ty if is_scalar_integer(ty) => self.select_constants(data, size_of(ty).widened()),
+            _ => None,
         }
     }
+}
 
+impl Selector<'_, '_> {
     /// The test of a `cmp` of integers that fit one register.
-    pub(super) fn compare(&mut self, data: &InstData) -> Test {
+    pub(super) fn integer_test(&mut self, data: &InstData) -> Test {
         let (a, b) = ordered_operands(self.function, data);
         let mut condition = if a == data.operand(0) { data.condition() } else { data.condition().swapped() };
         let ty = self.function.type_of(a);
@@ -71,17 +58,6 @@ impl Selector<'_, '_> {
         }
         let (a, b) = (self.reg(a), self.source(b, size));
         Test::compare(size, a, condition_of(condition), b)
-    }
-
-    /// `a < 0` as a value is a shift.
-    pub(super) fn sign_bit(&mut self, data: &InstData, result: Value) -> Option<VReg> {
-        let (a, ty) = (data.operand(0), self.function.type_of(data.operand(0)));
-        let is_sign =
-            data.condition() == luffer_ir::Condition::SignedLess && self.immediate(data.operand(1)) == Some(0);
-        (is_sign && (ty == I32 || ty == I64) && self.deferred(a).is_none()).then(|| {
-            let (a, to) = (self.reg(a), self.result(result));
-            self.shift_immediate(to, Shift::Right, size_of(ty), a, ty.bits() - 1)
-        })
     }
 
     fn compare_constant(&mut self, a: Value, condition: luffer_ir::Condition, value: i32) -> Test {
@@ -124,9 +100,9 @@ impl Selector<'_, '_> {
             return Some(if condition == luffer_ir::Condition::Equal { test.negated() } else { test });
         }
         let (size, value) = (size_of(ty), i64::from(value));
-        let (fits, condition) = match data.opcode {
-            Opcode::ZeroExtend => (size.zero_extend(value) as i64 == value, condition.unsigned()),
-            _ => (size.sign_extend(value) == value, condition),
+        let (fits, condition) = match data.opcode == Opcode::ZeroExtend {
+            true => (size.zero_extend(value) as i64 == value, condition.unsigned()),
+            false => (size.sign_extend(value) == value, condition),
         };
         fits.then(|| self.compare_constant(narrow, condition, size.sign_extend(value) as i32))
     }
@@ -190,32 +166,6 @@ impl Selector<'_, '_> {
             }
         };
         Some(Test { draft, condition: Condition::Below })
-    }
-
-    /// Selects a `select` of anything but an `i128`.
-    pub(super) fn select(&mut self, data: &InstData, result: Value) -> VReg {
-        let (condition, ty) = (data.operand(0), self.function.type_of(result));
-        let (mut if_true, mut if_false) = (data.operand(1), data.operand(2));
-        if (ty == F32 || ty == F64)
-            && let Some(chosen) = self.select_by_mask(data, ty)
-        {
-            return chosen;
-        }
-        let size = if is_scalar_integer(ty) { size_of(ty) } else { Size::Long };
-        if is_scalar_integer(ty)
-            && let Some(chosen) = self.select_constants(data, size.widened())
-        {
-            return chosen;
-        }
-        // The result is best made in the register of a value that nothing else needs.
-        let is_spare = |value| self.values[value].uses == 1 || self.function.is_constant(value);
-        let swaps = is_spare(if_true) && !is_spare(if_false);
-        if swaps {
-            (if_true, if_false) = (if_false, if_true);
-        }
-        let (if_true, if_false) = (self.reg(if_true), self.reg(if_false));
-        let (test, to) = (self.test(condition), self.result(result));
-        self.choose(to, if swaps { test.negated() } else { test }, size, if_true, if_false)
     }
 
     /// A choice between constants that are 1, 2, 4 or 8 apart is the flag, scaled and added to the lesser.

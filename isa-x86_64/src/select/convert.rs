@@ -1,16 +1,112 @@
 //! Rules for conversions between integers and floats. All round once, and none calls a library.
 
-use super::build::{Draft, FRESH, Source, Test};
-use super::wide::Pair;
-use super::{Selector, kind_of, size_of};
+use super::Selector;
+use super::build::{Draft, Source, Test};
 use crate::encode::Size::{Long, Quad};
 use crate::encode::{Alu, Condition, Shift, Size, opcode};
 use crate::inst::{Form, X87};
-use luffer_codegen::{Kind, Operand, VReg};
-use luffer_ir::{F32, F64, F80, Flags, FloatCondition, I128, InstData, Opcode, Type, Value};
+use luffer_codegen::select::*;
+use luffer_codegen::{Kind, Operand, VReg, kind_of, size_of};
+use luffer_ir::family::{self, FloatBinary, ToFloat, ToInteger};
+use luffer_ir::{F32, F64, F64X2, F80, Flags, FloatCondition, I128, InstData, Type, Value};
+
+impl ConversionRules for Selector<'_, '_> {
+    fn round_to_float(&mut self, operation: ToFloat, data: &InstData, ty: Type) -> VReg {
+        let (operand, from) = (data.operand(0), self.function.type_of(data.operand(0)));
+        let opcode = match operation {
+            ToFloat::FloatConvert if ty.is_vector() => opcode::CVTPS2PD.packed(from == F64X2),
+            ToFloat::FloatConvert => {
+                let a = self.reg(operand);
+                return self.convert_float(from, ty, a);
+            }
+            ToFloat::SignedToFloat if ty == F64X2 => opcode::CVTDQ2PD,
+            ToFloat::SignedToFloat if ty.is_vector() => opcode::CVTDQ2PS,
+            ToFloat::SignedToFloat => return self.integer_to_float(true, operand, ty),
+            ToFloat::UnsignedToFloat => return self.integer_to_float(false, operand, ty),
+        };
+        let lanes = self.reg(operand);
+        self.compute_lanes(opcode, lanes)
+    }
+
+    fn float_to_integer(&mut self, operation: ToInteger, data: &InstData, result: Value) {
+        let (signed, saturates) = match operation {
+            ToInteger::FloatToSigned => (true, !data.flags().has(Flags::IN_RANGE)),
+            ToInteger::FloatToUnsigned => (false, !data.flags().has(Flags::IN_RANGE)),
+            ToInteger::FloatToSignedOrMinimum => (true, false),
+        };
+        let (ty, to) = (self.function.type_of(data.operand(0)), self.function.type_of(result));
+        let a = self.reg(data.operand(0));
+        if to.is_vector() {
+            debug_assert!(signed, "no vector converts to unsigned lanes");
+            let lanes = self.truncate_lanes(a, ty == F64X2, saturates);
+            return self.bind(result, lanes);
+        }
+        let mut converted = match (to, signed) {
+            (I128, _) => self.float_to_wide(ty, a),
+            _ => Pair { low: self.float_to_register(signed, ty, size_of(to), a), high: VReg::NONE },
+        };
+        if operation == ToInteger::FloatToSignedOrMinimum {
+            // The x87 unit has converted to 64 bits.
+            if ty == F80 && size_of(to) == Long {
+                let (narrowed, least) =
+                    (self.move_sign_extended(FRESH, Long, Quad, converted.low.into()), self.integer(1 << 31));
+                let fits = Test::compare(Quad, narrowed, Condition::Equal, converted.low);
+                converted.low = self.choose(FRESH, fits, Long, converted.low, least);
+            }
+        } else if saturates {
+            let bits = to.bits() - u32::from(signed);
+            let greatest = u128::MAX >> (128 - bits);
+            let (above, least) = (2f64.powi(bits as i32), if signed { -(2f64.powi(bits as i32)) } else { 0.0 });
+            let (above, least) = (self.float(ty, above), self.float(ty, least));
+            let bounds = [
+                (FloatCondition::GreaterOrEqual, above, greatest),
+                (FloatCondition::NotGreater, least, if signed { !greatest & to.mask() } else { 0 }),
+                (FloatCondition::Unordered, a, 0),
+            ];
+            // Below the range, the machine's answer for a whole register is the least number already.
+            let gives_least = signed && ty != F80 && matches!(to.bits(), 32 | 64);
+            let is_needed = |&(condition, ..): &(_, _, _)| !gives_least || condition != FloatCondition::NotGreater;
+            for (condition, bound, value) in bounds.into_iter().filter(is_needed) {
+                let (test, value) = (self.float_test(ty, a, condition, bound.into()), self.wide_integer(value));
+                converted.low = self.choose(FRESH, test, size_of(to), value.low, converted.low);
+                if to == I128 {
+                    converted.high = self.choose(FRESH, test, Quad, value.high, converted.high);
+                }
+            }
+        }
+        if to == I128 { self.bind_pair(result, converted) } else { self.bind(result, converted.low) }
+    }
+
+    fn bitcast(&mut self, operand: Value, result: Value) {
+        let (from, to) = (self.function.type_of(operand), self.function.type_of(result));
+        let size = Size::within(to.bytes().into());
+        if self.is_folded_load(operand) {
+            let memory = self.source(operand, size);
+            return self.load(result, memory);
+        }
+        if from == I128 {
+            let Pair { low, high } = self.pair(operand);
+            let [low, high] = [low, high].map(|half| self.move_to_vector(Kind::Vector128, Quad, half));
+            let whole = self.packed(opcode::PUNPCKLQDQ, low, high);
+            return self.bind(result, whole);
+        }
+        let a = self.reg(operand);
+        let cast = match to {
+            I128 => {
+                let high = self.permute(opcode::PSHUFD, a, [2, 3, 2, 3]);
+                let pair = Pair { low: self.move_from_vector(Quad, a), high: self.move_from_vector(Quad, high) };
+                return self.bind_pair(result, pair);
+            }
+            F32 | F64 => self.move_to_vector(Kind::Float, size, a),
+            _ if to.is_vector() => a,
+            _ => self.move_from_vector(size, a),
+        };
+        self.bind(result, cast);
+    }
+}
 
 impl Selector<'_, '_> {
-    pub(super) fn convert_float(&mut self, from: Type, to: Type, a: VReg) -> VReg {
+    fn convert_float(&mut self, from: Type, to: Type, a: VReg) -> VReg {
         if from == to {
             return a;
         }
@@ -51,7 +147,7 @@ impl Selector<'_, '_> {
         let is_large = Test::zero(Quad, a, Condition::Sign);
         if ty == F80 {
             let (wrapped, modulus) = (self.signed_to_float(ty, Quad, a), self.float(ty, 2f64.powi(64)));
-            let large = self.float_arithmetic(FRESH, Opcode::FloatAdd, ty, wrapped, modulus.into());
+            let large = self.float_arithmetic(FRESH, FloatBinary::FloatAdd, ty, wrapped, modulus.into());
             return self.choose(FRESH, is_large, Long, large, wrapped);
         }
         // A large number is halved first. Its lowest bit stays, since it may decide the rounding.
@@ -60,13 +156,12 @@ impl Selector<'_, '_> {
         let half = self.alu(FRESH, Alu::Or, Quad, half, lowest);
         let fitting = self.choose(FRESH, is_large.negated(), Quad, a, half);
         let rounded = self.signed_to_float(ty, Quad, fitting);
-        let doubled = self.float_arithmetic(FRESH, Opcode::FloatAdd, ty, rounded, rounded.into());
+        let doubled = self.float_arithmetic(FRESH, FloatBinary::FloatAdd, ty, rounded, rounded.into());
         self.choose(FRESH, is_large, Long, doubled, rounded)
     }
 
     /// Selects `sitof` or `uitof`.
-    pub(super) fn integer_to_float(&mut self, data: &InstData, ty: Type) -> VReg {
-        let (signed, operand) = (data.opcode == Opcode::SignedToFloat, data.operand(0));
+    fn integer_to_float(&mut self, signed: bool, operand: Value, ty: Type) -> VReg {
         if self.function.type_of(operand) == I128 {
             let a = self.pair(operand);
             return self.wide_to_float(signed, ty, a);
@@ -82,24 +177,10 @@ impl Selector<'_, '_> {
             // Both halves and the product are exact, so only the sum rounds.
             let high = if signed { self.signed_to_float(ty, Quad, a.high) } else { self.unsigned_to_float(ty, a.high) };
             let (low, modulus) = (self.unsigned_to_float(ty, a.low), self.float(ty, 2f64.powi(64)));
-            let high = self.float_arithmetic(FRESH, Opcode::FloatMul, ty, high, modulus.into());
-            return self.float_arithmetic(FRESH, Opcode::FloatAdd, ty, high, low.into());
+            let high = self.float_arithmetic(FRESH, FloatBinary::FloatMul, ty, high, modulus.into());
+            return self.float_arithmetic(FRESH, FloatBinary::FloatAdd, ty, high, low.into());
         }
-        // Rounds the top 63 bits, with a sticky bit for the rest, and scales by a power of two.
-        let sign = signed.then(|| self.sign_of(a.high));
-        let magnitude = sign.map_or(a, |sign| self.with_sign(a, sign));
-        let zeros = self.wide_count(Opcode::LeadingZeros, magnitude);
-        let Pair { low, high } = self.wide_shift(Shift::Left, magnitude, zeros);
-        let lowest = self.alu_immediate(FRESH, Alu::And, Long, high, 1);
-        let rest = self.alu(FRESH, Alu::Or, Quad, low, lowest);
-        let sticky = self.set(FRESH, Test::zero(Quad, rest, Condition::NotEqual));
-        let top = self.shift_immediate(FRESH, Shift::Right, Quad, high, 1);
-        let mut top = self.alu(FRESH, Alu::Or, Quad, top, sticky);
-        // The sign comes back before the rounding, whose direction may depend on it.
-        if let Some(sign) = sign {
-            let flipped = self.alu(FRESH, Alu::Xor, Quad, top, sign);
-            top = self.alu(FRESH, Alu::Sub, Quad, flipped, sign);
-        }
+        let (top, zeros) = self.normalize(signed, a);
         let rounded = self.signed_to_float(ty, Quad, top);
 
         let (size, bias, fraction_bits) = if ty == F64 { (Quad, 1023, 52) } else { (Long, 127, 23) };
@@ -107,7 +188,7 @@ impl Selector<'_, '_> {
         let exponent = self.alu(FRESH, Alu::Sub, Long, biased, zeros);
         let scale = self.shift_immediate(FRESH, Shift::Left, size, exponent, fraction_bits);
         let scale = self.move_to_vector(Kind::Float, size, scale);
-        self.float_arithmetic(FRESH, Opcode::FloatMul, ty, rounded, scale.into())
+        self.float_arithmetic(FRESH, FloatBinary::FloatMul, ty, rounded, scale.into())
     }
 
     /// Drops the fraction, giving the minimum of `size` when out of range.
@@ -121,53 +202,13 @@ impl Selector<'_, '_> {
         to
     }
 
-    /// Selects a conversion of a float to an integer.
-    pub(super) fn float_to_integer(&mut self, data: &InstData, result: Value) {
-        let (signed, to) = (data.opcode != Opcode::FloatToUnsigned, self.function.type_of(result));
-        let (ty, a) = (self.function.type_of(data.operand(0)), self.reg(data.operand(0)));
-        let mut converted = match (to, signed) {
-            (I128, _) => self.float_to_wide(ty, a),
-            _ => Pair { low: self.float_to_register(signed, ty, size_of(to), a), high: VReg::NONE },
-        };
-        if data.opcode == Opcode::FloatToSignedOrMinimum {
-            // The x87 unit has converted to 64 bits.
-            if ty == F80 && size_of(to) == Long {
-                let (narrowed, least) =
-                    (self.move_sign_extended(FRESH, Long, Quad, converted.low.into()), self.integer(1 << 31));
-                let fits = Test::compare(Quad, narrowed, Condition::Equal, converted.low);
-                converted.low = self.choose(FRESH, fits, Long, converted.low, least);
-            }
-        } else if !data.flags().has(Flags::IN_RANGE) {
-            let bits = to.bits() - u32::from(signed);
-            let greatest = u128::MAX >> (128 - bits);
-            let (above, least) = (2f64.powi(bits as i32), if signed { -(2f64.powi(bits as i32)) } else { 0.0 });
-            let (above, least) = (self.float(ty, above), self.float(ty, least));
-            let bounds = [
-                (FloatCondition::GreaterOrEqual, above, greatest),
-                (FloatCondition::NotGreater, least, if signed { !greatest & to.mask() } else { 0 }),
-                (FloatCondition::Unordered, a, 0),
-            ];
-            // Below the range, the machine's answer for a whole register is the least number already.
-            let gives_least = signed && ty != F80 && matches!(to.bits(), 32 | 64);
-            let is_needed = |&(condition, ..): &(_, _, _)| !gives_least || condition != FloatCondition::NotGreater;
-            for (condition, bound, value) in bounds.into_iter().filter(is_needed) {
-                let (test, value) = (self.float_test(ty, a, condition, bound.into()), self.wide_integer(value));
-                converted.low = self.choose(FRESH, test, size_of(to), value.low, converted.low);
-                if to == I128 {
-                    converted.high = self.choose(FRESH, test, Quad, value.high, converted.high);
-                }
-            }
-        }
-        if to == I128 { self.bind_pair(result, converted) } else { self.bind(result, converted.low) }
-    }
-
     fn float_to_register(&mut self, signed: bool, ty: Type, size: Size, a: VReg) -> VReg {
         if signed || size < Quad {
             return self.truncate(ty, if !signed && size == Long { Quad } else { size.widened() }, a);
         }
         // From 2^63 up the plain conversion gives just the top bit, and the rest comes from what is above that.
         let (small, top) = (self.truncate(ty, Quad, a), self.float(ty, 2f64.powi(63)));
-        let excess = self.float_arithmetic(FRESH, Opcode::FloatSub, ty, a, Source::from(top));
+        let excess = self.float_arithmetic(FRESH, FloatBinary::FloatSub, ty, a, Source::from(top));
         let (excess, is_large) = (self.truncate(ty, Quad, excess), self.sign_of(small));
         let excess = self.alu(FRESH, Alu::And, Quad, excess, is_large);
         self.alu(FRESH, Alu::Or, Quad, small, excess)
@@ -182,36 +223,9 @@ impl Selector<'_, '_> {
         let (count, zero) = (self.alu(FRESH, Alu::Sub, Long, highest, exponent), self.integer(0));
         let is_fraction = Test::immediate(Long, count, Condition::Above, 127);
         let high = self.choose(FRESH, is_fraction, Quad, zero, significand);
-        let magnitude = self.wide_shift(Shift::Right, Pair { low: zero, high }, count);
+        let magnitude = self.shift_pair(family::Shift::UnsignedShiftRight, Pair { low: zero, high }, count);
         let sign = self.shift_immediate(FRESH, Shift::Left, Quad, top, 48);
         let sign = self.sign_of(sign);
         self.with_sign(magnitude, sign)
-    }
-
-    pub(super) fn bitcast(&mut self, operand: Value, result: Value) {
-        let (from, to) = (self.function.type_of(operand), self.function.type_of(result));
-        let size = Size::within(to.bytes().into());
-        if self.is_folded_load(operand) {
-            let memory = self.source(operand, size);
-            return self.load(result, memory);
-        }
-        if from == I128 {
-            let Pair { low, high } = self.pair(operand);
-            let [low, high] = [low, high].map(|half| self.move_to_vector(Kind::Vector128, Quad, half));
-            let whole = self.packed(opcode::PUNPCKLQDQ, low, high);
-            return self.bind(result, whole);
-        }
-        let a = self.reg(operand);
-        let cast = match to {
-            I128 => {
-                let high = self.permute(opcode::PSHUFD, a, [2, 3, 2, 3]);
-                let pair = Pair { low: self.move_from_vector(Quad, a), high: self.move_from_vector(Quad, high) };
-                return self.bind_pair(result, pair);
-            }
-            F32 | F64 => self.move_to_vector(Kind::Float, size, a),
-            _ if to.is_vector() => a,
-            _ => self.move_from_vector(size, a),
-        };
-        self.bind(result, cast);
     }
 }

@@ -7,7 +7,9 @@ use super::Selector;
 use super::build::{Draft, Source, Test};
 use crate::encode::{Condition, Size, opcode};
 use crate::inst::{Anchor, Form, Place, X87};
-use luffer_codegen::{Kind, Operand, Sink, VReg};
+use luffer_codegen::select::*;
+use luffer_codegen::{Kind, Operand, Sink, VReg, kind_of};
+use luffer_ir::family::{FloatBinary, FloatSign, FloatUnary};
 use luffer_ir::{F32, F64, F80, FloatCondition, InstData, Opcode, Type, Value};
 
 /// The predicate of `cmpps` for a condition, and whether the operands change places.
@@ -41,39 +43,39 @@ fn sign_mask(ty: Type, inverted: bool) -> Source {
     }
 }
 
-impl Selector<'_, '_> {
-    /// Selects an operation whose operands and result are the same kind of float, or vector of floats.
-    pub(super) fn float_operation(&mut self, data: &InstData, result: Value) -> VReg {
-        let ty = self.function.type_of(result);
-        match data.opcode {
-            Opcode::FloatNeg => {
-                let a = self.reg(data.operand(0));
-                self.packed(opcode::XORPS, a, sign_mask(ty, false))
-            }
-            Opcode::FloatAbs => {
-                let a = self.reg(data.operand(0));
-                self.absolute(ty, a)
-            }
-            Opcode::CopySign => {
-                let (a, b) = (self.reg(data.operand(0)), self.reg(data.operand(1)));
+impl FloatRules for Selector<'_, '_> {
+    fn float_binary(&mut self, operation: FloatBinary, data: &InstData, result: Value) -> VReg {
+        let (a, b) = self.commuted(data);
+        let (a, b) = (self.reg(a), self.float_source(b));
+        let to = self.result(result);
+        self.float_arithmetic(to, operation, self.function.type_of(result), a, b)
+    }
+
+    fn float_unary(&mut self, operation: FloatUnary, data: &InstData, result: Value) -> VReg {
+        let opcode = match operation {
+            FloatUnary::Sqrt => opcode::SQRTPS,
+        };
+        let (ty, a, to) = (self.function.type_of(result), self.reg(data.operand(0)), self.result(result));
+        let form = if ty.is_vector() { Form::Reg } else { Form::Merge };
+        self.emit(Draft::new(form, for_type(opcode, ty)).with(Operand::def(to).near(1)).rm(a));
+        to
+    }
+
+    fn float_sign(&mut self, operation: FloatSign, data: &InstData, ty: Type) -> VReg {
+        let a = self.reg(data.operand(0));
+        match operation {
+            FloatSign::FloatNeg => self.packed(opcode::XORPS, a, sign_mask(ty, false)),
+            FloatSign::FloatAbs => self.absolute(ty, a),
+            FloatSign::CopySign => {
+                let b = self.reg(data.operand(1));
                 let (magnitude, sign) = (self.absolute(ty, a), self.packed(opcode::ANDPS, b, sign_mask(ty, false)));
                 self.packed(opcode::ORPS, magnitude, sign)
             }
-            Opcode::Sqrt => {
-                let (a, to) = (self.reg(data.operand(0)), self.result(result));
-                let form = if ty.is_vector() { Form::Reg } else { Form::Merge };
-                self.emit(Draft::new(form, for_type(opcode::SQRTPS, ty)).with(Operand::def(to).near(1)).rm(a));
-                to
-            }
-            _ => {
-                let (a, b) = self.commuted(data);
-                let (a, b) = (self.reg(a), self.float_source(b));
-                let to = self.result(result);
-                self.float_arithmetic(to, data.opcode, ty, a, b)
-            }
         }
     }
+}
 
+impl Selector<'_, '_> {
     fn absolute(&mut self, ty: Type, a: VReg) -> VReg {
         if ty != F80 {
             return self.packed(opcode::ANDPS, a, sign_mask(ty, true));
@@ -93,21 +95,22 @@ impl Selector<'_, '_> {
     }
 
     /// Adds, subtracts, multiplies or divides.
-    pub(super) fn float_arithmetic(&mut self, to: VReg, operation: Opcode, ty: Type, a: VReg, b: Source) -> VReg {
+    pub(super) fn float_arithmetic(&mut self, to: VReg, operation: FloatBinary, ty: Type, a: VReg, b: Source) -> VReg {
         let (opcode, x87) = match operation {
-            Opcode::FloatAdd => (opcode::ADDPS, X87::Add),
-            Opcode::FloatSub => (opcode::SUBPS, X87::Sub),
-            Opcode::FloatMul => (opcode::MULPS, X87::Mul),
-            _ => (opcode::DIVPS, X87::Div),
+            FloatBinary::FloatAdd => (opcode::ADDPS, X87::Add),
+            FloatBinary::FloatSub => (opcode::SUBPS, X87::Sub),
+            FloatBinary::FloatMul => (opcode::MULPS, X87::Mul),
+            FloatBinary::FloatDiv => (opcode::DIVPS, X87::Div),
         };
-        let to = self.or_fresh(to, super::kind_of(ty));
+        let to = self.or_fresh(to, kind_of(ty));
         if ty == F80 {
             let draft = self.x87(x87).def(to).read(a).read(b.base);
             self.emit(draft);
             return to;
         }
         let result = Operand::def(to).reuse(1);
-        let result = if operation.is_commutative() && !b.is_memory() { result.commutable() } else { result };
+        let result =
+            if Opcode::from(operation).is_commutative() && !b.is_memory() { result.commutable() } else { result };
         self.emit_lanewise(Draft::new(Form::Reg, for_type(opcode, ty)).with(result).read(a).rm(b));
         to
     }
@@ -119,7 +122,7 @@ impl Selector<'_, '_> {
     }
 
     /// The test of an `fcmp` of scalars.
-    pub(super) fn float_compare(&mut self, data: &InstData) -> Test {
+    pub(super) fn scalar_float_test(&mut self, data: &InstData) -> Test {
         let (mut a, mut b, mut condition) = (data.operand(0), data.operand(1), data.float_condition());
         if is_reversed(condition) {
             (a, b, condition) = (b, a, condition.swapped());
@@ -131,7 +134,6 @@ impl Selector<'_, '_> {
     /// Compares two floats by a condition that is not "less", "less or equal" or their negation.
     pub(super) fn float_test(&mut self, ty: Type, a: VReg, condition: FloatCondition, b: Source) -> Test {
         use FloatCondition::*;
-        debug_assert!(!is_reversed(condition));
         let is_equality = matches!(condition, Equal | NotEqual);
         let draft = if ty == F80 {
             self.x87(if is_equality { X87::Equality } else { X87::Compare }).read(a).read(b.base)
@@ -147,7 +149,8 @@ impl Selector<'_, '_> {
             GreaterOrEqual => Condition::AboveEqual,
             NotGreaterOrEqual => Condition::Below,
             Ordered => Condition::NoParity,
-            _ => Condition::Parity,
+            Unordered => Condition::Parity,
+            Less | NotLess | LessOrEqual | NotLessOrEqual => unreachable!("the caller swaps the operands"),
         };
         Test { draft, condition }
     }
@@ -157,7 +160,7 @@ impl Selector<'_, '_> {
         let (predicate, swaps) = predicate_of(data.float_condition());
         let (a, b) = (data.operand(swaps.into()), data.operand((!swaps).into()));
         let ty = self.function.type_of(a);
-        let (a, b, to) = (self.reg(a), self.float_source(b), self.fresh(super::kind_of(ty)));
+        let (a, b, to) = (self.reg(a), self.float_source(b), self.fresh(kind_of(ty)));
         self.emit_lanewise(
             Draft::new(Form::RegByte, for_type(opcode::CMPPS, ty)).tied(to, a).rm(b).immediate(predicate),
         );
@@ -166,7 +169,7 @@ impl Selector<'_, '_> {
 
     /// Selects between floats without a branch, if the condition compares floats of their type.
     pub(super) fn select_by_mask(&mut self, data: &InstData, ty: Type) -> Option<VReg> {
-        let compare = self.deferred(data.operand(0)).filter(|compare| compare.opcode == Opcode::FloatCompare)?;
+        let compare = self.deferred_as(data.operand(0), Opcode::FloatCompare)?;
         let compared = (compare.operand(0), compare.operand(1));
         if self.function.type_of(compared.0) != ty {
             return None;

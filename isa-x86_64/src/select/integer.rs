@@ -2,32 +2,44 @@
 //!
 //! Bytes and words are computed in 32 bits wherever the upper bits cannot reach the result.
 
-use super::build::{Draft, FRESH, Source, Test, def_in, read_in};
-use super::{Selector, ordered_operands, size_of};
+use super::Selector;
+use super::address::Modes;
+use super::build::{Draft, Source, Test, def_in, read_in};
 use crate::encode::{Alu, Condition, Reg, Shift, Size, opcode};
 use crate::inst::{Form, Then, allocated};
-use luffer_codegen::{Operand, VReg};
-use luffer_ir::{BOOL, Block, Flags, Inst, InstData, Opcode, TrapCode, Value};
+use luffer_codegen::select::*;
+use luffer_codegen::{Operand, VReg, size_of};
+use luffer_ir::family::{self, Checked, Division, HighProduct, IntegerBinary, IntegerUnary};
+use luffer_ir::{BOOL, Block, Flags, I32, I64, Inst, InstData, Opcode, TrapCode, Value};
 
 /// The machine's operation for a shift or rotation.
-pub(super) fn shift_of(opcode: Opcode) -> Shift {
-    match opcode {
-        Opcode::ShiftLeft => Shift::Left,
-        Opcode::UnsignedShiftRight => Shift::Right,
-        Opcode::SignedShiftRight => Shift::RightSigned,
-        Opcode::RotateLeft => Shift::RotateLeft,
-        _ => Shift::RotateRight,
+pub(super) fn shift_of(shift: family::Shift) -> Shift {
+    match shift {
+        family::Shift::ShiftLeft => Shift::Left,
+        family::Shift::UnsignedShiftRight => Shift::Right,
+        family::Shift::SignedShiftRight => Shift::RightSigned,
+        family::Shift::RotateLeft => Shift::RotateLeft,
+        family::Shift::RotateRight => Shift::RotateRight,
     }
 }
 
-/// The machine's operation for an addition, a subtraction or a bitwise operation.
-pub(super) fn alu_of(opcode: Opcode) -> Alu {
-    match opcode {
-        Opcode::And => Alu::And,
-        Opcode::Or => Alu::Or,
-        Opcode::Xor => Alu::Xor,
-        Opcode::Sub | Opcode::SignedSubOverflow | Opcode::UnsignedSubOverflow => Alu::Sub,
-        _ => Alu::Add,
+/// The machine's operation for anything but a multiplication.
+pub(super) fn alu_of(operation: IntegerBinary) -> Option<Alu> {
+    match operation {
+        IntegerBinary::Add => Some(Alu::Add),
+        IntegerBinary::Sub => Some(Alu::Sub),
+        IntegerBinary::And => Some(Alu::And),
+        IntegerBinary::Or => Some(Alu::Or),
+        IntegerBinary::Xor => Some(Alu::Xor),
+        IntegerBinary::Mul => None,
+    }
+}
+
+/// The opcode that negates or inverts.
+pub(super) fn unary_opcode(operation: IntegerUnary) -> opcode::Opcode {
+    match operation {
+        IntegerUnary::Neg => opcode::NEG,
+        IntegerUnary::Not => opcode::NOT,
     }
 }
 
@@ -42,61 +54,124 @@ pub(super) struct Twins {
     results: [VReg; 2],
 }
 
-impl Selector<'_, '_> {
-    /// Selects an operation whose operands and result are all the same kind of integer.
+impl IntegerRules for Selector<'_, '_> {
     #[inline]
-    pub(super) fn integer_operation(&mut self, data: &InstData, result: Value) -> VReg {
-        use Opcode::*;
-        let ty = self.function.type_of(result);
-        let size = size_of(ty);
-        match data.opcode {
-            Add | PtrAdd if let Some(negation) = self.deferred(data.operand(1)).filter(|data| data.opcode == Neg) => {
-                let (a, b) = (self.reg(data.operand(0)), self.source(negation.operand(0), size.widened()));
+    fn integer_binary(&mut self, operation: IntegerBinary, data: &InstData, result: Value) -> VReg {
+        let natural = size_of(self.function.type_of(result));
+        let size = natural.widened();
+        let Some(alu) = alu_of(operation) else {
+            return self.half_of_product(data, result, size).unwrap_or_else(|| self.product(data, result, size));
+        };
+        match alu {
+            Alu::Add if let Some(negation) = self.deferred_as(data.operand(1), Opcode::Neg) => {
+                let (a, b) = (self.reg(data.operand(0)), self.source(negation.operand(0), size));
                 let to = self.result(result);
-                self.alu(to, Alu::Sub, size.widened(), a, b)
+                self.alu(to, Alu::Sub, size, a, b)
             }
-            Sub | Xor if let Some(position) = self.bit_position(data, size) => position,
-            Add | Sub if let Some(sum) = self.with_carry(data, size.widened()) => sum,
-            Mul | SignedMulHigh | UnsignedMulHigh if let Some(half) = self.half_of_product(data, result, size) => half,
-            Sub if self.immediate(data.operand(0)) == Some(-1) => {
+            Alu::Sub | Alu::Xor if let Some(position) = self.bit_position(data, natural) => position,
+            Alu::Add | Alu::Sub
+                if data.opcode != Opcode::PtrAdd
+                    && let Some(sum) = self.with_carry(data, size) =>
+            {
+                sum
+            }
+            Alu::Sub if self.immediate(data.operand(0)) == Some(-1) => {
                 let (a, to) = (self.reg(data.operand(1)), self.result(result));
-                self.modify(to, opcode::NOT, size.widened(), a)
+                self.modify(to, opcode::NOT, size, a)
             }
-            Add | PtrAdd if self.absorbs_into_address(data) => {
-                let sum = self.sum(data);
+            Alu::Add if self.absorbs_into_address(data) => {
+                let sum = self.address_mode(Sum::of_addition::<Modes>(self.function, data));
                 let to = self.result(result);
-                self.compute(to, opcode::LEA.sized(size.widened()), size.widened(), sum)
+                self.compute(to, opcode::LEA.sized(size), size, sum)
             }
-            Add | PtrAdd | Sub | And | Or | Xor => self.arithmetic(data, result, size),
-            Mul => self.product(data, result, size.widened()),
-            Neg | Not => {
-                let (a, to) = (self.reg(data.operand(0)), self.result(result));
-                match data.opcode {
-                    Not if ty == BOOL => self.alu_immediate(to, Alu::Xor, Size::Long, a, 1),
-                    Not => self.modify(to, opcode::NOT, size.widened(), a),
-                    _ => self.modify(to, opcode::NEG, size.widened(), a),
-                }
-            }
-            ShiftLeft | SignedShiftRight | UnsignedShiftRight | RotateLeft | RotateRight => {
-                self.shift_value(data, result, size)
-            }
-            SignedDiv | UnsignedDiv | SignedRem | UnsignedRem => self.divide(data, size),
-            SignedMulHigh | UnsignedMulHigh => {
-                let (a, b) = (self.reg(data.operand(0)), self.reg(data.operand(1)));
-                self.multiply_high(data.opcode == SignedMulHigh, size, a, b)
-            }
-            _ => {
-                let (a, nonzero) = (self.reg(data.operand(0)), data.flags().has(Flags::IN_RANGE));
-                match data.opcode {
-                    LeadingZeros => self.leading_zeros(size, a, nonzero),
-                    TrailingZeros => self.trailing_zeros(size, a, nonzero),
-                    CountOnes => self.count_ones(size, a),
-                    _ => self.byte_swap(size, a),
-                }
-            }
+            alu => self.arithmetic(alu, data, result, size),
         }
     }
 
+    fn integer_unary(&mut self, operation: IntegerUnary, data: &InstData, result: Value) -> VReg {
+        let (ty, a, to) = (self.function.type_of(result), self.reg(data.operand(0)), self.result(result));
+        if operation == IntegerUnary::Not && ty == BOOL {
+            return self.alu_immediate(to, Alu::Xor, Size::Long, a, 1);
+        }
+        self.modify(to, unary_opcode(operation), size_of(ty).widened(), a)
+    }
+
+    fn division(&mut self, operation: Division, data: &InstData, result: Value) -> VReg {
+        let signed = matches!(operation, Division::SignedDiv | Division::SignedRem);
+        let question = (self.block, signed, data.operand(0), data.operand(1));
+        let results @ [quotient, remainder] = match self.last_division {
+            Some(last) if last.question == question => last.results,
+            _ => self.quotient_and_remainder(data, signed, size_of(self.function.type_of(result))),
+        };
+        self.last_division = Some(Twins { question, results });
+        match operation {
+            Division::SignedDiv | Division::UnsignedDiv => quotient,
+            Division::SignedRem | Division::UnsignedRem => remainder,
+        }
+    }
+
+    fn high_product(&mut self, operation: HighProduct, data: &InstData, result: Value) -> VReg {
+        let signed = match operation {
+            HighProduct::SignedMulHigh => true,
+            HighProduct::UnsignedMulHigh => false,
+        };
+        let size = size_of(self.function.type_of(result));
+        self.half_of_product(data, result, size).unwrap_or_else(|| {
+            debug_assert!(size < Size::Quad, "the whole product fits one register");
+            let double = Size::within(2 * u64::from(size.bytes())).widened();
+            let (a, b) = (self.reg(data.operand(0)), self.reg(data.operand(1)));
+            let (a, b) = (self.extend(signed, size, double, a), self.extend(signed, size, double, b));
+            let product = self.multiply(FRESH, double, a, b);
+            self.shift_immediate(FRESH, Shift::Right, double, product, size.bits())
+        })
+    }
+
+    fn integer_shift(&mut self, shift: family::Shift, data: &InstData, result: Value) -> VReg {
+        let natural = size_of(self.function.type_of(result));
+        let (shift, a, count) = (shift_of(shift), self.reg(data.operand(0)), data.operand(1));
+        let Some(count) = self.function.unsigned_constant(count) else {
+            let (count, to) = (self.shift_count(count, natural), self.result(result));
+            return self.shift_lane(to, shift, natural, a, count);
+        };
+        let count = count as u32 & (natural.bits() - 1);
+        let (a, size) = match shift {
+            _ if count == 0 => return a,
+            Shift::RotateLeft | Shift::RotateRight => (a, natural),
+            Shift::Left => (a, natural.widened()),
+            Shift::Right | Shift::RightSigned => {
+                (self.extend(shift == Shift::RightSigned, natural, natural.widened(), a), natural.widened())
+            }
+        };
+        let to = self.result(result);
+        self.shift_immediate(to, shift, size, a, count)
+    }
+
+    fn extension(&mut self, signed: bool, operand: Value, result: Value, size: Size) -> VReg {
+        let ty = self.function.type_of(operand);
+        let (from, source) = (size_of(ty), self.source(operand, Size::Byte));
+        let is_plain = !source.is_memory() && self.is_extended(signed, source.base, from, size);
+        if is_plain || (signed && ty == BOOL) {
+            let extended = self.extend(signed && ty != BOOL, from, size, source);
+            return if signed && ty == BOOL { self.modify(FRESH, opcode::NEG, size, extended) } else { extended };
+        }
+        // The low half of an `i128` is not the result's own register.
+        let to = if self.function.type_of(result) == luffer_ir::I128 { FRESH } else { self.result(result) };
+        if signed { self.move_sign_extended(to, from, size, source) } else { self.move_zero_extended(to, from, source) }
+    }
+
+    /// `a < 0` as a value is a shift.
+    fn comparison_without_test(&mut self, data: &InstData, result: Value) -> Option<VReg> {
+        let (a, ty) = (data.operand(0), self.function.type_of(data.operand(0)));
+        let is_sign =
+            data.condition() == luffer_ir::Condition::SignedLess && self.immediate(data.operand(1)) == Some(0);
+        (is_sign && (ty == I32 || ty == I64) && self.deferred(a).is_none()).then(|| {
+            let (a, to) = (self.reg(a), self.result(result));
+            self.shift_immediate(to, Shift::Right, size_of(ty), a, ty.bits() - 1)
+        })
+    }
+}
+
+impl Selector<'_, '_> {
     #[inline]
     fn absorbs_into_address(&self, data: &InstData) -> bool {
         let is_arithmetic = |index| {
@@ -109,20 +184,7 @@ impl Selector<'_, '_> {
             || matches!(self.function.definition(data.operand(0)), luffer_ir::Definition::Slot(..))
     }
 
-    /// The operands of a commutative operation, with a load that is worth folding last.
-    #[inline]
-    pub(super) fn commuted(&self, data: &InstData) -> (Value, Value) {
-        let (a, b) = ordered_operands(self.function, data);
-        let commutes = data.opcode.is_commutative() || data.opcode == Opcode::PtrAdd;
-        if commutes && self.is_folded_load(a) && !self.is_folded_load(b) && !self.function.is_constant(b) {
-            (b, a)
-        } else {
-            (a, b)
-        }
-    }
-
-    fn arithmetic(&mut self, data: &InstData, result: Value, natural: Size) -> VReg {
-        let (operation, size) = (alu_of(data.opcode), natural.widened());
+    fn arithmetic(&mut self, operation: Alu, data: &InstData, result: Value, size: Size) -> VReg {
         let (a, b) = self.commuted(data);
         if operation == Alu::And
             && let Some(mask) = self.function.unsigned_constant(b).and_then(|mask| u32::try_from(mask).ok())
@@ -131,7 +193,8 @@ impl Selector<'_, '_> {
         }
         if let Some((inverted, other)) = self.inverted_operand(data) {
             let (inverted, other, to) = (self.reg(inverted), self.source(other, size), self.result(result));
-            let to = self.written(to, size, self.significant(other));
+            let significant = self.significant(other);
+            let to = self.written(to, size, significant);
             self.emit(Draft::new(Form::Vex, opcode::ANDN.sized(size)).def(to).read(inverted).rm(other));
             return to;
         }
@@ -146,18 +209,6 @@ impl Selector<'_, '_> {
         let (a, b) = (self.reg(a), self.source(b, size));
         let to = self.result(result);
         self.alu(to, operation, size, a, b)
-    }
-
-    /// For `!a & b` with the inversion left to it, `a` and `b`.
-    #[inline]
-    pub(super) fn inverted_operand(&self, data: &InstData) -> Option<(Value, Value)> {
-        if data.opcode != Opcode::And {
-            return None;
-        }
-        (0..2).find_map(|index| {
-            let inversion = self.deferred(data.operand(index)).filter(|operand| operand.opcode == Opcode::Not)?;
-            Some((inversion.operand(0), data.operand(1 - index)))
-        })
     }
 
     /// An `and` that clears at least the upper half: done in 32 bits, or as a move that extends with zeros.
@@ -199,58 +250,12 @@ impl Selector<'_, '_> {
         self.compute(to, opcode::LEA.sized(size), size, Source::indexed(a, a, (factor - 1).trailing_zeros() as u8))
     }
 
-    fn shift_value(&mut self, data: &InstData, result: Value, natural: Size) -> VReg {
-        let (shift, a, count) = (shift_of(data.opcode), self.reg(data.operand(0)), data.operand(1));
-        let Some(count) = self.function.unsigned_constant(count) else {
-            let (count, to) = (self.shift_count(count, natural), self.result(result));
-            return self.shift_lane(to, shift, natural, a, count);
-        };
-        let count = count as u32 & (natural.bits() - 1);
-        let (a, size) = match shift {
-            _ if count == 0 => return a,
-            Shift::RotateLeft | Shift::RotateRight => (a, natural),
-            Shift::Left => (a, natural.widened()),
-            _ => (self.extend(shift == Shift::RightSigned, natural, natural.widened(), a), natural.widened()),
-        };
-        let to = self.result(result);
-        self.shift_immediate(to, shift, size, a, count)
-    }
-
-    /// A register that equals a count modulo the width of `size`.
-    pub(super) fn shift_count(&mut self, count: Value, size: Size) -> VReg {
-        let Some(data) = self.deferred(count) else { return self.reg(count) };
-        let (function, mask) = (self.function, u64::from(size.bits() - 1));
-        let low_bits = |index| function.unsigned_constant(data.operand(index)).map(|bits| bits & mask);
-        match data.opcode {
-            Opcode::ZeroExtend | Opcode::SignExtend if function.type_of(data.operand(0)) != BOOL => {
-                self.shift_count(data.operand(0), size)
-            }
-            Opcode::And if low_bits(1) == Some(mask) => self.shift_count(data.operand(0), size),
-            Opcode::Sub if low_bits(0) == Some(0) => {
-                let subtracted = self.shift_count(data.operand(1), size);
-                self.modify(FRESH, opcode::NEG, Size::Long, subtracted)
-            }
-            _ => self.reg(count),
-        }
-    }
-
     /// Shifts or rotates by a count modulo the width, which the machine does not take for bytes and words.
     pub(super) fn shift_lane(&mut self, to: VReg, shift: Shift, size: Size, a: VReg, mut count: VReg) -> VReg {
         if size < Size::Long && !matches!(shift, Shift::RotateLeft | Shift::RotateRight) {
             count = self.alu_immediate(FRESH, Alu::And, Size::Long, count, size.bits() as i32 - 1);
         }
         self.shift(to, shift, size, a, count)
-    }
-
-    fn divide(&mut self, data: &InstData, natural: Size) -> VReg {
-        let signed = matches!(data.opcode, Opcode::SignedDiv | Opcode::SignedRem);
-        let question = (self.block, signed, data.operand(0), data.operand(1));
-        let results = match self.last_division {
-            Some(last) if last.question == question => last.results,
-            _ => self.quotient_and_remainder(data, signed, natural),
-        };
-        self.last_division = Some(Twins { question, results });
-        results[usize::from(matches!(data.opcode, Opcode::SignedRem | Opcode::UnsignedRem))]
     }
 
     fn quotient_and_remainder(&mut self, data: &InstData, signed: bool, natural: Size) -> [VReg; 2] {
@@ -325,9 +330,8 @@ impl Selector<'_, '_> {
     #[inline]
     fn with_carry(&mut self, data: &InstData, size: Size) -> Option<VReg> {
         let (index, compare) = (usize::from(data.opcode == Opcode::Sub)..2).find_map(|index| {
-            let extension =
-                self.deferred(data.operand(index)).filter(|operand| operand.opcode == Opcode::ZeroExtend)?;
-            Some((index, self.deferred(extension.operand(0)).filter(|operand| operand.opcode == Opcode::Compare)?))
+            let extension = self.deferred_as(data.operand(index), Opcode::ZeroExtend)?;
+            Some((index, self.deferred_as(extension.operand(0), Opcode::Compare)?))
         })?;
         let (less, greater) = match compare.condition() {
             luffer_ir::Condition::UnsignedLess => (compare.operand(0), compare.operand(1)),
@@ -347,33 +351,27 @@ impl Selector<'_, '_> {
         Some(to)
     }
 
-    /// The high half of a product of less than 64 bits.
-    fn multiply_high(&mut self, signed: bool, size: Size, a: VReg, b: VReg) -> VReg {
-        let double = Size::within(2 * u64::from(size.bytes())).widened();
-        let (a, b) = (self.extend(signed, size, double, a), self.extend(signed, size, double, b));
-        let product = self.multiply(FRESH, double, a, b);
-        self.shift_immediate(FRESH, Shift::Right, double, product, size.bits())
-    }
-
-    /// The instruction that does a checked addition, subtraction or multiplication, and the register of its result.
-    pub(super) fn overflow(&mut self, to: VReg, data: &InstData, size: Size) -> (Test, VReg) {
-        use Opcode::*;
+    /// The instruction that does a checked operation, and the register of its result.
+    pub(super) fn overflow(&mut self, to: VReg, operation: Checked, data: &InstData, size: Size) -> (Test, VReg) {
+        let (alu, condition) = match operation {
+            Checked::SignedAddOverflow => (Some(Alu::Add), Condition::Overflow),
+            Checked::UnsignedAddOverflow => (Some(Alu::Add), Condition::Below),
+            Checked::SignedSubOverflow => (Some(Alu::Sub), Condition::Overflow),
+            Checked::UnsignedSubOverflow => (Some(Alu::Sub), Condition::Below),
+            Checked::SignedMulOverflow | Checked::UnsignedMulOverflow => (None, Condition::Overflow),
+        };
         let (a, b) = ordered_operands(self.function, data);
-        let (a, immediate) = (self.reg(a), self.immediate(b));
-        let unsigned = matches!(data.opcode, UnsignedAddOverflow | UnsignedSubOverflow);
-        let condition = if unsigned { Condition::Below } else { Condition::Overflow };
-        if data.opcode == UnsignedMulOverflow || (data.opcode == SignedMulOverflow && size == Size::Byte) {
+        let (a, signed) = (self.reg(a), operation == Checked::SignedMulOverflow);
+        if alu.is_none() && (!signed || size == Size::Byte) {
             let b = self.reg(b);
-            let (draft, low, _) = self.widening_multiply(data.opcode == SignedMulOverflow, size, a, b);
+            let (draft, low, _) = self.widening_multiply(signed, size, a, b);
             return (Test { draft, condition }, low);
         }
-        let (operation, to) = (alu_of(data.opcode), self.written(to, size, 64));
-        let draft = match immediate {
-            _ if data.opcode == SignedMulOverflow => {
-                Draft::new(Form::Reg, opcode::IMUL.sized(size)).tied(to, a).rm(self.reg(b))
-            }
-            Some(value) => Draft::sized(Form::AluImmediate(operation), size).tied(to, a).immediate(value),
-            None => Draft::sized(Form::Alu(operation), size).tied(to, a).rm(self.reg(b)),
+        let to = self.written(to, size, 64);
+        let draft = match (alu, self.immediate(b)) {
+            (None, _) => Draft::new(Form::Reg, opcode::IMUL.sized(size)).tied(to, a).rm(self.reg(b)),
+            (Some(alu), Some(value)) => Draft::sized(Form::AluImmediate(alu), size).tied(to, a).immediate(value),
+            (Some(alu), None) => Draft::sized(Form::Alu(alu), size).tied(to, a).rm(self.reg(b)),
         };
         (Test { draft, condition }, to)
     }
@@ -397,7 +395,7 @@ impl Selector<'_, '_> {
     pub(super) fn leading_zeros(&mut self, natural: Size, a: VReg, nonzero: bool) -> VReg {
         let (size, bits) = (natural.widened(), natural.bits());
         let a = self.extend(false, natural, size, a);
-        if self.environment.features.lzcnt {
+        if self.features.lzcnt {
             let count = self.count_bits(opcode::LZCNT, size, a);
             let extra = (size.bits() - bits) as i32;
             return if extra == 0 { count } else { self.alu_immediate(FRESH, Alu::Add, size, count, -extra) };
@@ -412,7 +410,7 @@ impl Selector<'_, '_> {
             a = self.alu_immediate(FRESH, Alu::Or, size, a, 1 << natural.bits());
         }
         // Without BMI, `tzcnt` runs as `bsf`, which differs only for zero.
-        if self.environment.features.bmi1 || nonzero || natural < size {
+        if self.features.bmi1 || nonzero || natural < size {
             return self.count_bits(opcode::TZCNT, size, a);
         }
         self.bit_scan(opcode::BSF, size, a, Some(size.bits()))
@@ -421,7 +419,7 @@ impl Selector<'_, '_> {
     pub(super) fn count_ones(&mut self, natural: Size, a: VReg) -> VReg {
         let size = natural.widened();
         let a = self.extend(false, natural, size, a);
-        if self.environment.features.popcnt {
+        if self.features.popcnt {
             return self.count_bits(opcode::POPCNT, size, a);
         }
         // Adds up neighbouring fields of 1, 2 and 4 bits, and then all bytes by a multiplication.
@@ -450,19 +448,5 @@ impl Selector<'_, '_> {
                 to
             }
         }
-    }
-
-    /// Selects `zext` or `sext` to at most 64 bits.
-    pub(super) fn extension(&mut self, signed: bool, operand: Value, result: Value, size: Size) -> VReg {
-        let ty = self.function.type_of(operand);
-        let (from, source) = (size_of(ty), self.source(operand, Size::Byte));
-        let is_plain = !source.is_memory() && self.is_extended(signed, source.base, from, size);
-        if is_plain || (signed && ty == BOOL) {
-            let extended = self.extend(signed && ty != BOOL, from, size, source);
-            return if signed && ty == BOOL { self.modify(FRESH, opcode::NEG, size, extended) } else { extended };
-        }
-        // The low half of an `i128` is not the result's own register.
-        let to = if self.function.type_of(result) == luffer_ir::I128 { FRESH } else { self.result(result) };
-        if signed { self.move_sign_extended(to, from, size, source) } else { self.move_zero_extended(to, from, source) }
     }
 }

@@ -1,59 +1,43 @@
-//! Rules for loads, stores, block copies and fills, and atomics. No access is wider than its object.
+//! Rules for loads, stores and atomics.
 
-use super::build::{Draft, FRESH, Source, Test, def_in, read_in};
-use super::integer::{alu_of, shift_of};
-use super::plan::updated_operand;
-use super::wide::Pair;
-use super::{Selector, is_scalar_integer, kind_of, size_of};
+use super::Selector;
+use super::address::is_near;
+use super::build::{Draft, Source, Test, def_in, read_in};
+use super::integer::unary_opcode;
+use super::tiles::{Update, update_of};
 use crate::abi::{CALLER_SAVED, INTEGER_ARGUMENTS};
-use crate::encode::{Alu, Condition, Reg, Shift, Size, opcode};
+use crate::encode::{Alu, Condition, Reg, Size, opcode};
 use crate::inst::{Anchor, Form, Helper, Inst, Place, allocated};
-use luffer_codegen::{Effects, Kind, Operand, VReg};
-use luffer_ir::{AtomicOperation, F32, F64, F80, Flags, I8, I8X16, I64, I128, InstData, Opcode, Ordering, Type, Value};
-use smallvec::SmallVec;
+use luffer_codegen::select::*;
+use luffer_codegen::{Effects, Kind, Operand, VReg, is_scalar_integer, kind_of, size_of};
+use luffer_ir::family::{Atomic, FrameOperation, Variadic};
+use luffer_ir::{AtomicOperation, F32, F64, F80, Flags, I64X2, InstData, Opcode, Ordering, Type, Value};
 
-/// The largest copy or fill that is done in line.
-const INLINE_BYTES: u64 = 256;
-/// The largest copy of overlapping ranges that is done in line: it holds everything in registers at once.
-const INLINE_OVERLAPPING_BYTES: u64 = 128;
+impl<'a> Accesses<'a> for Selector<'a, '_> {
+    type Memory = Source;
 
-/// Accesses that cover `size` bytes exactly, as offsets and types. The last may overlap the one before.
-fn chunks(size: u64, widest: u64) -> impl Iterator<Item = (i32, Type)> + Clone {
-    let widest = if size == 0 { 1 } else { widest.min(1 << size.ilog2()) };
-    (0..size).step_by(widest as usize).map(move |offset| {
-        let width = (size - offset).next_power_of_two().min(widest);
-        (offset.min(size - width) as i32, if width == 16 { I8X16 } else { Type(I8.0 + width.ilog2()) })
-    })
-}
-
-impl Selector<'_, '_> {
-    /// The memory that a load or store names.
-    #[inline]
-    pub(super) fn accessed(&mut self, data: &InstData) -> Source {
-        let mut memory = self.memory(data.operand(0), data.offset());
-        memory.place.may_fault = data.flags().has(Flags::MAY_TRAP);
-        memory
-    }
-
-    /// Defines a value of any type as what is in `memory`.
-    #[inline]
-    pub(super) fn load(&mut self, result: Value, memory: Source) {
-        let ty = self.function.type_of(result);
-        if ty == I128 {
-            let [low, high] = [0, 8].map(|offset| self.load_register(FRESH, I64, memory.offset(offset)));
-            return self.bind_pair(result, Pair { low, high });
+    fn memory(&mut self, pointer: Value, offset: i32) -> Source {
+        if !is_near(offset.into()) {
+            let pointer = self.reg(pointer);
+            return Source::at(self.alu_immediate(FRESH, Alu::Add, Size::Quad, pointer, offset));
         }
-        let to = if ty == F80 { FRESH } else { self.result(result) };
-        let state = self.values[result];
-        let loaded = match state.signed && !state.wide && ty.is_int() {
-            true => self.move_sign_extended(to, size_of(ty), Size::Quad, memory),
-            false => self.load_register(to, ty, memory),
-        };
-        self.bind(result, loaded);
+        self.address_mode(Sum::at(pointer, offset))
     }
 
-    /// Loads any type but `i128`. An `f80` always gets a fresh register.
-    pub(super) fn load_register(&mut self, to: VReg, ty: Type, memory: Source) -> VReg {
+    #[inline(never)]
+    fn address_of(&mut self, memory: Source) -> VReg {
+        let Place { anchor, scale, displacement, .. } = memory.place;
+        let place = Place { may_fault: false, ..memory.place };
+        match (anchor, scale, displacement) {
+            (Anchor::Register, Place::NO_INDEX, 0) => memory.base,
+            (Anchor::Locals | Anchor::Incoming | Anchor::Outgoing | Anchor::Symbol, Place::NO_INDEX, _) => {
+                self.remade(Kind::Int64, Form::Reg, opcode::LEA.wide(), place)
+            }
+            _ => self.compute(FRESH, opcode::LEA.wide(), Size::Quad, Source { place, ..memory }),
+        }
+    }
+
+    fn load_register(&mut self, to: VReg, ty: Type, memory: Source) -> VReg {
         if is_scalar_integer(ty) {
             return self.move_zero_extended(to, size_of(ty), memory);
         }
@@ -63,8 +47,11 @@ impl Selector<'_, '_> {
         if ty == F80 { self.insert_word(to, 4, memory.offset(8)) } else { to }
     }
 
-    /// Stores any type but `i128`.
-    pub(super) fn store_register(&mut self, ty: Type, memory: Source, vreg: VReg) {
+    fn load_signed(&mut self, to: VReg, from: Size, memory: Source) -> VReg {
+        self.move_sign_extended(to, from, Size::Quad, memory)
+    }
+
+    fn store_register(&mut self, ty: Type, memory: Source, vreg: VReg) {
         let opcode = match ty {
             _ if is_scalar_integer(ty) => opcode::STORE.sized(size_of(ty)),
             F32 | F64 | F80 => opcode::MOVUPS_STORE.scalar(ty != F32),
@@ -78,158 +65,130 @@ impl Selector<'_, '_> {
         self.emit(Draft::new(Form::Reg, opcode).read(vreg).rm(memory));
     }
 
-    pub(super) fn store_immediate(&mut self, size: Size, memory: Source, value: i32) {
+    fn store_immediate(&mut self, size: Size, memory: Source, value: i32) {
         self.emit(Draft::sized(Form::StoreImmediate, size).rm(memory).immediate(value));
     }
 
-    /// Stores a value of any type.
-    pub(super) fn store(&mut self, memory: Source, value: Value) {
-        let ty = self.function.type_of(value);
-        if let Some(immediate) = self.immediate(value) {
-            self.store_immediate(size_of(ty), memory, immediate);
-        } else if ty == I128 {
-            let Pair { low, high } = self.pair(value);
-            self.store_register(I64, memory.offset(8), high);
-            self.store_register(I64, memory, low);
-        } else {
-            let vreg = self.reg(value);
-            self.store_register(ty, memory, vreg);
+    #[inline(never)]
+    fn move_to_vector(&mut self, kind: Kind, size: Size, integer: VReg) -> VReg {
+        let to = self.fresh(kind);
+        self.emit(Draft::new(Form::Reg, opcode::MOVD_TO_VECTOR.sized(size)).def(to).rm(integer));
+        to
+    }
+
+    #[inline(never)]
+    fn move_from_vector(&mut self, size: Size, vector: VReg) -> VReg {
+        let to = self.written(FRESH, size, 64);
+        self.emit(Draft::new(Form::Reg, opcode::MOVD_FROM_VECTOR.sized(size)).read(vector).rm_next().def(to));
+        to
+    }
+
+    fn fill_vector(&mut self, pattern: VReg, constant: Option<u64>) -> VReg {
+        match constant {
+            Some(0) => self.held_zeros(),
+            Some(u64::MAX) => self.ones(),
+            Some(bits) => self.remade(Kind::Vector128, Form::Reg, opcode::MOVAPS, Source::mask(bits).place),
+            None => self.splat(I64X2, pattern),
         }
     }
 
-    /// Selects a `store`, as a read-modify-write if the plan left the load and the operation to it.
-    pub(super) fn store_or_update(&mut self, data: &InstData) {
+    fn call_bulk(&mut self, function: Bulk, arguments: [VReg; 3]) {
+        let helper = match function {
+            Bulk::Copy => Helper::Copy,
+            Bulk::Move => Helper::Move,
+            Bulk::Fill => Helper::Fill,
+        };
+        let operands = [0, 1, 2].map(|index| read_in(arguments[index], INTEGER_ARGUMENTS[index]));
+        let inst = Inst { place: Place::with_id(Anchor::Symbol, helper as u32, 0), ..Inst::of(Form::Call) };
+        self.emit_with(inst, &operands, Effects::call(CALLER_SAVED));
+        self.needs.calls = true;
+    }
+}
+
+impl MachineRules for Selector<'_, '_> {
+    #[inline]
+    fn load_instruction(&mut self, data: &InstData, result: Value) {
+        let memory = self.accessed(data);
+        self.load(result, memory);
+    }
+
+    /// It is a read-modify-write if the plan left the load and the operation to it.
+    fn store_instruction(&mut self, data: &InstData) {
         let (memory, value) = (self.accessed(data), data.operand(1));
-        let update =
-            self.deferred(value).and_then(|operation| Some((operation, updated_operand(self.function, data)?)));
-        let Some((operation, loaded)) =
-            update.filter(|(operation, index)| self.is_folded_load(operation.operand(*index)))
+        let update = self.deferred(value).and_then(|operation| Some((operation, update_of(self.function, data)?)));
+        let Some((operation, (update, loaded))) =
+            update.filter(|(operation, (_, loaded))| self.is_folded_load(operation.operand(*loaded)))
         else {
             return self.store(memory, value);
         };
         let size = size_of(self.function.type_of(value));
-        let draft = match operation.opcode {
-            Opcode::Neg => Draft::new(Form::Digit, opcode::NEG.sized(size)),
-            Opcode::Not => Draft::new(Form::Digit, opcode::NOT.sized(size)),
-            Opcode::ShiftLeft | Opcode::SignedShiftRight | Opcode::UnsignedShiftRight => {
-                let count = self.function.unsigned_constant(operation.operand(1)).unwrap_or(0) as u32;
-                let draft = Draft::sized(Form::Shift(shift_of(operation.opcode)), size);
-                draft.immediate((count & (size.bits() - 1)) as i32)
+        let draft = match update {
+            Update::Unary(operation) => Draft::new(Form::Digit, unary_opcode(operation).sized(size)),
+            Update::Shift(shift, count) => {
+                Draft::sized(Form::Shift(shift), size).immediate((count & (size.bits() - 1)) as i32)
             }
-            _ => {
-                let (alu, other) = (alu_of(operation.opcode), operation.operand(1 - loaded));
-                match self.immediate(other) {
-                    Some(immediate) => Draft::sized(Form::AluImmediate(alu), size).immediate(immediate),
-                    None => Draft::new(Form::Reg, alu.store(size)).read(self.reg(other)),
-                }
-            }
+            Update::Alu(alu) => match self.immediate(operation.operand(1 - loaded)) {
+                Some(immediate) => Draft::sized(Form::AluImmediate(alu), size).immediate(immediate),
+                None => Draft::new(Form::Reg, alu.store(size)).read(self.reg(operation.operand(1 - loaded))),
+            },
         };
         self.emit(draft.rm(memory));
     }
 
-    /// Loads a register's worth of an aggregate, of which only `available` bytes exist.
-    pub(super) fn load_piece(&mut self, ty: Type, memory: Source, available: u64) -> VReg {
-        if available >= ty.bytes().into() {
-            return self.load_register(FRESH, ty, memory);
-        }
-        let mut whole = None;
-        for (offset, chunk) in chunks(available, 8) {
-            let mut part = self.load_register(FRESH, chunk, memory.offset(offset));
-            if let Some(lower) = whole {
-                part = self.shift_immediate(FRESH, Shift::Left, Size::Quad, part, 8 * offset as u32);
-                part = self.alu(FRESH, Alu::Or, Size::Quad, part, Source::from(lower));
+    fn prefetch(&mut self, pointer: Value) {
+        let memory = self.memory(pointer, 0);
+        self.emit(Draft::new(Form::Digit, opcode::PREFETCH).rm(memory));
+    }
+
+    fn atomic(&mut self, operation: Atomic, inst: luffer_ir::Inst) {
+        let (function, data) = (self.function, self.function.data(inst));
+        match operation {
+            Atomic::AtomicLoad => {
+                let memory = self.memory(data.operand(0), 0);
+                self.load(function.result(inst), memory);
             }
-            whole = Some(part);
-        }
-        let whole = whole.expect("a piece covers at least a byte");
-        if ty.is_float() { self.move_to_vector(Kind::Float, Size::Quad, whole) } else { whole }
-    }
-
-    /// Stores a register's worth of an aggregate, of which only `available` bytes exist.
-    pub(super) fn store_piece(&mut self, ty: Type, memory: Source, available: u64, vreg: VReg) {
-        if available >= ty.bytes().into() {
-            return self.store_register(ty, memory, vreg);
-        }
-        let whole = if ty.is_float() { self.move_from_vector(Size::Quad, vreg) } else { vreg };
-        for (offset, chunk) in chunks(available, 8) {
-            let part = match offset {
-                0 => whole,
-                _ => self.shift_immediate(FRESH, Shift::Right, size_of(ty), whole, 8 * offset as u32),
-            };
-            self.store_register(chunk, memory.offset(offset), part);
+            Atomic::AtomicStore => self.atomic_store(data),
+            Atomic::AtomicUpdate => self.atomic_update(data, function.result(inst)),
+            Atomic::CompareExchange => self.compare_exchange(data, function.result(inst)),
+            Atomic::Fence if data.ordering() == Ordering::SequentiallyConsistent => self.emit(Draft::of(Form::Fence)),
+            Atomic::Fence => {}
         }
     }
 
-    /// Selects a `copy`.
-    pub(super) fn copy(&mut self, data: &InstData) {
-        let overlaps = !data.flags().has(Flags::NO_ALIAS);
-        let limit = if overlaps { INLINE_OVERLAPPING_BYTES } else { INLINE_BYTES };
-        if let Some(size) = self.function.unsigned_constant(data.operand(2)).filter(|&size| size <= limit) {
-            let (to, from) = (self.memory(data.operand(0), 0), self.memory(data.operand(1), 0));
-            return self.copy_inline(to, from, size, if overlaps { usize::MAX } else { 4 });
-        }
-        let arguments = [0, 1, 2].map(|index| self.reg(data.operand(index)));
-        self.call_helper(if overlaps { Helper::Move } else { Helper::Copy }, arguments);
+    fn frame_operation(&mut self, operation: FrameOperation, inst: luffer_ir::Inst) {
+        self.use_frame(operation, inst);
     }
 
-    /// Copies between ranges that are apart.
-    pub(super) fn copy_bytes(&mut self, to: Source, from: Source, size: u64) {
-        if size <= INLINE_BYTES {
-            return self.copy_inline(to, from, size, 4);
-        }
-        let arguments = [self.address_of(to), self.address_of(from), self.integer(size)];
-        self.call_helper(Helper::Copy, arguments);
-    }
-
-    /// Loads up to `batch` chunks before it stores any.
-    fn copy_inline(&mut self, to: Source, from: Source, size: u64, batch: usize) {
-        // A small temporary has usually just been written field by field, and a load that spans two stores stalls.
-        let is_temporary = self.environment.is_single_pass() || to.place.anchor == Anchor::Outgoing;
-        let chunks: SmallVec<[(i32, Type); 16]> =
-            chunks(size, if is_temporary && size <= 32 { 8 } else { 16 }).collect();
-        for batch in chunks.chunks(batch) {
-            let loaded: SmallVec<[VReg; 8]> =
-                batch.iter().map(|&(offset, ty)| self.load_register(FRESH, ty, from.offset(offset))).collect();
-            for (&(offset, ty), vreg) in batch.iter().zip(loaded) {
-                self.store_register(ty, to.offset(offset), vreg);
-            }
+    fn variadic(&mut self, operation: Variadic, inst: luffer_ir::Inst) {
+        let data = self.function.data(inst);
+        match operation {
+            Variadic::VaStart => self.va_start(data.operand(0)),
+            Variadic::VaArg => self.va_arg(data.operand(0), self.function.result(inst)),
+            Variadic::VaArgAggregate => self.va_arg_aggregate(data),
         }
     }
 
-    /// Selects a `fill`.
-    pub(super) fn fill(&mut self, data: &InstData) {
-        const EVERY_BYTE: u64 = u64::from_le_bytes([1; 8]);
-        let Some(size) = self.function.unsigned_constant(data.operand(2)).filter(|&size| size <= INLINE_BYTES) else {
-            let [to, byte, size] = [0, 1, 2].map(|index| self.reg(data.operand(index)));
-            let byte = self.extend(false, Size::Byte, Size::Long, byte);
-            return self.call_helper(Helper::Fill, [to, byte, size]);
-        };
-        let memory = self.memory(data.operand(0), 0);
-        let constant = self.function.unsigned_constant(data.operand(1)).map(|byte| byte * EVERY_BYTE);
-        let pattern = match constant {
-            Some(pattern) => self.integer(pattern),
-            None => {
-                let (byte, factor) = (self.reg(data.operand(1)), self.integer(EVERY_BYTE));
-                let byte = self.extend(false, Size::Byte, Size::Quad, byte);
-                self.multiply(FRESH, Size::Quad, byte, factor)
-            }
-        };
-        let vector = match constant {
-            _ if size < 16 => VReg::NONE,
-            Some(0) => self.held_zeros(),
-            Some(u64::MAX) => self.filled(Form::Ones),
-            Some(pattern) => self.remade(Kind::Vector128, Form::Reg, opcode::MOVAPS, Source::mask(pattern).place),
-            None => self.splat(luffer_ir::I64X2, pattern),
-        };
-        for (offset, ty) in chunks(size, 16) {
-            match constant {
-                _ if ty == I8X16 => self.store_register(ty, memory.offset(offset), vector),
-                Some(bits) if ty != I64 || i32::try_from(bits as i64).is_ok() => {
-                    self.store_immediate(size_of(ty), memory.offset(offset), bits as i32);
-                }
-                _ => self.store_register(ty, memory.offset(offset), pattern),
-            }
+    fn thread_local(&mut self, constant: Value) -> VReg {
+        self.thread_address(constant)
+    }
+}
+
+impl Selector<'_, '_> {
+    /// A value as an `r/m` operand of which `size` is read.
+    #[inline]
+    pub(super) fn source(&mut self, value: Value, size: Size) -> Source {
+        match self.deferred_as(value, Opcode::Load) {
+            Some(data) if size <= size_of(self.function.type_of(value)) => self.accessed(data),
+            _ => self.reg(value).into(),
         }
+    }
+
+    /// The memory that a load or store names.
+    #[inline]
+    fn accessed(&mut self, data: &InstData) -> Source {
+        let mut memory = self.memory(data.operand(0), data.offset());
+        memory.place.may_fault = data.flags().has(Flags::MAY_TRAP);
+        memory
     }
 
     /// A vector of zeros that stays in its register. A constant would be made again for each use.
@@ -240,15 +199,8 @@ impl Selector<'_, '_> {
         zeros
     }
 
-    fn call_helper(&mut self, helper: Helper, arguments: [VReg; 3]) {
-        let operands = [0, 1, 2].map(|index| read_in(arguments[index], INTEGER_ARGUMENTS[index]));
-        let inst = Inst { place: Place::with_id(Anchor::Symbol, helper as u32, 0), ..Inst::of(Form::Call) };
-        self.emit_with(inst, &operands, Effects::call(CALLER_SAVED));
-        self.needs.calls = true;
-    }
-
     /// Selects an `atomic_store`. Plain stores already have release order.
-    pub(super) fn atomic_store(&mut self, data: &InstData) {
+    fn atomic_store(&mut self, data: &InstData) {
         let (memory, value) = (self.memory(data.operand(0), 0), data.operand(1));
         if data.ordering() != Ordering::SequentiallyConsistent {
             return self.store(memory, value);
@@ -263,7 +215,7 @@ impl Selector<'_, '_> {
         old
     }
 
-    pub(super) fn atomic_update(&mut self, data: &InstData, result: Value) {
+    fn atomic_update(&mut self, data: &InstData, result: Value) {
         let size = size_of(self.function.type_of(result));
         let (memory, mut value) = (self.memory(data.operand(0), 0), self.reg(data.operand(1)));
         let operation = data.atomic_operation();
@@ -285,7 +237,7 @@ impl Selector<'_, '_> {
                 }
                 self.exchange(opcode::XADD.sized(size).locked(), memory, value)
             }
-            _ => {
+            AtomicOperation::And | AtomicOperation::Nand | AtomicOperation::Or | AtomicOperation::Xor => {
                 let (old, scratch) = (self.fresh(Kind::Int64), self.fresh(Kind::Int64));
                 let draft = Draft::sized(Form::AtomicLoop(alu), size)
                     .with(Operand::def_early(old).fixed(allocated(Reg::RAX)))
@@ -297,7 +249,7 @@ impl Selector<'_, '_> {
         self.bind(result, old);
     }
 
-    pub(super) fn compare_exchange(&mut self, data: &InstData, result: Value) {
+    fn compare_exchange(&mut self, data: &InstData, result: Value) {
         let (size, memory) = (size_of(self.function.type_of(result)), self.memory(data.operand(0), 0));
         let (expected, new, old) = (self.reg(data.operand(1)), self.reg(data.operand(2)), self.fresh(Kind::Int64));
         let draft = Draft::new(Form::Reg, opcode::CMPXCHG.sized(size).locked()).read(new).rm(memory);

@@ -4,16 +4,15 @@
 //! the next stack argument, and the address of the save area. `va_arg` chooses between the two without a branch.
 
 use super::Selector;
-use super::build::{FRESH, Source, Test};
-use super::wide::Pair;
-use crate::abi::{
-    Arguments, INTEGER_ARGUMENTS, SAVE_AREA, SAVED_INTEGERS, VECTOR_ARGUMENTS, classify_argument, is_sse,
-};
+use super::build::{Source, Test};
+use crate::abi::{Arguments, SAVE_AREA, SAVED_INTEGERS, SystemV};
 use crate::encode::Size::{Long, Quad};
-use crate::encode::{Alu, Condition, Reg};
+use crate::encode::{Alu, Condition};
 use crate::inst::Anchor;
 use luffer_codegen::VReg;
-use luffer_ir::{I8X16, I32, I64, I128, InstData, PTR, Piece, Type, Value};
+use luffer_codegen::convention::{CallingConvention, travels_in_vector};
+use luffer_codegen::select::*;
+use luffer_ir::{I32, I64, I128, InstData, PTR, Piece, Type, Value};
 use smallvec::SmallVec;
 
 /// The offsets of a `va_list`'s fields. The first two are indexed by whether a piece is in a vector register.
@@ -31,23 +30,8 @@ enum Found {
 }
 
 impl Selector<'_, '_> {
-    fn fixed_arguments(&self) -> Arguments {
+    pub(super) fn fixed_arguments(&self) -> Arguments {
         Arguments::after(&self.environment.module.types, self.environment.signature())
-    }
-
-    /// Stores the argument registers that no fixed parameter takes.
-    pub(super) fn save_argument_registers(&mut self, area: i32, received: impl Fn(Reg) -> VReg) {
-        let (area, fixed) = (Source::frame(Anchor::Locals, area), self.fixed_arguments());
-        for (index, register) in (0..).zip(INTEGER_ARGUMENTS).skip(fixed.integers.into()) {
-            self.store_register(I64, area.offset(8 * index), received(register));
-        }
-        for number in fixed.vectors..VECTOR_ARGUMENTS {
-            self.store_register(
-                I8X16,
-                area.offset(SAVED_INTEGERS + 16 * i32::from(number)),
-                received(Reg::xmm(number)),
-            );
-        }
     }
 
     pub(super) fn va_start(&mut self, list: Value) {
@@ -96,13 +80,13 @@ impl Selector<'_, '_> {
             on_stack = self.alu_immediate(FRESH, Alu::And, Quad, on_stack, -alignment);
         }
         let past = self.add_constant(on_stack, types.size(ty).next_multiple_of(8) as i64);
-        let Some(pieces) = classify_argument(types, ty) else {
+        let Some(pieces) = SystemV::argument_pieces(types, ty) else {
             self.store_register(PTR, list.offset(NEXT_ON_STACK), past);
             return Found::Whole(Source::at(on_stack));
         };
 
-        let needed =
-            [0, 1].map(|file| pieces.iter().filter(|piece| usize::from(is_sse(piece.ty)) == file).count() as i32);
+        let needed = [0, 1]
+            .map(|file| pieces.iter().filter(|piece| usize::from(travels_in_vector(piece.ty)) == file).count() as i32);
         let (mut offsets, mut fits) = ([VReg::NONE; 2], None);
         for file in (0..2).filter(|&file| needed[file] > 0) {
             offsets[file] = self.load_register(FRESH, I32, list.offset(NEXT_REGISTER[file]));
@@ -120,7 +104,7 @@ impl Selector<'_, '_> {
         let mut taken = [0; 2];
         let mut found = SmallVec::new();
         for piece in pieces {
-            let file = usize::from(is_sse(piece.ty));
+            let file = usize::from(travels_in_vector(piece.ty));
             let in_area = self.address_of(Source::indexed(saved, offsets[file], 0).offset(taken[file]));
             let on_stack = self.add_constant(on_stack, piece.offset.into());
             found.push((piece, Source::at(self.choose(FRESH, fits.negated(), Quad, on_stack, in_area))));

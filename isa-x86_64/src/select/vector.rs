@@ -1,16 +1,18 @@
 //! Rules for 128-bit vectors. Everything works on SSE2; what that lacks is done a lane at a time.
 
-use super::build::{Draft, FRESH, Source, Test, lane_order};
+use super::Selector;
+use super::build::{Draft, Source, Test, lane_order};
 use super::condition::condition_of;
 use super::float::predicate_of;
 use super::integer::shift_of;
-use super::{Selector, size_of};
 use crate::encode::Size::{Byte, Long, Quad, Word};
 use crate::encode::opcode::*;
 use crate::encode::{Alu, Condition, Shift, Size};
 use crate::inst::{Anchor, Form, Place};
-use luffer_codegen::{Kind, Operand, VReg};
-use luffer_ir::{F64X2, Flags, FloatCondition, InstData, Opcode as Operation, Type, Value};
+use luffer_codegen::select::*;
+use luffer_codegen::{Kind, Operand, VReg, size_of};
+use luffer_ir::family::{self, Comparison, HighProduct, IntegerBinary, IntegerUnary, LaneOperation};
+use luffer_ir::{FloatCondition, InstData, Opcode as Operation, Type, Value};
 
 const ADD: [Opcode; 4] = [PADDB, PADDW, PADDD, PADDQ];
 const SUBTRACT: [Opcode; 4] = [PSUBB, PSUBW, PSUBD, PSUBQ];
@@ -58,54 +60,108 @@ fn whole_lanes<const N: usize>(bytes: &[u8; 16]) -> Option<[u8; N]> {
     bytes.chunks(width).all(is_whole).then(|| std::array::from_fn(|lane| bytes[lane * width] / width as u8))
 }
 
-impl Selector<'_, '_> {
-    /// Selects an operation whose operands and result are the same kind of integer vector.
-    pub(super) fn vector_operation(&mut self, data: &InstData, ty: Type) -> VReg {
-        use Operation::*;
+impl VectorRules for Selector<'_, '_> {
+    fn vector_binary(&mut self, operation: IntegerBinary, data: &InstData, ty: Type) -> VReg {
         if let Some((inverted, other)) = self.inverted_operand(data) {
             let (inverted, other) = (self.reg(inverted), self.reg(other));
             return self.packed(PANDN, inverted, other);
         }
-        let (a, b) =
-            if data.opcode.is_commutative() { self.commuted(data) } else { (data.operand(0), data.operand(0)) };
-        let (size, a) = (lane_size(ty), self.reg(a));
-        match data.opcode {
-            Sub => {
-                let b = self.source(data.operand(1), Quad);
-                return self.packed(SUBTRACT[size as usize], a, b);
-            }
-            Not => return self.invert(a),
-            Neg => {
-                let zero = self.filled(Form::Integer);
-                return self.packed(SUBTRACT[size as usize], zero, a);
-            }
-            ShiftLeft | SignedShiftRight | UnsignedShiftRight => return self.vector_shift(data, ty, a),
-            _ => {}
-        }
-        let opcode = match (data.opcode, size) {
-            (Add, _) => ADD[size as usize],
-            (And, _) => PAND,
-            (Or, _) => POR,
-            (Xor, _) => PXOR,
-            (SignedMulHigh, _) => PMULHW,
-            (UnsignedMulHigh, _) => PMULHUW,
-            (_, Word) => PMULLW,
-            (_, Long) if self.environment.features.sse4_1 => PMULLD,
-            _ => {
-                let b = self.reg(b);
+        let size = lane_size(ty);
+        let opcode = match operation {
+            IntegerBinary::Add => ADD[size as usize],
+            IntegerBinary::Sub => SUBTRACT[size as usize],
+            IntegerBinary::And => PAND,
+            IntegerBinary::Or => POR,
+            IntegerBinary::Xor => PXOR,
+            IntegerBinary::Mul if size == Word => PMULLW,
+            IntegerBinary::Mul if size == Long && self.features.sse4_1 => PMULLD,
+            IntegerBinary::Mul => {
+                let (a, b) = self.commuted(data);
+                let (a, b) = (self.reg(a), self.reg(b));
                 return self.emulated_multiply(size, a, b);
             }
         };
-        let b = self.source(b, Quad);
-        if b.is_memory() {
+        self.combine_lanes(opcode, data)
+    }
+
+    fn vector_unary(&mut self, operation: IntegerUnary, data: &InstData, ty: Type) -> VReg {
+        let a = self.reg(data.operand(0));
+        match operation {
+            IntegerUnary::Not => self.invert(a),
+            IntegerUnary::Neg => {
+                let zero = self.zeros();
+                self.packed(SUBTRACT[lane_size(ty) as usize], zero, a)
+            }
+        }
+    }
+
+    fn vector_high_product(&mut self, operation: HighProduct, data: &InstData) -> VReg {
+        match operation {
+            HighProduct::SignedMulHigh => self.combine_lanes(PMULHW, data),
+            HighProduct::UnsignedMulHigh => self.combine_lanes(PMULHUW, data),
+        }
+    }
+
+    fn vector_shift(&mut self, shift: family::Shift, data: &InstData, ty: Type) -> VReg {
+        let a = self.reg(data.operand(0));
+        let (shift, size, counts) = (shift_of(shift), lane_size(ty), data.operand(1));
+        let uniform = self.function.constant_bits(counts).and_then(|bits| {
+            let half = repeated(size, bits as u64);
+            (bits == u128::from(half) << 64 | u128::from(half)).then_some(half as u32 & (size.bits() - 1))
+        });
+        let splat = self.deferred_as(counts, Operation::Splat);
+        match (shift_opcodes(shift, size), uniform, splat) {
+            (Some((_, by_constant)), Some(count), _) => self.shift_lanes(by_constant, a, count),
+            (None, Some(count), _) => self.emulated_shift(shift, size, a, count),
+            (Some((by_register, _)), _, Some(splat)) => {
+                let count = self.reg(splat.operand(0));
+                let count = self.alu_immediate(FRESH, Alu::And, Long, count, size.bits() as i32 - 1);
+                let count = self.move_to_vector(Kind::Vector128, Long, count);
+                self.packed(by_register, a, count)
+            }
+            _ => {
+                let counts = self.reg(counts);
+                if let Some(opcode) = shift_by_lanes(shift, size).filter(|_| self.features.avx2) {
+                    let counts = self.packed(PAND, counts, Source::mask(repeated(size, u64::from(size.bits() - 1))));
+                    return self.packed(opcode, a, counts);
+                }
+                self.by_lanes(ty, a, counts, |this, a, count| this.shift_lane(FRESH, shift, size, a, count))
+            }
+        }
+    }
+
+    fn vector_comparison(&mut self, operation: Comparison, data: &InstData, ty: Type) -> VReg {
+        match operation {
+            Comparison::Compare => self.vector_compare(data, ty),
+            Comparison::FloatCompare => self.float_mask(data),
+        }
+    }
+
+    fn lane_operation(&mut self, operation: LaneOperation, data: &InstData, ty: Type) -> VReg {
+        let (from, first) = (self.function.type_of(data.operand(0)), self.reg(data.operand(0)));
+        match operation {
+            LaneOperation::Splat => self.splat(ty, first),
+            LaneOperation::ExtractLane => self.extract_lane(from, first, data.lane()),
+            LaneOperation::LaneBits => self.lane_bits(from, first),
+            LaneOperation::InsertLane => {
+                let value = self.reg(data.operand(1));
+                self.insert_lane(ty, first, data.lane(), value)
+            }
+            LaneOperation::Shuffle => self.shuffle(data),
+        }
+    }
+}
+
+impl Selector<'_, '_> {
+    /// A binary operation that is one instruction.
+    fn combine_lanes(&mut self, opcode: Opcode, data: &InstData) -> VReg {
+        let (a, b) = self.commuted(data);
+        let (a, b) = (self.reg(a), self.source(b, Quad));
+        if b.is_memory() || !data.opcode.is_commutative() {
             return self.packed(opcode, a, b);
         }
-        let result = self.commutative(opcode, a, b.base);
-        if matches!(data.opcode, And | Or | Xor) {
-            self.note_mask(result, self.mask_bytes([a, b.base]))
-        } else {
-            result
-        }
+        let (result, is_bitwise) = (self.commutative(opcode, a, b.base), [PAND, POR, PXOR].contains(&opcode));
+        if is_bitwise { self.note_mask(result, self.mask_bytes([a, b.base])) } else { result }
     }
 
     #[inline(never)]
@@ -115,17 +171,22 @@ impl Selector<'_, '_> {
         to
     }
 
-    /// All zeros or all ones.
-    pub(super) fn filled(&mut self, form: Form) -> VReg {
-        let index = usize::from(form == Form::Ones);
-        if self.filled[index] == VReg::NONE {
-            self.filled[index] = self.remade(Kind::Vector128, form, MOVAPS, Place::constant(Anchor::Absolute, 0));
-        }
-        self.filled[index]
+    pub(super) fn zeros(&mut self) -> VReg {
+        let zeros = self.zeros.unwrap_or_else(|| self.filled(Form::Integer));
+        *self.zeros.insert(zeros)
+    }
+
+    pub(super) fn ones(&mut self) -> VReg {
+        let ones = self.ones.unwrap_or_else(|| self.filled(Form::Ones));
+        *self.ones.insert(ones)
+    }
+
+    fn filled(&mut self, form: Form) -> VReg {
+        self.remade(Kind::Vector128, form, MOVAPS, Place::constant(Anchor::Absolute, 0))
     }
 
     fn invert(&mut self, a: VReg) -> VReg {
-        let ones = self.filled(Form::Ones);
+        let ones = self.ones();
         self.commutative(PXOR, a, ones)
     }
 
@@ -160,33 +221,6 @@ impl Selector<'_, '_> {
         }
     }
 
-    fn vector_shift(&mut self, data: &InstData, ty: Type, a: VReg) -> VReg {
-        let (shift, size, counts) = (shift_of(data.opcode), lane_size(ty), data.operand(1));
-        let uniform = self.function.constant_bits(counts).and_then(|bits| {
-            let half = repeated(size, bits as u64);
-            (bits == u128::from(half) << 64 | u128::from(half)).then_some(half as u32 & (size.bits() - 1))
-        });
-        let splat = self.deferred(counts).filter(|counts| counts.opcode == Operation::Splat);
-        match (shift_opcodes(shift, size), uniform, splat) {
-            (Some((_, by_constant)), Some(count), _) => self.shift_lanes(by_constant, a, count),
-            (None, Some(count), _) => self.emulated_shift(shift, size, a, count),
-            (Some((by_register, _)), _, Some(splat)) => {
-                let count = self.reg(splat.operand(0));
-                let count = self.alu_immediate(FRESH, Alu::And, Long, count, size.bits() as i32 - 1);
-                let count = self.move_to_vector(Kind::Vector128, Long, count);
-                self.packed(by_register, a, count)
-            }
-            _ => {
-                let counts = self.reg(counts);
-                if let Some(opcode) = shift_by_lanes(shift, size).filter(|_| self.environment.features.avx2) {
-                    let counts = self.packed(PAND, counts, Source::mask(repeated(size, u64::from(size.bits() - 1))));
-                    return self.packed(opcode, a, counts);
-                }
-                self.by_lanes(ty, a, counts, |this, a, count| this.shift_lane(FRESH, shift, size, a, count))
-            }
-        }
-    }
-
     /// Shifts bytes as words and masks them. A signed shift is an unsigned one whose top bit is then extended.
     fn emulated_shift(&mut self, shift: Shift, size: Size, a: VReg, count: u32) -> VReg {
         let (opcode, kept) = match (shift, size) {
@@ -214,18 +248,18 @@ impl Selector<'_, '_> {
         })
     }
 
-    pub(super) fn vector_compare(&mut self, data: &InstData, ty: Type) -> VReg {
+    fn vector_compare(&mut self, data: &InstData, ty: Type) -> VReg {
         use Condition::*;
         let (size, condition) = (lane_size(ty), condition_of(data.condition()));
         let (mut a, mut b) = (self.reg(data.operand(0)), self.reg(data.operand(1)));
         let mask = match condition {
-            Equal | NotEqual if size == Quad && !self.environment.features.sse4_1 => {
+            Equal | NotEqual if size == Quad && !self.features.sse4_1 => {
                 let halves = self.commutative(PCMPEQD, a, b);
                 let others = self.permute(PSHUFD, halves, [1, 0, 3, 2]);
                 self.commutative(PAND, halves, others)
             }
             Equal | NotEqual => self.commutative([PCMPEQB, PCMPEQW, PCMPEQD, PCMPEQQ][size as usize], a, b),
-            _ if size == Quad && !self.environment.features.sse4_2 => {
+            _ if size == Quad && !self.features.sse4_2 => {
                 return self.by_lanes(ty, a, b, |this, a, b| {
                     let flag = this.set(FRESH, Test::compare(Quad, a, condition, b));
                     this.modify(FRESH, NEG, Quad, flag)
@@ -270,30 +304,17 @@ impl Selector<'_, '_> {
         }
     }
 
-    /// Converts between `i32x4`, `f32x4` and `f64x2`.
-    pub(super) fn convert_lanes(&mut self, data: &InstData, ty: Type) -> VReg {
-        let (from_doubles, a) = (self.function.type_of(data.operand(0)) == F64X2, self.reg(data.operand(0)));
-        let opcode = match data.opcode {
-            Operation::FloatConvert => CVTPS2PD.packed(from_doubles),
-            Operation::SignedToFloat if ty == F64X2 => CVTDQ2PD,
-            Operation::SignedToFloat => CVTDQ2PS,
-            Operation::FloatToSigned if !data.flags().has(Flags::IN_RANGE) => {
-                return self.saturate_lanes(a, from_doubles);
-            }
-            _ if from_doubles => CVTTPD2DQ,
-            _ => CVTTPS2DQ,
-        };
-        self.compute_lanes(opcode, a)
-    }
-
-    fn compute_lanes(&mut self, opcode: Opcode, a: VReg) -> VReg {
+    pub(super) fn compute_lanes(&mut self, opcode: Opcode, a: VReg) -> VReg {
         let to = self.fresh(Kind::Vector128);
         self.emit(Draft::new(Form::Reg, opcode).def(to).rm(a));
         to
     }
 
     /// The machine gives the least `i32` for whatever does not fit, which is right only below the range.
-    fn saturate_lanes(&mut self, a: VReg, from_doubles: bool) -> VReg {
+    pub(super) fn truncate_lanes(&mut self, a: VReg, from_doubles: bool, saturates: bool) -> VReg {
+        if !saturates {
+            return self.compute_lanes(if from_doubles { CVTTPD2DQ } else { CVTTPS2DQ }, a);
+        }
         let compare = |this: &mut Self, condition: FloatCondition, a: VReg, b: Source| {
             let (to, draft) = (this.fresh(Kind::Vector128), Draft::new(Form::RegByte, CMPPS.packed(from_doubles)));
             this.emit_lanewise(draft.tied(to, a).rm(b).immediate(predicate_of(condition).0));
@@ -312,18 +333,18 @@ impl Selector<'_, '_> {
     }
 
     /// Notes that each lane of this many bytes is all ones or all zeros.
-    pub(super) fn note_mask(&mut self, vector: VReg, bytes: u8) -> VReg {
-        self.facts[vector.index()].mask_bytes = bytes;
+    fn note_mask(&mut self, vector: VReg, bytes: u8) -> VReg {
+        self.facts_mut(vector).mask_bytes = bytes;
         vector
     }
 
     fn mask_bytes(&self, vectors: [VReg; 2]) -> u8 {
-        self.facts[vectors[0].index()].mask_bytes.min(self.facts[vectors[1].index()].mask_bytes)
+        self.facts(vectors[0]).mask_bytes.min(self.facts(vectors[1]).mask_bytes)
     }
 
     pub(super) fn splat(&mut self, ty: Type, value: VReg) -> VReg {
         let (size, mut vector) = (lane_size(ty), self.lane_in_vector(ty, value));
-        if size <= Word && self.environment.features.avx2 {
+        if size <= Word && self.features.avx2 {
             let (to, opcode) = (self.fresh(Kind::Vector128), if size == Byte { VPBROADCASTB } else { VPBROADCASTW });
             self.emit(Draft::new(Form::VexUnary, opcode).def(to).rm(vector));
             return to;
@@ -337,12 +358,12 @@ impl Selector<'_, '_> {
         self.permute(PSHUFD, vector, if size == Quad { [0, 1, 0, 1] } else { [0; 4] })
     }
 
-    pub(super) fn lane_bits(&mut self, ty: Type, mut vector: VReg) -> VReg {
+    fn lane_bits(&mut self, ty: Type, mut vector: VReg) -> VReg {
         let opcode = match lane_size(ty) {
             Byte => PMOVMSKB,
             Word => {
                 // Saturation keeps each sign.
-                let zero = self.filled(Form::Integer);
+                let zero = self.zeros();
                 vector = self.packed(PACKSSWB, vector, zero);
                 PMOVMSKB
             }
@@ -353,10 +374,10 @@ impl Selector<'_, '_> {
         to
     }
 
-    pub(super) fn extract_lane(&mut self, ty: Type, vector: VReg, lane: u32) -> VReg {
+    fn extract_lane(&mut self, ty: Type, vector: VReg, lane: u32) -> VReg {
         let size = lane_size(ty);
         match size {
-            Byte | Long | Quad if self.environment.features.sse4_1 && lane != 0 && !ty.lane().is_float() => {
+            Byte | Long | Quad if self.features.sse4_1 && lane != 0 && !ty.lane().is_float() => {
                 let to = self.written(FRESH, size.widened(), size.bits());
                 let draft = Draft::new(Form::RegByte, if size == Byte { PEXTRB } else { PEXTRD.sized(size) });
                 self.emit(draft.read(vector).rm_next().def(to).immediate(lane as i32));
@@ -375,12 +396,12 @@ impl Selector<'_, '_> {
         }
     }
 
-    pub(super) fn insert_lane(&mut self, ty: Type, vector: VReg, lane: u32, value: VReg) -> VReg {
+    fn insert_lane(&mut self, ty: Type, vector: VReg, lane: u32, value: VReg) -> VReg {
         let size = lane_size(ty);
         if size == Word {
             return self.insert_word(vector, lane, value);
         }
-        if self.environment.features.sse4_1 && !ty.lane().is_float() {
+        if self.features.sse4_1 && !ty.lane().is_float() {
             let (to, opcode) = (self.fresh(Kind::Vector128), if size == Byte { PINSRB } else { PINSRD.sized(size) });
             self.emit_lanewise(Draft::new(Form::RegByte, opcode).tied(to, vector).rm(value).immediate(lane as i32));
             return to;
@@ -416,7 +437,7 @@ impl Selector<'_, '_> {
         to
     }
 
-    pub(super) fn shuffle(&mut self, data: &InstData) -> VReg {
+    fn shuffle(&mut self, data: &InstData) -> VReg {
         let mask: Value = data.operand(2);
         let bytes = self.function.constant_bits(mask).expect("a shuffle's mask is a constant").to_le_bytes();
         let inputs = [self.reg(data.operand(0)), self.reg(data.operand(1))];
@@ -447,7 +468,7 @@ impl Selector<'_, '_> {
         if let Some(lanes) = whole_lanes::<4>(&bytes) {
             return self.shuffle_longs(lanes, lanes.map(|lane| input(4 * lane)));
         }
-        if self.environment.features.ssse3 {
+        if self.features.ssse3 {
             // `pshufb` gives zero where the top bit of the index is set.
             let mask = self.reg(mask);
             if bytes.iter().all(|&byte| input(byte) == inputs[0]) {

@@ -1,28 +1,32 @@
 //! What stays fixed while one function is compiled.
 
-use crate::Features;
-use luffer_codegen::{Access, Allocator, CodegenError, CodegenOptions};
+use crate::{Access, Allocator, CodegenError, CodegenOptions};
 use luffer_ir::{Function, Module, Signature, Symbol};
 
-pub(crate) struct Environment<'a> {
+/// A function, with its module and the options that it is compiled under.
+pub struct Environment<'a> {
+    /// The module, which need not hold the function at the moment.
     pub module: &'a Module,
+    /// The function.
     pub function: &'a Function,
-    pub features: Features,
+    /// The options, with what the function's attributes ask for.
     pub options: CodegenOptions,
 }
 
 impl<'a> Environment<'a> {
+    /// The function's signature.
     #[inline]
     pub fn signature(&self) -> &'a Signature {
         self.module.signature(self.function.signature)
     }
 
     /// Whether code is encoded as it is selected, before the frame's size is known.
+    #[inline]
     pub fn is_single_pass(&self) -> bool {
         self.options.allocator == Allocator::Spot
     }
 
-    /// Whether a symbol is reached relative to the instruction pointer, and not through the GOT.
+    /// Whether a symbol is reached relative to the code, and not through the GOT.
     #[inline]
     pub fn is_direct(&self, symbol: Symbol) -> bool {
         self.options.relocation_model.address_access(self.module, symbol) == Access::Direct
@@ -33,6 +37,7 @@ impl<'a> Environment<'a> {
         CodegenError::at(self.module, self.function, inst, message)
     }
 
+    /// An error in the function as a whole.
     pub fn error(&self, message: impl Into<String>) -> CodegenError {
         CodegenError::new(self.module, self.function, message)
     }

@@ -1,18 +1,18 @@
 //! Where selected instructions go. The rules are the largest part of the back end, so they are compiled once and
 //! branch here, instead of being generic over the sink.
 
-use crate::emit::Emitter;
-use crate::inst::Inst;
-use luffer_codegen::{Block, Edge, Effects, Kind, MachineFunction, Operand, RegSet, Sink, SpotSink, VReg};
+use crate::{Block, Edge, Effects, Emitter, Kind, MachineFunction, Operand, RegSet, Sink, SpotSink, VReg};
 
 /// The sink of either allocator.
 #[expect(clippy::large_enum_variant, reason = "there is one at a time, on the stack")]
-pub(crate) enum Output<'a, 'b> {
-    Machine(&'a mut MachineFunction<Inst>),
-    Spot(SpotSink<'a, Emitter<'b>>),
+pub enum Output<'a, E: Emitter> {
+    /// Keeps the function for the global allocator.
+    Machine(&'a mut MachineFunction<E::Inst>),
+    /// Allocates and encodes on the spot.
+    Spot(SpotSink<'a, E>),
 }
 
-impl Output<'_, '_> {
+impl<E: Emitter> Output<'_, E> {
     /// Ends the function, once every block is filled.
     pub fn finish(self) {
         if let Output::Spot(sink) = self {
@@ -34,8 +34,8 @@ macro_rules! forward {
     )*};
 }
 
-impl Sink for Output<'_, '_> {
-    type Inst = Inst;
+impl<E: Emitter> Sink for Output<'_, E> {
+    type Inst = E::Inst;
 
     #[inline]
     fn needs_outline(&self) -> bool {
@@ -44,7 +44,7 @@ impl Sink for Output<'_, '_> {
 
     forward! {
         #[inline] fn new_vreg(kind: Kind) -> VReg;
-        #[inline] fn constant(kind: Kind, inst: Inst, needs_frame: bool) -> VReg;
+        #[inline] fn constant(kind: Kind, inst: E::Inst, needs_frame: bool) -> VReg;
         #[inline] fn declare_block(parameters: &[VReg], cold: bool) -> Block;
         #[inline] fn declare_edge(from: Block, to: Block);
         #[inline] fn declare_use(vreg: VReg, defined_in: Block, used_in: Block);
@@ -52,9 +52,9 @@ impl Sink for Output<'_, '_> {
         #[inline] fn declare_registers(registers: RegSet);
         #[inline] fn start_block(block: Block);
         #[inline] fn set_source(source: u32);
-        #[inline] fn inst_with(inst: Inst, operands: &[Operand], effects: Effects);
+        #[inline] fn inst_with(inst: E::Inst, operands: &[Operand], effects: Effects);
         #[inline(never)] fn copy(to: VReg, from: VReg);
         #[inline] fn jump(target: Block, arguments: &[VReg]);
-        #[inline] fn terminator(inst: Inst, operands: &[Operand], effects: Effects, edges: &[Edge<'_>]);
+        #[inline] fn terminator(inst: E::Inst, operands: &[Operand], effects: Effects, edges: &[Edge<'_>]);
     }
 }

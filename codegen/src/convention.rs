@@ -1,0 +1,246 @@
+//! Calling conventions: where each argument and result travels.
+//!
+//! A target names its registers and says how an aggregate splits into pieces. Here they are dealt out in order. An
+//! argument goes in registers if there are enough for all of it, and otherwise on the stack. If several results need
+//! more registers than there are, all go to memory, laid out and returned as a C struct of them would be.
+
+use crate::{PReg, RegSet};
+use luffer_ir::{Convention, F32, F64, F80, I64, I128, Piece, Pieces, Signature, SignaturePieces, Type, Types};
+use smallvec::SmallVec;
+use std::marker::PhantomData;
+use std::ops::Range;
+
+/// The alignment of the stack pointer at a call.
+const STACK_ALIGNMENT: u32 = 16;
+/// The least room, and the least alignment, of an argument on the stack.
+const STACK_UNIT: u32 = 8;
+
+/// The registers of a target's calls, and its rule for aggregates.
+pub trait CallingConvention {
+    /// The registers of integer and pointer arguments, in order.
+    const INTEGER_ARGUMENTS: &'static [PReg];
+    /// The registers of float and vector arguments, in order.
+    const VECTOR_ARGUMENTS: &'static [PReg];
+    /// Where the address of results in memory is passed. It may be the first of the integer arguments.
+    const RESULT_ADDRESS: PReg;
+    /// Where the callee gives that address back, if it must.
+    const RETURNED_ADDRESS: Option<PReg>;
+    /// Where a variadic call says how many vector registers it fills, if it must.
+    const VECTOR_COUNT: Option<PReg>;
+    /// Where a landing pad finds the exception and the selector.
+    const EXCEPTION: [PReg; 2];
+    /// Where the code after a `try_call` says whether it unwound. No result may come in it.
+    const UNWOUND: PReg;
+    /// What a call destroys.
+    const CALLER_SAVED: RegSet;
+    /// What it keeps, less the stack pointer.
+    const CALLEE_SAVED: RegSet;
+
+    /// Where the results of a signature with this convention go.
+    fn result_registers(convention: Convention) -> ResultRegisters;
+
+    /// The pieces in which a value of any type is returned, or `None` if that is in memory.
+    fn result_pieces(types: &Types, ty: Type) -> Option<Pieces>;
+
+    /// The pieces in which a value of any type is passed while there are registers, or `None` if it never is.
+    fn argument_pieces(types: &Types, ty: Type) -> Option<Pieces>;
+}
+
+/// The registers of results, in order.
+#[derive(Clone, Copy)]
+pub struct ResultRegisters {
+    /// For integers and pointers. There is at least one.
+    pub integers: &'static [PReg],
+    /// For floats and vectors.
+    pub vectors: &'static [PReg],
+    /// How many of type `f80` may be [`Returned::Stacked`].
+    pub stacked: usize,
+}
+
+/// Whether a value of this type travels in a vector register, if in any.
+#[inline]
+pub fn travels_in_vector(ty: Type) -> bool {
+    ty == F32 || ty == F64 || ty.is_vector()
+}
+
+/// Where one argument goes.
+pub enum Passing {
+    /// A scalar or vector in one register.
+    Register(PReg),
+    /// An aggregate or an `i128`, in as many registers as it has pieces.
+    Pieces(SmallVec<[(Piece, PReg); 2]>),
+    /// On the stack, at this offset.
+    Stack(u64),
+}
+
+/// Deals out registers and stack to the arguments of one call, from first to last.
+pub struct Arguments<C> {
+    /// How many integer registers are taken.
+    pub integers: u8,
+    /// How many vector registers are taken.
+    pub vectors: u8,
+    /// How many bytes of stack are taken.
+    pub stack: u64,
+    /// The alignment that the stack arguments need.
+    pub alignment: u32,
+    convention: PhantomData<C>,
+}
+
+impl<C: CallingConvention> Arguments<C> {
+    /// The state before the first argument.
+    #[inline]
+    pub fn new(results_in_memory: bool) -> Self {
+        let integers = u8::from(results_in_memory && C::RESULT_ADDRESS == C::INTEGER_ARGUMENTS[0]);
+        Arguments { integers, vectors: 0, stack: 0, alignment: STACK_ALIGNMENT, convention: PhantomData }
+    }
+
+    /// The state before the first argument of a signature.
+    #[inline]
+    pub fn before(types: &Types, signature: &Signature) -> Self {
+        Self::new(Results::of::<C>(types, signature).in_memory())
+    }
+
+    /// The state after all the arguments of a signature.
+    pub fn after(types: &Types, signature: &Signature) -> Self {
+        let mut arguments = Self::before(types, signature);
+        for parameter in &signature.parameters {
+            arguments.next(types, parameter.ty);
+        }
+        arguments
+    }
+
+    /// The size of the stack arguments, with the padding that keeps the stack aligned.
+    pub fn stack_size(&self) -> u64 {
+        self.stack.next_multiple_of(STACK_ALIGNMENT.into())
+    }
+
+    /// Places one more argument.
+    #[inline]
+    pub fn next(&mut self, types: &Types, ty: Type) -> Passing {
+        if ty.is_value() && ty != I128 && ty != F80 {
+            return self.register(ty).map_or_else(|| self.on_stack(types, ty), Passing::Register);
+        }
+        self.next_in_pieces(types, ty)
+    }
+
+    fn next_in_pieces(&mut self, types: &Types, ty: Type) -> Passing {
+        let mut trial = Self { ..*self };
+        let registers = C::argument_pieces(types, ty)
+            .and_then(|pieces| pieces.iter().map(|&piece| Some((piece, trial.register(piece.ty)?))).collect());
+        let Some(registers) = registers else { return self.on_stack(types, ty) };
+        *self = trial;
+        Passing::Pieces(registers)
+    }
+
+    #[inline]
+    fn register(&mut self, ty: Type) -> Option<PReg> {
+        let (registers, taken) = match travels_in_vector(ty) {
+            true => (C::VECTOR_ARGUMENTS, &mut self.vectors),
+            false => (C::INTEGER_ARGUMENTS, &mut self.integers),
+        };
+        let register = *registers.get(usize::from(*taken))?;
+        *taken += 1;
+        Some(register)
+    }
+
+    fn on_stack(&mut self, types: &Types, ty: Type) -> Passing {
+        let alignment = types.alignment(ty).max(STACK_UNIT);
+        let offset = self.stack.next_multiple_of(alignment.into());
+        // Past any frame's limit the exact size no longer matters, and must not overflow.
+        self.stack = (offset + types.size(ty).next_multiple_of(STACK_UNIT.into())).min(u32::MAX.into());
+        self.alignment = self.alignment.max(alignment);
+        Passing::Stack(offset)
+    }
+}
+
+/// Where one piece of the results is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Returned {
+    /// In an integer register.
+    Integer(PReg),
+    /// In a vector register.
+    Vector(PReg),
+    /// On a stack of registers that the allocators know nothing of. The callee pushes it, and the caller pops it.
+    Stacked,
+}
+
+/// How a function gives its results.
+pub enum Results {
+    /// In registers, each value as one piece, or an `i128` as two.
+    Values(SmallVec<[Returned; 4]>),
+    /// An aggregate in registers.
+    Pieces(SmallVec<[(Piece, Returned); 2]>),
+    /// An aggregate in memory that the caller names.
+    Memory,
+    /// Too many values, in memory that the caller names: see [`result_offsets`].
+    Spilled,
+}
+
+impl Results {
+    /// Those of a signature.
+    #[inline]
+    pub fn of<C: CallingConvention>(types: &Types, signature: &Signature) -> Results {
+        let count = match signature.results[..] {
+            [] => 0,
+            [result] if crate::is_scalar_integer(result.ty) => 1,
+            _ => return Results::of_any::<C>(types, signature),
+        };
+        let first = Returned::Integer(C::result_registers(signature.convention).integers[0]);
+        Results::Values(SmallVec::from_buf_and_len([first; 4], count))
+    }
+
+    fn of_any<C: CallingConvention>(types: &Types, signature: &Signature) -> Results {
+        let ResultRegisters { integers, vectors, stacked } = C::result_registers(signature.convention);
+        let (mut integers, mut vectors, mut stacked) = (integers.iter(), vectors.iter(), 0..stacked);
+        let mut next = |ty: Type| match ty {
+            F80 => stacked.next().map(|_| Returned::Stacked),
+            _ if travels_in_vector(ty) => vectors.next().copied().map(Returned::Vector),
+            _ => integers.next().copied().map(Returned::Integer),
+        };
+        if let Some(ty) = signature.aggregate_result() {
+            let Some(pieces) = C::result_pieces(types, ty) else { return Results::Memory };
+            let placed = |&piece: &Piece| (piece, next(piece.ty).expect("each piece of a result has a register"));
+            return Results::Pieces(pieces.iter().map(placed).collect());
+        }
+        let pieces = |ty: Type| if ty == I128 { std::iter::repeat_n(I64, 2) } else { std::iter::repeat_n(ty, 1) };
+        let places: Option<_> = signature.results.iter().flat_map(|result| pieces(result.ty)).map(next).collect();
+        places.map_or(Results::Spilled, Results::Values)
+    }
+
+    /// Whether the caller passes their address.
+    #[inline]
+    pub fn in_memory(&self) -> bool {
+        matches!(self, Results::Memory | Results::Spilled)
+    }
+
+    /// How many are [`Returned::Stacked`].
+    pub fn stacked(&self) -> u8 {
+        match self {
+            Results::Values(places) => places.iter().filter(|&&place| place == Returned::Stacked).count() as u8,
+            Results::Pieces(pieces) => pieces.iter().filter(|(_, place)| *place == Returned::Stacked).count() as u8,
+            Results::Memory | Results::Spilled => 0,
+        }
+    }
+}
+
+/// Where each of a signature's results starts and ends when they are [`Results::Spilled`].
+pub fn result_offsets(types: &Types, signature: &Signature) -> impl Iterator<Item = Range<u64>> {
+    signature.results.iter().scan(0u64, |end, result| {
+        let size = types.size(result.ty);
+        *end = end.next_multiple_of(size) + size;
+        Some(*end - size..*end)
+    })
+}
+
+/// Splits a signature's aggregates into the pieces that travel in registers.
+pub fn signature_pieces<C: CallingConvention>(types: &Types, signature: &Signature) -> SignaturePieces {
+    let mut arguments = Arguments::<C>::before(types, signature);
+    let split = |ty: Type| match arguments.next(types, ty) {
+        Passing::Pieces(pieces) if ty.is_aggregate() => Some(pieces.iter().map(|&(piece, _)| piece).collect()),
+        _ => None,
+    };
+    SignaturePieces {
+        parameters: signature.parameters.iter().map(|parameter| parameter.ty).map(split).collect(),
+        result: signature.aggregate_result().and_then(|ty| C::result_pieces(types, ty)),
+    }
+}

@@ -1,0 +1,92 @@
+//! Inline assembly: one instruction whose operands have the constraints that the statement asks for.
+
+use super::accesses::Accesses;
+use super::values::InstOf;
+use crate::assembly::{Operands, Statement};
+use crate::{Effects, Kind, Operand, PReg, VReg, kind_of, size_of};
+use luffer_ir::{I128, Inst, Type, Value};
+
+/// The instruction that stands for a statement of inline assembly.
+pub trait Assembly<'a>: Accesses<'a> {
+    /// The function's statements, in the order of their instructions' handles.
+    fn statements(&self) -> &'a [Statement];
+
+    /// The machine instruction for the statement with this index.
+    fn statement_instruction(index: usize) -> InstOf<'a, Self>;
+
+    /// Whether a register holds floats and vectors.
+    fn is_vector_register(register: PReg) -> bool;
+}
+
+fn is_in_vector_register(ty: Type) -> bool {
+    matches!(kind_of(ty), Kind::Float | Kind::Vector128)
+}
+
+/// The rule, and its steps.
+pub(super) trait Statements<'a>: Assembly<'a> {
+    fn assembly_statement(&mut self, inst: Inst) {
+        let statements = self.statements();
+        let index = statements
+            .binary_search_by_key(&inst, |statement| statement.inst)
+            .expect("the frame's plan has every statement");
+        let statement = &statements[index];
+        if statement.is_empty {
+            return self.pass_through(statement);
+        }
+
+        let Operands { operands, results } = statement.operands(self, Self::in_class_of, Self::fresh_in_class_of);
+        self.emit_with(Self::statement_instruction(index), &operands, Effects::call(statement.clobbers));
+        for (output, result, register) in results {
+            let ty = self.function.type_of(output);
+            let result = match (Self::is_vector_register(register), is_in_vector_register(ty)) {
+                (true, false) => self.move_from_vector(size_of(ty).widened(), result),
+                (false, true) => self.move_to_vector(Kind::Float, size_of(ty), result),
+                _ => result,
+            };
+            self.bind(output, result);
+        }
+    }
+
+    /// A value, in a register of the same class as `register`.
+    fn in_class_of(&mut self, register: PReg, value: Value) -> VReg {
+        let (ty, vreg) = (self.function.type_of(value), self.reg(value));
+        match (Self::is_vector_register(register), is_in_vector_register(ty)) {
+            (true, false) => self.move_to_vector(Kind::Float, size_of(ty).widened(), vreg),
+            (false, true) => self.move_from_vector(size_of(ty), vreg),
+            _ => vreg,
+        }
+    }
+
+    /// A register of the same class as `register`, for a result of this type.
+    fn fresh_in_class_of(&mut self, register: PReg, ty: Type) -> VReg {
+        self.fresh(match (Self::is_vector_register(register), is_in_vector_register(ty)) {
+            (true, false) => Kind::Float,
+            (false, true) => Kind::Int64,
+            _ => kind_of(ty),
+        })
+    }
+
+    /// A statement with no instructions has already done its work, by being opaque to the passes.
+    fn pass_through(&mut self, statement: &Statement) {
+        for (number, binding) in statement.bindings.iter().enumerate() {
+            let Some(output) = binding.output else { continue };
+            match (statement.input_for(number), binding.ty) {
+                (input, I128) => {
+                    let pair = if let Some(input) = input { self.pair(input) } else { self.wide_integer(0) };
+                    self.bind_pair(output, pair);
+                }
+                (Some(input), _) => {
+                    let vreg = self.reg(input);
+                    self.bind(output, vreg);
+                }
+                (None, ty) => {
+                    let unspecified = self.fresh(kind_of(ty));
+                    self.emit_with(Self::NOTHING, &[Operand::def(unspecified)], Effects::NONE);
+                    self.bind(output, unspecified);
+                }
+            }
+        }
+    }
+}
+
+impl<'a, S: Assembly<'a>> Statements<'a> for S {}

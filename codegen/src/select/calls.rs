@@ -1,0 +1,542 @@
+//! Rules for both sides of a call: the entry, calls of every kind, and returns.
+//!
+//! Stack arguments are stored to an area at the bottom of the frame, so the stack pointer stays put around calls.
+
+use super::accesses::{Accesses, Chunks, Memory};
+use super::state::{Area, FRESH, Pair};
+use super::values::InstOf;
+use crate::convention::{Arguments, CallingConvention, Passing, Results, Returned, result_offsets};
+use crate::{Effects, Kind, Operand, PReg, Sink, Size, VReg, kind_of, size_of};
+use luffer_ir::{
+    BOOL, Block, Convention, Extension, F80, Flags, I8, I8X16, I32, I64, I128, Inst, InstData, Opcode, PTR, Parameter,
+    Piece, Signature, Type, Value,
+};
+use smallvec::SmallVec;
+
+/// The room for each aggregate in [`FrameSummary::parameter_copies`](super::FrameSummary::parameter_copies).
+const PARAMETER_COPY_BYTES: i32 = 16;
+
+/// The operands of a call.
+pub type Operands = SmallVec<[Operand; 20]>;
+
+/// What a call instruction does besides calling. `action` is that of the function's exception table. `popped` is how
+/// many bytes of stack arguments the callee pops, and the caller must take back.
+#[derive(Clone, Copy)]
+#[expect(missing_docs, reason = "the fields are described above")]
+pub enum CallKind {
+    /// Nothing: an exception passes through.
+    Plain { popped: i32 },
+    /// Sets [`CallingConvention::UNWOUND`] to whether the callee unwound. If it did, pushes `stacked` results.
+    Flagged { action: u16, popped: i32, stacked: u8 },
+    /// Goes on in the same way whether the callee returns or unwinds.
+    Stopping { action: u16 },
+    /// Takes edge 0 if the callee unwinds, and edge 1 if it returns.
+    Branching { action: u16 },
+    /// Runs the epilogue and jumps, with this many bytes of stack arguments.
+    Tail { stack_size: i32 },
+}
+
+/// The virtual registers that hold what the argument registers had on entry.
+pub struct Received([VReg; 64]);
+
+impl Received {
+    /// The one for a register.
+    #[inline]
+    pub fn get(&self, register: PReg) -> VReg {
+        debug_assert!(self.0[register.index()] != VReg::NONE);
+        self.0[register.index()]
+    }
+}
+
+/// The instructions that call and return.
+pub trait Calls<'a>: Accesses<'a> {
+    /// Where arguments and results go.
+    type Convention: CallingConvention;
+
+    /// Runs the epilogue and returns.
+    const RETURN: InstOf<'a, Self>;
+
+    /// The instruction for a call of `callee`. It adds what it reads to `operands`, which the arguments will follow.
+    fn call_instruction(&mut self, kind: CallKind, callee: Value, operands: &mut Operands) -> InstOf<'a, Self>;
+
+    /// Stores the argument registers that no fixed parameter takes, for `va_arg`.
+    fn save_argument_registers(&mut self, received: &Received);
+
+    /// Gives a [`Returned::Stacked`] result.
+    fn push_result(&mut self, _result: VReg) {
+        unreachable!("the convention stacks no result")
+    }
+
+    /// Takes a [`Returned::Stacked`] result.
+    fn pop_result(&mut self) -> VReg {
+        unreachable!("the convention stacks no result")
+    }
+}
+
+/// The callee's side.
+pub(super) trait Callee<'a>: Calls<'a> {
+    /// Makes constants of the addresses of aggregate parameters and results that are in the frame. These must be
+    /// the function's first registers, since they index `frame_addresses`.
+    fn find_aggregates(&mut self) {
+        let (types, signature) = (&self.environment.module.types, self.environment.signature());
+        let (mut values, frame) = (self.function.parameters(Block::ENTRY).iter(), self.frame);
+        let mut locate = |value: Option<&Value>, area, offset| {
+            let Some(&value) = value else { return };
+            let address = self.address_of(Memory::in_frame(area, offset));
+            debug_assert_eq!(address.index(), self.frame_addresses.len());
+            self.frame_addresses.push((area, offset));
+            self.bind(value, address);
+        };
+        let results = Results::of::<Self::Convention>(types, signature);
+        match results {
+            Results::Pieces(_) => locate(values.next(), Area::Locals, frame.results),
+            Results::Memory => _ = values.next(),
+            Results::Values(_) | Results::Spilled => {}
+        }
+        let mut arguments = Arguments::<Self::Convention>::new(results.in_memory());
+        let mut copies = frame.parameter_copies;
+        for parameter in &signature.parameters {
+            match (arguments.next(types, parameter.ty), values.next()) {
+                _ if !parameter.ty.is_aggregate() => {}
+                (Passing::Stack(offset), value) => locate(value, Area::Incoming, offset as i32),
+                (Passing::Register(_) | Passing::Pieces(_), value) => {
+                    locate(value, Area::Locals, copies);
+                    copies += PARAMETER_COPY_BYTES;
+                }
+            }
+        }
+    }
+
+    /// Receives the function's arguments.
+    fn entry(&mut self) {
+        let (types, signature) = (&self.environment.module.types, self.environment.signature());
+        let values = self.function.parameters(Block::ENTRY);
+        let values = &values[values.len() - signature.parameters.len()..];
+        let results = Results::of::<Self::Convention>(types, signature);
+        let received = self.receive_registers(values, results.in_memory());
+        if self.frame.saves_arguments {
+            self.save_argument_registers(&received);
+        }
+        let address = || received.get(Self::Convention::RESULT_ADDRESS);
+        match results {
+            Results::Spilled => self.store_register(PTR, self.result_area(), address()),
+            Results::Memory => {
+                let pointer = self.function.parameters(Block::ENTRY)[0];
+                self.bind(pointer, address());
+            }
+            Results::Values(_) | Results::Pieces(_) => {}
+        }
+        self.place_parameters(values, results.in_memory(), &received);
+    }
+
+    fn result_area(&self) -> Self::Memory {
+        Memory::in_frame(Area::Locals, self.frame.results)
+    }
+
+    /// Defines all that comes in registers by one instruction, so that nothing can overwrite any of it first.
+    #[inline]
+    fn receive_registers(&mut self, values: &[Value], results_in_memory: bool) -> Received {
+        let (types, signature) = (&self.environment.module.types, self.environment.signature());
+        let (mut received, mut operands) = (Received([VReg::NONE; 64]), Operands::new());
+        let mut receive = |this: &mut Self, register: PReg, to: VReg, ty: Type| {
+            let vreg = &mut received.0[register.index()];
+            if *vreg == VReg::NONE {
+                *vreg = this.or_fresh(to, kind_of(ty));
+                operands.push(Operand::def(*vreg).fixed(register));
+            }
+        };
+        if self.frame.saves_arguments {
+            Self::Convention::INTEGER_ARGUMENTS.iter().for_each(|&register| receive(self, register, FRESH, I64));
+            Self::Convention::VECTOR_ARGUMENTS.iter().for_each(|&register| receive(self, register, FRESH, I8X16));
+        }
+        if results_in_memory {
+            receive(self, Self::Convention::RESULT_ADDRESS, FRESH, PTR);
+        }
+        let mut arguments = Arguments::<Self::Convention>::new(results_in_memory);
+        for (parameter, &value) in signature.parameters.iter().zip(values) {
+            let state = self.values[value];
+            match arguments.next(types, parameter.ty) {
+                _ if state.uses == 0 => {}
+                Passing::Register(register) => receive(self, register, state.vreg, parameter.ty),
+                Passing::Pieces(pieces) => pieces.iter().for_each(|&(piece, at)| receive(self, at, FRESH, piece.ty)),
+                Passing::Stack(_) => {}
+            }
+        }
+        self.emit_with(Self::NOTHING, &operands, Effects::NONE);
+        received
+    }
+
+    fn place_parameters(&mut self, values: &[Value], results_in_memory: bool, received: &Received) {
+        let (types, signature) = (&self.environment.module.types, self.environment.signature());
+        let mut arguments = Arguments::<Self::Convention>::new(results_in_memory);
+        for (parameter, &value) in signature.parameters.iter().zip(values) {
+            match arguments.next(types, parameter.ty) {
+                _ if self.values[value].uses == 0 => {}
+                Passing::Register(register) => self.bind(value, received.get(register)),
+                Passing::Pieces(pieces) if parameter.ty == I128 => {
+                    self.bind_pair(value, Pair { low: received.get(pieces[0].1), high: received.get(pieces[1].1) });
+                }
+                Passing::Pieces(pieces) => {
+                    for (piece, register) in pieces {
+                        let copy = self.memory(value, piece.offset as i32);
+                        self.store_register(piece.ty, copy, received.get(register));
+                    }
+                }
+                Passing::Stack(_) if parameter.ty.is_aggregate() => {}
+                Passing::Stack(offset) => self.load(value, Memory::in_frame(Area::Incoming, offset as i32)),
+            }
+        }
+    }
+
+    /// Selects a `return`.
+    fn return_values(&mut self, values: &[Value]) {
+        let (types, signature) = (&self.environment.module.types, self.environment.signature());
+        let (area, address_place) = (self.result_area(), Self::Convention::RETURNED_ADDRESS.map(Returned::Integer));
+        let mut placed: SmallVec<[(Returned, VReg); 4]> = SmallVec::new();
+        match Results::of::<Self::Convention>(types, signature) {
+            Results::Values(places) => {
+                for (&result, &value) in signature.results.iter().zip(values) {
+                    if result.ty == I128 {
+                        let Pair { low, high } = self.pair(value);
+                        placed.extend([(places[placed.len()], low), (places[placed.len() + 1], high)]);
+                    } else {
+                        placed.push((places[placed.len()], as_expected(self, result, value)));
+                    }
+                }
+            }
+            Results::Pieces(pieces) => {
+                for (piece, place) in pieces {
+                    placed.push((place, self.load_register(FRESH, piece.ty, area.offset(piece.offset as i32))));
+                }
+            }
+            Results::Memory => {
+                let address = self.reg(self.function.parameters(Block::ENTRY)[0]);
+                placed.extend(address_place.map(|place| (place, address)));
+            }
+            Results::Spilled => {
+                let address = self.load_register(FRESH, PTR, area);
+                for (range, &value) in result_offsets(types, signature).zip(values) {
+                    self.store(Self::Memory::at(address).offset(range.start as i32), value);
+                }
+                placed.extend(address_place.map(|place| (place, address)));
+            }
+        }
+        let mut operands = Operands::new();
+        // Backwards, so that the first stacked result ends up on top.
+        for &(place, vreg) in placed.iter().rev() {
+            match place {
+                Returned::Integer(register) | Returned::Vector(register) => operands.push(read_in(vreg, register)),
+                Returned::Stacked => self.push_result(vreg),
+            }
+        }
+        self.sink.terminator(Self::RETURN, &operands, Effects::NONE, &[]);
+    }
+}
+
+impl<'a, S: Calls<'a>> Callee<'a> for S {}
+
+#[inline]
+fn read_in(vreg: VReg, register: PReg) -> Operand {
+    Operand::read(vreg).fixed(register)
+}
+
+/// A value as the other side of a call expects it.
+#[inline]
+fn as_expected<'a>(selector: &mut impl Calls<'a>, parameter: Parameter, value: Value) -> VReg {
+    let (extension, size) = (parameter.effective_extension(), size_of(parameter.ty));
+    match (extension, selector.function.unsigned_constant(value)) {
+        (Extension::None, _) => selector.reg(value),
+        (Extension::Sign, Some(bits)) => selector.integer(Size::Long.zero_extend(size.sign_extend(bits as i64))),
+        _ => {
+            let vreg = selector.reg(value);
+            selector.extended(extension == Extension::Sign, size, Size::Long, vreg)
+        }
+    }
+}
+
+/// What a `bool` result's register holds. After an exception that may be anything, but the value is still 0 or 1.
+#[derive(Clone, Copy)]
+pub(super) enum Booleans {
+    /// The value.
+    Exact,
+    /// Its lowest bit, which is taken after the call.
+    Masked,
+    /// Its lowest bit, which each use takes, since the call ends its block.
+    MaskedAtUse,
+}
+
+/// The caller's side.
+pub(super) trait Caller<'a>: Calls<'a> {
+    /// Stores the stack arguments of a call, and adds the others to `operands`. Gives the bytes of stack.
+    fn pass(&mut self, signature: &Signature, values: &[Value], results: &Results, operands: &mut Operands) -> i32 {
+        let types = &self.environment.module.types;
+        let mut arguments = Arguments::<Self::Convention>::new(results.in_memory());
+        let values = &values[values.len() - signature.parameters.len()..];
+        for (&parameter, &value) in signature.parameters.iter().zip(values) {
+            match arguments.next(types, parameter.ty) {
+                Passing::Register(register) => operands.push(read_in(as_expected(self, parameter, value), register)),
+                Passing::Pieces(pieces) if parameter.ty == I128 => {
+                    let Pair { low, high } = self.pair(value);
+                    operands.extend([read_in(low, pieces[0].1), read_in(high, pieces[1].1)]);
+                }
+                Passing::Pieces(pieces) => {
+                    let memory = self.memory(value, 0);
+                    for (Piece { ty, offset }, register) in pieces {
+                        let available = types.size(parameter.ty) - u64::from(offset);
+                        operands.push(read_in(self.load_piece(ty, memory.offset(offset as i32), available), register));
+                    }
+                }
+                Passing::Stack(offset) => self.pass_on_stack(parameter, value, offset as i32),
+            }
+        }
+        if let Some(register) = Self::Convention::VECTOR_COUNT.filter(|_| signature.is_variadic()) {
+            operands.push(read_in(self.integer(arguments.vectors.into()), register));
+        }
+        arguments.stack_size() as i32
+    }
+
+    fn pass_on_stack(&mut self, parameter: Parameter, value: Value, offset: i32) {
+        let to = Memory::in_frame(Area::Outgoing, offset);
+        if parameter.ty.is_aggregate() {
+            let from = self.memory(value, 0);
+            self.copy_bytes(to, from, self.environment.module.types.size(parameter.ty));
+        } else if parameter.effective_extension() == Extension::None {
+            self.store(to, value);
+        } else {
+            let extended = as_expected(self, parameter, value);
+            self.store_register(I32, to, extended);
+        }
+    }
+
+    /// The bytes of a signature's stack arguments.
+    fn stack_size(&self, signature: &Signature) -> i32 {
+        Arguments::<Self::Convention>::after(&self.environment.module.types, signature).stack_size() as i32
+    }
+
+    /// How many of them the callee pops.
+    #[inline]
+    fn popped(&self, signature: &Signature) -> i32 {
+        if signature.convention == Convention::Tail { self.stack_size(signature) } else { 0 }
+    }
+
+    #[inline]
+    fn kind_of_call(&self, inst: Inst, data: &InstData, signature: &Signature, results: &Results) -> CallKind {
+        let popped = self.popped(signature);
+        if data.opcode != Opcode::TryCall {
+            return CallKind::Plain { popped };
+        }
+        // Nothing asks which way a callee came back if, for one, it never returns.
+        let ignores_flag = self.function.results(inst).rev().nth(2).is_some_and(|flag| self.values[flag].uses == 0);
+        match (data.action(), results.stacked()) {
+            (action, 0) if ignores_flag && signature.convention != Convention::Tail => CallKind::Stopping { action },
+            (action, stacked) => CallKind::Flagged { action, popped, stacked },
+        }
+    }
+
+    /// Selects a `call` or a `try_call`.
+    fn call(&mut self, inst: Inst, data: &InstData) {
+        let (module, values) = (self.environment.module, self.function.operands_of(data));
+        let (signature, is_try) = (module.signature(data.signature()), data.opcode == Opcode::TryCall);
+        let results = Results::of::<Self::Convention>(&module.types, signature);
+        let (kind, mut operands) = (self.kind_of_call(inst, data, signature, &results), Operands::new());
+        let call = self.call_instruction(kind, values[0], &mut operands);
+        let spilled = Self::Memory::in_frame(Area::Outgoing, self.pass(signature, values, &results, &mut operands));
+        match results {
+            Results::Memory => operands.push(read_in(self.reg(values[1]), Self::Convention::RESULT_ADDRESS)),
+            Results::Spilled => operands.push(read_in(self.address_of(spilled), Self::Convention::RESULT_ADDRESS)),
+            Results::Values(_) | Results::Pieces(_) => {}
+        }
+        let mut received = self.receive_results(inst, signature, &results, &mut operands, is_try);
+        let [exception, selector] = Self::Convention::EXCEPTION;
+        let outcome =
+            is_try.then(|| self.receive_outcome([Self::Convention::UNWOUND, exception, selector], &mut operands));
+        let returns_twice = data.flags().has(Flags::RETURNS_TWICE);
+        self.emit_with(call, &operands, Effects { returns_twice, ..Effects::call(Self::Convention::CALLER_SAVED) });
+
+        // Even an unused result must leave the stack of registers.
+        received.iter_mut().filter(|vreg| **vreg == VReg::NONE).for_each(|vreg| *vreg = self.pop_result());
+        let mut outputs = self.function.results(inst);
+        let booleans = if is_try { Booleans::Masked } else { Booleans::Exact };
+        match results {
+            Results::Values(_) => {
+                self.bind_results(outputs.by_ref().take(signature.results.len()), &received, booleans)
+            }
+            Results::Pieces(pieces) => {
+                let (memory, size) = (self.memory(values[1], 0), module.types.size(signature.results[0].ty));
+                for (&(Piece { ty, offset }, _), vreg) in pieces.iter().zip(received) {
+                    self.store_piece(ty, memory.offset(offset as i32), size - u64::from(offset), vreg);
+                }
+            }
+            Results::Memory => {}
+            Results::Spilled => {
+                for (range, value) in result_offsets(&module.types, signature).zip(outputs.by_ref()) {
+                    let memory = spilled.offset(range.start as i32);
+                    if is_try && self.function.type_of(value) == BOOL {
+                        let byte = self.load_register(FRESH, I8, memory);
+                        self.bind_boolean(value, byte, booleans);
+                    } else {
+                        self.load(value, memory);
+                    }
+                }
+            }
+        }
+        if let Some(outcome) = outcome {
+            self.bind_results(outputs, &outcome, Booleans::Exact);
+        }
+    }
+
+    /// Whether a block ends in a branch on whether its last call unwound, with nothing to do after the call.
+    fn is_unwind_edge(&self, block: Block) -> bool {
+        let (module, function) = (self.environment.module, self.function);
+        let terminator = function.terminator(block);
+        let Some(call) = function.previous(terminator).filter(|&call| function.opcode(call) == Opcode::TryCall) else {
+            return false;
+        };
+        let signature = module.signature(function.data(call).signature());
+        let results = Results::of::<Self::Convention>(&module.types, signature);
+        let flag = function.results(call).nth(signature.results.len());
+        // Passing a `bool` takes an instruction, for which there is no place after the call.
+        let is_own_flag =
+            |&value: &Value| function.type_of(value) == BOOL && function.defining_inst(value) == Some(call);
+        function.opcode(terminator) == Opcode::Branch
+            && !function.edges(block).iter().flat_map(|edge| function.list(edge.arguments)).any(is_own_flag)
+            && flag.is_some_and(|flag| function.operands(terminator)[0] == flag && self.values[flag].uses == 1)
+            && matches!(results, Results::Values(_))
+            && results.stacked() == 0
+            && self.popped(signature) == 0
+    }
+
+    /// The terminator for a `try_call` and the branch that [`Self::is_unwind_edge`] found. It costs nothing on a return.
+    fn call_with_unwind_edge(&mut self, inst: Inst, data: &InstData, operands: &mut Operands) -> InstOf<'a, Self> {
+        let (module, values) = (self.environment.module, self.function.operands_of(data));
+        let signature = module.signature(data.signature());
+        let results = Results::of::<Self::Convention>(&module.types, signature);
+        let call = self.call_instruction(CallKind::Branching { action: data.action() }, values[0], operands);
+        self.pass(signature, values, &results, operands);
+        let received = self.receive_results(inst, signature, &results, operands, true);
+        let exception = self.receive_outcome(Self::Convention::EXCEPTION, operands);
+        let mut outputs = self.function.results(inst);
+        self.bind_results(outputs.by_ref().take(signature.results.len()), &received, Booleans::MaskedAtUse);
+        self.bind_results(outputs.skip(1), &exception, Booleans::Exact);
+        call
+    }
+
+    /// Adds a definition for each result register. The list has [`VReg::NONE`] for each stacked result.
+    #[inline]
+    fn receive_results(
+        &mut self,
+        inst: Inst,
+        signature: &Signature,
+        results: &Results,
+        operands: &mut Operands,
+        is_try: bool,
+    ) -> SmallVec<[VReg; 8]> {
+        let mut receive = |this: &mut Self, place: Returned, to: VReg| {
+            let (register, kind) = match place {
+                Returned::Integer(register) => (register, Kind::Int64),
+                Returned::Vector(register) => (register, Kind::Vector128),
+                Returned::Stacked => return VReg::NONE,
+            };
+            let vreg = this.or_fresh(to, kind);
+            operands.push(Operand::def(vreg).fixed(register));
+            vreg
+        };
+        match results {
+            Results::Values(places) => match places[..] {
+                [place] if place != Returned::Stacked && !is_try && signature.results.len() == 1 => {
+                    let result = self.function.result(inst);
+                    let to = self.result(result);
+                    smallvec::smallvec![receive(self, place, to)]
+                }
+                _ => places.iter().map(|&place| receive(self, place, FRESH)).collect(),
+            },
+            Results::Pieces(pieces) => pieces.iter().map(|&(_, place)| receive(self, place, FRESH)).collect(),
+            Results::Memory | Results::Spilled => SmallVec::new(),
+        }
+    }
+
+    /// Defines the registers that a landing pad sets. They may be those of results, since only one outcome happens.
+    fn receive_outcome<const N: usize>(&mut self, registers: [PReg; N], operands: &mut Operands) -> [VReg; N] {
+        registers.map(|register| {
+            let defined = operands.iter().find(|operand| **operand == Operand::def(operand.vreg).fixed(register));
+            defined.map(|operand| operand.vreg).unwrap_or_else(|| {
+                let vreg = self.fresh(Kind::Int64);
+                operands.push(Operand::def(vreg).fixed(register));
+                vreg
+            })
+        })
+    }
+
+    fn bind_results(&mut self, values: impl Iterator<Item = Value>, vregs: &[VReg], booleans: Booleans) {
+        let mut vregs = vregs.iter().copied();
+        let mut next = || vregs.next().expect("each piece of a result has a register");
+        for value in values {
+            match self.function.type_of(value) {
+                I128 => self.bind_pair(value, Pair { low: next(), high: next() }),
+                BOOL => self.bind_boolean(value, next(), booleans),
+                _ => self.bind(value, next()),
+            }
+        }
+    }
+
+    fn bind_boolean(&mut self, value: Value, vreg: VReg, booleans: Booleans) {
+        match booleans {
+            Booleans::Exact => self.bind(value, vreg),
+            Booleans::Masked if self.values[value].uses == 0 => {}
+            Booleans::Masked => {
+                let bit = self.lowest_bit(vreg);
+                self.bind(value, bit);
+            }
+            Booleans::MaskedAtUse => self.bind_raw_flag(value, vreg),
+        }
+    }
+
+    /// Selects a `tail_call`, or a `call` that [`Self::is_sibling_call`] allows to end the function.
+    fn tail_call(&mut self, data: &InstData) {
+        let (module, values) = (self.environment.module, self.function.operands_of(data));
+        let signature = module.signature(data.signature());
+        let results = Results::of::<Self::Convention>(&module.types, signature);
+        let (kind, mut operands) = (CallKind::Tail { stack_size: self.stack_size(signature) }, Operands::new());
+        let jump = self.call_instruction(kind, values[0], &mut operands);
+        self.pass(signature, values, &results, &mut operands);
+        if results.in_memory() {
+            let address = self.load_register(FRESH, PTR, self.result_area());
+            operands.push(read_in(address, Self::Convention::RESULT_ADDRESS));
+        }
+        self.sink.terminator(jump, &operands, Effects::NONE, &[]);
+    }
+
+    /// Whether a block ends by returning just what its last instruction, a call, gives, so that a jump will do.
+    /// Nothing of the frame may be in use.
+    fn is_sibling_call(&self, block: Block) -> bool {
+        let (module, function) = (self.environment.module, self.function);
+        let terminator = function.terminator(block);
+        let Some(call) = function.previous(terminator).filter(|&call| function.opcode(call) == Opcode::Call) else {
+            return false;
+        };
+        let (exit, parameters, arguments) = match function.edges(block) {
+            [] => (terminator, &[][..], &[][..]),
+            [edge] if function.opcode(terminator) == Opcode::Jump => {
+                let first = function.first_inst(edge.target).unwrap_or(terminator);
+                (first, function.parameters(edge.target), function.list(edge.arguments))
+            }
+            _ => return false,
+        };
+        if function.opcode(exit) != Opcode::Return {
+            return false;
+        }
+        let (own, callee) = (self.environment.signature(), module.signature(function.data(call).signature()));
+        let passed =
+            |value: &Value| parameters.iter().position(|each| each == value).map_or(*value, |at| arguments[at]);
+        let gives_same =
+            own.results == callee.results && function.operands(exit).iter().map(passed).eq(function.results(call));
+        // A stacked result that nobody pops would stay for good.
+        let ignores_results = own.results.is_empty() && callee.results.iter().all(|result| result.ty != F80);
+        matches!(Results::of::<Self::Convention>(&module.types, callee), Results::Values(_))
+            && (gives_same || ignores_results)
+            && callee.convention != Convention::Tail
+            && self.stack_size(callee) == 0
+    }
+}
+
+impl<'a, S: Calls<'a>> Caller<'a> for S {}

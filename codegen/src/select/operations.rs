@@ -1,0 +1,182 @@
+//! The choice of a rule, by an operation's family and its type.
+
+use super::accesses::Chunks;
+use super::assembly::{Assembly, Statements};
+use super::calls::{Caller, Calls};
+use super::pairs::{Pairs, WideRules};
+use super::plan::{result_and_flag, wrapping};
+use super::rules::{ConversionRules, FloatRules, IntegerRules, MachineRules, VectorRules};
+use super::state::FRESH;
+use crate::{Size, VReg, is_scalar_integer, size_of};
+use luffer_ir::family::{
+    Addressing, Calling, Cast, Checked, Choice, Comparison, IntegerBinary, MemoryOperation, Query, Resize,
+};
+use luffer_ir::{BOOL, Family, Flags, I128, Inst, InstData, Value};
+
+/// A selector with a rule for every family.
+pub trait Operations<'a>:
+    Pairs<'a> + Calls<'a> + Assembly<'a> + IntegerRules + FloatRules + ConversionRules + VectorRules + MachineRules
+{
+    /// A `select` of anything but an `i128`, if there is a better way than to test and choose.
+    fn select_without_choice(&mut self, _data: &InstData, _result: Value) -> Option<VReg> {
+        None
+    }
+
+    /// Emits any instruction but a terminator.
+    #[inline]
+    fn operation(&mut self, inst: Inst) {
+        self.apply_rule(inst, self.function.data(inst));
+    }
+}
+
+trait Dispatch<'a>: Operations<'a> {
+    /// Emits `data` in the place of `inst`, whose results it defines.
+    fn apply_rule(&mut self, inst: Inst, data: &InstData) {
+        let function = self.function;
+        let (result, ty) = (|| function.result(inst), || function.type_of(function.result(inst)));
+        let vreg = match data.opcode.family() {
+            Family::IntegerBinary(operation) if is_scalar_integer(ty()) => {
+                self.integer_binary(operation, data, result())
+            }
+            Family::IntegerBinary(operation) if ty() == I128 => {
+                let pair = self.wide_binary(operation, data);
+                return self.bind_pair(result(), pair);
+            }
+            Family::IntegerBinary(operation) => self.vector_binary(operation, data, ty()),
+            Family::IntegerUnary(operation) if ty() == I128 => {
+                let pair = self.wide_unary(operation, data);
+                return self.bind_pair(result(), pair);
+            }
+            Family::IntegerUnary(operation) if ty().is_vector() => self.vector_unary(operation, data, ty()),
+            Family::IntegerUnary(operation) => self.integer_unary(operation, data, result()),
+            Family::Division(operation) if ty() == I128 => {
+                let pair = self.wide_division(operation, data);
+                return self.bind_pair(result(), pair);
+            }
+            Family::Division(operation) => self.division(operation, data, result()),
+            Family::HighProduct(operation) if ty().is_vector() => self.vector_high_product(operation, data),
+            Family::HighProduct(operation) => self.high_product(operation, data, result()),
+            Family::Shift(shift) if is_scalar_integer(ty()) => self.integer_shift(shift, data, result()),
+            Family::Shift(shift) if ty() == I128 => {
+                let pair = self.wide_shift(shift, data);
+                return self.bind_pair(result(), pair);
+            }
+            Family::Shift(shift) => self.vector_shift(shift, data, ty()),
+            Family::BitOperation(operation) if ty() == I128 => {
+                let pair = self.wide_bits(operation, data);
+                return self.bind_pair(result(), pair);
+            }
+            Family::BitOperation(operation) => {
+                let a = self.reg(data.operand(0));
+                self.bits(operation, size_of(ty()), a, data.flags().has(Flags::IN_RANGE))
+            }
+            Family::Checked(operation) => return self.checked_operation(operation, inst),
+            Family::IntegerCompound(operation) => self.integer_compound(operation, data, result()),
+            Family::FloatBinary(operation) => self.float_binary(operation, data, result()),
+            Family::FloatUnary(operation) => self.float_unary(operation, data, result()),
+            Family::FloatSign(operation) => self.float_sign(operation, data, ty()),
+            Family::Comparison(operation) => self.comparison(operation, data, result()),
+            Family::Choice(Choice::Select) => return self.select(data, result()),
+            Family::Query(Query::IsConstant) => self.integer(0),
+            Family::Query(Query::ObjectSize) => self.integer(u64::MAX),
+            Family::Resize(operation) => return self.resize(operation, data.operand(0), result()),
+            Family::ToFloat(operation) => self.round_to_float(operation, data, ty()),
+            Family::ToInteger(operation) => return self.float_to_integer(operation, data, result()),
+            Family::Cast(Cast::Bitcast) => return self.bitcast(data.operand(0), result()),
+            Family::Cast(Cast::PtrToInt | Cast::IntToPtr) | Family::Addressing(Addressing::Restrict) => {
+                self.reg(data.operand(0))
+            }
+            Family::Addressing(Addressing::PtrAdd) => self.integer_binary(IntegerBinary::Add, data, result()),
+            Family::Addressing(Addressing::ThreadLocal) => self.thread_local(data.operand(0)),
+            Family::LaneOperation(operation) => self.lane_operation(operation, data, ty()),
+            Family::MemoryOperation(MemoryOperation::Load) => return self.load_instruction(data, result()),
+            Family::MemoryOperation(MemoryOperation::Store) => return self.store_instruction(data),
+            Family::MemoryOperation(MemoryOperation::Copy) => return self.copy(data),
+            Family::MemoryOperation(MemoryOperation::Fill) => return self.fill(data),
+            Family::MemoryOperation(MemoryOperation::Prefetch) => return self.prefetch(data.operand(0)),
+            Family::Atomic(operation) => return self.atomic(operation, inst),
+            Family::FrameOperation(operation) => return self.frame_operation(operation, inst),
+            Family::Variadic(operation) => return self.variadic(operation, inst),
+            Family::Calling(Calling::Call | Calling::TryCall) => return self.call(inst, data),
+            Family::Calling(Calling::InlineAssembly) => return self.assembly_statement(inst),
+            Family::Terminator(_) => unreachable!("the walk over blocks selects terminators"),
+        };
+        self.bind(result(), vreg);
+    }
+
+    fn checked_operation(&mut self, operation: Checked, inst: Inst) {
+        let (data, (result, flag)) = (self.function.data(inst), result_and_flag(self.function, inst));
+        if self.values[flag].uses == 0 || self.values[flag].deferred {
+            return self.apply_rule(inst, &wrapping(data));
+        }
+        let ty = self.function.type_of(result);
+        if ty == I128 {
+            let (pair, overflowed) = self.wide_checked(operation, data);
+            self.bind_pair(result, pair);
+            return self.bind(flag, overflowed);
+        }
+        let (test, wrapped) = self.checked(FRESH, operation, data, size_of(ty));
+        let overflowed = self.set(FRESH, test);
+        self.bind(result, wrapped);
+        self.bind(flag, overflowed);
+    }
+
+    fn comparison(&mut self, operation: Comparison, data: &InstData, result: Value) -> VReg {
+        let ty = self.function.type_of(result);
+        if ty != BOOL {
+            let mask = self.vector_comparison(operation, data, ty);
+            self.facts_mut(mask).mask_bytes = ty.lane().bytes() as u8;
+            return mask;
+        }
+        let test = match operation {
+            Comparison::FloatCompare => self.float_compare(data),
+            Comparison::Compare if self.function.type_of(data.operand(0)) == I128 => self.wide_compare(data),
+            Comparison::Compare if let Some(vreg) = self.comparison_without_test(data, result) => return vreg,
+            Comparison::Compare => self.compare(data),
+        };
+        let to = self.result(result);
+        self.set(to, test)
+    }
+
+    fn select(&mut self, data: &InstData, result: Value) {
+        let (condition, if_true, if_false) = (data.operand(0), data.operand(1), data.operand(2));
+        let ty = self.function.type_of(result);
+        if ty == I128 {
+            let (if_true, if_false) = (self.pair(if_true), self.pair(if_false));
+            let test = self.test(condition);
+            let chosen = self.wide_choose(test, if_true, if_false);
+            return self.bind_pair(result, chosen);
+        }
+        let chosen = self.select_without_choice(data, result).unwrap_or_else(|| {
+            // The result is best made in the register of a value that nothing else needs.
+            let is_spare = |value| self.values[value].uses == 1 || self.function.is_constant(value);
+            let swaps = is_spare(if_true) && !is_spare(if_false);
+            let (if_true, if_false) = if swaps { (if_false, if_true) } else { (if_true, if_false) };
+            let (if_true, if_false) = (self.reg(if_true), self.reg(if_false));
+            let (test, to) = (self.test(condition), self.result(result));
+            let size = if is_scalar_integer(ty) { size_of(ty) } else { Size::Long };
+            self.choose(to, if swaps { Self::negated(test) } else { test }, size, if_true, if_false)
+        });
+        self.bind(result, chosen);
+    }
+
+    #[inline]
+    fn resize(&mut self, operation: Resize, operand: Value, result: Value) {
+        let vreg = match operation {
+            Resize::Truncate if self.function.type_of(operand) == I128 => self.pair(operand).low,
+            Resize::Truncate => self.reg(operand),
+            Resize::ZeroExtend | Resize::SignExtend => {
+                let (signed, ty) = (operation == Resize::SignExtend, self.function.type_of(result));
+                let low = self.extension(signed, operand, result, size_of(ty).widened());
+                if ty == I128 {
+                    let pair = self.widen(signed, low);
+                    return self.bind_pair(result, pair);
+                }
+                low
+            }
+        };
+        self.bind(result, vreg);
+    }
+}
+
+impl<'a, S: Operations<'a>> Dispatch<'a> for S {}

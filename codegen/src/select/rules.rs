@@ -1,0 +1,112 @@
+//! The rules that a target writes: one for each family of the table of operations, at the types that are left once
+//! `i128`, calls and copies are seen to. A rule matches its family with no wildcard, so a new member fails the build.
+//!
+//! A rule that gives a register may have defined [`result`](super::Selection::result) or any other; the caller binds
+//! it. A rule that gives nothing binds its own results.
+
+use crate::{Size, VReg};
+use luffer_ir::family::{
+    Atomic, Comparison, Division, FloatBinary, FloatSign, FloatUnary, FrameOperation, HighProduct, IntegerBinary,
+    IntegerCompound, IntegerUnary, LaneOperation, Shift, ToFloat, ToInteger, Variadic,
+};
+use luffer_ir::{Inst, InstData, Type, Value};
+
+/// Rules for what fits one general register.
+pub trait IntegerRules {
+    /// Also selects `ptradd`, as an addition.
+    fn integer_binary(&mut self, operation: IntegerBinary, data: &InstData, result: Value) -> VReg;
+
+    /// Negates or inverts.
+    fn integer_unary(&mut self, operation: IntegerUnary, data: &InstData, result: Value) -> VReg;
+
+    /// Divides, and traps as the operation says.
+    fn division(&mut self, operation: Division, data: &InstData, result: Value) -> VReg;
+
+    /// The high half of a product.
+    fn high_product(&mut self, operation: HighProduct, data: &InstData, result: Value) -> VReg;
+
+    /// Shifts or rotates.
+    fn integer_shift(&mut self, shift: Shift, data: &InstData, result: Value) -> VReg;
+
+    /// Selects `zext` or `sext` to `size`. The result may be an `i128`, of which this is the low half.
+    fn extension(&mut self, signed: bool, operand: Value, result: Value, size: Size) -> VReg;
+
+    /// A `cmp` as a value, if there is a better way than to test and set.
+    fn comparison_without_test(&mut self, _data: &InstData, _result: Value) -> Option<VReg> {
+        None
+    }
+
+    /// Selects a compound operation of any type. Only those that the target says it has come here.
+    fn integer_compound(&mut self, operation: IntegerCompound, _data: &InstData, _result: Value) -> VReg {
+        unreachable!("{operation:?} has no rule, so it is expanded before selection")
+    }
+}
+
+/// Rules for floats and their vectors.
+pub trait FloatRules {
+    /// Arithmetic on two.
+    fn float_binary(&mut self, operation: FloatBinary, data: &InstData, result: Value) -> VReg;
+
+    /// Arithmetic on one.
+    fn float_unary(&mut self, operation: FloatUnary, data: &InstData, result: Value) -> VReg;
+
+    /// Changes the sign bit.
+    fn float_sign(&mut self, operation: FloatSign, data: &InstData, ty: Type) -> VReg;
+}
+
+/// Rules for conversions at every type, `i128` and vectors included.
+pub trait ConversionRules {
+    /// Rounds to `ty`.
+    fn round_to_float(&mut self, operation: ToFloat, data: &InstData, ty: Type) -> VReg;
+
+    /// Drops the fraction.
+    fn float_to_integer(&mut self, operation: ToInteger, data: &InstData, result: Value);
+
+    /// Selects a `bitcast`.
+    fn bitcast(&mut self, operand: Value, result: Value);
+}
+
+/// Rules for vectors. `ty` is the result's.
+pub trait VectorRules {
+    /// Combines integer lanes.
+    fn vector_binary(&mut self, operation: IntegerBinary, data: &InstData, ty: Type) -> VReg;
+
+    /// Negates or inverts integer lanes.
+    fn vector_unary(&mut self, operation: IntegerUnary, data: &InstData, ty: Type) -> VReg;
+
+    /// The high halves of the lanes' products.
+    fn vector_high_product(&mut self, operation: HighProduct, data: &InstData) -> VReg;
+
+    /// Shifts each lane by its own count.
+    fn vector_shift(&mut self, shift: Shift, data: &InstData, ty: Type) -> VReg;
+
+    /// All ones in each lane where the comparison holds.
+    fn vector_comparison(&mut self, operation: Comparison, data: &InstData, ty: Type) -> VReg;
+
+    /// Moves lanes.
+    fn lane_operation(&mut self, operation: LaneOperation, data: &InstData, ty: Type) -> VReg;
+}
+
+/// Rules for memory, the frame and the rest.
+pub trait MachineRules {
+    /// Selects a `load`, by [`Accesses::load`](super::Accesses::load), and records a fault that is a trap.
+    fn load_instruction(&mut self, data: &InstData, result: Value);
+
+    /// Selects a `store` in the same way.
+    fn store_instruction(&mut self, data: &InstData);
+
+    /// Selects a `prefetch`.
+    fn prefetch(&mut self, pointer: Value);
+
+    /// Selects an atomic access or a fence.
+    fn atomic(&mut self, operation: Atomic, inst: Inst);
+
+    /// The markers of lifetimes never come here.
+    fn frame_operation(&mut self, operation: FrameOperation, inst: Inst);
+
+    /// Works on a `va_list`.
+    fn variadic(&mut self, operation: Variadic, inst: Inst);
+
+    /// This thread's address of the symbol that a constant names.
+    fn thread_local(&mut self, constant: Value) -> VReg;
+}
