@@ -36,12 +36,17 @@ impl Compiler {
     /// A compiler with these options, or with a [`Level`] and the defaults for the rest.
     pub fn new(options: impl Into<Options>) -> Result<Self, Error> {
         let options = options.into();
-        let target = target::choose(&options)?;
+        Ok(Self::with_target(target::choose(&options)?, options))
+    }
+
+    /// A compiler with a back end of your own. [`Options::triple`] and [`Options::cpu`] are then not read.
+    pub fn with_target(target: Arc<dyn Target>, options: impl Into<Options>) -> Self {
+        let options = options.into();
         let passes = match &options.pipeline {
             Some(pipeline) => PassManager::new(pipeline),
             None => PassManager::new(&Pipeline::standard(options.level)),
         };
-        Ok(Self { back_ends: vec![BackEnd::new(&*target)], options, target, passes })
+        Self { back_ends: vec![BackEnd::new(&*target)], options, target, passes }
     }
 
     /// The options that it was made with.
@@ -49,7 +54,7 @@ impl Compiler {
         &self.options
     }
 
-    /// The back end that the options chose.
+    /// The back end.
     pub fn target(&self) -> &Arc<dyn Target> {
         &self.target
     }
@@ -86,6 +91,7 @@ impl Compiler {
     /// Runs the passes over a module, and tells the observer of each.
     pub fn optimize_observed(&mut self, module: &mut Module, observer: &mut dyn Observer) -> Result<(), Error> {
         let _mode = DefaultFloatMode::enter();
+        module.set_target(self.target.info())?;
         if let Some(checks) = self.options.check {
             (checks.module)(module)?
         } else {
@@ -106,6 +112,7 @@ impl Compiler {
     /// Generates code for every function that a module defines, running no passes.
     pub fn generate(&mut self, module: &Module) -> Result<CompiledModule, Error> {
         let _mode = DefaultFloatMode::enter();
+        module.check_target(&self.target.info())?;
         let defined = module.bodies().filter(|function| module.symbol(function.symbol).is_defined());
         let threads = threads_for(module.bodies().map(Function::inst_count).sum(), self.options.threads);
         if threads > 1 {
@@ -146,6 +153,7 @@ impl Compiler {
     /// Generates code for one function, running no passes.
     pub fn generate_function(&mut self, module: &Module, function: &Function) -> Result<CompiledFunction, Error> {
         let _mode = DefaultFloatMode::enter();
+        module.check_target(&self.target.info())?;
         generate(&mut *self.back_ends[0].compiler, &self.options, module, function)
     }
 

@@ -10,8 +10,10 @@ mod error;
 mod explain;
 #[cfg(feature = "interpreter")]
 pub mod interpreter;
+pub mod ir;
 mod jit;
 mod options;
+pub mod passes;
 #[cfg(feature = "plugins")]
 pub mod plugin;
 #[cfg(feature = "reduce")]
@@ -45,12 +47,14 @@ pub use luffer_codegen as codegen;
 pub use luffer_frontend_c as c;
 #[cfg(feature = "llvm")]
 pub use luffer_frontend_llvm as llvm;
-pub use luffer_ir as ir;
-pub use luffer_passes as passes;
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/calculator.md")]
+struct Calculator;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/debugging.md")]

@@ -455,6 +455,18 @@ LufferValue luffer_rotate_left(LufferBuilder *b, LufferValue x, LufferValue coun
 // Rotates right.
 LufferValue luffer_rotate_right(LufferBuilder *b, LufferValue x, LufferValue count);
 
+// The lesser of two signed integers.
+LufferValue luffer_min(LufferBuilder *b, LufferValue x, LufferValue y);
+
+// The greater of two signed integers.
+LufferValue luffer_max(LufferBuilder *b, LufferValue x, LufferValue y);
+
+// The lesser of two unsigned integers.
+LufferValue luffer_min_unsigned(LufferBuilder *b, LufferValue x, LufferValue y);
+
+// The greater of two unsigned integers.
+LufferValue luffer_max_unsigned(LufferBuilder *b, LufferValue x, LufferValue y);
+
 // `-x`, of an integer or float.
 LufferValue luffer_neg(LufferBuilder *b, LufferValue x);
 

@@ -89,10 +89,11 @@ pub struct LufferSignature {
 impl LufferSignature {
     pub(crate) fn get(&self) -> Outcome<Signature> {
         // An aggregate's number may have these bits too.
-        let parameter = |&ty: &LufferType| match [LUFFER_SIGNED, LUFFER_UNSIGNED].map(|flag| Type(ty ^ flag)) {
+        let parameter = |&ty: &LufferType| match [LUFFER_SIGNED, LUFFER_UNSIGNED].map(|flag| Type::from_bits(ty ^ flag))
+        {
             [signed, _] if signed.is_value() => Parameter::signed(signed),
             [_, unsigned] if unsigned.is_value() => Parameter::unsigned(unsigned),
-            _ => Type(ty).into(),
+            _ => Type::from_bits(ty).into(),
         };
         let has = flag_set(self.flags, LUFFER_VARIADIC | LUFFER_TAIL)?;
         let (parameters, results) = (self.parameters.get()?, self.results.get()?);
@@ -112,7 +113,7 @@ pub(crate) fn flag_set(flags: u32, allowed: u32) -> Outcome<impl Fn(u32) -> bool
 
 /// The flags of an operation. The builder checks that they suit it.
 pub(crate) fn operation_flags(flags: u32) -> Outcome<Flags> {
-    Ok(Flags(flags.try_into().map_err(|_| format!("{flags:#x} is not a set of an operation's flags"))?))
+    Ok(Flags::from_bits(flags).ok_or_else(|| format!("{flags:#x} is not a set of an operation's flags"))?)
 }
 
 /// One of an enumeration, by its number.

@@ -118,6 +118,30 @@ pub extern "C" fn luffer_rotate_right(b: *mut LufferBuilder, x: LufferValue, cou
     build(b, "luffer_rotate_right", |this, b| this.give(b.rotate_right(this.value(x)?, this.value(count)?)))
 }
 
+/// The lesser of two signed integers.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_min(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_min", |this, b| this.give(b.min(this.value(x)?, this.value(y)?)))
+}
+
+/// The greater of two signed integers.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_max(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_max", |this, b| this.give(b.max(this.value(x)?, this.value(y)?)))
+}
+
+/// The lesser of two unsigned integers.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_min_unsigned(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_min_unsigned", |this, b| this.give(b.min_unsigned(this.value(x)?, this.value(y)?)))
+}
+
+/// The greater of two unsigned integers.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_max_unsigned(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_max_unsigned", |this, b| this.give(b.max_unsigned(this.value(x)?, this.value(y)?)))
+}
+
 /// `-x`, of an integer or float.
 #[unsafe(no_mangle)]
 pub extern "C" fn luffer_neg(b: *mut LufferBuilder, x: LufferValue) -> LufferValue {

@@ -193,8 +193,8 @@ fn lend(module: *const LufferModule, builder: &Builder, body: impl FnOnce(*mut L
     let unended = (!this.open.borrow().is_empty()).then(|| "a `luffer_end` is missing".into());
     let error = this.error.get().cloned().or(unended);
     if error.is_some() {
-        // The Rust builder knows nothing of this crate's errors, and must fail too for the body to be dropped.
-        builder.param(usize::MAX);
+        // The Rust builder must fail too for the body to be dropped.
+        builder.reject("the C API was misused");
     }
     error
 }
@@ -217,7 +217,7 @@ pub extern "C" fn luffer_param(b: *mut LufferBuilder, index: usize) -> LufferVal
 /// A value's type.
 #[unsafe(no_mangle)]
 pub extern "C" fn luffer_type_of(b: *mut LufferBuilder, value: LufferValue) -> LufferType {
-    build(b, "luffer_type_of", |this, b| Ok(b.type_of(this.value(value)?).0))
+    build(b, "luffer_type_of", |this, b| Ok(b.type_of(this.value(value)?).to_bits()))
 }
 
 /// An integer constant, or a vector with it in every lane. It must fit the type as signed or as unsigned.

@@ -39,9 +39,9 @@ pub(crate) fn with_whole<R>(handle: *const LufferModule, work: impl FnOnce(&mut 
 pub(crate) fn known_type(module: &Module, ty: LufferType) -> Outcome<Type> {
     Ok(module
         .types
-        .contains(Type(ty))
-        .then_some(Type(ty))
-        .ok_or_else(|| format!("this module has no type {}", Type(ty).number()))?)
+        .contains(Type::from_bits(ty))
+        .then_some(Type::from_bits(ty))
+        .ok_or_else(|| format!("this module has no type {}", Type::from_bits(ty).number()))?)
 }
 
 fn known_types(module: &Module, types: &LufferTypes) -> Outcome<Vec<Type>> {
@@ -78,7 +78,7 @@ fn new_type(
     result: Option<&mut MaybeUninit<LufferType>>,
     make: impl FnOnce(&mut Module) -> Outcome<Type>,
 ) -> *mut LufferError {
-    produce(result, || Ok(with_module(module, make)?.0))
+    produce(result, || Ok(with_module(module, make)?.to_bits()))
 }
 
 /// A struct, laid out as C would.
@@ -253,7 +253,7 @@ pub extern "C" fn luffer_global(
 ) -> *mut LufferError {
     symbol(module, name, result, |module, name| {
         let (has, data) = (flag_set(global.flags, LUFFER_CONSTANT | LUFFER_THREAD_LOCAL)?, global.data(module)?);
-        let symbol = module.global(name, Type(global.ty), Constant::Zero).map_err(LufferError::misuse)?;
+        let symbol = module.global(name, Type::from_bits(global.ty), Constant::Zero).map_err(LufferError::misuse)?;
         if let SymbolKind::Global(made) = &mut module.symbol_mut(symbol).kind {
             (made.read_only, made.thread_local, made.data) =
                 (has(LUFFER_CONSTANT), has(LUFFER_THREAD_LOCAL), Some(data));

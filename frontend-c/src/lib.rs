@@ -28,6 +28,7 @@ pub mod session;
 pub mod source;
 mod streams;
 pub mod symbol;
+pub mod target;
 pub mod token;
 mod types;
 

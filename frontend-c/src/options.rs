@@ -30,6 +30,8 @@ pub enum MacroOption {
 /// How to read a translation unit. The default is GNU C17 with the system's headers.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
+    /// The machine and system to translate for.
+    pub target: &'static crate::target::Target,
     /// The edition of C.
     pub standard: Standard,
     /// `-std=cNN` rather than `-std=gnuNN`: `asm`, `typeof`, `linux` and `unix` are plain names, and trigraphs work.
@@ -130,4 +132,10 @@ pub struct Options {
     pub color: bool,
     /// What has been included or embedded from pipes. Every translation under these options sees the same bytes.
     pub streams: crate::Streams,
+}
+
+impl Options {
+    pub(crate) fn char_is_signed(&self) -> bool {
+        self.target.info.char_is_signed && !self.unsigned_char
+    }
 }

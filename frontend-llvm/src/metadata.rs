@@ -87,7 +87,7 @@ impl<'a> Metadata<'a> {
                     continue;
                 }
             };
-            return Some(part.0 as u16);
+            return Some(part.to_bits() as u16);
         }
         None
     }

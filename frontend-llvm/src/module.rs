@@ -86,6 +86,7 @@ enum Later<'a> {
 pub(crate) fn translate(file: &str, cursor: Cursor<'_>) -> Parsed<Module> {
     let (mut context, mut module, mut later) = (Context::default(), Module::new(file), Vec::new());
     module.is_host_code = true;
+    module.set_target(luffer_ir::TargetInfo::X86_64_LINUX).expect("a new module takes any target of the table");
     let starts = context.survey(cursor)?;
     context.read_named_metadata()?;
     let mut places = Vec::with_capacity(starts.len());

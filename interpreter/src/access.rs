@@ -4,13 +4,8 @@ use crate::error::{ErrorKind, Outcome, Stop, broken_promise, places, stop, trap}
 use crate::machine::Machine;
 use crate::memory::{Kind, Life, Object, Pointer, Violation, moved};
 use crate::thunks::Thunk;
-use luffer_ir::{AtomicOperation, Flags, I32, PTR, TrapCode, Type};
+use luffer_ir::{AtomicOperation, Flags, I32, PTR, TargetInfo, TrapCode, Type, VaMember};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst};
-
-/// The two offsets with which a `va_list` says that its registers are used up, so that every argument is in memory.
-const REGISTERS_USED_UP: [u128; 2] = [48, 176];
-/// The size of a `va_list`.
-const LIST_SIZE: u64 = 24;
 
 /// Loads, stores and block operations.
 impl Machine<'_> {
@@ -194,29 +189,52 @@ impl Machine<'_> {
     pub fn va_start(&mut self, list: Pointer) -> Outcome {
         let frame = self.frame();
         let (arguments, host_list) = (frame.variadic_arguments, frame.host_list);
+        let target = self.target();
         if let Some(host_list) = host_list {
-            return self.copy(list, host_list, LIST_SIZE, Flags::NONE);
+            return self.copy(list, host_list, target.va_list_size(), Flags::NONE);
         }
-        self.store(list, I32, REGISTERS_USED_UP[0])?;
-        self.store(moved(list, 4), I32, REGISTERS_USED_UP[1])?;
-        self.store(moved(list, 8), PTR, arguments)?;
-        self.store(moved(list, 16), PTR, 0)
+        // The list says that its registers are used up, so the host too finds every argument in memory.
+        target.va_members().try_for_each(|(member, offset)| {
+            let value = match member {
+                VaMember::Next => arguments,
+                VaMember::Saved => 0,
+                VaMember::Counter(end) => (end as u32).into(),
+            };
+            self.store(moved(list, offset), member.ty(), value)
+        })
+    }
+
+    fn target(&self) -> TargetInfo {
+        self.program.module.target().cloned().unwrap_or_default()
+    }
+
+    /// The address of a list's pointer to its next argument, unless the host left some arguments in registers.
+    fn next_in_memory(&mut self, list: Pointer) -> Outcome<Option<Pointer>> {
+        let (target, mut next) = (self.target(), None);
+        self.check(list, target.va_list_size(), true)?;
+        for (member, offset) in target.va_members() {
+            match member {
+                VaMember::Next => next = Some(moved(list, offset)),
+                VaMember::Counter(end) if self.load(moved(list, offset), I32)? as i32 != end => return Ok(None),
+                VaMember::Counter(_) | VaMember::Saved => {}
+            }
+        }
+        Ok(next)
     }
 
     /// Takes the next argument. An aggregate is copied to `destination`.
     pub fn va_arg(&mut self, list: Pointer, ty: Type, destination: Pointer) -> Outcome<u128> {
         let size = self.program.module.types.size(ty);
-        self.check(list, LIST_SIZE, true)?;
-        if [self.load(list, I32)?, self.load(moved(list, 4), I32)?] != REGISTERS_USED_UP {
+        let Some(cursor) = self.next_in_memory(list)? else {
             self.check(destination, if ty.is_aggregate() { size } else { 0 }, true)?;
             let mut values = [list, destination];
             self.run_thunk(Thunk::VaArg(ty), 0, &mut values)?;
             return Ok(if ty.is_aggregate() { 0 } else { self.import(ty, values[0]) });
-        }
-        let next = self.load(moved(list, 8), PTR)?;
+        };
+        let next = self.load(cursor, PTR)?;
         let (start, end) = self.argument_span(ty, next as u64);
         let [start, end] = [start, end].map(|address| moved(next, address.wrapping_sub(next as u64)));
-        self.store(moved(list, 8), PTR, end)?;
+        self.store(cursor, PTR, end)?;
         if ty.is_aggregate() {
             self.copy(destination, start, size, Flags::NONE).map(|()| 0)
         } else {

@@ -23,6 +23,7 @@ pub struct Extract {
 pub fn extract(module: &Module, root: Symbol, helpers: &[Symbol]) -> Extract {
     let mut output = Extract { module: Module::new(&module.name), origins: Vec::new() };
     (output.module.pins_register, output.module.is_host_code) = (module.pins_register, module.is_host_code);
+    output.module.types.target = module.target().cloned();
     let mut copier =
         Copier { input: module, output, symbols: HashMap::new(), types: HashMap::new(), items: HashMap::new() };
     for function in [root].iter().chain(helpers).filter_map(|&symbol| module.body(symbol)) {

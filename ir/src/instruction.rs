@@ -5,7 +5,7 @@ use std::fmt;
 
 /// Promises, which buy speed, and marks, which forbid optimisations.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Flags(pub u8);
+pub struct Flags(pub(crate) u8);
 
 impl Flags {
     /// No flags.

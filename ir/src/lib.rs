@@ -35,6 +35,7 @@ mod signature;
 mod ssa;
 mod stamps;
 mod symbol;
+mod target;
 mod text;
 mod types;
 mod typing;
@@ -70,6 +71,7 @@ pub use ssa::SsaBuilder;
 pub use symbol::{
     Attributes, Global, Inlining, Linkage, MemoryUse, ResultParameter, SymbolData, SymbolKind, TlsModel, Visibility,
 };
+pub use target::{TargetInfo, VaMember};
 #[cfg(feature = "stored")]
 pub use text::parse;
 pub use text::{FunctionText, Line, ParseError, TEXT_VERSION};

@@ -2,14 +2,14 @@
 
 use crate::{
     DebugId, FileId, Function, HandleMap, Initializer, Inst, Linkage, Module, Payload, Shape, SignatureId, Symbol,
-    SymbolData, SymbolKind, TlsModel, Type, Visibility,
+    SymbolData, SymbolKind, TargetInfo, TlsModel, Type, Visibility,
 };
 use hashbrown::HashMap;
 
-/// Two modules that disagree about a symbol.
+/// Two modules that disagree about a symbol, or about their target.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LinkError {
-    /// The symbol's name.
+    /// The symbol's name, or the target's.
     pub symbol: String,
     /// The name of the earlier module.
     pub first: String,
@@ -34,9 +34,11 @@ impl std::fmt::Display for LinkError {
 /// Internal symbols are renamed where they clash. Calls keep their own signatures, so declarations may differ,
 /// but not in how they pass an aggregate.
 pub fn link(name: &str, mut modules: Vec<Module>) -> Result<Module, LinkError> {
+    let target = common_target(&modules)?;
     yield_repeated_groups(&mut modules);
     let resolutions = resolve(&modules)?;
     let mut output = Module::new(name);
+    output.types.target = target;
     output.pins_register = modules.iter().any(|module| module.pins_register);
     output.is_host_code = modules.iter().all(|module| module.is_host_code);
     // External names go in first, so that no internal symbol takes one.
@@ -67,6 +69,15 @@ fn yield_repeated_groups(modules: &mut [Module]) {
         module.constructors.retain(|each| !is_repeated[each.function]);
         module.destructors.retain(|each| !is_repeated[each.function]);
     }
+}
+
+fn common_target(modules: &[Module]) -> Result<Option<TargetInfo>, LinkError> {
+    let mut bound = modules.iter().filter_map(|module| Some((module, module.target()?)));
+    let Some((first, target)) = bound.next() else { return Ok(None) };
+    let Some((second, other)) = bound.find(|&(_, other)| other != target) else { return Ok(Some(target.clone())) };
+    let problem =
+        if other.name == target.name { "has different data models in" } else { "is the target of only one of" };
+    Err(LinkError { symbol: target.name.to_string(), first: first.name.clone(), second: second.name.clone(), problem })
 }
 
 /// What all modules together say of one external name.

@@ -1,6 +1,6 @@
 //! Brings a module that an earlier version stored up to today's meaning. Both readers call it.
 
-use crate::{CallClause, Function, Inst, Module, Opcode, Symbol};
+use crate::{CallClause, Function, Inst, Module, Opcode, Symbol, TargetInfo};
 use hashbrown::HashMap;
 
 /// How many numbers the actions of one function may read. Records can overlap, or form a cycle.
@@ -8,6 +8,7 @@ const MOST_NUMBERS: usize = 1 << 18;
 
 /// Says outright what version 1 implied.
 pub(crate) fn from_version_1(module: &mut Module) {
+    module.types.target = Some(TargetInfo::X86_64_LINUX);
     for symbol in (0..module.symbol_count() as u32).map(Symbol) {
         let has_body = module.body(symbol).is_some();
         let data = module.symbol_mut(symbol);

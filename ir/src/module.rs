@@ -5,7 +5,7 @@ use crate::debug::DebugTable;
 use crate::stamps::{Counters, Stamps};
 use crate::{
     Attributes, BuildError, Constant, Data, FileId, Function, Global, HandleMap, I8, Linkage, Signature, SignatureId,
-    Symbol, SymbolData, SymbolKind, Type, Types,
+    Symbol, SymbolData, SymbolKind, TargetInfo, Type, Types,
 };
 use hashbrown::HashMap;
 
@@ -61,6 +61,35 @@ impl Module {
     /// An empty module.
     pub fn new(name: impl Into<String>) -> Self {
         Self { name: name.into(), ..Self::default() }
+    }
+
+    /// The machine that it is for. One with none compiles for any.
+    pub fn target(&self) -> Option<&TargetInfo> {
+        self.types.target.as_ref()
+    }
+
+    /// Says which machine it is for, unless it is for another already.
+    #[track_caller]
+    pub fn set_target(&mut self, target: TargetInfo) -> Result<(), BuildError> {
+        self.check_target(&target)?;
+        self.types.target = Some(target);
+        Ok(())
+    }
+
+    /// Refuses a target that is not the module's own, if it has one.
+    #[track_caller]
+    pub fn check_target(&self, target: &TargetInfo) -> Result<(), BuildError> {
+        let message = match self.target().filter(|&own| own != target) {
+            Some(own) if own.name != target.name => {
+                format!("`{}` is for {}, not for {}", self.name, own.name, target.name)
+            }
+            Some(own) => format!("`{}` has the data model `{own}`, not `{target}`", self.name),
+            None => match target.check() {
+                Ok(()) => return Ok(()),
+                Err(message) => message,
+            },
+        };
+        Err(BuildError::new("target", message))
     }
 
     /// Defines a function, whose body `build` writes. On an error the function stays a declaration.

@@ -1,7 +1,7 @@
 //! What a function takes and gives, and the question that passes may ask a target about it.
 
 use crate::condition::named_enum;
-use crate::{BOOL, I8, I16, PTR, Type, Types};
+use crate::{BOOL, I8, I16, PTR, TargetInfo, Type, Types};
 use smallvec::SmallVec;
 use std::fmt;
 
@@ -208,6 +208,9 @@ pub struct SignaturePieces {
 
 /// A target's knowledge of which aggregates travel in registers, which lets a pass turn them into scalars.
 pub trait RegisterPassing: Sync {
+    /// The target whose convention this is.
+    fn info(&self) -> TargetInfo;
+
     /// Splits a signature so that the one made of the pieces passes the same bits in the same places.
     fn pieces(&self, types: &Types, signature: &Signature) -> SignaturePieces;
 }

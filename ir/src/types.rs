@@ -1,14 +1,14 @@
 //! Value types, aggregate types and their layout on a 64-bit little-endian target.
 
-use crate::BuildError;
 use crate::stamps::{self, Counters, Stamps};
+use crate::{BuildError, TargetInfo};
 use hashbrown::HashMap;
 use std::fmt;
 
 /// A value type, such as [`I32`], or a struct, union or array interned in a module's [`Types`]. Any other module
 /// refuses one of those, except the clones made since.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Type(pub u32);
+pub struct Type(pub(crate) u32);
 
 struct ValueType {
     name: &'static str,
@@ -257,6 +257,8 @@ pub struct Types {
     aggregates: Vec<Aggregate>,
     stamps: Stamps,
     interned: HashMap<Aggregate, Type>,
+    /// The module's target. It is here because a `va_list` depends on it.
+    pub(crate) target: Option<TargetInfo>,
 }
 
 impl Types {
@@ -339,9 +341,10 @@ impl Types {
         self.intern("array_of", Aggregate { shape: Shape::Array { element, length }, size, alignment, depth })
     }
 
-    /// The memory that `va_start` fills and `va_arg` reads: C's `va_list`.
+    /// The memory that `va_start` fills and `va_arg` reads: C's `va_list`. A module with no target takes the default one.
     pub fn va_list(&mut self) -> Type {
-        self.struct_of([I32, I32, PTR, PTR]).expect("a struct of four scalars is within every limit")
+        let members: Vec<Type> = self.target.get_or_insert_default().va_list.iter().map(|member| member.ty()).collect();
+        self.struct_of(members).expect("a struct of a few scalars is within every limit")
     }
 
     #[track_caller]
@@ -384,7 +387,7 @@ impl Types {
             return Err(BuildError::new(operation, format!("the module has the limit of {MAX_AGGREGATES} aggregates")));
         }
         static COUNTERS: Counters = Counters::new();
-        let Self { aggregates, stamps, interned } = self;
+        let Self { aggregates, stamps, interned, .. } = self;
         Ok(*interned.entry(aggregate).or_insert_with_key(|aggregate| {
             aggregates.push(aggregate.clone());
             Type(stamps.add(&COUNTERS))

@@ -97,6 +97,10 @@ pub struct X86_64 {
 }
 
 impl RegisterPassing for X86_64 {
+    fn info(&self) -> luffer_ir::TargetInfo {
+        luffer_ir::TargetInfo::X86_64_LINUX
+    }
+
     fn pieces(&self, types: &Types, signature: &Signature) -> SignaturePieces {
         luffer_codegen::convention::signature_pieces::<abi::SystemV>(types, signature)
     }

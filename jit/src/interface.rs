@@ -69,7 +69,7 @@ impl Hash for Interface {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         for passed in self.parameters.iter().chain(&self.results) {
             hasher.write_u64(match *passed {
-                Passed::Value(parameter) => parameter.ty.0.into(),
+                Passed::Value(parameter) => parameter.ty.to_bits().into(),
                 Passed::Aggregate { size, .. } => !size,
             });
         }

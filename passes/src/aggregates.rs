@@ -1,8 +1,8 @@
 //! Turns the by-value aggregates that travel in registers into scalar parameters and results.
 //!
 //! **Needs** the target's [`RegisterPassing`](luffer_ir::RegisterPassing), and does nothing without it.
-//! **Guarantees** that the same bits are passed in the same places, so code from other compilers still links.
-//! Each side keeps the aggregate in a slot, which the `slots` pass then promotes. **Costs** one look at each
+//! **Guarantees** that the same bits are passed in the same places, so code from other compilers still links;
+//! the module is for that target from then on. Each side keeps the aggregate in a slot, which the `slots` pass then promotes. **Costs** one look at each
 //! signature, and a walk over the module if any changes.
 
 use crate::Cursor;
@@ -33,6 +33,7 @@ pub(crate) struct Aggregates {
 impl ModulePass for Aggregates {
     fn run(&mut self, module: &mut Module, options: &Options<'_>) -> Result<(), PassFailure> {
         let Some(target) = options.register_passing else { return Ok(()) };
+        module.set_target(target.info())?;
         for symbol in (0..module.symbol_count() as u32).map(luffer_ir::Symbol) {
             module.body_mut(symbol).into_iter().for_each(|body| body.homes.clear());
         }

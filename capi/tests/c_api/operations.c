@@ -41,7 +41,8 @@ static const struct Binary {
     ROW(rem_unsigned, 1), ROW(mul_high, -1), ROW(mul_high_unsigned, 1), ROW(and, 0), ROW(or, -5), ROW(xor, -5),
     ROW(shift_left, -28), ROW(shift_right, -2), ROW(shift_right_unsigned, -7ul >> 2), ROW(rotate_left, -25),
     ROW(rotate_right, INT64_MAX - 1), ROW(eq, 0), ROW(ne, 1), ROW(lt, 1), ROW(le, 1), ROW(gt, 0), ROW(ge, 0),
-    ROW(lt_unsigned, 0), ROW(le_unsigned, 0), ROW(gt_unsigned, 1), ROW(ge_unsigned, 1),
+    ROW(lt_unsigned, 0), ROW(le_unsigned, 0), ROW(gt_unsigned, 1), ROW(ge_unsigned, 1), ROW(min, -7), ROW(max, 2),
+    ROW(min_unsigned, 2), ROW(max_unsigned, -7),
 };
 #define EACH(row, table) for (__typeof__(&*table) row = table; row < table + sizeof table / sizeof *table; row++)
 

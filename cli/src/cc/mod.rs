@@ -22,7 +22,7 @@ use crate::pipeline::{Product, Settings};
 use arguments::{Invocation, Language, Question, Saved, Stage};
 use words::shell_quoted;
 
-const MACHINE: &str = "x86_64-linux-gnu";
+static MACHINE: &str = luffer::c::target::X86_64_LINUX.triple;
 const HELP: &str = include_str!("help.txt");
 
 /// Runs `luffer cc` with the words that follow it.

@@ -55,7 +55,7 @@ fn apply(opcode: Opcode, from: ir::Type, to: ir::Type, operands: &[u128]) -> Opt
 pub(crate) struct FloatFormat {
     width: u32,
     fraction_bits: u32,
-    /// The leading one of a normal number is stored, as on the x87.
+    /// The leading one of a normal number is stored, as in an `f80`.
     leading_one: u128,
 }
 

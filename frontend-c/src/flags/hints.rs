@@ -1,6 +1,7 @@
 //! The flags about code that need no action, each under the reason why.
 
 use super::is_in;
+use crate::target::Target;
 
 /// These switch one of another compiler's optimisations, or set its limits. Either way a right program does the same.
 const TUNING: &str = "
@@ -17,10 +18,6 @@ const TUNING: &str = "
     -fsimd-cost-model=* -fslp-vectorize -fsplit-ivs-in-unroller -fsplit-loops -fsplit-paths -fsplit-wide-types* -fssa-*
     -fstdarg-opt -fstore-merging -fstrength-reduce -fthread-jumps -ftracer -ftree-* -funit-at-a-time -funroll-*
     -funswitch-loops -fvariable-expansion-in-unroller -fvect-cost-model* -fvectorize -fversion-loops-for-strides -fweb
-    -m8bit-idiv -maccumulate-outgoing-args -malign-stringops -mavx256-split-* -mbranch-cost=* -mbranches-within-32B-boundaries
-    -minline-all-stringops -minline-stringops-dynamically -mmemcpy-strategy=* -mmemset-strategy=* -mmove-max=*
-    -mprefer-avx128 -mprefer-vector-width=* -mpush-args -mstore-max=* -msse2avx -mstringop-strategy=* -mstv -mtune=* -mtune-ctrl=*
-    -mvzeroupper
 ";
 
 /// One form of each grants a liberty that Luffer does not take, and so the other form holds anyway.
@@ -28,7 +25,7 @@ const LIBERTIES: &str = "
     -fallow-store-data-races -fassociative-math -fcx-fortran-rules -fcx-limited-range -fdelete-dead-exceptions
     -ffinite-loops -ffinite-math-only -ffp-contract=* -fhonor-infinities -fhonor-nans -fapprox-func -freciprocal-math
     -fsigned-zeros -fstrict-enums -fstrict-flex-arrays* -funsafe-math-optimizations -fwrapv-pointer
-    -fasynchronous-unwind-tables -funwind-tables -fstack-clash-protection -mieee-fp -momit-leaf-frame-pointer -mrecip*
+    -fasynchronous-unwind-tables -funwind-tables -fstack-clash-protection -momit-leaf-frame-pointer
 ";
 
 /// These matter on other targets, where a table of jumps needs relocating, or a `double` has bits to spare.
@@ -40,15 +37,13 @@ const ALREADY_SO: &str = "
     -ftrivial-auto-var-init=uninitialized -fstack-reuse=all -fno-non-call-exceptions -fno-trapv -fno-signaling-nans
     -fno-single-precision-constant -fno-short-enums -fno-short-wchar -fno-pack-struct -freg-struct-return
     -fno-pcc-struct-return -ftoplevel-reorder -finline-atomics -fno-split-stack -fno-instrument-functions
-    -m64 -mabi=sysv -masm=att -mcmodel=small -mfpmath=sse -m80387 -mhard-float -mfp-ret-in-387 -mlong-double-80
-    -m128bit-long-double -mno-ms-bitfields -mpreferred-stack-boundary=4 -mincoming-stack-boundary=4 -mtls-dialect=gnu
-    -mtls-direct-seg-refs -mindirect-branch=keep -mfunction-return=keep -mharden-sls=none -mno-cld
 ";
 
 /// Defences that change no right program. Luffer has none of them, and says so, since somebody may rely on one.
 pub(super) const HARDENING: &str = "-fstack-protector* -fcf-protection* -fstack-check -fzero-call-used-regs=*";
 
 /// Whether `flag`, which is `positive` or its `no-` form, needs no action.
-pub(super) fn is_hint(flag: &str, positive: &str) -> bool {
-    is_in(ALREADY_SO, flag) || [TUNING, LIBERTIES, FOR_OTHER_TARGETS].iter().any(|table| is_in(table, positive))
+pub(super) fn is_hint(target: &Target, flag: &str, positive: &str) -> bool {
+    [ALREADY_SO, target.flags_that_hold].iter().any(|table| is_in(table, flag))
+        || [TUNING, LIBERTIES, FOR_OTHER_TARGETS, target.hint_flags].iter().any(|table| is_in(table, positive))
 }

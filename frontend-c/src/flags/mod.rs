@@ -2,9 +2,8 @@
 //! their pragmas all come here, so a flag means the same in each. One that is in no table is refused.
 
 mod hints;
-mod processor;
 
-pub use processor::{Model, Processor};
+pub use crate::target::processor::{Model, Processor};
 
 use luffer_ir::{Attributes, Inlining, TlsModel};
 
@@ -55,7 +54,10 @@ impl Options {
     /// Obeys a `-f` or `-m` flag that may differ from one function to the next. A later one overrules an earlier.
     pub fn obey(&mut self, flag: &str) -> Verdict {
         let (positive, on) = positive_form(flag);
-        if self.switch(&positive, on) || self.processor.obey(&positive, on) || hints::is_hint(flag, &positive) {
+        if self.switch(&positive, on)
+            || self.processor.obey(&positive, on)
+            || hints::is_hint(self.target, flag, &positive)
+        {
             Verdict::Accepted
         } else if is_in(hints::HARDENING, flag) {
             Verdict::MissingDefence

@@ -10,9 +10,6 @@ use super::place::Memory;
 use crate::ast::{BinaryOp, Builtin, Expr};
 use crate::types::Type;
 
-/// The size of a `va_list`.
-const VA_LIST_BYTES: u64 = 24;
-
 impl Lowering<'_, '_> {
     pub(super) fn builtin(&mut self, builtin: Builtin, arguments: &[Expr], ty: Type) -> Value {
         let b = self.b;
@@ -24,7 +21,12 @@ impl Lowering<'_, '_> {
         match builtin {
             Builtin::VaStart => b.va_start(values[0]),
             Builtin::VaArg => return b.va_arg(b.with_module(|module| self.shared.passed_type(module, ty)), values[0]),
-            Builtin::VaCopy => b.copy_bytes(values[0], values[1], self.size(VA_LIST_BYTES), Flags::NO_ALIAS),
+            Builtin::VaCopy => b.copy_bytes(
+                values[0],
+                values[1],
+                self.size(self.shared.options.target.info.va_list_size()),
+                Flags::NO_ALIAS,
+            ),
             Builtin::Alloca => return b.alloca(values[0], number(1)),
             Builtin::Expect => return values[0],
             Builtin::Unreachable => b.unreachable(),

@@ -43,6 +43,7 @@ pub(crate) fn lower(
 ) -> Result<Module, (Position, String)> {
     let mut module = Module::new(name);
     module.is_host_code = true;
+    module.set_target(options.target.info.clone()).expect("a new module takes any target of the table");
     let mut shared = Shared {
         unit,
         session,

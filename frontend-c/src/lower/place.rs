@@ -182,7 +182,7 @@ impl Lowering<'_, '_> {
             };
         }
         let ty = self.types.value_type(self.ty(object));
-        ty.filter(|ty| ty.bits() > 8).map_or(0, |ty| ty.0 as u16)
+        ty.filter(|ty| ty.bits() > 8).map_or(0, |ty| ty.to_bits() as u16)
     }
 
     #[inline]

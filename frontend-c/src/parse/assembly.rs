@@ -3,6 +3,7 @@
 use super::{Parsed, Parser};
 use crate::ast::{Assembly, AssemblyOperand, Builtin, Expr, ExprKind, LocalId, StmtKind};
 use crate::symbol::Symbol;
+use crate::target::Target;
 use crate::token::TokenKind as T;
 use crate::types::Type;
 
@@ -18,12 +19,9 @@ fn allows_memory(constraint: &str) -> bool {
 }
 
 /// What gives the contents of a register that holds no variable, since the frame is found through it.
-fn frame_register(name: &str) -> Option<Builtin> {
-    match name {
-        "rsp" | "esp" | "sp" => Some(Builtin::StackPointer),
-        "rbp" | "ebp" | "bp" => Some(Builtin::FrameAddress),
-        _ => None,
-    }
+fn frame_register(target: &Target, name: &str) -> Option<Builtin> {
+    let registers = [(target.stack_pointer, Builtin::StackPointer), (target.frame_pointer, Builtin::FrameAddress)];
+    registers.into_iter().find(|(names, _)| names.contains(&name)).map(|(_, builtin)| builtin)
 }
 
 /// Whether a template has a reference to an operand, with or without a modifier.
@@ -43,7 +41,8 @@ impl Parser<'_> {
     /// The first value of a variable without an initialiser, if it is declared to be the stack or frame pointer.
     #[inline]
     pub(super) fn register_contents(&mut self, local: LocalId) -> Option<Expr> {
-        let (builtin, ty) = (frame_register(self.register_of(local)?)?, self.unit[local].ty.unqualified());
+        let (builtin, ty) =
+            (frame_register(self.options.target, self.register_of(local)?)?, self.unit[local].ty.unqualified());
         let contents = self.builtin(builtin, &[], Type::VOID_POINTER, self.unit[local].position);
         (self.types().is_pointer(ty) || self.types().is_integer(ty)).then(|| self.convert(contents, ty))
     }
@@ -66,11 +65,12 @@ impl Parser<'_> {
     fn spare_frame_registers(&self, template: &str, outputs: &mut [AssemblyOperand], inputs: &mut [AssemblyOperand]) {
         for (number, operand) in outputs.iter_mut().chain(inputs).enumerate() {
             let is_output = operand.constraint.starts_with(['=', '+']);
-            let is_spared = match self.named_register(operand.value).and_then(frame_register) {
-                Some(Builtin::StackPointer) => !is_output || !mentions(template, number),
-                Some(_) => template.trim().is_empty(),
-                None => false,
-            };
+            let is_spared =
+                match self.named_register(operand.value).and_then(|name| frame_register(self.options.target, name)) {
+                    Some(Builtin::StackPointer) => !is_output || !mentions(template, number),
+                    Some(_) => template.trim().is_empty(),
+                    None => false,
+                };
             if is_spared {
                 operand.constraint = if is_output { "+r" } else { "r" }.into();
             }

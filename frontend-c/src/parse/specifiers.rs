@@ -97,19 +97,15 @@ fn basic_type(kind: T) -> Option<Type> {
 impl Parser<'_> {
     /// Declares the type names that need no header.
     pub(super) fn declare_builtin_types(&mut self) {
-        let members = [
-            ("gp_offset", Type::UNSIGNED),
-            ("fp_offset", Type::UNSIGNED),
-            ("overflow_arg_area", Type::VOID_POINTER),
-            ("reg_save_area", Type::VOID_POINTER),
-        ]
-        .map(|(name, ty)| Member {
+        let target = self.options.target;
+        let members = target.va_member_names.iter().zip(target.info.va_list.iter()).map(|(name, member)| Member {
             name: Some(self.intern(name)),
-            ty,
+            ty: if member.ty() == luffer_ir::PTR { Type::VOID_POINTER } else { Type::UNSIGNED },
             width: None,
             align: None,
             packed: false,
         });
+        let members: Vec<Member> = members.collect();
         let (name, types) = (self.intern("__va_list_tag"), &mut self.unit.types);
         let tag = types.new_record(Some(name), false);
         _ = types.complete_record(tag, &members, Packing::default());

@@ -30,9 +30,6 @@ pub const FILE_SIZE_LIMIT: u64 = 1 << 30;
 /// Up to this size a file is read by one call, not three, at the cost of clearing the buffer first.
 const ONE_READ_LIMIT: u64 = 1 << 18;
 
-/// The C library's headers on x86-64 Linux, relative to the root.
-const STANDARD_DIRECTORIES: [&str; 3] = ["usr/local/include", "usr/include/x86_64-linux-gnu", "usr/include"];
-
 /// A file that a translation unit read, or under `-MG` would have.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Dependency {
@@ -130,7 +127,7 @@ impl Includes {
         let mut system: Vec<Option<PathBuf>> = options.system_directories.iter().cloned().map(Some).collect();
         if !options.no_standard_includes {
             system.push(None);
-            system.extend(STANDARD_DIRECTORIES.map(|path| Some(root.join(path))));
+            system.extend(options.target.include_directories.iter().map(|path| Some(root.join(path))));
         }
         system.extend(options.late_directories.iter().cloned().map(Some));
 
@@ -268,7 +265,7 @@ impl Includes {
     }
 
     fn try_built_in(&mut self, name: &Path, next_directory: usize, options: &Options) -> Option<Found> {
-        let bytes = built_in_header(name.to_str()?)?;
+        let bytes = built_in_header(options.target, name.to_str()?)?;
         // Tools that read line markers, such as ccache, know that a name in angle brackets is no file.
         let path = PathBuf::from(format!("<luffer/{}>", name.display()));
         let known = self.by_path.get(path.as_os_str()).copied().flatten();

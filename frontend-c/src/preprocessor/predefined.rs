@@ -4,20 +4,21 @@ use std::fmt::Write;
 
 use super::Preprocessor;
 use crate::options::{MacroOption, Options, Standard};
+use crate::target::Target;
 use crate::token::TokenKind;
 
 /// The text of the freestanding header `name`.
-pub fn built_in_header(name: &str) -> Option<&'static [u8]> {
+pub fn built_in_header(target: &Target, name: &str) -> Option<&'static [u8]> {
     macro_rules! headers {
         ($($name:literal)*) => {
             match name {
                 $($name => Some(include_bytes!(concat!("../../include/", $name))),)*
-                _ => None,
+                _ => target.headers.iter().find(|header| header.0 == name).map(|header| header.1),
             }
         };
     }
     headers!(
-        "complex.h" "cpuid.h" "float.h" "iso646.h" "limits.h" "stdalign.h" "stdarg.h" "stdatomic.h" "stdbool.h"
+        "complex.h" "float.h" "iso646.h" "limits.h" "stdalign.h" "stdarg.h" "stdatomic.h" "stdbool.h"
         "stdckdint.h" "stddef.h" "stdint.h" "stdnoreturn.h" "tgmath.h" "unwind.h" "bits/floatn.h"
     )
 }
@@ -44,7 +45,7 @@ fn dialect_macros(options: &Options) -> String {
         ("__OPTIMIZE__", one_if(options.optimize)),
         ("__NO_INLINE__", one_if(!options.optimize || options.no_inlining)),
         ("__EXCEPTIONS", one_if(options.exceptions)),
-        ("__CHAR_UNSIGNED__", one_if(options.unsigned_char)),
+        ("__CHAR_UNSIGNED__", one_if(!options.char_is_signed())),
         ("__GNUC_GNU_INLINE__", one_if(gnu_inline)),
         ("__GNUC_STDC_INLINE__", one_if(!gnu_inline)),
     ];
@@ -60,8 +61,7 @@ fn dialect_macros(options: &Options) -> String {
 impl Preprocessor {
     /// Defines the target's macros, the dialect's and those of the command line.
     pub(super) fn predefine(&mut self) {
-        let target = include_str!("../../include/predefined-x86_64-linux.h");
-        self.obey("<built-in>", dialect_macros(&self.options) + target);
+        self.obey("<built-in>", dialect_macros(&self.options) + self.options.target.macros);
         for option in std::mem::take(&mut self.options.macros) {
             let directive = match &option {
                 MacroOption::Define(definition) => {

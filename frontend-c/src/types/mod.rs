@@ -1,4 +1,4 @@
-//! The types of C on an LP64 target.
+//! The types of C on a target with 64-bit pointers.
 //!
 //! A [`Type`] is an index into one table with the qualifiers in its low bits, and derived types are interned, so that
 //! the usual comparison of two types is a comparison of two integers. An enumeration is an integer type with a name of
@@ -197,7 +197,7 @@ pub(crate) struct Types {
 }
 
 impl Types {
-    pub fn new(char_is_signed: bool) -> Self {
+    pub fn new(target: &ir::TargetInfo, char_is_signed: bool) -> Self {
         let mut types = Self {
             entries: Vec::with_capacity(1024),
             derived: HashMap::with_capacity(256),
@@ -210,14 +210,19 @@ impl Types {
         };
         types.add(Kind::Void, None, 1);
         types.add(Kind::Bool, Some(1), 1);
-        for size in [1, 1, 1, 2, 2, 4, 4, 8, 8, 8, 8, 16, 16] {
+        let long = target.long.bytes().into();
+        for size in [1, 1, 1, 2, 2, 4, 4, long, long, 8, 8, 16, 16] {
             let index = types.entries.len();
             types.add(Kind::Integer(Type::at(index)), Some(size), size as u32);
             types.entries[index].signed = index % 2 == 1;
         }
         types.entries[Type::CHAR.index()].signed = char_is_signed;
-        for (ty, size) in [(Type::FLOAT, 4), (Type::DOUBLE, 8), (Type::LONG_DOUBLE, 16)] {
-            types.add(Kind::Float(ty), Some(size), size as u32);
+        for (ty, value_type) in
+            [(Type::FLOAT, ir::F32), (Type::DOUBLE, ir::F64), (Type::LONG_DOUBLE, target.long_double)]
+        {
+            let size = value_type.bytes().next_power_of_two();
+            types.add(Kind::Float(ty), Some(size.into()), size);
+            types.entries[ty.index()].value_type = Some(value_type);
         }
         types.add(Kind::NullPointer, Some(8), 8);
         types.pointer(Type::VOID);
@@ -230,9 +235,6 @@ impl Types {
         let value_type = match kind {
             Kind::Bool => Some(ir::BOOL),
             Kind::Integer(_) => ir::Type::int_with_bits(align * 8),
-            Kind::Float(Type::FLOAT) => Some(ir::F32),
-            Kind::Float(Type::DOUBLE) => Some(ir::F64),
-            Kind::Float(_) => Some(ir::F80),
             Kind::Pointer(_) | Kind::NullPointer => Some(ir::PTR),
             Kind::Vector(lane, _) => self.value_type(lane).and_then(ir::Type::vector_of).filter(|_| size == Some(16)),
             _ => None,

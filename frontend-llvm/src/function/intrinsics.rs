@@ -3,9 +3,8 @@
 use super::{Made, Translator, Typed};
 use crate::tokens::{Cursor, Parsed};
 use crate::types::{Place, TypeId};
-use luffer_ir::AssemblyRole::{Memory, Output};
 use luffer_ir::builder::Value;
-use luffer_ir::{I16, I32, I64, Opcode, PTR, TrapCode};
+use luffer_ir::{I32, I64, Opcode, PTR, TrapCode};
 use smallvec::SmallVec;
 
 /// The hints that may take metadata or bundles, and that give nothing.
@@ -127,7 +126,7 @@ impl<'a> Translator<'a, '_> {
             ([name @ ("memcpy" | "memmove" | "memset"), ..], &[to, from, size, is_volatile]) => {
                 self.block_intrinsic(name, [to, from, size, is_volatile])
             }
-            (["va_end" | "clear_cache", ..] | ["x86", "sse2", "pause"], _) => {}
+            (["va_end", ..], _) => {}
             (["va_start", ..], &[list]) => b.va_start(list),
             (["va_copy", ..], &[to, from]) => b.copy(b.va_list(), to, from),
             (["stacksave", ..], []) => result = Some(b.stack_save()),
@@ -136,14 +135,6 @@ impl<'a> Translator<'a, '_> {
             (["returnaddress", ..], &[level]) if is_zero(level) => result = Some(b.return_address()),
             (["prefetch", ..], &[address, ..]) => b.prefetch(address),
             (["trap" | "ubsantrap"], _) => b.trap(TrapCode(0)),
-            (["debugtrap"], []) => _ = self.machine_code("int3", &[], &[], &[]),
-            (["readcyclecounter"], []) => {
-                let halves = self.machine_code("rdtsc", &[(Output, "a"), (Output, "d")], &[], &[I64, I64]);
-                result = Some(b.or(halves.value(0), b.shift_left(halves.value(1), b.int(I64, 32))));
-            }
-            (["thread", "pointer", ..], []) => {
-                result = Some(self.machine_code("mov %%fs:0, %0", &[(Output, "r")], &[], &[PTR]).value(0))
-            }
             (["is", "constant", ..], _) => {
                 result = Some(b.bool(operands.iter().all(|&operand| b.constant_bits(operand).is_some())))
             }
@@ -152,7 +143,6 @@ impl<'a> Translator<'a, '_> {
                 result = Some(b.bits(part, if is_zero(wants_minimum) { u128::MAX } else { 0 }))
             }
             (["invariant", "start", ..], _) => result = Some(b.null()),
-            (["get", "rounding"] | ["flt", "rounds"], []) => result = Some(self.rounding_mode()),
             (["ptrmask", ..], &[pointer, mask]) => {
                 result = Some(b.add_bytes(pointer, b.neg(b.and(b.convert(pointer, I64), b.not(mask)))))
             }
@@ -161,19 +151,9 @@ impl<'a> Translator<'a, '_> {
                 let distance = b.convert(b.load(I32, b.add_bytes(table, offset)), I64);
                 result = Some(b.convert(b.add(b.convert(table, I64), distance), PTR));
             }
-            _ => return Ok(None),
+            _ => return Ok(self.target_intrinsic(words, operands)),
         }
         Ok(Some(result))
-    }
-
-    /// C's `FLT_ROUNDS`, from bits 10 and 11 of the x87 control word.
-    fn rounding_mode(&self) -> Value {
-        /// Two bits for each of the processor's modes: to nearest, down, up and towards zero, from the lowest.
-        const NUMBERS: i64 = 0b00_10_11_01;
-        let (b, word) = (self.b, self.b.slot(I16));
-        self.machine_code("fnstcw %0", &[(Memory, "m")], &[word], &[]);
-        let position = b.and(b.shift_right(b.convert(b.load(I16, word), I32), b.int(I32, 9)), b.int(I32, 6));
-        b.and(b.shift_right(b.int(I32, NUMBERS), position), b.int(I32, 3))
     }
 
     /// Floats are added in order, after a starting value.

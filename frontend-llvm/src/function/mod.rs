@@ -14,6 +14,7 @@ mod memory;
 mod operands;
 mod vectors;
 mod wide;
+mod x86;
 
 use crate::module::{Context, Header};
 use crate::tokens::{Cursor, Kind, Parsed};

@@ -23,6 +23,13 @@ mod kind {
     pub(super) const REMOVED: u8 = 4;
 }
 
+/// What starts a member of a `va_list`.
+mod member {
+    pub(super) const NEXT: u8 = 0;
+    pub(super) const SAVED: u8 = 1;
+    pub(super) const COUNTER: u8 = 2;
+}
+
 /// What starts a clause.
 mod clause {
     pub(super) const CATCH: u8 = 0;

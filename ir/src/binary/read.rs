@@ -1,12 +1,12 @@
 //! Reads the binary form. No count is trusted: every item takes at least a byte, so work and memory follow the input.
 
-use super::{BINARY_MAGIC, BINARY_VERSION, BinaryError, HEADER_SIZE, clause, kind, operand};
+use super::{BINARY_MAGIC, BINARY_VERSION, BinaryError, HEADER_SIZE, clause, kind, member, operand};
 use crate::{
     AssemblyOperand, AssemblyRole, Attributes, Block, CallClause, Case, Convention, Data, DataAddress, DebugId,
     DebugItem, DebugKind, Edge, ExceptionTable, Extension, Field, FileId, Flags, Function, Global, Holding, Home,
     HomeMemory, Initializer, InlineAssembly, InlinedFrom, Inlining, InstData, Linkage, Location, MemoryUse, Module,
     Opcode, Parameter, Payload, ResultParameter, Signature, SignatureId, Slot, SlotData, SourceLocation, Symbol,
-    SymbolKind, TlsModel, Type, Value, Visibility, migrate, verify,
+    SymbolKind, TargetInfo, TlsModel, Type, VaMember, Value, Visibility, migrate, verify,
 };
 
 /// Reads and verifies a module in the binary form. `file` names it in errors.
@@ -125,6 +125,9 @@ impl Reader<'_> {
         self.module.name = self.string()?.into();
         self.module.pins_register = self.flag()?;
         self.module.is_host_code = self.version > 1 && self.flag()?;
+        if self.version > 1 {
+            self.option(Self::target)?;
+        }
         self.opcodes = self.list(|reader| reader.string().map(Opcode::from_name))?;
         self.each(|reader| reader.aggregate().map(|ty| reader.aggregates.push(ty)))?;
         self.signatures = self.list(Self::signature_definition)?;
@@ -144,6 +147,23 @@ impl Reader<'_> {
             migrate::from_version_1(&mut self.module);
         }
         verify(&self.module).map_err(|error| error.to_string())
+    }
+
+    fn target(&mut self) -> Read<()> {
+        let member = |reader: &mut Self| match reader.number()? {
+            member::NEXT => Ok(VaMember::Next),
+            member::SAVED => Ok(VaMember::Saved),
+            member::COUNTER => reader.number().map(|end: u32| VaMember::Counter(end as i32)),
+            other => Err(format!("there is no kind of member {other}")),
+        };
+        let target = TargetInfo {
+            name: self.string()?.to_owned().into(),
+            char_is_signed: self.flag()?,
+            long: self.value_type()?,
+            long_double: self.value_type()?,
+            va_list: self.list::<_, Vec<_>>(member)?.into(),
+        };
+        self.module.set_target(target).map_err(|error| error.message)
     }
 
     fn ty(&mut self) -> Read<Type> {

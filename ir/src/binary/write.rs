@@ -1,9 +1,9 @@
 //! Writes the binary form.
 
-use super::{BINARY_MAGIC, BINARY_VERSION, HEADER_SIZE, clause, kind, operand};
+use super::{BINARY_MAGIC, BINARY_VERSION, HEADER_SIZE, clause, kind, member, operand};
 use crate::{
     Attributes, CallClause, Cfg, Data, DebugId, DebugItem, Definition, Function, HandleMap, HomeMemory, Inst, Location,
-    Module, Opcode, Parameter, Payload, Shape, Symbol, SymbolData, SymbolKind, Value,
+    Module, Opcode, Parameter, Payload, Shape, Symbol, SymbolData, SymbolKind, TargetInfo, VaMember, Value,
 };
 
 /// The binary form of a verified module. Reading it back keeps the handles of symbols and types.
@@ -87,6 +87,7 @@ impl Writer<'_> {
         let module = self.module;
         self.string(&module.name);
         self.numbers([module.pins_register, module.is_host_code]);
+        self.option(module.target(), Self::target);
         self.list(Opcode::ALL, |out, opcode| out.string(opcode.name()));
         self.types_and_signatures();
         self.list(module.files().values(), |out, path| out.string(&**path));
@@ -96,6 +97,16 @@ impl Writer<'_> {
             self.list(initializers, |out, each| out.numbers([each.function.index() as u32, each.priority.into()]));
         }
         self.list(module.bodies().collect::<Vec<_>>(), Self::function);
+    }
+
+    fn target(&mut self, target: &TargetInfo) {
+        self.string(&*target.name);
+        self.numbers([target.char_is_signed.into(), target.long.0, target.long_double.0]);
+        self.list(&*target.va_list, |out, member| match *member {
+            VaMember::Next => out.number(member::NEXT),
+            VaMember::Saved => out.number(member::SAVED),
+            VaMember::Counter(end) => out.numbers([member::COUNTER.into(), end as u32]),
+        });
     }
 
     fn types_and_signatures(&mut self) {

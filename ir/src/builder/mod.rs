@@ -1,7 +1,8 @@
 //! The checked builder, through which front ends make functions.
 //!
 //! ```
-//! use luffer_ir::{I64, Module, Signature};
+//! # use luffer_ir as luffer;
+//! use luffer::{I64, Module, Signature};
 //!
 //! let mut module = Module::new("demo");
 //! module.define("factorial", Signature::new([I64], [I64]), |b| {
@@ -181,6 +182,13 @@ impl Builder {
         let error = BuildError::new(operation, message);
         self.error.get_or_init(|| error);
         self.has_failed.set(true);
+    }
+
+    /// Gives up on the function, for an error of the front end's own. It sticks as a misuse does, and is what
+    /// [`Module::define`] returns.
+    #[track_caller]
+    pub fn reject(&self, message: impl Into<String>) {
+        self.fail("reject", message.into());
     }
 
     /// The misuse that has stuck, if any, for a front end that wants to place it in its own source.

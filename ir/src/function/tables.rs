@@ -56,7 +56,7 @@ impl AssemblyRole {
 pub struct AssemblyOperand {
     /// Which way its value goes.
     pub role: AssemblyRole,
-    /// GCC's constraint without `=`, `+` and `&`, such as `r`, `a` or `0`, or a register in braces: `{r10}`.
+    /// GCC's constraint without `=`, `+` and `&`, such as `r`, `a` or `0`, or a register's name in braces.
     pub constraint: String,
 }
 

@@ -6,8 +6,8 @@ use super::{ParseError, TEXT_VERSION, parse_debug};
 use crate::verify::{verify_initializer, verify_symbol};
 use crate::{
     Attributes, BuildError, Convention, Data, DataAddress, Extension, Field, Global, Initializer, Inlining, Linkage,
-    MemoryUse, Module, Parameter, ResultParameter, Signature, SignatureId, Symbol, SymbolKind, TlsModel, Type,
-    Visibility, migrate,
+    MemoryUse, Module, Parameter, ResultParameter, Signature, SignatureId, Symbol, SymbolKind, TargetInfo, TlsModel,
+    Type, VaMember, Visibility, migrate,
 };
 use hashbrown::HashMap;
 
@@ -64,8 +64,9 @@ impl<'a> ModuleParser<'a> {
     }
 
     fn declaration(&mut self, lexer: &mut Lexer<'a>) -> Parsed<()> {
-        const WORDS: [&str; 11] = [
+        const WORDS: [&str; 12] = [
             "module",
+            "target",
             "pins_register",
             "host_code",
             "type",
@@ -79,6 +80,7 @@ impl<'a> ModuleParser<'a> {
         ];
         match lexer.named("a declaration", |word| WORDS.contains(&word).then_some(word))? {
             "module" => self.module.name = lexer.string()?,
+            "target" => located(lexer.offset, self.module.set_target(target(lexer)?))?,
             "pins_register" => self.module.pins_register = true,
             "host_code" => self.module.is_host_code = true,
             "type" => self.type_definition(lexer)?,
@@ -283,6 +285,24 @@ fn read_version(lexer: &mut Lexer<'_>) -> Parsed<u32> {
         return Err((start, format!("the file has version {version}, and this release reads up to {TEXT_VERSION}")));
     }
     lexer.end_line().map(|()| version)
+}
+
+fn target(lexer: &mut Lexer<'_>) -> Parsed<TargetInfo> {
+    let (name, mut members) = (lexer.string()?, Vec::new());
+    lexer.expect_word("char")?;
+    let sign =
+        lexer.named("`signed` or `unsigned`", |word| ["unsigned", "signed"].iter().position(|&it| it == word))?;
+    let [long, long_double] = ["long", "long_double"]
+        .map(|word| lexer.expect_word(word).and_then(|()| lexer.named("a value type", Type::from_name)));
+    let (long, long_double) = (long?, long_double?);
+    lexer.expect_word("va_list")?;
+    lexer.list("[", "]", |lexer| {
+        let named =
+            [("next", VaMember::Next), ("saved", VaMember::Saved)].into_iter().find(|(word, _)| lexer.eat_word(word));
+        members.push(named.map_or_else(|| lexer.number().map(VaMember::Counter), |(_, member)| Ok(member))?);
+        Ok(())
+    })?;
+    Ok(TargetInfo { name: name.into(), char_is_signed: sign == 1, long, long_double, va_list: members.into() })
 }
 
 fn attribute(attributes: &mut Attributes, lexer: &mut Lexer<'_>) -> Parsed<()> {

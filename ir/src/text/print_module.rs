@@ -60,6 +60,9 @@ pub(super) fn separated<W: Write, T>(
 impl Display for Module {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "luffer {TEXT_VERSION}\nmodule {}", Quoted(self.name.as_bytes()))?;
+        if let Some(target) = self.target() {
+            writeln!(f, "target {} {target}", Quoted(target.name.as_bytes()))?;
+        }
         if self.pins_register {
             writeln!(f, "pins_register")?;
         }

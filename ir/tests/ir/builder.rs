@@ -125,7 +125,7 @@ fn each_misuse_is_an_error() {
             },
             "the flag `returns_twice` does not apply to `try_call`",
         ),
-        (|b| _ = b.slot(luffer_ir::Type(40)), "the number 40 is not a type of this module"),
+        (|b| _ = b.slot(luffer_ir::Type::from_bits(40)), "the number 40 is not a type of this module"),
         (|b| b.break_loop(), "`break_loop`: expected to be inside"),
         (|b| b.va_start(b.slot(b.va_list())), "`va_start`: expected a variadic function"),
         (|b| b.ret([b.address(b.declare("f", Signature::new([], [])))]), "`f` is already a function (i32) -> (i32)"),

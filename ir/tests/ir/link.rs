@@ -45,6 +45,17 @@ fn names_resolve_as_in_a_system_linker() {
 }
 
 #[test]
+fn modules_link_only_if_they_agree_on_their_target() {
+    let target =
+        |name: &str, sign: &str| format!("target \"{name}\" char {sign} long i64 long_double f64 va_list [next]");
+    assert_eq!(linked("", &target("one", "signed")).trim_end(), target("one", "signed"));
+    let other = linked(&target("one", "signed"), &target("two", "signed"));
+    assert_eq!(other, "`one` is the target of only one of `a.lir` and `b.lir`");
+    let other = linked(&target("one", "signed"), &target("one", "unsigned"));
+    assert_eq!(other, "`one` has different data models in `a.lir` and `b.lir`");
+}
+
+#[test]
 fn every_handle_is_translated() {
     let first = "type t = [i16, 9]\nfunction @g (t) {\nb(%p: ptr):\nreturn !0\n!0 = \"first.c\":1:1\n}";
     let text = linked(first, NEWEST.strip_prefix("luffer 2\n").unwrap());

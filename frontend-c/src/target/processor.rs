@@ -3,7 +3,7 @@
 //! Luffer chooses instructions by level, so an extension that is added is leave that it need not use, and one that is
 //! taken away lowers the level to one without it. As with gcc, these flags outweigh `-march` on either side of them.
 
-use super::is_in;
+use crate::flags::is_in;
 
 /// Each group of processors, with its level and whether it has AVX.
 const MODELS: [(&str, u8, bool); 4] = [
@@ -73,7 +73,7 @@ impl Processor {
     }
 
     /// Obeys `flag`, or unless `on` its `no-` form. False if it is none of this module's.
-    pub(super) fn obey(&mut self, flag: &str, on: bool) -> bool {
+    pub(crate) fn obey(&mut self, flag: &str, on: bool) -> bool {
         let name = match flag.strip_prefix("-m") {
             Some("sse4") if on => "sse4.2",
             Some("sse4") => "sse4.1",

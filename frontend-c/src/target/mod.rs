@@ -1,0 +1,58 @@
+//! The table of targets: all that the front end knows of a machine and its system.
+
+pub(crate) mod processor;
+
+use luffer_ir::TargetInfo;
+
+/// A machine and system that C is translated for.
+#[derive(Debug)]
+pub struct Target {
+    /// Its name as `gcc -dumpmachine` gives it.
+    pub triple: &'static str,
+    /// What the module records, which has the sizes of the types.
+    pub info: TargetInfo,
+    /// Its predefined macros.
+    pub(crate) macros: &'static str,
+    /// The C library's headers, relative to the root.
+    pub(crate) include_directories: &'static [&'static str],
+    /// Its own built-in headers, each with its name.
+    pub(crate) headers: &'static [(&'static str, &'static [u8])],
+    /// The names of the members of its `va_list`.
+    pub(crate) va_member_names: &'static [&'static str],
+    /// The names of the stack pointer, and of the frame pointer.
+    pub(crate) stack_pointer: &'static [&'static str],
+    pub(crate) frame_pointer: &'static [&'static str],
+    /// The `-m` flags that only tune, or that grant a liberty that Luffer does not take.
+    pub(crate) hint_flags: &'static str,
+    /// The `-m` flags that ask for what Luffer always does.
+    pub(crate) flags_that_hold: &'static str,
+}
+
+/// x86-64 Linux.
+pub static X86_64_LINUX: Target = Target {
+    triple: "x86_64-linux-gnu",
+    info: TargetInfo::X86_64_LINUX,
+    macros: include_str!("../../include/predefined-x86_64-linux.h"),
+    include_directories: &["usr/local/include", "usr/include/x86_64-linux-gnu", "usr/include"],
+    headers: &[("cpuid.h", include_bytes!("../../include/cpuid.h"))],
+    va_member_names: &["gp_offset", "fp_offset", "overflow_arg_area", "reg_save_area"],
+    stack_pointer: &["rsp", "esp", "sp"],
+    frame_pointer: &["rbp", "ebp", "bp"],
+    hint_flags: "
+    -m8bit-idiv -maccumulate-outgoing-args -malign-stringops -mavx256-split-* -mbranch-cost=* -mbranches-within-32B-boundaries
+    -minline-all-stringops -minline-stringops-dynamically -mmemcpy-strategy=* -mmemset-strategy=* -mmove-max=*
+    -mprefer-avx128 -mprefer-vector-width=* -mpush-args -mstore-max=* -msse2avx -mstringop-strategy=* -mstv -mtune=* -mtune-ctrl=*
+    -mvzeroupper -mieee-fp -mrecip*
+    ",
+    flags_that_hold: "
+    -m64 -mabi=sysv -masm=att -mcmodel=small -mfpmath=sse -m80387 -mhard-float -mfp-ret-in-387 -mlong-double-80
+    -m128bit-long-double -mno-ms-bitfields -mpreferred-stack-boundary=4 -mincoming-stack-boundary=4 -mtls-dialect=gnu
+    -mtls-direct-seg-refs -mindirect-branch=keep -mfunction-return=keep -mharden-sls=none -mno-cld
+    ",
+};
+
+impl Default for &'static Target {
+    fn default() -> Self {
+        &X86_64_LINUX
+    }
+}

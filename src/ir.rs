@@ -1,0 +1,43 @@
+//! Inspecting, editing, storing and linking IR. The crate's root has what building it takes.
+//!
+//! The handles here, such as [`Value`] and [`Block`], are bare indices into a [`Function`]. Those of the same names
+//! in the root also know their builder.
+
+pub use luffer_ir::{builder, evaluate, expand};
+
+// Modules and their symbols.
+pub use luffer_ir::{
+    Attributes, BuildError, Constant, Data, DataAddress, Global, Initializer, Inlining, Linkage, MemoryUse, Module,
+    ResultParameter, Symbol, SymbolData, SymbolKind, TargetInfo, TlsModel, VaMember, Visibility,
+};
+
+// Types and signatures.
+pub use luffer_ir::{
+    Aggregate, BOOL, Convention, Extension, F32, F32X4, F64, F64X2, F80, Field, I8, I8X16, I16, I16X8, I32, I32X4, I64,
+    I64X2, I128, MAX_ALIGNMENT, MAX_TYPE_DEPTH, MAX_TYPE_SIZE, PTR, Parameter, RegisterPassing, Shape, Signature,
+    SignatureId, Type, Types,
+};
+
+// The body of a function.
+pub use luffer_ir::{
+    AssemblyOperand, AssemblyRole, AtomicOperation, Block, CallClause, Case, Condition, Cursor, Definition, Edge,
+    ExceptionTable, Flags, FloatCondition, Function, Handle, HandleMap, InlineAssembly, Inst, InstData, Ordering, Slot,
+    SlotData, TrapCode, Value,
+};
+
+// The table of operations.
+pub use luffer_ir::{Effect, Family, Opcode, OpcodeInfo, Payload, TypeRule, family};
+
+// Control flow.
+pub use luffer_ir::{Cfg, Dominators, Loop, Loops, Predecessor};
+
+// Debug information.
+pub use luffer_ir::{DebugId, DebugItem, DebugKind, FileId, InlinedFrom, Location, SourceLocation};
+
+// Checking, linking and the stored forms.
+#[cfg(feature = "stored")]
+pub use luffer_ir::{BINARY_MAGIC, BINARY_VERSION, BinaryError, from_binary, parse, to_binary};
+pub use luffer_ir::{
+    FunctionText, Line, LinkError, ParseError, TEXT_VERSION, VerifyError, check_instruction, link, verify,
+    verify_function,
+};
