@@ -3,7 +3,6 @@
 //! [`write_object`] is the way in. The JIT shares [`unwind`] and describes its code with [`write_debugger_object`].
 #![forbid(unsafe_code)]
 
-mod actions;
 #[cfg(feature = "assembly")]
 mod assembly;
 mod debugger;

@@ -7,7 +7,7 @@ use crate::dwarf::{self, Destination, DwarfSection};
 use crate::elf::{self as file, Home, NO_FLAGS, Relocation, SectionId, SymbolId};
 use crate::placement::{Place, Placement, RELOCATED_CONSTANTS, initializer_section, is_common};
 use crate::unwind::{self, CallSiteTable, Pointers, UnwindTable};
-use crate::{Exceptions, ObjectError, ObjectOptions};
+use crate::{ObjectError, ObjectOptions};
 use gimli::write::RelocationTarget;
 use hashbrown::HashMap;
 use luffer_codegen::{Access, CompiledFunction, CompiledModule, Platform, Referent};
@@ -262,10 +262,9 @@ impl<'a> Linker<'a> {
                 Relocation { offset: start + offset as u64, kind, symbol: self.pointer_to(ty, pointers)?, addend: 0 };
             self.placement.file.sections[section].relocations.push(relocation);
         }
-        let own = function.exceptions.as_ref().map(|table| table.personality);
-        let routine = match own.or_else(|| self.module.lookup(Exceptions::PERSONALITY)) {
-            Some(routine) => self.reference(routine)?,
-            None => (self.helper(unwind::CLEANUP_PERSONALITY)?, 0),
+        let routine = match unwind::call_sites::personality(self.module, function) {
+            Referent::Symbol(routine) => self.reference(routine)?,
+            Referent::Helper(name) => (self.helper(name)?, 0),
         };
         Ok((self.pointer_to(routine, pointers)?, self.address(section, start)))
     }

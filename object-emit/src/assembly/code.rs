@@ -3,11 +3,10 @@
 
 use super::names::Spellings;
 use super::{Writer, put};
-use crate::Exceptions;
-use crate::actions::Actions;
 use crate::dwarf::lines::{self, Row};
-use crate::unwind::CLEANUP_PERSONALITY;
-use gimli::{DW_EH_PE_indirect, DW_EH_PE_omit, DW_EH_PE_pcrel, DW_EH_PE_sdata4, DW_EH_PE_uleb128};
+use crate::unwind::call_sites::{self, Part as TablePart, Point, Pointers};
+use crate::unwind::stack_map_bytes;
+use gimli::{DW_EH_PE_indirect, DW_EH_PE_pcrel, DW_EH_PE_sdata4};
 use luffer_codegen::{CompiledFunction, Disassembler, FrameRule, Names, Referent};
 use object::elf;
 use std::collections::{BTreeMap, BTreeSet};
@@ -26,6 +25,20 @@ impl Labels {
     fn at(&mut self, offset: u32) -> String {
         self.wanted.insert(offset);
         format!("{}{offset:x}", self.stem)
+    }
+
+    /// An expression for how far one point is past another.
+    fn distance(&mut self, from: Point, to: Point) -> String {
+        let [(from, from_bias), (to, to_bias)] = [from, to].map(|point| match point {
+            Point::At(offset) => (self.at(offset), 0),
+            Point::Before(offset) => (self.at(offset), -1),
+            Point::End => (format!("{}end", self.stem), 0),
+        });
+        match to_bias - from_bias {
+            bias if from == to => bias.to_string(),
+            0 => format!("{to}-{from}"),
+            bias => format!("{to}-{from}{bias:+}"),
+        }
     }
 }
 
@@ -113,9 +126,7 @@ impl Writer<'_> {
         self.define(symbol, "function", function.alignment.max(self.module.alignment(symbol)));
         put!(self, "\t.cfi_startproc");
         if !sites.is_empty() {
-            let own = function.exceptions.as_ref().map(|table| table.personality);
-            let routine = own.or_else(|| self.module.lookup(Exceptions::PERSONALITY));
-            let routine = self.names.referent(routine.map_or(Referent::Helper(CLEANUP_PERSONALITY), Referent::Symbol));
+            let routine = self.names.referent(call_sites::personality(self.module, function));
             put!(self, "\t.cfi_personality {INDIRECT:#x}, {}", self.pointer_to(routine));
             put!(self, "\t.cfi_lsda {RELATIVE:#x}, {}sites", labels.stem);
         }
@@ -138,38 +149,41 @@ impl Writer<'_> {
         }
     }
 
-    /// The lines of the table that [`CallSiteTable`](crate::unwind::CallSiteTable) would be, or none.
+    /// The lines of the function's table of call sites, after its stack map, or none.
     fn call_sites(&mut self, function: &CompiledFunction, labels: &mut Labels) -> Vec<String> {
-        if !function.has_call_sites() {
-            return Vec::new();
+        let mut lines = Vec::new();
+        if function.has_call_sites() {
+            let table = call_sites::layout(&function.landing_pads, function.exceptions.as_deref(), Pointers::Relative);
+            self.table_parts(&[TablePart::Bytes(stack_map_bytes(function.stack_map))], labels, &mut lines);
+            lines.push(format!("{}sites:", labels.stem));
+            self.table_parts(&table, labels, &mut lines);
         }
-        let (stem, start, exceptions) = (labels.stem.clone(), labels.at(0), function.exceptions.as_deref());
-        let byte_line = |byte: &u8| format!("\t.byte {byte}");
-        let mut lines: Vec<String> = crate::unwind::stack_map_bytes(function.stack_map).iter().map(byte_line).collect();
-        lines.push(format!("{stem}sites:\n\t.byte {:#x}", DW_EH_PE_omit.0));
-        lines.push(match exceptions {
-            Some(_) => format!("\t.byte {INDIRECT:#x}\n\t.uleb128 {stem}types-{stem}body\n{stem}body:"),
-            None => format!("\t.byte {:#x}", DW_EH_PE_omit.0),
-        });
-        lines.push(format!("\t.byte {:#x}\n\t.uleb128 {stem}actions-{stem}calls\n{stem}calls:", DW_EH_PE_uleb128.0));
-        let (mut covered, actions) = (start.clone(), Actions::new(exceptions));
-        for pad in &function.landing_pads {
-            let (returns, lands) = (labels.at(pad.return_offset), labels.at(pad.pad_offset));
-            lines.extend(exceptions.map(|_| format!("\t.uleb128 {covered}-{start}, {returns}-{covered}-1, 0, 0")));
-            lines.push(format!("\t.uleb128 {returns}-{start}-1, 1, {lands}-{start}, {}", actions.field(pad.action)));
-            covered = returns;
-        }
-        lines.extend(exceptions.map(|_| format!("\t.uleb128 {covered}-{start}, {stem}end-{covered}, 0, 0")));
-        lines.push(format!("{stem}actions:"));
-        let Some(exceptions) = exceptions else { return lines };
-        lines.extend(actions.records.iter().map(byte_line));
-        for ty in exceptions.types.iter().rev() {
-            let target = ty.map(|ty| self.names.used(ty));
-            lines.push(target.map_or("\t.long 0".into(), |target| format!("\t.long {}-.", self.pointer_to(target))));
-        }
-        lines.push(format!("{stem}types:"));
-        lines.extend(actions.filters.iter().map(byte_line));
         lines
+    }
+
+    fn table_parts(&mut self, parts: &[TablePart], labels: &mut Labels, lines: &mut Vec<String>) {
+        for part in parts {
+            match *part {
+                TablePart::Bytes(ref bytes) => lines.extend(bytes.iter().map(|byte| format!("\t.byte {byte:#x}"))),
+                TablePart::Site { start, end, pad, action } => {
+                    let (first, length) = (labels.distance(Point::At(0), start), labels.distance(start, end));
+                    let pad = labels.distance(Point::At(0), Point::At(pad.unwrap_or(0)));
+                    lines.push(format!("\t.uleb128 {first}, {length}, {pad}, {action}"));
+                }
+                TablePart::Type(None) => lines.push("\t.long 0".into()),
+                TablePart::Type(Some(ty)) => {
+                    let target = self.names.used(ty);
+                    lines.push(format!("\t.long {}-.", self.pointer_to(target)));
+                }
+                TablePart::Counted(ref inner) => {
+                    // The number of the line makes the labels unique.
+                    let [start, end] = ["start", "stop"].map(|word| format!("{}{word}{}", labels.stem, lines.len()));
+                    lines.push(format!("\t.uleb128 {end}-{start}\n{start}:"));
+                    self.table_parts(inner, labels, lines);
+                    lines.push(format!("{end}:"));
+                }
+            }
+        }
     }
 }
 
