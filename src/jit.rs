@@ -23,7 +23,7 @@ use luffer_jit::{Backend, Compile, CompileError, Engine};
 pub struct Jit(Engine);
 
 impl Jit {
-    /// A JIT that compiles each module at `-O2` as it is loaded.
+    /// A JIT that compiles each module at `-O2` as it is loaded. On a host that has no JIT, an error that names it.
     pub fn host() -> Result<Self, Error> {
         Self::new(Level::O2)
     }
@@ -56,6 +56,9 @@ impl Compilers {
     fn for_host(options: Options) -> Result<Box<dyn Backend>, Error> {
         let cpu = if options.cpu == Cpu::Automatic { Cpu::Host } else { options.cpu };
         let options = Options { cpu, relocation_model: RelocationModel::Jit, ..options };
+        if crate::target::choose(&Options::default()).is_err() {
+            return Err(JitError::UnsupportedHost.into());
+        }
         if options.triple.architecture != Triple::host().architecture {
             return Err(Error::UnsupportedTarget(options.triple.to_string()));
         }

@@ -3,7 +3,8 @@
 use crate::engine::{Owner, Shared};
 use crate::interface::{Interface, Kind};
 use crate::program::{Arguments, Main, MainFunction};
-use crate::unit::UnitId;
+use crate::state::State;
+use crate::unit::{Definition, Place, UnitId};
 use crate::{FunctionPointer, JitError, Trap, trap};
 use luffer_ir::Symbol;
 use std::ffi::OsStr;
@@ -52,43 +53,47 @@ impl Code {
         &self.owner.0
     }
 
-    /// The address of a definition. `refusal` says what was expected instead, if its kind will not do.
-    fn find(
+    fn definition<'s>(&self, state: &'s State, wanted: SymbolName<'_>) -> Result<&'s Definition, JitError> {
+        match wanted {
+            SymbolName::Name(name) => state.find_in(self.unit, name).ok_or_else(|| JitError::NotFound(name.into())),
+            SymbolName::Symbol(symbol) => {
+                let all = &state[self.unit].definitions;
+                let found = all.binary_search_by_key(&symbol, |definition| definition.symbol).ok().map(|it| &all[it]);
+                let found = found.filter(|found| symbol.stands_for(found.symbol));
+                found.ok_or_else(|| JitError::NotFound(symbol.to_string()))
+            }
+        }
+    }
+
+    /// The address of a function, and what `fit` makes of its signature. If that is nothing, it should have been an `F`.
+    fn find_function<F: FunctionPointer, T>(
         &self,
         wanted: SymbolName<'_>,
-        refusal: &mut dyn FnMut(&Kind) -> Option<Interface>,
-    ) -> Result<usize, JitError> {
+        fit: impl FnOnce(&Interface) -> Option<T>,
+    ) -> Result<(usize, T), JitError> {
         let state = self.shared().state.lock();
-        let unit = &state[self.unit];
-        let found = match wanted {
-            SymbolName::Name(name) => state.find_in(self.unit, name).ok_or_else(|| name.into()),
-            SymbolName::Symbol(symbol) => {
-                let index = unit.definitions.binary_search_by_key(&symbol, |definition| definition.symbol);
-                let found = index.ok().map(|index| &unit.definitions[index]);
-                found.filter(|found| symbol.stands_for(found.symbol)).ok_or_else(|| symbol.to_string())
-            }
-        };
-        let found = found.map_err(JitError::NotFound)?;
-        let Some(expected) = refusal(&found.kind) else {
-            let place = found.place;
-            drop(state);
-            // SAFETY: this handle keeps it loaded.
-            return Ok(unsafe { place.here() });
-        };
-        let (name, expected) = (unit.map().name(found.name).into(), format!("a function {expected}"));
-        Err(JitError::Mismatch { name, expected, found: found.kind.to_string() })
+        let found = self.definition(&state, wanted)?;
+        if let (Kind::Function(interface), Place::Address(address)) = (&found.kind, found.place)
+            && let Some(fitted) = fit(interface)
+        {
+            return Ok((address, fitted));
+        }
+        let name = state[self.unit].map().name(found.name).into();
+        let (expected, found) = (format!("a function {}", Interface::of::<F>()), found.kind.to_string());
+        Err(JitError::Mismatch { name, expected, found })
     }
 
     /// A handle to one of its functions, if `F` agrees with that function's signature.
     pub fn get<'a, F: FunctionPointer>(&self, symbol: impl Into<SymbolName<'a>>) -> Result<Function<F>, JitError> {
-        let fits = |kind: &Kind| matches!(kind, Kind::Function(interface) if interface.is::<F>());
-        let address = self.find(symbol.into(), &mut |kind| (!fits(kind)).then(Interface::of::<F>))?;
+        let (address, ()) = self.find_function::<F, _>(symbol.into(), |it| it.is::<F>().then_some(()))?;
         Ok(Function { code: self.clone(), address, signature: PhantomData })
     }
 
     /// The address of one of its functions or globals, valid while it is loaded. A thread-local's is this thread's.
     pub fn address<'a>(&self, symbol: impl Into<SymbolName<'a>>) -> Result<*mut u8, JitError> {
-        Ok(self.find(symbol.into(), &mut |_| None)? as *mut u8)
+        let place = self.definition(&self.shared().state.lock(), symbol.into())?.place;
+        // SAFETY: this handle keeps it loaded.
+        Ok(unsafe { place.here() } as *mut u8)
     }
 
     /// Leaves the module loaded for as long as the JIT or any of its handles exists.
@@ -109,12 +114,8 @@ impl Code {
     }
 
     pub(crate) fn main(&self) -> Result<MainFunction, JitError> {
-        let mut has_status = None;
-        let address = self.find("main".into(), &mut |kind| {
-            has_status = if let Kind::Function(interface) = kind { interface.as_main() } else { None };
-            has_status.is_none().then(Interface::of::<Main>)
-        })?;
-        Ok(MainFunction { address, has_status: has_status == Some(true) })
+        let (address, has_status) = self.find_function::<Main, _>("main".into(), Interface::as_main)?;
+        Ok(MainFunction { address, has_status })
     }
 }
 

@@ -1,19 +1,19 @@
 //! The JIT's public operations, and the lifetime of what they share.
 
 use crate::code::{Code, Function, Version};
-use crate::float_mode::DefaultFloatMode;
 use crate::frames;
-use crate::host::{self, Host};
+use crate::host::Host;
 use crate::load::{self, Mode};
 use crate::lock::Lock;
 use crate::memory::Heap;
+use crate::os::{self, DefaultFloatMode};
 use crate::program::Arguments;
 use crate::state::State;
 use crate::unit::UnitId;
-use crate::{CompileError, Frame, FunctionPointer, JitError, JitOptions, Strategy, entry, thread, tools, watch};
+use crate::{CompileError, Frame, FunctionPointer, JitError, JitOptions, entry, thread, watch};
 use luffer_codegen::{CompiledModule, Platform};
 use luffer_ir::Module;
-use std::ffi::{OsStr, c_void};
+use std::ffi::OsStr;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::path::Path;
@@ -42,24 +42,11 @@ pub trait Compile: Send {
     fn compile(&mut self, module: &mut Module) -> Result<CompiledModule, CompileError>;
 }
 
-unsafe extern "C" {
-    fn __cxa_finalize(handle: *mut c_void);
-}
-
-/// The ways into the code that only some options need, so that a program which never calls [`Engine::with`] is linked
-/// without it.
-#[derive(Default)]
-pub(crate) struct Extras {
-    pub announce: Option<tools::Announce>,
-    pub defer: Option<load::Defer>,
-}
-
 /// What handles, generated code and the background compiler all reach.
 pub(crate) struct Shared {
     pub state: Lock<State>,
     pub platform: &'static dyn Platform,
     pub options: JitOptions,
-    pub extras: Extras,
     /// The addresses of all code and data.
     pub range: Range<usize>,
     pub host: Arc<Host>,
@@ -103,7 +90,7 @@ impl Shared {
     fn run_exit_handlers(&self, handle: usize) {
         let _entered = self.enter();
         // SAFETY: the handlers were registered by code that ran under `unsafe`, and their module is still loaded.
-        unsafe { __cxa_finalize(handle as *mut c_void) };
+        unsafe { os::run_exit_handlers(handle) };
     }
 
     /// Frees the replaced code that no call can be inside.
@@ -171,25 +158,17 @@ pub struct Engine(Arc<Owner>);
 impl Engine {
     /// An engine with the default options, and nothing loaded.
     pub fn new(backend: Box<dyn Backend>) -> Result<Self, JitError> {
-        Self::start(backend, JitOptions::default(), Extras::default())
+        Self::with(backend, JitOptions::default())
     }
 
-    /// An engine with these options. Calling it links DWARF, jitdump and lazy compilation into the program.
+    /// An engine with these options.
     pub fn with(backend: Box<dyn Backend>, options: JitOptions) -> Result<Self, JitError> {
-        let extras = Extras {
-            announce: (options.debugger || options.perf_directory.is_some()).then_some(tools::announce),
-            defer: (options.strategy != Strategy::Eager).then_some(load::defer),
-        };
-        Self::start(backend, options, extras)
-    }
-
-    fn start(backend: Box<dyn Backend>, options: JitOptions, extras: Extras) -> Result<Self, JitError> {
         if options.capacity > JitOptions::MAX_CAPACITY {
             return Err(JitError::OutOfSpace { wanted: options.capacity as u64, capacity: JitOptions::MAX_CAPACITY });
         }
         let platform = backend.platform();
         frames::prepare(platform);
-        crate::unwinder::prepare();
+        os::start()?;
         crate::thread_local::prepare();
         let heap = Heap::new(platform, options.capacity)?;
         let (range, state, (host, compilers)) = (heap.range(), Lock::new(State::new(heap)), Default::default());
@@ -197,7 +176,6 @@ impl Engine {
             state,
             platform,
             options,
-            extras,
             range,
             host,
             this: this.clone(),
@@ -322,7 +300,7 @@ impl Engine {
     /// As for [`Engine::add_library`].
     pub unsafe fn add_library_named(&self, name: &str, directories: &[impl AsRef<Path>]) -> Result<(), JitError> {
         // SAFETY: as the caller promises.
-        host::library_path(name, directories).map_or(Ok(()), |path| unsafe { self.add_library(path) })
+        os::library_path(name, directories).map_or(Ok(()), |path| unsafe { self.add_library(path) })
     }
 
     /// Says that this thread may run generated code until the result is dropped, so that what is replaced meanwhile

@@ -214,7 +214,7 @@ fn retire_body(state: &mut State, entry: UnitId, watched: usize) {
 /// Where a call that reached the second stub goes on. `place` holds its return address.
 extern "C-unwind" fn resolve(cell: &Cell, place: &usize) -> usize {
     loop {
-        let late = || crate::host::keeping_errno(|| crate::stack::with_room(|| supply(cell)));
+        let late = || crate::os::keeping_errno(|| crate::stack::with_room(|| supply(cell)));
         if let Some(address) = watch::admit(cell, place).or_else(|| cell.target()).or_else(late) {
             return address;
         }
@@ -230,7 +230,7 @@ fn supply(cell: &Cell) -> Option<usize> {
     let (name, deferred) = (unit.map().name(unit.definitions[0].name).to_owned(), entry.deferred.clone());
     drop(state);
     let outcome = match deferred {
-        Some(deferred) => (deferred.source.compile_first)(cell, &deferred).map_err(|error| error.to_string()),
+        Some(deferred) => crate::tiers::compile_first(cell, &deferred).map_err(|error| error.to_string()),
         None => Err("it was removed".into()),
     };
     Some(outcome.unwrap_or_else(|cause| {

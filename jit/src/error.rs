@@ -41,6 +41,8 @@ pub enum JitError {
         /// The size of the range.
         capacity: usize,
     },
+    /// The JIT has not been ported to the machine that this program was built for.
+    UnsupportedHost,
     /// This processor lacks features of the level that was asked for.
     Processor(String),
     /// The operating system refused memory or a file.
@@ -86,6 +88,7 @@ impl fmt::Display for JitError {
             Self::OutOfSpace { wanted, capacity } => {
                 write!(f, "no room for {wanted} more bytes in the JIT's {capacity} bytes of address space")
             }
+            Self::UnsupportedHost => write!(f, "there is no JIT for this host, `{}`", target_lexicon::HOST),
             Self::Processor(level) => write!(f, "this processor cannot run code for `Cpu::{level}`"),
             Self::System { action, cause } => write!(f, "cannot {action}: {cause}"),
             Self::Library { name, cause } => write!(f, "cannot open the library `{name}`: {cause}"),

@@ -12,6 +12,13 @@
 //! - **Traps and walks take no lock**, and need no unwinder of the system's (`frames`).
 //! - **No lock is held while generated code, the compiler or the dynamic loader runs**, and `fork` waits for every
 //!   lock (`lock`).
+//! - **Only `os` names a system**, and only the target names an instruction or a register.
+
+// What only a port's signal handlers and unwinding call is unused on a host that has none.
+#![cfg_attr(
+    not(all(target_os = "linux", target_env = "gnu", any(target_arch = "x86_64", target_arch = "aarch64"))),
+    allow(dead_code)
+)]
 
 mod code;
 mod code_map;
@@ -19,7 +26,6 @@ mod engine;
 mod entry;
 mod error;
 mod exceptions;
-mod float_mode;
 mod frames;
 mod host;
 mod interface;
@@ -27,24 +33,22 @@ mod load;
 mod lock;
 mod memory;
 mod options;
+mod os;
 mod program;
-mod signals;
 mod stack;
 mod state;
 mod thread;
 mod thread_local;
 mod tiers;
-mod tools;
 mod trap;
 mod unit;
-mod unwinder;
 mod watch;
 
 pub use code::{Code, Function, SymbolName, Version};
 pub use code_map::{Frame, SourcePlace};
 pub use engine::{Backend, Compile, Engine, Entered, Usage};
 pub use error::{CompileError, JitError};
-pub use float_mode::DefaultFloatMode;
 pub use interface::{FunctionPointer, Returns, Scalar};
 pub use options::{JitOptions, Strategy};
+pub use os::DefaultFloatMode;
 pub use trap::Trap;

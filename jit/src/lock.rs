@@ -74,10 +74,7 @@ struct Share;
 impl Share {
     fn take() -> Self {
         static HANDLERS: Once = Once::new();
-        HANDLERS.call_once(|| {
-            // SAFETY: the handlers are plain functions, which glibc forgets if this library is unloaded.
-            unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(after_fork_in_child)) };
-        });
+        HANDLERS.call_once(|| crate::os::on_fork(before_fork, after_fork, after_fork_in_child));
         if DEPTH.replace(DEPTH.get() + 1) == 0 {
             SHARE.set(Some(ManuallyDrop::new(GATE.read().unwrap_or_else(PoisonError::into_inner))));
         }

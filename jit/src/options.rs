@@ -52,10 +52,7 @@ impl JitOptions {
 
 impl Default for JitOptions {
     fn default() -> Self {
-        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-        // SAFETY: the pointer is to a live `rlimit`.
-        unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
-        let capacity = Self::MAX_CAPACITY.min(limit.rlim_cur as usize / 4);
+        let capacity = Self::MAX_CAPACITY.min(crate::os::address_space_limit() / 4);
         Self {
             strategy: Strategy::Eager,
             debugger: false,

@@ -1,12 +1,7 @@
 //! Starting a module as C starts a program.
 
-use crate::JitError;
+use crate::{JitError, os};
 use std::ffi::{CString, OsStr, c_char, c_int};
-use std::os::unix::ffi::OsStrExt;
-
-unsafe extern "C" {
-    static environ: *mut *mut c_char;
-}
 
 pub(crate) type Strings = *mut *mut c_char;
 pub(crate) type Main = extern "C-unwind" fn(c_int, Strings, Strings) -> c_int;
@@ -23,7 +18,8 @@ impl Arguments {
 
     /// A copy that is never freed, since exit handlers may read it.
     pub fn leak(arguments: &[impl AsRef<OsStr>]) -> Result<Self, JitError> {
-        let strings: Result<Vec<_>, _> = arguments.iter().map(|each| CString::new(each.as_ref().as_bytes())).collect();
+        let strings: Result<Vec<_>, _> =
+            arguments.iter().map(|each| CString::new(each.as_ref().as_encoded_bytes())).collect();
         let strings =
             strings.map_err(|error| JitError::System { action: "pass an argument".into(), cause: error.into() })?;
         let list: Vec<_> = strings.into_iter().map(CString::into_raw).chain([std::ptr::null_mut()]).collect();
@@ -37,7 +33,14 @@ impl Arguments {
     pub unsafe fn call(self, function: usize, outermost: Option<usize>) -> std::mem::MaybeUninit<c_int> {
         type Call = extern "C-unwind" fn(c_int, Strings, Strings, usize) -> std::mem::MaybeUninit<c_int>;
         // SAFETY: as the caller promises. A function ignores the arguments that it does not take.
-        unsafe { std::mem::transmute::<usize, Call>(outermost.unwrap_or(function))(self.0, self.1, environ, function) }
+        unsafe {
+            std::mem::transmute::<usize, Call>(outermost.unwrap_or(function))(
+                self.0,
+                self.1,
+                os::environment(),
+                function,
+            )
+        }
     }
 }
 
@@ -54,7 +57,7 @@ impl MainFunction {
     pub unsafe fn run(self, arguments: Arguments, outermost: Option<usize>) -> c_int {
         // SAFETY: as the caller promises. C starts a program with `errno` at zero. A function sets its result.
         unsafe {
-            *libc::__errno_location() = 0;
+            os::set_errno(0);
             let status = arguments.call(self.address, outermost);
             if self.has_status { status.assume_init() } else { 0 }
         }

@@ -4,16 +4,21 @@ use crate::interface::{Interface, Kind};
 use crate::memory::Heap;
 use crate::unit::{Definition, Unit, UnitId};
 use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
-use luffer_ir::{OrderedKey, OrderedMap};
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::hash::BuildHasher;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 /// Orders definitions by name and then by age, so that the newest of a name is found, and any is removed, in
 /// logarithmic time, however many modules use that name.
-fn name_key(hash: u32, serial: u64, definition: u32) -> OrderedKey {
-    (u64::from(hash) << 32 | serial >> 32, serial << 32 | u64::from(definition))
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct NameKey {
+    hash: u32,
+    /// Later modules can see it.
+    is_public: bool,
+    /// Its unit's serial number, and its index there.
+    serial: u64,
+    definition: u32,
 }
 
 pub(crate) struct State {
@@ -25,8 +30,8 @@ pub(crate) struct State {
     /// It may also list units that have been cut off the end, or used again since.
     free: Vec<UnitId>,
     serial: u64,
-    /// The unit of each definition, by [`name_key`].
-    names: OrderedMap,
+    /// The unit of each definition.
+    names: BTreeMap<NameKey, UnitId>,
     hasher: DefaultHashBuilder,
     interfaces: HashSet<Arc<Interface>>,
     /// The references that the engine holds for the names that `define` made.
@@ -179,24 +184,19 @@ impl State {
 
 /// Names.
 impl State {
-    /// A name's hash, with the low bit set if later modules can see it.
-    fn hash(&self, name: &str, is_public: bool) -> u32 {
-        self.hasher.hash_one(name) as u32 & !1 | u32::from(is_public)
-    }
-
-    fn key(&self, id: UnitId, index: usize, is_public: bool) -> OrderedKey {
-        let name = self[id].map().name(self[id].definitions[index].name);
-        name_key(self.hash(name, is_public), self[id].serial, index as u32)
+    fn key(&self, id: UnitId, index: usize, is_public: bool) -> NameKey {
+        let hash = self.hasher.hash_one(self[id].map().name(self[id].definitions[index].name)) as u32;
+        NameKey { hash, is_public, serial: self[id].serial, definition: index as u32 }
     }
 
     /// Lets a definition be found by its name: through its unit, and if it is public, by later modules too.
     pub fn list(&mut self, id: UnitId, index: usize, is_public: bool) {
-        self.names.insert(self.key(id, index, is_public), id.0);
+        self.names.insert(self.key(id, index, is_public), id);
     }
 
     fn unlist(&mut self, id: UnitId, index: usize) {
-        if self.names.remove(self.key(id, index, true)).is_none() {
-            self.names.remove(self.key(id, index, false));
+        if self.names.remove(&self.key(id, index, true)).is_none() {
+            self.names.remove(&self.key(id, index, false));
         }
     }
 
@@ -210,9 +210,10 @@ impl State {
     }
 
     fn search(&self, name: &str, is_public: bool, oldest: u64, newest: u64) -> Option<(UnitId, usize)> {
-        let hash = self.hash(name, is_public);
-        let candidates = self.names.within(name_key(hash, oldest, 0)..=name_key(hash, newest, u32::MAX)).rev();
-        let mut candidates = candidates.map(|(key, id)| (UnitId(id), key.1 as u32 as usize));
+        let hash = self.hasher.hash_one(name) as u32;
+        let key = |serial, definition| NameKey { hash, is_public, serial, definition };
+        let candidates = self.names.range(key(oldest, 0)..=key(newest, u32::MAX)).rev();
+        let mut candidates = candidates.map(|(key, &id)| (id, key.definition as usize));
         candidates.find(|&(id, index)| self[id].map().name(self[id].definitions[index].name) == name)
     }
 

@@ -5,22 +5,17 @@
 //! later one, so it can go once no thread has `e` or an earlier epoch pinned.
 
 use crate::lock::Lock;
-use crate::signals::SignalStack;
+use crate::os::{ExitKey, SignalStack, ThreadId};
 use crate::watch::Ledger;
 use std::cell::{Cell, OnceCell};
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
-/// `pthread_exit` unwinds through it.
-type StartRoutine = extern "C-unwind" fn(*mut c_void) -> *mut c_void;
-
 const UNPINNED: u64 = u64::MAX;
 const SEVERAL_ENGINES: usize = 0;
-/// POSIX runs keys' destructors at least four times over. Ours waits for the last round, as others may run our code.
-const DESTRUCTOR_ROUNDS: u8 = 4;
 
 static EPOCH: AtomicU64 = AtomicU64::new(0);
 static KEY: OnceLock<Option<ExitKey>> = OnceLock::new();
@@ -41,7 +36,7 @@ struct Pin {
     is_awaited: AtomicBool,
     /// A trap has ended calls whose code the thread has yet to name.
     is_describing: AtomicBool,
-    thread: libc::pthread_t,
+    thread: ThreadId,
     /// It gets one, if there is memory for it, when it has held replaced code back for long.
     ledger: OnceLock<Option<Ledger>>,
 }
@@ -55,33 +50,11 @@ pub(crate) struct Watched {
     pub last: u64,
 }
 
-/// A key that holds a value for each thread until the thread's last round of destructors.
-#[derive(Clone, Copy)]
-pub(crate) struct ExitKey(libc::pthread_key_t);
-
-impl ExitKey {
-    pub fn new(destructor: extern "C" fn(*mut c_void)) -> Option<Self> {
-        let mut key = 0;
-        // SAFETY: the pointer is to a live key.
-        (unsafe { libc::pthread_key_create(&mut key, Some(destructor)) } == 0).then_some(Self(key))
-    }
-
-    #[inline]
-    pub fn get(self) -> *const c_void {
-        // SAFETY: the key exists.
-        unsafe { libc::pthread_getspecific(self.0) }
-    }
-
-    pub fn set(self, value: *const c_void) {
-        // SAFETY: the key exists.
-        unsafe { libc::pthread_setspecific(self.0, value) };
-    }
-
-    /// For the destructor: counts a round, and unless it is the last, puts the value back and returns true.
-    pub fn postpones(self, value: *const c_void, rounds: &Cell<u8>) -> bool {
-        rounds.set(rounds.get() + 1);
-        (rounds.get() < DESTRUCTOR_ROUNDS).then(|| self.set(value)).is_some()
-    }
+/// For a key's destructor: counts a round, and unless it is the last, puts the value back and returns true. Ours wait
+/// for the last round, as others may run generated code.
+pub(crate) fn postpones(key: ExitKey, value: *const c_void, rounds: &Cell<u8>) -> bool {
+    rounds.set(rounds.get() + 1);
+    (rounds.get() < ExitKey::ROUNDS).then(|| key.set(value)).is_some()
 }
 
 pub(crate) struct Thread {
@@ -114,8 +87,7 @@ pub(crate) fn with_ledger<R>(work: impl FnOnce(&Ledger) -> R) -> Option<R> {
 fn start() -> *const Thread {
     let (epoch, engine, (is_awaited, is_describing, ledger)) =
         (UNPINNED.into(), SEVERAL_ENGINES.into(), Default::default());
-    // SAFETY: it cannot fail.
-    let thread = unsafe { libc::pthread_self() };
+    let thread = ThreadId::current();
     let pin = Arc::new(Pin { epoch, engine, is_awaited, is_describing, thread, ledger });
     let mut pins = PINS.lock();
     pins.push(pin.clone());
@@ -127,7 +99,7 @@ fn start() -> *const Thread {
 }
 
 extern "C" fn finish(thread: *mut c_void) {
-    if KEY.get().copied().flatten().is_some_and(|key| with(|this| key.postpones(thread, &this.rounds))) {
+    if KEY.get().copied().flatten().is_some_and(|key| with(|this| postpones(key, thread, &this.rounds))) {
         return;
     }
     CURRENT.set(std::ptr::null());
@@ -217,7 +189,7 @@ impl Pin {
         // With no key, a pin outlives its thread.
         if is_wanted && self.ledger.get().is_none() && KEY.get().is_some_and(Option::is_some) {
             // SAFETY: as the caller promises.
-            let ledger = self.ledger.get_or_init(|| Ledger::new(unsafe { crate::stack::bounds(self.thread) }?));
+            let ledger = self.ledger.get_or_init(|| Ledger::new(unsafe { self.thread.stack() }?));
             ledger.as_ref()?.since.store(end_epoch() + 1, SeqCst);
         }
         let ledger = self.ledger.get()?.as_ref()?;
@@ -229,29 +201,9 @@ impl Pin {
     }
 }
 
-/// Stands in for `pthread_create`. Generated code cannot announce a thread that it starts, so each is pinned for life.
-pub(crate) unsafe extern "C" fn create(
-    thread: *mut libc::pthread_t,
-    attributes: *const libc::pthread_attr_t,
-    routine: StartRoutine,
-    argument: *mut c_void,
-) -> c_int {
-    extern "C-unwind" fn begin(start: *mut c_void) -> *mut c_void {
-        // SAFETY: `create` gave up the box.
-        let (routine, argument) = *unsafe { Box::from_raw(start.cast::<(StartRoutine, *mut c_void)>()) };
-        with(|thread| thread.pin(SEVERAL_ENGINES));
-        routine(argument)
-    }
-    let start = Box::into_raw(Box::new((routine, argument)));
-    // SAFETY: the caller meant to call this. If no thread starts, the box is still ours.
-    unsafe {
-        let begin = std::mem::transmute::<StartRoutine, extern "C" fn(*mut c_void) -> *mut c_void>(begin);
-        let error = libc::pthread_create(thread, attributes, begin, start.cast());
-        if error != 0 {
-            drop(Box::from_raw(start));
-        }
-        error
-    }
+/// For a thread that generated code has started, which cannot announce its calls.
+pub(crate) fn pin_for_life() {
+    with(|thread| thread.pin(SEVERAL_ENGINES));
 }
 
 /// Drops the pins of the threads that a `fork` did not copy.

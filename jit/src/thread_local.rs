@@ -3,13 +3,12 @@
 //! That may be in a signal handler, so it takes no lock and maps its own memory. A thread keeps that until it exits,
 //! and gives an instance's room to the next variable that has the same index.
 
+use crate::JitError;
 use crate::lock::Lock;
-use crate::memory::Mapping;
-use crate::thread::ExitKey;
-use crate::{JitError, host};
+use crate::os::{self, ExitKey, HostVariable, Mapping};
 use std::alloc::Layout;
 use std::cell::Cell;
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
 use std::sync::Arc;
 
 /// The least memory that a thread maps at a time.
@@ -19,34 +18,6 @@ const MIN_MAPPING: usize = 16 << 10;
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub(crate) struct Descriptor(pub usize);
-
-/// A library's variable, as `__tls_get_addr` wants it: the library's number, and an offset.
-#[derive(Clone, Copy)]
-pub(crate) struct HostVariable([usize; 2], unsafe extern "C" fn(&[usize; 2]) -> usize);
-
-impl HostVariable {
-    /// The variable that has this address on this thread. No lock may be held.
-    pub fn at(address: usize) -> Option<Self> {
-        unsafe extern "C" fn visit(library: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
-            // SAFETY: the loader describes a library, and hands back the pointer that it was given.
-            let (library, [number, address]) = unsafe { (&*library, &mut *search.cast::<[usize; 2]>()) };
-            // SAFETY: the library has that many headers.
-            let headers = unsafe { std::slice::from_raw_parts(library.dlpi_phdr, library.dlpi_phnum.into()) };
-            let offset = address.wrapping_sub(library.dlpi_tls_data as usize);
-            let is_inside = headers.iter().any(|it| it.p_type == libc::PT_TLS && offset < it.p_memsz as usize);
-            if is_inside {
-                (*number, *address) = (library.dlpi_tls_modid, offset);
-            }
-            is_inside.into()
-        }
-        let (mut search, find) = ([0, address], host::find_standard("__tls_get_addr")?);
-        // SAFETY: the visitor gets what it expects, and that is the type of the loader's function.
-        unsafe {
-            (libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) != 0).then_some(())?;
-            Some(Self(search, std::mem::transmute::<usize, unsafe extern "C" fn(&[usize; 2]) -> usize>(find)))
-        }
-    }
-}
 
 /// Where a thread's instance comes from.
 pub(crate) enum Template {
@@ -75,7 +46,7 @@ struct Registry {
 
 static REGISTRY: Lock<Registry> = Lock::new(Registry { free: Vec::new(), count: 0, serial: 0, key: None });
 
-/// Takes the key early, since glibc allocates when a thread first sets any but the first 32.
+/// Takes the key early, since the system may allocate when a thread first sets a late one.
 pub(crate) fn prepare() {
     let mut registry = REGISTRY.lock();
     registry.key = registry.key.or_else(|| ExitKey::new(finish));
@@ -90,7 +61,7 @@ impl Variable {
             assert!(bytes.len() <= layout.size(), "a thread-local's data fits its type");
         }
         let registry = &mut *REGISTRY.lock();
-        let cause = || std::io::Error::from_raw_os_error(libc::EAGAIN);
+        let cause = || std::io::Error::other("the process has none left");
         let key =
             registry.key.ok_or_else(|| JitError::System { action: "make a thread key".into(), cause: cause() })?;
         let index = registry.free.pop().unwrap_or(registry.count);
@@ -131,7 +102,7 @@ impl Instance {
         // SAFETY: the room is private memory that no variable is using.
         unsafe {
             let is_whole = (start | size).is_multiple_of(page);
-            if !is_whole || libc::madvise(start as *mut c_void, size, libc::MADV_DONTNEED) != 0 {
+            if !is_whole || !os::zero_pages(start..start + size) {
                 std::ptr::write_bytes(start as *mut u8, 0, size);
             }
         }
@@ -223,7 +194,7 @@ impl Instances {
 extern "C" fn finish(instances: *mut c_void) {
     // SAFETY: the key held what `Instances::start` made.
     let this = unsafe { &*instances.cast::<Instances>() };
-    if this.key.postpones(instances, &this.rounds) {
+    if crate::thread::postpones(this.key, instances, &this.rounds) {
         return;
     }
     let mut next = this.arena.last.take();
@@ -254,7 +225,7 @@ impl Record {
             instance.address.set(match &self.template {
                 Template::Null => 0,
                 // SAFETY: the library is loaded for as long as the module is.
-                Template::Host(HostVariable(place, find)) => unsafe { find(place) },
+                Template::Host(variable) => unsafe { variable.here() },
                 Template::Own(bytes, layout) => {
                     let start = instances.make_room(instance, *layout);
                     // SAFETY: the room is no smaller than the layout, nor the layout than the bytes.
@@ -267,7 +238,7 @@ impl Record {
     }
 }
 
-/// This thread's address of a variable. Generated code calls it in place of `__tls_get_addr`.
+/// This thread's address of a variable. Generated code calls it in place of the dynamic loader's function.
 ///
 /// # Safety
 /// The variable exists.
@@ -276,6 +247,6 @@ pub(crate) unsafe extern "C" fn address(descriptor: &Descriptor) -> usize {
     let record = unsafe { &*(descriptor.0 as *const Record) };
     match record.known() {
         Some(instance) => instance.address.get(),
-        None => host::keeping_errno(|| crate::signals::blocked(|| record.add())),
+        None => os::keeping_errno(|| os::blocked(|| record.add())),
     }
 }

@@ -8,7 +8,7 @@
 use crate::engine::Shared;
 use crate::entry::{self, Cell};
 use crate::unit::{Place, Places, UnitId};
-use crate::{JitError, Strategy, load, signals, stack};
+use crate::{JitError, Strategy, load, os, stack};
 use hashbrown::HashSet;
 use luffer_ir::{
     BOOL, Block, Cfg, Condition, Edge, Extract, Function, I64, Inlining, InstData, Linkage, Module, Opcode, Order, PTR,
@@ -33,13 +33,11 @@ pub(crate) struct Source {
     pub module: Module,
     /// Where each symbol is. It is set before any of the module's entries can be called.
     pub places: OnceLock<Places>,
-    /// [`compile_first`], which entries reach through here so that only programs with lazy modules contain it.
-    pub compile_first: fn(&Cell, &Deferred) -> Result<usize, JitError>,
 }
 
 impl Source {
     pub fn new(module: Module) -> Self {
-        Self { module, places: OnceLock::new(), compile_first }
+        Self { module, places: OnceLock::new() }
     }
 }
 
@@ -98,7 +96,7 @@ pub(crate) fn inlinable(module: &Module, roots: &[Symbol], quick: bool) -> Vec<S
 
 /// Compiles a function at its first call, and gives its code. Threads that arrive together each compile it, and the
 /// first to finish wins, so that none ever waits for another.
-fn compile_first(cell: &Cell, deferred: &Deferred) -> Result<usize, JitError> {
+pub(crate) fn compile_first(cell: &Cell, deferred: &Deferred) -> Result<usize, JitError> {
     let shared = cell.shared();
     let is_quick = matches!(shared.options.strategy, Strategy::Tiered { .. });
     let prepared = compile(shared, deferred, is_quick.then_some(cell))?;
@@ -187,7 +185,7 @@ fn add_counter(function: &mut Function, block: Block, cell: &Cell, notify: (Symb
 /// Queues a function for the background thread, and starts that if it is not running.
 extern "C" fn report_hot(cell: &Cell) {
     cell.heat.store(REMINDER, Relaxed);
-    crate::host::keeping_errno(|| stack::with_room(|| queue(cell)));
+    os::keeping_errno(|| stack::with_room(|| queue(cell)));
 }
 
 fn queue(cell: &Cell) {
@@ -205,7 +203,7 @@ fn queue(cell: &Cell) {
     drop(state);
     let worker = std::thread::Builder::new().name("luffer-optimizer".into()).stack_size(stack::COMPILER_STACK);
     // With no thread to be had, the code stays quick until the next report.
-    if signals::blocked(|| worker.spawn(move || while promote_next(&shared) {})).is_err() {
+    if os::blocked(|| worker.spawn(move || while promote_next(&shared) {})).is_err() {
         cell.shared().state.lock().promotions.worker = None;
     }
 }

@@ -6,11 +6,10 @@
 
 use crate::engine::Shared;
 use crate::frames::{self, Cursor, Entry, Step, index};
-use crate::signals::{self, Unblocked};
+use crate::os::{Registers, SignalStack, Unblocked};
 use crate::{Frame, SourcePlace, thread};
 use luffer_ir::TrapCode;
 use std::cell::Cell;
-use std::ffi::c_void;
 use std::fmt;
 use std::mem::MaybeUninit;
 
@@ -143,7 +142,7 @@ pub(crate) fn catch<R>(
     call: impl FnOnce(&Catch<'_>) -> MaybeUninit<R>,
 ) -> Result<MaybeUninit<R>, Trap> {
     thread::with(|thread| {
-        thread.signal_stack.get_or_init(signals::prepare_thread);
+        thread.signal_stack.get_or_init(SignalStack::for_this_thread);
     });
     let _unblocked = shared.options.unblock_signals.then(Unblocked::new);
     let frames = Cell::new([MaybeUninit::uninit(); MAX_FRAMES]);
@@ -169,17 +168,16 @@ fn describe(catch: &Catch<'_>, code: TrapCode, count: usize) -> Trap {
     Trap { code, function, location, callers: frames.collect(), cause }
 }
 
-/// Makes a signal's context resume in the caller of generated code, if the fault is a trap that a catch
+/// The registers with which to resume the caller of generated code, if a fault is a trap that a catch
 /// covers. `address` is what a faulting access touched.
 ///
 /// # Safety
-/// The context is that of a fault on this thread, in generated code.
+/// The registers are those of a fault on this thread, in generated code.
 #[inline(never)]
-pub(crate) unsafe fn recover(address: Option<usize>, context: *mut c_void) -> Option<()> {
-    let registers = frames::platform().frame_registers();
-    // SAFETY: the context's frames are live, and so is their code.
+pub(crate) unsafe fn recover(address: Option<usize>, registers: Registers) -> Option<Registers> {
+    // SAFETY: the interrupted frames are live, and so is their code.
     unsafe {
-        let mut cursor = Cursor::interrupted(context);
+        let mut cursor = Cursor { registers, is_interrupted: true };
         let (instruction, top) = (cursor.instruction(), cursor.stack_pointer());
         let recorded = index::map_at(instruction).and_then(|(map, offset)| map.trap_at(offset));
         let (mut frames, mut count) = ([MaybeUninit::uninit(); MAX_FRAMES], 0);
@@ -199,11 +197,8 @@ pub(crate) unsafe fn recover(address: Option<usize>, context: *mut c_void) -> Op
         let trap = if overflows(probe, &cursor) { TrapCode::STACK_OVERFLOW } else { recorded? };
 
         catch.frames.set(frames);
-        for &number in registers.callee_saved.iter().chain(&[registers.return_address, registers.stack_pointer]) {
-            *signals::register(context, number) = cursor.registers[usize::from(number)];
-        }
         thread::with(|thread| thread.set_describing(true));
         catch.caught.set(Some((trap, count.min(MAX_FRAMES))));
+        Some(cursor.registers)
     }
-    Some(())
 }

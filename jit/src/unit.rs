@@ -4,8 +4,8 @@ use crate::code_map::{CodeMap, Name};
 use crate::entry::Entry;
 use crate::interface::Kind;
 use crate::memory::Block;
+use crate::os::Announcement;
 use crate::thread_local::{Descriptor, Variable};
-use crate::tools::gdb;
 use luffer_ir::{HandleMap, Symbol};
 use std::sync::Arc;
 
@@ -76,7 +76,7 @@ pub(crate) struct Extra {
     pub variables: Vec<Variable>,
     /// What its exit handlers are registered under, until they have run.
     pub module_handle: Option<usize>,
-    pub debugger: Option<gdb::Registration>,
+    pub debugger: Option<Announcement>,
 }
 
 impl Unit {

@@ -9,7 +9,7 @@
 //! other stack cannot be noted, and leaves its definition to the epochs.
 
 use crate::entry::Cell;
-use crate::memory::Mapping;
+use crate::os::Mapping;
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};

@@ -4,7 +4,7 @@
 //! reader's own stack are looked up, and such code is not freed, so neither is what the reader finds.
 
 use crate::code_map::CodeMap;
-use crate::unwinder::Registration;
+use crate::os::Registration;
 use luffer_object_emit::unwind::{SlotTable, entry_offsets, entry_start};
 use std::alloc::Layout;
 use std::ptr::null_mut;
@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 /// The size and alignment of a granule.
 pub(crate) const GRANULE: usize = 64 << 10;
-/// Linux gives out no higher address unless it is asked to.
+/// No system gives out a higher address unless it is asked to.
 const ADDRESS_BITS: u32 = 48;
 const LEAF_SIZE: usize = 1 << 18;
 

@@ -14,20 +14,15 @@ mod rules;
 
 pub(crate) use entry::{Entry, landing_pad};
 
+use crate::os::{self, Registers};
 use luffer_codegen::Platform;
-use std::ffi::c_void;
-use std::mem::MaybeUninit;
 use std::sync::OnceLock;
-
-/// The integer registers and the program counter, by DWARF number.
-pub(crate) type Registers = [usize; 17];
 
 static PLATFORM: OnceLock<&'static dyn Platform> = OnceLock::new();
 
-/// Finds out what a walk needs, which a signal handler could not.
+/// Tells walks and signal handlers, which belong to no engine, of this machine.
 pub(crate) fn prepare(platform: &'static dyn Platform) {
     PLATFORM.get_or_init(|| platform);
-    host::prepare();
 }
 
 /// This machine's platform.
@@ -56,31 +51,9 @@ pub(crate) struct Cursor {
 }
 
 impl Cursor {
-    /// The frame that a signal interrupted.
-    ///
-    /// # Safety
-    /// The context is a `ucontext_t`.
-    pub unsafe fn interrupted(context: *const c_void) -> Self {
-        let platform = platform();
-        // SAFETY: the platform knows the layout of a context.
-        let read = |offset| unsafe { context.byte_add(offset).cast::<usize>().read() };
-        let registers = std::array::from_fn(|number| platform.context_offset(number as u16).map_or(0, read));
-        Self { registers, is_interrupted: true }
-    }
-
     /// Gives `work` a frame that is live meanwhile, and lies inside all those of its callers.
-    #[inline(never)]
     pub fn here<R>(work: impl FnOnce(&mut Self) -> R) -> R {
-        let mut context = MaybeUninit::<libc::ucontext_t>::zeroed();
-        // SAFETY: the context is filled, and never resumed.
-        let mut cursor = unsafe {
-            libc::getcontext(context.as_mut_ptr());
-            Self { is_interrupted: false, ..Self::interrupted(context.as_ptr().cast()) }
-        };
-        let result = work(&mut cursor);
-        // A tail call would end the frame.
-        std::hint::black_box(&context);
-        result
+        os::with_registers(|registers| work(&mut Self { registers, is_interrupted: false }))
     }
 
     /// Where the frame goes on.
@@ -125,7 +98,7 @@ impl Cursor {
         *self = Self { registers, is_interrupted: entry.is_signal_frame };
         match self.program_counter() {
             0 => Step::End,
-            address if !self.is_interrupted && address == host::end_of_context() => Step::End,
+            address if !self.is_interrupted && os::ends_stack(address) => Step::End,
             _ if is_stuck => Step::Lost,
             _ => Step::Caller,
         }

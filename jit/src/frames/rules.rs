@@ -1,7 +1,8 @@
 //! Runs an entry's instructions up to an address, and applies the rules that they leave (DWARF 5, section 6.4).
 
+use super::Entry;
 use super::reader::Reader;
-use super::{Entry, Registers};
+use crate::os::{REGISTER_COUNT, Registers};
 use luffer_object_emit::unwind::constants::*;
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -28,7 +29,7 @@ struct Row {
     register: usize,
     distance: isize,
     expression: Option<Reader>,
-    rules: [Rule; size_of::<Registers>() / size_of::<usize>()],
+    rules: [Rule; REGISTER_COUNT],
 }
 
 /// The caller's registers, with a return address of zero if there is no caller.

@@ -5,11 +5,12 @@ use super::prepare::{Mode, Prepared, Role};
 use super::{Initializers, Loaded};
 use crate::engine::Shared;
 use crate::interface::Kind;
+use crate::os::{self, HostVariable};
 use crate::state::State;
-use crate::thread_local::{HostVariable, Template, Variable};
+use crate::thread_local::{Template, Variable};
 use crate::tiers::Deferred;
 use crate::unit::{Definition, Place, Places, UnitId};
-use crate::{JitError, entry, host};
+use crate::{JitError, entry};
 use luffer_ir::{HandleMap, Initializer, Linkage, Symbol, SymbolData};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -243,13 +244,10 @@ impl Binder<'_> {
         };
         // Any other address might stand for the host or for everything, whose exit handlers are not ours to run.
         let is_own = |address: &usize| [&image.unit.data, &image.unit.text].iter().any(|it| it.contains(*address));
-        let module_handle = module.lookup(host::MODULE_HANDLE).and_then(address).filter(is_own);
+        let module_handle = module.lookup(os::MODULE_HANDLE).and_then(address).filter(is_own);
         if module_handle.is_none() && !module.destructors.is_empty() {
             image.discard(&mut self.state.heap);
-            return Err(JitError::compile(format!(
-                "a module with destructors cannot define `{}`",
-                host::MODULE_HANDLE
-            )));
+            return Err(JitError::compile(format!("a module with destructors cannot define `{}`", os::MODULE_HANDLE)));
         }
         let (constructors, destructors) = (in_order(&module.constructors), in_order(&module.destructors));
         let initializers = Initializers { constructors, destructors, module_handle: module_handle.unwrap_or(0) };

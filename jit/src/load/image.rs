@@ -7,7 +7,7 @@ use super::stretches::{CallSites, Code, Stretch, has_own_table};
 use crate::JitError;
 use crate::code_map::CodeMapBuilder;
 use crate::engine::Shared;
-use crate::exceptions::{self, CALL_SITES_PREFIX, Handling};
+use crate::exceptions::{CALL_SITES_PREFIX, Handling};
 use crate::frames::index::GRANULE;
 use crate::memory::{CELL, Class, Heap, MAX_DIVIDED_SLOT, MAX_SLOT};
 use crate::options::RUNTIME_STACK_KIB;
@@ -309,7 +309,7 @@ impl<'a> Plan<'a> {
                 frame: &stretch.frame,
                 call_sites: table(stretch),
             });
-            table_in_memory(self.platform, exceptions::personality(), code)
+            table_in_memory(self.platform, crate::os::personality(), code)
         });
         heap.seal(&image.unit.text, constants_start, tables.collect())
     }

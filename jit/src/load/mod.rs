@@ -9,23 +9,18 @@ mod prepare;
 mod stretches;
 
 pub(crate) use image::Image;
-pub(crate) use prepare::{Defer, Mode, adopt_initializer_sections, defer, mentioned_symbols};
+pub(crate) use prepare::{Mode, adopt_initializer_sections, mentioned_symbols};
 
 use crate::engine::Shared;
 use crate::memory::MAX_SLOT;
 use crate::program::Arguments;
 use crate::state::State;
 use crate::unit::{Places, UnitId};
-use crate::{JitError, host};
+use crate::{JitError, host, os};
 use image::Object;
 use luffer_codegen::{CompiledModule, Referent};
 use luffer_ir::{HandleMap, Module, Symbol};
-use std::ffi::c_int;
 use std::num::NonZeroUsize;
-
-unsafe extern "C" {
-    fn __cxa_atexit(function: usize, argument: usize, handle: usize) -> c_int;
-}
 
 /// A module in memory, with one reference for the caller.
 pub(crate) struct Loaded {
@@ -49,7 +44,7 @@ impl Initializers {
         // SAFETY: as the caller promises.
         unsafe {
             for &destructor in &self.destructors {
-                __cxa_atexit(destructor, 0, self.module_handle);
+                os::at_exit(destructor, self.module_handle);
             }
             for &constructor in &self.constructors {
                 arguments.call(constructor, None);
@@ -89,10 +84,10 @@ fn link(shared: &Shared, state: &mut State, object: &Object<'_>) -> Result<Box<I
     let mut image = state.spare_image.take().unwrap_or_default();
     image.link(shared, &mut state.heap, object)?;
     image.map.landing = NonZeroUsize::new(landing);
-    if let Some(announce) = shared.extras.announce {
+    if shared.options.debugger || shared.options.perf_directory.is_some() {
         let addresses: HandleMap<Symbol, _> =
             image.own.values().iter().map(|it| Some((*it)?.address()? as u64)).collect();
-        match announce(shared, object.module, object.compiled, &image.unit.text, &addresses) {
+        match os::announce(shared, object.module, object.compiled, &image.unit.text, &addresses) {
             Ok(registration) => image.unit.extra().debugger = registration,
             Err(error) => {
                 image.discard(&mut state.heap);

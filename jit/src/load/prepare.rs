@@ -3,7 +3,7 @@
 use crate::engine::Shared;
 use crate::interface::{Interface, Kind};
 use crate::tiers::{self, Source};
-use crate::{JitError, host};
+use crate::{JitError, Strategy, os};
 use luffer_codegen::{CompiledModule, Platform, Referent};
 use luffer_ir::{
     Convention, F80, Function, HandleMap, I32, I128, Initializer, Linkage, Module, Order, Signature, SignatureId,
@@ -92,7 +92,7 @@ fn all_symbols(module: &Module) -> impl Iterator<Item = &SymbolData> {
 
 pub(super) fn prepare<'a>(shared: &Shared, module: &'a mut Module, mode: Mode) -> Result<Prepared<'a>, JitError> {
     let is_provided = |name: &str| shared.host.is_added(name) || shared.state.lock().find(name).is_some();
-    host::add_nonshared(module, is_provided)?;
+    os::add_startup_code(module, is_provided)?;
     for symbol in (0..module.symbol_count() as u32).map(Symbol) {
         // A function that the embedder provides is not the C library's, whatever its name.
         let data = module.symbol(symbol);
@@ -114,7 +114,7 @@ pub(super) fn prepare<'a>(shared: &Shared, module: &'a mut Module, mode: Mode) -
         }
     }
 
-    let (source, deferred) = shared.extras.defer.map(|defer| defer(module, &mut roles)).unzip();
+    let (source, deferred) = (shared.options.strategy != Strategy::Eager).then(|| defer(module, &mut roles)).unzip();
     let deferred = deferred.unwrap_or_default();
     let has_work = source.is_none() || module.bodies().next().is_some();
     let compiled = if has_work { shared.compile(module, false)? } else { CompiledModule::default() };
@@ -130,11 +130,8 @@ pub(super) fn prepare<'a>(shared: &Shared, module: &'a mut Module, mode: Mode) -
     Ok(Prepared { mode, platform: shared.platform, module, compiled, helpers, roles, signatures, source, deferred })
 }
 
-/// The type of [`defer`].
-pub(crate) type Defer = fn(&mut Module, &mut HandleMap<Symbol, Role>) -> (Arc<Source>, Vec<Symbol>);
-
 /// Leaves only the part of a lazy module that is loaded at once. Gives the whole, and the functions left out.
-pub(crate) fn defer(module: &mut Module, roles: &mut HandleMap<Symbol, Role>) -> (Arc<Source>, Vec<Symbol>) {
+fn defer(module: &mut Module, roles: &mut HandleMap<Symbol, Role>) -> (Arc<Source>, Vec<Symbol>) {
     for body in module.bodies() {
         let wanted = if module.symbol(body.symbol).is_defined() { Role::Import } else { Role::OptionalImport };
         for symbol in mentioned_symbols(body).filter(|&symbol| module.contains(symbol)) {
@@ -222,8 +219,7 @@ fn split(module: &mut Module) -> (Module, Vec<Symbol>) {
 
 /// In a module that installs signal handlers: the functions that could be one, and all that those refer to.
 fn run_by_signals(module: &Module) -> Vec<Symbol> {
-    const INSTALLERS: [&str; 6] = ["signal", "sigaction", "sigset", "bsd_signal", "sysv_signal", "__sysv_signal"];
-    if INSTALLERS.iter().all(|name| module.lookup(name).is_none()) {
+    if os::SIGNAL_INSTALLERS.iter().all(|name| module.lookup(name).is_none()) {
         return Vec::new();
     }
     let (escapes, mut is_reached) = (super::escapes::escaping(module), HandleMap::filled(module.symbol_count(), false));

@@ -5,20 +5,17 @@
 //! listed once, with entries for each slot. After a `fork`, whichever process wants to write to a chunk copies it
 //! first. A large block has private pages, which are written and then protected for good.
 
-mod alias;
 mod pages;
 
-pub(crate) use pages::Mapping;
-
+use crate::JitError;
 use crate::code_map::CodeMap;
 use crate::frames::index::{GRANULE, Listed};
-use crate::{JitError, exceptions};
-use alias::Alias;
+use crate::os::{self, Alias};
 use luffer_codegen::Platform;
-use luffer_ir::{OrderedKey, OrderedMap};
 use luffer_object_emit::unwind::{SlotRules, SlotTable};
 use pages::Pages;
 use region::Protection;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -33,7 +30,7 @@ const FIRST_CHUNKS: usize = 16;
 const FIRST_ENTRIES: usize = 256;
 
 /// What the slots of one chunk have in common.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Class {
     /// A multiple of 16, and one of four sizes from each power of two to the next.
     size: u16,
@@ -71,12 +68,14 @@ impl Class {
     fn entries(self) -> usize {
         (self.size / self.covered).into()
     }
+}
 
-    /// Orders chunks by whether they hold code, then by class, then by start.
-    fn key(self, is_code: bool, start: usize) -> OrderedKey {
-        let fields = [is_code.into(), self.size, self.covered, self.rules];
-        (fields.into_iter().fold(0, |key, field| key << 16 | u64::from(field)), start as u64)
-    }
+/// A chunk that has a free slot. Those that can take the same blocks are neighbours in this order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct OpenChunk {
+    is_code: bool,
+    class: Class,
+    start: usize,
 }
 
 /// Memory that a unit owns. One of no bytes is no memory.
@@ -117,13 +116,9 @@ struct CodeSlots {
 
 pub(crate) struct Heap {
     platform: &'static dyn Platform,
-    chunks: Vec<Chunk>,
-    /// The chunk that was last looked up, which is likely to be the next.
-    recent: usize,
-    /// Each chunk's index, by its start.
-    by_start: OrderedMap,
-    /// The chunks that have a free slot, by [`Class::key`].
-    open: OrderedMap,
+    /// By their starts.
+    chunks: BTreeMap<usize, Chunk>,
+    open: BTreeSet<OpenChunk>,
     /// Whether the system can make other cores see new code in a slot that held some before, once that is known.
     can_serialize: Option<bool>,
     /// Last, so that the unwinder forgets the chunks before another mapping can take their addresses.
@@ -132,13 +127,13 @@ pub(crate) struct Heap {
 
 impl Heap {
     pub fn new(platform: &'static dyn Platform, capacity: usize) -> Result<Self, JitError> {
-        let (chunks, by_start, open) = Default::default();
-        Ok(Self { platform, chunks, recent: 0, by_start, open, can_serialize: None, pages: Pages::reserve(capacity)? })
+        let (chunks, open) = Default::default();
+        Ok(Self { platform, chunks, open, can_serialize: None, pages: Pages::reserve(capacity)? })
     }
 
     /// The addresses that every block lies within.
     pub fn range(&self) -> Range<usize> {
-        self.pages.range.clone()
+        self.pages.reservation.range()
     }
 
     /// Writable zeros.
@@ -175,6 +170,7 @@ impl Heap {
             pages::protect(code.end..pages.end, Protection::READ)?;
             // Where memory cannot become executable, a copy that always was takes its place.
             pages::protect(code.clone(), Protection::READ_EXECUTE).or_else(|_| Alias::new(&code, true).map(drop))?;
+            os::flush_instructions(code.clone());
         }
         let list = |(start, table)| Listed::new(start, table, block.start, block.size, 1);
         *contents = Contents::Whole(code.step_by(GRANULE).zip(tables).map(list).collect());
@@ -195,7 +191,7 @@ impl Heap {
     ) -> Result<&mut [u8], JitError> {
         let is_reused = self.code_slots(block).is_some_and(|(code, _, index)| index < code.untouched);
         // Other cores see fresh memory for what it is, without being told.
-        let needs_fresh = is_reused && !*self.can_serialize.get_or_insert_with(alias::serialize_cores);
+        let needs_fresh = is_reused && !*self.can_serialize.get_or_insert_with(os::serialize_cores);
         let Chunk { pages, contents: Contents::Slots { class, code: Some(code), .. } } = self.chunk_of(block.start)
         else {
             unreachable!("the block came from `code_slot`")
@@ -215,11 +211,13 @@ impl Heap {
 
     /// Says that a slot of code is written. Once its chunk is full, the writable view stops counting as resident.
     pub fn finish_slot(&mut self, block: &Block) {
+        // SAFETY: a slot of code is readable.
+        unsafe { os::flush_instructions(block.start..block.start + block.size) };
         let can_serialize = self.can_serialize == Some(true);
         let (code, is_full, index) = self.code_slots(block).expect("the block came from `code_slot`");
         if index < code.untouched && can_serialize {
             // Another core may still have the old instructions.
-            alias::serialize_cores();
+            os::serialize_cores();
         }
         code.untouched = code.untouched.max(index + 1);
         if is_full {
@@ -249,13 +247,13 @@ impl Heap {
         if let Contents::Slots { class, count, free, code } = &mut chunk.contents {
             free.push(((block.start - pages.start) / block.size) as u16);
             let (is_code, class, is_empty) = (code.is_some(), *class, free.len() == *count);
-            self.open.insert(class.key(is_code, pages.start), 0);
+            self.open.insert(OpenChunk { is_code, class, start: pages.start });
             if !is_empty || self.open_chunks(is_code, class).nth(1).is_none() {
                 return;
             }
-            self.open.remove(class.key(is_code, pages.start));
+            self.open.remove(&OpenChunk { is_code, class, start: pages.start });
         }
-        self.remove_chunk(pages.start);
+        self.chunks.remove(&pages.start);
         // SAFETY: the chunk's last block is unused.
         unsafe { self.pages.give_back(pages) };
     }
@@ -268,28 +266,15 @@ impl Heap {
         }
     }
 
-    /// The index of the last chunk that starts at or before an address.
-    fn index_at(&self, address: usize) -> Option<usize> {
-        self.by_start.at_most((address as u64, 0)).map(|(_, index)| index as usize)
-    }
-
     fn chunk_of(&mut self, address: usize) -> &mut Chunk {
-        if !self.chunks.get(self.recent).is_some_and(|chunk| chunk.pages.contains(&address)) {
-            self.recent = self.index_at(address).expect("a block lies in a chunk");
-        }
-        &mut self.chunks[self.recent]
-    }
-
-    fn remove_chunk(&mut self, start: usize) {
-        let index = self.by_start.remove((start as u64, 0)).expect("a chunk starts there");
-        self.chunks.swap_remove(index as usize);
-        if let Some(moved) = self.chunks.get(index as usize) {
-            self.by_start.insert((moved.pages.start as u64, 0), index);
-        }
+        let (_, chunk) = self.chunks.range_mut(..=address).next_back().expect("a block lies in a chunk");
+        debug_assert!(chunk.pages.contains(&address));
+        chunk
     }
 
     fn open_chunks(&self, is_code: bool, class: Class) -> impl Iterator<Item = usize> {
-        self.open.within(class.key(is_code, 0)..=class.key(is_code, usize::MAX)).map(|((_, start), _)| start as usize)
+        let at = |start| OpenChunk { is_code, class, start };
+        self.open.range(at(0)..=at(usize::MAX)).map(|open| open.start)
     }
 
     fn slot(&mut self, is_code: bool, class: Class) -> Result<Block, JitError> {
@@ -300,7 +285,7 @@ impl Heap {
         };
         let index = free.pop().expect("an open chunk has a free slot");
         if free.is_empty() {
-            self.open.remove(class.key(is_code, start));
+            self.open.remove(&OpenChunk { is_code, class, start });
         }
         Ok(Block { start: start + usize::from(index) * class.size(), size: class.size() })
     }
@@ -315,7 +300,7 @@ impl Heap {
                 // SAFETY: the pages are new.
                 let (alias, start) = (unsafe { Alias::new(pages, false) }?, pages.start);
                 let (covered, entries, rules) = (class.covered.into(), count * class.entries(), class.rules.into());
-                let table = SlotTable::new(platform, exceptions::personality(), start as u64, covered, entries, rules);
+                let table = SlotTable::new(platform, os::personality(), start as u64, covered, entries, rules);
                 let listed = Listed::new(start, table, start, class.size(), count);
                 code = Some(CodeSlots { alias, listed, untouched: 0 });
             } else {
@@ -324,7 +309,7 @@ impl Heap {
             }
             Ok(Contents::Slots { class, count, free: (0..count as u16).rev().collect(), code })
         })?;
-        self.open.insert(class.key(is_code, pages.start), 0);
+        self.open.insert(OpenChunk { is_code, class, start: pages.start });
         Ok(pages.start)
     }
 
@@ -337,8 +322,7 @@ impl Heap {
         let pages = self.pages.take(size.max(1), alignment as usize)?;
         // SAFETY: nothing has seen the pages.
         let contents = fill(&pages).inspect_err(|_| unsafe { self.pages.give_back(pages.clone()) })?;
-        self.by_start.insert((pages.start as u64, 0), self.chunks.len() as u32);
-        self.chunks.push(Chunk { pages: pages.clone(), contents });
+        self.chunks.insert(pages.start, Chunk { pages: pages.clone(), contents });
         Ok(pages)
     }
 }

@@ -4,16 +4,45 @@ use std::cell::Cell;
 use std::ffi::c_int;
 use std::marker::PhantomData;
 
-/// Room for a `fenv_t`.
-type Environment = [u64; 4];
+/// Room for any C library's `fenv_t`.
+type Environment = [u64; 8];
 
-/// glibc's `FE_DFL_ENV`.
-const DEFAULT: *const Environment = std::ptr::without_provenance(usize::MAX);
-
-#[link(name = "m")]
+#[cfg_attr(unix, link(name = "m"))]
 unsafe extern "C" {
-    fn fegetenv(environment: *mut Environment) -> c_int;
     fn fesetenv(environment: *const Environment) -> c_int;
+}
+
+/// Gives the thread the default environment, and returns the one that it had.
+#[cfg(target_os = "linux")]
+fn replace() -> Environment {
+    unsafe extern "C" {
+        fn fegetenv(environment: *mut Environment) -> c_int;
+    }
+    const FE_DFL_ENV: *const Environment = std::ptr::without_provenance(usize::MAX);
+    let mut callers = Environment::default();
+    // SAFETY: there is room for the environment, and Rust assumes the default one.
+    unsafe {
+        fegetenv(&mut callers);
+        fesetenv(FE_DFL_ENV);
+    }
+    callers
+}
+
+/// Each C library spells `FE_DFL_ENV` in its own way. This resets all that standard C can change.
+#[cfg(not(target_os = "linux"))]
+fn replace() -> Environment {
+    unsafe extern "C" {
+        fn feholdexcept(environment: *mut Environment) -> c_int;
+        fn fesetround(mode: c_int) -> c_int;
+    }
+    const FE_TONEAREST: c_int = 0;
+    let mut callers = Environment::default();
+    // SAFETY: there is room for the environment, and Rust assumes this one.
+    unsafe {
+        feholdexcept(&mut callers);
+        fesetround(FE_TONEAREST);
+    }
+    callers
 }
 
 thread_local! {
@@ -30,13 +59,6 @@ pub struct DefaultFloatMode {
 impl DefaultFloatMode {
     /// Puts the thread's own environment aside.
     pub fn enter() -> Self {
-        // SAFETY: there is room for the environment, and Rust assumes the default one.
-        let replace = || unsafe {
-            let mut callers = Environment::default();
-            fegetenv(&mut callers);
-            fesetenv(DEFAULT);
-            callers
-        };
         Self { callers: (!IS_DEFAULT.replace(true)).then(replace), on_this_thread: PhantomData }
     }
 }

@@ -1,8 +1,9 @@
 //! Executable pages with a second, writable view. No page is ever made executable after it is mapped, so this works
 //! where the system forbids that.
 
-use super::pages::{Mapping, map};
+use super::memory::{flush_instructions, map};
 use crate::JitError;
+use crate::os::Mapping;
 use libc::{
     MAP_ANONYMOUS, MAP_FAILED, MAP_FIXED, MAP_SHARED, MREMAP_FIXED, MREMAP_MAYMOVE, PROT_EXEC, PROT_READ, PROT_WRITE,
 };
@@ -11,7 +12,7 @@ use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 
 /// The writable view of a run of executable pages.
-pub(super) struct Alias {
+pub(crate) struct Alias {
     view: Mapping,
     /// The number of forks when the memory was made. After another, two processes have it.
     forks: u64,
@@ -23,7 +24,7 @@ impl Alias {
     /// there now, threads that are running in that notice nothing.
     ///
     /// # Safety
-    /// The pages came from [`Pages::take`](super::pages::Pages::take). They are readable if it copies, or else unused.
+    /// The pages are reserved. They are readable if it copies, or else unused.
     pub unsafe fn new(pages: &Range<usize>, copies: bool) -> Result<Self, JitError> {
         let fill = |view: &Mapping| {
             // SAFETY: the view is new and as large as the pages, which the caller says are readable.
@@ -31,6 +32,8 @@ impl Alias {
         };
         // SAFETY: as the caller promises.
         let view = unsafe { without_file(pages, fill).map_or_else(|| with_file(pages, fill), Ok) }?;
+        // SAFETY: the pages are readable now.
+        copies.then(|| unsafe { flush_instructions(pages.clone()) });
         Ok(Self { view, forks: crate::lock::forks(), has_rested: false.into() })
     }
 
@@ -97,12 +100,4 @@ unsafe fn with_file(pages: &Range<usize>, fill: impl Fn(&Mapping)) -> Result<Map
         map(pages.start, size, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED, file.as_raw_fd(), "executable memory")?;
         Ok(view)
     }
-}
-
-/// Makes every core that runs this process drop the instructions that it has fetched. False if the system cannot.
-pub(super) fn serialize_cores() -> bool {
-    // SAFETY: it touches no memory.
-    let ask = |command: libc::c_int| unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) } == 0;
-    let serialize = || ask(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE);
-    serialize() || (ask(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE) && serialize())
 }

@@ -1,6 +1,7 @@
 //! The signals that faults raise: our handler, the stack that it runs on, and the way on to the earlier handler.
 
 use crate::frames;
+use crate::os::Registers;
 use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, sigaction, siginfo_t, ucontext_t};
 use region::Protection;
 use std::cell::Cell;
@@ -8,6 +9,9 @@ use std::ffi::{c_int, c_void};
 use std::mem::zeroed;
 use std::ptr::{null, null_mut};
 use std::sync::{Once, OnceLock};
+
+/// The DWARF numbers of the integer registers and of the program counter are below this.
+pub const REGISTER_COUNT: usize = if cfg!(target_arch = "x86_64") { 17 } else { 33 };
 
 const SIGNALS: [c_int; 4] = [SIGSEGV, SIGBUS, SIGILL, SIGFPE];
 /// The kernel's sets of signals are one word, with a bit for each from 1 up.
@@ -80,7 +84,7 @@ pub(crate) fn blocked<R>(work: impl FnOnce() -> R) -> R {
 
 /// Installs the handler, if no thread has yet, and gives this thread a stack for it.
 #[cold]
-pub(crate) fn prepare_thread() -> SignalStack {
+fn prepare_thread() -> SignalStack {
     static HANDLERS: Once = Once::new();
     // SAFETY: zeros are a valid `sigaction`, and the handler knows what it replaces before it can run.
     let install = || unsafe {
@@ -105,6 +109,10 @@ pub(crate) fn prepare_thread() -> SignalStack {
 pub(crate) struct SignalStack(Option<region::Allocation>);
 
 impl SignalStack {
+    pub fn for_this_thread() -> Self {
+        prepare_thread()
+    }
+
     fn current() -> libc::stack_t {
         // SAFETY: zeros are a valid `stack_t`, which the call fills.
         unsafe {
@@ -148,8 +156,39 @@ impl Drop for SignalStack {
 }
 
 /// Where a signal's context has the integer register with this DWARF number.
-pub(crate) fn register(context: *mut c_void, number: u16) -> *mut usize {
+pub(super) fn register(context: *mut c_void, number: u16) -> *mut usize {
     context.wrapping_byte_add(frames::platform().context_offset(number).expect("a context has it")).cast()
+}
+
+/// # Safety
+/// The context is a `ucontext_t`.
+unsafe fn registers(context: *const c_void) -> Registers {
+    let platform = frames::platform();
+    // SAFETY: the platform knows the layout of a context.
+    let read = |offset| unsafe { context.byte_add(offset).cast::<usize>().read() };
+    std::array::from_fn(|number| platform.context_offset(number as u16).map_or(0, read))
+}
+
+/// Makes a context go on as a frame does when its call returns.
+unsafe fn resume_with(context: *mut c_void, values: &Registers) {
+    let kept = frames::platform().frame_registers();
+    for &number in kept.callee_saved.iter().chain(&[kept.return_address, kept.stack_pointer]) {
+        // SAFETY: the caller gives a `ucontext_t`.
+        unsafe { *register(context, number) = values[usize::from(number)] };
+    }
+}
+
+#[inline(never)]
+pub fn with_registers<R>(work: impl FnOnce(Registers) -> R) -> R {
+    let mut context = std::mem::MaybeUninit::<ucontext_t>::zeroed();
+    // SAFETY: the context is filled, and never resumed.
+    let result = work(unsafe {
+        libc::getcontext(context.as_mut_ptr());
+        registers(context.as_ptr().cast())
+    });
+    // A tail call would end the frame.
+    std::hint::black_box(&context);
+    result
 }
 
 unsafe extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
@@ -158,7 +197,10 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c
         let (is_fault, instruction) =
             ((*info).si_code > 0, *register(context, frames::platform().frame_registers().return_address));
         let address = matches!(signal, SIGSEGV | SIGBUS).then(|| (*info).si_addr() as usize);
-        let recover = || crate::host::keeping_errno(|| crate::trap::recover(address, context)).is_some();
+        let recover = || {
+            let outcome = crate::os::keeping_errno(|| crate::trap::recover(address, registers(context)));
+            outcome.map(|registers| resume_with(context, &registers)).is_some()
+        };
         // A thread with no `try_call` may have too small a signal stack for a walk.
         if !(is_fault && crate::trap::may_be_caught() && frames::index::is_generated(instruction) && recover()) {
             pass_on(signal, info, context);

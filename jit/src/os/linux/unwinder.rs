@@ -7,7 +7,7 @@
 //! A process may have several unwinders: the one that this is linked with, one that is preloaded, and `libgcc_s`, which
 //! libstdc++ and `pthread_exit` use whatever else there is. All are told.
 
-use libloading::os::unix::Library;
+use super::libraries::{self, Library};
 use luffer_object_emit::unwind::{entry_offsets, entry_start};
 use std::ffi::{c_int, c_void};
 use std::sync::{LazyLock, OnceLock};
@@ -81,7 +81,7 @@ static UNWINDERS: LazyLock<Vec<Unwinder>> = LazyLock::new(|| {
         backtrace: _Unwind_Backtrace,
         reach: OnceLock::new(),
     }];
-    for other in [crate::host::process()].into_iter().chain(crate::host::libgcc()).filter_map(Unwinder::of) {
+    for other in [libraries::process()].into_iter().chain(libraries::libgcc()).filter_map(Unwinder::of) {
         if all.iter().all(|known| known.register as usize != other.register as usize) {
             all.push(other);
         }
@@ -109,7 +109,7 @@ pub(crate) fn find_entry(address: usize) -> Option<usize> {
 }
 
 impl Unwinder {
-    fn of(library: &'static Library) -> Option<Self> {
+    fn of(Library(library): &'static Library) -> Option<Self> {
         // SAFETY: these are the functions' types.
         unsafe {
             Some(Self {

@@ -22,7 +22,8 @@ struct Descriptor {
     first: *mut Entry,
 }
 
-// Every JIT has these two names, so ours are weak. If another's are linked too, gdb hears of us through them.
+// Every JIT has these two names, so ours are weak. The one instruction is spelled alike on all processors.
+// If another's are linked too, gdb hears of us through them.
 std::arch::global_asm!(
     ".pushsection .data.luffer_debugger, \"aw\"",
     ".weak __jit_debug_descriptor",

@@ -1,22 +1,15 @@
 //! Tells debuggers and profilers about new code.
 
-pub(crate) mod gdb;
+mod gdb;
 mod perf;
+
+pub(crate) use gdb::Registration as Announcement;
 
 use crate::JitError;
 use crate::engine::Shared;
 use crate::memory::Block;
 use luffer_codegen::CompiledModule;
 use luffer_ir::{HandleMap, Module, Symbol};
-
-/// The type of [`announce`].
-pub(crate) type Announce = fn(
-    &Shared,
-    &Module,
-    &CompiledModule,
-    &Block,
-    &HandleMap<Symbol, Option<u64>>,
-) -> Result<Option<gdb::Registration>, JitError>;
 
 /// Describes a linked module to the tools that the options name. gdb knows it until the result is dropped.
 pub(crate) fn announce(
@@ -25,7 +18,7 @@ pub(crate) fn announce(
     compiled: &CompiledModule,
     text: &Block,
     addresses: &HandleMap<Symbol, Option<u64>>,
-) -> Result<Option<gdb::Registration>, JitError> {
+) -> Result<Option<Announcement>, JitError> {
     if let Some(directory) = &shared.options.perf_directory {
         let failed =
             |cause| JitError::System { action: format!("write a jitdump in `{}`", directory.display()), cause };
