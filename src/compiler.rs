@@ -92,8 +92,8 @@ impl Compiler {
     pub fn optimize_observed(&mut self, module: &mut Module, observer: &mut dyn Observer) -> Result<(), Error> {
         let _mode = DefaultFloatMode::enter();
         module.set_target(self.target.info())?;
-        if let Some(checks) = self.options.check {
-            (checks.module)(module)?
+        if self.options.check.is_some() {
+            luffer_ir::verify(module)?
         } else {
             luffer_ir::verify_symbols(module)?
         }
@@ -173,8 +173,8 @@ fn generate(
     module: &Module,
     function: &Function,
 ) -> Result<CompiledFunction, Error> {
-    if let Some(checks) = options.check {
-        (checks.function)(module, function)?;
+    if options.check.is_some() {
+        luffer_ir::verify_function(module, function)?;
     }
     let compiled = back_end.compile(module, function, &codegen_options(options))?;
     // The relocations are few, and tell whether the instructions need a look.
@@ -202,5 +202,5 @@ fn refuse_forbidden_calls(module: &Module, function: &Function) -> Result<(), Co
 fn codegen_options(options: &Options) -> CodegenOptions {
     let Options { level, relocation_model, frame_pointers, check, .. } = *options;
     let allocator = if level == Level::O0 { Allocator::Spot } else { Allocator::Global };
-    CodegenOptions { allocator, relocation_model, frame_pointers, checker: check.map(|checks| checks.allocation) }
+    CodegenOptions { allocator, relocation_model, frame_pointers, checks_allocation: check.is_some() }
 }

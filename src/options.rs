@@ -1,8 +1,6 @@
 //! What an embedder may choose about compilation.
 
 use crate::{Level, Pipeline, RelocationModel, Triple};
-use luffer_codegen::AllocationChecker;
-use luffer_ir::{Function, Module, VerifyError};
 
 /// Which processors the code must run on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,22 +18,15 @@ pub enum Cpu {
     Host,
 }
 
-/// What [`Options::check`] runs. A release build that never names [`Checks::ALL`] is linked without the prover.
+/// What [`Options::check`] runs.
 #[derive(Clone, Copy, Debug)]
-pub struct Checks {
-    pub(crate) module: fn(&Module) -> Result<(), VerifyError>,
-    pub(crate) function: fn(&Module, &Function) -> Result<(), VerifyError>,
-    pub(crate) allocation: AllocationChecker,
-}
+#[non_exhaustive]
+pub struct Checks {}
 
 impl Checks {
     /// Verifies every body before it is compiled, and proves each register allocation. The builder and the readers
     /// check what they make, so this is for IR that was edited directly, and for finding faults in Luffer.
-    pub const ALL: Self = Self {
-        module: luffer_ir::verify,
-        function: luffer_ir::verify_function,
-        allocation: AllocationChecker::SYMBOLIC,
-    };
+    pub const ALL: Self = Self {};
 }
 
 /// How to compile. The default is `-O2`, position independent, for any processor of the host's kind.

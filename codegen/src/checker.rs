@@ -5,10 +5,11 @@
 //! all paths. At each instruction it demands that this is the one that the machine function has next, that every use
 //! finds its value, that every constraint is met, and that the frame exists if it is needed.
 
-use crate::machine::{Body, NONE, span};
+use crate::machine::Body;
+use crate::table::{NONE, span};
 use crate::{
-    Constraint, Emitter, Entry, Frame, GlobalAllocator, Kind, Label, Location, MachineFunction, Operand, PReg,
-    Registers, Role, Site, SpotAllocator, VReg,
+    Constraint, Emitter, Entry, Frame, Kind, Label, Location, MachineFunction, Operand, PReg, Registers, Role, Site,
+    SpotAllocator, VReg,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -28,35 +29,9 @@ impl std::fmt::Display for CheckError {
     }
 }
 
-/// The way to the checker. A program that never names [`AllocationChecker::SYMBOLIC`] is linked without it.
-#[derive(Clone, Copy, Debug)]
-pub struct AllocationChecker {
-    spot: fn(&Body, Registers) -> Result<(), CheckError>,
-    global: fn(&GlobalAllocator, &Body, Registers) -> Result<(), CheckError>,
-}
-
-impl AllocationChecker {
-    /// The symbolic checker.
-    pub const SYMBOLIC: Self =
-        Self { spot: check_spot, global: |allocator, body, registers| check(body, registers, &allocator.trace(body)) };
-
-    /// Allocates `function` as `-O0` would, and checks the result.
-    pub fn spot<I>(self, function: &MachineFunction<I>, registers: Registers) -> Result<(), CheckError> {
-        (self.spot)(&function.body, registers)
-    }
-
-    /// Checks the function that the allocator has in hand.
-    pub(crate) fn global<I>(
-        self,
-        allocator: &GlobalAllocator,
-        function: &MachineFunction<I>,
-        registers: Registers,
-    ) -> Result<(), CheckError> {
-        (self.global)(allocator, &function.body, registers)
-    }
-}
-
-fn check_spot(body: &Body, registers: Registers) -> Result<(), CheckError> {
+/// Allocates a function as `-O0` would, and checks the result.
+pub fn check_spot<I>(function: &MachineFunction<I>, registers: Registers) -> Result<(), CheckError> {
+    let body = &function.body;
     let (mut trace, mut allocator) = (Trace::default(), SpotAllocator::default());
     let mut sink = allocator.start(registers, &mut trace);
     body.replay(&mut sink);

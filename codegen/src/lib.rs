@@ -6,6 +6,7 @@ pub mod code;
 mod compiled;
 pub mod convention;
 mod environment;
+mod flow;
 mod global;
 mod layout;
 mod listing;
@@ -21,11 +22,12 @@ mod size;
 mod slots;
 mod spot;
 pub mod switch;
+mod table;
 mod target;
 #[cfg(test)]
 mod tests;
 
-pub use checker::{AllocationChecker, CheckError};
+pub use checker::{CheckError, check_spot};
 pub use compiled::{
     Access, CompiledFunction, CompiledModule, FrameRecord, FrameRule, LandingPad, LineRecord, Referent, Relocation,
     StackMap, TrapRecord, VariableRecord,

@@ -75,6 +75,18 @@ impl Default for RegisterFile {
     }
 }
 
+/// How a definition would overwrite one of two inputs, from worst to best.
+#[derive(PartialEq, PartialOrd)]
+enum Overwrite {
+    /// The other way round, the instruction might read this input from its slot.
+    AfterReload,
+    AfterMove,
+    /// The input dies, or is a constant that must be made somewhere.
+    WithoutLoss,
+    InSlot,
+    AsWished,
+}
+
 /// The registers that one instruction has claimed so far.
 #[derive(Clone, Copy, Default)]
 struct Claims {
@@ -219,6 +231,7 @@ impl RegisterFile {
 
     /// Makes `to`, which is empty, the register of a live value.
     fn move_into(&mut self, vreg: VReg, to: PReg, policy: &mut impl Policy) {
+        debug_assert!(!self.occupied.contains(to));
         self.fetch(vreg, to, policy);
         let old = RegSet::of(self.register_of(vreg).as_slice());
         let dirty = !(old & self.dirty).is_empty();
@@ -236,6 +249,7 @@ impl RegisterFile {
         locations: &mut [Location],
         policy: &mut impl Policy,
     ) {
+        debug_assert_eq!(operands.len(), locations.len());
         if !clobbers.is_empty() || !self.assign_plainly(operands, locations, policy) {
             self.assign_with_moves(operands, clobbers, locations, policy);
         }
@@ -392,6 +406,10 @@ impl RegisterFile {
             let def = operands[index];
             let (Constraint::Reuse(input) | Constraint::Near(input)) = def.operand.constraint else { continue };
             let input = usize::from(input);
+            debug_assert!(
+                input < 64 && operands[input].operand.role == Role::Use,
+                "a definition is tied to no plain use"
+            );
             let may_update = def.operand.allows_memory() && in_place.is_none();
             let updates = |input: &Occurrence| {
                 may_update
@@ -401,12 +419,12 @@ impl RegisterFile {
             };
             if def.operand.is_commutable() {
                 let merit = |input: &Occurrence| match self.register_of(input.operand.vreg) {
-                    Some(register) if def.wish == Some(register) => 4,
-                    Some(_) if input.dies && def.wish.is_none() => 2,
-                    Some(_) => 1,
-                    None if updates(input) => 3,
-                    None if policy.is_constant(input.operand.vreg) => 2,
-                    None => 0,
+                    Some(register) if def.wish == Some(register) => Overwrite::AsWished,
+                    Some(_) if input.dies && def.wish.is_none() => Overwrite::WithoutLoss,
+                    Some(_) => Overwrite::AfterMove,
+                    None if updates(input) => Overwrite::InSlot,
+                    None if policy.is_constant(input.operand.vreg) => Overwrite::WithoutLoss,
+                    None => Overwrite::AfterReload,
                 };
                 let (first, second) = (operands[input], operands[input + 1]);
                 if merit(&second) > merit(&first) {

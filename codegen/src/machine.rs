@@ -5,12 +5,9 @@
 //! with a *head*, which defines the block's parameters, and ends with a jump or a terminator.
 
 use crate::local::Occurrence;
+use crate::table::{NONE, span};
 use crate::{Block, Edge, Effects, Kind, Operand, RegSet, Sink, VReg};
 use std::fmt;
-use std::ops::Range;
-
-/// No index.
-pub(crate) const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Inst {
@@ -47,12 +44,6 @@ pub(crate) struct VRegData {
     pub constant: u32,
     /// The value that it is a copy of, or itself.
     pub alias: VReg,
-}
-
-/// The range of a pair of indices.
-#[inline]
-pub(crate) fn span((start, end): (u32, u32)) -> Range<usize> {
-    start as usize..end as usize
 }
 
 /// A machine function less its payloads.

@@ -13,6 +13,19 @@ pub(crate) enum Source {
     Constant(VReg),
 }
 
+/// The slots that parallel moves may need. Each holds any kind, and nothing from one parallel move to the next.
+#[derive(Clone, Copy)]
+pub(crate) enum Temporary {
+    /// The value that is set aside to open a cycle.
+    Aside,
+    /// What was in a register that a move between slots has borrowed.
+    Borrowed,
+}
+
+impl Temporary {
+    pub const ALL: [Temporary; 2] = [Temporary::Aside, Temporary::Borrowed];
+}
+
 /// Receives sequential moves.
 pub(crate) trait MoveOutput {
     /// At most one of the places is a slot.
@@ -22,8 +35,7 @@ pub(crate) trait MoveOutput {
         self.constant(constant, via);
         self.copy(kind, Location::Slot(slot), Location::Reg(via));
     }
-    /// One of two slots (`which` is 0 or 1) that hold any kind, and nothing between parallel moves.
-    fn temporary_slot(&mut self, which: usize) -> Location;
+    fn temporary_slot(&mut self, which: Temporary) -> Location;
     /// The kind that keeps all of any value of `class` in this function.
     fn widest(&self, class: Class) -> Kind;
 }
@@ -95,6 +107,7 @@ impl ParallelMove {
     fn sequence(&mut self, scratch: Scratch, output: &mut impl MoveOutput) {
         let moves = &mut self.moves;
         moves.sort_by_key(|one| order(one.to));
+        debug_assert!(moves.is_sorted_by(|a, b| a.to != b.to), "two moves have one destination");
         for index in 0..moves.len() {
             if let Source::At(from) = moves[index].from
                 && let Ok(overwriter) = moves.binary_search_by_key(&order(from), |one| order(one.to))
@@ -106,6 +119,7 @@ impl ParallelMove {
         for index in 0..moves.len() {
             make_chain(moves, index, scratch, output);
         }
+        // Only cycles are left.
         for index in 0..moves.len() {
             let Move { from: Source::At(from), kind, overwriter: Some(overwriter), done: false, .. } = moves[index]
             else {
@@ -115,7 +129,7 @@ impl ParallelMove {
                 Some(register) => {
                     (Location::Reg(register), Scratch { free: scratch.free.without(register), ..scratch })
                 }
-                None => (output.temporary_slot(0), scratch),
+                None => (output.temporary_slot(Temporary::Aside), scratch),
             };
             scratch.make(Move { to: aside, from: Source::At(from), ..moves[index] }, output);
             moves[index].from = Source::At(aside);
@@ -159,7 +173,7 @@ impl Scratch {
         let free = self.free.in_class(class).first();
         let register = free.or(self.usable.in_class(class).first()).expect("every class has a usable register");
         let via = Location::Reg(register);
-        let borrowed = free.is_none().then(|| (output.widest(class), output.temporary_slot(1)));
+        let borrowed = free.is_none().then(|| (output.widest(class), output.temporary_slot(Temporary::Borrowed)));
         if let Some((kind, slot)) = borrowed {
             output.copy(kind, slot, via);
         }

@@ -3,7 +3,7 @@
 //! A [`Target`] compiles functions. Its [`Platform`] has the numbers and the scraps of machine code that the object
 //! writer and the JIT need, so that neither knows an instruction or a register.
 
-use crate::{Access, AllocationChecker, CompiledFunction, FrameRule};
+use crate::{Access, CompiledFunction, FrameRule};
 use luffer_ir::{Attributes, Function, Linkage, Module, RegisterPassing, Symbol, SymbolKind, TlsModel, Visibility};
 
 /// Where code is going to live, which decides how it reaches symbols.
@@ -72,8 +72,8 @@ pub struct CodegenOptions {
     pub relocation_model: RelocationModel,
     /// Every frame is linked to its caller's through the frame pointer.
     pub frame_pointers: bool,
-    /// What proves the allocation. A debug build proves it in any case.
-    pub checker: Option<AllocationChecker>,
+    /// The allocation is proved right. A debug build proves the global allocator's in any case.
+    pub checks_allocation: bool,
 }
 
 impl CodegenOptions {

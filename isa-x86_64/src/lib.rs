@@ -214,7 +214,8 @@ impl Compiler {
     ) -> Result<CompiledFunction, CodegenError> {
         let (needs, registers) = (self.select_machine_function(environment, features), self.frame.registers());
         let mut emitter = Emitter::new(environment, &self.frame, needs, &mut self.emission);
-        let allocated = self.global.run(&mut self.machine, registers, environment.options.checker, &mut emitter);
+        let allocated =
+            self.global.run(&mut self.machine, registers, environment.options.checks_allocation, &mut emitter);
         allocated.map_err(|error| environment.error(error.to_string()))?;
         Ok(emitter.into_function())
     }
@@ -225,9 +226,10 @@ impl Compiler {
         features: Features,
     ) -> Result<CompiledFunction, CodegenError> {
         let registers = self.frame.registers();
-        if let Some(checker) = environment.options.checker {
+        if environment.options.checks_allocation {
             self.select_machine_function(environment, features);
-            checker.spot(&self.machine, registers).map_err(|error| environment.error(error.to_string()))?;
+            luffer_codegen::check_spot(&self.machine, registers)
+                .map_err(|error| environment.error(error.to_string()))?;
             self.plan.compute(environment, &self.cfg, &Tiler { features });
         }
         let mut emitter = Emitter::new(environment, &self.frame, Needs::EVERYTHING, &mut self.emission);

@@ -4,15 +4,23 @@
 //! wishes are granted from the hottest down, unless the two bundles are ever live together. What is left over is kept
 //! as hints.
 
-use super::flow::Flow;
 use super::liveness::{Liveness, Range};
-use super::refill;
-use crate::machine::{Body, NONE, span};
+use crate::flow::Flow;
+use crate::machine::Body;
+use crate::table::{NONE, refill, span};
 use crate::{Constraint, VReg};
 
 /// Merging may shift this many ranges for each instruction before only cheap merges are made.
 const SHIFTS_PER_INST: usize = 256;
 const CHEAP_SHIFT: usize = 64;
+
+/// What a merge is worth, in moves. One on an edge may cost a jump as well, and on a critical edge it surely does.
+const EDGE_WORTH: f32 = 1.3;
+const CRITICAL_EDGE_WORTH: f32 = 2.0;
+/// The second choice of a commutable instruction, which is tried just after the first.
+const COMMUTED_WORTH: f32 = 0.8;
+/// A definition that only prefers its input's register saves a byte or two there, and no move.
+const NEAR_WORTH: f32 = 0.2;
 
 #[derive(Clone, Copy)]
 struct Member {
@@ -114,8 +122,7 @@ impl Bundles {
             for (parameter, argument) in body.bindings(edge) {
                 self.members[parameter.index()].carried = true;
                 if parameter != argument && may_merge(parameter) && may_merge(argument) {
-                    // A move on an edge may cost a jump as well.
-                    let factor = if flow.is_critical(body, index) { 2.0 } else { 1.3 };
+                    let factor = if flow.is_critical(body, index) { CRITICAL_EDGE_WORTH } else { EDGE_WORTH };
                     self.candidates.push((parameter, argument, factor * flow.edge_frequency(body, index)));
                 }
             }
@@ -128,6 +135,7 @@ impl Bundles {
                 let dying = inputs.iter().filter(|input| input.dies && may_merge(input.operand.vreg));
                 let mut dying = dying.map(|input| input.operand.vreg);
                 let (Some(mut best), mut other) = (dying.next(), dying.next()) else { continue };
+                // Overwriting a loop's variable lets the result go round the loop without a move.
                 if let Some(other) = &mut other
                     && self.members[other.index()].carried
                     && !self.members[best.index()].carried
@@ -138,9 +146,9 @@ impl Bundles {
                 self.members[vreg.index()].carried = self.members[best.index()].carried;
                 if may_merge(vreg) && matches!(def.operand.constraint, Constraint::Reuse(_)) {
                     self.candidates.push((vreg, best, frequency));
-                    self.candidates.extend(other.map(|other| (vreg, other, 0.8 * frequency)));
+                    self.candidates.extend(other.map(|other| (vreg, other, COMMUTED_WORTH * frequency)));
                 } else {
-                    self.add_hints(vreg, best, 0.2 * frequency);
+                    self.add_hints(vreg, best, NEAR_WORTH * frequency);
                 }
             }
         }
@@ -151,10 +159,12 @@ impl Bundles {
         if large == small {
             return true;
         }
+        debug_assert_eq!(body.kind(large).class(), body.kind(small).class());
         if self.ranges(liveness, large).len() < self.ranges(liveness, small).len() {
             std::mem::swap(&mut large, &mut small);
         }
         let (many, few) = (self.ranges(liveness, large), self.ranges(liveness, small));
+        // Inserting shifts the ranges that come after the first new one.
         let cost = few.len() + many.len() - many.partition_point(|range| range.end <= few[0].start);
         if cost > CHEAP_SHIFT {
             let Some(rest) = budget.checked_sub(cost) else { return false };

@@ -9,14 +9,23 @@
 //! A constant is never live, but made at each use. For a loop that uses it often, it is cloned into a value that is
 //! live throughout the loop, and that competes for a register like any other.
 
-use super::flow::Flow;
-use super::refill;
-use crate::machine::{Body, NONE, VRegData, span};
+use super::costs::InMemory;
+use crate::flow::Flow;
+use crate::machine::{Body, VRegData};
+use crate::table::{NONE, refill, span};
 use crate::{Constraint, Operand, PReg, Role, VReg};
 use luffer_ir::{Block, Loop};
 
 /// A loop with more blocks keeps only the constants that most iterations use.
 const SMALL_LOOP: usize = 24;
+/// The share of iterations that counts as most.
+const MOST_ITERATIONS: f32 = 0.5;
+/// A block must run this often for each entry of its loop, or making a constant before the loop saves nothing.
+const LEAST_RUNS_FOR_A_CLONE: f32 = 2.0;
+/// Clones may cover this many blocks for each instruction.
+const CLONED_BLOCKS_PER_INST: usize = 4;
+/// How many of a constant's latest clones are searched for the loop in hand, whose blocks inner loops interrupt.
+const RECENT_CLONES: usize = 4;
 
 /// How many edges the walks may follow before values become resident.
 #[derive(Clone, Copy)]
@@ -49,25 +58,26 @@ pub(crate) struct Link {
     pub inst: u32,
     /// The value's next occurrence.
     pub next: u32,
-    /// What it costs, in tenths of a reload, for the value to be in memory here. It is 0 for a parameter, an argument
-    /// and an entry of a stack map, which need no register.
-    pub cost: u8,
+    pub(super) in_memory: InMemory,
     pub is_def: bool,
     pub fixed: Option<PReg>,
 }
 
 impl Link {
-    const PLAIN: Link = Link { position: 0, inst: 0, next: NONE, cost: 0, is_def: false, fixed: None };
+    const PLAIN: Link =
+        Link { position: 0, inst: 0, next: NONE, in_memory: InMemory::Free, is_def: false, fixed: None };
 
     #[inline]
     fn of(operand: Operand, is_constant: bool) -> Link {
-        let (cost, fixed) = match operand.constraint {
-            Constraint::Slot => (0, None),
-            Constraint::Fixed(register) => (if operand.is_def() { 10 } else { 6 }, Some(register)),
-            _ if is_constant => (5, None),
-            _ => (if operand.allows_memory() && !operand.is_def() { 7 } else { 10 }, None),
+        let (in_memory, fixed) = match operand.constraint {
+            Constraint::Slot => (InMemory::Free, None),
+            Constraint::Fixed(register) if operand.is_def() => (InMemory::Access, Some(register)),
+            Constraint::Fixed(register) => (InMemory::FixedUse, Some(register)),
+            _ if is_constant => (InMemory::Remade, None),
+            _ if operand.allows_memory() && !operand.is_def() => (InMemory::Folded, None),
+            _ => (InMemory::Access, None),
         };
-        Link { cost, is_def: operand.is_def(), fixed, ..Link::PLAIN }
+        Link { in_memory, is_def: operand.is_def(), fixed, ..Link::PLAIN }
     }
 }
 
@@ -120,6 +130,7 @@ impl Liveness {
                 self.ranges.truncate(start);
                 self.lives[index].resident = true;
             }
+            debug_assert!(self.ranges[start..].is_sorted_by(|a, b| a.end <= b.start), "{vreg:?} overlaps itself");
             self.lives[index].ranges = (start as u32, self.ranges.len() as u32);
         }
     }
@@ -163,12 +174,12 @@ impl Liveness {
         }
         let originals = body.vregs.len();
         refill(&mut self.latest_clone, originals, NONE);
-        let mut budget = 4 * body.insts.len();
+        let mut budget = CLONED_BLOCKS_PER_INST * body.insts.len();
         for block in 0..body.blocks.len() {
             let Some(this) = flow.loops.innermost(Block(block as u32)) else { continue };
             let (frequency, size) = (flow.frequency(block as u32), flow.loops.blocks(this).len());
             let share = frequency / flow.frequency(flow.loops.header(this).0);
-            if frequency < 2.0 * flow.entries(this) || size > SMALL_LOOP && share < 0.5 {
+            if frequency < LEAST_RUNS_FOR_A_CLONE * flow.entries(this) || size > SMALL_LOOP && share < MOST_ITERATIONS {
                 continue;
             }
             let (first, end) = body.blocks[block].insts;
@@ -180,7 +191,7 @@ impl Liveness {
                 }
                 let latest = &mut self.latest_clone[operand.vreg.index()];
                 let earlier = |&clone: &u32| self.clones.get(clone as usize).map(|clone| clone.1);
-                let mut recent = std::iter::successors(Some(*latest), earlier).take(4);
+                let mut recent = std::iter::successors(Some(*latest), earlier).take(RECENT_CLONES);
                 let found = recent.find(|&clone| self.clones.get(clone as usize).is_some_and(|clone| clone.0 == this));
                 if found.is_none() {
                     let Some(rest) = budget.checked_sub(size) else { continue };
@@ -236,6 +247,7 @@ impl Liveness {
                     let operand = occurrence.operand;
                     let position = match (operand.role, operand.constraint) {
                         _ if inst == head => 2 * inst,
+                        // A fixed use is copied just before the instruction, and a fixed definition just after it.
                         (Role::Use | Role::LateUse, Constraint::Fixed(_)) => 2 * inst - 1,
                         (_, Constraint::Fixed(_)) if inst != last => 2 * inst + 2,
                         (Role::Use, _) if reused.is_none_or(|inputs| inputs.contains(&operand.vreg)) => 2 * inst,
@@ -297,6 +309,7 @@ impl Liveness {
     fn trace_local(&mut self, body: &mut Body, flow: &Flow, vreg: VReg) -> bool {
         let first = self.lives[vreg.index()].first;
         let def = self.links[first as usize];
+        debug_assert!(body.operands[first as usize].operand.is_def(), "{vreg:?} is used before it is defined");
         let end = body.blocks[flow.block_of[def.inst as usize] as usize].insts.1;
         if self.occurrences(vreg).any(|link| self.links[link as usize].inst >= end) {
             return false;
@@ -314,6 +327,7 @@ impl Liveness {
         let def = self.links[self.lives[vreg.index()].first as usize];
         let home = flow.block_of[def.inst as usize];
         let (last, complete) = self.mark_blocks(flow, vreg, home, budget);
+        // Blocks come after their dominators, so none before `home` is marked.
         self.lives[vreg.index()].resident = !complete;
         let mut link = def.next;
         for word in home as usize / 64..=last as usize / 64 {

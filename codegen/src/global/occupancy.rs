@@ -3,8 +3,8 @@
 //! One set of registers a position, with summaries over 16, 256 and 4,096 positions, answers for all registers at once
 //! which are free across a range. Nothing is ever given back, so each register is added to each position at most once.
 
-use super::refill;
 use crate::RegSet;
+use crate::table::refill;
 
 const FAN: usize = 16;
 

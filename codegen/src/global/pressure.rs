@@ -4,17 +4,20 @@
 //! with more live values than registers, we count the *bystanders*: bundles that are live in it and hardly used. As
 //! many of those as the loop has room for may stay, first come first served, and the others must go round it.
 
+use super::analyses::{Analyses, Point};
+use super::costs;
 use super::liveness::Range;
-use super::plan::Point;
-use super::{Analyses, refill};
-use crate::machine::{Body, span};
+use crate::machine::Body;
+use crate::table::{refill, span};
 use crate::{Class, Registers};
 use luffer_ir::{Block, Loop};
 
 /// How many of the loops around a block are considered.
 const MOST_DEPTH: usize = 6;
 /// Going round a loop costs a store and a reload for each entry.
-const DETOUR_COST: f32 = 2.0;
+const DETOUR_COST: f32 = costs::STORE + costs::RELOAD;
+/// How many times a loop may be compared with a bundle, for each instruction.
+const COMPARISONS_PER_INST: usize = 32;
 
 #[derive(Clone, Copy, Default)]
 struct LoopLoad {
@@ -50,7 +53,7 @@ impl Pressure {
         if flow.loops.count() == 0 {
             return;
         }
-        (self.stamp, self.budget) = (0, 32 * body.insts.len());
+        (self.stamp, self.budget) = (0, COMPARISONS_PER_INST * body.insts.len());
         refill(&mut self.loads, flow.loops.count(), LoopLoad::default());
         refill(&mut self.changes, 2 * body.insts.len() + 1, [0; 2]);
         for range in &analyses.liveness.ranges {
@@ -75,6 +78,7 @@ impl Pressure {
                     }
                 }
             }
+            // Crowding in a block that seldom runs is cheaper to repair on the spot.
             for this in around(analyses, block).filter(|&this| flow.frequency(block) > DETOUR_COST * flow.entries(this))
             {
                 let load = &mut self.loads[this.index()];

@@ -6,23 +6,40 @@
 //! answer is a minimum cut. We approximate it by contracting the dearest bonds first, so that loops become single
 //! nodes before the colder edges around them are judged. A few registers are tried in turn, each on what is left.
 
+use super::analyses::Analyses;
+use super::costs::{self, MOVE, RELOAD, STORE};
 use super::liveness::Range;
-use super::plan::{Plan, SIZE_COST};
-use super::{Analyses, refill};
-use crate::machine::{Body, NONE};
+use super::plan::{ENTRY, EXIT, Plan};
+use super::pressure::Pressure;
+use crate::machine::Body;
+use crate::table::{NONE, refill};
 use crate::{PReg, RegSet, VReg};
 
 /// Splitting may look at this many segments for each instruction. Later bundles stay in memory between blocks.
 const SEGMENTS_PER_INST: usize = 12;
+const SEGMENTS_PER_FUNCTION: usize = 1000;
+/// How many registers are tried for one bundle.
 const MOST_REGISTERS: usize = 6;
 /// A search is worth making over this many segments for each reload that it might save in an average block.
 const SEGMENTS_PER_RELOAD: f32 = 6.0;
 /// Blocks that run this often count as at least average, since the estimates for deep loops are not to be trusted.
 const MOST_MEAN_FREQUENCY: f32 = 8.0;
+/// A search over fewer segments is cheap enough to make for a value that is used only once.
 const FEW_SEGMENTS: usize = 8;
-/// Costs, in reloads.
-const MOVE_COST: f32 = 0.35;
-const CRITICAL_EDGE_FACTOR: f32 = 1.5;
+/// A value is used repeatedly if its uses cost this many times its definitions.
+const REPEATED_USE: f32 = 1.5;
+/// What the shorter code of one operand in a register is worth to the search, in reloads in an average block.
+const SHORTER_OPERAND: f32 = 0.4;
+/// What each further operand in a segment is expected to cost when runs inside the block must serve it.
+const LATER_OPERAND: f32 = 0.1;
+/// What it gains to leave a segment in a register that only read the value: a later segment may be spared a reload.
+const KEPT_AFTER_USE: f32 = 0.2;
+/// The share of a hint's weight that adds to a register's merit. Hints only break near ties.
+const HINT_SHARE: f32 = 0.1;
+/// A lower price is rounding error, and binds nothing.
+const LEAST_PRICE: f32 = 1e-4;
+/// Bonds are sorted into this many buckets, each for prices half as high as the last.
+const BUCKETS: usize = 24;
 
 type Place = Option<PReg>;
 
@@ -35,7 +52,7 @@ struct Segment {
     /// The members that are live at the block's entry and exit, if the segment reaches that far.
     vregs: [VReg; 2],
     points: (u32, u32),
-    /// Like those of ties, it includes [`SIZE_COST`], so that cold code is not made longer for nothing.
+    /// Like those of ties, it includes [`costs::SIZE`], so that cold code is not made longer for nothing.
     frequency: f32,
     /// Registers that are taken: anywhere; at the entry and the exit; between those and the nearest point.
     taken: RegSet,
@@ -54,19 +71,20 @@ struct Tie {
     from: u32,
     to: u32,
     frequency: f32,
+    /// The value comes from outside the bundle. Both nodes are then the entry, which makes the cost a simple bias.
+    is_foreign: bool,
 }
 
 impl Tie {
     #[inline]
     fn cost(&self, from: Place, to: Place, store: f32) -> f32 {
         match (from, to) {
-            // A value from outside the bundle is moved or stored.
-            (_, Some(_)) if self.from == self.to => MOVE_COST,
-            (_, None) if self.from == self.to => store,
+            (_, Some(_)) if self.is_foreign => MOVE,
+            (_, None) if self.is_foreign => store,
             _ if from == to => 0.0,
-            (Some(_), Some(_)) => MOVE_COST,
+            (Some(_), Some(_)) => MOVE,
             (Some(_), None) => store,
-            (None, _) => 1.0,
+            (None, _) => RELOAD,
         }
     }
 }
@@ -112,7 +130,10 @@ impl Tally {
 
 #[derive(Default)]
 pub(crate) struct Regions {
+    /// How many more segments may be looked at.
     budget: usize,
+    /// The frequency of an average block.
+    average: f32,
     /// What the bundle's operands cost if it is never in a register.
     memory_cost: f32,
     /// The search was made, and `places` has its result.
@@ -133,13 +154,16 @@ pub(crate) struct Regions {
 }
 
 impl Regions {
-    pub fn start_function(&mut self, body: &Body) {
-        self.budget = SEGMENTS_PER_INST * body.insts.len() + 1000;
+    /// `mean_frequency` is how often an instruction runs, on average.
+    pub fn start_function(&mut self, body: &Body, mean_frequency: f32) {
+        self.average = mean_frequency.min(MOST_MEAN_FREQUENCY);
+        self.budget = SEGMENTS_PER_INST * body.insts.len() + SEGMENTS_PER_FUNCTION;
         refill(&mut self.exits, body.blocks.len(), NONE);
     }
 
-    /// Decides on regions for the bundle whose points `plan` has in order, unless the search cannot pay.
-    pub fn solve(&mut self, body: &Body, analyses: &Analyses, plan: &Plan, root: VReg) {
+    /// Decides on regions for the bundle whose points `plan` has in order, unless the search cannot pay. `barring`
+    /// knows the loops that the bundle must go round, if there are any.
+    pub fn solve(&mut self, body: &Body, analyses: &Analyses, plan: &Plan, barring: Option<&Pressure>, root: VReg) {
         self.segments.clear();
         self.is_split = false;
         let (mut uses, mut defs, mut def_count) = (0.0, 0.0, 0.0);
@@ -154,23 +178,24 @@ impl Regions {
         let spanned = |range: &Range| block_of(range.end - 1) - block_of(range.start) + 1;
         let count: usize = ranges.iter().filter(|range| range.start < range.end).map(spanned).sum();
         // The rewriter keeps values in registers along plain paths by itself. To beat that takes repeated use.
-        let is_repeated = uses > 1.5 * defs || ranges.len() > 1 && plan.points.len() > 2 || count < FEW_SEGMENTS;
+        let is_repeated =
+            uses > REPEATED_USE * defs || ranges.len() > 1 && plan.points.len() > 2 || count < FEW_SEGMENTS;
         let is_worth = |reloads: f32| reloads * SEGMENTS_PER_RELOAD >= count as f32;
-        let unit = plan.mean_frequency.min(MOST_MEAN_FREQUENCY);
-        let shorter = if body.is_constant(root) { 0.0 } else { 0.4 * plan.points.len() as f32 };
-        if count < 2 || count > self.budget || !is_repeated || !is_worth((uses + defs) / unit + shorter) {
+        let shorter = if body.is_constant(root) { 0.0 } else { SHORTER_OPERAND * plan.points.len() as f32 };
+        if count < 2 || count > self.budget || !is_repeated || !is_worth((uses + defs) / self.average + shorter) {
             return;
         }
-        self.cut(body, analyses, plan, root);
+        self.cut(body, analyses, plan, barring, root);
         refill(&mut self.places, 2 * self.segments.len(), None);
         let mut candidates = plan.paid().in_class(body.kind(root).class());
         for _ in 0..MOST_REGISTERS {
             self.budget = self.budget.saturating_sub(count);
             let Some((register, served, obstacles)) = self.best_register(candidates, plan) else { break };
             if !std::mem::replace(&mut self.is_split, true) {
-                self.store_cost = ((defs + SIZE_COST * def_count) / obstacles.max(SIZE_COST)).min(1.0);
+                // One store at each definition would serve for all the places where the register is taken.
+                self.store_cost = ((defs + costs::SIZE * def_count) / obstacles.max(costs::SIZE)).min(STORE);
                 self.connect(body, analyses, root);
-            } else if !is_worth(served / unit) {
+            } else if !is_worth(served / self.average) {
                 break;
             }
             candidates = candidates.without(register);
@@ -180,7 +205,9 @@ impl Regions {
         }
     }
 
-    fn cut(&mut self, body: &Body, analyses: &Analyses, plan: &Plan, root: VReg) {
+    /// Cuts the bundle's life into segments, and finds what is in each.
+    fn cut(&mut self, body: &Body, analyses: &Analyses, plan: &Plan, barring: Option<&Pressure>, root: VReg) {
+        debug_assert!(plan.points.is_sorted_by_key(|point| point.position));
         for range in analyses.bundles.ranges(&analyses.liveness, root) {
             let mut start = range.start;
             while start < range.end {
@@ -190,7 +217,7 @@ impl Regions {
                 let at = |reaches: bool| if reaches { range.vreg } else { VReg::NONE };
                 match self.segments.last_mut() {
                     Some(last) if last.block == block && last.end == start => {
-                        (last.end, last.vregs[1]) = (end, at(end == 2 * limit));
+                        (last.end, last.vregs[EXIT]) = (end, at(end == 2 * limit));
                     }
                     _ => self.segments.push(Segment {
                         block,
@@ -198,7 +225,7 @@ impl Regions {
                         end,
                         vregs: [at(start == 2 * head), at(end == 2 * limit)],
                         points: (0, 0),
-                        frequency: analyses.flow.frequency(block) + SIZE_COST,
+                        frequency: analyses.flow.frequency(block) + costs::SIZE,
                         taken: RegSet::EMPTY,
                         taken_at: [RegSet::EMPTY; 2],
                         taken_near: [RegSet::EMPTY; 2],
@@ -221,7 +248,7 @@ impl Regions {
             let (occupancy, Segment { start, end, .. }) = (&plan.occupancy, *segment);
             segment.taken = occupancy.taken(start, end);
             segment.taken_at = [occupancy.taken(start, start + 1), occupancy.taken(start.max(end - 2), end)];
-            if plan.is_barred && plan.pressure.bars(analyses, segment.block) {
+            if barring.is_some_and(|pressure| pressure.bars(analyses, segment.block)) {
                 (segment.taken, segment.taken_at) = (usable, [usable; 2]);
             }
             let points = &plan.points[first..next];
@@ -231,32 +258,38 @@ impl Regions {
                 segment.first_cost = if first.is_def { 0.0 } else { first.cost };
                 segment.has_def = points.iter().any(|point| point.is_def);
                 let is_broken = (usable - occupancy.taken(first_end, last_start)).is_empty();
-                segment.inner_cost = if is_broken { 1.0 } else { 0.1 * (points.len() - 1) as f32 };
+                segment.inner_cost = if is_broken { RELOAD } else { LATER_OPERAND * (points.len() - 1) as f32 };
             }
         }
     }
 
+    /// Ties each segment's entry to the exits that lead to it.
     fn connect(&mut self, body: &Body, analyses: &Analyses, root: VReg) {
         self.ties.clear();
         for (index, segment) in (0..).zip(&self.segments) {
-            if segment.vregs[1] != VReg::NONE {
+            if segment.vregs[EXIT] != VReg::NONE {
                 self.exits[segment.block as usize] = 2 * index + 1;
             }
         }
-        for (index, segment) in (0..).zip(&self.segments).filter(|(_, segment)| segment.vregs[0] != VReg::NONE) {
-            let vreg = segment.vregs[0];
+        for (index, segment) in (0..).zip(&self.segments).filter(|(_, segment)| segment.vregs[ENTRY] != VReg::NONE) {
+            let vreg = segment.vregs[ENTRY];
             let head = &body.insts[segment.start as usize / 2];
+            // A definition's link is numbered as its operand is, so this is the parameter's place in the head.
             let parameter = (analyses.liveness.lives[vreg.index()].first.checked_sub(head.operands.0))
                 .filter(|&at| at < head.operands.1 - head.operands.0);
             for edge in analyses.flow.edges_into(body, segment.block) {
                 let data = &body.edges[edge];
                 let source = parameter.map_or(vreg, |at| body.lists[(data.arguments + at) as usize]);
-                let factor = if analyses.flow.is_critical(body, edge) { CRITICAL_EDGE_FACTOR } else { 1.0 };
-                let frequency = factor * (analyses.flow.edge_frequency(body, edge) + SIZE_COST);
-                // A value from outside the bundle is tied to its own node, which makes the cost a simple bias.
+                let factor = if analyses.flow.is_critical(body, edge) { costs::CRITICAL_EDGE_FACTOR } else { 1.0 };
+                let frequency = factor * (analyses.flow.edge_frequency(body, edge) + costs::SIZE);
                 let from = Some(self.exits[data.from as usize])
                     .filter(|&from| from != NONE && analyses.bundles.root(source) == root);
-                self.ties.push(Tie { from: from.unwrap_or(2 * index), to: 2 * index, frequency });
+                self.ties.push(Tie {
+                    from: from.unwrap_or(2 * index),
+                    to: 2 * index,
+                    frequency,
+                    is_foreign: from.is_none(),
+                });
             }
         }
         self.segments.iter().for_each(|segment| self.exits[segment.block as usize] = NONE);
@@ -267,13 +300,13 @@ impl Regions {
         let (mut served, mut obstacles) = (Tally::default(), Tally::default());
         for (segment, places) in self.segments.iter().zip(self.places.chunks_exact(2)) {
             let is_open = |end: usize| segment.vregs[end] != VReg::NONE && places[end].is_none();
-            let open = [is_open(0), is_open(1)];
-            if !open[0] && !open[1] {
+            let open = [is_open(ENTRY), is_open(EXIT)];
+            if !open[ENTRY] && !open[EXIT] {
                 continue;
             }
             obstacles.add(segment.taken & candidates, segment.frequency);
             if segment.points.0 != segment.points.1 {
-                let gains = [segment.first_cost, if segment.has_def { 1.0 } else { 0.2 }];
+                let gains = [segment.first_cost, if segment.has_def { STORE } else { KEPT_AFTER_USE }];
                 for (end, gain) in gains.into_iter().enumerate() {
                     if open[end] {
                         served.add(candidates - segment.taken_near[end], gain * segment.frequency);
@@ -285,7 +318,8 @@ impl Regions {
         for register in candidates.iter() {
             let (served, obstacles) = (served.of(register), obstacles.of(register));
             let hinted: f32 = plan.hints.iter().filter(|hint| hint.0 == register).map(|hint| hint.1).sum();
-            let merit = served * served / (served + obstacles) + 0.1 * hinted.min(served);
+            // What it serves, times the chance of getting there without meeting an obstacle.
+            let merit = served * served / (served + obstacles) + HINT_SHARE * hinted.min(served);
             if merit > best.0 {
                 best = (merit, Some((register, served, obstacles)));
             }
@@ -300,7 +334,8 @@ impl Regions {
         }
         let place = |node: u32| self.places[node as usize];
         let inside = self.segments.iter().zip(self.places.chunks_exact(2));
-        let inside = inside.map(|(segment, ends)| segment.frequency * segment.cost(ends[0], ends[1], self.store_cost));
+        let inside =
+            inside.map(|(segment, ends)| segment.frequency * segment.cost(ends[ENTRY], ends[EXIT], self.store_cost));
         let edges =
             self.ties.iter().map(|tie| tie.frequency * tie.cost(place(tie.from), place(tie.to), self.store_cost));
         inside.sum::<f32>() + edges.sum::<f32>()
@@ -314,15 +349,15 @@ impl Regions {
         bonds.clear();
         for (segment, ends) in segments.iter().zip(places.chunks_exact(2)) {
             let is_open = |end: usize| segment.vregs[end] != VReg::NONE && !segment.taken_at[end].contains(register);
-            offers.push(if is_open(0) { Some(register) } else { ends[0] });
-            offers.push(if is_open(1) { Some(register) } else { ends[1] });
+            offers.push(if is_open(ENTRY) { Some(register) } else { ends[ENTRY] });
+            offers.push(if is_open(EXIT) { Some(register) } else { ends[EXIT] });
         }
         // Any cost on two nodes is a gain at each of them, and a price for only one to change.
         let mut weigh = |from: usize, to: usize, frequency: f32, [neither, only_from, only_to, both]: [f32; 4]| {
             let price = (only_from + only_to - neither - both) / 2.0;
             gains[from] += frequency * (neither - only_from + price);
             gains[to] += frequency * (neither - only_to + price);
-            if price > 1e-4 && from != to {
+            if price > LEAST_PRICE && from != to {
                 bonds.push(Bond { from: from as u32, to: to as u32, price: frequency * price });
             }
         };
@@ -359,6 +394,7 @@ impl Regions {
         any
     }
 
+    /// Joins nodes into groups that take the register together or not at all, by the dearest bonds first.
     fn contract(&mut self) {
         self.parents.clear();
         self.parents.extend(0..self.places.len() as u32);
@@ -383,10 +419,10 @@ impl Regions {
 
     /// Puts the bonds in `sorted` by falling price, to within a factor of two.
     fn sort_bonds(&mut self) {
-        let exponent = |bond: &Bond| bond.price.to_bits() >> 23;
+        let exponent = |bond: &Bond| bond.price.to_bits() >> (f32::MANTISSA_DIGITS - 1);
         let top = self.bonds.iter().map(exponent).max().unwrap_or(0);
-        let bucket = |bond: &Bond| (top - exponent(bond)).min(23) as usize;
-        let mut starts = [0; 24];
+        let bucket = |bond: &Bond| ((top - exponent(bond)) as usize).min(BUCKETS - 1);
+        let mut starts = [0; BUCKETS];
         self.bonds.iter().for_each(|bond| starts[bucket(bond)] += 1);
         let mut total = 0;
         starts.iter_mut().for_each(|start| total += std::mem::replace(start, total));
@@ -413,10 +449,12 @@ impl Regions {
         for (segment, places) in self.segments.iter().zip(self.places.chunks_exact(2)) {
             let (mut first, mut after) = (segment.points.0 as usize, segment.points.1 as usize);
             let is_free = |plan: &Plan, start, end, register| !plan.occupancy.taken(start, end).contains(register);
-            let is_whole =
-                places[0] == places[1] && places[0].is_some_and(|register| !segment.taken.contains(register));
+            let is_whole = places[ENTRY] == places[EXIT]
+                && places[ENTRY].is_some_and(|register| !segment.taken.contains(register));
+            // The entry's register serves operands until something takes it, and the exit's does so backwards. Runs
+            // serve those in between.
             let (mut head_end, mut tail_start) = (segment.start + 1, segment.start.max(segment.end - 2));
-            if let Some(register) = places[0] {
+            if let Some(register) = places[ENTRY] {
                 while first < after
                     && let reach = plan.points[first].extent().1
                     && is_free(plan, head_end, reach, register)
@@ -424,9 +462,9 @@ impl Regions {
                     body.operands[plan.points[first].operand as usize].wish = Some(register);
                     (head_end, first) = (head_end.max(reach), first + 1);
                 }
-                plan.add_boundary(segment.block, 0, segment.vregs[0], register);
+                plan.add_boundary(segment.block, ENTRY, segment.vregs[ENTRY], register);
             }
-            if let Some(register) = places[1] {
+            if let Some(register) = places[EXIT] {
                 while first < after
                     && let start = plan.points[after - 1].extent().0
                     && is_free(plan, start, tail_start, register)
@@ -435,21 +473,21 @@ impl Regions {
                     (tail_start, after) = (tail_start.min(start), after - 1);
                 }
                 if !is_whole {
-                    plan.add_boundary(segment.block, 1, segment.vregs[1], register);
+                    plan.add_boundary(segment.block, EXIT, segment.vregs[EXIT], register);
                 }
             }
             // A value that only changes registers needs the old one until it moves.
             if is_whole
                 || first == after
-                    && places[1].is_some()
-                    && places[0].is_some_and(|register| is_free(plan, head_end, tail_start, register))
+                    && places[EXIT].is_some()
+                    && places[ENTRY].is_some_and(|register| is_free(plan, head_end, tail_start, register))
             {
                 head_end = head_end.max(tail_start);
             }
-            places[0].inspect(|&register| plan.take(segment.start, head_end, register));
-            places[1].inspect(|&register| plan.take(tail_start, segment.end, register));
-            if segment.frequency > hottest && places[0].or(places[1]).is_some() {
-                (hottest, plan.homes[root.index()]) = (segment.frequency, places[0].or(places[1]));
+            places[ENTRY].inspect(|&register| plan.take(segment.start, head_end, register));
+            places[EXIT].inspect(|&register| plan.take(tail_start, segment.end, register));
+            if segment.frequency > hottest && places[ENTRY].or(places[EXIT]).is_some() {
+                (hottest, plan.homes[root.index()]) = (segment.frequency, places[ENTRY].or(places[EXIT]));
             }
             plan.place_runs(body, first..after);
             done = segment.points.1 as usize;
@@ -470,25 +508,25 @@ impl Segment {
         let leaving = if entry.is_some() { store } else { 0.0 };
         if self.points.0 == self.points.1 {
             return match exit {
-                Some(_) if reaches_exit || entry.is_some() && is_clear(exit, self.taken) => MOVE_COST,
-                Some(_) => leaving + 1.0,
-                None if self.vregs[1] == VReg::NONE => 0.0,
+                Some(_) if reaches_exit || entry.is_some() && is_clear(exit, self.taken) => MOVE,
+                Some(_) => leaving + RELOAD,
+                None if self.vregs[EXIT] == VReg::NONE => 0.0,
                 None => leaving,
             };
         }
-        let arrives = is_clear(entry, self.taken_near[0]);
+        let arrives = is_clear(entry, self.taken_near[ENTRY]);
         let head = if arrives { 0.0 } else { leaving + self.first_cost };
         let unsaved = if self.has_def || arrives { store } else { 0.0 };
         let tail = match exit {
-            _ if self.vregs[1] == VReg::NONE => 0.0,
-            Some(_) if is_clear(exit, self.taken_near[1]) => {
+            _ if self.vregs[EXIT] == VReg::NONE => 0.0,
+            Some(_) if is_clear(exit, self.taken_near[EXIT]) => {
                 if arrives && entry != exit {
-                    MOVE_COST
+                    MOVE
                 } else {
                     0.0
                 }
             }
-            Some(_) => unsaved + 1.0,
+            Some(_) => unsaved + RELOAD,
             None => unsaved,
         };
         head + tail + if reaches_exit { 0.0 } else { self.inner_cost }

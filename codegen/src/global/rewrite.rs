@@ -4,12 +4,13 @@
 //! happen to leave in the same one. Stores are made as late as possible, and only noted: [`spills`](super::spills)
 //! decides afterwards whether storing at the definition is cheaper. Until then a slot is named by its bundle.
 
-use super::plan::{Boundary, Plan};
-use super::{Analyses, refill};
+use super::analyses::Analyses;
+use super::plan::{Boundary, ENTRY, EXIT, Plan};
 use crate::layout::Op;
 use crate::local::{Occurrence, Policy, RegisterFile, widest};
-use crate::machine::{Body, NONE, span};
-use crate::moves::MoveOutput;
+use crate::machine::Body;
+use crate::moves::{MoveOutput, Temporary};
+use crate::table::{NONE, refill, span};
 use crate::{Class, Constraint, Kind, Location, PReg, RegSet, VReg};
 
 /// A value in a register at one end of a block.
@@ -56,7 +57,7 @@ impl Rewriter {
         self.steps.clear();
         self.held.clear();
         refill(&mut self.locations, body.operands.len(), Location::Reg(PReg::int(0)));
-        refill(&mut self.needs_slot, body.vregs.len() + 2, false);
+        refill(&mut self.needs_slot, body.vregs.len() + Temporary::ALL.len(), false);
         self.cursors.clear();
         self.cursors.extend(analyses.liveness.lives.iter().map(|life| life.first));
         self.file.reset(plan.registers.allocatable, RegSet::EMPTY, body.vregs.len());
@@ -92,20 +93,23 @@ impl Rewriter {
         file.release(file.occupied);
         let head = body.blocks[block as usize].insts.0;
         // Without a frame, values stay wherever they are.
-        for boundary in plan.boundaries(block as usize, 0) {
+        for boundary in plan.boundaries(block as usize, ENTRY) {
             let first = liveness.lives[boundary.vreg.index()].first;
             let is_parameter = liveness.definition(boundary.vreg) == head;
             let is_dead = is_parameter && body.operands[first as usize].dies;
             if !is_dead && !unavailable.contains(boundary.register) {
+                debug_assert!(!file.occupied.contains(boundary.register), "two values are planned for one register");
                 file.hold(boundary.register, boundary.vreg, is_parameter);
             }
         }
         let planned = file.occupied;
         let sources = analyses.flow.edges_into(body, block).map(|edge| body.edges[edge].from);
+        // Only the first predecessor offers values, and the others narrow them down. A loop's top inherits none, since
+        // its backward edge would have to reload them each time round.
         let mut may_inherit = sources.clone().all(|from| from < block);
         for from in sources.filter(|&from| from < block) {
             let mut agreed = planned;
-            for &Held { vreg, register, dirty } in &self.held[span(self.blocks[from as usize].held[1])] {
+            for &Held { vreg, register, dirty } in &self.held[span(self.blocks[from as usize].held[EXIT])] {
                 if let Some(own) = file.register_of(vreg) {
                     agreed = if own == register { agreed.with(own) } else { agreed };
                     file.dirty = if dirty { file.dirty.with(own) } else { file.dirty };
@@ -125,7 +129,7 @@ impl Rewriter {
             return;
         }
         // Values that were planned for unavailable registers, and could not stay where they were.
-        for &Boundary { vreg, register, .. } in plan.boundaries(block as usize, 0) {
+        for &Boundary { vreg, register, .. } in plan.boundaries(block as usize, ENTRY) {
             let spare = (plan.paid() - unavailable - file.occupied).in_class(register.class());
             let is_dead =
                 || liveness.definition(vreg) == head && body.operands[liveness.lives[vreg.index()].first as usize].dies;
@@ -175,7 +179,7 @@ impl Rewriter {
 
 /// Loads what the plan wants in registers on all of a block's edges, so that none of them needs code for it.
 fn prepare_exit(file: &mut RegisterFile, block: usize, policy: &mut GlobalPolicy<'_>) {
-    for boundary in policy.plan.boundaries(block, 1) {
+    for boundary in policy.plan.boundaries(block, EXIT) {
         let (vreg, register) = (boundary.vreg, boundary.register);
         let exists = policy.is_constant(vreg) || policy.analyses.liveness.definition(vreg) != policy.inst;
         if exists && !policy.unavailable.contains(register) {
@@ -227,9 +231,10 @@ impl MoveOutput for GlobalPolicy<'_> {
         self.steps.push(Step::Op(Op::Constant(constant, to)));
     }
 
-    fn temporary_slot(&mut self, which: usize) -> Location {
-        self.needs_slot[self.body.vregs.len() + which] = true;
-        Location::Slot((self.body.vregs.len() + which) as u32)
+    fn temporary_slot(&mut self, which: Temporary) -> Location {
+        let number = self.body.vregs.len() + which as usize;
+        self.needs_slot[number] = true;
+        Location::Slot(number as u32)
     }
 
     fn widest(&self, class: Class) -> Kind {
@@ -268,6 +273,7 @@ impl Policy for GlobalPolicy<'_> {
     fn victim(&mut self, candidates: RegSet, holders: &[VReg; 64]) -> PReg {
         let distance = |register: &PReg| {
             let vreg = holders[register.index()];
+            // A value that the plan does not have here goes first, and then the one that is needed last.
             let is_stray = !self.plan.occupancy.taken(2 * self.inst, 2 * self.inst + 2).contains(*register);
             (is_stray, self.next_use(vreg, self.inst).map_or(NONE, |next| next.0), self.is_constant(vreg))
         };

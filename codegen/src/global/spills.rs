@@ -5,13 +5,15 @@
 //! is cheaper still, as for a variable that a loop carries round and seldom changes. Bundles whose lives do not
 //! overlap share a slot.
 
-use super::plan::SIZE_COST;
+use super::analyses::Analyses;
+use super::costs;
+use super::plan::{ENTRY, EXIT};
 use super::rewrite::{Held, Rewriter, Step};
-use super::{Analyses, refill};
-use crate::layout::{Layout, Op};
+use crate::layout::{Graph, Op};
 use crate::local::widest;
-use crate::machine::{Body, NONE, span};
-use crate::moves::{MoveOutput, Source};
+use crate::machine::Body;
+use crate::moves::{MoveOutput, Source, Temporary};
+use crate::table::{NONE, refill, span};
 use crate::{Class, Kind, Location, PReg, RegSet, VReg};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -66,8 +68,8 @@ impl Area {
         offset
     }
 
-    fn temporary(&mut self, which: usize) -> u32 {
-        let index = self.offsets.len() - 2 + which;
+    fn temporary(&mut self, which: Temporary) -> u32 {
+        let index = self.offsets.len() - Temporary::ALL.len() + which as usize;
         if self.offsets[index] == NONE {
             self.offsets[index] = self.grow(Kind::Vector256.slot_size());
         }
@@ -77,29 +79,32 @@ impl Area {
     #[inline]
     fn resolve(&self, location: Location) -> Location {
         match location {
-            Location::Slot(bundle) => Location::Slot(self.offsets[bundle as usize]),
+            Location::Slot(bundle) => {
+                debug_assert_ne!(self.offsets[bundle as usize], NONE, "a bundle in memory was given no slot");
+                Location::Slot(self.offsets[bundle as usize])
+            }
             register => register,
         }
     }
 }
 
 impl Spills {
-    /// Hands the finished code to `layout`, and returns the size of the spill area.
+    /// Hands the finished code to `graph`, and returns the size of the spill area.
     pub fn run(
         &mut self,
         body: &Body,
         analyses: &Analyses,
         rewriter: &mut Rewriter,
         paid: RegSet,
-        layout: &mut Layout,
+        graph: &mut Graph,
     ) -> u32 {
         refill(&mut self.stores, body.vregs.len(), Stores::default());
         self.find_edge_moves(body, analyses, rewriter);
         self.choose_stores(body, analyses, rewriter);
         self.share_slots(body, analyses, rewriter);
         for block in 0..body.blocks.len() {
-            self.finish_block(body, analyses, rewriter, block, &mut layout.ops);
-            layout.end_block(rewriter.registers_at_entry(block as u32));
+            self.finish_block(body, analyses, rewriter, block, &mut graph.ops);
+            graph.end_block(rewriter.registers_at_entry(block as u32));
         }
         let mut start = 0;
         for (edge, &end) in self.edge_ends.iter().enumerate() {
@@ -121,9 +126,9 @@ impl Spills {
             }
             let busy = rewriter.registers_at_entry(body.edges[edge].to);
             let output =
-                &mut EdgeOutput { ops: &mut layout.ops, area: &mut self.area, widest_vector: body.widest_vector };
+                &mut EdgeOutput { ops: &mut graph.ops, area: &mut self.area, widest_vector: body.widest_vector };
             rewriter.file.moves.resolve(paid, busy, output);
-            layout.end_edge(edge);
+            graph.end_edge(edge);
         }
         self.area.size
     }
@@ -134,7 +139,9 @@ impl Spills {
         for block in 0..body.blocks.len() {
             let Rewriter { file, held, blocks, .. } = rewriter;
             file.release(file.occupied);
-            held[span(blocks[block].held[1])].iter().for_each(|held| file.hold(held.register, held.vreg, held.dirty));
+            held[span(blocks[block].held[EXIT])]
+                .iter()
+                .for_each(|held| file.hold(held.register, held.vreg, held.dirty));
             for edge in span(body.blocks[block].edges) {
                 self.find_moves_of(body, analyses, rewriter, edge);
                 self.edge_ends.push(self.moves.len() as u32);
@@ -147,9 +154,10 @@ impl Spills {
         let Analyses { flow, liveness, bundles } = analyses;
         let Rewriter { file, held, blocks, needs_slot, .. } = rewriter;
         let data = &body.edges[edge];
-        let entry = &held[span(blocks[data.to as usize].held[0])];
+        let entry = &held[span(blocks[data.to as usize].held[ENTRY])];
         let head = body.blocks[data.to as usize].insts.0;
-        let cost = (flow.edge_frequency(body, edge) + SIZE_COST) * if flow.is_critical(body, edge) { 1.5 } else { 1.0 };
+        let cost = (flow.edge_frequency(body, edge) + costs::SIZE)
+            * if flow.is_critical(body, edge) { costs::CRITICAL_EDGE_FACTOR } else { 1.0 };
         let slot = |vreg: VReg| Location::Slot(bundles.root(vreg).0);
         let source = |vreg: VReg| match file.register_of(vreg) {
             Some(register) => Source::At(Location::Reg(register)),
@@ -209,7 +217,7 @@ impl Spills {
         for (block, rewritten) in (0..).zip(&rewriter.blocks) {
             for step in &rewriter.steps[span(rewritten.steps)] {
                 if let Step::Spill(vreg, _) = step {
-                    self.stores[vreg.index()].lazy_cost += flow.frequency(block) + SIZE_COST;
+                    self.stores[vreg.index()].lazy_cost += flow.frequency(block) + costs::SIZE;
                 }
             }
         }
@@ -226,8 +234,9 @@ impl Spills {
                 let eager_cost = match () {
                     () if def == head => stores.edge_cost,
                     () if in_place => 0.0,
+                    // Nothing can follow a terminator, and a store would need the frame.
                     () if def + 1 == end || flow.blocks[block].frameless && !is_resident => f32::INFINITY,
-                    () => flow.blocks[block].frequency + SIZE_COST,
+                    () => flow.blocks[block].frequency + costs::SIZE,
                 };
                 stores.is_eager = def != head && (eager_cost <= stores.lazy_cost || is_resident && def + 1 != end);
                 apart += if stores.is_eager { eager_cost } else { stores.lazy_cost };
@@ -238,13 +247,14 @@ impl Spills {
             }
             self.spilled.push(match bundles.ranges(liveness, root) {
                 [] => (0, NONE, root),
+                // A fixed operand is copied a position outside the range.
                 ranges => (ranges[0].start.saturating_sub(1), ranges[ranges.len() - 1].end + 1, root),
             });
         }
     }
 
     fn share_slots(&mut self, body: &Body, analyses: &Analyses, rewriter: &Rewriter) {
-        refill(&mut self.area.offsets, body.vregs.len() + 2, NONE);
+        refill(&mut self.area.offsets, body.vregs.len() + Temporary::ALL.len(), NONE);
         self.area.size = 0;
         self.active.clear();
         self.free.iter_mut().for_each(Vec::clear);
@@ -262,7 +272,8 @@ impl Spills {
             self.area.offsets[root.index()] = offset;
             self.active.push(Reverse((end, offset, size_class)));
         }
-        for which in (0..2).filter(|which| rewriter.needs_slot[body.vregs.len() + which]) {
+        for which in Temporary::ALL.into_iter().filter(|&which| rewriter.needs_slot[body.vregs.len() + which as usize])
+        {
             self.area.temporary(which);
         }
     }
@@ -315,7 +326,7 @@ impl MoveOutput for EdgeOutput<'_> {
         self.ops.push(Op::StoreConstant { constant, kind, slot, via });
     }
 
-    fn temporary_slot(&mut self, which: usize) -> Location {
+    fn temporary_slot(&mut self, which: Temporary) -> Location {
         Location::Slot(self.area.temporary(which))
     }
 

@@ -6,12 +6,15 @@
 //!
 //! Only ops that are the same in every register and source location merge, so this may follow the checker.
 
-use super::{Layout, Node, Op};
-use crate::global::flow::Flow;
-use crate::machine::{Body, span};
+use super::graph::{Graph, Node, Op};
+use crate::flow::Flow;
+use crate::machine::Body;
+use crate::table::span;
 use crate::{Emitter, Kind, Label, Location, PReg};
 use std::hash::{BuildHasher, Hash, Hasher};
 
+/// A smaller graph has no two nodes that could end alike and gain by it.
+pub(super) const LEAST_NODES: usize = 4;
 /// The fewest ops that pay for a jump which would not be there otherwise.
 const LEAST_FOR_A_JUMP: usize = 3;
 /// A node is rare if it has less than this share of its loop's or function's frequency.
@@ -59,26 +62,34 @@ impl<E: Emitter<Inst: Hash + PartialEq>> Code<'_, E> {
     }
 }
 
-impl Layout {
-    pub fn merge_tails<E: Emitter<Inst: Hash + PartialEq>>(&mut self, code: &Code<'_, E>, flow: &Flow) {
-        if self.nodes.len() < 4 {
-            return;
-        }
-        let mut postorder = std::mem::take(&mut self.stack);
-        postorder.clear();
-        postorder.extend(self.order.postorder(&mut self.nodes, &self.targets, self.entry, flow));
-        self.copies.clear();
-        self.copies.extend(0..self.nodes.len() as u32);
-        self.ends = hashbrown::HashMap::with_capacity_and_hasher(postorder.len(), self.ends.hasher().clone());
-        for &node in &postorder {
+#[derive(Default)]
+pub(super) struct Buffers {
+    /// For each node, the one that has taken its place, or itself.
+    survivors: Vec<u32>,
+    /// Nodes by the hash of how they end.
+    ends: hashbrown::HashMap<u64, u32>,
+}
+
+impl Graph {
+    pub(super) fn merge_tails<E: Emitter<Inst: Hash + PartialEq>>(
+        &mut self,
+        postorder: &[u32],
+        code: &Code<'_, E>,
+        flow: &Flow,
+        buffers: &mut Buffers,
+    ) {
+        buffers.survivors.clear();
+        buffers.survivors.extend(0..self.nodes.len() as u32);
+        // Clearing the map would cost its capacity, which one huge function can make large.
+        buffers.ends = hashbrown::HashMap::with_capacity_and_hasher(postorder.len(), buffers.ends.hasher().clone());
+        for &node in postorder {
             for target in &mut self.targets[span(self.nodes[node as usize].targets)] {
-                target.0 = self.copies[target.0 as usize];
+                target.0 = buffers.survivors[target.0 as usize];
             }
             if self.may_merge(node, flow) {
-                while self.merge_end(node, code, flow) {}
+                while self.merge_end(node, code, flow, buffers) {}
             }
         }
-        self.stack = postorder;
     }
 
     fn is_rare(node: &Node, flow: &Flow) -> bool {
@@ -95,8 +106,8 @@ impl Layout {
     }
 
     /// Where a node is looked up.
-    fn key<E: Emitter<Inst: Hash + PartialEq>>(&self, index: u32, code: &Code<'_, E>) -> u64 {
-        let (node, mut hasher) = (&self.nodes[index as usize], self.ends.hasher().build_hasher());
+    fn key<E: Emitter<Inst: Hash + PartialEq>>(&self, index: u32, code: &Code<'_, E>, buffers: &Buffers) -> u64 {
+        let (node, mut hasher) = (&self.nodes[index as usize], buffers.ends.hasher().build_hasher());
         (self.targets_of(index), node.within, node.framed).hash(&mut hasher);
         let count = if node.terminates { LEAST_FOR_A_JUMP } else { 1 };
         self.ops[span(node.ops)].iter().rev().take(count).for_each(|&op| code.emitted(op).hash(&mut hasher));
@@ -104,10 +115,17 @@ impl Layout {
     }
 
     /// Shares the end of a node with an earlier one. Says whether what is left of it may have more to share.
-    fn merge_end<E: Emitter<Inst: Hash + PartialEq>>(&mut self, index: u32, code: &Code<'_, E>, flow: &Flow) -> bool {
-        let key = self.key(index, code);
-        let twin = *self.ends.entry(key).or_insert(index);
+    fn merge_end<E: Emitter<Inst: Hash + PartialEq>>(
+        &mut self,
+        index: u32,
+        code: &Code<'_, E>,
+        flow: &Flow,
+        buffers: &mut Buffers,
+    ) -> bool {
+        let key = self.key(index, code, buffers);
+        let twin = *buffers.ends.entry(key).or_insert(index);
         let (node, other) = (self.nodes[index as usize], self.nodes[twin as usize]);
+        // Equal hashes prove nothing, so all that they stand for is compared.
         let place = |node: &Node| (node.terminates, node.framed, node.within);
         if twin == index || place(&node) != place(&other) || self.targets_of(index) != self.targets_of(twin) {
             return false;
@@ -127,21 +145,22 @@ impl Layout {
             return false;
         }
 
+        // The shared end is the whole twin, or else is cut from it into a node of its own.
         let mut end = twin;
         if count < others.len() {
             end = self.nodes.len() as u32;
             self.nodes.push(Node { ops: (other.ops.1 - count as u32, other.ops.1), ..other });
-            self.copies.push(end);
+            buffers.survivors.push(end);
             self.cut(twin, count, end);
-            self.ends.insert(key, end);
-            self.ends.entry(self.key(twin, code)).or_insert(twin);
+            buffers.ends.insert(key, end);
+            buffers.ends.entry(self.key(twin, code, buffers)).or_insert(twin);
         }
         self.nodes[end as usize].frequency += node.frequency;
         for (to, from) in span(other.targets).zip(span(node.targets)) {
             self.frequencies[to] += self.frequencies[from];
         }
         if is_whole {
-            self.copies[index as usize] = end;
+            buffers.survivors[index as usize] = end;
         }
         self.cut(index, count, end);
         !is_whole

@@ -4,8 +4,9 @@
 //! likely edge whose moves do no harm to the other can have them made before the branch, which saves a jump. One
 //! backward pass does both; for a backward edge it takes the registers that the block starts with to be live.
 
-use super::{Layout, Op};
-use crate::machine::{Body, span};
+use super::graph::{Graph, Op};
+use crate::machine::Body;
+use crate::table::span;
 use crate::{Location, RegSet};
 
 /// Moves go before a branch if their edge has this share of it, and there are no more than this many.
@@ -20,7 +21,7 @@ fn set_of(location: Location) -> RegSet {
     }
 }
 
-impl Layout {
+impl Graph {
     /// Also finds the nodes that need the frame or cannot be copied. Returns the registers to save.
     pub(super) fn tidy(&mut self, body: &Body, locations: &[Location], callee_saved: RegSet) -> RegSet {
         let mut used = RegSet::EMPTY;
@@ -90,6 +91,7 @@ impl Layout {
         let (node, first) = (self.nodes[block], self.nodes[block].targets.0 as usize);
         let branch = &body.insts[body.blocks[block].insts.1 as usize - 1];
         let branch_operands = locations[span(branch.operands)].iter().fold(RegSet::EMPTY, |set, &at| set | set_of(at));
+        // The moves' sources must be as the branch leaves them.
         let writes = body.operands[span(branch.operands)].iter().any(|occurrence| occurrence.operand.is_def());
         if writes || !branch.effects.clobbers.is_empty() {
             return;

@@ -7,52 +7,21 @@
 
 mod outline;
 mod policy;
+mod value;
 
 use crate::local::{Occurrence, Policy, RegisterFile};
 use crate::moves::Source;
+use crate::table::NONE;
 use crate::{
     Block, Class, Constraint, Edge, Effects, Emitter, Entry, Frame, Kind, Label, Location, Operand, PReg, RegSet,
     Registers, Sink, Site, VReg,
 };
 use outline::{BlockOutline, Outline};
 use policy::{Slots, SpotPolicy};
+use value::Value;
 
-const NONE: u32 = u32::MAX;
 /// How many caller-saved vector registers are never pinned.
 const SCRATCH_VECTORS: usize = 8;
-
-#[derive(Clone, Copy)]
-struct Value {
-    kind: Kind,
-    is_constant: bool,
-    /// The outline knows of it.
-    shared: bool,
-    pinned: Option<PReg>,
-    /// The register of a fixed use in the current block.
-    hint: Option<PReg>,
-    /// Its slot or, for a constant, its place in `constants`.
-    slot: u32,
-    first_block: u32,
-    /// Twice its last block, plus one if a loop keeps it alive to that block's end.
-    end: u32,
-    /// The last instruction so far that names it.
-    last_inst: u32,
-    weight: u32,
-}
-
-impl Value {
-    fn last_block(&self) -> u32 {
-        self.end / 2
-    }
-
-    fn outlives(&self, block: Block) -> bool {
-        self.end > 2 * block.0
-    }
-
-    fn is_live_into(&self, block: Block) -> bool {
-        self.first_block < block.0 && block.0 <= self.last_block()
-    }
-}
 
 struct Pending<I> {
     /// `None` for a copy.
@@ -322,7 +291,7 @@ impl<E: Emitter> Sink for SpotSink<'_, E> {
         state.slots.widest_vector = state.slots.widest_vector.max(kind);
         state.values.push(Value {
             kind,
-            is_constant: false,
+            constant: NONE,
             shared: false,
             pinned: None,
             hint: None,
@@ -338,8 +307,7 @@ impl<E: Emitter> Sink for SpotSink<'_, E> {
     #[inline]
     fn constant(&mut self, kind: Kind, inst: E::Inst, _needs_frame: bool) -> VReg {
         let vreg = self.new_vreg(kind);
-        let value = &mut self.state.values[vreg.index()];
-        (value.is_constant, value.slot) = (true, self.state.constants.len() as u32);
+        self.state.values[vreg.index()].constant = self.state.constants.len() as u32;
         self.state.constants.push(inst);
         vreg
     }
@@ -371,7 +339,7 @@ impl<E: Emitter> Sink for SpotSink<'_, E> {
     #[inline]
     fn declare_use(&mut self, vreg: VReg, defined_in: Block, used_in: Block) {
         let value = &mut self.state.values[vreg.index()];
-        if defined_in != used_in && !value.is_constant {
+        if defined_in != used_in && !value.is_constant() {
             value.first_block = defined_in.0;
             self.state.outline.uses.push((vreg, used_in));
         }

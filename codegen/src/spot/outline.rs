@@ -4,11 +4,14 @@
 //! to the end of any loop that holds a use but not the definition. A loop here is just the stretch of blocks that a
 //! backward edge spans, widened until the stretches nest, so irreducible graphs need no special care.
 
-use super::Value;
+use super::value::Value;
 use crate::{Block, RegSet, VReg};
 
 /// How many enclosing loops are searched for a definition before the outermost is taken.
 const MOST_LOOP_STEPS: usize = 16;
+/// A use weighs this many times more for each loop around it, up to this many loops.
+const TRIPS: u32 = 4;
+const MOST_DEPTH: u32 = 6;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct BlockOutline {
@@ -69,7 +72,7 @@ impl Outline {
             }
             value.end = value.end.max(end);
             if outline.depth > 0 {
-                value.weight = value.weight.saturating_add(1 << (2 * outline.depth.min(6)));
+                value.weight = value.weight.saturating_add(TRIPS.pow(outline.depth.min(MOST_DEPTH)));
             }
         }
     }

@@ -1,8 +1,9 @@
 //! The `-O0` allocator's choices of registers and slots.
 
-use super::{NONE, Value};
+use super::value::Value;
 use crate::local::{Occurrence, Policy, widest};
-use crate::moves::MoveOutput;
+use crate::moves::{MoveOutput, Temporary};
+use crate::table::NONE;
 use crate::{Block, Class, Emitter, Kind, Location, PReg, RegSet, VReg};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -57,7 +58,7 @@ impl Slots {
     }
 
     pub fn release_local(&mut self, value: &mut Value) {
-        if !value.shared && !value.is_constant && value.slot != NONE {
+        if !value.shared && value.slot != NONE {
             self.release(value);
             value.slot = NONE;
         }
@@ -92,17 +93,17 @@ impl<E: Emitter> MoveOutput for SpotPolicy<'_, E> {
 
     #[inline]
     fn constant(&mut self, constant: VReg, to: PReg) {
-        self.emitter.constant(&self.constants[self.values[constant.index()].slot as usize], to);
+        self.emitter.constant(&self.constants[self.values[constant.index()].constant as usize], to);
     }
 
     fn store_constant(&mut self, constant: VReg, kind: Kind, slot: u32, via: PReg) {
-        let inst = &self.constants[self.values[constant.index()].slot as usize];
+        let inst = &self.constants[self.values[constant.index()].constant as usize];
         self.emitter.store_constant(inst, kind, Location::Slot(slot), via);
     }
 
-    fn temporary_slot(&mut self, which: usize) -> Location {
-        let offset = self.slots.temporary[which].unwrap_or_else(|| self.slots.grow(Kind::Vector256));
-        self.slots.temporary[which] = Some(offset);
+    fn temporary_slot(&mut self, which: Temporary) -> Location {
+        let offset = self.slots.temporary[which as usize].unwrap_or_else(|| self.slots.grow(Kind::Vector256));
+        self.slots.temporary[which as usize] = Some(offset);
         Location::Slot(offset)
     }
 
@@ -119,7 +120,7 @@ impl<E: Emitter> Policy for SpotPolicy<'_, E> {
 
     #[inline]
     fn is_constant(&self, vreg: VReg) -> bool {
-        self.values[vreg.index()].is_constant
+        self.values[vreg.index()].is_constant()
     }
 
     #[inline]
@@ -151,7 +152,7 @@ impl<E: Emitter> Policy for SpotPolicy<'_, E> {
         // The value that stays longest, as a guess at the one that is needed last.
         let stay = |register: &PReg| {
             let value = &self.values[holders[register.index()].index()];
-            (value.is_constant, value.end, value.last_inst)
+            (value.is_constant(), value.end, value.last_inst)
         };
         candidates.iter().max_by_key(stay).expect("there is a candidate")
     }

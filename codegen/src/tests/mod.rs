@@ -3,16 +3,16 @@
 mod quality;
 mod random;
 
+use crate::GlobalAllocator;
 use crate::Location;
-use crate::checker::{Event, check};
-use crate::{AllocationChecker, GlobalAllocator};
+use crate::checker::{Event, check, check_spot};
 use random::{Generator, seeds};
 
 #[test]
 fn spot_allocation_of_random_functions_is_right() {
     for seed in seeds() {
         let Generator { function, registers, .. } = Generator::generate(seed);
-        AllocationChecker::SYMBOLIC.spot(&function, registers).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+        check_spot(&function, registers).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
     }
 }
 
@@ -30,7 +30,7 @@ fn check_random_functions(mut allocator: GlobalAllocator) {
     for seed in seeds() {
         let Generator { mut function, registers, .. } = Generator::generate(seed);
         allocator.allocate(&mut function.body, registers);
-        if let Err(error) = AllocationChecker::SYMBOLIC.global(&allocator, &function, registers) {
+        if let Err(error) = allocator.check(&function.body, registers) {
             let events: Vec<_> =
                 allocator.trace(&function.body).events.iter().map(|event| format!("{event:?}")).collect();
             panic!("{function:?}\n{}\nseed {seed}: {error}", events.join("\n"));

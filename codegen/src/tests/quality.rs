@@ -84,7 +84,7 @@ fn allocate(text: &str) -> String {
     parser.parse(text);
     let function = &mut parser.function;
     allocator.allocate(&mut function.body, REGISTERS);
-    crate::AllocationChecker::SYMBOLIC.global(&allocator, function, REGISTERS).unwrap();
+    allocator.check(&function.body, REGISTERS).unwrap();
     let events = allocator.trace(&function.body).events;
     let words = events.iter().filter_map(|event| match event {
         Event::Prologue => Some("PROLOGUE"),

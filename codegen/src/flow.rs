@@ -5,8 +5,8 @@
 //! out, each loop is run once to see how much comes back to its top, and that gives its trip count. Any cycle counts
 //! as a loop, and what enters one from the side is credited to its top.
 
-use super::refill;
-use crate::machine::{Body, NONE, span};
+use crate::machine::Body;
+use crate::table::{NONE, refill, span};
 use luffer_ir::{Block, Cfg, Loop, Loops};
 
 const COLD_WEIGHT: f32 = 1.0 / 2000.0;
