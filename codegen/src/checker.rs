@@ -8,8 +8,8 @@
 use crate::machine::Body;
 use crate::table::{NONE, span};
 use crate::{
-    Constraint, Emitter, Entry, Frame, Kind, Label, Location, MachineFunction, Operand, PReg, Registers, Role, Site,
-    SpotAllocator, VReg,
+    Constraint, Emitter, Entry, Frame, Kind, Label, Location, MachineFunction, Operand, PReg, PartlySaved, Registers,
+    Role, Site, SpotAllocator, VReg,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -94,12 +94,41 @@ impl Emitter for Trace {
     }
 }
 
+/// A value, or what a narrow move or a call keeps of it. That is enough for a narrow parameter.
+#[derive(Clone, Copy, PartialEq)]
+struct Part {
+    vreg: VReg,
+    /// How many of its low bytes.
+    bytes: u32,
+}
+
+impl Part {
+    fn cut_to(self, bytes: u32) -> Part {
+        Part { bytes: self.bytes.min(bytes), ..self }
+    }
+}
+
 /// What is sure on every path to some point.
 #[derive(Clone, Default)]
 struct State {
     /// Pairs of a location and a value that it holds. A constant is named by its payload's first register.
-    facts: Vec<(Location, VReg)>,
+    facts: Vec<(Location, Part)>,
     framed: bool,
+}
+
+impl State {
+    /// Keeps what `other` is sure of too. Returns whether that is less than before.
+    fn meet(&mut self, other: &State) -> bool {
+        let mut is_less = false;
+        self.facts.retain_mut(|(location, part)| {
+            let same = other.facts.iter().filter(|fact| fact.0 == *location && fact.1.vreg == part.vreg);
+            let bytes = same.map(|fact| fact.1.bytes).max().unwrap_or(0);
+            is_less |= bytes < part.bytes;
+            *part = part.cut_to(bytes);
+            bytes > 0
+        });
+        is_less
+    }
 }
 
 /// A path still to be followed: from an event, with the machine function about to take an edge or an instruction.
@@ -159,16 +188,10 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn name(&self, vreg: VReg) -> VReg {
-        self.constants.get(&self.body.vregs[vreg.index()].constant).copied().unwrap_or(vreg)
-    }
-
-    fn kind(&self, vreg: VReg) -> Kind {
-        match self.body.kind(whole(vreg)) {
-            kind if vreg == whole(vreg) => kind,
-            Kind::Int32 | Kind::Int64 => Kind::Int32,
-            _ => Kind::Float,
-        }
+    /// All of a value.
+    fn whole(&self, vreg: VReg) -> Part {
+        let name = self.constants.get(&self.body.vregs[vreg.index()].constant).copied().unwrap_or(vreg);
+        Part { vreg: name, bytes: self.body.kind(vreg).bytes() }
     }
 
     fn position(&self, label: Label) -> Result<usize, String> {
@@ -219,7 +242,7 @@ impl Checker<'_> {
                     let vreg = self.constants[&payload];
                     require!(state.framed || !self.body.vregs[vreg.index()].needs_frame, "there is no frame");
                     self.write(Location::Reg(to), self.body.kind(vreg), state)?;
-                    state.facts.push((Location::Reg(to), vreg));
+                    state.facts.push((Location::Reg(to), self.whole(vreg)));
                 }
                 Event::Jump(label) => {
                     jumps += 1;
@@ -240,9 +263,7 @@ impl Checker<'_> {
         }
         if let Some((inst, known)) = self.joins.get_mut(&path.event) {
             require!(*inst == path.inst, "paths disagree on the instruction");
-            let count = known.facts.len();
-            known.facts.retain(|fact| path.state.facts.contains(fact));
-            if known.facts.len() == count {
+            if !known.meet(&path.state) {
                 return Ok(None);
             }
         } else {
@@ -260,14 +281,10 @@ impl Checker<'_> {
                 let facts = &mut path.state.facts;
                 let mut bound = Vec::new();
                 for (parameter, argument) in body.bindings(edge) {
-                    let argument = self.name(argument);
-                    let is_narrow = matches!(body.kind(parameter), Kind::Int32 | Kind::Float);
-                    // A later edge may pass the low part of a wide parameter on to a narrow one.
-                    let renamed = |vreg| if vreg == argument || is_narrow { parameter } else { low_part(parameter) };
-                    let held = facts.iter().filter(|fact| whole(fact.1) == argument);
-                    bound.extend(held.map(|fact| (fact.0, renamed(fact.1))));
+                    let held = facts.iter().filter(|fact| fact.1.vreg == self.whole(argument).vreg);
+                    bound.extend(held.map(|fact| (fact.0, self.whole(parameter).cut_to(fact.1.bytes))));
                 }
-                facts.retain(|fact| !body.parameters(edge.to).contains(&whole(fact.1)));
+                facts.retain(|fact| !body.parameters(edge.to).contains(&fact.1.vreg));
                 facts.append(&mut bound);
                 path.inst = body.blocks[edge.to as usize].insts.0 as usize + 1;
             }
@@ -282,7 +299,7 @@ impl Checker<'_> {
     fn access(&self, location: Location, kind: Kind, state: &State) -> Result<(), String> {
         match location {
             Location::Reg(register) => {
-                require!(register.class() == kind.class(), "{register:?} cannot hold {kind:?}");
+                require!(self.registers.classes[kind.class()].contains(register), "{register:?} cannot hold {kind:?}");
                 require!(self.registers.allocatable.contains(register), "{register:?} is not allocatable");
             }
             Location::Slot(offset) => {
@@ -302,14 +319,21 @@ impl Checker<'_> {
         Ok(())
     }
 
+    fn cut_partly_saved(&self, state: &mut State) {
+        let PartlySaved { registers, bytes } = self.registers.partly_saved;
+        for (location, part) in &mut state.facts {
+            if matches!(*location, Location::Reg(register) if registers.contains(register)) {
+                *part = part.cut_to(bytes);
+            }
+        }
+    }
+
     fn write(&self, location: Location, kind: Kind, state: &mut State) -> Result<(), String> {
         self.access(location, kind, state)?;
         match location {
             Location::Reg(register) => self.destroy(register, state)?,
-            Location::Slot(start) => state.facts.retain(|&(other, vreg)| match other {
-                Location::Slot(other) => {
-                    other >= start + kind.slot_size() || start >= other + self.kind(vreg).slot_size()
-                }
+            Location::Slot(start) => state.facts.retain(|&(other, part)| match other {
+                Location::Slot(other) => other >= start + kind.slot_size() || start >= other + part.bytes,
                 Location::Reg(_) => true,
             }),
         }
@@ -320,8 +344,7 @@ impl Checker<'_> {
         require!(to != from && (matches!(to, Location::Reg(_)) || matches!(from, Location::Reg(_))), "a bad move");
         self.access(from, kind, state)?;
         let copied = state.facts.iter().filter(|fact| fact.0 == from);
-        let mut copied: Vec<_> =
-            copied.map(|fact| (to, if self.kind(fact.1) <= kind { fact.1 } else { low_part(fact.1) })).collect();
+        let mut copied: Vec<_> = copied.map(|fact| (to, fact.1.cut_to(kind.bytes()))).collect();
         self.write(to, kind, state)?;
         state.facts.append(&mut copied);
         Ok(())
@@ -332,7 +355,7 @@ impl Checker<'_> {
         let mut operands: Vec<_> = self.body.operands_of(inst).iter().map(|occurrence| occurrence.operand).collect();
         require!(operands.len() == locations.len(), "wrong number of locations");
         require!(state.framed || !effects.needs_frame, "there is no frame");
-        let holds = |state: &State, location, vreg| state.facts.contains(&(location, self.name(vreg)));
+        let holds = |state: &State, location, vreg| state.facts.contains(&(location, self.whole(vreg)));
         for index in 0..operands.len() {
             if let Constraint::Reuse(first) | Constraint::Near(first) = operands[index].constraint
                 && operands[index].is_commutable()
@@ -349,6 +372,11 @@ impl Checker<'_> {
             for (operand, &location) in with_role(role) {
                 let kind = self.body.kind(operand.vreg);
                 if operand.is_def() {
+                    let is_cut =
+                        |register| effects.calls && self.registers.partly_saved.unfit_for(kind).contains(register);
+                    let is_lost =
+                        role == Role::EarlyDef && matches!(location, Location::Reg(register) if is_cut(register));
+                    require!(!is_lost, "{:?} does not outlast the call in {location:?}", operand.vreg);
                     self.write(location, kind, state)?;
                 } else {
                     self.access(location, kind, state)?;
@@ -357,28 +385,20 @@ impl Checker<'_> {
             }
             if clobbers {
                 effects.clobbers.iter().try_for_each(|register| self.destroy(register, state))?;
+                if effects.calls {
+                    self.cut_partly_saved(state);
+                }
             }
         }
         for (operand, &location) in operands.iter().zip(locations) {
             // A collector may have moved what a stack map names.
             if operand.is_def() || operand.constraint == Constraint::Slot {
-                state.facts.retain(|fact| whole(fact.1) != operand.vreg);
-                state.facts.push((location, operand.vreg));
+                state.facts.retain(|fact| fact.1.vreg != operand.vreg);
+                state.facts.push((location, self.whole(operand.vreg)));
             }
         }
         Ok(())
     }
-}
-
-/// Marks the name of what a narrow move keeps of a wider value, which is enough for a narrow parameter.
-const LOW_PART: u32 = 1 << 31;
-
-fn low_part(vreg: VReg) -> VReg {
-    VReg(vreg.0 | LOW_PART)
-}
-
-fn whole(vreg: VReg) -> VReg {
-    VReg(vreg.0 & !LOW_PART)
 }
 
 fn check_constraints(operands: &[Operand], locations: &[Location], clobbers: crate::RegSet) -> Result<(), String> {

@@ -38,7 +38,7 @@ pub use listing::{Disassembler, Names, Statement};
 pub use machine::MachineFunction;
 pub use operand::{Constraint, Effects, Operand, Role};
 pub use process::{Process, Routine, SignalFrame};
-pub use register::{Class, Kind, Location, PReg, RegSet, Registers, VReg};
+pub use register::{Class, Classes, Kind, Location, PReg, PartlySaved, RegSet, Registers, VReg};
 pub use sink::{Block, Edge, Emitter, Entry, Frame, Label, Sink, Site};
 pub use size::{Size, is_scalar_integer, kind_of, size_of};
 pub use slots::Slots;

@@ -5,7 +5,9 @@
 //! moving, spilling and reloading, so nothing that a [`Policy`] chooses can make the code wrong, only slow.
 
 use crate::moves::{MoveOutput, ParallelMove, Source};
-use crate::{Class, Constraint, Kind, Location, Operand, PReg, RegSet, Role, VReg};
+use crate::{
+    Class, Classes, Constraint, Effects, Kind, Location, Operand, PReg, PartlySaved, RegSet, Registers, Role, VReg,
+};
 
 /// An operand, with what an allocator has worked out about it.
 #[derive(Clone, Copy, Debug)]
@@ -34,7 +36,7 @@ pub(crate) trait Policy: MoveOutput {
     /// Chooses among `free` registers, of which there is at least one.
     fn pick(&mut self, vreg: VReg, free: RegSet) -> PReg;
     /// Chooses the register to empty.
-    fn victim(&mut self, candidates: RegSet, holders: &[VReg; 64]) -> PReg;
+    fn victim(&mut self, candidates: RegSet, holders: &[VReg; PReg::COUNT]) -> PReg;
     /// Chooses a register for a displaced value, or none to leave it in memory.
     fn refuge(&mut self, vreg: VReg, is_clean: bool, free: RegSet) -> Option<PReg>;
     /// Whether an operand that may be read from its slot should be.
@@ -46,7 +48,7 @@ pub(crate) trait Policy: MoveOutput {
 /// What the registers hold.
 pub(crate) struct RegisterFile {
     /// Meaningful for `occupied` registers.
-    pub holders: [VReg; 64],
+    pub holders: [VReg; PReg::COUNT],
     pub occupied: RegSet,
     /// Registers whose value is not in its slot.
     pub dirty: RegSet,
@@ -54,6 +56,10 @@ pub(crate) struct RegisterFile {
     pub usable: RegSet,
     /// What is handed out only if an instruction needs more registers than are usable.
     reserve: RegSet,
+    pub classes: Classes,
+    partly_saved: PartlySaved,
+    /// The instruction in hand is a call, on a target with partly saved registers.
+    is_cutting: bool,
     /// For each value, the register that last held it.
     last_register: Vec<PReg>,
     pub moves: ParallelMove,
@@ -64,11 +70,14 @@ impl Default for RegisterFile {
         let none = RegSet::EMPTY;
         let (last_register, moves) = Default::default();
         RegisterFile {
-            holders: [VReg::NONE; 64],
+            holders: [VReg::NONE; PReg::COUNT],
             occupied: none,
             dirty: none,
             usable: none,
             reserve: none,
+            classes: Classes::default(),
+            partly_saved: PartlySaved::NONE,
+            is_cutting: false,
             last_register,
             moves,
         }
@@ -113,7 +122,9 @@ impl Claims {
 
 impl RegisterFile {
     /// Empties the file, and makes room for `vregs` values.
-    pub fn reset(&mut self, usable: RegSet, reserve: RegSet, vregs: usize) {
+    pub fn reset(&mut self, registers: &Registers, usable: RegSet, reserve: RegSet, vregs: usize) {
+        debug_assert!((registers.partly_saved.registers - registers.callee_saved).is_empty());
+        (self.classes, self.partly_saved) = (registers.classes, registers.partly_saved);
         (self.usable, self.reserve) = (usable, reserve);
         self.release(self.occupied);
         self.reserve(vregs);
@@ -122,7 +133,7 @@ impl RegisterFile {
     #[inline]
     pub fn reserve(&mut self, vregs: usize) {
         if self.last_register.len() < vregs {
-            self.last_register.resize(vregs * 2, PReg::int(0));
+            self.last_register.resize(vregs * 2, PReg::new(0));
         }
     }
 
@@ -165,10 +176,17 @@ impl RegisterFile {
         }
     }
 
+    /// The registers of the value's class, less any in which it would not outlast the instruction in hand.
+    #[inline]
+    fn fit_for(&self, vreg: VReg, policy: &impl Policy) -> RegSet {
+        let kind = policy.kind(vreg);
+        self.classes[kind.class()] - if self.is_cutting { self.partly_saved.unfit_for(kind) } else { RegSet::EMPTY }
+    }
+
     /// Copies the value in `register` to a register outside `avoid`, which becomes its place, or else to its slot.
     fn preserve(&mut self, register: PReg, avoid: RegSet, policy: &mut impl Policy) {
         let vreg = self.holders[register.index()];
-        let free = (self.usable - self.occupied - avoid).in_class(register.class());
+        let free = (self.usable - self.occupied - avoid) & self.fit_for(vreg, policy);
         match if free.is_empty() { None } else { policy.refuge(vreg, !self.dirty.contains(register), free) } {
             Some(refuge) => {
                 policy.copy(policy.kind(vreg), Location::Reg(refuge), Location::Reg(register));
@@ -188,15 +206,13 @@ impl RegisterFile {
     /// Finds an empty register outside `excluded`, or makes one without touching those in `avoid`.
     #[inline]
     fn take(&mut self, occurrence: &Occurrence, excluded: RegSet, avoid: RegSet, policy: &mut impl Policy) -> PReg {
+        let vreg = occurrence.operand.vreg;
+        let is_unfit = |wish: PReg| self.is_cutting && !self.fit_for(vreg, policy).contains(wish);
         let register = match occurrence.wish {
-            Some(wish) if !excluded.contains(wish) => wish,
+            Some(wish) if !excluded.contains(wish) && !is_unfit(wish) => wish,
             _ => {
-                let vreg = occurrence.operand.vreg;
-                let class = policy.kind(vreg).class();
-                let mut candidates = (self.usable - excluded).in_class(class);
-                if candidates.is_empty() {
-                    candidates = (self.reserve - excluded).in_class(class);
-                }
+                let fit = self.fit_for(vreg, policy) - excluded;
+                let candidates = if (self.usable & fit).is_empty() { self.reserve & fit } else { self.usable & fit };
                 if !(candidates - self.occupied).is_empty() {
                     return policy.pick(vreg, candidates - self.occupied);
                 }
@@ -245,12 +261,21 @@ impl RegisterFile {
     pub fn assign(
         &mut self,
         operands: &mut [Occurrence],
-        clobbers: RegSet,
+        Effects { clobbers, calls, .. }: Effects,
         locations: &mut [Location],
         policy: &mut impl Policy,
     ) {
         debug_assert_eq!(operands.len(), locations.len());
-        if !clobbers.is_empty() || !self.assign_plainly(operands, locations, policy) {
+        if calls && !self.partly_saved.registers.is_empty() {
+            // A partly saved register is as good as clobbered if its value is too wide, and none is put in one.
+            let is_cut = |register: &PReg| {
+                self.partly_saved.unfit_for(policy.kind(self.holders[register.index()])).contains(*register)
+            };
+            let clobbers = self.occupied.iter().filter(is_cut).fold(clobbers, RegSet::with);
+            self.is_cutting = true;
+            self.assign_with_moves(operands, clobbers, locations, policy);
+            self.is_cutting = false;
+        } else if !clobbers.is_empty() || !self.assign_plainly(operands, locations, policy) {
             self.assign_with_moves(operands, clobbers, locations, policy);
         }
     }
@@ -388,7 +413,7 @@ impl RegisterFile {
             self.preserve(register, claims.all(), policy);
         }
         self.release(overwritten);
-        self.moves.resolve(self.usable, self.occupied | claims.early, policy);
+        self.moves.resolve(self.usable, self.occupied | claims.early, &self.classes, policy);
         self.release(mapped);
         (claims, destroyed)
     }
@@ -528,8 +553,7 @@ impl RegisterFile {
             let Occurrence { operand: Operand { vreg, .. }, dies, .. } = operands[usize::from(input)];
             let current = self.register_of(vreg);
             let wish = def.wish.filter(|&wish| !claims.all().contains(wish));
-            let crowded =
-                || (self.usable - claims.all() - self.occupied).in_class(policy.kind(vreg).class()).is_empty();
+            let crowded = || ((self.usable - claims.all() - self.occupied) & self.fit_for(vreg, policy)).is_empty();
             let register = match current {
                 Some(current)
                     if !claims.late.contains(current)
@@ -637,7 +661,7 @@ impl RegisterFile {
             self.moves.add(policy.kind(vreg), Location::Reg(to), Source::At(Location::Reg(from)));
             self.hold(to, vreg, true);
         }
-        self.moves.resolve(self.usable, self.occupied, policy);
+        self.moves.resolve(self.usable, self.occupied, &self.classes, policy);
     }
 }
 
@@ -649,5 +673,9 @@ fn is_read_late(operands: &[Occurrence], index: usize) -> bool {
 
 /// The kind that keeps all of any value of `class`, given the widest vector kind in use.
 pub(crate) fn widest(class: Class, widest_vector: Kind) -> Kind {
-    if class == Class::Int { Kind::Int64 } else { widest_vector }
+    match class {
+        Class::Int => Kind::Int64,
+        Class::Vector => widest_vector,
+        Class::Mask => Kind::Mask,
+    }
 }

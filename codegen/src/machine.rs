@@ -255,7 +255,7 @@ impl<I: Copy> Sink for MachineFunction<I> {
     #[inline]
     fn new_vreg(&mut self, kind: Kind) -> VReg {
         let vreg = VReg(self.body.vregs.len() as u32);
-        self.body.widest_vector = self.body.widest_vector.max(kind);
+        self.body.widest_vector = self.body.widest_vector.widened_to(kind);
         self.body.vregs.push(VRegData { kind, needs_frame: false, constant: NONE, alias: vreg });
         vreg
     }

@@ -4,7 +4,7 @@
 //! is opened by setting one value aside. No register is reserved for this: the caller names those that happen to be
 //! free, and when there is none a temporary slot serves. The cost is `n log n` in the number of moves.
 
-use crate::{Class, Kind, Location, PReg, RegSet, VReg};
+use crate::{Class, Classes, Kind, Location, PReg, RegSet, VReg};
 
 /// Where a move gets its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,8 +94,8 @@ impl ParallelMove {
     /// Makes the moves and empties the set. Of the `usable` registers, those that neither are `busy` nor take part
     /// in a move may be destroyed.
     #[inline]
-    pub fn resolve(&mut self, usable: RegSet, busy: RegSet, output: &mut impl MoveOutput) {
-        let scratch = Scratch { usable, free: usable - busy - self.touched };
+    pub fn resolve(&mut self, usable: RegSet, busy: RegSet, classes: &Classes, output: &mut impl MoveOutput) {
+        let scratch = Scratch { classes, usable, free: usable - busy - self.touched };
         match self.moves[..] {
             [] => {}
             [only] => scratch.make(only, output),
@@ -104,7 +104,7 @@ impl ParallelMove {
         self.clear();
     }
 
-    fn sequence(&mut self, scratch: Scratch, output: &mut impl MoveOutput) {
+    fn sequence(&mut self, scratch: Scratch<'_>, output: &mut impl MoveOutput) {
         let moves = &mut self.moves;
         moves.sort_by_key(|one| order(one.to));
         debug_assert!(moves.is_sorted_by(|a, b| a.to != b.to), "two moves have one destination");
@@ -125,7 +125,7 @@ impl ParallelMove {
             else {
                 continue;
             };
-            let (aside, scratch) = match scratch.free.in_class(kind.class()).first() {
+            let (aside, scratch) = match (scratch.free & scratch.classes[kind.class()]).first() {
                 Some(register) => {
                     (Location::Reg(register), Scratch { free: scratch.free.without(register), ..scratch })
                 }
@@ -141,7 +141,7 @@ impl ParallelMove {
 }
 
 /// Makes move `index` if it is ready, then the move that waited for it, and so on.
-fn make_chain(moves: &mut [Move], mut index: usize, scratch: Scratch, output: &mut impl MoveOutput) {
+fn make_chain(moves: &mut [Move], mut index: usize, scratch: Scratch<'_>, output: &mut impl MoveOutput) {
     while !moves[index].done && moves[index].readers == 0 {
         moves[index].done = true;
         scratch.make(moves[index], output);
@@ -152,12 +152,13 @@ fn make_chain(moves: &mut [Move], mut index: usize, scratch: Scratch, output: &m
 }
 
 #[derive(Clone, Copy)]
-struct Scratch {
+struct Scratch<'a> {
+    classes: &'a Classes,
     usable: RegSet,
     free: RegSet,
 }
 
-impl Scratch {
+impl Scratch<'_> {
     fn make(self, one: Move, output: &mut impl MoveOutput) {
         match (one.to, one.from) {
             (Location::Reg(to), Source::Constant(constant)) => output.constant(constant, to),
@@ -170,8 +171,8 @@ impl Scratch {
 
     fn make_through_register(self, one: Move, output: &mut impl MoveOutput) {
         let class = one.kind.class();
-        let free = self.free.in_class(class).first();
-        let register = free.or(self.usable.in_class(class).first()).expect("every class has a usable register");
+        let free = (self.free & self.classes[class]).first();
+        let register = free.or((self.usable & self.classes[class]).first()).expect("every class has a usable register");
         let via = Location::Reg(register);
         let borrowed = free.is_none().then(|| (output.widest(class), output.temporary_slot(Temporary::Borrowed)));
         if let Some((kind, slot)) = borrowed {

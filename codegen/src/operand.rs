@@ -7,7 +7,7 @@
 //! ```
 //! # use luffer_codegen::{Operand, VReg};
 //! # let (sum, a, b) = (VReg(0), VReg(1), VReg(2));
-//! // add sum, b: overwrites operand 1, which may change places with operand 2, which may be in memory.
+//! // A two-address addition: overwrites operand 1, which may change places with operand 2, which may be in memory.
 //! let operands = [Operand::def(sum).reuse(1).commutable(), Operand::read(a), Operand::read(b).or_memory()];
 //! ```
 
@@ -182,6 +182,8 @@ pub struct Effects {
     pub clobbers: RegSet,
     /// It needs the prologue to have run: it calls, moves the stack pointer, or names a place in the frame.
     pub needs_frame: bool,
+    /// It calls a function, which keeps only part of the [partly saved](crate::PartlySaved) registers.
+    pub calls: bool,
     /// It is a call that may return again, as `setjmp` does.
     pub returns_twice: bool,
     /// It must be emitted exactly once: layout never duplicates its block.
@@ -191,7 +193,7 @@ pub struct Effects {
 impl Effects {
     /// Nothing besides the operands.
     pub const NONE: Effects =
-        Effects { clobbers: RegSet::EMPTY, needs_frame: false, returns_twice: false, unique: false };
+        Effects { clobbers: RegSet::EMPTY, needs_frame: false, calls: false, returns_twice: false, unique: false };
     /// A use of the frame, and nothing else.
     pub const FRAME: Effects = Effects { needs_frame: true, ..Effects::NONE };
 
@@ -204,6 +206,6 @@ impl Effects {
     /// A call that destroys `clobbers`.
     #[inline]
     pub const fn call(clobbers: RegSet) -> Effects {
-        Effects { clobbers, needs_frame: true, returns_twice: false, unique: true }
+        Effects { clobbers, needs_frame: true, calls: true, returns_twice: false, unique: true }
     }
 }

@@ -1,7 +1,7 @@
 //! Registers, virtual and physical, and the places where a value can end up.
 
 use std::fmt;
-use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Sub, SubAssign};
+use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Index, Sub, SubAssign};
 
 /// A register file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -10,12 +10,21 @@ pub enum Class {
     Int,
     /// Floats and vectors.
     Vector,
+    /// A bit for each lane of a vector, on targets that keep those apart.
+    Mask,
+}
+
+impl Class {
+    /// How many there are.
+    pub const COUNT: usize = Class::ALL.len();
+    /// Every class.
+    pub const ALL: [Class; 3] = [Class::Int, Class::Vector, Class::Mask];
 }
 
 /// What a virtual register holds: its class, and how many of its bytes moves and spills must keep.
 ///
 /// An `i128` is two `Int64` registers; an `f80` is 16 opaque bytes in a `Vector128`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Kind {
     /// An integer of which nobody reads more than the low 32 bits.
     Int32,
@@ -28,6 +37,8 @@ pub enum Kind {
     Vector128,
     /// 32 bytes.
     Vector256,
+    /// A bit for each of up to 64 lanes.
+    Mask,
 }
 
 impl Kind {
@@ -36,18 +47,38 @@ impl Kind {
     pub const fn class(self) -> Class {
         match self {
             Kind::Int32 | Kind::Int64 => Class::Int,
-            _ => Class::Vector,
+            Kind::Float | Kind::Vector128 | Kind::Vector256 => Class::Vector,
+            Kind::Mask => Class::Mask,
+        }
+    }
+
+    /// How many of a register's low bytes matter.
+    #[inline]
+    pub const fn bytes(self) -> u32 {
+        match self {
+            Kind::Int32 => 4,
+            Kind::Int64 | Kind::Float | Kind::Mask => 8,
+            Kind::Vector128 => 16,
+            Kind::Vector256 => 32,
         }
     }
 
     /// The bytes of a spill slot for this kind.
     #[inline]
     pub const fn slot_size(self) -> u32 {
-        match self {
-            Kind::Int32 | Kind::Int64 | Kind::Float => 8,
-            Kind::Vector128 => 16,
-            Kind::Vector256 => 32,
-        }
+        if self.bytes() < 8 { 8 } else { self.bytes() }
+    }
+
+    /// This kind, unless the other has fewer bytes.
+    #[inline]
+    pub const fn narrowed_to(self, other: Kind) -> Kind {
+        if other.bytes() < self.bytes() { other } else { self }
+    }
+
+    /// This kind, unless the other has more bytes.
+    #[inline]
+    pub const fn widened_to(self, other: Kind) -> Kind {
+        if other.bytes() > self.bytes() { other } else { self }
     }
 }
 
@@ -72,45 +103,32 @@ impl fmt::Debug for VReg {
     }
 }
 
-/// A physical register: one of at most 32 in each class.
+/// A physical register. A target numbers those that the allocators may see from 0 to 63, across all its [`Classes`],
+/// so that any set of them is one word.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PReg(u8);
 
 impl PReg {
-    /// The integer register with this hardware number.
+    /// How many there can be.
+    pub const COUNT: usize = 64;
+
+    /// The register with this number.
     #[inline]
-    pub const fn int(number: u8) -> PReg {
-        PReg(number & 31)
+    pub const fn new(index: u8) -> PReg {
+        debug_assert!((index as usize) < PReg::COUNT);
+        PReg(index)
     }
 
-    /// The vector register with this hardware number.
-    #[inline]
-    pub const fn vector(number: u8) -> PReg {
-        PReg(32 | number & 31)
-    }
-
-    /// Its hardware number.
-    #[inline]
-    pub const fn number(self) -> u8 {
-        self.0 & 31
-    }
-
-    /// Its register file.
-    #[inline]
-    pub const fn class(self) -> Class {
-        if self.0 < 32 { Class::Int } else { Class::Vector }
-    }
-
-    /// Its place in a table of both classes, below 64.
+    /// Its number. The remainder spares every table of registers its bounds check.
     #[inline]
     pub const fn index(self) -> usize {
-        (self.0 & 63) as usize
+        self.0 as usize % PReg::COUNT
     }
 }
 
 impl fmt::Debug for PReg {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", if self.class() == Class::Int { 'r' } else { 'x' }, self.number())
+        write!(f, "p{}", self.0)
     }
 }
 
@@ -133,9 +151,14 @@ impl RegSet {
         set
     }
 
-    /// The set with bit `n` of `ints` for integer register `n`, and likewise for `vectors`.
-    pub const fn from_masks(ints: u32, vectors: u32) -> RegSet {
-        RegSet(ints as u64 | (vectors as u64) << 32)
+    /// The set with bit `n` for the register numbered `n`.
+    pub const fn from_bits(bits: u64) -> RegSet {
+        RegSet(bits)
+    }
+
+    /// The `count` registers from the one numbered `first` on.
+    pub const fn run(first: u8, count: u8) -> RegSet {
+        RegSet((((1u128 << count) - 1) << first) as u64)
     }
 
     /// This set and `register`.
@@ -148,12 +171,6 @@ impl RegSet {
     #[inline]
     pub const fn without(self, register: PReg) -> RegSet {
         RegSet(self.0 & !(1 << register.index()))
-    }
-
-    /// The members that belong to `class`.
-    #[inline]
-    pub const fn in_class(self, class: Class) -> RegSet {
-        RegSet(self.0 & 0xffff_ffff << (32 * class as u32))
     }
 
     /// Whether `register` is a member.
@@ -219,14 +236,77 @@ impl fmt::Debug for RegSet {
     }
 }
 
+/// Which of a target's registers are in which class.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Classes([RegSet; Class::COUNT]);
+
+impl Classes {
+    /// The most registers in one class.
+    pub const MOST: usize = 32;
+
+    /// Numbers the registers from 0: first those for integers, then vectors, then masks. A class may have none.
+    pub const fn new(ints: u8, vectors: u8, masks: u8) -> Classes {
+        let most = Classes::MOST as u8;
+        assert!(ints <= most && vectors <= most && masks <= most && ints + vectors + masks <= PReg::COUNT as u8);
+        Classes([RegSet::run(0, ints), RegSet::run(ints, vectors), RegSet::run(ints + vectors, masks)])
+    }
+
+    /// The class of a register.
+    #[inline]
+    pub fn of(&self, register: PReg) -> Class {
+        Class::ALL.into_iter().find(|&class| self[class].contains(register)).expect("every register is in a class")
+    }
+}
+
+impl Index<Class> for Classes {
+    type Output = RegSet;
+
+    #[inline]
+    fn index(&self, class: Class) -> &RegSet {
+        &self.0[class as usize]
+    }
+}
+
+/// Callee-saved registers of which a callee saves only the low bytes. A wider value may use one between calls.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PartlySaved {
+    /// The registers.
+    pub registers: RegSet,
+    /// How many bytes of each outlast a [call](crate::Effects::calls).
+    pub bytes: u32,
+}
+
+impl PartlySaved {
+    /// Every callee-saved register is saved whole.
+    pub const NONE: PartlySaved = PartlySaved { registers: RegSet::EMPTY, bytes: 0 };
+
+    /// Those in which a value of this kind does not outlast a call.
+    #[inline]
+    pub const fn unfit_for(self, kind: Kind) -> RegSet {
+        if kind.bytes() > self.bytes { self.registers } else { RegSet::EMPTY }
+    }
+}
+
 /// The registers that a function may use. Among equals, the allocators prefer the lower number.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Registers {
+    /// Which are in which class.
+    pub classes: Classes,
     /// What the allocators hand out, and what fixed operands may name. Leave out the stack pointer, a frame
     /// pointer and any pinned register: instructions name those in their payload.
     pub allocatable: RegSet,
     /// Those that the function must restore before it returns.
     pub callee_saved: RegSet,
+    /// Those of them that are saved only in part.
+    pub partly_saved: PartlySaved,
+}
+
+impl Registers {
+    /// The allocatable ones of a class.
+    #[inline]
+    pub fn in_class(&self, class: Class) -> RegSet {
+        self.allocatable & self.classes[class]
+    }
 }
 
 /// Where an operand is.

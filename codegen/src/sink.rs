@@ -108,7 +108,8 @@ pub trait Sink {
 /// What the allocator needs of the frame.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Frame {
-    /// The callee-saved registers that the function writes.
+    /// The callee-saved registers that the function writes. Of a [partly saved](crate::PartlySaved) one, it need
+    /// save only that part.
     pub saved: RegSet,
     /// The size of the spill area, a multiple of 8. Its lowest address must be a multiple of 16 if the function
     /// has vectors. At `-O0` it is `None`: the size is known only at [`Emitter::finish`].

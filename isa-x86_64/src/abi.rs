@@ -28,9 +28,9 @@ const INTEGER_RESULTS: [PReg; 3] = all_allocated([Reg::RAX, Reg::RDX, Reg::RCX])
 pub(crate) const UNWOUND: Reg = Reg::RSI;
 
 /// `rbx`, `rbp` and `r12` to `r15`.
-pub(crate) const CALLEE_SAVED: RegSet = RegSet::from_masks(0xf028, 0);
+pub(crate) const CALLEE_SAVED: RegSet = RegSet::from_bits(0xf028);
 /// Everything else but `rsp`.
-pub(crate) const CALLER_SAVED: RegSet = RegSet::from_masks(0x0fc7, 0xffff);
+pub(crate) const CALLER_SAVED: RegSet = RegSet::from_bits(0xffff_0fc7);
 
 /// The size of the area where a variadic function keeps its argument registers, and of its integer part.
 pub(crate) const SAVE_AREA: i32 = 176;

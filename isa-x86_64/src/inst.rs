@@ -7,7 +7,7 @@
 //! comparison and its branch, and the flags are dead between instructions, except after [`Then::Keep`].
 
 use crate::encode::{Alu, Condition, Opcode, Reg, Shift, opcode};
-use luffer_codegen::{Class, PReg};
+use luffer_codegen::{Classes, PReg};
 
 /// One machine instruction, or a fixed sequence of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -266,17 +266,17 @@ pub(crate) enum Helper {
     ThreadAddress,
 }
 
+/// The allocators number registers as the encoder does.
+pub(crate) const CLASSES: Classes = Classes::new(16, 16, 0);
+
 /// The allocators' name for a register.
 #[inline]
 pub(crate) const fn allocated(register: Reg) -> PReg {
-    if register.is_vector() { PReg::vector(register.0 - 16) } else { PReg::int(register.0) }
+    PReg::new(register.0)
 }
 
 /// The encoder's name for a register.
 #[inline]
 pub(crate) const fn encoded(register: PReg) -> Reg {
-    match register.class() {
-        Class::Int => Reg(register.number()),
-        Class::Vector => Reg::xmm(register.number()),
-    }
+    Reg(register.index() as u8)
 }

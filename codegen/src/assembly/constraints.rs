@@ -25,9 +25,6 @@ pub trait Constraints: Syntax {
     /// Whether a template may choose between dialects with `{a|b}`. Otherwise braces are text.
     const HAS_DIALECTS: bool;
 
-    /// Every register of a class.
-    fn registers(class: Class) -> RegSet;
-
     /// What a letter means, beyond those that every target has.
     fn letter(letter: char) -> Option<Letter>;
 
@@ -96,9 +93,9 @@ impl Housing<'_> {
                 return Err(format!("an operand of type {} is not supported in a register", binding.ty));
             }
         }
-        if self.assign::<T>(&wishes).is_err() {
+        if self.assign(&wishes).is_err() {
             self.name_slots_from_frame(&mut wishes);
-            self.assign::<T>(&wishes)?;
+            self.assign(&wishes)?;
         }
         let in_play = self.clobbers.len() + wishes.iter().filter(|wish| matches!(wish, Wish::Among(_))).count();
         if in_play > T::MOST_LEFT_OPEN || T::depends_on_registers(template) {
@@ -137,7 +134,7 @@ impl Housing<'_> {
     fn wish<T: Constraints>(&self, constraint: &str, binding: &Binding) -> Assembled<Wish> {
         let is_flag = constraint.strip_prefix("@cc").is_some_and(|condition| T::flag_output(condition, 0).is_some());
         if binding.role == AssemblyRole::Memory || is_flag {
-            return Ok(Wish::Among(T::registers(Class::Int)));
+            return Ok(Wish::Among(self.registers.classes[Class::Int]));
         }
         if let Some(name) = constraint.strip_prefix('{') {
             let named = T::register_named(name.trim_end_matches('}').trim_start_matches('%'));
@@ -160,9 +157,9 @@ impl Housing<'_> {
         let (mut registers, mut is_immediate, mut takes_any_number) = (RegSet::EMPTY, false, false);
         for letter in constraint.chars() {
             match letter {
-                'r' | 'p' => registers |= T::registers(Class::Int),
+                'r' | 'p' => registers |= self.registers.classes[Class::Int],
                 'g' | 'X' => {
-                    registers |= T::registers(Class::Int);
+                    registers |= self.registers.classes[Class::Int];
                     is_immediate = constant.is_some_and(T::is_plain_immediate);
                 }
                 'i' | 'n' => (takes_any_number, is_immediate) = (true, constant.is_some_and(T::is_plain_immediate)),
@@ -183,7 +180,7 @@ impl Housing<'_> {
         }
         let is_vector = binding.ty.is_vector();
         let class = if is_vector || binding.ty.is_float() { Class::Vector } else { Class::Int };
-        let in_own_class = registers & T::registers(class);
+        let in_own_class = registers & self.registers.classes[class];
         if registers.is_empty() {
             Err(format!("the operand of the constraint `{constraint}` is not a constant in its range"))
         } else if !in_own_class.is_empty() {
@@ -191,7 +188,7 @@ impl Housing<'_> {
         } else if !is_vector {
             Ok(Wish::Among(registers))
         } else if constraint.contains(['g', 'X']) {
-            Ok(Wish::Among(T::registers(class)))
+            Ok(Wish::Among(self.registers.classes[class]))
         } else {
             Err(format!("a vector does not fit the constraint `{constraint}`"))
         }
@@ -199,7 +196,7 @@ impl Housing<'_> {
 
     /// Gives out trial registers, to the operands with the fewest choices first. An input and a plain output may
     /// share one only if they must.
-    fn assign<T: Constraints>(&mut self, wishes: &[Wish]) -> Assembled {
+    fn assign(&mut self, wishes: &[Wish]) -> Assembled {
         let mut order: Vec<usize> = (0..wishes.len()).collect();
         order.sort_by_key(|&number| if let Wish::Among(set) = wishes[number] { set.len() } else { 0 });
         let (mut read, mut written) = (self.clobbers, self.clobbers);
@@ -223,7 +220,7 @@ impl Housing<'_> {
             let register = register.ok_or_else(|| format!("no register is left for the operand %{number}"))?;
             read = if reads { read.with(register) } else { read };
             written = if writes { written.with(register) } else { written };
-            let is_open = [Class::Int, Class::Vector].into_iter().any(|class| allowed == T::registers(class));
+            let is_open = Class::ALL.into_iter().any(|class| allowed == self.registers.classes[class]);
             binding.home = if is_open { Home::Open(register) } else { Home::Fixed(register) };
         }
         Ok(())

@@ -11,6 +11,10 @@ const FAN: usize = 16;
 #[derive(Default)]
 pub(crate) struct Occupancy {
     levels: [Vec<RegSet>; 4],
+    /// The positions at which calls write, in order.
+    pub calls: Vec<u32>,
+    /// Registers that every call takes too, as far as the bundle in hand goes: it is wider than their saved part.
+    pub cut_by_calls: RegSet,
 }
 
 #[inline]
@@ -20,6 +24,7 @@ fn union(sets: &[RegSet]) -> RegSet {
 
 impl Occupancy {
     pub fn reset(&mut self, mut positions: usize) {
+        self.calls.clear();
         for level in &mut self.levels {
             refill(level, positions + 1, RegSet::EMPTY);
             positions = positions.div_ceil(FAN);
@@ -51,7 +56,14 @@ impl Occupancy {
     #[inline]
     pub fn taken(&self, start: u32, end: u32) -> RegSet {
         let (start, end) = (start.min(end) as usize, end as usize);
-        if end - start <= 2 * FAN { union(&self.levels[0][start..end]) } else { self.taken_in_long(start, end) }
+        let taken =
+            if end - start <= 2 * FAN { union(&self.levels[0][start..end]) } else { self.taken_in_long(start, end) };
+        if !self.cut_by_calls.is_empty() && self.has_call(start, end) { taken | self.cut_by_calls } else { taken }
+    }
+
+    fn has_call(&self, start: usize, end: usize) -> bool {
+        let next = self.calls.partition_point(|&call| (call as usize) < start);
+        self.calls.get(next).is_some_and(|&call| (call as usize) < end)
     }
 
     fn taken_in_long(&self, mut start: usize, mut end: usize) -> RegSet {

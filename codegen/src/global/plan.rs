@@ -92,6 +92,9 @@ impl Plan {
                     self.arguments.extend(ranges.last().map(|range| (register, range.end)));
                 }
             }
+            if data.effects.calls {
+                self.occupancy.calls.push(2 * inst + 1);
+            }
             if !(early | late).is_empty() {
                 self.occupancy.take_at(2 * inst, early);
                 self.occupancy.take_at(2 * inst + 1, late);
@@ -178,7 +181,7 @@ impl Plan {
         while first < points.end {
             let point = self.points[first];
             let operand = body.operands[point.operand as usize].operand;
-            let class = self.registers.allocatable.in_class(body.kind(operand.vreg).class());
+            let class = self.registers.in_class(body.kind(operand.vreg).class());
             let (mut start, mut end) = point.extent();
             let any = class - self.occupancy.taken(start, end);
             let (mut free, mut after) = (any & self.paid(), first + 1);

@@ -47,8 +47,15 @@ impl Planner {
         self.pressure.compute(body, analyses, registers);
         self.rank(body, analyses, plan);
         for at in 0..self.queue.len() {
-            self.place(body, analyses, plan, VReg(self.queue[at] as u32));
+            let root = VReg(self.queue[at] as u32);
+            if !registers.partly_saved.registers.is_empty() {
+                let unfit =
+                    analyses.bundles.members(root).map(|vreg| registers.partly_saved.unfit_for(body.kind(vreg)));
+                plan.occupancy.cut_by_calls = unfit.fold(RegSet::EMPTY, |all, set| all | set);
+            }
+            self.place(body, analyses, plan, root);
         }
+        plan.occupancy.cut_by_calls = RegSet::EMPTY;
     }
 
     /// Returns how many instructions one call runs.
@@ -118,8 +125,7 @@ impl Planner {
         let class = body.kind(root).class();
         let is_barred =
             self.pressure.concerns(class, ranges) && !self.pressure.admit(analyses, class, ranges, &plan.points);
-        let mut free =
-            if ranges.is_empty() || is_barred { RegSet::EMPTY } else { plan.registers.allocatable.in_class(class) };
+        let mut free = if ranges.is_empty() || is_barred { RegSet::EMPTY } else { plan.registers.in_class(class) };
         for range in ranges {
             free -= plan.occupancy.taken(range.start, range.end);
             if free.is_empty() {

@@ -22,7 +22,7 @@ const COMPARISONS_PER_INST: usize = 32;
 #[derive(Clone, Copy, Default)]
 struct LoopLoad {
     /// For each class, how many more values it has than registers, less the bystanders that may yet come.
-    excess: [i32; 2],
+    excess: [i32; Class::COUNT],
     /// The last bundle that it was asked about, how much that one is used in it, and whether it must go round.
     stamp: u32,
     usage: f32,
@@ -32,10 +32,10 @@ struct LoopLoad {
 #[derive(Default)]
 pub(crate) struct Pressure {
     /// For each position and class, the change in the number of live values.
-    changes: Vec<[i32; 2]>,
+    changes: Vec<[i32; Class::COUNT]>,
     loads: Vec<LoopLoad>,
     /// For each class, the crowded loops by the position of their tops.
-    crowded: [Vec<(u32, Loop)>; 2],
+    crowded: [Vec<(u32, Loop)>; Class::COUNT],
     stamp: u32,
     /// How many more times a loop may be compared with a bundle.
     budget: usize,
@@ -55,25 +55,24 @@ impl Pressure {
         }
         (self.stamp, self.budget) = (0, COMPARISONS_PER_INST * body.insts.len());
         refill(&mut self.loads, flow.loops.count(), LoopLoad::default());
-        refill(&mut self.changes, 2 * body.insts.len() + 1, [0; 2]);
+        refill(&mut self.changes, 2 * body.insts.len() + 1, [0; Class::COUNT]);
         for range in &analyses.liveness.ranges {
             let class = body.kind(range.vreg).class() as usize;
             self.changes[range.start as usize][class] += 1;
             self.changes[range.end as usize][class] -= 1;
         }
-        let mut live = [0; 2];
+        let mut live = [0; Class::COUNT];
         for (block, data) in (0..).zip(&body.blocks) {
-            let (mut excess, is_looped) = ([0; 2], flow.loops.innermost(Block(block)).is_some());
+            let (mut excess, is_looped) = ([0; Class::COUNT], flow.loops.innermost(Block(block)).is_some());
             for inst in span(data.insts) {
                 for (position, clobbers) in
                     [(2 * inst, Default::default()), (2 * inst + 1, body.insts[inst].effects.clobbers)]
                 {
-                    for class in [Class::Int, Class::Vector] {
+                    for class in Class::ALL {
                         let at = class as usize;
                         live[at] += self.changes[position][at];
                         if is_looped && live[at] > 0 {
-                            excess[at] = excess[at]
-                                .max(live[at] - (registers.allocatable - clobbers).in_class(class).len() as i32);
+                            excess[at] = excess[at].max(live[at] - (registers.in_class(class) - clobbers).len() as i32);
                         }
                     }
                 }
@@ -82,7 +81,7 @@ impl Pressure {
             for this in around(analyses, block).filter(|&this| flow.frequency(block) > DETOUR_COST * flow.entries(this))
             {
                 let load = &mut self.loads[this.index()];
-                load.excess = [load.excess[0].max(excess[0]), load.excess[1].max(excess[1])];
+                load.excess = std::array::from_fn(|class| load.excess[class].max(excess[class]));
             }
         }
         for (class, crowded) in self.crowded.iter_mut().enumerate() {

@@ -13,7 +13,7 @@ use super::plan::{ENTRY, EXIT, Plan};
 use super::pressure::Pressure;
 use crate::machine::Body;
 use crate::table::{NONE, refill};
-use crate::{PReg, RegSet, VReg};
+use crate::{Classes, PReg, RegSet, VReg};
 
 /// Splitting may look at this many segments for each instruction. Later bundles stay in memory between blocks.
 const SEGMENTS_PER_INST: usize = 12;
@@ -98,8 +98,11 @@ struct Bond {
 }
 
 /// A sum for each register of a class.
-#[derive(Default)]
-struct Tally([[f32; 4]; 8]);
+struct Tally {
+    /// The number of the register that has the first sum.
+    first: usize,
+    sums: [[f32; 4]; Classes::MOST / 4],
+}
 
 impl Tally {
     /// The four bits of each number, as factors.
@@ -112,11 +115,16 @@ impl Tally {
         lanes
     };
 
+    /// For `registers`, or any set of them.
+    fn new(registers: RegSet) -> Tally {
+        Tally { first: registers.first().map_or(0, PReg::index), sums: Default::default() }
+    }
+
     /// Adds to the sums of `registers`, four at a time and without a branch for each.
     #[inline]
     fn add(&mut self, registers: RegSet, amount: f32) {
-        let bits = (registers.0 | registers.0 >> 32) as u32;
-        for (group, sums) in self.0.iter_mut().enumerate().take(if bits >> 16 == 0 { 4 } else { 8 }) {
+        let bits = (registers.0 >> self.first) as u32;
+        for (group, sums) in self.sums.iter_mut().enumerate().take(if bits >> 16 == 0 { 4 } else { 8 }) {
             let lanes = &Tally::LANES[(bits >> (4 * group) & 15) as usize];
             let [a, b, c, d] = *sums;
             *sums = [a + lanes[0] * amount, b + lanes[1] * amount, c + lanes[2] * amount, d + lanes[3] * amount];
@@ -124,7 +132,7 @@ impl Tally {
     }
 
     fn of(&self, register: PReg) -> f32 {
-        self.0.as_flattened()[usize::from(register.number())]
+        self.sums.as_flattened()[register.index() - self.first]
     }
 }
 
@@ -187,7 +195,7 @@ impl Regions {
         }
         self.cut(body, analyses, plan, barring, root);
         refill(&mut self.places, 2 * self.segments.len(), None);
-        let mut candidates = plan.paid().in_class(body.kind(root).class());
+        let mut candidates = plan.paid() & plan.registers.classes[body.kind(root).class()];
         for _ in 0..MOST_REGISTERS {
             self.budget = self.budget.saturating_sub(count);
             let Some((register, served, obstacles)) = self.best_register(candidates, plan) else { break };
@@ -237,7 +245,7 @@ impl Regions {
                 start = end;
             }
         }
-        let usable = plan.paid().in_class(body.kind(root).class());
+        let usable = plan.paid() & plan.registers.classes[body.kind(root).class()];
         let mut next = 0;
         for segment in &mut self.segments {
             let first = next;
@@ -297,7 +305,7 @@ impl Regions {
 
     /// The register that could serve the most of what is still in memory, how much, and how often it is in the way.
     fn best_register(&self, candidates: RegSet, plan: &Plan) -> Option<(PReg, f32, f32)> {
-        let (mut served, mut obstacles) = (Tally::default(), Tally::default());
+        let (mut served, mut obstacles) = (Tally::new(candidates), Tally::new(candidates));
         for (segment, places) in self.segments.iter().zip(self.places.chunks_exact(2)) {
             let is_open = |end: usize| segment.vregs[end] != VReg::NONE && places[end].is_none();
             let open = [is_open(ENTRY), is_open(EXIT)];

@@ -56,11 +56,11 @@ impl Rewriter {
         self.blocks.clear();
         self.steps.clear();
         self.held.clear();
-        refill(&mut self.locations, body.operands.len(), Location::Reg(PReg::int(0)));
+        refill(&mut self.locations, body.operands.len(), Location::Reg(PReg::new(0)));
         refill(&mut self.needs_slot, body.vregs.len() + Temporary::ALL.len(), false);
         self.cursors.clear();
         self.cursors.extend(analyses.liveness.lives.iter().map(|life| life.first));
-        self.file.reset(plan.registers.allocatable, RegSet::EMPTY, body.vregs.len());
+        self.file.reset(&plan.registers, plan.registers.allocatable, RegSet::EMPTY, body.vregs.len());
         for block in 0..body.blocks.len() {
             let unavailable =
                 if analyses.flow.blocks[block].frameless { plan.registers.callee_saved } else { RegSet::EMPTY };
@@ -114,7 +114,7 @@ impl Rewriter {
                     agreed = if own == register { agreed.with(own) } else { agreed };
                     file.dirty = if dirty { file.dirty.with(own) } else { file.dirty };
                 } else if may_inherit && liveness.is_live_into(body, vreg, block) {
-                    let spare = (plan.paid() - unavailable - file.occupied).in_class(register.class());
+                    let spare = (plan.paid() - unavailable - file.occupied) & file.classes[body.kind(vreg).class()];
                     let moved = spare.first().filter(|_| dirty && !unavailable.is_empty());
                     if let Some(register) = if file.occupied.contains(register) { moved } else { Some(register) } {
                         file.hold(register, vreg, dirty);
@@ -130,7 +130,7 @@ impl Rewriter {
         }
         // Values that were planned for unavailable registers, and could not stay where they were.
         for &Boundary { vreg, register, .. } in plan.boundaries(block as usize, ENTRY) {
-            let spare = (plan.paid() - unavailable - file.occupied).in_class(register.class());
+            let spare = (plan.paid() - unavailable - file.occupied) & file.classes[body.kind(vreg).class()];
             let is_dead =
                 || liveness.definition(vreg) == head && body.operands[liveness.lives[vreg.index()].first as usize].dies;
             if let Some(spare) = spare.first()
@@ -165,7 +165,7 @@ impl Rewriter {
                     occurrence.wish = occurrence.wish.filter(|&wish| !unavailable.contains(wish));
                 }
             }
-            file.assign(operands, data.effects.clobbers, &mut locations[span(data.operands)], policy);
+            file.assign(operands, data.effects, &mut locations[span(data.operands)], policy);
             policy.steps.push(Step::Op(Op::Inst(inst)));
             let is_fixed =
                 |def: &Occurrence| def.operand.is_def() && matches!(def.operand.constraint, Constraint::Fixed(_));
@@ -270,7 +270,7 @@ impl Policy for GlobalPolicy<'_> {
         choices.into_iter().find_map(RegSet::first).expect("there is a free register")
     }
 
-    fn victim(&mut self, candidates: RegSet, holders: &[VReg; 64]) -> PReg {
+    fn victim(&mut self, candidates: RegSet, holders: &[VReg; PReg::COUNT]) -> PReg {
         let distance = |register: &PReg| {
             let vreg = holders[register.index()];
             // A value that the plan does not have here goes first, and then the one that is needed last.

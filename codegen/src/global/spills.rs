@@ -127,7 +127,7 @@ impl Spills {
             let busy = rewriter.registers_at_entry(body.edges[edge].to);
             let output =
                 &mut EdgeOutput { ops: &mut graph.ops, area: &mut self.area, widest_vector: body.widest_vector };
-            rewriter.file.moves.resolve(paid, busy, output);
+            rewriter.file.moves.resolve(paid, busy, &rewriter.file.classes, output);
             graph.end_edge(edge);
         }
         self.area.size

@@ -93,7 +93,7 @@ impl Graph {
         let branch_operands = locations[span(branch.operands)].iter().fold(RegSet::EMPTY, |set, &at| set | set_of(at));
         // The moves' sources must be as the branch leaves them.
         let writes = body.operands[span(branch.operands)].iter().any(|occurrence| occurrence.operand.is_def());
-        if writes || !branch.effects.clobbers.is_empty() {
+        if writes || branch.effects.calls || !branch.effects.clobbers.is_empty() {
             return;
         }
         for (edge, other) in [(first, first + 1), (first + 1, first)] {

@@ -28,7 +28,7 @@ struct Pending<I> {
     inst: Option<I>,
     operands_end: u32,
     source: u32,
-    clobbers: RegSet,
+    effects: Effects,
 }
 
 /// The `-O0` allocator's buffers, to be reused from function to function.
@@ -66,7 +66,7 @@ impl<I: Copy> SpotAllocator<I> {
             registers,
             declared: RegSet::EMPTY,
             pinned: RegSet::EMPTY,
-            pinned_values: [VReg::NONE; 64],
+            pinned_values: [VReg::NONE; PReg::COUNT],
             next_pinned: 0,
             current: RegSet::EMPTY,
             displaced: RegSet::EMPTY,
@@ -88,7 +88,7 @@ pub struct SpotSink<'a, E: Emitter> {
     declared: RegSet,
     /// Registers that values are pinned to, and the latest value of each.
     pinned: RegSet,
-    pinned_values: [VReg; 64],
+    pinned_values: [VReg; PReg::COUNT],
     next_pinned: usize,
     /// Those whose latest value has not died in an earlier block.
     current: RegSet,
@@ -122,22 +122,27 @@ impl<E: Emitter> SpotSink<'_, E> {
     }
 
     fn start_function(&mut self) {
-        let Registers { allocatable, callee_saved } = self.registers;
+        let Registers { classes, allocatable, callee_saved, .. } = self.registers;
         let state = &mut *self.state;
         state.outline.find_lifetimes(&mut state.values);
         let declared = self.declared & allocatable & callee_saved;
         // A vector pinned to a caller-saved register is stored at each call, and reloaded by the end of the block.
-        let vectors = (allocatable - callee_saved).in_class(Class::Vector).iter().skip(SCRATCH_VECTORS);
+        let vectors = ((allocatable - callee_saved) & classes[Class::Vector]).iter().skip(SCRATCH_VECTORS);
         let spare = vectors.fold((allocatable & callee_saved) - declared, RegSet::with);
-        self.pinned = state.outline.pin(&mut state.values, spare);
-        state.file.reset((allocatable - callee_saved - self.pinned) | declared, self.pinned, state.values.len());
+        self.pinned = state.outline.pin(&mut state.values, spare, &classes);
+        state.file.reset(
+            &self.registers,
+            (allocatable - callee_saved - self.pinned) | declared,
+            self.pinned,
+            state.values.len(),
+        );
         self.next_label = state.outline.blocks.len() as u32;
         self.emitter.begin(Frame { saved: (self.pinned & callee_saved) | declared, spill_bytes: None });
         self.emitter.prologue();
     }
 
     #[inline]
-    fn push(&mut self, inst: Option<E::Inst>, operands: &[Operand], clobbers: RegSet) {
+    fn push(&mut self, inst: Option<E::Inst>, operands: &[Operand], effects: Effects) {
         let state = &mut *self.state;
         let position = self.insts + state.pending.len() as u32;
         for &operand in operands {
@@ -148,7 +153,7 @@ impl<E: Emitter> SpotSink<'_, E> {
             }
             state.operands.push(Occurrence::new(operand));
         }
-        state.pending.push(Pending { inst, operands_end: state.operands.len() as u32, source: self.source, clobbers });
+        state.pending.push(Pending { inst, operands_end: state.operands.len() as u32, source: self.source, effects });
     }
 
     /// Allocates the block's instructions, and emits all but a terminator, whose locations it leaves in place.
@@ -157,7 +162,7 @@ impl<E: Emitter> SpotSink<'_, E> {
         let count = self.state.pending.len();
         let mut start = 0;
         for index in 0..count {
-            let Pending { inst, operands_end, source, clobbers } = self.state.pending[index];
+            let Pending { inst, operands_end, source, effects } = self.state.pending[index];
             self.emitter.set_source(source);
             let range = start..operands_end as usize;
             start = range.end;
@@ -177,7 +182,7 @@ impl<E: Emitter> SpotSink<'_, E> {
             }
             let locations = &mut self.state.locations[..range.len()];
             let operands = &mut self.state.operands[range];
-            self.state.file.assign(operands, clobbers, locations, policy!(self));
+            self.state.file.assign(operands, effects, locations, policy!(self));
             self.insts += 1;
             if is_terminator {
                 break;
@@ -263,7 +268,7 @@ impl<E: Emitter> SpotSink<'_, E> {
         self.gather_moves(target, arguments);
         self.inherits &= !falls || self.state.file.moves.is_empty();
         let usable = self.state.file.usable;
-        self.state.file.moves.resolve(usable, RegSet::EMPTY, policy!(self));
+        self.state.file.moves.resolve(usable, RegSet::EMPTY, &self.registers.classes, policy!(self));
         if !falls {
             self.emitter.jump(Label(target.0));
         }
@@ -288,7 +293,7 @@ impl<E: Emitter> Sink for SpotSink<'_, E> {
     #[inline]
     fn new_vreg(&mut self, kind: Kind) -> VReg {
         let state = &mut *self.state;
-        state.slots.widest_vector = state.slots.widest_vector.max(kind);
+        state.slots.widest_vector = state.slots.widest_vector.widened_to(kind);
         state.values.push(Value {
             kind,
             constant: NONE,
@@ -404,11 +409,11 @@ impl<E: Emitter> Sink for SpotSink<'_, E> {
 
     #[inline]
     fn inst_with(&mut self, inst: E::Inst, operands: &[Operand], effects: Effects) {
-        self.push(Some(inst), operands, effects.clobbers);
+        self.push(Some(inst), operands, effects);
     }
 
     fn copy(&mut self, to: VReg, from: VReg) {
-        self.push(None, &[Operand::def(to).reuse(1), Operand::read(from)], RegSet::EMPTY);
+        self.push(None, &[Operand::def(to).reuse(1), Operand::read(from)], Effects::NONE);
     }
 
     fn jump(&mut self, target: Block, arguments: &[VReg]) {
@@ -424,7 +429,7 @@ impl<E: Emitter> Sink for SpotSink<'_, E> {
     }
 
     fn terminator(&mut self, inst: E::Inst, operands: &[Operand], effects: Effects, edges: &[Edge<'_>]) {
-        self.push(Some(inst), operands, effects.clobbers);
+        self.push(Some(inst), operands, effects);
         edges.iter().for_each(|edge| self.keep_alive(edge.arguments));
         self.flush(true);
         self.state.targets.clear();

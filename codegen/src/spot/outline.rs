@@ -5,7 +5,7 @@
 //! backward edge spans, widened until the stretches nest, so irreducible graphs need no special care.
 
 use super::value::Value;
-use crate::{Block, RegSet, VReg};
+use crate::{Block, Classes, RegSet, VReg};
 
 /// How many enclosing loops are searched for a definition before the outermost is taken.
 const MOST_LOOP_STEPS: usize = 16;
@@ -105,7 +105,7 @@ impl Outline {
     }
 
     /// Pins the values that loops use most to `registers`, each for its whole life. Returns those it used.
-    pub fn pin(&mut self, values: &mut [Value], registers: RegSet) -> RegSet {
+    pub fn pin(&mut self, values: &mut [Value], registers: RegSet, classes: &Classes) -> RegSet {
         let mut used = RegSet::EMPTY;
         self.shared.retain(|vreg| values[vreg.index()].weight > 0);
         if self.shared.is_empty() {
@@ -123,7 +123,7 @@ impl Outline {
                 if word == last / 64 { from & !0 >> (63 - last % 64) } else { from }
             };
             for (register, taken) in registers.iter().zip(self.taken.chunks_mut(words)) {
-                if register.class() == value.kind.class()
+                if classes[value.kind.class()].contains(register)
                     && (first / 64..=last / 64).all(|word| taken[word] & bits(word) == 0)
                 {
                     (first / 64..=last / 64).for_each(|word| taken[word] |= bits(word));

@@ -148,7 +148,7 @@ impl<E: Emitter> Policy for SpotPolicy<'_, E> {
         hint.or(free.first()).expect("there is a free register")
     }
 
-    fn victim(&mut self, candidates: RegSet, holders: &[VReg; 64]) -> PReg {
+    fn victim(&mut self, candidates: RegSet, holders: &[VReg; PReg::COUNT]) -> PReg {
         // The value that stays longest, as a guess at the one that is needed last.
         let stay = |register: &PReg| {
             let value = &self.values[holders[register.index()].index()];

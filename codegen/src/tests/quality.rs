@@ -1,6 +1,7 @@
 //! What the global allocator and layout must achieve on small functions, written in a little language.
 //!
-//! A function is blocks separated by `|`, each a list of statements separated by `;`. Values are single words.
+//! A function is blocks separated by `|`, each a list of statements separated by `;`. Values are single words,
+//! and are integers unless they end in `.f`, `.v` or `.m`, for a float, a vector of 16 bytes or a mask.
 //!
 //! | statement | means |
 //! | --- | --- |
@@ -12,13 +13,19 @@
 
 use crate::checker::Event;
 use crate::{
-    Block, Edge, Effects, GlobalAllocator, Kind, Location, MachineFunction, Operand, RegSet, Registers, Sink, VReg,
+    Block, Classes, Edge, Effects, GlobalAllocator, Kind, Location, MachineFunction, Operand, PartlySaved, RegSet,
+    Registers, Sink, VReg,
 };
 use std::collections::BTreeMap;
 
-/// Four caller-saved registers and one callee-saved.
-const REGISTERS: Registers =
-    Registers { allocatable: RegSet::from_masks(0x1f, 0), callee_saved: RegSet::from_masks(0x10, 0) };
+/// For integers, four caller-saved registers and one callee-saved. For vectors, one caller-saved, and two of which a
+/// callee saves 8 bytes. For masks, two caller-saved.
+const REGISTERS: Registers = Registers {
+    classes: Classes::new(5, 3, 2),
+    allocatable: RegSet::run(0, 10),
+    callee_saved: RegSet::from_bits(0b1101_0000),
+    partly_saved: PartlySaved { registers: RegSet::run(6, 2), bytes: 8 },
+};
 
 #[derive(Default)]
 struct Parser<'a> {
@@ -28,7 +35,13 @@ struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     fn values(&mut self, words: &'a str) -> Vec<VReg> {
-        let value = |word| *self.values.entry(word).or_insert_with(|| self.function.new_vreg(Kind::Int64));
+        let kind = |word: &str| match word.split_once('.') {
+            Some((_, "f")) => Kind::Float,
+            Some((_, "v")) => Kind::Vector128,
+            Some((_, "m")) => Kind::Mask,
+            _ => Kind::Int64,
+        };
+        let value = |word| *self.values.entry(word).or_insert_with(|| self.function.new_vreg(kind(word)));
         words.split_whitespace().map(value).collect()
     }
 
@@ -158,6 +171,27 @@ fn small_functions_get_the_code_they_should() {
             "a = in; -> 1 a | (i) j = next i; use i; test j -> 1 j, 2 | ret ->",
             "ALIGN next use MOVE test ret",
         ),
+        (
+            "a float outlasts calls in a partly saved register",
+            "x.f = in; -> 1 | call; test x.f -> 1, 2 | ret ->",
+            "in ALIGN call test ret",
+        ),
+        ("a vector does not", "x.v = in; -> 1 | call; test x.v -> 1, 2 | ret ->", "in STORE ALIGN call LOAD test ret"),
+        (
+            "vectors use partly saved registers between calls",
+            "call; x.v y.v z.v = in; -> 1 | test x.v y.v z.v -> 1, 2 | call; ret ->",
+            "call in ALIGN test call ret",
+        ),
+        (
+            "a vector leaves the partly saved registers to the floats that cross calls",
+            "v.v = in; x.f y.f = more; -> 1 | use v.v; use v.v; call; test x.f y.f -> 1, 2 | ret ->",
+            "use use call test ret",
+        ),
+        (
+            "masks take no register from the other classes",
+            "a b c d x.f p.m q.m = in; -> 1 | test a b c d x.f p.m q.m -> 1, 2 | ret ->",
+            "in ALIGN test ret",
+        ),
         ("cold code comes last", "a = in; test a -> 1, 2 | (cold) trap -> | work; ret ->", "in test work ret trap"),
         (
             "each handler gets its own dispatch",
@@ -168,4 +202,19 @@ fn small_functions_get_the_code_they_should() {
     let wrong = cases.iter().map(|(name, text, wanted)| (name, wanted, allocate(text)));
     let wrong: Vec<_> = wrong.filter(|(_, wanted, code)| !code.contains(**wanted)).collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn the_checker_knows_what_a_call_leaves_of_a_partly_saved_register() {
+    let wholly_saved = Registers { partly_saved: PartlySaved::NONE, ..REGISTERS };
+    for (text, outlasts) in [
+        ("x.f = in; -> 1 | call; test x.f -> 1, 2 | ret ->", true),
+        ("x.v = in; -> 1 | call; test x.v -> 1, 2 | ret ->", false),
+    ] {
+        let (mut parser, mut allocator) = (Parser::default(), GlobalAllocator::default());
+        parser.parse(text);
+        allocator.allocate(&mut parser.function.body, wholly_saved);
+        allocator.check(&parser.function.body, wholly_saved).unwrap();
+        assert_eq!(allocator.check(&parser.function.body, REGISTERS).is_ok(), outlasts, "{text}");
+    }
 }

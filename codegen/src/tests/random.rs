@@ -1,6 +1,9 @@
 //! Seeded random machine functions, with every kind of operand and edge, on machines with few registers.
 
-use crate::{Block, Class, Edge, Effects, Kind, MachineFunction, Operand, PReg, RegSet, Registers, Sink, VReg};
+use crate::{
+    Block, Class, Classes, Edge, Effects, Kind, MachineFunction, Operand, PReg, PartlySaved, RegSet, Registers, Sink,
+    VReg,
+};
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
@@ -17,7 +20,16 @@ pub(crate) struct Generator {
     calls_in_100: usize,
 }
 
-const KINDS: [Kind; 6] = [Kind::Int64, Kind::Int64, Kind::Int64, Kind::Int32, Kind::Float, Kind::Vector128];
+const KINDS: [Kind; 9] = {
+    use Kind::*;
+    [Int64, Int64, Int64, Int32, Float, Float, Vector128, Vector256, Mask]
+};
+const CLASSES: Classes = Classes::new(20, 24, 20);
+
+/// `count` registers of a class, after the first `skipped`.
+fn some_of(class: Class, skipped: usize, count: usize) -> RegSet {
+    CLASSES[class].iter().skip(skipped).take(count).fold(RegSet::EMPTY, RegSet::with)
+}
 
 impl Generator {
     pub fn generate(seed: u64) -> Generator {
@@ -62,24 +74,36 @@ impl Generator {
         match (kind, self.below(3)) {
             (Kind::Int32, 0) => self.value(Kind::Int64),
             (Kind::Float, 0) => self.value(Kind::Vector128),
+            (Kind::Vector128, 0) => self.value(Kind::Vector256),
             _ => self.value(kind),
         }
     }
 
     /// One of the first six registers of its class, which every machine has, that is not yet `taken`.
     fn fixed(&mut self, kind: Kind, taken: &mut RegSet) -> PReg {
-        let all = RegSet::from_masks(0x3f, 0x3f).in_class(kind.class()) - *taken;
+        let all = some_of(kind.class(), 0, 6) - *taken;
         let choice = self.below(all.len().min(4));
         let register = all.iter().nth(choice).unwrap();
         *taken = taken.with(register);
         register
     }
 
-    fn fill(&mut self) {
+    fn choose_registers(&mut self) {
         let count = 6 + self.below(3) * self.below(4);
-        let saved = self.below(6);
-        let allocatable = RegSet::from_masks((1 << (count + saved)) - 1, (1 << count) - 1);
-        self.registers = Registers { allocatable, callee_saved: RegSet::from_masks(((1 << saved) - 1) << count, 0) };
+        self.registers.classes = CLASSES;
+        for class in Class::ALL {
+            let saved = self.below(6);
+            self.registers.allocatable |= some_of(class, 0, count + saved);
+            self.registers.callee_saved |= some_of(class, count, saved);
+        }
+        let registers = self.registers.callee_saved & CLASSES[Class::Vector];
+        self.registers.partly_saved =
+            [PartlySaved::NONE, PartlySaved { registers, bytes: 8 }, PartlySaved { registers, bytes: 16 }]
+                [self.below(3)];
+    }
+
+    fn fill(&mut self) {
+        self.choose_registers();
         self.reach = [2, 6, 20][self.below(3)];
         self.calls_in_100 = [0, 3, 20][self.below(3)];
         for kind in KINDS {
@@ -164,7 +188,8 @@ impl Generator {
             _ => (self.plain(), Effects::NONE),
         };
         self.available.extend(operands.iter().filter(|operand| operand.is_def()).map(|operand| operand.vreg));
-        (operands, effects)
+        // Operands of every sort meet partly saved registers, as those of inline assembly that calls would.
+        (operands, Effects { calls: effects.calls || self.below(200) < self.calls_in_100, ..effects })
     }
 
     fn plain(&mut self) -> Vec<Operand> {
@@ -233,7 +258,7 @@ impl Generator {
         }
         let value = self.value(Kind::Int64);
         match self.below(6) {
-            0 if read.in_class(Class::Int).len() < 5 => operands.push(Operand::read(value).or_memory()),
+            0 if (read & CLASSES[Class::Int]).len() < 5 => operands.push(Operand::read(value).or_memory()),
             1 if !self.constants.contains(&value) => operands.push(Operand::in_slot(value)),
             _ => {}
         }

@@ -190,7 +190,8 @@ impl luffer_codegen::Emitter for Emitter<'_> {
             Kind::Float if matches!((to, from), (Location::Slot(_), _) | (_, Location::Slot(_))) => {
                 (opcode::MOVUPS.scalar(true), opcode::MOVUPS_STORE.scalar(true))
             }
-            _ => (opcode::MOVAPS, opcode::MOVAPS_STORE),
+            Kind::Float | Kind::Vector128 => (opcode::MOVAPS, opcode::MOVAPS_STORE),
+            Kind::Vector256 | Kind::Mask => unreachable!("no rule makes a {kind:?}"),
         };
         match self.operand(to) {
             Rm::Reg(to) => self.asm.binary(load, to, self.operand(from)),

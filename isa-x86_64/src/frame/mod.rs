@@ -17,11 +17,11 @@
 use crate::abi::{Arguments, CALLEE_SAVED, CALLER_SAVED, SAVE_AREA, SystemV};
 use crate::encode::{Mem, Reg};
 use crate::inline_asm::AtAndT;
-use crate::inst::allocated;
+use crate::inst::{CLASSES, allocated};
 use luffer_codegen::assembly::Statement;
 use luffer_codegen::convention::{Passing, Results, result_offsets};
 use luffer_codegen::select::Plan;
-use luffer_codegen::{CodegenError, Environment, Frame, RegSet, Registers, RelocationModel, Slots};
+use luffer_codegen::{CodegenError, Environment, Frame, PartlySaved, RegSet, Registers, RelocationModel, Slots};
 use luffer_ir::{Cfg, Convention, Flags, InstData, Opcode, Slot};
 
 /// The most bytes of locals and stack arguments. It leaves room for spill slots and displacements in 32 bits.
@@ -210,7 +210,12 @@ impl FramePlan {
                 CALLEE_SAVED,
                 |free, (is_reserved, register)| if is_reserved { free.without(allocated(register)) } else { free },
             );
-        Registers { allocatable: callee_saved | CALLER_SAVED, callee_saved }
+        Registers {
+            classes: CLASSES,
+            allocatable: callee_saved | CALLER_SAVED,
+            callee_saved,
+            partly_saved: PartlySaved::NONE,
+        }
     }
 
     /// Completes the frame.

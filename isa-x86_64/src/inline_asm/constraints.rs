@@ -4,7 +4,7 @@ use super::AtAndT;
 use super::instructions::condition;
 use super::syntax::{Argument, register_name, register_named};
 use crate::encode::{Reg, Size};
-use crate::inst::{allocated, encoded};
+use crate::inst::{CLASSES, allocated, encoded};
 use luffer_codegen::assembly::{Binding, Constraints, Home, Letter};
 use luffer_codegen::{Class, PReg, RegSet};
 use luffer_ir::AssemblyRole;
@@ -13,17 +13,13 @@ impl Constraints for AtAndT {
     const MOST_LEFT_OPEN: usize = 7;
     const HAS_DIALECTS: bool = true;
 
-    fn registers(class: Class) -> RegSet {
-        RegSet::from_masks(0xffff, 0xffff).in_class(class)
-    }
-
     fn letter(letter: char) -> Option<Letter> {
         let only = |register: Reg| Letter::Registers(RegSet::of(&[allocated(register)]));
         Some(match letter {
-            'q' | 'l' => Letter::Registers(Self::registers(Class::Int)),
-            'R' => Letter::Registers(RegSet::from_masks(0xff, 0)),
-            'Q' => Letter::Registers(RegSet::from_masks(0xf, 0)),
-            'x' | 'v' => Letter::Registers(Self::registers(Class::Vector)),
+            'q' | 'l' => Letter::Registers(CLASSES[Class::Int]),
+            'R' => Letter::Registers(RegSet::run(0, 8)),
+            'Q' => Letter::Registers(RegSet::run(0, 4)),
+            'x' | 'v' => Letter::Registers(CLASSES[Class::Vector]),
             'a' | 'A' => only(Reg::RAX),
             'b' => only(Reg::RBX),
             'c' => only(Reg::RCX),

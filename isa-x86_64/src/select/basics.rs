@@ -92,7 +92,7 @@ impl<'a> Integers<'a> for Selector<'a, '_> {
                 self.written(to, size.widened(), significant)
             }
             kind => {
-                let kind = kind.min(self.kind(if_false));
+                let kind = kind.narrowed_to(self.kind(if_false));
                 self.or_fresh(to, kind)
             }
         };
