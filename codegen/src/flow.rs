@@ -1,38 +1,18 @@
-//! The shape of control flow, and an estimate of how often each block and edge runs.
-//!
-//! Edges get probabilities from the selector's weights or, failing those, from three guesses: cold blocks are not
-//! entered, loops are not left, and calls are avoided. Frequencies follow as Wu and Larus describe: from the inside
-//! out, each loop is run once to see how much comes back to its top, and that gives its trip count. Any cycle counts
-//! as a loop, and what enters one from the side is credited to its top.
+//! The shape of a machine function's control flow: its loops, how often each block and edge runs, and its early exits.
 
 use crate::machine::Body;
-use crate::table::{NONE, refill, span};
-use luffer_ir::{Block, Cfg, Loop, Loops};
+use crate::table::{NONE, span};
+use luffer_ir::{Block, Cfg, FlowGraph, Frequencies, Loop, Loops};
 
-const COLD_WEIGHT: f32 = 1.0 / 2000.0;
-const EXIT_WEIGHT: f32 = 1.0 / 12.0;
-const CALL_WEIGHT: f32 = 0.6;
 /// The share of calls that must leave early for the allocator to go out of its way.
 const LEAST_EARLY_SHARE: f32 = 0.1;
-const MOST_TRIPS: f32 = 500.0;
-/// Loops are run, to find their trip counts, until this many times the function's blocks have been visited.
-const VISITS_PER_BLOCK: usize = 16;
-/// How many loops one edge is seen to enter.
-const MOST_LOOPS_ENTERED: usize = 8;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct BlockFlow {
-    /// Runs for each call of the function.
-    pub frequency: f32,
-    /// For the top of a loop, runs for each entry; otherwise 1.
-    pub trips: f32,
-    /// Every path from it reaches a block that the selector marked cold.
-    pub doomed: bool,
     /// An instruction of it needs the frame.
     pub needs_frame: bool,
     /// It is on the way to an early exit, and should do without the frame.
     pub frameless: bool,
-    calls: bool,
 }
 
 #[derive(Default)]
@@ -40,12 +20,9 @@ pub(crate) struct Flow {
     pub cfg: Cfg,
     pub loops: Loops,
     pub blocks: Vec<BlockFlow>,
-    /// For each edge, the chance that its block leaves by it.
-    pub probabilities: Vec<f32>,
+    frequencies: Frequencies,
     /// For each instruction, its block.
     pub block_of: Vec<u32>,
-    /// For each loop, how many edges leave it from blocks of its own.
-    exits: Vec<u32>,
 }
 
 impl Flow {
@@ -55,22 +32,17 @@ impl Flow {
         self.blocks.clear();
         self.block_of.clear();
         for (index, block) in body.blocks.iter().enumerate() {
-            let mut flow = BlockFlow { trips: 1.0, doomed: block.cold, ..BlockFlow::default() };
-            for inst in &body.insts[span(block.insts)] {
-                flow.needs_frame |= inst.effects.needs_frame;
-                flow.calls |= inst.effects.needs_frame && !inst.effects.clobbers.is_empty();
-            }
-            self.blocks.push(flow);
+            let needs_frame = body.insts[span(block.insts)].iter().any(|inst| inst.effects.needs_frame);
+            self.blocks.push(BlockFlow { needs_frame, frameless: false });
             self.block_of.resize(block.insts.1 as usize, index as u32);
         }
-        self.weigh_edges(body);
-        self.find_frequencies(body);
+        self.frequencies.estimate(body, &self.cfg, &self.loops);
         self.find_early_exits(body);
     }
 
     #[inline]
     pub fn frequency(&self, block: u32) -> f32 {
-        self.blocks[block as usize].frequency
+        self.frequencies.of(Block(block))
     }
 
     #[inline]
@@ -80,7 +52,7 @@ impl Flow {
 
     #[inline]
     pub fn edge_frequency(&self, body: &Body, edge: usize) -> f32 {
-        self.frequency(body.edges[edge].from) * self.probabilities[edge]
+        self.frequency(body.edges[edge].from) * self.frequencies.probability(edge)
     }
 
     /// The edges into `block`.
@@ -99,80 +71,8 @@ impl Flow {
 
     /// How often a loop is entered.
     pub fn entries(&self, this: Loop) -> f32 {
-        let top = &self.blocks[self.loops.header(this).index()];
-        top.frequency / top.trips
-    }
-
-    fn weigh_edges(&mut self, body: &Body) {
-        refill(&mut self.probabilities, body.edges.len(), 1.0);
-        refill(&mut self.exits, self.loops.count(), 0);
-        for edge in &body.edges {
-            if let Some(this) = self.loops.innermost(Block(edge.from)) {
-                self.exits[this.index()] += u32::from(!self.loops.contains(this, Block(edge.to)));
-            }
-        }
-        for &block in self.cfg.order().iter().rev() {
-            let edges = body.edges_of(block.index());
-            if !edges.is_empty() && edges.iter().all(|edge| self.blocks[edge.to as usize].doomed) {
-                self.blocks[block.index()].doomed = true;
-            }
-            if edges.len() < 2 {
-                continue;
-            }
-            let has_weights = edges.iter().any(|edge| edge.weight != 0);
-            let innermost = self.loops.innermost(block);
-            let probabilities = &mut self.probabilities[span(body.blocks[block.index()].edges)];
-            for (edge, probability) in edges.iter().zip(probabilities.iter_mut()) {
-                let target = &self.blocks[edge.to as usize];
-                let left = innermost.filter(|&this| !self.loops.contains(this, Block(edge.to)));
-                let calls = target.calls && edges.len() == 2 && self.cfg.predecessors(Block(edge.to)).len() == 1;
-                *probability = match () {
-                    () if has_weights => (edge.weight as f32).max(COLD_WEIGHT),
-                    // A loop with many exits is not thereby much shorter.
-                    () if let Some(this) = left => EXIT_WEIGHT / (self.exits[this.index()] as f32).sqrt(),
-                    () if calls => CALL_WEIGHT,
-                    () => 1.0,
-                } * if target.doomed { COLD_WEIGHT } else { 1.0 };
-            }
-            let total: f32 = probabilities.iter().sum();
-            probabilities.iter_mut().for_each(|probability| *probability /= total);
-        }
-    }
-
-    fn find_frequencies(&mut self, body: &Body) {
-        let Flow { cfg, loops, blocks, probabilities, .. } = self;
-        // Spreads one entry over `region`, and returns how much comes back to its first block.
-        let spread = |blocks: &mut [BlockFlow], region: &[Block], within: Option<Loop>| {
-            region.iter().for_each(|block| blocks[block.index()].frequency = 0.0);
-            blocks[region[0].index()].frequency = 1.0;
-            let mut returned = 0.0;
-            for &block in region {
-                let flow = &mut blocks[block.index()];
-                flow.frequency = (flow.frequency * flow.trips).clamp(1e-5, 1e9);
-                let frequency = flow.frequency;
-                for edge in span(body.blocks[block.index()].edges) {
-                    let (target, amount) = (Block(body.edges[edge].to), frequency * probabilities[edge]);
-                    if target == region[0] {
-                        returned += amount;
-                    } else if cfg.position(target) > cfg.position(block)
-                        && within.is_none_or(|this| loops.contains(this, target))
-                    {
-                        blocks[entered_top(loops, block, target).index()].frequency += amount;
-                    }
-                }
-            }
-            returned
-        };
-        let mut budget = VISITS_PER_BLOCK * blocks.len();
-        for this in loops.inner_to_outer() {
-            let region = loops.blocks(this);
-            if let Some(rest) = budget.checked_sub(region.len()) {
-                budget = rest;
-                let returned: f32 = spread(blocks, region, Some(this));
-                blocks[region[0].index()].trips = 1.0 / (1.0 - returned).max(1.0 / MOST_TRIPS);
-            }
-        }
-        spread(blocks, cfg.order(), None);
+        let top = self.loops.header(this);
+        self.frequencies.of(top) / self.frequencies.trips(top)
     }
 
     /// Marks the tree of blocks below the entry from which the function often returns without needing a frame.
@@ -210,8 +110,35 @@ impl Flow {
     }
 }
 
-/// The top of the outermost loop that an edge enters, or else its target.
-fn entered_top(loops: &Loops, from: Block, to: Block) -> Block {
-    let around = std::iter::successors(loops.innermost(to), |&this| loops.parent(this)).take(MOST_LOOPS_ENTERED);
-    around.take_while(|&this| !loops.contains(this, from)).last().map_or(to, |this| loops.header(this))
+impl FlowGraph for Body {
+    #[inline]
+    fn edge_count(&self) -> usize {
+        self.edges.len()
+    }
+
+    #[inline]
+    fn edge_numbers(&self, block: Block) -> std::ops::Range<usize> {
+        span(self.blocks[block.index()].edges)
+    }
+
+    #[inline]
+    fn target(&self, edge: usize) -> Block {
+        Block(self.edges[edge].to)
+    }
+
+    #[inline]
+    fn weight(&self, edge: usize) -> u32 {
+        self.edges[edge].weight
+    }
+
+    #[inline]
+    fn stops(&self, block: Block) -> bool {
+        self.blocks[block.index()].cold
+    }
+
+    /// Inline assembly that clobbers nothing is no reason to avoid a block.
+    fn calls(&self, block: Block) -> bool {
+        let mut effects = self.insts[span(self.blocks[block.index()].insts)].iter().map(|inst| inst.effects);
+        effects.any(|effects| effects.calls && !effects.clobbers.is_empty())
+    }
 }

@@ -236,7 +236,7 @@ impl Spills {
                     () if in_place => 0.0,
                     // Nothing can follow a terminator, and a store would need the frame.
                     () if def + 1 == end || flow.blocks[block].frameless && !is_resident => f32::INFINITY,
-                    () => flow.blocks[block].frequency + costs::SIZE,
+                    () => flow.frequency(block as u32) + costs::SIZE,
                 };
                 stores.is_eager = def != head && (eager_cost <= stores.lazy_cost || is_resident && def + 1 != end);
                 apart += if stores.is_eager { eager_cost } else { stores.lazy_cost };
