@@ -264,8 +264,7 @@ impl Checker<'_> {
         expect(self.operand(0) == PTR, "a callee of type ptr", self.operand(0))?;
         self.same("arguments", self.operands[1..].iter().copied(), signature.argument_types())?;
         if self.data.action() != 0 {
-            let is_try = self.data.opcode == Opcode::TryCall && signature.convention != Convention::Tail;
-            expect(is_try, "an action only on a try_call in the C convention", self.data.action())?;
+            expect(self.data.opcode == Opcode::TryCall, "an action only on a try_call", self.data.action())?;
         }
         if self.data.opcode == Opcode::TailCall && !self.reuses_arguments(signature) {
             let own = self.own_signature();

@@ -17,15 +17,17 @@ pub(crate) struct Inst {
     /// The opcode. A form that picks its own takes only the size from it.
     pub opcode: Opcode,
     pub immediate: i32,
+    /// For a call that stops exceptions, its action in the function's table.
+    pub action: u16,
     pub place: Place,
 }
 
-const _: () = assert!(size_of::<Inst>() == 24);
+const _: () = assert!(size_of::<Inst>() == 28);
 
 impl Inst {
     #[inline]
     pub const fn new(form: Form, opcode: Opcode) -> Inst {
-        Inst { form, then: Then::Nothing, opcode, immediate: 0, place: Place::new(Anchor::Operand, 0) }
+        Inst { form, then: Then::Nothing, opcode, immediate: 0, action: 0, place: Place::new(Anchor::Operand, 0) }
     }
 
     /// An instruction that needs neither an opcode nor a size.
@@ -114,12 +116,10 @@ pub(crate) enum Form {
     Call,
     /// As `Call`, and sets `esi` to whether the callee unwound. The callee has this many x87 results.
     TryCall(u8),
-    /// As `Call`, and goes on in the same way if the callee unwinds. The immediate is its action.
+    /// As `Call`, and goes on in the same way if the callee unwinds. The callee pops nothing.
     CallThatStops,
-    /// As `Call`, and takes edge 0 if the callee unwinds and edge 1 if it returns. The immediate is its action.
+    /// As `Call`, and takes edge 0 if the callee unwinds and edge 1 if it returns. The callee pops nothing.
     CallWithUnwindEdge,
-    /// As `TryCall`, with an action of the exception table as its immediate. The callee pops nothing.
-    CatchingCall(u8),
     /// The statement of the frame's plan whose index is the immediate.
     InlineAssembly,
     /// `rm, ...`: the epilogue and a jump. The immediate is the size of the stack arguments.

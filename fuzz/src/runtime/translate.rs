@@ -95,10 +95,8 @@ fn entry(b: &Builder, program: &Program, last: Symbol, shape: Shape) {
 fn call_catching_all(b: &Builder, callee: Symbol, arguments: &[Value]) -> Value {
     let (pad, [exception, _]) = b.block_with([PTR, I32]);
     set_personality(b);
-    let (result, after) = (
-        b.try_call_catching(in_c_convention(b, callee), arguments, pad, &[Clause::Catch(exception_type(b, None))]),
-        b.current_block(),
-    );
+    let (result, after) =
+        (b.try_call_catching(callee, arguments, pad, &[Clause::Catch(exception_type(b, None))]), b.current_block());
     b.switch_to(pad);
     exceptions(b).catch(b, exception, I64);
     b.trap(TrapCode::UNCAUGHT_EXCEPTION);
@@ -109,20 +107,6 @@ fn call_catching_all(b: &Builder, callee: Symbol, arguments: &[Value]) -> Value 
 /// The type of the exceptions with this low bit, or with any.
 fn exception_type(b: &Builder, bit: Option<i64>) -> Option<Symbol> {
     Some(b.declare_global(&format!("type{}", bit.unwrap_or(super::personality::ANY)), I64))
-}
-
-/// Only a call in the C convention has clauses. The inliner must not give them to the one in this wrapper.
-fn in_c_convention(b: &Builder, callee: Symbol) -> Symbol {
-    b.with_module(|module| {
-        let signature = module.signature(module.symbol(callee).signature().expect("it is a function")).clone();
-        if signature.convention == Convention::C {
-            return callee;
-        }
-        let count = signature.parameters.len();
-        let body = |b: &Builder| b.ret([b.call(callee, (0..count).map(|index| b.param(index)).collect::<Vec<_>>())]);
-        let wrapper = module.define(&module.unique_name("wrapper"), signature.with_convention(Convention::C), body);
-        wrapper.inspect(|&wrapper| module.symbol_mut(wrapper).linkage = Linkage::Internal).expect("the name is new")
-    })
 }
 
 fn set_personality(b: &Builder) {
@@ -280,7 +264,7 @@ impl<'a> Translator<'a> {
                 b.unreachable();
             }),
             Statement::Return(local, number) => self.leave(*local, self.number(number)),
-            Statement::TailCall(call) => b.tail_call(self.callee(call, false), self.arguments(call, b.param(0))),
+            Statement::TailCall(call) => b.tail_call(self.callee(call), self.arguments(call, b.param(0))),
         }
     }
 
@@ -303,10 +287,9 @@ impl<'a> Translator<'a> {
         b.store(address, b.add(b.load(I64, address), int(1)));
     }
 
-    fn callee(&self, call: &Call, has_clauses: bool) -> Callee {
+    fn callee(&self, call: &Call) -> Callee {
         let b = self.b;
         let symbol = b.with_module(|module| declare(self.program, module, call.callee)).expect("it has one signature");
-        let symbol = if has_clauses { in_c_convention(b, symbol) } else { symbol };
         if !call.is_indirect {
             return symbol.into();
         }
@@ -322,7 +305,7 @@ impl<'a> Translator<'a> {
     }
 
     fn call(&self, local: usize, call: &Call) {
-        let callee = self.callee(call, self.program.has_clauses && self.pad.is_some());
+        let callee = self.callee(call);
         let (b, arguments) = (self.b, self.arguments(call, self.guard));
         match self.program.functions[call.callee].shape.gives {
             Gives::Number => b.set(self.numbers[local], self.invoke(callee, &arguments)),

@@ -60,19 +60,16 @@ impl Emitter<'_> {
                 let (base, offset) = in_frame(self.memory(&inst.place, at));
                 self.asm.set_stack_map(StackMap { register: base.dwarf_number(), offset });
             }
-            Form::TryCall(x87_results) => self.try_call(inst, at, x87_results, 0),
-            Form::CatchingCall(x87_results) => {
-                self.try_call(&Inst { immediate: 0, ..*inst }, at, x87_results, inst.immediate as u16)
-            }
+            Form::TryCall(x87_results) => self.try_call(inst, at, x87_results),
             Form::CallThatStops => {
                 self.call_only(inst, at);
                 let pad = self.asm.label_here();
-                self.asm.unwinds_to(pad, inst.immediate as u16);
+                self.asm.unwinds_to(pad, inst.action);
             }
             Form::CallWithUnwindEdge => {
                 self.call_only(inst, at);
                 let [pad, returned] = [0, 1].map(|edge| self.asm.label(site.targets[edge]));
-                self.asm.unwinds_to(pad, inst.immediate as u16);
+                self.asm.unwinds_to(pad, inst.action);
                 let next = self.asm.label_after(site);
                 self.asm.leave_for(returned, next);
             }
@@ -127,10 +124,10 @@ impl Emitter<'_> {
     }
 
     /// The landing pad is a second way of returning: it leaves everything as a return would, but for [`UNWOUND`].
-    fn try_call(&mut self, inst: &Inst, at: &[Location], x87_results: u8, action: u16) {
+    fn try_call(&mut self, inst: &Inst, at: &[Location], x87_results: u8) {
         self.call_only(inst, at);
         let (pad, done) = (self.asm.new_label(), self.asm.new_label());
-        self.asm.unwinds_to(pad, action);
+        self.asm.unwinds_to(pad, inst.action);
         self.asm.zero(UNWOUND);
         self.asm.jump(done);
         self.asm.bind(pad);

@@ -16,15 +16,14 @@ impl<'a> Calls<'a> for Selector<'a, '_> {
 
     #[inline]
     fn call_instruction(&mut self, kind: CallKind, callee: Value, operands: &mut Operands) -> Inst {
-        let (form, immediate) = match kind {
-            CallKind::Plain { popped } => (Form::Call, popped),
-            CallKind::Flagged { action: 0, popped, stacked } => (Form::TryCall(stacked), popped),
-            CallKind::Flagged { action, stacked, .. } => (Form::CatchingCall(stacked), action.into()),
-            CallKind::Stopping { action } => (Form::CallThatStops, action.into()),
-            CallKind::Branching { action } => (Form::CallWithUnwindEdge, action.into()),
-            CallKind::Tail { stack_size } => (Form::TailCall, stack_size),
+        let (form, stack_bytes, action) = match kind {
+            CallKind::Plain { popped } => (Form::Call, popped, 0),
+            CallKind::Flagged { action, popped, stacked } => (Form::TryCall(stacked), popped, action),
+            CallKind::Stopping { action } => (Form::CallThatStops, 0, action),
+            CallKind::Branching { action } => (Form::CallWithUnwindEdge, 0, action),
+            CallKind::Tail { stack_size } => (Form::TailCall, stack_size, 0),
         };
-        let mut draft = Draft::of(form).immediate(immediate);
+        let mut draft = Draft::of(form).immediate(stack_bytes);
         match self.function.definition(callee) {
             Definition::Symbol(symbol, 0) => draft.inst.place = Place::with_id(Anchor::Symbol, symbol.0, 0),
             // The epilogue comes first, and leaves `r11` alone.
@@ -38,7 +37,7 @@ impl<'a> Calls<'a> for Selector<'a, '_> {
         }
         self.needs.calls |= form != Form::TailCall;
         operands.extend_from_slice(draft.operands());
-        draft.inst
+        Inst { action, ..draft.inst }
     }
 
     fn save_argument_registers(&mut self, received: &Received) {

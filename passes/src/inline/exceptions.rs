@@ -12,8 +12,8 @@ use crate::Context;
 use crate::Cursor;
 use crate::unwinding::{Outcome, branch_on_outcome, ends_block, may_unwind, remake_call};
 use luffer_ir::{
-    BOOL, Block, CallClause, Cfg, Condition, Convention, Dominators, Edge, ExceptionTable, Function, HandleMap, I32,
-    Inst, InstData, Module, Opcode, PTR, SlotData, Value,
+    BOOL, Block, CallClause, Cfg, Condition, Dominators, Edge, ExceptionTable, Function, HandleMap, I32, Inst,
+    InstData, Module, Opcode, PTR, SlotData, Value,
 };
 
 /// What decides whether a callee's exceptions can be joined to a caller's.
@@ -21,8 +21,8 @@ use luffer_ir::{
 pub(super) struct Handling {
     /// How many `try_call`s it has.
     pub(super) pads: u32,
-    /// One of its calls cannot take clauses, or a cleanup hands its exception to a function that may resume it. If
-    /// this frame had the handler, the unwinder would enter that cleanup again.
+    /// A cleanup hands its exception to a function that may resume it. If this frame had the handler, the unwinder
+    /// would enter that cleanup again.
     needs_own_frame: bool,
     /// It has a filter that lets some types pass. Its selector would look like an outer filter's.
     has_filter: bool,
@@ -35,9 +35,8 @@ impl Handling {
             let (data, is_known) = (function.data(inst), |value: &Value| is_exception.get(*value) == Some(&true));
             if data.opcode.is_call() {
                 let takes_exception = handling.pads > 0 && function.operands(inst).iter().any(is_known);
-                let is_tail = context.module.signature(data.signature()).convention == Convention::Tail;
-                handling.needs_own_frame |= (is_tail || (takes_exception && !function.is_resume(context.module, inst)))
-                    && may_unwind(function, context, inst);
+                handling.needs_own_frame |=
+                    takes_exception && !function.is_resume(context.module, inst) && may_unwind(function, context, inst);
             }
             if data.opcode == Opcode::TryCall {
                 if handling.pads == 0 {
