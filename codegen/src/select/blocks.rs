@@ -8,11 +8,8 @@ use super::values::InstOf;
 use crate::convention::CallingConvention;
 use crate::{Edge, Effects, Emitter, Operand, Sink, Size, kind_of};
 use luffer_ir::family::Terminator;
-use luffer_ir::{BOOL, Block, Family, I128, Inst, Location, Value};
+use luffer_ir::{BOOL, Block, Family, I128, Inst, Location, Odds, Value};
 use smallvec::SmallVec;
-
-/// The weights of a call's unwind edge and of its return. Exceptions are rare, whatever has become of the branch's.
-const UNWIND_WEIGHTS: [u32; 2] = [1, 1 << 20];
 
 /// A whole selector. Each of its rules ends the block by [`leave`](Self::leave).
 pub trait Blocks<'a>: Operations<'a> {
@@ -189,11 +186,12 @@ trait ForwardWalk<'a>: Blocks<'a> {
             (Ending::UnwindEdge, _) => {
                 let mut operands = Operands::new();
                 let call = self.call_with_unwind_edge(inst, data, &mut operands);
+                // Exceptions are rare, whatever has become of the weights of the branch.
                 self.leave_weighted(
                     call,
                     &operands,
                     Effects::call(Self::Convention::CALLER_SAVED),
-                    Some(UNWIND_WEIGHTS),
+                    Some(Odds::UNWINDING),
                 );
             }
         }
@@ -237,15 +235,9 @@ trait ForwardWalk<'a>: Blocks<'a> {
         }
     }
 
-    fn leave_weighted(
-        &mut self,
-        inst: InstOf<'a, Self>,
-        operands: &[Operand],
-        effects: Effects,
-        weights: Option<[u32; 2]>,
-    ) {
+    fn leave_weighted(&mut self, inst: InstOf<'a, Self>, operands: &[Operand], effects: Effects, odds: Option<Odds>) {
         let (function, edges) = (self.function, self.function.edges(self.block));
-        let weight = |index: usize| weights.map_or(edges[index].weight, |weights| weights[index]);
+        let weight = |index: usize| odds.map_or(edges[index].weight, |odds| [odds.taken, odds.other][index]);
         // Most branches pass nothing.
         if let [first, second] = edges
             && first.arguments.is_empty()

@@ -12,7 +12,7 @@
 use crate::{Environment, VReg, is_scalar_integer};
 use luffer_ir::family::{Calling, Checked, FrameOperation, Terminator, Variadic};
 use luffer_ir::{
-    Block, Cfg, Definition, Family, Function, HandleMap, I128, Inst, InstData, Module, Opcode, Type, Value,
+    Block, Cfg, Definition, Family, FlowGraph, Function, HandleMap, I128, Inst, InstData, Module, Opcode, Type, Value,
 };
 
 /// A set of the kinds of instruction that a use can absorb. The target gives each bit its meaning.
@@ -86,7 +86,8 @@ pub struct Plan {
     pub(super) values: HandleMap<Value, ValueState>,
     /// The instructions to emit, last first.
     pub(super) schedule: Vec<Inst>,
-    /// For each block in postorder, whether it is cold.
+    /// For each block in postorder, whether it stops the program or calls a function that is declared cold. From
+    /// these and the edges' weights, [`luffer_ir::Frequencies`] finds how often each block runs.
     pub(super) cold: Vec<bool>,
     /// For a single pass, each use of a value outside its block: the value, where it is defined and where it is used.
     pub(super) crossings: Vec<(Value, Block, Block)>,
@@ -223,8 +224,7 @@ impl Walk<'_> {
         let function = self.function;
         self.epoch += 1;
         (self.block, self.block_epoch) = (block, self.epoch);
-        let terminator = function.terminator(block);
-        self.plan.cold.push(matches!(function.opcode(terminator), Opcode::Trap | Opcode::Unreachable));
+        self.plan.cold.push(function.stops(block));
         self.site = Site::scheduled(self.epoch);
         for edge in function.edges(block) {
             for &argument in function.list(edge.arguments) {
