@@ -6,16 +6,17 @@
 //! finds its value, that every constraint is met, and that the frame exists if it is needed.
 
 use crate::machine::Body;
+use crate::spot::SpotAllocator;
 use crate::table::{NONE, span};
 use crate::{
     Constraint, Emitter, Entry, Frame, Kind, Label, Location, MachineFunction, Operand, PReg, PartlySaved, Registers,
-    Role, Site, SpotAllocator, VReg,
+    Role, Site, VReg,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A fault in allocated code: a bug in an allocator, or a selector that broke the rules of [`Sink`](crate::Sink).
 #[derive(Debug)]
-pub struct CheckError {
+pub(crate) struct CheckError {
     place: String,
     cause: String,
 }
@@ -30,7 +31,7 @@ impl std::fmt::Display for CheckError {
 }
 
 /// Allocates a function as `-O0` would, and checks the result.
-pub fn check_spot<I>(function: &MachineFunction<I>, registers: Registers) -> Result<(), CheckError> {
+pub(crate) fn check_spot<I>(function: &MachineFunction<I>, registers: Registers) -> Result<(), CheckError> {
     let body = &function.body;
     let (mut trace, mut allocator) = (Trace::default(), SpotAllocator::default());
     let mut sink = allocator.start(registers, &mut trace);

@@ -1,10 +1,12 @@
-//! What Luffer's targets share: machine functions, register allocation and compiled code.
+//! What Luffer's targets share. A target is its selection rules, a calling convention and an encoder, which it gives
+//! to a [`Driver`] as [`Stages`]. `docs/back-end.md` has more.
 
 pub mod assembly;
 mod checker;
 pub mod code;
 mod compiled;
 pub mod convention;
+mod driver;
 mod environment;
 mod flow;
 mod global;
@@ -27,13 +29,12 @@ mod target;
 #[cfg(test)]
 mod tests;
 
-pub use checker::{CheckError, check_spot};
 pub use compiled::{
     Access, CompiledFunction, CompiledModule, FrameRecord, FrameRule, LandingPad, LineRecord, Referent, Relocation,
     StackMap, TrapRecord, VariableRecord,
 };
+pub use driver::{Driver, Stages};
 pub use environment::Environment;
-pub use global::GlobalAllocator;
 pub use listing::{Disassembler, Names, Statement};
 pub use machine::MachineFunction;
 pub use operand::{Constraint, Effects, Operand, Role};
@@ -42,7 +43,7 @@ pub use register::{Class, Classes, Kind, Location, PReg, PartlySaved, RegSet, Re
 pub use sink::{Block, Edge, Emitter, Entry, Frame, Label, Sink, Site};
 pub use size::{Size, is_scalar_integer, kind_of, size_of};
 pub use slots::Slots;
-pub use spot::{SpotAllocator, SpotSink};
+pub use spot::SpotSink;
 pub use target::{
     Allocator, CodegenError, CodegenOptions, Explanation, FrameRegisters, FunctionCompiler, Platform, RelocationModel,
     Target,

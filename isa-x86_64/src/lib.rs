@@ -19,12 +19,11 @@ mod select;
 use emit::Emitter;
 use frame::{FramePlan, Needs};
 use inst::Inst;
-use luffer_codegen::select::{Output, Plan};
+use luffer_codegen::select::{Buffers, Output, Plan, Tiles};
 use luffer_codegen::{
-    Allocator, CodegenError, CodegenOptions, CompiledFunction, Environment, Explanation, FunctionCompiler,
-    GlobalAllocator, Location, MachineFunction, Platform, SpotAllocator, Target,
+    CodegenError, CompiledFunction, Driver, Environment, FunctionCompiler, PReg, Platform, Registers, Stages, Target,
 };
-use luffer_ir::{Cfg, Function, Module, RegisterPassing, Signature, SignaturePieces, Types, Value};
+use luffer_ir::{Cfg, Family, Opcode, RegisterPassing, Signature, SignaturePieces, Type, Types};
 use select::Tiler;
 
 /// The extensions that code may use. The default is none: x86-64 with SSE2.
@@ -108,7 +107,7 @@ impl RegisterPassing for X86_64 {
 
 impl Target for X86_64 {
     fn function_compiler(&self) -> Box<dyn FunctionCompiler> {
-        Box::new(Compiler { features: self.features, ..Compiler::default() })
+        Box::new(Driver::new(Compiler { features: self.features, frame: FramePlan::default() }))
     }
 
     fn platform(&self) -> &'static dyn Platform {
@@ -116,133 +115,66 @@ impl Target for X86_64 {
     }
 }
 
-/// Every stage's buffers.
-#[derive(Default)]
+/// This target's part in compiling a function.
 struct Compiler {
     features: Features,
-    cfg: Cfg,
-    plan: Plan,
     frame: FramePlan,
-    selection: luffer_codegen::select::Buffers,
-    machine: MachineFunction<Inst>,
-    spot: SpotAllocator<Inst>,
-    global: GlobalAllocator,
-    emission: emit::Buffers,
-}
-
-/// A copy of the function without the operations that have no rule here, if it has any.
-fn expanded(module: &Module, function: &Function) -> Result<Option<Function>, CodegenError> {
-    let has_rule = |opcode: luffer_ir::Opcode, _| !matches!(opcode.family(), luffer_ir::Family::IntegerCompound(_));
-    luffer_ir::expand::without_lacking(function, has_rule).map_err(|(opcode, ty)| {
-        CodegenError::new(module, function, format!("the target has no `{}` of {ty}", opcode.name()))
-    })
-}
-
-impl FunctionCompiler for Compiler {
-    fn compile(
-        &mut self,
-        module: &Module,
-        function: &Function,
-        options: &CodegenOptions,
-    ) -> Result<CompiledFunction, CodegenError> {
-        let expanded = expanded(module, function)?;
-        let function = expanded.as_ref().unwrap_or(function);
-        let attributes = module.symbol(function.symbol).attributes();
-        let features = attributes.cpu_limit.map_or(self.features, |level| self.features.within_level(level));
-        let environment = Environment { module, function, options: options.for_function(attributes) };
-        function.prefetch();
-        self.cfg.compute(function);
-        self.plan.compute(&environment, &self.cfg, &Tiler { features });
-        self.frame.compute(&environment, &self.cfg, &self.plan)?;
-        if environment.is_single_pass() {
-            self.compile_on_the_spot(&environment, features)
-        } else {
-            self.compile_globally(&environment, features)
-        }
-    }
-
-    fn explain(
-        &mut self,
-        module: &Module,
-        function: &Function,
-        options: &CodegenOptions,
-    ) -> Result<Explanation, CodegenError> {
-        let expanded = expanded(module, function)?;
-        let function = expanded.as_ref().unwrap_or(function);
-        let code = self.compile(module, function, options)?;
-        let name = |location: &Location| match *location {
-            Location::Reg(register) => inline_asm::register_name(inst::encoded(register), encode::Size::Quad),
-            Location::Slot(offset) => format!("spill+{offset}"),
-        };
-        let options = options.for_function(module.symbol(function.symbol).attributes());
-        let places =
-            (options.allocator == Allocator::Global).then(|| self.global.places(&self.machine)).map(|places| {
-                let of = |value: Value| {
-                    self.selection
-                        .registers_of(&self.plan, value)
-                        .iter()
-                        .flat_map(|vreg| &places[vreg.index()])
-                        .map(name)
-                        .collect()
-                };
-                let values =
-                    (0..function.value_count() as u32).map(Value).filter(|&value| !function.is_constant(value));
-                values.map(|value| (value, of(value))).filter(|(_, places): &(_, Vec<_>)| !places.is_empty()).collect()
-            });
-        Ok(Explanation { code, roots: self.plan.roots(), places })
-    }
 }
 
 impl Compiler {
-    fn select_machine_function(&mut self, environment: &Environment<'_>, features: Features) -> Needs {
-        self.machine.clear();
-        select::select(
-            environment,
-            features,
-            &self.cfg,
-            &mut self.plan,
-            &self.frame,
-            &mut self.selection,
-            Output::Machine(&mut self.machine),
-        )
+    /// The extensions that this function may use.
+    fn features(&self, environment: &Environment<'_>) -> Features {
+        let limit = environment.module.symbol(environment.function.symbol).attributes().cpu_limit;
+        limit.map_or(self.features, |level| self.features.within_level(level))
+    }
+}
+
+impl Stages for Compiler {
+    type Inst = Inst;
+    type Needs = Needs;
+    type Emitter<'a> = Emitter<'a>;
+    type Buffers = emit::Buffers;
+
+    const EVERY_NEED: Needs = Needs { calls: true, scratch: true, vectors: true };
+
+    fn has_rule(&self, opcode: Opcode, _: Type) -> bool {
+        !matches!(opcode.family(), Family::IntegerCompound(_))
     }
 
-    fn compile_globally(
-        &mut self,
-        environment: &Environment<'_>,
-        features: Features,
-    ) -> Result<CompiledFunction, CodegenError> {
-        let (needs, registers) = (self.select_machine_function(environment, features), self.frame.registers());
-        let mut emitter = Emitter::new(environment, &self.frame, needs, &mut self.emission);
-        let allocated =
-            self.global.run(&mut self.machine, registers, environment.options.checks_allocation, &mut emitter);
-        allocated.map_err(|error| environment.error(error.to_string()))?;
-        Ok(emitter.into_function())
+    fn tiles(&self, environment: &Environment<'_>) -> impl Tiles {
+        Tiler { features: self.features(environment) }
     }
 
-    fn compile_on_the_spot(
-        &mut self,
-        environment: &Environment<'_>,
-        features: Features,
-    ) -> Result<CompiledFunction, CodegenError> {
-        let registers = self.frame.registers();
-        if environment.options.checks_allocation {
-            self.select_machine_function(environment, features);
-            luffer_codegen::check_spot(&self.machine, registers)
-                .map_err(|error| environment.error(error.to_string()))?;
-            self.plan.compute(environment, &self.cfg, &Tiler { features });
-        }
-        let mut emitter = Emitter::new(environment, &self.frame, Needs::EVERYTHING, &mut self.emission);
-        let sink = self.spot.start(registers, &mut emitter);
-        select::select(
-            environment,
-            features,
-            &self.cfg,
-            &mut self.plan,
-            &self.frame,
-            &mut self.selection,
-            Output::Spot(sink),
-        );
-        Ok(emitter.into_function())
+    fn plan_frame(&mut self, environment: &Environment<'_>, cfg: &Cfg, plan: &Plan) -> Result<Registers, CodegenError> {
+        self.frame.compute(environment, cfg, plan)?;
+        Ok(self.frame.registers())
+    }
+
+    fn select<'a>(
+        &'a self,
+        environment: &'a Environment<'a>,
+        cfg: &'a Cfg,
+        plan: &mut Plan,
+        buffers: &mut Buffers,
+        output: Output<'a, Emitter<'_>>,
+    ) -> Needs {
+        select::select(environment, self.features(environment), cfg, plan, &self.frame, buffers, output)
+    }
+
+    fn emitter<'a>(
+        &'a self,
+        environment: &'a Environment<'a>,
+        needs: Needs,
+        buffers: &'a mut emit::Buffers,
+    ) -> Emitter<'a> {
+        Emitter::new(environment, &self.frame, needs, buffers)
+    }
+
+    fn finish(emitter: Emitter<'_>) -> CompiledFunction {
+        emitter.into_function()
+    }
+
+    fn register_name(register: PReg) -> String {
+        inline_asm::register_name(inst::encoded(register), encode::Size::Quad)
     }
 }

@@ -3,6 +3,8 @@
 //! It decides first and repairs afterwards. The [`planner`] chooses registers by priority, with the whole function in view
 //! and no care for awkward cases; [`rewrite`] then walks the code once and makes each instruction right, whatever the
 //! plan says. Every stage is near-linear, and has a budget where it otherwise would not be.
+//!
+//! `docs/back-end.md` follows one function through the stages.
 
 mod analyses;
 mod bundles;
@@ -16,11 +18,11 @@ mod regions;
 mod rewrite;
 mod spills;
 
-use crate::checker::{self, Trace};
+use crate::checker::{self, CheckError, Trace};
 use crate::layout::{Code, Layout};
 use crate::machine::Body;
 use crate::table::{NONE, span};
-use crate::{CheckError, Emitter, MachineFunction, Registers};
+use crate::{Emitter, MachineFunction, Registers};
 use analyses::Analyses;
 use std::hash::Hash;
 
@@ -29,7 +31,7 @@ const MOST_CHECKED_INSTS: usize = 2000;
 
 /// The global allocator's buffers, to be reused from function to function.
 #[derive(Default)]
-pub struct GlobalAllocator {
+pub(crate) struct GlobalAllocator {
     analyses: Analyses,
     plan: plan::Plan,
     planner: planner::Planner,
@@ -104,6 +106,19 @@ impl GlobalAllocator {
         let mut trace = Trace::default();
         self.layout.emit(body, &self.rewriter.locations, |payload| payload, &mut trace);
         trace
+    }
+
+    /// How often a block of the function in hand is expected to run.
+    #[cfg(test)]
+    pub(crate) fn frequency(&self, block: u32) -> f32 {
+        self.analyses.flow.frequency(block)
+    }
+
+    /// A value's bundle, that bundle's density, and the register in which it spends most time.
+    #[cfg(test)]
+    pub(crate) fn bundle_of(&self, vreg: crate::VReg) -> (crate::VReg, f32, Option<crate::PReg>) {
+        let root = self.analyses.bundles.root(vreg);
+        (root, self.planner.density(&self.analyses, root), self.plan.homes[root.index()])
     }
 
     /// Does all that the checker covers.

@@ -4,8 +4,6 @@
 //! would be held, both weighted by frequency. Nothing is evicted. A bundle takes one register for its whole life if
 //! one is free; a callee-saved register that the function does not yet save must pay for its save and restore. Otherwise
 //! the bundle gets registers in [regions](super::regions), and between those in short runs inside blocks.
-//!
-//! `docs/back-end.md` works through an example.
 
 use super::analyses::Analyses;
 use super::costs;

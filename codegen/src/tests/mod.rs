@@ -3,9 +3,9 @@
 mod quality;
 mod random;
 
-use crate::GlobalAllocator;
 use crate::Location;
 use crate::checker::{Event, check, check_spot};
+use crate::global::GlobalAllocator;
 use random::{Generator, seeds};
 
 #[test]

@@ -12,9 +12,9 @@
 //! The result is shown as the names of the instructions in their final order, with what the allocator added.
 
 use crate::checker::Event;
+use crate::global::GlobalAllocator;
 use crate::{
-    Block, Classes, Edge, Effects, GlobalAllocator, Kind, Location, MachineFunction, Operand, PartlySaved, RegSet,
-    Registers, Sink, VReg,
+    Block, Classes, Edge, Effects, Kind, Location, MachineFunction, Operand, PartlySaved, RegSet, Registers, Sink, VReg,
 };
 use std::collections::BTreeMap;
 
@@ -93,8 +93,12 @@ impl<'a> Parser<'a> {
 }
 
 fn allocate(text: &str) -> String {
-    let (mut parser, mut allocator) = (Parser::default(), GlobalAllocator::default());
+    let mut parser = Parser::default();
     parser.parse(text);
+    allocate_parsed(&mut parser, &mut GlobalAllocator::default())
+}
+
+fn allocate_parsed(parser: &mut Parser<'_>, allocator: &mut GlobalAllocator) -> String {
     let function = &mut parser.function;
     allocator.allocate(&mut function.body, REGISTERS);
     allocator.check(&function.body, REGISTERS).unwrap();
@@ -217,4 +221,32 @@ fn the_checker_knows_what_a_call_leaves_of_a_partly_saved_register() {
         allocator.check(&parser.function.body, wholly_saved).unwrap();
         assert_eq!(allocator.check(&parser.function.body, REGISTERS).is_ok(), outlasts, "{text}");
     }
+}
+
+/// Every number in the manual's example is what the allocator finds.
+#[test]
+fn the_worked_example_is_true() {
+    const MANUAL: &str = include_str!("../../../docs/back-end.md");
+    let blocks =
+        ["a n k = in; -> 1 a", "(i) t = load i; j = add i t; test j n -> 1 j, 2", "call; use j; call; ret j k ->"];
+    let (text, mut parser, mut allocator) = (blocks.join("|"), Parser::default(), GlobalAllocator::default());
+    parser.parse(&text);
+    let code = allocate_parsed(&mut parser, &mut allocator);
+
+    let row = |(index, text)| format!("| {index} | `{text}` | {:.0} |", allocator.frequency(index));
+    let mut facts: Vec<_> = (0..).zip(blocks).map(row).collect();
+    let mut bundles = BTreeMap::<_, Vec<_>>::new();
+    for (name, &vreg) in &parser.values {
+        bundles.entry(allocator.bundle_of(vreg).0).or_default().push(*name);
+    }
+    facts.extend(bundles.iter().map(|(&root, names)| {
+        let (_, density, home) = allocator.bundle_of(root);
+        let home = home.map_or("its slot".into(), |register| format!("`{register:?}`"));
+        format!("| `{}` | {density:.2} | {home} |", names.join(" "))
+    }));
+    facts.push(format!("    {code}\n"));
+    let (_, density, _) = allocator.bundle_of(parser.values["n"]);
+    facts.push(format!("which makes 14 / {:.0}.", 14.0 / density));
+    facts.retain(|fact| !MANUAL.contains(fact));
+    assert!(facts.is_empty(), "the manual lacks:\n{}", facts.join("\n"));
 }

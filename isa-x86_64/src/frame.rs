@@ -45,11 +45,6 @@ pub(crate) struct Needs {
     pub vectors: bool,
 }
 
-impl Needs {
-    /// What to assume before selection.
-    pub const EVERYTHING: Needs = Needs { calls: true, scratch: true, vectors: true };
-}
-
 /// The part of a frame that is known before selection. Offsets count from the start of the locals.
 #[derive(Default)]
 pub(crate) struct FramePlan {

@@ -1,0 +1,180 @@
+//! Takes one function through the back end: expansion, planning, the frame, selection, allocation and encoding.
+
+use crate::checker::{CheckError, check_spot};
+use crate::global::GlobalAllocator;
+use crate::select::{self, Output, Plan, Tiles};
+use crate::spot::SpotAllocator;
+use crate::{
+    CodegenError, CodegenOptions, CompiledFunction, Emitter, Environment, Explanation, FunctionCompiler, Location,
+    MachineFunction, PReg, Registers,
+};
+use luffer_ir::{Cfg, Function, Module, Opcode, Type, Value};
+use std::hash::Hash;
+
+/// A target's part in each stage. It keeps the plan of the frame of the function in hand.
+pub trait Stages: Send + 'static {
+    /// A machine instruction without its registers. Layout merges code whose instructions are equal.
+    type Inst: Copy + Hash + PartialEq + Send;
+    /// What selection finds that the frame must provide.
+    type Needs;
+    /// The encoder.
+    type Emitter<'a>: Emitter<Inst = Self::Inst>;
+    /// What the encoder keeps from one function to the next.
+    type Buffers: Default + Send;
+
+    /// What to assume where code is encoded as it is selected.
+    const EVERY_NEED: Self::Needs;
+
+    /// Whether selection has a rule for an operation. One that has none is expanded into simpler ones first.
+    fn has_rule(&self, opcode: Opcode, ty: Type) -> bool;
+
+    /// What instructions may absorb.
+    fn tiles(&self, environment: &Environment<'_>) -> impl Tiles;
+
+    /// Plans the frame, and says which registers that leaves to the allocator.
+    fn plan_frame(&mut self, environment: &Environment<'_>, cfg: &Cfg, plan: &Plan) -> Result<Registers, CodegenError>;
+
+    /// Selects the function into `output`.
+    fn select<'a>(
+        &'a self,
+        environment: &'a Environment<'a>,
+        cfg: &'a Cfg,
+        plan: &mut Plan,
+        buffers: &mut select::Buffers,
+        output: Output<'a, Self::Emitter<'_>>,
+    ) -> Self::Needs;
+
+    /// Starts to encode the function.
+    fn emitter<'a>(
+        &'a self,
+        environment: &'a Environment<'a>,
+        needs: Self::Needs,
+        buffers: &'a mut Self::Buffers,
+    ) -> Self::Emitter<'a>;
+
+    /// Lays the code out, once an allocator has passed all of it on.
+    fn finish(emitter: Self::Emitter<'_>) -> CompiledFunction;
+
+    /// A register's name, for people.
+    fn register_name(register: PReg) -> String;
+}
+
+/// The [`FunctionCompiler`] of a target with these [`Stages`].
+pub struct Driver<S: Stages> {
+    stages: S,
+    cfg: Cfg,
+    plan: Plan,
+    selection: select::Buffers,
+    machine: MachineFunction<S::Inst>,
+    spot: SpotAllocator<S::Inst>,
+    global: GlobalAllocator,
+    emission: S::Buffers,
+}
+
+impl<S: Stages> Driver<S> {
+    /// A driver whose buffers are still empty.
+    pub fn new(stages: S) -> Self {
+        let (cfg, plan, selection, machine, spot, global, emission) = Default::default();
+        Driver { stages, cfg, plan, selection, machine, spot, global, emission }
+    }
+
+    /// Compiles a function, and lets `conclude` see the outcome while the buffers still hold it.
+    fn run<T>(
+        &mut self,
+        module: &Module,
+        function: &Function,
+        options: &CodegenOptions,
+        conclude: impl FnOnce(&Self, &Environment<'_>, CompiledFunction) -> T,
+    ) -> Result<T, CodegenError> {
+        let expanded = luffer_ir::expand::without_lacking(function, |opcode, ty| self.stages.has_rule(opcode, ty));
+        let expanded = expanded.map_err(|(opcode, ty)| {
+            CodegenError::new(module, function, format!("the target has no `{}` of {ty}", opcode.name()))
+        })?;
+        let function = expanded.as_ref().unwrap_or(function);
+        let options = options.for_function(module.symbol(function.symbol).attributes());
+        let environment = &Environment { module, function, options };
+
+        function.prefetch();
+        self.cfg.compute(function);
+        self.plan.compute(environment, &self.cfg, &self.stages.tiles(environment));
+        let registers = self.stages.plan_frame(environment, &self.cfg, &self.plan)?;
+        let code = if environment.is_single_pass() {
+            self.compile_on_the_spot(environment, registers)
+        } else {
+            self.compile_globally(environment, registers)
+        };
+        Ok(conclude(self, environment, code.map_err(|error| environment.error(error.to_string()))?))
+    }
+
+    fn select_machine_function(&mut self, environment: &Environment<'_>) -> S::Needs {
+        self.machine.clear();
+        let output = Output::Machine(&mut self.machine);
+        self.stages.select(environment, &self.cfg, &mut self.plan, &mut self.selection, output)
+    }
+
+    fn compile_globally(
+        &mut self,
+        environment: &Environment<'_>,
+        registers: Registers,
+    ) -> Result<CompiledFunction, CheckError> {
+        let needs = self.select_machine_function(environment);
+        let mut emitter = self.stages.emitter(environment, needs, &mut self.emission);
+        self.global.run(&mut self.machine, registers, environment.options.checks_allocation, &mut emitter)?;
+        Ok(S::finish(emitter))
+    }
+
+    fn compile_on_the_spot(
+        &mut self,
+        environment: &Environment<'_>,
+        registers: Registers,
+    ) -> Result<CompiledFunction, CheckError> {
+        // The checker needs a whole machine function, which this allocator never makes. Selecting uses the plan up.
+        if environment.options.checks_allocation {
+            self.select_machine_function(environment);
+            check_spot(&self.machine, registers)?;
+            self.plan.compute(environment, &self.cfg, &self.stages.tiles(environment));
+        }
+        let mut emitter = self.stages.emitter(environment, S::EVERY_NEED, &mut self.emission);
+        let output = Output::Spot(self.spot.start(registers, &mut emitter));
+        self.stages.select(environment, &self.cfg, &mut self.plan, &mut self.selection, output);
+        Ok(S::finish(emitter))
+    }
+
+    /// Where the global allocator put each value that it saw.
+    fn places(&self, function: &Function) -> Vec<(Value, Vec<String>)> {
+        let places = self.global.places(&self.machine);
+        let name = |location: &Location| match *location {
+            Location::Reg(register) => S::register_name(register),
+            Location::Slot(offset) => format!("spill+{offset}"),
+        };
+        let of = |value: Value| {
+            let vregs = self.selection.registers_of(&self.plan, value);
+            vregs.iter().flat_map(|vreg| &places[vreg.index()]).map(name).collect::<Vec<_>>()
+        };
+        let values = (0..function.value_count() as u32).map(Value).filter(|&value| !function.is_constant(value));
+        values.map(|value| (value, of(value))).filter(|(_, places)| !places.is_empty()).collect()
+    }
+}
+
+impl<S: Stages> FunctionCompiler for Driver<S> {
+    fn compile(
+        &mut self,
+        module: &Module,
+        function: &Function,
+        options: &CodegenOptions,
+    ) -> Result<CompiledFunction, CodegenError> {
+        self.run(module, function, options, |_, _, code| code)
+    }
+
+    fn explain(
+        &mut self,
+        module: &Module,
+        function: &Function,
+        options: &CodegenOptions,
+    ) -> Result<Explanation, CodegenError> {
+        self.run(module, function, options, |driver, environment, code| {
+            let places = (!environment.is_single_pass()).then(|| driver.places(environment.function));
+            Explanation { code, roots: driver.plan.roots(), places }
+        })
+    }
+}
