@@ -406,7 +406,7 @@ pub(super) trait Caller<'a>: Calls<'a> {
             && self.popped(signature) == 0
     }
 
-    /// The terminator for a `try_call` and the branch that [`Self::is_unwind_edge`] found. It costs nothing on a return.
+    /// The terminator for a `try_call` and the branch that [`Self::is_unwind_edge`] found. A return costs nothing.
     fn call_with_unwind_edge(&mut self, inst: Inst, data: &InstData, operands: &mut Operands) -> InstOf<'a, Self> {
         let (module, values) = (self.environment.module, self.function.operands_of(data));
         let signature = module.signature(data.signature());

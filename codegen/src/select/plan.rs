@@ -10,7 +10,7 @@
 //! load that takes an unchanged *epoch*, which advances at every write to memory and at every block's start.
 
 use crate::{Environment, VReg, is_scalar_integer};
-use luffer_ir::family::{Calling, Checked, FrameOperation, Terminator, Variadic};
+use luffer_ir::family::{Checked, FrameOperation, Terminator, Variadic};
 use luffer_ir::{
     Block, Cfg, Definition, Family, FlowGraph, Function, HandleMap, I128, Inst, InstData, Module, Opcode, Type, Value,
 };
@@ -320,7 +320,6 @@ impl Walk<'_> {
     }
 
     fn visit_effect(&mut self, inst: Inst, data: &InstData, tiles: &impl Tiles) {
-        use FrameOperation::*;
         let function = self.function;
         if matches!(data.opcode, Opcode::LifetimeStart | Opcode::LifetimeEnd) {
             return self.plan.lifetimes.push(inst);
@@ -328,38 +327,60 @@ impl Walk<'_> {
         self.epoch += 1;
         self.site = Site::scheduled(self.epoch);
         self.plan.schedule.push(inst);
-        match data.opcode.family() {
-            Family::Calling(Calling::Call | Calling::TryCall) | Family::Terminator(Terminator::TailCall) => {
-                self.plan.notable.push(inst);
-                let callee = function.direct_callee(inst);
-                if callee.is_some_and(|callee| self.module.symbol(callee).attributes().cold) {
-                    self.plan.cold.pop();
-                    self.plan.cold.push(true);
-                }
+        if concerns_frame(data.opcode) {
+            self.plan.notable.push(inst);
+        }
+        if data.opcode.is_call() {
+            if function.direct_callee(inst).is_some_and(|callee| self.module.symbol(callee).attributes().cold) {
+                *self.plan.cold.last_mut().expect("the block has its entry") = true;
             }
-            Family::Calling(Calling::InlineAssembly) | Family::Variadic(Variadic::VaStart) => {
-                self.plan.notable.push(inst)
-            }
-            Family::FrameOperation(operation) => match operation {
-                Alloca | StackSave | StackRestore | Roots | SetPinned | FrameAddress | ReturnAddress => {
-                    self.plan.notable.push(inst)
-                }
-                Pinned | LifetimeStart | LifetimeEnd => {}
-            },
-            // The address of an aggregate result is returned too.
-            Family::Terminator(Terminator::Return)
-                if self.module.signature(function.signature).aggregate_result().is_some() =>
-            {
-                self.read(function.parameters(Block::ENTRY)[0], NOTHING);
-            }
+        } else if data.opcode == Opcode::Switch {
             // Its value will index a table.
-            Family::Terminator(Terminator::Switch) => self.plan.values[data.operand(0)].wide = true,
-            _ => {}
+            self.plan.values[data.operand(0)].wide = true;
+        } else if data.opcode == Opcode::Return
+            && self.module.signature(function.signature).aggregate_result().is_some()
+        {
+            // The address of an aggregate result is returned too.
+            self.read(function.parameters(Block::ENTRY)[0], NOTHING);
         }
         let folds = tiles.effect_folds(function, data);
         for (index, &operand) in function.operands_of(data).iter().enumerate() {
             self.read(operand, folds.get(index).copied().unwrap_or(NOTHING));
         }
+    }
+}
+
+/// Whether the frame's plan must know of an operation.
+#[inline]
+fn concerns_frame(opcode: Opcode) -> bool {
+    use Terminator::*;
+    match opcode.family() {
+        Family::Calling(_) | Family::Variadic(Variadic::VaStart) | Family::Terminator(TailCall) => true,
+        Family::FrameOperation(operation) => operation != FrameOperation::Pinned,
+        Family::Variadic(Variadic::VaArg | Variadic::VaArgAggregate)
+        | Family::Terminator(Jump | Branch | Switch | IndirectJump | Return | Trap | Unreachable)
+        | Family::IntegerBinary(_)
+        | Family::IntegerUnary(_)
+        | Family::Division(_)
+        | Family::HighProduct(_)
+        | Family::Shift(_)
+        | Family::BitOperation(_)
+        | Family::Checked(_)
+        | Family::IntegerCompound(_)
+        | Family::FloatBinary(_)
+        | Family::FloatUnary(_)
+        | Family::FloatSign(_)
+        | Family::Comparison(_)
+        | Family::Choice(_)
+        | Family::Query(_)
+        | Family::Resize(_)
+        | Family::ToFloat(_)
+        | Family::ToInteger(_)
+        | Family::Cast(_)
+        | Family::Addressing(_)
+        | Family::LaneOperation(_)
+        | Family::MemoryOperation(_)
+        | Family::Atomic(_) => false,
     }
 }
 

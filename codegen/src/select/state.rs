@@ -96,7 +96,7 @@ pub struct Buffers {
     facts: Vec<Facts>,
     /// By value, the registers of an `i128`. Empty until there is one.
     pairs: Vec<Option<Pair>>,
-    /// By value, the register whose lowest bit is a `bool` result of a call with an unwind edge. Empty until there is one.
+    /// By value, the register whose lowest bit is a `bool` result of a call with an unwind edge. Often empty.
     raw_flags: Vec<Option<VReg>>,
     /// The arguments of the edges of the terminator at hand.
     pub(super) arguments: Vec<VReg>,
