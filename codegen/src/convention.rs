@@ -5,10 +5,12 @@
 //! more registers than there are, all go to memory, laid out and returned as a C struct of them would be.
 
 use crate::{PReg, RegSet};
-use luffer_ir::{Convention, F32, F64, F80, I64, I128, Piece, Pieces, Signature, SignaturePieces, Type, Types};
+use luffer_ir::{Convention, F32, F64, F80, I64, I128, Signature, Type, Types};
 use smallvec::SmallVec;
 use std::marker::PhantomData;
 use std::ops::Range;
+
+pub use luffer_ir::{Piece, Pieces, SignaturePieces};
 
 /// The alignment of the stack pointer at a call.
 const STACK_ALIGNMENT: u32 = 16;

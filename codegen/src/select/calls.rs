@@ -37,7 +37,7 @@ pub enum CallKind {
 }
 
 /// The virtual registers that hold what the argument registers had on entry.
-pub struct Received([VReg; 64]);
+pub struct Received([VReg; PReg::COUNT]);
 
 impl Received {
     /// The one for a register.
@@ -137,7 +137,7 @@ pub(super) trait Callee<'a>: Calls<'a> {
     #[inline]
     fn receive_registers(&mut self, values: &[Value], results_in_memory: bool) -> Received {
         let (types, signature) = (&self.environment.module.types, self.environment.signature());
-        let (mut received, mut operands) = (Received([VReg::NONE; 64]), Operands::new());
+        let (mut received, mut operands) = (Received([VReg::NONE; PReg::COUNT]), Operands::new());
         let mut receive = |this: &mut Self, register: PReg, to: VReg, ty: Type| {
             let vreg = &mut received.0[register.index()];
             if *vreg == VReg::NONE {
