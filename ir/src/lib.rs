@@ -29,7 +29,6 @@ mod module;
 mod odds;
 mod opcode;
 mod order;
-mod ordered_map;
 mod passing;
 mod signature;
 mod ssa;
@@ -65,7 +64,6 @@ pub use module::{Initializer, Module};
 pub use odds::Odds;
 pub use opcode::{Effect, Family, Opcode, OpcodeInfo, Payload, TypeRule, family};
 pub use order::{Order, order_words};
-pub use ordered_map::{OrderedKey, OrderedMap};
 pub use signature::{Convention, Extension, Parameter, Piece, Pieces, RegisterPassing, Signature, SignaturePieces};
 pub use ssa::SsaBuilder;
 pub use symbol::{
