@@ -3,10 +3,9 @@
 //! A path is tried once and a file read once. A file that has an include guard or `#pragma once` is not even
 //! entered a second time.
 
+use bstr::ByteSlice;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -110,7 +109,7 @@ pub struct Includes {
     files: Vec<File>,
     by_path: HashMap<OsString, Option<usize>>,
     /// By device and inode, so that `#pragma once` sees through links and `..`.
-    by_identity: HashMap<(u64, u64), usize>,
+    by_identity: HashMap<Identity, usize>,
     stack: Vec<OpenFile>,
     entered: usize,
     forced_read: usize,
@@ -206,11 +205,11 @@ impl Includes {
         }
         let file = match options.streams.open(path, FILE_SIZE_LIMIT + 1)? {
             None => None,
-            Some((opened, metadata)) => Some(match self.by_identity.get(&(metadata.dev(), metadata.ino())) {
+            Some((opened, metadata)) => Some(match self.by_identity.get(&identity(path, &metadata)) {
                 Some(&known) => known,
                 None => {
                     let file = self.add_file(prepare(read_limited(opened, metadata.len())?, options));
-                    self.by_identity.insert((metadata.dev(), metadata.ino()), file);
+                    self.by_identity.insert(identity(path, &metadata), file);
                     file
                 }
             }),
@@ -235,10 +234,10 @@ impl Includes {
     }
 
     fn search(&mut self, name: &Path, first_directory: usize, options: &Options) -> Result<Option<Found>, String> {
-        let bytes = name.as_os_str().as_bytes();
-        let folder = bytes.iter().position(|&byte| byte == b'/').map(|end| OsStr::from_bytes(&bytes[..end]));
+        let bytes = name.as_os_str().as_encoded_bytes();
+        let folder = bytes.iter().position(|&byte| byte == b'/').map(|end| bytes[..end].to_os_str_lossy());
         for index in first_directory..self.directories.len() {
-            if folder.is_some_and(|folder| self.directories[index].lacks(folder)) {
+            if folder.as_ref().is_some_and(|folder| self.directories[index].lacks(folder)) {
                 continue;
             }
             let Directory { path, system, .. } = &self.directories[index];
@@ -465,7 +464,7 @@ impl Preprocessor {
 
     /// Reads `"name"` or `<name>`, as written or as the expansion of macros.
     pub(super) fn header_name(&mut self) -> Option<HeaderName> {
-        let named = |bytes: &[u8], angled| Some(HeaderName { path: OsStr::from_bytes(bytes).into(), angled });
+        let named = |bytes: &[u8], angled| Some(HeaderName { path: bytes.to_path_lossy().into(), angled });
         if self.pending.is_empty()
             && let Some(written) = self.lexer.header_name()
         {
@@ -493,4 +492,21 @@ impl Preprocessor {
         spell(&tokens, &self.session.symbols, &mut text);
         named(&text, true)
     }
+}
+
+/// What all paths to one file have in common.
+#[cfg(unix)]
+type Identity = (u64, u64);
+#[cfg(not(unix))]
+type Identity = PathBuf;
+
+#[cfg(unix)]
+fn identity(_: &Path, metadata: &std::fs::Metadata) -> Identity {
+    use std::os::unix::fs::MetadataExt;
+    (metadata.dev(), metadata.ino())
+}
+
+#[cfg(not(unix))]
+fn identity(path: &Path, _: &std::fs::Metadata) -> Identity {
+    path.canonicalize().unwrap_or_else(|_| path.into())
 }
