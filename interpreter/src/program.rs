@@ -24,6 +24,13 @@ pub(crate) enum Target {
     Missing(Symbol),
 }
 
+/// Who runs a function.
+enum Callee {
+    Own(Target),
+    /// The host does, at this address, which is null for a weak function that nothing defines.
+    Host(u64),
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum SlotUse {
     Unused,
@@ -163,9 +170,9 @@ impl<'a> Program<'a> {
                 _ if !data.is_defined() && mentions[symbol] == Mention::Never && module.body(symbol).is_none() => 0,
                 SymbolKind::Global(global) if global.thread_local => 0,
                 SymbolKind::Global(_) => self.place_global(&mut self.lock().memory, symbol)?,
-                SymbolKind::Function { .. } => match self.target_of(symbol) {
-                    Err(address) => address.into(),
-                    Ok(target) => {
+                SymbolKind::Function { .. } => match self.callee(symbol) {
+                    Callee::Host(address) => address.into(),
+                    Callee::Own(target) => {
                         self.targets.insert(own as u64, target);
                         entries.extend((mentions[symbol] == Mention::AddressTaken).then_some((symbol, target)));
                         own
@@ -187,18 +194,17 @@ impl<'a> Program<'a> {
         Ok(())
     }
 
-    /// What a call of the function does, or else its address in the host.
-    fn target_of(&self, symbol: Symbol) -> Result<Target, u64> {
+    fn callee(&self, symbol: Symbol) -> Callee {
         let data = self.module.symbol(symbol);
         if data.is_defined() {
-            return Ok(Target::Body(symbol));
+            return Callee::Own(Target::Body(symbol));
         }
         match (Routine::named(data.name()), self.resolve(data.name())) {
-            (Some(routine), _) => Ok(Target::Library(symbol, routine)),
-            (_, Some(address)) => Err(address),
-            _ if self.module.body(symbol).is_some() => Ok(Target::Body(symbol)),
-            _ if data.linkage == Linkage::Weak => Err(0),
-            _ => Ok(Target::Missing(symbol)),
+            (Some(routine), _) => Callee::Own(Target::Library(symbol, routine)),
+            (_, Some(address)) => Callee::Host(address),
+            _ if self.module.body(symbol).is_some() => Callee::Own(Target::Body(symbol)),
+            _ if data.linkage == Linkage::Weak => Callee::Host(0),
+            _ => Callee::Own(Target::Missing(symbol)),
         }
     }
 
