@@ -36,6 +36,7 @@ impl Handling {
 }
 
 /// What becomes of a language's exception.
+#[allow(clippy::large_enum_variant, reason = "a throw allocates nothing")]
 pub(crate) enum Fate {
     /// It goes straight to a pad, with these registers, by way of this landing routine.
     Lands(Registers, usize),
