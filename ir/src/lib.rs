@@ -28,7 +28,6 @@ mod migrate;
 mod module;
 mod odds;
 mod opcode;
-mod order;
 mod passing;
 mod signature;
 mod ssa;
@@ -63,7 +62,6 @@ pub use loops::Loops;
 pub use module::{Initializer, Module};
 pub use odds::Odds;
 pub use opcode::{Effect, Family, Opcode, OpcodeInfo, Payload, TypeRule, family};
-pub use order::{Order, order_words};
 pub use signature::{Convention, Extension, Parameter, Piece, Pieces, RegisterPassing, Signature, SignaturePieces};
 pub use ssa::SsaBuilder;
 pub use symbol::{

@@ -11,7 +11,7 @@ use crate::unit::{Place, Places, UnitId};
 use crate::{JitError, Strategy, load, os, stack};
 use hashbrown::HashSet;
 use luffer_ir::{
-    BOOL, Block, Cfg, Condition, Edge, Extract, Function, I64, Inlining, InstData, Linkage, Module, Opcode, Order, PTR,
+    BOOL, Block, Cfg, Condition, Edge, Extract, Function, I64, Inlining, InstData, Linkage, Module, Opcode, PTR,
     Signature, SignatureId, Symbol, Value,
 };
 use std::collections::VecDeque;
@@ -152,7 +152,7 @@ fn add_counters(function: &mut Function, cell: &Cell, notify: (Symbol, Signature
         let targets = function.edges(block).iter().map(|edge| edge.target);
         counted.extend(targets.filter(|&target| cfg.position(target) <= cfg.position(block)));
     }
-    counted.order();
+    counted.sort_unstable();
     counted.dedup();
     counted.into_iter().for_each(|block| add_counter(function, block, cell, notify));
 }

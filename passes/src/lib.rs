@@ -10,9 +10,6 @@ mod arguments;
 mod compact;
 mod constant_globals;
 mod copies;
-mod cursor {
-    pub(crate) use luffer_ir::Cursor;
-}
 mod effects;
 mod inline;
 mod library;

@@ -15,6 +15,7 @@ fn text_survives_the_binary_form() {
 #[test]
 fn a_stored_file_opens_whole() {
     assert_eq!(from_binary("a.lirb", include_bytes!("stored/version-1.lirb")).unwrap().to_string(), VERSION_1_MIGRATED);
+    assert_eq!(from_binary("a.lirb", include_bytes!("stored/version-2.lirb")).unwrap().to_string(), NEWEST);
 }
 
 #[test]

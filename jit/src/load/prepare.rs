@@ -6,8 +6,8 @@ use crate::tiers::{self, Source};
 use crate::{JitError, Strategy, os};
 use luffer_codegen::{CompiledModule, Platform, Referent};
 use luffer_ir::{
-    Convention, F80, Function, HandleMap, I32, I128, Initializer, Linkage, Module, Order, Signature, SignatureId,
-    Symbol, SymbolData, SymbolKind,
+    Convention, F80, Function, HandleMap, I32, I128, Initializer, Linkage, Module, Signature, SignatureId, Symbol,
+    SymbolData, SymbolKind,
 };
 use luffer_object_emit::Exceptions;
 use std::sync::Arc;
@@ -185,8 +185,8 @@ fn split(module: &mut Module) -> (Module, Vec<Symbol>) {
     let labelled = module.bodies().filter(|body| !body.labels.is_empty() && !module.symbol(body.symbol).is_defined());
     let mut copied: Vec<Symbol> =
         labelled.map(|body| body.symbol).chain(tiers::inlinable(module, &pinned, false)).collect();
-    pinned.order();
-    copied.order();
+    pinned.sort_unstable();
+    copied.sort_unstable();
 
     let functions: Vec<Symbol> = module.bodies().map(|body| body.symbol).collect();
     let bodies: Vec<_> = functions.iter().filter_map(|&symbol| module.take_body(symbol)).collect();

@@ -1,8 +1,8 @@
 //! A loop's counters, and the number of rounds that it makes.
 
 use super::Nest;
+use crate::Cursor;
 use crate::analysis::{comparison_on_edge, edges_above, range};
-use crate::cursor::Cursor;
 use luffer_ir::{
     BOOL, Block, Condition, Definition, Extension, Flags, Function, I64, Loop, Opcode, PTR, Predecessor, Type, Value,
 };
@@ -310,7 +310,7 @@ fn counter(function: &Function, parameter: Value, start: Value, next: Value) -> 
         return None;
     }
     let step = function.signed_constant(data.operand(1)).filter(|&step| step != 0 && i32::try_from(step).is_ok())?;
-    let is_signed = data.flags.has(Flags::NO_SIGNED_WRAP);
+    let is_signed = data.flags().has(Flags::NO_SIGNED_WRAP);
     let is_unsigned = is_signed && step > 0 && range(function, start).signed.0 >= 0;
     Some(Counter { parameter, start, next, step, is_signed, is_unsigned })
 }

@@ -74,7 +74,7 @@ fn tests_walking_pointer(function: &Function, nest: &Nest, this: Loop, edge: u32
     let uses_it = |&inst: &Inst| {
         let data = function.data(inst);
         matches!(data.opcode, Opcode::Load | Opcode::Store)
-            && !data.flags.has(Flags::VOLATILE | Flags::MAY_TRAP)
+            && !data.flags().has(Flags::VOLATILE | Flags::MAY_TRAP)
             && data.operand(0) == pointer
             && is_near(data.offset().into())
             && nest.runs_every_round(this, function.block_of(inst))

@@ -6,8 +6,8 @@
 use super::Nest;
 use super::counting::{Counted, divide};
 use crate::Context;
+use crate::Cursor;
 use crate::analysis::Aliases;
-use crate::cursor::Cursor;
 use luffer_ir::{BOOL, Condition, Flags, Function, I64, Inst, InstData, Opcode, PTR, Predecessor, Value};
 use smallvec::SmallVec;
 
@@ -27,7 +27,7 @@ impl Progress {
         let defined = blocks.iter().flat_map(|&block| function.parameters(block)).copied().chain(results);
         let mut steps: Vec<_> =
             defined.map(|value| (value, counted.counter(value).map(|counter| counter.step))).collect();
-        luffer_ir::Order::order(&mut steps[..]);
+        steps.sort_unstable();
         let mut progress = Self { steps };
         let writes: SmallVec<[Inst; 8]> =
             nest.insts(function, counted.this).filter(|&inst| function.data(inst).writes_memory()).collect();

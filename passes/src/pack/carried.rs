@@ -7,7 +7,7 @@ use super::{Lanes, address, is_lanewise};
 use crate::Context;
 use crate::analysis::{Aliases, UseCounts};
 use crate::loops::split_edge;
-use luffer_ir::{Block, Cfg, F32, F64, Function, I32, Inst, InstData, Opcode, Order, Predecessor, Type, Value};
+use luffer_ir::{Block, Cfg, F32, F64, Function, I32, Inst, InstData, Opcode, Predecessor, Type, Value};
 
 /// The most parameters and instructions of a loop that is looked at.
 const MOST_PARAMETERS: usize = 24;
@@ -98,7 +98,7 @@ fn find_groups(function: &Function, context: &Context<'_>, latch: Predecessor) -
         Some(((function.type_of(each.next), base, offset), each))
     };
     let mut candidates: Vec<_> = computed.filter(is_private).filter_map(with_address).collect();
-    candidates.order_by(|&((ty, base, offset), _)| (ty.bits(), ty.is_float(), base, offset));
+    candidates.sort_by_key(|&((ty, base, offset), _)| (ty.bits(), ty.is_float(), base, offset));
     let mut rest = &candidates[..];
     while let Some(&((ty, ..), _)) = rest.first() {
         let lanes = (16 / ty.bytes()) as usize;

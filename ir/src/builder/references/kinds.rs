@@ -3,7 +3,7 @@
 //! A pointer does if it comes from a reference. An integer that comes from one is most often a number, such as the sum
 //! of two tagged integers, so it follows the object only on its way to becoming a pointer.
 
-use crate::{Cfg, Function, HandleMap, I64, Inst, Opcode, Order, PTR, SsaBuilder, Value};
+use crate::{Cfg, Function, HandleMap, I64, Inst, Opcode, PTR, SsaBuilder, Value};
 
 /// A value's kind only ever rises, in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -142,14 +142,14 @@ fn reached(count: usize, sources: &[Value], flows: &[Flow], follows: impl Fn(&Fl
 /// The kind of each value of a function in SSA form.
 pub(super) fn classify(function: &Function, cfg: &Cfg, marked: &[Value]) -> Kinds {
     let (count, mut flows) = (function.value_count(), flows(function, cfg));
-    flows.order_by(|flow| flow.from);
+    flows.sort_by_key(|flow| flow.from);
     let is_marked = reached(count, marked, &[], |_| false);
     let is_reference = reached(count, marked, &flows, |flow| matches!(flow.step, Step::Copy | Step::ToPointer));
     // Where a reference meets a number, it is a tagged one.
     let is_address = |value: Value| !is_reference[value] && function.type_of(value) != PTR;
 
     let mut backward = flows.clone();
-    backward.order_by(|flow| flow.to);
+    backward.sort_by_key(|flow| flow.to);
     let converted = flows.iter().filter(|flow| flow.step == Step::ToPointer && is_address(flow.from));
     let (mut shares, waiting) =
         (HandleMap::filled(count, Share::Nothing), converted.map(|flow| (flow.from, Share::Whole)).collect());
@@ -198,10 +198,10 @@ pub(super) fn contents(function: &Function, cfg: &Cfg, ssa: &SsaBuilder, marked:
         flows.push(Flow { from, to, step: Step::Copy });
         sources.extend((is_marked[value] && !is_write).then_some(from));
     }
-    flows.order_by(|flow| flow.from);
+    flows.sort_by_key(|flow| flow.from);
     let converted: Vec<_> = flows.iter().filter(|flow| flow.step == Step::ToPointer).map(|flow| flow.from).collect();
     let mut backward: Vec<_> = flows.iter().map(|flow| Flow { from: flow.to, to: flow.from, ..*flow }).collect();
-    backward.order_by(|flow| flow.from);
+    backward.sort_by_key(|flow| flow.from);
     let may_be_address =
         reached(count, &converted, &backward, |flow| !matches!(flow.step, Step::Scale | Step::Displace));
     let is_pointer = |value: Value| value.index() < function.value_count() && function.type_of(value) == PTR;

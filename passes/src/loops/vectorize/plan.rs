@@ -103,7 +103,7 @@ fn total_cost(function: &Function, steps: &[Step], lanes: u32) -> Option<u32> {
             (ShiftLeft | UnsignedShiftRight, 8) | (CopySign, _) => 3,
             (UnsignedDiv, _) => 2,
             (Select | RotateLeft | RotateRight, _) => 3,
-            (FloatToSigned, _) if !data.flags.has(Flags::IN_RANGE) => 5,
+            (FloatToSigned, _) if !data.flags().has(Flags::IN_RANGE) => 5,
             (Compare, _) if !data.condition().is_signed() && !data.condition().is_equality() => 3,
             (ZeroExtend | SignExtend | Truncate, _) => 0,
             _ => 1,

@@ -58,7 +58,7 @@ pub(super) fn short_reciprocal(function: &Function, division: &InstData) -> Opti
 
 /// The width of the lanes that a conversion gives, if its integer side can be an `i32`.
 fn converted_bits(data: &InstData, from: Type, to: Type) -> Option<u32> {
-    let is_in_range = data.flags.has(Flags::IN_RANGE);
+    let is_in_range = data.flags().has(Flags::IN_RANGE);
     let fits = match data.opcode {
         Opcode::SignedToFloat => from.bits() <= 32,
         Opcode::UnsignedToFloat => from.bits() < 32,
