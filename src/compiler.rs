@@ -68,7 +68,7 @@ impl Compiler {
 
     /// Writes what [`Compiler::generate`] gave as a relocatable ELF object.
     pub fn write_object(&self, module: &Module, compiled: &CompiledModule) -> Result<Vec<u8>, Error> {
-        Ok(luffer_object_emit::write_object(module, compiled, self.target.platform(), &self.object_options())?)
+        Ok(luffer_object_emit::write_object(module, compiled, &*self.target, &self.object_options())?)
     }
 
     fn object_options(&self) -> ObjectOptions {
@@ -79,8 +79,8 @@ impl Compiler {
     /// Writes what [`Compiler::generate`] gave as assembly text, for GNU as or clang.
     #[cfg(feature = "assembly")]
     pub fn write_assembly(&self, module: &Module, compiled: &CompiledModule) -> Result<String, Error> {
-        let (platform, options) = (self.target.platform(), self.object_options());
-        Ok(luffer_object_emit::write_assembly(module, compiled, platform, &options, target::DISASSEMBLER)?)
+        let (target, options) = (&*self.target, self.object_options());
+        Ok(luffer_object_emit::write_assembly(module, compiled, target, &options, target::DISASSEMBLER)?)
     }
 
     /// Runs the passes over a module.

@@ -1,8 +1,8 @@
 //! The JIT, with Luffer's compiler behind it.
 
 use crate::{Compiler, Cpu, Error, JitError, JitOptions, Level, Module, Options, RelocationModel, Triple};
-use luffer_codegen::{CompiledModule, Platform};
-use luffer_jit::{Backend, Compile, CompileError, Engine};
+use luffer_codegen::CompiledModule;
+use luffer_jit::{Backend, Compile, CompileError, Engine, Platform};
 
 /// Compiles modules into this process. Its operations are those of the [`Engine`] that it reads as.
 ///
@@ -49,7 +49,7 @@ impl std::ops::Deref for Jit {
 
 struct Compilers {
     options: Options,
-    platform: &'static dyn Platform,
+    platform: Platform,
 }
 
 impl Compilers {
@@ -65,7 +65,7 @@ impl Compilers {
         if !crate::target::runs_here(cpu) {
             return Err(JitError::Processor(format!("{cpu:?}")).into());
         }
-        let platform = crate::target::choose(&options)?.platform();
+        let platform = Platform::of(&*crate::target::choose(&options)?).ok_or(JitError::UnsupportedHost)?;
         Ok(Box::new(Self { options, platform }))
     }
 }
@@ -73,7 +73,7 @@ impl Compilers {
 #[expect(unsafe_code, reason = "the JIT trusts its compiler")]
 // SAFETY: `for_host` refuses any other machine, and the code comes from that one's back end.
 unsafe impl Backend for Compilers {
-    fn platform(&self) -> &'static dyn Platform {
+    fn platform(&self) -> Platform {
         self.platform
     }
 

@@ -8,7 +8,7 @@ use luffer_ir::{ExceptionTable, FileId, HandleMap, Holding, Location, SourceLoca
 /// How a field in the code reaches what it names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
-    /// By its distance from the field.
+    /// By its own address.
     Direct,
     /// As the target of a call or jump, through a stub if need be.
     Call,
@@ -16,7 +16,7 @@ pub enum Access {
     Got,
     /// Through a table entry that holds a thread-local's offset from the thread pointer.
     ThreadOffsetInGot,
-    /// Through a thread-local's descriptor, which is the argument of [`Referent::THREAD_ADDRESS`].
+    /// Through a thread-local's descriptor, which is the argument of [`Referent::ThreadAddress`].
     ThreadDescriptor,
     /// By a thread-local's offset from the thread pointer.
     ThreadOffset,
@@ -29,18 +29,29 @@ pub enum Referent {
     Symbol(Symbol),
     /// A function of the C library or of libgcc, such as `memcpy` or `__divti3`.
     Helper(&'static str),
+    /// The function that turns a thread-local's descriptor into this thread's address of it.
+    ThreadAddress,
 }
 
-impl Referent {
-    /// The helper that turns a thread-local's descriptor into this thread's address of it.
-    pub const THREAD_ADDRESS: Referent = Referent::Helper("__tls_get_addr");
+impl From<Symbol> for Referent {
+    fn from(symbol: Symbol) -> Self {
+        Self::Symbol(symbol)
+    }
 }
+
+/// The shape of a field: which bits of an instruction take which bits of a value. Each target numbers its own kinds,
+/// and only its [`InstructionSet`](crate::InstructionSet) and [`ObjectFormat`](crate::ObjectFormat) read them. An
+/// address that takes several instructions has a relocation for each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RelocationKind(pub u16);
 
 /// A field in the code that a linker fills.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Relocation {
     /// Where the field is.
     pub offset: u32,
+    /// Its shape.
+    pub kind: RelocationKind,
     /// How it reaches the referent.
     pub access: Access,
     /// What it names.
@@ -146,7 +157,7 @@ pub struct CompiledFunction {
     pub relocations: Vec<Relocation>,
     /// Each of the function's label symbols, with its offset. One that is missing has offset 0.
     pub labels: Vec<(Symbol, u32)>,
-    /// How the frame changes, starting from [`Platform::entry_rules`](crate::Platform::entry_rules).
+    /// How the frame changes, starting from the [`entry_rules`](crate::InstructionSet::entry_rules).
     pub frame: Vec<FrameRecord>,
     /// The instructions that may trap.
     pub traps: Vec<TrapRecord>,

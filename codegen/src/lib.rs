@@ -16,7 +16,7 @@ mod local;
 mod machine;
 mod moves;
 mod operand;
-mod process;
+mod platform;
 mod register;
 pub mod select;
 mod sink;
@@ -31,20 +31,17 @@ mod tests;
 
 pub use compiled::{
     Access, CompiledFunction, CompiledModule, FrameRecord, FrameRule, LandingPad, LineRecord, Referent, Relocation,
-    StackMap, TrapRecord, VariableRecord,
+    RelocationKind, StackMap, TrapRecord, VariableRecord,
 };
 pub use driver::{Driver, Stages};
 pub use environment::Environment;
 pub use listing::{Disassembler, Names, Statement};
 pub use machine::MachineFunction;
 pub use operand::{Constraint, Effects, Operand, Role};
-pub use process::{Process, Routine, SignalFrame};
+pub use platform::{FrameRegisters, Host, InstructionSet, ObjectFormat, Reach, Routine, SignalFrame};
 pub use register::{Class, Classes, Kind, Location, PReg, PartlySaved, RegSet, Registers, VReg};
 pub use sink::{Block, Edge, Emitter, Entry, Frame, Label, Sink, Site};
 pub use size::{Size, is_scalar_integer, kind_of, size_of};
 pub use slots::Slots;
 pub use spot::SpotSink;
-pub use target::{
-    Allocator, CodegenError, CodegenOptions, Explanation, FrameRegisters, FunctionCompiler, Platform, RelocationModel,
-    Target,
-};
+pub use target::{Allocator, CodegenError, CodegenOptions, Explanation, FunctionCompiler, RelocationModel, Target};

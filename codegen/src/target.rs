@@ -1,9 +1,9 @@
 //! What the rest of Luffer asks of an instruction set.
 //!
-//! A [`Target`] compiles functions. Its [`Platform`] has the numbers and the scraps of machine code that the object
-//! writer and the JIT need, so that neither knows an instruction or a register.
+//! A [`Target`] compiles functions. Its [`InstructionSet`], [`ObjectFormat`] and [`Host`] have the numbers and the
+//! scraps of machine code that the object writer and the JIT need, so that neither knows an instruction or a register.
 
-use crate::{Access, CompiledFunction, FrameRule};
+use crate::{Access, CompiledFunction, Host, InstructionSet, ObjectFormat};
 use luffer_ir::{Attributes, Function, Linkage, Module, RegisterPassing, Symbol, SymbolKind, TlsModel, Visibility};
 
 /// Where code is going to live, which decides how it reaches symbols.
@@ -125,8 +125,16 @@ pub trait Target: RegisterPassing + Send + Sync {
     /// A compiler for one thread.
     fn function_compiler(&self) -> Box<dyn FunctionCompiler>;
 
-    /// What linkers and unwinders need to know.
-    fn platform(&self) -> &'static dyn Platform;
+    /// What loaders and unwinders need to know of its code.
+    fn instruction_set(&self) -> &'static dyn InstructionSet;
+
+    /// What the object writer needs to know.
+    fn object_format(&self) -> &'static dyn ObjectFormat;
+
+    /// What the JIT needs to know. A target that only writes objects has none.
+    fn host(&self) -> Option<&'static dyn Host> {
+        None
+    }
 }
 
 /// Compiles one function after another, and keeps its buffers from each to the next.
@@ -157,48 +165,4 @@ pub struct Explanation {
     pub roots: Vec<luffer_ir::Inst>,
     /// The registers and slots that each value is written to or read from. Only the global allocator keeps them.
     pub places: Option<Vec<(luffer_ir::Value, Vec<String>)>>,
-}
-
-/// The DWARF numbers of the registers that unwinding depends on.
-#[derive(Clone, Copy, Debug)]
-pub struct FrameRegisters {
-    /// The stack pointer.
-    pub stack_pointer: u16,
-    /// The frame pointer.
-    pub frame_pointer: u16,
-    /// The column that holds the return address, and in a signal's context the program counter.
-    pub return_address: u16,
-    /// Those that a function leaves as it found them, less the stack pointer.
-    pub callee_saved: &'static [u16],
-}
-
-/// What linking and unwinding need to know of a 64-bit little-endian target.
-pub trait Platform: crate::Process {
-    /// ELF's `e_machine`.
-    fn elf_machine(&self) -> u16;
-
-    /// The ELF relocation for a field in code, given the function's bytes before the field.
-    fn elf_relocation(&self, access: Access, before: &[u8]) -> u32;
-
-    /// The ELF relocation for a field in data of 4 or 8 bytes, which holds an address or a distance from itself.
-    fn elf_data_relocation(&self, size: u8, relative: bool) -> u32;
-
-    /// The ELF relocation for 8 bytes of debugging information that hold a thread-local's offset in its module.
-    fn elf_thread_offset_relocation(&self) -> u32;
-
-    /// A byte to put between functions, which faults if it is run.
-    fn padding(&self) -> u8;
-
-    /// An instruction that raises `SIGILL`.
-    fn trap_instruction(&self) -> &'static [u8];
-
-    /// The registers that unwinding depends on.
-    fn frame_registers(&self) -> FrameRegisters;
-
-    /// The rules in force at a function's first instruction.
-    fn entry_rules(&self) -> &'static [FrameRule];
-
-    /// Fills the field at `offset` of `code` with the distance from it to what it reaches, addend included.
-    /// Returns false, and changes nothing, if that is too far.
-    fn patch(&self, code: &mut [u8], offset: usize, distance: i64) -> bool;
 }

@@ -13,7 +13,8 @@ mod inline_asm;
 mod inst;
 #[cfg(feature = "listing")]
 pub mod listing;
-pub mod runtime;
+mod relocation;
+mod runtime;
 mod select;
 
 use emit::Emitter;
@@ -21,7 +22,8 @@ use frame::{FramePlan, Needs};
 use inst::Inst;
 use luffer_codegen::select::{Buffers, Output, Plan, Tiles};
 use luffer_codegen::{
-    CodegenError, CompiledFunction, Driver, Environment, FunctionCompiler, PReg, Platform, Registers, Stages, Target,
+    CodegenError, CompiledFunction, Driver, Environment, FunctionCompiler, Host, InstructionSet, ObjectFormat, PReg,
+    Registers, Stages, Target,
 };
 use luffer_ir::{Cfg, Family, Opcode, RegisterPassing, Signature, SignaturePieces, Type, Types};
 use select::Tiler;
@@ -110,8 +112,16 @@ impl Target for X86_64 {
         Box::new(Driver::new(Compiler { features: self.features, frame: FramePlan::default() }))
     }
 
-    fn platform(&self) -> &'static dyn Platform {
-        &runtime::Linux
+    fn instruction_set(&self) -> &'static dyn InstructionSet {
+        &runtime::Instructions
+    }
+
+    fn object_format(&self) -> &'static dyn ObjectFormat {
+        &relocation::Elf
+    }
+
+    fn host(&self) -> Option<&'static dyn Host> {
+        Some(&runtime::Linux)
     }
 }
 

@@ -1,11 +1,16 @@
-//! What linkers, unwinders and signal handlers need to know of x86-64 Linux.
+//! What loaders, unwinders and signal handlers need to know of x86-64 Linux.
 
-use luffer_codegen::{Access, FrameRecord, FrameRegisters, FrameRule, Platform, Process, Routine, SignalFrame};
+use crate::relocation;
+use luffer_codegen::{
+    FrameRecord, FrameRegisters, FrameRule, Host, InstructionSet, Reach, RelocationKind, Routine, SignalFrame,
+};
 use luffer_ir::{Pieces, Type, Types};
 
 /// The DWARF number of each integer register, in hardware order. `xmm0` is 17, and the others follow it.
 pub const DWARF_REGISTERS: [u16; 16] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
 
+const RAX: u16 = 0;
+const RDX: u16 = 1;
 const RDI: u16 = 5;
 const RBP: u16 = 6;
 const RSP: u16 = 7;
@@ -14,42 +19,10 @@ const BREAKPOINT: u8 = 0xcc;
 /// The offset of `uc_mcontext.gregs` in a `ucontext_t`.
 const CONTEXT_REGISTERS: usize = 40;
 
-/// x86-64 Linux, as the System V ABI describes it.
-#[derive(Clone, Copy, Debug)]
-pub struct Linux;
+/// x86-64 itself.
+pub(crate) struct Instructions;
 
-impl Platform for Linux {
-    fn elf_machine(&self) -> u16 {
-        62 // EM_X86_64
-    }
-
-    fn elf_relocation(&self, access: Access, before: &[u8]) -> u32 {
-        match (access, before) {
-            (Access::Direct, _) => 2, // R_X86_64_PC32
-            (Access::Call, _) => 4,   // R_X86_64_PLT32
-            // A linker may turn a 64-bit `mov` into `lea`, and an indirect call or jump into a direct one.
-            (Access::Got, [.., 0x48 | 0x4c, 0x8b, _]) => 42, // R_X86_64_REX_GOTPCRELX
-            (Access::Got, [.., 0xff, 0x15 | 0x25]) => 41,    // R_X86_64_GOTPCRELX
-            (Access::Got, _) => 9,                           // R_X86_64_GOTPCREL
-            (Access::ThreadDescriptor, _) => 19,             // R_X86_64_TLSGD
-            (Access::ThreadOffsetInGot, _) => 22,            // R_X86_64_GOTTPOFF
-            (Access::ThreadOffset, _) => 23,                 // R_X86_64_TPOFF32
-        }
-    }
-
-    fn elf_data_relocation(&self, size: u8, relative: bool) -> u32 {
-        match (size, relative) {
-            (8, false) => 1,  // R_X86_64_64
-            (8, true) => 24,  // R_X86_64_PC64
-            (_, false) => 10, // R_X86_64_32
-            (_, true) => 2,   // R_X86_64_PC32
-        }
-    }
-
-    fn elf_thread_offset_relocation(&self) -> u32 {
-        17 // R_X86_64_DTPOFF64
-    }
-
+impl InstructionSet for Instructions {
     fn padding(&self) -> u8 {
         BREAKPOINT
     }
@@ -64,6 +37,7 @@ impl Platform for Linux {
             frame_pointer: RBP,
             return_address: RIP,
             callee_saved: &[3, RBP, 12, 13, 14, 15],
+            pad_arguments: [RAX, RDX],
         }
     }
 
@@ -71,25 +45,25 @@ impl Platform for Linux {
         &[FrameRule::Address(RSP, 8), FrameRule::Saved(RIP, -8)]
     }
 
-    fn patch(&self, code: &mut [u8], offset: usize, distance: i64) -> bool {
-        i32::try_from(distance).map(|near| code[offset..offset + 4].copy_from_slice(&near.to_le_bytes())).is_ok()
+    fn reach(&self) -> Reach {
+        Reach { calls: i32::MAX as u64, addresses: i32::MAX as u64 }
     }
-}
 
-/// Adds an instruction to a routine, with the rules that hold after it.
-fn put(routine: &mut Routine, bytes: &[u8], rules: &[FrameRule]) {
-    routine.bytes.extend_from_slice(bytes);
-    let offset = routine.bytes.len() as u32;
-    routine.frame.extend(rules.iter().map(|&rule| FrameRecord { offset, rule }));
-}
+    fn patch(&self, kind: RelocationKind, field: &mut [u8], place: u64, value: u64) -> bool {
+        let number = if self.is_distance(kind) { value.wrapping_sub(place) } else { value };
+        i32::try_from(number as i64).map(|number| field[..4].copy_from_slice(&number.to_le_bytes())).is_ok()
+    }
 
-impl Process for Linux {
+    fn is_distance(&self, kind: RelocationKind) -> bool {
+        kind != relocation::TPOFF32
+    }
+
     fn jump_size(&self) -> usize {
         8
     }
 
-    fn write_jump(&self, code: &mut [u8], distance: i64) {
-        let [a, b, c, d] = ((distance - 6) as i32).to_le_bytes();
+    fn write_jump(&self, code: &mut [u8], place: u64, pointer: u64) {
+        let [a, b, c, d] = distance(place + 6, pointer);
         code[..8].copy_from_slice(&[0xff, 0x25, a, b, c, d, BREAKPOINT, BREAKPOINT]); // jmp [rip + distance]
     }
 
@@ -102,13 +76,29 @@ impl Process for Linux {
         };
         (1..=bytes.div_ceil(STRIDE)).flat_map(probe).collect()
     }
+}
 
+fn distance(from: u64, to: u64) -> [u8; 4] {
+    i32::try_from(to.wrapping_sub(from) as i64).expect("it is within reach").to_le_bytes()
+}
+
+/// Adds an instruction to a routine, with the rules that hold after it.
+fn put(routine: &mut Routine, bytes: &[u8], rules: &[FrameRule]) {
+    routine.bytes.extend_from_slice(bytes);
+    let offset = routine.bytes.len() as u32;
+    routine.frame.extend(rules.iter().map(|&rule| FrameRecord { offset, rule }));
+}
+
+/// x86-64 Linux, as the System V ABI describes it.
+pub(crate) struct Linux;
+
+impl Host for Linux {
     fn lazy_entry_size(&self) -> usize {
         16
     }
 
-    fn write_lazy_entry(&self, code: &mut [u8], token: u64, distance: i64) {
-        let [a, b, c, d] = ((distance - 15) as i32).to_le_bytes();
+    fn write_lazy_entry(&self, code: &mut [u8], place: u64, token: u64, routine: u64) {
+        let [a, b, c, d] = distance(place + 15, routine);
         code[..2].copy_from_slice(&[0x49, 0xbb]); // mov r11, token
         code[2..10].copy_from_slice(&token.to_le_bytes());
         code[10..16].copy_from_slice(&[0xe9, a, b, c, d, BREAKPOINT]); // jmp routine
@@ -127,7 +117,7 @@ impl Process for Linux {
         put(&[0x48, 0x83, 0xc4, 0x80], &[]); // add rsp, -128
         (0..8).for_each(|number| put(&move_vector(0x11, number), &[])); // movups [rsp + 16 n], xmm n
         put(&[0x4c, 0x89, 0xdf, 0x48, 0x8d, 0x75, 0x08], &[]); // mov rdi, r11; lea rsi, [rbp + 8]
-        put(&self.stack_probe(probed), &[]);
+        put(&Instructions.stack_probe(probed), &[]);
         put(&[0x48, 0xb8], &[]); // mov rax, resolve
         put(&resolve.to_le_bytes(), &[]);
         put(&[0xff, 0xd0, 0x49, 0x89, 0xc3], &[]); // call rax; mov r11, rax
@@ -156,7 +146,7 @@ impl Process for Linux {
         let mut put = |bytes: &[u8], rules: &[FrameRule]| put(&mut routine, bytes, rules);
         put(&[0x48, 0x89, 0xf0, 0x31, 0xd2], &[]); // mov rax, rsi; xor edx, edx
         // From here on, the array describes the caller. A walk from a signal handler finds the pad's frame there.
-        let saved = self.frame_registers().callee_saved;
+        let saved = Instructions.frame_registers().callee_saved;
         let described = saved.iter().chain(&[RSP, RIP]).map(|&number| FrameRule::Saved(number, 8 * i32::from(number)));
         put(&load(RCX, RIP), &[FrameRule::Address(RDI, 0)].into_iter().chain(described).collect::<Vec<_>>());
         saved.iter().for_each(|&number| put(&restore(number), &[]));
@@ -164,7 +154,7 @@ impl Process for Linux {
         put(&load(RSI, RSP), &[]);
         put(&[0x48, 0x89, 0x4e, 0xf8], &[]); // mov [rsi - 8], rcx
         let restored = saved.iter().chain(&[RSP]).map(|&number| FrameRule::Restored(number));
-        let returning: Vec<_> = restored.chain(self.entry_rules().iter().copied()).collect();
+        let returning: Vec<_> = restored.chain(Instructions.entry_rules().iter().copied()).collect();
         put(&[0x48, 0x8d, 0x66, 0xf8], &returning); // lea rsp, [rsi - 8]
         put(&[0xc3], &[]); // ret
         routine
@@ -176,7 +166,7 @@ impl Process for Linux {
         // A return address of zero ends a stack.
         put(&[0x6a, 0x00], &[FrameRule::AddressOffset(16), FrameRule::Saved(RIP, -16)]); // push 0
         put(&[0xff, 0xd1], &[]); // call rcx
-        put(&[0x59], self.entry_rules()); // pop rcx
+        put(&[0x59], Instructions.entry_rules()); // pop rcx
         put(&[0xc3], &[]); // ret
         routine
     }

@@ -10,8 +10,8 @@ use crate::os::{self, DefaultFloatMode};
 use crate::program::Arguments;
 use crate::state::State;
 use crate::unit::UnitId;
-use crate::{CompileError, Frame, FunctionPointer, JitError, JitOptions, entry, thread, watch};
-use luffer_codegen::{CompiledModule, Platform};
+use crate::{CompileError, Frame, FunctionPointer, JitError, JitOptions, Platform, entry, thread, watch};
+use luffer_codegen::CompiledModule;
 use luffer_ir::Module;
 use std::ffi::OsStr;
 use std::marker::PhantomData;
@@ -29,7 +29,7 @@ const LARGE_MODULE: usize = 20_000;
 /// The platform is this machine's, and what the compilers give describes their code truly.
 pub unsafe trait Backend: Send + Sync {
     /// The host's platform.
-    fn platform(&self) -> &'static dyn Platform;
+    fn platform(&self) -> Platform;
 
     /// A compiler for [`RelocationModel::Jit`](luffer_codegen::RelocationModel::Jit). A `quick` one is for code that
     /// is not hot yet.
@@ -45,7 +45,7 @@ pub trait Compile: Send {
 /// What handles, generated code and the background compiler all reach.
 pub(crate) struct Shared {
     pub state: Lock<State>,
-    pub platform: &'static dyn Platform,
+    pub platform: Platform,
     pub options: JitOptions,
     /// The addresses of all code and data.
     pub range: Range<usize>,
@@ -163,14 +163,15 @@ impl Engine {
 
     /// An engine with these options.
     pub fn with(backend: Box<dyn Backend>, options: JitOptions) -> Result<Self, JitError> {
-        if options.capacity > JitOptions::MAX_CAPACITY {
-            return Err(JitError::OutOfSpace { wanted: options.capacity as u64, capacity: JitOptions::MAX_CAPACITY });
-        }
         let platform = backend.platform();
-        frames::prepare(platform);
+        let capacity = JitOptions::MAX_CAPACITY.min(platform.instruction_set.reach().addresses as usize);
+        if options.capacity > capacity {
+            return Err(JitError::OutOfSpace { wanted: options.capacity as u64, capacity });
+        }
+        platform.publish();
         os::start()?;
         crate::thread_local::prepare();
-        let heap = Heap::new(platform, options.capacity)?;
+        let heap = Heap::new(platform.instruction_set, options.capacity)?;
         let (range, state, (host, compilers)) = (heap.range(), Lock::new(State::new(heap)), Default::default());
         let shared = |this: &Weak<_>| Shared {
             state,

@@ -12,7 +12,7 @@ use crate::options::RUNTIME_STACK_KIB;
 use crate::state::State;
 use crate::tiers::Deferred;
 use crate::unit::{Definition, Place, Unit, UnitId};
-use crate::{JitError, thread, watch};
+use crate::{JitError, Platform, thread, watch};
 use luffer_codegen::{FrameRecord, Routine};
 use luffer_ir::{Symbol, TrapCode};
 use luffer_object_emit::unwind::SlotRules;
@@ -102,7 +102,7 @@ pub(crate) fn routines(shared: &Shared, state: &mut State) -> Result<Routines, J
         return Ok(routines);
     }
     // They share one slot, and each ends with the rules of a function's entry in force.
-    let (platform, mut all) = (shared.platform, Routine::default());
+    let (Platform { instruction_set, host, .. }, mut all) = (shared.platform, Routine::default());
     let mut add = |routine: Routine| {
         let start = all.bytes.len();
         all.frame.extend(routine.frame.iter().map(|it| FrameRecord { offset: start as u32 + it.offset, ..*it }));
@@ -110,10 +110,10 @@ pub(crate) fn routines(shared: &Shared, state: &mut State) -> Result<Routines, J
         start
     };
     let offsets = [
-        add(platform.lazy_routine(resolve as *const () as u64, shared.options.stack_for(RUNTIME_STACK_KIB))),
-        add(Routine { bytes: platform.trap_instruction().into(), frame: Vec::new() }),
-        add(platform.landing_routine()),
-        add(platform.outermost_routine()),
+        add(host.lazy_routine(resolve as *const () as u64, shared.options.stack_for(RUNTIME_STACK_KIB))),
+        add(Routine { bytes: instruction_set.trap_instruction().into(), frame: Vec::new() }),
+        add(host.landing_routine()),
+        add(host.outermost_routine()),
     ];
     let text = write_code(state, all.bytes.len(), &all.frame, |bytes, _| {
         bytes[..all.bytes.len()].copy_from_slice(&all.bytes)
@@ -136,12 +136,12 @@ pub(crate) fn create(
     kind: Kind,
     deferred: Option<Deferred>,
 ) -> Result<UnitId, JitError> {
-    let (platform, routines) = (shared.platform, routines(shared, state)?);
+    let (Platform { instruction_set, host, .. }, routines) = (shared.platform, routines(shared, state)?);
     let data = state.heap.data(size_of::<Cell>() as u64, align_of::<Cell>() as u32)?;
-    let (cell, second) = (data.start, platform.jump_size());
-    let written = write_code(state, second + platform.lazy_entry_size(), &[], |bytes, start| {
-        platform.write_jump(bytes, cell as i64 - start as i64);
-        platform.write_lazy_entry(&mut bytes[second..], cell as u64, routines.lazy as i64 - (start + second) as i64);
+    let (cell, second) = (data.start, instruction_set.jump_size());
+    let written = write_code(state, second + host.lazy_entry_size(), &[], |bytes, start| {
+        instruction_set.write_jump(bytes, start as u64, cell as u64);
+        host.write_lazy_entry(&mut bytes[second..], (start + second) as u64, cell as u64, routines.lazy as u64);
     });
     let text = match written {
         Ok(text) => text,

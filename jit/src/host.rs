@@ -4,6 +4,7 @@ use crate::lock::Lock;
 use crate::os::{self, Library};
 use crate::{JitError, frames, thread_local};
 use hashbrown::HashMap;
+use luffer_codegen::Referent;
 use luffer_object_emit::Roots;
 use std::ffi::OsStr;
 use std::sync::Arc;
@@ -46,9 +47,10 @@ fn find_standard(name: &str) -> Option<usize> {
 }
 
 /// A function that the back end calls by itself.
-pub(crate) fn find_helper(name: &'static str) -> Option<usize> {
-    match luffer_codegen::Referent::Helper(name) {
-        luffer_codegen::Referent::THREAD_ADDRESS => Some(thread_local::address as *const () as usize),
-        _ => find_standard(name),
+pub(crate) fn find_helper(helper: Referent) -> Option<usize> {
+    match helper {
+        Referent::ThreadAddress => Some(thread_local::address as *const () as usize),
+        Referent::Helper(name) => find_standard(name),
+        Referent::Symbol(_) => None,
     }
 }

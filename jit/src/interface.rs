@@ -1,7 +1,7 @@
 //! What a symbol is, in terms that hold across modules, and the Rust types that stand for a function's signature.
 
 use crate::trap::{Catch, Mark};
-use luffer_codegen::Platform;
+use luffer_codegen::Host;
 use luffer_ir::{BOOL, Convention, Extension, F32, F64, I8, I16, I32, I64, I128, PTR, Parameter, Signature, Types};
 use smallvec::SmallVec;
 use std::fmt;
@@ -77,11 +77,11 @@ impl Hash for Interface {
 }
 
 impl Interface {
-    pub fn new(platform: &dyn Platform, types: &Types, signature: &Signature) -> Self {
+    pub fn new(host: &dyn Host, types: &Types, signature: &Signature) -> Self {
         Self::with(signature, |each| {
             let Some(aggregate) = types.aggregate(each.ty) else { return Passed::Value(each) };
             let mut pieces = [None; 2];
-            for piece in platform.aggregate_pieces(types, each.ty).into_iter().flatten() {
+            for piece in host.aggregate_pieces(types, each.ty).into_iter().flatten() {
                 pieces[piece.offset as usize / 8] = Some(if piece.ty == PTR { I64 } else { piece.ty });
             }
             Passed::Aggregate { size: aggregate.size, alignment: aggregate.alignment, pieces }

@@ -5,7 +5,7 @@ use crate::elf::{File, Home, NO_FLAGS, Symbol};
 use crate::unwind::{LoadedCode, table_in_memory};
 use crate::{ObjectError, ObjectOptions};
 use gimli::write::RelocationTarget;
-use luffer_codegen::{CompiledModule, Platform};
+use luffer_codegen::{CompiledModule, InstructionSet, ObjectFormat};
 use luffer_ir::{HandleMap, Module};
 use object::elf;
 use std::ops::Range;
@@ -16,7 +16,8 @@ use std::ops::Range;
 pub fn write_debugger_object(
     module: &Module,
     compiled: &CompiledModule,
-    platform: &dyn Platform,
+    instruction_set: &dyn InstructionSet,
+    format: &dyn ObjectFormat,
     text: Range<u64>,
     addresses: &HandleMap<luffer_ir::Symbol, Option<u64>>,
 ) -> Result<Vec<u8>, ObjectError> {
@@ -35,7 +36,7 @@ pub fn write_debugger_object(
     }
     add_globals(&mut file, module, addresses);
     let frames = file.add_section(".eh_frame", elf::SHT_PROGBITS, NO_FLAGS);
-    file.sections[frames].append(&table_in_memory(platform, 0, code), 8);
+    file.sections[frames].append(&table_in_memory(instruction_set, 0, code), 8);
     let is_placed = |symbol| addresses[symbol].is_some() && !module.is_thread_local(symbol);
     let destination = Destination { options: &ObjectOptions::default(), is_assembly: false, is_placed: &is_placed };
     for (id, written) in dwarf::write(module, compiled, destination)? {
@@ -51,7 +52,7 @@ pub fn write_debugger_object(
         let section = file.add_section(id.name(), elf::SHT_PROGBITS, NO_FLAGS);
         file.sections[section].bytes = bytes;
     }
-    file.write(platform.elf_machine()).map_err(|error| ObjectError::new(&module.name, error))
+    file.write(format.machine()).map_err(|error| ObjectError::new(&module.name, error))
 }
 
 /// gdb takes a symbol for data only if it is in a data section, so each run of neighbouring globals gets one.

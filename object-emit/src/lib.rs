@@ -21,7 +21,7 @@ pub use exceptions::Exceptions;
 pub use link::write_difference;
 pub use roots::Roots;
 
-use luffer_codegen::{CompiledModule, Platform};
+use luffer_codegen::{CompiledModule, Target};
 use luffer_ir::Module;
 
 /// How to arrange an object.
@@ -64,11 +64,11 @@ impl ObjectError {
 pub fn write_object(
     module: &Module,
     compiled: &CompiledModule,
-    platform: &dyn Platform,
+    target: &dyn Target,
     options: &ObjectOptions,
 ) -> Result<Vec<u8>, ObjectError> {
-    let placement = placement::place(module, compiled, platform, options)?;
-    let mut linker = link::Linker::new(module, platform, placement)?;
+    let placement = placement::place(module, compiled, target, options)?;
+    let mut linker = link::Linker::new(module, target, placement)?;
     linker.relocate_code(compiled)?;
     linker.relocate_data()?;
     linker.add_initializers()?;

@@ -10,13 +10,17 @@ use crate::unwind::{self, CallSiteTable, Pointers, UnwindTable};
 use crate::{ObjectError, ObjectOptions};
 use gimli::write::RelocationTarget;
 use hashbrown::HashMap;
-use luffer_codegen::{Access, CompiledFunction, CompiledModule, Platform, Referent};
+use luffer_codegen::{
+    Access, CompiledFunction, CompiledModule, InstructionSet, ObjectFormat, Referent, Relocation as CodeRelocation,
+    Target,
+};
 use luffer_ir::{DataAddress, HandleMap, Linkage, Module, Symbol, SymbolData, SymbolKind, Visibility};
 use object::elf;
 
 pub(crate) struct Linker<'a> {
     module: &'a Module,
-    platform: &'a dyn Platform,
+    instruction_set: &'static dyn InstructionSet,
+    format: &'static dyn ObjectFormat,
     placement: Placement<'a>,
     symbols: HandleMap<Symbol, Option<SymbolId>>,
     helpers: HashMap<&'static str, SymbolId>,
@@ -34,15 +38,12 @@ fn is_anonymous(data: &SymbolData) -> bool {
 
 impl<'a> Linker<'a> {
     /// Gives every named definition its symbol.
-    pub fn new(
-        module: &'a Module,
-        platform: &'a dyn Platform,
-        mut placement: Placement<'a>,
-    ) -> Result<Self, ObjectError> {
+    pub fn new(module: &'a Module, target: &dyn Target, mut placement: Placement<'a>) -> Result<Self, ObjectError> {
         let name = module.name.replace('\0', "");
         placement.file.add_symbol(file::Symbol::local(name, elf::STT_FILE, Home::Special(elf::SHN_ABS), 0));
         let symbols = HandleMap::filled(module.symbol_count(), None);
-        let mut linker = Self { module, platform, placement, symbols, helpers: HashMap::new() };
+        let (instruction_set, format) = (target.instruction_set(), target.object_format());
+        let mut linker = Self { module, instruction_set, format, placement, symbols, helpers: HashMap::new() };
         for (symbol, data) in module.symbols() {
             if data.is_defined() && !is_anonymous(data) {
                 linker.symbol(symbol)?;
@@ -118,6 +119,14 @@ impl<'a> Linker<'a> {
         Ok((self.symbol(symbol)?, 0))
     }
 
+    fn referent(&mut self, referent: Referent) -> Result<(SymbolId, i64), ObjectError> {
+        match referent {
+            Referent::Symbol(symbol) => self.reference(symbol),
+            Referent::Helper(name) => Ok((self.helper(name)?, 0)),
+            Referent::ThreadAddress => Ok((self.helper(self.format.thread_address_function())?, 0)),
+        }
+    }
+
     pub fn relocate_code(&mut self, compiled: &CompiledModule) -> Result<(), ObjectError> {
         for function in &compiled.functions {
             let place = self.place(function.symbol)?;
@@ -125,15 +134,11 @@ impl<'a> Linker<'a> {
                 let offset = place.offset + u64::from(relocation.offset);
                 let is_plain = matches!(relocation.access, Access::Direct | Access::Call);
                 let (symbol, past) = match relocation.referent {
-                    Referent::Helper(name) => (self.helper(name)?, 0),
                     Referent::Symbol(symbol) if !is_plain => (self.symbol(symbol)?, 0),
-                    Referent::Symbol(symbol) if self.settle(place.section, offset, symbol, relocation.addend) => {
-                        continue;
-                    }
-                    Referent::Symbol(symbol) => self.reference(symbol)?,
+                    Referent::Symbol(symbol) if self.settle(place.section, offset, symbol, relocation) => continue,
+                    referent => self.referent(referent)?,
                 };
-                let before = &function.bytes[..relocation.offset as usize];
-                let kind = self.platform.elf_relocation(relocation.access, before);
+                let kind = self.format.code_relocation(relocation.kind);
                 let entry = Relocation { offset, kind, symbol, addend: relocation.addend.wrapping_add(past) };
                 self.placement.file.sections[place.section].relocations.push(entry);
             }
@@ -142,11 +147,20 @@ impl<'a> Linker<'a> {
     }
 
     /// Fills a field whose referent is internal and in the same section, and says whether it did.
-    fn settle(&mut self, section: SectionId, field: u64, symbol: Symbol, addend: i64) -> bool {
+    fn settle(&mut self, section: SectionId, field: u64, symbol: Symbol, relocation: &CodeRelocation) -> bool {
+        let is_fixed = self.module.symbol(symbol).linkage == Linkage::Internal;
         match self.placement.places[symbol] {
-            Some(place) if place.section == section && self.module.symbol(symbol).linkage == Linkage::Internal => {
-                let distance = (place.offset as i64 - field as i64).wrapping_add(addend);
-                self.platform.patch(&mut self.placement.file.sections[section].bytes, field as usize, distance)
+            // The linker has yet to choose the section's address.
+            Some(place)
+                if place.section == section && is_fixed && self.instruction_set.is_distance(relocation.kind) =>
+            {
+                let bytes = &mut self.placement.file.sections[section].bytes[field as usize..];
+                self.instruction_set.patch(
+                    relocation.kind,
+                    bytes,
+                    field,
+                    place.offset.wrapping_add_signed(relocation.addend),
+                )
             }
             _ => false,
         }
@@ -171,7 +185,7 @@ impl<'a> Linker<'a> {
         };
         if minus == owner {
             let ((symbol, past), kind) =
-                (self.reference(address.symbol)?, self.platform.elf_data_relocation(address.size, true));
+                (self.reference(address.symbol)?, self.format.data_relocation(address.size, true));
             let addend = address.addend.wrapping_add(past).wrapping_add(address.offset as i64);
             self.placement.file.sections[place.section].relocations.push(Relocation { offset, kind, symbol, addend });
             return Ok(());
@@ -183,7 +197,7 @@ impl<'a> Linker<'a> {
     }
 
     fn add_pointer(&mut self, section: SectionId, offset: u64, symbol: SymbolId, addend: i64) {
-        let kind = self.platform.elf_data_relocation(8, false);
+        let kind = self.format.data_relocation(8, false);
         self.placement.file.sections[section].relocations.push(Relocation { offset, kind, symbol, addend });
     }
 
@@ -230,7 +244,7 @@ impl<'a> Linker<'a> {
                 function.has_call_sites().then(|| self.add_call_sites(function, &mut pointers)).transpose()?;
             let place = self.place(function.symbol)?;
             table.add(
-                self.platform,
+                self.instruction_set,
                 self.address(place.section, place.offset),
                 function.code_length,
                 &function.frame,
@@ -238,7 +252,7 @@ impl<'a> Linker<'a> {
             );
         }
         let section = self.section(".eh_frame", elf::SHF_ALLOC)?;
-        let (section, kind) = (&mut self.placement.file.sections[section], self.platform.elf_data_relocation(4, true));
+        let (section, kind) = (&mut self.placement.file.sections[section], self.format.data_relocation(4, true));
         let start = section.append(table.bytes(), 8);
         let relocation =
             |(offset, (symbol, addend))| Relocation { offset: start + offset as u64, kind, symbol, addend };
@@ -257,15 +271,12 @@ impl<'a> Linker<'a> {
         self.placement.file.sections[section].append(&unwind::stack_map_bytes(function.stack_map), 1);
         let start = self.placement.file.sections[section].append(&table.bytes, 1);
         for (offset, ty) in table.types {
-            let (kind, ty) = (self.platform.elf_data_relocation(4, true), self.reference(ty)?);
+            let (kind, ty) = (self.format.data_relocation(4, true), self.reference(ty)?);
             let relocation =
                 Relocation { offset: start + offset as u64, kind, symbol: self.pointer_to(ty, pointers)?, addend: 0 };
             self.placement.file.sections[section].relocations.push(relocation);
         }
-        let routine = match unwind::call_sites::personality(self.module, function) {
-            Referent::Symbol(routine) => self.reference(routine)?,
-            Referent::Helper(name) => (self.helper(name)?, 0),
-        };
+        let routine = self.referent(unwind::call_sites::personality(self.module, function))?;
         Ok((self.pointer_to(routine, pointers)?, self.address(section, start)))
     }
 
@@ -327,8 +338,8 @@ impl<'a> Linker<'a> {
             None => self.place(of).map(|at| (self.placement.file.section_symbol(at.section), at.offset as i64))?,
         };
         let kind = match self.module.is_thread_local(of) {
-            true => self.platform.elf_thread_offset_relocation(),
-            false => self.platform.elf_data_relocation(8, false),
+            true => self.format.thread_offset_relocation(),
+            false => self.format.data_relocation(8, false),
         };
         self.placement.file.sections[section].relocations.push(Relocation {
             offset,
@@ -355,7 +366,7 @@ impl<'a> Linker<'a> {
                     self.placement.file.section_symbol(other)
                 }
             };
-            let kind = self.platform.elf_data_relocation(relocation.size, false);
+            let kind = self.format.data_relocation(relocation.size, false);
             let entry =
                 Relocation { offset: start + relocation.offset as u64, kind, symbol, addend: relocation.addend };
             self.placement.file.sections[section].relocations.push(entry);
@@ -381,6 +392,6 @@ impl<'a> Linker<'a> {
         file.add_section(".note.GNU-stack", elf::SHT_PROGBITS, NO_FLAGS);
         let comment = file.add_section(".comment", elf::SHT_PROGBITS, elf::SHF_MERGE | elf::SHF_STRINGS);
         file.sections[comment].append(concat!("\0Luffer ", env!("CARGO_PKG_VERSION"), "\0").as_bytes(), 1);
-        file.write(self.platform.elf_machine()).map_err(|error| ObjectError::new(&self.module.name, error))
+        file.write(self.format.machine()).map_err(|error| ObjectError::new(&self.module.name, error))
     }
 }

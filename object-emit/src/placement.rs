@@ -3,7 +3,7 @@
 use crate::elf::{File, Group, GroupId, SectionId};
 use crate::{ObjectError, ObjectOptions};
 use hashbrown::HashMap;
-use luffer_codegen::{CompiledFunction, CompiledModule, Platform};
+use luffer_codegen::{CompiledFunction, CompiledModule, Target};
 use luffer_ir::{Data, Global, HandleMap, Linkage, MAX_TYPE_SIZE, Module, Symbol, SymbolData, SymbolKind};
 use object::elf::{self, SHF_ALLOC, SHF_EXECINSTR, SHF_MERGE, SHF_STRINGS, SHF_TLS, SHF_WRITE};
 
@@ -46,7 +46,7 @@ pub(crate) struct Placement<'a> {
 pub(crate) fn place<'a>(
     module: &'a Module,
     compiled: &CompiledModule,
-    platform: &dyn Platform,
+    target: &dyn Target,
     options: &ObjectOptions,
 ) -> Result<Placement<'a>, ObjectError> {
     let places = HandleMap::filled(module.symbol_count(), None);
@@ -54,7 +54,8 @@ pub(crate) fn place<'a>(
     let mut placement = Placement { file, places, groups: choose_groups(module), group_ids, by_name };
     for function in &compiled.functions {
         let name = module.symbol(function.symbol).name();
-        let placed = placement.add_function(module, function, platform.padding(), options.function_sections);
+        let placed =
+            placement.add_function(module, function, target.instruction_set().padding(), options.function_sections);
         placed.map_err(|message| ObjectError::new(name, message))?;
     }
     for (symbol, data) in module.symbols() {

@@ -3,7 +3,7 @@
 use super::drawing::{DEFINITIONS, Node, draw};
 use super::stages::{with_names_marked, without_location};
 use super::{Escaped, column, keys_of, row};
-use crate::codegen::{CompiledFunction, Explanation, Names, Referent};
+use crate::codegen::{CompiledFunction, Explanation, Names, ObjectFormat, Referent};
 use crate::ir::{Block, Cfg, FileId, Function, FunctionText, HandleMap, Inst, Line, Location, SourceLocation};
 use crate::{Compiler, Error, Module, target};
 use std::collections::BTreeSet;
@@ -32,7 +32,7 @@ pub(super) fn columns(
         column("control flow", true, page.graph()),
         column("selection DAG: a tile is a root and what it absorbs", true, page.tiles(&explanation.roots)),
         column("registers", true, page.registers(&explanation)),
-        column("assembly", true, page.assembly(module, &explanation.code)),
+        column("assembly", true, page.assembly(module, compiler.target().object_format(), &explanation.code)),
     ]
     .concat())
 }
@@ -128,8 +128,8 @@ impl Page<'_> {
         places.iter().map(show).collect()
     }
 
-    fn assembly(&self, module: &Module, code: &CompiledFunction) -> String {
-        let (mut names, mut rows) = (Labels { module, used: BTreeSet::new() }, String::new());
+    fn assembly(&self, module: &Module, format: &dyn ObjectFormat, code: &CompiledFunction) -> String {
+        let (mut names, mut rows) = (Labels { module, format, used: BTreeSet::new() }, String::new());
         for statement in target::DISASSEMBLER(code, &mut names) {
             if names.used.contains(&statement.offset) {
                 rows += &row("", "", format_args!(".L{}:", statement.offset));
@@ -154,6 +154,7 @@ impl Page<'_> {
 
 struct Labels<'a> {
     module: &'a Module,
+    format: &'a dyn ObjectFormat,
     used: BTreeSet<u32>,
 }
 
@@ -167,6 +168,7 @@ impl Names for Labels<'_> {
         match referent {
             Referent::Symbol(symbol) => self.module.symbol(symbol).name().into(),
             Referent::Helper(name) => name.into(),
+            Referent::ThreadAddress => self.format.thread_address_function().into(),
         }
     }
 }

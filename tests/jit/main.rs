@@ -6,6 +6,7 @@ mod hosts;
 mod loading;
 mod objects;
 mod process;
+mod reach;
 mod redefining;
 mod runtimes;
 mod safety;

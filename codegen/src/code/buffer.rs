@@ -141,6 +141,12 @@ impl<E: Encoding> Buffer<E> {
         self.length as u32
     }
 
+    /// The draft so far.
+    #[inline]
+    pub fn written(&self) -> &[u8] {
+        &self.draft[..self.length]
+    }
+
     /// Appends bytes as they are.
     #[inline(never)]
     pub fn bytes(&mut self, bytes: &[u8]) {

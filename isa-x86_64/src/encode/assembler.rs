@@ -139,7 +139,8 @@ impl Assembler {
     #[inline(never)]
     pub fn symbol_field(&mut self, access: Access, symbol: u32, addend: i32) {
         let offset = self.offset();
-        self.relocate(Relocation { offset, access, referent: referent(symbol), addend: addend.into() });
+        let kind = crate::relocation::kind(access, self.written());
+        self.relocate(Relocation { offset, kind, access, referent: referent(symbol), addend: addend.into() });
         self.put(0, 4);
     }
 }
@@ -149,7 +150,7 @@ fn referent(symbol: u32) -> Referent {
         None => Referent::Symbol(Symbol(symbol)),
         Some(helper) => {
             let [copy, shift, fill] = ["memcpy", "memmove", "memset"].map(Referent::Helper);
-            [copy, shift, fill, Referent::THREAD_ADDRESS][helper as usize]
+            [copy, shift, fill, Referent::ThreadAddress][helper as usize]
         }
     }
 }

@@ -15,7 +15,7 @@ fn run(module: &Module, target: X86_64, options: CodegenOptions, driver: &str, i
     let mut compiler = target.function_compiler();
     let functions = module.bodies().map(|body| compiler.compile(module, body, &options).unwrap()).collect();
     let compiled = CompiledModule { functions };
-    let object = luffer_object_emit::write_object(module, &compiled, target.platform(), &Default::default());
+    let object = luffer_object_emit::write_object(module, &compiled, &target, &Default::default());
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name);
     fs::write(path("code.o"), object.unwrap()).unwrap();

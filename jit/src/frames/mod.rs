@@ -15,20 +15,6 @@ mod rules;
 pub(crate) use entry::{Entry, landing_pad};
 
 use crate::os::{self, Registers};
-use luffer_codegen::Platform;
-use std::sync::OnceLock;
-
-static PLATFORM: OnceLock<&'static dyn Platform> = OnceLock::new();
-
-/// Tells walks and signal handlers, which belong to no engine, of this machine.
-pub(crate) fn prepare(platform: &'static dyn Platform) {
-    PLATFORM.get_or_init(|| platform);
-}
-
-/// This machine's platform.
-pub(crate) fn platform() -> &'static dyn Platform {
-    *PLATFORM.get().expect("an engine has started")
-}
 
 /// What lies beyond a frame.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -58,11 +44,11 @@ impl Cursor {
 
     /// Where the frame goes on.
     pub fn program_counter(&self) -> usize {
-        self.registers[usize::from(platform().frame_registers().return_address)]
+        self.registers[usize::from(crate::platform::frame_registers().return_address)]
     }
 
     pub fn stack_pointer(&self) -> usize {
-        self.registers[usize::from(platform().frame_registers().stack_pointer)]
+        self.registers[usize::from(crate::platform::frame_registers().stack_pointer)]
     }
 
     /// An address in the instruction that the frame is at.

@@ -49,7 +49,7 @@ pub(super) unsafe fn callers_registers(entry: &Entry, address: usize, registers:
         None => registers.get(row.register)?.wrapping_add_signed(row.distance),
     };
     let mut callers = *registers;
-    callers[usize::from(super::platform().frame_registers().stack_pointer)] = frame;
+    callers[usize::from(crate::platform::frame_registers().stack_pointer)] = frame;
     for (value, &rule) in callers.iter_mut().zip(&row.rules) {
         *value = match rule {
             Rule::Unchanged => continue,

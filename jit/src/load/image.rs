@@ -1,6 +1,6 @@
 //! Lays compiled code and data out in the heap, and fills in their references.
 //!
-//! A unit's text is its functions, a stub for each host function that they call, and then what is only read: the table
+//! A unit's text is its functions, a stub for each callee that may be out of reach, and then what is only read: the table
 //! of addresses, constants and call sites. A small text is one slot, and a large one has pages of its own.
 
 use super::stretches::{CallSites, Code, Stretch, has_own_table};
@@ -13,8 +13,8 @@ use crate::memory::{CELL, Class, Heap, MAX_DIVIDED_SLOT, MAX_SLOT};
 use crate::options::RUNTIME_STACK_KIB;
 use crate::thread_local::{Descriptor, Template, Variable};
 use crate::unit::{Place, Places, Unit};
-use luffer_codegen::{Access, CompiledFunction, CompiledModule, Platform, Referent};
-use luffer_ir::{Data, Global, HandleMap, Module, Symbol, SymbolKind};
+use luffer_codegen::{Access, CompiledFunction, CompiledModule, InstructionSet, Referent, Relocation};
+use luffer_ir::{Data, Global, Module, Symbol, SymbolKind};
 use luffer_object_emit::unwind::{LoadedCode, SlotRules, table_in_memory};
 use luffer_object_emit::{Exceptions, write_difference};
 use smallvec::SmallVec;
@@ -26,7 +26,7 @@ pub(super) struct Object<'a> {
     pub compiled: &'a CompiledModule,
     /// What references to a symbol mean, where that is not the module's own definition. Such a global is not laid out.
     pub bound: &'a Places,
-    pub helpers: &'a [(&'static str, usize)],
+    pub helpers: &'a [(Referent, usize)],
     /// The personality routine, if it is not in this module.
     pub personality: Option<usize>,
     /// A function's calls of itself go straight to its code, even if it is bound elsewhere.
@@ -62,7 +62,7 @@ impl Area {
 /// The ways to reach one referent, as offsets among the constants and the code.
 #[derive(Clone, Copy, Default)]
 struct Indirection {
-    pointer: Option<usize>,
+    pointer: Option<(Referent, usize)>,
     stub: Option<usize>,
     /// How many bytes of stack the stub probes before it jumps. If any, every call goes through it.
     probed: u32,
@@ -71,7 +71,7 @@ struct Indirection {
 /// Where everything goes, before there are addresses.
 struct Plan<'a> {
     object: &'a Object<'a>,
-    platform: &'static dyn Platform,
+    instruction_set: &'static dyn InstructionSet,
     code: Area,
     constants: Area,
     data: Area,
@@ -83,8 +83,8 @@ struct Plan<'a> {
     is_divided: bool,
     /// Each global that is laid out, with its offset among the constants or the data.
     globals: Vec<(Symbol, &'a Global, &'a Data, usize)>,
-    /// Indexed by symbol, and then by helper, as far as any is used.
-    indirections: HandleMap<Symbol, Indirection>,
+    /// Indexed by helper, and then by symbol, as far as any is used.
+    indirections: Vec<Indirection>,
 }
 
 /// How unwinders see a text, and where that puts its constants.
@@ -127,11 +127,11 @@ impl Image {
 impl<'a> Plan<'a> {
     fn new(shared: &Shared, object: &'a Object<'a>) -> Self {
         let (module, functions) = (object.module, &object.compiled.functions);
-        let indirections = HandleMap::default();
-        let (platform, [code, constants, data]) = (shared.platform, [Area::EMPTY; 3]);
+        let indirections = Vec::new();
+        let (instruction_set, [code, constants, data]) = (shared.platform.instruction_set, [Area::EMPTY; 3]);
         let mut plan = Self {
             object,
-            platform,
+            instruction_set,
             code,
             constants,
             data,
@@ -151,19 +151,7 @@ impl<'a> Plan<'a> {
         }
         plan.stubs_start = plan.code.size as usize;
         for relocation in object.compiled.functions.iter().flat_map(|function| &function.relocations) {
-            let key = plan.key(relocation.referent);
-            let is_far = || plan.outside(key).and_then(Place::address).is_some_and(|it| !shared.range.contains(&it));
-            let needs_stub = relocation.access == Access::Call && is_far();
-            plan.indirections.grow(key.index() + 1, Indirection::default());
-            let indirection = &mut plan.indirections[key];
-            if needs_stub && indirection.stub.is_none() {
-                indirection.probed = stack_needed(shared, object, relocation.referent);
-                let size = platform.stack_probe(indirection.probed).len() + platform.jump_size();
-                indirection.stub = Some(plan.code.reserve(size as u64, 8));
-            }
-            if needs_stub || !matches!(relocation.access, Access::Call | Access::Direct) {
-                indirection.pointer.get_or_insert_with(|| plan.constants.reserve(8, 8));
-            }
+            plan.add_indirection(shared, *relocation);
         }
         for (symbol, data) in module.symbols().filter(|&(symbol, _)| object.bound[symbol].is_none()) {
             let Some(global @ Global { data: Some(contents), .. }) = data.global() else { continue };
@@ -179,40 +167,57 @@ impl<'a> Plan<'a> {
     }
 
     /// A referent's index in `indirections`.
-    fn key(&self, referent: Referent) -> Symbol {
+    fn index(&self, referent: Referent) -> usize {
+        let helpers = self.object.helpers;
         match referent {
-            Referent::Symbol(symbol) => symbol,
-            Referent::Helper(name) => {
-                let index =
-                    self.object.helpers.iter().position(|helper| helper.0 == name).expect("helpers were resolved");
-                Symbol((self.object.module.symbol_count() + index) as u32)
-            }
+            Referent::Symbol(symbol) => helpers.len() + symbol.index(),
+            helper => helpers.iter().position(|known| known.0 == helper).expect("helpers were resolved"),
         }
     }
 
     /// The place of a referent that is not in this image.
-    fn outside(&self, key: Symbol) -> Option<Place> {
-        match key.index().checked_sub(self.object.module.symbol_count()) {
-            Some(helper) => Some(Place::Address(self.object.helpers[helper].1)),
-            None => self.object.bound[key],
+    fn outside(&self, referent: Referent) -> Option<Place> {
+        match referent {
+            Referent::Symbol(symbol) => self.object.bound[symbol],
+            helper => Some(Place::Address(self.object.helpers[self.index(helper)].1)),
         }
     }
 
-    fn name(&self, key: Symbol) -> String {
-        match key.index().checked_sub(self.object.module.symbol_count()) {
-            Some(helper) => self.object.helpers[helper].0.into(),
-            None => self.object.module.symbol(key).name().into(),
+    fn place(&self, image: &Image, referent: Referent) -> Result<Place, JitError> {
+        let place = match referent {
+            Referent::Symbol(symbol) => image.place(self.object, symbol),
+            helper => self.outside(helper),
+        };
+        place.ok_or_else(|| unresolved(self.object.module, referent))
+    }
+
+    fn address(&self, image: &Image, referent: impl Into<Referent> + Copy) -> Result<usize, JitError> {
+        self.place(image, referent.into())?.address().ok_or_else(|| self.out_of_reach(referent.into()))
+    }
+
+    fn out_of_reach(&self, referent: Referent) -> JitError {
+        JitError::OutOfReach(name(self.object.module, referent))
+    }
+
+    /// Makes room for the pointer and the stub that a field may need.
+    fn add_indirection(&mut self, shared: &Shared, Relocation { access, referent, .. }: Relocation) {
+        let (index, address) = (self.index(referent), self.outside(referent).and_then(Place::address));
+        let is_hosts = address.is_some_and(|it| !shared.range.contains(&it));
+        // This image has no address yet, so another unit may be anywhere in the engine's range.
+        let may_be_far = address.is_some() && shared.range.len() as u64 > self.instruction_set.reach().calls;
+        let needs_stub = access == Access::Call && (is_hosts || may_be_far);
+        if self.indirections.len() <= index {
+            self.indirections.resize(index + 1, Indirection::default());
         }
-    }
-
-    fn place(&self, image: &Image, key: Symbol) -> Result<Place, JitError> {
-        let unresolved =
-            || JitError::Unresolved { module: self.object.module.name.clone(), names: vec![self.name(key)] };
-        self.outside(key).or_else(|| image.definition(self.object, key)).ok_or_else(unresolved)
-    }
-
-    fn address(&self, image: &Image, key: Symbol) -> Result<usize, JitError> {
-        self.place(image, key)?.address().ok_or_else(|| JitError::OutOfReach(self.name(key)))
+        let indirection = &mut self.indirections[index];
+        if needs_stub && indirection.stub.is_none() {
+            indirection.probed = if is_hosts { stack_needed(shared, self.object, referent) } else { 0 };
+            let size = self.instruction_set.stack_probe(indirection.probed).len() + self.instruction_set.jump_size();
+            indirection.stub = Some(self.code.reserve(size as u64, 8));
+        }
+        if needs_stub || !matches!(access, Access::Call | Access::Direct) {
+            indirection.pointer.get_or_insert_with(|| (referent, self.constants.reserve(8, 8)));
+        }
     }
 
     fn placed_functions(&self) -> impl Iterator<Item = (&'a CompiledFunction, usize)> {
@@ -223,7 +228,12 @@ impl<'a> Plan<'a> {
     /// after it at a multiple of `boundary`.
     fn arrange(&self, starts: impl Iterator<Item = usize> + Clone, boundary: u32) -> Arrangement<'_> {
         let (functions, end) = (&self.object.compiled.functions[..], self.code.size as usize);
-        let code = Code { platform: self.platform, functions, starts: &self.functions, stubs: self.stubs_start..end };
+        let code = Code {
+            instruction_set: self.instruction_set,
+            functions,
+            starts: &self.functions,
+            stubs: self.stubs_start..end,
+        };
         let (mut constants, mut whole, mut stretches) = (self.constants, self.code, SmallVec::new());
         for (start, end) in starts.clone().zip(starts.skip(1).chain([end])) {
             let mut stretch = code.stretch(start..end);
@@ -309,7 +319,7 @@ impl<'a> Plan<'a> {
                 frame: &stretch.frame,
                 call_sites: table(stretch),
             });
-            table_in_memory(self.platform, crate::os::personality(), code)
+            table_in_memory(self.instruction_set, crate::os::personality(), code)
         });
         heap.seal(&image.unit.text, constants_start, tables.collect())
     }
@@ -354,7 +364,7 @@ impl<'a> Plan<'a> {
             let minus = address.minus.map_or(Ok(0), |minus| self.address(image, minus))?;
             let value = (self.address(image, address.symbol)?.wrapping_sub(minus) as i64).wrapping_add(address.addend);
             if !write_difference(&mut bytes[address.offset as usize..][..address.size.into()], value) {
-                return Err(JitError::OutOfReach(self.name(symbol)));
+                return Err(self.out_of_reach(symbol.into()));
             }
         }
         Ok(())
@@ -363,16 +373,17 @@ impl<'a> Plan<'a> {
     fn write_text(&self, image: &Image, arrangement: &Arrangement<'_>, text: &mut [u8]) -> Result<(), JitError> {
         let constants_start = arrangement.constants_start;
         let (code, constants) = text.split_at_mut(constants_start);
-        code.fill(self.platform.padding());
-        for (key, indirection) in self.indirections.iter() {
-            let Some(pointer) = indirection.pointer else { continue };
-            let (Place::Address(address) | Place::ThreadLocal(Descriptor(address))) = self.place(image, key)?;
+        code.fill(self.instruction_set.padding());
+        for indirection in &self.indirections {
+            let Some((referent, pointer)) = indirection.pointer else { continue };
+            let (Place::Address(address) | Place::ThreadLocal(Descriptor(address))) = self.place(image, referent)?;
             put(constants, pointer, address as u64);
             if let Some(stub) = indirection.stub {
-                let probe = self.platform.stack_probe(indirection.probed);
+                let probe = self.instruction_set.stack_probe(indirection.probed);
                 let jump = stub + probe.len();
                 code[stub..jump].copy_from_slice(&probe);
-                self.platform.write_jump(&mut code[jump..], (constants_start + pointer - jump) as i64);
+                let [place, pointer] = [jump, constants_start + pointer].map(|it| (image.unit.text.start + it) as u64);
+                self.instruction_set.write_jump(&mut code[jump..], place, pointer);
             }
         }
         for (function, offset) in self.placed_functions() {
@@ -413,19 +424,24 @@ impl<'a> Plan<'a> {
     ) -> Result<(), JitError> {
         let (base, constants_start) = (image.unit.text.start, code.len());
         for relocation in &function.relocations {
-            let (key, field) = (self.key(relocation.referent), start + relocation.offset as usize);
-            let Indirection { pointer, stub, probed } = self.indirections[key];
+            let (referent, field) = (relocation.referent, start + relocation.offset as usize);
+            let Indirection { pointer, stub, probed } = self.indirections[self.index(referent)];
             let target = match relocation.access {
-                Access::Call if self.object.calls_itself_directly && key == function.symbol => Some(base + start),
+                Access::Call if self.object.calls_itself_directly && referent == function.symbol.into() => {
+                    Some(base + start)
+                }
                 Access::Call if probed > 0 => None,
-                Access::Call | Access::Direct => Some(self.address(image, key)?),
-                Access::Got | Access::ThreadDescriptor => pointer.map(|pointer| base + constants_start + pointer),
+                Access::Call | Access::Direct => Some(self.address(image, referent)?),
+                Access::Got | Access::ThreadDescriptor => pointer.map(|(_, pointer)| base + constants_start + pointer),
                 Access::ThreadOffset | Access::ThreadOffsetInGot => None,
             };
             let stub = stub.filter(|_| relocation.access == Access::Call).map(|stub| base + stub);
-            let distance = |target: usize| (target.wrapping_sub(base + field) as i64).wrapping_add(relocation.addend);
-            if !target.into_iter().chain(stub).any(|target| self.platform.patch(code, field, distance(target))) {
-                return Err(JitError::OutOfReach(self.name(key)));
+            let patch = |target: usize| {
+                let value = (target as u64).wrapping_add_signed(relocation.addend);
+                self.instruction_set.patch(relocation.kind, &mut code[field..], (base + field) as u64, value)
+            };
+            if !target.into_iter().chain(stub).any(patch) {
+                return Err(self.out_of_reach(referent));
             }
         }
         Ok(())
@@ -436,7 +452,7 @@ impl<'a> Plan<'a> {
 fn stack_needed(shared: &Shared, object: &Object<'_>, callee: Referent) -> u32 {
     let throws = || object.personality.is_some() || object.module.lookup(Exceptions::PERSONALITY).is_some();
     shared.options.stack_for(match callee {
-        Referent::THREAD_ADDRESS => 3,
+        Referent::ThreadAddress => 3,
         Referent::Helper(_) => 1,
         Referent::Symbol(symbol) => match object.module.symbol(symbol).name() {
             name if shared.host.is_added(name) => u16::MAX,
@@ -445,6 +461,18 @@ fn stack_needed(shared: &Shared, object: &Object<'_>, callee: Referent) -> u32 {
             _ => 0,
         },
     })
+}
+
+fn name(module: &Module, referent: Referent) -> String {
+    match referent {
+        Referent::Symbol(symbol) => module.symbol(symbol).name().into(),
+        Referent::Helper(name) => name.into(),
+        Referent::ThreadAddress => "the function that finds thread-locals".into(),
+    }
+}
+
+pub(super) fn unresolved(module: &Module, referent: Referent) -> JitError {
+    JitError::Unresolved { module: module.name.clone(), names: vec![name(module, referent)] }
 }
 
 fn put(bytes: &mut [u8], offset: usize, word: u64) {

@@ -64,14 +64,11 @@ pub(crate) fn load(shared: &Shared, module: &mut Module, mode: Mode) -> Result<L
 }
 
 /// The address of each function that the back end has called by itself.
-fn resolve_helpers(module: &Module, compiled: &CompiledModule) -> Result<Vec<(&'static str, usize)>, JitError> {
-    let mut helpers: Vec<(&str, usize)> = Vec::new();
-    for relocation in compiled.functions.iter().flat_map(|function| &function.relocations) {
-        if let Referent::Helper(name) = relocation.referent
-            && helpers.iter().all(|helper| helper.0 != name)
-        {
-            let unresolved = || JitError::Unresolved { module: module.name.clone(), names: vec![name.into()] };
-            helpers.push((name, host::find_helper(name).ok_or_else(unresolved)?));
+fn resolve_helpers(module: &Module, compiled: &CompiledModule) -> Result<Vec<(Referent, usize)>, JitError> {
+    let mut helpers: Vec<(Referent, usize)> = Vec::new();
+    for referent in compiled.functions.iter().flat_map(|function| &function.relocations).map(|it| it.referent) {
+        if !matches!(referent, Referent::Symbol(_)) && helpers.iter().all(|helper| helper.0 != referent) {
+            helpers.push((referent, host::find_helper(referent).ok_or_else(|| image::unresolved(module, referent))?));
         }
     }
     Ok(helpers)
@@ -112,7 +109,7 @@ pub(crate) struct Part {
     module: Module,
     compiled: CompiledModule,
     bound: Places,
-    helpers: Vec<(&'static str, usize)>,
+    helpers: Vec<(Referent, usize)>,
     personality: Option<usize>,
     calls_itself_directly: bool,
 }

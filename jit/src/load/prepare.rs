@@ -4,7 +4,7 @@ use crate::engine::Shared;
 use crate::interface::{Interface, Kind};
 use crate::tiers::{self, Source};
 use crate::{JitError, Strategy, os};
-use luffer_codegen::{CompiledModule, Platform, Referent};
+use luffer_codegen::{CompiledModule, Host, Referent};
 use luffer_ir::{
     Convention, F80, Function, HandleMap, I32, I128, Initializer, Linkage, Module, Signature, SignatureId, Symbol,
     SymbolData, SymbolKind,
@@ -38,11 +38,11 @@ pub(crate) enum Role {
 
 pub(super) struct Prepared<'a> {
     pub mode: Mode,
-    platform: &'static dyn Platform,
+    host: &'static dyn Host,
     /// The optimised module. If it is lazy, most of its functions are only declared.
     pub module: &'a Module,
     pub compiled: CompiledModule,
-    pub helpers: Vec<(&'static str, usize)>,
+    pub helpers: Vec<(Referent, usize)>,
     pub roles: HandleMap<Symbol, Role>,
     /// The signature that each external function was given with. Passes may put an equivalent in its place.
     signatures: HandleMap<Symbol, Option<SignatureId>>,
@@ -127,7 +127,7 @@ pub(super) fn prepare<'a>(shared: &Shared, module: &'a mut Module, mode: Mode) -
     }
     for_each_referent(module, &compiled, |symbol| want(&mut roles, symbol, Role::Import));
     let helpers = super::resolve_helpers(module, &compiled)?;
-    Ok(Prepared { mode, platform: shared.platform, module, compiled, helpers, roles, signatures, source, deferred })
+    Ok(Prepared { mode, host: shared.platform.host, module, compiled, helpers, roles, signatures, source, deferred })
 }
 
 /// Leaves only the part of a lazy module that is loaded at once. Gives the whole, and the functions left out.
@@ -254,7 +254,7 @@ impl Prepared<'_> {
         let needs_stack = |signature: &Signature| {
             // Results that go to memory take a register for their address.
             let has_address = signature.results.len() > 1 || signature.aggregate_result().is_some();
-            signature.parameters.len() + usize::from(has_address) > self.platform.register_arguments()
+            signature.parameters.len() + usize::from(has_address) > self.host.register_arguments()
                 || signature.parameters.iter().any(|it| it.ty.is_aggregate() || it.ty == F80 || it.ty == I128)
         };
         self.whole().signatures().values().iter().any(|it| it.convention == Convention::Tail && needs_stack(it))
@@ -276,7 +276,7 @@ impl Prepared<'_> {
         match &module.symbol(module.resolve_alias(symbol)).kind {
             SymbolKind::Function { signature, .. } => {
                 let given = self.signatures.get(symbol).copied().flatten().unwrap_or(*signature);
-                Some(Kind::Function(Arc::new(Interface::new(self.platform, &module.types, module.signature(given)))))
+                Some(Kind::Function(Arc::new(Interface::new(self.host, &module.types, module.signature(given)))))
             }
             SymbolKind::Global(global) => {
                 let size = module.types.size(global.ty);

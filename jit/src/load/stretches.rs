@@ -3,7 +3,7 @@
 //! An unwinder takes each stretch for a function, but a stretch is whatever suits the memory: a whole slot, one cell of
 //! a slot, or a function up to the end of a granule. So it may hold several functions, or start in the middle of one.
 
-use luffer_codegen::{CompiledFunction, FrameRecord, FrameRule, LandingPad, Platform};
+use luffer_codegen::{CompiledFunction, FrameRecord, FrameRule, InstructionSet, LandingPad};
 use luffer_ir::Symbol;
 use luffer_object_emit::unwind::constants::DW_EH_PE_absptr;
 use luffer_object_emit::unwind::{CallSiteTable, Pointers, stack_map_bytes};
@@ -12,7 +12,7 @@ use std::ops::Range;
 
 /// Where a text's code is, as offsets.
 pub(super) struct Code<'a, 'b> {
-    pub platform: &'static dyn Platform,
+    pub instruction_set: &'static dyn InstructionSet,
     pub functions: &'a [CompiledFunction],
     pub starts: &'b [usize],
     /// What follows the functions, and has no frame.
@@ -75,9 +75,10 @@ impl<'a> Code<'a, '_> {
 
     /// The rules that undo whatever a function has said of its frame.
     fn rules_to_entry(&self, function: &CompiledFunction) -> Vec<FrameRule> {
-        let mut rules = if function.frame.is_empty() { Vec::new() } else { self.platform.entry_rules().to_vec() };
+        let mut rules =
+            if function.frame.is_empty() { Vec::new() } else { self.instruction_set.entry_rules().to_vec() };
         // libgcc takes a restored register to be unsaved, whatever the entry's rules say of it.
-        let return_address = self.platform.frame_registers().return_address;
+        let return_address = self.instruction_set.frame_registers().return_address;
         for record in &function.frame {
             if let FrameRule::Saved(register, _) = record.rule
                 && register != return_address

@@ -11,7 +11,7 @@ use crate::JitError;
 use crate::code_map::CodeMap;
 use crate::frames::index::{GRANULE, Listed};
 use crate::os::{self, Alias};
-use luffer_codegen::Platform;
+use luffer_codegen::InstructionSet;
 use luffer_object_emit::unwind::{SlotRules, SlotTable};
 use pages::Pages;
 use region::Protection;
@@ -115,7 +115,7 @@ struct CodeSlots {
 }
 
 pub(crate) struct Heap {
-    platform: &'static dyn Platform,
+    instruction_set: &'static dyn InstructionSet,
     /// By their starts.
     chunks: BTreeMap<usize, Chunk>,
     open: BTreeSet<OpenChunk>,
@@ -126,9 +126,9 @@ pub(crate) struct Heap {
 }
 
 impl Heap {
-    pub fn new(platform: &'static dyn Platform, capacity: usize) -> Result<Self, JitError> {
+    pub fn new(instruction_set: &'static dyn InstructionSet, capacity: usize) -> Result<Self, JitError> {
         let (chunks, open) = Default::default();
-        Ok(Self { platform, chunks, open, can_serialize: None, pages: Pages::reserve(capacity)? })
+        Ok(Self { instruction_set, chunks, open, can_serialize: None, pages: Pages::reserve(capacity)? })
     }
 
     /// The addresses that every block lies within.
@@ -292,7 +292,7 @@ impl Heap {
 
     fn add_slots(&mut self, is_code: bool, class: Class) -> Result<usize, JitError> {
         let most = if self.chunks.len() < FIRST_CHUNKS { FIRST_ENTRIES / class.entries() } else { usize::MAX };
-        let (platform, count) = (self.platform, (GRANULE / class.size()).min(most));
+        let (instruction_set, count) = (self.instruction_set, (GRANULE / class.size()).min(most));
         let (size, alignment) = if is_code { (GRANULE, GRANULE as u32) } else { (count * class.size(), 1) };
         let pages = self.add_chunk(size as u64, alignment, |pages| {
             let mut code = None;
@@ -300,7 +300,7 @@ impl Heap {
                 // SAFETY: the pages are new.
                 let (alias, start) = (unsafe { Alias::new(pages, false) }?, pages.start);
                 let (covered, entries, rules) = (class.covered.into(), count * class.entries(), class.rules.into());
-                let table = SlotTable::new(platform, os::personality(), start as u64, covered, entries, rules);
+                let table = SlotTable::new(instruction_set, os::personality(), start as u64, covered, entries, rules);
                 let listed = Listed::new(start, table, start, class.size(), count);
                 code = Some(CodeSlots { alias, listed, untouched: 0 });
             } else {

@@ -11,7 +11,7 @@ mod names;
 use crate::elf::NO_FLAGS;
 use crate::placement::{self, Placement, RELOCATED_CONSTANTS, is_common};
 use crate::{ObjectError, ObjectOptions};
-use luffer_codegen::{CompiledModule, Disassembler, Platform};
+use luffer_codegen::{CompiledModule, Disassembler, Target};
 use luffer_ir::{Data, FileId, HandleMap, Linkage, Module, Symbol, SymbolKind, Visibility};
 use names::{Spellings, quoted};
 use object::elf;
@@ -51,12 +51,12 @@ struct Writer<'a> {
 pub fn write_assembly(
     module: &Module,
     compiled: &CompiledModule,
-    platform: &dyn Platform,
+    target: &dyn Target,
     options: &ObjectOptions,
     disassemble: Disassembler,
 ) -> Result<String, ObjectError> {
-    let placement = placement::place(module, compiled, platform, options)?;
-    let names = Spellings::new(module, compiled, &placement.file)?;
+    let placement = placement::place(module, compiled, target, options)?;
+    let names = Spellings::new(module, compiled, &placement.file, target.object_format())?;
     let [mut aliases, mut labels] = [(); 2].map(|()| HandleMap::filled(module.symbol_count(), Vec::new()));
     for (symbol, data) in module.symbols() {
         match data.kind {
@@ -72,7 +72,7 @@ pub fn write_assembly(
     put!(writer, "\t.file {}", quoted(module.name.replace('\0', "").as_bytes()));
     let debugging = writer.start_debugging(compiled, options)?;
     for function in &compiled.functions {
-        writer.function(function, disassemble, platform.padding());
+        writer.function(function, disassemble, target.instruction_set().padding());
     }
     for (symbol, data) in module.symbols() {
         match data.global().and_then(|global| Some((module.types.size(global.ty), global.data.as_ref()?))) {

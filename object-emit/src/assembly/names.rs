@@ -7,7 +7,7 @@
 use crate::ObjectError;
 use crate::elf::File;
 use crate::unwind::CLEANUP_PERSONALITY;
-use luffer_codegen::{CompiledModule, Referent};
+use luffer_codegen::{CompiledModule, ObjectFormat, Referent};
 use luffer_ir::{HandleMap, Linkage, Module, Symbol, SymbolKind};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,12 +34,18 @@ pub(super) struct Spellings<'a> {
     module: &'a Module,
     /// Starts the writer's own labels, and none of the module's names.
     pub prefix: String,
+    thread_address: &'static str,
     manners: HandleMap<Symbol, Manner>,
     used: HandleMap<Symbol, bool>,
 }
 
 impl<'a> Spellings<'a> {
-    pub fn new(module: &'a Module, compiled: &CompiledModule, file: &File<'_>) -> Result<Self, ObjectError> {
+    pub fn new(
+        module: &'a Module,
+        compiled: &CompiledModule,
+        file: &File<'_>,
+        format: &dyn ObjectFormat,
+    ) -> Result<Self, ObjectError> {
         let underscores = |name: &str| Some(name.strip_prefix(".L")?.bytes().take_while(|&byte| byte == b'_').count());
         let longest = module.symbols().filter_map(|(_, data)| underscores(data.name())).max().unwrap_or(0);
         let prefix = format!(".L{}", "_".repeat(longest + 1));
@@ -55,10 +61,11 @@ impl<'a> Spellings<'a> {
         let taken: hashbrown::HashSet<&str> =
             file.sections.iter().map(|it| it.name.as_str()).chain(OTHER_SECTIONS).collect();
         // An internal symbol must not capture the calls that the back end makes to a library function of its name.
+        let thread_address = format.thread_address_function();
         let fields = compiled.functions.iter().flat_map(|function| &function.relocations);
         let helpers =
             fields.filter_map(|field| if let Referent::Helper(name) = field.referent { Some(name) } else { None });
-        let helpers: hashbrown::HashSet<&str> = helpers.chain([CLEANUP_PERSONALITY]).collect();
+        let helpers: hashbrown::HashSet<&str> = helpers.chain([CLEANUP_PERSONALITY, thread_address]).collect();
         let mut manners = HandleMap::filled(module.symbol_count(), Manner::Itself);
         for (symbol, data) in module.symbols() {
             let name = data.name();
@@ -75,7 +82,7 @@ impl<'a> Spellings<'a> {
                 Manner::Itself
             };
         }
-        Ok(Self { module, prefix, manners, used: HandleMap::filled(module.symbol_count(), false) })
+        Ok(Self { module, prefix, thread_address, manners, used: HandleMap::filled(module.symbol_count(), false) })
     }
 
     fn stand_in(&self, symbol: Symbol) -> String {
@@ -101,6 +108,7 @@ impl<'a> Spellings<'a> {
         match referent {
             Referent::Symbol(symbol) => self.used(symbol),
             Referent::Helper(name) => name.into(),
+            Referent::ThreadAddress => self.thread_address.into(),
         }
     }
 

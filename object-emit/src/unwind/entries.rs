@@ -5,7 +5,7 @@
 
 use gimli::constants::*;
 use gimli::leb128::write::Leb128;
-use luffer_codegen::{FrameRecord, FrameRule, Platform};
+use luffer_codegen::{FrameRecord, FrameRule, InstructionSet};
 
 /// Saved registers are at multiples of this from the frame's address.
 pub(super) const DATA_ALIGNMENT: i8 = -8;
@@ -16,7 +16,7 @@ pub(super) struct Entries(pub Vec<u8>);
 
 impl Entries {
     /// Adds the start of a CIE, up to its augmentation's data, and gives its offset.
-    pub fn start_common_entry(&mut self, platform: &dyn Platform, augmentation: &[u8]) -> usize {
+    pub fn start_common_entry(&mut self, instruction_set: &dyn InstructionSet, augmentation: &[u8]) -> usize {
         const VERSION: u8 = 1;
         let start = self.start_record(0);
         self.bytes(&[VERSION]);
@@ -24,12 +24,12 @@ impl Entries {
         self.bytes(&[0]);
         self.unsigned(1);
         self.signed(DATA_ALIGNMENT.into());
-        self.unsigned(platform.frame_registers().return_address.into());
+        self.unsigned(instruction_set.frame_registers().return_address.into());
         start
     }
 
-    pub fn end_common_entry(&mut self, platform: &dyn Platform, start: usize) {
-        platform.entry_rules().iter().for_each(|&rule| self.rule(rule));
+    pub fn end_common_entry(&mut self, instruction_set: &dyn InstructionSet, start: usize) {
+        instruction_set.entry_rules().iter().for_each(|&rule| self.rule(rule));
         self.end_record(start);
     }
 

@@ -2,17 +2,17 @@
 
 use super::entries::Entries;
 use gimli::DW_EH_PE_absptr;
-use luffer_codegen::{FrameRecord, Platform};
+use luffer_codegen::{FrameRecord, InstructionSet};
 
 impl Entries {
     /// Adds a CIE, and gives its offset. With a personality routine, its entries have call sites.
-    fn common_entry(&mut self, platform: &dyn Platform, personality: Option<u64>) -> usize {
-        let start = self.start_common_entry(platform, if personality.is_some() { b"zLP" } else { b"" });
+    fn common_entry(&mut self, instruction_set: &dyn InstructionSet, personality: Option<u64>) -> usize {
+        let start = self.start_common_entry(instruction_set, if personality.is_some() { b"zLP" } else { b"" });
         if let Some(personality) = personality {
             self.bytes(&[10, DW_EH_PE_absptr.0, DW_EH_PE_absptr.0]);
             self.bytes(&personality.to_le_bytes());
         }
-        self.end_common_entry(platform, start);
+        self.end_common_entry(instruction_set, start);
         start
     }
 
@@ -46,7 +46,7 @@ pub struct LoadedCode<'a> {
 /// A table for libgcc's `__register_frame`, with its terminator. `personality` is the address of the routine for
 /// code that has call sites.
 pub fn table_in_memory<'a>(
-    platform: &dyn Platform,
+    instruction_set: &dyn InstructionSet,
     personality: u64,
     code: impl IntoIterator<Item = LoadedCode<'a>>,
 ) -> Vec<u8> {
@@ -54,7 +54,7 @@ pub fn table_in_memory<'a>(
     for each in code {
         let personality = each.call_sites.map(|_| personality);
         let common = common_entries[usize::from(personality.is_some())]
-            .get_or_insert_with(|| table.common_entry(platform, personality));
+            .get_or_insert_with(|| table.common_entry(instruction_set, personality));
         table.entry(*common, each);
     }
     table.0.extend([0; 4]);
@@ -121,7 +121,7 @@ impl SlotTable {
 
     /// A table for `count` slots of `size` bytes from `start`, each with room for `capacity` bytes of rules.
     pub fn new(
-        platform: &dyn Platform,
+        instruction_set: &dyn InstructionSet,
         personality: u64,
         start: u64,
         size: u32,
@@ -129,7 +129,7 @@ impl SlotTable {
         capacity: usize,
     ) -> Self {
         let model = LoadedCode { start, length: size, frame: &[], call_sites: Some(0) };
-        let mut bytes = table_in_memory(platform, personality, [model]);
+        let mut bytes = table_in_memory(instruction_set, personality, [model]);
         let (first_entry, entry_size) = (record_length(&bytes), (Self::RULES + capacity).next_multiple_of(8));
         bytes.truncate(first_entry);
         bytes.reserve_exact(count * entry_size + 4);

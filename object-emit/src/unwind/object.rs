@@ -4,7 +4,7 @@ use super::Pointers;
 use super::entries::Entries;
 use crate::elf::SymbolId;
 use gimli::{DW_EH_PE_pcrel, DW_EH_PE_sdata4};
-use luffer_codegen::{FrameRecord, Platform};
+use luffer_codegen::{FrameRecord, InstructionSet};
 
 const DISTANCE: u8 = DW_EH_PE_pcrel.0 | DW_EH_PE_sdata4.0;
 
@@ -24,7 +24,7 @@ impl UnwindTable {
     /// `handling` is the pointer to the personality routine, and the table of call sites.
     pub fn add(
         &mut self,
-        platform: &dyn Platform,
+        instruction_set: &dyn InstructionSet,
         start: Target,
         length: u32,
         records: &[FrameRecord],
@@ -32,7 +32,7 @@ impl UnwindTable {
     ) {
         let personality = handling.map(|(pointer, _)| pointer);
         let common = self.common_entries.get(&personality).copied();
-        let common = common.unwrap_or_else(|| self.add_common_entry(platform, personality));
+        let common = common.unwrap_or_else(|| self.add_common_entry(instruction_set, personality));
         let entry = self.entries.start_entry(common);
         self.distance(start);
         self.entries.bytes(&length.max(1).to_le_bytes());
@@ -46,8 +46,9 @@ impl UnwindTable {
         &self.entries.0
     }
 
-    fn add_common_entry(&mut self, platform: &dyn Platform, personality: Option<SymbolId>) -> usize {
-        let start = self.entries.start_common_entry(platform, if personality.is_some() { b"zLPR" } else { b"zR" });
+    fn add_common_entry(&mut self, instruction_set: &dyn InstructionSet, personality: Option<SymbolId>) -> usize {
+        let start =
+            self.entries.start_common_entry(instruction_set, if personality.is_some() { b"zLPR" } else { b"zR" });
         // The data starts with its length, and then follows the letters.
         if let Some(pointer) = personality {
             self.entries.bytes(&[7, DISTANCE, Pointers::Relative.encoding().0]);
@@ -56,7 +57,7 @@ impl UnwindTable {
             self.entries.bytes(&[1]);
         }
         self.entries.bytes(&[DISTANCE]);
-        self.entries.end_common_entry(platform, start);
+        self.entries.end_common_entry(instruction_set, start);
         self.common_entries.insert(personality, start);
         start
     }

@@ -157,21 +157,21 @@ impl Drop for SignalStack {
 
 /// Where a signal's context has the integer register with this DWARF number.
 pub(super) fn register(context: *mut c_void, number: u16) -> *mut usize {
-    context.wrapping_byte_add(frames::platform().context_offset(number).expect("a context has it")).cast()
+    context.wrapping_byte_add(crate::platform::host().context_offset(number).expect("a context has it")).cast()
 }
 
 /// # Safety
 /// The context is a `ucontext_t`.
 unsafe fn registers(context: *const c_void) -> Registers {
-    let platform = frames::platform();
-    // SAFETY: the platform knows the layout of a context.
+    let host = crate::platform::host();
+    // SAFETY: the target knows the layout of a context.
     let read = |offset| unsafe { context.byte_add(offset).cast::<usize>().read() };
-    std::array::from_fn(|number| platform.context_offset(number as u16).map_or(0, read))
+    std::array::from_fn(|number| host.context_offset(number as u16).map_or(0, read))
 }
 
 /// Makes a context go on as a frame does when its call returns.
 unsafe fn resume_with(context: *mut c_void, values: &Registers) {
-    let kept = frames::platform().frame_registers();
+    let kept = crate::platform::frame_registers();
     for &number in kept.callee_saved.iter().chain(&[kept.return_address, kept.stack_pointer]) {
         // SAFETY: the caller gives a `ucontext_t`.
         unsafe { *register(context, number) = values[usize::from(number)] };
@@ -195,7 +195,7 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c
     // SAFETY: the arguments are the kernel's.
     unsafe {
         let (is_fault, instruction) =
-            ((*info).si_code > 0, *register(context, frames::platform().frame_registers().return_address));
+            ((*info).si_code > 0, *register(context, crate::platform::frame_registers().return_address));
         let address = matches!(signal, SIGSEGV | SIGBUS).then(|| (*info).si_addr() as usize);
         let recover = || {
             let outcome = crate::os::keeping_errno(|| crate::trap::recover(address, registers(context)));
@@ -257,7 +257,7 @@ unsafe fn deliver_on_threads_stack(
     info: *mut siginfo_t,
     context: *mut c_void,
 ) -> bool {
-    let (layout, registers) = (frames::platform().signal_frame(), frames::platform().frame_registers());
+    let (layout, registers) = (crate::platform::host().signal_frame(), crate::platform::frame_registers());
     let word = |context: *mut c_void, offset| context.wrapping_byte_add(offset).cast::<usize>();
     // SAFETY: the frame is all from its start to the top of the signal stack, and the thread's stack is free below its
     // red zone. If there is no room there, the copy faults and the process ends, as it would have.

@@ -12,8 +12,6 @@ type Personality = unsafe extern "C" fn(c_int, c_int, u64, *mut u64, Context) ->
 const CLEANUP_PHASE: c_int = 2;
 const INSTALL_CONTEXT: c_int = 7;
 const CONTINUE_UNWIND: c_int = 8;
-/// The DWARF numbers of the registers in which a pad gets the exception and the selector.
-const PAD_REGISTERS: [c_int; 2] = [0, 1];
 
 /// The personality routine that every entry names. It hands each frame to its own table's routine.
 pub(crate) fn personality() -> u64 {
@@ -48,8 +46,9 @@ unsafe extern "C" fn clean_up(_: c_int, actions: c_int, _: u64, exception: *mut 
         let Some(pad) = frames::landing_pad(table, unwinder::_Unwind_GetRegionStart(frame), call) else {
             return CONTINUE_UNWIND;
         };
-        unwinder::_Unwind_SetGR(frame, PAD_REGISTERS[0], exception as usize);
-        unwinder::_Unwind_SetGR(frame, PAD_REGISTERS[1], 0);
+        let [first, second] = crate::platform::frame_registers().pad_arguments;
+        unwinder::_Unwind_SetGR(frame, first.into(), exception as usize);
+        unwinder::_Unwind_SetGR(frame, second.into(), 0);
         unwinder::_Unwind_SetIP(frame, pad);
         INSTALL_CONTEXT
     }

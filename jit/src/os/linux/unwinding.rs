@@ -35,7 +35,7 @@ static END_OF_CONTEXT: LazyLock<usize> = LazyLock::new(|| {
         libc::getcontext(&mut context);
         (context.uc_stack.ss_sp, context.uc_stack.ss_size) = (stack.as_mut_ptr().cast(), size_of_val(&stack));
         libc::makecontext(&mut context, never_run, 0);
-        let stack_pointer = crate::frames::platform().frame_registers().stack_pointer;
+        let stack_pointer = crate::platform::frame_registers().stack_pointer;
         (*faults::register((&raw mut context).cast(), stack_pointer) as *const usize).read()
     }
 });

@@ -5,9 +5,9 @@ mod perf;
 
 pub(crate) use gdb::Registration as Announcement;
 
-use crate::JitError;
 use crate::engine::Shared;
 use crate::memory::Block;
+use crate::{JitError, Platform};
 use luffer_codegen::CompiledModule;
 use luffer_ir::{HandleMap, Module, Symbol};
 
@@ -22,12 +22,15 @@ pub(crate) fn announce(
     if let Some(directory) = &shared.options.perf_directory {
         let failed =
             |cause| JitError::System { action: format!("write a jitdump in `{}`", directory.display()), cause };
-        perf::record(directory, shared.platform.elf_machine(), module, compiled, addresses).map_err(failed)?;
+        perf::record(directory, shared.platform.object_format.machine(), module, compiled, addresses)
+            .map_err(failed)?;
     }
     if !shared.options.debugger {
         return Ok(None);
     }
     let text = text.start as u64..(text.start + text.size) as u64;
-    let object = luffer_object_emit::write_debugger_object(module, compiled, shared.platform, text, addresses);
+    let Platform { instruction_set, object_format, .. } = shared.platform;
+    let object =
+        luffer_object_emit::write_debugger_object(module, compiled, instruction_set, object_format, text, addresses);
     Ok(Some(gdb::Registration::new(object.map_err(JitError::compile)?)))
 }

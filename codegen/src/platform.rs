@@ -1,0 +1,143 @@
+//! What a target tells those who place its code: about the instruction set, the object format and the host.
+//!
+//! Every target is 64-bit and little-endian.
+
+use crate::{FrameRule, RelocationKind};
+use luffer_ir::{Pieces, Type, Types};
+
+/// The DWARF numbers of the registers that unwinding depends on.
+#[derive(Clone, Copy, Debug)]
+pub struct FrameRegisters {
+    /// The stack pointer.
+    pub stack_pointer: u16,
+    /// The frame pointer.
+    pub frame_pointer: u16,
+    /// The column that holds the return address, and in a signal's context the program counter.
+    pub return_address: u16,
+    /// Those that a function leaves as it found them, less the stack pointer.
+    pub callee_saved: &'static [u16],
+    /// Those in which a landing pad gets the exception and the selector.
+    pub pad_arguments: [u16; 2],
+}
+
+/// How many bytes away from an instruction, in either direction, what it names may be.
+#[derive(Clone, Copy, Debug)]
+pub struct Reach {
+    /// For a call. One that is further needs a stub, which is a [jump](InstructionSet::write_jump).
+    pub calls: u64,
+    /// For any other field, and for a stub's pointer.
+    pub addresses: u64,
+}
+
+/// What is true of a target's code in any file and on any system.
+pub trait InstructionSet: Sync {
+    /// A byte to put between functions, which faults if it is run.
+    fn padding(&self) -> u8;
+
+    /// An instruction that is illegal.
+    fn trap_instruction(&self) -> &'static [u8];
+
+    /// The registers that unwinding depends on.
+    fn frame_registers(&self) -> FrameRegisters;
+
+    /// The rules in force at a function's first instruction.
+    fn entry_rules(&self) -> &'static [FrameRule];
+
+    /// How far code reaches.
+    fn reach(&self) -> Reach;
+
+    /// Fills the field that starts `field`, and will be at the address `place`. `value` is what the relocation's
+    /// [`Access`](crate::Access) asks for, plus its addend. Returns false, and changes nothing, if that does not fit.
+    #[must_use]
+    fn patch(&self, kind: RelocationKind, field: &mut [u8], place: u64, value: u64) -> bool;
+
+    /// Whether such a field depends only on the value less the place, so that it stays right when both move.
+    fn is_distance(&self, kind: RelocationKind) -> bool;
+
+    /// The size of what [`write_jump`](Self::write_jump) writes, a multiple of 8.
+    fn jump_size(&self) -> usize;
+
+    /// Writes code for the address `place`, which jumps to the address held at `pointer` and changes no argument.
+    fn write_jump(&self, code: &mut [u8], place: u64, pointer: u64);
+
+    /// Code for the start of a call, which reads each page of the next `bytes` of stack and changes no argument.
+    /// Its length is a multiple of 8.
+    fn stack_probe(&self, bytes: u32) -> Vec<u8>;
+}
+
+/// What ELF calls the things of one target.
+pub trait ObjectFormat: Sync {
+    /// The header's `e_machine`.
+    fn machine(&self) -> u16;
+
+    /// The relocation for a field in code.
+    fn code_relocation(&self, kind: RelocationKind) -> u32;
+
+    /// The relocation for a field in data of 4 or 8 bytes, which holds an address or a distance from itself.
+    fn data_relocation(&self, size: u8, relative: bool) -> u32;
+
+    /// The relocation for 8 bytes of debugging information that hold a thread-local's offset in its module.
+    fn thread_offset_relocation(&self) -> u32;
+
+    /// The name of the dynamic loader's function for [`Referent::ThreadAddress`](crate::Referent::ThreadAddress).
+    fn thread_address_function(&self) -> &'static str;
+}
+
+/// A piece of fixed machine code.
+#[derive(Clone, Debug, Default)]
+pub struct Routine {
+    /// The instructions.
+    pub bytes: Vec<u8>,
+    /// How they change the frame.
+    pub frame: Vec<crate::FrameRecord>,
+}
+
+/// What the kernel puts on a stack to call a signal handler. Offsets count from the start of its `ucontext_t`.
+#[derive(Clone, Copy, Debug)]
+pub struct SignalFrame {
+    /// How many of its bytes lie below the context. A handler starts with the stack pointer there.
+    pub below_context: usize,
+    /// Moving it by a multiple of this keeps all its parts aligned.
+    pub alignment: usize,
+    /// The bytes below the interrupted stack pointer that it must leave alone.
+    pub red_zone: usize,
+    /// The offset of the pointer to the floating-point state, which is in the frame. Null means the initial state.
+    pub state_pointer: usize,
+    /// The offset of the flags, and those that a handler starts without.
+    pub flags: (usize, usize),
+    /// The DWARF numbers of the registers that hold a handler's arguments.
+    pub arguments: [u16; 3],
+}
+
+/// What the JIT needs to run a target's code in this process: glue in its calling convention, and the layout of what
+/// the system gives a signal handler.
+pub trait Host: Sync {
+    /// The size of what [`write_lazy_entry`](Self::write_lazy_entry) writes, a multiple of 8.
+    fn lazy_entry_size(&self) -> usize;
+
+    /// Writes code that stands in for a function at the address `place`. It hands `token` to the
+    /// [`lazy_routine`](Self::lazy_routine) at `routine`, which is within the [`Reach`] of addresses.
+    fn write_lazy_entry(&self, code: &mut [u8], place: u64, token: u64, routine: u64);
+
+    /// Code that keeps a call's arguments, probes `probed` bytes of stack, calls the C function `resolve` with the
+    /// token and the place of the call's return address, and jumps to its result.
+    fn lazy_routine(&self, resolve: u64, probed: u32) -> Routine;
+
+    /// A C function that enters a landing pad. It takes an array of registers by DWARF number, and the exception.
+    fn landing_routine(&self) -> Routine;
+
+    /// A C function that calls its fourth argument with the first three, from a frame that is the last to unwinders.
+    fn outermost_routine(&self) -> Routine;
+
+    /// Where the `ucontext_t` of a signal keeps the integer register with this DWARF number, in bytes.
+    fn context_offset(&self, register: u16) -> Option<usize>;
+
+    /// The rest of what a signal handler finds on its stack.
+    fn signal_frame(&self) -> SignalFrame;
+
+    /// The pieces in which an aggregate travels when there are registers for it, or `None` if it goes in memory.
+    fn aggregate_pieces(&self, types: &Types, ty: Type) -> Option<Pieces>;
+
+    /// How many scalars a call can always pass with none on the stack.
+    fn register_arguments(&self) -> usize;
+}
