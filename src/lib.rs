@@ -19,6 +19,7 @@ pub mod plugin;
 #[cfg(feature = "reduce")]
 mod reduce;
 mod target;
+pub mod unwind;
 
 pub use compiler::Compiler;
 pub use error::Error;
