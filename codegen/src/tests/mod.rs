@@ -1,5 +1,6 @@
-//! The allocators under the checker.
+//! The allocators under the checker, and emission, on made-up machines.
 
+mod emission;
 mod quality;
 mod random;
 
