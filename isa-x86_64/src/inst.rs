@@ -7,6 +7,7 @@
 //! comparison and its branch, and the flags are dead between instructions, except after [`Then::Keep`].
 
 use crate::encode::{Alu, Condition, Opcode, Reg, Shift, opcode};
+use luffer_codegen::select::Bulk;
 use luffer_codegen::{Classes, PReg};
 
 /// One machine instruction, or a fixed sequence of them.
@@ -114,6 +115,8 @@ pub(crate) enum Form {
     Roots,
     /// `rm, ...`: a call, whose callee pops as many bytes as the immediate says.
     Call,
+    /// `arguments...`: a call of a function of the C library.
+    CallBulk(Bulk),
     /// As `Call`, and sets `esi` to whether the callee unwound. The callee has this many x87 results.
     TryCall(u8),
     /// As `Call`, and goes on in the same way if the callee unwinds. The callee pops nothing.
@@ -126,8 +129,11 @@ pub(crate) enum Form {
     TailCall,
     /// The epilogue and `ret`.
     Return,
-    /// `value, scratch, scratch`: the `switch` whose handle is the immediate, and whether the value fills its register.
-    Switch(bool),
+    /// `value, scratch, scratch`: the `switch` whose handle is the immediate.
+    Switch {
+        /// The value fills its register.
+        is_extended: bool,
+    },
     /// `rm`: jumps to a label's address.
     IndirectJump,
     /// Traps, with the immediate as the code.
@@ -254,16 +260,6 @@ impl Place {
     pub const fn bits(&self) -> u64 {
         (self.id as u64) << 32 | self.displacement as u32 as u64
     }
-}
-
-/// The functions of the C library that selection may call. They are numbered above every symbol of a module.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[repr(u32)]
-pub(crate) enum Helper {
-    Copy = u32::MAX - 3,
-    Move,
-    Fill,
-    ThreadAddress,
 }
 
 /// The allocators number registers as the encoder does.

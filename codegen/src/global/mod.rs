@@ -1,8 +1,8 @@
 //! The global register allocator, for `-O1` and `-O2`.
 //!
-//! It decides first and repairs afterwards. The [`planner`] chooses registers by priority, with the whole function in view
-//! and no care for awkward cases; [`rewrite`] then walks the code once and makes each instruction right, whatever the
-//! plan says. Every stage is near-linear, and has a budget where it otherwise would not be.
+//! It decides first and repairs afterwards. The [`planner`] chooses registers by priority, with the whole function in
+//! view and no care for awkward cases; [`rewrite`] then walks the code once and makes each instruction right, whatever
+//! the plan says. Every stage is near-linear, and has a budget where it otherwise would not be.
 //!
 //! `docs/back-end.md` follows one function through the stages.
 

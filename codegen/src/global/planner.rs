@@ -2,8 +2,8 @@
 //!
 //! Bundles choose in order of *density*: the memory accesses that a register would save, over the time for which it
 //! would be held, both weighted by frequency. Nothing is evicted. A bundle takes one register for its whole life if
-//! one is free; a callee-saved register that the function does not yet save must pay for its save and restore. Otherwise
-//! the bundle gets registers in [regions](super::regions), and between those in short runs inside blocks.
+//! one is free; a callee-saved register that the function does not yet save must pay for its save and restore.
+//! Otherwise the bundle gets registers in [regions](super::regions), and between those in short runs inside blocks.
 
 use super::analyses::Analyses;
 use super::costs;

@@ -34,7 +34,7 @@ pub trait Memory: Copy {
 }
 
 /// A function of the C library that works on a range of memory.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Bulk {
     /// `memcpy`.
     Copy,
@@ -42,6 +42,17 @@ pub enum Bulk {
     Move,
     /// `memset`.
     Fill,
+}
+
+impl Bulk {
+    /// What a call of it names.
+    pub fn referent(self) -> crate::Referent {
+        crate::Referent::Helper(match self {
+            Bulk::Copy => "memcpy",
+            Bulk::Move => "memmove",
+            Bulk::Fill => "memset",
+        })
+    }
 }
 
 /// Moves between registers and memory.

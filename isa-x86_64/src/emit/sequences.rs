@@ -6,9 +6,9 @@ use crate::encode::Size::{Long, Quad, Word};
 use crate::encode::opcode::*;
 use crate::encode::{Alu, Base, Condition, Immediate, Mem, Reg, Shift};
 use crate::inline_asm::AtAndT;
-use crate::inst::{Anchor, Form, Helper, Inst, X87, allocated};
-use luffer_codegen::{Access, Location, Site, StackMap};
-use luffer_ir::TrapCode;
+use crate::inst::{Anchor, Form, Inst, X87, allocated};
+use luffer_codegen::{Access, Location, Referent, Site, StackMap};
+use luffer_ir::{Symbol, TrapCode};
 
 /// The x87 instructions that take no memory operand.
 const FADDP: [u8; 2] = [0xde, 0xc1];
@@ -18,6 +18,10 @@ const FDIVP: [u8; 2] = [0xde, 0xf9];
 const FUCOMIP: [u8; 2] = [0xdf, 0xe9];
 const FDROP: [u8; 2] = [0xdd, 0xd8];
 const FLDZ: [u8; 2] = [0xd9, 0xee];
+
+fn symbol(number: u32) -> Referent {
+    Referent::Symbol(Symbol(number))
+}
 
 impl Emitter<'_> {
     pub(super) fn sequence(&mut self, inst: &Inst, site: &Site<'_>) {
@@ -35,14 +39,14 @@ impl Emitter<'_> {
             }
             Form::AddThreadOffset => {
                 self.asm.unary(Alu::Add.immediate(Quad), register(at[0]));
-                self.asm.symbol_field(Access::ThreadOffset, inst.immediate as u32, 0);
+                self.asm.symbol_field(Access::ThreadOffset, symbol(inst.immediate as u32), 0);
             }
             Form::ThreadAddress => {
                 // Linkers rewrite exactly these 16 bytes, padding prefixes and all.
                 self.asm.bytes(&[0x66]);
                 self.asm.lea(Reg::RDI, Mem::new(Base::Symbol(Access::ThreadDescriptor, inst.immediate as u32), 0));
                 self.asm.bytes(&[0x66, 0x66, 0x48]);
-                self.asm.call_symbol(Helper::ThreadAddress as u32);
+                self.asm.call_symbol(Referent::ThreadAddress);
             }
             Form::X87(operation) => self.x87(operation, at),
             Form::DivideWide => self.divide_wide(),
@@ -73,14 +77,18 @@ impl Emitter<'_> {
                 let next = self.asm.label_after(site);
                 self.asm.leave_for(returned, next);
             }
+            Form::CallBulk(function) => {
+                self.asm.call_symbol(function.referent());
+                self.call_end = Some(self.asm.offset());
+            }
             Form::TailCall => {
                 self.leave_for_tail_call(inst.immediate);
                 match inst.place.anchor {
-                    Anchor::Symbol => self.asm.jump_symbol(inst.place.id),
+                    Anchor::Symbol => self.asm.jump_symbol(symbol(inst.place.id)),
                     _ => self.asm.unary(JUMP, register(at[0])),
                 }
             }
-            Form::Switch(_) => self.switch(inst, site),
+            Form::Switch { is_extended } => self.switch(inst, is_extended, site),
             Form::IndirectJump => {
                 self.asm.set_block_addresses(site.targets);
                 let target = self.rm(&inst.place, at);
@@ -103,7 +111,7 @@ impl Emitter<'_> {
 
     fn call_only(&mut self, inst: &Inst, at: &[Location]) {
         if inst.place.anchor == Anchor::Symbol {
-            self.asm.call_symbol(inst.place.id);
+            self.asm.call_symbol(symbol(inst.place.id));
         } else {
             let callee = self.rm(&inst.place, at);
             self.asm.unary(CALL, callee);
@@ -139,45 +147,46 @@ impl Emitter<'_> {
 
     fn x87(&mut self, operation: X87, at: &[Location]) {
         let operand = |index: usize| register(at[index]);
-        let (f32, f64) = ((MOVUPS.scalar(false), FSTP32), (MOVUPS.scalar(true), FSTP64));
+        let (single, double) = (false, true);
         match operation {
-            X87::Add | X87::Sub | X87::Mul | X87::Div => {
-                self.x87_push(operand(1));
-                self.x87_push(operand(2));
-                self.asm.bytes(match operation {
-                    X87::Add => &FADDP,
-                    X87::Sub => &FSUBP,
-                    X87::Mul => &FMULP,
-                    _ => &FDIVP,
-                });
-                self.x87_pop(operand(0));
-            }
+            X87::Add => self.x87_binary(FADDP, at),
+            X87::Sub => self.x87_binary(FSUBP, at),
+            X87::Mul => self.x87_binary(FMULP, at),
+            X87::Div => self.x87_binary(FDIVP, at),
             X87::Compare | X87::Equality => {
                 self.x87_push(operand(1));
                 self.x87_push(operand(0));
                 self.asm.bytes(&FUCOMIP);
                 self.asm.bytes(&FDROP);
             }
-            X87::FromF32 | X87::FromF64 | X87::FromI64 => {
-                let (store, load) = match operation {
-                    X87::FromF32 => (MOVUPS_STORE.scalar(false), FLD32),
-                    X87::FromF64 => (MOVUPS_STORE.scalar(true), FLD64),
-                    _ => (STORE.wide(), FILD64),
-                };
-                self.asm.binary(store, operand(1), self.layout.scratch);
-                self.asm.unary(load, self.layout.scratch);
-                self.x87_pop(operand(0));
-            }
-            X87::ToF32 | X87::ToF64 => {
-                let (load, store) = if operation == X87::ToF32 { f32 } else { f64 };
-                self.x87_push(operand(1));
-                self.asm.unary(store, self.layout.scratch);
-                self.asm.binary(load, operand(0), self.layout.scratch);
-            }
+            X87::FromF32 => self.x87_widen(MOVUPS_STORE.scalar(single), FLD32, at),
+            X87::FromF64 => self.x87_widen(MOVUPS_STORE.scalar(double), FLD64, at),
+            X87::FromI64 => self.x87_widen(STORE.wide(), FILD64, at),
+            X87::ToF32 => self.x87_narrow(FSTP32, MOVUPS.scalar(single), at),
+            X87::ToF64 => self.x87_narrow(FSTP64, MOVUPS.scalar(double), at),
             X87::ToI64 => self.x87_truncate(operand(0), operand(1)),
             X87::Push => self.x87_push(operand(0)),
             X87::Pop => self.x87_pop(operand(0)),
         }
+    }
+
+    fn x87_binary(&mut self, operation: [u8; 2], at: &[Location]) {
+        self.x87_push(register(at[1]));
+        self.x87_push(register(at[2]));
+        self.asm.bytes(&operation);
+        self.x87_pop(register(at[0]));
+    }
+
+    fn x87_widen(&mut self, store: Opcode, load: Opcode, at: &[Location]) {
+        self.asm.binary(store, register(at[1]), self.layout.scratch);
+        self.asm.unary(load, self.layout.scratch);
+        self.x87_pop(register(at[0]));
+    }
+
+    fn x87_narrow(&mut self, store: Opcode, load: Opcode, at: &[Location]) {
+        self.x87_push(register(at[1]));
+        self.asm.unary(store, self.layout.scratch);
+        self.asm.binary(load, register(at[0]), self.layout.scratch);
     }
 
     fn x87_push(&mut self, value: Reg) {

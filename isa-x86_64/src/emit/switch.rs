@@ -2,7 +2,7 @@
 
 use super::{Emitter, register};
 use crate::encode::{Alu, Assembler, Condition, Label, Mem, Reg, Size, opcode};
-use crate::inst::{Form, Inst};
+use crate::inst::Inst;
 use luffer_codegen::Site;
 use luffer_codegen::switch::{Relation, Tests};
 
@@ -18,9 +18,8 @@ struct Switch {
 }
 
 impl Emitter<'_> {
-    pub(super) fn switch(&mut self, inst: &Inst, site: &Site<'_>) {
+    pub(super) fn switch(&mut self, inst: &Inst, is_extended: bool, site: &Site<'_>) {
         let [value, index, scratch] = [0, 1, 2].map(|index| register(site.locations[index]));
-        let is_extended = inst.form == Form::Switch(true);
         let switch = Switch { size: inst.opcode.size(), value, is_extended, index, scratch };
         self.switches.write(self.asm, &switch, self.environment.function, luffer_ir::Inst(inst.immediate as u32), site);
     }

@@ -1,10 +1,8 @@
 //! The shared code buffer, with x86's branches, padding and 32-bit fields.
 
 use super::Condition;
-use crate::inst::Helper;
 use luffer_codegen::code::{Buffer, Encoding, Label};
 use luffer_codegen::{Access, Referent, Relocation};
-use luffer_ir::Symbol;
 
 /// A [`Buffer`] with methods that encode x86's instructions.
 #[derive(Default)]
@@ -137,20 +135,10 @@ impl Assembler {
 
     /// Appends a 32-bit field for the linker to fill. The addend allows for the distance to the instruction's end.
     #[inline(never)]
-    pub fn symbol_field(&mut self, access: Access, symbol: u32, addend: i32) {
+    pub fn symbol_field(&mut self, access: Access, referent: Referent, addend: i32) {
         let offset = self.offset();
         let kind = crate::relocation::kind(access, self.written());
-        self.relocate(Relocation { offset, kind, access, referent: referent(symbol), addend: addend.into() });
+        self.relocate(Relocation { offset, kind, access, referent, addend: addend.into() });
         self.put(0, 4);
-    }
-}
-
-fn referent(symbol: u32) -> Referent {
-    match symbol.checked_sub(Helper::Copy as u32) {
-        None => Referent::Symbol(Symbol(symbol)),
-        Some(helper) => {
-            let [copy, shift, fill] = ["memcpy", "memmove", "memset"].map(Referent::Helper);
-            [copy, shift, fill, Referent::ThreadAddress][helper as usize]
-        }
     }
 }

@@ -5,7 +5,8 @@
 use super::assembler::Cursor;
 use super::opcode::{self, Alu, Opcode, Shift};
 use super::{Assembler, Base, Mem, Reg, Rm, Size};
-use luffer_codegen::Access;
+use luffer_codegen::{Access, Referent};
+use luffer_ir::Symbol;
 
 /// The constant at the end of an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -216,7 +217,7 @@ impl Assembler {
         let addend = address.displacement - 4 - i32::from(trailing);
         match address.base {
             Base::Label(label) => self.label_field(label, addend),
-            Base::Symbol(access, symbol) => self.symbol_field(access, symbol, addend),
+            Base::Symbol(access, symbol) => self.symbol_field(access, Referent::Symbol(Symbol(symbol)), addend),
             _ => unreachable!("the other bases are not relative to the instruction"),
         }
     }
@@ -326,15 +327,15 @@ impl Assembler {
     }
 
     /// `call symbol`.
-    pub fn call_symbol(&mut self, symbol: u32) {
+    pub fn call_symbol(&mut self, callee: Referent) {
         self.put(0xe8, 1);
-        self.symbol_field(Access::Call, symbol, -4);
+        self.symbol_field(Access::Call, callee, -4);
     }
 
     /// `jmp symbol`.
-    pub fn jump_symbol(&mut self, symbol: u32) {
+    pub fn jump_symbol(&mut self, callee: Referent) {
         self.put(0xe9, 1);
-        self.symbol_field(Access::Call, symbol, -4);
+        self.symbol_field(Access::Call, callee, -4);
     }
 
     /// `ret`.

@@ -20,7 +20,10 @@ impl<'a> Blocks<'a> for Selector<'a, '_> {
         let value = self.source(value, size);
         let value = self.extend(false, size, size.widened(), value);
         let scratch = [(); 2].map(|()| Operand::temp(self.fresh(Kind::Int64)));
-        let draft = Draft::sized(Form::Switch(self.is_extended(false, value, size, Size::Quad)), size.widened());
+        let draft = Draft::sized(
+            Form::Switch { is_extended: self.is_extended(false, value, size, Size::Quad) },
+            size.widened(),
+        );
         let draft = draft.read(value).with(scratch[0]).with(scratch[1]).immediate(inst.0 as i32);
         self.leave(draft.inst, draft.operands(), Effects { unique: true, ..draft.effects() });
     }

@@ -7,7 +7,7 @@ use super::integer::unary_opcode;
 use super::tiles::{Update, update_of};
 use crate::abi::{CALLER_SAVED, INTEGER_ARGUMENTS};
 use crate::encode::{Alu, Condition, Reg, Size, opcode};
-use crate::inst::{Anchor, Form, Helper, Inst, Place, allocated};
+use crate::inst::{Anchor, Form, Inst, Place, allocated};
 use luffer_codegen::select::*;
 use luffer_codegen::{Effects, Kind, Operand, VReg, is_scalar_integer, kind_of, size_of};
 use luffer_ir::family::{Atomic, FrameOperation, Variadic};
@@ -93,14 +93,8 @@ impl<'a> Accesses<'a> for Selector<'a, '_> {
     }
 
     fn call_bulk(&mut self, function: Bulk, arguments: [VReg; 3]) {
-        let helper = match function {
-            Bulk::Copy => Helper::Copy,
-            Bulk::Move => Helper::Move,
-            Bulk::Fill => Helper::Fill,
-        };
         let operands = [0, 1, 2].map(|index| read_in(arguments[index], INTEGER_ARGUMENTS[index]));
-        let inst = Inst { place: Place::with_id(Anchor::Symbol, helper as u32, 0), ..Inst::of(Form::Call) };
-        self.emit_with(inst, &operands, Effects::call(CALLER_SAVED));
+        self.emit_with(Inst::of(Form::CallBulk(function)), &operands, Effects::call(CALLER_SAVED));
         self.needs.calls = true;
     }
 }
