@@ -106,10 +106,11 @@ impl Arguments {
                     usage.is_needed = true;
                 }
             });
+            if data.opcode.is_terminator() && usages.iter().all(|usage| usage.is_needed) {
+                return;
+            }
         }
-        if usages.iter().any(|usage| !usage.is_needed) {
-            self.plans.insert(body.symbol, Plan { usages, old: body.signature });
-        }
+        self.plans.insert(body.symbol, Plan { usages, old: body.signature });
     }
 
     fn strike_out_named(&mut self, module: &Module) {

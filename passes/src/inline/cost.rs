@@ -163,14 +163,15 @@ impl Estimator {
         Summary { size: size.total(), ..summary }
     }
 
-    /// Whether the callee's size is at most `limit`, once what these arguments of `caller` decide is folded away.
-    pub(super) fn fits(
+    /// The callee's size once what these arguments of `caller` decide is folded away. `None` if it is sure to exceed
+    /// `limit`.
+    pub(super) fn folded_size(
         &mut self,
         module: &Module,
         (caller, arguments): (&Function, &[Value]),
         (callee, summary): (&Function, &Summary),
         limit: u32,
-    ) -> bool {
+    ) -> Option<u32> {
         self.known.reset(callee.value_count(), Known::Unreached);
         for (&parameter, &argument) in callee.parameters(Block::ENTRY).iter().zip(arguments) {
             self.known[parameter] = match caller.definition(argument) {
@@ -199,10 +200,10 @@ impl Estimator {
                 }
             }
             if size.total() > limit + DIRECT_CALL {
-                return false;
+                return None;
             }
         }
-        size.total() <= limit + self.bonus
+        Some(size.total().saturating_sub(self.bonus))
     }
 
     fn value(&self, function: &Function, value: Value) -> Known {

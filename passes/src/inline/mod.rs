@@ -29,6 +29,10 @@ const LIMIT_IN_LOOP: u32 = 60;
 /// The same for a function that asks to be inlined.
 const HINTED_LIMIT: u32 = 60;
 const HINTED_LIMIT_IN_LOOP: u32 = 120;
+/// A callee with more calls than this gains nothing from a loop that inlining has brought its call into.
+const MOST_CALLS_IF_COPIED: u32 = 8;
+/// `-O1` allows this much less.
+const O1_DIVISOR: u32 = 3;
 /// The size up to which a function moves into its only caller, at an ordinary call and at one in a loop.
 const ONLY_CALL_LIMIT: u32 = 300;
 const ONLY_CALL_LIMIT_IN_LOOP: u32 = 1500;
@@ -379,28 +383,39 @@ impl Inliner {
         let (block, attributes) = (function.block_of(call), context.attributes(callee.symbol));
         let is_cold =
             attributes.cold || attributes.no_return || context.analysis::<ColdBlocks>(function).contains(block);
-        let is_in_loop = !is_cold && context.analysis::<Loops>(function).depth(block) > 0;
+        // Finding loops is dear, so it is left until they decide.
+        let is_in_loop = || {
+            !is_cold
+                && context.analysis::<Cfg>(function).has_cycle()
+                && context.analysis::<Loops>(function).depth(block) > 0
+        };
         // A small caller is mostly a fast path round the callee. It should stay small enough to be inlined itself.
         let is_wrapper =
-            self.caller_size <= LIMIT && graph.calls(function.symbol) > 1 && block != Block::ENTRY && !is_in_loop;
+            || self.caller_size <= LIMIT && graph.calls(function.symbol) > 1 && block != Block::ENTRY && !is_in_loop();
         if is_only_call
             && !is_cold
-            && !is_wrapper
-            && is_within(if is_in_loop { ONLY_CALL_LIMIT_IN_LOOP } else { ONLY_CALL_LIMIT })
+            && (is_within(ONLY_CALL_LIMIT) || (is_within(ONLY_CALL_LIMIT_IN_LOOP) && is_in_loop()))
+            && !is_wrapper()
         {
             return Some(Reason::OnlyCall);
         }
-        let growth = match (attributes.inlining == Inlining::Hint, is_in_loop && !summary.has_loop) {
-            _ if is_cold => 0,
-            (false, false) => LIMIT,
-            (false, true) => LIMIT_IN_LOOP,
-            (true, false) => HINTED_LIMIT,
-            (true, true) => HINTED_LIMIT_IN_LOOP,
+        // A helper that much of the program uses would come along with every copy of each small wrapper round it.
+        let is_common_helper = self.are_calls_copies
+            && symbol.linkage != Linkage::OneDefinition
+            && graph.calls(callee.symbol) > MOST_CALLS_IF_COPIED;
+        let growths = match attributes.inlining == Inlining::Hint {
+            _ if is_cold => [0, 0],
+            true => [HINTED_LIMIT, HINTED_LIMIT_IN_LOOP],
+            false => [LIMIT, if is_common_helper { LIMIT } else { LIMIT_IN_LOOP }],
         };
-        let limit = saved + if context.options.level == Level::O2 { growth } else { growth / 3 };
-        let fits = is_within(limit)
-            || (may_fold && self.estimator.fits(context.module, (function, arguments), (callee, &summary), limit));
-        if fits { Some(Reason::Small) } else { defer() }
+        let divisor = if context.options.level == Level::O2 { 1 } else { O1_DIVISOR };
+        let [usual, in_loop] = growths.map(|growth| saved + growth / divisor);
+        let limit = if summary.has_loop { usual } else { in_loop };
+        let fits = |limit: u32, folded: Option<u32>| is_within(limit) || folded.is_some_and(|size| size <= limit);
+        let folded = (may_fold && !is_within(usual))
+            .then(|| self.estimator.folded_size(context.module, (function, arguments), (callee, &summary), limit))
+            .flatten();
+        if fits(usual, folded) || (fits(limit, folded) && is_in_loop()) { Some(Reason::Small) } else { defer() }
     }
 }
 

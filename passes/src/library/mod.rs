@@ -19,10 +19,11 @@ pub(crate) use declarations::LibraryEffects;
 use crate::Cursor;
 use crate::{Context, FunctionPass, Preserved};
 use known::{Kind, Known};
-use luffer_ir::{
-    Block, Cfg, Condition, Function, HandleMap, Inst, InstData, Linkage, Module, Opcode, Symbol, SymbolData, Value,
-};
+use luffer_ir::{Block, Cfg, Function, HandleMap, Inst, InstData, Linkage, Module, Opcode, Symbol, SymbolData, Value};
 use smallvec::SmallVec;
+
+/// How many instructions after a call are looked at first for a use of its result.
+const NEARBY: usize = 4;
 
 /// A symbol that is the library's.
 #[derive(Clone, Copy)]
@@ -37,7 +38,6 @@ struct Callee {
 pub(crate) struct Library {
     is_last: bool,
     callees: HandleMap<Symbol, Option<Callee>>,
-    found: Vec<Inst>,
     /// Empty until needed. See [`Call::is_only_tested`].
     is_used_as_number: HandleMap<Value, bool>,
 }
@@ -68,16 +68,21 @@ impl FunctionPass for Library {
             Opcode::Call => function.is_placed(*inst) && self.may_simplify(function, *inst),
             _ => false,
         };
-        if !(0..function.inst_count() as u32).map(Inst).any(|inst| is_work(&inst)) {
+        let mut found: Vec<Inst> = (0..function.inst_count() as u32).map(Inst).filter(is_work).collect();
+        if found.is_empty() {
             return Preserved::Everything;
         }
         let cfg = context.analysis::<Cfg>(function);
-        let found = cfg.order().iter().flat_map(|&block| function.insts(block)).filter(is_work).collect();
-        self.found = found;
+        let mut blocks: Vec<Block> = found.iter().map(|&inst| function.block_of(inst)).collect();
+        blocks.retain(|&block| cfg.is_reachable(block));
+        blocks.sort_unstable_by_key(|&block| cfg.position(block));
+        blocks.dedup();
+        found.clear();
+        found.extend(blocks.iter().flat_map(|&block| function.insts(block)).filter(is_work));
         self.is_used_as_number.reset(0, false);
         let mut changed = false;
         let mut branching = Vec::new();
-        for inst in std::mem::take(&mut self.found) {
+        for inst in found {
             function.resolve_operands(inst);
             if function.opcode(inst) == Opcode::ObjectSize {
                 changed |= sizes::answer(self, function, context, &cfg, inst);
@@ -239,18 +244,29 @@ impl Call<'_, '_> {
     /// Whether all that is asked of the result is if it is zero.
     fn is_only_tested(&mut self) -> bool {
         let (function, is_used_as_number) = (&*self.function, &mut *self.is_used_as_number);
+        // Most results are used at once, which spares the walk.
+        let (result, mut is_used) = (function.result(self.inst), false);
+        for inst in std::iter::successors(function.next(self.inst), |&inst| function.next(inst)).take(NEARBY) {
+            function.for_each_use(inst, |value| is_used |= value == result && !tests_for_zero(function, inst));
+        }
+        if is_used {
+            return false;
+        }
         if is_used_as_number.is_empty() {
             is_used_as_number.reset(function.value_count(), false);
             for inst in self.cfg.order().iter().flat_map(|&block| function.insts(block)) {
-                let data = function.data(inst);
-                let is_test = data.opcode == Opcode::Compare
-                    && matches!(data.condition(), Condition::Equal | Condition::NotEqual)
-                    && function.operands(inst).iter().any(|&operand| function.unsigned_constant(operand) == Some(0));
-                if !is_test {
+                if !tests_for_zero(function, inst) {
                     function.for_each_use(inst, |value| is_used_as_number[value] = true);
                 }
             }
         }
-        !is_used_as_number[function.result(self.inst)]
+        !is_used_as_number[result]
     }
+}
+
+fn tests_for_zero(function: &Function, inst: Inst) -> bool {
+    let data = function.data(inst);
+    data.opcode == Opcode::Compare
+        && data.condition().is_equality()
+        && function.operands(inst).iter().any(|&operand| function.unsigned_constant(operand) == Some(0))
 }

@@ -12,7 +12,7 @@ use super::{CleanUp, Nest, may_stop};
 use crate::analysis::{Aliases, ColdBlocks, Frequencies, Object, Place};
 use crate::scalar::raises_flag;
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Block, Effect, Flags, Function, HandleMap, Inst, Loop, Module, Opcode, Value};
+use luffer_ir::{Block, Cfg, Effect, Flags, Function, HandleMap, Inst, Loop, Module, Opcode, Value};
 
 /// A loop with more writes than this is taken to write everything.
 const MOST_WRITES: usize = 48;
@@ -27,8 +27,9 @@ const SPARE_REGISTERS: usize = 8;
 const SPARE_REGISTERS_AROUND_CALLS: usize = 2;
 /// The most values that are hoisted from one loop.
 const MOST_HOISTED: usize = 32;
-/// The most blocks of a loop that is worth a clean-up.
+/// The most blocks of a loop that is worth a clean-up, and of its function, all of which the clean-up walks.
 const MOST_CLEANED_BLOCKS: usize = 12;
+const LARGEST_CLEANED_FUNCTION: usize = 200;
 
 /// What is known of an instruction of the loop in hand.
 #[derive(Clone, Copy, Default)]
@@ -53,7 +54,9 @@ pub(crate) struct Hoist {
 impl FunctionPass for Hoist {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
         let preserved = self.hoist_all(function, context);
-        if !std::mem::take(&mut self.has_twins) {
+        if !std::mem::take(&mut self.has_twins)
+            || context.analysis::<Cfg>(function).order().len() > LARGEST_CLEANED_FUNCTION
+        {
             return preserved;
         }
         context.invalidate(preserved);
@@ -116,9 +119,7 @@ impl Hoist {
         let spare = if has_call { SPARE_REGISTERS_AROUND_CALLS } else { SPARE_REGISTERS };
         let (mut is_unbroken, mut hoisted) = (true, 0);
         for &block in nest.loops.blocks(this) {
-            let is_own = nest.loops.innermost(block) == Some(this) && !cold.contains(block);
-            let share = if is_own { share_of_rounds(function, context, nest, this, block) } else { 0.0 };
-            if share < LEAST_SHARE {
+            if nest.loops.innermost(block) != Some(this) || cold.contains(block) {
                 is_unbroken = false;
                 continue;
             }
@@ -137,7 +138,10 @@ impl Hoist {
                 let own = cost_of(function, inst);
                 let cost = inherited.saturating_add(own);
                 let needed = if hoisted < spare { LEAST_SAVING } else { LEAST_SAVING_WHEN_SHORT };
-                let is_chosen = own > 0 && f32::from(cost) * share >= needed && hoisted < MOST_HOISTED;
+                let is_chosen = own > 0 && hoisted < MOST_HOISTED && f32::from(cost) >= needed && {
+                    let share = share_of_rounds(function, context, nest, this, block);
+                    share >= LEAST_SHARE && f32::from(cost) * share >= needed
+                };
                 // A chain takes one register, however long it is.
                 let continues_chain = self.has_chosen_operand(function, inst);
                 hoisted += usize::from(is_chosen && !continues_chain);
@@ -181,6 +185,8 @@ impl Hoist {
         let data = function.data(inst);
         match data.opcode.effect() {
             Effect::Pure => !raises_flag(function, context, data.opcode),
+            // Only a place in a slot or global can be read where the program would not have.
+            Effect::Read if !is_sure_to_run && !function.is_constant(data.operand(0)) => false,
             Effect::Read => {
                 let aliases = context.analysis::<Aliases>(function);
                 let place = aliases.place_in_loop(function, inst, |block| nest.loops.contains(this, block));

@@ -10,7 +10,7 @@ use crate::analysis::{Arrival, Arrivals, open_test};
 use crate::loops::duplicate::Duplicator;
 use crate::loops::{CleanUp, run_all};
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Block, Cfg, Dominators, Edge, Effect, Function, HandleMap, Inst, Loops, Opcode, Predecessor};
+use luffer_ir::{Block, Cfg, Dominators, Edge, Effect, Function, HandleMap, Inst, Loops, Opcode, PTR, Predecessor};
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 
@@ -128,9 +128,15 @@ fn size_of_join(function: &Function, cfg: &Cfg, block: Block) -> Option<u32> {
 /// Whether the routes undo enough tags to pay for a clean-up. A tag is a constant that decides the branch of a join,
 /// which then has one way in at most.
 fn undoes_tags(function: &Function, context: &Context<'_>, cfg: &Cfg, routes: &[Route]) -> bool {
+    // A lone number, such as a status, uncovers nothing. A pointer that may be null is its own payload.
+    let has_payload = |join: Block| match *function.parameters(join) {
+        [only] => function.type_of(only) == PTR,
+        _ => true,
+    };
     let is_tag = |of_block: &&[Route]| {
         let mut edges = of_block.iter().filter_map(|route| route.edge);
-        edges.clone().count() + 1 >= cfg.predecessors(of_block[0].block).len()
+        has_payload(of_block[0].block)
+            && edges.clone().count() + 1 >= cfg.predecessors(of_block[0].block).len()
             && edges.any(|edge| {
                 function.edge_arguments(edge.block, edge.edge as usize).iter().any(|&each| function.is_constant(each))
             })
