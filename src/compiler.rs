@@ -101,6 +101,7 @@ impl Compiler {
         let options = luffer_passes::Options {
             level,
             register_passing: Some(&*self.target),
+            costs: Some(self.target.costs()),
             interposition,
             keep_null_checks,
             keep_memory_loops,

@@ -29,7 +29,10 @@ pub use luffer_ir::{
 pub use luffer_ir::{Effect, Family, Opcode, OpcodeInfo, Payload, TypeRule, family};
 
 // Control flow.
-pub use luffer_ir::{Cfg, Dominators, Loop, Loops, Predecessor};
+pub use luffer_ir::{Cfg, ColdBlocks, Dominators, FlowGraph, Frequencies, Loop, Loops, Odds, Predecessor};
+
+// What a target tells the passes.
+pub use luffer_ir::{Costs, FloatChoice, NeutralCosts};
 
 // Debug information.
 pub use luffer_ir::{DebugId, DebugItem, DebugKind, FileId, InlinedFrom, Location, SourceLocation};

@@ -122,6 +122,11 @@ impl CodegenError {
 
 /// An instruction set, with its calling convention and the features that code may use.
 pub trait Target: RegisterPassing + Send + Sync {
+    /// What steers the passes.
+    fn costs(&self) -> &dyn luffer_ir::Costs {
+        &luffer_ir::NeutralCosts
+    }
+
     /// A compiler for one thread.
     fn function_compiler(&self) -> Box<dyn FunctionCompiler>;
 

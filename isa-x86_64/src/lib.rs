@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod abi;
+mod costs;
 mod emit;
 pub mod encode;
 mod frame;
@@ -108,6 +109,10 @@ impl RegisterPassing for X86_64 {
 }
 
 impl Target for X86_64 {
+    fn costs(&self) -> &dyn luffer_ir::Costs {
+        self
+    }
+
     fn function_compiler(&self) -> Box<dyn FunctionCompiler> {
         Box::new(Driver::new(Compiler { features: self.features, frame: FramePlan::default() }))
     }

@@ -4,11 +4,9 @@ use super::exceptions::Handling;
 use crate::Context;
 use crate::analysis::ColdBlocks;
 use luffer_ir::evaluate::evaluate;
-use luffer_ir::{Block, Cfg, Definition, Flags, Function, HandleMap, Inst, Module, Opcode, Slot, Value};
+use luffer_ir::{Block, Cfg, Definition, Flags, Function, HandleMap, Inst, Opcode, Slot, Value};
 use smallvec::SmallVec;
 
-/// What a call costs besides its arguments: the instruction, and the registers that it makes the caller save.
-const CALL: u32 = 4;
 /// What it is worth that an indirect call becomes direct, and can be inlined in its turn.
 const DIRECT_CALL: u32 = 40;
 /// Code that rarely runs takes room, but neither time nor registers. This much of it counts as one.
@@ -54,22 +52,6 @@ impl Summary {
                 }
             });
         }
-    }
-}
-
-/// What an instruction adds to the machine code.
-pub(crate) fn size_of(function: &Function, inst: Inst) -> u32 {
-    use Opcode::*;
-    let data = function.data(inst);
-    match data.opcode {
-        LifetimeStart | LifetimeEnd | Restrict | PtrToInt | IntToPtr | Truncate | Jump | Return | Unreachable => 0,
-        PtrAdd if function.is_constant(data.operand(1)) => 0,
-        // The branch on a `try_call`'s outcome is an entry in a table.
-        Branch if function.previous(inst).is_some_and(|call| function.opcode(call) == TryCall) => 0,
-        Call | TryCall | TailCall => CALL + function.operands(inst).len() as u32 - 1,
-        Copy | Fill | InlineAssembly => CALL,
-        Switch => 2 + function.cases(inst).len() as u32,
-        _ => 1,
     }
 }
 
@@ -155,7 +137,7 @@ impl Estimator {
             kinds.push(kind);
             has_met_loop |= is_header;
             for inst in function.insts(block) {
-                size.add(kind, size_of(function, inst));
+                size.add(kind, context.costs().size(function, inst));
                 summary.writes_in_loop |= has_met_loop && !kind.is_cold && function.data(inst).writes_memory();
                 summary.take_in(function, inst, is_counted);
             }
@@ -167,7 +149,7 @@ impl Estimator {
     /// `limit`.
     pub(super) fn folded_size(
         &mut self,
-        module: &Module,
+        context: &Context<'_>,
         (caller, arguments): (&Function, &[Value]),
         (callee, summary): (&Function, &Summary),
         limit: u32,
@@ -178,7 +160,7 @@ impl Estimator {
                 Definition::Constant(bits) => Known::Bits(bits),
                 Definition::Slot(..) => Known::SlotAddress,
                 Definition::Symbol(symbol, _) => {
-                    Known::SymbolAddress(module.symbol(symbol).global().is_some_and(|global| global.read_only))
+                    Known::SymbolAddress(context.module.symbol(symbol).global().is_some_and(|global| global.read_only))
                 }
                 _ => Known::Nothing,
             };
@@ -196,7 +178,7 @@ impl Estimator {
             }
             for inst in callee.insts(block) {
                 if !self.folds(callee, inst) {
-                    size.add(kind, size_of(callee, inst));
+                    size.add(kind, context.costs().size(callee, inst));
                 }
             }
             if size.total() > limit + DIRECT_CALL {

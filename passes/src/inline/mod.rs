@@ -14,7 +14,6 @@ mod splice;
 use crate::analysis::ColdBlocks;
 use crate::{Context, FunctionPass, Level, Preserved};
 pub(crate) use again::Again;
-pub(crate) use cost::size_of;
 use cost::{Estimator, Summary};
 use exceptions::{RegularCalls, Routine};
 use luffer_ir::{
@@ -174,7 +173,7 @@ impl Inliner {
         (self.caller_size, self.has_frame_state) = (0, false);
         for &block in context.analysis::<Cfg>(function).order() {
             for inst in function.insts(block) {
-                self.caller_size += size_of(function, inst);
+                self.caller_size += context.costs().size(function, inst);
                 self.has_frame_state |= matches!(function.opcode(inst), Opcode::Roots | Opcode::SetPinned);
                 has_pads |= function.opcode(inst) == Opcode::TryCall;
                 self.candidates.extend((function.opcode(inst).is_call() && is_candidate(inst)).then_some(inst));
@@ -304,7 +303,7 @@ impl Inliner {
         };
         if reason == Reason::Small {
             // Once the budget is spent, what is no larger than its call is still taken.
-            let growth = length.saturating_sub(size_of(function, call) as usize);
+            let growth = length.saturating_sub(context.costs().size(function, call) as usize);
             budgets.small = budgets.small.checked_sub(growth)?;
         }
         self.actions_left = actions_left;
@@ -347,7 +346,7 @@ impl Inliner {
         if summary.frame > if is_recursive { LARGEST_FRAME_IN_RECURSION } else { LARGEST_FRAME } {
             return None;
         }
-        let saved = size_of(function, call);
+        let saved = context.costs().size(function, call);
         // Free instructions take time to copy too, and a chain of calls could pile them up without end.
         let is_within = |limit: u32| summary.size <= limit && summary.length <= 4 * limit;
         if is_within(saved) {
@@ -413,7 +412,7 @@ impl Inliner {
         let limit = if summary.has_loop { usual } else { in_loop };
         let fits = |limit: u32, folded: Option<u32>| is_within(limit) || folded.is_some_and(|size| size <= limit);
         let folded = (may_fold && !is_within(usual))
-            .then(|| self.estimator.folded_size(context.module, (function, arguments), (callee, &summary), limit))
+            .then(|| self.estimator.folded_size(context, (function, arguments), (callee, &summary), limit))
             .flatten();
         if fits(usual, folded) || (fits(limit, folded) && is_in_loop()) { Some(Reason::Small) } else { defer() }
     }

@@ -90,7 +90,7 @@ fn find_tests(function: &Function, nest: &Nest, this: Loop) -> Option<SmallVec<[
 
 fn plan(function: &Function, context: &Context<'_>, nest: &Nest, this: Loop) -> Option<Plan> {
     let tests = find_tests(function, nest, this)?;
-    copyable_size(function, nest.insts(function, this), LARGEST_LOOP)?;
+    copyable_size(function, context, nest.insts(function, this), LARGEST_LOOP)?;
     if nest.insts(function, this).any(|inst| may_stop(function, inst)) {
         return None;
     }

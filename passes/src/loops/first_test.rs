@@ -53,12 +53,12 @@ impl FunctionPass for FirstTests {
 }
 
 /// The header's edge that stays in the loop, if the other leaves it and the header may run twice.
-fn staying_edge(function: &Function, nest: &Nest, this: Loop) -> Option<u32> {
+fn staying_edge(function: &Function, context: &Context<'_>, nest: &Nest, this: Loop) -> Option<u32> {
     let header = nest.loops.header(this);
     let (terminator, edges) = (function.terminator(header), function.edges(header));
     let stays = edges.iter().position(|edge| nest.loops.contains(this, edge.target) && edge.target != header)?;
     let is_check = function.opcode(terminator) == Opcode::Branch && nest.is_exiting(function, this, header);
-    is_check.then(|| copyable_size(function, function.insts(header), LARGEST_HEADER))??;
+    is_check.then(|| copyable_size(function, context, function.insts(header), LARGEST_HEADER))??;
     function.insts(header).all(|inst| inst == terminator || function.data(inst).is_removable()).then_some(stays as u32)
 }
 
@@ -91,7 +91,7 @@ impl FirstTests {
         for this in nest.loops.inner_to_outer() {
             let header = nest.loops.header(this);
             if let Some(is_of_null) = open_test(function, header)
-                && let Some(stays) = staying_edge(function, nest, this)
+                && let Some(stays) = staying_edge(function, context, nest, this)
             {
                 self.staying[header] = Some(stays);
                 may_be_of_null = Some(is_of_null || may_be_of_null == Some(true));

@@ -22,9 +22,6 @@ const LEAST_SHARE: f32 = 0.08;
 /// instruction in one arm of an even branch is worth a spare register, also behind a way out.
 const LEAST_SAVING: f32 = 0.3;
 const LEAST_SAVING_WHEN_SHORT: f32 = 1.5;
-/// How many values are hoisted before registers count as short, in a loop without calls and in one with them.
-const SPARE_REGISTERS: usize = 8;
-const SPARE_REGISTERS_AROUND_CALLS: usize = 2;
 /// The most values that are hoisted from one loop.
 const MOST_HOISTED: usize = 32;
 /// The most blocks of a loop that is worth a clean-up, and of its function, all of which the clean-up walks.
@@ -116,7 +113,7 @@ impl Hoist {
         cold: &ColdBlocks,
         has_call: bool,
     ) {
-        let spare = if has_call { SPARE_REGISTERS_AROUND_CALLS } else { SPARE_REGISTERS };
+        let spare = context.costs().spare_registers(has_call);
         let (mut is_unbroken, mut hoisted) = (true, 0);
         for &block in nest.loops.blocks(this) {
             if nest.loops.innermost(block) != Some(this) || cold.contains(block) {
@@ -135,7 +132,7 @@ impl Hoist {
                         && self.may_move(function, context, (nest, this), inst, true);
                     continue;
                 }
-                let own = cost_of(function, inst);
+                let own = context.costs().time(function, inst);
                 let cost = inherited.saturating_add(own);
                 let needed = if hoisted < spare { LEAST_SAVING } else { LEAST_SAVING_WHEN_SHORT };
                 let is_chosen = own > 0 && hoisted < MOST_HOISTED && f32::from(cost) >= needed && {
@@ -238,21 +235,6 @@ fn share_of_rounds(function: &Function, context: &Context<'_>, nest: &Nest, this
 
 fn is_worth_cleaning(nest: &Nest, this: Loop, has_call: bool) -> bool {
     !has_call && nest.loops.blocks(this).len() <= MOST_CLEANED_BLOCKS
-}
-
-/// What leaving an instruction in a loop costs in each round. Zero if it folds into its user.
-fn cost_of(function: &Function, inst: Inst) -> u8 {
-    use Opcode::*;
-    let data = function.data(inst);
-    match data.opcode {
-        Compare | FloatCompare | Truncate | PtrToInt | IntToPtr => 0,
-        Not | And | Or | Xor if function.type_of(data.operand(0)) == luffer_ir::BOOL => 0,
-        PtrAdd if function.is_constant(data.operand(1)) => 0,
-        Mul | SignedMulHigh | UnsignedMulHigh | FloatAdd | FloatSub | FloatMul | Select | Splat | ThreadLocal => 2,
-        SignedToFloat | UnsignedToFloat | FloatToSigned | FloatToUnsigned | FloatToSignedOrMinimum | FloatConvert => 2,
-        SignedDiv | UnsignedDiv | SignedRem | UnsignedRem | FloatDiv | Sqrt => 8,
-        _ => 1,
-    }
 }
 
 /// Whether a place lies within a global that is sure to exist, or within a slot.

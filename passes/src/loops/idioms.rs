@@ -51,7 +51,7 @@ impl FunctionPass for Idioms {
 }
 
 fn recognize(function: &mut Function, context: &Context<'_>, nest: &Nest, counted: &Counted) -> Option<Idiom> {
-    copyable_size(function, function.insts(counted.header), LARGEST_LOOP)?;
+    copyable_size(function, context, function.insts(counted.header), LARGEST_LOOP)?;
     if counted.counters.len() != function.parameters(counted.header).len() {
         return None;
     }

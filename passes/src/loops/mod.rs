@@ -30,9 +30,8 @@ pub(crate) use strength::Strength;
 pub(crate) use tidy::{CleanUp, Tidy, run_all};
 pub(crate) use unroll::{FullUnroll, PartialUnroll};
 pub(crate) use unswitch::Unswitch;
-pub(crate) use vectorize::Vectorize;
+pub(crate) use vectorize::{VECTOR_BITS, Vectorize};
 
-use crate::inline::size_of;
 use crate::{Context, Preserved};
 use luffer_ir::{Block, Cfg, Dominators, Function, Inst, InstData, Loop, Loops, Odds, Opcode, Predecessor, Value};
 use smallvec::SmallVec;
@@ -173,10 +172,15 @@ fn new_block(function: &mut Function, like: Block) -> Block {
 }
 
 /// The size of some code, if it is at most `limit` and the code may be copied.
-fn copyable_size(function: &Function, insts: impl Iterator<Item = Inst>, limit: u32) -> Option<u32> {
+fn copyable_size(
+    function: &Function,
+    context: &Context<'_>,
+    insts: impl Iterator<Item = Inst>,
+    limit: u32,
+) -> Option<u32> {
     let mut size = 0;
     for (count, inst) in (0..).zip(insts) {
-        size += size_of(function, inst);
+        size += context.costs().size(function, inst);
         // Assembly text may define a label.
         let is_unique = matches!(function.opcode(inst), Opcode::IndirectJump | Opcode::InlineAssembly)
             || function.data(inst).flags().has(luffer_ir::Flags::RETURNS_TWICE);

@@ -119,6 +119,6 @@ fn way_on(function: &Function, context: &Context<'_>, nest: &Nest, this: Loop) -
     if latches.any(|latch| holds_test(latch.block)) {
         return None;
     }
-    copyable_size(function, function.insts(header), LARGEST_HEADER)?;
+    copyable_size(function, context, function.insts(header), LARGEST_HEADER)?;
     function.edges(header).iter().position(|edge| nest.loops.contains(this, edge.target))
 }

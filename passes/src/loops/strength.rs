@@ -10,7 +10,7 @@ use super::linear::{Leaf, Linear, Term};
 use crate::Cursor;
 use crate::analysis::ColdBlocks;
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Extension, Flags, Function, I32, I64, Inst, InstData, Opcode, Value};
+use luffer_ir::{Costs, Extension, Flags, Function, I32, I64, Inst, InstData, Opcode, Value};
 
 /// The most bases and pointers that one loop gets.
 const MOST_ADDRESSES: usize = 6;
@@ -61,7 +61,7 @@ impl FunctionPass for Strength {
                     && !context.analysis::<ColdBlocks>(function).contains(function.block_of(inst))
             };
             if nest.is_innermost(this) && !insts.iter().any(is_warm_call) {
-                insts.iter().for_each(|&inst| _ = self.reduce(function, &nest, &counted, inst));
+                insts.iter().for_each(|&inst| _ = self.reduce(function, context.costs(), &nest, &counted, inst));
             }
             insts.iter().for_each(|&inst| _ = self.remove_extension(function, &counted, inst));
             if !self.widened.is_empty() {
@@ -124,7 +124,14 @@ impl Strength {
     }
 
     /// Rewrites the address of a load or store, if that saves work in the loop.
-    fn reduce(&mut self, function: &mut Function, nest: &Nest, counted: &Counted, access: Inst) -> Option<()> {
+    fn reduce(
+        &mut self,
+        function: &mut Function,
+        costs: &dyn Costs,
+        nest: &Nest,
+        counted: &Counted,
+        access: Inst,
+    ) -> Option<()> {
         if !matches!(function.opcode(access), Opcode::Load | Opcode::Store) {
             return None;
         }
@@ -140,7 +147,7 @@ impl Strength {
                 let offset = i32::try_from(linear.offset).ok()?;
                 let is_frequent = nest.runs_every_round(counted.this, function.block_of(access));
                 let linear = Linear { offset: 0, ..linear };
-                let address = self.materialize(function, counted, &linear, is_frequent)?;
+                let address = self.materialize(function, costs, counted, &linear, is_frequent)?;
                 self.addresses.push((linear, address));
                 (address, offset)
             }
@@ -154,6 +161,7 @@ impl Strength {
     fn materialize(
         &mut self,
         function: &mut Function,
+        costs: &dyn Costs,
         counted: &Counted,
         linear: &Linear,
         is_frequent: bool,
@@ -162,7 +170,8 @@ impl Strength {
             return None;
         }
         let moving: smallvec::SmallVec<[Term; 2]> = linear.moving(counted).map(|(term, _)| term).collect();
-        if let [term @ Term { leaf, factor: None, scale: 1 | 2 | 4 | 8 }] = *moving
+        if let [term @ Term { leaf, factor: None, scale }] = *moving
+            && costs.is_index_scale(scale)
             && counted.counter(linear.base).is_none()
         {
             let index = match leaf.extension {

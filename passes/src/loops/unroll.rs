@@ -53,7 +53,7 @@ impl FunctionPass for FullUnroll {
         for _ in 0..DEEPEST_NEST {
             let Some(nest) = Nest::prepare(function, context) else { break };
             preserved = preserved.and(nest.preserved);
-            self.unroll_innermost(function, nest);
+            self.unroll_innermost(function, context, nest);
             if self.duplicator.repair(function, context) == Preserved::Everything {
                 break;
             }
@@ -76,7 +76,7 @@ impl FullUnroll {
         Self { is_early: true, ..Self::default() }
     }
 
-    fn unroll_innermost(&mut self, function: &mut Function, nest: Nest) {
+    fn unroll_innermost(&mut self, function: &mut Function, context: &Context<'_>, nest: Nest) {
         let mut chosen = Vec::new();
         for this in nest.loops.inner_to_outer() {
             let Some(counted) = Counted::find(function, &nest, this) else { continue };
@@ -84,8 +84,13 @@ impl FullUnroll {
             // A test at the top runs once more than the rest.
             let rounds = (times - u64::from(test != counted.latch && test.block == counted.header)).max(1);
             if rounds <= MOST_ROUNDS
-                && copyable_size(function, nest.insts(function, this), LARGEST_WHOLE / rounds as u32 + OVERHEAD)
-                    .is_some()
+                && copyable_size(
+                    function,
+                    context,
+                    nest.insts(function, this),
+                    LARGEST_WHOLE / rounds as u32 + OVERHEAD,
+                )
+                .is_some()
                 && nest.is_innermost(this)
                 && is_worth_unrolling(function, &nest, &counted, rounds)
                 && (!self.is_early
@@ -147,7 +152,7 @@ impl FunctionPass for PartialUnroll {
         let Some(nest) = Nest::prepare(function, context) else { return Preserved::Everything };
         let mut chosen = Vec::new();
         for counted in nest.loops.inner_to_outer().filter_map(|this| simple_loop(function, &nest, this)) {
-            if let Some(factor) = factor(function, &counted)
+            if let Some(factor) = factor(function, context, &counted)
                 && !context.analysis::<ColdBlocks>(function).contains(counted.header)
             {
                 let used_after = live_out(function, &counted, &context.analysis::<UseCounts>(function));
@@ -162,9 +167,9 @@ impl FunctionPass for PartialUnroll {
 }
 
 /// How many times a simple loop is worth unrolling. One that waits for slow operations gains nothing.
-fn factor(function: &Function, counted: &Counted) -> Option<u32> {
+fn factor(function: &Function, context: &Context<'_>, counted: &Counted) -> Option<u32> {
     use Opcode::*;
-    let size = copyable_size(function, function.insts(counted.header), LARGEST_BY_TWO)?;
+    let size = copyable_size(function, context, function.insts(counted.header), LARGEST_BY_TWO)?;
     let is_slow = |inst: Inst| {
         let opcode = function.opcode(inst);
         let is_vector = function.operands(inst).iter().any(|&operand| function.type_of(operand).is_vector());

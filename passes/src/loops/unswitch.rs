@@ -24,7 +24,7 @@ impl FunctionPass for Unswitch {
         let Some(nest) = Nest::prepare(function, context) else { return Preserved::Everything };
         for this in nest.loops.inner_to_outer() {
             let blocks = nest.loops.blocks(this);
-            let is_small = copyable_size(function, nest.insts(function, this), LARGEST_LOOP).is_some();
+            let is_small = copyable_size(function, context, nest.insts(function, this), LARGEST_LOOP).is_some();
             if !is_small
                 || !nest.is_innermost(this)
                 || nest.insts(function, this).any(|inst| function.opcode(inst).is_call())

@@ -4,7 +4,9 @@ use super::stage::Stage;
 use crate::analysis::CallGraph;
 use crate::inline::{Deferred, History};
 use crate::{Analysis, FunctionPass, Preserved};
-use luffer_ir::{Attributes, Function, Inst, Linkage, Module, RegisterPassing, Symbol, Visibility};
+use luffer_ir::{
+    Attributes, Costs, Function, Inst, Linkage, Module, NeutralCosts, RegisterPassing, Symbol, Visibility,
+};
 use std::any::{Any, TypeId};
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
@@ -28,6 +30,8 @@ pub struct Options<'a> {
     pub level: Level,
     /// The target's way of passing aggregates. Without it, signatures stay as they are.
     pub register_passing: Option<&'a dyn RegisterPassing>,
+    /// The target's costs. Without them, passes go by [`NeutralCosts`].
+    pub costs: Option<&'a dyn Costs>,
     /// The output is for a shared library, where the loader may replace any external symbol of default visibility.
     pub interposition: bool,
     /// An access through a pointer is not taken as proof that it is not null.
@@ -128,6 +132,12 @@ impl<'a> Context<'a> {
             self.cache.store(index, result.clone());
         }
         result
+    }
+
+    /// What operations cost on the target.
+    #[inline]
+    pub fn costs(&self) -> &'a dyn Costs {
+        self.options.costs.unwrap_or(&NeutralCosts)
     }
 
     /// Drops the analyses that a change has made stale. The manager does so after each pass; a pass that needs fresh

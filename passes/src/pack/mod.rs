@@ -10,7 +10,7 @@ mod tree;
 
 use crate::Cursor;
 use crate::analysis::{Aliases, Place, UseCounts};
-use crate::loops::may_stop;
+use crate::loops::{VECTOR_BITS, may_stop};
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{Cfg, Definition, F32, F64, Flags, Function, I32, Inst, InstData, Opcode, Type};
 use smallvec::SmallVec;
@@ -30,6 +30,9 @@ pub(crate) struct Pack {
 impl FunctionPass for Pack {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
         function.homes.clear();
+        if context.costs().vector_bits() < VECTOR_BITS {
+            return Preserved::Everything;
+        }
         let cfg = context.analysis::<Cfg>(function);
         for &block in cfg.order() {
             self.stores.extend(function.insts(block).filter(|&inst| stores_computation(function, inst)));

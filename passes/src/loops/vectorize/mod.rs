@@ -21,6 +21,7 @@ use super::duplicate::Duplicator;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::Function;
 use plan::Plan;
+pub(crate) use plan::VECTOR_BITS;
 
 /// The `vectorize` pass.
 #[derive(Default)]
@@ -31,6 +32,9 @@ pub(crate) struct Vectorize {
 impl FunctionPass for Vectorize {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
         function.homes.clear();
+        if context.costs().vector_bits() < VECTOR_BITS {
+            return Preserved::Everything;
+        }
         let Some(nest) = Nest::prepare(function, context) else { return Preserved::Everything };
         let plan = |this| Plan::make(simple_loop(function, &nest, this)?, function, context, &nest);
         let plans: Vec<Plan> = nest.loops.inner_to_outer().filter_map(plan).collect();

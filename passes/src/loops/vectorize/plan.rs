@@ -9,15 +9,15 @@ use crate::loops::bypass::live_out;
 use crate::loops::counting::Counted;
 use crate::loops::{Nest, copyable_size};
 use crate::scalar::raises_flag;
-use luffer_ir::{Flags, Function, Opcode, Value};
+use luffer_ir::{Costs, Function, Value};
 
 /// The largest loop that is looked at.
 const LARGEST_LOOP: u32 = 120;
 /// A group of rounds that costs no more than this is doubled, up to [`MOST_DOUBLED_LANES`].
 const DOUBLING_COST: u32 = 16;
 const MOST_DOUBLED_LANES: u32 = 8;
-/// The bits of a vector.
-pub(super) const VECTOR_BITS: u32 = 128;
+/// The bits of the IR's vectors.
+pub(crate) const VECTOR_BITS: u32 = 128;
 
 /// All that is needed to vectorise one loop.
 pub(super) struct Plan {
@@ -37,7 +37,7 @@ pub(super) struct Plan {
 
 impl Plan {
     pub(super) fn make(counted: Counted, function: &mut Function, context: &Context<'_>, nest: &Nest) -> Option<Self> {
-        copyable_size(function, function.insts(counted.header), LARGEST_LOOP)?;
+        copyable_size(function, context, function.insts(counted.header), LARGEST_LOOP)?;
         if function.insts(counted.header).any(|inst| raises_flag(function, context, function.opcode(inst))) {
             return None;
         }
@@ -46,9 +46,9 @@ impl Plan {
         let direction =
             accesses.iter().map(|access| access.pace.signum()).find(|&direction| direction != 0).unwrap_or(1);
         let mut lanes = VECTOR_BITS / narrowest;
-        let mut cost = total_cost(function, &steps, lanes)?;
+        let mut cost = total_cost(function, context.costs(), &steps, lanes)?;
         for access in &accesses {
-            cost += rearranging_cost(access, direction)? * lanes * 8 * access.size / VECTOR_BITS;
+            cost += rearranging_cost(context.costs(), access, direction)? * lanes * 8 * access.size / VECTOR_BITS;
         }
         // The scalar loop also pays for its counter and test in each round.
         if 4 * (cost + 2) > 3 * lanes * (steps.len() as u32 + 1)
@@ -82,32 +82,19 @@ impl Plan {
 }
 
 /// What it costs to put one vector of an access in the order of the rounds. `None` if there is no good way.
-fn rearranging_cost(access: &Access, direction: i64) -> Option<u32> {
-    let (is_reversed, picking) =
-        (access.pace.signum() == -direction, [3, 5, 1, 1][access.size.ilog2().min(3) as usize]);
+fn rearranging_cost(costs: &dyn Costs, access: &Access, direction: i64) -> Option<u32> {
+    let lane_bits = 8 * access.size;
+    let reversing = if access.pace.signum() == -direction { costs.reversing_lanes(lane_bits)? } else { 0 };
     let skipped = access.pace.max(1) as u32 - 1;
-    (!is_reversed || access.size >= 4).then_some(u32::from(is_reversed) + skipped * (1 + picking))
+    Some(reversing + skipped * (1 + costs.picking_lanes(lane_bits)))
 }
 
 /// What a group of rounds costs, in simple vector instructions. `None` if something has no good vector form.
-fn total_cost(function: &Function, steps: &[Step], lanes: u32) -> Option<u32> {
-    use Opcode::*;
+fn total_cost(function: &Function, costs: &dyn Costs, steps: &[Step], lanes: u32) -> Option<u32> {
     let vectors = |width: u32| lanes * width / VECTOR_BITS;
     let mut cost = 0;
     for step in steps {
-        let data = function.data(step.inst);
-        let each = match (data.opcode, step.width) {
-            (Mul | SignedShiftRight | Compare, 64) => return None,
-            (Mul, 8 | 32) | (SignedShiftRight, 8) => 5,
-            (RotateLeft | RotateRight, 8) => 7,
-            (ShiftLeft | UnsignedShiftRight, 8) | (CopySign, _) => 3,
-            (UnsignedDiv, _) => 2,
-            (Select | RotateLeft | RotateRight, _) => 3,
-            (FloatToSigned, _) if !data.flags().has(Flags::IN_RANGE) => 5,
-            (Compare, _) if !data.condition().is_signed() && !data.condition().is_equality() => 3,
-            (ZeroExtend | SignExtend | Truncate, _) => 0,
-            _ => 1,
-        };
+        let each = costs.vector_operation(function.data(step.inst), step.width)?;
         cost += each * vectors(step.width);
         for operand in function.operands(step.inst).iter().filter_map(|&operand| function.defining_inst(operand)) {
             if let Some(source) = steps.iter().find(|source| source.inst == operand) {

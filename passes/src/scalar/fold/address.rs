@@ -4,11 +4,6 @@ use super::{Folded, Folder, Shape, binary};
 use luffer_ir::Opcode::*;
 use luffer_ir::{Definition, I64, InstData, PTR, Type, Value};
 
-/// Whether a factor is one more than a scale that machines can apply to an index.
-pub(super) fn is_scaled_sum(factor: i64) -> bool {
-    matches!(factor, 3 | 5 | 9)
-}
-
 impl Folder<'_> {
     pub(super) fn pointer_add(&mut self, p: Value, i: Value) -> Option<Folded> {
         let base = self.shape(p);
@@ -32,14 +27,20 @@ impl Folder<'_> {
             }
             // p + j * (c << n) = p + (j * c << n), where an address can do the shift
             _ if let (true, Shape { op: Mul, a: j, k: Some(k), .. }) = (self.lowers, self.shape(i))
-                && let n @ 1..=3 = k.trailing_zeros()
-                && is_scaled_sum(k >> n) =>
+                && let n @ 1..63 = k.trailing_zeros()
+                && self.is_cheap_index(k >> n, n.into()) =>
             {
                 let product = self.apply_constant(Mul, j, k >> n);
                 rule!(binary(PtrAdd, p, self.apply_constant(ShiftLeft, product, n.into())))
             }
             _ => None,
         }
+    }
+
+    /// Whether `j * factor << shift` takes one simple instruction, when an address does the shift.
+    pub(super) fn is_cheap_index(&self, factor: i64, shift: i64) -> bool {
+        let costs = self.context.costs();
+        costs.is_cheap_factor(factor) && costs.is_index_scale(1 << shift)
     }
 
     /// The offsets of two pointers from one base, if they have one.

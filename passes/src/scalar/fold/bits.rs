@@ -1,6 +1,5 @@
 //! Rules for bitwise operations, shifts and rotations. A `bool` is an integer of one bit here, and true is -1.
 
-use super::address::is_scaled_sum;
 use super::{Folded, Folder, NSW, Shape, binary, fits, unary, unsigned};
 use luffer_ir::Opcode::{self, *};
 use luffer_ir::{BOOL, Flags, FloatCondition, I8, InstData, Type, Value};
@@ -210,7 +209,7 @@ impl Folder<'_> {
                 rule!(self.with_constant(ShiftLeft, inner.a, k - c))
             }
             // (a * c) << k = a * (c << k)
-            (ShiftLeft, Mul, _) if let Some(c) = inner.k.filter(|&c| !(self.lowers && is_scaled_sum(c) && k <= 3)) => {
+            (ShiftLeft, Mul, _) if let Some(c) = inner.k.filter(|&c| !(self.lowers && self.is_cheap_index(c, k))) => {
                 let flags = if fits(ty, i128::from(c) << k) { data.flags() & inner.flags } else { Flags::NONE };
                 rule!(self.with_constant(Mul, inner.a, c << k).with_flags(flags))
             }

@@ -23,6 +23,19 @@ macro_rules! sources {
 const SOURCES: [(&str, &str); 9] = sources!("address.rs" "arithmetic.rs" "bits.rs" "bytes.rs" "compare.rs" "convert.rs"
     "divide.rs" "float.rs" "select.rs");
 
+/// A target for which the rules that lower addresses apply.
+struct ScalingCosts;
+
+impl Costs for ScalingCosts {
+    fn is_index_scale(&self, scale: i64) -> bool {
+        (1..=8).contains(&scale)
+    }
+
+    fn is_cheap_factor(&self, factor: i64) -> bool {
+        (3..=9).contains(&factor)
+    }
+}
+
 fn edge_values(ty: Type) -> Vec<u128> {
     if ty.is_float() {
         let numbers = [0.0, -0.0, 1.0, 2.0, -0.25, -1.0, 3.0, 0.1, 1e-40, 3e38, f64::INFINITY, f64::NAN];
@@ -209,7 +222,9 @@ fn every_rule_fires_and_keeps_the_meaning() {
             let (promises, picks) = ((number + number / 24) % 2 == 1, [number, number * 7 / 5]);
             let Some(before) = instantiate(line, ty, promises, picks) else { continue };
             let mut after = before.clone();
-            managers[usize::from(number % 3 == 2)].run(&mut after, &Options::default()).unwrap();
+            managers[usize::from(number % 3 == 2)]
+                .run(&mut after, &Options { costs: Some(&ScalingCosts), ..Options::default() })
+                .unwrap();
             let fired = FIRED.take();
             is_valid = true;
             seen.extend(fired.clone());

@@ -7,11 +7,11 @@
 use super::common::{differences, is_alike};
 use super::{Reach, SimplifyCfg, is_same_edge};
 use crate::Cursor;
-use luffer_ir::{BOOL, Block, Edge, Flags, FloatCondition, Function, I64, Inst, InstData, Odds, Opcode, Value};
+use luffer_ir::{
+    BOOL, Block, Costs, Edge, Flags, FloatChoice, FloatCondition, Function, I64, Inst, InstData, Odds, Opcode, Value,
+};
 use smallvec::SmallVec;
 
-/// What the two arms and the `select`s may cost together, in simple instructions.
-const BUDGET: u32 = 6;
 /// A branch that goes one way this many times as often as the other is well predicted, and stays.
 const LOPSIDED: u32 = 16;
 
@@ -42,27 +42,19 @@ struct Diamond {
     pairs: SmallVec<[[Value; 2]; 8]>,
 }
 
-fn speculation_cost(function: &Function, inst: Inst) -> Option<u32> {
-    use Opcode::*;
+fn speculation_cost(function: &Function, costs: &dyn Costs, inst: Inst) -> Option<u32> {
     let is_narrow = |value: Value| function.type_of(value).bits() <= 64;
-    let cost = match function.opcode(inst) {
-        Truncate => 0,
-        Add | Sub | Neg | And | Or | Xor | Not | ShiftLeft | SignedShiftRight | UnsignedShiftRight | RotateLeft
-        | RotateRight | Compare | ZeroExtend | SignExtend | PtrAdd | PtrToInt | IntToPtr | Select | FloatCompare => 1,
-        Mul => 2,
-        _ => return None,
-    };
+    let cost = function.data(inst).is_pure().then(|| costs.speculation(function.opcode(inst)))??;
     (is_narrow(function.result(inst)) && function.operands(inst).iter().all(|&value| is_narrow(value))).then_some(cost)
 }
 
-/// What a `select` of two floats costs, if it is their minimum or maximum, which machines have an instruction for,
-/// or clamps one to a constant. Other choices of floats are left to a branch.
-fn float_selection_cost(function: &Function, test: Value, yes: Value, no: Value) -> Option<u32> {
+/// What a `select` of two floats would choose. Other choices of floats are left to a branch.
+fn float_choice(function: &Function, test: Value, yes: Value, no: Value) -> Option<FloatChoice> {
     let data = Some(function.data(function.defining_inst(test)?)).filter(|data| data.opcode == Opcode::FloatCompare)?;
     match [data.operand(0), data.operand(1)] {
         _ if !matches!(data.float_condition(), FloatCondition::Less | FloatCondition::Greater) => None,
-        compared if compared == [yes, no] || compared == [no, yes] => Some(1),
-        [_, bound] => (bound == yes && function.is_constant(bound)).then_some(3),
+        compared if compared == [yes, no] || compared == [no, yes] => Some(FloatChoice::Extreme),
+        [_, bound] => (bound == yes && function.is_constant(bound)).then_some(FloatChoice::Clamp),
     }
 }
 
@@ -72,14 +64,14 @@ fn is_lopsided(function: &Function, block: Block) -> bool {
 }
 
 impl SimplifyCfg {
-    pub(super) fn convert_diamond(&mut self, function: &mut Function, block: Block) {
+    pub(super) fn convert_diamond(&mut self, function: &mut Function, costs: &dyn Costs, block: Block) {
         if is_lopsided(function, block) {
             return;
         }
-        self.merge_conditions(function, block);
+        self.merge_conditions(function, costs, block);
         let (branch, edges) = (function.terminator(block), [0, 1].map(|index| function.edges(block)[index]));
         let test = function.data(branch).operand(0);
-        let Some(Diamond { arms, pairs }) = self.diamond(function, Some(test), edges, [1, 1]) else { return };
+        let Some(Diamond { arms, pairs }) = self.diamond(function, costs, Some(test), edges, [1, 1]) else { return };
         arms.iter().filter_map(|arm| arm.access).for_each(|access| function.remove(access));
         arms.iter().filter_map(|arm| arm.through).for_each(|arm| speculate(function, arm, branch));
         let mut pairs = &pairs[..];
@@ -129,11 +121,12 @@ impl SimplifyCfg {
     fn diamond(
         &self,
         function: &Function,
+        costs: &dyn Costs,
         test: Option<Value>,
         edges: [Edge; 2],
         ways_in: [u32; 2],
     ) -> Option<Diamond> {
-        let [yes, no] = [0, 1].map(|index| self.arm(function, edges[index], ways_in[index]));
+        let [yes, no] = [0, 1].map(|index| self.arm(function, costs, edges[index], ways_in[index]));
         if yes.meeting() != no.meeting() || edges[0].target == edges[1].target && yes.through.or(no.through).is_some() {
             return None;
         }
@@ -166,14 +159,14 @@ impl SimplifyCfg {
                     return None;
                 }
                 ty if ty.bits() > 64 => return None,
-                ty if ty.is_float() => float_selection_cost(function, test?, a, b)?,
+                ty if ty.is_float() => costs.float_choice(float_choice(function, test?, a, b)?)?,
                 _ => 1,
             };
         }
-        (cost <= BUDGET).then_some(Diamond { arms: [yes, no], pairs })
+        (cost <= costs.branch()).then_some(Diamond { arms: [yes, no], pairs })
     }
 
-    fn arm(&self, function: &Function, edge: Edge, ways_in: u32) -> Arm {
+    fn arm(&self, function: &Function, costs: &dyn Costs, edge: Edge, ways_in: u32) -> Arm {
         let (block, direct) = (edge.target, Arm { through: None, access: None, arrival: Ok(edge), cost: 0 });
         let (end, is_own) = (function.terminator(block), self.incoming[block] == ways_in);
         let arrival = match function.opcode(end) {
@@ -187,9 +180,9 @@ impl SimplifyCfg {
         for inst in function.insts(block).take_while(|&inst| inst != end) {
             let data = function.data(inst);
             let is_plain_access = matches!(data.opcode, Opcode::Load | Opcode::Store) && data.flags() == Flags::NONE;
-            match speculation_cost(function, inst) {
+            match speculation_cost(function, costs, inst) {
                 _ if self.traps_on_floats && data.opcode == Opcode::FloatCompare => return direct,
-                Some(cost) if arm.cost + cost <= BUDGET => arm.cost += cost,
+                Some(cost) if arm.cost + cost <= costs.branch() => arm.cost += cost,
                 None if is_plain_access && arm.access.is_none() => arm.access = Some(inst),
                 _ => return direct,
             }
@@ -198,7 +191,7 @@ impl SimplifyCfg {
     }
 
     /// Makes one branch of `a && b` or `a || b`, if that leaves a diamond.
-    fn merge_conditions(&mut self, function: &mut Function, block: Block) {
+    fn merge_conditions(&mut self, function: &mut Function, costs: &dyn Costs, block: Block) {
         for (onward, leaving) in [(0, 1), (1, 0)] {
             let (next, exit) = (function.edges(block)[onward].target, function.edges(block)[leaving]);
             let (branch, second) = (function.terminator(block), function.terminator(next));
@@ -209,7 +202,7 @@ impl SimplifyCfg {
                 continue;
             };
             let (staying, mut test) = (function.edges(next)[1 - shared], function.data(second).operand(0));
-            if is_lopsided(function, next) || self.diamond(function, None, [staying, exit], [1, 2]).is_none() {
+            if is_lopsided(function, next) || self.diamond(function, costs, None, [staying, exit], [1, 2]).is_none() {
                 continue;
             }
             speculate(function, next, branch);

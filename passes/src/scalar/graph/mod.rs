@@ -15,7 +15,7 @@ pub(super) use conditions::is_half_of_range_test;
 
 use crate::analysis::UseCounts;
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Block, Cfg, Edge, Function, HandleMap, InstData, Opcode, Value, ValueList};
+use luffer_ir::{Block, Cfg, Costs, Edge, Function, HandleMap, InstData, Opcode, Value, ValueList};
 
 /// How many empty blocks an edge bypasses at once. Their own edges were shortened first, so few are needed.
 const MOST_HOPS: usize = 4;
@@ -66,7 +66,7 @@ impl FunctionPass for SimplifyCfg {
         }
         for &block in cfg.order().iter().rev() {
             if self.incoming[block] > 0 {
-                self.simplify_block(function, block);
+                self.simplify_block(function, context.costs(), block);
             }
         }
         for &block in cfg.order() {
@@ -94,7 +94,7 @@ impl SimplifyCfg {
         Self { reach: Reach::Lower, ..Self::default() }
     }
 
-    fn simplify_block(&mut self, function: &mut Function, block: Block) {
+    fn simplify_block(&mut self, function: &mut Function, costs: &dyn Costs, block: Block) {
         function.resolve_operands(function.terminator(block));
         (0..function.edges(block).len()).for_each(|edge| self.bypass_empty_blocks(function, block, edge));
         if function.opcode(function.terminator(block)) == Opcode::Switch {
@@ -112,7 +112,7 @@ impl SimplifyCfg {
                     }
                 }
                 self.hoist_common(function, block);
-                self.convert_diamond(function, block);
+                self.convert_diamond(function, costs, block);
             }
         }
         self.merge_successor(function, block, SHORT_BLOCK);

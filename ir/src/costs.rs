@@ -1,0 +1,124 @@
+//! What the passes ask a target: which operations it has, and what they cost.
+
+use crate::{BOOL, Family, Function, Inst, InstData, Opcode, family};
+
+/// What a call costs besides its arguments: the instruction, and the registers that it makes the caller save.
+const CALL_SIZE: u32 = 4;
+
+/// What a `select` of two floats chooses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FloatChoice {
+    /// The lesser or the greater of the two.
+    Extreme,
+    /// A constant, if some float is beyond that constant.
+    Clamp,
+}
+
+/// A target's costs, in units of one simple instruction. They steer the passes, and never change what a program means.
+///
+/// Each method has a neutral answer, so a target gives only those in which it differs.
+pub trait Costs: Sync {
+    /// What an instruction adds to the machine code.
+    fn size(&self, function: &Function, inst: Inst) -> u32 {
+        use Opcode::*;
+        let data = function.data(inst);
+        match data.opcode {
+            LifetimeStart | LifetimeEnd | Restrict | PtrToInt | IntToPtr | Truncate | Jump | Return | Unreachable => 0,
+            PtrAdd if function.is_constant(data.operand(1)) => 0,
+            // The branch on a `try_call`'s outcome is an entry in a table.
+            Branch if function.previous(inst).is_some_and(|call| function.opcode(call) == TryCall) => 0,
+            Call | TryCall | TailCall => CALL_SIZE + function.operands(inst).len() as u32 - 1,
+            Copy | Fill | InlineAssembly => CALL_SIZE,
+            Switch => 2 + function.cases(inst).len() as u32,
+            _ => 1,
+        }
+    }
+
+    /// What it costs to run an instruction once more. Zero if it folds into its user.
+    fn time(&self, function: &Function, inst: Inst) -> u8 {
+        use Opcode::*;
+        let data = function.data(inst);
+        match data.opcode {
+            Compare | FloatCompare | Truncate | PtrToInt | IntToPtr => 0,
+            Not | And | Or | Xor if function.type_of(data.operand(0)) == BOOL => 0,
+            PtrAdd if function.is_constant(data.operand(1)) => 0,
+            Mul | Select | Splat | ThreadLocal | FloatAdd | FloatSub | FloatMul => 2,
+            FloatDiv | Sqrt => 8,
+            opcode => match opcode.family() {
+                Family::HighProduct(_) | Family::ToFloat(_) | Family::ToInteger(_) => 2,
+                Family::Division(_) => 8,
+                _ => 1,
+            },
+        }
+    }
+
+    /// What it costs to run an operation on scalars of up to 64 bits where it may not be needed. `None` if it is never
+    /// worth that. Only pure operations are asked about.
+    fn speculation(&self, opcode: Opcode) -> Option<u32> {
+        match opcode.family() {
+            Family::Resize(family::Resize::Truncate) => Some(0),
+            Family::IntegerBinary(family::IntegerBinary::Mul) => Some(2),
+            Family::IntegerBinary(_) | Family::IntegerUnary(_) | Family::Shift(_) | Family::Resize(_) => Some(1),
+            Family::Comparison(_) | Family::Choice(_) => Some(1),
+            _ => matches!(opcode, Opcode::PtrAdd | Opcode::PtrToInt | Opcode::IntToPtr).then_some(1),
+        }
+    }
+
+    /// How much speculation it is worth to be rid of a branch that is hard to predict.
+    fn branch(&self) -> u32 {
+        4
+    }
+
+    /// What a `select` of floats costs. `None` if a branch is better.
+    fn float_choice(&self, _choice: FloatChoice) -> Option<u32> {
+        Some(2)
+    }
+
+    /// How many more values a loop can keep in registers, if it makes calls and if it does not.
+    fn spare_registers(&self, has_calls: bool) -> usize {
+        if has_calls { 4 } else { 8 }
+    }
+
+    /// Whether an address can add an index times this many bytes at no cost.
+    fn is_index_scale(&self, scale: i64) -> bool {
+        scale == 1
+    }
+
+    /// Whether a product with this odd factor takes one simple instruction.
+    fn is_cheap_factor(&self, _factor: i64) -> bool {
+        false
+    }
+
+    /// The bits of the widest vectors, or zero if there are none.
+    fn vector_bits(&self) -> u32 {
+        128
+    }
+
+    /// What a scalar operation costs when it is done on one vector, in lanes of this many bits. `None` if the target
+    /// has no good way.
+    fn vector_operation(&self, scalar: &InstData, lane_bits: u32) -> Option<u32> {
+        use Opcode::*;
+        match scalar.opcode {
+            Mul | SignedShiftRight | Compare if lane_bits == 64 => None,
+            // They are paid for as changes of width.
+            ZeroExtend | SignExtend | Truncate => Some(0),
+            _ => Some(1),
+        }
+    }
+
+    /// What it costs to reverse a vector's lanes of this many bits. `None` if the target has no good way.
+    fn reversing_lanes(&self, lane_bits: u32) -> Option<u32> {
+        (lane_bits >= 32).then_some(1)
+    }
+
+    /// What it costs to make one vector of every other lane of two.
+    fn picking_lanes(&self, _lane_bits: u32) -> u32 {
+        1
+    }
+}
+
+/// The costs of no target in particular.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NeutralCosts;
+
+impl Costs for NeutralCosts {}
