@@ -4,7 +4,7 @@
 //! unless there was too little garbage to be worth a copy. **Costs** one copy of the function, which the smaller
 //! side tables of later passes, and of each caller that inlines it, pay back.
 
-use crate::transplant::{Locations, Transplant};
+use crate::copier::{Locations, Transplant};
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{Block, Cfg, Function, Value};
 

@@ -9,6 +9,7 @@ pub mod analysis;
 mod arguments;
 mod compact;
 mod constant_globals;
+mod copier;
 mod copies;
 mod effects;
 mod inline;
@@ -22,10 +23,10 @@ mod scalar;
 mod slots;
 mod tail_recursion;
 mod threads;
-mod transplant;
 mod unused_symbols;
 mod unwinding;
 
+pub use copier::Copier;
 pub use luffer_ir::Cursor;
 pub use manager::{
     Analysis, Context, ExtensionPoint, FunctionPass, Inspection, InspectionLog, Level, ModulePass, Observer, Options,

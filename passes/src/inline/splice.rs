@@ -3,7 +3,7 @@
 use super::exceptions::{self, Handling, Outer};
 use crate::Context;
 use crate::Cursor;
-use crate::transplant::{Locations, Transplant};
+use crate::copier::{Locations, Transplant};
 use luffer_ir::{
     BOOL, Block, Definition, Flags, Function, HandleMap, Inst, InstData, Module, Opcode, PTR, Slot, SlotData, Value,
     call_results,

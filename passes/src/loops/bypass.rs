@@ -10,8 +10,8 @@
 //! The original loop stays, for the rounds that are left over and for when a check fails.
 
 use super::counting::{Counted, Counter, Rounds};
-use super::duplicate::Duplicator;
 use super::{FEW_ROUNDS, Nest, new_block};
+use crate::Copier;
 use crate::Cursor;
 use crate::analysis::UseCounts;
 use luffer_ir::{Block, Condition, Edge, Function, I64, Inst, InstData, Loop, Odds, Opcode, PTR, Value};
@@ -150,8 +150,8 @@ impl<'a> Bypass<'a> {
 
     /// Connects the way. `last` pairs values of the loop with what they would be in the last round taken: all that
     /// the latch passes on and, if the way may finish, all that is used afterwards. The loop must be the
-    /// duplicator's region.
-    pub(super) fn finish(self, function: &mut Function, duplicator: &mut Duplicator, last: &[(Value, Value)]) {
+    /// copier's region.
+    pub(super) fn finish(self, function: &mut Function, copier: &mut Copier, last: &[(Value, Value)]) {
         let Counted { preheader, header, latch, .. } = *self.counted;
         let (again, exit) = (latch.edge as usize, latch.edge as usize ^ 1);
         let last_of = |&value: &Value| last.iter().find(|pair| pair.0 == value).map_or(value, |pair| pair.1);
@@ -162,7 +162,7 @@ impl<'a> Bypass<'a> {
             // Parameters of its own keep each definition apart from any other loop's values.
             let done = new_block(function, self.counted.header);
             for &(original, _) in last {
-                duplicator.redefine(original, done, function.add_parameter(done, function.type_of(original)));
+                copier.redefine(original, done, function.add_parameter(done, function.type_of(original)));
             }
             let leave = function.edges(header)[exit];
             let arguments = function.copy_list(leave.arguments, &[]);

@@ -14,12 +14,11 @@
 //! **Costs** a copy of each such loop, one repair of SSA, and a clean-up.
 
 use super::counting::Counted;
-use super::duplicate::Duplicator;
 use super::limits::{Limits, Progress};
 use super::linear::Linear;
 use super::tidy::CleanUp;
 use super::{FEW_ROUNDS, Hoist, Nest, copyable_size, may_stop, new_block, run_all};
-use crate::Cursor;
+use crate::Copier;
 use crate::analysis::ColdBlocks;
 use crate::scalar::DeadCode;
 use crate::{Context, FunctionPass, Preserved};
@@ -33,7 +32,7 @@ const MOST_CHECKS: usize = 12;
 /// The pass, with its scratch memory.
 #[derive(Default)]
 pub(crate) struct LoopChecks {
-    duplicator: Duplicator,
+    copier: Copier,
     dead_code: DeadCode,
     clean_up: CleanUp,
     hoist: Hoist,
@@ -55,7 +54,7 @@ impl FunctionPass for LoopChecks {
         plans.iter().for_each(|plan| self.split(function, nest.loops.blocks(plan.counted.this), plan));
         let preserved = nest.preserved;
         drop(nest);
-        if self.duplicator.repair(function, context) == Preserved::Everything {
+        if self.copier.repair(function, context) == Preserved::Everything {
             return preserved;
         }
         // The old tests go first, or the one in the tail would be merged with its twin in the loop.
@@ -134,15 +133,15 @@ impl LoopChecks {
             plan.extensions.iter().map(|&inst| limits.add_extension(&mut cursor, inst)).collect();
         let rounds = limits.rounds(&mut cursor);
 
-        self.duplicator.start_region(function, blocks);
-        self.duplicator.copy(function, blocks);
-        let fast = self.duplicator.block(header);
+        self.copier.start_region(function, blocks);
+        self.copier.copy(function, blocks);
+        let fast = self.copier.block(header);
         let (round, zero) = (function.add_parameter(fast, I64), function.int(I64, 0));
         let entry = function.make_edge(fast, &starts);
         function.set_jump(setup, entry);
         function.append_edge_arguments(setup, 0, &[zero]);
         for test in &plan.tests[..plan.tests.len() - 1] {
-            let block = self.duplicator.block(test.block);
+            let block = self.copier.block(test.block);
             function.set_jump(block, function.edges(block)[test.edge as usize]);
         }
         plan.extensions.iter().zip(firsts).for_each(|(&inst, first)| self.widen(function, plan, inst, first, round));
@@ -153,7 +152,7 @@ impl LoopChecks {
     /// In the copy, nothing wraps before it is extended, so an extension moves in steps too.
     fn widen(&self, function: &mut Function, plan: &Plan, extension: Inst, first: Value, round: Value) {
         let (original, ty) = (function.result(extension), function.type_of(first));
-        let copy = function.defining_inst(self.duplicator.value(original)).expect("the copy of a result is one");
+        let copy = function.defining_inst(self.copier.value(original)).expect("the copy of a result is one");
         let mut cursor = Cursor::before(function, copy);
         let moved = cursor.scale(round, plan.progress.step(original).expect("it moves in steps"));
         let moved = cursor.resize(moved, ty);
@@ -162,7 +161,7 @@ impl LoopChecks {
 
     /// Makes the copy go round by its count, and then take the latch's own branch, to the original loop or out.
     fn close(&self, function: &mut Function, counted: &Counted, round: Value, rounds: Value) {
-        let (latch, again) = (self.duplicator.block(counted.latch.block), counted.latch.edge as usize);
+        let (latch, again) = (self.copier.block(counted.latch.block), counted.latch.edge as usize);
         let (tail, branch) = (new_block(function, counted.header), *function.data(function.terminator(latch)));
         let mut ways = [0, 1].map(|index| function.edges(latch)[index]);
         let mut cursor = Cursor::at_end(function, latch);

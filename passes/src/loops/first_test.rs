@@ -6,10 +6,10 @@
 //! that an edge could decide, and for each of a few tests in a row, a copy of the header and a clean-up.
 
 use super::counting::Counted;
-use super::duplicate::Duplicator;
 use super::linear::Linear;
 use super::tidy::CleanUp;
 use super::{Nest, copyable_size};
+use crate::Copier;
 use crate::analysis::{Arrivals, NEAR, comparison_on_edge, open_test};
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{Block, Condition, Flags, Function, HandleMap, Inst, Loop, Opcode, Predecessor};
@@ -28,7 +28,7 @@ pub(crate) struct FirstTests {
     /// The headers that some way back may leave.
     refused: Vec<Block>,
     arrivals: Arrivals,
-    duplicator: Duplicator,
+    copier: Copier,
     clean_up: CleanUp,
 }
 
@@ -42,7 +42,7 @@ impl FunctionPass for FirstTests {
                 nest.loops.inner_to_outer().for_each(|this| self.move_test(function, &nest, this));
             }
             drop(nest);
-            if self.duplicator.repair(function, context) == Preserved::Everything {
+            if self.copier.repair(function, context) == Preserved::Everything {
                 break;
             }
             self.clean_up.run(function, context);
@@ -122,9 +122,9 @@ impl FirstTests {
     fn move_test(&mut self, function: &mut Function, nest: &Nest, this: Loop) {
         let header = nest.loops.header(this);
         let Some(stays) = self.staying[header].map(|index| index as usize) else { return };
-        self.duplicator.start_region(function, &[header]);
-        self.duplicator.copy(function, &[header]);
-        let guard = self.duplicator.block(header);
+        self.copier.start_region(function, &[header]);
+        self.copier.copy(function, &[header]);
+        let guard = self.copier.block(header);
         function.edges_mut(nest.preheader(this))[0].target = guard;
         let starts = function.parameters(guard).to_vec();
         function.redirect_edge(guard, stays, header, &starts);

@@ -6,9 +6,9 @@
 
 use super::bypass::{Bypass, body, live_out, simple_loop};
 use super::counting::Counted;
-use super::duplicate::Duplicator;
 use super::linear::Linear;
 use super::{Nest, copyable_size};
+use crate::Copier;
 use crate::Cursor;
 use crate::analysis::{Aliases, UseCounts};
 use crate::{Context, FunctionPass, Preserved};
@@ -27,7 +27,7 @@ enum Idiom {
 /// The `idioms` pass.
 #[derive(Default)]
 pub(crate) struct Idioms {
-    duplicator: Duplicator,
+    copier: Copier,
 }
 
 impl FunctionPass for Idioms {
@@ -46,7 +46,7 @@ impl FunctionPass for Idioms {
         chosen.iter().for_each(|(counted, idiom)| self.replace(function, counted, idiom));
         let preserved = nest.preserved;
         drop(nest);
-        self.duplicator.repair(function, context).and(preserved)
+        self.copier.repair(function, context).and(preserved)
     }
 }
 
@@ -90,7 +90,7 @@ fn recognize(function: &mut Function, context: &Context<'_>, nest: &Nest, counte
 
 impl Idioms {
     fn replace(&mut self, function: &mut Function, counted: &Counted, idiom: &Idiom) {
-        self.duplicator.start_region(function, &[counted.header]);
+        self.copier.start_region(function, &[counted.header]);
         let bypass = Bypass::start(function, counted, 1, true);
         let mut cursor = Cursor::at_end(function, bypass.setup);
         if let Idiom::Fill { to, size, .. } | Idiom::Copy { to, size, .. } = idiom {
@@ -108,6 +108,6 @@ impl Idioms {
             }
         }
         let last = bypass.last_counters(function);
-        bypass.finish(function, &mut self.duplicator, &last);
+        bypass.finish(function, &mut self.copier, &last);
     }
 }

@@ -6,7 +6,6 @@
 mod bypass;
 mod checks;
 mod counting;
-pub(crate) mod duplicate;
 mod first_test;
 mod hoist;
 mod idioms;

@@ -4,8 +4,8 @@
 //! not, is tested at the bottom, so that a round takes one branch and the body is sure to run once the loop is
 //! entered. **Costs** a copy of each such header, and one repair of SSA.
 
-use super::duplicate::Duplicator;
 use super::{Nest, copyable_size, split_edge};
+use crate::Copier;
 use crate::analysis::ColdBlocks;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::evaluate::evaluate;
@@ -18,7 +18,7 @@ const LARGEST_HEADER: u32 = 14;
 /// The `rotate` pass.
 #[derive(Default)]
 pub(crate) struct Rotate {
-    duplicator: Duplicator,
+    copier: Copier,
     /// Each loop, with the header's edge that stays in it if it is to be rotated.
     plans: Vec<(Loop, Option<usize>)>,
     /// The old headers and their copies.
@@ -41,9 +41,9 @@ impl FunctionPass for Rotate {
                 continue;
             };
             let header = nest.loops.header(this);
-            self.duplicator.start_region(function, &[header]);
-            self.duplicator.copy(function, &[header]);
-            let guard = self.duplicator.block(header);
+            self.copier.start_region(function, &[header]);
+            self.copier.copy(function, &[header]);
+            let guard = self.copier.block(header);
             nest.entries(this).for_each(|entry| function.edges_mut(entry.block)[entry.edge as usize].target = guard);
             if is_always_entered(function, &nest, this, way_on) {
                 function.set_jump(guard, function.edges(guard)[way_on]);
@@ -53,8 +53,8 @@ impl FunctionPass for Rotate {
             self.tests.extend([guard, header]);
         }
         drop(nest);
-        self.duplicator.repeats_extensions = true;
-        self.duplicator.repair(function, context);
+        self.copier.repeats_extensions = true;
+        self.copier.repair(function, context);
         let cfg = context.analysis::<Cfg>(function);
         self.tests.drain(..).for_each(|block| bypass_parameters(function, &cfg, block));
         Preserved::Graph

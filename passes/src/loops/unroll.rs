@@ -5,9 +5,9 @@
 
 use super::bypass::{Bypass, body, live_out, simple_loop};
 use super::counting::{Counted, Counter};
-use super::duplicate::Duplicator;
 use super::tidy::run_all;
 use super::{Nest, copyable_size};
+use crate::Copier;
 use crate::analysis::{ColdBlocks, UseCounts};
 use crate::scalar::{DeadCode, Simplify, SimplifyCfg};
 use crate::slots::Slots;
@@ -33,7 +33,7 @@ const LARGEST_BY_TWO: u32 = 16;
 #[derive(Default)]
 pub(crate) struct FullUnroll {
     is_early: bool,
-    duplicator: Duplicator,
+    copier: Copier,
     graph: SimplifyCfg,
     simplify: Simplify,
     slots: Slots,
@@ -54,7 +54,7 @@ impl FunctionPass for FullUnroll {
             let Some(nest) = Nest::prepare(function, context) else { break };
             preserved = preserved.and(nest.preserved);
             self.unroll_innermost(function, context, nest);
-            if self.duplicator.repair(function, context) == Preserved::Everything {
+            if self.copier.repair(function, context) == Preserved::Everything {
                 break;
             }
             // Counters are constants now, which may free arrays from memory and leave the next loop out small.
@@ -107,12 +107,12 @@ impl FullUnroll {
 
     /// The original blocks make the first round. The loop is left when `test` is reached for the last of some `times`.
     fn unroll(&mut self, function: &mut Function, blocks: &[Block], counted: &Counted, test: Predecessor, times: u64) {
-        self.duplicator.start_region(function, blocks);
+        self.copier.start_region(function, blocks);
         let mut copies = SmallVec::<[[Block; 3]; MOST_ROUNDS as usize]>::new();
         copies.push([counted.header, test.block, counted.latch.block]);
         for _ in 1..times {
-            self.duplicator.copy(function, blocks);
-            copies.push(copies[0].map(|block| self.duplicator.block(block)));
+            self.copier.copy(function, blocks);
+            copies.push(copies[0].map(|block| self.copier.block(block)));
         }
         for (round, &[_, tester, latch]) in copies.iter().enumerate() {
             let next = copies.get(round + 1);
@@ -144,7 +144,7 @@ fn is_worth_unrolling(function: &Function, nest: &Nest, counted: &Counted, round
 /// The `unroll-partly` pass.
 #[derive(Default)]
 pub(crate) struct PartialUnroll {
-    duplicator: Duplicator,
+    copier: Copier,
 }
 
 impl FunctionPass for PartialUnroll {
@@ -162,7 +162,7 @@ impl FunctionPass for PartialUnroll {
         chosen.iter().for_each(|(counted, factor, used_after)| self.unroll(function, counted, *factor, used_after));
         let preserved = nest.preserved;
         drop(nest);
-        self.duplicator.repair(function, context).and(preserved)
+        self.copier.repair(function, context).and(preserved)
     }
 }
 
@@ -188,7 +188,7 @@ impl PartialUnroll {
         let insts: SmallVec<[Inst; 32]> = body(function, counted).collect();
         let parameters = SmallVec::<[Value; 8]>::from_slice(function.parameters(header));
         let nexts = SmallVec::<[Value; 8]>::from_slice(function.edge_arguments(header, counted.latch.edge as usize));
-        self.duplicator.start_region(function, &[header]);
+        self.copier.start_region(function, &[header]);
 
         let bypass = Bypass::start(function, counted, factor, true);
         let counter = counted.tested_counter();
@@ -196,22 +196,19 @@ impl PartialUnroll {
         let block = bypass.open_loop(function, &bypass.starts);
         let mut carried = SmallVec::<[Value; 8]>::from_slice(function.parameters(block));
         for _ in 0..factor {
-            parameters
-                .iter()
-                .zip(&carried)
-                .for_each(|(&parameter, &value)| self.duplicator.substitute(parameter, value));
+            parameters.iter().zip(&carried).for_each(|(&parameter, &value)| self.copier.substitute(parameter, value));
             for &inst in &insts {
-                let copy = self.duplicator.copy_inst(function, inst);
+                let copy = self.copier.copy_inst(function, inst);
                 function.insert_before(function.terminator(block), copy);
             }
-            carried = nexts.iter().map(|&next| self.duplicator.value(next)).collect();
+            carried = nexts.iter().map(|&next| self.copier.value(next)).collect();
         }
-        bypass.close_loop(function, block, &carried, self.duplicator.value(counter.next), end);
+        bypass.close_loop(function, block, &carried, self.copier.value(counter.next), end);
 
         let own =
             nexts.iter().filter(|&&next| function.defining_block(next) == Some(header) && !used_after.contains(&next));
         let mut last: SmallVec<[_; 8]> =
-            own.chain(used_after).map(|&value| (value, self.duplicator.value(value))).collect();
+            own.chain(used_after).map(|&value| (value, self.copier.value(value))).collect();
         // A counter that only counts is moved on once, afterwards.
         let uses = |value: Value| {
             insts.iter().flat_map(|&inst| function.operands(inst)).filter(|&&used| used == value).count()
@@ -222,6 +219,6 @@ impl PartialUnroll {
             let next = bypass.advance(function, bypass.middle, &each);
             last.iter_mut().filter(|pair| pair.0 == each.next).for_each(|pair| pair.1 = next);
         }
-        bypass.finish(function, &mut self.duplicator, &last);
+        bypass.finish(function, &mut self.copier, &last);
     }
 }

@@ -4,8 +4,8 @@
 //! calls is moved out, which may leave loops that can be vectorised. **Costs** a copy of each such loop, and one repair
 //! of SSA.
 
-use super::duplicate::Duplicator;
 use super::{Nest, copyable_size};
+use crate::Copier;
 use crate::scalar::raises_flag;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{BOOL, Block, Edge, Function, Loop, Opcode, Value};
@@ -16,7 +16,7 @@ const LARGEST_LOOP: u32 = 30;
 /// The `unswitch` pass.
 #[derive(Default)]
 pub(crate) struct Unswitch {
-    duplicator: Duplicator,
+    copier: Copier,
 }
 
 impl FunctionPass for Unswitch {
@@ -39,7 +39,7 @@ impl FunctionPass for Unswitch {
         }
         let preserved = nest.preserved;
         drop(nest);
-        self.duplicator.repair(function, context).and(preserved)
+        self.copier.repair(function, context).and(preserved)
     }
 }
 
@@ -66,13 +66,13 @@ impl Unswitch {
         {
             condition = function.emit_before(function.terminator(preheader), *function.data(compare), BOOL);
         }
-        self.duplicator.start_region(function, blocks);
-        self.duplicator.copy(function, blocks);
+        self.copier.start_region(function, blocks);
+        self.copier.copy(function, blocks);
         let entry = function.edges(preheader)[0];
         let arguments = function.copy_list(entry.arguments, &[]);
-        let other = Edge { arguments, ..Edge::to(self.duplicator.block(entry.target)) };
+        let other = Edge { arguments, ..Edge::to(self.copier.block(entry.target)) };
         function.set_branch(preheader, condition, [entry, other], function.odds(block, 0));
-        for (block, edge) in [(block, 0), (self.duplicator.block(block), 1)] {
+        for (block, edge) in [(block, 0), (self.copier.block(block), 1)] {
             function.set_jump(block, function.edges(block)[edge]);
         }
     }

@@ -6,8 +6,8 @@
 //! of them. `early-thread` cleans up and goes round again while it finds tags, a few times at most.
 
 use super::graph::is_half_of_range_test;
+use crate::Copier;
 use crate::analysis::{Arrival, Arrivals, open_test};
-use crate::loops::duplicate::Duplicator;
 use crate::loops::{CleanUp, run_all};
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{Block, Cfg, Dominators, Edge, Effect, Function, HandleMap, Inst, Loops, Opcode, PTR, Predecessor};
@@ -59,7 +59,7 @@ pub(crate) struct Thread {
     copies: Vec<((Reverse<usize>, u32), Block)>,
     /// Whether a clean-up is likely to pay after the last run.
     has_undone_tags: bool,
-    duplicator: Duplicator,
+    copier: Copier,
 }
 
 impl FunctionPass for Thread {
@@ -79,11 +79,11 @@ impl FunctionPass for Thread {
         self.copies.clear();
         for of_block in routes.chunk_by(|a, b| a.block == b.block) {
             let block = of_block[0].block;
-            self.duplicator.start_region(function, &[block]);
+            self.copier.start_region(function, &[block]);
             for group in of_block.chunk_by(|a, b| a.way == b.way && a.way != BOTH_WAYS) {
                 if let Route { way: BOTH_WAYS, edge: Some(edge), .. } = group[0] {
-                    self.duplicator.copy(function, &[block]);
-                    function.edges_mut(edge.block)[edge.edge as usize].target = self.duplicator.block(block);
+                    self.copier.copy(function, &[block]);
+                    function.edges_mut(edge.block)[edge.edge as usize].target = self.copier.block(block);
                     continue;
                 }
                 let (way, only_jumps) = (group[0].way, self.candidates[block].jumps > 0);
@@ -103,7 +103,7 @@ impl FunctionPass for Thread {
         }
         self.routes = routes;
         drop(cfg);
-        self.duplicator.repair(function, context)
+        self.copier.repair(function, context)
     }
 }
 
@@ -241,23 +241,23 @@ impl Thread {
 
     /// A copy of a block that ends in a jump like one of its edges.
     fn copy_block(&mut self, function: &mut Function, block: Block, onward: Edge) -> Block {
-        let (copy, terminator, duplicator) = (function.add_block(), function.terminator(block), &mut self.duplicator);
+        let (copy, terminator, copier) = (function.add_block(), function.terminator(block), &mut self.copier);
         for index in 0..function.parameters(block).len() {
             let original = function.parameters(block)[index];
             let parameter = function.add_parameter(copy, function.type_of(original));
-            duplicator.substitute(original, parameter);
-            duplicator.redefine(original, copy, parameter);
+            copier.substitute(original, parameter);
+            copier.redefine(original, copy, parameter);
         }
         let body: SmallVec<[Inst; 8]> = function.insts(block).filter(|&inst| inst != terminator).collect();
         for inst in body {
-            let new = duplicator.copy_inst(function, inst);
+            let new = copier.copy_inst(function, inst);
             function.append(copy, new);
-            function.results(inst).for_each(|result| duplicator.redefine(result, copy, duplicator.value(result)));
+            function.results(inst).for_each(|result| copier.redefine(result, copy, copier.value(result)));
         }
         let arguments = function.copy_list(onward.arguments, &[]);
         let jump = function.set_jump(copy, Edge { arguments, ..onward });
         function.set_location(jump, function.location(terminator));
-        function.map_uses(jump, |_, value| duplicator.value(value));
+        function.map_uses(jump, |_, value| copier.value(value));
         copy
     }
 }

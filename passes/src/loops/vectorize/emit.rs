@@ -7,16 +7,16 @@ use super::lanes::{Filling, Vectors, blend, every_other, integers, reversed, shu
 use super::plan::{Plan, VECTOR_BITS};
 use super::reduction::{Combination, Reduction};
 use super::widths::{Step, short_reciprocal};
+use crate::Copier;
 use crate::Cursor;
 use crate::loops::bypass::Bypass;
 use crate::loops::counting::Counter;
-use crate::loops::duplicate::Duplicator;
 use luffer_ir::{BOOL, Block, Condition, Extension, Flags, Function, I16, I32X4, I64, InstData, Opcode, Type, Value};
 use smallvec::SmallVec;
 
-pub(super) fn vectorize(function: &mut Function, plan: &Plan, duplicator: &mut Duplicator) {
+pub(super) fn vectorize(function: &mut Function, plan: &Plan, copier: &mut Copier) {
     let counted = &plan.counted;
-    duplicator.start_region(function, &[counted.header]);
+    copier.start_region(function, &[counted.header]);
     let mut bypass = Bypass::start(function, counted, plan.lanes, plan.may_finish);
     let mut cursor = Cursor::at_end(function, counted.preheader);
     let starts: Vec<Value> =
@@ -61,7 +61,7 @@ pub(super) fn vectorize(function: &mut Function, plan: &Plan, duplicator: &mut D
     bypass.close_loop(function, block, &nexts, next_round, end);
     let mut last = bypass.last_counters(function);
     last.extend(results);
-    bypass.finish(function, duplicator, &last);
+    bypass.finish(function, copier, &last);
 }
 
 struct Emitter<'a> {

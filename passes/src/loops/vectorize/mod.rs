@@ -17,7 +17,7 @@ mod widths;
 
 use super::Nest;
 use super::bypass::simple_loop;
-use super::duplicate::Duplicator;
+use crate::Copier;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::Function;
 use plan::Plan;
@@ -26,7 +26,7 @@ pub(crate) use plan::VECTOR_BITS;
 /// The `vectorize` pass.
 #[derive(Default)]
 pub(crate) struct Vectorize {
-    duplicator: Duplicator,
+    copier: Copier,
 }
 
 impl FunctionPass for Vectorize {
@@ -38,9 +38,9 @@ impl FunctionPass for Vectorize {
         let Some(nest) = Nest::prepare(function, context) else { return Preserved::Everything };
         let plan = |this| Plan::make(simple_loop(function, &nest, this)?, function, context, &nest);
         let plans: Vec<Plan> = nest.loops.inner_to_outer().filter_map(plan).collect();
-        plans.iter().for_each(|plan| emit::vectorize(function, plan, &mut self.duplicator));
+        plans.iter().for_each(|plan| emit::vectorize(function, plan, &mut self.copier));
         let preserved = nest.preserved;
         drop(nest);
-        self.duplicator.repair(function, context).and(preserved)
+        self.copier.repair(function, context).and(preserved)
     }
 }

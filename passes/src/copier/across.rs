@@ -2,9 +2,9 @@
 //!
 //! Only what the code mentions comes along: constants, slots, locations, case tables and assembly text.
 
+use super::{Mapping, copy_body, copy_parameters};
 use luffer_ir::{
-    Block, Definition, Edge, Function, HandleMap, Home, HomeMemory, InlinedFrom, Inst, Location, Opcode, Slot,
-    SourceLocation, Type, Value,
+    Block, Definition, Function, HandleMap, Home, HomeMemory, InlinedFrom, Location, Slot, SourceLocation, Value,
 };
 
 const NO_VALUE: Value = Value(u32::MAX);
@@ -30,9 +30,40 @@ pub(crate) struct Transplant {
     locations: HandleMap<Location, Location>,
     rule: Locations,
     waiting: Vec<Location>,
-    operands: Vec<Value>,
-    types: Vec<Type>,
-    edges: Vec<Edge>,
+}
+
+/// A transplant from this function.
+struct Across<'a>(&'a mut Transplant, &'a Function);
+
+impl Mapping for Across<'_> {
+    #[inline]
+    fn source<'a>(&'a self, _: &'a Function) -> &'a Function {
+        self.1
+    }
+
+    #[inline]
+    fn value(&mut self, original: Value, target: &mut Function) -> Value {
+        let Self(transplant, source) = self;
+        if transplant.values[original] == NO_VALUE {
+            transplant.values[original] = transplant.constant(source, original, target);
+        }
+        transplant.values[original]
+    }
+
+    #[inline]
+    fn block(&self, original: Block) -> Block {
+        self.0.blocks[original]
+    }
+
+    #[inline]
+    fn location(&mut self, original: Location, target: &mut Function) -> Location {
+        self.0.location(self.1, original, target)
+    }
+
+    #[inline]
+    fn define(&mut self, original: Value, copy: Value) {
+        self.0.values[original] = copy;
+    }
 }
 
 impl Transplant {
@@ -61,24 +92,12 @@ impl Transplant {
         for &block in &order[1..] {
             self.blocks[block] = target.add_block();
         }
-        for &block in order {
-            let copy = self.blocks[block];
-            if block != Block::ENTRY {
-                for &parameter in source.parameters(block) {
-                    self.values[parameter] = target.add_parameter(copy, source.type_of(parameter));
-                }
-            }
-            for inst in source.insts(block) {
-                let inst = self.copy_inst(source, inst, target);
-                target.append(copy, inst);
-            }
-            self.edges.clear();
-            for edge in source.edges(block) {
-                self.map_values(source, source.list(edge.arguments), target);
-                let arguments = target.add_list(&self.operands);
-                self.edges.push(Edge { target: self.blocks[edge.target], arguments, weight: edge.weight });
-            }
-            target.set_edges(copy, &self.edges);
+        debug_assert_eq!(order[0], Block::ENTRY);
+        let mut mapping = Across(self, source);
+        copy_body(&mut mapping, Block::ENTRY, target);
+        for &block in &order[1..] {
+            copy_parameters(&mut mapping, block, target);
+            copy_body(&mut mapping, block, target);
         }
         for &home in &source.homes {
             if let Some(memory) = self.home_memory(source, home.memory, target) {
@@ -104,51 +123,6 @@ impl Transplant {
     /// The copy of a slot, if the code mentions it.
     pub(crate) fn slot(&self, slot: Slot) -> Option<Slot> {
         self.slots[slot]
-    }
-
-    #[inline]
-    fn copy_inst(&mut self, source: &Function, inst: Inst, target: &mut Function) -> Inst {
-        let mut data = *source.data(inst);
-        if data.opcode.operand_count() == Opcode::VARIABLE {
-            self.map_values(source, source.operands(inst), target);
-            let made = target.make(data.opcode, &self.operands);
-            data = made.with_flags(data.flags()).with_detail(data.detail).with_immediate(data.immediate());
-        } else {
-            for index in 0..data.opcode.operand_count().into() {
-                data.set_operand(index, self.value(source, data.operand(index), target));
-            }
-        }
-        if data.opcode == Opcode::Switch {
-            data = data.with_immediate(target.case_tables.len() as u32);
-            target.case_tables.push(source.cases(inst).to_vec());
-        } else if data.opcode == Opcode::InlineAssembly {
-            target.assembly.push(source.assembly[data.immediate() as usize].clone());
-            data = data.with_immediate(target.assembly.len() as u32 - 1);
-        }
-        let location = self.location(source, source.location(inst), target);
-        let (results, first) = (source.results(inst), target.value_count() as u32);
-        self.types.clear();
-        for (number, result) in (first..).zip(results) {
-            self.types.push(source.type_of(result));
-            self.values[result] = Value(number);
-        }
-        target.create(data, &self.types, location)
-    }
-
-    fn map_values(&mut self, source: &Function, values: &[Value], target: &mut Function) {
-        self.operands.clear();
-        for &value in values {
-            let copy = self.value(source, value, target);
-            self.operands.push(copy);
-        }
-    }
-
-    #[inline]
-    fn value(&mut self, source: &Function, value: Value, target: &mut Function) -> Value {
-        if self.values[value] == NO_VALUE {
-            self.values[value] = self.constant(source, value, target);
-        }
-        self.values[value]
     }
 
     fn constant(&mut self, source: &Function, value: Value, target: &mut Function) -> Value {

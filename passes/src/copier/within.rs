@@ -1,14 +1,10 @@
 //! Copies blocks within a function, and repairs SSA afterwards.
-//!
-//! A copied value has several definitions. The blocks that are copied together form a *region*. Inside it, and inside
-//! each copy, a use means the definition there; any other use gets whichever definition ran last. A pass copies all
-//! its regions, which must not overlap, and then repairs once, so that its cost does not grow with their number.
 
+use super::Mapping;
 use crate::{Context, Preserved};
 use luffer_ir::{
-    Block, Cfg, Definition, Dominators, Edge, Function, HandleMap, Inst, InstData, Opcode, SsaBuilder, Type, Value,
+    Block, Cfg, Definition, Dominators, Function, HandleMap, Inst, InstData, Location, Opcode, SsaBuilder, Value,
 };
-use smallvec::SmallVec;
 
 const NONE: u32 = u32::MAX;
 
@@ -22,25 +18,61 @@ struct Original {
     variable: u32,
 }
 
-/// The regions and copies of one run of a pass. Using it again reuses the memory.
+/// Copies blocks within a function, and repairs SSA afterwards. Using it again reuses the memory.
+///
+/// A copied value has several definitions. The blocks that are copied together form a *region*. Inside it, and inside
+/// each copy, a use means the definition there; any other use gets whichever definition ran last. A pass copies all
+/// its regions, which must not overlap, and then repairs once, so that its cost does not grow with their number.
 #[derive(Default)]
-pub(crate) struct Duplicator {
+pub struct Copier {
     values: HandleMap<Value, Original>,
     /// Each block's region, and its latest copy.
     blocks: HandleMap<Block, (u32, Block)>,
     region_count: u32,
     /// An extension of a parameter is computed again where it is used, and not carried there, so that a counter stays
     /// one value. This is right only where whole blocks are copied.
-    pub(super) repeats_extensions: bool,
+    pub(crate) repeats_extensions: bool,
     /// An original, a block, and the value that stands for the original from the start of that block.
     definitions: Vec<(Value, Block, Value)>,
     reads: Vec<(u32, Block, Value)>,
     ssa: SsaBuilder,
 }
 
-impl Duplicator {
+/// A block's parameters and results.
+fn defined_in(function: &Function, block: Block) -> impl Iterator<Item = Value> {
+    function.parameters(block).iter().copied().chain(function.insts(block).flat_map(|inst| function.results(inst)))
+}
+
+impl Mapping for Copier {
+    #[inline]
+    fn source<'a>(&'a self, target: &'a Function) -> &'a Function {
+        target
+    }
+
+    #[inline]
+    fn value(&mut self, original: Value, _: &mut Function) -> Value {
+        Copier::value(self, original)
+    }
+
+    #[inline]
+    fn block(&self, original: Block) -> Block {
+        Copier::block(self, original)
+    }
+
+    #[inline]
+    fn location(&mut self, original: Location, _: &mut Function) -> Location {
+        original
+    }
+
+    #[inline]
+    fn define(&mut self, original: Value, copy: Value) {
+        self.substitute(original, copy);
+    }
+}
+
+impl Copier {
     /// Makes these blocks the region that the following copies are of.
-    pub(crate) fn start_region(&mut self, function: &Function, blocks: &[Block]) {
+    pub fn start_region(&mut self, function: &Function, blocks: &[Block]) {
         if self.region_count == 0 {
             self.values.clear();
             self.blocks.clear();
@@ -50,8 +82,7 @@ impl Duplicator {
         self.region_count += 1;
         for &block in blocks {
             self.blocks[block].0 = self.region_count;
-            let results = function.insts(block).flat_map(|inst| function.results(inst));
-            for value in function.parameters(block).iter().copied().chain(results) {
+            for value in defined_in(function, block) {
                 self.values[value].region = self.region_count;
                 self.definitions.push((value, block, value));
             }
@@ -60,73 +91,46 @@ impl Duplicator {
 
     /// What stands for a value in the latest copy.
     #[inline]
-    pub(crate) fn value(&self, value: Value) -> Value {
+    pub fn value(&self, value: Value) -> Value {
         self.values.get(value).filter(|original| original.region == self.region_count).map_or(value, |each| each.copy)
     }
 
     /// Makes `copy` stand for one of the region's values in the instructions that are copied next.
-    pub(crate) fn substitute(&mut self, original: Value, copy: Value) {
+    pub fn substitute(&mut self, original: Value, copy: Value) {
         self.values[original].copy = copy;
     }
 
-    /// The latest copy of one of the region's blocks.
-    pub(crate) fn block(&self, block: Block) -> Block {
-        self.blocks[block].1
+    /// The latest copy of one of the region's blocks. Any other block stands for itself.
+    pub fn block(&self, block: Block) -> Block {
+        self.blocks.get(block).filter(|&&(region, _)| region == self.region_count).map_or(block, |&(_, copy)| copy)
     }
 
     /// Notes that a parameter or result of `block` is another definition of one of the region's values.
-    pub(crate) fn redefine(&mut self, original: Value, block: Block, value: Value) {
+    pub fn redefine(&mut self, original: Value, block: Block, value: Value) {
         self.definitions.push((original, block, value));
     }
 
-    /// Copies the region, whose blocks each follow their dominators. Edges within it lead to the copies.
-    pub(crate) fn copy(&mut self, function: &mut Function, blocks: &[Block]) {
+    /// Copies the region, whose blocks each follow their dominators. Edges within it lead to the copies, and the others
+    /// where they did. Nothing leads to the copy yet.
+    pub fn copy(&mut self, function: &mut Function, blocks: &[Block]) {
+        debug_assert!(blocks.iter().all(|&block| self.blocks[block].0 == self.region_count), "not the latest region");
         blocks.iter().for_each(|&block| self.blocks[block].1 = function.add_block());
         for &block in blocks {
+            super::copy_parameters(self, block, function);
+            super::copy_body(self, block, function);
             let copy = self.block(block);
-            for index in 0..function.parameters(block).len() {
-                let parameter = function.parameters(block)[index];
-                self.values[parameter].copy = function.add_parameter(copy, function.type_of(parameter));
-                self.redefine(parameter, copy, self.value(parameter));
-            }
-            let mut next = function.first_inst(block);
-            while let Some(inst) = next {
-                let new = self.copy_inst(function, inst);
-                function.append(copy, new);
-                function.results(inst).for_each(|result| self.redefine(result, copy, self.value(result)));
-                next = function.next(inst);
-            }
-            let mut edges = SmallVec::<[Edge; 2]>::from_slice(function.edges(block));
-            for edge in &mut edges {
-                edge.arguments = function.copy_list(edge.arguments, &[]);
-                function.list_mut(edge.arguments).iter_mut().for_each(|value| *value = self.value(*value));
-                if self.blocks.get(edge.target).is_some_and(|&(region, _)| region == self.region_count) {
-                    edge.target = self.block(edge.target);
-                }
-            }
-            function.set_edges(copy, &edges);
+            defined_in(function, block)
+                .for_each(|original| self.redefine(original, copy, Copier::value(self, original)));
         }
     }
 
     /// A copy of one of the region's instructions, in no block yet.
-    pub(crate) fn copy_inst(&mut self, function: &mut Function, inst: Inst) -> Inst {
-        let old = *function.data(inst);
-        let operands: SmallVec<[Value; 8]> = function.operands(inst).iter().map(|&value| self.value(value)).collect();
-        let mut data = function.make(old.opcode, &operands).with_flags(old.flags).with_detail(old.detail);
-        if old.opcode == Opcode::Switch {
-            data = data.with_immediate(function.case_tables.len() as u32);
-            function.case_tables.push(function.cases(inst).to_vec());
-        } else if old.opcode.operand_count() != 3 {
-            data = data.with_immediate(old.immediate());
-        }
-        let types: SmallVec<[Type; 8]> = function.results(inst).map(|result| function.type_of(result)).collect();
-        let new = function.create(data, &types, function.location(inst));
-        function.results(inst).zip(function.results(new)).for_each(|(old, new)| self.values[old].copy = new);
-        new
+    pub fn copy_inst(&mut self, function: &mut Function, inst: Inst) -> Inst {
+        super::copy_inst(self, inst, function)
     }
 
     /// Gives each use outside a region the definition that reaches it, and leaves the graph's analyses fresh.
-    pub(crate) fn repair(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+    pub fn repair(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
         if std::mem::take(&mut self.region_count) == 0 {
             return Preserved::Everything;
         }
