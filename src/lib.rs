@@ -64,3 +64,7 @@ struct Debugging;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/runtimes.md")]
 struct Runtimes;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/passes.md")]
+struct Passes;

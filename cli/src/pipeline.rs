@@ -27,6 +27,9 @@ pub struct PassFlags {
     /// Show the IR after each run of these passes, or of `all`
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     print_after: Vec<String>,
+    /// Leave these passes out
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    skip_passes: Vec<String>,
     /// Verify the IR after each pass, and prove each register allocation
     #[arg(long)]
     verify_each: bool,
@@ -43,13 +46,14 @@ pub struct PassFlags {
 
 impl PassFlags {
     /// The flags that take a value, for `luffer cc`, which picks them out of gcc's.
-    pub const WITH_VALUE: &str = "--load* --passes*  --print-before* --print-after* --pass-limit* --threads*";
+    pub const WITH_VALUE: &str =
+        "--load* --passes* --skip-passes* --print-before* --print-after* --pass-limit* --threads*";
     /// The others.
     pub const WITHOUT_VALUE: &str = "--verify-each --time-passes";
 
-    /// Whether `--passes` or `--load` was given.
+    /// Whether `--passes`, `--skip-passes` or `--load` was given.
     pub fn are_named(&self) -> bool {
-        self.passes.is_some() || !self.load.is_empty()
+        self.passes.is_some() || !self.skip_passes.is_empty() || !self.load.is_empty()
     }
 
     /// The passes of the plug-ins.
@@ -190,9 +194,11 @@ impl Settings {
     pub fn code_options(&self) -> Result<luffer::Options> {
         let pipeline = match &self.passes.passes {
             Some(list) => Some(self.passes.pipeline_of(list)?),
-            None if self.passes.load.is_empty() => None,
+            None if !self.passes.are_named() => None,
             None => Some(Pipeline::extended(self.code.level, &self.passes.loaded()?)?),
         };
+        let skip = |all| self.passes.skip_passes.iter().try_fold(all, |rest: Pipeline, name| rest.without(name));
+        let pipeline = pipeline.map(skip).transpose()?;
         let threads = self.passes.threads.map_or(1, usize::from);
         Ok(luffer::Options {
             pipeline,

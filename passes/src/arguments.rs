@@ -248,6 +248,7 @@ impl Plan {
 
     fn rewrite_call(&self, caller: &mut Function, call: Inst, signature: SignatureId) {
         let (data, old) = (*caller.data(call), SmallVec::<[Value; 8]>::from_slice(caller.operands(call)));
+        debug_assert_eq!(old.len(), 1 + self.usages.len());
         let (mut operands, mut cursor) = (SmallVec::<[Value; 8]>::from_slice(&old[..1]), Cursor::before(caller, call));
         for (usage, &argument) in self.usages.iter().zip(&old[1..]) {
             match usage.is_needed {

@@ -14,7 +14,7 @@ mod copies;
 mod effects;
 mod inline;
 mod library;
-mod loops;
+pub mod loops;
 mod manager;
 mod pack;
 mod pads;
@@ -33,8 +33,6 @@ pub use manager::{
     Pass, PassError, PassFailure, PassManager, Pipeline, Preserved,
 };
 pub use pipeline::built_in_passes;
+pub use scalar::fold;
+#[doc(hidden)]
 pub use threads::{on_threads, threads_for};
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/passes.md")]
-struct Manual;

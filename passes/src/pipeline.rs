@@ -5,10 +5,22 @@
 use crate::manager::Instance;
 use crate::manager::Subject::{self, Arithmetic, Branches, Effects};
 use crate::{
-    ExtensionPoint, FunctionPass, ModulePass, Pass, aggregates, arguments, compact, constant_globals, copies, effects,
-    inline, library, loops, pack, pads, scalar, slots, tail_recursion, unused_symbols,
+    ExtensionPoint, FunctionPass, Level, ModulePass, Pass, aggregates, arguments, compact, constant_globals, copies,
+    effects, inline, library, loops, pack, pads, scalar, slots, tail_recursion, unused_symbols,
 };
+use Role::{Demanded, Local, OnCallees};
 use std::sync::Arc;
+
+/// How the manager may run a pass.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// It optimises, and reads no other function.
+    Local,
+    /// It optimises, and needs callees to be finished.
+    OnCallees,
+    /// It needs callees too, and does what the program demands, so it runs on an `unoptimized` function.
+    Demanded,
+}
 
 type Make = fn() -> Instance;
 
@@ -20,70 +32,64 @@ fn module(pass: impl ModulePass + 'static) -> Instance {
     Instance::Module(Box::new(pass))
 }
 
-/// Each built-in pass's name, subject and summary, and the way to make one.
+/// Each built-in pass's name, subject, role and summary, and the way to make one.
 #[rustfmt::skip]
-const BUILT_IN: &[(&str, Subject, &str, Make)] = &[
-    ("aggregates", Arithmetic, "passes small structs as scalars", || module(aggregates::Aggregates::default())),
-    ("arguments", Arithmetic, "passes an internal function only the values that it reads", || module(arguments::Arguments::default())),
-    ("copies", Effects, "lets a slot that is copied live where the other side is", || function(copies::Copies::default())),
-    ("slots", Arithmetic, "splits stack slots and promotes them to values", || function(slots::Slots::default())),
-    ("always-inline", Effects, "inlines the functions that demand it", || function(inline::Inliner::on_demand())),
-    ("inline", Effects, "inlines calls, by a cost model", || function(inline::Inliner::default())),
-    ("inline-again", Effects, "promotes and inlines again, where simplifying has made room", || function(inline::Again::default())),
-    ("pads", Effects, "drops the landing pads that have nothing to do", || function(pads::Pads::default())),
-    ("library-effects", Arithmetic, "gives the C library's functions their promises", || module(library::LibraryEffects)),
-    ("library", Effects, "simplifies calls of the C library", || function(library::Library::default())),
-    ("lower-library", Arithmetic, "as library, and settles what was left open for inlining", || function(library::Library::lowering())),
-    ("simplify", Arithmetic, "folds, numbers values and removes repeated loads", || function(scalar::Simplify::default())),
-    ("lower", Arithmetic, "as simplify, and turns divisions by constants into products", || function(scalar::Simplify::lowering())),
-    ("sccp", Branches, "finds the constants and copies that go round loops", || function(scalar::Sccp::default())),
-    ("retype", Arithmetic, "gives floats and pointers that travel as integers their own type", || function(scalar::Retype::default())),
-    ("sink", Branches, "moves computations into the arm that uses them", || function(scalar::Sink::default())),
-    ("dce", Arithmetic, "removes unused instructions and block parameters", || function(scalar::DeadCode::default())),
-    ("dse", Effects, "removes stores that nothing reads", || function(scalar::DeadStores::default())),
-    ("simplify-cfg", Branches, "removes blocks and branches that do nothing", || function(scalar::SimplifyCfg::default())),
-    ("if-convert", Branches, "as simplify-cfg, and turns small diamonds into selects", || function(scalar::SimplifyCfg::making_selects())),
-    ("lower-cfg", Branches, "as if-convert, and splits branches on several conditions", || function(scalar::SimplifyCfg::lowering())),
-    ("partial-loads", Branches, "removes loads that most ways into a join have made", || function(scalar::PartialLoads)),
-    ("merge-stores", Effects, "merges adjacent stores into wider ones", || function(scalar::MergeStores::default())),
-    ("switch-tables", Arithmetic, "turns switches that pick constants into tables", || module(scalar::SwitchTables::default())),
-    ("thread", Branches, "sends edges past branches that they decide", || function(scalar::Thread::default())),
-    ("early-thread", Branches, "as thread, in a few rounds, but leaves pairs of range tests whole", || function(scalar::EarlyThread::default())),
-    ("rotate", Branches, "tests loops at the bottom", || function(loops::Rotate::default())),
-    ("first-tests", Branches, "moves tests that only a first round can fail out of loops", || function(loops::FirstTests::default())),
-    ("loop-checks", Branches, "runs the rounds that are sure to pass a loop's checks without them", || function(loops::LoopChecks::default())),
-    ("hoist", Branches, "moves invariant work out of loops", || function(loops::Hoist::default())),
-    ("promote", Branches, "keeps memory that a loop updates in values", || function(loops::Promote::default())),
-    ("unroll", Branches, "unrolls loops of a few rounds wholly", || function(loops::FullUnroll::default())),
-    ("early-unroll", Branches, "as unroll, but only where a small function's loop walks a slot", || function(loops::FullUnroll::early())),
-    ("unswitch", Branches, "moves an invariant branch out of a small loop", || function(loops::Unswitch::default())),
-    ("tidy-loops", Branches, "runs dce and if-convert where a loop may become one block", || function(loops::Tidy::default())),
-    ("idioms", Branches, "replaces loops that fill, copy or only count", || function(loops::Idioms::default())),
-    ("strength", Branches, "widens counters and makes addresses cheap", || function(loops::Strength::default())),
-    ("vectorize", Branches, "runs several rounds of a loop in vectors", || function(loops::Vectorize::default())),
-    ("unroll-partly", Branches, "unrolls tiny loops by two or four", || function(loops::PartialUnroll::default())),
-    ("pack", Effects, "does like work on neighbouring memory in vectors", || function(pack::Pack::default())),
-    ("tail-recursion", Effects, "turns a function's last call of itself into a loop", || function(tail_recursion::TailRecursion)),
-    ("effects", Arithmetic, "infers what a function does to memory", || function(effects::Effects::default())),
-    ("compact", Arithmetic, "rebuilds a function's arenas without garbage", || function(compact::Compact::default())),
-    ("constant-globals", Arithmetic, "makes globals that nothing writes read-only", || module(constant_globals::ConstantGlobals::default())),
-    ("unused-symbols", Arithmetic, "removes internal symbols that nothing uses", || module(unused_symbols::UnusedSymbols::default())),
+const BUILT_IN: &[(&str, Subject, Role, &str, Make)] = &[
+    ("aggregates", Arithmetic, Local, "passes small structs as scalars", || module(aggregates::Aggregates::default())),
+    ("arguments", Arithmetic, Local, "passes an internal function only the values that it reads", || module(arguments::Arguments::default())),
+    ("copies", Effects, OnCallees, "lets a slot that is copied live where the other side is", || function(copies::Copies::default())),
+    ("slots", Arithmetic, Local, "splits stack slots and promotes them to values", || function(slots::Slots::default())),
+    ("always-inline", Effects, Demanded, "inlines the functions that demand it", || function(inline::Inliner::on_demand())),
+    ("inline", Effects, Demanded, "inlines calls, by a cost model", || function(inline::Inliner::default())),
+    ("inline-again", Effects, OnCallees, "promotes and inlines again, where simplifying has made room", || function(inline::Again::default())),
+    ("pads", Effects, OnCallees, "drops the landing pads that have nothing to do", || function(pads::Pads::default())),
+    ("library-effects", Arithmetic, Local, "gives the C library's functions their promises", || module(library::LibraryEffects)),
+    ("library", Effects, Local, "simplifies calls of the C library", || function(library::Library::default())),
+    ("lower-library", Arithmetic, Local, "as library, and settles what was left open for inlining", || function(library::Library::lowering())),
+    ("simplify", Arithmetic, Local, "folds, numbers values and removes repeated loads", || function(scalar::Simplify::default())),
+    ("lower", Arithmetic, Local, "as simplify, and turns divisions by constants into products", || function(scalar::Simplify::lowering())),
+    ("sccp", Branches, Local, "finds the constants and copies that go round loops", || function(scalar::Sccp::default())),
+    ("retype", Arithmetic, Local, "gives floats and pointers that travel as integers their own type", || function(scalar::Retype::default())),
+    ("sink", Branches, Local, "moves computations into the arm that uses them", || function(scalar::Sink::default())),
+    ("dce", Arithmetic, Local, "removes unused instructions and block parameters", || function(scalar::DeadCode::default())),
+    ("dse", Effects, Local, "removes stores that nothing reads", || function(scalar::DeadStores::default())),
+    ("simplify-cfg", Branches, Local, "removes blocks and branches that do nothing", || function(scalar::SimplifyCfg::default())),
+    ("if-convert", Branches, Local, "as simplify-cfg, and turns small diamonds into selects", || function(scalar::SimplifyCfg::making_selects())),
+    ("lower-cfg", Branches, Local, "as if-convert, and splits branches on several conditions", || function(scalar::SimplifyCfg::lowering())),
+    ("partial-loads", Branches, Local, "removes loads that most ways into a join have made", || function(scalar::PartialLoads)),
+    ("merge-stores", Effects, Local, "merges adjacent stores into wider ones", || function(scalar::MergeStores::default())),
+    ("switch-tables", Arithmetic, Local, "turns switches that pick constants into tables", || module(scalar::SwitchTables::default())),
+    ("thread", Branches, Local, "sends edges past branches that they decide", || function(scalar::Thread::default())),
+    ("early-thread", Branches, Local, "as thread, in a few rounds, but leaves pairs of range tests whole", || function(scalar::EarlyThread::default())),
+    ("rotate", Branches, Local, "tests loops at the bottom", || function(loops::Rotate::default())),
+    ("first-tests", Branches, Local, "moves tests that only a first round can fail out of loops", || function(loops::FirstTests::default())),
+    ("loop-checks", Branches, Local, "runs the rounds that are sure to pass a loop's checks without them", || function(loops::LoopChecks::default())),
+    ("hoist", Branches, Local, "moves invariant work out of loops", || function(loops::Hoist::default())),
+    ("promote", Branches, Local, "keeps memory that a loop updates in values", || function(loops::Promote::default())),
+    ("unroll", Branches, Local, "unrolls loops of a few rounds wholly", || function(loops::FullUnroll::default())),
+    ("early-unroll", Branches, Local, "as unroll, but only where a small function's loop walks a slot", || function(loops::FullUnroll::early())),
+    ("unswitch", Branches, Local, "moves an invariant branch out of a small loop", || function(loops::Unswitch::default())),
+    ("tidy-loops", Branches, Local, "runs dce and if-convert where a loop may become one block", || function(loops::Tidy::default())),
+    ("idioms", Branches, Local, "replaces loops that fill, copy or only count", || function(loops::Idioms::default())),
+    ("strength", Branches, Local, "widens counters and makes addresses cheap", || function(loops::Strength::default())),
+    ("vectorize", Branches, Local, "runs several rounds of a loop in vectors", || function(loops::Vectorize::default())),
+    ("unroll-partly", Branches, Local, "unrolls tiny loops by two or four", || function(loops::PartialUnroll::default())),
+    ("pack", Effects, Local, "does like work on neighbouring memory in vectors", || function(pack::Pack::default())),
+    ("tail-recursion", Effects, OnCallees, "turns a function's last call of itself into a loop", || function(tail_recursion::TailRecursion)),
+    ("effects", Arithmetic, OnCallees, "infers what a function does to memory", || function(effects::Effects::default())),
+    ("compact", Arithmetic, Local, "rebuilds a function's arenas without garbage", || function(compact::Compact::default())),
+    ("constant-globals", Arithmetic, Local, "makes globals that nothing writes read-only", || module(constant_globals::ConstantGlobals::default())),
+    ("unused-symbols", Arithmetic, Local, "removes internal symbols that nothing uses", || module(unused_symbols::UnusedSymbols::default())),
 ];
 
 /// Every built-in pass.
 pub fn built_in_passes() -> Vec<Pass> {
-    let passes = BUILT_IN.iter().map(|&(name, subject, summary, make)| {
+    let passes = BUILT_IN.iter().map(|&(name, subject, role, summary, make)| {
         let mut pass = Pass::new(name.into(), summary.into(), Arc::new(make));
-        (pass.subject, pass.is_optional) = (subject, !matches!(name, "always-inline" | "inline"));
-        pass
+        (pass.subject, pass.is_optional) = (subject, role != Demanded);
+        if role == Local { pass.independent() } else { pass.concurrent() }
     });
-    let reads_callees = |pass: &Pass| {
-        matches!(
-            &*pass.name,
-            "always-inline" | "inline" | "inline-again" | "copies" | "pads" | "tail-recursion" | "effects"
-        )
-    };
-    passes.map(|pass| if reads_callees(&pass) { pass.concurrent() } else { pass.independent() }).collect()
+    passes.collect()
 }
 
 /// A row of the table: a built-in pass, or a place for the user's.
@@ -94,62 +100,66 @@ pub(crate) enum Step {
 
 /// The standard pipelines: the levels that take each step, and the step.
 #[rustfmt::skip]
-pub(crate) const STANDARD: &[(&str, Step)] = {
-    use {ExtensionPoint::*, Step::*};
+pub(crate) const STANDARD: &[(&[Level], Step)] = {
+    use {ExtensionPoint::*, Level::*, Step::*};
+    const ALL: &[Level] = &[O0, O1, O2];
+    const ONLY_O0: &[Level] = &[O0];
+    const FROM_O1: &[Level] = &[O1, O2];
+    const ONLY_O2: &[Level] = &[O2];
     &[
-        ("012", Extend(Start)),
-        ("0  ", Run("always-inline")),
-        (" 12", Run("library-effects")),
-        (" 12", Run("aggregates")),
-        (" 12", Run("constant-globals")),
-        (" 12", Run("slots")),
-        (" 12", Run("pads")),
-        (" 12", Run("inline")),
-        (" 12", Run("library")),
-        (" 12", Run("slots")),
-        (" 12", Run("simplify-cfg")),
-        (" 12", Run("simplify")),
-        (" 12", Run("library")),
-        (" 12", Run("dce")),
-        (" 12", Run("early-thread")),
-        (" 12", Run("inline-again")),
-        ("  2", Run("early-unroll")),
-        (" 12", Run("pads")),
-        (" 12", Run("copies")),
-        (" 12", Run("if-convert")),
-        ("  2", Run("tail-recursion")),
-        (" 12", Extend(AfterInlining)),
-        (" 12", Run("effects")),
-        (" 12", Run("compact")),
-        (" 12", Run("unused-symbols")),
-        ("  2", Run("arguments")),
-        ("  2", Run("switch-tables")),
-        (" 12", Run("lower-library")),
-        ("  2", Run("slots")),
-        ("  2", Run("retype")),
-        (" 12", Run("rotate")),
-        ("  2", Run("unroll")),
-        ("  2", Run("first-tests")),
-        (" 12", Run("hoist")),
-        ("  2", Run("loop-checks")),
-        ("  2", Run("promote")),
-        ("  2", Run("unswitch")),
-        ("  2", Run("strength")),
-        ("  2", Run("tidy-loops")),
-        ("  2", Run("idioms")),
-        ("  2", Run("vectorize")),
-        ("  2", Run("unroll-partly")),
-        (" 12", Extend(AfterLoops)),
-        ("  2", Run("sccp")),
-        ("  2", Run("thread")),
-        (" 12", Run("lower")),
-        (" 12", Run("dse")),
-        ("  2", Run("partial-loads")),
-        ("  2", Run("merge-stores")),
-        ("  2", Run("pack")),
-        (" 12", Run("dce")),
-        (" 12", Run("lower-cfg")),
-        (" 12", Run("sink")),
-        ("012", Extend(End)),
+        (ALL, Extend(Start)),
+        (ONLY_O0, Run("always-inline")),
+        (FROM_O1, Run("library-effects")),
+        (FROM_O1, Run("aggregates")),
+        (FROM_O1, Run("constant-globals")),
+        (FROM_O1, Run("slots")),
+        (FROM_O1, Run("pads")),
+        (FROM_O1, Run("inline")),
+        (FROM_O1, Run("library")),
+        (FROM_O1, Run("slots")),
+        (FROM_O1, Run("simplify-cfg")),
+        (FROM_O1, Run("simplify")),
+        (FROM_O1, Run("library")),
+        (FROM_O1, Run("dce")),
+        (FROM_O1, Run("early-thread")),
+        (FROM_O1, Run("inline-again")),
+        (ONLY_O2, Run("early-unroll")),
+        (FROM_O1, Run("pads")),
+        (FROM_O1, Run("copies")),
+        (FROM_O1, Run("if-convert")),
+        (ONLY_O2, Run("tail-recursion")),
+        (FROM_O1, Extend(AfterInlining)),
+        (FROM_O1, Run("effects")),
+        (FROM_O1, Run("compact")),
+        (FROM_O1, Run("unused-symbols")),
+        (ONLY_O2, Run("arguments")),
+        (ONLY_O2, Run("switch-tables")),
+        (FROM_O1, Run("lower-library")),
+        (ONLY_O2, Run("slots")),
+        (ONLY_O2, Run("retype")),
+        (FROM_O1, Run("rotate")),
+        (ONLY_O2, Run("unroll")),
+        (ONLY_O2, Run("first-tests")),
+        (FROM_O1, Run("hoist")),
+        (ONLY_O2, Run("loop-checks")),
+        (ONLY_O2, Run("promote")),
+        (ONLY_O2, Run("unswitch")),
+        (ONLY_O2, Run("strength")),
+        (ONLY_O2, Run("tidy-loops")),
+        (ONLY_O2, Run("idioms")),
+        (ONLY_O2, Run("vectorize")),
+        (ONLY_O2, Run("unroll-partly")),
+        (FROM_O1, Extend(AfterLoops)),
+        (ONLY_O2, Run("sccp")),
+        (ONLY_O2, Run("thread")),
+        (FROM_O1, Run("lower")),
+        (FROM_O1, Run("dse")),
+        (ONLY_O2, Run("partial-loads")),
+        (ONLY_O2, Run("merge-stores")),
+        (ONLY_O2, Run("pack")),
+        (FROM_O1, Run("dce")),
+        (FROM_O1, Run("lower-cfg")),
+        (FROM_O1, Run("sink")),
+        (ALL, Extend(End)),
     ]
 };

@@ -82,6 +82,7 @@ fn passes_can_be_watched() {
         ("luffer opt --list-passes | grep -c '^dce '", "1"),
         ("luffer opt --passes dce --print-before dce --print-after=dce twice.c -o t.lir 2>&1 | grep -c 'function @twice'", "2"),
         ("luffer cc -O2 -c --verify-each --time-passes twice.c 2>&1 | grep -c ' dce'", "1"),
+        ("luffer opt --passes none twice.c > none.lir; luffer opt --passes slots,simplify,dce --skip-passes dce,simplify,slots twice.c -o t.lir; cmp t.lir none.lir", ""),
         ("luffer opt --passes none twice.c > none.lir; luffer opt --pass-limit 0 twice.c -o t.lir; cmp t.lir none.lir", ""),
     ]);
 }

@@ -70,12 +70,31 @@ fn collect(root: &Path, folder: &Path, trials: &mut Vec<Trial>) {
     }
 }
 
+/// Each built-in pass is named by some test under `ir`, which is also its example.
+fn every_pass_is_named(folder: &Path) -> Result<(), libtest_mimic::Failed> {
+    let (mut paths, mut missing) = (vec![folder.to_owned()], luffer::passes::built_in_passes());
+    while let Some(path) = paths.pop() {
+        if path.is_dir() {
+            for entry in std::fs::read_dir(&path)? {
+                paths.push(entry?.path());
+            }
+        } else if path.extension().is_some_and(|extension| extension == "lir") {
+            for list in std::fs::read_to_string(&path)?.lines().filter_map(|line| line.strip_prefix("; passes: ")) {
+                missing.retain(|pass| !list.split(',').any(|name| name.trim() == pass.name));
+            }
+        }
+    }
+    let names: Vec<&str> = missing.iter().map(|pass| &*pass.name).collect();
+    if names.is_empty() { Ok(()) } else { Err(format!("no `passes:` line names {}", names.join(", ")).into()) }
+}
+
 fn main() {
     let (root, mut trials) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests"), Vec::new());
     for folder in ["ir", "c", "llvm"].map(|name| root.join(name)).iter().filter(|folder| folder.exists()) {
         collect(&root, folder, &mut trials);
     }
     assert!(!trials.is_empty(), "there are no tests under {}", root.display());
+    trials.push(Trial::test("ir/every-pass-is-named", move || every_pass_is_named(&root.join("ir"))));
     trials.sort_by(|a, b| a.name().cmp(b.name()));
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

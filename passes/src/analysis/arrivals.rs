@@ -136,10 +136,11 @@ impl Arrival<'_> {
     pub(crate) fn way(&self) -> Option<u32> {
         let terminator = self.function.terminator(self.block);
         let bits = self.bits(self.known(self.function.data(terminator).operand(0), DEPTH)?)?;
-        Some(match self.function.opcode(terminator) {
-            Opcode::Branch => u32::from(bits == 0),
-            _ => self.function.switch_edge(terminator, bits as u64) as u32,
-        })
+        match self.function.opcode(terminator) {
+            Opcode::Branch => Some(u32::from(bits == 0)),
+            Opcode::Switch => Some(self.function.switch_edge(terminator, bits as u64) as u32),
+            _ => None,
+        }
     }
 
     fn known(&self, value: Value, depth: u32) -> Option<Known> {

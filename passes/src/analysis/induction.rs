@@ -56,7 +56,7 @@ impl Facts {
             let Some(step) = function.signed_constant(sum.operand(1)) else { continue };
             let start = function.resolve(start);
             let onward = |condition: Condition| if step < 0 { condition.swapped() } else { condition };
-            if sum.flags.has(Flags::NO_SIGNED_WRAP) {
+            if sum.flags().has(Flags::NO_SIGNED_WRAP) {
                 self.relate(function, counter, onward(Condition::SignedGreaterOrEqual), start);
                 continue;
             }

@@ -2,6 +2,7 @@
 
 mod aliases;
 mod arrivals;
+mod base;
 mod call_graph;
 mod calls;
 mod facts;
@@ -15,6 +16,7 @@ mod uses;
 
 pub use aliases::{Aliases, Object, Place};
 pub(crate) use arrivals::{Arrival, Arrivals, open_test};
+pub(crate) use base::Base;
 pub use call_graph::CallGraph;
 pub use calls::call_memory_use;
 pub(crate) use calls::pointer_arguments;

@@ -116,7 +116,7 @@ impl Search<'_> {
             let (low, high) = self.bounds(sum.operand(0));
             least <= low + step && high + step <= greatest
         };
-        ((step > 0) == may_wrap_upward || (self.is_signed && sum.flags.has(Flags::NO_SIGNED_WRAP)) || fits())
+        ((step > 0) == may_wrap_upward || (self.is_signed && sum.flags().has(Flags::NO_SIGNED_WRAP)) || fits())
             .then_some(step)
     }
 

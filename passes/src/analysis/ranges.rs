@@ -288,9 +288,10 @@ fn exact(opcode: Opcode, (a, b): (i128, i128), (c, d): (i128, i128)) -> Option<(
     match opcode {
         Opcode::Add => Some((a + c, b + d)),
         Opcode::Sub => Some((a - d, b - c)),
-        _ => {
+        Opcode::Mul => {
             let corners = [a.checked_mul(c)?, a.checked_mul(d)?, b.checked_mul(c)?, b.checked_mul(d)?];
             corners.into_iter().min().zip(corners.into_iter().max())
         }
+        _ => None,
     }
 }

@@ -56,6 +56,7 @@ impl Splicer {
         function.resolve_operands(call);
         let (block, opcode, location) = (function.block_of(call), function.opcode(call), function.location(call));
         let mut arguments = self.pass_arguments(function, context.module, call, callee.body);
+        debug_assert!(opcode.is_call() && arguments.len() >= callee.body.parameters(Block::ENTRY).len());
         for (index, argument) in arguments.iter_mut().enumerate().take(64) {
             if callee.restricted >> index & 1 != 0 && !function.is_constant(*argument) {
                 *argument = function.emit_before(call, InstData::new(Opcode::Restrict, &[*argument]), PTR);

@@ -23,7 +23,10 @@ impl Call<'_, '_> {
             Kind::Zero => InstData::new(Opcode::Fill, &[first, cursor.function.int(I8, 0), size]),
             Kind::Move => InstData::new(Opcode::Copy, &[first, second, size]),
             Kind::MoveFrom => InstData::new(Opcode::Copy, &[second, first, size]),
-            _ => InstData::new(Opcode::Copy, &[first, second, size]).with_flags(Flags::NO_ALIAS),
+            Kind::Copy | Kind::CopyToEnd => {
+                InstData::new(Opcode::Copy, &[first, second, size]).with_flags(Flags::NO_ALIAS)
+            }
+            _ => return None,
         };
         cursor.inst(data, &[]);
         let result = if kind == Kind::CopyToEnd { cursor.offset(first, size) } else { first };

@@ -71,6 +71,7 @@ impl<'a> Bypass<'a> {
     /// Starts a way that takes rounds `group` at a time, a power of two. Unless it `may_finish`, it leaves the last
     /// round to the loop, which then gives the values that are used afterwards.
     pub(super) fn start(function: &mut Function, counted: &'a Counted, group: u32, may_finish: bool) -> Self {
+        debug_assert!(group.is_power_of_two() && counted.latch.block == counted.header);
         let starts = SmallVec::from_slice(function.edge_arguments(counted.preheader, 0));
         let mut cursor = Cursor::at_end(function, counted.preheader);
         let Rounds { count, is_valid } = counted.rounds(&mut cursor);

@@ -19,6 +19,7 @@ use super::linear::Linear;
 use super::tidy::CleanUp;
 use super::{FEW_ROUNDS, Hoist, Nest, copyable_size, may_stop, new_block, run_all};
 use crate::Copier;
+use crate::Cursor;
 use crate::analysis::ColdBlocks;
 use crate::scalar::DeadCode;
 use crate::{Context, FunctionPass, Preserved};
@@ -121,6 +122,7 @@ impl LoopChecks {
         let Counted { preheader, header, latch, .. } = plan.counted;
         let starts = SmallVec::<[Value; 8]>::from_slice(function.edge_arguments(preheader, 0));
         let mut limits = Limits::new(&plan.progress, function.parameters(header), &starts);
+        debug_assert_eq!(plan.tests.last(), Some(&latch));
         let mut setup = preheader;
         for &test in &plan.tests {
             let passes = limits.add_test(&mut Cursor::at_end(function, setup), test, test == latch);

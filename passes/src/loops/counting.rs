@@ -2,10 +2,8 @@
 
 use super::Nest;
 use crate::Cursor;
-use crate::analysis::{comparison_on_edge, edges_above, range};
-use luffer_ir::{
-    BOOL, Block, Condition, Definition, Extension, Flags, Function, I64, Loop, Opcode, PTR, Predecessor, Type, Value,
-};
+use crate::analysis::{Base, comparison_on_edge, edges_above, range};
+use luffer_ir::{BOOL, Block, Condition, Extension, Flags, Function, I64, Loop, Opcode, PTR, Predecessor, Type, Value};
 use smallvec::SmallVec;
 
 /// The most counters of one loop that are looked for.
@@ -13,12 +11,15 @@ const MOST_COUNTERS: usize = 12;
 
 /// A header's parameter that moves by a constant in each round.
 #[derive(Clone, Copy)]
-pub(super) struct Counter {
-    pub(super) parameter: Value,
-    /// Its values in the first round and in the next.
-    pub(super) start: Value,
-    pub(super) next: Value,
-    pub(super) step: i64,
+pub struct Counter {
+    /// The parameter.
+    pub parameter: Value,
+    /// Its value in the first round.
+    pub start: Value,
+    /// Its value in the next round.
+    pub next: Value,
+    /// What each round adds. For a pointer, in bytes.
+    pub step: i64,
     /// Whether the step never wraps, as a signed and as an unsigned number.
     is_signed: bool,
     is_unsigned: bool,
@@ -49,30 +50,35 @@ pub(super) struct Test {
 
 /// A loop with a preheader and one latch.
 #[derive(Clone)]
-pub(super) struct Counted {
-    pub(super) this: Loop,
-    pub(super) preheader: Block,
-    pub(super) header: Block,
-    pub(super) latch: Predecessor,
+pub struct Counted {
+    /// The loop.
+    pub this: Loop,
+    /// The block that jumps to the header from outside.
+    pub preheader: Block,
+    /// The block that starts each round.
+    pub header: Block,
+    /// The edge back to the header.
+    pub latch: Predecessor,
     pub(super) counters: SmallVec<[Counter; 4]>,
     test: Option<Test>,
 }
 
 /// A number of rounds.
-pub(super) struct Rounds {
+pub struct Rounds {
     /// The times that the latch is reached, as an `i64`, if no other exit is taken.
-    pub(super) count: Value,
+    pub count: Value,
     /// A `bool` that is false where the counter would wrap or miss its bound, so that `count` means nothing.
-    pub(super) is_valid: Value,
+    pub is_valid: Value,
 }
 
 impl Counted {
     /// `None` if the loop has several latches or no counter.
-    pub(super) fn find(function: &Function, nest: &Nest, this: Loop) -> Option<Self> {
+    pub fn find(function: &Function, nest: &Nest, this: Loop) -> Option<Self> {
         let &[latch] = nest.latches(this) else { return None };
         let (preheader, header) = (nest.preheader(this), nest.loops.header(this));
         let (starts, nexts) =
             (function.edge_arguments(preheader, 0), function.edge_arguments(latch.block, latch.edge as usize));
+        debug_assert_eq!(function.edges(preheader).len(), 1, "the loop is not prepared");
         let carried = function.parameters(header).iter().zip(starts).zip(nexts);
         let counters = carried.filter_map(|((&parameter, &start), &next)| counter(function, parameter, start, next));
         let mut counted =
@@ -80,6 +86,11 @@ impl Counted {
         counted.test = counted.find_test(function, nest, latch);
         counted.learn_from_test(function, nest);
         (!counted.counters.is_empty()).then_some(counted)
+    }
+
+    /// The counters, in the order of the header's parameters.
+    pub fn counters(&self) -> &[Counter] {
+        &self.counters
     }
 
     /// The counter whose parameter this is.
@@ -114,7 +125,7 @@ impl Counted {
     }
 
     /// Whether [`Counted::rounds`] has an answer.
-    pub(super) fn is_countable(&self) -> bool {
+    pub fn is_countable(&self) -> bool {
         self.test.is_some()
     }
 
@@ -172,7 +183,7 @@ impl Counted {
     }
 
     /// The number of rounds, if it is a constant.
-    pub(super) fn constant_rounds(&self, function: &mut Function) -> Option<u64> {
+    pub fn constant_rounds(&self, function: &mut Function) -> Option<u64> {
         self.times_reached(function, self.test?)
     }
 
@@ -202,8 +213,8 @@ impl Counted {
         function.unsigned_constant(count).filter(|&count| count > 0 && function.unsigned_constant(is_valid) == Some(1))
     }
 
-    /// Computes the number of rounds of a countable loop.
-    pub(super) fn rounds(&self, cursor: &mut Cursor<'_>) -> Rounds {
+    /// Computes the number of rounds, at a cursor in the preheader. It panics unless the loop is countable.
+    pub fn rounds(&self, cursor: &mut Cursor<'_>) -> Rounds {
         self.count(cursor, self.test.expect("the loop is countable"))
     }
 
@@ -278,16 +289,14 @@ fn guards(function: &Function, nest: &Nest, block: Block) -> impl Iterator<Item 
 
 /// How far an address or integer lies after another, if that is a constant.
 fn constant_distance(function: &Function, from: Value, to: Value) -> Option<i64> {
-    let split = |value: Value| match function.definition(value) {
-        Definition::Slot(slot, offset) => ((Definition::Slot(slot, 0), None), offset),
-        Definition::Symbol(symbol, offset) => ((Definition::Symbol(symbol, 0), None), offset),
-        Definition::Result(inst)
-            if matches!(function.opcode(inst), Opcode::Add | Opcode::PtrAdd)
-                && let Some(offset) = function.signed_constant(function.operands(inst)[1]) =>
+    let split = |value: Value| match function.defining_inst(value).map(|inst| function.data(inst)) {
+        Some(sum)
+            if matches!(sum.opcode, Opcode::Add | Opcode::PtrAdd)
+                && let Some(offset) = function.signed_constant(sum.operand(1)) =>
         {
-            ((Definition::Placeholder, Some(function.operands(inst)[0])), offset)
+            (Base::Value(sum.operand(0)), offset)
         }
-        _ => ((Definition::Placeholder, Some(value)), 0),
+        _ => Base::of(function, value),
     };
     let ((base, start), (other, end)) = (split(from), split(to));
     (base == other).then(|| end.checked_sub(start))?

@@ -188,11 +188,11 @@ impl Hoist {
                 let aliases = context.analysis::<Aliases>(function);
                 let place = aliases.place_in_loop(function, inst, |block| nest.loops.contains(this, block));
                 let is_written = |&write: &Inst| aliases.may_write(function, context, write, &place);
-                let is_constant = data.flags.has(Flags::READ_ONLY) && is_sure_to_run;
+                let is_constant = data.flags().has(Flags::READ_ONLY) && is_sure_to_run;
                 (is_sure_to_run || is_always_readable(function, context.module, &place))
                     && (is_constant || (self.writes.len() <= MOST_WRITES && !self.writes.iter().any(is_written)))
             }
-            _ => is_sure_to_run,
+            Effect::Trap | Effect::Write | Effect::Barrier | Effect::Terminator => is_sure_to_run,
         }
     }
 
@@ -208,11 +208,12 @@ impl Hoist {
         for inst in self.invariant.drain(..) {
             let note = std::mem::take(&mut self.notes[inst]);
             if note.is_chosen {
+                debug_assert!(function.data(inst).is_removable(), "an effect must stay in its round");
                 function.remove(inst);
                 function.insert_before(function.terminator(preheader), inst);
                 if !note.is_sure_to_run {
                     let data = function.data_mut(inst);
-                    data.flags = data.flags.without(Flags::PROMISES);
+                    data.drop_flags(Flags::PROMISES);
                     if data.opcode == Opcode::Load {
                         *data = data.with_detail(0);
                     }

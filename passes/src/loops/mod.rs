@@ -1,6 +1,6 @@
-//! The loop passes, and the view of a function's loops that they share.
+//! What a pass on loops works with: a function's [`Nest`] of loops, and the counters of a [`Counted`] one.
 //!
-//! Each pass first gives every loop a *preheader*: a block that only jumps to the header, and is the one way in.
+//! [`Nest::prepare`] gives every loop a *preheader*: a block that only jumps to the header, and is the one way in.
 //! Cycles with several entries are not loops, and are left alone.
 
 mod bypass;
@@ -20,6 +20,7 @@ mod unswitch;
 mod vectorize;
 
 pub(crate) use checks::LoopChecks;
+pub use counting::{Counted, Counter, Rounds};
 pub(crate) use first_test::FirstTests;
 pub(crate) use hoist::Hoist;
 pub(crate) use idioms::Idioms;
@@ -43,12 +44,15 @@ const VISITS_PER_BLOCK: usize = 8;
 const FEW_ROUNDS: Odds = Odds::new(2, 1);
 
 /// A function's loops, with the analyses that they come from.
-struct Nest {
-    cfg: Arc<Cfg>,
-    dominators: Arc<Dominators>,
-    loops: Arc<Loops>,
-    /// What adding preheaders left as it was.
-    preserved: Preserved,
+pub struct Nest {
+    /// The graph.
+    pub cfg: Arc<Cfg>,
+    /// Its dominators.
+    pub dominators: Arc<Dominators>,
+    /// Its loops.
+    pub loops: Arc<Loops>,
+    /// What adding preheaders left as it was. The pass may say no more than this.
+    pub preserved: Preserved,
 }
 
 impl Nest {
@@ -68,7 +72,7 @@ impl Nest {
     }
 
     /// The loops, each with a preheader, or `None` if there are none.
-    fn prepare(function: &mut Function, context: &Context<'_>) -> Option<Self> {
+    pub fn prepare(function: &mut Function, context: &Context<'_>) -> Option<Self> {
         let nest = Self::find(function, context)?;
         let mut changed = false;
         nest.loops.inner_to_outer().for_each(|this| changed |= nest.add_preheader(function, this));
@@ -107,17 +111,19 @@ impl Nest {
     }
 
     /// A prepared loop's preheader. It comes first among the header's predecessors, since it dominates the rest.
-    fn preheader(&self, this: Loop) -> Block {
-        self.cfg.predecessors(self.loops.header(this))[0].block
+    pub fn preheader(&self, this: Loop) -> Block {
+        let entry = self.cfg.predecessors(self.loops.header(this))[0].block;
+        debug_assert!(!self.loops.contains(this, entry), "a header is first reached from outside");
+        entry
     }
 
     /// The edges back to a prepared loop's header.
-    fn latches(&self, this: Loop) -> &[Predecessor] {
+    pub fn latches(&self, this: Loop) -> &[Predecessor] {
         &self.cfg.predecessors(self.loops.header(this))[1..]
     }
 
     /// Whether a block runs in every round of a prepared loop that is followed by another.
-    fn runs_every_round(&self, this: Loop, block: Block) -> bool {
+    pub fn runs_every_round(&self, this: Loop, block: Block) -> bool {
         let latches = self.latches(this);
         block == self.loops.header(this)
             || (latches.len() <= 8 && latches.iter().all(|latch| self.dominators.dominates(block, latch.block)))
@@ -125,22 +131,22 @@ impl Nest {
 
     /// Whether a value is defined outside the loop.
     #[inline(never)]
-    fn is_invariant(&self, function: &Function, this: Loop, value: Value) -> bool {
+    pub fn is_invariant(&self, function: &Function, this: Loop, value: Value) -> bool {
         function.defining_block(function.resolve(value)).is_none_or(|block| !self.loops.contains(this, block))
     }
 
     /// Whether one of the block's edges leaves the loop.
-    fn is_exiting(&self, function: &Function, this: Loop, block: Block) -> bool {
+    pub fn is_exiting(&self, function: &Function, this: Loop, block: Block) -> bool {
         function.edges(block).iter().any(|edge| !self.loops.contains(this, edge.target))
     }
 
     /// Whether no loop lies inside this one.
-    fn is_innermost(&self, this: Loop) -> bool {
+    pub fn is_innermost(&self, this: Loop) -> bool {
         self.loops.blocks(this).iter().all(|&block| self.loops.innermost(block) == Some(this))
     }
 
     /// A loop's instructions, with those of inner loops.
-    fn insts(&self, function: &Function, this: Loop) -> impl Iterator<Item = Inst> {
+    pub fn insts(&self, function: &Function, this: Loop) -> impl Iterator<Item = Inst> {
         self.loops.blocks(this).iter().flat_map(|&block| function.insts(block))
     }
 
@@ -171,7 +177,7 @@ fn new_block(function: &mut Function, like: Block) -> Block {
 }
 
 /// The size of some code, if it is at most `limit` and the code may be copied.
-fn copyable_size(
+pub fn copyable_size(
     function: &Function,
     context: &Context<'_>,
     insts: impl Iterator<Item = Inst>,

@@ -63,6 +63,7 @@ impl FunctionPass for Rotate {
 
 /// Replaces each parameter that gets one value on every edge, so that counters are plain to see.
 pub(super) fn bypass_parameters(function: &mut Function, cfg: &Cfg, block: Block) {
+    debug_assert_ne!(block, Block::ENTRY, "its parameters come from the caller");
     let edges = cfg.predecessors(block);
     let mut is_kept = SmallVec::<[bool; 16]>::new();
     for index in 0..function.parameters(block).len() {

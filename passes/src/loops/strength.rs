@@ -177,7 +177,7 @@ impl Strength {
             let index = match leaf.extension {
                 Extension::None if linear.terms.len() == 1 => return None,
                 Extension::None => leaf.value,
-                _ => self.widen(function, counted, leaf)?.parameter,
+                Extension::Sign | Extension::Zero => self.widen(function, counted, leaf)?.parameter,
             };
             let mut fixed = linear.clone();
             fixed.terms.retain(|other| *other != term);

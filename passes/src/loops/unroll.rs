@@ -108,6 +108,7 @@ impl FullUnroll {
     /// The original blocks make the first round. The loop is left when `test` is reached for the last of some `times`.
     fn unroll(&mut self, function: &mut Function, blocks: &[Block], counted: &Counted, test: Predecessor, times: u64) {
         self.copier.start_region(function, blocks);
+        debug_assert!(times > 0 && function.edges(test.block).len() == 2);
         let mut copies = SmallVec::<[[Block; 3]; MOST_ROUNDS as usize]>::new();
         copies.push([counted.header, test.block, counted.latch.block]);
         for _ in 1..times {

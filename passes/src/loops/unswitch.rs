@@ -60,6 +60,7 @@ fn branches_on_invariant(function: &Function, context: &Context<'_>, nest: &Nest
 impl Unswitch {
     fn unswitch(&mut self, function: &mut Function, nest: &Nest, this: Loop, block: Block) {
         let (preheader, blocks) = (nest.preheader(this), nest.loops.blocks(this));
+        debug_assert_eq!(function.opcode(function.terminator(preheader)), Opcode::Jump);
         let mut condition = function.operands(function.terminator(block))[0];
         if let Some(compare) =
             function.defining_inst(condition).filter(|_| !nest.is_invariant(function, this, condition))

@@ -42,8 +42,7 @@ impl Pipeline {
     /// A pass's predecessors that have not run by then are put just before it.
     pub fn extended(level: Level, extensions: &[(ExtensionPoint, Pass)]) -> Result<Self, PassError> {
         let mut planner = Planner::new(extensions.iter().map(|(_, pass)| pass))?;
-        let digit = char::from(b'0' + level as u8);
-        for (_, step) in STANDARD.iter().filter(|(levels, _)| levels.contains(digit)) {
+        for (_, step) in STANDARD.iter().filter(|(levels, _)| levels.contains(&level)) {
             match step {
                 Step::Run(name) => planner.add(name)?,
                 Step::Extend(point) => {
@@ -61,6 +60,17 @@ impl Pipeline {
         let mut planner = Planner::new(own.iter())?;
         list.split(',').map(str::trim).filter(|&name| name != "none").try_for_each(|name| planner.add(name))?;
         Ok(planner.pipeline)
+    }
+
+    /// The same without any run of this pass, which is a built-in one or one of the pipeline's. A pass that runs it as
+    /// a part of itself still does.
+    pub fn without(mut self, name: &str) -> Result<Self, PassError> {
+        if !self.passes.iter().any(|pass| pass.name == name) {
+            // Another level may have it, so only a name that no pass has is an error.
+            Planner::new([].iter())?.add(name)?;
+        }
+        self.passes.retain(|pass| pass.name != name);
+        Ok(self)
     }
 
     /// The passes, in order.

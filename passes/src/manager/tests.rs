@@ -231,3 +231,12 @@ fn the_manual_names_every_pass() {
         .collect();
     assert!(missing.is_empty(), "docs/passes.md lacks {missing:?}");
 }
+
+#[test]
+fn a_pass_can_be_left_out() {
+    let has_dce = |pipeline: &Pipeline| pipeline.passes().iter().any(|pass| pass.name == "dce");
+    let whole = Pipeline::standard(crate::Level::O2);
+    assert!(has_dce(&whole) && !has_dce(&whole.clone().without("dce").unwrap()));
+    assert!(Pipeline::standard(crate::Level::O0).without("dce").is_ok());
+    assert!(matches!(whole.without("dcee"), Err(crate::PassError::Unknown { .. })));
+}

@@ -94,7 +94,7 @@ fn find_groups(function: &Function, context: &Context<'_>, latch: Predecessor) -
         let mut loads = Lanes::new();
         own_loads(function, &uses, each.next, LOAD_DEPTH, &mut loads);
         let (base, offset) =
-            loads.iter().map(|&load| address(function, load)).map(|(_, base, offset)| (base, offset)).min()?;
+            loads.iter().map(|&load| address(function, load)).map(|(base, offset)| (base.value(), offset)).min()?;
         Some(((function.type_of(each.next), base, offset), each))
     };
     let mut candidates: Vec<_> = computed.filter(is_private).filter_map(with_address).collect();

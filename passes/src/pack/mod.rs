@@ -9,10 +9,10 @@ mod carried;
 mod tree;
 
 use crate::Cursor;
-use crate::analysis::{Aliases, Place, UseCounts};
+use crate::analysis::{Aliases, Base, Place, UseCounts};
 use crate::loops::{VECTOR_BITS, may_stop};
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Cfg, Definition, F32, F64, Flags, Function, I32, Inst, InstData, Opcode, Type};
+use luffer_ir::{Cfg, F32, F64, Flags, Function, I32, Inst, InstData, Opcode, Type};
 use smallvec::SmallVec;
 use tree::{Emitter, Planner};
 
@@ -65,23 +65,19 @@ fn stores_computation(function: &Function, inst: Inst) -> bool {
         && function.defining_inst(data.operand(1)).is_some_and(|source| is_lanewise(function.opcode(source)))
 }
 
-/// The address of a load or store, as a pointer and an offset. The start of a slot or symbol stands for a constant.
-fn address(function: &Function, access: Inst) -> (Definition, u32, i64) {
+/// The address of a load or store.
+fn address(function: &Function, access: Inst) -> (Base, i64) {
     let data = function.data(access);
-    let offset = i64::from(data.offset());
-    match function.definition(data.operand(0)) {
-        Definition::Slot(slot, start) => (Definition::Slot(slot, 0), 0, start.wrapping_add(offset)),
-        Definition::Symbol(symbol, start) => (Definition::Symbol(symbol, 0), 0, start.wrapping_add(offset)),
-        other => (other, data.operand(0).0, offset),
-    }
+    let (base, start) = Base::of(function, data.operand(0));
+    (base, start.wrapping_add(data.offset().into()))
 }
 
 /// Whether `other` is a plain access like `first`, this many bytes further on.
 fn follows(function: &Function, first: Inst, other: Inst, distance: u32) -> bool {
     let data = function.data(other);
     data.opcode == function.opcode(first) && !data.flags().has(Flags::VOLATILE | Flags::MAY_TRAP) && {
-        let (base, number, offset) = address(function, first);
-        address(function, other) == (base, number, offset.wrapping_add(distance.into()))
+        let (base, offset) = address(function, first);
+        address(function, other) == (base, offset.wrapping_add(distance.into()))
     }
 }
 

@@ -89,7 +89,7 @@ impl Planner<'_> {
             source.map(|source| {
                 (
                     function.opcode(source),
-                    (function.opcode(source) == Opcode::Load).then(|| address(function, source).1),
+                    (function.opcode(source) == Opcode::Load).then(|| address(function, source).0.value()),
                 )
             })
         };

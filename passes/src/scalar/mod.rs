@@ -19,6 +19,7 @@ mod three_way;
 
 pub(crate) use dce::DeadCode;
 pub(crate) use dse::DeadStores;
+pub use fold::fold;
 pub(crate) use graph::SimplifyCfg;
 pub(crate) use partial::PartialLoads;
 pub(crate) use retype::Retype;
@@ -47,6 +48,7 @@ pub(crate) fn raises_flag(function: &Function, context: &Context<'_>, opcode: Op
 
 /// Keeps those of a block's parameters that `kept` says, and the matching arguments of every edge to it.
 fn retain_parameters(function: &mut Function, cfg: &Cfg, block: Block, kept: &[bool]) {
+    debug_assert_eq!(kept.len(), function.parameters(block).len());
     function.retain_parameters(block, |index| kept[index]);
     for edge in cfg.predecessors(block) {
         function.retain_edge_arguments(edge.block, edge.edge as usize, |index| kept[index]);

@@ -1,12 +1,20 @@
 //! The computations that dominate a place, for value numbering.
 
 use super::scoped::ScopedTable;
-use luffer_ir::{Function, Handle, HandleMap, InstData, Value};
+use luffer_ir::{Function, Handle, HandleMap, Inst, InstData, Value};
+
+/// Something whose result depends only on its operands.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Computation {
+    Operation(InstData),
+    /// A call that uses no memory. Its operands are in the function's pool, so it stands for itself.
+    Call(Inst),
+}
 
 #[derive(Default)]
 pub(super) struct Numbers {
     /// Each computation with its first result.
-    pub(super) table: ScopedTable<(InstData, Value)>,
+    pub(super) table: ScopedTable<(Computation, Value)>,
     /// Whether a value has been an operand in the table. Most searches that fail end here, which spares a large
     /// function a cache miss for each.
     was_operand: HandleMap<Value, bool>,

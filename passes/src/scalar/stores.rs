@@ -4,8 +4,9 @@
 //! computations and past stores to other bytes from the same address. **Costs** one walk.
 
 use crate::Cursor;
+use crate::analysis::Base;
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Cfg, Definition, Flags, Function, I8X16, Inst, InstData, Opcode, Type, Value};
+use luffer_ir::{Cfg, Flags, Function, I8X16, Inst, InstData, Opcode, Type, Value};
 
 const LONGEST_RUN: usize = 32;
 
@@ -30,15 +31,6 @@ pub(crate) struct MergeStores {
     /// Stores from one address that do not overlap, with only computations between them.
     run: Vec<Store>,
     changed: bool,
-}
-
-/// An address as something that a run's stores share, and a constant from there.
-fn split_address(function: &Function, address: Value) -> (Definition, Option<Value>, i64) {
-    match function.definition(address) {
-        Definition::Slot(slot, offset) => (Definition::Slot(slot, 0), None, offset),
-        Definition::Symbol(symbol, offset) => (Definition::Symbol(symbol, 0), None, offset),
-        _ => (Definition::Placeholder, Some(address), 0),
-    }
 }
 
 fn contents(function: &Function, value: Value) -> Contents {
@@ -70,11 +62,11 @@ impl FunctionPass for MergeStores {
                 cursor = function.next(inst);
                 let data = *function.data(inst);
                 if data.opcode == Opcode::Store && data.flags() == Flags::NONE {
-                    let (object, pointer, start) = split_address(function, data.operand(0));
+                    let (own_base, start) = Base::of(function, data.operand(0));
                     let (offset, size) =
                         (start.wrapping_add(data.offset().into()), function.type_of(data.operand(1)).bytes().into());
                     let overlaps = |other: &Store| (1 - size..other.size).contains(&offset.wrapping_sub(other.offset));
-                    if base.replace((object, pointer)) != Some((object, pointer))
+                    if base.replace(own_base) != Some(own_base)
                         || self.run.len() == LONGEST_RUN
                         || self.run.iter().any(overlaps)
                     {

@@ -151,7 +151,7 @@ fn undoes_tags(function: &Function, context: &Context<'_>, cfg: &Cfg, routes: &[
     tags.clone().count() * BLOCKS_PER_TAG >= cfg.order().len() || (cfg.has_cycle() && tags.any(ends_loop))
 }
 
-/// Whether a jump hands a comparison to the branch that it leads to, which could read the machine's flags instead.
+/// Whether a jump hands a comparison to the branch that it leads to, which could then test it directly.
 fn passes_comparison(function: &Function, edge: Predecessor) -> bool {
     let [jump] = function.edges(edge.block) else { return false };
     let branch = function.data(function.terminator(jump.target));

@@ -232,7 +232,11 @@ impl Emitter<'_> {
                 (Opcode::SignedToFloat, self.extend(operand, 32, data.opcode == Opcode::SignedToFloat))
             }
             Opcode::FloatConvert | Opcode::FloatToSignedOrMinimum => (data.opcode, self.get(operand, source.bits())),
-            _ => (Opcode::FloatToSigned, self.get(operand, source.bits())),
+            // The plan takes an unsigned result only if it is narrower than the lanes.
+            Opcode::FloatToSigned | Opcode::FloatToUnsigned => {
+                (Opcode::FloatToSigned, self.get(operand, source.bits()))
+            }
+            other => unreachable!("{} is no conversion", other.name()),
         };
         let (count, cursor) = (self.count(ty.lane().bits()), &mut self.cursor());
         let mut converted = Vectors::new();

@@ -15,18 +15,20 @@ impl Folder<'_> {
             // So does a slot's.
             (Some(k), Definition::Slot(slot, c)) => rule!(self.function.slot_address(slot, c.wrapping_add(k))),
             // (a + c) + k = a + (c + k)
-            (Some(_), _) if base.op == PtrAdd && base.k.is_some() => {
+            (Some(_), _) if base.op == Some(PtrAdd) && base.k.is_some() => {
                 rule!(binary(PtrAdd, base.a, self.apply(Add, base.b, i)))
             }
             (Some(_), _) => None,
             // (a + c) + i = (a + i) + c
-            _ if base.op == PtrAdd && base.k.is_some() => rule!(binary(PtrAdd, self.apply(PtrAdd, base.a, i), base.b)),
+            _ if base.op == Some(PtrAdd) && base.k.is_some() => {
+                rule!(binary(PtrAdd, self.apply(PtrAdd, base.a, i), base.b))
+            }
             // p + (j + c) = (p + j) + c
             _ if let Some((rest, c)) = self.split_constant(i, 2) => {
                 rule!(binary(PtrAdd, self.apply(PtrAdd, p, rest), self.int(I64, c)))
             }
             // p + j * (c << n) = p + (j * c << n), where an address can do the shift
-            _ if let (true, Shape { op: Mul, a: j, k: Some(k), .. }) = (self.lowers, self.shape(i))
+            _ if let (true, Shape { op: Some(Mul), a: j, k: Some(k), .. }) = (self.lowers, self.shape(i))
                 && let n @ 1..63 = k.trailing_zeros()
                 && self.is_cheap_index(k >> n, n.into()) =>
             {
@@ -49,9 +51,12 @@ impl Folder<'_> {
         let (i, j) = match (self.function.definition(p), self.function.definition(q)) {
             (Definition::Symbol(first, i), Definition::Symbol(second, j)) if first == second => (i, j),
             (Definition::Slot(first, i), Definition::Slot(second, j)) if first == second => (i, j),
-            _ if left.op == PtrAdd && left.a == q => return Some((left.b, self.int(I64, 0))),
-            _ if right.op == PtrAdd && right.a == p => return Some((self.int(I64, 0), right.b)),
-            _ => return (left.op == PtrAdd && right.op == PtrAdd && left.a == right.a).then_some((left.b, right.b)),
+            _ if left.op == Some(PtrAdd) && left.a == q => return Some((left.b, self.int(I64, 0))),
+            _ if right.op == Some(PtrAdd) && right.a == p => return Some((self.int(I64, 0), right.b)),
+            _ => {
+                return (left.op == Some(PtrAdd) && right.op == Some(PtrAdd) && left.a == right.a)
+                    .then_some((left.b, right.b));
+            }
         };
         Some((self.int(I64, i), self.int(I64, j)))
     }

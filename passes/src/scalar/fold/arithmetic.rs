@@ -12,8 +12,8 @@ fn merged_flags(ty: Type, outer: Flags, inner: Flags, constant: i128) -> Flags {
 /// A value as another times a constant, which may be 1.
 fn multiple(value: Value, shape: &Shape) -> (Value, i64) {
     match (shape.op, shape.k) {
-        (Mul, Some(c)) => (shape.a, c),
-        (ShiftLeft, Some(c @ 1..=3)) => (shape.a, 1 << c),
+        (Some(Mul), Some(c)) => (shape.a, c),
+        (Some(ShiftLeft), Some(c @ 1..=3)) => (shape.a, 1 << c),
         _ => (value, 1),
     }
 }
@@ -28,13 +28,13 @@ impl Folder<'_> {
             // x + x = x << 1
             _ if x == y => rule!(self.with_constant(ShiftLeft, x, 1).with_flags(flags)),
             // x + -b = x - b
-            (_, Neg) => rule!(binary(Sub, x, right.a).with_flags(flags & right.flags)),
+            (_, Some(Neg)) => rule!(binary(Sub, x, right.a).with_flags(flags & right.flags)),
             // -a + y = y - a
-            (Neg, _) => rule!(binary(Sub, y, left.a).with_flags(flags & left.flags)),
+            (Some(Neg), _) => rule!(binary(Sub, y, left.a).with_flags(flags & left.flags)),
             // (a - y) + y = a
-            (Sub, _) if left.b == y => rule!(left.a),
+            (Some(Sub), _) if left.b == y => rule!(left.a),
             // x + (a - x) = a
-            (_, Sub) if right.b == x => rule!(right.a),
+            (_, Some(Sub)) if right.b == x => rule!(right.a),
             // a * c + a * k = a * (c + k)
             _ if let ((a, c), (other, k)) = (multiple(x, &left), multiple(y, &right))
                 && a == other =>
@@ -51,18 +51,18 @@ impl Folder<'_> {
             // x + 0 = x
             _ if k == 0 => rule!(x),
             // (a + c) + k = a + (c + k)
-            (Add, Some(c)) => {
+            (Some(Add), Some(c)) => {
                 let flags = merged_flags(ty, flags, inner.flags, i128::from(c) + i128::from(k));
                 rule!(self.with_constant(Add, inner.a, c.wrapping_add(k)).with_flags(flags))
             }
             // (c - b) + k = (c + k) - b
-            (Sub, _) if let Some(c) = self.constant(inner.a) => {
+            (Some(Sub), _) if let Some(c) = self.constant(inner.a) => {
                 rule!(binary(Sub, self.int(ty, c.wrapping_add(k)), inner.b))
             }
             // -a + k = k - a
-            (Neg, _) => rule!(binary(Sub, self.int(ty, k), inner.a)),
+            (Some(Neg), _) => rule!(binary(Sub, self.int(ty, k), inner.a)),
             // !a + k = (k - 1) - a
-            (Not, _) => rule!(binary(Sub, self.int(ty, k.wrapping_sub(1)), inner.a)),
+            (Some(Not), _) => rule!(binary(Sub, self.int(ty, k.wrapping_sub(1)), inner.a)),
             _ => None,
         }
     }
@@ -82,27 +82,29 @@ impl Folder<'_> {
             // -1 - y = !y
             (_, _, Some(-1)) => rule!(unary(Not, y)),
             // k - (a + c) = (k - c) - a
-            (_, Add, Some(k)) if let Some(c) = right.k => rule!(binary(Sub, self.int(ty, k.wrapping_sub(c)), right.a)),
+            (_, Some(Add), Some(k)) if let Some(c) = right.k => {
+                rule!(binary(Sub, self.int(ty, k.wrapping_sub(c)), right.a))
+            }
             // k - (c - b) = b + (k - c)
-            (_, Sub, Some(k)) if let Some(c) = self.constant(right.a) => {
+            (_, Some(Sub), Some(k)) if let Some(c) = self.constant(right.a) => {
                 rule!(self.with_constant(Add, right.b, k.wrapping_sub(c)))
             }
             // x - -a = x + a
-            (_, Neg, _) => rule!(binary(Add, x, right.a).with_flags(flags & right.flags)),
+            (_, Some(Neg), _) => rule!(binary(Add, x, right.a).with_flags(flags & right.flags)),
             // (y + b) - y = b, and (a + y) - y = a
-            (Add, ..) if left.a == y || left.b == y => rule!(if left.a == y { left.b } else { left.a }),
+            (Some(Add), ..) if left.a == y || left.b == y => rule!(if left.a == y { left.b } else { left.a }),
             // x - (x + b) = -b, and x - (a + x) = -a
-            (_, Add, _) if right.a == x || right.b == x => {
+            (_, Some(Add), _) if right.a == x || right.b == x => {
                 rule!(unary(Neg, if right.a == x { right.b } else { right.a }))
             }
             // x - (x - b) = b
-            (_, Sub, _) if right.a == x => rule!(right.b),
+            (_, Some(Sub), _) if right.a == x => rule!(right.b),
             // (y - b) - y = -b
-            (Sub, ..) if left.a == y => rule!(unary(Neg, left.b)),
+            (Some(Sub), ..) if left.a == y => rule!(unary(Neg, left.b)),
             // (a + b) - (a + d) = b - d
-            (Add, Add, _) if left.a == right.a => rule!(binary(Sub, left.b, right.b)),
+            (Some(Add), Some(Add), _) if left.a == right.a => rule!(binary(Sub, left.b, right.b)),
             // address(p + i) - address(p + j) = i - j
-            (PtrToInt, PtrToInt, _) if let Some((i, j)) = self.offsets_from_one_base(left.a, right.a) => {
+            (Some(PtrToInt), Some(PtrToInt), _) if let Some((i, j)) = self.offsets_from_one_base(left.a, right.a) => {
                 rule!(binary(Sub, i, j))
             }
             _ => None,
@@ -119,7 +121,7 @@ impl Folder<'_> {
             // x * -1 = -x
             (-1, ..) => rule!(unary(Neg, x).with_flags(flags)),
             // (a * c) * k = a * (c * k)
-            (_, Mul, Some(c)) => {
+            (_, Some(Mul), Some(c)) => {
                 let flags = merged_flags(ty, flags, inner.flags, i128::from(c) * i128::from(k));
                 rule!(self.with_constant(Mul, inner.a, c.wrapping_mul(k)).with_flags(flags))
             }
@@ -129,12 +131,12 @@ impl Folder<'_> {
                 rule!(self.with_constant(ShiftLeft, x, k.trailing_zeros().into()).with_flags(flags))
             }
             // (a << c) * k = a * (k << c)
-            (_, ShiftLeft, Some(c @ 0..64)) if c < ty.bits().into() => {
+            (_, Some(ShiftLeft), Some(c @ 0..64)) if c < ty.bits().into() => {
                 let flags = merged_flags(ty, flags, inner.flags, i128::from(k) << c);
                 rule!(self.with_constant(Mul, inner.a, k << c).with_flags(flags))
             }
             // -a * k = a * -k
-            (_, Neg, _) => rule!(self.with_constant(Mul, inner.a, k.wrapping_neg())),
+            (_, Some(Neg), _) => rule!(self.with_constant(Mul, inner.a, k.wrapping_neg())),
             _ => None,
         }
     }
@@ -143,11 +145,11 @@ impl Folder<'_> {
         let inner = self.shape(x);
         match (inner.op, inner.k) {
             // -(-a) = a
-            (Neg, _) => rule!(inner.a),
+            (Some(Neg), _) => rule!(inner.a),
             // -(a - b) = b - a
-            (Sub, _) => rule!(binary(Sub, inner.b, inner.a).with_flags(flags & inner.flags)),
+            (Some(Sub), _) => rule!(binary(Sub, inner.b, inner.a).with_flags(flags & inner.flags)),
             // -(a * c) = a * -c
-            (Mul, Some(c)) => rule!(self.with_constant(Mul, inner.a, c.wrapping_neg())),
+            (Some(Mul), Some(c)) => rule!(self.with_constant(Mul, inner.a, c.wrapping_neg())),
             _ => None,
         }
     }
@@ -175,15 +177,15 @@ impl Folder<'_> {
     pub(super) fn split_constant(&mut self, offset: Value, depth: u32) -> Option<(Value, i64)> {
         let shape = self.shape(offset);
         match (shape.op, shape.k) {
-            (Add, Some(c)) => Some((shape.a, c)),
-            (ShiftLeft | Mul, Some(k)) if depth > 0 => {
+            (Some(Add), Some(c)) => Some((shape.a, c)),
+            (Some(ShiftLeft | Mul), Some(k)) if depth > 0 => {
                 let (rest, c) = self.split_constant(shape.a, depth - 1)?;
-                let scaled = if shape.op == Mul { c.wrapping_mul(k) } else { c.wrapping_shl(k as u32) };
-                Some((self.apply(shape.op, rest, shape.b), scaled))
+                let scaled = if shape.op == Some(Mul) { c.wrapping_mul(k) } else { c.wrapping_shl(k as u32) };
+                Some((self.apply(shape.op?, rest, shape.b), scaled))
             }
-            (SignExtend, _) => {
+            (Some(SignExtend), _) => {
                 let narrow = self.shape(shape.a);
-                let c = narrow.k.filter(|_| narrow.op == Add && narrow.flags.has(NSW))?;
+                let c = narrow.k.filter(|_| narrow.op == Some(Add) && narrow.flags.has(NSW))?;
                 Some((self.emit(unary(SignExtend, narrow.a), I64), c))
             }
             _ => None,

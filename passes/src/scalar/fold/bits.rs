@@ -24,23 +24,23 @@ impl Folder<'_> {
             // x & k = x, if k has all the ones of x
             _ if ones & !mask == 0 => rule!(x),
             // (a & c) & k = a & (c & k)
-            (And, Some(c)) => rule!(self.with_constant(And, inner.a, c & k)),
+            (Some(And), Some(c)) => rule!(self.with_constant(And, inner.a, c & k)),
             // (a | c) & k = k, if c has all the ones of k
-            (Or, Some(c)) if c & k == k => rule!(y),
+            (Some(Or), Some(c)) if c & k == k => rule!(y),
             // (a | b) & k = a & k, if b and k share no ones; so too for xor
-            (Or | Xor, _) if self.ones(inner.b) & mask == 0 => rule!(binary(And, inner.a, y)),
+            (Some(Or | Xor), _) if self.ones(inner.b) & mask == 0 => rule!(binary(And, inner.a, y)),
             // (a | b) & k = b & k, if a and k share no ones; so too for xor
-            (Or | Xor, _) if self.ones(inner.a) & mask == 0 => rule!(binary(And, inner.b, y)),
+            (Some(Or | Xor), _) if self.ones(inner.a) & mask == 0 => rule!(binary(And, inner.b, y)),
             // (a | b) & k = (a & k) | b, if k has all the ones of b, and a has a mask for k to merge with
-            (Or, _) if self.ones(inner.b) & !mask == 0 && self.is_masked(inner.a) => {
+            (Some(Or), _) if self.ones(inner.b) & !mask == 0 && self.is_masked(inner.a) => {
                 rule!(binary(Or, self.apply(And, inner.a, y), inner.b))
             }
             // sext(a) & k = zext(a) & k, if k has no ones above a
-            (SignExtend, _) if u128::from(mask) <= self.function.type_of(inner.a).mask() => {
+            (Some(SignExtend), _) if u128::from(mask) <= self.function.type_of(inner.a).mask() => {
                 rule!(binary(And, self.emit(unary(ZeroExtend, inner.a), ty), y))
             }
             // (a >>s c) & k = (a >>u c) & k, if k has no ones where the sign came in
-            (SignedShiftRight, Some(c @ 0..64)) if mask & !(ty.mask() as u64 >> c) == 0 => {
+            (Some(SignedShiftRight), Some(c @ 0..64)) if mask & !(ty.mask() as u64 >> c) == 0 => {
                 rule!(binary(And, self.apply(UnsignedShiftRight, inner.a, inner.b), y))
             }
             _ => None,
@@ -50,8 +50,8 @@ impl Folder<'_> {
     /// Whether a value is another with some fields cleared, and perhaps one of them set.
     fn is_masked(&self, value: Value) -> bool {
         let shape = self.shape(value);
-        let shape = if shape.op == Or { self.shape(shape.a) } else { shape };
-        shape.op == And && shape.k.is_some()
+        let shape = if shape.op == Some(Or) { self.shape(shape.a) } else { shape };
+        shape.op == Some(And) && shape.k.is_some()
     }
 
     pub(super) fn or(&mut self, x: Value, y: Value, ty: Type) -> Option<Folded> {
@@ -65,9 +65,9 @@ impl Folder<'_> {
             // x | k = k, if k has all the ones of x
             _ if self.ones(x) & !unsigned(ty, k) == 0 => rule!(y),
             // (a | c) | k = a | (c | k)
-            (Or, Some(c)) => rule!(self.with_constant(Or, inner.a, c | k)),
+            (Some(Or), Some(c)) => rule!(self.with_constant(Or, inner.a, c | k)),
             // (a & c) | k = a | k, if k has all that c clears
-            (And, Some(c)) if c | k == -1 => rule!(binary(Or, inner.a, y)),
+            (Some(And), Some(c)) if c | k == -1 => rule!(binary(Or, inner.a, y)),
             _ => None,
         }
     }
@@ -79,13 +79,13 @@ impl Folder<'_> {
             // x ^ 0 = x
             (0, ..) => rule!(x),
             // (a ^ c) ^ k = a ^ (c ^ k)
-            (_, Xor, Some(c)) => rule!(self.with_constant(Xor, inner.a, c ^ k)),
+            (_, Some(Xor), Some(c)) => rule!(self.with_constant(Xor, inner.a, c ^ k)),
             // x ^ -1 = !x
             (-1, ..) => rule!(unary(Not, x)),
             // !a ^ k = a ^ !k
-            (_, Not, _) => rule!(self.with_constant(Xor, inner.a, !k)),
+            (_, Some(Not), _) => rule!(self.with_constant(Xor, inner.a, !k)),
             // zext(a) ^ 1 = zext(!a), for a bool
-            (1, ZeroExtend, _) if self.function.type_of(inner.a) == BOOL => {
+            (1, Some(ZeroExtend), _) if self.function.type_of(inner.a) == BOOL => {
                 rule!(unary(ZeroExtend, self.emit(unary(Not, inner.a), BOOL)))
             }
             _ => None,
@@ -100,17 +100,17 @@ impl Folder<'_> {
             // x ^ x = 0, and x & x = x | x = x
             _ if x == y => rule!(if op == Xor { self.int(ty, 0) } else { x }),
             // x & !x = 0, and x | !x = x ^ !x = -1
-            _ if (left.op == Not && left.a == y) || (right.op == Not && right.a == x) => {
+            _ if (left.op == Some(Not) && left.a == y) || (right.op == Some(Not) && right.a == x) => {
                 rule!(self.int(ty, if op == And { 0 } else { -1 }))
             }
-            (And | Or | Xor, _) if left.a == y || left.b == y => self.absorb(op, x, &left, y),
-            (_, And | Or | Xor) if right.a == x || right.b == x => self.absorb(op, y, &right, x),
+            (Some(And | Or | Xor), _) if left.a == y || left.b == y => self.absorb(op, x, &left, y),
+            (_, Some(And | Or | Xor)) if right.a == x || right.b == x => self.absorb(op, y, &right, x),
             // (a & b) op (a & d) = a & (b op d)
-            (And, And) if let Some([a, b, d]) = factor(&left, &right, |a, other| a == other) => {
+            (Some(And), Some(And)) if let Some([a, b, d]) = factor(&left, &right, |a, other| a == other) => {
                 rule!(binary(And, a, self.apply(op, b, d)))
             }
             // (a & b) | (!a & d) = ((b ^ d) & a) ^ d, and so for xor
-            (And, And)
+            (Some(And), Some(And))
                 if op != And
                     && ty != BOOL
                     && let Some([a, b, d]) = self.choice(&left, &right).or_else(|| self.choice(&right, &left)) =>
@@ -119,10 +119,10 @@ impl Folder<'_> {
                 rule!(binary(Xor, self.apply(And, difference, a), d))
             }
             // zext(a) op zext(b) = zext(a op b), for bools
-            (ZeroExtend, ZeroExtend) if is_bool(left.a) && is_bool(right.a) => {
+            (Some(ZeroExtend), Some(ZeroExtend)) if is_bool(left.a) && is_bool(right.a) => {
                 rule!(unary(ZeroExtend, self.apply(op, left.a, right.a)))
             }
-            (Compare, Compare) if op != Xor => self.join_comparisons(op, &left, &right),
+            (Some(Compare), Some(Compare)) if op != Xor => self.join_comparisons(op, &left, &right),
             _ if op == And || ty == BOOL => None,
             _ => self.rotation(op, &left, &right, ty).or_else(|| self.gather_bytes(op, x, y, ty)),
         }
@@ -130,18 +130,22 @@ impl Folder<'_> {
 
     /// Reads two `and`s as `a & b` and `!a & d`.
     fn choice(&self, set: &Shape, clear: &Shape) -> Option<[Value; 3]> {
-        factor(set, clear, |a, other| matches!(self.shape(other), Shape { op: Not, a: inverted, .. } if inverted == a))
+        factor(
+            set,
+            clear,
+            |a, other| matches!(self.shape(other), Shape { op: Some(Not), a: inverted, .. } if inverted == a),
+        )
     }
 
     /// `whole op part`, where `part` is an operand of `whole`.
     fn absorb(&mut self, op: Opcode, whole: Value, shape: &Shape, part: Value) -> Option<Folded> {
         match (shape.op, op) {
             // (a ^ b) ^ a = b
-            (Xor, Xor) => rule!(if shape.a == part { shape.b } else { shape.a }),
+            (Some(Xor), Xor) => rule!(if shape.a == part { shape.b } else { shape.a }),
             // (a & b) & a = a & b, and so for or
-            (And, And) | (Or, Or) => rule!(whole),
+            (Some(And), And) | (Some(Or), Or) => rule!(whole),
             // (a & b) | a = (a | b) & a = a
-            (And, Or) | (Or, And) => rule!(part),
+            (Some(And), Or) | (Some(Or), And) => rule!(part),
             _ => None,
         }
     }
@@ -150,18 +154,18 @@ impl Folder<'_> {
         let inner = self.shape(x);
         match (inner.op, inner.k) {
             // !!a = a
-            (Not, _) => rule!(inner.a),
+            (Some(Not), _) => rule!(inner.a),
             // !(a < b) = a >= b, and so on
-            (Compare, _) => rule!(InstData::compare(inner.condition().inverse(), inner.a, inner.b)),
+            (Some(Compare), _) => rule!(InstData::compare(inner.condition().inverse(), inner.a, inner.b)),
             // The same for floats, whose conditions include their inverses.
-            (FloatCompare, _) if !self.raises_flag(FloatCompare) => {
+            (Some(FloatCompare), _) if !self.raises_flag(FloatCompare) => {
                 let condition = FloatCondition::ALL[usize::from(inner.detail)];
                 rule!(InstData::float_compare(condition.inverse(), inner.a, inner.b))
             }
             // !(a ^ c) = a ^ !c
-            (Xor, Some(c)) => rule!(self.with_constant(Xor, inner.a, !c)),
+            (Some(Xor), Some(c)) => rule!(self.with_constant(Xor, inner.a, !c)),
             // !(a + c) = !c - a
-            (Add, Some(c)) => rule!(binary(Sub, self.int(ty, !c), inner.a)),
+            (Some(Add), Some(c)) => rule!(binary(Sub, self.int(ty, !c), inner.a)),
             _ => None,
         }
     }
@@ -180,7 +184,7 @@ impl Folder<'_> {
             // 0 shifted = 0
             None if self.constant(x) == Some(0) => rule!(x),
             // x shifted by (a & c) = x shifted by a, if c keeps all the bits that count
-            None if amount.op == And && amount.k.is_some_and(|c| c & last == last) => {
+            None if amount.op == Some(And) && amount.k.is_some_and(|c| c & last == last) => {
                 rule!(binary(op, x, amount.a).with_flags(data.flags()))
             }
             None => None,
@@ -195,26 +199,30 @@ impl Folder<'_> {
             // x rotated right by k = x rotated left by w - k
             (RotateRight, ..) => rule!(self.with_constant(RotateLeft, x, width - k)),
             // Two shifts of a kind add up, and rotations wrap.
-            (_, _, Some(c)) if inner.op == op && (c + k < width || op == RotateLeft) => {
+            (_, _, Some(c)) if inner.op == Some(op) && (c + k < width || op == RotateLeft) => {
                 rule!(self.with_constant(op, inner.a, c + k).with_flags(data.flags() & inner.flags))
             }
             // (a >>s c) >>s k = a >>s (w - 1), past the width
-            (SignedShiftRight, SignedShiftRight, Some(_)) => rule!(self.with_constant(op, inner.a, width - 1)),
+            (SignedShiftRight, Some(SignedShiftRight), Some(_)) => rule!(self.with_constant(op, inner.a, width - 1)),
             // (a >> k) << k = a & (-1 << k)
-            (ShiftLeft, SignedShiftRight | UnsignedShiftRight, Some(c)) if c == k => {
+            (ShiftLeft, Some(SignedShiftRight | UnsignedShiftRight), Some(c)) if c == k => {
                 rule!(self.with_constant(And, inner.a, -1 << k))
             }
             // (a >>u c) << k = a << (k - c), if a has no ones below c
-            (ShiftLeft, UnsignedShiftRight, Some(c)) if c < k && self.ones(inner.a).trailing_zeros() >= c as u32 => {
+            (ShiftLeft, Some(UnsignedShiftRight), Some(c))
+                if c < k && self.ones(inner.a).trailing_zeros() >= c as u32 =>
+            {
                 rule!(self.with_constant(ShiftLeft, inner.a, k - c))
             }
             // (a * c) << k = a * (c << k)
-            (ShiftLeft, Mul, _) if let Some(c) = inner.k.filter(|&c| !(self.lowers && self.is_cheap_index(c, k))) => {
+            (ShiftLeft, Some(Mul), _)
+                if let Some(c) = inner.k.filter(|&c| !(self.lowers && self.is_cheap_index(c, k))) =>
+            {
                 let flags = if fits(ty, i128::from(c) << k) { data.flags() & inner.flags } else { Flags::NONE };
                 rule!(self.with_constant(Mul, inner.a, c << k).with_flags(flags))
             }
             // ((a >>u n) & c) << k = (a >>u (n - k)) & (c << k), where no address could do the shift
-            (ShiftLeft, And | ZeroExtend, _)
+            (ShiftLeft, Some(And | ZeroExtend), _)
                 if self.lowers
                     && k > 3
                     && let Some(field) = self.shifted_field(x, k) =>
@@ -222,13 +230,13 @@ impl Folder<'_> {
                 rule!(field)
             }
             // (a << k) >>u k = a & (-1 >>u k)
-            (UnsignedShiftRight, ShiftLeft, Some(c)) if c == k => {
+            (UnsignedShiftRight, Some(ShiftLeft), Some(c)) if c == k => {
                 rule!(self.with_constant(And, inner.a, (ty.mask() >> k) as i64))
             }
             // (a << k) >>s k = a, if nothing was shifted out
-            (SignedShiftRight, ShiftLeft, Some(c)) if c == k && inner.flags.has(NSW) => rule!(inner.a),
+            (SignedShiftRight, Some(ShiftLeft), Some(c)) if c == k && inner.flags.has(NSW) => rule!(inner.a),
             // (a << k) >>s k = sext(trunc(a)), where w - k is a type's width
-            (SignedShiftRight, ShiftLeft, Some(c))
+            (SignedShiftRight, Some(ShiftLeft), Some(c))
                 if c == k
                     && let Some(narrow) = Type::int_with_bits((width - k) as u32) =>
             {
@@ -237,7 +245,7 @@ impl Folder<'_> {
             // x >>s k = x >>u k, if the sign is clear
             (SignedShiftRight, ..) if self.ones(x) >> (width - 1) == 0 => rule!(binary(UnsignedShiftRight, x, count)),
             // (a | b) >>u k = a >>u k, if b has no ones from k up
-            (UnsignedShiftRight, Or, _) if let Some(high) = self.rest_of_or(&inner, u64::MAX << k) => {
+            (UnsignedShiftRight, Some(Or), _) if let Some(high) = self.rest_of_or(&inner, u64::MAX << k) => {
                 rule!(binary(op, high, count))
             }
             // x >>u k = 0, if x has no ones from k up
@@ -253,10 +261,10 @@ impl Folder<'_> {
 
     /// `x << k` without that shift, if `x` is a field of some value, perhaps extended, that lies at bit `k` or above.
     fn shifted_field(&mut self, x: Value, k: i64) -> Option<Value> {
-        let narrow = Some(self.shape(x)).filter(|shape| shape.op == ZeroExtend).map_or(x, |shape| shape.a);
+        let narrow = Some(self.shape(x)).filter(|shape| shape.op == Some(ZeroExtend)).map_or(x, |shape| shape.a);
         let (masked, ty) = (self.shape(narrow), self.function.type_of(narrow));
-        let (mask, source) = (masked.k.filter(|_| masked.op == And)?, self.shape(masked.a));
-        let n = source.k.filter(|n| source.op == UnsignedShiftRight && (k..ty.bits().into()).contains(n))?;
+        let (mask, source) = (masked.k.filter(|_| masked.op == Some(And))?, self.shape(masked.a));
+        let n = source.k.filter(|n| source.op == Some(UnsignedShiftRight) && (k..ty.bits().into()).contains(n))?;
         let moved = self.apply_constant(UnsignedShiftRight, source.a, n - k);
         let field = self.apply_constant(And, moved, (mask & (ty.mask() >> n) as i64) << k);
         Some(if narrow == x { field } else { self.emit(unary(ZeroExtend, field), self.function.type_of(x)) })
@@ -265,8 +273,8 @@ impl Folder<'_> {
     /// Finds a rotation in the `or`, `xor` or sum of two shifts.
     pub(super) fn rotation(&mut self, op: Opcode, left: &Shape, right: &Shape, ty: Type) -> Option<Folded> {
         let (up, down) = match (left.op, right.op) {
-            (ShiftLeft, UnsignedShiftRight) if left.a == right.a => (left, right),
-            (UnsignedShiftRight, ShiftLeft) if left.a == right.a => (right, left),
+            (Some(ShiftLeft), Some(UnsignedShiftRight)) if left.a == right.a => (left, right),
+            (Some(UnsignedShiftRight), Some(ShiftLeft)) if left.a == right.a => (right, left),
             _ => return None,
         };
         match (up.k, down.k) {
@@ -287,8 +295,8 @@ impl Folder<'_> {
             for _ in 0..3 {
                 let shape = self.shape(value);
                 value = match shape.op {
-                    ZeroExtend | SignExtend if self.function.type_of(shape.a) != BOOL => shape.a,
-                    And if shape.k.is_some_and(|c| c & last == last) => shape.a,
+                    Some(ZeroExtend | SignExtend) if self.function.type_of(shape.a) != BOOL => shape.a,
+                    Some(And) if shape.k.is_some_and(|c| c & last == last) => shape.a,
                     _ => break,
                 };
             }
@@ -296,8 +304,8 @@ impl Folder<'_> {
         };
         let shape = self.shape(core(negated));
         match shape.op {
-            Neg => core(shape.a) == core(count),
-            Sub => self.constant(shape.a).is_some_and(|c| c & last == 0) && core(shape.b) == core(count),
+            Some(Neg) => core(shape.a) == core(count),
+            Some(Sub) => self.constant(shape.a).is_some_and(|c| c & last == 0) && core(shape.b) == core(count),
             _ => false,
         }
     }
@@ -308,7 +316,7 @@ impl Folder<'_> {
             // One byte is its own reverse.
             _ if ty == I8 => rule!(x),
             // bswap(bswap(a)) = a
-            ByteSwap => rule!(inner.a),
+            Some(ByteSwap) => rule!(inner.a),
             _ => None,
         }
     }

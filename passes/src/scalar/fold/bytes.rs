@@ -16,7 +16,8 @@ impl Folder<'_> {
     pub(super) fn gather_bytes(&mut self, op: Opcode, x: Value, y: Value, ty: Type) -> Option<Folded> {
         let moves_bytes = |value: Value| {
             let shape = self.shape(value);
-            matches!(shape.op, ShiftLeft | UnsignedShiftRight | And | ZeroExtend | ByteSwap) || shape.op == op
+            matches!(shape.op, Some(ShiftLeft | UnsignedShiftRight) | Some(And | ZeroExtend | ByteSwap))
+                || shape.op == Some(op)
         };
         if !moves_bytes(x) || !moves_bytes(y) {
             return None;
@@ -45,26 +46,26 @@ impl Folder<'_> {
         let is_traceable = |source: Type| source != BOOL && source.bits() <= 64;
         let mut bytes: Bytes = [None; 8];
         match (shape.op, shape.k) {
-            (ShiftLeft, Some(k)) if is_whole(k) => {
+            (Some(ShiftLeft), Some(k)) if is_whole(k) => {
                 let by = k as usize / 8;
                 bytes[by..size].copy_from_slice(&self.bytes_of(shape.a, visits)?[..size - by]);
             }
-            (UnsignedShiftRight, Some(k)) if is_whole(k) => {
+            (Some(UnsignedShiftRight), Some(k)) if is_whole(k) => {
                 let by = k as usize / 8;
                 bytes[..size - by].copy_from_slice(&self.bytes_of(shape.a, visits)?[by..size]);
             }
-            (And, Some(k)) if k.to_le_bytes().iter().all(|byte| matches!(byte, 0 | 0xff)) => {
+            (Some(And), Some(k)) if k.to_le_bytes().iter().all(|byte| matches!(byte, 0 | 0xff)) => {
                 let whole = self.bytes_of(shape.a, visits)?;
                 bytes = std::array::from_fn(|index| whole[index].filter(|_| k >> (index * 8) & 1 != 0));
             }
-            (ZeroExtend | Truncate, _) if is_traceable(self.function.type_of(shape.a)) => {
+            (Some(ZeroExtend | Truncate), _) if is_traceable(self.function.type_of(shape.a)) => {
                 bytes[..size].copy_from_slice(&self.bytes_of(shape.a, visits)?[..size]);
             }
-            (ByteSwap, _) => {
+            (Some(ByteSwap), _) => {
                 bytes = self.bytes_of(shape.a, visits)?;
                 bytes[..size].reverse();
             }
-            (Or | Xor | Add, None)
+            (Some(Or | Xor | Add), None)
                 if let Some(left) = self.bytes_of(shape.a, visits)
                     && left[..size].contains(&None)
                     && let Some(united) = unite(left, self.bytes_of(shape.b, visits)?) =>

@@ -40,15 +40,21 @@ impl Folder<'_> {
         let keeps_order = condition.is_equality() || (condition.is_signed() && (left.flags & right.flags).has(NSW));
         match (left.op, right.op) {
             // zext(a) < zext(b) = a <u b
-            (ZeroExtend, ZeroExtend) if is_alike => rule!(InstData::compare(condition.unsigned(), left.a, right.a)),
+            (Some(ZeroExtend), Some(ZeroExtend)) if is_alike => {
+                rule!(InstData::compare(condition.unsigned(), left.a, right.a))
+            }
             // sext(a) < sext(b) = a < b, and so for addresses
-            (SignExtend, SignExtend) | (PtrToInt, PtrToInt) if is_alike => {
+            (Some(SignExtend), Some(SignExtend)) | (Some(PtrToInt), Some(PtrToInt)) if is_alike => {
                 rule!(InstData::compare(condition, left.a, right.a))
             }
             // a + b < d + b = a < d, for equality or if neither wraps
-            (Add, Add) if left.b == right.b && keeps_order => rule!(InstData::compare(condition, left.a, right.a)),
+            (Some(Add), Some(Add)) if left.b == right.b && keeps_order => {
+                rule!(InstData::compare(condition, left.a, right.a))
+            }
             // y + b < y = b < 0, for equality or if it does not wrap
-            (Add, _) if left.a == y && (condition.is_equality() || (condition.is_signed() && left.flags.has(NSW))) => {
+            (Some(Add), _)
+                if left.a == y && (condition.is_equality() || (condition.is_signed() && left.flags.has(NSW))) =>
+            {
                 rule!(self.compared(condition, left.b, 0))
             }
             // p + i == p + j = i == j
@@ -68,44 +74,44 @@ impl Folder<'_> {
             // (x == true) = x, and (x == false) = !x
             _ if ty == BOOL => rule!(self.truth(x, (k != 0) == (condition == Equal))),
             // Nothing equals a constant that has a one where it has none.
-            (And | ShiftLeft | Or, _) if unsigned(ty, k) & !self.ones(x) != 0 => {
+            (Some(And | ShiftLeft | Or), _) if unsigned(ty, k) & !self.ones(x) != 0 => {
                 rule!(self.int(BOOL, (condition == NotEqual).into()))
             }
             // Nor does a | c equal one that lacks a one of c.
-            (Or, Some(c)) if c & !k != 0 => rule!(self.int(BOOL, (condition == NotEqual).into())),
+            (Some(Or), Some(c)) if c & !k != 0 => rule!(self.int(BOOL, (condition == NotEqual).into())),
             // (a ^ c == k) = (a == c ^ k)
-            (Xor, Some(c)) => rule!(self.compared(condition, inner.a, c ^ k)),
+            (Some(Xor), Some(c)) => rule!(self.compared(condition, inner.a, c ^ k)),
             // (-a == k) = (a == -k), and (!a == k) = (a == !k)
-            (Neg | Not, _) => {
-                rule!(self.compared(condition, inner.a, if inner.op == Neg { k.wrapping_neg() } else { !k }))
+            (Some(Neg | Not), _) => {
+                rule!(self.compared(condition, inner.a, if inner.op == Some(Neg) { k.wrapping_neg() } else { !k }))
             }
-            (Sub, _) if ThreeWay::of_difference(self.function, inner.a, inner.b).is_some() => {
+            (Some(Sub), _) if ThreeWay::of_difference(self.function, inner.a, inner.b).is_some() => {
                 self.look_through(condition, &inner, k, ty)
             }
             // (a - b == 0) = (a ^ b == 0) = (a == b)
-            (Sub | Xor, _) if k == 0 => rule!(InstData::compare(condition, inner.a, inner.b)),
+            (Some(Sub | Xor), _) if k == 0 => rule!(InstData::compare(condition, inner.a, inner.b)),
             // (a * c == 0) = (a << c == 0) = (a == 0), if nothing wraps
-            (Mul | ShiftLeft, Some(1..)) if k == 0 && inner.flags.has(NSW) => {
+            (Some(Mul | ShiftLeft), Some(1..)) if k == 0 && inner.flags.has(NSW) => {
                 rule!(self.compared(condition, inner.a, 0))
             }
             // (a & c == c) = (a & c != 0), for one bit
-            (And, Some(c)) if c == k && unsigned(ty, c).is_power_of_two() => {
+            (Some(And), Some(c)) if c == k && unsigned(ty, c).is_power_of_two() => {
                 rule!(self.compared(condition.inverse(), x, 0))
             }
-            (And, Some(c)) => self.masked_equals(condition, inner.a, c, k, ty),
+            (Some(And), Some(c)) => self.masked_equals(condition, inner.a, c, k, ty),
             // (a % 2^c == 0) = (a & (2^c - 1) == 0)
-            (SignedRem, Some(c @ 1..)) if k == 0 && c.count_ones() == 1 => {
+            (Some(SignedRem), Some(c @ 1..)) if k == 0 && c.count_ones() == 1 => {
                 let low = self.apply_constant(And, inner.a, c - 1);
                 rule!(self.compared(condition, low, 0))
             }
             // (a % c == 0) by one product, without the quotient
-            (SignedRem | UnsignedRem, Some(c @ 3..)) if k == 0 && c.count_ones() > 1 => {
-                rule!(self.divisibility(condition == Equal, inner.op == SignedRem, inner.a, c as u64))
+            (Some(SignedRem | UnsignedRem), Some(c @ 3..)) if k == 0 && c.count_ones() > 1 => {
+                rule!(self.divisibility(condition == Equal, inner.op == Some(SignedRem), inner.a, c as u64))
             }
             // (address(p) == k) = (p == k)
-            (PtrToInt, _) => rule!(self.compared(condition, inner.a, k)),
+            (Some(PtrToInt), _) => rule!(self.compared(condition, inner.a, k)),
             // (pointer(a) == k) = (a == k)
-            (IntToPtr, _) => rule!(InstData::compare(condition, inner.a, self.int(I64, k))),
+            (Some(IntToPtr), _) => rule!(InstData::compare(condition, inner.a, self.int(I64, k))),
             _ => self.look_through(condition, &inner, k, ty),
         }
     }
@@ -116,12 +122,12 @@ impl Folder<'_> {
         let narrow = self.function.type_of(source.a);
         match (source.op, source.k) {
             // (zext(b) & c == 0) = (b & c == 0)
-            (ZeroExtend, _) if narrow != BOOL && k == 0 => {
+            (Some(ZeroExtend), _) if narrow != BOOL && k == 0 => {
                 let masked = self.apply_constant(And, source.a, c);
                 rule!(self.compared(condition, masked, k))
             }
             // ((b >> n) & c == k) = (b & (c << n) == k << n), while that stays a short constant
-            (UnsignedShiftRight, Some(n @ 0..31)) if u128::from(mask) << n <= ty.mask().min(0x7fff_ffff) => {
+            (Some(UnsignedShiftRight), Some(n @ 0..31)) if u128::from(mask) << n <= ty.mask().min(0x7fff_ffff) => {
                 let masked = self.apply_constant(And, source.a, c << n);
                 rule!(self.compared(condition, masked, k << n))
             }
@@ -145,7 +151,7 @@ impl Folder<'_> {
             // x >u 0 = (x != 0)
             (UnsignedGreater, 0) => rule!(self.compared(NotEqual, x, 0)),
             // a - b < 0 = a < b, and a - b > 0 = a > b, if it does not wrap
-            (SignedLess | SignedGreater, 0) if inner.op == Sub && inner.flags.has(NSW) => {
+            (SignedLess | SignedGreater, 0) if inner.op == Some(Sub) && inner.flags.has(NSW) => {
                 rule!(InstData::compare(condition, inner.a, inner.b))
             }
             _ => self.look_through(condition, &inner, k, ty),
@@ -157,20 +163,22 @@ impl Folder<'_> {
         let source = self.function.type_of(inner.a);
         match (inner.op, inner.k) {
             // zext(a) < k = a <u k, if k fits
-            (ZeroExtend, _) if u128::from(unsigned(ty, k)) <= source.mask() && source != BOOL => {
+            (Some(ZeroExtend), _) if u128::from(unsigned(ty, k)) <= source.mask() && source != BOOL => {
                 rule!(self.compared(condition.unsigned(), inner.a, k))
             }
             // sext(a) < k = a < k, if k fits
-            (SignExtend, _) if fits(source, k.into()) && source != BOOL => rule!(self.compared(condition, inner.a, k)),
-            (ZeroExtend | SignExtend, _) if source == BOOL => {
-                let one = if inner.op == ZeroExtend { 1 } else { -1 };
+            (Some(SignExtend), _) if fits(source, k.into()) && source != BOOL => {
+                rule!(self.compared(condition, inner.a, k))
+            }
+            (Some(ZeroExtend | SignExtend), _) if source == BOOL => {
+                let one = if inner.op == Some(ZeroExtend) { 1 } else { -1 };
                 self.compare_choice(condition, inner.a, [one, 0], k, ty)
             }
-            (Select, _) if let (Some(b), Some(c)) = (self.constant(inner.b), self.constant(inner.c)) => {
+            (Some(Select), _) if let (Some(b), Some(c)) = (self.constant(inner.b), self.constant(inner.c)) => {
                 self.compare_choice(condition, inner.a, [b, c], k, ty)
             }
-            (Select, _) => self.compare_selected(condition, inner, k, ty),
-            (Sub, _) if let Some(order) = ThreeWay::of_difference(self.function, inner.a, inner.b) => {
+            (Some(Select), _) => self.compare_selected(condition, inner, k, ty),
+            (Some(Sub), _) if let Some(order) = ThreeWay::of_difference(self.function, inner.a, inner.b) => {
                 let exactly = |number: i64| Range::from_signed(ty, number, number);
                 // Comparing the outcome of a three-way comparison is comparing its operands.
                 rule!(order.comparison(|outcome| exactly(outcome).decide(condition, exactly(k)) == Some(true))?)
@@ -188,7 +196,7 @@ impl Folder<'_> {
         let subject = |condition: Condition, x: Value, k: i64| {
             Interval::of_comparison(self.function, condition, x, k).map(|(subject, _)| subject)
         };
-        let tests_the_same = test.op == Compare
+        let tests_the_same = test.op == Some(Compare)
             && condition.is_equality()
             && test
                 .k

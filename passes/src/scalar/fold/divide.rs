@@ -49,10 +49,10 @@ impl Folder<'_> {
                 rule!(if op == UnsignedDiv { self.int(ty, 0) } else { x })
             }
             // (a * k) / k = a, if it did not wrap
-            (SignedDiv, _) if inner.op == Mul && inner.b == y && inner.flags.has(NSW) => rule!(inner.a),
+            (SignedDiv, _) if inner.op == Some(Mul) && inner.b == y && inner.flags.has(NSW) => rule!(inner.a),
             // (a << c) / 2^c = a, if it did not wrap
             (SignedDiv, 2..)
-                if inner.op == ShiftLeft
+                if inner.op == Some(ShiftLeft)
                     && inner.flags.has(NSW)
                     && k.count_ones() == 1
                     && inner.k == Some(k.trailing_zeros().into()) =>
@@ -74,7 +74,8 @@ impl Folder<'_> {
 
     fn divide_by_shifted_one(&mut self, data: &InstData) -> Option<Folded> {
         let (x, y) = (data.operand(0), data.operand(1));
-        let divisor = Some(self.shape(y)).filter(|shape| shape.op == ShiftLeft && self.constant(shape.a) == Some(1))?;
+        let divisor =
+            Some(self.shape(y)).filter(|shape| shape.op == Some(ShiftLeft) && self.constant(shape.a) == Some(1))?;
         match data.opcode {
             // x / (1 << n) = x >> n
             UnsignedDiv => rule!(binary(UnsignedShiftRight, x, divisor.b)),

@@ -41,41 +41,43 @@ impl Folder<'_> {
                 rule!(self.function.constant(BOOL, data.float_condition().holds(None).into()))
             }
             // |a| < 0 is false
-            (FloatCompare, FloatAbs)
+            (FloatCompare, Some(FloatAbs))
                 if matches!(data.float_condition(), FloatCondition::Less | FloatCondition::NotLess)
                     && self.number(data.operand(1)) == Some(0.0) =>
             {
                 rule!(self.function.constant(BOOL, data.float_condition().holds(None).into()))
             }
             // -(-a) = a
-            (FloatNeg, FloatNeg) => rule!(inner.a),
+            (FloatNeg, Some(FloatNeg)) => rule!(inner.a),
             // |-a| = ||a|| = |a|
-            (FloatAbs, FloatNeg | FloatAbs) => rule!(unary(FloatAbs, inner.a)),
+            (FloatAbs, Some(FloatNeg | FloatAbs)) => rule!(unary(FloatAbs, inner.a)),
             // Widening is exact, so narrowing again gives the start.
-            (FloatConvert, FloatConvert) if source == ty && source.bits() < from.bits() && self.is_quiet(inner.a) => {
+            (FloatConvert, Some(FloatConvert))
+                if source == ty && source.bits() < from.bits() && self.is_quiet(inner.a) =>
+            {
                 rule!(inner.a)
             }
             // So is a comparison of widened floats that of the narrow ones.
-            (FloatCompare, FloatConvert)
+            (FloatCompare, Some(FloatConvert))
                 if (source, from) == (F32, F64)
                     && let Some(y) = self.as_single(data.operand(1)) =>
             {
                 rule!(InstData::float_compare(data.float_condition(), inner.a, y))
             }
             // One operation on singles, done in double and rounded back, is that operation in single.
-            (FloatConvert, FloatAdd | FloatSub | FloatMul | FloatDiv)
+            (FloatConvert, Some(FloatAdd | FloatSub) | Some(FloatMul | FloatDiv))
                 if (from, ty) == (F64, F32)
                     && let (Some(a), Some(b)) = (self.as_single(inner.a), self.as_single(inner.b)) =>
             {
-                rule!(binary(inner.op, a, b))
+                rule!(binary(inner.op?, a, b))
             }
             // The same for one operand.
-            (FloatConvert, Sqrt | FloatAbs | FloatNeg)
+            (FloatConvert, Some(Sqrt | FloatAbs | FloatNeg))
                 if (from, ty) == (F64, F32)
                     && let Some(a) = self.as_single(inner.a)
-                    && (inner.op == Sqrt || self.is_quiet(a)) =>
+                    && (inner.op == Some(Sqrt) || self.is_quiet(a)) =>
             {
-                rule!(unary(inner.op, a))
+                rule!(unary(inner.op?, a))
             }
             // uitof(x) = sitof(x), if x is not negative
             (UnsignedToFloat, _) if from.bits() <= 64 && self.is_non_negative(x) => rule!(unary(SignedToFloat, x)),
@@ -89,11 +91,11 @@ impl Folder<'_> {
         let bits = self.function.unsigned_constant(y).filter(|_| matches!(ty, F32 | F64));
         match (data.opcode, bits.map(|bits| float_value(ty, bits.into()))) {
             // x + -a = x - a, and x - -a = x + a
-            (FloatAdd | FloatSub, _) if right.op == FloatNeg => {
+            (FloatAdd | FloatSub, _) if right.op == Some(FloatNeg) => {
                 rule!(binary(if data.opcode == FloatAdd { FloatSub } else { FloatAdd }, x, right.a))
             }
             // x + a * -1 = x - a, and x - a * -1 = x + a
-            (FloatAdd | FloatSub, _) if right.op == FloatMul && self.number(right.b) == Some(-1.0) => {
+            (FloatAdd | FloatSub, _) if right.op == Some(FloatMul) && self.number(right.b) == Some(-1.0) => {
                 rule!(binary(if data.opcode == FloatAdd { FloatSub } else { FloatAdd }, x, right.a))
             }
             // x * 1 = x / 1 = x - 0 = x + -0 = x
@@ -126,7 +128,7 @@ impl Folder<'_> {
     /// The operand of an operation that only makes a NaN quiet.
     fn only_quieted(&self, value: Value) -> Option<Value> {
         let shape = self.shape(value);
-        is_neutral(shape.op, self.number(shape.b)?).then_some(shape.a)
+        is_neutral(shape.op?, self.number(shape.b)?).then_some(shape.a)
     }
 
     /// The value of an `f32` or `f64` constant.
@@ -137,8 +139,10 @@ impl Folder<'_> {
 
     /// The `and` or `or` of two comparisons of the same floats.
     pub(super) fn joined_floats(&mut self, op: Opcode, x: Value, y: Value) -> Option<Folded> {
-        let left = Some(self.shape(x)).filter(|left| left.op == FloatCompare && self.function.type_of(x) == BOOL)?;
-        let right = Some(self.shape(y)).filter(|right| right.op == FloatCompare && !self.raises_flag(FloatCompare))?;
+        let left =
+            Some(self.shape(x)).filter(|left| left.op == Some(FloatCompare) && self.function.type_of(x) == BOOL)?;
+        let right =
+            Some(self.shape(y)).filter(|right| right.op == Some(FloatCompare) && !self.raises_flag(FloatCompare))?;
         let [first, second] = [left.detail, right.detail].map(|detail| FloatCondition::ALL[usize::from(detail)]);
         let second = match (right.a, right.b) {
             operands if operands == (left.a, left.b) => outcomes(second),
@@ -161,6 +165,6 @@ impl Folder<'_> {
             return (f64::from(single) == number).then(|| self.function.constant(F32, single.to_bits().into()));
         }
         let shape = self.shape(value);
-        (shape.op == FloatConvert && self.function.type_of(shape.a) == F32).then_some(shape.a)
+        (shape.op == Some(FloatConvert) && self.function.type_of(shape.a) == F32).then_some(shape.a)
     }
 }

@@ -32,11 +32,11 @@ mod select;
 #[cfg(test)]
 mod tests;
 
-use super::numbers::Numbers;
+use super::numbers::{Computation, Numbers};
 use crate::Context;
 use crate::analysis::{Facts, Range, possible_ones};
 use luffer_ir::evaluate::evaluate;
-use luffer_ir::{Condition, Definition, Flags, Function, Inst, InstData, Opcode, Type, Value};
+use luffer_ir::{Condition, Definition, Effect, Flags, Function, Inst, InstData, Opcode, Type, Value};
 
 /// How deeply the instructions that rules make are folded in turn.
 const MOST_DEPTH: u32 = 8;
@@ -73,10 +73,10 @@ fn binary(opcode: Opcode, a: Value, b: Value) -> InstData {
     InstData::new(opcode, &[a, b])
 }
 
-/// A value's definition, laid out for matching. One that is not an operation on values has `op` `Unreachable`.
+/// A value's definition, laid out for matching. One that is not an operation on values has no `op`.
 #[derive(Clone, Copy)]
 struct Shape {
-    op: Opcode,
+    op: Option<Opcode>,
     flags: Flags,
     detail: u16,
     a: Value,
@@ -90,6 +90,24 @@ impl Shape {
     fn condition(&self) -> Condition {
         Condition::ALL[usize::from(self.detail)]
     }
+}
+
+/// The value of an operation, by all the rules of `simplify`: a constant, a value that the function has, or the result
+/// of what this puts before `before`. Where no rule fits, that is the operation itself.
+///
+/// # Panics
+///
+/// If the operation reads or writes memory, or does not have one result.
+pub fn fold(function: &mut Function, context: &Context<'_>, before: Inst, mut data: InstData, ty: Type) -> Value {
+    let computes = matches!(data.opcode.effect(), Effect::Pure | Effect::Trap);
+    assert!(computes && data.opcode.without_overflow().is_none(), "`{}` cannot be folded", data.opcode.name());
+    for index in 0..data.opcode.operand_count().into() {
+        data.set_operand(index, function.resolve(data.operand(index)));
+    }
+    // Nothing is known of this place, nor of what dominates it.
+    let (facts, numbers) = (&mut Facts::default(), &mut Numbers::default());
+    numbers.table.reset(0);
+    Folder { function, context, facts, numbers, at: before, lowers: false, depth: 0 }.emit(data, ty)
 }
 
 /// Folds and numbers instructions at one place.
@@ -185,8 +203,9 @@ impl Folder<'_> {
         if self.numbers.has_new_operand(self.function.operands_of(&key)) || self.raises_flag(data.opcode) {
             return None;
         }
-        let found =
-            self.numbers.table.find(hash(&key), |(other, value)| *other == key && self.function.type_of(*value) == ty);
+        let found = self.numbers.table.find(hash(&key), |(other, value)| {
+            *other == Computation::Operation(key) && self.function.type_of(*value) == ty
+        });
         found.map(|&(_, value)| value)
     }
 
@@ -195,7 +214,24 @@ impl Folder<'_> {
     pub(super) fn add_number(&mut self, data: &InstData, result: Value) {
         let key = canonical(data);
         self.numbers.note_operands(self.function.operands_of(&key));
-        self.numbers.table.insert(hash(&key), (key, result));
+        self.numbers.table.insert(hash(&key), (Computation::Operation(key), result));
+    }
+
+    /// The result of an equal call that dominates this one, which must use no memory and have one result. If there is
+    /// none, this one becomes known to those that it dominates.
+    pub(super) fn number_call(&mut self, call: Inst) -> Option<Value> {
+        let function = &*self.function;
+        let (operands, result) = (function.operands(call), function.result(call));
+        let key = operands.iter().fold(0u64, |key, operand| key.rotate_left(20) ^ u64::from(operand.0));
+        let is_equal = |&(other, value): &(Computation, Value)| {
+            matches!(other, Computation::Call(other) if function.operands(other) == operands)
+                && function.type_of(value) == function.type_of(result)
+        };
+        let found = self.numbers.table.find(key, is_equal).map(|&(_, value)| value);
+        if found.is_none() {
+            self.numbers.table.insert(key, (Computation::Call(call), result));
+        }
+        found
     }
 
     /// The value of a computation without effects: folded, found, or else made here.
@@ -250,11 +286,10 @@ impl Folder<'_> {
 
     #[inline]
     fn shape(&self, value: Value) -> Shape {
-        let leaf =
-            Shape { op: Opcode::Unreachable, flags: Flags::NONE, detail: 0, a: value, b: value, c: value, k: None };
+        let leaf = Shape { op: None, flags: Flags::NONE, detail: 0, a: value, b: value, c: value, k: None };
         let Definition::Result(inst) = self.function.definition(value) else { return leaf };
         let data = self.function.data(inst);
-        let shape = Shape { op: data.opcode, flags: data.flags(), detail: data.detail, ..leaf };
+        let shape = Shape { op: Some(data.opcode), flags: data.flags(), detail: data.detail, ..leaf };
         match data.opcode.operand_count() {
             1 => Shape { a: data.operand(0), ..shape },
             2 => Shape { a: data.operand(0), b: data.operand(1), k: self.constant(data.operand(1)), ..shape },
@@ -275,7 +310,7 @@ impl Folder<'_> {
         let is_ordered = |Shape { op, flags, a, b, .. }| {
             let holds =
                 || self.facts.decide(self.function, self.context.module, Condition::SignedGreaterOrEqual, (a, b));
-            op == Opcode::Sub && flags.has(NSW) && holds() == Some(true)
+            op == Some(Opcode::Sub) && flags.has(NSW) && holds() == Some(true)
         };
         self.range(value).signed.0 >= 0 || is_ordered(self.shape(value))
     }

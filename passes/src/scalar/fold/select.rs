@@ -11,18 +11,18 @@ fn choose(test: Value, x: Value, y: Value) -> InstData {
 impl Folder<'_> {
     pub(super) fn select(&mut self, t: Value, x: Value, y: Value, ty: Type) -> Option<Folded> {
         let (test, left, right) = (self.shape(t), self.shape(x), self.shape(y));
-        let compares_arms = test.op == Compare && ((test.a, test.b) == (x, y) || (test.a, test.b) == (y, x));
+        let compares_arms = test.op == Some(Compare) && ((test.a, test.b) == (x, y) || (test.a, test.b) == (y, x));
         match (self.constant(x), self.constant(y)) {
             // A constant test picks its arm.
             _ if let Some(k) = self.constant(t) => rule!(if k != 0 { x } else { y }),
             // t ? x : x = x
             _ if x == y => rule!(x),
             // !a ? x : y = a ? y : x
-            _ if test.op == Not => rule!(choose(test.a, y, x)),
+            _ if test.op == Some(Not) => rule!(choose(test.a, y, x)),
             // t ? (t ? b : c) : y = t ? b : y
-            _ if left.op == Select && left.a == t => rule!(choose(t, left.b, y)),
+            _ if left.op == Some(Select) && left.a == t => rule!(choose(t, left.b, y)),
             // t ? x : (t ? b : c) = t ? x : c
-            _ if right.op == Select && right.a == t => rule!(choose(t, x, right.c)),
+            _ if right.op == Some(Select) && right.a == t => rule!(choose(t, x, right.c)),
             // x == y ? x : y = y, and x != y ? x : y = x. Equal pointers may still belong to different objects.
             _ if compares_arms && ty.is_int() && test.condition().is_equality() => {
                 rule!(if test.condition() == Condition::Equal { y } else { x })
@@ -41,21 +41,21 @@ impl Folder<'_> {
             (_, Some(k)) if ty == BOOL => rule!(self.logic(t, k == 0, k != 0, x)),
             (Some(c), Some(k)) if ty.is_int() => self.select_constants(t, c, k, ty),
             // t ? y + 1 : y = y + zext(t), and t ? y - 1 : y = y - zext(t)
-            _ if let (Add, Some(step @ (1 | -1)), true) = (left.op, left.k, left.a == y) => {
+            _ if let (Some(Add), Some(step @ (1 | -1)), true) = (left.op, left.k, left.a == y) => {
                 rule!(binary(if step == 1 { Add } else { Sub }, y, self.emit(unary(ZeroExtend, t), ty)))
             }
             // The same with the arms exchanged.
-            _ if let (Add, Some(1 | -1), true, Compare) = (right.op, right.k, right.a == x, test.op) => {
+            _ if let (Some(Add), Some(1 | -1), true, Some(Compare)) = (right.op, right.k, right.a == x, test.op) => {
                 rule!(choose(self.emit(unary(Not, t), BOOL), y, x))
             }
             // (a & b) ? x : y = a ? (b ? x : y) : y, and so for or: two moves are cheaper than a test made a number
             _ if self.lowers
-                && matches!(test.op, And | Or)
+                && matches!(test.op, Some(And | Or))
                 && (ty == PTR || ty.is_int() && ty.bits() <= 64)
-                && [test.a, test.b].iter().all(|&part| self.shape(part).op == Compare) =>
+                && [test.a, test.b].iter().all(|&part| self.shape(part).op == Some(Compare)) =>
             {
                 let inner = self.emit(choose(test.b, x, y), ty);
-                rule!(if test.op == And { choose(test.a, inner, y) } else { choose(test.a, x, inner) })
+                rule!(if test.op == Some(And) { choose(test.a, inner, y) } else { choose(test.a, x, inner) })
             }
             _ => None,
         }

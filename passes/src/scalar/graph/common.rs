@@ -16,7 +16,7 @@ pub(super) fn is_alike(function: &Function, first: Inst, second: Inst) -> bool {
         function.operands(inst).iter().copied().chain(function.results(inst)).map(|value| function.type_of(value))
     };
     a.opcode == b.opcode
-        && (a.detail, a.flags.without(Flags::PROMISES)) == (b.detail, b.flags.without(Flags::PROMISES))
+        && (a.detail, a.flags().without(Flags::PROMISES)) == (b.detail, b.flags().without(Flags::PROMISES))
         && (a.opcode.operand_count() == 3 || a.immediate() == b.immediate())
         && !matches!(a.opcode.effect(), Effect::Barrier | Effect::Terminator)
         && types(first).eq(types(second))
@@ -59,7 +59,8 @@ impl SimplifyCfg {
             self.uses.add(new, self.uses.of(old));
             function.replace(old, new);
         }
-        function.data_mut(kept).flags = function.data(kept).flags() & function.data(twin).flags();
+        let shared = function.data(kept).flags() & function.data(twin).flags();
+        *function.data_mut(kept) = function.data(kept).with_flags(shared);
         function.remove(twin);
         self.changed = true;
     }

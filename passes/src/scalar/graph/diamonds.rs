@@ -226,6 +226,7 @@ fn speculate(function: &mut Function, arm: Block, branch: Inst) {
         function.remove(inst);
         function.insert_before(branch, inst);
         let data = function.data_mut(inst);
+        debug_assert!(data.is_pure(), "only what has no effect may run on both ways");
         data.drop_flags(Flags::PROMISES);
     }
 }

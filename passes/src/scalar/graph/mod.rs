@@ -179,6 +179,7 @@ impl SimplifyCfg {
         self.changed = true;
         self.unreached.push(target);
         while let Some(block) = self.unreached.pop() {
+            debug_assert!(self.incoming[block] > 0, "an edge is released once");
             self.incoming[block] -= 1;
             if self.incoming[block] == 0 {
                 function.edges(block).iter().for_each(|edge| {

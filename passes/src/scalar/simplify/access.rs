@@ -140,7 +140,8 @@ impl Walk<'_> {
         let value = match (data.opcode, function.unsigned_constant(source)) {
             (Opcode::Fill, Some(byte)) => function.constant(ty, u128::from(byte) * 0x0101_0101_0101_0101),
             (Opcode::Fill, None) => return self.note_block_write(inst),
-            _ => self.new_load(InstData::load(source, 0), ty),
+            (Opcode::Copy, _) => self.new_load(InstData::load(source, 0), ty),
+            (other, _) => unreachable!("{} writes no block", other.name()),
         };
         *self.folder.function.data_mut(inst) = InstData::store(target, 0, value);
         self.changed = true;
@@ -252,17 +253,12 @@ impl Walk<'_> {
         }
     }
 
-    /// A call that depends only on its operands is numbered under an opcode that has three operands and is
-    /// never numbered itself.
+    /// A call that depends only on its operands is made once.
     fn number_call(&mut self, inst: Inst) {
-        let function = &*self.folder.function;
-        let (operands, mut results) = (function.operands(inst), function.results(inst));
-        let (Some(result), None) = (results.next(), results.next()) else { return };
-        let padded = [0, 1, 2].map(|index| operands.get(index).copied().unwrap_or(operands[0]));
-        let key = InstData::new(Opcode::CompareExchange, &padded).with_detail(operands.len() as u16);
-        match self.folder.find_number(&key, function.type_of(result)) {
-            Some(value) => self.replace(inst, value),
-            None => self.folder.add_number(&key, result),
+        if self.folder.function.results(inst).len() == 1
+            && let Some(value) = self.folder.number_call(inst)
+        {
+            self.replace(inst, value);
         }
     }
 

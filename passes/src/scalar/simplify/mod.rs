@@ -281,6 +281,10 @@ impl Walk<'_> {
     }
 
     fn replace(&mut self, inst: Inst, value: Value) {
+        debug_assert_eq!(
+            self.folder.function.type_of(self.folder.function.result(inst)),
+            self.folder.function.type_of(value)
+        );
         self.folder.function.replace(self.folder.function.result(inst), value);
         self.remove(inst);
     }
