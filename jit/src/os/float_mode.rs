@@ -7,7 +7,8 @@ use std::marker::PhantomData;
 /// Room for any C library's `fenv_t`.
 type Environment = [u64; 8];
 
-#[cfg_attr(unix, link(name = "m"))]
+// musl has these in libc, and asking for libm would bring in that of the machine which links.
+#[cfg_attr(all(unix, not(target_env = "musl")), link(name = "m"))]
 unsafe extern "C" {
     fn fesetenv(environment: *const Environment) -> c_int;
 }

@@ -82,35 +82,31 @@ pub(crate) fn blocked<R>(work: impl FnOnce() -> R) -> R {
     result
 }
 
-/// Installs the handler, if no thread has yet, and gives this thread a stack for it.
-#[cold]
-fn prepare_thread() -> SignalStack {
-    static HANDLERS: Once = Once::new();
-    // SAFETY: zeros are a valid `sigaction`, and the handler knows what it replaces before it can run.
-    let install = || unsafe {
-        PREVIOUS.get_or_init(|| {
-            SIGNALS.map(|signal| {
-                let mut previous = zeroed();
-                sigaction(signal, null(), &mut previous);
-                previous
-            })
-        });
-        let (sa_sigaction, sa_flags) = (handle as *const () as usize, libc::SA_SIGINFO | libc::SA_ONSTACK);
-        for signal in SIGNALS {
-            sigaction(signal, &sigaction { sa_sigaction, sa_flags, ..zeroed() }, null_mut());
-        }
-    };
-    crate::lock::without_fork(|| HANDLERS.call_once(install));
-    _ = AT_EXIT.try_with(|_| ());
-    SignalStack::install()
-}
-
 /// The stack on which a thread handles the overflow of its own, unless it already had one that is large enough.
 pub(crate) struct SignalStack(Option<region::Allocation>);
 
 impl SignalStack {
+    /// Installs the handler, if no thread has yet, and gives this thread a stack for it.
+    #[cold]
     pub fn for_this_thread() -> Self {
-        prepare_thread()
+        static HANDLERS: Once = Once::new();
+        // SAFETY: zeros are a valid `sigaction`, and the handler knows what it replaces before it can run.
+        let install = || unsafe {
+            PREVIOUS.get_or_init(|| {
+                SIGNALS.map(|signal| {
+                    let mut previous = zeroed();
+                    sigaction(signal, null(), &mut previous);
+                    previous
+                })
+            });
+            let (sa_sigaction, sa_flags) = (handle as *const () as usize, libc::SA_SIGINFO | libc::SA_ONSTACK);
+            for signal in SIGNALS {
+                sigaction(signal, &sigaction { sa_sigaction, sa_flags, ..zeroed() }, null_mut());
+            }
+        };
+        crate::lock::without_fork(|| HANDLERS.call_once(install));
+        _ = AT_EXIT.try_with(|_| ());
+        Self::install()
     }
 
     fn current() -> libc::stack_t {
