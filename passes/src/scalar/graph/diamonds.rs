@@ -15,24 +15,36 @@ use smallvec::SmallVec;
 /// A branch that goes one way this many times as often as the other is well predicted, and stays.
 const LOPSIDED: u32 = 16;
 
+/// How an arm ends. Two returns meet in the caller.
+#[derive(Clone, Copy)]
+enum Arrival {
+    Edge(Edge),
+    Return(Inst),
+}
+
 /// One way from the branch to the meeting.
 #[derive(Clone, Copy)]
 struct Arm {
     /// The block on the way, if any, with its load or store.
     through: Option<Block>,
     access: Option<Inst>,
-    /// The edge that arrives at the meeting, or else the return that stands for it.
-    arrival: Result<Edge, Inst>,
+    arrival: Arrival,
     cost: u32,
 }
 
 impl Arm {
     fn meeting(&self) -> Option<Block> {
-        self.arrival.ok().map(|edge| edge.target)
+        match self.arrival {
+            Arrival::Edge(edge) => Some(edge.target),
+            Arrival::Return(_) => None,
+        }
     }
 
     fn values<'a>(&self, function: &'a Function) -> &'a [Value] {
-        self.arrival.map_or_else(|exit| function.operands(exit), |edge| function.list(edge.arguments))
+        match self.arrival {
+            Arrival::Edge(edge) => function.list(edge.arguments),
+            Arrival::Return(exit) => function.operands(exit),
+        }
     }
 }
 
@@ -167,13 +179,15 @@ impl SimplifyCfg {
     }
 
     fn arm(&self, function: &Function, costs: &dyn Costs, edge: Edge, ways_in: u32) -> Arm {
-        let (block, direct) = (edge.target, Arm { through: None, access: None, arrival: Ok(edge), cost: 0 });
+        let (block, direct) = (edge.target, Arm { through: None, access: None, arrival: Arrival::Edge(edge), cost: 0 });
         let (end, is_own) = (function.terminator(block), self.incoming[block] == ways_in);
         let arrival = match function.opcode(end) {
             _ if !edge.arguments.is_empty() => return direct,
-            Opcode::Jump if is_own => Ok(function.edges(block)[0]),
-            Opcode::Return if is_own => Err(end),
-            Opcode::Return if function.previous(end).is_none() => return Arm { arrival: Err(end), ..direct },
+            Opcode::Jump if is_own => Arrival::Edge(function.edges(block)[0]),
+            Opcode::Return if is_own => Arrival::Return(end),
+            Opcode::Return if function.previous(end).is_none() => {
+                return Arm { arrival: Arrival::Return(end), ..direct };
+            }
             _ => return direct,
         };
         let mut arm = Arm { through: Some(block), arrival, ..direct };
