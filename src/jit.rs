@@ -2,6 +2,7 @@
 
 use crate::{Compiler, Cpu, Error, JitError, JitOptions, Level, Module, Options, RelocationModel, Triple};
 use luffer_codegen::CompiledModule;
+use luffer_ir::TargetInfo;
 use luffer_jit::{Backend, Compile, CompileError, Engine, Platform};
 
 /// Compiles modules into this process. Its operations are those of the [`Engine`] that it reads as.
@@ -50,6 +51,7 @@ impl std::ops::Deref for Jit {
 struct Compilers {
     options: Options,
     platform: Platform,
+    target: TargetInfo,
 }
 
 impl Compilers {
@@ -65,8 +67,9 @@ impl Compilers {
         if !crate::target::runs_here(cpu) {
             return Err(JitError::Processor(format!("{cpu:?}")).into());
         }
-        let platform = Platform::of(&*crate::target::choose(&options)?).ok_or(JitError::UnsupportedHost)?;
-        Ok(Box::new(Self { options, platform }))
+        let target = crate::target::choose(&options)?;
+        let platform = Platform::of(&*target).ok_or(JitError::UnsupportedHost)?;
+        Ok(Box::new(Self { options, platform, target: target.info() }))
     }
 }
 
@@ -75,6 +78,10 @@ impl Compilers {
 unsafe impl Backend for Compilers {
     fn platform(&self) -> Platform {
         self.platform
+    }
+
+    fn target(&self) -> TargetInfo {
+        self.target.clone()
     }
 
     fn compiler(&self, quick: bool) -> Result<Box<dyn Compile>, CompileError> {

@@ -12,7 +12,7 @@ use crate::state::State;
 use crate::unit::UnitId;
 use crate::{CompileError, Frame, FunctionPointer, JitError, JitOptions, Platform, entry, thread, watch};
 use luffer_codegen::CompiledModule;
-use luffer_ir::Module;
+use luffer_ir::{Module, TargetInfo};
 use std::ffi::OsStr;
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -30,6 +30,9 @@ const LARGE_MODULE: usize = 20_000;
 pub unsafe trait Backend: Send + Sync {
     /// The host's platform.
     fn platform(&self) -> Platform;
+
+    /// What the compilers compile for. A module for another target is refused.
+    fn target(&self) -> TargetInfo;
 
     /// A compiler for [`RelocationModel::Jit`](luffer_codegen::RelocationModel::Jit). A `quick` one is for code that
     /// is not hot yet.
@@ -59,6 +62,11 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
+    /// The compiler checks this too, but may not see a lazy module before its first call.
+    pub fn check_target(&self, module: &Module) -> Result<(), JitError> {
+        module.check_target(&self.backend.target()).map_err(JitError::compile)
+    }
+
     pub fn compile(&self, module: &mut Module, quick: bool) -> Result<CompiledModule, JitError> {
         let _mode = DefaultFloatMode::enter();
         let idle = self.compilers.lock()[usize::from(quick)].pop();

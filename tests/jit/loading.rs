@@ -327,3 +327,15 @@ fn many_threads_load_call_and_free_at_once() {
         assert_eq!(jit.usage().code_bytes, 0);
     });
 }
+
+#[test]
+fn a_module_for_another_target_is_refused_at_once() {
+    let mut module = Module::new("foreign");
+    module.set_target(luffer::ir::TargetInfo { name: "other-linux".into(), ..Default::default() }).unwrap();
+    module.define("nothing", Signature::new([], []), |b| b.ret([])).unwrap();
+    for_each_jit(|jit| {
+        for error in [jit.load(&module).err(), jit.define(&module).err()] {
+            assert!(error.is_some_and(|error| error.to_string().contains("`foreign` is for other-linux")));
+        }
+    });
+}

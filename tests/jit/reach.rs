@@ -67,6 +67,10 @@ unsafe impl Backend for Compilers {
         self.0
     }
 
+    fn target(&self) -> luffer::ir::TargetInfo {
+        compiler().target().info()
+    }
+
     fn compiler(&self, _: bool) -> Result<Box<dyn Compile>, CompileError> {
         Ok(Box::new(compiler()))
     }

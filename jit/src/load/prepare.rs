@@ -91,6 +91,7 @@ fn all_symbols(module: &Module) -> impl Iterator<Item = &SymbolData> {
 }
 
 pub(super) fn prepare<'a>(shared: &Shared, module: &'a mut Module, mode: Mode) -> Result<Prepared<'a>, JitError> {
+    shared.check_target(module)?;
     let is_provided = |name: &str| shared.host.is_added(name) || shared.state.lock().find(name).is_some();
     os::add_startup_code(module, is_provided)?;
     for symbol in (0..module.symbol_count() as u32).map(Symbol) {
