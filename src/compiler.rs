@@ -158,6 +158,13 @@ impl Compiler {
         generate(&mut *self.back_ends[0].compiler, &self.options, module, function)
     }
 
+    /// The copy of a function that selection sees, if there is one. What has no expansion is left for it to refuse.
+    #[cfg(feature = "explain")]
+    pub(crate) fn expanded(&self, function: &Function) -> Option<Function> {
+        let has_rule = |opcode, ty| self.back_ends[0].compiler.has_rule(opcode, ty);
+        luffer_ir::expand::without_lacking(function, has_rule).unwrap_or_default()
+    }
+
     #[cfg(feature = "explain")]
     pub(crate) fn explain_code(
         &mut self,

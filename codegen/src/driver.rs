@@ -166,6 +166,10 @@ impl<S: Stages> FunctionCompiler for Driver<S> {
         self.run(module, function, options, |_, _, code| code)
     }
 
+    fn has_rule(&self, opcode: Opcode, ty: Type) -> bool {
+        self.stages.has_rule(opcode, ty)
+    }
+
     fn explain(
         &mut self,
         module: &Module,

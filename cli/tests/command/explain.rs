@@ -51,6 +51,16 @@ fn the_page_has_every_stage_and_keeps_text_as_text() {
 }
 
 #[test]
+fn an_operation_that_the_target_lacks_is_shown_expanded() {
+    let least = "luffer 2\nfunction @least (i32, i32) -> (i32) {\nentry(%a: i32, %b: i32):\n%c: i32 = smin %a, %b\nreturn %c\n}";
+    for options in ["-O0", "-O2 --passes none"] {
+        let command = format!("luffer explain {options} least.lir --function least -o -");
+        let page = Scratch::with(&[("least.lir", least)]).run(&command);
+        assert!(["smin", "= select", "cmov"].iter().all(|part| page.contains(part)), "{page}");
+    }
+}
+
+#[test]
 #[ignore = "needs chromium"]
 fn tools_a_click_lights_up_every_column() {
     let page = scratch().run(
