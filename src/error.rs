@@ -11,6 +11,8 @@ pub enum Error {
     Parse(luffer_ir::ParseError),
     /// A module is not valid.
     Verify(luffer_ir::VerifyError),
+    /// A module is for another target.
+    Target(luffer_ir::TargetError),
     /// A pipeline could not be made or finished.
     Pass(luffer_passes::PassError),
     /// A function is past a limit, or its inline assembly is wrong.
@@ -46,6 +48,7 @@ impl fmt::Display for Error {
             Self::Build(error) => error.fmt(f),
             Self::Parse(error) => error.fmt(f),
             Self::Verify(error) => error.fmt(f),
+            Self::Target(error) => error.fmt(f),
             Self::Pass(error) => error.fmt(f),
             Self::Codegen(error) => error.fmt(f),
             Self::Object(error) => error.fmt(f),
@@ -81,6 +84,7 @@ conversions! {
     Build(luffer_ir::BuildError),
     Parse(luffer_ir::ParseError),
     Verify(luffer_ir::VerifyError),
+    Target(luffer_ir::TargetError),
     Pass(luffer_passes::PassError),
     Codegen(luffer_codegen::CodegenError),
     Object(luffer_object_emit::ObjectError),

@@ -69,7 +69,7 @@ pub use ssa::SsaBuilder;
 pub use symbol::{
     Attributes, Global, Inlining, Linkage, MemoryUse, ResultParameter, SymbolData, SymbolKind, TlsModel, Visibility,
 };
-pub use target::{TargetInfo, VaMember};
+pub use target::{TargetError, TargetInfo, VaMember};
 #[cfg(feature = "stored")]
 pub use text::parse;
 pub use text::{FunctionText, Line, ParseError, TEXT_VERSION};

@@ -5,7 +5,7 @@ use crate::debug::DebugTable;
 use crate::stamps::{Counters, Stamps};
 use crate::{
     Attributes, BuildError, Constant, Data, FileId, Function, Global, HandleMap, I8, Linkage, Signature, SignatureId,
-    Symbol, SymbolData, SymbolKind, TargetInfo, Type, Types,
+    Symbol, SymbolData, SymbolKind, TargetError, TargetInfo, Type, Types,
 };
 use hashbrown::HashMap;
 
@@ -69,16 +69,14 @@ impl Module {
     }
 
     /// Says which machine it is for, unless it is for another already.
-    #[track_caller]
-    pub fn set_target(&mut self, target: TargetInfo) -> Result<(), BuildError> {
+    pub fn set_target(&mut self, target: TargetInfo) -> Result<(), TargetError> {
         self.check_target(&target)?;
         self.types.target = Some(target);
         Ok(())
     }
 
     /// Refuses a target that is not the module's own, if it has one.
-    #[track_caller]
-    pub fn check_target(&self, target: &TargetInfo) -> Result<(), BuildError> {
+    pub fn check_target(&self, target: &TargetInfo) -> Result<(), TargetError> {
         let message = match self.target().filter(|&own| own != target) {
             Some(own) if own.name != target.name => {
                 format!("`{}` is for {}, not for {}", self.name, own.name, target.name)
@@ -89,7 +87,7 @@ impl Module {
                 Err(message) => message,
             },
         };
-        Err(BuildError::new("target", message))
+        Err(TargetError { message })
     }
 
     /// Defines a function, whose body `build` writes. On an error the function stays a declaration.

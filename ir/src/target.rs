@@ -18,6 +18,21 @@ pub struct TargetInfo {
     pub va_list: Cow<'static, [VaMember]>,
 }
 
+/// A target that is not valid, or is not the module's own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TargetError {
+    /// What was expected and what was found.
+    pub message: String,
+}
+
+impl std::error::Error for TargetError {}
+
+impl std::fmt::Display for TargetError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
 /// One member of a `va_list`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum VaMember {

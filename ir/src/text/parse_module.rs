@@ -80,7 +80,10 @@ impl<'a> ModuleParser<'a> {
         ];
         match lexer.named("a declaration", |word| WORDS.contains(&word).then_some(word))? {
             "module" => self.module.name = lexer.string()?,
-            "target" => located(lexer.offset, self.module.set_target(target(lexer)?))?,
+            "target" => {
+                let offset = lexer.offset;
+                self.module.set_target(target(lexer)?).map_err(|error| (offset, error.message))?;
+            }
             "pins_register" => self.module.pins_register = true,
             "host_code" => self.module.is_host_code = true,
             "type" => self.type_definition(lexer)?,
