@@ -79,8 +79,7 @@ impl Compiler {
     /// Writes what [`Compiler::generate`] gave as assembly text, for GNU as or clang.
     #[cfg(feature = "assembly")]
     pub fn write_assembly(&self, module: &Module, compiled: &CompiledModule) -> Result<String, Error> {
-        let (target, options) = (&*self.target, self.object_options());
-        Ok(luffer_object_emit::write_assembly(module, compiled, target, &options, target::DISASSEMBLER)?)
+        Ok(luffer_object_emit::write_assembly(module, compiled, &*self.target, &self.object_options())?)
     }
 
     /// Runs the passes over a module.

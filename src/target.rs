@@ -35,10 +35,6 @@ pub(crate) fn runs_here(cpu: Cpu) -> bool {
     list(features(cpu)).into_iter().zip(list(Features::host())).all(|(is_wanted, is_present)| is_present || !is_wanted)
 }
 
-/// Lists the code of the back end that [`choose`] gives.
-#[cfg(feature = "assembly")]
-pub(crate) const DISASSEMBLER: luffer_codegen::Disassembler = luffer_isa_x86_64::listing::disassemble;
-
 #[cfg(doctest)]
 #[doc = include_str!("../docs/targets.md")]
 struct Manual;

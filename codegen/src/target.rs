@@ -3,7 +3,7 @@
 //! A [`Target`] compiles functions. Its [`InstructionSet`], [`ObjectFormat`] and [`Host`] have the numbers and the
 //! scraps of machine code that the object writer and the JIT need, so that neither knows an instruction or a register.
 
-use crate::{Access, CompiledFunction, Host, InstructionSet, ObjectFormat};
+use crate::{Access, CompiledFunction, Disassembler, Host, InstructionSet, ObjectFormat};
 use luffer_ir::{
     Attributes, Function, Linkage, Module, Opcode, RegisterPassing, Symbol, SymbolKind, TlsModel, Type, Visibility,
 };
@@ -137,6 +137,11 @@ pub trait Target: RegisterPassing + Send + Sync {
 
     /// What the object writer needs to know.
     fn object_format(&self) -> &'static dyn ObjectFormat;
+
+    /// What lists its code as assembly text, if anything does.
+    fn disassembler(&self) -> Option<Disassembler> {
+        None
+    }
 
     /// What the JIT needs to know. A target that only writes objects has none.
     fn host(&self) -> Option<&'static dyn Host> {

@@ -125,6 +125,11 @@ impl Target for X86_64 {
         &relocation::Elf
     }
 
+    #[cfg(feature = "listing")]
+    fn disassembler(&self) -> Option<luffer_codegen::Disassembler> {
+        Some(listing::disassemble)
+    }
+
     fn host(&self) -> Option<&'static dyn Host> {
         Some(&runtime::Linux)
     }

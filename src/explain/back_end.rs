@@ -3,9 +3,9 @@
 use super::drawing::{DEFINITIONS, Node, draw};
 use super::stages::{with_names_marked, without_location};
 use super::{Escaped, column, keys_of, row};
-use crate::codegen::{CompiledFunction, Explanation, Names, ObjectFormat, Referent};
+use crate::codegen::{CompiledFunction, Explanation, Names, ObjectFormat, Referent, Target};
 use crate::ir::{Block, Cfg, FileId, Function, FunctionText, HandleMap, Inst, Line, Location, SourceLocation};
-use crate::{Compiler, Error, Module, target};
+use crate::{Compiler, Error, Module};
 use std::collections::BTreeSet;
 
 /// How many colours the style sheet has for tiles.
@@ -34,7 +34,7 @@ pub(super) fn columns(
         column("control flow", true, page.graph()),
         column("selection DAG: a tile is a root and what it absorbs", true, page.tiles(&explanation.roots)),
         column("registers", true, page.registers(&explanation)),
-        column("assembly", true, page.assembly(module, compiler.target().object_format(), &explanation.code)),
+        column("assembly", true, page.assembly(module, &**compiler.target(), &explanation.code)),
     ]
     .concat())
 }
@@ -130,9 +130,11 @@ impl Page<'_> {
         places.iter().map(show).collect()
     }
 
-    fn assembly(&self, module: &Module, format: &dyn ObjectFormat, code: &CompiledFunction) -> String {
+    fn assembly(&self, module: &Module, target: &dyn Target, code: &CompiledFunction) -> String {
+        let Some(disassemble) = target.disassembler() else { return "The target has no assembly text.".into() };
+        let format = target.object_format();
         let (mut names, mut rows) = (Labels { module, format, used: BTreeSet::new() }, String::new());
-        for statement in target::DISASSEMBLER(code, &mut names) {
+        for statement in disassemble(code, &mut names) {
             if names.used.contains(&statement.offset) {
                 rows += &row("", "", format_args!(".L{}:", statement.offset));
             }

@@ -11,7 +11,7 @@ mod names;
 use crate::elf::NO_FLAGS;
 use crate::placement::{self, Placement, RELOCATED_CONSTANTS, is_common};
 use crate::{ObjectError, ObjectOptions};
-use luffer_codegen::{CompiledModule, Disassembler, Target};
+use luffer_codegen::{CompiledModule, Target};
 use luffer_ir::{Data, FileId, HandleMap, Linkage, Module, Symbol, SymbolKind, Visibility};
 use names::{Spellings, quoted};
 use object::elf;
@@ -53,8 +53,9 @@ pub fn write_assembly(
     compiled: &CompiledModule,
     target: &dyn Target,
     options: &ObjectOptions,
-    disassemble: Disassembler,
 ) -> Result<String, ObjectError> {
+    let unlisted = || ObjectError::new(&module.name, format!("{} has no assembly text", target.info().name));
+    let disassemble = target.disassembler().ok_or_else(unlisted)?;
     let placement = placement::place(module, compiled, target, options)?;
     let names = Spellings::new(module, compiled, &placement.file, target.object_format())?;
     let [mut aliases, mut labels] = [(); 2].map(|()| HandleMap::filled(module.symbol_count(), Vec::new()));
