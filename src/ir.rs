@@ -22,7 +22,7 @@ pub use luffer_ir::{
 pub use luffer_ir::{
     AssemblyOperand, AssemblyRole, AtomicOperation, Block, CallClause, Case, Condition, Cursor, Definition, Edge,
     ExceptionTable, Flags, FloatCondition, Function, Handle, HandleMap, InlineAssembly, Inst, InstData, Ordering, Slot,
-    SlotData, TrapCode, Value,
+    SlotData, TrapCode, Value, ValueList, Values,
 };
 
 // The table of operations.
@@ -35,7 +35,9 @@ pub use luffer_ir::{Cfg, ColdBlocks, Dominators, FlowGraph, Frequencies, Loop, L
 pub use luffer_ir::{Costs, FloatChoice, NeutralCosts};
 
 // Debug information.
-pub use luffer_ir::{DebugId, DebugItem, DebugKind, FileId, InlinedFrom, Location, SourceLocation};
+pub use luffer_ir::{
+    DebugId, DebugItem, DebugKind, FileId, Holding, Home, HomeMemory, InlinedFrom, Location, SourceLocation,
+};
 
 // Checking, linking and the stored forms.
 #[cfg(feature = "stored")]

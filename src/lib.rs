@@ -5,6 +5,7 @@
 #![deny(unsafe_code)]
 
 mod compiler;
+pub mod engine;
 mod error;
 #[cfg(feature = "explain")]
 mod explain;
@@ -39,7 +40,7 @@ pub use luffer_jit::{
     Code, Engine, Entered, Frame, Function, FunctionPointer, JitError, JitOptions, Returns, Scalar, SourcePlace,
     Strategy, SymbolName, Trap, Usage, Version,
 };
-pub use luffer_object_emit::{Exceptions, Roots};
+pub use luffer_object_emit::{Exceptions, ObjectError, Roots};
 pub use luffer_passes::{Level, Pipeline};
 pub use target_lexicon::Triple;
 

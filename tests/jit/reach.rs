@@ -1,8 +1,8 @@
 //! A target whose calls reach less far than the JIT's memory does.
 
 use luffer::codegen::{FrameRegisters, FrameRule, InstructionSet, Reach, RelocationKind};
+use luffer::engine::{Backend, Compile, CompileError, Platform};
 use luffer::{Compiler, Engine, I8, I64, Module, Options, RelocationModel, Signature};
-use luffer_jit::{Backend, Compile, CompileError, Platform};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 const REACH: u64 = 4096;
