@@ -1,5 +1,6 @@
 //! What Luffer's targets share. A target is its selection rules, a calling convention and an encoder, which it gives
 //! to a [`Driver`] as [`Stages`]. `docs/back-end.md` has more.
+#![forbid(unsafe_code)]
 
 pub mod assembly;
 mod checker;

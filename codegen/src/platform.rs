@@ -79,6 +79,9 @@ pub trait ObjectFormat: Sync {
     /// The relocation for 8 bytes of debugging information that hold a thread-local's offset in its module.
     fn thread_offset_relocation(&self) -> u32;
 
+    /// How assembly text asks for that relocation against the symbol of this name.
+    fn thread_offset_text(&self, name: &str) -> String;
+
     /// The name of the dynamic loader's function for [`Referent::ThreadAddress`](crate::Referent::ThreadAddress).
     fn thread_address_function(&self) -> &'static str;
 }

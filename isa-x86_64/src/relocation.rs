@@ -52,6 +52,10 @@ impl ObjectFormat for Elf {
         17 // R_X86_64_DTPOFF64
     }
 
+    fn thread_offset_text(&self, name: &str) -> String {
+        format!("{name}@dtpoff")
+    }
+
     fn thread_address_function(&self) -> &'static str {
         "__tls_get_addr"
     }

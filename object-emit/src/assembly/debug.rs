@@ -68,7 +68,8 @@ impl Writer<'_> {
     fn debug_address(&mut self, symbol: Symbol, offset: i64) -> String {
         let stem = format!("{}{}_", self.names.prefix, symbol.index());
         match self.module.symbol(symbol).global() {
-            Some(global) => self.names.used(symbol) + if global.thread_local { "@dtpoff" } else { "" },
+            Some(global) if global.thread_local => self.names.format.thread_offset_text(&self.names.used(symbol)),
+            Some(_) => self.names.used(symbol),
             None if self.placement.places[symbol].is_some_and(|place| place.size == offset as u64) => stem + "end",
             None => format!("{stem}{offset:x}"),
         }

@@ -34,7 +34,7 @@ pub(super) struct Spellings<'a> {
     module: &'a Module,
     /// Starts the writer's own labels, and none of the module's names.
     pub prefix: String,
-    thread_address: &'static str,
+    pub format: &'static dyn ObjectFormat,
     manners: HandleMap<Symbol, Manner>,
     used: HandleMap<Symbol, bool>,
 }
@@ -44,7 +44,7 @@ impl<'a> Spellings<'a> {
         module: &'a Module,
         compiled: &CompiledModule,
         file: &File<'_>,
-        format: &dyn ObjectFormat,
+        format: &'static dyn ObjectFormat,
     ) -> Result<Self, ObjectError> {
         let underscores = |name: &str| Some(name.strip_prefix(".L")?.bytes().take_while(|&byte| byte == b'_').count());
         let longest = module.symbols().filter_map(|(_, data)| underscores(data.name())).max().unwrap_or(0);
@@ -82,7 +82,7 @@ impl<'a> Spellings<'a> {
                 Manner::Itself
             };
         }
-        Ok(Self { module, prefix, thread_address, manners, used: HandleMap::filled(module.symbol_count(), false) })
+        Ok(Self { module, prefix, format, manners, used: HandleMap::filled(module.symbol_count(), false) })
     }
 
     fn stand_in(&self, symbol: Symbol) -> String {
@@ -108,7 +108,7 @@ impl<'a> Spellings<'a> {
         match referent {
             Referent::Symbol(symbol) => self.used(symbol),
             Referent::Helper(name) => name.into(),
-            Referent::ThreadAddress => self.thread_address.into(),
+            Referent::ThreadAddress => self.format.thread_address_function().into(),
         }
     }
 
