@@ -25,3 +25,26 @@ fn the_lines_that_add_an_operation_are_in_their_files() {
     }
     assert_eq!(count, 3);
 }
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let anchor = |heading: &str| {
+        let kept =
+            heading.trim_start_matches('#').trim().chars().filter(|&it| it.is_alphanumeric() || " -_".contains(it));
+        kept.collect::<String>().to_lowercase().replace(' ', "-")
+    };
+    let pages = std::fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path()).chain(["README.md".into()]);
+    for page in pages.filter(|page| page.extension().is_some_and(|it| it == "md")) {
+        let text = std::fs::read_to_string(&page).unwrap();
+        let prose = text.split("```").step_by(2);
+        let links = prose.flat_map(|part| part.split("](").skip(1)).map(|rest| rest.split(')').next().unwrap());
+        for link in links.filter(|link| !link.starts_with("http")) {
+            let (file, fragment) = link.split_once('#').unwrap_or((link, ""));
+            let file = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_heading = |text: String| text.lines().any(|line| line.starts_with('#') && anchor(line) == fragment);
+            let leads =
+                if fragment.is_empty() { file.exists() } else { std::fs::read_to_string(file).is_ok_and(has_heading) };
+            assert!(leads, "{} links to {link}", page.display());
+        }
+    }
+}
