@@ -5,6 +5,8 @@
 mod cc;
 mod explain;
 mod failure;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod heap;
 mod input;
 mod output;
 mod pipeline;
@@ -19,11 +21,6 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
-
-/// With the system's allocator, page faults are a sixth of the time that a large file takes at `-O0`.
-#[cfg(all(target_arch = "x86_64", target_os = "linux", target_env = "gnu"))]
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A fast optimising code generator, and a C compiler built on it.
 #[derive(Parser)]
@@ -78,7 +75,12 @@ fn parse_command() -> Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match parse_command() {
+    let command = parse_command();
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if !matches!(command, Command::Run(_)) {
+        heap::tune();
+    }
+    let outcome = match command {
         Command::Cc { arguments } => cc::main(arguments),
         Command::Run(command) => command.run(),
         Command::Compile(command) => command.run(),
