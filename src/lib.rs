@@ -19,6 +19,7 @@ pub mod passes;
 pub mod plugin;
 #[cfg(feature = "reduce")]
 mod reduce;
+mod roots;
 mod target;
 pub mod unwind;
 
@@ -28,6 +29,7 @@ pub use jit::Jit;
 pub use options::{Checks, Cpu, Options};
 #[cfg(feature = "reduce")]
 pub use reduce::reduce;
+pub use roots::Roots;
 
 pub use luffer_codegen::RelocationModel;
 pub use luffer_ir::builder::{Access, Block, Builder, Callee, Cases, Clause, Local, Returned, Target, Value, Variable};
@@ -40,7 +42,7 @@ pub use luffer_jit::{
     Code, Engine, Entered, Frame, Function, FunctionPointer, JitError, JitOptions, Returns, Scalar, SourcePlace,
     Strategy, SymbolName, Trap, Usage, Version,
 };
-pub use luffer_object_emit::{Exceptions, ObjectError, Roots};
+pub use luffer_object_emit::{Exceptions, ObjectError};
 pub use luffer_passes::{Level, Pipeline};
 pub use target_lexicon::Triple;
 

@@ -2,6 +2,7 @@
 
 use crate::{Cpu, Error, Options};
 use luffer_codegen::Target;
+use luffer_ir::{Module, TargetInfo};
 use luffer_isa_x86_64::{Features, X86_64};
 use std::sync::Arc;
 use target_lexicon::{Architecture, Environment, OperatingSystem};
@@ -16,6 +17,13 @@ pub(crate) fn choose(options: &Options) -> Result<Arc<dyn Target>, Error> {
         return Err(Error::UnsupportedTarget(triple.to_string()));
     }
     Ok(Arc::new(X86_64 { features: features(options.cpu) }))
+}
+
+/// The instruction with which the C library leaves a context that `makecontext` made, and no function starts. It is
+/// empty where none is known.
+pub(crate) fn context_exit(module: &Module) -> &'static [u8] {
+    const MOV_RBX_TO_RSP: &[u8] = &[0x48, 0x89, 0xdc];
+    if module.target().is_none_or(|target| target.name == TargetInfo::X86_64_LINUX.name) { MOV_RBX_TO_RSP } else { &[] }
 }
 
 fn features(cpu: Cpu) -> Features {

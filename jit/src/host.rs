@@ -5,7 +5,7 @@ use crate::os::{self, Library};
 use crate::{JitError, frames, thread_local};
 use hashbrown::HashMap;
 use luffer_codegen::Referent;
-use luffer_object_emit::Roots;
+use luffer_object_emit::root_walk;
 use std::ffi::OsStr;
 use std::sync::Arc;
 
@@ -43,7 +43,7 @@ impl Host {
 
 /// A symbol of the JIT's own runtime, or of the process and its standard libraries.
 fn find_standard(name: &str) -> Option<usize> {
-    if name == Roots::NEXT { Some(frames::roots::next as *const () as usize) } else { os::find_standard(name) }
+    if name == root_walk::NEXT { Some(frames::roots::next as *const () as usize) } else { os::find_standard(name) }
 }
 
 /// A function that the back end calls by itself.

@@ -139,14 +139,15 @@ fn personality(b: &Builder) {
 }
 
 /// Calls a library function with the signature that it really has, however the module may have declared it.
-pub(crate) fn call_library(b: &Builder, name: &str, arguments: &[Value], results: &[Type]) -> Value {
+pub fn call_library(b: &Builder, name: &str, arguments: &[Value], results: &[Type]) -> Value {
     let signature = Signature::new(arguments.iter().map(|&argument| b.type_of(argument)), results.iter().copied());
     let symbol = b.with_module(|module| module.lookup(name)).unwrap_or_else(|| b.declare(name, signature.clone()));
     b.call_indirect(b.address(symbol), signature, arguments)
 }
 
+/// An internal function of the runtime, which is defined unless the module has it already.
 #[track_caller]
-pub(crate) fn helper(
+pub fn helper(
     module: &mut Module,
     name: &str,
     signature: Signature,

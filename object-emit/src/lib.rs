@@ -11,15 +11,14 @@ mod elf;
 mod exceptions;
 mod link;
 mod placement;
-mod roots;
+pub mod root_walk;
 pub mod unwind;
 
 #[cfg(feature = "assembly")]
 pub use assembly::write_assembly;
 pub use debugger::write_debugger_object;
-pub use exceptions::Exceptions;
+pub use exceptions::{Exceptions, call_library, helper};
 pub use link::write_difference;
-pub use roots::Roots;
 
 use luffer_codegen::{CompiledModule, Target};
 use luffer_ir::Module;

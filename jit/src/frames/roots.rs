@@ -1,7 +1,7 @@
-//! The JIT's side of [`Roots`]: generated code asks for one frame's references after another.
+//! The JIT's side of `Roots`: generated code asks for one frame's references after another.
 
 use super::{Cursor, Step};
-use luffer_object_emit::Roots;
+use luffer_object_emit::root_walk;
 use luffer_object_emit::unwind::{STACK_MAP_SIZE, read_stack_map};
 use std::mem::MaybeUninit;
 
@@ -14,9 +14,9 @@ pub(crate) struct Walk {
     next: MaybeUninit<(Cursor, Step)>,
 }
 
-const _: () = assert!(size_of::<Walk>() <= Roots::WALK_SIZE as usize);
+const _: () = assert!(size_of::<Walk>() <= root_walk::STATE_SIZE as usize);
 
-/// The address of the next frame's references, or zero at the stack's end, or [`Roots::LOST`].
+/// The address of the next frame's references, or zero at the stack's end, or [`root_walk::LOST`].
 ///
 /// # Safety
 /// All calls with one walk come from the same frame.
@@ -56,5 +56,5 @@ fn lost(cursor: &Cursor, fault: &str) -> isize {
     if !crate::trap::may_be_caught() {
         eprintln!("error: cannot find all roots: the frame at {:#x} {fault}", cursor.program_counter());
     }
-    Roots::LOST
+    root_walk::LOST
 }

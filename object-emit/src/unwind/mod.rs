@@ -17,7 +17,7 @@ pub const CLEANUP_PERSONALITY: &str = "__gcc_personality_v0";
 /// How far before a table of call sites its function's stack map starts.
 pub const STACK_MAP_SIZE: usize = 24;
 /// Tells a stack map from whatever lies before another table.
-pub(crate) const STACK_MAP_MARK: i64 = i64::from_le_bytes(*b"\x89LufRoot");
+pub const STACK_MAP_MARK: i64 = i64::from_le_bytes(*b"\x89LufRoot");
 
 /// The bytes before a table of call sites: none, or the mark, the register and the offset of a stack map, and a word
 /// that the JIT uses.

@@ -4,10 +4,10 @@
 //! search, in objects, shared libraries and the JIT alike. The JIT reads them itself, and offers that under a name
 //! that is weak here. Elsewhere the system's unwinder does.
 
-use crate::exceptions::{call_library, helper};
-use crate::unwind::{STACK_MAP_MARK, STACK_MAP_SIZE};
 use luffer_ir::builder::{Builder, Value};
 use luffer_ir::{BuildError, I8, I32, I64, Linkage, Module, PTR, Signature, Symbol, TrapCode};
+use luffer_object_emit::unwind::{STACK_MAP_MARK, STACK_MAP_SIZE};
+use luffer_object_emit::{call_library, helper, root_walk};
 
 /// What a walk by the system's unwinder keeps, as offsets.
 const VISITOR: i64 = 0;
@@ -16,9 +16,6 @@ const PINNED: i64 = 16;
 /// Where the last frame that was shown goes on.
 const LAST: i64 = 24;
 
-/// `mov %rbx, %rsp`, with which glibc leaves a finished context, and no function starts.
-const LEAVE_CONTEXT: i64 = 0xdc_8948;
-
 /// Finds the [references](Builder::reference) that the frames on the current stack still need.
 #[derive(Clone, Copy, Debug)]
 pub struct Roots {
@@ -26,24 +23,16 @@ pub struct Roots {
 }
 
 impl Roots {
-    /// The JIT's function `(ptr) -> (i64)`. Given [`Roots::WALK_SIZE`] bytes that start with a zero word, each call
-    /// gives the address of one frame's references, and then zero or [`Roots::LOST`].
-    #[doc(hidden)]
-    pub const NEXT: &str = "luffer.next_roots";
-    #[doc(hidden)]
-    pub const WALK_SIZE: u64 = 320;
-    #[doc(hidden)]
-    pub const LOST: isize = -1;
-
     /// Adds the internal functions of the walk to a module, unless it has them already. It sets
     /// [`Module::pins_register`], so that a visitor gets the pinned register of whatever began the walk.
     #[track_caller]
     pub fn new(module: &mut Module) -> Result<Self, BuildError> {
-        let next = module.declare(Self::NEXT, Signature::new([PTR], [I64]))?;
+        let next = module.declare(root_walk::NEXT, Signature::new([PTR], [I64]))?;
         module.symbol_mut(next).linkage = Linkage::Weak;
         let frame = helper(module, "luffer.visit_frame", Signature::new([PTR, PTR], [I32]), visit_frame)?;
+        let exit = crate::target::context_exit(module);
         let walk = helper(module, "luffer.visit_roots", Signature::new([PTR, PTR], []), |b| {
-            b.if_else(b.eq(b.address(next), b.null()), || walk_by_unwinder(b, frame), || walk_by_jit(b, next));
+            b.if_else(b.eq(b.address(next), b.null()), || walk_by_unwinder(b, frame, exit), || walk_by_jit(b, next));
             b.ret([]);
         })?;
         Ok(Self { walk })
@@ -66,19 +55,19 @@ fn visit_each(b: &Builder, roots: Value, visitor: Value, context: Value) {
 }
 
 fn walk_by_jit(b: &Builder, next: Symbol) {
-    let walk = b.slot_bytes(Roots::WALK_SIZE, 8);
+    let walk = b.slot_bytes(root_walk::STATE_SIZE, 8);
     b.store(walk, b.int(I64, 0));
     b.loop_forever(|| {
         let roots = b.call(next, [walk]);
         b.if_then(b.eq(roots, b.int(I64, 0)), || b.break_loop());
-        b.trap_if(b.eq(roots, b.int(I64, Roots::LOST as i64)), TrapCode::INCOMPLETE_WALK);
+        b.trap_if(b.eq(roots, b.int(I64, root_walk::LOST as i64)), TrapCode::INCOMPLETE_WALK);
         visit_each(b, b.convert(roots, PTR), b.param(0), b.param(1));
     });
 }
 
 /// An unwinder stops at a frame with no table just as it does at the stack's first. After the first, libgcc shows one
 /// more frame, which goes on at zero. LLVM's does not, so then the last frame's own entry must say that it is the first.
-fn walk_by_unwinder(b: &Builder, visit_frame: Symbol) {
+fn walk_by_unwinder(b: &Builder, visit_frame: Symbol, context_exit: &[u8]) {
     let request = b.slot(b.array_of(PTR, 4));
     for (offset, value) in [(VISITOR, b.param(0)), (CONTEXT, b.param(1)), (PINNED, b.pinned()), (LAST, request)] {
         b.store(b.offset(request, offset), value);
@@ -86,7 +75,7 @@ fn walk_by_unwinder(b: &Builder, visit_frame: Symbol) {
     call_library(b, "_Unwind_Backtrace", &[b.address(visit_frame), request], &[I32]);
     let last = b.load(PTR, b.offset(request, LAST));
     b.if_then(b.ne(last, b.null()), || {
-        b.if_then(ends_context(b, last, request), || b.ret([]));
+        b.if_then(ends_context(b, last, request, context_exit), || b.ret([]));
         let entry = call_library(b, "_Unwind_Find_FDE", &[b.offset(last, -1), request], &[PTR]);
         b.trap_if(b.eq(entry, b.null()), TrapCode::INCOMPLETE_WALK);
         let common = b.add_bytes(b.offset(entry, 4), b.neg(b.load(I32, b.offset(entry, 4))));
@@ -98,12 +87,13 @@ fn walk_by_unwinder(b: &Builder, visit_frame: Symbol) {
 }
 
 /// Whether a return address is the one that `makecontext` gives its function. `bases` has room for three pointers.
-fn ends_context(b: &Builder, address: Value, bases: Value) -> Value {
+fn ends_context(b: &Builder, address: Value, bases: Value, exit: &[u8]) -> Value {
     let (entry, ends) = (call_library(b, "_Unwind_Find_FDE", &[address, bases], &[PTR]), b.variable(b.bool(false)));
     // It is the start of a routine, and not the end of a call.
     b.if_then(b.and(b.ne(entry, b.null()), b.eq(b.load(PTR, b.offset(bases, 16)), address)), || {
-        let first_bytes = b.and(b.load(I32, address), b.int(I32, 0xff_ffff));
-        b.set(ends, b.eq(first_bytes, b.int(I32, LEAVE_CONTEXT)));
+        let is_there =
+            |(offset, &byte): (i64, &u8)| b.eq(b.load(I8, b.offset(address, offset)), b.int(I8, byte.into()));
+        b.set(ends, (0..).zip(exit).map(is_there).reduce(|all, next| b.and(all, next)).unwrap_or(b.bool(false)));
     });
     b.get(ends)
 }
