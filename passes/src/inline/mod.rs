@@ -75,9 +75,12 @@ pub(crate) struct Deferred {
 
 impl Deferred {
     fn new(function: &Function, call: Inst) -> Self {
-        let constants = function.operands(call).iter().filter(|&&operand| function.is_constant(operand));
-        Self { call, constants: constants.count() as u32 }
+        Self { call, constants: constant_count(function, call) }
     }
+}
+
+fn constant_count(function: &Function, call: Inst) -> u32 {
+    function.operands(call).iter().filter(|&&operand| function.is_constant(operand)).count() as u32
 }
 
 /// How many more instructions may be copied into the function in hand.
@@ -227,7 +230,15 @@ impl Inliner {
                 handling: summary.handling,
             };
             self.splicer.splice(function, context, (call, self.regular_calls.contains(call)), callee);
-            self.candidates.extend(self.splicer.calls.iter().rev());
+            // A finished callee has turned these down. Only generic code is layered enough to repay another look.
+            let unchanged = if is_finished { &self.splicer.unchanged_calls[..] } else { &[] };
+            let is_settled = |call: &Inst| {
+                unchanged.binary_search_by_key(call, |each| each.0).is_ok_and(|index| {
+                    let inner = context.module.symbol(unchanged[index].1);
+                    inner.linkage != Linkage::OneDefinition && inner.attributes().inlining != Inlining::Always
+                })
+            };
+            self.candidates.extend(self.splicer.calls.iter().rev().filter(|call| !is_settled(call)));
         }
         self.candidates.reverse();
         function.resolve_aliases();

@@ -1,5 +1,6 @@
 //! Replaces one call by a copy of its callee.
 
+use super::constant_count;
 use super::exceptions::{self, Handling, Outer};
 use crate::Context;
 use crate::Cursor;
@@ -36,6 +37,8 @@ pub(super) struct Splicer {
     exits: Vec<Block>,
     /// The calls of the last copy.
     pub(super) calls: Vec<Inst>,
+    /// Those that were direct already and have gained no constant argument, in order, with their callees.
+    pub(super) unchanged_calls: Vec<(Inst, luffer_ir::Symbol)>,
     has_lifetime: HandleMap<Slot, bool>,
     /// The addresses of the slots that live no longer than the call.
     frame: Vec<Value>,
@@ -117,6 +120,7 @@ impl Splicer {
     /// Drops the promises that held only for the callee's run, and notes the copy's calls and lifetimes.
     fn review_copy(&mut self, function: &mut Function, first: u32, callee: Callee<'_>) {
         self.calls.clear();
+        self.unchanged_calls.clear();
         self.has_lifetime.reset(callee.body.slots.len(), false);
         let originals = callee.order.iter().flat_map(|&block| callee.body.insts(block));
         for (copy, original) in (first..).map(Inst).zip(originals) {
@@ -126,6 +130,11 @@ impl Splicer {
                 data.detail = 0;
             } else if data.opcode.is_call() {
                 self.calls.push(copy);
+                if let Some(inner) = callee.body.direct_callee(original)
+                    && constant_count(function, copy) <= constant_count(callee.body, original)
+                {
+                    self.unchanged_calls.push((copy, inner));
+                }
             } else if data.opcode == Opcode::LifetimeStart
                 && let Definition::Slot(slot, _) = callee.body.definition(callee.body.operands(original)[0])
             {
