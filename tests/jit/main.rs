@@ -65,7 +65,8 @@ fn run_alone(prefix: &[&str]) -> Output {
     Command::new(words[0]).args(&words[1..]).env("LUFFER_TEST_ALONE", "1").output().expect(words[0])
 }
 
-/// Runs a test that looks at, or changes, the whole process.
+/// Runs a test that looks at, or changes, the whole process. One that counts what is freed does: another test's thread
+/// that may be in any JIT holds replaced code back until it ends.
 fn alone(test: impl FnOnce()) {
     if is_alone() {
         return test();

@@ -1,6 +1,6 @@
 //! Replacing and removing functions.
 
-use crate::{Nullary, call, constant_function, for_each_jit, parse};
+use crate::{Nullary, alone, call, constant_function, for_each_jit, parse};
 use luffer::{F32, F64, I64, Jit, Level, Module, PTR, Signature, TrapCode};
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
@@ -32,113 +32,123 @@ fn every_caller_follows_a_redefinition() {
 
 #[test]
 fn a_global_keeps_its_value_and_a_constant_is_replaced() {
-    let version = |step: u8| {
-        parse(&format!(
-            "global @count i64 = \"\"\nglobal @step i64 read_only = \"\\0{step}\"\nfunction @next () -> (i64) {{\nentry:\n\
+    alone(|| {
+        let version = |step: u8| {
+            parse(&format!(
+                "global @count i64 = \"\"\nglobal @step i64 read_only = \"\\0{step}\"\nfunction @next () -> (i64) {{\nentry:\n\
              %old: i64 = load @count\n%step: i64 = load @step\n%new: i64 = add %old, %step\nstore @count, %new\nreturn %new\n}}"
-        ))
-    };
-    for_each_jit(|jit| {
-        for (step, expected) in [(1, 1), (5, 6), (2, 8)] {
-            jit.define(version(step)).unwrap();
-            assert_eq!((call(&jit, "next"), unsafe { *jit.address("step").unwrap() }), (expected, step));
-        }
-        ["count", "step", "next"].into_iter().try_for_each(|name| jit.remove(name)).unwrap();
-        assert_eq!((jit.usage().code_bytes, jit.usage().data_bytes), (0, 0));
+            ))
+        };
+        for_each_jit(|jit| {
+            for (step, expected) in [(1, 1), (5, 6), (2, 8)] {
+                jit.define(version(step)).unwrap();
+                assert_eq!((call(&jit, "next"), unsafe { *jit.address("step").unwrap() }), (expected, step));
+            }
+            ["count", "step", "next"].into_iter().try_for_each(|name| jit.remove(name)).unwrap();
+            assert_eq!((jit.usage().code_bytes, jit.usage().data_bytes), (0, 0));
+        });
     });
 }
 
 #[test]
 fn a_refused_definition_replaces_nothing() {
-    for_each_jit(|jit| {
-        jit.define(constant_function("f", 1)).unwrap();
-        jit.define(constant_function("g", 2)).unwrap();
-        let _fixed = jit.load(constant_function("fixed", 3)).unwrap();
-        let before = jit.usage();
-        let good = "function @f () -> (i64) {\nentry:\n return i64 9\n}\nfunction @new () {\nentry:\n return\n}\n";
-        let refused = |bad: &str| jit.define(parse(&format!("{good}{bad}"))).unwrap_err().to_string();
-        assert_eq!(
-            refused("function @g () {\nentry:\n return\n}"),
-            "`g` is a function () -> (i64), not a function () -> ()"
-        );
-        assert_eq!(refused("global @fixed i8 = \"\""), "`fixed` cannot come from both `load` and `define`");
-        assert!(refused("global @lost i8\nglobal @p ptr = \"\", @lost at 0").contains("undefined symbol `lost`"));
-        assert!(jit.load(constant_function("f", 4)).is_err() && jit.remove("fixed").is_err());
-        assert_eq!(jit.usage(), before);
-        assert_eq!((call(&jit, "f"), jit.address("new").is_err()), (1, true));
+    alone(|| {
+        for_each_jit(|jit| {
+            jit.define(constant_function("f", 1)).unwrap();
+            jit.define(constant_function("g", 2)).unwrap();
+            let _fixed = jit.load(constant_function("fixed", 3)).unwrap();
+            let before = jit.usage();
+            let good = "function @f () -> (i64) {\nentry:\n return i64 9\n}\nfunction @new () {\nentry:\n return\n}\n";
+            let refused = |bad: &str| jit.define(parse(&format!("{good}{bad}"))).unwrap_err().to_string();
+            assert_eq!(
+                refused("function @g () {\nentry:\n return\n}"),
+                "`g` is a function () -> (i64), not a function () -> ()"
+            );
+            assert_eq!(refused("global @fixed i8 = \"\""), "`fixed` cannot come from both `load` and `define`");
+            assert!(refused("global @lost i8\nglobal @p ptr = \"\", @lost at 0").contains("undefined symbol `lost`"));
+            assert!(jit.load(constant_function("f", 4)).is_err() && jit.remove("fixed").is_err());
+            assert_eq!(jit.usage(), before);
+            assert_eq!((call(&jit, "f"), jit.address("new").is_err()), (1, true));
+        });
     });
 }
 
 #[test]
 fn a_removed_function_traps_and_its_name_is_free() {
-    for_each_jit(|jit| {
-        jit.define(constant_function("f", 1)).unwrap();
-        let caller =
-            jit.load(parse(&format!("function @f () -> (i64){CALLER}"))).unwrap().get::<Nullary>("caller").unwrap();
-        jit.remove("f").unwrap();
-        let trap = unsafe { caller.try_call(()) }.unwrap_err();
-        assert_eq!(trap.code, TrapCode::MISSING_FUNCTION);
-        assert_eq!(format!("{trap:?}"), "trap (missing function) in `f`: it was removed\n  called from `caller`");
-        drop(caller);
-        assert_eq!(jit.usage().code_bytes, 0);
-        jit.define(parse("function @f (f32) {\nentry(%x: f32):\n return\n}")).unwrap();
+    alone(|| {
+        for_each_jit(|jit| {
+            jit.define(constant_function("f", 1)).unwrap();
+            let caller =
+                jit.load(parse(&format!("function @f () -> (i64){CALLER}"))).unwrap().get::<Nullary>("caller").unwrap();
+            jit.remove("f").unwrap();
+            let trap = unsafe { caller.try_call(()) }.unwrap_err();
+            assert_eq!(trap.code, TrapCode::MISSING_FUNCTION);
+            assert_eq!(format!("{trap:?}"), "trap (missing function) in `f`: it was removed\n  called from `caller`");
+            drop(caller);
+            assert_eq!(jit.usage().code_bytes, 0);
+            jit.define(parse("function @f (f32) {\nentry(%x: f32):\n return\n}")).unwrap();
+        });
     });
 }
 
 #[test]
 fn replaced_code_stays_until_the_call_inside_it_ends() {
-    static MEETING: Barrier = Barrier::new(2);
-    extern "C" fn pause() {
-        MEETING.wait();
-        MEETING.wait();
-    }
-    let (jit, unrelated) = (Jit::host().unwrap(), Jit::host().unwrap());
-    jit.add_symbol("pause", pause as *const ());
-    jit.define(parse("function @pause ()\nfunction @f () -> (i64) {\nentry:\n call @pause()\n return i64 1\n}"))
-        .unwrap();
-    std::thread::scope(|scope| {
-        let inside = scope.spawn(|| call(&jit, "f"));
-        MEETING.wait();
-        for value in 2..10 {
-            jit.define(constant_function("f", value)).unwrap();
-            unrelated.define(constant_function("f", value)).unwrap();
+    alone(|| {
+        static MEETING: Barrier = Barrier::new(2);
+        extern "C" fn pause() {
+            MEETING.wait();
+            MEETING.wait();
         }
-        let waiting = (jit.usage().awaiting_calls, unrelated.usage().awaiting_calls);
-        MEETING.wait();
-        assert_eq!((inside.join().unwrap(), waiting), (1, (8, 0)));
+        let (jit, unrelated) = (Jit::host().unwrap(), Jit::host().unwrap());
+        jit.add_symbol("pause", pause as *const ());
+        jit.define(parse("function @pause ()\nfunction @f () -> (i64) {\nentry:\n call @pause()\n return i64 1\n}"))
+            .unwrap();
+        std::thread::scope(|scope| {
+            let inside = scope.spawn(|| call(&jit, "f"));
+            MEETING.wait();
+            for value in 2..10 {
+                jit.define(constant_function("f", value)).unwrap();
+                unrelated.define(constant_function("f", value)).unwrap();
+            }
+            let waiting = (jit.usage().awaiting_calls, unrelated.usage().awaiting_calls);
+            MEETING.wait();
+            assert_eq!((inside.join().unwrap(), waiting), (1, (8, 0)));
+        });
+        assert_eq!((jit.usage().awaiting_calls, jit.usage().code_bytes), (0, unrelated.usage().code_bytes));
     });
-    assert_eq!((jit.usage().awaiting_calls, jit.usage().code_bytes), (0, unrelated.usage().code_bytes));
 }
 
 #[test]
 fn threads_see_the_old_or_the_new_while_another_redefines() {
-    let (jit, done) = (Jit::new(Level::O0).unwrap(), AtomicBool::new(false));
-    // Each version spins before it gives its number, so that threads are inside when it is replaced.
-    let version = |number: i64| {
-        parse(&format!(
-            "function @f () -> (i64) {{\nentry:\n jump spin(i64 {number}, i64 500)\nspin(%value: i64, %left: i64):\n\
+    alone(|| {
+        let (jit, done) = (Jit::new(Level::O0).unwrap(), AtomicBool::new(false));
+        // Each version spins before it gives its number, so that threads are inside when it is replaced.
+        let version = |number: i64| {
+            parse(&format!(
+                "function @f () -> (i64) {{\nentry:\n jump spin(i64 {number}, i64 500)\nspin(%value: i64, %left: i64):\n\
              %next: i64 = sub %left, i64 1\n%more: bool = cmp ne %next, i64 0\nbranch %more, spin(%value, %next), end\n\
              end:\n%zero: i64 = sub %value, i64 {number}\n%wrong: i64 = shl %zero, i64 32\n%result: i64 = add %wrong, %value\nreturn %result\n}}"
-        ))
-    };
-    jit.define(version(1000)).unwrap();
-    let (f, before) = (jit.get::<Nullary>("f").unwrap(), jit.usage());
-    std::thread::scope(|scope| {
-        for _ in 0..2 {
-            scope.spawn(|| {
-                let mut last = 1000;
-                while !done.load(Relaxed) {
-                    let value = unsafe { f.call(()) };
-                    assert!((last..2000).contains(&value), "{value} after {last}");
-                    last = value;
-                }
-            });
-        }
-        let outcome = (1001..2000).try_for_each(|number| jit.define(version(number)).map(drop));
-        done.store(true, Relaxed);
-        outcome.unwrap();
+            ))
+        };
+        jit.define(version(1000)).unwrap();
+        let (f, before) = (jit.get::<Nullary>("f").unwrap(), jit.usage());
+        std::thread::scope(|scope| {
+            for _ in 0..2 {
+                scope.spawn(|| {
+                    let mut last = 1000;
+                    while !done.load(Relaxed) {
+                        let value = unsafe { f.call(()) };
+                        assert!((last..2000).contains(&value), "{value} after {last}");
+                        last = value;
+                    }
+                });
+            }
+            let outcome = (1001..2000).try_for_each(|number| jit.define(version(number)).map(drop));
+            done.store(true, Relaxed);
+            outcome.unwrap();
+        });
+        assert_eq!(jit.usage(), before);
     });
-    assert_eq!(jit.usage(), before);
 }
 
 #[test]
@@ -199,14 +209,16 @@ fn what_a_replaced_version_gave_away_stays_valid() {
 
 #[test]
 fn a_version_that_only_throws_is_freed() {
-    let jit = Jit::new(Level::O0).unwrap();
-    ["host", "note"].into_iter().for_each(|name| jit.add_symbol(name, libc::labs as *const ()));
-    let sizes = [(); 4].map(|()| {
-        jit.define(crate::unwinding::exception_module(0)).unwrap();
-        assert_eq!(unsafe { jit.get::<crate::Unary>("attempt").unwrap().call((3,)) }, -3);
-        jit.usage().code_bytes
+    alone(|| {
+        let jit = Jit::new(Level::O0).unwrap();
+        ["host", "note"].into_iter().for_each(|name| jit.add_symbol(name, libc::labs as *const ()));
+        let sizes = [(); 4].map(|()| {
+            jit.define(crate::unwinding::exception_module(0)).unwrap();
+            assert_eq!(unsafe { jit.get::<crate::Unary>("attempt").unwrap().call((3,)) }, -3);
+            jit.usage().code_bytes
+        });
+        assert_eq!(sizes, [sizes[0]; 4]);
     });
-    assert_eq!(sizes, [sizes[0]; 4]);
 }
 
 /// `serve` calls `f` until that gives zero. Each `f` gives `visit(its number) * its number`.
@@ -232,65 +244,71 @@ fn visitor(number: i64) -> Module {
 
 #[test]
 fn a_call_that_never_returns_holds_back_only_what_it_is_in() {
-    thread_local!(static JIT: Jit = Jit::new(Level::O0).unwrap());
-    const LAST: i64 = 300;
-    // Every version replaces itself as it runs. Every fiftieth runs the next three, and must outlast them.
-    extern "C" fn visit(number: i64) -> i64 {
+    alone(|| {
+        thread_local!(static JIT: Jit = Jit::new(Level::O0).unwrap());
+        const LAST: i64 = 300;
+        // Every version replaces itself as it runs. Every fiftieth runs the next three, and must outlast them.
+        extern "C" fn visit(number: i64) -> i64 {
+            JIT.with(|jit| {
+                jit.define(visitor(number + 1)).unwrap();
+                if number % 50 == 25 {
+                    assert_eq!([(); 3].map(|()| call(jit, "f")), [1, 2, 3].map(|step| number + step));
+                }
+                assert!(jit.usage().awaiting_calls < 20, "{:?} at {number}", jit.usage());
+                assert_eq!(jit.backtrace().iter().filter(|frame| frame.function == "serve").count(), 1);
+            });
+            i64::from(number < LAST)
+        }
         JIT.with(|jit| {
-            jit.define(visitor(number + 1)).unwrap();
-            if number % 50 == 25 {
-                assert_eq!([(); 3].map(|()| call(jit, "f")), [1, 2, 3].map(|step| number + step));
-            }
-            assert!(jit.usage().awaiting_calls < 20, "{:?} at {number}", jit.usage());
-            assert_eq!(jit.backtrace().iter().filter(|frame| frame.function == "serve").count(), 1);
+            jit.add_symbol("visit", visit as *const ());
+            jit.define(visitor(1)).unwrap();
+            let _server = jit.load(parse(SERVER)).unwrap();
+            assert_eq!((call(jit, "serve"), jit.usage().awaiting_calls), (0, 0));
         });
-        i64::from(number < LAST)
-    }
-    JIT.with(|jit| {
-        jit.add_symbol("visit", visit as *const ());
-        jit.define(visitor(1)).unwrap();
-        let _server = jit.load(parse(SERVER)).unwrap();
-        assert_eq!((call(jit, "serve"), jit.usage().awaiting_calls), (0, 0));
     });
 }
 
 #[test]
 fn threads_that_never_return_hold_back_little_whether_they_run_or_wait() {
-    static LAST_SEEN: AtomicI64 = AtomicI64::new(0);
-    extern "C" fn visit(number: i64) -> i64 {
-        assert!(LAST_SEEN.swap(number, Relaxed) <= number);
-        i64::from(number < 400)
-    }
-    let (jit, done) = (Jit::new(Level::O0).unwrap(), Barrier::new(2));
-    jit.add_symbol("visit", visit as *const ());
-    jit.define(visitor(1)).unwrap();
-    let _server = jit.load(parse(SERVER)).unwrap();
-    let most = std::thread::scope(|scope| {
-        scope.spawn(|| call(&jit, "serve"));
-        scope.spawn(|| {
-            let _inside = jit.enter();
+    alone(|| {
+        static LAST_SEEN: AtomicI64 = AtomicI64::new(0);
+        extern "C" fn visit(number: i64) -> i64 {
+            assert!(LAST_SEEN.swap(number, Relaxed) <= number);
+            i64::from(number < 400)
+        }
+        let (jit, done) = (Jit::new(Level::O0).unwrap(), Barrier::new(2));
+        jit.add_symbol("visit", visit as *const ());
+        jit.define(visitor(1)).unwrap();
+        let _server = jit.load(parse(SERVER)).unwrap();
+        let most = std::thread::scope(|scope| {
+            scope.spawn(|| call(&jit, "serve"));
+            scope.spawn(|| {
+                let _inside = jit.enter();
+                done.wait();
+                done.wait();
+            });
             done.wait();
+            let waiting =
+                (2..=400).map(|number| jit.define(visitor(number)).map(|_| jit.usage().awaiting_calls).unwrap());
+            let most = waiting.max();
             done.wait();
+            most
         });
-        done.wait();
-        let waiting = (2..=400).map(|number| jit.define(visitor(number)).map(|_| jit.usage().awaiting_calls).unwrap());
-        let most = waiting.max();
-        done.wait();
-        most
+        assert!(most < Some(30), "{most:?}");
+        assert_eq!(jit.usage().awaiting_calls, 0);
     });
-    assert!(most < Some(30), "{most:?}");
-    assert_eq!(jit.usage().awaiting_calls, 0);
 }
 
 #[test]
 fn a_thread_that_generated_code_starts_keeps_what_it_is_in() {
-    static MEETING: Barrier = Barrier::new(2);
-    extern "C" fn visit(_: i64) -> i64 {
-        MEETING.wait();
-        MEETING.wait();
-        1
-    }
-    let text = "
+    alone(|| {
+        static MEETING: Barrier = Barrier::new(2);
+        extern "C" fn visit(_: i64) -> i64 {
+            MEETING.wait();
+            MEETING.wait();
+            1
+        }
+        let text = "
         function @f () -> (i64)
         function @pthread_create (ptr, ptr, ptr, ptr) -> (i32)
         function @start (ptr) -> (i32) {
@@ -299,14 +317,15 @@ fn a_thread_that_generated_code_starts_keeps_what_it_is_in() {
             %error: i32 = call @pthread_create(%thread, %none, @f, %none)
             return %error
         }";
-    let (jit, mut thread, mut result) = (Jit::new(Level::O0).unwrap(), 0, std::ptr::null_mut());
-    jit.add_symbol("visit", visit as *const ());
-    jit.define(visitor(7)).unwrap();
-    let start = jit.load(parse(text)).unwrap().get::<extern "C" fn(*mut libc::pthread_t) -> i32>("start").unwrap();
-    assert_eq!(unsafe { start.call((&raw mut thread,)) }, 0);
-    MEETING.wait();
-    (8..11).for_each(|number| drop(jit.define(visitor(number)).unwrap()));
-    MEETING.wait();
-    unsafe { libc::pthread_join(thread, &mut result) };
-    assert_eq!((result as usize, jit.usage().awaiting_calls), (7, 0));
+        let (jit, mut thread, mut result) = (Jit::new(Level::O0).unwrap(), 0, std::ptr::null_mut());
+        jit.add_symbol("visit", visit as *const ());
+        jit.define(visitor(7)).unwrap();
+        let start = jit.load(parse(text)).unwrap().get::<extern "C" fn(*mut libc::pthread_t) -> i32>("start").unwrap();
+        assert_eq!(unsafe { start.call((&raw mut thread,)) }, 0);
+        MEETING.wait();
+        (8..11).for_each(|number| drop(jit.define(visitor(number)).unwrap()));
+        MEETING.wait();
+        unsafe { libc::pthread_join(thread, &mut result) };
+        assert_eq!((result as usize, jit.usage().awaiting_calls), (7, 0));
+    });
 }

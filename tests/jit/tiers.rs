@@ -1,6 +1,6 @@
 //! Compiling at the first call, and again when hot.
 
-use crate::{Nullary, Unary, parse};
+use crate::{Nullary, Unary, alone, parse};
 use luffer::{Jit, JitOptions, Level, Strategy, TrapCode};
 
 const FIBONACCI: &str = r#"
@@ -51,15 +51,17 @@ fn settled(jit: &Jit) -> usize {
 
 #[test]
 fn a_lazy_function_is_compiled_once_at_its_first_call() {
-    let jit = Jit::with(Level::O2, Strategy::Lazy).unwrap();
-    let fibonacci = jit.load(parse(FIBONACCI)).unwrap().get::<Unary>("fibonacci").unwrap();
-    let loaded = jit.usage().code_bytes;
-    std::thread::scope(|scope| {
-        (0..4).for_each(|_| drop(scope.spawn(|| assert_eq!(unsafe { fibonacci.call((10,)) }, 55))))
+    alone(|| {
+        let jit = Jit::with(Level::O2, Strategy::Lazy).unwrap();
+        let fibonacci = jit.load(parse(FIBONACCI)).unwrap().get::<Unary>("fibonacci").unwrap();
+        let loaded = jit.usage().code_bytes;
+        std::thread::scope(|scope| {
+            (0..4).for_each(|_| drop(scope.spawn(|| assert_eq!(unsafe { fibonacci.call((10,)) }, 55))))
+        });
+        let called = jit.usage().code_bytes;
+        assert_eq!(unsafe { fibonacci.call((11,)) }, 89);
+        assert!(loaded < called && called == jit.usage().code_bytes);
     });
-    let called = jit.usage().code_bytes;
-    assert_eq!(unsafe { fibonacci.call((11,)) }, 89);
-    assert!(loaded < called && called == jit.usage().code_bytes);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Traps, exceptions and root walks through code of every layout, and past every kind of host frame.
 
-use crate::{Unary, for_each_jit, run_in};
+use crate::{Unary, alone, for_each_jit, run_in};
 use luffer::{
     Access, Builder, Clause, Compiler, Exceptions, Flags, I32, I64, Inlining, Jit, Level, Module, PTR, Roots,
     Signature, Symbol, TrapCode,
@@ -135,24 +135,26 @@ fn everything_passes_through_code_where_other_code_was() {
 
 #[test]
 fn modules_with_stack_maps_and_exception_tables_share_their_pages() {
-    let mut module = Module::new("small");
-    let routine = module.declare("__gcc_personality_v0", Signature::new([], [])).unwrap();
-    let callee = module.declare("sched_yield", Signature::new([], [I32])).unwrap();
-    for name in ["first", "second"] {
-        let body = |b: &Builder| {
-            b.set_personality(routine);
-            let (held, (pad, [exception, _])) = (b.reference(b.param(0)), b.block_with([PTR, I32]));
-            b.try_call_catching(callee, [], pad, &[Clause::Cleanup]);
-            b.ret([held]);
-            b.switch_to(pad);
-            b.resume(exception);
-        };
-        module.define(name, unary(), body).unwrap();
-    }
-    let jit = Jit::new(Level::O0).unwrap();
-    let all: Vec<_> = (0..100).map(|_| jit.load(&module).unwrap()).collect();
-    assert!(jit.usage().code_bytes <= 1024 * all.len(), "{:?}", jit.usage());
-    assert_eq!(unsafe { all[99].get::<Unary>("second").unwrap().call((3,)) }, 3);
+    alone(|| {
+        let mut module = Module::new("small");
+        let routine = module.declare("__gcc_personality_v0", Signature::new([], [])).unwrap();
+        let callee = module.declare("sched_yield", Signature::new([], [I32])).unwrap();
+        for name in ["first", "second"] {
+            let body = |b: &Builder| {
+                b.set_personality(routine);
+                let (held, (pad, [exception, _])) = (b.reference(b.param(0)), b.block_with([PTR, I32]));
+                b.try_call_catching(callee, [], pad, &[Clause::Cleanup]);
+                b.ret([held]);
+                b.switch_to(pad);
+                b.resume(exception);
+            };
+            module.define(name, unary(), body).unwrap();
+        }
+        let jit = Jit::new(Level::O0).unwrap();
+        let all: Vec<_> = (0..100).map(|_| jit.load(&module).unwrap()).collect();
+        assert!(jit.usage().code_bytes <= 1024 * all.len(), "{:?}", jit.usage());
+        assert_eq!(unsafe { all[99].get::<Unary>("second").unwrap().call((3,)) }, 3);
+    });
 }
 
 /// `outer()` holds a reference and gives `through(inner)`, and `inner()` holds another and counts them.
