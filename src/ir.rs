@@ -18,11 +18,15 @@ pub use luffer_ir::{
     SignatureId, Type, Types,
 };
 
+pub use luffer_ir::{
+    F32X2, F32X8, F32X16, F64X4, F64X8, I8X8, I8X32, I8X64, I16X4, I16X16, I16X32, I32X2, I32X8, I32X16, I64X4, I64X8,
+};
+
 // The body of a function.
 pub use luffer_ir::{
-    AssemblyOperand, AssemblyRole, AtomicOperation, Block, CallClause, Case, Condition, Cursor, Definition, Edge,
-    ExceptionTable, Flags, FloatCondition, Function, Handle, HandleMap, InlineAssembly, Inst, InstData, Ordering, Slot,
-    SlotData, TrapCode, Value, ValueList, Values,
+    AssemblyOperand, AssemblyRole, AtomicOperation, Bits, Block, CallClause, Case, Condition, Cursor, Definition, Edge,
+    ExceptionTable, Flags, FloatCondition, FloatFreedom, Function, Handle, HandleMap, InlineAssembly, Inst, InstData,
+    Ordering, Slot, SlotData, TrapCode, Value, ValueList, Values,
 };
 
 // The table of operations.

@@ -38,6 +38,10 @@ pub use luffer_ir::{
     F64X2, F80, Flags, FloatCondition, I8, I8X16, I16, I16X8, I32, I32X4, I64, I64X2, I128, Inlining, Linkage, Module,
     Ordering, PTR, Parameter, Signature, Symbol, TrapCode, Type, Visibility,
 };
+pub use luffer_ir::{
+    F32X2, F32X8, F32X16, F64X4, F64X8, FloatFreedom, I8X8, I8X32, I8X64, I16X4, I16X16, I16X32, I32X2, I32X8, I32X16,
+    I64X4, I64X8, Opcode,
+};
 pub use luffer_jit::{
     Code, Engine, Entered, Frame, Function, FunctionPointer, JitError, JitOptions, Returns, Scalar, SourcePlace,
     Strategy, SymbolName, Trap, Usage, Version,

@@ -1,7 +1,7 @@
 //! A place in a function where a pass or an expansion writes new instructions.
 
-use crate::evaluate::evaluate;
-use crate::{Block, Condition, Definition, Function, I64, Inst, InstData, Opcode, PTR, Type, Value};
+use crate::evaluate::evaluate_wide;
+use crate::{Bits, Block, Condition, Definition, Function, I64, Inst, InstData, Opcode, PTR, Type, Value};
 use smallvec::SmallVec;
 
 /// Inserts before one instruction, at that one's source location. It checks nothing; the verifier does.
@@ -24,17 +24,18 @@ impl<'a> Cursor<'a> {
 
     /// An instruction with one result, or the constant that it gives.
     pub fn value(&mut self, data: InstData, ty: Type) -> Value {
-        let operands = self.function.operands_of(&data);
-        let bits: Option<SmallVec<[u128; 3]>> =
-            operands.iter().map(|&each| self.function.constant_bits(each)).collect();
-        let from = operands.first().map_or(ty, |&first| self.function.type_of(first));
-        match bits
-            .filter(|_| data.is_removable() && data.opcode != Opcode::Load)
-            .map(|bits| evaluate(&data, from, ty, &bits))
-        {
-            Some(Ok([bits, _])) => self.function.constant(ty, bits),
-            _ => self.function.emit_before(self.before, data, ty),
+        self.constant_result(&data, ty).unwrap_or_else(|| self.function.emit_before(self.before, data, ty))
+    }
+
+    fn constant_result(&mut self, data: &InstData, ty: Type) -> Option<Value> {
+        let (function, operands) = (&*self.function, self.function.operands_of(data));
+        let from = function.type_of(*operands.first().filter(|&&first| function.is_constant(first))?);
+        if !data.is_removable() || data.opcode == Opcode::Load {
+            return None;
         }
+        let bits: SmallVec<[Bits; 3]> =
+            operands.iter().map(|&each| function.vector_bits(each)).collect::<Option<_>>()?;
+        evaluate_wide(data, from, ty, &bits).ok().map(|bits| self.function.vector_constant(ty, &bits))
     }
 
     /// An instruction with any number of results.
@@ -85,6 +86,17 @@ impl<'a> Cursor<'a> {
     /// A comparison of integers, pointers or booleans.
     pub fn compare(&mut self, condition: Condition, a: Value, b: Value) -> Value {
         self.value(InstData::compare(condition, a, b), self.function.type_of(a).comparison())
+    }
+
+    /// The vector of these lanes of `a` followed by `b`. There must be a type for that many.
+    pub fn shuffle(&mut self, a: Value, b: Value, lanes: &[u8]) -> Value {
+        let (data, ty) = self.function.shuffle(a, b, lanes).expect("a vector has that many lanes");
+        self.value(data, ty)
+    }
+
+    /// Each lane of `a` where `mask` is on, and of `b` elsewhere.
+    pub fn blend(&mut self, mask: Value, a: Value, b: Value) -> Value {
+        self.value(InstData::new(Opcode::Blend, &[mask, a, b]), self.function.type_of(a))
     }
 
     /// An integer as one of another width, extended with zeros.

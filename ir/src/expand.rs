@@ -51,7 +51,7 @@ pub fn expand(function: &mut Function, inst: Inst) -> Option<()> {
             writer.cursor.function.replace(Value(result.0 + 1), flag);
             Some(wrapped)
         }
-        Family::IntegerCompound(operation) => Some(writer.compound(operation, a, b)),
+        Family::IntegerCompound(operation) => writer.compound(operation, a, b),
         Family::FloatSign(operation) => writer.with_sign(operation, a, b),
         Family::IntegerBinary(_) | Family::FloatBinary(_) | Family::FloatUnary(_) | Family::Comparison(_) => None,
         Family::Choice(_)
@@ -62,6 +62,14 @@ pub fn expand(function: &mut Function, inst: Inst) -> Option<()> {
         | Family::Cast(_)
         | Family::Addressing(_)
         | Family::LaneOperation(_)
+        | Family::Rounding(_)
+        | Family::FloatExtreme(_)
+        | Family::Fused(_)
+        | Family::LaneTest(_)
+        | Family::Narrowing(_)
+        | Family::Pairwise(_)
+        | Family::Reduction(_)
+        | Family::MaskedAccess(_)
         | Family::MemoryOperation(_)
         | Family::Atomic(_)
         | Family::FrameOperation(_)
@@ -85,9 +93,7 @@ struct Writer<'a> {
 impl Writer<'_> {
     /// A constant with these bits in each lane.
     fn constant(&mut self, bits: u128) -> Value {
-        let lane = self.ty.lane();
-        let all = (0..self.ty.lanes()).fold(0, |all, index| all | (bits & lane.mask()) << (index * lane.bits()));
-        self.cursor.function.constant(self.ty, all)
+        self.cursor.function.splat_constant(self.ty, bits)
     }
 
     fn apply(&mut self, opcode: Opcode, a: Value, b: Value) -> Value {
@@ -265,15 +271,16 @@ impl Writer<'_> {
         self.cursor.value(InstData::new(Opcode::Select, &[is_special, negates_least, differs]), BOOL)
     }
 
-    fn compound(&mut self, operation: IntegerCompound, a: Value, b: Value) -> Value {
+    fn compound(&mut self, operation: IntegerCompound, a: Value, b: Value) -> Option<Value> {
         let condition = match operation {
             IntegerCompound::SignedMin => Condition::SignedLess,
             IntegerCompound::SignedMax => Condition::SignedGreater,
             IntegerCompound::UnsignedMin => Condition::UnsignedLess,
             IntegerCompound::UnsignedMax => Condition::UnsignedGreater,
+            _ => return None,
         };
         let is_first = self.cursor.compare(condition, a, b);
-        self.choose(is_first, a, b)
+        Some(self.choose(is_first, a, b))
     }
 
     /// It works on integers of the same width, which an `f80` has none of.

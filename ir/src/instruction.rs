@@ -1,6 +1,6 @@
 //! The 16 bytes of an instruction: opcode, flags, operands and payload.
 
-use crate::{AtomicOperation, Condition, Effect, FloatCondition, Opcode, Ordering, SignatureId, Type, Value};
+use crate::{AtomicOperation, Condition, Effect, FloatCondition, Opcode, Ordering, Payload, SignatureId, Type, Value};
 use std::fmt;
 
 /// Promises, which buy speed, and marks, which forbid optimisations.
@@ -82,6 +82,27 @@ impl std::ops::BitAnd for Flags {
     #[inline]
     fn bitand(self, other: Flags) -> Flags {
         Flags(self.0 & other.0)
+    }
+}
+
+/// What may be done to float arithmetic although it changes how the result is rounded. Two operations are rearranged
+/// only if both allow it. The default allows nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct FloatFreedom {
+    /// A chain of sums, or of products, may be taken in any order. So may the signs of its zeros.
+    pub reorder: bool,
+    /// A product and a sum may become one `fma`.
+    pub fuse: bool,
+}
+
+impl FloatFreedom {
+    /// Results are exactly those of IEEE 754.
+    pub const NONE: Self = Self { reorder: false, fuse: false };
+    /// Both freedoms.
+    pub const ALL: Self = Self { reorder: true, fuse: true };
+
+    pub(crate) fn to_detail(self) -> u16 {
+        u16::from(self.reorder) | u16::from(self.fuse) << 1
     }
 }
 
@@ -236,6 +257,25 @@ impl InstData {
     /// The lane of an `extract_lane` or `insert_lane`.
     #[inline]
     pub fn lane(&self) -> u32 {
+        self.detail.into()
+    }
+
+    /// What may be done to an `fadd`, `fsub`, `fmul` or `fdiv`. Nothing, for any other operation.
+    #[inline]
+    pub fn freedom(&self) -> FloatFreedom {
+        let bits = if self.opcode.info().payload == Payload::Freedom { self.detail } else { 0 };
+        FloatFreedom { reorder: bits & 1 != 0, fuse: bits & 2 != 0 }
+    }
+
+    /// The same with this freedom, if it is an operation that takes one.
+    #[inline]
+    pub fn with_freedom(self, freedom: FloatFreedom) -> Self {
+        if self.opcode.info().payload == Payload::Freedom { self.with_detail(freedom.to_detail()) } else { self }
+    }
+
+    /// What a `gather` multiplies its indices by.
+    #[inline]
+    pub fn scale(&self) -> u32 {
         self.detail.into()
     }
 

@@ -5,6 +5,7 @@
 
 #[cfg(feature = "stored")]
 mod binary;
+mod bits;
 mod budget;
 pub mod builder;
 mod cfg;
@@ -43,6 +44,7 @@ mod verify;
 
 #[cfg(feature = "stored")]
 pub use binary::{BINARY_MAGIC, BINARY_VERSION, BinaryError, from_binary, to_binary};
+pub use bits::Bits;
 pub use cfg::{Cfg, Predecessor};
 pub use condition::{AtomicOperation, Condition, FloatCondition, Ordering};
 pub use costs::{Costs, FloatChoice, NeutralCosts};
@@ -51,6 +53,7 @@ pub use data::{Constant, Data, DataAddress};
 pub use debug::{DebugId, DebugItem, DebugKind, Holding, Home, HomeMemory};
 pub use dominators::Dominators;
 pub use error::BuildError;
+pub use evaluate::evaluate_wide;
 pub use extract::{Extract, extract};
 pub use frequencies::{ColdBlocks, FlowGraph, Frequencies};
 pub use function::{
@@ -58,7 +61,7 @@ pub use function::{
     InlinedFrom, SlotData, SourceLocation, ValueList, Values,
 };
 pub use handle::{Block, FileId, Handle, HandleMap, Inst, Location, Loop, SignatureId, Slot, Symbol, Value};
-pub use instruction::{Flags, InstData, TrapCode};
+pub use instruction::{Flags, FloatFreedom, InstData, TrapCode};
 pub use link::{LinkError, link};
 pub use loops::Loops;
 pub use module::{Initializer, Module};

@@ -1,6 +1,6 @@
 //! Brings a module that an earlier version stored up to today's meaning. Both readers call it.
 
-use crate::{CallClause, Function, Inst, Module, Opcode, Symbol, TargetInfo};
+use crate::{CallClause, Function, I8X16, Inst, InstData, Module, Opcode, Symbol, TargetInfo, Type};
 use hashbrown::HashMap;
 
 /// How many numbers the actions of one function may read. Records can overlap, or form a cycle.
@@ -17,6 +17,49 @@ pub(crate) fn from_version_1(module: &mut Module) {
             attributes.sibling_calls = has_body;
         }
     }
+}
+
+/// Version 1 shuffled any vector by its bytes. Gives each instruction that this adds, with the shuffle that it is for.
+/// A shuffle that was not valid is left for the verifier.
+pub(crate) fn shuffles_by_lane(function: &mut Function) -> Vec<(Inst, Inst)> {
+    let mut added = Vec::new();
+    for inst in (0..function.inst_count() as u32).map(Inst) {
+        let mut data = *function.data(inst);
+        let Some(result) = function.results(inst).next().filter(|_| data.opcode == Opcode::Shuffle) else { continue };
+        let ty = function.type_of(result);
+        let is_valid = ty.bits() == I8X16.bits() && function.results(inst).len() == 1;
+        if !is_valid || !ty.is_vector() || ty == I8X16 || (0..2).any(|side| function.type_of(data.operand(side)) != ty)
+        {
+            continue;
+        }
+        if let Some((by_lane, _)) = whole_lanes(function, &data, ty)
+            .and_then(|lanes| function.shuffle(data.operand(0), data.operand(1), &lanes))
+        {
+            data.set_operand(2, by_lane.operand(2));
+            *function.data_mut(inst) = data;
+            continue;
+        }
+        let first = function.inst_count() as u32;
+        for side in 0..2 {
+            let bytes = InstData::new(Opcode::Bitcast, &[data.operand(side)]);
+            data.set_operand(side, function.emit_before(inst, bytes, I8X16));
+        }
+        let shuffled = function.emit_before(inst, data, I8X16);
+        *function.data_mut(inst) = InstData::new(Opcode::Bitcast, &[shuffled]);
+        added.extend((first..function.inst_count() as u32).map(|new| (Inst(new), inst)));
+    }
+    added
+}
+
+/// The lanes that a shuffle of bytes picks, if it parts none.
+fn whole_lanes(function: &Function, shuffle: &InstData, ty: Type) -> Option<Vec<u8>> {
+    let indices = Some(shuffle.operand(2)).filter(|&indices| function.type_of(indices) == I8X16)?;
+    let size = ty.lane().bytes() as usize;
+    let lane = |bytes: &[u8]| {
+        let lane = usize::from(bytes[0]) / size;
+        bytes.iter().map(|&byte| usize::from(byte)).eq(lane * size..(lane + 1) * size).then_some(lane as u8)
+    };
+    function.constant_bits(indices)?.to_le_bytes().chunks(size).map(lane).collect()
 }
 
 /// A function's clauses as version 1 stored them: the bytes of the Itanium C++ ABI's tables.

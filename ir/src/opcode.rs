@@ -19,12 +19,18 @@ pub enum TypeRule {
     Compare,
     /// `(T, T)` gives [`Type::comparison`](crate::Type::comparison), for floats and their vectors.
     FloatCompare,
-    /// `(bool, T, T) -> T`
+    /// `(bool, T, T) -> T`, or with a mask for the `bool`.
     Select,
     /// One operand, and a result whose type is chosen when the instruction is made.
     Conversion,
     /// Takes and gives lanes of a vector.
     Lanes,
+    /// Operands are `T`, a vector of integers, and the result is a vector of its size with other lanes.
+    Regrouping,
+    /// `T` is a vector, and the result is one of its lanes.
+    Reduction,
+    /// Reads or writes the lanes of a vector that are on in a mask.
+    MaskedAccess,
     /// Reads or writes one value at an address.
     Access,
     /// Fixed operand and result types.
@@ -63,6 +69,10 @@ pub enum Payload {
     FloatCondition,
     /// A lane's index, in `detail`.
     Lane,
+    /// A [`FloatFreedom`](crate::FloatFreedom), in `detail`.
+    Freedom,
+    /// What an index is multiplied by, in `detail`: 1, 2, 4 or 8.
+    Scale,
     /// A signed byte offset in the immediate, and an alias class in `detail`.
     Access,
     /// An [`Ordering`](crate::Ordering), in the low byte of `detail`.
@@ -207,9 +217,9 @@ opcodes! {
     /// The high half of a product.
     HighProduct {
         /// The high half of the signed product. Not for `i128`.
-        SignedMulHigh "smulhi" 2 ScalarInteger, Pure None [];
+        SignedMulHigh "smulhi" 2 Integer, Pure None [];
         /// The high half of the unsigned product. Not for `i128`.
-        UnsignedMulHigh "umulhi" 2 ScalarInteger, Pure None [];
+        UnsignedMulHigh "umulhi" 2 Integer, Pure None [];
     }
 
     /// Shifts and rotations.
@@ -221,21 +231,21 @@ opcodes! {
         /// `a >> b`, filling with zeros.
         UnsignedShiftRight "ushr" 2 Integer, Pure None [];
         /// Rotates `a` left by `b`.
-        RotateLeft "rotl" 2 ScalarInteger, Pure None [];
+        RotateLeft "rotl" 2 Integer, Pure None [];
         /// Rotates `a` right by `b`.
-        RotateRight "rotr" 2 ScalarInteger, Pure None [];
+        RotateRight "rotr" 2 Integer, Pure None [];
     }
 
     /// Counts and reorders an integer's bits.
     BitOperation {
         /// The zeros above the highest one; the width for zero. `in_range` promises a nonzero operand.
-        LeadingZeros "clz" 1 ScalarInteger, Pure None [IN_RANGE];
+        LeadingZeros "clz" 1 Integer, Pure None [IN_RANGE];
         /// The zeros below the lowest one; the width for zero. `in_range` promises a nonzero operand.
-        TrailingZeros "ctz" 1 ScalarInteger, Pure None [IN_RANGE];
+        TrailingZeros "ctz" 1 Integer, Pure None [IN_RANGE];
         /// The number of ones.
-        CountOnes "popcount" 1 ScalarInteger, Pure None [];
+        CountOnes "popcount" 1 Integer, Pure None [];
         /// The bytes in reverse order.
-        ByteSwap "bswap" 1 ScalarInteger, Pure None [];
+        ByteSwap "bswap" 1 Integer, Pure None [];
     }
 
     /// Arithmetic that also says whether it overflowed.
@@ -264,24 +274,66 @@ opcodes! {
         UnsignedMin "umin" 2 Integer, Pure None [];
         /// The greater, as unsigned.
         UnsignedMax "umax" 2 Integer, Pure None [];
+        /// `a` without its sign. The least integer stays as it is.
+        Abs "abs" 1 Integer, Pure None [];
+        /// `a + b`, limited to the signed range.
+        SignedAddSaturate "sadd_sat" 2 Integer, Pure None [];
+        /// `a + b`, limited to the unsigned range.
+        UnsignedAddSaturate "uadd_sat" 2 Integer, Pure None [];
+        /// `a - b`, limited to the signed range.
+        SignedSubSaturate "ssub_sat" 2 Integer, Pure None [];
+        /// `a - b`, or zero if that is negative as unsigned.
+        UnsignedSubSaturate "usub_sat" 2 Integer, Pure None [];
+        /// `(a + b + 1) / 2`, as unsigned and with no wrapping.
+        Average "uavg" 2 Integer, Pure None [];
     }
 
     /// Arithmetic on two floats.
     FloatBinary {
         /// `a + b`
-        FloatAdd "fadd" 2 Float, Pure None [];
+        FloatAdd "fadd" 2 Float, Pure Freedom [];
         /// `a - b`
-        FloatSub "fsub" 2 Float, Pure None [];
+        FloatSub "fsub" 2 Float, Pure Freedom [];
         /// `a * b`
-        FloatMul "fmul" 2 Float, Pure None [];
+        FloatMul "fmul" 2 Float, Pure Freedom [];
         /// `a / b`
-        FloatDiv "fdiv" 2 Float, Pure None [];
+        FloatDiv "fdiv" 2 Float, Pure Freedom [];
     }
 
     /// Arithmetic on one float.
     FloatUnary {
         /// The correctly rounded square root. Not for `f80`.
         Sqrt "sqrt" 1 Float, Pure None [];
+    }
+
+    /// Rounds a float to a whole one, and keeps its sign. Not for `f80`.
+    Rounding {
+        /// Rounds down.
+        Floor "floor" 1 Float, Pure None [];
+        /// Rounds up.
+        Ceiling "ceil" 1 Float, Pure None [];
+        /// Drops the fraction.
+        RoundTowardZero "ftrunc" 1 Float, Pure None [];
+        /// Rounds to the nearest, and a tie to the even one.
+        RoundToEven "nearest" 1 Float, Pure None [];
+    }
+
+    /// The lesser or the greater of two floats, where -0 is less than +0. Not for `f80`.
+    FloatExtreme {
+        /// The lesser, or a NaN if either is one: IEEE 754's `minimum`.
+        FloatMin "fmin" 2 Float, Pure None [];
+        /// The greater, or a NaN if either is one.
+        FloatMax "fmax" 2 Float, Pure None [];
+        /// The lesser, or the other if one is a NaN: IEEE 754's `minimumNumber`.
+        FloatMinNumber "fminnum" 2 Float, Pure None [];
+        /// The greater, or the other if one is a NaN.
+        FloatMaxNumber "fmaxnum" 2 Float, Pure None [];
+    }
+
+    /// Two steps of arithmetic, rounded once. Not for `f80`.
+    Fused {
+        /// `a * b + c`
+        FusedMulAdd "fma" 3 Float, Pure None [];
     }
 
     /// Changes a float's sign bit, and no other.
@@ -306,6 +358,8 @@ opcodes! {
     Choice {
         /// `if a { b } else { c }`
         Select "select" 3 Select, Pure None [];
+        /// Each lane of `b` where that of the mask `a` has its top bit set, and of `c` elsewhere.
+        Blend "blend" 3 Select, Pure None [];
     }
 
     /// Asks what the optimiser knows. Each has an answer that is always right.
@@ -372,12 +426,97 @@ opcodes! {
         Splat "splat" 1 Lanes, Pure None [];
         /// One lane of `a`.
         ExtractLane "extract_lane" 1 Lanes, Pure Lane [];
-        /// An `i32` whose bit `i` is the top bit of lane `i` of `a`.
+        /// An `i32`, or for 64 lanes an `i64`, whose bit `i` is the top bit of lane `i` of `a`.
         LaneBits "lane_bits" 1 Lanes, Pure None [];
         /// `a` with one lane replaced by `b`.
         InsertLane "insert_lane" 2 Lanes, Pure Lane [];
-        /// Bytes of `a` (0 to 15) and `b` (16 to 31), chosen by the lanes of the `i8x16` constant `c`.
+        /// Any number of the lanes of `a` followed by those of `b`, chosen by the bytes of the constant `c`.
         Shuffle "shuffle" 3 Lanes, Pure None [];
+        /// Lane `i` is lane `b[i]` of `a`, or zero if there is none. `b` has the type of a mask for `a`, and is unsigned.
+        Swizzle "swizzle" 2 Lanes, Pure None [];
+        /// The lanes of `b` that are on in the mask `a`, side by side from the first, and then zeros.
+        Compress "compress" 2 Lanes, Pure None [];
+        /// A mask whose lane `i` is all ones if bit `i` of `a` is set. `a` has the type that `lane_bits` gives.
+        LaneMask "lane_mask" 1 Lanes, Pure None [];
+    }
+
+    /// Tests all the lanes of a vector of integers.
+    LaneTest {
+        /// Whether any lane is not zero.
+        AnyLane "any" 1 Lanes, Pure None [];
+        /// Whether no lane is zero.
+        AllLanes "all" 1 Lanes, Pure None [];
+    }
+
+    /// The signed lanes of `a` and then those of `b`, each limited to half its width.
+    Narrowing {
+        /// To the signed range.
+        SignedNarrow "snarrow" 2 Regrouping, Pure None [];
+        /// To the unsigned range.
+        UnsignedNarrow "unarrow" 2 Regrouping, Pure None [];
+    }
+
+    /// Makes one wider lane of each group of neighbouring lanes. A group is two, but for `usad`.
+    Pairwise {
+        /// The whole signed product of each group's first lanes.
+        SignedMulEven "smul_even" 2 Regrouping, Pure None [];
+        /// The whole unsigned product of each group's first lanes.
+        UnsignedMulEven "umul_even" 2 Regrouping, Pure None [];
+        /// The wrapped sum of a group's two whole signed products.
+        SignedDot "sdot" 2 Regrouping, Pure None [];
+        /// The sum of a group's two lanes, as signed.
+        SignedAddPairs "sadd_pairs" 1 Regrouping, Pure None [];
+        /// The sum of a group's two lanes, as unsigned.
+        UnsignedAddPairs "uadd_pairs" 1 Regrouping, Pure None [];
+        /// The sum, as an `i64`, of how far apart a group's eight unsigned `i8` lanes are.
+        SumOfDistances "usad" 2 Regrouping, Pure None [];
+    }
+
+    /// Combines the lower half of a vector's lanes with the upper half, until one lane is left.
+    Reduction {
+        /// The wrapped sum.
+        ReduceAdd "reduce_add" 1 Reduction, Pure None [];
+        /// The wrapped product.
+        ReduceMul "reduce_mul" 1 Reduction, Pure None [];
+        /// The bits that every lane has.
+        ReduceAnd "reduce_and" 1 Reduction, Pure None [];
+        /// The bits that any lane has.
+        ReduceOr "reduce_or" 1 Reduction, Pure None [];
+        /// The bits that an odd number of lanes have.
+        ReduceXor "reduce_xor" 1 Reduction, Pure None [];
+        /// The least, as signed.
+        ReduceSignedMin "reduce_smin" 1 Reduction, Pure None [];
+        /// The greatest, as signed.
+        ReduceSignedMax "reduce_smax" 1 Reduction, Pure None [];
+        /// The least, as unsigned.
+        ReduceUnsignedMin "reduce_umin" 1 Reduction, Pure None [];
+        /// The greatest, as unsigned.
+        ReduceUnsignedMax "reduce_umax" 1 Reduction, Pure None [];
+        /// The sum of floats.
+        ReduceFloatAdd "reduce_fadd" 1 Reduction, Pure None [];
+        /// The product of floats.
+        ReduceFloatMul "reduce_fmul" 1 Reduction, Pure None [];
+        /// The least float, or a NaN if there is one.
+        ReduceFloatMin "reduce_fmin" 1 Reduction, Pure None [];
+        /// The greatest float, or a NaN if there is one.
+        ReduceFloatMax "reduce_fmax" 1 Reduction, Pure None [];
+        /// The least float that is a number.
+        ReduceFloatMinNumber "reduce_fminnum" 1 Reduction, Pure None [];
+        /// The greatest float that is a number.
+        ReduceFloatMaxNumber "reduce_fmaxnum" 1 Reduction, Pure None [];
+    }
+
+    /// Accesses of the lanes that are on in a mask. A lane that is off touches no memory, and reads as zero.
+    MaskedAccess {
+        /// Reads at address `a`, under the mask `b`.
+        MaskedLoad "masked_load" 2 MaskedAccess, Barrier None [MAY_TRAP];
+        /// Writes `b` at address `a`, under the mask `c`.
+        MaskedStore "masked_store" 3 MaskedAccess, Barrier None [MAY_TRAP];
+        /// Reads lane `i` at `a + b[i] * scale`, under the mask `c`. The lanes and the signed indices have 32 or 64 bits.
+        Gather "gather" 3 MaskedAccess, Barrier Scale [MAY_TRAP];
+        /// Reads a vector at `a` that may reach outside its object, if each page of 4096 bytes that it touches holds a byte
+        /// of both. The object is the mask: bytes outside it are unspecified.
+        LoadAhead "load_ahead" 1 MaskedAccess, Barrier None [];
     }
 
     /// Plain accesses of memory.
@@ -387,9 +526,9 @@ opcodes! {
         /// Writes `b` at address `a` plus the offset, at any alignment.
         Store "store" 2 Access, Write Access [VOLATILE MAY_TRAP];
         /// Copies `c` bytes from `b` to `a`. They may overlap; `no_alias` promises that they are equal or apart.
-        Copy "copy" 3 Fixed(&[PTR, PTR, I64], &[]), Write None [VOLATILE NO_ALIAS];
+        Copy "copy" 3 Fixed(&[PTR, PTR, I64], &[]), Write None [VOLATILE NO_ALIAS MAY_TRAP];
         /// Sets `c` bytes at `a` to `b`.
-        Fill "fill" 3 Fixed(&[PTR, I8, I64], &[]), Write None [VOLATILE];
+        Fill "fill" 3 Fixed(&[PTR, I8, I64], &[]), Write None [VOLATILE MAY_TRAP];
         /// Hints that `a` will be read. It never faults, and may be removed.
         Prefetch "prefetch" 1 Fixed(&[PTR], &[]), Write None [];
     }
@@ -397,13 +536,13 @@ opcodes! {
     /// Accesses that other threads may see.
     Atomic {
         /// Reads a naturally aligned `i8` to `i64` or `ptr` at `a`, atomically.
-        AtomicLoad "atomic_load" 1 Access, Barrier Ordering [];
+        AtomicLoad "atomic_load" 1 Access, Barrier Ordering [MAY_TRAP];
         /// Writes `b` at `a`, atomically.
-        AtomicStore "atomic_store" 2 Access, Barrier Ordering [];
+        AtomicStore "atomic_store" 2 Access, Barrier Ordering [MAY_TRAP];
         /// Combines the value at `a` with `b`, atomically, and gives the old value. A `ptr` can only be exchanged.
-        AtomicUpdate "atomic_update" 2 Access, Barrier Update [];
+        AtomicUpdate "atomic_update" 2 Access, Barrier Update [MAY_TRAP];
         /// Writes `c` at `a` if `b` is there. Gives the old value, and whether it wrote.
-        CompareExchange "compare_exchange" 3 Access, Barrier Ordering [];
+        CompareExchange "compare_exchange" 3 Access, Barrier Ordering [MAY_TRAP];
         /// Orders memory accesses. A relaxed fence holds back only the compiler.
         Fence "fence" 0 Fixed(&[], &[]), Barrier Ordering [];
     }
@@ -478,6 +617,29 @@ opcodes! {
     }
 }
 
+impl family::Reduction {
+    /// The operation that combines two lanes.
+    pub fn step(self) -> Opcode {
+        match self {
+            Self::ReduceAdd => Opcode::Add,
+            Self::ReduceMul => Opcode::Mul,
+            Self::ReduceAnd => Opcode::And,
+            Self::ReduceOr => Opcode::Or,
+            Self::ReduceXor => Opcode::Xor,
+            Self::ReduceSignedMin => Opcode::SignedMin,
+            Self::ReduceSignedMax => Opcode::SignedMax,
+            Self::ReduceUnsignedMin => Opcode::UnsignedMin,
+            Self::ReduceUnsignedMax => Opcode::UnsignedMax,
+            Self::ReduceFloatAdd => Opcode::FloatAdd,
+            Self::ReduceFloatMul => Opcode::FloatMul,
+            Self::ReduceFloatMin => Opcode::FloatMin,
+            Self::ReduceFloatMax => Opcode::FloatMax,
+            Self::ReduceFloatMinNumber => Opcode::FloatMinNumber,
+            Self::ReduceFloatMaxNumber => Opcode::FloatMaxNumber,
+        }
+    }
+}
+
 impl Opcode {
     /// The operand count of an operation whose operands live in the function's pool.
     pub const VARIABLE: u8 = u8::MAX;
@@ -545,6 +707,13 @@ impl Opcode {
                 | SignedMax
                 | UnsignedMin
                 | UnsignedMax
+                | SignedAddSaturate
+                | UnsignedAddSaturate
+                | Average
+                | SignedMulEven
+                | UnsignedMulEven
+                | SignedDot
+                | SumOfDistances
                 | FloatAdd
                 | FloatMul
                 | SignedAddOverflow

@@ -12,7 +12,7 @@ pub struct Type(pub(crate) u32);
 
 struct ValueType {
     name: &'static str,
-    bits: u8,
+    bits: u16,
     size: u8,
     lane: Type,
 }
@@ -41,6 +41,22 @@ value_types! {
     13 I64X2 "i64x2" 128 16 I64 "Two `i64` lanes.";
     14 F32X4 "f32x4" 128 16 F32 "Four `f32` lanes.";
     15 F64X2 "f64x2" 128 16 F64 "Two `f64` lanes.";
+    16 I8X8 "i8x8" 64 8 I8 "Eight `i8` lanes.";
+    17 I16X4 "i16x4" 64 8 I16 "Four `i16` lanes.";
+    18 I32X2 "i32x2" 64 8 I32 "Two `i32` lanes.";
+    19 F32X2 "f32x2" 64 8 F32 "Two `f32` lanes.";
+    20 I8X32 "i8x32" 256 32 I8 "Thirty-two `i8` lanes.";
+    21 I16X16 "i16x16" 256 32 I16 "Sixteen `i16` lanes.";
+    22 I32X8 "i32x8" 256 32 I32 "Eight `i32` lanes.";
+    23 I64X4 "i64x4" 256 32 I64 "Four `i64` lanes.";
+    24 F32X8 "f32x8" 256 32 F32 "Eight `f32` lanes.";
+    25 F64X4 "f64x4" 256 32 F64 "Four `f64` lanes.";
+    26 I8X64 "i8x64" 512 64 I8 "Sixty-four `i8` lanes.";
+    27 I16X32 "i16x32" 512 64 I16 "Thirty-two `i16` lanes.";
+    28 I32X16 "i32x16" 512 64 I32 "Sixteen `i32` lanes.";
+    29 I64X8 "i64x8" 512 64 I64 "Eight `i64` lanes.";
+    30 F32X16 "f32x16" 512 64 F32 "Sixteen `f32` lanes.";
+    31 F64X8 "f64x8" 512 64 F64 "Eight `f64` lanes.";
 }
 
 /// The number of the first aggregate. The gap below it leaves room for more value types.
@@ -82,9 +98,42 @@ impl Type {
         [I8, I16, I32, I64, I128].into_iter().find(|ty| ty.bits() == bits)
     }
 
-    /// The vector type with lanes of this type.
+    /// The vector of this many lanes. There is one of 64, 128, 256 and 512 bits for each of `i8` to `i64`, `f32` and
+    /// `f64`, if that makes at least two lanes.
+    pub fn vector(lane: Type, count: u32) -> Option<Type> {
+        Self::value_types().skip(I8X16.0 as usize).find(|ty| ty.lane() == lane && ty.lanes() == count)
+    }
+
+    /// The vector of 128 bits with lanes of this type.
     pub fn vector_of(lane: Type) -> Option<Type> {
-        Self::value_types().find(|ty| ty.is_vector() && ty.lane() == lane)
+        Self::vector(lane, 128 / lane.is_value().then(|| lane.bits())?)
+    }
+
+    /// The type of a vector's width with other lanes: a vector, or `lane` itself if one fills that width.
+    pub fn with_lanes_of(self, lane: Type) -> Type {
+        debug_assert!(self.is_vector() && Self::vector_of(lane).is_some(), "{self} in lanes of {lane}");
+        Self::vector(lane, self.bits() / lane.bits()).unwrap_or(lane)
+    }
+
+    /// The vector of the same size whose integer lanes are twice as wide.
+    pub fn widened(self) -> Option<Type> {
+        Self::vector(Self::int_with_bits(2 * self.lane().bits()).filter(|_| self.lane().is_int())?, self.lanes() / 2)
+    }
+
+    /// The vector of the same size whose integer lanes are half as wide.
+    pub fn narrowed(self) -> Option<Type> {
+        Self::vector(Self::int_with_bits(self.lane().bits() / 2).filter(|_| self.lane().is_int())?, self.lanes() * 2)
+    }
+
+    /// The integer that has a bit for each lane of a vector: `i32`, or `i64` for 64 lanes.
+    pub fn lane_bits(self) -> Type {
+        if self.lanes() > I32.bits() { I64 } else { I32 }
+    }
+
+    /// How many pieces of 128 bits a value type takes: one, but for a wider vector.
+    #[inline]
+    pub fn cells(self) -> usize {
+        self.bits().div_ceil(u128::BITS) as usize
     }
 
     #[inline]
@@ -162,17 +211,18 @@ impl Type {
     /// The type of a comparison of two such values: `bool`, or for vectors, integer lanes of the same width.
     #[inline]
     pub fn comparison(self) -> Type {
-        match self {
-            F32X4 => I32X4,
-            F64X2 => I64X2,
-            _ if self.is_vector() => self,
-            _ => BOOL,
+        match self.lane() {
+            _ if !self.is_vector() => BOOL,
+            F32 => self.with_lanes_of(I32),
+            F64 => self.with_lanes_of(I64),
+            _ => self,
         }
     }
 
-    /// All the bits of a value type, set.
+    /// All the bits of a value type of at most 128 bits, set.
     #[inline]
     pub fn mask(self) -> u128 {
+        debug_assert_eq!(self.cells(), 1, "the bits of {self}");
         u128::MAX >> (128 - self.bits())
     }
 

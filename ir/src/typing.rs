@@ -1,9 +1,11 @@
 //! Checks one instruction against its row of the table of operations. The builder and the verifier share it.
 
+use crate::function::vectors::shuffle_indices;
 use crate::types::check_alignment;
 use crate::{
-    AtomicOperation, BOOL, Condition, Convention, Definition, F80, Flags, FloatCondition, Function, I8X16, I32, I64,
-    I128, Inst, InstData, Module, Opcode, Ordering, PTR, Payload, Signature, Type, TypeRule, Value,
+    AtomicOperation, BOOL, Condition, Convention, Definition, F80, Family, Flags, FloatCondition, FloatFreedom,
+    Function, I8, I32, I64, I128, Inst, InstData, Module, Opcode, Ordering, PTR, Payload, Signature, Type, TypeRule,
+    Value,
 };
 use smallvec::SmallVec;
 
@@ -35,6 +37,8 @@ pub(crate) fn check_payload(module: &Module, function: &Function, data: &InstDat
     let (detail, immediate) = (usize::from(data.detail), data.immediate() as usize);
     let is_valid = match data.opcode.info().payload {
         Payload::None | Payload::Lane | Payload::Access | Payload::TrapCode => true,
+        Payload::Freedom => data.detail <= FloatFreedom::ALL.to_detail(),
+        Payload::Scale => return expect(matches!(detail, 1 | 2 | 4 | 8), "a scale of 1, 2, 4 or 8", detail),
         Payload::Condition => detail < Condition::ALL.len(),
         Payload::FloatCondition => detail < FloatCondition::ALL.len(),
         Payload::Ordering => detail < Ordering::ALL.len(),
@@ -112,7 +116,7 @@ impl Checker<'_> {
     #[inline]
     fn uniform(&self, holds: bool, expected: &str, results: &[Type]) -> Checked {
         expect(holds, expected, self.operand(0))?;
-        self.shape(&[self.operand(0); 2][..self.operands.len()], results)
+        self.shape(&[self.operand(0); 3][..self.operands.len()], results)
     }
 
     fn flags(&self) -> Checked {
@@ -128,17 +132,14 @@ impl Checker<'_> {
         let opcode = self.data.opcode;
         let ty = self.operands.first().map_or(BOOL, |&operand| self.function.type_of(operand));
         match opcode.info().rule {
+            TypeRule::Integer if matches!(opcode.family(), Family::HighProduct(_)) => {
+                self.uniform(ty.lane().is_int() && ty != I128, "integers of at most 64 bits", &[ty])
+            }
             TypeRule::Integer => self.uniform(ty.lane().is_int(), "integers", &[ty]),
-            TypeRule::ScalarInteger if matches!(opcode, Opcode::SignedMulHigh | Opcode::UnsignedMulHigh) => self
-                .uniform(
-                    (ty.is_int() && ty != I128) || ty == crate::I16X8,
-                    "integers of at most 64 bits, or i16x8",
-                    &[ty],
-                ),
             TypeRule::ScalarInteger => self.uniform(ty.is_int(), "scalar integers", &[ty]),
             TypeRule::Bitwise => self.uniform(ty.lane().is_int() || ty == BOOL, "integers or booleans", &[ty]),
             TypeRule::Overflow => self.uniform(ty.is_int(), "scalar integers", &[ty, BOOL]),
-            TypeRule::Float if opcode == Opcode::Sqrt => {
+            TypeRule::Float if !matches!(opcode.family(), Family::FloatBinary(_) | Family::FloatSign(_)) => {
                 self.uniform(ty.lane().is_float() && ty != F80, "f32 or f64", &[ty])
             }
             TypeRule::Float => self.uniform(ty.lane().is_float(), "floats", &[ty]),
@@ -146,7 +147,10 @@ impl Checker<'_> {
                 self.uniform(!ty.lane().is_float(), "integers, pointers or booleans", &[ty.comparison()])
             }
             TypeRule::FloatCompare => self.uniform(ty.lane().is_float(), "floats", &[ty.comparison()]),
-            TypeRule::Select => self.shape(&[BOOL, self.operand(1), self.operand(1)], &[self.operand(1)]),
+            TypeRule::Select => self.choice(self.operand(1)),
+            TypeRule::Regrouping => self.regrouping(ty),
+            TypeRule::Reduction => self.reduction(ty),
+            TypeRule::MaskedAccess => self.masked_access(),
             TypeRule::Conversion => self.conversion(ty, self.chosen_result()?),
             TypeRule::Lanes => self.lanes(ty),
             TypeRule::Access => self.access(),
@@ -156,9 +160,15 @@ impl Checker<'_> {
         }
     }
 
-    fn conversion(&self, from: Type, to: Type) -> Checked {
-        use crate::{F32X4, F64X2, I32X4};
-        let is_number = |ty: Type| ty != PTR && ty != BOOL;
+    fn choice(&self, ty: Type) -> Checked {
+        let is_blend = self.data.opcode == Opcode::Blend;
+        expect(!is_blend || ty.is_vector(), "vectors", ty)?;
+        self.shape(&[if is_blend { ty.comparison() } else { BOOL }, ty, ty], &[ty])
+    }
+
+    /// Between vectors, it is the lanes that must suit the operation.
+    fn conversion(&self, whole_from: Type, whole_to: Type) -> Checked {
+        let (from, to, is_number) = (whole_from.lane(), whole_to.lane(), |ty: Type| ty != PTR && ty != BOOL);
         let (holds, expected) = match self.data.opcode {
             Opcode::ZeroExtend | Opcode::SignExtend => {
                 ((from.is_int() || from == BOOL) && to.is_int() && from.bits() < to.bits(), "an integer to a wider one")
@@ -166,49 +176,96 @@ impl Checker<'_> {
             Opcode::Truncate => {
                 (from.is_int() && to.is_int() && from.bits() > to.bits(), "an integer to a narrower one")
             }
-            Opcode::FloatConvert if from.is_vector() => {
-                (matches!((from, to), (F32X4, F64X2) | (F64X2, F32X4)), "f32x4 to f64x2, or back")
-            }
-            Opcode::FloatToSigned | Opcode::FloatToSignedOrMinimum if from.is_vector() => {
-                (from.lane().is_float() && to == I32X4, "f32x4 or f64x2 to i32x4")
-            }
             Opcode::FloatConvert => (from.is_float() && to.is_float() && from != to, "a float to another float type"),
-            Opcode::SignedToFloat if from.is_vector() => {
-                (from == I32X4 && matches!(to, F32X4 | F64X2), "i32x4 to f32x4 or f64x2")
-            }
             Opcode::SignedToFloat | Opcode::UnsignedToFloat => {
                 (from.is_int() && to.is_float(), "an integer to a float")
             }
-            Opcode::FloatToSignedOrMinimum => {
-                (from.is_float() && matches!(to, crate::I32 | I64), "a float to i32 or i64")
-            }
+            Opcode::FloatToSignedOrMinimum => (from.is_float() && matches!(to, I32 | I64), "a float to i32 or i64"),
             Opcode::FloatToSigned | Opcode::FloatToUnsigned => {
                 (from.is_float() && to.is_int(), "a float to an integer")
             }
             _ => (
-                is_number(from) && is_number(to) && from != to && from.bits() == to.bits(),
+                is_number(from) && is_number(to) && whole_from != whole_to && whole_from.bits() == whole_to.bits(),
                 "a number or vector to another type of its width",
             ),
         };
-        expect(holds, expected, format_args!("{from} to {to}"))
+        let is_alike = self.data.opcode == Opcode::Bitcast || whole_from.is_vector() == whole_to.is_vector();
+        expect(holds && is_alike, expected, format_args!("{whole_from} to {whole_to}"))
     }
 
     fn lanes(&self, first: Type) -> Checked {
-        let vector = if self.data.opcode == Opcode::Splat { self.chosen_result()? } else { first };
+        let vector = match self.data.opcode {
+            Opcode::Splat | Opcode::LaneMask => self.chosen_result()?,
+            Opcode::Compress => self.operand(1),
+            _ => first,
+        };
         expect(vector.is_vector(), "a vector", vector)?;
         expect(self.data.lane() < vector.lanes(), "a lane that the vector has", self.data.lane())?;
+        let mask = vector.comparison();
         match self.data.opcode {
             Opcode::Splat => self.shape(&[vector.lane()], &[vector]),
             Opcode::ExtractLane => self.shape(&[vector], &[vector.lane()]),
-            Opcode::LaneBits => self.shape(&[vector], &[crate::I32]),
             Opcode::InsertLane => self.shape(&[vector, vector.lane()], &[vector]),
-            _ => {
-                self.shape(&[vector, vector, I8X16], &[vector])?;
-                let mask = self.function.constant_bits(self.operands[2]);
-                let is_valid = mask.is_some_and(|mask| mask.to_le_bytes().iter().all(|&byte| byte < 32));
-                expect(is_valid, "a constant mask with bytes below 32", "another value")
-            }
+            Opcode::LaneBits => self.shape(&[vector], &[vector.lane_bits()]),
+            Opcode::LaneMask => self.shape(&[vector.lane_bits()], &[mask]),
+            Opcode::AnyLane | Opcode::AllLanes => self.shape(&[mask], &[BOOL]),
+            Opcode::Swizzle => self.shape(&[vector, mask], &[vector]),
+            Opcode::Compress => self.shape(&[mask, vector], &[vector]),
+            Opcode::Shuffle => self.shuffle(vector, self.chosen_result()?),
+            other => unreachable!("`{}` has no rule for its lanes", other.name()),
         }
+    }
+
+    fn shuffle(&self, from: Type, to: Type) -> Checked {
+        expect(to.is_vector() && to.lane() == from.lane(), "a vector with the operands' type of lane", to)?;
+        self.shape(&[from, from, shuffle_indices(to)], &[to])?;
+        let is_valid = self.function.vector_bits(self.operands[2]).is_some_and(|indices| {
+            let (used, spare) = indices.bytes().split_at(to.lanes() as usize);
+            used.iter().all(|&lane| u32::from(lane) < 2 * from.lanes()) && spare.iter().all(|&byte| byte == 0)
+        });
+        expect(
+            is_valid,
+            "a constant with a lane of the operands for each of the result, and then zeros",
+            "another value",
+        )
+    }
+
+    fn regrouping(&self, from: Type) -> Checked {
+        let (to, expected) = match self.data.opcode.family() {
+            Family::Narrowing(_) => (from.narrowed(), "vectors of i16, i32 or i64"),
+            _ if self.data.opcode == Opcode::SumOfDistances => {
+                (Type::vector(I64, from.lanes() / 8).filter(|_| from.lane() == I8), "at least 16 lanes of i8")
+            }
+            _ => (from.widened(), "at least four lanes of i8, i16 or i32"),
+        };
+        self.uniform(to.is_some(), expected, to.as_slice())
+    }
+
+    fn reduction(&self, ty: Type) -> Checked {
+        let takes_floats =
+            matches!(self.data.opcode.family(), Family::Reduction(it) if it.step().info().rule == TypeRule::Float);
+        let expected = if takes_floats { "a vector of floats" } else { "a vector of integers" };
+        self.uniform(ty.is_vector() && ty.lane().is_float() == takes_floats, expected, &[ty.lane()])
+    }
+
+    fn masked_access(&self) -> Checked {
+        let is_store = self.data.opcode == Opcode::MaskedStore;
+        let ty = if is_store { self.operand(1) } else { self.chosen_result()? };
+        expect(ty.is_vector(), "a vector", ty)?;
+        if is_store {
+            return self.shape(&[PTR, ty, ty.comparison()], &[]);
+        }
+        if self.data.opcode != Opcode::Gather {
+            return self.shape(&[PTR, ty.comparison()][..self.operands.len()], &[ty]);
+        }
+        let indices = self.operand(1);
+        expect(ty.lane().bits() >= 32, "lanes of 32 or 64 bits", ty)?;
+        expect(
+            matches!(indices.lane(), I32 | I64) && indices.lanes() == ty.lanes(),
+            "an i32 or i64 index for each lane",
+            indices,
+        )?;
+        self.shape(&[PTR, indices, ty.comparison()], &[ty])
     }
 
     fn access(&self) -> Checked {

@@ -216,7 +216,10 @@ impl Translator<'_> {
     }
 
     fn shuffle(&mut self, inst: Inst, x: clif::Value, y: clif::Value, ty: clif::Type) -> clif::Value {
-        let choice = self.function.constant_bits(self.function.operands(inst)[2]).expect("the verifier demands it");
+        let choice = self
+            .function
+            .shuffle_bytes(self.function.data(inst), self.function.type_of(self.function.result(inst)))
+            .low();
         let choice = self.b.func.dfg.immediates.push(choice.to_le_bytes().as_slice().into());
         let [x, y] = [x, y].map(|vector| self.bitcast(vector, types::I8X16));
         let bytes = self.b.ins().shuffle(x, y, choice);

@@ -99,6 +99,15 @@ trait Dispatch<'a>: Operations<'a> {
             Family::Variadic(operation) => return self.variadic(operation, inst),
             Family::Calling(Calling::Call | Calling::TryCall) => return self.call(inst, data),
             Family::Calling(Calling::InlineAssembly) => return self.assembly_statement(inst),
+            Family::Choice(Choice::Blend)
+            | Family::Rounding(_)
+            | Family::FloatExtreme(_)
+            | Family::Fused(_)
+            | Family::LaneTest(_)
+            | Family::Narrowing(_)
+            | Family::Pairwise(_)
+            | Family::Reduction(_)
+            | Family::MaskedAccess(_) => unreachable!("no target has a rule for `{}`", data.opcode.name()),
             Family::Terminator(_) => unreachable!("the walk over blocks selects terminators"),
         };
         self.bind(result(), vreg);

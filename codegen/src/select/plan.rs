@@ -379,6 +379,14 @@ fn concerns_frame(opcode: Opcode) -> bool {
         | Family::Cast(_)
         | Family::Addressing(_)
         | Family::LaneOperation(_)
+        | Family::Rounding(_)
+        | Family::FloatExtreme(_)
+        | Family::Fused(_)
+        | Family::LaneTest(_)
+        | Family::Narrowing(_)
+        | Family::Pairwise(_)
+        | Family::Reduction(_)
+        | Family::MaskedAccess(_)
         | Family::MemoryOperation(_)
         | Family::Atomic(_) => false,
     }

@@ -2,7 +2,7 @@
 
 use super::{BINARY_MAGIC, BINARY_VERSION, BinaryError, HEADER_SIZE, clause, kind, member, operand};
 use crate::{
-    AssemblyOperand, AssemblyRole, Attributes, Block, CallClause, Case, Convention, Data, DataAddress, DebugId,
+    AssemblyOperand, AssemblyRole, Attributes, Bits, Block, CallClause, Case, Convention, Data, DataAddress, DebugId,
     DebugItem, DebugKind, Edge, ExceptionTable, Extension, Field, FileId, Flags, Function, Global, Holding, Home,
     HomeMemory, Initializer, InlineAssembly, InlinedFrom, Inlining, InstData, Linkage, Location, MemoryUse, Module,
     Opcode, Parameter, Payload, ResultParameter, Signature, SignatureId, Slot, SlotData, SourceLocation, Symbol,
@@ -342,6 +342,9 @@ impl Reader<'_> {
         self.values.clear();
         function.all_blocks().try_for_each(|block| self.block(&mut function, block))?;
         old_tables.map_or(Ok(()), |tables| tables.migrate(&mut function))?;
+        if self.version == 1 {
+            migrate::shuffles_by_lane(&mut function);
+        }
         self.module.set_body(function);
         Ok(())
     }
@@ -419,9 +422,14 @@ impl Reader<'_> {
         let data = function.make(opcode, &operands).with_flags(flags);
         Ok(match opcode.info().payload {
             Payload::None => data,
-            Payload::Condition | Payload::FloatCondition | Payload::Lane | Payload::Ordering | Payload::Update => {
-                data.with_detail(self.number()?)
-            }
+            Payload::Freedom if self.version == 1 => data,
+            Payload::Freedom
+            | Payload::Scale
+            | Payload::Condition
+            | Payload::FloatCondition
+            | Payload::Lane
+            | Payload::Ordering
+            | Payload::Update => data.with_detail(self.number()?),
             Payload::Alignment | Payload::TrapCode => data.with_immediate(self.number()?),
             Payload::Type => data.with_immediate(self.ty()?.0),
             Payload::Signature => data.with_detail(self.number()?).with_immediate(self.signature()?.0),
@@ -456,7 +464,13 @@ impl Reader<'_> {
         let number = tagged >> 2;
         match tagged & 3 {
             operand::VALUE => pick(&self.values, number, "earlier value"),
-            operand::CONSTANT => Ok(function.constant(value_type(number)?, self.number()?)),
+            operand::CONSTANT => {
+                let (ty, mut bytes) = (value_type(number)?, [0; Bits::BYTES]);
+                for cell in &mut bytes.as_chunks_mut().0[..ty.cells()] {
+                    *cell = self.number::<u128>()?.to_le_bytes();
+                }
+                Ok(function.vector_constant(ty, &Bits::from_bytes(&bytes)))
+            }
             operand::SYMBOL => Ok(function.symbol_address(pick(&self.symbols, number, "symbol")?, self.signed()?)),
             _ if number < function.slots.len() as u64 => Ok(function.slot_address(Slot(number as u32), self.signed()?)),
             _ => Err(format!("there is no slot {number}")),

@@ -235,9 +235,13 @@ impl Writer<'_> {
         self.list(function.operands(inst), |out, &value| out.operand(function, value));
         match data.opcode.info().payload {
             Payload::None => {}
-            Payload::Condition | Payload::FloatCondition | Payload::Lane | Payload::Ordering | Payload::Update => {
-                self.number(data.detail)
-            }
+            Payload::Freedom
+            | Payload::Scale
+            | Payload::Condition
+            | Payload::FloatCondition
+            | Payload::Lane
+            | Payload::Ordering
+            | Payload::Update => self.number(data.detail),
             Payload::Alignment | Payload::TrapCode => self.number(data.immediate()),
             Payload::Type => self.number(data.aggregate_type().number()),
             Payload::Access | Payload::Signature => self.numbers([data.detail.into(), data.immediate()]),
@@ -260,8 +264,12 @@ impl Writer<'_> {
 
     fn operand(&mut self, function: &Function, value: Value) {
         let tagged = |tag: u64, number: u32| u64::from(number) << 2 | tag;
-        if let Some(bits) = function.constant_bits(value) {
-            return self.numbers([tagged(operand::CONSTANT, function.type_of(value).0).into(), bits]);
+        if let Some(bits) = function.vector_bits(value) {
+            let ty = function.type_of(value);
+            self.number(tagged(operand::CONSTANT, ty.0));
+            return bits.bytes().as_chunks().0[..ty.cells()]
+                .iter()
+                .for_each(|&cell| self.number(u128::from_le_bytes(cell)));
         }
         let (first, offset) = match function.definition(value) {
             Definition::Symbol(symbol, offset) => (tagged(operand::SYMBOL, symbol.0), offset),

@@ -1,8 +1,8 @@
-//! Arithmetic, comparisons, conversions and vector lanes.
+//! Arithmetic, comparisons and conversions.
 
 use super::state::{Outcome, State, value_type};
 use super::{Builder, Value};
-use crate::{BOOL, Condition, FloatCondition, I8X16, I64, InstData, Opcode, PTR, Type, TypeRule};
+use crate::{BOOL, Condition, FloatCondition, I64, InstData, Opcode, PTR, Type, TypeRule};
 
 /// Methods that are one operation, or one for integers and another for floats.
 macro_rules! operations {
@@ -61,10 +61,24 @@ impl Builder {
         mul_high(a, b) = SignedMulHigh;
         /// The high half of the unsigned product.
         mul_high_unsigned(a, b) = UnsignedMulHigh;
-        /// The lesser of two signed integers.
-        min(a, b) = SignedMin;
-        /// The greater of two signed integers.
-        max(a, b) = SignedMax;
+        /// The lesser of two signed integers or floats. A NaN if either is one, and -0 is less than +0.
+        min(a, b) = SignedMin or FloatMin;
+        /// The greater of two signed integers or floats. A NaN if either is one, and +0 is greater than -0.
+        max(a, b) = SignedMax or FloatMax;
+        /// As [`Builder::min`] of floats, but if one is a NaN it gives the other, as C's `fmin` does.
+        min_number(a, b) = FloatMinNumber;
+        /// As [`Builder::max`] of floats, but if one is a NaN it gives the other.
+        max_number(a, b) = FloatMaxNumber;
+        /// `a + b`, limited to the signed range.
+        add_saturating(a, b) = SignedAddSaturate;
+        /// `a + b`, limited to the unsigned range.
+        add_saturating_unsigned(a, b) = UnsignedAddSaturate;
+        /// `a - b`, limited to the signed range.
+        sub_saturating(a, b) = SignedSubSaturate;
+        /// `a - b`, limited to the unsigned range.
+        sub_saturating_unsigned(a, b) = UnsignedSubSaturate;
+        /// The mean of two unsigned integers, rounded up.
+        average_unsigned(a, b) = Average;
         /// The lesser of two unsigned integers.
         min_unsigned(a, b) = UnsignedMin;
         /// The greater of two unsigned integers.
@@ -95,12 +109,22 @@ impl Builder {
         count_ones(a) = CountOnes;
         /// The bytes in reverse order.
         byte_swap(a) = ByteSwap;
-        /// A float without its sign.
-        abs(a) = FloatAbs;
+        /// A float or a signed integer without its sign. The least integer stays as it is.
+        abs(a) = Abs or FloatAbs;
         /// The float `a` with the sign of `b`.
         copy_sign(a, b) = CopySign;
         /// The square root of an `f32` or `f64`.
         sqrt(a) = Sqrt;
+        /// An `f32` or `f64`, rounded down to a whole number.
+        floor(a) = Floor;
+        /// An `f32` or `f64`, rounded up to a whole number.
+        ceil(a) = Ceiling;
+        /// An `f32` or `f64` without its fraction.
+        trunc(a) = RoundTowardZero;
+        /// An `f32` or `f64`, rounded to the nearest whole number, and a tie to the even one.
+        round_to_even(a) = RoundToEven;
+        /// `a * b + c`, of `f32` or `f64`, rounded once. It is slow on a processor that has no such instruction.
+        mul_add(a, b, c) = FusedMulAdd;
     }
 
     checked_operations! {
@@ -118,7 +142,7 @@ impl Builder {
         mul_overflow_unsigned = UnsignedMulOverflow;
     }
 
-    /// The operation on one or two operands of one type that gives that type, for front ends with a table of opcodes.
+    /// The operation on operands of one type that gives that type, for front ends with a table of opcodes.
     #[track_caller]
     pub fn apply(&self, opcode: Opcode, operands: &[Value]) -> Value {
         use TypeRule::*;
@@ -138,8 +162,12 @@ impl Builder {
                 last = state.shift_count(last, ty)?;
             }
             let takes_integers = matches!(opcode.info().rule, TypeRule::Integer | TypeRule::Bitwise);
-            let is_usual = state.type_of(last)? == ty && ty.is_int() && takes_integers;
-            state.emit_usual_value(is_usual, InstData::new(opcode, &[operands[0].raw, last.raw][..operands.len()]), ty)
+            let is_usual = state.type_of(last)? == ty && ty.is_int() && ty != crate::I128 && takes_integers;
+            let data = match *operands {
+                [a, b, _] => InstData::new(opcode, &[a.raw, state.value(b)?, last.raw]),
+                _ => InstData::new(opcode, &[operands[0].raw, last.raw][..operands.len()]),
+            };
+            state.emit_usual_value(is_usual, if is_usual { data } else { data.with_freedom(state.freedom) }, ty)
         })
     }
 }
@@ -183,11 +211,12 @@ impl Builder {
         })
     }
 
-    /// `if condition { a } else { b }`, where both are already computed.
+    /// `if condition { a } else { b }`, where both are already computed. A mask chooses each lane of two vectors.
     #[track_caller]
     pub fn select(&self, condition: Value, a: Value, b: Value) -> Value {
         self.run("select", |state| {
-            state.emit_value(InstData::new(Opcode::Select, &state.values(&[condition, a, b])?), state.type_of(a)?)
+            let opcode = if state.type_of(condition)?.is_vector() { Opcode::Blend } else { Opcode::Select };
+            state.emit_value(InstData::new(opcode, &state.values(&[condition, a, b])?), state.type_of(a)?)
         })
     }
 
@@ -234,7 +263,7 @@ impl Builder {
 impl Builder {
     /// Converts between integers, floats and pointers, with integers signed, as Rust's `as` does: a float that is out
     /// of range saturates and a NaN gives zero. A `bool` becomes 0 or 1, and anything but zero becomes true.
-    /// Among `i32x4`, `f32x4` and `f64x2`, it converts the low lanes that both have, and leaves the rest zero.
+    /// Between vectors whose lanes differ, it converts the low lanes that both have, and leaves the rest zero.
     #[track_caller]
     pub fn convert(&self, value: Value, to: Type) -> Value {
         self.run("convert", |state| state.convert(value, to, true))
@@ -246,7 +275,7 @@ impl Builder {
         self.run("convert_unsigned", |state| state.convert(value, to, false))
     }
 
-    /// Drops a float's fraction, for an `i32`, an `i64` or an `i32x4`. A NaN or a float that does not fit gives the least
+    /// Drops a float's fraction, for an `i32`, an `i64` or a vector of those. A NaN or a float that does not fit gives the least
     /// integer, which is quicker than to saturate.
     #[track_caller]
     pub fn convert_or_minimum(&self, value: Value, to: Type) -> Value {
@@ -262,56 +291,8 @@ impl Builder {
     }
 }
 
-/// Vectors. Arithmetic and comparisons work on them lane by lane.
-impl Builder {
-    /// The vector with `value` in every lane.
-    #[track_caller]
-    pub fn splat(&self, value: Value) -> Value {
-        self.run("splat", |state| state.splat(value))
-    }
-
-    /// An `i32` whose bit `i` is the top bit of lane `i`, as of a comparison's result.
-    #[track_caller]
-    pub fn lane_bits(&self, vector: Value) -> Value {
-        self.run("lane_bits", |state| state.unary(Opcode::LaneBits, vector, crate::I32))
-    }
-
-    /// One lane of a vector.
-    #[track_caller]
-    pub fn extract_lane(&self, vector: Value, lane: u8) -> Value {
-        self.run("extract_lane", |state| {
-            let data = InstData::new(Opcode::ExtractLane, &[state.value(vector)?]).with_detail(lane.into());
-            state.emit_value(data, state.type_of(vector)?.lane())
-        })
-    }
-
-    /// A vector with one lane replaced.
-    #[track_caller]
-    pub fn insert_lane(&self, vector: Value, lane: u8, value: Value) -> Value {
-        self.run("insert_lane", |state| {
-            let data = InstData::new(Opcode::InsertLane, &state.values(&[vector, value])?).with_detail(lane.into());
-            state.emit_value(data, state.type_of(vector)?)
-        })
-    }
-
-    /// The vector whose lanes are chosen by index from those of `a` followed by those of `b`.
-    #[track_caller]
-    pub fn shuffle(&self, a: Value, b: Value, lanes: &[u8]) -> Value {
-        self.run("shuffle", |state| {
-            let ty = state.type_of(a)?;
-            let (count, width) = (ty.lanes() as u8, ty.lane().bytes() as u8);
-            if !ty.is_vector() || lanes.len() != count.into() || lanes.iter().any(|&lane| lane >= 2 * count) {
-                return Err(format!("expected vectors and an index for each lane, found {ty} and {lanes:?}"));
-            }
-            let bytes = std::array::from_fn(|byte| lanes[byte / usize::from(width)] * width + byte as u8 % width);
-            let mask = state.constant(I8X16, u128::from_le_bytes(bytes))?;
-            state.emit_value(InstData::new(Opcode::Shuffle, &state.values(&[a, b, mask])?), ty)
-        })
-    }
-}
-
 impl State {
-    fn unary(&mut self, opcode: Opcode, value: Value, to: Type) -> Outcome<Value> {
+    pub(super) fn unary(&mut self, opcode: Opcode, value: Value, to: Type) -> Outcome<Value> {
         self.emit_value(InstData::new(opcode, &[self.value(value)?]), to)
     }
 
@@ -321,17 +302,12 @@ impl State {
         self.emit_usual_value(is_usual, data, left.comparison())
     }
 
-    fn splat(&mut self, value: Value) -> Outcome<Value> {
-        let lane = self.type_of(value)?;
-        self.unary(Opcode::Splat, value, Type::vector_of(lane).ok_or_else(|| format!("no vector has lanes of {lane}"))?)
-    }
-
     fn shift_count(&mut self, count: Value, ty: Type) -> Outcome<Value> {
         if !self.type_of(count)?.is_int() || !ty.lane().is_int() {
             return Ok(count);
         }
         let count = self.resize(count, ty.lane(), false)?;
-        if ty.is_vector() { self.splat(count) } else { Ok(count) }
+        if ty.is_vector() { self.unary(Opcode::Splat, count, ty) } else { Ok(count) }
     }
 
     /// Brings an integer or `bool` to another integer type. A constant needs no instruction.
@@ -358,7 +334,7 @@ impl State {
         match (from, to) {
             _ if from == to => Ok(value),
             _ if from.is_vector() != to.is_vector()
-                || (from.is_vector() && from.lane().is_int() && to.lane().is_int())
+                || (from.is_vector() && from.lane() == to.lane())
                 || (from.is_float() && to == PTR)
                 || (from == PTR && to.is_float()) =>
             {
@@ -387,6 +363,8 @@ impl State {
                 self.resize(value, crate::I32, false).and_then(|int| self.convert(int, to, true))
             }
             _ if to.lane().is_float() => self.unary(by_sign(Opcode::SignedToFloat, Opcode::UnsignedToFloat), value, to),
+            _ if from.is_vector() && from.lane().bits() > to.lane().bits() => self.unary(Opcode::Truncate, value, to),
+            _ if from.is_vector() => self.unary(by_sign(Opcode::SignExtend, Opcode::ZeroExtend), value, to),
             _ => self.resize(value, to, is_signed),
         }
     }

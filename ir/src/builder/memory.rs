@@ -171,7 +171,8 @@ impl Builder {
         self.run("copy", |state| state.copy(ty, to, from));
     }
 
-    /// Copies `size` bytes. The flags may be [`Flags::NO_ALIAS`], as for C's `memcpy`, and [`Flags::VOLATILE`].
+    /// Copies `size` bytes. The flags may be [`Flags::NO_ALIAS`], as for C's `memcpy`, [`Flags::VOLATILE`] and
+    /// [`Flags::MAY_TRAP`].
     #[track_caller]
     pub fn copy_bytes(&self, to: Value, from: Value, size: Value, flags: Flags) {
         self.run("copy_bytes", |state| state.block_operation(Opcode::Copy, [to, from, size], flags));
@@ -183,7 +184,7 @@ impl Builder {
         self.fill_with(to, byte, size, Flags::NONE);
     }
 
-    /// As [`Builder::fill`]. The flags may be [`Flags::VOLATILE`].
+    /// As [`Builder::fill`]. The flags may be [`Flags::VOLATILE`] and [`Flags::MAY_TRAP`].
     #[track_caller]
     pub fn fill_with(&self, to: Value, byte: Value, size: Value, flags: Flags) {
         self.run("fill", |state| {
@@ -201,13 +202,29 @@ impl Builder {
     /// Reads a naturally aligned `i8` to `i64` or `ptr`, atomically.
     #[track_caller]
     pub fn atomic_load(&self, ty: Type, address: Value, ordering: Ordering) -> Value {
-        self.query("atomic_load", Opcode::AtomicLoad, &[address], ordering as u16, ty)
+        self.atomic_load_with(ty, address, ordering, Flags::NONE)
+    }
+
+    /// As [`Builder::atomic_load`]. In this and the other atomic accesses, the flags may be [`Flags::MAY_TRAP`].
+    #[track_caller]
+    pub fn atomic_load_with(&self, ty: Type, address: Value, ordering: Ordering, flags: Flags) -> Value {
+        self.run("atomic_load", |state| {
+            state.emit_value(state.atomic(Opcode::AtomicLoad, &[address], ordering as u16, flags)?, ty)
+        })
     }
 
     /// Writes `value` at `address`, atomically.
     #[track_caller]
     pub fn atomic_store(&self, address: Value, value: Value, ordering: Ordering) {
-        self.effect("atomic_store", Opcode::AtomicStore, &[address, value], ordering as u16);
+        self.atomic_store_with(address, value, ordering, Flags::NONE);
+    }
+
+    /// As [`Builder::atomic_store`], with flags.
+    #[track_caller]
+    pub fn atomic_store_with(&self, address: Value, value: Value, ordering: Ordering, flags: Flags) {
+        self.run("atomic_store", |state| {
+            state.emit(state.atomic(Opcode::AtomicStore, &[address, value], ordering as u16, flags)?, &[]).map(drop)
+        });
     }
 
     /// Combines the value at `address` with `operand`, atomically, and gives the old value.
@@ -219,16 +236,45 @@ impl Builder {
         operand: Value,
         ordering: Ordering,
     ) -> Value {
+        self.atomic_update_with(operation, address, operand, ordering, Flags::NONE)
+    }
+
+    /// As [`Builder::atomic_update`], with flags.
+    #[track_caller]
+    pub fn atomic_update_with(
+        &self,
+        operation: AtomicOperation,
+        address: Value,
+        operand: Value,
+        ordering: Ordering,
+        flags: Flags,
+    ) -> Value {
         let detail = (operation as u16) << 8 | ordering as u16;
-        self.query("atomic_update", Opcode::AtomicUpdate, &[address, operand], detail, self.type_of(operand))
+        self.run("atomic_update", |state| {
+            let data = state.atomic(Opcode::AtomicUpdate, &[address, operand], detail, flags)?;
+            state.emit_value(data, state.type_of(operand)?)
+        })
     }
 
     /// Writes `new` at `address` if `expected` is there, atomically. Gives the old value, and whether it wrote.
     #[track_caller]
     pub fn compare_exchange(&self, address: Value, expected: Value, new: Value, ordering: Ordering) -> (Value, Value) {
+        self.compare_exchange_with(address, expected, new, ordering, Flags::NONE)
+    }
+
+    /// As [`Builder::compare_exchange`], with flags.
+    #[track_caller]
+    pub fn compare_exchange_with(
+        &self,
+        address: Value,
+        expected: Value,
+        new: Value,
+        ordering: Ordering,
+        flags: Flags,
+    ) -> (Value, Value) {
         self.run("compare_exchange", |state| {
-            let data = InstData::new(Opcode::CompareExchange, &state.values(&[address, expected, new])?);
-            state.emit_pair(data.with_detail(ordering as u16), [state.type_of(expected)?, BOOL])
+            let data = state.atomic(Opcode::CompareExchange, &[address, expected, new], ordering as u16, flags)?;
+            state.emit_pair(data, [state.type_of(expected)?, BOOL])
         })
     }
 
@@ -329,6 +375,10 @@ impl State {
         self.module.types.check(ty)?;
         let size = self.constant(I64, self.module.types.size(ty).into())?;
         self.block_operation(Opcode::Copy, [to, from, size], Flags::NONE)
+    }
+
+    fn atomic(&self, opcode: Opcode, operands: &[Value], detail: u16, flags: Flags) -> Outcome<InstData> {
+        Ok(InstData::new(opcode, &self.values(operands)?).with_detail(detail).with_flags(flags))
     }
 
     fn block_operation(&mut self, opcode: Opcode, [to, from, size]: [Value; 3], flags: Flags) -> Outcome<()> {

@@ -29,6 +29,7 @@ mod memory;
 mod references;
 mod state;
 mod structured;
+mod vectors;
 
 pub use calls::{Callee, Returned};
 pub use catching::Clause;
@@ -218,7 +219,7 @@ impl Builder {
         self.run("type_of", |state| state.type_of(value))
     }
 
-    /// The bits of a value that is known to be a numeric constant, extended with zeros.
+    /// The bits of a value that is known to be a numeric constant of at most 128 bits, extended with zeros.
     #[track_caller]
     pub fn constant_bits(&self, value: Value) -> Option<u128> {
         self.run("constant_bits", |state| Ok(state.function().constant_bits(state.value(value)?)))
@@ -231,7 +232,7 @@ impl Builder {
             if !ty.is_value() || !ty.lane().is_int() {
                 return Err(format!("expected an integer type, found {ty}"));
             }
-            state.constant(ty, in_every_lane(ty, int_bits(ty.lane(), value.into())?))
+            Ok(state.in_every_lane(ty, int_bits(ty.lane(), value.into())?))
         })
     }
 
@@ -242,7 +243,7 @@ impl Builder {
             if !ty.is_value() || !ty.lane().is_float() {
                 return Err(format!("expected a float type, found {ty}"));
             }
-            state.constant(ty, in_every_lane(ty, float_bits(ty.lane(), value)))
+            Ok(state.in_every_lane(ty, float_bits(ty.lane(), value)))
         })
     }
 
@@ -258,7 +259,7 @@ impl Builder {
         self.bits(PTR, 0)
     }
 
-    /// The constant of any value type with these bits. Bits past its width are dropped.
+    /// The constant of any value type with these bits. Bits past its width are dropped, and those past 128 are zero.
     #[track_caller]
     pub fn bits(&self, ty: Type, bits: u128) -> Value {
         self.run("bits", |state| state.constant(ty, bits))
@@ -296,15 +297,19 @@ impl Builder {
         self.run("at", |state| state.set_location(file, line, column));
     }
 
+    /// Lets the float arithmetic that follows be rearranged in these ways, as `-ffast-math` does.
+    #[track_caller]
+    pub fn set_float_freedom(&self, freedom: crate::FloatFreedom) {
+        self.run("set_float_freedom", |state| {
+            state.freedom = freedom;
+            Ok(())
+        });
+    }
+
     /// Adds promises to the operation that gave `value`, and returns `value`.
     /// If one is false when the operation runs, the behaviour is undefined.
     #[track_caller]
     pub fn promise(&self, value: Value, promises: Flags) -> Value {
         self.run("promise", |state| state.add_flags(value, promises).map(|()| value))
     }
-}
-
-#[inline]
-fn in_every_lane(ty: Type, lane: u128) -> u128 {
-    if ty.is_vector() { (0..ty.lanes()).fold(0, |bits, index| bits | lane << (index * ty.lane().bits())) } else { lane }
 }

@@ -96,6 +96,8 @@ pub(super) struct State {
     /// How many instructions the function had before an edit.
     pub(super) old_insts: usize,
     location: Location,
+    /// What float arithmetic is given.
+    pub(super) freedom: crate::FloatFreedom,
     pub(super) caller: Caller,
     /// The open scope of the source.
     pub(super) scope: Option<DebugId>,
@@ -150,6 +152,7 @@ impl State {
             location,
             caller,
             scope: None,
+            freedom: crate::FloatFreedom::NONE,
             loops: SmallVec::new(),
             dispatch: None,
             references: Vec::new(),
@@ -225,6 +228,12 @@ impl State {
     pub(super) fn constant(&mut self, ty: Type, bits: u128) -> Outcome<Value> {
         let raw = self.function_mut().constant(value_type(ty)?, bits);
         Ok(self.wrap(raw))
+    }
+
+    #[inline]
+    pub(super) fn in_every_lane(&mut self, ty: Type, lane: u128) -> Value {
+        let raw = self.function_mut().splat_constant(ty, lane);
+        self.wrap(raw)
     }
 
     pub(super) fn set_location(&mut self, file: FileId, line: u32, column: u32) -> Outcome<()> {

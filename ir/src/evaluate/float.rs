@@ -1,7 +1,7 @@
 //! Floating-point arithmetic and conversions, rounded to nearest with ties to even.
 
 use super::{Fault, Outcome};
-use crate::family::{FloatBinary, FloatSign, FloatUnary, ToFloat, ToInteger};
+use crate::family::{FloatBinary, FloatExtreme, FloatSign, FloatUnary, Rounding, ToFloat, ToInteger};
 use crate::{F32, F64, Flags, Type};
 use rustc_apfloat::ieee::{Double, Single, X87DoubleExtended as Extended};
 use rustc_apfloat::{Float, FloatConvert, Round, Status};
@@ -68,6 +68,47 @@ pub(super) fn unary(operation: FloatUnary, ty: Type, a: u128) -> u128 {
         FloatUnary::Sqrt if ty == F32 => single(f32::from_bits(a as u32).sqrt()),
         FloatUnary::Sqrt => double(f64::from_bits(a as u64).sqrt()),
     }
+}
+
+/// An `f32` is exactly an `f64`, and so is what it rounds to.
+pub(super) fn round(operation: Rounding, ty: Type, a: u128) -> u128 {
+    let round = match operation {
+        Rounding::Floor => f64::floor,
+        Rounding::Ceiling => f64::ceil,
+        Rounding::RoundTowardZero => f64::trunc,
+        Rounding::RoundToEven => f64::round_ties_even,
+    };
+    if ty == F32 {
+        single(round(f32::from_bits(a as u32).into()) as f32)
+    } else {
+        double(round(f64::from_bits(a as u64)))
+    }
+}
+
+pub(super) fn extreme(operation: FloatExtreme, ty: Type, a: u128, b: u128) -> u128 {
+    let (wanted, skips_nan) = match operation {
+        FloatExtreme::FloatMin => (Ordering::Less, false),
+        FloatExtreme::FloatMax => (Ordering::Greater, false),
+        FloatExtreme::FloatMinNumber => (Ordering::Less, true),
+        FloatExtreme::FloatMaxNumber => (Ordering::Greater, true),
+    };
+    let is_number = |bits: &u128| compare(ty, *bits, *bits).is_some();
+    match compare(ty, a, b) {
+        // Equal floats with different bits are the two zeros, and the one with the sign is the lesser.
+        Some(order) => [b, a][usize::from(order.then(b.cmp(&a)) == wanted)],
+        None if let Some(number) = [a, b].into_iter().find(is_number).filter(|_| skips_nan) => number,
+        None if ty == F32 => single(f32::NAN),
+        None => double(f64::NAN),
+    }
+}
+
+pub(super) fn multiply_and_add(ty: Type, operands: [u128; 3]) -> u128 {
+    if ty == F32 {
+        let [a, b, c] = operands.map(|bits| f32::from_bits(bits as u32));
+        return single(a.mul_add(b, c));
+    }
+    let [a, b, c] = operands.map(|bits| f64::from_bits(bits as u64));
+    double(a.mul_add(b, c))
 }
 
 pub(super) fn with_sign(operation: FloatSign, ty: Type, a: u128, b: u128) -> u128 {

@@ -104,5 +104,17 @@ pub(super) fn compound(operation: IntegerCompound, ty: Type, a: u128, b: u128) -
         IntegerCompound::SignedMax => ty.sign_extend(a).max(ty.sign_extend(b)) as u128,
         IntegerCompound::UnsignedMin => a.min(b),
         IntegerCompound::UnsignedMax => a.max(b),
+        IntegerCompound::Abs => ty.sign_extend(a).unsigned_abs(),
+        IntegerCompound::SignedAddSaturate => saturate(ty, ty.sign_extend(a).saturating_add(ty.sign_extend(b))),
+        IntegerCompound::SignedSubSaturate => saturate(ty, ty.sign_extend(a).saturating_sub(ty.sign_extend(b))),
+        IntegerCompound::UnsignedAddSaturate => a.saturating_add(b).min(ty.mask()),
+        IntegerCompound::UnsignedSubSaturate => a.saturating_sub(b),
+        IntegerCompound::Average => a.midpoint(b) + ((a ^ b) & 1),
     }
+}
+
+/// The nearest signed integer of this type.
+pub(super) fn saturate(ty: Type, value: i128) -> u128 {
+    let greatest = (ty.mask() / 2) as i128;
+    value.clamp(!greatest, greatest) as u128
 }

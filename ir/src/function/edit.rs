@@ -1,6 +1,6 @@
 //! The ways to change a function. They check nothing: the builder and the verifier do.
 
-use super::{BlockData, Definition, Edge, Function, NO_BLOCK, NO_INST, Node, ValueList, pooled};
+use super::{BlockData, Cell, Definition, Edge, Function, NO_BLOCK, NO_INST, Node, ValueList, pooled};
 use crate::{Block, Flags, Inst, InstData, Location, Opcode, PTR, SignatureId, Slot, Symbol, Type, Value};
 use hashbrown::HashTable;
 
@@ -75,21 +75,22 @@ impl Function {
         self.add_value(ty, Definition::Placeholder)
     }
 
-    /// The constant of a value type with these bits. Bits past its width are dropped.
+    /// The constant of a value type with these bits. Bits past its width are dropped, and those past 128 are zero.
     #[inline(never)]
     pub fn constant(&mut self, ty: Type, bits: u128) -> Value {
-        let bits = bits & ty.mask();
-        if ty.bits() <= 64 {
-            self.intern_narrow(ty, Definition::Constant(bits as u64))
+        if ty.is_vector() {
+            self.vector_constant(ty, &bits.into())
+        } else if ty.bits() <= 64 {
+            self.intern_narrow(ty, Definition::Constant((bits & ty.mask()) as u64))
         } else {
-            self.intern_wide(ty, bits)
+            self.intern_wide(ty, &[(bits & ty.mask()).to_le_bytes()])
         }
     }
 
-    /// The integer constant with this value, wrapped to its type.
+    /// The integer constant with this value, wrapped to its type, or a vector with it in every lane.
     #[inline]
     pub fn int(&mut self, ty: Type, value: i64) -> Value {
-        self.constant(ty, i128::from(value) as u128)
+        self.splat_constant(ty, i128::from(value) as u128)
     }
 
     /// The constant for a symbol's address plus a number of bytes.
@@ -113,12 +114,17 @@ impl Function {
         }
     }
 
-    fn intern_wide(&mut self, ty: Type, bits: u128) -> Value {
+    pub(super) fn intern_wide(&mut self, ty: Type, cells: &[Cell]) -> Value {
         let definition = Definition::WideConstant(self.wide_constants.len() as u32);
-        let hashed = hash((bits as u64, (bits >> 64) as u64, ty.0));
-        let is_it = |&value: &Value| self.types[value] == ty && self.constant_bits(value) == Some(bits);
+        let hashed = hash(constant_key(ty, Definition::WideConstant(0), cells));
+        let is_it = |&value: &Value| match self.definitions[value] {
+            Definition::WideConstant(index) => {
+                self.types[value] == ty && self.pooled(index, ty) == cells.as_flattened()
+            }
+            _ => false,
+        };
         self.constants.find(hashed, is_it).copied().unwrap_or_else(|| {
-            self.wide_constants.push(bits);
+            self.wide_constants.extend(cells);
             self.add_constant(hashed, ty, definition)
         })
     }
@@ -140,8 +146,10 @@ impl Function {
             }
             let key_of =
                 |&value: &Value| constant_key(self.types[value], self.definitions[value], &self.wide_constants);
-            let key = key_of(&value);
-            let entry = self.constants.entry(hash(key), |other| key_of(other) == key, |other| hash(key_of(other)));
+            let is_same = |&other: &Value| {
+                self.definitions[other] == self.definitions[value] && self.types[other] == self.types[value]
+            };
+            let entry = self.constants.entry(hash(key_of(&value)), is_same, |other| hash(key_of(other)));
             let first = *entry.or_insert(value).get();
             if first != value {
                 self.definitions[value] = Definition::Alias(first);
@@ -255,14 +263,18 @@ impl Function {
     }
 }
 
+/// What a constant is hashed by.
 type ConstantKey = (u64, u64, u32);
 
 #[inline]
-fn constant_key(ty: Type, definition: Definition, wide_constants: &[u128]) -> ConstantKey {
+fn constant_key(ty: Type, definition: Definition, wide_constants: &[Cell]) -> ConstantKey {
     match definition {
         Definition::Constant(bits) => (bits, 0, ty.0),
         Definition::WideConstant(index) => {
-            let bits = wide_constants[index as usize];
+            let mix = |bits: u128, cell: &Cell| {
+                u128::from(hash((bits as u64, (bits >> 64) as u64, 0))).wrapping_add(u128::from_le_bytes(*cell))
+            };
+            let bits = wide_constants[index as usize..][..ty.cells()].iter().fold(0, mix);
             (bits as u64, (bits >> 64) as u64, ty.0)
         }
         Definition::Symbol(symbol, offset) => (offset as u64, symbol.0.into(), u32::MAX),

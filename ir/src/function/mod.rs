@@ -7,6 +7,7 @@
 mod edit;
 mod exceptions;
 mod tables;
+pub(crate) mod vectors;
 
 pub use exceptions::{CallClause, ExceptionTable};
 pub use tables::{AssemblyOperand, AssemblyRole, Case, InlineAssembly, InlinedFrom, SlotData, SourceLocation};
@@ -15,6 +16,9 @@ use crate::{Block, HandleMap, Home, Inst, InstData, Location, Opcode, SignatureI
 use hashbrown::HashTable;
 use std::ops::Range;
 
+/// 128 bits of a constant. A wider one takes several, side by side.
+type Cell = [u8; 16];
+
 /// Where a value comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Definition {
@@ -22,9 +26,9 @@ pub enum Definition {
     Result(Inst),
     /// A parameter of this block.
     Parameter(Block),
-    /// The bits of a constant of at most 64 bits, extended with zeros.
+    /// The bits of a scalar constant of at most 64 bits, extended with zeros.
     Constant(u64),
-    /// A constant of a wider type, whose bits [`Function::constant_bits`] gives.
+    /// A constant of a wider type or a vector, whose bits [`Function::vector_bits`] gives.
     WideConstant(u32),
     /// A symbol's address plus a number of bytes.
     Symbol(Symbol, i64),
@@ -148,7 +152,7 @@ pub struct Function {
     blocks: HandleMap<Block, BlockData>,
     edges: Vec<Edge>,
     pool: Vec<Value>,
-    wide_constants: Vec<u128>,
+    wide_constants: Vec<Cell>,
     constants: HashTable<Value>,
     has_aliases: bool,
 }
@@ -213,17 +217,19 @@ impl Function {
         matches!(self.definitions[value], Constant(_) | WideConstant(_) | Symbol(..) | Slot(..))
     }
 
-    /// The bits of a numeric constant of any type, extended with zeros.
+    /// The bits of a numeric constant of at most 128 bits, extended with zeros.
     #[inline]
     pub fn constant_bits(&self, value: Value) -> Option<u128> {
         match self.definitions[value] {
             Definition::Constant(bits) => Some(bits.into()),
-            Definition::WideConstant(index) => Some(self.wide_constants[index as usize]),
+            Definition::WideConstant(index) if self.types[value].cells() == 1 => {
+                Some(u128::from_le_bytes(self.wide_constants[index as usize]))
+            }
             _ => None,
         }
     }
 
-    /// The bits of a numeric constant of at most 64 bits, extended with zeros.
+    /// The bits of a scalar constant of at most 64 bits, extended with zeros.
     #[inline]
     pub fn unsigned_constant(&self, value: Value) -> Option<u64> {
         match self.definitions[value] {
@@ -232,7 +238,7 @@ impl Function {
         }
     }
 
-    /// The bits of a numeric constant of at most 64 bits, extended with its sign.
+    /// The bits of a scalar constant of at most 64 bits, extended with its sign.
     #[inline]
     pub fn signed_constant(&self, value: Value) -> Option<i64> {
         let bits = self.unsigned_constant(value)?;

@@ -3,12 +3,13 @@
 use super::lexer::{Lexer, Parsed};
 use super::parse_module::ModuleParser;
 use super::{Line, parse_debug};
-use crate::migrate::ItaniumTables;
+use crate::migrate::{self, ItaniumTables};
 use crate::verify::find_fault;
 use crate::{
-    AssemblyOperand, AssemblyRole, AtomicOperation, BOOL, Block, CallClause, Case, Condition, Edge, ExceptionTable,
-    F32, F64, Flags, FloatCondition, Function, HandleMap, Holding, Home, HomeMemory, InlineAssembly, InlinedFrom, Inst,
-    InstData, Location, Opcode, Ordering, PTR, Payload, Slot, SlotData, SourceLocation, Symbol, Type, Value,
+    AssemblyOperand, AssemblyRole, AtomicOperation, BOOL, Bits, Block, CallClause, Case, Condition, Edge,
+    ExceptionTable, F32, F64, Flags, FloatCondition, FloatFreedom, Function, HandleMap, Holding, Home, HomeMemory,
+    InlineAssembly, InlinedFrom, Inst, InstData, Location, Opcode, Ordering, PTR, Payload, Slot, SlotData,
+    SourceLocation, Symbol, Type, Value,
 };
 use hashbrown::HashMap;
 
@@ -90,6 +91,22 @@ fn constant_bits(lexer: &mut Lexer<'_>, ty: Type) -> Parsed<u128> {
     Ok(if is_negative { magnitude.wrapping_neg() & ty.mask() } else { magnitude })
 }
 
+/// `splat` and one lane, a list of all the lanes, or the bits of a vector that is no wider than a number.
+fn vector_bits(lexer: &mut Lexer<'_>, ty: Type) -> Parsed<Bits> {
+    if lexer.eat_word("splat") {
+        return constant_bits(lexer, ty.lane()).map(|lane| Bits::splat(ty, lane));
+    }
+    if lexer.peek() != Some(b'[') && ty.cells() == 1 {
+        return constant_bits(lexer, ty).map(Bits::from);
+    }
+    let (start, mut lanes) = (lexer.offset, Vec::new());
+    lexer.list("[", "]", |lexer| constant_bits(lexer, ty.lane()).map(|lane| lanes.push(lane)))?;
+    if lanes.len() != ty.lanes() as usize {
+        return Err((start, format!("expected {} lanes for {ty}, found {}", ty.lanes(), lanes.len())));
+    }
+    Ok(Bits::from_lanes(ty, lanes))
+}
+
 fn clause(lexer: &mut Lexer<'_>) -> Parsed<CallClause> {
     if lexer.eat_word("catch") {
         lexer.number().map(CallClause::Catch)
@@ -131,6 +148,12 @@ impl<'a> BodyParser<'a, '_> {
         self.function.resolve_aliases();
         if let Some(tables) = &self.old_tables {
             tables.migrate(&mut self.function).map_err(|message| (start, message))?;
+        }
+        if self.outer.version == 1 {
+            for (new, old) in migrate::shuffles_by_lane(&mut self.function) {
+                debug_assert_eq!(new.index(), self.inst_offsets.len());
+                self.inst_offsets.push(self.inst_offsets[old]);
+            }
         }
         // The verifier looks only at reachable blocks, but no text should leave one open.
         if let Some(block) = self.function.all_blocks().find(|&block| !self.function.is_terminated(block)) {
@@ -298,6 +321,10 @@ impl<'a> BodyParser<'a, '_> {
             Payload::Condition => (lexer.named("a condition", Condition::from_name)? as u16, 0),
             Payload::FloatCondition => (lexer.named("a condition", FloatCondition::from_name)? as u16, 0),
             Payload::Lane => (lexer.expect_word("lane").and_then(|()| lexer.number())?, 0),
+            Payload::Scale => (lexer.expect_word("scale").and_then(|()| lexer.number())?, 0),
+            Payload::Freedom => {
+                (FloatFreedom { reorder: lexer.eat_word("reorder"), fuse: lexer.eat_word("fuse") }.to_detail(), 0)
+            }
             Payload::Access => {
                 let offset: i32 = if lexer.eat_word("offset") { lexer.number()? } else { 0 };
                 (if lexer.eat_word("class") { lexer.number()? } else { 0 }, offset as u32)
@@ -362,6 +389,9 @@ impl<'a> BodyParser<'a, '_> {
             "null" => Some((PTR, Some(0))),
             _ => Type::from_name(word).map(|ty| (ty, None)),
         })?;
+        if ty.is_vector() {
+            return Ok(self.function.vector_constant(ty, &vector_bits(lexer, ty)?));
+        }
         Ok(self.function.constant(ty, bits.map_or_else(|| constant_bits(lexer, ty), Ok)?))
     }
 

@@ -2,8 +2,8 @@
 
 use super::print_module::{Addend, Name, Quoted, separated, write_declaration};
 use crate::{
-    BOOL, Block, CallClause, Cfg, Definition, F32, F64, Flags, Function, HandleMap, Home, HomeMemory, Inst, Location,
-    Module, Opcode, PTR, Payload, Slot, Type, Value,
+    BOOL, Bits, Block, CallClause, Cfg, Definition, F32, F64, Flags, Function, HandleMap, Home, HomeMemory, Inst,
+    Location, Module, Opcode, PTR, Payload, Slot, Type, Value,
 };
 use std::fmt::{self, Display, Write};
 
@@ -115,8 +115,8 @@ impl<'a> FunctionText<'a> {
 
     fn write_value(&self, out: &mut impl Write, value: Value) -> fmt::Result {
         let Some(&number) = self.values.get(value) else { return write!(out, "%?{}", value.0) };
-        if let Some(bits) = self.function.constant_bits(value) {
-            return write_constant(out, self.function.type_of(value), bits);
+        if let Some(bits) = self.function.vector_bits(value) {
+            return write_constant(out, self.function.type_of(value), &bits);
         }
         match self.function.definition(value) {
             Definition::Symbol(symbol, offset) => write!(out, "{}{}", Name(self.module, symbol), Addend(offset)),
@@ -188,6 +188,11 @@ impl<'a> FunctionText<'a> {
             Payload::Condition => write!(out, " {}", data.condition().name()),
             Payload::FloatCondition => write!(out, " {}", data.float_condition().name()),
             Payload::Lane => write!(out, " lane {}", data.lane()),
+            Payload::Scale => write!(out, " scale {}", data.scale()),
+            Payload::Freedom => {
+                out.write_str(if data.freedom().reorder { " reorder" } else { "" })?;
+                out.write_str(if data.freedom().fuse { " fuse" } else { "" })
+            }
             Payload::Access => {
                 let parts = [("offset", data.offset()), ("class", data.alias_class().into())];
                 parts.iter().filter(|part| part.1 != 0).try_for_each(|(word, number)| write!(out, " {word} {number}"))
@@ -269,15 +274,29 @@ impl<'a> FunctionText<'a> {
     }
 }
 
-fn write_constant(out: &mut impl Write, ty: Type, bits: u128) -> fmt::Result {
+fn write_constant(out: &mut impl Write, ty: Type, bits: &Bits) -> fmt::Result {
+    match bits.uniform(ty) {
+        Some(truth) if ty == BOOL => write!(out, "{}", truth != 0),
+        Some(0) if ty == PTR => out.write_str("null"),
+        Some(lane) => {
+            write!(out, "{ty} {}", if ty.is_vector() { "splat " } else { "" })?;
+            write_number(out, ty.lane(), lane)
+        }
+        None => {
+            write!(out, "{ty} [")?;
+            separated(out, bits.lanes(ty), |out, lane| write_number(out, ty.lane(), lane))?;
+            out.write_char(']')
+        }
+    }
+}
+
+fn write_number(out: &mut impl Write, ty: Type, bits: u128) -> fmt::Result {
     let (single, double) = (f32::from_bits(bits as u32), f64::from_bits(bits as u64));
     match ty {
-        BOOL => write!(out, "{}", bits != 0),
-        PTR if bits == 0 => out.write_str("null"),
-        F32 if !single.is_nan() => write!(out, "f32 {single:?}"),
-        F64 if !double.is_nan() => write!(out, "f64 {double:?}"),
-        _ if ty.is_int() => write!(out, "{ty} {}", ty.sign_extend(bits)),
-        _ => write!(out, "{ty} {bits:#x}"),
+        F32 if !single.is_nan() => write!(out, "{single:?}"),
+        F64 if !double.is_nan() => write!(out, "{double:?}"),
+        _ if ty.is_int() => write!(out, "{}", ty.sign_extend(bits)),
+        _ => write!(out, "{bits:#x}"),
     }
 }
 

@@ -148,6 +148,9 @@ impl VectorRules for Selector<'_, '_> {
                 self.insert_lane(ty, first, data.lane(), value)
             }
             LaneOperation::Shuffle => self.shuffle(data),
+            LaneOperation::Swizzle | LaneOperation::Compress | LaneOperation::LaneMask => {
+                unreachable!("it has no rule")
+            }
         }
     }
 }
@@ -438,8 +441,7 @@ impl Selector<'_, '_> {
     }
 
     fn shuffle(&mut self, data: &InstData) -> VReg {
-        let mask: Value = data.operand(2);
-        let bytes = self.function.constant_bits(mask).expect("a shuffle's mask is a constant").to_le_bytes();
+        let bytes = self.function.shuffle_bytes(data, self.function.type_of(data.operand(0))).low().to_le_bytes();
         let inputs = [self.reg(data.operand(0)), self.reg(data.operand(1))];
         let input = |byte: u8| inputs[usize::from(byte / 16)];
         if let Some(interleaved) = self.interleave(&bytes, inputs) {
@@ -468,9 +470,9 @@ impl Selector<'_, '_> {
         if let Some(lanes) = whole_lanes::<4>(&bytes) {
             return self.shuffle_longs(lanes, lanes.map(|lane| input(4 * lane)));
         }
-        if self.features.ssse3 {
+        if self.features.ssse3 && self.function.type_of(data.operand(0)) == luffer_ir::I8X16 {
             // `pshufb` gives zero where the top bit of the index is set.
-            let mask = self.reg(mask);
+            let mask = self.reg(data.operand(2));
             if bytes.iter().all(|&byte| input(byte) == inputs[0]) {
                 return self.packed(PSHUFB, inputs[0], mask);
             }

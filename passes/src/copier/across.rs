@@ -133,8 +133,8 @@ impl Transplant {
                 target.slot_address(copy, offset)
             }
             _ => {
-                let bits = source.constant_bits(value).expect("a definition is copied before its uses");
-                target.constant(source.type_of(value), bits)
+                let bits = source.vector_bits(value).expect("a definition is copied before its uses");
+                target.vector_constant(source.type_of(value), &bits)
             }
         }
     }

@@ -86,7 +86,7 @@ int main(void) {
 // function: grey
 // check: i16x8 = mul
 // function: reverse
-// check: i32x4 = shuffle
+// check: = shuffle
 // function: find_any
 // check: i16x8 = cmp
 // function: filter

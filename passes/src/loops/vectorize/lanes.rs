@@ -1,7 +1,7 @@
 //! Vector types for scalars, and the shuffles that widen, narrow, reverse and choose lanes.
 
 use crate::Cursor;
-use luffer_ir::{Condition, I8X16, InstData, Opcode, Type, Value};
+use luffer_ir::{Condition, I8X16, Opcode, Type, Value};
 use smallvec::SmallVec;
 
 /// The vectors that stand for one scalar, with the rounds in the order of the first access's addresses.
@@ -26,9 +26,8 @@ pub(super) enum Filling {
 
 /// Picks each byte of the result from the 32 of `a` and `b`, and reads it as a `ty`.
 pub(super) fn shuffle(cursor: &mut Cursor<'_>, [a, b]: [Value; 2], ty: Type, source: impl Fn(u32) -> u32) -> Value {
-    let selector = u128::from_le_bytes(std::array::from_fn(|byte| source(byte as u32) as u8));
-    let operands = [a, b, cursor.function.constant(I8X16, selector)];
-    let shuffled = cursor.value(InstData::new(Opcode::Shuffle, &operands), cursor.function.type_of(a));
+    let [a, b] = [a, b].map(|vector| cursor.reinterpret(vector, I8X16));
+    let shuffled = cursor.shuffle(a, b, &std::array::from_fn::<_, 16, _>(|byte| source(byte as u32) as u8));
     cursor.reinterpret(shuffled, ty)
 }
 
