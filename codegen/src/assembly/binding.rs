@@ -41,3 +41,12 @@ pub struct Binding {
     /// Where it is.
     pub home: Home,
 }
+
+impl Binding {
+    /// Leaves the allocator no choice of its register.
+    pub(super) fn keep_trial_choice(&mut self) {
+        if let Home::Open(register) = self.home {
+            self.home = Home::Fixed(register);
+        }
+    }
+}

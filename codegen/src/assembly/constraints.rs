@@ -24,9 +24,11 @@ pub trait Constraints: Syntax {
     const MOST_LEFT_OPEN: usize;
     /// Whether a template may choose between dialects with `{a|b}`. Otherwise braces are text.
     const HAS_DIALECTS: bool;
+    /// The characters that start a constraint of two.
+    const LONG_LETTERS: &[char];
 
     /// What a letter means, beyond those that every target has.
-    fn letter(letter: char) -> Option<Letter>;
+    fn letter(letter: &str) -> Option<Letter>;
 
     /// Whether instructions commonly take this number in place of a register.
     fn is_plain_immediate(value: i64) -> bool;
@@ -39,9 +41,6 @@ pub trait Constraints: Syntax {
 
     /// A template that sets the operand `number` to whether `condition` holds, for the constraint `@cc<condition>`.
     fn flag_output(condition: &str, number: usize) -> Option<String>;
-
-    /// Whether a template might assemble with some registers and not with others of the same class.
-    fn depends_on_registers(template: &str) -> bool;
 
     /// The text of an operand that is not in the frame, unless the modifier does not fit it.
     fn spell(binding: &Binding, register: Option<PReg>, modifier: Option<char>) -> Option<String>;
@@ -98,12 +97,8 @@ impl Housing<'_> {
             self.assign(&wishes)?;
         }
         let in_play = self.clobbers.len() + wishes.iter().filter(|wish| matches!(wish, Wish::Among(_))).count();
-        if in_play > T::MOST_LEFT_OPEN || T::depends_on_registers(template) {
-            for binding in self.bindings.iter_mut() {
-                if let Home::Open(register) = binding.home {
-                    binding.home = Home::Fixed(register);
-                }
-            }
+        if in_play > T::MOST_LEFT_OPEN {
+            self.bindings.iter_mut().for_each(Binding::keep_trial_choice);
         }
         Ok(is_empty)
     }
@@ -155,7 +150,8 @@ impl Housing<'_> {
         let input = binding.input.filter(|_| binding.output.is_none() && binding.ty.is_int());
         let constant = input.and_then(|input| self.function.signed_constant(input));
         let (mut registers, mut is_immediate, mut takes_any_number) = (RegSet::EMPTY, false, false);
-        for letter in constraint.chars() {
+        let mut letters = constraint.chars();
+        while let Some(letter) = letters.next() {
             match letter {
                 'r' | 'p' => registers |= self.registers.classes[Class::Int],
                 'g' | 'X' => {
@@ -165,10 +161,14 @@ impl Housing<'_> {
                 'i' | 'n' => (takes_any_number, is_immediate) = (true, constant.is_some_and(T::is_plain_immediate)),
                 // Memory has a role of its own, and the rest are floats and hints.
                 'm' | 'o' | 'V' | '<' | '>' | 'E' | 'F' | '?' | '!' | '*' => {}
-                _ => match T::letter(letter).ok_or_else(|| format!("the constraint `{letter}` is not supported"))? {
-                    Letter::Registers(more) => registers |= more,
-                    Letter::Immediate(allows) => is_immediate = constant.is_some_and(allows),
-                },
+                _ => {
+                    let second = T::LONG_LETTERS.contains(&letter).then(|| letters.next()).flatten();
+                    let name: String = std::iter::once(letter).chain(second).collect();
+                    match T::letter(&name).ok_or_else(|| format!("the constraint `{name}` is not supported"))? {
+                        Letter::Registers(more) => registers |= more,
+                        Letter::Immediate(allows) => is_immediate = constant.is_some_and(allows),
+                    }
+                }
             }
             if is_immediate {
                 break;

@@ -59,10 +59,26 @@ impl Statement {
         let mut housing = Housing { function, bindings: &mut bindings, clobbers, registers };
         let is_empty = housing.choose::<T>(&template, &constraints)?;
 
-        let statement = Statement { inst, bindings, clobbers, is_empty, template };
-        let trial: Vec<_> = statement.bindings.iter().filter_map(|it| it.home.register().map(Location::Reg)).collect();
-        statement.assemble::<T>(&mut T::Assembler::default(), &trial, |_| (frame, 0))?;
+        let mut statement = Statement { inst, bindings, clobbers, is_empty, template };
+        if statement.try_last_registers::<T>(registers, frame).is_err() {
+            statement.bindings.iter_mut().for_each(Binding::keep_trial_choice);
+            statement.try_last_registers::<T>(registers, frame)?;
+        }
         Ok(statement)
+    }
+
+    /// Assembles it with the last registers that the allocator could choose. Those are the hardest to encode, and no
+    /// instruction implies them, so that if they will do, any will.
+    fn try_last_registers<T: Constraints>(&self, registers: Registers, frame: PReg) -> Assembled {
+        let mut free = registers.allocatable;
+        let hardest = |binding: &Binding| {
+            let Home::Open(register) = binding.home else { return binding.home.register() };
+            let last = (free & registers.classes[registers.classes.of(register)]).iter().last().unwrap_or(register);
+            free = free.without(last);
+            Some(last)
+        };
+        let trial: Vec<_> = self.bindings.iter().filter_map(hardest).map(Location::Reg).collect();
+        self.assemble::<T>(&mut T::Assembler::default(), &trial, |_| (frame, 0))
     }
 
     /// The value that an operand's register holds on entry.

@@ -12,28 +12,30 @@ use luffer_ir::AssemblyRole;
 impl Constraints for AtAndT {
     const MOST_LEFT_OPEN: usize = 7;
     const HAS_DIALECTS: bool = true;
+    const LONG_LETTERS: &'static [char] = &['Y'];
 
-    fn letter(letter: char) -> Option<Letter> {
+    fn letter(letter: &str) -> Option<Letter> {
         let only = |register: Reg| Letter::Registers(RegSet::of(&[allocated(register)]));
         Some(match letter {
-            'q' | 'l' => Letter::Registers(CLASSES[Class::Int]),
-            'R' => Letter::Registers(RegSet::run(0, 8)),
-            'Q' => Letter::Registers(RegSet::run(0, 4)),
-            'x' | 'v' => Letter::Registers(CLASSES[Class::Vector]),
-            'a' | 'A' => only(Reg::RAX),
-            'b' => only(Reg::RBX),
-            'c' => only(Reg::RCX),
-            'd' => only(Reg::RDX),
-            'S' => only(Reg::RSI),
-            'D' => only(Reg::RDI),
-            'e' => Letter::Immediate(Self::is_plain_immediate),
-            'Z' => Letter::Immediate(|value| u32::try_from(value).is_ok()),
-            'I' => Letter::Immediate(|value| (0..32).contains(&value)),
-            'J' => Letter::Immediate(|value| (0..64).contains(&value)),
-            'K' => Letter::Immediate(|value| i8::try_from(value).is_ok()),
-            'L' => Letter::Immediate(|value| matches!(value, 0xff | 0xffff)),
-            'M' => Letter::Immediate(|value| (0..4).contains(&value)),
-            'N' => Letter::Immediate(|value| u8::try_from(value).is_ok()),
+            "q" | "l" => Letter::Registers(CLASSES[Class::Int]),
+            "R" => Letter::Registers(RegSet::run(0, 8)),
+            "Q" => Letter::Registers(RegSet::run(0, 4)),
+            "x" | "v" => Letter::Registers(CLASSES[Class::Vector]),
+            "a" | "A" => only(Reg::RAX),
+            "b" => only(Reg::RBX),
+            "c" => only(Reg::RCX),
+            "d" => only(Reg::RDX),
+            "S" => only(Reg::RSI),
+            "D" => only(Reg::RDI),
+            "Yz" => only(Reg::xmm(0)),
+            "e" => Letter::Immediate(Self::is_plain_immediate),
+            "Z" => Letter::Immediate(|value| u32::try_from(value).is_ok()),
+            "I" => Letter::Immediate(|value| (0..32).contains(&value)),
+            "J" => Letter::Immediate(|value| (0..64).contains(&value)),
+            "K" => Letter::Immediate(|value| i8::try_from(value).is_ok()),
+            "L" => Letter::Immediate(|value| matches!(value, 0xff | 0xffff)),
+            "M" => Letter::Immediate(|value| (0..4).contains(&value)),
+            "N" => Letter::Immediate(|value| u8::try_from(value).is_ok()),
             _ => return None,
         })
     }
@@ -43,7 +45,7 @@ impl Constraints for AtAndT {
     }
 
     fn register_named(name: &str) -> Option<PReg> {
-        match register_named(&name.replace("ymm", "xmm"))? {
+        match register_named(&name.replace("ymm", "xmm").replace("zmm", "xmm"))? {
             Argument::Register(register, _) | Argument::Vector(register) => Some(allocated(register)),
             Argument::HighByte(register) => Some(allocated(Reg(register.0 - 4))),
             _ => None,
@@ -60,12 +62,6 @@ impl Constraints for AtAndT {
         condition(name).map(|_| format!("\nset{name} %b{number}\nmovzbl %b{number}, %k{number}"))
     }
 
-    /// Whether a high byte register can be encoded depends on the other operands' registers.
-    fn depends_on_registers(template: &str) -> bool {
-        let lower = template.to_ascii_lowercase();
-        template.contains("%h") || ["%ah", "%bh", "%ch", "%dh"].iter().any(|name| lower.contains(name))
-    }
-
     fn spell(binding: &Binding, register: Option<PReg>, modifier: Option<char>) -> Option<String> {
         let (own_size, is_memory) = (Size::within(binding.ty.bytes().into()), binding.role == AssemblyRole::Memory);
         let size = match modifier {
@@ -74,7 +70,7 @@ impl Constraints for AtAndT {
             Some('k') => Size::Long,
             Some('q' | 'a') => Size::Quad,
             Some('z') if !is_memory => return Some(["b", "w", "l", "q"][own_size as usize].into()),
-            None | Some('h' | 'H' | 'c' | 'n' | 'P' | 'p' | 'x') => own_size,
+            None | Some('h' | 'H' | 'c' | 'n' | 'P' | 'p' | 'x' | 't' | 'g') => own_size,
             _ => return None,
         };
         Some(match (binding.home, register.map(encoded), modifier) {
@@ -85,6 +81,12 @@ impl Constraints for AtAndT {
                 format!("{}(%{})", if modifier == Some('H') { "8" } else { "" }, register_name(base, Size::Quad))
             }
             (_, Some(register), Some('h')) => format!("%{}h", ["a", "c", "d", "b"].get(usize::from(register.0))?),
+            (_, Some(register), None | Some('t' | 'g'))
+                if register.is_vector() && (modifier.is_some() || binding.ty.bytes() > 16) =>
+            {
+                let is_widest = modifier.map_or(binding.ty.bytes() > 32, |modifier| modifier == 'g');
+                format!("%{}", register_name(register, size).replace('x', if is_widest { "z" } else { "y" }))
+            }
             (_, Some(register), None | Some('b' | 'w' | 'k' | 'q' | 'x' | 'P')) => {
                 format!("%{}", register_name(register, size))
             }

@@ -3,7 +3,7 @@
 use super::syntax::Argument;
 use super::{Assembled, Writer};
 use crate::encode::{Base, Condition, Immediate, Mem, Opcode, Reg, Rm, Size};
-use Argument::{HighByte, Immediate as Literal, Memory, Name, Number, Register, Vector};
+use Argument::{Banked, HighByte, Immediate as Literal, Memory, Name, Number, Register, Scattered, Vector};
 use luffer_codegen::assembly::fits;
 
 #[rustfmt::skip]
@@ -198,33 +198,33 @@ pub(super) fn byte(value: i64) -> Assembled<Immediate> {
 }
 
 impl Writer<'_> {
-    pub(super) fn instruction(&mut self, name: &str, arguments: &[Argument<'_>]) -> Assembled {
+    /// `None` if the tables here have no such instruction, or may lack this form of it.
+    pub(super) fn instruction(&mut self, name: &str, arguments: &[Argument<'_>]) -> Option<Assembled> {
         let has_high_byte = arguments.iter().any(|argument| matches!(argument, HighByte(_)));
         if has_high_byte && arguments.iter().any(Argument::needs_rex) {
-            return Err("a high byte register cannot be used with these operands".into());
+            return Some(Err("a high byte register cannot be used with these operands".into()));
         }
-        let unknown = || format!("the instruction `{name}` is not supported");
+        if arguments.iter().any(|argument| matches!(argument, Banked(..) | Scattered(..))) {
+            return None;
+        }
         if arguments.iter().any(|argument| matches!(argument, Vector(_))) {
-            return self.vector_instruction(name, arguments).ok_or_else(unknown)?;
+            return self.vector_instruction(name, arguments).filter(Result::is_ok);
         }
         if let Some(outcome) = self.without_family(name, arguments, has_high_byte) {
-            return outcome;
+            return Some(outcome);
         }
         let suffixed = || {
             name.split_at_checked(name.len() - 1)
                 .and_then(|(stem, letter)| Some((family(stem)?, Some(suffix(letter)?))))
         };
-        let (family, size) = family(name).map(|family| (family, None)).or_else(suffixed).ok_or_else(unknown)?;
+        let (family, size) = family(name).map(|family| (family, None)).or_else(suffixed)?;
         // A shift's count in `%cl` says nothing of the size.
         let sized = &arguments[usize::from(matches!(family, Family::Shift(_)) && arguments.len() == 2)..];
         let size = size
             .or(sized.iter().rev().find_map(Argument::size))
             .or(matches!(family, Family::Stack(_)).then_some(Size::Quad));
-        self.sized_instruction(
-            family,
-            Width { size: size.ok_or("the instruction needs a size suffix")?, has_high_byte },
-            arguments,
-        )
+        let Some(size) = size else { return Some(Err("the instruction needs a size suffix".into())) };
+        Some(self.sized_instruction(family, Width { size, has_high_byte }, arguments))
     }
 
     /// `None` if the name is not one of these.
@@ -233,7 +233,9 @@ impl Writer<'_> {
         if let Some((_, bytes)) = WITHOUT_OPERANDS.iter().find(|entry| entry.0 == name) {
             return Some(if arguments.is_empty() { Ok(()) } else { wrong_operands() }.map(|()| self.asm.bytes(bytes)));
         }
-        if let (Some(&(_, map, byte, digit)), [address]) = (ON_MEMORY.iter().find(|entry| entry.0 == name), arguments) {
+        if let (Some(&(_, map, byte, digit)), [address]) = (ON_MEMORY.iter().find(|entry| entry.0 == name), arguments)
+            && address.size().is_none()
+        {
             let opcode = Opcode::new(0, map, byte).with_digit(digit);
             return Some(
                 address

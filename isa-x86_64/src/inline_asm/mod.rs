@@ -1,7 +1,13 @@
 //! x86's part of inline assembly: its constraints, and AT&T syntax. `docs/inline-assembly.md` lists both.
+//!
+//! The common instructions have small tables here, so that an embedder need not build an encoder of all the rest.
 
 mod constraints;
+#[cfg(feature = "all-instructions")]
+mod extensions;
 mod instructions;
+#[cfg(feature = "all-instructions")]
+mod mnemonics;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -31,9 +37,21 @@ impl Syntax for AtAndT {
         let line = syntax::Line::parse(text)?;
         asm.bytes(&line.prefixes);
         if line.mnemonic.is_empty() {
-            Ok(())
-        } else {
-            Writer { asm, labels }.instruction(&line.mnemonic, &line.arguments)
+            return Ok(());
         }
+        let is_plain = line.decorations.encoding.is_none() && !line.decorations.needs_evex();
+        let common = is_plain.then(|| Writer { asm, labels }.instruction(&line.mnemonic, &line.arguments)).flatten();
+        common.unwrap_or_else(|| uncommon(&line).map(|bytes| asm.bytes(&bytes)))
     }
+}
+
+#[cfg(feature = "all-instructions")]
+fn uncommon(line: &syntax::Line<'_>) -> Assembled<Vec<u8>> {
+    extensions::encode(line).ok_or_else(|| format!("the instruction `{}` is not supported", line.mnemonic))?
+}
+
+#[cfg(not(feature = "all-instructions"))]
+fn uncommon(line: &syntax::Line<'_>) -> Assembled<Vec<u8>> {
+    let name = &line.mnemonic;
+    Err(format!("this form of `{name}` is not supported without Luffer's cargo feature `all-instructions`"))
 }

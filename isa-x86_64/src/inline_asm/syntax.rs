@@ -1,4 +1,4 @@
-//! AT&T syntax: prefixes, register names and addresses.
+//! AT&T syntax: prefixes, register names, addresses, and AVX-512's decorations.
 
 use crate::encode::{Base, Mem, Reg, Size};
 use luffer_codegen::assembly::{Assembled, evaluate, is_name};
@@ -8,16 +8,99 @@ pub(super) enum Argument<'a> {
     Register(Reg, Size),
     /// `%ah` to `%bh`, by their numbers in an instruction without a REX prefix.
     HighByte(Reg),
+    /// `%xmm0` to `%xmm15`.
     Vector(Reg),
+    /// Any other register, by its number in its bank.
+    Banked(Bank, u8),
     Immediate(i64),
     Memory(Mem),
+    /// An address whose index is this vector register.
+    #[cfg_attr(not(feature = "all-instructions"), expect(dead_code))]
+    Scattered(Mem, Bank, u8),
     /// A bare number, which is an absolute address.
     Number(i64),
     Name(&'a str),
 }
 
+/// Registers that share a name but for their numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Bank {
+    Xmm,
+    Ymm,
+    Zmm,
+    Mask,
+    Mmx,
+}
+
+/// Each bank's name and size.
+const BANKS: [(Bank, &str, u8); 5] = [
+    (Bank::Xmm, "xmm", 32),
+    (Bank::Ymm, "ymm", 32),
+    (Bank::Zmm, "zmm", 32),
+    (Bank::Mask, "k", 8),
+    (Bank::Mmx, "mm", 8),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Encoding {
+    Vex,
+    Evex,
+}
+
+/// How one instruction rounds. With each of these, it raises no floating-point exception.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Rounding {
+    Current,
+    Nearest,
+    Down,
+    Up,
+    TowardZero,
+}
+
+/// What a line has in braces.
+#[derive(Default, PartialEq, Eq)]
+pub(super) struct Decorations {
+    pub encoding: Option<Encoding>,
+    pub mask: Option<u8>,
+    pub zeroes: bool,
+    /// How many lanes the one in memory fills.
+    pub broadcast: Option<usize>,
+    pub rounding: Option<Rounding>,
+}
+
+impl Decorations {
+    pub fn needs_evex(&self) -> bool {
+        self.mask.is_some() || self.broadcast.is_some() || self.rounding.is_some()
+    }
+
+    /// Notes the decorations that end an operand, and returns the rest of it.
+    fn take<'a>(&mut self, mut text: &'a str, is_destination: bool) -> Assembled<&'a str> {
+        while let Some((before, inside)) = text.strip_suffix('}').and_then(|text| text.rsplit_once('{')) {
+            let mut round = |rounding| self.rounding = Some(rounding);
+            match inside.trim().to_ascii_lowercase().as_str() {
+                "sae" => round(Rounding::Current),
+                "rn-sae" => round(Rounding::Nearest),
+                "rd-sae" => round(Rounding::Down),
+                "ru-sae" => round(Rounding::Up),
+                "rz-sae" => round(Rounding::TowardZero),
+                "z" if is_destination => self.zeroes = true,
+                other if let Some(Ok(lanes @ 2..=32)) = other.strip_prefix("1to").map(str::parse) => {
+                    self.broadcast = Some(lanes);
+                }
+                other => match other.strip_prefix('%').and_then(register_named) {
+                    Some(Argument::Banked(Bank::Mask, number @ 1..)) if is_destination => self.mask = Some(number),
+                    _ => return Err(format!("`{{{inside}}}` cannot stand here")),
+                },
+            }
+            text = before.trim_end();
+        }
+        if self.zeroes && self.mask.is_none() { Err("`{z}` needs a mask".into()) } else { Ok(text) }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Line<'a> {
+    pub decorations: Decorations,
     pub prefixes: Vec<u8>,
     pub mnemonic: String,
     /// Sources first, as they are written.
@@ -41,14 +124,21 @@ pub(super) fn register_named(name: &str) -> Option<Argument<'static>> {
     if let Some(index) = ["ah", "ch", "dh", "bh"].iter().position(|high| *high == name) {
         return Some(Argument::HighByte(Reg(4 + index as u8)));
     }
-    if let Some(number) = name.strip_prefix("xmm") {
-        return number.parse().ok().filter(|&number| number < 16).map(|number| Argument::Vector(Reg::xmm(number)));
+    let number = |digits: &str| digits.parse::<u8>().ok().filter(|_| !digits.starts_with('+'));
+    for (bank, start, count) in BANKS {
+        match name.strip_prefix(start).and_then(number) {
+            Some(number @ ..16) if bank == Bank::Xmm => return Some(Argument::Vector(Reg::xmm(number))),
+            Some(number) if number < count => return Some(Argument::Banked(bank, number)),
+            _ => {}
+        }
     }
-    let mut all = [Size::Quad, Size::Long, Size::Word, Size::Byte]
-        .into_iter()
-        .flat_map(|size| (0..16).map(move |number| (Reg(number), size)));
-    all.find(|&(register, size)| register_name(register, size) == name)
-        .map(|(register, size)| Argument::Register(register, size))
+    // This finds the one register that the name can mean, and its spellings then give the size.
+    let core = name.trim_start_matches(['r', 'e']);
+    let is_low = |low: &&str| core == *low || core.strip_suffix('l') == Some(low.trim_end_matches('x'));
+    let low = LOW_NAMES.iter().position(is_low).map(|index| index as u8);
+    let register = Reg(low.or_else(|| number(core.trim_end_matches(['b', 'w', 'd']))).filter(|&number| number < 16)?);
+    let mut sizes = [Size::Quad, Size::Long, Size::Word, Size::Byte].into_iter();
+    sizes.find(|&size| register_name(register, size) == name).map(|size| Argument::Register(register, size))
 }
 
 fn prefix(word: &str) -> Option<u8> {
@@ -73,6 +163,8 @@ impl<'a> Line<'a> {
             let word = word.to_ascii_lowercase();
             match prefix(&word) {
                 Some(byte) => line.prefixes.push(byte),
+                None if word == "{vex}" => line.decorations.encoding = Some(Encoding::Vex),
+                None if word == "{evex}" => line.decorations.encoding = Some(Encoding::Evex),
                 None => line.mnemonic = word,
             }
             rest = after.trim_start();
@@ -82,9 +174,14 @@ impl<'a> Line<'a> {
             depth += i32::from(character == '(') - i32::from(character == ')');
             character == ',' && depth == 0
         };
-        for argument in rest.split(separates).filter(|_| !rest.is_empty()) {
-            let argument = line.argument(argument.trim().trim_start_matches('*'))?;
-            line.arguments.push(argument);
+        let mut arguments = rest.split(separates).filter(|_| !rest.is_empty()).map(str::trim).peekable();
+        while let Some(decorated) = arguments.next() {
+            let text = line.decorations.take(decorated, arguments.peek().is_none())?;
+            // A rounding stands alone.
+            if !text.is_empty() || decorated.is_empty() {
+                let argument = line.argument(text.trim_start_matches('*'))?;
+                line.arguments.push(argument);
+            }
         }
         Ok(line)
     }
@@ -103,7 +200,7 @@ impl<'a> Line<'a> {
         }
         match text.strip_suffix(')').and_then(|text| text.rsplit_once('(')) {
             Some((displacement, inside)) if inside.trim_start().starts_with(['%', ',']) => {
-                address(displacement, inside).map(Argument::Memory)
+                address(displacement, inside)
             }
             _ if text.is_empty() => Ok(Argument::Name(text)),
             _ => evaluate(text)
@@ -114,7 +211,7 @@ impl<'a> Line<'a> {
 }
 
 /// `4+(%rax)` is how a template adds to a memory operand.
-fn address(displacement: &str, inside: &str) -> Assembled<Mem> {
+fn address(displacement: &str, inside: &str) -> Assembled<Argument<'static>> {
     let displacement = displacement.trim().trim_end_matches('+');
     let displacement = if displacement.is_empty() { 0 } else { evaluate(displacement)? };
     let register = |text: Option<&str>| match text.map(str::trim).filter(|text| !text.is_empty()) {
@@ -125,11 +222,16 @@ fn address(displacement: &str, inside: &str) -> Assembled<Mem> {
         },
     };
     let mut parts = inside.splitn(3, ',');
-    let (base, index, scale) =
-        (register(parts.next())?, register(parts.next())?, parts.next().map_or(Ok(1), evaluate)?);
+    let (base, index, scale) = (register(parts.next())?, parts.next(), parts.next().map_or(Ok(1), evaluate)?);
+    let (index, vector) = match index.and_then(|text| register_named(text.trim().strip_prefix('%')?)) {
+        Some(Argument::Vector(vector)) => (None, Some((Bank::Xmm, vector.0 - Reg::xmm(0).0))),
+        Some(Argument::Banked(bank, number)) => (None, Some((bank, number))),
+        _ => (register(index)?, None),
+    };
     if !matches!(scale, 1 | 2 | 4 | 8) || index == Some(Reg::RSP) {
         return Err("this index cannot be encoded".into());
     }
     let displacement = displacement.try_into().map_err(|_| "the displacement does not fit 32 bits")?;
-    Ok(Mem { base: base.map_or(Base::None, Base::Reg), index, scale: scale.ilog2() as u8, displacement })
+    let address = Mem { base: base.map_or(Base::None, Base::Reg), index, scale: scale.ilog2() as u8, displacement };
+    Ok(vector.map_or(Argument::Memory(address), |(bank, number)| Argument::Scattered(address, bank, number)))
 }

@@ -1,5 +1,8 @@
 //! The assembler against GNU as: both encodings must decode to the same instructions.
 
+#[cfg(feature = "all-instructions")]
+mod extensions;
+
 use super::AtAndT;
 use crate::encode::Assembler;
 use iced_x86::{Decoder, DecoderOptions, Formatter, GasFormatter};
@@ -28,26 +31,46 @@ fn decoded(bytes: &[u8]) -> Vec<String> {
     Decoder::new(64, bytes, DecoderOptions::NONE).into_iter().map(text).collect()
 }
 
-#[test]
-fn every_form_agrees_with_the_system_assembler() {
+/// What GNU as makes of a text, or its complaints.
+fn theirs(text: &str) -> Result<Vec<u8>, String> {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("lines.s"), LINES).unwrap();
+    std::fs::write(folder.path().join("lines.s"), format!("{text}\n")).unwrap();
     for command in
         [&["as", "lines.s", "-o", "lines.o"][..], &["objcopy", "-O", "binary", "-j", ".text", "lines.o", "lines.bin"]]
     {
-        assert!(Command::new(command[0]).args(&command[1..]).current_dir(&folder).status().unwrap().success());
+        let output = Command::new(command[0]).args(&command[1..]).current_dir(&folder).output().unwrap();
+        if !output.status.success() {
+            return Err(String::from_utf8_lossy(&output.stderr).into());
+        }
     }
-    let (found, expected) =
-        (decoded(&ours(LINES).unwrap()), decoded(&std::fs::read(folder.path().join("lines.bin")).unwrap()));
+    Ok(std::fs::read(folder.path().join("lines.bin")).unwrap())
+}
+
+fn assert_agreement(text: &str) {
+    let (found, expected) = (decoded(&ours(text).unwrap()), decoded(&theirs(text).unwrap()));
     found.iter().zip(&expected).for_each(|(found, expected)| assert_eq!(found, expected));
     assert_eq!(found.len(), expected.len());
 }
 
 #[test]
+fn every_form_agrees_with_the_system_assembler() {
+    assert_agreement(LINES);
+}
+
+#[test]
+#[cfg(not(feature = "all-instructions"))]
+fn an_uncommon_instruction_names_its_feature() {
+    assert!(ours("vpaddd %ymm0, %ymm1, %ymm2").unwrap_err().contains("cargo feature `all-instructions`"));
+}
+
+#[test]
 fn an_error_names_the_line_and_the_cause() {
     let cases = [
-        ("nop; vpaddd %xmm0, %xmm1, %xmm2", "`vpaddd %xmm0, %xmm1, %xmm2`: the instruction `vpaddd` is not supported"),
-        ("addl %rax, %ebx", "these operands do not fit"),
+        ("nop; addl %rax, %ebx", "`addl %rax, %ebx`: these operands do not fit"),
+        ("vpaddo %xmm0, %xmm1, %xmm2", "`vpaddo` is not supported"),
+        ("vpaddd %zmm0, %zmm1, %zmm2{%k0}", "`{%k0}` cannot stand here"),
+        ("vpaddd %zmm0{%k1}, %zmm1, %zmm2", "`{%k1}` cannot stand here"),
+        ("vpaddd %zmm0, %zmm1, %zmm2{z}", "`{z}` needs a mask"),
         ("inc (%rax)", "needs a size suffix"),
         ("addq $0x80000000, %rax", "the immediate does not fit"),
         ("movb %ah, %sil", "a high byte register cannot"),
