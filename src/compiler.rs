@@ -101,6 +101,7 @@ impl Compiler {
             level,
             register_passing: Some(&*self.target),
             costs: Some(self.target.costs()),
+            features: self.target.features(),
             interposition,
             keep_null_checks,
             keep_memory_loops,

@@ -13,6 +13,8 @@ pub enum Error {
     Verify(luffer_ir::VerifyError),
     /// A module is for another target.
     Target(luffer_ir::TargetError),
+    /// A list of processor features names an unknown one.
+    Feature(luffer_ir::UnknownFeature),
     /// A pipeline could not be made or finished.
     Pass(luffer_passes::PassError),
     /// A function is past a limit, or its inline assembly is wrong.
@@ -49,6 +51,7 @@ impl fmt::Display for Error {
             Self::Parse(error) => error.fmt(f),
             Self::Verify(error) => error.fmt(f),
             Self::Target(error) => error.fmt(f),
+            Self::Feature(error) => error.fmt(f),
             Self::Pass(error) => error.fmt(f),
             Self::Codegen(error) => error.fmt(f),
             Self::Object(error) => error.fmt(f),
@@ -85,6 +88,7 @@ conversions! {
     Parse(luffer_ir::ParseError),
     Verify(luffer_ir::VerifyError),
     Target(luffer_ir::TargetError),
+    Feature(luffer_ir::UnknownFeature),
     Pass(luffer_passes::PassError),
     Codegen(luffer_codegen::CodegenError),
     Object(luffer_object_emit::ObjectError),

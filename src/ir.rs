@@ -35,6 +35,9 @@ pub use luffer_ir::{Effect, Family, Opcode, OpcodeInfo, Payload, TypeRule, famil
 // Control flow.
 pub use luffer_ir::{Cfg, ColdBlocks, Dominators, FlowGraph, Frequencies, Loop, Loops, Odds, Predecessor};
 
+// The features of processors.
+pub use luffer_ir::{Feature, FeatureChoice, Features, UnknownFeature};
+
 // What a target tells the passes.
 pub use luffer_ir::{Costs, FloatChoice, NeutralCosts};
 

@@ -1,8 +1,8 @@
 //! The JIT, with Luffer's compiler behind it.
 
-use crate::{Compiler, Cpu, Error, JitError, JitOptions, Level, Module, Options, RelocationModel, Triple};
+use crate::{Compiler, Error, JitError, JitOptions, Level, Module, Options, RelocationModel, Triple};
 use luffer_codegen::CompiledModule;
-use luffer_ir::TargetInfo;
+use luffer_ir::{Features, TargetInfo};
 use luffer_jit::{Backend, Compile, CompileError, Engine, Platform};
 
 /// Compiles modules into this process. Its operations are those of the [`Engine`] that it reads as.
@@ -56,16 +56,16 @@ struct Compilers {
 
 impl Compilers {
     fn for_host(options: Options) -> Result<Box<dyn Backend>, Error> {
-        let cpu = if options.cpu == Cpu::Automatic { Cpu::Host } else { options.cpu };
-        let options = Options { cpu, relocation_model: RelocationModel::Jit, ..options };
+        let (host, wanted) = (Features::host(), options.cpu.choice().apply(Features::host()));
+        let options = Options { cpu: wanted.into(), relocation_model: RelocationModel::Jit, ..options };
         if crate::target::choose(&Options::default()).is_err() {
             return Err(JitError::UnsupportedHost.into());
         }
         if options.triple.architecture != Triple::host().architecture {
             return Err(Error::UnsupportedTarget(options.triple.to_string()));
         }
-        if !crate::target::runs_here(cpu) {
-            return Err(JitError::Processor(format!("{cpu:?}")).into());
+        if !host.contains(wanted) {
+            return Err(JitError::Processor(host.missing(wanted)).into());
         }
         let target = crate::target::choose(&options)?;
         let platform = Platform::of(&*target).ok_or(JitError::UnsupportedHost)?;

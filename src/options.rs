@@ -1,8 +1,19 @@
 //! What an embedder may choose about compilation.
 
+use crate::ir::{FeatureChoice, Features, UnknownFeature};
 use crate::{Level, Pipeline, RelocationModel, Triple};
 
-/// Which processors the code must run on.
+/// Which processors the code must run on: a set of features, of which some have names.
+///
+/// ```
+/// use luffer::Cpu;
+/// use luffer::ir::Feature;
+///
+/// let cpu = Cpu::Level3.with("+aes,-bmi2")?;
+/// assert!(cpu.features().has(Feature::Aes) && !cpu.features().has(Feature::Bmi2));
+/// assert!(cpu.with("+avx3").is_err());
+/// # Ok::<(), luffer::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Cpu {
     /// [`Cpu::Host`] in the JIT, and otherwise [`Cpu::Baseline`].
@@ -14,8 +25,43 @@ pub enum Cpu {
     Level2,
     /// Those of the level x86-64-v3, with AVX2 and BMI2.
     Level3,
+    /// Those of the level x86-64-v4, with AVX-512.
+    Level4,
     /// Those with all the features of this machine's.
     Host,
+    /// What a list of features makes of [`Cpu::Automatic`]. [`Cpu::with`] gives this.
+    Chosen(FeatureChoice),
+}
+
+impl Cpu {
+    /// Adds and takes away features, as in `"+avx2,-bmi2"`. A name such as `x86-64-v3` or `znver4` replaces them all.
+    pub fn with(self, list: &str) -> Result<Self, UnknownFeature> {
+        self.choice().change(list).map(Self::Chosen)
+    }
+
+    /// Its features, outside the JIT.
+    pub fn features(self) -> Features {
+        self.choice().apply(Features::BASELINE)
+    }
+
+    /// The same as a function's attribute.
+    pub fn choice(self) -> FeatureChoice {
+        FeatureChoice::exactly(match self {
+            Self::Automatic => return FeatureChoice::default(),
+            Self::Chosen(choice) => return choice,
+            Self::Baseline => Features::BASELINE,
+            Self::Level2 => Features::LEVEL_2,
+            Self::Level3 => Features::LEVEL_3,
+            Self::Level4 => Features::LEVEL_4,
+            Self::Host => Features::host(),
+        })
+    }
+}
+
+impl From<Features> for Cpu {
+    fn from(features: Features) -> Self {
+        Self::Chosen(FeatureChoice::exactly(features))
+    }
 }
 
 /// What [`Options::check`] runs.
@@ -38,7 +84,7 @@ pub struct Options {
     pub pipeline: Option<Pipeline>,
     /// The machine to compile for.
     pub triple: Triple,
-    /// The processors to compile for.
+    /// The processors to compile for. A function's attributes may name others.
     pub cpu: Cpu,
     /// Where the code is going to live.
     pub relocation_model: RelocationModel,
@@ -88,3 +134,7 @@ impl From<Level> for Options {
         Self { level, ..Self::default() }
     }
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/processors.md")]
+struct Manual;

@@ -1,9 +1,9 @@
 //! Chooses the back end for a target triple.
 
-use crate::{Cpu, Error, Options};
+use crate::{Error, Options};
 use luffer_codegen::Target;
 use luffer_ir::{Module, TargetInfo};
-use luffer_isa_x86_64::{Features, X86_64};
+use luffer_isa_x86_64::X86_64;
 use std::sync::Arc;
 use target_lexicon::{Architecture, Environment, OperatingSystem};
 
@@ -16,7 +16,7 @@ pub(crate) fn choose(options: &Options) -> Result<Arc<dyn Target>, Error> {
     {
         return Err(Error::UnsupportedTarget(triple.to_string()));
     }
-    Ok(Arc::new(X86_64 { features: features(options.cpu) }))
+    Ok(Arc::new(X86_64 { features: options.cpu.features() }))
 }
 
 /// The instruction with which the C library leaves a context that `makecontext` made, and no function starts. It is
@@ -24,23 +24,6 @@ pub(crate) fn choose(options: &Options) -> Result<Arc<dyn Target>, Error> {
 pub(crate) fn context_exit(module: &Module) -> &'static [u8] {
     const MOV_RBX_TO_RSP: &[u8] = &[0x48, 0x89, 0xdc];
     if module.target().is_none_or(|target| target.name == TargetInfo::X86_64_LINUX.name) { MOV_RBX_TO_RSP } else { &[] }
-}
-
-fn features(cpu: Cpu) -> Features {
-    match cpu {
-        Cpu::Automatic | Cpu::Baseline => Features::default(),
-        Cpu::Level2 => Features::level_2(),
-        Cpu::Level3 => Features::level_3(),
-        Cpu::Host => Features::host(),
-    }
-}
-
-/// Whether this machine can run code for those processors.
-pub(crate) fn runs_here(cpu: Cpu) -> bool {
-    let list = |Features { ssse3, sse4_1, sse4_2, avx, avx2, popcnt, lzcnt, bmi1, bmi2 }| {
-        [ssse3, sse4_1, sse4_2, avx, avx2, popcnt, lzcnt, bmi1, bmi2]
-    };
-    list(features(cpu)).into_iter().zip(list(Features::host())).all(|(is_wanted, is_present)| is_present || !is_wanted)
 }
 
 #[cfg(doctest)]

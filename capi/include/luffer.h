@@ -958,6 +958,9 @@ LufferError *luffer_global(LufferModule *module, LufferText name, LufferGlobal g
 // Gives a symbol one property, such as `LUFFER_INTERNAL` or `LUFFER_NEVER_INLINE`.
 LufferError *luffer_mark(LufferModule *module, LufferSymbol symbol, uint32_t property);
 
+// Changes the features of one function's processor, by a list such as "+avx2,-bmi2" or "x86-64-v3".
+LufferError *luffer_set_features(LufferModule *module, LufferSymbol function, LufferText list);
+
 // The bytes, followed by a NUL, for as long as the buffer lasts. Null if it is not a live buffer.
 const uint8_t *luffer_buffer_data(const LufferBuffer *buffer);
 

@@ -268,6 +268,20 @@ pub extern "C" fn luffer_mark(module: *mut LufferModule, symbol: LufferSymbol, p
     attempt(|| with_module(module, |module| mark(module, symbol, property)))
 }
 
+/// Changes the features of one function's processor, by a list such as "+avx2,-bmi2" or "x86-64-v3".
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_set_features(
+    module: *mut LufferModule,
+    function: LufferSymbol,
+    list: LufferText,
+) -> *mut LufferError {
+    attempt(|| {
+        with_module(module, |module| {
+            module.set_features(known_symbol(module, function)?, list.get("list")?).map_err(LufferError::misuse)
+        })
+    })
+}
+
 fn mark(module: &mut Module, symbol: LufferSymbol, property: u32) -> Outcome {
     let data = module.symbol_mut(known_symbol(module, symbol)?);
     match (property, data.attributes_mut()) {

@@ -124,6 +124,11 @@ impl CodegenError {
 
 /// An instruction set, with its calling convention and the features that code may use.
 pub trait Target: RegisterPassing + Send + Sync {
+    /// The processor's features, before a function's attributes change them.
+    fn features(&self) -> luffer_ir::Features {
+        luffer_ir::Features::default()
+    }
+
     /// What steers the passes.
     fn costs(&self) -> &dyn luffer_ir::Costs {
         &luffer_ir::NeutralCosts

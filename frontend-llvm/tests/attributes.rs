@@ -56,14 +56,15 @@ fn a_promise_about_memory_needs_a_sure_return() {
 }
 
 #[test]
-fn the_processor_limits_the_level() {
-    let limit = |cpu: &str, features: &str| {
-        attributes(&format!("\"target-cpu\"=\"{cpu}\" \"target-features\"=\"{features}\""), "").cpu_limit
+fn the_processor_gives_the_features() {
+    let features = |cpu: &str, features: &str| {
+        attributes(&format!("\"target-cpu\"=\"{cpu}\" \"target-features\"=\"{features}\""), "").features.to_string()
     };
-    assert_eq!(limit("x86-64", "+sse2"), Some(1));
-    assert_eq!(limit("nehalem", "+popcnt,+sse4.1,+sse4.2,+ssse3"), Some(2));
-    assert_eq!(limit("x86-64-v3", ""), Some(3));
-    assert_eq!(limit("x86-64-v3", "-bmi2"), Some(2));
+    assert_eq!(features("x86-64", "+sse2"), "x86-64");
+    assert_eq!(features("nehalem", "+popcnt,+sse4.1,+sse4.2,+ssse3"), "x86-64-v2");
+    assert_eq!(features("x86-64-v3", ""), "x86-64-v3");
+    assert_eq!(features("x86-64-v2", "+avx2,+amx-tile"), "x86-64-v2,+avx2");
+    assert_eq!(features("x86-64-v4", "-avx512f"), "x86-64-v3");
 }
 
 #[test]

@@ -18,6 +18,11 @@ pub enum FloatChoice {
 ///
 /// Each method has a neutral answer, so a target gives only those in which it differs.
 pub trait Costs: Sync {
+    /// The costs in a function that has features of its own. `None` if they are the same.
+    fn with_features(&self, _features: crate::Features) -> Option<Box<dyn Costs>> {
+        None
+    }
+
     /// What an instruction adds to the machine code.
     fn size(&self, function: &Function, inst: Inst) -> u32 {
         use Opcode::*;

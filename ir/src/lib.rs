@@ -19,6 +19,7 @@ mod error;
 pub mod evaluate;
 pub mod expand;
 mod extract;
+mod features;
 mod frequencies;
 mod function;
 mod handle;
@@ -55,6 +56,7 @@ pub use dominators::Dominators;
 pub use error::BuildError;
 pub use evaluate::evaluate_wide;
 pub use extract::{Extract, extract};
+pub use features::{Feature, FeatureChoice, Features, UnknownFeature};
 pub use frequencies::{ColdBlocks, FlowGraph, Frequencies};
 pub use function::{
     AssemblyOperand, AssemblyRole, CallClause, Case, Definition, Edge, ExceptionTable, Function, InlineAssembly,

@@ -134,6 +134,21 @@ impl Module {
         }
     }
 
+    /// Changes the features of one function's processor by a list such as `"+avx2,-bmi2"` or `"x86-64-v3"`: see
+    /// [`FeatureChoice`](crate::FeatureChoice). It may then use features that the rest of the module does not.
+    #[track_caller]
+    pub fn set_features(&mut self, function: Symbol, list: &str) -> Result<(), BuildError> {
+        let data = self.contains(function).then(|| self.symbol_mut(function));
+        let Some(attributes) = data.and_then(SymbolData::attributes_mut) else {
+            return Err(BuildError::new("set_features", format!("{function} is no function of this module")));
+        };
+        match attributes.features.change(list) {
+            Ok(features) => attributes.features = features,
+            Err(unknown) => return Err(BuildError::new("set_features", unknown.to_string())),
+        }
+        Ok(())
+    }
+
     /// Defines a writable global.
     #[track_caller]
     pub fn global(&mut self, name: &str, ty: Type, value: impl Into<Constant>) -> Result<Symbol, BuildError> {

@@ -105,8 +105,8 @@ macro_rules! attributes {
             /// What it does to memory.
             pub memory: MemoryUse,
             $($(#[$doc])* pub $switch: bool,)*
-            /// The highest level of the target's processors whose instructions it may use. The baseline is 1.
-            pub cpu_limit: Option<u8>,
+            /// How its processor differs from the one that the module is compiled for.
+            pub features: crate::FeatureChoice,
             /// Bit `i` promises C's `restrict` of the entry block's parameter `i`.
             pub no_alias_parameters: u64,
             /// Bit `i` promises that the function writes nothing through the entry block's parameter `i`.

@@ -4,6 +4,10 @@ use crate::X86_64;
 use luffer_ir::{Costs, Flags, FloatChoice, InstData, NeutralCosts, Opcode};
 
 impl Costs for X86_64 {
+    fn with_features(&self, features: crate::Features) -> Option<Box<dyn Costs>> {
+        Some(Box::new(Self { features }))
+    }
+
     fn branch(&self) -> u32 {
         6
     }

@@ -9,6 +9,7 @@ mod abi;
 mod costs;
 mod emit;
 pub mod encode;
+mod features;
 mod frame;
 mod inline_asm;
 mod inst;
@@ -29,67 +30,7 @@ use luffer_codegen::{
 use luffer_ir::{Cfg, Family, Opcode, RegisterPassing, Signature, SignaturePieces, Type, Types};
 use select::Tiler;
 
-/// The extensions that code may use. The default is none: x86-64 with SSE2.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Features {
-    /// `pshufb`.
-    pub ssse3: bool,
-    /// `pmulld`, `pcmpeqq`, and moves to and from any lane.
-    pub sse4_1: bool,
-    /// `pcmpgtq`.
-    pub sse4_2: bool,
-    /// Vector and float instructions with three operands, one of which may be in unaligned memory.
-    pub avx: bool,
-    /// Broadcasts, and shifts with a count for each lane.
-    pub avx2: bool,
-    /// `popcnt`.
-    pub popcnt: bool,
-    /// `lzcnt`.
-    pub lzcnt: bool,
-    /// `tzcnt` and `andn`.
-    pub bmi1: bool,
-    /// Shifts by any register.
-    pub bmi2: bool,
-}
-
-impl Features {
-    /// Those of the psABI's level x86-64-v2.
-    pub fn level_2() -> Features {
-        Features { ssse3: true, sse4_1: true, sse4_2: true, popcnt: true, ..Features::default() }
-    }
-
-    /// Those of x86-64-v3.
-    pub fn level_3() -> Features {
-        Features { avx: true, avx2: true, lzcnt: true, bmi1: true, bmi2: true, ..Features::level_2() }
-    }
-
-    /// Those of these that a processor of this level is sure to have. The baseline is level 1.
-    fn within_level(self, level: u8) -> Features {
-        match level {
-            0 | 1 => Features::default(),
-            2 => Features { avx: false, avx2: false, lzcnt: false, bmi1: false, bmi2: false, ..self },
-            _ => self,
-        }
-    }
-
-    /// Those of the processor that runs this, or none if it is of another kind.
-    pub fn host() -> Features {
-        #[cfg(target_arch = "x86_64")]
-        return Features {
-            ssse3: is_x86_feature_detected!("ssse3"),
-            sse4_1: is_x86_feature_detected!("sse4.1"),
-            sse4_2: is_x86_feature_detected!("sse4.2"),
-            avx: is_x86_feature_detected!("avx"),
-            avx2: is_x86_feature_detected!("avx2"),
-            popcnt: is_x86_feature_detected!("popcnt"),
-            lzcnt: is_x86_feature_detected!("lzcnt"),
-            bmi1: is_x86_feature_detected!("bmi1"),
-            bmi2: is_x86_feature_detected!("bmi2"),
-        };
-        #[cfg(not(target_arch = "x86_64"))]
-        Features::default()
-    }
-}
+pub use luffer_ir::{Feature, Features};
 
 /// The x86-64 target, with the System V convention.
 #[derive(Clone, Copy, Debug, Default)]
@@ -109,6 +50,10 @@ impl RegisterPassing for X86_64 {
 }
 
 impl Target for X86_64 {
+    fn features(&self) -> Features {
+        self.features
+    }
+
     fn costs(&self) -> &dyn luffer_ir::Costs {
         self
     }
@@ -144,8 +89,7 @@ struct Compiler {
 impl Compiler {
     /// The extensions that this function may use.
     fn features(&self, environment: &Environment<'_>) -> Features {
-        let limit = environment.module.symbol(environment.function.symbol).attributes().cpu_limit;
-        limit.map_or(self.features, |level| self.features.within_level(level))
+        environment.module.symbol(environment.function.symbol).attributes().features.apply(self.features)
     }
 }
 
@@ -166,6 +110,7 @@ impl Stages for Compiler {
     }
 
     fn plan_frame(&mut self, environment: &Environment<'_>, cfg: &Cfg, plan: &Plan) -> Result<Registers, CodegenError> {
+        features::check_calls(environment, plan, self.features)?;
         self.frame.compute(environment, cfg, plan)?;
         Ok(self.frame.registers())
     }

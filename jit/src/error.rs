@@ -43,7 +43,7 @@ pub enum JitError {
     },
     /// The JIT has not been ported to the machine that this program was built for.
     UnsupportedHost,
-    /// This processor lacks features of the level that was asked for.
+    /// This processor lacks these features, which `Options::cpu` asks for.
     Processor(String),
     /// The operating system refused memory or a file.
     System {
@@ -89,7 +89,7 @@ impl fmt::Display for JitError {
                 write!(f, "no room for {wanted} more bytes in the JIT's {capacity} bytes of address space")
             }
             Self::UnsupportedHost => write!(f, "there is no JIT for this host, `{}`", target_lexicon::HOST),
-            Self::Processor(level) => write!(f, "this processor cannot run code for `Cpu::{level}`"),
+            Self::Processor(missing) => write!(f, "this processor lacks features that were asked for: {missing}"),
             Self::System { action, cause } => write!(f, "cannot {action}: {cause}"),
             Self::Library { name, cause } => write!(f, "cannot open the library `{name}`: {cause}"),
         }

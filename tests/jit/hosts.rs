@@ -258,3 +258,31 @@ fn a_debugger_hears_of_code_through_another_jits_names_and_that_ones_list_is_lef
     let [_, relevant, first] = unsafe { (&raw const __jit_debug_descriptor).read_volatile() };
     assert!(relevant != 0 && first == 0);
 }
+
+#[test]
+fn only_a_function_may_have_features_that_the_host_lacks() {
+    use luffer::ir::{Feature, Features};
+    // No processor has both AMD's first and Intel's second.
+    let list = "+sse4a,+avx512fp16";
+    let lacking = if Features::host().has(Feature::Sse4a) { "avx512fp16" } else { "sse4a" };
+    let error = Jit::new(Options { cpu: Cpu::Automatic.with(list).unwrap(), ..Options::default() }).err().unwrap();
+    assert!(error.to_string().contains(lacking), "{error}");
+
+    let mut module = luffer::Module::new("dispatch");
+    let newer =
+        module.define("newer", luffer::Signature::default(), |b| b.trap(luffer::TrapCode::MEMORY_FAULT)).unwrap();
+    module.set_features(newer, list).unwrap();
+    module
+        .define("older", luffer::Signature::default(), |b| {
+            b.call(newer, []);
+            b.ret([]);
+        })
+        .unwrap();
+    drop(Jit::host().unwrap().load(&module).unwrap());
+
+    module.symbol_mut(newer).attributes_mut().unwrap().inlining = luffer::Inlining::Always;
+    for level in [Level::O0, Level::O2] {
+        let error = Jit::new(level).unwrap().load(&module).err().unwrap().to_string();
+        assert!(["`older`", "`newer` must be inlined", lacking].iter().all(|part| error.contains(part)), "{error}");
+    }
+}

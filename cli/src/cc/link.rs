@@ -137,7 +137,6 @@ impl Link<'_> {
             format!("# link IR, optimise -{level:?}, generate code -> {}", shell_quoted(&object))
         }) {
             let mut module = input::link(std::mem::take(&mut self.modules))?;
-            lto::choose_processor(&mut module, &mut settings);
             output::write(object.as_ref(), &settings.produce(&mut module, Product::Object)?)?;
         }
         self.arguments.insert(self.first_module, object);

@@ -5,8 +5,7 @@
 //! other objects on the command line, and optimises them as one module. The flags about a function's code are its
 //! attributes in the IR. The few about a whole object are appended too, and then hold for the joined one.
 
-use luffer::c::flags::Model;
-use luffer::{Cpu, Module, RelocationModel};
+use luffer::{Module, RelocationModel};
 
 use super::arguments::Item;
 use super::{dialect, flags};
@@ -32,7 +31,6 @@ pub fn object_with_ir(settings: &Settings, module: &mut Module) -> Result<Vec<u8
         (code.function_sections, "-ffunction-sections"),
         (code.data_sections, "-fdata-sections"),
         (code.relocation_model == RelocationModel::Shared, "-fPIC"),
-        (code.cpu == Cpu::Host, "-march=native"),
     ];
     let mut flags: String = switches.iter().filter(|row| row.0).map(|row| format!("{}\0", row.1)).collect();
     flags.extend(code.debug_prefix_map.iter().map(|(old, new)| format!("-fdebug-prefix-map={old}={new}\0")));
@@ -60,26 +58,11 @@ impl Appendix<'_> {
         for flag in String::from_utf8_lossy(self.flags).split_terminator('\0') {
             match flag {
                 "-fPIC" => settings.code.relocation_model = RelocationModel::Shared,
-                "-march=native" if settings.c.processor.model.is_none() => settings.code.cpu = Cpu::Host,
                 _ => _ = dialect::map_prefix(flag, settings)? || dialect::obey(flag, settings)?,
             }
         }
         Ok(())
     }
-}
-
-/// Where the link names no processor, lets each function use the one that it was compiled for.
-pub fn choose_processor(module: &mut Module, settings: &mut Settings) {
-    if settings.code.cpu != Cpu::Automatic {
-        return;
-    }
-    let mut highest = 1;
-    for function in module.bodies().map(|body| body.symbol).collect::<Vec<_>>() {
-        if let Some(attributes) = module.symbol_mut(function).attributes_mut() {
-            highest = highest.max(*attributes.cpu_limit.get_or_insert(1));
-        }
-    }
-    settings.code.cpu = dialect::cpu_of(Model::Level(highest));
 }
 
 /// The names that the linker gives another meaning, by `--wrap` and `--defsym`. It can do so only for references

@@ -68,9 +68,8 @@ fn optimize(file: &TestFile, passes: &str) -> Result<(Compiler, Module), Failed>
         luffer::ir::parse("emitted", output_of(luffer(["opt", "--passes", "none"]).arg(&file.path))?)?
     };
     let (passes, cpu) = match passes.split_once(" for ") {
-        Some((passes, "x86-64-v2")) => (passes, luffer::Cpu::Level2),
-        Some((passes, "x86-64-v3")) => (passes, luffer::Cpu::Level3),
-        _ => (passes, luffer::Cpu::Baseline),
+        Some((passes, features)) => (passes, luffer::Cpu::Baseline.with(features)?),
+        None => (passes, luffer::Cpu::Baseline),
     };
     let options: Options = match passes {
         "O0" => Level::O0.into(),

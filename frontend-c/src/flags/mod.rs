@@ -112,7 +112,7 @@ impl Options {
         attributes.trapping_math |= self.trapping_math || self.float_environment;
         attributes.null_is_valid |= self.keep_null_checks;
         attributes.unoptimized |= self.unoptimized;
-        attributes.cpu_limit = attributes.cpu_limit.into_iter().chain(self.processor.limit()).min();
+        attributes.features = self.processor.features().then(attributes.features);
         attributes.inlining = match attributes.inlining {
             Inlining::Auto if self.inlines_only_marked => Inlining::Never,
             Inlining::Auto | Inlining::Hint if self.no_inlining => Inlining::Never,

@@ -4,6 +4,7 @@
 //! taken away lowers the level to one without it. As with gcc, these flags outweigh `-march` on either side of them.
 
 use crate::flags::is_in;
+use luffer_ir::{Feature, FeatureChoice, Features};
 
 /// Each group of processors, with its level and whether it has AVX.
 const MODELS: [(&str, u8, bool); 4] = [
@@ -60,10 +61,18 @@ pub struct Processor {
 }
 
 impl Processor {
-    /// The highest level whose instructions may be used, if the flags set one.
-    pub fn limit(&self) -> Option<u8> {
-        let named = if let Some(Model::Level(level)) = self.model { Some(level) } else { None };
-        self.forbidden.iter().map(|name| if is_in(LEVEL_2, name) { 1 } else { 2 }).chain(named).min()
+    /// The features that these flags give a function.
+    pub fn features(&self) -> FeatureChoice {
+        let model = self.model.map(|model| match model {
+            Model::Native => Features::host(),
+            Model::Level(3..) => Features::LEVEL_3,
+            Model::Level(2) => Features::LEVEL_2,
+            Model::Level(_) => Features::BASELINE,
+        });
+        let names = self.forbidden.iter().map(|name| if name == "abm" { "lzcnt" } else { name });
+        names
+            .filter_map(Feature::from_name)
+            .fold(model.map(FeatureChoice::exactly).unwrap_or_default(), FeatureChoice::without)
     }
 
     /// Whether other compilers, with these flags, may pass vectors in the registers of AVX.

@@ -338,7 +338,7 @@ impl Words {
             no_builtins: self.has(Fact::NoBuiltins),
             null_is_valid: self.has(Fact::NullIsValid),
             unoptimized: self.has(Fact::Unoptimized),
-            cpu_limit: self.processor.limit(),
+            features: self.processor.features(),
             ..Attributes::default()
         }
     }

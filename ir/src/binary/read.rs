@@ -294,7 +294,7 @@ impl Reader<'_> {
         if self.version > 1 {
             (attributes.read_only_parameters, attributes.no_escape_parameters) = (self.number()?, self.number()?);
             attributes.no_compare_parameters = self.number()?;
-            attributes.cpu_limit = self.option(Self::number)?;
+            attributes.features = attributes.features.change(self.string()?).map_err(|unknown| unknown.to_string())?;
             attributes.result_parameter =
                 self.option(|it| Ok(ResultParameter { index: it.number()?, alignment: it.number()? }))?;
         }

@@ -160,7 +160,7 @@ impl Writer<'_> {
         self.numbers([attributes.inlining as u8, attributes.memory as u8]);
         self.list(attributes.switches().collect::<Vec<_>>(), |out, (_, is_set)| out.number(*is_set));
         self.numbers(attributes.parameter_sets().map(|(_, set)| *set));
-        self.option(attributes.cpu_limit, Self::number);
+        self.string(attributes.features.to_string());
         self.option(attributes.result_parameter, |out, result| out.numbers([result.index.into(), result.alignment]));
     }
 

@@ -312,8 +312,9 @@ fn attribute(attributes: &mut Attributes, lexer: &mut Lexer<'_>) -> Parsed<()> {
     attributes.inlining = lexer.eat_named(Inlining::from_name).unwrap_or(attributes.inlining);
     attributes.memory = lexer.eat_named(MemoryUse::from_name).unwrap_or(attributes.memory);
     attributes.switches().for_each(|(word, is_set)| *is_set |= lexer.eat_word(word));
-    if lexer.eat_word("cpu_limit") {
-        attributes.cpu_limit = Some(lexer.number()?);
+    if lexer.eat_word("features") {
+        let (start, list) = (lexer.offset, lexer.string()?);
+        attributes.features = attributes.features.change(&list).map_err(|unknown| (start, unknown.to_string()))?;
     }
     if lexer.eat_word("result") {
         let (index, alignment) = (lexer.number()?, lexer.expect_word("align").and_then(|()| lexer.number())?);

@@ -126,13 +126,15 @@ fn write_words<const COUNT: usize>(out: &mut impl Write, words: [(bool, &str); C
 }
 
 fn write_attributes(out: &mut impl Write, mut attributes: Attributes) -> fmt::Result {
-    let Attributes { inlining, memory, cpu_limit, result_parameter, .. } = attributes;
+    let Attributes { inlining, memory, features, result_parameter, .. } = attributes;
     write_words(
         out,
         [(inlining != Default::default(), inlining.name()), (memory != Default::default(), memory.name())],
     )?;
     attributes.switches().try_for_each(|(word, is_set)| write_words(out, [(*is_set, word)]))?;
-    cpu_limit.map_or(Ok(()), |level| write!(out, " cpu_limit {level}"))?;
+    if features != Default::default() {
+        write!(out, " features \"{features}\"")?;
+    }
     result_parameter.map_or(Ok(()), |result| write!(out, " result {} align {}", result.index, result.alignment))?;
     for (word, &mut parameters) in attributes.parameter_sets() {
         (0..64).filter(|index| parameters >> index & 1 != 0).try_for_each(|index| write!(out, " {word} {index}"))?;

@@ -3,6 +3,7 @@
 mod binary;
 mod builder;
 mod debug;
+mod features;
 mod frequencies;
 mod graphs;
 mod link;

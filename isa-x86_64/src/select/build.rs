@@ -4,6 +4,7 @@
 //! narrower than their register have unspecified upper bits, unless the register's [`Facts`] say otherwise.
 
 use super::Selector;
+use crate::Feature;
 use crate::encode::{Alu, Condition, Opcode, Reg, Shift, Size, opcode};
 use crate::inst::{Anchor, Form, Inst, Place, Then, allocated};
 use luffer_codegen::select::*;
@@ -237,7 +238,7 @@ impl Selector<'_, '_> {
     /// Emits an SSE instruction whose result overwrites its first input, or its AVX form, which spares that input.
     #[inline(never)]
     pub(super) fn emit_lanewise(&mut self, mut draft: Draft) {
-        if self.features.avx {
+        if self.features.has(Feature::Avx) {
             draft.operands[0] = draft.operands[0].near(1);
             draft.inst.form = match draft.inst.form {
                 Form::Reg => Form::Vex,
@@ -360,7 +361,7 @@ impl Selector<'_, '_> {
             Shift::RightSigned => Some(opcode::SARX),
             _ => None,
         };
-        match vex.filter(|_| self.features.bmi2 && size >= Size::Long) {
+        match vex.filter(|_| self.features.has(Feature::Bmi2) && size >= Size::Long) {
             Some(vex) => self.emit(Draft::new(Form::Vex, vex.sized(size)).def(to).read(count).rm(a)),
             None => self.emit(Draft::new(Form::Digit, shift.by_cl(size)).tied(to, a).with(read_in(count, Reg::RCX))),
         }

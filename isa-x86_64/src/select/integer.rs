@@ -5,6 +5,7 @@
 use super::Selector;
 use super::address::Modes;
 use super::build::{Draft, Source, Test, def_in, read_in};
+use crate::Feature;
 use crate::encode::{Alu, Condition, Reg, Shift, Size, opcode};
 use crate::inst::{Form, Then, allocated};
 use luffer_codegen::select::*;
@@ -395,7 +396,7 @@ impl Selector<'_, '_> {
     pub(super) fn leading_zeros(&mut self, natural: Size, a: VReg, nonzero: bool) -> VReg {
         let (size, bits) = (natural.widened(), natural.bits());
         let a = self.extend(false, natural, size, a);
-        if self.features.lzcnt {
+        if self.features.has(Feature::Lzcnt) {
             let count = self.count_bits(opcode::LZCNT, size, a);
             let extra = (size.bits() - bits) as i32;
             return if extra == 0 { count } else { self.alu_immediate(FRESH, Alu::Add, size, count, -extra) };
@@ -410,7 +411,7 @@ impl Selector<'_, '_> {
             a = self.alu_immediate(FRESH, Alu::Or, size, a, 1 << natural.bits());
         }
         // Without BMI, `tzcnt` runs as `bsf`, which differs only for zero.
-        if self.features.bmi1 || nonzero || natural < size {
+        if self.features.has(Feature::Bmi) || nonzero || natural < size {
             return self.count_bits(opcode::TZCNT, size, a);
         }
         self.bit_scan(opcode::BSF, size, a, Some(size.bits()))
@@ -419,7 +420,7 @@ impl Selector<'_, '_> {
     pub(super) fn count_ones(&mut self, natural: Size, a: VReg) -> VReg {
         let size = natural.widened();
         let a = self.extend(false, natural, size, a);
-        if self.features.popcnt {
+        if self.features.has(Feature::Popcnt) {
             return self.count_bits(opcode::POPCNT, size, a);
         }
         // Adds up neighbouring fields of 1, 2 and 4 bits, and then all bytes by a multiplication.

@@ -2,8 +2,8 @@
 
 use super::address::{Modes, is_near, partial_scale_of};
 use super::integer::{alu_of, shift_of};
-use crate::Features;
 use crate::encode::{Alu, Shift};
+use crate::{Feature, Features};
 use luffer_codegen::is_scalar_integer;
 use luffer_codegen::select::*;
 use luffer_ir::family::{Addressing, Checked, IntegerUnary};
@@ -57,11 +57,16 @@ impl Tiles for Tiler {
         match data.opcode {
             Opcode::Load => {
                 // SSE wants a whole vector in memory to be aligned.
-                let fits = is_scalar_integer(ty) || ty == F32 || ty == F64 || (ty.is_vector() && self.features.avx);
+                let fits = is_scalar_integer(ty)
+                    || ty == F32
+                    || ty == F64
+                    || (ty.is_vector() && self.features.has(Feature::Avx));
                 if fits { LOAD } else { NOTHING }
             }
             Opcode::Splat => SPLAT,
-            Opcode::Not if is_local && (ty.is_vector() || (self.features.bmi1 && (ty == I32 || ty == I64))) => {
+            Opcode::Not
+                if is_local && (ty.is_vector() || (self.features.has(Feature::Bmi) && (ty == I32 || ty == I64))) =>
+            {
                 INVERSION
             }
             _ if !is_scalar_integer(ty) => NOTHING,
@@ -206,7 +211,7 @@ impl Tiler {
         let count = truncated.map_or(data, |inst| function.data(inst));
         count.opcode == Opcode::LeadingZeros
             && count.flags().has(Flags::IN_RANGE)
-            && !self.features.lzcnt
+            && !self.features.has(Feature::Lzcnt)
             && [I32, I64].contains(&function.type_of(count.operand(0)))
     }
 }

@@ -5,6 +5,7 @@ use super::build::{Draft, Source, Test, lane_order};
 use super::condition::condition_of;
 use super::float::predicate_of;
 use super::integer::shift_of;
+use crate::Feature;
 use crate::encode::Size::{Byte, Long, Quad, Word};
 use crate::encode::opcode::*;
 use crate::encode::{Alu, Condition, Shift, Size};
@@ -74,7 +75,7 @@ impl VectorRules for Selector<'_, '_> {
             IntegerBinary::Or => POR,
             IntegerBinary::Xor => PXOR,
             IntegerBinary::Mul if size == Word => PMULLW,
-            IntegerBinary::Mul if size == Long && self.features.sse4_1 => PMULLD,
+            IntegerBinary::Mul if size == Long && self.features.has(Feature::Sse41) => PMULLD,
             IntegerBinary::Mul => {
                 let (a, b) = self.commuted(data);
                 let (a, b) = (self.reg(a), self.reg(b));
@@ -121,7 +122,7 @@ impl VectorRules for Selector<'_, '_> {
             }
             _ => {
                 let counts = self.reg(counts);
-                if let Some(opcode) = shift_by_lanes(shift, size).filter(|_| self.features.avx2) {
+                if let Some(opcode) = shift_by_lanes(shift, size).filter(|_| self.features.has(Feature::Avx2)) {
                     let counts = self.packed(PAND, counts, Source::mask(repeated(size, u64::from(size.bits() - 1))));
                     return self.packed(opcode, a, counts);
                 }
@@ -256,13 +257,13 @@ impl Selector<'_, '_> {
         let (size, condition) = (lane_size(ty), condition_of(data.condition()));
         let (mut a, mut b) = (self.reg(data.operand(0)), self.reg(data.operand(1)));
         let mask = match condition {
-            Equal | NotEqual if size == Quad && !self.features.sse4_1 => {
+            Equal | NotEqual if size == Quad && !self.features.has(Feature::Sse41) => {
                 let halves = self.commutative(PCMPEQD, a, b);
                 let others = self.permute(PSHUFD, halves, [1, 0, 3, 2]);
                 self.commutative(PAND, halves, others)
             }
             Equal | NotEqual => self.commutative([PCMPEQB, PCMPEQW, PCMPEQD, PCMPEQQ][size as usize], a, b),
-            _ if size == Quad && !self.features.sse4_2 => {
+            _ if size == Quad && !self.features.has(Feature::Sse42) => {
                 return self.by_lanes(ty, a, b, |this, a, b| {
                     let flag = this.set(FRESH, Test::compare(Quad, a, condition, b));
                     this.modify(FRESH, NEG, Quad, flag)
@@ -347,7 +348,7 @@ impl Selector<'_, '_> {
 
     pub(super) fn splat(&mut self, ty: Type, value: VReg) -> VReg {
         let (size, mut vector) = (lane_size(ty), self.lane_in_vector(ty, value));
-        if size <= Word && self.features.avx2 {
+        if size <= Word && self.features.has(Feature::Avx2) {
             let (to, opcode) = (self.fresh(Kind::Vector128), if size == Byte { VPBROADCASTB } else { VPBROADCASTW });
             self.emit(Draft::new(Form::VexUnary, opcode).def(to).rm(vector));
             return to;
@@ -380,7 +381,7 @@ impl Selector<'_, '_> {
     fn extract_lane(&mut self, ty: Type, vector: VReg, lane: u32) -> VReg {
         let size = lane_size(ty);
         match size {
-            Byte | Long | Quad if self.features.sse4_1 && lane != 0 && !ty.lane().is_float() => {
+            Byte | Long | Quad if self.features.has(Feature::Sse41) && lane != 0 && !ty.lane().is_float() => {
                 let to = self.written(FRESH, size.widened(), size.bits());
                 let draft = Draft::new(Form::RegByte, if size == Byte { PEXTRB } else { PEXTRD.sized(size) });
                 self.emit(draft.read(vector).rm_next().def(to).immediate(lane as i32));
@@ -404,7 +405,7 @@ impl Selector<'_, '_> {
         if size == Word {
             return self.insert_word(vector, lane, value);
         }
-        if self.features.sse4_1 && !ty.lane().is_float() {
+        if self.features.has(Feature::Sse41) && !ty.lane().is_float() {
             let (to, opcode) = (self.fresh(Kind::Vector128), if size == Byte { PINSRB } else { PINSRD.sized(size) });
             self.emit_lanewise(Draft::new(Form::RegByte, opcode).tied(to, vector).rm(value).immediate(lane as i32));
             return to;
@@ -470,7 +471,7 @@ impl Selector<'_, '_> {
         if let Some(lanes) = whole_lanes::<4>(&bytes) {
             return self.shuffle_longs(lanes, lanes.map(|lane| input(4 * lane)));
         }
-        if self.features.ssse3 && self.function.type_of(data.operand(0)) == luffer_ir::I8X16 {
+        if self.features.has(Feature::Ssse3) && self.function.type_of(data.operand(0)) == luffer_ir::I8X16 {
             // `pshufb` gives zero where the top bit of the index is set.
             let mask = self.reg(data.operand(2));
             if bytes.iter().all(|&byte| input(byte) == inputs[0]) {

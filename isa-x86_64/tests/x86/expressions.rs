@@ -343,7 +343,7 @@ fn single_operations() {
         0,
         [
             (Features::default(), Allocator::Spot),
-            (Features::level_2(), Allocator::Spot),
+            (Features::LEVEL_2, Allocator::Spot),
             (Features::host(), Allocator::Global),
         ],
     );
@@ -355,7 +355,7 @@ fn trees() {
         2,
         [
             (Features::host(), Allocator::Spot),
-            (Features::level_2(), Allocator::Global),
+            (Features::LEVEL_2, Allocator::Global),
             (Features::default(), Allocator::Global),
         ],
     );

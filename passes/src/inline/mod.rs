@@ -1,7 +1,8 @@
 //! Inlining, from the bottom of the call graph up, so that a callee is copied as its own passes left it.
 //!
 //! **Needs** nothing. **Guarantees** that an `always_inline` function is inlined wherever that is possible, and that
-//! no `never_inline` or replaceable one is. `inline` also takes the calls that its cost model likes: those no larger
+//! no `never_inline` or replaceable one is, nor one with a processor feature that its caller lacks.
+//! `inline` also takes the calls that its cost model likes: those no larger
 //! than the call itself, the only call of an internal function, and those under a limit that depends on how hot the
 //! call is, after what constant arguments fold away. **Costs** the size of what it copies. Budgets on each caller's
 //! growth, on the depth of copies within copies, and on the module's growth keep that linear.
@@ -295,6 +296,10 @@ impl Inliner {
             return None;
         }
         let (callee, is_finished) = visible_body(context, symbol)?;
+        let [has, needs] = [own, attributes].map(|each| each.features.apply(context.options.features));
+        if !has.contains(needs) {
+            return None;
+        }
         let signature = function.data(call).signature();
         if signature != callee.signature
             && !is_compatible(module.signature(signature), module.signature(callee.signature))
@@ -444,7 +449,6 @@ fn with_options_of(caller: Attributes, callee: Attributes) -> Attributes {
         no_builtins: caller.no_builtins || callee.no_builtins,
         trapping_math: caller.trapping_math || callee.trapping_math,
         null_is_valid: caller.null_is_valid || callee.null_is_valid,
-        cpu_limit: caller.cpu_limit.into_iter().chain(callee.cpu_limit).min(),
         ..caller
     }
 }

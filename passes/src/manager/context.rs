@@ -5,7 +5,7 @@ use crate::analysis::CallGraph;
 use crate::inline::{Deferred, History};
 use crate::{Analysis, FunctionPass, Preserved};
 use luffer_ir::{
-    Attributes, Costs, Function, Inst, Linkage, Module, NeutralCosts, RegisterPassing, Symbol, Visibility,
+    Attributes, Costs, Features, Function, Inst, Linkage, Module, NeutralCosts, RegisterPassing, Symbol, Visibility,
 };
 use std::any::{Any, TypeId};
 use std::cell::{Cell, RefCell};
@@ -32,6 +32,8 @@ pub struct Options<'a> {
     pub register_passing: Option<&'a dyn RegisterPassing>,
     /// The target's costs. Without them, passes go by [`NeutralCosts`].
     pub costs: Option<&'a dyn Costs>,
+    /// The processor's features, before a function's attributes change them.
+    pub features: Features,
     /// The output is for a shared library, where the loader may replace any external symbol of default visibility.
     pub interposition: bool,
     /// An access through a pointer is not taken as proof that it is not null.
@@ -50,6 +52,12 @@ impl Options<'_> {
             keep_memory_loops: self.keep_memory_loops || attributes.no_builtins,
             ..self
         }
+    }
+
+    /// The features that a function's code may use.
+    #[inline]
+    pub fn features_of(&self, module: &Module, function: Symbol) -> Features {
+        module.symbol(function).attributes().features.apply(self.features)
     }
 
     /// Whether the program may end up with a definition of this symbol that does something else, or its
@@ -134,7 +142,7 @@ impl<'a> Context<'a> {
         result
     }
 
-    /// What operations cost on the target.
+    /// What operations cost on the processor of the function that is being changed.
     #[inline]
     pub fn costs(&self) -> &'a dyn Costs {
         self.options.costs.unwrap_or(&NeutralCosts)

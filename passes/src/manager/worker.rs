@@ -102,6 +102,10 @@ impl Worker {
                 function.prefetch();
             }
             let attributes = module.symbol(function.symbol).attributes();
+            let features = attributes.features.apply(options.features);
+            let costs =
+                options.costs.filter(|_| features != options.features).and_then(|it| it.with_features(features));
+            let options = Options { costs: costs.as_deref().or(options.costs), ..*options };
             let mut context = Context {
                 module,
                 options: options.within(attributes),
