@@ -6,7 +6,7 @@
 //! An instruction that sets flags carries their consumer with it, as a [`Then`]. So nothing comes between a
 //! comparison and its branch, and the flags are dead between instructions, except after [`Then::Keep`].
 
-use crate::encode::{Alu, Condition, Opcode, Reg, Shift, opcode};
+use crate::encode::{Alu, Condition, Length, Masking, Opcode, Reg, Shift, opcode};
 use luffer_codegen::select::Bulk;
 use luffer_codegen::{Classes, PReg};
 
@@ -21,6 +21,9 @@ pub(crate) struct Inst {
     /// For a call that stops exceptions, its action in the function's table.
     pub action: u16,
     pub place: Place,
+    /// For a vector instruction, how much of its registers it works on.
+    pub length: Length,
+    pub decoration: Decoration,
 }
 
 const _: () = assert!(size_of::<Inst>() == 28);
@@ -28,7 +31,8 @@ const _: () = assert!(size_of::<Inst>() == 28);
 impl Inst {
     #[inline]
     pub const fn new(form: Form, opcode: Opcode) -> Inst {
-        Inst { form, then: Then::Nothing, opcode, immediate: 0, action: 0, place: Place::new(Anchor::Operand, 0) }
+        let (place, length, decoration) = (Place::new(Anchor::Operand, 0), Length::Xmm, Decoration::None);
+        Inst { form, then: Then::Nothing, opcode, immediate: 0, action: 0, place, length, decoration }
     }
 
     /// An instruction that needs neither an opcode nor a size.
@@ -47,8 +51,8 @@ pub(crate) enum Form {
     Reg,
     /// As `Reg`, with the immediate as a byte.
     RegByte,
-    /// As `Reg`, for an opcode that writes only the low lane and so would wait for the register's old value.
-    Merge,
+    /// An instruction on vector or mask registers, floats included. It has the immediate if its opcode takes one.
+    Vector(Layout),
     /// `opcode rm`.
     Digit,
     /// As `Digit`, with the immediate as a byte.
@@ -67,14 +71,8 @@ pub(crate) enum Form {
     Scale,
     /// `result, rm`: `imul` by the immediate.
     MultiplyImmediate,
-    /// `result, vvvv, rm`, with a VEX prefix.
+    /// `result, vvvv, rm`, on general registers with a VEX prefix.
     Vex,
-    /// As `Vex`, with the immediate as a byte.
-    VexByte,
-    /// `result, a`: as `DigitByte`, with a VEX prefix.
-    VexShift,
-    /// `result, rm`, with a VEX prefix.
-    VexUnary,
     /// `result`, in place.
     ByteSwap,
     /// `mov rm, immediate`.
@@ -142,6 +140,41 @@ pub(crate) enum Form {
     Unreachable,
 }
 
+/// The operands of a vector instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[expect(dead_code, reason = "no rule uses AVX-512 or FMA yet")]
+pub(crate) enum Layout {
+    /// `reg, rm`, either of which may be the result.
+    Unary,
+    /// `result, a, rm`. Without AVX the result is in the place of `a`.
+    Binary,
+    /// `result, old, a, rm`, where the result is in the place of `old`.
+    Ternary,
+    /// `result, rm`, for an opcode with a digit. Without AVX the result is in the place of `rm`.
+    Shift,
+    /// `result, rm`, for an opcode that writes only the low lane and so would wait for the register's old value.
+    Merge,
+    /// `result, a, rm, selector`: AVX's blend by a vector.
+    Blend,
+    /// `result, addend, a, rm`: a fused multiply-add in the form that the registers allow. The opcode is that of 132.
+    Fused,
+    /// `result, a, b, rm`, where `rm` is the addend and the result is in the place of `a`.
+    FusedWithAddend,
+    /// `result, scratch, mask, rm`, where the index is a vector. With no `mask` all lanes are on.
+    Gather,
+}
+
+/// What EVEX adds to a vector instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[expect(dead_code, reason = "no rule uses AVX-512 or FMA yet")]
+pub(crate) enum Decoration {
+    None,
+    /// One more operand follows the others, and chooses the lanes.
+    Masked(Masking),
+    /// `rm` is one lane, which serves for all.
+    Broadcast,
+}
+
 /// The operations on `f80`, which is 16 opaque bytes in a vector register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum X87 {
@@ -182,6 +215,10 @@ pub(crate) enum Then {
     Select(Condition),
     /// As `Select`, of 64 bits.
     SelectWide(Condition),
+    /// As `Select`, of 32 bytes.
+    SelectYmm(Condition),
+    /// As `Select`, of 64 bytes.
+    SelectZmm(Condition),
     /// Traps with "division by zero" if the condition holds.
     TrapZero(Condition),
     /// Traps with "division overflow" if the condition holds.

@@ -132,7 +132,7 @@ impl Stages for Compiler {
         needs: Needs,
         buffers: &'a mut emit::Buffers,
     ) -> Emitter<'a> {
-        Emitter::new(environment, &self.frame, needs, buffers)
+        Emitter::new(environment, self.features(environment), &self.frame, needs, buffers)
     }
 
     fn finish(emitter: Emitter<'_>) -> CompiledFunction {

@@ -64,6 +64,12 @@ pub(super) struct Constant {
     pub bits: u128,
 }
 
+/// A constant of 32 or 64 bytes. Those are rare, so that the others need not be as large.
+pub(super) struct WideConstant {
+    pub label: Label,
+    pub bytes: Box<[u8]>,
+}
+
 /// The code of one function at a time. It keeps its memory from each to the next.
 pub struct Buffer<E: Encoding> {
     /// The draft and the room after it.
@@ -80,6 +86,8 @@ pub struct Buffer<E: Encoding> {
     /// In order of first use.
     pub(super) constants: Vec<Constant>,
     constant_labels: HashMap<(u8, u128), Label>,
+    pub(super) wide_constants: Vec<WideConstant>,
+    wide_constant_labels: HashMap<Box<[u8]>, Label>,
     /// The entries of all jump tables: the table's label and the entry's target.
     pub(super) table_entries: Vec<(Label, Label)>,
     /// The offset in the draft at which deferred code starts, and with it the end of the code proper.
@@ -109,6 +117,8 @@ impl<E: Encoding> Default for Buffer<E> {
             label_uses: Vec::new(),
             constants: Vec::new(),
             constant_labels: HashMap::new(),
+            wide_constants: Vec::new(),
+            wide_constant_labels: HashMap::new(),
             table_entries: Vec::new(),
             deferred_start: None,
             alignment: 1,
@@ -130,6 +140,9 @@ impl<E: Encoding> Buffer<E> {
         // Clearing the whole map would cost its capacity, which one huge function can make large.
         for Constant { size, bits, .. } in self.constants.drain(..) {
             self.constant_labels.remove(&(size, bits));
+        }
+        for WideConstant { bytes, .. } in self.wide_constants.drain(..) {
+            self.wide_constant_labels.remove(&bytes);
         }
         self.table_entries.clear();
         self.records.clear();
@@ -303,6 +316,23 @@ impl<E: Encoding> Buffer<E> {
         let label = self.new_label();
         self.constant_labels.insert((size, bits), label);
         self.constants.push(Constant { label, size, bits });
+        label
+    }
+
+    /// The label of a constant of 4 to 64 bytes, aligned to its size, which is a power of two.
+    pub fn constant_bytes(&mut self, bytes: &[u8]) -> Label {
+        if bytes.len() <= 16 {
+            let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte));
+            return self.constant(bytes.len() as u8, bits);
+        }
+        debug_assert!(matches!(bytes.len(), 32 | 64));
+        if let Some(&label) = self.wide_constant_labels.get(bytes) {
+            return label;
+        }
+        let label = self.new_label();
+        self.alignment = self.alignment.max(bytes.len() as u8);
+        self.wide_constant_labels.insert(bytes.into(), label);
+        self.wide_constants.push(WideConstant { label, bytes: bytes.into() });
         label
     }
 

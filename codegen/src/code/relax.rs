@@ -3,7 +3,7 @@
 //! Branches start short, and those that do not reach grow. Growing one can push another out of reach, so after a few
 //! rounds the doubtful ones all grow, which keeps the work linear.
 
-use super::buffer::{Buffer, Constant, Filling, Gap, LabelUse, Place, UNBOUND};
+use super::buffer::{Buffer, Constant, Filling, Gap, LabelUse, Place, UNBOUND, WideConstant};
 use super::encoding::{Encoding, Label};
 use std::ops::Range;
 
@@ -122,6 +122,11 @@ impl<E: Encoding> Buffer<E> {
 
     /// The widest go first, so that only the first needs padding.
     fn append_constants(&mut self, code: &mut Vec<u8>) {
+        self.wide_constants.sort_by_key(|constant| std::cmp::Reverse(constant.bytes.len()));
+        for WideConstant { label, bytes } in &self.wide_constants {
+            self.labels[label.0 as usize] = start_data::<E>(code, bytes.len());
+            code.extend_from_slice(bytes);
+        }
         self.constants.sort_by_key(|constant| std::cmp::Reverse(constant.size));
         for &Constant { label, size, bits } in &self.constants {
             self.labels[label.0 as usize] = start_data::<E>(code, size.into());

@@ -5,7 +5,7 @@
 
 use super::{Emitter, Outcome, register};
 use crate::encode::{Alu, Base, Condition, Immediate, Mem, Reg, Rm, Shift, Size, opcode};
-use crate::inst::{Anchor, Form, Inst, Then, X87};
+use crate::inst::{Anchor, Form, Inst, Layout, Then, X87, allocated};
 use luffer_codegen::{Access, Location, Site};
 use luffer_ir::TrapCode;
 
@@ -24,7 +24,7 @@ impl Emitter<'_> {
         let (at, place, opcode, immediate) = (site.locations, &inst.place, inst.opcode, inst.immediate);
         match inst.form {
             Form::Nothing => {}
-            Form::Reg | Form::FloatEquality => {
+            Form::Reg => {
                 let (rm, start) = (self.rm(place, at), self.asm.offset());
                 self.asm.binary(opcode, register(at[0]), rm);
                 // A store changes neither flags nor registers.
@@ -40,13 +40,8 @@ impl Emitter<'_> {
                 let rm = self.rm(place, at);
                 self.asm.binary_immediate(opcode, register(at[0]), rm, Immediate::byte(immediate));
             }
-            Form::Merge => {
-                let (to, rm) = (register(at[0]), self.rm(place, at));
-                if rm != Rm::Reg(to) {
-                    self.asm.zero(to);
-                }
-                self.asm.binary(opcode, to, rm);
-            }
+            Form::Vector(layout) => self.vector(layout, inst, at),
+            Form::FloatEquality => self.vector(Layout::Unary, inst, at),
             Form::Digit => {
                 let rm = self.rm(place, at);
                 self.asm.unary(opcode, rm);
@@ -86,15 +81,6 @@ impl Emitter<'_> {
                 let rm = self.rm(place, at);
                 self.asm.vex(opcode, register(at[0]), register(at[1]), rm);
             }
-            Form::VexByte => {
-                let rm = self.rm(place, at);
-                self.asm.vex_immediate(opcode, register(at[0]), register(at[1]), rm, Immediate::byte(immediate));
-            }
-            Form::VexShift => self.asm.vex_shift(opcode, register(at[0]), register(at[1]), immediate),
-            Form::VexUnary => {
-                let rm = self.rm(place, at);
-                self.asm.vex(opcode, register(at[0]), Reg::RAX, rm);
-            }
             Form::ByteSwap => self.asm.byte_swap(opcode.size(), register(at[0])),
             Form::StoreImmediate => {
                 let rm = self.rm(place, at);
@@ -120,7 +106,8 @@ impl Emitter<'_> {
         match inst.form {
             Form::Integer if inst.place.bits() == 0 && (to.is_vector() || !self.flags_are_kept) => self.asm.zero(to),
             Form::Integer => self.asm.move_immediate(to, inst.place.bits() as i64),
-            Form::Ones => self.asm.binary(opcode::PCMPEQD, to, to),
+            Form::Ones => self.asm.ones(inst.length, to),
+            Form::Vector(layout) => self.vector(layout, inst, &[Location::Reg(allocated(to))]),
             Form::GotAddress => {
                 self.asm.binary(opcode::LOAD.wide(), to, Mem::new(Base::Symbol(Access::Got, inst.place.id), 0));
                 if inst.immediate != 0 {
@@ -219,8 +206,10 @@ impl Emitter<'_> {
                     self.asm.binary(opcode::zero_extend(Size::Byte), to, to);
                 }
             }
-            Then::Select(condition) => self.select(condition, Size::Long, &at[at.len() - 3..]),
-            Then::SelectWide(condition) => self.select(condition, Size::Quad, &at[at.len() - 3..]),
+            Then::Select(condition) => self.select(condition, 4, &at[at.len() - 3..]),
+            Then::SelectWide(condition) => self.select(condition, 8, &at[at.len() - 3..]),
+            Then::SelectYmm(condition) => self.select(condition, 32, &at[at.len() - 3..]),
+            Then::SelectZmm(condition) => self.select(condition, 64, &at[at.len() - 3..]),
             Then::TrapZero(condition) => self.trap_if(condition, TrapCode::DIVISION_BY_ZERO),
             Then::TrapOverflow(condition) => self.trap_if(condition, TrapCode::DIVISION_OVERFLOW),
         }
@@ -253,17 +242,21 @@ impl Emitter<'_> {
         self.asm.bind(ordered);
     }
 
-    fn select(&mut self, condition: Condition, size: Size, at: &[Location]) {
+    fn select(&mut self, condition: Condition, bytes: u32, at: &[Location]) {
         let (to, if_true, if_false) = (register(at[0]), register(at[1]), register(at[2]));
         let (condition, moved, kept) =
             if to == if_true { (condition.negated(), if_false, if_true) } else { (condition, if_true, if_false) };
-        self.asm.copy(size, to, kept);
         if to.is_vector() {
+            if to != kept {
+                self.asm.move_bytes(bytes, to, kept);
+            }
             let done = self.asm.new_label();
             self.asm.jump_if(condition.negated(), done);
-            self.asm.copy(size, to, moved);
+            self.asm.move_bytes(bytes, to, moved);
             self.asm.bind(done);
         } else {
+            let size = Size::within(bytes.into());
+            self.asm.copy(size, to, kept);
             self.asm.binary(opcode::cmov(condition).sized(size), to, moved);
         }
     }

@@ -7,10 +7,12 @@ mod frame;
 mod homes;
 mod sequences;
 mod switch;
+mod vectors;
 
 use crate::encode::{Assembler, Base, Mem, Reg, Rm, Size, opcode};
 use crate::frame::{FrameLayout, FramePlan, Needs};
 use crate::inst::{Anchor, Form, Inst, Place, Then, encoded};
+use crate::{Feature, Features};
 use luffer_codegen::switch::Switches;
 use luffer_codegen::{Access, CompiledFunction, Entry, Environment, Frame, Kind, Location, PReg, Site};
 use luffer_ir::{TrapCode, Value};
@@ -46,9 +48,16 @@ pub(crate) struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    pub fn new(environment: &'a Environment<'a>, plan: &'a FramePlan, needs: Needs, buffers: &'a mut Buffers) -> Self {
+    pub fn new(
+        environment: &'a Environment<'a>,
+        features: Features,
+        plan: &'a FramePlan,
+        needs: Needs,
+        buffers: &'a mut Buffers,
+    ) -> Self {
         let Buffers { assembler, switches } = buffers;
         assembler.reset(0);
+        assembler.has_avx = features.has(Feature::Avx);
         Emitter {
             environment,
             plan,
@@ -187,11 +196,7 @@ impl luffer_codegen::Emitter for Emitter<'_> {
         let (load, store) = match kind {
             Kind::Int32 => (opcode::LOAD, opcode::STORE),
             Kind::Int64 => (opcode::LOAD.wide(), opcode::STORE.wide()),
-            Kind::Float if matches!((to, from), (Location::Slot(_), _) | (_, Location::Slot(_))) => {
-                (opcode::MOVUPS.scalar(true), opcode::MOVUPS_STORE.scalar(true))
-            }
-            Kind::Float | Kind::Vector128 => (opcode::MOVAPS, opcode::MOVAPS_STORE),
-            Kind::Vector256 | Kind::Mask => unreachable!("no rule makes a {kind:?}"),
+            _ => return self.asm.move_bytes(kind.bytes(), self.operand(to), self.operand(from)),
         };
         match self.operand(to) {
             Rm::Reg(to) => self.asm.binary(load, to, self.operand(from)),

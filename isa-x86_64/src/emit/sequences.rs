@@ -4,7 +4,7 @@ use super::{Emitter, in_frame, register};
 use crate::abi::UNWOUND;
 use crate::encode::Size::{Long, Quad, Word};
 use crate::encode::opcode::*;
-use crate::encode::{Alu, Base, Condition, Immediate, Mem, Reg, Shift};
+use crate::encode::{Alu, Base, Condition, Immediate, Length, Mem, Reg, Shift, VectorOperands};
 use crate::inline_asm::AtAndT;
 use crate::inst::{Anchor, Form, Inst, X87, allocated};
 use luffer_codegen::{Access, Location, Referent, Site, StackMap};
@@ -147,7 +147,6 @@ impl Emitter<'_> {
 
     fn x87(&mut self, operation: X87, at: &[Location]) {
         let operand = |index: usize| register(at[index]);
-        let (single, double) = (false, true);
         match operation {
             X87::Add => self.x87_binary(FADDP, at),
             X87::Sub => self.x87_binary(FSUBP, at),
@@ -159,11 +158,11 @@ impl Emitter<'_> {
                 self.asm.bytes(&FUCOMIP);
                 self.asm.bytes(&FDROP);
             }
-            X87::FromF32 => self.x87_widen(MOVUPS_STORE.scalar(single), FLD32, at),
-            X87::FromF64 => self.x87_widen(MOVUPS_STORE.scalar(double), FLD64, at),
-            X87::FromI64 => self.x87_widen(STORE.wide(), FILD64, at),
-            X87::ToF32 => self.x87_narrow(FSTP32, MOVUPS.scalar(single), at),
-            X87::ToF64 => self.x87_narrow(FSTP64, MOVUPS.scalar(double), at),
+            X87::FromF32 => self.x87_widen(4, FLD32, at),
+            X87::FromF64 => self.x87_widen(8, FLD64, at),
+            X87::FromI64 => self.x87_widen(8, FILD64, at),
+            X87::ToF32 => self.x87_narrow(FSTP32, 4, at),
+            X87::ToF64 => self.x87_narrow(FSTP64, 8, at),
             X87::ToI64 => self.x87_truncate(operand(0), operand(1)),
             X87::Push => self.x87_push(operand(0)),
             X87::Pop => self.x87_pop(operand(0)),
@@ -177,28 +176,32 @@ impl Emitter<'_> {
         self.x87_pop(register(at[0]));
     }
 
-    fn x87_widen(&mut self, store: Opcode, load: Opcode, at: &[Location]) {
-        self.asm.binary(store, register(at[1]), self.layout.scratch);
+    fn x87_widen(&mut self, bytes: u32, load: Opcode, at: &[Location]) {
+        match register(at[1]) {
+            integer if integer.is_general() => self.asm.binary(STORE.wide(), integer, self.layout.scratch),
+            float => self.asm.move_bytes(bytes, self.layout.scratch, float),
+        }
         self.asm.unary(load, self.layout.scratch);
         self.x87_pop(register(at[0]));
     }
 
-    fn x87_narrow(&mut self, store: Opcode, load: Opcode, at: &[Location]) {
+    fn x87_narrow(&mut self, store: Opcode, bytes: u32, at: &[Location]) {
         self.x87_push(register(at[1]));
         self.asm.unary(store, self.layout.scratch);
-        self.asm.binary(load, register(at[0]), self.layout.scratch);
+        self.asm.move_bytes(bytes, register(at[0]), self.layout.scratch);
     }
 
     fn x87_push(&mut self, value: Reg) {
-        self.asm.binary(MOVUPS_STORE, value, self.layout.scratch);
+        self.asm.move_bytes(16, self.layout.scratch, value);
         self.asm.unary(FLD80, self.layout.scratch);
     }
 
     /// Loads in the two parts that were stored, which the processor can forward.
     fn x87_pop(&mut self, to: Reg) {
         self.asm.unary(FSTP80, self.layout.scratch);
-        self.asm.binary(MOVQ, to, self.layout.scratch);
-        self.asm.binary_immediate(PINSRW, to, self.layout.scratch.offset(8), Immediate::byte(4));
+        self.asm.vector_unary(MOVQ, Length::Xmm, to, self.layout.scratch);
+        let exponent = VectorOperands::new(Length::Xmm, to, self.layout.scratch.offset(8));
+        self.asm.vector(PINSRW, &VectorOperands { extra: Some(to), immediate: Immediate::byte(4), ..exponent });
     }
 
     fn x87_truncate(&mut self, to: Reg, value: Reg) {

@@ -6,19 +6,23 @@ use luffer_codegen::{Access, Referent, Relocation};
 
 /// A [`Buffer`] with methods that encode x86's instructions.
 #[derive(Default)]
-pub struct Assembler(Buffer<Assembler>);
+pub struct Assembler {
+    buffer: Buffer<Assembler>,
+    /// Vector instructions take their VEX or EVEX forms. Some processors stall where those mix with SSE's.
+    pub has_avx: bool,
+}
 
 impl std::ops::Deref for Assembler {
     type Target = Buffer<Assembler>;
 
     fn deref(&self) -> &Buffer<Assembler> {
-        &self.0
+        &self.buffer
     }
 }
 
 impl std::ops::DerefMut for Assembler {
     fn deref_mut(&mut self) -> &mut Buffer<Assembler> {
-        &mut self.0
+        &mut self.buffer
     }
 }
 

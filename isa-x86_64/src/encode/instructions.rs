@@ -4,15 +4,15 @@
 
 use super::assembler::Cursor;
 use super::opcode::{self, Alu, Opcode, Shift};
-use super::{Assembler, Base, Mem, Reg, Rm, Size};
+use super::{Assembler, Base, Length, Mem, Reg, Rm, Size};
 use luffer_codegen::{Access, Referent};
 use luffer_ir::Symbol;
 
 /// The constant at the end of an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Immediate {
-    value: i32,
-    bytes: u8,
+    pub(super) value: i32,
+    pub(super) bytes: u8,
 }
 
 impl Immediate {
@@ -43,19 +43,21 @@ fn start(out: &mut Cursor<'_>, opcode: Opcode, rex: u8) {
     out.push_if(rex != 0, 0x40 | rex);
     if opcode.map != 0 {
         out.push(0x0f);
-        out.push_if(opcode.map > 1, 0x34 + 2 * opcode.map);
+        out.push_if(opcode.escape() > 1, 0x34 + 2 * opcode.escape());
     }
     out.push(opcode.byte);
 }
 
-/// ModRM, SIB and displacement, for an address with a base register.
+/// ModRM, SIB and displacement, for an address with a base register. A displacement of one byte counts in units of
+/// `1 << unit` bytes.
 #[inline(always)]
-fn based_address(out: &mut Cursor<'_>, reg: Reg, base: Reg, address: &Mem) {
+pub(super) fn based_address(out: &mut Cursor<'_>, reg: Reg, base: Reg, address: &Mem, unit: u32) {
+    let units = address.displacement >> unit;
     // The encoding of `[rbp]` and `[r13]` without a displacement means something else.
-    let (mode, length) = match address.displacement {
-        0 if base.low() != 5 => (0x00, 0),
-        -128..128 => (0x40, 1),
-        _ => (0x80, 4),
+    let (mode, displacement, length) = match units {
+        _ if address.displacement == 0 && base.low() != 5 => (0x00, 0, 0),
+        -128..128 if units << unit == address.displacement => (0x40, units, 1),
+        _ => (0x80, address.displacement, 4),
     };
     if address.index.is_some() || base.low() == 4 {
         out.push(mode | reg.low() << 3 | 4);
@@ -63,12 +65,12 @@ fn based_address(out: &mut Cursor<'_>, reg: Reg, base: Reg, address: &Mem) {
     } else {
         out.push(mode | reg.low() << 3 | base.low());
     }
-    out.put(address.displacement as u64, length);
+    out.put(displacement as u64, length);
 }
 
 /// The REX bits X and B of an address.
 #[inline(always)]
-fn address_rex(address: &Mem) -> u8 {
+pub(super) fn address_rex(address: &Mem) -> u8 {
     let base = if let Base::Reg(base) = address.base { base.high() } else { 0 };
     base | address.index.map_or(0, |index| index.high() << 1)
 }
@@ -119,49 +121,6 @@ impl Assembler {
         self.binary_immediate(opcode, digit, rm, immediate);
     }
 
-    /// An instruction with a VEX prefix, whose `vvvv` field names `extra`.
-    pub fn vex(&mut self, opcode: Opcode, reg: Reg, extra: Reg, rm: impl Into<Rm>) {
-        self.vex_immediate(opcode, reg, extra, rm.into(), Immediate::NONE);
-    }
-
-    /// The same with an immediate. For an opcode with no use for `vvvv`, `extra` must be register 0.
-    pub fn vex_immediate(&mut self, opcode: Opcode, reg: Reg, extra: Reg, rm: Rm, immediate: Immediate) {
-        let rex = reg.high() << 2
-            | match &rm {
-                Rm::Reg(rm) => rm.high(),
-                Rm::Mem(address) => address_rex(address),
-            };
-        let prefix = match opcode.prefix {
-            0x66 => 1,
-            0xf3 => 2,
-            0xf2 => 3,
-            _ => 0,
-        };
-        if let Rm::Mem(Mem { base: Base::Thread, .. }) = rm {
-            self.bytes(&[0x64]);
-        }
-        let (wide, last) = (u8::from(opcode.has(Opcode::WIDE)), (!extra.0 & 15) << 3 | prefix);
-        if opcode.map == 1 && wide == 0 && rex & 3 == 0 {
-            self.bytes(&[0xc5, (!rex & 4) << 5 | last, opcode.byte]);
-        } else {
-            self.bytes(&[0xc4, !rex << 5 | opcode.map, wide << 7 | last, opcode.byte]);
-        }
-        match rm {
-            Rm::Reg(rm) => self.bytes(&[0xc0 | reg.low() << 3 | rm.low()]),
-            Rm::Mem(address @ Mem { base: Base::Reg(base), .. }) => {
-                self.write(|out| based_address(out, reg, base, &address))
-            }
-            Rm::Mem(address) => self.baseless_address(reg, &address, immediate.bytes),
-        }
-        self.put(immediate.value as u64, immediate.bytes.into());
-    }
-
-    /// The VEX form of a shift of lanes by a constant, which names its result in `vvvv`.
-    pub fn vex_shift(&mut self, opcode: Opcode, to: Reg, from: Reg, count: i32) {
-        let (opcode, digit) = digit_as_register(opcode);
-        self.vex_immediate(opcode, digit, to, from.into(), Immediate::byte(count));
-    }
-
     /// An instruction with no ModRM byte.
     #[inline]
     pub fn nullary(&mut self, opcode: Opcode) {
@@ -176,6 +135,7 @@ impl Assembler {
     }
 
     fn encode_registers(&mut self, opcode: Opcode, reg: Reg, rm: Reg) {
+        debug_assert!(reg.0 | rm.0 < 32, "only VEX and EVEX name {reg:?} and {rm:?}");
         let mut rex = reg.high() << 2 | rm.high();
         if opcode.has(Opcode::BYTE_REG | Opcode::BYTE_RM) {
             rex |= byte_rex(opcode, Opcode::BYTE_REG, reg) | byte_rex(opcode, Opcode::BYTE_RM, rm);
@@ -188,11 +148,12 @@ impl Assembler {
 
     /// `trailing` is the size of the immediate, which a displacement from the instruction's end must allow for.
     fn encode_memory(&mut self, opcode: Opcode, reg: Reg, address: &Mem, trailing: u8) {
+        debug_assert!(reg.0 < 32, "only VEX and EVEX name {reg:?}");
         let rex = reg.high() << 2 | address_rex(address) | byte_rex(opcode, Opcode::BYTE_REG, reg);
         match address.base {
             Base::Reg(base) => self.write(|out| {
                 start(out, opcode, rex);
-                based_address(out, reg, base, address);
+                based_address(out, reg, base, address, 0);
             }),
             _ => self.encode_baseless(opcode, rex, reg, address, trailing),
         }
@@ -207,7 +168,7 @@ impl Assembler {
         self.baseless_address(reg, address, trailing);
     }
 
-    fn baseless_address(&mut self, reg: Reg, address: &Mem, trailing: u8) {
+    pub(super) fn baseless_address(&mut self, reg: Reg, address: &Mem, trailing: u8) {
         if matches!(address.base, Base::None | Base::Thread) {
             self.bytes(&[reg.low() << 3 | 4, address.scale << 6 | address.index.unwrap_or(Reg::RSP).low() << 3 | 5]);
             return self.put(address.displacement as u64, 4);
@@ -222,12 +183,13 @@ impl Assembler {
         }
     }
 
-    /// Copies a register of either kind to another of the same kind, unless they are one.
+    /// Copies a general register, or the low 16 bytes of a vector register, to another, unless they are one.
     #[inline]
     pub fn copy(&mut self, size: Size, to: Reg, from: Reg) {
-        if to != from {
-            let opcode = if to.is_vector() { opcode::MOVAPS } else { opcode::LOAD.sized(size.widened()) };
-            self.encode_registers(opcode, to, from);
+        match to.is_general() {
+            _ if to == from => {}
+            true => self.encode_registers(opcode::LOAD.sized(size.widened()), to, from),
+            false => self.move_bytes(16, to, from),
         }
     }
 
@@ -245,10 +207,13 @@ impl Assembler {
         }
     }
 
-    /// Sets a register of either kind to zero. For a general register this changes the flags.
+    /// Sets all of a general or vector register to zero. For a general register this changes the flags.
     pub fn zero(&mut self, register: Reg) {
-        let opcode = if register.is_vector() { opcode::XORPS } else { Alu::Xor.store(Size::Long) };
-        self.encode_registers(opcode, register, register);
+        if register.is_general() {
+            self.encode_registers(Alu::Xor.store(Size::Long), register, register);
+        } else {
+            self.vector_binary(opcode::XORPS, Length::Xmm, register, register, register);
+        }
     }
 
     /// `mov rm, value`.

@@ -7,9 +7,12 @@ mod assembler;
 mod instructions;
 pub mod opcode;
 mod operand;
+mod vector_opcodes;
+mod vectors;
 
 pub use assembler::Assembler;
 pub use instructions::Immediate;
 pub use luffer_codegen::code::Label;
 pub use opcode::{Alu, Opcode, Shift};
 pub use operand::{Base, Condition, Mem, Reg, Rm, Size};
+pub use vectors::{Length, Masking, VectorOperands};

@@ -3,6 +3,7 @@
 //! Integer opcodes are listed in their 32-bit form, and [`Opcode::sized`] derives the others. Operands are
 //! described in Intel's order, destination first; `reg` and `rm` are the two ModRM fields.
 
+pub use super::vector_opcodes::*;
 use super::{Condition, Size};
 
 /// Everything about an instruction's encoding but its operands.
@@ -11,7 +12,8 @@ use super::{Condition, Size};
 pub struct Opcode {
     /// The opcode byte.
     pub(super) byte: u8,
-    /// The opcode map: 0 for one byte, 1 for `0F`, 2 for `0F 38` and 3 for `0F 3A`.
+    /// The opcode map: 0 for one byte, 1 for `0F`, 2 for `0F 38` and 3 for `0F 3A`, in the low two bits. A vector
+    /// opcode keeps what EVEX needs in the others.
     pub(super) map: u8,
     /// The mandatory prefix, `lock`, or 0.
     pub(super) prefix: u8,
@@ -69,18 +71,6 @@ impl Opcode {
             Size::Long => self,
             Size::Quad => self.wide(),
         }
-    }
-
-    /// The form of a packed-single opcode for one `f32`, or for one `f64` if `double`.
-    #[inline]
-    pub const fn scalar(self, double: bool) -> Opcode {
-        Opcode { prefix: if double { 0xf2 } else { 0xf3 }, ..self }
-    }
-
-    /// A packed-single opcode itself, or its form for `f64` lanes if `double`.
-    #[inline]
-    pub const fn packed(self, double: bool) -> Opcode {
-        Opcode { prefix: if double { 0x66 } else { 0 }, ..self }
     }
 
     /// The size that [`Opcode::sized`] gave this opcode.
@@ -227,11 +217,6 @@ const fn escaped(byte: u8) -> Opcode {
     Opcode::new(0, 1, byte)
 }
 
-#[inline]
-const fn sse2(byte: u8) -> Opcode {
-    Opcode::new(0x66, 1, byte)
-}
-
 macro_rules! opcodes {
     ($($name:ident: $form:literal = $opcode:expr;)*) => {
         $(#[doc = concat!("`", $form, "`.")] pub const $name: Opcode = $opcode;)*
@@ -286,108 +271,6 @@ opcodes! {
     SHLX: "shlx reg, rm, vex" = Opcode::new(0x66, 2, 0xf7);
     SHRX: "shrx reg, rm, vex" = Opcode::new(0xf2, 2, 0xf7);
     SARX: "sarx reg, rm, vex" = Opcode::new(0xf3, 2, 0xf7);
-    MOVUPS: "movups reg, rm" = escaped(0x10);
-    MOVUPS_STORE: "movups rm, reg" = escaped(0x11);
-    MOVAPS: "movaps reg, rm" = escaped(0x28);
-    MOVAPS_STORE: "movaps rm, reg" = escaped(0x29);
-    MOVD_TO_VECTOR: "movd reg, rm" = sse2(0x6e);
-    MOVD_FROM_VECTOR: "movd rm, reg" = sse2(0x7e);
-    MOVQ: "movq reg, rm" = Opcode::new(0xf3, 1, 0x7e);
-    MOVMSKPS: "movmskps reg, register" = escaped(0x50);
-    PMOVMSKB: "pmovmskb reg, register" = sse2(0xd7);
-    UCOMISS: "ucomiss reg, rm" = escaped(0x2e);
-    CVTSI2SS: "cvtsi2ss reg, rm" = Opcode::new(0xf3, 1, 0x2a);
-    CVTTSS2SI: "cvttss2si reg, rm" = Opcode::new(0xf3, 1, 0x2c);
-    CVTTPS2DQ: "cvttps2dq reg, rm" = Opcode::new(0xf3, 1, 0x5b);
-    CVTTPD2DQ: "cvttpd2dq reg, rm" = sse2(0xe6);
-    CVTDQ2PD: "cvtdq2pd reg, rm" = Opcode::new(0xf3, 1, 0xe6);
-    ROUNDSS: "roundss reg, rm, imm8" = Opcode::new(0x66, 3, 0x0a);
-    ROUNDSD: "roundsd reg, rm, imm8" = Opcode::new(0x66, 3, 0x0b);
-    CMPPS: "cmpps reg, rm, imm8" = escaped(0xc2);
-    SHUFPS: "shufps reg, rm, imm8" = escaped(0xc6);
-    PSHUFD: "pshufd reg, rm, imm8" = sse2(0x70);
-    PSHUFLW: "pshuflw reg, rm, imm8" = Opcode::new(0xf2, 1, 0x70);
-    PSHUFHW: "pshufhw reg, rm, imm8" = Opcode::new(0xf3, 1, 0x70);
-    PINSRW: "pinsrw reg, rm, imm8" = sse2(0xc4);
-    PEXTRW: "pextrw reg, register, imm8" = sse2(0xc5);
-    PSHUFB: "pshufb reg, rm" = Opcode::new(0x66, 2, 0x00);
-    PMULLD: "pmulld reg, rm" = Opcode::new(0x66, 2, 0x40);
-    PCMPEQQ: "pcmpeqq reg, rm" = Opcode::new(0x66, 2, 0x29);
-    PCMPGTQ: "pcmpgtq reg, rm" = Opcode::new(0x66, 2, 0x37);
-    PINSRB: "pinsrb reg, rm, imm8" = Opcode::new(0x66, 3, 0x20);
-    PINSRD: "pinsrd reg, rm, imm8" = Opcode::new(0x66, 3, 0x22);
-    PEXTRB: "pextrb rm, reg, imm8" = Opcode::new(0x66, 3, 0x14);
-    PEXTRD: "pextrd rm, reg, imm8" = Opcode::new(0x66, 3, 0x16);
-    VPBROADCASTB: "vpbroadcastb reg, rm" = Opcode::new(0x66, 2, 0x78);
-    VPBROADCASTW: "vpbroadcastw reg, rm" = Opcode::new(0x66, 2, 0x79);
-    VPSLLVD: "vpsllvd reg, vex, rm" = Opcode::new(0x66, 2, 0x47);
-    VPSRLVD: "vpsrlvd reg, vex, rm" = Opcode::new(0x66, 2, 0x45);
-    VPSRAVD: "vpsravd reg, vex, rm" = Opcode::new(0x66, 2, 0x46);
-    UNPCKLPS: "unpcklps reg, rm" = escaped(0x14);
-    MOVLHPS: "movlhps reg, register" = escaped(0x16);
-    SQRTPS: "sqrtps reg, rm" = escaped(0x51);
-    ANDPS: "andps reg, rm" = escaped(0x54);
-    ANDNPS: "andnps reg, rm" = escaped(0x55);
-    ORPS: "orps reg, rm" = escaped(0x56);
-    XORPS: "xorps reg, rm" = escaped(0x57);
-    ADDPS: "addps reg, rm" = escaped(0x58);
-    MULPS: "mulps reg, rm" = escaped(0x59);
-    CVTPS2PD: "cvtps2pd reg, rm" = escaped(0x5a);
-    CVTDQ2PS: "cvtdq2ps reg, rm" = escaped(0x5b);
-    SUBPS: "subps reg, rm" = escaped(0x5c);
-    MINPS: "minps reg, rm" = escaped(0x5d);
-    DIVPS: "divps reg, rm" = escaped(0x5e);
-    MAXPS: "maxps reg, rm" = escaped(0x5f);
-    PUNPCKLBW: "punpcklbw reg, rm" = sse2(0x60);
-    PUNPCKLWD: "punpcklwd reg, rm" = sse2(0x61);
-    PUNPCKLDQ: "punpckldq reg, rm" = sse2(0x62);
-    PUNPCKLQDQ: "punpcklqdq reg, rm" = sse2(0x6c);
-    PUNPCKHBW: "punpckhbw reg, rm" = sse2(0x68);
-    PUNPCKHWD: "punpckhwd reg, rm" = sse2(0x69);
-    PUNPCKHDQ: "punpckhdq reg, rm" = sse2(0x6a);
-    PUNPCKHQDQ: "punpckhqdq reg, rm" = sse2(0x6d);
-    PACKUSWB: "packuswb reg, rm" = sse2(0x67);
-    PACKSSWB: "packsswb reg, rm" = sse2(0x63);
-    PACKSSDW: "packssdw reg, rm" = sse2(0x6b);
-    PCMPGTB: "pcmpgtb reg, rm" = sse2(0x64);
-    PCMPGTW: "pcmpgtw reg, rm" = sse2(0x65);
-    PCMPGTD: "pcmpgtd reg, rm" = sse2(0x66);
-    PCMPEQB: "pcmpeqb reg, rm" = sse2(0x74);
-    PCMPEQW: "pcmpeqw reg, rm" = sse2(0x75);
-    PCMPEQD: "pcmpeqd reg, rm" = sse2(0x76);
-    PADDB: "paddb reg, rm" = sse2(0xfc);
-    PADDW: "paddw reg, rm" = sse2(0xfd);
-    PADDD: "paddd reg, rm" = sse2(0xfe);
-    PADDQ: "paddq reg, rm" = sse2(0xd4);
-    PSUBB: "psubb reg, rm" = sse2(0xf8);
-    PSUBW: "psubw reg, rm" = sse2(0xf9);
-    PSUBD: "psubd reg, rm" = sse2(0xfa);
-    PSUBQ: "psubq reg, rm" = sse2(0xfb);
-    PMULLW: "pmullw reg, rm" = sse2(0xd5);
-    PMULHW: "pmulhw reg, rm" = sse2(0xe5);
-    PMULHUW: "pmulhuw reg, rm" = sse2(0xe4);
-    PMULUDQ: "pmuludq reg, rm" = sse2(0xf4);
-    PAND: "pand reg, rm" = sse2(0xdb);
-    PANDN: "pandn reg, rm" = sse2(0xdf);
-    POR: "por reg, rm" = sse2(0xeb);
-    PXOR: "pxor reg, rm" = sse2(0xef);
-    PSLLW: "psllw reg, rm" = sse2(0xf1);
-    PSLLD: "pslld reg, rm" = sse2(0xf2);
-    PSLLQ: "psllq reg, rm" = sse2(0xf3);
-    PSRLW: "psrlw reg, rm" = sse2(0xd1);
-    PSRLD: "psrld reg, rm" = sse2(0xd2);
-    PSRLQ: "psrlq reg, rm" = sse2(0xd3);
-    PSRAW: "psraw reg, rm" = sse2(0xe1);
-    PSRAD: "psrad reg, rm" = sse2(0xe2);
-    PSLLW_IMMEDIATE: "psllw register, imm8" = sse2(0x71).with_digit(6);
-    PSLLD_IMMEDIATE: "pslld register, imm8" = sse2(0x72).with_digit(6);
-    PSLLQ_IMMEDIATE: "psllq register, imm8" = sse2(0x73).with_digit(6);
-    PSRLW_IMMEDIATE: "psrlw register, imm8" = sse2(0x71).with_digit(2);
-    PSRLD_IMMEDIATE: "psrld register, imm8" = sse2(0x72).with_digit(2);
-    PSRLQ_IMMEDIATE: "psrlq register, imm8" = sse2(0x73).with_digit(2);
-    PSRAW_IMMEDIATE: "psraw register, imm8" = sse2(0x71).with_digit(4);
-    PSRAD_IMMEDIATE: "psrad register, imm8" = sse2(0x72).with_digit(4);
-    PSRLDQ_IMMEDIATE: "psrldq register, imm8" = sse2(0x73).with_digit(3);
     FLD32: "fld mem" = plain(0xd9);
     FLD64: "fld mem" = plain(0xdd);
     FLD80: "fld mem" = plain(0xdb).with_digit(5);

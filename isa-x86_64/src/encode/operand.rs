@@ -5,7 +5,8 @@ use crate::runtime::DWARF_REGISTERS;
 use luffer_codegen::Access;
 pub use luffer_codegen::Size;
 
-/// A machine register: 0 to 15 are the general registers in hardware order, 16 to 31 are `xmm0` to `xmm15`.
+/// A machine register: 0 to 15 are the general registers in hardware order, 16 to 47 are `xmm0` to `xmm31`, and 48
+/// to 55 are `k0` to `k7`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Reg(pub u8);
 
@@ -43,10 +44,34 @@ impl Reg {
         Reg(16 + number)
     }
 
+    /// The mask register `k<number>`.
+    #[inline]
+    pub const fn mask(number: u8) -> Reg {
+        Reg(48 + number)
+    }
+
+    /// Whether this is a general register.
+    #[inline]
+    pub const fn is_general(self) -> bool {
+        self.0 < 16
+    }
+
     /// Whether this is a vector register.
     #[inline]
     pub const fn is_vector(self) -> bool {
-        self.0 >= 16
+        matches!(self.0, 16..48)
+    }
+
+    /// Whether this is a mask register.
+    #[inline]
+    pub const fn is_mask(self) -> bool {
+        self.0 >= 48
+    }
+
+    /// The fifth bit, which only EVEX has room for.
+    #[inline]
+    pub(super) const fn highest(self) -> u8 {
+        matches!(self.0, 32..48) as u8
     }
 
     /// The number that DWARF gives a general register.
@@ -185,7 +210,7 @@ pub enum Base {
 pub struct Mem {
     /// What the address starts from.
     pub base: Base,
-    /// Any general register but `rsp`.
+    /// Any general register but `rsp`, or for a gather a vector register.
     pub index: Option<Reg>,
     /// How far the index is shifted left, from 0 to 3.
     pub scale: u8,

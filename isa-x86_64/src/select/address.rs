@@ -5,7 +5,7 @@ use super::build::{Draft, Source, def_in};
 use crate::abi::CALLER_SAVED;
 use crate::emit::Emitter;
 use crate::encode::{Alu, Reg, Size, opcode};
-use crate::inst::{Anchor, Form, Inst, Place};
+use crate::inst::{Anchor, Form, Inst, Layout, Place};
 use luffer_codegen::select::*;
 use luffer_codegen::{Access, Effects, Kind, VReg};
 use luffer_ir::{Definition, F32, F64, Function, InstData, Opcode, Symbol, Value};
@@ -85,7 +85,12 @@ impl<'a, 'b> Values<'a> for Selector<'a, 'b> {
             _ => match self.function.constant_bits(value).expect("a use follows its definition") {
                 0 => self.zeros(),
                 u128::MAX => self.ones(),
-                _ => self.remade(Kind::Vector128, Form::Reg, opcode::MOVAPS, Place::with_id(Anchor::Wide, value.0, 0)),
+                _ => self.remade(
+                    Kind::Vector128,
+                    Form::Vector(Layout::Unary),
+                    opcode::MOVAPS,
+                    Place::with_id(Anchor::Wide, value.0, 0),
+                ),
             },
         };
         self.values[value].vreg = vreg;
@@ -149,7 +154,7 @@ impl Selector<'_, '_> {
 
     /// An `f32` or `f64` with these bits.
     pub(super) fn float_bits(&mut self, double: bool, bits: u64) -> VReg {
-        let form = if bits == 0 { Form::Integer } else { Form::Reg };
+        let form = if bits == 0 { Form::Integer } else { Form::Vector(Layout::Unary) };
         let place = Place::constant(if double { Anchor::Bits64 } else { Anchor::Bits32 }, bits);
         self.remade(Kind::Float, form, opcode::MOVUPS.scalar(double), place)
     }

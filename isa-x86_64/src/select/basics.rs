@@ -96,7 +96,12 @@ impl<'a> Integers<'a> for Selector<'a, '_> {
                 self.or_fresh(to, kind)
             }
         };
-        let then = if size == Size::Quad { Then::SelectWide(test.condition) } else { Then::Select(test.condition) };
+        let then = match self.kind(to).bytes() {
+            32 => Then::SelectYmm(test.condition),
+            64 => Then::SelectZmm(test.condition),
+            _ if size == Size::Quad => Then::SelectWide(test.condition),
+            _ => Then::Select(test.condition),
+        };
         // A constant can be made in the result's register in the first place.
         let (result, kept) = (Operand::def(to), test.draft.count + 2);
         let result = if self.facts(if_false).is_constant { result.reuse(kept) } else { result.near(kept) };

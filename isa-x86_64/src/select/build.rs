@@ -5,8 +5,8 @@
 
 use super::Selector;
 use crate::Feature;
-use crate::encode::{Alu, Condition, Opcode, Reg, Shift, Size, opcode};
-use crate::inst::{Anchor, Form, Inst, Place, Then, allocated};
+use crate::encode::{Alu, Condition, Length, Opcode, Reg, Shift, Size, opcode};
+use crate::inst::{Anchor, Form, Inst, Layout, Place, Then, allocated};
 use luffer_codegen::select::*;
 use luffer_codegen::{Effects, Kind, Operand, Sink, VReg};
 
@@ -94,6 +94,18 @@ impl Draft {
     pub fn new(form: Form, opcode: Opcode) -> Draft {
         let needs_frame = matches!(form, Form::X87(_));
         Draft { inst: Inst::new(form, opcode), operands: [Operand::read(VReg::NONE); 6], count: 0, needs_frame }
+    }
+
+    /// An instruction on floats, or on vectors of 16 bytes unless it is given another [`length`](Self::length).
+    #[inline(always)]
+    pub fn vector(layout: Layout, opcode: Opcode) -> Draft {
+        Draft::new(Form::Vector(layout), opcode)
+    }
+
+    #[inline(always)]
+    pub fn length(mut self, length: Length) -> Draft {
+        self.inst.length = length;
+        self
     }
 
     /// For a form that picks its own opcode.
@@ -240,12 +252,6 @@ impl Selector<'_, '_> {
     pub(super) fn emit_lanewise(&mut self, mut draft: Draft) {
         if self.features.has(Feature::Avx) {
             draft.operands[0] = draft.operands[0].near(1);
-            draft.inst.form = match draft.inst.form {
-                Form::Reg => Form::Vex,
-                Form::RegByte => Form::VexByte,
-                Form::DigitByte => Form::VexShift,
-                form => unreachable!("{form:?} has no AVX form"),
-            };
         }
         self.emit(draft);
     }
@@ -417,7 +423,7 @@ impl Selector<'_, '_> {
     pub(super) fn packed(&mut self, opcode: Opcode, a: VReg, b: impl Into<Source>) -> VReg {
         let (kind, b) = (self.kind(a), b.into());
         let to = self.fresh(kind);
-        let draft = Draft::new(Form::Reg, opcode).tied(to, a);
+        let draft = Draft::vector(Layout::Binary, opcode).tied(to, a);
         let fills = b.is_memory() || self.kind(b.base) == Kind::Vector128;
         self.emit_lanewise(if fills { draft.rm(b) } else { draft.rm_unspilled(b) });
         to
@@ -427,7 +433,7 @@ impl Selector<'_, '_> {
     #[inline(never)]
     pub(super) fn extract_word(&mut self, vector: VReg, lane: u32) -> VReg {
         let to = self.written(FRESH, Size::Long, 16);
-        self.emit(Draft::new(Form::RegByte, opcode::PEXTRW).def(to).rm_unspilled(vector).immediate(lane as i32));
+        self.emit(Draft::vector(Layout::Unary, opcode::PEXTRW).def(to).rm_unspilled(vector).immediate(lane as i32));
         to
     }
 
@@ -435,7 +441,9 @@ impl Selector<'_, '_> {
     #[inline(never)]
     pub(super) fn insert_word(&mut self, vector: VReg, lane: u32, word: impl Into<Source>) -> VReg {
         let to = self.fresh(Kind::Vector128);
-        self.emit_lanewise(Draft::new(Form::RegByte, opcode::PINSRW).tied(to, vector).rm(word).immediate(lane as i32));
+        self.emit_lanewise(
+            Draft::vector(Layout::Binary, opcode::PINSRW).tied(to, vector).rm(word).immediate(lane as i32),
+        );
         to
     }
 
@@ -443,7 +451,7 @@ impl Selector<'_, '_> {
     #[inline(never)]
     pub(super) fn permute(&mut self, opcode: Opcode, vector: VReg, lanes: [u8; 4]) -> VReg {
         let to = self.fresh(Kind::Vector128);
-        self.emit(Draft::new(Form::RegByte, opcode).def(to).rm_unspilled(vector).immediate(lane_order(lanes)));
+        self.emit(Draft::vector(Layout::Unary, opcode).def(to).rm_unspilled(vector).immediate(lane_order(lanes)));
         to
     }
 }

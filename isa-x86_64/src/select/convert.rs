@@ -4,7 +4,7 @@ use super::Selector;
 use super::build::{Draft, Source, Test};
 use crate::encode::Size::{Long, Quad};
 use crate::encode::{Alu, Condition, Shift, Size, opcode};
-use crate::inst::{Form, X87};
+use crate::inst::{Layout, X87};
 use luffer_codegen::select::*;
 use luffer_codegen::{Kind, Operand, VReg, kind_of, size_of};
 use luffer_ir::family::{self, FloatBinary, ToFloat, ToInteger};
@@ -14,7 +14,8 @@ impl ConversionRules for Selector<'_, '_> {
     fn round_to_float(&mut self, operation: ToFloat, data: &InstData, ty: Type) -> VReg {
         let (operand, from) = (data.operand(0), self.function.type_of(data.operand(0)));
         let opcode = match operation {
-            ToFloat::FloatConvert if ty.is_vector() => opcode::CVTPS2PD.packed(from == F64X2),
+            ToFloat::FloatConvert if from == F64X2 => opcode::CVTPD2PS,
+            ToFloat::FloatConvert if ty.is_vector() => opcode::CVTPS2PD,
             ToFloat::FloatConvert => {
                 let a = self.reg(operand);
                 return self.convert_float(from, ty, a);
@@ -116,7 +117,7 @@ impl Selector<'_, '_> {
             (_, F80) => self.x87(X87::FromF64),
             (F80, F32) => self.x87(X87::ToF32),
             (F80, _) => self.x87(X87::ToF64),
-            _ => Draft::new(Form::Merge, opcode::CVTPS2PD.scalar(from == F64)),
+            _ => Draft::vector(Layout::Merge, opcode::CVTPS2PD.scalar(from == F64)),
         };
         self.emit(draft.with(Operand::def(result).near(1)).rm_unspilled(a));
         result
@@ -134,7 +135,8 @@ impl Selector<'_, '_> {
         let to = self.fresh(kind_of(ty));
         let draft = match ty {
             F80 => self.x87(X87::FromI64).def(to).read(a),
-            _ => Draft::new(Form::Merge, opcode::CVTSI2SS.scalar(ty == F64).sized(size)).def(to).rm(a),
+            F64 => Draft::vector(Layout::Merge, opcode::CVTSI2SD.sized(size)).def(to).rm(a),
+            _ => Draft::vector(Layout::Merge, opcode::CVTSI2SS.sized(size)).def(to).rm(a),
         };
         self.emit(draft);
         to
@@ -194,7 +196,10 @@ impl Selector<'_, '_> {
     /// Drops the fraction, giving the minimum of `size` when out of range.
     fn truncate(&mut self, ty: Type, size: Size, a: VReg) -> VReg {
         if ty != F80 {
-            return self.compute(FRESH, opcode::CVTTSS2SI.scalar(ty == F64).sized(size), size, a);
+            let (to, opcode) =
+                (self.written(FRESH, size, 64), if ty == F64 { opcode::CVTTSD2SI } else { opcode::CVTTSS2SI });
+            self.emit(Draft::vector(Layout::Unary, opcode.sized(size)).def(to).rm(a));
+            return to;
         }
         let to = self.fresh(Kind::Int64);
         let draft = self.x87(X87::ToI64).def(to).read(a);

@@ -6,7 +6,7 @@
 use super::Selector;
 use super::build::{Draft, Source, Test};
 use crate::encode::{Condition, Size, opcode};
-use crate::inst::{Anchor, Form, Place, X87};
+use crate::inst::{Anchor, Form, Layout, Place, X87};
 use luffer_codegen::select::*;
 use luffer_codegen::{Kind, Operand, Sink, VReg, kind_of};
 use luffer_ir::family::{FloatBinary, FloatSign, FloatUnary};
@@ -56,8 +56,8 @@ impl FloatRules for Selector<'_, '_> {
             FloatUnary::Sqrt => opcode::SQRTPS,
         };
         let (ty, a, to) = (self.function.type_of(result), self.reg(data.operand(0)), self.result(result));
-        let form = if ty.is_vector() { Form::Reg } else { Form::Merge };
-        self.emit(Draft::new(form, for_type(opcode, ty)).with(Operand::def(to).near(1)).rm(a));
+        let layout = if ty.is_vector() { Layout::Unary } else { Layout::Merge };
+        self.emit(Draft::vector(layout, for_type(opcode, ty)).with(Operand::def(to).near(1)).rm(a));
         to
     }
 
@@ -111,7 +111,7 @@ impl Selector<'_, '_> {
         let result = Operand::def(to).reuse(1);
         let result =
             if Opcode::from(operation).is_commutative() && !b.is_memory() { result.commutable() } else { result };
-        self.emit_lanewise(Draft::new(Form::Reg, for_type(opcode, ty)).with(result).read(a).rm(b));
+        self.emit_lanewise(Draft::vector(Layout::Binary, for_type(opcode, ty)).with(result).read(a).rm(b));
         to
     }
 
@@ -138,7 +138,7 @@ impl Selector<'_, '_> {
         let draft = if ty == F80 {
             self.x87(if is_equality { X87::Equality } else { X87::Compare }).read(a).read(b.base)
         } else {
-            let form = if is_equality { Form::FloatEquality } else { Form::Reg };
+            let form = if is_equality { Form::FloatEquality } else { Form::Vector(Layout::Unary) };
             Draft::new(form, opcode::UCOMISS.packed(ty == F64)).read(a).rm(b)
         };
         let condition = match condition {
@@ -162,7 +162,7 @@ impl Selector<'_, '_> {
         let ty = self.function.type_of(a);
         let (a, b, to) = (self.reg(a), self.float_source(b), self.fresh(kind_of(ty)));
         self.emit_lanewise(
-            Draft::new(Form::RegByte, for_type(opcode::CMPPS, ty)).tied(to, a).rm(b).immediate(predicate),
+            Draft::vector(Layout::Binary, for_type(opcode::CMPPS, ty)).tied(to, a).rm(b).immediate(predicate),
         );
         to
     }
@@ -188,7 +188,7 @@ impl Selector<'_, '_> {
         {
             let opcode = if condition == FloatCondition::Less { opcode::MINPS } else { opcode::MAXPS };
             let to = self.fresh(Kind::Float);
-            self.emit_lanewise(Draft::new(Form::Reg, for_type(opcode, ty)).tied(to, if_true).rm(if_false));
+            self.emit_lanewise(Draft::vector(Layout::Binary, for_type(opcode, ty)).tied(to, if_true).rm(if_false));
             return Some(to);
         }
         let (mask, if_true, if_false) =

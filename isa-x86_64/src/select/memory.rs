@@ -6,8 +6,8 @@ use super::build::{Draft, Source, Test, def_in, read_in};
 use super::integer::unary_opcode;
 use super::tiles::{Update, update_of};
 use crate::abi::{CALLER_SAVED, INTEGER_ARGUMENTS};
-use crate::encode::{Alu, Condition, Reg, Size, opcode};
-use crate::inst::{Anchor, Form, Inst, Place, allocated};
+use crate::encode::{Alu, Condition, Length, Reg, Size, opcode};
+use crate::inst::{Anchor, Form, Inst, Layout, Place, allocated};
 use luffer_codegen::select::*;
 use luffer_codegen::{Effects, Kind, Operand, VReg, is_scalar_integer, kind_of, size_of};
 use luffer_ir::family::{Atomic, FrameOperation, Variadic};
@@ -43,7 +43,7 @@ impl<'a> Accesses<'a> for Selector<'a, '_> {
         }
         let to = self.or_fresh(to, kind_of(ty));
         let opcode = if ty.is_vector() { opcode::MOVUPS } else { opcode::MOVUPS.scalar(ty != F32) };
-        self.emit(Draft::new(Form::Reg, opcode).def(to).rm(memory));
+        self.emit(Draft::vector(Layout::Unary, opcode).length(Length::holding(ty.bytes())).def(to).rm(memory));
         if ty == F80 { self.insert_word(to, 4, memory.offset(8)) } else { to }
     }
 
@@ -52,8 +52,10 @@ impl<'a> Accesses<'a> for Selector<'a, '_> {
     }
 
     fn store_register(&mut self, ty: Type, memory: Source, vreg: VReg) {
+        if is_scalar_integer(ty) {
+            return self.emit(Draft::new(Form::Reg, opcode::STORE.sized(size_of(ty))).read(vreg).rm(memory));
+        }
         let opcode = match ty {
-            _ if is_scalar_integer(ty) => opcode::STORE.sized(size_of(ty)),
             F32 | F64 | F80 => opcode::MOVUPS_STORE.scalar(ty != F32),
             _ => opcode::MOVUPS_STORE,
         };
@@ -62,7 +64,7 @@ impl<'a> Accesses<'a> for Selector<'a, '_> {
             let exponent = self.extract_word(vreg, 4);
             self.store_register(luffer_ir::I16, memory.offset(8), exponent);
         }
-        self.emit(Draft::new(Form::Reg, opcode).read(vreg).rm(memory));
+        self.emit(Draft::vector(Layout::Unary, opcode).length(Length::holding(ty.bytes())).read(vreg).rm(memory));
     }
 
     fn store_immediate(&mut self, size: Size, memory: Source, value: i32) {
@@ -72,14 +74,14 @@ impl<'a> Accesses<'a> for Selector<'a, '_> {
     #[inline(never)]
     fn move_to_vector(&mut self, kind: Kind, size: Size, integer: VReg) -> VReg {
         let to = self.fresh(kind);
-        self.emit(Draft::new(Form::Reg, opcode::MOVD_TO_VECTOR.sized(size)).def(to).rm(integer));
+        self.emit(Draft::vector(Layout::Unary, opcode::MOVD_TO_VECTOR.sized(size)).def(to).rm(integer));
         to
     }
 
     #[inline(never)]
     fn move_from_vector(&mut self, size: Size, vector: VReg) -> VReg {
         let to = self.written(FRESH, size, 64);
-        self.emit(Draft::new(Form::Reg, opcode::MOVD_FROM_VECTOR.sized(size)).read(vector).rm_next().def(to));
+        self.emit(Draft::vector(Layout::Unary, opcode::MOVD_FROM_VECTOR.sized(size)).read(vector).rm_next().def(to));
         to
     }
 
@@ -87,7 +89,9 @@ impl<'a> Accesses<'a> for Selector<'a, '_> {
         match constant {
             Some(0) => self.held_zeros(),
             Some(u64::MAX) => self.ones(),
-            Some(bits) => self.remade(Kind::Vector128, Form::Reg, opcode::MOVAPS, Source::mask(bits).place),
+            Some(bits) => {
+                self.remade(Kind::Vector128, Form::Vector(Layout::Unary), opcode::MOVAPS, Source::mask(bits).place)
+            }
             None => self.splat(I64X2, pattern),
         }
     }

@@ -9,7 +9,7 @@ use crate::Feature;
 use crate::encode::Size::{Byte, Long, Quad, Word};
 use crate::encode::opcode::*;
 use crate::encode::{Alu, Condition, Shift, Size};
-use crate::inst::{Anchor, Form, Place};
+use crate::inst::{Anchor, Form, Layout, Place};
 use luffer_codegen::select::*;
 use luffer_codegen::{Kind, Operand, VReg, size_of};
 use luffer_ir::family::{self, Comparison, HighProduct, IntegerBinary, IntegerUnary, LaneOperation};
@@ -171,7 +171,9 @@ impl Selector<'_, '_> {
     #[inline(never)]
     fn commutative(&mut self, opcode: Opcode, a: VReg, b: VReg) -> VReg {
         let to = self.fresh(Kind::Vector128);
-        self.emit_lanewise(Draft::new(Form::Reg, opcode).with(Operand::def(to).reuse(1).commutable()).read(a).rm(b));
+        self.emit_lanewise(
+            Draft::vector(Layout::Binary, opcode).with(Operand::def(to).reuse(1).commutable()).read(a).rm(b),
+        );
         to
     }
 
@@ -196,7 +198,12 @@ impl Selector<'_, '_> {
 
     fn shift_lanes(&mut self, opcode: Opcode, a: VReg, count: u32) -> VReg {
         let to = self.fresh(Kind::Vector128);
-        self.emit_lanewise(Draft::new(Form::DigitByte, opcode).tied(to, a).immediate(count as i32));
+        self.emit_lanewise(
+            Draft::vector(Layout::Shift, opcode)
+                .with(Operand::def(to).reuse(1))
+                .rm_unspilled(a)
+                .immediate(count as i32),
+        );
         to
     }
 
@@ -289,9 +296,12 @@ impl Selector<'_, '_> {
     fn flip_signs(&mut self, size: Size, value: Value) -> VReg {
         let signs = repeated(size, 1 << (size.bits() - 1));
         match self.function.constant_bits(value) {
-            Some(bits) if bits as u64 == (bits >> 64) as u64 => {
-                self.remade(Kind::Vector128, Form::Reg, MOVAPS, Source::mask(bits as u64 ^ signs).place)
-            }
+            Some(bits) if bits as u64 == (bits >> 64) as u64 => self.remade(
+                Kind::Vector128,
+                Form::Vector(Layout::Unary),
+                MOVAPS,
+                Source::mask(bits as u64 ^ signs).place,
+            ),
             _ => {
                 let vector = self.reg(value);
                 self.packed(PXOR, vector, Source::mask(signs))
@@ -310,7 +320,7 @@ impl Selector<'_, '_> {
 
     pub(super) fn compute_lanes(&mut self, opcode: Opcode, a: VReg) -> VReg {
         let to = self.fresh(Kind::Vector128);
-        self.emit(Draft::new(Form::Reg, opcode).def(to).rm(a));
+        self.emit(Draft::vector(Layout::Unary, opcode).def(to).rm(a));
         to
     }
 
@@ -320,7 +330,7 @@ impl Selector<'_, '_> {
             return self.compute_lanes(if from_doubles { CVTTPD2DQ } else { CVTTPS2DQ }, a);
         }
         let compare = |this: &mut Self, condition: FloatCondition, a: VReg, b: Source| {
-            let (to, draft) = (this.fresh(Kind::Vector128), Draft::new(Form::RegByte, CMPPS.packed(from_doubles)));
+            let (to, draft) = (this.fresh(Kind::Vector128), Draft::vector(Layout::Binary, CMPPS.packed(from_doubles)));
             this.emit_lanewise(draft.tied(to, a).rm(b).immediate(predicate_of(condition).0));
             to
         };
@@ -350,7 +360,7 @@ impl Selector<'_, '_> {
         let (size, mut vector) = (lane_size(ty), self.lane_in_vector(ty, value));
         if size <= Word && self.features.has(Feature::Avx2) {
             let (to, opcode) = (self.fresh(Kind::Vector128), if size == Byte { VPBROADCASTB } else { VPBROADCASTW });
-            self.emit(Draft::new(Form::VexUnary, opcode).def(to).rm(vector));
+            self.emit(Draft::vector(Layout::Unary, opcode).def(to).rm(vector));
             return to;
         }
         if size == Byte {
@@ -374,7 +384,7 @@ impl Selector<'_, '_> {
             size => MOVMSKPS.packed(size == Quad),
         };
         let to = self.written(FRESH, Long, ty.lanes());
-        self.emit(Draft::new(Form::Reg, opcode).def(to).rm_unspilled(vector));
+        self.emit(Draft::vector(Layout::Unary, opcode).def(to).rm_unspilled(vector));
         to
     }
 
@@ -383,7 +393,7 @@ impl Selector<'_, '_> {
         match size {
             Byte | Long | Quad if self.features.has(Feature::Sse41) && lane != 0 && !ty.lane().is_float() => {
                 let to = self.written(FRESH, size.widened(), size.bits());
-                let draft = Draft::new(Form::RegByte, if size == Byte { PEXTRB } else { PEXTRD.sized(size) });
+                let draft = Draft::vector(Layout::Unary, if size == Byte { PEXTRB } else { PEXTRD.sized(size) });
                 self.emit(draft.read(vector).rm_next().def(to).immediate(lane as i32));
                 to
             }
@@ -407,7 +417,7 @@ impl Selector<'_, '_> {
         }
         if self.features.has(Feature::Sse41) && !ty.lane().is_float() {
             let (to, opcode) = (self.fresh(Kind::Vector128), if size == Byte { PINSRB } else { PINSRD.sized(size) });
-            self.emit_lanewise(Draft::new(Form::RegByte, opcode).tied(to, vector).rm(value).immediate(lane as i32));
+            self.emit_lanewise(Draft::vector(Layout::Binary, opcode).tied(to, vector).rm(value).immediate(lane as i32));
             return to;
         }
         if size == Byte {
@@ -437,7 +447,9 @@ impl Selector<'_, '_> {
     /// Replaces the lowest lane. From memory, `movss` and `movsd` would clear the others.
     fn merge_low(&mut self, size: Size, vector: VReg, value: VReg) -> VReg {
         let to = self.fresh(Kind::Vector128);
-        self.emit_lanewise(Draft::new(Form::Reg, MOVUPS.scalar(size == Quad)).tied(to, vector).rm_unspilled(value));
+        self.emit_lanewise(
+            Draft::vector(Layout::Binary, MOVUPS.scalar(size == Quad)).tied(to, vector).rm_unspilled(value),
+        );
         to
     }
 
@@ -519,7 +531,7 @@ impl Selector<'_, '_> {
         }
         let mut pick = |a, b, lanes| {
             let to = self.fresh(Kind::Vector128);
-            self.emit_lanewise(Draft::new(Form::RegByte, SHUFPS).tied(to, a).rm(b).immediate(lane_order(lanes)));
+            self.emit_lanewise(Draft::vector(Layout::Binary, SHUFPS).tied(to, a).rm(b).immediate(lane_order(lanes)));
             to
         };
         if from[0] == from[1] && from[2] == from[3] {

@@ -5,7 +5,7 @@ use luffer_isa_x86_64::encode::*;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-fn config() -> Config {
+pub fn config() -> Config {
     Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::with_cases(512) }
 }
 
@@ -17,7 +17,7 @@ fn assemble(write: impl FnOnce(&mut Assembler)) -> Vec<u8> {
 }
 
 /// Decodes what `write` encodes, which must be exactly one instruction.
-fn decode(write: impl FnOnce(&mut Assembler)) -> Instruction {
+pub fn decode(write: impl FnOnce(&mut Assembler)) -> Instruction {
     let code = assemble(write);
     let instruction = Decoder::new(64, &code, DecoderOptions::NONE).decode();
     assert!(!instruction.is_invalid() && instruction.len() == code.len(), "{code:02x?}");
@@ -61,7 +61,7 @@ fn any_size() -> impl Strategy<Value = Size> {
     (0..4u32).prop_map(|power| Size::within(1u64 << power))
 }
 
-fn any_address() -> impl Strategy<Value = Mem> {
+pub fn any_address() -> impl Strategy<Value = Mem> {
     let base = prop_oneof![8 => any_register().prop_map(Base::Reg), 1 => Just(Base::None), 1 => Just(Base::Thread)];
     (base, proptest::option::of(any_register()), 0..4u8, any_constant()).prop_map(
         |(base, index, scale, displacement)| {
@@ -92,7 +92,6 @@ proptest! {
             };
             let decoded = decode(|a| match (has("vex"), has("reg")) {
                 (true, _) => a.vex(opcode, reg, other, rm),
-                _ if mnemonic.starts_with('v') => a.vex(opcode, reg, Reg::RAX, rm),
                 (_, true) => a.binary_immediate(opcode, reg, rm, immediate),
                 _ => a.unary_immediate(opcode, rm, immediate),
             });
@@ -191,6 +190,18 @@ fn a_chain_of_branches_that_push_each_other_out_of_reach_still_settles() {
         let decoded = Decoder::with_ip(64, &code[branch as usize..], branch.into(), 0).decode();
         assert_eq!(decoded.near_branch_target(), u64::from(layout.label(Label(label))));
     }
+}
+
+#[test]
+fn wide_constants_are_shared_and_aligned_to_their_size() {
+    let code = assemble(|a| {
+        a.has_avx = true;
+        let labels = [&[1; 16][..], &[2; 32], &[3; 64]].map(|bytes| a.constant_bytes(bytes));
+        assert_eq!(a.constant_bytes(&[2; 32]), labels[1]);
+        labels.into_iter().for_each(|label| a.move_bytes(16, Reg::xmm(0), Mem::label(label)));
+    });
+    let addresses: Vec<_> = Decoder::new(64, &code, 0).iter().take(3).map(|i| i.ip_rel_memory_address()).collect();
+    assert_eq!((addresses, code[160], code[128], code[64]), (vec![160, 128, 64], 1, 2, 3));
 }
 
 #[test]

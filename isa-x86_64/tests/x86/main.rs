@@ -3,6 +3,7 @@
 mod encoder;
 mod expressions;
 mod frames;
+mod vector_encoder;
 
 use luffer_codegen::{CodegenOptions, CompiledModule, Target};
 use luffer_ir::Module;
