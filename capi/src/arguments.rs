@@ -75,6 +75,8 @@ impl<T> LufferList<T> {
 pub type LufferTypes = LufferList<LufferType>;
 /// A list of bytes.
 pub type LufferBytes = LufferList<u8>;
+/// The bits of a vector's lanes.
+pub type LufferLanes = LufferList<u64>;
 
 /// What a function takes and gives.
 #[repr(C)]

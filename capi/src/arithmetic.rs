@@ -1,8 +1,9 @@
-//! Arithmetic, comparisons, conversions and vector lanes.
+//! Arithmetic, comparisons and conversions.
 
+use crate::arguments::flag_set;
 use crate::builder::build;
 use crate::*;
-use luffer::FloatCondition;
+use luffer::{FloatCondition, FloatFreedom};
 
 /// `x + y`, of integers or floats.
 #[unsafe(no_mangle)]
@@ -118,13 +119,13 @@ pub extern "C" fn luffer_rotate_right(b: *mut LufferBuilder, x: LufferValue, cou
     build(b, "luffer_rotate_right", |this, b| this.give(b.rotate_right(this.value(x)?, this.value(count)?)))
 }
 
-/// The lesser of two signed integers.
+/// The lesser of two signed integers or floats. A NaN if either is one, and -0 is less than +0.
 #[unsafe(no_mangle)]
 pub extern "C" fn luffer_min(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
     build(b, "luffer_min", |this, b| this.give(b.min(this.value(x)?, this.value(y)?)))
 }
 
-/// The greater of two signed integers.
+/// The greater of two signed integers or floats. A NaN if either is one, and +0 is greater than -0.
 #[unsafe(no_mangle)]
 pub extern "C" fn luffer_max(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
     build(b, "luffer_max", |this, b| this.give(b.max(this.value(x)?, this.value(y)?)))
@@ -178,7 +179,7 @@ pub extern "C" fn luffer_byte_swap(b: *mut LufferBuilder, x: LufferValue) -> Luf
     build(b, "luffer_byte_swap", |this, b| this.give(b.byte_swap(this.value(x)?)))
 }
 
-/// A float without its sign.
+/// A float or a signed integer without its sign. The least integer stays as it is.
 #[unsafe(no_mangle)]
 pub extern "C" fn luffer_abs(b: *mut LufferBuilder, x: LufferValue) -> LufferValue {
     build(b, "luffer_abs", |this, b| this.give(b.abs(this.value(x)?)))
@@ -188,6 +189,92 @@ pub extern "C" fn luffer_abs(b: *mut LufferBuilder, x: LufferValue) -> LufferVal
 #[unsafe(no_mangle)]
 pub extern "C" fn luffer_sqrt(b: *mut LufferBuilder, x: LufferValue) -> LufferValue {
     build(b, "luffer_sqrt", |this, b| this.give(b.sqrt(this.value(x)?)))
+}
+
+/// As `luffer_min` of floats, but if one is a NaN it gives the other, as C's `fmin` does.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_min_number(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_min_number", |this, b| this.give(b.min_number(this.value(x)?, this.value(y)?)))
+}
+
+/// As `luffer_max` of floats, but if one is a NaN it gives the other.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_max_number(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_max_number", |this, b| this.give(b.max_number(this.value(x)?, this.value(y)?)))
+}
+
+/// `x + y`, limited to the signed range.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_add_saturating(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_add_saturating", |this, b| this.give(b.add_saturating(this.value(x)?, this.value(y)?)))
+}
+
+/// `x + y`, limited to the unsigned range.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_add_saturating_unsigned(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_add_saturating_unsigned", |this, b| {
+        this.give(b.add_saturating_unsigned(this.value(x)?, this.value(y)?))
+    })
+}
+
+/// `x - y`, limited to the signed range.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_sub_saturating(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_sub_saturating", |this, b| this.give(b.sub_saturating(this.value(x)?, this.value(y)?)))
+}
+
+/// `x - y`, limited to the unsigned range.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_sub_saturating_unsigned(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_sub_saturating_unsigned", |this, b| {
+        this.give(b.sub_saturating_unsigned(this.value(x)?, this.value(y)?))
+    })
+}
+
+/// The mean of two unsigned integers, rounded up.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_average_unsigned(b: *mut LufferBuilder, x: LufferValue, y: LufferValue) -> LufferValue {
+    build(b, "luffer_average_unsigned", |this, b| this.give(b.average_unsigned(this.value(x)?, this.value(y)?)))
+}
+
+/// An `f32` or `f64`, rounded down to a whole number.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_floor(b: *mut LufferBuilder, x: LufferValue) -> LufferValue {
+    build(b, "luffer_floor", |this, b| this.give(b.floor(this.value(x)?)))
+}
+
+/// An `f32` or `f64`, rounded up to a whole number.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_ceil(b: *mut LufferBuilder, x: LufferValue) -> LufferValue {
+    build(b, "luffer_ceil", |this, b| this.give(b.ceil(this.value(x)?)))
+}
+
+/// An `f32` or `f64` without its fraction.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_trunc(b: *mut LufferBuilder, x: LufferValue) -> LufferValue {
+    build(b, "luffer_trunc", |this, b| this.give(b.trunc(this.value(x)?)))
+}
+
+/// An `f32` or `f64`, rounded to the nearest whole number, and a tie to the even one.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_round_to_even(b: *mut LufferBuilder, x: LufferValue) -> LufferValue {
+    build(b, "luffer_round_to_even", |this, b| this.give(b.round_to_even(this.value(x)?)))
+}
+
+/// `x * y + z`, of `f32` or `f64`, rounded once. It is slow on a processor that has no such instruction.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_mul_add(b: *mut LufferBuilder, x: LufferValue, y: LufferValue, z: LufferValue) -> LufferValue {
+    build(b, "luffer_mul_add", |this, b| this.give(b.mul_add(this.value(x)?, this.value(y)?, this.value(z)?)))
+}
+
+/// Lets the float arithmetic that follows be rearranged: `LUFFER_REORDER`, `LUFFER_FUSE`, both, or zero.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_set_float_freedom(b: *mut LufferBuilder, freedom: u32) {
+    build(b, "luffer_set_float_freedom", |_, b| {
+        let has = flag_set(freedom, LUFFER_REORDER | LUFFER_FUSE)?;
+        b.set_float_freedom(FloatFreedom { reorder: has(LUFFER_REORDER), fuse: has(LUFFER_FUSE) });
+        Ok(())
+    })
 }
 
 /// The wrapped sum, and whether it overflowed as signed.
@@ -300,7 +387,7 @@ pub extern "C" fn luffer_unordered(b: *mut LufferBuilder, x: LufferValue, y: Luf
     })
 }
 
-/// `if condition { x } else { y }`, where both are already computed.
+/// `if condition { x } else { y }`, where both are already computed. A mask chooses each lane of two vectors.
 #[unsafe(no_mangle)]
 pub extern "C" fn luffer_select(
     b: *mut LufferBuilder,
@@ -312,7 +399,8 @@ pub extern "C" fn luffer_select(
 }
 
 /// Converts between integers, floats and pointers, with integers signed, as Rust's `as` does: a float that is out of
-/// range saturates and a NaN gives zero. A `bool` becomes 0 or 1, and anything but zero becomes true.
+/// range saturates and a NaN gives zero. A `bool` becomes 0 or 1, and anything but zero becomes true. Between vectors
+/// whose lanes differ, it converts the low lanes that both have, and leaves the rest zero.
 #[unsafe(no_mangle)]
 pub extern "C" fn luffer_convert(b: *mut LufferBuilder, value: LufferValue, to: LufferType) -> LufferValue {
     build(b, "luffer_convert", |this, b| this.give(b.convert(this.value(value)?, this.ty(to)?)))
@@ -335,44 +423,4 @@ pub extern "C" fn luffer_convert_or_minimum(b: *mut LufferBuilder, value: Luffer
 #[unsafe(no_mangle)]
 pub extern "C" fn luffer_bitcast(b: *mut LufferBuilder, value: LufferValue, to: LufferType) -> LufferValue {
     build(b, "luffer_bitcast", |this, b| this.give(b.bitcast(this.value(value)?, this.ty(to)?)))
-}
-
-/// The vector with `value` in every lane.
-#[unsafe(no_mangle)]
-pub extern "C" fn luffer_splat(b: *mut LufferBuilder, value: LufferValue) -> LufferValue {
-    build(b, "luffer_splat", |this, b| this.give(b.splat(this.value(value)?)))
-}
-
-/// An `i32` whose bit `i` is the top bit of lane `i`, as of a comparison's result.
-#[unsafe(no_mangle)]
-pub extern "C" fn luffer_lane_bits(b: *mut LufferBuilder, vector: LufferValue) -> LufferValue {
-    build(b, "luffer_lane_bits", |this, b| this.give(b.lane_bits(this.value(vector)?)))
-}
-
-/// One lane of a vector.
-#[unsafe(no_mangle)]
-pub extern "C" fn luffer_extract_lane(b: *mut LufferBuilder, vector: LufferValue, lane: u8) -> LufferValue {
-    build(b, "luffer_extract_lane", |this, b| this.give(b.extract_lane(this.value(vector)?, lane)))
-}
-
-/// A vector with one lane replaced.
-#[unsafe(no_mangle)]
-pub extern "C" fn luffer_insert_lane(
-    b: *mut LufferBuilder,
-    vector: LufferValue,
-    lane: u8,
-    value: LufferValue,
-) -> LufferValue {
-    build(b, "luffer_insert_lane", |this, b| this.give(b.insert_lane(this.value(vector)?, lane, this.value(value)?)))
-}
-
-/// The vector whose lanes are chosen by index from those of `x` followed by those of `y`.
-#[unsafe(no_mangle)]
-pub extern "C" fn luffer_shuffle(
-    b: *mut LufferBuilder,
-    x: LufferValue,
-    y: LufferValue,
-    lanes: LufferBytes,
-) -> LufferValue {
-    build(b, "luffer_shuffle", |this, b| this.give(b.shuffle(this.value(x)?, this.value(y)?, lanes.get()?)))
 }

@@ -35,6 +35,38 @@ pub const LUFFER_I64X2: LufferType = 13;
 pub const LUFFER_F32X4: LufferType = 14;
 /// Two `f64` lanes.
 pub const LUFFER_F64X2: LufferType = 15;
+/// Eight `i8` lanes.
+pub const LUFFER_I8X8: LufferType = 16;
+/// Four `i16` lanes.
+pub const LUFFER_I16X4: LufferType = 17;
+/// Two `i32` lanes.
+pub const LUFFER_I32X2: LufferType = 18;
+/// Two `f32` lanes.
+pub const LUFFER_F32X2: LufferType = 19;
+/// Thirty-two `i8` lanes.
+pub const LUFFER_I8X32: LufferType = 20;
+/// Sixteen `i16` lanes.
+pub const LUFFER_I16X16: LufferType = 21;
+/// Eight `i32` lanes.
+pub const LUFFER_I32X8: LufferType = 22;
+/// Four `i64` lanes.
+pub const LUFFER_I64X4: LufferType = 23;
+/// Eight `f32` lanes.
+pub const LUFFER_F32X8: LufferType = 24;
+/// Four `f64` lanes.
+pub const LUFFER_F64X4: LufferType = 25;
+/// Sixty-four `i8` lanes.
+pub const LUFFER_I8X64: LufferType = 26;
+/// Thirty-two `i16` lanes.
+pub const LUFFER_I16X32: LufferType = 27;
+/// Sixteen `i32` lanes.
+pub const LUFFER_I32X16: LufferType = 28;
+/// Eight `i64` lanes.
+pub const LUFFER_I64X8: LufferType = 29;
+/// Sixteen `f32` lanes.
+pub const LUFFER_F32X16: LufferType = 30;
+/// Eight `f64` lanes.
+pub const LUFFER_F64X8: LufferType = 31;
 
 /// Joined to a narrow integer in a signature: it is widened with its sign.
 pub const LUFFER_SIGNED: u32 = 0x4000_0000;
@@ -80,8 +112,36 @@ pub const LUFFER_READ_ONLY: u32 = 8;
 pub const LUFFER_IN_RANGE: u32 = 16;
 /// Of an access: it happens exactly as written.
 pub const LUFFER_VOLATILE: u32 = 32;
-/// Of an access: a fault in it is a trap.
+/// Of an access: a fault in it is a trap. An atomic access takes it joined to its ordering.
 pub const LUFFER_MAY_TRAP: u32 = 64;
+
+/// Of float arithmetic: sums and products may be taken in any order.
+pub const LUFFER_REORDER: u32 = 1;
+/// Of float arithmetic: a product and a sum may be rounded once.
+pub const LUFFER_FUSE: u32 = 2;
+
+/// A step of `luffer_reduce`: `luffer_add`.
+pub const LUFFER_REDUCE_ADD: u32 = 0;
+/// A step of `luffer_reduce`: `luffer_mul`.
+pub const LUFFER_REDUCE_MUL: u32 = 1;
+/// A step of `luffer_reduce`: `luffer_and`.
+pub const LUFFER_REDUCE_AND: u32 = 2;
+/// A step of `luffer_reduce`: `luffer_or`.
+pub const LUFFER_REDUCE_OR: u32 = 3;
+/// A step of `luffer_reduce`: `luffer_xor`.
+pub const LUFFER_REDUCE_XOR: u32 = 4;
+/// A step of `luffer_reduce`: `luffer_min`.
+pub const LUFFER_REDUCE_MIN: u32 = 5;
+/// A step of `luffer_reduce`: `luffer_max`.
+pub const LUFFER_REDUCE_MAX: u32 = 6;
+/// A step of `luffer_reduce`: `luffer_min_unsigned`.
+pub const LUFFER_REDUCE_MIN_UNSIGNED: u32 = 7;
+/// A step of `luffer_reduce`: `luffer_max_unsigned`.
+pub const LUFFER_REDUCE_MAX_UNSIGNED: u32 = 8;
+/// A step of `luffer_reduce`: `luffer_min_number`.
+pub const LUFFER_REDUCE_MIN_NUMBER: u32 = 9;
+/// A step of `luffer_reduce`: `luffer_max_number`.
+pub const LUFFER_REDUCE_MAX_NUMBER: u32 = 10;
 
 /// An ordering: C's `memory_order_relaxed`.
 pub const LUFFER_RELAXED: u32 = 0;
@@ -148,6 +208,22 @@ const _: () = {
     assert!(LUFFER_I64X2 == luffer::I64X2.to_bits());
     assert!(LUFFER_F32X4 == luffer::F32X4.to_bits());
     assert!(LUFFER_F64X2 == luffer::F64X2.to_bits());
+    assert!(LUFFER_I8X8 == luffer::I8X8.to_bits());
+    assert!(LUFFER_I16X4 == luffer::I16X4.to_bits());
+    assert!(LUFFER_I32X2 == luffer::I32X2.to_bits());
+    assert!(LUFFER_F32X2 == luffer::F32X2.to_bits());
+    assert!(LUFFER_I8X32 == luffer::I8X32.to_bits());
+    assert!(LUFFER_I16X16 == luffer::I16X16.to_bits());
+    assert!(LUFFER_I32X8 == luffer::I32X8.to_bits());
+    assert!(LUFFER_I64X4 == luffer::I64X4.to_bits());
+    assert!(LUFFER_F32X8 == luffer::F32X8.to_bits());
+    assert!(LUFFER_F64X4 == luffer::F64X4.to_bits());
+    assert!(LUFFER_I8X64 == luffer::I8X64.to_bits());
+    assert!(LUFFER_I16X32 == luffer::I16X32.to_bits());
+    assert!(LUFFER_I32X16 == luffer::I32X16.to_bits());
+    assert!(LUFFER_I64X8 == luffer::I64X8.to_bits());
+    assert!(LUFFER_F32X16 == luffer::F32X16.to_bits());
+    assert!(LUFFER_F64X8 == luffer::F64X8.to_bits());
     assert!(LUFFER_NO_SIGNED_WRAP == Flags::NO_SIGNED_WRAP.to_bits());
     assert!(LUFFER_NO_TRAP == Flags::NO_TRAP.to_bits());
     assert!(LUFFER_NO_ALIAS == Flags::NO_ALIAS.to_bits());

@@ -18,8 +18,9 @@ mod jit;
 mod memory;
 mod module;
 mod output;
+mod vectors;
 
 pub use {
     arguments::*, arithmetic::*, builder::*, calls::*, constants::*, control::*, error::*, handles::*, jit::*,
-    memory::*, module::*, output::*,
+    memory::*, module::*, output::*, vectors::*,
 };

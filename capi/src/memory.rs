@@ -27,6 +27,11 @@ fn order(ordering: u32) -> Outcome<Ordering> {
     choice(Ordering::ALL, ordering, "ordering")
 }
 
+/// An atomic access's ordering and flags.
+fn order_and_flags(joined: u32) -> Outcome<(Ordering, luffer::Flags)> {
+    Ok((order(joined & !LUFFER_MAY_TRAP)?, operation_flags(joined & LUFFER_MAY_TRAP)?))
+}
+
 /// The address of a function or global. For a thread-local, that of this thread's.
 #[unsafe(no_mangle)]
 pub extern "C" fn luffer_address(b: *mut LufferBuilder, symbol: LufferSymbol) -> LufferValue {
@@ -181,7 +186,8 @@ pub extern "C" fn luffer_copy(b: *mut LufferBuilder, ty: LufferType, to: LufferV
     })
 }
 
-/// Copies `size` bytes. The flags may be `LUFFER_NO_ALIAS`, as for C's `memcpy`, and `LUFFER_VOLATILE`.
+/// Copies `size` bytes. The flags may be `LUFFER_NO_ALIAS`, as for C's `memcpy`, `LUFFER_VOLATILE` and
+/// `LUFFER_MAY_TRAP`.
 #[unsafe(no_mangle)]
 pub extern "C" fn luffer_copy_bytes(
     b: *mut LufferBuilder,
@@ -196,7 +202,7 @@ pub extern "C" fn luffer_copy_bytes(
     })
 }
 
-/// Sets `size` bytes to the low byte of the integer `byte`. The flags may be `LUFFER_VOLATILE`.
+/// Sets `size` bytes to the low byte of the integer `byte`. The flags may be `LUFFER_VOLATILE` and `LUFFER_MAY_TRAP`.
 #[unsafe(no_mangle)]
 pub extern "C" fn luffer_fill(
     b: *mut LufferBuilder,
@@ -229,7 +235,8 @@ pub extern "C" fn luffer_atomic_load(
     ordering: u32,
 ) -> LufferValue {
     build(b, "luffer_atomic_load", |this, b| {
-        this.give(b.atomic_load(this.ty(ty)?, this.value(address)?, order(ordering)?))
+        let (ordering, flags) = order_and_flags(ordering)?;
+        this.give(b.atomic_load_with(this.ty(ty)?, this.value(address)?, ordering, flags))
     })
 }
 
@@ -237,7 +244,8 @@ pub extern "C" fn luffer_atomic_load(
 #[unsafe(no_mangle)]
 pub extern "C" fn luffer_atomic_store(b: *mut LufferBuilder, address: LufferValue, value: LufferValue, ordering: u32) {
     build(b, "luffer_atomic_store", |this, b| {
-        b.atomic_store(this.value(address)?, this.value(value)?, order(ordering)?);
+        let (ordering, flags) = order_and_flags(ordering)?;
+        b.atomic_store_with(this.value(address)?, this.value(value)?, ordering, flags);
         Ok(())
     })
 }
@@ -252,8 +260,9 @@ pub extern "C" fn luffer_atomic_update(
     ordering: u32,
 ) -> LufferValue {
     build(b, "luffer_atomic_update", |this, b| {
+        let (ordering, flags) = order_and_flags(ordering)?;
         let operation = choice(AtomicOperation::ALL, operation, "atomic operation")?;
-        this.give(b.atomic_update(operation, this.value(address)?, this.value(operand)?, order(ordering)?))
+        this.give(b.atomic_update_with(operation, this.value(address)?, this.value(operand)?, ordering, flags))
     })
 }
 
@@ -267,11 +276,13 @@ pub extern "C" fn luffer_compare_exchange(
     ordering: u32,
 ) -> LufferPair {
     build(b, "luffer_compare_exchange", |this, b| {
-        this.give_pair(b.compare_exchange(
+        let (ordering, flags) = order_and_flags(ordering)?;
+        this.give_pair(b.compare_exchange_with(
             this.value(address)?,
             this.value(expected)?,
             this.value(desired)?,
-            order(ordering)?,
+            ordering,
+            flags,
         ))
     })
 }

@@ -4,7 +4,7 @@ use crate::error::{ErrorKind, Outcome, Stop, broken_promise, places, stop, trap}
 use crate::machine::Machine;
 use crate::memory::{Kind, Life, Object, Pointer, Violation, moved};
 use crate::thunks::Thunk;
-use luffer_ir::{AtomicOperation, Flags, I32, PTR, TargetInfo, TrapCode, Type, VaMember};
+use luffer_ir::{AtomicOperation, Bits, Flags, I32, InstData, PTR, TargetInfo, TrapCode, Type, VaMember};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst};
 
 /// Loads, stores and block operations.
@@ -18,8 +18,12 @@ impl Machine<'_> {
         checked.map_err(|violation| self.explain(violation, pointer as u64, size, is_write))
     }
 
-    /// Checks an access whose fault is a trap.
-    pub fn check_or_trap(&mut self, pointer: Pointer, size: u64, is_write: bool) -> Outcome {
+    /// Makes the fault of an access a trap, if its instruction has the mark.
+    #[inline]
+    pub fn check_marked(&mut self, data: &InstData, pointer: Pointer, size: u64, is_write: bool) -> Outcome {
+        if !data.flags().has(Flags::MAY_TRAP) || size == 0 {
+            return Ok(());
+        }
         self.state.memory.forget_mappings();
         match self.state.memory.check(pointer, size, is_write) {
             Err(Violation::Unmapped) => Err(trap(TrapCode::MEMORY_FAULT)),
@@ -46,6 +50,10 @@ impl Machine<'_> {
 
     #[inline]
     pub fn load(&mut self, pointer: Pointer, ty: Type) -> Outcome<u128> {
+        if ty.cells() > 1 {
+            let bits = Bits::from_bytes(self.bytes(pointer, ty.bytes().into())?);
+            return Ok(self.vectors.hold(ty, bits));
+        }
         let mut bytes = [0; 16];
         bytes[..ty.bytes() as usize].copy_from_slice(self.bytes(pointer, ty.bytes().into())?);
         Ok(self.import(ty, u128::from_le_bytes(bytes)))
@@ -53,8 +61,9 @@ impl Machine<'_> {
 
     #[inline]
     pub fn store(&mut self, pointer: Pointer, ty: Type, value: u128) -> Outcome {
-        let bytes = self.export(ty, value).to_le_bytes();
-        self.bytes_mut(pointer, ty.bytes().into())?.copy_from_slice(&bytes[..ty.bytes() as usize]);
+        let value = self.export(ty, value);
+        let bits = self.vectors.bits(ty, value);
+        self.bytes_mut(pointer, ty.bytes().into())?.copy_from_slice(&bits.bytes()[..ty.bytes() as usize]);
         Ok(())
     }
 
@@ -138,7 +147,8 @@ fn plural(count: u64) -> &'static str {
 
 /// Atomics. They are real ones, since the host or another process may share the memory.
 impl Machine<'_> {
-    pub fn atomic_load(&mut self, pointer: Pointer, ty: Type) -> Outcome<u128> {
+    pub fn atomic_load(&mut self, data: &InstData, pointer: Pointer, ty: Type) -> Outcome<u128> {
+        self.check_marked(data, pointer, ty.bytes().into(), false)?;
         self.check(pointer, ty.bytes().into(), false)?;
         self.exchange(pointer, ty, |_| None)
     }
@@ -146,10 +156,12 @@ impl Machine<'_> {
     /// Replaces the value at `pointer` by what `update` gives for its bits, if anything. Gives the old value.
     pub fn atomic_update(
         &mut self,
+        data: &InstData,
         pointer: Pointer,
         ty: Type,
         update: impl Fn(u128) -> Option<u128>,
     ) -> Outcome<u128> {
+        self.check_marked(data, pointer, ty.bytes().into(), true)?;
         self.check(pointer, ty.bytes().into(), true)?;
         self.exchange(pointer, ty, update)
     }
@@ -227,9 +239,9 @@ impl Machine<'_> {
         let size = self.program.module.types.size(ty);
         let Some(cursor) = self.next_in_memory(list)? else {
             self.check(destination, if ty.is_aggregate() { size } else { 0 }, true)?;
-            let mut values = [list, destination];
+            let mut values = [list, destination, 0, 0];
             self.run_thunk(Thunk::VaArg(ty), 0, &mut values)?;
-            return Ok(if ty.is_aggregate() { 0 } else { self.import(ty, values[0]) });
+            return Ok(if ty.is_aggregate() { 0 } else { self.import_all([ty].into_iter(), &values)[0] });
         };
         let next = self.load(cursor, PTR)?;
         let (start, end) = self.argument_span(ty, next as u64);

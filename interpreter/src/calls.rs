@@ -92,7 +92,7 @@ impl<'a> Machine<'a> {
         for (index, &parameter) in function.parameters(Block::ENTRY).iter().enumerate() {
             let (mut value, ty) = (arguments.get(index).copied().unwrap_or(0), function.type_of(parameter));
             if passed_types.next() != Some(ty) {
-                value &= ty.mask();
+                value = if ty.cells() > 1 { 0 } else { value & ty.mask() };
             }
             let declared = index.checked_sub(hidden).map(|index| own.parameters[index].ty);
             if let Some(ty) = declared.filter(|ty| ty.is_aggregate()) {
@@ -231,13 +231,11 @@ impl<'a> Machine<'a> {
         let module = self.program.module;
         let function = module.body(symbol).ok_or_else(|| self.program.undefined(symbol))?;
         let signature = module.signature(function.signature);
-        let padded = arguments.iter().chain(std::iter::repeat(&0));
-        let arguments: Values =
-            signature.argument_types().zip(padded).map(|(ty, &bits)| self.import(ty, bits)).collect();
+        let arguments = self.import_all(signature.argument_types(), arguments);
         self.enter(function, signature, &arguments).inspect_err(|_| self.pop_frames(0))?;
         self.frames[0].host_list = list;
         let results = self.run()?;
-        Ok(signature.value_results().zip(results).map(|(ty, value)| self.export(ty, value)).collect())
+        Ok(self.export_all(signature.value_results().zip(results)).to_vec())
     }
 
     /// Calls a constructor, an exit handler or a signal handler, on a machine of its own.

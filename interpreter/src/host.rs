@@ -7,7 +7,7 @@ use crate::error::{ErrorKind, Escape, Outcome, Stop, broken_promise, escape};
 use crate::lock;
 use crate::machine::{Machine, Values};
 use crate::program::{Program, Target};
-use crate::thunks::Thunk;
+use crate::thunks::{Thunk, cell_count};
 use luffer_ir::{Function, Inst, Module, PTR, SignatureId, Symbol};
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -49,26 +49,24 @@ impl Machine<'_> {
         {
             self.check(argument, types.size(parameter.ty), false)?;
         }
-        let mut cells: Values =
-            signature.argument_types().zip(arguments).map(|(ty, &value)| self.export(ty, value)).collect();
-        let (count, catches) = (signature.value_results().count(), self.catching_frame().is_some());
+        let mut cells = self.export_all(signature.argument_types().zip(arguments.iter().copied()));
+        let (count, catches) = (cell_count(signature.value_results()), self.catching_frame().is_some());
         cells.resize(cells.len().max(count + 3), 0);
         self.run_thunk(if catches { Thunk::TryCall(id) } else { Thunk::Call(id) }, address, &mut cells)?;
         if catches && cells[count] & 1 != 0 {
             let exception = Escape::Exception(cells[count + 1] & PTR.mask(), (cells[count + 2] as u32).into());
             return Err(escape(exception, "an exception that nothing catches"));
         }
-        Ok(signature.value_results().zip(cells).map(|(ty, bits)| self.import(ty, bits)).collect())
+        Ok(self.import_all(signature.value_results(), &cells))
     }
 
     pub fn inline_assembly(&mut self, function: &Function, inst: Inst) -> Outcome {
-        let (operands, results) = (function.operands(inst), function.results(inst));
-        let mut cells: Values =
-            operands.iter().map(|&value| self.export(function.type_of(value), self.get(value))).collect();
-        cells.resize(operands.len().max(results.len()), 0);
+        let (operands, types) = (function.operands(inst), function.results(inst).map(|value| function.type_of(value)));
+        let typed = operands.iter().map(|&value| function.type_of(value)).zip(self.get_all(operands));
+        let mut cells = self.export_all(typed);
+        cells.resize(cells.len().max(cell_count(types.clone())), 0);
         self.run_thunk(Thunk::Assembly(function.symbol, inst), 0, &mut cells)?;
-        let results: Values =
-            results.zip(cells).map(|(value, bits)| self.import(function.type_of(value), bits)).collect();
+        let results = self.import_all(types, &cells);
         self.finish(&results);
         Ok(())
     }
@@ -123,8 +121,7 @@ impl Machine<'_> {
             module.symbol(function).signature(),
         ) {
             (Some(&Target::Library(symbol, routine)), Some(id)) => {
-                let typed = module.signature(id).argument_types().zip(arguments);
-                let arguments: Values = typed.map(|(ty, &bits)| self.import(ty, bits)).collect();
+                let arguments = self.import_all(module.signature(id).argument_types(), arguments);
                 Ok(self.call_library(symbol, routine, id, &arguments)?.to_vec())
             }
             _ => self.run_for_host(function, arguments, (list != 0).then_some(list as u128)),
@@ -145,9 +142,10 @@ pub(crate) fn is_in_callback() -> bool {
 pub(crate) unsafe extern "C-unwind" fn callback(program: &Program<'_>, function: u32, cells: *mut u128, list: usize) {
     let (function, module) = (Symbol(function), program.module);
     let Some(signature) = module.symbol(function).signature().map(|id| module.signature(id)) else { return };
-    let count = signature.argument_types().count();
+    let count = cell_count(signature.argument_types());
     // SAFETY: as the caller promises.
-    let cells = unsafe { std::slice::from_raw_parts_mut(cells, count.max(signature.results.len()).max(1)) };
+    let cells =
+        unsafe { std::slice::from_raw_parts_mut(cells, count.max(cell_count(signature.value_results())).max(1)) };
     if lock::is_held() {
         return SIGNAL.set(Some((function, cells[0] as u32)));
     }

@@ -29,6 +29,7 @@ mod memory;
 mod program;
 mod system;
 mod thunks;
+mod vectors;
 
 pub use error::{Error, ErrorKind, Place};
 pub use host::Host;
@@ -37,6 +38,7 @@ use luffer_ir::{I32, Module, PTR, Symbol};
 use machine::Machine;
 use memory::Kind;
 use program::Program;
+use thunks::cell_count;
 
 /// A verified module, with its globals in memory.
 pub struct Interpreter<'module> {
@@ -73,13 +75,13 @@ impl<'module> Interpreter<'module> {
     }
 
     /// Calls a function. Arguments and results are bits, as in [`luffer_ir::evaluate`], and follow
-    /// [`Signature::argument_types`](luffer_ir::Signature::argument_types).
+    /// [`Signature::argument_types`](luffer_ir::Signature::argument_types). A vector takes one for each 128 bits.
     pub fn call(&self, function: Symbol, arguments: &[u128]) -> Result<Vec<u128>, Error> {
         let module = self.program.module;
         let body = module.contains(function).then(|| module.body(module.resolve_alias(function))).flatten();
         let body = body.ok_or_else(|| Error::link(format!("{function} is not a function with a body")))?;
         let signature = module.signature(body.signature);
-        let count = signature.argument_types().count();
+        let count = cell_count(signature.argument_types());
         if count != arguments.len() {
             let name = module.symbol(function).name();
             return Err(Error::link(format!("`{name}` takes {count} arguments, found {}", arguments.len())));

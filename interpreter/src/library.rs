@@ -148,7 +148,9 @@ impl Machine<'_> {
             _ => return self.prepare(routine, a, b).and_then(|()| self.pass_on(symbol, id, arguments)),
         };
         let results = self.program.module.signature(id).value_results().take(1);
-        Ok(results.map(|ty| if ty == PTR { result } else { result & ty.mask() & PTR.mask() }).collect())
+        Ok(results
+            .map(|ty| if ty == PTR { result } else { self.import_all([ty].into_iter(), &[result & PTR.mask()])[0] })
+            .collect())
     }
 
     fn pass_on(&mut self, symbol: Symbol, id: SignatureId, arguments: &[u128]) -> Outcome<Values> {
@@ -267,8 +269,9 @@ impl Machine<'_> {
         self.pop_frames(index + 1);
         self.pop_objects(target.objects);
         self.go_to(Some(target.call));
-        let result = function.results(target.call).next().map(|result| value & function.type_of(result).mask());
-        self.finish(result.as_slice());
+        let result =
+            self.import_all(function.results(target.call).take(1).map(|result| function.type_of(result)), &[value]);
+        self.finish(&result);
         true
     }
 }

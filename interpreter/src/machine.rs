@@ -6,8 +6,9 @@ use crate::error::{Error, ErrorKind, Escape, Outcome, Stop, broken_promise, plac
 use crate::lock::Lock;
 use crate::memory::{Pointer, moved};
 use crate::program::Program;
-use luffer_ir::evaluate::{Fault, evaluate};
-use luffer_ir::{Definition, Flags, Function, Inst, InstData, Opcode, PTR, Value};
+use crate::vectors::Store;
+use luffer_ir::evaluate::{Fault, evaluate, evaluate_wide};
+use luffer_ir::{Bits, Definition, Family, Function, Inst, InstData, Opcode, PTR, Value};
 use smallvec::SmallVec;
 
 /// The instructions that a thread runs before others, and signal handlers, get a turn.
@@ -41,6 +42,7 @@ pub(crate) struct Machine<'a> {
     pub frames: Vec<Frame<'a>>,
     /// It never shrinks: SSA writes each value before reading it, so stale ones do no harm.
     pub registers: Vec<u128>,
+    pub vectors: Store,
     /// The objects of all frames, each with the bytes of stack in use once it was made.
     pub stack: Vec<(Pointer, u64)>,
     /// What the outermost frame returned.
@@ -49,8 +51,8 @@ pub(crate) struct Machine<'a> {
 
 impl<'a> Machine<'a> {
     pub fn new(program: &'a Program<'a>) -> Self {
-        let (frames, registers, stack, results) = Default::default();
-        Self { program, state: program.lock(), frames, registers, stack, results }
+        let (frames, registers, vectors, stack, results) = Default::default();
+        Self { program, state: program.lock(), frames, registers, vectors, stack, results }
     }
 
     #[inline]
@@ -69,7 +71,9 @@ impl<'a> Machine<'a> {
         let Frame { function, base, .. } = *self.frame();
         match function.definition(value) {
             Definition::Constant(bits) => bits.into(),
-            Definition::WideConstant(_) => function.constant_bits(value).unwrap_or(0),
+            Definition::WideConstant(_) => {
+                self.vectors.hold(function.type_of(value), function.vector_bits(value).unwrap_or(Bits::ZERO))
+            }
             Definition::Symbol(symbol, offset) => moved(self.program.addresses[symbol], offset as u64),
             Definition::Slot(slot, offset) => {
                 moved(self.registers[base + function.value_count() + slot.index()], offset as u64)
@@ -124,6 +128,7 @@ impl<'a> Machine<'a> {
         let fuel = self.state.fuel.checked_sub(1).ok_or_else(|| stop(ErrorKind::OutOfFuel, "out of fuel"))?;
         self.state.fuel = fuel;
         if fuel.is_multiple_of(TURN) {
+            self.sweep_vectors();
             self.give_turn()?;
         }
         let Frame { function, inst, .. } = *self.frame();
@@ -189,13 +194,21 @@ impl<'a> Machine<'a> {
             Opcode::Load | Opcode::Store => {
                 let (pointer, is_store) = (moved(a, data.offset() as u64), data.opcode == Opcode::Store);
                 let ty = if is_store { operand_type(1) } else { result_type() };
-                if data.flags().has(Flags::MAY_TRAP) {
-                    self.check_or_trap(pointer, ty.bytes().into(), is_store)?;
-                }
+                self.check_marked(data, pointer, ty.bytes().into(), is_store)?;
                 if is_store { nothing(self.store(pointer, ty, b))? } else { self.load(pointer, ty)? }
             }
-            Opcode::Copy => nothing(self.copy(a, b, c as u64, data.flags()))?,
-            Opcode::Fill => nothing(self.bytes_mut(a, c as u64).map(|bytes| bytes.fill(b as u8)))?,
+            Opcode::Copy => {
+                self.check_marked(data, b, c as u64, false)?;
+                self.check_marked(data, a, c as u64, true)?;
+                nothing(self.copy(a, b, c as u64, data.flags()))?
+            }
+            Opcode::Fill => {
+                self.check_marked(data, a, c as u64, true)?;
+                nothing(self.bytes_mut(a, c as u64).map(|bytes| bytes.fill(b as u8)))?
+            }
+            opcode if let Family::MaskedAccess(operation) = opcode.family() => {
+                self.masked_access(operation, function, inst)?
+            }
             Opcode::Prefetch | Opcode::IsConstant => 0,
             Opcode::Restrict => a,
             Opcode::ObjectSize => u64::MAX.into(),
@@ -204,16 +217,16 @@ impl<'a> Machine<'a> {
                 _ => a,
             },
 
-            Opcode::AtomicLoad => self.atomic_load(a, result_type())?,
+            Opcode::AtomicLoad => self.atomic_load(data, a, result_type())?,
             Opcode::AtomicStore | Opcode::AtomicUpdate => {
                 let (operand, is_store) = (self.export(operand_type(1), b), data.opcode == Opcode::AtomicStore);
                 let update =
                     |old| Some(if is_store { operand } else { combine(data.atomic_operation(), old, operand) });
-                self.atomic_update(a, operand_type(1), update)?
+                self.atomic_update(data, a, operand_type(1), update)?
             }
             Opcode::CompareExchange => {
                 let (ty, expected, new) = (result_type(), b as u64, self.export(result_type(), c));
-                let old = self.atomic_update(a, ty, |old| (old as u64 == expected).then_some(new))?;
+                let old = self.atomic_update(data, a, ty, |old| (old as u64 == expected).then_some(new))?;
                 return Ok([old, (old as u64 == expected).into()]);
             }
             Opcode::Fence => {
@@ -255,7 +268,16 @@ impl<'a> Machine<'a> {
             _ => {
                 let from = operand_type(0);
                 let operands = if from == PTR { [a & PTR.mask(), b & PTR.mask(), c] } else { [a, b, c] };
-                return evaluate(data, from, result_type(), &operands).map_err(|fault| match fault {
+                let to = result_type();
+                let outcome = if from.is_vector() || to.is_vector() {
+                    let typed =
+                        function.operands_of(data).iter().map(|&operand| function.type_of(operand)).zip(operands);
+                    let bits: SmallVec<[Bits; 3]> = typed.map(|(ty, value)| self.vectors.bits(ty, value)).collect();
+                    evaluate_wide(data, from, to, &bits).map(|bits| [self.vectors.hold(to, bits), 0])
+                } else {
+                    evaluate(data, from, to, &operands)
+                };
+                return outcome.map_err(|fault| match fault {
                     Fault::Trap(code) => trap(code),
                     Fault::BrokenPromise(what) => broken_promise(what),
                     Fault::NotEvaluable => stop(ErrorKind::Link, format!("`{}` has no meaning", data.opcode.name())),

@@ -26,16 +26,23 @@ pub(crate) enum Thunk {
     Entry(Symbol),
 }
 
-fn cell(index: usize) -> Access {
-    Access::at(16 * index as i32)
+/// How many cells values of these types take.
+pub(crate) fn cell_count(types: impl Iterator<Item = Type>) -> usize {
+    types.map(Type::cells).sum()
+}
+
+/// The place of a `ty` that starts at the cell `next`, which moves past it.
+fn cell(next: &mut usize, ty: Type) -> Access {
+    Access::at(16 * std::mem::replace(next, *next + ty.cells()) as i32)
 }
 
 fn load_cells(b: &Builder, cells: Value, types: impl IntoIterator<Item = Type>) -> Vec<Value> {
-    types.into_iter().enumerate().map(|(index, ty)| b.load_with(ty, cells, cell(index))).collect()
+    let mut next = 0;
+    types.into_iter().map(|ty| b.load_with(ty, cells, cell(&mut next, ty))).collect()
 }
 
-fn store_cells(b: &Builder, cells: Value, first: usize, values: &[Value]) {
-    values.iter().enumerate().for_each(|(index, &value)| b.store_with(cells, value, cell(first + index)));
+fn store_cells(b: &Builder, cells: Value, mut next: usize, values: &[Value]) {
+    values.iter().for_each(|&value| b.store_with(cells, value, cell(&mut next, b.type_of(value))));
 }
 
 fn call(b: &Builder, signature: &Signature, catches: bool) {
@@ -48,7 +55,7 @@ fn call(b: &Builder, signature: &Signature, catches: bool) {
             _ => store_cells(b, cells, 0, &b.call_all(callee, arguments)),
         };
     }
-    let ((unwind, [exception, selector]), count) = (b.block_with([PTR, I32]), signature.value_results().count());
+    let ((unwind, [exception, selector]), count) = (b.block_with([PTR, I32]), cell_count(signature.value_results()));
     let results = b.try_call(callee, arguments, unwind);
     match signature.aggregate_result() {
         Some(ty) => b.copy(ty, destination[0], results.value(0)),
@@ -111,7 +118,8 @@ impl Program<'_> {
             let result_address = signature.aggregate_result().map(|_| b.result_address());
             let parameters = (0..signature.parameters.len()).map(|index| b.param(index));
             let arguments: Vec<Value> = result_address.into_iter().chain(parameters).collect();
-            let cells = b.slot_bytes(16 * arguments.len().max(signature.results.len()).max(1) as u64, 16);
+            let count = cell_count(signature.argument_types()).max(cell_count(signature.value_results()));
+            let cells = b.slot_bytes(16 * count.max(1) as u64, 16);
             store_cells(b, cells, 0, &arguments);
             let mut list = b.null();
             if signature.is_variadic() {

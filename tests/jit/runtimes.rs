@@ -143,3 +143,23 @@ fn an_interior_pointer_in_a_variable_cannot_cross_a_call() {
     });
     assert!(error.unwrap_err().message.contains("kept across this call"));
 }
+
+#[test]
+fn a_sum_with_a_reference_in_a_variable_cannot_cross_a_call() {
+    let define = |untags: bool, variables: usize| {
+        Module::new("offsets").define("f", Signature::new([PTR, I64], [I64]), |b| {
+            let tagged = b.reference(b.param(1));
+            let offset = if untags { b.shift_right(tagged, b.int(I64, 1)) } else { tagged };
+            let cursors: Vec<_> = (0..variables).map(|_| b.variable(b.add_bytes(b.param(0), offset))).collect();
+            b.for_range(b.int(I64, 0), b.int(I64, 9), |_| {
+                b.call(b.declare("collect", Signature::new([], [])), []);
+                cursors.iter().for_each(|&cursor| b.set(cursor, b.offset(b.get(cursor), 8)));
+            });
+            b.ret([b.load(I64, b.get(cursors[0]))]);
+        })
+    };
+    for variables in [1, 2000] {
+        assert!(define(false, variables).unwrap_err().message.contains("kept across this call"));
+        define(true, variables).unwrap();
+    }
+}

@@ -42,7 +42,8 @@ static const struct Binary {
     ROW(shift_left, -28), ROW(shift_right, -2), ROW(shift_right_unsigned, -7ul >> 2), ROW(rotate_left, -25),
     ROW(rotate_right, INT64_MAX - 1), ROW(eq, 0), ROW(ne, 1), ROW(lt, 1), ROW(le, 1), ROW(gt, 0), ROW(ge, 0),
     ROW(lt_unsigned, 0), ROW(le_unsigned, 0), ROW(gt_unsigned, 1), ROW(ge_unsigned, 1), ROW(min, -7), ROW(max, 2),
-    ROW(min_unsigned, 2), ROW(max_unsigned, -7),
+    ROW(min_unsigned, 2), ROW(max_unsigned, -7), ROW(add_saturating, -5), ROW(add_saturating_unsigned, -5),
+    ROW(sub_saturating, -9), ROW(sub_saturating_unsigned, -9), ROW(average_unsigned, INT64_MAX - 1),
 };
 #define EACH(row, table) for (__typeof__(&*table) row = table; row < table + sizeof table / sizeof *table; row++)
 
@@ -56,6 +57,31 @@ BODY(numbers) {
     LufferValue signs = luffer_convert(b, luffer_lane_bits(b, luffer_neg(b, lanes)), LUFFER_I64);
     sum = luffer_add(b, sum, luffer_sub(b, signs, INT(3)));
     RETURN(luffer_select(b, luffer_unordered(b, root, root), INT(0), luffer_add(b, sum, luffer_count_ones(b, INT(7)))));
+}
+
+#define LANES(ty, ...) luffer_vector(b, ty, (LufferLanes)LUFFER_LIST(uint64_t, __VA_ARGS__))
+#define SUM(vector) luffer_convert(b, luffer_reduce(b, LUFFER_REDUCE_ADD, vector), LUFFER_I64)
+
+// Each step's value is for -3.
+BODY(vectors) {
+    LufferValue x = luffer_splat_to(b, luffer_convert(b, X, LUFFER_I32), LUFFER_I32X8);
+    LufferValue all = luffer_add(b, x, LANES(LUFFER_I32X8, 0, 1, 2, 3, 4, 5, 6, 70003)); // -3 -2 -1 0 1 2 3 70000
+    LufferValue odd = luffer_lane_mask(b, INT(0xaa), LUFFER_I32X8), slot = luffer_slot(b, LUFFER_I32X8);
+    luffer_store(b, slot, x);
+    luffer_store_masked(b, slot, all, odd, 0); // -3 -2 -3 0 -3 2 -3 70000
+    LufferValue back = LANES(LUFFER_I32X8, 7, 6, 5, 4, 3, 2, 1, 0), even = luffer_not(b, odd);
+    LufferValue gathered = luffer_gather(b, LUFFER_I32X8, slot, back, 4, even, LUFFER_MAY_TRAP); // 70000 0 2 0 0 0 -2 0
+    LufferValue packed = luffer_compress(b, even, gathered);                                   // 70000 2 0 -2 0 0 0 0
+    LufferValue loaded = luffer_swizzle(b, luffer_load_masked(b, LUFFER_I32X8, slot, even, 0), back); // 0 -3 ...
+    LufferValue narrow = luffer_narrow(b, packed, loaded);
+    LufferValue sum = SUM(luffer_add_pairs(b, narrow));                                // 32755
+    sum = luffer_add(b, sum, SUM(luffer_mul_even(b, all, x)));                         // 0
+    sum = luffer_add(b, sum, SUM(luffer_widen_high(b, narrow)));                       // -12
+    luffer_set_float_freedom(b, LUFFER_REORDER | LUFFER_FUSE);
+    LufferValue half = luffer_float(b, LUFFER_F32X8, 0.5), floats = luffer_convert(b, all, LUFFER_F32X8);
+    LufferValue least = luffer_reduce(b, LUFFER_REDUCE_MIN, luffer_floor(b, luffer_mul_add(b, floats, half, floats)));
+    sum = luffer_add(b, sum, luffer_convert(b, least, LUFFER_I64));                    // -5
+    RETURN(luffer_select(b, luffer_and(b, luffer_any(b, all), luffer_not(b, luffer_all(b, all))), sum, INT(0)));
 }
 
 BODY(structured) {
@@ -158,6 +184,7 @@ static void build(void) {
     OK(luffer_module_new("operations", &module));
     EACH(row, BINARY) OK(luffer_define(module, declare(row->name, UNARY), binary, (void *)row));
 #define DEFINE(name) define(#name, UNARY, name)
+    DEFINE(vectors);
     DEFINE(numbers), DEFINE(structured), DEFINE(raw), DEFINE(memory), DEFINE(peek), DEFINE(calls), DEFINE(catcher);
     DEFINE(moved);
 }
@@ -170,6 +197,7 @@ static void run(uint32_t level, uint32_t flags) {
     OK(luffer_jit_add_symbol(jit, "host", host));
     OK(luffer_jit_load(jit, module, &code));
     EACH(row, BINARY) TRUE(call(row->name, -7) == row->of_minus_7_and_2);
+    TRUE(call("vectors", -3) == 32738);
     TRUE(call("numbers", -49) == 110 && call("raw", -3) == 1 && call("raw", 4) == 2);
     TRUE(call("structured", 9) == 2135 && call("structured", 1) == 1015 && call("structured", -5) == -1);
     TRUE(call("memory", 0) == 22 && call("memory", 1) == 99 && call("memory", 2) == 16);

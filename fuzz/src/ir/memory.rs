@@ -90,6 +90,10 @@ impl Generator<'_, '_> {
         self.b.load_with(ty, address, access)
     }
 
+    pub fn trap_mark(&mut self) -> Flags {
+        if self.choices.one_in(4) { Flags::MAY_TRAP } else { Flags::NONE }
+    }
+
     fn access(&mut self, ty: Type) -> (Value, Access) {
         let (size, offset) = (i64::from(ty.bytes()), self.choices.pick(&[0, 0, 0, 8, -4]));
         let step = if self.choices.one_in(6) { 1 } else { size };
@@ -190,8 +194,10 @@ impl Generator<'_, '_> {
         let most = self.choices.pick(&[4, 8, 16, 16, 32, 70, 300]);
         let size = if self.choices.one_in(2) { self.b.int(I64, most) } else { self.bounded(I64, most) };
         let step = self.choices.pick(&[8, 1]);
-        let (to, flags) =
-            (self.plain_address(most, step), self.choices.pick(&[Flags::NONE, Flags::NONE, Flags::VOLATILE]));
+        let (to, flags) = (
+            self.plain_address(most, step),
+            self.choices.pick(&[Flags::NONE, Flags::NONE, Flags::VOLATILE, Flags::MAY_TRAP]),
+        );
         match self.choices.below(4) {
             0 => self.b.fill_with(to, self.operand(I8), size, flags),
             1 => self.b.copy_bytes(to, self.b.address(self.plan.constant), size, Flags::NO_ALIAS),
@@ -203,17 +209,19 @@ impl Generator<'_, '_> {
         let (b, ty, region) = (self.b, self.word_type(), self.global_region());
         let address = self.address_in(region, ty.bytes().into(), ty.bytes().into());
         let (operand, ordering) = (self.operand(ty), self.choices.pick(Ordering::ALL));
+        let flags = self.trap_mark();
         match self.choices.below(6) {
-            0 => self.values.push(b.atomic_load(ty, address, ordering)),
-            1 => b.atomic_store(address, operand, ordering),
+            0 => self.values.push(b.atomic_load_with(ty, address, ordering, flags)),
+            1 => b.atomic_store_with(address, operand, ordering, flags),
             2 => b.fence(ordering),
             3 => {
                 let expected = if self.choices.one_in(2) { b.load(ty, address) } else { self.operand(ty) };
-                self.values.extend(<[Value; 2]>::from(b.compare_exchange(address, expected, operand, ordering)));
+                self.values
+                    .extend(<[Value; 2]>::from(b.compare_exchange_with(address, expected, operand, ordering, flags)));
             }
             _ => {
                 let operation = self.choices.pick(AtomicOperation::ALL);
-                self.values.push(b.atomic_update(operation, address, operand, ordering));
+                self.values.push(b.atomic_update_with(operation, address, operand, ordering, flags));
             }
         }
     }

@@ -13,6 +13,7 @@ mod loops;
 mod memory;
 mod try_calls;
 mod values;
+mod vectors;
 
 use crate::choices::Choices;
 use luffer::ir::Data;
@@ -33,7 +34,10 @@ const STATEMENTS: &[(Statement, usize, bool)] = &[
     (|g| g.conversion(), 8, false),
     (|g| g.comparison(), 6, false),
     (|g| g.selection(), 4, false),
-    (|g| g.lanes(), 2, false),
+    (|g| g.lanes(), 3, false),
+    (|g| g.masks(), 2, false),
+    (|g| g.regrouping(), 2, false),
+    (|g| g.masked_access(), 1, false),
     (|g| g.idiom(), 10, false),
     (|g| g.promise(), 4, false),
     (|g| g.assignment(), 10, false),
@@ -110,7 +114,7 @@ impl Plan {
     fn new(module: &mut Module, choices: &mut Choices<'_>) -> Self {
         let others = Type::value_types().filter(|ty| ![I32, I64, PTR].contains(ty));
         let mut types = vec![I32, I64, I32, I64, I32, I64];
-        for ty in others.filter(|ty| choices.one_in(if ty.is_vector() { 6 } else { 2 })) {
+        for ty in others.filter(|ty| choices.one_in(if ty.is_vector() { 12 } else { 2 })) {
             types.extend([ty; 2]);
         }
         let bytes = module.types.array_of(I8, GLOBAL_SIZE as u64).expect("the array is small");
@@ -277,6 +281,7 @@ impl<'a, 'bytes> Generator<'a, 'bytes> {
                 self.observe(rounded);
                 self.observe(b.convert(b.sub(value, b.convert(rounded, ty)), luffer::F64));
             }
+            _ if ty.is_vector() && (ty.bits() != 128 || self.choices.one_in(2)) => self.observe_lanes(value),
             _ if ty.bits() == 128 => {
                 let bits = b.bitcast(self.without_nan(value), luffer::I128);
                 self.observe(b.convert(bits, I64));

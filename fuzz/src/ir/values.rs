@@ -1,13 +1,10 @@
 //! Choosing operands, and the statements that are one operation on values.
 
-use super::{Generator, int_like};
-use luffer::ir::{Opcode, TypeRule};
-use luffer::{BOOL, Condition, F80, FloatCondition, I32, I64, I128, PTR, Type, Value};
+use super::Generator;
+use luffer::ir::{Family, Opcode, TypeRule};
+use luffer::{BOOL, Condition, F80, FloatCondition, I32, I128, PTR, Type, Value};
 
 /// Choosing types and operands.
-/// The vectors that convert to each other.
-const NUMERIC_VECTORS: [Type; 3] = [luffer::I32X4, luffer::F32X4, luffer::F64X2];
-
 impl Generator<'_, '_> {
     pub fn any_type(&mut self) -> Type {
         if self.choices.one_in(12) { PTR } else { self.choices.pick(&self.plan.types) }
@@ -41,7 +38,8 @@ impl Generator<'_, '_> {
         if ty.is_vector() && self.choices.one_in(2) {
             lanes = vec![lanes[0]; lanes.len()];
         }
-        self.b.bits(ty, (0..).zip(lanes).fold(0, |bits, (index, each)| bits | each << (index * lane.bits())))
+        let narrow: Vec<u64> = lanes.iter().map(|&each| each as u64).collect();
+        if ty.is_vector() { self.b.vector(ty, &narrow) } else { self.b.bits(ty, lanes[0]) }
     }
 
     /// A value that the optimiser cannot know, newly made.
@@ -103,7 +101,7 @@ impl Generator<'_, '_> {
         self.compare(ty)
     }
 
-    fn compare(&mut self, ty: Type) -> Value {
+    pub fn compare(&mut self, ty: Type) -> Value {
         let (first, second) = self.operands(ty);
         if ty.lane().is_float() {
             return self.b.compare_float(self.choices.pick(FloatCondition::ALL), first, second);
@@ -132,17 +130,20 @@ impl Generator<'_, '_> {
     pub fn combine(&mut self, first: Value, second: Value) -> Value {
         let (b, ty) = (self.b, self.b.type_of(first));
         let applies = |opcode: &Opcode| match opcode.info().rule {
+            TypeRule::Integer if ty == I128 => !matches!(opcode.family(), Family::HighProduct(_)),
             TypeRule::Integer => ty.lane().is_int(),
-            TypeRule::ScalarInteger if ty == I128 => !matches!(opcode, Opcode::SignedMulHigh | Opcode::UnsignedMulHigh),
             TypeRule::ScalarInteger | TypeRule::Overflow => ty.is_int(),
             TypeRule::Bitwise => ty.lane().is_int() || ty == BOOL,
-            TypeRule::Float => ty.lane().is_float() && (ty, *opcode) != (F80, Opcode::Sqrt),
+            TypeRule::Float if ty == F80 => matches!(opcode.family(), Family::FloatBinary(_) | Family::FloatSign(_)),
+            TypeRule::Float => ty.lane().is_float(),
             _ => false,
         };
         let mut opcodes: Vec<Opcode> = Opcode::ALL.iter().copied().filter(applies).collect();
         if ty.is_int() && !self.choices.one_in(3) {
             // Most rewrite rules are about these.
-            opcodes.retain(|opcode| matches!(opcode.info().rule, TypeRule::Integer | TypeRule::Bitwise));
+            opcodes.retain(|opcode| {
+                matches!(opcode.family(), Family::IntegerBinary(_) | Family::IntegerUnary(_) | Family::Shift(_))
+            });
         }
         if opcodes.is_empty() {
             return b.select(self.condition(), first, second);
@@ -153,6 +154,7 @@ impl Generator<'_, '_> {
                 b.apply(opcode, &[first, self.divisor(first, second)])
             }
             Opcode::CopySign => b.copy_sign(first, self.without_nan(second)),
+            Opcode::FusedMulAdd => b.mul_add(first, second, self.operand(ty)),
             opcode => b.apply(opcode, &[first, second][..opcode.operand_count().into()]),
         }
     }
@@ -184,11 +186,11 @@ impl Generator<'_, '_> {
     pub fn conversion(&mut self) {
         let (b, from) = (self.b, self.choices.pick(&self.plan.types));
         let value = self.value(from);
-        let result = if NUMERIC_VECTORS.contains(&from) && self.choices.one_in(2) {
-            b.convert(value, self.type_where(|to| NUMERIC_VECTORS.contains(&to)))
+        let result = if from.is_vector() && !self.choices.one_in(3) {
+            self.convert_lanes(value)
         } else if from.is_vector() || (from != BOOL && from != F80 && self.choices.one_in(6)) {
-            let to = self.type_where(|to| to.bits() == from.bits());
-            b.bitcast(self.without_nan(value), if self.choices.one_in(4) { int_like(from) } else { to })
+            let alike: Vec<Type> = Type::value_types().filter(|&to| to.bits() == from.bits() && to != PTR).collect();
+            b.bitcast(self.without_nan(value), self.choices.pick(&alike))
         } else {
             let to = self.type_where(|to| !to.is_vector());
             match self.choices.below(3) {
@@ -210,24 +212,5 @@ impl Generator<'_, '_> {
         let ty = self.any_type();
         let (condition, first, second) = (self.condition(), self.operand(ty), self.operand(ty));
         self.values.push(self.b.select(condition, first, second));
-    }
-
-    pub fn lanes(&mut self) {
-        let (b, ty) = (self.b, self.type_where(Type::is_vector));
-        let ty = if ty.is_vector() { ty } else { Type::vector_of(I64).unwrap_or(ty) };
-        let (vector, count) = (self.operand(ty), ty.lanes() as usize);
-        let lane = self.choices.below(count) as u8;
-        let result = match self.choices.below(5) {
-            0 => b.extract_lane(vector, lane),
-            3 => b.lane_bits(self.without_nan(vector)),
-            1 => b.splat(self.operand(ty.lane())),
-            2 => b.insert_lane(vector, lane, self.operand(ty.lane())),
-            _ => {
-                let range = count * self.choices.pick(&[1, 2]);
-                let lanes: Vec<u8> = (0..count).map(|_| self.choices.below(range) as u8).collect();
-                b.shuffle(vector, self.operand(ty), &lanes)
-            }
-        };
-        self.values.push(result);
     }
 }

@@ -36,8 +36,7 @@ enum Step {
 impl Step {
     fn apply(self, kind: Kind) -> Kind {
         match (self, kind) {
-            // It may as well be a tagged number, whose sum a variable is free to keep.
-            (Step::Displace, Kind::Reference) => Kind::Scaled,
+            (Step::Displace, Kind::Reference) => Kind::Derived,
             (Step::Displace, _) => Kind::Plain,
             (_, Kind::Plain | Kind::Interior) | (Step::Copy | Step::ToPointer, Kind::Reference) => kind,
             (Step::Copy, Kind::Scaled) => Kind::Plain,
@@ -205,8 +204,11 @@ pub(super) fn contents(function: &Function, cfg: &Cfg, ssa: &SsaBuilder, marked:
     let may_be_address =
         reached(count, &converted, &backward, |flow| !matches!(flow.step, Step::Scale | Step::Displace));
     let is_pointer = |value: Value| value.index() < function.value_count() && function.type_of(value) == PTR;
-    let may_follow = reached(count, &sources, &flows, |flow| {
-        flow.step == Step::Copy || (flow.step != Step::Displace && (is_pointer(flow.to) || may_be_address[flow.to]))
+    let is_reference = reached(count, &sources, &flows, |flow| flow.step == Step::Copy);
+    let may_follow = reached(count, &sources, &flows, |flow| match flow.step {
+        Step::Copy => true,
+        Step::Displace => is_reference[flow.from],
+        Step::Adjust | Step::Scale | Step::ToPointer => is_pointer(flow.to) || may_be_address[flow.to],
     });
 
     let copies = flows.iter().filter(|flow| flow.step == Step::Copy);
