@@ -69,6 +69,10 @@ struct Calculator;
 struct Debugging;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/vectors.md")]
+struct Vectors;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/runtimes.md")]
 struct Runtimes;
 

@@ -79,8 +79,47 @@
 // Of an access: it happens exactly as written.
 #define LUFFER_VOLATILE 32
 
-// Of an access: a fault in it is a trap.
+// Of an access: a fault in it is a trap. An atomic access takes it joined to its ordering.
 #define LUFFER_MAY_TRAP 64
+
+// Of float arithmetic: sums and products may be taken in any order.
+#define LUFFER_REORDER 1
+
+// Of float arithmetic: a product and a sum may be rounded once.
+#define LUFFER_FUSE 2
+
+// A step of `luffer_reduce`: `luffer_add`.
+#define LUFFER_REDUCE_ADD 0
+
+// A step of `luffer_reduce`: `luffer_mul`.
+#define LUFFER_REDUCE_MUL 1
+
+// A step of `luffer_reduce`: `luffer_and`.
+#define LUFFER_REDUCE_AND 2
+
+// A step of `luffer_reduce`: `luffer_or`.
+#define LUFFER_REDUCE_OR 3
+
+// A step of `luffer_reduce`: `luffer_xor`.
+#define LUFFER_REDUCE_XOR 4
+
+// A step of `luffer_reduce`: `luffer_min`.
+#define LUFFER_REDUCE_MIN 5
+
+// A step of `luffer_reduce`: `luffer_max`.
+#define LUFFER_REDUCE_MAX 6
+
+// A step of `luffer_reduce`: `luffer_min_unsigned`.
+#define LUFFER_REDUCE_MIN_UNSIGNED 7
+
+// A step of `luffer_reduce`: `luffer_max_unsigned`.
+#define LUFFER_REDUCE_MAX_UNSIGNED 8
+
+// A step of `luffer_reduce`: `luffer_min_number`.
+#define LUFFER_REDUCE_MIN_NUMBER 9
+
+// A step of `luffer_reduce`: `luffer_max_number`.
+#define LUFFER_REDUCE_MAX_NUMBER 10
 
 // An ordering: C's `memory_order_relaxed`.
 #define LUFFER_RELAXED 0
@@ -182,15 +221,6 @@ typedef struct {
 
 // A value type such as `LUFFER_I64`, or a struct, union or array of one module.
 typedef uint32_t LufferType;
-
-// An array that is read during the call. With a count of zero, the pointer may be null.
-typedef struct {
-  const uint8_t *items;
-  size_t count;
-} LufferList_u8;
-
-// A list of bytes.
-typedef LufferList_u8 LufferBytes;
 
 // A function or global of one module.
 typedef struct {
@@ -322,6 +352,15 @@ typedef struct {
 // A list of fields.
 typedef LufferList_LufferField LufferFields;
 
+// An array that is read during the call. With a count of zero, the pointer may be null.
+typedef struct {
+  const uint8_t *items;
+  size_t count;
+} LufferList_u8;
+
+// A list of bytes.
+typedef LufferList_u8 LufferBytes;
+
 // A pointer in a global's first contents: at `offset`, the address of `symbol` plus `addend`.
 typedef struct {
   uint64_t offset;
@@ -348,6 +387,15 @@ typedef struct {
   // `LUFFER_CONSTANT`, `LUFFER_THREAD_LOCAL`, or zero.
   uint32_t flags;
 } LufferGlobal;
+
+// An array that is read during the call. With a count of zero, the pointer may be null.
+typedef struct {
+  const uint64_t *items;
+  size_t count;
+} LufferList_u64;
+
+// The bits of a vector's lanes.
+typedef LufferList_u64 LufferLanes;
 
 // True or false. In memory, a byte that is 0 or 1.
 #define LUFFER_BOOL 0
@@ -396,6 +444,54 @@ typedef struct {
 
 // Two `f64` lanes.
 #define LUFFER_F64X2 15
+
+// Eight `i8` lanes.
+#define LUFFER_I8X8 16
+
+// Four `i16` lanes.
+#define LUFFER_I16X4 17
+
+// Two `i32` lanes.
+#define LUFFER_I32X2 18
+
+// Two `f32` lanes.
+#define LUFFER_F32X2 19
+
+// Thirty-two `i8` lanes.
+#define LUFFER_I8X32 20
+
+// Sixteen `i16` lanes.
+#define LUFFER_I16X16 21
+
+// Eight `i32` lanes.
+#define LUFFER_I32X8 22
+
+// Four `i64` lanes.
+#define LUFFER_I64X4 23
+
+// Eight `f32` lanes.
+#define LUFFER_F32X8 24
+
+// Four `f64` lanes.
+#define LUFFER_F64X4 25
+
+// Sixty-four `i8` lanes.
+#define LUFFER_I8X64 26
+
+// Thirty-two `i16` lanes.
+#define LUFFER_I16X32 27
+
+// Sixteen `i32` lanes.
+#define LUFFER_I32X16 28
+
+// Eight `i64` lanes.
+#define LUFFER_I64X8 29
+
+// Sixteen `f32` lanes.
+#define LUFFER_F32X16 30
+
+// Eight `f64` lanes.
+#define LUFFER_F64X8 31
 
 #ifdef __cplusplus
 extern "C" {
@@ -455,10 +551,10 @@ LufferValue luffer_rotate_left(LufferBuilder *b, LufferValue x, LufferValue coun
 // Rotates right.
 LufferValue luffer_rotate_right(LufferBuilder *b, LufferValue x, LufferValue count);
 
-// The lesser of two signed integers.
+// The lesser of two signed integers or floats. A NaN if either is one, and -0 is less than +0.
 LufferValue luffer_min(LufferBuilder *b, LufferValue x, LufferValue y);
 
-// The greater of two signed integers.
+// The greater of two signed integers or floats. A NaN if either is one, and +0 is greater than -0.
 LufferValue luffer_max(LufferBuilder *b, LufferValue x, LufferValue y);
 
 // The lesser of two unsigned integers.
@@ -485,11 +581,50 @@ LufferValue luffer_count_ones(LufferBuilder *b, LufferValue x);
 // The bytes in reverse order.
 LufferValue luffer_byte_swap(LufferBuilder *b, LufferValue x);
 
-// A float without its sign.
+// A float or a signed integer without its sign. The least integer stays as it is.
 LufferValue luffer_abs(LufferBuilder *b, LufferValue x);
 
 // The square root of an `f32` or `f64`.
 LufferValue luffer_sqrt(LufferBuilder *b, LufferValue x);
+
+// As `luffer_min` of floats, but if one is a NaN it gives the other, as C's `fmin` does.
+LufferValue luffer_min_number(LufferBuilder *b, LufferValue x, LufferValue y);
+
+// As `luffer_max` of floats, but if one is a NaN it gives the other.
+LufferValue luffer_max_number(LufferBuilder *b, LufferValue x, LufferValue y);
+
+// `x + y`, limited to the signed range.
+LufferValue luffer_add_saturating(LufferBuilder *b, LufferValue x, LufferValue y);
+
+// `x + y`, limited to the unsigned range.
+LufferValue luffer_add_saturating_unsigned(LufferBuilder *b, LufferValue x, LufferValue y);
+
+// `x - y`, limited to the signed range.
+LufferValue luffer_sub_saturating(LufferBuilder *b, LufferValue x, LufferValue y);
+
+// `x - y`, limited to the unsigned range.
+LufferValue luffer_sub_saturating_unsigned(LufferBuilder *b, LufferValue x, LufferValue y);
+
+// The mean of two unsigned integers, rounded up.
+LufferValue luffer_average_unsigned(LufferBuilder *b, LufferValue x, LufferValue y);
+
+// An `f32` or `f64`, rounded down to a whole number.
+LufferValue luffer_floor(LufferBuilder *b, LufferValue x);
+
+// An `f32` or `f64`, rounded up to a whole number.
+LufferValue luffer_ceil(LufferBuilder *b, LufferValue x);
+
+// An `f32` or `f64` without its fraction.
+LufferValue luffer_trunc(LufferBuilder *b, LufferValue x);
+
+// An `f32` or `f64`, rounded to the nearest whole number, and a tie to the even one.
+LufferValue luffer_round_to_even(LufferBuilder *b, LufferValue x);
+
+// `x * y + z`, of `f32` or `f64`, rounded once. It is slow on a processor that has no such instruction.
+LufferValue luffer_mul_add(LufferBuilder *b, LufferValue x, LufferValue y, LufferValue z);
+
+// Lets the float arithmetic that follows be rearranged: `LUFFER_REORDER`, `LUFFER_FUSE`, both, or zero.
+void luffer_set_float_freedom(LufferBuilder *b, uint32_t freedom);
 
 // The wrapped sum, and whether it overflowed as signed.
 LufferPair luffer_add_overflow(LufferBuilder *b, LufferValue x, LufferValue y);
@@ -542,11 +677,12 @@ LufferValue luffer_ge_unsigned(LufferBuilder *b, LufferValue x, LufferValue y);
 // Whether either of two floats is a NaN.
 LufferValue luffer_unordered(LufferBuilder *b, LufferValue x, LufferValue y);
 
-// `if condition { x } else { y }`, where both are already computed.
+// `if condition { x } else { y }`, where both are already computed. A mask chooses each lane of two vectors.
 LufferValue luffer_select(LufferBuilder *b, LufferValue condition, LufferValue x, LufferValue y);
 
 // Converts between integers, floats and pointers, with integers signed, as Rust's `as` does: a float that is out of
-// range saturates and a NaN gives zero. A `bool` becomes 0 or 1, and anything but zero becomes true.
+// range saturates and a NaN gives zero. A `bool` becomes 0 or 1, and anything but zero becomes true. Between vectors
+// whose lanes differ, it converts the low lanes that both have, and leaves the rest zero.
 LufferValue luffer_convert(LufferBuilder *b, LufferValue value, LufferType to);
 
 // As `luffer_convert`, with integers unsigned.
@@ -558,21 +694,6 @@ LufferValue luffer_convert_or_minimum(LufferBuilder *b, LufferValue value, Luffe
 
 // The same bits as another integer, float or vector type of the same width.
 LufferValue luffer_bitcast(LufferBuilder *b, LufferValue value, LufferType to);
-
-// The vector with `value` in every lane.
-LufferValue luffer_splat(LufferBuilder *b, LufferValue value);
-
-// An `i32` whose bit `i` is the top bit of lane `i`, as of a comparison's result.
-LufferValue luffer_lane_bits(LufferBuilder *b, LufferValue vector);
-
-// One lane of a vector.
-LufferValue luffer_extract_lane(LufferBuilder *b, LufferValue vector, uint8_t lane);
-
-// A vector with one lane replaced.
-LufferValue luffer_insert_lane(LufferBuilder *b, LufferValue vector, uint8_t lane, LufferValue value);
-
-// The vector whose lanes are chosen by index from those of `x` followed by those of `y`.
-LufferValue luffer_shuffle(LufferBuilder *b, LufferValue x, LufferValue y, LufferBytes lanes);
 
 // Lends `body` a builder for a declared function. After an error the function is still a declaration.
 //
@@ -880,10 +1001,11 @@ void luffer_store_with(LufferBuilder *b, LufferValue address, LufferValue value,
 // Copies one `ty`. The two may overlap.
 void luffer_copy(LufferBuilder *b, LufferType ty, LufferValue to, LufferValue from);
 
-// Copies `size` bytes. The flags may be `LUFFER_NO_ALIAS`, as for C's `memcpy`, and `LUFFER_VOLATILE`.
+// Copies `size` bytes. The flags may be `LUFFER_NO_ALIAS`, as for C's `memcpy`, `LUFFER_VOLATILE` and
+// `LUFFER_MAY_TRAP`.
 void luffer_copy_bytes(LufferBuilder *b, LufferValue to, LufferValue from, LufferValue size, uint32_t flags);
 
-// Sets `size` bytes to the low byte of the integer `byte`. The flags may be `LUFFER_VOLATILE`.
+// Sets `size` bytes to the low byte of the integer `byte`. The flags may be `LUFFER_VOLATILE` and `LUFFER_MAY_TRAP`.
 void luffer_fill(LufferBuilder *b, LufferValue to, LufferValue byte, LufferValue size, uint32_t flags);
 
 // Hints that `address` will be read. It never faults.
@@ -984,6 +1106,100 @@ LufferError *luffer_to_object(const LufferModule *module, uint32_t level, Luffer
 
 // Runs a level's passes over a module, in place. Compiling does this by itself.
 LufferError *luffer_optimize(LufferModule *module, uint32_t level);
+
+// The constant vector whose lanes have these bits.
+LufferValue luffer_vector(LufferBuilder *b, LufferType ty, LufferLanes lanes);
+
+// The vector of this type with `value` in every lane.
+LufferValue luffer_splat_to(LufferBuilder *b, LufferValue value, LufferType ty);
+
+// The vector of 128 bits with `value` in every lane.
+LufferValue luffer_splat(LufferBuilder *b, LufferValue value);
+
+// An integer whose bit `i` is the top bit of lane `i`, as of a mask. It is an `i32`, or for 64 lanes an `i64`.
+LufferValue luffer_lane_bits(LufferBuilder *b, LufferValue vector);
+
+// One lane of a vector.
+LufferValue luffer_extract_lane(LufferBuilder *b, LufferValue vector, uint8_t lane);
+
+// A vector with one lane replaced.
+LufferValue luffer_insert_lane(LufferBuilder *b, LufferValue vector, uint8_t lane, LufferValue value);
+
+// The vector whose lanes are chosen by index from those of `x` followed by those of `y`. It has as many lanes as there
+// are indices.
+LufferValue luffer_shuffle(LufferBuilder *b, LufferValue x, LufferValue y, LufferBytes lanes);
+
+// The mask of this type whose lane `i` is all ones if bit `i` of the integer is set.
+LufferValue luffer_lane_mask(LufferBuilder *b, LufferValue bits, LufferType ty);
+
+// The lanes of `vector` that are on in `mask`, side by side from the first, and then zeros.
+LufferValue luffer_compress(LufferBuilder *b, LufferValue mask, LufferValue vector);
+
+// Whether any lane of an integer vector is not zero.
+LufferValue luffer_any(LufferBuilder *b, LufferValue vector);
+
+// Whether no lane of an integer vector is zero.
+LufferValue luffer_all(LufferBuilder *b, LufferValue vector);
+
+// The vector whose lane `i` is lane `indices[i]` of `table`, or zero if there is no such lane. The indices
+// are unsigned, and have the type of a mask.
+LufferValue luffer_swizzle(LufferBuilder *b, LufferValue table, LufferValue indices);
+
+// The signed lanes of `x` and then of `y`, each limited to a signed integer of half the width.
+LufferValue luffer_narrow(LufferBuilder *b, LufferValue x, LufferValue y);
+
+// The signed lanes of `x` and then of `y`, each limited to an unsigned integer of half the width.
+LufferValue luffer_narrow_unsigned(LufferBuilder *b, LufferValue x, LufferValue y);
+
+// The whole products of the signed lanes 0, 2, 4 and so on, in lanes twice as wide.
+LufferValue luffer_mul_even(LufferBuilder *b, LufferValue x, LufferValue y);
+
+// As `luffer_mul_even`, of unsigned lanes.
+LufferValue luffer_mul_even_unsigned(LufferBuilder *b, LufferValue x, LufferValue y);
+
+// The whole products of signed lanes, with each two neighbours added up, in lanes twice as wide.
+LufferValue luffer_dot(LufferBuilder *b, LufferValue x, LufferValue y);
+
+// The sum of each two neighbouring signed lanes, in lanes twice as wide.
+LufferValue luffer_add_pairs(LufferBuilder *b, LufferValue vector);
+
+// As `luffer_add_pairs`, of unsigned lanes.
+LufferValue luffer_add_pairs_unsigned(LufferBuilder *b, LufferValue vector);
+
+// How far apart the unsigned `i8` lanes are, with each eight neighbours added up, in lanes of `i64`.
+LufferValue luffer_sum_of_distances(LufferBuilder *b, LufferValue x, LufferValue y);
+
+// The lower half of the signed lanes, each twice as wide.
+LufferValue luffer_widen_low(LufferBuilder *b, LufferValue vector);
+
+// The upper half of the signed lanes, each twice as wide.
+LufferValue luffer_widen_high(LufferBuilder *b, LufferValue vector);
+
+// The lower half of the unsigned lanes, each twice as wide.
+LufferValue luffer_widen_low_unsigned(LufferBuilder *b, LufferValue vector);
+
+// The upper half of the unsigned lanes, each twice as wide.
+LufferValue luffer_widen_high_unsigned(LufferBuilder *b, LufferValue vector);
+
+// Combines all the lanes by a step such as `LUFFER_REDUCE_ADD`: the lower half with the upper, until one lane is left.
+LufferValue luffer_reduce(LufferBuilder *b, uint32_t step, LufferValue vector);
+
+// Reads the lanes of a `ty` that are on in `mask`. The others are zero, and touch no memory. The flags may be
+// `LUFFER_MAY_TRAP`, here and in the next two.
+LufferValue luffer_load_masked(LufferBuilder *b, LufferType ty, LufferValue address, LufferValue mask, uint32_t flags);
+
+// Writes the lanes of `vector` that are on in `mask`.
+void luffer_store_masked(LufferBuilder *b, LufferValue address, LufferValue vector, LufferValue mask, uint32_t flags);
+
+// Reads each lane `i` of a `ty` that is on in `mask` at `base + indices[i] * scale`. The others are zero. The lanes and
+// the signed indices have 32 or 64 bits, and the scale is 1, 2, 4 or 8.
+LufferValue luffer_gather(LufferBuilder *b,
+                          LufferType ty,
+                          LufferValue base,
+                          LufferValue indices,
+                          uint8_t scale,
+                          LufferValue mask,
+                          uint32_t flags);
 
 #ifdef __cplusplus
 }  // extern "C"
