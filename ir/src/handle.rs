@@ -255,13 +255,19 @@ impl<K: Handle, V> Index<K> for HandleMap<K, V> {
     type Output = V;
     #[inline]
     fn index(&self, key: K) -> &V {
-        &self.items[key.to_index()]
+        self.items.get(key.to_index()).unwrap_or_else(|| foreign_handle())
     }
 }
 
 impl<K: Handle, V> IndexMut<K> for HandleMap<K, V> {
     #[inline]
     fn index_mut(&mut self, key: K) -> &mut V {
-        &mut self.items[key.to_index()]
+        self.items.get_mut(key.to_index()).unwrap_or_else(|| foreign_handle())
     }
+}
+
+/// Says what an index out of range means here. Thousands of lookups share it, where each would have a failure of its own.
+#[cold]
+pub(crate) fn foreign_handle() -> ! {
+    panic!("a handle is out of range: it is of another function, or newer than the table")
 }

@@ -257,7 +257,7 @@ impl Function {
     /// The values of a list.
     #[inline]
     pub fn list(&self, list: ValueList) -> &[Value] {
-        &self.pool[list.range()]
+        self.pool.get(list.range()).unwrap_or_else(|| crate::handle::foreign_handle())
     }
 }
 
