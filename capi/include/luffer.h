@@ -774,6 +774,18 @@ LufferValue luffer_try_call_indirect(LufferBuilder *b,
                                      LufferValues arguments,
                                      LufferBlock unwind);
 
+// Runs assembly text and gives its first result; `luffer_result` gives the others. `constraints` are GCC's, one for
+// each operand with commas between, such as `"=r,+x,m"`. An operand in memory has only `m`, and is given by its address.
+// `clobbers` are registers, with commas between. If `is_pure`, the results depend on the operands alone, and the text
+// does nothing else.
+LufferValue luffer_inline_assembly(LufferBuilder *b,
+                                   LufferText text,
+                                   LufferText constraints,
+                                   LufferText clobbers,
+                                   LufferValues inputs,
+                                   LufferTypes outputs,
+                                   bool is_pure);
+
 // A result of the latest call.
 LufferValue luffer_result(LufferBuilder *b, size_t index);
 

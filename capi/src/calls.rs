@@ -3,6 +3,7 @@
 use crate::builder::build;
 use crate::error::Outcome;
 use crate::*;
+use luffer::ir::{AssemblyOperand, AssemblyRole, InlineAssembly};
 use luffer::{Builder, Callee, Exceptions, Returned, Roots};
 
 impl LufferBuilder {
@@ -66,6 +67,48 @@ pub extern "C" fn luffer_try_call_indirect(
     build(b, "luffer_try_call_indirect", |this, b| {
         this.give_results(b.try_call(this.callee(address, &signature)?, this.values(&arguments)?, this.block(unwind)?))
     })
+}
+
+/// Runs assembly text and gives its first result; `luffer_result` gives the others. `constraints` are GCC's, one for
+/// each operand with commas between, such as `"=r,+x,m"`. An operand in memory has only `m`, and is given by its address.
+/// `clobbers` are registers, with commas between. If `is_pure`, the results depend on the operands alone, and the text
+/// does nothing else.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_inline_assembly(
+    b: *mut LufferBuilder,
+    text: LufferText,
+    constraints: LufferText,
+    clobbers: LufferText,
+    inputs: LufferValues,
+    outputs: LufferTypes,
+    is_pure: bool,
+) -> LufferValue {
+    build(b, "luffer_inline_assembly", |this, b| {
+        let assembly = InlineAssembly {
+            template: text.get("text")?.into(),
+            operands: items(constraints.get("constraints")?).map(assembly_operand).collect(),
+            clobbers: items(clobbers.get("clobbers")?).map(String::from).collect(),
+        };
+        let outputs = outputs.get()?.iter().map(|&ty| this.ty(ty)).collect::<Outcome<Vec<_>>>()?;
+        let method = if is_pure { Builder::pure_assembly } else { Builder::inline_assembly };
+        this.give_results(method(b, assembly, &this.values(&inputs)?, &outputs))
+    })
+}
+
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split_terminator(',').map(str::trim)
+}
+
+fn assembly_operand(text: &str) -> AssemblyOperand {
+    let constraint = text.trim_start_matches(['=', '+', '&']);
+    let role = match &text[..text.len() - constraint.len()] {
+        _ if constraint == "m" => AssemblyRole::Memory,
+        "" => AssemblyRole::Input,
+        "=" => AssemblyRole::Output,
+        marks if marks.contains('+') => AssemblyRole::InputOutput,
+        _ => AssemblyRole::EarlyOutput,
+    };
+    AssemblyOperand { role, constraint: constraint.into() }
 }
 
 /// A result of the latest call.

@@ -103,7 +103,12 @@ fn with_library(module: &Module) -> Result<Option<Module>, Finding> {
 fn interpret(module: &Module, fresh: u8) -> Result<Behaviour, Finding> {
     let whole = with_library(module)?;
     let module = whole.as_ref().unwrap_or(module);
-    let interpreter = Interpreter::new(module)?;
+    let interpreter = if module.bodies().any(|function| !function.assembly.is_empty()) {
+        // SAFETY: a generated program asks nothing of the host but to run assembly that touches no memory.
+        unsafe { Interpreter::with_host(module, Box::new(luffer::interpreter::JitHost::new()?)) }?
+    } else {
+        Interpreter::new(module)?
+    };
     interpreter.set_fuel(FUEL);
     interpreter.set_fresh_byte(fresh);
     let result = match interpreter.call(module.lookup("entry").ok_or("there is no `entry`")?, &[]) {

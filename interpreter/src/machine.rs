@@ -135,7 +135,7 @@ impl<'a> Machine<'a> {
         let data = function.data(inst);
         match data.opcode {
             Opcode::Call | Opcode::TryCall | Opcode::TailCall => self.call(function, inst),
-            Opcode::InlineAssembly => self.inline_assembly(function, inst),
+            Opcode::InlineAssembly | Opcode::PureAssembly => self.inline_assembly(function, inst),
             Opcode::Return => self.return_values(self.get_all(function.operands(inst))),
             opcode if opcode.is_terminator() => self.branch(function, inst),
             _ => {

@@ -337,7 +337,7 @@ impl InstData {
     #[inline]
     pub fn is_removable(&self) -> bool {
         match self.opcode.effect() {
-            Effect::Pure => true,
+            Effect::Pure | Effect::Opaque => true,
             Effect::Trap => self.flags.has(Flags::NO_TRAP),
             Effect::Read => !self.flags.has(Flags::VOLATILE | Flags::MAY_TRAP),
             Effect::Write | Effect::Barrier | Effect::Terminator => false,

@@ -46,6 +46,8 @@ pub enum TypeRule {
 pub enum Effect {
     /// Nothing.
     Pure,
+    /// Nothing, but the processor may lack it. It can be merged and deleted, and never runs where it would not have.
+    Opaque,
     /// It traps on some operands.
     Trap,
     /// It reads memory.
@@ -592,6 +594,8 @@ opcodes! {
         TryCall "try_call" ANY Call, Barrier Signature [];
         /// Assembly text that only the target reads.
         InlineAssembly "asm" ANY Special, Barrier Assembly [];
+        /// Assembly text whose results depend on its operands alone, and which does nothing else.
+        PureAssembly "pure_asm" ANY Special, Opaque Assembly [];
     }
 
     /// Ends a block.

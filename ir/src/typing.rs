@@ -358,6 +358,10 @@ impl Checker<'_> {
         let mut results = self.function.results(self.inst);
         expect(taken.count() == self.operands.len(), "an operand for each input", self.operands.len())?;
         expect(given.count() == results.len(), "a result for each output", results.len())?;
+        if self.data.opcode == Opcode::PureAssembly {
+            expect(results.len() > 0, "an output", "none")?;
+            expect(roles.clone().all(|role| role != crate::AssemblyRole::Memory), "no operand in memory", "one")?;
+        }
         let mut operands = self.operands.iter().copied();
         for role in roles {
             let operand = if role.takes_operand() { operands.next() } else { None };

@@ -187,7 +187,9 @@ impl FramePlan {
     fn prepare_assembly(&mut self, environment: &Environment<'_>, plan: &Plan) -> Result<(), CodegenError> {
         let (function, registers) = (environment.function, self.registers());
         self.assembly.clear();
-        for &inst in plan.notable.iter().filter(|&&inst| function.opcode(inst) == Opcode::InlineAssembly) {
+        let is_assembly =
+            |&&inst: &&luffer_ir::Inst| matches!(function.opcode(inst), Opcode::InlineAssembly | Opcode::PureAssembly);
+        for &inst in plan.notable.iter().filter(is_assembly) {
             let statement = Statement::new::<AtAndT>(function, inst, registers, allocated(Reg::RSP));
             self.assembly
                 .push(statement.map_err(|cause| environment.error_at(inst, format!("in inline assembly: {cause}")))?);

@@ -107,7 +107,9 @@ fn memory_use_of(function: &Function, context: &Context<'_>, inst: Inst) -> Memo
         Opcode::Load => reading(0),
         Opcode::Copy if is_own(0) => reading(1),
         Opcode::Store | Opcode::Fill | Opcode::LifetimeStart | Opcode::LifetimeEnd if is_own(0) => MemoryUse::None,
-        opcode if matches!(opcode.effect(), Effect::Pure | Effect::Trap | Effect::Terminator) => MemoryUse::None,
+        opcode if matches!(opcode.effect(), Effect::Pure | Effect::Opaque | Effect::Trap | Effect::Terminator) => {
+            MemoryUse::None
+        }
         _ => MemoryUse::Any,
     }
 }

@@ -180,13 +180,22 @@ BODY(moved) {
     RETURN(reference);
 }
 
+BODY(assembled) {
+    LufferValue x = luffer_param(b, 0), slot = luffer_slot(b, LUFFER_I64);
+    LufferTypes pair = LUFFER_TYPES(LUFFER_I64, LUFFER_I64);
+    luffer_inline_assembly(b, "mulq %2", "+a,=d,r", "", LUFFER_VALUES(x, x), pair, true);
+    LufferValues inputs = LUFFER_VALUES(slot, luffer_result(b, 1));
+    luffer_inline_assembly(b, "leaq 1(%1), %%rcx; movq %%rcx, %0", "=m, r", "rcx", inputs, (LufferTypes){0}, false);
+    luffer_ret(b, LUFFER_VALUES(luffer_load(b, LUFFER_I64, slot)));
+}
+
 static void build(void) {
     OK(luffer_module_new("operations", &module));
     EACH(row, BINARY) OK(luffer_define(module, declare(row->name, UNARY), binary, (void *)row));
 #define DEFINE(name) define(#name, UNARY, name)
     DEFINE(vectors);
     DEFINE(numbers), DEFINE(structured), DEFINE(raw), DEFINE(memory), DEFINE(peek), DEFINE(calls), DEFINE(catcher);
-    DEFINE(moved);
+    DEFINE(moved), DEFINE(assembled);
 }
 
 static void run(uint32_t level, uint32_t flags) {
@@ -202,6 +211,7 @@ static void run(uint32_t level, uint32_t flags) {
     TRUE(call("structured", 9) == 2135 && call("structured", 1) == 1015 && call("structured", -5) == -1);
     TRUE(call("memory", 0) == 22 && call("memory", 1) == 99 && call("memory", 2) == 16);
     TRUE(call("calls", 12345) == 3015 && call("catcher", 8) == -8 && call("moved", 128) == 192);
+    TRUE(call("assembled", 3l << 32) == 10);
     int64_t words[] = {0, 0, 4};
     TRUE(call("peek", (int64_t)(words + 1)) == 25 && trap_of("peek", (int64_t)words) == LUFFER_TRAP_DIVISION_BY_ZERO);
     TRUE(trap_of("peek", 0) == LUFFER_TRAP_MEMORY_FAULT);

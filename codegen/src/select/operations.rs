@@ -98,7 +98,7 @@ trait Dispatch<'a>: Operations<'a> {
             Family::FrameOperation(operation) => return self.frame_operation(operation, inst),
             Family::Variadic(operation) => return self.variadic(operation, inst),
             Family::Calling(Calling::Call | Calling::TryCall) => return self.call(inst, data),
-            Family::Calling(Calling::InlineAssembly) => return self.assembly_statement(inst),
+            Family::Calling(Calling::InlineAssembly | Calling::PureAssembly) => return self.assembly_statement(inst),
             Family::Choice(Choice::Blend)
             | Family::Rounding(_)
             | Family::FloatExtreme(_)

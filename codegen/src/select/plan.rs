@@ -238,6 +238,8 @@ impl Walk<'_> {
             let data = function.data(inst);
             match data.opcode.family() {
                 _ if !data.is_removable() => self.visit_effect(inst, data, tiles),
+                Family::Calling(_) if function.results(inst).all(|result| !self.plan.is_used(result)) => {}
+                Family::Calling(_) => self.visit_effect(inst, data, tiles),
                 Family::Checked(operation) => self.visit_checked(inst, operation, tiles),
                 _ => self.visit_pure(inst, data, tiles),
             }

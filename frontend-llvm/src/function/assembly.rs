@@ -93,17 +93,17 @@ fn add_constraint(assembly: &mut InlineAssembly, constraint: &str) {
         "{si}" => "S".into(),
         "{di}" => "D".into(),
         _ if letters.starts_with("{@cc") => letters.trim_matches(['{', '}']).into(),
-        _ => letters.replace('|', ""),
+        _ => letters.replace(['|', '^'], ""),
     };
     assembly.operands.push(AssemblyOperand { role, constraint });
 }
 
 /// `$0` and `${0:k}` name operands, `$$` is a dollar sign, and `$(`, `$|` and `$)` are GCC's braces and bar.
 fn template(text: &str) -> String {
-    let (escaped, mut result) = (text.replace('%', "%%"), String::new());
-    let mut rest = escaped.as_str();
+    let escaped = |text: &str| text.replace('%', "%%").replace('{', "%{").replace('|', "%|").replace('}', "%}");
+    let (mut rest, mut result) = (text, String::new());
     while let Some((before, after)) = rest.split_once('$') {
-        result += before;
+        result += &escaped(before);
         let (replacement, length) = match (after.bytes().next(), after.split_once('}')) {
             (Some(b'$'), _) => ("$".into(), 1),
             (Some(b'('), _) => ("{".into(), 1),
@@ -119,5 +119,5 @@ fn template(text: &str) -> String {
         result += &replacement;
         rest = &after[length..];
     }
-    result + rest
+    result + &escaped(rest)
 }

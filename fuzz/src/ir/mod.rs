@@ -4,6 +4,7 @@
 //! It always ends, its promises are true, it reads only bytes that it wrote, and nothing depends on an address or on
 //! the bits of a NaN.
 
+mod assembly;
 mod calls;
 mod checks;
 mod control;
@@ -67,6 +68,7 @@ const STATEMENTS: &[(Statement, usize, bool)] = &[
     (|g| g.tagged(), 2, false),
     (|g| g.three_way(), 1, false),
     (|g| g.layers(), 3, false),
+    (|g| g.pure_assembly(), 1, false),
 ];
 
 /// The module for these bytes.

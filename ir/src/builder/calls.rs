@@ -122,10 +122,29 @@ impl Builder {
     /// Runs assembly text. `inputs` and `outputs` follow the roles of its operands.
     #[track_caller]
     pub fn inline_assembly(&self, assembly: InlineAssembly, inputs: &[Value], outputs: &[Type]) -> Returned {
-        self.run("inline_assembly", |state| {
+        self.assembly("inline_assembly", Opcode::InlineAssembly, assembly, inputs, outputs)
+    }
+
+    /// As [`Builder::inline_assembly`], with the promise that the results depend on the operands alone, and that the
+    /// text does nothing else and always ends. So it may be merged with its like, leave a loop, or be dropped.
+    #[track_caller]
+    pub fn pure_assembly(&self, assembly: InlineAssembly, inputs: &[Value], outputs: &[Type]) -> Returned {
+        self.assembly("pure_assembly", Opcode::PureAssembly, assembly, inputs, outputs)
+    }
+
+    #[track_caller]
+    fn assembly(
+        &self,
+        method: &'static str,
+        opcode: Opcode,
+        assembly: InlineAssembly,
+        inputs: &[Value],
+        outputs: &[Type],
+    ) -> Returned {
+        self.run(method, |state| {
             let inputs = state.values(inputs)?;
             let function = state.function_mut();
-            let data = function.make(Opcode::InlineAssembly, &inputs).with_immediate(function.assembly.len() as u32);
+            let data = function.make(opcode, &inputs).with_immediate(function.assembly.len() as u32);
             function.assembly.push(assembly);
             state.emit(data, outputs).map(|inst| state.returned(None, inst))
         })

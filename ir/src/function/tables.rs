@@ -67,7 +67,7 @@ pub struct InlineAssembly {
     pub template: String,
     /// The operands, by number.
     pub operands: Vec<AssemblyOperand>,
-    /// The registers that it overwrites. Memory and flags are always assumed to be.
+    /// The registers that it overwrites. The flags are always assumed to be, and so is memory unless it is pure.
     pub clobbers: Vec<String>,
 }
 

@@ -223,7 +223,7 @@ impl Aliases {
             }
             // Nothing in this function runs after it.
             Opcode::Return => {}
-            opcode if matches!(opcode.effect(), Effect::Barrier | Effect::Terminator) => {
+            opcode if matches!(opcode.effect(), Effect::Opaque | Effect::Barrier | Effect::Terminator) => {
                 function.operands(inst).iter().for_each(|&operand| self.escape(function, operand));
             }
             _ => {}

@@ -67,7 +67,7 @@ fn copy_inst(mapping: &mut impl Mapping, inst: Inst, target: &mut Function) -> I
         let cases = mapping.source(target).cases(inst).to_vec();
         data = data.with_immediate(target.case_tables.len() as u32);
         target.case_tables.push(cases);
-    } else if data.opcode == Opcode::InlineAssembly {
+    } else if matches!(data.opcode, Opcode::InlineAssembly | Opcode::PureAssembly) {
         let text = mapping.source(target).assembly[data.immediate() as usize].clone();
         data = data.with_immediate(target.assembly.len() as u32);
         target.assembly.push(text);

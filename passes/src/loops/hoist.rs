@@ -192,7 +192,7 @@ impl Hoist {
                 (is_sure_to_run || is_always_readable(function, context.module, &place))
                     && (is_constant || (self.writes.len() <= MOST_WRITES && !self.writes.iter().any(is_written)))
             }
-            Effect::Trap | Effect::Write | Effect::Barrier | Effect::Terminator => is_sure_to_run,
+            Effect::Opaque | Effect::Trap | Effect::Write | Effect::Barrier | Effect::Terminator => is_sure_to_run,
         }
     }
 

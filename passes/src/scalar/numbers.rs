@@ -9,6 +9,8 @@ pub(super) enum Computation {
     Operation(InstData),
     /// A call that uses no memory. Its operands are in the function's pool, so it stands for itself.
     Call(Inst),
+    /// A `pure_asm`, likewise.
+    Assembly(Inst),
 }
 
 #[derive(Default)]

@@ -234,6 +234,25 @@ impl Folder<'_> {
         found
     }
 
+    /// As [`Folder::number_call`], for a `pure_asm` and its first result.
+    pub(super) fn number_assembly(&mut self, inst: Inst) -> Option<Value> {
+        let function = &*self.function;
+        let text = |inst| &function.assembly[function.data(inst).immediate() as usize];
+        let types = |inst| function.results(inst).map(|result| function.type_of(result));
+        let operands = function.operands(inst);
+        let parts = text(inst).template.bytes().map(u32::from).chain(operands.iter().map(|operand| operand.0));
+        let key = parts.fold(0u64, |key, part| key.wrapping_mul(31).wrapping_add(part.into()));
+        let is_equal = |&(other, _): &(Computation, Value)| {
+            let Computation::Assembly(other) = other else { return false };
+            function.operands(other) == operands && text(other) == text(inst) && types(other).eq(types(inst))
+        };
+        let found = self.numbers.table.find(key, is_equal).map(|&(_, value)| value);
+        if found.is_none() {
+            self.numbers.table.insert(key, (Computation::Assembly(inst), function.result(inst)));
+        }
+        found
+    }
+
     /// The value of a computation without effects: folded, found, or else made here.
     pub(super) fn emit(&mut self, mut data: InstData, ty: Type) -> Value {
         if self.depth < MOST_DEPTH {

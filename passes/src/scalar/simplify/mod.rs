@@ -194,6 +194,7 @@ impl Walk<'_> {
             opcode if let Family::IntegerCompound(_) = opcode.family() => self.expand(inst),
             opcode => match opcode.effect() {
                 Effect::Pure | Effect::Trap => self.compute(inst),
+                Effect::Opaque => self.number_assembly(inst),
                 Effect::Terminator => self.exits[self.block] = self.decide_exits(inst),
                 Effect::Write => self.memory.write(Write::Place(self.aliases.place(self.folder.function, inst))),
                 Effect::Read | Effect::Barrier => self.memory.write(Write::Barrier(inst)),
@@ -261,6 +262,14 @@ impl Walk<'_> {
         };
         self.folder.function.replace(Value(result.0 + 1), flag);
         self.replace(inst, value);
+    }
+
+    fn number_assembly(&mut self, inst: Inst) {
+        let Some(first) = self.folder.number_assembly(inst) else { return };
+        for (result, earlier) in self.folder.function.results(inst).zip(first.0..) {
+            self.folder.function.replace(result, Value(earlier));
+        }
+        self.remove(inst);
     }
 
     fn decide_exits(&self, terminator: Inst) -> Exits {
