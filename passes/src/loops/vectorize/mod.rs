@@ -19,7 +19,7 @@ use super::Nest;
 use super::bypass::simple_loop;
 use crate::Copier;
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::Function;
+use luffer_ir::{Block, Function};
 use plan::Plan;
 pub(crate) use plan::VECTOR_BITS;
 
@@ -31,13 +31,25 @@ pub(crate) struct Vectorize {
 
 impl FunctionPass for Vectorize {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+        self.vectorize(function, context, None)
+    }
+}
+
+impl Vectorize {
+    /// Takes only the loops with these headers, in which no round touches a byte that another writes.
+    pub(super) fn run_on(&mut self, function: &mut Function, context: &Context<'_>, headers: &[Block]) -> Preserved {
+        self.vectorize(function, context, Some(headers))
+    }
+
+    fn vectorize(&mut self, function: &mut Function, context: &Context<'_>, only: Option<&[Block]>) -> Preserved {
         function.homes.clear();
         if context.costs().vector_bits() < VECTOR_BITS {
             return Preserved::Everything;
         }
         let Some(nest) = Nest::prepare(function, context) else { return Preserved::Everything };
-        let plan = |this| Plan::make(simple_loop(function, &nest, this)?, function, context, &nest);
-        let plans: Vec<Plan> = nest.loops.inner_to_outer().filter_map(plan).collect();
+        let plan = |this| Plan::make(simple_loop(function, &nest, this)?, function, context, &nest, only.is_some());
+        let is_chosen = |&this: &_| only.is_none_or(|headers| headers.contains(&nest.loops.header(this)));
+        let plans: Vec<Plan> = nest.loops.inner_to_outer().filter(is_chosen).filter_map(plan).collect();
         plans.iter().for_each(|plan| emit::vectorize(function, plan, &mut self.copier));
         let preserved = nest.preserved;
         drop(nest);

@@ -1,0 +1,177 @@
+//! Which rounds of a nest touch the same bytes, and whether a new tree keeps them in order.
+
+use super::checks::Assumptions;
+use super::inequalities::{COLUMNS, Row, may_be_solvable};
+use super::polynomial::{Polynomial, Product, Variable};
+use super::subscripts;
+use super::tree::{Access, Kind, Model, Node, Path, for_each_node, members};
+
+/// The most systems of inequalities that are solved for one nest.
+const MOST_QUESTIONS: u32 = 1500;
+
+/// `sink` may touch bytes that `source` did before, and one of them writes. Of the loops around both, those in
+/// `forward` are then in a later round, those in `backward` in an earlier one, and the rest in the same.
+#[derive(Clone, Copy)]
+pub(super) struct Dependence {
+    pub(super) source: usize,
+    pub(super) sink: usize,
+    pub(super) forward: u32,
+    pub(super) backward: u32,
+}
+
+impl Dependence {
+    /// The loops whose rounds differ.
+    pub(super) fn moving(&self) -> u32 {
+        self.forward | self.backward
+    }
+}
+
+/// The accesses of one array, each with its subscripts.
+pub(super) type Array = Vec<(usize, Vec<Polynomial>)>;
+
+/// The arrays that are written. Accesses with different bases are assumed to be apart.
+pub(super) fn written_arrays(model: &Model, assumptions: &mut Assumptions) -> Vec<Array> {
+    let live = || model.accesses.iter().enumerate().filter(|(_, access)| access.loops != 0);
+    let mut arrays: Vec<Array> = Vec::new();
+    for (_, store) in live().filter(|(_, access)| access.is_store) {
+        if arrays.iter().all(|array| model.accesses[array[0].0].base != store.base) {
+            let (numbers, accesses): (Vec<usize>, Vec<&Access>) = live().filter(|it| it.1.base == store.base).unzip();
+            arrays.push(numbers.into_iter().zip(subscripts::split(model, &accesses, assumptions)).collect());
+        }
+    }
+    arrays
+}
+
+/// `None` if that takes too long.
+pub(super) fn find(model: &Model, arrays: &[Array]) -> Option<Vec<Dependence>> {
+    let mut search = Search { found: Vec::new(), questions: 0 };
+    for array in arrays {
+        for (position, (second, later)) in array.iter().enumerate() {
+            for (first, earlier) in &array[..=position] {
+                let [a, b] = [first, second].map(|&access| &model.accesses[access]);
+                if a.is_store || b.is_store {
+                    let pair = Dependence { source: *first, sink: *second, forward: 0, backward: 0 };
+                    search.refine(&mut System::of_meeting(model, [a, b], [earlier, later]), a.loops & b.loops, pair)?;
+                }
+            }
+        }
+    }
+    Some(search.found)
+}
+
+struct Search {
+    found: Vec<Dependence>,
+    questions: u32,
+}
+
+impl Search {
+    /// Tries each direction in each of the loops that are `left`, from the outermost.
+    fn refine(&mut self, system: &mut System, left: u32, pair: Dependence) -> Option<()> {
+        self.questions += 1;
+        (self.questions <= MOST_QUESTIONS).then_some(())?;
+        let Dependence { source, sink, forward, backward } = pair;
+        let is_reversed = backward.trailing_zeros() < forward.trailing_zeros();
+        if (source == sink && (is_reversed || (left | forward) == 0)) || !may_be_solvable(&system.rows) {
+            return Some(());
+        }
+        let Some(variable) = members(left).next() else {
+            let reversed = Dependence { source: sink, sink: source, forward: backward, backward: forward };
+            self.found.push(if is_reversed { reversed } else { pair });
+            return Some(());
+        };
+        let (own, bit, count) = (Polynomial::variable(variable), 1 << variable, system.rows.len());
+        let (negated, beyond) = (own.scaled(-1), own.offset(-1));
+        let directions: [(&[[&Polynomial; 2]], _); 3] = [
+            (&[[&negated, &beyond]], Dependence { forward: forward | bit, ..pair }),
+            (&[[&beyond, &negated]], Dependence { backward: backward | bit, ..pair }),
+            (&[[&own, &negated], [&negated, &own]], pair),
+        ];
+        for (rows, narrowed) in directions {
+            rows.iter().for_each(|&sides| system.require(sides));
+            self.refine(system, left & !bit, narrowed)?;
+            system.rows.truncate(count);
+        }
+        Some(())
+    }
+}
+
+/// Inequalities on the parameters, and on the variables of two moments.
+#[derive(Default)]
+struct System {
+    /// What each column after the first stands for: a product of parameters, or a variable at one of the moments.
+    unknowns: Vec<(Option<(Variable, usize)>, Product)>,
+    rows: Vec<Row>,
+}
+
+impl System {
+    /// That two accesses run, and share a byte.
+    fn of_meeting(model: &Model, accesses: [&Access; 2], [first, second]: [&[Polynomial]; 2]) -> Self {
+        let mut system = Self::default();
+        (0..2).for_each(|moment| system.require_ranges(model, accesses[moment].loops, moment));
+        for (dimension, (a, b)) in first.iter().zip(second).enumerate() {
+            let reach = accesses.map(|access| if dimension == 0 { i128::from(access.ty.bytes()) - 1 } else { 0 });
+            system.require([&a.offset(reach[0]), &b.scaled(-1)]);
+            system.require([&a.scaled(-1), &b.offset(reach[1])]);
+        }
+        system
+    }
+
+    fn require_ranges(&mut self, model: &Model, loops: u32, moment: usize) {
+        let nothing = Polynomial::default();
+        for variable in members(loops) {
+            let ([lower, upper], own) = (&model.ranges[variable], Polynomial::variable(variable));
+            for sum in [own.minus(lower), upper.minus(&own).offset(-1)] {
+                self.require(if moment == 0 { [&sum, &nothing] } else { [&nothing, &sum] });
+            }
+        }
+    }
+
+    /// Adds that the sum of one polynomial at each moment is not negative, unless that does not fit a row.
+    fn require(&mut self, sides: [&Polynomial; 2]) {
+        let mut row = [0; COLUMNS];
+        for (moment, term) in (0..2).flat_map(|moment| sides[moment].terms().iter().map(move |term| (moment, term))) {
+            let unknown = (term.variable.map(|variable| (variable, moment)), term.product);
+            if !term.is_constant() && !self.unknowns.contains(&unknown) {
+                self.unknowns.push(unknown);
+            }
+            let column = self.unknowns.iter().position(|&known| known == unknown).map_or(0, |index| index + 1);
+            let (Some(cell), Ok(coefficient)) = (row.get_mut(column), i32::try_from(term.coefficient)) else { return };
+            *cell += i64::from(coefficient);
+        }
+        self.rows.push(row);
+    }
+}
+
+/// Whether the ranges of some loops alone keep a sum from being negative inside them.
+pub(super) fn is_never_negative(model: &Model, sum: &Polynomial, loops: u32) -> bool {
+    let mut system = System::default();
+    system.require_ranges(model, loops, 0);
+    system.require([&sum.scaled(-1).offset(-1), &Polynomial::default()]);
+    !may_be_solvable(&system.rows)
+}
+
+/// Whether each source still comes before its sink.
+pub(super) fn are_kept(dependences: &[Dependence], model: &Model, tree: &[Node]) -> bool {
+    let mut paths = vec![Path::new(); model.accesses.len()];
+    for_each_node(tree, &mut Path::new(), &mut |node, path| {
+        if let Node::Steps(steps) = node {
+            steps.iter().filter_map(|step| step.access()).for_each(|access| paths[access] = path.clone());
+        }
+    });
+    dependences.iter().all(|dependence| is_kept(dependence, tree, &paths[dependence.source], &paths[dependence.sink]))
+}
+
+fn is_kept(dependence: &Dependence, mut nodes: &[Node], source: &[usize], sink: &[usize]) -> bool {
+    for (&first, &second) in source.iter().zip(sink) {
+        let (Node::Loop(shared), true) = (&nodes[first], first == second) else { return first <= second };
+        let variable = if let Kind::Tiles(of, _) = shared.kind { of } else { shared.variable };
+        // A later round may lie in the same tile or jammed group, and so settles nothing there.
+        if dependence.backward >> variable & 1 != 0 {
+            return false;
+        } else if dependence.forward >> variable & 1 != 0 && shared.kind == Kind::Plain {
+            return true;
+        }
+        nodes = &shared.body;
+    }
+    unreachable!("a path ends at steps")
+}
