@@ -8,6 +8,7 @@ mod choices;
 pub mod convention;
 pub mod differential;
 pub mod ir;
+pub mod loops;
 mod options;
 mod parsers;
 pub mod runtime;
@@ -32,6 +33,8 @@ pub enum Target {
     GeneratedC,
     /// Generated array loops in C, judged in the same way.
     GeneratedLoops,
+    /// Generated loops, nests and unrolled blocks in C, on arrays between guard pages: each processor level against `-O0`.
+    Loops,
     /// Generated programs with a collector, exceptions and all else that a runtime uses: the JIT against a model.
     Runtime,
     /// Generated signatures: calls both ways with clang and gcc.
@@ -53,6 +56,7 @@ impl Target {
             Self::GeneratedIr => ir::generate(bytes).to_string().into(),
             Self::GeneratedC => c::generate(bytes).into(),
             Self::GeneratedLoops => c::kernels::generate(bytes).into(),
+            Self::Loops => loops::generate(bytes).into(),
             Self::Runtime => bytes[..bytes.len().min(runtime::CASE_SIZE)].into(),
             Self::Convention => convention::generate(bytes).into(),
             Self::ParseC | Self::ParseText | Self::ParseLlvm => bytes.into(),
@@ -75,7 +79,7 @@ impl Target {
     pub fn extension(self) -> &'static str {
         match self {
             Self::GeneratedIr | Self::ParseText => "lir",
-            Self::GeneratedC | Self::GeneratedLoops | Self::Convention | Self::ParseC => "c",
+            Self::GeneratedC | Self::GeneratedLoops | Self::Loops | Self::Convention | Self::ParseC => "c",
             Self::Runtime => "bytes",
             Self::ParseBinary => "lirb",
             Self::ParseLlvm => "ll",
@@ -88,6 +92,7 @@ impl Target {
         match self {
             Self::GeneratedIr => differential::check_module(&luffer::ir::parse("case.lir", case)?).map(drop),
             Self::GeneratedC | Self::GeneratedLoops => differential::check_c(case, compilers[0]),
+            Self::Loops => loops::check(str::from_utf8(case)?),
             Self::Runtime => runtime::check(case),
             Self::Convention => convention::check(str::from_utf8(case)?, compilers),
             Self::ParseC => compile_c(case).map_or(Ok(()), parsers::check_accepted),

@@ -108,6 +108,12 @@ fn reduce(target: Target, mut case: Vec<u8>) -> Result<Vec<u8>, Finding> {
     if matches!(target, Target::GeneratedC | Target::GeneratedLoops) {
         return reduce(Target::GeneratedIr, luffer_fuzz::compile_c(&case)?.to_string().into());
     }
+    if target == Target::Loops {
+        // Each kernel stands alone, with its calls.
+        let parts = luffer_fuzz::loops::parts(str::from_utf8(&case)?);
+        let fails = |part: &String| isolated(target, part.as_bytes(), TIME_LIMIT).is_ok_and(|it| it.is_some());
+        return Ok(parts.into_iter().find(fails).map_or(case, String::into_bytes));
+    }
     let heading = |case: &[u8]| Some(isolated(target, case, 2).ok()??.lines().next()?.to_string());
     let original = Some(heading(&case).ok_or("the case does not fail")?);
     if target == Target::GeneratedIr {

@@ -3,9 +3,11 @@
 //! `entry` returns a hash of what the program computed, and with `-DMAIN` a `main` prints it. Side effects happen
 //! only where a sequence point orders them, every object has a first value, and every pointer points to a global.
 
+pub(crate) mod blocks;
 mod expressions;
 pub mod kernels;
 pub(crate) mod library;
+pub(crate) mod nests;
 pub(crate) mod types;
 
 use crate::choices::Choices;
