@@ -68,6 +68,10 @@ impl Planner<'_> {
         let only_source =
             |&value: &Value| function.defining_inst(value).filter(|_| is_root || self.uses.of(value) == 1);
         let insts: Lanes<Inst> = values.iter().map(only_source).collect::<Option<_>>()?;
+        // What comes before a loop is gathered at its entry, which is too late for an operation there.
+        if self.carried.first().is_some_and(|&it| function.defining_block(it) != Some(function.block_of(insts[0]))) {
+            return None;
+        }
         let opcode = function.opcode(insts[0]);
         if opcode == Opcode::Load {
             return self.widen_loads(&insts);
