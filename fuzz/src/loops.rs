@@ -149,7 +149,8 @@ impl<'a> Call<'a> {
         let mut call = Self { line, name, numbers, arrays, result: 0, regions: Vec::new() };
 
         let repeats = (length.parse::<usize>()? + (FARTHEST + 2 * MOST_OFFSET) as usize).div_ceil(509);
-        let before: Vec<_> = (seed..).zip(&call.arrays).map(|(seed, it)| pattern(it.ty, seed).repeat(repeats)).collect();
+        let before: Vec<_> =
+            (seed..).zip(&call.arrays).map(|(seed, it)| pattern(it.ty, seed).repeat(repeats)).collect();
         let mut after = before.clone();
         let bases: Vec<_> = after.iter_mut().map(|bytes| bytes.as_mut_ptr()).collect();
         let touched = traced.address("touched")?.cast::<[[usize; 2]; 3]>();
@@ -223,7 +224,9 @@ impl Guarded {
         let whole = unsafe { libc::mmap(std::ptr::null_mut(), length + 2 * PAGE, libc::PROT_NONE, flags, -1, 0) };
         let start = whole.wrapping_byte_add(PAGE);
         // SAFETY: the range lies in that mapping.
-        if whole == libc::MAP_FAILED || unsafe { libc::mprotect(start, length, libc::PROT_READ | libc::PROT_WRITE) } != 0 {
+        if whole == libc::MAP_FAILED
+            || unsafe { libc::mprotect(start, length, libc::PROT_READ | libc::PROT_WRITE) } != 0
+        {
             return Err(std::io::Error::last_os_error());
         }
         Ok(Self { start: start.cast(), length })
@@ -255,13 +258,15 @@ pub(crate) fn check(case: &str) -> Result<(), Finding> {
             continue;
         }
         let (mut module, options) = (original.clone(), Options { cpu, ..Level::O2.into() });
-        Compiler::new(options.clone())?.optimize_observed(&mut module, &mut Inspection { verify_each: true, ..Inspection::default() })?;
+        Compiler::new(options.clone())?
+            .optimize_observed(&mut module, &mut Inspection { verify_each: true, ..Inspection::default() })?;
         let pipeline = Some(Pipeline::from_names("none", &[])?);
         let jit = Jit::new(Options { pipeline, check: Some(Checks::ALL), ..options })?;
         let code = jit.load(&module)?;
         for (call, is_high) in calls.iter().flat_map(|call| [(call, true), (call, false)]) {
             let side = if is_high { "below" } else { "above" };
-            let explain = |error| format!("the code for {cpu:?} is wrong\n{error}\nin call {}, {side} guard pages", call.line);
+            let explain =
+                |error| format!("the code for {cpu:?} is wrong\n{error}\nin call {}, {side} guard pages", call.line);
             call.check(&code, is_high).map_err(explain)?;
         }
     }

@@ -16,12 +16,17 @@ pub(crate) fn blocks(choices: &mut Choices<'_>, number: i64, qualifier: &str) ->
         types[1] = choices.pick(&["i32", "i16", "u8"]);
     }
     let work = if is_float { first } else { choices.pick(&["u32", "u32", "u64"]) };
-    let (rows, columns) = choices.pick(&[(4, 4), (2, 2), (1, 8), (2, 8), (4, 2), (3, 3), (1, 16), (4, 8), (1, 2), (2, 3)]);
+    let (rows, columns) =
+        choices.pick(&[(4, 4), (2, 2), (1, 8), (2, 8), (4, 2), (3, 3), (1, 16), (4, 8), (1, 2), (2, 3)]);
     let mut block = Block { choices, rows, columns, work, is_float, has_local: false };
     let each = format!("for (int y = 0; y < {rows}; y++) for (int x = 0; x < {columns}; x++)");
     let mut body = String::new();
     if block.choices.below(3) > 0 {
-        body += &format!("        {work} t[{}];\n        {each} t[y * {columns} + x] = {};\n", rows * columns, block.value(2));
+        body += &format!(
+            "        {work} t[{}];\n        {each} t[y * {columns} + x] = {};\n",
+            rows * columns,
+            block.value(2)
+        );
         block.has_local = true;
     }
     let (place, value) = (block.position(), block.value(2));
@@ -71,7 +76,9 @@ impl Block<'_, '_> {
             0 => format!("({} & 1 ? {a} - {b} : {a} + {b})", self.choices.pick(&["x", "y"])),
             1 => format!("({a} < {b} ? {a} : {b})"),
             2 if self.is_float => format!("(-{a} / 3)"),
-            2 => format!("({a} {} {})", self.choices.pick(&["<<", ">>"]), self.choices.pick(&["1", "5", "x", "(k & 7)"])),
+            2 => {
+                format!("({a} {} {})", self.choices.pick(&["<<", ">>"]), self.choices.pick(&["1", "5", "x", "(k & 7)"]))
+            }
             3 if !self.is_float => format!("({a} {} {b})", self.choices.pick(&["&", "|", "^"])),
             _ => format!("({a} {} {b})", self.choices.pick(&["+", "-", "*"])),
         }

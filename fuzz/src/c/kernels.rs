@@ -92,7 +92,8 @@ struct Kernel<'a, 'b> {
 impl Kernel<'_, '_> {
     fn function(&mut self, number: i64, most: i64) -> String {
         let index = self.choices.pick(&["int", "int", "u32", "i64", "u64", "u8"]);
-        let count = if self.choices.one_in(4) { self.choices.between(1, most.min(250)).to_string() } else { "n".into() };
+        let count =
+            if self.choices.one_in(4) { self.choices.between(1, most.min(250)).to_string() } else { "n".into() };
         let head = match self.choices.below(8) {
             0..=3 => format!("i = 0; i < {count}; i++"),
             4 => format!("i = 1; i <= {count}; i++"),
@@ -117,7 +118,9 @@ impl Kernel<'_, '_> {
     fn statement(&mut self, sum: &str) -> String {
         match self.choices.below(16) {
             0 | 1 => format!("if ({}) {}", self.condition(0), self.statement(sum)),
-            2 => format!("if ({}) {{ {}; }} else {{ {}; }}", self.condition(0), self.statement(sum), self.statement(sum)),
+            2 => {
+                format!("if ({}) {{ {}; }} else {{ {}; }}", self.condition(0), self.statement(sum), self.statement(sum))
+            }
             3 => {
                 // An interleaved group, perhaps with gaps.
                 let (stride, has_gaps) = (self.stride, self.choices.one_in(3));
@@ -126,7 +129,11 @@ impl Kernel<'_, '_> {
                 format!("{{ {}}}", stores.collect::<String>())
             }
             4 if self.choices.one_in(2) => format!("if ({}) at = i", self.condition(0)),
-            4 => format!("if ({}) {}", self.condition(0), self.choices.pick(&["break", "{ at = i; break; }", "return i"])),
+            4 => format!(
+                "if ({}) {}",
+                self.condition(0),
+                self.choices.pick(&["break", "{ at = i; break; }", "return i"])
+            ),
             5 => {
                 let place = self.element("A");
                 format!("{{ {}; p = {}; }}", self.store(&place, 1), self.element("B"))
@@ -162,7 +169,10 @@ impl Kernel<'_, '_> {
             4 => format!("if ({}) s = {}", self.condition(1), self.choices.pick(&["1", "k", &value])),
             5 | 6 => format!("{{ {sum} t = {value}; if (t {order} s) s = t; }}"),
             7 => format!("{{ {sum} t = {value}; if (t {order} s) s = t, at = i; }}"),
-            _ => self.choices.pick(&["A(i) = s", "s = B(i)", "A(1) = (u64)A(1) + B(i)", "A(i + 1) = (u64)A(i) + B(i)"]).into(),
+            _ => self
+                .choices
+                .pick(&["A(i) = s", "s = B(i)", "A(1) = (u64)A(1) + B(i)", "A(i + 1) = (u64)A(i) + B(i)"])
+                .into(),
         }
     }
 
@@ -211,9 +221,17 @@ impl Kernel<'_, '_> {
         };
         let unknown = if wider > 30 { 64 } else { wider + 1 };
         match self.choices.below(17) {
-            16 => (format!("__builtin_{}", self.choices.pick(&["popcount(#)", "popcountll(#)", "clz(# | 1)"]).replace('#', &a)), 7),
+            16 => (
+                format!(
+                    "__builtin_{}",
+                    self.choices.pick(&["popcount(#)", "popcountll(#)", "clz(# | 1)"]).replace('#', &a)
+                ),
+                7,
+            ),
             15 => (format!("({unsigned}{a} >> ({b} & 15))"), wider.max(32)),
-            14 if a_bits + b_bits <= 30 => (format!("({a} * {b} >> {})", self.choices.pick(&[8, 15, 16])), a_bits + b_bits),
+            14 if a_bits + b_bits <= 30 => {
+                (format!("({a} * {b} >> {})", self.choices.pick(&[8, 15, 16])), a_bits + b_bits)
+            }
             13 if wider < 30 && self.choices.one_in(2) => (format!("({a} + {b} + 1 >> 1)"), wider + 1),
             13 if wider < 30 => (format!("({a} - {b} < 0 ? {b} - {a} : {a} - {b})"), wider + 1),
             12..=14 => {

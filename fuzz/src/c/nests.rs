@@ -18,7 +18,9 @@ pub(crate) fn nest(choices: &mut Choices<'_>, number: i64, qualifier: &str) -> (
     let is_wild = choices.one_in(3);
     let mut nest = Nest { choices, element, index, row, is_wild, open: 0, scalars: Vec::new(), names: 0 };
     let body = nest.for_loop(depth);
-    let sizes = format!("enum {{ ROW = {FIXED_ROW}, ROUNDS = {FIXED_ROUNDS} }};\n    {index} n = size0, m = size1, w = size2, top = n > m ? n : m;\n    top = top > ROUNDS ? top : ROUNDS;");
+    let sizes = format!(
+        "enum {{ ROW = {FIXED_ROW}, ROUNDS = {FIXED_ROUNDS} }};\n    {index} n = size0, m = size1, w = size2, top = n > m ? n : m;\n    top = top > ROUNDS ? top : ROUNDS;"
+    );
     let head = signature(number, [element; 3], qualifier);
     (format!("{head} {{\n    {sizes}\n    {element} s = 1;\n{body}    return 0;\n}}\n"), element, depth)
 }
@@ -135,7 +137,8 @@ impl Nest<'_, '_> {
             axes.reverse();
         }
         let (row, count) = (self.row, self.choices.between(1, 4));
-        let at = |[y, x]: [i64; 2]| format!("A((v{} + {}) * {row} + v{} + {})", axes[0], MARGIN + y, axes[1], MARGIN + x);
+        let at =
+            |[y, x]: [i64; 2]| format!("A((v{} + {}) * {row} + v{} + {})", axes[0], MARGIN + y, axes[1], MARGIN + x);
         let mut near = || at([(); 2].map(|()| self.choices.pick(&[-1, 0, 1, -1, 0, 1, -1, 0, -2, 2])));
         let mut neighbours: Vec<_> = (0..count).map(|_| near()).collect();
         neighbours.extend(self.choices.one_in(2).then(|| at([0, -1])));

@@ -89,7 +89,16 @@ impl<'a> Emitter<'a> {
             _ => cursor.unary(Opcode::SignExtend, value, I64),
         };
         let symbols = Symbols { parameters: model.parameters.iter().map(widen).collect(), variables: [None; _] };
-        Self { function, model, dependences, symbols, block, values: HashMap::new(), buffers: HashMap::new(), independent }
+        Self {
+            function,
+            model,
+            dependences,
+            symbols,
+            block,
+            values: HashMap::new(),
+            buffers: HashMap::new(),
+            independent,
+        }
     }
 
     /// Writes the checks, which leave for the old nest if they fail, and the new nest, which leaves by `exit`.
@@ -205,7 +214,8 @@ impl<'a> Emitter<'a> {
             }
             Step::Load(access, result) => {
                 let data = InstData::load(self.address(access, ahead), 0);
-                let load = self.push(self.block, data, Some(self.function.type_of(result)), self.model.accesses[access].inst);
+                let load =
+                    self.push(self.block, data, Some(self.function.type_of(result)), self.model.accesses[access].inst);
                 self.define(result, ahead, self.function.result(load));
             }
             Step::Store(access, value) => {
@@ -263,7 +273,8 @@ impl<'a> Emitter<'a> {
     /// Writes a leaf whose bounds may differ between the copies. They run together over the range that all have, and
     /// those with the same bounds by themselves before and after it.
     fn ragged_leaf(&mut self, this: &Loop, copies: &[Ahead]) {
-        let differ = |bounds: &[Polynomial], a: &Ahead, b: &Ahead| bounds.iter().any(|it| shifted(it, a) != shifted(it, b));
+        let differ =
+            |bounds: &[Polynomial], a: &Ahead, b: &Ahead| bounds.iter().any(|it| shifted(it, a) != shifted(it, b));
         let mut groups: Vec<(Vec<Ahead>, [Value; 2])> = Vec::new();
         for ahead in copies {
             let is_like = |other: &Ahead| !differ(&this.lower, ahead, other) && !differ(&this.upper, ahead, other);

@@ -49,7 +49,8 @@ fn cheapest_column(rows: &[Row]) -> Option<usize> {
 fn add(rows: &mut Vec<Row>, mut row: Row) -> bool {
     let mut divisor = 0;
     for &coefficient in row[1..].iter().filter(|&&coefficient| coefficient != 0) {
-        divisor = if divisor == 1 || coefficient.abs() == 1 { 1 } else { gcd(divisor.into(), coefficient.into()) as i64 };
+        divisor =
+            if divisor == 1 || coefficient.abs() == 1 { 1 } else { gcd(divisor.into(), coefficient.into()) as i64 };
     }
     match divisor {
         0 => return row[0] >= 0,

@@ -74,7 +74,11 @@ impl Emitter<'_> {
         let nexts: Vec<Value> = sources.iter().map(|&source| last(&round.cells[source])).collect();
         self.close(open, 1, &nexts, odds, &mut |this| {
             for cell in round.cells.iter().filter(|cell| cell.is_held && cell.is_stored) {
-                let data = InstData::store(this.fixed_address(this.block, round.bases[cell.base], &cell.offset), 0, last(cell));
+                let data = InstData::store(
+                    this.fixed_address(this.block, round.bases[cell.base], &cell.offset),
+                    0,
+                    last(cell),
+                );
                 this.push(this.block, data, None, this.model.accesses[cell.first].inst);
             }
         });
@@ -86,7 +90,8 @@ impl Emitter<'_> {
             let Some(access) = step.access() else { continue };
             let (base, offset) = (self.base(accesses[access].base, ahead), shifted(&accesses[access].offset, ahead));
             let base = position_or_push(&mut round.bases, base);
-            let is_same = |it: &Cell| it.base == base && it.offset == offset && accesses[it.first].ty == accesses[access].ty;
+            let is_same =
+                |it: &Cell| it.base == base && it.offset == offset && accesses[it.first].ty == accesses[access].ty;
             let cell = round.cells.iter().position(is_same).unwrap_or(round.cells.len());
             if cell == round.cells.len() {
                 round.cells.push(Cell { base, offset, first: access, ..Cell::default() });
@@ -104,7 +109,8 @@ impl Emitter<'_> {
         for dependence in self.dependences {
             debug_assert!(matches!(accesses[dependence.source].base, Base::Pointer(_)));
             for (source, sink) in of(dependence.source).flat_map(|it| of(dependence.sink).map(move |sink| (it, sink))) {
-                let ahead_of = |a: &Ahead, b: &Ahead| (0..a.len()).fold(0, |set, it| set | u32::from(a[it] > b[it]) << it);
+                let ahead_of =
+                    |a: &Ahead, b: &Ahead| (0..a.len()).fold(0, |set, it| set | u32::from(a[it] > b[it]) << it);
                 if dependence.forward & !own != ahead_of(sink.ahead, source.ahead)
                     || dependence.backward & !own != ahead_of(source.ahead, sink.ahead)
                 {

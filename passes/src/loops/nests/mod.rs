@@ -83,7 +83,8 @@ impl FunctionPass for Nests {
         function.homes.clear();
         let mut independent = Vec::new();
         for Replacement { root, model, tree, dependences, checks, exit } in &found {
-            Emitter::new(function, nest.preheader(*root), model, dependences, &mut independent).emit(checks, tree, *exit);
+            Emitter::new(function, nest.preheader(*root), model, dependences, &mut independent)
+                .emit(checks, tree, *exit);
         }
         drop(nest);
         context.invalidate(Preserved::Nothing);

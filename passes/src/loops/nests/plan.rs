@@ -105,7 +105,12 @@ pub(super) struct Planner<'a> {
 
 impl<'a> Planner<'a> {
     /// `None` if nothing is worth changing.
-    pub(super) fn run(function: &'a Function, model: Model, tree: Vec<Node>, assumed: &mut Assumptions) -> Option<Self> {
+    pub(super) fn run(
+        function: &'a Function,
+        model: Model,
+        tree: Vec<Node>,
+        assumed: &mut Assumptions,
+    ) -> Option<Self> {
         let mut planner = Self { function, model, tree, dependences: Vec::new(), arrays: Vec::new(), long: 0 };
         leaves(&planner.tree).iter().any(|leaf| planner.is_hopeful(leaf)).then_some(())?;
         planner.arrays = dependences::written_arrays(&planner.model, assumed);
@@ -248,7 +253,11 @@ impl<'a> Planner<'a> {
         let (cut, depth, size) = crosswise.or(walked_again)?;
         let (path, variable) = (Path::from_slice(&leaf.path[..=cut]), leaf.loops[cut].variable);
         drop(leaf);
-        self.model.most_rounds(variable).as_constant().is_none_or(|rounds| rounds > 2 * i128::from(size)).then_some(())?;
+        self.model
+            .most_rounds(variable)
+            .as_constant()
+            .is_none_or(|rounds| rounds > 2 * i128::from(size))
+            .then_some(())?;
         let mut tree = self.tree.clone();
         reshape::tile(&mut self.model, &mut tree, &path, depth, size)?;
         self.adopt(tree, own)
@@ -276,8 +285,10 @@ impl<'a> Planner<'a> {
         jams.retain(|(cost, _)| *cost < limit);
         jams.sort_by(|a, b| a.0.total_cmp(&b.0));
         for (_, jam) in jams {
-            jam.iter().for_each(|&(depth, copies)| loop_at(&mut self.tree, &path[..=depth]).kind = Kind::Jammed(copies));
-            if are_kept(&self.dependences, &self.model, &self.tree) && leaves(&self.tree).iter().all(|it| self.fits(it)) {
+            jam.iter()
+                .for_each(|&(depth, copies)| loop_at(&mut self.tree, &path[..=depth]).kind = Kind::Jammed(copies));
+            if are_kept(&self.dependences, &self.model, &self.tree) && leaves(&self.tree).iter().all(|it| self.fits(it))
+            {
                 self.long |= 1 << own;
                 return Some(());
             }

@@ -192,7 +192,8 @@ impl Polynomial {
 
     /// A bound on the sum's size, if it has no variable and no parameter's is above `1 << bits`.
     pub(super) fn magnitude(&self, bits: u32) -> i128 {
-        let size = |term: &Term| term.product.factors().fold(term.coefficient.abs(), |it, _| it.saturating_mul(1 << bits));
+        let size =
+            |term: &Term| term.product.factors().fold(term.coefficient.abs(), |it, _| it.saturating_mul(1 << bits));
         self.0.iter().map(size).fold(0, i128::saturating_add)
     }
 }

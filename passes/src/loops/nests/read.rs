@@ -106,7 +106,12 @@ impl Reader<'_> {
     }
 
     /// Appends a loop to `nodes`, and gives the edge that leaves it.
-    fn read_loop(&mut self, this: luffer_ir::Loop, nodes: &mut Vec<Node>, mut guard: Option<&mut Guard>) -> Option<Edge> {
+    fn read_loop(
+        &mut self,
+        this: luffer_ir::Loop,
+        nodes: &mut Vec<Node>,
+        mut guard: Option<&mut Guard>,
+    ) -> Option<Edge> {
         let Indices { function, nest, .. } = self.indices;
         let (&[latch], header) = (nest.latches(this), nest.loops.header(this)) else { return None };
         let (again, test) = (latch.edge as usize, function.terminator(latch.block));
@@ -175,7 +180,8 @@ impl Reader<'_> {
         let Indices { function, nest, .. } = self.indices;
         let starts = function.edge_arguments(nest.preheader(this), 0);
         let (mut counters, mut carried) = (Vec::new(), Vec::new());
-        for ((&parameter, &start), &next) in function.parameters(nest.loops.header(this)).iter().zip(starts).zip(nexts) {
+        for ((&parameter, &start), &next) in function.parameters(nest.loops.header(this)).iter().zip(starts).zip(nexts)
+        {
             if function.resolve(next) == parameter {
                 self.indices.twins.insert(parameter, self.indices.resolve(start));
             } else if let Some((start, step)) = self.counter(parameter, start, next) {
@@ -257,7 +263,8 @@ impl Reader<'_> {
             match guard.take_if(|guard| guard.skip.target == block) {
                 Some(guard) => self.join(guard, edge)?,
                 None => {
-                    for (&parameter, &argument) in function.parameters(block).iter().zip(function.list(edge.arguments)) {
+                    for (&parameter, &argument) in function.parameters(block).iter().zip(function.list(edge.arguments))
+                    {
                         self.indices.twins.insert(parameter, self.indices.resolve(argument));
                     }
                 }
@@ -376,7 +383,13 @@ impl Reader<'_> {
 }
 
 /// What an access touches, in no alias class: a store may give bytes a new type, so classes let nothing pass one.
-pub(super) fn place_in(aliases: &Aliases, function: &Function, nest: &Nest, root: luffer_ir::Loop, inst: Inst) -> Place {
+pub(super) fn place_in(
+    aliases: &Aliases,
+    function: &Function,
+    nest: &Nest,
+    root: luffer_ir::Loop,
+    inst: Inst,
+) -> Place {
     Place { class: 0, ..aliases.place_in_loop(function, inst, |block| nest.loops.contains(root, block)) }
 }
 
@@ -409,7 +422,9 @@ fn needed_scalars(tree: &[Node]) -> Option<HashSet<Scalar>> {
     while let Some(operand) = pending.pop() {
         match operand {
             Operand::Unknown => return None,
-            Operand::Scalar(scalar) if needed.insert(scalar) => pending.extend(sources.get(&scalar).into_iter().flatten()),
+            Operand::Scalar(scalar) if needed.insert(scalar) => {
+                pending.extend(sources.get(&scalar).into_iter().flatten())
+            }
             _ => {}
         }
     }

@@ -36,7 +36,13 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn make(counted: Counted, function: &mut Function, context: &Context<'_>, nest: &Nest, are_apart: bool) -> Option<Self> {
+    pub(super) fn make(
+        counted: Counted,
+        function: &mut Function,
+        context: &Context<'_>,
+        nest: &Nest,
+        are_apart: bool,
+    ) -> Option<Self> {
         copyable_size(function, context, function.insts(counted.header), LARGEST_LOOP)?;
         if function.insts(counted.header).any(|inst| raises_flag(function, context, function.opcode(inst))) {
             return None;
@@ -57,7 +63,11 @@ impl Plan {
             return None;
         }
 
-        let dependences = Dependences::find(function, &context.analysis::<Aliases>(function), if are_apart { &[] } else { &accesses })?;
+        let dependences = Dependences::find(
+            function,
+            &context.analysis::<Aliases>(function),
+            if are_apart { &[] } else { &accesses },
+        )?;
         let is_known =
             |&value: &Value| counted.is_counting(function, value) || reductions.iter().any(|each| value == each.next);
         let may_finish = live_out(function, &counted, &context.analysis::<UseCounts>(function)).iter().all(is_known)
