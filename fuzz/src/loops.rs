@@ -224,9 +224,8 @@ impl Guarded {
         let whole = unsafe { libc::mmap(std::ptr::null_mut(), length + 2 * PAGE, libc::PROT_NONE, flags, -1, 0) };
         let start = whole.wrapping_byte_add(PAGE);
         // SAFETY: the range lies in that mapping.
-        if whole == libc::MAP_FAILED
-            || unsafe { libc::mprotect(start, length, libc::PROT_READ | libc::PROT_WRITE) } != 0
-        {
+        let allow = || unsafe { libc::mprotect(start, length, libc::PROT_READ | libc::PROT_WRITE) };
+        if whole == libc::MAP_FAILED || allow() != 0 {
             return Err(std::io::Error::last_os_error());
         }
         Ok(Self { start: start.cast(), length })

@@ -98,7 +98,7 @@ impl Nest<'_, '_> {
             let depth = self.choices.between(1, i64::from(depth) - 1);
             text += &self.for_loop(depth as u32);
         }
-        for scalar in self.scalars[scope..].to_vec() {
+        for scalar in self.scalars.split_off(scope) {
             let (place, operator) = (self.element("A"), self.choices.pick(&["=", "+="]));
             text += &self.line(&format!("{place} {operator} {scalar};"));
         }

@@ -31,7 +31,7 @@ impl Generator<'_, '_> {
         }
         let (b, counter) = (self.b, self.counter(most as i64));
         let Counter { ty, step, condition, .. } = counter;
-        let element = self.type_where(|ty| is_plain(ty) && ty.bytes() <= 8);
+        let element = self.type_where(|ty| is_plain(ty) && ty.bytes() <= 8 && !ty.is_vector());
         let arrays = [(); 3].map(|()| self.array(element, most as i64));
         let first = b.bits(ty, counter.first as u128);
         let mut end = b.add(first, b.mul(b.convert(counter.count, ty), b.int(ty, step)));
