@@ -1,6 +1,6 @@
 //! What the passes ask a target: which operations it has, and what they cost.
 
-use crate::{BOOL, Family, Function, Inst, InstData, Opcode, family};
+use crate::{BOOL, Family, Function, Inst, InstData, Opcode, Type, family};
 
 /// What a call costs besides its arguments: the instruction, and the registers that it makes the caller save.
 const CALL_SIZE: u32 = 4;
@@ -47,7 +47,7 @@ pub trait Costs: Sync {
             Compare | FloatCompare | Truncate | PtrToInt | IntToPtr => 0,
             Not | And | Or | Xor if function.type_of(data.operand(0)) == BOOL => 0,
             PtrAdd if function.is_constant(data.operand(1)) => 0,
-            Mul | Select | Splat | ThreadLocal | FloatAdd | FloatSub | FloatMul => 2,
+            Mul | Select | Splat | ThreadLocal | PureAssembly | FloatAdd | FloatSub | FloatMul => 2,
             FloatDiv | Sqrt => 8,
             opcode => match opcode.family() {
                 Family::HighProduct(_) | Family::ToFloat(_) | Family::ToInteger(_) => 2,
@@ -97,6 +97,41 @@ pub trait Costs: Sync {
     /// The bits of the widest vectors, or zero if there are none.
     fn vector_bits(&self) -> u32 {
         128
+    }
+
+    /// How many vectors fit in registers.
+    fn vector_registers(&self) -> u32 {
+        16
+    }
+
+    /// Whether masks have registers of their own, so that one serves lanes of any width, and any access takes one.
+    fn has_mask_registers(&self) -> bool {
+        false
+    }
+
+    /// What an operation costs on vectors of up to [`Costs::vector_bits`], with any expansion. `None` if it would be
+    /// done lane by lane.
+    ///
+    /// `from` is the type of the operands: for an access, that of the data, and for a `gather`, that of the indices.
+    /// `to` is that of the result, or `from` if there is none. The operands in `data` mean nothing. A shift or rotation
+    /// has the same count in every lane.
+    fn vector_cost(&self, data: &InstData, from: Type, _to: Type) -> Option<u32> {
+        match data.opcode {
+            _ if data.opcode.effect() == crate::Effect::Barrier => None,
+            Opcode::Mul if from.lane().bits() == 64 => None,
+            Opcode::Bitcast => Some(0),
+            _ => Some(1),
+        }
+    }
+
+    /// What a shift or rotation costs whose count differs from lane to lane. `None` if it would be done lane by lane.
+    fn varying_shift_cost(&self, _opcode: Opcode, _ty: Type) -> Option<u32> {
+        None
+    }
+
+    /// What a `shuffle` of two vectors of type `from` costs. The result has these lanes of the two.
+    fn shuffle_cost(&self, _from: Type, _lanes: &[u8]) -> u32 {
+        1
     }
 
     /// What a scalar operation costs when it is done on one vector, in lanes of this many bits. `None` if the target
