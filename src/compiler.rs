@@ -158,11 +158,10 @@ impl Compiler {
         generate(&mut *self.back_ends[0].compiler, &self.options, module, function)
     }
 
-    /// The copy of a function that selection sees, if there is one. What has no expansion is left for it to refuse.
+    /// The copy of a function that selection sees, if there is one.
     #[cfg(feature = "explain")]
-    pub(crate) fn expanded(&self, function: &Function) -> Option<Function> {
-        let has_rule = |opcode, ty| self.back_ends[0].compiler.has_rule(opcode, ty);
-        luffer_ir::expand::without_lacking(function, has_rule).unwrap_or_default()
+    pub(crate) fn legalize(&self, module: &Module, function: &Function) -> Result<Option<Function>, Error> {
+        Ok(self.back_ends[0].compiler.legalize(module, function)?)
     }
 
     #[cfg(feature = "explain")]

@@ -8,7 +8,8 @@ use crate::{
     CodegenError, CodegenOptions, CompiledFunction, Emitter, Environment, Explanation, FunctionCompiler, Location,
     MachineFunction, PReg, Registers,
 };
-use luffer_ir::{Cfg, Function, Module, Opcode, Type, Value};
+use luffer_ir::expand::{Rules, legalize};
+use luffer_ir::{Cfg, Function, Module, Value};
 use std::hash::Hash;
 
 /// A target's part in each stage. It keeps the plan of the frame of the function in hand.
@@ -25,8 +26,8 @@ pub trait Stages: Send + 'static {
     /// What to assume where code is encoded as it is selected.
     const EVERY_NEED: Self::Needs;
 
-    /// Whether selection has a rule for an operation. One that has none is expanded into simpler ones first.
-    fn has_rule(&self, opcode: Opcode, ty: Type) -> bool;
+    /// What selection has rules for. The rest is first cut into narrower vectors, or expanded into simpler operations.
+    fn rules(&self, environment: &Environment<'_>) -> impl Rules;
 
     /// What instructions may absorb.
     fn tiles(&self, environment: &Environment<'_>) -> impl Tiles;
@@ -78,7 +79,7 @@ impl<S: Stages> Driver<S> {
         Driver { stages, cfg, plan, selection, machine, spot, global, emission }
     }
 
-    /// Compiles a function, and lets `conclude` see the outcome while the buffers still hold it.
+    /// Compiles a legal function, and lets `conclude` see the outcome while the buffers still hold it.
     fn run<T>(
         &mut self,
         module: &Module,
@@ -86,11 +87,6 @@ impl<S: Stages> Driver<S> {
         options: &CodegenOptions,
         conclude: impl FnOnce(&Self, &Environment<'_>, CompiledFunction) -> T,
     ) -> Result<T, CodegenError> {
-        let expanded = luffer_ir::expand::without_lacking(function, |opcode, ty| self.stages.has_rule(opcode, ty));
-        let expanded = expanded.map_err(|(opcode, ty)| {
-            CodegenError::new(module, function, format!("the target has no `{}` of {ty}", opcode.name()))
-        })?;
-        let function = expanded.as_ref().unwrap_or(function);
         let options = options.for_function(module.symbol(function.symbol).attributes());
         let environment = &Environment { module, function, options };
 
@@ -163,11 +159,13 @@ impl<S: Stages> FunctionCompiler for Driver<S> {
         function: &Function,
         options: &CodegenOptions,
     ) -> Result<CompiledFunction, CodegenError> {
-        self.run(module, function, options, |_, _, code| code)
+        let legal = self.legalize(module, function)?;
+        self.run(module, legal.as_ref().unwrap_or(function), options, |_, _, code| code)
     }
 
-    fn has_rule(&self, opcode: Opcode, ty: Type) -> bool {
-        self.stages.has_rule(opcode, ty)
+    fn legalize(&self, module: &Module, function: &Function) -> Result<Option<Function>, CodegenError> {
+        let environment = Environment { module, function, options: CodegenOptions::default() };
+        legalize(function, &self.stages.rules(&environment)).map_err(|message| environment.error(message))
     }
 
     fn explain(

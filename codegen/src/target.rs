@@ -4,9 +4,7 @@
 //! scraps of machine code that the object writer and the JIT need, so that neither knows an instruction or a register.
 
 use crate::{Access, CompiledFunction, Disassembler, Host, InstructionSet, ObjectFormat};
-use luffer_ir::{
-    Attributes, Function, Linkage, Module, Opcode, RegisterPassing, Symbol, SymbolKind, TlsModel, Type, Visibility,
-};
+use luffer_ir::{Attributes, Function, Linkage, Module, RegisterPassing, Symbol, SymbolKind, TlsModel, Visibility};
 
 /// Where code is going to live, which decides how it reaches symbols.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -164,11 +162,10 @@ pub trait FunctionCompiler: Send {
         options: &CodegenOptions,
     ) -> Result<CompiledFunction, CodegenError>;
 
-    /// Whether it has a rule for an operation on this type. It expands the others, in a copy of the function.
-    fn has_rule(&self, opcode: Opcode, ty: Type) -> bool;
+    /// The copy of a function that selection sees, if that differs from the function.
+    fn legalize(&self, module: &Module, function: &Function) -> Result<Option<Function>, CodegenError>;
 
-    /// Compiles a function, and says what was decided on the way. The handles in that are those of the function as
-    /// [`without_lacking`](luffer_ir::expand::without_lacking) leaves it.
+    /// Compiles a function as [`legalize`](Self::legalize) has left it, and says what was decided on the way.
     fn explain(
         &mut self,
         module: &Module,

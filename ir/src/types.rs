@@ -122,7 +122,8 @@ impl Type {
 
     /// The vector of the same size whose integer lanes are half as wide.
     pub fn narrowed(self) -> Option<Type> {
-        Self::vector(Self::int_with_bits(self.lane().bits() / 2).filter(|_| self.lane().is_int())?, self.lanes() * 2)
+        let lane = Self::int_with_bits(self.lane().bits() / 2).filter(|_| self.is_vector() && self.lane().is_int())?;
+        Self::vector(lane, self.lanes() * 2)
     }
 
     /// The integer that has a bit for each lane of a vector: `i32`, or `i64` for 64 lanes.

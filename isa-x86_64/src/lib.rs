@@ -27,7 +27,7 @@ use luffer_codegen::{
     CodegenError, CompiledFunction, Driver, Environment, FunctionCompiler, Host, InstructionSet, ObjectFormat, PReg,
     Registers, Stages, Target,
 };
-use luffer_ir::{Cfg, Family, Opcode, RegisterPassing, Signature, SignaturePieces, Type, Types};
+use luffer_ir::{Cfg, RegisterPassing, Signature, SignaturePieces, Types};
 use select::Tiler;
 
 pub use luffer_ir::{Feature, Features};
@@ -101,8 +101,8 @@ impl Stages for Compiler {
 
     const EVERY_NEED: Needs = Needs { calls: true, scratch: true, vectors: true };
 
-    fn has_rule(&self, opcode: Opcode, _: Type) -> bool {
-        !matches!(opcode.family(), Family::IntegerCompound(_))
+    fn rules(&self, environment: &Environment<'_>) -> impl luffer_ir::expand::Rules {
+        select::Legal { features: self.features(environment) }
     }
 
     fn tiles(&self, environment: &Environment<'_>) -> impl Tiles {

@@ -24,8 +24,8 @@ pub(super) fn columns(
     function: &Function,
     numbering: u32,
 ) -> Result<String, Error> {
-    let expanded = compiler.expanded(function);
-    let function = expanded.as_ref().unwrap_or(function);
+    let legal = compiler.legalize(module, function)?;
+    let function = legal.as_ref().unwrap_or(function);
     let explanation = compiler.explain_code(module, &numbered_by_location(function))?;
     let page =
         Page { function, text: FunctionText::new(module, function).with_handles(), cfg: Cfg::new(function), numbering };

@@ -7,6 +7,12 @@ use crate::{Bits, I8, InstData, Opcode, Type, Value};
 const MASK_DEPTH: u32 = 4;
 
 impl Function {
+    /// Whether any value is a vector, or has been.
+    pub fn has_vectors(&self) -> bool {
+        // With no early exit, the compiler tests many types at once.
+        self.types.values().iter().fold(false, |found, ty| found | ty.is_vector())
+    }
+
     /// The constant of any value type with these bits. Those past its width are dropped.
     pub fn vector_constant(&mut self, ty: Type, bits: &Bits) -> Value {
         if !ty.is_vector() {

@@ -12,12 +12,15 @@ mod float;
 mod frame;
 mod integer;
 mod memory;
+mod rules;
 mod tiles;
 mod variadic;
 mod vector;
 mod wide;
 
 pub(crate) use tiles::Tiler;
+
+pub(crate) use rules::Legal;
 
 use crate::Features;
 use crate::emit::Emitter;

@@ -169,6 +169,7 @@ impl Arrival<'_> {
         let (operands, from) = (operands.collect::<Option<SmallVec<[Known; 3]>>>()?, function.type_of(data.operand(0)));
         if let (Opcode::Compare, &[Known::Earlier(a), Known::Earlier(b)]) = (data.opcode, &operands[..])
             && from.bits() <= 64
+            && !from.is_vector()
         {
             return Some(Known::Bits(
                 self.facts.decide(function, self.context.module, data.condition(), (a, b))?.into(),

@@ -59,6 +59,7 @@ fn ones_within(function: &Function, value: Value, depth: u32) -> u64 {
         UnsignedRem => smear(ones(1)),
         LeadingZeros | TrailingZeros if data.flags().has(Flags::IN_RANGE) => u64::from(ty.bits()) - 1,
         LeadingZeros | TrailingZeros | CountOnes => smear(ty.bits().into()),
+        LaneBits => !from_bit(source().lanes()),
         _ => u64::MAX,
     };
     bits & mask(ty)

@@ -37,13 +37,13 @@ use luffer_ir::{Block, Cfg, Function, Opcode};
 /// folded, merged nor moved, since a call between two places may test or clear the flags.
 #[inline]
 pub(crate) fn raises_flag(function: &Function, context: &Context<'_>, opcode: Opcode) -> bool {
-    use Opcode::*;
-    let is_arithmetic = matches!(opcode, FloatAdd | FloatSub | FloatMul | FloatDiv | Sqrt | FloatCompare);
-    let converts = matches!(
-        opcode,
-        FloatConvert | SignedToFloat | UnsignedToFloat | FloatToSigned | FloatToUnsigned | FloatToSignedOrMinimum
-    );
-    (is_arithmetic || converts) && context.attributes(function.symbol).trapping_math
+    use luffer_ir::Family::*;
+    let may_raise = match opcode.family() {
+        FloatBinary(_) | FloatUnary(_) | Rounding(_) | FloatExtreme(_) | Fused(_) | ToFloat(_) | ToInteger(_) => true,
+        Reduction(reduction) => matches!(reduction.step().family(), FloatBinary(_) | FloatExtreme(_)),
+        _ => opcode == Opcode::FloatCompare,
+    };
+    may_raise && context.attributes(function.symbol).trapping_math
 }
 
 /// Keeps those of a block's parameters that `kept` says, and the matching arguments of every edge to it.

@@ -4,9 +4,9 @@
 //! temporary takes the shape of what it holds. Any cut is right, since the rewriter casts between parts and accesses;
 //! a good one needs few casts.
 
-use luffer_ir::{BOOL, F80, Function, HandleMap, I8, PTR, Slot, SsaBuilder, Type};
+use luffer_ir::{BOOL, F80, Function, HandleMap, I8, I128, PTR, Slot, SsaBuilder, Type};
 
-/// The largest slot that is promoted, in bytes.
+/// The largest slot that is promoted, in bytes. One that is aligned for wide vectors may hold as many of those.
 const LARGEST_SLOT: u64 = 512;
 /// The largest copy that becomes loads and stores, in bytes.
 const LARGEST_COPY: u64 = 128;
@@ -79,7 +79,7 @@ impl Layout {
     pub(super) fn start(&mut self, function: &Function) {
         self.slots.clear();
         for slot in function.slots.values() {
-            let is_pinned = slot.size > LARGEST_SLOT;
+            let is_pinned = slot.size > LARGEST_SLOT * u64::from(slot.alignment / 16).clamp(1, 4);
             self.slots.push(SlotState { size: slot.size as u32, is_pinned, ..SlotState::default() });
         }
         self.bytes.clear();
@@ -234,13 +234,14 @@ fn cut_cluster(bytes: &[Byte], start: usize, is_copied: bool, report: &mut impl 
     }
 }
 
-/// The one type of this size that is accessed from the byte, or else an integer.
+/// The one type of this size that is accessed from the byte, or else a vector or an integer.
 fn common_type(byte: Byte, size: usize, may_hold_any_bits: bool) -> Type {
     let mut types = byte.types().filter(|ty| ty.bytes() as usize == size);
     match (types.next(), types.next()) {
         (Some(BOOL), None) if may_hold_any_bits => I8,
         (Some(ty), None) => ty,
-        _ => integer_of(size as u32),
+        (Some(ty), _) if ty.is_vector() => ty,
+        _ => bytes_of(size as u32),
     }
 }
 
@@ -250,6 +251,11 @@ fn cut_into_integers(mut start: usize, end: usize, report: &mut impl FnMut(usize
         report(start, integer_of(size as u32));
         start += size;
     }
+}
+
+/// A type that carries any bytes: an integer, or a vector if there is none so wide.
+pub(super) fn bytes_of(size: u32) -> Type {
+    Type::vector(I8, size).filter(|_| size > I128.bytes()).unwrap_or_else(|| integer_of(size))
 }
 
 /// The integer type of 1, 2, 4, 8 or 16 bytes.

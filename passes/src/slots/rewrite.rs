@@ -1,9 +1,9 @@
 //! Turns the accesses of promoted slots into reads and writes of their parts' variables.
 
-use super::layout::{Layout, Part, integer_of};
+use super::layout::{Layout, Part, bytes_of, integer_of};
 use super::place;
 use crate::Cursor;
-use luffer_ir::{Block, Function, Inst, InstData, Opcode, SsaBuilder, Type, Value};
+use luffer_ir::{Bits, Block, Function, I8, I128, Inst, InstData, Opcode, SsaBuilder, Type, Value};
 use smallvec::SmallVec;
 
 /// Rewrites the accesses of one function.
@@ -38,7 +38,7 @@ impl Rewriter<'_> {
             (Opcode::Fill, Some((parts, start))) => {
                 let [byte, size] = [1, 2].map(|index| site.constant_operand(&data, index));
                 for (offset, ty) in chunks(parts, start, size) {
-                    let value = site.cursor.function.constant(ty, u128::from_le_bytes([byte as u8; 16]));
+                    let value = site.cursor.function.vector_constant(ty, &Bits::from_bytes(&[byte as u8; Bits::BYTES]));
                     site.write(parts, start + offset, value);
                 }
             }
@@ -66,7 +66,7 @@ fn chunks(parts: &[Part], start: u32, size: u32) -> SmallVec<[(u32, Type); 8]> {
     for part in overlapping(parts, start, size) {
         let (mut offset, end) = (part.offset.max(start), part.end().min(start + size));
         while offset < end {
-            let ty = if end - offset == part.ty.bytes() { part.ty } else { integer_of(1 << (end - offset).ilog2()) };
+            let ty = if end - offset == part.ty.bytes() { part.ty } else { bytes_of(1 << (end - offset).ilog2()) };
             chunks.push((offset - start, ty));
             offset += ty.bytes();
         }
@@ -77,8 +77,22 @@ fn chunks(parts: &[Part], start: u32, size: u32) -> SmallVec<[(u32, Type); 8]> {
 /// The vector type and index that make `ty` at `offset` a lane of a vector part.
 fn as_lane(part: Part, offset: u32, ty: Type) -> Option<(Type, u16)> {
     let distance = offset.checked_sub(part.offset).filter(|_| part.ty.is_vector() && offset < part.end())?;
-    let vector = Type::vector_of(ty).or_else(|| Type::vector_of(integer_of(ty.bytes())))?;
+    let lanes = |lane: Type| Type::vector(lane, part.ty.bytes() / ty.bytes());
+    let vector = lanes(ty).or_else(|| lanes(bytes_of(ty.bytes())))?;
     distance.is_multiple_of(ty.bytes()).then_some((vector, (distance / ty.bytes()) as u16))
+}
+
+/// The vector type and first index that make `ty` at `offset` some of the lanes of a vector part.
+fn as_lanes(part: Part, offset: u32, ty: Type) -> Option<(Type, u32)> {
+    let is_inside = part.ty.is_vector() && offset + ty.bytes() <= part.end() && (ty.is_vector() || ty == I128);
+    let distance = offset.checked_sub(part.offset).filter(|_| is_inside)?;
+    let lane = if ty.is_vector() && distance.is_multiple_of(ty.lane().bytes()) { ty.lane() } else { I8 };
+    Some((part.ty.with_lanes_of(lane), distance / lane.bytes()))
+}
+
+/// Whether the access, or a part that it touches, is too wide to be shifted about as an integer.
+fn is_too_wide(parts: &[Part], ty: Type) -> bool {
+    ty.cells() > 1 || parts.iter().any(|part| part.ty.cells() > 1)
 }
 
 /// The place of one access.
@@ -142,12 +156,20 @@ impl Site<'_> {
             if part.ty.bytes() == ty.bytes() {
                 return self.current(part, ty);
             }
+            if let Some((vector, first)) = as_lanes(part, offset, ty) {
+                let (whole, count) = (self.current(part, vector), ty.bytes() / vector.lane().bytes());
+                let lanes = self.shuffle([whole, whole], (first..first + count).collect());
+                return self.cursor.reinterpret(lanes, ty);
+            }
             if let Some((vector, lane)) = as_lane(part, offset, ty) {
                 let whole = self.current(part, vector);
                 let extract = InstData::new(Opcode::ExtractLane, &[whole]).with_detail(lane);
                 let value = self.cursor.value(extract, vector.lane());
                 return self.cursor.reinterpret(value, ty);
             }
+        }
+        if is_too_wide(parts, ty) {
+            return self.read_halves(parts, offset, ty);
         }
         let mut bits = None;
         for &part in parts {
@@ -165,11 +187,17 @@ impl Site<'_> {
             if part.ty.bytes() == ty.bytes() {
                 return self.assign(part, value);
             }
+            if let Some((vector, first)) = as_lanes(part, offset, ty) {
+                return self.write_lanes(part, vector, first, value);
+            }
             if let Some((vector, lane)) = as_lane(part, offset, ty) {
                 let operands = [self.current(part, vector), self.cursor.reinterpret(value, vector.lane())];
                 let whole = self.cursor.value(InstData::new(Opcode::InsertLane, &operands).with_detail(lane), vector);
                 return self.assign(part, whole);
             }
+        }
+        if is_too_wide(parts, ty) {
+            return self.write_halves(parts, offset, value);
         }
         let bits = self.cursor.reinterpret(value, integer_of(ty.bytes()));
         for &part in parts {
@@ -185,6 +213,50 @@ impl Site<'_> {
                 moved = self.cursor.binary(Opcode::Or, rest, moved);
             }
             self.assign(part, moved);
+        }
+    }
+
+    fn shuffle(&mut self, [a, b]: [Value; 2], lanes: Vec<u32>) -> Value {
+        self.cursor.shuffle(a, b, &Vec::from_iter(lanes.into_iter().map(|lane| lane as u8)))
+    }
+
+    /// Replaces the lanes of a part, seen as a `vector`, from `first` on.
+    fn write_lanes(&mut self, part: Part, vector: Type, first: u32, value: Value) {
+        let (count, all) = (self.cursor.function.type_of(value).bytes() / vector.lane().bytes(), vector.lanes());
+        let lanes = self.cursor.reinterpret(value, Type::vector(vector.lane(), count).expect("it has a vector's size"));
+        let repeated = self.shuffle([lanes, lanes], (0..all).map(|lane| lane.wrapping_sub(first) % count).collect());
+        let (old, place) =
+            (self.current(part, vector), |lane| if (first..first + count).contains(&lane) { all + lane } else { lane });
+        let whole = self.shuffle([old, repeated], (0..all).map(place).collect());
+        self.assign(part, whole);
+    }
+
+    /// Halving ends at bytes, each of which is a lane of any vector.
+    fn read_halves(&mut self, parts: &[Part], offset: u32, ty: Type) -> Value {
+        let size = ty.bytes() / 2;
+        let half =
+            if ty.cells() > 1 { Type::vector(ty.lane(), ty.lanes() / 2) } else { None }.unwrap_or(bytes_of(size));
+        let [low, high] = [0, size].map(|distance| self.read(parts, offset + distance, half));
+        if half.is_vector() {
+            return self.shuffle([low, high], (0..ty.lanes()).collect());
+        }
+        let [low, high] =
+            [(low, 0), (high, size)].map(|(half, from)| self.shift_into(half, from, integer_of(2 * size), 0));
+        let both = self.cursor.binary(Opcode::Or, low, high);
+        self.cursor.reinterpret(both, ty)
+    }
+
+    fn write_halves(&mut self, parts: &[Part], offset: u32, value: Value) {
+        let ty = self.cursor.function.type_of(value);
+        let (size, count) = (ty.bytes() / 2, ty.lanes() / 2);
+        for index in 0..2 {
+            let half = if ty.cells() > 1 {
+                self.shuffle([value, value], (index * count..(index + 1) * count).collect())
+            } else {
+                let bits = self.cursor.reinterpret(value, integer_of(ty.bytes()));
+                self.shift_into(bits, 0, integer_of(size), index * size)
+            };
+            self.write(parts, offset + index * size, half);
         }
     }
 

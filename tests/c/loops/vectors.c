@@ -80,7 +80,7 @@ int main(void) {
 // function: divide_halves
 // check: i16x8 = umulhi
 // function: rotate_words
-// check: i32x4 = ushr
+// check: i32x4 = rotl
 // function: mix_channels
 // check: f32x4 = fadd
 // function: grey

@@ -84,7 +84,7 @@ impl Folder<'_> {
             let is_whole = ty == PTR && address.offset == start && address.minus.is_none();
             return is_whole.then(|| self.function.symbol_address(address.symbol, address.addend));
         }
-        let byte = |offset: u64| u128::from(data.bytes.get(offset as usize).copied().unwrap_or(0));
-        Some(self.function.constant(ty, (start..end).rev().fold(0, |bits, offset| bits << 8 | byte(offset))))
+        let given = |offset: u64| data.bytes.len().min(offset as usize);
+        Some(self.function.vector_constant(ty, &luffer_ir::Bits::from_bytes(&data.bytes[given(start)..given(end)])))
     }
 }

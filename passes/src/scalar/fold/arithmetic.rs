@@ -154,7 +154,7 @@ impl Folder<'_> {
         }
     }
 
-    /// The few rules for `i128` and vectors.
+    /// The few rules for `i128`.
     pub(super) fn wide(&mut self, data: &InstData, ty: Type) -> Option<Folded> {
         let &[x, y] = self.function.operands_of(data) else { return None };
         match (data.opcode, self.function.constant_bits(y)?) {
@@ -163,7 +163,7 @@ impl Folder<'_> {
             // x op 0 = 0
             (And | Mul, 0) => rule!(y),
             // x * 2^c = x << c, and x / 2^c = x >> c
-            (Mul | UnsignedDiv, k) if ty.is_int() && k.is_power_of_two() => {
+            (Mul | UnsignedDiv, k) if k.is_power_of_two() => {
                 let shift = if data.opcode == Mul { ShiftLeft } else { UnsignedShiftRight };
                 rule!(self.with_constant(shift, x, k.trailing_zeros().into()))
             }

@@ -33,7 +33,10 @@ impl Folder<'_> {
                 data.set_operand(side, a);
                 rule!(data)
             }
-            (FloatAdd | FloatSub | FloatMul | FloatDiv, _) => self.float_arithmetic(data, ty),
+            (FloatAdd | FloatSub | FloatMul | FloatDiv, _) => match self.float_arithmetic(data, ty)? {
+                Folded::Inst(simpler) => Some(simpler.with_freedom(data.freedom()).into()),
+                value => Some(value),
+            },
             // A comparison with a NaN is unordered.
             (FloatCompare, _)
                 if [x, data.operand(1)].iter().any(|&value| self.number(value).is_some_and(f64::is_nan)) =>
@@ -85,6 +88,19 @@ impl Folder<'_> {
         }
     }
 
+    pub(super) fn round(&mut self, op: Opcode, x: Value, ty: Type) -> Option<Folded> {
+        let inner = self.shape(x);
+        match inner.op? {
+            // A whole number stays as it is.
+            Floor | Ceiling | RoundTowardZero | RoundToEven | SignedToFloat | UnsignedToFloat => rule!(x),
+            // A single rounds to a single.
+            FloatConvert if (self.function.type_of(inner.a), ty) == (F32, F64) => {
+                rule!(unary(FloatConvert, self.emit(unary(op, inner.a), F32)))
+            }
+            _ => None,
+        }
+    }
+
     fn float_arithmetic(&mut self, data: &InstData, ty: Type) -> Option<Folded> {
         let (x, y) = (data.operand(0), data.operand(1));
         let right = self.shape(y);
@@ -115,6 +131,7 @@ impl Folder<'_> {
         let Some(inst) = self.function.defining_inst(value) else { return false };
         match self.function.opcode(inst) {
             FloatAdd | FloatSub | FloatMul | FloatDiv | Sqrt | FloatConvert | SignedToFloat | UnsignedToFloat => true,
+            Floor | Ceiling | RoundTowardZero | RoundToEven | FusedMulAdd => true,
             // The C library's rounding is arithmetic too, and a call of it on a widened `f32` is narrowed to these.
             Call => self.function.direct_callee(inst).is_some_and(|callee| {
                 matches!(self.context.module.symbol(callee).name(), "floorf" | "ceilf" | "truncf" | "roundf")

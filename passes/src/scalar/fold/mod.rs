@@ -27,10 +27,12 @@ mod convert;
 mod divide;
 mod float;
 mod lanes;
+mod masks;
 mod overflow;
 mod select;
 #[cfg(test)]
 mod tests;
+mod vectors;
 
 use super::numbers::{Computation, Numbers};
 use crate::Context;
@@ -71,6 +73,12 @@ fn unary(opcode: Opcode, a: Value) -> InstData {
 #[inline]
 fn binary(opcode: Opcode, a: Value, b: Value) -> InstData {
     InstData::new(opcode, &[a, b])
+}
+
+/// The same, with its two operands exchanged.
+#[inline]
+fn exchanged(data: &InstData) -> InstData {
+    binary(data.opcode, data.operand(1), data.operand(0)).with_flags(data.flags()).with_detail(data.detail)
 }
 
 /// A value's definition, laid out for matching. One that is not an operation on values has no `op`.
@@ -142,12 +150,15 @@ impl Folder<'_> {
             return None;
         }
         let a = data.operand(0);
+        if ty.is_vector() || self.function.type_of(a).is_vector() {
+            return self.vector(data, ty);
+        }
         if let Some(bits) = self.function.constant_bits(a) {
             if let Some([result, _]) = self.evaluate(data, bits, ty) {
                 return Some(self.function.constant(ty, result).into());
             }
             if data.opcode.is_commutative() && self.function.constant_bits(data.operand(1)).is_none() {
-                return Some(binary(data.opcode, data.operand(1), a).with_flags(data.flags()).into());
+                return Some(exchanged(data).into());
             }
         }
         match data.opcode {
@@ -156,7 +167,7 @@ impl Folder<'_> {
             FloatCompare
                 if let Some(holds) = self.facts.decide_floats(data.float_condition(), (a, data.operand(1))) =>
             {
-                Some(self.function.constant(ty, if holds { ty.mask() } else { 0 }).into())
+                Some(self.function.constant(ty, holds.into()).into())
             }
             Select => self.select(a, data.operand(1), data.operand(2), ty),
             ZeroExtend | SignExtend | Truncate | Bitcast | PtrToInt | IntToPtr => self.convert(data.opcode, a, ty),
@@ -167,9 +178,7 @@ impl Folder<'_> {
                 let is_known = self.function.constant_bits(a).is_some();
                 (is_known || self.lowers).then(|| self.function.constant(ty, is_known.into()).into())
             }
-            ExtractLane => self.extract_lane(a, data.detail),
-            LaneBits => self.lane_bits(a),
-            Splat | InsertLane | Shuffle => None,
+            Floor | Ceiling | RoundTowardZero | RoundToEven => self.round(data.opcode, a, ty),
             _ if ty.bits() > 64 => self.wide(data, ty),
             Add => self.add(a, data.operand(1), data.flags(), ty),
             Sub => self.subtract(a, data.operand(1), data.flags(), ty),
@@ -356,7 +365,7 @@ fn canonical(data: &InstData) -> InstData {
             InstData::compare(data.condition().swapped(), data.operand(1), data.operand(0))
         }
         opcode if opcode.is_commutative() && data.operand(0) > data.operand(1) => {
-            binary(opcode, data.operand(1), data.operand(0))
+            exchanged(data).with_flags(Flags::NONE)
         }
         _ => data.with_flags(Flags::NONE),
     }

@@ -3,7 +3,7 @@
 use super::memory::{Contents, Record, Surroundings, Write};
 use super::{Exits, Walk};
 use crate::analysis::{Object, Place, call_memory_use};
-use luffer_ir::{BOOL, Definition, Flags, I32, I64, Inst, InstData, MemoryUse, Opcode, PTR, Type, Value};
+use luffer_ir::{BOOL, Bits, Definition, Flags, I32, I64, Inst, InstData, MemoryUse, Opcode, PTR, Type, Value};
 
 /// How many arguments a call may have and still be numbered.
 const MOST_NUMBERED_ARGUMENTS: usize = 2;
@@ -45,7 +45,7 @@ impl Walk<'_> {
     fn load_from_block(&mut self, place: &Place, ty: Type) -> Option<Value> {
         match self.origin(place)? {
             (Contents::Filled(byte), _) if ty != BOOL || byte <= 1 => {
-                Some(self.folder.function.constant(ty, u128::from_le_bytes([byte; 16])))
+                Some(self.folder.function.vector_constant(ty, &Bits::from_bytes(&[byte; Bits::BYTES])))
             }
             (Contents::Copied(source), offset) => Some(self.new_load(InstData::load(source, offset), ty)),
             _ => None,
@@ -110,6 +110,32 @@ impl Walk<'_> {
         self.memory.write(Write::Place(place));
         if !data.flags().has(Flags::VOLATILE) {
             self.memory.record(self.block, place, Contents::Value(value));
+        }
+    }
+
+    /// An access under a constant mask whose lanes are all alike is a plain one, or none.
+    pub(super) fn masked_access(&mut self, inst: Inst) {
+        let (data, function) = (*self.folder.function.data(inst), &mut *self.folder.function);
+        let mask = data.operand(usize::from(data.opcode.operand_count()) - 1);
+        let sign = function.uniform_constant(mask).map(|lane| function.type_of(mask).lane().sign_extend(lane) < 0);
+        match (data.opcode, sign) {
+            (Opcode::MaskedLoad, Some(true)) => {
+                *function.data_mut(inst) = InstData::load(data.operand(0), 0).with_flags(data.flags());
+                self.changed = true;
+                self.load(inst);
+            }
+            (Opcode::MaskedStore, Some(true)) => {
+                *function.data_mut(inst) =
+                    InstData::store(data.operand(0), 0, data.operand(1)).with_flags(data.flags());
+                self.changed = true;
+                self.store(inst);
+            }
+            (Opcode::MaskedLoad, Some(false)) => {
+                let zero = function.splat_constant(function.type_of(function.result(inst)), 0);
+                self.replace(inst, zero);
+            }
+            (Opcode::MaskedStore, Some(false)) => self.remove(inst),
+            _ => self.memory.write(Write::Barrier(inst)),
         }
     }
 
@@ -288,8 +314,8 @@ impl Walk<'_> {
         let opcode = match (from, ty) {
             _ if from == ty => return Some(value),
             (BOOL, _) | (_, BOOL) => return None,
-            _ if let Some(bits) = self.folder.function.constant_bits(value) => {
-                return Some(self.folder.function.constant(ty, bits));
+            _ if let Some(bits) = self.folder.function.vector_bits(value) => {
+                return Some(self.folder.function.vector_constant(ty, &bits));
             }
             (PTR, I64) => Opcode::PtrToInt,
             (I64, PTR) => Opcode::IntToPtr,

@@ -189,9 +189,12 @@ impl Walk<'_> {
             Opcode::Store => self.store(inst),
             Opcode::Call => self.call(inst),
             Opcode::Copy | Opcode::Fill => self.block_write(inst),
+            Opcode::MaskedLoad | Opcode::MaskedStore => self.masked_access(inst),
             Opcode::Prefetch => {}
             Opcode::Restrict => self.restrict(inst),
-            opcode if let Family::IntegerCompound(_) = opcode.family() => self.expand(inst),
+            opcode if matches!(opcode.family(), Family::IntegerCompound(_)) && !self.gives_vector(inst) => {
+                self.expand(inst)
+            }
             opcode => match opcode.effect() {
                 Effect::Pure | Effect::Trap => self.compute(inst),
                 Effect::Opaque => self.number_assembly(inst),
@@ -202,7 +205,11 @@ impl Walk<'_> {
         }
     }
 
-    /// The other passes know a compound operation by its parts, which fold in their turn.
+    fn gives_vector(&self, inst: Inst) -> bool {
+        self.folder.function.type_of(self.folder.function.result(inst)).is_vector()
+    }
+
+    /// The other passes know a compound operation on scalars by its parts, which fold in their turn.
     fn expand(&mut self, inst: Inst) {
         let first = self.folder.function.inst_count() as u32;
         luffer_ir::expand::expand(self.folder.function, inst).expect("each of the family has an expansion");
