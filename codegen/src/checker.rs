@@ -367,6 +367,11 @@ impl Checker<'_> {
             }
         }
         check_constraints(&operands, locations, effects.clobbers)?;
+        for (operand, &location) in operands.iter().zip(locations).filter(|(operand, _)| operand.is_low()) {
+            let is_high =
+                matches!(location, Location::Reg(register) if self.registers.classes.high().contains(register));
+            require!(!is_high || matches!(operand.constraint, Constraint::Fixed(_)), "{operand:?} is in {location:?}");
+        }
         let with_role = |role| operands.iter().zip(locations).filter(move |(operand, _)| operand.role == role);
         for (role, clobbers) in [(Role::EarlyDef, false), (Role::Use, true), (Role::Def, false), (Role::LateUse, false)]
         {

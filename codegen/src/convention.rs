@@ -3,6 +3,9 @@
 //! A target names its registers and says how an aggregate splits into pieces. Here they are dealt out in order. An
 //! argument goes in registers if there are enough for all of it, and otherwise on the stack. If several results need
 //! more registers than there are, all go to memory, laid out and returned as a C struct of them would be.
+//!
+//! `register_bits` is the width of the vector registers of the function that is being compiled. A wider vector goes in
+//! memory, and so does a variadic argument of more than 128 bits.
 
 use crate::{PReg, RegSet};
 use luffer_ir::{Convention, F32, F64, F80, I64, I128, Signature, Type, Types};
@@ -16,6 +19,9 @@ pub use luffer_ir::{Piece, Pieces, SignaturePieces};
 const STACK_ALIGNMENT: u32 = 16;
 /// The least room, and the least alignment, of an argument on the stack.
 const STACK_UNIT: u32 = 8;
+
+/// The widths that vector registers may have.
+const REGISTER_BITS: [u32; 3] = [128, 256, 512];
 
 /// The registers of a target's calls, and its rule for aggregates.
 pub trait CallingConvention {
@@ -85,26 +91,30 @@ pub struct Arguments<C> {
     pub stack: u64,
     /// The alignment that the stack arguments need.
     pub alignment: u32,
+    register_bits: u32,
+    /// How many more arguments are not variadic.
+    fixed: u32,
     convention: PhantomData<C>,
 }
 
 impl<C: CallingConvention> Arguments<C> {
-    /// The state before the first argument.
+    /// The state before the first argument of a signature, if it is known whether its results are in memory.
     #[inline]
-    pub fn new(results_in_memory: bool) -> Self {
+    pub fn new(signature: &Signature, results_in_memory: bool, register_bits: u32) -> Self {
         let integers = u8::from(results_in_memory && C::RESULT_ADDRESS == C::INTEGER_ARGUMENTS[0]);
-        Arguments { integers, vectors: 0, stack: 0, alignment: STACK_ALIGNMENT, convention: PhantomData }
+        let (alignment, fixed) = (STACK_ALIGNMENT, signature.fixed_parameters.unwrap_or(u32::MAX));
+        Arguments { integers, vectors: 0, stack: 0, alignment, register_bits, fixed, convention: PhantomData }
     }
 
     /// The state before the first argument of a signature.
     #[inline]
-    pub fn before(types: &Types, signature: &Signature) -> Self {
-        Self::new(Results::of::<C>(types, signature).in_memory())
+    pub fn before(types: &Types, signature: &Signature, register_bits: u32) -> Self {
+        Self::new(signature, Results::of::<C>(types, signature, register_bits).in_memory(), register_bits)
     }
 
     /// The state after all the arguments of a signature.
-    pub fn after(types: &Types, signature: &Signature) -> Self {
-        let mut arguments = Self::before(types, signature);
+    pub fn after(types: &Types, signature: &Signature, register_bits: u32) -> Self {
+        let mut arguments = Self::before(types, signature, register_bits);
         for parameter in &signature.parameters {
             arguments.next(types, parameter.ty);
         }
@@ -119,6 +129,10 @@ impl<C: CallingConvention> Arguments<C> {
     /// Places one more argument.
     #[inline]
     pub fn next(&mut self, types: &Types, ty: Type) -> Passing {
+        match self.fixed.checked_sub(1) {
+            Some(left) => self.fixed = left,
+            None => self.register_bits = REGISTER_BITS[0],
+        }
         if ty.is_value() && ty != I128 && ty != F80 {
             return self.register(ty).map_or_else(|| self.on_stack(types, ty), Passing::Register);
         }
@@ -137,6 +151,7 @@ impl<C: CallingConvention> Arguments<C> {
     #[inline]
     fn register(&mut self, ty: Type) -> Option<PReg> {
         let (registers, taken) = match travels_in_vector(ty) {
+            true if ty.bits() > self.register_bits => return None,
             true => (C::VECTOR_ARGUMENTS, &mut self.vectors),
             false => (C::INTEGER_ARGUMENTS, &mut self.integers),
         };
@@ -174,35 +189,36 @@ pub enum Results {
     Pieces(SmallVec<[(Piece, Returned); 2]>),
     /// An aggregate in memory that the caller names.
     Memory,
-    /// Too many values, in memory that the caller names: see [`result_offsets`].
+    /// Too many values or too wide a one, in memory that the caller names: see [`result_offsets`].
     Spilled,
 }
 
 impl Results {
     /// Those of a signature.
     #[inline]
-    pub fn of<C: CallingConvention>(types: &Types, signature: &Signature) -> Results {
+    pub fn of<C: CallingConvention>(types: &Types, signature: &Signature, register_bits: u32) -> Results {
         let count = match signature.results[..] {
             [] => 0,
             [result] if crate::is_scalar_integer(result.ty) => 1,
-            _ => return Results::of_any::<C>(types, signature),
+            _ => return Results::of_any::<C>(types, signature, register_bits),
         };
         let first = Returned::Integer(C::result_registers(signature.convention).integers[0]);
         Results::Values(SmallVec::from_buf_and_len([first; 4], count))
     }
 
-    fn of_any<C: CallingConvention>(types: &Types, signature: &Signature) -> Results {
+    fn of_any<C: CallingConvention>(types: &Types, signature: &Signature, register_bits: u32) -> Results {
         let ResultRegisters { integers, vectors, stacked } = C::result_registers(signature.convention);
         let (mut integers, mut vectors, mut stacked) = (integers.iter(), vectors.iter(), 0..stacked);
         let mut next = |ty: Type| match ty {
             F80 => stacked.next().map(|_| Returned::Stacked),
+            _ if ty.bits() > register_bits => None,
             _ if travels_in_vector(ty) => vectors.next().copied().map(Returned::Vector),
             _ => integers.next().copied().map(Returned::Integer),
         };
         if let Some(ty) = signature.aggregate_result() {
-            let Some(pieces) = C::result_pieces(types, ty) else { return Results::Memory };
-            let placed = |&piece: &Piece| (piece, next(piece.ty).expect("each piece of a result has a register"));
-            return Results::Pieces(pieces.iter().map(placed).collect());
+            let placed = C::result_pieces(types, ty)
+                .and_then(|pieces| pieces.iter().map(|&piece| Some((piece, next(piece.ty)?))).collect());
+            return placed.map_or(Results::Memory, Results::Pieces);
         }
         let pieces = |ty: Type| if ty == I128 { std::iter::repeat_n(I64, 2) } else { std::iter::repeat_n(ty, 1) };
         let places: Option<_> = signature.results.iter().flat_map(|result| pieces(result.ty)).map(next).collect();
@@ -234,15 +250,37 @@ pub fn result_offsets(types: &Types, signature: &Signature) -> impl Iterator<Ite
     })
 }
 
-/// Splits a signature's aggregates into the pieces that travel in registers.
+/// Where [`Results::Spilled`] are in the caller's frame, above `stack_size` bytes of arguments, and their alignment.
+pub fn spilled_area(types: &Types, signature: &Signature, stack_size: u64) -> (Range<u64>, u32) {
+    let alignment = signature.results.iter().map(|result| types.alignment(result.ty)).fold(STACK_ALIGNMENT, u32::max);
+    let start = stack_size.next_multiple_of(alignment.into());
+    (start..start + result_offsets(types, signature).last().map_or(0, |last| last.end), alignment)
+}
+
+/// Splits a signature's aggregates into the pieces that travel in registers. The split holds for registers of any
+/// width: an aggregate that is one wide vector becomes that vector, which goes wherever the aggregate would.
 pub fn signature_pieces<C: CallingConvention>(types: &Types, signature: &Signature) -> SignaturePieces {
-    let mut arguments = Arguments::<C>::before(types, signature);
-    let split = |ty: Type| match arguments.next(types, ty) {
-        Passing::Pieces(pieces) if ty.is_aggregate() => Some(pieces.iter().map(|&(piece, _)| piece).collect()),
-        _ => None,
+    let is_wide = |pieces: &Pieces| pieces.iter().any(|piece| piece.ty.bits() > REGISTER_BITS[0]);
+    let is_its_piece = |ty: Type| u64::from(types.alignment(ty)) == types.size(ty);
+    let mut arguments = REGISTER_BITS.map(|bits| Arguments::<C>::before(types, signature, bits));
+    let split = |ty: Type| {
+        let passings = arguments.each_mut().map(|arguments| arguments.next(types, ty));
+        let pieces = ty.is_aggregate().then(|| C::argument_pieces(types, ty))??;
+        let is_in_registers = passings.iter().all(|passing| matches!(passing, Passing::Pieces(_)));
+        (is_in_registers || is_wide(&pieces) && is_its_piece(ty)).then_some(pieces)
     };
+    let split_result = |ty: Type| C::result_pieces(types, ty).filter(|pieces| !is_wide(pieces) || is_its_piece(ty));
     SignaturePieces {
         parameters: signature.parameters.iter().map(|parameter| parameter.ty).map(split).collect(),
-        result: signature.aggregate_result().and_then(|ty| C::result_pieces(types, ty)),
+        result: signature.aggregate_result().and_then(split_result),
     }
+}
+
+/// A vector of a signature that is in a register for one of these widths of registers, and not for the other.
+pub fn disputed_vector<C: CallingConvention>(types: &Types, signature: &Signature, widths: [u32; 2]) -> Option<Type> {
+    let fixed = signature.parameters.iter().take(signature.fixed_parameters.map_or(usize::MAX, |fixed| fixed as usize));
+    let passed = fixed.map(|each| C::argument_pieces(types, each.ty));
+    let returned = signature.results.iter().map(|each| C::result_pieces(types, each.ty));
+    let mut pieces = passed.chain(returned).flatten().flatten().map(|piece| piece.ty);
+    pieces.find(|ty| (ty.bits() > widths[0]) != (ty.bits() > widths[1]))
 }

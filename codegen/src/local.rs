@@ -57,6 +57,7 @@ pub(crate) struct RegisterFile {
     /// What is handed out only if an instruction needs more registers than are usable.
     reserve: RegSet,
     pub classes: Classes,
+    high: RegSet,
     partly_saved: PartlySaved,
     /// The instruction in hand is a call, on a target with partly saved registers.
     is_cutting: bool,
@@ -76,6 +77,7 @@ impl Default for RegisterFile {
             usable: none,
             reserve: none,
             classes: Classes::default(),
+            high: none,
             partly_saved: PartlySaved::NONE,
             is_cutting: false,
             last_register,
@@ -125,7 +127,7 @@ impl RegisterFile {
     pub fn reset(&mut self, registers: &Registers, usable: RegSet, reserve: RegSet, vregs: usize) {
         debug_assert!((registers.partly_saved.registers - registers.callee_saved).is_empty());
         (self.classes, self.partly_saved) = (registers.classes, registers.partly_saved);
-        (self.usable, self.reserve) = (usable, reserve);
+        (self.usable, self.reserve, self.high) = (usable, reserve, registers.classes.high());
         self.release(self.occupied);
         self.reserve(vregs);
     }
@@ -183,6 +185,12 @@ impl RegisterFile {
         self.classes[kind.class()] - if self.is_cutting { self.partly_saved.unfit_for(kind) } else { RegSet::EMPTY }
     }
 
+    /// The registers that an operand's encoding cannot name.
+    #[inline]
+    fn barred(&self, operand: Operand) -> RegSet {
+        if operand.is_low() { self.high } else { RegSet::EMPTY }
+    }
+
     /// Copies the value in `register` to a register outside `avoid`, which becomes its place, or else to its slot.
     fn preserve(&mut self, register: PReg, avoid: RegSet, policy: &mut impl Policy) {
         let vreg = self.holders[register.index()];
@@ -206,7 +214,7 @@ impl RegisterFile {
     /// Finds an empty register outside `excluded`, or makes one without touching those in `avoid`.
     #[inline]
     fn take(&mut self, occurrence: &Occurrence, excluded: RegSet, avoid: RegSet, policy: &mut impl Policy) -> PReg {
-        let vreg = occurrence.operand.vreg;
+        let (vreg, excluded) = (occurrence.operand.vreg, excluded | self.barred(occurrence.operand));
         let is_unfit = |wish: PReg| self.is_cutting && !self.fit_for(vreg, policy).contains(wish);
         let register = match occurrence.wish {
             Some(wish) if !excluded.contains(wish) && !is_unfit(wish) => wish,
@@ -296,6 +304,9 @@ impl RegisterFile {
                 return false;
             };
             let Some(register) = self.register_of(vreg) else { return false };
+            if self.barred(occurrence.operand).contains(register) {
+                return false;
+            }
             *location = Location::Reg(register);
             read = read.with(register);
             dying = if occurrence.dies { dying.with(register) } else { dying };
@@ -311,7 +322,7 @@ impl RegisterFile {
             }
             Constraint::Reuse(1) | Constraint::Near(1)
                 if let Location::Reg(input) = locations[1]
-                    && (dying & self.usable).contains(input)
+                    && ((dying & self.usable) - self.barred(def.operand)).contains(input)
                     && def.wish.is_none_or(|wish| wish == input) =>
             {
                 self.release(dying);
@@ -485,8 +496,8 @@ impl RegisterFile {
         let is_free_use = |operand: Operand| !operand.is_def() && operand.constraint == Constraint::Register;
         let is_tied = |index: usize| index < 64 && tied >> index & 1 != 0;
         let usable_register = |file: &RegisterFile, operand: Operand| {
-            file.register_of(operand.vreg)
-                .filter(|&register| operand.role == Role::Use || !destroyed.contains(register))
+            let unusable = file.barred(operand) | if operand.role == Role::Use { RegSet::EMPTY } else { destroyed };
+            file.register_of(operand.vreg).filter(|&register| !unusable.contains(register))
         };
         // First those already in place, so that loading the rest does not displace them.
         let (mut missing, mut inputs) = (false, RegSet::EMPTY);
@@ -556,7 +567,7 @@ impl RegisterFile {
             let crowded = || ((self.usable - claims.all() - self.occupied) & self.fit_for(vreg, policy)).is_empty();
             let register = match current {
                 Some(current)
-                    if !claims.late.contains(current)
+                    if !(claims.late | self.barred(def.operand)).contains(current)
                         && (def.wish == Some(current)
                             || wish.is_none() && (dies || crowded()) && self.usable.contains(current)) =>
                 {

@@ -59,6 +59,7 @@ const _: () = assert!(size_of::<Operand>() == 8);
 impl Operand {
     const MEMORY: u8 = 1;
     const COMMUTABLE: u8 = 2;
+    const LOW: u8 = 4;
 
     #[inline]
     const fn new(vreg: VReg, role: Role) -> Operand {
@@ -140,6 +141,19 @@ impl Operand {
         Operand { flags: self.flags | Operand::MEMORY, ..self }
     }
 
+    /// Keeps an operand that is not fixed to the first [16 registers](crate::Classes::LOW) of its class, for an encoding
+    /// that can name no others. Give it to both sides of a [`reuse`](Self::reuse).
+    #[inline]
+    pub const fn low(self) -> Operand {
+        Operand { flags: self.flags | Operand::LOW, ..self }
+    }
+
+    /// See [`low`](Self::low).
+    #[inline]
+    pub const fn is_low(self) -> bool {
+        self.flags & Operand::LOW != 0
+    }
+
     /// The same operand for another value.
     #[inline]
     pub(crate) const fn renamed(self, vreg: VReg) -> Operand {
@@ -171,7 +185,9 @@ impl fmt::Debug for Operand {
         if self.constraint != Constraint::Register {
             write!(f, " {:?}", self.constraint)?;
         }
-        f.write_str(["", " or memory", " commutable", " commutable or memory"][usize::from(self.flags)])
+        let flags =
+            [(self.is_low(), " low"), (self.is_commutable(), " commutable"), (self.allows_memory(), " or memory")];
+        flags.iter().filter(|flag| flag.0).try_for_each(|flag| f.write_str(flag.1))
     }
 }
 

@@ -37,6 +37,8 @@ pub enum Kind {
     Vector128,
     /// 32 bytes.
     Vector256,
+    /// 64 bytes.
+    Vector512,
     /// A bit for each of up to 64 lanes.
     Mask,
 }
@@ -47,7 +49,7 @@ impl Kind {
     pub const fn class(self) -> Class {
         match self {
             Kind::Int32 | Kind::Int64 => Class::Int,
-            Kind::Float | Kind::Vector128 | Kind::Vector256 => Class::Vector,
+            Kind::Float | Kind::Vector128 | Kind::Vector256 | Kind::Vector512 => Class::Vector,
             Kind::Mask => Class::Mask,
         }
     }
@@ -60,13 +62,29 @@ impl Kind {
             Kind::Int64 | Kind::Float | Kind::Mask => 8,
             Kind::Vector128 => 16,
             Kind::Vector256 => 32,
+            Kind::Vector512 => 64,
         }
+    }
+
+    /// Whether it has more than 16 bytes.
+    #[inline]
+    pub const fn is_wide(self) -> bool {
+        matches!(self, Kind::Vector256 | Kind::Vector512)
     }
 
     /// The bytes of a spill slot for this kind.
     #[inline]
     pub const fn slot_size(self) -> u32 {
         if self.bytes() < 8 { 8 } else { self.bytes() }
+    }
+
+    /// How many sizes of spill slot there are.
+    pub(crate) const SLOT_SIZES: usize = 4;
+
+    /// Which of those it takes.
+    #[inline]
+    pub(crate) const fn size_class(self) -> usize {
+        (self.slot_size() / 8).ilog2() as usize
     }
 
     /// This kind, unless the other has fewer bytes.
@@ -243,12 +261,21 @@ pub struct Classes([RegSet; Class::COUNT]);
 impl Classes {
     /// The most registers in one class.
     pub const MOST: usize = 32;
+    /// How many registers of each class a [low](crate::Operand::low) operand may be in.
+    pub const LOW: u32 = 16;
 
     /// Numbers the registers from 0: first those for integers, then vectors, then masks. A class may have none.
     pub const fn new(ints: u8, vectors: u8, masks: u8) -> Classes {
         let most = Classes::MOST as u8;
         assert!(ints <= most && vectors <= most && masks <= most && ints + vectors + masks <= PReg::COUNT as u8);
         Classes([RegSet::run(0, ints), RegSet::run(ints, vectors), RegSet::run(ints + vectors, masks)])
+    }
+
+    /// The registers in which no [low](crate::Operand::low) operand may be.
+    #[inline]
+    pub fn high(&self) -> RegSet {
+        let past_low = |class: &RegSet| RegSet(class.0 & class.0 << Classes::LOW);
+        self.0.iter().map(past_low).fold(RegSet::EMPTY, BitOr::bitor)
     }
 
     /// The class of a register.
@@ -314,7 +341,7 @@ impl Registers {
 pub enum Location {
     /// In a register.
     Reg(PReg),
-    /// In memory, this many bytes above the lowest address of the spill area. A slot of 16 or 32 bytes
+    /// In memory, this many bytes above the lowest address of the spill area. A slot of 16 bytes or more
     /// starts at a multiple of 16.
     Slot(u32),
 }

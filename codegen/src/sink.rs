@@ -114,6 +114,9 @@ pub struct Frame {
     /// The size of the spill area, a multiple of 8. Its lowest address must be a multiple of 16 if the function
     /// has vectors. At `-O0` it is `None`: the size is known only at [`Emitter::finish`].
     pub spill_bytes: Option<u32>,
+    /// If the area starts at a multiple of this, every slot is aligned to its size. That is only for speed: moves and
+    /// operands of more than 16 bytes must do without it.
+    pub spill_alignment: u32,
 }
 
 /// How a run of code begins.
@@ -137,6 +140,8 @@ pub struct Site<'a> {
     pub next: Option<Label>,
     /// The source location.
     pub source: u32,
+    /// A register may hold more than 16 bytes, and nothing has [cleared](Emitter::clears_wide_registers) it since.
+    pub follows_wide: bool,
 }
 
 /// Encodes allocated code, in its final order.
@@ -150,6 +155,12 @@ pub trait Emitter {
     /// Whether the next instruction depends on this one through something but operands and memory, such as flags, so
     /// that no label may come between them.
     fn is_tied_to_next(_: &Self::Inst) -> bool {
+        false
+    }
+
+    /// Whether vector registers hold nothing past their first 16 bytes after this instruction, but for its results. It
+    /// calls or leaves the function, and the emitter clears those parts first if it [follows](Site::follows_wide) a use.
+    fn clears_wide_registers(_: &Self::Inst) -> bool {
         false
     }
 

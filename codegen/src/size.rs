@@ -83,6 +83,10 @@ pub fn kind_of(ty: Type) -> Kind {
         BOOL | I8 | I16 | I32 => Kind::Int32,
         I64 | I128 | PTR => Kind::Int64,
         F32 | F64 => Kind::Float,
-        _ => Kind::Vector128,
+        _ => match ty.bits() {
+            256 => Kind::Vector256,
+            512 => Kind::Vector512,
+            _ => Kind::Vector128,
+        },
     }
 }

@@ -1,7 +1,7 @@
 //! What a function takes and gives, and the question that passes may ask a target about it.
 
 use crate::condition::named_enum;
-use crate::{BOOL, I8, I16, PTR, TargetInfo, Type, Types};
+use crate::{BOOL, Features, Function, I8, I16, Inst, Module, PTR, TargetInfo, Type, Types};
 use smallvec::SmallVec;
 use std::fmt;
 
@@ -213,4 +213,16 @@ pub trait RegisterPassing: Sync {
 
     /// Splits a signature so that the one made of the pieces passes the same bits in the same places.
     fn pieces(&self, types: &Types, signature: &Signature) -> SignaturePieces;
+
+    /// A vector of a signature that functions with these two sets of features would pass in different places.
+    fn disputed_vector(&self, _types: &Types, _signature: &Signature, _features: [Features; 2]) -> Option<Type> {
+        None
+    }
+
+    /// Such a vector in any call that a function makes, which so must not move from one of the two to the other.
+    fn disputed_call(&self, module: &Module, function: &Function, features: [Features; 2]) -> Option<Type> {
+        let all = (0..function.inst_count() as u32).map(Inst).filter(|&inst| function.is_placed(inst));
+        let mut calls = all.map(|inst| function.data(inst)).filter(|data| data.opcode.is_call());
+        calls.find_map(|call| self.disputed_vector(&module.types, module.signature(call.signature()), features))
+    }
 }

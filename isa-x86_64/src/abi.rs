@@ -1,15 +1,15 @@
 //! The System V calling convention: where each argument and result travels.
 //!
-//! An aggregate of at most 16 bytes is classified by the eightbyte, and goes in registers if there are enough for
-//! all of it. Several results go in `rax` and `rdx`, `xmm0` and `xmm1`, and `st0` and `st1`. If they need more, all
+//! An aggregate is classified by the eightbyte. It goes in registers if it has at most 16 bytes or is one vector, and
+//! there are enough for all of it. Several results go in `rax` and `rdx`, `xmm0` and `xmm1`, and `st0` and `st1`. If they need more, all
 //! go to memory, laid out and returned as a C struct of them would be. [`Convention::WideResults`] adds `rcx`, `xmm2`
 //! and `xmm3`.
 
-use crate::encode::Reg;
+use crate::encode::{Opcode, Reg, opcode};
 use crate::inst::allocated;
-use luffer_codegen::convention::{self, CallingConvention, ResultRegisters};
+use luffer_codegen::convention::{self, CallingConvention, ResultRegisters, travels_in_vector};
 use luffer_codegen::{PReg, RegSet};
-use luffer_ir::{Convention, F32, F64, F80, I8, I8X16, I16, I32, I64, I128, PTR, Piece, Pieces, Shape, Type, Types};
+use luffer_ir::{Convention, F32, F64, F80, I8, I16, I32, I64, I128, PTR, Piece, Pieces, Shape, Type, Types};
 use smallvec::{SmallVec, smallvec};
 
 pub(crate) const INTEGER_ARGUMENTS: [Reg; 6] = [Reg::RDI, Reg::RSI, Reg::RDX, Reg::RCX, Reg::R8, Reg::R9];
@@ -30,7 +30,15 @@ pub(crate) const UNWOUND: Reg = Reg::RSI;
 /// `rbx`, `rbp` and `r12` to `r15`.
 pub(crate) const CALLEE_SAVED: RegSet = RegSet::from_bits(0xf028);
 /// Everything else but `rsp`.
-pub(crate) const CALLER_SAVED: RegSet = RegSet::from_bits(0xffff_0fc7);
+pub(crate) const CALLER_SAVED: RegSet = RegSet::from_bits(0xff_ffff_ffff_0fc7);
+
+/// `xmm16` to `xmm31`, `k0`, and `k1` to `k7`, which only AVX-512 has. `k0` cannot mask an operation.
+pub(crate) const HIGH_VECTORS: RegSet = RegSet::run(32, 16);
+pub(crate) const K0: RegSet = RegSet::run(48, 1);
+pub(crate) const MASKS: RegSet = RegSet::run(49, 7);
+
+/// The opcode of a call or a return that passes a `ymm` or `zmm`, and so must have no `vzeroupper` before it.
+pub(crate) const PASSES_WIDE: Opcode = opcode::MOVUPS;
 
 /// The size of the area where a variadic function keeps its argument registers, and of its integer part.
 pub(crate) const SAVE_AREA: i32 = 176;
@@ -103,15 +111,18 @@ impl Class {
     }
 }
 
+/// The classes of the eightbytes of the widest register.
+type Classes = [Class; 8];
+
 struct Classifier<'a> {
     types: &'a Types,
     /// The classes of the aggregates met so far: nested unions can hold one type exponentially often.
-    known: SmallVec<[(Type, u64, [Class; 2]); 8]>,
+    known: SmallVec<[(Type, u64, Classes); 8]>,
 }
 
 impl Classifier<'_> {
-    /// The classes of the two eightbytes, as far as a member of type `ty` at `offset` decides them.
-    fn classes(&mut self, ty: Type, offset: u64) -> [Class; 2] {
+    /// The classes of the eightbytes, as far as a member of type `ty` at `offset` decides them.
+    fn classes(&mut self, ty: Type, offset: u64) -> Classes {
         let Some(aggregate) = self.types.aggregate(ty) else { return self.scalar_classes(ty, offset) };
         if let Some(&(.., classes)) = self.known.iter().find(|known| (known.0, known.1) == (ty, offset)) {
             return classes;
@@ -121,31 +132,40 @@ impl Classifier<'_> {
             Shape::Struct(ref fields) => fields.len(),
             Shape::Array { length, .. } => length as usize,
         };
-        let mut classes = [Class::None; 2];
+        let mut classes = [Class::None; 8];
         for field in (0..count).filter_map(|index| self.types.field(ty, index)) {
             let member = self.classes(field.ty, offset + field.offset);
-            classes = [classes[0].merge(member[0]), classes[1].merge(member[1])];
+            classes = std::array::from_fn(|index| classes[index].merge(member[index]));
         }
         // The clean-up after merging applies to each member too, so no sibling can rescue half of an `f80`.
-        if classes[1] == Class::X87Up && classes[0] != Class::X87 {
-            classes = [Class::Memory; 2];
+        let is_large = aggregate.size > 16 && !is_one_vector(&classes[offset as usize / 8..], aggregate.size);
+        if is_large || classes[1] == Class::X87Up && classes[0] != Class::X87 {
+            classes = [Class::Memory; 8];
         }
         self.known.push((ty, offset, classes));
         classes
     }
 
-    fn scalar_classes(&self, ty: Type, offset: u64) -> [Class; 2] {
-        let class = match ty {
-            _ if !offset.is_multiple_of(self.types.size(ty)) => Class::Memory,
-            I128 => return [Class::Integer; 2],
-            F80 => return [Class::X87, Class::X87Up],
-            _ if ty.is_vector() => return [Class::Sse, Class::SseUp],
-            F32 | F64 => Class::Sse,
-            PTR => Class::Pointer,
-            _ => Class::Integer,
+    fn scalar_classes(&self, ty: Type, offset: u64) -> Classes {
+        let (first, rest) = match ty {
+            _ if !offset.is_multiple_of(self.types.size(ty)) => return [Class::Memory; 8],
+            F80 => (Class::X87, Class::X87Up),
+            _ if travels_in_vector(ty) => (Class::Sse, Class::SseUp),
+            PTR => (Class::Pointer, Class::None),
+            _ => (Class::Integer, Class::Integer),
         };
-        if offset < 8 { [class, Class::None] } else { [Class::None, class] }
+        let (mut classes, start) = ([Class::None; 8], offset as usize / 8);
+        classes[start..][..self.types.size(ty).div_ceil(8) as usize].fill(rest);
+        classes[start] = first;
+        classes
     }
+}
+
+/// Whether the first `size` bytes are a vector that a register can hold.
+fn is_one_vector(classes: &[Class], size: u64) -> bool {
+    matches!(size, 16 | 32 | 64)
+        && classes[0] == Class::Sse
+        && classes[1..size as usize / 8].iter().all(|&class| class == Class::SseUp)
 }
 
 /// The pieces in which a value of any type is returned, or `None` if that is in memory.
@@ -154,14 +174,14 @@ pub(crate) fn classify(types: &Types, ty: Type) -> Option<Pieces> {
         return Some(smallvec![Piece { ty, offset: 0 }]);
     }
     let size = types.size(ty);
-    if size > 16 {
+    if size > 16 && size != 32 && size != 64 {
         return None;
     }
     let classes = Classifier { types, known: SmallVec::new() }.classes(ty, 0);
     let whole = |ty| Some(smallvec![Piece { ty, offset: 0 }]);
     match classes {
-        [Class::X87, Class::X87Up] => return whole(F80),
-        [Class::Sse, Class::SseUp] => return whole(I8X16),
+        [Class::X87, Class::X87Up, ..] => return whole(F80),
+        _ if is_one_vector(&classes, size) => return Type::vector(I8, size as u32).and_then(whole),
         _ => {}
     }
     let mut pieces = Pieces::new();

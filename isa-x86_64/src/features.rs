@@ -1,22 +1,53 @@
 //! What must hold of a call between functions whose processors differ.
 
+use crate::X86_64;
 use luffer_codegen::select::Plan;
 use luffer_codegen::{CodegenError, Environment};
-use luffer_ir::{Features, Inlining};
+use luffer_ir::{FeatureChoice, Features, Inlining, Inst, RegisterPassing, Symbol};
 
 /// Refuses the direct calls that cannot do what they ask. `shared` has the features of a function that names none.
 pub(crate) fn check_calls(environment: &Environment<'_>, plan: &Plan, shared: Features) -> Result<(), CodegenError> {
     let Environment { module, function, .. } = *environment;
-    let own = module.symbol(function.symbol).attributes().features.apply(shared);
+    let own = module.symbol(function.symbol).attributes().features;
     for &call in plan.notable.iter().filter(|&&inst| function.opcode(inst).is_call()) {
-        let Some(callee) = function.direct_callee(call) else { continue };
-        let callee = module.symbol(module.resolve_alias(callee));
-        let (name, attributes) = (callee.name(), callee.attributes());
-        let theirs = attributes.features.apply(shared);
-        if attributes.inlining == Inlining::Always && !own.contains(theirs) {
-            let cause = format!("`{name}` must be inlined, but has features that this lacks: {}", own.missing(theirs));
+        if let Some(callee) = function.direct_callee(call).map(|callee| module.resolve_alias(callee))
+            && module.symbol(callee).attributes().features != own
+            && let Some(cause) = conflict(environment, (call, callee), own.apply(shared), shared)
+        {
             return Err(environment.error_at(call, cause));
         }
     }
     Ok(())
+}
+
+fn conflict(
+    environment: &Environment<'_>,
+    (call, symbol): (Inst, Symbol),
+    own: Features,
+    shared: Features,
+) -> Option<String> {
+    let (module, callee) = (environment.module, environment.module.symbol(symbol));
+    let (name, attributes) = (callee.name(), callee.attributes());
+    // Code from elsewhere was compiled for some processor that is not known.
+    if !callee.is_defined() && attributes.features == FeatureChoice::default() {
+        return None;
+    }
+    let theirs = attributes.features.apply(shared);
+    if attributes.inlining == Inlining::Always && !own.contains(theirs) {
+        return Some(format!("`{name}` must be inlined, but has features that this lacks: {}", own.missing(theirs)));
+    }
+    let target = X86_64 { features: shared };
+    if attributes.inlining == Inlining::Always
+        && let Some(ty) = module.body(symbol).and_then(|body| target.disputed_call(module, body, [own, theirs]))
+    {
+        return Some(format!(
+            "`{name}` must be inlined, but it passes {ty} in memory, and here that would be a register"
+        ));
+    }
+    let signature = module.signature(environment.function.data(call).signature());
+    let ty = target.disputed_vector(&module.types, signature, [own, theirs])?;
+    let [here, there] =
+        [own, theirs].map(|side| if side.register_bits() < ty.bits() { "memory" } else { "a register" });
+    let feature = if ty.bits() > 256 { "avx512f" } else { "avx" };
+    Some(format!("this passes {ty} in {here}, and `{name}` has it in {there}, since only one of them has `{feature}`"))
 }

@@ -300,7 +300,7 @@ impl Place {
 }
 
 /// The allocators number registers as the encoder does.
-pub(crate) const CLASSES: Classes = Classes::new(16, 16, 0);
+pub(crate) const CLASSES: Classes = Classes::new(16, 32, 8);
 
 /// The allocators' name for a register.
 #[inline]

@@ -27,7 +27,7 @@ use luffer_codegen::{
     CodegenError, CompiledFunction, Driver, Environment, FunctionCompiler, Host, InstructionSet, ObjectFormat, PReg,
     Registers, Stages, Target,
 };
-use luffer_ir::{Cfg, RegisterPassing, Signature, SignaturePieces, Types};
+use luffer_ir::{Cfg, RegisterPassing, Signature, SignaturePieces, Type, Types};
 use select::Tiler;
 
 pub use luffer_ir::{Feature, Features};
@@ -46,6 +46,11 @@ impl RegisterPassing for X86_64 {
 
     fn pieces(&self, types: &Types, signature: &Signature) -> SignaturePieces {
         luffer_codegen::convention::signature_pieces::<abi::SystemV>(types, signature)
+    }
+
+    fn disputed_vector(&self, types: &Types, signature: &Signature, features: [Features; 2]) -> Option<Type> {
+        let widths = features.map(Features::register_bits);
+        luffer_codegen::convention::disputed_vector::<abi::SystemV>(types, signature, widths)
     }
 }
 
@@ -99,7 +104,7 @@ impl Stages for Compiler {
     type Emitter<'a> = Emitter<'a>;
     type Buffers = emit::Buffers;
 
-    const EVERY_NEED: Needs = Needs { calls: true, scratch: true, vectors: true };
+    const EVERY_NEED: Needs = Needs { calls: true, scratch: true };
 
     fn rules(&self, environment: &Environment<'_>) -> impl luffer_ir::expand::Rules {
         select::Legal { features: self.features(environment) }
@@ -111,7 +116,7 @@ impl Stages for Compiler {
 
     fn plan_frame(&mut self, environment: &Environment<'_>, cfg: &Cfg, plan: &Plan) -> Result<Registers, CodegenError> {
         features::check_calls(environment, plan, self.features)?;
-        self.frame.compute(environment, cfg, plan)?;
+        self.frame.compute(environment, self.features(environment), cfg, plan)?;
         Ok(self.frame.registers())
     }
 

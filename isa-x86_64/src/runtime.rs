@@ -4,7 +4,7 @@ use crate::relocation;
 use luffer_codegen::{
     FrameRecord, FrameRegisters, FrameRule, Host, InstructionSet, Reach, RelocationKind, Routine, SignalFrame,
 };
-use luffer_ir::{Pieces, Type, Types};
+use luffer_ir::{Features, Pieces, Type, Types};
 
 /// The DWARF number of each integer register, in hardware order. `xmm0` is 17, and the others follow it.
 pub const DWARF_REGISTERS: [u16; 16] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
@@ -89,6 +89,43 @@ fn put(routine: &mut Routine, bytes: &[u8], rules: &[FrameRule]) {
     routine.frame.extend(rules.iter().map(|&rule| FrameRecord { offset, rule }));
 }
 
+/// The two directions of `movups`.
+const LOAD: u8 = 0x10;
+const STORE: u8 = 0x11;
+
+/// The rest of an instruction whose operands are a register and `[rsp + offset]`.
+fn on_stack(register: u8, offset: u32) -> impl Iterator<Item = u8> {
+    [0x84 | register << 3, 0x24].into_iter().chain(offset.to_le_bytes())
+}
+
+/// Moves the low `bytes` of each vector argument register to or from its 64 bytes of stack.
+fn move_vector_arguments(opcode: u8, bytes: u32) -> Vec<u8> {
+    let prefix: &[u8] = match bytes {
+        16 => &[0x0f],
+        32 => &[0xc5, 0xfc],
+        _ => &[0x62, 0xf1, 0x7c, 0x48],
+    };
+    let one = |number: u8| prefix.iter().copied().chain([opcode]).chain(on_stack(number, 64 * u32::from(number)));
+    (0..8).flat_map(one).collect()
+}
+
+/// Writing a wide register would slow down any SSE code that follows. So that is done only if some upper part was not
+/// zero, as they all are after `vzeroupper`. It destroys `rax`.
+fn restore_vector_arguments(bytes: u32) -> Vec<u8> {
+    if bytes == 16 {
+        return move_vector_arguments(LOAD, 16);
+    }
+    let mut code = vec![0xc5, 0xf8, 0x77, 0x31, 0xc0]; // vzeroupper; xor eax, eax
+    code.extend(move_vector_arguments(LOAD, 16));
+    for offset in (0..512).step_by(8).filter(|offset| (16..bytes).contains(&(offset % 64))) {
+        code.extend([0x48, 0x0b].into_iter().chain(on_stack(0, offset))); // or rax, [rsp + offset]
+    }
+    let wide = move_vector_arguments(LOAD, bytes);
+    code.extend([0x74, wide.len() as u8]); // jz past those
+    code.extend(wide);
+    code
+}
+
 /// x86-64 Linux, as the System V ABI describes it.
 pub(crate) struct Linux;
 
@@ -110,19 +147,22 @@ impl Host for Linux {
         const POP_ARGUMENTS: [u8; 11] = [0x41, 0x5a, 0x41, 0x59, 0x41, 0x58, 0x59, 0x5a, 0x5e, 0x5f, 0x58];
         let mut routine = Routine::default();
         let mut put = |bytes: &[u8], rules: &[FrameRule]| put(&mut routine, bytes, rules);
-        let move_vector = |opcode: u8, number: u8| [0x0f, opcode, 0x44 | number << 3, 0x24, 16 * number];
+        let bytes = Features::host().register_bits() / 8;
         put(&[0x55], &[FrameRule::AddressOffset(16), FrameRule::Saved(RBP, -16)]); // push rbp
         put(&[0x48, 0x89, 0xe5], &[FrameRule::Address(RBP, 16)]); // mov rbp, rsp
         put(&PUSH_ARGUMENTS, &[]);
-        put(&[0x48, 0x83, 0xc4, 0x80], &[]); // add rsp, -128
-        (0..8).for_each(|number| put(&move_vector(0x11, number), &[])); // movups [rsp + 16 n], xmm n
+        put(&[0x48, 0x81, 0xec, 0, 2, 0, 0], &[]); // sub rsp, 512
+        put(&move_vector_arguments(STORE, bytes), &[]);
+        if bytes > 16 {
+            put(&[0xc5, 0xf8, 0x77], &[]); // vzeroupper
+        }
         put(&[0x4c, 0x89, 0xdf, 0x48, 0x8d, 0x75, 0x08], &[]); // mov rdi, r11; lea rsi, [rbp + 8]
         put(&Instructions.stack_probe(probed), &[]);
         put(&[0x48, 0xb8], &[]); // mov rax, resolve
         put(&resolve.to_le_bytes(), &[]);
         put(&[0xff, 0xd0, 0x49, 0x89, 0xc3], &[]); // call rax; mov r11, rax
-        (0..8).for_each(|number| put(&move_vector(0x10, number), &[])); // movups xmm n, [rsp + 16 n]
-        put(&[0x48, 0x83, 0xec, 0x80], &[]); // sub rsp, -128
+        put(&restore_vector_arguments(bytes), &[]);
+        put(&[0x48, 0x81, 0xc4, 0, 2, 0, 0], &[]); // add rsp, 512
         put(&POP_ARGUMENTS, &[]);
         put(&[0x5d], &[FrameRule::Address(RSP, 8), FrameRule::Restored(RBP)]); // pop rbp
         put(&[0x41, 0xff, 0xe3], &[]); // jmp r11

@@ -53,7 +53,7 @@ impl ModulePass for Arguments {
             return Ok(());
         }
         self.strike_out_named(module);
-        module.bodies().for_each(|body| self.find_calls(body));
+        module.bodies().for_each(|body| self.find_calls(module, body));
         self.plans.retain(|_, plan| plan.settle());
         let mut signatures = HashMap::new();
         for symbol in (0..module.symbol_count() as u32).map(Symbol) {
@@ -132,7 +132,7 @@ impl Arguments {
         }
     }
 
-    fn find_calls(&mut self, body: &Function) {
+    fn find_calls(&mut self, module: &Module, body: &Function) {
         if !body.symbols().any(|symbol| self.plans.contains_key(&symbol)) {
             return;
         }
@@ -148,6 +148,12 @@ impl Arguments {
                             .iter_mut()
                             .zip(&body.operands(inst)[1..])
                             .for_each(|(usage, &argument)| usage.note_argument(body, argument));
+                        // Where a wide vector is passed depends on the processor.
+                        if module.symbol(symbol).attributes().features
+                            != module.symbol(body.symbol).attributes().features
+                        {
+                            plan.usages.iter_mut().for_each(Usage::keep_wide_fields);
+                        }
                         self.calls.push((body.symbol, inst, symbol));
                     } else {
                         self.plans.remove(&symbol);
@@ -167,6 +173,10 @@ impl Usage {
         if !self.is_needed && !self.fields.contains(&field) {
             self.fields.push(field);
         }
+    }
+
+    fn keep_wide_fields(&mut self) {
+        self.is_needed |= self.fields.iter().any(|field| field.1.cells() > 1);
     }
 
     fn note_argument(&mut self, caller: &Function, argument: Value) {

@@ -139,5 +139,6 @@ impl GlobalAllocator {
         let spill_bytes =
             self.spills.run(body, &self.analyses, &mut self.rewriter, self.plan.paid(), &mut self.layout.graph);
         self.layout.arrange(body, &self.analyses.flow, &self.rewriter.locations, registers, spill_bytes);
+        self.layout.graph.frame.spill_alignment = self.spills.alignment();
     }
 }

@@ -34,11 +34,12 @@ pub(crate) struct Planner {
     queue: Vec<u64>,
     /// What has been spent so far to avoid saving one more register.
     regret: f32,
+    high: RegSet,
 }
 
 impl Planner {
     pub fn run(&mut self, body: &mut Body, analyses: &Analyses, registers: Registers, plan: &mut Plan) {
-        self.regret = 0.0;
+        (self.regret, self.high) = (0.0, registers.classes.high());
         plan.start(body, analyses, registers);
         let time = self.set_clock(body, analyses);
         self.regions.start_function(body, time as f32 / body.insts.len() as f32);
@@ -129,6 +130,11 @@ impl Planner {
             if free.is_empty() {
                 break;
             }
+        }
+        // In a high register, the value would be moved for each low operand.
+        let high = free & self.high;
+        if !high.is_empty() && plan.points.iter().any(|point| body.operands[point.operand as usize].operand.is_low()) {
+            free = if free == high { free } else { free - high };
         }
         if let Some(register) = plan.choose(free & plan.paid(), ranges.first().map_or(0, |range| range.start)) {
             return plan.place_whole(body, analyses, root, register);

@@ -51,7 +51,7 @@ pub(crate) struct Spills {
     /// The bundles that need a slot, by their first position.
     spilled: Vec<(u32, u32, VReg)>,
     active: BinaryHeap<Reverse<(u32, u32, usize)>>,
-    free: [Vec<u32>; 3],
+    free: [Vec<u32>; Kind::SLOT_SIZES],
 }
 
 #[derive(Default)]
@@ -59,19 +59,23 @@ struct Area {
     /// For each bundle and then each temporary slot.
     offsets: Vec<u32>,
     size: u32,
+    /// That of the largest slot.
+    alignment: u32,
+    /// The kind that a temporary slot holds.
+    widest: Kind,
 }
 
 impl Area {
-    fn grow(&mut self, bytes: u32) -> u32 {
-        let offset = self.size.next_multiple_of(bytes.min(16));
-        self.size = offset + bytes;
+    fn grow(&mut self, kind: Kind) -> u32 {
+        let offset = self.size.next_multiple_of(kind.slot_size());
+        (self.size, self.alignment) = (offset + kind.slot_size(), self.alignment.max(kind.slot_size()));
         offset
     }
 
     fn temporary(&mut self, which: Temporary) -> u32 {
         let index = self.offsets.len() - Temporary::ALL.len() + which as usize;
         if self.offsets[index] == NONE {
-            self.offsets[index] = self.grow(Kind::Vector256.slot_size());
+            self.offsets[index] = self.grow(self.widest);
         }
         self.offsets[index]
     }
@@ -253,9 +257,14 @@ impl Spills {
         }
     }
 
+    /// The size of the largest slot.
+    pub fn alignment(&self) -> u32 {
+        self.area.alignment
+    }
+
     fn share_slots(&mut self, body: &Body, analyses: &Analyses, rewriter: &Rewriter) {
         refill(&mut self.area.offsets, body.vregs.len() + Temporary::ALL.len(), NONE);
-        self.area.size = 0;
+        (self.area.size, self.area.alignment, self.area.widest) = (0, 0, body.widest_vector);
         self.active.clear();
         self.free.iter_mut().for_each(Vec::clear);
         self.spilled.sort_unstable();
@@ -266,9 +275,9 @@ impl Spills {
                 self.active.pop();
                 self.free[size_class].push(offset);
             }
-            let bytes = analyses.bundles.members(root).fold(0, |bytes, vreg| body.kind(vreg).slot_size().max(bytes));
-            let size_class = bytes as usize / 16;
-            let offset = self.free[size_class].pop().unwrap_or_else(|| self.area.grow(bytes));
+            let kind = analyses.bundles.members(root).map(|vreg| body.kind(vreg)).fold(Kind::Int32, Kind::widened_to);
+            let size_class = kind.size_class();
+            let offset = self.free[size_class].pop().unwrap_or_else(|| self.area.grow(kind));
             self.area.offsets[root.index()] = offset;
             self.active.push(Reverse((end, offset, size_class)));
         }

@@ -53,7 +53,7 @@ pub(crate) struct Graph {
     /// For each target, how often it is taken.
     pub(super) frequencies: Vec<f32>,
     pub(super) entry: u32,
-    pub(super) frame: Frame,
+    pub frame: Frame,
     /// How many blocks and ops have been handed over.
     blocks_done: usize,
     ops_done: u32,

@@ -10,6 +10,7 @@ mod output;
 mod shrink_wrap;
 mod tails;
 mod tidy;
+mod wide;
 
 pub(crate) use graph::{Graph, Op};
 pub(crate) use tails::Code;
@@ -41,7 +42,7 @@ impl Layout {
         let graph = &mut self.graph;
         graph.end(body, flow);
         let saved = graph.tidy(body, locations, registers.callee_saved & registers.allocatable);
-        graph.frame = Frame { saved, spill_bytes: Some(spill_bytes) };
+        graph.frame = Frame { saved, spill_bytes: Some(spill_bytes), ..Frame::default() };
         graph.thread_jumps();
         graph.place_prologues(flow, &mut self.shrink_wrap);
     }

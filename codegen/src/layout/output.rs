@@ -26,11 +26,14 @@ impl Graph {
         emitter: &mut E,
     ) {
         emitter.begin(self.frame);
+        let clears = |at: u32| E::clears_wide_registers(&payload(at));
+        let wide_nodes = body.widest_vector.is_wide().then(|| self.nodes_that_follow_wide(&order.nodes, body, &clears));
         for (position, &label) in order.nodes.iter().enumerate() {
             let next = order.nodes.get(position + 1).map(|&next| Label(next));
             let mut node = &self.nodes[label as usize];
             emitter
                 .bind(Label(label), Entry { align: node.align && !self.is_worth_copying(node), framed: node.framed });
+            let mut follows_wide = wide_nodes.as_ref().is_some_and(|nodes| nodes[label as usize]);
             // A node that is copied ends in a terminator, so this goes round at most twice.
             loop {
                 let targets = &self.targets[span(node.targets)];
@@ -40,9 +43,9 @@ impl Graph {
                             let data = &body.insts[inst as usize];
                             let is_last = node.terminates && at + 1 == node.ops.1 as usize;
                             let (targets, next) = if is_last { (targets, next) } else { (&[][..], None) };
-                            let site =
-                                Site { locations: &locations[span(data.operands)], targets, next, source: data.source };
-                            emitter.inst(&payload(data.payload), &site);
+                            let (locations, source) = (&locations[span(data.operands)], data.source);
+                            emitter
+                                .inst(&payload(data.payload), &Site { locations, targets, next, source, follows_wide });
                         }
                         Op::Copy(kind, to, from) => emitter.copy(kind, to, from),
                         Op::Constant(constant, to) => {
@@ -57,6 +60,9 @@ impl Graph {
                             );
                         }
                         Op::Prologue => emitter.prologue(),
+                    }
+                    if wide_nodes.is_some() {
+                        follows_wide = self.ops[at].leaves_wide(follows_wide, body, &clears);
                     }
                 }
                 if node.terminates || Some(targets[0]) == next {

@@ -1,20 +1,20 @@
 //! Rules for both sides of a call: the entry, calls of every kind, and returns.
 //!
 //! Stack arguments are stored to an area at the bottom of the frame, so the stack pointer stays put around calls.
+//!
+//! A vector that is wider than the processor's registers comes as several values, its parts from the lowest on, which
+//! together stand for one entry of the signature. One of 64 bits may come as the low half of one of 128.
 
 use super::accesses::{Accesses, Chunks, Memory};
 use super::state::{Area, FRESH, Pair};
 use super::values::InstOf;
-use crate::convention::{Arguments, CallingConvention, Passing, Results, Returned, result_offsets};
-use crate::{Effects, Kind, Operand, PReg, Sink, Size, VReg, kind_of, size_of};
+use crate::convention::{Arguments, CallingConvention, Passing, Results, Returned, result_offsets, spilled_area};
+use crate::{Effects, Environment, Kind, Operand, PReg, Sink, Size, VReg, kind_of, size_of};
 use luffer_ir::{
-    BOOL, Block, Convention, Extension, F80, Flags, I8, I8X16, I32, I64, I128, Inst, InstData, Opcode, PTR, Parameter,
-    Piece, Signature, Type, Value,
+    BOOL, Block, Convention, Extension, F64, F80, Flags, Function, I8, I8X16, I32, I64, I128, Inst, InstData, Opcode,
+    PTR, Parameter, Piece, Signature, Type, Value,
 };
 use smallvec::SmallVec;
-
-/// The room for each aggregate in [`FrameSummary::parameter_copies`](super::FrameSummary::parameter_copies).
-const PARAMETER_COPY_BYTES: i32 = 16;
 
 /// The operands of a call.
 pub type Operands = SmallVec<[Operand; 20]>;
@@ -59,6 +59,11 @@ pub trait Calls<'a>: Accesses<'a> {
     /// The instruction for a call of `callee`. It adds what it reads to `operands`, which the arguments will follow.
     fn call_instruction(&mut self, kind: CallKind, callee: Value, operands: &mut Operands) -> InstOf<'a, Self>;
 
+    /// The same call or return, for one that passes more than 128 bits in some register.
+    fn passing_wide(inst: InstOf<'a, Self>) -> InstOf<'a, Self> {
+        inst
+    }
+
     /// Stores the argument registers that no fixed parameter takes, for `va_arg`.
     fn save_argument_registers(&mut self, received: &Received);
 
@@ -73,35 +78,102 @@ pub trait Calls<'a>: Accesses<'a> {
     }
 }
 
+/// Pairs each entry of a signature with the values that stand for it.
+#[inline]
+fn with_parts<'v>(
+    function: &'v Function,
+    entries: &'v [Parameter],
+    mut values: &'v [Value],
+) -> impl Iterator<Item = (Parameter, &'v [Value])> {
+    entries.iter().map(move |&entry| {
+        let count = if entry.ty.is_vector() { entry.ty.bits().div_ceil(function.type_of(values[0]).bits()) } else { 1 };
+        (entry, values.split_off(..count as usize).expect("each entry of a signature has its values"))
+    })
+}
+
+/// How many values come before a signature's parameters: one for the address of an aggregate result.
+#[inline]
+fn hidden_count(signature: &Signature) -> usize {
+    signature.aggregate_result().is_some().into()
+}
+
+/// The function's parameters, with their values.
+#[inline]
+pub(super) fn own_parameters<'a>(
+    environment: &Environment<'a>,
+) -> impl Iterator<Item = (Parameter, &'a [Value])> + use<'a> {
+    let (function, signature) = (environment.function, environment.signature());
+    with_parts(function, &signature.parameters, &function.parameters(Block::ENTRY)[hidden_count(signature)..])
+}
+
+/// What both sides use.
+pub(super) trait Either<'a>: Calls<'a> {
+    #[inline]
+    fn results_of(&self, signature: &Signature) -> Results {
+        Results::of::<Self::Convention>(&self.environment.module.types, signature, self.frame.register_bits)
+    }
+
+    #[inline]
+    fn arguments_of(&self, signature: &Signature, results_in_memory: bool) -> Arguments<Self::Convention> {
+        Arguments::new(signature, results_in_memory, self.frame.register_bits)
+    }
+
+    /// Defines the values that stand for a `ty` in memory.
+    fn load_parts(&mut self, ty: Type, parts: &[Value], memory: Self::Memory) {
+        for (index, &part) in (0..).zip(parts) {
+            let own = self.function.type_of(part);
+            if own.bits() > ty.bits() {
+                let to = self.result(part);
+                let loaded = self.load_register(to, F64, memory);
+                self.bind(part, loaded);
+            } else if self.values[part].uses != 0 {
+                self.load(part, memory.offset(index * own.bytes() as i32));
+            }
+        }
+    }
+
+    /// Stores the values that stand for a `ty`.
+    fn store_parts(&mut self, ty: Type, parts: &[Value], memory: Self::Memory) {
+        for (index, &part) in (0..).zip(parts) {
+            let own = self.function.type_of(part);
+            if own.bits() > ty.bits() {
+                let vreg = self.reg(part);
+                self.store_register(F64, memory, vreg);
+            } else {
+                self.store(memory.offset(index * own.bytes() as i32), part);
+            }
+        }
+    }
+}
+
+impl<'a, S: Calls<'a>> Either<'a> for S {}
+
 /// The callee's side.
 pub(super) trait Callee<'a>: Calls<'a> {
     /// Makes constants of the addresses of aggregate parameters and results that are in the frame. These must be
     /// the function's first registers, since they index `frame_addresses`.
     fn find_aggregates(&mut self) {
         let (types, signature) = (&self.environment.module.types, self.environment.signature());
-        let (mut values, frame) = (self.function.parameters(Block::ENTRY).iter(), self.frame);
-        let mut locate = |value: Option<&Value>, area, offset| {
-            let Some(&value) = value else { return };
+        let (results, frame, parameters) = (self.results_of(signature), self.frame, own_parameters(self.environment));
+        let (hidden, mut arguments) =
+            (self.function.parameters(Block::ENTRY).first(), self.arguments_of(signature, results.in_memory()));
+        let mut locate = |value: Value, area, offset| {
             let address = self.address_of(Memory::in_frame(area, offset));
             debug_assert_eq!(address.index(), self.frame_addresses.len());
             self.frame_addresses.push((area, offset));
             self.bind(value, address);
         };
-        let results = Results::of::<Self::Convention>(types, signature);
-        match results {
-            Results::Pieces(_) => locate(values.next(), Area::Locals, frame.results),
-            Results::Memory => _ = values.next(),
-            Results::Values(_) | Results::Spilled => {}
+        if let (Results::Pieces(_), Some(&address)) = (&results, hidden) {
+            locate(address, Area::Locals, frame.results);
         }
-        let mut arguments = Arguments::<Self::Convention>::new(results.in_memory());
         let mut copies = frame.parameter_copies;
-        for parameter in &signature.parameters {
-            match (arguments.next(types, parameter.ty), values.next()) {
+        for (parameter, parts) in parameters {
+            match arguments.next(types, parameter.ty) {
                 _ if !parameter.ty.is_aggregate() => {}
-                (Passing::Stack(offset), value) => locate(value, Area::Incoming, offset as i32),
-                (Passing::Register(_) | Passing::Pieces(_), value) => {
-                    locate(value, Area::Locals, copies);
-                    copies += PARAMETER_COPY_BYTES;
+                Passing::Stack(offset) => locate(parts[0], Area::Incoming, offset as i32),
+                Passing::Register(_) | Passing::Pieces(_) => {
+                    locate(parts[0], Area::Locals, copies);
+                    copies += frame.parameter_copy_bytes;
                 }
             }
         }
@@ -109,11 +181,8 @@ pub(super) trait Callee<'a>: Calls<'a> {
 
     /// Receives the function's arguments.
     fn entry(&mut self) {
-        let (types, signature) = (&self.environment.module.types, self.environment.signature());
-        let values = self.function.parameters(Block::ENTRY);
-        let values = &values[values.len() - signature.parameters.len()..];
-        let results = Results::of::<Self::Convention>(types, signature);
-        let received = self.receive_registers(values, results.in_memory());
+        let results = self.results_of(self.environment.signature());
+        let received = self.receive_registers(results.in_memory());
         if self.frame.saves_arguments {
             self.save_argument_registers(&received);
         }
@@ -126,7 +195,7 @@ pub(super) trait Callee<'a>: Calls<'a> {
             }
             Results::Values(_) | Results::Pieces(_) => {}
         }
-        self.place_parameters(values, results.in_memory(), &received);
+        self.place_parameters(results.in_memory(), &received);
     }
 
     fn result_area(&self) -> Self::Memory {
@@ -135,7 +204,7 @@ pub(super) trait Callee<'a>: Calls<'a> {
 
     /// Defines all that comes in registers by one instruction, so that nothing can overwrite any of it first.
     #[inline]
-    fn receive_registers(&mut self, values: &[Value], results_in_memory: bool) -> Received {
+    fn receive_registers(&mut self, results_in_memory: bool) -> Received {
         let (types, signature) = (&self.environment.module.types, self.environment.signature());
         let (mut received, mut operands) = (Received([VReg::NONE; PReg::COUNT]), Operands::new());
         let mut receive = |this: &mut Self, register: PReg, to: VReg, ty: Type| {
@@ -145,16 +214,12 @@ pub(super) trait Callee<'a>: Calls<'a> {
                 operands.push(Operand::def(*vreg).fixed(register));
             }
         };
-        if self.frame.saves_arguments {
-            Self::Convention::INTEGER_ARGUMENTS.iter().for_each(|&register| receive(self, register, FRESH, I64));
-            Self::Convention::VECTOR_ARGUMENTS.iter().for_each(|&register| receive(self, register, FRESH, I8X16));
-        }
         if results_in_memory {
             receive(self, Self::Convention::RESULT_ADDRESS, FRESH, PTR);
         }
-        let mut arguments = Arguments::<Self::Convention>::new(results_in_memory);
-        for (parameter, &value) in signature.parameters.iter().zip(values) {
-            let state = self.values[value];
+        let mut arguments = self.arguments_of(signature, results_in_memory);
+        for (parameter, parts) in own_parameters(self.environment) {
+            let state = self.values[parts[0]];
             match arguments.next(types, parameter.ty) {
                 _ if state.uses == 0 => {}
                 Passing::Register(register) => receive(self, register, state.vreg, parameter.ty),
@@ -162,17 +227,25 @@ pub(super) trait Callee<'a>: Calls<'a> {
                 Passing::Stack(_) => {}
             }
         }
+        if self.frame.saves_arguments {
+            Self::Convention::INTEGER_ARGUMENTS.iter().for_each(|&register| receive(self, register, FRESH, I64));
+            Self::Convention::VECTOR_ARGUMENTS.iter().for_each(|&register| receive(self, register, FRESH, I8X16));
+        }
         self.emit_with(Self::NOTHING, &operands, Effects::NONE);
         received
     }
 
-    fn place_parameters(&mut self, values: &[Value], results_in_memory: bool, received: &Received) {
+    fn place_parameters(&mut self, results_in_memory: bool, received: &Received) {
         let (types, signature) = (&self.environment.module.types, self.environment.signature());
-        let mut arguments = Arguments::<Self::Convention>::new(results_in_memory);
-        for (parameter, &value) in signature.parameters.iter().zip(values) {
+        let mut arguments = self.arguments_of(signature, results_in_memory);
+        for (parameter, parts) in own_parameters(self.environment) {
+            let value = parts[0];
             match arguments.next(types, parameter.ty) {
-                _ if self.values[value].uses == 0 => {}
-                Passing::Register(register) => self.bind(value, received.get(register)),
+                _ if self.values[value].uses == 0 && parts.len() == 1 => {}
+                Passing::Register(register) => {
+                    debug_assert_eq!(parts.len(), 1, "what fits a register stays whole");
+                    self.bind(value, received.get(register));
+                }
                 Passing::Pieces(pieces) if parameter.ty == I128 => {
                     self.bind_pair(value, Pair { low: received.get(pieces[0].1), high: received.get(pieces[1].1) });
                 }
@@ -183,7 +256,9 @@ pub(super) trait Callee<'a>: Calls<'a> {
                     }
                 }
                 Passing::Stack(_) if parameter.ty.is_aggregate() => {}
-                Passing::Stack(offset) => self.load(value, Memory::in_frame(Area::Incoming, offset as i32)),
+                Passing::Stack(offset) => {
+                    self.load_parts(parameter.ty, parts, Memory::in_frame(Area::Incoming, offset as i32))
+                }
             }
         }
     }
@@ -193,9 +268,11 @@ pub(super) trait Callee<'a>: Calls<'a> {
         let (types, signature) = (&self.environment.module.types, self.environment.signature());
         let (area, address_place) = (self.result_area(), Self::Convention::RETURNED_ADDRESS.map(Returned::Integer));
         let mut placed: SmallVec<[(Returned, VReg); 4]> = SmallVec::new();
-        match Results::of::<Self::Convention>(types, signature) {
+        let mut is_wide = false;
+        match self.results_of(signature) {
             Results::Values(places) => {
                 for (&result, &value) in signature.results.iter().zip(values) {
+                    is_wide |= kind_of(result.ty).is_wide();
                     if result.ty == I128 {
                         let Pair { low, high } = self.pair(value);
                         placed.extend([(places[placed.len()], low), (places[placed.len() + 1], high)]);
@@ -206,6 +283,7 @@ pub(super) trait Callee<'a>: Calls<'a> {
             }
             Results::Pieces(pieces) => {
                 for (piece, place) in pieces {
+                    is_wide |= kind_of(piece.ty).is_wide();
                     placed.push((place, self.load_register(FRESH, piece.ty, area.offset(piece.offset as i32))));
                 }
             }
@@ -215,8 +293,9 @@ pub(super) trait Callee<'a>: Calls<'a> {
             }
             Results::Spilled => {
                 let address = self.load_register(FRESH, PTR, area);
-                for (range, &value) in result_offsets(types, signature).zip(values) {
-                    self.store(Self::Memory::at(address).offset(range.start as i32), value);
+                let results = with_parts(self.function, &signature.results, values);
+                for (range, (result, parts)) in result_offsets(types, signature).zip(results) {
+                    self.store_parts(result.ty, parts, Self::Memory::at(address).offset(range.start as i32));
                 }
                 placed.extend(address_place.map(|place| (place, address)));
             }
@@ -229,7 +308,8 @@ pub(super) trait Callee<'a>: Calls<'a> {
                 Returned::Stacked => self.push_result(vreg),
             }
         }
-        self.sink.terminator(Self::RETURN, &operands, Effects::NONE, &[]);
+        let exit = if is_wide { Self::passing_wide(Self::RETURN) } else { Self::RETURN };
+        self.sink.terminator(exit, &operands, Effects::NONE, &[]);
     }
 }
 
@@ -267,14 +347,26 @@ pub(super) enum Booleans {
 
 /// The caller's side.
 pub(super) trait Caller<'a>: Calls<'a> {
-    /// Stores the stack arguments of a call, and adds the others to `operands`. Gives the bytes of stack.
-    fn pass(&mut self, signature: &Signature, values: &[Value], results: &Results, operands: &mut Operands) -> i32 {
-        let types = &self.environment.module.types;
-        let mut arguments = Arguments::<Self::Convention>::new(results.in_memory());
-        let values = &values[values.len() - signature.parameters.len()..];
-        for (&parameter, &value) in signature.parameters.iter().zip(values) {
+    /// Stores the stack arguments of a call, and adds the others to `operands`. Gives the instruction, and the bytes
+    /// of stack. `values` start with the callee.
+    fn pass(
+        &mut self,
+        kind: CallKind,
+        (signature, results): (&Signature, &Results),
+        values: &[Value],
+        operands: &mut Operands,
+    ) -> (InstOf<'a, Self>, u64) {
+        let (types, call) = (&self.environment.module.types, self.call_instruction(kind, values[0], operands));
+        let (mut arguments, mut is_wide) = (self.arguments_of(signature, results.in_memory()), false);
+        let values = &values[1 + hidden_count(signature)..];
+        for (parameter, parts) in with_parts(self.function, &signature.parameters, values) {
+            let value = parts[0];
             match arguments.next(types, parameter.ty) {
-                Passing::Register(register) => operands.push(read_in(as_expected(self, parameter, value), register)),
+                Passing::Register(register) => {
+                    debug_assert_eq!(parts.len(), 1, "what fits a register stays whole");
+                    is_wide |= kind_of(parameter.ty).is_wide();
+                    operands.push(read_in(as_expected(self, parameter, value), register));
+                }
                 Passing::Pieces(pieces) if parameter.ty == I128 => {
                     let Pair { low, high } = self.pair(value);
                     operands.extend([read_in(low, pieces[0].1), read_in(high, pieces[1].1)]);
@@ -282,26 +374,27 @@ pub(super) trait Caller<'a>: Calls<'a> {
                 Passing::Pieces(pieces) => {
                     let memory = self.memory(value, 0);
                     for (Piece { ty, offset }, register) in pieces {
+                        is_wide |= kind_of(ty).is_wide();
                         let available = types.size(parameter.ty) - u64::from(offset);
                         operands.push(read_in(self.load_piece(ty, memory.offset(offset as i32), available), register));
                     }
                 }
-                Passing::Stack(offset) => self.pass_on_stack(parameter, value, offset as i32),
+                Passing::Stack(offset) => self.pass_on_stack(parameter, parts, offset as i32),
             }
         }
         if let Some(register) = Self::Convention::VECTOR_COUNT.filter(|_| signature.is_variadic()) {
             operands.push(read_in(self.integer(arguments.vectors.into()), register));
         }
-        arguments.stack_size() as i32
+        (if is_wide { Self::passing_wide(call) } else { call }, arguments.stack_size())
     }
 
-    fn pass_on_stack(&mut self, parameter: Parameter, value: Value, offset: i32) {
-        let to = Memory::in_frame(Area::Outgoing, offset);
+    fn pass_on_stack(&mut self, parameter: Parameter, parts: &[Value], offset: i32) {
+        let (to, value) = (Memory::in_frame(Area::Outgoing, offset), parts[0]);
         if parameter.ty.is_aggregate() {
             let from = self.memory(value, 0);
             self.copy_bytes(to, from, self.environment.module.types.size(parameter.ty));
         } else if parameter.effective_extension() == Extension::None {
-            self.store(to, value);
+            self.store_parts(parameter.ty, parts, to);
         } else {
             let extended = as_expected(self, parameter, value);
             self.store_register(I32, to, extended);
@@ -310,7 +403,8 @@ pub(super) trait Caller<'a>: Calls<'a> {
 
     /// The bytes of a signature's stack arguments.
     fn stack_size(&self, signature: &Signature) -> i32 {
-        Arguments::<Self::Convention>::after(&self.environment.module.types, signature).stack_size() as i32
+        let (types, register_bits) = (&self.environment.module.types, self.frame.register_bits);
+        Arguments::<Self::Convention>::after(types, signature, register_bits).stack_size() as i32
     }
 
     /// How many of them the callee pops.
@@ -337,13 +431,15 @@ pub(super) trait Caller<'a>: Calls<'a> {
     fn call(&mut self, inst: Inst, data: &InstData) {
         let (module, values) = (self.environment.module, self.function.operands_of(data));
         let (signature, is_try) = (module.signature(data.signature()), data.opcode == Opcode::TryCall);
-        let results = Results::of::<Self::Convention>(&module.types, signature);
+        let results = self.results_of(signature);
         let (kind, mut operands) = (self.kind_of_call(inst, data, signature, &results), Operands::new());
-        let call = self.call_instruction(kind, values[0], &mut operands);
-        let spilled = Self::Memory::in_frame(Area::Outgoing, self.pass(signature, values, &results, &mut operands));
+        let (call, stack_size) = self.pass(kind, (signature, &results), values, &mut operands);
+        let spilled = || {
+            Self::Memory::in_frame(Area::Outgoing, spilled_area(&module.types, signature, stack_size).0.start as i32)
+        };
         match results {
             Results::Memory => operands.push(read_in(self.reg(values[1]), Self::Convention::RESULT_ADDRESS)),
-            Results::Spilled => operands.push(read_in(self.address_of(spilled), Self::Convention::RESULT_ADDRESS)),
+            Results::Spilled => operands.push(read_in(self.address_of(spilled()), Self::Convention::RESULT_ADDRESS)),
             Results::Values(_) | Results::Pieces(_) => {}
         }
         let mut received = self.receive_results(inst, signature, &results, &mut operands, is_try);
@@ -369,13 +465,16 @@ pub(super) trait Caller<'a>: Calls<'a> {
             }
             Results::Memory => {}
             Results::Spilled => {
-                for (range, value) in result_offsets(&module.types, signature).zip(outputs.by_ref()) {
-                    let memory = spilled.offset(range.start as i32);
-                    if is_try && self.function.type_of(value) == BOOL {
+                let count = self.function.results(inst).count() - outcome.map_or(0, |outcome| outcome.len());
+                let (values, area) = (outputs.by_ref().take(count).collect::<SmallVec<[Value; 8]>>(), spilled());
+                let results = with_parts(self.function, &signature.results, &values);
+                for (range, (result, parts)) in result_offsets(&module.types, signature).zip(results) {
+                    let memory = area.offset(range.start as i32);
+                    if is_try && result.ty == BOOL {
                         let byte = self.load_register(FRESH, I8, memory);
-                        self.bind_boolean(value, byte, booleans);
+                        self.bind_boolean(parts[0], byte, booleans);
                     } else {
-                        self.load(value, memory);
+                        self.load_parts(result.ty, parts, memory);
                     }
                 }
             }
@@ -393,7 +492,7 @@ pub(super) trait Caller<'a>: Calls<'a> {
             return false;
         };
         let signature = module.signature(function.data(call).signature());
-        let results = Results::of::<Self::Convention>(&module.types, signature);
+        let results = self.results_of(signature);
         let flag = function.results(call).nth(signature.results.len());
         // Passing a `bool` takes an instruction, for which there is no place after the call.
         let is_own_flag =
@@ -410,9 +509,9 @@ pub(super) trait Caller<'a>: Calls<'a> {
     fn call_with_unwind_edge(&mut self, inst: Inst, data: &InstData, operands: &mut Operands) -> InstOf<'a, Self> {
         let (module, values) = (self.environment.module, self.function.operands_of(data));
         let signature = module.signature(data.signature());
-        let results = Results::of::<Self::Convention>(&module.types, signature);
-        let call = self.call_instruction(CallKind::Branching { action: data.action() }, values[0], operands);
-        self.pass(signature, values, &results, operands);
+        let results = self.results_of(signature);
+        let (call, _) =
+            self.pass(CallKind::Branching { action: data.action() }, (signature, &results), values, operands);
         let received = self.receive_results(inst, signature, &results, operands, true);
         let exception = self.receive_outcome(Self::Convention::EXCEPTION, operands);
         let mut outputs = self.function.results(inst);
@@ -431,10 +530,10 @@ pub(super) trait Caller<'a>: Calls<'a> {
         operands: &mut Operands,
         is_try: bool,
     ) -> SmallVec<[VReg; 8]> {
-        let mut receive = |this: &mut Self, place: Returned, to: VReg| {
+        let mut receive = |this: &mut Self, place: Returned, to: VReg, ty: Type| {
             let (register, kind) = match place {
                 Returned::Integer(register) => (register, Kind::Int64),
-                Returned::Vector(register) => (register, Kind::Vector128),
+                Returned::Vector(register) => (register, Kind::Vector128.widened_to(kind_of(ty))),
                 Returned::Stacked => return VReg::NONE,
             };
             let vreg = this.or_fresh(to, kind);
@@ -446,11 +545,18 @@ pub(super) trait Caller<'a>: Calls<'a> {
                 [place] if place != Returned::Stacked && !is_try && signature.results.len() == 1 => {
                     let result = self.function.result(inst);
                     let to = self.result(result);
-                    smallvec::smallvec![receive(self, place, to)]
+                    smallvec::smallvec![receive(self, place, to, signature.results[0].ty)]
                 }
-                _ => places.iter().map(|&place| receive(self, place, FRESH)).collect(),
+                _ => {
+                    let halves =
+                        |result: &Parameter| std::iter::repeat_n(result.ty, 1 + usize::from(result.ty == I128));
+                    let types = signature.results.iter().flat_map(halves);
+                    places.iter().zip(types).map(|(&place, ty)| receive(self, place, FRESH, ty)).collect()
+                }
             },
-            Results::Pieces(pieces) => pieces.iter().map(|&(_, place)| receive(self, place, FRESH)).collect(),
+            Results::Pieces(pieces) => {
+                pieces.iter().map(|&(piece, place)| receive(self, place, FRESH, piece.ty)).collect()
+            }
             Results::Memory | Results::Spilled => SmallVec::new(),
         }
     }
@@ -495,10 +601,9 @@ pub(super) trait Caller<'a>: Calls<'a> {
     fn tail_call(&mut self, data: &InstData) {
         let (module, values) = (self.environment.module, self.function.operands_of(data));
         let signature = module.signature(data.signature());
-        let results = Results::of::<Self::Convention>(&module.types, signature);
+        let results = self.results_of(signature);
         let (kind, mut operands) = (CallKind::Tail { stack_size: self.stack_size(signature) }, Operands::new());
-        let jump = self.call_instruction(kind, values[0], &mut operands);
-        self.pass(signature, values, &results, &mut operands);
+        let (jump, _) = self.pass(kind, (signature, &results), values, &mut operands);
         if results.in_memory() {
             let address = self.load_register(FRESH, PTR, self.result_area());
             operands.push(read_in(address, Self::Convention::RESULT_ADDRESS));
@@ -532,7 +637,7 @@ pub(super) trait Caller<'a>: Calls<'a> {
             own.results == callee.results && function.operands(exit).iter().map(passed).eq(function.results(call));
         // A stacked result that nobody pops would stay for good.
         let ignores_results = own.results.is_empty() && callee.results.iter().all(|result| result.ty != F80);
-        matches!(Results::of::<Self::Convention>(&module.types, callee), Results::Values(_))
+        matches!(self.results_of(callee), Results::Values(_))
             && (gives_same || ignores_results)
             && callee.convention != Convention::Tail
             && self.stack_size(callee) == 0

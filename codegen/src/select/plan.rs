@@ -115,9 +115,8 @@ impl Plan {
         }
         if is_single_pass {
             // A debugger shows an aggregate parameter even if the code never looks at it.
-            let values = function.parameters(Block::ENTRY).iter().rev();
-            let parameters = values.zip(environment.signature().parameters.iter().rev());
-            parameters.filter(|(_, each)| each.ty.is_aggregate()).for_each(|(&value, _)| walk.read(value, NOTHING));
+            let parameters = super::calls::own_parameters(environment);
+            parameters.filter(|(each, _)| each.ty.is_aggregate()).for_each(|(_, parts)| walk.read(parts[0], NOTHING));
         }
     }
 

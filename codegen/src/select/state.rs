@@ -59,8 +59,12 @@ pub enum Area {
 pub struct FrameSummary {
     /// Where an aggregate result is put together, or where the address of spilled results is kept.
     pub results: i32,
-    /// Where aggregates that arrive in registers are stored, 16 bytes each.
+    /// Where aggregates that arrive in registers are stored.
     pub parameter_copies: i32,
+    /// The room for each of those.
+    pub parameter_copy_bytes: i32,
+    /// The width of the widest vector that is passed in a register.
+    pub register_bits: u32,
     /// Some parameter or the result is an aggregate.
     pub has_aggregates: bool,
     /// Every argument register is saved on entry, for `va_arg`.

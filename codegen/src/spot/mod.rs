@@ -137,7 +137,7 @@ impl<E: Emitter> SpotSink<'_, E> {
             state.values.len(),
         );
         self.next_label = state.outline.blocks.len() as u32;
-        self.emitter.begin(Frame { saved: (self.pinned & callee_saved) | declared, spill_bytes: None });
+        self.emitter.begin(Frame { saved: (self.pinned & callee_saved) | declared, ..Frame::default() });
         self.emitter.prologue();
     }
 
@@ -188,7 +188,8 @@ impl<E: Emitter> SpotSink<'_, E> {
                 break;
             }
             if let Some(inst) = &inst {
-                self.emitter.inst(inst, &Site { locations, targets: &[], next: None, source });
+                let follows_wide = self.state.slots.widest_vector.is_wide();
+                self.emitter.inst(inst, &Site { locations, targets: &[], next: None, source, follows_wide });
             }
             if settles {
                 self.state.file.settle(operands, policy!(self));
@@ -452,7 +453,8 @@ impl<E: Emitter> Sink for SpotSink<'_, E> {
             (following < self.state.outline.blocks.len() as u32).then_some(Label(following))
         };
         let locations = &self.state.locations[..operands.len()];
-        self.emitter.inst(&inst, &Site { locations, targets: &self.state.targets, next, source: self.source });
+        let (source, follows_wide) = (self.source, self.state.slots.widest_vector.is_wide());
+        self.emitter.inst(&inst, &Site { locations, targets: &self.state.targets, next, source, follows_wide });
         for (index, edge) in edges.iter().enumerate() {
             let label = self.state.targets[index];
             if label.0 >= first_stub {

@@ -16,17 +16,13 @@ pub(super) struct Slots {
     pub reuses: bool,
     pub widest_vector: Kind,
     size: u32,
-    /// Free slots of 8, 16 and 32 bytes.
-    free: [Vec<u32>; 3],
+    /// Free slots of each size.
+    free: [Vec<u32>; Kind::SLOT_SIZES],
     /// Shared values that hold a slot, by last block.
     shared: BinaryHeap<Reverse<(u32, VReg)>>,
     /// Values of the current block that were given a slot.
     local: Vec<VReg>,
     temporary: [Option<u32>; 2],
-}
-
-fn size_class(kind: Kind) -> usize {
-    kind.slot_size() as usize / 16
 }
 
 impl Slots {
@@ -49,7 +45,7 @@ impl Slots {
 
     fn release(&mut self, value: &Value) {
         if self.reuses {
-            self.free[size_class(value.kind)].push(value.slot);
+            self.free[value.kind.size_class()].push(value.slot);
         }
     }
 
@@ -102,7 +98,7 @@ impl<E: Emitter> MoveOutput for SpotPolicy<'_, E> {
     }
 
     fn temporary_slot(&mut self, which: Temporary) -> Location {
-        let offset = self.slots.temporary[which as usize].unwrap_or_else(|| self.slots.grow(Kind::Vector256));
+        let offset = self.slots.temporary[which as usize].unwrap_or_else(|| self.slots.grow(Kind::Vector512));
         self.slots.temporary[which as usize] = Some(offset);
         Location::Slot(offset)
     }
@@ -127,7 +123,7 @@ impl<E: Emitter> Policy for SpotPolicy<'_, E> {
     fn slot(&mut self, vreg: VReg) -> Location {
         let (value, slots) = (&mut self.values[vreg.index()], &mut *self.slots);
         if value.slot == NONE {
-            value.slot = slots.free[size_class(value.kind)].pop().unwrap_or_else(|| slots.grow(value.kind));
+            value.slot = slots.free[value.kind.size_class()].pop().unwrap_or_else(|| slots.grow(value.kind));
             if value.shared {
                 slots.shared.push(Reverse((value.last_block(), vreg)));
             } else {

@@ -185,7 +185,7 @@ fn compile(cases: &BTreeMap<i64, u8>) -> (Vec<u8>, usize) {
     let targets: Vec<_> = function.edges(Block::ENTRY).iter().map(|edge| sink::Label(number(edge.target))).collect();
 
     let mut code = Words::default();
-    let site = Site { locations: &[], targets: &targets, next: Some(sink::Label(0)), source: 0 };
+    let site = Site { locations: &[], targets: &targets, next: Some(sink::Label(0)), source: 0, follows_wide: false };
     Switches::default().write(&mut code, &Index, function, function.terminator(Block::ENTRY), &site);
     for number in 0..=*cases.values().max().unwrap() {
         let label = code.label(sink::Label(number.into()));

@@ -20,9 +20,9 @@ pub(crate) struct Generator {
     calls_in_100: usize,
 }
 
-const KINDS: [Kind; 9] = {
+const KINDS: [Kind; 10] = {
     use Kind::*;
-    [Int64, Int64, Int64, Int32, Float, Float, Vector128, Vector256, Mask]
+    [Int64, Int64, Int64, Int32, Float, Float, Vector128, Vector256, Vector512, Mask]
 };
 const CLASSES: Classes = Classes::new(20, 24, 20);
 
@@ -81,7 +81,7 @@ impl Generator {
 
     /// One of the first six registers of its class, which every machine has, that is not yet `taken`.
     fn fixed(&mut self, kind: Kind, taken: &mut RegSet) -> PReg {
-        let all = some_of(kind.class(), 0, 6) - *taken;
+        let all = self.registers.in_class(kind.class()).iter().take(6).fold(RegSet::EMPTY, RegSet::with) - *taken;
         let choice = self.below(all.len().min(4));
         let register = all.iter().nth(choice).unwrap();
         *taken = taken.with(register);
@@ -92,9 +92,10 @@ impl Generator {
         let count = 6 + self.below(3) * self.below(4);
         self.registers.classes = CLASSES;
         for class in Class::ALL {
-            let saved = self.below(6);
-            self.registers.allocatable |= some_of(class, 0, count + saved);
-            self.registers.callee_saved |= some_of(class, count, saved);
+            // Some functions have only six low vector registers.
+            let (saved, skipped) = (self.below(6), if class == Class::Vector { 10 * self.below(2) } else { 0 });
+            self.registers.allocatable |= some_of(class, skipped, count + saved);
+            self.registers.callee_saved |= some_of(class, skipped + count, saved);
         }
         let registers = self.registers.callee_saved & CLASSES[Class::Vector];
         self.registers.partly_saved =
@@ -204,7 +205,7 @@ impl Generator {
                 _ => Operand::read(self.value(kind)),
             });
         }
-        operands
+        operands.into_iter().map(|operand| if self.below(3) == 0 { operand.low() } else { operand }).collect()
     }
 
     fn two_address(&mut self) -> Vec<Operand> {
@@ -219,6 +220,8 @@ impl Generator {
             0 => operands.push(Operand::read_late(self.value(kind))),
             1 => operands.push(Operand::read(self.value(kind)).fixed(self.fixed(kind, &mut RegSet::default()))),
             2 => operands.extend([Operand::def(self.fresh(kind)).reuse(4), Operand::read(self.value(kind))]),
+            3 => operands.iter_mut().for_each(|operand| *operand = operand.low()),
+            4 => operands[..2].iter_mut().for_each(|operand| *operand = operand.low()),
             _ => {}
         }
         operands

@@ -36,7 +36,7 @@ impl Emitter<'_> {
 
     /// Says that the stack pointer is `depth` bytes below the stack arguments, if the rules depend on it.
     fn describe_depth(&mut self, depth: i32) {
-        if !self.plan.has_frame_pointer {
+        if !self.layout.has_frame_pointer {
             self.asm.frame_rule(FrameRule::AddressOffset(depth + self.plan.popped));
         }
     }
@@ -46,7 +46,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn describe_entry(&mut self) {
-        let frame_pointer = self.plan.has_frame_pointer.then_some(Reg::RBP);
+        let frame_pointer = self.layout.has_frame_pointer.then_some(Reg::RBP);
         for (index, register) in frame_pointer.into_iter().chain(self.layout.saved.iter().map(encoded)).enumerate() {
             self.frame.pushed[index] = register.0;
         }
@@ -65,7 +65,7 @@ impl Emitter<'_> {
 
     /// The first stack argument.
     pub(super) fn incoming(&self) -> Mem {
-        match (self.frame.is_framed, self.plan.has_frame_pointer) {
+        match (self.frame.is_framed, self.layout.has_frame_pointer) {
             (false, _) => Mem::at(Reg::RSP, 8),
             (true, true) => Mem::at(Reg::RBP, 16),
             (true, false) => Mem::at(Reg::RSP, self.layout.pushed + self.layout.size),
@@ -85,7 +85,7 @@ impl Emitter<'_> {
         if std::mem::take(&mut self.frame.return_address_is_stale) {
             self.describe_saved(RETURN_ADDRESS, 8);
         }
-        match (framed, self.plan.has_frame_pointer) {
+        match (framed, self.layout.has_frame_pointer) {
             (false, _) => self.describe_address(Reg::RSP, 8),
             (true, true) => self.describe_address(Reg::RBP, 16),
             (true, false) => self.describe_depth(self.layout.pushed + self.layout.size),
@@ -103,7 +103,7 @@ impl Emitter<'_> {
     pub(super) fn set_up_frame(&mut self) {
         for (register, depth) in self.pushes() {
             self.asm.push(register);
-            let is_frame_pointer = self.plan.has_frame_pointer && register == Reg::RBP;
+            let is_frame_pointer = self.layout.has_frame_pointer && register == Reg::RBP;
             if is_frame_pointer {
                 self.asm.frame_rule(FrameRule::AddressOffset(depth + self.plan.popped));
             }
@@ -170,7 +170,7 @@ impl Emitter<'_> {
         if realignment > 0 {
             self.asm.alu_immediate(Alu::And, Quad, bound, -realignment);
         }
-        if !self.plan.has_frame_pointer {
+        if !self.layout.has_frame_pointer {
             self.describe_address(bound, depth);
         }
         let again = self.asm.offset();
@@ -179,7 +179,7 @@ impl Emitter<'_> {
         self.asm.binary(Alu::Compare.load(Quad), Reg::RSP, bound);
         self.asm.jump_back_if(Condition::Above, again);
         self.asm.copy(Quad, Reg::RSP, bound);
-        let parked = if self.plan.has_frame_pointer {
+        let parked = if self.layout.has_frame_pointer {
             Mem::at(Reg::RBP, 8 - self.layout.pushed)
         } else {
             self.describe_address(Reg::RSP, depth);
@@ -195,11 +195,11 @@ impl Emitter<'_> {
             return;
         }
         let (pushed, size) = (self.layout.pushed, self.layout.size);
-        if self.plan.has_frame_pointer && self.layout.saved.is_empty() {
+        if self.layout.has_frame_pointer && self.layout.saved.is_empty() {
             const LEAVE: u8 = 0xc9;
             self.asm.bytes(&[LEAVE]);
         } else {
-            match (self.plan.has_frame_pointer, size, spare) {
+            match (self.layout.has_frame_pointer, size, spare) {
                 (true, ..) => self.asm.lea(Reg::RSP, Mem::at(Reg::RBP, 16 - pushed)),
                 (_, 0, _) => {}
                 (_, 8, Some(spare)) => self.asm.pop(spare),
@@ -213,7 +213,7 @@ impl Emitter<'_> {
                 self.describe_depth(depth - 8);
             }
         }
-        if self.plan.has_frame_pointer {
+        if self.layout.has_frame_pointer {
             self.describe_address(Reg::RSP, 8);
         }
         self.frame.address_is_stale = true;
@@ -254,8 +254,8 @@ impl Emitter<'_> {
         let first = self.plan.popped - stack_size;
         self.move_return_address(stack_size, |this| {
             for offset in (0..stack_size).step_by(16) {
-                this.asm.binary(opcode::MOVAPS, Reg::xmm(15), Mem::at(Reg::RSP, offset));
-                this.asm.binary(opcode::MOVUPS_STORE, Reg::xmm(15), Mem::at(Reg::R10, first + offset));
+                this.asm.move_bytes(16, Reg::xmm(15), Mem::at(Reg::RSP, offset));
+                this.asm.move_bytes(16, Mem::at(Reg::R10, first + offset), Reg::xmm(15));
             }
         });
     }
@@ -263,8 +263,8 @@ impl Emitter<'_> {
     /// For a callee with this function's own C signature. The padding after the arguments belongs to the caller.
     fn overwrite_arguments(&mut self) {
         for offset in (0..self.plan.incoming).step_by(8) {
-            self.asm.binary(opcode::MOVQ, Reg::xmm(15), Mem::at(Reg::RSP, offset));
-            self.asm.binary(opcode::MOVUPS_STORE.scalar(true), Reg::xmm(15), Mem::at(Reg::R10, offset));
+            self.asm.move_bytes(8, Reg::xmm(15), Mem::at(Reg::RSP, offset));
+            self.asm.move_bytes(8, Mem::at(Reg::R10, offset), Reg::xmm(15));
         }
         self.asm.lea(Reg::RSP, Mem::at(Reg::R10, -8));
         self.asm.frame_rule(FrameRule::Address(Reg::RSP.dwarf_number(), 8));
@@ -280,8 +280,8 @@ impl Emitter<'_> {
         }
         let (moved, temporary) = (Mem::at(Reg::R10, self.plan.popped - stack_size - 8), Reg::xmm(15));
         if stack_size != self.plan.popped {
-            self.asm.binary(opcode::MOVQ, temporary, Mem::at(Reg::R10, -8));
-            self.asm.binary(opcode::MOVUPS_STORE.scalar(true), temporary, moved);
+            self.asm.move_bytes(8, temporary, Mem::at(Reg::R10, -8));
+            self.asm.move_bytes(8, moved, temporary);
             self.asm.frame_rule(FrameRule::Saved(RETURN_ADDRESS, -stack_size - 8));
         }
         between(self);

@@ -26,8 +26,8 @@ impl Emitter<'_> {
     /// For each of the entry block's parameters that is an aggregate, its place.
     fn aggregate_parameters(&self) -> Vec<Option<Mem>> {
         let (types, signature) = (&self.environment.module.types, self.environment.signature());
-        let mut arguments = Arguments::before(types, signature);
-        let mut copies = (self.plan.parameter_copies..).step_by(16);
+        let mut arguments = Arguments::before(types, signature, self.plan.register_bits);
+        let mut copies = (self.plan.parameter_copies..).step_by(self.plan.parameter_copy_bytes as usize);
         let places = signature.parameters.iter().map(|parameter| match arguments.next(types, parameter.ty) {
             _ if !parameter.ty.is_aggregate() => None,
             Passing::Stack(offset) => Some(Mem::at(Reg::RBP, 16 + offset as i32)),

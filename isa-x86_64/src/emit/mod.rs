@@ -162,6 +162,13 @@ impl luffer_codegen::Emitter for Emitter<'_> {
         inst.then == Then::Keep
     }
 
+    #[inline]
+    fn clears_wide_registers(inst: &Inst) -> bool {
+        use Form::*;
+        let is_call = matches!(inst.form, Call | TryCall(_) | CallThatStops | CallWithUnwindEdge | TailCall | Return);
+        is_call && inst.opcode != crate::abi::PASSES_WIDE || matches!(inst.form, CallBulk(_) | ThreadAddress)
+    }
+
     fn begin(&mut self, frame: Frame) {
         self.layout = self.plan.layout(self.needs, frame);
         self.describe_entry();
@@ -189,6 +196,11 @@ impl luffer_codegen::Emitter for Emitter<'_> {
     #[inline]
     fn inst(&mut self, inst: &Inst, site: &Site<'_>) {
         self.set_source(site.source);
+        // A single pass has not yet seen all the code that may run before this.
+        let follows_wide = site.follows_wide || self.plan.has_wide_vectors && self.environment.is_single_pass();
+        if follows_wide && Self::clears_wide_registers(inst) {
+            self.asm.zero_upper();
+        }
         self.instruction(inst, site);
     }
 

@@ -2,7 +2,7 @@
 
 use super::Selector;
 use super::build::{Draft, Source, read_in};
-use crate::abi::{INTEGER_ARGUMENTS, SAVED_INTEGERS, SystemV, VECTOR_ARGUMENTS};
+use crate::abi::{INTEGER_ARGUMENTS, PASSES_WIDE, SAVED_INTEGERS, SystemV, VECTOR_ARGUMENTS};
 use crate::encode::{Reg, Size};
 use crate::inst::{Anchor, Form, Inst, Place, X87, allocated};
 use luffer_codegen::select::*;
@@ -38,6 +38,10 @@ impl<'a> Calls<'a> for Selector<'a, '_> {
         self.needs.calls |= form != Form::TailCall;
         operands.extend_from_slice(draft.operands());
         Inst { action, ..draft.inst }
+    }
+
+    fn passing_wide(inst: Inst) -> Inst {
+        Inst { opcode: PASSES_WIDE, ..inst }
     }
 
     fn save_argument_registers(&mut self, received: &Received) {

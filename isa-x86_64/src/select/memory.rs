@@ -161,7 +161,7 @@ impl MachineRules for Selector<'_, '_> {
         let data = self.function.data(inst);
         match operation {
             Variadic::VaStart => self.va_start(data.operand(0)),
-            Variadic::VaArg => self.va_arg(data.operand(0), self.function.result(inst)),
+            Variadic::VaArg => self.va_arg(data.operand(0), inst),
             Variadic::VaArgAggregate => self.va_arg_aggregate(data),
         }
     }

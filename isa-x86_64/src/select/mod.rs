@@ -26,7 +26,7 @@ use crate::Features;
 use crate::emit::Emitter;
 use crate::frame::{FramePlan, Needs};
 use luffer_codegen::select::*;
-use luffer_codegen::{Environment, Kind, Sink, VReg};
+use luffer_codegen::{Environment, VReg};
 use luffer_ir::Cfg;
 use std::ops::{Deref, DerefMut};
 
@@ -43,6 +43,8 @@ pub(crate) fn select<'a>(
     let summary = FrameSummary {
         results: frame.results,
         parameter_copies: frame.parameter_copies,
+        parameter_copy_bytes: frame.parameter_copy_bytes,
+        register_bits: frame.register_bits,
         has_aggregates: frame.has_aggregates,
         saves_arguments: frame.save_area.is_some(),
         allows_sibling_calls: frame.allows_sibling_calls,
@@ -59,9 +61,8 @@ pub(crate) fn select<'a>(
         needs: Needs::default(),
     };
     selector.select_function(plan);
-    let vectors = !selector.sink.needs_outline() && selector.has_any(Kind::Vector128);
     selector.shared.finish(plan, buffers);
-    Needs { vectors, ..selector.needs }
+    selector.needs
 }
 
 struct Selector<'a, 'b> {

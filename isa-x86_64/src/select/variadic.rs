@@ -12,7 +12,7 @@ use crate::inst::Anchor;
 use luffer_codegen::VReg;
 use luffer_codegen::convention::{CallingConvention, travels_in_vector};
 use luffer_codegen::select::*;
-use luffer_ir::{I32, I64, I128, InstData, PTR, Piece, Type, Value};
+use luffer_ir::{I32, I64, I128, Inst, InstData, PTR, Piece, Type, Value};
 use smallvec::SmallVec;
 
 /// The offsets of a `va_list`'s fields. The first two are indexed by whether a piece is in a vector register.
@@ -31,7 +31,7 @@ enum Found {
 
 impl Selector<'_, '_> {
     pub(super) fn fixed_arguments(&self) -> Arguments {
-        Arguments::after(&self.environment.module.types, self.environment.signature())
+        Arguments::after(&self.environment.module.types, self.environment.signature(), self.frame.register_bits)
     }
 
     pub(super) fn va_start(&mut self, list: Value) {
@@ -45,15 +45,26 @@ impl Selector<'_, '_> {
         self.store_register(PTR, list.offset(SAVED), saved);
     }
 
-    pub(super) fn va_arg(&mut self, list: Value, result: Value) {
-        let ty = self.function.type_of(result);
+    /// A vector that is wider than the processor's registers has a result for each of its parts.
+    pub(super) fn va_arg(&mut self, list: Value, inst: Inst) {
+        let (result, count) = (self.function.results(inst).next(), self.function.results(inst).count() as u32);
+        let (result, part) = result.map(|value| (value, self.function.type_of(value))).expect("`va_arg` has a result");
+        let ty = if count == 1 {
+            part
+        } else {
+            Type::vector(part.lane(), count * part.lanes()).expect("parts make a vector")
+        };
         match self.find_argument(list, ty) {
             Found::Pieces(pieces) if ty == I128 => {
                 let [low, high] = [0, 1].map(|half| self.load_register(FRESH, I64, pieces[half].1));
                 self.bind_pair(result, Pair { low, high });
             }
             Found::Pieces(pieces) => self.load(result, pieces[0].1),
-            Found::Whole(memory) => self.load(result, memory),
+            Found::Whole(memory) => {
+                for (index, result) in (0..).zip(self.function.results(inst)) {
+                    self.load(result, memory.offset(index * part.bytes() as i32));
+                }
+            }
         }
     }
 
@@ -80,7 +91,7 @@ impl Selector<'_, '_> {
             on_stack = self.alu_immediate(FRESH, Alu::And, Quad, on_stack, -alignment);
         }
         let past = self.add_constant(on_stack, types.size(ty).next_multiple_of(8) as i64);
-        let Some(pieces) = SystemV::argument_pieces(types, ty) else {
+        let Some(pieces) = SystemV::argument_pieces(types, ty).filter(|_| types.size(ty) <= 16) else {
             self.store_register(PTR, list.offset(NEXT_ON_STACK), past);
             return Found::Whole(Source::at(on_stack));
         };

@@ -1,7 +1,8 @@
 //! Inlining, from the bottom of the call graph up, so that a callee is copied as its own passes left it.
 //!
 //! **Needs** nothing. **Guarantees** that an `always_inline` function is inlined wherever that is possible, and that
-//! no `never_inline` or replaceable one is, nor one with a processor feature that its caller lacks.
+//! no `never_inline` or replaceable one is, nor one with a processor feature that its caller lacks, or
+//! whose calls would then pass a vector in another place.
 //! `inline` also takes the calls that its cost model likes: those no larger
 //! than the call itself, the only call of an internal function, and those under a limit that depends on how hot the
 //! call is, after what constant arguments fold away. **Costs** the size of what it copies. Budgets on each caller's
@@ -19,7 +20,7 @@ use cost::{Estimator, Summary};
 use exceptions::{RegularCalls, Routine};
 use luffer_ir::{
     Attributes, Block, Cfg, Dominators, Flags, Function, HandleMap, Inlining, Inst, Linkage, Loops, Module, Opcode,
-    Signature, Symbol,
+    RegisterPassing, Signature, Symbol,
 };
 use splice::{Callee, Splicer};
 
@@ -297,7 +298,12 @@ impl Inliner {
         }
         let (callee, is_finished) = visible_body(context, symbol)?;
         let [has, needs] = [own, attributes].map(|each| each.features.apply(context.options.features));
-        if !has.contains(needs) {
+        let is_passed_alike =
+            |target: &dyn RegisterPassing| target.disputed_call(module, callee, [has, needs]).is_none();
+        if !has.contains(needs)
+            || has.register_bits() != needs.register_bits()
+                && !context.options.register_passing.is_some_and(is_passed_alike)
+        {
             return None;
         }
         let signature = function.data(call).signature();

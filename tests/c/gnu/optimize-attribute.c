@@ -17,7 +17,7 @@ unsigned declared_within(unsigned x, int n);
 void keeps_frame(char *p) { use(p); }
 #pragma GCC pop_options
 unsigned declared_within(unsigned x, int n) { return x >> n; }
-#pragma clang attribute push(__attribute__((target("aes,no-avx"))), apply_to = function)
+#pragma clang attribute push(__attribute__((target("aes,no-bmi2"))), apply_to = function)
 unsigned pushed(unsigned x, int n) { return x >> n; }
 #pragma clang attribute pop
 unsigned after(unsigned x, int n) { return x >> n; }
