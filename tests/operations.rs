@@ -347,7 +347,6 @@ fn every_operation_at_every_type_does_what_the_evaluator_says() {
         matches!(opcode.effect(), Effect::Pure | Effect::Trap)
             && !matches!(opcode.family(), Family::Query(_))
             && opcode != Opcode::ThreadLocal
-            && opcode != Opcode::FusedMulAdd
     };
     let fails = |&opcode: &Opcode| {
         let run = || {

@@ -115,6 +115,8 @@ pub(crate) enum Form {
     Call,
     /// `arguments...`: a call of a function of the C library.
     CallBulk(Bulk),
+    /// `result, a, b, c`: a call of the C library's `fma` or `fmaf`.
+    CallMultiplyAdd { is_double: bool },
     /// As `Call`, and sets `esi` to whether the callee unwound. The callee has this many x87 results.
     TryCall(u8),
     /// As `Call`, and goes on in the same way if the callee unwinds. The callee pops nothing.
@@ -142,7 +144,6 @@ pub(crate) enum Form {
 
 /// The operands of a vector instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[expect(dead_code, reason = "no rule uses AVX-512 or FMA yet")]
 pub(crate) enum Layout {
     /// `reg, rm`, either of which may be the result.
     Unary,
@@ -166,7 +167,6 @@ pub(crate) enum Layout {
 
 /// What EVEX adds to a vector instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[expect(dead_code, reason = "no rule uses AVX-512 or FMA yet")]
 pub(crate) enum Decoration {
     None,
     /// One more operand follows the others, and chooses the lanes.
@@ -252,12 +252,8 @@ pub(crate) enum Anchor {
     Bits32,
     /// A constant of eight bytes.
     Bits64,
-    /// A constant of 16 bytes, with the same bits in both halves.
-    BothHalves,
-    /// A constant of 16 bytes, whose low half is zero.
-    HighHalf,
-    /// The function's wide constant whose handle is `id`.
-    Wide,
+    /// The constant of the function's pool whose number is `id`.
+    Pooled,
 }
 
 /// An `r/m` operand without its registers.

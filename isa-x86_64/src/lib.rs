@@ -15,6 +15,7 @@ mod inline_asm;
 mod inst;
 #[cfg(feature = "listing")]
 pub mod listing;
+mod pool;
 mod relocation;
 mod runtime;
 mod select;
@@ -64,7 +65,11 @@ impl Target for X86_64 {
     }
 
     fn function_compiler(&self) -> Box<dyn FunctionCompiler> {
-        Box::new(Driver::new(Compiler { features: self.features, frame: FramePlan::default() }))
+        Box::new(Driver::new(Compiler {
+            features: self.features,
+            frame: FramePlan::default(),
+            pool: Default::default(),
+        }))
     }
 
     fn instruction_set(&self) -> &'static dyn InstructionSet {
@@ -89,6 +94,7 @@ impl Target for X86_64 {
 struct Compiler {
     features: Features,
     frame: FramePlan,
+    pool: pool::Pool,
 }
 
 impl Compiler {
@@ -115,6 +121,7 @@ impl Stages for Compiler {
     }
 
     fn plan_frame(&mut self, environment: &Environment<'_>, cfg: &Cfg, plan: &Plan) -> Result<Registers, CodegenError> {
+        self.pool.clear();
         features::check_calls(environment, plan, self.features)?;
         self.frame.compute(environment, self.features(environment), cfg, plan)?;
         Ok(self.frame.registers())
@@ -128,7 +135,7 @@ impl Stages for Compiler {
         buffers: &mut Buffers,
         output: Output<'a, Emitter<'_>>,
     ) -> Needs {
-        select::select(environment, self.features(environment), cfg, plan, &self.frame, buffers, output)
+        select::select(environment, self.features(environment), cfg, plan, (&self.frame, &self.pool), buffers, output)
     }
 
     fn emitter<'a>(
@@ -137,7 +144,7 @@ impl Stages for Compiler {
         needs: Needs,
         buffers: &'a mut emit::Buffers,
     ) -> Emitter<'a> {
-        Emitter::new(environment, self.features(environment), &self.frame, needs, buffers)
+        Emitter::new(environment, self.features(environment), &self.frame, &self.pool, needs, buffers)
     }
 
     fn finish(emitter: Emitter<'_>) -> CompiledFunction {

@@ -42,12 +42,12 @@ trait Dispatch<'a>: Operations<'a> {
                 let pair = self.wide_binary(operation, data);
                 return self.bind_pair(result(), pair);
             }
-            Family::IntegerBinary(operation) => self.vector_binary(operation, data, ty()),
+            Family::IntegerBinary(operation) => self.vector_binary(operation, data, result()),
             Family::IntegerUnary(operation) if ty() == I128 => {
                 let pair = self.wide_unary(operation, data);
                 return self.bind_pair(result(), pair);
             }
-            Family::IntegerUnary(operation) if ty().is_vector() => self.vector_unary(operation, data, ty()),
+            Family::IntegerUnary(operation) if ty().is_vector() => self.vector_unary(operation, data, result()),
             Family::IntegerUnary(operation) => self.integer_unary(operation, data, result()),
             Family::Division(operation) if ty() == I128 => {
                 let pair = self.wide_division(operation, data);
@@ -61,11 +61,12 @@ trait Dispatch<'a>: Operations<'a> {
                 let pair = self.wide_shift(shift, data);
                 return self.bind_pair(result(), pair);
             }
-            Family::Shift(shift) => self.vector_shift(shift, data, ty()),
+            Family::Shift(shift) => self.vector_shift(shift, data),
             Family::BitOperation(operation) if ty() == I128 => {
                 let pair = self.wide_bits(operation, data);
                 return self.bind_pair(result(), pair);
             }
+            Family::BitOperation(operation) if ty().is_vector() => self.vector_bits(operation, data),
             Family::BitOperation(operation) => {
                 let a = self.reg(data.operand(0));
                 self.bits(operation, size_of(ty()), a, data.flags().has(Flags::IN_RANGE))
@@ -75,10 +76,15 @@ trait Dispatch<'a>: Operations<'a> {
             Family::FloatBinary(operation) => self.float_binary(operation, data, result()),
             Family::FloatUnary(operation) => self.float_unary(operation, data, result()),
             Family::FloatSign(operation) => self.float_sign(operation, data, ty()),
+            Family::Rounding(operation) => self.rounding(operation, data),
+            Family::FloatExtreme(operation) => self.float_extreme(operation, data),
+            Family::Fused(operation) => self.fused(operation, data),
             Family::Comparison(operation) => self.comparison(operation, data, result()),
             Family::Choice(Choice::Select) => return self.select(data, result()),
+            Family::Choice(Choice::Blend) => self.blend(data),
             Family::Query(Query::IsConstant) => self.integer(0),
             Family::Query(Query::ObjectSize) => self.integer(u64::MAX),
+            Family::Resize(operation) if ty().is_vector() => self.vector_resize(operation, data, result()),
             Family::Resize(operation) => return self.resize(operation, data.operand(0), result()),
             Family::ToFloat(operation) => self.round_to_float(operation, data, ty()),
             Family::ToInteger(operation) => return self.float_to_integer(operation, data, result()),
@@ -88,7 +94,12 @@ trait Dispatch<'a>: Operations<'a> {
             }
             Family::Addressing(Addressing::PtrAdd) => self.integer_binary(IntegerBinary::Add, data, result()),
             Family::Addressing(Addressing::ThreadLocal) => self.thread_local(data.operand(0)),
-            Family::LaneOperation(operation) => self.lane_operation(operation, data, ty()),
+            Family::LaneOperation(operation) => self.lane_operation(operation, data, result()),
+            Family::LaneTest(operation) => self.lane_test(operation, data, result()),
+            Family::Narrowing(operation) => self.narrowing(operation, data, result()),
+            Family::Pairwise(operation) => self.pairwise(operation, data),
+            Family::Reduction(operation) => self.reduction(operation, data),
+            Family::MaskedAccess(operation) => return self.masked_access(operation, inst),
             Family::MemoryOperation(MemoryOperation::Load) => return self.load_instruction(data, result()),
             Family::MemoryOperation(MemoryOperation::Store) => return self.store_instruction(data),
             Family::MemoryOperation(MemoryOperation::Copy) => return self.copy(data),
@@ -99,15 +110,6 @@ trait Dispatch<'a>: Operations<'a> {
             Family::Variadic(operation) => return self.variadic(operation, inst),
             Family::Calling(Calling::Call | Calling::TryCall) => return self.call(inst, data),
             Family::Calling(Calling::InlineAssembly | Calling::PureAssembly) => return self.assembly_statement(inst),
-            Family::Choice(Choice::Blend)
-            | Family::Rounding(_)
-            | Family::FloatExtreme(_)
-            | Family::Fused(_)
-            | Family::LaneTest(_)
-            | Family::Narrowing(_)
-            | Family::Pairwise(_)
-            | Family::Reduction(_)
-            | Family::MaskedAccess(_) => unreachable!("no target has a rule for `{}`", data.opcode.name()),
             Family::Terminator(_) => unreachable!("the walk over blocks selects terminators"),
         };
         self.bind(result(), vreg);
@@ -131,11 +133,8 @@ trait Dispatch<'a>: Operations<'a> {
     }
 
     fn comparison(&mut self, operation: Comparison, data: &InstData, result: Value) -> VReg {
-        let ty = self.function.type_of(result);
-        if ty != BOOL {
-            let mask = self.vector_comparison(operation, data, ty);
-            self.facts_mut(mask).mask_bytes = ty.lane().bytes() as u8;
-            return mask;
+        if self.function.type_of(result) != BOOL {
+            return self.vector_comparison(operation, data, result);
         }
         let test = match operation {
             Comparison::FloatCompare => self.float_compare(data),

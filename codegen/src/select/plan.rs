@@ -35,8 +35,8 @@ pub trait Tiles {
     /// Calls [`Walk::read`] for each operand of a removable instruction, which its users absorb as `absorbed`.
     fn read_pure_operands(&self, walk: &mut Walk<'_>, data: &InstData, result: Value, absorbed: Folds);
 
-    /// What the first two operands of an instruction that is not removable may absorb.
-    fn effect_folds(&self, function: &Function, data: &InstData) -> [Folds; 2];
+    /// What the first three operands of an instruction that is not removable may absorb.
+    fn effect_folds(&self, function: &Function, data: &InstData) -> [Folds; 3];
 
     /// Whether a checked operation needs its result in a particular register.
     fn has_fixed_result(&self, operation: Checked, ty: Type) -> bool;

@@ -6,8 +6,9 @@
 
 use crate::{Size, VReg};
 use luffer_ir::family::{
-    Atomic, Comparison, Division, FloatBinary, FloatSign, FloatUnary, FrameOperation, HighProduct, IntegerBinary,
-    IntegerCompound, IntegerUnary, LaneOperation, Shift, ToFloat, ToInteger, Variadic,
+    Atomic, BitOperation, Comparison, Division, FloatBinary, FloatExtreme, FloatSign, FloatUnary, FrameOperation,
+    Fused, HighProduct, IntegerBinary, IntegerCompound, IntegerUnary, LaneOperation, LaneTest, MaskedAccess, Narrowing,
+    Pairwise, Resize, Rounding, Shift, ToFloat, ToInteger, Variadic,
 };
 use luffer_ir::{Inst, InstData, Type, Value};
 
@@ -52,6 +53,15 @@ pub trait FloatRules {
 
     /// Changes the sign bit.
     fn float_sign(&mut self, operation: FloatSign, data: &InstData, ty: Type) -> VReg;
+
+    /// Rounds to a whole number.
+    fn rounding(&mut self, operation: Rounding, data: &InstData) -> VReg;
+
+    /// The lesser or the greater of two.
+    fn float_extreme(&mut self, operation: FloatExtreme, data: &InstData) -> VReg;
+
+    /// Two steps, rounded once.
+    fn fused(&mut self, operation: Fused, data: &InstData) -> VReg;
 }
 
 /// Rules for conversions at every type, `i128` and vectors included.
@@ -66,25 +76,51 @@ pub trait ConversionRules {
     fn bitcast(&mut self, operand: Value, result: Value);
 }
 
-/// Rules for vectors. `ty` is the result's.
+/// Rules for vectors. Only what the target says that it has comes here.
 pub trait VectorRules {
     /// Combines integer lanes.
-    fn vector_binary(&mut self, operation: IntegerBinary, data: &InstData, ty: Type) -> VReg;
+    fn vector_binary(&mut self, operation: IntegerBinary, data: &InstData, result: Value) -> VReg;
 
     /// Negates or inverts integer lanes.
-    fn vector_unary(&mut self, operation: IntegerUnary, data: &InstData, ty: Type) -> VReg;
+    fn vector_unary(&mut self, operation: IntegerUnary, data: &InstData, result: Value) -> VReg;
 
     /// The high halves of the lanes' products.
     fn vector_high_product(&mut self, operation: HighProduct, data: &InstData) -> VReg;
 
-    /// Shifts each lane by its own count.
-    fn vector_shift(&mut self, shift: Shift, data: &InstData, ty: Type) -> VReg;
+    /// Shifts or rotates each lane by its own count.
+    fn vector_shift(&mut self, shift: Shift, data: &InstData) -> VReg;
+
+    /// Counts or reorders each lane's bits.
+    fn vector_bits(&mut self, operation: BitOperation, data: &InstData) -> VReg;
 
     /// All ones in each lane where the comparison holds.
-    fn vector_comparison(&mut self, operation: Comparison, data: &InstData, ty: Type) -> VReg;
+    fn vector_comparison(&mut self, operation: Comparison, data: &InstData, result: Value) -> VReg;
+
+    /// Extends or truncates the low lanes.
+    fn vector_resize(&mut self, operation: Resize, data: &InstData, result: Value) -> VReg;
+
+    /// Selects a `blend`.
+    fn blend(&mut self, data: &InstData) -> VReg;
 
     /// Moves lanes.
-    fn lane_operation(&mut self, operation: LaneOperation, data: &InstData, ty: Type) -> VReg;
+    fn lane_operation(&mut self, operation: LaneOperation, data: &InstData, result: Value) -> VReg;
+
+    /// Tests all the lanes, for a `bool` in a register.
+    fn lane_test(&mut self, operation: LaneTest, data: &InstData, result: Value) -> VReg;
+
+    /// Makes one vector of two, with saturation.
+    fn narrowing(&mut self, operation: Narrowing, data: &InstData, result: Value) -> VReg;
+
+    /// Combines neighbouring lanes.
+    fn pairwise(&mut self, operation: Pairwise, data: &InstData) -> VReg;
+
+    /// Combines all the lanes.
+    fn reduction(&mut self, operation: luffer_ir::family::Reduction, _data: &InstData) -> VReg {
+        unreachable!("{operation:?} has no rule, so it is expanded before selection")
+    }
+
+    /// Reads or writes some of a vector's lanes, and records a fault that is a trap.
+    fn masked_access(&mut self, operation: MaskedAccess, inst: Inst);
 }
 
 /// Rules for memory, the frame and the rest.

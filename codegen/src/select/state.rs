@@ -21,8 +21,6 @@ pub struct Facts {
     pub significant: u8,
     /// It holds an integer of this size, extended with its sign to 64 bits.
     pub signed: Size,
-    /// For a vector, each lane of this many bytes is all ones or all zeros. It is 0 if nothing is known.
-    pub mask_bytes: u8,
     /// The allocators make it wherever they need it.
     pub is_constant: bool,
 }
@@ -30,7 +28,7 @@ pub struct Facts {
 impl Facts {
     #[inline]
     fn unknown(kind: Kind) -> Facts {
-        Facts { kind, significant: 64, signed: Size::Quad, mask_bytes: 0, is_constant: false }
+        Facts { kind, significant: 64, signed: Size::Quad, is_constant: false }
     }
 }
 

@@ -12,10 +12,11 @@ mod vectors;
 use crate::encode::{Assembler, Base, Mem, Reg, Rm, Size, opcode};
 use crate::frame::{FrameLayout, FramePlan, Needs};
 use crate::inst::{Anchor, Form, Inst, Place, Then, encoded};
+use crate::pool::Pool;
 use crate::{Feature, Features};
 use luffer_codegen::switch::Switches;
 use luffer_codegen::{Access, CompiledFunction, Entry, Environment, Frame, Kind, Location, PReg, Site};
-use luffer_ir::{TrapCode, Value};
+use luffer_ir::TrapCode;
 
 /// The emitter's buffers, kept from one function to the next.
 #[derive(Default)]
@@ -35,6 +36,7 @@ struct Outcome {
 pub(crate) struct Emitter<'a> {
     environment: &'a Environment<'a>,
     plan: &'a FramePlan,
+    pool: &'a Pool,
     needs: Needs,
     layout: FrameLayout,
     frame: frame::State,
@@ -52,6 +54,7 @@ impl<'a> Emitter<'a> {
         environment: &'a Environment<'a>,
         features: Features,
         plan: &'a FramePlan,
+        pool: &'a Pool,
         needs: Needs,
         buffers: &'a mut Buffers,
     ) -> Self {
@@ -61,6 +64,7 @@ impl<'a> Emitter<'a> {
         Emitter {
             environment,
             plan,
+            pool,
             needs,
             layout: FrameLayout::default(),
             frame: frame::State::default(),
@@ -133,9 +137,10 @@ impl<'a> Emitter<'a> {
             Anchor::Thread => return Mem::new(Base::Thread, place.displacement),
             Anchor::Bits32 => (4, bits),
             Anchor::Bits64 => (8, bits),
-            Anchor::BothHalves => (16, bits << 64 | bits),
-            Anchor::HighHalf => (16, bits << 64),
-            Anchor::Wide => (16, self.environment.function.constant_bits(Value(place.id)).unwrap_or_default()),
+            Anchor::Pooled => {
+                let (bits, length) = self.pool.get(place.id);
+                return Mem::label(self.asm.constant_bytes(&bits.bytes()[..length]));
+            }
             Anchor::Absolute | Anchor::Operand | Anchor::Register | Anchor::Locals => {
                 return Mem::new(Base::None, place.displacement);
             }
@@ -166,7 +171,8 @@ impl luffer_codegen::Emitter for Emitter<'_> {
     fn clears_wide_registers(inst: &Inst) -> bool {
         use Form::*;
         let is_call = matches!(inst.form, Call | TryCall(_) | CallThatStops | CallWithUnwindEdge | TailCall | Return);
-        is_call && inst.opcode != crate::abi::PASSES_WIDE || matches!(inst.form, CallBulk(_) | ThreadAddress)
+        is_call && inst.opcode != crate::abi::PASSES_WIDE
+            || matches!(inst.form, CallBulk(_) | CallMultiplyAdd { .. } | ThreadAddress)
     }
 
     fn begin(&mut self, frame: Frame) {

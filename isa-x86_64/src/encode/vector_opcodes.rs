@@ -11,6 +11,7 @@
 //! | ModRM's `r/m`, which may not | `register` | `general` | `mask` |
 
 use super::{Length, Opcode, Size};
+use crate::Feature;
 use Tuple::*;
 
 /// How much memory an EVEX form reads or writes. That is also the unit of a displacement of one byte.
@@ -106,6 +107,24 @@ impl Opcode {
     /// Whether there is only an EVEX form.
     pub fn needs_evex(self) -> bool {
         self.map & Opcode::EVEX_ONLY != 0
+    }
+
+    /// The extension that an instruction on vectors came with, unless that is SSE2 or the core of AVX-512.
+    pub fn extension(self) -> Option<Feature> {
+        Some(match (self.escape(), self.byte, self.needs_evex()) {
+            (2, 0x44, true) => Feature::Avx512cd,
+            (2, 0x54, true) => Feature::Avx512bitalg,
+            (2, 0x55, true) => Feature::Avx512vpopcntdq,
+            (2, 0x63, true) => Feature::Avx512vbmi2,
+            (2, 0x7d | 0x8d, true) if !self.is_evex_wide() => Feature::Avx512vbmi,
+            (1, ..) | (.., true) => return None,
+            (2, 0x00..=0x0b | 0x1c..=0x1e, _) | (3, 0x0f, _) => Feature::Ssse3,
+            (2, 0x37, _) => Feature::Sse42,
+            (2, 0x0c | 0x2c..=0x2f, _) | (3, 0x06 | 0x18 | 0x19 | 0x4a..=0x4c, _) => Feature::Avx,
+            (2, 0x36 | 0x45..=0x47 | 0x58..=0x5a | 0x78 | 0x79 | 0x90 | 0x91, _) | (3, 0x00, _) => Feature::Avx2,
+            (2, 0x98..=0xbf, _) => Feature::Fma,
+            _ => Feature::Sse41,
+        })
     }
 
     pub(super) fn is_evex_wide(self) -> bool {
@@ -456,5 +475,6 @@ vector_opcodes! {
     KUNPCKDQ: "kunpckdq k, vex k, mask" y = vector(0, 1, 0x4b, NoEvex).wide();
     KNOTW: "knotw k, mask" x = vector(0, 1, 0x44, NoEvex);
     KORTESTW: "kortestw k, mask" x = vector(0, 1, 0x98, NoEvex);
+    KSHIFTLQ: "kshiftlq k, mask, imm8" x = vector(0x66, 3, 0x33, NoEvex).wide();
     KSHIFTRQ: "kshiftrq k, mask, imm8" x = vector(0x66, 3, 0x31, NoEvex).wide();
 }

@@ -4,7 +4,7 @@ use super::Selector;
 use super::build::{Draft, Source, def_in};
 use crate::abi::CALLER_SAVED;
 use crate::emit::Emitter;
-use crate::encode::{Alu, Reg, Size, opcode};
+use crate::encode::{Alu, Length, Reg, Size, opcode};
 use crate::inst::{Anchor, Form, Inst, Layout, Place};
 use luffer_codegen::select::*;
 use luffer_codegen::{Access, Effects, Kind, VReg};
@@ -82,16 +82,10 @@ impl<'a, 'b> Values<'a> for Selector<'a, 'b> {
                 let base = self.symbol_address(symbol, 0);
                 return self.add_constant(base, offset);
             }
-            _ => match self.function.constant_bits(value).expect("a use follows its definition") {
-                0 => self.zeros(),
-                u128::MAX => self.ones(),
-                _ => self.remade(
-                    Kind::Vector128,
-                    Form::Vector(Layout::Unary),
-                    opcode::MOVAPS,
-                    Place::with_id(Anchor::Wide, value.0, 0),
-                ),
-            },
+            _ => {
+                let bits = self.function.vector_bits(value).expect("a use follows its definition");
+                self.vector_constant(&bits, Length::holding(self.function.type_of(value).bytes()))
+            }
         };
         self.values[value].vreg = vreg;
         vreg

@@ -8,7 +8,7 @@ use crate::inst::{Form, Then};
 use luffer_codegen::select::*;
 use luffer_codegen::{Kind, Operand, VReg};
 use luffer_ir::family::{BitOperation, Checked, IntegerBinary, IntegerUnary, Shift};
-use luffer_ir::{InstData, Value};
+use luffer_ir::{Family, InstData, Value};
 
 impl<'a> Integers<'a> for Selector<'a, '_> {
     type Test = Test;
@@ -61,6 +61,11 @@ impl<'a> Integers<'a> for Selector<'a, '_> {
     }
 
     fn is_true(&mut self, value: Value) -> Test {
+        if let Some(data) = self.deferred(value)
+            && let Family::LaneTest(operation) = data.opcode.family()
+        {
+            return self.test_lanes(operation, data.operand(0));
+        }
         Test::zero(Size::Byte, self.source(value, Size::Byte), Condition::NotEqual)
     }
 

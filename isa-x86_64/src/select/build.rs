@@ -5,8 +5,8 @@
 
 use super::Selector;
 use crate::Feature;
-use crate::encode::{Alu, Condition, Length, Opcode, Reg, Shift, Size, opcode};
-use crate::inst::{Anchor, Form, Inst, Layout, Place, Then, allocated};
+use crate::encode::{Alu, Condition, Length, Masking, Opcode, Reg, Shift, Size, opcode};
+use crate::inst::{Anchor, Decoration, Form, Inst, Layout, Place, Then, allocated};
 use luffer_codegen::select::*;
 use luffer_codegen::{Effects, Kind, Operand, Sink, VReg};
 
@@ -34,11 +34,6 @@ impl Source {
     /// The address `base + (index << scale)`.
     pub const fn indexed(base: VReg, index: VReg, scale: u8) -> Source {
         Source { place: Place { scale, ..Place::new(Anchor::Register, 0) }, base, index }
-    }
-
-    /// A vector constant with `bits` in both halves.
-    pub const fn mask(bits: u64) -> Source {
-        Source::fixed(Place::constant(Anchor::BothHalves, bits))
     }
 
     #[inline]
@@ -105,6 +100,18 @@ impl Draft {
     #[inline(always)]
     pub fn length(mut self, length: Length) -> Draft {
         self.inst.length = length;
+        self
+    }
+
+    /// Adds the mask register that chooses lanes, which is the last operand.
+    pub fn masked(mut self, mask: VReg, masking: Masking) -> Draft {
+        self.inst.decoration = Decoration::Masked(masking);
+        self.read(mask)
+    }
+
+    /// Keeps the operands so far out of the registers that only EVEX can name.
+    pub fn in_low_registers(mut self) -> Draft {
+        self.operands = self.operands.map(Operand::low);
         self
     }
 
@@ -418,13 +425,13 @@ impl Selector<'_, '_> {
         }
     }
 
-    /// `opcode a, b` on whole vector registers, whose result has the kind of `a`.
+    /// `opcode a, b` on 16 bytes, whose result is a float if `a` is one.
     #[inline(never)]
     pub(super) fn packed(&mut self, opcode: Opcode, a: VReg, b: impl Into<Source>) -> VReg {
-        let (kind, b) = (self.kind(a), b.into());
+        let (kind, b) = (self.kind(a).narrowed_to(Kind::Vector128), b.into());
         let to = self.fresh(kind);
         let draft = Draft::vector(Layout::Binary, opcode).tied(to, a);
-        let fills = b.is_memory() || self.kind(b.base) == Kind::Vector128;
+        let fills = b.is_memory() || self.kind(b.base).bytes() >= 16;
         self.emit_lanewise(if fills { draft.rm(b) } else { draft.rm_unspilled(b) });
         to
     }

@@ -2,31 +2,27 @@
 
 use super::Selector;
 use super::build::{Draft, Source, Test};
+use super::vector::lanewise::Lanewise;
 use crate::encode::Size::{Long, Quad};
 use crate::encode::{Alu, Condition, Shift, Size, opcode};
 use crate::inst::{Layout, X87};
 use luffer_codegen::select::*;
 use luffer_codegen::{Kind, Operand, VReg, kind_of, size_of};
 use luffer_ir::family::{self, FloatBinary, ToFloat, ToInteger};
-use luffer_ir::{F32, F64, F64X2, F80, Flags, FloatCondition, I128, InstData, Type, Value};
+use luffer_ir::{F32, F64, F80, Flags, FloatCondition, I128, InstData, Type, Value};
 
 impl ConversionRules for Selector<'_, '_> {
     fn round_to_float(&mut self, operation: ToFloat, data: &InstData, ty: Type) -> VReg {
         let (operand, from) = (data.operand(0), self.function.type_of(data.operand(0)));
-        let opcode = match operation {
-            ToFloat::FloatConvert if from == F64X2 => opcode::CVTPD2PS,
-            ToFloat::FloatConvert if ty.is_vector() => opcode::CVTPS2PD,
+        match operation {
+            _ if ty.is_vector() => self.convert_lanes(data.opcode, operand, ty),
             ToFloat::FloatConvert => {
                 let a = self.reg(operand);
-                return self.convert_float(from, ty, a);
+                self.convert_float(from, ty, a)
             }
-            ToFloat::SignedToFloat if ty == F64X2 => opcode::CVTDQ2PD,
-            ToFloat::SignedToFloat if ty.is_vector() => opcode::CVTDQ2PS,
-            ToFloat::SignedToFloat => return self.integer_to_float(true, operand, ty),
-            ToFloat::UnsignedToFloat => return self.integer_to_float(false, operand, ty),
-        };
-        let lanes = self.reg(operand);
-        self.compute_lanes(opcode, lanes)
+            ToFloat::SignedToFloat => self.integer_to_float(true, operand, ty),
+            ToFloat::UnsignedToFloat => self.integer_to_float(false, operand, ty),
+        }
     }
 
     fn float_to_integer(&mut self, operation: ToInteger, data: &InstData, result: Value) {
@@ -36,12 +32,13 @@ impl ConversionRules for Selector<'_, '_> {
             ToInteger::FloatToSignedOrMinimum => (true, false),
         };
         let (ty, to) = (self.function.type_of(data.operand(0)), self.function.type_of(result));
-        let a = self.reg(data.operand(0));
         if to.is_vector() {
-            debug_assert!(signed, "no vector converts to unsigned lanes");
-            let lanes = self.truncate_lanes(a, ty == F64X2, saturates);
+            let a = data.operand(0);
+            let lanes =
+                if saturates { self.saturate_lanes(signed, a, to) } else { self.convert_lanes(data.opcode, a, to) };
             return self.bind(result, lanes);
         }
+        let a = self.reg(data.operand(0));
         let mut converted = match (to, signed) {
             (I128, _) => self.float_to_wide(ty, a),
             _ => Pair { low: self.float_to_register(signed, ty, size_of(to), a), high: VReg::NONE },
@@ -145,6 +142,10 @@ impl Selector<'_, '_> {
     fn unsigned_to_float(&mut self, ty: Type, a: VReg) -> VReg {
         if self.significant(a) < 64 {
             return self.signed_to_float(ty, Quad, a);
+        }
+        if ty != F80 && self.features.has_avx512() {
+            let opcode = if ty == F64 { opcode::VCVTUSI2SD } else { opcode::VCVTUSI2SS };
+            return self.make(Lanewise::low_lane(opcode.wide(), a));
         }
         let is_large = Test::zero(Quad, a, Condition::Sign);
         if ty == F80 {

@@ -5,15 +5,17 @@
 
 use super::Selector;
 use super::build::{Draft, Source, Test};
-use crate::encode::{Condition, Size, opcode};
+use super::vector::lanewise::{Input, Lanewise, length_of};
+use super::vector::{extreme_of, opcodes::lane_size};
+use crate::encode::{Condition, Length, Size, opcode};
 use crate::inst::{Anchor, Form, Layout, Place, X87};
 use luffer_codegen::select::*;
 use luffer_codegen::{Kind, Operand, Sink, VReg, kind_of};
-use luffer_ir::family::{FloatBinary, FloatSign, FloatUnary};
-use luffer_ir::{F32, F64, F80, FloatCondition, InstData, Opcode, Type, Value};
+use luffer_ir::family::{FloatBinary, FloatExtreme, FloatSign, FloatUnary, Fused, Rounding};
+use luffer_ir::{F64, F80, FloatCondition, InstData, Opcode, Type, Value};
 
 /// The predicate of `cmpps` for a condition, and whether the operands change places.
-pub(super) fn predicate_of(condition: FloatCondition) -> (i32, bool) {
+pub(super) fn predicate_of(condition: FloatCondition) -> (u32, bool) {
     use FloatCondition::*;
     match condition {
         Equal => (0, false),
@@ -33,55 +35,72 @@ fn is_reversed(condition: FloatCondition) -> bool {
     matches!(condition, Less | NotLess | LessOrEqual | NotLessOrEqual)
 }
 
-/// A mask of the sign bits of a float or a vector of floats, or of all the other bits.
-fn sign_mask(ty: Type, inverted: bool) -> Source {
-    let flip = if inverted { u64::MAX } else { 0 };
-    match ty.lane() {
-        F32 => Source::mask(0x8000_0000_8000_0000 ^ flip),
-        F64 => Source::mask(1 << 63 ^ flip),
-        _ => Source::fixed(Place::constant(Anchor::HighHalf, 0x8000)),
-    }
-}
-
 impl FloatRules for Selector<'_, '_> {
     fn float_binary(&mut self, operation: FloatBinary, data: &InstData, result: Value) -> VReg {
+        let ty = self.function.type_of(result);
+        if data.freedom().fuse
+            && matches!(operation, FloatBinary::FloatAdd | FloatBinary::FloatSub)
+            && let Some(fused) = self.sum_with_product(data, ty)
+        {
+            return fused;
+        }
+        if ty.is_vector() {
+            return self.single_instruction(data);
+        }
         let (a, b) = self.commuted(data);
         let (a, b) = (self.reg(a), self.float_source(b));
         let to = self.result(result);
-        self.float_arithmetic(to, operation, self.function.type_of(result), a, b)
+        self.float_arithmetic(to, operation, ty, a, b)
     }
 
     fn float_unary(&mut self, operation: FloatUnary, data: &InstData, result: Value) -> VReg {
         let opcode = match operation {
             FloatUnary::Sqrt => opcode::SQRTPS,
         };
-        let (ty, a, to) = (self.function.type_of(result), self.reg(data.operand(0)), self.result(result));
-        let layout = if ty.is_vector() { Layout::Unary } else { Layout::Merge };
-        self.emit(Draft::vector(layout, for_type(opcode, ty)).with(Operand::def(to).near(1)).rm(a));
-        to
+        match self.function.type_of(result) {
+            ty if ty.is_vector() => self.single_instruction(data),
+            ty => self.make(Lanewise::low_lane(for_type(opcode, ty), data.operand(0))),
+        }
     }
 
     fn float_sign(&mut self, operation: FloatSign, data: &InstData, ty: Type) -> VReg {
         let a = self.reg(data.operand(0));
         match operation {
-            FloatSign::FloatNeg => self.packed(opcode::XORPS, a, sign_mask(ty, false)),
-            FloatSign::FloatAbs => self.absolute(ty, a),
+            FloatSign::FloatNeg => self.with_signs(opcode::XORPS, ty, a, false),
+            FloatSign::FloatAbs => self.with_signs(opcode::ANDPS, ty, a, true),
             FloatSign::CopySign => {
                 let b = self.reg(data.operand(1));
-                let (magnitude, sign) = (self.absolute(ty, a), self.packed(opcode::ANDPS, b, sign_mask(ty, false)));
-                self.packed(opcode::ORPS, magnitude, sign)
+                let magnitude = self.with_signs(opcode::ANDPS, ty, a, true);
+                let sign = self.with_signs(opcode::ANDPS, ty, b, false);
+                self.make(Lanewise::binary(opcode::ORPS, length_of(ty), magnitude, sign).giving(kind_of(ty)))
             }
+        }
+    }
+
+    fn rounding(&mut self, operation: Rounding, data: &InstData) -> VReg {
+        self.round(operation, data.operand(0))
+    }
+
+    fn float_extreme(&mut self, operation: FloatExtreme, data: &InstData) -> VReg {
+        self.float_extreme_of(operation, data)
+    }
+
+    fn fused(&mut self, operation: Fused, data: &InstData) -> VReg {
+        match operation {
+            Fused::FusedMulAdd => self.fused_multiply_add(data),
         }
     }
 }
 
 impl Selector<'_, '_> {
-    fn absolute(&mut self, ty: Type, a: VReg) -> VReg {
-        if ty != F80 {
-            return self.packed(opcode::ANDPS, a, sign_mask(ty, true));
-        }
-        let sign = self.packed(opcode::ANDPS, a, sign_mask(ty, false));
-        self.packed(opcode::XORPS, a, sign)
+    /// Combines a float or its lanes with a mask of the sign bits, or if `inverted` of all the others.
+    fn with_signs(&mut self, opcode: opcode::Opcode, ty: Type, a: VReg, inverted: bool) -> VReg {
+        let (bytes, top) = (ty.lane().bits().next_power_of_two() as usize / 8, ty.lane().bits() as usize / 8 - 1);
+        let mask = Input::from_fn(|byte| if byte % bytes == top { 0x80 } else { 0 } ^ if inverted { 0xff } else { 0 });
+        self.make(
+            Lanewise::binary(opcode.packed(ty.lane() == F64 && ty.is_vector()), length_of(ty), a, mask)
+                .giving(kind_of(ty)),
+        )
     }
 
     /// A float as an `r/m` operand. A constant with one use is read from the pool.
@@ -155,50 +174,27 @@ impl Selector<'_, '_> {
         Test { draft, condition }
     }
 
-    /// All ones in each lane where an `fcmp` holds.
-    pub(super) fn float_mask(&mut self, data: &InstData) -> VReg {
-        let (predicate, swaps) = predicate_of(data.float_condition());
-        let (a, b) = (data.operand(swaps.into()), data.operand((!swaps).into()));
-        let ty = self.function.type_of(a);
-        let (a, b, to) = (self.reg(a), self.float_source(b), self.fresh(kind_of(ty)));
-        self.emit_lanewise(
-            Draft::vector(Layout::Binary, for_type(opcode::CMPPS, ty)).tied(to, a).rm(b).immediate(predicate),
-        );
-        to
-    }
-
     /// Selects between floats without a branch, if the condition compares floats of their type.
     pub(super) fn select_by_mask(&mut self, data: &InstData, ty: Type) -> Option<VReg> {
         let compare = self.deferred_as(data.operand(0), Opcode::FloatCompare)?;
-        let compared = (compare.operand(0), compare.operand(1));
-        if self.function.type_of(compared.0) != ty {
+        if self.function.type_of(compare.operand(0)) != ty {
             return None;
         }
-        let (mut condition, mut arms) = (compare.float_condition(), (data.operand(1), data.operand(2)));
-        if matches!(condition, FloatCondition::NotLess | FloatCondition::NotGreater) {
-            (condition, arms) = (condition.inverse(), (arms.1, arms.0));
+        if let Some((opcode, a, b)) = extreme_of(self.function, data) {
+            return Some(self.make(Lanewise::binary(for_type(opcode, ty), Length::Xmm, a, b).giving(Kind::Float)));
         }
-        if arms == (compared.1, compared.0) {
-            condition = condition.swapped();
+        let (a, b, has_masks) = (compare.operand(0).into(), compare.operand(1).into(), self.features.has_avx512());
+        let (if_true, if_false) = (self.reg(data.operand(1)), self.reg(data.operand(2)));
+        let mask = self.make(self.float_comparison(compare.float_condition(), ty, a, b, has_masks));
+        if has_masks {
+            return Some(self.blend_by(mask, lane_size(ty), Length::Xmm, if_true.into(), if_false.into()));
         }
-        let (if_true, if_false) = (self.reg(arms.0), self.reg(arms.1));
-        // `minsd a, b` is exactly `a < b ? a : b`, also for zeros and NaNs.
-        if matches!(condition, FloatCondition::Less | FloatCondition::Greater)
-            && (arms == compared || arms == (compared.1, compared.0))
-        {
-            let opcode = if condition == FloatCondition::Less { opcode::MINPS } else { opcode::MAXPS };
-            let to = self.fresh(Kind::Float);
-            self.emit_lanewise(Draft::vector(Layout::Binary, for_type(opcode, ty)).tied(to, if_true).rm(if_false));
-            return Some(to);
-        }
-        let (mask, if_true, if_false) =
-            (self.float_mask(compare), self.reg(data.operand(1)), self.reg(data.operand(2)));
         let (kept, other) = (self.packed(opcode::ANDPS, if_true, mask), self.packed(opcode::ANDNPS, mask, if_false));
         Some(self.packed(opcode::ORPS, other, kept))
     }
 }
 
 /// The form of a packed-single opcode for a float or a vector of floats.
-fn for_type(opcode: opcode::Opcode, ty: Type) -> opcode::Opcode {
+pub(super) fn for_type(opcode: opcode::Opcode, ty: Type) -> opcode::Opcode {
     if ty.is_vector() { opcode.packed(ty.lane() == F64) } else { opcode.scalar(ty == F64) }
 }

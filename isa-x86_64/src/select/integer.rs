@@ -56,6 +56,11 @@ pub(super) struct Twins {
 }
 
 impl IntegerRules for Selector<'_, '_> {
+    /// Only vectors have instructions for these.
+    fn integer_compound(&mut self, _: luffer_ir::family::IntegerCompound, data: &InstData, _: Value) -> VReg {
+        self.single_instruction(data)
+    }
+
     #[inline]
     fn integer_binary(&mut self, operation: IntegerBinary, data: &InstData, result: Value) -> VReg {
         let natural = size_of(self.function.type_of(result));
@@ -252,7 +257,7 @@ impl Selector<'_, '_> {
     }
 
     /// Shifts or rotates by a count modulo the width, which the machine does not take for bytes and words.
-    pub(super) fn shift_lane(&mut self, to: VReg, shift: Shift, size: Size, a: VReg, mut count: VReg) -> VReg {
+    fn shift_lane(&mut self, to: VReg, shift: Shift, size: Size, a: VReg, mut count: VReg) -> VReg {
         if size < Size::Long && !matches!(shift, Shift::RotateLeft | Shift::RotateRight) {
             count = self.alu_immediate(FRESH, Alu::And, Size::Long, count, size.bits() as i32 - 1);
         }

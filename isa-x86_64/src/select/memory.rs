@@ -11,7 +11,7 @@ use crate::inst::{Anchor, Form, Inst, Layout, Place, allocated};
 use luffer_codegen::select::*;
 use luffer_codegen::{Effects, Kind, Operand, VReg, is_scalar_integer, kind_of, size_of};
 use luffer_ir::family::{Atomic, FrameOperation, Variadic};
-use luffer_ir::{AtomicOperation, F32, F64, F80, Flags, I64X2, InstData, Opcode, Ordering, Type, Value};
+use luffer_ir::{AtomicOperation, Bits, F32, F64, F80, Flags, I64X2, InstData, Opcode, Ordering, Type, Value};
 
 impl<'a> Accesses<'a> for Selector<'a, '_> {
     type Memory = Source;
@@ -88,10 +88,7 @@ impl<'a> Accesses<'a> for Selector<'a, '_> {
     fn fill_vector(&mut self, pattern: VReg, constant: Option<u64>) -> VReg {
         match constant {
             Some(0) => self.held_zeros(),
-            Some(u64::MAX) => self.ones(),
-            Some(bits) => {
-                self.remade(Kind::Vector128, Form::Vector(Layout::Unary), opcode::MOVAPS, Source::mask(bits).place)
-            }
+            Some(bits) => self.vector_constant(&Bits::splat(I64X2, bits.into()), Length::Xmm),
             None => self.splat(I64X2, pattern),
         }
     }
@@ -113,6 +110,9 @@ impl MachineRules for Selector<'_, '_> {
     /// It is a read-modify-write if the plan left the load and the operation to it.
     fn store_instruction(&mut self, data: &InstData) {
         let (memory, value) = (self.accessed(data), data.operand(1));
+        if self.deferred_as(value, Opcode::ExtractLane).is_some_and(|extraction| self.store_lane(memory, extraction)) {
+            return;
+        }
         let update = self.deferred(value).and_then(|operation| Some((operation, update_of(self.function, data)?)));
         let Some((operation, (update, loaded))) =
             update.filter(|(operation, (_, loaded))| self.is_folded_load(operation.operand(*loaded)))
@@ -183,7 +183,7 @@ impl Selector<'_, '_> {
 
     /// The memory that a load or store names.
     #[inline]
-    fn accessed(&mut self, data: &InstData) -> Source {
+    pub(super) fn accessed(&mut self, data: &InstData) -> Source {
         let mut memory = self.memory(data.operand(0), data.offset());
         memory.place.may_fault = data.flags().has(Flags::MAY_TRAP);
         memory

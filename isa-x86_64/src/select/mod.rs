@@ -15,18 +15,19 @@ mod memory;
 mod rules;
 mod tiles;
 mod variadic;
-mod vector;
+pub(crate) mod vector;
 mod wide;
 
 pub(crate) use tiles::Tiler;
 
-pub(crate) use rules::Legal;
+pub(crate) use rules::{Legal, vector_bits};
 
 use crate::Features;
 use crate::emit::Emitter;
 use crate::frame::{FramePlan, Needs};
+use crate::pool::Pool;
+use luffer_codegen::Environment;
 use luffer_codegen::select::*;
-use luffer_codegen::{Environment, VReg};
 use luffer_ir::Cfg;
 use std::ops::{Deref, DerefMut};
 
@@ -36,7 +37,7 @@ pub(crate) fn select<'a>(
     features: Features,
     cfg: &'a Cfg,
     plan: &mut Plan,
-    frame: &'a FramePlan,
+    (frame, pool): (&'a FramePlan, &'a Pool),
     buffers: &mut Buffers,
     sink: Output<'a, Emitter<'_>>,
 ) -> Needs {
@@ -54,8 +55,9 @@ pub(crate) fn select<'a>(
         shared: Selection::new(environment, cfg, plan, summary, buffers, sink),
         features,
         frame,
-        zeros: None,
-        ones: None,
+        cfg,
+        pool,
+        vectors: vector::State::default(),
         last_division: None,
         last_product: None,
         needs: Needs::default(),
@@ -69,9 +71,9 @@ struct Selector<'a, 'b> {
     shared: Selection<'a, Emitter<'b>>,
     features: Features,
     frame: &'a FramePlan,
-    /// The vectors of all zeros and of all ones, once made.
-    zeros: Option<VReg>,
-    ones: Option<VReg>,
+    cfg: &'a Cfg,
+    pool: &'a Pool,
+    vectors: vector::State,
     last_division: Option<integer::Twins>,
     last_product: Option<integer::Twins>,
     needs: Needs,

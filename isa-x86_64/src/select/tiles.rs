@@ -2,6 +2,7 @@
 
 use super::address::{Modes, is_near, partial_scale_of};
 use super::integer::{alu_of, shift_of};
+use super::vector::tiles::MASK_REGISTER;
 use crate::encode::{Alu, Shift};
 use crate::{Feature, Features};
 use luffer_codegen::is_scalar_integer;
@@ -12,7 +13,7 @@ use luffer_ir::{
 };
 
 /// A load, as a memory operand.
-const LOAD: Folds = 1;
+pub(super) const LOAD: Folds = 1;
 /// The addition of a constant, as a displacement.
 const OFFSET: Folds = 2;
 /// Any addition, as a base and an index.
@@ -26,21 +27,23 @@ const MASK: Folds = 32;
 /// A shift that picks one bit, as a `bt`.
 const BIT: Folds = 64;
 /// An extension, by working on its operand.
-const EXTENSION: Folds = 128;
+pub(super) const EXTENSION: Folds = 128;
 /// An operation on what is at the address being stored to.
 const UPDATE: Folds = 256;
-/// A vector with one value in all lanes, as a shift count.
-const SPLAT: Folds = 512;
+/// A product of floats, as part of a fused multiply-add.
+pub(super) const PRODUCT: Folds = 512;
 /// An inversion, as half of an `andn`.
 const INVERSION: Folds = 1024;
 /// A negation, by subtracting.
-const NEGATION: Folds = 2048;
+pub(super) const NEGATION: Folds = 2048;
 /// A mask or a subtraction from a constant, where only the low five or six bits of a shift count matter.
-const COUNT: Folds = 4096;
+pub(super) const COUNT: Folds = 4096;
 /// A count of leading zeros, perhaps truncated, that is taken from or flipped by a constant, as a bit's position.
 const POSITION: Folds = 8192;
 /// An extended unsigned comparison, as the carry of a sum or a difference.
 const CARRY: Folds = 16384;
+/// One lane of a vector, by storing it from there.
+const LANE: Folds = 32768;
 const ADDRESS: Folds = OFFSET | SUM;
 
 /// The tiles of a processor with these features.
@@ -63,13 +66,11 @@ impl Tiles for Tiler {
                     || (ty.is_vector() && self.features.has(Feature::Avx));
                 if fits { LOAD } else { NOTHING }
             }
-            Opcode::Splat => SPLAT,
-            Opcode::Not
-                if is_local && (ty.is_vector() || (self.features.has(Feature::Bmi) && (ty == I32 || ty == I64))) =>
-            {
-                INVERSION
-            }
+            Opcode::ExtractLane if is_only_use => LANE,
+            _ if !is_scalar_integer(ty) && is_only_use => self.absorbed_by_lanes(function, data, ty),
             _ if !is_scalar_integer(ty) => NOTHING,
+            Opcode::Not if is_local && self.features.has(Feature::Bmi) && (ty == I32 || ty == I64) => INVERSION,
+            Opcode::AnyLane | Opcode::AllLanes if is_local => CONDITION,
             Opcode::Compare if function.type_of(data.operand(0)) != I128 => CONDITION,
             Opcode::FloatCompare if is_local && function.type_of(data.operand(0)) != F80 => CONDITION,
             Opcode::Not if ty == BOOL => CONDITION,
@@ -116,6 +117,12 @@ impl Tiles for Tiler {
         let function = walk.function;
         match data.opcode {
             Load => walk.read(data.operand(0), ADDRESS),
+            _ if function.type_of(result).is_vector() && data.opcode != Select => {
+                self.read_vector_operands(walk, data, result)
+            }
+            LaneBits | AnyLane | AllLanes => walk.read(data.operand(0), MASK_REGISTER),
+            FloatAdd | FloatSub if data.freedom().fuse => walk.read_all(data, LOAD | PRODUCT),
+            FusedMulAdd => walk.read_all(data, LOAD | NEGATION),
             And | Sub if absorbed == COUNT => walk.read_all(data, EXTENSION | COUNT),
             Add | PtrAdd if is_scalar_integer(function.type_of(result)) => read_sum(walk, data, result, absorbed),
             ShiftLeft | Mul if absorbed == SCALE => {
@@ -151,7 +158,7 @@ impl Tiles for Tiler {
             Not if absorbed == CONDITION => walk.read(data.operand(0), CONDITION),
             ShiftLeft | SignedShiftRight | UnsignedShiftRight | RotateLeft | RotateRight => {
                 walk.read(data.operand(0), if absorbed == UPDATE { LOAD } else { NOTHING });
-                walk.read(data.operand(1), EXTENSION | SPLAT | COUNT);
+                walk.read(data.operand(1), EXTENSION | COUNT);
             }
             ZeroExtend if absorbed == CARRY => walk.read(data.operand(0), CONDITION),
             ZeroExtend | SignExtend if absorbed == EXTENSION && walk.folds(result) & COUNT != 0 => {
@@ -185,17 +192,21 @@ impl Tiles for Tiler {
     }
 
     #[inline]
-    fn effect_folds(&self, function: &Function, data: &InstData) -> [Folds; 2] {
+    fn effect_folds(&self, function: &Function, data: &InstData) -> [Folds; 3] {
         use Opcode::*;
         match data.opcode {
-            Store if update_of(function, data).is_some() => [ADDRESS, UPDATE],
-            Load | Store | Prefetch | AtomicLoad | AtomicStore | AtomicUpdate | CompareExchange | Fill => {
-                [ADDRESS, NOTHING]
+            Store if update_of(function, data).is_some() => [ADDRESS, UPDATE, NOTHING],
+            Store => [ADDRESS, LANE, NOTHING],
+            Load | LoadAhead | Prefetch | AtomicLoad | AtomicStore | AtomicUpdate | CompareExchange | Fill => {
+                [ADDRESS, NOTHING, NOTHING]
             }
-            Copy => [ADDRESS, ADDRESS],
-            Branch => [CONDITION, NOTHING],
-            IndirectJump | Switch | Call | TryCall | TailCall => [LOAD, NOTHING],
-            _ => [NOTHING, NOTHING],
+            Copy => [ADDRESS, ADDRESS, NOTHING],
+            MaskedLoad => [ADDRESS, MASK_REGISTER, NOTHING],
+            MaskedStore => [ADDRESS, NOTHING, MASK_REGISTER],
+            Gather => [NOTHING, NOTHING, MASK_REGISTER],
+            Branch => [CONDITION, NOTHING, NOTHING],
+            IndirectJump | Switch | Call | TryCall | TailCall => [LOAD, NOTHING, NOTHING],
+            _ => [NOTHING; 3],
         }
     }
 

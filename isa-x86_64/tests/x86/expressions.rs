@@ -1,7 +1,8 @@
 //! Every operation at every type, alone and in random trees, run on the machine and held against the interpreter.
 //!
 //! Operands come as constants, as loads that may fold, in registers with rubbish in their upper bits, across blocks
-//! and across calls. `LUFFER_SEED` picks other trees.
+//! and across calls. Trees of vectors reach the tiles and the mask registers, at each level of processor.
+//! `LUFFER_SEED` picks other trees.
 
 use crate::run;
 use luffer_codegen::{Allocator, CodegenOptions};
@@ -11,8 +12,10 @@ use luffer_ir::*;
 use luffer_isa_x86_64::{Features, X86_64};
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
+use std::collections::HashMap;
 
 const INPUTS_PER_FUNCTION: usize = 12;
+const SHUFFLES_PER_TYPE: usize = 16;
 
 /// An operation as the text form spells it, with its operand and result types.
 #[derive(Clone)]
@@ -23,13 +26,13 @@ struct Operation {
     result: Type,
 }
 
-fn converts(opcode: Opcode, from: Type, to: Type) -> bool {
-    let is_float_vector = |ty: Type| ty.is_vector() && ty.lane().is_float();
+fn converts(opcode: Opcode, whole_from: Type, whole_to: Type) -> bool {
+    let (from, to) = (whole_from.lane(), whole_to.lane());
+    let is_alike = whole_from.is_vector() == whole_to.is_vector();
     match opcode {
-        Opcode::FloatConvert if from.is_vector() => is_float_vector(from) && is_float_vector(to) && from != to,
-        Opcode::SignedToFloat if from.is_vector() => from == luffer_ir::I32X4 && is_float_vector(to),
-        Opcode::FloatToSigned | Opcode::FloatToSignedOrMinimum if from.is_vector() => {
-            is_float_vector(from) && to == luffer_ir::I32X4
+        Opcode::Bitcast => whole_from != whole_to && whole_from.bits() == whole_to.bits(),
+        _ if !is_alike || whole_from.lanes() > 4 * whole_to.lanes() || whole_to.lanes() > 2 * whole_from.lanes() => {
+            false
         }
         Opcode::ZeroExtend | Opcode::SignExtend => {
             (from.is_int() || from == BOOL) && to.is_int() && from.bits() < to.bits()
@@ -38,56 +41,79 @@ fn converts(opcode: Opcode, from: Type, to: Type) -> bool {
         Opcode::FloatConvert => from.is_float() && to.is_float() && from != to,
         Opcode::SignedToFloat | Opcode::UnsignedToFloat => from.is_int() && to.is_float(),
         Opcode::FloatToSignedOrMinimum => from.is_float() && to.is_int() && matches!(to.bits(), 32 | 64),
-        Opcode::FloatToSigned | Opcode::FloatToUnsigned => from.is_float() && to.is_int(),
-        _ => from != to && from.bits() == to.bits(),
+        _ => from.is_float() && to.is_int(),
+    }
+}
+
+fn types() -> impl Iterator<Item = Type> {
+    Type::value_types().filter(|&ty| ty != PTR)
+}
+
+/// The forms of an operation on the lanes of `ty`: a detail, the operands' types and the result's.
+fn lane_forms(opcode: Opcode, ty: Type, add: &mut dyn FnMut(&str, &[Type], Type)) {
+    let (mask, same) = (ty.comparison(), &[ty; 2][..usize::from(opcode.operand_count()).min(2)]);
+    let lanes = [0, 1, ty.lanes() / 2, ty.lanes() - 1].map(|lane| format!("lane {lane}"));
+    let with_same_lanes = types().filter(|other| other.is_vector() && other.lane() == ty.lane());
+    match (opcode, opcode.family()) {
+        (Opcode::Splat, _) => add("", &[ty.lane()], ty),
+        (Opcode::ExtractLane, _) => lanes.iter().for_each(|lane| add(lane, same, ty.lane())),
+        (Opcode::InsertLane, _) => lanes.iter().for_each(|lane| add(lane, &[ty, ty.lane()], ty)),
+        (Opcode::LaneBits, _) => add("", same, ty.lane_bits()),
+        (Opcode::LaneMask, _) => add("", &[ty.lane_bits()], mask),
+        (Opcode::Shuffle, _) => with_same_lanes.chain([ty; SHUFFLES_PER_TYPE]).for_each(|to| add("", same, to)),
+        (Opcode::Swizzle, _) => add("", &[ty, mask], ty),
+        (Opcode::Compress, _) => add("", &[mask, ty], ty),
+        (Opcode::Blend, _) => add("", &[mask, ty, ty], ty),
+        (Opcode::MaskedLoad, _) => add("", &[mask], ty),
+        (Opcode::MaskedStore, _) => add("", &[ty, mask], ty),
+        (Opcode::Gather, _) if ty.lane().bits() >= 32 => {
+            let indices = [I32, I64].into_iter().filter_map(|lane| Type::vector(lane, ty.lanes()));
+            indices.for_each(|indices| add("scale 4", &[indices, mask], ty));
+        }
+        (Opcode::SumOfDistances, _) if ty.lane() == I8 && ty.lanes() >= 16 => add("", same, ty.with_lanes_of(I64)),
+        (Opcode::SumOfDistances, _) => {}
+        (_, Family::LaneTest(_)) => add("", &[mask], BOOL),
+        (_, Family::Narrowing(_)) => ty.narrowed().into_iter().for_each(|to| add("", same, to)),
+        (_, Family::Pairwise(_)) => ty.widened().into_iter().for_each(|to| add("", same, to)),
+        (_, Family::Reduction(it)) if (it.step().info().rule == TypeRule::Float) == ty.lane().is_float() => {
+            add("", same, ty.lane())
+        }
+        _ => {}
     }
 }
 
 fn operations() -> Vec<Operation> {
-    let types = || Type::value_types().filter(|&ty| ty != PTR);
     let mut all = Vec::new();
     for (&opcode, ty) in Opcode::ALL.iter().flat_map(|opcode| types().map(move |ty| (opcode, ty))) {
         let mut add = |detail: &str, operands: &[Type], result| {
             let text = format!("{} {detail}", opcode.name());
             all.push(Operation { opcode, text, operands: operands.into(), result });
         };
-        let same = &[ty; 2][..usize::from(opcode.operand_count()).min(2)];
-        let promises = [Flags::IN_RANGE, Flags::NO_TRAP].map(|flag| opcode.info().flags.has(flag));
+        let same = &[ty; 3][..usize::from(opcode.operand_count()).min(3)];
+        let promises = [Flags::IN_RANGE, Flags::NO_TRAP].map(|flag| opcode.info().flags.has(flag) && !ty.is_vector());
         let details = ["", "in_range", "no_trap"].into_iter().zip([true, promises[0], promises[1]]);
         let details = details.filter(|(_, applies)| *applies).map(|(detail, _)| detail);
-        let is_high_product = matches!(opcode, Opcode::SignedMulHigh | Opcode::UnsignedMulHigh);
+        let takes_f80 = matches!(opcode.family(), Family::FloatBinary(_) | Family::FloatSign(_));
         match opcode.info().rule {
-            TypeRule::Integer if ty.lane().is_int() => add("", same, ty),
-            TypeRule::ScalarInteger if ty.is_int() && !(is_high_product && ty == I128) => {
-                details.for_each(|detail| add(detail, same, ty));
-            }
-            TypeRule::ScalarInteger if is_high_product && ty == luffer_ir::I16X8 => add("", same, ty),
+            TypeRule::Integer if ty == I128 && matches!(opcode.family(), Family::HighProduct(_)) => {}
+            TypeRule::Integer if ty.lane().is_int() => details.for_each(|detail| add(detail, same, ty)),
+            TypeRule::ScalarInteger if ty.is_int() => details.for_each(|detail| add(detail, same, ty)),
             TypeRule::Bitwise if !ty.lane().is_float() => add("", same, ty),
             TypeRule::Overflow if ty.is_int() => [ty, BOOL].into_iter().for_each(|result| add("", same, result)),
-            TypeRule::Float if ty.lane().is_float() && !(opcode == Opcode::Sqrt && ty == F80) => add("", same, ty),
+            TypeRule::Float if ty.lane().is_float() && (takes_f80 || ty != F80) => add("", same, ty),
             TypeRule::Compare if !ty.lane().is_float() => {
                 Condition::ALL.iter().for_each(|condition| add(condition.name(), same, ty.comparison()));
             }
             TypeRule::FloatCompare if ty.lane().is_float() => {
                 FloatCondition::ALL.iter().for_each(|condition| add(condition.name(), same, ty.comparison()));
             }
-            TypeRule::Select => add("", &[BOOL, ty, ty], ty),
+            TypeRule::Select if opcode == Opcode::Select => add("", &[BOOL, ty, ty], ty),
             TypeRule::Conversion => {
                 for detail in details {
                     types().filter(|&to| converts(opcode, ty, to)).for_each(|to| add(detail, same, to));
                 }
             }
-            TypeRule::Lanes if ty.is_vector() => {
-                for lane in [0, 1, ty.lanes() - 1].map(|lane| format!("lane {lane}")) {
-                    match opcode {
-                        Opcode::Splat => add("", &[ty.lane()], ty),
-                        Opcode::ExtractLane => add(&lane, same, ty.lane()),
-                        Opcode::LaneBits => add("", same, luffer_ir::I32),
-                        Opcode::InsertLane => add(&lane, &[ty, ty.lane()], ty),
-                        _ => add("", same, ty),
-                    }
-                }
-            }
+            _ if ty.is_vector() => lane_forms(opcode, ty, &mut add),
             _ => {}
         }
     }
@@ -96,7 +122,8 @@ fn operations() -> Vec<Operation> {
 
 struct Generator {
     random: TestRng,
-    operations: Vec<Operation>,
+    /// For each type of result, the forms of each opcode.
+    operations: HashMap<Type, Vec<Vec<Operation>>>,
     body: String,
     names: usize,
     /// The type of each of the function's three inputs that is in use.
@@ -109,12 +136,14 @@ impl Generator {
         self.random.random_range(0..bound)
     }
 
-    /// Bits of a type, mostly those at which something changes.
+    /// Bits of a type, or of the first 128 of them, mostly those at which something changes.
     fn bits(&mut self, ty: Type) -> u128 {
         if ty.is_vector() {
             let (first, is_uniform) = (self.bits(ty.lane()), self.below(3) == 0);
             let lane = |_| if is_uniform { first } else { self.bits(ty.lane()) };
-            return (0..ty.lanes()).map(lane).fold(0, |bits, lane| bits << ty.lane().bits() | lane);
+            return (0..ty.lanes().min(128 / ty.lane().bits()))
+                .map(lane)
+                .fold(0, |bits, lane| bits << ty.lane().bits() | lane);
         }
         let power =
             if self.below(2) == 0 { [7, 8, 15, 16, 31, 32, 63, 64, 127][self.below(9)] } else { self.below(128) };
@@ -146,6 +175,20 @@ impl Generator {
         name
     }
 
+    fn constant(&mut self, ty: Type) -> String {
+        let bits = self.bits(ty.lane());
+        match ty {
+            BOOL => (bits != 0).to_string(),
+            _ if ty.is_int() => format!("{ty} {}", ty.sign_extend(bits)),
+            _ if !ty.is_vector() => format!("{ty} {bits:#x}"),
+            _ => {
+                let kind = self.below(6);
+                let lane = |_| format!("{:#x}", if kind > 2 { self.bits(ty.lane()) } else { [0, bits, bits][kind] });
+                format!("{ty} [{}]", Vec::from_iter((0..ty.lanes()).map(lane)).join(", "))
+            }
+        }
+    }
+
     fn leaf(&mut self, ty: Type) -> String {
         if let Some((_, name)) = self.computed.iter().rfind(|(other, _)| *other == ty).cloned()
             && self.below(4) == 0
@@ -153,14 +196,16 @@ impl Generator {
             return name;
         }
         if self.inputs.len() == 3 || (!self.inputs.is_empty() && self.below(3) == 0) {
-            let bits = self.bits(ty);
-            return match ty {
-                BOOL => (bits != 0).to_string(),
-                _ if ty.is_int() => format!("{ty} {}", ty.sign_extend(bits)),
-                _ => format!("{ty} {bits:#x}"),
-            };
+            return self.constant(ty);
         }
-        let address = format!("offset {} $0", 16 * self.inputs.len());
+        let mut address = format!("offset {} $0", 16 * self.inputs.len());
+        if ty.bits() > 128 {
+            // The input is one block of a wide vector, and constants are the others.
+            let (start, block) = (64 * (self.inputs.len() + 1), 16 * self.below(ty.cells()));
+            let (input, others) = (self.define(I128, format!("load {address}")), self.constant(ty));
+            address = format!("offset {start} $0");
+            self.body += &format!("store {address}, {others}\nstore offset {} $0, {input}\n", start + block);
+        }
         self.inputs.push(ty);
         let name = match self.below(3) {
             0 if ty.is_int() && ty.bits() < 64 => {
@@ -180,27 +225,39 @@ impl Generator {
         }
         // Favours the operations that tiles are made of.
         let is_plain = self.below(3) > 0;
-        let fits = |operation: &&Operation| {
+        let fits = |forms: &&Vec<Operation>| {
             use Opcode::*;
-            let is_tiled = matches!(
-                operation.opcode,
-                Add | Mul
-                    | And
-                    | Not
-                    | ShiftLeft
-                    | UnsignedShiftRight
-                    | Compare
-                    | FloatCompare
-                    | Select
-                    | ZeroExtend
-                    | SignExtend
-                    | Splat
-            );
-            operation.result == ty && (is_tiled || !is_plain)
+            let opcode = forms[0].opcode;
+            let is_tiled =
+                matches!(
+                    opcode,
+                    Add | Mul | And | Not | ShiftLeft | UnsignedShiftRight | Compare | FloatCompare | Select
+                ) || matches!(opcode, ZeroExtend | SignExtend | Splat | FloatNeg | FusedMulAdd | AnyLane | AllLanes)
+                    || ty.is_vector()
+                        && matches!(opcode, Or | Xor | Sub | Blend | Truncate | Shuffle | SignedNarrow | Bitcast);
+            is_tiled || !is_plain
         };
-        let candidates: Vec<_> = self.operations.iter().filter(fits).cloned().collect();
-        let chosen = self.below(candidates.len());
-        self.apply(&candidates[chosen], depth - 1)
+        let candidates: Vec<_> = self.operations[&ty].iter().filter(fits).collect();
+        let forms = candidates[self.random.random_range(0..candidates.len())];
+        let chosen = forms[self.random.random_range(0..forms.len())].clone();
+        self.apply(&chosen, depth - 1)
+    }
+
+    /// A mask, made as those are that stay in mask registers.
+    fn mask(&mut self, ty: Type, depth: usize) -> String {
+        use Opcode::*;
+        let kinds =
+            [Compare, FloatCompare, LaneMask, And, And, Or, Xor, Not, SignExtend, Truncate, Shuffle, SignedNarrow];
+        let opcode = kinds[self.below(if depth == 0 { 3 } else { kinds.len() })];
+        let Some(forms) = self.operations[&ty].iter().find(|forms| forms[0].opcode == opcode) else {
+            return self.mask(ty, depth);
+        };
+        let operation = forms[self.random.random_range(0..forms.len())].clone();
+        if kinds[..3].contains(&opcode) {
+            return self.apply(&operation, 0);
+        }
+        let operands = operation.operands.iter().map(|&ty| self.mask(ty, depth - 1)).collect();
+        self.finish(&operation, operands)
     }
 
     /// Replaces NaNs, whose bits are unspecified, with zero.
@@ -217,28 +274,58 @@ impl Generator {
         self.define(ty, format!("bitcast {bits}"))
     }
 
-    fn shuffle_mask(&mut self) -> u128 {
-        let (width, half, from) = (1 << self.below(4), 8 * self.below(2), self.below(16));
-        let lanes: Vec<_> = (0..16).map(|_| self.below(32 / width)).collect();
-        let (kind, within) = (self.below(5), [16, 32][self.below(2)]);
-        u128::from_le_bytes(std::array::from_fn(|byte| {
-            let lane = byte / width;
-            let start =
-                [lane % 2 * 16 + half + lane / 2 * width, 2 * lane * width, from + lane * width, lanes[lane] * width];
-            ((start[kind.min(3)] + byte % width) % within) as u8
-        }))
+    /// Lanes for a shuffle: patterns that have instructions, by groups of lanes, and with some lanes changed.
+    fn shuffle_indices(&mut self, from: Type, to: Type) -> String {
+        let group = 1 << self.below(4).saturating_sub(1).min(from.lanes().min(to.lanes()).ilog2() as usize);
+        let (count, block) = (from.lanes() as usize / group, (128 / from.lane().bits() as usize / group).max(1));
+        let (kind, start, step, side) = (self.below(11), self.below(count), self.below(4) + 1, self.below(2));
+        let random: Vec<_> = (0..64).map(|_| self.below(2 * count)).collect();
+        let (within, changed) = (count << self.below(4).min(1), self.below(256));
+        let index = |lane: usize| match (kind, lane / block * block) {
+            _ if lane == changed => random[0],
+            (0, _) => side * count / 2 + lane,
+            (1, _) => start + lane,
+            (2, _) => step * lane + side,
+            (3, _) => lane % 2 * count + side * count / 2 + lane / 2,
+            (4, first) => lane % 2 * count + first + (side * block + lane % block) / 2,
+            (5, first) => first + random[lane % block] % block + random[lane % block] / count * count,
+            (6, first) => first + random[lane] % block + random[lane] / count * count,
+            (7, _) => lane + random[lane] / count * count,
+            (8, _) => lane ^ start,
+            (9, _) => side * start,
+            _ => random[lane],
+        };
+        let lanes = (0..to.lanes() as usize).map(|lane| index(lane / group) % within * group + lane % group);
+        let lanes: Vec<_> = lanes.chain([0; 8]).take(to.lanes().max(8) as usize).map(|lane| lane.to_string()).collect();
+        format!("i8x{} [{}]", lanes.len(), lanes.join(", "))
     }
 
     fn apply(&mut self, operation: &Operation, depth: usize) -> String {
         let mut operands = Vec::new();
         for &ty in &operation.operands {
-            let value = self.tree(ty, depth);
-            let shows_bits =
-                matches!(operation.opcode, Opcode::Bitcast | Opcode::CopySign | Opcode::Shuffle | Opcode::LaneBits);
+            let is_mask = depth > 0 && ty.is_vector() && ty.lane().is_int() && self.below(3) == 0;
+            let value = if is_mask { self.mask(ty, depth) } else { self.tree(ty, depth) };
+            let shows_bits = matches!(operation.opcode, Opcode::Bitcast | Opcode::CopySign | Opcode::LaneBits);
             operands.push(if shows_bits { self.without_nans(ty, value) } else { value });
         }
-        if operation.opcode == Opcode::Shuffle {
-            operands.push(format!("i8x16 {:#x}", self.shuffle_mask()));
+        self.finish(operation, operands)
+    }
+
+    fn finish(&mut self, operation: &Operation, mut operands: Vec<String>) -> String {
+        let (first, result) = (operation.operands[0], operation.result);
+        match operation.opcode {
+            Opcode::Shuffle => operands.push(self.shuffle_indices(first, result)),
+            Opcode::Gather => {
+                let near = self.define(first, format!("and {}, {first} splat 7", operands[0]));
+                operands.splice(..1, ["$0".into(), near]);
+            }
+            Opcode::MaskedLoad => operands.insert(0, "$0".into()),
+            Opcode::MaskedStore => {
+                let old = self.constant(result);
+                self.body += &format!("store $1, {old}\nmasked_store $1, {}\n", operands.join(", "));
+                return self.define(result, "load $1".into());
+            }
+            _ => {}
         }
         let text = format!("{} {}", operation.text, operands.join(", "));
         if operation.opcode.info().rule == TypeRule::Overflow {
@@ -252,13 +339,16 @@ impl Generator {
         name
     }
 
-    /// A function of three `i128` inputs, which stores its outcome over the first and returns that.
+    /// A function of three `i128` inputs, which returns a sum of the bits of its outcome.
     fn function(&mut self, name: &str, operation: &Operation, depth: usize) -> String {
         self.inputs.clear();
         self.computed.clear();
-        self.body = format!("function @{name} (i128, i128, i128) -> (i128) {{\n$0 = slot 48 align 16\n");
+        self.body = format!(
+            "function @{name} (i128, i128, i128) -> (i128) {{\n$0 = slot 256 align 16\n$1 = slot 64 align 16\n"
+        );
         self.body +=
             "entry(%a: i128, %b: i128, %c: i128):\nstore $0, %a\nstore offset 16 $0, %b\nstore offset 32 $0, %c\n";
+        self.body += "store offset 48 $0, %a\n";
         let value = self.apply(operation, depth);
         let value = self.without_nans(operation.result, value);
         if operation.result == BOOL && self.below(2) == 0 {
@@ -266,15 +356,24 @@ impl Generator {
         } else {
             self.body += &format!("store $0, {value}\n");
         }
-        format!("{}%result: i128 = load $0\nreturn %result\n}}\n", self.body)
+        let mut sum = self.define(I128, "load $0".into());
+        for cell in 1..operation.result.cells() {
+            let (part, turned) = (
+                self.define(I128, format!("load offset {} $0", 16 * cell)),
+                self.define(I128, format!("rotl {sum}, i128 1")),
+            );
+            sum = self.define(I128, format!("add {turned}, {part}"));
+        }
+        format!("{}return {sum}\n}}\n", self.body)
     }
 
     fn arguments(&mut self) -> [u128; 3] {
         let mut arguments = [0, 1, 2].map(|_| self.random.random::<u128>());
         for (index, ty) in self.inputs.clone().into_iter().enumerate() {
             let repeats = index > 0 && self.inputs[index - 1] == ty && self.below(5) == 0;
-            let bits = if repeats { arguments[index - 1] & ty.mask() } else { self.bits(ty) };
-            arguments[index] = arguments[index] & !(ty.mask() | 0xff) | bits;
+            let mask = if ty.bits() > 128 { u128::MAX } else { ty.mask() };
+            let bits = if repeats { arguments[index - 1] & mask } else { self.bits(ty) };
+            arguments[index] = arguments[index] & !(mask | 0xff) | bits;
         }
         arguments
     }
@@ -290,18 +389,20 @@ int main(void) {
     }
 }";
 
-fn check(depth: usize, configurations: [(Features, Allocator); 3]) {
+fn check(depth: usize, configurations: &[(Features, Allocator)]) {
     let seed = std::env::var("LUFFER_SEED").map_or(0, |seed| seed.parse().unwrap());
     let seed: [u8; 32] = std::array::from_fn(|index| [seed, depth as u8][index % 2]);
     let (random, operations) = (TestRng::from_seed(RngAlgorithm::ChaCha, &seed), operations());
-    let mut generator = Generator {
-        random,
-        operations: operations.clone(),
-        body: String::new(),
-        names: 0,
-        inputs: vec![],
-        computed: vec![],
-    };
+    let mut by_result: HashMap<Type, Vec<Vec<Operation>>> = HashMap::new();
+    for operation in &operations {
+        let opcodes = by_result.entry(operation.result).or_default();
+        match opcodes.last_mut().filter(|forms| forms[0].opcode == operation.opcode) {
+            Some(forms) => forms.push(operation.clone()),
+            None => opcodes.push(vec![operation.clone()]),
+        }
+    }
+    let mut generator =
+        Generator { random, operations: by_result, body: String::new(), names: 0, inputs: vec![], computed: vec![] };
     let (mut texts, mut calls, mut table) = (Vec::new(), Vec::new(), String::new());
     for (index, operation) in operations.iter().enumerate() {
         texts.push(generator.function(&format!("f{index}"), operation, depth));
@@ -309,7 +410,7 @@ fn check(depth: usize, configurations: [(Features, Allocator); 3]) {
         calls.extend((0..INPUTS_PER_FUNCTION).map(|_| generator.arguments()).map(|[a, b, c]| [index as u128, a, b, c]));
     }
     let text = format!(
-        "luffer 1\ntype type0 = [ptr, {}]\nglobal @table type0 = \"\"{table}\nfunction @nothing () {{\nentry:\nreturn\n}}\n{}",
+        "luffer 2\ntype type0 = [ptr, {}]\nglobal @table type0 = \"\"{table}\nfunction @nothing () {{\nentry:\nreturn\n}}\n{}",
         texts.len(),
         texts.concat()
     );
@@ -323,7 +424,7 @@ fn check(depth: usize, configurations: [(Features, Allocator); 3]) {
     });
     assert!(calls.len() > texts.len() * INPUTS_PER_FUNCTION * 3 / 4);
     let input: Vec<_> = calls.as_flattened().iter().flat_map(|word| word.to_le_bytes()).collect();
-    for (features, allocator) in configurations {
+    for &(features, allocator) in configurations.iter().filter(|(features, _)| Features::host().contains(*features)) {
         let options = CodegenOptions { allocator, ..CodegenOptions::default() };
         let output = run(&module, X86_64 { features }, options, DRIVER, &input).stdout;
         let found: Vec<_> = output.as_chunks().0.iter().map(|&bytes| u128::from_le_bytes(bytes)).collect();
@@ -339,24 +440,30 @@ fn check(depth: usize, configurations: [(Features, Allocator); 3]) {
 
 #[test]
 fn single_operations() {
+    use Allocator::*;
     check(
         0,
-        [
-            (Features::default(), Allocator::Spot),
-            (Features::LEVEL_2, Allocator::Spot),
-            (Features::host(), Allocator::Global),
+        &[
+            (Features::BASELINE, Spot),
+            (Features::LEVEL_2, Spot),
+            (Features::LEVEL_3, Global),
+            (Features::LEVEL_4, Spot),
+            (Features::host(), Global),
         ],
     );
 }
 
 #[test]
 fn trees() {
+    use Allocator::*;
     check(
         2,
-        [
-            (Features::host(), Allocator::Spot),
-            (Features::LEVEL_2, Allocator::Global),
-            (Features::default(), Allocator::Global),
+        &[
+            (Features::host(), Spot),
+            (Features::LEVEL_4, Global),
+            (Features::LEVEL_3, Spot),
+            (Features::LEVEL_2, Global),
+            (Features::BASELINE, Global),
         ],
     );
 }

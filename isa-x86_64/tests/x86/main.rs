@@ -22,6 +22,6 @@ fn run(module: &Module, target: X86_64, options: CodegenOptions, driver: &str, i
     fs::write(path("code.o"), object.unwrap()).unwrap();
     fs::write(path("driver.c"), driver).unwrap();
     fs::write(path("input"), input).unwrap();
-    assert!(Command::new("cc").args(["driver.c", "code.o"]).current_dir(&folder).status().unwrap().success());
+    assert!(Command::new("cc").args(["driver.c", "code.o", "-lm"]).current_dir(&folder).status().unwrap().success());
     Command::new(path("a.out")).stdin(File::open(path("input")).unwrap()).output().unwrap()
 }

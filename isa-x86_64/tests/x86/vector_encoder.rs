@@ -41,7 +41,14 @@ fn with_avx(write: impl FnOnce(&mut Assembler)) -> Instruction {
 }
 
 /// Encodes one form with three different register numbers, and finds every operand again.
-fn check(form: &str, opcode: Opcode, length: Length, kind: EncodingKind, numbers: [u8; 3], address: Option<Mem>) {
+fn check(
+    form: &str,
+    opcode: Opcode,
+    length: Length,
+    kind: EncodingKind,
+    numbers: [u8; 3],
+    address: Option<Mem>,
+) -> Instruction {
     let (mnemonics, names) = form.split_once(' ').unwrap();
     let (is_legacy, is_evex) = (kind == EncodingKind::Legacy, kind == EncodingKind::EVEX);
     let vector = |index: usize| Reg::xmm(numbers[index] % if is_evex { 32 } else { 16 });
@@ -108,6 +115,7 @@ fn check(form: &str, opcode: Opcode, length: Length, kind: EncodingKind, numbers
     if form.ends_with("imm8") {
         assert_eq!(decoded.immediate8(), 0x50);
     }
+    decoded
 }
 
 /// Numbers that differ in their low four bits, as a gather demands.
@@ -185,6 +193,30 @@ proptest! {
                 prop_assert_eq!(found, (to, from, bytes));
             }
         }
+    }
+}
+
+#[test]
+fn each_opcode_names_the_extension_that_it_came_with() {
+    for &(form, lengths, opcode) in NAMED_VECTORS.iter().filter(|(form, ..)| !form.starts_with('k')) {
+        let length = if lengths.contains(['x', 's']) {
+            Length::Xmm
+        } else if lengths == "z" {
+            Length::Zmm
+        } else {
+            Length::Ymm
+        };
+        let kind = if opcode.needs_evex() {
+            EncodingKind::EVEX
+        } else if form.starts_with('v') {
+            EncodingKind::VEX
+        } else {
+            EncodingKind::Legacy
+        };
+        let needed = check(form, opcode, length, kind, [1, 2, 3], None).cpuid_features().iter();
+        let mut needed: Vec<_> = needed.map(|feature| format!("{feature:?}").replace('_', "").to_lowercase()).collect();
+        needed.retain(|name| !["sse", "sse2", "avx512f", "avx512vl", "avx512bw", "avx512dq"].contains(&name.as_str()));
+        assert_eq!(needed, Vec::from_iter(opcode.extension().map(|feature| feature.name().replace('.', ""))), "{form}");
     }
 }
 

@@ -1,7 +1,10 @@
-//! What operations cost on x86-64, where that differs from the neutral answer. Vectors are counted as in SSE2.
+//! What operations cost on x86-64, where that differs from the neutral answer.
+
+mod vectors;
 
 use crate::X86_64;
-use luffer_ir::{Costs, Flags, FloatChoice, InstData, NeutralCosts, Opcode};
+use crate::select::vector::shuffle::{Picks, instruction_count};
+use luffer_ir::{Costs, Flags, FloatChoice, InstData, NeutralCosts, Opcode, Type};
 
 impl Costs for X86_64 {
     fn with_features(&self, features: crate::Features) -> Option<Box<dyn Costs>> {
@@ -32,6 +35,30 @@ impl Costs for X86_64 {
     /// `lea` adds a register to itself, scaled.
     fn is_cheap_factor(&self, factor: i64) -> bool {
         matches!(factor, 3 | 5 | 9)
+    }
+
+    fn vector_bits(&self) -> u32 {
+        crate::select::vector_bits(self.features)
+    }
+
+    fn vector_registers(&self) -> u32 {
+        if self.features.has_avx512() { 32 } else { 16 }
+    }
+
+    fn has_mask_registers(&self) -> bool {
+        self.features.has_avx512()
+    }
+
+    fn vector_cost(&self, data: &InstData, from: Type, to: Type) -> Option<u32> {
+        vectors::cost(self.features, data, from, to)
+    }
+
+    fn varying_shift_cost(&self, opcode: Opcode, ty: Type) -> Option<u32> {
+        vectors::varying_shift(self.features, opcode, ty)
+    }
+
+    fn shuffle_cost(&self, from: Type, lanes: &[u8]) -> u32 {
+        instruction_count(self.features, &Picks::of_shuffle(from, lanes))
     }
 
     fn vector_operation(&self, scalar: &InstData, lane_bits: u32) -> Option<u32> {
