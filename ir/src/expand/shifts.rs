@@ -73,19 +73,37 @@ impl Writer<'_> {
                 let upper_signs = self.permute(signs, &|lane| lane | 1);
                 self.cast(upper_signs, ty)
             }
+            (_, 8, None) => self.shift_bytes_apart(opcode, a, count),
             (SignedShiftRight, ..) => self.shift_with_sign(a, counts),
             // Shifts words, and clears what has crossed from one byte to the other.
-            (_, 8, _) => {
-                let (words, count) = (self.view(a, I16), self.apply_constant(And, count, width - 1));
-                let (ones, wide_count) = (self.constant_like(count, u128::MAX), self.cursor.resize(count, I16));
-                let (kept, counts) =
-                    (self.apply(opcode, ones, count), self.cursor.unary(Splat, wide_count, self.type_of(words)));
-                let (kept, shifted) = (self.cursor.unary(Splat, kept, ty), self.apply(opcode, words, counts));
+            (_, 8, Some(count)) => {
+                let words = self.view(a, I16);
+                let shifted = self.apply_constant(opcode, words, count);
                 let shifted = self.cast(shifted, ty);
-                self.apply(And, shifted, kept)
+                self.apply_constant(And, shifted, if opcode == ShiftLeft { 0xffu8 << count } else { 0xff >> count })
             }
             _ => return None,
         })
+    }
+
+    /// A shift of words is right for one byte of each, and for the other once that is alone in its word.
+    fn shift_bytes_apart(&mut self, opcode: Opcode, a: Value, count: Value) -> Value {
+        let (words, count) = (self.view(a, I16), self.apply_constant(And, count, 7u8));
+        let count = self.cursor.resize(count, I16);
+        let counts = self.cursor.unary(Splat, count, self.type_of(words));
+        let right: u16 = if opcode == ShiftLeft { 0x00ff } else { 0xff00 };
+        let together = self.apply(opcode, words, counts);
+        let first = self.apply_constant(And, together, right);
+        let second = if opcode == SignedShiftRight {
+            let raised = self.apply_constant(ShiftLeft, words, 8u8);
+            let shifted = self.apply(opcode, raised, counts);
+            self.apply_constant(UnsignedShiftRight, shifted, 8u8)
+        } else {
+            let alone = self.apply_constant(And, words, !right);
+            self.apply(opcode, alone, counts)
+        };
+        let both = self.apply(Or, first, second);
+        self.cast(both, self.type_of(a))
     }
 
     /// Shifts zeros in, and extends the sign from where it has arrived.

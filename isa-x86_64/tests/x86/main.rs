@@ -3,6 +3,7 @@
 mod encoder;
 mod expressions;
 mod frames;
+mod sequences;
 mod vector_encoder;
 
 use luffer_codegen::{CodegenOptions, CompiledModule, Target};

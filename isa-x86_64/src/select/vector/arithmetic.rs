@@ -114,8 +114,10 @@ impl Selector<'_, '_> {
 
     /// What stands for a `splat` that is only ever a shift's count: that count, alone in a vector register.
     pub(super) fn shift_count_alone(&mut self, count: Value, ty: Type) -> VReg {
-        let count = self.shift_count(count, lane_size(ty));
-        let count = self.alu_immediate(FRESH, Alu::And, Size::Long, count, ty.lane().bits() as i32 - 1);
+        let (mut count, bits) = (self.shift_count(count, lane_size(ty)), ty.lane().bits());
+        if self.significant(count) > bits.ilog2() {
+            count = self.alu_immediate(FRESH, Alu::And, Size::Long, count, bits as i32 - 1);
+        }
         self.move_to_vector(Kind::Vector128, Size::Long, count)
     }
 }
