@@ -114,7 +114,7 @@ impl FramePlan {
                 Opcode::Roots => self.is_dynamic = true,
                 Opcode::SetPinned => self.sets_pinned = true,
                 Opcode::VaStart => is_variadic = true,
-                Opcode::InlineAssembly => has_assembly = true,
+                Opcode::InlineAssembly | Opcode::PureAssembly => has_assembly = true,
                 _ => {}
             }
         }

@@ -1,6 +1,7 @@
 //! The JIT and the object writer, through the public interface.
 #![allow(clippy::undocumented_unsafe_blocks, reason = "each runs IR that is written out beside it")]
 
+mod assembly;
 mod coroutines;
 mod hosts;
 mod loading;

@@ -40,6 +40,8 @@ pub struct Binding {
     pub ty: Type,
     /// Where it is.
     pub home: Home,
+    /// An [open](Home::Open) choice is among the [low](crate::Operand::low) registers only.
+    pub is_low: bool,
 }
 
 impl Binding {

@@ -57,10 +57,12 @@ enum Wish {
 }
 
 /// The registers that a list of clobbers takes from the allocator.
-pub(super) fn clobbers<T: Constraints>(names: &[String], available: RegSet) -> Assembled<RegSet> {
+pub(super) fn clobbers<T: Constraints>(names: &[String], registers: Registers) -> Assembled<RegSet> {
     names.iter().try_fold(RegSet::EMPTY, |set, name| match T::register_named(name) {
         _ if name == "cc" || name == "memory" || T::is_idle_clobber(name) => Ok(set),
-        Some(register) if available.contains(register) => Ok(set.with(register)),
+        Some(register) if registers.allocatable.contains(register) => Ok(set.with(register)),
+        // The function keeps nothing there.
+        Some(register) if registers.classes.of(register) != Class::Int => Ok(set),
         Some(_) => Err(format!("`{name}` cannot be clobbered: this function's frame needs it")),
         None => Err(format!("the clobber `{name}` is not supported")),
     })
@@ -133,9 +135,12 @@ impl Housing<'_> {
         }
         if let Some(name) = constraint.strip_prefix('{') {
             let named = T::register_named(name.trim_end_matches('}').trim_start_matches('%'));
-            return named
-                .map(|register| Wish::Among(RegSet::of(&[register])))
-                .ok_or_else(|| format!("the register `{constraint}` is not supported"));
+            let named = named.ok_or_else(|| format!("the register `{constraint}` is not supported"))?;
+            return match self.registers.classes.of(named) {
+                Class::Int if binding.ty.is_vector() => Err(format!("a vector does not fit `{constraint}`")),
+                Class::Mask if !binding.ty.is_int() => Err(format!("only an integer fits `{constraint}`")),
+                _ => Ok(Wish::Among(RegSet::of(&[named]))),
+            };
         }
         let Ok(number) = constraint.parse::<usize>() else { return self.wish_of_letters::<T>(constraint, binding) };
         let is_output = self.bindings.get(number).is_some_and(|other| other.input.is_none());
@@ -186,7 +191,10 @@ impl Housing<'_> {
         } else if !in_own_class.is_empty() {
             Ok(Wish::Among(in_own_class))
         } else if !is_vector {
-            Ok(Wish::Among(registers))
+            // One class is taken, and only an integer goes among the masks.
+            let classes = &[Class::Int, Class::Vector, Class::Mask][..if class == Class::Int { 3 } else { 2 }];
+            let choices = classes.iter().map(|&it| registers & self.registers.classes[it]).find(|set| !set.is_empty());
+            choices.map(Wish::Among).ok_or_else(|| format!("a float does not fit the constraint `{constraint}`"))
         } else if constraint.contains(['g', 'X']) {
             Ok(Wish::Among(self.registers.classes[class]))
         } else {
@@ -214,13 +222,18 @@ impl Housing<'_> {
             let (reads, writes) = (binding.role != AssemblyRole::Output || ties > 0, binding.output.is_some());
             let mut free = allowed & self.registers.allocatable;
             let is_forced = free.len() == 1;
+            if free.is_empty() && (allowed & self.registers.classes[Class::Int]).is_empty() {
+                return Err(format!("the function's processor has no register for the operand %{number}"));
+            }
             free -= if reads || !is_forced { read } else { RegSet::EMPTY };
             free -= if writes || !is_forced { written } else { RegSet::EMPTY };
             let register = (free - self.registers.callee_saved).first().or(free.first());
             let register = register.ok_or_else(|| format!("no register is left for the operand %{number}"))?;
             read = if reads { read.with(register) } else { read };
             written = if writes { written.with(register) } else { written };
-            let is_open = Class::ALL.into_iter().any(|class| allowed == self.registers.classes[class]);
+            let class = self.registers.in_class(self.registers.classes.of(register));
+            binding.is_low = !(class - allowed).is_empty();
+            let is_open = (class - self.registers.classes.high() - allowed).is_empty();
             binding.home = if is_open { Home::Open(register) } else { Home::Fixed(register) };
         }
         Ok(())

@@ -45,10 +45,10 @@ impl Statement {
             let input = operand.role.takes_operand().then(|| inputs.next()).flatten();
             let output = operand.role.gives_result().then(|| outputs.next()).flatten();
             let ty = function.type_of(output.or(input).expect("every role has an operand or a result"));
-            Binding { role: operand.role, input, output, ty, home: Home::Nowhere }
+            Binding { role: operand.role, input, output, ty, home: Home::Nowhere, is_low: false }
         });
         let mut bindings: Vec<_> = bindings.collect();
-        let clobbers = constraints::clobbers::<T>(&assembly.clobbers, registers.allocatable)?;
+        let clobbers = constraints::clobbers::<T>(&assembly.clobbers, registers)?;
         // Of several alternatives, the first is taken.
         let constraints: Vec<&str> =
             assembly.operands.iter().map(|operand| operand.constraint.split(',').next().unwrap_or_default()).collect();
@@ -60,11 +60,14 @@ impl Statement {
         let is_empty = housing.choose::<T>(&template, &constraints)?;
 
         let mut statement = Statement { inst, bindings, clobbers, is_empty, template };
-        if statement.try_last_registers::<T>(registers, frame).is_err() {
-            statement.bindings.iter_mut().for_each(Binding::keep_trial_choice);
-            statement.try_last_registers::<T>(registers, frame)?;
+        // The allocator's choice narrows until the text assembles.
+        for narrow in [|binding: &mut Binding| binding.is_low = true, Binding::keep_trial_choice] {
+            if statement.try_last_registers::<T>(registers, frame).is_ok() {
+                return Ok(statement);
+            }
+            statement.bindings.iter_mut().for_each(narrow);
         }
-        Ok(statement)
+        statement.try_last_registers::<T>(registers, frame).map(|()| statement)
     }
 
     /// Assembles it with the last registers that the allocator could choose. Those are the hardest to encode, and no
@@ -73,7 +76,9 @@ impl Statement {
         let mut free = registers.allocatable;
         let hardest = |binding: &Binding| {
             let Home::Open(register) = binding.home else { return binding.home.register() };
-            let last = (free & registers.classes[registers.classes.of(register)]).iter().last().unwrap_or(register);
+            let barred = if binding.is_low { registers.classes.high() } else { RegSet::EMPTY };
+            let choices = (free & registers.classes[registers.classes.of(register)]) - barred;
+            let last = choices.iter().last().unwrap_or(register);
             free = free.without(last);
             Some(last)
         };
@@ -107,7 +112,8 @@ impl Statement {
         for (number, binding) in self.bindings.iter().enumerate() {
             let Some(register) = binding.home.register() else { continue };
             let is_fixed = binding.home == Home::Fixed(register);
-            let place = |operand: Operand| if is_fixed { operand.fixed(register) } else { operand };
+            let limit = |operand: Operand| if binding.is_low { operand.low() } else { operand };
+            let place = |operand: Operand| if is_fixed { operand.fixed(register) } else { limit(operand) };
             let input = self.input_for(number).map(|value| input(selector, register, value));
             let Some(value) = binding.output else {
                 // An input keeps its register to the end, unless an output has asked for that very one.
@@ -118,7 +124,7 @@ impl Statement {
             };
             let result = output(selector, register, binding.ty);
             operands.push(match input {
-                Some(_) if !is_fixed => Operand::def(result).reuse((count + shared.len()) as u8),
+                Some(_) if !is_fixed => limit(Operand::def(result).reuse((count + shared.len()) as u8)),
                 None if binding.role == AssemblyRole::EarlyOutput => place(Operand::def_early(result)),
                 _ => place(Operand::def(result)),
             });

@@ -3,7 +3,7 @@
 use super::accesses::Accesses;
 use super::values::InstOf;
 use crate::assembly::{Operands, Statement};
-use crate::{Effects, Kind, Operand, PReg, VReg, kind_of, size_of};
+use crate::{Class, Effects, Kind, Operand, PReg, Size, VReg, kind_of, size_of};
 use luffer_ir::{I128, Inst, Type, Value};
 
 /// The instruction that stands for a statement of inline assembly.
@@ -14,12 +14,14 @@ pub trait Assembly<'a>: Accesses<'a> {
     /// The machine instruction for the statement with this index.
     fn statement_instruction(index: usize) -> InstOf<'a, Self>;
 
-    /// Whether a register holds floats and vectors.
-    fn is_vector_register(register: PReg) -> bool;
-}
+    /// A register's class.
+    fn class_of(register: PReg) -> Class;
 
-fn is_in_vector_register(ty: Type) -> bool {
-    matches!(kind_of(ty), Kind::Float | Kind::Vector128)
+    /// An integer's bits, in a mask register. A target that has none is never asked.
+    fn move_to_mask(&mut self, size: Size, integer: VReg) -> VReg;
+
+    /// The low bits of a mask register, as an integer.
+    fn move_from_mask(&mut self, size: Size, mask: VReg) -> VReg;
 }
 
 /// The rule, and its steps.
@@ -38,9 +40,10 @@ pub(super) trait Statements<'a>: Assembly<'a> {
         self.emit_with(Self::statement_instruction(index), &operands, Effects::call(statement.clobbers));
         for (output, result, register) in results {
             let ty = self.function.type_of(output);
-            let result = match (Self::is_vector_register(register), is_in_vector_register(ty)) {
-                (true, false) => self.move_from_vector(size_of(ty).widened(), result),
-                (false, true) => self.move_to_vector(Kind::Float, size_of(ty), result),
+            let result = match (Self::class_of(register), kind_of(ty).class()) {
+                (Class::Vector, Class::Int) => self.move_from_vector(size_of(ty).widened(), result),
+                (Class::Mask, _) => self.move_from_mask(size_of(ty).widened(), result),
+                (Class::Int, Class::Vector) => self.move_to_vector(Kind::Float, size_of(ty), result),
                 _ => result,
             };
             self.bind(output, result);
@@ -50,18 +53,25 @@ pub(super) trait Statements<'a>: Assembly<'a> {
     /// A value, in a register of the same class as `register`.
     fn in_class_of(&mut self, register: PReg, value: Value) -> VReg {
         let (ty, vreg) = (self.function.type_of(value), self.reg(value));
-        match (Self::is_vector_register(register), is_in_vector_register(ty)) {
-            (true, false) => self.move_to_vector(Kind::Float, size_of(ty).widened(), vreg),
-            (false, true) => self.move_from_vector(size_of(ty), vreg),
+        match (Self::class_of(register), kind_of(ty).class()) {
+            (Class::Vector, Class::Int) => self.move_to_vector(Kind::Float, size_of(ty).widened(), vreg),
+            (Class::Mask, Class::Int) => self.move_to_mask(size_of(ty).widened(), vreg),
+            // A float that is tied to an integer.
+            (Class::Mask, _) => {
+                let bits = self.move_from_vector(size_of(ty), vreg);
+                self.move_to_mask(size_of(ty), bits)
+            }
+            (Class::Int, Class::Vector) => self.move_from_vector(size_of(ty), vreg),
             _ => vreg,
         }
     }
 
     /// A register of the same class as `register`, for a result of this type.
     fn fresh_in_class_of(&mut self, register: PReg, ty: Type) -> VReg {
-        self.fresh(match (Self::is_vector_register(register), is_in_vector_register(ty)) {
-            (true, false) => Kind::Float,
-            (false, true) => Kind::Int64,
+        self.fresh(match (Self::class_of(register), kind_of(ty).class()) {
+            (Class::Vector, Class::Int) => Kind::Float,
+            (Class::Mask, _) => Kind::Mask,
+            (Class::Int, Class::Vector) => Kind::Int64,
             _ => kind_of(ty),
         })
     }

@@ -46,7 +46,7 @@ impl Cutter<'_> {
     pub fn cut_call(&mut self, inst: Inst) -> Result<(), String> {
         let (old, operands) = (*self.function.data(inst), self.function.operands(inst).to_vec());
         let results: Vec<Value> = self.function.results(inst).collect();
-        if old.opcode == Opcode::InlineAssembly
+        if matches!(old.opcode, Opcode::InlineAssembly | Opcode::PureAssembly)
             && let Some(wide) = operands.iter().chain(&results).map(|&it| self.pieces(it)).find(|it| it.count > 1)
         {
             return Err(format!("no register of this processor holds the {} that is an operand of `asm`", wide.whole));

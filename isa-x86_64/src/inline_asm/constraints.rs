@@ -2,7 +2,7 @@
 
 use super::AtAndT;
 use super::instructions::condition;
-use super::syntax::{Argument, register_name, register_named};
+use super::syntax::{Argument, Bank, register_name, register_named};
 use crate::encode::{Reg, Size};
 use crate::inst::{CLASSES, allocated, encoded};
 use luffer_codegen::assembly::{Binding, Constraints, Home, Letter};
@@ -20,7 +20,10 @@ impl Constraints for AtAndT {
             "q" | "l" => Letter::Registers(CLASSES[Class::Int]),
             "R" => Letter::Registers(RegSet::run(0, 8)),
             "Q" => Letter::Registers(RegSet::run(0, 4)),
-            "x" | "v" => Letter::Registers(CLASSES[Class::Vector]),
+            "x" => Letter::Registers(CLASSES[Class::Vector] - CLASSES.high()),
+            "v" => Letter::Registers(CLASSES[Class::Vector]),
+            // `k0` cannot mask an instruction, and is never handed out.
+            "k" | "Yk" => Letter::Registers(CLASSES[Class::Mask]),
             "a" | "A" => only(Reg::RAX),
             "b" => only(Reg::RBX),
             "c" => only(Reg::RCX),
@@ -45,9 +48,11 @@ impl Constraints for AtAndT {
     }
 
     fn register_named(name: &str) -> Option<PReg> {
-        match register_named(&name.replace("ymm", "xmm").replace("zmm", "xmm"))? {
+        match register_named(name)? {
             Argument::Register(register, _) | Argument::Vector(register) => Some(allocated(register)),
             Argument::HighByte(register) => Some(allocated(Reg(register.0 - 4))),
+            Argument::Banked(Bank::Xmm | Bank::Ymm | Bank::Zmm, number) => Some(allocated(Reg::xmm(number))),
+            Argument::Banked(Bank::Mask, number) => Some(allocated(Reg::mask(number))),
             _ => None,
         }
     }

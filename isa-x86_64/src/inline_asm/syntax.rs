@@ -113,6 +113,7 @@ const LOW_NAMES: [&str; 8] = ["ax", "cx", "dx", "bx", "sp", "bp", "si", "di"];
 pub(crate) fn register_name(register: Reg, size: Size) -> String {
     match (LOW_NAMES.get(usize::from(register.0)), size) {
         _ if register.is_vector() => format!("xmm{}", register.0 - 16),
+        _ if register.is_mask() => format!("k{}", register.0 - Reg::mask(0).0),
         (None, _) => format!("r{}{}", register.0, ["b", "w", "d", ""][size as usize]),
         (Some(name), Size::Byte) => format!("{}l", name.trim_end_matches('x')),
         (Some(name), _) => format!("{}{name}", ["", "", "e", "r"][size as usize]),
