@@ -133,28 +133,6 @@ pub trait Costs: Sync {
     fn shuffle_cost(&self, _from: Type, _lanes: &[u8]) -> u32 {
         1
     }
-
-    /// What a scalar operation costs when it is done on one vector, in lanes of this many bits. `None` if the target
-    /// has no good way.
-    fn vector_operation(&self, scalar: &InstData, lane_bits: u32) -> Option<u32> {
-        use Opcode::*;
-        match scalar.opcode {
-            Mul | SignedShiftRight | Compare if lane_bits == 64 => None,
-            // They are paid for as changes of width.
-            ZeroExtend | SignExtend | Truncate => Some(0),
-            _ => Some(1),
-        }
-    }
-
-    /// What it costs to reverse a vector's lanes of this many bits. `None` if the target has no good way.
-    fn reversing_lanes(&self, lane_bits: u32) -> Option<u32> {
-        (lane_bits >= 32).then_some(1)
-    }
-
-    /// What it costs to make one vector of every other lane of two.
-    fn picking_lanes(&self, _lane_bits: u32) -> u32 {
-        1
-    }
 }
 
 /// The costs of no target in particular.

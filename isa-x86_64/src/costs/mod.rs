@@ -4,7 +4,7 @@ mod vectors;
 
 use crate::X86_64;
 use crate::select::vector::shuffle::{Picks, instruction_count};
-use luffer_ir::{Costs, Flags, FloatChoice, InstData, NeutralCosts, Opcode, Type};
+use luffer_ir::{Costs, FloatChoice, InstData, Opcode, Type};
 
 impl Costs for X86_64 {
     fn with_features(&self, features: crate::Features) -> Option<Box<dyn Costs>> {
@@ -59,32 +59,5 @@ impl Costs for X86_64 {
 
     fn shuffle_cost(&self, from: Type, lanes: &[u8]) -> u32 {
         instruction_count(self.features, &Picks::of_shuffle(from, lanes))
-    }
-
-    fn vector_operation(&self, scalar: &InstData, lane_bits: u32) -> Option<u32> {
-        use Opcode::*;
-        Some(match (scalar.opcode, lane_bits) {
-            (Mul | SignedShiftRight | Compare, 64) => return None,
-            // Only words are multiplied at once, and bytes are shifted as words and then masked.
-            (Mul, 8 | 32) | (SignedShiftRight, 8) => 5,
-            (RotateLeft | RotateRight, 8) => 7,
-            (ShiftLeft | UnsignedShiftRight, 8) => 3,
-            (Select | CopySign | RotateLeft | RotateRight, _) => 3,
-            (UnsignedDiv, _) => 2,
-            // `cvttps2dq` does not saturate.
-            (FloatToSigned, _) if !scalar.flags().has(Flags::IN_RANGE) => 5,
-            // `pcmpgt` is signed, so both sides have their signs flipped.
-            (Compare, _) if !scalar.condition().is_signed() && !scalar.condition().is_equality() => 3,
-            _ => return NeutralCosts.vector_operation(scalar, lane_bits),
-        })
-    }
-
-    /// The packs saturate, so narrow lanes are first masked or extended.
-    fn picking_lanes(&self, lane_bits: u32) -> u32 {
-        match lane_bits {
-            8 => 3,
-            16 => 5,
-            _ => 1,
-        }
     }
 }

@@ -25,8 +25,8 @@ pub(crate) use induction::{comparison_on_edge, edges_above};
 pub use luffer_ir::{ColdBlocks, Frequencies};
 pub(crate) use mentions::Mentions;
 pub(crate) use origins::Origins;
+pub(crate) use ranges::derive;
 pub use ranges::{Range, possible_ones, range, range_given};
-pub(crate) use ranges::{comparison_of_arms, derive};
 pub use uses::{UseCounts, Uses};
 
 use crate::{Analysis, Context};

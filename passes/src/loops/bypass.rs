@@ -1,4 +1,4 @@
-//! Builds a faster way round a counted loop of one block, for vectorising, unrolling and idioms.
+//! Builds a faster way round a counted loop, for vectorising, unrolling and idioms.
 //!
 //! ```text
 //! preheader:  count the rounds; if the fast way is not allowed, goto loop
@@ -22,9 +22,17 @@ const FEWEST_REPEATS: u64 = 4;
 
 /// The loop, if it is one block that is left only by a test of a counter, and is not known to make few rounds.
 pub(super) fn simple_loop(function: &Function, nest: &Nest, this: Loop) -> Option<Counted> {
-    let counted = (nest.loops.blocks(this).len() == 1).then(|| Counted::find(function, nest, this))??;
-    let again = function.odds(counted.header, counted.is_countable().then_some(counted.latch.edge)? as usize);
-    (u64::from(again.taken) >= FEWEST_REPEATS * u64::from(again.other)).then_some(counted)
+    (nest.loops.blocks(this).len() == 1)
+        .then(|| Counted::find(function, nest, this))?
+        .filter(|it| repeats(function, it))
+}
+
+/// Whether a loop can be counted, and is not known to make few rounds.
+pub(super) fn repeats(function: &Function, counted: &Counted) -> bool {
+    counted.is_countable() && {
+        let again = function.odds(counted.latch.block, counted.latch.edge as usize);
+        u64::from(again.taken) >= FEWEST_REPEATS * u64::from(again.other)
+    }
 }
 
 /// The instructions of a simple loop, less its branch.
@@ -34,21 +42,22 @@ pub(super) fn body(function: &Function, counted: &Counted) -> impl Iterator<Item
 
 /// The values of a simple loop that are used after it. The loop must be small.
 pub(super) fn live_out(function: &Function, counted: &Counted, uses: &UseCounts) -> SmallVec<[Value; 8]> {
-    let header = counted.header;
-    let mut inside: SmallVec<[Value; 64]> =
-        function.insts(header).flat_map(|inst| function.operands(inst)).copied().collect();
-    inside.extend_from_slice(function.edge_arguments(header, counted.latch.edge as usize));
+    used_outside(function, &[counted.header], uses)
+}
+
+/// The values of a few small blocks that are used elsewhere, or passed there.
+pub(super) fn used_outside(function: &Function, blocks: &[Block], uses: &UseCounts) -> SmallVec<[Value; 8]> {
+    let insts = || blocks.iter().flat_map(|&block| function.insts(block));
+    let mut inside: SmallVec<[Value; 64]> = insts().flat_map(|inst| function.operands(inst)).copied().collect();
+    for edge in blocks.iter().flat_map(|&block| function.edges(block)).filter(|edge| blocks.contains(&edge.target)) {
+        inside.extend_from_slice(function.list(edge.arguments));
+    }
     inside.sort_unstable();
     let count =
         |value: Value| inside.partition_point(|&each| each <= value) - inside.partition_point(|&each| each < value);
-    let results = function.insts(header).flat_map(|inst| function.results(inst));
-    function
-        .parameters(header)
-        .iter()
-        .copied()
-        .chain(results)
-        .filter(|&value| uses.of(value) as usize > count(value))
-        .collect()
+    let parameters = blocks.iter().flat_map(|&block| function.parameters(block)).copied();
+    let results = insts().flat_map(|inst| function.results(inst));
+    parameters.chain(results).filter(|&value| uses.of(value) as usize > count(value)).collect()
 }
 
 /// A way round one loop, while it is being built.
@@ -71,7 +80,7 @@ impl<'a> Bypass<'a> {
     /// Starts a way that takes rounds `group` at a time, a power of two. Unless it `may_finish`, it leaves the last
     /// round to the loop, which then gives the values that are used afterwards.
     pub(super) fn start(function: &mut Function, counted: &'a Counted, group: u32, may_finish: bool) -> Self {
-        debug_assert!(group.is_power_of_two() && counted.latch.block == counted.header);
+        debug_assert!(group.is_power_of_two());
         let starts = SmallVec::from_slice(function.edge_arguments(counted.preheader, 0));
         let mut cursor = Cursor::at_end(function, counted.preheader);
         let Rounds { count, is_valid } = counted.rounds(&mut cursor);
@@ -129,6 +138,11 @@ impl<'a> Bypass<'a> {
 
     /// The values that [`Counted::is_counting`] accepts, in the last round that the fast way takes, for `finish`.
     pub(super) fn last_counters(&self, function: &mut Function) -> SmallVec<[(Value, Value); 8]> {
+        self.last_counters_of(function, &[self.counted.header])
+    }
+
+    /// The same, for a loop of these blocks.
+    pub(super) fn last_counters_of(&self, function: &mut Function, blocks: &[Block]) -> SmallVec<[(Value, Value); 8]> {
         let mut values = SmallVec::<[(Value, Value); 8]>::new();
         for counter in &self.counted.counters {
             let next = self.advance(function, self.middle, counter);
@@ -137,7 +151,8 @@ impl<'a> Bypass<'a> {
             values.extend([(counter.next, next), (counter.parameter, last)]);
         }
         let is_truncation = |&inst: &Inst| function.opcode(inst) == Opcode::Truncate;
-        for inst in body(function, self.counted).filter(is_truncation).collect::<SmallVec<[Inst; 8]>>() {
+        let insts = blocks.iter().flat_map(|&block| function.insts(block));
+        for inst in insts.filter(is_truncation).collect::<SmallVec<[Inst; 8]>>() {
             let (operand, low) = (function.operands(inst)[0], function.result(inst));
             if self.counted.is_counting(function, low)
                 && let Some(&(_, whole)) = values.iter().find(|pair| pair.0 == operand)
@@ -156,7 +171,7 @@ impl<'a> Bypass<'a> {
         let Counted { preheader, header, latch, .. } = *self.counted;
         let (again, exit) = (latch.edge as usize, latch.edge as usize ^ 1);
         let last_of = |&value: &Value| last.iter().find(|pair| pair.0 == value).map_or(value, |pair| pair.1);
-        let nexts: SmallVec<[Value; 8]> = function.edge_arguments(header, again).iter().map(last_of).collect();
+        let nexts: SmallVec<[Value; 8]> = function.edge_arguments(latch.block, again).iter().map(last_of).collect();
         let resume = function.make_edge(header, &nexts);
         function.set_jump(self.middle, resume);
         if self.may_finish {
@@ -165,7 +180,7 @@ impl<'a> Bypass<'a> {
             for &(original, _) in last {
                 copier.redefine(original, done, function.add_parameter(done, function.type_of(original)));
             }
-            let leave = function.edges(header)[exit];
+            let leave = function.edges(latch.block)[exit];
             let arguments = function.copy_list(leave.arguments, &[]);
             function.set_jump(done, Edge { arguments, ..leave });
             let finish = function.make_edge(done, &last.iter().map(|pair| pair.1).collect::<SmallVec<[Value; 8]>>());
@@ -178,6 +193,6 @@ impl<'a> Bypass<'a> {
         }
         let edges = [Edge::to(self.setup), function.edges(preheader)[0]];
         function.set_branch(preheader, self.is_allowed, edges, Odds::LIKELY);
-        function.set_odds(header, again, FEW_ROUNDS);
+        function.set_odds(latch.block, again, FEW_ROUNDS);
     }
 }

@@ -93,6 +93,21 @@ impl Counted {
         &self.counters
     }
 
+    /// Takes a parameter that an invariant is added to for a counter, where that invariant is known to be `step`.
+    pub(super) fn assume_counter(
+        &mut self,
+        function: &Function,
+        parameter: Value,
+        start: Value,
+        next: Value,
+        step: i64,
+    ) {
+        let (start, next) = (function.resolve(start), function.resolve(next));
+        let is_signed =
+            function.defining_inst(next).is_some_and(|sum| function.data(sum).flags().has(Flags::NO_SIGNED_WRAP));
+        self.counters.push(Counter { parameter, start, next, step, is_signed, is_unsigned: false });
+    }
+
     /// The counter whose parameter this is.
     pub(super) fn counter(&self, parameter: Value) -> Option<&Counter> {
         self.counters.iter().find(|counter| counter.parameter == parameter)

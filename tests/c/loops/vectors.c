@@ -66,13 +66,13 @@ int main(void) {
 // function: sum_above
 // check: i64x2 = add
 // function: maximum
-// check: i32x4 = cmp
+// check: i32x4 = smax
 // function: running_sum
 // forbid: i32x4
 // function: words_to_doubles
 // check: f64x2 = sitof
 // function: narrow_doubles
-// check: f32x4 = fconvert
+// check: f32x2 = fconvert
 // function: to_samples
 // check: i32x4 = ftosi
 // function: scale_bytes
@@ -93,4 +93,5 @@ int main(void) {
 // check: f32x4 = fmul
 // assembly: O2
 // function: clamp_words
-// check: packsswb
+// check: packssdw
+// check: packuswb

@@ -1,27 +1,38 @@
-//! The loop vectoriser: runs several rounds of a counted loop of one block at once, in 128-bit vectors.
+//! The loop vectoriser: runs several rounds of a counted innermost loop at once.
 //!
-//! **Needs** rotated loops whose diamonds have become selects, and a clean-up afterwards. **Guarantees** the same
-//! results, bit for bit: floats are never regrouped, so only integer reductions are taken. Accesses that may overlap
-//! are checked at run time, and the original loop runs if they do, and for the rounds that are left over.
-//! **Costs** a bounded look at each loop of one block, and one repair of SSA.
+//! **Needs** rotated loops, and a clean-up afterwards. **Guarantees** the same results, bit for bit: floats are
+//! regrouped only where they allow it. It writes nothing that the loop would not, and reads nothing that could fault.
+//! Accesses that may overlap are checked at run time, and the original loop runs if they do.
+//! **Costs** a bounded look at each small loop without calls, and one repair of SSA.
 //!
-//! [`plan`] decides, from what [`reduction`], [`widths`] and [`memory`] find, and [`emit`] writes the new loop.
+//! | step | modules |
+//! | --- | --- |
+//! | read a round into a [`graph`] | [`shape`], [`reader`], [`idioms`], [`memory`] |
+//! | find what ties a round to others | [`carried`], [`dependences`] |
+//! | choose the lanes of each value | [`widths`], [`gathering`]; all this makes a [`plan`] |
+//! | price it, and write it | [`stages`], [`emit`] |
 
-mod bounds;
+mod carried;
+mod dependences;
 mod emit;
-mod lanes;
+mod gathering;
+mod graph;
+mod idioms;
 mod memory;
 mod plan;
-mod reduction;
+mod reader;
+mod shape;
+mod stages;
 mod widths;
 
 use super::Nest;
-use super::bypass::simple_loop;
 use crate::Copier;
 use crate::{Context, FunctionPass, Preserved};
 use luffer_ir::{Block, Function};
 use plan::Plan;
-pub(crate) use plan::VECTOR_BITS;
+
+/// The bits of the narrowest registers that are of use.
+pub(crate) const VECTOR_BITS: u32 = 128;
 
 /// The `vectorize` pass.
 #[derive(Default)]
@@ -36,23 +47,33 @@ impl FunctionPass for Vectorize {
 }
 
 impl Vectorize {
-    /// Takes only the loops with these headers, in which no round touches a byte that another writes.
+    /// Vectorises only the loops with these headers. In each, no round touches what another one writes.
     pub(super) fn run_on(&mut self, function: &mut Function, context: &Context<'_>, headers: &[Block]) -> Preserved {
         self.vectorize(function, context, Some(headers))
     }
 
     fn vectorize(&mut self, function: &mut Function, context: &Context<'_>, only: Option<&[Block]>) -> Preserved {
         function.homes.clear();
-        if context.costs().vector_bits() < VECTOR_BITS {
+        let costs = context.costs();
+        if costs.vector_bits() < VECTOR_BITS {
             return Preserved::Everything;
         }
         let Some(nest) = Nest::prepare(function, context) else { return Preserved::Everything };
-        let plan = |this| Plan::make(simple_loop(function, &nest, this)?, function, context, &nest, only.is_some());
-        let is_chosen = |&this: &_| only.is_none_or(|headers| headers.contains(&nest.loops.header(this)));
-        let plans: Vec<Plan> = nest.loops.inner_to_outer().filter(is_chosen).filter_map(plan).collect();
-        plans.iter().for_each(|plan| emit::vectorize(function, plan, &mut self.copier));
-        let preserved = nest.preserved;
+        let loops =
+            nest.loops.inner_to_outer().filter(|&this| only.is_none_or(|only| only.contains(&nest.loops.header(this))));
+        let plans: Vec<Plan> =
+            loops.filter_map(|this| Plan::make(function, context, &nest, this, only.is_some())).collect();
+        let (preserved, block_count) = (nest.preserved, function.block_count());
         drop(nest);
-        self.copier.repair(function, context).and(preserved)
+        for plan in &plans {
+            if let Some(stages) = stages::choose(function, costs, plan) {
+                emit::vectorize(function, costs, plan, &stages, &mut self.copier);
+            }
+        }
+        match self.copier.repair(function, context) {
+            // Pricing leaves empty blocks that nothing reaches.
+            Preserved::Everything if function.block_count() != block_count => Preserved::Nothing,
+            repaired => repaired.and(preserved),
+        }
     }
 }

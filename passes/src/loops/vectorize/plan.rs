@@ -1,117 +1,235 @@
-//! Decides whether a loop is vectorised, and in how many lanes.
+//! All that is found out about a loop before any of it is written.
 
-use super::memory::{Access, Dependences};
-use super::reduction::{Reduction, find_reductions};
-use super::widths::{Step, Walk};
+use super::carried::{Filling, Roles};
+use super::dependences::Dependences;
+use super::gathering::{Contest, Intake, Total};
+use super::graph::{Graph, Id, Kind};
+use super::memory::{Access, Form, Memory};
+use super::reader::Reader;
+use super::shape::Shape;
+use super::widths::Widths;
 use crate::Context;
 use crate::analysis::{Aliases, ColdBlocks, UseCounts};
-use crate::loops::bypass::live_out;
-use crate::loops::counting::Counted;
-use crate::loops::{Nest, copyable_size};
-use crate::scalar::raises_flag;
-use luffer_ir::{Costs, Function, Value};
+use crate::loops::Nest;
+use crate::loops::bypass::used_outside;
+use luffer_ir::{Costs, Function, Loop, Opcode, PTR, Value};
 
-/// The largest loop that is looked at.
-const LARGEST_LOOP: u32 = 120;
-/// A group of rounds that costs no more than this is doubled, up to [`MOST_DOUBLED_LANES`].
-const DOUBLING_COST: u32 = 16;
-const MOST_DOUBLED_LANES: u32 = 8;
-/// The bits of the IR's vectors.
-pub(crate) const VECTOR_BITS: u32 = 128;
+/// The most choices of one loop.
+const MOST_CHOICES: usize = 4;
+/// What a scalar round pays for each branch within it.
+const BRANCH_COST: u32 = 2;
 
-/// All that is needed to vectorise one loop.
+/// A parameter that is no counter.
+#[derive(Clone, Copy)]
+pub(super) struct Carried {
+    pub(super) start: Value,
+    pub(super) next: Value,
+}
+
+/// The nodes in it have their final widths.
 pub(super) struct Plan {
-    pub(super) counted: Counted,
-    pub(super) reductions: Vec<Reduction>,
-    /// Both in the loop's order.
-    pub(super) steps: Vec<Step>,
-    pub(super) accesses: Vec<Access>,
+    pub(super) shape: Shape,
+    pub(super) graph: Graph,
+    pub(super) memory: Memory,
     pub(super) dependences: Dependences,
-    /// The rounds that run at once.
-    pub(super) lanes: u32,
-    /// 1 if the first access moves up, and -1 if it moves down.
-    pub(super) direction: i64,
-    /// Whether all that is used after the loop is a counter or the result of a reduction.
+    pub(super) carried: Vec<Carried>,
+    pub(super) state: State,
+    /// The mask of the rounds that leave early, in a search.
+    pub(super) exit: Option<Id>,
+    /// The bits of the narrowest and the widest lanes.
+    pub(super) narrowest: u32,
+    pub(super) widest: u32,
+    pub(super) scalar_cost: u32,
+    /// Whether the first lane has the last round, as suits accesses that all move down.
+    pub(super) is_descending: bool,
+    /// Whether vectors may take the last round too, and so give all that is used after the loop.
     pub(super) may_finish: bool,
 }
 
+/// What goes from round to round.
+pub(super) struct State {
+    pub(super) previous: Vec<(usize, Id)>,
+    pub(super) totals: Vec<Total>,
+    pub(super) contests: Vec<Contest>,
+    pub(super) fillings: Vec<Filling>,
+}
+
 impl Plan {
+    /// With `are_rounds_apart`, no round touches what another one writes.
     pub(super) fn make(
-        counted: Counted,
-        function: &mut Function,
+        function: &Function,
         context: &Context<'_>,
         nest: &Nest,
-        are_apart: bool,
+        this: Loop,
+        are_rounds_apart: bool,
     ) -> Option<Self> {
-        copyable_size(function, context, function.insts(counted.header), LARGEST_LOOP)?;
-        if function.insts(counted.header).any(|inst| raises_flag(function, context, function.opcode(inst))) {
-            return None;
-        }
-        let reductions = find_reductions(function, &counted)?;
-        let (Walk { accesses, narrowest, .. }, steps) = Walk::run(function, nest, &counted, &reductions)?;
-        let direction =
-            accesses.iter().map(|access| access.pace.signum()).find(|&direction| direction != 0).unwrap_or(1);
-        let mut lanes = VECTOR_BITS / narrowest;
-        let mut cost = total_cost(function, context.costs(), &steps, lanes)?;
-        for access in &accesses {
-            cost += rearranging_cost(context.costs(), access, direction)? * lanes * 8 * access.size / VECTOR_BITS;
-        }
-        // The scalar loop also pays for its counter and test in each round.
-        if 4 * (cost + 2) > 3 * lanes * (steps.len() as u32 + 1)
-            || context.analysis::<ColdBlocks>(function).contains(counted.header)
+        let (mut shape, costs) = (Shape::find(function, context, nest, this)?, context.costs());
+        let mut memory = Memory::default();
+        memory.assume_unit_steps(function, nest, &mut shape);
+        let counted = &shape.counted;
+        let only_counts = function.parameters(counted.header).len() == counted.counters().len();
+        if !(only_counts || shape.exits.is_empty()) || context.analysis::<ColdBlocks>(function).contains(counted.header)
         {
             return None;
         }
+        let mut reader = Reader::new(function, nest, &shape);
+        memory.read(&mut reader, costs)?;
+        let carried: Vec<Carried> = (0..reader.carried.len())
+            .map(|number| Carried { start: reader.start_of(number), next: reader.next_of(number) })
+            .collect();
+        let nexts: Vec<Id> = carried.iter().map(|each| reader.node(each.next)).collect::<Option<_>>()?;
+        let exit = exit_test(&mut reader, &memory)?;
+        let branches = shape.blocks.iter().filter(|each| function.edges(each.0).len() > 1).count() as u32 - 1;
+        let scalar_cost = reader.scalar_cost + memory.accesses.len() as u32 + BRANCH_COST * branches + 1;
+        let mut graph = reader.graph;
+        let roles = Roles::find(&mut graph, &nexts, &memory.accesses)?;
+        let is_spare_needed = check_roles(function, (&graph, &memory), &carried, &roles)? || memory.needs_spare_round();
+        roles.previous.iter().for_each(|&(_, next)| hoist_loads(&graph, &mut memory, next, &mut Vec::new()));
 
-        let dependences = Dependences::find(
-            function,
-            &context.analysis::<Aliases>(function),
-            if are_apart { &[] } else { &accesses },
-        )?;
-        let is_known =
-            |&value: &Value| counted.is_counting(function, value) || reductions.iter().any(|each| value == each.next);
-        let may_finish = live_out(function, &counted, &context.analysis::<UseCounts>(function)).iter().all(is_known)
-            // A load that skips elements reads those up to the next round's too, so there must be one.
-            && accesses.iter().all(|access| access.pace <= 1);
-        let rounds = counted.constant_rounds(function).map_or(u64::MAX, |rounds| rounds - u64::from(!may_finish));
-        let most_lanes = dependences.most_lanes.min(rounds);
-        if cost <= DOUBLING_COST && 2 * lanes <= MOST_DOUBLED_LANES && u64::from(2 * lanes) <= most_lanes {
-            lanes *= 2;
-        }
-        (u64::from(lanes) <= most_lanes).then_some(Self {
-            counted,
-            reductions,
-            steps,
-            accesses,
+        let is_in_loop = |block| nest.loops.contains(this, block);
+        let aliases = context.analysis::<Aliases>(function);
+        let dependences = Dependences::find(function, &aliases, (&memory, &graph), &is_in_loop, are_rounds_apart)?;
+        let is_given = |&value: &Value| {
+            let is_next = |number: usize| carried[number].next == value && roles.known & 1 << number == 0;
+            counted.is_counting(function, value) || (0..carried.len()).any(is_next)
+        };
+        let may_finish = exit.is_none()
+            && !is_spare_needed
+            && used_outside(function, nest.loops.blocks(this), &context.analysis::<UseCounts>(function))
+                .iter()
+                .all(is_given);
+        let mut strides = memory.streams.iter().map(|stream| stream.stride).filter(|&stride| stride != 0).peekable();
+        let is_ordered = exit.is_some() || !roles.previous.is_empty() || !roles.fillings.is_empty();
+        let is_descending = !is_ordered && strides.peek().is_some() && strides.all(|stride| stride < 0);
+
+        let mut widths = Widths::new(&mut graph, costs);
+        settle_memory(&mut widths, &mut memory, &roles.fillings);
+        let state = State::new(&mut widths, roles, carried.len(), counted.counters().len());
+        let exit = exit.map(|exit| widths.whole(exit));
+        let Widths { narrowest, widest, .. } = widths;
+        (narrowest <= widest).then_some(Self {
+            shape,
+            graph,
+            memory,
             dependences,
-            lanes,
-            direction,
+            carried,
+            state,
+            exit,
+            narrowest,
+            widest,
+            scalar_cost,
+            is_descending,
             may_finish,
         })
     }
+
+    /// The fewest lanes in which every value is a vector.
+    pub(super) fn fewest_lanes(&self) -> u32 {
+        let accumulators = self.state.totals.iter().flat_map(|total| &total.accumulators);
+        let of_sums = accumulators.map(|accumulator| match accumulator.intake {
+            Intake::Distances(_) => 16,
+            Intake::Dot(..) => 8,
+            Intake::Plain(_) | Intake::Count(_) => 2,
+        });
+        of_sums.fold((64 / self.narrowest).max(2), u32::max)
+    }
+
+    /// Whether lanes of 32 bits count rounds, so that there must not be more than those hold.
+    pub(super) fn counts_in_lanes(&self) -> bool {
+        let mut accumulators = self.state.totals.iter().flat_map(|total| &total.accumulators);
+        !self.state.contests.is_empty() || accumulators.any(|each| matches!(each.intake, Intake::Count(_)))
+    }
+
+    /// Whether the rounds that are left over can run under a mask.
+    pub(super) fn suits_masks(&self, costs: &dyn Costs) -> bool {
+        // What the last round hands on would be in a lane that is not known.
+        costs.has_mask_registers() && (self.may_finish || self.state.previous.is_empty())
+    }
 }
 
-/// What it costs to put one vector of an access in the order of the rounds. `None` if there is no good way.
-fn rearranging_cost(costs: &dyn Costs, access: &Access, direction: i64) -> Option<u32> {
-    let lane_bits = 8 * access.size;
-    let reversing = if access.pace.signum() == -direction { costs.reversing_lanes(lane_bits)? } else { 0 };
-    let skipped = access.pace.max(1) as u32 - 1;
-    Some(reversing + skipped * (1 + costs.picking_lanes(lane_bits)))
-}
-
-/// What a group of rounds costs, in simple vector instructions. `None` if something has no good vector form.
-fn total_cost(function: &Function, costs: &dyn Costs, steps: &[Step], lanes: u32) -> Option<u32> {
-    let vectors = |width: u32| lanes * width / VECTOR_BITS;
-    let mut cost = 0;
-    for step in steps {
-        let each = costs.vector_operation(function.data(step.inst), step.width)?;
-        cost += each * vectors(step.width);
-        for operand in function.operands(step.inst).iter().filter_map(|&operand| function.defining_inst(operand)) {
-            if let Some(source) = steps.iter().find(|source| source.inst == operand) {
-                // Each halving or doubling takes an instruction for each vector on its wider side.
-                cost += 2 * vectors(source.width).abs_diff(vectors(step.width));
-            }
+impl State {
+    fn new(widths: &mut Widths<'_>, roles: Roles, carried_count: usize, counter_count: usize) -> Self {
+        let first_numbers = (carried_count..).step_by(Contest::NUMBERS);
+        let contests = roles.choices.iter().zip(first_numbers);
+        Self {
+            contests: contests.map(|(choice, first)| Contest::new(widths, choice, first, counter_count)).collect(),
+            previous: roles.previous.iter().map(|&(number, next)| (number, widths.whole(next))).collect(),
+            totals: roles.reductions.into_iter().map(|reduction| Total::new(widths, reduction)).collect(),
+            fillings: roles.fillings,
         }
     }
-    Some(cost)
+}
+
+/// Whether a round leaves early: a `bool`, or nothing if none can. `None` if lanes cannot tell safely.
+fn exit_test(reader: &mut Reader<'_>, memory: &Memory) -> Option<Option<Id>> {
+    let (shape, mut any) = (reader.shape, None);
+    for &exit in &shape.exits {
+        let leaves = reader.edge_guard(exit)??;
+        any = Some(any.map_or(leaves, |other| reader.graph.binary(Opcode::Or, other, leaves)));
+    }
+    // Lanes read ahead of the exit, as far as the page goes that the first of them is sure to read.
+    let is_safe = |(number, access): (usize, &Access)| {
+        let is_contiguous = access.form == Form::Fixed || memory.stride_of(number).abs() == access.size();
+        is_contiguous && shape.is_certain(reader.function.block_of(access.inst))
+    };
+    (any.is_none() || memory.accesses.iter().enumerate().all(is_safe)).then_some(any)
+}
+
+/// `None` if something needs a parameter whose value lanes do not have. True if the loop itself must make a last round.
+fn check_roles(
+    function: &Function,
+    (graph, memory): (&Graph, &Memory),
+    carried: &[Carried],
+    roles: &Roles,
+) -> Option<bool> {
+    let is_pointer = |number: usize| function.type_of(carried[number].start) == PTR;
+    let is_filled = |number: usize| roles.fillings.iter().any(|filling| filling.number == number);
+    let mut is_spare_needed = false;
+    for access in &memory.accesses {
+        let inputs = [access.guard, access.value, access.index()];
+        inputs.iter().flatten().all(|&input| graph[input].carried & !roles.known == 0).then_some(())?;
+        if let Form::Packed(place) = access.form {
+            let filling = roles.fillings.iter().find(|filling| filling.number == place)?;
+            let is_dense = filling.step == if is_pointer(place) { access.size() } else { 1 };
+            (is_dense && access.guard.is_none_or(|guard| guard == filling.test)).then_some(())?;
+            // What a round stores and does not count, the next one stores over.
+            is_spare_needed |= access.guard.is_none();
+        }
+    }
+    let are_numbers = (0..carried.len()).all(|number| is_filled(number) || !is_pointer(number));
+    (are_numbers && roles.choices.len() <= MOST_CHOICES).then_some(is_spare_needed)
+}
+
+/// A lane needs what the lane before it hands on, maybe before the stores that precede the loads of that.
+fn hoist_loads(graph: &Graph, memory: &mut Memory, id: Id, seen: &mut Vec<Id>) {
+    if seen.contains(&id) {
+        return;
+    }
+    seen.push(id);
+    graph.operands(id).iter().for_each(|&operand| hoist_loads(graph, memory, operand, seen));
+    if let Kind::Load(number) = graph[id].kind {
+        memory.hoist(number);
+        let access = &memory.accesses[number];
+        [access.guard, access.index()].into_iter().flatten().for_each(|input| hoist_loads(graph, memory, input, seen));
+    }
+}
+
+/// Gives the nodes of the accesses their final widths.
+fn settle_memory(widths: &mut Widths<'_>, memory: &mut Memory, fillings: &[Filling]) {
+    for access in memory.accesses.iter_mut().filter(|access| !matches!(access.form, Form::Grouped(_))) {
+        if let Some(filling) = fillings.iter().find(|filling| access.form == Form::Packed(filling.number)) {
+            access.guard = Some(filling.test);
+        }
+        access.guard = access.guard.map(|guard| widths.at(guard, access.ty.bits()));
+        access.value = access.value.map(|value| widths.whole(value));
+        if let Form::Indexed { index, .. } = &mut access.form {
+            *index = widths.whole(*index);
+        }
+    }
+    for group in &mut memory.groups {
+        for member in group.members.iter_mut().flatten() {
+            member.guard = member.guard.map(|guard| widths.at(guard, memory.accesses[group.first].ty.bits()));
+            member.value = member.value.map(|value| widths.whole(value));
+        }
+    }
 }

@@ -1,229 +1,312 @@
-//! Finds the instructions of a loop that need a vector form, and the width of lane that each works in.
+//! Rewrites a graph for vectors: each operation in the narrowest lanes that give the same bits, and each `bool` as a
+//! mask in lanes of some width.
 //!
-//! A walk back from the stores and reductions finds the values that are data and not addresses, and how many of
-//! their low bits matter. C computes bytes as `int`s, and only this and their [`Bounds`] get them into narrow lanes.
+//! C computes bytes as `int`s. In `out[i] = (a[i] * 3 + b[i]) >> 2` the store wants 8 bits, the shift needs all of
+//! its operand, and the ranges say that 16 bits hold that. So the bytes are widened once, and narrowed once.
 
-use super::bounds::Bounds;
-use super::memory::Access;
-use super::reduction::Reduction;
-use crate::analysis::range;
-use crate::loops::Nest;
-use crate::loops::bypass::body;
-use crate::loops::counting::Counted;
-use luffer_ir::{BOOL, Extension, Flags, Function, I16, I32, Inst, InstData, Opcode, Type, Value};
-use smallvec::SmallVec;
+use super::graph::{Graph, Id, Kind, Node, integer};
+use super::idioms::{Clamp, extreme_of};
+use crate::analysis::Range;
+use hashbrown::HashMap;
+use luffer_ir::Opcode::{self, *};
+use luffer_ir::{BOOL, Condition, Costs, Family, Flags, I32, InstData, Type};
 
-/// An instruction that gets a vector form.
-#[derive(Clone, Copy)]
-pub(super) struct Step {
-    pub(super) inst: Inst,
-    /// The bits of each lane that it works in.
-    pub(super) width: u32,
-    /// How the bits above those follow from them, if they matter.
-    pub(super) extension: Extension,
-}
-
-/// The walk back from the stores and reductions.
-pub(super) struct Walk<'a> {
-    function: &'a Function,
-    nest: &'a Nest,
-    counted: &'a Counted,
-    insts: SmallVec<[Inst; 32]>,
-    /// The values that are wanted as vectors, each with how many of its low bits matter.
-    demands: SmallVec<[(Value, u32); 16]>,
-    /// The loads and stores among the steps, in the loop's order.
-    pub(super) accesses: Vec<Access>,
-    /// The width of the narrowest lanes, which fill one vector. Accesses, reductions, floats, comparisons and shifts
-    /// cannot work in lanes wider than their types.
+pub(super) struct Widths<'a> {
+    pub(super) graph: &'a mut Graph,
+    costs: &'a dyn Costs,
+    known: HashMap<(Id, u32), Id>,
+    naturals: HashMap<(Id, u32), u32>,
+    /// The bits of the narrowest and the widest lanes so far.
     pub(super) narrowest: u32,
+    pub(super) widest: u32,
 }
 
-fn is_shift(opcode: Opcode) -> bool {
-    use Opcode::*;
-    matches!(opcode, ShiftLeft | SignedShiftRight | UnsignedShiftRight | RotateLeft | RotateRight)
-}
+impl<'a> Widths<'a> {
+    pub(super) fn new(graph: &'a mut Graph, costs: &'a dyn Costs) -> Self {
+        Self { graph, costs, known: HashMap::new(), naturals: HashMap::new(), narrowest: 64, widest: 8 }
+    }
 
-/// For a division of a small number by a constant, a 16-bit multiplier whose high product, shifted by the count that
-/// comes with it, is the quotient.
-pub(super) fn short_reciprocal(function: &Function, division: &InstData) -> Option<(u64, u32)> {
-    let divisor = function.unsigned_constant(division.operand(1)).filter(|divisor| (2..1 << 16).contains(divisor))?;
-    let highest = Some(range(function, division.operand(0)).unsigned.1).filter(|&highest| highest < 1 << 16)?;
-    let count = (divisor - 1).ilog2();
-    let (power, is_wide_enough) = (1u64 << (16 + count), function.type_of(division.operand(0)).bits() >= 16);
-    let multiplier = power.div_ceil(divisor);
-    // Rounding the multiplier up must not carry the greatest dividend past the next multiple.
-    (is_wide_enough && multiplier < 1 << 16 && (multiplier * divisor - power) * highest < power)
-        .then_some((multiplier, count))
-}
+    /// All the bits of a node, or the mask of a `bool` in the lanes that suit it.
+    pub(super) fn whole(&mut self, id: Id) -> Id {
+        let Node { ty, natural, .. } = self.graph[id];
+        self.at(id, if ty == BOOL { natural } else { ty.bits() })
+    }
 
-/// The width of the lanes that a conversion gives, if its integer side can be an `i32`.
-fn converted_bits(data: &InstData, from: Type, to: Type) -> Option<u32> {
-    let is_in_range = data.flags().has(Flags::IN_RANGE);
-    let fits = match data.opcode {
-        Opcode::SignedToFloat => from.bits() <= 32,
-        Opcode::UnsignedToFloat => from.bits() < 32,
-        Opcode::FloatToSigned | Opcode::FloatToUnsigned if to.bits() < 32 => is_in_range,
-        Opcode::FloatToSigned | Opcode::FloatToSignedOrMinimum => to == I32,
-        opcode => opcode == Opcode::FloatConvert,
-    };
-    fits.then_some(to.bits().max(32))
-}
-
-impl<'a> Walk<'a> {
-    /// The steps in the loop's order, or `None` if something has no vector form.
-    pub(super) fn run(
-        function: &'a Function,
-        nest: &'a Nest,
-        counted: &'a Counted,
-        reductions: &[Reduction],
-    ) -> Option<(Self, Vec<Step>)> {
-        let insts = body(function, counted).collect();
-        let mut walk = Self {
-            function,
-            nest,
-            counted,
-            insts,
-            demands: SmallVec::new(),
-            accesses: Vec::new(),
-            narrowest: u32::MAX,
+    /// The low `width` bits of a node, or the mask of a `bool` in lanes that wide.
+    pub(super) fn at(&mut self, id: Id, width: u32) -> Id {
+        if let Some(&known) = self.known.get(&(id, width)) {
+            return known;
+        }
+        let node = self.graph[id];
+        let ty = if node.ty.is_float() { node.ty } else { integer(width) };
+        let made = match node.kind {
+            Kind::Constant(_) if node.ty == BOOL => self.graph.resize(id, ty, true),
+            Kind::Constant(_) | Kind::Counter(_) => self.graph.resize(id, ty, false),
+            _ if node.is_uniform => self.graph.node(Kind::Splat(id), ty),
+            Kind::Operation(data) if node.ty == BOOL => self.mask(&data, node.natural, width),
+            Kind::Operation(data) if node.ty.is_float() => self.unchanged(data, ty),
+            Kind::Operation(data) => self.number(id, data, width),
+            _ => self.resize(id, width, false),
         };
-        // The first walk finds the narrowest lanes, which the second needs to know.
-        walk.find_steps(reductions, None).filter(|steps| !steps.is_empty() && walk.narrowest != u32::MAX)?;
-        let steps = walk.find_steps(reductions, Some(&Bounds::new(function, &walk.insts)))?;
-        Some((walk, steps))
-    }
-
-    fn limit(&mut self, ty: Type) {
-        self.narrowest = self.narrowest.min(ty.bits());
-    }
-
-    fn demand(&mut self, value: Value, bits: u32) -> Option<()> {
-        let ty = Some(self.function.type_of(value)).filter(|&ty| ty == BOOL || Type::vector_of(ty).is_some())?;
-        if ty.is_float() {
-            self.limit(ty);
-        }
-        self.demands.push((value, bits.min(ty.bits())));
-        Some(())
-    }
-
-    fn find_steps(&mut self, reductions: &[Reduction], bounds: Option<&Bounds>) -> Option<Vec<Step>> {
-        self.demands.clear();
-        self.accesses.clear();
-        for reduction in reductions {
-            self.limit(self.function.type_of(reduction.next));
-            self.demand(reduction.next, u32::MAX)?;
-        }
-        let mut steps = Vec::new();
-        for inst in self.insts.clone().into_iter().rev() {
-            let is_result = |value: &Value| self.function.results(inst).any(|result| result == *value);
-            let demanded = self.demands.iter().filter(|(value, _)| is_result(value)).map(|&(_, bits)| bits).max();
-            self.demands.retain(|(value, _)| !is_result(value));
-            if demanded.is_some() || !self.function.data(inst).is_removable() {
-                steps.push(self.visit(inst, demanded.unwrap_or(0), bounds)?);
+        self.graph[made].is_mask |= node.ty == BOOL;
+        if node.ty == BOOL {
+            self.graph.learn(made, Range::from_signed(ty, -1, 0));
+        } else if node.ty.is_int() {
+            if self.graph.fits(id, width, true) {
+                self.graph.learn(made, Range::from_signed(ty, node.range.signed.0, node.range.signed.1));
+            }
+            if self.graph.fits(id, width, false) {
+                self.graph.learn(made, Range::from_unsigned(ty, node.range.unsigned.0, node.range.unsigned.1));
             }
         }
-        steps.reverse();
-        self.accesses.reverse();
-        Some(steps)
+        (self.narrowest, self.widest) = (self.narrowest.min(width), self.widest.max(width));
+        self.known.insert((id, width), made);
+        made
     }
 
-    /// Passes a demand for `bits` of the result on to the operands.
-    fn visit(&mut self, inst: Inst, bits: u32, bounds: Option<&Bounds>) -> Option<Step> {
-        let (opcode, operands) = (self.function.opcode(inst), self.function.operands(inst));
-        if opcode == Opcode::UnsignedDiv {
-            short_reciprocal(self.function, self.function.data(inst))?;
-            self.limit(I16);
-            self.demand(operands[0], 16)?;
-            return Some(Step { inst, width: 16, extension: Extension::Zero });
+    /// Changes the width of a rewritten node, in steps that vectors can take.
+    fn resize(&mut self, mut id: Id, to: u32, is_signed: bool) -> Id {
+        let mut width = self.graph[id].ty.bits();
+        let is_mask = self.graph[id].is_mask && (is_signed || to < width);
+        (self.narrowest, self.widest) = (self.narrowest.min(width), self.widest.max(width));
+        while width != to {
+            // What is extended to fill a vector must be a vector too, of at least 64 bits.
+            width = if width < to { to.min(width * self.costs.vector_bits() / 64) } else { width / 2 };
+            id = match width < self.graph[id].ty.bits() {
+                true => self.halve(id),
+                false => self.graph.op(if is_signed { SignExtend } else { ZeroExtend }, &[id], integer(width)),
+            };
+            self.graph[id].is_mask |= is_mask;
         }
-        let needed = self.bits_needed(inst, bits)?;
-        let source = self.function.type_of(operands[0]);
-        if is_shift(opcode) || opcode == Opcode::Compare {
-            self.limit(source);
+        id
+    }
+
+    /// Truncates to half the width. A clamp within that width becomes a step that saturates.
+    fn halve(&mut self, id: Id) -> Id {
+        let (Clamp { inner, low, high }, half) = (self.graph.clamp(id), integer(self.graph[id].ty.bits() / 2));
+        let is_signed = self.graph.fits(id, half.bits(), true);
+        if inner == id || half == I32 || !(is_signed || self.graph.fits(id, half.bits(), false)) {
+            return self.graph.op(Truncate, &[id], half);
         }
-        // No machine multiplies or shifts bytes well, so that is done only where the program does.
-        let least = if is_shift(opcode) || opcode == Opcode::Mul { source.bits().min(16) } else { 8 };
-        let least = bounds.map_or(least, |_| least.max(self.narrowest));
-        let width = needed.next_power_of_two().max(least);
-        let exact = bounds.and_then(|bounds| self.narrower(inst, bounds, least..width));
-        let data_operands = match opcode {
-            Opcode::Load | Opcode::Store => &operands[1..],
-            _ if is_shift(opcode) => &operands[..1],
-            _ => operands,
-        };
-        data_operands.iter().try_for_each(|&operand| self.demand(operand, exact.map_or(needed, |(width, _)| width)))?;
-        let (width, extension) = exact.unwrap_or((width, Extension::None));
-        Some(Step { inst, width, extension })
+        let narrow = self.graph.op(if is_signed { SignedNarrow } else { UnsignedNarrow }, &[inner; 2], half);
+        if is_signed {
+            return self.graph.limit(narrow, low, high);
+        }
+        let raised = if low > 0 { self.graph.binary_with(UnsignedMax, narrow, low) } else { narrow };
+        if (high as u128) < half.mask() { self.graph.binary_with(UnsignedMin, raised, high) } else { raised }
     }
 
-    /// The low bits of the operands that decide `bits` of the result.
-    fn bits_needed(&mut self, inst: Inst, bits: u32) -> Option<u32> {
-        use Opcode::*;
-        let (opcode, function) = (self.function.opcode(inst), self.function);
-        let operands = function.operands(inst);
-        let source = function.type_of(*operands.first()?);
-        Some(match opcode {
-            Load | Store => {
-                let ty = function.type_of(if opcode == Load { function.result(inst) } else { operands[1] });
-                let access = Access::read(function, self.nest, self.counted, inst).filter(|_| ty != BOOL)?;
-                if access.pace != 0 {
-                    self.limit(ty);
-                }
-                self.accesses.push(access);
-                ty.bits()
+    fn mask(&mut self, data: &InstData, natural: u32, width: u32) -> Id {
+        let ty = integer(natural);
+        let made = match data.opcode {
+            Select => self.blend(data, natural),
+            Compare if natural < self.graph.exact_width(&[data.operand(0), data.operand(1)]) => {
+                let narrow = self.compare_narrowly(data, natural);
+                self.at(narrow, natural)
             }
-            Select if function.type_of(operands[1]).is_float() => function.type_of(operands[1]).bits(),
-            Add | Sub | Mul | Neg | And | Or | Xor | Not | Select | ZeroExtend | SignExtend | Truncate => bits,
-            RotateLeft | RotateRight => function.unsigned_constant(operands[1]).map(|_| source.bits())?,
-            _ if is_shift(opcode) => match function
-                .unsigned_constant(operands[1])
-                .map(|count| count as u32 % source.bits())
-            {
-                Some(count) if opcode == ShiftLeft => bits.max(count + 1),
-                Some(count) => (bits + count).min(source.bits()),
-                None => self.nest.is_invariant(function, self.counted.this, operands[1]).then_some(source.bits())?,
-            },
-            Compare if source == BOOL => return None,
-            FloatConvert
-            | SignedToFloat
-            | UnsignedToFloat
-            | FloatToSigned
-            | FloatToUnsigned
-            | FloatToSignedOrMinimum => {
-                self.limit(I32);
-                converted_bits(function.data(inst), source, function.type_of(function.result(inst)))?
-            }
-            Compare | FloatCompare | Bitcast | FloatAdd | FloatSub | FloatMul | FloatDiv | FloatNeg | FloatAbs
-            | CopySign | Sqrt => source.bits(),
-            _ => return None,
-        })
-    }
-
-    /// The narrowest of `widths` in which the instruction gives its whole result, by the bounds.
-    fn narrower(&self, inst: Inst, bounds: &Bounds, widths: std::ops::Range<u32>) -> Option<(u32, Extension)> {
-        use Opcode::*;
-        let (data, function) = (self.function.data(inst), self.function);
-        match data.opcode {
-            Add | Sub | Mul | Neg | And | Select | ZeroExtend | SignExtend => {
-                bounds.narrowest(function, function.result(inst), widths)
-            }
-            ShiftLeft | SignedShiftRight | UnsignedShiftRight => {
-                let count = function.unsigned_constant(data.operand(1))?;
-                let widest = if data.opcode == ShiftLeft { function.result(inst) } else { data.operand(0) };
-                let (width, extension) = bounds.narrowest(function, widest, widths)?;
-                (count < width.into() && (extension == Extension::Zero || data.opcode != UnsignedShiftRight))
-                    .then_some((width, extension))
-            }
-            // Extending with the sign keeps both orders.
             Compare => {
-                let holds_both =
-                    |&width: &u32| (0..2).all(|side| bounds.fits(function, data.operand(side), width, Extension::Sign));
-                Some((
-                    [8, 16, 32].into_iter().filter(|width| widths.contains(width)).find(holds_both)?,
-                    Extension::None,
-                ))
+                let [a, b] = [0, 1].map(|index| data.operand(index));
+                let condition = match self.sign_of(data, natural) {
+                    Some(true) => signed(data.condition()),
+                    Some(false) => data.condition().unsigned(),
+                    None => data.condition(),
+                };
+                let [a, b] = [a, b].map(|id| self.at(id, natural));
+                self.graph.node(Kind::Operation(InstData::compare(condition, a, b)), ty)
             }
-            _ => None,
+            _ => self.elementwise(*data, natural, ty),
+        };
+        self.graph[made].is_mask = true;
+        self.graph.learn(made, Range::from_signed(ty, -1, 0));
+        self.resize(made, width, true)
+    }
+
+    /// A comparison with a wider invariant, which either fits the lanes or decides it alone.
+    fn compare_narrowly(&mut self, data: &InstData, width: u32) -> Id {
+        let (graph, condition) = (&mut *self.graph, data.condition());
+        let side = usize::from(graph[data.operand(0)].is_uniform);
+        let (value, limit) = (data.operand(side), data.operand(1 - side));
+        let (condition, ty) = (if side == 0 { condition } else { condition.swapped() }, graph[limit].ty);
+        let is_signed = !graph.fits(value, width, false);
+        let [value, low] = [value, limit].map(|id| graph.resize(id, integer(width), false));
+        let (whole, zero) = (graph.resize(low, ty, is_signed), graph.int(ty, 0));
+        let fits = graph.compare(Condition::Equal, whole, limit);
+        let lanes = graph.compare(if is_signed { condition } else { condition.unsigned() }, value, low);
+        let (within, misses) = (graph.binary(And, lanes, fits), graph.not(fits));
+        match condition {
+            Condition::Equal => within,
+            Condition::NotEqual => graph.binary(Or, lanes, misses),
+            _ => {
+                let decides = graph.compare(condition, zero, limit);
+                let beyond = graph.binary(And, misses, decides);
+                graph.binary(Or, within, beyond)
+            }
         }
+    }
+
+    /// How two operands must or had better be ordered in lanes of some width. `None` is as the operation says.
+    fn sign_of(&self, data: &InstData, width: u32) -> Option<bool> {
+        let operands = [data.operand(0), data.operand(1)];
+        let fit = |is_signed: bool| operands.iter().all(|&id| self.graph.fits(id, width, is_signed));
+        let are_natural = operands.iter().all(|&id| self.graph.fits(id, width - 1, false));
+        // Extending with the sign keeps both orders.
+        if are_natural { Some(true) } else { (!fit(true)).then_some(false) }
+    }
+
+    /// The narrowest lanes that give a node's low `bits` without a truncation on the way.
+    fn natural_for(&mut self, id: Id, bits: u32) -> u32 {
+        let Node { natural, ty, .. } = self.graph[id];
+        let Some(data) = self.graph.data(id).filter(|_| natural > bits && ty.is_int()) else { return natural };
+        if let Some(&known) = self.naturals.get(&(id, bits)) {
+            return known;
+        }
+        let count = |graph: &Graph| graph.constant(data.operand(1)).filter(|&count| count < ty.bits().into());
+        let (count, mut of) = (
+            matches!(data.opcode.family(), Family::Shift(_)).then(|| count(self.graph)).flatten().map(|it| it as u32),
+            |index: usize, bits: u32| self.natural_for(data.operand(index), bits),
+        );
+        let found = match (data.opcode, count) {
+            (Neg | Not | ZeroExtend | SignExtend | Truncate, _) => of(0, bits),
+            (Add | Sub | And | Or | Xor, _) => of(0, bits).max(of(1, bits)),
+            (Select, _) => of(1, bits).max(of(2, bits)),
+            (SignedShiftRight | UnsignedShiftRight, Some(count)) => {
+                let needed = (bits + count).next_power_of_two();
+                of(0, needed).max(needed)
+            }
+            _ => natural,
+        };
+        self.naturals.insert((id, bits), found.min(natural));
+        found.min(natural)
+    }
+
+    fn number(&mut self, id: Id, mut data: InstData, width: u32) -> Id {
+        let holds = |&bits: &u32| self.graph.fits(id, bits, false) || self.graph.fits(id, bits, true);
+        let wanted = [8, 16, 32].into_iter().find(holds).map_or(width, |exact| exact.min(width));
+        let work = self.natural_for(id, wanted).max(wanted);
+        let (ty, operand) = (integer(work), data.operand(0));
+        let source = self.graph[operand].ty;
+        match data.opcode {
+            ZeroExtend | SignExtend if source == BOOL => {
+                let mask = self.at(operand, width);
+                return if data.opcode == SignExtend { mask } else { self.graph.op(Neg, &[mask], integer(width)) };
+            }
+            ZeroExtend | SignExtend | Truncate => {
+                let own = self.at(operand, width.min(source.bits()));
+                return self.resize(own, width, data.opcode == SignExtend);
+            }
+            // The lanes hold less than the operand, but all that is shifted into the bits that are wanted.
+            SignedShiftRight | UnsignedShiftRight if work < self.graph[id].natural => {
+                let shifted =
+                    self.elementwise(InstData::new(UnsignedShiftRight, &[operand, data.operand(1)]), work, ty);
+                let own = self.resize(shifted, wanted, false);
+                return self.resize(own, width, !self.graph.fits(id, wanted, false));
+            }
+            _ if work != width => {
+                let own = self.at(id, work);
+                return self.resize(own, width, !self.graph.fits(id, work, false));
+            }
+            Select => return self.blend(&data, work),
+            Add | Sub if let Some(mask) = self.counted_mask(data.operand(1), work) => {
+                let sum = self.at(operand, work);
+                return self.graph.binary(if data.opcode == Add { Sub } else { Add }, sum, mask);
+            }
+            SignedMin | SignedMax | UnsignedMin | UnsignedMax if let Some(is_signed) = self.sign_of(&data, work) => {
+                data.opcode = extreme_of(matches!(data.opcode, SignedMin | UnsignedMin), is_signed);
+            }
+            // The top bit of a narrower lane is no sign.
+            SignedShiftRight if self.graph[operand].range.signed.0 >= 0 => data.opcode = UnsignedShiftRight,
+            FloatToSigned | FloatToUnsigned | FloatToSignedOrMinimum => return self.round_down(id, data, ty),
+            _ => {}
+        }
+        if matches!(data.opcode, ShiftLeft | SignedShiftRight | UnsignedShiftRight)
+            && let Some(count) = self.graph.constant(data.operand(1))
+        {
+            data.set_operand(1, self.graph.int(source, (count % u64::from(source.bits())) as i64));
+        }
+        self.elementwise(data, work, ty)
+    }
+
+    /// The mask of a `bool` that a number is the extension of. It is that number, negated.
+    fn counted_mask(&mut self, number: Id, width: u32) -> Option<Id> {
+        let [test] = self.graph.parts(number, ZeroExtend).filter(|&[test]| self.graph[test].ty == BOOL)?;
+        Some(self.at(test, width))
+    }
+
+    /// The operation on its operands in lanes of one width. It promises nothing, since some lanes may be idle.
+    fn elementwise(&mut self, mut data: InstData, width: u32, ty: Type) -> Id {
+        for index in 0..data.opcode.operand_count().into() {
+            data.set_operand(index, self.at(data.operand(index), width));
+        }
+        self.graph.node(Kind::Operation(data.with_flags(Flags::NONE)), ty)
+    }
+
+    /// An operation that gives a float.
+    fn unchanged(&mut self, data: InstData, ty: Type) -> Id {
+        let operand = data.operand(0);
+        let source = self.graph[operand].ty;
+        match data.opcode {
+            Select => self.blend(&data, ty.bits()),
+            SignedToFloat | UnsignedToFloat => {
+                let is_signed = data.opcode == SignedToFloat;
+                let (low, high) = self.graph[operand].range.bounds(is_signed);
+                let is_short = i32::try_from(low).is_ok() && i32::try_from(high).is_ok();
+                let source = if is_short { I32 } else { source };
+                let number = self.graph.resize(operand, source, is_signed);
+                let number = self.whole(number);
+                self.graph.op(if is_short { SignedToFloat } else { data.opcode }, &[number], ty)
+            }
+            _ => self.elementwise(data, source.bits(), ty),
+        }
+    }
+
+    /// A conversion of a float to an integer. An idle lane may hold any float, so no promise is passed on.
+    fn round_down(&mut self, id: Id, data: InstData, ty: Type) -> Id {
+        let (float, is_signed) = (self.whole(data.operand(0)), data.opcode != FloatToUnsigned);
+        let is_in_range = data.flags().has(Flags::IN_RANGE);
+        if ty.bits() >= 32 {
+            return self.graph.op(
+                if is_in_range && is_signed { FloatToSignedOrMinimum } else { data.opcode },
+                &[float],
+                ty,
+            );
+        }
+        let (low, high) = self.graph[id].range.bounds(is_signed);
+        let mut number = self.graph.op(if is_in_range { FloatToSignedOrMinimum } else { FloatToSigned }, &[float], I32);
+        // The clamp is the step that narrows.
+        number = self.graph.limit(number, low as i64, high as i64);
+        self.resize(number, ty.bits(), false)
+    }
+
+    fn blend(&mut self, select: &InstData, width: u32) -> Id {
+        let [mask, chosen, other] = [0, 1, 2].map(|index| self.at(select.operand(index), width));
+        let (graph, ty) = (&mut *self.graph, integer(width));
+        if graph[chosen].ty.is_int() && !self.costs.has_mask_registers() {
+            if graph.constant(other) == Some(0) {
+                return graph.binary(And, chosen, mask);
+            }
+            if graph.constant(chosen) == Some(0) {
+                let inverse = graph.op(Not, &[mask], ty);
+                return graph.binary(And, other, inverse);
+            }
+            // `if c { a + x } else { a }` is `a + (x & c)`.
+            let is_neutral_at_zero = |opcode: Opcode| matches!(opcode, Add | Sub | Or | Xor);
+            if let Some(sum) =
+                graph.data(chosen).filter(|sum| is_neutral_at_zero(sum.opcode) && sum.operand(0) == other)
+            {
+                let masked = graph.binary(And, sum.operand(1), mask);
+                return graph.binary(sum.opcode, other, masked);
+            }
+        }
+        graph.op(Blend, &[mask, chosen, other], graph[chosen].ty)
+    }
+}
+
+fn signed(condition: Condition) -> Condition {
+    match condition {
+        Condition::UnsignedLess => Condition::SignedLess,
+        Condition::UnsignedLessOrEqual => Condition::SignedLessOrEqual,
+        Condition::UnsignedGreater => Condition::SignedGreater,
+        Condition::UnsignedGreaterOrEqual => Condition::SignedGreaterOrEqual,
+        other => other,
     }
 }
