@@ -84,6 +84,10 @@ unsafe impl Backend for Compilers {
         self.target.clone()
     }
 
+    fn features(&self) -> Option<Features> {
+        Some(self.options.cpu.features())
+    }
+
     fn compiler(&self, quick: bool) -> Result<Box<dyn Compile>, CompileError> {
         let options = self.options.clone();
         Ok(Box::new(Compiler::new(if quick {

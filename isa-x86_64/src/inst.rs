@@ -101,6 +101,8 @@ pub(crate) enum Form {
     DivideWide,
     /// `old, scratch, operand, rm`: a compare-exchange loop. The immediate is 1 to invert the outcome.
     AtomicLoop(Alu),
+    /// `scratch, address, size`: touches each page of a range, where a fault is a trap.
+    TouchPages { writes: bool },
     /// A fence that orders earlier stores before later loads.
     Fence,
     /// `result, scratch, size`: takes stack, aligned to the immediate.

@@ -34,6 +34,12 @@ pub unsafe trait Backend: Send + Sync {
     /// What the compilers compile for. A module for another target is refused.
     fn target(&self) -> TargetInfo;
 
+    /// The features that the compilers use, if they are known. With them, a function that is compiled by itself is
+    /// checked against the callees that its module defines.
+    fn features(&self) -> Option<luffer_ir::Features> {
+        None
+    }
+
     /// A compiler for [`RelocationModel::Jit`](luffer_codegen::RelocationModel::Jit). A `quick` one is for code that
     /// is not hot yet.
     fn compiler(&self, quick: bool) -> Result<Box<dyn Compile>, CompileError>;
@@ -56,7 +62,7 @@ pub(crate) struct Shared {
     pub this: Weak<Shared>,
     /// Long calls are holding replaced code back, so new definitions are [watched](watch).
     pub is_watching: AtomicBool,
-    backend: Box<dyn Backend>,
+    pub backend: Box<dyn Backend>,
     /// Idle compilers: the thorough ones, and the quick ones.
     compilers: Lock<[Vec<Box<dyn Compile>>; 2]>,
 }

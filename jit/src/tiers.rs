@@ -11,8 +11,8 @@ use crate::unit::{Place, Places, UnitId};
 use crate::{JitError, Strategy, load, os, stack};
 use hashbrown::HashSet;
 use luffer_ir::{
-    BOOL, Block, Cfg, Condition, Edge, Extract, Function, I64, Inlining, InstData, Linkage, Module, Opcode, PTR,
-    Signature, SignatureId, Symbol, Value,
+    BOOL, Block, Cfg, Condition, Edge, Extract, FeatureChoice, Function, I64, Inlining, InstData, Linkage, Module,
+    Opcode, PTR, Signature, SignatureId, Symbol, Value,
 };
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
@@ -125,6 +125,14 @@ fn compile(shared: &Shared, deferred: &Deferred, counter: Option<&Cell>) -> Resu
         let is_near = places[origin].and_then(|place| place.address()).is_some_and(|it| shared.range.contains(&it));
         if let Some(global) = module.symbol_mut(symbol).global_mut().filter(|global| is_near && global.data.is_none()) {
             (global.data, global.read_only) = (Some(Default::default()), false);
+        }
+        // Only a declaration that names its features says where it takes wide vectors.
+        if source.body(source.resolve_alias(origin)).is_some()
+            && module.body(symbol).is_none()
+            && let Some((attributes, features)) =
+                module.symbol_mut(symbol).attributes_mut().zip(shared.backend.features())
+        {
+            attributes.features = FeatureChoice::exactly(attributes.features.apply(features));
         }
     }
     let mut report = None;

@@ -3,6 +3,7 @@
 
 mod assembly;
 mod coroutines;
+mod faults;
 mod hosts;
 mod loading;
 mod objects;
@@ -16,6 +17,7 @@ mod tools;
 mod traps;
 mod unwinding;
 mod walks;
+mod wide;
 
 use luffer::{Jit, JitOptions, Level, Module, Strategy};
 use std::process::{Command, Output};

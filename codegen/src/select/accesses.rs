@@ -1,10 +1,13 @@
 //! Loads and stores of any value, pieces of aggregates, copies and fills. No access is wider than its object.
+//!
+//! A copy or fill that may trap first touches each page that it will need, so that it faults in generated code, and
+//! before it has changed anything.
 
 use super::integers::{Count, Integers};
 use super::state::{Area, FRESH, Pair};
 use crate::{Kind, Size, VReg, size_of};
 use luffer_ir::family::{IntegerBinary, Shift};
-use luffer_ir::{F80, Flags, I8X16, I64, I128, InstData, Type, Value};
+use luffer_ir::{F80, Flags, I8, I8X16, I64, I128, InstData, Type, Value};
 use smallvec::SmallVec;
 
 /// The largest copy or fill that is done in line.
@@ -28,6 +31,9 @@ pub trait Memory: Copy {
 
     /// The memory `bytes` further on.
     fn offset(self, bytes: i32) -> Self;
+
+    /// The same memory, for accesses whose fault is a trap.
+    fn trapping(self) -> Self;
 
     /// Whether it is in [`Area::Outgoing`].
     fn is_outgoing(&self) -> bool;
@@ -89,6 +95,9 @@ pub trait Accesses<'a>: Integers<'a> {
 
     /// Calls the C library.
     fn call_bulk(&mut self, function: Bulk, arguments: [VReg; 3]);
+
+    /// Traps unless each page of a range can be read, and written if it `writes`. It goes upwards, and changes nothing.
+    fn touch_pages(&mut self, address: VReg, size: VReg, writes: bool);
 
     /// Defines a value of any type as what is in `memory`.
     #[inline]
@@ -178,6 +187,35 @@ pub(super) trait Chunks<'a>: Accesses<'a> {
         }
     }
 
+    /// The memory that an operand of a `copy` or `fill` names, for `size` bytes that are written in line.
+    fn range(&mut self, data: &InstData, operand: usize, size: u64) -> Self::Memory {
+        let memory = self.memory(data.operand(operand), 0);
+        if !data.flags().has(Flags::MAY_TRAP) {
+            return memory;
+        }
+        // One access does all or nothing, and a few lie in at most two pages.
+        if size > 0 && !(size.is_power_of_two() && size <= INTEGER_BYTES) {
+            for end in [0, size as i32 - 1].map(|offset| memory.trapping().offset(offset)) {
+                let byte = self.load_register(FRESH, I8, end);
+                if operand == 0 {
+                    self.store_register(I8, end, byte);
+                }
+            }
+        }
+        memory.trapping()
+    }
+
+    /// Calls the C library for a `copy` or `fill`.
+    fn bulk(&mut self, data: &InstData, function: Bulk, arguments @ [to, from, size]: [VReg; 3]) {
+        if data.flags().has(Flags::MAY_TRAP) {
+            if function != Bulk::Fill {
+                self.touch_pages(from, size, false);
+            }
+            self.touch_pages(to, size, true);
+        }
+        self.call_bulk(function, arguments);
+    }
+
     /// Selects a `copy`.
     fn copy(&mut self, data: &InstData) {
         let (limit, batch, function) = match data.flags().has(Flags::NO_ALIAS) {
@@ -185,11 +223,11 @@ pub(super) trait Chunks<'a>: Accesses<'a> {
             false => (INLINE_OVERLAPPING_BYTES, usize::MAX, Bulk::Move),
         };
         if let Some(size) = self.function.unsigned_constant(data.operand(2)).filter(|&size| size <= limit) {
-            let (to, from) = (self.memory(data.operand(0), 0), self.memory(data.operand(1), 0));
+            let (to, from) = (self.range(data, 0, size), self.range(data, 1, size));
             return self.copy_inline(to, from, size, batch);
         }
         let arguments = [0, 1, 2].map(|index| self.reg(data.operand(index)));
-        self.call_bulk(function, arguments);
+        self.bulk(data, function, arguments);
     }
 
     /// Loads up to `batch` chunks before it stores any.
@@ -213,9 +251,9 @@ pub(super) trait Chunks<'a>: Accesses<'a> {
         let Some(size) = self.function.unsigned_constant(data.operand(2)).filter(|&size| size <= INLINE_BYTES) else {
             let [to, byte, size] = [0, 1, 2].map(|index| self.reg(data.operand(index)));
             let byte = self.extended(false, Size::Byte, Size::Long, byte);
-            return self.call_bulk(Bulk::Fill, [to, byte, size]);
+            return self.bulk(data, Bulk::Fill, [to, byte, size]);
         };
-        let memory = self.memory(data.operand(0), 0);
+        let memory = self.range(data, 0, size);
         let constant = self.function.unsigned_constant(data.operand(1)).map(|byte| byte * EVERY_BYTE);
         let pattern = match constant {
             Some(pattern) => self.integer(pattern),

@@ -8,11 +8,15 @@
 //! Deferring is never needed for correctness: a rule that cannot absorb an operand after all just asks for it in a
 //! register, which emits it there. So this walk need only make sure that emitting it there would be right. For a
 //! load that takes an unchanged *epoch*, which advances at every write to memory and at every block's start.
+//!
+//! A load that may trap is deferred too, though it passes no other that may. It keeps its place in the schedule, where
+//! it emits nothing, and its rule notes the source location for the instruction that will fault in its stead.
 
 use crate::{Environment, VReg, is_scalar_integer};
 use luffer_ir::family::{Checked, FrameOperation, Terminator, Variadic};
 use luffer_ir::{
-    Block, Cfg, Definition, Family, FlowGraph, Function, HandleMap, I128, Inst, InstData, Module, Opcode, Type, Value,
+    Block, Cfg, Definition, Family, Flags, FlowGraph, Function, HandleMap, I128, Inst, InstData, Module, Opcode, Type,
+    Value,
 };
 
 /// A set of the kinds of instruction that a use can absorb. The target gives each bit its meaning.
@@ -23,6 +27,8 @@ pub const NOTHING: Folds = 0;
 
 /// How many deferred instructions a tile may stack, which bounds both repeated work and recursion.
 const MAX_DEPTH: u8 = 5;
+/// How far a load that may trap looks for its user.
+const MOST_BEFORE_USER: usize = 8;
 /// Where the count of a value's uses stops.
 const MANY: u8 = 2;
 
@@ -37,6 +43,12 @@ pub trait Tiles {
 
     /// What the first three operands of an instruction that is not removable may absorb.
     fn effect_folds(&self, function: &Function, data: &InstData) -> [Folds; 3];
+
+    /// Whether the rules for a removable instruction are sure to read every byte of a load that they absorb, and to
+    /// record a trap there if it [may trap](luffer_ir::Flags::MAY_TRAP).
+    fn absorbs_faults(&self, _function: &Function, _user: &InstData) -> bool {
+        false
+    }
 
     /// Whether a checked operation needs its result in a particular register.
     fn has_fixed_result(&self, operation: Checked, ty: Type) -> bool;
@@ -284,6 +296,25 @@ impl Walk<'_> {
         data.opcode == Opcode::Load && state.uses == 1 && state.epoch == self.epoch
     }
 
+    /// Leaves a load that may trap to its user, if that can be done, and says where it then runs.
+    #[inline(never)]
+    fn defer_trapping_load(&mut self, load: Inst, tiles: &impl Tiles) -> Option<Site> {
+        let (function, data, result) = (self.function, self.function.data(load), self.function.result(load));
+        let state = self.plan.values[result];
+        if state.depth >= MAX_DEPTH || !self.may_move(data, state) {
+            return None;
+        }
+        let is_user = |&inst: &Inst| function.operands(inst).contains(&result);
+        let later = std::iter::successors(function.next(load), |&inst| function.next(inst));
+        let user = later.take(MOST_BEFORE_USER).find(is_user)?;
+        let is_absorbed = function.data(user).is_removable()
+            && tiles.absorbs_faults(function, function.data(user))
+            && self.plan.is_used(function.result(user))
+            && tiles.absorbed_as(self, data, result, state) & state.folds != NOTHING;
+        self.plan.values[result].deferred = is_absorbed;
+        is_absorbed.then_some(Site { epoch: state.epoch, uses: 1, depth: state.depth + 1 })
+    }
+
     /// An overflow check is absorbed by its block's branch, if nothing else wants its flag. If the result is wanted
     /// before that, or the flag not at all, the result is the plain operation's.
     fn visit_checked(&mut self, inst: Inst, operation: Checked, tiles: &impl Tiles) {
@@ -325,8 +356,10 @@ impl Walk<'_> {
         if matches!(data.opcode, Opcode::LifetimeStart | Opcode::LifetimeEnd) {
             return self.plan.lifetimes.push(inst);
         }
+        let is_trapping_load = data.opcode == Opcode::Load && !data.flags().has(Flags::VOLATILE);
+        let absorbed_at = if is_trapping_load { self.defer_trapping_load(inst, tiles) } else { None };
         self.epoch += 1;
-        self.site = Site::scheduled(self.epoch);
+        self.site = absorbed_at.unwrap_or(Site::scheduled(self.epoch));
         self.plan.schedule.push(inst);
         if concerns_frame(data.opcode) {
             self.plan.notable.push(inst);

@@ -129,6 +129,8 @@ pub struct Selection<'a, E: Emitter> {
     pub values: HandleMap<Value, ValueState>,
     /// The block that is being filled.
     pub block: Block,
+    /// The source location of the last load that may trap.
+    pub fault_source: u32,
     pub(super) cfg: &'a Cfg,
     pub(super) frame: FrameSummary,
     pub(super) buffers: Buffers,
@@ -153,7 +155,7 @@ impl<'a, E: Emitter> Selection<'a, E> {
         buffers.raw_flags.clear();
         buffers.blocks.clear();
         let (function, block, frame_addresses) = (environment.function, Block::ENTRY, SmallVec::new());
-        Selection { sink, environment, function, values, block, cfg, frame, buffers, frame_addresses }
+        Selection { sink, environment, function, values, block, fault_source: 0, cfg, frame, buffers, frame_addresses }
     }
 
     /// Ends the function, once every block is filled.

@@ -51,6 +51,7 @@ impl Emitter<'_> {
             Form::X87(operation) => self.x87(operation, at),
             Form::DivideWide => self.divide_wide(),
             Form::AtomicLoop(operation) => self.atomic_loop(operation, inst, at),
+            Form::TouchPages { writes } => self.touch_pages(writes, at),
             Form::Fence => {
                 // Any locked instruction is a full fence, and a quicker one than `mfence`.
                 let byte_form = Opcode::new(0, 0, 0x83).with_digit(Alu::Or as u8).locked();
@@ -281,7 +282,30 @@ impl Emitter<'_> {
         if inst.immediate != 0 {
             self.asm.unary(NOT.sized(size.widened()), new);
         }
+        if inst.place.may_fault {
+            self.asm.may_trap(TrapCode::MEMORY_FAULT);
+        }
         self.asm.binary(CMPXCHG.sized(size).locked(), new, memory);
         self.asm.jump_if(Condition::NotEqual, again);
+    }
+
+    fn touch_pages(&mut self, writes: bool, at: &[Location]) {
+        let [offset, address, size] = [0, 1, 2].map(|index| register(at[index]));
+        let touch = |this: &mut Self, index, displacement| {
+            let byte = Mem { index: Some(index), scale: 0, ..Mem::at(address, displacement) };
+            this.asm.may_trap(TrapCode::MEMORY_FAULT);
+            this.asm.alu_immediate(if writes { Alu::Or } else { Alu::Compare }, crate::encode::Size::Byte, byte, 0);
+        };
+        let done = self.asm.new_label();
+        self.asm.zero(offset);
+        self.asm.binary(TEST.wide(), size, size);
+        self.asm.jump_if(Condition::Equal, done);
+        let again = self.asm.label_here();
+        touch(self, offset, 0);
+        self.asm.alu_immediate(Alu::Add, Quad, offset, crate::frame::PAGE);
+        self.asm.binary(Alu::Compare.load(Quad), offset, size);
+        self.asm.jump_if(Condition::Below, again);
+        touch(self, size, -1);
+        self.asm.bind(done);
     }
 }

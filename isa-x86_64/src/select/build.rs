@@ -63,6 +63,11 @@ impl Memory for Source {
         self
     }
 
+    fn trapping(mut self) -> Source {
+        self.place.may_fault = true;
+        self
+    }
+
     fn is_outgoing(&self) -> bool {
         self.place.anchor == Anchor::Outgoing
     }

@@ -122,8 +122,9 @@ impl Selector<'_, '_> {
                 a = data.operand(0);
                 size = size_of(self.function.type_of(a));
             }
-            let source = self.source(a, Size::Byte);
-            // Only the bytes that the mask covers need be read.
+            // Only the bytes that the mask covers need be read, unless a fault in the others is a trap.
+            let may_trap = self.deferred(a).is_some_and(InstData::may_trap);
+            let source = if may_trap { self.reg(a).into() } else { self.source(a, Size::Byte) };
             let skipped = if source.is_memory() { mask.trailing_zeros().min(31) / 8 } else { 0 };
             let (source, size, mask) = match mask >> (8 * skipped) {
                 byte @ ..256 if skipped < size.bytes() => (source.offset(skipped as i32), Size::Byte, byte),

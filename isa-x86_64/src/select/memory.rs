@@ -9,7 +9,7 @@ use crate::abi::{CALLER_SAVED, INTEGER_ARGUMENTS};
 use crate::encode::{Alu, Condition, Length, Reg, Size, opcode};
 use crate::inst::{Anchor, Form, Inst, Layout, Place, allocated};
 use luffer_codegen::select::*;
-use luffer_codegen::{Effects, Kind, Operand, VReg, is_scalar_integer, kind_of, size_of};
+use luffer_codegen::{Effects, Kind, Operand, Sink, VReg, is_scalar_integer, kind_of, size_of};
 use luffer_ir::family::{Atomic, FrameOperation, Variadic};
 use luffer_ir::{AtomicOperation, Bits, F32, F64, F80, Flags, I64X2, InstData, Opcode, Ordering, Type, Value};
 
@@ -98,11 +98,23 @@ impl<'a> Accesses<'a> for Selector<'a, '_> {
         self.emit_with(Inst::of(Form::CallBulk(function)), &operands, Effects::call(CALLER_SAVED));
         self.needs.calls = true;
     }
+
+    fn touch_pages(&mut self, address: VReg, size: VReg, writes: bool) {
+        let scratch = Operand::temp(self.fresh(Kind::Int64));
+        self.emit(Draft::of(Form::TouchPages { writes }).with(scratch).read(address).read(size));
+    }
 }
 
 impl MachineRules for Selector<'_, '_> {
     #[inline]
     fn load_instruction(&mut self, data: &InstData, result: Value) {
+        if data.flags().has(Flags::MAY_TRAP) {
+            let load = self.function.defining_inst(result).expect("it is a load's result");
+            self.fault_source = self.function.location(load).0;
+            if self.values[result].deferred {
+                return;
+            }
+        }
         let memory = self.accessed(data);
         self.load(result, memory);
     }
@@ -142,7 +154,7 @@ impl MachineRules for Selector<'_, '_> {
         let (function, data) = (self.function, self.function.data(inst));
         match operation {
             Atomic::AtomicLoad => {
-                let memory = self.memory(data.operand(0), 0);
+                let memory = self.accessed_atomically(data);
                 self.load(function.result(inst), memory);
             }
             Atomic::AtomicStore => self.atomic_store(data),
@@ -186,7 +198,18 @@ impl Selector<'_, '_> {
     pub(super) fn accessed(&mut self, data: &InstData) -> Source {
         let mut memory = self.memory(data.operand(0), data.offset());
         memory.place.may_fault = data.flags().has(Flags::MAY_TRAP);
+        if memory.place.may_fault && data.opcode == Opcode::Load {
+            // The trap is the load's, whichever instruction does it.
+            let source = self.fault_source;
+            self.sink.set_source(source);
+        }
         memory
+    }
+
+    /// The memory that an atomic access names.
+    fn accessed_atomically(&mut self, data: &InstData) -> Source {
+        let memory = self.memory(data.operand(0), 0);
+        if data.flags().has(Flags::MAY_TRAP) { memory.trapping() } else { memory }
     }
 
     /// A vector of zeros that stays in its register. A constant would be made again for each use.
@@ -199,7 +222,7 @@ impl Selector<'_, '_> {
 
     /// Selects an `atomic_store`. Plain stores already have release order.
     fn atomic_store(&mut self, data: &InstData) {
-        let (memory, value) = (self.memory(data.operand(0), 0), data.operand(1));
+        let (memory, value) = (self.accessed_atomically(data), data.operand(1));
         if data.ordering() != Ordering::SequentiallyConsistent {
             return self.store(memory, value);
         }
@@ -215,7 +238,7 @@ impl Selector<'_, '_> {
 
     fn atomic_update(&mut self, data: &InstData, result: Value) {
         let size = size_of(self.function.type_of(result));
-        let (memory, mut value) = (self.memory(data.operand(0), 0), self.reg(data.operand(1)));
+        let (memory, mut value) = (self.accessed_atomically(data), self.reg(data.operand(1)));
         let operation = data.atomic_operation();
         let alu = match operation {
             AtomicOperation::Exchange | AtomicOperation::Add => Alu::Add,
@@ -248,7 +271,7 @@ impl Selector<'_, '_> {
     }
 
     fn compare_exchange(&mut self, data: &InstData, result: Value) {
-        let (size, memory) = (size_of(self.function.type_of(result)), self.memory(data.operand(0), 0));
+        let (size, memory) = (size_of(self.function.type_of(result)), self.accessed_atomically(data));
         let (expected, new, old) = (self.reg(data.operand(1)), self.reg(data.operand(2)), self.fresh(Kind::Int64));
         let draft = Draft::new(Form::Reg, opcode::CMPXCHG.sized(size).locked()).read(new).rm(memory);
         let draft = draft.with(def_in(old, Reg::RAX)).with(read_in(expected, Reg::RAX));

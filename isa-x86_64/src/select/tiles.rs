@@ -210,6 +210,17 @@ impl Tiles for Tiler {
         }
     }
 
+    fn absorbs_faults(&self, function: &Function, user: &InstData) -> bool {
+        use Opcode::*;
+        match user.opcode {
+            // Only the bytes that a mask covers are read.
+            And => !function.operands_of(user).iter().any(|&operand| function.is_constant(operand)),
+            Add | Sub | Mul | Or | Xor | Compare | ZeroExtend | SignExtend | Bitcast | Splat => true,
+            FloatAdd | FloatSub | FloatMul | FloatDiv | FloatCompare | FusedMulAdd => true,
+            _ => false,
+        }
+    }
+
     fn has_fixed_result(&self, operation: Checked, ty: Type) -> bool {
         operation == Checked::UnsignedMulOverflow || operation == Checked::SignedMulOverflow && ty == I8
     }
@@ -286,7 +297,9 @@ pub(super) fn update_of(function: &Function, store: &InstData) -> Option<(Update
     let loaded = (0..1 + usize::from(operation.opcode.is_commutative())).find(|&index| {
         let load = function.defining_inst(operation.operand(index)).map(|load| function.data(load));
         load.is_some_and(|load| {
-            load.opcode == Opcode::Load && load.operand(0) == store.operand(0) && load.offset() == store.offset()
+            (load.opcode, load.operand(0)) == (Opcode::Load, store.operand(0))
+                && load.offset() == store.offset()
+                && !load.flags().has(Flags::MAY_TRAP)
         })
     })?;
     Some((update, loaded))

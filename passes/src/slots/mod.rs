@@ -104,7 +104,7 @@ impl Slots {
                 self.layout.access(place(function, data.operand(0), data.offset()), function.type_of(data.operand(1)));
                 self.layout.pin(operand(1));
             }
-            Opcode::Copy | Opcode::Fill => {
+            Opcode::Copy | Opcode::Fill if !data.may_trap() => {
                 let Some(size) = function.unsigned_constant(data.operand(2)) else { return false };
                 if data.opcode == Opcode::Fill && !function.is_constant(data.operand(1)) {
                     return false;

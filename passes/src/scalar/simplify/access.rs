@@ -141,6 +141,9 @@ impl Walk<'_> {
 
     /// A copy of a copy reads the original. A copy or fill of one register's worth becomes a store.
     pub(super) fn block_write(&mut self, inst: Inst) {
+        if self.folder.function.data(inst).may_trap() {
+            return self.note_block_write(inst);
+        }
         if self.folder.function.opcode(inst) == Opcode::Copy
             && !self.folder.function.data(inst).flags().has(Flags::VOLATILE)
         {
