@@ -13,9 +13,9 @@ pub use luffer_ir::{
 
 // Types and signatures.
 pub use luffer_ir::{
-    Aggregate, BOOL, Convention, Extension, F32, F32X4, F64, F64X2, F80, Field, I8, I8X16, I16, I16X8, I32, I32X4, I64,
-    I64X2, I128, MAX_ALIGNMENT, MAX_TYPE_DEPTH, MAX_TYPE_SIZE, PTR, Parameter, RegisterPassing, Shape, Signature,
-    SignatureId, Type, Types,
+    Aggregate, BOOL, Convention, Extension, F32, F32X4, F64, F64X2, F80, F128, Field, I8, I8X16, I16, I16X8, I32,
+    I32X4, I64, I64X2, I128, MAX_ALIGNMENT, MAX_TYPE_DEPTH, MAX_TYPE_SIZE, PTR, Parameter, RegisterPassing, Shape,
+    Signature, SignatureId, Type, Types,
 };
 
 pub use luffer_ir::{
@@ -30,7 +30,7 @@ pub use luffer_ir::{
 };
 
 // The table of operations.
-pub use luffer_ir::{Effect, Family, Opcode, OpcodeInfo, Payload, TypeRule, family};
+pub use luffer_ir::{Effect, Family, Opcode, OpcodeInfo, Payload, Routine, TypeRule, family};
 
 // Control flow.
 pub use luffer_ir::{Cfg, ColdBlocks, Dominators, FlowGraph, Frequencies, Loop, Loops, Odds, Predecessor};

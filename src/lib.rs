@@ -35,8 +35,8 @@ pub use luffer_codegen::RelocationModel;
 pub use luffer_ir::builder::{Access, Block, Builder, Callee, Cases, Clause, Local, Returned, Target, Value, Variable};
 pub use luffer_ir::{
     AtomicOperation, BOOL, BuildError, Condition, Constant, Convention, DebugId, DebugItem, DebugKind, F32, F32X4, F64,
-    F64X2, F80, Flags, FloatCondition, I8, I8X16, I16, I16X8, I32, I32X4, I64, I64X2, I128, Inlining, Linkage, Module,
-    Ordering, PTR, Parameter, Signature, Symbol, TrapCode, Type, Visibility,
+    F64X2, F80, F128, Flags, FloatCondition, I8, I8X16, I16, I16X8, I32, I32X4, I64, I64X2, I128, Inlining, Linkage,
+    Module, Ordering, PTR, Parameter, Signature, Symbol, TrapCode, Type, Visibility,
 };
 pub use luffer_ir::{
     F32X2, F32X8, F32X16, F64X4, F64X8, FloatFreedom, I8X8, I8X32, I8X64, I16X4, I16X16, I16X32, I32X2, I32X8, I32X16,

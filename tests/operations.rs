@@ -216,7 +216,7 @@ fn cases_of(opcode: Opcode) -> [(Module, Vec<Case>); 2] {
         {
             let mut case = Case { data: data.with_detail(detail as u16), sources, ..first.clone() };
             let body = build(&module, &template, &mut case).expect("its types are legal");
-            let is_narrow = case.shape.0.iter().chain(&case.shape.1).all(|ty| ty.bits() <= 128);
+            let is_narrow = case.shape.0.iter().chain(&case.shape.1).all(|&ty| ty.bits() <= 128 && ty != luffer::F128);
             let expanded = is_narrow.then(|| legalize(&body, &Lean(opcode)).unwrap()).flatten();
             for ((module, cases), body) in all.iter_mut().zip([Some(body), expanded]) {
                 let Some(mut body) = body else { continue };

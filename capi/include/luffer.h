@@ -493,6 +493,9 @@ typedef LufferList_u64 LufferLanes;
 // Eight `f64` lanes.
 #define LUFFER_F64X8 31
 
+// IEEE 754 binary128.
+#define LUFFER_F128 32
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus

@@ -67,6 +67,8 @@ pub const LUFFER_I64X8: LufferType = 29;
 pub const LUFFER_F32X16: LufferType = 30;
 /// Eight `f64` lanes.
 pub const LUFFER_F64X8: LufferType = 31;
+/// IEEE 754 binary128.
+pub const LUFFER_F128: LufferType = 32;
 
 /// Joined to a narrow integer in a signature: it is widened with its sign.
 pub const LUFFER_SIGNED: u32 = 0x4000_0000;
@@ -201,6 +203,7 @@ const _: () = {
     assert!(LUFFER_F32 == luffer::F32.to_bits());
     assert!(LUFFER_F64 == luffer::F64.to_bits());
     assert!(LUFFER_F80 == luffer::F80.to_bits());
+    assert!(LUFFER_F128 == luffer::F128.to_bits());
     assert!(LUFFER_PTR == luffer::PTR.to_bits());
     assert!(LUFFER_I8X16 == luffer::I8X16.to_bits());
     assert!(LUFFER_I16X8 == luffer::I16X8.to_bits());

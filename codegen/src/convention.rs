@@ -68,7 +68,7 @@ pub struct ResultRegisters {
 /// Whether a value of this type travels in a vector register, if in any.
 #[inline]
 pub fn travels_in_vector(ty: Type) -> bool {
-    ty == F32 || ty == F64 || ty.is_vector()
+    ty == F32 || ty == F64 || ty == luffer_ir::F128 || ty.is_vector()
 }
 
 /// Where one argument goes.

@@ -273,6 +273,12 @@ impl InstData {
         if self.opcode.info().payload == Payload::Freedom { self.with_detail(freedom.to_detail()) } else { self }
     }
 
+    /// What a `routine` calls.
+    #[inline]
+    pub fn routine(&self) -> crate::Routine {
+        crate::Routine::ALL[usize::from(self.detail)]
+    }
+
     /// What a `gather` multiplies its indices by.
     #[inline]
     pub fn scale(&self) -> u32 {

@@ -32,6 +32,7 @@ mod module;
 mod odds;
 mod opcode;
 mod passing;
+mod routine;
 mod signature;
 mod ssa;
 mod stamps;
@@ -69,6 +70,7 @@ pub use loops::Loops;
 pub use module::{Initializer, Module};
 pub use odds::Odds;
 pub use opcode::{Effect, Family, Opcode, OpcodeInfo, Payload, TypeRule, family};
+pub use routine::Routine;
 pub use signature::{Convention, Extension, Parameter, Piece, Pieces, RegisterPassing, Signature, SignaturePieces};
 pub use ssa::SsaBuilder;
 pub use symbol::{

@@ -91,6 +91,8 @@ pub enum Payload {
     Assembly,
     /// An index into [`Function::case_tables`](crate::Function::case_tables), in the immediate.
     Cases,
+    /// A [`Routine`](crate::Routine), in `detail`.
+    Routine,
     /// A [`TrapCode`](crate::TrapCode), in the immediate.
     TrapCode,
 }
@@ -304,11 +306,11 @@ opcodes! {
 
     /// Arithmetic on one float.
     FloatUnary {
-        /// The correctly rounded square root. Not for `f80`.
+        /// The correctly rounded square root. Only for `f32` and `f64`.
         Sqrt "sqrt" 1 Float, Pure None [];
     }
 
-    /// Rounds a float to a whole one, and keeps its sign. Not for `f80`.
+    /// Rounds a float to a whole one, and keeps its sign. Only for `f32` and `f64`.
     Rounding {
         /// Rounds down.
         Floor "floor" 1 Float, Pure None [];
@@ -320,7 +322,7 @@ opcodes! {
         RoundToEven "nearest" 1 Float, Pure None [];
     }
 
-    /// The lesser or the greater of two floats, where -0 is less than +0. Not for `f80`.
+    /// The lesser or the greater of two floats, where -0 is less than +0. Only for `f32` and `f64`.
     FloatExtreme {
         /// The lesser, or a NaN if either is one: IEEE 754's `minimum`.
         FloatMin "fmin" 2 Float, Pure None [];
@@ -332,7 +334,7 @@ opcodes! {
         FloatMaxNumber "fmaxnum" 2 Float, Pure None [];
     }
 
-    /// Two steps of arithmetic, rounded once. Not for `f80`.
+    /// Two steps of arithmetic, rounded once. Only for `f32` and `f64`.
     Fused {
         /// `a * b + c`
         FusedMulAdd "fma" 3 Float, Pure None [];
@@ -596,6 +598,12 @@ opcodes! {
         InlineAssembly "asm" ANY Special, Barrier Assembly [];
         /// Assembly text whose results depend on its operands alone, and which does nothing else.
         PureAssembly "pure_asm" ANY Special, Opaque Assembly [];
+    }
+
+    /// What the back end writes for an operation that a target lacks. No module holds one.
+    Substitute {
+        /// Calls a function of the system's libraries.
+        Routine "routine" ANY Special, Write Routine [];
     }
 
     /// Ends a block.

@@ -55,7 +55,7 @@ impl Word {
         match scalar {
             _ if !offset.is_multiple_of(types.size(scalar)) => Self::Packed,
             F80 => Self::Extended,
-            _ if scalar.is_vector() => Self::Vector,
+            _ if scalar.is_vector() || scalar == crate::F128 => Self::Vector,
             _ if scalar.is_float() => Self::Float,
             _ => Self::Integer,
         }

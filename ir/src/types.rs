@@ -57,6 +57,7 @@ value_types! {
     29 I64X8 "i64x8" 512 64 I64 "Eight `i64` lanes.";
     30 F32X16 "f32x16" 512 64 F32 "Sixteen `f32` lanes.";
     31 F64X8 "f64x8" 512 64 F64 "Eight `f64` lanes.";
+    32 F128 "f128" 128 16 F128 "IEEE 754 binary128. Its arithmetic is done by routines of the system's.";
 }
 
 /// The number of the first aggregate. The gap below it leaves room for more value types.
@@ -101,7 +102,7 @@ impl Type {
     /// The vector of this many lanes. There is one of 64, 128, 256 and 512 bits for each of `i8` to `i64`, `f32` and
     /// `f64`, if that makes at least two lanes.
     pub fn vector(lane: Type, count: u32) -> Option<Type> {
-        Self::value_types().skip(I8X16.0 as usize).find(|ty| ty.lane() == lane && ty.lanes() == count)
+        Self::value_types().find(|ty| ty.is_vector() && ty.lane() == lane && ty.lanes() == count)
     }
 
     /// The vector of 128 bits with lanes of this type.
@@ -173,16 +174,16 @@ impl Type {
         (I8.0..=I128.0).contains(&self.0)
     }
 
-    /// Whether this is `f32`, `f64` or `f80`.
+    /// Whether this is `f32`, `f64`, `f80` or `f128`.
     #[inline]
     pub fn is_float(self) -> bool {
-        (F32.0..=F80.0).contains(&self.0)
+        (F32.0..=F80.0).contains(&self.0) || self == F128
     }
 
     /// Whether this is a vector.
     #[inline]
     pub fn is_vector(self) -> bool {
-        self.0 >= I8X16.0 && self.is_value()
+        (I8X16.0..=F64X8.0).contains(&self.0)
     }
 
     /// A value type's width in bits.

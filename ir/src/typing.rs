@@ -3,7 +3,7 @@
 use crate::function::vectors::shuffle_indices;
 use crate::types::check_alignment;
 use crate::{
-    AtomicOperation, BOOL, Condition, Convention, Definition, F80, Family, Flags, FloatCondition, FloatFreedom,
+    AtomicOperation, BOOL, Condition, Convention, Definition, F32, F64, Family, Flags, FloatCondition, FloatFreedom,
     Function, I8, I32, I64, I128, Inst, InstData, Module, Opcode, Ordering, PTR, Payload, Signature, Type, TypeRule,
     Value,
 };
@@ -39,6 +39,7 @@ pub(crate) fn check_payload(module: &Module, function: &Function, data: &InstDat
         Payload::None | Payload::Lane | Payload::Access | Payload::TrapCode => true,
         Payload::Freedom => data.detail <= FloatFreedom::ALL.to_detail(),
         Payload::Scale => return expect(matches!(detail, 1 | 2 | 4 | 8), "a scale of 1, 2, 4 or 8", detail),
+        Payload::Routine => detail < crate::Routine::ALL.len(),
         Payload::Condition => detail < Condition::ALL.len(),
         Payload::FloatCondition => detail < FloatCondition::ALL.len(),
         Payload::Ordering => detail < Ordering::ALL.len(),
@@ -140,7 +141,7 @@ impl Checker<'_> {
             TypeRule::Bitwise => self.uniform(ty.lane().is_int() || ty == BOOL, "integers or booleans", &[ty]),
             TypeRule::Overflow => self.uniform(ty.is_int(), "scalar integers", &[ty, BOOL]),
             TypeRule::Float if !matches!(opcode.family(), Family::FloatBinary(_) | Family::FloatSign(_)) => {
-                self.uniform(ty.lane().is_float() && ty != F80, "f32 or f64", &[ty])
+                self.uniform(matches!(ty.lane(), F32 | F64), "f32 or f64", &[ty])
             }
             TypeRule::Float => self.uniform(ty.lane().is_float(), "floats", &[ty]),
             TypeRule::Compare => {
@@ -347,6 +348,7 @@ impl Checker<'_> {
                 self.same("returned values", self.operands.iter().copied(), self.own_signature().value_results())?;
                 self.same("results", self.function.results(self.inst), std::iter::empty())
             }
+            Opcode::Routine => Err("only the back end may write it".into()),
             _ => self.assembly(),
         }
     }

@@ -117,8 +117,8 @@ pub(crate) enum Form {
     Call,
     /// `arguments...`: a call of a function of the C library.
     CallBulk(Bulk),
-    /// `result, a, b, c`: a call of the C library's `fma` or `fmaf`.
-    CallMultiplyAdd { is_double: bool },
+    /// `results..., arguments...`: a call that stands in for an operation.
+    CallRoutine(luffer_ir::Routine),
     /// As `Call`, and sets `esi` to whether the callee unwound. The callee has this many x87 results.
     TryCall(u8),
     /// As `Call`, and goes on in the same way if the callee unwinds. The callee pops nothing.

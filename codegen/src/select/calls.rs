@@ -59,6 +59,9 @@ pub trait Calls<'a>: Accesses<'a> {
     /// The instruction for a call of `callee`. It adds what it reads to `operands`, which the arguments will follow.
     fn call_instruction(&mut self, kind: CallKind, callee: Value, operands: &mut Operands) -> InstOf<'a, Self>;
 
+    /// The instruction for a call of a routine, whose operands are its result and its arguments.
+    fn routine_instruction(&mut self, routine: luffer_ir::Routine) -> InstOf<'a, Self>;
+
     /// The same call or return, for one that passes more than 128 bits in some register.
     fn passing_wide(inst: InstOf<'a, Self>) -> InstOf<'a, Self> {
         inst

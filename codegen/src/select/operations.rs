@@ -2,16 +2,17 @@
 
 use super::accesses::Chunks;
 use super::assembly::{Assembly, Statements};
-use super::calls::{Caller, Calls};
+use super::calls::{Caller, Calls, Operands};
 use super::pairs::{Pairs, WideRules};
 use super::plan::{result_and_flag, wrapping};
 use super::rules::{ConversionRules, FloatRules, IntegerRules, MachineRules, VectorRules};
-use super::state::FRESH;
-use crate::{Size, VReg, is_scalar_integer, size_of};
+use super::state::{FRESH, Pair};
+use crate::convention::{CallingConvention, travels_in_vector};
+use crate::{Effects, Operand, Size, VReg, is_scalar_integer, kind_of, size_of};
 use luffer_ir::family::{
-    Addressing, Calling, Cast, Checked, Choice, Comparison, IntegerBinary, MemoryOperation, Query, Resize,
+    Addressing, Calling, Cast, Checked, Choice, Comparison, IntegerBinary, MemoryOperation, Query, Resize, Substitute,
 };
-use luffer_ir::{BOOL, Family, Flags, I128, Inst, InstData, Value};
+use luffer_ir::{BOOL, Convention, Family, Flags, I128, Inst, InstData, Value};
 
 /// A selector with a rule for every family.
 pub trait Operations<'a>:
@@ -110,9 +111,34 @@ trait Dispatch<'a>: Operations<'a> {
             Family::Variadic(operation) => return self.variadic(operation, inst),
             Family::Calling(Calling::Call | Calling::TryCall) => return self.call(inst, data),
             Family::Calling(Calling::InlineAssembly | Calling::PureAssembly) => return self.assembly_statement(inst),
+            Family::Substitute(Substitute::Routine) => return self.call_routine(data, result()),
             Family::Terminator(_) => unreachable!("the walk over blocks selects terminators"),
         };
         self.bind(result(), vreg);
+    }
+
+    /// Its values all find registers, so the frame needs no room for it.
+    fn call_routine(&mut self, data: &InstData, result: Value) {
+        let (function, returned) = (self.function, Self::Convention::result_registers(Convention::C));
+        let (ty, mut operands) = (function.type_of(result), Operands::new());
+        let registers = if travels_in_vector(ty) { returned.vectors } else { returned.integers };
+        let [low, high] = [true, ty == I128].map(|exists| if exists { self.fresh(kind_of(ty)) } else { VReg::NONE });
+        let halves = [low, high].into_iter().filter(|&half| half != VReg::NONE);
+        operands.extend(halves.zip(registers).map(|(half, &register)| Operand::def(half).fixed(register)));
+        let mut integers = Self::Convention::INTEGER_ARGUMENTS.iter();
+        for (&argument, &vector) in function.operands_of(data).iter().zip(Self::Convention::VECTOR_ARGUMENTS) {
+            if function.type_of(argument) == I128 {
+                let Pair { low, high } = self.pair(argument);
+                let halves = [low, high].into_iter().zip(&mut integers);
+                operands.extend(halves.map(|(half, &register)| Operand::read(half).fixed(register)));
+            } else {
+                debug_assert!(travels_in_vector(function.type_of(argument)), "a routine takes an `i128`, or floats");
+                operands.push(Operand::read(self.reg(argument)).fixed(vector));
+            }
+        }
+        let call = self.routine_instruction(data.routine());
+        self.emit_with(call, &operands, Effects::call(Self::Convention::CALLER_SAVED));
+        if ty == I128 { self.bind_pair(result, Pair { low, high }) } else { self.bind(result, low) }
     }
 
     fn checked_operation(&mut self, operation: Checked, inst: Inst) {

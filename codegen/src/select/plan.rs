@@ -416,6 +416,7 @@ fn concerns_frame(opcode: Opcode) -> bool {
         | Family::Rounding(_)
         | Family::FloatExtreme(_)
         | Family::Fused(_)
+        | Family::Substitute(_)
         | Family::LaneTest(_)
         | Family::Narrowing(_)
         | Family::Pairwise(_)

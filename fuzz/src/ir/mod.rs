@@ -306,7 +306,11 @@ impl<'a, 'bytes> Generator<'a, 'bytes> {
             _ if ty.is_vector() => b.bitcast(b.and(b.bitcast(value, ty.comparison()), b.eq(value, value)), ty),
             luffer::F80 => b.select(b.eq(value, value), value, b.float(ty, 0.0)),
             _ => {
-                let quiet = b.bits(int_like(ty), if ty == luffer::F32 { 1 << 22 } else { 1 << 51 });
+                let quiet = b.bits(
+                    int_like(ty),
+                    luffer::ir::evaluate::float_bits(ty, f64::NAN)
+                        ^ luffer::ir::evaluate::float_bits(ty, f64::INFINITY),
+                );
                 b.select(b.eq(value, value), value, b.bitcast(b.and(b.bitcast(value, int_like(ty)), quiet), ty))
             }
         }

@@ -134,7 +134,9 @@ impl Generator<'_, '_> {
             TypeRule::Integer => ty.lane().is_int(),
             TypeRule::ScalarInteger | TypeRule::Overflow => ty.is_int(),
             TypeRule::Bitwise => ty.lane().is_int() || ty == BOOL,
-            TypeRule::Float if ty == F80 => matches!(opcode.family(), Family::FloatBinary(_) | Family::FloatSign(_)),
+            TypeRule::Float if ty == F80 || ty == luffer::F128 => {
+                matches!(opcode.family(), Family::FloatBinary(_) | Family::FloatSign(_))
+            }
             TypeRule::Float => ty.lane().is_float(),
             _ => false,
         };

@@ -421,7 +421,7 @@ impl Reader<'_> {
         }
         let data = function.make(opcode, &operands).with_flags(flags);
         Ok(match opcode.info().payload {
-            Payload::None => data,
+            Payload::None | Payload::Routine => data,
             Payload::Freedom if self.version == 1 => data,
             Payload::Freedom
             | Payload::Scale

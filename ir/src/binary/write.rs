@@ -234,7 +234,7 @@ impl Writer<'_> {
         self.numbers([data.opcode as u16, data.flags.0.into()]);
         self.list(function.operands(inst), |out, &value| out.operand(function, value));
         match data.opcode.info().payload {
-            Payload::None => {}
+            Payload::None | Payload::Routine => {}
             Payload::Freedom
             | Payload::Scale
             | Payload::Condition

@@ -2,8 +2,8 @@
 
 use super::{Fault, Outcome};
 use crate::family::{FloatBinary, FloatExtreme, FloatSign, FloatUnary, Rounding, ToFloat, ToInteger};
-use crate::{F32, F64, Flags, Type};
-use rustc_apfloat::ieee::{Double, Single, X87DoubleExtended as Extended};
+use crate::{F32, F64, F80, Flags, Type};
+use rustc_apfloat::ieee::{Double, Quad, Single, X87DoubleExtended as Extended};
 use rustc_apfloat::{Float, FloatConvert, Round, Status};
 use std::cmp::Ordering;
 use std::ops::{Add, Div, Mul, Sub};
@@ -18,19 +18,21 @@ pub fn float_value(ty: Type, bits: u128) -> f64 {
     f64::from_bits(if ty == F64 { bits } else { narrow(F64, widen(ty, bits)) } as u64)
 }
 
-/// Exact: every float type fits `f80`.
-fn widen(ty: Type, bits: u128) -> Extended {
+/// Exact: every float type fits `f128`.
+fn widen(ty: Type, bits: u128) -> Quad {
     match ty {
         F32 => Single::from_bits(bits).convert(&mut false).value,
         F64 => Double::from_bits(bits).convert(&mut false).value,
-        _ => Extended::from_bits(bits),
+        F80 => Extended::from_bits(bits).convert(&mut false).value,
+        _ => Quad::from_bits(bits),
     }
 }
 
-fn narrow(ty: Type, value: Extended) -> u128 {
+fn narrow(ty: Type, value: Quad) -> u128 {
     match ty {
         F32 => FloatConvert::<Single>::convert(value, &mut false).value.to_bits(),
         F64 => FloatConvert::<Double>::convert(value, &mut false).value.to_bits(),
+        F80 => FloatConvert::<Extended>::convert(value, &mut false).value.to_bits(),
         _ => value.to_bits(),
     }
 }
@@ -59,7 +61,8 @@ pub(super) fn binary(operation: FloatBinary, ty: Type, a: u128, b: u128) -> u128
     match ty {
         F32 => single(apply(operation, f32::from_bits(a as u32), f32::from_bits(b as u32))),
         F64 => double(apply(operation, f64::from_bits(a as u64), f64::from_bits(b as u64))),
-        _ => apply(operation, Extended::from_bits(a), Extended::from_bits(b)).value.to_bits(),
+        F80 => apply(operation, Extended::from_bits(a), Extended::from_bits(b)).value.to_bits(),
+        _ => apply(operation, Quad::from_bits(a), Quad::from_bits(b)).value.to_bits(),
     }
 }
 
@@ -124,7 +127,7 @@ pub(super) fn compare(ty: Type, a: u128, b: u128) -> Option<Ordering> {
     match ty {
         F32 => f32::from_bits(a as u32).partial_cmp(&f32::from_bits(b as u32)),
         F64 => f64::from_bits(a as u64).partial_cmp(&f64::from_bits(b as u64)),
-        _ => Extended::from_bits(a).partial_cmp(&Extended::from_bits(b)),
+        _ => widen(ty, a).partial_cmp(&widen(ty, b)),
     }
 }
 
@@ -133,10 +136,12 @@ pub(super) fn to_float(operation: ToFloat, from: Type, to: Type, bits: u128) -> 
         (ToFloat::FloatConvert, _) => narrow(to, widen(from, bits)),
         (ToFloat::SignedToFloat, F32) => (from.sign_extend(bits) as f32).to_bits().into(),
         (ToFloat::SignedToFloat, F64) => (from.sign_extend(bits) as f64).to_bits().into(),
-        (ToFloat::SignedToFloat, _) => Extended::from_i128(from.sign_extend(bits)).value.to_bits(),
+        (ToFloat::SignedToFloat, F80) => Extended::from_i128(from.sign_extend(bits)).value.to_bits(),
+        (ToFloat::SignedToFloat, _) => Quad::from_i128(from.sign_extend(bits)).value.to_bits(),
         (ToFloat::UnsignedToFloat, F32) => (bits as f32).to_bits().into(),
         (ToFloat::UnsignedToFloat, F64) => (bits as f64).to_bits().into(),
-        (ToFloat::UnsignedToFloat, _) => Extended::from_u128(bits).value.to_bits(),
+        (ToFloat::UnsignedToFloat, F80) => Extended::from_u128(bits).value.to_bits(),
+        (ToFloat::UnsignedToFloat, _) => Quad::from_u128(bits).value.to_bits(),
     }
 }
 

@@ -80,6 +80,7 @@ fn scalar(data: &InstData, from: Type, to: Type, [a, b, c]: [u128; 3]) -> Result
         | Family::FrameOperation(_)
         | Family::Variadic(_)
         | Family::Calling(_)
+        | Family::Substitute(_)
         | Family::Terminator(_) => return Err(Fault::NotEvaluable),
     };
     Ok([bits & to.mask(), 0])

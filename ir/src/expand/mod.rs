@@ -16,12 +16,13 @@ mod memory;
 mod pairs;
 mod parts;
 mod products;
+mod quads;
 mod shifts;
 mod widths;
 mod writer;
 
 use crate::family::{Choice, Comparison, IntegerBinary, MaskedAccess, Resize};
-use crate::{Cursor, Family, Function, Inst, InstData, Slot, Type, Value};
+use crate::{Cursor, Family, Function, Inst, InstData, Routine, Slot, Type, Value};
 use writer::Writer;
 
 /// What a target can select, on the processor that one function is compiled for.
@@ -48,14 +49,15 @@ pub trait Rules {
 ///
 /// Signatures stay as they are, so the copy is for selection alone. In a call, an entry block and a `return`, a vector
 /// of 64 bits has become the low half of one of 128, and one that no register holds has become several, low part first.
+/// An `f128` has become a vector everywhere.
 pub fn legalize(function: &Function, rules: &impl Rules) -> Result<Option<Function>, String> {
     let has_vectors = function.has_vectors();
     let is_lacking = |inst: Inst| (has_vectors || expands_scalars(function.data(inst))) && lacks(function, rules, inst);
     let needs_cutting = has_vectors && widths::has_odd_width(function, rules.vector_bits());
-    if !needs_cutting && !(0..function.inst_count() as u32).map(Inst).any(is_lacking) {
-        return Ok(None);
-    }
-    rewrite(function.clone(), rules, needs_cutting).map(Some)
+    let has_quads = || (0..function.value_count() as u32).any(|value| function.type_of(Value(value)) == crate::F128);
+    let is_needed =
+        needs_cutting || has_vectors && has_quads() || (0..function.inst_count() as u32).map(Inst).any(is_lacking);
+    is_needed.then(|| rewrite(function.clone(), rules, needs_cutting)).transpose()
 }
 
 /// Writes a scalar operation as simpler ones, if there is a way.
@@ -77,6 +79,7 @@ fn rewrite(mut function: Function, rules: &dyn Rules, needs_cutting: bool) -> Re
     }
     // An answer may depend on how an operand was made, so the sweep is repeated until it changes nothing.
     while sweep(&mut function, rules, &mut scratch)? {}
+    quads::into_vectors(&mut function);
     Ok(function)
 }
 
@@ -122,12 +125,16 @@ fn expands_scalars(data: &InstData) -> bool {
 #[inline]
 fn lacks(function: &Function, rules: &(impl Rules + ?Sized), inst: Inst) -> bool {
     let data = function.data(inst);
-    let is_plumbing = matches!(data.opcode.family(), Family::Calling(_) | Family::Terminator(_) | Family::Variadic(_));
+    let is_plumbing = matches!(
+        data.opcode.family(),
+        Family::Calling(_) | Family::Substitute(_) | Family::Terminator(_) | Family::Variadic(_)
+    );
     let operands = if is_plumbing { return false } else { function.operands(inst) };
     let Some(result) = function.results(inst).next().or(operands.get(1).copied()) else { return false };
     let result = function.type_of(result);
     let has_vector = || result.is_vector() || operands.iter().any(|&operand| function.type_of(operand).is_vector());
-    (expands_scalars(data) || has_vector()) && function.is_placed(inst) && !rules.has_rule(function, data, result)
+    let is_refused = || (expands_scalars(data) || has_vector()) && !rules.has_rule(function, data, result);
+    function.is_placed(inst) && (quads::computes_on_quads(function, data, result) || is_refused())
 }
 
 fn expand_for(function: &mut Function, inst: Inst, rules: &dyn Rules, scratch: &mut Option<Slot>) -> Option<()> {
@@ -158,6 +165,11 @@ impl Writer<'_> {
         let operands = self.cursor.function.operands_of(data);
         let (a, b) = (*operands.first()?, *operands.last()?);
         let short_way = match data.opcode.family() {
+            _ if quads::computes_on_quads(self.cursor.function, data, to) => self.on_quads(data, to),
+            Family::Fused(_) if !to.is_vector() => {
+                let routine = if to == crate::F32 { Routine::SingleMulAdd } else { Routine::DoubleMulAdd };
+                Some(self.call(routine, &[a, data.operand(1), b], to))
+            }
             Family::IntegerUnary(operation) => Some(self.unary(operation, a)),
             Family::Division(operation) => self.remainder(operation, data),
             Family::HighProduct(operation) => self.high_product(operation, a, b),
@@ -200,6 +212,7 @@ impl Writer<'_> {
             | Family::FrameOperation(_)
             | Family::Variadic(_)
             | Family::Calling(_)
+            | Family::Substitute(_)
             | Family::Terminator(_) => return None,
         };
         short_way.or_else(|| to.is_vector().then(|| self.lane_by_lane(data, to)))

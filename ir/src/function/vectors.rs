@@ -7,10 +7,10 @@ use crate::{Bits, I8, InstData, Opcode, Type, Value};
 const MASK_DEPTH: u32 = 4;
 
 impl Function {
-    /// Whether any value is a vector, or has been.
+    /// Whether any value is a vector or an `f128`, or has been.
     pub fn has_vectors(&self) -> bool {
         // With no early exit, the compiler tests many types at once.
-        self.types.values().iter().fold(false, |found, ty| found | ty.is_vector())
+        self.types.values().iter().fold(false, |found, ty| found | (ty.0 >= crate::I8X16.0))
     }
 
     /// The constant of any value type with these bits. Those past its width are dropped.

@@ -317,7 +317,7 @@ impl<'a> BodyParser<'a, '_> {
         Ok(match payload {
             Payload::Signature if self.outer.version == 1 && lexer.eat_word("action") => (lexer.number()?, 0),
             Payload::Signature if self.outer.version > 1 && lexer.peek() == Some(b'[') => (self.action(lexer)?, 0),
-            Payload::None | Payload::Signature | Payload::Cases => (0, 0),
+            Payload::None | Payload::Signature | Payload::Cases | Payload::Routine => (0, 0),
             Payload::Condition => (lexer.named("a condition", Condition::from_name)? as u16, 0),
             Payload::FloatCondition => (lexer.named("a condition", FloatCondition::from_name)? as u16, 0),
             Payload::Lane => (lexer.expect_word("lane").and_then(|()| lexer.number())?, 0),

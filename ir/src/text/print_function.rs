@@ -188,6 +188,7 @@ impl<'a> FunctionText<'a> {
             Payload::Condition => write!(out, " {}", data.condition().name()),
             Payload::FloatCondition => write!(out, " {}", data.float_condition().name()),
             Payload::Lane => write!(out, " lane {}", data.lane()),
+            Payload::Routine => write!(out, " {}", data.routine().name()),
             Payload::Scale => write!(out, " scale {}", data.scale()),
             Payload::Freedom => {
                 out.write_str(if data.freedom().reorder { " reorder" } else { "" })?;

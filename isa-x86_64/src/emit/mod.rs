@@ -172,7 +172,7 @@ impl luffer_codegen::Emitter for Emitter<'_> {
         use Form::*;
         let is_call = matches!(inst.form, Call | TryCall(_) | CallThatStops | CallWithUnwindEdge | TailCall | Return);
         is_call && inst.opcode != crate::abi::PASSES_WIDE
-            || matches!(inst.form, CallBulk(_) | CallMultiplyAdd { .. } | ThreadAddress)
+            || matches!(inst.form, CallBulk(_) | CallRoutine(_) | ThreadAddress)
     }
 
     fn begin(&mut self, frame: Frame) {

@@ -82,9 +82,7 @@ impl Emitter<'_> {
                 self.asm.call_symbol(function.referent());
                 self.call_end = Some(self.asm.offset());
             }
-            Form::CallMultiplyAdd { is_double } => {
-                self.asm.call_symbol(Referent::Helper(if is_double { "fma" } else { "fmaf" }));
-            }
+            Form::CallRoutine(routine) => self.asm.call_symbol(Referent::Helper(routine.name())),
             Form::TailCall => {
                 self.leave_for_tail_call(inst.immediate);
                 match inst.place.anchor {

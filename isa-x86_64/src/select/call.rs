@@ -40,6 +40,11 @@ impl<'a> Calls<'a> for Selector<'a, '_> {
         Inst { action, ..draft.inst }
     }
 
+    fn routine_instruction(&mut self, routine: luffer_ir::Routine) -> Inst {
+        self.needs.calls = true;
+        Inst::of(Form::CallRoutine(routine))
+    }
+
     fn passing_wide(inst: Inst) -> Inst {
         Inst { opcode: PASSES_WIDE, ..inst }
     }

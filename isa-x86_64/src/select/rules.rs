@@ -39,6 +39,7 @@ impl Rules for Legal {
             }
             Family::IntegerCompound(_) => false,
             Family::Rounding(_) => self.features.has(Feature::Sse41),
+            Family::Fused(_) => self.features.has(Feature::Fma),
             _ => true,
         }
     }

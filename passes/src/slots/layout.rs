@@ -45,7 +45,7 @@ struct SlotState {
 #[derive(Clone, Copy, Default)]
 struct Byte {
     /// Bit `n` says that the value type of that number is accessed from here.
-    types: u32,
+    types: u64,
     /// A copy or fill starts here, or ends just before.
     is_boundary: bool,
 }

@@ -3,15 +3,12 @@
 use super::lanewise::{Input, Lanewise, length_of};
 use super::opcodes::lane_size;
 use crate::Feature;
-use crate::abi::CALLER_SAVED;
-use crate::encode::Reg;
 use crate::encode::opcode::*;
-use crate::inst::{Form, Inst, Layout};
+use crate::inst::Layout;
 use crate::select::Selector;
-use crate::select::build::{Draft, def_in, read_in};
+use crate::select::build::Draft;
 use crate::select::float::for_type;
-use luffer_codegen::select::*;
-use luffer_codegen::{Effects, Kind, Operand, VReg, kind_of};
+use luffer_codegen::{Operand, VReg, kind_of};
 use luffer_ir::evaluate::{float_bits, float_value};
 use luffer_ir::family::{FloatExtreme, Rounding};
 use luffer_ir::{F64, FloatCondition, Function, InstData, Opcode as Operation, Type, Value};
@@ -104,14 +101,7 @@ impl Selector<'_, '_> {
 
     pub(in crate::select) fn fused_multiply_add(&mut self, data: &InstData) -> VReg {
         let ty = self.function.type_of(data.operand(0));
-        if self.features.has(Feature::Fma) {
-            return self.multiply_add(ty, [0, 1, 2].map(|index| self.term(data.operand(index), false)));
-        }
-        let [a, b, c] = [0, 1, 2].map(|index| read_in(self.reg(data.operand(index)), Reg::xmm(index as u8)));
-        let (to, call) = (self.fresh(Kind::Float), Inst::of(Form::CallMultiplyAdd { is_double: ty == F64 }));
-        self.emit_with(call, &[def_in(to, Reg::xmm(0)), a, b, c], Effects::call(CALLER_SAVED));
-        self.needs.calls = true;
-        to
+        self.multiply_add(ty, [0, 1, 2].map(|index| self.term(data.operand(index), false)))
     }
 
     /// A sum or a difference with the product that was left to it, if one was.
