@@ -60,7 +60,10 @@ impl fmt::Display for Error {
             Self::Plugin { path, message } => write!(f, "cannot load the plug-in `{}`: {message}", path.display()),
             Self::NoSuchFunction(name) => write!(f, "the module defines no function `{name}`"),
             Self::UnsupportedTarget(triple) => {
-                write!(f, "the target `{triple}` is not supported; Luffer generates code for x86-64 Linux")
+                write!(
+                    f,
+                    "the target `{triple}` is not supported; Luffer generates code for x86-64 Linux and, with the feature `aarch64`, for AArch64 Linux"
+                )
             }
         }
     }

@@ -9,14 +9,16 @@ use target_lexicon::{Architecture, Environment, OperatingSystem};
 
 pub(crate) fn choose(options: &Options) -> Result<Arc<dyn Target>, Error> {
     let triple = &options.triple;
-    // The x32 ABI has the same architecture, but pointers of 32 bits.
-    if triple.architecture != Architecture::X86_64
-        || triple.operating_system != OperatingSystem::Linux
-        || triple.environment == Environment::Gnux32
-    {
-        return Err(Error::UnsupportedTarget(triple.to_string()));
+    let has_short_pointers = matches!(triple.environment, Environment::Gnux32 | Environment::GnuIlp32);
+    let (is_linux, features) = (triple.operating_system == OperatingSystem::Linux, options.cpu.features());
+    match Some(triple.architecture).filter(|_| is_linux && !has_short_pointers) {
+        Some(Architecture::X86_64) => Ok(Arc::new(X86_64 { features })),
+        #[cfg(any(feature = "aarch64", target_arch = "aarch64"))]
+        Some(Architecture::Aarch64(target_lexicon::Aarch64Architecture::Aarch64)) => {
+            Ok(Arc::new(luffer_isa_aarch64::Aarch64 { features }))
+        }
+        _ => Err(Error::UnsupportedTarget(triple.to_string())),
     }
-    Ok(Arc::new(X86_64 { features: options.cpu.features() }))
 }
 
 /// The instruction with which the C library leaves a context that `makecontext` made, and no function starts. It is

@@ -8,7 +8,7 @@
 //! memory, and so does a variadic argument of more than 128 bits.
 
 use crate::{PReg, RegSet};
-use luffer_ir::{Convention, F32, F64, F80, I64, I128, Signature, Type, Types};
+use luffer_ir::{Convention, F32, F64, F80, I64, I128, PTR, Signature, Type, Types};
 use smallvec::SmallVec;
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -43,6 +43,9 @@ pub trait CallingConvention {
     const CALLER_SAVED: RegSet;
     /// What it keeps, less the stack pointer.
     const CALLEE_SAVED: RegSet;
+    /// Arguments take registers as if those were memory: an aligned pair starts at an even one, and once an argument
+    /// has found too few, no later one gets any of that kind.
+    const TAKES_REGISTERS_IN_ORDER: bool = false;
 
     /// Where the results of a signature with this convention go.
     fn result_registers(convention: Convention) -> ResultRegisters;
@@ -52,6 +55,18 @@ pub trait CallingConvention {
 
     /// The pieces in which a value of any type is passed while there are registers, or `None` if it never is.
     fn argument_pieces(types: &Types, ty: Type) -> Option<Pieces>;
+
+    /// Whether the caller makes a copy of an aggregate or a wide vector, and passes the address of that.
+    #[inline]
+    fn is_passed_by_address(_: &Types, _: Type) -> bool {
+        false
+    }
+
+    /// The alignment of an argument on the stack.
+    #[inline]
+    fn argument_alignment(types: &Types, ty: Type) -> u32 {
+        types.alignment(ty)
+    }
 }
 
 /// The registers of results, in order.
@@ -94,6 +109,8 @@ pub struct Arguments<C> {
     register_bits: u32,
     /// How many more arguments are not variadic.
     fixed: u32,
+    /// A copy would not outlast a tail call, so that convention passes everything by value.
+    is_tail: bool,
     convention: PhantomData<C>,
 }
 
@@ -103,7 +120,8 @@ impl<C: CallingConvention> Arguments<C> {
     pub fn new(signature: &Signature, results_in_memory: bool, register_bits: u32) -> Self {
         let integers = u8::from(results_in_memory && C::RESULT_ADDRESS == C::INTEGER_ARGUMENTS[0]);
         let (alignment, fixed) = (STACK_ALIGNMENT, signature.fixed_parameters.unwrap_or(u32::MAX));
-        Arguments { integers, vectors: 0, stack: 0, alignment, register_bits, fixed, convention: PhantomData }
+        let is_tail = signature.convention == Convention::Tail;
+        Arguments { integers, vectors: 0, stack: 0, alignment, register_bits, fixed, is_tail, convention: PhantomData }
     }
 
     /// The state before the first argument of a signature.
@@ -126,6 +144,12 @@ impl<C: CallingConvention> Arguments<C> {
         self.stack.next_multiple_of(STACK_ALIGNMENT.into())
     }
 
+    /// Whether what [`next`](Self::next) places for this type is the address of a copy.
+    #[inline]
+    pub fn is_by_address(&self, types: &Types, ty: Type) -> bool {
+        C::is_passed_by_address(types, ty) && !self.is_tail
+    }
+
     /// Places one more argument.
     #[inline]
     pub fn next(&mut self, types: &Types, ty: Type) -> Passing {
@@ -133,6 +157,7 @@ impl<C: CallingConvention> Arguments<C> {
             Some(left) => self.fixed = left,
             None => self.register_bits = REGISTER_BITS[0],
         }
+        let ty = if self.is_by_address(types, ty) { PTR } else { ty };
         if ty.is_value() && ty != I128 && ty != F80 {
             return self.register(ty).map_or_else(|| self.on_stack(types, ty), Passing::Register);
         }
@@ -140,10 +165,23 @@ impl<C: CallingConvention> Arguments<C> {
     }
 
     fn next_in_pieces(&mut self, types: &Types, ty: Type) -> Passing {
+        let pieces = C::argument_pieces(types, ty);
+        let first = pieces.as_ref().and_then(|pieces| pieces.first()).filter(|_| C::TAKES_REGISTERS_IN_ORDER);
+        let is_vector = first.map(|piece| travels_in_vector(piece.ty));
+        if is_vector == Some(false) && C::argument_alignment(types, ty) > STACK_UNIT {
+            self.integers = self.integers.next_multiple_of(2);
+        }
         let mut trial = Self { ..*self };
-        let registers = C::argument_pieces(types, ty)
-            .and_then(|pieces| pieces.iter().map(|&piece| Some((piece, trial.register(piece.ty)?))).collect());
-        let Some(registers) = registers else { return self.on_stack(types, ty) };
+        let registers =
+            pieces.and_then(|pieces| pieces.iter().map(|&piece| Some((piece, trial.register(piece.ty)?))).collect());
+        let Some(registers) = registers else {
+            match is_vector {
+                Some(true) => self.vectors = C::VECTOR_ARGUMENTS.len() as u8,
+                Some(false) => self.integers = C::INTEGER_ARGUMENTS.len() as u8,
+                None => {}
+            }
+            return self.on_stack(types, ty);
+        };
         *self = trial;
         Passing::Pieces(registers)
     }
@@ -161,7 +199,7 @@ impl<C: CallingConvention> Arguments<C> {
     }
 
     fn on_stack(&mut self, types: &Types, ty: Type) -> Passing {
-        let alignment = types.alignment(ty).max(STACK_UNIT);
+        let alignment = C::argument_alignment(types, ty).max(STACK_UNIT);
         let offset = self.stack.next_multiple_of(alignment.into());
         // Past any frame's limit the exact size no longer matters, and must not overflow.
         self.stack = (offset + types.size(ty).next_multiple_of(STACK_UNIT.into())).min(u32::MAX.into());
@@ -250,6 +288,14 @@ pub fn result_offsets(types: &Types, signature: &Signature) -> impl Iterator<Ite
     })
 }
 
+/// Takes room past `end` for an argument that is [passed by address](Arguments::is_by_address), and gives its offset.
+/// The copies follow the stack arguments.
+pub fn place_copy(end: &mut u64, types: &Types, ty: Type) -> u64 {
+    let start = end.next_multiple_of(types.alignment(ty).max(STACK_UNIT).into());
+    *end = (start + types.size(ty)).min(u32::MAX.into());
+    start
+}
+
 /// Where [`Results::Spilled`] are in the caller's frame, above `stack_size` bytes of arguments, and their alignment.
 pub fn spilled_area(types: &Types, signature: &Signature, stack_size: u64) -> (Range<u64>, u32) {
     let alignment = signature.results.iter().map(|result| types.alignment(result.ty)).fold(STACK_ALIGNMENT, u32::max);
@@ -264,9 +310,12 @@ pub fn signature_pieces<C: CallingConvention>(types: &Types, signature: &Signatu
     let is_its_piece = |ty: Type| u64::from(types.alignment(ty)) == types.size(ty);
     let mut arguments = REGISTER_BITS.map(|bits| Arguments::<C>::before(types, signature, bits));
     let split = |ty: Type| {
+        let taken = arguments[0].integers;
         let passings = arguments.each_mut().map(|arguments| arguments.next(types, ty));
         let pieces = ty.is_aggregate().then(|| C::argument_pieces(types, ty))??;
-        let is_in_registers = passings.iter().all(|passing| matches!(passing, Passing::Pieces(_)));
+        // Pieces of their own would not skip a register.
+        let skips = usize::from(arguments[0].integers - taken) > pieces.len();
+        let is_in_registers = !skips && passings.iter().all(|passing| matches!(passing, Passing::Pieces(_)));
         (is_in_registers || is_wide(&pieces) && is_its_piece(ty)).then_some(pieces)
     };
     let split_result = |ty: Type| C::result_pieces(types, ty).filter(|pieces| !is_wide(pieces) || is_its_piece(ty));

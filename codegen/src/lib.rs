@@ -10,6 +10,7 @@ pub mod convention;
 mod driver;
 mod environment;
 mod flow;
+pub mod frame;
 mod global;
 mod layout;
 mod listing;
@@ -36,6 +37,7 @@ pub use compiled::{
 };
 pub use driver::{Driver, Stages};
 pub use environment::Environment;
+pub use frame::FramePlan;
 pub use listing::{Disassembler, Names, Statement};
 pub use machine::MachineFunction;
 pub use operand::{Constraint, Effects, Operand, Role};

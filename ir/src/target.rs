@@ -61,6 +61,21 @@ impl TargetInfo {
         va_list: Cow::Borrowed(&[VaMember::Counter(48), VaMember::Counter(176), VaMember::Next, VaMember::Saved]),
     };
 
+    /// AArch64 Linux, with the AAPCS64 convention. Its `long double` is not yet C's, which has 128 bits.
+    pub const AARCH64_LINUX: Self = Self {
+        name: Cow::Borrowed("aarch64-linux"),
+        char_is_signed: false,
+        long: I64,
+        long_double: crate::F64,
+        va_list: Cow::Borrowed(&[
+            VaMember::Next,
+            VaMember::Saved,
+            VaMember::Saved,
+            VaMember::Counter(0),
+            VaMember::Counter(0),
+        ]),
+    };
+
     /// Each member of a `va_list` with its offset.
     pub fn va_members(&self) -> impl Iterator<Item = (VaMember, u64)> + Clone {
         self.va_list.iter().scan(0, |end: &mut u64, &member| {

@@ -92,6 +92,7 @@ pub struct Buffer<E: Encoding> {
     pub(super) table_entries: Vec<(Label, Label)>,
     /// The offset in the draft at which deferred code starts, and with it the end of the code proper.
     pub(super) deferred_start: Option<u32>,
+    end_of_data: Option<Label>,
     /// The largest alignment that was asked for.
     pub(super) alignment: u8,
     pub(super) records: Records,
@@ -121,6 +122,7 @@ impl<E: Encoding> Default for Buffer<E> {
             wide_constant_labels: HashMap::new(),
             table_entries: Vec::new(),
             deferred_start: None,
+            end_of_data: None,
             alignment: 1,
             records: Records::default(),
         }
@@ -131,7 +133,7 @@ impl<E: Encoding> Default for Buffer<E> {
 impl<E: Encoding> Buffer<E> {
     /// Starts a function, with the labels below `labels` made but not yet bound.
     pub fn reset(&mut self, labels: usize) {
-        (self.length, self.deferred_start, self.alignment) = (0, None, 1);
+        (self.length, self.deferred_start, self.end_of_data, self.alignment) = (0, None, None, 1);
         self.labels.clear();
         self.labels.resize(labels, UNBOUND);
         self.allocator_labels.clear();
@@ -180,6 +182,11 @@ impl<E: Encoding> Buffer<E> {
         let length = write(self.room(room));
         debug_assert!(length <= room);
         self.length += length;
+    }
+
+    /// Changes bytes of the draft that have been written.
+    pub fn rewrite(&mut self, offset: u32, bytes: &[u8]) {
+        self.draft[..self.length][offset as usize..][..bytes.len()].copy_from_slice(bytes);
     }
 
     /// The next `length` bytes of the draft.
@@ -342,6 +349,21 @@ impl<E: Encoding> Buffer<E> {
         self.table_entries.extend(targets.into_iter().map(|target| (table, target)));
         debug_assert!(self.table_entries.last().is_some_and(|entry| entry.0 == table), "a jump table is empty");
         table
+    }
+
+    /// A label that is no nearer than the end of the constants and jump tables. An instruction that names one of those
+    /// and has a limited reach is written as a branch to this, so that it grows if it must.
+    pub fn end_of_data(&mut self) -> Label {
+        let label = self.end_of_data.unwrap_or_else(|| self.new_label());
+        *self.end_of_data.insert(label)
+    }
+
+    /// Binds that label, once all the code is written.
+    pub(super) fn bind_end_of_data(&mut self) {
+        const PADDING: usize = 64;
+        let Some(label) = self.end_of_data else { return };
+        let size = PADDING + 64 * self.wide_constants.len() + 16 * self.constants.len() + 4 * self.table_entries.len();
+        self.labels[label.0 as usize] = Place { offset: self.offset() + size as u32, ..self.here() };
     }
 
     /// Says that the next bytes are a field that holds its distance from `target + addend`.

@@ -39,6 +39,7 @@ impl<E: Encoding> Gap<E> {
 impl<E: Encoding> Buffer<E> {
     /// Lays the function out in `code`, which must start at a multiple of every alignment asked for, and of 16.
     pub fn finish(&mut self, code: &mut Vec<u8>) -> Layout<'_, E> {
+        self.bind_end_of_data();
         self.relax();
         code.clear();
         code.reserve(self.offset().wrapping_add(self.shifts[self.gaps.len()]) as usize);

@@ -8,8 +8,11 @@
 use super::accesses::{Accesses, Chunks, Memory};
 use super::state::{Area, FRESH, Pair};
 use super::values::InstOf;
-use crate::convention::{Arguments, CallingConvention, Passing, Results, Returned, result_offsets, spilled_area};
-use crate::{Effects, Environment, Kind, Operand, PReg, Sink, Size, VReg, kind_of, size_of};
+use crate::code::Assembler;
+use crate::convention::{
+    Arguments, CallingConvention, Passing, Results, Returned, place_copy, result_offsets, spilled_area,
+};
+use crate::{Effects, Environment, Kind, Operand, PReg, Sink, Site, Size, VReg, kind_of, size_of};
 use luffer_ir::{
     BOOL, Block, Convention, Extension, F64, F80, Flags, Function, I8, I8X16, I32, I64, I128, Inst, InstData, Opcode,
     PTR, Parameter, Piece, Signature, Type, Value,
@@ -21,7 +24,7 @@ pub type Operands = SmallVec<[Operand; 20]>;
 
 /// What a call instruction does besides calling. `action` is that of the function's exception table. `popped` is how
 /// many bytes of stack arguments the callee pops, and the caller must take back.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "the fields are described above")]
 pub enum CallKind {
     /// Nothing: an exception passes through.
@@ -34,6 +37,39 @@ pub enum CallKind {
     Branching { action: u16 },
     /// Runs the epilogue and jumps, with this many bytes of stack arguments.
     Tail { stack_size: i32 },
+}
+
+impl CallKind {
+    /// Writes what follows a call that has just been written, and gives the bytes of stack to take back. `set_flag`
+    /// says whether the callee unwound: the landing pad leaves all else as a return would.
+    #[inline]
+    pub fn finish<A: Assembler>(self, code: &mut A, site: &Site<'_>, set_flag: impl Fn(&mut A, bool)) -> i32 {
+        match self {
+            CallKind::Plain { popped } => return popped,
+            CallKind::Flagged { action, popped, .. } => {
+                let (pad, done) = (code.new_label(), code.new_label());
+                code.unwinds_to(pad, action);
+                set_flag(code, false);
+                code.jump(done);
+                code.bind(pad);
+                set_flag(code, true);
+                code.bind(done);
+                return popped;
+            }
+            CallKind::Stopping { action } => {
+                let pad = code.label_here();
+                code.unwinds_to(pad, action);
+            }
+            CallKind::Branching { action } => {
+                let ([pad, returned], next) =
+                    ([0, 1].map(|edge| code.label(site.targets[edge])), code.label_after(site));
+                code.unwinds_to(pad, action);
+                code.leave_for(returned, next);
+            }
+            CallKind::Tail { .. } => {}
+        }
+        0
+    }
 }
 
 /// The virtual registers that hold what the argument registers had on entry.
@@ -102,7 +138,7 @@ fn hidden_count(signature: &Signature) -> usize {
 
 /// The function's parameters, with their values.
 #[inline]
-pub(super) fn own_parameters<'a>(
+pub(crate) fn own_parameters<'a>(
     environment: &Environment<'a>,
 ) -> impl Iterator<Item = (Parameter, &'a [Value])> + use<'a> {
     let (function, signature) = (environment.function, environment.signature());
@@ -172,7 +208,7 @@ pub(super) trait Callee<'a>: Calls<'a> {
         let mut copies = frame.parameter_copies;
         for (parameter, parts) in parameters {
             match arguments.next(types, parameter.ty) {
-                _ if !parameter.ty.is_aggregate() => {}
+                _ if !parameter.ty.is_aggregate() || arguments.is_by_address(types, parameter.ty) => {}
                 Passing::Stack(offset) => locate(parts[0], Area::Incoming, offset as i32),
                 Passing::Register(_) | Passing::Pieces(_) => {
                     locate(parts[0], Area::Locals, copies);
@@ -224,6 +260,7 @@ pub(super) trait Callee<'a>: Calls<'a> {
         for (parameter, parts) in own_parameters(self.environment) {
             let state = self.values[parts[0]];
             match arguments.next(types, parameter.ty) {
+                Passing::Register(at) if arguments.is_by_address(types, parameter.ty) => receive(self, at, FRESH, PTR),
                 _ if state.uses == 0 => {}
                 Passing::Register(register) => receive(self, register, state.vreg, parameter.ty),
                 Passing::Pieces(pieces) => pieces.iter().for_each(|&(piece, at)| receive(self, at, FRESH, piece.ty)),
@@ -245,6 +282,9 @@ pub(super) trait Callee<'a>: Calls<'a> {
             let value = parts[0];
             match arguments.next(types, parameter.ty) {
                 _ if self.values[value].uses == 0 && parts.len() == 1 => {}
+                passing if arguments.is_by_address(types, parameter.ty) => {
+                    self.find_copy(parameter.ty, parts, passing, received)
+                }
                 Passing::Register(register) => {
                     debug_assert_eq!(parts.len(), 1, "what fits a register stays whole");
                     self.bind(value, received.get(register));
@@ -264,6 +304,16 @@ pub(super) trait Callee<'a>: Calls<'a> {
                 }
             }
         }
+    }
+
+    /// Defines a parameter that is passed by the address of a copy.
+    fn find_copy(&mut self, ty: Type, parts: &[Value], passing: Passing, received: &Received) {
+        let address = match passing {
+            Passing::Register(register) => received.get(register),
+            Passing::Stack(offset) => self.load_register(FRESH, PTR, Memory::in_frame(Area::Incoming, offset as i32)),
+            Passing::Pieces(_) => unreachable!("an address is one piece"),
+        };
+        if ty.is_aggregate() { self.bind(parts[0], address) } else { self.load_parts(ty, parts, Memory::at(address)) }
     }
 
     /// Selects a `return`.
@@ -361,10 +411,14 @@ pub(super) trait Caller<'a>: Calls<'a> {
     ) -> (InstOf<'a, Self>, u64) {
         let (types, call) = (&self.environment.module.types, self.call_instruction(kind, values[0], operands));
         let (mut arguments, mut is_wide) = (self.arguments_of(signature, results.in_memory()), false);
-        let values = &values[1 + hidden_count(signature)..];
+        let (values, mut end) = (&values[1 + hidden_count(signature)..], None);
         for (parameter, parts) in with_parts(self.function, &signature.parameters, values) {
             let value = parts[0];
             match arguments.next(types, parameter.ty) {
+                passing if arguments.is_by_address(types, parameter.ty) => {
+                    let end = end.get_or_insert_with(|| self.stack_size(signature) as u64);
+                    self.pass_copy(parameter, parts, place_copy(end, types, parameter.ty) as i32, passing, operands);
+                }
                 Passing::Register(register) => {
                     debug_assert_eq!(parts.len(), 1, "what fits a register stays whole");
                     is_wide |= kind_of(parameter.ty).is_wide();
@@ -388,7 +442,27 @@ pub(super) trait Caller<'a>: Calls<'a> {
         if let Some(register) = Self::Convention::VECTOR_COUNT.filter(|_| signature.is_variadic()) {
             operands.push(read_in(self.integer(arguments.vectors.into()), register));
         }
-        (if is_wide { Self::passing_wide(call) } else { call }, arguments.stack_size())
+        (if is_wide { Self::passing_wide(call) } else { call }, end.unwrap_or(arguments.stack_size()))
+    }
+
+    /// Copies an argument to `offset` in the outgoing area, and passes its address.
+    fn pass_copy(
+        &mut self,
+        parameter: Parameter,
+        parts: &[Value],
+        offset: i32,
+        passing: Passing,
+        operands: &mut Operands,
+    ) {
+        self.pass_on_stack(parameter, parts, offset);
+        let address = self.address_of(Memory::in_frame(Area::Outgoing, offset));
+        match passing {
+            Passing::Register(register) => operands.push(read_in(address, register)),
+            Passing::Stack(offset) => {
+                self.store_register(PTR, Memory::in_frame(Area::Outgoing, offset as i32), address)
+            }
+            Passing::Pieces(_) => unreachable!("an address is one piece"),
+        }
     }
 
     fn pass_on_stack(&mut self, parameter: Parameter, parts: &[Value], offset: i32) {
@@ -644,6 +718,7 @@ pub(super) trait Caller<'a>: Calls<'a> {
             && (gives_same || ignores_results)
             && callee.convention != Convention::Tail
             && self.stack_size(callee) == 0
+            && !callee.parameters.iter().any(|each| Self::Convention::is_passed_by_address(&module.types, each.ty))
     }
 }
 

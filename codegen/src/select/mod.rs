@@ -36,6 +36,7 @@ mod values;
 pub use accesses::{Accesses, Bulk, Memory};
 pub use assembly::Assembly;
 pub use blocks::Blocks;
+pub(crate) use calls::own_parameters;
 pub use calls::{CallKind, Calls, Operands, Received};
 pub use integers::{Count, Integers};
 pub use operations::Operations;

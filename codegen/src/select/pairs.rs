@@ -7,7 +7,7 @@ use crate::VReg;
 use luffer_ir::family::IntegerBinary::{Add, And, Mul, Or, Sub, Xor};
 use luffer_ir::family::Shift::{RotateLeft, RotateRight, ShiftLeft, SignedShiftRight, UnsignedShiftRight};
 use luffer_ir::family::{BitOperation, Checked, Division, IntegerBinary, IntegerUnary, Shift};
-use luffer_ir::{Condition, Flags, InstData, Opcode, Value};
+use luffer_ir::{Condition, F64, Flags, InstData, Opcode, Type, Value};
 
 /// The instructions that join two halves, and the operations on `i128` that are made of them.
 pub trait Pairs<'a>: Integers<'a> {
@@ -93,6 +93,14 @@ pub trait Pairs<'a>: Integers<'a> {
             top = self.binary(Sub, Quad, flipped, sign);
         }
         (top, zeros)
+    }
+
+    /// The bits of that power of two, as an `f32` or `f64`.
+    fn normalized_scale(&mut self, ty: Type, zeros: VReg) -> VReg {
+        let (bias, fraction_bits) = if ty == F64 { (1023, 52) } else { (127, 23) };
+        let biased = self.integer(bias + 65);
+        let exponent = self.binary(Sub, Long, biased, zeros);
+        self.shifted(ShiftLeft, crate::size_of(ty), exponent, Count::Fixed(fraction_bits))
     }
 }
 

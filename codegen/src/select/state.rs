@@ -42,7 +42,7 @@ pub struct Pair {
 }
 
 /// A part of the stack frame.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Area {
     /// Slots, and the other places that are known before selection.
     Locals,
@@ -53,7 +53,7 @@ pub enum Area {
 }
 
 /// What the shared rules need to know of the frame's plan. Offsets are in [`Area::Locals`].
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct FrameSummary {
     /// Where an aggregate result is put together, or where the address of spilled results is kept.
     pub results: i32,

@@ -1,4 +1,4 @@
-//! The extensions of x86-64: their names, what each builds on, and sets of them.
+//! The extensions of x86-64 and AArch64: their names, what each builds on, and sets of them.
 //!
 //! Front ends, the passes and the back end all read this one table. The names and implications are gcc's.
 
@@ -10,7 +10,7 @@ pub use choice::{FeatureChoice, UnknownFeature};
 /// Defines [`Feature`]. A row builds only on earlier ones.
 macro_rules! features {
     ($($feature:ident = $name:tt [$($base:ident)*],)*) => {
-        /// An extension of x86-64 with SSE2.
+        /// An extension of x86-64 with SSE2, or for `lse` of Armv8.0.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Feature {
@@ -76,6 +76,7 @@ features! {
     Avx512vpopcntdq = "avx512vpopcntdq" [Avx512f],
     Avx512bf16 = "avx512bf16" [Avx512bw],
     Avx512fp16 = "avx512fp16" [Avx512bw],
+    Lse = "lse" [],
 }
 
 const COUNT: usize = NAMES.len();

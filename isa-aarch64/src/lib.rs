@@ -1,0 +1,121 @@
+//! Luffer's AArch64 target, for Linux.
+//!
+//! `select` has the rules, `abi` the convention and `frame` the frame's layout. `emit` gives allocated instructions to
+//! the encoder in `encode`. `docs/back-end.md` has more.
+#![forbid(unsafe_code)]
+
+mod abi;
+mod costs;
+mod emit;
+mod encode;
+mod frame;
+mod inst;
+mod relocation;
+mod runtime;
+mod select;
+
+use abi::Aapcs64;
+use emit::Emitter;
+use luffer_codegen::select::{Buffers, Output, Plan, Tiles};
+use luffer_codegen::{
+    CodegenError, CompiledFunction, Driver, Environment, FramePlan, FunctionCompiler, InstructionSet, ObjectFormat,
+    PReg, Registers, Stages, Target,
+};
+use luffer_ir::{Cfg, Features, RegisterPassing, Signature, SignaturePieces, TargetInfo, Types};
+
+/// The AArch64 target, with the AAPCS64 convention.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Aarch64 {
+    /// The extensions of Armv8.0 that code may use.
+    pub features: Features,
+}
+
+impl RegisterPassing for Aarch64 {
+    fn info(&self) -> TargetInfo {
+        TargetInfo::AARCH64_LINUX
+    }
+
+    fn pieces(&self, types: &Types, signature: &Signature) -> SignaturePieces {
+        luffer_codegen::convention::signature_pieces::<Aapcs64>(types, signature)
+    }
+}
+
+impl Target for Aarch64 {
+    fn features(&self) -> Features {
+        self.features
+    }
+
+    fn costs(&self) -> &dyn luffer_ir::Costs {
+        self
+    }
+
+    fn function_compiler(&self) -> Box<dyn FunctionCompiler> {
+        Box::new(Driver::new(Compiler { features: self.features, frame: FramePlan::default() }))
+    }
+
+    fn instruction_set(&self) -> &'static dyn InstructionSet {
+        &runtime::Instructions
+    }
+
+    fn object_format(&self) -> &'static dyn ObjectFormat {
+        &relocation::Elf
+    }
+}
+
+/// This target's part in compiling a function.
+struct Compiler {
+    features: Features,
+    frame: FramePlan,
+}
+
+impl Stages for Compiler {
+    type Inst = inst::Inst;
+    /// Whether the function makes a call, and so must save `x30`.
+    type Needs = bool;
+    type Emitter<'a> = Emitter<'a>;
+    type Buffers = emit::Buffers;
+    const EVERY_NEED: bool = true;
+
+    fn rules(&self, _: &Environment<'_>) -> impl luffer_ir::expand::Rules {
+        select::Legal
+    }
+
+    fn tiles(&self, _: &Environment<'_>) -> impl Tiles {
+        select::Tiler
+    }
+
+    fn plan_frame(&mut self, environment: &Environment<'_>, cfg: &Cfg, plan: &Plan) -> Result<Registers, CodegenError> {
+        select::check_types(environment)?;
+        frame::plan(&mut self.frame, environment, cfg, plan)
+    }
+
+    fn select<'a>(
+        &'a self,
+        environment: &'a Environment<'a>,
+        cfg: &'a Cfg,
+        plan: &mut Plan,
+        buffers: &mut Buffers,
+        output: Output<'a, Emitter<'_>>,
+    ) -> bool {
+        let attributes = environment.module.symbol(environment.function.symbol).attributes();
+        select::select(environment, attributes.features.apply(self.features), cfg, plan, &self.frame, buffers, output)
+    }
+
+    fn emitter<'a>(
+        &'a self,
+        environment: &'a Environment<'a>,
+        calls: bool,
+        code: &'a mut emit::Buffers,
+    ) -> Emitter<'a> {
+        Emitter::new(environment, &self.frame, calls, code)
+    }
+
+    fn finish(emitter: Emitter<'_>) -> CompiledFunction {
+        emitter.into_function()
+    }
+
+    fn register_name(register: PReg) -> String {
+        let register = encode::Reg::from(register);
+        format!("{}{}", if register.is_vector() { 'v' } else { 'x' }, register.number())
+    }
+}
