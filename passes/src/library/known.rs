@@ -1,6 +1,8 @@
 //! The functions of the C library that the passes know, and how a module's symbols are recognised as those.
 
-use luffer_ir::{Convention, F32, F64, F80, I32, I64, Linkage, MemoryUse, PTR, Parameter, Signature, SymbolData, Type};
+use luffer_ir::{
+    Convention, F32, F64, F80, I32, I64, Linkage, MemoryUse, Opcode, PTR, Parameter, Signature, SymbolData, Type,
+};
 
 /// What a function does.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,8 +28,10 @@ pub(super) enum Kind {
     CopySign,
     SquareRoot,
     Power,
-    /// `floor` and its kin, whose `float` forms give the same for a `float`.
+    /// `round`, whose `float` form gives the same for a `float`.
     Round,
+    /// It is this operation on its arguments, and leaves `errno` alone.
+    Operation(Opcode),
     /// It gives a new object, whose size is the product of the arguments from this one on.
     Allocate(u8),
     Other,
@@ -80,10 +84,23 @@ fn unchecked(name: &str) -> Option<Known> {
         "copysign" => (CopySign, "ddd", MemoryUse::None),
         "copysignf" => (CopySign, "fff", MemoryUse::None),
         "copysignl" => (CopySign, "xxx", MemoryUse::None),
-        "floor" | "ceil" | "trunc" | "round" => (Round, "dd", MemoryUse::None),
-        "floorf" | "ceilf" | "truncf" | "roundf" => (Round, "ff", MemoryUse::None),
-        "fmin" | "fmax" => (Other, "ddd", MemoryUse::None),
-        "fminf" | "fmaxf" => (Other, "fff", MemoryUse::None),
+        "round" => (Round, "dd", MemoryUse::None),
+        "roundf" => (Round, "ff", MemoryUse::None),
+        "floor" => (Operation(Opcode::Floor), "dd", MemoryUse::None),
+        "floorf" => (Operation(Opcode::Floor), "ff", MemoryUse::None),
+        "ceil" => (Operation(Opcode::Ceiling), "dd", MemoryUse::None),
+        "ceilf" => (Operation(Opcode::Ceiling), "ff", MemoryUse::None),
+        "trunc" => (Operation(Opcode::RoundTowardZero), "dd", MemoryUse::None),
+        "truncf" => (Operation(Opcode::RoundTowardZero), "ff", MemoryUse::None),
+        "fmin" => (Operation(Opcode::FloatMinNumber), "ddd", MemoryUse::None),
+        "fminf" => (Operation(Opcode::FloatMinNumber), "fff", MemoryUse::None),
+        "fmax" => (Operation(Opcode::FloatMaxNumber), "ddd", MemoryUse::None),
+        "fmaxf" => (Operation(Opcode::FloatMaxNumber), "fff", MemoryUse::None),
+        // These are their operations only while the processor rounds to nearest.
+        "rint" | "nearbyint" | "roundeven" => (Operation(Opcode::RoundToEven), "dd", Any),
+        "rintf" | "nearbyintf" | "roundevenf" => (Operation(Opcode::RoundToEven), "ff", Any),
+        "fma" => (Operation(Opcode::FusedMulAdd), "dddd", Any),
+        "fmaf" => (Operation(Opcode::FusedMulAdd), "ffff", Any),
         // These may set `errno`.
         "sqrt" => (SquareRoot, "dd", Any),
         "sqrtf" => (SquareRoot, "ff", Any),
@@ -117,6 +134,16 @@ impl Known {
         let is_declared = data.signature().is_some() && data.linkage == Linkage::External && !data.is_defined();
         let is_withheld = data.attributes().no_builtins || data.attributes().opaque;
         (is_declared && !is_withheld).then(|| Self::named(data.name())).flatten()
+    }
+
+    /// Whether it gives another result, or its operation does, once the program has chosen another way to round.
+    pub(super) fn follows_rounding_mode(self) -> bool {
+        matches!(self.kind, Kind::Operation(Opcode::RoundToEven | Opcode::FusedMulAdd))
+    }
+
+    /// Whether it is `floor` or one of its kin.
+    pub(super) fn rounds(self) -> bool {
+        matches!(self.kind, Kind::Round | Kind::Operation(Opcode::Floor | Opcode::Ceiling | Opcode::RoundTowardZero))
     }
 
     fn results(self) -> impl Iterator<Item = Type> {

@@ -46,6 +46,12 @@ impl Call<'_, '_> {
         self.give(result)
     }
 
+    pub(super) fn operation(&mut self, opcode: Opcode) -> Option<Outcome> {
+        let (data, ty) = (InstData::new(opcode, &self.arguments), self.operand().1);
+        let result = self.cursor().value(data, ty);
+        self.give(result)
+    }
+
     /// Only a negative operand sets `errno`.
     pub(super) fn square_root(&mut self) -> Option<Outcome> {
         let (value, ty) = self.operand();
@@ -78,7 +84,7 @@ impl Call<'_, '_> {
         Some(Outcome::Branches(Plan::Shortcut { is_rare: self.cursor().binary(Opcode::Or, is_small, is_large), quick }))
     }
 
-    /// `floor(x)` for a `float` is `floorf(x)`, which saves the conversions.
+    /// `round(x)` for a `float` is `roundf(x)`, which saves the conversions.
     pub(super) fn round(&mut self) -> Option<Outcome> {
         let widening = self.function.data(self.function.defining_inst(self.arguments[0])?);
         let narrow = (widening.opcode == Opcode::FloatConvert).then(|| self.function.resolve(widening.operand(0)));

@@ -25,6 +25,9 @@ use smallvec::SmallVec;
 /// How many instructions after a call are looked at first for a use of its result.
 const NEARBY: usize = 4;
 
+/// The functions that change how the processor rounds.
+const MODE_SETTERS: [&str; 4] = ["fesetround", "fesetenv", "feupdateenv", "fesetmode"];
+
 /// A symbol that is the library's.
 #[derive(Clone, Copy)]
 struct Callee {
@@ -55,6 +58,10 @@ impl FunctionPass for Library {
         self.callees.reset(module.symbol_count(), None);
         for (symbol, data) in module.symbols() {
             let Some(known) = recognize(data) else { continue };
+            // C asks such a program to say so, which gives `trapping_math`. Many do not, and other compilers let them be.
+            if known.follows_rounding_mode() && MODE_SETTERS.iter().any(|name| module.lookup(name).is_some()) {
+                continue;
+            }
             if !memory::becomes_operation(known.kind) || !["memcpy", "memmove", "memset"].into_iter().any(is_own) {
                 self.callees[symbol] = Some(Callee { known, substitute: substitute(module, data, known) });
             }
@@ -107,7 +114,7 @@ impl FunctionPass for Library {
 /// A weak `floor` only stands in for the library's, and so means the same.
 fn recognize(data: &SymbolData) -> Option<Known> {
     let is_stand_in = data.linkage == Linkage::Weak && data.is_defined() && data.signature().is_some();
-    if is_stand_in { Known::named(data.name()).filter(|known| known.kind == Kind::Round) } else { Known::of(data) }
+    if is_stand_in { Known::named(data.name()).filter(|known| known.rounds()) } else { Known::of(data) }
 }
 
 fn substitute(module: &Module, data: &SymbolData, known: Known) -> Option<Symbol> {
@@ -198,6 +205,7 @@ impl Call<'_, '_> {
             SquareRoot => self.square_root(),
             Power => self.square(),
             Round => self.round(),
+            Operation(opcode) => self.operation(opcode),
             Allocate(_) | Other => None,
         }
     }

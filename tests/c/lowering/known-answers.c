@@ -18,5 +18,5 @@ float down(float x) { return floor(x); }
 // function: constants
 // forbid: impossible
 // function: down
-// check: @floorf
+// check: f32 = floor
 // forbid: fconvert

@@ -132,9 +132,9 @@ impl Folder<'_> {
         match self.function.opcode(inst) {
             FloatAdd | FloatSub | FloatMul | FloatDiv | Sqrt | FloatConvert | SignedToFloat | UnsignedToFloat => true,
             Floor | Ceiling | RoundTowardZero | RoundToEven | FusedMulAdd => true,
-            // The C library's rounding is arithmetic too, and a call of it on a widened `f32` is narrowed to these.
+            // The C library's rounding is arithmetic too, and a call of it on a widened `f32` is narrowed to this.
             Call => self.function.direct_callee(inst).is_some_and(|callee| {
-                matches!(self.context.module.symbol(callee).name(), "floorf" | "ceilf" | "truncf" | "roundf")
+                self.context.module.symbol(callee).name() == "roundf"
                     && !self.context.module.symbol(callee).is_defined()
                     && !self.context.attributes(self.function.symbol).no_builtins
             }),

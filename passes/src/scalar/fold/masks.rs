@@ -63,6 +63,8 @@ impl Folder<'_> {
             _ if test.op == Some(Not) => rule!(blend(test.a, y, x)),
             // m ? -1 : 0 = m
             (Some(ones), Some(0)) if ones == ty.lane().mask() && is_whole() => rule!(mask),
+            // The lanes that a load under the same mask has left out are zero already.
+            (_, Some(0)) if self.is_read_under(x, mask) => Some(x.into()),
             // x < y ? x : y is a minimum, and so on.
             _ if test.op == Some(Compare)
                 && !test.condition().is_equality()
@@ -76,6 +78,11 @@ impl Folder<'_> {
             }
             _ => None,
         }
+    }
+
+    fn is_read_under(&self, vector: Value, mask: Value) -> bool {
+        let read = self.shape(vector);
+        [(Some(MaskedLoad), read.b), (Some(Gather), read.c)].contains(&(read.op, mask))
     }
 
     pub(super) fn lane_bits(&mut self, vector: Value, ty: Type) -> Option<Folded> {

@@ -32,6 +32,8 @@ mod overflow;
 mod select;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod vector_tests;
 mod vectors;
 
 use super::numbers::{Computation, Numbers};

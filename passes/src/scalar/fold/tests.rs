@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 
 type Rule = (&'static str, u32);
 
-thread_local!(static FIRED: RefCell<BTreeSet<Rule>> = RefCell::default());
+thread_local!(pub(super) static FIRED: RefCell<BTreeSet<Rule>> = RefCell::default());
 
 pub(super) fn note_rule(file: &'static str, line: u32) {
     FIRED.with_borrow_mut(|fired| fired.insert((file.rsplit('/').next().unwrap(), line)));
@@ -243,7 +243,11 @@ fn every_rule_fires_and_keeps_the_meaning() {
         }
         assert!(is_valid, "no type fits `{line}`");
     }
-    let lines = SOURCES.into_iter().flat_map(|(file, text)| (1..).zip(text.lines()).map(move |line| (file, line)));
+    assert_all_fired(&SOURCES, &seen);
+}
+
+pub(super) fn assert_all_fired(sources: &[(&'static str, &str)], seen: &BTreeSet<Rule>) {
+    let lines = sources.iter().flat_map(|&(file, text)| (1..).zip(text.lines()).map(move |line| (file, line)));
     let missed: Vec<_> =
         lines.filter(|&(file, (number, text))| text.contains("rule!(") && !seen.contains(&(file, number))).collect();
     assert!(missed.is_empty(), "no expression exercises {missed:#?}");

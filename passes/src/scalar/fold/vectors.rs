@@ -87,6 +87,14 @@ impl Folder<'_> {
                 let other = self.emit(unary(Bitcast, y), source);
                 rule!(unary(Bitcast, self.apply(op, left.a, other)))
             }
+            // So is logic on masks that have been narrowed, since they are likely to be widened again.
+            (And | Or | Xor, _)
+                if let Some(source) = self.narrowed_mask(x)
+                    && (self.narrowed_mask(y) == Some(source) || self.function.is_constant(y)) =>
+            {
+                let other = if right.op.is_some() { right.a } else { self.emit(unary(SignExtend, y), source) };
+                rule!(unary(Truncate, self.apply(op, left.a, other)))
+            }
             // splat(a) op splat(b) = splat(a op b), which a shift likes for its counts.
             (Add | Sub | And, _)
                 if [left.op, right.op].contains(&Some(Splat)) && [x, y].iter().all(|&it| self.is_splat(it)) =>
@@ -109,6 +117,10 @@ impl Folder<'_> {
                 let source = self.cast_from_integers(x)?;
                 rule!(unary(Bitcast, self.emit(unary(Not, inner.a), source)))
             }
+            Truncate => {
+                let source = self.narrowed_mask(x)?;
+                rule!(unary(Truncate, self.emit(unary(Not, inner.a), source)))
+            }
             _ => None,
         }
     }
@@ -119,7 +131,13 @@ impl Folder<'_> {
         Some(self.function.type_of(cast.a)).filter(|source| source.is_vector() && source.lane().is_int())
     }
 
-    pub(super) fn is_splat(&self, vector: Value) -> bool {
+    /// The type of the mask that a vector is all the lanes of, truncated.
+    fn narrowed_mask(&self, vector: Value) -> Option<Type> {
+        let inner = Some(self.shape(vector)).filter(|it| it.op == Some(Truncate) && self.function.is_mask(it.a))?;
+        Some(self.function.type_of(inner.a)).filter(|source| source.lanes() == self.function.type_of(vector).lanes())
+    }
+
+    fn is_splat(&self, vector: Value) -> bool {
         self.shape(vector).op == Some(Splat) || self.function.uniform_constant(vector).is_some()
     }
 

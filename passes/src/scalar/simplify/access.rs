@@ -139,6 +139,20 @@ impl Walk<'_> {
         }
     }
 
+    /// A `gather` extends its indices by itself.
+    pub(super) fn gather(&mut self, inst: Inst) {
+        let function = &mut *self.folder.function;
+        let wide = function.operands(inst)[1];
+        if let Some(&extension) = function.defining_inst(wide).map(|inst| function.data(inst))
+            && extension.opcode == Opcode::SignExtend
+            && Type::vector(I32, function.type_of(wide).lanes()) == Some(function.type_of(extension.operand(0)))
+        {
+            function.data_mut(inst).set_operand(1, extension.operand(0));
+            self.changed = true;
+        }
+        self.memory.write(Write::Barrier(inst));
+    }
+
     /// A copy of a copy reads the original. A copy or fill of one register's worth becomes a store.
     pub(super) fn block_write(&mut self, inst: Inst) {
         if self.folder.function.data(inst).may_trap() {

@@ -190,6 +190,7 @@ impl Walk<'_> {
             Opcode::Call => self.call(inst),
             Opcode::Copy | Opcode::Fill => self.block_write(inst),
             Opcode::MaskedLoad | Opcode::MaskedStore => self.masked_access(inst),
+            Opcode::Gather => self.gather(inst),
             Opcode::Prefetch => {}
             Opcode::Restrict => self.restrict(inst),
             opcode if matches!(opcode.family(), Family::IntegerCompound(_)) && !self.gives_vector(inst) => {
