@@ -2,7 +2,7 @@
 
 use crate::attributes::{Fact, Groups, Words, hints};
 use crate::metadata::Metadata;
-use crate::prototype::{Lowered, Passed, Prototype};
+use crate::prototype::{LEAST_REGISTER_BITS, Lowered, Passed, Prototype};
 use crate::tokens::{Cursor, Kind, Parsed, unescape};
 use crate::types::{Place, Shape, TypeId, Types};
 use hashbrown::HashMap;
@@ -435,13 +435,21 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// How many IR parameters a wide vector takes depends on the attributes that follow, so then it is read twice.
     fn header(&mut self, start: Cursor<'a>) -> Parsed<Header<'a>> {
+        let mut header = self.read_header(start, LEAST_REGISTER_BITS)?;
+        let bits = header.words.processor.register_bits();
+        if header.prototype.use_registers(bits, &mut self.types) { self.read_header(start, bits) } else { Ok(header) }
+    }
+
+    fn read_header(&mut self, start: Cursor<'a>, register_bits: u32) -> Parsed<Header<'a>> {
         let (mut cursor, mut before) = (start.ahead(), Words::default());
         while cursor.kind() == Kind::Metadata {
             skip_attachment(&mut cursor)?;
         }
         before.read(&mut cursor, &mut self.types, &self.groups, None)?;
-        let prototype = Prototype::new(self.types.read(&mut cursor)?, &before, None);
+        let mut prototype = Prototype::new(self.types.read(&mut cursor)?, &before, None);
+        prototype.use_registers(register_bits, &mut self.types);
         let mut header = Header {
             name: cursor,
             prototype,
@@ -458,7 +466,7 @@ impl<'a> Context<'a> {
             result_parameter: None,
         };
         cursor.take(Kind::Global, "the function's name").and_then(|_| cursor.expect("("))?;
-        self.parameters(&mut cursor, &mut header)?;
+        self.parameters(&mut cursor, &mut header, register_bits)?;
         self.header_end(&mut cursor, &mut header)?;
         if start.is("define") {
             header.body = Some(if cursor.is("{") { cursor } else { cursor.expected("the function's body")? });
@@ -466,7 +474,7 @@ impl<'a> Context<'a> {
         Ok(header)
     }
 
-    fn parameters(&mut self, cursor: &mut Cursor<'a>, header: &mut Header<'a>) -> Parsed<()> {
+    fn parameters(&mut self, cursor: &mut Cursor<'a>, header: &mut Header<'a>, register_bits: u32) -> Parsed<()> {
         // The bit of the next IR parameter. A type that cannot be passed is refused where that is tried.
         let mut bit = 1u64;
         while cursor.continues(")", header.parameter_names.is_empty())? {
@@ -474,7 +482,8 @@ impl<'a> Context<'a> {
                 header.prototype.fixed_parameters = Some(header.parameter_names.len() as u32);
                 return cursor.expect(")");
             }
-            let (passed, words) = Passed::read_with_words(cursor, &mut self.types, &self.groups)?;
+            let (mut passed, words) = Passed::read_with_words(cursor, &mut self.types, &self.groups)?;
+            passed.use_registers(register_bits, &mut self.types);
             if passed.by_value.is_none() && *self.types.shape(passed.ty) == Shape::Pointer {
                 let is_read_only = words.has(Fact::ReadsOnly) || words.has(Fact::TouchesNothing);
                 header.no_alias_parameters |= bit * u64::from(words.has(Fact::NoAlias));

@@ -10,6 +10,8 @@ use smallvec::SmallVec;
 
 /// The fewest bytes that can hold a misaligned member. A smaller `byval` argument is padded to them.
 pub(crate) const LEAST_BY_VALUE: u64 = 3;
+pub(crate) const LEAST_REGISTER_BITS: u32 = 128;
+const ODD_VECTOR: &str = "a vector of this length and lane";
 const VECTOR_ARGUMENTS: usize = 8;
 
 /// A parameter, argument or result.
@@ -20,11 +22,13 @@ pub(crate) struct Passed {
     pub(crate) is_result_address: bool,
     /// What `byval` copies, and its alignment if that is given.
     pub(crate) by_value: Option<(TypeId, Option<u32>)>,
+    /// The width of the registers that its vectors are cut to.
+    pub(crate) register_bits: u32,
 }
 
 impl Passed {
     pub(crate) fn plain(ty: TypeId) -> Self {
-        Self { ty, extension: None, is_result_address: false, by_value: None }
+        Self { ty, extension: None, is_result_address: false, by_value: None, register_bits: LEAST_REGISTER_BITS }
     }
 
     /// Reads a type and the attributes after it.
@@ -45,9 +49,24 @@ impl Passed {
         }
         let by_value = words.by_value.map(|ty| (ty, words.alignment));
         Ok((
-            Self { ty, extension: words.extension, is_result_address: words.has(Fact::ResultAddress), by_value },
+            Self {
+                extension: words.extension,
+                is_result_address: words.has(Fact::ResultAddress),
+                by_value,
+                ..Self::plain(ty)
+            },
             words,
         ))
+    }
+
+    /// Notes how wide the processor's registers are, and says whether that may matter to it.
+    pub(crate) fn use_registers(&mut self, bits: u32, types: &mut Types<'_>) -> bool {
+        let matters = bits > LEAST_REGISTER_BITS
+            && types.parts(self.ty).is_ok_and(|parts| parts.iter().any(|part| part.bits() > LEAST_REGISTER_BITS));
+        if matters {
+            self.register_bits = bits;
+        }
+        matters
     }
 
     /// Takes the attributes that it lacks from the callee's declaration.
@@ -65,7 +84,7 @@ impl Passed {
         if types.plain(self.ty).is_some() {
             return Ok(1);
         }
-        let carriers = types.passed_as(self.ty, self.extension)?;
+        let carriers = types.passed_as(self.ty, self.extension, self.register_bits)?;
         carriers.into_iter().map(|(_, carrier)| types.parts(carrier).map(|parts| parts.len())).sum()
     }
 
@@ -81,7 +100,8 @@ impl Passed {
             list.push(Carrier { parameter: aggregate.into(), member: self.ty });
             return Ok(());
         }
-        for (member, carrier) in types.passed_as(self.ty, self.extension)? {
+        for (member, carrier) in types.passed_as(self.ty, self.extension, self.register_bits)? {
+            let member = if types.is_passed_by_members(member)? { types.lanes(member).1 } else { member };
             let parameter = |ty| match self.extension {
                 Some(Extension::Sign) => Parameter::signed(ty),
                 Some(_) => Parameter::unsigned(ty),
@@ -124,14 +144,21 @@ pub(crate) struct Lowered {
     pub(crate) signature: SignatureId,
     /// What in it LLVM would pass in another way.
     difference: Option<&'static str>,
-    has_wide_vector: bool,
+    /// The width of its widest vector.
+    widest: u32,
+    /// It has a vector of more than 128 bits whose lanes do not number a power of two.
+    has_odd_vector: bool,
 }
 
 impl Lowered {
     /// Refuses to meet code that LLVM may have compiled, unless both would pass everything alike. `own` are the
     /// attributes of the function that is being translated.
     pub(crate) fn check_agreement(&self, own: &Words, place: &Cursor<'_>) -> Parsed<()> {
-        let wide = (self.has_wide_vector && own.processor.has_wide_vectors()).then_some("a vector in an AVX register");
+        let is_odd = self.has_odd_vector && own.processor.register_bits() > LEAST_REGISTER_BITS;
+        let wide = match own.processor.is_unsure_of(self.widest) {
+            true => Some("a vector whose registers depend on how the processor is tuned"),
+            false => is_odd.then_some(ODD_VECTOR),
+        };
         match self.difference.or(wide) {
             Some(what) => place.unsupported(format_args!("passing {what}, except to and from an internal function,")),
             None => Ok(()),
@@ -143,6 +170,12 @@ impl Prototype {
     pub(crate) fn new(ty: TypeId, words: &Words, fixed_parameters: Option<u32>) -> Self {
         let result = Passed { extension: words.extension, ..Passed::plain(ty) };
         Self { convention: words.convention, result, parameters: SmallVec::new(), fixed_parameters }
+    }
+
+    /// As [`Passed::use_registers`], for all that it passes.
+    pub(crate) fn use_registers(&mut self, bits: u32, types: &mut Types<'_>) -> bool {
+        let all = self.parameters.iter_mut().chain([&mut self.result]);
+        all.fold(false, |matters, passed| passed.use_registers(bits, types) | matters)
     }
 
     /// A direct call has its callee's attributes as well as its own, if they agree in type.
@@ -179,7 +212,7 @@ impl Prototype {
             // Only Luffer's code uses the tail convention.
             _ if self.convention == Convention::Tail => {}
             Some(convention) => (signature.convention, results) = (convention, placed),
-            None if lies_as_a_struct_of(types, self.result.ty, &results, module)? => {}
+            None if lies_as_a_struct_of(types, self.result, &results, module)? => {}
             None => difference = Some("a result that is too large for registers and is packed, nested or padded"),
         }
         let in_vectors = parameters.iter().filter(|each| each.is_in_vector_register());
@@ -188,19 +221,21 @@ impl Prototype {
         }
         let vectors = || parameters.iter().chain(&results).filter(|each| types.lanes(each.member).0.is_some());
         let is_usual = |ty: TypeId| match types.packing(ty) {
-            Some(packing) => !packing.is_mask || packing.count == 1,
+            Some(packing) => !packing.is_mask || packing.length <= 16,
             None => types.bits(types.lanes(ty).1).is_ok_and(|bits| bits >= 8 && bits.is_power_of_two()),
         };
         if !vectors().all(|each| is_usual(each.member)) {
-            difference = Some("a vector of this length and lane");
+            difference = Some(ODD_VECTOR);
         }
-        let has_wide_vector = vectors().any(|each| types.bits(each.member) > Ok(128));
+        let widest = vectors().filter_map(|each| types.bits(each.member).ok()).max().unwrap_or(0);
+        let has_odd_vector =
+            self.parameters.iter().chain([&self.result]).any(|each| types.has_wide_odd_vector(each.ty));
         signature.fixed_parameters = self.fixed_parameters.map(|_| fixed_parameters.unwrap_or(parameters.len() as u32));
         signature.parameters.extend(parameters.iter().map(|each| each.parameter));
         signature.results.extend(results.iter().map(|each| each.parameter));
         signature.results.extend(self.result_address(types).map(|_| PTR.into()));
         let signature = module.intern_signature(signature).map_err(|error| error.message)?;
-        Ok(Lowered { signature, difference, has_wide_vector })
+        Ok(Lowered { signature, difference, widest, has_odd_vector })
     }
 }
 
@@ -226,12 +261,12 @@ fn place_results(types: &Types<'_>, results: &mut [Carrier]) -> Option<Conventio
 /// Whether a value lies in memory as a C struct of its carriers would, which is how the IR returns them there.
 fn lies_as_a_struct_of(
     types: &mut Types<'_>,
-    ty: TypeId,
+    Passed { ty, register_bits, .. }: Passed,
     carriers: &[Carrier],
     module: &Module,
 ) -> Result<bool, String> {
     let (mut starts, mut end) = (Vec::new(), 0u64);
-    types.carrier_offsets(ty, 0, &mut starts)?;
+    types.carrier_offsets(ty, 0, register_bits, &mut starts)?;
     let offsets = carriers.iter().map(|carrier| {
         let size = module.types.size(carrier.parameter.ty);
         end = end.next_multiple_of(size) + size;

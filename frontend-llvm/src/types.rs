@@ -53,14 +53,14 @@ pub(crate) struct Packing {
     pub(crate) part: ir::Type,
     pub(crate) count: usize,
     pub(crate) length: usize,
-    /// Its lanes are `i1`. Each is all ones or all zeros, in a lane as wide as fills the part, or at least a byte.
+    /// Its lanes are `i1`. Each is all ones or all zeros, in a lane as wide as fills 128 bits, or at least a byte.
     pub(crate) is_mask: bool,
 }
 
 impl Packing {
-    /// Whether its parts' bits are exactly its own.
-    pub(crate) fn is_full(&self) -> bool {
-        !self.is_mask && self.length >= self.part.lanes() as usize
+    /// Whether no lanes are left over.
+    pub(crate) fn fills_parts(&self) -> bool {
+        self.length.is_multiple_of(self.part.lanes() as usize)
     }
 }
 
@@ -283,10 +283,12 @@ impl<'a> Types<'a> {
     pub(crate) fn packing(&self, ty: TypeId) -> Option<Packing> {
         let Shape::Vector(length @ 2.., lane) = self.shapes[ty] else { return None };
         let is_mask = self.shapes[lane] == Shape::Integer(1);
-        let lane = if is_mask { ir::Type::int_with_bits((128 / length as u32).max(8)) } else { self.plain(lane) };
-        let part = ir::Type::vector_of(lane.filter(|_| length.is_power_of_two())?)?;
+        let padded = length.next_power_of_two() as u32;
+        let lane = if is_mask { ir::Type::int_with_bits((128 / padded).max(8)) } else { self.plain(lane) };
+        let lane = lane.filter(|&lane| ir::Type::vector_of(lane).is_some())?;
+        let part = ir::Type::vector(lane, padded.clamp(64 / lane.bits(), 512 / lane.bits()))?;
         // Two or three short lanes are as quick apart, and are often only the way in which C passes a struct.
-        (length >= u64::from(part.lanes()).min(4)).then(|| Packing {
+        (is_mask || length >= u64::from(part.lanes()).min(4) || part.bits() > 64).then(|| Packing {
             part,
             count: length.div_ceil(part.lanes().into()) as usize,
             length: length as usize,
@@ -456,7 +458,7 @@ impl<'a> Types<'a> {
 
     /// Whether a call carries a value of this type member by member. A vector is in vector registers if its lanes are
     /// of the usual kinds and either number a power of two, or would fill one register if they did.
-    fn is_passed_by_members(&self, ty: TypeId) -> Result<bool, String> {
+    pub(crate) fn is_passed_by_members(&self, ty: TypeId) -> Result<bool, String> {
         Ok(match self.shapes[ty] {
             Shape::Vector(length, lane) => {
                 let bits = u64::from(self.bits(lane)?);
@@ -466,30 +468,48 @@ impl<'a> Types<'a> {
         })
     }
 
+    /// Whether a value, which must have parts, holds a vector that only AVX would make up to one register.
+    pub(crate) fn has_wide_odd_vector(&self, ty: TypeId) -> bool {
+        match self.shapes[ty] {
+            _ if self.layouts[ty].as_ref().is_none_or(|layout| layout.part_count == 0) => false,
+            Shape::Vector(length, _) => !length.is_power_of_two() && self.bits(ty) > Ok(128),
+            Shape::Array(_, element) => self.has_wide_odd_vector(element),
+            Shape::Struct { ref fields, .. } => fields.iter().any(|&field| self.has_wide_odd_vector(field)),
+            _ => false,
+        }
+    }
+
     /// Each member of a value of this type, with the type whose parts carry it in a call. The convention puts a
-    /// vector's bytes in vector registers, whatever its lanes. An odd width travels in its container, because the
-    /// sender may leave anything above it: only a `zeroext i1` is a `bool`.
+    /// vector's bytes in vector registers of at most `register_bits`, whatever its lanes. An odd width travels in its
+    /// container, because the sender may leave anything above it: only a `zeroext i1` is a `bool`.
     pub(crate) fn passed_as(
         &mut self,
         ty: TypeId,
         extension: Option<Extension>,
+        register_bits: u32,
     ) -> Result<Vec<(TypeId, TypeId)>, String> {
         match self.shapes[ty].clone() {
             Shape::Void => Ok(Vec::new()),
             _ if self.parts(ty)?.is_empty() => Ok(Vec::new()),
+            Shape::Vector(length, lane) if self.is_passed_by_members(ty)? && self.packing(ty).is_some() => {
+                let carrier = self.passed_as(lane, None, register_bits)?[0].1;
+                Ok(vec![(ty, self.intern(Shape::Array(length, carrier)))])
+            }
             _ if self.is_passed_by_members(ty)? => {
-                let members = (0..self.member_count(ty))
-                    .map(|index| self.member(ty, index).and_then(|(member, _)| self.passed_as(member, None)));
+                let members = (0..self.member_count(ty)).map(|index| {
+                    self.member(ty, index).and_then(|(member, _)| self.passed_as(member, None, register_bits))
+                });
                 Ok(members.collect::<Result<Vec<_>, _>>()?.concat())
             }
-            _ if self.packing(ty).is_some_and(|packing| packing.is_mask || packing.is_full()) => Ok(vec![(ty, ty)]),
-            Shape::Vector(length, lane) if self.bits(lane)?.is_multiple_of(8) => {
-                let bits = length as u32 * self.bits(lane)?;
-                let (double, word) = (self.intern(Shape::Float(F64)), self.intern(Shape::Integer(64)));
-                let register = self.intern(Shape::Vector(2, word));
+            Shape::Vector(length, lane) if self.packing(ty).is_some() || self.bits(lane)?.is_multiple_of(8) => {
+                let lane = self.packing(ty).map_or(self.bits(lane)?, |packing| packing.part.lane().bits());
+                let (bits, double, word) =
+                    (length as u32 * lane, self.intern(Shape::Float(F64)), self.intern(Shape::Integer(64)));
+                let width = bits.next_power_of_two().clamp(128, register_bits);
+                let register = self.intern(Shape::Vector((width / 64).into(), word));
                 Ok(vec![(
                     ty,
-                    if bits <= 64 { double } else { self.intern(Shape::Array(bits.div_ceil(128).into(), register)) },
+                    if bits <= 64 { double } else { self.intern(Shape::Array(bits.div_ceil(width).into(), register)) },
                 )])
             }
             Shape::Integer(bits @ ..=128) if (bits, extension) != (1, Some(Extension::Zero)) => {
@@ -500,17 +520,23 @@ impl<'a> Types<'a> {
     }
 
     /// Appends where each part that carries a value of this type would be, were the value in memory at `start`.
-    pub(crate) fn carrier_offsets(&mut self, ty: TypeId, start: u64, offsets: &mut Vec<u64>) -> Result<(), String> {
+    pub(crate) fn carrier_offsets(
+        &mut self,
+        ty: TypeId,
+        start: u64,
+        register_bits: u32,
+        offsets: &mut Vec<u64>,
+    ) -> Result<(), String> {
         if self.is_empty(ty)? {
             return Ok(());
         }
         if self.is_passed_by_members(ty)? {
             return (0..self.member_count(ty)).try_for_each(|index| {
                 self.member(ty, index)
-                    .and_then(|(member, offset)| self.carrier_offsets(member, start + offset, offsets))
+                    .and_then(|(member, offset)| self.carrier_offsets(member, start + offset, register_bits, offsets))
             });
         }
-        for (_, carrier) in self.passed_as(ty, None)? {
+        for (_, carrier) in self.passed_as(ty, None, register_bits)? {
             let parts = self.parts(carrier)?;
             offsets.extend((0..).zip(&*parts).map(|(index, part)| start + index * u64::from(part.bytes())));
         }

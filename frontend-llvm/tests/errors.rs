@@ -32,8 +32,12 @@ const REFUSED: &[(&str, &str)] = &[
     ),
     ("define coldcc void @f() {\nret void\n}", "1:20: error: a `coldcc` function that is not internal is not"),
     (
-        "define void @f(<8 x float> %x) \"target-features\"=\"+avx\" {\nret void\n}",
-        "1:13: error: passing a vector in an AVX register, except to and from an internal function, is not",
+        "define void @f(<6 x float> %x) \"target-features\"=\"+avx\" {\nret void\n}",
+        "1:13: error: passing a vector of this length and lane, except to and from an internal function, is not",
+    ),
+    (
+        "define void @f(<8 x i64> %x) \"target-cpu\"=\"x86-64-v4\" \"min-legal-vector-width\"=\"0\" {\nret void\n}",
+        "1:13: error: passing a vector whose registers depend on how the processor is tuned, except",
     ),
     ("define <{i8, i64, i64, i64}> @f() {\nunreachable\n}", "1:30: error: passing a result that is too large"),
     (

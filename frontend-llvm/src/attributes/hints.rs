@@ -41,7 +41,7 @@ pub(super) fn is_string(key: &str, value: &str) -> bool {
         | "unsafe-fp-math" | "approx-func-fp-math" | "reciprocal-estimates" | "denormal-fp-math"
         | "denormal-fp-math-f32" | "correctly-rounded-divide-sqrt-fp-math"
         // Tuning and profiles.
-        | "tune-cpu" | "prefer-vector-width" | "min-legal-vector-width" | "profile-sample-accurate"
+        | "tune-cpu" | "prefer-vector-width" | "profile-sample-accurate"
         | "use-sample-profile" | "sample-profile-suffix-elision-policy" | "memprof"
         // Notes that LLVM's passes leave for each other.
         | "function-inline-threshold" | "function-inline-cost" | "function-inline-cost-multiplier"

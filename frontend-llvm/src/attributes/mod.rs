@@ -293,6 +293,9 @@ impl Words {
         let (span, value) = if cursor.eat("=") { (Some(cursor.span()), cursor.string()?) } else { Default::default() };
         match (key.as_str(), value.as_str()) {
             ("target-cpu", name) => self.processor.name(name),
+            ("min-legal-vector-width", bits) => {
+                self.processor.may_avoid_512 = bits.parse().is_ok_and(|bits: u32| bits <= 256)
+            }
             ("target-features", list) => {
                 let refuse = |feature| start.unsupported(format_args!("the target feature `{feature}`"));
                 self.processor.change(list).or_else(refuse)?;

@@ -13,6 +13,8 @@ pub(crate) struct Processor {
     /// It has the name of a product that is not known, and so perhaps more than `named` says.
     is_unknown: bool,
     changes: FeatureChoice,
+    /// It asks for less than 512 bits, so LLVM cuts such vectors in two if the processor is tuned for 256.
+    pub(super) may_avoid_512: bool,
 }
 
 impl Processor {
@@ -51,6 +53,7 @@ impl Processor {
             named: self.named.or(other.named),
             is_unknown: self.is_unknown || other.is_unknown,
             changes: other.changes.then(self.changes),
+            may_avoid_512: self.may_avoid_512 || other.may_avoid_512,
         }
     }
 
@@ -58,10 +61,15 @@ impl Processor {
         self.named.map(FeatureChoice::exactly).unwrap_or_default().then(self.changes)
     }
 
-    /// Whether LLVM may pass its vectors in registers of more than 128 bits.
-    pub(crate) fn has_wide_vectors(self) -> bool {
+    /// The width of the registers that LLVM passes its vectors in.
+    pub(crate) fn register_bits(&self) -> u32 {
+        self.features().apply(Features::BASELINE).register_bits()
+    }
+
+    /// Whether LLVM may pass a vector of this width in other registers than those.
+    pub(crate) fn is_unsure_of(&self, bits: u32) -> bool {
         // A front end that lists features lists those of the product too.
-        self.is_unknown && self.changes == FeatureChoice::default()
-            || self.features().apply(Features::BASELINE).has(Feature::Avx)
+        let is_unknown = self.is_unknown && self.changes == FeatureChoice::default();
+        bits > 128 && is_unknown || bits > 256 && self.may_avoid_512 && self.register_bits() == 512
     }
 }

@@ -1,7 +1,7 @@
 //! The instructions that can also be constant expressions, and arithmetic and comparisons on any type.
 
 use super::conversions::Cast;
-use super::{Made, Translator, Typed, read_flags};
+use super::{Allowed, Made, Translator, Typed, read_flags};
 use crate::tokens::{Cursor, Kind, Parsed};
 use crate::types::{Place, Shape};
 use luffer_ir::builder::Value;
@@ -69,7 +69,7 @@ impl<'a> Translator<'a, '_> {
         let start = *cursor;
         let Some(operation) = Operation::named(cursor.word_bytes()) else { return start.expected("an instruction") };
         cursor.step();
-        let (is_lossless, predicate) = (read_flags(cursor)?, *cursor);
+        let (Allowed { is_lossless, freedom }, predicate) = (read_flags(cursor)?, *cursor);
         if matches!(operation, Operation::Compare | Operation::FloatCompare) {
             cursor.take(Kind::Word, "a predicate")?;
         }
@@ -103,6 +103,7 @@ impl<'a> Translator<'a, '_> {
                 cursor.expect(",")?;
                 let ty = if is_constant { self.read_type(cursor)? } else { first.ty };
                 let operands = [first, self.operand(cursor, ty)?];
+                self.set_freedom(freedom);
                 self.two_operands(operation, is_lossless, &predicate, &operands).at(&start)?
             }
         };
@@ -201,7 +202,7 @@ impl<'a> Translator<'a, '_> {
         let holds = |condition: FloatCondition| self.b.compare_float(condition, a, b);
         let ty = self.b.type_of(a).comparison();
         Some(match predicate {
-            "true" => self.b.bits(ty, ty.mask()),
+            "true" => self.b.not(self.b.bits(ty, 0)),
             "false" => self.b.bits(ty, 0),
             "oeq" => holds(Equal),
             "une" => holds(NotEqual),

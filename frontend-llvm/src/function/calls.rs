@@ -1,9 +1,9 @@
 //! Calls, parameters and returns.
 
 use super::locals::Name;
-use super::{Made, Parts, Translator, Typed, skip_flags};
+use super::{Made, Parts, Translator, Typed, read_flags};
 use crate::attributes::{Fact, Words};
-use crate::prototype::{LEAST_BY_VALUE, Passed, Prototype};
+use crate::prototype::{LEAST_BY_VALUE, LEAST_REGISTER_BITS, Passed, Prototype};
 use crate::tokens::{Cursor, Kind, Parsed};
 use crate::types::{Place, Shape, TypeId};
 use luffer_ir::builder::{Callee, Value};
@@ -80,7 +80,8 @@ impl<'a> Translator<'a, '_> {
     /// Reads from after `call` or `invoke` to the end of the attributes.
     pub(super) fn call_site(&mut self, cursor: &mut Cursor<'a>, start: Cursor<'a>) -> Parsed<Site> {
         let mut words = Words::default();
-        skip_flags(cursor).and_then(|()| words.read(cursor, &mut self.context.types, &self.context.groups, None))?;
+        self.set_freedom(read_flags(cursor)?.freedom);
+        words.read(cursor, &mut self.context.types, &self.context.groups, None)?;
         let written = self.read_type(cursor)?;
         let (ty, fixed_parameters) = match self.shape(written) {
             Shape::Function { result, fixed_parameters } => (result, fixed_parameters),
@@ -107,6 +108,9 @@ impl<'a> Translator<'a, '_> {
         let declaration = target.and_then(|target| self.context.declarations.get(target.index())?.as_ref());
         declaration.filter(|_| target == named).inspect(|declaration| prototype.inherit(&declaration.prototype));
         let (declared, is_internal) = declaration.map(|each| (each.words, each.is_internal)).unwrap_or_default();
+        // Only its own module calls an internal function, and so each caller can do as that expects.
+        let register_bits = if is_internal { declared.processor.register_bits() } else { self.register_bits };
+        prototype.use_registers(register_bits, &mut self.context.types);
         let lowered = self.b.with_module(|module| self.context.lower(&prototype, module)).at(&start)?;
         if !is_internal {
             lowered.check_agreement(&self.header.words, &start)?;
@@ -181,14 +185,36 @@ impl<'a> Translator<'a, '_> {
             return Ok(());
         }
         let mut parts = value.parts.iter().copied();
-        for (ty, carrier) in self.context.types.passed_as(value.ty, passed.extension)? {
+        for (ty, carrier) in self.context.types.passed_as(value.ty, passed.extension, passed.register_bits)? {
             let mut member = Typed { ty, parts: parts.by_ref().take(self.context.types.parts(ty)?.len()).collect() };
             if let (Shape::Integer(bits), Some(Extension::Sign)) = (self.shape(carrier), passed.extension) {
                 member = self.resize(&member, bits, true)?;
             }
-            carried.extend(self.reinterpret(&member, carrier)?.parts);
+            carried.extend(self.change_carrier(&member, carrier)?.parts);
         }
         Ok(())
+    }
+
+    /// A member as what carries it, or back.
+    fn change_carrier(&mut self, value: &Typed, to: TypeId) -> Made<Typed> {
+        let (from, to_vector) = (self.shape(value.ty), matches!(self.shape(to), Shape::Vector(..)));
+        let (Shape::Array(_, element), Shape::Vector(_, lane)) =
+            (if to_vector { (from, self.shape(to)) } else { (self.shape(to), from) })
+        else {
+            return self.reinterpret(value, to);
+        };
+        if self.context.types.is_scalar(element) {
+            let carried = || value.parts.iter().map(|&part| Typed::new(element, part)).collect();
+            let (lanes, ty) = if to_vector { (carried(), lane) } else { (self.lanes(value), element) };
+            let lanes = lanes.iter().map(|each| self.reinterpret(each, ty)).collect::<Made<_>>()?;
+            return Ok(self.assemble(to, lanes));
+        }
+        match (self.b.type_of(value.parts[0]), &*self.context.types.parts(to)?) {
+            (own, parts @ [part, ..]) if own.is_vector() && part.is_vector() => {
+                Ok(Typed { ty: to, parts: self.recut(&value.parts, *part, parts.len()) })
+            }
+            _ => self.reinterpret(value, to),
+        }
     }
 
     /// The opposite of [`Self::send`].
@@ -198,14 +224,14 @@ impl<'a> Translator<'a, '_> {
         if self.context.types.plain(ty).is_some() {
             return Ok(Typed::new(ty, carried.next().ok_or_else(missing)?));
         }
-        for (member, carrier) in self.context.types.passed_as(ty, passed.extension)? {
+        for (member, carrier) in self.context.types.passed_as(ty, passed.extension, passed.register_bits)? {
             // A float that finds no vector register is returned as an `f80`.
             let narrow = |&part| {
                 let value = carried.next().ok_or_else(missing)?;
                 Ok(if b.type_of(value) == F80 { b.convert(value, part) } else { value })
             };
             let value = self.context.types.parts(carrier)?.iter().map(narrow).collect::<Made<_>>()?;
-            let value = self.reinterpret(&Typed { ty: carrier, parts: value }, member)?;
+            let value = self.change_carrier(&Typed { ty: carrier, parts: value }, member)?;
             // Only the lowest bit of each lane of a mask is sure to be right.
             let is_mask = self.context.types.packing(member).is_some_and(|packing| packing.is_mask);
             parts.extend(value.parts.iter().map(|&part| if is_mask { self.lowest_bits(part) } else { part }));
@@ -248,7 +274,7 @@ impl<'a> Translator<'a, '_> {
     /// Calls a function of the C library, whatever the module has declared of it.
     pub(super) fn call_library(&mut self, name: &str, arguments: &[Value], result: TypeId) -> Made<Typed> {
         let (b, mut results) = (self.b, Vec::new());
-        for (_, carrier) in self.context.types.passed_as(result, None)? {
+        for (_, carrier) in self.context.types.passed_as(result, None, LEAST_REGISTER_BITS)? {
             results.extend_from_slice(&self.context.types.parts(carrier)?);
         }
         let signature = Signature::new(arguments.iter().map(|&argument| b.type_of(argument)), results);

@@ -2,7 +2,7 @@
 
 use super::{Made, Translator, Typed};
 use crate::types::{MAX_INTEGER_BITS, Shape, TypeId, container};
-use luffer_ir::{Condition, F64, F64X2, F80, I32, I64, I128, Opcode, PTR};
+use luffer_ir::{Condition, F64, F80, I32, I64, I128, Opcode, PTR};
 
 /// What tells the casts apart, besides their types.
 #[derive(Clone, Copy, PartialEq)]
@@ -78,13 +78,11 @@ impl Translator<'_, '_> {
         // A vector's bits stay in a vector register on their way to another vector, or to or from a `double`.
         match (packing(value.ty), packing(to)) {
             (Some(_), Some(packing)) => {
-                return Ok(Typed { ty: to, ..self.each_part([value], |[part]| b.bitcast(part, packing.part)) });
+                return Ok(Typed { ty: to, parts: self.recut(&value.parts, packing.part, packing.count) });
             }
-            (Some(_), _) if is_double(to) => {
-                return Ok(Typed::new(to, b.extract_lane(b.bitcast(value.single()?, F64X2), 0)));
-            }
+            (Some(_), _) if is_double(to) => return Ok(Typed::new(to, b.bitcast(value.single()?, F64))),
             (_, Some(packing)) if is_double(value.ty) => {
-                return Ok(Typed::new(to, b.bitcast(b.splat(value.single()?), packing.part)));
+                return Ok(Typed::new(to, b.bitcast(value.single()?, packing.part)));
             }
             _ => {}
         }
@@ -124,12 +122,12 @@ impl Translator<'_, '_> {
             }
             Shape::Array(_, element) => value.parts.iter().map(|&part| Typed::new(element, part)).collect(),
             Shape::Vector(..) => match self.context.types.packing(value.ty) {
-                Some(packing) => value.parts.iter().map(|&part| self.part_as_integer(packing, part)).collect(),
+                Some(packing) => self.vector_as_integers(value, packing),
                 None => self.lanes(value),
             },
             _ => return Ok(Typed::new(ty, b.bitcast(value.single()?, container(bits)))),
         };
-        let step = bits / members.len() as u32;
+        let step = self.context.types.bits(members[0].ty)?;
         let mut whole = self.flatten(&members[0]).and_then(|integer| self.resize(&integer, bits, false))?;
         for (index, member) in (0..).zip(&members).skip(1) {
             let widened = self.flatten(member).and_then(|integer| self.resize(&integer, bits, false))?;
@@ -152,19 +150,8 @@ impl Translator<'_, '_> {
                 b.store(slot, integer.single()?);
                 Ok(Typed::new(ty, b.load(F80, slot)))
             }
-            Shape::Vector(..)
-                if let Some(packing) = self.context.types.packing(ty).filter(|packing| !packing.is_mask) =>
-            {
-                let take = |index: usize| {
-                    let moved = if index == 0 {
-                        integer.clone()
-                    } else {
-                        self.with_number(Opcode::UnsignedShiftRight, &integer, 128 * index as i128)?
-                    };
-                    let piece = self.resize(&moved, bits.min(128), false)?.single()?;
-                    Ok(b.bitcast(if packing.is_full() { piece } else { b.splat(piece) }, packing.part))
-                };
-                (0..packing.count).map(take).collect::<Made<_>>().map(|parts| Typed { ty, parts })
+            Shape::Vector(..) if let Some(packing) = self.context.types.packing(ty) => {
+                self.integer_as_vector(&integer, packing).map(|parts| Typed { ty, parts })
             }
             Shape::Array(length, member) | Shape::Vector(length, member) => {
                 let step = bits / length as u32;

@@ -4,7 +4,7 @@ use super::{Made, Translator, Typed};
 use crate::tokens::{Cursor, Parsed};
 use crate::types::{Place, TypeId};
 use luffer_ir::builder::Value;
-use luffer_ir::{I32, I64, Opcode, PTR, TrapCode};
+use luffer_ir::{I32, I64, PTR, TrapCode};
 use smallvec::SmallVec;
 
 /// The hints that may take metadata or bundles, and that give nothing.
@@ -96,6 +96,10 @@ impl<'a> Translator<'a, '_> {
             (["vector", "reduce", name, ..] | ["experimental", "vector", "reduce", name, ..], _) => {
                 return self.reduce(name, operands);
             }
+            (["masked", name, ..], _) => return self.masked_intrinsic(name, operands, ty),
+            (["experimental", "vector", "compress", ..], [vector, mask, others]) if vector.ty == others.ty => {
+                return self.compress(vector, mask, others).map(Some);
+            }
             ([name @ ("frexp" | "modf" | "sincos"), ..], [value]) => return self.two_results(name, value).map(Some),
             _ => {}
         }
@@ -103,7 +107,7 @@ impl<'a> Translator<'a, '_> {
         if let Some(result) = self.machine_intrinsic(words, &parts, ty)? {
             return Ok(Some(Typed { ty, parts: result.into_iter().collect() }));
         }
-        if let Some(result) = self.vector_intrinsic(words, operands)? {
+        if let Some(result) = self.vector_intrinsic(words, operands, ty)? {
             return Ok(Some(result));
         }
         let (lane, mut is_known) = (self.context.types.lanes(ty).1, true);
@@ -152,38 +156,6 @@ impl<'a> Translator<'a, '_> {
                 result = Some(b.convert(b.add(b.convert(table, I64), distance), PTR));
             }
             _ => return Ok(self.target_intrinsic(words, operands)),
-        }
-        Ok(Some(result))
-    }
-
-    /// Floats are added in order, after a starting value.
-    fn reduce(&mut self, name: &str, operands: &[Typed]) -> Made<Option<Typed>> {
-        if let [vector] = operands
-            && let Some(result) = self.reduce_mask(name, vector)?
-        {
-            return Ok(Some(result));
-        }
-        let lanes: Vec<Typed> = operands.iter().flat_map(|operand| self.lanes(operand)).collect();
-        let Some((mut result, rest)) = lanes.split_first().map(|(first, rest)| (first.clone(), rest)) else {
-            return Ok(None);
-        };
-        for lane in rest {
-            result = match (name, Opcode::from_name(name)) {
-                ("add" | "mul" | "and" | "or" | "xor" | "fadd" | "fmul", Some(opcode)) => {
-                    self.binary(opcode, &result, lane)?
-                }
-                ("smin" | "smax" | "umin" | "umax", _) => self.extreme(name, &result, lane)?,
-                ("fmin" | "fmax" | "fminimum" | "fmaximum", _) => Typed::new(
-                    lane.ty,
-                    self.float_extreme(
-                        name.starts_with("fmin"),
-                        name.ends_with("imum"),
-                        result.single()?,
-                        lane.single()?,
-                    ),
-                ),
-                _ => return Ok(None),
-            };
         }
         Ok(Some(result))
     }

@@ -1,9 +1,10 @@
 //! The intrinsics on floats. Those without an IR operation call the C library.
 
+use super::vector_intrinsics::operation_named;
 use super::{Made, Translator, Typed};
 use crate::types::{Shape, TypeId, container};
 use luffer_ir::builder::Value;
-use luffer_ir::{F32, F64, F80, FloatCondition, I32, Opcode};
+use luffer_ir::{F32, F64, F80, Family, FloatCondition, I32, Opcode};
 
 /// The intrinsics that have a function of the same name and parameters in the C library.
 const IN_LIBRARY: [&str; 31] = [
@@ -45,15 +46,19 @@ impl Translator<'_, '_> {
     pub(super) fn float_intrinsic(&mut self, words: &[&str], operands: &[Typed], ty: TypeId) -> Made<Option<Typed>> {
         let Some(Shape::Float(float)) = operands.first().map(|operand| self.shape(operand.ty)) else { return Ok(None) };
         let (b, parts) = (self.b, operands.iter().map(Typed::single).collect::<Made<Vec<_>>>()?);
+        let opcode = operation_named(words);
         let part = match (words, &parts[..]) {
             (["fabs", ..], &[x]) => b.abs(x),
             (["copysign", ..], &[x, y]) => b.copy_sign(x, y),
-            (["sqrt", ..], &[x]) if float != F80 => b.sqrt(x),
-            (["fmuladd", ..], &[x, y, z]) => b.add(b.mul(x, y), z),
-            (["canonicalize", ..], &[x]) => b.mul(x, b.float(float, 1.0)),
-            ([name @ ("minnum" | "maxnum" | "minimumnum" | "maximumnum" | "minimum" | "maximum"), ..], &[x, y]) => {
-                self.float_extreme(name.starts_with("min"), !name.ends_with("num"), x, y)
+            (["fmuladd", ..], &[x, y, z]) => {
+                self.allow_fusing();
+                b.add(b.mul(x, y), z)
             }
+            (["canonicalize", ..], &[x]) => b.mul(x, b.float(float, 1.0)),
+            (_, &[x, y]) if let Some(opcode) = opcode.filter(|it| matches!(it.family(), Family::FloatExtreme(_))) => {
+                self.float_extreme(opcode, x, y)
+            }
+            _ if let Some(opcode) = opcode.filter(|_| float != F80) => b.apply(opcode, &parts),
             ([name @ ("fptosi" | "fptoui"), "sat", ..], &[x]) => self.saturate(*name == "fptosi", x, ty)?,
             (["is", "fpclass", ..], &[_, classes]) => {
                 let classes = b.constant_bits(classes).ok_or("the classes must be a constant")?;
@@ -93,9 +98,14 @@ impl Translator<'_, '_> {
         Ok(self.pair(direct, other))
     }
 
-    /// The lesser or greater, with -0 below +0. A NaN is passed on, or else gives way to a number.
-    pub(super) fn float_extreme(&self, is_minimum: bool, passes_nan: bool, x: Value, y: Value) -> Value {
+    /// The lesser or greater, as one of the IR's four operations has it, also of two `f80`s.
+    pub(super) fn float_extreme(&self, opcode: Opcode, x: Value, y: Value) -> Value {
         let (b, ty) = (self.b, self.b.type_of(x));
+        if ty != F80 {
+            return b.apply(opcode, &[x, y]);
+        }
+        let is_minimum = matches!(opcode, Opcode::FloatMin | Opcode::FloatMinNumber);
+        let passes_nan = matches!(opcode, Opcode::FloatMin | Opcode::FloatMax);
         let sign = |value: Value| b.copy_sign(b.float(ty, 1.0), value);
         let wins = |first: Value, second: Value| if is_minimum { b.lt(first, second) } else { b.gt(first, second) };
         let decider = if passes_nan { x } else { y };

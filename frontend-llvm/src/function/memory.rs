@@ -1,5 +1,6 @@
 //! Addresses, stack memory, loads and stores of any type, and atomics.
 
+use super::masked::Indexed;
 use super::{Made, Parts, Translator, Typed, skip_flags};
 use crate::tokens::{Cursor, Kind, Parsed};
 use crate::types::{Packing, Place, Shape, TypeId, container};
@@ -14,6 +15,17 @@ fn pieces(bits: u32) -> impl Iterator<Item = (u32, u32)> {
         (start < end).then(|| (start, 1 << (end - start).min(if bits > 128 { 64 } else { 128 }).ilog2()))
     };
     std::iter::successors(piece_at(0), move |&(start, width)| piece_at(start + width))
+}
+
+/// The integers that cover the bytes of a vector with lanes left over: each one's offset and type, the part that it
+/// is in, and which such lane of that it is.
+fn vector_pieces(packing: Packing) -> impl Iterator<Item = (u64, luffer_ir::Type, usize, u8)> {
+    let (end, size) = (packing.length as u32 * packing.part.lane().bytes(), packing.part.bytes());
+    let piece_at = move |start: u32| (start < end).then(|| (start, 1 << (end - start).min(8).ilog2()));
+    let pieces = std::iter::successors(piece_at(0), move |&(start, width)| piece_at(start + width));
+    pieces.map(move |(start, width)| {
+        (start.into(), container(8 * width), (start / size) as usize, (start % size / width) as u8)
+    })
 }
 
 fn further(access: Access, bytes: u64) -> Made<Access> {
@@ -47,8 +59,38 @@ impl<'a> Translator<'a, '_> {
             skip_flags(cursor)?;
             operands.push(self.typed(cursor)?);
         }
-        self.each_lane(&operands, |this, lanes| this.element_address(element, lanes[0].single()?, &lanes[1..]))
-            .at(&start)
+        let address = |this: &mut Self, lanes: &[Typed]| this.element_address(element, lanes[0].single()?, &lanes[1..]);
+        let addresses = self.each_lane(&operands, address).at(&start)?;
+        if addresses.parts.len() > 1 {
+            self.note_indexing(element, &operands, &addresses).at(&start)?;
+        }
+        Ok(addresses)
+    }
+
+    /// Remembers a vector of addresses that differ by one index alone, for a gather to come.
+    fn note_indexing(&mut self, element: TypeId, operands: &[Typed], addresses: &Typed) -> Made<()> {
+        let lanes: Vec<Vec<Typed>> = operands.iter().map(|operand| self.lanes(operand)).collect();
+        let mut varying = (0..lanes.len()).filter(|&at| lanes[at].iter().any(|lane| lane.parts != lanes[at][0].parts));
+        let (Some(position @ 1..), None) = (varying.next(), varying.next()) else { return Ok(()) };
+        let mut first: Vec<Typed> = lanes.iter().map(|lanes| lanes[0].clone()).collect();
+        first[position] = self.zero(first[position].ty)?;
+        let mut ty = element;
+        for (at, index) in first.iter().enumerate().take(position + 1).skip(2) {
+            if at == position && matches!(self.shape(ty), Shape::Struct { .. }) {
+                return Ok(());
+            }
+            ty = self.context.types.member(ty, self.b.constant_bits(index.parts[0]).unwrap_or(0) as u64)?.0;
+        }
+        let (scale, base) =
+            (self.context.types.layout(ty)?.size, self.element_address(element, first[0].single()?, &first[1..])?);
+        let indexed = Indexed {
+            pointers: addresses.parts.clone(),
+            base: base.single()?,
+            indices: operands[position].clone(),
+            scale,
+        };
+        self.indexed.insert(addresses.parts[0].raw(), indexed);
+        Ok(())
     }
 
     fn element_address(&mut self, element: TypeId, base: Value, indices: &[Typed]) -> Made<Typed> {
@@ -153,15 +195,25 @@ impl<'a> Translator<'a, '_> {
 
     /// The type of a value's parts and their number, if they lie in memory one after another just as they are.
     fn whole_parts(&self, ty: TypeId) -> Option<(luffer_ir::Type, u64)> {
-        let vectors = || self.context.types.packing(ty).filter(Packing::is_full).map(|it| (it.part, it.count as u64));
+        let vectors = || {
+            let packing = self.context.types.packing(ty).filter(|it| !it.is_mask && it.fills_parts())?;
+            Some((packing.part, packing.count as u64))
+        };
         self.context.types.plain(ty).map(|part| (part, 1)).or_else(vectors)
     }
 
-    fn load(&mut self, ty: TypeId, address: Value, access: Access) -> Made<Typed> {
+    pub(super) fn load(&mut self, ty: TypeId, address: Value, access: Access) -> Made<Typed> {
         let mut parts = Parts::new();
         if let Some((part, count)) = self.whole_parts(ty) {
             for index in 0..count {
                 parts.push(self.b.load_with(part, address, further(access, index * u64::from(part.bytes()))?));
+            }
+        } else if let Some(packing) = self.context.types.packing(ty).filter(|packing| !packing.is_mask) {
+            parts = self.zero(ty)?.parts;
+            for (offset, piece, part, lane) in vector_pieces(packing) {
+                let (b, loaded) = (self.b, self.b.load_with(piece, address, further(access, offset)?));
+                let view = packing.part.with_lanes_of(piece);
+                parts[part] = b.bitcast(b.insert_lane(b.bitcast(parts[part], view), lane, loaded), packing.part);
             }
         } else if !self.has_members(ty)? {
             let integer = self.load_integer(self.context.types.bits(ty)?, address, access)?;
@@ -193,10 +245,15 @@ impl<'a> Translator<'a, '_> {
         Ok(whole.expect("an integer has at least one bit"))
     }
 
-    fn store(&mut self, value: &Typed, address: Value, access: Access) -> Made<()> {
+    pub(super) fn store(&mut self, value: &Typed, address: Value, access: Access) -> Made<()> {
         if let Some((ty, _)) = self.whole_parts(value.ty) {
             for (index, &part) in (0..).zip(&value.parts) {
                 self.b.store_with(address, part, further(access, index * u64::from(ty.bytes()))?);
+            }
+        } else if let Some(packing) = self.context.types.packing(value.ty).filter(|packing| !packing.is_mask) {
+            for (offset, piece, part, lane) in vector_pieces(packing) {
+                let view = self.b.bitcast(value.parts[part], packing.part.with_lanes_of(piece));
+                self.b.store_with(address, self.b.extract_lane(view, lane), further(access, offset)?);
             }
         } else if !self.has_members(value.ty)? {
             let integer = self.flatten(value)?;
@@ -268,7 +325,8 @@ impl<'a> Translator<'a, '_> {
             "fadd" => self.binary(Opcode::FloatAdd, &old, operand)?,
             "fsub" => self.binary(Opcode::FloatSub, &old, operand)?,
             "fmax" | "fmin" => {
-                Typed::new(old.ty, self.float_extreme(name == "fmin", false, old.single()?, operand.single()?))
+                let opcode = if name == "fmin" { Opcode::FloatMinNumber } else { Opcode::FloatMaxNumber };
+                Typed::new(old.ty, self.float_extreme(opcode, old.single()?, operand.single()?))
             }
             _ => return Err(format!("`atomicrmw {name}` is not supported")),
         };

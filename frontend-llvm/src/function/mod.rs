@@ -9,9 +9,11 @@ mod exceptions;
 mod integers;
 mod intrinsics;
 mod locals;
+mod masked;
 mod maths;
 mod memory;
 mod operands;
+mod vector_intrinsics;
 mod vectors;
 mod wide;
 mod x86;
@@ -24,7 +26,7 @@ use blocks::Blocks;
 use calls::Tail;
 use locals::{Local, Locals};
 use luffer_ir::builder::{Builder, Value};
-use luffer_ir::{Attributes, Module, Symbol};
+use luffer_ir::{Attributes, FloatFreedom, Module, Symbol};
 use smallvec::SmallVec;
 
 type Parts = SmallVec<[Value; 2]>;
@@ -91,6 +93,12 @@ struct Translator<'a, 'f> {
     expectation: Option<(Value, u128)>,
     /// A guaranteed tail call has ended the block, so what follows it is skipped.
     has_left: bool,
+    /// What the instruction being translated allows of its float arithmetic. The builder has been told.
+    freedom: FloatFreedom,
+    /// The width of the registers that its calls pass vectors in.
+    register_bits: u32,
+    /// The vectors of pointers that could be gathered from, by their first.
+    indexed: hashbrown::HashMap<luffer_ir::Value, masked::Indexed>,
 }
 
 pub(crate) fn translate<'a>(
@@ -115,6 +123,9 @@ pub(crate) fn translate<'a>(
             attachments: Attachments::default(),
             expectation: None,
             has_left: false,
+            freedom: FloatFreedom::NONE,
+            register_bits: header.words.processor.register_bits(),
+            indexed: Default::default(),
         }
         .run();
     });
@@ -132,17 +143,27 @@ pub(crate) fn skip_flags(cursor: &mut Cursor<'_>) -> Parsed<()> {
     read_flags(cursor).map(drop)
 }
 
-/// The same, and says whether one is `exact` or `nuw`: the operation loses no bits, or else any result will do.
-fn read_flags(cursor: &mut Cursor<'_>) -> Parsed<bool> {
-    let mut is_lossless = false;
+/// What is made of an instruction's flags.
+#[derive(Default)]
+struct Allowed {
+    /// It is `exact` or `nuw`: the operation loses no bits, or else any result will do.
+    is_lossless: bool,
+    freedom: FloatFreedom,
+}
+
+fn read_flags(cursor: &mut Cursor<'_>) -> Parsed<Allowed> {
+    let mut allowed = Allowed::default();
     loop {
         match cursor.word_bytes() {
-            b"exact" | b"nuw" => is_lossless = true,
+            b"exact" | b"nuw" => allowed.is_lossless = true,
+            b"contract" => allowed.freedom.fuse = true,
+            b"reassoc" => allowed.freedom.reorder = true,
+            b"fast" => allowed.freedom = FloatFreedom::ALL,
             b"nsw" | b"nusw" | b"inbounds" | b"disjoint" | b"nneg" | b"samesign" | b"nnan" | b"ninf" | b"nsz"
-            | b"arcp" | b"contract" | b"afn" | b"reassoc" | b"fast" => {}
+            | b"arcp" | b"afn" => {}
             b"inrange" if cursor.ahead().is("(") => cursor.step(),
             b"inrange" => {}
-            _ => return Ok(is_lossless),
+            _ => return Ok(allowed),
         }
         cursor.skip_item()?;
     }
@@ -187,6 +208,7 @@ impl<'a> Translator<'a, '_> {
             cursor.expect("=")?;
         }
         self.read_attachments(*cursor)?;
+        self.set_freedom(FloatFreedom::NONE);
         let ends_block = self.terminator(cursor, name)?;
         if !ends_block {
             let value = self.ordinary(cursor, name)?;
@@ -279,6 +301,13 @@ impl<'a> Translator<'a, '_> {
                 self.operation(cursor, false)?
             }
         }))
+    }
+
+    #[inline]
+    fn set_freedom(&mut self, freedom: FloatFreedom) {
+        if std::mem::replace(&mut self.freedom, freedom) != freedom {
+            self.b.set_float_freedom(freedom);
+        }
     }
 
     /// For what LLVM says of one instruction, and Luffer only of a whole function.

@@ -1,22 +1,12 @@
 //! Operations on vectors that have a [`Packing`], done on the IR's vectors. What gives `None` here goes lane by lane.
 
 use super::{Made, Parts, Translator, Typed};
-use crate::types::{Packing, TypeId};
+use crate::types::{Packing, TypeId, container};
 use luffer_ir::builder::Value;
-use luffer_ir::{Condition, F32X4, I32X4, Opcode, Type};
-use smallvec::SmallVec;
+use luffer_ir::{BOOL, I32, I64, Type};
 
-/// What goes in the upper half of a lane that is widened.
-#[derive(Clone, Copy, PartialEq)]
-enum Fill {
-    Zeros,
-    Sign,
-    /// The lane again, which keeps a mask a mask.
-    Itself,
-}
-
-fn integer_vector(lane_bits: u32) -> Type {
-    Type::int_with_bits(lane_bits).and_then(Type::vector_of).expect("a lane has 8 to 64 bits")
+fn vector(lane: Type, count: u32) -> Type {
+    Type::vector(lane, count).expect("a packing has such a vector, or one of twice the size")
 }
 
 /// Single lanes.
@@ -28,12 +18,12 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn lane(&self, vector: &Typed, packing: Packing, index: usize) -> Typed {
-        let (b, lanes, ty) = (self.b, packing.part.lanes() as usize, packing.part.lane());
+        let (b, lanes) = (self.b, packing.part.lanes() as usize);
         let (part, index) = (vector.parts[index / lanes], (index % lanes) as u8);
-        let value = match b.constant_bits(part).map(|bits| bits >> (u32::from(index) * ty.bits()) & ty.mask()) {
+        let value = match b.vector_bits(part).map(|bits| bits.lane(packing.part, index.into())) {
             Some(bits) if packing.is_mask => b.bool(bits != 0),
-            Some(bits) => b.bits(ty, bits),
-            None if packing.is_mask => b.convert(b.extract_lane(part, index), luffer_ir::BOOL),
+            Some(bits) => b.bits(packing.part.lane(), bits),
+            None if packing.is_mask => b.convert(b.extract_lane(part, index), BOOL),
             None => b.extract_lane(part, index),
         };
         Typed::new(self.context.types.lanes(vector.ty).1, value)
@@ -58,33 +48,78 @@ impl Translator<'_, '_> {
 
     /// The parts that hold these scalars.
     pub(super) fn pack(&self, packing: Packing, scalars: &[Value]) -> Parts {
-        let (b, bits) = (self.b, packing.part.lane().bits());
+        let (b, count) = (self.b, packing.part.lanes() as usize);
         if scalars.iter().all(|&scalar| scalar == scalars[0] && b.constant_bits(scalar).is_none()) {
-            return Parts::from_elem(b.splat(self.as_lane(packing, scalars[0])), packing.count);
+            return Parts::from_elem(b.splat_to(self.as_lane(packing, scalars[0]), packing.part), packing.count);
         }
         let gather = |scalars: &[Value]| {
             // The lanes left over repeat the others, so that a constant with one value is seen to have it throughout.
-            let lanes: SmallVec<[Value; 16]> = scalars.iter().map(|&scalar| self.as_lane(packing, scalar)).collect();
-            let known = (0..packing.part.lanes()).zip(lanes.iter().cycle());
-            let known =
-                known.fold(0, |whole, (index, &lane)| whole | b.constant_bits(lane).unwrap_or(0) << (index * bits));
+            let lanes: Vec<Value> = scalars.iter().map(|&scalar| self.as_lane(packing, scalar)).collect();
+            let known = lanes.iter().cycle().take(count).map(|&lane| b.constant_bits(lane).unwrap_or(0) as u64);
+            let known = b.vector(packing.part, &Vec::from_iter(known));
             let others = (0..).zip(lanes).filter(|&(_, lane)| b.constant_bits(lane).is_none());
-            others.fold(b.bits(packing.part, known), |whole, (index, lane)| b.insert_lane(whole, index, lane))
+            others.fold(known, |whole, (index, lane)| b.insert_lane(whole, index, lane))
         };
-        scalars.chunks(packing.part.lanes() as usize).map(gather).collect()
+        scalars.chunks(count).map(gather).collect()
+    }
+}
+
+/// Bits.
+impl Translator<'_, '_> {
+    /// The same bits as `count` vectors of another type. What is left over means nothing.
+    pub(super) fn recut(&self, parts: &[Value], to: Type, count: usize) -> Parts {
+        let (b, from) = (self.b, self.b.type_of(parts[0]));
+        let (own, wanted) = (from.lanes() as u8, (to.bits() / from.lane().bits()) as u8);
+        if wanted > own {
+            let join = |pair: &[Value]| b.shuffle(pair[0], pair[pair.len() - 1], &Vec::from_iter(0..2 * own));
+            return self.recut(&Parts::from_iter(parts.chunks(2).map(join)), to, count);
+        }
+        let starts = parts.iter().flat_map(|&part| (0..own).step_by(wanted.into()).map(move |start| (part, start)));
+        let take = |(part, start): (Value, u8)| match wanted {
+            _ if wanted == own => part,
+            1 => b.extract_lane(part, start),
+            _ => b.shuffle(part, part, &Vec::from_iter(start..start + wanted)),
+        };
+        starts.take(count).map(|piece| b.bitcast(take(piece), to)).collect()
     }
 
-    /// The bits of the vector that one of its parts stands for.
-    pub(super) fn part_as_integer(&mut self, packing: Packing, part: Value) -> Typed {
-        let (b, lanes) = (self.b, (packing.length / packing.count) as u32);
-        let bits = if packing.is_mask { lanes } else { lanes * packing.part.lane().bits() };
-        let container = crate::types::container(bits);
-        let value = match bits {
-            _ if packing.is_mask => b.convert(b.lane_bits(part), container),
-            128 => b.bitcast(part, container),
-            _ => b.extract_lane(b.bitcast(part, integer_vector(bits)), 0),
+    /// Integers of one width that hold a vector's bits, lowest first. Any bits past its end mean nothing.
+    pub(super) fn vector_as_integers(&mut self, value: &Typed, packing: Packing) -> Vec<Typed> {
+        let (b, lane) = (self.b, if packing.is_mask { 1 } else { packing.part.lane().bits() });
+        let total = packing.length as u32 * lane;
+        let bits = total.min(if packing.is_mask { packing.part.lanes() } else { 128 });
+        let integers = if packing.is_mask {
+            value.parts.iter().map(|&part| b.lane_bits(part)).collect()
+        } else {
+            let piece = if bits > 64 { luffer_ir::I64X2 } else { luffer_ir::I32X2 };
+            let pieces = self.recut(&value.parts, piece, total.div_ceil(bits) as usize);
+            Parts::from_iter(pieces.into_iter().map(|each| b.bitcast(each, container(piece.bits()))))
         };
-        Typed::new(self.integer_type(bits), value)
+        let ty = self.integer_type(bits);
+        integers
+            .into_iter()
+            .map(|it| Typed::new(ty, self.close(b.convert_unsigned(it, container(bits)), bits)))
+            .collect()
+    }
+
+    /// The vector that has the bits of an integer of its width.
+    pub(super) fn integer_as_vector(&mut self, integer: &Typed, packing: Packing) -> Made<Parts> {
+        let (b, total) = (self.b, self.width(integer)?);
+        let step = if packing.is_mask { packing.part.lanes() } else { packing.part.bits().min(128) };
+        let take = |start: u32| {
+            let moved = match start {
+                0 => integer.clone(),
+                _ => self.with_number(luffer_ir::Opcode::UnsignedShiftRight, integer, start.into())?,
+            };
+            let piece = self.resize(&moved, step.max(8), false)?.single()?;
+            Ok(if packing.is_mask {
+                b.lane_mask(piece, packing.part)
+            } else {
+                b.bitcast(piece, vector(I32, step / 32))
+            })
+        };
+        let pieces: Parts = (0..total).step_by(step as usize).map(take).collect::<Made<_>>()?;
+        Ok(self.recut(&pieces, packing.part, packing.count))
     }
 }
 
@@ -96,56 +131,28 @@ impl Translator<'_, '_> {
         Typed { ty: values[0].ty, parts: parts.collect() }
     }
 
-    /// The first `length` integer lanes of these parts, truncated or widened to `bits`.
-    fn resize_lanes(&self, mut parts: Parts, length: usize, bits: u32, fill: Fill) -> Parts {
-        let b = self.b;
-        loop {
-            let ty = b.type_of(parts[0]);
-            let (width, lanes) = (ty.lane().bits(), ty.lanes() as u8);
-            if width == bits || !ty.is_vector() {
-                return parts;
-            }
-            parts = if width > bits {
-                let (narrow, even) = (integer_vector(width / 2), Vec::from_iter((0..2 * lanes).map(|lane| 2 * lane)));
-                let halve = |pair: &[Value]| {
-                    b.shuffle(b.bitcast(pair[0], narrow), b.bitcast(pair[pair.len() - 1], narrow), &even)
-                };
-                parts.chunks(2).map(halve).collect()
-            } else {
-                let halves = if length >= lanes.into() { 2 } else { 1 };
-                let double = |&part: &Value| {
-                    let upper = match fill {
-                        Fill::Zeros => b.bits(ty, 0),
-                        Fill::Sign => b.lt(part, b.bits(ty, 0)),
-                        Fill::Itself => part,
-                    };
-                    (0..halves).map(move |half| {
-                        let order =
-                            Vec::from_iter((0..lanes).map(|lane| lane % 2 * lanes + half * lanes / 2 + lane / 2));
-                        b.bitcast(b.shuffle(part, upper, &order), integer_vector(2 * width))
-                    })
-                };
-                parts.iter().flat_map(double).collect()
-            };
+    /// Converts the lanes of a vector's parts to those of another packing of the same length.
+    pub(super) fn convert_parts(&self, parts: &[Value], to: Packing, convert: impl Fn(Value, Type) -> Value) -> Parts {
+        let from = self.b.type_of(parts[0]);
+        if parts.len() == to.count && (to.count == 1 || from.lanes() == to.part.lanes()) {
+            return parts.iter().map(|&part| convert(part, to.part)).collect();
         }
+        let lanes = from.lanes().min(to.part.lanes());
+        let pieces = self.recut(parts, vector(from.lane(), lanes), to.length.div_ceil(lanes as usize));
+        let converted: Parts = pieces.into_iter().map(|piece| convert(piece, vector(to.part.lane(), lanes))).collect();
+        self.recut(&converted, to.part, to.count)
     }
 
-    /// The vector of `i1` for these lanes of all ones or all zeros.
-    fn mask_from(&mut self, parts: Parts, length: usize) -> Typed {
-        let bit = self.integer_type(1);
-        let ty = self.context.types.with_lanes(Some(length as u64), bit);
-        let packing = self.context.types.packing(ty).expect("a mask has a packing if a vector of its length does");
-        Typed { ty, parts: self.resize_lanes(parts, length, packing.part.lane().bits(), Fill::Itself) }
+    /// A mask's parts as masks for the parts of another packing.
+    pub(super) fn masks_for(&self, parts: &[Value], packing: Packing) -> Parts {
+        let masks = Packing { part: packing.part.comparison(), ..packing };
+        self.convert_parts(parts, masks, |part, ty| self.b.convert(part, ty))
     }
 
     /// Lanes of all ones where the lowest bit of these is set.
     pub(super) fn lowest_bits(&self, part: Value) -> Value {
         let (b, ty) = (self.b, self.b.type_of(part));
-        b.lt(b.shift_left(part, self.repeated(ty, (ty.lane().bits() - 1).into())), b.bits(ty, 0))
-    }
-
-    fn repeated(&self, ty: Type, lane: u128) -> Value {
-        self.b.bits(ty, ty.mask() / ty.lane().mask() * lane)
+        b.eq(b.and(part, b.int(ty, 1)), b.int(ty, 1))
     }
 
     pub(super) fn compare_vectors(
@@ -154,41 +161,50 @@ impl Translator<'_, '_> {
         b: &Typed,
         holds: impl Fn(&Self, Value, Value) -> Made<Value>,
     ) -> Made<Typed> {
-        let parts = a.parts.iter().zip(&b.parts).map(|(&a, &b)| holds(self, a, b)).collect::<Made<_>>()?;
-        Ok(self.mask_from(parts, self.context.types.member_count(a.ty) as usize))
+        let parts: Parts = a.parts.iter().zip(&b.parts).map(|(&a, &b)| holds(self, a, b)).collect::<Made<_>>()?;
+        let (length, bit) = (self.context.types.lanes(a.ty).0, self.integer_type(1));
+        let ty = self.context.types.with_lanes(length, bit);
+        let packing = self.context.types.packing(ty).expect("a mask has a packing if a vector of its length does");
+        Ok(Typed { ty, parts: self.masks_for(&parts, packing) })
     }
 
     pub(super) fn cast_vector(&mut self, is_signed: bool, value: &Typed, ty: TypeId) -> Option<Typed> {
         let (b, from, to) = (self.b, self.context.types.packing(value.ty)?, self.context.types.packing(ty)?);
-        let resized = |parts, fill| self.resize_lanes(parts, from.length, to.part.lane().bits(), fill);
-        let parts = match (from.part, to.part) {
-            _ if from.length != to.length => return None,
-            (I32X4, F32X4) if is_signed && !from.is_mask => {
-                value.parts.iter().map(|&part| b.convert(part, F32X4)).collect()
-            }
-            (F32X4, I32X4) if is_signed && !to.is_mask => {
-                value.parts.iter().map(|&part| b.convert_or_minimum(part, I32X4)).collect()
-            }
-            (source, target) if source.lane().is_float() || target.lane().is_float() => return None,
-            _ if to.is_mask => resized(value.parts.iter().map(|&part| self.lowest_bits(part)).collect(), Fill::Itself),
+        let (source, target) = (from.part.lane(), to.part.lane());
+        let convert = |part: Value, ty: Type| match () {
+            _ if to.is_mask => b.convert(self.lowest_bits(part), ty),
             _ if from.is_mask => {
-                let masks = resized(value.parts.clone(), Fill::Itself).into_iter();
-                masks.map(|mask| if is_signed { mask } else { b.and(mask, self.repeated(to.part, 1)) }).collect()
+                let mask = b.convert(part, ty.comparison());
+                b.convert(if is_signed { mask } else { b.neg(mask) }, ty)
             }
-            _ => resized(value.parts.clone(), if is_signed { Fill::Sign } else { Fill::Zeros }),
+            // A float that does not fit gives poison, so any result will do, and the machine's own is quickest.
+            _ if source.is_float() && target.is_int() && (is_signed || target.bits() < 32) => {
+                let lanes = ty.lanes().min(from.part.lanes());
+                b.convert(b.convert_or_minimum(part, vector(if target == I64 { I64 } else { I32 }, lanes)), ty)
+            }
+            _ if is_signed => b.convert(part, ty),
+            _ => b.convert_unsigned(part, ty),
         };
-        Some(Typed { ty, parts })
+        let is_usual = from.length == to.length && value.ty != ty && !(to.is_mask && source.is_float());
+        is_usual.then(|| Typed { ty, parts: self.convert_parts(&value.parts, to, convert) })
+    }
+
+    /// The packing of a vector, and a vector of `i1` of its length as a mask for each part.
+    pub(super) fn under_mask(&self, ty: TypeId, condition: &Typed) -> Option<(Packing, Parts)> {
+        let packing = self.context.types.packing(ty)?;
+        self.context.types.packing(condition.ty).filter(|mask| mask.is_mask && mask.length == packing.length)?;
+        Some((packing, self.masks_for(&condition.parts, packing)))
     }
 
     pub(super) fn select_vector(&self, condition: &Typed, if_true: &Typed, if_false: &Typed) -> Option<Typed> {
-        let (b, packing) = (self.b, self.context.types.packing(if_true.ty)?);
-        self.context.types.packing(condition.ty).filter(|mask| mask.is_mask && mask.length == packing.length)?;
-        let bits = packing.part.lane().bits();
-        let masks =
-            Typed { parts: self.resize_lanes(condition.parts.clone(), packing.length, bits, Fill::Itself), ..*if_true };
-        Some(self.each_part([&masks, if_true, if_false], |[mask, if_true, if_false]| {
-            let [if_true, if_false] = [if_true, if_false].map(|part| b.bitcast(part, integer_vector(bits)));
-            b.bitcast(b.or(b.and(if_true, mask), b.and(if_false, b.not(mask))), packing.part)
+        let (b, (packing, parts)) = (self.b, self.under_mask(if_true.ty, condition)?);
+        Some(self.each_part([&Typed { parts, ..*if_true }, if_true, if_false], |[mask, if_true, if_false]| {
+            // This is how LLVM writes the `and` and `or` of masks, which the passes know better.
+            match [if_true, if_false].map(|part| b.vector_bits(part).and_then(|bits| bits.uniform(packing.part))) {
+                [_, Some(0)] if packing.is_mask => b.and(mask, if_true),
+                [Some(1..), _] if packing.is_mask => b.or(mask, if_false),
+                _ => b.select(mask, if_true, if_false),
+            }
         }))
     }
 
@@ -199,43 +215,24 @@ impl Translator<'_, '_> {
             let scalar = self.lane(operands[indices[0] / from.length], from, indices[0] % from.length).parts[0];
             return Some(Typed { ty, parts: self.pack(to, &vec![scalar; to.length]) });
         }
-        let lanes = (from.part == to.part).then_some(to.part.lanes() as usize)?;
-        let part_of = |&index: &usize| operands[index / from.length].parts[index % from.length / lanes];
+        // Masks of different lengths have different lanes. They are shuffled in the narrower.
+        let lane = if from.part.lane().bits() < to.part.lane().bits() { from.part.lane() } else { to.part.lane() };
+        let in_lanes = |packing: Packing| vector(lane, packing.part.lanes().max(64 / lane.bits()));
+        let resize = |part: Value, ty: Type| self.b.convert(part, ty);
+        let sources = operands.map(|it| Parts::from_iter(it.parts.iter().map(|&part| resize(part, in_lanes(from)))));
+        let (lanes, stride) = (from.part.lanes() as usize, in_lanes(from).lanes() as usize);
+        let part_of = |&index: &usize| sources[index / from.length][index % from.length / lanes];
         let gather = |indices: &[usize]| {
             let first = part_of(&indices[0]);
             let second = indices.iter().map(part_of).find(|&part| part != first).unwrap_or(first);
             let place = |lane: usize| {
-                let Some(index) = indices.get(lane) else { return Some(lane as u8) };
+                let Some(index) = indices.get(lane) else { return Some((lane % stride) as u8) };
                 let operand = [first, second].iter().position(|&part| part == part_of(index))?;
-                Some((operand * lanes + index % from.length % lanes) as u8)
+                Some((operand * stride + index % from.length % lanes) as u8)
             };
-            (0..lanes).map(place).collect::<Option<Vec<u8>>>().map(|order| self.b.shuffle(first, second, &order))
+            let order: Vec<u8> = (0..in_lanes(to).lanes() as usize).map(place).collect::<Option<_>>()?;
+            Some(resize(self.b.shuffle(first, second, &order), to.part))
         };
-        indices.chunks(lanes).map(gather).collect::<Option<_>>().map(|parts| Typed { ty, parts })
-    }
-
-    pub(super) fn vector_intrinsic(&mut self, words: &[&str], operands: &[Typed]) -> Made<Option<Typed>> {
-        let is_packed =
-            |operand: &Typed| operand.ty == operands[0].ty && self.context.types.packing(operand.ty).is_some();
-        let b = self.b;
-        Ok(Some(match (words, operands) {
-            _ if !operands.iter().all(is_packed) => return Ok(None),
-            ([name @ ("smin" | "smax" | "umin" | "umax"), ..], [x, y]) => self.extreme(name, x, y)?,
-            (["fabs", ..], [x]) => self.unary(Opcode::FloatAbs, x)?,
-            (["sqrt", ..], [x]) => self.unary(Opcode::Sqrt, x)?,
-            (["fmuladd", ..], [x, y, z]) => self.each_part([x, y, z], |[x, y, z]| b.add(b.mul(x, y), z)),
-            _ => return Ok(None),
-        }))
-    }
-
-    /// Whether all, or any, of a mask's lanes are set.
-    pub(super) fn reduce_mask(&mut self, name: &str, mask: &Typed) -> Made<Option<Typed>> {
-        let (condition, number) = match name {
-            _ if !self.context.types.packing(mask.ty).is_some_and(|packing| packing.is_mask) => return Ok(None),
-            "and" => (Condition::Equal, -1),
-            "or" => (Condition::NotEqual, 0),
-            _ => return Ok(None),
-        };
-        self.flatten(mask).and_then(|bits| self.compare_number(condition, &bits, number)).map(Some)
+        indices.chunks(to.part.lanes() as usize).map(gather).collect::<Option<_>>().map(|parts| Typed { ty, parts })
     }
 }
