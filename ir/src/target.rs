@@ -61,12 +61,12 @@ impl TargetInfo {
         va_list: Cow::Borrowed(&[VaMember::Counter(48), VaMember::Counter(176), VaMember::Next, VaMember::Saved]),
     };
 
-    /// AArch64 Linux, with the AAPCS64 convention. Its `long double` is not yet C's, which has 128 bits.
+    /// AArch64 Linux, with the AAPCS64 convention.
     pub const AARCH64_LINUX: Self = Self {
         name: Cow::Borrowed("aarch64-linux"),
         char_is_signed: false,
         long: I64,
-        long_double: crate::F64,
+        long_double: crate::F128,
         va_list: Cow::Borrowed(&[
             VaMember::Next,
             VaMember::Saved,

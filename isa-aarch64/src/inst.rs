@@ -104,6 +104,8 @@ pub(crate) enum Form {
     },
     /// A call of a function of the C library.
     CallBulk(Bulk),
+    /// A call of one of libgcc's.
+    CallRoutine(luffer_ir::Routine),
     /// The epilogue and `ret`.
     Return,
     /// `value, scratch`: the `switch` whose handle is the word.

@@ -42,6 +42,7 @@ impl Emitter<'_> {
                 self.call(kind, if is_direct { Ok(Symbol(inst.word)) } else { Err(operand(0)) }, site);
             }
             Form::CallBulk(function) => self.call_referent(function.referent()),
+            Form::CallRoutine(routine) => self.call_referent(Referent::Helper(routine.name())),
             Form::Return => self.leave_frame(0, |this| this.asm.word(RET)),
             Form::Switch { is_wide } => {
                 let size = if is_wide { Size::Quad } else { Size::Long };

@@ -68,6 +68,11 @@ impl<'a> Calls<'a> for Selector<'a, '_> {
         Inst::of(Form::Call { kind, is_direct: false })
     }
 
+    fn routine_instruction(&mut self, routine: luffer_ir::Routine) -> Inst {
+        self.calls = true;
+        Inst::of(Form::CallRoutine(routine))
+    }
+
     fn save_argument_registers(&mut self, received: &Received) {
         let area = self.frame.save_area.expect("a function that saves its arguments has the room");
         let (area, fixed) = (Address::in_frame(Area::Locals, area), self.fixed_arguments());
