@@ -297,7 +297,8 @@ pub(super) fn update_of(function: &Function, store: &InstData) -> Option<(Update
     let loaded = (0..1 + usize::from(operation.opcode.is_commutative())).find(|&index| {
         let load = function.defining_inst(operation.operand(index)).map(|load| function.data(load));
         load.is_some_and(|load| {
-            (load.opcode, load.operand(0)) == (Opcode::Load, store.operand(0))
+            load.opcode == Opcode::Load
+                && load.operand(0) == store.operand(0)
                 && load.offset() == store.offset()
                 && !load.flags().has(Flags::MAY_TRAP)
         })
