@@ -1,23 +1,24 @@
 //! The options of a function that must not change what it computes.
 
 use crate::choices::Choices;
-use luffer::ir::{Attributes, Feature, FeatureChoice};
+use luffer::ir::{Attributes, Feature, FeatureChoice, Inlining};
 
-/// Takes a feature away, and so all that build on it.
-fn fewer_features(choices: &mut Choices<'_>) -> FeatureChoice {
+/// Takes a feature away, and so all that build on it. Where wide vectors are passed, it must leave the registers alone.
+fn fewer_features(choices: &mut Choices<'_>, passes_wide: bool) -> FeatureChoice {
     use Feature::*;
-    let features = [Sse3, Sse41, Popcnt, Avx, Avx2, Fma, Bmi2, Avx512f, Avx512vl, Avx512vbmi];
-    FeatureChoice::default().without(features[choices.between(0, 9) as usize])
+    let features = [Popcnt, Fma, Bmi2, Avx512vl, Avx512bw, Avx512vbmi, Sse3, Sse41, Avx, Avx2, Avx512f];
+    FeatureChoice::default().without(choices.pick(if passes_wide { &features[..6] } else { &features }))
 }
 
-pub(crate) fn vary(attributes: Attributes, choices: &mut Choices<'_>) -> Attributes {
+pub(crate) fn vary(attributes: Attributes, passes_wide: bool, choices: &mut Choices<'_>) -> Attributes {
+    let has_features = attributes.inlining != Inlining::Always && choices.one_in(12);
     Attributes {
         cold: choices.one_in(10),
         sibling_calls: choices.one_in(2),
         frame_pointer: choices.one_in(10),
         realign_stack: choices.one_in(10),
         no_red_zone: choices.one_in(10),
-        features: if choices.one_in(12) { fewer_features(choices) } else { attributes.features },
+        features: if has_features { fewer_features(choices, passes_wide) } else { attributes.features },
         no_builtins: choices.one_in(12),
         trapping_math: choices.one_in(12),
         null_is_valid: choices.one_in(12),

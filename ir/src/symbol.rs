@@ -127,6 +127,12 @@ macro_rules! attributes {
                 [$((stringify!($switch), &mut self.$switch)),*].into_iter()
             }
 
+            /// Whether a function with this body suits any processor that its caller is for: it is always inlined,
+            /// names no features, and has no assembly.
+            pub fn follows_caller(&self, body: &crate::Function) -> bool {
+                self.inlining == Inlining::Always && self.features == Default::default() && body.assembly.is_empty()
+            }
+
             /// The set of parameters that holds the [`ResultParameter`], or the empty one.
             pub fn result_parameter_set(&self) -> u64 {
                 self.result_parameter.map_or(0, |result| 1u64.unbounded_shl(result.index.into()))

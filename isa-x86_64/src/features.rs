@@ -33,7 +33,8 @@ fn conflict(
         return None;
     }
     let theirs = attributes.features.apply(shared);
-    if attributes.inlining == Inlining::Always && !own.contains(theirs) {
+    let follows_caller = module.body(symbol).is_some_and(|body| attributes.follows_caller(body));
+    if attributes.inlining == Inlining::Always && !own.contains(theirs) && !follows_caller {
         return Some(format!("`{name}` must be inlined, but has features that this lacks: {}", own.missing(theirs)));
     }
     let target = X86_64 { features: shared };

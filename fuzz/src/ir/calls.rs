@@ -67,7 +67,7 @@ pub(super) fn declare(module: &mut Module, choices: &mut Choices<'_>, plan: &Pla
     data.linkage = choices.pick(&[Linkage::Internal, Linkage::Internal, Linkage::External, Linkage::OneDefinition]);
     if let Some(attributes) = data.attributes_mut() {
         attributes.inlining = choices.pick(&[Inlining::Auto, Inlining::Auto, Inlining::Never, Inlining::Always]);
-        *attributes = crate::options::vary(*attributes, choices);
+        *attributes = crate::options::vary(*attributes, plan.types.iter().any(|ty| ty.cells() > 1), choices);
         attributes.no_unwind = choices.one_in(8);
         attributes.no_alias_parameters = if has_own_memory { 1 << (signature.argument_types().count() - 1) } else { 0 };
     }

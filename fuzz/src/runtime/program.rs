@@ -179,7 +179,7 @@ pub(super) fn generate(bytes: &[u8]) -> Program {
             shape: if choices.one_in(3) { shape(choices) } else { usual },
             module: index * modules / count,
             is_external: is_last || (index + 1) * modules / count != index * modules / count || choices.one_in(3),
-            attributes: crate::options::vary(Attributes { inlining, ..Attributes::default() }, choices),
+            attributes: crate::options::vary(Attributes { inlining, ..Attributes::default() }, false, choices),
             is_quiet: !is_last && choices.one_in(4),
             pins: index * modules / count != without_pinned,
             locals: if crowded == Some(index) { CROWD } else { choices.pick(&[1, 2, 3, 3, 8]) },

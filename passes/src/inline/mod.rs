@@ -300,7 +300,7 @@ impl Inliner {
         let [has, needs] = [own, attributes].map(|each| each.features.apply(context.options.features));
         let is_passed_alike =
             |target: &dyn RegisterPassing| target.disputed_call(module, callee, [has, needs]).is_none();
-        if !has.contains(needs)
+        if !(has.contains(needs) || attributes.follows_caller(callee))
             || has.register_bits() != needs.register_bits()
                 && !context.options.register_passing.is_some_and(is_passed_alike)
         {
