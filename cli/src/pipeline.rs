@@ -108,13 +108,15 @@ pub struct Settings {
     pub c: luffer::c::Options,
     pub code: luffer::Options,
     pub passes: PassFlags,
+    /// Whether `-Ofast` is what turned on `-ffast-math`.
+    pub has_fast_level: bool,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         let code =
             luffer::Options { level: Level::O0, relocation_model: RelocationModel::Shared, ..Default::default() };
-        Self { c: Default::default(), code, passes: PassFlags::default() }
+        Self { c: Default::default(), code, passes: PassFlags::default(), has_fast_level: false }
     }
 }
 

@@ -31,6 +31,12 @@
 #define __x86_64 1
 #define __amd64__ 1
 #define __amd64 1
+#define __MMX__ 1
+#define __FXSR__ 1
+#define __SSE__ 1
+#define __SSE2__ 1
+#define __SSE_MATH__ 1
+#define __SSE2_MATH__ 1
 #define __linux__ 1
 #define __linux 1
 #define __gnu_linux__ 1

@@ -112,6 +112,11 @@ pub(crate) struct Unit {
     pub quiet_comparisons: Vec<std::ops::Range<usize>>,
     /// The callees that were spelled with `__builtin_`, and so mean the library's function whatever else is said.
     pub built_in_callees: hashbrown::HashSet<Expr>,
+    /// The x86 intrinsics that have been named, and what is asked of the processor.
+    pub intrinsics: Vec<luffer_intrinsics::Intrinsic>,
+    pub questions: Vec<luffer_intrinsics::Question>,
+    /// What pragmas leave of the freedom that flags give to float arithmetic.
+    pub float_freedom: luffer_ir::FloatFreedom,
     pub names: Names,
 }
 
@@ -277,7 +282,13 @@ pub(crate) enum Builtin {
     ObjectSize,
     /// Takes two vectors and then a constant index for each lane of the result.
     Shuffle,
+    /// Takes one or two vectors, and then a vector of indices.
+    Permute,
     ConvertVector,
+    /// One of [`Unit::intrinsics`].
+    Target(u16),
+    /// Takes the number of one of [`Unit::questions`].
+    AskProcessor,
     /// The atomic operations take a pointer first and the memory order last.
     AtomicLoad,
     AtomicStore,
@@ -685,6 +696,9 @@ impl Unit {
             accesses_float_environment: false,
             quiet_comparisons: Vec::new(),
             built_in_callees: Default::default(),
+            intrinsics: Vec::new(),
+            questions: Vec::new(),
+            float_freedom: luffer_ir::FloatFreedom::ALL,
             names: Names::default(),
         }
     }

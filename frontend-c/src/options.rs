@@ -86,6 +86,12 @@ pub struct Options {
     pub float_environment: bool,
     /// Floating operations raise exceptions only where they stand, since one may trap (`-ftrapping-math`).
     pub trapping_math: bool,
+    /// Sums and products of floats may be taken in any order (`-fassociative-math`).
+    pub associative_math: bool,
+    /// Whether a product and a sum may be fused (`-ffp-contract=`). If that is not given, `-ffast-math` decides.
+    pub contraction: Option<bool>,
+    /// `-ffast-math` is in force.
+    pub fast_math: bool,
     /// No pass optimises the functions, even after a link with others.
     pub unoptimized: bool,
     /// Only `always_inline` functions are inlined (`-fno-inline`).
@@ -135,6 +141,13 @@ pub struct Options {
 }
 
 impl Options {
+    /// What may be done to float arithmetic. Nothing may be where the program looks at its exceptions or modes.
+    pub(crate) fn float_freedom(&self) -> luffer_ir::FloatFreedom {
+        let is_free = !self.trapping_math && !self.float_environment;
+        let fuse = self.contraction.unwrap_or(self.fast_math);
+        luffer_ir::FloatFreedom { reorder: is_free && self.associative_math, fuse: is_free && fuse }
+    }
+
     pub(crate) fn char_is_signed(&self) -> bool {
         self.target.info.char_is_signed && !self.unsigned_char
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Parser;
 use luffer::c::MacroOption;
-use luffer::c::flags::{Model, Verdict};
+use luffer::c::flags::Verdict;
 
 use super::dependencies::{self, Dependencies};
 use super::{dialect, flags};
@@ -447,12 +447,12 @@ impl Reader {
         if let Some(option) = self.needs_assembler.filter(|_| compiles && invocation.stage >= Stage::Object) {
             return Err(failure!("the assembler's option '{option}' is not supported for C"));
         }
-        invocation.settings.code.cpu = invocation.settings.c.processor.model.map(dialect::cpu_of).unwrap_or_default();
+        invocation.settings.code.cpu = luffer::Cpu::Chosen(invocation.settings.c.processor.features());
         if invocation.link_time_optimization && invocation.stage == Stage::Object {
             // The link may be at another level, and for other processors.
             let c = &mut invocation.settings.c;
             c.unoptimized = invocation.level_given && !c.optimize;
-            c.processor.model.get_or_insert(Model::Level(1));
+            c.processor.model.get_or_insert_default();
         }
         let is_shared = invocation.has_linker_flag(|flag| flag == "-shared");
         dialect::set_position_independence(self.position_independence.as_deref(), is_shared, &mut invocation.settings);

@@ -1,8 +1,8 @@
 //! The gcc flags that choose the dialect of C and the manner of the code.
 
-use luffer::c::flags::{Model, tls_model_named};
+use luffer::c::flags::tls_model_named;
 use luffer::c::{MacroOption, Standard};
-use luffer::{Cpu, RelocationModel, Visibility};
+use luffer::{RelocationModel, Visibility};
 
 use super::flags;
 use crate::failure::{Result, failure};
@@ -10,16 +10,6 @@ use crate::pipeline::Settings;
 
 /// The forms of `-g` that ask for debugging information.
 const DEBUGGING: &str = "-g -g1 -g2 -g3 -ggdb -ggdb1 -ggdb2 -ggdb3 -gdwarf* -gline-tables-only -gmlt -glldb";
-
-/// The processors that `-march` allows. A function may be held to fewer.
-pub fn cpu_of(model: Model) -> Cpu {
-    match model {
-        Model::Native => Cpu::Host,
-        Model::Level(3..) => Cpu::Level3,
-        Model::Level(2) => Cpu::Level2,
-        Model::Level(_) => Cpu::Baseline,
-    }
-}
 
 /// Applies `flag` to `settings`. False if it is none of this module's.
 pub fn obey(flag: &str, settings: &mut Settings) -> Result<bool> {
@@ -41,6 +31,11 @@ pub fn obey(flag: &str, settings: &mut Settings) -> Result<bool> {
         _ => {
             if let Some(level) = flag.strip_prefix("-O") {
                 settings.set_level(level)?;
+                // A later level takes back what `-Ofast` gave.
+                if (level == "fast") != settings.has_fast_level && settings.c.fast_math == settings.has_fast_level {
+                    settings.has_fast_level = level == "fast";
+                    settings.c.obey(if level == "fast" { "-ffast-math" } else { "-fno-fast-math" });
+                }
             } else if let Some(name) = flag.strip_prefix("-std=").or(flag.strip_prefix("--std=")) {
                 settings.set_standard(name)?;
             } else if let Some(name) = flag.strip_prefix("-fno-") {

@@ -5,6 +5,7 @@ mod cc;
 mod debugging;
 mod explain;
 mod interpret;
+mod intrinsics;
 mod manual;
 mod meaning;
 mod plugins;

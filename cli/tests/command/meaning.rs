@@ -170,23 +170,84 @@ fn the_linker_rebinds_names_under_link_time_optimisation() {
 }
 
 #[test]
-fn a_wide_vector_does_not_cross_to_code_that_uses_avx() {
+fn both_sides_of_a_call_agree_on_where_a_wide_vector_goes() {
     let scratch = Scratch::with(&[]);
     let compile = |flags: &str, text: &str| {
-        scratch
-            .write("t.c", format!("typedef int V __attribute__((vector_size(32))); struct S {{ V v; }}; V g;\n{text}"));
+        let start = "typedef int V __attribute__((vector_size(32))); struct S { V v; }; V g;
+            #define AVX __attribute__((target(\"avx\")))";
+        scratch.write("t.c", format!("{start}\n{text}"));
         format!("luffer cc -c {flags} t.c")
     };
-    for (flags, text) in [
-        ("-mavx2", "int last(V); int f(void) { return last(g); }"),
-        ("-march=haswell", "struct S f(void) { return (struct S){g}; }"),
-        ("-mavx", "static int last(V v) { return v[7]; } int (*pointer)(V) = last;"),
-        ("", "__attribute__((target(\"avx2\"))) int last(V v) { return v[7]; }"),
+    for text in [
+        "AVX int last(V); int f(void) { return last(g); }",
+        "static int last(V v) { return v[7]; } AVX int f(void) { return last(g); }",
+        "AVX struct S get(void) { return (struct S){g}; } int f(void) { return get().v[0]; }",
     ] {
-        scratch.expect_refusals(&[(&compile(flags, text), "a vector of 32 bytes")]);
+        scratch.expect_refusals(&[(&compile("", text), "a vector of 32 bytes")]);
+        scratch.run(&compile("-mavx2", text));
     }
-    scratch.run(&compile("-mavx2", "static int last(V v) { return v[7]; } int f(void) { return last(g); }"));
-    scratch.run(&compile("-march=haswell -mno-avx", "int last(V v) { return v[7]; }"));
+    let inlined = "static inline __attribute__((always_inline)) int last(V v) { return v[7]; }";
+    scratch.run(&compile("", &format!("{inlined} AVX int f(void) {{ return last(g); }}")));
+}
+
+#[test]
+fn floats_are_rearranged_only_by_leave() {
+    let scratch = Scratch::with(&[]);
+    for (flags, before, freedom) in [
+        ("-O3 -march=haswell", "", ""),
+        ("-ffast-math", "", "reorder fuse "),
+        ("-Ofast", "", "reorder fuse "),
+        ("-Ofast -O2", "", ""),
+        ("-fassociative-math", "", "reorder "),
+        ("-funsafe-math-optimizations -fsigned-zeros", "", ""),
+        ("-ffp-contract=fast", "", "fuse "),
+        ("-ffp-contract=off -ffast-math", "", "reorder "),
+        ("-ffast-math -fno-fast-math", "", ""),
+        ("-ffast-math -ftrapping-math", "", ""),
+        ("-ffast-math", "#pragma STDC FP_CONTRACT OFF", "reorder "),
+        ("-ffast-math", "#pragma clang fp reassociate(off)", "fuse "),
+        ("-ffast-math", "#pragma float_control(precise, on, push)", ""),
+        ("-ffast-math", "__attribute__((optimize(\"no-fast-math\")))", ""),
+        ("", "__attribute__((optimize(\"fast-math\")))", "reorder fuse "),
+    ] {
+        scratch.write("t.c", format!("{before}\ndouble f(double a, double b) {{ return a + b; }}"));
+        let text = scratch.run(&format!("luffer cc -S -emit-ir {flags} t.c -o -"));
+        assert!(text.contains(&format!("fadd {freedom}%")), "{flags} {before}: {text}");
+    }
+}
+
+#[test]
+fn macros_tell_of_the_features() {
+    let scratch = Scratch::with(&[("t.c", "__SSE2__ __SSE4_1__ __POPCNT__ __AVX2__ __BMI2__ __AVX512VL__")]);
+    for (flags, defined) in [
+        ("", "100000"),
+        ("-msse4", "111000"),
+        ("-mavx2 -mno-popcnt", "110100"),
+        ("-mno-avx -march=haswell", "111010"),
+        ("-march=x86-64-v4", "111111"),
+        ("-mavx512vl -march=k8", "111101"),
+    ] {
+        let text = scratch.run(&format!("luffer cc -E -P {flags} t.c"));
+        let found: String = text.split_whitespace().map(|word| if word == "1" { '1' } else { '0' }).collect();
+        assert_eq!(found, defined, "{flags}");
+    }
+}
+
+#[test]
+fn a_misused_intrinsic_is_named() {
+    let scratch = Scratch::with(&[]);
+    for (body, words) in [
+        ("_mm_shuffle_epi8(v, v)", "'_mm_shuffle_epi8' needs sse3, ssse3, which a flag such as -mssse3"),
+        ("_mm_shuffle_epi32(v, n)", "argument 2 of '_mm_shuffle_epi32' must be a constant from 0 to 255"),
+        ("_mm_extract_epi16(v, 8)", "a constant from 0 to 7"),
+        ("_mm_add_epi32(v)", "too few arguments"),
+        ("_mm_add_epi32(v, n)", "cannot convert 'int'"),
+        ("_mm_add_ph(v, v)", "the intrinsic '_mm_add_ph' is not supported"),
+        ("__builtin_cpu_supports(\"avx3\")", "the feature 'avx3'"),
+    ] {
+        scratch.write("t.c", format!("#include <immintrin.h>\nvoid f(__m128i v, int n) {{ {body}; }}"));
+        scratch.expect_refusals(&[("luffer cc -c t.c", words)]);
+    }
 }
 
 #[test]

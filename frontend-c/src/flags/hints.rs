@@ -22,9 +22,9 @@ const TUNING: &str = "
 
 /// One form of each grants a liberty that Luffer does not take, and so the other form holds anyway.
 const LIBERTIES: &str = "
-    -fallow-store-data-races -fassociative-math -fcx-fortran-rules -fcx-limited-range -fdelete-dead-exceptions
-    -ffinite-loops -ffinite-math-only -ffp-contract=* -fhonor-infinities -fhonor-nans -fapprox-func -freciprocal-math
-    -fsigned-zeros -fstrict-enums -fstrict-flex-arrays* -funsafe-math-optimizations -fwrapv-pointer
+    -fallow-store-data-races -fcx-fortran-rules -fcx-limited-range -fdelete-dead-exceptions
+    -ffinite-loops -ffinite-math-only -fhonor-infinities -fhonor-nans -fapprox-func -freciprocal-math
+    -fstrict-enums -fstrict-flex-arrays* -fwrapv-pointer
     -fasynchronous-unwind-tables -funwind-tables -fstack-clash-protection -momit-leaf-frame-pointer
 ";
 

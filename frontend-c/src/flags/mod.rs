@@ -3,7 +3,7 @@
 
 mod hints;
 
-pub use crate::target::processor::{Model, Processor};
+pub use crate::target::processor::Processor;
 
 use luffer_ir::{Attributes, Inlining, TlsModel};
 
@@ -69,10 +69,21 @@ impl Options {
     fn switch(&mut self, flag: &str, on: bool) -> bool {
         match flag {
             "-falign-functions" => self.function_alignment = None,
+            "-fassociative-math" => self.associative_math = on,
             "-fbuiltin" => self.no_builtins = !on,
             "-fdelete-null-pointer-checks" => self.keep_null_checks = !on,
-            "-ffast-math" if on => (self.no_math_errno, self.trapping_math) = (true, false),
-            "-ffast-math" | "-fmath-errno" => self.no_math_errno = flag == "-fmath-errno" && !on,
+            "-ffast-math" => {
+                (self.fast_math, self.no_math_errno) = (on, on);
+                return self.switch("-funsafe-math-optimizations", on);
+            }
+            "-ffp-contract=fast" | "-ffp-contract=fast-honor-pragmas" if on => self.contraction = Some(true),
+            // With `on`, a compiler may fuse within one expression, and need not.
+            "-ffp-contract=off" | "-ffp-contract=on" if on => self.contraction = Some(false),
+            "-fmath-errno" => self.no_math_errno = !on,
+            "-fsigned-zeros" => self.associative_math &= !on,
+            "-funsafe-math-optimizations" => {
+                (self.associative_math, self.trapping_math) = (on, self.trapping_math && !on)
+            }
             "-finline" => self.no_inlining = !on,
             "-finline-functions" => self.inlines_only_marked = !on,
             "-fomit-frame-pointer" => self.frame_pointers = !on,

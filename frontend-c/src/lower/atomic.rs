@@ -45,7 +45,7 @@ impl Lowering<'_, '_> {
 
     pub(super) fn to_bits(&self, (value, ty): Operand, bits: ir::Type) -> Value {
         match self.types.value_type(ty) {
-            Some(own) if own.is_float() => self.b.bitcast(value, bits),
+            Some(own) if own.is_float() || own.is_vector() => self.b.bitcast(value, bits),
             Some(_) => self.b.convert_unsigned(value, bits),
             None => self.b.load(bits, value),
         }
@@ -53,7 +53,7 @@ impl Lowering<'_, '_> {
 
     pub(super) fn of_bits(&self, bits: Value, ty: Type) -> Value {
         match self.types.value_type(ty) {
-            Some(own) if own.is_float() => self.b.bitcast(bits, own),
+            Some(own) if own.is_float() || own.is_vector() => self.b.bitcast(bits, own),
             Some(own) => self.b.convert_unsigned(bits, own),
             None => {
                 let slot = self.temporary(ty);
@@ -180,7 +180,8 @@ impl Lowering<'_, '_> {
             let combined = this.arithmetic(operator, (old, ty), operand);
             if op == AtomicOp::Nand { this.b.not(combined) } else { combined }
         };
-        let Some(bits) = self.bits_type(operand.1).filter(|_| !self.types.is_float(ty)) else {
+        let Some(bits) = self.bits_type(operand.1).filter(|_| !self.types.is_float(ty) && !self.types.is_vector(ty))
+        else {
             return self.retry(address, ty, yields_old, |this, old| combine(this, old, operand.0));
         };
         let operand = self.to_bits(operand, bits);

@@ -8,10 +8,11 @@ use super::Lowering;
 use super::expression::Operand;
 use super::place::Memory;
 use crate::ast::{BinaryOp, Builtin, Expr};
+use crate::source::Position;
 use crate::types::Type;
 
 impl Lowering<'_, '_> {
-    pub(super) fn builtin(&mut self, builtin: Builtin, arguments: &[Expr], ty: Type) -> Value {
+    pub(super) fn builtin(&mut self, builtin: Builtin, arguments: &[Expr], ty: Type, position: Position) -> Value {
         let b = self.b;
         let values: SmallVec<[Value; 4]> = arguments.iter().map(|&argument| self.value(argument)).collect();
         let operand = |index: usize| (values[index], self.unit[arguments[index]].ty);
@@ -47,10 +48,10 @@ impl Lowering<'_, '_> {
             Builtin::Shuffle => {
                 return self.shuffle(operand(0), values[1], &(2..values.len()).map(number).collect::<Vec<_>>(), ty);
             }
-            Builtin::ConvertVector => {
-                let (from, to) = (self.types.component(operand(0).1), self.types.component(ty));
-                return self.map_lanes(ty, |index| self.convert((self.lane(operand(0), index), from), to));
-            }
+            Builtin::Permute => return self.permute(&values[..values.len() - 1], operand(values.len() - 1), ty),
+            Builtin::ConvertVector => return self.convert_lanes(operand(0), ty),
+            Builtin::Target(number) => return self.intrinsic(number, &values, ty, position),
+            Builtin::AskProcessor => return self.unit.questions[number(0) as usize].emit(b),
             Builtin::AtomicLoad => return self.atomic_load(values[0], ty, order()),
             Builtin::AtomicStore => self.atomic_store(values[0], object(0).unqualified(), values[1], order()),
             Builtin::AtomicExchange => return self.atomic_exchange(values[0], ty, values[1], order()),
@@ -72,6 +73,24 @@ impl Lowering<'_, '_> {
             }
         }
         self.nothing
+    }
+
+    fn intrinsic(&mut self, number: u16, values: &[Value], ty: Type, position: Position) -> Value {
+        let (b, intrinsic) = (self.b, &self.unit.intrinsics[usize::from(number)]);
+        let pins_floats = self.shared.pins_floats;
+        let pinned = |this: &Self, value| {
+            if pins_floats && b.type_of(value).lane().is_float() { this.pin(value) } else { value }
+        };
+        let values: SmallVec<[Value; 4]> = values.iter().map(|&value| pinned(self, value)).collect();
+        self.locate(position);
+        match intrinsic.emit(b, self.options.processor.assured(), &values) {
+            Ok(Some(value)) => b.bitcast(pinned(self, value), self.value_type(ty)),
+            Ok(None) => self.nothing,
+            Err(message) => {
+                self.shared.fail(position, message);
+                b.bits(self.value_type(ty), 0)
+            }
+        }
     }
 
     fn sign_bit(&self, (value, ty): Operand) -> Value {

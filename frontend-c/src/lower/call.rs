@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::Lowering;
 use super::place::Memory;
-use crate::ast::{Assembly, Definition, Expr, ExprKind, Flags, Linkage};
+use crate::ast::{Assembly, Definition, Expr, ExprKind};
 use crate::types::{Kind, Prototype, Type};
 
 impl Lowering<'_, '_> {
@@ -22,12 +22,8 @@ impl Lowering<'_, '_> {
             return value;
         }
         let address = function.map_or(pointer, |function| self.callee_address(callee, function));
-        let is_ours = function
-            .map(|function| &self.unit[function])
-            .is_some_and(|function| function.linkage == Linkage::Internal || function.flags.has(Flags::ALWAYS_INLINE));
-        if !is_ours {
-            let passed = arguments.iter().map(|&argument| self.unit[argument].ty).chain([result]);
-            self.shared.check_passing(self.options, passed, self.unit[callee].position);
+        if let Some(function) = function {
+            self.shared.check_passing(self.options, &self.unit[function], self.unit[callee].position);
         }
         let cleanup = self.unit.cleanups_at.get(&callee).copied();
         let callee = Callee::Address(address, self.call_signature(callee, arguments));

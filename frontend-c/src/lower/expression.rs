@@ -45,9 +45,6 @@ impl Lowering<'_, '_> {
             | Member(..)
             | Part { .. } => {
                 let object = if let Decay(object) | AddressOf(object) = self.unit[expr].kind { object } else { expr };
-                if let Global(global) = self.unit[object].kind {
-                    self.shared.check_entry(&self.unit[global]);
-                }
                 let memory = self.memory(object);
                 self.address(memory)
             }
@@ -85,11 +82,13 @@ impl Lowering<'_, '_> {
             Builtin(question @ (self::Builtin::IsConstant | self::Builtin::ObjectSize), arguments) => {
                 // The program does not evaluate the operand, so its arithmetic promises nothing.
                 let wraps = std::mem::replace(&mut self.shared.wraps, true);
-                let answer = self.builtin(question, self.unit.arguments(arguments), ty);
+                let answer = self.builtin(question, self.unit.arguments(arguments), ty, self.unit[expr].position);
                 self.shared.wraps = wraps;
                 answer
             }
-            Builtin(builtin, arguments) => self.builtin(builtin, self.unit.arguments(arguments), ty),
+            Builtin(builtin, arguments) => {
+                self.builtin(builtin, self.unit.arguments(arguments), ty, self.unit[expr].position)
+            }
             Statements(block) => self.statement_expression(block),
             VariableSize(array) => self.size_of(array),
         }

@@ -6,6 +6,7 @@ use luffer_ir::{self as ir, Flags, SymbolKind};
 use super::Lowering;
 use super::place::{Memory, Place};
 use crate::ast::{Image, Initializer, InitializerId, Item, LocalId};
+use crate::types::Type;
 
 /// With at least this many constants that are not zero, copying is shorter than storing each.
 const FEWEST_COPIED: u64 = 16;
@@ -19,12 +20,26 @@ impl Lowering<'_, '_> {
             (Place::Variable(variable), &Initializer::Value(value)) => self.b.set(variable, self.value(value)),
             (Place::Memory(memory), &Initializer::Value(value)) => self.construct(memory, value),
             (Place::Memory(memory), Initializer::Items(items)) => self.initialize_items(memory, items),
+            (Place::Variable(variable), Initializer::Items(items)) if self.lists_lanes(ty, items) => {
+                let mut lanes: Vec<Value> = items.iter().filter_map(|item| Some(self.value(item.value?))).collect();
+                lanes.resize(self.lane_count(ty) as usize, self.b.bits(self.value_type(ty).lane(), 0));
+                self.b.set(variable, self.map_lanes(ty, |index| lanes[index as usize]));
+            }
             (Place::Variable(variable), Initializer::Items(items)) => {
                 let memory = Memory::at(self.temporary(ty), 0, ty);
                 self.initialize_items(memory, items);
                 self.b.set(variable, self.read(memory));
             }
         }
+    }
+
+    /// Whether the items are the first lanes of a vector, in order.
+    fn lists_lanes(&self, ty: Type, items: &[Item]) -> bool {
+        let size = self.types.bytes(self.types.component(ty));
+        let is_lane = |(item, index): (&Item, u64)| {
+            item.offset == index * size && self.types.is_real(item.ty) && item.value.is_some()
+        };
+        self.types.is_vector(ty) && items.iter().zip(0..).all(is_lane)
     }
 
     /// The bits that an item writes, less the zeros after a string.

@@ -280,7 +280,7 @@ impl<'a> Shared<'a> {
             (self.options.optimize || global.flags.has(Flags::ALWAYS_INLINE)) && !self.is_wrapper(global);
         let has_definition = is_defined(global) && (is_worth_inlining || !global.flags.has(Flags::INLINE_ONLY));
         let kind = match self.alias_target(id).filter(|_| is_alias) {
-            Some(target) => SymbolKind::Alias(self.address_symbol(module, target)),
+            Some(target) => SymbolKind::Alias(self.symbol(module, target)),
             None if is_function => self.function_kind(module, global, has_definition),
             None => self.data_kind(module, global),
         };
@@ -321,9 +321,6 @@ impl<'a> Shared<'a> {
         } else {
             Some(self.data_alignment(global))
         };
-        if is_ours && global.linkage == Linkage::External {
-            self.check_entry(global);
-        }
         if has_definition {
             self.queue.push_back((id, symbol));
         }
@@ -333,12 +330,6 @@ impl<'a> Shared<'a> {
             module.destructors.extend(extras.destructor.map(entry));
         }
         symbol
-    }
-
-    /// The symbol of a global whose address may reach other units.
-    fn address_symbol(&mut self, module: &mut Module, id: GlobalId) -> ir::Symbol {
-        self.check_entry(&self.unit[id]);
-        self.symbol(module, id)
     }
 
     /// The definition at the end of a chain of aliases.
@@ -455,7 +446,7 @@ impl<'a> Shared<'a> {
 
     fn base_symbol(&mut self, module: &mut Module, base: Base) -> Option<ir::Symbol> {
         match base {
-            Base::Global(global) => Some(self.address_symbol(module, global)),
+            Base::Global(global) => Some(self.symbol(module, global)),
             Base::String(string) => Some(self.string_symbol(module, string)),
             Base::Label(label) => {
                 self.symbol(module, self.unit[label].address_taken_in?);
@@ -486,8 +477,12 @@ impl<'a> Shared<'a> {
         self.wraps = options.wrapping;
         self.pins_floats = options.float_environment || unit.accesses_float_environment;
         let is_optimized = options.optimize && !module.symbol(symbol).attributes().unoptimized;
+        let freedom = self.float_freedom(&options);
         unit.prefetch(function);
         let outcome = module.define_declared(symbol, |b| {
+            if freedom != ir::FloatFreedom::NONE {
+                b.set_float_freedom(freedom);
+            }
             let nothing = b.null();
             let (alive, yielded) = (Vec::new(), nothing);
             let mut lowering = Lowering {

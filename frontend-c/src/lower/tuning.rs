@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 
+use luffer_ir::{Features, FloatFreedom};
+
 use super::Shared;
-use crate::ast::Global;
+use crate::ast::{Definition, Flags, Global};
 use crate::options::Options;
 use crate::source::Position;
 use crate::types::{Kind, Type};
@@ -13,31 +15,52 @@ impl<'a> Shared<'a> {
         let mut options = Cow::Borrowed(self.options);
         for flag in function.extras.iter().flat_map(|extras| extras.pragma_flags.iter().chain(&extras.flags)) {
             match flag.strip_prefix("-O") {
-                Some(level) => options.to_mut().unoptimized = level == "0",
+                Some(level) => {
+                    options.to_mut().unoptimized = level == "0";
+                    if level == "fast" {
+                        options.to_mut().obey("-ffast-math");
+                    }
+                }
                 None => _ = options.to_mut().obey(flag),
             }
         }
         options
     }
 
-    /// Under AVX, other compilers pass a wide vector in one register, and Luffer passes it in memory. So it is refused
-    /// where their code may be on the other side.
-    pub(super) fn check_passing(&mut self, options: &Options, passed: impl IntoIterator<Item = Type>, place: Position) {
-        if options.processor.has_avx()
-            && let Some(wide) = passed.into_iter().find(|&ty| self.is_wide_vector(ty))
-        {
-            let bytes = self.unit.types.bytes(wide);
-            self.fail(place, format!("passing a vector of {bytes} bytes by value is not supported under AVX"));
+    /// What the flags allow of a function's float arithmetic, and no pragma forbids.
+    pub(super) fn float_freedom(&self, options: &Options) -> FloatFreedom {
+        let left = if self.pins_floats { FloatFreedom::NONE } else { self.unit.float_freedom };
+        let given = options.float_freedom();
+        FloatFreedom { reorder: given.reorder && left.reorder, fuse: given.fuse && left.fuse }
+    }
+
+    /// A wide vector goes in a register where the function has one, and otherwise in memory. So a call is refused if
+    /// the `target` of one side makes them disagree.
+    #[inline]
+    pub(super) fn check_passing(&mut self, caller: &Options, callee: &Global, place: Position) {
+        if callee.extras.is_some() || !std::ptr::eq(caller, self.options) {
+            self.compare_passing(caller, callee, place);
         }
     }
 
-    /// As [`Self::check_passing`], for a function that code outside the unit may call.
-    pub(super) fn check_entry(&mut self, function: &Global) {
-        if let (crate::ast::Definition::Function(_), Some(signature)) =
-            (&function.definition, self.unit.types.signature(function.ty))
-        {
-            let passed = signature.parameters.iter().copied().chain([signature.result]);
-            self.check_passing(&self.options_of(function), passed, function.position);
+    fn compare_passing(&mut self, caller: &Options, callee: &Global, place: Position) {
+        let types = &self.unit.types;
+        let Some(signature) = types.signature(callee.ty) else { return };
+        let passed = signature.parameters.iter().copied().chain([signature.result]);
+        let wide: Vec<u64> = passed.filter(|&ty| self.is_wide_vector(ty)).map(|ty| types.bytes(ty)).collect();
+        // Another unit may define it under other flags.
+        if wide.is_empty() || !matches!(callee.definition, Definition::Function(_)) && callee.extras.is_none() {
+            return;
+        }
+        let [ours, theirs] = [caller, &self.options_of(callee)].map(|options| options.processor.assured());
+        let is_inlined = callee.flags.has(Flags::ALWAYS_INLINE) && ours.contains(theirs);
+        let fits = |features: Features, bytes: u64| bytes * 8 <= features.register_bits().into();
+        if let Some(bytes) = wide.into_iter().find(|&bytes| !is_inlined && fits(ours, bytes) != fits(theirs, bytes)) {
+            let feature = if bytes == 32 { "avx" } else { "avx512f" };
+            self.fail(
+                place,
+                format!("passing a vector of {bytes} bytes needs '{feature}' on both sides of a call, or on neither"),
+            );
         }
     }
 

@@ -1,6 +1,7 @@
-//! GNU vectors. One of 16 bytes is a value of the IR; any other is in memory and is worked on a lane at a time.
+//! GNU vectors. One of 8 to 64 bytes with several lanes is a value of the IR; any other is in memory and is worked on a lane at a time.
 
 use luffer_ir::builder::Value;
+use luffer_ir::{self as ir, Flags};
 
 use super::Lowering;
 use super::expression::Operand;
@@ -29,8 +30,9 @@ impl Lowering<'_, '_> {
     pub(super) fn map_lanes(&self, ty: Type, lane: impl Fn(u32) -> Value) -> Value {
         let indices = 0..self.lane_count(ty);
         if let Some(native) = self.types.value_type(ty) {
-            return indices
-                .fold(self.b.bits(native, 0), |vector, index| self.b.insert_lane(vector, index as u8, lane(index)));
+            let mut lanes: Vec<Value> = indices.map(lane).collect();
+            lanes.resize(native.lanes() as usize, self.b.bits(native.lane(), 0));
+            return luffer_intrinsics::vector_of(self.b, native, &lanes);
         }
         let slot = self.temporary(ty);
         indices.for_each(|index| self.write(self.lane_in_memory(slot, ty, index), lane(index)));
@@ -38,7 +40,7 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn splat(&self, lane: Value, ty: Type) -> Value {
-        if self.types.value_type(ty).is_some() { self.b.splat(lane) } else { self.map_lanes(ty, |_| lane) }
+        self.map_lanes(ty, |_| lane)
     }
 
     pub(super) fn vector_binary(&self, op: BinaryOp, (left, ty): Operand, right: Value, result: Type) -> Value {
@@ -67,18 +69,55 @@ impl Lowering<'_, '_> {
         })
     }
 
+    /// The IR's type for a vector that fills it.
+    fn whole(&self, ty: Type) -> Option<ir::Type> {
+        self.types.value_type(ty).filter(|native| native.lanes() == self.lane_count(ty))
+    }
+
     pub(super) fn shuffle(&self, first: Operand, second: Value, indices: &[u32], result: Type) -> Value {
         let count = self.lane_count(first.1);
-        if self.types.value_type(result).is_some()
-            && self.types.bytes(first.1) == 16
-            && count.is_power_of_two()
-            && indices.len() == count as usize
-        {
+        if self.whole(result).and(self.whole(first.1)).is_some() {
             return self.b.shuffle(first.0, second, &indices.iter().map(|&index| index as u8).collect::<Vec<_>>());
         }
         self.map_lanes(result, |lane| {
             let index = indices[lane as usize];
             self.lane((if index < count { first.0 } else { second }, first.1), index % count)
         })
+    }
+
+    /// `__builtin_shuffle`, whose indices count modulo the lanes of all the sources.
+    pub(super) fn permute(&self, sources: &[Value], indices: Operand, ty: Type) -> Value {
+        let (b, count) = (self.b, self.lane_count(ty));
+        let last = count * sources.len() as u32 - 1;
+        let Some((native, own)) = self.whole(ty).zip(self.whole(indices.1)) else {
+            let (size, lane) = (self.types.bytes(ty), self.types.component(ty));
+            let table = b.slot_bytes(size * sources.len() as u64, self.types.align(ty));
+            sources.iter().zip(0..).for_each(|(&source, half)| self.write(Memory::at(table, half * size, ty), source));
+            return self.map_lanes(ty, |number| {
+                let index = b.and(b.convert_unsigned(self.lane(indices, number), ir::I64), self.size(last.into()));
+                self.read(Memory::at(b.add_bytes(table, b.mul(index, self.size(self.types.bytes(lane)))), 0, lane))
+            });
+        };
+        if let Some(bits) = b.vector_bits(indices.0) {
+            let lanes: Vec<u32> = (0..count).map(|lane| bits.lane(own, lane) as u32 & last).collect();
+            return self.shuffle((sources[0], ty), sources[sources.len() - 1], &lanes, ty);
+        }
+        let mask = native.comparison();
+        let indices = b.and(b.convert_unsigned(indices.0, mask), b.int(mask, last.into()));
+        // An index that is out of range gives zero, so each source gives only the lanes that are its own.
+        let low = b.swizzle(b.bitcast(sources[0], mask), indices);
+        let high = |&second| b.or(low, b.swizzle(b.bitcast(second, mask), b.sub(indices, b.int(mask, count.into()))));
+        b.bitcast(sources.get(1).map_or(low, high), native)
+    }
+
+    /// `__builtin_convertvector`.
+    pub(super) fn convert_lanes(&self, (vector, from): Operand, to: Type) -> Value {
+        let (b, from_lane, to_lane) = (self.b, self.types.component(from), self.types.component(to));
+        let Some((source, target)) = self.whole(from).zip(self.whole(to)).filter(|_| !self.shared.pins_floats) else {
+            return self.map_lanes(to, |index| self.convert((self.lane((vector, from), index), from_lane), to_lane));
+        };
+        let is_signed = self.types.is_signed(if source.lane().is_float() { to_lane } else { from_lane });
+        let result = if is_signed { b.convert(vector, target) } else { b.convert_unsigned(vector, target) };
+        if source.lane().is_float() && target.lane().is_int() { b.promise(result, Flags::IN_RANGE) } else { result }
     }
 }

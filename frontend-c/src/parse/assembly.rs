@@ -131,7 +131,7 @@ impl Parser<'_> {
         let takes_register = |this: &Self, operand: &AssemblyOperand| {
             let is_immediate =
                 operand.constraint.contains(['i', 'n', 'g']) && this.unit.constant(operand.value).is_some();
-            !operand.in_memory && !is_immediate && !operand.constraint.contains(['x', 'v'])
+            !operand.in_memory && !is_immediate && !operand.constraint.contains(['x', 'v', 'k', 'Y'])
         };
         let operands = outputs.iter().chain(&*inputs).filter(|operand| takes_register(self, operand)).count();
         let mut wanted = (operands + clobbers.iter().filter(is_general).count()).saturating_sub(tied.len());

@@ -6,7 +6,7 @@
 use super::atomics::Atomic;
 use super::numeric::Numeric;
 use super::{Parsed, Parser};
-use crate::ast::{BinaryOp, Builtin, Expr, ExprKind, Initializer, Item, Local};
+use crate::ast::{BinaryOp, Builtin, Expr, ExprKind, Local};
 use crate::session::Session;
 use crate::source::Position;
 use crate::token::{Token, TokenKind as T};
@@ -51,6 +51,11 @@ pub(super) enum Intrinsic {
     /// GCC's `__builtin_shuffle`, whose indices are a vector.
     Permute,
     ConvertVector,
+    /// An x86 intrinsic, by its number in the unit.
+    Target(u16),
+    AskProcessor {
+        about_maker: bool,
+    },
     Numeric(Numeric),
     Atomic(Atomic),
 }
@@ -63,7 +68,9 @@ pub(super) fn intrinsic_named(name: &[u8]) -> Option<Intrinsic> {
         b"va_arg" => VaArg,
         b"va_copy" => VaCopy,
         b"prefetch" => Prefetch,
-        b"va_end" | b"__clear_cache" => Hint,
+        b"va_end" | b"__clear_cache" | b"cpu_init" => Hint,
+        b"cpu_supports" => AskProcessor { about_maker: false },
+        b"cpu_is" => AskProcessor { about_maker: true },
         b"ia32_pause" => Pause,
         b"assume" => Assume,
         b"offsetof" => Offsetof,
@@ -95,6 +102,9 @@ pub(super) fn intrinsic_named(name: &[u8]) -> Option<Intrinsic> {
 
 /// The answer of `__has_builtin`.
 pub(crate) fn has_builtin(name: &str) -> bool {
+    if name.starts_with(super::intrinsics::BUILT_IN) && luffer_intrinsics::Intrinsic::named(name).is_some() {
+        return true;
+    }
     let name = name.as_bytes();
     intrinsic_named(name).is_some() || name.strip_prefix(b"__builtin_").and_then(super::library::signature).is_some()
 }
@@ -226,9 +236,13 @@ impl Parser<'_> {
                 self.builtin(Builtin::Alloca, &arguments, Type::VOID_POINTER, position)
             }
             (Unpredictable, &[value]) => self.argument(value, Type::LONG)?,
-            (Permute, &[ref sources @ .., mask]) if matches!(sources.len(), 1 | 2) => {
-                return self.permute(sources, mask, position);
+            (Permute, &[ref sources @ .., mask])
+                if matches!(sources.len(), 1 | 2) && self.can_permute(sources, mask) =>
+            {
+                self.builtin(Builtin::Permute, arguments, self.ty(sources[0]), position)
             }
+            (Target(number), _) => self.target_intrinsic(number, arguments, position)?,
+            (AskProcessor { about_maker }, &[name]) => self.ask_processor(about_maker, name, position)?,
             (Unreachable, []) => self.builtin(Builtin::Unreachable, &[], Type::VOID, position),
             (Trap, []) => self.builtin(Builtin::Trap, &[], Type::VOID, position),
             (FrameAddress | ReturnAddress, &[level]) => {
@@ -395,44 +409,12 @@ impl Parser<'_> {
         Ok(Some(self.builtin(Builtin::Shuffle, &checked, ty, position)))
     }
 
-    /// Puts the sources side by side in an array, and reads each lane of the result from there.
-    fn permute(&mut self, sources: &[Expr], mask: Expr, position: Position) -> Parsed<Option<Expr>> {
-        let (types, ty) = (self.types(), self.ty(sources[0]));
-        let (Kind::Vector(lane, count), Kind::Vector(index, indices)) = (types.kind(ty), types.kind(self.ty(mask)))
-        else {
-            return Ok(None);
-        };
-        if count != indices
-            || !count.is_power_of_two()
-            || !types.is_integer(index)
-            || sources.iter().any(|&source| types.kind(self.ty(source)) != types.kind(ty))
-        {
-            return Ok(None);
-        }
-        let (size, total) = (types.bytes(lane), count * sources.len() as u32);
-        let item = |offset, ty, value| Item { offset, ty, bits: None, value: Some(value) };
-        let halves =
-            sources.iter().zip(0..).map(|(&source, half)| item(half * size * u64::from(count), ty, source)).collect();
-        let array = self.unit.types.array(lane, Length::Fixed(total.into()));
-        let (array, mask) = (
-            self.unnamed_object(array, Initializer::Items(halves), position),
-            self.unnamed_object(self.ty(mask), Initializer::Value(mask), position),
-        );
-        let (mut setup, array, mask) = (Vec::new(), self.rvalue(array)?, self.address_of(mask, position)?);
-        let (array, mask) = (self.shared(array, &mut setup), self.shared(mask, &mut setup));
-        let (mask, mut lanes) = (self.dereference(mask, position)?, Vec::new());
-        for number in 0..count {
-            let index = self.int(number as i32, position);
-            let index = self.subscript(mask, index, position).and_then(|index| self.rvalue(index))?;
-            let index = self.with_int(BinaryOp::BitAnd, index, total as i32 - 1, position)?;
-            lanes.push(item(
-                u64::from(number) * size,
-                lane,
-                self.subscript(array, index, position).and_then(|lane| self.rvalue(lane))?,
-            ));
-        }
-        let result = self.unnamed_object(ty, Initializer::Items(lanes), position);
-        self.rvalue(result).map(|result| Some(self.sequence(&setup, result)))
+    /// Whether the arguments suit `__builtin_shuffle`.
+    fn can_permute(&self, sources: &[Expr], mask: Expr) -> bool {
+        let (types, kind) = (self.types(), self.types().kind(self.ty(sources[0])));
+        matches!((kind, types.kind(self.ty(mask))), (Kind::Vector(_, count), Kind::Vector(index, indices))
+            if count == indices && count.is_power_of_two() && types.is_integer(index))
+            && sources.iter().all(|&source| types.kind(self.ty(source)) == kind)
     }
 
     /// Applies an operator to a value and an `int`.

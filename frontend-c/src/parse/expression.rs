@@ -348,7 +348,11 @@ impl Parser<'_> {
         if matches!(self.spelling(symbol), b"__func__" | b"__FUNCTION__" | b"__PRETTY_FUNCTION__") {
             return Ok(self.function_name(position));
         }
-        if let Some(intrinsic) = super::builtins::intrinsic_named(self.spelling(symbol)) {
+        let intrinsic = match super::builtins::intrinsic_named(self.spelling(symbol)) {
+            None => self.target_intrinsic_named(name)?.map(super::builtins::Intrinsic::Target),
+            known => known,
+        };
+        if let Some(intrinsic) = intrinsic {
             self.scopes.redefine(symbol, Meaning::Intrinsic(intrinsic));
             return self.identifier(name);
         }

@@ -17,6 +17,7 @@ mod expression;
 mod format;
 mod function;
 mod initializer;
+mod intrinsics;
 mod library;
 mod literal;
 mod numeric;

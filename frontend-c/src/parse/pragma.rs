@@ -1,5 +1,5 @@
 //! The pragmas that change what a program means: `pack`, `weak`, `redefine_extname`, `GCC visibility`,
-//! `GCC optimize`, `GCC target`, `clang optimize`, `clang attribute` and `STDC FENV_ACCESS`.
+//! `GCC optimize`, `GCC target`, `clang optimize`, `clang attribute`, and those about floats.
 
 use super::Parser;
 use super::attribute_table::{Effect, effect};
@@ -77,6 +77,14 @@ impl Parser<'_> {
             ["weak", _, "=", target] => self.pragmas.weak.push((tokens[1].symbol, Some(target.into()), position)),
             ["redefine_extname", _, new] => self.pragmas.renamed.push((tokens[1].symbol, new.into())),
             ["STDC", "FENV_ACCESS", "ON"] => self.unit.accesses_float_environment = true,
+            // These only grant a freedom or take it away. It is then gone from the whole unit, which is always right.
+            ["STDC", "FP_CONTRACT", ..] => self.unit.float_freedom.fuse &= !words.contains(&"OFF"),
+            ["float_control", ..] | ["clang", "fp", ..] => {
+                let says = |what, states: &[&str]| words.windows(3).any(|it| it[0] == what && states.contains(&it[2]));
+                let is_precise = says("precise", &["on"]);
+                self.unit.float_freedom.fuse &= !is_precise && !says("contract", &["off", "on"]);
+                self.unit.float_freedom.reorder &= !is_precise && !says("reassociate", &["off"]);
+            }
             ["GCC", "visibility", "pop"] => _ = self.pragmas.visibilities.pop(),
             ["GCC", "visibility", "push", "(", name, ")"] => match super::attributes::visibility_named(name) {
                 Some(visibility) => self.pragmas.visibilities.push(visibility),

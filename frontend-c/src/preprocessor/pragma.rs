@@ -27,11 +27,10 @@ fn is_hint(words: &[&str; 4]) -> bool {
         | ["GCC" | "clang", "poison" | "dependency", ..]
         | ["clang", "assume_nonnull" | "deprecated" | "final" | "restrict_expansion" | "unsafe_buffer_usage", ..]
         // Liberties that Luffer does not take, and requests for what it always does.
-        | ["STDC", "FP_CONTRACT" | "CX_LIMITED_RANGE", ..]
+        | ["STDC", "CX_LIMITED_RANGE", ..]
         | ["STDC", "FENV_ACCESS" | "FLOAT_CONST_DECIMAL64", "OFF" | "DEFAULT", _]
         | ["STDC", "FENV_ROUND", "FE_DYNAMIC", _]
-        | ["clang", "fp", "contract" | "reassociate" | "reciprocal", _]
-        | ["float_control", "(", "precise" | "push" | "pop", _] | ["ms_struct", "off" | "reset", ..] | ["scalar_storage_order", "default" | "little", ..]
+        | ["float_control", "(", "push" | "pop", _] | ["ms_struct", "off" | "reset", ..] | ["scalar_storage_order", "default" | "little", ..]
     ) || words[0] == "comment" && !matches!(words[2], "lib" | "linker")
 }
 
@@ -119,6 +118,9 @@ impl Preprocessor {
             ["pack" | "weak" | "redefine_extname", ..]
             | ["GCC", "visibility" | "optimize" | "target" | "push_options" | "pop_options" | "reset_options", ..]
             | ["clang", "optimize" | "attribute", ..]
+            | ["clang", "fp", "contract" | "reassociate" | "reciprocal", _]
+            | ["float_control", "(", "precise", _]
+            | ["STDC", "FP_CONTRACT", ..]
             | ["STDC", "FENV_ACCESS", "ON", ""] => {
                 self.pending.push(Token::new(TokenKind::LineEnd, Symbol::EMPTY, position));
                 self.pending.extend(tokens.iter().rev().map(|&token| Token { flags: Token::NO_EXPAND, ..token }));

@@ -44,6 +44,8 @@ fn dialect_macros(options: &Options) -> String {
         ("unix", one_if(!options.strict)),
         ("__OPTIMIZE__", one_if(options.optimize)),
         ("__NO_INLINE__", one_if(!options.optimize || options.no_inlining)),
+        ("__FAST_MATH__", one_if(options.float_freedom().reorder && options.no_math_errno)),
+        ("__ASSOCIATIVE_MATH__", one_if(options.float_freedom().reorder)),
         ("__EXCEPTIONS", one_if(options.exceptions)),
         ("__CHAR_UNSIGNED__", one_if(!options.char_is_signed())),
         ("__GNUC_GNU_INLINE__", one_if(gnu_inline)),
@@ -55,7 +57,7 @@ fn dialect_macros(options: &Options) -> String {
             _ = writeln!(text, "#define {name} {value}");
         }
     }
-    text
+    text + &options.processor.macros()
 }
 
 impl Preprocessor {

@@ -98,7 +98,7 @@ fn conditions_hold() {
         "(-0x7fffffffffffffff - 1) / -1 < 0",
         "'a' == 97 && '\\377' < 0 && '\\n' == 10 && 'ab' == 0x6162 && L'é' == 0xe9 && U'\\x100' == 256",
         "010 == 8 && 0b11 == 3 && 1'000ULL == 1000 && ~0 == -1",
-        "defined __GNUC__ && !defined(nothing) && !nothing && !defined __SSE2__ && defined __has_include",
+        "defined __GNUC__ && !defined(nothing) && !nothing && !defined __SSE3__ && defined __has_include",
     ];
     for condition in conditions {
         assert_eq!(run(format!("#if {condition}\nyes\n#endif")), ("yes".into(), String::new()), "{condition}");

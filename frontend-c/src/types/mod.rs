@@ -236,7 +236,9 @@ impl Types {
             Kind::Bool => Some(ir::BOOL),
             Kind::Integer(_) => ir::Type::int_with_bits(align * 8),
             Kind::Pointer(_) | Kind::NullPointer => Some(ir::PTR),
-            Kind::Vector(lane, _) => self.value_type(lane).and_then(ir::Type::vector_of).filter(|_| size == Some(16)),
+            Kind::Vector(lane, _) => {
+                self.value_type(lane).and_then(|lane| ir::Type::vector(lane, align / lane.bytes()))
+            }
             _ => None,
         };
         let entry = Entry {

@@ -5,14 +5,18 @@
 /* Leaf 1, ecx. */
 #define bit_SSE3 (1u << 0)
 #define bit_PCLMUL (1u << 1)
+#define bit_PCLMULQDQ (1u << 1)
 #define bit_SSSE3 (1u << 9)
 #define bit_FMA (1u << 12)
 #define bit_CMPXCHG16B (1u << 13)
 #define bit_SSE4_1 (1u << 19)
 #define bit_SSE4_2 (1u << 20)
+#define bit_SSE41 (1u << 19)
+#define bit_SSE42 (1u << 20)
 #define bit_MOVBE (1u << 22)
 #define bit_POPCNT (1u << 23)
 #define bit_AES (1u << 25)
+#define bit_AESNI (1u << 25)
 #define bit_XSAVE (1u << 26)
 #define bit_OSXSAVE (1u << 27)
 #define bit_AVX (1u << 28)
@@ -24,6 +28,7 @@
 #define bit_CMOV (1u << 15)
 #define bit_MMX (1u << 23)
 #define bit_FXSAVE (1u << 24)
+#define bit_FXSR (1u << 24)
 #define bit_SSE (1u << 25)
 #define bit_SSE2 (1u << 26)
 
@@ -36,6 +41,9 @@
 #define bit_AVX512DQ (1u << 17)
 #define bit_RDSEED (1u << 18)
 #define bit_ADX (1u << 19)
+#define bit_AVX512IFMA (1u << 21)
+#define bit_CLFLUSHOPT (1u << 23)
+#define bit_CLWB (1u << 24)
 #define bit_AVX512CD (1u << 28)
 #define bit_SHA (1u << 29)
 #define bit_AVX512BW (1u << 30)
@@ -48,13 +56,21 @@
 #define bit_VAES (1u << 9)
 #define bit_VPCLMULQDQ (1u << 10)
 #define bit_AVX512VNNI (1u << 11)
+#define bit_AVX512BITALG (1u << 12)
 #define bit_AVX512VPOPCNTDQ (1u << 14)
+
+/* Leaf 7, subleaf 1, eax. */
+#define bit_AVXVNNI (1u << 4)
+#define bit_AVX512BF16 (1u << 5)
 
 /* Leaf 0x80000001, ecx. */
 #define bit_LAHF_LM (1u << 0)
 #define bit_ABM (1u << 5)
 #define bit_LZCNT (1u << 5)
 #define bit_SSE4a (1u << 6)
+#define bit_PRFCHW (1u << 8)
+#define bit_XOP (1u << 11)
+#define bit_FMA4 (1u << 16)
 
 /* Leaf 0: the maker's name. */
 #define signature_AMD_ebx 0x68747541
