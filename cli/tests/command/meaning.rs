@@ -234,6 +234,14 @@ fn macros_tell_of_the_features() {
 }
 
 #[test]
+fn one_part_of_avx512_brings_the_others() {
+    let scratch =
+        Scratch::with(&[("t.c", "typedef long V __attribute__((vector_size(64))); void f(V *v) { *v *= v[1]; }")]);
+    let uses_dq = |flags: &str| scratch.run(&format!("luffer cc -O2 -S {flags} t.c -o -")).contains("vpmullq");
+    assert!(uses_dq("-mavx512bw") && !uses_dq("-mavx512f") && !uses_dq("-mno-avx512dq -mavx512vl"));
+}
+
+#[test]
 fn a_misused_intrinsic_is_named() {
     let scratch = Scratch::with(&[]);
     for (body, words) in [

@@ -35,13 +35,23 @@ pub struct Processor {
 
 impl Processor {
     /// What these flags say of a function's features.
+    ///
+    /// Every processor with one of AVX-512's parts VL, BW and DQ has the others, and programs name only those whose
+    /// intrinsics they call. Vectors of 512 bits need all three, so each brings the rest unless a flag takes it away.
     pub fn features(&self) -> FeatureChoice {
+        let parts = [Feature::Avx512vl, Feature::Avx512bw, Feature::Avx512dq];
+        let (assured, allowed) = (self.assured(), self.changes.apply(Features::ALL));
+        let has_one = parts.iter().any(|&part| assured.has(part));
+        parts.into_iter().filter(|&part| has_one && allowed.has(part)).fold(self.named(), FeatureChoice::with)
+    }
+
+    fn named(&self) -> FeatureChoice {
         self.model.map(FeatureChoice::exactly).unwrap_or_default().then(self.changes)
     }
 
     /// The features that the source may count on.
     pub(crate) fn assured(&self) -> Features {
-        self.features().apply(Features::BASELINE)
+        self.named().apply(Features::BASELINE)
     }
 
     /// A definition such as that of `__SSE4_1__` for each of those.
