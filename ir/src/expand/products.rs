@@ -7,6 +7,9 @@ use Opcode::*;
 
 impl Writer<'_> {
     pub(super) fn multiply_lanes(&mut self, a: Value, b: Value) -> Option<Value> {
+        if let Some(product) = self.multiply_by_shifts(a, b).or_else(|| self.multiply_by_shifts(b, a)) {
+            return Some(product);
+        }
         let ty = self.type_of(a);
         let (longs, wholes) = (ty.with_lanes_of(I32), ty.with_lanes_of(I64));
         match ty.lane().bits() {
@@ -22,6 +25,20 @@ impl Writer<'_> {
             64 if self.has_from(UnsignedMulEven, longs, wholes) => Some(self.multiply_by_halves(a, b)),
             _ => None,
         }
+    }
+
+    /// A product with a constant that is a power of two, or the sum or the difference of two.
+    fn multiply_by_shifts(&mut self, a: Value, factor: Value) -> Option<Value> {
+        let (factor, all) = (self.cursor.function.uniform_constant(factor)?, self.type_of(a).lane().mask());
+        let low = factor & factor.wrapping_neg();
+        let mut ways = [(Add, factor - low), (Sub, (factor + low) & all)].into_iter();
+        let (opcode, high) = ways.find(|&(_, high)| low != 0 && high.count_ones() <= 1)?;
+        let [high, low] = [high, low].map(|power| match power {
+            0 => self.constant_like(a, 0),
+            1 => a,
+            _ => self.apply_constant(ShiftLeft, a, power.ilog2()),
+        });
+        Some(if factor.is_power_of_two() { low } else { self.apply(opcode, high, low) })
     }
 
     /// The product of two words ends in that of their low bytes.

@@ -2,13 +2,27 @@
 
 mod vectors;
 
-use crate::X86_64;
 use crate::select::vector::shuffle::{Picks, instruction_count};
-use luffer_ir::{Costs, FloatChoice, InstData, Opcode, Type};
+use crate::{Feature, X86_64};
+use luffer_ir::{Costs, FloatChoice, Function, Inst, InstData, NeutralCosts, Opcode, Type};
 
 impl Costs for X86_64 {
     fn with_features(&self, features: crate::Features) -> Option<Box<dyn Costs>> {
         Some(Box::new(Self { features }))
+    }
+
+    fn time(&self, function: &Function, inst: Inst) -> u8 {
+        let lacks = |feature| !self.features.has(feature);
+        match function.opcode(inst) {
+            Opcode::CountOnes if lacks(Feature::Popcnt) => 12,
+            Opcode::Floor | Opcode::Ceiling | Opcode::RoundTowardZero | Opcode::RoundToEven
+                if lacks(Feature::Sse41) =>
+            {
+                12
+            }
+            Opcode::FusedMulAdd if lacks(Feature::Fma) => 20,
+            _ => NeutralCosts.time(function, inst),
+        }
     }
 
     fn branch(&self) -> u32 {

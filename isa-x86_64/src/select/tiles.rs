@@ -213,6 +213,8 @@ impl Tiles for Tiler {
     fn absorbs_faults(&self, function: &Function, user: &InstData) -> bool {
         use Opcode::*;
         match user.opcode {
+            // `Selector::make` takes only a whole load, and a `shuffle` none that may trap.
+            _ if function.type_of(user.operand(0)).is_vector() => true,
             // Only the bytes that a mask covers are read.
             And => !function.operands_of(user).iter().any(|&operand| function.is_constant(operand)),
             Add | Sub | Mul | Or | Xor | Compare | ZeroExtend | SignExtend | Bitcast | Splat => true,

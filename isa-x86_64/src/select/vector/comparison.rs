@@ -53,7 +53,11 @@ impl Selector<'_, '_> {
             Comparison::Compare if prefers_mask || (self.features.has_avx512() && !is_basic(data.condition())) => {
                 self.comparison_into_mask(data.condition(), a, b)
             }
-            Comparison::Compare => return self.compare_into_vector(data.condition(), a, b),
+            Comparison::Compare => {
+                let (mask, is_inverted) = self.compare_into_vector(data.condition(), a, b);
+                let inversion = Lanewise::binary(PXOR, length_of(ty), mask, Input::ones()).commuting();
+                return if is_inverted { self.make(inversion) } else { mask };
+            }
         };
         self.make(within.map_or(comparison, |mask| comparison.by_mask(Mask::In(mask))))
     }
@@ -109,8 +113,17 @@ impl Selector<'_, '_> {
         self.make(Lanewise::binary(PAND, length, halves, others).commuting())
     }
 
-    /// SSE has only "equal" and signed "greater".
-    fn compare_into_vector(&mut self, condition: Condition, a: Value, b: Value) -> VReg {
+    /// A value in a vector register, and whether that is its inverse: for a comparison that was left to a user that
+    /// can take either.
+    pub(super) fn either_way(&mut self, value: Value) -> (VReg, bool) {
+        match self.deferred_as(value, Operation::Compare).filter(|_| !self.features.has_avx512()) {
+            Some(data) => self.compare_into_vector(data.condition(), data.operand(0), data.operand(1)),
+            None => (self.vector(value), false),
+        }
+    }
+
+    /// The mask, and whether it is the inverse. SSE has only "equal" and signed "greater".
+    fn compare_into_vector(&mut self, condition: Condition, a: Value, b: Value) -> (VReg, bool) {
         use Condition::*;
         let ty = self.function.type_of(a);
         let (size, length) = (lane_size(ty), length_of(ty));
@@ -118,7 +131,7 @@ impl Selector<'_, '_> {
         let (greater, lesser) = if is_less { (b, a) } else { (a, b) };
         let is_strict = matches!(condition, SignedLess | SignedGreater | UnsignedLess | UnsignedGreater);
         let minimum = if condition.is_signed() { Operation::SignedMin } else { Operation::UnsignedMin };
-        let (mask, is_inverted) = match opcodes::single(self.features, minimum, ty) {
+        match opcodes::single(self.features, minimum, ty) {
             _ if condition.is_equality() => (self.equal_lanes(size, length, a.into(), b.into()), condition == NotEqual),
             Some(minimum) if !is_strict => {
                 let greater = self.vector(greater);
@@ -130,8 +143,7 @@ impl Selector<'_, '_> {
                     [greater, lesser].map(|value| self.in_signed_order(value, condition.is_signed()));
                 (self.combine([PCMPGTB, PCMPGTW, PCMPGTD, PCMPGTQ][size as usize], length, greater, lesser), !is_strict)
             }
-        };
-        if is_inverted { self.make(Lanewise::binary(PXOR, length, mask, Input::ones()).commuting()) } else { mask }
+        }
     }
 
     /// A vector whose signed order is this one's order.

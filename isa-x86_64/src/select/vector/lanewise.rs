@@ -5,11 +5,12 @@
 
 use crate::Feature;
 use crate::encode::{Length, Masking, Opcode};
-use crate::inst::{Decoration, Layout};
+use crate::inst::{Anchor, Decoration, Inst, Layout};
 use crate::select::Selector;
 use crate::select::build::{Draft, Source};
 use luffer_codegen::{Class, Kind, Operand, VReg};
-use luffer_ir::{Bits, Flags, InstData, Opcode as Operation, Type, Value};
+use luffer_ir::{Bits, Block, Flags, InstData, Opcode as Operation, Type, Value};
+use std::collections::VecDeque;
 
 /// What an instruction reads.
 #[derive(Clone, Copy, PartialEq)]
@@ -174,6 +175,33 @@ impl Lanewise {
     }
 }
 
+/// An instruction that reads no memory but constants, with its result's kind and its inputs.
+type Computation = (Inst, Kind, [Option<VReg>; 4]);
+
+/// What a block has lately computed. The steps within rules are no part of the IR, so no pass can share them.
+#[derive(Default)]
+pub(super) struct Recent {
+    block: Option<Block>,
+    results: VecDeque<(Computation, VReg)>,
+}
+
+impl Recent {
+    /// Any more would keep registers busy for longer than it takes to compute them again.
+    const MOST: usize = 8;
+
+    fn find(&mut self, block: Block, computation: &Computation) -> Option<VReg> {
+        if self.block.replace(block) != Some(block) {
+            self.results.clear();
+        }
+        self.results.iter().find(|(other, _)| other == computation).map(|&(_, result)| result)
+    }
+
+    fn add(&mut self, computation: Computation, result: VReg) {
+        self.results.truncate(Recent::MOST - 1);
+        self.results.push_front((computation, result));
+    }
+}
+
 impl<'a> Selector<'a, '_> {
     /// Emits an instruction, after whatever puts its inputs in place.
     #[inline(never)]
@@ -199,6 +227,14 @@ impl<'a> Selector<'a, '_> {
         });
         draft.inst.decoration = decoration;
 
+        let is_shared = kind != Kind::Float && matches!(source.place.anchor, Anchor::Operand | Anchor::Pooled);
+        let inputs = [old, first, Some(source.base), mask.map(|(mask, _)| mask)];
+        let decoration = mask.map_or(decoration, |(_, masking)| Decoration::Masked(masking));
+        let (computation, block) = ((Inst { place: source.place, decoration, ..draft.inst }, kind, inputs), self.block);
+        if is_shared && let Some(result) = self.vectors.recent.find(block, &computation) {
+            return result;
+        }
+
         // A spill slot may be read if it holds all the bytes.
         let fills = |vreg| lanewise.last == Last::Anywhere && self.kind(vreg).bytes() >= opcode.memory_bytes(length);
         let in_slot = !source.is_memory() && fills(source.base);
@@ -222,6 +258,9 @@ impl<'a> Selector<'a, '_> {
             draft = draft.masked(mask, masking);
         }
         self.emit(if lanewise.avoids_evex { draft.in_low_registers() } else { draft });
+        if is_shared {
+            self.vectors.recent.add(computation, to);
+        }
         to
     }
 

@@ -30,6 +30,12 @@ impl<'a> Selector<'a, '_> {
             None if data.opcode == Operation::Not => {
                 self.make(Lanewise::binary(PXOR, length, data.operand(0), Input::ones()).commuting())
             }
+            None if let Some(index) = (0..2).find(|&index| self.is_comparison_left(data.operand(index))) => {
+                debug_assert!(data.opcode == Operation::And, "no other logic absorbs a comparison");
+                let (mask, is_inverted) = self.either_way(data.operand(index));
+                let opcode = if is_inverted { PANDN } else { PAND };
+                self.make(Lanewise::binary(opcode, length, mask, data.operand(1 - index)).commuting_if(!is_inverted))
+            }
             None => self.single_instruction(data),
         }
     }

@@ -158,9 +158,8 @@ impl Selector<'_, '_> {
         if let Some((opcode, a, b)) = extreme_of(self.function, data) {
             return self.combine(opcode.packed(ty.lane() == F64), length, a, b);
         }
-        let vreg = (!self.function.is_constant(condition)).then(|| self.reg(condition));
         if self.features.has_avx512()
-            && (length == Length::Zmm || vreg.is_none() || self.whole_mask(condition).is_some())
+            && (length == Length::Zmm || self.function.is_constant(condition) || self.whole_mask(condition).is_some())
         {
             let mask = Mask::In(self.top_bits(condition));
             let lanewise = match self.maskable(if_true) {
@@ -170,7 +169,8 @@ impl Selector<'_, '_> {
             };
             return self.make(lanewise);
         }
-        let (mut mask, is_whole) = (self.vector(condition), self.function.is_mask(condition));
+        let ((mut mask, is_inverted), is_whole) = (self.either_way(condition), self.function.is_mask(condition));
+        let (if_true, if_false) = if is_inverted { (if_false, if_true) } else { (if_true, if_false) };
         // There is a blend by the top bits of any lanes but words.
         if !is_whole && (size == Size::Word || !self.features.has(Feature::Sse41)) {
             mask = self.spread_top_bits(mask, size, length);

@@ -36,6 +36,8 @@ pub(super) struct State {
     /// The mask register with the top bits of a value that is also in a vector register, and the one block that may
     /// use it, unless all may.
     masks: HashMap<Value, (VReg, Option<Block>)>,
+    /// The last few instructions, which need not be made again.
+    recent: lanewise::Recent,
     /// By position in the graph's order, whether a block is in a loop.
     looping: Vec<bool>,
 }

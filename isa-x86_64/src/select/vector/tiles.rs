@@ -7,7 +7,7 @@ use super::opcodes;
 use crate::select::tiles::{COUNT, EXTENSION, LOAD, NEGATION, PRODUCT, Tiler};
 use crate::{Feature, Features};
 use luffer_codegen::select::*;
-use luffer_ir::{Bits, F80, Family, Flags, Function, InstData, Opcode, Type, Value};
+use luffer_ir::{Bits, Condition, F80, Family, Flags, Function, InstData, Opcode, Type, Value};
 
 /// Not a fold: the use can take a mask from a mask register.
 pub(in crate::select) const MASK_REGISTER: Folds = 2;
@@ -17,7 +17,7 @@ pub(super) const SHIFT_COUNT: Folds = 4;
 const LOGIC: Folds = 16;
 /// An instruction that can take a mask for its lanes.
 const MASKED: Folds = 32;
-/// A comparison, which can clear the lanes that another mask has off.
+/// A comparison. With AVX-512 it can clear the lanes that another mask has off, and without, its inverse may do.
 const COMPARISON: Folds = 64;
 /// An `and`, as a `vptestm`.
 const TESTED: Folds = 128;
@@ -36,6 +36,14 @@ pub(super) fn takes_mask(features: Features, function: &Function, data: &InstDat
         }
         _ => opcodes::single(features, data.opcode, ty).is_some() && (ty.lane().bytes() >= 4 || !is_logic(data.opcode)),
     }
+}
+
+fn may_be_inverted(condition: Condition) -> bool {
+    use Condition::*;
+    matches!(
+        condition,
+        NotEqual | SignedLessOrEqual | SignedGreaterOrEqual | UnsignedLessOrEqual | UnsignedGreaterOrEqual
+    )
 }
 
 fn is_load(function: &Function, value: Value) -> bool {
@@ -64,6 +72,7 @@ impl Tiler {
             Opcode::And if has_masks => LOGIC | TESTED,
             Opcode::Or | Opcode::Xor if has_masks => LOGIC,
             Opcode::Compare | Opcode::FloatCompare if has_masks => COMPARISON,
+            Opcode::Compare if may_be_inverted(data.condition()) => COMPARISON,
             _ => NOTHING,
         };
         if has_masks && ty.is_vector() && takes_mask(self.features, function, data) { own | MASKED } else { own }
@@ -77,8 +86,9 @@ impl Tiler {
         let operand = |index: usize| data.operand(index);
         // A mask stays in its register if it has to be there, or if it is wanted there in the end.
         let passed = if ty.bits() == 512 { MASK_REGISTER } else { walk.folds(result) & MASK_REGISTER };
+        let either_way = if self.features.has_avx512() { NOTHING } else { COMPARISON };
         let folds = match data.opcode {
-            And => [LOAD | LOGIC | MASK_REGISTER | MASKED | if passed == NOTHING { NOTHING } else { COMPARISON }; 3],
+            And => [LOAD | LOGIC | MASK_REGISTER | MASKED | if passed == NOTHING { either_way } else { COMPARISON }; 3],
             Or | Xor | Not => [LOAD | passed | if self.features.has_avx512() { LOGIC } else { NOTHING }; 3],
             Add => [LOAD | MASK_REGISTER; 3],
             Sub => [NOTHING, LOAD | MASK_REGISTER, NOTHING],
@@ -88,7 +98,7 @@ impl Tiler {
             Blend if extreme_of(function, data).is_some() => {
                 return [1, 2].into_iter().for_each(|index| walk.read(operand(index), LOAD));
             }
-            Blend => [MASK_REGISTER, LOAD | MASKED, NOTHING],
+            Blend => [MASK_REGISTER | either_way, LOAD | MASKED, NOTHING],
             Compress => [MASK_REGISTER, NOTHING, NOTHING],
             SignExtend | Truncate | SignedNarrow => [LOAD | MASK_REGISTER; 3],
             Shuffle => [

@@ -158,7 +158,14 @@ impl Planner {
             let of_block = |start: u32| {
                 (start..start + BLOCK).map(|byte| picks.at(byte)).filter(move |&pick| source_of(pick) == source)
             };
-            [0, BLOCK].map(|start| pieces(of_block(start), 8))
+            let needed = [0, BLOCK].map(|start| pieces(of_block(start), 8));
+            // The two halves of an interleaving then start alike, and that step is shared.
+            match (&needed[0][..], &needed[1][..]) {
+                (&[low], &[high]) if low % 16 == 0 && high == low + 8 => {
+                    [0, 8].map(|quad| [0, 16].map(|half| source * SECOND + half + quad)[..].into())
+                }
+                _ => needed,
+            }
         });
         if needed.as_flattened().iter().any(|quads| quads.len() > 2) {
             return None;
