@@ -2,7 +2,7 @@
 
 use super::Translator;
 use crate::traps;
-use luffer::{BOOL, Builder as B, F32, F64, Flags, I8, I16, I32, I64, Type, Value};
+use luffer::{BOOL, Builder as B, F32, F64, Flags, FloatCondition, I8, I16, I32, I64, Type, Value};
 use wasmparser::Operator;
 
 impl Translator<'_> {
@@ -117,9 +117,13 @@ fn truncate_unsigned(b: &B, x: Value, to: Type) -> Value {
 
 /// Traps unless the whole part of `x` is at least `least` and less than `limit`.
 fn check_range(b: &B, x: Value, least: f64, limit: f64) {
-    let float = |value| b.float(b.type_of(x), value);
-    b.trap_if(b.ne(x, x), traps::INVALID_CONVERSION);
-    // Where floats are sparse, `least - 1` rounds to `least`.
-    let is_low = b.and(b.le(x, float(least - 1.0)), b.lt(x, float(least)));
-    b.trap_if(b.or(is_low, b.ge(x, float(limit))), traps::INTEGER_OVERFLOW);
+    let ty = b.type_of(x);
+    // The greatest float that is too low. Where floats are sparse, `least - 1` rounds back to `least`.
+    let below = match ty {
+        F32 => (least as f32 - 1.0).min((least as f32).next_down()).into(),
+        _ => (least - 1.0).min(least.next_down()),
+    };
+    b.trap_if(b.compare_float(FloatCondition::Unordered, x, x), traps::INVALID_CONVERSION);
+    b.trap_if(b.le(x, b.float(ty, below)), traps::INTEGER_OVERFLOW);
+    b.trap_if(b.ge(x, b.float(ty, limit)), traps::INTEGER_OVERFLOW);
 }
