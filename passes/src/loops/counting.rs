@@ -164,7 +164,17 @@ impl Counted {
         let start = self.counters[counter].start;
         let is_guard = |(holds, a, b): (Condition, Value, Value)| {
             let is_zero = function.unsigned_constant(start) == Some(0) && holds == Condition::NotEqual;
-            (a, b) == (start, bound) && (holds == condition || (is_zero && condition == Condition::UnsignedLess))
+            // A counter that has been widened keeps the guard of the narrow one.
+            let widens = |narrow: Value, wide: Value| match function.defining_inst(wide).map(|inst| function.data(inst))
+            {
+                _ if !holds.is_signed() => false,
+                Some(data) => data.opcode == Opcode::SignExtend && data.operand(0) == narrow,
+                None => {
+                    function.signed_constant(wide).is_some_and(|wide| function.signed_constant(narrow) == Some(wide))
+                }
+            };
+            ((a, b) == (start, bound) || (widens(a, start) && widens(b, bound)))
+                && (holds == condition || (is_zero && condition == Condition::UnsignedLess))
         };
         let is_guarded = approaches && !condition.is_equality() && guards(function, nest, self.preheader).any(is_guard);
         (approaches && nest.is_invariant(function, self.this, bound)).then_some(Test {

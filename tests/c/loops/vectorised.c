@@ -40,6 +40,13 @@ typedef uint8_t u8; typedef uint16_t u16; typedef uint32_t u32; typedef uint64_t
     X(store_if, i32, i32, 1, EACH if (a[i] > b[i]) o[i] = a[i] ^ i) \
     X(load_if, float, float, 1, EACH o[i] = a[i] > 0 && b[i] < 3 ? b[i] * 2 : 1) \
     X(three_arms, u8, u8, 1, EACH if (a[i] < 50) o[i] = 1; else if (a[i] < 150) o[i] += a[i]; else o[i] = a[i] >> 2) \
+    X(cases, i32, i32, 1, EACH switch (a[i] & 7) { case 0: o[i] = b[i]; break; case 2 ... 4: case 6: o[i] = i; break; default: o[i] = 5; }) \
+    X(in_range, u8, u8, 1, EACH o[i] = (a[i] > 64 && a[i] <= 200 ? a[i] + 32 : a[i]) + ((i8)b[i] >= -3 & (i8)b[i] < 90)) \
+    X(flags, u8, i64, 1, EACH o[i] = a[i] > b[i]) \
+    X(two_products, i16, i16, 1, EACH o[i] = CLAMP((298 * a[i] + (i8)b[i] * b[i]) >> 8, -32768, 32767)) \
+    X(halve, i16, i8, 4, DOWN o[i] = a[2 * i] + (u8)a[2 * i + 1] * b[4 * i + 2] - (u8)b[4 * i]) \
+    X(stepping, u32, u32, 1, u32 v = 5; EACH { o[i] = a[i] + v; v += n * 77; } r = v) \
+    X(add_alpha, u8, u8, 3, EACH { o[3 * i] = a[i]; o[3 * i + 1] = b[i]; o[3 * i + 2] = a[i] ^ b[i]; }) \
     X(reverse, i16, i16, 1, EACH o[i] = a[n - 1 - i] - b[i]) \
     X(descend, i32, u8, 1, DOWN if (a[i] & 1) o[i] = b[i] + i) \
     X(grey, u8, u8, 3, EACH o[i] = (77 * a[3 * i] + 150 * a[3 * i + 1] + 29 * a[3 * i + 2]) >> 8) \

@@ -23,6 +23,8 @@ pub(super) enum Kind {
     Operation(InstData),
     /// The low bits, or the mask, of a node that is the same in every round.
     Splat(Id),
+    /// Two nodes of 16 bits, as the halves of one.
+    Pair([Id; 2]),
 }
 
 #[derive(Clone, Copy)]
@@ -100,7 +102,7 @@ impl Graph {
                     node.range = self.range_of(id, &data, ty);
                 }
             }
-            Kind::Invariant(_) | Kind::Counter(_) | Kind::Splat(_) => {}
+            Kind::Invariant(_) | Kind::Counter(_) | Kind::Splat(_) | Kind::Pair(_) => {}
         }
         self.nodes.resize(self.function.value_count(), node);
         self[id] = node;

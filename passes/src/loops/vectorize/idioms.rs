@@ -22,6 +22,7 @@ impl Graph {
             ZeroExtend | SignExtend | Truncate => Some(self.resize(operand(0), ty, data.opcode == SignExtend)),
             Select => Some(self.select(operand(0), operand(1), operand(2))),
             Not => Some(self.not(operand(0))),
+            And if ty == BOOL => Some(self.both(operand(0), operand(1))),
             Compare if self[operand(0)].ty == BOOL => {
                 let differ = data.condition().is_equality().then(|| self.binary(Xor, operand(0), operand(1)))?;
                 Some(if data.condition() == Condition::Equal { self.not(differ) } else { differ })
@@ -53,7 +54,7 @@ impl Graph {
             _ if chosen == other => return chosen,
             (Some(1), Some(0)) if !ty.is_float() => return self.resize(test, ty, false),
             (Some(1), _) if ty == BOOL => return self.binary(Or, test, other),
-            (_, Some(0)) if ty == BOOL => return self.binary(And, test, chosen),
+            (_, Some(0)) if ty == BOOL => return self.both(test, chosen),
             (Some(_), _) | (_, Some(_)) if ty == BOOL => {
                 let inverse = self.not(test);
                 let is_and = self.constant(chosen).is_some();
@@ -76,11 +77,48 @@ impl Graph {
             if let Some([second, a, b]) = self.parts(inner, Select).filter(|parts| parts[1..].contains(&shared)) {
                 let first = if is_chosen { test } else { self.not(test) };
                 let (second, arm) = if b == shared { (second, a) } else { (self.not(second), b) };
-                let both = self.binary(And, first, second);
+                let both = self.both(first, second);
                 return self.op(Select, &[both, arm, shared], ty);
             }
         }
         self.op(Select, &[test, chosen, other], ty)
+    }
+
+    /// Whether two tests hold. Two bounds on one value are one test.
+    pub(super) fn both(&mut self, a: Id, b: Id) -> Id {
+        let bounds = self.bounds(a).zip(self.bounds(b)).filter(|(a, b)| (a.0, a.1) == (b.0, b.1));
+        if let Some(((value, _, first), (_, _, second))) = bounds
+            && let (low, high) = (first.0.max(second.0), first.1.min(second.1))
+            && let ty = integer(self.exact_width(&[value]))
+            && (0..ty.mask() as i128).contains(&(high - low))
+        {
+            // The range is moved to the bottom of the signed numbers, which all vectors compare at once.
+            let (least, value) = (Range::full(ty).bounds(true).0, self.resize(value, ty, false));
+            let (moved, end) =
+                (self.binary_with(Add, value, (least - low) as i64), self.int(ty, (least + high - low + 1) as i64));
+            return self.compare(Condition::SignedLess, moved, end);
+        }
+        self.binary(And, a, b)
+    }
+
+    /// The value that a test compares with a constant, whether as signed, and the values of it that pass.
+    fn bounds(&self, test: Id) -> Option<(Id, bool, (i128, i128))> {
+        let inverse = self.parts(test, Not);
+        let data = self.data(inverse.map_or(test, |[test]| test)).filter(|data| data.opcode == Compare)?;
+        let condition = if inverse.is_some() { data.condition().inverse() } else { data.condition() };
+        let (value, limit, is_signed) = (data.operand(0), data.operand(1), condition.is_signed());
+        let ((low, high), limit) =
+            (self[value].range.bounds(is_signed), self.constant(limit).map(|_| self[limit].range.bounds(is_signed).0)?);
+        // Read in the other way, the value might need wider lanes than it is given.
+        self.fits(value, self.exact_width(&[value]), is_signed).then_some(())?;
+        let passing = match condition.unsigned() {
+            Condition::UnsignedLess => (low, high.min(limit - 1)),
+            Condition::UnsignedLessOrEqual => (low, high.min(limit)),
+            Condition::UnsignedGreater => (low.max(limit + 1), high),
+            Condition::UnsignedGreaterOrEqual => (low.max(limit), high),
+            _ => return None,
+        };
+        Some((value, is_signed, passing))
     }
 
     /// What `if a condition b { chosen } else { other }` is, if it is an idiom.

@@ -2,7 +2,7 @@
 
 use super::graph::{Id, Kind};
 use super::reader::{Reader, accessed, lane_for};
-use super::shape::{ALWAYS, Outcomes, Shape};
+use super::shape::{ALWAYS, Outcomes, Shape, Stepping};
 use crate::loops::Nest;
 use crate::loops::counting::Counted;
 use crate::loops::linear::{Leaf, Linear, Term};
@@ -90,35 +90,23 @@ pub(super) struct Memory {
 impl Memory {
     /// Makes counters of the parameters that move addresses by an invariant, which is assumed to be one element.
     pub(super) fn assume_unit_steps(&mut self, function: &Function, nest: &Nest, shape: &mut Shape) {
-        let Counted { header, preheader, latch, this, .. } = shape.counted;
-        let nexts = function.edge_arguments(latch.block, latch.edge as usize);
-        let carried = function.parameters(header).iter().zip(function.edge_arguments(preheader, 0)).zip(nexts);
-        for ((&parameter, &start), &next) in carried {
-            let Some(sum) = function.defining_inst(function.resolve(next)).map(|inst| function.data(inst)) else {
-                continue;
-            };
-            if !matches!(sum.opcode, Opcode::Add | Opcode::PtrAdd)
-                || sum.operand(0) != parameter
-                || function.is_constant(sum.operand(1))
-                || !nest.is_invariant(function, this, sum.operand(1))
-            {
-                continue;
-            }
+        for Stepping { parameter, start, next, step: stride } in shape.steppings.clone() {
             let direct = shape.accesses.iter().filter(|&&inst| function.operands(inst)[0] == parameter);
             let size = direct.map(|&inst| function.type_of(accessed(function, inst)).bytes()).max().unwrap_or(1);
-            let step = unit_value(function, sum.operand(1), 3).max(size.into());
+            let step = unit_value(function, stride, 3).max(size.into());
             let mut counted = shape.counted.clone();
             counted.assume_counter(function, parameter, start, next, step);
             let is_linear = |counted: &Counted, inst: Inst| Linear::of_access(function, nest, counted, inst).is_some();
             if shape.accesses.iter().any(|&inst| is_linear(&counted, inst) && !is_linear(&shape.counted, inst)) {
                 shape.counted = counted;
-                self.assumptions.push((sum.operand(1), step));
+                shape.steppings.retain(|other| other.parameter != parameter);
+                self.assumptions.push((stride, step));
             }
         }
     }
 
     /// Reads every access, and defines the loads' nodes. `None` if one has no vector form.
-    pub(super) fn read(&mut self, reader: &mut Reader<'_>, costs: &dyn Costs) -> Option<()> {
+    pub(super) fn read(&mut self, reader: &mut Reader<'_>) -> Option<()> {
         let (function, shape) = (reader.function, reader.shape);
         let address = |&inst: &Inst| Linear::of_access(function, reader.nest, &shape.counted, inst);
         let addresses: Vec<Option<Linear>> = shape.accesses.iter().map(address).collect();
@@ -147,7 +135,7 @@ impl Memory {
         }
         let mut order: Vec<usize> = (0..self.accesses.len()).collect();
         order.sort_by_key(|&number| self.accesses[number].offset * self.stride_of(number).signum());
-        order.into_iter().for_each(|number| _ = self.start_group(reader, costs, number));
+        order.into_iter().for_each(|number| _ = self.start_group(reader, number));
         Some(())
     }
 
@@ -177,7 +165,7 @@ impl Memory {
     }
 
     /// Makes a group of an access and those that lie ahead of it by less than a round.
-    fn start_group(&mut self, reader: &mut Reader<'_>, costs: &dyn Costs, first: usize) -> Option<()> {
+    fn start_group(&mut self, reader: &mut Reader<'_>, first: usize) -> Option<()> {
         let (leader, stride) = (&self.accesses[first], self.stride_of(first));
         let (size, is_store) = (leader.size(), leader.value.is_some());
         let factor = stride.abs() / size;
@@ -205,7 +193,7 @@ impl Memory {
             });
             numbers.push(number);
         }
-        let has_masks = || can_mask(costs, Opcode::MaskedStore, leader.ty);
+        let has_masks = || can_mask(reader.costs, Opcode::MaskedStore, leader.ty);
         if is_store && group.members.iter().any(Option::is_none) && !has_masks() {
             return None;
         }

@@ -67,19 +67,19 @@ impl Plan {
         let mut memory = Memory::default();
         memory.assume_unit_steps(function, nest, &mut shape);
         let counted = &shape.counted;
-        let only_counts = function.parameters(counted.header).len() == counted.counters().len();
+        let only_counts = function.parameters(counted.header).len() == shape.counters().count();
         if !(only_counts || shape.exits.is_empty()) || context.analysis::<ColdBlocks>(function).contains(counted.header)
         {
             return None;
         }
-        let mut reader = Reader::new(function, nest, &shape);
-        memory.read(&mut reader, costs)?;
+        let mut reader = Reader::new(function, costs, nest, &shape);
+        memory.read(&mut reader)?;
         let carried: Vec<Carried> = (0..reader.carried.len())
             .map(|number| Carried { start: reader.start_of(number), next: reader.next_of(number) })
             .collect();
         let nexts: Vec<Id> = carried.iter().map(|each| reader.node(each.next)).collect::<Option<_>>()?;
         let exit = exit_test(&mut reader, &memory)?;
-        let branches = shape.blocks.iter().filter(|each| function.edges(each.0).len() > 1).count() as u32 - 1;
+        let branches = shape.blocks.iter().map(|each| function.edges(each.0).len() as u32 - 1).sum::<u32>() - 1;
         let scalar_cost = reader.scalar_cost + memory.accesses.len() as u32 + BRANCH_COST * branches + 1;
         let mut graph = reader.graph;
         let roles = Roles::find(&mut graph, &nexts, &memory.accesses)?;
@@ -91,7 +91,9 @@ impl Plan {
         let dependences = Dependences::find(function, &aliases, (&memory, &graph), &is_in_loop, are_rounds_apart)?;
         let is_given = |&value: &Value| {
             let is_next = |number: usize| carried[number].next == value && roles.known & 1 << number == 0;
-            counted.is_counting(function, value) || (0..carried.len()).any(is_next)
+            counted.is_counting(function, value)
+                || shape.steppings.iter().any(|each| each.next == value)
+                || (0..carried.len()).any(is_next)
         };
         let may_finish = exit.is_none()
             && !is_spare_needed
@@ -104,7 +106,7 @@ impl Plan {
 
         let mut widths = Widths::new(&mut graph, costs);
         settle_memory(&mut widths, &mut memory, &roles.fillings);
-        let state = State::new(&mut widths, roles, carried.len(), counted.counters().len());
+        let state = State::new(&mut widths, roles, carried.len(), shape.counters().count());
         let exit = exit.map(|exit| widths.whole(exit));
         let Widths { narrowest, widest, .. } = widths;
         (narrowest <= widest).then_some(Self {

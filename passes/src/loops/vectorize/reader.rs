@@ -5,11 +5,12 @@ use super::shape::{ALWAYS, Shape};
 use crate::analysis::range;
 use crate::loops::Nest;
 use hashbrown::HashMap;
-use luffer_ir::{BOOL, Block, Condition, Family, Flags, Function, I8, I64, Inst, InstData, Opcode, PTR};
+use luffer_ir::{BOOL, Block, Condition, Costs, Family, Flags, Function, I8, I64, Inst, InstData, Opcode, PTR};
 use luffer_ir::{Predecessor, Type, Value};
 
 pub(super) struct Reader<'a> {
     pub(super) function: &'a Function,
+    pub(super) costs: &'a dyn Costs,
     pub(super) nest: &'a Nest,
     pub(super) shape: &'a Shape,
     pub(super) graph: Graph,
@@ -36,14 +37,24 @@ pub(super) fn accessed(function: &Function, access: Inst) -> Value {
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn new(function: &'a Function, nest: &'a Nest, shape: &'a Shape) -> Self {
-        let is_carried = |&parameter: &Value| shape.counted.counter(parameter).is_none();
+    pub(super) fn new(function: &'a Function, costs: &'a dyn Costs, nest: &'a Nest, shape: &'a Shape) -> Self {
+        let is_carried = |&parameter: &Value| shape.counters().all(|counter| counter != parameter);
         let carried: Vec<Value> =
             function.parameters(shape.counted.header).iter().copied().filter(is_carried).collect();
         let data = shape.accesses.iter().map(|&access| accessed(function, access)).chain(carried.iter().copied());
         let least = data.map(|value| function.type_of(value)).filter(|&ty| ty != BOOL).map(Type::bits).min();
         let graph = Graph::new(function, least.unwrap_or(32).min(64));
-        Self { function, nest, shape, graph, carried, scalar_cost: 0, nodes: HashMap::new(), guards: HashMap::new() }
+        Self {
+            function,
+            costs,
+            nest,
+            shape,
+            graph,
+            carried,
+            scalar_cost: 0,
+            nodes: HashMap::new(),
+            guards: HashMap::new(),
+        }
     }
 
     pub(super) fn is_invariant(&self, value: Value) -> bool {
@@ -95,7 +106,7 @@ impl<'a> Reader<'a> {
         }
         let own = function.type_of(value);
         let ty = if own == BOOL { BOOL } else { lane_for(own)? };
-        let counter = self.shape.counted.counters().iter().position(|counter| counter.parameter == value);
+        let counter = self.shape.counters().position(|counter| counter == value);
         let id = if let Some(bits) = function.constant_bits(value) {
             self.graph.node(Kind::Constant(bits as u64), ty)
         } else if self.is_invariant(value) {
@@ -122,10 +133,13 @@ impl<'a> Reader<'a> {
         let mut data = *self.function.data(inst);
         self.scalar_cost += match data.opcode.family() {
             Resize(_) => 0,
-            Division(_) | Rounding(_) => 4,
+            Division(_) => 4,
+            // What some processors do slowly, or lack.
+            BitOperation(_) | Rounding(_) | Fused(_) | FloatUnary(_) => self.costs.time(self.function, inst).into(),
+            _ if data.opcode == Opcode::FloatDiv => self.costs.time(self.function, inst).into(),
             Choice(_) | IntegerCompound(_) | FloatExtreme(_) => 2,
-            IntegerBinary(_) | IntegerUnary(_) | HighProduct(_) | Shift(_) | BitOperation(_) | Comparison(_) => 1,
-            FloatBinary(_) | FloatUnary(_) | FloatSign(_) | Fused(_) | ToFloat(_) | ToInteger(_) => 1,
+            IntegerBinary(_) | IntegerUnary(_) | HighProduct(_) | Shift(_) | Comparison(_) => 1,
+            FloatBinary(_) | FloatSign(_) | ToFloat(_) | ToInteger(_) => 1,
             _ if data.opcode == Opcode::Bitcast => 1,
             _ if data.opcode == Opcode::PtrAdd => {
                 data = InstData::new(Opcode::Add, &[data.operand(0), data.operand(1)]);
@@ -189,8 +203,33 @@ impl<'a> Reader<'a> {
         if branch.opcode == Opcode::Jump || stays {
             return Some(guard);
         }
-        let holds = self.node(branch.operand(0))?;
-        let test = if edge.edge == 0 { holds } else { self.graph.not(holds) };
+        let tested = self.node(branch.operand(0))?;
+        let test = match branch.opcode {
+            Opcode::Switch => self.case_test(edge, tested),
+            _ if edge.edge == 0 => tested,
+            _ => self.graph.not(tested),
+        };
         Some(Some(guard.map_or(test, |guard| self.graph.binary(Opcode::And, guard, test))))
+    }
+
+    /// Whether a switch takes an edge. It takes the first where it takes no other.
+    fn case_test(&mut self, edge: Predecessor, tested: Id) -> Id {
+        let (cases, graph) = (self.function.cases(self.function.terminator(edge.block)), &mut self.graph);
+        let mut any = None;
+        for case in cases.iter().filter(|case| if edge.edge == 0 { case.edge != 0 } else { case.edge == edge.edge }) {
+            let [low, high] = [case.low, case.high].map(|bound| graph.int(graph[tested].ty, bound as i64));
+            let mut holds = graph.compare(
+                if low == high { Condition::Equal } else { Condition::UnsignedGreaterOrEqual },
+                tested,
+                low,
+            );
+            if low != high {
+                let is_below = graph.compare(Condition::UnsignedLessOrEqual, tested, high);
+                holds = graph.both(holds, is_below);
+            }
+            any = Some(any.map_or(holds, |other| graph.binary(Opcode::Or, other, holds)));
+        }
+        let any = any.unwrap_or_else(|| graph.int(BOOL, 0));
+        if edge.edge == 0 { graph.not(any) } else { any }
     }
 }

@@ -6,6 +6,7 @@
 
 use super::graph::{Graph, Id, Kind, Node, integer};
 use super::idioms::{Clamp, extreme_of};
+use super::memory::price;
 use crate::analysis::Range;
 use hashbrown::HashMap;
 use luffer_ir::Opcode::{self, *};
@@ -69,6 +70,11 @@ impl<'a> Widths<'a> {
         let mut width = self.graph[id].ty.bits();
         let is_mask = self.graph[id].is_mask && (is_signed || to < width);
         (self.narrowest, self.widest) = (self.narrowest.min(width), self.widest.max(width));
+        // A mask in a register of its own is the same for lanes of any width.
+        if is_mask && to < width && self.costs.has_mask_registers() {
+            (id, width) = (self.graph.op(Truncate, &[id], integer(to)), to);
+            self.graph[id].is_mask = true;
+        }
         while width != to {
             // What is extended to fill a vector must be a vector too, of at least 64 bits.
             width = if width < to { to.min(width * self.costs.vector_bits() / 64) } else { width / 2 };
@@ -206,6 +212,12 @@ impl<'a> Widths<'a> {
                 return self.resize(own, width, !self.graph.fits(id, work, false));
             }
             Select => return self.blend(&data, work),
+            Add | Mul
+                if work == 32
+                    && let Some(dot) = self.dot(id, &data) =>
+            {
+                return dot;
+            }
             Add | Sub if let Some(mask) = self.counted_mask(data.operand(1), work) => {
                 let sum = self.at(operand, work);
                 return self.graph.binary(if data.opcode == Add { Sub } else { Add }, sum, mask);
@@ -224,6 +236,28 @@ impl<'a> Widths<'a> {
             data.set_operand(1, self.graph.int(source, (count % u64::from(source.bits())) as i64));
         }
         self.elementwise(data, work, ty)
+    }
+
+    /// A product of numbers of 16 bits, or the sum of two, as a dot product.
+    fn dot(&mut self, id: Id, data: &InstData) -> Option<Id> {
+        let factors = |id: Id| {
+            self.graph.parts(id, Mul).filter(|all: &[Id; 2]| all.iter().all(|&id| self.graph.is_narrow(id, 16, true)))
+        };
+        let (first, second) = match data.opcode {
+            Mul => (factors(id)?, None),
+            _ => (factors(data.operand(0))?, Some(factors(data.operand(1))?)),
+        };
+        let whole = Type::vector(I32, self.costs.vector_bits() / 32)?;
+        let cost = price(self.costs, SignedDot, whole.narrowed()?, whole)?;
+        price(self.costs, Mul, whole, whole).is_none_or(|product| cost <= product).then_some(())?;
+        let pairs = [0, 1].map(|side| match (self.at(first[side], 16), second) {
+            (low, Some(second)) => {
+                let high = self.at(second[side], 16);
+                self.graph.node(Kind::Pair([low, high]), I32)
+            }
+            (low, None) => self.graph.op(ZeroExtend, &[low], I32),
+        });
+        Some(self.graph.op(SignedDot, &pairs, I32))
     }
 
     /// The mask of a `bool` that a number is the extension of. It is that number, negated.

@@ -4,7 +4,7 @@ use super::super::memory::{Form, Group, Member, price};
 use super::Values;
 use super::values::{Emitter, vector};
 use crate::Cursor;
-use luffer_ir::Opcode::*;
+use luffer_ir::Opcode::{self, *};
 use luffer_ir::{Condition, I32, I64, InstData, Type, Value};
 
 /// What it costs to load one lane by itself, and to take its index out of a vector.
@@ -21,7 +21,7 @@ struct Window {
     is_reversed: bool,
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
     /// Where a stream is in the first round of this one.
     pub(super) fn address(&mut self, stream: usize) -> Value {
         match self.plan.memory.streams[stream].stride {
@@ -91,20 +91,47 @@ impl Emitter<'_> {
         Cursor::at_end(self.function, self.setup).value(data, access.ty)
     }
 
-    /// Fewer lanes than a part has, straight from memory, if the load is plain and its time has not passed.
-    pub(super) fn load_directly(&mut self, number: usize, first: u32, count: u32) -> Option<Value> {
+    /// The group of a load that needs no mask, if the time to read this lane of it has not passed.
+    fn plain_group(&self, number: usize, lane: u32) -> Option<&'a Group> {
         let access = &self.plan.memory.accesses[number];
         let Form::Grouped(group) = access.form else { return None };
-        let group = &self.plan.memory.groups[group];
-        let is_plain =
-            group.members.len() == 1 && access.guard.is_none() && self.left.is_none() && self.plan.exit.is_none();
-        if !is_plain || self.loaded.contains_key(&(number, first / self.part_type(access.ty).lanes())) {
-            return None;
-        }
+        let is_plain = access.guard.is_none() && self.left.is_none() && self.plan.exit.is_none();
+        let is_read = self.loaded.contains_key(&(number, lane / self.part_type(access.ty).lanes()));
+        (is_plain && !is_read).then_some(&self.plan.memory.groups[group])
+    }
+
+    /// Fewer lanes than a part has, straight from memory.
+    pub(super) fn load_directly(&mut self, number: usize, first: u32, count: u32) -> Option<Value> {
+        let group = self.plain_group(number, first).filter(|group| group.members.len() == 1)?;
         let window = self.window(group, first, count);
         let data = InstData::load(window.address, window.offset as i32).with_detail(self.class(number));
-        let value = self.read(data, vector(access.ty, count));
+        let value = self.read(data, vector(self.plan.memory.accesses[number].ty, count));
         Some(if window.is_reversed { self.reverse(value) } else { value })
+    }
+
+    /// A part of the extension of a group's member. The wider lanes are read whole, and shifts drop its neighbours.
+    pub(super) fn load_extended(&mut self, number: usize, extension: Opcode, ty: Type, index: u32) -> Option<Value> {
+        let (access, first) = (&self.plan.memory.accesses[number], index * ty.lanes());
+        let (narrow, wide) = (i64::from(access.ty.bits()), i64::from(ty.lane().bits()));
+        let group = self.plain_group(number, first).filter(|group| group.members.len() as i64 * narrow % wide == 0)?;
+        let (window, bit) = (self.window(group, first, ty.lanes()), 8 * (access.offset - group.offset));
+        let offsets = (0..group.members.len() as i64 * narrow / wide)
+            .map(|position| window.offset + position * i64::from(ty.bytes()));
+        let vectors: Values =
+            offsets.map(|offset| self.read(InstData::load(window.address, offset as i32), ty)).collect();
+        let mut value = self.deinterleave(&vectors, (bit / wide) as u32);
+        if window.is_reversed {
+            value = self.reverse(value);
+        }
+        if extension == ZeroExtend && bit % wide == 0 {
+            return Some(self.binary_with(And, value, access.ty.mask() as i64));
+        }
+        let raised = self.binary_with(ShiftLeft, value, wide - narrow - bit % wide);
+        Some(self.binary_with(
+            if extension == ZeroExtend { UnsignedShiftRight } else { SignedShiftRight },
+            raised,
+            wide - narrow,
+        ))
     }
 
     pub(super) fn load(&mut self, number: usize, index: u32) -> Value {

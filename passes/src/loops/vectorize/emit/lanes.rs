@@ -11,6 +11,25 @@ fn lanes(count: u32, source: impl Fn(u32) -> u32) -> Lanes {
     (0..count).map(|lane| source(lane) as u8).collect()
 }
 
+/// A vector to start from, and the shuffles with others that make the wanted one of it.
+type Merges = (usize, Vec<(usize, Lanes)>);
+
+/// How to make a vector whose every lane comes from some lane of several sources, counted through all of them.
+fn merges(count: u32, sources: u32, source: &dyn Fn(u32) -> u32) -> Merges {
+    let mut used = (0..sources).filter(|&number| (0..count).any(|lane| source(lane) / count == number));
+    let first = used.next().expect("a vector has lanes");
+    let second = used.next().unwrap_or(first);
+    let step = |number: u32| {
+        let pick = |lane: u32| match source(lane) / count {
+            own if own == first && number == second => source(lane) % count,
+            own if own == number => count + source(lane) % count,
+            _ => lane,
+        };
+        (number as usize, lanes(count, pick))
+    };
+    (first as usize, [second].into_iter().chain(used).map(step).collect())
+}
+
 impl Emitter<'_> {
     pub(super) fn shuffle(&mut self, a: Value, b: Value, lanes: &[u8]) -> Value {
         if lanes.iter().copied().eq(0..self.type_of(a).lanes() as u8) {
@@ -45,31 +64,42 @@ impl Emitter<'_> {
         self.shuffle(a, b, &lanes(count, |lane| half * count / 2 + lane / 2 + lane % 2 * count))
     }
 
-    /// A vector whose every lane comes from some lane of some source, counted through all of them.
-    fn collect(&mut self, sources: &[Value], source: &dyn Fn(u32) -> u32) -> Value {
-        let count = self.type_of(sources[0]).lanes();
-        let mut used =
-            (0..sources.len() as u32).filter(|&number| (0..count).any(|lane| source(lane) / count == number));
-        let first = used.next().expect("a vector has lanes");
-        let second = used.next().unwrap_or(first);
-        let pick = |lane: u32| match source(lane) / count {
-            number if number == first => source(lane) % count,
-            number if number == second => count + source(lane) % count,
-            _ => lane,
-        };
-        let mut value = self.shuffle(sources[first as usize], sources[second as usize], &lanes(count, pick));
-        for number in used {
-            let pick = |lane: u32| if source(lane) / count == number { count + source(lane) % count } else { lane };
-            value = self.shuffle(value, sources[number as usize], &lanes(count, pick));
+    /// Rearranges the elements of some vectors: at once, or by a simpler `round` for each halving of their lanes.
+    fn permute(&mut self, vectors: &[Value], source: &dyn Fn(u32) -> u32, round: &dyn Fn(u32) -> u32) -> Values {
+        let (ty, count) = (self.type_of(vectors[0]), vectors.len() as u32);
+        if count == 1 {
+            return vectors.into();
         }
-        value
+        let [direct, simple] = [source, round].map(|source| {
+            (0..count)
+                .map(|number| merges(ty.lanes(), count, &|lane| source(number * ty.lanes() + lane)))
+                .collect::<Vec<_>>()
+        });
+        let cost = |plan: &[Merges]| {
+            plan.iter().flat_map(|each| &each.1).map(|step| self.costs.shuffle_cost(ty, &step.1)).sum::<u32>()
+        };
+        let (plan, rounds) = if cost(&direct) <= ty.lanes().ilog2() * cost(&simple) {
+            (direct, 1)
+        } else {
+            (simple, ty.lanes().ilog2())
+        };
+        (0..rounds).fold(vectors.into(), |vectors: Values, _| {
+            let merge = |(first, steps): &Merges| {
+                steps.iter().fold(vectors[*first], |all, (next, lanes)| self.shuffle(all, vectors[*next], lanes))
+            };
+            plan.iter().map(merge).collect()
+        })
     }
 
     /// One member of each round, from vectors that hold as many members a round as there are vectors.
     pub(super) fn deinterleave(&mut self, vectors: &[Value], member: u32) -> Value {
         let factor = vectors.len() as u32;
         if factor % 2 == 1 {
-            return self.collect(vectors, &|lane| lane * factor + member);
+            let count = self.type_of(vectors[0]).lanes();
+            // Each round doubles every element's position, modulo one less than their number.
+            let riffle = |element: u32| element / 2 + element % 2 * factor * count / 2;
+            return self.permute(vectors, &|element| element % count * factor + element / count, &riffle)
+                [member as usize];
         }
         let every_other = lanes(self.type_of(vectors[0]).lanes(), |lane| 2 * lane + member % 2);
         let halved: Values = vectors.chunks(2).map(|pair| self.shuffle(pair[0], pair[1], &every_other)).collect();
@@ -81,7 +111,8 @@ impl Emitter<'_> {
         let (factor, count) = (members.len() as u32, self.type_of(members[0]).lanes());
         if factor % 2 == 1 {
             let source = |element: u32| element % factor * count + element / factor;
-            return (0..factor).map(|number| self.collect(members, &|lane| source(number * count + lane))).collect();
+            let half = factor * count / 2;
+            return self.permute(members, &source, &|element| element % half * 2 + element / half);
         }
         let [evens, odds] =
             [0, 1].map(|parity| self.interleave(&members[parity..].iter().copied().step_by(2).collect::<Values>()));

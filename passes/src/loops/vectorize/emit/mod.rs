@@ -79,6 +79,12 @@ pub(super) fn vectorize(
     }
 
     let mut last = bypass.last_counters_of(function, &blocks);
+    for stepping in &plan.shape.steppings {
+        let mut cursor = Cursor::at_end(function, bypass.middle);
+        let rounds = cursor.resize(bypass.taken, cursor.function.type_of(stepping.step));
+        let moved = cursor.binary(Opcode::Mul, rounds, stepping.step);
+        last.push((stepping.next, cursor.offset(stepping.start, moved)));
+    }
     for filling in &plan.state.fillings {
         let (mut cursor, start) = (Cursor::at_end(function, bypass.middle), plan.carried[filling.number].start);
         let (moved, ty) = (cursor.scale(state[filling.number], filling.step), cursor.function.type_of(start));

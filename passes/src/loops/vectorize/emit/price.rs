@@ -65,6 +65,7 @@ fn price(function: &Function, costs: &dyn Costs, inst: Inst) -> Option<u32> {
         // An address scales its index for nothing, and a register has its low bits.
         Family::Shift(_) | Family::Resize(_) if !from.is_vector() => Some(0),
         _ if !from.is_vector() || data.opcode == Opcode::LoadAhead => Some(1),
+        Family::Resize(_) if costs.has_mask_registers() && function.is_mask(data.operand(0)) => Some(0),
         Family::Shift(_) if !is_uniform(data.operand(1)) => costs.varying_shift_cost(data.opcode, from),
         _ if data.opcode == Opcode::Shuffle => Some(costs.shuffle_cost(from, function.shuffle_lanes(data, result?))),
         _ => costs.vector_cost(data, from, result.unwrap_or(from)),

@@ -174,7 +174,9 @@ impl<'a> Emitter<'a> {
                 }
                 self.make(data.with_flags(Flags::NONE), node.ty)
             }
-            Kind::Counter(_) | Kind::Carried(_) | Kind::Splat(_) => unreachable!("it differs from round to round"),
+            Kind::Counter(_) | Kind::Carried(_) | Kind::Splat(_) | Kind::Pair(_) => {
+                unreachable!("it differs from round to round")
+            }
         };
         self.scalars.insert(id, value);
         value
@@ -197,6 +199,7 @@ impl<'a> Emitter<'a> {
                 let lane = self.resize(value, node.ty, true);
                 self.unary(Splat, lane, ty)
             }
+            Kind::Pair(halves) => self.pair(halves, ty, index),
             Kind::Counter(number) => self.counter(number, ty, index),
             Kind::Carried(number) => self.carried(number, index),
             Kind::Load(number) => self.load(number, index),
@@ -225,27 +228,38 @@ impl<'a> Emitter<'a> {
         self.take(whole, first % each, count)
     }
 
-    /// The first value and the step of a counter. The one after the loop's own counts the rounds from one.
-    pub(super) fn counter_value(&mut self, number: usize, round: Value, ty: Type) -> (Value, i64) {
-        let counter = self.plan.shape.counted.counters().get(number).map(|counter| (counter.start, counter.step));
-        let (start, step) = counter.unwrap_or_else(|| (self.function.int(I64, 1), 1));
-        let [start, round] = [start, round].map(|value| self.resize(value, ty, false));
-        let moved = self.scale(round, step);
+    /// A counter's value in some round, and its step. The one after the shape's own counts the rounds from one.
+    pub(super) fn counter_value(&mut self, number: usize, round: Value, ty: Type) -> (Value, Value) {
+        let (counters, steppings) = (self.plan.shape.counted.counters(), &self.plan.shape.steppings);
+        let (start, step) = match counters.get(number) {
+            Some(counter) => (counter.start, self.function.int(ty, counter.step)),
+            None => steppings
+                .get(number - counters.len())
+                .map_or((self.function.int(ty, 1), self.function.int(ty, 1)), |each| (each.start, each.step)),
+        };
+        let [start, step, round] = [start, step, round].map(|value| self.resize(value, ty, false));
+        let moved = match self.function.signed_constant(step) {
+            Some(step) => self.scale(round, step),
+            None => self.binary(Mul, round, step),
+        };
         (if self.function.unsigned_constant(start) == Some(0) { moved } else { self.binary(Add, moved, start) }, step)
     }
 
     fn counter(&mut self, number: usize, ty: Type, index: u32) -> Value {
         let (now, step) = self.counter_value(number, self.round, ty.lane());
         let rounds: Vec<u32> = (0..ty.lanes()).map(|lane| self.round_of(index * ty.lanes() + lane)).collect();
-        let (all, ramp) =
-            (self.unary(Splat, now, ty), self.constant(ty, &|lane| step * i64::from(rounds[lane as usize])));
+        let rounds = self.constant(ty, &|lane| rounds[lane as usize].into());
+        let [all, steps] = [now, step].map(|value| self.unary(Splat, value, ty));
+        let ramp = self.binary(Mul, rounds, steps);
         self.binary(Add, all, ramp)
     }
 
     fn operation(&mut self, id: Id, mut data: InstData, ty: Type, index: u32) -> Value {
         let (graph, count) = (&self.plan.graph, ty.lanes());
         let source = graph[data.operand(0)].ty;
+        let is_in_register = graph[data.operand(0)].is_mask && self.costs.has_mask_registers();
         match data.opcode.family() {
+            _ if data.opcode == Truncate && is_in_register => return self.convert_parts(&data, ty, index),
             _ if matches!(data.opcode, Truncate | SignedNarrow | UnsignedNarrow) => {
                 return self.halve(&data, ty, index);
             }
@@ -254,14 +268,11 @@ impl<'a> Emitter<'a> {
                 let operand = self.slice(data.operand(0), index * count, count);
                 return self.unary(data.opcode, operand, ty);
             }
-            Family::ToFloat(_) | Family::ToInteger(_) => {
-                let each = self.part_type(source).lanes();
-                let convert = |piece: u32| {
-                    let operand = self.part(data.operand(0), index * count / each + piece);
-                    self.unary(data.opcode, operand, vector(ty.lane(), each))
-                };
-                let pieces: Values = (0..count / each).map(convert).collect();
-                return if let [low, high] = *pieces { self.join(low, high) } else { pieces[0] };
+            Family::ToFloat(_) | Family::ToInteger(_) => return self.convert_parts(&data, ty, index),
+            _ if data.opcode == SignedDot => {
+                let [a, b] = [0, 1].map(|side| self.part(data.operand(side), index));
+                let halves = [a, b].map(|pairs| self.cast(pairs, ty.with_lanes_of(I16)));
+                return self.make(InstData::new(SignedDot, &halves), ty);
             }
             _ => {}
         }
@@ -272,6 +283,29 @@ impl<'a> Emitter<'a> {
             .for_each(|(position, &operand)| data.set_operand(position, self.part(operand, index)));
         let short = (data.opcode == Mul).then(|| self.short_product(operands, &data, ty)).flatten();
         short.unwrap_or_else(|| self.make(data, ty))
+    }
+
+    /// Converts to narrower lanes, a part of the operand at a time.
+    fn convert_parts(&mut self, data: &InstData, ty: Type, index: u32) -> Value {
+        let each = self.part_type(self.plan.graph[data.operand(0)].ty).lanes();
+        let convert = |piece: u32| {
+            let operand = self.part(data.operand(0), index * ty.lanes() / each + piece);
+            self.unary(data.opcode, operand, vector(ty.lane(), each))
+        };
+        let mut pieces: Values = (0..ty.lanes() / each).map(convert).collect();
+        while pieces.len() > 1 {
+            pieces = pieces.chunks(2).map(|pair| self.join(pair[0], pair[1])).collect();
+        }
+        pieces[0]
+    }
+
+    fn pair(&mut self, halves: [Id; 2], ty: Type, index: u32) -> Value {
+        let (each, first) = (self.part_type(I16).lanes(), index * ty.lanes());
+        let [low, high] = halves.map(|id| self.part(id, first / each));
+        let lanes: Vec<u8> =
+            (0..2 * ty.lanes()).map(|lane| (first % each + lane / 2 + lane % 2 * each) as u8).collect();
+        let paired = self.shuffle(low, high, &lanes);
+        self.cast(paired, ty)
     }
 
     /// A product of numbers that fill only half of their lanes.
@@ -300,6 +334,11 @@ impl<'a> Emitter<'a> {
     fn extend(&mut self, data: &InstData, ty: Type, index: u32) -> Value {
         let (operand, count) = (data.operand(0), ty.lanes());
         let node = self.plan.graph[operand];
+        if let Kind::Load(number) = node.kind
+            && let Some(extended) = self.load_extended(number, data.opcode, ty, index)
+        {
+            return extended;
+        }
         let whole = self.part_type(node.ty);
         // The narrowest vectors have their halves paired with something sooner than extracted.
         if whole.bits() == 128
@@ -321,8 +360,7 @@ impl<'a> Emitter<'a> {
     /// Narrows lanes to half their width, by the cheapest way that gives their values.
     fn halve(&mut self, data: &InstData, ty: Type, index: u32) -> Value {
         let (graph, operand) = (&self.plan.graph, data.operand(0));
-        let (wide, is_mask) =
-            (self.part_type(graph[operand].ty), graph[operand].is_mask && self.costs.has_mask_registers());
+        let wide = self.part_type(graph[operand].ty);
         let packed = wide.with_lanes_of(ty.lane());
         let is_pair = wide.lanes() < ty.lanes();
         let [a, b] = [0, 1].map(|half| self.part(operand, if is_pair { 2 * index + half } else { index }));
@@ -333,13 +371,6 @@ impl<'a> Emitter<'a> {
             price(self.costs, opcode, wide, packed).is_some_and(|cost| plain.is_none_or(|plain| cost <= plain))
         };
         let opcode = match data.opcode {
-            Truncate if is_mask => {
-                if is_pair {
-                    SignedNarrow
-                } else {
-                    Truncate
-                }
-            }
             Truncate if graph.fits(operand, ty.lane().bits(), true) && is_cheap(SignedNarrow) => SignedNarrow,
             Truncate if graph.fits(operand, ty.lane().bits(), false) && is_cheap(UnsignedNarrow) => UnsignedNarrow,
             opcode => opcode,
