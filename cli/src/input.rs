@@ -33,6 +33,9 @@ pub struct SourceFlags {
     /// The dialect, such as gnu17 or c23
     #[arg(long, value_name = "STANDARD")]
     std: Option<String>,
+    /// The machine to compile for, such as aarch64-linux-gnu
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<String>,
     /// Keep each instruction's place in the source
     #[arg(short = 'g')]
     locations: bool,
@@ -44,6 +47,9 @@ impl SourceFlags {
         let mut settings = Settings::from_environment()?;
         if let Some(name) = &self.std {
             settings.set_standard(name)?;
+        }
+        if let Some(triple) = &self.target {
+            settings.set_target(triple)?;
         }
         let c = &mut settings.c;
         c.include_directories = self.include_directories.clone();

@@ -145,6 +145,15 @@ impl Settings {
         Ok(())
     }
 
+    /// Obeys `--target=` followed by `name`.
+    pub fn set_target(&mut self, name: &str) -> Result<()> {
+        self.code.triple = name.parse().map_err(|_| failure!("there is no target '{name}'"))?;
+        luffer::Compiler::new(self.code.clone())?;
+        let target = luffer::c::target::Target::for_architecture(&self.code.triple.architecture.to_string());
+        self.c.target = target.ok_or_else(|| failure!("C cannot be compiled for '{name}'"))?;
+        Ok(())
+    }
+
     /// Obeys `-std=` followed by `name`.
     pub fn set_standard(&mut self, name: &str) -> Result<()> {
         self.c.standard = match ["gnu", "c", "iso9899:"].iter().find_map(|family| name.strip_prefix(family)) {

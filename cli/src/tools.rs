@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use crate::failure::{Result, failure, try_all};
+use crate::failure::{Result, try_all};
 use crate::input::{self, SourceFlags};
 use crate::output::{self, standard_stream};
 use crate::pipeline::{PassFlags, Product, Settings};
@@ -14,9 +14,6 @@ pub struct OptimizeFlags {
     /// How hard to optimise: 0, 1 or 2
     #[arg(short = 'O', value_name = "LEVEL", default_value = "2", overrides_with = "level")]
     level: String,
-    /// The machine to compile for, such as aarch64-linux-gnu
-    #[arg(long, value_name = "TRIPLE")]
-    target: Option<String>,
     #[command(flatten)]
     source: SourceFlags,
     #[command(flatten)]
@@ -28,9 +25,6 @@ impl OptimizeFlags {
     pub fn settings(&self) -> Result<Settings> {
         let mut settings = Settings { passes: self.passes.clone(), ..self.source.settings()? };
         settings.set_level(&self.level)?;
-        if let Some(triple) = &self.target {
-            settings.code.triple = triple.parse().map_err(|_| failure!("there is no target '{triple}'"))?;
-        }
         Ok(settings)
     }
 }

@@ -72,6 +72,8 @@ pub struct Options {
     pub freestanding: bool,
     /// Plain `char` is unsigned (`-funsigned-char`).
     pub unsigned_char: bool,
+    /// Plain `char` is signed, even if the target's is not.
+    pub signed_char: bool,
     /// `inline` has its GNU C89 meaning in a later standard too (`-fgnu89-inline`).
     pub gnu89_inline: bool,
     /// Library functions such as `memcpy` are always called, never expanded (`-fno-builtin`).
@@ -149,6 +151,6 @@ impl Options {
     }
 
     pub(crate) fn char_is_signed(&self) -> bool {
-        self.target.info.char_is_signed && !self.unsigned_char
+        (self.target.info.char_is_signed || self.signed_char) && !self.unsigned_char
     }
 }

@@ -129,6 +129,12 @@ impl Invocation {
     pub fn parse(words: Vec<OsString>) -> Result<Self> {
         let mut reader = Reader { words: words.into(), ..Reader::default() };
         reader.invocation.settings = Settings::from_environment()?;
+        // The target says what the `-m` flags mean, wherever it stands.
+        let mut ahead = Reader { words: reader.words.clone(), ..Reader::default() };
+        while let Some(word) = ahead.words.pop_front().filter(|word| word != "--") {
+            ahead.taken = vec![word];
+            ahead.target()?.map_or(Ok(()), |triple| reader.invocation.settings.set_target(&triple))?;
+        }
         while let Some(word) = reader.words.pop_front() {
             reader.read(word)?;
         }
@@ -231,6 +237,10 @@ impl Reader {
         self.value(name)?.map(as_text).transpose()
     }
 
+    fn target(&mut self) -> Result<Option<String>> {
+        Ok(self.text_value("--target")?.or(self.text_value("-target")?))
+    }
+
     fn stop_at(&mut self, stage: Stage) {
         self.invocation.stage = self.invocation.stage.min(stage);
     }
@@ -287,9 +297,8 @@ impl Reader {
             self.language = Language::named(&name)?;
         } else if self.taken[0] == "-Xclang" {
             self.clang_flag()?;
-        } else if let Some(triple) = self.text_value("--target")?.or(self.text_value("-target")?) {
-            self.invocation.settings.code.triple =
-                triple.parse().map_err(|_| failure!("there is no target '{triple}'"))?;
+        } else if self.target()?.is_some() {
+            // It has been obeyed already.
         } else if let Some(list) = self.value("-Wp,")? {
             let parts =
                 list.as_encoded_bytes().split(|&byte| byte == b',').map(|part| part.to_os_str_lossy().into_owned());

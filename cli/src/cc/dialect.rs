@@ -72,8 +72,8 @@ fn switch(name: &str, on: bool, Settings { c, code, .. }: &mut Settings) -> bool
         "hosted" => c.freestanding = !on,
         "preprocessed" => c.preprocessed = on,
         "semantic-interposition" => code.interposition = on,
-        "signed-char" => c.unsigned_char = !on,
-        "unsigned-char" => c.unsigned_char = on,
+        "signed-char" => (c.signed_char, c.unsigned_char) = (on, !on),
+        "unsigned-char" => (c.signed_char, c.unsigned_char) = (!on, on),
         "zero-initialized-in-bss" => c.stores_zeros = !on,
         _ => return false,
     }

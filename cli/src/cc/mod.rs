@@ -22,23 +22,23 @@ use crate::pipeline::{Product, Settings};
 use arguments::{Invocation, Language, Question, Saved, Stage};
 use words::shell_quoted;
 
-static MACHINE: &str = luffer::c::target::X86_64_LINUX.triple;
 const HELP: &str = include_str!("help.txt");
 
 /// Runs `luffer cc` with the words that follow it.
 pub fn main(words: Vec<OsString>) -> Result<()> {
     if system::is_reentered() {
-        return system::run(&words);
+        return system::run(Default::default(), &words);
     }
     let invocation = Invocation::parse(words::expand_response_files(words.clone())?)?;
-    let version = format!("luffer version {}\nTarget: {MACHINE}\n", env!("CARGO_PKG_VERSION"));
+    let machine = invocation.settings.c.target.triple;
+    let version = format!("luffer version {}\nTarget: {machine}\n", env!("CARGO_PKG_VERSION"));
     if let Some(question) = invocation.question {
         let answer = match question {
             Question::Help => HELP.to_owned(),
             Question::Version => version,
             Question::VersionNumber => format!("{}\n", env!("CARGO_PKG_VERSION")),
-            Question::Machine => format!("{MACHINE}\n"),
-            Question::System => return system::run(&words),
+            Question::Machine => format!("{machine}\n"),
+            Question::System => return system::run(invocation.settings.c.target, &without_target(words)),
         };
         return output::write(standard_stream(), answer.as_bytes());
     }
@@ -98,23 +98,34 @@ fn announce(invocation: &Invocation, step: impl FnOnce() -> String) -> bool {
     !invocation.dry_run
 }
 
+/// gcc has no `--target`: each is for one.
+fn without_target(words: Vec<OsString>) -> Vec<OsString> {
+    let mut is_value = false;
+    let stays = |word: &OsString| {
+        let was_value = std::mem::replace(&mut is_value, word == "--target" || word == "-target");
+        !was_value && !is_value && !word.as_encoded_bytes().starts_with(b"--target=")
+    };
+    words.into_iter().filter(stays).collect()
+}
+
 /// Has the system's compiler write `target`.
 fn delegate(invocation: &Invocation, mut arguments: Vec<OsString>, target: &Path, in_place: bool) -> Result<()> {
+    let machine = invocation.settings.c.target;
     arguments.extend(["-o".into(), target.into()]);
     let shown = || {
-        let program = system::find().unwrap_or_else(|_| "cc".into());
+        let program = system::find(machine).unwrap_or_else(|_| "cc".into());
         arguments.iter().fold(shell_quoted(program), |line, word| line + " " + &shell_quoted(word))
     };
     if !announce(invocation, shown) {
         return Ok(());
     }
     if in_place {
-        return system::run(&arguments);
+        return system::run(machine, &arguments);
     }
     output::write_through(target, |temporary| {
         arguments.pop();
         arguments.push(temporary.into());
-        system::run(&arguments)
+        system::run(machine, &arguments)
     })
 }
 

@@ -9,6 +9,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use luffer::c::target::Target;
+
 use super::words::response_file;
 use crate::failure::{Failure, Result, failure};
 use crate::temporary::Temporary;
@@ -27,13 +29,17 @@ fn skipped() -> usize {
     std::env::var(SKIP_VARIABLE).ok().and_then(|count| count.parse().ok()).unwrap_or(0)
 }
 
-/// The system's compiler: the first `cc`, `gcc` or `clang` on the path that has not proved to be Luffer.
-pub fn find() -> Result<PathBuf> {
+/// The system's compiler: the first `cc`, `gcc` or `clang` on the path that has not proved to be Luffer. For another
+/// machine than this one, it is the gcc whose name starts with that machine's.
+pub fn find(target: &Target) -> Result<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+    let (cross, is_native) = (format!("{}-gcc", target.triple), target.triple.starts_with(std::env::consts::ARCH));
+    let (names, wanted) =
+        if is_native { (&["cc", "gcc", "clang"][..], "cc, gcc or clang") } else { (&[&*cross][..], &*cross) };
     let named =
         |name| std::env::split_paths(&path).map(move |directory| directory.join(name).with_extension(EXE_EXTENSION));
-    let found = ["cc", "gcc", "clang"].into_iter().flat_map(named).filter(|file| is_program(file)).nth(skipped());
-    found.ok_or_else(|| failure!("linking and assembling need the system's cc, gcc or clang, and none is on the PATH"))
+    let found = names.iter().flat_map(named).filter(|file| is_program(file)).nth(skipped());
+    found.ok_or_else(|| failure!("linking and assembling need the system's {wanted}, and none is on the PATH"))
 }
 
 fn is_program(file: &Path) -> bool {
@@ -45,8 +51,8 @@ fn is_program(file: &Path) -> bool {
 }
 
 /// Runs the system's compiler, which reports its own errors.
-pub fn run(arguments: &[OsString]) -> Result<()> {
-    let program = find()?;
+pub fn run(target: &Target, arguments: &[OsString]) -> Result<()> {
+    let program = find(target)?;
     let mut command = Command::new(&program);
     command.env(SKIP_VARIABLE, (skipped() + 1).to_string());
     let mut long_arguments = None;

@@ -60,11 +60,12 @@ pub(crate) struct FloatFormat {
 }
 
 impl FloatFormat {
-    pub fn of(ty: Type) -> Self {
-        match ty {
-            Type::FLOAT => Self { width: 32, fraction_bits: 23, leading_one: 0 },
-            Type::DOUBLE => Self { width: 64, fraction_bits: 52, leading_one: 0 },
-            _ => Self { width: 80, fraction_bits: 63, leading_one: 1 << 63 },
+    pub fn of(types: &Types, ty: Type) -> Self {
+        match types.value_type(ty).expect("a floating type has one") {
+            ir::F32 => Self { width: 32, fraction_bits: 23, leading_one: 0 },
+            ir::F64 => Self { width: 64, fraction_bits: 52, leading_one: 0 },
+            ir::F80 => Self { width: 80, fraction_bits: 63, leading_one: 1 << 63 },
+            _ => Self { width: 128, fraction_bits: 112, leading_one: 0 },
         }
     }
 
@@ -107,7 +108,7 @@ impl Types {
     }
 
     pub fn is_true(&self, ty: Type, bits: u128) -> bool {
-        if let Kind::Float(ty) = self.kind(ty) { bits & !FloatFormat::of(ty).sign() != 0 } else { bits != 0 }
+        if let Kind::Float(ty) = self.kind(ty) { bits & !FloatFormat::of(self, ty).sign() != 0 } else { bits != 0 }
     }
 
     /// `None` unless both types are real or pointers.
@@ -130,7 +131,7 @@ impl Types {
     pub fn fold_unary(&self, op: UnaryOp, ty: Type, bits: u128) -> u128 {
         match (op, self.kind(ty)) {
             (UnaryOp::Not, _) => (!self.is_true(ty, bits)).into(),
-            (UnaryOp::Negate, Kind::Float(ty)) => bits ^ FloatFormat::of(ty).sign(),
+            (UnaryOp::Negate, Kind::Float(ty)) => bits ^ FloatFormat::of(self, ty).sign(),
             (UnaryOp::Negate, _) => self.truncate(ty, bits.wrapping_neg()),
             (UnaryOp::Complement, _) => self.truncate(ty, !bits),
         }

@@ -55,7 +55,7 @@ impl Options {
     pub fn obey(&mut self, flag: &str) -> Verdict {
         let (positive, on) = positive_form(flag);
         if self.switch(&positive, on)
-            || self.processor.obey(&positive, on)
+            || self.processor.obey(self.target.architecture, &positive, on)
             || hints::is_hint(self.target, flag, &positive)
         {
             Verdict::Accepted

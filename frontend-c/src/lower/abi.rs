@@ -50,11 +50,24 @@ impl Shared<'_> {
 
     fn passed_field(&mut self, module: &mut Module, field: &Field) -> Option<ir::Field> {
         let Some(bits) = field.bits else {
-            return (self.unit.types.bytes(field.ty) > 0)
-                .then(|| ir::Field { ty: self.passed_type(module, field.ty), offset: field.offset });
+            let (size, passed) =
+                (Some(self.unit.types.bytes(field.ty)).filter(|&size| size > 0)?, self.passed_type(module, field.ty));
+            // A convention may go by the members' alignments, so one that asks for more gets a type that says so.
+            let is_raised = field.align > module.types.alignment(passed);
+            let raised = is_raised
+                .then(|| module.types.explicit_struct([ir::Field { ty: passed, offset: 0 }], size, field.align));
+            return Some(ir::Field {
+                ty: raised.map_or(passed, |raised| self.checked(raised, ir::I8)),
+                offset: field.offset,
+            });
         };
         let (first, end) = (u64::from(bits.start / 8), (u64::from(bits.start) + u64::from(bits.width)).div_ceil(8));
         (bits.width > 0).then(|| ir::Field { ty: self.byte_array(module, end - first), offset: field.offset + first })
+    }
+
+    /// A complex number of x87 floats is two results, which is not how a struct of two is returned.
+    pub(super) fn is_returned_in_parts(&self, ty: Type) -> bool {
+        self.unit.types.kind(ty) == Kind::Complex(Type::LONG_DOUBLE) && self.options.target.info.long_double == ir::F80
     }
 
     fn parameter(&mut self, module: &mut Module, ty: Type) -> Parameter {
@@ -74,7 +87,7 @@ impl Shared<'_> {
         signature.parameters = parameters.iter().map(|&ty| self.parameter(module, ty)).collect();
         match self.unit.types.kind(result) {
             Kind::Void => {}
-            Kind::Complex(Type::LONG_DOUBLE) => signature.results.extend([Parameter::from(ir::F80); 2]),
+            _ if self.is_returned_in_parts(result) => signature.results.extend([Parameter::from(ir::F80); 2]),
             _ => signature.results.push(self.parameter(module, result)),
         }
         self.checked(module.intern_signature(signature), SignatureId(0))

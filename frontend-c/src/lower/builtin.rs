@@ -97,6 +97,7 @@ impl Lowering<'_, '_> {
         let b = self.b;
         let top = match self.bits_type(ty) {
             Some(bits) => b.bitcast(value, bits),
+            None if b.type_of(value) == ir::F128 => b.bitcast(value, ir::I128),
             None => self.read(Memory::at(self.spill(value, ty), 8, Type::SHORT)),
         };
         b.convert_unsigned(b.lt(top, b.int(b.type_of(top), 0)), ir::I32)

@@ -72,10 +72,10 @@ impl Lowering<'_, '_> {
 
     /// The value that stands for the results of a call.
     pub(super) fn returned(&self, results: &Returned, ty: Type) -> Value {
-        match self.types.kind(ty) {
-            Kind::Complex(Type::LONG_DOUBLE) => self.make_complex((results.value(0), results.value(1)), ty),
-            _ => results.first().copied().unwrap_or(self.nothing),
+        if self.shared.is_returned_in_parts(ty) {
+            return self.make_complex((results.value(0), results.value(1)), ty);
         }
+        results.first().copied().unwrap_or(self.nothing)
     }
 
     fn call_signature(&mut self, callee: Expr, arguments: &[Expr]) -> SignatureId {

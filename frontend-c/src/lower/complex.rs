@@ -120,7 +120,8 @@ impl Lowering<'_, '_> {
         let mode = match part {
             Type::FLOAT => 's',
             Type::DOUBLE => 'd',
-            _ => 'x',
+            _ if self.value_type(part) == luffer_ir::F80 => 'x',
+            _ => 't',
         };
         self.call_runtime(&format!("__{operation}{mode}c3"), &operands.map(|operand| (operand, part)), ty)
     }

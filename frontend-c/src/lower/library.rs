@@ -2,7 +2,7 @@
 //! Calls of the others are left to the `library` pass.
 
 use luffer_ir::builder::Value;
-use luffer_ir::{self as ir, F32, F64, F80, Flags, I32, I64, PTR};
+use luffer_ir::{self as ir, F32, F64, F80, F128, Flags, I32, I64, PTR};
 use smallvec::SmallVec;
 
 use super::Lowering;
@@ -90,11 +90,11 @@ impl Lowering<'_, '_> {
                 b.copy_bytes(values[0], values[1], values[2], flags)
             }
             (Expansion::Fill, PTR, [PTR, I32, I32 | I64]) => b.fill(values[0], values[1], values[2]),
-            (Expansion::Absolute, F32 | F64 | F80, &[ty]) if ty == result => return Some(b.abs(values[0])),
+            (Expansion::Absolute, F32 | F64 | F80 | F128, &[ty]) if ty == result => return Some(b.abs(values[0])),
             (Expansion::Absolute, I32 | I64, &[ty]) if ty == result => {
                 return Some(b.select(b.lt(values[0], b.int(ty, 0)), b.neg(values[0]), values[0]));
             }
-            (Expansion::CopySign, F32 | F64 | F80, _) if types[..] == [result; 2] => {
+            (Expansion::CopySign, F32 | F64 | F80 | F128, _) if types[..] == [result; 2] => {
                 return Some(b.copy_sign(values[0], values[1]));
             }
             (Expansion::SquareRoot, F32 | F64, &[ty]) if ty == result && is_plain_arithmetic => {

@@ -335,7 +335,7 @@ impl Lowering<'_, '_> {
                 value.inspect(|&value| self.effect(value));
                 Default::default()
             }
-            (Kind::Complex(Type::LONG_DOUBLE), _) => {
+            _ if self.shared.is_returned_in_parts(ty) => {
                 let address = value.map(|value| self.value(value));
                 address.map_or([b.bits(ir::F80, 0); 2], |address| self.parts((address, ty)).into()).into()
             }

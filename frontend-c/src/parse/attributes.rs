@@ -248,7 +248,16 @@ impl Parser<'_> {
             (b"TI", Kind::Integer(_)) => integer(16),
             (b"SF", Kind::Float(_)) | (b"SC", Kind::Complex(_)) => Some(Type::FLOAT),
             (b"DF", Kind::Float(_)) | (b"DC", Kind::Complex(_)) => Some(Type::DOUBLE),
-            (b"XF", Kind::Float(_)) | (b"XC", Kind::Complex(_)) => Some(Type::LONG_DOUBLE),
+            (b"XF", Kind::Float(_)) | (b"XC", Kind::Complex(_))
+                if self.options.target.info.long_double == luffer_ir::F80 =>
+            {
+                Some(Type::LONG_DOUBLE)
+            }
+            (b"TF", Kind::Float(_)) | (b"TC", Kind::Complex(_))
+                if self.options.target.info.long_double == luffer_ir::F128 =>
+            {
+                Some(Type::LONG_DOUBLE)
+            }
             _ => None,
         };
         let Some(scalar) = scalar else {

@@ -180,12 +180,12 @@ impl Parser<'_> {
                 if signature.is_none_or(|signature| signature.prototype != Prototype::Variadic) {
                     return Err(self.error(position, "'va_start' is used in a function with fixed arguments"));
                 }
-                self.require_va_list(list)?;
+                let list = self.va_list_address(list)?;
                 self.builtin(Builtin::VaStart, &[list], Type::VOID, position)
             }
             (VaCopy, &[to, from]) => {
-                self.require_va_list(to).and_then(|()| self.require_va_list(from))?;
-                self.builtin(Builtin::VaCopy, arguments, Type::VOID, position)
+                let lists = [self.va_list_address(to)?, self.va_list_address(from)?];
+                self.builtin(Builtin::VaCopy, &lists, Type::VOID, position)
             }
             (Hint | Assume, _) => {
                 let nothing = self.nothing(position);
@@ -317,17 +317,23 @@ impl Parser<'_> {
         self.call(function, &mut [stored], position).map(Some)
     }
 
-    fn require_va_list(&mut self, value: Expr) -> Parsed<()> {
-        let types = self.types();
-        if types.pointee(self.ty(value)).is_some_and(|pointee| types.base(pointee) == types.innermost(self.va_list)) {
-            return Ok(());
+    /// A list that is an array has already decayed to its address.
+    fn va_list_address(&mut self, value: Expr) -> Parsed<Expr> {
+        let (types, ty) = (self.types(), self.ty(value));
+        let is_list = |ty: Type| types.base(ty) == types.innermost(self.va_list);
+        match self.unit[value].kind {
+            _ if types.is_array(self.va_list) && types.pointee(ty).is_some_and(is_list) => Ok(value),
+            ExprKind::Load(object) if types.base(ty) == self.va_list => {
+                let object = self.materialize(object)?;
+                self.address_of(object, self.unit[value].position)
+            }
+            _ => Err(self.bad_type(value, "expected a 'va_list', not %")),
         }
-        Err(self.bad_type(value, "expected a 'va_list', not %"))
     }
 
     fn va_arg(&mut self, position: Position) -> Parsed<Expr> {
         let list = self.value()?;
-        self.require_va_list(list)?;
+        let list = self.va_list_address(list)?;
         self.expect(T::Comma)?;
         let lengths = self.lengths.len();
         let ty = self.type_name()?.unqualified();

@@ -10,6 +10,7 @@ use super::scope::Meaning;
 use super::{Parsed, Parser};
 use crate::ast::{Builtin, Expr};
 use crate::source::Position;
+use crate::target::Architecture;
 use crate::token::Token;
 use crate::types::{Qualifiers, Type, Types};
 
@@ -21,7 +22,7 @@ pub(super) const BUILT_IN: &str = "__builtin_ia32_";
 impl Parser<'_> {
     /// The number in the unit of the intrinsic that an undeclared name stands for, if it does.
     pub(super) fn target_intrinsic_named(&mut self, name: Token) -> Parsed<Option<u16>> {
-        if !self.spelling(name.symbol).starts_with(b"_") {
+        if !self.spelling(name.symbol).starts_with(b"_") || self.options.target.architecture != Architecture::X86 {
             return Ok(None);
         }
         let (text, mark) = (self.text(name.symbol), self.intern(MARK));
@@ -82,6 +83,9 @@ impl Parser<'_> {
 
     /// `__builtin_cpu_supports`, or `__builtin_cpu_is`.
     pub(super) fn ask_processor(&mut self, about_maker: bool, name: Expr, position: Position) -> Parsed<Expr> {
+        if self.options.target.architecture != Architecture::X86 {
+            return Err(self.unsupported(position, &format!("asking the processor on {}", self.options.target.triple)));
+        }
         let Some(name) = self.unit.string_behind(name).map(|name| String::from_utf8_lossy(name).into_owned()) else {
             return Err(self.error(position, "this argument must be a string literal"));
         };

@@ -2,7 +2,8 @@
 //!
 //! Source is bytes. A narrow string keeps its bytes as they are; a wide one reads them as UTF-8.
 
-use rustc_apfloat::ieee::{Double, Single, X87DoubleExtended};
+use luffer_ir::F80;
+use rustc_apfloat::ieee::{Double, Quad, Single, X87DoubleExtended};
 use rustc_apfloat::{Float, Round};
 
 use super::{Parsed, Parser, warnings};
@@ -27,13 +28,13 @@ fn small_decimal(spelling: &[u8]) -> Option<u32> {
 
 /// The value of an integer constant, however it is spelled.
 pub(super) fn integer_value(spelling: &str) -> Option<u128> {
-    let number = decode_number(spelling.as_bytes()).ok().filter(|number| !number.is_imaginary)?;
+    let number = decode_number(spelling.as_bytes(), F80).ok().filter(|number| !number.is_imaginary)?;
     (![Type::FLOAT, Type::DOUBLE, Type::LONG_DOUBLE].contains(&number.ty)).then_some(number.bits)
 }
 
-fn decode_number(spelling: &[u8]) -> Result<Number, String> {
+fn decode_number(spelling: &[u8], long_double: luffer_ir::Type) -> Result<Number, String> {
     if spelling.contains(&b'\'') {
-        return decode_number(&spelling.iter().copied().filter(|&byte| byte != b'\'').collect::<Vec<_>>());
+        return decode_number(&spelling.iter().copied().filter(|&byte| byte != b'\'').collect::<Vec<_>>(), long_double);
     }
     let (radix, prefix) = match spelling {
         [b'0', b'x' | b'X', _, ..] => (16, 2),
@@ -45,7 +46,9 @@ fn decode_number(spelling: &[u8]) -> Result<Number, String> {
     let (digits, suffix) =
         spelling[prefix..].split_at(spelling[prefix..].iter().take_while(|byte| is_digit(byte)).count());
     match (suffix.first(), radix) {
-        (Some(b'.' | b'e' | b'E'), 8 | 10) | (Some(b'.' | b'p' | b'P'), 16) => decode_float(spelling, radix == 16),
+        (Some(b'.' | b'e' | b'E'), 8 | 10) | (Some(b'.' | b'p' | b'P'), 16) => {
+            decode_float(spelling, radix == 16, long_double)
+        }
         _ if digits.is_empty() => Err("this number has no digits".into()),
         _ => decode_integer(digits, radix, suffix),
     }
@@ -88,7 +91,7 @@ fn decode_integer(digits: &[u8], radix: u32, suffix: &[u8]) -> Result<Number, St
     Ok(Number { bits: value.into(), ty, is_imaginary })
 }
 
-fn decode_float(spelling: &[u8], is_hexadecimal: bool) -> Result<Number, String> {
+fn decode_float(spelling: &[u8], is_hexadecimal: bool, long_double: luffer_ir::Type) -> Result<Number, String> {
     fn exact<F: Float>(text: &str) -> Option<u128> {
         F::from_str_r(text, Round::NearestTiesToEven).ok().map(|parsed| parsed.value.to_bits())
     }
@@ -108,8 +111,10 @@ fn decode_float(spelling: &[u8], is_hexadecimal: bool) -> Result<Number, String>
         b"" => (decimal.map(|value| value.to_bits().into()), Type::DOUBLE),
         b"f" | b"F" if is_hexadecimal => (exact::<Single>(text), Type::FLOAT),
         b"f" | b"F" => (text.parse::<f32>().ok().map(|value| value.to_bits().into()), Type::FLOAT),
+        b"w" | b"W" if long_double != F80 => return Err(bad_suffix(suffix)),
         b"l" | b"L" | b"w" | b"W" => {
-            (exact::<X87DoubleExtended>(text).filter(|_| is_hexadecimal || decimal.is_some()), Type::LONG_DOUBLE)
+            let bits = if long_double == F80 { exact::<X87DoubleExtended>(text) } else { exact::<Quad>(text) };
+            (bits.filter(|_| is_hexadecimal || decimal.is_some()), Type::LONG_DOUBLE)
         }
         _ => return Err(bad_suffix(&spelling[end..])),
     };
@@ -179,7 +184,8 @@ impl Parser<'_> {
         if let Some(value) = small_decimal(self.spelling(token.symbol)) {
             return Ok(self.node(ExprKind::Constant(value.into()), Type::INT, position));
         }
-        let number = decode_number(self.spelling(token.symbol)).map_err(|message| self.error(position, message))?;
+        let number = decode_number(self.spelling(token.symbol), self.options.target.info.long_double)
+            .map_err(|message| self.error(position, message))?;
         let value = self.constant(number.bits, number.ty, position);
         if !number.is_imaginary {
             return Ok(value);
@@ -190,7 +196,7 @@ impl Parser<'_> {
 
     fn code_unit_type(&self, token: Token) -> Type {
         match unquote(self.spelling(token.symbol)).0 {
-            b"L" => Type::INT,
+            b"L" => self.options.target.wide_char,
             b"u" => Type::UNSIGNED_SHORT,
             b"U" => Type::UNSIGNED,
             b"u8" if self.is_c23() => Type::UNSIGNED_CHAR,

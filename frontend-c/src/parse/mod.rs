@@ -54,7 +54,7 @@ pub(crate) struct TooDeep;
 pub(crate) fn parse(mut source: Feed, options: &Options, nesting_limit: u32) -> Result<Unit, TooDeep> {
     let start = Token::new(T::End, Symbol::EMPTY, Position::NONE);
     let unit = Unit::new(
-        Types::new(&options.target.info, options.char_is_signed()),
+        Types::new(options.target, options.char_is_signed()),
         source.with_session(|session| session.sources.main_text().content().len()),
     );
     let mut parser = Parser {

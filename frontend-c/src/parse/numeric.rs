@@ -160,10 +160,10 @@ impl Parser<'_> {
                 let result = self.address_of(object, at)?;
                 return self.checked(op, a, b, result, at);
             }
-            (Numeric::Infinity(ty), []) => self.constant(FloatFormat::of(ty).infinity(), ty, at),
+            (Numeric::Infinity(ty), []) => self.constant(FloatFormat::of(self.types(), ty).infinity(), ty, at),
             (Numeric::Nan { ty, is_quiet }, &[text]) => {
                 let Some(payload) = self.nan_payload(text) else { return Ok(None) };
-                self.constant(FloatFormat::of(ty).nan(payload, is_quiet), ty, at)
+                self.constant(FloatFormat::of(self.types(), ty).nan(payload, is_quiet), ty, at)
             }
             (Numeric::Absolute(ty), &[value]) => self.argument(value, ty).map(|value| self.absolute(value, at))?,
             (Numeric::Class(class), &[value]) if all(self, Types::is_float) => {
@@ -304,7 +304,7 @@ impl Parser<'_> {
     fn absolute(&mut self, value: Expr, at: Position) -> Expr {
         let ty = self.types().base(self.ty(value));
         match self.unit.constant(value) {
-            Some(bits) => self.constant(bits & !FloatFormat::of(ty).sign(), ty, at),
+            Some(bits) => self.constant(bits & !FloatFormat::of(self.types(), ty).sign(), ty, at),
             None => self.builtin(Builtin::FloatAbsolute, &[value], ty, at),
         }
     }
@@ -312,7 +312,7 @@ impl Parser<'_> {
     /// Tests a floating value that can be used many times.
     fn is_in_class(&mut self, class: Class, value: Expr, at: Position) -> Parsed<Expr> {
         let ty = self.types().base(self.ty(value));
-        let format = FloatFormat::of(ty);
+        let format = FloatFormat::of(self.types(), ty);
         let (magnitude, infinity) = (self.absolute(value, at), self.constant(format.infinity(), ty, at));
         match class {
             Class::Nan => self.binary(NotEqual, value, value, at),

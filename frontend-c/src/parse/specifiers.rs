@@ -100,7 +100,13 @@ impl Parser<'_> {
         let target = self.options.target;
         let members = target.va_member_names.iter().zip(target.info.va_list.iter()).map(|(name, member)| Member {
             name: Some(self.intern(name)),
-            ty: if member.ty() == luffer_ir::PTR { Type::VOID_POINTER } else { Type::UNSIGNED },
+            ty: if member.ty() == luffer_ir::PTR {
+                Type::VOID_POINTER
+            } else if target.va_list_is_array {
+                Type::UNSIGNED
+            } else {
+                Type::INT
+            },
             width: None,
             align: None,
             packed: false,
@@ -109,13 +115,13 @@ impl Parser<'_> {
         let (name, types) = (self.intern("__va_list_tag"), &mut self.unit.types);
         let tag = types.new_record(Some(name), false);
         _ = types.complete_record(tag, &members, Packing::default());
-        self.va_list = types.array(tag, Length::Fixed(1));
-        for (name, ty) in [
-            ("__builtin_va_list", self.va_list),
-            ("__int128_t", Type::INT128),
-            ("__uint128_t", Type::UNSIGNED_INT128),
-            ("__float80", Type::LONG_DOUBLE),
-        ] {
+        self.va_list = if target.va_list_is_array { types.array(tag, Length::Fixed(1)) } else { tag };
+        let extended = (target.info.long_double == luffer_ir::F80).then_some(("__float80", Type::LONG_DOUBLE));
+        for (name, ty) in
+            [("__builtin_va_list", self.va_list), ("__int128_t", Type::INT128), ("__uint128_t", Type::UNSIGNED_INT128)]
+                .into_iter()
+                .chain(extended)
+        {
             let name = self.intern(name);
             self.scopes.declare(name, Meaning::Typedef(ty));
         }

@@ -209,6 +209,12 @@ impl Preprocessor {
         Some(match builtin {
             Builtin::HasAttribute => (self.features.has_attribute)(name.strip_prefix("gnu::").unwrap_or(&name)).into(),
             Builtin::HasCAttribute => (self.features.has_c_attribute)(&name),
+            Builtin::HasFunction
+                if self.options.target.architecture != crate::target::Architecture::X86
+                    && crate::flags::is_in("__builtin_ia32_* __builtin_cpu_*", &name) =>
+            {
+                0
+            }
             Builtin::HasFunction => (self.features.has_builtin)(&name).into(),
             _ => LANGUAGE_FEATURES.contains(&name.as_str()).into(),
         })

@@ -200,7 +200,7 @@ impl Evaluator<'_> {
         let spelling = session.symbols.bytes(token.symbol);
         let value = match token.kind {
             TokenKind::Number => integer(spelling),
-            TokenKind::Character => character(spelling, options.unsigned_char),
+            TokenKind::Character => character(spelling, options),
             TokenKind::Identifier if token.symbol == Symbol::DEFINED => return self.defined(),
             TokenKind::Identifier if options.standard >= Standard::C23 && matches!(spelling, b"true" | b"false") => {
                 Some((token.symbol == TRUE).into())
@@ -261,14 +261,14 @@ fn integer(spelling: &[u8]) -> Option<Value> {
     Some(Value { bits, unsigned: unsigned || bits > i64::MAX as u64 })
 }
 
-fn character(spelling: &[u8], unsigned_char: bool) -> Option<Value> {
+fn character(spelling: &[u8], options: &crate::Options) -> Option<Value> {
     let units = unescape(between_quotes(spelling), spelling[0] != b'\'');
     let (value, unsigned) = match (spelling[0], units.as_slice()) {
         (_, []) => return None,
-        (b'\'', &[unit]) if unsigned_char => ((unit as u8).into(), true),
+        (b'\'', &[unit]) if !options.char_is_signed() => ((unit as u8).into(), true),
         (b'\'', &[unit]) => ((unit as i8).into(), false),
         (b'\'', _) => (units.iter().fold(0, |sum, &unit| sum << 8 | i32::from(unit as u8)).into(), false),
-        (b'L', &[.., unit]) => ((unit as i32).into(), false),
+        (b'L', &[.., unit]) if options.target.wide_char == crate::types::Type::INT => ((unit as i32).into(), false),
         (_, &[.., unit]) => (i64::from(unit), true),
     };
     Some(Value { bits: value as u64, unsigned })

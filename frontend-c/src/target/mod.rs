@@ -4,6 +4,15 @@ pub(crate) mod processor;
 
 use luffer_ir::TargetInfo;
 
+use crate::types::Type;
+
+/// A family of processors, which has flags and built-in functions of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Architecture {
+    X86,
+    Aarch64,
+}
+
 /// A machine and system that C is translated for.
 #[derive(Debug)]
 pub struct Target {
@@ -11,6 +20,12 @@ pub struct Target {
     pub triple: &'static str,
     /// What the module records, which has the sizes of the types.
     pub info: TargetInfo,
+    pub(crate) architecture: Architecture,
+    pub(crate) wide_char: Type,
+    /// Whether a bit-field with no name, or no width, aligns its record as other members do.
+    pub(crate) padding_aligns: bool,
+    /// Whether `va_list` is an array of one struct, and not that struct itself.
+    pub(crate) va_list_is_array: bool,
     /// Its predefined macros.
     pub(crate) macros: &'static str,
     /// The C library's headers, relative to the root.
@@ -32,7 +47,11 @@ pub struct Target {
 pub static X86_64_LINUX: Target = Target {
     triple: "x86_64-linux-gnu",
     info: TargetInfo::X86_64_LINUX,
-    macros: include_str!("../../include/predefined-x86_64-linux.h"),
+    architecture: Architecture::X86,
+    wide_char: Type::INT,
+    padding_aligns: false,
+    va_list_is_array: true,
+    macros: concat!(include_str!("../../include/x86/predefined.h"), include_str!("../../include/predefined-linux.h")),
     include_directories: &["usr/local/include", "usr/include/x86_64-linux-gnu", "usr/include"],
     headers: &[
         ("cpuid.h", include_bytes!("../../include/x86/cpuid.h")),
@@ -66,8 +85,46 @@ pub static X86_64_LINUX: Target = Target {
     ",
 };
 
+/// AArch64 Linux.
+pub static AARCH64_LINUX: Target = Target {
+    triple: "aarch64-linux-gnu",
+    info: TargetInfo::AARCH64_LINUX,
+    architecture: Architecture::Aarch64,
+    wide_char: Type::UNSIGNED,
+    padding_aligns: true,
+    va_list_is_array: false,
+    macros: concat!(
+        include_str!("../../include/aarch64/predefined.h"),
+        include_str!("../../include/predefined-linux.h")
+    ),
+    // The second is where a cross compiler's C library is.
+    include_directories: &[
+        "usr/local/include",
+        "usr/aarch64-linux-gnu/include",
+        "usr/include/aarch64-linux-gnu",
+        "usr/include",
+    ],
+    headers: &[],
+    va_member_names: &["__stack", "__gr_top", "__vr_top", "__gr_offs", "__vr_offs"],
+    stack_pointer: &["sp"],
+    frame_pointer: &["x29", "fp"],
+    hint_flags: "-mtune=* -moutline-atomics -mpc-relative-literal-loads -mlow-precision-* -mtls-size=* -msve-vector-bits=*",
+    flags_that_hold: "
+    -mabi=lp64 -mlittle-endian -mcmodel=small -mno-strict-align -munaligned-access -mtls-dialect=desc
+    -mbranch-protection=none -mharden-sls=none -mno-fix-cortex-a53-835769 -mno-fix-cortex-a53-843419
+    ",
+};
+
+impl Target {
+    /// The target for an architecture, as a triple names it.
+    pub fn for_architecture(name: &str) -> Option<&'static Self> {
+        [&X86_64_LINUX, &AARCH64_LINUX].into_iter().find(|target| target.triple.split('-').next() == Some(name))
+    }
+}
+
+/// The host's architecture, or else x86-64.
 impl Default for &'static Target {
     fn default() -> Self {
-        &X86_64_LINUX
+        Target::for_architecture(std::env::consts::ARCH).unwrap_or(&X86_64_LINUX)
     }
 }

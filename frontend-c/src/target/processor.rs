@@ -6,6 +6,7 @@ use std::fmt::Write;
 
 use luffer_ir::{Feature, FeatureChoice, Features};
 
+use super::Architecture;
 use crate::flags::is_in;
 
 /// The extensions that every function may use, and that so cannot be taken away.
@@ -23,6 +24,11 @@ const UNUSED: [(&str, Option<Feature>); 4] = [
 ];
 /// A feature's macro promises its intrinsics, or for `cx16` an inline operation, and these have none here.
 const UNANNOUNCED: &str = "sse4a cx16 sahf fsgsbase xsaveopt xsavec avxifma avx512bf16 avx512fp16";
+/// The AArch64 processors that have no LSE, of those that `-mcpu` is known to name.
+const WITHOUT_LSE: &str =
+    "armv8-a generic cortex-a34 cortex-a35 cortex-a53 cortex-a57* cortex-a72* cortex-a73* thunderx";
+/// Those that have it.
+const WITH_LSE: &str = "armv8.* armv9* neoverse-* ampere1* apple-m* a64fx cortex-a55 cortex-a75* cortex-a76* cortex-a77 cortex-a78* cortex-x*";
 
 /// The processors that a function must run on.
 #[derive(Clone, Copy, Debug, Default)]
@@ -58,17 +64,50 @@ impl Processor {
     pub(crate) fn macros(&self) -> String {
         let mut text = String::new();
         for name in self.assured().iter().map(Feature::name).filter(|name| !is_in(UNANNOUNCED, name)) {
-            _ = writeln!(text, "#define __{}__ 1", name.to_uppercase().replace('.', "_"));
+            _ = match name {
+                "lse" => writeln!(text, "#define __ARM_FEATURE_ATOMICS 1"),
+                _ => writeln!(text, "#define __{}__ 1", name.to_uppercase().replace('.', "_")),
+            };
         }
         text
     }
 
     /// Obeys `flag`, or unless `on` its `no-` form. False if it is none of this module's.
-    pub(crate) fn obey(&mut self, flag: &str, on: bool) -> bool {
+    pub(crate) fn obey(&mut self, architecture: Architecture, flag: &str, on: bool) -> bool {
+        match architecture {
+            Architecture::X86 => flag != "-mlse" && self.obey_on_x86(flag, on),
+            Architecture::Aarch64 => on && self.obey_on_aarch64(flag).is_some(),
+        }
+    }
+
+    /// A model and its changes, as in `-march=armv8-a+lse`, or changes alone from a `target` attribute. Extensions
+    /// other than LSE only allow instructions that are never used, so they may come and go. Floats and NEON may not go.
+    fn obey_on_aarch64(&mut self, flag: &str) -> Option<()> {
+        let rest = flag.strip_prefix("-march=").or(flag.strip_prefix("-mcpu="));
+        let mut parts = rest.or(flag.strip_prefix("-m").filter(|rest| rest.starts_with('+')))?.split('+');
+        let mut features = match parts.next()? {
+            "" => self.assured(),
+            "native" if cfg!(target_arch = "aarch64") => Features::host(),
+            name if is_in(WITHOUT_LSE, name) => Features::BASELINE,
+            name => is_in(WITH_LSE, name).then_some(Features::of(&[Feature::Lse]))?,
+        };
+        for change in parts {
+            features = match change {
+                "lse" => features.with(Feature::Lse),
+                "nolse" => features.without(Feature::Lse),
+                "nofp" | "nosimd" | "nothing" | "" => return None,
+                _ => features,
+            };
+        }
+        self.model = Some(features);
+        Some(())
+    }
+
+    fn obey_on_x86(&mut self, flag: &str, on: bool) -> bool {
         let name = match flag.strip_prefix("-m") {
             Some("sse4") if on => "sse4.2",
             Some("sse4") => "sse4.1",
-            Some("abm") => return self.obey("-mlzcnt", on) && (!on || self.obey("-mpopcnt", on)),
+            Some("abm") => return self.obey_on_x86("-mlzcnt", on) && (!on || self.obey_on_x86("-mpopcnt", on)),
             Some(name) => name,
             None => return false,
         };

@@ -194,10 +194,11 @@ pub(crate) struct Types {
     fields: Vec<Field>,
     members: HashMap<(RecordId, Symbol), FieldId>,
     enumeration_tags: Vec<(Type, Option<Symbol>)>,
+    padding_aligns: bool,
 }
 
 impl Types {
-    pub fn new(target: &ir::TargetInfo, char_is_signed: bool) -> Self {
+    pub fn new(target: &crate::target::Target, char_is_signed: bool) -> Self {
         let mut types = Self {
             entries: Vec::with_capacity(1024),
             derived: HashMap::with_capacity(256),
@@ -207,10 +208,11 @@ impl Types {
             fields: Vec::new(),
             members: HashMap::with_capacity(256),
             enumeration_tags: Vec::new(),
+            padding_aligns: target.padding_aligns,
         };
         types.add(Kind::Void, None, 1);
         types.add(Kind::Bool, Some(1), 1);
-        let long = target.long.bytes().into();
+        let long = target.info.long.bytes().into();
         for size in [1, 1, 1, 2, 2, 4, 4, long, long, 8, 8, 16, 16] {
             let index = types.entries.len();
             types.add(Kind::Integer(Type::at(index)), Some(size), size as u32);
@@ -218,7 +220,7 @@ impl Types {
         }
         types.entries[Type::CHAR.index()].signed = char_is_signed;
         for (ty, value_type) in
-            [(Type::FLOAT, ir::F32), (Type::DOUBLE, ir::F64), (Type::LONG_DOUBLE, target.long_double)]
+            [(Type::FLOAT, ir::F32), (Type::DOUBLE, ir::F64), (Type::LONG_DOUBLE, target.info.long_double)]
         {
             let size = value_type.bytes().next_power_of_two();
             types.add(Kind::Float(ty), Some(size.into()), size);

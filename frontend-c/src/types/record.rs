@@ -161,7 +161,7 @@ impl Types {
             if end / 8 > MAX_SIZE {
                 return Err(LayoutError::TooLarge);
             }
-            if member.name.is_some() || member.width.is_none() {
+            if member.name.is_some() || member.width.is_none() || self.padding_aligns {
                 align = align.max(member_align);
             }
             let bit = (start % 8) as u8;
@@ -195,7 +195,7 @@ impl Types {
             return (round(free, align), align);
         };
         if width == 0 {
-            return (round(free, natural.max(asked)), 1);
+            return (round(free, natural.max(asked)), if self.padding_aligns { natural.max(asked) } else { 1 });
         }
         let under_pragma = packing.most_member_align.is_some();
         let align = if packed && !under_pragma { asked } else { natural.max(asked) }.min(limit);

@@ -1,4 +1,5 @@
-/* The macros that describe the compiler and x86-64 Linux. This is read before every translation unit. */
+/* The macros that describe the compiler and 64-bit Linux. This is read before every translation unit, after the
+   architecture's own. */
 
 /* The compiler, and the dialect that it reads: clang's GNU C, where code asks __has_builtin and its kin for what is
    newer than gcc 4.2. Without __GNUC__, glibc's headers erase attributes. Version 9 is the first with -std=c2x. */
@@ -27,16 +28,6 @@
 #define __REGISTER_PREFIX__
 
 /* The platform. */
-#define __x86_64__ 1
-#define __x86_64 1
-#define __amd64__ 1
-#define __amd64 1
-#define __MMX__ 1
-#define __FXSR__ 1
-#define __SSE__ 1
-#define __SSE2__ 1
-#define __SSE_MATH__ 1
-#define __SSE2_MATH__ 1
 #define __linux__ 1
 #define __linux 1
 #define __gnu_linux__ 1
@@ -45,7 +36,6 @@
 #define __ELF__ 1
 #define __LP64__ 1
 #define _LP64 1
-#define __code_model_small__ 1
 #define __ORDER_LITTLE_ENDIAN__ 1234
 #define __ORDER_BIG_ENDIAN__ 4321
 #define __ORDER_PDP_ENDIAN__ 3412
@@ -87,8 +77,6 @@
 #define __PTRDIFF_TYPE__ long int
 #define __PTRDIFF_MAX__ 9223372036854775807L
 #define __PTRDIFF_WIDTH__ 64
-#define __WCHAR_TYPE__ int
-#define __WCHAR_MAX__ 2147483647
 #define __WCHAR_WIDTH__ 32
 #define __WINT_TYPE__ unsigned int
 #define __WINT_MAX__ 4294967295U
@@ -96,7 +84,6 @@
 #define __SIG_ATOMIC_TYPE__ int
 #define __SIG_ATOMIC_MAX__ 2147483647
 #define __SIG_ATOMIC_WIDTH__ 32
-#define __WCHAR_MIN__ (-__WCHAR_MAX__ - 1)
 #define __WINT_MIN__ 0U
 #define __SIG_ATOMIC_MIN__ (-__SIG_ATOMIC_MAX__ - 1)
 #define __CHAR16_TYPE__ unsigned short
@@ -173,7 +160,6 @@
 /* Floating types. */
 #define __FLT_RADIX__ 2
 #define __FLT_EVAL_METHOD__ 0
-#define __DECIMAL_DIG__ 21
 #define __FLT_MANT_DIG__ 24
 #define __FLT_DIG__ 6
 #define __FLT_DECIMAL_DIG__ 9
@@ -202,17 +188,10 @@
 #define __DBL_HAS_DENORM__ 1
 #define __DBL_HAS_INFINITY__ 1
 #define __DBL_HAS_QUIET_NAN__ 1
-#define __LDBL_MANT_DIG__ 64
-#define __LDBL_DIG__ 18
-#define __LDBL_DECIMAL_DIG__ 21
 #define __LDBL_MIN_EXP__ (-16381)
 #define __LDBL_MIN_10_EXP__ (-4931)
 #define __LDBL_MAX_EXP__ 16384
 #define __LDBL_MAX_10_EXP__ 4932
-#define __LDBL_MAX__ 1.18973149535723176502e+4932L
-#define __LDBL_MIN__ 3.36210314311209350626e-4932L
-#define __LDBL_EPSILON__ 1.08420217248550443401e-19L
-#define __LDBL_DENORM_MIN__ 3.64519953188247460253e-4951L
 #define __LDBL_HAS_DENORM__ 1
 #define __LDBL_HAS_INFINITY__ 1
 #define __LDBL_HAS_QUIET_NAN__ 1
@@ -235,7 +214,6 @@
 #define __GCC_ATOMIC_LLONG_LOCK_FREE 2
 #define __GCC_ATOMIC_POINTER_LOCK_FREE 2
 #define __GCC_ATOMIC_TEST_AND_SET_TRUEVAL 1
-#define __GCC_ASM_FLAG_OUTPUTS__ 1
 #define __GCC_HAVE_SYNC_COMPARE_AND_SWAP_1 1
 #define __GCC_HAVE_SYNC_COMPARE_AND_SWAP_2 1
 #define __GCC_HAVE_SYNC_COMPARE_AND_SWAP_4 1
