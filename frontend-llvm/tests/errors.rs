@@ -58,8 +58,8 @@ const REFUSED: &[(&str, &str)] = &[
     ("define ghccc void @f() {\nret void\n}", "1:8: error: the calling convention `ghccc` is not supported"),
     ("define fp128 @f() {\nunreachable\n}", "1:14: error: a value of the type `fp128` is not supported"),
     (
-        "define void @f() {\n  call void @llvm.x86.sse2.lfence()\n  ret void\n}",
-        "2:3: error: the intrinsic `llvm.x86.sse2.lfence` is not supported",
+        "define void @f() {\n  call void @llvm.x86.xend()\n  ret void\n}",
+        "2:3: error: the intrinsic `llvm.x86.xend` is not supported",
     ),
     ("define void @f() {\n  callbr void asm \"\", \"\"() to label %0 []\n}", "2:3: error: `callbr` is not supported"),
     ("define i32 @f(i8 %x) {\n  ret i32 %x\n}", "2:11: error: this value does not have the type that is given for it"),

@@ -125,7 +125,7 @@ pub fn llvm(b: &Builder, words: &[&str], operands: &[Value], results: &[Type]) -
     let first = candidates.next()?;
     let is_there = |candidate: &(Intrinsic, _)| own.contains(candidate.0.features);
     let (intrinsic, arguments) = if is_there(&first) { first } else { candidates.find(is_there).unwrap_or(first) };
-    Some(build(b, &intrinsic, own.union(intrinsic.features), &arguments, results))
+    Some(build(b, &intrinsic, own, &arguments, results))
 }
 
 /// If `pattern` matches `name`, C's word for the lanes: those that the `*` stands for, or else the result's.

@@ -107,6 +107,9 @@ impl<'a> Translator<'a, '_> {
         if let Some(result) = self.machine_intrinsic(words, &parts, ty)? {
             return Ok(Some(Typed { ty, parts: result.into_iter().collect() }));
         }
+        if let ["x86", words @ ..] = words {
+            return self.shared_intrinsic(words, &parts, ty);
+        }
         if let Some(result) = self.vector_intrinsic(words, operands, ty)? {
             return Ok(Some(result));
         }

@@ -1,18 +1,29 @@
 //! The intrinsics that need x86 instructions, which the IR has no operation for. This is the reader's table for that
 //! target, with `attributes/processor.rs`.
 
-use super::Translator;
+use super::{Made, Translator, Typed};
+use crate::types::TypeId;
 use luffer_ir::AssemblyRole::{Memory, Output};
 use luffer_ir::builder::Value;
 use luffer_ir::{I16, I32, I64, PTR};
 
 impl Translator<'_, '_> {
+    /// One of `llvm.x86.*`, from the table that C's intrinsics are in.
+    pub(super) fn shared_intrinsic(&mut self, words: &[&str], operands: &[Value], ty: TypeId) -> Made<Option<Typed>> {
+        let results = self.context.types.parts(ty)?;
+        let values = luffer_intrinsics::llvm(self.b, words, operands, &results).transpose()?;
+        Ok(values.map(|values| Typed { ty, parts: values.into_iter().collect() }))
+    }
+
     /// The outer `None` means that there is no such intrinsic, and the inner no result.
     pub(super) fn target_intrinsic(&self, words: &[&str], operands: &[Value]) -> Option<Option<Value>> {
         let b = self.b;
         Some(match (words, operands) {
-            // The processor keeps its instruction cache coherent, and the other is a hint.
-            (["clear_cache", ..] | ["x86", "sse2", "pause"], _) => None,
+            // The processor keeps its instruction cache coherent.
+            (["clear_cache", ..], _) => None,
+            (["x86", "sse", name @ ("ldmxcsr" | "stmxcsr")], [_]) => {
+                self.machine_code(&format!("{name} %0"), &[(Memory, "m")], operands, &[]).first().copied()
+            }
             (["debugtrap"], []) => self.machine_code("int3", &[], &[], &[]).first().copied(),
             (["readcyclecounter"], []) => {
                 let halves = self.machine_code("rdtsc", &[(Output, "a"), (Output, "d")], &[], &[I64, I64]);
