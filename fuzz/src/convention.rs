@@ -6,6 +6,7 @@
 use crate::c::types::{FLOATS, INT, Leaf, Record, Scalar, some_scalars};
 use crate::choices::Choices;
 use crate::{Finding, tools};
+use luffer::ir::{Feature, Features};
 use luffer::{Checks, Compiler, Level, Options};
 use std::fmt::Write;
 
@@ -44,8 +45,31 @@ int main(void) {
 const PRELUDE: &str = "\
 typedef float float4 __attribute__((vector_size(16)));
 typedef short short4 __attribute__((vector_size(8)));
+typedef float float8 __attribute__((vector_size(32)));
+typedef float float16 __attribute__((vector_size(64)));
+struct one8 { float8 v; };
+struct one16 { float16 v[1]; };
+struct two8 { float8 u, v; };
+struct two_short { short4 u, v; };
+union with_floats { float8 v; float4 half; float first; };
+union with_int { float8 v; int first; };
 static int is_wrong;
 ";
+
+/// Each type of the prelude that has floats in a wide vector, with the path to that and its lanes. gcc 12 crashes
+/// on `va_arg` of the last.
+const WIDE: [(&str, &str, usize); 7] = [
+    ("float8", "", 8),
+    ("float16", "", 16),
+    ("struct one8", ".v", 8),
+    ("struct one16", ".v[0]", 16),
+    ("struct two8", ".v", 8),
+    ("union with_int", ".v", 8),
+    ("union with_floats", ".v", 8),
+];
+
+/// How a source names the feature that it is compiled with, if any. Only gcc and Luffer obey this.
+const TARGET: &str = "#pragma GCC target ";
 
 /// An argument or result, with the numbers in it and their values.
 struct Item {
@@ -57,11 +81,19 @@ impl Item {
     fn new(choices: &mut Choices<'_>, scalars: &[Scalar], records: &[Record], is_promoted: bool) -> Self {
         let scalar = choices.pick(scalars);
         let scalar = if is_promoted { scalar.common(if scalar.is_float() { FLOATS[1] } else { INT }) } else { scalar };
-        let lanes = |ty: Scalar| (0..4).map(|lane| Leaf::whole(ty).inside(&format!("[{lane}]"))).collect();
-        let (ty, leaves): (String, Vec<Leaf>) = match choices.below(24) {
+        let lanes = |ty: Scalar, path: &str, count: usize| {
+            (0..count).map(|lane| Leaf::whole(ty).inside(&format!("{path}[{lane}]"))).collect()
+        };
+        let short = crate::c::types::INTEGERS[7];
+        let (ty, leaves): (String, Vec<Leaf>) = match choices.below(28) {
             10..=21 => Some(choices.pick(records)).map(|record| (record.name, record.leaves)).unwrap_or_default(),
-            22 if choices.one_in(2) => ("float4".into(), lanes(FLOATS[0])),
-            22 => ("short4".into(), lanes(crate::c::types::INTEGERS[7])),
+            22 if choices.one_in(2) => ("float4".into(), lanes(FLOATS[0], "", 4)),
+            22 if choices.one_in(2) => ("struct two_short".into(), lanes(short, ".v", 4)),
+            22 => ("short4".into(), lanes(short, "", 4)),
+            24.. => {
+                let (name, path, count) = choices.pick(&WIDE[..WIDE.len() - usize::from(is_promoted)]);
+                (name.into(), lanes(FLOATS[0], path, count))
+            }
             23 => {
                 let part = choices.pick(&FLOATS);
                 (
@@ -97,6 +129,11 @@ impl Item {
 pub fn generate(bytes: &[u8]) -> String {
     let (choices, mut text, mut records) = (&mut Choices::new(bytes), String::from(PRELUDE), Vec::new());
     let scalars = some_scalars(choices);
+    if let Some(feature) = choices.pick(&[None, Some(Feature::Avx), Some(Feature::Avx2), Some(Feature::Avx512f)])
+        && Features::host().has(feature)
+    {
+        text.insert_str(0, &format!("{TARGET}\"{}\"\n", feature.name()));
+    }
     for _ in 0..10 {
         let record = Record::define(&mut text, choices, &scalars, &records);
         records.push(record);
@@ -144,9 +181,12 @@ pub fn check(source: &str, compilers: &[&str]) -> Result<(), Finding> {
         sides.push(name.to_string());
     }
     folder.write("side.c", source)?;
+    let feature =
+        source.lines().find_map(|line| line.strip_prefix(TARGET)).map_or("sse2", |name| name.trim_matches('"'));
     for compiler in compilers {
         let name = compiler.replace(|each: char| !each.is_ascii_alphanumeric(), "_");
-        folder.run(compiler, &["-w", "-O1", "-c", "side.c", &format!("-DSIDE={name}"), "-o", &format!("{name}.o")])?;
+        let (feature, side) = (format!("-m{feature}"), format!("-DSIDE={name}"));
+        folder.run(compiler, &["-w", "-O1", &feature, "-c", "side.c", &side, "-o", &format!("{name}.o")])?;
         sides.push(name);
     }
     let list: String = sides.iter().map(|side| format!(" X({side})")).collect();
