@@ -242,6 +242,13 @@ fn one_part_of_avx512_brings_the_others() {
 }
 
 #[test]
+fn only_x86_has_its_built_in_functions() {
+    let scratch =
+        Scratch::with(&[("t.c", "__has_builtin(__builtin_ia32_crc32qi) __has_builtin(__builtin_cpu_supports)")]);
+    scratch.expect(&[("luffer cc -E -P t.c", "1 1"), ("luffer cc --target=aarch64-linux-gnu -E -P t.c", "0 0")]);
+}
+
+#[test]
 fn a_misused_intrinsic_is_named() {
     let scratch = Scratch::with(&[]);
     for (body, words) in [

@@ -215,7 +215,11 @@ impl Preprocessor {
             {
                 0
             }
-            Builtin::HasFunction => (self.features.has_builtin)(&name).into(),
+            Builtin::HasFunction => {
+                let is_for_x86 = crate::flags::is_in("__builtin_ia32_* __builtin_cpu_*", &name);
+                let is_foreign = is_for_x86 && self.options.target.architecture != crate::target::Architecture::X86;
+                (!is_foreign && (self.features.has_builtin)(&name)).into()
+            }
             _ => LANGUAGE_FEATURES.contains(&name.as_str()).into(),
         })
     }
