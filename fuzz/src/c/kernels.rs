@@ -116,7 +116,23 @@ impl Kernel<'_, '_> {
     }
 
     fn statement(&mut self, sum: &str) -> String {
-        match self.choices.below(16) {
+        match self.choices.below(19) {
+            16 => {
+                // A filter, with a branch or without.
+                let (test, store) = (self.condition(0), self.store("A(at)", 1));
+                if self.choices.one_in(2) {
+                    format!("if ({test}) {{ {store}; at++; }}")
+                } else {
+                    format!("{{ {store}; at += {test}; }}")
+                }
+            }
+            17 if !self.is_float => {
+                let (tested, [first, second, other]) = (self.integer(0).0, [(); 3].map(|()| self.store("A(i)", 1)));
+                format!(
+                    "switch ({tested} & 7) {{ case 0: {first}; break; case 2 ... 4: case 7: {second}; break; default: {other}; }}"
+                )
+            }
+            18 if !self.is_float => format!("{{ A(i) = (u64)s ^ {}; s = (u64)s + k; }}", self.integer(0).0),
             0 | 1 => format!("if ({}) {}", self.condition(0), self.statement(sum)),
             2 => {
                 format!("if ({}) {{ {}; }} else {{ {}; }}", self.condition(0), self.statement(sum), self.statement(sum))
@@ -195,6 +211,10 @@ impl Kernel<'_, '_> {
     }
 
     fn condition(&mut self, depth: usize) -> String {
+        if !self.is_float && self.choices.one_in(8) {
+            let (value, low) = (self.integer(depth).0, self.choices.pick(&[-128, -3, 0, 2, 65]));
+            return format!("({value} >= {low} & {value} < {})", low + self.choices.pick(&[3, 26, 255, 256, 40000]));
+        }
         let [a, b] = [depth, 0].map(|depth| if self.is_float { self.float(depth) } else { self.integer(depth).0 });
         format!("{a} {} {b}", self.choices.pick(&["<", ">", "<=", ">=", "==", "!="]))
     }
@@ -240,7 +260,10 @@ impl Kernel<'_, '_> {
                 let sum = if bits > 30 { format!("(i32){sum}") } else { sum };
                 (format!("({sum} < {low} ? {low} : {sum} > {high} ? {high} : {sum})"), 16)
             }
-            11 => (format!("({a} / {})", self.choices.pick(&[3, 5, 7, 9, 10, 100, 255, 1000, 40000])), a_bits),
+            11 => {
+                let divisor = self.choices.pick(&[3, 5, 7, 9, 10, 16, 100, 255, 1000, 40000]);
+                (format!("({a} {} {divisor})", self.choices.pick(&["/", "/", "%"])), a_bits)
+            }
             10 => (format!("((u32){a} << {count} | (u32){a} >> {})", 32 - count), 32),
             0..=2 => wrapping(self.choices.pick(&["+", "-"]), &b, wider + 1),
             3 => wrapping("*", &b, a_bits + b_bits),

@@ -41,6 +41,7 @@ typedef uint8_t u8; typedef uint16_t u16; typedef uint32_t u32; typedef uint64_t
     X(load_if, float, float, 1, EACH o[i] = a[i] > 0 && b[i] < 3 ? b[i] * 2 : 1) \
     X(three_arms, u8, u8, 1, EACH if (a[i] < 50) o[i] = 1; else if (a[i] < 150) o[i] += a[i]; else o[i] = a[i] >> 2) \
     X(cases, i32, i32, 1, EACH switch (a[i] & 7) { case 0: o[i] = b[i]; break; case 2 ... 4: case 6: o[i] = i; break; default: o[i] = 5; }) \
+    X(widen_sum, i32, u8, 1, EACH { o[i] = (u8)(a[i] + b[i]); r += a[i] * (u64)one; }) \
     X(in_range, u8, u8, 1, EACH o[i] = (a[i] > 64 && a[i] <= 200 ? a[i] + 32 : a[i]) + ((i8)b[i] >= -3 & (i8)b[i] < 90)) \
     X(flags, u8, i64, 1, EACH o[i] = a[i] > b[i]) \
     X(two_products, i16, i16, 1, EACH o[i] = CLAMP((298 * a[i] + (i8)b[i] * b[i]) >> 8, -32768, 32767)) \

@@ -6,8 +6,8 @@
 
 use super::graph::Graph;
 use super::memory::{Access, Form, Memory};
-use crate::Cursor;
 use crate::analysis::{Aliases, Place};
+use crate::{Context, Cursor};
 use luffer_ir::{BOOL, Block, Condition, Function, I64, Opcode, Value};
 
 /// The most pairs of streams that are checked at run time.
@@ -63,7 +63,7 @@ impl Dependences {
     /// what another one writes.
     pub(super) fn find(
         function: &Function,
-        aliases: &Aliases,
+        context: &Context<'_>,
         (memory, graph): (&Memory, &Graph),
         is_in_loop: &dyn Fn(Block) -> bool,
         are_rounds_apart: bool,
@@ -71,6 +71,10 @@ impl Dependences {
         let accesses = &memory.accesses;
         let spans = accesses.iter().map(|access| span(graph, access)).collect();
         let mut found = Self { most_lanes: MOST_LANES, checks: Vec::new(), spans };
+        if accesses.len() < 2 || accesses.iter().all(|access| access.value.is_none()) {
+            return Some(found);
+        }
+        let aliases = context.analysis::<Aliases>(function);
         let places: Vec<Place> =
             accesses.iter().map(|each| aliases.place_in_loop(function, each.inst, is_in_loop)).collect();
         for (later, second) in accesses.iter().enumerate() {

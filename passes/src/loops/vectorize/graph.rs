@@ -113,6 +113,7 @@ impl Graph {
 
     fn range_of(&self, id: Id, data: &InstData, ty: Type) -> Range {
         let of = |index: usize| self[data.operand(index)].range;
+        let derived = || derive(&self.function, id, data, |operand| self[operand].range);
         let (signed, unsigned) = (|index| of(index).signed, |index| of(index).unsigned);
         match data.opcode {
             Opcode::SignedMin => Range::from_signed(ty, signed(0).0.min(signed(1).0), signed(0).1.min(signed(1).1)),
@@ -120,7 +121,13 @@ impl Graph {
             Opcode::UnsignedMin => Range::from_unsigned(ty, 0, unsigned(0).1.min(unsigned(1).1)),
             Opcode::UnsignedMax => Range::from_unsigned(ty, 0, unsigned(0).1.max(unsigned(1).1)),
             Opcode::Abs => Range::from_unsigned(ty, 0, signed(0).0.unsigned_abs().max(signed(0).1.unsigned_abs())),
-            _ => derive(&self.function, id, data, |operand| self[operand].range),
+            // These keep the copies of the sign that both operands have.
+            Opcode::And | Opcode::Or | Opcode::Xor => {
+                let magnitudes = [0, 1].map(|index| (!signed(index).0).max(signed(index).1).max(0) as u64);
+                let most = u64::MAX.checked_shr((magnitudes[0] | magnitudes[1]).leading_zeros()).unwrap_or(0) as i64;
+                derived().intersect(Range::from_signed(ty, !most, most))
+            }
+            _ => derived(),
         }
     }
 

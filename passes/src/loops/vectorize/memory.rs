@@ -6,7 +6,7 @@ use super::shape::{ALWAYS, Outcomes, Shape, Stepping};
 use crate::loops::Nest;
 use crate::loops::counting::Counted;
 use crate::loops::linear::{Leaf, Linear, Term};
-use luffer_ir::{Costs, Extension, Function, I32, Inst, InstData, Opcode, PTR, Type, Value};
+use luffer_ir::{Costs, Definition, Extension, Function, I32, Inst, InstData, Opcode, PTR, Type, Value};
 use smallvec::SmallVec;
 
 /// The most elements that a group moves on by in a round.
@@ -212,6 +212,25 @@ impl Memory {
             let last = if self.stride_of(group.first) > 0 { group.members.len() - 1 } else { 0 };
             leader.value.is_none() && leader.guard.is_none() && group.members[last].is_none()
         })
+    }
+
+    /// The least that the accesses cost for as many rounds as a vector has bits.
+    pub(super) fn least_cost(&self, costs: &dyn Costs) -> u64 {
+        // Each vector of a group is moved, and all but one are merged with another.
+        let of_group = |group: &Group| (2 * group.members.len() as u32 - 1) * self.accesses[group.first].ty.bits();
+        let by_lanes =
+            self.accesses.iter().filter(|each| matches!(each.form, Form::Spread | Form::Indexed { .. })).count() as u32;
+        (self.groups.iter().map(of_group).sum::<u32>() + 2 * by_lanes * costs.vector_bits()).into()
+    }
+
+    /// The most rounds that fit the stack slots which every round walks through.
+    pub(super) fn most_rounds(&self, function: &Function) -> Option<u64> {
+        let within = |access: &Access| {
+            let stream = Some(&self.streams[access.stream]).filter(|_| access.outcomes == ALWAYS)?;
+            let Definition::Slot(slot, _) = function.definition(stream.address.base) else { return None };
+            function.slots[slot].size.checked_div(stream.stride.unsigned_abs()).map(|rounds| rounds + 1)
+        };
+        self.accesses.iter().filter_map(within).min()
     }
 
     /// Has a load, and the rest of its group, made before any store.

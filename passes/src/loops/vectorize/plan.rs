@@ -7,9 +7,10 @@ use super::graph::{Graph, Id, Kind};
 use super::memory::{Access, Form, Memory};
 use super::reader::Reader;
 use super::shape::Shape;
+use super::stages::is_saving;
 use super::widths::Widths;
 use crate::Context;
-use crate::analysis::{Aliases, ColdBlocks, UseCounts};
+use crate::analysis::{ColdBlocks, UseCounts};
 use crate::loops::Nest;
 use crate::loops::bypass::used_outside;
 use luffer_ir::{Costs, Function, Loop, Opcode, PTR, Value};
@@ -68,10 +69,7 @@ impl Plan {
         memory.assume_unit_steps(function, nest, &mut shape);
         let counted = &shape.counted;
         let only_counts = function.parameters(counted.header).len() == shape.counters().count();
-        if !(only_counts || shape.exits.is_empty()) || context.analysis::<ColdBlocks>(function).contains(counted.header)
-        {
-            return None;
-        }
+        (only_counts || shape.exits.is_empty()).then_some(())?;
         let mut reader = Reader::new(function, costs, nest, &shape);
         memory.read(&mut reader)?;
         let carried: Vec<Carried> = (0..reader.carried.len())
@@ -81,14 +79,18 @@ impl Plan {
         let exit = exit_test(&mut reader, &memory)?;
         let branches = shape.blocks.iter().map(|each| function.edges(each.0).len() as u32 - 1).sum::<u32>() - 1;
         let scalar_cost = reader.scalar_cost + memory.accesses.len() as u32 + BRANCH_COST * branches + 1;
+        // What follows takes analyses of the whole function, so the hopeless go first.
+        is_saving(memory.least_cost(costs), (scalar_cost * costs.vector_bits()).into()).then_some(())?;
         let mut graph = reader.graph;
         let roles = Roles::find(&mut graph, &nexts, &memory.accesses)?;
         let is_spare_needed = check_roles(function, (&graph, &memory), &carried, &roles)? || memory.needs_spare_round();
         roles.previous.iter().for_each(|&(_, next)| hoist_loads(&graph, &mut memory, next, &mut Vec::new()));
 
+        if context.analysis::<ColdBlocks>(function).contains(counted.header) {
+            return None;
+        }
         let is_in_loop = |block| nest.loops.contains(this, block);
-        let aliases = context.analysis::<Aliases>(function);
-        let dependences = Dependences::find(function, &aliases, (&memory, &graph), &is_in_loop, are_rounds_apart)?;
+        let dependences = Dependences::find(function, context, (&memory, &graph), &is_in_loop, are_rounds_apart)?;
         let is_given = |&value: &Value| {
             let is_next = |number: usize| carried[number].next == value && roles.known & 1 << number == 0;
             counted.is_counting(function, value)

@@ -53,7 +53,8 @@ pub(super) fn choose(function: &mut Function, costs: &dyn Costs, plan: &Plan) ->
         lanes =
             if has_masks { (rounds as u32).next_power_of_two().max(fewest) } else { 1 << rounds.checked_ilog2()? };
     }
-    if lanes < fewest {
+    let most_rounds = rounds.or_else(|| plan.memory.most_rounds(function)).unwrap_or(u64::MAX);
+    if lanes < fewest || (most_rounds < lanes.into() && !has_masks) {
         return None;
     }
     let cost = price_round(function, costs, plan, Stage::plain(lanes))?;
@@ -65,7 +66,7 @@ pub(super) fn choose(function: &mut Function, costs: &dyn Costs, plan: &Plan) ->
         return Some(smallvec::smallvec![Stage::plain(lanes)]);
     }
     let steps = if cost <= DEAREST_BY_FOUR { 4 } else { 1 + u32::from(cost <= DEAREST_BY_TWO) };
-    if steps > 1 {
+    if steps > 1 && u64::from(steps * lanes) <= most_rounds {
         stages.push(Stage { steps, ..Stage::plain(lanes) });
     }
     stages.push(Stage::plain(lanes));
@@ -82,12 +83,17 @@ pub(super) fn choose(function: &mut Function, costs: &dyn Costs, plan: &Plan) ->
     Some(stages)
 }
 
-/// Whether vectors save a quarter of the time. Where the rounds are known, the checks and the ends count too.
+/// Whether vectors save enough. Where the rounds are known, the checks and the ends count too.
 fn pays(plan: &Plan, cost: u32, lanes: u32, rounds: Option<u64>) -> bool {
     let (scalar, vector) = (u64::from(plan.scalar_cost), u64::from(cost + ROUND_COST));
     let Some(rounds) = rounds.filter(|&rounds| rounds < 1 << 16) else {
-        return 4 * vector <= 3 * scalar * u64::from(lanes);
+        return is_saving(vector, scalar * u64::from(lanes));
     };
     let ends = CHECK_COST * (plan.dependences.check_count() + plan.carried.len() as u32);
-    4 * (rounds.div_ceil(lanes.into()) * vector + u64::from(ends)) <= 3 * scalar * rounds
+    is_saving(rounds.div_ceil(lanes.into()) * vector + u64::from(ends), scalar * rounds)
+}
+
+/// Whether one cost is a quarter below another.
+pub(super) fn is_saving(vector: u64, scalar: u64) -> bool {
+    4 * vector <= 3 * scalar
 }

@@ -28,6 +28,8 @@ use values::Emitter;
 
 /// Fewer rounds than this are sooner done one by one than under a mask.
 const FEWEST_MASKED: i64 = 4;
+/// The same for a search, which first looks for the ends of pages.
+const FEWEST_SEARCHED: i64 = 16;
 
 type Values = SmallVec<[Value; 8]>;
 
@@ -119,7 +121,7 @@ fn require_assumptions(function: &mut Function, plan: &Plan, last_stage: Stage, 
     let mut tests = SmallVec::<[(Condition, Value, i64); 4]>::new();
     tests.extend(plan.memory.assumptions.iter().map(|&(value, number)| (Condition::Equal, value, number)));
     if plan.exit.is_some() {
-        tests.push((Condition::UnsignedGreaterOrEqual, taken, last_stage.lanes.into()));
+        tests.push((Condition::UnsignedGreaterOrEqual, taken, FEWEST_SEARCHED.max(last_stage.lanes.into())));
     } else if last_stage.is_masked {
         tests.push((Condition::UnsignedGreaterOrEqual, taken, FEWEST_MASKED));
     }

@@ -341,13 +341,9 @@ impl<'a> Emitter<'a> {
         }
         let whole = self.part_type(node.ty);
         // The narrowest vectors have their halves paired with something sooner than extracted.
-        if whole.bits() == 128
-            && whole.lanes() == 2 * count
-            && (data.opcode == ZeroExtend || node.is_mask)
-            && (index % 2 == 1 || node.is_mask)
-            && !matches!(node.kind, Kind::Load(_))
-            && !self.costs.has_mask_registers()
-        {
+        let is_half = (whole.bits(), ty.bits(), whole.lanes()) == (128, 128, 2 * count);
+        let is_paired = node.is_mask || (data.opcode == ZeroExtend && index % 2 == 1);
+        if is_half && is_paired && !matches!(node.kind, Kind::Load(_)) && !self.costs.has_mask_registers() {
             let low = self.part(operand, index / 2);
             let high = if data.opcode == ZeroExtend { self.function.int(whole, 0) } else { low };
             let paired = self.zip(low, high, index % 2);
