@@ -76,7 +76,19 @@ fn sizes(choices: &mut Choices<'_>, depth: u32) -> ([i64; 3], i64) {
     let (n, m) = (size(), size());
     let top = n.max(m).max(FIXED_ROUNDS) + 2 * MARGIN + 1;
     // Rows that are too short overlap.
-    let row = choices.pick(&[top, top, top + 3, 2 * top, n.max(m), n, m + MARGIN, top - MARGIN - 2, 1, 0]);
+    let row = choices.pick(&[
+        top,
+        top,
+        (top + 127) & -128,
+        top + 3,
+        2 * top,
+        n.max(m),
+        n,
+        m + MARGIN,
+        top - MARGIN - 2,
+        1,
+        0,
+    ]);
     ([n, m, row], 2 * top * (row.max(FIXED_ROW) + 2))
 }
 

@@ -18,11 +18,25 @@ pub(crate) fn nest(choices: &mut Choices<'_>, number: i64, qualifier: &str) -> (
     let is_wild = choices.one_in(3);
     let mut nest = Nest { choices, element, index, row, is_wild, open: 0, scalars: Vec::new(), names: 0 };
     let body = nest.for_loop(depth);
+    let constants = format!("enum {{ ROW = {FIXED_ROW}, ROUNDS = {FIXED_ROUNDS} }};");
     let sizes = format!(
-        "enum {{ ROW = {FIXED_ROW}, ROUNDS = {FIXED_ROUNDS} }};\n    {index} n = size0, m = size1, w = size2, top = n > m ? n : m;\n    top = top > ROUNDS ? top : ROUNDS;"
+        "{constants}\n    {index} n = size0, m = size1, w = size2, top = n > m ? n : m;\n    top = top > ROUNDS ? top : ROUNDS;"
     );
     let head = signature(number, [element; 3], qualifier);
-    (format!("{head} {{\n    {sizes}\n    {element} s = 1;\n{body}    return 0;\n}}\n"), element, depth)
+    if choices.one_in(4) {
+        // The same behind a pointer, whose fields are loaded where they are used.
+        let fields = format!("struct frame{number} {{ {element} *a, *b, *c; i16 n, m, w, top; }};");
+        let names = ["a", "b", "c", "n", "m", "w", "top"];
+        let cast = |name: &str| if name < "d" { String::new() } else { format!("({index})") };
+        let define = names.map(|name| format!("#define {name} ({}frame->{name})\n", cast(name))).concat();
+        let inner = format!("__attribute__((noinline)) void inner{number}(struct frame{number} *frame)");
+        let inner = format!("{inner} {{\n    {constants}\n    {element} s = 1;\n{body}}}\n");
+        let undefine = names.map(|name| format!("#undef {name}\n")).concat();
+        let call = format!("inner{number}(&(struct frame{number}){{a, b, c, n, m, w, top}});");
+        let outer = format!("{head} {{\n    {sizes}\n    {call}\n    return 0;\n}}\n");
+        return (format!("{fields}\n{define}{inner}{undefine}{outer}"), element, depth);
+    }
+    (format!("{head} {{\n    {sizes}\n    {element} s = 1;\n{body}    C(0) = s;\n    return 0;\n}}\n"), element, depth)
 }
 
 struct Nest<'a, 'b> {
@@ -82,7 +96,24 @@ impl Nest<'_, '_> {
         format!("{head}{body}{}", self.line("}"))
     }
 
+    /// Solves for each element from those before it, or nearly so.
+    fn substitution(&mut self) -> String {
+        let (own, inner, index) = (format!("v{}", self.open - 1), format!("v{}", self.open), self.index);
+        let mut offset = || if self.choices.one_in(6) { self.choices.between(0, 2 * MARGIN) } else { MARGIN };
+        let [updated, known, finished, end] = [(); 4].map(|()| offset());
+        let (factor, end) = (self.factor(), if end > MARGIN { "<=" } else { "<" });
+        self.open += 1;
+        let term = self.element("B");
+        self.open -= 1;
+        let sum = format!("A({own} + {updated}) -= A({inner} + {known}) * {term} * {factor};");
+        self.line(&format!("for ({index} {inner} = 0; {inner} {end} {own}; {inner}++) {sum}"))
+            + &self.line(&format!("A({own} + {finished}) *= {factor};"))
+    }
+
     fn outer_body(&mut self, depth: u32) -> String {
+        if depth == 2 && self.choices.one_in(10) {
+            return self.substitution();
+        }
         let (mut text, scope) = (String::new(), self.scalars.len());
         while self.choices.one_in(3) && self.scalars.len() < scope + 2 {
             let (name, start) = (format!("s{}", self.names), self.value(0));
@@ -99,7 +130,8 @@ impl Nest<'_, '_> {
             text += &self.for_loop(depth as u32);
         }
         for scalar in self.scalars.split_off(scope) {
-            let (place, operator) = (self.element("A"), self.choices.pick(&["=", "+="]));
+            let place = if self.choices.one_in(5) { format!("s = s * {}", self.factor()) } else { self.element("A") };
+            let operator = if place.starts_with('s') { "+" } else { self.choices.pick(&["=", "+="]) };
             text += &self.line(&format!("{place} {operator} {scalar};"));
         }
         text
@@ -123,6 +155,11 @@ impl Nest<'_, '_> {
             2 | 3 => format!("{place} = {place} * {} + {value};", self.factor()),
             _ => format!("{place} = {value};"),
         };
+        if self.choices.one_in(5) {
+            let (a, b) = (self.value(0), self.value(0));
+            let other = if self.choices.one_in(3) { format!(" else {place} -= {a};") } else { String::new() };
+            return self.line(&format!("if ({a} < {b}) {text}{other}"));
+        }
         self.line(&text)
     }
 
@@ -153,6 +190,7 @@ impl Nest<'_, '_> {
         match self.choices.below(12) {
             0 => format!("({1}){0}", self.variable(), self.element),
             1 if !self.scalars.is_empty() => self.choices.pick(&self.scalars),
+            3 => format!("{}({MARGIN})", self.choices.pick(&["B", "C", "A"])),
             2 => if self.is_wild { "s" } else { self.factor() }.into(),
             _ => {
                 let array = if self.rarely() { "A" } else { self.choices.pick(&["B", "C"]) };

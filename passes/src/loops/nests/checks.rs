@@ -2,11 +2,12 @@
 //!
 //! The tests compute with 64 bits. A limit on the size of the parameters, which is tested too, keeps them from wrapping.
 
+use super::emit::Symbols;
 use super::polynomial::{Polynomial, Product};
 use super::subscripts::add_extreme;
 use super::tree::{Access, Base, Model};
 use crate::Cursor;
-use luffer_ir::{BOOL, Condition, I64, Opcode, Value};
+use luffer_ir::{BOOL, Condition, I64, Inst, InstData, Opcode, Value};
 
 /// No sum that is compared may be larger. That leaves room for tiles, skews and differences.
 const LARGEST_SUM: i128 = 1 << 56;
@@ -21,8 +22,28 @@ const MOST_PAIRS: usize = 24;
 pub(super) struct Assumptions {
     /// Sums that are not negative, for any values of their variables.
     pub(super) not_negative: Vec<Polynomial>,
-    /// Values from before the nest, and what each is.
-    pub(super) truths: Vec<(Value, bool)>,
+    pub(super) prelude: Vec<Prelude>,
+}
+
+/// What comes before all other tests, in order. The old nest would have run each instruction, given the truths before.
+#[derive(Clone, Copy)]
+pub(super) enum Prelude {
+    /// A value that does not change in the nest, and what it is.
+    Truth(Value, bool),
+    /// An instruction of the nest whose result does not change, with its operands.
+    Lifted(Inst, InstData),
+}
+
+impl Assumptions {
+    /// Frees the sums of their variables, which must be done before those change their meaning.
+    pub(super) fn settle(&mut self, model: &Model) {
+        // `Model::extreme` relies on the signs of the parameters that multiply variables.
+        let offsets = model.accesses.iter().map(|access| &access.offset);
+        let terms = self.not_negative.iter().chain(offsets).flat_map(|sum| sum.terms());
+        let factors: Vec<_> = terms.filter(|it| it.variable.is_some()).flat_map(|it| it.product.factors()).collect();
+        self.not_negative.iter_mut().for_each(|sum| *sum = model.extreme(sum, false));
+        self.not_negative.extend(factors.into_iter().map(|factor| Polynomial::term(None, Product::of(factor), 1)));
+    }
 }
 
 /// The bytes of one array that a nest may touch: from the least of `firsts` to the greatest of `ends`.
@@ -33,7 +54,7 @@ struct Extent {
 }
 
 pub(super) struct Checks {
-    truths: Vec<(Value, bool)>,
+    pub(super) prelude: Vec<Prelude>,
     conditions: Vec<Polynomial>,
     /// No parameter may lie further from zero than 2 to this power.
     bits: u32,
@@ -46,19 +67,15 @@ impl Checks {
     /// `None` if they are too many, or sure to fail.
     pub(super) fn new(
         model: &Model,
-        Assumptions { mut not_negative, truths }: Assumptions,
+        Assumptions { not_negative, prelude }: Assumptions,
         may_overlap: &dyn Fn(&Access, &Access) -> bool,
     ) -> Option<Self> {
-        // `Model::extreme` relies on the signs of the parameters that multiply variables.
-        let offsets = model.accesses.iter().map(|access| &access.offset);
-        let terms = not_negative.iter().chain(offsets).flat_map(|sum| sum.terms());
-        let factors: Vec<_> = terms.filter(|it| it.variable.is_some()).flat_map(|it| it.product.factors()).collect();
-        not_negative.extend(factors.into_iter().map(|factor| Polynomial::term(None, Product::of(factor), 1)));
         let mut conditions = Vec::new();
-        for least in not_negative.iter().map(|sum| model.extreme(sum, false)) {
+        for least in not_negative {
+            debug_assert_eq!(least.variables(), 0, "the assumptions are settled");
             add_extreme(&mut conditions, least.divided(least.divisor())?, false);
         }
-        let mut checks = Self { truths, conditions, bits: 0, extents: Vec::new(), pairs: Vec::new() };
+        let mut checks = Self { prelude, conditions, bits: 0, extents: Vec::new(), pairs: Vec::new() };
         checks.find_pairs(model, may_overlap);
 
         let ranges = model.ranges.iter().flatten();
@@ -74,7 +91,8 @@ impl Checks {
 
     fn find_pairs(&mut self, model: &Model, may_overlap: &dyn Fn(&Access, &Access) -> bool) {
         let mut live = Vec::new();
-        for access in model.accesses.iter().filter(|access| access.loops != 0) {
+        let watched = model.watched.iter().map(|&access| &model.accesses[access]);
+        for access in model.accesses.iter().filter(|access| access.loops != 0).chain(watched) {
             let Base::Pointer(base) = access.base else { continue };
             let own = self.extents.iter().position(|extent| extent.base == base).unwrap_or(self.extents.len());
             if own == self.extents.len() {
@@ -94,47 +112,34 @@ impl Checks {
         }
     }
 
-    /// Computes whether all holds but that the arrays are apart. `sum` computes a polynomial.
-    pub(super) fn emit_conditions(
-        &self,
-        cursor: &mut Cursor<'_>,
-        parameters: &[Value],
-        sum: &dyn Fn(&mut Cursor<'_>, &Polynomial) -> Value,
-    ) -> Value {
+    /// Computes whether the conditions hold.
+    pub(super) fn emit_conditions(&self, cursor: &mut Cursor<'_>, symbols: &Symbols) -> Value {
         // One sign bit tells whether any is negative, and the high bits whether any is too large.
         let zero = cursor.function.int(I64, 0);
         let (mut signs, mut sizes) = (zero, zero);
         for condition in &self.conditions {
-            let value = sum(cursor, condition);
+            let value = symbols.emit(cursor, condition);
             signs = cursor.binary(Opcode::Or, value, signs);
         }
-        for &parameter in parameters {
+        for &parameter in &symbols.parameters {
             let raised = cursor.binary_with(Opcode::Add, parameter, 1 << self.bits);
             sizes = cursor.binary(Opcode::Or, raised, sizes);
         }
         let limit = cursor.function.int(I64, 2 << self.bits);
         let are_small = cursor.compare(Condition::UnsignedLess, sizes, limit);
-        let mut all = cursor.compare(Condition::SignedGreaterOrEqual, signs, zero);
-        all = cursor.binary(Opcode::And, all, are_small);
-        for &(value, holds) in &self.truths {
-            let truth = if holds { value } else { cursor.unary(Opcode::Not, value, BOOL) };
-            all = cursor.binary(Opcode::And, all, truth);
-        }
-        all
+        let are_positive = cursor.compare(Condition::SignedGreaterOrEqual, signs, zero);
+        cursor.binary(Opcode::And, are_positive, are_small)
     }
 
     /// Computes whether the arrays are apart, given that the conditions hold.
-    pub(super) fn emit_overlaps(
-        &self,
-        cursor: &mut Cursor<'_>,
-        sum: &dyn Fn(&mut Cursor<'_>, &Polynomial) -> Value,
-    ) -> Value {
+    pub(super) fn emit_overlaps(&self, cursor: &mut Cursor<'_>, symbols: &Symbols) -> Value {
+        let sum = &|cursor: &mut Cursor<'_>, sum: &Polynomial| symbols.emit(cursor, sum);
         let mut bounds = Vec::new();
         for (index, extent) in self.extents.iter().enumerate() {
             bounds.push(self.pairs.iter().any(|pair| pair.contains(&index)).then(|| {
                 let first = emit_extreme(cursor, &extent.firsts, Opcode::SignedMin, sum);
                 let end = emit_extreme(cursor, &extent.ends, Opcode::SignedMax, sum);
-                let base = cursor.reinterpret(extent.base, I64);
+                let base = cursor.reinterpret(symbols.outside(extent.base), I64);
                 (cursor.binary(Opcode::Add, base, first), cursor.binary(Opcode::Sub, end, first))
             }));
         }

@@ -17,6 +17,9 @@ pub(super) struct Dependence {
     pub(super) sink: usize,
     pub(super) forward: u32,
     pub(super) backward: u32,
+    /// Whether the sink is in one more loop than the source, at a round which that loop did not reach in the source's
+    /// time: as where each row of a triangle needs the results of all the rows before.
+    is_beyond: bool,
 }
 
 impl Dependence {
@@ -44,13 +47,13 @@ pub(super) fn written_arrays(model: &Model, assumptions: &mut Assumptions) -> Ve
 
 /// `None` if that takes too long.
 pub(super) fn find(model: &Model, arrays: &[Array]) -> Option<Vec<Dependence>> {
-    let mut search = Search { found: Vec::new(), questions: 0 };
+    let mut search = Search { model, found: Vec::new(), questions: 0 };
     for array in arrays {
         for (position, (second, later)) in array.iter().enumerate() {
             for (first, earlier) in &array[..=position] {
                 let [a, b] = [first, second].map(|&access| &model.accesses[access]);
                 if a.is_store || b.is_store {
-                    let pair = Dependence { source: *first, sink: *second, forward: 0, backward: 0 };
+                    let pair = Dependence { source: *first, sink: *second, forward: 0, backward: 0, is_beyond: false };
                     search.refine(&mut System::of_meeting(model, [a, b], [earlier, later]), a.loops & b.loops, pair)?;
                 }
             }
@@ -59,24 +62,26 @@ pub(super) fn find(model: &Model, arrays: &[Array]) -> Option<Vec<Dependence>> {
     Some(search.found)
 }
 
-struct Search {
+struct Search<'a> {
+    model: &'a Model,
     found: Vec<Dependence>,
     questions: u32,
 }
 
-impl Search {
+impl Search<'_> {
     /// Tries each direction in each of the loops that are `left`, from the outermost.
     fn refine(&mut self, system: &mut System, left: u32, pair: Dependence) -> Option<()> {
         self.questions += 1;
         (self.questions <= MOST_QUESTIONS).then_some(())?;
-        let Dependence { source, sink, forward, backward } = pair;
+        let Dependence { source, sink, forward, backward, .. } = pair;
         let is_reversed = backward.trailing_zeros() < forward.trailing_zeros();
         if (source == sink && (is_reversed || (left | forward) == 0)) || !may_be_solvable(&system.rows) {
             return Some(());
         }
         let Some(variable) = members(left).next() else {
-            let reversed = Dependence { source: sink, sink: source, forward: backward, backward: forward };
-            self.found.push(if is_reversed { reversed } else { pair });
+            let reversed = Dependence { source: sink, sink: source, forward: backward, backward: forward, ..pair };
+            let found = if is_reversed { reversed } else { pair };
+            self.found.push(Dependence { is_beyond: self.is_beyond(system, &found, is_reversed), ..found });
             return Some(());
         };
         let (own, bit, count) = (Polynomial::variable(variable), 1 << variable, system.rows.len());
@@ -92,6 +97,19 @@ impl Search {
             system.rows.truncate(count);
         }
         Some(())
+    }
+
+    fn is_beyond(&self, system: &mut System, dependence: &Dependence, is_reversed: bool) -> bool {
+        let [outer, inner] = [dependence.source, dependence.sink].map(|access| self.model.accesses[access].loops);
+        let (variable, count) = (inner.ilog2() as usize, system.rows.len());
+        if inner ^ outer != 1 << variable || dependence.moving() != 1 << outer.ilog2() {
+            return false;
+        }
+        let (last, round) = (self.model.ranges[variable][1].offset(-1), Polynomial::variable(variable).scaled(-1));
+        system.require(if is_reversed { [&round, &last] } else { [&last, &round] });
+        let is_beyond = !may_be_solvable(&system.rows);
+        system.rows.truncate(count);
+        is_beyond
     }
 }
 
@@ -158,20 +176,36 @@ pub(super) fn are_kept(dependences: &[Dependence], model: &Model, tree: &[Node])
             steps.iter().filter_map(|step| step.access()).for_each(|access| paths[access] = path.clone());
         }
     });
-    dependences.iter().all(|dependence| is_kept(dependence, tree, &paths[dependence.source], &paths[dependence.sink]))
+    dependences
+        .iter()
+        .all(|dependence| is_kept(dependence, model, tree, &paths[dependence.source], &paths[dependence.sink]))
 }
 
-fn is_kept(dependence: &Dependence, mut nodes: &[Node], source: &[usize], sink: &[usize]) -> bool {
+fn is_kept(dependence: &Dependence, model: &Model, mut nodes: &[Node], source: &[usize], sink: &[usize]) -> bool {
+    let mut jammed = 0;
     for (&first, &second) in source.iter().zip(sink) {
-        let (Node::Loop(shared), true) = (&nodes[first], first == second) else { return first <= second };
-        let variable = if let Kind::Tiles(of, _) = shared.kind { of } else { shared.variable };
+        let (Node::Loop(shared), true) = (&nodes[first], first == second) else {
+            let is_staggered = dependence.is_beyond && dependence.forward == jammed && first == second + 1;
+            return first <= second || (is_staggered && ends_ragged(model, dependence, &nodes[second]));
+        };
+        let variable = if let Kind::Tiles(of) = shared.kind { of } else { shared.variable };
         // A later round may lie in the same tile or jammed group, and so settles nothing there.
         if dependence.backward >> variable & 1 != 0 {
             return false;
         } else if dependence.forward >> variable & 1 != 0 && shared.kind == Kind::Plain {
             return true;
         }
-        nodes = &shared.body;
+        (nodes, jammed) = (&shared.body, u32::from(shared.copies() > 1) << variable);
     }
     unreachable!("a path ends at steps")
+}
+
+/// Whether a node is the sink's loop as it was, with the same start in each copy. The rounds that an earlier copy does
+/// not make then come after that copy's next steps.
+fn ends_ragged(model: &Model, dependence: &Dependence, node: &Node) -> bool {
+    let variable = model.accesses[dependence.sink].loops.ilog2() as usize;
+    matches!(node, Node::Loop(leaf) if leaf.variable == variable
+        && leaf.as_leaf().is_some()
+        && leaf.upper == model.ranges[variable][1..]
+        && leaf.lower.iter().all(|bound| bound.variables() & dependence.forward == 0))
 }

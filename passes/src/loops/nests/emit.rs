@@ -2,15 +2,20 @@
 //!
 //! Inside jammed loops, each step is written once for each *copy*, which is so many rounds ahead in each of them.
 
-use super::checks::{Checks, emit_extreme};
+use super::checks::{Checks, Prelude, emit_extreme};
 use super::dependences::Dependence;
 use super::polynomial::{Polynomial, Variable};
-use super::tree::{Base, Kind, Loop, MOST_VARIABLES, Model, Node, Operand, Scalar, Step};
-use crate::Cursor;
+use super::tree::{Base, CROSSWISE_TILES, CROWDING, Kind, Loop, MOST_VARIABLES, Model, Node, Operand, Scalar, Step};
 use crate::loops::{FEW_ROUNDS, new_block};
+use crate::{Copier, Cursor};
 use hashbrown::HashMap;
-use luffer_ir::{Block, Condition, Edge, Flags, Function, I64, Inst, InstData, Odds, Opcode, SlotData, Type, Value};
+use luffer_ir::{
+    BOOL, Block, Condition, Edge, Flags, Function, I64, Inst, InstData, Odds, Opcode, SlotData, Type, Value,
+};
 use smallvec::SmallVec;
+
+/// The odds that a test before the nest passes. The old nest is not cold: it takes all the small sizes.
+const PASSING: Odds = Odds::new(15, 1);
 
 /// How many rounds ahead a copy is, for each variable.
 pub(super) type Ahead = [u8; MOST_VARIABLES];
@@ -20,11 +25,18 @@ pub(super) type Instance = (Scalar, Ahead);
 
 /// What the symbols of polynomials stand for, as `i64`s.
 pub(super) struct Symbols {
-    parameters: Vec<Value>,
+    pub(super) parameters: Vec<Value>,
+    /// Values of the old nest, each with its copy before the new one.
+    lifted: Vec<(Value, Value)>,
     pub(super) variables: [Option<Value>; MOST_VARIABLES],
 }
 
 impl Symbols {
+    /// What stands for a value that does not change in the nest.
+    pub(super) fn outside(&self, value: Value) -> Value {
+        self.lifted.iter().find(|pair| pair.0 == value).map_or(value, |pair| pair.1)
+    }
+
     pub(super) fn emit(&self, cursor: &mut Cursor<'_>, sum: &Polynomial) -> Value {
         let mut total = cursor.function.int(I64, 0);
         // The constant goes last, where a counter's or an address's is looked for.
@@ -83,12 +95,7 @@ impl<'a> Emitter<'a> {
         dependences: &'a [Dependence],
         independent: &'a mut Vec<Block>,
     ) -> Self {
-        let mut cursor = Cursor::at_end(function, block);
-        let widen = |&value: &Value| match cursor.function.type_of(value) {
-            I64 => value,
-            _ => cursor.unary(Opcode::SignExtend, value, I64),
-        };
-        let symbols = Symbols { parameters: model.parameters.iter().map(widen).collect(), variables: [None; _] };
+        let symbols = Symbols { parameters: Vec::new(), variables: [None; _], lifted: Vec::new() };
         Self {
             function,
             model,
@@ -102,23 +109,71 @@ impl<'a> Emitter<'a> {
     }
 
     /// Writes the checks, which leave for the old nest if they fail, and the new nest, which leaves by `exit`.
-    pub(super) fn emit(mut self, checks: &Checks, tree: &[Node], exit: Edge) {
+    pub(super) fn emit(
+        mut self,
+        checks: &Checks,
+        tree: &[Node],
+        exit: Edge,
+        results: &[(Value, Scalar)],
+        copier: &mut Copier,
+    ) {
         let old = new_block(self.function, self.block);
         self.function.set_jump(old, self.function.edges(self.block)[0]);
-        for is_first in [true, false] {
-            let (mut cursor, symbols) = (Cursor::at_end(self.function, self.block), &self.symbols);
-            let sum = |cursor: &mut Cursor<'_>, sum: &Polynomial| symbols.emit(cursor, sum);
-            let passes = match is_first {
-                true => checks.emit_conditions(&mut cursor, &symbols.parameters, &sum),
-                false => checks.emit_overlaps(&mut cursor, &sum),
-            };
-            let next = new_block(self.function, self.block);
-            self.function.set_branch(self.block, passes, [Edge::to(next), Edge::to(old)], Odds::LIKELY);
-            self.block = next;
+        checks.prelude.iter().for_each(|&each| self.prelude(each, old));
+        for parameter in &self.model.parameters {
+            let value = self.symbols.outside(*parameter);
+            let is_wide = self.function.type_of(value) == I64;
+            let wide = if is_wide { value } else { self.cursor().unary(Opcode::SignExtend, value, I64) };
+            self.symbols.parameters.push(wide);
+        }
+        for test in [Checks::emit_conditions, Checks::emit_overlaps] {
+            let passes = test(checks, &mut Cursor::at_end(self.function, self.block), &self.symbols);
+            self.require(passes, old);
+        }
+        for stride in &self.model.crosswise {
+            let (stride, mut cursor) = (self.sum(self.block, stride), self.cursor());
+            let (odd, zero) = (cursor.binary_with(Opcode::And, stride, CROWDING - 1), cursor.function.int(I64, 0));
+            let [long, short] = CROSSWISE_TILES.map(|rounds| cursor.function.int(I64, rounds));
+            let is_crowded = cursor.compare(Condition::Equal, odd, zero);
+            let rounds = cursor.value(InstData::new(Opcode::Select, &[is_crowded, short, long]), I64);
+            self.symbols.parameters.push(rounds);
         }
         self.nodes(tree, &[[0; _]], true);
+        // Parameters of its own keep each result apart from the values of the new loops.
+        let (done, lasts) =
+            (new_block(self.function, self.block), results.iter().map(|it| self.values[&(it.1, [0; _])]));
+        let finish = self.function.make_edge(done, &lasts.collect::<Vec<_>>());
+        self.function.set_jump(self.block, finish);
+        for &(original, _) in results {
+            copier.redefine(original, done, self.function.add_parameter(done, self.function.type_of(original)));
+        }
         let arguments = self.function.copy_list(exit.arguments, &[]);
-        self.function.set_jump(self.block, Edge { arguments, ..Edge::to(exit.target) });
+        self.function.set_jump(done, Edge { arguments, ..Edge::to(exit.target) });
+    }
+
+    fn prelude(&mut self, prelude: Prelude, old: Block) {
+        match prelude {
+            Prelude::Truth(value, holds) => {
+                let value = self.symbols.outside(value);
+                let truth = if holds { value } else { self.cursor().unary(Opcode::Not, value, BOOL) };
+                self.require(truth, old);
+            }
+            Prelude::Lifted(inst, mut data) => {
+                for index in 0..data.opcode.operand_count().into() {
+                    data.set_operand(index, self.symbols.outside(data.operand(index)));
+                }
+                let original = self.function.result(inst);
+                let copy = self.push(self.block, data, Some(self.function.type_of(original)), inst);
+                self.symbols.lifted.push((original, self.function.result(copy)));
+            }
+        }
+    }
+
+    /// Goes on only if a condition holds.
+    fn require(&mut self, condition: Value, otherwise: Block) {
+        let next = new_block(self.function, self.block);
+        self.function.set_branch(self.block, condition, [Edge::to(next), Edge::to(otherwise)], PASSING);
+        self.block = next;
     }
 
     pub(super) fn cursor(&mut self) -> Cursor<'_> {
@@ -141,7 +196,7 @@ impl<'a> Emitter<'a> {
     /// `leaf` is the loop that is being written, if it is one. What does not change in it is computed before it.
     pub(super) fn operand(&mut self, operand: Operand, ahead: &Ahead, leaf: Option<&Open>) -> Value {
         match operand {
-            Operand::Outside(value) => value,
+            Operand::Outside(value) => self.symbols.outside(value),
             Operand::Scalar(scalar) => self.values[&self.instance(scalar, ahead)],
             Operand::Counter(counter) => {
                 let (sum, ty) = &self.model.counters[counter];
@@ -175,7 +230,7 @@ impl<'a> Emitter<'a> {
 
     pub(super) fn base(&mut self, base: Base, ahead: &Ahead) -> Value {
         match base {
-            Base::Pointer(pointer) => pointer,
+            Base::Pointer(pointer) => self.symbols.outside(pointer),
             Base::Buffer(scalar, variable, length) => {
                 let mut instance = self.instance(scalar, ahead);
                 instance.1[variable] = 0;
@@ -197,11 +252,12 @@ impl<'a> Emitter<'a> {
 
     pub(super) fn step(&mut self, step: &Step, ahead: &Ahead, leaf: Option<&Open>) {
         match *step {
-            Step::Compute(inst, result, ref operands) => {
-                let (mut data, mut block) = (*self.function.data(inst), leaf.map_or(self.block, |leaf| leaf.preheader));
+            Step::Compute(inst, mut data, result, ref operands) => {
+                let mut block = leaf.map_or(self.block, |leaf| leaf.preheader);
                 for (index, &operand) in operands.iter().enumerate() {
                     data.set_operand(index, self.operand(operand, ahead, leaf));
-                    if self.function.defining_block(data.operand(index)) == Some(self.block) {
+                    // A leaf's blocks are newer than all others.
+                    if self.function.defining_block(data.operand(index)) >= leaf.map(|leaf| leaf.header) {
                         block = self.block;
                     }
                 }
@@ -212,17 +268,54 @@ impl<'a> Emitter<'a> {
                 let values: SmallVec<[Value; 4]> = pairs.iter().map(|pair| self.operand(pair.1, ahead, leaf)).collect();
                 pairs.iter().zip(values).for_each(|(pair, value)| self.define(pair.0, ahead, value));
             }
-            Step::Load(access, result) => {
-                let data = InstData::load(self.address(access, ahead), 0);
-                let load =
-                    self.push(self.block, data, Some(self.function.type_of(result)), self.model.accesses[access].inst);
-                self.define(result, ahead, self.function.result(load));
-            }
-            Step::Store(access, value) => {
-                let data = InstData::store(self.address(access, ahead), 0, self.operand(value, ahead, leaf));
-                self.push(self.block, data, None, self.model.accesses[access].inst);
+            Step::Load(..) | Step::Store(..) | Step::If(..) => {
+                let address = self.address(step.access().expect("it is an access"), ahead);
+                self.access(step, (address, 0), ahead, leaf);
             }
         }
+    }
+
+    /// Writes a load or store, perhaps under its condition, and gives what it loads.
+    pub(super) fn access(
+        &mut self,
+        step: &Step,
+        at: (Value, i32),
+        ahead: &Ahead,
+        leaf: Option<&Open>,
+    ) -> Option<Value> {
+        let access = &self.model.accesses[step.access().expect("it is an access")];
+        match *step {
+            Step::Load(_, result) => {
+                let load = self.push(self.block, InstData::load(at.0, at.1), Some(access.ty), access.inst);
+                self.define(result, ahead, self.function.result(load));
+                return Some(self.function.result(load));
+            }
+            Step::Store(_, value) => {
+                let data = InstData::store(at.0, at.1, self.operand(value, ahead, leaf));
+                self.push(self.block, data, None, access.inst);
+            }
+            Step::If(condition, holds, ref inner) => {
+                let (condition, before) = (self.operand(condition, ahead, leaf), self.block);
+                let [arm, join] = [(); 2].map(|()| new_block(self.function, before));
+                self.block = arm;
+                let loaded = self.access(inner, at, ahead, leaf);
+                let (zero, through) = (
+                    loaded.map(|_| self.function.constant(access.ty, 0)),
+                    self.function.make_edge(join, loaded.as_slice()),
+                );
+                let mut edges = [Edge::to(arm), self.function.make_edge(join, zero.as_slice())];
+                edges.rotate_left((!holds).into());
+                self.function.set_branch(before, condition, edges, Odds::UNKNOWN);
+                self.function.set_jump(arm, through);
+                self.block = join;
+                if let Step::Load(_, result) = **inner {
+                    let merged = self.function.add_parameter(join, access.ty);
+                    self.define(result, ahead, merged);
+                }
+            }
+            Step::Compute(..) | Step::Assign(_) => unreachable!("it is an access"),
+        }
+        None
     }
 
     fn address(&mut self, access: usize, ahead: &Ahead) -> Value {
@@ -233,15 +326,23 @@ impl<'a> Emitter<'a> {
 
     /// The rounds that are left over from a jam do not jam the loops inside them, which would only add code.
     fn nodes(&mut self, nodes: &[Node], copies: &[Ahead], may_jam: bool) {
-        for node in nodes {
+        let mut nodes = nodes.iter().peekable();
+        while let Some(node) = nodes.next() {
             match node {
-                Node::Steps(steps) => {
-                    copies.iter().for_each(|ahead| steps.iter().for_each(|step| self.step(step, ahead, None)));
+                Node::Steps(steps) => self.steps(steps, copies),
+                Node::Loop(inner) if inner.as_leaf().is_some() => {
+                    match nodes.next_if(|it| matches!(it, Node::Steps(_))) {
+                        Some(Node::Steps(after)) => self.ragged_leaf(inner, after, copies),
+                        _ => self.ragged_leaf(inner, &[], copies),
+                    }
                 }
-                Node::Loop(inner) if inner.as_leaf().is_some() => self.ragged_leaf(inner, copies),
                 Node::Loop(inner) => self.outer_loop(inner, copies, may_jam),
             }
         }
+    }
+
+    fn steps(&mut self, steps: &[Step], copies: &[Ahead]) {
+        copies.iter().for_each(|ahead| steps.iter().for_each(|step| self.step(step, ahead, None)));
     }
 
     fn bounds(&mut self, this: &Loop, ahead: &Ahead) -> [Value; 2] {
@@ -263,16 +364,17 @@ impl<'a> Emitter<'a> {
             let last = self.cursor().binary_with(Opcode::Add, end, 1 - i64::from(count));
             let open = self.open(this, [start, last], copies);
             self.nodes(&this.body, &jammed, true);
-            (start, odds) = (self.close(open, count.into(), &[], Odds::UNKNOWN, &mut |_| {}), FEW_ROUNDS);
+            (start, odds) =
+                (self.close(open, &Polynomial::constant(count.into()), &[], Odds::UNKNOWN, &mut |_| {}), FEW_ROUNDS);
         }
         let open = self.open(this, [start, end], copies);
         self.nodes(&this.body, copies, may_jam && this.copies() == 1);
-        self.close(open, if let Kind::Tiles(_, size) = this.kind { size.into() } else { 1 }, &[], odds, &mut |_| {});
+        self.close(open, &this.step, &[], odds, &mut |_| {});
     }
 
     /// Writes a leaf whose bounds may differ between the copies. They run together over the range that all have, and
-    /// those with the same bounds by themselves before and after it.
-    fn ragged_leaf(&mut self, this: &Loop, copies: &[Ahead]) {
+    /// those with the same bounds by themselves before and after it. Each such group then takes the steps `after` the leaf.
+    fn ragged_leaf(&mut self, this: &Loop, after: &[Step], copies: &[Ahead]) {
         let differ =
             |bounds: &[Polynomial], a: &Ahead, b: &Ahead| bounds.iter().any(|it| shifted(it, a) != shifted(it, b));
         let mut groups: Vec<(Vec<Ahead>, [Value; 2])> = Vec::new();
@@ -294,9 +396,12 @@ impl<'a> Emitter<'a> {
             self.leaf(this, [bounds[0], end], group, FEW_ROUNDS);
         }
         self.leaf(this, [start, end], copies, Odds::UNKNOWN);
-        for (group, bounds) in groups.iter().filter(|_| is_ragged(&this.upper)) {
-            let start = self.cursor().binary(Opcode::SignedMax, start, end);
-            self.leaf(this, [start, bounds[1]], group, FEW_ROUNDS);
+        for (group, bounds) in &groups {
+            if is_ragged(&this.upper) {
+                let start = self.cursor().binary(Opcode::SignedMax, start, end);
+                self.leaf(this, [start, bounds[1]], group, FEW_ROUNDS);
+            }
+            self.steps(after, group);
         }
     }
 
@@ -335,12 +440,12 @@ impl<'a> Emitter<'a> {
     pub(super) fn close(
         &mut self,
         open: Open,
-        step: i64,
+        step: &Polynomial,
         extra: &[Value],
         odds: Odds,
         leave: &mut dyn FnMut(&mut Self),
     ) -> Value {
-        let operands = [self.function.parameters(open.header)[0], self.function.int(I64, step)];
+        let operands = [self.function.parameters(open.header)[0], self.sum(open.preheader, step)];
         let next = self.cursor().value(InstData::new(Opcode::Add, &operands).with_flags(Flags::NO_SIGNED_WRAP), I64);
         let goes_on = self.cursor().compare(Condition::SignedLess, next, open.end);
         let nexts: Vec<Value> = [next].into_iter().chain(open.carried.iter().map(|it| self.values[it])).collect();

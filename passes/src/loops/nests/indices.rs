@@ -6,6 +6,7 @@
 use super::checks::Assumptions;
 use super::polynomial::{MOST_PARAMETERS, Polynomial, Product};
 use super::tree::{Model, position_or_push};
+use crate::analysis::Base;
 use crate::loops::Nest;
 use hashbrown::HashMap;
 use luffer_ir::{Condition, Flags, Function, I32, InstData, Loop, Opcode, PTR, Type, Value};
@@ -40,6 +41,10 @@ pub(super) struct Indices<'a> {
     pub(super) twins: HashMap<Value, Value>,
     /// The counters of the loops that are being read.
     pub(super) counters: Vec<(Value, Index)>,
+    /// The values of the nest that are computed before it too.
+    pub(super) lifted: Vec<Value>,
+    /// One address for each object, from which all its others count.
+    objects: Vec<Value>,
     steps: u32,
 }
 
@@ -50,8 +55,8 @@ fn is_index_type(ty: Type) -> bool {
 
 impl<'a> Indices<'a> {
     pub(super) fn new(function: &'a Function, nest: &'a Nest, root: Loop) -> Self {
-        let (model, assumptions, twins, counters) = Default::default();
-        Self { function, nest, root, model, assumptions, twins, counters, steps: 0 }
+        let (model, assumptions, twins, counters, lifted, objects) = Default::default();
+        Self { function, nest, root, model, assumptions, twins, counters, lifted, objects, steps: 0 }
     }
 
     pub(super) fn resolve(&self, value: Value) -> Value {
@@ -60,7 +65,7 @@ impl<'a> Indices<'a> {
     }
 
     pub(super) fn is_outside(&self, value: Value) -> bool {
-        self.nest.is_invariant(self.function, self.root, value)
+        self.nest.is_invariant(self.function, self.root, value) || self.lifted.contains(&value)
     }
 
     pub(super) fn index(&mut self, value: Value) -> Option<Index> {
@@ -88,7 +93,12 @@ impl<'a> Indices<'a> {
         if !self.is_outside(value) {
             return None;
         } else if self.function.type_of(value) == PTR {
-            return Some(Index { base: Some(value), sum: Polynomial::default(), is_exact: false });
+            let (object, offset) = Base::of(self.function, value);
+            let base = self.objects.iter().copied().find(|&known| Base::of(self.function, known).0 == object);
+            self.objects.extend(base.is_none().then_some(value));
+            let base = base.unwrap_or(value);
+            let sum = Polynomial::constant(i128::from(offset) - i128::from(Base::of(self.function, base).1));
+            return sum.is_tame().then_some(Index { base: Some(base), sum, is_exact: false });
         }
         let number = position_or_push(&mut self.model.parameters, value);
         self.model.parameters.truncate(MOST_PARAMETERS);

@@ -23,6 +23,8 @@ struct Cell {
     /// The access that touches it first.
     first: usize,
     is_stored: bool,
+    /// Whether some access of it has a condition.
+    is_conditional: bool,
     /// The other cells whose stores may change it within a round.
     changed_by: Vec<usize>,
     /// Whether it may meet another cell in any round, and any cell in another round, where one of the two is stored.
@@ -41,6 +43,18 @@ struct Round {
     cells: Vec<Cell>,
     /// The addresses so far, less their constants.
     rows: Vec<(usize, Polynomial, Value)>,
+}
+
+impl Round {
+    /// Keeps the stores that a load from memory may need.
+    fn note_load(&mut self, cell: usize) {
+        self.cells[cell].changed_by.clone().into_iter().chain([cell]).for_each(|it| self.cells[it].unread = None);
+    }
+
+    fn note_store(&mut self, cell: usize, value: Option<Value>) {
+        self.cells.iter_mut().filter(|other| other.changed_by.contains(&cell)).for_each(|other| other.value = None);
+        self.cells[cell].value = value;
+    }
 }
 
 impl Emitter<'_> {
@@ -63,6 +77,14 @@ impl Emitter<'_> {
                     let value = self.operand(value, ahead, Some(&open));
                     self.store_cell(&mut round, &open, cell, value, self.model.accesses[access].inst);
                 }
+                (Step::If(_, _, inner), Some(cell)) => {
+                    match **inner {
+                        Step::Load(..) => round.note_load(cell),
+                        _ => round.note_store(cell, None),
+                    }
+                    let at = self.cell_address(&mut round, &open, cell);
+                    self.access(step, at, ahead, Some(&open));
+                }
                 _ => self.step(step, ahead, Some(&open)),
             }
         }
@@ -72,7 +94,7 @@ impl Emitter<'_> {
         }
         let last = |cell: &Cell| cell.value.expect("nothing else changes the cell");
         let nexts: Vec<Value> = sources.iter().map(|&source| last(&round.cells[source])).collect();
-        self.close(open, 1, &nexts, odds, &mut |this| {
+        self.close(open, &this.step, &nexts, odds, &mut |this| {
             for cell in round.cells.iter().filter(|cell| cell.is_held && cell.is_stored) {
                 let data = InstData::store(
                     this.fixed_address(this.block, round.bases[cell.base], &cell.offset),
@@ -97,6 +119,7 @@ impl Emitter<'_> {
                 round.cells.push(Cell { base, offset, first: access, ..Cell::default() });
             }
             round.cells[cell].is_stored |= accesses[access].is_store;
+            round.cells[cell].is_conditional |= accesses[access].is_conditional;
             touches.push(Touch { access, ahead, cell });
         }
         touches
@@ -136,10 +159,11 @@ impl Emitter<'_> {
         for index in 0..round.cells.len() {
             let (cell, accesses) = (&round.cells[index], &self.model.accesses);
             let stride = cell.offset.stride(round.variable);
-            let is_held = stride.terms().is_empty() && !cell.meets_others;
+            let is_held = stride.terms().is_empty() && !cell.meets_others && !cell.is_conditional;
             let is_source = |other: &Cell| {
                 (other.base, accesses[other.first].ty) == (cell.base, accesses[cell.first].ty)
                     && other.is_stored
+                    && !(other.is_conditional || cell.is_conditional)
                     && other.changed_by.is_empty()
                     && cell.changed_by.is_empty()
                     && other.offset == cell.offset.plus(&stride)
@@ -189,13 +213,12 @@ impl Emitter<'_> {
         let (address, constant) = self.cell_address(round, open, index);
         let first = &self.model.accesses[round.cells[index].first];
         let load = self.push(self.block, InstData::load(address, constant), Some(first.ty), first.inst);
-        round.cells[index].changed_by.clone().into_iter().chain([index]).for_each(|it| round.cells[it].unread = None);
+        round.note_load(index);
         *round.cells[index].value.insert(self.function.result(load))
     }
 
     fn store_cell(&mut self, round: &mut Round, open: &Open, index: usize, value: Value, like: Inst) {
-        round.cells.iter_mut().filter(|cell| cell.changed_by.contains(&index)).for_each(|cell| cell.value = None);
-        round.cells[index].value = Some(value);
+        round.note_store(index, Some(value));
         if !round.cells[index].is_held {
             let (address, constant) = self.cell_address(round, open, index);
             let store = self.push(self.block, InstData::store(address, constant, value), None, like);

@@ -3,11 +3,11 @@
 //!
 //! **Needs** rotated loops after `hoist`, and a clean-up afterwards. **Guarantees** the same results, bit for bit: the
 //! same operations run on the same operands, and accesses of the same bytes keep their order. A nest with a call, a
-//! trap, a volatile access or a branch on data is left alone. What the new nest assumes is tested before it, and the
+//! trap, a volatile access or a way out on data is left alone. What the new nest assumes is tested before it, and the
 //! old one runs if a test fails. **Costs** a look at each loop that has another inside, up to the first instruction that
 //! does not fit, and for a nest that does, a bounded search.
 //!
-//! [`read`] makes a [`tree`] of a nest, with its [`indices`] as [`polynomial`]s. [`dependences`] compares the
+//! [`read`] makes a [`tree`] of what a nest [`needs`], with its [`indices`] as [`polynomial`]s, less what it can [`lift`]. [`dependences`] compares the
 //! [`subscripts`] of its accesses, by solving [`inequalities`]. [`plan`] picks among the changes of [`reshape`], and
 //! [`emit`] writes the [`checks`] and the new loops, down to each [`leaf`]. For example:
 //!
@@ -25,6 +25,8 @@ mod emit;
 mod indices;
 mod inequalities;
 mod leaf;
+mod lift;
+mod needs;
 mod plan;
 mod polynomial;
 mod read;
@@ -33,15 +35,15 @@ mod subscripts;
 mod tree;
 
 use super::{Nest, Vectorize, may_stop};
-use crate::analysis::{Aliases, ColdBlocks, Uses};
-use crate::{Context, FunctionPass, Preserved};
+use crate::analysis::{Aliases, ColdBlocks};
+use crate::{Context, Copier, FunctionPass, Preserved};
 use checks::Checks;
 use dependences::Dependence;
 use emit::Emitter;
-use luffer_ir::{Block, Edge, Function, Loop, Opcode};
+use luffer_ir::{Edge, Function, Loop, Opcode, Value};
 use plan::Planner;
 use read::{Reading, place_in};
-use tree::{Access, Model, Node};
+use tree::{Access, Model, Node, Scalar};
 
 /// The most blocks of a nest that is looked at.
 const MOST_BLOCKS: usize = 96;
@@ -49,6 +51,7 @@ const MOST_BLOCKS: usize = 96;
 /// The `nests` pass.
 #[derive(Default)]
 pub(crate) struct Nests {
+    copier: Copier,
     vectorize: Vectorize,
 }
 
@@ -60,6 +63,7 @@ struct Replacement {
     dependences: Vec<Dependence>,
     checks: Checks,
     exit: Edge,
+    results: Vec<(Value, Scalar)>,
 }
 
 impl FunctionPass for Nests {
@@ -82,12 +86,22 @@ impl FunctionPass for Nests {
         }
         function.homes.clear();
         let mut independent = Vec::new();
-        for Replacement { root, model, tree, dependences, checks, exit } in &found {
-            Emitter::new(function, nest.preheader(*root), model, dependences, &mut independent)
-                .emit(checks, tree, *exit);
+        for Replacement { root, model, tree, dependences, checks, exit, results } in &found {
+            if !results.is_empty() {
+                self.copier.start_region(function, nest.loops.blocks(*root));
+            }
+            Emitter::new(function, nest.preheader(*root), model, dependences, &mut independent).emit(
+                checks,
+                tree,
+                *exit,
+                results,
+                &mut self.copier,
+            );
         }
         drop(nest);
         context.invalidate(Preserved::Nothing);
+        self.copier.repair(function, context);
+        function.resolve_aliases();
         // Only now is it known that these need no test for overlap.
         self.vectorize.run_on(function, context, &independent);
         Preserved::Nothing
@@ -100,7 +114,7 @@ impl Replacement {
         if blocks.len() > MOST_BLOCKS || !is_plain(function, nest, root) {
             return None;
         }
-        let Reading { model, tree, mut assumptions, exit } = read::read(function, context, nest, root)?;
+        let Reading { model, tree, mut assumptions, exit, results } = read::read(function, context, nest, root)?;
         if context.analysis::<ColdBlocks>(function).contains(blocks[0]) {
             return None;
         }
@@ -108,27 +122,11 @@ impl Replacement {
         let aliases = context.analysis::<Aliases>(function);
         let place = |access: &Access| place_in(&aliases, function, nest, root, access.inst);
         let checks = Checks::new(&model, assumptions, &|a, b| aliases.objects_may_overlap(&place(a), &place(b)))?;
-        let is_closed = !is_used_after(function, context, nest, root, exit);
-        is_closed.then_some(Self { root, model, tree, dependences, checks, exit })
+        Some(Self { root, model, tree, dependences, checks, exit, results })
     }
 }
 
-/// Whether a loop stores, and nothing in it may stop it.
+/// Whether nothing in a loop may stop it.
 fn is_plain(function: &Function, nest: &Nest, root: Loop) -> bool {
-    let mut stores = false;
-    let mut opcodes = nest.insts(function, root).map(|inst| (inst, function.opcode(inst)));
-    opcodes.all(|(inst, opcode)| {
-        stores |= opcode == Opcode::Store;
-        opcode != Opcode::Switch && !may_stop(function, inst)
-    }) && stores
-}
-
-/// Whether a value of the nest is needed after it.
-fn is_used_after(function: &Function, context: &Context<'_>, nest: &Nest, root: Loop, exit: Edge) -> bool {
-    let uses = context.analysis::<Uses>(function);
-    let is_outside = |block: Block| !nest.loops.contains(root, block);
-    let parameters = nest.loops.blocks(root).iter().flat_map(|&block| function.parameters(block)).copied();
-    let mut values = parameters.chain(nest.insts(function, root).flat_map(|inst| function.results(inst)));
-    function.list(exit.arguments).iter().any(|&argument| !nest.is_invariant(function, root, argument))
-        || values.any(|value| uses.of(value).iter().any(|&user| is_outside(function.block_of(user))))
+    nest.insts(function, root).all(|inst| function.opcode(inst) != Opcode::Switch && !may_stop(function, inst))
 }

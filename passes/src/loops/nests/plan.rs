@@ -15,11 +15,10 @@ const FEWEST_ROUNDS: i128 = 8;
 const SHORT: i128 = 16;
 /// The bytes of a cache line.
 const LINE: i128 = 64;
-/// The rounds in a tile: of a loop that sinks, the first whose buffers fit; of a leaf that takes a line of memory for
-/// each round; and of a loop over rows that an outer loop walks again.
+/// The rounds in a tile: of a loop that sinks, the first whose buffers fit; and of a loop over rows that an outer loop
+/// walks again.
 const SUNK_TILES: [u32; 4] = [512, 256, 128, 64];
-const CROSSWISE_TILE: u32 = 16;
-const ROWS_TILE: u32 = 64;
+const ROWS_TILE: i128 = 64;
 /// What a round of a leaf costs, against one access of neighbouring elements, if it waits for the round before.
 const WAITING: u32 = 4;
 /// Limits on a jammed leaf: its steps, the rows that it walks, and its copies, without and with chains to keep apart.
@@ -74,7 +73,7 @@ impl Leaf<'_> {
     /// The loops around it that are not of tiles, with their depths, from the inside out.
     fn outer(&self) -> impl Iterator<Item = (usize, &Loop)> {
         let loops = self.loops.iter().copied().enumerate().rev().skip(1);
-        loops.filter(|(_, outer)| !matches!(outer.kind, Kind::Tiles(..)))
+        loops.filter(|(_, outer)| !matches!(outer.kind, Kind::Tiles(_)))
     }
 }
 
@@ -243,21 +242,19 @@ impl<'a> Planner<'a> {
         let pace = |access: usize, variable| pace(&self.model, &self.model.accesses[access], variable);
         let crosswise = leaf.accesses().filter(|&access| pace(access, own) == Pace::Far).find_map(|access| {
             let (depth, _) = leaf.outer().find(|(_, outer)| pace(access, outer.variable) == Pace::Next)?;
-            Some((last, depth, CROSSWISE_TILE))
+            Some((last, depth, Some(self.model.accesses[access].offset.stride(own))))
         });
         let walked_again = leaf.accesses().filter(|&access| pace(access, own) == Pace::Next).find_map(|access| {
             let mut outer = leaf.outer().map(|(depth, outer)| (depth, pace(access, outer.variable)));
             let (rows, _) = outer.find(|&(_, pace)| pace == Pace::Far)?;
-            Some((rows, outer.find(|&(_, pace)| pace == Pace::Still)?.0, ROWS_TILE))
+            Some((rows, outer.find(|&(_, pace)| pace == Pace::Still)?.0, None))
         });
-        let (cut, depth, size) = crosswise.or(walked_again)?;
+        let (cut, depth, stride) = crosswise.or(walked_again)?;
         let (path, variable) = (Path::from_slice(&leaf.path[..=cut]), leaf.loops[cut].variable);
         drop(leaf);
-        self.model
-            .most_rounds(variable)
-            .as_constant()
-            .is_none_or(|rounds| rounds > 2 * i128::from(size))
-            .then_some(())?;
+        let size = stride.map_or(Some(Polynomial::constant(ROWS_TILE)), |stride| self.model.crosswise_tile(stride))?;
+        let rounds = self.model.most_rounds(variable).as_constant();
+        rounds.is_none_or(|rounds| rounds > 2 * size.as_constant().unwrap_or(SHORT)).then_some(())?;
         let mut tree = self.tree.clone();
         reshape::tile(&mut self.model, &mut tree, &path, depth, size)?;
         self.adopt(tree, own)
@@ -270,7 +267,7 @@ impl<'a> Planner<'a> {
         (leaf.loops.iter().all(|each| each.copies() == 1) && !self.is_short(own)).then_some(())?;
         let may_jam = |outer: &Loop| {
             let is_one_leaf = matches!(&*outer.body, [Node::Loop(inner)] if inner.as_leaf().is_some());
-            (outer.carried.is_empty() || (outer.is_buffered && is_one_leaf)) && !self.is_short(outer.variable)
+            (outer.carries_only_at_end() || (outer.is_buffered && is_one_leaf)) && !self.is_short(outer.variable)
         };
         let depths = leaf.outer().filter(|(_, outer)| may_jam(outer)).take(3);
         let singles: Vec<_> = depths.flat_map(|(depth, _)| [2, 4, 8].map(|copies| (depth, copies))).collect();
@@ -303,7 +300,8 @@ impl<'a> Planner<'a> {
         let mut cost = COST_OF_COPY * copies + if waits { 2.0 * WAITING as f32 / copies } else { 0.0 };
         for access in leaf.accesses().map(|access| &self.model.accesses[access]) {
             let is_still = |variable| pace(&self.model, access, variable) == Pace::Still;
-            let sharing = jam.iter().filter(|&&(depth, _)| is_still(leaf.loops[depth].variable));
+            let sharing =
+                jam.iter().filter(|&&(depth, _)| is_still(leaf.loops[depth].variable) && !access.is_conditional);
             if !is_still(leaf.own().variable) {
                 cost += 1.0 / sharing.map(|&(_, copies)| f32::from(copies)).product::<f32>();
             }

@@ -1,19 +1,21 @@
 //! Reads a nest of rotated loops as a tree.
 //!
 //! The walk follows the one way through each loop that enters all the loops inside it. A branch on the way must either
-//! go the same way throughout the nest, which is then assumed, or skip a loop exactly when that has no rounds to make.
+//! go the same way throughout the nest, which is then assumed, or skip a loop exactly when that has no rounds to make,
+//! or be a small diamond.
 
-use super::checks::Assumptions;
+use super::checks::{Assumptions, Prelude};
 use super::dependences::is_never_negative;
 use super::indices::{Index, Indices, Test};
+use super::needs::{needed_scalars, prune, used_after};
 use super::polynomial::{Polynomial, Product, Variable};
 use super::tree::{Access, Base, Loop, Model, Node, Operand, Scalar, Step, for_each_step, push_step};
 use crate::Context;
 use crate::analysis::{Aliases, Place};
 use crate::loops::Nest;
 use crate::scalar::raises_flag;
-use hashbrown::{HashMap, HashSet};
-use luffer_ir::{Block, Edge, Flags, Function, Inst, Opcode, Value};
+use hashbrown::HashMap;
+use luffer_ir::{Block, Edge, Flags, Function, Inst, InstData, Opcode, Value};
 
 const DEEPEST_NEST: u32 = 5;
 const MOST_LOOPS: usize = 16;
@@ -29,20 +31,45 @@ pub(super) struct Reading {
     pub(super) assumptions: Assumptions,
     /// The edge by which it ends.
     pub(super) exit: Edge,
+    /// Its values that are used afterwards, and the scalars that hold them then.
+    pub(super) results: Vec<(Value, Scalar)>,
 }
 
 /// A branch round loops that depends on outer variables.
 struct Guard {
     test: Test,
+    was_sure: bool,
     /// The edge by which the way round the loops joins the way through them.
     skip: Edge,
     /// The steps since the branch, or since the last loop. They move into the next loop, and so stay guarded.
     steps: Vec<Step>,
 }
 
-struct Reader<'a> {
-    indices: Indices<'a>,
-    context: &'a Context<'a>,
+/// A branch whose two ways meet again after at most one block each.
+struct Diamond {
+    branch: Inst,
+    arms: [Option<Block>; 2],
+    joining: [Edge; 2],
+}
+
+impl Diamond {
+    fn find(function: &Function, nest: &Nest, block: Block) -> Option<Self> {
+        let (branch, edges) = (function.terminator(block), <[Edge; 2]>::try_from(function.edges(block)).ok()?);
+        let is_arm = |arm: &Block| {
+            let is_through = nest.cfg.predecessors(*arm).len() == 1 && function.parameters(*arm).is_empty();
+            is_through && function.opcode(function.terminator(*arm)) == Opcode::Jump
+        };
+        let arms = edges.map(|edge| Some(edge.target).filter(is_arm));
+        let joining = [0, 1].map(|side| arms[side].map_or(edges[side], |arm| function.edges(arm)[0]));
+        let meets =
+            joining[0].target == joining[1].target && nest.cfg.position(joining[0].target) > nest.cfg.position(block);
+        (meets && function.opcode(branch) == Opcode::Branch).then_some(Self { branch, arms, joining })
+    }
+}
+
+pub(super) struct Reader<'a> {
+    pub(super) indices: Indices<'a>,
+    pub(super) context: &'a Context<'a>,
     /// The scalar that holds each value that is in scope, and those values in the order of their definitions.
     scalars: HashMap<Value, Scalar>,
     scope: Vec<Value>,
@@ -52,25 +79,36 @@ struct Reader<'a> {
     open: u32,
     /// For each loop that has no guard, its rounds less one, with the loops around it.
     unguarded: Vec<(Polynomial, u32)>,
+    /// Whether the old nest is sure to get this far, given the truths so far.
+    pub(super) is_sure: bool,
+    pub(super) may_watch: bool,
     instruction_count: usize,
 }
 
 pub(super) fn read(function: &Function, context: &Context<'_>, nest: &Nest, root: luffer_ir::Loop) -> Option<Reading> {
-    let (scalars, scope, starts, unguarded) = Default::default();
-    let indices = Indices::new(function, nest, root);
-    let mut reader = Reader { indices, context, scalars, scope, starts, open: 0, unguarded, instruction_count: 0 };
-    let mut tree = Vec::new();
-    let exit = reader.read_loop(root, &mut tree, None)?;
+    let attempt = |may_watch: bool| {
+        let (scalars, scope, starts, unguarded, open, instruction_count) = Default::default();
+        let (indices, is_sure, mut tree) = (Indices::new(function, nest, root), true, Vec::new());
+        let mut reader =
+            Reader { indices, context, scalars, scope, starts, open, unguarded, is_sure, may_watch, instruction_count };
+        reader.read_loop(root, &mut tree, None).map(|exit| (reader, tree, exit))
+    };
+    let (reader, mut tree, exit) =
+        attempt(true).and_then(|it| if it.0.watches_in_vain() { attempt(false) } else { Some(it) })?;
+    let result = |value: Value| Some((value, *reader.scalars.get(&reader.indices.resolve(value))?));
+    let results: Vec<_> =
+        used_after(function, context, nest, root, exit).into_iter().map(result).collect::<Option<_>>()?;
     let Indices { mut model, mut assumptions, .. } = reader.indices;
     let doubtful = reader.unguarded.into_iter().filter(|(repeats, loops)| !is_never_negative(&model, repeats, *loops));
     assumptions.not_negative.extend(doubtful.map(|(repeats, _)| repeats));
-    let needed = needed_scalars(&tree)?;
+    assumptions.settle(&model);
+    let needed = needed_scalars(&tree, &results)?;
     prune(&mut tree, &needed)?;
     for_each_step(&tree, 0, &mut |step, loops| {
         step.access().inspect(|&access| model.accesses[access].loops = loops);
         step.for_each_scalar(&mut |scalar, _| _ = model.homes.entry(scalar).or_insert(loops));
     });
-    Some(Reading { model, tree, assumptions, exit })
+    Some(Reading { model, tree, assumptions, exit, results })
 }
 
 impl Reader<'_> {
@@ -182,7 +220,7 @@ impl Reader<'_> {
         let (mut counters, mut carried) = (Vec::new(), Vec::new());
         for ((&parameter, &start), &next) in function.parameters(nest.loops.header(this)).iter().zip(starts).zip(nexts)
         {
-            if function.resolve(next) == parameter {
+            if function.resolve(next) == parameter || self.lifted_twin(next) == Some(self.indices.resolve(start)) {
                 self.indices.twins.insert(parameter, self.indices.resolve(start));
             } else if let Some((start, step)) = self.counter(parameter, start, next) {
                 counters.push((parameter, start, step));
@@ -252,6 +290,10 @@ impl Reader<'_> {
             if block == latch {
                 return guard.is_none().then_some(());
             }
+            if let Some(diamond) = Diamond::find(function, nest, block).filter(|_| guard.is_none()) {
+                block = self.read_diamond(diamond, body).filter(|&join| nest.loops.innermost(join) == Some(this))?;
+                continue;
+            }
             let mut edge = self.way_on(this, block, &mut guard)?;
             if let Some(inner) = self.inner_loop(this, edge.target) {
                 edge = self.read_loop(inner, body, guard.as_mut())?;
@@ -270,6 +312,41 @@ impl Reader<'_> {
                 }
             }
         }
+    }
+
+    /// Reads both arms as straight code, whose accesses keep their condition. Gives the block where they meet.
+    fn read_diamond(&mut self, Diamond { branch, arms, joining }: Diamond, body: &mut Vec<Node>) -> Option<Block> {
+        let (function, was_sure) = (self.indices.function, std::mem::replace(&mut self.is_sure, false));
+        let condition = self.operand(function.operands(branch)[0]);
+        for (arm, holds) in arms.into_iter().zip([true, false]) {
+            for inst in arm.into_iter().flat_map(|arm| function.insts(arm)) {
+                self.instruction_count += 1;
+                match self.read_step(inst)? {
+                    Some(Step::Compute(inst, mut data, result, operands)) => {
+                        data.is_pure().then(|| data.drop_flags(Flags::PROMISES))?;
+                        push_step(body, Step::Compute(inst, data, result, operands));
+                    }
+                    Some(step) => {
+                        let access = &mut self.indices.model.accesses[step.access()?];
+                        (!access.ty.is_vector()).then(|| access.is_conditional = true)?;
+                        push_step(body, Step::If(condition, holds, Box::new(step)));
+                    }
+                    None => {}
+                }
+            }
+        }
+        self.is_sure = was_sure;
+        for (index, &parameter) in function.parameters(joining[0].target).iter().enumerate() {
+            let [a, b] = joining.map(|edge| self.indices.resolve(function.list(edge.arguments)[index]));
+            if a == b {
+                self.indices.twins.insert(parameter, a);
+            } else {
+                let operands = [condition, self.operand(a), self.operand(b)].into();
+                push_step(body, Step::Compute(branch, InstData::new(Opcode::Select, &[a; 3]), parameter, operands));
+                self.define(parameter, parameter);
+            }
+        }
+        Some(joining[0].target)
     }
 
     /// The loop directly inside `this` that a block heads.
@@ -299,9 +376,10 @@ impl Reader<'_> {
         if enters[0] == enters[1] {
             return None;
         } else if self.indices.is_outside(condition) {
-            self.indices.assumptions.truths.push((condition, holds));
+            self.indices.assumptions.prelude.push(Prelude::Truth(condition, holds));
             return Some(edges[usize::from(!holds)]);
         }
+        let was_sure = std::mem::replace(&mut self.is_sure, false);
         match self.indices.test(condition, holds)? {
             Test::NotNegative(sum) if sum.variables() == 0 => self.indices.assumptions.not_negative.push(sum),
             Test::NotZero(sum) if sum.variables() == 0 => {
@@ -311,14 +389,20 @@ impl Reader<'_> {
             _ if guard.is_some() => return None,
             test => {
                 let is_empty = |block| function.parameters(block).is_empty() && function.insts(block).nth(1).is_none();
-                *guard = Some(Guard { test, skip: follow(edges[usize::from(holds)], &is_empty), steps: Vec::new() });
+                *guard = Some(Guard {
+                    test,
+                    was_sure,
+                    skip: follow(edges[usize::from(holds)], &is_empty),
+                    steps: Vec::new(),
+                });
             }
         }
         Some(edges[usize::from(!holds)])
     }
 
     /// Gives the parameters of the block where a guard's two ways meet their meaning.
-    fn join(&mut self, Guard { skip, steps, .. }: Guard, through: Edge) -> Option<()> {
+    fn join(&mut self, Guard { skip, steps, was_sure, .. }: Guard, through: Edge) -> Option<()> {
+        self.is_sure = was_sure;
         let function = self.indices.function;
         steps.iter().all(|step| step.access().is_none()).then_some(())?;
         self.set_visible(&steps, false);
@@ -350,34 +434,38 @@ impl Reader<'_> {
             return None;
         }
         Some(Some(match data.opcode {
-            opcode if opcode.is_terminator() => return Some(None),
+            opcode if opcode.is_terminator() || self.lift(inst).is_some() => return Some(None),
             Opcode::Store => Step::Store(self.read_access(inst, data.operand(1))?, self.operand(data.operand(1))),
             Opcode::Load => {
                 let result = function.result(inst);
                 self.define(result, result);
                 Step::Load(self.read_access(inst, result)?, result)
             }
-            opcode => {
-                let is_plain = (data.is_pure() || data.flags().has(Flags::NO_TRAP))
-                    && function.results(inst).len() == 1
-                    && opcode.operand_count() != Opcode::VARIABLE
-                    && !raises_flag(function, self.context, opcode);
-                let result = is_plain.then(|| function.result(inst))?;
+            _ => {
+                let result = self.is_computation(inst).then(|| function.result(inst))?;
                 let operands = function.operands(inst).iter().map(|&operand| self.operand(operand)).collect();
                 self.define(result, result);
-                Step::Compute(inst, result, operands)
+                Step::Compute(inst, *data, result, operands)
             }
         }))
     }
 
-    fn read_access(&mut self, inst: Inst, moved: Value) -> Option<usize> {
+    pub(super) fn is_computation(&self, inst: Inst) -> bool {
+        let (function, data) = (self.indices.function, self.indices.function.data(inst));
+        (data.is_pure() || data.flags().has(Flags::NO_TRAP))
+            && function.results(inst).len() == 1
+            && data.opcode.operand_count() != Opcode::VARIABLE
+            && !raises_flag(function, self.context, data.opcode)
+    }
+
+    pub(super) fn read_access(&mut self, inst: Inst, moved: Value) -> Option<usize> {
         let function = self.indices.function;
         let data = function.data(inst);
         let Index { base, sum, .. } = self.indices.index(data.operand(0))?;
         let (base, offset) = (Base::Pointer(base?), sum.offset(data.offset().into()));
         let (ty, is_store) = (function.type_of(moved), data.opcode == Opcode::Store);
         let accesses = &mut self.indices.model.accesses;
-        accesses.push(Access { inst, base, offset, ty, is_store, loops: 0 });
+        accesses.push(Access { inst, base, offset, ty, is_store, is_conditional: false, loops: 0 });
         (accesses.len() <= MOST_ACCESSES).then_some(accesses.len() - 1)
     }
 }
@@ -407,48 +495,4 @@ fn upper_bound(test: Test, variable: Variable) -> Option<Polynomial> {
 fn is_plain_bound(bound: &Polynomial) -> bool {
     let mut moving = bound.terms().iter().filter(|term| term.variable.is_some());
     bound.is_tame() && moving.all(|term| term.product == Product::ONE && term.coefficient.abs() <= STEEPEST_BOUND)
-}
-
-/// The scalars that reach a store. `None` if something unknown does.
-fn needed_scalars(tree: &[Node]) -> Option<HashSet<Scalar>> {
-    let (mut sources, mut pending) = (HashMap::<Scalar, Vec<Operand>>::new(), Vec::new());
-    for_each_step(tree, 0, &mut |step, _| match step {
-        Step::Compute(_, result, operands) => sources.entry(*result).or_default().extend_from_slice(operands),
-        Step::Assign(pairs) => pairs.iter().for_each(|&(scalar, value)| sources.entry(scalar).or_default().push(value)),
-        Step::Store(_, value) => pending.push(*value),
-        Step::Load(..) => {}
-    });
-    let mut needed = HashSet::new();
-    while let Some(operand) = pending.pop() {
-        match operand {
-            Operand::Unknown => return None,
-            Operand::Scalar(scalar) if needed.insert(scalar) => {
-                pending.extend(sources.get(&scalar).into_iter().flatten())
-            }
-            _ => {}
-        }
-    }
-    Some(needed)
-}
-
-/// Drops the steps that only made addresses and tests. `None` if that leaves a loop empty.
-fn prune(nodes: &mut Vec<Node>, needed: &HashSet<Scalar>) -> Option<()> {
-    for node in nodes.iter_mut() {
-        match node {
-            Node::Steps(steps) => steps.retain_mut(|step| match step {
-                Step::Compute(_, result, _) | Step::Load(_, result) => needed.contains(result),
-                Step::Store(..) => true,
-                Step::Assign(pairs) => {
-                    pairs.retain(|pair| needed.contains(&pair.0));
-                    !pairs.is_empty()
-                }
-            }),
-            Node::Loop(inner) => {
-                inner.carried.retain(|scalar| needed.contains(scalar));
-                prune(&mut inner.body, needed)?;
-            }
-        }
-    }
-    nodes.retain(|node| !matches!(node, Node::Steps(steps) if steps.is_empty()));
-    (!nodes.is_empty()).then_some(())
 }

@@ -60,18 +60,21 @@ pub(super) fn sink(
     (tile, size): (Variable, u32),
     is_wanted: &dyn Fn(usize) -> bool,
 ) -> Option<()> {
-    let old = Some(loop_at(tree, path)).filter(|old| old.carried.is_empty())?;
+    let old = Some(loop_at(tree, path)).filter(|old| old.carries_only_at_end())?;
     let mut sinking = Sinking { variable: old.variable, tile, size, is_wanted, passed: Vec::new() };
     let start = Polynomial::variable(tile);
     let upper: Vec<_> = old.upper.iter().cloned().chain([start.offset(size.into())]).collect();
     old.body = sinking.distribute(std::mem::take(&mut old.body), &[start], &upper)?;
+    if let Some(Node::Loop(last)) = old.body.last_mut() {
+        last.carried.extend(&old.carried);
+    }
     sinking.passed.retain(|scalar| model.homes[scalar] >> old.variable & 1 != 0);
     let types = || sinking.passed.iter().map(|&scalar| function.type_of(scalar));
     if types().any(|ty| ty == BOOL) || types().map(|ty| ty.bytes() * size).sum::<u32>() > MOST_BUFFERED {
         return None;
     }
     sinking.add_buffers(function, model, &mut old.body);
-    (old.kind, old.variable) = (Kind::Tiles(old.variable, size), tile);
+    (old.kind, old.variable, old.step) = (Kind::Tiles(old.variable), tile, Polynomial::constant(size.into()));
     Some(())
 }
 
@@ -142,7 +145,7 @@ impl Sinking<'_> {
                     let (base, ty) = (Base::Buffer(scalar, self.variable, self.size), function.type_of(scalar));
                     let round = Polynomial::variable(self.variable).minus(&Polynomial::variable(self.tile));
                     let (inst, offset) = (model.accesses[0].inst, round.scaled(ty.bytes().into()));
-                    model.accesses.push(Access { inst, base, offset, ty, is_store, loops: 0 });
+                    model.accesses.push(Access { inst, base, offset, ty, is_store, is_conditional: false, loops: 0 });
                     model.accesses.len() - 1
                 };
                 if self.passed.contains(&scalar) {
@@ -164,7 +167,13 @@ impl Sinking<'_> {
 
 /// Cuts the loop at `path` into tiles, whose own loop goes round the one at `path[..=depth]`. What else those in
 /// between hold is distributed to before and after it.
-pub(super) fn tile(model: &mut Model, tree: &mut Vec<Node>, path: &[usize], depth: usize, size: u32) -> Option<()> {
+pub(super) fn tile(
+    model: &mut Model,
+    tree: &mut Vec<Node>,
+    path: &[usize],
+    depth: usize,
+    size: Polynomial,
+) -> Option<()> {
     let loops = loops_along(tree, path);
     let (&cut, crossed) = loops[depth..].split_last()?;
     loops[depth..].iter().all(|each| each.carried.is_empty()).then_some(())?;
@@ -175,12 +184,12 @@ pub(super) fn tile(model: &mut Model, tree: &mut Vec<Node>, path: &[usize], dept
         bounds.iter().map(|bound| crossed.iter().rev().fold(bound.clone(), free)).collect()
     };
     let tiles = Loop::new(model.add_variable()?, widen(&cut.lower, false), widen(&cut.upper, true), Vec::new());
-    let mut tiles = Loop { kind: Kind::Tiles(cut.variable, size), ..tiles };
+    let mut tiles = Loop { kind: Kind::Tiles(cut.variable), step: size, ..tiles };
     drop(loops);
 
     let (cut, start) = (loop_at(tree, path), Polynomial::variable(tiles.variable));
     cut.lower.retain(|bound| !tiles.lower.contains(bound));
-    cut.upper.push(start.offset(size.into()));
+    cut.upper.push(start.plus(&tiles.step));
     cut.lower.push(start);
     let siblings = body_at(tree, &path[..depth]);
     let [before, middle, after] = split(siblings.remove(path[depth]), &path[depth + 1..]);

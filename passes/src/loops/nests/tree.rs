@@ -1,12 +1,17 @@
 //! A nest as a tree of loops and steps, in which loops can be moved without a thought for SSA.
 
-use super::polynomial::{Polynomial, Variable};
+use super::polynomial::{MOST_PARAMETERS, Polynomial, Product, Variable};
 use hashbrown::HashMap;
-use luffer_ir::{Inst, Type, Value};
+use luffer_ir::{Inst, InstData, Type, Value};
 use smallvec::SmallVec;
 
 /// The most variables of a nest, with those of its tiles. A set of them is a `u32`.
 pub(super) const MOST_VARIABLES: usize = 32;
+
+/// Lines at a multiple of this many bytes from each other crowd into a few sets of a cache, so a tile must be the
+/// shorter of these.
+pub(super) const CROWDING: i64 = 512;
+pub(super) const CROSSWISE_TILES: [i64; 2] = [512, 16];
 
 /// A value of the old nest, as the name of something that steps assign.
 pub(super) type Scalar = Value;
@@ -24,11 +29,13 @@ pub(super) enum Operand {
 
 #[derive(Clone)]
 pub(super) enum Step {
-    /// The operation of an instruction of the old nest.
-    Compute(Inst, Scalar, SmallVec<[Operand; 3]>),
+    /// An operation, for which an instruction of the old nest gives the source location.
+    Compute(Inst, InstData, Scalar, SmallVec<[Operand; 3]>),
     /// These two name one of [`Model::accesses`].
     Load(usize, Scalar),
     Store(usize, Operand),
+    /// A load or store that happens only if a `bool` has this value. A load that does not gives zero.
+    If(Operand, bool, Box<Step>),
     /// All operands are read before any scalar changes.
     Assign(Vec<(Scalar, Operand)>),
 }
@@ -37,6 +44,7 @@ impl Step {
     pub(super) fn access(&self) -> Option<usize> {
         match *self {
             Step::Load(access, _) | Step::Store(access, _) => Some(access),
+            Step::If(_, _, ref step) => step.access(),
             Step::Compute(..) | Step::Assign(_) => None,
         }
     }
@@ -49,12 +57,16 @@ impl Step {
             }
         };
         match self {
-            Step::Compute(_, result, operands) => {
+            Step::Compute(_, _, result, operands) => {
                 operands.iter().for_each(read);
                 visit(*result, true);
             }
             Step::Load(_, result) => visit(*result, true),
             Step::Store(_, value) => read(value),
+            Step::If(condition, _, step) => {
+                read(condition);
+                step.for_each_scalar(visit);
+            }
             Step::Assign(pairs) => {
                 pairs.iter().for_each(|pair| read(&pair.1));
                 pairs.iter().for_each(|pair| visit(pair.0, true));
@@ -79,6 +91,7 @@ pub(super) struct Access {
     pub(super) offset: Polynomial,
     pub(super) ty: Type,
     pub(super) is_store: bool,
+    pub(super) is_conditional: bool,
     /// The loops that were around it in the old nest.
     pub(super) loops: u32,
 }
@@ -88,8 +101,8 @@ pub(super) enum Kind {
     Plain,
     /// This many rounds run together: each run of steps inside is repeated, and each loop inside is not.
     Jammed(u8),
-    /// It steps by so much through the values of another variable.
-    Tiles(Variable, u32),
+    /// It steps through the values of another variable.
+    Tiles(Variable),
 }
 
 /// Its variable goes up from the greatest of `lower`, while it is below all of `upper`. It may make no round.
@@ -98,6 +111,7 @@ pub(super) struct Loop {
     pub(super) variable: Variable,
     pub(super) lower: Vec<Polynomial>,
     pub(super) upper: Vec<Polynomial>,
+    pub(super) step: Polynomial,
     pub(super) kind: Kind,
     /// The scalars that one round leaves to the next, and whether it does so through buffers.
     pub(super) carried: Vec<Scalar>,
@@ -107,12 +121,23 @@ pub(super) struct Loop {
 
 impl Loop {
     pub(super) fn new(variable: Variable, lower: Vec<Polynomial>, upper: Vec<Polynomial>, body: Vec<Node>) -> Self {
-        Self { variable, lower, upper, kind: Kind::Plain, carried: Vec::new(), is_buffered: false, body }
+        let step = Polynomial::constant(1);
+        Self { variable, lower, upper, step, kind: Kind::Plain, carried: Vec::new(), is_buffered: false, body }
     }
 
     /// The steps of a loop that has no other inside it.
     pub(super) fn as_leaf(&self) -> Option<&[Step]> {
         if let [Node::Steps(steps)] = &*self.body { Some(steps) } else { None }
+    }
+
+    /// Whether only the steps that end a round use what it carries, so that all before them may run in any order.
+    pub(super) fn carries_only_at_end(&self) -> bool {
+        let (mut is_used, end) =
+            (false, self.body.len() - usize::from(matches!(self.body.last(), Some(Node::Steps(_)))));
+        for_each_step(&self.body[..end], 0, &mut |step, _| {
+            step.for_each_scalar(&mut |scalar, _| is_used |= self.carried.contains(&scalar));
+        });
+        !is_used
     }
 
     /// The variables in its bounds.
@@ -194,12 +219,16 @@ pub(super) fn loop_at<'a>(nodes: &'a mut Vec<Node>, path: &[usize]) -> &'a mut L
 pub(super) struct Model {
     /// Integers from before the nest, which count as signed.
     pub(super) parameters: Vec<Value>,
+    /// Strides, each of which gives one more parameter: the rounds in a tile of a loop that takes such steps.
+    pub(super) crosswise: Vec<Polynomial>,
     /// The range of each variable of the old nest, less its upper end.
     pub(super) ranges: Vec<[Polynomial; 2]>,
     /// The number of variables, with those of tiles.
     pub(super) variable_count: usize,
     /// Those of the old nest come first, in its order.
     pub(super) accesses: Vec<Access>,
+    /// The accesses that have been lifted out, and that no store may reach.
+    pub(super) watched: Vec<usize>,
     /// The counters that are used as numbers.
     pub(super) counters: Vec<(Polynomial, Type)>,
     /// For each scalar, the loops in whose every round it starts anew.
@@ -222,6 +251,16 @@ impl Model {
     pub(super) fn most_rounds(&self, variable: Variable) -> Polynomial {
         let [lower, upper] = &self.ranges[variable];
         self.extreme(&upper.minus(lower), true)
+    }
+
+    /// The rounds in a tile of a leaf that takes a cache line for each, at this stride.
+    pub(super) fn crosswise_tile(&mut self, stride: Polynomial) -> Option<Polynomial> {
+        if let Some(stride) = stride.as_constant() {
+            return Some(Polynomial::constant(CROSSWISE_TILES[usize::from(stride % i128::from(CROWDING) == 0)].into()));
+        }
+        let parameter = Some(self.parameters.len() + self.crosswise.len()).filter(|&it| it < MOST_PARAMETERS)?;
+        self.crosswise.push(stride);
+        Some(Polynomial::term(None, Product::of(parameter), 1))
     }
 
     pub(super) fn add_variable(&mut self) -> Option<Variable> {
