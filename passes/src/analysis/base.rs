@@ -3,7 +3,7 @@
 use luffer_ir::{Definition, Function, Slot, Symbol, Value};
 
 /// What an address counts from.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Base {
     Slot(Slot),
     Symbol(Symbol),
@@ -19,10 +19,5 @@ impl Base {
             Definition::Symbol(symbol, offset) => (Self::Symbol(symbol), offset),
             _ => (Self::Value(value), 0),
         }
-    }
-
-    /// The value, unless the base is a constant.
-    pub(crate) fn value(self) -> Option<Value> {
-        if let Self::Value(value) = self { Some(value) } else { None }
     }
 }

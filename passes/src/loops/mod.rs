@@ -4,6 +4,7 @@
 //! Cycles with several entries are not loops, and are left alone.
 
 mod bypass;
+mod carry;
 mod checks;
 mod counting;
 mod first_test;
@@ -20,6 +21,7 @@ mod unroll;
 mod unswitch;
 mod vectorize;
 
+pub(crate) use carry::Carry;
 pub(crate) use checks::LoopChecks;
 pub use counting::{Counted, Counter, Rounds};
 pub(crate) use first_test::FirstTests;
@@ -32,7 +34,7 @@ pub(crate) use strength::Strength;
 pub(crate) use tidy::{CleanUp, Tidy, run_all};
 pub(crate) use unroll::{FullUnroll, PartialUnroll};
 pub(crate) use unswitch::Unswitch;
-pub(crate) use vectorize::{VECTOR_BITS, Vectorize};
+pub(crate) use vectorize::Vectorize;
 
 use crate::{Context, Preserved};
 use luffer_ir::{Block, Cfg, Dominators, Function, Inst, InstData, Loop, Loops, Odds, Opcode, Predecessor, Value};

@@ -18,7 +18,10 @@ use smallvec::SmallVec;
 /// The most rounds of a loop that is unrolled wholly, and the largest size of all its copies.
 const MOST_ROUNDS: u64 = 16;
 const LARGEST_WHOLE: u32 = 160;
-/// The same before inlining, and the most blocks of a function that is looked at then.
+/// The largest size if the loop walks a slot, which may then become values, and those vectors.
+const LARGEST_OVER_SLOT: u32 = 400;
+const LARGEST_PACKED_SLOT: u64 = 256;
+/// The most rounds before inlining, and the most blocks of a function that is looked at then.
 const MOST_EARLY_ROUNDS: u64 = 8;
 const MOST_EARLY_BLOCKS: usize = 48;
 /// How many levels of a nest are unrolled, from the inside out.
@@ -83,19 +86,19 @@ impl FullUnroll {
             let Some((test, times)) = counted.constant_exit(function, &nest) else { continue };
             // A test at the top runs once more than the rest.
             let rounds = (times - u64::from(test != counted.latch && test.block == counted.header)).max(1);
+            let is_over_slot = || nest.loops.blocks(this).iter().any(|&block| walks_slot(function, &nest.cfg, block));
+            let is_small = |largest: u32| {
+                copyable_size(function, context, nest.insts(function, this), largest / rounds as u32 + OVERHEAD)
+                    .is_some()
+            };
             if rounds <= MOST_ROUNDS
-                && copyable_size(
-                    function,
-                    context,
-                    nest.insts(function, this),
-                    LARGEST_WHOLE / rounds as u32 + OVERHEAD,
-                )
-                .is_some()
+                && (is_small(LARGEST_WHOLE)
+                    || (!self.is_early
+                        && is_small(LARGEST_OVER_SLOT)
+                        && indexes_small_slots(function, &nest, &counted)))
                 && nest.is_innermost(this)
                 && is_worth_unrolling(function, &nest, &counted, rounds)
-                && (!self.is_early
-                    || (rounds <= MOST_EARLY_ROUNDS
-                        && nest.loops.blocks(this).iter().any(|&block| walks_slot(function, &nest.cfg, block))))
+                && (!self.is_early || (rounds <= MOST_EARLY_ROUNDS && is_over_slot()))
             {
                 chosen.push((counted, test, times));
             }
@@ -131,6 +134,17 @@ fn walks_slot(function: &Function, cfg: &Cfg, block: Block) -> bool {
     let indexes = |inst: Inst| function.opcode(inst) == Opcode::PtrAdd && is_slot(&function.operands(inst)[0]);
     let starts = |edge: &Predecessor| function.edge_arguments(edge.block, edge.edge as usize).iter().any(is_slot);
     cfg.predecessors(block).first().is_some_and(starts) || function.insts(block).any(indexes)
+}
+
+/// Whether a loop without branches walks slots, and only such as can become values.
+fn indexes_small_slots(function: &Function, nest: &Nest, counted: &Counted) -> bool {
+    let sums = nest.insts(function, counted.this).filter(|&inst| function.opcode(inst) == Opcode::PtrAdd);
+    let mut sizes = sums.filter_map(|inst| match function.definition(function.operands(inst)[0]) {
+        Definition::Slot(slot, _) => Some(function.slots[slot].size),
+        _ => None,
+    });
+    let is_small = |size: u64| size <= LARGEST_PACKED_SLOT;
+    nest.loops.blocks(counted.this).len() <= 2 && sizes.next().is_some_and(is_small) && sizes.all(is_small)
 }
 
 /// A call dwarfs what unrolling saves, and a loop of stores that fills whole vectors is better vectorised.
