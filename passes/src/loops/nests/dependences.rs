@@ -29,33 +29,29 @@ impl Dependence {
     }
 }
 
-/// The accesses of one array, each with its subscripts.
-pub(super) type Array = Vec<(usize, Vec<Polynomial>)>;
-
-/// The arrays that are written. Accesses with different bases are assumed to be apart.
-pub(super) fn written_arrays(model: &Model, assumptions: &mut Assumptions) -> Vec<Array> {
-    let live = || model.accesses.iter().enumerate().filter(|(_, access)| access.loops != 0);
-    let mut arrays: Vec<Array> = Vec::new();
-    for (_, store) in live().filter(|(_, access)| access.is_store) {
-        if arrays.iter().all(|array| model.accesses[array[0].0].base != store.base) {
-            let (numbers, accesses): (Vec<usize>, Vec<&Access>) = live().filter(|it| it.1.base == store.base).unzip();
-            arrays.push(numbers.into_iter().zip(subscripts::split(model, &accesses, assumptions)).collect());
+/// Gives their subscripts to the accesses of the arrays that are written. Different bases are assumed to be apart.
+pub(super) fn find_subscripts(model: &mut Model, assumptions: &mut Assumptions) {
+    for store in 0..model.accesses.len() {
+        let Access { base, is_store: true, loops: 1.., ref subscripts, .. } = model.accesses[store] else { continue };
+        if subscripts.is_empty() {
+            let array =
+                model.accesses.iter().enumerate().filter(|(_, access)| access.loops != 0 && access.base == base);
+            let (numbers, accesses): (Vec<usize>, Vec<&Access>) = array.unzip();
+            let found = subscripts::split(model, &accesses, assumptions);
+            numbers.into_iter().zip(found).for_each(|(number, found)| model.accesses[number].subscripts = found);
         }
     }
-    arrays
 }
 
 /// `None` if that takes too long.
-pub(super) fn find(model: &Model, arrays: &[Array]) -> Option<Vec<Dependence>> {
+pub(super) fn find(model: &Model) -> Option<Vec<Dependence>> {
     let mut search = Search { model, found: Vec::new(), questions: 0 };
-    for array in arrays {
-        for (position, (second, later)) in array.iter().enumerate() {
-            for (first, earlier) in &array[..=position] {
-                let [a, b] = [first, second].map(|&access| &model.accesses[access]);
-                if a.is_store || b.is_store {
-                    let pair = Dependence { source: *first, sink: *second, forward: 0, backward: 0, is_beyond: false };
-                    search.refine(&mut System::of_meeting(model, [a, b], [earlier, later]), a.loops & b.loops, pair)?;
-                }
+    let accesses = || model.accesses.iter().enumerate().filter(|(_, access)| !access.subscripts.is_empty());
+    for (sink, later) in accesses() {
+        for (source, earlier) in accesses().take_while(|&(source, _)| source <= sink) {
+            if earlier.base == later.base && (earlier.is_store || later.is_store) {
+                let pair = Dependence { source, sink, forward: 0, backward: 0, is_beyond: false };
+                search.refine(&mut System::of_meeting(model, [earlier, later]), earlier.loops & later.loops, pair)?;
             }
         }
     }
@@ -123,10 +119,10 @@ struct System {
 
 impl System {
     /// That two accesses run, and share a byte.
-    fn of_meeting(model: &Model, accesses: [&Access; 2], [first, second]: [&[Polynomial]; 2]) -> Self {
+    fn of_meeting(model: &Model, accesses: [&Access; 2]) -> Self {
         let mut system = Self::default();
         (0..2).for_each(|moment| system.require_ranges(model, accesses[moment].loops, moment));
-        for (dimension, (a, b)) in first.iter().zip(second).enumerate() {
+        for (dimension, (a, b)) in accesses[0].subscripts.iter().zip(&accesses[1].subscripts).enumerate() {
             let reach = accesses.map(|access| if dimension == 0 { i128::from(access.ty.bytes()) - 1 } else { 0 });
             system.require([&a.offset(reach[0]), &b.scaled(-1)]);
             system.require([&a.scaled(-1), &b.offset(reach[1])]);

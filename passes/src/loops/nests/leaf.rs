@@ -140,6 +140,14 @@ impl Emitter<'_> {
                     continue;
                 }
                 let crosses_rounds = dependence.moving() & own != 0;
+                // A direction does not say how many copies apart the two are, but their rows do.
+                let mut rows = accesses[source.access].subscripts.iter().zip(&accesses[sink.access].subscripts).skip(1);
+                if rows.any(|(a, b)| {
+                    let distance = shifted(a, source.ahead).minus(&shifted(b, sink.ahead)).as_constant();
+                    distance.is_some_and(|distance| distance != 0) && !(crosses_rounds && a.mentions(round.variable))
+                }) {
+                    continue;
+                }
                 for (touch, other) in [(source, sink), (sink, source)] {
                     let cell = &mut round.cells[touch.cell];
                     cell.crosses_rounds |= crosses_rounds;

@@ -3,7 +3,7 @@
 //! In turn it skews stencils that need it, picks each leaf's variable, tiles for the caches, and jams outer loops.
 
 use super::checks::Assumptions;
-use super::dependences::{self, Array, Dependence, are_kept};
+use super::dependences::{self, Dependence, are_kept};
 use super::polynomial::{Polynomial, Variable};
 use super::reshape;
 use super::tree::{Access, Base, Kind, Loop, Model, Node, Path, Step, for_each_node, loop_at, loops_along, members};
@@ -97,7 +97,6 @@ pub(super) struct Planner<'a> {
     pub(super) model: Model,
     pub(super) tree: Vec<Node>,
     pub(super) dependences: Vec<Dependence>,
-    arrays: Vec<Array>,
     /// The variables whose loops must be long for the changes to pay.
     long: u32,
 }
@@ -110,10 +109,10 @@ impl<'a> Planner<'a> {
         tree: Vec<Node>,
         assumed: &mut Assumptions,
     ) -> Option<Self> {
-        let mut planner = Self { function, model, tree, dependences: Vec::new(), arrays: Vec::new(), long: 0 };
+        let mut planner = Self { function, model, tree, dependences: Vec::new(), long: 0 };
         leaves(&planner.tree).iter().any(|leaf| planner.is_hopeful(leaf)).then_some(())?;
-        planner.arrays = dependences::written_arrays(&planner.model, assumed);
-        planner.dependences = dependences::find(&planner.model, &planner.arrays)?;
+        dependences::find_subscripts(&mut planner.model, assumed);
+        planner.dependences = dependences::find(&planner.model)?;
         let rounds: Vec<_> = (0..planner.model.ranges.len()).map(|each| planner.model.most_rounds(each)).collect();
         // An access names each leaf from here on, since paths change. The deepest go first.
         let mut names: Vec<_> = leaves(&planner.tree).iter().filter_map(|leaf| leaf.accesses().next()).collect();
@@ -171,23 +170,28 @@ impl<'a> Planner<'a> {
         are_kept(&self.dependences, &self.model, &tree).then(|| (self.tree, self.long) = (tree, self.long | 1 << long))
     }
 
-    /// Skews a leaf that waits, if it also reads ahead in the row before, which would keep rows from being jammed.
+    /// Skews a leaf that waits until it needs only earlier rounds of the row before. Jammed rows then run side by side.
     fn skew(&mut self, name: usize) -> Option<()> {
         let leaf = self.leaf(name);
         let (inner, outer, path) = (leaf.own().variable, leaf.outer().next()?.1, leaf.path.clone());
-        let across = (1 << outer.variable, 1 << inner);
-        let reads_ahead = |all: &[Dependence]| all.iter().any(|each| (each.forward, each.backward) == across);
-        (outer.body.len() == 1 && self.waits(&leaf, inner) && reads_ahead(&self.dependences)).then_some(())?;
+        let (row, is_store): (u32, Vec<_>) =
+            (1 << outer.variable, self.model.accesses.iter().map(|it| it.is_store).collect());
+        let is_close = |each: &Dependence| {
+            let is_flow = is_store[each.source] && !is_store[each.sink];
+            each.forward == row && (each.backward == 1 << inner || (each.backward == 0 && is_flow))
+        };
+        let follows_closely = |all: &[Dependence]| all.iter().any(is_close);
+        (outer.body.len() == 1 && self.waits(&leaf, inner) && follows_closely(&self.dependences)).then_some(())?;
         drop(leaf);
-        const STEEPEST: i128 = 2;
+        const STEEPEST: i128 = 3;
         for _ in 0..STEEPEST {
-            reshape::skew(&mut self.model, &mut self.arrays, &mut self.tree, &path, 1);
-            if let Some(found) = dependences::find(&self.model, &self.arrays).filter(|found| !reads_ahead(found)) {
+            reshape::skew(&mut self.model, &mut self.tree, &path, 1);
+            if let Some(found) = dependences::find(&self.model).filter(|found| !follows_closely(found)) {
                 self.dependences = found;
                 return Some(());
             }
         }
-        reshape::skew(&mut self.model, &mut self.arrays, &mut self.tree, &path, -STEEPEST);
+        reshape::skew(&mut self.model, &mut self.tree, &path, -STEEPEST);
         None
     }
 

@@ -465,7 +465,16 @@ impl Reader<'_> {
         let (base, offset) = (Base::Pointer(base?), sum.offset(data.offset().into()));
         let (ty, is_store) = (function.type_of(moved), data.opcode == Opcode::Store);
         let accesses = &mut self.indices.model.accesses;
-        accesses.push(Access { inst, base, offset, ty, is_store, is_conditional: false, loops: 0 });
+        accesses.push(Access {
+            inst,
+            base,
+            offset,
+            subscripts: Vec::new(),
+            ty,
+            is_store,
+            is_conditional: false,
+            loops: 0,
+        });
         (accesses.len() <= MOST_ACCESSES).then_some(accesses.len() - 1)
     }
 }

@@ -1,7 +1,6 @@
 //! The changes to a tree. Each keeps the set of rounds and the flow of scalars; whether the new order suits memory is
 //! for [`are_kept`](super::dependences::are_kept) to say.
 
-use super::dependences::Array;
 use super::polynomial::{Polynomial, Variable};
 use super::tree::{
     Access, Base, Kind, Loop, Model, Node, Operand, Scalar, Step, body_at, for_each_step, loop_at, loops_along,
@@ -15,16 +14,15 @@ const MOST_BUFFERED: u32 = 2048;
 
 /// Makes the variable of the innermost loop at `path` count from `by` times that of the loop around it. The order of
 /// the rounds stays, but a round then lines up with an earlier one of the next row.
-pub(super) fn skew(model: &mut Model, arrays: &mut [Array], tree: &mut Vec<Node>, path: &[usize], by: i128) {
+pub(super) fn skew(model: &mut Model, tree: &mut Vec<Node>, path: &[usize], by: i128) {
     let shift = Polynomial::variable(loop_at(tree, &path[..path.len() - 1]).variable).scaled(by);
     let inner = loop_at(tree, path);
     let (variable, old) = (inner.variable, Polynomial::variable(inner.variable).minus(&shift));
     let bounds = inner.lower.iter_mut().chain(&mut inner.upper).chain(&mut model.ranges[variable]);
     bounds.for_each(|bound| *bound = bound.plus(&shift));
-    let offsets = model.accesses.iter_mut().map(|access| &mut access.offset);
-    let subscripts = arrays.iter_mut().flatten().flat_map(|(_, subscripts)| subscripts);
+    let offsets = model.accesses.iter_mut().flat_map(|access| access.subscripts.iter_mut().chain([&mut access.offset]));
     let counters = model.counters.iter_mut().map(|counter| &mut counter.0);
-    offsets.chain(subscripts).chain(counters).for_each(|sum| *sum = sum.substituted(variable, &old));
+    offsets.chain(counters).for_each(|sum| *sum = sum.substituted(variable, &old));
 }
 
 /// The scalars in some nodes, each with whether it is read before it is written, and whether it is written.
@@ -145,7 +143,16 @@ impl Sinking<'_> {
                     let (base, ty) = (Base::Buffer(scalar, self.variable, self.size), function.type_of(scalar));
                     let round = Polynomial::variable(self.variable).minus(&Polynomial::variable(self.tile));
                     let (inst, offset) = (model.accesses[0].inst, round.scaled(ty.bytes().into()));
-                    model.accesses.push(Access { inst, base, offset, ty, is_store, is_conditional: false, loops: 0 });
+                    model.accesses.push(Access {
+                        inst,
+                        base,
+                        offset,
+                        subscripts: Vec::new(),
+                        ty,
+                        is_store,
+                        is_conditional: false,
+                        loops: 0,
+                    });
                     model.accesses.len() - 1
                 };
                 if self.passed.contains(&scalar) {

@@ -89,6 +89,8 @@ pub(super) struct Access {
     pub(super) base: Base,
     /// In bytes.
     pub(super) offset: Polynomial,
+    /// The same by dimensions, from the innermost, if its array is written.
+    pub(super) subscripts: Vec<Polynomial>,
     pub(super) ty: Type,
     pub(super) is_store: bool,
     pub(super) is_conditional: bool,
