@@ -146,7 +146,7 @@ impl Nest<'_, '_> {
         let (place, value) = match self.scalars.last().cloned() {
             Some(scalar) if !self.choices.one_in(4) => (scalar, self.value(1)),
             _ if self.open > 1 && self.choices.one_in(3) => self.stencil(),
-            _ if self.is_wild && self.choices.one_in(8) => ("s".into(), self.value(1)),
+            _ if self.choices.one_in(8) => ("s".into(), self.value(1)),
             _ => (self.element(array), self.value(1)),
         };
         // Halving or tripling makes the order of the updates matter, also for integers.

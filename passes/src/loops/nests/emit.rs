@@ -211,6 +211,7 @@ impl<'a> Emitter<'a> {
                 };
                 Cursor::at_end(self.function, block).resize(value, *ty)
             }
+            Operand::Zero(ty) => self.function.constant(ty, 0),
             Operand::Unknown => unreachable!("no step that is left needs it"),
         }
     }

@@ -118,6 +118,10 @@ impl<'a> Planner<'a> {
         let mut names: Vec<_> = leaves(&planner.tree).iter().filter_map(|leaf| leaf.accesses().next()).collect();
         names.sort_by_key(|&name| std::cmp::Reverse(planner.model.accesses[name].loops.count_ones()));
         names.iter().for_each(|&name| _ = planner.skew(name));
+        for &name in &names {
+            let path = planner.leaf(name).path;
+            reshape::separate_sums(function, loop_at(&mut planner.tree, &path[..path.len() - 1]));
+        }
         planner.sink_loops();
         names.iter().for_each(|&name| _ = planner.tile(name));
         names.iter().for_each(|&name| _ = planner.jam(name));

@@ -6,7 +6,7 @@ use super::tree::{
     Access, Base, Kind, Loop, Model, Node, Operand, Scalar, Step, body_at, for_each_step, loop_at, loops_along,
     push_step,
 };
-use luffer_ir::{BOOL, Function};
+use luffer_ir::{BOOL, Flags, Function, Opcode};
 use smallvec::SmallVec;
 
 /// The most bytes of buffers for one tile.
@@ -23,6 +23,44 @@ pub(super) fn skew(model: &mut Model, tree: &mut Vec<Node>, path: &[usize], by: 
     let offsets = model.accesses.iter_mut().flat_map(|access| access.subscripts.iter_mut().chain([&mut access.offset]));
     let counters = model.counters.iter_mut().map(|counter| &mut counter.0);
     offsets.chain(counters).for_each(|sum| *sum = sum.substituted(variable, &old));
+}
+
+/// Where a leaf only adds to an integer that the loop around it carries, gives it a sum of its own, to be added
+/// afterwards. The outer rounds then depend on each other only at their ends.
+pub(super) fn separate_sums(function: &Function, outer: &mut Loop) {
+    for index in 1..outer.body.len().saturating_sub(1) {
+        let [Node::Steps(before), Node::Loop(leaf), Node::Steps(after)] = &mut outer.body[index - 1..=index + 1] else {
+            continue;
+        };
+        let (Some(Step::Assign(starts)), [Node::Steps(steps)]) = (before.last_mut(), &mut *leaf.body) else { continue };
+        for (sum, start) in starts.iter_mut().filter(|pair| leaf.carried.contains(&pair.0)) {
+            if matches!(start, Operand::Scalar(total) if outer.carried.contains(total))
+                && let Some(Step::Compute(inst, data, ..)) = accumulation(steps, *sum)
+            {
+                data.drop_flags(Flags::PROMISES);
+                let total = std::mem::replace(start, Operand::Zero(function.type_of(*sum)));
+                after.insert(0, Step::Compute(*inst, *data, *sum, [Operand::Scalar(*sum), total][..].into()));
+            }
+        }
+    }
+}
+
+/// The step that adds to a carried scalar, if nothing else sees that or its next value.
+fn accumulation(steps: &mut [Step], sum: Scalar) -> Option<&mut Step> {
+    let Some(Step::Assign(ends)) = steps.last() else { return None };
+    let &(_, Operand::Scalar(next)) = ends.iter().find(|pair| pair.0 == sum)? else { return None };
+    let mut reads = 0;
+    for step in &*steps {
+        step.for_each_scalar(&mut |scalar, is_written| {
+            reads += u32::from(!is_written && [sum, next].contains(&scalar))
+        });
+    }
+    let is_it = |step: &&mut Step| {
+        matches!(step, Step::Compute(_, data, result, operands) if *result == next
+            && matches!(data.opcode, Opcode::Add | Opcode::Or | Opcode::Xor)
+            && operands.contains(&Operand::Scalar(sum)))
+    };
+    steps.iter_mut().find(is_it).filter(|_| reads == 2)
 }
 
 /// The scalars in some nodes, each with whether it is read before it is written, and whether it is written.

@@ -11,7 +11,7 @@ pub(super) const MOST_VARIABLES: usize = 32;
 /// Lines at a multiple of this many bytes from each other crowd into a few sets of a cache, so a tile must be the
 /// shorter of these.
 pub(super) const CROWDING: i64 = 512;
-pub(super) const CROSSWISE_TILES: [i64; 2] = [512, 16];
+pub(super) const CROSSWISE_TILES: [i64; 2] = [2048, 16];
 
 /// A value of the old nest, as the name of something that steps assign.
 pub(super) type Scalar = Value;
@@ -23,6 +23,7 @@ pub(super) enum Operand {
     Scalar(Scalar),
     /// One of [`Model::counters`].
     Counter(usize),
+    Zero(Type),
     /// What the tree cannot express. A nest that needs it is left alone.
     Unknown,
 }
