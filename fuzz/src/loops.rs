@@ -298,7 +298,7 @@ mod tests {
     fn kernels_reach_the_passes_on_loops() {
         let module = |seed: u64| compile_c(generate(&bytes_from_seed(seed)).as_bytes()).unwrap();
         let reached: Vec<_> = (0..30).flat_map(|seed| effective_passes(module(seed)).unwrap()).collect();
-        for pass in ["nests", "vectorize", "promote", "unroll", "pack"] {
+        for pass in ["nests", "vectorize", "promote", "unroll", "pack", "carry"] {
             assert!(reached.iter().any(|name| name == pass), "{pass}");
         }
     }
