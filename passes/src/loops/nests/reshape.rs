@@ -110,7 +110,7 @@ pub(super) fn sink(
         return None;
     }
     sinking.add_buffers(function, model, &mut old.body);
-    (old.kind, old.variable, old.step) = (Kind::Tiles(old.variable), tile, Polynomial::constant(size.into()));
+    (old.kind, old.variable, *old.step) = (Kind::Tiles(old.variable), tile, Polynomial::constant(size.into()));
     Some(())
 }
 
@@ -229,7 +229,7 @@ pub(super) fn tile(
         bounds.iter().map(|bound| crossed.iter().rev().fold(bound.clone(), free)).collect()
     };
     let tiles = Loop::new(model.add_variable()?, widen(&cut.lower, false), widen(&cut.upper, true), Vec::new());
-    let mut tiles = Loop { kind: Kind::Tiles(cut.variable), step: size, ..tiles };
+    let mut tiles = Loop { kind: Kind::Tiles(cut.variable), step: Box::new(size), ..tiles };
     drop(loops);
 
     let (cut, start) = (loop_at(tree, path), Polynomial::variable(tiles.variable));

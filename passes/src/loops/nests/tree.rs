@@ -114,7 +114,7 @@ pub(super) struct Loop {
     pub(super) variable: Variable,
     pub(super) lower: Vec<Polynomial>,
     pub(super) upper: Vec<Polynomial>,
-    pub(super) step: Polynomial,
+    pub(super) step: Box<Polynomial>,
     pub(super) kind: Kind,
     /// The scalars that one round leaves to the next, and whether it does so through buffers.
     pub(super) carried: Vec<Scalar>,
@@ -124,7 +124,7 @@ pub(super) struct Loop {
 
 impl Loop {
     pub(super) fn new(variable: Variable, lower: Vec<Polynomial>, upper: Vec<Polynomial>, body: Vec<Node>) -> Self {
-        let step = Polynomial::constant(1);
+        let step = Box::new(Polynomial::constant(1));
         Self { variable, lower, upper, step, kind: Kind::Plain, carried: Vec::new(), is_buffered: false, body }
     }
 
