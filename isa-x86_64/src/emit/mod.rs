@@ -4,7 +4,6 @@
 
 mod forms;
 mod frame;
-mod homes;
 mod sequences;
 mod switch;
 mod vectors;
@@ -14,6 +13,7 @@ use crate::frame::{FrameLayout, FramePlan, Needs};
 use crate::inst::{Anchor, Form, Inst, Place, Then, encoded};
 use crate::pool::Pool;
 use crate::{Feature, Features};
+use luffer_codegen::select::Area;
 use luffer_codegen::switch::Switches;
 use luffer_codegen::{Access, CompiledFunction, Entry, Environment, Frame, Kind, Location, PReg, Site};
 use luffer_ir::TrapCode;
@@ -79,7 +79,11 @@ impl<'a> Emitter<'a> {
     /// Lays the code out, once an allocator has finished.
     pub fn into_function(self) -> CompiledFunction {
         let mut compiled = self.asm.finish_function(self.environment.function);
-        self.place_variables(&mut compiled);
+        self.plan.place_variables::<crate::abi::SystemV>(self.environment, &mut compiled, |area, offset| {
+            let start = if area == Area::Incoming { Mem::at(Reg::RBP, 16) } else { self.layout.locals };
+            let (base, offset) = in_frame(start.offset(offset));
+            (base.dwarf_number(), offset)
+        });
         compiled
     }
 

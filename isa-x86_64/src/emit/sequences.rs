@@ -7,6 +7,7 @@ use crate::encode::opcode::*;
 use crate::encode::{Alu, Base, Condition, Immediate, Length, Mem, Reg, Shift, VectorOperands};
 use crate::inline_asm::AtAndT;
 use crate::inst::{Anchor, Form, Inst, X87, allocated};
+use luffer_codegen::select::CallKind;
 use luffer_codegen::{Access, Location, Referent, Site, StackMap};
 use luffer_ir::{Symbol, TrapCode};
 
@@ -65,19 +66,11 @@ impl Emitter<'_> {
                 let (base, offset) = in_frame(self.memory(&inst.place, at));
                 self.asm.set_stack_map(StackMap { register: base.dwarf_number(), offset });
             }
-            Form::TryCall(x87_results) => self.try_call(inst, at, x87_results),
-            Form::CallThatStops => {
-                self.call_only(inst, at);
-                let pad = self.asm.label_here();
-                self.asm.unwinds_to(pad, inst.action);
+            Form::TryCall(stacked) => {
+                self.try_call(inst, site, CallKind::Flagged { action: inst.action, popped: inst.immediate, stacked });
             }
-            Form::CallWithUnwindEdge => {
-                self.call_only(inst, at);
-                let [pad, returned] = [0, 1].map(|edge| self.asm.label(site.targets[edge]));
-                self.asm.unwinds_to(pad, inst.action);
-                let next = self.asm.label_after(site);
-                self.asm.leave_for(returned, next);
-            }
+            Form::CallThatStops => self.try_call(inst, site, CallKind::Stopping { action: inst.action }),
+            Form::CallWithUnwindEdge => self.try_call(inst, site, CallKind::Branching { action: inst.action }),
             Form::CallBulk(function) => {
                 self.asm.call_symbol(function.referent());
                 self.call_end = Some(self.asm.offset());
@@ -134,17 +127,16 @@ impl Emitter<'_> {
     }
 
     /// The landing pad is a second way of returning: it leaves everything as a return would, but for [`UNWOUND`].
-    fn try_call(&mut self, inst: &Inst, at: &[Location], x87_results: u8) {
-        self.call_only(inst, at);
-        let (pad, done) = (self.asm.new_label(), self.asm.new_label());
-        self.asm.unwinds_to(pad, inst.action);
-        self.asm.zero(UNWOUND);
-        self.asm.jump(done);
-        self.asm.bind(pad);
-        self.asm.move_immediate(UNWOUND, 1);
-        (0..x87_results).for_each(|_| self.asm.bytes(&FLDZ));
-        self.asm.bind(done);
-        self.retake(inst.immediate);
+    fn try_call(&mut self, inst: &Inst, site: &Site<'_>, kind: CallKind) {
+        self.call_only(inst, site.locations);
+        let popped = kind.finish(self.asm, site, |asm, unwound| match (kind, unwound) {
+            (CallKind::Flagged { stacked, .. }, true) => {
+                asm.move_immediate(UNWOUND, 1);
+                (0..stacked).for_each(|_| asm.bytes(&FLDZ));
+            }
+            _ => asm.zero(UNWOUND),
+        });
+        self.retake(popped);
     }
 
     fn x87(&mut self, operation: X87, at: &[Location]) {

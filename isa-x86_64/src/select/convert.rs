@@ -186,11 +186,8 @@ impl Selector<'_, '_> {
         let (top, zeros) = self.normalize(signed, a);
         let rounded = self.signed_to_float(ty, Quad, top);
 
-        let (size, bias, fraction_bits) = if ty == F64 { (Quad, 1023, 52) } else { (Long, 127, 23) };
-        let biased = self.integer(bias + 65);
-        let exponent = self.alu(FRESH, Alu::Sub, Long, biased, zeros);
-        let scale = self.shift_immediate(FRESH, Shift::Left, size, exponent, fraction_bits);
-        let scale = self.move_to_vector(Kind::Float, size, scale);
+        let scale = self.normalized_scale(ty, zeros);
+        let scale = self.move_to_vector(Kind::Float, size_of(ty), scale);
         self.float_arithmetic(FRESH, FloatBinary::FloatMul, ty, rounded, scale.into())
     }
 

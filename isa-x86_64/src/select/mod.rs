@@ -41,18 +41,8 @@ pub(crate) fn select<'a>(
     buffers: &mut Buffers,
     sink: Output<'a, Emitter<'_>>,
 ) -> Needs {
-    let summary = FrameSummary {
-        results: frame.results,
-        parameter_copies: frame.parameter_copies,
-        parameter_copy_bytes: frame.parameter_copy_bytes,
-        register_bits: frame.register_bits,
-        has_aggregates: frame.has_aggregates,
-        saves_arguments: frame.save_area.is_some(),
-        allows_sibling_calls: frame.allows_sibling_calls,
-        returns_twice: frame.returns_twice,
-    };
     let mut selector = Selector {
-        shared: Selection::new(environment, cfg, plan, summary, buffers, sink),
+        shared: Selection::new(environment, cfg, plan, frame.summary, buffers, sink),
         features,
         frame,
         cfg,

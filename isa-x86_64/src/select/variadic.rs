@@ -31,7 +31,7 @@ enum Found {
 
 impl Selector<'_, '_> {
     pub(super) fn fixed_arguments(&self) -> Arguments {
-        Arguments::after(&self.environment.module.types, self.environment.signature(), self.frame.register_bits)
+        Arguments::after(&self.environment.module.types, self.environment.signature(), self.frame.summary.register_bits)
     }
 
     pub(super) fn va_start(&mut self, list: Value) {
