@@ -25,6 +25,8 @@ pub trait Stages: Send + 'static {
 
     /// What to assume where code is encoded as it is selected.
     const EVERY_NEED: Self::Needs;
+    /// The most bytes of a function, all of which its longest branch reaches.
+    const LARGEST_FUNCTION: usize = i32::MAX as usize;
 
     /// What selection has rules for. The rest is first cut into narrower vectors, or expanded into simpler operations.
     fn rules(&self, environment: &Environment<'_>) -> impl Rules;
@@ -99,7 +101,13 @@ impl<S: Stages> Driver<S> {
         } else {
             self.compile_globally(environment, registers)
         };
-        Ok(conclude(self, environment, code.map_err(|error| environment.error(error.to_string()))?))
+        let code = code.map_err(|error| environment.error(error.to_string()))?;
+        if code.bytes.len() > S::LARGEST_FUNCTION {
+            return Err(
+                environment.error(format!("the code is larger than the limit of {} bytes", S::LARGEST_FUNCTION))
+            );
+        }
+        Ok(conclude(self, environment, code))
     }
 
     fn select_machine_function(&mut self, environment: &Environment<'_>) -> S::Needs {

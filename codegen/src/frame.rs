@@ -17,7 +17,7 @@ use crate::{
     Classes, CodegenError, CompiledFunction, Environment, Frame, PReg, PartlySaved, RegSet, Registers, RelocationModel,
     Slots,
 };
-use luffer_ir::{Cfg, Convention, Flags, HomeMemory, Inst, Opcode, Slot};
+use luffer_ir::{Block, Cfg, Convention, Flags, Holding, HomeMemory, Inst, Opcode, Parameter, Slot};
 
 /// The most bytes of locals and stack arguments. It leaves room for spill slots and displacements in 32 bits.
 const MAX_FRAME: u64 = 1 << 30;
@@ -77,6 +77,11 @@ pub struct Areas {
 #[inline]
 pub fn align(offset: i32, alignment: i32) -> i32 {
     (offset + alignment - 1) & -alignment
+}
+
+/// Above `-O0` variables have no homes: slots are shared, and the frame may be set up late.
+fn has_homes(environment: &Environment<'_>) -> bool {
+    !environment.function.homes.is_empty() && environment.is_single_pass()
 }
 
 impl FramePlan {
@@ -166,6 +171,11 @@ impl FramePlan {
         };
         self.summary.parameter_copies = self.reserve(copies, copy_bytes);
         self.summary.parameter_copy_bytes = copy_bytes as i32;
+        let is_by_address = |parameter: &Parameter| arguments.is_by_address(types, parameter.ty);
+        if has_homes(environment) && signature.parameters.iter().any(is_by_address) {
+            let count = environment.function.parameters(Block::ENTRY).len();
+            self.summary.parameter_addresses = Some(self.reserve(count as u64, 8));
+        }
         arguments
     }
 
@@ -279,23 +289,27 @@ impl FramePlan {
     }
 
     /// Records each variable's home, for debuggers. `locate` gives a place as a register's DWARF number and an offset.
-    /// Above `-O0` there are none: slots are shared, and the frame may be set up late.
     pub fn place_variables<C: CallingConvention>(
         &self,
         environment: &Environment<'_>,
         compiled: &mut CompiledFunction,
         locate: impl Fn(Area, i32) -> (u16, i32),
     ) {
-        if environment.function.homes.is_empty() || !environment.is_single_pass() {
+        if !has_homes(environment) {
             return;
         }
         let parameters = self.aggregate_parameters::<C>(environment);
-        compiled.place_variables(environment.function, |memory| {
-            let (area, offset) = match memory {
-                HomeMemory::Slot(slot) => (Area::Locals, self.slots.offset_if_used(slot)?),
-                HomeMemory::Parameter(index) => parameters[index as usize]?,
+        let has_result = environment.signature().aggregate_result().is_some();
+        compiled.place_variables(environment.function, |memory, holding| {
+            let (area, offset, holding) = match memory {
+                HomeMemory::Slot(slot) => (Area::Locals, self.slots.offset_if_used(slot)?, holding),
+                HomeMemory::Parameter(index) => match parameters[index as usize] {
+                    Some((area, offset)) => (area, offset, holding),
+                    None if holding != Holding::Object || (index == 0 && has_result) => return None,
+                    None => (Area::Locals, self.summary.parameter_addresses? + 8 * index as i32, Holding::Address),
+                },
             };
-            Some(locate(area, offset))
+            Some((locate(area, offset), holding))
         });
     }
 

@@ -77,10 +77,20 @@ pub trait ObjectFormat: Sync {
     fn data_relocation(&self, size: u8, relative: bool) -> u32;
 
     /// The relocation for 8 bytes of debugging information that hold a thread-local's offset in its module.
-    fn thread_offset_relocation(&self) -> u32;
+    /// Where linkers have none, debuggers are not told where thread-locals are.
+    fn thread_offset_relocation(&self) -> Option<u32> {
+        None
+    }
 
     /// How assembly text asks for that relocation against the symbol of this name.
-    fn thread_offset_text(&self, name: &str) -> String;
+    fn thread_offset_text(&self, _name: &str) -> String {
+        unreachable!("the target has no such relocation")
+    }
+
+    /// The names of the symbols that mark where instructions start, and where data among them does, if there are any.
+    fn mapping_symbols(&self) -> Option<[&'static str; 2]> {
+        None
+    }
 
     /// The name of the dynamic loader's function for [`Referent::ThreadAddress`](crate::Referent::ThreadAddress).
     fn thread_address_function(&self) -> &'static str;

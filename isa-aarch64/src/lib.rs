@@ -10,6 +10,8 @@ mod emit;
 mod encode;
 mod frame;
 mod inst;
+#[cfg(feature = "listing")]
+mod listing;
 mod relocation;
 mod runtime;
 mod select;
@@ -60,6 +62,11 @@ impl Target for Aarch64 {
     fn object_format(&self) -> &'static dyn ObjectFormat {
         &relocation::Elf
     }
+
+    #[cfg(feature = "listing")]
+    fn disassembler(&self) -> Option<luffer_codegen::Disassembler> {
+        Some(listing::disassemble)
+    }
 }
 
 /// This target's part in compiling a function.
@@ -75,6 +82,8 @@ impl Stages for Compiler {
     type Emitter<'a> = Emitter<'a>;
     type Buffers = emit::Buffers;
     const EVERY_NEED: bool = true;
+    /// The reach of `b`.
+    const LARGEST_FUNCTION: usize = 1 << 27;
 
     fn rules(&self, _: &Environment<'_>) -> impl luffer_ir::expand::Rules {
         select::Legal

@@ -101,12 +101,9 @@ impl ObjectFormat for Elf {
         (if relative { PREL64 } else { ABS64 }) + u32::from(size == 4)
     }
 
-    fn thread_offset_relocation(&self) -> u32 {
-        1029 // R_AARCH64_TLS_DTPREL
-    }
-
-    fn thread_offset_text(&self, name: &str) -> String {
-        format!("%dtprel({name})")
+    /// Linkers look only in what these mark as code for the sequences that some cores get wrong.
+    fn mapping_symbols(&self) -> Option<[&'static str; 2]> {
+        Some(["$x", "$d"])
     }
 
     fn thread_address_function(&self) -> &'static str {

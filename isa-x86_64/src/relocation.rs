@@ -48,8 +48,8 @@ impl ObjectFormat for Elf {
         }
     }
 
-    fn thread_offset_relocation(&self) -> u32 {
-        17 // R_X86_64_DTPOFF64
+    fn thread_offset_relocation(&self) -> Option<u32> {
+        Some(17) // R_X86_64_DTPOFF64
     }
 
     fn thread_offset_text(&self, name: &str) -> String {

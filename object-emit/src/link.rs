@@ -128,8 +128,19 @@ impl<'a> Linker<'a> {
     }
 
     pub fn relocate_code(&mut self, compiled: &CompiledModule) -> Result<(), ObjectError> {
+        // The section of the last function, if that ended in instructions.
+        let mut in_code = None;
         for function in &compiled.functions {
             let place = self.place(function.symbol)?;
+            if let Some([code, data]) = self.format.mapping_symbols() {
+                let has_data = function.bytes.len() > function.code_length as usize;
+                let marks = [(in_code != Some(place.section), code, 0), (has_data, data, function.code_length)];
+                for (_, name, offset) in marks.into_iter().filter(|mark| mark.0) {
+                    let (home, offset) = (Home::Section(place.section), place.offset + u64::from(offset));
+                    self.placement.file.add_symbol(file::Symbol::local(name, elf::STT_NOTYPE, home, offset));
+                }
+                in_code = Some(place.section).filter(|_| !has_data);
+            }
             for relocation in &function.relocations {
                 let offset = place.offset + u64::from(relocation.offset);
                 let is_plain = matches!(relocation.access, Access::Direct | Access::Call);
@@ -306,7 +317,8 @@ impl<'a> Linker<'a> {
     }
 
     pub fn add_debugging(&mut self, compiled: &CompiledModule, options: &ObjectOptions) -> Result<(), ObjectError> {
-        let destination = Destination { options, is_assembly: false, is_placed: &|_| true };
+        let is_placed = dwarf::can_relocate(self.module, self.format);
+        let destination = Destination { options, is_assembly: false, is_placed: &is_placed };
         for (id, mut written) in dwarf::write(self.module, compiled, destination)? {
             let section = self.debug_section(id)?;
             for relocation in std::mem::take(&mut written.relocations) {
@@ -338,7 +350,7 @@ impl<'a> Linker<'a> {
             None => self.place(of).map(|at| (self.placement.file.section_symbol(at.section), at.offset as i64))?,
         };
         let kind = match self.module.is_thread_local(of) {
-            true => self.format.thread_offset_relocation(),
+            true => self.format.thread_offset_relocation().expect("debuggers are told only what can be relocated"),
             false => self.format.data_relocation(8, false),
         };
         self.placement.file.sections[section].relocations.push(Relocation {

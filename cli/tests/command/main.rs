@@ -1,5 +1,6 @@
 //! Tests of the `luffer` command, as shell scripts in a scratch directory with `luffer` on the path.
 
+mod aarch64;
 mod assembly;
 mod cc;
 mod debugging;

@@ -4,7 +4,7 @@ use super::buffer::Buffer;
 use super::encoding::Encoding;
 use super::records::Catch;
 use crate::compiled::{CompiledFunction, FrameRecord, LandingPad, LineRecord, Relocation, TrapRecord, VariableRecord};
-use luffer_ir::{Function, Home, HomeMemory};
+use luffer_ir::{Function, Holding, Home, HomeMemory};
 
 impl<E: Encoding> Buffer<E> {
     /// Lays out the code of `function`, and moves each record to where its instruction ends up.
@@ -38,14 +38,23 @@ impl<E: Encoding> Buffer<E> {
 
 impl CompiledFunction {
     /// Records where the function's variables are, for debuggers. `locate` gives a home's address in the finished
-    /// frame, if it has one, as a register's DWARF number and an offset.
-    pub fn place_variables(&mut self, function: &Function, locate: impl Fn(HomeMemory) -> Option<(u16, i32)>) {
+    /// frame, if it has one, as a register's DWARF number and an offset, and what is there.
+    pub fn place_variables(
+        &mut self,
+        function: &Function,
+        locate: impl Fn(HomeMemory, Holding) -> Option<((u16, i32), Holding)>,
+    ) {
         // A variable is found through the locations, which only a function with lines keeps.
         if self.lines.is_empty() {
             return;
         }
         self.variables.extend(function.homes.iter().filter_map(|&Home { variable, holding, memory }| {
-            locate(memory).map(|(register, offset)| VariableRecord { variable, holding, register, offset })
+            locate(memory, holding).map(|((register, offset), holding)| VariableRecord {
+                variable,
+                holding,
+                register,
+                offset,
+            })
         }));
     }
 }

@@ -313,6 +313,10 @@ pub(super) trait Callee<'a>: Calls<'a> {
             Passing::Stack(offset) => self.load_register(FRESH, PTR, Memory::in_frame(Area::Incoming, offset as i32)),
             Passing::Pieces(_) => unreachable!("an address is one piece"),
         };
+        if let Some(kept) = self.frame.parameter_addresses {
+            let index = self.function.parameters(Block::ENTRY).iter().take_while(|&&it| it != parts[0]).count();
+            self.store_register(PTR, Memory::in_frame(Area::Locals, kept + 8 * index as i32), address);
+        }
         if ty.is_aggregate() { self.bind(parts[0], address) } else { self.load_parts(ty, parts, Memory::at(address)) }
     }
 

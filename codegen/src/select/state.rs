@@ -61,6 +61,8 @@ pub struct FrameSummary {
     pub parameter_copies: i32,
     /// The room for each of those.
     pub parameter_copy_bytes: i32,
+    /// Where a debugger finds the address of each parameter that comes by one: 8 bytes for each of the entry block's.
+    pub parameter_addresses: Option<i32>,
     /// The width of the widest vector that is passed in a register.
     pub register_bits: u32,
     /// Some parameter or the result is an aggregate.

@@ -147,7 +147,7 @@ impl Emitter<'_> {
 
     fn compare_exchange(&mut self, how: Exclusive, [old, expected, new, address]: [Reg; 4]) {
         let (start, size) = (self.load_exclusive(how, old, address), Size::within(1 << how.scale));
-        self.asm.word(sized(CMP, size) | Extend { signed: false, from: size }.by(0) | old.n() | expected.m());
+        self.asm.word(compare_low(size) | old.n() | expected.m());
         self.asm.word(Branch::on(Condition::NE).by(16));
         self.store_exclusive(how, new, address, start);
         self.asm.word(Branch::on(Condition::EQ).by(8));

@@ -67,6 +67,15 @@ impl Branch {
         let high = MOVK | 1 << 21 | distance.d();
         [ADR | here.d(), MOVZ | distance.d(), high, last | self.0 & 31 | here.n() | distance.m()]
     }
+
+    /// The distance and the last word of such a sequence, if the words start with one.
+    #[cfg(feature = "listing")]
+    pub fn read_far_reference(words: &[u32]) -> Option<(i32, u32)> {
+        const NUMBER: u32 = 0xffff << 5;
+        let &[here, low, high, last] = words.first_chunk()?;
+        let is_one = [here, low & !NUMBER, high & !NUMBER] == Branch(ADR).far_reference()[..3];
+        is_one.then_some((((low & NUMBER) >> 5 | (high & NUMBER) << 11) as i32, last))
+    }
 }
 
 /// The code of one function.

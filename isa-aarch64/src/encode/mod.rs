@@ -3,6 +3,8 @@
 mod assembler;
 pub(crate) mod immediate;
 pub(crate) mod opcode;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use assembler::{Assembler, Branch};
 

@@ -154,6 +154,11 @@ pub const fn of_size(opcode: u32, size: Size) -> u32 {
     opcode | (size as u32) << 30
 }
 
+/// `cmp` of a register that is extended with zeros from `size`, and the low bits of another.
+pub fn compare_low(size: Size) -> u32 {
+    sized(CMP, size) | if size < Size::Long { Extend { signed: false, from: size }.by(0) } else { 0 }
+}
+
 /// `fmov` of 32 or 64 bits from a general register, which clears the rest of the vector.
 pub const fn move_to_vector(size: Size) -> u32 {
     move_from_vector(size) | 1 << 16

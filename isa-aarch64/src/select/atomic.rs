@@ -95,9 +95,7 @@ impl Selector<'_, '_> {
         let test = if self.features.has(Feature::Lse) {
             let draft = ordered(CAS, how, CAS_ACQUIRES, ORDERED).field(M, Operand::def(old).reuse(1));
             self.emit(draft.with(Operand::read(expected)).field(D, Operand::read(new)).n(address));
-            let word =
-                sized(CMP, size) | if size < Size::Long { Extend { signed: false, from: size }.by(0) } else { 0 };
-            Test::new(Draft::flags(word).n(old).m(expected), Condition::EQ)
+            Test::new(Draft::flags(compare_low(size)).n(old).m(expected), Condition::EQ)
         } else {
             self.emit(in_loop(Form::CompareExchange(how), old, &[expected, new, address]));
             Test::kept(Condition::EQ)

@@ -19,7 +19,8 @@ impl Writer<'_> {
         compiled: &CompiledModule,
         options: &ObjectOptions,
     ) -> Result<Vec<(SectionId, DwarfSection)>, ObjectError> {
-        let destination = Destination { options, is_assembly: true, is_placed: &|_| true };
+        let is_placed = dwarf::can_relocate(self.module, self.names.format);
+        let destination = Destination { options, is_assembly: true, is_placed: &is_placed };
         let mut sections = dwarf::write(self.module, compiled, destination)?;
         if sections.is_empty() {
             return Ok(sections);

@@ -13,7 +13,7 @@ use gimli::write::{
 };
 use gimli::{DwAt, DwTag, Encoding, Format, LittleEndian, SectionId};
 use hashbrown::HashMap;
-use luffer_codegen::CompiledModule;
+use luffer_codegen::{CompiledModule, ObjectFormat};
 use luffer_ir::{DebugId, DebugItem, DebugKind, FileId, HandleMap, Linkage, Module, Symbol};
 
 const ENCODING: Encoding = Encoding { format: Format::Dwarf32, version: 5, address_size: 8 };
@@ -56,6 +56,12 @@ pub(crate) struct Destination<'a> {
     pub is_assembly: bool,
     /// Whether a definition has an address.
     pub is_placed: &'a dyn Fn(Symbol) -> bool,
+}
+
+/// Whether an object's debugging information can hold a definition's address.
+pub(crate) fn can_relocate<'a>(module: &'a Module, format: &dyn ObjectFormat) -> impl Fn(Symbol) -> bool + use<'a> {
+    let has_thread_offsets = format.thread_offset_relocation().is_some();
+    move |symbol| has_thread_offsets || !module.is_thread_local(symbol)
 }
 
 /// Whether there is anything to tell a debugger.
