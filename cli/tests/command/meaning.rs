@@ -191,6 +191,23 @@ fn both_sides_of_a_call_agree_on_where_a_wide_vector_goes() {
 }
 
 #[test]
+fn vectors_are_passed_as_gcc_passes_them() {
+    let scratch = Scratch::with(&[("t.c", include_str!("vector-arguments.c"))]);
+    for flag in ["sse2", "avx", "avx2", "avx512f"] {
+        let can_run = luffer::ir::Feature::from_name(flag).is_none_or(|it| luffer::ir::Features::host().has(it));
+        for (caller, callee) in [("gcc", "luffer cc"), ("luffer cc", "gcc")] {
+            scratch.run(&format!("{callee} -m{flag} -O2 -DCALLEE -c t.c; {caller} -m{flag} -O0 t.c t.o"));
+            if can_run {
+                scratch.run("./a.out");
+            } else {
+                let note = format!("passing vectors is only compiled for {flag}, which this processor lacks\n");
+                std::io::Write::write_all(&mut std::io::stderr(), note.as_bytes()).unwrap();
+            }
+        }
+    }
+}
+
+#[test]
 fn floats_are_rearranged_only_by_leave() {
     let scratch = Scratch::with(&[]);
     for (flags, before, freedom) in [
