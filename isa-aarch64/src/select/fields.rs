@@ -33,6 +33,18 @@ pub(super) fn low_mask(mask: u64) -> Option<u32> {
     (mask != 0 && mask & mask.wrapping_add(1) == 0).then(|| mask.count_ones())
 }
 
+/// For `(source >> count) & mask`, where the mask is a run that starts above bit 0: the source, where the run is in it,
+/// the run's width, and where it ends up. That is a bit field, shifted left.
+pub(super) fn scaled_field(function: &Function, value: Value) -> Option<(Value, [u32; 3])> {
+    let behind = |value| function.defining_inst(value).map(|inst| function.data(inst));
+    let data = behind(value).filter(|data| data.opcode == Opcode::And)?;
+    let mask = function.unsigned_constant(data.operand(1)).filter(|&mask| mask != 0 && mask & 1 == 0)?;
+    let (source, shift, count) = constant_shift(function, behind(data.operand(0))?)?;
+    let at = mask.trailing_zeros();
+    let width = low_mask(mask >> at).filter(|width| count + at + width <= function.type_of(value).bits())?;
+    matches!(shift, Shift::Lsr | Shift::Asr).then_some((source, [count + at, width, at]))
+}
+
 /// An `or` that replaces a run of one value's bits by the low bits of another.
 pub(super) struct Insertion {
     kept: Value,

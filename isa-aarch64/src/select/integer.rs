@@ -4,7 +4,7 @@
 
 use super::Selector;
 use super::build::{Draft, ZERO};
-use super::fields::constant_shift;
+use super::fields::{constant_shift, scaled_field};
 use crate::encode::opcode::*;
 use luffer_codegen::select::*;
 use luffer_codegen::{Size, VReg, size_of};
@@ -130,6 +130,9 @@ impl Selector<'_, '_> {
     /// A second operand that absorbs a shift. Only logic can rotate it.
     pub(super) fn shifted_second(&mut self, value: Value, may_rotate: bool) -> Second {
         let size = size_of(self.function.type_of(value));
+        if let Some(field) = self.field_as_second(value) {
+            return field;
+        }
         let shift = self.deferred_shift(value).filter(|&(inner, shift, _)| {
             // A bit field takes one instruction with its shift or without.
             (may_rotate || shift != Shift::Ror) && (shift != Shift::Lsl || self.deferred_mask(inner).is_none())
@@ -144,8 +147,22 @@ impl Selector<'_, '_> {
         Second { vreg, bits: shift.by(count), significant }
     }
 
+    /// A [`scaled_field`], perhaps extended with zeros, as `ubfx` and the shift of a second operand.
+    #[inline]
+    fn field_as_second(&mut self, value: Value) -> Option<Second> {
+        let value = self.deferred_as(value, Opcode::ZeroExtend).map_or(value, |data| data.operand(0));
+        self.deferred_shift(self.deferred_mask(value)?.0)?;
+        let (source, [from, width, at]) = scaled_field(self.function, value)?;
+        let (size, source) = (size_of(self.function.type_of(value)), self.reg(source));
+        let vreg = self.bit_field(FRESH, false, size, source, [from, 0, width]);
+        Some(Second { vreg, bits: Shift::Lsl.by(at), significant: at + width })
+    }
+
     /// The second operand of `add`, `sub` or `cmp`, which may absorb an extension too. The first cannot be [`ZERO`].
     pub(super) fn arithmetic_second(&mut self, value: Value) -> Second {
+        if let Some(field) = self.field_as_second(value) {
+            return field;
+        }
         let (inner, count) = match self.deferred_shift(value) {
             Some((inner, Shift::Lsl, count @ ..=4)) => (inner, count),
             _ => (value, 0),
@@ -184,7 +201,8 @@ impl Selector<'_, '_> {
             return self.conditional(to, CSINC, size, &test.negated(), [a, a]);
         }
         let (a, b) = if opcode == ADD && self.gain(a) > self.gain(b) { (b, a) } else { (a, b) };
-        let a = self.reg(a);
+        let negated = self.deferred_as(b, Opcode::Neg).filter(|_| opcode == ADD);
+        let (a, (opcode, b)) = (self.reg(a), negated.map_or((opcode, b), |neg| (SUB, neg.operand(0))));
         let is_plain = |it: &&InstData| constant_shift(self.function, it).is_none();
         if let Some(product) = self.deferred_as(b, Opcode::Mul).filter(is_plain) {
             return self.multiply_add(result, product, if opcode == SUB { SUBTRACTS_PRODUCT } else { 0 }, a);

@@ -1,7 +1,7 @@
 //! What each instruction may absorb. The rules must agree for the code to be good, but not for it to be right.
 
 use super::address::is_near;
-use super::fields::{constant_shift, inserted_field, low_mask};
+use super::fields::{constant_shift, inserted_field, low_mask, scaled_field};
 use super::integer::cheap_product;
 use crate::encode::opcode::Shift;
 use luffer_codegen::is_scalar_integer;
@@ -89,7 +89,9 @@ impl Tiles for Tiler {
             }
             And => {
                 let mask = function.unsigned_constant(data.operand(1));
-                when(is_local || mask.is_some(), MASK) | when(mask.is_some_and(|mask| mask & 31 == 31), COUNT)
+                when(is_local || mask.is_some(), MASK)
+                    | when(is_only_use && scaled_field(function, result).is_some(), SHIFT)
+                    | when(mask.is_some_and(|mask| mask & 31 == 31), COUNT)
             }
             _ => match constant_shift(function, data) {
                 // These cost an operand no time, so several may repeat them.
@@ -123,14 +125,15 @@ impl Tiles for Tiler {
             PtrAdd if absorbed == OFFSET => [OFFSET, NOTHING],
             PtrAdd if absorbed != NOTHING => [NOTHING, index_folds(function, data.operand(1))],
             Add | PtrAdd | Sub if absorbed != NOTHING || function.is_constant(data.operand(1)) => [NOTHING; 2],
-            Add if adds_bool(function, data) => [VARIANT; 2],
+            Add if (0..2).any(|index| is_flag_or_negation(function, data.operand(index))) => [VARIANT; 2],
+            PtrAdd if is_flag_or_negation(function, data.operand(1)) => [NOTHING, VARIANT],
             Add => [SHIFT | EXTENSION | PRODUCT; 2],
             PtrAdd | Sub => [NOTHING, SHIFT | EXTENSION | PRODUCT],
             Compare => compare_folds(function, data),
             Or if inserted_field(function, data).is_some() => [MASK | SHIFT; 2],
             And if let Some(mask) = function.unsigned_constant(data.operand(1)) => {
                 let is_shifted_right = |data: &InstData| matches!(data.opcode, UnsignedShiftRight | SignedShiftRight);
-                let takes_field = absorbed == MASK
+                let takes_field = absorbed & (MASK | SHIFT) != NOTHING
                     || low_mask(mask).is_some() && behind(function, data.operand(0)).is_some_and(is_shifted_right);
                 [if takes_field { SHIFT } else { NOTHING }, NOTHING]
             }
@@ -174,16 +177,23 @@ fn extended_index_folds(function: &Function, index: Value) -> Folds {
     if from == Some(I32) { INDEX | EXTENSION } else { NOTHING }
 }
 
-fn adds_bool(function: &Function, addition: &InstData) -> bool {
-    (0..2)
-        .filter_map(|index| behind(function, addition.operand(index)))
-        .any(|data| data.opcode == Opcode::ZeroExtend && function.type_of(data.operand(0)) == BOOL)
+/// Whether a sum takes a value by `cinc` or by `sub`.
+fn is_flag_or_negation(function: &Function, value: Value) -> bool {
+    behind(function, value).is_some_and(|data| {
+        data.opcode == Opcode::Neg || data.opcode == Opcode::ZeroExtend && function.type_of(data.operand(0)) == BOOL
+    })
 }
 
 fn read_extension(walk: &mut Walk<'_>, data: &InstData, result: Value, absorbed: Folds) {
     match walk.function.type_of(data.operand(0)) {
         BOOL => walk.read(data.operand(0), CONDITION),
         _ if absorbed & COUNT != NOTHING => walk.read(data.operand(0), COUNT),
+        _ if data.opcode == Opcode::ZeroExtend
+            && absorbed == EXTENSION
+            && scaled_field(walk.function, data.operand(0)).is_some() =>
+        {
+            walk.read_extended(data, result, SHIFT);
+        }
         _ => walk.read_extended(data, result, if data.opcode == Opcode::SignExtend { LOAD } else { NOTHING }),
     }
 }

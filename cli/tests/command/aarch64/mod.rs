@@ -32,6 +32,12 @@ const TILES: &[(&str, &str, &str)] = &[
     ("%n: i64 = not %b; %r: i64 = and %a, %n", "i64", "bic"),
     ("%m: i64 = mul %a, %b; %r: i64 = add %m, %b", "i64", "madd"),
     ("%v: i64 = sext %i; %w: i64 = sext %j; %m: i64 = mul %v, %w; %r: i64 = sub %a, %m", "i64", "smsubl"),
+    ("%n: i64 = neg %b; %r: ptr = ptradd %p, %n", "ptr", "sub"),
+    (
+        "%s: i32 = ushr %i, i32 3; %m: i32 = and %s, i32 0xff0; %w: i64 = zext %m; %r: i64 = add %a, %w",
+        "i64",
+        "ubfx add",
+    ),
     ("%r: i64 = mul %a, i64 9", "i64", "add"),
     ("%r: i64 = and %a, i64 0xff00ff00ff00ff00", "i64", "and"),
     ("%s: i32 = ushr %i, i32 5; %r: i32 = and %s, i32 63", "i32", "ubfx"),
@@ -260,6 +266,23 @@ fn assemblers_make_the_same_bytes_of_the_text() {
              {GCC} -c text.s -o gas.o; {CLANG} -c text.s -o clang.o
              for each in own gas clang; do aarch64-linux-gnu-objcopy -O binary -j .text $each.o $each; done
              test -s own; cmp own gas; cmp own clang"
+        ));
+    }
+}
+
+#[test]
+#[ignore = "tools: needs the cross gcc and qemu"]
+fn unwinding_works_from_every_instruction() {
+    let scratch = Scratch::with(&[
+        ("unwinding.c", include_str!("unwinding.c")),
+        ("frames.c", include_str!("frames.c")),
+        ("popping.lir", include_str!("popping.lir")),
+    ]);
+    for (level, flags) in [("-O0", ""), ("-O2", ""), ("-O2", "-fno-omit-frame-pointer")] {
+        scratch.run(&format!(
+            "luffer cc --target=aarch64-linux-gnu {level} {flags} -c frames.c; {COMPILE} {level} popping.lir -o popping.o
+             for each in frames.o popping.o; do aarch64-linux-gnu-objcopy --rename-section .text=probed $each; done
+             {GCC} unwinding.c frames.o popping.o -o unwinding; {QEMU} unwinding"
         ));
     }
 }
