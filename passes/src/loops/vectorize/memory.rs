@@ -136,7 +136,17 @@ impl Memory {
         let mut order: Vec<usize> = (0..self.accesses.len()).collect();
         order.sort_by_key(|&number| self.accesses[number].offset * self.stride_of(number).signum());
         order.into_iter().for_each(|number| _ = self.start_group(reader, number));
-        Some(())
+        (!self.stores_blocks()).then_some(())
+    }
+
+    /// Whether a round stores a row of neighbours that is too long for a group. `pack` does that in whole vectors,
+    /// where this pass would go lane by lane.
+    fn stores_blocks(&self) -> bool {
+        let stores = || self.accesses.iter().filter(|access| access.form == Form::Spread && access.value.is_some());
+        let is_at = |first: &Access, lane: i64| {
+            stores().any(|other| (other.stream, other.offset) == (first.stream, first.offset + lane * first.size()))
+        };
+        stores().any(|first| (1..MOST_INTERLEAVED).all(|lane| is_at(first, lane)))
     }
 
     pub(super) fn stride_of(&self, access: usize) -> i64 {
