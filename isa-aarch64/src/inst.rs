@@ -65,8 +65,8 @@ pub(crate) enum Form {
     },
     /// A vector with these bits in both halves.
     Halves([u32; 2]),
-    /// The function's vector constant with this handle.
-    Vector(u32),
+    /// A vector with these bytes.
+    Vector([u8; 16]),
     /// The address of a place in the frame.
     Address(Area, i32),
     /// The address of a symbol, plus an offset.

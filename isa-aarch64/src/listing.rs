@@ -52,6 +52,10 @@ pub(crate) fn plain(word: u32) -> String {
     if word & 0x3b20_1c00 == 0x3820_0800 {
         text = text.replace(", lsl #0]", "]").replace(" #0]", "]");
     }
+    // Only the `dup` that gives a scalar is also called `mov`.
+    if word & 0xbfe0_fc00 == 0x0e00_0400 {
+        text = text.replace("mov", "dup");
+    }
     match EXTENSIONS.iter().find(|(_, starts)| starts.iter().any(|start| text.starts_with(start))) {
         Some((extension, _)) => format!(".arch_extension {extension}; {text}"),
         None => text,

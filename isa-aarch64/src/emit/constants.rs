@@ -6,7 +6,7 @@ use crate::encode::{Reg, immediate};
 use crate::inst::{Form, joined};
 use crate::relocation::Field;
 use luffer_codegen::{Access, Referent, Size};
-use luffer_ir::{Symbol, Value};
+use luffer_ir::Symbol;
 
 const LOAD: u32 = Transfer::load(false, 8).0;
 
@@ -18,10 +18,7 @@ impl Emitter<'_> {
                 self.make_float(to, if is_double { Size::Quad } else { Size::Long }, joined(bits));
             }
             Form::Halves(half) => self.make_vector(to, u128::from(joined(half)) * (1 << 64 | 1)),
-            Form::Vector(handle) => {
-                let bits = self.environment.function.constant_bits(Value(handle));
-                self.make_vector(to, bits.expect("it is a constant of 128 bits"));
-            }
+            Form::Vector(bytes) => self.make_vector(to, u128::from_le_bytes(bytes)),
             Form::Address(area, offset) => {
                 let (base, offset) = self.in_frame(area, offset, self.is_framed);
                 self.asm.add_immediate(to, base, offset.into());

@@ -1,5 +1,6 @@
 //! Which numbers an instruction can hold, and the shortest way to make the others.
 
+use super::neon::repeated;
 use super::opcode::{MOVK, MOVN, MOVZ, ORR, SUBTRACTS, sized};
 use super::{Reg, opcode};
 use luffer_codegen::Size;
@@ -69,10 +70,34 @@ pub fn float(size: Size, bits: u64) -> Option<u32> {
     (bits.trailing_zeros() >= zeros && (exponent == ones || exponent == ones + 1)).then_some(word)
 }
 
-/// An instruction that puts `half` in both halves of a vector.
+/// An instruction that puts `half` in both halves of a vector: `movi`, `mvni` or `fmov`, which each spread one byte.
 pub fn vector(half: u64) -> Option<u32> {
+    /// The modes of `movi` and `mvni`: the lane's width, the byte's place in it, and the ones below that.
+    #[rustfmt::skip]
+    const MODES: [(u32, u32, u32, u64); 8] = [
+        (0, 32, 0, 0), (2, 32, 8, 0), (4, 32, 16, 0), (6, 32, 24, 0),
+        (8, 16, 0, 0), (10, 16, 8, 0), (12, 32, 8, 0xff), (13, 32, 16, 0xffff),
+    ];
+    let word = |variant: bool, mode: u32, byte: u8| {
+        0x4f00_0400 | u32::from(variant) << 29 | u32::from(byte >> 5) << 16 | mode << 12 | u32::from(byte & 31) << 5
+    };
     let bytes = half.to_le_bytes();
-    let mask = bytes.iter().rev().fold(0, |mask, &byte| mask << 1 | u32::from(byte & 1));
-    let word = opcode::MOVI_BYTE_MASK | (mask >> 5) << 16 | (mask & 31) << 5;
-    bytes.iter().all(|&byte| byte == 0 || byte == 0xff).then_some(word)
+    if bytes.iter().all(|&byte| byte == 0 || byte == 0xff) {
+        return Some(word(true, 14, bytes.iter().rev().fold(0, |mask, &byte| mask << 1 | byte & 1)));
+    }
+    if half != repeated(32, half) {
+        return float(Size::Quad, half).map(|scalar| word(true, 15, (scalar >> 13) as u8));
+    }
+    let shifted = |inverts: bool| {
+        let bits = if inverts { !half } else { half };
+        MODES.into_iter().find_map(|(mode, width, place, ones)| {
+            let byte = (bits >> place) as u8;
+            (bits == repeated(width, u64::from(byte) << place | ones)).then(|| word(inverts, mode, byte))
+        })
+    };
+    (half == repeated(8, half))
+        .then(|| word(false, 14, bytes[0]))
+        .or_else(|| shifted(false))
+        .or_else(|| shifted(true))
+        .or_else(|| float(Size::Long, half >> 32).map(|scalar| word(false, 15, (scalar >> 13) as u8)))
 }

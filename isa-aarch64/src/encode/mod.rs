@@ -2,6 +2,7 @@
 
 mod assembler;
 pub(crate) mod immediate;
+pub(crate) mod neon;
 pub(crate) mod opcode;
 #[cfg(test)]
 mod tests;

@@ -123,8 +123,6 @@ pub const FCVTZU: u32 = 0x1e39_0000;
 
 /// `mov` of 16 bytes, with the source in both N and M.
 pub const MOVE_VECTOR: u32 = 0x4ea0_1c00;
-/// `movi` of two doublewords, each byte of which is all ones or zero.
-pub const MOVI_BYTE_MASK: u32 = 0x6f00_e400;
 /// On 8 bytes.
 pub const CNT: u32 = 0x0e20_5800;
 pub const ADDV: u32 = 0x0e31_b800;

@@ -53,6 +53,24 @@ fn patterns() -> impl Iterator<Item = u64> {
 }
 
 #[test]
+fn a_vector_is_one_instruction_if_one_byte_says_it() {
+    for (half, expected) in [
+        (0xff00_00ff_ffff_0000, Some(0x6f04_e780)),
+        (0x4d4d_4d4d_4d4d_4d4d, Some(0x4f02_e5a0)),
+        (0x1200_1200_1200_1200, Some(0x4f00_a640)),
+        (0x8000_0000_8000_0000, Some(0x4f04_6400)),
+        (0xffff_fff1_ffff_fff1, Some(0x6f00_05c0)),
+        (0x0000_7fff_0000_7fff, Some(0x4f03_c7e0)),
+        (0x3fc0_0000_3fc0_0000, Some(0x4f03_f700)),
+        ((-2f64).to_bits(), Some(0x6f04_f400)),
+        (0x0000_3039_0000_3039, None),
+        (1, None),
+    ] {
+        assert_eq!(immediate::vector(half), expected, "{half:#x}");
+    }
+}
+
+#[test]
 fn logic_takes_exactly_the_patterns() {
     let all: std::collections::HashSet<u64> = patterns().collect();
     assert_eq!(all.len(), 5334);

@@ -58,7 +58,7 @@ impl<'a, 'b> Values<'a> for Selector<'a, 'b> {
                 let base = self.shared_address(Form::Symbol(symbol, 0));
                 return self.add_number(FRESH, Size::Quad, base, offset);
             }
-            _ => self.placeless(Kind::Vector128, Inst::of(Form::Vector(value.0)), false),
+            _ => self.vector_constant(self.function.constant_bits(value).expect("it is a constant of 128 bits")),
         };
         self.values[value].vreg = vreg;
         vreg

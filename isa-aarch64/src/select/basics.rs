@@ -135,6 +135,7 @@ impl<'a> Integers<'a> for Selector<'a, '_> {
     fn is_true(&mut self, value: Value) -> Test {
         match self.deferred(value) {
             Some(data) if matches!(data.opcode, Opcode::And | Opcode::Or) => self.joined_test(data),
+            Some(data) if matches!(data.opcode, Opcode::AnyLane | Opcode::AllLanes) => self.test_lanes(data),
             _ => Test::bit(self.reg(value), 0),
         }
     }

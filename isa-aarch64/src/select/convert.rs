@@ -13,6 +13,9 @@ use luffer_ir::{F32, F64, Flags, FloatCondition, I64X2, I128, InstData, Opcode, 
 impl ConversionRules for Selector<'_, '_> {
     fn round_to_float(&mut self, operation: ToFloat, data: &InstData, ty: Type) -> VReg {
         let (operand, from) = (data.operand(0), self.function.type_of(data.operand(0)));
+        if ty.is_vector() {
+            return self.lanes_to_floats(operation, operand, ty);
+        }
         let signed = match operation {
             ToFloat::FloatConvert => {
                 let a = self.reg(operand);
@@ -36,6 +39,10 @@ impl ConversionRules for Selector<'_, '_> {
 
     fn float_to_integer(&mut self, operation: ToInteger, data: &InstData, result: Value) {
         let (ty, to) = (self.function.type_of(data.operand(0)), self.function.type_of(result));
+        if to.is_vector() {
+            let integers = self.lanes_to_integers(operation, data.operand(0), to);
+            return self.bind(result, integers);
+        }
         let (a, size, saturates) = (self.reg(data.operand(0)), size_of(to), !data.flags().has(Flags::IN_RANGE));
         let signed = match operation {
             ToInteger::FloatToSigned | ToInteger::FloatToSignedOrMinimum => true,

@@ -36,6 +36,9 @@ impl Test {
 
 impl FloatRules for Selector<'_, '_> {
     fn float_binary(&mut self, operation: FloatBinary, data: &InstData, result: Value) -> VReg {
+        if self.function.type_of(data.operand(0)).is_vector() {
+            return self.float_lanes(data);
+        }
         let opcode = match operation {
             FloatBinary::FloatAdd => FADD,
             FloatBinary::FloatSub => FSUB,
@@ -58,6 +61,9 @@ impl FloatRules for Selector<'_, '_> {
     }
 
     fn float_unary(&mut self, operation: FloatUnary, data: &InstData, result: Value) -> VReg {
+        if self.function.type_of(data.operand(0)).is_vector() {
+            return self.float_lanes(data);
+        }
         let opcode = match operation {
             FloatUnary::Sqrt => FSQRT,
         };
@@ -66,6 +72,9 @@ impl FloatRules for Selector<'_, '_> {
     }
 
     fn float_sign(&mut self, operation: FloatSign, data: &InstData, ty: Type) -> VReg {
+        if self.function.type_of(data.operand(0)).is_vector() {
+            return self.float_lanes(data);
+        }
         let a = self.reg(data.operand(0));
         let opcode = match operation {
             FloatSign::FloatNeg => FNEG,
@@ -81,6 +90,9 @@ impl FloatRules for Selector<'_, '_> {
     }
 
     fn rounding(&mut self, operation: Rounding, data: &InstData) -> VReg {
+        if self.function.type_of(data.operand(0)).is_vector() {
+            return self.float_lanes(data);
+        }
         let opcode = match operation {
             Rounding::Floor => FRINTM,
             Rounding::Ceiling => FRINTP,
@@ -92,6 +104,9 @@ impl FloatRules for Selector<'_, '_> {
     }
 
     fn float_extreme(&mut self, operation: FloatExtreme, data: &InstData) -> VReg {
+        if self.function.type_of(data.operand(0)).is_vector() {
+            return self.float_lanes(data);
+        }
         let (opcode, prefers_numbers) = match operation {
             FloatExtreme::FloatMin => (FMIN, false),
             FloatExtreme::FloatMax => (FMAX, false),
@@ -110,6 +125,9 @@ impl FloatRules for Selector<'_, '_> {
     }
 
     fn fused(&mut self, operation: Fused, data: &InstData) -> VReg {
+        if self.function.type_of(data.operand(0)).is_vector() {
+            return self.float_lanes(data);
+        }
         let opcode = match operation {
             Fused::FusedMulAdd => FMADD,
         };

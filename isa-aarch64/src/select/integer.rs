@@ -32,6 +32,11 @@ pub(super) fn cheap_product(function: &Function, data: &InstData) -> Option<(u32
 }
 
 impl IntegerRules for Selector<'_, '_> {
+    /// Only vectors have rules for these.
+    fn integer_compound(&mut self, _: luffer_ir::family::IntegerCompound, data: &InstData, _: Value) -> VReg {
+        self.by_table(data)
+    }
+
     fn integer_binary(&mut self, operation: IntegerBinary, data: &InstData, result: Value) -> VReg {
         match operation {
             IntegerBinary::Add => self.sum(ADD, data, result),

@@ -10,7 +10,7 @@ use luffer_codegen::convention::CallingConvention;
 use luffer_codegen::select::*;
 use luffer_codegen::{Effects, Kind, Operand, Size, VReg, is_scalar_integer, kind_of, size_of};
 use luffer_ir::family::{Atomic, FrameOperation, Variadic};
-use luffer_ir::{Flags, I64X2, I128, InstData, Type, Value};
+use luffer_ir::{Flags, I64X2, I128, InstData, Opcode, Type, Value};
 
 /// An address mode, with its virtual registers.
 #[derive(Clone, Copy)]
@@ -147,7 +147,10 @@ impl MachineRules for Selector<'_, '_> {
         if ty == I128 {
             return self.store(memory, value);
         }
-        let (transfer, vreg) = self.stored(value);
+        let (transfer, vreg) = match self.deferred_as(value, Opcode::ExtractLane) {
+            Some(extraction) => (Transfer::store(true, ty.bytes()), self.as_first_lane(extraction)),
+            None => self.stored(value),
+        };
         self.transfer(transfer, Operand::read(vreg), memory);
     }
 

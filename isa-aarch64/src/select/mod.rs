@@ -15,7 +15,7 @@ mod memory;
 mod neighbours;
 mod tiles;
 mod variadic;
-mod vector;
+pub(crate) mod vector;
 mod wide;
 
 pub(crate) use tiles::Tiler;
@@ -38,7 +38,9 @@ impl Rules for Legal {
     #[inline]
     fn has_rule(&self, function: &Function, data: &InstData, result: Type) -> bool {
         match data.opcode.family() {
-            _ if result.is_vector() || function.type_of(data.operand(0)).is_vector() => vector::has_rule(data),
+            _ if result.is_vector() || function.type_of(data.operand(0)).is_vector() => {
+                vector::has_rule(function, data, result)
+            }
             Family::IntegerCompound(_) | Family::MaskedAccess(_) => false,
             Family::Shift(RotateLeft | RotateRight) => result.bits() >= 32,
             _ => true,
@@ -86,7 +88,7 @@ struct Selector<'a, 'b> {
     features: Features,
     frame: &'a FramePlan,
     calls: bool,
-    /// The constants for symbols and their pages.
+    /// The constants for symbols, their pages, and vectors.
     addresses: HashMap<Form, VReg>,
     /// The comparison that the flags still hold, and its block.
     in_flags: Option<(Block, Draft)>,

@@ -3,6 +3,7 @@
 use super::address::is_near;
 use super::fields::{constant_shift, inserted_field, low_mask, scaled_field};
 use super::integer::cheap_product;
+use super::vector;
 use crate::encode::opcode::Shift;
 use luffer_codegen::is_scalar_integer;
 use luffer_codegen::select::*;
@@ -26,13 +27,15 @@ const CONDITION: Folds = 1024;
 /// An `and`, as `tst` or in a bit field.
 const MASK: Folds = 2048;
 /// An increment, an inversion or a negation, in one of the kin of `csel`; or an extended `bool`, in `cinc`.
-const VARIANT: Folds = 4096;
+pub(super) const VARIANT: Folds = 4096;
 /// A load, which can extend its sign or go to the other kind of register.
-const LOAD: Folds = 8192;
+pub(super) const LOAD: Folds = 8192;
 /// A mask or a subtraction from a constant, where only the low five or six bits of a shift count matter.
 const COUNT: Folds = 16384;
 /// An inversion, in `bic`, `orn` or `eon`.
 const INVERSION: Folds = 32768;
+/// An `extract_lane`, which can stay in a vector register. No lane is a pointer, so this shares a bit.
+pub(super) const LANE: Folds = OFFSET;
 
 pub(crate) struct Tiler;
 
@@ -64,6 +67,9 @@ impl Tiles for Tiler {
         let when = |holds: bool, folds: Folds| if holds { folds } else { NOTHING };
         match data.opcode {
             Load => when(ty != I128, LOAD),
+            _ if ty.is_vector() && is_only_use => vector::tiles::absorbed_as(function, data, ty),
+            ExtractLane => when(is_only_use, LANE),
+            AnyLane | AllLanes => when(is_only_use, CONDITION),
             FloatMul => when(is_only_use && data.freedom().fuse && (ty == F32 || ty == F64), PRODUCT),
             _ if !is_scalar_integer(ty) => NOTHING,
             Compare => when(function.type_of(data.operand(0)) != I128, CONDITION),
@@ -113,8 +119,9 @@ impl Tiles for Tiler {
                 walk.read(data.operand(1), VARIANT);
                 return walk.read(data.operand(2), VARIANT);
             }
-            FloatAdd | FloatSub if data.freedom().fuse => [PRODUCT; 2],
             Bitcast => return walk.read(data.operand(0), LOAD),
+            _ if ty.is_vector() => return vector::tiles::read_operands(walk, data, result, absorbed),
+            FloatAdd | FloatSub if data.freedom().fuse => [PRODUCT; 2],
             SignedToFloat | UnsignedToFloat => return walk.read(data.operand(0), EXTENSION),
             _ if !is_scalar_integer(ty) => return walk.read_all(data, NOTHING),
             ZeroExtend | SignExtend => return read_extension(walk, data, result, absorbed),
@@ -152,7 +159,10 @@ impl Tiles for Tiler {
     #[inline]
     fn effect_folds(&self, function: &Function, data: &InstData) -> [Folds; 3] {
         let [first, second] = match data.opcode {
-            Opcode::Store => [address_folds(data, function.type_of(data.operand(1))), NOTHING],
+            Opcode::Store => {
+                let is_lane = behind(function, data.operand(1)).is_some_and(|it| it.opcode == Opcode::ExtractLane);
+                [address_folds(data, function.type_of(data.operand(1))), if is_lane { LANE } else { NOTHING }]
+            }
             Opcode::Load if data.offset() == 0 => [OFFSET | SUM, NOTHING],
             Opcode::Load | Opcode::Prefetch | Opcode::Fill => [OFFSET, NOTHING],
             Opcode::Copy => [OFFSET; 2],

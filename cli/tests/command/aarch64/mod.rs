@@ -77,6 +77,20 @@ const TILES: &[(&str, &str, &str)] = &[
         "i64",
         "tbnz neg udf",
     ),
+    (
+        "%v: i16x8 = load %p; %w: i32x4 = sext %v; %m: i32x4 = mul %w, %w; %s: i32x4 = splat %i; %r: i32x4 = add %s, %m",
+        "i32x4",
+        "ldr dup smlal",
+    ),
+    (
+        "%v: i32x4 = splat %i; %c: i32x4 = splat %j; %m: i32x4 = cmp ne %v, %c; %r: i32x4 = blend %m, %v, %c",
+        "i32x4",
+        "dup dup cmeq bsl",
+    ),
+    ("%v: f64x2 = splat %x; %n: f64x2 = fneg %v; %r: f64x2 = fma %n, %v, %v", "f64x2", "dup fmls"),
+    ("%n: i16 = load %p; %v: i16x8 = splat %n; %r: i16 = reduce_umax %v", "i16", "ld1r umaxv umov"),
+    ("%v: i8x8 = load %p; %r: i16x8 = zext %v", "i16x8", "ldr ushll"),
+    ("%v: i32x4 = load %p; %r: i32x4 = ctz %v", "i32x4", "ldr rev32 rbit clz"),
 ];
 
 fn tiles() -> String {
