@@ -9,6 +9,7 @@
 
 use crate::abi::{Aapcs64, HALF_SAVED, SAVE_AREA};
 use crate::encode::Reg;
+use crate::inline_asm::{A64, clobbers_link_register};
 use crate::inst::CLASSES;
 use luffer_codegen::select::Plan;
 use luffer_codegen::{CodegenError, Environment, Frame, FramePlan, PartlySaved, Registers};
@@ -31,7 +32,8 @@ pub(crate) fn plan(
     // The return address is read from the frame's record.
     frame.has_frame_pointer |= frame.reads_return_address;
     if frame.has_assembly {
-        return Err(environment.error("AArch64 has no inline assembly"));
+        frame.has_frame_pointer |= clobbers_link_register(environment.function);
+        frame.prepare_assembly::<A64>(environment, plan, registers(frame), Reg::SP.allocated())?;
     }
     Ok(registers(frame))
 }

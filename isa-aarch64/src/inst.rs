@@ -106,6 +106,8 @@ pub(crate) enum Form {
     CallBulk(Bulk),
     /// A call of one of libgcc's.
     CallRoutine(luffer_ir::Routine),
+    /// The statement of inline assembly whose index is the word.
+    Assembly,
     /// The epilogue and `ret`.
     Return,
     /// `value, scratch`: the `switch` whose handle is the word.

@@ -9,6 +9,7 @@ mod costs;
 mod emit;
 mod encode;
 mod frame;
+mod inline_asm;
 mod inst;
 #[cfg(feature = "listing")]
 mod listing;

@@ -45,8 +45,8 @@ pub trait Constraints: Syntax {
     /// The text of an operand that is not in the frame, unless the modifier does not fit it.
     fn spell(binding: &Binding, register: Option<PReg>, modifier: Option<char>) -> Option<String>;
 
-    /// The text of the memory at `offset` from `base`.
-    fn spell_memory(base: PReg, offset: i32, modifier: Option<char>) -> String;
+    /// The text of the memory at `offset` from `base`, if instructions take any offset.
+    fn spell_memory(base: PReg, offset: i32, modifier: Option<char>) -> Option<String>;
 }
 
 /// What a constraint allows, before registers are chosen.

@@ -164,7 +164,8 @@ impl Statement {
             let binding = &self.bindings[number];
             if let Home::Frame(slot, offset) = binding.home {
                 let (base, start) = place_of(slot);
-                return Ok(T::spell_memory(base, start + offset, modifier));
+                let text = T::spell_memory(base, start + offset, modifier);
+                return text.ok_or_else(|| format!("no register is left for the operand %{number}"));
             }
             let owner = if let Home::Tied(output) = binding.home { output } else { number };
             let register = self.bindings[owner].home.register().map(|_| locations[self.own_registers(owner)].reg());

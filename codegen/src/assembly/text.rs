@@ -18,6 +18,10 @@ pub trait Syntax {
     const WORD_BYTES: u32;
     /// Whether `.align` means `.p2align`, and not `.balign`.
     const ALIGNS_BY_POWER: bool;
+    /// The size of every instruction, and so of an `.inst`, if they all have one.
+    const INSTRUCTION_BYTES: Option<u32> = None;
+    /// The directives that change nothing here.
+    const IDLE_DIRECTIVES: &[&str] = &[];
 
     /// Assembles one instruction, which comes without labels, comments or surrounding space.
     fn instruction(text: &str, labels: &Labels<'_>, code: &mut Self::Assembler) -> Assembled;
@@ -108,11 +112,16 @@ fn directive<S: Syntax>(text: &str, code: &mut S::Assembler) -> Assembled {
         ".word" => S::WORD_BYTES,
         ".long" | ".int" | ".4byte" => 4,
         ".quad" | ".8byte" => 8,
+        ".inst" if let Some(bytes) = S::INSTRUCTION_BYTES => bytes,
+        idle if S::IDLE_DIRECTIVES.contains(&idle) => return Ok(()),
         ".p2align" => return align(true, &arguments, code),
         ".balign" => return align(false, &arguments, code),
         ".align" => return align(S::ALIGNS_BY_POWER, &arguments, code),
         _ => return Err(format!("the directive `{name}` is not supported")),
     };
+    if let Some(unit) = S::INSTRUCTION_BYTES.filter(|&unit| !(size * arguments.len() as u32).is_multiple_of(unit)) {
+        return Err(format!("expected data that fills whole instructions of {unit} bytes"));
+    }
     for argument in arguments {
         let value = Some(evaluate(argument)?).filter(|&value| fits(value, 8 * size));
         code.put(value.ok_or("expected a number that fits")? as u64, size as usize);

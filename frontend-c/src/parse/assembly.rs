@@ -10,12 +10,9 @@ use crate::types::Type;
 /// How many registers a statement can count on: all but the stack's and the frame's.
 const GENERAL_REGISTERS: usize = 14;
 
-fn is_memory(letter: char) -> bool {
-    "moV<>".contains(letter)
-}
-
-fn allows_memory(constraint: &str) -> bool {
-    !constraint.contains('{') && constraint.chars().any(|letter| is_memory(letter) || "gX".contains(letter))
+fn allows_memory(target: &Target, constraint: &str) -> bool {
+    let allows = |letter: char| target.memory_letters.contains(letter) || "gX".contains(letter);
+    !constraint.contains('{') && constraint.chars().any(allows)
 }
 
 /// What gives the contents of a register that holds no variable, since the frame is found through it.
@@ -141,7 +138,7 @@ impl Parser<'_> {
                 || matches!(self.unit[operand.value].kind, ExprKind::Local(local) if !self.unit[local].is_register);
             if wanted > GENERAL_REGISTERS
                 && takes_register(self, operand)
-                && allows_memory(&operand.constraint)
+                && allows_memory(self.options.target, &operand.constraint)
                 && is_in_frame
                 && !tied.contains(&number)
             {
@@ -179,13 +176,16 @@ impl Parser<'_> {
             let modifiers: String = constraint.chars().filter(|letter| "=+&".contains(*letter)).collect();
             constraint = format!("{modifiers}{{{register}}}");
         }
+        let target = self.options.target;
+        let is_memory = |letter: char| target.memory_letters.contains(letter);
         let first = constraint.split(',').next().unwrap_or_default();
         let only_memory = first.contains(is_memory)
             && first.chars().all(|letter| is_memory(letter) || "=+&%?!*ineZIJKLMNEF".contains(letter));
         let ty = self.ty(value);
         let fits_register =
             self.types().is_real(ty) || self.types().is_pointer(ty) || !is_output && self.types().is_array(ty);
-        let in_memory = allows_memory(&constraint) && (only_memory || !fits_register && !self.types().is_function(ty));
+        let in_memory =
+            allows_memory(target, &constraint) && (only_memory || !fits_register && !self.types().is_function(ty));
         if is_output && !(in_memory && self.types().is_array(ty) && self.unit.is_lvalue(value)) {
             self.require_modifiable(value)?;
         }

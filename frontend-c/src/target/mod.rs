@@ -37,6 +37,8 @@ pub struct Target {
     /// The names of the stack pointer, and of the frame pointer.
     pub(crate) stack_pointer: &'static [&'static str],
     pub(crate) frame_pointer: &'static [&'static str],
+    /// The letters of an `asm` constraint that mean memory.
+    pub(crate) memory_letters: &'static str,
     /// The `-m` flags that only tune, or that grant a liberty that Luffer does not take.
     pub(crate) hint_flags: &'static str,
     /// The `-m` flags that ask for what Luffer always does.
@@ -72,6 +74,7 @@ pub static X86_64_LINUX: Target = Target {
     va_member_names: &["gp_offset", "fp_offset", "overflow_arg_area", "reg_save_area"],
     stack_pointer: &["rsp", "esp", "sp"],
     frame_pointer: &["rbp", "ebp", "bp"],
+    memory_letters: "moV<>",
     hint_flags: "
     -m8bit-idiv -maccumulate-outgoing-args -malign-stringops -mavx256-split-* -mbranch-cost=* -mbranches-within-32B-boundaries
     -minline-all-stringops -minline-stringops-dynamically -mmemcpy-strategy=* -mmemset-strategy=* -mmove-max=*
@@ -108,6 +111,7 @@ pub static AARCH64_LINUX: Target = Target {
     va_member_names: &["__stack", "__gr_top", "__vr_top", "__gr_offs", "__vr_offs"],
     stack_pointer: &["sp"],
     frame_pointer: &["x29", "fp"],
+    memory_letters: "moVQ<>",
     hint_flags: "-mtune=* -moutline-atomics -mpc-relative-literal-loads -mlow-precision-* -mtls-size=* -msve-vector-bits=*",
     flags_that_hold: "
     -mabi=lp64 -mlittle-endian -mcmodel=small -mno-strict-align -munaligned-access -mtls-dialect=desc

@@ -65,7 +65,7 @@ impl<'a> Emitter<'a> {
     pub fn into_function(self) -> CompiledFunction {
         let mut compiled = self.asm.finish_function(self.environment.function);
         // An instruction needs no more than its own alignment, and the data after the code may need 16.
-        if compiled.bytes.len() == compiled.code_length as usize {
+        if compiled.bytes.len() == compiled.code_length as usize && !self.plan.has_assembly {
             compiled.alignment = 4;
         }
         self.plan.place_variables::<Aapcs64>(self.environment, &mut compiled, |area, offset| {

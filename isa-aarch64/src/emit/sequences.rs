@@ -5,6 +5,7 @@ use super::{Emitter, register};
 use crate::abi::UNWOUND;
 use crate::encode::opcode::*;
 use crate::encode::{Branch, Condition, Reg, immediate};
+use crate::inline_asm::A64;
 use crate::inst::{Exclusive, Form, Inst};
 use crate::relocation::Field;
 use luffer_codegen::select::{Area, CallKind};
@@ -43,6 +44,10 @@ impl Emitter<'_> {
             }
             Form::CallBulk(function) => self.call_referent(function.referent()),
             Form::CallRoutine(routine) => self.call_referent(Referent::Helper(routine.name())),
+            Form::Assembly => {
+                self.plan.assembly[inst.word as usize].write::<A64>(self.asm, at, |_| unreachable!("it names no slot"));
+                self.call_end = None;
+            }
             Form::Return => self.leave_frame(0, |this| this.asm.word(RET)),
             Form::Switch { is_wide } => {
                 let size = if is_wide { Size::Quad } else { Size::Long };

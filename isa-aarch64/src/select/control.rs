@@ -90,8 +90,8 @@ impl<'a> Assembly<'a> for Selector<'a, '_> {
         &self.frame.assembly
     }
 
-    fn statement_instruction(_: usize) -> Inst {
-        unreachable!("the frame's plan refuses inline assembly")
+    fn statement_instruction(index: usize) -> Inst {
+        Inst { word: index as u32, ..Inst::of(Form::Assembly) }
     }
 
     fn class_of(register: PReg) -> Class {

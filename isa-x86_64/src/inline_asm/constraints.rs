@@ -99,8 +99,8 @@ impl Constraints for AtAndT {
         })
     }
 
-    fn spell_memory(base: PReg, offset: i32, modifier: Option<char>) -> String {
+    fn spell_memory(base: PReg, offset: i32, modifier: Option<char>) -> Option<String> {
         let high = if modifier == Some('H') { 8 } else { 0 };
-        format!("{}(%{})", offset + high, register_name(encoded(base), Size::Quad))
+        Some(format!("{}(%{})", offset + high, register_name(encoded(base), Size::Quad)))
     }
 }
