@@ -28,6 +28,7 @@ impl Explain {
         let mut settings = self.flags.settings()?;
         settings.c.locations = true;
         let mut module = input::read_module(&self.file, &settings)?;
+        settings.follow(&module)?;
         // The path comes from the module, which may name a device or a pipe.
         let read_source = |path: &str| {
             let bytes = Path::new(path).is_file().then(|| std::fs::read(path).ok()).flatten()?;

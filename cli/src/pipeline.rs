@@ -110,13 +110,15 @@ pub struct Settings {
     pub passes: PassFlags,
     /// Whether `-Ofast` is what turned on `-ffast-math`.
     pub has_fast_level: bool,
+    /// Whether `--target` was given.
+    pub has_target: bool,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         let code =
             luffer::Options { level: Level::O0, relocation_model: RelocationModel::Shared, ..Default::default() };
-        Self { c: Default::default(), code, passes: PassFlags::default(), has_fast_level: false }
+        Self { c: Default::default(), code, passes: PassFlags::default(), has_fast_level: false, has_target: false }
     }
 }
 
@@ -151,7 +153,18 @@ impl Settings {
         luffer::Compiler::new(self.code.clone())?;
         let target = luffer::c::target::Target::for_architecture(&self.code.triple.architecture.to_string());
         self.c.target = target.ok_or_else(|| failure!("C cannot be compiled for '{name}'"))?;
+        self.has_target = true;
         Ok(())
+    }
+
+    /// Without `--target`, takes the one that a module is for.
+    pub fn follow(&mut self, module: &Module) -> Result<()> {
+        let known =
+            |info: &luffer::ir::TargetInfo| luffer::c::target::Target::for_architecture(info.name.split('-').next()?);
+        match module.target().filter(|&info| !self.has_target && *info != self.c.target.info).and_then(known) {
+            Some(target) => self.set_target(target.triple),
+            None => Ok(()),
+        }
     }
 
     /// Obeys `-std=` followed by `name`.

@@ -51,9 +51,11 @@ pub struct Compile {
 impl Compile {
     pub fn run(self) -> Result<()> {
         output::check_distinct(&self.output, [self.file.as_path()])?;
-        let settings = self.flags.settings()?;
+        let mut settings = self.flags.settings()?;
+        let mut module = input::read_module(&self.file, &settings)?;
+        settings.follow(&module)?;
         let product = if self.assembly { Product::Assembly } else { Product::Object };
-        output::write(&self.output, &settings.produce(&mut input::read_module(&self.file, &settings)?, product)?)
+        output::write(&self.output, &settings.produce(&mut module, product)?)
     }
 }
 
@@ -88,11 +90,10 @@ impl Optimize {
             return output::write(standard_stream(), text.as_bytes());
         };
         check_keeps_c(&self.output, [&file])?;
-        let settings = self.flags.settings()?;
-        output::write(
-            &self.output,
-            &settings.produce(&mut input::read_module(&file, &settings)?, form_for(&self.output))?,
-        )
+        let mut settings = self.flags.settings()?;
+        let mut module = input::read_module(&file, &settings)?;
+        settings.follow(&module)?;
+        output::write(&self.output, &settings.produce(&mut module, form_for(&self.output))?)
     }
 }
 

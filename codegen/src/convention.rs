@@ -111,6 +111,8 @@ pub struct Arguments<C> {
     fixed: u32,
     /// A copy would not outlast a tail call, so that convention passes everything by value.
     is_tail: bool,
+    /// The next argument is the first of [`Convention::ResultFirst`].
+    is_at_result: bool,
     convention: PhantomData<C>,
 }
 
@@ -121,7 +123,11 @@ impl<C: CallingConvention> Arguments<C> {
         let integers = u8::from(results_in_memory && C::RESULT_ADDRESS == C::INTEGER_ARGUMENTS[0]);
         let (alignment, fixed) = (STACK_ALIGNMENT, signature.fixed_parameters.unwrap_or(u32::MAX));
         let is_tail = signature.convention == Convention::Tail;
-        Arguments { integers, vectors: 0, stack: 0, alignment, register_bits, fixed, is_tail, convention: PhantomData }
+        let is_at_result = signature.convention == Convention::ResultFirst
+            && !results_in_memory
+            && signature.parameters.first().is_some_and(|first| first.ty == PTR);
+        let convention = PhantomData;
+        Arguments { integers, vectors: 0, stack: 0, alignment, register_bits, fixed, is_tail, is_at_result, convention }
     }
 
     /// The state before the first argument of a signature.
@@ -156,6 +162,9 @@ impl<C: CallingConvention> Arguments<C> {
         match self.fixed.checked_sub(1) {
             Some(left) => self.fixed = left,
             None => self.register_bits = REGISTER_BITS[0],
+        }
+        if C::RESULT_ADDRESS != C::INTEGER_ARGUMENTS[0] && std::mem::take(&mut self.is_at_result) {
+            return Passing::Register(C::RESULT_ADDRESS);
         }
         let ty = if self.is_by_address(types, ty) { PTR } else { ty };
         if ty.is_value() && ty != I128 && ty != F80 {

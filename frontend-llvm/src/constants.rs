@@ -25,6 +25,8 @@ pub(crate) fn literal(cursor: &mut Cursor<'_>, shape: &Shape<'_>) -> Parsed<Limb
     let bits = match *shape {
         Shape::Integer(1) if word == "true" => Some(limbs(1)),
         Shape::Integer(bits) => integer(word, bits),
+        // Its low half comes first.
+        Shape::Float(luffer_ir::F128) if let Some(bits) = hexadecimal("0xL") => Some(limbs(bits.rotate_left(64))),
         // A `float` is written as the `double` of the same value.
         Shape::Float(float) => match (hexadecimal("0xK"), hexadecimal("0x")) {
             (Some(bits), _) => Some(limbs(bits)),
@@ -35,7 +37,6 @@ pub(crate) fn literal(cursor: &mut Cursor<'_>, shape: &Shape<'_>) -> Parsed<Limb
             _ => word.parse().ok().map(|value| limbs(float_bits(float, value))),
         },
         Shape::Unsupported("half" | "bfloat", _) => hexadecimal("0xH").or(hexadecimal("0xR")).map(limbs),
-        Shape::Unsupported("fp128", _) => hexadecimal("0xL").map(|bits| limbs(bits.rotate_left(64))),
         _ => None,
     };
     bits.inspect(|_| _ = cursor.advance()).map_or_else(|| cursor.expected("a value of the given type"), Ok)

@@ -1,9 +1,10 @@
-//! Reads textual LLVM IR for x86-64 Linux, from LLVM 8 to 22, through Luffer's public builder.
+//! Reads textual LLVM IR for Linux on x86-64 or AArch64, from LLVM 8 to 22, through Luffer's public builder.
 //!
 //! The text is split into tokens once. A first walk finds where everything is defined, since LLVM lets any name be
 //! used before its definition; later walks translate straight from the tokens. `docs/llvm.md` lists what is read.
 #![forbid(unsafe_code)]
 
+mod aapcs;
 mod attributes;
 mod constants;
 mod function;
@@ -11,6 +12,7 @@ mod metadata;
 mod module;
 mod prototype;
 mod special;
+mod target;
 mod tokens;
 mod types;
 

@@ -2,7 +2,7 @@
 
 use crate::tokens::{Cursor, Kind, unescape};
 use hashbrown::HashMap;
-use luffer_ir::{F32, F64, F80, I16, I32, I64, I128, PTR};
+use luffer_ir::{F32, F64, I16, I32, I64, I128, PTR};
 
 /// The alias classes of what C cannot name. C's own are the numbers of its value types, as in the C front end, so that
 /// modules from both may be linked.
@@ -19,6 +19,7 @@ pub(crate) struct Metadata<'a> {
     named: Vec<(&'a [u8], Cursor<'a>)>,
     /// The alias class of each `!tbaa` tag that has been met.
     classes: HashMap<&'a [u8], u16>,
+    pub(crate) target: crate::target::Target,
 }
 
 /// A line and column, in the file that a `DIFile` node names.
@@ -80,7 +81,7 @@ impl<'a> Metadata<'a> {
                 (b"__int128", b"omnipotent char") => I128,
                 (b"float", b"omnipotent char") => F32,
                 (b"double", b"omnipotent char") => F64,
-                (b"long double", b"omnipotent char") => F80,
+                (b"long double", b"omnipotent char") => self.target.info().long_double,
                 (b"any pointer", b"omnipotent char") => PTR,
                 _ => {
                     ty = parent;

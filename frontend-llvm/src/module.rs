@@ -1,8 +1,10 @@
 //! The top level of a module: finding every definition, declaring the symbols, then filling in bodies and data.
 
+use crate::aapcs::Placer;
 use crate::attributes::{Fact, Groups, Words, hints};
 use crate::metadata::Metadata;
 use crate::prototype::{LEAST_REGISTER_BITS, Lowered, Passed, Prototype};
+use crate::target::Target;
 use crate::tokens::{Cursor, Kind, Parsed, unescape};
 use crate::types::{Place, Shape, TypeId, Types};
 use hashbrown::HashMap;
@@ -86,8 +88,8 @@ enum Later<'a> {
 pub(crate) fn translate(file: &str, cursor: Cursor<'_>) -> Parsed<Module> {
     let (mut context, mut module, mut later) = (Context::default(), Module::new(file), Vec::new());
     module.is_host_code = true;
-    module.set_target(luffer_ir::TargetInfo::X86_64_LINUX).expect("a new module takes any target of the table");
     let starts = context.survey(cursor)?;
+    module.set_target(context.types.target.info()).expect("a new module takes any target of the table");
     context.read_named_metadata()?;
     let mut places = Vec::with_capacity(starts.len());
     for start in starts {
@@ -241,14 +243,17 @@ impl<'a> Context<'a> {
         let is_triple = cursor.advance() == b"triple";
         cursor.expect("=")?;
         let (start, text) = (cursor, cursor.string()?);
-        let others = ["x32", "windows", "apple", "uefi", "mingw", "cygwin"];
         if !is_triple {
             if text.split('-').any(|part| part == "E" || part.starts_with("p:") && !part.starts_with("p:64")) {
                 return start.unsupported("a data layout that is big-endian, or has pointers of other than 64 bits,");
             }
             self.types.has_old_i128_alignment = !text.is_empty() && !text.contains("i128:128");
-        } else if !(text.is_empty() || text.starts_with("x86_64-") && !others.iter().any(|other| text.contains(other)))
-        {
+        } else if let Some(target) = Target::of_triple(&text) {
+            if target != self.types.target && !self.groups.is_empty() {
+                return start.error("the target must come before the attribute groups");
+            }
+            (self.types.target, self.metadata.target) = (target, target);
+        } else {
             return start.unsupported(format_args!("the target `{text}`"));
         }
         Ok(())
@@ -476,7 +481,7 @@ impl<'a> Context<'a> {
 
     fn parameters(&mut self, cursor: &mut Cursor<'a>, header: &mut Header<'a>, register_bits: u32) -> Parsed<()> {
         // The bit of the next IR parameter. A type that cannot be passed is refused where that is tried.
-        let mut bit = 1u64;
+        let (mut bit, mut placer) = (1u64, Placer::default());
         while cursor.continues(")", header.parameter_names.is_empty())? {
             if cursor.eat("...") {
                 header.prototype.fixed_parameters = Some(header.parameter_names.len() as u32);
@@ -484,6 +489,9 @@ impl<'a> Context<'a> {
             }
             let (mut passed, words) = Passed::read_with_words(cursor, &mut self.types, &self.groups)?;
             passed.use_registers(register_bits, &mut self.types);
+            if self.types.target == Target::Aarch64 {
+                placer.place(&mut passed, &mut self.types);
+            }
             if passed.by_value.is_none() && *self.types.shape(passed.ty) == Shape::Pointer {
                 let is_read_only = words.has(Fact::ReadsOnly) || words.has(Fact::TouchesNothing);
                 header.no_alias_parameters |= bit * u64::from(words.has(Fact::NoAlias));

@@ -1,17 +1,21 @@
 //! A function's type with the attributes that change how it is called, and the signature that passes its arguments and
 //! results as LLVM does.
 
+use crate::aapcs::{self, Placer};
 use crate::attributes::{Fact, Groups, Words};
 use crate::module::Context;
+use crate::target::Target;
 use crate::tokens::{Cursor, Parsed};
 use crate::types::{Shape, TypeId, Types};
-use luffer_ir::{Convention, Extension, F80, Field, I16, I128, Module, PTR, Parameter, Signature, SignatureId};
+use luffer_ir::{
+    Convention, Extension, F80, F128, Field, I16, I128, Module, PTR, Parameter, Signature, SignatureId, Type,
+};
 use smallvec::SmallVec;
 
 /// The fewest bytes that can hold a misaligned member. A smaller `byval` argument is padded to them.
 pub(crate) const LEAST_BY_VALUE: u64 = 3;
 pub(crate) const LEAST_REGISTER_BITS: u32 = 128;
-const ODD_VECTOR: &str = "a vector of this length and lane";
+pub(crate) const ODD_VECTOR: &str = "a vector of this length and lane";
 const VECTOR_ARGUMENTS: usize = 8;
 
 /// A parameter, argument or result.
@@ -24,11 +28,23 @@ pub(crate) struct Passed {
     pub(crate) by_value: Option<(TypeId, Option<u32>)>,
     /// The width of the registers that its vectors are cut to.
     pub(crate) register_bits: u32,
+    /// Its `alignstack`.
+    pub(crate) stack_alignment: Option<u8>,
+    /// For an array that a [`Placer`] has put on the stack, how many unused arguments go before it.
+    pub(crate) padding: Option<u8>,
 }
 
 impl Passed {
     pub(crate) fn plain(ty: TypeId) -> Self {
-        Self { ty, extension: None, is_result_address: false, by_value: None, register_bits: LEAST_REGISTER_BITS }
+        Self {
+            ty,
+            extension: None,
+            is_result_address: false,
+            by_value: None,
+            register_bits: LEAST_REGISTER_BITS,
+            stack_alignment: None,
+            padding: None,
+        }
     }
 
     /// Reads a type and the attributes after it.
@@ -44,7 +60,8 @@ impl Passed {
     ) -> Parsed<(Self, Words)> {
         let (start, (ty, pointee), mut words) = (*cursor, types.read_with_pointee(cursor)?, Words::default());
         words.read(cursor, types, groups, pointee)?;
-        if words.has(Fact::RealignStack) {
+        let is_array = || types.target == Target::Aarch64 && matches!(types.shape(ty), Shape::Array(..));
+        if words.has(Fact::RealignStack) && !is_array() {
             return start.unsupported("`alignstack` on a parameter");
         }
         let by_value = words.by_value.map(|ty| (ty, words.alignment));
@@ -53,6 +70,7 @@ impl Passed {
                 extension: words.extension,
                 is_result_address: words.has(Fact::ResultAddress),
                 by_value,
+                stack_alignment: words.stack_alignment,
                 ..Self::plain(ty)
             },
             words,
@@ -74,6 +92,7 @@ impl Passed {
         self.extension = self.extension.or(declared.extension);
         self.is_result_address |= declared.is_result_address;
         self.by_value = self.by_value.or(declared.by_value);
+        self.stack_alignment = self.stack_alignment.or(declared.stack_alignment);
         if let (Some((_, alignment @ None)), Some((_, given))) = (&mut self.by_value, declared.by_value) {
             *alignment = given;
         }
@@ -84,8 +103,16 @@ impl Passed {
         if types.plain(self.ty).is_some() {
             return Ok(1);
         }
-        let carriers = types.passed_as(self.ty, self.extension, self.register_bits)?;
-        carriers.into_iter().map(|(_, carrier)| types.parts(carrier).map(|parts| parts.len())).sum()
+        Ok(self.fillers(types)?.count() + self.carriers(types)?.len())
+    }
+
+    /// The types of the IR values that hold it.
+    pub(crate) fn carriers(&self, types: &mut Types<'_>) -> Result<SmallVec<[Type; 4]>, String> {
+        let (ty, mut carriers) = (self.travelling_type(types)?, SmallVec::new());
+        for (_, carrier) in types.passed_as(ty, self.extension, self.register_bits)? {
+            carriers.extend_from_slice(&types.parts(carrier)?);
+        }
+        Ok(carriers)
     }
 
     /// Appends the IR parameters that carry it.
@@ -100,7 +127,9 @@ impl Passed {
             list.push(Carrier { parameter: aggregate.into(), member: self.ty });
             return Ok(());
         }
-        for (member, carrier) in types.passed_as(self.ty, self.extension, self.register_bits)? {
+        list.extend(self.fillers(types)?.map(|ty| Carrier { parameter: ty.into(), member: self.ty }));
+        let ty = self.travelling_type(types)?;
+        for (member, carrier) in types.passed_as(ty, self.extension, self.register_bits)? {
             let member = if types.is_passed_by_members(member)? { types.lanes(member).1 } else { member };
             let parameter = |ty| match self.extension {
                 Some(Extension::Sign) => Parameter::signed(ty),
@@ -178,6 +207,14 @@ impl Prototype {
         all.fold(false, |matters, passed| passed.use_registers(bits, types) | matters)
     }
 
+    /// Notes what the target's convention puts before each argument.
+    pub(crate) fn place(&mut self, types: &mut Types<'_>) {
+        if types.target == Target::Aarch64 {
+            let mut placer = Placer::default();
+            self.parameters.iter_mut().for_each(|passed| placer.place(passed, types));
+        }
+    }
+
     /// A direct call has its callee's attributes as well as its own, if they agree in type.
     pub(crate) fn inherit(&mut self, declared: &Self) {
         let fixed = self.fixed_parameters.map_or(self.parameters.len(), |count| count as usize);
@@ -192,6 +229,11 @@ impl Prototype {
 
     /// The index of the `sret` parameter, if the convention also returns its value. Only C's callers may expect that.
     pub(crate) fn result_address(&self, types: &Types<'_>) -> Option<usize> {
+        self.sret(types).filter(|_| types.target == Target::X86)
+    }
+
+    /// The index of the `sret` parameter, if that is all the result of a function in C's convention.
+    fn sret(&self, types: &Types<'_>) -> Option<usize> {
         let position = self.parameters.iter().position(|parameter| parameter.is_result_address);
         position.filter(|_| *types.shape(self.result.ty) == Shape::Void && self.convention == Convention::C)
     }
@@ -208,7 +250,12 @@ impl Prototype {
         let mut placed = results.clone();
         let mut signature = Signature::default().with_convention(self.convention);
         let mut difference = None;
-        match place_results(types, &mut placed) {
+        let convention = match types.target {
+            Target::X86 => place_results(types, &mut placed),
+            Target::Aarch64 if self.sret(types) == Some(0) => Some(Convention::ResultFirst),
+            Target::Aarch64 => aapcs::place_results(results.iter().map(|each| each.parameter.ty)),
+        };
+        match convention {
             // Only Luffer's code uses the tail convention.
             _ if self.convention == Convention::Tail => {}
             Some(convention) => (signature.convention, results) = (convention, placed),
@@ -216,7 +263,14 @@ impl Prototype {
             None => difference = Some("a result that is too large for registers and is packed, nested or padded"),
         }
         let in_vectors = parameters.iter().filter(|each| each.is_in_vector_register());
-        if in_vectors.skip(VECTOR_ARGUMENTS).any(|each| each.is_short_vector(types)) {
+        if types.target == Target::Aarch64 {
+            let is_stray =
+                |(index, each): (usize, &Passed)| each.is_result_address && (index, self.sret(types)) != (0, Some(0));
+            let stray = self.parameters.iter().enumerate().any(is_stray) && self.convention == Convention::C;
+            let odd = self.parameters.iter().chain([&self.result]).find_map(|each| aapcs::difference(each, types));
+            difference =
+                difference.or(odd).or(stray.then_some("an `sret` that is not first, or has a result beside it"));
+        } else if in_vectors.skip(VECTOR_ARGUMENTS).any(|each| each.is_short_vector(types)) {
             difference = Some("a vector of less than 128 bits on the stack");
         }
         let vectors = || parameters.iter().chain(&results).filter(|each| types.lanes(each.member).0.is_some());
@@ -245,6 +299,9 @@ fn place_results(types: &Types<'_>, results: &mut [Carrier]) -> Option<Conventio
     let (mut integers, mut vectors, mut extended) = (0, 0, 0);
     for result in results {
         if result.is_in_vector_register() && vectors >= 2 && types.is_scalar(result.member) {
+            if result.parameter.ty == F128 {
+                return None;
+            }
             result.parameter = F80.into();
         }
         match result.parameter.ty {

@@ -4,9 +4,10 @@
 //! is `i64` limbs, lowest first. A vector is the IR's vectors if it has a [`Packing`], and otherwise its lanes. A struct
 //! or array is the parts of its members.
 
+use crate::target::Target;
 use crate::tokens::{Cursor, Kind, Parsed, decimal};
 use hashbrown::{HashMap, HashSet};
-use luffer_ir::{self as ir, BOOL, Extension, F32, F64, F80, HandleMap, I64, MAX_TYPE_SIZE, PTR};
+use luffer_ir::{self as ir, BOOL, Extension, F32, F64, F80, F128, HandleMap, I64, MAX_TYPE_SIZE, PTR};
 use std::rc::Rc;
 
 luffer_ir::handle!(pub(crate) TypeId, "type");
@@ -76,6 +77,7 @@ pub(crate) struct Types<'a> {
     defined: HashSet<&'a [u8]>,
     /// Before LLVM 18 the data layout aligned `i128` to 8 bytes.
     pub(crate) has_old_i128_alignment: bool,
+    pub(crate) target: Target,
 }
 
 /// The IR integer that holds one of at most 128 bits. It is `i8` for `i1`, which only arithmetic widens so.
@@ -98,7 +100,8 @@ fn simple_shape(word: &[u8]) -> Option<Shape<'_>> {
         b"double" => Shape::Float(F64),
         b"x86_fp80" => Shape::Float(F80),
         b"half" | b"bfloat" => unsupported(Some(2))?,
-        b"fp128" | b"ppc_fp128" => unsupported(Some(16))?,
+        b"fp128" => Shape::Float(F128),
+        b"ppc_fp128" => unsupported(Some(16))?,
         b"metadata" | b"token" | b"label" | b"opaque" | b"x86_mmx" | b"x86_amx" | b"target" => unsupported(None)?,
         _ => match decimal(word.strip_prefix(b"i")?)?.try_into() {
             Ok(bits @ 1..=MAX_INTEGER_BITS) => Shape::Integer(bits),
@@ -462,7 +465,8 @@ impl<'a> Types<'a> {
         Ok(match self.shapes[ty] {
             Shape::Vector(length, lane) => {
                 let bits = u64::from(self.bits(lane)?);
-                length == 1 || bits > 64 || !length.is_power_of_two() && length.next_power_of_two() * bits != 128
+                let is_single = length == 1 && (self.target, bits) != (Target::Aarch64, 64);
+                is_single || bits > 64 || !length.is_power_of_two() && length.next_power_of_two() * bits != 128
             }
             ref shape => matches!(shape, Shape::Array(..) | Shape::Struct { .. }),
         })

@@ -4,7 +4,28 @@ use luffer_frontend_llvm::parse;
 
 const REFUSED: &[(&str, &str)] = &[
     ("BC\u{c0}", "1:3: error: unexpected byte"),
-    ("target triple = \"aarch64-linux-gnu\"", "1:17: error: the target `aarch64-linux-gnu` is not supported"),
+    ("target triple = \"aarch64_be-linux-gnu\"", "1:17: error: the target `aarch64_be-linux-gnu` is not supported"),
+    ("target triple = \"arm64-apple-macosx\"", "1:17: error: the target `arm64-apple-macosx` is not supported"),
+    (
+        "target triple = \"aarch64-linux\"\ndefine void @f(ptr byval(i64) %p) {\nret void\n}",
+        "2:13: error: passing a `byval`",
+    ),
+    (
+        "target triple = \"aarch64-linux\"\ndefine void @f(<4 x i8> %v) {\nret void\n}",
+        "2:13: error: passing a vector of",
+    ),
+    (
+        "target triple = \"aarch64-linux\"\ndefine void @f(i8, ptr sret(i8)) {\nret void\n}",
+        "2:13: error: passing an `sret`",
+    ),
+    (
+        "target triple = \"aarch64-linux\"\ndefine void @f() {\ncall void @llvm.x86.sse2.pause()\nret void\n}",
+        "3:1: error: the intrinsic",
+    ),
+    (
+        "target triple = \"aarch64-linux\"\nattributes #0 = { \"target-features\"=\"-neon\" }",
+        "2:19: error: the target feature `-neon`",
+    ),
     ("module asm \"nop\"", "1:1: error: `module asm` is not supported"),
     ("@f = ifunc void (), ptr @g", "1:6: error: `ifunc` is not supported"),
     ("@g = global ptr addrspace(1) null", "1:17: error: an address space is not supported"),
@@ -56,7 +77,7 @@ const REFUSED: &[(&str, &str)] = &[
     ),
     ("@a = alias i8, ptr @a", "1:1: error: an alias must name a function or global"),
     ("define ghccc void @f() {\nret void\n}", "1:8: error: the calling convention `ghccc` is not supported"),
-    ("define fp128 @f() {\nunreachable\n}", "1:14: error: a value of the type `fp128` is not supported"),
+    ("define half @f() {\nunreachable\n}", "1:13: error: a value of the type `half` is not supported"),
     (
         "define void @f() {\n  call void @llvm.x86.xend()\n  ret void\n}",
         "2:3: error: the intrinsic `llvm.x86.xend` is not supported",

@@ -29,6 +29,9 @@ named_enum! {
         Tail = "tail",
         /// As C, but with more registers for several results: as many as LLVM returns the members of a struct in.
         WideResults = "wide_results",
+        /// As C, but a first parameter of type `ptr` travels where the address of a result in memory would. It is for
+        /// a result that the callee must build at that very address, such as a C++ object.
+        ResultFirst = "result_first",
     }
 }
 

@@ -21,7 +21,7 @@ pub(super) fn is_keyword(word: &[u8]) -> bool {
         | b"unnamed_addr" | b"local_unnamed_addr"
         // The defaults, or what every function gets here.
         | b"default" | b"dso_preemptable" | b"ccc" | b"x86_64_sysvcc" | b"uwtable"
-        // On x86-64 this is the C convention.
+        // On both targets this is the C convention.
         | b"fastcc"
         // Exemptions from instrumentation, of which Luffer adds none.
         | b"noprofile" | b"skipprofile" | b"nocf_check" | b"nosanitize_bounds" | b"nosanitize_coverage"
@@ -56,7 +56,8 @@ pub(super) fn is_string(key: &str, value: &str) -> bool {
         | "stack-protector-buffer-size" => true,
         "stack-probe-size" => value.parse().is_ok_and(|bytes: u64| bytes >= 4096),
         // Front ends also write these when they are off.
-        "no-jump-tables" | "use-soft-float" => value == "false",
+        "no-jump-tables" | "use-soft-float" | "branch-target-enforcement" => value == "false",
+        "sign-return-address" => value == "none",
         "patchable-function-entry" | "patchable-function-prefix" => value == "0",
         "zero-call-used-regs" => value == "skip",
         // The vector forms of a function, as OpenMP names them.
@@ -82,7 +83,9 @@ pub(crate) fn is_module_flag(key: &str, value: Option<u64>) -> bool {
         | "Large Data Threshold" => true,
         // The small model.
         "Code Model" => value == Some(1),
-        "cf-protection-branch" | "cf-protection-return" => value == Some(0),
+        "cf-protection-branch" | "cf-protection-return" | "branch-target-enforcement" | "branch-protection-pauth-lr"
+        | "guarded-control-stack" | "sign-return-address" | "sign-return-address-all"
+        | "sign-return-address-with-bkey" | "ptrauth-elf-got" | "ptrauth-sign-personality" => value == Some(0),
         _ => false,
     }
 }

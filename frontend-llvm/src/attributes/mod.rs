@@ -5,6 +5,7 @@ mod processor;
 
 pub(crate) use crate::prototype::Passed;
 
+use crate::target::Target;
 use crate::tokens::{Cursor, Kind, Parsed, Span};
 use crate::types::{TypeId, Types, is_type_word};
 use hashbrown::HashMap;
@@ -62,6 +63,7 @@ pub(crate) struct Words {
     pub(crate) alignment: Option<u32>,
     pub(crate) extension: Option<Extension>,
     pub(crate) by_value: Option<TypeId>,
+    pub(crate) stack_alignment: Option<u8>,
     pub(crate) processor: Processor,
     /// The message for a call that must not be left.
     pub(crate) call_error: Option<Span>,
@@ -176,7 +178,7 @@ impl Words {
     ) -> Parsed<bool> {
         match cursor.kind() {
             Kind::Group => groups.get(cursor.advance()).into_iter().for_each(|group| self.add_group(group)),
-            Kind::String => self.read_string(cursor)?,
+            Kind::String => self.read_string(cursor, types.target)?,
             Kind::Word => return self.read_keyword(cursor, types, pointee),
             _ => return Ok(false),
         }
@@ -215,8 +217,14 @@ impl Words {
             b"byval" => self.by_value = Some(pointee.map_or_else(|| start.error("`byval` needs a type"), Ok)?),
             b"captures" => self.read_captures(cursor)?,
             b"memory" => self.read_memory(cursor)?,
-            b"alignstack" if argument(cursor)? <= 16 => self.add(Fact::RealignStack),
-            b"alignstack" => return start.unsupported("`alignstack` of more than 16 bytes"),
+            b"alignstack" => match argument(cursor)? {
+                bytes @ (1 | 2 | 4 | 8 | 16) => {
+                    self.add(Fact::RealignStack);
+                    self.stack_alignment = Some(bytes as u8);
+                }
+                17.. => return start.unsupported("`alignstack` of more than 16 bytes"),
+                _ => return start.error("`alignstack` needs a power of two"),
+            },
             b"thread_local" => self.thread_local = Some(tls_model(cursor)?),
             b"hidden" => self.visibility = Visibility::Hidden,
             b"protected" => self.visibility = Visibility::Protected,
@@ -288,7 +296,7 @@ impl Words {
         Ok(())
     }
 
-    fn read_string(&mut self, cursor: &mut Cursor<'_>) -> Parsed<()> {
+    fn read_string(&mut self, cursor: &mut Cursor<'_>, target: Target) -> Parsed<()> {
         let (start, key) = (*cursor, cursor.string()?);
         let (span, value) = if cursor.eat("=") { (Some(cursor.span()), cursor.string()?) } else { Default::default() };
         match (key.as_str(), value.as_str()) {
@@ -298,7 +306,7 @@ impl Words {
             }
             ("target-features", list) => {
                 let refuse = |feature| start.unsupported(format_args!("the target feature `{feature}`"));
-                self.processor.change(list).or_else(refuse)?;
+                self.processor.change(list, target).or_else(refuse)?;
             }
             ("frame-pointer", "none") => {}
             ("disable-tail-calls" | "null-pointer-is-valid" | "no-frame-pointer-elim", "false") => {}

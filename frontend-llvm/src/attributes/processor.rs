@@ -1,9 +1,12 @@
 //! `"target-cpu"` and `"target-features"`, as the features of a function's processor.
 
+use crate::target::Target;
 use luffer_ir::{Feature, FeatureChoice, Features};
 
 /// The starts of the features that take away what all code here uses, or that ask for hardening or for a register.
 const REFUSED: [&str; 7] = ["+soft-float", "+retpoline", "+lvi-", "+seses", "+harden-sls", "+reserve-", "+tagged-"];
+/// The same on AArch64 alone.
+const REFUSED_ON_AARCH64: [&str; 5] = ["-neon", "-fp-armv8", "+strict-align", "+call-saved-", "+tpidr"];
 const NEEDED: [&str; 5] = ["sse", "sse2", "x87", "cmov", "64bit"];
 
 /// What is said of a function's processor.
@@ -25,13 +28,19 @@ impl Processor {
     }
 
     /// Takes a list such as `+avx,-bmi2`, or gives the feature that cannot be obeyed.
-    pub(super) fn change<'a>(&mut self, features: &'a str) -> Result<(), &'a str> {
+    pub(super) fn change<'a>(&mut self, features: &'a str, target: Target) -> Result<(), &'a str> {
         for entry in features.split(',') {
             let Some((sign, name)) = entry.split_at_checked(1) else { continue };
             if sign == "-" && NEEDED.contains(&name) || REFUSED.iter().any(|start| entry.starts_with(start)) {
                 return Err(entry);
             }
             self.changes = match (sign, Feature::from_name(name)) {
+                _ if target == Target::Aarch64 => match entry {
+                    _ if REFUSED_ON_AARCH64.iter().any(|start| entry.starts_with(start)) => return Err(entry),
+                    "+lse" => self.changes.with(Feature::Lse),
+                    "-lse" => self.changes.without(Feature::Lse),
+                    _ => self.changes,
+                },
                 ("-", Some(feature)) => self.changes.without(feature),
                 // To LLVM, AVX-512 builds on these too.
                 ("+", _) if name.starts_with("avx512") || name.starts_with("avx10") => {

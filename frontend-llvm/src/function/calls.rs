@@ -3,7 +3,7 @@
 use super::locals::Name;
 use super::{Made, Parts, Translator, Typed, read_flags};
 use crate::attributes::{Fact, Words};
-use crate::prototype::{LEAST_BY_VALUE, LEAST_REGISTER_BITS, Passed, Prototype};
+use crate::prototype::{LEAST_BY_VALUE, Passed, Prototype};
 use crate::tokens::{Cursor, Kind, Parsed};
 use crate::types::{Place, Shape, TypeId};
 use luffer_ir::builder::{Callee, Value};
@@ -111,6 +111,7 @@ impl<'a> Translator<'a, '_> {
         // Only its own module calls an internal function, and so each caller can do as that expects.
         let register_bits = if is_internal { declared.processor.register_bits() } else { self.register_bits };
         prototype.use_registers(register_bits, &mut self.context.types);
+        prototype.place(&mut self.context.types);
         let lowered = self.b.with_module(|module| self.context.lower(&prototype, module)).at(&start)?;
         if !is_internal {
             lowered.check_agreement(&self.header.words, &start)?;
@@ -184,6 +185,12 @@ impl<'a> Translator<'a, '_> {
             carried.push(value.single()?);
             return Ok(());
         }
+        if passed.padding.is_some() {
+            carried.extend(passed.fillers(&mut self.context.types)?.map(|ty| self.b.bits(ty, 0)));
+            let ty = passed.travelling_type(&mut self.context.types)?;
+            let value = self.reinterpret(value, ty)?;
+            return self.send(&value, &Passed::plain(ty), carried);
+        }
         let mut parts = value.parts.iter().copied();
         for (ty, carrier) in self.context.types.passed_as(value.ty, passed.extension, passed.register_bits)? {
             let mut member = Typed { ty, parts: parts.by_ref().take(self.context.types.parts(ty)?.len()).collect() };
@@ -223,6 +230,12 @@ impl<'a> Translator<'a, '_> {
         let missing = || b.error().map_or("a value is missing".into(), |error| error.message.clone());
         if self.context.types.plain(ty).is_some() {
             return Ok(Typed::new(ty, carried.next().ok_or_else(missing)?));
+        }
+        if passed.padding.is_some() {
+            passed.fillers(&mut self.context.types)?.for_each(|_| _ = carried.next());
+            let travelling = passed.travelling_type(&mut self.context.types)?;
+            let value = self.receive(Passed::plain(travelling), carried)?;
+            return self.reinterpret(&value, ty);
         }
         for (member, carrier) in self.context.types.passed_as(ty, passed.extension, passed.register_bits)? {
             // A float that finds no vector register is returned as an `f80`.
@@ -273,10 +286,7 @@ impl<'a> Translator<'a, '_> {
 
     /// Calls a function of the C library, whatever the module has declared of it.
     pub(super) fn call_library(&mut self, name: &str, arguments: &[Value], result: TypeId) -> Made<Typed> {
-        let (b, mut results) = (self.b, Vec::new());
-        for (_, carrier) in self.context.types.passed_as(result, None, LEAST_REGISTER_BITS)? {
-            results.extend_from_slice(&self.context.types.parts(carrier)?);
-        }
+        let (b, results) = (self.b, Passed::plain(result).carriers(&mut self.context.types)?);
         let signature = Signature::new(arguments.iter().map(|&argument| b.type_of(argument)), results);
         let symbol = b.with_module(|module| module.lookup(name)).unwrap_or_else(|| b.declare(name, signature.clone()));
         let results = b.call_all(Callee::Address(b.address(symbol), b.signature(signature)), arguments);

@@ -1,6 +1,7 @@
 //! Finds the translation of an intrinsic by the words of its name, and has those that are not arithmetic.
 
 use super::{Made, Translator, Typed};
+use crate::target::Target;
 use crate::tokens::{Cursor, Parsed};
 use crate::types::{Place, TypeId};
 use luffer_ir::builder::Value;
@@ -107,7 +108,9 @@ impl<'a> Translator<'a, '_> {
         if let Some(result) = self.machine_intrinsic(words, &parts, ty)? {
             return Ok(Some(Typed { ty, parts: result.into_iter().collect() }));
         }
-        if let ["x86", words @ ..] = words {
+        if let ["x86", words @ ..] = words
+            && self.context.types.target == Target::X86
+        {
             return self.shared_intrinsic(words, &parts, ty);
         }
         if let Some(result) = self.vector_intrinsic(words, operands, ty)? {
@@ -158,7 +161,8 @@ impl<'a> Translator<'a, '_> {
                 let distance = b.convert(b.load(I32, b.add_bytes(table, offset)), I64);
                 result = Some(b.convert(b.add(b.convert(table, I64), distance), PTR));
             }
-            _ => return Ok(self.target_intrinsic(words, operands)),
+            _ if self.context.types.target == Target::Aarch64 => return self.aarch64_intrinsic(words, operands),
+            _ => return Ok(self.x86_intrinsic(words, operands)),
         }
         Ok(Some(result))
     }

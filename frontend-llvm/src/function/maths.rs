@@ -4,7 +4,7 @@ use super::vector_intrinsics::operation_named;
 use super::{Made, Translator, Typed};
 use crate::types::{Shape, TypeId, container};
 use luffer_ir::builder::Value;
-use luffer_ir::{F32, F64, F80, Family, FloatCondition, I32, Opcode};
+use luffer_ir::{F32, F64, F80, F128, Family, FloatCondition, I32, Opcode};
 
 /// The intrinsics that have a function of the same name and parameters in the C library.
 const IN_LIBRARY: [&str; 31] = [
@@ -58,14 +58,14 @@ impl Translator<'_, '_> {
             (_, &[x, y]) if let Some(opcode) = opcode.filter(|it| matches!(it.family(), Family::FloatExtreme(_))) => {
                 self.float_extreme(opcode, x, y)
             }
-            _ if let Some(opcode) = opcode.filter(|_| float != F80) => b.apply(opcode, &parts),
+            _ if let Some(opcode) = opcode.filter(|_| matches!(float, F32 | F64)) => b.apply(opcode, &parts),
             ([name @ ("fptosi" | "fptoui"), "sat", ..], &[x]) => self.saturate(*name == "fptosi", x, ty)?,
             (["is", "fpclass", ..], &[_, classes]) => {
                 let classes = b.constant_bits(classes).ok_or("the classes must be a constant")?;
                 return self.is_in_classes(&operands[0], float, classes).map(Some);
             }
             (["powi", ..], &[x, power]) => {
-                let name = format!("__powi{}f2", by_type(float, ["s", "d", "x"]));
+                let name = format!("__powi{}f2", by_type(float, ["s", "d", "x", "t"]));
                 return self.call_library(&name, &[x, b.convert(power, I32)], ty).map(Some);
             }
             ([name, ..], _) if IN_LIBRARY.contains(name) => return self.maths_library(name, operands, ty).map(Some),
@@ -78,7 +78,8 @@ impl Translator<'_, '_> {
     pub(super) fn maths_library(&mut self, name: &str, operands: &[Typed], result: TypeId) -> Made<Typed> {
         let Shape::Float(float) = self.shape(operands[0].ty) else { return Err("expected a float".into()) };
         let arguments = operands.iter().map(Typed::single).collect::<Made<Vec<_>>>()?;
-        self.call_library(&format!("{name}{}", by_type(float, ["f", "", "l"])), &arguments, result)
+        let quad = if self.context.types.target.info().long_double == F128 { "l" } else { "f128" };
+        self.call_library(&format!("{name}{}", by_type(float, ["f", "", "l", quad])), &arguments, result)
     }
 
     /// `frexp`, `modf` and `sincos`, whose C functions give results through pointers.
@@ -98,10 +99,10 @@ impl Translator<'_, '_> {
         Ok(self.pair(direct, other))
     }
 
-    /// The lesser or greater, as one of the IR's four operations has it, also of two `f80`s.
+    /// The lesser or greater, as one of the IR's four operations has it, also of two wider floats.
     pub(super) fn float_extreme(&self, opcode: Opcode, x: Value, y: Value) -> Value {
         let (b, ty) = (self.b, self.b.type_of(x));
-        if ty != F80 {
+        if !matches!(ty, F80 | F128) {
             return b.apply(opcode, &[x, y]);
         }
         let is_minimum = matches!(opcode, Opcode::FloatMin | Opcode::FloatMinNumber);
@@ -133,12 +134,12 @@ impl Translator<'_, '_> {
     /// classes in the opposite order. Each class is a range of the magnitude's bits.
     fn is_in_classes(&mut self, value: &Typed, float: luffer_ir::Type, classes: u128) -> Made<Typed> {
         let (b, integer) = (self.b, self.flatten(value)?);
-        let (sign, fraction) = (1u128 << (float.bits() - 1), by_type(float, [23, 52, 63]));
+        let (sign, fraction) = (1u128 << (float.bits() - 1), by_type(float, [23, 52, 63, 112]));
         // `f80` stores the leading one of a normal number.
         let (leading, exponent_one) = if float == F80 { (1 << 63, 1u128 << 64) } else { (0, 1 << fraction) };
         let (infinite, normal) = (sign - exponent_one + leading, exponent_one + leading);
         let quiet = infinite + (1 << (fraction - 1));
-        let magnitude = self.with_number(Opcode::And, &integer, sign as i128 - 1)?.single()?;
+        let magnitude = self.with_number(Opcode::And, &integer, (sign - 1) as i128)?.single()?;
         let (ty, is_negative) = (b.type_of(magnitude), b.ne(magnitude, integer.single()?));
         let within = |low: u128, end: u128| b.lt_unsigned(b.sub(magnitude, b.bits(ty, low)), b.bits(ty, end - low));
         let ranges = [(infinite, infinite + 1), (normal, infinite), (1, normal), (0, 1)];
@@ -155,10 +156,11 @@ impl Translator<'_, '_> {
     }
 }
 
-fn by_type<T>(float: luffer_ir::Type, [single, double, extended]: [T; 3]) -> T {
+fn by_type<T>(float: luffer_ir::Type, [single, double, extended, quad]: [T; 4]) -> T {
     match float {
         F32 => single,
         F64 => double,
-        _ => extended,
+        F80 => extended,
+        _ => quad,
     }
 }

@@ -1,5 +1,6 @@
 //! Translates one function. Blocks are taken in reverse postorder, so that every value is made before it is used.
 
+mod aarch64;
 mod arithmetic;
 mod assembly;
 mod blocks;

@@ -16,7 +16,7 @@ impl Translator<'_, '_> {
     }
 
     /// The outer `None` means that there is no such intrinsic, and the inner no result.
-    pub(super) fn target_intrinsic(&self, words: &[&str], operands: &[Value]) -> Option<Option<Value>> {
+    pub(super) fn x86_intrinsic(&self, words: &[&str], operands: &[Value]) -> Option<Option<Value>> {
         let b = self.b;
         Some(match (words, operands) {
             // The processor keeps its instruction cache coherent.
