@@ -6,8 +6,13 @@ static volatile __int128 odd = -((__int128)1 << 100) - 1;
 static volatile double rounded;
 
 static void round_towards(unsigned direction) {
+#ifdef __aarch64__
+  // Here up comes before down.
+  __asm__ volatile("msr fpcr, %0" : : "r"((3ul - direction) % 3 << 22) : "memory");
+#else
   unsigned control = 0x1f80 | direction << 13;
   __asm__ volatile("ldmxcsr %0" : : "m"(control) : "memory");
+#endif
 }
 
 int main(void) {

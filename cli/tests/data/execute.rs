@@ -2,6 +2,7 @@
 
 use crate::{TestFile, luffer, output_of};
 use libtest_mimic::Failed;
+use std::env::consts::ARCH;
 use std::fmt::Write;
 use std::path::Path;
 use std::process::Command;
@@ -12,33 +13,47 @@ pub(crate) fn run_everywhere(file: &TestFile) -> Result<bool, Failed> {
     if file.values_of("run").next().is_some() {
         source = scratch.path().join("with-main.lir");
         std::fs::write(&source, file.text.clone() + &main_of_assertions(file)?)?;
-    } else if !["main(", "@main "].iter().any(|spelling| file.text.contains(spelling)) {
+    } else if !file.has_main() {
         return Ok(false);
     }
-    let expected = std::fs::read_to_string(file.path.with_extension("expected")).ok();
-    let run = |command: &mut Command| match (output_of(command)?, &expected) {
-        (printed, Some(expected)) if printed != *expected => Err(format!("{command:?} printed\n{printed}").into()),
-        _ => Ok::<(), Failed>(()),
-    };
     let needs_linking = file.path.with_extension("peer.c").exists() || !file.flags().is_empty();
     for (way, mode) in [("interpreter", "--interpret"), ("jit", "-O0"), ("jit", "-O1"), ("jit", "-O2")] {
         if !needs_linking && !file.values_of("skip").any(|text| text.starts_with(&format!("{way}, because "))) {
-            run(luffer(["run", mode]).arg(&source))?;
+            run(file, ARCH, luffer(["run", mode]).arg(&source))?;
         }
     }
     for level in ["-O0", "-O2"] {
         let program = scratch.path().join(format!("program{level}"));
-        link(file, &source, level, &program)?;
-        run(&mut Command::new(program))?;
+        link(file, &source, &[level], "gcc", &program)?;
+        run(file, ARCH, &mut Command::new(program))?;
     }
     Ok(true)
 }
 
-fn link(file: &TestFile, source: &Path, level: &str, program: &Path) -> Result<(), Failed> {
+/// Runs a C program that is compiled for AArch64.
+pub(crate) fn run_under_qemu(file: &TestFile) -> Result<(), Failed> {
+    let scratch = tempfile::tempdir()?;
+    for level in ["-O0", "-O2"] {
+        let program = scratch.path().join(format!("program{level}"));
+        link(file, &file.path, &[level, "--target=aarch64-linux-gnu"], "aarch64-linux-gnu-gcc", &program)?;
+        run(file, "aarch64", Command::new("qemu-aarch64").args(["-L", "/usr/aarch64-linux-gnu"]).arg(program))?;
+    }
+    Ok(())
+}
+
+fn run(file: &TestFile, architecture: &str, command: &mut Command) -> Result<(), Failed> {
+    let read = |extension: &str| std::fs::read_to_string(file.path.with_extension(extension));
+    match (output_of(command)?, read(&format!("{architecture}-expected")).or_else(|_| read("expected"))) {
+        (printed, Ok(expected)) if printed != expected => Err(format!("{command:?} printed\n{printed}").into()),
+        _ => Ok(()),
+    }
+}
+
+fn link(file: &TestFile, source: &Path, flags: &[&str], linker: &str, program: &Path) -> Result<(), Failed> {
     let (object, peer) = (program.with_extension("o"), file.path.with_extension("peer.c"));
     let compile = if file.has_extension("c") { &["cc", "-c"][..] } else { &["compile"] };
-    output_of(luffer(compile.iter().copied()).arg(level).args(file.flags()).arg(source).arg("-o").arg(&object))?;
-    let mut linker = Command::new("gcc");
+    output_of(luffer(compile.iter().copied()).args(flags).args(file.flags()).arg(source).arg("-o").arg(&object))?;
+    let mut linker = Command::new(linker);
     linker
         .args(["-O2", "-w", "-Wl,--fatal-warnings", "-o"])
         .arg(program)

@@ -7,19 +7,33 @@ use libtest_mimic::{Arguments, Failed, Trial};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+#[derive(Clone)]
 struct TestFile {
     path: PathBuf,
     text: String,
 }
 
 impl TestFile {
+    fn read(path: PathBuf) -> Self {
+        TestFile { text: String::from_utf8_lossy(&std::fs::read(&path).unwrap()).into_owned(), path }
+    }
+
+    fn suits(&self, architecture: &str) -> bool {
+        self.values_of("target").all(|own| own == architecture)
+    }
+
+    fn has_main(&self) -> bool {
+        ["main(", "@main "].iter().any(|spelling| self.text.contains(spelling))
+    }
+
     fn has_extension(&self, extension: &str) -> bool {
         self.path.extension().is_some_and(|found| found == extension)
     }
 
     /// Each directive's word and text.
     fn directives(&self) -> impl Iterator<Item = (&str, &str)> {
-        const WORDS: [&str; 8] = ["run", "flags", "skip", "passes", "assembly", "function", "check", "forbid"];
+        const WORDS: [&str; 9] =
+            ["target", "run", "flags", "skip", "passes", "assembly", "function", "check", "forbid"];
         let marker = if self.has_extension("c") { "// " } else { "; " };
         let comments =
             self.text.lines().filter_map(move |line| line.trim_start().strip_prefix(marker)?.split_once(": "));
@@ -53,8 +67,7 @@ fn output_of(command: &mut Command) -> Result<String, Failed> {
     }
 }
 
-fn run_test(path: PathBuf) -> Result<(), Failed> {
-    let file = TestFile { text: String::from_utf8_lossy(&std::fs::read(&path)?).into_owned(), path };
+fn run_test(file: TestFile) -> Result<(), Failed> {
     let (was_run, was_inspected) = (execute::run_everywhere(&file)?, inspect::run_checks(&file)?);
     if was_run || was_inspected { Ok(()) } else { Err("this file has no `main`, `run`, `check` or `forbid`".into()) }
 }
@@ -65,7 +78,16 @@ fn collect(root: &Path, folder: &Path, trials: &mut Vec<Trial>) {
         if path.is_dir() {
             collect(root, &path, trials);
         } else if [".lir", ".ll", ".c"].iter().any(|ending| name.ends_with(ending)) && !name.ends_with(".peer.c") {
-            trials.push(Trial::test(name, move || run_test(path)));
+            let file = TestFile::read(path);
+            assert!(file.suits("x86_64") || file.suits("aarch64"), "{name} names an unknown target");
+            if file.has_extension("c") && file.has_main() && file.suits("aarch64") {
+                let file = file.clone();
+                let run = move || execute::run_under_qemu(&file);
+                trials.push(Trial::test(format!("tools/aarch64/{name}"), run).with_ignored_flag(true));
+            }
+            if file.suits(std::env::consts::ARCH) {
+                trials.push(Trial::test(name, move || run_test(file)));
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What clang and rustc really emit, compiled by Luffer and run.
 
+mod aarch64;
 mod vectors;
 
 use std::path::{Path, PathBuf};

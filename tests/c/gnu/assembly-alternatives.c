@@ -1,4 +1,5 @@
 // Constraints whose first alternative allows memory but no register, as benchmarks write them.
+// target: x86_64
 #include <assert.h>
 
 int main(void) {

@@ -1,4 +1,5 @@
 // Instructions beyond the common ones, and operands that only some registers can be.
+// target: x86_64
 #include <assert.h>
 
 typedef short Shorts __attribute__((vector_size(16)));

@@ -1,5 +1,6 @@
 // Operands that allow memory go there when the clobbers leave too few registers.
 // skip: interpreter, because it has inline assembly
+// target: x86_64
 
 static long spread(long *first, long step) {
     long a, b, c, d, e, f, g = 7;

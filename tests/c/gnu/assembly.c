@@ -1,4 +1,5 @@
 // The operands of `asm` statements: named, tied, in memory and in a given register.
+// target: x86_64
 #include <assert.h>
 
 int main(void) {

@@ -1,4 +1,5 @@
 // The constraints and instructions that portable projects use.
+// target: x86_64
 #include <assert.h>
 #include <cpuid.h>
 #include <stdint.h>

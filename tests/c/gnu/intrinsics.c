@@ -1,5 +1,6 @@
 // The headers of the intrinsics, as programs use them. cli/tests/command/intrinsics.rs checks each one's meaning.
 // skip: interpreter, because some intrinsics are assembly
+// target: x86_64
 #include <assert.h>
 #include <cpuid.h>
 #include <emmintrin.h>

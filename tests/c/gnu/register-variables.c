@@ -1,5 +1,6 @@
 // An operand that names a register is that register, also in a statement without instructions.
 // skip: interpreter, because it has no registers
+// target: x86_64
 #include <assert.h>
 #define NOINLINE __attribute__((noinline))
 

@@ -6,8 +6,13 @@
 #define PACKED __attribute__((packed))
 
 struct straddle { char a; int b : 30; int c : 3; }; LAYOUT(struct straddle, 12, 4);
-struct unnamed { char a; int : 4; }; LAYOUT(struct unnamed, 2, 1);
-struct zero { char a; long : 0; char b; }; LAYOUT(struct zero, 9, 1);
+struct unnamed { char a; int : 4; };
+struct zero { char a; long : 0; char b; };
+#ifdef __aarch64__
+LAYOUT(struct unnamed, 4, 4); LAYOUT(struct zero, 16, 8);
+#else
+LAYOUT(struct unnamed, 2, 1); LAYOUT(struct zero, 9, 1);
+#endif
 struct flexible { char a; long rest[]; }; LAYOUT(struct flexible, 8, 8);
 struct empty {}; LAYOUT(struct empty, 0, 1);
 union bits { long a : 9; char b; }; LAYOUT(union bits, 8, 8);

@@ -5,7 +5,7 @@
 static const char *name(void) { return __func__; }
 
 int main(void) {
-    assert('\377' == -1 && '\x41' == 'A' && '\0' == 0 && '\e' == 27 && '\'' == 39 && '"' == 34);
+    assert('\377' == (char)-1 && '\x41' == 'A' && '\0' == 0 && '\e' == 27 && '\'' == 39 && '"' == 34);
     assert(L'\xffffffff' == -1 && u'é' == 0xe9 && U'\U0001F600' == 0x1f600 && sizeof u'a' == 2);
     assert(sizeof "a\0b" == 4 && "\1234"[0] == 0123 && "\1234"[1] == '4' && "\x4" "1"[1] == '1');
     assert(!strcmp("\u00e9", "\xc3\xa9") && !strcmp(u8"é", "é") && !strcmp(name(), "name"));
