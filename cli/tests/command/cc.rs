@@ -108,7 +108,7 @@ fn what_cannot_be_done_is_refused_by_name() {
         ("luffer cc -fsanitize=address -c main.c", "'-fsanitize=address'"),
         ("luffer cc -emit-llvm -c main.c", "'-emit-llvm'"),
         ("luffer cc -std=c++17 -c main.c", "'-std=c++17'"),
-        ("luffer cc --target=aarch64-linux-gnu -c main.c", "aarch64"),
+        ("luffer cc --target=riscv64-linux-gnu -c main.c", "riscv64"),
         ("luffer cc -c main.cpp", "'main.cpp'"),
         ("luffer cc main.c -o", "'-o' needs a value"),
         ("luffer cc -c main.c twice.c -o x.o", "several inputs"),
