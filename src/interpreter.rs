@@ -16,15 +16,17 @@
 
 pub use luffer_interpreter::{Error, ErrorKind, Host, Interpreter, Place};
 
-use crate::{Jit, Level, Module, Symbol};
+use crate::{Jit, JitError, Level, Module, Symbol};
+use luffer_ir::{Type, Types};
 
 /// Finds this process's symbols, and compiles the interpreter's ways to and from them, with a JIT of its own.
-pub struct JitHost(Jit);
+pub struct JitHost(Jit, &'static dyn luffer_codegen::Host);
 
 impl JitHost {
     /// A host with the process's symbols, libc's and libm's among them.
     pub fn new() -> Result<Self, crate::Error> {
-        Jit::new(Level::O0).map(Self)
+        let jit = Jit::new(Level::O0)?;
+        Ok(Self(jit, crate::target::choose(&Level::O0.into())?.host().ok_or(JitError::UnsupportedHost)?))
     }
 
     /// The JIT, to which further symbols and libraries can be added.
@@ -44,5 +46,9 @@ impl Host for JitHost {
         let addresses = addresses.collect::<Result<_, _>>().map_err(|error| error.to_string());
         code.keep();
         addresses
+    }
+
+    fn stack_alignment(&self, types: &Types, ty: Type) -> Option<u32> {
+        self.1.stack_alignment(types, ty)
     }
 }

@@ -30,9 +30,9 @@ impl Roots {
         let next = module.declare(root_walk::NEXT, Signature::new([PTR], [I64]))?;
         module.symbol_mut(next).linkage = Linkage::Weak;
         let frame = helper(module, "luffer.visit_frame", Signature::new([PTR, PTR], [I32]), visit_frame)?;
-        let exit = crate::target::context_exit(module);
+        let exits = crate::target::context_exits(module);
         let walk = helper(module, "luffer.visit_roots", Signature::new([PTR, PTR], []), |b| {
-            b.if_else(b.eq(b.address(next), b.null()), || walk_by_unwinder(b, frame, exit), || walk_by_jit(b, next));
+            b.if_else(b.eq(b.address(next), b.null()), || walk_by_unwinder(b, frame, &exits), || walk_by_jit(b, next));
             b.ret([]);
         })?;
         Ok(Self { walk })
@@ -67,7 +67,7 @@ fn walk_by_jit(b: &Builder, next: Symbol) {
 
 /// An unwinder stops at a frame with no table just as it does at the stack's first. After the first, libgcc shows one
 /// more frame, which goes on at zero. LLVM's does not, so then the last frame's own entry must say that it is the first.
-fn walk_by_unwinder(b: &Builder, visit_frame: Symbol, context_exit: &[u8]) {
+fn walk_by_unwinder(b: &Builder, visit_frame: Symbol, context_exits: &[(i64, &[u8])]) {
     let request = b.slot(b.array_of(PTR, 4));
     for (offset, value) in [(VISITOR, b.param(0)), (CONTEXT, b.param(1)), (PINNED, b.pinned()), (LAST, request)] {
         b.store(b.offset(request, offset), value);
@@ -75,7 +75,7 @@ fn walk_by_unwinder(b: &Builder, visit_frame: Symbol, context_exit: &[u8]) {
     call_library(b, "_Unwind_Backtrace", &[b.address(visit_frame), request], &[I32]);
     let last = b.load(PTR, b.offset(request, LAST));
     b.if_then(b.ne(last, b.null()), || {
-        b.if_then(ends_context(b, last, request, context_exit), || b.ret([]));
+        b.if_then(ends_context(b, last, request, context_exits), || b.ret([]));
         let entry = call_library(b, "_Unwind_Find_FDE", &[b.offset(last, -1), request], &[PTR]);
         b.trap_if(b.eq(entry, b.null()), TrapCode::INCOMPLETE_WALK);
         let common = b.add_bytes(b.offset(entry, 4), b.neg(b.load(I32, b.offset(entry, 4))));
@@ -87,13 +87,16 @@ fn walk_by_unwinder(b: &Builder, visit_frame: Symbol, context_exit: &[u8]) {
 }
 
 /// Whether a return address is the one that `makecontext` gives its function. `bases` has room for three pointers.
-fn ends_context(b: &Builder, address: Value, bases: Value, exit: &[u8]) -> Value {
+fn ends_context(b: &Builder, address: Value, bases: Value, exits: &[(i64, &[u8])]) -> Value {
     let (entry, ends) = (call_library(b, "_Unwind_Find_FDE", &[address, bases], &[PTR]), b.variable(b.bool(false)));
     // It is the start of a routine, and not the end of a call.
     b.if_then(b.and(b.ne(entry, b.null()), b.eq(b.load(PTR, b.offset(bases, 16)), address)), || {
         let is_there =
             |(offset, &byte): (i64, &u8)| b.eq(b.load(I8, b.offset(address, offset)), b.int(I8, byte.into()));
-        b.set(ends, (0..).zip(exit).map(is_there).reduce(|all, next| b.and(all, next)).unwrap_or(b.bool(false)));
+        for &(start, exit) in exits {
+            let is_exit = (start..).zip(exit).map(is_there).fold(b.bool(true), |all, next| b.and(all, next));
+            b.set(ends, b.or(b.get(ends), is_exit));
+        }
     });
     b.get(ends)
 }

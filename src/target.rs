@@ -21,11 +21,14 @@ pub(crate) fn choose(options: &Options) -> Result<Arc<dyn Target>, Error> {
     }
 }
 
-/// The instruction with which the C library leaves a context that `makecontext` made, and no function starts. It is
-/// empty where none is known.
-pub(crate) fn context_exit(module: &Module) -> &'static [u8] {
+/// The instruction with which the C library leaves a context that `makecontext` made, and no function starts, with its
+/// offset in that routine. There is one for each target that the module may be for.
+pub(crate) fn context_exits(module: &Module) -> Vec<(i64, &'static [u8])> {
     const MOV_RBX_TO_RSP: &[u8] = &[0x48, 0x89, 0xdc];
-    if module.target().is_none_or(|target| target.name == TargetInfo::X86_64_LINUX.name) { MOV_RBX_TO_RSP } else { &[] }
+    const MOV_X19_TO_X0: &[u8] = &[0xe0, 0x03, 0x13, 0xaa];
+    let all = [(TargetInfo::X86_64_LINUX, (0, MOV_RBX_TO_RSP)), (TargetInfo::AARCH64_LINUX, (4, MOV_X19_TO_X0))];
+    let is_possible = |target: &TargetInfo| module.target().is_none_or(|own| own.name == target.name);
+    all.into_iter().filter_map(|(target, exit)| is_possible(&target).then_some(exit)).collect()
 }
 
 #[cfg(doctest)]

@@ -14,7 +14,8 @@ fn an_object_is_written_for_the_triple_that_is_named() {
 
 #[test]
 fn a_host_has_a_jit_or_is_named() {
-    let has_jit = cfg!(all(target_arch = "x86_64", target_os = "linux", target_env = "gnu"));
+    let has_jit =
+        cfg!(all(any(target_arch = "x86_64", target_arch = "aarch64"), target_os = "linux", target_env = "gnu"));
     let refusal = (!has_jit).then(|| format!("there is no JIT for this host, `{}`", Triple::host()));
     assert_eq!(Jit::host().err().map(|error| error.to_string()), refusal);
 }

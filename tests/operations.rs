@@ -202,7 +202,8 @@ fn cases_of(opcode: Opcode) -> [(Module, Vec<Case>); 2] {
     let symbol = module.define("template", signature(), |b| b.ret([])).unwrap();
     let template = module.body(symbol).unwrap().clone();
     let mut all = [(module.clone(), Vec::new()), (module.clone(), Vec::new())];
-    let pairs = Type::value_types().flat_map(|a| Type::value_types().map(move |b| (a, b)));
+    let types = || Type::value_types().filter(|&ty| ty != luffer::F80 || cfg!(target_arch = "x86_64"));
+    let pairs = types().flat_map(|a| types().map(move |b| (a, b)));
     for shape in pairs.flat_map(|(a, b)| shapes(opcode, a, b)) {
         let data = InstData::new(opcode, &[Value(0); 3][..shape.0.len()]);
         let first_sources = [Source::Loaded, Source::Loaded, Source::Constant(Bits::ZERO)];

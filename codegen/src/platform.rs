@@ -12,12 +12,35 @@ pub struct FrameRegisters {
     pub stack_pointer: u16,
     /// The frame pointer.
     pub frame_pointer: u16,
-    /// The column that holds the return address, and in a signal's context the program counter.
+    /// The column that holds the return address.
     pub return_address: u16,
+    /// The program counter, which follows every integer register. Unless a call leaves its return address in a
+    /// register, it is that column.
+    pub program_counter: u16,
     /// Those that a function leaves as it found them, less the stack pointer.
     pub callee_saved: &'static [u16],
     /// Those in which a landing pad gets the exception and the selector.
     pub pad_arguments: [u16; 2],
+}
+
+impl FrameRegisters {
+    /// Whether a call leaves its return address in a register, and not on the stack.
+    pub fn has_link_register(&self) -> bool {
+        self.return_address != self.program_counter
+    }
+
+    /// The registers of an array that describes a frame, a word for each: all up to the program counter, and then the
+    /// rest of those that a callee saves.
+    pub fn numbers(&self) -> impl Iterator<Item = u16> + use<> {
+        let last = self.program_counter;
+        (0..=last).chain(self.callee_saved.iter().copied().filter(move |&number| number > last))
+    }
+
+    /// Where such an array has a register.
+    #[inline]
+    pub fn index(&self, number: u16) -> Option<usize> {
+        if number <= self.program_counter { Some(number.into()) } else { self.numbers().position(|it| it == number) }
+    }
 }
 
 /// How many bytes away from an instruction, in either direction, what it names may be.
@@ -105,6 +128,15 @@ pub struct Routine {
     pub frame: Vec<crate::FrameRecord>,
 }
 
+impl Routine {
+    /// Adds instructions, with the rules that hold after them.
+    pub fn put(&mut self, bytes: &[u8], rules: &[FrameRule]) {
+        self.bytes.extend_from_slice(bytes);
+        let offset = self.bytes.len() as u32;
+        self.frame.extend(rules.iter().map(|&rule| crate::FrameRecord { offset, rule }));
+    }
+}
+
 /// What the kernel puts on a stack to call a signal handler. Offsets count from the start of its `ucontext_t`.
 #[derive(Clone, Copy, Debug)]
 pub struct SignalFrame {
@@ -114,10 +146,12 @@ pub struct SignalFrame {
     pub alignment: usize,
     /// The bytes below the interrupted stack pointer that it must leave alone.
     pub red_zone: usize,
-    /// The offset of the pointer to the floating-point state, which is in the frame. Null means the initial state.
-    pub state_pointer: usize,
+    /// A handler starts with the initial floating-point state, which a null [pointer](Host::state_pointer) stands for.
+    pub resets_state: bool,
     /// The offset of the flags, and those that a handler starts without.
     pub flags: (usize, usize),
+    /// The flags that belong to the interrupted instruction, and must not go on to another.
+    pub instruction_flags: usize,
     /// The DWARF numbers of the registers that hold a handler's arguments.
     pub arguments: [u16; 3],
 }
@@ -133,23 +167,33 @@ pub trait Host: Sync {
     fn write_lazy_entry(&self, code: &mut [u8], place: u64, token: u64, routine: u64);
 
     /// Code that keeps a call's arguments, probes `probed` bytes of stack, calls the C function `resolve` with the
-    /// token and the place of the call's return address, and jumps to its result.
+    /// token and the place of the call's return address, and jumps to its result. That place is at a fixed distance
+    /// from the call's stack pointer.
     fn lazy_routine(&self, resolve: u64, probed: u32) -> Routine;
 
-    /// A C function that enters a landing pad. It takes an array of registers by DWARF number, and the exception.
+    /// A C function that enters a landing pad. It takes an [array of registers](FrameRegisters::numbers), and the exception.
     fn landing_routine(&self) -> Routine;
 
     /// A C function that calls its fourth argument with the first three, from a frame that is the last to unwinders.
     fn outermost_routine(&self) -> Routine;
 
-    /// Where the `ucontext_t` of a signal keeps the integer register with this DWARF number, in bytes.
+    /// Where the `ucontext_t` of a signal keeps the low word of the register with this DWARF number, in bytes.
     fn context_offset(&self, register: u16) -> Option<usize>;
 
     /// The rest of what a signal handler finds on its stack.
     fn signal_frame(&self) -> SignalFrame;
 
+    /// Where a signal's context has the address of further state, which is in the same frame. `context` runs to that
+    /// frame's end.
+    fn state_pointer(&self, context: &[u8]) -> Option<usize>;
+
     /// The pieces in which an aggregate travels when there are registers for it, or `None` if it goes in memory.
     fn aggregate_pieces(&self, types: &Types, ty: Type) -> Option<Pieces>;
+
+    /// The alignment of an argument that goes on the stack, or `None` if the address of a copy goes there instead.
+    fn stack_alignment(&self, types: &Types, ty: Type) -> Option<u32> {
+        Some(types.alignment(ty))
+    }
 
     /// How many scalars a call can always pass with none on the stack.
     fn register_arguments(&self) -> usize;

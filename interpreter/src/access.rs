@@ -191,11 +191,18 @@ impl Machine<'_> {
 
 /// Variadic arguments. A list made here has them all in memory, laid out as on the stack, so libc can read it too.
 impl Machine<'_> {
+    /// The alignment of an argument in a list, or `None` if the list has the address of a copy.
+    pub fn stack_alignment(&self, ty: Type) -> Option<u32> {
+        let types = &self.program.module.types;
+        self.program.host.as_ref().map_or(Some(types.alignment(ty)), |host| host.stack_alignment(types, ty))
+    }
+
     /// Where an argument of this type starts, at or after `position`, and where the next one may.
     pub fn argument_span(&self, ty: Type, position: u64) -> (u64, u64) {
         let types = &self.program.module.types;
-        let start = position.wrapping_add(position.wrapping_neg() % u64::from(types.alignment(ty).max(8)));
-        (start, start.wrapping_add(types.size(ty).next_multiple_of(8)))
+        let (size, alignment) = self.stack_alignment(ty).map_or((8, 8), |alignment| (types.size(ty), alignment));
+        let start = position.wrapping_add(position.wrapping_neg() % u64::from(alignment.max(8)));
+        (start, start.wrapping_add(size.next_multiple_of(8)))
     }
 
     pub fn va_start(&mut self, list: Pointer) -> Outcome {
@@ -247,6 +254,7 @@ impl Machine<'_> {
         let (start, end) = self.argument_span(ty, next as u64);
         let [start, end] = [start, end].map(|address| moved(next, address.wrapping_sub(next as u64)));
         self.store(cursor, PTR, end)?;
+        let start = if self.stack_alignment(ty).is_some() { start } else { self.load(start, PTR)? };
         if ty.is_aggregate() {
             self.copy(destination, start, size, Flags::NONE).map(|()| 0)
         } else {

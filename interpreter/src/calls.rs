@@ -118,12 +118,16 @@ impl<'a> Machine<'a> {
         for (parameter, &argument) in parameters.iter().zip(arguments) {
             let start;
             (start, end) = self.argument_span(parameter.ty, end);
+            let mut place = moved(object, start);
+            if self.stack_alignment(parameter.ty).is_none() {
+                let (size, alignment) = (types.size(parameter.ty), types.alignment(parameter.ty));
+                let copy = self.push_object(self.frame().function.symbol, size, alignment)?;
+                self.store(std::mem::replace(&mut place, copy), luffer_ir::PTR, copy)?;
+            }
             match parameter.ty {
-                ty if ty.is_aggregate() => self.copy(moved(object, start), argument, types.size(ty), Flags::NONE)?,
-                ty if ty.bits() < 32 => {
-                    self.store(moved(object, start), luffer_ir::I32, widened(parameter, argument))?
-                }
-                ty => self.store(moved(object, start), ty, argument)?,
+                ty if ty.is_aggregate() => self.copy(place, argument, types.size(ty), Flags::NONE)?,
+                ty if ty.bits() < 32 => self.store(place, luffer_ir::I32, widened(parameter, argument))?,
+                ty => self.store(place, ty, argument)?,
             }
         }
         let top = self.frames.len() - 1;

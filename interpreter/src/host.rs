@@ -8,7 +8,7 @@ use crate::lock;
 use crate::machine::{Machine, Values};
 use crate::program::{Program, Target};
 use crate::thunks::{Thunk, cell_count};
-use luffer_ir::{Function, Inst, Module, PTR, SignatureId, Symbol};
+use luffer_ir::{Function, Inst, Module, PTR, SignatureId, Symbol, Type, Types};
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
@@ -20,6 +20,11 @@ pub trait Host: Sync {
     /// Compiles a module that needs no symbol of the host's, and gives the addresses of these functions of it.
     /// The code lasts as long as the host, and an unwinder can pass through it.
     fn load(&self, module: Module, functions: &[Symbol]) -> Result<Vec<usize>, String>;
+
+    /// The alignment of an argument that its code passes on the stack, or `None` if the address of a copy goes there.
+    fn stack_alignment(&self, types: &Types, ty: Type) -> Option<u32> {
+        Some(types.alignment(ty))
+    }
 }
 
 /// The payload of the unwinding that carries [`ESCAPING`].

@@ -101,10 +101,10 @@ impl TargetInfo {
     }
 }
 
-/// The target that a module takes when it needs one and has none.
+/// The target that a module takes when it needs one and has none: Linux on this processor.
 impl Default for TargetInfo {
     fn default() -> Self {
-        Self::X86_64_LINUX
+        if cfg!(target_arch = "aarch64") { Self::AARCH64_LINUX } else { Self::X86_64_LINUX }
     }
 }
 

@@ -68,6 +68,10 @@ impl Target for Aarch64 {
     fn disassembler(&self) -> Option<luffer_codegen::Disassembler> {
         Some(listing::disassemble)
     }
+
+    fn host(&self) -> Option<&'static dyn luffer_codegen::Host> {
+        Some(&runtime::Linux)
+    }
 }
 
 /// This target's part in compiling a function.

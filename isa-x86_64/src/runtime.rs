@@ -1,9 +1,7 @@
 //! What loaders, unwinders and signal handlers need to know of x86-64 Linux.
 
 use crate::relocation;
-use luffer_codegen::{
-    FrameRecord, FrameRegisters, FrameRule, Host, InstructionSet, Reach, RelocationKind, Routine, SignalFrame,
-};
+use luffer_codegen::{FrameRegisters, FrameRule, Host, InstructionSet, Reach, RelocationKind, Routine, SignalFrame};
 use luffer_ir::{Features, Pieces, Type, Types};
 
 /// The DWARF number of each integer register, in hardware order. `xmm0` is 17, and the others follow it.
@@ -36,6 +34,7 @@ impl InstructionSet for Instructions {
             stack_pointer: RSP,
             frame_pointer: RBP,
             return_address: RIP,
+            program_counter: RIP,
             callee_saved: &[3, RBP, 12, 13, 14, 15],
             pad_arguments: [RAX, RDX],
         }
@@ -80,13 +79,6 @@ impl InstructionSet for Instructions {
 
 fn distance(from: u64, to: u64) -> [u8; 4] {
     i32::try_from(to.wrapping_sub(from) as i64).expect("it is within reach").to_le_bytes()
-}
-
-/// Adds an instruction to a routine, with the rules that hold after it.
-fn put(routine: &mut Routine, bytes: &[u8], rules: &[FrameRule]) {
-    routine.bytes.extend_from_slice(bytes);
-    let offset = routine.bytes.len() as u32;
-    routine.frame.extend(rules.iter().map(|&rule| FrameRecord { offset, rule }));
 }
 
 /// The two directions of `movups`.
@@ -146,7 +138,7 @@ impl Host for Linux {
         const PUSH_ARGUMENTS: [u8; 11] = [0x50, 0x57, 0x56, 0x52, 0x51, 0x41, 0x50, 0x41, 0x51, 0x41, 0x52];
         const POP_ARGUMENTS: [u8; 11] = [0x41, 0x5a, 0x41, 0x59, 0x41, 0x58, 0x59, 0x5a, 0x5e, 0x5f, 0x58];
         let mut routine = Routine::default();
-        let mut put = |bytes: &[u8], rules: &[FrameRule]| put(&mut routine, bytes, rules);
+        let mut put = |bytes: &[u8], rules: &[FrameRule]| routine.put(bytes, rules);
         let bytes = Features::host().register_bits() / 8;
         put(&[0x55], &[FrameRule::AddressOffset(16), FrameRule::Saved(RBP, -16)]); // push rbp
         put(&[0x48, 0x89, 0xe5], &[FrameRule::Address(RBP, 16)]); // mov rbp, rsp
@@ -183,7 +175,7 @@ impl Host for Linux {
             )
         };
         let mut routine = Routine::default();
-        let mut put = |bytes: &[u8], rules: &[FrameRule]| put(&mut routine, bytes, rules);
+        let mut put = |bytes: &[u8], rules: &[FrameRule]| routine.put(bytes, rules);
         put(&[0x48, 0x89, 0xf0, 0x31, 0xd2], &[]); // mov rax, rsi; xor edx, edx
         // From here on, the array describes the caller. A walk from a signal handler finds the pad's frame there.
         let saved = Instructions.frame_registers().callee_saved;
@@ -202,7 +194,7 @@ impl Host for Linux {
 
     fn outermost_routine(&self) -> Routine {
         let mut routine = Routine::default();
-        let mut put = |bytes: &[u8], rules: &[FrameRule]| put(&mut routine, bytes, rules);
+        let mut put = |bytes: &[u8], rules: &[FrameRule]| routine.put(bytes, rules);
         // A return address of zero ends a stack.
         put(&[0x6a, 0x00], &[FrameRule::AddressOffset(16), FrameRule::Saved(RIP, -16)]); // push 0
         put(&[0xff, 0xd1], &[]); // call rcx
@@ -223,10 +215,15 @@ impl Host for Linux {
             below_context: 8,
             alignment: 64,
             red_zone: 128,
-            state_pointer: CONTEXT_REGISTERS + 8 * 23,
+            resets_state: true,
             flags: (CONTEXT_REGISTERS + 8 * 17, TRACE_DIRECTION_AND_RESUME),
+            instruction_flags: 0,
             arguments: [5, 4, 1],
         }
+    }
+
+    fn state_pointer(&self, _: &[u8]) -> Option<usize> {
+        Some(CONTEXT_REGISTERS + 8 * 23)
     }
 
     fn aggregate_pieces(&self, types: &Types, ty: Type) -> Option<Pieces> {

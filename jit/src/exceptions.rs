@@ -61,7 +61,7 @@ pub(crate) unsafe fn search(cursor: &mut Cursor) -> Fate {
                 match table.and_then(|table| frames::landing_pad(table, entry.start, call)) {
                     Some(pad) if is_own && is_direct => {
                         let Some(land) = index::map_at(call).and_then(|(map, _)| map.landing) else { break };
-                        cursor.registers[usize::from(crate::platform::frame_registers().return_address)] = pad;
+                        cursor.registers[usize::from(crate::platform::frame_registers().program_counter)] = pad;
                         return Fate::Lands(cursor.registers, land.get());
                     }
                     Some(_) if is_cleanup => is_direct = false,

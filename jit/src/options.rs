@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 /// The KiB of stack that are enough for a throw, a step of a walk, or the way to the compiler's own stack.
-pub(crate) const RUNTIME_STACK_KIB: u16 = 15;
+/// AArch64 has more registers to track, and far larger contexts.
+pub(crate) const RUNTIME_STACK_KIB: u16 = if cfg!(target_arch = "aarch64") { 31 } else { 15 };
 
 /// When functions are compiled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -4,6 +4,6 @@
 /// address of one frame's references, and then zero or [`LOST`].
 pub const NEXT: &str = "luffer.next_roots";
 /// The bytes that a walk keeps between calls.
-pub const STATE_SIZE: u64 = 320;
+pub const STATE_SIZE: u64 = 384;
 /// The walk met a frame that it cannot pass.
 pub const LOST: isize = -1;

@@ -39,6 +39,7 @@ fn use_every_kind_of_memory() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn it_needs_no_memfd_no_file_and_no_membarrier() {
     alone(|| {
         refuse(&[libc::SYS_memfd_create, libc::SYS_membarrier]);
@@ -120,6 +121,8 @@ fn an_earlier_handler_gets_the_stack_and_the_context_that_it_would_have() {
 
 #[test]
 fn compiling_neither_obeys_nor_changes_the_floating_point_mode() {
+    const UPWARD: c_int = if cfg!(target_arch = "x86_64") { 0x800 } else { 0x40_0000 };
+    const ALL_FLAGS: c_int = if cfg!(target_arch = "x86_64") { 0x3d } else { 0x1f };
     let text = "
         function @fesetround (i32) -> (i32)
         function @feclearexcept (i32) -> (i32)
@@ -131,22 +134,23 @@ fn compiling_neither_obeys_nor_changes_the_floating_point_mode() {
         }
         function @f () -> (i32) {
         entry:
-            %upward: i32 = call @fesetround(i32 2048)
-            %cleared: i32 = call @feclearexcept(i32 61)
+            %upward: i32 = call @fesetround(i32 UPWARD)
+            %cleared: i32 = call @feclearexcept(i32 ALL_FLAGS)
             %address: ptr = load volatile @pointer
             %third: f64 = call %address() as () -> (f64)
-            %flags: i32 = call @fetestexcept(i32 61)
+            %flags: i32 = call @fetestexcept(i32 ALL_FLAGS)
             %nearest: i32 = call @fesetround(i32 0)
             return %flags
         }
         global @pointer ptr = \"\", @third at 0";
+    let text = &text.replace("UPWARD", &UPWARD.to_string()).replace("ALL_FLAGS", &ALL_FLAGS.to_string());
     let code = Jit::with(Level::O2, Strategy::Lazy).unwrap().load(parse(text)).unwrap();
     assert_eq!(unsafe { code.get::<extern "C" fn() -> i32>("f").unwrap().call(()) }, 0);
     assert_eq!(unsafe { code.get::<extern "C" fn() -> f64>("third").unwrap().call(()) }, 1.0 / 3.0);
 
     let rounding: extern "C" fn(c_int) -> c_int =
         unsafe { std::mem::transmute(Jit::host().unwrap().address("fesetround").unwrap()) };
-    let [nearest, upward] = [0, 2048].map(|mode| {
+    let [nearest, upward] = [0, UPWARD].map(|mode| {
         let (mut compiler, mut module) = (luffer::Compiler::new(Level::O2).unwrap(), parse(text));
         rounding(mode);
         let object = compiler.object(&mut module);
@@ -226,6 +230,7 @@ fn the_working_memory_of_a_large_module_is_given_back() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn the_processor_is_the_one_that_was_asked_for() {
     const POPCNT: [u8; 4] = [0xf3, 0x48, 0x0f, 0xb8];
     let text = "function @f (i64) -> (i64) {\nentry(%n: i64):\n%bits: i64 = popcount %n\nreturn %bits\n}";
@@ -238,6 +243,19 @@ fn the_processor_is_the_one_that_was_asked_for() {
             .unwrap();
         let has_popcnt = unsafe { std::slice::from_raw_parts(f.address(), 16) }.windows(4).any(|it| it == POPCNT);
         assert_eq!((has_popcnt, unsafe { f.call((7,)) }), (expected, 3));
+    }
+}
+
+#[test]
+#[cfg(target_arch = "aarch64")]
+fn the_processor_is_the_one_that_was_asked_for() {
+    let text = "function @f (ptr) -> (i64) {\nentry(%p: ptr):\n%old: i64 = atomic_update add seq_cst %p, i64 2\nreturn %old\n}";
+    for (cpu, expected) in [(Cpu::Baseline, false), (Cpu::Automatic, std::arch::is_aarch64_feature_detected!("lse"))] {
+        let code = Jit::new(Options { cpu, ..Options::default() }).unwrap().load(parse(text)).unwrap();
+        let (f, mut number) = (code.get::<extern "C" fn(*mut i64) -> i64>("f").unwrap(), 7);
+        let words = unsafe { std::slice::from_raw_parts(f.address().cast::<u32>(), 4) };
+        let has_ldaddal = words.iter().any(|word| word & 0xffe0_fc00 == 0xf8e0_0000);
+        assert_eq!((has_ldaddal, unsafe { f.call((&raw mut number,)) }, number), (expected, 7, 9));
     }
 }
 
@@ -260,6 +278,7 @@ fn a_debugger_hears_of_code_through_another_jits_names_and_that_ones_list_is_lef
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn only_a_function_may_have_features_that_the_host_lacks() {
     use luffer::ir::{Feature, Features};
     // No processor has both AMD's first and Intel's second.

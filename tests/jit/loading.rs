@@ -335,7 +335,8 @@ fn a_module_for_another_target_is_refused_at_once() {
     module.define("nothing", Signature::new([], []), |b| b.ret([])).unwrap();
     for_each_jit(|jit| {
         for error in [jit.load(&module).err(), jit.define(&module).err()] {
-            assert_eq!(error.unwrap().to_string(), "`foreign` is for other-linux, not for x86_64-linux");
+            let expected = format!("`foreign` is for other-linux, not for {}-linux", std::env::consts::ARCH);
+            assert_eq!(error.unwrap().to_string(), expected);
         }
     });
 }

@@ -1,6 +1,7 @@
 //! The JIT and the object writer, through the public interface.
 #![allow(clippy::undocumented_unsafe_blocks, reason = "each runs IR that is written out beside it")]
 
+#[cfg(target_arch = "x86_64")]
 mod assembly;
 mod coroutines;
 mod faults;
@@ -25,9 +26,16 @@ use std::process::{Command, Output};
 type Nullary = extern "C" fn() -> i64;
 type Unary = extern "C" fn(i64) -> i64;
 
+/// Reads IR for any target, in which last calls may become jumps and what is kept is also retained.
 fn parse(text: &str) -> Module {
-    luffer::ir::parse("test.lir", format!("luffer 1\nmodule \"test\"\n{text}\n").as_bytes())
-        .unwrap_or_else(|error| panic!("{error}"))
+    let mut module = luffer::ir::parse("test.lir", format!("luffer 2\nmodule \"test\"\n{text}\n").as_bytes())
+        .unwrap_or_else(|error| panic!("{error}"));
+    for symbol in Vec::from_iter(module.symbols().map(|(symbol, _)| symbol)) {
+        let (has_body, data) = (module.body(symbol).is_some(), module.symbol_mut(symbol));
+        data.retain = data.keep;
+        data.attributes_mut().into_iter().for_each(|attributes| attributes.sibling_calls = has_body);
+    }
+    module
 }
 
 /// A module whose one function gives a constant.
@@ -61,10 +69,12 @@ fn is_alone() -> bool {
 }
 
 /// Runs the current test again, in a process of its own, as the arguments of `prefix` if that is not empty.
+/// `LUFFER_TEST_RUNNER` names the emulator that this program needs, if any.
 fn run_alone(prefix: &[&str]) -> Output {
     let (program, test) = (std::env::current_exe().unwrap(), std::thread::current().name().unwrap().to_owned());
     let own = [program.to_str().unwrap(), "--exact", &test, "--include-ignored", "--nocapture"];
-    let words = [prefix, &own].concat();
+    let runner = std::env::var("LUFFER_TEST_RUNNER").ok();
+    let words = [prefix, runner.as_deref().as_slice(), &own].concat();
     Command::new(words[0]).args(&words[1..]).env("LUFFER_TEST_ALONE", "1").output().expect(words[0])
 }
 

@@ -166,12 +166,18 @@ fn structs_of_one_size_must_be_passed_alike() {
         module.define(name, signature, body).unwrap();
         module
     };
+    let (other, [own_pieces, other_pieces]) = if cfg!(target_arch = "x86_64") {
+        ([F64, I64], ["i64 f64", "f64 i64"])
+    } else {
+        ([F64, F64], ["i64 i64", "f64 f64"])
+    };
+    let function = |pieces| format!("a function ({{size 16, align 8, as {pieces}}}) -> ()");
     for_each_jit(|jit| {
         jit.define(module(&[I64, F64], "f")).unwrap();
         for name in ["f", "caller"] {
             assert_eq!(
-                jit.define(module(&[F64, I64], name)).unwrap_err().to_string(),
-                "`f` is a function ({size 16, align 8, as i64 f64}) -> (), not a function ({size 16, align 8, as f64 i64}) -> ()"
+                jit.define(module(&other, name)).unwrap_err().to_string(),
+                format!("`f` is {}, not {}", function(own_pieces), function(other_pieces))
             );
             jit.define(module(&[PTR, F32, F32], name)).unwrap();
         }

@@ -149,10 +149,15 @@ fn an_overflow_is_a_trap_even_if_every_level_calls_the_host_or_uses_a_thread_loc
 
 #[test]
 fn a_trap_is_caught_in_code_that_follows_a_function_that_pops_its_arguments() {
-    let text = "function @pops tail (f80) {\nentry(%x: f80):\nreturn\n}\n\
-                function @f (i64) -> (i64) {\nentry(%n: i64):\ntrap 2\n}";
+    let types = if cfg!(target_arch = "x86_64") { &["f80"][..] } else { &["i64"; 9] };
+    let parameters: Vec<_> = types.iter().enumerate().map(|(index, ty)| format!("%x{index}: {ty}")).collect();
+    let (types, parameters) = (types.join(", "), parameters.join(", "));
+    let text = format!(
+        "function @pops tail ({types}) {{\nentry({parameters}):\nreturn\n}}\n\
+         function @f (i64) -> (i64) {{\nentry(%n: i64):\ntrap 2\n}}"
+    );
     for_each_jit(|jit| {
-        let f = jit.load(parse(text)).unwrap().get::<Unary>("f").unwrap();
+        let f = jit.load(parse(&text)).unwrap().get::<Unary>("f").unwrap();
         assert_eq!(unsafe { f.try_call((0,)) }.unwrap_err().code, TrapCode(2));
     });
 }

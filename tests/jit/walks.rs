@@ -133,6 +133,47 @@ fn everything_passes_through_code_where_other_code_was() {
     live.iter().for_each(|code| check_chain(code, 1));
 }
 
+/// Some conventions keep floats in registers that a callee saves.
+#[test]
+fn floats_outlast_the_frames_that_a_trap_or_an_exception_ends() {
+    extern "C" fn attempt(function: &luffer::Function<Unary>) -> i64 {
+        unsafe { function.try_call((TRAP,)) }.is_err().into()
+    }
+    let mut module = chain(&[]);
+    let (exceptions, bottom) = (Exceptions::new(&mut module).unwrap(), module.lookup("bottom").unwrap());
+    let attempt_symbol = module.declare("attempt", unary()).unwrap();
+    // Gives the sum of twelve floats from `first` up, which are live across `call`.
+    let holding = |b: &Builder, first: i64, call: &dyn Fn()| {
+        let (slot, volatile) = (b.slot(luffer::F64), Access::with(Flags::VOLATILE));
+        let make = |number| {
+            b.store_with(slot, b.convert(b.int(I64, number), luffer::F64), volatile);
+            b.load_with(luffer::F64, slot, volatile)
+        };
+        let held: Vec<_> = (first..first + 12).map(make).collect();
+        call();
+        b.ret([b.convert(held.into_iter().fold(make(0), |sum, next| b.add(sum, next)), I64)]);
+    };
+    let inner = module.define("inner", unary(), |b| holding(b, 100, &|| _ = b.call(bottom, [b.param(0)])));
+    let inner = keep_apart(&mut module, inner.unwrap());
+    module.define("traps", unary(), |b| holding(b, 1, &|| _ = b.call(attempt_symbol, [b.param(0)]))).unwrap();
+    let catches = module.define("catches", unary(), |b| {
+        holding(b, 1, &|| {
+            let (pad, [exception, _]) = b.block_with([PTR, I32]);
+            b.ret([b.try_call(inner, [b.int(I64, THROW)], pad).value(0)]);
+            b.switch_to(pad);
+            exceptions.catch(b, exception, I64);
+        })
+    });
+    catches.unwrap();
+    for_each_jit(|jit| {
+        add_panic(&jit);
+        jit.add_symbol("attempt", attempt as *const ());
+        let code = jit.load(&module).unwrap();
+        let [inner, traps, catches] = ["inner", "traps", "catches"].map(|name| code.get::<Unary>(name).unwrap());
+        assert_eq!(unsafe { [traps.call((&raw const inner as i64,)), catches.call((0,))] }, [78; 2]);
+    });
+}
+
 #[test]
 fn modules_with_stack_maps_and_exception_tables_share_their_pages() {
     alone(|| {
@@ -188,7 +229,9 @@ const THROUGH: &str = "
         qsort(varying, 2, 1, compare);
         return result + aligned[0];
     }";
-const NO_TABLES: &str = "-fno-asynchronous-unwind-tables";
+const NO_TABLES: &str = "-fno-asynchronous-unwind-tables -fno-unwind-tables";
+/// Signs return addresses, as many distributions do.
+const HARDENED: &str = if cfg!(target_arch = "aarch64") { "-mbranch-protection=pac-ret+b-key" } else { "" };
 
 #[test]
 fn a_walk_in_the_jit_is_whole_or_traps() {
@@ -197,7 +240,8 @@ fn a_walk_in_the_jit_is_whole_or_traps() {
     run_in(
         folder.path(),
         &format!(
-            "cc -O2 -shared -fPIC through.c -o with.so && cc -O2 -shared -fPIC {NO_TABLES} through.c -o without.so"
+            "cc -O2 -shared -fPIC {HARDENED} through.c -o with.so && \
+             cc -O2 -shared -fPIC {NO_TABLES} through.c -o without.so"
         ),
     );
     for_each_jit(|jit| unsafe {

@@ -66,7 +66,7 @@ fn define(module: &mut Module, name: &str, types: &[Type], returned: usize, conv
 /// The same for variadic arguments, with no results.
 fn define_variadic(module: &mut Module, name: &str, types: &[Type]) {
     let callee = module.define(&format!("{name}.callee"), Signature::new([PTR, types[0]], []).variadic(), |b| {
-        let list = b.slot_bytes(24, 8);
+        let list = b.slot_bytes(32, 8);
         b.va_start(list);
         write(b, b.param(0), types, |index| if index == 0 { b.param(1) } else { b.va_arg(types[index], list) });
         b.ret([]);
@@ -128,6 +128,7 @@ fn vectors_of_any_width_are_passed_and_returned() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn a_call_whose_sides_disagree_is_an_error() {
     let text = |caller: &str, callee: &str| {
         let text = format!(

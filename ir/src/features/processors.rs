@@ -87,7 +87,12 @@ pub(super) fn named(name: &str) -> Option<Features> {
     LEVELS.iter().chain(PROCESSORS).find(|row| row.0.split(' ').any(|known| known == name)).map(|row| row.1)
 }
 
-#[cfg(not(target_arch = "x86_64"))]
+#[cfg(target_arch = "aarch64")]
+pub(super) fn host() -> Features {
+    Features::of(if std::arch::is_aarch64_feature_detected!("lse") { &[Lse] } else { &[] })
+}
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub(super) fn host() -> Features {
     Features::BASELINE
 }

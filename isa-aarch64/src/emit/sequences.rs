@@ -153,6 +153,11 @@ impl Emitter<'_> {
     fn compare_exchange(&mut self, how: Exclusive, [old, expected, new, address]: [Reg; 4]) {
         let (start, size) = (self.load_exclusive(how, old, address), Size::within(1 << how.scale));
         self.asm.word(compare_low(size) | old.n() | expected.m());
+        if how.may_fault {
+            // Memory that cannot be written traps whatever it holds, so a value that differs is written back.
+            self.asm.word(wide(CSEL) | Condition::EQ.field() | Reg::SCRATCH.d() | new.n() | old.m());
+            return self.store_exclusive(how, Reg::SCRATCH, address, start);
+        }
         self.asm.word(Branch::on(Condition::NE).by(16));
         self.store_exclusive(how, new, address, start);
         self.asm.word(Branch::on(Condition::EQ).by(8));

@@ -25,6 +25,21 @@ fn record_end(reader: &mut Reader) -> Option<usize> {
 }
 
 impl Entry {
+    /// The entry of a signal's frame with these rules, which count in words and have no addresses.
+    #[cfg_attr(not(all(target_os = "linux", target_arch = "aarch64")), allow(dead_code, reason = "tables have it"))]
+    pub fn of_signal_frame(rules: &'static [u8]) -> Self {
+        let start = rules.as_ptr() as usize;
+        Self {
+            start: 0,
+            call_sites: 0,
+            is_signal_frame: true,
+            instructions: [start..start + rules.len(), 0..0],
+            code_alignment: 1,
+            data_alignment: 8,
+            return_address: crate::platform::frame_registers().program_counter.into(),
+        }
+    }
+
     /// The entry at `record`, if it covers an address and is of a known form.
     ///
     /// # Safety
@@ -58,6 +73,8 @@ impl Entry {
                 b'L' => tables = data.encoding(),
                 b'P' => _ = Some(data.encoding()).and_then(|encoding| data.number(encoding))?,
                 b'S' => is_signal_frame = true,
+                // AArch64's: the key that signs return addresses, and a tagged stack.
+                b'B' | b'G' => {}
                 _ => return None,
             }
         }

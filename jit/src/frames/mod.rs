@@ -44,7 +44,7 @@ impl Cursor {
 
     /// Where the frame goes on.
     pub fn program_counter(&self) -> usize {
-        self.registers[usize::from(crate::platform::frame_registers().return_address)]
+        self.registers[usize::from(crate::platform::frame_registers().program_counter)]
     }
 
     pub fn stack_pointer(&self) -> usize {
@@ -66,7 +66,11 @@ impl Cursor {
         unsafe {
             match index::region_at(address) {
                 Some(region) => Entry::covering(region.entry_at(address)?, address),
-                None => host::entry_at(address),
+                None => {
+                    let listed = host::entry_at(address);
+                    let may_be_signal = listed.as_ref().is_none_or(|entry| entry.is_signal_frame);
+                    may_be_signal.then(|| os::signal_entry(self.program_counter())).flatten().or(listed)
+                }
             }
         }
     }
@@ -77,10 +81,11 @@ impl Cursor {
     /// The frame is live, and the entry is its own.
     pub unsafe fn step(&mut self, entry: &Entry) -> Step {
         // SAFETY: as the caller promises.
-        let Some(registers) = (unsafe { rules::callers_registers(entry, self.instruction(), &self.registers) }) else {
+        let Some(registers) = (unsafe { rules::callers_registers(entry, self) }) else {
             return Step::Lost;
         };
-        let is_stuck = registers == self.registers;
+        // A function that has just been called, by the instruction before it, has the same registers as its caller.
+        let is_stuck = registers == self.registers && entry.is_signal_frame == self.is_interrupted;
         *self = Self { registers, is_interrupted: entry.is_signal_frame };
         match self.program_counter() {
             0 => Step::End,

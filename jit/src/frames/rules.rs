@@ -1,8 +1,8 @@
 //! Runs an entry's instructions up to an address, and applies the rules that they leave (DWARF 5, section 6.4).
 
-use super::Entry;
 use super::reader::Reader;
-use crate::os::{REGISTER_COUNT, Registers};
+use super::{Cursor, Entry};
+use crate::os::{self, REGISTER_COUNT, Registers};
 use luffer_object_emit::unwind::constants::*;
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -10,6 +10,7 @@ use std::ops::Range;
 /// How deep remembered rows may nest. Compilers use one level.
 const MAX_REMEMBERED: usize = 2;
 const MAX_OPERANDS: usize = 8;
+const NEGATE_RA_STATE_WITH_PC: DwCfa = DwCfa(0x2c);
 
 /// Where the caller's value of a register is. Distances count from the frame's address.
 #[derive(Clone, Copy)]
@@ -35,8 +36,9 @@ struct Row {
 /// The caller's registers, with a return address of zero if there is no caller.
 ///
 /// # Safety
-/// The registers are those of a live frame at `address`, which the entry covers.
-pub(super) unsafe fn callers_registers(entry: &Entry, address: usize, registers: &Registers) -> Option<Registers> {
+/// The frame is live, and the entry covers its instruction.
+pub(super) unsafe fn callers_registers(entry: &Entry, cursor: &Cursor) -> Option<Registers> {
+    let (address, registers, numbers) = (cursor.instruction(), &cursor.registers, crate::platform::frame_registers());
     let mut row = Row { register: usize::MAX, distance: 0, expression: None, rules: [Rule::Unchanged; _] };
     let [common, own] = entry.instructions.clone();
     row.run(entry, common, usize::MAX, &row.clone())?;
@@ -49,19 +51,29 @@ pub(super) unsafe fn callers_registers(entry: &Entry, address: usize, registers:
         None => registers.get(row.register)?.wrapping_add_signed(row.distance),
     };
     let mut callers = *registers;
-    callers[usize::from(crate::platform::frame_registers().stack_pointer)] = frame;
+    callers[usize::from(numbers.stack_pointer)] = frame;
     for (value, &rule) in callers.iter_mut().zip(&row.rules) {
         *value = match rule {
             Rule::Unchanged => continue,
             Rule::Undefined => 0,
             Rule::At(distance) => read(frame.wrapping_add_signed(distance)),
             Rule::Is(distance) => frame.wrapping_add_signed(distance),
-            Rule::InRegister(other) => *registers.get(other)?,
+            Rule::InRegister(other) => *registers.get(index(other)?)?,
             Rule::AtExpression(expression) => read(evaluate(expression, registers, Some(frame), read)?),
             Rule::IsExpression(expression) => evaluate(expression, registers, Some(frame), read)?,
         };
     }
-    (!matches!(row.rules.get(entry.return_address)?, Rule::Unchanged)).then_some(callers)
+    let (column, counter) = (index(entry.return_address)?, usize::from(numbers.program_counter));
+    callers[counter] = os::plain_address(*callers.get(column)?);
+    // A return address can still be in its register only if no call has put another there.
+    let is_overwritten = column == counter || (!cursor.is_interrupted && callers[counter] == registers[counter]);
+    (!is_overwritten || !matches!(row.rules[column], Rule::Unchanged)).then_some(callers)
+}
+
+/// Where [`Registers`] has the register with a DWARF number.
+#[inline]
+fn index(number: usize) -> Option<usize> {
+    crate::platform::frame_registers().index(number.try_into().ok()?)
 }
 
 impl Row {
@@ -77,6 +89,8 @@ impl Row {
             let mut advance = |distance: usize| reached += distance * entry.code_alignment;
             match operation {
                 DW_CFA_nop => {}
+                // Any signature is taken off a return address, so it does not matter where there is one.
+                DW_CFA_AARCH64_negate_ra_state | NEGATE_RA_STATE_WITH_PC => {}
                 DW_CFA_GNU_args_size => _ = reader.unsigned(),
                 DW_CFA_advance_loc => advance(low),
                 DW_CFA_advance_loc1 => advance(reader.get::<u8>().into()),
@@ -96,7 +110,7 @@ impl Row {
                 DW_CFA_def_cfa_offset_sf => self.distance = reader.signed() * entry.data_alignment,
                 DW_CFA_def_cfa_expression => self.expression = Some(skip_expression(&mut reader)),
                 _ => {
-                    let register = if byte < 0x40 { reader.unsigned() } else { low };
+                    let register = index(if byte < 0x40 { reader.unsigned() } else { low }).unwrap_or(usize::MAX);
                     let initial = initial.rules.get(register).copied().unwrap_or(Rule::Unchanged);
                     let rule = register_rule(operation, &mut reader, entry.data_alignment, initial)?;
                     self.rules.get_mut(register).into_iter().for_each(|place| *place = rule);

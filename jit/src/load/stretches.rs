@@ -57,9 +57,11 @@ impl<'a> Code<'a, '_> {
             let (function, start) = (&self.functions[index], self.starts[index]);
             let end = start + function.code_length as usize;
             let before = |limit| function.frame.partition_point(|record| start + (record.offset as usize) < limit);
-            let (earlier, own) = function.frame[..before(end.min(range.end))].split_at(before(range.start));
             let next = self.starts.get(index + 1).copied().or(self.stubs.clone().next());
             let is_followed = next.is_some_and(|next| next < range.end);
+            // What follows a function's last instruction may recall rules, which must not stay remembered.
+            let limit = if is_followed { end + 1 } else { end.min(range.end) };
+            let (earlier, own) = function.frame[..before(limit)].split_at(before(range.start));
             if start == range.start && !is_followed {
                 return Cow::Borrowed(own);
             }
@@ -78,10 +80,10 @@ impl<'a> Code<'a, '_> {
         let mut rules =
             if function.frame.is_empty() { Vec::new() } else { self.instruction_set.entry_rules().to_vec() };
         // libgcc takes a restored register to be unsaved, whatever the entry's rules say of it.
-        let return_address = self.instruction_set.frame_registers().return_address;
+        let program_counter = self.instruction_set.frame_registers().program_counter;
         for record in &function.frame {
             if let FrameRule::Saved(register, _) = record.rule
-                && register != return_address
+                && register != program_counter
                 && !rules.contains(&FrameRule::Restored(register))
             {
                 rules.push(FrameRule::Restored(register));
@@ -124,12 +126,15 @@ impl<'a> Code<'a, '_> {
 /// The rules that still matter after these.
 fn in_force(records: &[FrameRecord]) -> Vec<FrameRule> {
     use FrameRule::*;
-    if records.iter().any(|record| record.rule == Remember) {
-        return records.iter().map(|record| record.rule).collect();
-    }
     let mut rules = Vec::new();
     for record in records {
+        let remembered = rules.iter().rposition(|&rule| rule == Remember);
+        if record.rule == Recall {
+            rules.truncate(remembered.expect("rules are remembered before they are recalled"));
+            continue;
+        }
         rules.retain(|&earlier| match (record.rule, earlier) {
+            _ if remembered.is_some() => true,
             (Address(..), Address(..) | AddressOffset(_)) | (AddressOffset(_), AddressOffset(_)) => false,
             (Saved(register, _) | Restored(register), Saved(other, _) | Restored(other)) => register != other,
             _ => true,

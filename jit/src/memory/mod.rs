@@ -127,6 +127,9 @@ pub(crate) struct Heap {
 
 impl Heap {
     pub fn new(instruction_set: &'static dyn InstructionSet, capacity: usize) -> Result<Self, JitError> {
+        if os::FETCHES_AHEAD && !os::serialize_cores() {
+            return Err(JitError::last_system_call(|| "make every core see new code, with `membarrier`".into()));
+        }
         let (chunks, open) = Default::default();
         Ok(Self { instruction_set, chunks, open, can_serialize: None, pages: Pages::reserve(capacity)? })
     }
@@ -172,6 +175,9 @@ impl Heap {
             pages::protect(code.clone(), Protection::READ_EXECUTE).or_else(|_| Alias::new(&code, true).map(drop))?;
             os::flush_instructions(code.clone());
         }
+        if os::FETCHES_AHEAD {
+            os::serialize_cores();
+        }
         let list = |(start, table)| Listed::new(start, table, block.start, block.size, 1);
         *contents = Contents::Whole(code.step_by(GRANULE).zip(tables).map(list).collect());
         Ok(())
@@ -191,7 +197,8 @@ impl Heap {
     ) -> Result<&mut [u8], JitError> {
         let is_reused = self.code_slots(block).is_some_and(|(code, _, index)| index < code.untouched);
         // Other cores see fresh memory for what it is, without being told.
-        let needs_fresh = is_reused && !*self.can_serialize.get_or_insert_with(os::serialize_cores);
+        let can_serialize = || os::serialize_cores() && os::runs_rewritten_code();
+        let needs_fresh = is_reused && !*self.can_serialize.get_or_insert_with(can_serialize);
         let Chunk { pages, contents: Contents::Slots { class, code: Some(code), .. } } = self.chunk_of(block.start)
         else {
             unreachable!("the block came from `code_slot`")
@@ -215,7 +222,7 @@ impl Heap {
         unsafe { os::flush_instructions(block.start..block.start + block.size) };
         let can_serialize = self.can_serialize == Some(true);
         let (code, is_full, index) = self.code_slots(block).expect("the block came from `code_slot`");
-        if index < code.untouched && can_serialize {
+        if os::FETCHES_AHEAD || (index < code.untouched && can_serialize) {
             // Another core may still have the old instructions.
             os::serialize_cores();
         }

@@ -61,6 +61,18 @@ pub mod memory {
     }
 }
 
+pub mod processor {
+    needed! {
+        /// A return address, less any signature in its upper bits.
+        fn plain_address(address: usize) -> usize;
+        /// The entry of a frame that goes on in the code at this address, if that returns from a signal and has no
+        /// table to say so.
+        unsafe fn signal_entry(address: usize) -> Option<crate::frames::Entry>;
+        /// Whether code that is rewritten through an `Alias` then runs as it now is, as under some emulators it does not.
+        fn runs_rewritten_code() -> bool;
+    }
+}
+
 pub mod threads {
     use crate::os::Mapping;
     use std::ffi::{c_int, c_void};
@@ -106,7 +118,7 @@ pub mod threads {
 pub mod faults {
     use crate::os::Registers;
 
-    /// The DWARF numbers of the integer registers and of the program counter are below this.
+    /// How many registers describe a frame.
     pub const REGISTER_COUNT: usize = 1;
 
     needed! {

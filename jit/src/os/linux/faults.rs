@@ -10,8 +10,8 @@ use std::mem::zeroed;
 use std::ptr::{null, null_mut};
 use std::sync::{Once, OnceLock};
 
-/// The DWARF numbers of the integer registers and of the program counter are below this.
-pub const REGISTER_COUNT: usize = if cfg!(target_arch = "x86_64") { 17 } else { 33 };
+/// How many registers describe a frame.
+pub const REGISTER_COUNT: usize = if cfg!(target_arch = "x86_64") { 17 } else { 41 };
 
 const SIGNALS: [c_int; 4] = [SIGSEGV, SIGBUS, SIGILL, SIGFPE];
 /// The kernel's sets of signals are one word, with a bit for each from 1 up.
@@ -151,7 +151,7 @@ impl Drop for SignalStack {
     }
 }
 
-/// Where a signal's context has the integer register with this DWARF number.
+/// Where a signal's context has the register with this DWARF number.
 pub(super) fn register(context: *mut c_void, number: u16) -> *mut usize {
     context.wrapping_byte_add(crate::platform::host().context_offset(number).expect("a context has it")).cast()
 }
@@ -159,26 +159,30 @@ pub(super) fn register(context: *mut c_void, number: u16) -> *mut usize {
 /// # Safety
 /// The context is a `ucontext_t`.
 unsafe fn registers(context: *const c_void) -> Registers {
-    let host = crate::platform::host();
+    let mut numbers = crate::platform::frame_registers().numbers();
     // SAFETY: the target knows the layout of a context.
-    let read = |offset| unsafe { context.byte_add(offset).cast::<usize>().read() };
-    std::array::from_fn(|number| host.context_offset(number as u16).map_or(0, read))
+    std::array::from_fn(|_| numbers.next().map_or(0, |number| unsafe { *register(context.cast_mut(), number) }))
 }
 
 /// Makes a context go on as a frame does when its call returns.
 unsafe fn resume_with(context: *mut c_void, values: &Registers) {
-    let kept = crate::platform::frame_registers();
-    for &number in kept.callee_saved.iter().chain(&[kept.return_address, kept.stack_pointer]) {
-        // SAFETY: the caller gives a `ucontext_t`.
-        unsafe { *register(context, number) = values[usize::from(number)] };
+    let (kept, layout) = (crate::platform::frame_registers(), crate::platform::host().signal_frame());
+    // SAFETY: the caller gives a `ucontext_t`.
+    unsafe {
+        for &number in kept.callee_saved.iter().chain(&[kept.program_counter, kept.stack_pointer]) {
+            *register(context, number) = values[kept.index(number).expect("a frame has it")];
+        }
+        *context.byte_add(layout.flags.0).cast::<usize>() &= !layout.instruction_flags;
+        super::processor::finish_context(context);
     }
 }
 
 #[inline(never)]
 pub fn with_registers<R>(work: impl FnOnce(Registers) -> R) -> R {
-    let mut context = std::mem::MaybeUninit::<ucontext_t>::zeroed();
+    let mut context = std::mem::MaybeUninit::<ucontext_t>::uninit();
     // SAFETY: the context is filled, and never resumed.
     let result = work(unsafe {
+        context.as_mut_ptr().write_bytes(0, 1);
         libc::getcontext(context.as_mut_ptr());
         registers(context.as_ptr().cast())
     });
@@ -191,7 +195,7 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c
     // SAFETY: the arguments are the kernel's.
     unsafe {
         let (is_fault, instruction) =
-            ((*info).si_code > 0, *register(context, crate::platform::frame_registers().return_address));
+            ((*info).si_code > 0, *register(context, crate::platform::frame_registers().program_counter));
         let address = matches!(signal, SIGSEGV | SIGBUS).then(|| (*info).si_addr() as usize);
         let recover = || {
             let outcome = crate::os::keeping_errno(|| crate::trap::recover(address, registers(context)));
@@ -268,15 +272,23 @@ unsafe fn deliver_on_threads_stack(
         let shift = interrupted.wrapping_sub(layout.red_zone + signal_stack.end) & layout.alignment.wrapping_neg();
         let moved = |address: usize| address.wrapping_add(shift);
         std::ptr::copy(start as *const u8, moved(start) as *mut u8, signal_stack.end - start);
-        let (copy, state) = (moved(context as usize) as *mut c_void, word(context, layout.state_pointer).replace(0));
-        *word(copy, layout.state_pointer) = if signal_stack.contains(&state) { moved(state) } else { state };
+        let copy = moved(context as usize) as *mut c_void;
+        let whole = std::slice::from_raw_parts(context.cast(), signal_stack.end - context as usize);
+        if let Some(pointer) = crate::platform::host().state_pointer(whole) {
+            let state = *word(context, pointer);
+            *word(copy, pointer) = if signal_stack.contains(&state) { moved(state) } else { state };
+            *word(context, pointer) = if layout.resets_state { 0 } else { state };
+        }
 
         for (number, value) in layout.arguments.into_iter().zip([signal as usize, moved(info as usize), copy as usize])
         {
             *register(context, number) = value;
         }
-        (*register(context, registers.stack_pointer), *register(context, registers.return_address)) =
+        (*register(context, registers.stack_pointer), *register(context, registers.program_counter)) =
             (moved(start), handler);
+        if let Some(address) = super::processor::signal_return() {
+            *register(context, registers.return_address) = address;
+        }
         *word(context, layout.flags.0) &= !layout.flags.1;
         *mask_of(context) |= mask;
     }

@@ -66,12 +66,15 @@ pub(crate) fn run_on_stack(stack: &Mapping, mut work: &mut dyn FnMut()) {
     }
     // SAFETY: neither context moves, nothing else uses the stack, and glibc passes a pointer whole on a 64-bit target.
     unsafe {
-        let (mut here, mut there): (libc::ucontext_t, libc::ucontext_t) = zeroed();
-        libc::getcontext(&mut there);
+        // A context takes up to 4.5 KiB of what little stack is left, so it is made in place.
+        let mut contexts = std::mem::MaybeUninit::<[libc::ucontext_t; 2]>::uninit();
+        contexts.as_mut_ptr().write_bytes(0, 1);
+        let [here, there] = contexts.assume_init_mut();
+        libc::getcontext(there);
         (there.uc_stack.ss_sp, there.uc_stack.ss_size) = (stack.start as *mut _, stack.size);
-        there.uc_link = &raw mut here;
-        libc::makecontext(&mut there, std::mem::transmute::<Start, extern "C" fn()>(start), 1, &raw mut work);
-        libc::swapcontext(&raw mut here, &there);
+        there.uc_link = &raw mut *here;
+        libc::makecontext(there, std::mem::transmute::<Start, extern "C" fn()>(start), 1, &raw mut work);
+        libc::swapcontext(there.uc_link, there);
     }
 }
 

@@ -29,14 +29,19 @@ static FIND_OBJECT: LazyLock<Option<FindObject>> = LazyLock::new(|| {
 static END_OF_CONTEXT: LazyLock<usize> = LazyLock::new(|| {
     extern "C" fn never_run() {}
     let mut stack = [0usize; 32];
-    // SAFETY: the context is never resumed. It is ready to enter the function, with a return address on its stack.
+    // SAFETY: the context is never resumed. It is ready to enter the function, as if that had just been called.
     unsafe {
         let mut context: libc::ucontext_t = std::mem::zeroed();
         libc::getcontext(&mut context);
         (context.uc_stack.ss_sp, context.uc_stack.ss_size) = (stack.as_mut_ptr().cast(), size_of_val(&stack));
         libc::makecontext(&mut context, never_run, 0);
-        let stack_pointer = crate::platform::frame_registers().stack_pointer;
-        (*faults::register((&raw mut context).cast(), stack_pointer) as *const usize).read()
+        let registers = crate::platform::frame_registers();
+        let mut value = |number| *faults::register((&raw mut context).cast(), number);
+        if registers.has_link_register() {
+            value(registers.return_address)
+        } else {
+            (value(registers.stack_pointer) as *const usize).read()
+        }
     }
 });
 

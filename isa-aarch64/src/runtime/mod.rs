@@ -1,11 +1,16 @@
 //! What loaders and unwinders need to know of AArch64.
 
+mod linux;
+
+pub(crate) use linux::Linux;
+
 use crate::encode::opcode::{ADRP, BR, SUB, Transfer, UDF, wide};
 use crate::encode::{Reg, immediate};
 use crate::relocation::Field;
 use luffer_codegen::{FrameRegisters, FrameRule, InstructionSet, Reach, RelocationKind};
 
 const SP: u16 = Reg::SP.dwarf_number();
+const PC: u16 = 32;
 
 /// AArch64 itself.
 pub(crate) struct Instructions;
@@ -24,6 +29,7 @@ impl InstructionSet for Instructions {
             stack_pointer: SP,
             frame_pointer: Reg::FP.dwarf_number(),
             return_address: Reg::LR.dwarf_number(),
+            program_counter: PC,
             callee_saved: &[19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 72, 73, 74, 75, 76, 77, 78, 79],
             pad_arguments: [0, 1],
         }
