@@ -4,6 +4,7 @@ use luffer_ir::{self as ir, Module, Parameter, SignatureId};
 
 use super::Shared;
 use crate::ast::{Definition, Global};
+use crate::target::Architecture;
 use crate::types::{Field, Kind, Prototype, Type};
 
 /// No convention looks inside an aggregate that is larger than this many bytes.
@@ -30,8 +31,14 @@ impl Shared<'_> {
             return known;
         }
         let size = types.bytes(ty);
+        let is_x86 = self.options.target.architecture == Architecture::X86;
         let whole = |ty| vec![ir::Field { ty, offset: 0 }];
         let fields = match types.kind(ty) {
+            // On x86-64 a vector of one `double` goes in memory, with whatever holds it. So does a misaligned field,
+            // and wherever these two lie, one of them is that.
+            Kind::Vector(lane, _) if is_x86 && size == 8 && types.value_type(lane) == Some(ir::F64) => {
+                vec![ir::Field { ty: ir::I16, offset: 0 }, ir::Field { ty: ir::I16, offset: 1 }]
+            }
             Kind::Vector(..) if size == 8 => whole(ir::F64),
             Kind::Vector(..) if size == 16 => whole(ir::I64X2),
             Kind::Record(_) if size <= LARGEST_CLASSIFIED => {
