@@ -52,6 +52,9 @@ pub(super) struct Dependences {
     checks: Vec<Check>,
     /// The bytes that each access touches in the first round, from its stream's address.
     spans: Vec<Option<(i64, i64)>>,
+    /// Whether vectors leave out the stores that a filling does not count. The round after them stores over that
+    /// element, but must not read it first, so the checks cover that round too.
+    omits_stores: bool,
 }
 
 fn is_linear(access: &Access) -> bool {
@@ -70,7 +73,8 @@ impl Dependences {
     ) -> Option<Self> {
         let accesses = &memory.accesses;
         let spans = accesses.iter().map(|access| span(graph, access)).collect();
-        let mut found = Self { most_lanes: MOST_LANES, checks: Vec::new(), spans };
+        let omits_stores = accesses.iter().any(|access| matches!(access.form, Form::Packed(_)) && access.guard.is_none());
+        let mut found = Self { most_lanes: MOST_LANES, checks: Vec::new(), spans, omits_stores };
         if accesses.len() < 2 || accesses.iter().all(|access| access.value.is_none()) {
             return Some(found);
         }
@@ -131,6 +135,7 @@ impl Dependences {
         lanes: u32,
         rounds: Value,
     ) -> Value {
+        let rounds = if self.omits_stores { cursor.binary_with(Opcode::Add, rounds, 1) } else { rounds };
         let mut all_pass = cursor.function.constant(BOOL, 1);
         for check in &self.checks {
             let accesses = || check.conflicts.iter().flat_map(|conflict| [conflict.earlier, conflict.later]);
