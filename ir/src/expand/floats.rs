@@ -43,7 +43,7 @@ impl Writer<'_> {
         // What is that large already, or a NaN, only has zero added.
         let may_have_fraction = self.compare_floats(FloatCondition::Less, magnitude, large);
         let mut addend = self.bitwise(And, large, may_have_fraction);
-        let is_symmetric = matches!(operation, Rounding::RoundTowardZero | Rounding::RoundToEven);
+        let is_symmetric = operation == Rounding::RoundTowardZero;
         if !is_symmetric {
             addend = self.bitwise(Or, addend, sign);
         }

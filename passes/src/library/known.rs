@@ -96,9 +96,9 @@ fn unchecked(name: &str) -> Option<Known> {
         "fminf" => (Operation(Opcode::FloatMinNumber), "fff", MemoryUse::None),
         "fmax" => (Operation(Opcode::FloatMaxNumber), "ddd", MemoryUse::None),
         "fmaxf" => (Operation(Opcode::FloatMaxNumber), "fff", MemoryUse::None),
-        // These are their operations only while the processor rounds to nearest.
-        "rint" | "nearbyint" | "roundeven" => (Operation(Opcode::RoundToEven), "dd", Any),
-        "rintf" | "nearbyintf" | "roundevenf" => (Operation(Opcode::RoundToEven), "ff", Any),
+        // These follow the processor's rounding mode, as their operations do unless they are folded or moved.
+        "rint" | "nearbyint" => (Operation(Opcode::RoundToEven), "dd", Any),
+        "rintf" | "nearbyintf" => (Operation(Opcode::RoundToEven), "ff", Any),
         "fma" => (Operation(Opcode::FusedMulAdd), "dddd", Any),
         "fmaf" => (Operation(Opcode::FusedMulAdd), "ffff", Any),
         // These may set `errno`.

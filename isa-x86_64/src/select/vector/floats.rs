@@ -45,7 +45,8 @@ type Term = (Value, bool);
 impl Selector<'_, '_> {
     pub(in crate::select) fn round(&mut self, operation: Rounding, a: Value) -> VReg {
         let direction = match operation {
-            Rounding::RoundToEven => 0,
+            // The way that arithmetic rounds, so that C's `rint` follows a mode which the program has set.
+            Rounding::RoundToEven => 4,
             Rounding::Floor => 1,
             Rounding::Ceiling => 2,
             Rounding::RoundTowardZero => 3,
