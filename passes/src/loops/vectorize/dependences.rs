@@ -73,7 +73,8 @@ impl Dependences {
     ) -> Option<Self> {
         let accesses = &memory.accesses;
         let spans = accesses.iter().map(|access| span(graph, access)).collect();
-        let omits_stores = accesses.iter().any(|access| matches!(access.form, Form::Packed(_)) && access.guard.is_none());
+        let omits_stores =
+            accesses.iter().any(|access| matches!(access.form, Form::Packed(_)) && access.guard.is_none());
         let mut found = Self { most_lanes: MOST_LANES, checks: Vec::new(), spans, omits_stores };
         if accesses.len() < 2 || accesses.iter().all(|access| access.value.is_none()) {
             return Some(found);
