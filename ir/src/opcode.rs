@@ -158,7 +158,8 @@ macro_rules! opcodes {
             /// The operation as a member of its family.
             #[inline]
             pub const fn family(self) -> Family {
-                match self { $($(Self::$opcode => Family::$family(family::$family::$opcode),)*)* }
+                const FAMILIES: &[Family] = &[$($(Family::$family(family::$family::$opcode),)*)*];
+                FAMILIES[self as usize]
             }
         }
 

@@ -129,12 +129,12 @@ fn lacks(function: &Function, rules: &(impl Rules + ?Sized), inst: Inst) -> bool
         data.opcode.family(),
         Family::Calling(_) | Family::Substitute(_) | Family::Terminator(_) | Family::Variadic(_)
     );
-    let operands = if is_plumbing { return false } else { function.operands(inst) };
+    let operands = if is_plumbing || !function.is_placed(inst) { return false } else { function.operands(inst) };
     let Some(result) = function.results(inst).next().or(operands.get(1).copied()) else { return false };
     let result = function.type_of(result);
     let has_vector = || result.is_vector() || operands.iter().any(|&operand| function.type_of(operand).is_vector());
     let is_refused = || (expands_scalars(data) || has_vector()) && !rules.has_rule(function, data, result);
-    function.is_placed(inst) && (quads::computes_on_quads(function, data, result) || is_refused())
+    quads::computes_on_quads(function, data, result) || is_refused()
 }
 
 fn expand_for(function: &mut Function, inst: Inst, rules: &dyn Rules, scratch: &mut Option<Slot>) -> Option<()> {

@@ -23,9 +23,11 @@ fn touches_odd_width(function: &Function, inst: Inst, bits: u32) -> bool {
 
 pub(super) fn has_odd_width(function: &Function, bits: u32) -> bool {
     let mut parameters = function.all_blocks().flat_map(|block| function.parameters(block));
-    let mut insts = (0..function.inst_count() as u32).map(Inst);
-    parameters.any(|&parameter| is_odd(function.type_of(parameter), bits))
-        || insts.any(|inst| function.is_placed(inst) && touches_odd_width(function, inst, bits))
+    let mut insts = function.all_blocks().flat_map(|block| function.insts(block));
+    // The types alone are quicker to read, though some are of values that nothing uses any more.
+    (0..function.value_count() as u32).any(|value| is_odd(function.type_of(Value(value)), bits))
+        && (parameters.any(|&parameter| is_odd(function.type_of(parameter), bits))
+            || insts.any(|inst| touches_odd_width(function, inst, bits)))
 }
 
 pub(super) fn cut(function: &mut Function, rules: &dyn Rules, scratch: &mut Option<Slot>) -> Result<(), String> {

@@ -127,8 +127,10 @@ impl Emitter<'_> {
 
     fn find_meetings(&self, round: &mut Round, touches: &[Touch<'_>]) {
         let (own, accesses) = (1 << round.variable, &self.model.accesses);
+        let mut by_access = vec![Vec::new(); accesses.len()];
+        touches.iter().for_each(|touch| by_access[touch.access].push(touch));
+        let of = |access: usize| by_access[access].iter().copied();
         // A buffer has an element for each round, and no dependences are listed for it.
-        let of = |access: usize| touches.iter().filter(move |touch| touch.access == access);
         for dependence in self.dependences {
             debug_assert!(matches!(accesses[dependence.source].base, Base::Pointer(_)));
             for (source, sink) in of(dependence.source).flat_map(|it| of(dependence.sink).map(move |sink| (it, sink))) {

@@ -360,7 +360,7 @@ fn fits(ty: Type, number: i128) -> bool {
 
 /// The form under which equal computations meet: no promises, and operands in order where they may be exchanged.
 /// The one that dominates keeps its promises, since it has run by then.
-#[inline]
+#[inline(always)]
 fn canonical(data: &InstData) -> InstData {
     match data.opcode {
         Opcode::Compare if data.operand(0) > data.operand(1) => {

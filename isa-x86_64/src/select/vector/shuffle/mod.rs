@@ -15,6 +15,7 @@ use crate::select::Selector;
 use luffer_codegen::VReg;
 use luffer_ir::{InstData, Opcode, Value};
 use smallvec::SmallVec;
+use std::cell::RefCell;
 
 /// The instructions of a shuffle, as far as they are planned.
 struct Planner {
@@ -43,11 +44,27 @@ impl Planner {
     }
 }
 
-/// How many instructions it takes to pick these bytes from two different vectors.
+/// How many counts a thread remembers before it starts afresh.
+const MOST_KNOWN: usize = 256;
+
+/// How many instructions it takes to pick these bytes from two different vectors. The passes ask about the same few
+/// shuffles again and again, and planning one is a search.
 pub(crate) fn instruction_count(features: Features, picks: &Picks) -> u32 {
-    let mut planner = Planner { features, mask_bytes: 0, steps: Vec::new() };
-    planner.shuffle(picks, [0, 1].map(|number| Input::Register(VReg(number))));
-    planner.steps.len() as u32
+    thread_local! {
+        static KNOWN: RefCell<Vec<(Features, Picks, u32)>> = const { RefCell::new(Vec::new()) };
+    }
+    KNOWN.with_borrow_mut(|known| {
+        if let Some(&(.., count)) = known.iter().find(|it| it.0 == features && it.1 == *picks) {
+            return count;
+        }
+        let mut planner = Planner { features, mask_bytes: 0, steps: Vec::new() };
+        planner.shuffle(picks, [0, 1].map(|number| Input::Register(VReg(number))));
+        if known.len() == MOST_KNOWN {
+ known.clear();
+}
+        known.push((features, *picks, planner.steps.len() as u32));
+        planner.steps.len() as u32
+    })
 }
 
 impl Selector<'_, '_> {
