@@ -17,7 +17,6 @@ pub(super) fn operation_named(words: &[&str]) -> Option<Opcode> {
         ["ctlz", ..] => LeadingZeros,
         ["cttz", ..] => TrailingZeros,
         ["trunc", ..] => RoundTowardZero,
-        ["roundeven", ..] => RoundToEven,
         ["minimum", ..] => FloatMin,
         ["maximum", ..] => FloatMax,
         ["minnum" | "minimumnum", ..] => FloatMinNumber,

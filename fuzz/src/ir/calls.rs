@@ -63,11 +63,16 @@ pub(super) fn declare(module: &mut Module, choices: &mut Choices<'_>, plan: &Pla
         signature.fixed_parameters = own.fixed_parameters;
     }
     let symbol = module.declare(name, own).expect("the signature is valid");
+    let must_inline = plan.callees.iter().any(|it| module.symbol(it.symbol).attributes().inlining == Inlining::Always);
     let data = module.symbol_mut(symbol);
     data.linkage = choices.pick(&[Linkage::Internal, Linkage::Internal, Linkage::External, Linkage::OneDefinition]);
     if let Some(attributes) = data.attributes_mut() {
         attributes.inlining = choices.pick(&[Inlining::Auto, Inlining::Auto, Inlining::Never, Inlining::Always]);
         *attributes = crate::options::vary(*attributes, plan.types.iter().any(|ty| ty.cells() > 1), choices);
+        // It is an error to call a function that must be inlined, and has assembly, with fewer features than it has.
+        if must_inline {
+            attributes.features = Default::default();
+        }
         attributes.no_unwind = choices.one_in(8);
         attributes.no_alias_parameters = if has_own_memory { 1 << (signature.argument_types().count() - 1) } else { 0 };
     }

@@ -92,6 +92,9 @@ impl Writer<'_> {
         let or_else_nothing = self.bitwise(silence, or_else_b, mask);
         let number = self.bitwise(combine, or_else_a, or_else_nothing);
         let a_is_nan = self.compare_floats(FloatCondition::Unordered, a, a);
-        self.choose(a_is_nan, b, number)
+        // If both are NaNs, the result must be a quiet one.
+        let one = self.float_like(b, 1.0);
+        let quiet = self.apply(FloatMul, b, one);
+        self.choose(a_is_nan, quiet, number)
     }
 }

@@ -98,6 +98,7 @@ pub const FMIN: u32 = 0x1e20_5800;
 pub const FMAXNM: u32 = 0x1e20_6800;
 pub const FMINNM: u32 = 0x1e20_7800;
 pub const FRINTN: u32 = 0x1e24_4000;
+pub const FRINTI: u32 = 0x1e27_c000;
 pub const FRINTP: u32 = 0x1e24_c000;
 pub const FRINTM: u32 = 0x1e25_4000;
 pub const FRINTZ: u32 = 0x1e25_c000;

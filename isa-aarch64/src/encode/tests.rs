@@ -150,7 +150,7 @@ proptest! {
         }
         let floats: [(usize, &[(u32, &str)]); 3] = [
             (2, &[
-                (FMOV, "fmov"), (FABS, "fabs"), (FNEG, "fneg"), (FSQRT, "fsqrt"), (FRINTN, "frintn"), (FRINTP, "frintp"),
+                (FMOV, "fmov"), (FABS, "fabs"), (FNEG, "fneg"), (FSQRT, "fsqrt"), (FRINTN, "frintn"), (FRINTI, "frinti"), (FRINTP, "frintp"),
                 (FRINTM, "frintm"), (FRINTZ, "frintz"),
             ]),
             (3, &[

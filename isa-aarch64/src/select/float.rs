@@ -97,7 +97,7 @@ impl FloatRules for Selector<'_, '_> {
             Rounding::Floor => FRINTM,
             Rounding::Ceiling => FRINTP,
             Rounding::RoundTowardZero => FRINTZ,
-            Rounding::RoundToEven => FRINTN,
+            Rounding::RoundToEven => FRINTI,
         };
         let a = self.reg(data.operand(0));
         self.compute_float(FRESH, self.function.type_of(data.operand(0)), Draft::new(opcode).n(a))

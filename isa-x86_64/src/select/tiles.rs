@@ -213,6 +213,7 @@ impl Tiles for Tiler {
     fn absorbs_faults(&self, function: &Function, user: &InstData) -> bool {
         use Opcode::*;
         match user.opcode {
+            _ if user.opcode.operand_count() == Opcode::VARIABLE => false,
             // `Selector::make` takes only a whole load, and a `shuffle` none that may trap.
             _ if function.type_of(user.operand(0)).is_vector() => true,
             // Only the bytes that a mask covers are read.

@@ -100,7 +100,9 @@ fn operations() -> Vec<Operation> {
             TypeRule::ScalarInteger if ty.is_int() => details.for_each(|detail| add(detail, same, ty)),
             TypeRule::Bitwise if !ty.lane().is_float() => add("", same, ty),
             TypeRule::Overflow if ty.is_int() => [ty, BOOL].into_iter().for_each(|result| add("", same, result)),
-            TypeRule::Float if ty.lane().is_float() && (takes_f80 || ty != F80) => add("", same, ty),
+            TypeRule::Float if ty.lane().is_float() && (takes_f80 || ty != F80 && ty != luffer_ir::F128) => {
+                add("", same, ty)
+            }
             TypeRule::Compare if !ty.lane().is_float() => {
                 Condition::ALL.iter().for_each(|condition| add(condition.name(), same, ty.comparison()));
             }

@@ -35,7 +35,7 @@ pub(crate) fn single(opcode: Opcode, ty: Type) -> Option<u32> {
         Floor => FRINTM,
         Ceiling => FRINTP,
         RoundTowardZero => FRINTZ,
-        RoundToEven => FRINTN,
+        RoundToEven => FRINTI,
         _ if ty.lane() == I64 => return None,
         Mul => MUL,
         SignedMin => SMIN,

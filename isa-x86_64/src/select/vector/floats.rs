@@ -92,7 +92,7 @@ impl Selector<'_, '_> {
         let (first, second) = (step(self, extreme, a, b), step(self, extreme, b, a));
         let merged = step(self, merge, first.into(), second.into());
         let nan = Input::repeated(size.bytes(), float_bits(ty.lane(), f64::NAN) as u64);
-        if skips_nan { merged } else { unless_unordered(self, [a, b], merged.into(), nan) }
+        unless_unordered(self, [a, b], merged.into(), nan)
     }
 
     /// A value without the negation that was left to its user.

@@ -60,8 +60,8 @@ pub(crate) fn instruction_count(features: Features, picks: &Picks) -> u32 {
         let mut planner = Planner { features, mask_bytes: 0, steps: Vec::new() };
         planner.shuffle(picks, [0, 1].map(|number| Input::Register(VReg(number))));
         if known.len() == MOST_KNOWN {
- known.clear();
-}
+            known.clear();
+        }
         known.push((features, *picks, planner.steps.len() as u32));
         planner.steps.len() as u32
     })
