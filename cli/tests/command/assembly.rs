@@ -53,6 +53,10 @@ const ODD_NAMES: [&str; 16] = [
     "*",
 ];
 
+/// How the mnemonics start of the vector operations whose two sources may change places.
+const COMMUTATIVE: &str =
+    "Vpadd Vpand Vpor Vpxor Vpmul Vpmin Vpmax Vpavg Vpcmpeq Vpmaddwd Vpsadbw Vaddp Vmulp Vandp Vorp Vxorp";
+
 /// An object's external symbols and its functions' instructions, less padding and what depends on lengths.
 fn outline(path: &Path) -> Vec<String> {
     let bytes = std::fs::read(path).unwrap();
@@ -73,6 +77,18 @@ fn outline(path: &Path) -> Vec<String> {
             let mut text = format!("{:?}", instruction.mnemonic());
             if instruction.is_ip_rel_memory_operand() {
                 instruction.set_memory_displacement64(0);
+            }
+            // Clang exchanges the sources of an operation that allows it, if that makes the encoding shorter.
+            let sources = [instruction.op1_register(), instruction.op2_register()];
+            let commutes =
+                COMMUTATIVE.split_whitespace().any(|start| text.starts_with(start)) && !text.starts_with("Vpandn");
+            if commutes
+                && instruction.op_count() == 3
+                && instruction.op2_kind() == OpKind::Register
+                && sources[0] > sources[1]
+            {
+                instruction.set_op1_register(sources[1]);
+                instruction.set_op2_register(sources[0]);
             }
             // Either register of an exchange may come first.
             let registers = [instruction.op0_register(), instruction.op1_register()];
