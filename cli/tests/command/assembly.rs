@@ -173,6 +173,10 @@ fn tools_both_assemblers_agree_on_every_test_file() {
     assert!(!sources.is_empty());
     for source in sources.iter().filter(|source| !source.to_string_lossy().ends_with(".peer.c")) {
         let text = String::from_utf8_lossy(&std::fs::read(source).unwrap()).into_owned();
+        // The tests of `aarch64.rs` compare that target's assemblers.
+        if text.lines().any(|line| line == "// target: aarch64") {
+            continue;
+        }
         let flags: Vec<&str> = text.lines().filter_map(|line| line.strip_prefix("// flags: ")).collect();
         compare(&scratch, source.to_str().unwrap(), &format!("-O2 {}", flags.join(" ")), &["as", "clang-22 -c"]);
     }
