@@ -166,7 +166,11 @@ impl Unit {
             None => program.module(source)?,
         };
         match start {
-            Start::Optimized => start.compiler(Level::O2, None)?.optimize(&mut module)?,
+            // Cranelift's vectors have 128 bits, so the passes must make no wider ones.
+            Start::Optimized => {
+                Compiler::new(Options { cpu: Cpu::Level2, relocation_model: MODEL, ..Level::O2.into() })?
+                    .optimize(&mut module)?
+            }
             Start::Promoted => {
                 start.compiler(Level::O2, Some(Pipeline::from_names(PROMOTION, &[])?))?.optimize(&mut module)?;
             }

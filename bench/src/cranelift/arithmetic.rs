@@ -3,7 +3,7 @@
 use super::translate::{Translated, Translator};
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{self as clif, Endianness, InstBuilder, MemFlagsData, types};
-use luffer::ir::{Inst, Opcode};
+use luffer::ir::{Family, Inst, Opcode};
 use luffer::{BOOL, Condition, Flags, FloatCondition};
 
 fn condition(condition: Condition) -> IntCC {
@@ -41,15 +41,20 @@ fn float_condition(condition: FloatCondition) -> FloatCC {
 impl Translator<'_> {
     pub fn arithmetic(&mut self, inst: Inst) -> Translated<Vec<clif::Value>> {
         use Opcode::*;
-        let (operands, ty) = (self.values(self.function.operands(inst))?, self.result_type(inst)?);
-        let opcode = self.function.opcode(inst);
+        let (opcode, inputs) = (self.function.opcode(inst), self.function.operands(inst));
+        let (operands, ty) =
+            (self.values(if opcode == Shuffle { &inputs[..2] } else { inputs })?, self.result_type(inst)?);
         let divides = matches!(opcode, SignedDiv | UnsignedDiv | SignedRem | UnsignedRem);
         let converts = matches!(opcode, SignedToFloat | UnsignedToFloat | FloatToSigned | FloatToUnsigned);
         if (converts || opcode == FloatConvert) && ty.lane_count() != self.type_of(operands[0]).lane_count() {
             return Err("a conversion of half a vector");
         }
-        if matches!(opcode, SignedMulHigh | UnsignedMulHigh) && ty.is_vector() {
-            return Err("high products of lanes");
+        let is_for_scalars =
+            matches!(opcode.family(), Family::HighProduct(_) | Family::BitOperation(_) | Family::Resize(_));
+        if ty.is_vector()
+            && (is_for_scalars || matches!(opcode, RotateLeft | RotateRight) || converts && ty.lane_bits() == 64)
+        {
+            return Err("an operation on lanes that Cranelift has only for scalars");
         }
         let is_wide = ty == types::I128 || self.type_of(operands[0]) == types::I128;
         if is_wide && (divides || converts || matches!(opcode, SignedMulOverflow | UnsignedMulOverflow)) {
@@ -63,7 +68,8 @@ impl Translator<'_> {
             (SignedMulOverflow, &[x, y]) => self.b.ins().smul_overflow(x, y),
             (UnsignedMulOverflow, &[x, y]) => self.b.ins().umul_overflow(x, y),
             (Select, &[condition, x, y]) => return Ok(vec![self.b.ins().select(condition, x, y)]),
-            (Shuffle, &[x, y, _]) => return Ok(vec![self.shuffle(inst, x, y, ty)]),
+            (Shuffle, &[x, y]) => return Ok(vec![self.shuffle(inst, x, y, ty)]),
+            (FusedMulAdd, &[x, y, z]) => return Ok(vec![self.b.ins().fma(x, y, z)]),
             (_, &[x, y]) => return Ok(vec![self.binary(inst, x, y)?]),
             _ => return Ok(vec![self.unary(inst, operands[0], ty)?]),
         };
@@ -131,6 +137,10 @@ impl Translator<'_> {
             FloatNeg => ins.fneg(x),
             FloatAbs => ins.fabs(x),
             Sqrt => ins.sqrt(x),
+            Floor => ins.floor(x),
+            Ceiling => ins.ceil(x),
+            RoundTowardZero => ins.trunc(x),
+            RoundToEven => ins.nearest(x),
             IsConstant => ins.iconst(ty, 0),
             ObjectSize => ins.iconst(ty, -1),
             SignExtend if takes_bool => ins.bmask(ty, x),

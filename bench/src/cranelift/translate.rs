@@ -68,6 +68,8 @@ pub fn translate(environment: &Environment, function: &Function) -> Translated<c
 
 pub fn value_type(ty: Type) -> Translated<clif::Type> {
     let lane = match ty.lane() {
+        luffer::F128 => return Err("`f128`"),
+        _ if ty.is_vector() && ty.bits() != 128 => return Err("a vector that does not have 128 bits"),
         BOOL => Some(types::I8),
         PTR => Some(types::I64),
         F32 => Some(types::F32),
@@ -110,6 +112,7 @@ impl Translator<'_> {
             Alloca | StackSave | StackRestore => return Err("`alloca`"),
             VaStart | VaArg | VaArgAggregate => return Err("`va_arg`"),
             InlineAssembly => self.assembly(inst)?,
+            MaskedLoad | MaskedStore | Gather | LoadAhead => return Err("a masked access"),
             FrameAddress => vec![self.b.ins().get_frame_pointer(types::I64)],
             ReturnAddress => vec![self.b.ins().get_return_address(types::I64)],
             Roots | Pinned | SetPinned => return Err("a stack map or a pinned register"),
@@ -165,8 +168,8 @@ impl Translator<'_> {
             }
             Definition::Slot(slot, offset) => self.slot_address(slot, offset)?,
             _ => {
-                let bits = self.function.constant_bits(value).expect("definitions come before their uses");
-                self.number(value_type(self.function.type_of(value))?, bits)
+                let ty = value_type(self.function.type_of(value))?;
+                self.number(ty, self.function.constant_bits(value).expect("definitions come before their uses"))
             }
         };
         self.constants.push(value);
