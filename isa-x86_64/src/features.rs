@@ -33,7 +33,8 @@ fn conflict(
         return None;
     }
     let theirs = attributes.features.apply(shared);
-    let follows_caller = module.body(symbol).is_some_and(|body| attributes.follows_caller(body));
+    // A lazy JIT leaves out the bodies that it will not inline. Those are called, with their own features.
+    let follows_caller = module.body(symbol).is_none_or(|body| attributes.follows_caller(body));
     if attributes.inlining == Inlining::Always && !own.contains(theirs) && !follows_caller {
         return Some(format!("`{name}` must be inlined, but has features that this lacks: {}", own.missing(theirs)));
     }
