@@ -305,3 +305,23 @@ fn only_a_function_may_have_features_that_the_host_lacks() {
         assert!(["`older`", "`newer` must be inlined", lacking].iter().all(|part| error.contains(part)), "{error}");
     }
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_function_with_fewer_features_calls_what_cannot_be_inlined_under_every_strategy() {
+    let mut module = luffer::Module::new("fewer");
+    let signature = luffer::Signature::new([], [luffer::I64]);
+    let pins = module.define("pins", signature.clone(), |b| {
+        b.set_pinned(b.null());
+        b.ret([b.int(luffer::I64, 7)]);
+    });
+    let pins = pins.unwrap();
+    module.symbol_mut(pins).attributes_mut().unwrap().inlining = luffer::Inlining::Always;
+    let caller = module.define("f", signature, |b| b.ret([b.call(pins, [])])).unwrap();
+    module.set_features(caller, "-sse3").unwrap();
+    for strategy in [Strategy::Eager, Strategy::Lazy] {
+        let jit = Jit::with(Level::O2, luffer::JitOptions { strategy, ..Default::default() }).unwrap();
+        let code = jit.load(&module).unwrap();
+        assert_eq!(unsafe { code.get::<Nullary>("f").unwrap().try_call(()) }.unwrap(), 7);
+    }
+}
