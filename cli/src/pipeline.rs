@@ -144,6 +144,7 @@ impl Settings {
             _ => return Err(failure!("there is no optimisation level '-O{name}'")),
         };
         self.c.optimize = self.code.level != Level::O0;
+        self.c.favours_size = matches!(name, "s" | "z");
         Ok(())
     }
 

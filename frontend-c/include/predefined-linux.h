@@ -36,6 +36,8 @@
 #define __ELF__ 1
 #define __LP64__ 1
 #define _LP64 1
+#define __POINTER_WIDTH__ 64
+#define __LITTLE_ENDIAN__ 1
 #define __ORDER_LITTLE_ENDIAN__ 1234
 #define __ORDER_BIG_ENDIAN__ 4321
 #define __ORDER_PDP_ENDIAN__ 3412

@@ -52,6 +52,14 @@ pub struct Options {
     pub embed_directories: Vec<PathBuf>,
     /// Search neither the built-in nor the standard directories (`-nostdinc`).
     pub no_standard_includes: bool,
+    /// Whether to search the built-in headers, whatever that says (`-nostdlibinc`, `-nobuiltininc`).
+    pub built_in_headers: Option<bool>,
+    /// Predefine only the macros whose names start with `__STDC` (`-undef`).
+    pub only_standard_macros: bool,
+    /// The preprocessor prints the comments that are outside directives (`-C`).
+    pub keep_comments: bool,
+    /// The preprocessor prints each `#define` and `#undef` (`-dD`).
+    pub keep_definitions: bool,
     /// The directory that stands for `/` in the standard directories (`--sysroot`).
     pub sysroot: Option<PathBuf>,
     /// Files to read before the first line (`-include`).
@@ -68,6 +76,8 @@ pub struct Options {
     pub source_date: Option<u64>,
     /// The code will be optimised, so `__OPTIMIZE__` is defined.
     pub optimize: bool,
+    /// `__OPTIMIZE_SIZE__` is defined too (`-Os`).
+    pub favours_size: bool,
     /// There is no C library: library functions are not built in, and `main` is not special (`-ffreestanding`).
     pub freestanding: bool,
     /// Plain `char` is unsigned (`-funsigned-char`).

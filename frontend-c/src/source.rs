@@ -320,6 +320,12 @@ impl Sources {
         self.inclusion(position).map(|(inclusion, _)| inclusion.included_at).filter(|&at| at != Position::NONE)
     }
 
+    /// The text from where the token at `position` was spelled, to the end of that file.
+    pub(crate) fn text_from(&self, position: Position) -> &[u8] {
+        let spelled = self.expansion(position).map_or(position, |(_, spelled)| spelled);
+        self.inclusion(spelled).and_then(|(it, offset)| it.text.content().get(offset as usize..)).unwrap_or_default()
+    }
+
     /// The line that holds `position`, without its line break.
     pub fn line_text(&self, position: Position) -> &[u8] {
         let Some((inclusion, offset)) = self.inclusion(position) else { return &[] };

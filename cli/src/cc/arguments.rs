@@ -10,7 +10,7 @@ use luffer::c::MacroOption;
 use luffer::c::flags::Verdict;
 
 use super::dependencies::{self, Dependencies};
-use super::{dialect, flags};
+use super::{aliases, dialect, flags};
 use crate::failure::{Result, failure, say};
 use crate::pipeline::{PassFlags, Settings};
 
@@ -164,6 +164,8 @@ struct Reader {
     taken: Vec<OsString>,
     /// What `-x` last said.
     language: Option<Language>,
+    /// What `-iprefix` last said.
+    include_prefix: Option<OsString>,
     /// Flags in the style of the other commands, such as `--print-after=NAME`.
     pass_flags: Vec<OsString>,
     /// The flags that are not obeyed, and that no later one has overruled.
@@ -178,7 +180,7 @@ struct Reader {
 
 impl Reader {
     fn read(&mut self, word: OsString) -> Result<()> {
-        let word = if word == "--shared" || word == "--static" { word.to_string_lossy()[1..].into() } else { word };
+        let word = aliases::usual_form(word, &mut self.words)?;
         let flag = word.to_string_lossy().into_owned();
         if !flag.starts_with('-') || flag == "-" {
             let language = self.language.map_or_else(|| Language::of_file(word.as_ref()), Ok)?;
@@ -261,6 +263,13 @@ impl Reader {
             "-c" => self.stop_at(Stage::Object),
             "-emit-ir" => invocation.emit_ir = true,
             "-P" => invocation.no_line_markers = true,
+            "-C" => invocation.settings.c.keep_comments = true,
+            "-dD" => invocation.settings.c.keep_definitions = true,
+            "-nostdlibinc" => {
+                invocation.settings.c.no_standard_includes = true;
+                invocation.settings.c.built_in_headers.get_or_insert(true);
+            }
+            "-nobuiltininc" | "-ibuiltininc" => invocation.settings.c.built_in_headers = Some(flag == "-ibuiltininc"),
             "-dM" => invocation.print_macros = true,
             "-save-temps" | "--save-temps" | "-save-temps=obj" => {
                 invocation.save_temporaries = Some(Saved::BesideOutput)
@@ -271,7 +280,9 @@ impl Reader {
             "--help" | "-h" => invocation.question = Some(Question::Help),
             "--version" => invocation.question = Some(Question::Version),
             "-dumpversion" | "-dumpfullversion" => invocation.question = Some(Question::VersionNumber),
-            "-dumpmachine" => invocation.question = Some(Question::Machine),
+            "-dumpmachine" | "-print-target-triple" | "-print-effective-triple" => {
+                invocation.question = Some(Question::Machine)
+            }
             "-fno-lto" => invocation.link_time_optimization = false,
             _ if flags::is_in("-flto -flto=*", flag) => invocation.link_time_optimization = true,
             _ if flags::is_in(flags::SYSTEM_QUESTIONS, flag) && !flags::is_in(PassFlags::WITH_VALUE, flag) => {
@@ -301,6 +312,14 @@ impl Reader {
             self.language = Language::named(&name)?;
         } else if self.taken[0] == "-Xclang" {
             self.clang_flag()?;
+        } else if let Some(path) = self.value("-include-pch")? {
+            self.invocation.settings.c.forced_includes.insert(0, path.into());
+        } else if let Some(prefix) = self.value("-iprefix")? {
+            self.include_prefix = Some(prefix);
+        } else if let Some(rest) = self.value("-iwithprefixbefore")? {
+            self.add_prefixed_directory("-I", &rest)?;
+        } else if let Some(rest) = self.value("-iwithprefix")? {
+            self.add_prefixed_directory("-idirafter", &rest)?;
         } else if self.target()?.is_some() {
             // It has been obeyed already.
         } else if let Some(list) = self.value("-Wp,")? {
@@ -316,6 +335,16 @@ impl Reader {
             return Ok(self.taken[0] == "-Xpreprocessor" || self.value("--param")?.is_some());
         }
         Ok(true)
+    }
+
+    /// With no `-iprefix`, the prefix is the compiler's own directory, where `include` has its headers.
+    fn add_prefixed_directory(&mut self, flag: &str, rest: &OsStr) -> Result<()> {
+        match &self.include_prefix {
+            Some(prefix) => self.words.push_front(OsString::from_iter([flag.as_ref(), prefix.as_os_str(), rest])),
+            None if rest == "include" => self.invocation.settings.c.built_in_headers = Some(true),
+            None => return Err(failure!("'{}' needs an '-iprefix' before it", self.taken[0].display())),
+        }
+        Ok(())
     }
 
     /// The flags for clang's own front end with which CMake makes and uses a precompiled header.
@@ -343,7 +372,7 @@ impl Reader {
             ("-imacros", |c| &mut c.macro_files),
             ("-include", |c| &mut c.forced_includes),
         ];
-        if matches!(flag, "-I-" | "-include-pch" | "-undef") {
+        if flag == "-I-" {
             return Err(failure!("the option '{flag}' is not supported"));
         }
         for (name, field) in PATH_LISTS {
@@ -363,6 +392,8 @@ impl Reader {
             self.invocation.items.extend(self.taken.iter().cloned().map(Item::Linker));
         } else if flag == "-nostdinc" {
             self.invocation.settings.c.no_standard_includes = true;
+        } else if flag == "-undef" {
+            self.invocation.settings.c.only_standard_macros = true;
         } else if flag == "-pthread" {
             self.threads = true;
             self.invocation.items.push(Item::Linker(flag.into()));
@@ -470,6 +501,7 @@ impl Reader {
         let is_shared = invocation.has_linker_flag(|flag| flag == "-shared");
         dialect::set_position_independence(self.position_independence.as_deref(), is_shared, &mut invocation.settings);
         let c = &mut invocation.settings.c;
+        aliases::resolve_sysroot(c);
         let directories = |name| {
             std::env::var_os(name).filter(|list| !list.is_empty()).map(|list| std::env::split_paths(&list).collect())
         };

@@ -9,7 +9,7 @@ use crate::failure::{Result, failure};
 use crate::pipeline::Settings;
 
 /// The forms of `-g` that ask for debugging information.
-const DEBUGGING: &str = "-g -g1 -g2 -g3 -ggdb -ggdb1 -ggdb2 -ggdb3 -gdwarf* -gline-tables-only -gmlt -glldb";
+const DEBUGGING: &str = "-g -g1 -g2 -g3 -ggdb -ggdb1 -ggdb2 -ggdb3 -gdwarf* -gline-tables-only -gline-directives-only -gmlt -glldb -gfull -gused";
 
 /// Applies `flag` to `settings`. False if it is none of this module's.
 pub fn obey(flag: &str, settings: &mut Settings) -> Result<bool> {
@@ -18,7 +18,6 @@ pub fn obey(flag: &str, settings: &mut Settings) -> Result<bool> {
         "-ansi" => (c.standard, c.strict) = (Standard::C89, true),
         "-w" => c.no_warnings = true,
         "-pedantic-errors" => c.warnings.push("error=pedantic".into()),
-        "-trigraphs" => c.trigraphs = true,
         "-fvisibility=default" => c.visibility = Visibility::Default,
         "-fvisibility=hidden" | "-fvisibility=internal" => c.visibility = Visibility::Hidden,
         "-fvisibility=protected" => c.visibility = Visibility::Protected,
@@ -71,6 +70,7 @@ fn switch(name: &str, on: bool, Settings { c, code, .. }: &mut Settings) -> bool
         "gnu89-inline" => c.gnu89_inline = on,
         "hosted" => c.freestanding = !on,
         "preprocessed" => c.preprocessed = on,
+        "trigraphs" => c.trigraphs = on,
         "semantic-interposition" => code.interposition = on,
         "signed-char" => (c.signed_char, c.unsigned_char) = (on, !on),
         "unsigned-char" => (c.signed_char, c.unsigned_char) = (!on, on),
@@ -86,7 +86,8 @@ pub fn set_position_independence(flag: Option<&str>, links_shared: bool, setting
     let is_shared = links_shared || matches!(flag, Some("-fPIC" | "-fpic"));
     settings.code.relocation_model = if is_shared { RelocationModel::Shared } else { RelocationModel::Executable };
     let names = match flag {
-        _ if is_shared => ["__PIC__", "__pic__"].as_slice(),
+        _ if settings.c.only_standard_macros => [].as_slice(),
+        _ if is_shared => &["__PIC__", "__pic__"],
         Some(flag) if flag.starts_with("-fno-") => &[],
         _ => &["__PIC__", "__pic__", "__PIE__", "__pie__"],
     };

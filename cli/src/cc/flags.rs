@@ -10,36 +10,55 @@ use luffer::c::flags::positive_form;
 const REPORTING: &str = "
     -pedantic --pedantic -Qunused-arguments -fcaret-diagnostics -fdiagnostics-* -ferror-limit=* -fmax-errors=*
     -fmessage-length=* -fmacro-backtrace-limit=* -fshow-column -ftabstop=* -ftrack-macro-expansion* -fpermissive
-    -fspell-checking -fworking-directory -fverbose-asm -fident -frecord-gcc-switches
+    -fspell-checking -fworking-directory -fverbose-asm -fident -frecord-gcc-switches -frecord-command-line -Qn -Qy
+    -Rpass* -Rno-* -fopt-info* -fansi-escape-codes -fcrash-diagnostics* -fshow-source-location -fspell-checking-limit=*
+    -fcaret-diagnostics-max-lines=* -freport-bug --start-no-unused-arguments --end-no-unused-arguments
+    -fpreserve-as-comments -fcanonical-system-headers -flarge-source-files -fheinous-gnu-extensions
 ";
 
 /// These change how much a debugger is told, or in what form.
 const DEBUGGING: &str = "
     -fdebug-macro -fdebug-types-section -fdebug-default-version=* -fdwarf2-cfi-asm -feliminate-unused-debug-*
     -flimit-debug-info -fstandalone-debug -fmerge-debug-strings -fvar-tracking*
-    -gz* -gno-* -gcolumn-info -gstrict-dwarf -grecord-* -gpubnames -ggnu-pubnames -gsplit-dwarf
+    -gz* -gno-* -gcolumn-info -gstrict-dwarf -grecord-* -gpubnames -ggnu-pubnames -gsplit-dwarf -gsplit-dwarf=*
+    -gas-loc* -gdescribe-dies -ginline-points -ginternal-reset-location-views -gstatement-frontiers -gvariable-location-views
+    -gcall-site-info -gkey-instructions -gdwarf-aranges -femit-struct-debug-* -femit-class-debug-always -feliminate-dwarf2-dups
+    -fdebug-info-for-profiling -fdebug-ranges-base-address -fsplit-dwarf-inlining -fforce-dwarf-frame
 ";
 
 /// These say how another compiler is to go about its work, and leave the result alone.
 const PROCEDURE: &str = "
     -pipe -no-canonical-prefixes --param=* -fintegrated-as -fbracket-depth=* -frandom-seed=* -ffat-lto-objects -flto-*
-    -fuse-linker-plugin -faddrsig
+    -fuse-linker-plugin -faddrsig -frandom-seed -fintegrated-cc1 -fintegrated-objemitter -ftemp-file -fchecking*
+    -fdiscard-value-names -fglobal-isel -fexperimental-new-pass-manager -flegacy-pass-manager -fverify-intermediate-code
+    -fsplit-lto-unit -funified-lto -fwhole-program -fconstexpr-depth=* -fconstexpr-steps=* -fbinutils-version=*
+    --no-default-config -fpch-deps -fpch-preprocess -fpch-validate-input-files-content -fpch-codegen -fpch-debuginfo
+    -fprofile-correction -fprofile-partial-training -fprofile-values -fbranch-probabilities -fvpt
 ";
 
 /// These choose between things that no right program tells apart: when a call into a library is bound, and whether
 /// equal constants share their space.
-const INDIFFERENT: &str = "-fplt -fmerge-constants -fmerge-all-constants";
+const INDIFFERENT: &str = "
+    -fplt -fmerge-constants -fmerge-all-constants -fdirect-access-external-data -mdirect-extern-access -fsection-anchors
+";
 
 /// These are about C++ alone.
-const FOR_OTHER_LANGUAGES: &str =
-    "-fvisibility-inlines-hidden -fpch-instantiate-templates -flifetime-dse* -frtti -fthreadsafe-statics";
+const FOR_OTHER_LANGUAGES: &str = "
+    -fvisibility-inlines-hidden* -fpch-instantiate-templates -flifetime-dse* -frtti -fthreadsafe-statics -fuse-cxa-atexit
+    -fcheck-new -fgnu-unique -fsized-deallocation -faligned-new* -faligned-allocation -felide-constructors -foperator-names
+    -ftemplate-* -fcxx-exceptions -fstrict-return -fstrict-vtable-pointers -fwhole-program-vtables -fabi-version=*
+    -fenforce-eh-specs -fimplicit-templates -fchar8_t -nostdinc++ -nostdlib++ -stdlib=* --stdlib=* -static-libstdc++
+";
 
 /// Exactly these forms ask for what Luffer always does.
 const ALREADY_SO: &str = "
     -fno-sanitize* -fno-ms-extensions -fno-openmp -fno-openmp-simd -fno-profile-* -fno-test-coverage -fsigned-bitfields
     -fno-unsigned-bitfields -fdollars-in-identifiers -fasm -fgnu-keywords -fextended-identifiers -finput-charset=UTF-8
     -finput-charset=utf-8 -fexec-charset=UTF-8 -fexec-charset=utf-8 -fno-keep-inline-functions
-    -fno-leading-underscore -fno-blocks
+    -fno-leading-underscore -fno-blocks -fdigraphs -fuse-init-array -fno-emulated-tls -fno-ms-compatibility -fno-declspec
+    -fno-keep-static-consts -fno-keep-static-functions -funique-section-names -fno-openacc -fno-plan9-extensions -mglibc
+    -fno-coverage-mapping -fno-analyzer -fno-modules -fno-autolink -rtlib=libgcc --rtlib=libgcc -unwindlib=libgcc
+    --unwindlib=libgcc -fwide-exec-charset=UTF-32LE -finput-charset=utf8 -finput-charset=UTF8
 ";
 
 /// The assembler's options that C can do without: they tune, report, allow instructions, or ask for what holds anyway.

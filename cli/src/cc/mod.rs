@@ -1,11 +1,14 @@
 //! `luffer cc`: a C compiler with gcc's command line.
 
+mod aliases;
 mod arguments;
 mod dependencies;
 mod dialect;
 mod flags;
+mod identity;
 mod link;
 mod lto;
+mod precompiled;
 mod profile;
 mod survey;
 mod system;
@@ -31,14 +34,14 @@ pub fn main(words: Vec<OsString>) -> Result<()> {
     if system::is_reentered() {
         return system::run(Default::default(), &words);
     }
-    let invocation = Invocation::parse(words::expand_response_files(words.clone())?)?;
+    let invocation = Invocation::parse(words::expand_configurations(words::expand_response_files(words.clone())?)?)?;
     let machine = invocation.settings.c.target.triple;
-    let version = format!("luffer version {}\nTarget: {machine}\n", env!("CARGO_PKG_VERSION"));
+    let version = identity::banner(machine);
     if let Some(question) = invocation.question {
         let answer = match question {
             Question::Help => HELP.to_owned(),
             Question::Version => version,
-            Question::VersionNumber => format!("{}\n", env!("CARGO_PKG_VERSION")),
+            Question::VersionNumber => format!("{}\n", identity::CLANG_VERSION),
             Question::Machine => format!("{machine}\n"),
             Question::System => return system::run(invocation.settings.c.target, &without_target(words)),
         };
@@ -166,6 +169,10 @@ impl Unit<'_> {
             Stage::Preprocess | Stage::Tokens => self.preprocess(&settings)?,
             Stage::Tree => settings.translate_c(self.source, Goal::Tree)?.tree.map(String::into_bytes),
             Stage::Check => self.module(&settings).map(|_| None)?,
+            Stage::Object if self.language == Language::Header && !self.invocation.emit_ir => {
+                self.module(&settings)?;
+                precompiled::stand_in(self.source).map(Some)?
+            }
             _ => Some(self.compile(&settings)?),
         };
         bytes.map_or(Ok(()), |bytes| output::write(target, &bytes))

@@ -27,6 +27,25 @@ pub fn expand_response_files(mut words: Vec<OsString>) -> Result<Vec<OsString>> 
     Ok(expanded)
 }
 
+/// Puts the words of each `--config FILE` before all others, as clang does, so that the command line overrules them.
+pub fn expand_configurations(words: Vec<OsString>) -> Result<Vec<OsString>> {
+    let (mut configured, mut given, mut words) = (Vec::new(), Vec::new(), words.into_iter());
+    while let Some(word) = words.next() {
+        let path = match word.as_encoded_bytes().strip_prefix(b"--config") {
+            Some([]) => words.next().ok_or_else(|| failure!("'--config' needs a value"))?,
+            Some([b'=', path @ ..]) => path.to_os_str_lossy().into_owned(),
+            _ => {
+                given.push(word);
+                continue;
+            }
+        };
+        let text = crate::input::read(path.as_ref())?;
+        let lines = text.lines_with_terminator().filter(|line| !line.trim_ascii_start().starts_with(b"#"));
+        configured.extend(split(&bstr::concat(lines).replace("\\\n", "")));
+    }
+    Ok([expand_response_files(configured)?, given].concat())
+}
+
 /// Splits by gcc's rules, which are not a shell's: a backslash escapes anywhere, and nothing is a comment.
 fn split(text: &[u8]) -> Vec<OsString> {
     let (mut words, mut word, mut quote) = (Vec::new(), None::<Vec<u8>>, None);

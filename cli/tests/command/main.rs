@@ -2,6 +2,7 @@
 
 mod aarch64;
 mod assembly;
+mod builds;
 mod cc;
 mod debugging;
 mod explain;

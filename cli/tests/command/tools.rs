@@ -46,6 +46,19 @@ fn cmake_configures_and_builds() {
 }
 
 #[test]
+#[ignore = "needs meson"]
+fn meson_configures_and_builds() {
+    let project = "project('demo', 'c', default_options: ['c_std=c17', 'warning_level=3', 'buildtype=debugoptimized'])
+        compiler = meson.get_compiler('c')
+        assert(compiler.get_id() == 'clang' and compiler.sizeof('long') == 8)
+        assert(compiler.has_argument('-fwrapv') and not compiler.has_argument('-fpcc-struct-return'))
+        assert(compiler.has_function('printf') and not compiler.has_function('frobnicate'))
+        executable('main', 'main.c', link_with: shared_library('twice', 'twice.c'), c_pch: 'pch/early.h')";
+    let scratch = Scratch::with(&[("meson.build", project), ("pch/early.h", "#include <stdio.h>\n")]);
+    scratch.expect(&[("CC='luffer cc' meson setup build >&2; ninja -C build >&2; build/main", "42")]);
+}
+
+#[test]
 #[ignore = "needs the cc crate from the registry"]
 fn the_cc_crate_builds_a_library() {
     let manifest = "[package]\nname = 'demo'\nedition = '2024'\n[build-dependencies]\ncc = '1'\n[workspace]\n";

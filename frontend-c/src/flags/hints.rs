@@ -18,12 +18,16 @@ const TUNING: &str = "
     -fsimd-cost-model=* -fslp-vectorize -fsplit-ivs-in-unroller -fsplit-loops -fsplit-paths -fsplit-wide-types* -fssa-*
     -fstdarg-opt -fstore-merging -fstrength-reduce -fthread-jumps -ftracer -ftree-* -funit-at-a-time -funroll-*
     -funswitch-loops -fvariable-expansion-in-unroller -fvect-cost-model* -fvectorize -fversion-loops-for-strides -fweb
+    -fbranch-target-load-optimize* -fbtr-bb-exclusive -finline-max-stacksize=* -finline-stringops* -fsee -fzee
+    -fsplit-machine-functions -ffold-mem-offsets -flate-combine-instructions -fmalloc-dce* -funreachable-traps
 ";
 
 /// One form of each grants a liberty that Luffer does not take, and so the other form holds anyway.
 const LIBERTIES: &str = "
     -fallow-store-data-races -fcx-fortran-rules -fcx-limited-range -fdelete-dead-exceptions
     -ffinite-loops -ffinite-math-only -fhonor-infinities -fhonor-nans -fapprox-func -freciprocal-math
+    -fargument-alias -fargument-noalias* -funsafe-loop-optimizations -funconstrained-commons -ffp-int-builtin-inexact
+    -fopenmp-simd
     -fstrict-enums -fstrict-flex-arrays* -fwrapv-pointer
     -fasynchronous-unwind-tables -funwind-tables -fstack-clash-protection -momit-leaf-frame-pointer
 ";
@@ -36,6 +40,7 @@ const ALREADY_SO: &str = "
     -fno-stack-protector -fno-stack-check -fstack-check=no -fcf-protection=none -fzero-call-used-regs=skip
     -ftrivial-auto-var-init=uninitialized -fstack-reuse=all -fno-non-call-exceptions -fno-trapv -fno-signaling-nans
     -fno-single-precision-constant -fno-short-enums -fno-short-wchar -fno-pack-struct -freg-struct-return
+    -fdenormal-fp-math=ieee -ffp-eval-method=source -fstrict-float-cast-overflow
     -fno-pcc-struct-return -ftoplevel-reorder -finline-atomics -fno-split-stack -fno-instrument-functions
 ";
 

@@ -79,6 +79,13 @@ impl Options {
             "-ffp-contract=fast" | "-ffp-contract=fast-honor-pragmas" if on => self.contraction = Some(true),
             // With `on`, a compiler may fuse within one expression, and need not.
             "-ffp-contract=off" | "-ffp-contract=on" if on => self.contraction = Some(false),
+            "-ffp-exception-behavior=ignore" if on => self.trapping_math = false,
+            "-ffp-exception-behavior=maytrap" | "-ffp-exception-behavior=strict" if on => self.trapping_math = true,
+            "-ffp-model=fast" | "-ffp-model=aggressive" | "-ffp-model=precise" | "-ffp-model=strict" if on => {
+                let is_strict = flag.ends_with("strict");
+                (self.float_environment, self.trapping_math, self.contraction) = (is_strict, is_strict, None);
+                return self.switch("-ffast-math", !is_strict && !flag.ends_with("precise"));
+            }
             "-fmath-errno" => self.no_math_errno = !on,
             "-fsigned-zeros" => self.associative_math &= !on,
             "-funsafe-math-optimizations" => {

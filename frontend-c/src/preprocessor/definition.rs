@@ -174,6 +174,9 @@ impl Preprocessor {
             let warning = self.session.warn(REDEFINED, name.position, message);
             warning.note(self.macros[previous].position, "the previous definition is here");
         }
+        if self.options.keep_definitions {
+            self.echo(super::layout::Echo::Directive(name.position, self.definition_text(name.symbol, &definition)));
+        }
         self.macros.define(name.symbol, definition);
     }
 

@@ -2,6 +2,7 @@
 
 use super::expression::unescape;
 use super::include::IncludeForm;
+use super::layout::Echo;
 use super::{Preprocessor, between_quotes, is_end, spell};
 use crate::diagnostic::Warning;
 use crate::symbol::Symbol;
@@ -21,6 +22,7 @@ impl Preprocessor {
         if self.options.preprocessed && hash.flags & Token::SPACE_BEFORE != 0 {
             return false;
         }
+        self.echo_comments_before(hash.position);
         self.lexer.in_directive = true;
         let name = self.lex();
         match name.symbol {
@@ -94,6 +96,10 @@ impl Preprocessor {
     fn undefine(&mut self) {
         if let Some(name) = self.macro_name() {
             self.macros.bind(name.symbol, 0);
+            if self.options.keep_definitions {
+                let line = [b"#undef ", self.session.symbols.bytes(name.symbol), b"\n"].concat();
+                self.echo(Echo::Directive(name.position, line));
+            }
             self.expect_line_end();
         }
     }
@@ -120,6 +126,6 @@ impl Preprocessor {
         }
         self.end_directive();
         self.session.sources.mark_line(self.lexer.position(), line, place.file, place.system);
-        self.includes.note_file_change(self.lexer.position(), "");
+        self.echo_position("");
     }
 }

@@ -81,9 +81,18 @@ impl Relocation {
 impl Preprocessor {
     /// The next token that is not the start of a macro use.
     pub(super) fn expanded(&mut self) -> Token {
+        self.expanded_watching(|_| {})
+    }
+
+    /// The same, showing `watch` each token on the way that came out of no macro.
+    #[inline(always)]
+    pub(super) fn expanded_watching(&mut self, mut watch: impl FnMut(Token)) -> Token {
         let mut spacing = 0;
         loop {
             let mut token = self.unexpanded();
+            if self.expander.active.is_empty() {
+                watch(token);
+            }
             token.flags |= spacing;
             let id = self.macros.id(token.symbol);
             if id == 0 || token.flags & Token::NO_EXPAND != 0 {

@@ -11,8 +11,9 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
+use super::layout::Echo;
 use super::lexer::Lexer;
-use super::predefined::built_in_header;
+use super::predefined::{built_in_header, built_in_path};
 use super::{Preprocessor, between_quotes, is_end, spell};
 use crate::options::{Options, Standard};
 use crate::source::{Position, Text};
@@ -116,16 +117,14 @@ pub struct Includes {
     /// The level of the file whose end is the end of the input.
     outermost: usize,
     dependencies: Vec<Dependency>,
-    /// Where line markers are due, with their flags. Only `-E` drains this.
-    pub file_changes: Vec<(Position, &'static str)>,
 }
 
 impl Includes {
     pub fn new(options: &Options) -> Self {
         let root = options.sysroot.as_deref().unwrap_or(Path::new("/"));
         let mut system: Vec<Option<PathBuf>> = options.system_directories.iter().cloned().map(Some).collect();
+        system.extend(options.built_in_headers.unwrap_or(!options.no_standard_includes).then_some(None));
         if !options.no_standard_includes {
-            system.push(None);
             system.extend(options.target.include_directories.iter().map(|path| Some(root.join(path))));
         }
         system.extend(options.late_directories.iter().cloned().map(Some));
@@ -183,10 +182,6 @@ impl Includes {
 
     pub fn current_directory(&self) -> &Path {
         self.stack.last().and_then(|open| open.found.path.parent()).unwrap_or(Path::new(""))
-    }
-
-    pub fn note_file_change(&mut self, position: Position, flag: &'static str) {
-        self.file_changes.push((position, flag));
     }
 
     pub fn add_dependency(&mut self, path: PathBuf, system: bool) {
@@ -265,8 +260,7 @@ impl Includes {
 
     fn try_built_in(&mut self, name: &Path, next_directory: usize, options: &Options) -> Option<Found> {
         let bytes = built_in_header(options.target, name.to_str()?)?;
-        // Tools that read line markers, such as ccache, know that a name in angle brackets is no file.
-        let path = PathBuf::from(format!("<luffer/{}>", name.display()));
+        let path = built_in_path(name);
         let known = self.by_path.get(path.as_os_str()).copied().flatten();
         let file = known.unwrap_or_else(|| self.add_file(prepare(bytes.to_vec(), options)));
         self.by_path.insert(path.clone().into(), Some(file));
@@ -363,8 +357,9 @@ impl Preprocessor {
         let Some(start) = self.session.sources.add_file(name, text.clone(), from, found.system) else {
             return self.fatal(from, "the translation unit is larger than the limit of 2 GiB".into());
         };
-        self.includes.note_file_change(start, if from == Position::NONE { "" } else { " 1" });
+        self.echo(Echo::Marker { from, to: start, flag: if from == Position::NONE { "" } else { " 1" } });
         let mut lexer = Lexer::new(text, start, &self.options);
+        lexer.comments = (self.options.keep_comments && found.on_disk).then(Box::default);
         lexer.peek();
         let (first_token, outer_conditionals) = (lexer.position(), self.conditionals.len());
         let outer_lexer = std::mem::replace(&mut self.lexer, lexer);
@@ -390,8 +385,9 @@ impl Preprocessor {
             return false;
         }
         let Some(open) = self.includes.stack.pop() else { return false };
+        self.echo_comments_before(self.lexer.position());
         self.lexer = open.outer_lexer;
-        self.includes.note_file_change(self.lexer.position(), " 2");
+        self.echo_position(" 2");
         true
     }
 
@@ -417,7 +413,6 @@ impl Preprocessor {
                 self.close_file();
             }
         }
-        self.includes.file_changes.truncate(1);
     }
 
     /// The working directory comes first, and the main file's does not count.

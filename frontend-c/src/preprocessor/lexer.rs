@@ -3,6 +3,7 @@
 //! The text has no line splices and ends in a newline and zeros (see [`Text`]), so scanning needs no test for the
 //! end. A word is scanned and hashed eight bytes at a time, and a keyword is an identifier like any other here.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use crate::options::{Options, Standard};
@@ -100,6 +101,13 @@ pub fn is_word_byte(byte: u8) -> bool {
 /// A token's kind and spelling, and the offset of its end.
 type Scanned = (TokenKind, Symbol, usize);
 
+type Comments = VecDeque<(Position, usize)>;
+
+#[cold]
+fn keep_comment(comments: &mut Comments, start: Position, bytes: &[u8], at: usize) {
+    comments.extend(comment_end(bytes, at).map(|end| (Position(start.0 + at as u32), end - at)));
+}
+
 /// A place in one inclusion of a file.
 pub struct Lexer {
     text: Arc<Text>,
@@ -116,6 +124,8 @@ pub struct Lexer {
     c89_comments: bool,
     /// Where a comment that runs to the end of the file began.
     pub unclosed_comment: Option<Position>,
+    /// Under `-C`, the start and length of each comment that has been passed outside a directive.
+    pub comments: Option<Box<Comments>>,
 }
 
 impl Lexer {
@@ -130,6 +140,7 @@ impl Lexer {
             c23_literals,
             c89_comments: options.strict && options.standard == Standard::C89,
             unclosed_comment: None,
+            comments: None,
         }
     }
 
@@ -185,6 +196,9 @@ impl Lexer {
                     }
                     Class::Slash if self.starts_comment(bytes, at) => {
                         flags |= Token::SPACE_BEFORE;
+                        if let Some(comments) = self.comments.as_mut().filter(|_| !self.in_directive) {
+                            keep_comment(comments, self.start, bytes, at);
+                        }
                         at = comment_end(bytes, at).unwrap_or_else(|| {
                             self.unclosed_comment = Some(Position(self.start.0 + at as u32));
                             bytes.len() - Text::PADDING
@@ -223,7 +237,12 @@ impl Lexer {
                 b'\n' if self.in_directive || self.at == bytes.len() - Text::PADDING => return b'\n',
                 b'\n' => (self.at, self.flags) = (self.at + 1, Token::LINE_START),
                 b'/' if self.starts_comment(bytes, self.at) => match comment_end(bytes, self.at) {
-                    Some(end) => (self.at, self.flags) = (end, self.flags | Token::SPACE_BEFORE),
+                    Some(end) => {
+                        if let Some(comments) = self.comments.as_mut().filter(|_| !self.in_directive) {
+                            keep_comment(comments, self.start, bytes, self.at);
+                        }
+                        (self.at, self.flags) = (end, self.flags | Token::SPACE_BEFORE);
+                    }
                     None => return b'/',
                 },
                 byte if matches!(class(byte), Class::Space | Class::Zero) => {

@@ -14,6 +14,7 @@ mod embed;
 mod expand;
 mod expression;
 mod include;
+mod layout;
 mod lexer;
 mod pragma;
 mod predefined;
@@ -41,6 +42,7 @@ use condition::Conditional;
 use definition::Macros;
 use expand::Expander;
 use include::Includes;
+use layout::Echo;
 use lexer::Lexer;
 
 /// The tokens of one translation unit.
@@ -57,6 +59,8 @@ pub struct Preprocessor {
     expander: Expander,
     includes: Includes,
     conditionals: Vec<Conditional>,
+    /// What is due in the text of `-E` before the next token. Nothing else drains this.
+    echoes: Vec<Echo>,
     /// The next value of `__COUNTER__`.
     counter: u32,
     /// Room to build a spelling in.
@@ -108,14 +112,15 @@ impl Preprocessor {
             expander: Expander::default(),
             includes: Includes::new(options),
             conditionals: Vec::new(),
+            echoes: Vec::new(),
             counter: 0,
             spelling: Vec::new(),
         };
         preprocessor.enter_main_file(path, text);
         if !options.preprocessed {
             preprocessor.define_builtins();
-            preprocessor.predefine();
-            preprocessor.read_macro_files();
+            preprocessor.unechoed(Self::predefine);
+            preprocessor.unechoed(Self::read_macro_files);
             preprocessor.enter_forced_include();
         }
         preprocessor

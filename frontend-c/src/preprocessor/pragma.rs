@@ -31,7 +31,9 @@ fn is_hint(words: &[&str; 4]) -> bool {
         | ["STDC", "FENV_ACCESS" | "FLOAT_CONST_DECIMAL64", "OFF" | "DEFAULT", _]
         | ["STDC", "FENV_ROUND", "FE_DYNAMIC", _]
         | ["float_control", "(", "push" | "pop", _] | ["ms_struct", "off" | "reset", ..] | ["scalar_storage_order", "default" | "little", ..]
-    ) || words[0] == "comment" && !matches!(words[2], "lib" | "linker")
+        // Even `comment(lib)`, which gcc never heeds, nor clang with GNU ld. A library that is needed is named again for them.
+        | ["comment", ..]
+    )
 }
 
 impl Preprocessor {
@@ -103,7 +105,7 @@ impl Preprocessor {
         if let Some(place) = self.session.sources.place(here).filter(|_| self.includes.level() > 0) {
             self.includes.set_system();
             self.session.sources.mark_line(here, place.line, place.file, true);
-            self.includes.note_file_change(here, "");
+            self.echo_position("");
         }
     }
 
@@ -147,7 +149,7 @@ impl Preprocessor {
             [name @ ("GCC" | "clang" | "STDC"), second, ..] => {
                 self.session.error(position, format!("#pragma {name} {second} is not supported"));
             }
-            [name @ ("align" | "comment" | "float_control" | "ms_struct" | "options" | "scalar_storage_order"), ..] => {
+            [name @ ("align" | "float_control" | "ms_struct" | "options" | "scalar_storage_order"), ..] => {
                 self.session.error(position, format!("#pragma {name} is not supported"));
             }
             // Neither gcc nor clang gives the rest a meaning, and C says to ignore them.

@@ -1,6 +1,7 @@
 //! The macros that are defined before the first line, and the headers that are built into the compiler.
 
 use std::fmt::Write;
+use std::path::{Path, PathBuf};
 
 use super::Preprocessor;
 use crate::options::{MacroOption, Options, Standard};
@@ -23,6 +24,17 @@ pub fn built_in_header(target: &Target, name: &str) -> Option<&'static [u8]> {
     )
 }
 
+/// How the name of a built-in header starts in messages.
+const BUILT_IN_FOLDER: &str = "<luffer/";
+
+pub fn built_in_path(name: &Path) -> PathBuf {
+    format!("{BUILT_IN_FOLDER}{}>", name.display()).into()
+}
+
+pub fn is_built_in_path(path: &str) -> bool {
+    path.starts_with(BUILT_IN_FOLDER)
+}
+
 /// The definitions that depend on the options.
 fn dialect_macros(options: &Options) -> String {
     let version = match options.standard {
@@ -43,6 +55,7 @@ fn dialect_macros(options: &Options) -> String {
         ("linux", one_if(!options.strict)),
         ("unix", one_if(!options.strict)),
         ("__OPTIMIZE__", one_if(options.optimize)),
+        ("__OPTIMIZE_SIZE__", one_if(options.optimize && options.favours_size)),
         ("__NO_INLINE__", one_if(!options.optimize || options.no_inlining)),
         ("__FAST_MATH__", one_if(options.float_freedom().reorder && options.no_math_errno)),
         ("__ASSOCIATIVE_MATH__", one_if(options.float_freedom().reorder)),
@@ -63,7 +76,11 @@ fn dialect_macros(options: &Options) -> String {
 impl Preprocessor {
     /// Defines the target's macros, the dialect's and those of the command line.
     pub(super) fn predefine(&mut self) {
-        self.obey("<built-in>", dialect_macros(&self.options) + self.options.target.macros);
+        let mut directives = dialect_macros(&self.options) + self.options.target.macros;
+        if self.options.only_standard_macros {
+            directives = directives.split_inclusive('\n').filter(|line| line.starts_with("#define __STDC")).collect();
+        }
+        self.obey("<built-in>", directives);
         for option in std::mem::take(&mut self.options.macros) {
             let directive = match &option {
                 MacroOption::Define(definition) => {
@@ -74,8 +91,6 @@ impl Preprocessor {
             };
             self.obey("<command line>", directive.split(['\n', '\r']).next().unwrap_or_default().to_owned());
         }
-        // These were no files, and need no line markers.
-        self.includes.file_changes.truncate(1);
     }
 
     /// Obeys text that has only directives in it.

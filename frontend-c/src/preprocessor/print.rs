@@ -1,118 +1,14 @@
-//! The preprocessor's own outputs: `-E`, `-dM` and `-dump-tokens`.
+//! The preprocessor's lists: `-dM` and `-dump-tokens`.
 
 use std::io::Write;
 
+use super::Preprocessor;
 use super::definition::{Form, Macro, OPTIONAL, PARAMETER, PASTE, STRINGIFY};
-use super::lexer::is_word_byte;
-use super::{Preprocessor, quote};
-use crate::source::{Place, Position, Sources};
+use crate::source::Place;
 use crate::symbol::Symbol;
 use crate::token::{Token, TokenKind};
 
-/// The most blank lines that are printed instead of a line marker.
-const MOST_BLANK_LINES: u32 = 8;
-
-/// Writes text, keeping track of the line that a reader of it will think it is on.
-struct Printer {
-    text: Vec<u8>,
-    line_markers: bool,
-    place: Option<Place>,
-}
-
-impl Printer {
-    fn is_at_line_start(&self) -> bool {
-        self.text.last().is_none_or(|&byte| byte == b'\n')
-    }
-
-    fn end_line(&mut self) {
-        if !self.is_at_line_start() {
-            self.text.push(b'\n');
-            self.place = self.place.map(|place| Place { line: place.line.saturating_add(1), ..place });
-        }
-    }
-
-    fn marker(&mut self, sources: &Sources, place: Place, flag: &str) {
-        self.end_line();
-        self.place = Some(place);
-        if self.line_markers {
-            _ = write!(self.text, "# {} ", place.line);
-            quote(sources.name(place.file).as_bytes(), &mut self.text);
-            _ = writeln!(self.text, "{flag}{}", if place.system { " 3" } else { "" });
-        }
-    }
-
-    /// Starts the line of `position`, and returns its column.
-    fn go_to(&mut self, sources: &Sources, position: Position) -> u32 {
-        self.end_line();
-        let Some(place) = sources.place(position) else { return 1 };
-        let same_file = self.place.filter(|now| now.file == place.file && now.system == place.system);
-        match same_file.and_then(|now| place.line.checked_sub(now.line)) {
-            Some(gap @ 0..=MOST_BLANK_LINES) if self.line_markers => {
-                self.text.extend((0..gap).map(|_| b'\n'));
-                self.place = Some(place);
-            }
-            _ => self.marker(sources, place, ""),
-        }
-        place.column
-    }
-}
-
-/// Whether a token of kind `left` that ends in `last` could run into one that starts with `first`.
-fn could_merge(left: TokenKind, last: u8, first: u8) -> bool {
-    let is_wordy = |byte: u8| is_word_byte(byte) || !byte.is_ascii() || byte == b'\\';
-    match left {
-        TokenKind::Identifier | TokenKind::Other => is_wordy(first) || matches!(first, b'"' | b'\''),
-        TokenKind::Number => {
-            is_wordy(first) || b".'".contains(&first) || (b"+-".contains(&first) && b"eEpP".contains(&last))
-        }
-        _ => match (last, first) {
-            (b'.', b'.' | b'0'..=b'9') | (b'/', b'*') | (b'-' | b'%' | b':', b'>') | (b'<' | b'%', b':') => true,
-            (b'<' | b':', b'%') => true,
-            (_, b'=') => b"+-*/%&|^<>=!".contains(&last),
-            _ => last == first && b"+-&|<>#/".contains(&last),
-        },
-    }
-}
-
 impl Preprocessor {
-    /// Reads the whole translation unit and returns it as C, with or without line markers (`-E` and `-E -P`).
-    pub fn print(&mut self, line_markers: bool) -> Vec<u8> {
-        let mut printer = Printer { text: Vec::new(), line_markers, place: None };
-        let mut previous = TokenKind::End;
-        loop {
-            let token = self.expanded();
-            let (sources, symbols) = (&self.session.sources, &self.session.symbols);
-            for (position, flag) in self.includes.file_changes.drain(..) {
-                if let Some(place) = sources.place(position) {
-                    printer.marker(sources, place, flag);
-                }
-            }
-            if token.kind == TokenKind::End || self.session.diagnostics.is_full() {
-                printer.end_line();
-                return printer.text;
-            }
-            let spelling = symbols.bytes(token.symbol);
-            if token.kind == TokenKind::Pragma {
-                printer.go_to(sources, token.position);
-                printer.text.extend_from_slice(b"#pragma ");
-                printer.text.extend_from_slice(spelling);
-                printer.end_line();
-                continue;
-            }
-            if token.flags & Token::LINE_START != 0 || printer.is_at_line_start() {
-                let column = printer.go_to(sources, token.position);
-                let indent = if token.flags & Token::LINE_START != 0 { column - 1 } else { 0 };
-                printer.text.extend((0..indent.max((token.kind == TokenKind::Hash).into())).map(|_| b' '));
-            } else if token.flags & Token::SPACE_BEFORE != 0
-                || printer.text.last().is_some_and(|&last| could_merge(previous, last, spelling[0]))
-            {
-                printer.text.push(b' ');
-            }
-            printer.text.extend_from_slice(spelling);
-            previous = token.kind;
-        }
-    }
-
     /// Reads the rest of the translation unit for its effects alone: on diagnostics, macros and dependencies.
     pub fn skip_to_end(&mut self) {
         while self.expanded().kind != TokenKind::End && !self.session.diagnostics.is_full() {}
@@ -128,7 +24,7 @@ impl Preprocessor {
         lines.concat()
     }
 
-    fn definition_text(&self, name: Symbol, definition: &Macro) -> Vec<u8> {
+    pub(super) fn definition_text(&self, name: Symbol, definition: &Macro) -> Vec<u8> {
         let symbols = &self.session.symbols;
         let parameters = self.macros.parameters(definition);
         let mut text = [b"#define ", symbols.bytes(name)].concat();

@@ -84,12 +84,14 @@ pub static X86_64_LINUX: Target = Target {
     -m8bit-idiv -maccumulate-outgoing-args -malign-stringops -mavx256-split-* -mbranch-cost=* -mbranches-within-32B-boundaries
     -minline-all-stringops -minline-stringops-dynamically -mmemcpy-strategy=* -mmemset-strategy=* -mmove-max=*
     -mprefer-avx128 -mprefer-vector-width=* -mpush-args -mstore-max=* -msse2avx -mstringop-strategy=* -mstv -mtune=* -mtune-ctrl=*
-    -mvzeroupper -mieee-fp -mrecip*
+    -mvzeroupper -mieee-fp -mrecip* -mcpu=* -malign-data=* -malign-jumps=* -malign-loops=* -malign-branch* -mfancy-math-387
+    -mfused-madd -mrelax-all -mskip-rax-setup -mtls-dialect=gnu2 -mfpmath=both -mfpmath=sse,387 -mfpmath=sse+387 -mgather -mscatter
     ",
     flags_that_hold: "
     -m64 -mabi=sysv -masm=att -mcmodel=small -mfpmath=sse -m80387 -mhard-float -mfp-ret-in-387 -mlong-double-80
     -m128bit-long-double -mno-ms-bitfields -mpreferred-stack-boundary=4 -mincoming-stack-boundary=4 -mtls-dialect=gnu
-    -mtls-direct-seg-refs -mindirect-branch=keep -mfunction-return=keep -mharden-sls=none -mno-cld
+    -mtls-direct-seg-refs -mindirect-branch=keep -mfunction-return=keep -mharden-sls=none -mno-cld -mstack-alignment=16 -malign-double -mpc80
+    -mno-mpx -mno-fentry
     ",
 };
 

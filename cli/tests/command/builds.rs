@@ -1,0 +1,116 @@
+//! What build systems ask of a compiler besides code: who it is, preprocessed text, and the other spellings of flags.
+
+use crate::Scratch;
+
+const LAID_OUT: &str = r#"/* head
+ * and more */
+#define WRAP(...) __VA_ARGS__
+#define ENTRY(name, n) name n
+#define NOTHING
+#define SECTIONS *(.data..percpu) a\b 'x'y
+WRAP(ENTRY(name, 1))
+   WRAP(a,
+     b) c
+NOTHING   x
+  NOTHING NOTHING y /* between */ z
+a \
+b
+q /* across
+ */ r // to the end
+SECTIONS a..b x"y" -NOTHING- +WRAP(+)
+	tab __LINE__
+#include "part.h"
+WRAP /* no call */ ;
+#if 0
+/* skipped */
+#endif
+end /* tail */
+"#;
+
+#[test]
+fn preprocessed_text_is_laid_out_as_by_gcc() {
+    let scratch = Scratch::with(&[("t.c", LAID_OUT), ("part.h", "\n  inner /* last */\n")]);
+    for flags in ["", "-P", "-C", "-C -P"] {
+        // Only gcc marks its own sources of macros, which it numbers from 0.
+        let text = |compiler| scratch.run(&format!("{compiler} -E -nostdinc {flags} t.c | grep -v '^# 0'"));
+        assert_eq!(text("luffer cc"), text("gcc"), "{flags}");
+    }
+}
+
+#[test]
+fn line_markers_name_files_that_exist() {
+    let names = r#"luffer cc -E main.c | sed -n 's/^# [0-9]* "\(.*\)".*/\1/p' | sort -u"#;
+    let script = format!("for name in $({names}); do test -f $name || echo $name; done");
+    Scratch::with(&[]).expect(&[(&script, "<built-in>")]);
+}
+
+#[test]
+fn definitions_are_shown_in_their_place() {
+    let scratch = Scratch::with(&[("t.c", "#define A(x, y) x  +y\nA(1, 2)\n#undef A\nA linux __STDC__\n")]);
+    scratch.expect(&[
+        ("luffer cc -E -P -dD t.c | tail -4", "#define A(x,y) x +y\n1 +2\n#undef A\nA 1 1"),
+        ("luffer cc -E -dD -DB=7 t.c | grep -c 'define B 7\\|define __luffer__'", "2"),
+        ("luffer cc -E -P -undef t.c | tail -1; luffer cc -E -dM -undef t.c | grep -v __STDC || true", "A linux 1"),
+        ("luffer cc -E -dD main.c -o m.i; luffer cc -C -dD m.i twice.c; ./a.out", "42"),
+    ]);
+}
+
+#[test]
+fn every_answer_names_one_version_of_clang() {
+    let macros = "echo __clang_major__.__clang_minor__.__clang_patchlevel__ | luffer cc -E -P - | tr -d ' '";
+    let scratch = Scratch::with(&[]);
+    let version = scratch.run(macros);
+    let first_number = "grep -m1 'clang version' | grep -o '[0-9][0-9.]*' | head -1";
+    scratch.expect(&[
+        (&format!("luffer cc --version | {first_number}"), version.trim()),
+        (&format!("luffer cc -v 2>&1 | {first_number}"), version.trim()),
+        ("luffer cc -dumpversion", version.trim()),
+        (concat!("luffer cc --version | grep -c 'Luffer ", env!("CARGO_PKG_VERSION"), "'"), "1"),
+    ]);
+}
+
+#[test]
+fn flags_have_their_other_spellings() {
+    let scratch = Scratch::with(&[
+        ("root/inner/a.h", "found"),
+        ("first.h", "#define F f"),
+        ("site.cfg", "# -DA=3 is out\n-DA=1 \\\n  -DB=2\n"),
+    ]);
+    let expand = |flags: &str, text: &str| scratch.run(&format!("printf '{text}' | luffer cc -E -P {flags} -"));
+    let headers = "__has_include(<stdarg.h>) __has_include(<stdio.h>)";
+    for (flags, text, tokens) in [
+        ("--define-macro A=1 --define-macro=B --undefine-macro B --include first.h", "A B F", "1 B f"),
+        ("--include-directory=root/inner --std c99", "#include <a.h>\\n__STDC_VERSION__", "found\n199901L"),
+        ("--sysroot=root -I=/inner", "#include <a.h>", "found"),
+        ("-iprefix root/ -iwithprefix inner", "#include <a.h>", "found"),
+        ("-iprefix root/in -iwithprefixbefore ner", "#include <a.h>", "found"),
+        ("-nostdinc -iwithprefix include", headers, "1 0"),
+        ("-nostdlibinc", headers, "1 0"),
+        ("-nobuiltininc", headers, "0 1"),
+        ("--config ./site.cfg -UB", "A B", "1 B"),
+        ("-Os", "__OPTIMIZE_SIZE__", "1"),
+        ("-Os --optimize=2", "__OPTIMIZE_SIZE__ __OPTIMIZE__", "__OPTIMIZE_SIZE__ 1"),
+        ("-ffp-model=fast", "__FAST_MATH__", "1"),
+        ("-ffast-math -ffp-model=precise", "__FAST_MATH__", "__FAST_MATH__"),
+        ("-ftrigraphs", "??(", "["),
+    ] {
+        assert_eq!(expand(flags, text).trim(), tokens, "{flags}");
+    }
+    scratch.expect(&[(
+        "luffer cc main.c twice.c -rpath /opt/here --output p -static-libstdc++; ./p; readelf -d p | grep -c /opt/here",
+        "42\n1",
+    )]);
+    scratch.expect_refusals(&[
+        ("luffer cc main.c --output", "'--output' needs a value"),
+        ("luffer cc -c main.c -iwithprefix other", "'-iprefix'"),
+        ("luffer cc -c main.c --config=./none.cfg", "none.cfg"),
+    ]);
+}
+
+#[test]
+fn a_precompiled_header_is_found_from_anywhere() {
+    let scratch = Scratch::with(&[("out/use.c", "int main(void) { return twice(0); }")]);
+    let script = "luffer cc -c twice.h -o out/twice.h.pch; cd out
+        luffer cc -Werror -include-pch twice.h.pch -MD -c use.c; grep -c '/twice.h$' use.d";
+    scratch.expect(&[(script, "1")]);
+}
