@@ -1,10 +1,10 @@
 //! The whole pipeline: verify, optimise, generate code, write an object.
 
-use crate::{Error, Level, Module, Options, Pipeline, target};
+use crate::{Error, Level, Module, Options, Pipeline, RelocationModel, target};
 use luffer_codegen::{
     Allocator, CodegenError, CodegenOptions, CompiledFunction, CompiledModule, FunctionCompiler, Referent, Target,
 };
-use luffer_ir::{Cfg, Function, Symbol, sort_by_number};
+use luffer_ir::{Cfg, Function, HandleMap, Symbol, sort_by_number};
 use luffer_jit::DefaultFloatMode;
 use luffer_object_emit::ObjectOptions;
 use luffer_passes::{Observer, PassManager, on_threads, threads_for};
@@ -99,6 +99,7 @@ impl Compiler {
         if let Some(profile) = &self.options.profile {
             profile.apply(module);
         }
+        luffer_passes::fill_stacks(module);
         let Options { level, interposition, keep_null_checks, keep_memory_loops, threads, .. } = self.options;
         let options = luffer_passes::Options {
             level,
@@ -119,12 +120,15 @@ impl Compiler {
         module.check_target(&self.target.info())?;
         let defined = module.bodies().filter(|function| module.symbol(function.symbol).is_defined());
         let threads = threads_for(module.bodies().map(Function::inst_count).sum(), self.options.threads);
+        let targets = &IndirectTargets::of(module, &self.options);
         if threads > 1 {
-            return Ok(CompiledModule { functions: self.generate_on_threads(module, defined.collect(), threads)? });
+            let functions = self.generate_on_threads(module, targets, defined.collect(), threads)?;
+            return Ok(CompiledModule { functions });
         }
         let mut functions = Vec::with_capacity(module.bodies().count());
         for function in defined {
-            functions.push(self.generate_function(module, function)?);
+            let back_end = &mut *self.back_ends[0].compiler;
+            functions.push(generate(back_end, &*self.target, &self.options, (module, targets), function)?);
         }
         Ok(CompiledModule { functions })
     }
@@ -132,6 +136,7 @@ impl Compiler {
     fn generate_on_threads(
         &mut self,
         module: &Module,
+        targets: &IndirectTargets,
         mut functions: Vec<&Function>,
         threads: usize,
     ) -> Result<Vec<CompiledFunction>, Error> {
@@ -143,8 +148,10 @@ impl Compiler {
         let next = AtomicUsize::new(0);
         on_threads(&mut self.back_ends[..threads], |BackEnd { compiler, results }| {
             while let Some(function) = functions.get(next.fetch_add(1, Ordering::Relaxed)) {
-                results
-                    .push((function.symbol, generate(&mut **compiler, &*self.target, &self.options, module, function)));
+                results.push((
+                    function.symbol,
+                    generate(&mut **compiler, &*self.target, &self.options, (module, targets), function),
+                ));
             }
         });
         // The module's order makes the output, and the first error, the same with any number of threads.
@@ -159,7 +166,13 @@ impl Compiler {
     pub fn generate_function(&mut self, module: &Module, function: &Function) -> Result<CompiledFunction, Error> {
         let _mode = DefaultFloatMode::enter();
         module.check_target(&self.target.info())?;
-        generate(&mut *self.back_ends[0].compiler, &*self.target, &self.options, module, function)
+        generate(
+            &mut *self.back_ends[0].compiler,
+            &*self.target,
+            &self.options,
+            (module, &IndirectTargets::default()),
+            function,
+        )
     }
 
     /// The copy of a function that selection sees, if there is one.
@@ -178,11 +191,30 @@ impl Compiler {
     }
 }
 
+/// Whether each function may be called through a pointer. It is empty where that is unknown, or changes no code.
+#[derive(Default)]
+struct IndirectTargets(HandleMap<Symbol, bool>);
+
+impl IndirectTargets {
+    fn of(module: &Module, options: &Options) -> Self {
+        // The JIT's own calls go through pointers.
+        if !module.hardening.marks_targets || options.relocation_model == RelocationModel::Jit {
+            return Self::default();
+        }
+        let mut targets = luffer_passes::possible_targets(module);
+        module.symbols().for_each(|(symbol, data)| targets[symbol] |= data.keep || data.is_resolver());
+        let initializers = module.constructors.iter().chain(&module.destructors).map(|it| it.function);
+        let tables = module.bodies().flat_map(|body| &body.exceptions).flat_map(|table| table.symbols());
+        initializers.chain(tables).for_each(|symbol| targets[symbol] = true);
+        Self(targets)
+    }
+}
+
 fn generate(
     back_end: &mut dyn FunctionCompiler,
     target: &dyn Target,
     options: &Options,
-    module: &Module,
+    (module, targets): (&Module, &IndirectTargets),
     function: &Function,
 ) -> Result<CompiledFunction, Error> {
     if options.check.is_some() {
@@ -193,7 +225,9 @@ fn generate(
         let message = format!("{} has no feature {}", target.info().name, target.possible_features().missing(features));
         return Err(CodegenError::new(module, function, message).into());
     }
-    let compiled = back_end.compile(module, function, &codegen_options(options))?;
+    let is_only_called = targets.0.get(function.symbol) == Some(&false);
+    let compiled =
+        back_end.compile(module, function, &CodegenOptions { is_only_called, ..codegen_options(options) })?;
     // The relocations are few, and tell whether the instructions need a look.
     let is_forbidden = |referent| matches!(referent, Referent::Symbol(it) if module.symbol(it).call_error.is_some());
     if compiled.relocations.iter().any(|relocation| is_forbidden(relocation.referent)) {
@@ -219,5 +253,11 @@ fn refuse_forbidden_calls(module: &Module, function: &Function) -> Result<(), Co
 fn codegen_options(options: &Options) -> CodegenOptions {
     let Options { level, relocation_model, frame_pointers, check, .. } = *options;
     let allocator = if level == Level::O0 { Allocator::Spot } else { Allocator::Global };
-    CodegenOptions { allocator, relocation_model, frame_pointers, checks_allocation: check.is_some() }
+    CodegenOptions {
+        allocator,
+        relocation_model,
+        frame_pointers,
+        checks_allocation: check.is_some(),
+        is_only_called: false,
+    }
 }

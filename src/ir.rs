@@ -11,6 +11,9 @@ pub use luffer_ir::{
     ResultParameter, Symbol, SymbolData, SymbolKind, TargetError, TargetInfo, TlsModel, VaMember, Visibility,
 };
 
+// Defences against wrong programs.
+pub use luffer_ir::{ClearedRegisters, Hardening, StackFill, StackProtector};
+
 // Types and signatures.
 pub use luffer_ir::{
     Aggregate, BOOL, Convention, Extension, F32, F32X4, F64, F64X2, F80, F128, Field, I8, I8X16, I16, I16X8, I32,

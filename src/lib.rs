@@ -70,6 +70,10 @@ struct Calculator;
 struct Debugging;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/hardening.md")]
+struct HardeningManual;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/vectors.md")]
 struct Vectors;
 

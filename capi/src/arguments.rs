@@ -1,7 +1,10 @@
 //! What C passes in: strings, lists, types and signatures, each checked as far as it can be.
 
 use crate::error::Outcome;
-use crate::{LUFFER_RESULT_FIRST, LUFFER_SIGNED, LUFFER_TAIL, LUFFER_UNSIGNED, LUFFER_VARIADIC, LUFFER_WIDE_RESULTS};
+use crate::{
+    LUFFER_RESULT_FIRST, LUFFER_SIGNED, LUFFER_TAIL, LUFFER_UNSIGNED, LUFFER_VARIADIC, LUFFER_WIDE_RESULTS,
+    LUFFER_WINDOWS,
+};
 use luffer::{Convention, Flags, Parameter, Signature, Type};
 use std::ffi::{CStr, c_char};
 
@@ -84,7 +87,8 @@ pub struct LufferSignature {
     /// An `i8` or `i16` that C passes is joined with `LUFFER_SIGNED` or `LUFFER_UNSIGNED`.
     parameters: LufferTypes,
     results: LufferTypes,
-    /// Zero, or `LUFFER_VARIADIC` and at most one of `LUFFER_TAIL`, `LUFFER_WIDE_RESULTS` and `LUFFER_RESULT_FIRST`.
+    /// Zero, or `LUFFER_VARIADIC` and at most one of `LUFFER_TAIL`, `LUFFER_WIDE_RESULTS`, `LUFFER_RESULT_FIRST` and
+    /// `LUFFER_WINDOWS`.
     flags: u32,
 }
 
@@ -97,12 +101,16 @@ impl LufferSignature {
             [_, unsigned] if unsigned.is_value() => Parameter::unsigned(unsigned),
             _ => Type::from_bits(ty).into(),
         };
-        let has = flag_set(self.flags, LUFFER_VARIADIC | LUFFER_TAIL | LUFFER_WIDE_RESULTS | LUFFER_RESULT_FIRST)?;
+        let has = flag_set(
+            self.flags,
+            LUFFER_VARIADIC | LUFFER_TAIL | LUFFER_WIDE_RESULTS | LUFFER_RESULT_FIRST | LUFFER_WINDOWS,
+        )?;
         let convention = match self.flags & !LUFFER_VARIADIC {
             0 => Convention::C,
             LUFFER_TAIL => Convention::Tail,
             LUFFER_WIDE_RESULTS => Convention::WideResults,
             LUFFER_RESULT_FIRST => Convention::ResultFirst,
+            LUFFER_WINDOWS => Convention::Windows,
             _ => return Err("a signature has more than one convention".into()),
         };
         let (parameters, results) = (self.parameters.get()?, self.results.get()?);

@@ -82,6 +82,8 @@ pub const LUFFER_TAIL: u32 = 2;
 pub const LUFFER_WIDE_RESULTS: u32 = 4;
 /// Of a signature: C's convention, where a first `LUFFER_PTR` travels as the address of a result in memory does.
 pub const LUFFER_RESULT_FIRST: u32 = 8;
+/// Of a signature: the convention of Windows on x86-64, which C calls `ms_abi`.
+pub const LUFFER_WINDOWS: u32 = 16;
 /// Of a global: it is never written.
 pub const LUFFER_CONSTANT: u32 = 1;
 /// Of a global: each thread has its own.

@@ -73,6 +73,17 @@ pub extern "C" fn luffer_module_pin_register(module: *mut LufferModule) -> *mut 
     })
 }
 
+/// Gives each function of the module the defences of a list such as `"protect_strong,marks_targets,guards_returns"`.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_module_harden(module: *mut LufferModule, list: LufferText) -> *mut LufferError {
+    attempt(|| {
+        with_module(module, |module| {
+            module.hardening = list.get()?.parse::<luffer::ir::Hardening>()?;
+            Ok(())
+        })
+    })
+}
+
 fn new_type(
     module: *mut LufferModule,
     result: Option<&mut MaybeUninit<LufferType>>,

@@ -198,6 +198,7 @@ impl Settings {
     /// Holds a module that was not made from C just now to the flags about code.
     pub fn restrict(&self, module: &mut Module) {
         let functions: Vec<_> = module.bodies().map(|body| body.symbol).collect();
+        module.hardening = module.hardening.with(self.c.hardening.of_control_flow());
         let withheld = self.c.not_built_in.iter().filter_map(|name| module.lookup(name));
         for symbol in withheld.collect::<Vec<_>>() {
             module.symbol_mut(symbol).attributes_mut().into_iter().for_each(|it| it.no_builtins = true);

@@ -77,6 +77,8 @@ pub enum FrameRule {
     Remember,
     /// Pops the rules that were pushed last.
     Recall,
+    /// The return address has been signed, or is plain again.
+    FlipSigning,
 }
 
 /// A rule and the first instruction for which it holds.

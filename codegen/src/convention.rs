@@ -51,6 +51,21 @@ pub trait CallingConvention {
     /// The bytes in which it keeps both kinds.
     const SAVE_AREA: i32 = Self::SAVED_INTEGERS + 16 * Self::VECTOR_ARGUMENTS.len() as i32;
 
+    /// The registers of [`Convention::Windows`], if the target has that.
+    const WINDOWS: Option<WindowsRegisters> = None;
+
+    /// Where a signature has the address of results in memory.
+    #[inline]
+    fn result_address(signature: &Signature) -> PReg {
+        Self::windows(signature).map_or(Self::RESULT_ADDRESS, |windows| windows.integers[0])
+    }
+
+    /// The registers of a signature that has [`Convention::Windows`].
+    #[inline]
+    fn windows(signature: &Signature) -> Option<WindowsRegisters> {
+        Self::WINDOWS.filter(|_| signature.convention == Convention::Windows)
+    }
+
     /// Where the results of a signature with this convention go.
     fn result_registers(convention: Convention) -> ResultRegisters;
 
@@ -71,6 +86,16 @@ pub trait CallingConvention {
     fn argument_alignment(types: &Types, ty: Type) -> u32 {
         types.alignment(ty)
     }
+}
+
+/// In [`Convention::Windows`] each argument has a word of the stack. The first few travel in the register of that
+/// position instead, which is one of these or one of the vector arguments.
+#[derive(Clone, Copy)]
+pub struct WindowsRegisters {
+    /// For all but floats.
+    pub integers: &'static [PReg],
+    /// What the callee must keep, though C's convention lets it destroy them. Of a vector it keeps 16 bytes.
+    pub kept: &'static [(PReg, Type)],
 }
 
 /// The registers of results, in order.
@@ -115,6 +140,7 @@ pub struct Arguments<C> {
     fixed: u32,
     /// A copy would not outlast a tail call, so that convention passes everything by value.
     is_tail: bool,
+    is_windows: bool,
     /// The next argument is the first of [`Convention::ResultFirst`].
     is_at_result: bool,
     convention: PhantomData<C>,
@@ -131,7 +157,20 @@ impl<C: CallingConvention> Arguments<C> {
             && !results_in_memory
             && signature.parameters.first().is_some_and(|first| first.ty == PTR);
         let convention = PhantomData;
-        Arguments { integers, vectors: 0, stack: 0, alignment, register_bits, fixed, is_tail, is_at_result, convention }
+        let (is_windows, vectors) = (C::windows(signature).is_some(), 0);
+        let stack = C::windows(signature).map_or(0, |windows| u64::from(STACK_UNIT) * windows.integers.len() as u64);
+        Arguments {
+            integers,
+            vectors,
+            stack,
+            alignment,
+            register_bits,
+            fixed,
+            is_tail,
+            is_windows,
+            is_at_result,
+            convention,
+        }
     }
 
     /// The state before the first argument of a signature.
@@ -157,7 +196,10 @@ impl<C: CallingConvention> Arguments<C> {
     /// Whether what [`next`](Self::next) places for this type is the address of a copy.
     #[inline]
     pub fn is_by_address(&self, types: &Types, ty: Type) -> bool {
-        C::is_passed_by_address(types, ty) && !self.is_tail
+        match self.is_windows {
+            true => !Convention::is_windows_word(types.size(ty)),
+            false => C::is_passed_by_address(types, ty) && !self.is_tail,
+        }
     }
 
     /// Places one more argument.
@@ -171,10 +213,30 @@ impl<C: CallingConvention> Arguments<C> {
             return Passing::Register(C::RESULT_ADDRESS);
         }
         let ty = if self.is_by_address(types, ty) { PTR } else { ty };
+        if let Some(windows) = C::WINDOWS.filter(|_| self.is_windows) {
+            return self.next_by_position(windows, types, ty);
+        }
         if ty.is_value() && ty != I128 && ty != F80 {
             return self.register(ty).map_or_else(|| self.on_stack(types, ty), Passing::Register);
         }
         self.next_in_pieces(types, ty)
+    }
+
+    /// The offset of the stack word of the next argument in [`Convention::Windows`], even if that has a register.
+    pub fn next_word(&self) -> u64 {
+        let has_register = C::WINDOWS.is_some_and(|windows| usize::from(self.integers) < windows.integers.len());
+        if has_register { u64::from(STACK_UNIT) * u64::from(self.integers) } else { self.stack }
+    }
+
+    #[cold]
+    fn next_by_position(&mut self, windows: WindowsRegisters, types: &Types, ty: Type) -> Passing {
+        let position = usize::from(self.integers);
+        let Some(&register) = windows.integers.get(position) else { return self.on_stack(types, ty) };
+        self.integers += 1;
+        match windows_piece(types, ty) {
+            Some(piece) if ty.is_aggregate() => Passing::Pieces(smallvec::smallvec![(piece, register)]),
+            _ => Passing::Register(if ty.is_float() { C::VECTOR_ARGUMENTS[position] } else { register }),
+        }
     }
 
     fn next_in_pieces(&mut self, types: &Types, ty: Type) -> Passing {
@@ -221,6 +283,12 @@ impl<C: CallingConvention> Arguments<C> {
     }
 }
 
+/// The integer that carries an aggregate in [`Convention::Windows`], whatever its members are.
+fn windows_piece(types: &Types, ty: Type) -> Option<Piece> {
+    let size = Some(types.size(ty)).filter(|&size| Convention::is_windows_word(size))?;
+    Some(Piece { ty: Type::int_with_bits(8 * size as u32)?, offset: 0 })
+}
+
 /// Where one piece of the results is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Returned {
@@ -260,14 +328,17 @@ impl Results {
     fn of_any<C: CallingConvention>(types: &Types, signature: &Signature, register_bits: u32) -> Results {
         let ResultRegisters { integers, vectors, stacked } = C::result_registers(signature.convention);
         let (mut integers, mut vectors, mut stacked) = (integers.iter(), vectors.iter(), 0..stacked);
+        let is_windows = C::windows(signature).is_some();
         let mut next = |ty: Type| match ty {
+            F80 | luffer_ir::F128 if is_windows => None,
             F80 => stacked.next().map(|_| Returned::Stacked),
             _ if ty.bits() > register_bits => None,
             _ if travels_in_vector(ty) => vectors.next().copied().map(Returned::Vector),
             _ => integers.next().copied().map(Returned::Integer),
         };
         if let Some(ty) = signature.aggregate_result() {
-            let placed = C::result_pieces(types, ty)
+            let whole = || windows_piece(types, ty).map(|piece| smallvec::smallvec![piece]);
+            let placed = if is_windows { whole() } else { C::result_pieces(types, ty) }
                 .and_then(|pieces| pieces.iter().map(|&piece| Some((piece, next(piece.ty)?))).collect());
             return placed.map_or(Results::Memory, Results::Pieces);
         }
@@ -319,6 +390,9 @@ pub fn spilled_area(types: &Types, signature: &Signature, stack_size: u64) -> (R
 /// Splits a signature's aggregates into the pieces that travel in registers. The split holds for registers of any
 /// width: an aggregate that is one wide vector becomes that vector, which goes wherever the aggregate would.
 pub fn signature_pieces<C: CallingConvention>(types: &Types, signature: &Signature) -> SignaturePieces {
+    if signature.convention == Convention::Windows {
+        return SignaturePieces { parameters: vec![None; signature.parameters.len()], result: None };
+    }
     let is_wide = |pieces: &Pieces| pieces.iter().any(|piece| piece.ty.bits() > REGISTER_BITS[0]);
     let is_its_piece = |ty: Type| u64::from(types.alignment(ty)) == types.size(ty);
     let mut arguments = REGISTER_BITS.map(|bits| Arguments::<C>::before(types, signature, bits));

@@ -1,7 +1,7 @@
 //! What stays fixed while one function is compiled.
 
 use crate::{Access, Allocator, CodegenError, CodegenOptions};
-use luffer_ir::{Features, Function, Module, Signature, Symbol};
+use luffer_ir::{Features, Function, Hardening, Module, Signature, Symbol};
 
 /// A function, with its module and the options that it is compiled under.
 pub struct Environment<'a> {
@@ -13,6 +13,8 @@ pub struct Environment<'a> {
     pub options: CodegenOptions,
     /// The extensions that the function may use.
     pub features: Features,
+    /// Its defences.
+    pub hardening: Hardening,
 }
 
 impl<'a> Environment<'a> {
@@ -20,7 +22,7 @@ impl<'a> Environment<'a> {
     pub(crate) fn new(module: &'a Module, function: &'a Function, options: CodegenOptions, features: Features) -> Self {
         let attributes = module.symbol(function.symbol).attributes();
         let (options, features) = (options.for_function(attributes), attributes.features.apply(features));
-        Environment { module, function, options, features }
+        Environment { module, function, options, features, hardening: module.hardening.with(attributes.hardening) }
     }
 
     /// The function's signature.

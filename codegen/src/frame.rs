@@ -4,7 +4,7 @@
 //! instead, so that no offset depends on how many there will be.
 //!
 //! ```text
-//! locals: slots, copies of arguments, the result area, a variadic function's registers
+//! locals: a stack protector's guard, slots, copies of arguments, the result area, registers that are kept
 //! spill slots
 //! the target's scratch memory
 //! outgoing stack arguments                <- the stack pointer
@@ -18,9 +18,14 @@ use crate::{
     Slots,
 };
 use luffer_ir::{Block, Cfg, Convention, Flags, Holding, HomeMemory, Inst, Opcode, Parameter, Slot, sort_by_number};
+use luffer_ir::{Signature, StackProtector};
 
 /// The most bytes of locals and stack arguments. It leaves room for spill slots and displacements in 32 bits.
 const MAX_FRAME: u64 = 1 << 30;
+/// The size from which [`StackProtector::Buffers`] takes a slot for a buffer.
+const LEAST_BUFFER: u64 = 8;
+/// The room of each register in the area of those that are kept.
+const KEPT_BYTES: u64 = 16;
 
 /// The part of a frame that is known before selection. Offsets count from the start of the locals.
 #[derive(Default)]
@@ -29,6 +34,9 @@ pub struct FramePlan {
     /// What the shared rules need of it.
     pub summary: FrameSummary,
     save_area: Option<i32>,
+    kept_area: i32,
+    /// Where a stack protector keeps its guard.
+    pub guard: Option<i32>,
     /// The size of the locals.
     pub locals_size: u64,
     outgoing_size: u64,
@@ -98,6 +106,16 @@ fn has_homes(environment: &Environment<'_>) -> bool {
     !environment.function.homes.is_empty() && environment.is_single_pass()
 }
 
+fn require_convention<C: CallingConvention>(
+    environment: &Environment<'_>,
+    signature: &Signature,
+) -> Result<(), CodegenError> {
+    match signature.convention {
+        Convention::Windows if C::WINDOWS.is_none() => Err(environment.error("the target has no Windows convention")),
+        _ => Ok(()),
+    }
+}
+
 impl FramePlan {
     /// Plans all but the assembly. `register_bits` is the width of vector registers.
     pub fn compute<C: CallingConvention>(
@@ -112,6 +130,7 @@ impl FramePlan {
         *self = FramePlan { slots: std::mem::take(&mut self.slots), alignment: 8, ..FramePlan::default() };
         (self.pins_register, self.realigns) = (environment.module.pins_register, attributes.realign_stack);
         self.summary.register_bits = register_bits;
+        require_convention::<C>(environment, signature)?;
         let mut names_frame = false;
         for &inst in &plan.notable {
             let opcode = environment.function.opcode(inst);
@@ -133,11 +152,14 @@ impl FramePlan {
         let results = Results::of::<C>(types, signature, register_bits);
         let arguments = self.allow_for_signature::<C>(environment, &results);
         self.save_area = self.summary.saves_arguments.then(|| self.reserve(C::SAVE_AREA as u64 / 16, 16));
+        self.kept_area = self.reserve(C::windows(signature).map_or(0, |windows| windows.kept.len() as u64), KEPT_BYTES);
         let shares = !environment.is_single_pass() && !self.summary.returns_twice;
         self.slots.find_used(environment.function, |value| plan.is_used(value));
         let lifetimes = if shares { &plan.lifetimes[..] } else { &[] };
+        let is_guarded = self.needs_guard(environment, cfg, plan);
         let (end, alignment) = self.slots.place(environment.function, cfg, lifetimes, self.locals_size);
         (self.locals_size, self.alignment) = (end, self.alignment.max(alignment));
+        self.guard = is_guarded.then(|| self.reserve(1, 8));
 
         let padding = 4 * u64::from(self.alignment);
         if self.locals_size + self.outgoing_size + arguments.stack + padding > MAX_FRAME {
@@ -158,6 +180,20 @@ impl FramePlan {
             && !results.in_memory()
             && self.has_c_convention;
         Ok(())
+    }
+
+    /// Whether the frame has a stack protector. If it may, the slots that can overflow will be next to the guard.
+    fn needs_guard(&mut self, environment: &Environment<'_>, cfg: &Cfg, plan: &Plan) -> bool {
+        let (function, protector) = (environment.function, environment.hardening.stack_protector);
+        let least = match protector {
+            StackProtector::None | StackProtector::Never => return false,
+            StackProtector::Buffers => LEAST_BUFFER,
+            StackProtector::Strong | StackProtector::Always => 0,
+        };
+        let largest = self.slots.find_exposed(function, cfg);
+        protector == StackProtector::Always
+            || largest.is_some_and(|size| size >= least)
+            || plan.notable.iter().any(|&inst| function.opcode(inst) == Opcode::Alloca)
     }
 
     /// Takes room for the function's own aggregates.
@@ -211,6 +247,7 @@ impl FramePlan {
     ) -> Result<(), CodegenError> {
         let (call, register_bits) = (environment.function.data(inst), self.summary.register_bits);
         let (types, signature) = (&environment.module.types, environment.module.signature(call.signature()));
+        require_convention::<C>(environment, signature)?;
         self.summary.returns_twice |= call.flags.has(Flags::RETURNS_TWICE);
         let arguments = Arguments::<C>::after(types, signature, register_bits);
         let (mut size, mut alignment) = (arguments.stack_size(), arguments.alignment);
@@ -250,6 +287,11 @@ impl FramePlan {
     /// Where a variadic function keeps its argument registers.
     pub fn save_area(&self) -> i32 {
         self.save_area.expect("a function with `va_start` has a save area")
+    }
+
+    /// Where a function keeps one of the [registers that Windows has it keep](crate::convention::WindowsRegisters::kept).
+    pub(crate) fn kept(&self, index: usize) -> i32 {
+        self.kept_area + KEPT_BYTES as i32 * index as i32
     }
 
     /// Reads the function's inline assembly. `frame` is a register that slots can be named from.

@@ -37,6 +37,8 @@ pub struct Slots {
     lives: Vec<Life>,
     /// Where each slot is in `lives`, until those are sorted.
     life_of: HandleMap<Slot, u32>,
+    /// The slots that go above the others, if any were looked for.
+    exposed: HandleMap<Slot, bool>,
     /// The size and alignment of each bin, with its number.
     bins: Vec<(SlotData, u32)>,
     bin_offsets: Vec<u32>,
@@ -70,6 +72,7 @@ impl Slots {
     /// Finds the slots whose addresses the selected code uses.
     pub fn find_used(&mut self, function: &Function, is_used: impl Fn(Value) -> bool) {
         self.lives.clear();
+        self.exposed.reset(0, false);
         self.life_of.reset(function.slots.len(), UNUSED);
         if function.slots.is_empty() {
             return;
@@ -83,6 +86,23 @@ impl Slots {
                 self.lives.push(Life { first: (0, 0), last: (u32::MAX, 0), slot, bin: UNUSED });
             }
         }
+    }
+
+    /// Finds the slots in use that are more than loaded and stored, and gives the size of the largest.
+    pub fn find_exposed(&mut self, function: &Function, cfg: &Cfg) -> Option<u64> {
+        self.exposed.reset(function.slots.len(), false);
+        for inst in cfg.order().iter().take_while(|_| !self.lives.is_empty()).flat_map(|&block| function.insts(block)) {
+            use Opcode::*;
+            let mut is_contained = matches!(function.opcode(inst), Load | Store | LifetimeStart | LifetimeEnd);
+            function.for_each_use(inst, |value| {
+                if let (false, Definition::Slot(slot, _)) =
+                    (std::mem::take(&mut is_contained), function.definition(value))
+                {
+                    self.exposed[slot] = true;
+                }
+            });
+        }
+        self.lives.iter().filter(|life| self.exposed[life.slot]).map(|life| function.slots[life.slot].size).max()
     }
 
     /// Places the slots in use from offset `start` on, and returns where they end and the alignment they need.
@@ -100,6 +120,11 @@ impl Slots {
         }
 
         self.bins.sort_unstable_by_key(|&(data, bin)| (data.size, bin));
+        if !self.exposed.is_empty() {
+            let mut is_exposed = vec![false; self.bins.len()];
+            self.lives.iter().for_each(|life| is_exposed[life.bin as usize] |= self.exposed[life.slot]);
+            self.bins.sort_by_key(|&(_, bin)| is_exposed[bin as usize]);
+        }
         self.bin_offsets.resize(self.bins.len(), 0);
         let (mut end, mut alignment) = (start, 1);
         for &(data, bin) in &self.bins {

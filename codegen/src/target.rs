@@ -21,7 +21,8 @@ pub enum RelocationModel {
 impl RelocationModel {
     /// How code takes the address of a symbol that is not thread-local. Calls always use [`Access::Call`].
     pub fn address_access(self, module: &Module, symbol: Symbol) -> Access {
-        if self.is_near(module, symbol) { Access::Direct } else { Access::Got }
+        let is_chosen_late = || module.symbol(module.resolve_alias(symbol)).is_resolver();
+        if self.is_near(module, symbol) && !is_chosen_late() { Access::Direct } else { Access::Got }
     }
 
     /// How code finds a thread-local.
@@ -74,6 +75,8 @@ pub struct CodegenOptions {
     pub frame_pointers: bool,
     /// The allocation is proved right. A debug build proves the global allocator's in any case.
     pub checks_allocation: bool,
+    /// Nothing calls the function through a pointer, so its entry needs no [mark](luffer_ir::Hardening::marks_targets).
+    pub is_only_called: bool,
 }
 
 impl CodegenOptions {

@@ -254,6 +254,8 @@ impl BinaryOp {
 pub(crate) enum Builtin {
     VaStart,
     VaArg,
+    /// The same from the plain pointer that is the list of `ms_abi`.
+    WindowsVaArg,
     VaCopy,
     /// Takes the size and a constant alignment in bytes.
     Alloca,
@@ -442,6 +444,8 @@ pub(crate) struct Local {
     pub twin: Option<GlobalId>,
     pub is_constexpr: bool,
     pub is_register: bool,
+    /// `-ftrivial-auto-var-init` passes it over.
+    pub is_unfilled: bool,
     pub address_taken: bool,
     pub used: bool,
 }
@@ -610,6 +614,12 @@ flags! {
     /// `__attribute__((noipa))`.
     OPAQUE = 30,
     ARTIFICIAL = 31,
+    /// `__attribute__((ms_abi))`, on its way to a function's type.
+    WINDOWS_CONVENTION = 61,
+    /// `__attribute__((ifunc))`. The alias names the function that chooses.
+    CHOSEN_BY_LOADER = 62,
+    /// `__attribute__((uninitialized))`.
+    UNFILLED = 63,
     /// `__attribute__((no_profile_instrument_function))`.
     NO_COUNTERS = 32,
 }
@@ -649,6 +659,7 @@ impl Local {
             twin: None,
             is_constexpr: false,
             is_register: false,
+            is_unfilled: false,
             address_taken: false,
             used: false,
         }

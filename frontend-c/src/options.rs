@@ -120,6 +120,12 @@ pub struct Options {
     pub realign_stack: bool,
     /// Nothing is kept below the stack pointer (`-mno-red-zone`).
     pub no_red_zone: bool,
+    /// The defences against wrong programs (`-fstack-protector`, `-fcf-protection` and their kin).
+    pub hardening: luffer_ir::Hardening,
+    /// `-fstack-protector` also guards buffers of less than 8 bytes (`--param=ssp-buffer-size=`).
+    pub protects_small_buffers: bool,
+    /// From 1 to 3, how few of the arrays that end a struct may be used past their length (`-fstrict-flex-arrays=`).
+    pub strict_flexible_arrays: u8,
     /// The least alignment of a function, in bytes (`-falign-functions=`).
     pub function_alignment: Option<u32>,
     /// The processors that the functions must run on (`-march=`, `-mno-avx` and their kin).

@@ -38,6 +38,8 @@ pub(crate) struct Context<'a> {
     pub(crate) has_interposition: bool,
     /// They say that the stack is aligned to less than 16 bytes.
     pub(crate) has_loose_stack: bool,
+    /// The defences that they ask of every function.
+    pub(crate) hardening: luffer_ir::Hardening,
 }
 
 pub(crate) struct Declaration {
@@ -79,6 +81,7 @@ struct Placing {
 /// What is left to do for a symbol once all are declared.
 enum Later<'a> {
     Alias(Symbol, Cursor<'a>),
+    Resolver(Symbol, Cursor<'a>),
     Body(Symbol, Box<Header<'a>>),
     Data(Symbol, TypeId, Cursor<'a>),
     /// One of the `llvm.` arrays, with a cursor at its name and one at its value.
@@ -92,6 +95,7 @@ pub(crate) fn translate(file: &str, target: Target, cursor: Cursor<'_>) -> Parse
     let starts = context.survey(cursor)?;
     module.set_target(context.types.target.info()).expect("a new module takes any target of the table");
     context.read_named_metadata()?;
+    module.hardening = context.hardening;
     let mut places = Vec::with_capacity(starts.len());
     for start in starts {
         later.extend(if start.kind() == Kind::Global {
@@ -319,7 +323,13 @@ impl<'a> Context<'a> {
                 let symbol = self.add_symbol(module, name, itself, &words, Placing::default())?;
                 return Ok(Some(Later::Alias(symbol, cursor)));
             }
-            "ifunc" => return keyword.unsupported("`ifunc`"),
+            "ifunc" => {
+                self.types.read(&mut cursor).and_then(|_| cursor.expect(","))?;
+                let signature = module.intern_signature(Signature::default()).expect("it is valid");
+                let kind = SymbolKind::Function { signature, attributes: Attributes::default(), defined: false };
+                let symbol = self.add_symbol(module, name, kind, &words, Placing::default())?;
+                return Ok(Some(Later::Resolver(symbol, cursor)));
+            }
             _ => return keyword.expected("`global`, `constant` or `alias`"),
         }
         let ty = self.types.read(&mut cursor)?;
@@ -549,6 +559,13 @@ impl<'a> Context<'a> {
                     return start.unsupported("an alias of anything but a symbol's start");
                 };
                 module.symbol_mut(symbol).kind = SymbolKind::Alias(target);
+            }
+            Later::Resolver(symbol, mut cursor) => {
+                let (start, chooser) = (cursor, self.fold_typed(&mut cursor)?);
+                let Some(chooser) = chooser.plus.filter(|_| chooser.number == 0) else {
+                    return start.error("an `ifunc` must name a function");
+                };
+                module.define_by_loader(symbol, chooser).or_else(|error| start.error(error.message))?;
             }
             Later::Data(symbol, ty, mut cursor) => {
                 let mut data = Data::default();

@@ -258,6 +258,8 @@ impl Prototype {
         match convention {
             // Only Luffer's code uses the tail convention.
             _ if self.convention == Convention::Tail => {}
+            // It has one result, and its copies are the front end's to make.
+            _ if self.convention == Convention::Windows => {}
             Some(convention) => (signature.convention, results) = (convention, placed),
             None if lies_as_a_struct_of(types, self.result, &results, module)? => {}
             None => difference = Some("a result that is too large for registers and is packed, nested or padded"),

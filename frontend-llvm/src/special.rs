@@ -27,6 +27,12 @@ impl<'a> Context<'a> {
         match (&*String::from_utf8_lossy(key.text()), value.ahead().number().ok()) {
             ("SemanticInterposition", Some(value)) => self.has_interposition = value != 0,
             ("override-stack-alignment", Some(bytes @ ..=16)) => self.has_loose_stack = (1..16).contains(&bytes),
+            ("cf-protection-branch" | "branch-target-enforcement", Some(value)) => {
+                self.hardening.marks_targets |= value != 0
+            }
+            ("cf-protection-return" | "sign-return-address", Some(value)) => {
+                self.hardening.guards_returns |= value != 0
+            }
             (name, value) if hints::is_module_flag(name, value) => {}
             (name, _) => return key.unsupported(format_args!("the module flag `{name}`")),
         }

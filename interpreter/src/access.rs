@@ -208,6 +208,11 @@ impl Machine<'_> {
     pub fn va_start(&mut self, list: Pointer) -> Outcome {
         let frame = self.frame();
         let (arguments, host_list) = (frame.variadic_arguments, frame.host_list);
+        if self.program.module.signature(frame.function.signature).convention == luffer_ir::Convention::Windows {
+            let load = |this: &mut Self, host_list| this.load(host_list, luffer_ir::PTR);
+            let first = host_list.map_or(Ok(arguments), |host_list| load(self, host_list))?;
+            return self.store(list, luffer_ir::PTR, first);
+        }
         let target = self.target();
         if let Some(host_list) = host_list {
             return self.copy(list, host_list, target.va_list_size(), Flags::NONE);

@@ -4,7 +4,9 @@ use crate::error::{ErrorKind, Outcome, broken_promise, stop, trap};
 use crate::machine::{Frame, Machine, Values};
 use crate::memory::{Kind, Pointer, moved};
 use crate::program::{SlotUse, Target};
-use luffer_ir::{Block, Flags, Function, Inst, Opcode, PTR, Parameter, Signature, SignatureId, Symbol, TrapCode};
+use luffer_ir::{
+    Block, Convention, Flags, Function, Inst, Opcode, PTR, Parameter, Signature, SignatureId, Symbol, TrapCode,
+};
 
 /// The bytes of registers and stack objects past which a call traps, as one does on a machine's stack.
 const STACK_LIMIT: u64 = 1 << 29;
@@ -112,14 +114,21 @@ impl<'a> Machine<'a> {
     /// Lays the arguments after the `...` out in an object of the new frame.
     fn spill_variadic(&mut self, parameters: &[Parameter], arguments: &[u128]) -> Outcome {
         let types = &self.program.module.types;
-        let size = parameters.iter().fold(0, |end, parameter| self.argument_span(parameter.ty, end).1);
+        let is_windows =
+            self.program.module.signature(self.frame().function.signature).convention == Convention::Windows;
+        let span = |this: &Self, ty, end| if is_windows { (end, end + 8) } else { this.argument_span(ty, end) };
+        let is_by_address = |this: &Self, ty| match is_windows {
+            true => !Convention::is_windows_word(types.size(ty)),
+            false => this.stack_alignment(ty).is_none(),
+        };
+        let size = parameters.iter().fold(0, |end, parameter| span(self, parameter.ty, end).1);
         let alignment = parameters.iter().map(|parameter| types.alignment(parameter.ty)).max().unwrap_or(1);
         let (object, mut end) = (self.push_object(self.frame().function.symbol, size, alignment)?, 0);
         for (parameter, &argument) in parameters.iter().zip(arguments) {
             let start;
-            (start, end) = self.argument_span(parameter.ty, end);
+            (start, end) = span(self, parameter.ty, end);
             let mut place = moved(object, start);
-            if self.stack_alignment(parameter.ty).is_none() {
+            if is_by_address(self, parameter.ty) {
                 let (size, alignment) = (types.size(parameter.ty), types.alignment(parameter.ty));
                 let copy = self.push_object(self.frame().function.symbol, size, alignment)?;
                 self.store(std::mem::replace(&mut place, copy), luffer_ir::PTR, copy)?;
@@ -146,6 +155,7 @@ fn widened(parameter: &Parameter, bits: u128) -> u128 {
 fn agree(call: &Signature, callee: &Signature) -> bool {
     let prefixes_agree = |a: &[Parameter], b: &[Parameter]| a.iter().zip(b).all(|(a, b)| a.ty == b.ty);
     call.aggregate_result() == callee.aggregate_result()
+        && (call.convention == Convention::Windows) == (callee.convention == Convention::Windows)
         && prefixes_agree(&call.parameters, &callee.parameters)
         && prefixes_agree(&call.results, &callee.results)
 }

@@ -75,6 +75,10 @@ enum Mention {
 
 impl<'a> Program<'a> {
     pub fn link(module: &'a Module, host: Option<Box<dyn Host + 'a>>) -> Result<Box<Self>, Error> {
+        if let Some(resolver) = module.first_resolver() {
+            let message = format!("`{}` is an `ifunc`, which only an object can hold", module.symbol(resolver).name());
+            return Err(stop(ErrorKind::Link, message).error);
+        }
         let state = Mutex::new(State {
             memory: Memory::new(host.is_some()),
             fuel: u64::MAX,

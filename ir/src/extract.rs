@@ -24,6 +24,7 @@ pub struct Extract {
 /// What they name is declared, except that small constants keep their contents.
 pub fn extract(module: &Module, copies: Vec<Function>) -> Extract {
     let mut output = Extract { module: Module::new(&module.name), origins: Vec::new() };
+    output.module.hardening = module.hardening;
     (output.module.pins_register, output.module.is_host_code) = (module.pins_register, module.is_host_code);
     output.module.types.target = module.target().cloned();
     let mut copier =

@@ -23,6 +23,7 @@ mod features;
 mod frequencies;
 mod function;
 mod handle;
+mod hardening;
 mod instruction;
 mod link;
 mod loops;
@@ -33,6 +34,7 @@ mod observed;
 mod odds;
 mod opcode;
 mod passing;
+mod resolver;
 mod routine;
 mod signature;
 mod sorting;
@@ -66,6 +68,7 @@ pub use function::{
     InlinedFrom, SlotData, SourceLocation, ValueList, Values,
 };
 pub use handle::{Block, FileId, Handle, HandleMap, Inst, Location, Loop, SignatureId, Slot, Symbol, Value};
+pub use hardening::{ClearedRegisters, Hardening, StackFill, StackProtector};
 pub use instruction::{Flags, FloatFreedom, InstData, TrapCode};
 pub use link::{LinkError, link};
 pub use loops::Loops;

@@ -31,6 +31,8 @@ pub struct Module {
     pub pins_register: bool,
     /// It comes from C or LLVM's IR. In an object it then uses the pinned register freely, as other compilers' code does.
     pub is_host_code: bool,
+    /// The defences that each of its functions has, besides its own.
+    pub hardening: crate::Hardening,
     /// Functions that run at exit.
     pub destructors: Vec<Initializer>,
     pub(crate) has_raw_edits: bool,

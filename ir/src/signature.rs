@@ -32,6 +32,16 @@ named_enum! {
         /// As C, but a first parameter of type `ptr` travels where the address of a result in memory would. It is for
         /// a result that the callee must build at that very address, such as a C++ object.
         ResultFirst = "result_first",
+        /// That of Windows on x86-64, which C calls `ms_abi`. It has at most one result, and makes no `tail_call`. Its
+        /// `va_start` writes one pointer, to arguments of 8 bytes each: see [`Convention::is_windows_word`].
+        Windows = "windows",
+    }
+}
+
+impl Convention {
+    /// Whether [`Convention::Windows`] passes something of this many bytes itself, and not the address of a copy.
+    pub fn is_windows_word(size: u64) -> bool {
+        matches!(size, 1 | 2 | 4 | 8)
     }
 }
 
@@ -159,7 +169,20 @@ impl Signature {
         if self.convention == Convention::Tail && (self.is_variadic() || all().any(|each| each.ty.is_aggregate())) {
             return Err("the tail convention takes no aggregates and is not variadic".into());
         }
-        Ok(())
+        if self.convention == Convention::Windows { self.check_windows() } else { Ok(()) }
+    }
+
+    fn check_windows(&self) -> Result<(), String> {
+        if let Some(short) = self.parameters.iter().find(|each| each.ty.is_vector() && each.ty.bits() < 128) {
+            return Err(format!("the Windows convention cannot pass {}", short.ty));
+        }
+        match self.results[..] {
+            [Parameter { ty, .. }] if ty == crate::I128 || ty.is_vector() && ty.bits() != 128 => {
+                Err(format!("the Windows convention cannot return {ty}"))
+            }
+            [] | [_] => Ok(()),
+            _ => Err("the Windows convention has at most one result".into()),
+        }
     }
 }
 

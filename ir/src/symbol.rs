@@ -107,6 +107,8 @@ macro_rules! attributes {
             $($(#[$doc])* pub $switch: bool,)*
             /// How its processor differs from the one that the module is compiled for.
             pub features: crate::FeatureChoice,
+            /// Its defences, besides those of its module.
+            pub hardening: crate::Hardening,
             /// Bit `i` promises C's `restrict` of the entry block's parameter `i`.
             pub no_alias_parameters: u64,
             /// Bit `i` promises that the function writes nothing through the entry block's parameter `i`.
@@ -182,6 +184,8 @@ attributes! {
     merged_objects,
     /// It gets no counters when its module is made to write a profile.
     no_counters,
+    /// The loader calls it once, and its name then stands for the function that it returned: ELF's `ifunc`.
+    resolver,
 }
 
 /// A global variable or constant.
@@ -294,7 +298,13 @@ impl SymbolData {
     /// Whether the linker may pick a definition that does something else, so that nothing follows from this one.
     #[inline]
     pub fn may_differ(&self) -> bool {
-        matches!(self.linkage, Linkage::Weak | Linkage::Common)
+        matches!(self.linkage, Linkage::Weak | Linkage::Common) || self.is_resolver()
+    }
+
+    /// Whether its name stands for another function, which the loader [asks it for](Attributes::resolver).
+    #[inline]
+    pub fn is_resolver(&self) -> bool {
+        matches!(self.kind, SymbolKind::Function { attributes: Attributes { resolver: true, .. }, defined: true, .. })
     }
 
     /// The kind of item that can describe it.

@@ -324,6 +324,9 @@ impl Checker<'_> {
         if self.data.action() != 0 {
             expect(self.data.opcode == Opcode::TryCall, "an action only on a try_call", self.data.action())?;
         }
+        if self.data.opcode == Opcode::TailCall {
+            expect(signature.convention != Convention::Windows, "a tail call in another convention", signature)?;
+        }
         if self.data.opcode == Opcode::TailCall && !self.reuses_arguments(signature) {
             let own = self.own_signature();
             expect(

@@ -97,6 +97,10 @@ pub(crate) enum Form {
     Alloca(u32),
     /// Emits nothing, and makes this offset among the locals the stack map.
     Roots(i32),
+    /// `scratch`: a step of the stack protector.
+    Guard(luffer_codegen::select::GuardStep),
+    /// `result, address`: takes the signature off a return address.
+    StripSignature,
     /// `callee, ...`, unless the word is a symbol's handle.
     Call {
         kind: CallKind,

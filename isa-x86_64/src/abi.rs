@@ -7,7 +7,7 @@
 
 use crate::encode::{Opcode, Reg, opcode};
 use crate::inst::allocated;
-use luffer_codegen::convention::{CallingConvention, ResultRegisters, travels_in_vector};
+use luffer_codegen::convention::{CallingConvention, ResultRegisters, WindowsRegisters, travels_in_vector};
 use luffer_codegen::{PReg, RegSet};
 use luffer_ir::{Convention, F32, F64, F80, I8, I16, I32, I64, I128, PTR, Piece, Pieces, Shape, Type, Types};
 use smallvec::{SmallVec, smallvec};
@@ -49,6 +49,17 @@ const fn all_allocated<const N: usize>(registers: [Reg; N]) -> [PReg; N] {
     all
 }
 
+/// `xmm6` to `xmm15`, `rsi` and `rdi`.
+const KEPT_BY_WINDOWS: [(PReg, Type); 12] = {
+    let (mut kept, mut index) = ([(allocated(Reg::RSI), I64); 12], 0);
+    while index < 10 {
+        kept[index] = (allocated(Reg::xmm(6 + index as u8)), luffer_ir::I8X16);
+        index += 1;
+    }
+    kept[11].0 = allocated(Reg::RDI);
+    kept
+};
+
 /// The convention.
 pub(crate) struct SystemV;
 
@@ -62,6 +73,10 @@ impl CallingConvention for SystemV {
     const UNWOUND: PReg = allocated(UNWOUND);
     const CALLER_SAVED: RegSet = CALLER_SAVED;
     const CALLEE_SAVED: RegSet = CALLEE_SAVED;
+    const WINDOWS: Option<WindowsRegisters> = Some(WindowsRegisters {
+        integers: &all_allocated([Reg::RCX, Reg::RDX, Reg::R8, Reg::R9]),
+        kept: &KEPT_BY_WINDOWS,
+    });
 
     #[inline]
     fn result_registers(convention: Convention) -> ResultRegisters {

@@ -113,6 +113,8 @@ pub(crate) enum Form {
     WriteRegister(Reg),
     /// Emits nothing, and makes its place the stack map.
     Roots,
+    /// `scratch`: a step of the stack protector.
+    Guard(luffer_codegen::select::GuardStep),
     /// `rm, ...`: a call, whose callee pops as many bytes as the immediate says.
     Call,
     /// `arguments...`: a call of a function of the C library.

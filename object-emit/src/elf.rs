@@ -178,8 +178,9 @@ impl<'a> File<'a> {
 
         // GNU ld reads this flag only in a file that is marked as GNU's.
         let retains = self.sections.iter().any(|section| section.flags.contains(elf::SHF_GNU_RETAIN));
+        let has_resolver = self.symbols.iter().any(|symbol| symbol.kind == elf::STT_GNU_IFUNC);
         writer.write_file_header(&FileHeader {
-            os_abi: if retains { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE },
+            os_abi: if retains || has_resolver { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE },
             abi_version: 0,
             e_type: elf::ET_REL,
             e_machine: elf::Machine(machine),

@@ -11,6 +11,7 @@ mod elf;
 mod exceptions;
 mod link;
 mod placement;
+mod properties;
 pub mod root_walk;
 pub mod unwind;
 

@@ -7,7 +7,7 @@ use crate::dwarf::{self, Destination, DwarfSection};
 use crate::elf::{self as file, Home, NO_FLAGS, Relocation, SectionId, SymbolId};
 use crate::placement::{Place, Placement, RELOCATED_CONSTANTS, initializer_section, is_common};
 use crate::unwind::{self, CallSiteTable, Pointers, UnwindTable};
-use crate::{ObjectError, ObjectOptions};
+use crate::{ObjectError, ObjectOptions, properties};
 use gimli::write::RelocationTarget;
 use hashbrown::HashMap;
 use luffer_codegen::{
@@ -33,7 +33,8 @@ pub fn write_difference(field: &mut [u8], value: i64) -> bool {
 }
 
 fn is_anonymous(data: &SymbolData) -> bool {
-    data.linkage == Linkage::Internal && (data.name().starts_with(".L") || matches!(data.kind, SymbolKind::Label(_)))
+    let is_nameless = data.name().starts_with(".L") || matches!(data.kind, SymbolKind::Label(_));
+    data.linkage == Linkage::Internal && is_nameless && !data.is_resolver()
 }
 
 impl<'a> Linker<'a> {
@@ -79,6 +80,7 @@ impl<'a> Linker<'a> {
         };
         let kind = match module.symbol(module.resolve_alias(symbol)).kind {
             _ if module.is_thread_local(symbol) => elf::STT_TLS,
+            _ if module.symbol(module.resolve_alias(symbol)).is_resolver() => elf::STT_GNU_IFUNC,
             SymbolKind::Function { .. } if data.is_defined() => elf::STT_FUNC,
             SymbolKind::Global(_) if data.is_defined() => elf::STT_OBJECT,
             _ => elf::STT_NOTYPE,
@@ -159,7 +161,8 @@ impl<'a> Linker<'a> {
 
     /// Fills a field whose referent is internal and in the same section, and says whether it did.
     fn settle(&mut self, section: SectionId, field: u64, symbol: Symbol, relocation: &CodeRelocation) -> bool {
-        let is_fixed = self.module.symbol(symbol).linkage == Linkage::Internal;
+        let is_fixed = self.module.symbol(symbol).linkage == Linkage::Internal
+            && !self.module.symbol(self.module.resolve_alias(symbol)).is_resolver();
         match self.placement.places[symbol] {
             // The linker has yet to choose the section's address.
             Some(place)
@@ -400,6 +403,10 @@ impl<'a> Linker<'a> {
     pub fn finish(mut self) -> Result<Vec<u8>, ObjectError> {
         self.name_groups();
         let file = &mut self.placement.file;
+        if let Some(words) = properties::note(self.module, self.format) {
+            let note = file.add_section(properties::SECTION, elf::SHT_NOTE, elf::SHF_ALLOC);
+            file.sections[note].append(words.map(u32::to_le_bytes).as_flattened(), properties::ALIGNMENT);
+        }
         // Without this, GNU ld makes the stack executable.
         file.add_section(".note.GNU-stack", elf::SHT_PROGBITS, NO_FLAGS);
         let comment = file.add_section(".comment", elf::SHT_PROGBITS, elf::SHF_MERGE | elf::SHF_STRINGS);

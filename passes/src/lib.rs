@@ -22,7 +22,9 @@ mod pipeline;
 pub mod profile;
 mod scalar;
 mod slots;
+mod stack_fill;
 mod tail_recursion;
+mod targets;
 mod threads;
 mod unused_symbols;
 mod unwinding;
@@ -36,4 +38,6 @@ pub use manager::{
 pub use pipeline::built_in_passes;
 pub use scalar::fold;
 #[doc(hidden)]
+pub use stack_fill::fill_stacks;
+pub use targets::possible_targets;
 pub use threads::{on_threads, threads_for};

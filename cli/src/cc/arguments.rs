@@ -11,7 +11,7 @@ use luffer::c::flags::Verdict;
 
 use super::dependencies::{self, Dependencies};
 use super::{aliases, dialect, flags};
-use crate::failure::{Result, failure, say};
+use crate::failure::{Result, failure};
 use crate::pipeline::{PassFlags, Settings};
 
 /// Where to stop. If several are asked for, the earliest wins.
@@ -169,7 +169,6 @@ struct Reader {
     /// Flags in the style of the other commands, such as `--print-after=NAME`.
     pass_flags: Vec<OsString>,
     /// The flags that are not obeyed, and that no later one has overruled.
-    missing_defences: Vec<String>,
     refused: Vec<String>,
     /// An option for the assembler that C cannot do without.
     needs_assembler: Option<String>,
@@ -199,7 +198,6 @@ impl Reader {
             || flags::is_harmless(&flag)
         {
             self.refused.retain(|earlier| !flags::overrules(&flag, earlier));
-            self.missing_defences.retain(|earlier| !flags::overrules(&flag, earlier));
             return Ok(());
         }
         if self.preprocessor_flag(&flag)? || self.dependency_flag(&flag)? || self.assembler_flag(&flag)? {
@@ -211,8 +209,6 @@ impl Reader {
         } else if flags::is_in("-fPIC -fpic -fPIE -fpie -fno-PIC -fno-pic -fno-PIE -fno-pie", &flag) {
             self.position_independence = Some(flag);
             self.invocation.assembler_flags.append(&mut self.taken);
-        } else if verdict == Verdict::MissingDefence {
-            self.missing_defences.push(flag);
         } else if let Some(list) = flag.strip_prefix("-fsanitize=") {
             self.refused.extend(list.split(',').map(|name| format!("-fsanitize={name}")));
         } else if flags::is_in("-f* -m*", &flag) {
@@ -331,8 +327,10 @@ impl Reader {
                 parts.insert(1, "-MF".into());
             }
             parts.into_iter().rev().for_each(|part| self.words.push_front(part));
+        } else if let Some(parameter) = self.text_value("--param")? {
+            self.invocation.settings.c.obey(&format!("--param={parameter}"));
         } else {
-            return Ok(self.taken[0] == "-Xpreprocessor" || self.value("--param")?.is_some());
+            return Ok(self.taken[0] == "-Xpreprocessor");
         }
         Ok(true)
     }
@@ -512,12 +510,6 @@ impl Reader {
         }
         if self.threads {
             c.macros.insert(0, MacroOption::Define("_REENTRANT".into()));
-        }
-        let is_silenced = c.no_warnings || c.warnings.iter().any(|warning| warning == "no-missing-hardening");
-        if compiles && invocation.stage >= Stage::Assembly && !is_silenced {
-            for flag in self.missing_defences {
-                say(format_args!("luffer: warning: '{flag}' has no effect [-Wmissing-hardening]\n"));
-            }
         }
         Ok(self.invocation)
     }

@@ -112,6 +112,5 @@ pub fn overrules(later: &str, earlier: &str) -> bool {
     let name = |flag: &str| positive_form(flag.split('=').next().unwrap_or(flag)).0;
     let (later_name, earlier_name) = (name(later), name(earlier));
     is_in("-f* -m*", later) && later_name == earlier_name
-        || later_name == "-fstack-protector" && earlier.starts_with(&later_name)
         || RIVALS.iter().any(|rivals| is_in(rivals, later) && is_in(rivals, earlier))
 }

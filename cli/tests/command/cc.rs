@@ -85,7 +85,7 @@ fn flags_are_obeyed() {
         ("cp twice.c CMakeCCompilerId.c; luffer cc -dM -E CMakeCCompilerId.c | grep __GNUC__", "#define __GNUC__ 4"),
         ("echo __DATE__ | SOURCE_DATE_EPOCH=1000000000 luffer -E -P -", "\"Sep  9 2001\""),
         ("luffer cc --version | head -c 6; luffer cc -dumpmachine", &format!("luffer{ARCH}-linux-gnu")),
-        ("luffer cc -fstack-protector -Werror -c twice.c 2>&1", "luffer: warning: '-fstack-protector' has no effect [-Wmissing-hardening]"),
+        ("luffer cc -fstack-protector -Wno-missing-hardening -Werror -c twice.c 2>&1", ""),
         ("luffer cc -### -O1 -c main.c 2>&1; test ! -e main.o", "# main.c: preprocess, parse and check, lower to IR, optimise -O1, generate code -> main.o"),
     ]);
 }

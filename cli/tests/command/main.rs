@@ -6,6 +6,7 @@ mod builds;
 mod cc;
 mod debugging;
 mod explain;
+mod hardening;
 mod interpret;
 #[cfg(target_arch = "x86_64")]
 mod intrinsics;

@@ -30,6 +30,10 @@ pub(super) enum Filling<Condition> {
         alignment: u8,
         at_most: u8,
     },
+    /// Where [`Encoding::MARK`] goes, if an indirect jump turns out to lead here.
+    Mark {
+        is_needed: bool,
+    },
     /// The `length` bytes of the draft that start at `from`, which were written late and belong here.
     Deferred {
         from: u32,
@@ -95,6 +99,9 @@ pub struct Buffer<E: Encoding> {
     end_of_data: Option<Label>,
     /// Where the last call of this block ends.
     call_end: Option<u32>,
+    /// Whether the targets of indirect jumps are marked, and whether `longjmp` may make one of a call's return.
+    pub(super) marks_targets: bool,
+    marks_returns: bool,
     /// The largest alignment that was asked for.
     pub(super) alignment: u8,
     pub(super) records: Records,
@@ -126,6 +133,8 @@ impl<E: Encoding> Default for Buffer<E> {
             deferred_start: None,
             end_of_data: None,
             call_end: None,
+            marks_targets: false,
+            marks_returns: false,
             alignment: 1,
             records: Records::default(),
         }
@@ -137,7 +146,7 @@ impl<E: Encoding> Buffer<E> {
     /// Starts a function, with the labels below `labels` made but not yet bound.
     pub fn reset(&mut self, labels: usize) {
         (self.length, self.deferred_start, self.end_of_data, self.alignment) = (0, None, None, 1);
-        self.call_end = None;
+        (self.call_end, self.marks_targets, self.marks_returns) = (None, false, false);
         self.labels.clear();
         self.labels.resize(labels, UNBOUND);
         self.allocator_labels.clear();
@@ -289,6 +298,9 @@ impl<E: Encoding> Buffer<E> {
     /// Says that a call has just been written.
     #[inline]
     pub fn end_call(&mut self) {
+        if self.marks_returns {
+            self.bytes(E::MARK);
+        }
         self.call_end = Some(self.offset());
     }
 
@@ -399,6 +411,39 @@ impl<E: Encoding> Buffer<E> {
     /// Says that the next bytes are a field that holds its distance from `target + addend`.
     pub fn refer(&mut self, field: E::Field, target: Label, addend: i32) {
         self.label_uses.push(LabelUse { place: self.here(), field, target, addend });
+    }
+}
+
+/// Marks, without which a processor that checks them refuses an indirect jump.
+impl<E: Encoding> Buffer<E> {
+    /// Has every target of an indirect jump in this function marked.
+    pub fn mark_targets(&mut self, calls_return_twice: bool) {
+        (self.marks_targets, self.marks_returns) = (true, calls_return_twice);
+    }
+
+    /// Whether that has been asked for.
+    #[inline]
+    pub fn marks_targets(&self) -> bool {
+        self.marks_targets
+    }
+
+    /// Leaves room for a mark at the label that has just been bound. Each block and each landing pad needs this.
+    #[inline]
+    pub fn allow_mark(&mut self) {
+        if self.marks_targets {
+            self.gap(Filling::Mark { is_needed: false });
+        }
+    }
+
+    pub(super) fn settle_marks(&mut self) {
+        let entries = self.table_entries.iter().filter(|_| E::MARKS_TABLE_ENTRIES).map(|entry| entry.1);
+        let pads = self.records.catches.iter().map(|catch| catch.pad);
+        for label in self.records.addresses.iter().copied().chain(pads).chain(entries) {
+            let place = self.labels[label.0 as usize];
+            let gap = &mut self.gaps[place.gaps as usize];
+            assert!(gap.offset == place.offset && matches!(gap.filling, Filling::Mark { .. }), "no room for a mark");
+            gap.filling = Filling::Mark { is_needed: true };
+        }
     }
 }
 

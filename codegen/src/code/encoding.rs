@@ -19,6 +19,10 @@ pub trait Encoding: Sized {
     const LONGEST_BRANCH: u32;
     /// A byte to put between code and data, which faults if it is run.
     const FILLER: u8;
+    /// The instruction that marks where an indirect jump may go.
+    const MARK: &'static [u8] = &[];
+    /// Whether a jump through a table needs that too.
+    const MARKS_TABLE_ENTRIES: bool = true;
 
     /// The condition that holds exactly when this one does not.
     fn negated(condition: Self::Condition) -> Self::Condition;

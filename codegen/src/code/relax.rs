@@ -23,6 +23,7 @@ impl<E: Encoding> Gap<E> {
                 let padding = address.wrapping_neg() & (u32::from(alignment) - 1);
                 if padding <= at_most.into() { padding } else { 0 }
             }
+            Filling::Mark { is_needed } => u32::from(is_needed) * E::MARK.len() as u32,
             Filling::Deferred { length, .. } => length,
         }
     }
@@ -32,7 +33,7 @@ impl<E: Encoding> Gap<E> {
         match self.filling {
             Filling::Branch { .. } => E::LONGEST_BRANCH,
             Filling::Padding { at_most, .. } => at_most.into(),
-            Filling::Deferred { length, .. } => length,
+            Filling::Mark { .. } | Filling::Deferred { .. } => self.length(0),
         }
     }
 }
@@ -41,6 +42,9 @@ impl<E: Encoding> Buffer<E> {
     /// Lays the function out in `code`, which must start at a multiple of every alignment asked for, and of 16.
     pub fn finish(&mut self, code: &mut Vec<u8>) -> Layout<'_, E> {
         self.bind_end_of_data();
+        if self.marks_targets {
+            self.settle_marks();
+        }
         self.relax();
         code.clear();
         code.reserve(self.offset().wrapping_add(self.shifts[self.gaps.len()]) as usize);
@@ -113,6 +117,7 @@ impl<E: Encoding> Buffer<E> {
                     E::write_branch(code, condition, is_long, self.address_of(target).wrapping_sub(start) as i32);
                 }
                 Filling::Padding { .. } => E::pad(code, gap.length(start) as usize),
+                Filling::Mark { .. } => code.extend_from_slice(&E::MARK[..gap.length(start) as usize]),
                 Filling::Deferred { from, length } => {
                     code.extend_from_slice(&self.draft[from as usize..][..length as usize]);
                 }

@@ -3,6 +3,7 @@
 use super::calls::{Callee, Caller, Operands};
 use super::operations::Operations;
 use super::plan::Plan;
+use super::rules::GuardStep;
 use super::state::{BlockState, Ending, Selection};
 use super::values::InstOf;
 use crate::convention::CallingConvention;
@@ -159,6 +160,7 @@ trait ForwardWalk<'a>: Blocks<'a> {
                 if position == 0 {
                     self.sink.set_source(Location::NONE.0);
                     self.entry();
+                    self.guard_frame(GuardStep::Write);
                 }
                 let last = if ending == Ending::Terminator { Some(terminator) } else { function.previous(terminator) };
                 for inst in schedule.by_ref() {
@@ -174,6 +176,15 @@ trait ForwardWalk<'a>: Blocks<'a> {
                 let replaced = schedule.next();
                 debug_assert_eq!(replaced, Some(terminator));
             }
+        }
+    }
+
+    #[inline]
+    fn guard_frame(&mut self, step: GuardStep) {
+        if self.frame.guard.is_some() {
+            self.needs.calls = true;
+            let scratch = self.fresh(crate::Kind::Int64);
+            self.guard(step, scratch);
         }
     }
 
@@ -200,6 +211,9 @@ trait ForwardWalk<'a>: Blocks<'a> {
     #[inline]
     fn terminator(&mut self, terminator: Terminator, inst: Inst) {
         let (function, data) = (self.function, self.function.data(inst));
+        if matches!(terminator, Terminator::Return | Terminator::TailCall) {
+            self.guard_frame(GuardStep::Check);
+        }
         match terminator {
             Terminator::Return => self.return_values(function.operands_of(data)),
             Terminator::TailCall => self.tail_call(data),

@@ -10,7 +10,8 @@ use super::state::{Area, FRESH, Pair};
 use super::values::InstOf;
 use crate::code::Assembler;
 use crate::convention::{
-    Arguments, CallingConvention, Passing, Results, Returned, place_copy, result_offsets, spilled_area,
+    Arguments, CallingConvention, Passing, Results, Returned, WindowsRegisters, place_copy, result_offsets,
+    spilled_area,
 };
 use crate::{Effects, Environment, Kind, Operand, PReg, Sink, Site, Size, VReg, kind_of, size_of};
 use luffer_ir::{
@@ -52,6 +53,7 @@ impl CallKind {
                 set_flag(code, false);
                 code.jump(done);
                 code.bind(pad);
+                code.allow_mark();
                 set_flag(code, true);
                 code.bind(done);
                 return popped;
@@ -59,6 +61,7 @@ impl CallKind {
             CallKind::Stopping { action } => {
                 let pad = code.label_here();
                 code.unwinds_to(pad, action);
+                code.allow_mark();
             }
             CallKind::Branching { action } => {
                 let ([pad, returned], next) =
@@ -222,15 +225,18 @@ pub(super) trait Callee<'a>: Calls<'a> {
     fn entry(&mut self) {
         let results = self.results_of(self.environment.signature());
         let received = self.receive_registers(results.in_memory());
-        if self.frame.summary.saves_arguments {
+        if let Some(windows) = Self::Convention::windows(self.environment.signature()) {
+            self.save_for_windows(windows, &received);
+        } else if self.frame.summary.saves_arguments {
             self.save_argument_registers(&received);
         }
-        let address = || received.get(Self::Convention::RESULT_ADDRESS);
+        let address = || received.get(Self::Convention::result_address(self.environment.signature()));
+        let address = if results.in_memory() { address() } else { VReg::NONE };
         match results {
-            Results::Spilled => self.store_register(PTR, self.result_area(), address()),
+            Results::Spilled => self.store_register(PTR, self.result_area(), address),
             Results::Memory => {
                 let pointer = self.function.parameters(Block::ENTRY)[0];
-                self.bind(pointer, address());
+                self.bind(pointer, address);
             }
             Results::Values(_) | Results::Pieces(_) => {}
         }
@@ -246,6 +252,19 @@ pub(super) trait Callee<'a>: Calls<'a> {
         let vectors = integers.offset(Self::Convention::SAVED_INTEGERS);
         for (index, &register) in (0..).zip(Self::Convention::VECTOR_ARGUMENTS).skip(fixed.vectors.into()) {
             self.store_register(I8X16, vectors.offset(16 * index), received.get(register));
+        }
+    }
+
+    /// Stores what the function must give back, and puts variadic arguments in their words of the stack.
+    #[cold]
+    fn save_for_windows(&mut self, windows: WindowsRegisters, received: &Received) {
+        for (index, &(register, ty)) in windows.kept.iter().enumerate() {
+            self.store_register(ty, Memory::in_frame(Area::Locals, self.frame.kept(index)), received.get(register));
+        }
+        if self.frame.summary.saves_arguments {
+            for (index, &register) in (0..).zip(windows.integers).skip(self.fixed_arguments().integers.into()) {
+                self.store_register(I64, Memory::in_frame(Area::Incoming, 8 * index), received.get(register));
+            }
         }
     }
 
@@ -266,7 +285,7 @@ pub(super) trait Callee<'a>: Calls<'a> {
             }
         };
         if results_in_memory {
-            receive(self, Self::Convention::RESULT_ADDRESS, FRESH, PTR);
+            receive(self, Self::Convention::result_address(signature), FRESH, PTR);
         }
         let mut arguments = self.arguments_of(signature, results_in_memory);
         for (parameter, parts) in own_parameters(self.environment) {
@@ -282,6 +301,9 @@ pub(super) trait Callee<'a>: Calls<'a> {
         if self.frame.summary.saves_arguments {
             Self::Convention::INTEGER_ARGUMENTS.iter().for_each(|&register| receive(self, register, FRESH, I64));
             Self::Convention::VECTOR_ARGUMENTS.iter().for_each(|&register| receive(self, register, FRESH, I8X16));
+        }
+        for &(register, ty) in Self::Convention::windows(signature).map_or(&[][..], |windows| windows.kept) {
+            receive(self, register, FRESH, ty);
         }
         self.emit_with(Self::NOTHING, &operands, Effects::NONE);
         received
@@ -370,6 +392,11 @@ pub(super) trait Callee<'a>: Calls<'a> {
             }
         }
         let mut operands = Operands::new();
+        let kept = Self::Convention::windows(signature).map_or(&[][..], |windows| windows.kept);
+        for (index, &(register, ty)) in kept.iter().enumerate() {
+            let saved = Memory::in_frame(Area::Locals, self.frame.kept(index));
+            operands.push(read_in(self.load_register(FRESH, ty, saved), register));
+        }
         // Backwards, so that the first stacked result ends up on top.
         for &(place, vreg) in placed.iter().rev() {
             match place {
@@ -439,7 +466,19 @@ pub(super) trait Caller<'a>: Calls<'a> {
                 Passing::Register(register) => {
                     debug_assert_eq!(parts.len(), 1, "what fits a register stays whole");
                     is_wide |= kind_of(parameter.ty).is_wide();
-                    operands.push(read_in(as_expected(self, parameter, value), register));
+                    let vreg = as_expected(self, parameter, value);
+                    operands.push(read_in(vreg, register));
+                    if let Some(windows) = Self::Convention::windows(signature)
+                        && signature.is_variadic()
+                        && parameter.ty.is_float()
+                    {
+                        // Such a callee looks only in the integer registers. The bits go by the argument's own word.
+                        let position = arguments.integers - 1;
+                        let word = Self::Memory::in_frame(Area::Outgoing, 8 * i32::from(position));
+                        self.store_register(parameter.ty, word, vreg);
+                        let bits = self.load_register(FRESH, if parameter.ty == F64 { I64 } else { I32 }, word);
+                        operands.push(read_in(bits, windows.integers[usize::from(position)]));
+                    }
                 }
                 Passing::Pieces(pieces) if parameter.ty == I128 => {
                     let Pair { low, high } = self.pair(value);
@@ -531,9 +570,10 @@ pub(super) trait Caller<'a>: Calls<'a> {
         let spilled = || {
             Self::Memory::in_frame(Area::Outgoing, spilled_area(&module.types, signature, stack_size).0.start as i32)
         };
+        let result_address = Self::Convention::result_address(signature);
         match results {
-            Results::Memory => operands.push(read_in(self.reg(values[1]), Self::Convention::RESULT_ADDRESS)),
-            Results::Spilled => operands.push(read_in(self.address_of(spilled()), Self::Convention::RESULT_ADDRESS)),
+            Results::Memory => operands.push(read_in(self.reg(values[1]), result_address)),
+            Results::Spilled => operands.push(read_in(self.address_of(spilled()), result_address)),
             Results::Values(_) | Results::Pieces(_) => {}
         }
         let mut received = self.receive_results(inst, signature, &results, &mut operands, is_try);

@@ -44,7 +44,8 @@ pub use output::Output;
 pub use pairs::Pairs;
 pub use plan::{Folds, NOTHING, Plan, Tiles, ValueState, Walk};
 pub use rules::{
-    ConversionRules, FloatRules, FrameRules, IntegerRules, MachineRules, Reserved, VariadicRules, VectorRules,
+    ConversionRules, FloatRules, FrameRules, GuardStep, IntegerRules, MachineRules, Reserved, VariadicRules,
+    VectorRules,
 };
 pub(crate) use state::Buffers;
 pub use state::{Area, FRESH, Facts, FrameSummary, Pair, Selection, integer_condition, is_near, ordered_operands};

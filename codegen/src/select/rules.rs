@@ -156,6 +156,20 @@ pub enum Reserved {
     Pinned,
 }
 
+/// What is done with a stack protector's guard. Neither leaves its value in a register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum GuardStep {
+    /// It is put in the frame.
+    Write,
+    /// [`GuardStep::FAILURE`] is called if it has changed.
+    Check,
+}
+
+impl GuardStep {
+    /// The C library's function that ends the program.
+    pub const FAILURE: crate::Referent = crate::Referent::Helper("__stack_chk_fail");
+}
+
 /// Rules for the stack and the reserved registers.
 pub trait FrameRules {
     /// Takes `size` bytes of stack, and gives their address.
@@ -172,6 +186,9 @@ pub trait FrameRules {
 
     /// Records the slot in which a collector finds the frame's references.
     fn roots(&mut self, slot: Value);
+
+    /// Writes or checks a stack protector's [guard](crate::FramePlan::guard). It may destroy the register `scratch`.
+    fn guard(&mut self, step: GuardStep, scratch: VReg);
 }
 
 /// Rules for a `va_list`, whose layout is the target's own.

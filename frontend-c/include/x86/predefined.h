@@ -22,3 +22,5 @@
 #define __LDBL_EPSILON__ 1.08420217248550443401e-19L
 #define __LDBL_DENORM_MIN__ 3.64519953188247460253e-4951L
 #define __GCC_ASM_FLAG_OUTPUTS__ 1
+#define __builtin_ms_va_list __typeof__(char *)
+#define __builtin_ms_va_copy(to, from) ((void)((to) = (from)))

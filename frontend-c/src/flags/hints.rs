@@ -28,28 +28,28 @@ const LIBERTIES: &str = "
     -ffinite-loops -ffinite-math-only -fhonor-infinities -fhonor-nans -fapprox-func -freciprocal-math
     -fargument-alias -fargument-noalias* -funsafe-loop-optimizations -funconstrained-commons -ffp-int-builtin-inexact
     -fopenmp-simd
-    -fstrict-enums -fstrict-flex-arrays* -fwrapv-pointer
-    -fasynchronous-unwind-tables -funwind-tables -fstack-clash-protection -momit-leaf-frame-pointer
+    -fstrict-enums -fwrapv-pointer
+    -fasynchronous-unwind-tables -funwind-tables -momit-leaf-frame-pointer
 ";
 
 /// These matter on other targets, where a table of jumps needs relocating, or a `double` has bits to spare.
 const FOR_OTHER_TARGETS: &str = "-fjump-tables -ffloat-store -fexcess-precision=standard -fexcess-precision=fast";
 
+/// Every frame and every `alloca` touches each page that it takes, asked or not.
+const STACK_PROBES: &str = "-fstack-clash-protection -fstack-check -fstack-check=no -fstack-check=specific";
+
 /// Exactly these forms ask for what Luffer always does.
 const ALREADY_SO: &str = "
-    -fno-stack-protector -fno-stack-check -fstack-check=no -fcf-protection=none -fzero-call-used-regs=skip
-    -ftrivial-auto-var-init=uninitialized -fstack-reuse=all -fno-non-call-exceptions -fno-trapv -fno-signaling-nans
+    -fstack-reuse=all -fno-non-call-exceptions -fno-trapv -fno-signaling-nans
     -fno-single-precision-constant -fno-short-enums -fno-short-wchar -fno-pack-struct -freg-struct-return
     -fdenormal-fp-math=ieee -ffp-eval-method=source -fstrict-float-cast-overflow
     -fno-pcc-struct-return -ftoplevel-reorder -finline-atomics -fno-split-stack -fno-instrument-functions
 ";
 
-/// Defences that change no right program. Luffer has none of them, and says so, since somebody may rely on one.
-pub(super) const HARDENING: &str =
-    "-fstack-protector* -fcf-protection* -fstack-check -fzero-call-used-regs=* -mbranch-protection=*";
-
 /// Whether `flag`, which is `positive` or its `no-` form, needs no action.
 pub(super) fn is_hint(target: &Target, flag: &str, positive: &str) -> bool {
     [ALREADY_SO, target.flags_that_hold].iter().any(|table| is_in(table, flag))
-        || [TUNING, LIBERTIES, FOR_OTHER_TARGETS, target.hint_flags].iter().any(|table| is_in(table, positive))
+        || [TUNING, LIBERTIES, STACK_PROBES, FOR_OTHER_TARGETS, target.hint_flags]
+            .iter()
+            .any(|table| is_in(table, positive))
 }

@@ -1,6 +1,7 @@
 //! The gcc flags that say how a function is compiled. The command line, the `optimize` and `target` attributes and
 //! their pragmas all come here, so a flag means the same in each. One that is in no table is refused.
 
+mod hardening;
 mod hints;
 
 pub use crate::target::processor::Processor;
@@ -17,8 +18,6 @@ pub(crate) const MAX_ALIGNMENT: u64 = 1 << 28;
 pub enum Verdict {
     /// It is obeyed, or is only a hint.
     Accepted,
-    /// It changes no right program, but asks for a defence against wrong ones that Luffer lacks.
-    MissingDefence,
     /// It is in no table here.
     Unknown,
 }
@@ -55,12 +54,11 @@ impl Options {
     pub fn obey(&mut self, flag: &str) -> Verdict {
         let (positive, on) = positive_form(flag);
         if self.switch(&positive, on)
+            || self.obey_hardening(flag).is_some()
             || self.processor.obey(self.target.architecture, &positive, on)
             || hints::is_hint(self.target, flag, &positive)
         {
             Verdict::Accepted
-        } else if is_in(hints::HARDENING, flag) {
-            Verdict::MissingDefence
         } else {
             Verdict::Unknown
         }
@@ -123,6 +121,7 @@ impl Options {
         attributes.sibling_calls &= !self.no_sibling_calls;
         attributes.frame_pointer |= self.frame_pointers;
         attributes.realign_stack |= self.realign_stack;
+        attributes.hardening = attributes.hardening.with(self.asked_hardening());
         attributes.no_red_zone |= self.no_red_zone;
         attributes.no_builtins |= self.no_builtins || self.freestanding || self.keep_memory_loops;
         // A pass may make a call of these where the source has none.

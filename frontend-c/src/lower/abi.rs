@@ -95,11 +95,12 @@ impl Shared<'_> {
     pub(super) fn signature_of(
         &mut self,
         module: &mut Module,
-        result: Type,
+        (result, convention): (Type, ir::Convention),
         parameters: &[Type],
         fixed: Option<usize>,
     ) -> SignatureId {
-        let mut signature = ir::Signature { fixed_parameters: fixed.map(|count| count as u32), ..Default::default() };
+        let mut signature =
+            ir::Signature { fixed_parameters: fixed.map(|count| count as u32), convention, ..Default::default() };
         signature.parameters = parameters.iter().map(|&ty| self.parameter(module, ty)).collect();
         match self.unit.types.kind(result) {
             Kind::Void => {}
@@ -112,11 +113,13 @@ impl Shared<'_> {
     /// The signature of a function type, or of a pointer to one. A function without a prototype may be variadic.
     pub(super) fn declared_signature(&mut self, module: &mut Module, ty: Type) -> SignatureId {
         let Some(signature) = self.unit.types.signature(ty) else {
-            return self.signature_of(module, Type::VOID, &[], None);
+            return self.signature_of(module, (Type::VOID, ir::Convention::C), &[], None);
         };
         let fixed = (signature.prototype != Prototype::Fixed).then_some(signature.parameters.len());
         let known = self.abi.signatures[ty.index()];
-        let id = known.unwrap_or_else(|| self.signature_of(module, signature.result, &signature.parameters, fixed));
+        let id = known.unwrap_or_else(|| {
+            self.signature_of(module, (signature.result, signature.convention), &signature.parameters, fixed)
+        });
         self.abi.signatures[ty.index()] = Some(id);
         id
     }
@@ -127,7 +130,7 @@ impl Shared<'_> {
             (Definition::Function(function), Some(signature)) if signature.prototype != Prototype::Variadic => {
                 let parameters: smallvec::SmallVec<[Type; 8]> =
                     function.parameters.iter().map(|parameter| parameter.1).collect();
-                self.signature_of(module, signature.result, &parameters, None)
+                self.signature_of(module, (signature.result, signature.convention), &parameters, None)
             }
             _ => self.declared_signature(module, global.ty),
         }

@@ -22,13 +22,19 @@ impl Lowering<'_, '_> {
         match builtin {
             Builtin::VaStart => b.va_start(values[0]),
             Builtin::VaArg => return b.va_arg(b.with_module(|module| self.shared.passed_type(module, ty)), values[0]),
+            Builtin::WindowsVaArg => {
+                let word = b.load(luffer_ir::PTR, values[0]);
+                b.store(values[0], b.offset(word, 8));
+                let is_there = luffer_ir::Convention::is_windows_word(self.types.bytes(ty));
+                return self.read(Memory::at(if is_there { word } else { b.load(luffer_ir::PTR, word) }, 0, ty));
+            }
             Builtin::VaCopy => b.copy_bytes(
                 values[0],
                 values[1],
                 self.size(self.shared.options.target.info.va_list_size()),
                 Flags::NO_ALIAS,
             ),
-            Builtin::Alloca => return b.alloca(values[0], number(1)),
+            Builtin::Alloca => return self.filled(b.alloca(values[0], number(1)), values[0]),
             Builtin::Expect => return values[0],
             Builtin::Unreachable => b.unreachable(),
             Builtin::Trap => b.trap(TrapCode(0)),

@@ -88,7 +88,7 @@ impl Lowering<'_, '_> {
                     if matches!(unit[function].definition, Definition::Function(_))
                         && unit.types.signature(unit[function].ty).is_some_and(|own| own.prototype != Prototype::Variadic));
                 let fixed = if signature.prototype == Prototype::Absent { (!is_fixed).then_some(passed.len()) } else { Some(signature.parameters.len()) };
-                shared.signature_of(module, signature.result, &passed, fixed)
+                shared.signature_of(module, (signature.result, signature.convention), &passed, fixed)
             }
             _ => shared.declared_signature(module, ty),
         })
@@ -98,7 +98,7 @@ impl Lowering<'_, '_> {
     pub(super) fn call_runtime(&mut self, name: &str, arguments: &[(Value, Type)], result: Type) -> Value {
         let (values, types): (Vec<Value>, Vec<Type>) = arguments.iter().copied().unzip();
         let (symbol, signature) = self.b.with_module(|module| {
-            let signature = self.shared.signature_of(module, result, &types, None);
+            let signature = self.shared.signature_of(module, (result, ir::Convention::C), &types, None);
             (self.shared.runtime_symbol(module, name, signature), signature)
         });
         self.emit_call(Callee::Address(self.b.address(symbol), signature), &values, result, None)

@@ -13,6 +13,7 @@ mod condition;
 mod debug;
 mod exits;
 mod expression;
+mod filling;
 mod initializer;
 mod library;
 mod place;
@@ -43,6 +44,7 @@ pub(crate) fn lower(
 ) -> Result<Module, (Position, String)> {
     let mut module = Module::new(name);
     module.is_host_code = true;
+    module.hardening = options.hardening.of_control_flow();
     module.set_target(options.target.info.clone()).expect("a new module takes any target of the table");
     let mut shared = Shared {
         unit,
@@ -76,6 +78,9 @@ pub(crate) fn lower(
     while let Some((global, symbol)) = shared.queue.pop_front().filter(|_| shared.error.is_none()) {
         shared.position = unit[global].position;
         match &unit[global].definition {
+            _ if unit[global].flags.has(Flags::CHOSEN_BY_LOADER) => {
+                shared.define_by_loader(&mut module, global, symbol)
+            }
             Definition::Function(function) => shared.define_function(&mut module, global, symbol, function),
             Definition::Data(image) => {
                 // The symbol of a label exists only once its function is lowered, so the data is made last.
@@ -98,6 +103,10 @@ pub(crate) fn lower(
 fn is_defined(global: &Global) -> bool {
     !global.flags.has(Flags::WEAK_REFERENCE)
         && (!matches!(global.definition, Definition::Absent) || global.alias().is_some())
+}
+
+fn is_second_name(global: &Global) -> bool {
+    global.alias().is_some() && !global.flags.has(Flags::CHOSEN_BY_LOADER)
 }
 
 fn is_root(global: &Global) -> bool {
@@ -274,7 +283,7 @@ impl<'a> Shared<'a> {
 
     fn declare(&mut self, module: &mut Module, id: GlobalId, name: &str) -> ir::Symbol {
         let global = &self.unit[id];
-        let is_alias = is_defined(global) && global.alias().is_some();
+        let is_alias = is_defined(global) && is_second_name(global);
         let is_function = self.unit.types.is_function(global.ty);
         let is_worth_inlining =
             (self.options.optimize || global.flags.has(Flags::ALWAYS_INLINE)) && !self.is_wrapper(global);
@@ -334,10 +343,24 @@ impl<'a> Shared<'a> {
 
     /// The definition at the end of a chain of aliases.
     fn alias_target(&self, alias: GlobalId) -> Option<GlobalId> {
-        let chain = std::iter::successors(Some(alias), |&link| self.definitions.get(self.unit[link].alias()?).copied());
+        let target = |link: GlobalId| self.unit[link].alias().filter(|_| is_second_name(&self.unit[link]));
+        let chain = std::iter::successors(Some(alias), |&link| self.definitions.get(target(link)?).copied());
         let is_real =
-            |&link: &GlobalId| self.unit[link].alias().is_none() && !self.unit[link].flags.has(Flags::INLINE_ONLY);
+            |&link: &GlobalId| !is_second_name(&self.unit[link]) && !self.unit[link].flags.has(Flags::INLINE_ONLY);
         chain.take(self.definitions.len() + 1).find(is_real)
+    }
+
+    fn define_by_loader(&mut self, module: &mut Module, function: GlobalId, symbol: ir::Symbol) {
+        let (types, global) = (&self.unit.types, &self.unit[function]);
+        let chooser = global.alias().and_then(|name| self.definitions.get(name)).copied().filter(|&it| it != function);
+        let gives_pointer =
+            |&it: &GlobalId| types.signature(self.unit[it].ty).is_some_and(|it| types.is_pointer(it.result));
+        let Some(chooser) = chooser.filter(gives_pointer).filter(|_| types.is_function(global.ty)) else {
+            let message = "'ifunc' is for a function, and must name one of this unit that returns a pointer";
+            return self.fail(global.position, message.into());
+        };
+        let chooser = self.symbol(module, chooser);
+        self.checked(module.define_by_loader(symbol, chooser), ());
     }
 
     fn linkage(&self, global: &Global, has_definition: bool) -> ir::Linkage {
@@ -392,6 +415,8 @@ impl<'a> Shared<'a> {
             attributes.sibling_calls = true;
             attributes.trapping_math = self.unit.accesses_float_environment;
             self.options_of(global).restrict(&mut attributes);
+            // Each declaration does its own filling, which an attribute can turn off.
+            attributes.hardening.stack_fill = ir::StackFill::None;
             // A function that is always inlined is optimised, or not, with its caller.
             attributes.unoptimized &= attributes.inlining != ir::Inlining::Always;
             let alignment = described.aggregate_result().map(|ty| module.types.alignment(ty));

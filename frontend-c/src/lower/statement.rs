@@ -198,6 +198,7 @@ impl Lowering<'_, '_> {
         }
         match initializer {
             Some(initializer) => self.initialize(local, initializer),
+            None if self.fill_local(local) => {}
             // The variable's value from an earlier round of a loop is dead here, which saves carrying it round.
             None => {
                 if let (Storage::Variable(variable), true) = (self.storage(local), self.is_optimized) {

@@ -14,6 +14,8 @@ pub(super) enum Effect {
     Mode,
     Cleanup,
     Alias,
+    Resolver,
+    ClearedRegisters,
     WeakReference,
     Section,
     Visibility,
@@ -26,8 +28,6 @@ pub(super) enum Effect {
     Hint,
     /// It changes no right program, but code that asks for it by `__has_attribute` counts on more than nothing.
     Unclaimed,
-    /// It changes no right program, but is a defence against wrong ones that Luffer lacks.
-    MissingDefence,
 }
 
 /// The name without the underscores that may surround it.
@@ -41,14 +41,16 @@ pub(super) fn effect(name: &[u8]) -> Option<Effect> {
         // Promises, which a compiler may use and need not.
         b"access" | b"alloc_align" | b"alloc_size" | b"assume" | b"assume_aligned" | b"counted_by" | b"leaf" | b"malloc"
         | b"noescape" | b"nonnull" | b"nonnull_if_nonzero" | b"reproducible" | b"returns_nonnull" | b"strict_flex_array"
-        | b"uninitialized" | b"unsequenced"
+        | b"unsequenced"
         // Advice about speed or size, or about what a debugger shows.
         | b"flatten" | b"hot" | b"likely" | b"minsize" | b"nodebug" | b"noplt" | b"unlikely"
         // They keep a function from what Luffer never does: instrumenting, cloning, merging or hiding it.
         | b"disable_sanitizer_instrumentation" | b"externally_visible" | b"no_address_safety_analysis" | b"no_icf"
         | b"no_instrument_function" | b"no_sanitize" | b"no_sanitize_address"
         | b"no_sanitize_coverage" | b"no_sanitize_memory" | b"no_sanitize_thread" | b"no_sanitize_undefined"
-        | b"no_split_stack" | b"no_stack_limit" | b"no_stack_protector" | b"nocf_check" | b"noclone"
+        | b"no_split_stack" | b"no_stack_limit" | b"noclone"
+        // Every function that a pointer may lead to has its mark.
+        | b"cf_check" | b"nocf_check"
         // They name this target's own convention or layout, or one of i386 that means nothing here.
         | b"cdecl" | b"fastcall" | b"gcc_struct" | b"regparm" | b"stdcall" | b"sysv_abi" | b"thiscall"
         // They only add or silence warnings.
@@ -69,8 +71,12 @@ pub(super) fn effect(name: &[u8]) -> Option<Effect> {
         // They are for Windows, and no compiler heeds them in an ELF object.
         | b"dllexport" | b"dllimport" => Effect::Unclaimed,
 
-        b"cf_check" | b"stack_protect" | b"zero_call_used_regs" => Effect::MissingDefence,
-
+        b"ifunc" => Effect::Resolver,
+        b"ms_abi" => Effect::Flag(Flags::WINDOWS_CONVENTION),
+        b"no_stack_protector" => Effect::LikeFlag("-fno-stack-protector"),
+        b"stack_protect" => Effect::LikeFlag("-fstack-protector-all"),
+        b"uninitialized" => Effect::Flag(Flags::UNFILLED),
+        b"zero_call_used_regs" => Effect::ClearedRegisters,
         b"always_inline" => Effect::Flag(Flags::ALWAYS_INLINE),
         b"artificial" => Effect::Flag(Flags::ARTIFICIAL),
         b"cold" => Effect::Flag(Flags::COLD),
@@ -118,8 +124,7 @@ pub(super) fn effect(name: &[u8]) -> Option<Effect> {
 
 /// The answer of `__has_attribute`. `target` is obeyed but not claimed, since code that asks goes on to use intrinsics.
 pub(crate) fn has_attribute(name: &str) -> bool {
-    use Effect::{MissingDefence, Unclaimed};
-    !matches!(effect(name.as_bytes()), None | Some(Unclaimed | MissingDefence | Effect::Tuning(Tuning::Target)))
+    !matches!(effect(name.as_bytes()), None | Some(Effect::Unclaimed | Effect::Tuning(Tuning::Target)))
 }
 
 /// The answer of `__has_c_attribute`.

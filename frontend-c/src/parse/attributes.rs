@@ -112,9 +112,13 @@ impl Parser<'_> {
         let has_arguments = self.at(T::LeftParen) && self.peek().kind != T::RightParen;
         match effect {
             Effect::Hint | Effect::Unclaimed => {}
-            Effect::MissingDefence => {
-                let message = format!("the attribute '{}' has no effect", self.text(name.symbol));
-                self.warn(warnings::MISSING_HARDENING, name.position, message);
+            Effect::ClearedRegisters => {
+                let option = format!("zero-call-used-regs={}", self.parenthesized(Self::string_text)?);
+                into.extras().flags.extend(self.checked_flag(super::tuning::Tuning::Optimize, &option, name.position));
+            }
+            Effect::Resolver => {
+                into.flags |= Flags::CHOSEN_BY_LOADER;
+                into.extras().alias = Some(self.parenthesized(Self::string_text)?);
             }
             Effect::LikeFlag(flag) => into.extras().flags.push(flag.into()),
             Effect::Tuning(kind) => {

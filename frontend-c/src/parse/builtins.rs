@@ -73,11 +73,11 @@ fn intrinsic_named(name: &[u8]) -> Option<Intrinsic> {
     use Intrinsic::*;
     let Some(name) = name.strip_prefix(b"__builtin_") else { return super::atomics::named(name).map(Atomic) };
     Some(match name {
-        b"va_start" | b"c23_va_start" | b"stdarg_start" => VaStart,
+        b"va_start" | b"ms_va_start" | b"c23_va_start" | b"stdarg_start" => VaStart,
         b"va_arg" => VaArg,
         b"va_copy" => VaCopy,
         b"prefetch" => Prefetch,
-        b"va_end" | b"__clear_cache" | b"cpu_init" => Hint,
+        b"va_end" | b"ms_va_end" | b"__clear_cache" | b"cpu_init" => Hint,
         b"cpu_supports" => AskProcessor { about_maker: false },
         b"cpu_is" => AskProcessor { about_maker: true },
         b"ia32_pause" => Pause,
@@ -189,7 +189,12 @@ impl Parser<'_> {
                 if signature.is_none_or(|signature| signature.prototype != Prototype::Variadic) {
                     return Err(self.error(position, "'va_start' is used in a function with fixed arguments"));
                 }
-                let list = self.va_list_address(list)?;
+                let list = if signature.is_some_and(|it| it.convention == luffer_ir::Convention::Windows) {
+                    let address = self.windows_list_address(list)?;
+                    address.ok_or_else(|| self.bad_type(list, "expected a '__builtin_ms_va_list', not %"))?
+                } else {
+                    self.va_list_address(list)?
+                };
                 self.builtin(Builtin::VaStart, &[list], Type::VOID, position)
             }
             (VaCopy, &[to, from]) => {
@@ -342,7 +347,10 @@ impl Parser<'_> {
 
     fn va_arg(&mut self, position: Position) -> Parsed<Expr> {
         let list = self.value()?;
-        let list = self.va_list_address(list)?;
+        let (builtin, list) = match self.windows_list_address(list)? {
+            Some(address) => (Builtin::WindowsVaArg, address),
+            None => (Builtin::VaArg, self.va_list_address(list)?),
+        };
         self.expect(T::Comma)?;
         let lengths = self.lengths.len();
         let ty = self.type_name()?.unqualified();
@@ -350,7 +358,7 @@ impl Parser<'_> {
             return Err(self.error(position, format!("an argument cannot have the type {}", self.show(ty))));
         }
         let passed = self.types().promote_argument(ty);
-        let value = self.builtin(Builtin::VaArg, &[list], passed, position);
+        let value = self.builtin(builtin, &[list], passed, position);
         let value = self.convert(value, ty);
         Ok(self.after_lengths(lengths, value))
     }

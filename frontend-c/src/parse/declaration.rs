@@ -178,6 +178,7 @@ impl Parser<'_> {
         let entry = &mut self.unit[local];
         entry.align = attributes.align.unwrap_or(0);
         entry.is_constexpr = specifiers.is_constexpr;
+        entry.is_unfilled = attributes.flags.has(Flags::UNFILLED);
         entry.is_register = specifiers.storage == Storage::Register;
         entry.used = attributes.flags.has(Flags::MAYBE_UNUSED) || attributes.cleanup.is_some();
     }

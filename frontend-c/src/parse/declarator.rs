@@ -96,6 +96,9 @@ impl Parser<'_> {
             };
             self.check_depth(self.types().depth(ty))?;
         }
+        if result.attributes.flags.has(Flags::WINDOWS_CONVENTION) {
+            ty = self.with_windows_convention(ty, result.position)?;
+        }
         result.ty = match self.types().kind(ty) {
             Kind::Array(element, _) if naming == Naming::Parameter => self.unit.types.pointer(element).with(bracketed),
             Kind::Function(_) if naming == Naming::Parameter => self.unit.types.pointer(ty),
@@ -129,6 +132,7 @@ impl Parser<'_> {
             result: result.unqualified(),
             parameters: types,
             prototype: parameters.prototype,
+            convention: Default::default(),
         }))
     }
 

@@ -139,7 +139,7 @@ impl Parser<'_> {
         });
         let (result, parameters) = (parts.next()?, parts.collect());
         let prototype = if code.ends_with('.') { Prototype::Variadic } else { Prototype::Fixed };
-        Some(types.function(Signature { result, parameters, prototype }))
+        Some(types.function(Signature { result, parameters, prototype, convention: Default::default() }))
     }
 
     /// The function that a call declares, with the library's prototype if it is the library's.
@@ -147,7 +147,12 @@ impl Parser<'_> {
         if let Some(global) = *self.scopes.linked(name) {
             return global;
         }
-        let unknown = Signature { result: Type::INT, parameters: Default::default(), prototype: Prototype::Absent };
+        let unknown = Signature {
+            result: Type::INT,
+            parameters: Default::default(),
+            prototype: Prototype::Absent,
+            convention: Default::default(),
+        };
         let ty = self.library_type(self.text(name).as_bytes()).unwrap_or_else(|| self.unit.types.function(unknown));
         let global = self.new_linked(name, ty, position, Linkage::External);
         self.unit[global].flags |= Flags::IMPLICIT;

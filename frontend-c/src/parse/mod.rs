@@ -30,6 +30,7 @@ mod statement;
 mod tags;
 mod tuning;
 mod warnings;
+mod windows;
 
 use crate::ast::{Expr, ExprKind, Expression, Stmt, Unit};
 use crate::diagnostic::Warning;

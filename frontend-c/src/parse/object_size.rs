@@ -6,7 +6,7 @@
 use super::Parser;
 use crate::ast::{BinaryOp, Builtin, Expr, ExprKind, Flags};
 use crate::source::Position;
-use crate::types::{FieldId, Type};
+use crate::types::{FieldId, Kind, Length, Type};
 
 /// How far into an expression its object is looked for.
 const MOST_STEPS: u32 = 64;
@@ -84,7 +84,10 @@ impl Parser<'_> {
     fn may_run_on(&self, record: Type, field: FieldId) -> bool {
         let (types, field) = (self.types(), self.types().field(field));
         let is_last = field.in_union || types.fields(record).iter().all(|other| other.offset <= field.offset);
-        is_last && !types.is_scalar(field.ty) || types.bytes(field.ty) == 0
+        match (self.options.strict_flexible_arrays, types.kind(field.ty)) {
+            (level @ 1.., Kind::Array(_, Length::Fixed(count))) => is_last && count < u64::from(3 - level),
+            _ => is_last && !types.is_scalar(field.ty) || types.bytes(field.ty) == 0,
+        }
     }
 
     /// Whether evaluating an expression, which the program does not do, has no effect and cannot fault.

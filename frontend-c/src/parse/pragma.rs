@@ -140,8 +140,12 @@ impl Parser<'_> {
             let global = match *self.scopes.linked(name) {
                 Some(global) => global,
                 None if alias.is_some() => {
-                    let signature =
-                        Signature { result: Type::VOID, parameters: Default::default(), prototype: Prototype::Absent };
+                    let signature = Signature {
+                        result: Type::VOID,
+                        parameters: Default::default(),
+                        prototype: Prototype::Absent,
+                        convention: Default::default(),
+                    };
                     let ty = self.unit.types.function(signature);
                     self.unit.add(Global::new(Some(name), ty, position, Linkage::External))
                 }

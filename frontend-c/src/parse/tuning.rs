@@ -1,7 +1,7 @@
 //! GCC's `optimize` and `target`, as attributes and as pragmas. Each of their options stands for a flag, which is
 //! kept with the function and obeyed when that is lowered.
 
-use super::{Parser, warnings};
+use super::Parser;
 use crate::flags::{Verdict, is_in};
 use crate::options::Options;
 use crate::source::Position;
@@ -48,7 +48,7 @@ impl Parser<'_> {
         options.filter_map(|option| self.checked_flag(kind, option, position)).collect()
     }
 
-    fn checked_flag(&mut self, kind: Tuning, option: &str, position: Position) -> Option<String> {
+    pub(super) fn checked_flag(&mut self, kind: Tuning, option: &str, position: Position) -> Option<String> {
         let (flag, what) = (kind.flag_for(option), format!("'{option}' in '{}'", kind.name()));
         let is_level = flag
             .strip_prefix("-O")
@@ -56,9 +56,6 @@ impl Parser<'_> {
         let mut asked = Options { target: self.options.target, ..Options::default() };
         match if is_level { Verdict::Accepted } else { asked.obey(&flag) } {
             Verdict::Accepted => {}
-            Verdict::MissingDefence => {
-                self.warn(warnings::MISSING_HARDENING, position, format!("{what} has no effect"))
-            }
             Verdict::Unknown => _ = self.unsupported(position, &what),
         }
         // Constants are folded as they are read, so these hold from here on, which harms no other function.

@@ -20,7 +20,6 @@ pub(super) const IMPLICIT_FUNCTION_DECLARATION: Warning = Warning::on("implicit-
 pub(super) const IMPLICIT_INT: Warning = Warning::on("implicit-int");
 pub(super) const INCOMPATIBLE_POINTER_TYPES: Warning = Warning::on("incompatible-pointer-types");
 pub(super) const INT_CONVERSION: Warning = Warning::on("int-conversion");
-pub(super) const MISSING_HARDENING: Warning = Warning::on("missing-hardening");
 pub(super) const MULTICHAR: Warning = Warning::on("multichar");
 pub(super) const POINTER_INTEGER_COMPARE: Warning = Warning::on("pointer-integer-compare");
 pub(super) const POINTER_SIGN: Warning = Warning::all("pointer-sign");

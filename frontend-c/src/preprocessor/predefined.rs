@@ -65,7 +65,7 @@ fn dialect_macros(options: &Options) -> String {
         ("__GNUC_STDC_INLINE__", one_if(!gnu_inline)),
     ];
     let mut text = String::new();
-    for (name, value) in definitions {
+    for (name, value) in definitions.into_iter().chain(options.hardening_macros()) {
         if let Some(value) = value {
             _ = writeln!(text, "#define {name} {value}");
         }

@@ -91,7 +91,7 @@ pub static X86_64_LINUX: Target = Target {
     -m64 -mabi=sysv -masm=att -mcmodel=small -mfpmath=sse -m80387 -mhard-float -mfp-ret-in-387 -mlong-double-80
     -m128bit-long-double -mno-ms-bitfields -mpreferred-stack-boundary=4 -mincoming-stack-boundary=4 -mtls-dialect=gnu
     -mtls-direct-seg-refs -mindirect-branch=keep -mfunction-return=keep -mharden-sls=none -mno-cld -mstack-alignment=16 -malign-double -mpc80
-    -mno-mpx -mno-fentry
+    -mno-mpx -mno-fentry -mstack-protector-guard=tls
     ",
 };
 
@@ -124,7 +124,7 @@ pub static AARCH64_LINUX: Target = Target {
     hint_flags: "-mtune=* -moutline-atomics -mpc-relative-literal-loads -mlow-precision-* -mtls-size=* -msve-vector-bits=*",
     flags_that_hold: "
     -mabi=lp64 -mlittle-endian -mcmodel=small -mno-strict-align -munaligned-access -mtls-dialect=desc
-    -mbranch-protection=none -mharden-sls=none -mno-fix-cortex-a53-835769 -mno-fix-cortex-a53-843419
+    -mstack-protector-guard=global -mharden-sls=none -mno-fix-cortex-a53-835769 -mno-fix-cortex-a53-843419
     ",
 };
 

@@ -36,6 +36,7 @@ impl Types {
                 && parameters.all(|&ty| self.compatible_unqualified(ty, self.promote_argument(ty)))
         };
         self.compatible_unqualified(left.result, right.result)
+            && left.convention == right.convention
             && match (left.prototype, right.prototype) {
                 (Prototype::Absent, _) => survives_promotion(right),
                 (_, Prototype::Absent) => survives_promotion(left),

@@ -53,7 +53,9 @@ impl Types {
                         Prototype::Fixed if parameters.is_empty() => parameters.push("void".into()),
                         _ => {}
                     }
-                    (format!("{declarator}({})", parameters.join(", ")), signature.result)
+                    let is_windows = signature.convention == luffer_ir::Convention::Windows;
+                    let convention = if is_windows { " __attribute__((ms_abi))" } else { "" };
+                    (format!("{declarator}({}){convention}", parameters.join(", ")), signature.result)
                 }
                 _ => {
                     let space = if declarator.is_empty() || declarator.starts_with('[') { "" } else { " " };

@@ -161,6 +161,7 @@ pub(crate) struct Signature {
     pub result: Type,
     pub parameters: SmallVec<[Type; 6]>,
     pub prototype: Prototype,
+    pub convention: luffer_ir::Convention,
 }
 
 handle!(SignatureId);

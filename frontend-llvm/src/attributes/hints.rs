@@ -52,12 +52,15 @@ pub(super) fn is_string(key: &str, value: &str) -> bool {
         | "warn-stack-size" | "dontcall-warn" | "no-inline-line-tables"
         // Every frame is probed, page by page.
         | "probe-stack" | "no-stack-arg-probe"
-        // This only qualifies `ssp`, which is refused.
+        // The code suits a guarded control stack, though no object says so.
+        | "guarded-control-stack"
+        // A size of 8 or more, for which `ssp` guards no more than it does here.
         | "stack-protector-buffer-size" => true,
         "stack-probe-size" => value.parse().is_ok_and(|bytes: u64| bytes >= 4096),
         // Front ends also write these when they are off.
         "no-jump-tables" | "use-soft-float" | "branch-target-enforcement" => value == "false",
         "sign-return-address" => value == "none",
+        "sign-return-address-key" => value == "a_key",
         "patchable-function-entry" | "patchable-function-prefix" => value == "0",
         "zero-call-used-regs" => value == "skip",
         // The vector forms of a function, as OpenMP names them.
@@ -83,8 +86,8 @@ pub(crate) fn is_module_flag(key: &str, value: Option<u64>) -> bool {
         | "Large Data Threshold" => true,
         // The small model.
         "Code Model" => value == Some(1),
-        "cf-protection-branch" | "cf-protection-return" | "branch-target-enforcement" | "branch-protection-pauth-lr"
-        | "guarded-control-stack" | "sign-return-address" | "sign-return-address-all"
+        "guarded-control-stack" => true,
+        "branch-protection-pauth-lr" | "sign-return-address-all"
         | "sign-return-address-with-bkey" | "ptrauth-elf-got" | "ptrauth-sign-personality" => value == Some(0),
         _ => false,
     }

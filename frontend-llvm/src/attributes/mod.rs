@@ -10,6 +10,7 @@ use crate::tokens::{Cursor, Kind, Parsed, Span};
 use crate::types::{TypeId, Types, is_type_word};
 use hashbrown::HashMap;
 use luffer_ir::{Attributes, Convention, Extension, Inlining, Linkage, MemoryUse, TlsModel, Visibility};
+use luffer_ir::{ClearedRegisters, Hardening, StackProtector};
 use processor::Processor;
 
 /// Something that an attribute says, and that is either so or not.
@@ -50,6 +51,15 @@ pub(crate) enum Fact {
     Builtin,
     NullIsValid,
     Unoptimized,
+    ProtectsBuffers,
+    ProtectsStrongly,
+    ProtectsAlways,
+    /// A buffer of less than 8 bytes counts too.
+    SmallBuffers,
+    ClearsGeneral,
+    ClearsAll,
+    MarksTargets,
+    SignsReturn,
 }
 
 /// Everything that attributes say and that matters here.
@@ -114,6 +124,9 @@ fn fact_of(word: &[u8]) -> Option<Fact> {
         b"builtin" => Fact::Builtin,
         b"null_pointer_is_valid" => Fact::NullIsValid,
         b"optnone" => Fact::Unoptimized,
+        b"ssp" => Fact::ProtectsBuffers,
+        b"sspstrong" => Fact::ProtectsStrongly,
+        b"sspreq" => Fact::ProtectsAlways,
         _ => return None,
     })
 }
@@ -228,6 +241,7 @@ impl Words {
             b"thread_local" => self.thread_local = Some(tls_model(cursor)?),
             b"hidden" => self.visibility = Visibility::Hidden,
             b"protected" => self.visibility = Visibility::Protected,
+            b"win64cc" => self.convention = Convention::Windows,
             b"tailcc" => self.convention = Convention::Tail,
             _ if ends_attributes(word) => {
                 *cursor = start;
@@ -315,6 +329,14 @@ impl Words {
             }
             ("disable-tail-calls", _) => self.add(Fact::NoSiblingCalls),
             ("null-pointer-is-valid", _) => self.add(Fact::NullIsValid),
+            ("stack-protector-buffer-size", size) if size.parse().is_ok_and(|size: u32| size < 8) => {
+                self.add(Fact::SmallBuffers)
+            }
+            ("zero-call-used-regs", choice) if choice != "skip" => {
+                self.add(if choice.contains("gpr") { Fact::ClearsGeneral } else { Fact::ClearsAll })
+            }
+            ("branch-target-enforcement", "" | "true") => self.add(Fact::MarksTargets),
+            ("sign-return-address", "non-leaf") => self.add(Fact::SignsReturn),
             ("stackrealign", _) => self.add(Fact::RealignStack),
             ("dontcall-error", _) => self.call_error = Some(span.unwrap_or_default()),
             // `no-builtins`, or the same of one function.
@@ -350,7 +372,25 @@ impl Words {
             null_is_valid: self.has(Fact::NullIsValid),
             unoptimized: self.has(Fact::Unoptimized),
             features: self.processor.features(),
+            hardening: self.hardening(),
             ..Attributes::default()
+        }
+    }
+
+    fn hardening(&self) -> Hardening {
+        let plain = if self.has(Fact::SmallBuffers) { StackProtector::Strong } else { StackProtector::Buffers };
+        let protectors = [
+            (Fact::ProtectsAlways, StackProtector::Always),
+            (Fact::ProtectsStrongly, StackProtector::Strong),
+            (Fact::ProtectsBuffers, plain),
+        ];
+        let cleared = [(Fact::ClearsAll, ClearedRegisters::All), (Fact::ClearsGeneral, ClearedRegisters::General)];
+        Hardening {
+            stack_protector: self.first(protectors).unwrap_or_default(),
+            cleared_registers: self.first(cleared).unwrap_or_default(),
+            marks_targets: self.has(Fact::MarksTargets),
+            guards_returns: self.has(Fact::SignsReturn),
+            ..Hardening::default()
         }
     }
 

@@ -60,6 +60,10 @@ pub(super) fn declare(module: &mut Module, choices: &mut Choices<'_>, plan: &Pla
         true if signature.parameters.first().is_some_and(|first| first.ty == PTR) => Convention::ResultFirst,
         _ => Convention::C,
     };
+    let windows = signature.clone().with_convention(Convention::Windows);
+    if crate::IS_X86 && !is_tail && !is_variadic && windows.check(&module.types).is_ok() && choices.one_in(5) {
+        signature = windows;
+    }
     let mut own = signature.clone();
     if is_variadic {
         own.parameters.truncate(least + choices.below(own.parameters.len() - least + 1));

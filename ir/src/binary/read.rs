@@ -127,6 +127,9 @@ impl Reader<'_> {
         self.module.pins_register = self.flag()?;
         self.module.is_host_code = self.version > 1 && self.flag()?;
         if self.version > 1 {
+            self.module.hardening = self.string()?.parse()?;
+        }
+        if self.version > 1 {
             self.option(Self::target)?;
         }
         self.opcodes = self.list(|reader| reader.string().map(Opcode::from_name))?;
@@ -299,6 +302,7 @@ impl Reader<'_> {
             (attributes.read_only_parameters, attributes.no_escape_parameters) = (self.number()?, self.number()?);
             attributes.no_compare_parameters = self.number()?;
             attributes.features = attributes.features.change(self.string()?).map_err(|unknown| unknown.to_string())?;
+            attributes.hardening = self.string()?.parse()?;
             attributes.result_parameter =
                 self.option(|it| Ok(ResultParameter { index: it.number()?, alignment: it.number()? }))?;
         }

@@ -87,6 +87,7 @@ impl Writer<'_> {
         let module = self.module;
         self.string(&module.name);
         self.numbers([module.pins_register, module.is_host_code]);
+        self.string(module.hardening.to_string());
         self.option(module.target(), Self::target);
         self.list(Opcode::ALL, |out, opcode| out.string(opcode.name()));
         self.types_and_signatures();
@@ -173,6 +174,7 @@ impl Writer<'_> {
         self.list(attributes.switches().collect::<Vec<_>>(), |out, (_, is_set)| out.number(*is_set));
         self.numbers(attributes.parameter_sets().map(|(_, set)| *set));
         self.string(attributes.features.to_string());
+        self.string(attributes.hardening.to_string());
         self.option(attributes.result_parameter, |out, result| out.numbers([result.index.into(), result.alignment]));
     }
 

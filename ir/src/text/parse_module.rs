@@ -64,11 +64,12 @@ impl<'a> ModuleParser<'a> {
     }
 
     fn declaration(&mut self, lexer: &mut Lexer<'a>) -> Parsed<()> {
-        const WORDS: [&str; 12] = [
+        const WORDS: &[&str] = &[
             "module",
             "target",
             "pins_register",
             "host_code",
+            "hardening",
             "type",
             "debug",
             "function",
@@ -85,6 +86,7 @@ impl<'a> ModuleParser<'a> {
                 self.module.set_target(target(lexer)?).map_err(|error| (offset, error.message))?;
             }
             "pins_register" => self.module.pins_register = true,
+            "hardening" => self.module.hardening = hardening(lexer)?,
             "host_code" => self.module.is_host_code = true,
             "type" => self.type_definition(lexer)?,
             "debug" => parse_debug::read_item(lexer, &mut self.module)?,
@@ -316,6 +318,9 @@ fn attribute(attributes: &mut Attributes, lexer: &mut Lexer<'_>) -> Parsed<()> {
         let (start, list) = (lexer.offset, lexer.string()?);
         attributes.features = attributes.features.change(&list).map_err(|unknown| (start, unknown.to_string()))?;
     }
+    if lexer.eat_word("hardened") {
+        attributes.hardening = hardening(lexer)?;
+    }
     if lexer.eat_word("result") {
         let (index, alignment) = (lexer.number()?, lexer.expect_word("align").and_then(|()| lexer.number())?);
         attributes.result_parameter = Some(ResultParameter { index, alignment });
@@ -327,4 +332,9 @@ fn attribute(attributes: &mut Attributes, lexer: &mut Lexer<'_>) -> Parsed<()> {
         }
     }
     Ok(())
+}
+
+fn hardening(lexer: &mut Lexer<'_>) -> Parsed<crate::Hardening> {
+    let start = lexer.offset;
+    lexer.string()?.parse().map_err(|message| (start, message))
 }

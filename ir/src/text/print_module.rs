@@ -69,6 +69,9 @@ impl Display for Module {
         if self.is_host_code {
             writeln!(f, "host_code")?;
         }
+        if self.hardening != Default::default() {
+            writeln!(f, "hardening \"{}\"", self.hardening)?;
+        }
         for (ty, aggregate) in self.types.iter() {
             match &aggregate.shape {
                 Shape::Array { element, length } => writeln!(f, "type {ty} = [{element}, {length}]")?,
@@ -134,6 +137,9 @@ fn write_attributes(out: &mut impl Write, mut attributes: Attributes) -> fmt::Re
     attributes.switches().try_for_each(|(word, is_set)| write_words(out, [(*is_set, word)]))?;
     if features != Default::default() {
         write!(out, " features \"{features}\"")?;
+    }
+    if attributes.hardening != Default::default() {
+        write!(out, " hardened \"{}\"", attributes.hardening)?;
     }
     result_parameter.map_or(Ok(()), |result| write!(out, " result {} align {}", result.index, result.alignment))?;
     for (word, &mut parameters) in attributes.parameter_sets() {

@@ -56,7 +56,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn make_vector(&mut self, to: Reg, bits: u128) {
+    pub(super) fn make_vector(&mut self, to: Reg, bits: u128) {
         match immediate::vector(bits as u64).filter(|_| bits as u64 == (bits >> 64) as u64) {
             Some(word) => self.asm.word(word | to.d()),
             None => self.asm.load_constant(to, 16, bits),

@@ -44,6 +44,9 @@ impl Emitter<'_> {
         let (base, offset) = self.in_frame(Area::Incoming, 0, framed);
         self.describe_address(base, offset);
         self.describe_saves(framed);
+        if self.signs_return() {
+            self.asm.frame_rule(FrameRule::FlipSigning);
+        }
     }
 }
 
@@ -65,6 +68,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn set_up_frame(&mut self) {
+        self.flip_signing(PACIASP);
         for index in 0..self.layout.saves.len() {
             self.transfer_saved(self.layout.saves[index], false);
             if index == 0 {
@@ -205,6 +209,7 @@ impl Emitter<'_> {
             (0..self.layout.saves.len()).rev().for_each(|index| self.transfer_saved(self.layout.saves[index], true));
             self.describe_address(Reg::SP, 0);
             self.describe_saves(false);
+            self.flip_signing(AUTIASP);
         }
     }
 
@@ -218,6 +223,7 @@ impl Emitter<'_> {
             self.asm.word(load | register.d());
         }
         self.describe_saves(false);
+        self.authenticate_with(ARGUMENTS);
         // With a C signature the callee takes the same bytes, and the padding after them belongs to the caller.
         let is_popped = !self.plan.has_c_convention;
         let (first, size) =

@@ -3,6 +3,7 @@
 mod access;
 mod constants;
 mod frame;
+mod hardening;
 mod sequences;
 mod switch;
 
@@ -95,6 +96,7 @@ impl luffer_codegen::Emitter for Emitter<'_> {
         if self.plan.popped != 0 {
             self.describe_address(Reg::SP, 0);
         }
+        self.mark_entry();
     }
 
     fn prologue(&mut self) {
@@ -108,6 +110,7 @@ impl luffer_codegen::Emitter for Emitter<'_> {
         if entry.framed != self.is_framed {
             self.describe_arrival(entry.framed);
         }
+        self.asm.allow_mark();
     }
 
     #[inline]

@@ -47,7 +47,14 @@ impl Emitter<'_> {
             Form::Assembly => {
                 self.plan.assembly[inst.word as usize].write::<A64>(self.asm, at, |_| unreachable!("it names no slot"));
             }
-            Form::Return => self.leave_frame(0, |this| this.asm.word(RET)),
+            Form::Return => self.leave_frame(0, |this| {
+                if this.environment.hardening.cleared_registers != luffer_ir::ClearedRegisters::None {
+                    this.clear_registers(at);
+                }
+                this.asm.word(RET)
+            }),
+            Form::Guard(step) => self.guard(step, operand(0)),
+            Form::StripSignature => self.strip_signature(operand(0), operand(1)),
             Form::Switch { is_wide } => {
                 let size = if is_wide { Size::Quad } else { Size::Long };
                 let tests = Switch { size, value: operand(0), index: operand(1) };
@@ -73,7 +80,7 @@ impl Emitter<'_> {
         if let CallKind::Tail { stack_size } = kind {
             return self.leave_frame(stack_size, |this| match callee {
                 Ok(symbol) => this.asm.relocated(B, Field::Jump, Access::Call, symbol.into(), 0),
-                Err(register) => this.asm.word(BR | register.n()),
+                Err(register) => this.jump_to_function(register),
             });
         }
         match callee {

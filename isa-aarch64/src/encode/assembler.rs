@@ -101,6 +101,7 @@ impl Encoding for Assembler {
     const SHORT_BRANCH: u32 = 4;
     const LONGEST_BRANCH: u32 = 16;
     const FILLER: u8 = 0;
+    const MARK: &'static [u8] = &BTI_JUMP.to_le_bytes();
 
     fn negated(branch: Branch) -> Branch {
         branch.negated()

@@ -326,3 +326,17 @@ impl Transfer {
         if fits { Some(word | (scaled as u32 & 0x7f) << 15) } else { None }
     }
 }
+
+const fn hint(number: u32) -> u32 {
+    NOP | number << 5
+}
+
+/// `bti c` and `bti j`, which mark where a call and a jump through a register may go.
+pub(crate) const BTI_CALL: u32 = hint(34);
+pub(crate) const BTI_JUMP: u32 = hint(36);
+/// These sign the link register with the stack pointer, check that signature, and take it off unchecked.
+pub(crate) const PACIASP: u32 = hint(25);
+pub(crate) const AUTIASP: u32 = hint(29);
+pub(crate) const XPACLRI: u32 = hint(7);
+/// Checks the signature of `x17`, which was made with `x16`.
+pub(crate) const AUTIA1716: u32 = hint(12);

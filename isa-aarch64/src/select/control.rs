@@ -94,12 +94,22 @@ impl FrameRules for Selector<'_, '_> {
     fn return_address(&mut self) -> VReg {
         let record = self.fresh(Kind::Int64);
         self.read_reserved(record, Reserved::Frame, Effects::FRAME);
-        self.load_register(FRESH, PTR, Address::at(record).offset(8))
+        let address = self.load_register(FRESH, PTR, Address::at(record).offset(8));
+        if !self.environment.hardening.guards_returns {
+            return address;
+        }
+        let plain = self.fresh(Kind::Int64);
+        self.emit_with(Inst::of(Form::StripSignature), &[Operand::def(plain), Operand::read(address)], Effects::FRAME);
+        plain
     }
 
     fn roots(&mut self, slot: Value) {
         let offset = self.memory(slot, 0).place.offset;
         self.emit_with(Inst::of(Form::Roots(offset)), &[], Effects::FRAME);
+    }
+
+    fn guard(&mut self, step: GuardStep, scratch: VReg) {
+        self.emit_with(Inst::of(Form::Guard(step)), &[Operand::temp(scratch)], Effects::FRAME);
     }
 }
 

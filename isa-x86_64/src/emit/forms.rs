@@ -96,7 +96,7 @@ impl Emitter<'_> {
             },
             Form::Integer | Form::Ones | Form::GotAddress => self.make_constant(inst, register(at[0])),
             Form::Call => self.call(inst, at),
-            Form::Return => self.leave_function(),
+            Form::Return => self.leave_function(at),
             _ => self.sequence(inst, site),
         }
     }

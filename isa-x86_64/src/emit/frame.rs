@@ -219,8 +219,11 @@ impl Emitter<'_> {
         self.frame.address_is_stale = true;
     }
 
-    pub(super) fn leave_function(&mut self) {
+    pub(super) fn leave_function(&mut self, results: &[luffer_codegen::Location]) {
         self.tear_down_frame(Some(Reg::RSI));
+        if self.environment.hardening.cleared_registers != luffer_ir::ClearedRegisters::None {
+            self.clear_registers(results);
+        }
         match self.plan.popped {
             0 => self.asm.ret(),
             popped @ ..=0xffff => self.asm.put(0xc2 | (popped as u64) << 8, 3),

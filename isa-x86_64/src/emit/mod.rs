@@ -4,6 +4,7 @@
 
 mod forms;
 mod frame;
+mod hardening;
 mod sequences;
 mod switch;
 mod vectors;
@@ -171,6 +172,7 @@ impl luffer_codegen::Emitter for Emitter<'_> {
     fn begin(&mut self, frame: Frame) {
         self.layout = self.plan.layout(self.needs, frame);
         self.describe_entry();
+        self.mark_entry();
     }
 
     fn prologue(&mut self) {
@@ -184,6 +186,7 @@ impl luffer_codegen::Emitter for Emitter<'_> {
         self.asm.start_block(label);
         self.outcome = None;
         self.arrive(entry.framed);
+        self.asm.allow_mark();
     }
 
     #[inline]

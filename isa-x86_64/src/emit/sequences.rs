@@ -62,6 +62,7 @@ impl Emitter<'_> {
             Form::InlineAssembly => self.inline_assembly(inst.immediate as usize, at),
             Form::ReadRegister(from) => self.asm.copy(Quad, register(at[0]), from),
             Form::WriteRegister(to) => self.asm.copy(Quad, to, register(at[0])),
+            Form::Guard(step) => self.guard(step, register(at[0])),
             Form::Roots => {
                 let (base, offset) = in_frame(self.memory(&inst.place, at));
                 self.asm.set_stack_map(StackMap { register: base.dwarf_number(), offset });

@@ -74,6 +74,11 @@ impl Tests<Assembler> for Switch {
         asm.lea(base, Mem::label(table));
         asm.binary(opcode::sign_extend(Size::Long, Size::Quad), target, Mem::indexed(base, index, 2));
         asm.binary(Alu::Add.load(Size::Quad), target, base);
+        if asm.marks_targets() {
+            // The table cannot be written, so its targets need no marks.
+            const NO_TRACK: u8 = 0x3e;
+            asm.bytes(&[NO_TRACK]);
+        }
         asm.unary(opcode::JUMP, target);
     }
 }

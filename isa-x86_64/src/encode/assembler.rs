@@ -23,6 +23,9 @@ impl Encoding for Assembler {
     const LONGEST_BRANCH: u32 = 6;
     /// `int3`.
     const FILLER: u8 = 0xcc;
+    /// `endbr64`
+    const MARK: &'static [u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
+    const MARKS_TABLE_ENTRIES: bool = false;
 
     fn negated(condition: Condition) -> Condition {
         condition.negated()

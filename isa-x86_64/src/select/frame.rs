@@ -34,6 +34,10 @@ impl FrameRules for Selector<'_, '_> {
         let slot = self.memory(slot, 0);
         self.emit(Draft::of(Form::Roots).rm(slot));
     }
+
+    fn guard(&mut self, step: GuardStep, scratch: VReg) {
+        self.emit_with(Inst::of(Form::Guard(step)), &[Operand::temp(scratch)], Effects::FRAME);
+    }
 }
 
 fn reserved(register: Reserved) -> Reg {

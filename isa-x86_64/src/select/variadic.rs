@@ -32,6 +32,10 @@ enum Found {
 impl VariadicRules for Selector<'_, '_> {
     fn va_start(&mut self, list: Value) {
         let (list, fixed) = (self.memory(list, 0), self.fixed_arguments());
+        if SystemV::windows(self.environment.signature()).is_some() {
+            let first = self.address_of(Source::frame(Anchor::Incoming, fixed.next_word() as i32));
+            return self.store_register(PTR, list, first);
+        }
         self.store_immediate(Long, list.offset(NEXT_REGISTER[0]), 8 * i32::from(fixed.integers));
         self.store_immediate(
             Long,

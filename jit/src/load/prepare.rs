@@ -95,6 +95,10 @@ fn all_symbols(module: &Module) -> impl Iterator<Item = &SymbolData> {
 
 pub(super) fn prepare<'a>(shared: &Shared, module: &'a mut Module, mode: Mode) -> Result<Prepared<'a>, JitError> {
     shared.check_target(module)?;
+    if let Some(resolver) = module.first_resolver() {
+        let name = module.symbol(resolver).name();
+        return Err(JitError::Compile(format!("`{name}` is an `ifunc`, which only an object can hold").into()));
+    }
     if let Some(profile) = shared.backend.profile() {
         let _mode = os::DefaultFloatMode::enter();
         profile.apply(module);
@@ -217,6 +221,11 @@ fn split(module: &mut Module, is_tiered: bool) -> (Module, Vec<Symbol>, labels::
     let mut pinned: Vec<Symbol> = module.bodies().filter(is_pinned).map(|body| body.symbol).collect();
     pinned.extend(labels::needing_addresses(module));
     pinned.extend(run_by_signals(module));
+    // Compiling on the way in would destroy registers that such a function must keep.
+    let is_windows = |body: &&Function| module.signature(body.signature).convention == Convention::Windows;
+    pinned.extend(
+        module.bodies().filter(is_windows).map(|body| body.symbol).filter(|&it| module.symbol(it).is_defined()),
+    );
     let aliases = module.symbols().filter(|(_, data)| matches!(data.kind, SymbolKind::Alias(_)));
     pinned
         .extend(aliases.map(|(alias, _)| module.resolve_alias(alias)).filter(|&target| module.body(target).is_some()));

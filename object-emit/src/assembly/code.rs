@@ -79,6 +79,7 @@ fn frame_directive(rule: FrameRule) -> String {
         FrameRule::Restored(register) => format!("\t.cfi_restore {register}"),
         FrameRule::Remember => "\t.cfi_remember_state".into(),
         FrameRule::Recall => "\t.cfi_restore_state".into(),
+        FrameRule::FlipSigning => "\t.cfi_negate_ra_state".into(),
     }
 }
 
@@ -123,7 +124,8 @@ impl Writer<'_> {
         add(&mut parts, function.code_length, Part::EndOfCode, &format!("{end}:\n\t.cfi_endproc"));
         let sites = self.call_sites(function, &mut labels);
 
-        self.define(symbol, "function", function.alignment.max(self.module.alignment(symbol)));
+        let kind = if self.module.symbol(symbol).is_resolver() { "gnu_indirect_function" } else { "function" };
+        self.define(symbol, kind, function.alignment.max(self.module.alignment(symbol)));
         put!(self, "\t.cfi_startproc");
         if !sites.is_empty() {
             let routine = self.names.referent(call_sites::personality(self.module, function));

@@ -10,7 +10,7 @@ mod names;
 
 use crate::elf::NO_FLAGS;
 use crate::placement::{self, Placement, RELOCATED_CONSTANTS, is_common};
-use crate::{ObjectError, ObjectOptions};
+use crate::{ObjectError, ObjectOptions, properties};
 use luffer_codegen::{CompiledModule, Target};
 use luffer_ir::{Data, FileId, HandleMap, Linkage, Module, Symbol, SymbolKind, Visibility};
 use names::{Spellings, quoted};
@@ -249,6 +249,11 @@ impl Writer<'_> {
             if self.names.is_used(symbol) && !data.is_defined() && (!is_ordinary || self.names.has_stand_in(symbol)) {
                 self.bind(symbol);
             }
+        }
+        if let Some(words) = properties::note(self.module, self.names.format) {
+            self.enter(properties::SECTION, elf::SHT_NOTE, elf::SHF_ALLOC);
+            let words = words.map(|word| format!("{word:#x}")).join(", ");
+            put!(self, "\t.p2align {}\n\t.long {words}", properties::ALIGNMENT.ilog2());
         }
         // Without this, GNU ld makes the stack executable.
         self.enter(".note.GNU-stack", elf::SHT_PROGBITS, NO_FLAGS);

@@ -88,6 +88,7 @@ impl Entries {
             FrameRule::Restored(register) => (DW_CFA_restore_extended.0, Some(register), None, None),
             FrameRule::Remember => (DW_CFA_remember_state.0, None, None, None),
             FrameRule::Recall => (DW_CFA_restore_state.0, None, None, None),
+            FrameRule::FlipSigning => (DW_CFA_AARCH64_negate_ra_state.0, None, None, None),
         };
         self.0.push(operation);
         register.into_iter().for_each(|register| self.unsigned(register.into()));

@@ -180,6 +180,7 @@ mod tests {
             FrameRule::Restored(register) => CallFrameInstruction::Restore(Register(register)),
             FrameRule::Remember => CallFrameInstruction::RememberState,
             FrameRule::Recall => CallFrameInstruction::RestoreState,
+            FrameRule::FlipSigning => CallFrameInstruction::NegateRaState,
         }
     }
 

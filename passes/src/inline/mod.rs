@@ -486,6 +486,7 @@ fn scoped_parameters(callee: &Function, attributes: Attributes) -> u64 {
 fn with_options_of(caller: Attributes, callee: Attributes) -> Attributes {
     Attributes {
         frame_pointer: caller.frame_pointer || callee.frame_pointer,
+        hardening: caller.hardening.after_inlining(callee.hardening),
         no_red_zone: caller.no_red_zone || callee.no_red_zone,
         no_builtins: caller.no_builtins || callee.no_builtins,
         trapping_math: caller.trapping_math || callee.trapping_math,

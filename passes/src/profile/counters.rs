@@ -13,8 +13,8 @@ use super::plan::{Link, Plan, indirect_calls};
 use super::{Key, Profile, runtime, writer};
 use hashbrown::HashMap;
 use luffer_ir::{
-    AtomicOperation, Block, BuildError, Cfg, Cursor, Definition, Function, HandleMap, I64, InstData, Linkage,
-    MemoryUse, Module, Opcode, Ordering, Predecessor, SignatureId, Symbol, SymbolKind,
+    AtomicOperation, Block, BuildError, Cfg, Cursor, Function, I64, InstData, MemoryUse, Module, Opcode, Ordering,
+    Predecessor, SignatureId, Symbol,
 };
 use std::ops::Range;
 use std::path::Path;
@@ -47,7 +47,7 @@ impl Counters {
         let keys: Vec<Key> = plans.iter().map(|(_, plan)| plan.key).collect();
         let sites = keys.iter().map(|key| key.counters).sum();
         let addresses = sites + SITE_WORDS * keys.iter().map(|key| key.sites).sum::<usize>();
-        let may_be_target = possible_targets(module);
+        let may_be_target = crate::possible_targets(module);
         let symbol = runtime::add_words(module, "luffer.counters", addresses + keys.len(), &[])?;
         let mut inserter = Inserter::new(module, symbol, update, sites..addresses)?;
         for (index, (symbol, plan)) in plans.iter().enumerate() {
@@ -94,35 +94,6 @@ pub(super) fn name_targets(sites: &mut [u64], id_at: impl Fn(u64) -> Option<u64>
     for [target, count] in sites.as_chunks_mut().0 {
         *target = (*target != 0 && count.cast_signed() > 0).then(|| id_at(*target)).flatten().unwrap_or(0);
     }
-}
-
-/// The functions whose address the module gives away, or that other modules can name.
-fn possible_targets(module: &Module) -> HandleMap<Symbol, bool> {
-    let mut is_taken = HandleMap::filled(module.symbol_count(), false);
-    for (symbol, data) in module.symbols() {
-        is_taken[symbol] |= data.linkage != Linkage::Internal;
-        match &data.kind {
-            SymbolKind::Alias(target) => is_taken[*target] = true,
-            SymbolKind::Global(global) => {
-                global.data.iter().flat_map(|data| &data.addresses).for_each(|it| is_taken[it.symbol] = true);
-            }
-            _ => {}
-        }
-    }
-    for function in module.bodies() {
-        for inst in Cfg::new(function).order().iter().flat_map(|&block| function.insts(block)) {
-            let mut is_callee = function.opcode(inst).is_call();
-            function.for_each_use(inst, |value| {
-                if let (false, Definition::Symbol(symbol, _)) =
-                    (std::mem::take(&mut is_callee), function.definition(value))
-                {
-                    is_taken[symbol] = true;
-                }
-            });
-        }
-    }
-    module.symbols().for_each(|(symbol, data)| is_taken[symbol] &= data.is_defined());
-    is_taken
 }
 
 /// Writes the instructions that count.
