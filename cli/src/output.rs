@@ -34,6 +34,10 @@ pub fn write_through(path: &Path, produce: impl FnOnce(&Path) -> Result<()>) -> 
     let aside = Temporary::directory_beside(&target).map_err(|error| cannot_write(path, &error))?;
     let file = aside.path().join(target.file_name().unwrap_or("output".as_ref()));
     produce(&file)?;
+    // A linker that is asked for its version succeeds, and writes nothing.
+    if !file.exists() {
+        return Ok(());
+    }
     fs::rename(&file, &target).map_err(|error| cannot_write(path, &error))
 }
 

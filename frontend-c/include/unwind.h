@@ -2,8 +2,8 @@
 #ifndef __LUFFER_UNWIND_H
 #define __LUFFER_UNWIND_H
 
-typedef unsigned long _Unwind_Word, _Unwind_Ptr, _Unwind_Exception_Class;
-typedef long _Unwind_Sword;
+typedef unsigned long _Unwind_Word, _Unwind_Ptr, _Unwind_Internal_Ptr, _Unwind_Exception_Class, _uleb128_t;
+typedef long _Unwind_Sword, _sleb128_t;
 typedef int _Unwind_Action;
 
 typedef enum {

@@ -84,6 +84,12 @@ pub struct Options {
     pub unsigned_char: bool,
     /// Plain `char` is signed, even if the target's is not.
     pub signed_char: bool,
+    /// `wchar_t` is `unsigned short` (`-fshort-wchar`).
+    pub short_wchar: bool,
+    /// The most alignment of a member where no `#pragma pack` gives one, a power of two (`-fpack-struct=`).
+    pub pack: Option<u32>,
+    /// A member with no name may have any structure's or union's type, and lends its members (`-fms-extensions`).
+    pub unnamed_tagged_members: bool,
     /// `inline` has its GNU C89 meaning in a later standard too (`-fgnu89-inline`).
     pub gnu89_inline: bool,
     /// Library functions such as `memcpy` are always called, never expanded (`-fno-builtin`).
@@ -164,6 +170,10 @@ impl Options {
         let is_free = !self.trapping_math && !self.float_environment;
         let fuse = self.contraction.unwrap_or(self.fast_math);
         luffer_ir::FloatFreedom { reorder: is_free && self.associative_math, fuse: is_free && fuse }
+    }
+
+    pub(crate) fn wide_char(&self) -> crate::types::Type {
+        if self.short_wchar { crate::types::Type::UNSIGNED_SHORT } else { self.target.wide_char }
     }
 
     pub(crate) fn char_is_signed(&self) -> bool {

@@ -69,9 +69,15 @@ fn switch(name: &str, on: bool, Settings { c, code, .. }: &mut Settings) -> bool
         "function-sections" => code.function_sections = on,
         "gnu89-inline" => c.gnu89_inline = on,
         "hosted" => c.freestanding = !on,
+        "ms-extensions" => c.unnamed_tagged_members = on,
+        "pack-struct" => c.pack = on.then_some(1),
+        "pack-struct=1" | "pack-struct=2" | "pack-struct=4" | "pack-struct=8" | "pack-struct=16" if on => {
+            c.pack = name["pack-struct=".len()..].parse().ok();
+        }
         "preprocessed" => c.preprocessed = on,
         "trigraphs" => c.trigraphs = on,
         "semantic-interposition" => code.interposition = on,
+        "short-wchar" => c.short_wchar = on,
         "signed-char" => (c.signed_char, c.unsigned_char) = (on, !on),
         "unsigned-char" => (c.signed_char, c.unsigned_char) = (!on, on),
         "zero-initialized-in-bss" => c.stores_zeros = !on,

@@ -108,6 +108,43 @@ fn flags_have_their_other_spellings() {
 }
 
 #[test]
+fn the_linker_tells_its_version() {
+    Scratch::with(&[]).expect(&[("luffer cc -Wl,--version > said; head -c 6 said; test ! -e a.out", "GNU ld")]);
+}
+
+#[test]
+fn flags_that_change_layout_do_as_in_gcc() {
+    let program = r#"#include <stddef.h>
+        #include <stdint.h>
+        int printf(const char *, ...);
+        struct inner { char c; long l; };
+        typedef union { short s; } named;
+        struct outer { char first; struct inner; named; int last; };
+        #pragma pack(4)
+        struct four { char c; long l; };
+        #pragma pack()
+        struct after { char c; long l; };
+        int main(void) {
+            wchar_t text[] = L"a\U0001F600";
+            printf("%zu %zu %zu %zu ", sizeof(struct outer), offsetof(struct outer, last), sizeof(struct four), sizeof(struct after));
+            printf("%zu %zu %x %ld %d", sizeof text, sizeof L'a', text[1], (long)WCHAR_MAX, __SIZEOF_WCHAR_T__);
+        #ifdef LENT
+            struct outer o = {.l = 7, .s = 8};
+            printf(" %ld %d", o.l, o.s);
+        #endif
+        }"#;
+    let scratch = Scratch::with(&[("p.c", program), ("open.c", "struct a; struct b { struct a; };")]);
+    for flags in ["", "-fms-extensions -DLENT", "-fshort-wchar", "-fpack-struct=2", "-fshort-wchar -fno-short-wchar"] {
+        let printed = |compiler| scratch.run(&format!("{compiler} -w {flags} p.c; ./a.out"));
+        assert_eq!(printed("luffer cc"), printed("gcc"), "{flags}");
+    }
+    scratch.expect_refusals(&[
+        ("luffer cc -fms-extensions -c open.c", "incomplete type"),
+        ("luffer cc -fpack-struct=3 -c p.c", "'-fpack-struct=3'"),
+    ]);
+}
+
+#[test]
 fn a_precompiled_header_is_found_from_anywhere() {
     let scratch = Scratch::with(&[("out/use.c", "int main(void) { return twice(0); }")]);
     let script = "luffer cc -c twice.h -o out/twice.h.pch; cd out

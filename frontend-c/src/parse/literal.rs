@@ -196,7 +196,7 @@ impl Parser<'_> {
 
     fn code_unit_type(&self, token: Token) -> Type {
         match unquote(self.spelling(token.symbol)).0 {
-            b"L" => self.options.target.wide_char,
+            b"L" => self.options.wide_char(),
             b"u" => Type::UNSIGNED_SHORT,
             b"U" => Type::UNSIGNED,
             b"u8" if self.is_c23() => Type::UNSIGNED_CHAR,

@@ -60,7 +60,7 @@ impl Parser<'_> {
                 self.damaged_records.push(ty);
             }
         }
-        let most_member_align = self.pragmas.pack;
+        let most_member_align = self.pragmas.pack.or(self.options.pack);
         self.close_brace()?;
         self.attributes(&mut attributes)?;
         let packing =
@@ -96,7 +96,12 @@ impl Parser<'_> {
             return Err(self.error(specifiers.position, "a member cannot have a storage class"));
         }
         if self.eat(T::Semicolon) {
-            if !is_typedef_name && self.types().record(specifiers.ty).is_some_and(|record| record.tag.is_none()) {
+            let is_plain = |tag: Option<Symbol>| !is_typedef_name && tag.is_none();
+            if self.types().record(specifiers.ty).is_some_and(|it| self.options.unnamed_tagged_members || is_plain(it.tag)) {
+                if !self.types().is_complete(specifiers.ty) {
+                    let message = format!("a member cannot have the incomplete type {}", self.show(specifiers.ty));
+                    return Err(self.error(specifiers.position, message));
+                }
                 let (align, packed) = (specifiers.attributes.align, specifiers.attributes.flags.has(Flags::PACKED));
                 members.push(Member { name: None, ty: specifiers.ty, width: None, align, packed });
             }

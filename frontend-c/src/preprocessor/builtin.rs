@@ -24,8 +24,21 @@ impl Default for Features {
 }
 
 /// What `__has_feature` and `__has_extension` answer yes to.
-const LANGUAGE_FEATURES: [&str; 6] =
-    ["c_alignas", "c_alignof", "c_atomic", "c_generic_selections", "c_static_assert", "c_thread_local"];
+const LANGUAGE_FEATURES: [&str; 13] = [
+    "attribute_deprecated_with_message",
+    "c_alignas",
+    "c_alignof",
+    "c_atomic",
+    "c_attributes",
+    "c_fixed_enum",
+    "c_generic_selections",
+    "c_static_assert",
+    "c_thread_local",
+    "enumerator_attributes",
+    "gnu_asm",
+    "statement_attributes_with_gnu_syntax",
+    "tls",
+];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Builtin {
@@ -49,9 +62,11 @@ pub enum Builtin {
     /// One of clang's questions to which the answer is always no.
     HasNothing,
     IsIdentifier,
+    /// Whether the target's name has the operand as this part, from 0.
+    IsTarget(usize),
 }
 
-const BUILTINS: [(&str, Builtin); 22] = [
+const BUILTINS: [(&str, Builtin); 25] = [
     ("__FILE__", Builtin::File),
     ("__FILE_NAME__", Builtin::FileName),
     ("__BASE_FILE__", Builtin::BaseFile),
@@ -74,6 +89,9 @@ const BUILTINS: [(&str, Builtin); 22] = [
     ("__has_declspec_attribute", Builtin::HasNothing),
     ("__building_module", Builtin::HasNothing),
     ("__is_identifier", Builtin::IsIdentifier),
+    ("__is_target_arch", Builtin::IsTarget(0)),
+    ("__is_target_os", Builtin::IsTarget(1)),
+    ("__is_target_environment", Builtin::IsTarget(2)),
 ];
 
 impl Preprocessor {
@@ -209,11 +227,9 @@ impl Preprocessor {
         Some(match builtin {
             Builtin::HasAttribute => (self.features.has_attribute)(name.strip_prefix("gnu::").unwrap_or(&name)).into(),
             Builtin::HasCAttribute => (self.features.has_c_attribute)(&name),
-            Builtin::HasFunction
-                if self.options.target.architecture != crate::target::Architecture::X86
-                    && crate::flags::is_in("__builtin_ia32_* __builtin_cpu_*", &name) =>
-            {
-                0
+            Builtin::IsTarget(part) => {
+                let name = name.to_lowercase().replace("amd64", "x86_64").replace("arm64", "aarch64");
+                (self.options.target.triple.split('-').nth(part) == Some(&name)).into()
             }
             Builtin::HasFunction => {
                 let is_for_x86 = crate::flags::is_in("__builtin_ia32_* __builtin_cpu_*", &name);

@@ -268,7 +268,7 @@ fn character(spelling: &[u8], options: &crate::Options) -> Option<Value> {
         (b'\'', &[unit]) if !options.char_is_signed() => ((unit as u8).into(), true),
         (b'\'', &[unit]) => ((unit as i8).into(), false),
         (b'\'', _) => (units.iter().fold(0, |sum, &unit| sum << 8 | i32::from(unit as u8)).into(), false),
-        (b'L', &[.., unit]) if options.target.wide_char == crate::types::Type::INT => ((unit as i32).into(), false),
+        (b'L', &[.., unit]) if options.wide_char() == crate::types::Type::INT => ((unit as i32).into(), false),
         (_, &[.., unit]) => (i64::from(unit), true),
     };
     Some(Value { bits: value as u64, unsigned })

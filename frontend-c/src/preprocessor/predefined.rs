@@ -24,6 +24,16 @@ pub fn built_in_header(target: &Target, name: &str) -> Option<&'static [u8]> {
     )
 }
 
+/// What `-fshort-wchar` changes.
+const SHORT_WCHAR: [(&str, &str); 6] = [
+    ("__WCHAR_TYPE__", "unsigned short"),
+    ("__WCHAR_UNSIGNED__", "1"),
+    ("__WCHAR_MIN__", "0"),
+    ("__WCHAR_MAX__", "65535"),
+    ("__WCHAR_WIDTH__", "16"),
+    ("__SIZEOF_WCHAR_T__", "2"),
+];
+
 /// How the name of a built-in header starts in messages.
 const BUILT_IN_FOLDER: &str = "<luffer/";
 
@@ -77,6 +87,9 @@ impl Preprocessor {
     /// Defines the target's macros, the dialect's and those of the command line.
     pub(super) fn predefine(&mut self) {
         let mut directives = dialect_macros(&self.options) + self.options.target.macros;
+        for (name, value) in SHORT_WCHAR.iter().filter(|_| self.options.short_wchar) {
+            _ = writeln!(directives, "#undef {name}\n#define {name} {value}");
+        }
         if self.options.only_standard_macros {
             directives = directives.split_inclusive('\n').filter(|line| line.starts_with("#define __STDC")).collect();
         }

@@ -68,6 +68,7 @@ const EXPANSIONS: &[(&str, &str)] = &[
     ),
     ("#define f(a,b) b a __LINE__\nf(__LINE__,\n__LINE__) \\\n__LINE__", "3 2 2 4"),
     ("__has_include(<stddef.h>) __has_include(\"no//ne.h\") __has_feature(c_atomic) __has_feature(x)", "1 0 1 0"),
+    ("__is_target_os(linux) __is_target_os(darwin) __is_target_arch(mips) __is_target_environment(GNU)", "1 0 0 1"),
     ("#define H <iso646.h>\n#include H\n#\nand", "&&"),
 ];
 
