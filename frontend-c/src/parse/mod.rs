@@ -31,6 +31,7 @@ mod tags;
 mod tuning;
 mod warnings;
 mod windows;
+mod would_overflow;
 
 use crate::ast::{Expr, ExprKind, Expression, Stmt, Unit};
 use crate::diagnostic::Warning;

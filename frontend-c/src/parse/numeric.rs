@@ -153,12 +153,8 @@ impl Parser<'_> {
                 self.builtin(Builtin::Overflow(op), &arguments, Type::BOOL, at)
             }
             (Numeric::Overflow(op, None), &[a, b, result]) => return self.checked(op, a, b, result, at),
-            (Numeric::WouldOverflow(op), &[a, b, model])
-                if all(self, Types::is_integer) && self.bit_field(model).is_none() =>
-            {
-                let object = self.materialize(model)?;
-                let result = self.address_of(object, at)?;
-                return self.checked(op, a, b, result, at);
+            (Numeric::WouldOverflow(op), &[a, b, model]) if all(self, Types::is_integer) => {
+                return self.would_overflow(op, [a, b, model], at);
             }
             (Numeric::Infinity(ty), []) => self.constant(FloatFormat::of(self.types(), ty).infinity(), ty, at),
             (Numeric::Nan { ty, is_quiet }, &[text]) => {
@@ -217,7 +213,14 @@ impl Parser<'_> {
         Ok(Some(self.sequence(&setup, value)))
     }
 
-    fn checked(&mut self, op: BinaryOp, a: Expr, b: Expr, result: Expr, at: Position) -> Parsed<Option<Expr>> {
+    pub(super) fn checked(
+        &mut self,
+        op: BinaryOp,
+        a: Expr,
+        b: Expr,
+        result: Expr,
+        at: Position,
+    ) -> Parsed<Option<Expr>> {
         let types = self.types();
         let Some(stored) =
             types.pointee(self.ty(result)).filter(|&ty| !ty.is_const() && types.standard(ty) != Type::BOOL)

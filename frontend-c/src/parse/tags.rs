@@ -97,7 +97,11 @@ impl Parser<'_> {
         }
         if self.eat(T::Semicolon) {
             let is_plain = |tag: Option<Symbol>| !is_typedef_name && tag.is_none();
-            if self.types().record(specifiers.ty).is_some_and(|it| self.options.unnamed_tagged_members || is_plain(it.tag)) {
+            if self
+                .types()
+                .record(specifiers.ty)
+                .is_some_and(|it| self.options.unnamed_tagged_members || is_plain(it.tag))
+            {
                 if !self.types().is_complete(specifiers.ty) {
                     let message = format!("a member cannot have the incomplete type {}", self.show(specifiers.ty));
                     return Err(self.error(specifiers.position, message));
