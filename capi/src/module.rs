@@ -78,7 +78,7 @@ pub extern "C" fn luffer_module_pin_register(module: *mut LufferModule) -> *mut 
 pub extern "C" fn luffer_module_harden(module: *mut LufferModule, list: LufferText) -> *mut LufferError {
     attempt(|| {
         with_module(module, |module| {
-            module.hardening = list.get()?.parse::<luffer::ir::Hardening>()?;
+            module.hardening = list.get("the list")?.parse::<luffer::ir::Hardening>()?;
             Ok(())
         })
     })
