@@ -34,6 +34,9 @@
 // Of a signature: C's convention, where a first `LUFFER_PTR` travels as the address of a result in memory does.
 #define LUFFER_RESULT_FIRST 8
 
+// Of a signature: the convention of Windows on x86-64, which C calls `ms_abi`.
+#define LUFFER_WINDOWS 16
+
 // Of a global: it is never written.
 #define LUFFER_CONSTANT 1
 
@@ -273,7 +276,8 @@ typedef struct {
   // An `i8` or `i16` that C passes is joined with `LUFFER_SIGNED` or `LUFFER_UNSIGNED`.
   LufferTypes parameters;
   LufferTypes results;
-  // Zero, or `LUFFER_VARIADIC` and at most one of `LUFFER_TAIL`, `LUFFER_WIDE_RESULTS` and `LUFFER_RESULT_FIRST`.
+  // Zero, or `LUFFER_VARIADIC` and at most one of `LUFFER_TAIL`, `LUFFER_WIDE_RESULTS`, `LUFFER_RESULT_FIRST` and
+  // `LUFFER_WINDOWS`.
   uint32_t flags;
 } LufferSignature;
 
@@ -1115,6 +1119,9 @@ LufferError *luffer_module_new(LufferText name, LufferModule **result);
 
 // Makes even the module's functions that call nothing leave the pinned register alone, as a signal handler may need.
 LufferError *luffer_module_pin_register(LufferModule *module);
+
+// Gives each function of the module the defences of a list such as `"protect_strong,marks_targets,guards_returns"`.
+LufferError *luffer_module_harden(LufferModule *module, LufferText list);
 
 // A struct, laid out as C would.
 LufferError *luffer_struct_of(LufferModule *module, LufferTypes members, LufferType *result);

@@ -150,15 +150,23 @@ impl Module {
     pub fn hardening_of(&self, function: Symbol) -> Hardening {
         self.hardening.with(self.symbol(function).attributes().hardening)
     }
+}
 
-    /// Makes the module's defences those of each function too, so that they last when it joins other modules.
-    pub(crate) fn spread_hardening(&mut self) {
-        let (shared, functions) = (self.hardening, Vec::from_iter(self.bodies().map(|body| body.symbol)));
-        for function in functions {
-            self.symbol_mut(function)
-                .attributes_mut()
-                .into_iter()
-                .for_each(|it| it.hardening = it.hardening.with(shared));
+/// The defences of the module that these are to become. What it cannot have for all moves to the functions.
+pub(crate) fn join(modules: &mut [Module]) -> Hardening {
+    let first = modules.first().map(|module| module.hardening).unwrap_or_default();
+    if modules.iter().all(|module| module.hardening == first) {
+        return first;
+    }
+    for module in modules.iter_mut() {
+        for function in Vec::from_iter(module.bodies().map(|body| body.symbol)) {
+            let hardening = module.hardening_of(function);
+            module.symbol_mut(function).attributes_mut().into_iter().for_each(|it| it.hardening = hardening);
         }
+    }
+    Hardening {
+        marks_targets: modules.iter().all(|module| module.hardening.marks_targets),
+        guards_returns: modules.iter().all(|module| module.hardening.guards_returns),
+        ..Hardening::default()
     }
 }

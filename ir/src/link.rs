@@ -41,9 +41,7 @@ pub fn link(name: &str, mut modules: Vec<Module>) -> Result<Module, LinkError> {
     output.types.target = target;
     output.pins_register = modules.iter().any(|module| module.pins_register);
     output.is_host_code = modules.iter().all(|module| module.is_host_code);
-    output.hardening.marks_targets = modules.iter().all(|module| module.hardening.marks_targets);
-    output.hardening.guards_returns = modules.iter().all(|module| module.hardening.guards_returns);
-    modules.iter_mut().for_each(Module::spread_hardening);
+    output.hardening = crate::hardening::join(&mut modules);
     // External names go in first, so that no internal symbol takes one.
     for resolution in &resolutions {
         let name = modules[resolution.module].symbol(resolution.symbol).name();

@@ -74,7 +74,7 @@ static void declarations(void) {
     FAILS("`name` is null", luffer_declare(module, NULL, UNARY, &symbol));
     FAILS("not UTF-8", luffer_declare(module, "\xff", UNARY, &symbol));
     FAILS("`result` is null", luffer_declare(module, "g", UNARY, NULL));
-    FAILS("0x10 mean nothing", luffer_declare(module, "g", (LufferSignature){.flags = 16}, &symbol));
+    FAILS("0x20 mean nothing", luffer_declare(module, "g", (LufferSignature){.flags = 32}, &symbol));
     LufferSignature both = {.flags = LUFFER_TAIL | LUFFER_RESULT_FIRST};
     FAILS("more than one convention", luffer_declare(module, "g", both, &symbol));
     FAILS("is not a type of", luffer_declare(module, "g", (LufferSignature){.results = LUFFER_TYPES(99)}, &symbol));

@@ -57,11 +57,20 @@ fn modules_link_only_if_they_agree_on_their_target() {
 
 #[test]
 fn every_handle_is_translated() {
-    let first = "type t = [i16, 9]\nfunction @g (t) {\nb(%p: ptr):\nreturn !0\n!0 = \"first.c\":1:1\n}";
+    let first = "hardening \"protect_strong,marks_targets\"\ntype t = [i16, 9]\nfunction @g (t) {\nb(%p: ptr):\nreturn !0\n!0 = \"first.c\":1:1\n}";
     let text = linked(first, NEWEST.strip_prefix("luffer 2\n").unwrap());
     let expected =
         NEWEST.replace("type3", "type4").replace("type2", "type3").replace("type1", "type2").replace("type0", "type1");
     for line in expected.lines().skip(2) {
         assert!(text.lines().any(|found| found == line), "{line}\nis not in\n{text}");
     }
+}
+
+#[test]
+fn each_function_keeps_the_defences_of_its_own_module() {
+    let module = |list: &str, name: &str| format!("hardening \"{list}\"\nfunction @{name} () {{\nb:\nreturn\n}}");
+    let text = linked(&module("protect_always,marks_targets,guards_returns", "f"), &module("marks_targets", "g"));
+    assert!(text.contains("\nhardening \"marks_targets\"\n"), "{text}");
+    assert!(text.contains("@f () hardened \"protect_always,marks_targets,guards_returns\" {"), "{text}");
+    assert!(text.contains("@g () hardened \"marks_targets\" {"), "{text}");
 }
