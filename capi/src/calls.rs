@@ -84,11 +84,7 @@ pub extern "C" fn luffer_inline_assembly(
     is_pure: bool,
 ) -> LufferValue {
     build(b, "luffer_inline_assembly", |this, b| {
-        let assembly = InlineAssembly {
-            template: text.get("text")?.into(),
-            operands: items(constraints.get("constraints")?).map(assembly_operand).collect(),
-            clobbers: items(clobbers.get("clobbers")?).map(String::from).collect(),
-        };
+        let assembly = assembly(text, constraints, clobbers)?;
         let outputs = outputs.get()?.iter().map(|&ty| this.ty(ty)).collect::<Outcome<Vec<_>>>()?;
         let method = if is_pure { Builder::pure_assembly } else { Builder::inline_assembly };
         this.give_results(method(b, assembly, &this.values(&inputs)?, &outputs))
@@ -226,5 +222,32 @@ pub extern "C" fn luffer_guard(
     build(b, "luffer_guard", |this, b| {
         b.guard(this.value(condition)?, handler.get(), number, this.values(&values)?);
         Ok(())
+    })
+}
+
+/// As `luffer_inline_assembly`, for text that may jump to one of `labels` places, which it calls `%l0`, `%l1` and so on.
+/// One more result, an `i32` for `luffer_switch`, is 0 if the text ran to its end, and else one more than the label's number.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_assembly_goto(
+    b: *mut LufferBuilder,
+    text: LufferText,
+    constraints: LufferText,
+    clobbers: LufferText,
+    inputs: LufferValues,
+    outputs: LufferTypes,
+    labels: u16,
+) -> LufferValue {
+    build(b, "luffer_assembly_goto", |this, b| {
+        let outputs = outputs.get()?.iter().map(|&ty| this.ty(ty)).collect::<Outcome<Vec<_>>>()?;
+        let (assembly, inputs) = (assembly(text, constraints, clobbers)?, this.values(&inputs)?);
+        this.give_results(b.assembly_with_exits(assembly, &inputs, &outputs, labels.into()))
+    })
+}
+
+fn assembly(text: LufferText, constraints: LufferText, clobbers: LufferText) -> Outcome<InlineAssembly> {
+    Ok(InlineAssembly {
+        template: text.get("text")?.into(),
+        operands: items(constraints.get("constraints")?).map(assembly_operand).collect(),
+        clobbers: items(clobbers.get("clobbers")?).map(String::from).collect(),
     })
 }

@@ -62,6 +62,13 @@ pub extern "C" fn luffer_module_new(
     produce(result, || Ok(LufferModule::handle(Module::new(name.get("name")?))))
 }
 
+/// Adds assembly that stands outside functions, and starts in `.text`. Call it once the symbols that it names are
+/// defined. Only an object can hold such a module.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_module_add_assembly(module: *mut LufferModule, text: LufferText) -> *mut LufferError {
+    attempt(|| with_module(module, |module| text.get("text").map(|text| module.add_assembly(text))))
+}
+
 /// Makes even the module's functions that call nothing leave the pinned register alone, as a signal handler may need.
 #[unsafe(no_mangle)]
 pub extern "C" fn luffer_module_pin_register(module: *mut LufferModule) -> *mut LufferError {

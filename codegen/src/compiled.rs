@@ -79,6 +79,8 @@ pub enum FrameRule {
     Recall,
     /// The return address has been signed, or is plain again.
     FlipSigning,
+    /// One byte of DWARF's own instructions. Only assembly has these, and only in objects.
+    Escape(u8),
 }
 
 /// A rule and the first instruction for which it holds.
@@ -175,6 +177,8 @@ pub struct CompiledFunction {
     pub stack_map: Option<StackMap>,
     /// A copy of the function's table of which exceptions they stop.
     pub exceptions: Option<Box<ExceptionTable>>,
+    /// What its inline assembly has besides instructions.
+    pub annexes: Vec<crate::assembly::Annex>,
 }
 
 impl CompiledFunction {
@@ -196,6 +200,7 @@ impl CompiledFunction {
             landing_pads: Vec::new(),
             stack_map: None,
             exceptions: None,
+            annexes: Vec::new(),
         }
     }
 

@@ -23,6 +23,9 @@ pub trait Stages: Send + 'static {
     /// What it writes to.
     type Assembler: Assembler + Send;
 
+    /// What fills the fields of its inline assembly.
+    const INSTRUCTION_SET: &'static dyn crate::InstructionSet;
+
     /// The most bytes of a function, all of which its longest branch reaches.
     const LARGEST_FUNCTION: usize = i32::MAX as usize;
 
@@ -100,7 +103,11 @@ impl<S: Stages> Driver<S> {
         } else {
             self.compile_globally(environment, registers)
         };
-        let code = code.map_err(|error| environment.error(error.to_string()))?;
+        let mut code = code.map_err(|error| environment.error(error.to_string()))?;
+        if !code.annexes.is_empty() {
+            let settled = code.settle_annexes(module, options.relocation_model, S::INSTRUCTION_SET);
+            settled.map_err(|cause| environment.error(format!("in inline assembly: {cause}")))?;
+        }
         if code.bytes.len() > S::LARGEST_FUNCTION {
             return Err(
                 environment.error(format!("the code is larger than the limit of {} bytes", S::LARGEST_FUNCTION))

@@ -306,8 +306,9 @@ impl FramePlan {
         let is_assembly =
             |&&inst: &&Inst| matches!(function.opcode(inst), Opcode::InlineAssembly | Opcode::PureAssembly);
         self.assembly.clear();
+        let prelude = crate::assembly::Prelude::of::<T>(&environment.module.assembly);
         for &inst in plan.notable.iter().filter(is_assembly) {
-            let statement = Statement::new::<T>(function, inst, registers, frame);
+            let statement = Statement::new::<T>(environment, inst, prelude.as_ref(), registers, frame);
             self.assembly
                 .push(statement.map_err(|cause| environment.error_at(inst, format!("in inline assembly: {cause}")))?);
         }

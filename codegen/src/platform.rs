@@ -99,6 +99,11 @@ pub trait ObjectFormat: Sync {
     /// The relocation for a field in data of 4 or 8 bytes, which holds an address or a distance from itself.
     fn data_relocation(&self, size: u8, relative: bool) -> u32;
 
+    /// The relocation for an address in 4 bytes that their user extends with their sign.
+    fn signed_relocation(&self) -> u32 {
+        self.data_relocation(4, false)
+    }
+
     /// The relocation for 8 bytes of debugging information that hold a thread-local's offset in its module.
     /// Where linkers have none, debuggers are not told where thread-locals are.
     fn thread_offset_relocation(&self) -> Option<u32> {

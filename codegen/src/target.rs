@@ -154,6 +154,11 @@ pub trait Target: RegisterPassing + Send + Sync {
         None
     }
 
+    /// Assembles text that stands outside functions.
+    fn assemble(&self, _text: &str) -> Result<crate::assembly::Program, String> {
+        Err(format!("{} has no assembler", self.info().name))
+    }
+
     /// What the JIT needs to know. A target that only writes objects has none.
     fn host(&self) -> Option<&'static dyn Host> {
         None

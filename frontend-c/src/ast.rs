@@ -102,6 +102,8 @@ pub(crate) struct Unit {
     pub initializers: Vec<Initializer>,
     pub switches: Vec<Switch>,
     pub assemblies: Vec<Assembly>,
+    /// The assembly that stands outside functions.
+    pub outside_assembly: String,
     pub argument_lists: Vec<Expr>,
     pub statement_lists: Vec<Stmt>,
     /// Under `-fexceptions`, the innermost cleanup in force at each call that has one, by the call's callee.
@@ -422,6 +424,8 @@ pub(crate) struct Assembly {
     pub outputs: Vec<AssemblyOperand>,
     pub inputs: Vec<AssemblyOperand>,
     pub clobbers: Vec<String>,
+    /// A `goto` for each label of an `asm goto`.
+    pub jumps: Vec<Stmt>,
 }
 
 pub(crate) struct AssemblyOperand {
@@ -554,6 +558,8 @@ pub(crate) struct Extras {
     pub tls_model: Option<luffer_ir::TlsModel>,
     /// The message of `__attribute__((error))`.
     pub call_error: Option<String>,
+    /// The versioned names that `symver` gives it.
+    pub versions: Vec<String>,
     /// The flags that pragmas give a function, and those that its attributes give, which count for more.
     pub pragma_flags: Vec<String>,
     pub flags: Vec<String>,
@@ -702,6 +708,7 @@ impl Unit {
             wide_constants: Vec::new(),
             initializers: Vec::with_capacity(room(512)),
             switches: Vec::new(),
+            outside_assembly: String::new(),
             assemblies: Vec::new(),
             argument_lists: Vec::with_capacity(room(128)),
             statement_lists: Vec::with_capacity(room(64)),

@@ -68,6 +68,8 @@ pub struct Options {
     pub macro_files: Vec<PathBuf>,
     /// The input is the output of `-E`: no macro is predefined or expanded.
     pub preprocessed: bool,
+    /// The input is assembly, which only the preprocessor can read.
+    pub assembly: bool,
     /// A header that cannot be found counts as a dependency, not as an error (`-MG`).
     pub allow_missing_headers: bool,
     /// Prefixes to replace in `__FILE__`, as old and new (`-fmacro-prefix-map`). The last match wins.

@@ -40,6 +40,8 @@ pub(crate) struct Context<'a> {
     pub(crate) has_loose_stack: bool,
     /// The defences that they ask of every function.
     pub(crate) hardening: luffer_ir::Hardening,
+    /// The lines of `module asm`.
+    assembly: Vec<String>,
 }
 
 pub(crate) struct Declaration {
@@ -114,6 +116,10 @@ pub(crate) fn translate(file: &str, target: Target, cursor: Cursor<'_>) -> Parse
     aliases.iter().try_for_each(|later| context.finish(&mut module, later))?;
     shorten_alias_chains(&mut module);
     rest.iter().try_for_each(|later| context.finish(&mut module, later))?;
+    // Without assembly, a module can run in the JIT.
+    if !context.assembly.iter().all(|line| is_idle_assembly(line.as_bytes())) {
+        module.add_assembly(&context.assembly.join("\n"));
+    }
     verify_symbols(&module).or_else(|error| {
         let place = module.lookup(&error.symbol).and_then(|symbol| places.get(symbol.index()));
         place.unwrap_or(&cursor).error(error.message)
@@ -189,8 +195,9 @@ impl<'a> Context<'a> {
                 (_, "attributes") => self.attribute_group(cursor)?,
                 (_, "target") => self.target(cursor)?,
                 (Kind::Comdat, _) => self.define_comdat(name, cursor)?,
-                (_, "module") if is_idle_assembly(cursor.ahead().text()) => {}
-                (_, "module") => return start.unsupported("`module asm`"),
+                (_, "module") => {
+                    cursor.expect("asm").and_then(|()| cursor.string()).map(|line| self.assembly.push(line))?
+                }
                 // A body whose brace has a line of its own, and the summary for ThinLTO.
                 (_, "{") => cursor = start,
                 (_, "source_filename" | "uselistorder" | "uselistorder_bb" | "^") => {}

@@ -27,7 +27,6 @@ const REFUSED: &[(&str, &str)] = &[
         "target triple = \"aarch64-linux\"\nattributes #0 = { \"target-features\"=\"-neon\" }",
         "2:19: error: the target feature `-neon`",
     ),
-    ("module asm \"nop\"", "1:1: error: `module asm` is not supported"),
     (
         "define void @f(ptr %p, ...) {\nmusttail call void (ptr, ...) @f(ptr %p, ...)\nret void\n}",
         "2:42: error: `musttail` in a variadic function is not supported",
@@ -50,7 +49,6 @@ const REFUSED: &[(&str, &str)] = &[
     ("@g = global i8 0, !exclude !{}", "1:19: error: the metadata `!exclude` is not supported"),
     ("@g = global i8 0, comdat($h)", "1:26: error: the comdat `$h` is not defined"),
     ("$g = comdat largest", "1:13: error: a comdat of the kind `largest` is not supported"),
-    ("module asm \".globl f; f: ret\"", "1:1: error: `module asm` is not supported"),
     ("!llvm.dependent-libraries = !{!0}\n!0 = !{!\"m\"}", "1:29: error: the metadata `!llvm.dependent-libraries` is"),
     (
         "!llvm.module.flags = !{!0}\n!0 = !{i32 1, !\"Code Model\", i32 4}",
@@ -87,7 +85,6 @@ const REFUSED: &[(&str, &str)] = &[
         "define void @f() {\n  call void @llvm.x86.xend()\n  ret void\n}",
         "2:3: error: the intrinsic `llvm.x86.xend` is not supported",
     ),
-    ("define void @f() {\n  callbr void asm \"\", \"\"() to label %0 []\n}", "2:3: error: `callbr` is not supported"),
     ("define i32 @f(i8 %x) {\n  ret i32 %x\n}", "2:11: error: this value does not have the type that is given for it"),
     ("define i32 @f() {\n  ret i32 %x\n}", "2:11: error: `%x` is not defined before this use"),
     (

@@ -3,6 +3,7 @@
 //! A [`Module`] holds types, symbols and [`Function`] bodies. `docs/ir.md` specifies the language.
 #![forbid(unsafe_code)]
 
+pub mod assembly;
 #[cfg(feature = "stored")]
 mod binary;
 mod bits;

@@ -36,6 +36,7 @@ impl std::fmt::Display for LinkError {
 pub fn link(name: &str, mut modules: Vec<Module>) -> Result<Module, LinkError> {
     let target = common_target(&modules)?;
     yield_repeated_groups(&mut modules);
+    crate::assembly::separate_private_names(&mut modules);
     let resolutions = resolve(&modules)?;
     let mut output = Module::new(name);
     output.types.target = target;
@@ -50,6 +51,14 @@ pub fn link(name: &str, mut modules: Vec<Module>) -> Result<Module, LinkError> {
     for (index, module) in modules.iter_mut().enumerate() {
         Mover::new(module, &mut output).move_all(index, &resolutions);
     }
+    for module in modules.iter().filter(|module| !module.assembly.is_empty()) {
+        output.assembly += if output.assembly.is_empty() { "" } else { ".text\n" };
+        output.add_assembly(&module.assembly);
+    }
+    // A statement may name what only another module declares.
+    let templates = output.bodies().flat_map(|body| &body.assembly).map(|it| it.template.as_str());
+    let templates = templates.collect::<Vec<_>>().join("\n");
+    output.keep_names_in(&templates);
     Ok(output)
 }
 

@@ -35,6 +35,8 @@ pub struct Module {
     pub hardening: crate::Hardening,
     /// Functions that run at exit.
     pub destructors: Vec<Initializer>,
+    /// Assembly outside functions, for the target's GNU as. It starts in `.text`. See [`Module::add_assembly`].
+    pub assembly: String,
     pub(crate) has_raw_edits: bool,
     pub(crate) workspace: Workspace,
     pub(crate) debug: DebugTable,

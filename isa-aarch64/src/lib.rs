@@ -75,6 +75,10 @@ impl Target for Aarch64 {
         Some(listing::disassemble)
     }
 
+    fn assemble(&self, text: &str) -> Result<luffer_codegen::assembly::Program, String> {
+        luffer_codegen::assembly::assemble_program::<inline_asm::A64>(text, self.instruction_set().entry_rules())
+    }
+
     fn host(&self) -> Option<&'static dyn luffer_codegen::Host> {
         Some(&runtime::Linux)
     }
@@ -90,6 +94,8 @@ impl Stages for Compiler {
     type Inst = inst::Inst;
     type Emitter<'a> = Emitter<'a>;
     type Assembler = encode::Assembler;
+
+    const INSTRUCTION_SET: &'static dyn InstructionSet = &runtime::Instructions;
 
     /// The reach of `b`.
     const LARGEST_FUNCTION: usize = 1 << 27;

@@ -92,7 +92,7 @@ fn relocated(word: u32, relocation: &Relocation, names: &mut dyn Names) -> Strin
     use Field::*;
     let field = Field::of(relocation.kind);
     let prefix = match field {
-        Page | Jump | Call | DescriptorCall => "",
+        Page | Jump | Call | DescriptorCall | Literal | Near | BitBranch | Field::Branch => "",
         Low | Low8 | Low16 | Low32 | Low64 | Low128 => ":lo12:",
         GotPage => ":got:",
         GotLow => ":got_lo12:",

@@ -15,6 +15,11 @@ pub(crate) enum Field {
     Low32 = 285,
     Low64 = 286,
     Low128 = 299,
+    /// Distances in `ldr` of a constant, `adr`, `tbz`, and the other conditional branches. Only assembly has these.
+    Literal = 273,
+    Near = 274,
+    BitBranch = 279,
+    Branch = 280,
     Jump = 282,
     Call = 283,
     GotPage = 311,
@@ -39,7 +44,8 @@ impl Field {
         use Field::*;
         let others = [Page, Low, Jump, Call, GotPage, GotLow, ThreadOffsetPage, ThreadOffsetLow, ThreadHigh, ThreadLow];
         let descriptors = [DescriptorPage, DescriptorLoad, DescriptorLow, DescriptorCall];
-        let mut all = others.into_iter().chain(Self::ACCESSES).chain(descriptors);
+        let mut all =
+            others.into_iter().chain(Self::ACCESSES).chain(descriptors).chain([Literal, Near, BitBranch, Branch]);
         all.find(|&field| field as u16 == kind.0).expect("the relocation is one of this target's")
     }
 
@@ -48,14 +54,16 @@ impl Field {
         use Field::*;
         let signed = |number: i64, bits: u32| matches!(number >> (bits - 1), 0 | -1).then_some(number as u64);
         let low = |scale: u32| (value.trailing_zeros() >= scale).then_some(((value & 0xfff) >> scale, 12, 10));
+        let distance = value.wrapping_sub(place) as i64;
+        let words = |bits, start| Some((signed(distance >> 2, bits).filter(|_| distance % 4 == 0)?, bits, start));
         match self {
             Page | GotPage | ThreadOffsetPage | DescriptorPage => {
                 Some((signed((value >> 12).wrapping_sub(place >> 12) as i64, 21)?, 21, 0))
             }
-            Jump | Call => {
-                let distance = value.wrapping_sub(place) as i64;
-                Some((signed(distance >> 2, 26).filter(|_| distance % 4 == 0)?, 26, 0))
-            }
+            Jump | Call => words(26, 0),
+            Literal | Branch => words(19, 5),
+            BitBranch => words(14, 5),
+            Near => Some((signed(distance, 21)?, 21, 0)),
             Low | Low8 | ThreadLow | DescriptorLow => low(0),
             Low16 => low(1),
             Low32 => low(2),

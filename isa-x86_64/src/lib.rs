@@ -85,6 +85,10 @@ impl Target for X86_64 {
         Some(listing::disassemble)
     }
 
+    fn assemble(&self, text: &str) -> Result<luffer_codegen::assembly::Program, String> {
+        luffer_codegen::assembly::assemble_program::<inline_asm::AtAndT>(text, self.instruction_set().entry_rules())
+    }
+
     fn host(&self) -> Option<&'static dyn Host> {
         Some(&runtime::Linux)
     }
@@ -102,6 +106,8 @@ impl Stages for Compiler {
     type Inst = Inst;
     type Emitter<'a> = Emitter<'a>;
     type Assembler = encode::Assembler;
+
+    const INSTRUCTION_SET: &'static dyn InstructionSet = &runtime::Instructions;
 
     fn rules(&self, environment: &Environment<'_>) -> impl luffer_ir::expand::Rules {
         select::Legal { features: environment.features }

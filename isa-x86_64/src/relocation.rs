@@ -2,11 +2,13 @@
 
 use luffer_codegen::{Access, ObjectFormat, RelocationKind};
 
-const PC32: RelocationKind = RelocationKind(2);
-const PLT32: RelocationKind = RelocationKind(4);
-const GOTPCREL: RelocationKind = RelocationKind(9);
-const TLSGD: RelocationKind = RelocationKind(19);
-const GOTTPOFF: RelocationKind = RelocationKind(22);
+pub(crate) const PC32: RelocationKind = RelocationKind(2);
+pub(crate) const PLT32: RelocationKind = RelocationKind(4);
+pub(crate) const GOTPCREL: RelocationKind = RelocationKind(9);
+pub(crate) const TLSGD: RelocationKind = RelocationKind(19);
+pub(crate) const TLSLD: RelocationKind = RelocationKind(20);
+pub(crate) const DTPOFF32: RelocationKind = RelocationKind(21);
+pub(crate) const GOTTPOFF: RelocationKind = RelocationKind(22);
 pub(crate) const TPOFF32: RelocationKind = RelocationKind(23);
 const GOTPCRELX: RelocationKind = RelocationKind(41);
 const REX_GOTPCRELX: RelocationKind = RelocationKind(42);
@@ -46,6 +48,10 @@ impl ObjectFormat for Elf {
             (_, false) => 10, // R_X86_64_32
             (_, true) => PC32.0.into(),
         }
+    }
+
+    fn signed_relocation(&self) -> u32 {
+        11 // R_X86_64_32S
     }
 
     fn thread_offset_relocation(&self) -> Option<u32> {

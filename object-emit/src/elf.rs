@@ -63,6 +63,7 @@ pub(crate) enum Home {
     Special(elf::SymbolSection),
 }
 
+#[derive(Clone)]
 pub(crate) struct Symbol<'a> {
     pub name: Cow<'a, str>,
     pub home: Home,
@@ -85,7 +86,7 @@ impl<'a> Symbol<'a> {
 
 /// Sections that a linker takes only from the first object that has a group of this name.
 pub(crate) struct Group<'a> {
-    pub name: &'a str,
+    pub name: Cow<'a, str>,
     pub members: Vec<SectionId>,
     /// The symbol that carries the name. Each group needs one before the file is written.
     pub signature: Option<SymbolId>,

@@ -69,10 +69,12 @@ pub fn write_object(
 ) -> Result<Vec<u8>, ObjectError> {
     let placement = placement::place(module, compiled, target, options)?;
     let mut linker = link::Linker::new(module, target, placement)?;
+    let assembled = linker.add_assembly(compiled, target)?;
     linker.relocate_code(compiled)?;
     linker.relocate_data()?;
     linker.add_initializers()?;
-    linker.add_unwind_tables(compiled)?;
+    linker.add_unwind_tables(compiled, &assembled)?;
     linker.add_debugging(compiled, options)?;
+    linker.add_versions(&assembled)?;
     linker.finish()
 }

@@ -3,6 +3,8 @@
 //! A declaration enters the symbol table only if something refers to it. A reference to a `.L` symbol goes through
 //! its section's symbol, and one that stays within a section is settled here.
 
+mod written;
+
 use crate::dwarf::{self, Destination, DwarfSection};
 use crate::elf::{self as file, Home, NO_FLAGS, Relocation, SectionId, SymbolId};
 use crate::placement::{Place, Placement, RELOCATED_CONSTANTS, initializer_section, is_common};
@@ -23,7 +25,8 @@ pub(crate) struct Linker<'a> {
     format: &'static dyn ObjectFormat,
     placement: Placement<'a>,
     symbols: HandleMap<Symbol, Option<SymbolId>>,
-    helpers: HashMap<&'static str, SymbolId>,
+    /// The symbols that the module lacks: those of library functions, and those that only assembly has.
+    helpers: HashMap<String, SymbolId>,
 }
 
 /// Fills a field with a difference of labels. Returns false if it fits neither as signed nor as unsigned.
@@ -106,7 +109,7 @@ impl<'a> Linker<'a> {
             return self.symbol(own);
         }
         let file = &mut self.placement.file;
-        Ok(*self.helpers.entry(name).or_insert_with(|| file.add_symbol(file::Symbol::undefined(name))))
+        Ok(*self.helpers.entry_ref(name).or_insert_with(|| file.add_symbol(file::Symbol::undefined(name))))
     }
 
     /// An ELF symbol, and how far past it `symbol` is.
@@ -248,8 +251,12 @@ impl<'a> Linker<'a> {
         Ok(())
     }
 
-    pub fn add_unwind_tables(&mut self, compiled: &CompiledModule) -> Result<(), ObjectError> {
-        if compiled.functions.is_empty() {
+    pub fn add_unwind_tables(
+        &mut self,
+        compiled: &CompiledModule,
+        assembled: &written::Assembled,
+    ) -> Result<(), ObjectError> {
+        if compiled.functions.is_empty() && assembled.procedures.is_empty() {
             return Ok(());
         }
         let (mut table, mut pointers) = (UnwindTable::default(), HashMap::new());
@@ -261,9 +268,12 @@ impl<'a> Linker<'a> {
                 self.instruction_set,
                 self.address(place.section, place.offset),
                 function.code_length,
-                &function.frame,
+                &luffer_codegen::assembly::frame_with_annexes(function, self.instruction_set.entry_rules()),
                 handling,
             );
+        }
+        for (place, frame) in &assembled.procedures {
+            table.add(self.instruction_set, self.address(place.section, place.offset), place.size as u32, frame, None);
         }
         let section = self.section(".eh_frame", elf::SHF_ALLOC)?;
         let (section, kind) = (&mut self.placement.file.sections[section], self.format.data_relocation(4, true));
@@ -393,8 +403,8 @@ impl<'a> Linker<'a> {
     fn name_groups(&mut self) {
         let file = &mut self.placement.file;
         for index in 0..file.groups.len() {
-            let (name, first) = (file.groups[index].name, file.groups[index].members[0]);
-            let own = self.module.lookup(name).and_then(|symbol| self.symbols[symbol]);
+            let (name, first) = (file.groups[index].name.clone(), file.groups[index].members[0]);
+            let own = self.module.lookup(&name).and_then(|it| self.symbols[it]).or(self.helpers.get(&*name).copied());
             let made = || file.add_symbol(file::Symbol::local(name, elf::STT_NOTYPE, Home::Section(first), 0));
             file.groups[index].signature = Some(own.unwrap_or_else(made));
         }

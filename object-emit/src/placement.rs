@@ -6,6 +6,7 @@ use hashbrown::HashMap;
 use luffer_codegen::{CompiledFunction, CompiledModule, Target};
 use luffer_ir::{Data, Global, HandleMap, Linkage, MAX_TYPE_SIZE, Module, Symbol, SymbolData, SymbolKind};
 use object::elf::{self, SHF_ALLOC, SHF_EXECINSTR, SHF_MERGE, SHF_STRINGS, SHF_TLS, SHF_WRITE};
+use std::borrow::Cow;
 
 /// Code reaches no further than this, and a section with contents must fit in memory.
 const MAX_SECTION_BYTES: u64 = 1 << 31;
@@ -39,7 +40,7 @@ pub(crate) struct Placement<'a> {
     pub places: HandleMap<Symbol, Option<Place>>,
     /// The name of the group that each definition's sections go in.
     groups: HandleMap<Symbol, Option<&'a str>>,
-    group_ids: HashMap<&'a str, GroupId>,
+    group_ids: HashMap<Cow<'a, str>, GroupId>,
     by_name: HashMap<(String, Option<GroupId>), SectionId>,
 }
 
@@ -124,19 +125,11 @@ impl<'a> Placement<'a> {
         name: &str,
         flags: elf::SectionFlags,
     ) -> Result<SectionId, String> {
-        let file = &mut self.file;
-        let group = group.map(|name| {
-            *self.group_ids.entry(name).or_insert_with(|| {
-                file.groups.push(Group { name, members: Vec::new(), signature: None });
-                file.groups.len() - 1
-            })
-        });
-        let id = *self.by_name.entry((name.into(), group)).or_insert_with(|| {
-            let id = file.add_section(name, section_kind(name), flags);
-            file.sections[id].group = group;
-            group.inspect(|&group| file.groups[group].members.push(id));
-            id
-        });
+        let group = group.map(|name| self.group(name.into()));
+        let id = match self.by_name.get(&(name.into(), group)) {
+            Some(&id) => id,
+            None => self.add_section(group, name, section_kind(name), flags),
+        };
         let known = &mut self.file.sections[id].flags;
         let is_writable_code = (*known | flags).contains(SHF_WRITE | SHF_EXECINSTR);
         if is_writable_code || *known & (SHF_TLS | SHF_MERGE) != flags & (SHF_TLS | SHF_MERGE) {
@@ -144,6 +137,44 @@ impl<'a> Placement<'a> {
         }
         *known |= flags;
         Ok(id)
+    }
+
+    fn group(&mut self, name: Cow<'a, str>) -> GroupId {
+        *self.group_ids.entry(name.clone()).or_insert_with(|| {
+            self.file.groups.push(Group { name, members: Vec::new(), signature: None });
+            self.file.groups.len() - 1
+        })
+    }
+
+    fn add_section(
+        &mut self,
+        group: Option<GroupId>,
+        name: &str,
+        kind: elf::SectionType,
+        flags: elf::SectionFlags,
+    ) -> SectionId {
+        let id = self.file.add_section(name, kind, flags);
+        self.file.sections[id].group = group;
+        group.inspect(|&group| self.file.groups[group].members.push(id));
+        self.by_name.entry((name.into(), group)).or_insert(id);
+        id
+    }
+
+    /// The section that assembly asks for. Unless one of its name is of the same sort, it is a new one.
+    pub fn section_for_assembly(
+        &mut self,
+        group: Option<&str>,
+        name: &str,
+        kind: elf::SectionType,
+        flags: elf::SectionFlags,
+    ) -> SectionId {
+        let group = group.map(|name| self.group(name.to_owned().into()));
+        let is_alike = |section: &crate::elf::Section| {
+            section.kind == kind
+                && (flags == section.flags || flags == crate::elf::NO_FLAGS && !section.flags.contains(SHF_MERGE))
+        };
+        let known = self.by_name.get(&(name.into(), group)).copied().filter(|&id| is_alike(&self.file.sections[id]));
+        known.unwrap_or_else(|| self.add_section(group, name, kind, flags))
     }
 
     fn section_for(
@@ -246,7 +277,7 @@ fn is_string_literal(data: &SymbolData, bytes: &[u8], size: u64) -> bool {
 }
 
 /// The type that linkers expect of a section with this name.
-fn section_kind(name: &str) -> elf::SectionType {
+pub(crate) fn section_kind(name: &str) -> elf::SectionType {
     const KINDS: [(&str, elf::SectionType); 6] = [
         (".bss", elf::SHT_NOBITS),
         (".tbss", elf::SHT_NOBITS),

@@ -105,7 +105,7 @@ pub struct Invocation {
     pub settings: Settings,
     pub dependencies: Dependencies,
     pub question: Option<Question>,
-    /// The flags that the system's compiler needs in order to preprocess and assemble.
+    /// The flags that the system's compiler needs in order to assemble.
     pub assembler_flags: Vec<OsString>,
     /// `-emit-ir`.
     pub emit_ir: bool,
@@ -200,7 +200,9 @@ impl Reader {
             self.refused.retain(|earlier| !flags::overrules(&flag, earlier));
             return Ok(());
         }
-        if self.preprocessor_flag(&flag)? || self.dependency_flag(&flag)? || self.assembler_flag(&flag)? {
+        if self.preprocessor_flag(&flag)? || self.dependency_flag(&flag)? {
+            self.taken.clear();
+        } else if self.assembler_flag(&flag)? {
             self.invocation.assembler_flags.append(&mut self.taken);
         } else if self.linker_flag(&flag)? {
             self.invocation.items.extend(self.taken.drain(..).map(Item::Linker));
@@ -208,7 +210,6 @@ impl Reader {
             self.invocation.settings.c.warnings.push(if warning.is_empty() { "extra" } else { warning }.into());
         } else if flags::is_in("-fPIC -fpic -fPIE -fpie -fno-PIC -fno-pic -fno-PIE -fno-pie", &flag) {
             self.position_independence = Some(flag);
-            self.invocation.assembler_flags.append(&mut self.taken);
         } else if let Some(list) = flag.strip_prefix("-fsanitize=") {
             self.refused.extend(list.split(',').map(|name| format!("-fsanitize={name}")));
         } else if flags::is_in("-f* -m*", &flag) {

@@ -2,6 +2,7 @@
 
 mod aliases;
 mod arguments;
+mod assembly;
 mod dependencies;
 mod dialect;
 mod flags;
@@ -310,28 +311,5 @@ impl Unit<'_> {
         let (object, file) = self.dependency_names();
         output::check_distinct(&file, [self.source])?;
         output::write(&file, &self.invocation.dependencies.rule(&object, self.source, read))
-    }
-
-    /// Hands an assembly file to the system's compiler.
-    fn assemble(&self, target: &Path) -> Result<()> {
-        let Invocation { stage, dependencies, assembler_flags, emit_ir, no_line_markers, .. } = self.invocation;
-        let action = match stage {
-            Stage::Preprocess if *no_line_markers => ["-E", "-P"].as_slice(),
-            Stage::Preprocess => &["-E"],
-            Stage::Object | Stage::Program if !emit_ir => &["-c"],
-            _ => return Err(failure!("'{}' is assembly, which takes only '-E' and '-c'", self.source.display())),
-        };
-        let mut arguments = assembler_flags.clone();
-        if dependencies.wanted && !dependencies.instead {
-            // Left to itself, it would name both after the temporary file.
-            let (object, file) = self.dependency_names();
-            arguments.extend(["-MF".into(), file.into()]);
-            arguments
-                .extend(dependencies.targets.is_empty().then(|| ["-MQ".into(), object.into()]).into_iter().flatten());
-        }
-        let language = if self.language == Language::Assembly { "assembler" } else { "assembler-with-cpp" };
-        arguments.extend(action.iter().chain(&["-x", language]).map(OsString::from));
-        arguments.push(link::as_operand(self.source));
-        delegate(self.invocation, arguments, target, false)
     }
 }

@@ -16,6 +16,7 @@ mod plugins;
 mod profiles;
 mod stages;
 mod tools;
+mod written_assembly;
 
 use std::fs;
 use std::path::{Path, PathBuf};

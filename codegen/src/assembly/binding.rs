@@ -1,7 +1,7 @@
 //! One operand of a statement, and where it is.
 
 use crate::register::PReg;
-use luffer_ir::{AssemblyRole, Slot, Type, Value};
+use luffer_ir::{AssemblyRole, Slot, Symbol, Type, Value};
 
 /// Where an operand is while the statement runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +16,8 @@ pub enum Home {
     Immediate(i64),
     /// Memory at this offset in a slot, which is named from the frame's register for want of another.
     Frame(Slot, i32),
+    /// At the address of a symbol, or that address itself, which the text names.
+    Symbol(Symbol, i64),
     /// The text does not need it.
     Nowhere,
 }

@@ -1,13 +1,15 @@
 //! Reads a statement's constraints and clobbers, and decides where each operand may be.
 
 use super::binding::{Binding, Home};
-use super::text::{Syntax, without_comments};
-use super::{Assembled, template};
+use super::lines::statements;
+use super::{Assembled, SCRATCH, Syntax, Template};
 use crate::register::{Class, PReg, RegSet, Registers};
-use luffer_ir::{AssemblyRole, Definition, F80, Function, I128, sort_by_number};
+use crate::{Environment, RelocationModel};
+use luffer_ir::assembly::{GOTO_CONSTRAINT, NAME_CONSTRAINT};
+use luffer_ir::{AssemblyRole, Definition, F80, I128, PTR, sort_by_number};
 
 /// Memory is named from the frame's register only within this many bytes of its slot's start.
-const MOST_FRAME_OFFSET: u64 = 0xffff;
+const MOST_FRAME_OFFSET: i64 = 0xffff;
 
 /// What one letter of a constraint allows.
 #[derive(Clone, Copy, Debug)]
@@ -16,6 +18,8 @@ pub enum Letter {
     Registers(RegSet),
     /// A constant, if it passes this test.
     Immediate(fn(i64) -> bool),
+    /// A symbol's address. Where code cannot reach that directly, it may be in one of these registers.
+    Symbol(RegSet),
 }
 
 /// A target's constraints, and how it spells operands.
@@ -41,6 +45,21 @@ pub trait Constraints: Syntax {
 
     /// A template that sets the operand `number` to whether `condition` holds, for the constraint `@cc<condition>`.
     fn flag_output(condition: &str, number: usize) -> Option<String>;
+
+    /// The mnemonic of a jump.
+    const JUMP: &str;
+
+    /// A template that sets the operand `number` to a small value, and leaves the flags alone.
+    fn set_operand(number: usize, value: usize) -> String;
+
+    /// Serves the constraints whose registers no allocator knows: asks for others in their place, and adds the lines
+    /// that move the values there and back.
+    fn stage(_: &mut Template, _constraints: &mut [&str], _: &[Binding], _clobbers: &[String]) -> Assembled {
+        Ok(())
+    }
+
+    /// The text of an operand that is the address with this expression, or the memory there.
+    fn spell_symbol(expression: &str, is_memory: bool, modifier: Option<char>) -> Option<String>;
 
     /// The text of an operand that is not in the frame, unless the modifier does not fit it.
     fn spell(binding: &Binding, register: Option<PReg>, modifier: Option<char>) -> Option<String>;
@@ -70,7 +89,7 @@ pub(super) fn clobbers<T: Constraints>(names: &[String], registers: Registers) -
 
 /// Finds homes for the operands of one statement.
 pub(super) struct Housing<'a> {
-    pub function: &'a Function,
+    pub environment: &'a Environment<'a>,
     pub bindings: &'a mut [Binding],
     pub clobbers: RegSet,
     pub registers: Registers,
@@ -78,24 +97,30 @@ pub(super) struct Housing<'a> {
 
 impl Housing<'_> {
     /// Returns whether the statement is empty, so that its operands need no registers.
-    pub fn choose<T: Constraints>(&mut self, template: &str, constraints: &[&str]) -> Assembled<bool> {
+    pub fn choose<T: Constraints>(&mut self, template: &Template, constraints: &[&str]) -> Assembled<bool> {
         let mut is_named = vec![false; constraints.len()];
-        let text = template::expand(template, T::HAS_DIALECTS, &mut |number, _| {
+        for (number, _) in template.operands().filter(|&(_, modifier)| modifier != Some(SCRATCH)) {
             *is_named.get_mut(number).ok_or_else(|| format!("there is no operand %{number}"))? = true;
-            Ok("0".into())
-        })?;
-        let wishes = constraints.iter().zip(&*self.bindings).map(|(text, binding)| self.wish::<T>(text, binding));
-        let mut wishes = wishes.collect::<Assembled<Vec<Wish>>>()?;
-        let is_empty = without_comments::<T>(&text).trim().is_empty() && self.can_pass_through(&wishes);
+        }
+        let text = template.expand("0", &mut |_, _| Ok("0".into()))?;
+        let wish = |(number, &constraint): (usize, &&str)| {
+            let is_bare = |(named, modifier)| named == number && matches!(modifier, Some('c' | 'p' | 'P'));
+            // Another section's data can hold only the symbol itself.
+            let wants_name =
+                if constraint == "X" { template.operands().any(is_bare) } else { text.contains("section") };
+            self.wish::<T>(constraint, &self.bindings[number], wants_name)
+        };
+        let mut wishes = constraints.iter().enumerate().map(wish).collect::<Assembled<Vec<Wish>>>()?;
+        let is_empty = statements::<T>(&text).is_empty() && self.can_pass_through(&wishes);
         for ((wish, binding), is_named) in wishes.iter_mut().zip(&*self.bindings).zip(is_named) {
             if matches!(wish, Wish::Among(_)) && (is_empty || (binding.role == AssemblyRole::Memory && !is_named)) {
                 *wish = Wish::Settled(Home::Nowhere);
-            } else if !is_empty && !fits_a_register(binding) {
+            } else if !is_empty && !fits_a_register(binding) && !self.is_extended_float(*wish, binding) {
                 return Err(format!("an operand of type {} is not supported in a register", binding.ty));
             }
         }
         if self.assign(&wishes).is_err() {
-            self.name_slots_from_frame(&mut wishes);
+            self.name_memory_directly::<T>(&mut wishes);
             self.assign(&wishes)?;
         }
         let in_play = self.clobbers.len() + wishes.iter().filter(|wish| matches!(wish, Wish::Among(_))).count();
@@ -116,22 +141,38 @@ impl Housing<'_> {
             && (self.clobbers.is_empty() || !self.bindings.iter().all(fits_a_register))
     }
 
-    /// Frees the registers that would only hold the addresses of slots.
-    fn name_slots_from_frame(&self, wishes: &mut [Wish]) {
-        for (wish, binding) in wishes.iter_mut().zip(&*self.bindings) {
-            if binding.role == AssemblyRole::Memory
-                && let Some(Definition::Slot(slot, offset)) = binding.input.map(|it| self.function.definition(it))
-                && u64::try_from(offset).is_ok_and(|offset| offset <= MOST_FRAME_OFFSET)
-            {
-                *wish = Wish::Settled(Home::Frame(slot, offset as i32));
-            }
+    /// An `f80` rests in a vector register.
+    fn is_extended_float(&self, wish: Wish, binding: &Binding) -> bool {
+        let in_general = matches!(wish, Wish::Among(set) if !(set & self.registers.classes[Class::Int]).is_empty());
+        binding.ty == F80 && !in_general
+    }
+
+    /// Frees the registers that would only hold the addresses of slots and symbols.
+    fn name_memory_directly<T: Constraints>(&self, wishes: &mut [Wish]) {
+        let is_unnamed = |wish: &Wish| *wish == Wish::Settled(Home::Nowhere);
+        for (wish, binding) in wishes.iter_mut().zip(&*self.bindings).filter(|(wish, _)| !is_unnamed(wish)) {
+            let address = binding.input.filter(|_| binding.role == AssemblyRole::Memory);
+            *wish = Wish::Settled(match address.map(|it| self.environment.function.definition(it)) {
+                Some(Definition::Slot(slot, offset)) if (0..=MOST_FRAME_OFFSET).contains(&offset) => {
+                    Home::Frame(slot, offset as i32)
+                }
+                Some(Definition::Symbol(symbol, offset))
+                    if self.environment.is_direct(symbol) && T::spell_symbol("", true, None).is_some() =>
+                {
+                    Home::Symbol(symbol, offset)
+                }
+                _ => continue,
+            });
         }
     }
 
-    fn wish<T: Constraints>(&self, constraint: &str, binding: &Binding) -> Assembled<Wish> {
+    /// `wants_name` says that a register would not do for a symbol.
+    fn wish<T: Constraints>(&self, constraint: &str, binding: &Binding, wants_name: bool) -> Assembled<Wish> {
         let is_flag = constraint.strip_prefix("@cc").is_some_and(|condition| T::flag_output(condition, 0).is_some());
-        if binding.role == AssemblyRole::Memory || is_flag {
+        if binding.role == AssemblyRole::Memory || is_flag || constraint.starts_with(GOTO_CONSTRAINT) {
             return Ok(Wish::Among(self.registers.classes[Class::Int]));
+        } else if constraint.starts_with(NAME_CONSTRAINT) && binding.role == AssemblyRole::Input {
+            return Ok(Wish::Settled(Home::Nowhere));
         }
         if let Some(name) = constraint.strip_prefix('{') {
             let named = T::register_named(name.trim_end_matches('}').trim_start_matches('%'));
@@ -142,7 +183,10 @@ impl Housing<'_> {
                 _ => Ok(Wish::Among(RegSet::of(&[named]))),
             };
         }
-        let Ok(number) = constraint.parse::<usize>() else { return self.wish_of_letters::<T>(constraint, binding) };
+        // A tie that is only one of the choices is the last.
+        let by_letters = self.wish_of_letters::<T>(constraint, binding, wants_name);
+        let tie = constraint.trim_matches(|it: char| !it.is_ascii_digit()).parse::<usize>();
+        let (Err(_), Ok(number)) = (&by_letters, tie) else { return by_letters };
         let is_output = self.bindings.get(number).is_some_and(|other| other.input.is_none());
         if is_output && binding.role == AssemblyRole::Input {
             Ok(Wish::Settled(Home::Tied(number)))
@@ -151,10 +195,21 @@ impl Housing<'_> {
         }
     }
 
-    fn wish_of_letters<T: Constraints>(&self, constraint: &str, binding: &Binding) -> Assembled<Wish> {
-        let input = binding.input.filter(|_| binding.output.is_none() && binding.ty.is_int());
-        let constant = input.and_then(|input| self.function.signed_constant(input));
+    fn wish_of_letters<T: Constraints>(
+        &self,
+        constraint: &str,
+        binding: &Binding,
+        wants_name: bool,
+    ) -> Assembled<Wish> {
+        let (function, input) = (self.environment.function, binding.input.filter(|_| binding.output.is_none()));
+        let constant =
+            input.filter(|_| binding.ty.is_int() || binding.ty == PTR).and_then(|it| function.signed_constant(it));
+        let symbol = input.and_then(|input| match function.definition(input) {
+            Definition::Symbol(symbol, offset) => Some((symbol, offset)),
+            _ => None,
+        });
         let (mut registers, mut is_immediate, mut takes_any_number) = (RegSet::EMPTY, false, false);
+        let mut is_symbol = constraint == "X" && wants_name;
         let mut letters = constraint.chars();
         while let Some(letter) = letters.next() {
             match letter {
@@ -165,13 +220,20 @@ impl Housing<'_> {
                 }
                 'i' | 'n' => (takes_any_number, is_immediate) = (true, constant.is_some_and(T::is_plain_immediate)),
                 // Memory has a role of its own, and the rest are floats and hints.
-                'm' | 'o' | 'V' | '<' | '>' | 'E' | 'F' | '?' | '!' | '*' => {}
+                'm' | 'o' | 'V' | '<' | '>' | 'E' | 'F' | 's' | '?' | '!' | '*' | '^' | '$' | ' ' | '0'..='9' => {}
+                '#' => break,
                 _ => {
                     let second = T::LONG_LETTERS.contains(&letter).then(|| letters.next()).flatten();
                     let name: String = std::iter::once(letter).chain(second).collect();
                     match T::letter(&name).ok_or_else(|| format!("the constraint `{name}` is not supported"))? {
                         Letter::Registers(more) => registers |= more,
                         Letter::Immediate(allows) => is_immediate = constant.is_some_and(allows),
+                        Letter::Symbol(otherwise) => {
+                            let is_far = self.environment.options.relocation_model != RelocationModel::Executable
+                                && symbol.is_some_and(|(symbol, _)| !self.environment.is_direct(symbol));
+                            is_symbol = !is_far || wants_name || otherwise.is_empty();
+                            registers |= otherwise;
+                        }
                     }
                 }
             }
@@ -182,6 +244,10 @@ impl Housing<'_> {
         // Where a register is allowed too, only what instructions can hold is taken as an immediate.
         if let Some(constant) = constant.filter(|_| is_immediate || takes_any_number && registers.is_empty()) {
             return Ok(Wish::Settled(Home::Immediate(constant)));
+        }
+        let takes_address = is_symbol || registers.is_empty() && constraint.contains(['i', 's', 'e']);
+        if let Some((symbol, offset)) = symbol.filter(|_| takes_address) {
+            return Ok(Wish::Settled(Home::Symbol(symbol, offset)));
         }
         let is_vector = binding.ty.is_vector();
         let class = if is_vector || binding.ty.is_float() { Class::Vector } else { Class::Int };

@@ -2,16 +2,20 @@
 
 use super::binding::{Binding, Home};
 use super::constraints::{self, Constraints, Housing};
-use super::{Assembled, template, text};
+use super::lines::spelled;
+use super::{Assembled, Prelude, SCRATCH, Template, inline};
+use crate::Environment;
 use crate::operand::Operand;
 use crate::register::{Location, PReg, RegSet, Registers, VReg};
-use luffer_ir::{AssemblyRole, Function, Inst, Slot, Type, Value};
+use luffer_ir::assembly::{GOTO_CONSTRAINT, NAME_CONSTRAINT, rewrite};
+use luffer_ir::{AssemblyRole, Definition, InlineAssembly, Inst, Slot, Symbol, Type, Value};
+use std::sync::Arc;
 
 /// GCC's limit.
 const MAX_OPERANDS: usize = 30;
 
 /// One `asm` instruction that is known to assemble.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Statement {
     /// The instruction.
     pub inst: Inst,
@@ -21,7 +25,12 @@ pub struct Statement {
     pub clobbers: RegSet,
     /// There are no instructions and no register is named, so the operands need no registers and pass through.
     pub is_empty: bool,
-    template: String,
+    template: Template,
+    /// The function, whose number is part of `%=`.
+    owner: Symbol,
+    /// The name of each operand that is a symbol, by its number.
+    symbols: Vec<(usize, String)>,
+    prelude: Option<Arc<Prelude>>,
 }
 
 /// What the allocators see of a statement.
@@ -35,9 +44,18 @@ pub struct Operands {
 
 impl Statement {
     /// `registers` are what the function's allocator may hand out, and `frame` is one that slots can be named from.
-    pub fn new<T: Constraints>(function: &Function, inst: Inst, registers: Registers, frame: PReg) -> Assembled<Self> {
+    pub(crate) fn new<T: Constraints>(
+        environment: &Environment<'_>,
+        inst: Inst,
+        prelude: Option<&Arc<Prelude>>,
+        registers: Registers,
+        frame: PReg,
+    ) -> Assembled<Self> {
+        let function = environment.function;
         let assembly = &function.assembly[function.data(inst).immediate() as usize];
-        if assembly.operands.len() > MAX_OPERANDS {
+        let is_added =
+            |constraint: &str| [NAME_CONSTRAINT, GOTO_CONSTRAINT].iter().any(|it| constraint.starts_with(it));
+        if assembly.operands.iter().filter(|it| !is_added(&it.constraint)).count() > MAX_OPERANDS {
             return Err(format!("there are more operands than the limit of {MAX_OPERANDS}"));
         }
         let (mut inputs, mut outputs) = (function.operands(inst).iter().copied(), function.results(inst));
@@ -47,27 +65,88 @@ impl Statement {
             let ty = function.type_of(output.or(input).expect("every role has an operand or a result"));
             Binding { role: operand.role, input, output, ty, home: Home::Nowhere, is_low: false }
         });
-        let mut bindings: Vec<_> = bindings.collect();
-        let clobbers = constraints::clobbers::<T>(&assembly.clobbers, registers)?;
-        // Of several alternatives, the first is taken.
-        let constraints: Vec<&str> =
-            assembly.operands.iter().map(|operand| operand.constraint.split(',').next().unwrap_or_default()).collect();
-        let mut template = assembly.template.clone();
-        for (number, constraint) in constraints.iter().enumerate() {
-            template.extend(constraint.strip_prefix("@cc").and_then(|condition| T::flag_output(condition, number)));
+        let bindings: Vec<_> = bindings.collect();
+        let unhoused = Statement {
+            inst,
+            clobbers: constraints::clobbers::<T>(&assembly.clobbers, registers)?,
+            is_empty: false,
+            template: Template::new(&with_current_names(environment, assembly, &bindings), T::HAS_DIALECTS)?,
+            bindings,
+            owner: function.symbol,
+            symbols: Vec::new(),
+            prelude: prelude.cloned(),
+        };
+        // Of several alternatives, the first that assembles is taken.
+        let count = assembly.operands.iter().map(|it| it.constraint.split(',').count()).max().unwrap_or(1);
+        let housed = |statement: Statement, alternative| {
+            statement.housed::<T>(environment, assembly, alternative, registers)?.narrowed::<T>(registers, frame)
+        };
+        if count == 1 {
+            return housed(unhoused, 0);
         }
-        let mut housing = Housing { function, bindings: &mut bindings, clobbers, registers };
-        let is_empty = housing.choose::<T>(&template, &constraints)?;
+        housed(unhoused.clone(), 0)
+            .or_else(|error| (1..count).find_map(|it| housed(unhoused.clone(), it).ok()).ok_or(error))
+    }
 
-        let mut statement = Statement { inst, bindings, clobbers, is_empty, template };
-        // The allocator's choice narrows until the text assembles.
-        for narrow in [|binding: &mut Binding| binding.is_low = true, Binding::keep_trial_choice] {
-            if statement.try_last_registers::<T>(registers, frame).is_ok() {
-                return Ok(statement);
+    /// Finds the operands their homes, by one alternative of their constraints.
+    fn housed<T: Constraints>(
+        mut self,
+        environment: &Environment<'_>,
+        assembly: &InlineAssembly,
+        alternative: usize,
+        registers: Registers,
+    ) -> Assembled<Self> {
+        let constraints =
+            assembly.operands.iter().map(|it| it.constraint.split(',').nth(alternative).unwrap_or(&it.constraint));
+        let mut constraints: Vec<&str> = constraints.collect();
+        self.add_exits::<T>(&constraints)?;
+        for (number, constraint) in constraints.iter().enumerate() {
+            if let Some(lines) = constraint.strip_prefix("@cc").and_then(|condition| T::flag_output(condition, number))
+            {
+                self.template.surround("", &lines)?;
             }
-            statement.bindings.iter_mut().for_each(narrow);
         }
-        statement.try_last_registers::<T>(registers, frame).map(|()| statement)
+        T::stage(&mut self.template, &mut constraints, &self.bindings, &assembly.clobbers)?;
+        let mut housing = Housing { environment, bindings: &mut self.bindings, clobbers: self.clobbers, registers };
+        self.is_empty = housing.choose::<T>(&self.template, &constraints)?;
+        for (number, binding) in self.bindings.iter().enumerate() {
+            if let Home::Symbol(symbol, offset) = binding.home {
+                let name = spelled(environment.module.symbol(symbol).name());
+                self.symbols.push((number, if offset == 0 { name } else { format!("{name}{offset:+}") }));
+            }
+        }
+        Ok(self)
+    }
+
+    /// The labels of an `asm goto` are lines after its text, which each put their number in an output. So every way
+    /// out runs the moves that the allocator puts after the statement.
+    fn add_exits<T: Constraints>(&mut self, constraints: &[&str]) -> Assembled {
+        let count =
+            |(number, it): (usize, &&str)| Some((number, it.strip_prefix(GOTO_CONSTRAINT)?.parse::<u16>().ok()?));
+        let Some((output, count)) = constraints.iter().enumerate().find_map(count) else { return Ok(()) };
+        let (count, name) = (usize::from(count), |exit: usize| format!(".Lasm%=.exit{exit}"));
+        self.template.replace(|exit, modifier| (modifier == Some('l') && exit < count).then(|| name(exit)))?;
+        let mut lines = T::set_operand(output, 0);
+        for exit in 0..count {
+            lines += &format!("\n{} {}\n{}: {}", T::JUMP, name(count), name(exit), T::set_operand(output, exit + 1));
+        }
+        self.template.surround("", &format!("{lines}\n{}:", name(count)))
+    }
+
+    /// The allocator's choice narrows until the text assembles.
+    fn narrowed<T: Constraints>(mut self, registers: Registers, frame: PReg) -> Assembled<Self> {
+        for narrow in [|binding: &mut Binding| binding.is_low = true, Binding::keep_trial_choice] {
+            if self.try_last_registers::<T>(registers, frame).is_ok() {
+                return Ok(self);
+            }
+            self.bindings.iter_mut().for_each(narrow);
+        }
+        self.try_last_registers::<T>(registers, frame).map(|()| self)
+    }
+
+    /// Whether it needs the frame's scratch memory.
+    pub fn uses_scratch(&self) -> bool {
+        self.template.operands().any(|(_, modifier)| modifier == Some(SCRATCH))
     }
 
     /// Assembles it with the last registers that the allocator could choose. Those are the hardest to encode, and no
@@ -141,12 +220,13 @@ impl Statement {
         self.bindings[..bindings].iter().filter_map(|binding| binding.home.register()).count()
     }
 
-    /// Writes it, given the locations of its [`operands`](Self::operands), and each slot's base register and offset.
+    /// Writes it, given the locations of its [`operands`](Self::operands), and the base register and offset of each
+    /// slot, or with `None` of the scratch memory.
     pub fn write<T: Constraints>(
         &self,
         code: &mut T::Assembler,
         locations: &[Location],
-        place_of: impl Fn(Slot) -> (PReg, i32),
+        place_of: impl Fn(Option<Slot>) -> (PReg, i32),
     ) {
         self.assemble::<T>(code, locations, place_of).expect("it assembled with registers of the same classes");
     }
@@ -155,24 +235,53 @@ impl Statement {
         &self,
         code: &mut T::Assembler,
         locations: &[Location],
-        place_of: impl Fn(Slot) -> (PReg, i32),
+        place_of: impl Fn(Option<Slot>) -> (PReg, i32),
     ) -> Assembled {
         if self.is_empty {
             return Ok(());
         }
-        let text = template::expand(&self.template, T::HAS_DIALECTS, &mut |number, modifier| {
-            let binding = &self.bindings[number];
-            if let Home::Frame(slot, offset) = binding.home {
+        let unique = format!("{}{:09}", self.owner.index() + 1, code.label_count());
+        // No other copy of a statement starts with the same count.
+        let label = code.new_label();
+        code.bind(label);
+        let text = self.template.expand(&unique, &mut |number, modifier| {
+            let in_frame = |slot, offset, modifier| {
                 let (base, start) = place_of(slot);
                 let text = T::spell_memory(base, start + offset, modifier);
-                return text.ok_or_else(|| format!("no register is left for the operand %{number}"));
+                text.ok_or_else(|| format!("no register is left for the operand %{number}"))
+            };
+            if modifier == Some(SCRATCH) {
+                return in_frame(None, number.min(16) as i32, None);
             }
-            let owner = if let Home::Tied(output) = binding.home { output } else { number };
-            let register = self.bindings[owner].home.register().map(|_| locations[self.own_registers(owner)].reg());
-            T::spell(binding, register, modifier).ok_or_else(|| {
-                format!("the modifier `{}` does not fit the operand %{number}", modifier.unwrap_or_default())
-            })
+            let binding = &self.bindings[number];
+            let text = match binding.home {
+                Home::Frame(slot, offset) => return in_frame(Some(slot), offset, modifier),
+                _ if let Some((_, name)) = self.symbols.iter().find(|it| it.0 == number) => {
+                    T::spell_symbol(name, binding.role == AssemblyRole::Memory, modifier)
+                }
+                home => {
+                    let owner = if let Home::Tied(output) = home { output } else { number };
+                    let register = self.bindings[owner].home.register();
+                    T::spell(binding, register.map(|_| locations[self.own_registers(owner)].reg()), modifier)
+                }
+            };
+            text.ok_or_else(|| format!("the modifier `{}` does not fit the operand %{number}", modifier.unwrap_or(' ')))
         })?;
-        text::assemble::<T>(&text, code)
+        inline::assemble_statement::<T>(&text, &unique, self.prelude.as_deref(), code)
     }
+}
+
+/// The template, in which each word that is tied to a symbol is the name that the symbol has now.
+fn with_current_names(environment: &Environment<'_>, assembly: &InlineAssembly, bindings: &[Binding]) -> String {
+    let mut template = assembly.template.clone();
+    for (operand, binding) in assembly.operands.iter().zip(bindings) {
+        if let Some(word) = operand.constraint.strip_prefix(NAME_CONSTRAINT)
+            && let Some(Definition::Symbol(symbol, _)) = binding.input.map(|it| environment.function.definition(it))
+            && let name = environment.module.symbol(symbol).name()
+            && name != word
+        {
+            template = rewrite(&template, |each| (each == word).then(|| spelled(name).replace('%', "%%")));
+        }
+    }
+    template
 }

@@ -27,8 +27,11 @@ pub(super) enum Filling<Condition> {
         is_long: bool,
     },
     Padding {
-        alignment: u8,
-        at_most: u8,
+        /// The logarithm of the alignment.
+        power: u8,
+        /// What to pad with, if not with no-ops.
+        filler: Option<u8>,
+        at_most: u32,
     },
     /// Where [`Encoding::MARK`] goes, if an indirect jump turns out to lead here.
     Mark {
@@ -103,7 +106,7 @@ pub struct Buffer<E: Encoding> {
     pub(super) marks_targets: bool,
     marks_returns: bool,
     /// The largest alignment that was asked for.
-    pub(super) alignment: u8,
+    pub(super) alignment: u32,
     pub(super) records: Records,
 }
 
@@ -218,9 +221,18 @@ impl<E: Encoding> Buffer<E> {
 
     /// Pads with no-ops to a multiple of `alignment`, unless that takes more than `at_most` bytes.
     pub fn align(&mut self, alignment: u8, at_most: u8) {
+        self.align_with(alignment.into(), at_most.into(), None);
+    }
+
+    /// The same with this filler, if there is one.
+    pub(crate) fn align_with(&mut self, alignment: u32, at_most: u32, filler: Option<u8>) {
         debug_assert!(alignment.is_power_of_two());
         self.alignment = self.alignment.max(alignment);
-        self.gap(Filling::Padding { alignment, at_most });
+        self.gap(Filling::Padding { power: alignment.ilog2() as u8, filler, at_most });
+    }
+
+    pub(crate) fn alignment(&self) -> u32 {
+        self.alignment
     }
 
     /// Leaves a hole for code that can only be written at the end, and returns its number for [`Self::fill_hole`].
@@ -251,6 +263,10 @@ impl<E: Encoding> Buffer<E> {
     pub fn new_label(&mut self) -> Label {
         self.labels.push(UNBOUND);
         Label(self.labels.len() as u32 - 1)
+    }
+
+    pub(crate) fn label_count(&self) -> usize {
+        self.labels.len()
     }
 
     /// The label that stands for one of the allocator's.
@@ -379,7 +395,7 @@ impl<E: Encoding> Buffer<E> {
             return label;
         }
         let label = self.new_label();
-        self.alignment = self.alignment.max(bytes.len() as u8);
+        self.alignment = self.alignment.max(bytes.len() as u32);
         self.wide_constant_labels.insert(bytes.into(), label);
         self.wide_constants.push(WideConstant { label, bytes: bytes.into() });
         label
@@ -453,6 +469,11 @@ impl<E: Encoding> Buffer<E> {
     #[inline]
     pub fn relocate(&mut self, relocation: Relocation) {
         self.records.relocations.push(relocation);
+    }
+
+    /// Adds what a statement of inline assembly has left.
+    pub(crate) fn add_annex(&mut self, annex: crate::assembly::Draft) {
+        self.records.annexes.push(annex);
     }
 
     /// Gives the code that follows a source location.

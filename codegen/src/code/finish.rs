@@ -13,7 +13,7 @@ impl<E: Encoding> Buffer<E> {
         let mut layout = self.finish(&mut compiled.bytes);
         let records = &layout.buffer.records;
         compiled.code_length = layout.code_length;
-        compiled.alignment = compiled.alignment.max(layout.buffer.alignment.into());
+        compiled.alignment = compiled.alignment.max(layout.buffer.alignment);
         compiled.jump_tables.extend(layout.jump_tables());
         compiled.stack_map = records.stack_map;
         compiled.exceptions.clone_from(&function.exceptions);
@@ -32,6 +32,7 @@ impl<E: Encoding> Buffer<E> {
             pad_offset: layout.label(pad),
             action,
         }));
+        compiled.annexes.extend(records.annexes.iter().map(|draft| draft.placed(&mut layout)));
         compiled
     }
 }

@@ -20,6 +20,7 @@ pub(super) struct Records {
     pub catches: Vec<Catch>,
     /// Where each of the function's label symbols is.
     pub addresses: Vec<Label>,
+    pub annexes: Vec<crate::assembly::Draft>,
     pub stack_map: Option<StackMap>,
     /// The source location of the last line record.
     pub source: Location,
@@ -27,8 +28,18 @@ pub(super) struct Records {
 
 impl Default for Records {
     fn default() -> Self {
-        let (relocations, frame, traps, lines, catches, addresses) = Default::default();
-        Records { relocations, frame, traps, lines, catches, addresses, stack_map: None, source: Location::NONE }
+        let (relocations, frame, traps, lines, catches, addresses, annexes) = Default::default();
+        Records {
+            relocations,
+            frame,
+            traps,
+            lines,
+            catches,
+            addresses,
+            annexes,
+            stack_map: None,
+            source: Location::NONE,
+        }
     }
 }
 
@@ -40,6 +51,7 @@ impl Records {
         self.lines.clear();
         self.catches.clear();
         self.addresses.clear();
+        self.annexes.clear();
         (self.stack_map, self.source) = (None, Location::NONE);
     }
 

@@ -19,9 +19,9 @@ impl<E: Encoding> Gap<E> {
         match self.filling {
             Filling::Branch { is_long: false, .. } => E::SHORT_BRANCH,
             Filling::Branch { is_long: true, condition, .. } => E::long_branch(condition),
-            Filling::Padding { alignment, at_most } => {
-                let padding = address.wrapping_neg() & (u32::from(alignment) - 1);
-                if padding <= at_most.into() { padding } else { 0 }
+            Filling::Padding { power, at_most, .. } => {
+                let padding = address.wrapping_neg() & ((1 << power) - 1);
+                if padding <= at_most { padding } else { 0 }
             }
             Filling::Mark { is_needed } => u32::from(is_needed) * E::MARK.len() as u32,
             Filling::Deferred { length, .. } => length,
@@ -32,7 +32,7 @@ impl<E: Encoding> Gap<E> {
     fn longest(&self) -> u32 {
         match self.filling {
             Filling::Branch { .. } => E::LONGEST_BRANCH,
-            Filling::Padding { at_most, .. } => at_most.into(),
+            Filling::Padding { at_most, .. } => at_most,
             Filling::Mark { .. } | Filling::Deferred { .. } => self.length(0),
         }
     }
@@ -116,6 +116,7 @@ impl<E: Encoding> Buffer<E> {
                 Filling::Branch { condition, target, is_long } => {
                     E::write_branch(code, condition, is_long, self.address_of(target).wrapping_sub(start) as i32);
                 }
+                Filling::Padding { filler: Some(byte), .. } => code.resize((start + gap.length(start)) as usize, byte),
                 Filling::Padding { .. } => E::pad(code, gap.length(start) as usize),
                 Filling::Mark { .. } => code.extend_from_slice(&E::MARK[..gap.length(start) as usize]),
                 Filling::Deferred { from, length } => {

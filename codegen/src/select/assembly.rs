@@ -37,6 +37,7 @@ pub(super) trait Statements<'a>: Assembly<'a> {
             return self.pass_through(statement);
         }
 
+        self.needs.scratch |= statement.uses_scratch();
         let Operands { operands, results } = statement.operands(self, Self::in_class_of, Self::fresh_in_class_of);
         self.emit_with(Self::statement_instruction(index), &operands, Effects::call(statement.clobbers));
         for (output, result, register) in results {

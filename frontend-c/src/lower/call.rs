@@ -1,12 +1,12 @@
-//! Calls, and inline assembly.
+//! Calls.
 
 use luffer_ir::builder::{Callee, Returned, Value};
-use luffer_ir::{self as ir, AssemblyRole, I64, SignatureId};
+use luffer_ir::{self as ir, SignatureId};
 use smallvec::SmallVec;
 
 use super::Lowering;
 use super::place::Memory;
-use crate::ast::{Assembly, Definition, Expr, ExprKind};
+use crate::ast::{Definition, Expr, ExprKind};
 use crate::types::{Kind, Prototype, Type};
 
 impl Lowering<'_, '_> {
@@ -102,54 +102,6 @@ impl Lowering<'_, '_> {
             (self.shared.runtime_symbol(module, name, signature), signature)
         });
         self.emit_call(Callee::Address(self.b.address(symbol), signature), &values, result, None)
-    }
-
-    pub(super) fn assembly(&mut self, assembly: &Assembly) {
-        let (mut operands, mut inputs, mut outputs, mut targets) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for operand in assembly.outputs.iter().chain(&assembly.inputs) {
-            let (ty, has) = (self.ty(operand.value).unqualified(), |letter| operand.constraint.contains(letter));
-            let role = match (operand.in_memory, has('+'), has('='), has('&')) {
-                (true, ..) => AssemblyRole::Memory,
-                (_, true, ..) => AssemblyRole::InputOutput,
-                (_, _, true, true) => AssemblyRole::EarlyOutput,
-                (_, _, true, false) => AssemblyRole::Output,
-                _ => AssemblyRole::Input,
-            };
-            let is_plain = self.types.value_type(ty).is_some_and(|ty| ty != ir::BOOL);
-            let carrier = if is_plain { self.value_type(ty) } else { self.bits_type(ty).unwrap_or(I64) };
-            let mut take = |this: &mut Self, value| {
-                inputs.push(if is_plain || operand.in_memory { value } else { this.to_bits((value, ty), carrier) })
-            };
-            if role == AssemblyRole::Memory {
-                let memory = self.memory(operand.value);
-                let address = self.address(memory);
-                take(self, address);
-            } else if role == AssemblyRole::Input {
-                let value = self.value(operand.value);
-                take(self, value);
-            } else {
-                let place = self.place(operand.value);
-                if role == AssemblyRole::InputOutput {
-                    let value = self.load(place);
-                    take(self, value);
-                }
-                outputs.push(carrier);
-                targets.push((place, (!is_plain).then_some(ty)));
-            }
-            operands
-                .push(ir::AssemblyOperand { role, constraint: operand.constraint.replace(['=', '+', '&', '%'], "") });
-        }
-        let clobbers = assembly.clobbers.iter().filter(|name| !matches!(name.as_str(), "memory" | "cc"));
-        let clobbers = clobbers.map(|name| name.trim_start_matches('%').to_owned()).collect();
-        let results = self.b.inline_assembly(
-            ir::InlineAssembly { template: assembly.template.clone(), operands, clobbers },
-            &inputs,
-            &outputs,
-        );
-        for (&result, (place, carried)) in results.iter().zip(targets) {
-            let value = carried.map_or(result, |ty| self.of_bits(result, ty));
-            self.store(place, value);
-        }
     }
 
     /// Gives memory that nothing else refers to yet the value of an expression.

@@ -5,6 +5,7 @@
 //! each name is in the module; the others lower one function.
 
 mod abi;
+mod assembly;
 mod atomic;
 mod builtin;
 mod call;
@@ -51,6 +52,7 @@ pub(crate) fn lower(
         session,
         options,
         definitions: HashMap::new(),
+        by_symbol_name: HashMap::new(),
         symbols: vec![None; unit.globals.len()],
         expansions: vec![None; unit.globals.len()],
         strings: vec![None; unit.strings.len()],
@@ -75,6 +77,8 @@ pub(crate) fn lower(
     for root in (0..unit.globals.len()).map(GlobalId::new).filter(|&global| is_root(&unit[global])) {
         shared.symbol(&mut module, root);
     }
+    let assembly = shared.outside_assembly();
+    shared.declare_names_in(&mut module, &assembly);
     while let Some((global, symbol)) = shared.queue.pop_front().filter(|_| shared.error.is_none()) {
         shared.position = unit[global].position;
         match &unit[global].definition {
@@ -93,6 +97,9 @@ pub(crate) fn lower(
     for (symbol, image) in images {
         let data = shared.data(&mut module, image);
         module.symbol_mut(symbol).global_mut().map(|global| global.data.insert(data));
+    }
+    if !assembly.is_empty() {
+        module.add_assembly(&assembly);
     }
     if options.locations && shared.error.is_none() {
         shared.finish_describing(&mut module);
@@ -124,6 +131,8 @@ struct Shared<'a> {
     options: &'a Options,
     /// What defines each symbol name. Assembly names and aliases let several declarations mean one symbol.
     definitions: HashMap<Cow<'a, str>, GlobalId>,
+    /// A declaration of each symbol name, once assembly has asked for one.
+    by_symbol_name: HashMap<Cow<'a, str>, GlobalId>,
     symbols: Vec<Option<ir::Symbol>>,
     /// The private copy of each wrapper that has been called.
     wrappers: HashMap<GlobalId, ir::Symbol>,

@@ -82,7 +82,7 @@ impl Lowering<'_, '_> {
         self.enter(self.shared.labels[label.index()].block);
     }
 
-    fn statement(&mut self, id: Stmt) {
+    pub(super) fn statement(&mut self, id: Stmt) {
         let statement = &self.unit[id];
         if !statement.has_entry && self.b.is_terminated() {
             return;

@@ -1,7 +1,7 @@
 //! GNU `asm` statements. The template and constraints are the target's to read; only their shape is checked here.
 
 use super::{Parsed, Parser};
-use crate::ast::{Assembly, AssemblyOperand, Builtin, Expr, ExprKind, LocalId, StmtKind};
+use crate::ast::{Assembly, AssemblyOperand, Builtin, Expr, ExprKind, LocalId, Statement, Stmt, StmtKind};
 use crate::symbol::Symbol;
 use crate::target::Target;
 use crate::token::TokenKind as T;
@@ -79,26 +79,37 @@ impl Parser<'_> {
     }
 
     pub(super) fn file_scope_assembly(&mut self) -> Parsed<()> {
-        let position = self.advance().position;
-        if !self.parenthesized(Self::string_text)?.trim().is_empty() {
-            return Err(self.unsupported(position, "assembly outside a function"));
+        self.advance();
+        while self.eat(T::Volatile) {}
+        let text = self.parenthesized(Self::string_text)?;
+        if !text.trim().is_empty() {
+            self.unit.outside_assembly.extend([&text, "\n"]);
         }
         self.expect(T::Semicolon).map(drop)
     }
 
-    pub(super) fn assembly_statement(&mut self) -> Parsed<()> {
-        let position = self.advance().position;
-        while self.eat(T::Volatile) || self.eat(T::Inline) {}
-        if self.at(T::Goto) {
-            return Err(self.unsupported(position, "'asm goto'"));
+    /// The argument of `symver`. It goes into assembly, so it must be no more than a name.
+    pub(super) fn versioned_name(&mut self) -> Parsed<String> {
+        let (position, text) = (self.token.position, self.string_text()?);
+        let is_name = |part: &str| !part.is_empty() && part.bytes().all(luffer_ir::assembly::is_name_byte);
+        match text.split_once('@') {
+            Some((name, node)) if is_name(name) && is_name(node.strip_prefix('@').unwrap_or(node)) => Ok(text),
+            _ => Err(self.error(position, "expected 'name@version' or 'name@@version'")),
         }
-        let assembly = self.parenthesized(Self::assembly_sections)?;
+    }
+
+    pub(super) fn assembly_statement(&mut self) -> Parsed<()> {
+        let (position, mut is_goto) = (self.advance().position, false);
+        while self.at(T::Volatile) || self.at(T::Inline) || self.at(T::Goto) {
+            is_goto |= self.advance().kind == T::Goto;
+        }
+        let assembly = self.parenthesized(|parser| parser.assembly_sections(is_goto))?;
         let assembly = self.unit.add(assembly);
         self.emit(StmtKind::Assembly(assembly), position);
         self.expect(T::Semicolon).map(drop)
     }
 
-    fn assembly_sections(&mut self) -> Parsed<Assembly> {
+    fn assembly_sections(&mut self, is_goto: bool) -> Parsed<Assembly> {
         let mut template = self.string_text()?;
         if !self.at(T::Colon) {
             // Without operands, a percent sign is plain text.
@@ -108,6 +119,16 @@ impl Parser<'_> {
         let mut outputs = self.assembly_section(|parser| parser.assembly_operand(true, &mut names))?;
         let mut inputs = self.assembly_section(|parser| parser.assembly_operand(false, &mut names))?;
         let clobbers = self.assembly_section(Self::string_text)?;
+        let labels = if is_goto { self.assembly_section(Self::assembly_label)? } else { Vec::new() };
+        // Labels are numbered after the operands, of which each that is both read and written counts twice.
+        let first_label = names.len() + outputs.iter().filter(|output| output.constraint.contains('+')).count();
+        for (index, (name, _)) in labels.iter().enumerate() {
+            template =
+                replace_operand(&template, &format!("%l{}", first_label + index), &format!("%l[{}]", self.text(*name)));
+        }
+        for (index, (name, _)) in labels.iter().enumerate() {
+            template = template.replace(&format!("%l[{}]", self.text(*name)), &format!("%l{index}"));
+        }
         for (number, name) in names.iter().enumerate().filter_map(|(number, name)| Some((number, (*name)?))) {
             let (name, number) = (format!("[{}]", self.text(name)), number.to_string());
             template = number_operand(&template, &name, &number);
@@ -117,7 +138,22 @@ impl Parser<'_> {
         }
         self.spare_frame_registers(&template, &mut outputs, &mut inputs);
         self.spare_registers(&mut outputs, &mut inputs, &clobbers)?;
-        Ok(Assembly { template, outputs, inputs, clobbers })
+        // Of memory, the builder knows only the address.
+        for (number, operand) in outputs.iter().chain(&inputs).enumerate().filter(|(_, operand)| operand.in_memory) {
+            if let Some(size @ (1 | 2 | 4 | 8)) = self.types().size(self.ty(operand.value)) {
+                template =
+                    replace_operand(&template, &format!("%z{number}"), ["b", "w", "l", "q"][size.ilog2() as usize]);
+            }
+        }
+        Ok(Assembly { template, outputs, inputs, clobbers, jumps: labels.into_iter().map(|(_, jump)| jump).collect() })
+    }
+
+    /// A label's name, and a `goto` to it that is in no block.
+    fn assembly_label(&mut self) -> Parsed<(Symbol, Stmt)> {
+        let (name, position, guard) = (self.token.symbol, self.token.position, self.function.jumps.guard);
+        let label = self.label_use()?;
+        self.function.gotos.push((label, guard, position));
+        Ok((name, self.unit.add(Statement { kind: StmtKind::Goto(label, guard), position, has_entry: false })))
     }
 
     /// Puts operands that allow it in the frame, until the rest fit the registers that are not clobbered.
@@ -132,7 +168,9 @@ impl Parser<'_> {
         let takes_register = |this: &Self, operand: &AssemblyOperand| {
             let is_immediate =
                 operand.constraint.contains(['i', 'n', 'g']) && this.unit.constant(operand.value).is_some();
-            !operand.in_memory && !is_immediate && !operand.constraint.contains(['x', 'v', 'k', 'Y'])
+            !operand.in_memory
+                && !is_immediate
+                && !operand.constraint.contains(['x', 'v', 'k', 'Y', 'y', 't', 'u', 'f'])
         };
         let operands = outputs.iter().chain(&*inputs).filter(|operand| takes_register(self, operand)).count();
         let mut wanted = (operands + clobbers.iter().filter(is_general).count()).saturating_sub(tied.len());
@@ -219,4 +257,13 @@ fn number_operand(template: &str, name: &str, number: &str) -> String {
         result += piece;
     }
     result
+}
+
+/// Replaces a reference such as `%l3`, wherever no further digit follows it.
+fn replace_operand(template: &str, reference: &str, new: &str) -> String {
+    let mut pieces = template.split(reference);
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |text, piece| {
+        text + if piece.starts_with(|it: char| it.is_ascii_digit()) { reference } else { new } + piece
+    })
 }

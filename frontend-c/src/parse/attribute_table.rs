@@ -24,6 +24,7 @@ pub(super) enum Effect {
     Format,
     ThreadModel,
     CallError,
+    Version,
     /// To do nothing is all that it takes.
     Hint,
     /// It changes no right program, but code that asks for it by `__has_attribute` counts on more than nothing.
@@ -77,6 +78,7 @@ pub(super) fn effect(name: &[u8]) -> Option<Effect> {
         b"stack_protect" => Effect::LikeFlag("-fstack-protector-all"),
         b"uninitialized" => Effect::Flag(Flags::UNFILLED),
         b"zero_call_used_regs" => Effect::ClearedRegisters,
+        b"symver" => Effect::Version,
         b"always_inline" => Effect::Flag(Flags::ALWAYS_INLINE),
         b"artificial" => Effect::Flag(Flags::ARTIFICIAL),
         b"cold" => Effect::Flag(Flags::COLD),

@@ -126,6 +126,7 @@ impl Parser<'_> {
                 self.visit_arguments(|token| tokens.push(token))?;
                 into.extras().flags.extend(self.tuning_flags(kind, &tokens, name.position));
             }
+            Effect::Version => into.extras().versions.push(self.parenthesized(Self::versioned_name)?),
             Effect::CallError => into.extras().call_error = Some(self.parenthesized(Self::string_text)?),
             Effect::ThreadModel => {
                 let text = self.parenthesized(Self::string_text)?;

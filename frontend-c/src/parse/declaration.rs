@@ -357,6 +357,12 @@ impl Parser<'_> {
             destructor: new.destructor.or(old.destructor),
             printf_format: new.printf_format.or(old.printf_format),
             tls_model: new.tls_model.or(old.tls_model),
+            versions: old
+                .versions
+                .into_iter()
+                .filter(|it| !new.versions.contains(it))
+                .chain(new.versions.clone())
+                .collect(),
             call_error: new.call_error.or(old.call_error),
             pragma_flags: old.pragma_flags,
             flags: old.flags.into_iter().filter(|flag| !new.flags.contains(flag)).chain(new.flags.clone()).collect(),

@@ -267,7 +267,12 @@ impl Preprocessor {
     fn compile_operand(&mut self, first: Token, may_be_optional: bool) -> Option<Token> {
         let mut token = first;
         if first.kind == TokenKind::Hash {
-            token = Token { flags: first.flags | STRINGIFY, position: first.position, ..self.lex() };
+            let operand = self.lex();
+            if self.options.assembly && self.macros.parameter_number(operand.symbol).is_none() {
+                self.lexer.unread(operand);
+                return Some(first);
+            }
+            token = Token { flags: first.flags | STRINGIFY, position: first.position, ..operand };
         }
         if let Some(number) = self.macros.parameter_number(token.symbol) {
             token.flags |= PARAMETER;

@@ -55,6 +55,7 @@ impl Preprocessor {
                 }
             }
             Symbol::IDENT | Symbol::SCCS | Symbol::EMPTY => {}
+            _ if self.leave_to_assembler(name) => return false,
             _ if name.kind == TokenKind::Number => self.set_line(name, true),
             _ => {
                 let message = format!("unknown directive '#{}'", self.session.symbols.text(name.symbol));

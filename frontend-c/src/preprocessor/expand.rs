@@ -441,7 +441,10 @@ impl Preprocessor {
             self.expander.work += length / size_of::<Token>();
             self.spelling.extend_from_slice(&[b'\n'; Text::PADDING]);
             let (kind, symbol, end) = lexer::scan(&self.spelling, 0, symbols, self.lexer.c23_literals);
-            if end != length || kind == TokenKind::Other {
+            if end != length && self.options.assembly {
+                self.expander.output[at].flags &= !Token::SPACE_BEFORE;
+                return;
+            } else if end != length || kind == TokenKind::Other {
                 let (first, second) = (symbols.text(left.symbol), symbols.text(right.symbol));
                 let message = format!("pasting '{first}' and '{second}' does not give a valid token");
                 self.session.error(in_body, message);

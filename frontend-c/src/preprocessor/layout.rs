@@ -29,6 +29,8 @@ pub enum Echo {
 struct Printer {
     text: Vec<u8>,
     line_markers: bool,
+    /// What follows a macro's arguments stays on the line of its name, since a new line would be a new statement.
+    is_assembly: bool,
     place: Option<Place>,
     previous: Option<Token>,
 }
@@ -129,7 +131,9 @@ impl Printer {
                 is_spaced.into()
             }
             (_, Some(previous)) if !is_spaced && !needs_space(session, previous, token) => 0,
-            _ if self.line_markers && !self.is_on_line_of(sources, site) => self.go_to(sources, site).max(1),
+            _ if self.line_markers && !self.is_assembly && !self.is_on_line_of(sources, site) => {
+                self.go_to(sources, site).max(1)
+            }
             _ => 1,
         };
         // In the first column, this would start a directive.
@@ -153,6 +157,7 @@ fn needs_space(Session { sources, symbols, .. }: &Session, left: Token, right: T
 fn could_merge(left: TokenKind, last: u8, first: u8) -> bool {
     let is_wordy = |byte: u8| is_word_byte(byte) || !byte.is_ascii() || byte == b'\\';
     match left {
+        TokenKind::Other if matches!(last, b'$' | b'@') => false,
         TokenKind::Identifier | TokenKind::Other => is_wordy(first) || matches!(first, b'"' | b'\''),
         TokenKind::Number => {
             is_wordy(first) || b".'".contains(&first) || (b"+-".contains(&first) && b"eEpP".contains(&last))
@@ -169,7 +174,8 @@ fn could_merge(left: TokenKind, last: u8, first: u8) -> bool {
 impl Preprocessor {
     /// Reads the whole translation unit and returns it as C, with or without line markers (`-E` and `-E -P`).
     pub fn print(&mut self, line_markers: bool) -> Vec<u8> {
-        let mut printer = Printer { text: Vec::new(), line_markers, place: None, previous: None };
+        let mut printer =
+            Printer { text: Vec::new(), line_markers, is_assembly: self.options.assembly, place: None, previous: None };
         let mut site = Position::NONE;
         loop {
             let mut first = None;

@@ -6,6 +6,7 @@
 //! that live as long as the preprocessor, so neither a token nor an expansion allocates. Most tokens need none of the
 //! layers, and the parser gets those in runs, from `Preprocessor::fill`.
 
+mod assembly;
 mod builtin;
 mod condition;
 mod definition;
@@ -199,7 +200,8 @@ impl Preprocessor {
     /// The next token straight from the file.
     #[inline(never)]
     fn lex(&mut self) -> Token {
-        self.lexer.next(&mut self.session.symbols)
+        let token = self.lexer.next(&mut self.session.symbols);
+        if self.options.assembly { self.split_dollar(token) } else { token }
     }
 
     fn end_token(&self) -> Token {

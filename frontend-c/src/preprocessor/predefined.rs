@@ -57,7 +57,8 @@ fn dialect_macros(options: &Options) -> String {
     let gnu_inline = options.gnu89_inline || options.standard == Standard::C89;
     let one_if = |condition: bool| condition.then_some("1");
     let definitions = [
-        ("__STDC_VERSION__", version),
+        ("__STDC_VERSION__", version.filter(|_| !options.assembly)),
+        ("__ASSEMBLER__", one_if(options.assembly)),
         ("__STDC_HOSTED__", Some(if options.freestanding { "0" } else { "1" })),
         ("__luffer_version__", Some(concat!('"', env!("CARGO_PKG_VERSION"), '"'))),
         ("__VERSION__", Some(concat!("\"Luffer ", env!("CARGO_PKG_VERSION"), '"'))),

@@ -60,6 +60,7 @@ pub static X86_64_LINUX: Target = Target {
     macros: concat!(include_str!("../../include/x86/predefined.h"), include_str!("../../include/predefined-linux.h")),
     include_directories: &["usr/local/include", "usr/include/x86_64-linux-gnu", "usr/include"],
     headers: &[
+        ("cet.h", include_bytes!("../../include/x86/cet.h")),
         ("cpuid.h", include_bytes!("../../include/x86/cpuid.h")),
         ("immintrin.h", include_bytes!("../../include/x86/immintrin.h")),
         ("mm_malloc.h", include_bytes!("../../include/x86/mm_malloc.h")),

@@ -6,10 +6,58 @@ use crate::types::{Place, TypeId};
 use luffer_ir::builder::{Returned, Value};
 use luffer_ir::{AssemblyOperand, AssemblyRole, InlineAssembly, Type};
 
+/// What a number in a template stands for.
+enum Reference {
+    Operand(usize),
+    Label(usize),
+}
+
 impl<'a> Translator<'a, '_> {
     pub(super) fn inline_assembly(&mut self, cursor: &mut Cursor<'a>, ty: TypeId) -> Parsed<Typed> {
         let start = *cursor;
-        cursor.advance();
+        let ((assembly, inputs), outputs) = (self.read_assembly(cursor)?, self.context.types.parts(ty).at(&start)?);
+        let results = self.b.inline_assembly(assembly, &inputs, &outputs);
+        self.assembly_results(ty, &results).at(&start)
+    }
+
+    /// Zeros stand in for the results once the builder has an error.
+    fn assembly_results(&mut self, ty: TypeId, results: &[Value]) -> super::Made<Typed> {
+        if results.len() == self.context.types.parts(ty)?.len() {
+            Ok(Typed { ty, parts: results.into() })
+        } else {
+            self.zero(ty)
+        }
+    }
+
+    /// Reads what follows `callbr`.
+    pub(super) fn assembly_goto(&mut self, cursor: &mut Cursor<'a>, name: Option<&'a [u8]>) -> Parsed<()> {
+        let start = *cursor;
+        crate::attributes::Words::default().read(cursor, &mut self.context.types, &self.context.groups, None)?;
+        let ty = self.read_type(cursor)?;
+        let ((assembly, inputs), outputs) = (self.read_assembly(cursor)?, self.context.types.parts(ty).at(&start)?);
+        let mut targets = vec![cursor.expect("to").and_then(|()| self.blocks.label(cursor))?];
+        cursor.expect("[")?;
+        while !cursor.eat("]") {
+            targets.push(self.blocks.label(cursor)?);
+            cursor.eat(",");
+        }
+        // A `phi` may take a result, so each edge has a block of its own.
+        let blocks: Vec<_> = targets.iter().map(|_| self.b.block()).collect();
+        let results = self.b.assembly_goto(assembly, &inputs, &outputs, blocks[0], &blocks[1..]);
+        if let Some(name) = name {
+            self.assembly_results(ty, &results).and_then(|value| self.bind(name.into(), value)).at(&start)?;
+        }
+        for (block, target) in blocks.into_iter().zip(targets) {
+            self.b.switch_to(block);
+            self.b.jump(self.target(target, &[], &start)?);
+        }
+        Ok(())
+    }
+
+    /// Reads from `asm` to the end of the attributes.
+    fn read_assembly(&mut self, cursor: &mut Cursor<'a>) -> Parsed<(InlineAssembly, Parts)> {
+        let start = *cursor;
+        cursor.expect("asm")?;
         let [_, uses_stack, is_intel, may_unwind] =
             ["sideeffect", "alignstack", "inteldialect", "unwind"].map(|word| cursor.eat(word));
         let (mut text, constraints) = (cursor.string()?, cursor.expect(",").and_then(|()| cursor.string())?);
@@ -23,20 +71,22 @@ impl<'a> Translator<'a, '_> {
         } else if uses_stack {
             self.change_attributes(|attributes| (attributes.realign_stack, attributes.no_red_zone) = (true, true));
         }
-        let mut assembly = InlineAssembly { template: template(&text), ..InlineAssembly::default() };
-        constraints
-            .split(',')
-            .filter(|constraint| !constraint.is_empty())
-            .for_each(|constraint| add_constraint(&mut assembly, constraint));
-        let inputs: Parts =
-            self.read_arguments(cursor, &mut Default::default())?.0.into_iter().flat_map(|value| value.parts).collect();
-        let outputs = self.context.types.parts(ty).at(&start)?;
-        let results = self.b.inline_assembly(assembly, &inputs, &outputs);
-        if results.len() == outputs.len() {
-            Ok(Typed { ty, parts: results[..].into() })
-        } else {
-            self.zero(ty).at(&start)
+        let mut assembly = InlineAssembly::default();
+        let constraints = constraints.split(',').filter(|constraint| !constraint.is_empty());
+        // LLVM numbers labels among the operands, and the IR numbers them apart.
+        let (mut numbers, mut labels) = (Vec::new(), 0);
+        for constraint in constraints {
+            if constraint == "!i" {
+                numbers.push(Reference::Label(labels));
+                labels += 1;
+            } else {
+                numbers.extend((!constraint.starts_with('~')).then_some(Reference::Operand(assembly.operands.len())));
+                add_constraint(&mut assembly, constraint);
+            }
         }
+        assembly.template = template(&text, &numbers);
+        let inputs = self.read_arguments(cursor, &mut Default::default())?.0;
+        Ok((assembly, inputs.into_iter().flat_map(|value| value.parts).collect()))
     }
 
     /// The same address, of which no pass knows anything.
@@ -99,7 +149,12 @@ fn add_constraint(assembly: &mut InlineAssembly, constraint: &str) {
 }
 
 /// `$0` and `${0:k}` name operands, `$$` is a dollar sign, and `$(`, `$|` and `$)` are GCC's braces and bar.
-fn template(text: &str) -> String {
+fn template(text: &str, references: &[Reference]) -> String {
+    let reference = |number: &str, modifier: &str| match number.parse().ok().and_then(|it: usize| references.get(it)) {
+        Some(Reference::Operand(number)) => format!("%{modifier}{number}"),
+        Some(Reference::Label(number)) => format!("%l{number}"),
+        None => format!("%{modifier}{number}"),
+    };
     let escaped = |text: &str| text.replace('%', "%%").replace('{', "%{").replace('|', "%|").replace('}', "%}");
     let (mut rest, mut result) = (text, String::new());
     while let Some((before, after)) = rest.split_once('$') {
@@ -112,9 +167,12 @@ fn template(text: &str) -> String {
             (Some(b'{'), Some(("{:uid", _))) => ("%=".into(), "{:uid}".len()),
             (Some(b'{'), Some((inside, _))) => {
                 let (number, modifier) = inside[1..].split_once(':').unwrap_or((&inside[1..], ""));
-                (format!("%{modifier}{number}"), inside.len() + 1)
+                (reference(number, modifier), inside.len() + 1)
             }
-            _ => ("%".into(), 0),
+            _ => {
+                let digits = after.bytes().take_while(u8::is_ascii_digit).count();
+                (reference(&after[..digits], ""), digits)
+            }
         };
         result += &replacement;
         rest = &after[length..];

@@ -241,7 +241,10 @@ impl<'a> Translator<'a, '_> {
     /// Translates the instruction here if it is a terminator.
     pub(super) fn terminator(&mut self, cursor: &mut Cursor<'a>, name: Option<&'a [u8]>) -> Parsed<bool> {
         let (start, word) = (*cursor, cursor.word_bytes());
-        if !matches!(word, b"br" | b"ret" | b"switch" | b"unreachable" | b"invoke" | b"resume" | b"indirectbr") {
+        if !matches!(
+            word,
+            b"br" | b"ret" | b"switch" | b"unreachable" | b"invoke" | b"resume" | b"indirectbr" | b"callbr"
+        ) {
             return Ok(false);
         }
         cursor.advance();
@@ -264,6 +267,7 @@ impl<'a> Translator<'a, '_> {
             }
             b"switch" => self.switch(cursor, &weights)?,
             b"invoke" => self.invoke(cursor, start, name)?,
+            b"callbr" => self.assembly_goto(cursor, name)?,
             b"resume" => self.typed(cursor).and_then(|value| self.resume(&value).at(&start))?,
             b"indirectbr" => self.indirect_branch(cursor)?,
             _ => self.b.unreachable(),

@@ -295,7 +295,7 @@ impl<'a> Translator<'a, '_> {
                     self.context.types.parts(ty).at(&start)?.iter().map(|&part| take(self, part)).collect::<Made<_>>();
                 Typed { ty, parts: parts.at(&start)? }
             }
-            b"callbr" | b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" => {
+            b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" => {
                 return start.unsupported(format_args!("`{}`", start.word()));
             }
             _ => {

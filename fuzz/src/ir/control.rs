@@ -60,6 +60,13 @@ impl Generator<'_, '_> {
         self.start(&end);
     }
 
+    pub fn jumping_assembly(&mut self) {
+        let (arms, end) = ([0; 3].map(|most_parameters| self.label(most_parameters)), self.label(2));
+        self.assembly_goto(arms.each_ref().map(|arm| arm.block));
+        arms.iter().for_each(|arm| self.arm(arm, &end));
+        self.start(&end);
+    }
+
     pub fn switch(&mut self) {
         let end = self.label(2);
         let arms: Vec<Label> = (0..self.choices.below(6)).map(|_| self.label(1)).collect();

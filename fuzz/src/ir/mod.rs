@@ -70,6 +70,7 @@ const STATEMENTS: &[(Statement, usize, bool)] = &[
     (|g| g.three_way(), 1, false),
     (|g| g.layers(), 3, false),
     (|g| g.pure_assembly(), 1, false),
+    (|g| g.jumping_assembly(), 1, true),
 ];
 
 /// The module for these bytes.

@@ -105,7 +105,7 @@ fn generated_ir_has_every_operation_that_can_be_judged() {
     // Only the vectoriser makes `load_ahead`, and only the back end `routine`.
     missing.retain(|&opcode| opcode != Opcode::LoadAhead && opcode != Opcode::Routine);
     // The answers of `is_constant` and `object_size` may differ between levels, so no oracle can judge them.
-    assert_eq!(missing, [Opcode::IsConstant, Opcode::ObjectSize, Opcode::InlineAssembly].into());
+    assert_eq!(missing, [Opcode::IsConstant, Opcode::ObjectSize].into());
 }
 
 #[test]

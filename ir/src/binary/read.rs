@@ -147,6 +147,9 @@ impl Reader<'_> {
         if self.version > 1 && self.offset < self.bytes.len() {
             self.each(Self::observed)?;
         }
+        if self.version > 1 && self.offset < self.bytes.len() {
+            self.module.assembly = self.string()?.into();
+        }
         if self.offset != self.bytes.len() {
             return Err("there are bytes after the module".into());
         }

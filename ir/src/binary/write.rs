@@ -99,8 +99,11 @@ impl Writer<'_> {
         }
         self.list(module.bodies().collect::<Vec<_>>(), Self::function);
         let measured: Vec<_> = module.bodies().filter_map(|it| Some((it.symbol, it.observed.as_deref()?))).collect();
-        if !measured.is_empty() {
+        if !measured.is_empty() || !module.assembly.is_empty() {
             self.list(measured, Self::observed);
+        }
+        if !module.assembly.is_empty() {
+            self.string(&module.assembly);
         }
     }
 

@@ -2,9 +2,7 @@
 
 use super::state::{Outcome, RawValues, State};
 use super::{Block, Builder, Fallback, Value};
-use crate::{
-    self as ir, Flags, InlineAssembly, Inst, Opcode, Parameter, Signature, SignatureId, Symbol, Type, call_results,
-};
+use crate::{self as ir, Flags, Inst, Opcode, Parameter, Signature, SignatureId, Symbol, call_results};
 use smallvec::SmallVec;
 
 /// What a call calls. A [`Symbol`] converts into one.
@@ -119,37 +117,6 @@ impl Builder {
         self.run("result_address", |state| state.result_address())
     }
 
-    /// Runs assembly text. `inputs` and `outputs` follow the roles of its operands.
-    #[track_caller]
-    pub fn inline_assembly(&self, assembly: InlineAssembly, inputs: &[Value], outputs: &[Type]) -> Returned {
-        self.assembly("inline_assembly", Opcode::InlineAssembly, assembly, inputs, outputs)
-    }
-
-    /// As [`Builder::inline_assembly`], with the promise that the results depend on the operands alone, and that the
-    /// text does nothing else and always ends. So it may be merged with its like, leave a loop, or be dropped.
-    #[track_caller]
-    pub fn pure_assembly(&self, assembly: InlineAssembly, inputs: &[Value], outputs: &[Type]) -> Returned {
-        self.assembly("pure_assembly", Opcode::PureAssembly, assembly, inputs, outputs)
-    }
-
-    #[track_caller]
-    fn assembly(
-        &self,
-        method: &'static str,
-        opcode: Opcode,
-        assembly: InlineAssembly,
-        inputs: &[Value],
-        outputs: &[Type],
-    ) -> Returned {
-        self.run(method, |state| {
-            let inputs = state.values(inputs)?;
-            let function = state.function_mut();
-            let data = function.make(opcode, &inputs).with_immediate(function.assembly.len() as u32);
-            function.assembly.push(assembly);
-            state.emit(data, outputs).map(|inst| state.returned(None, inst))
-        })
-    }
-
     #[track_caller]
     fn call_as(
         &self,
@@ -242,7 +209,7 @@ impl State {
         self.module.intern_signature(signature).map_err(|error| error.message)
     }
 
-    fn returned(&self, aggregate: Option<Value>, inst: Inst) -> Returned {
+    pub(super) fn returned(&self, aggregate: Option<Value>, inst: Inst) -> Returned {
         Returned(aggregate.into_iter().chain(self.function().results(inst).map(|result| self.wrap(result))).collect())
     }
 

@@ -19,6 +19,7 @@
 //! and [`Module::define`] returns it. Code after a terminator goes to an unreachable block and is dropped.
 
 mod arithmetic;
+mod assembly;
 mod calls;
 mod catching;
 mod control;

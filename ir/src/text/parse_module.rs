@@ -66,6 +66,7 @@ impl<'a> ModuleParser<'a> {
     fn declaration(&mut self, lexer: &mut Lexer<'a>) -> Parsed<()> {
         const WORDS: &[&str] = &[
             "module",
+            "assembly",
             "target",
             "pins_register",
             "host_code",
@@ -87,6 +88,7 @@ impl<'a> ModuleParser<'a> {
             }
             "pins_register" => self.module.pins_register = true,
             "hardening" => self.module.hardening = hardening(lexer)?,
+            "assembly" => self.module.assembly += &lexer.string()?,
             "host_code" => self.module.is_host_code = true,
             "type" => self.type_definition(lexer)?,
             "debug" => parse_debug::read_item(lexer, &mut self.module)?,

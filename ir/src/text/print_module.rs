@@ -72,6 +72,9 @@ impl Display for Module {
         if self.hardening != Default::default() {
             writeln!(f, "hardening \"{}\"", self.hardening)?;
         }
+        for line in self.assembly.split_inclusive('\n') {
+            writeln!(f, "assembly {}", Quoted(line.as_bytes()))?;
+        }
         for (ty, aggregate) in self.types.iter() {
             match &aggregate.shape {
                 Shape::Array { element, length } => writeln!(f, "type {ty} = [{element}, {length}]")?,

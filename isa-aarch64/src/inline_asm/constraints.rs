@@ -24,13 +24,14 @@ impl Constraints for A64 {
     const MOST_LEFT_OPEN: usize = 8;
     const HAS_DIALECTS: bool = false;
     const LONG_LETTERS: &'static [char] = &[];
+    const JUMP: &'static str = "b";
 
     fn letter(letter: &str) -> Option<Letter> {
         Some(match letter {
             "w" => Letter::Registers(CLASSES[Class::Vector]),
             "x" => Letter::Registers(RegSet::run(Reg::v(0).0, 16)),
             "y" => Letter::Registers(RegSet::run(Reg::v(0).0, 8)),
-            "S" => Letter::Registers(CLASSES[Class::Int]),
+            "S" => Letter::Symbol(CLASSES[Class::Int]),
             // Memory has a role of its own.
             "Q" => Letter::Registers(RegSet::EMPTY),
             "I" => Letter::Immediate(|value| value >= 0 && Self::is_plain_immediate(value)),
@@ -49,7 +50,8 @@ impl Constraints for A64 {
     }
 
     fn register_named(name: &str) -> Option<PReg> {
-        let name = name.strip_prefix('r').map_or(name.into(), |number| format!("x{number}"));
+        let number = name.strip_prefix('r').or(name.parse::<u8>().ok().map(|_| name));
+        let name = number.map_or(name.into(), |number| format!("x{number}"));
         match syntax::register(&name)? {
             Argument::General(Reg::ZR, _) => None,
             Argument::General(register, _) | Argument::Scalar(register, _) | Argument::Vector(register, "") => {
@@ -67,6 +69,14 @@ impl Constraints for A64 {
 
     fn flag_output(name: &str, number: usize) -> Option<String> {
         condition(name).map(|_| format!("\ncset %w{number}, {name}"))
+    }
+
+    fn set_operand(number: usize, value: usize) -> String {
+        format!("mov %w{number}, #{value}")
+    }
+
+    fn spell_symbol(expression: &str, is_memory: bool, modifier: Option<char>) -> Option<String> {
+        (!is_memory && matches!(modifier, None | Some('c' | 'a'))).then(|| expression.into())
     }
 
     fn spell(binding: &Binding, register: Option<PReg>, modifier: Option<char>) -> Option<String> {

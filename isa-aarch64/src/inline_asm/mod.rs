@@ -4,6 +4,7 @@ mod constraints;
 mod float;
 mod integer;
 mod memory;
+mod symbols;
 mod syntax;
 mod system;
 #[cfg(test)]
@@ -11,7 +12,7 @@ mod tests;
 
 pub(crate) use constraints::clobbers_link_register;
 
-use crate::encode::opcode::{BLR, BR};
+use crate::encode::opcode::{BLR, BR, RET};
 use crate::encode::{Assembler, Branch, Reg};
 use luffer_codegen::Size::Quad;
 use luffer_codegen::assembly::{Assembled, Labels, Syntax};
@@ -35,30 +36,45 @@ impl Syntax for A64 {
     /// Nothing checks that the processor has an instruction, so these have nothing to allow.
     const IDLE_DIRECTIVES: &'static [&'static str] = &[".arch", ".arch_extension", ".cpu"];
 
-    fn instruction(text: &str, labels: &Labels<'_>, asm: &mut Assembler) -> Assembled {
-        // At the start of a line this is a comment, and elsewhere it marks a number.
-        if text.starts_with('#') {
-            return Ok(());
-        }
+    fn instruction(text: &str, labels: &mut Labels<'_>, asm: &mut Assembler) -> Assembled {
         let (mnemonic, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-        let (mnemonic, mut arguments) = (mnemonic.to_ascii_lowercase(), syntax::arguments(rest)?);
+        let (mnemonic, arguments) = (mnemonic.to_ascii_lowercase(), syntax::arguments(rest)?);
         if let Some(words) = on_symbol(&mnemonic, &arguments) {
             words.into_iter().for_each(|word| asm.word(word));
-        } else if let Some((branch, name)) = branch(&mnemonic, &arguments)? {
-            let label = labels.find(name)?;
-            match branch {
-                Some(branch) => asm.jump_if(branch, label),
-                None => asm.jump(label),
+        } else if let Some(outcome) = symbols::write(&mnemonic, &arguments, labels, asm) {
+            outcome?;
+        } else if let Some((branch, target)) = branch(&mnemonic, &arguments)? {
+            match (branch, labels.find(target)) {
+                (Some(branch), Some(label)) => asm.jump_if(branch, label),
+                (None, Some(label)) => asm.jump(label),
+                (_, None) => symbols::far_branch(branch, target, labels, asm),
             }
         } else {
-            let name = integer::unaliased(&mnemonic, &mut arguments);
-            let families = [integer::find, memory::find, system::find, float::find];
-            let found = families.iter().find_map(|find| find(name));
-            let (encode, opcode) = found.ok_or_else(|| format!("the instruction `{mnemonic}` is not supported"))?;
-            asm.word(encode(opcode, &arguments).ok_or(MISFIT)?);
+            asm.word(encode(&mnemonic, arguments)?);
         }
         Ok(())
     }
+
+    fn dwarf_register(name: &str) -> Option<u16> {
+        const FIRST_VECTOR: u16 = 64;
+        match syntax::register(name)? {
+            General(register, _) => Some(register.number() as u16),
+            Argument::Stack(_) => Some(31),
+            Argument::Scalar(register, _) | Argument::Vector(register, _) => {
+                Some(FIRST_VECTOR + register.number() as u16)
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The word of an instruction that names no label.
+fn encode(mnemonic: &str, mut arguments: Vec<Argument<'_>>) -> Assembled<u32> {
+    let name = integer::unaliased(mnemonic, &mut arguments);
+    let families = [integer::find, memory::find, system::find, float::find];
+    let found = families.iter().find_map(|find| find(name));
+    let (encode, opcode) = found.ok_or_else(|| format!("the instruction `{mnemonic}` is not supported"))?;
+    Ok(encode(opcode, &arguments).ok_or(MISFIT)?)
 }
 
 /// The position of a word in a list of them.
@@ -82,9 +98,6 @@ fn branch<'a>(mnemonic: &str, arguments: &[Argument<'a>]) -> Assembled<Option<(O
         ("tbz" | "tbnz", &[General(tested, size), Number(bit), Name(name)]) => {
             (Some(if_set(Branch::if_clear(below(bit, size.bits()).ok_or(MISFIT)?, tested))), name)
         }
-        ("bl" | "adr" | "adrp", &[.., Name(name)]) => {
-            return Err(format!("`{name}` cannot be named here; pass a symbol as an operand"));
-        }
         _ if on_flags.is_some() || position("b bl br blr adr adrp cbz cbnz tbz tbnz", mnemonic).is_some() => {
             return Err(MISFIT.into());
         }
@@ -92,14 +105,16 @@ fn branch<'a>(mnemonic: &str, arguments: &[Argument<'a>]) -> Assembled<Option<(O
     }))
 }
 
-/// An operand of the constraint `S` is a register that holds the symbol's address. These words do with that what the
-/// instruction would do with the symbol.
+/// The branches through a register. An operand of the constraint `S` that may be out of reach is a register too, which
+/// holds the symbol's address. These words do with that what the instruction would do with the symbol.
 fn on_symbol(mnemonic: &str, arguments: &[Argument<'_>]) -> Option<Vec<u32>> {
     use crate::encode::opcode::{ADD, AND, ORR, Shift, extract, wide};
     const PAGE_BITS: u32 = 12;
     let rotate = |register: Reg, count: u32| extract(Quad, count) | register.d() | register.n() | register.m();
     Some(match (mnemonic, arguments) {
         ("b" | "br", &[General(address, Quad)]) => vec![BR | address.n()],
+        ("ret", []) => vec![RET],
+        ("ret", &[General(address, Quad)]) => vec![RET & !Reg::LR.n() | address.n()],
         ("bl" | "blr", &[General(address, Quad)]) => vec![BLR | address.n()],
         ("adr", &[General(to, Quad), General(address, Quad)]) => vec![wide(ORR) | to.d() | Reg::ZR.n() | address.m()],
         ("adrp", &[General(to, Quad), General(address, Quad)]) if to != Reg::ZR => {

@@ -4,7 +4,7 @@ use super::position;
 use crate::encode::opcode::{Extend, Shift};
 use crate::encode::{Condition, Reg};
 use luffer_codegen::Size;
-use luffer_codegen::assembly::{Assembled, evaluate, is_name};
+use luffer_codegen::assembly::{Assembled, evaluate, is_expression};
 
 /// What stands between two commas. An address is its parts in a row, so `[x1, #8]!` is `Open(x1)`, `Number(8)`,
 /// `Close` and `Steps`.
@@ -27,7 +27,11 @@ pub(super) enum Argument<'a> {
     Steps,
     /// `:lo12:` of an operand.
     LowBits(Reg),
-    /// A label, a condition or an option.
+    /// What stands between the colons of a mark such as `:lo12:`, and the expression after it.
+    Marked(&'a str, &'a str),
+    /// The expression after `=`.
+    Literal(&'a str),
+    /// An expression with a label or symbol, a condition, or an option.
     Name(&'a str),
 }
 
@@ -95,6 +99,11 @@ fn argument(text: &str) -> Assembled<Argument<'_>> {
         register
     } else if let Some(Argument::General(address, Size::Quad)) = low_bits {
         Argument::LowBits(address)
+    } else if let Some((mark, rest)) = text.trim_start_matches('#').strip_prefix(':').and_then(|it| it.split_once(':'))
+    {
+        Argument::Marked(mark, rest)
+    } else if let Some(rest) = text.strip_prefix('=') {
+        Argument::Literal(rest)
     } else if let Some(index) = position("lsl lsr asr ror", word) {
         Argument::Shifted([Shift::Lsl, Shift::Lsr, Shift::Asr, Shift::Ror][index as usize], number(rest)?)
     } else if let Some(index) = position("uxtb uxth uxtw uxtx sxtb sxth sxtw sxtx", word) {
@@ -103,6 +112,6 @@ fn argument(text: &str) -> Assembled<Argument<'_>> {
     } else {
         number(text)
             .map(Argument::Number)
-            .or_else(|error| is_name(text).then_some(Argument::Name(text)).ok_or(error))?
+            .or_else(|error| is_expression(text).then_some(Argument::Name(text)).ok_or(error))?
     })
 }

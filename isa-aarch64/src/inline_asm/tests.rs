@@ -54,12 +54,11 @@ fn an_error_names_the_line_and_the_cause() {
     let cases = [
         ("nop; add x0, w1, x2", "`add x0, w1, x2`: these operands do not fit"),
         ("aese v0.16b, v1.16b", "the instruction `aese` is not supported"),
-        ("ldr x0, =counter", "`=counter` is not a number; pass a symbol as an operand"),
-        ("bl puts", "`puts` cannot be named here"),
-        ("b.ne 1f", "`1f` is not a label of this statement"),
+        ("sub x0, x0, :lo12:counter", "these operands do not fit"),
+        ("b.ne 1f", "no label `1` follows `1f`"),
         ("ldr x0, [w1]", "`[w1` does not start an address"),
         (".byte 1, 2", "whole instructions of 4 bytes"),
-        (".section .data", "the directive `.section` is not supported"),
+        (".reloc 0, x", "the directive `.reloc` is not supported"),
     ];
     for (text, expected) in cases {
         let error = ours(text).unwrap_err();

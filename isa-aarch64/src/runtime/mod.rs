@@ -49,7 +49,8 @@ impl InstructionSet for Instructions {
     }
 
     fn is_distance(&self, kind: RelocationKind) -> bool {
-        kind == Field::Call.into() || kind == Field::Jump.into()
+        use Field::*;
+        [Call, Jump, Literal, Near, BitBranch, Branch].iter().any(|&field| kind == field.into())
     }
 
     fn jump_size(&self) -> usize {

@@ -99,7 +99,8 @@ impl Emitter<'_> {
 
     fn inline_assembly(&mut self, index: usize, at: &[Location]) {
         self.plan.assembly[index].write::<AtAndT>(self.asm, at, |slot| {
-            let (base, offset) = in_frame(self.layout.locals.offset(self.plan.slot(slot)));
+            let place = slot.map_or(self.layout.scratch, |slot| self.layout.locals.offset(self.plan.slot(slot)));
+            let (base, offset) = in_frame(place);
             (allocated(base), offset)
         });
     }

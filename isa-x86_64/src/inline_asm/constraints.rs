@@ -5,14 +5,16 @@ use super::instructions::condition;
 use super::syntax::{Argument, Bank, register_name, register_named};
 use crate::encode::{Reg, Size};
 use crate::inst::{CLASSES, allocated, encoded};
-use luffer_codegen::assembly::{Binding, Constraints, Home, Letter};
+use luffer_codegen::assembly::{Assembled, Binding, Constraints, Home, Letter, Template};
+use luffer_codegen::convention::CallingConvention;
 use luffer_codegen::{Class, PReg, RegSet};
 use luffer_ir::AssemblyRole;
 
 impl Constraints for AtAndT {
     const MOST_LEFT_OPEN: usize = 7;
     const HAS_DIALECTS: bool = true;
-    const LONG_LETTERS: &'static [char] = &['Y'];
+    const LONG_LETTERS: &'static [char] = &['Y', 'W'];
+    const JUMP: &'static str = "jmp";
 
     fn letter(letter: &str) -> Option<Letter> {
         let only = |register: Reg| Letter::Registers(RegSet::of(&[allocated(register)]));
@@ -30,13 +32,19 @@ impl Constraints for AtAndT {
             "d" => only(Reg::RDX),
             "S" => only(Reg::RSI),
             "D" => only(Reg::RDI),
+            "U" => Letter::Registers(CLASSES[Class::Int] & <crate::abi::SystemV as CallingConvention>::CALLER_SAVED),
+            // These have been staged, unless another letter suits the operand better.
+            "f" | "t" | "u" | "y" | "G" | "C" => Letter::Registers(RegSet::EMPTY),
+            "Ws" => Letter::Symbol(RegSet::EMPTY),
+            "Yv" => Letter::Registers(CLASSES[Class::Vector]),
+            "O" => Letter::Immediate(|value| (0..128).contains(&value)),
             "Yz" => only(Reg::xmm(0)),
             "e" => Letter::Immediate(Self::is_plain_immediate),
             "Z" => Letter::Immediate(|value| u32::try_from(value).is_ok()),
             "I" => Letter::Immediate(|value| (0..32).contains(&value)),
             "J" => Letter::Immediate(|value| (0..64).contains(&value)),
             "K" => Letter::Immediate(|value| i8::try_from(value).is_ok()),
-            "L" => Letter::Immediate(|value| matches!(value, 0xff | 0xffff)),
+            "L" => Letter::Immediate(|value| matches!(value, 0xff | 0xffff | 0xffff_ffff)),
             "M" => Letter::Immediate(|value| (0..4).contains(&value)),
             "N" => Letter::Immediate(|value| u8::try_from(value).is_ok()),
             _ => return None,
@@ -48,7 +56,9 @@ impl Constraints for AtAndT {
     }
 
     fn register_named(name: &str) -> Option<PReg> {
-        match register_named(name)? {
+        // GCC's own numbers.
+        let numbered = name.parse().ok().and_then(|it: usize| ["ax", "dx", "cx", "bx", "si", "di", "bp", "sp"].get(it));
+        match register_named(numbered.unwrap_or(&name))? {
             Argument::Register(register, _) | Argument::Vector(register) => Some(allocated(register)),
             Argument::HighByte(register) => Some(allocated(Reg(register.0 - 4))),
             Argument::Banked(Bank::Xmm | Bank::Ymm | Bank::Zmm, number) => Some(allocated(Reg::xmm(number))),
@@ -60,11 +70,37 @@ impl Constraints for AtAndT {
     /// The x87 and MMX registers never hold a value between instructions.
     fn is_idle_clobber(name: &str) -> bool {
         Self::register_named(name) == Some(allocated(Reg::RSP))
-            || ["st", "mm", "fpsr", "dirflag", "flags"].iter().any(|start| name.starts_with(start))
+            || ["st", "mm", "fpsr", "fpcr", "dirflag", "flags", "eflags", "redzone"]
+                .iter()
+                .any(|start| name.starts_with(start))
     }
 
     fn flag_output(name: &str, number: usize) -> Option<String> {
         condition(name).map(|_| format!("\nset{name} %b{number}\nmovzbl %b{number}, %k{number}"))
+    }
+
+    fn set_operand(number: usize, value: usize) -> String {
+        format!("movl ${value}, %k{number}")
+    }
+
+    fn stage(
+        template: &mut Template,
+        constraints: &mut [&str],
+        bindings: &[Binding],
+        clobbers: &[String],
+    ) -> Assembled {
+        super::staging::on_x87(template, constraints, bindings, clobbers)?;
+        super::staging::in_mmx(template, constraints, bindings, clobbers)
+    }
+
+    fn spell_symbol(expression: &str, is_memory: bool, modifier: Option<char>) -> Option<String> {
+        Some(match modifier {
+            Some('c' | 'P' | 'p') => expression.into(),
+            Some('H') if is_memory => format!("{expression}+8(%rip)"),
+            _ if is_memory || modifier == Some('a') => format!("{expression}(%rip)"),
+            None | Some('b' | 'w' | 'k' | 'q') => format!("${expression}"),
+            _ => return None,
+        })
     }
 
     fn spell(binding: &Binding, register: Option<PReg>, modifier: Option<char>) -> Option<String> {
@@ -73,7 +109,7 @@ impl Constraints for AtAndT {
             Some('b') => Size::Byte,
             Some('w') => Size::Word,
             Some('k') => Size::Long,
-            Some('q' | 'a') => Size::Quad,
+            Some('q' | 'a' | 'A' | 'V') => Size::Quad,
             Some('z') if !is_memory => return Some(["b", "w", "l", "q"][own_size as usize].into()),
             None | Some('h' | 'H' | 'c' | 'n' | 'P' | 'p' | 'x' | 't' | 'g') => own_size,
             _ => return None,
@@ -82,6 +118,8 @@ impl Constraints for AtAndT {
             (Home::Immediate(value), _, Some('c' | 'P' | 'p' | 'a')) => value.to_string(),
             (Home::Immediate(value), _, Some('n')) => value.wrapping_neg().to_string(),
             (Home::Immediate(value), ..) => format!("${value}"),
+            (_, Some(_), Some('A')) => format!("*{}", Self::spell(binding, register, Some('q'))?),
+            (_, Some(register), Some('V')) => register_name(register, own_size),
             (_, Some(base), _) if is_memory || modifier == Some('a') => {
                 format!("{}(%{})", if modifier == Some('H') { "8" } else { "" }, register_name(base, Size::Quad))
             }

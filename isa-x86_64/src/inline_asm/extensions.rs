@@ -24,8 +24,17 @@ struct Candidate {
 /// `None` if there is no such instruction.
 pub(super) fn encode(line: &Line<'_>) -> Option<Assembled<Vec<u8>>> {
     // As with `movd`, a general register decides the size.
-    let is_quad = line.mnemonic == "vmovd" && line.arguments.iter().any(|each| each.size() == Some(Size::Quad));
-    let meaning = meaning(if is_quad { "vmovq" } else { &line.mnemonic })?;
+    let is_quad = line.arguments.iter().any(|each| each.size() == Some(Size::Quad));
+    let is_system = |it: &Argument<'_>| matches!(it, Argument::Banked(Bank::Segment | Bank::Control | Bank::Debug, _));
+    let meaning = meaning(match line.mnemonic.as_str() {
+        "movd" if is_quad => "movq",
+        "vmovd" if is_quad => "vmovq",
+        name if line.arguments.iter().any(is_system) => name.strip_suffix(['w', 'l', 'q']).unwrap_or(name),
+        // From memory, 32 bits are the default.
+        "cvtsi2ss" if line.arguments.first().is_some_and(|it| it.memory().is_ok()) => "cvtsi2ssl",
+        "cvtsi2sd" if line.arguments.first().is_some_and(|it| it.memory().is_ok()) => "cvtsi2sdl",
+        name => name,
+    })?;
     Some(best_form(line, &meaning))
 }
 
@@ -76,11 +85,9 @@ fn try_form(
         (Some(Encoding::Evex), first) => first == EVEX,
         (None, first) => first == EVEX || !line.decorations.needs_evex(),
     };
-    // `fstcw` and its kin are two instructions, and a prefix would go to the wrong one.
-    let is_split = bytes[0] == 0x9b && !line.prefixes.is_empty();
     let is_masked_wrongly = line.decorations.zeroes && instruction.op0_kind() == OpKind::Memory;
     let is_rounded_wrongly = line.decorations.rounding.is_some() && has_memory;
-    (is_allowed && !is_split && !is_masked_wrongly && !is_rounded_wrongly).then_some(Candidate { bytes, memory_bytes })
+    (is_allowed && !is_masked_wrongly && !is_rounded_wrongly).then_some(Candidate { bytes, memory_bytes })
 }
 
 /// `b` to `q` give the size of the general registers, and `x` to `z` that of the source vector. Else they are memory's.
@@ -110,6 +117,7 @@ fn operands(line: &Line<'_>, meaning: &Meaning) -> Assembled<(Instruction, u32)>
         (Blendvps | Blendvpd | Pblendvb | Sha256rnds2, [Argument::Vector(first), _, _]) if *first == Reg::xmm(0) => {
             written = &written[1..];
         }
+        (Mnemonic::Monitor | Mnemonic::Mwait, _) => written = &[],
         _ => {}
     }
     let implied = meaning.immediate.map(|value| Argument::Immediate(value.into()));
@@ -202,6 +210,10 @@ fn banked(bank: Bank, number: u8) -> Register {
         Bank::Zmm => Register::ZMM0,
         Bank::Mask => Register::K0,
         Bank::Mmx => Register::MM0,
+        Bank::Stack => Register::ST0,
+        Bank::Segment => Register::ES,
+        Bank::Control => Register::CR0,
+        Bank::Debug => Register::DR0,
     };
     first + u32::from(number)
 }

@@ -3,7 +3,7 @@
 use super::syntax::Argument;
 use super::{Assembled, Writer};
 use crate::encode::{Base, Condition, Immediate, Mem, Opcode, Reg, Rm, Size};
-use Argument::{Banked, HighByte, Immediate as Literal, Memory, Name, Number, Register, Scattered, Vector};
+use Argument::{Banked, HighByte, Immediate as Literal, Memory, Number, Register, Scattered, Vector};
 use luffer_codegen::assembly::fits;
 
 #[rustfmt::skip]
@@ -18,7 +18,10 @@ const WITHOUT_OPERANDS: &[(&str, &[u8])] = &[
     ("cbtw", &[0x66, 0x98]), ("cwtl", &[0x98]), ("cltq", &[0x48, 0x98]), ("cdqe", &[0x48, 0x98]),
     ("cwtd", &[0x66, 0x99]), ("cltd", &[0x99]), ("cdq", &[0x99]), ("cqto", &[0x48, 0x99]), ("cqo", &[0x48, 0x99]),
     ("vzeroupper", &[0xc5, 0xf8, 0x77]), ("emms", &[0x0f, 0x77]),
-    ("fwait", &[0x9b]), ("fninit", &[0xdb, 0xe3]), ("fnclex", &[0xdb, 0xe2]),
+    ("ret", &[0xc3]), ("retq", &[0xc3]), ("leave", &[0xc9]), ("leaveq", &[0xc9]), ("ud2a", &[0x0f, 0x0b]),
+    ("iretq", &[0x48, 0xcf]), ("lretq", &[0x48, 0xcb]), ("sysretq", &[0x48, 0x0f, 0x07]), ("xlat", &[0xd7]), ("xlatb", &[0xd7]),
+    ("cbw", &[0x66, 0x98]), ("cwde", &[0x98]), ("cwd", &[0x66, 0x99]), ("movsd", &[0xa5]), ("cmpsd", &[0xa7]),
+    ("wait", &[0x9b]), ("fwait", &[0x9b]), ("fninit", &[0xdb, 0xe3]), ("fnclex", &[0xdb, 0xe2]),
 ];
 
 /// Instructions whose one operand is memory of a size of their own: the opcode map, byte and digit.
@@ -26,7 +29,7 @@ const WITHOUT_OPERANDS: &[(&str, &[u8])] = &[
 const ON_MEMORY: &[(&str, u8, u8, u8)] = &[
     ("prefetchnta", 1, 0x18, 0), ("prefetcht0", 1, 0x18, 1), ("prefetcht1", 1, 0x18, 2), ("prefetcht2", 1, 0x18, 3),
     ("prefetchw", 1, 0x0d, 1), ("clflush", 1, 0xae, 7), ("cmpxchg8b", 1, 0xc7, 1), ("cmpxchg16b", 1, 0xc7, 1),
-    ("ldmxcsr", 1, 0xae, 2), ("stmxcsr", 1, 0xae, 3), ("fldcw", 0, 0xd9, 5), ("fnstcw", 0, 0xd9, 7), ("fnstsw", 0, 0xdd, 7),
+    ("ldmxcsr", 1, 0xae, 2), ("stmxcsr", 1, 0xae, 3), ("nop", 1, 0x1f, 0),
 ];
 
 /// How an instruction that takes a size suffix is encoded. Opcodes are in their 32-bit form.
@@ -44,6 +47,8 @@ enum Family {
     Store(u8, u8),
     DoubleShift(u8),
     String(u8),
+    /// `in` or `out`, by its opcode for a port in `%dx`.
+    Port(u8),
     /// Three operands with a VEX prefix; whether the first one written is the `r/m`.
     Vex(Opcode, bool),
     Move,
@@ -88,6 +93,10 @@ fn family(name: &str) -> Option<Family> {
         "stos" => String(0xab),
         "lods" => String(0xad),
         "scas" => String(0xaf),
+        "ins" => String(0x6d),
+        "outs" => String(0x6f),
+        "in" => Port(0xed),
+        "out" => Port(0xef),
         "andn" => Vex(Opcode::new(0, 2, 0xf2), true),
         "mulx" => Vex(Opcode::new(0xf2, 2, 0xf6), true),
         "pdep" => Vex(Opcode::new(0xf2, 2, 0xf5), true),
@@ -148,7 +157,6 @@ impl Argument<'_> {
             Number(address) => {
                 address.try_into().map(|address| Mem::new(Base::None, address)).or_else(|_| wrong_operands())
             }
-            Name(name) => Err(format!("`{name}` cannot be named here; pass a symbol as an operand")),
             _ => wrong_operands(),
         }
     }
@@ -156,6 +164,11 @@ impl Argument<'_> {
     /// As memory, or a general register of this size.
     pub(super) fn rm(&self, size: Size) -> Assembled<Rm> {
         if self.size().is_some() { self.register(size).map(Rm::Reg) } else { self.memory().map(Rm::Mem) }
+    }
+
+    fn is_implied_by_strings(&self) -> bool {
+        let is_pointer = |address| [Reg::RSI, Reg::RDI].iter().any(|&base| address == Mem::at(base, 0));
+        matches!(*self, Register(Reg::RAX, _) | Register(Reg::RDX, Size::Word)) || self.memory().is_ok_and(is_pointer)
     }
 
     fn needs_rex(&self) -> bool {
@@ -204,8 +217,13 @@ impl Writer<'_> {
         if has_high_byte && arguments.iter().any(Argument::needs_rex) {
             return Some(Err("a high byte register cannot be used with these operands".into()));
         }
+        if name.starts_with('f')
+            && let Some(outcome) = self.x87(name, arguments)
+        {
+            return Some(outcome);
+        }
         if arguments.iter().any(|argument| matches!(argument, Banked(..) | Scattered(..))) {
-            return None;
+            return self.three_d_now(name, arguments);
         }
         if arguments.iter().any(|argument| matches!(argument, Vector(_))) {
             return self.vector_instruction(name, arguments).filter(Result::is_ok);
@@ -220,18 +238,30 @@ impl Writer<'_> {
         let (family, size) = family(name).map(|family| (family, None)).or_else(suffixed)?;
         // A shift's count in `%cl` says nothing of the size.
         let sized = &arguments[usize::from(matches!(family, Family::Shift(_)) && arguments.len() == 2)..];
-        let size = size
-            .or(sized.iter().rev().find_map(Argument::size))
-            .or(matches!(family, Family::Stack(_)).then_some(Size::Quad));
+        let is_port = |it: &&Argument<'_>| matches!((family, it), (Family::Port(_), Register(Reg::RDX, _)));
+        let size = size.or(sized.iter().rev().filter(|it| !is_port(it)).find_map(Argument::size)).or(matches!(
+            family,
+            Family::Stack(_)
+        )
+        .then_some(Size::Quad));
         let Some(size) = size else { return Some(Err("the instruction needs a size suffix".into())) };
+        if let (Family::Move, true, &[Literal(value), Register(to, Size::Quad)]) =
+            (family, name.contains("abs"), arguments)
+        {
+            self.asm.register_in_opcode(Opcode::new(0, 0, 0xb8).wide(), to);
+            self.asm.put(value as u64, 8);
+            return Some(Ok(()));
+        }
         Some(self.sized_instruction(family, Width { size, has_high_byte }, arguments))
     }
 
     /// `None` if the name is not one of these.
     fn without_family(&mut self, name: &str, arguments: &[Argument<'_>], has_high_byte: bool) -> Option<Assembled> {
         let byte_rm = |opcode: Opcode| if has_high_byte { opcode } else { opcode.with_byte_rm() };
-        if let Some((_, bytes)) = WITHOUT_OPERANDS.iter().find(|entry| entry.0 == name) {
-            return Some(if arguments.is_empty() { Ok(()) } else { wrong_operands() }.map(|()| self.asm.bytes(bytes)));
+        let without_operands = WITHOUT_OPERANDS.iter().find(|entry| entry.0 == name);
+        if let Some((_, bytes)) = without_operands.filter(|_| arguments.is_empty()) {
+            self.asm.bytes(bytes);
+            return Some(Ok(()));
         }
         if let (Some(&(_, map, byte, digit)), [address]) = (ON_MEMORY.iter().find(|entry| entry.0 == name), arguments)
             && address.size().is_none()
@@ -243,25 +273,30 @@ impl Writer<'_> {
                     .map(|address| self.asm.unary(if name == "cmpxchg16b" { opcode.wide() } else { opcode }, address)),
             );
         }
-        let after = |stem: &str| name.strip_prefix(stem);
-        Some(match (after("j").and_then(condition), after("set").and_then(condition), arguments) {
-            (Some(condition), _, [Name(target)]) => {
-                self.labels.find(target).map(|target| self.asm.jump_if(condition, target))
-            }
-            (_, Some(condition), [to]) => {
+        let test = name.strip_prefix("set").and_then(|it| condition(it).or_else(|| condition(it.strip_suffix('b')?)));
+        Some(match (test, arguments) {
+            (Some(condition), [to]) => {
                 to.rm(Size::Byte).map(|to| self.asm.unary(byte_rm(Opcode::new(0, 1, 0x90 + condition as u8)), to))
             }
-            (.., [Name(target)]) if name == "jmp" => self.labels.find(target).map(|target| self.asm.jump(target)),
-            (.., [target]) if matches!(name, "call" | "callq") => {
-                target.rm(Size::Quad).map(|to| self.asm.unary(Opcode::new(0, 0, 0xff).with_digit(2), to))
+            (.., [target]) if matches!(name, "call" | "callq" | "jmp" | "jmpq") => {
+                let opcode = Opcode::new(0, 0, 0xff).with_digit(if name.starts_with('j') { 4 } else { 2 });
+                target.rm(Size::Quad).map(|to| self.asm.unary(opcode, to))
             }
+            (.., &[Literal(bytes @ 0..=0xffff)]) if matches!(name, "ret" | "retq") => {
+                Ok(self.asm.put(0xc2 | (bytes as u64) << 8, 3))
+            }
+            (.., &[Literal(bytes @ 0..=0xffff), Literal(depth @ 0..32)]) if matches!(name, "enter" | "enterq") => {
+                Ok(self.asm.put(0xc8 | (bytes as u64) << 8 | (depth as u64) << 24, 4))
+            }
+            _ if without_operands.is_some() => wrong_operands(),
             (.., &[Literal(vector)]) if name == "int" => byte(vector)
                 .map(|_| if vector == 3 { self.asm.bytes(&[0xcc]) } else { self.asm.bytes(&[0xcd, vector as u8]) }),
             (.., &[from, Register(to, size @ (Size::Long | Size::Quad))]) if name.starts_with("crc32") => {
                 self.checksum(suffix(&name[5..]).or(from.size()), &from, to, size, byte_rm)
             }
             (.., &[from, Register(to, size)]) if name.starts_with("movz") || name.starts_with("movs") => {
-                let (letters, is_signed) = (&name[4..], name.starts_with("movs"));
+                let is_signed = name.starts_with("movs");
+                let letters = name[4..].strip_prefix('x').filter(|it| suffix(it).is_some()).unwrap_or(&name[4..]);
                 let narrow =
                     letters.get(..1).and_then(suffix).or(from.size().filter(|_| matches!(letters, "x" | "xd")))?;
                 let opcode = match (narrow, is_signed) {
@@ -305,11 +340,30 @@ impl Writer<'_> {
             {
                 return wrong_operands();
             }
+            (Arithmetic(digit), &[Literal(value), to])
+                if size > Size::Byte
+                    && width.immediate(value).is_ok()
+                    && i8::try_from(size.sign_extend(value as _)).is_ok() =>
+            {
+                asm.unary_immediate(opcode(0, 0x83).with_digit(digit), to.rm(size)?, Immediate::byte(value as i32))
+            }
+            (Arithmetic(_) | Test, &[Literal(value), Register(Reg::RAX, own)]) if own == size => {
+                width.immediate(value)?;
+                asm.nullary(opcode(0, if let Arithmetic(digit) = family { 8 * digit + 5 } else { 0xa9 }));
+                asm.put(value as u64, size.bytes().min(4) as usize)
+            }
             (Arithmetic(digit), &[Literal(value), to]) => {
                 asm.unary_immediate(opcode(0, 0x81).with_digit(digit), to.rm(size)?, width.immediate(value)?)
             }
             (Arithmetic(digit), [from, to]) => return self.either_way(width, [8 * digit + 1, 8 * digit + 3], from, to),
-            (Move, &[Literal(value), Register(to, Size::Quad)]) if size == Size::Quad => asm.move_immediate(to, value),
+            (Move, &[Literal(value), Register(to, Size::Quad)])
+                if size == Size::Quad && i32::try_from(value).is_err() =>
+            {
+                asm.move_immediate(to, value)
+            }
+            (Move, &[Literal(value), Register(to, Size::Long)]) if size == Size::Long => {
+                width.immediate(value).map(|_| asm.move_immediate(to, (value as u32).into()))?
+            }
             (Move, &[Literal(value), to]) => {
                 asm.unary_immediate(opcode(0, 0xc7), to.rm(size)?, width.immediate(value)?)
             }
@@ -319,7 +373,7 @@ impl Writer<'_> {
             }
             (Test, [from, to]) => return self.either_way(width, [0x85; 2], from, to),
             (Exchange, [from, to]) => return self.either_way(width, [0x87; 2], from, to),
-            (Shift(digit), [to]) => asm.unary(opcode(0, 0xd1).with_digit(digit), to.rm(size)?),
+            (Shift(digit), [to] | [Literal(1), to]) => asm.unary(opcode(0, 0xd1).with_digit(digit), to.rm(size)?),
             (Shift(digit), &[Literal(count), to]) => {
                 asm.unary_immediate(opcode(0, 0xc1).with_digit(digit), to.rm(size)?, byte(count)?)
             }
@@ -343,7 +397,22 @@ impl Writer<'_> {
             (DoubleShift(code), [Register(Reg::RCX, Size::Byte), from, to] | [from, to]) => {
                 asm.binary(opcode(1, code + 1), from.register(size)?, to.rm(size)?)
             }
-            (String(code), []) => asm.nullary(opcode(0, code)),
+            // Operands, if there are any, only repeat what the instruction implies.
+            (String(code), _) if arguments.len() <= 2 && arguments.iter().all(Argument::is_implied_by_strings) => {
+                asm.nullary(opcode(0, code))
+            }
+            (Port(code), [port, Register(Reg::RAX, own)]) | (Port(code), [Register(Reg::RAX, own), port])
+                if *own == size && size < Size::Quad =>
+            {
+                match *port {
+                    Literal(number @ 0..=0xff) => {
+                        asm.nullary(opcode(0, code - 8));
+                        asm.put(number as u64, 1)
+                    }
+                    Register(Reg::RDX, Size::Word) => asm.nullary(opcode(0, code)),
+                    _ => return wrong_operands(),
+                }
+            }
             (Vex(code, true), [rm, extra, to]) | (Vex(code, false), [extra, rm, to]) if is_wide => {
                 asm.vex(code.sized(size), to.register(size)?, extra.register(size)?, rm.rm(size)?);
             }
@@ -353,6 +422,10 @@ impl Writer<'_> {
             }
             (Multiply, [by, to]) => asm.binary(opcode(1, 0xaf), to.register(size)?, by.rm(size)?),
             (ByteSwap, [register]) if is_wide => asm.byte_swap(size, register.register(size)?),
+            (Stack(pushes), &[Register(register, Size::Quad)]) if size == Size::Quad => {
+                asm.register_in_opcode(Opcode::new(0, 0, if pushes { 0x50 } else { 0x58 }), register)
+            }
+            (Stack(true), &[Literal(value @ -128..128)]) if size == Size::Quad => asm.bytes(&[0x6a, value as u8]),
             (Stack(true), &[Literal(value)]) if size == Size::Quad => {
                 width.immediate(value).map(|_| asm.put(0x68 | u64::from(value as u32) << 8, 5))?
             }

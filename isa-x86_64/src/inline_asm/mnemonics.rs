@@ -77,7 +77,7 @@ fn exactly(name: &str) -> Option<Meaning> {
     (!is_left_out(mnemonic)).then_some(Meaning { mnemonic, forms, suffix: None, immediate: None })
 }
 
-/// What leaves the statement or its frame, what only the Xeon Phi or AMD's XOP had, and what is no instruction.
+/// What has another name or meaning in AT&T's syntax, what only the Xeon Phi or AMD's XOP had, and what is no instruction.
 fn is_left_out(mnemonic: Mnemonic) -> bool {
     use Mnemonic::*;
     matches!(mnemonic, Ret | Retf | Iret | Iretd | Iretq | Jmp | Call | Enter | Leave | Sysret | Sysexit)

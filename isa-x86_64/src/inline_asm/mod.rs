@@ -2,16 +2,20 @@
 //!
 //! The common instructions have small tables here, so that an embedder need not build an encoder of all the rest.
 
+mod branches;
 mod constraints;
 #[cfg(feature = "all-instructions")]
 mod extensions;
 mod instructions;
 #[cfg(feature = "all-instructions")]
 mod mnemonics;
+mod staging;
+mod symbols;
 mod syntax;
 #[cfg(test)]
 mod tests;
 mod vectors;
+mod x87;
 
 pub(crate) use syntax::register_name;
 
@@ -23,7 +27,6 @@ pub(crate) struct AtAndT;
 
 struct Writer<'a> {
     asm: &'a mut Assembler,
-    labels: &'a Labels<'a>,
 }
 
 impl Syntax for AtAndT {
@@ -32,17 +35,40 @@ impl Syntax for AtAndT {
     const LINE_COMMENTS: &'static [&'static str] = &["#", "//"];
     const WORD_BYTES: u32 = 2;
     const ALIGNS_BY_POWER: bool = false;
+    const IDLE_DIRECTIVES: &'static [&'static str] = &[".att_syntax", ".code64", ".arch"];
 
-    fn instruction(text: &str, labels: &Labels<'_>, asm: &mut Assembler) -> Assembled {
+    fn instruction(text: &str, labels: &mut Labels<'_>, asm: &mut Assembler) -> Assembled {
         let line = syntax::Line::parse(text)?;
-        asm.bytes(&line.prefixes);
-        if line.mnemonic.is_empty() {
-            return Ok(());
+        match branches::write(&line, labels, asm) {
+            Some(outcome) => outcome,
+            None if line.unknowns.is_empty() => encode(&line, asm),
+            None => symbols::write(line, labels, asm),
         }
-        let is_plain = line.decorations.encoding.is_none() && !line.decorations.needs_evex();
-        let common = is_plain.then(|| Writer { asm, labels }.instruction(&line.mnemonic, &line.arguments)).flatten();
-        common.unwrap_or_else(|| uncommon(&line).map(|bytes| asm.bytes(&bytes)))
     }
+
+    fn dwarf_register(name: &str) -> Option<u16> {
+        const RETURN_ADDRESS: u16 = 16;
+        match syntax::register_named(name) {
+            Some(syntax::Argument::Register(register, _)) => Some(register.dwarf_number()),
+            Some(syntax::Argument::Vector(register)) => Some(RETURN_ADDRESS + 1 + u16::from(register.0 - 16)),
+            _ => name.eq_ignore_ascii_case("rip").then_some(RETURN_ADDRESS),
+        }
+    }
+}
+
+/// Writes a line whose numbers are all known.
+fn encode(line: &syntax::Line<'_>, asm: &mut Assembler) -> Assembled {
+    const WAIT: u8 = 0x9b;
+    let without_wait = x87::without_wait(&line.mnemonic);
+    asm.bytes(if without_wait.is_some() { &[WAIT] } else { &[] });
+    asm.bytes(&line.prefixes);
+    if line.mnemonic.is_empty() {
+        return Ok(());
+    }
+    let is_plain = line.decorations.encoding.is_none() && !line.decorations.needs_evex();
+    let name = without_wait.as_deref().unwrap_or(&line.mnemonic);
+    let common = is_plain.then(|| Writer { asm }.instruction(name, &line.arguments)).flatten();
+    common.unwrap_or_else(|| uncommon(line).map(|bytes| asm.bytes(&bytes)))
 }
 
 #[cfg(feature = "all-instructions")]

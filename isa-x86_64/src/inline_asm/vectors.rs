@@ -1,9 +1,10 @@
-//! The SSE instructions of inline assembly: moves, float arithmetic, and what checksums and ciphers use.
+//! The SSE instructions of inline assembly: moves, float arithmetic, and what checksums and ciphers use. And 3DNow!.
 
 use super::instructions::{byte, suffix, wrong_operands};
-use super::syntax::Argument::{self, Immediate, Register, Vector};
+use super::syntax::Argument::{self, Banked, Immediate, Register, Vector};
+use super::syntax::Bank::Mmx;
 use super::{Assembled, Writer};
-use crate::encode::{Opcode, Rm, Size};
+use crate::encode::{Opcode, Reg, Rm, Size};
 
 /// The prefix, and the opcodes that load and store.
 #[rustfmt::skip]
@@ -29,6 +30,15 @@ const PACKED: &[(&str, u8, u8)] = &[
     ("pshufd", 1, 0x70), ("pshufb", 2, 0x00), ("roundss", 3, 0x0a), ("roundsd", 3, 0x0b), ("pclmulqdq", 3, 0x44),
     ("aesimc", 2, 0xdb), ("aesenc", 2, 0xdc), ("aesenclast", 2, 0xdd), ("aesdec", 2, 0xde), ("aesdeclast", 2, 0xdf),
     ("aeskeygenassist", 3, 0xdf),
+];
+
+/// These share one opcode, and differ in a last byte.
+#[rustfmt::skip]
+const THREE_D_NOW: &[(&str, u8)] = &[
+    ("pi2fw", 0x0c), ("pi2fd", 0x0d), ("pf2iw", 0x1c), ("pf2id", 0x1d), ("pfnacc", 0x8a), ("pfpnacc", 0x8e),
+    ("pfcmpge", 0x90), ("pfmin", 0x94), ("pfrcp", 0x96), ("pfrsqrt", 0x97), ("pfsub", 0x9a), ("pfadd", 0x9e),
+    ("pfcmpgt", 0xa0), ("pfmax", 0xa4), ("pfrcpit1", 0xa6), ("pfrsqit1", 0xa7), ("pfsubr", 0xaa), ("pfacc", 0xae),
+    ("pfcmpeq", 0xb0), ("pfmul", 0xb4), ("pfrcpit2", 0xb6), ("pmulhrw", 0xb7), ("pswapd", 0xbb), ("pavgusb", 0xbf),
 ];
 
 fn vector_or_memory(argument: &Argument<'_>) -> Assembled<Rm> {
@@ -84,6 +94,14 @@ impl Writer<'_> {
                 .and_then(|from| byte(value).map(|value| asm.binary_immediate(opcode, to, from, value))),
             _ => wrong_operands(),
         })
+    }
+
+    /// `None` if there is no such instruction.
+    pub(super) fn three_d_now(&mut self, name: &str, arguments: &[Argument<'_>]) -> Option<Assembled> {
+        let &[from, Banked(Mmx, to)] = arguments else { return None };
+        let last = byte(THREE_D_NOW.iter().find(|entry| entry.0 == name)?.1.into()).ok()?;
+        let from = if let Banked(Mmx, number) = from { Ok(Rm::Reg(Reg(number))) } else { from.memory().map(Rm::Mem) };
+        Some(from.map(|from| self.asm.binary_immediate(Opcode::new(0, 1, 0x0f), Reg(to), from, last)))
     }
 
     fn vector_move(&mut self, [load, store]: [Opcode; 2], arguments: &[Argument<'_>]) -> Assembled {

@@ -99,6 +99,10 @@ pub(super) fn prepare<'a>(shared: &Shared, module: &'a mut Module, mode: Mode) -
         let name = module.symbol(resolver).name();
         return Err(JitError::Compile(format!("`{name}` is an `ifunc`, which only an object can hold").into()));
     }
+    if !module.assembly.trim().is_empty() {
+        let message = format!("`{}` has assembly outside functions, which only an object can hold", module.name);
+        return Err(JitError::compile(message));
+    }
     if let Some(profile) = shared.backend.profile() {
         let _mode = os::DefaultFloatMode::enter();
         profile.apply(module);

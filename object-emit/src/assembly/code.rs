@@ -78,6 +78,7 @@ fn frame_directive(rule: FrameRule) -> String {
         FrameRule::Saved(register, offset) => format!("\t.cfi_offset {register}, {offset}"),
         FrameRule::Restored(register) => format!("\t.cfi_restore {register}"),
         FrameRule::Remember => "\t.cfi_remember_state".into(),
+        FrameRule::Escape(byte) => format!("\t.cfi_escape {byte:#x}"),
         FrameRule::Recall => "\t.cfi_restore_state".into(),
         FrameRule::FlipSigning => "\t.cfi_negate_ra_state".into(),
     }
@@ -108,7 +109,9 @@ impl Writer<'_> {
         let symbol = function.symbol;
         let mut labels = Labels { stem: format!("{}{}_", self.names.prefix, symbol.index()), wanted: BTreeSet::new() };
         let mut parts = Parts::new();
-        for statement in disassemble(function, &mut FunctionNames(&mut labels, &mut self.names)) {
+        let listed = super::written::without_annexes(function, padding);
+        let statements = disassemble(&listed, &mut FunctionNames(&mut labels, &mut self.names));
+        for statement in self.with_annexes(function, statements) {
             add(&mut parts, statement.offset, Part::Statement, &format!("\t{}", statement.text));
         }
         add_data(function, &mut labels, &mut parts);

@@ -7,6 +7,7 @@
 mod code;
 mod debug;
 mod names;
+mod written;
 
 use crate::elf::NO_FLAGS;
 use crate::placement::{self, Placement, RELOCATED_CONSTANTS, is_common};
@@ -45,6 +46,8 @@ struct Writer<'a> {
     section: String,
     /// What call-site tables reach through a pointer, with the number in each pointer's label.
     pointers: hashbrown::HashMap<String, usize>,
+    /// The labels that inline assembly has defined so far.
+    written_labels: hashbrown::HashSet<String>,
 }
 
 /// Assembly text that assembles to an object which behaves as that of [`write_object`](crate::write_object).
@@ -66,14 +69,29 @@ pub fn write_assembly(
             _ => {}
         }
     }
-    let (file_numbers, text, section, pointers) = Default::default();
+    let (file_numbers, text, section, pointers, written_labels) = Default::default();
     let debug_offsets = HandleMap::filled(module.symbol_count(), Vec::new());
-    let mut writer =
-        Writer { module, placement, names, aliases, labels, debug_offsets, file_numbers, text, section, pointers };
+    let mut writer = Writer {
+        module,
+        placement,
+        names,
+        aliases,
+        labels,
+        debug_offsets,
+        file_numbers,
+        text,
+        section,
+        pointers,
+        written_labels,
+    };
     put!(writer, "\t.file {}", quoted(module.name.replace('\0', "").as_bytes()));
+    writer.outside_functions(&module.assembly);
     let debugging = writer.start_debugging(compiled, options)?;
     for function in &compiled.functions {
         writer.function(function, disassemble, target.instruction_set().padding());
+    }
+    for annex in compiled.functions.iter().flat_map(|function| &function.annexes) {
+        writer.outside_functions(&annex.outside);
     }
     for (symbol, data) in module.symbols() {
         match data.global().and_then(|global| Some((module.types.size(global.ty), global.data.as_ref()?))) {

@@ -50,7 +50,7 @@ impl<'a> Spellings<'a> {
         let longest = module.symbols().filter_map(|(_, data)| underscores(data.name())).max().unwrap_or(0);
         let prefix = format!(".L{}", "_".repeat(longest + 1));
         let groups = module.symbols().filter_map(|(_, data)| data.group.as_deref());
-        let groups = groups.chain(file.groups.iter().map(|group| group.name)).map(|name| (name, "group"));
+        let groups = groups.chain(file.groups.iter().map(|group| &*group.name)).map(|name| (name, "group"));
         let mut names = file.sections.iter().map(|section| (section.name.as_str(), "section")).chain(groups);
         if let Some((name, what)) = names.find(|(name, _)| name.contains(['\n', '"', '\\'])) {
             return Err(ObjectError::new(

@@ -87,6 +87,7 @@ impl Entries {
             FrameRule::Restored(register @ ..0x40) => (DW_CFA_restore.0 | register as u8, None, None, None),
             FrameRule::Restored(register) => (DW_CFA_restore_extended.0, Some(register), None, None),
             FrameRule::Remember => (DW_CFA_remember_state.0, None, None, None),
+            FrameRule::Escape(byte) => (byte, None, None, None),
             FrameRule::Recall => (DW_CFA_restore_state.0, None, None, None),
             FrameRule::FlipSigning => (DW_CFA_AARCH64_negate_ra_state.0, None, None, None),
         };

@@ -181,6 +181,7 @@ mod tests {
             FrameRule::Remember => CallFrameInstruction::RememberState,
             FrameRule::Recall => CallFrameInstruction::RestoreState,
             FrameRule::FlipSigning => CallFrameInstruction::NegateRaState,
+            FrameRule::Escape(_) => unreachable!("only objects have it"),
         }
     }
 

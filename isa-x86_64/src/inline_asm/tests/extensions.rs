@@ -100,7 +100,9 @@ fn other_spellings_agree_with_the_system_assembler() {
          cmpnleps %xmm0, %xmm1; vcmpgt_oqpd (%rax), %ymm1, %ymm2; vcmpeq_oqss %xmm0, %xmm1, %k1; vpcmpnltuq %zmm0, %zmm1, %k1
          pclmulhqlqdq %xmm0, %xmm1; vpclmullqhqdq %ymm0, %ymm1, %ymm2; vcvtpd2psy %ymm0, %xmm1; rorxq $3, %rax, %rbx
          vpaddd %zmm0, %zmm1, %zmm2 {z} {%k1}; VPADDD %fs:-4(,%r9,2){1to8}, %YMM1, %YMM2; vmovups 0x1000, %zmm31
-         vpscatterdd %zmm0, 8(,%zmm17,4){%k7}; fnstsw %ax; fstcw (%rax); xabort $1; extrq $4, $8, %xmm1; nopl 0(%r13)",
+         vpscatterdd %zmm0, 8(,%zmm17,4){%k7}; fnstsw %ax; fstcw (%rax); xabort $1; extrq $4, $8, %xmm1; nopl 0(%r13)
+         movd %rcx, %mm6; movd %mm7, %rax; movq (%rax), %mm1; cvtsi2sd (%rax), %xmm0; movq %rax, %cr3; movl %ds, %eax; push %fs
+         femms; fchs; fprem1; fucompp; fld1; vpaddd 4(%rip), %ymm0, %ymm1; vpshufd $1, 64(%rip), %zmm1; vmovd (%eax), %xmm0",
     );
 }
 
@@ -132,8 +134,8 @@ fn what_cannot_be_encoded_is_refused() {
         ("vpscatterdd %zmm0, (%rax,%zmm1,4)", "do not fit"),
         ("blendvps %xmm3, %xmm1, %xmm2", "do not fit"),
         ("rorxl $3, %rax, %rbx", "do not fit"),
-        ("fldl (%rax)", "`fldl` is not supported"),
-        ("ret", "`ret` is not supported"),
+        ("fld (%rax)", "needs a size suffix"),
+        ("retf", "`retf` is not supported"),
     ];
     for (text, expected) in cases {
         let error = ours(text).unwrap_err();

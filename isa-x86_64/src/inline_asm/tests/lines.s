@@ -37,3 +37,16 @@ aesimc %xmm0, %xmm1; aesenc %xmm0, %xmm1; aesenclast %xmm0, %xmm1; aesdec %xmm0,
 cvtsd2si %xmm0, %rax; cvtss2sil %xmm0, %eax; cvttsd2siq %xmm0, %rax; cvttss2si %xmm0, %eax
 pmovmskb %xmm0, %eax; movmskps %xmm0, %eax; movmskpd %xmm0, %eax
 .byte 0x0f, 0x01, 0xd0; .short 0xa20f; .long 0x90909090; .quad 0x9090909090909090; fwait
+lea (%eax,%esi,2), %ecx; leal 0xd76aa478(%rax,%r10), %eax; movb (%r8d), %al; mov 8(%rip), %rax; cmpl $1, -4(%rip)
+jmp *%rax; jmpq *8(%rbx); notrack jmp *%r9; ret; ret $8; leave; enter $16, $0; iretq; nop (%rax); setneb %al
+movsb (%rsi), (%rdi); stos %eax, (%rdi); movsd; inb %dx, %al; in $3, %eax; outw %ax, (%dx); outb %al, $0x80; insl; xlat
+movabs $1, %rax; movq $1, %rax; adcq $1, %rax; andl $0xffffff80, %ebx; subl $300, %eax; testb $1, %al; pushq $1; movzxb (%rax), %ecx
+flds (%rax); fldl (%rax); fldt (%rax); fsts (%rax); fstl (%rax); fstps (%rax); fstpl (%rax); fstpt (%rax); fbld (%rax); fbstp (%rax)
+filds (%rax); fildl (%rax); fildll (%rax); fists (%rax); fistl (%rax); fistps (%rax); fistpl (%rax); fistpq (%rax)
+fisttps (%rax); fisttpl (%rax); fisttpll (%rax); fldenv (%rax); fstenv (%eax); frstor (%rax); fsave (%rax); fstsw %ax; fnstsw; finit; fclex
+fadds (%rax); fmull (%rax); fcoms (%rax); fcompl (%rax); fsubs (%rax); fsubrl (%rax); fidivs (%rax); fidivrl (%rax); ficompl (%rax)
+fld %st(3); fxch; fxch %st(2); fst %st(1); fstp %st; ffree %st(7); ffreep %st(1); fcom; fcomp %st(2); fucom %st(3); fucomp
+fcomi %st(1), %st; fcomip; fucomi %st(2); fucomip %st(1), %st(0); fcmovb %st(1), %st; fcmove %st(1), %st; fcmovbe %st(1), %st
+fcmovu %st(1), %st; fcmovnb %st(1), %st; fcmovne %st(1), %st; fcmovnbe %st(1), %st; fcmovnu %st(1), %st
+fadd %st(2); fmul %st, %st(2); fsub %st(2), %st; fsub %st, %st(2); fsubr %st(2); fsubr %st, %st(2); fdiv %st, %st(1); fdivr %st(1), %st
+faddp; fmulp %st(2); fsubp; fsubrp; fsubp %st, %st(3); fdivp; fdivrp %st, %st(2)

@@ -58,6 +58,16 @@ fn every_form_agrees_with_the_system_assembler() {
     assert_agreement(LINES);
 }
 
+/// The decoder is built without these, so the bytes are compared.
+#[test]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "needs the tools of an x86-64 host")]
+fn three_d_now_agrees_with_the_system_assembler() {
+    let text = ".irp name, pi2fw, pi2fd, pf2iw, pf2id, pfnacc, pfpnacc, pfcmpge, pfmin, pfrcp, pfrsqrt, pfsub, pfadd, \
+        pfcmpgt, pfmax, pfrcpit1, pfrsqit1, pfsubr, pfacc, pfcmpeq, pfmul, pfrcpit2, pmulhrw, pswapd, pavgusb
+        \\name %mm5, %mm1; \\name 8(%r9), %mm7; .endr";
+    assert_eq!(ours(text), theirs(text));
+}
+
 #[test]
 #[cfg(not(feature = "all-instructions"))]
 fn an_uncommon_instruction_names_its_feature() {
@@ -75,12 +85,13 @@ fn an_error_names_the_line_and_the_cause() {
         ("inc (%rax)", "needs a size suffix"),
         ("addq $0x80000000, %rax", "the immediate does not fit"),
         ("movb %ah, %sil", "a high byte register cannot"),
-        ("mov counter(%rip), %eax", "`counter` is not a number; pass a symbol as an operand"),
-        ("call puts", "`puts` cannot be named here"),
-        ("jmp 1f", "`1f` is not a label of this statement"),
-        (".section .data", "the directive `.section` is not supported"),
-        (".p2align 12", "up to the limit of 128 bytes"),
-        ("mov %cr0, %rax", "the register `%cr0` is not supported"),
+        ("mov counter@size(%rip), %eax", "`@size` cannot stand here"),
+        ("call 16", "must be a label or a symbol"),
+        ("jmp 1f", "no label `1` follows `1f`"),
+        (".reloc 0, x", "the directive `.reloc` is not supported"),
+        (".p2align 20", "up to the limit of 65536 bytes"),
+        ("mov (%eax,%rbx), %eax", "`%rbx` is not supported in this address"),
+        ("mov %tr3, %rax", "the register `%tr3` is not supported"),
     ];
     for (text, expected) in cases {
         let error = ours(text).unwrap_err();
