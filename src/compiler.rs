@@ -100,6 +100,8 @@ impl Compiler {
             profile.apply(module);
         }
         luffer_passes::fill_stacks(module);
+        #[cfg(feature = "sanitizers")]
+        luffer_sanitizers::prepare(module, &self.options.sanitizers)?;
         let Options { level, interposition, keep_null_checks, keep_memory_loops, threads, .. } = self.options;
         let options = luffer_passes::Options {
             level,
@@ -111,7 +113,22 @@ impl Compiler {
             keep_memory_loops,
             threads,
         };
-        Ok(self.passes.run_observed(module, &options, observer)?)
+        self.passes.run_observed(module, &options, observer)?;
+        self.finish_sanitizing(module)
+    }
+
+    /// Adds what the module's symbols ask to get after the passes.
+    fn finish_sanitizing(&self, module: &mut Module) -> Result<(), Error> {
+        let Some(wanted) = module.symbols().map(|(_, data)| data.sanitize).find(|wanted| !wanted.is_empty()) else {
+            return Ok(());
+        };
+        if self.options.relocation_model == RelocationModel::Jit {
+            return Err(refusal_in_jit(wanted));
+        }
+        #[cfg(feature = "sanitizers")]
+        return Ok(luffer_sanitizers::finish(module, self.options.level == Level::O0)?);
+        #[cfg(not(feature = "sanitizers"))]
+        Err(Error::Sanitizer(format!("the module asks for `{wanted}`, which needs Luffer's feature `sanitizers`")))
     }
 
     /// Generates code for every function that a module defines, running no passes.
@@ -248,6 +265,11 @@ fn refuse_forbidden_calls(module: &Module, function: &Function) -> Result<(), Co
         }
     }
     Ok(())
+}
+
+/// The libraries of these must be in a process from its start, and must find its code's tables through the linker.
+pub(crate) fn refusal_in_jit(wanted: luffer_ir::Sanitizers) -> Error {
+    Error::Sanitizer(format!("the sanitiser `{wanted}` is not supported in the JIT; compile an object instead"))
 }
 
 fn codegen_options(options: &Options) -> CodegenOptions {

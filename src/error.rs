@@ -19,6 +19,8 @@ pub enum Error {
     Pass(luffer_passes::PassError),
     /// A profile is damaged, or could not be read or written.
     Profile(crate::profile::ProfileError),
+    /// A sanitiser is unknown, or cannot work here. The text names it.
+    Sanitizer(String),
     /// A function is past a limit, or its inline assembly is wrong.
     Codegen(luffer_codegen::CodegenError),
     /// A module cannot be written as an object.
@@ -58,6 +60,7 @@ impl fmt::Display for Error {
             Self::Feature(error) => error.fmt(f),
             Self::Pass(error) => error.fmt(f),
             Self::Profile(error) => error.fmt(f),
+            Self::Sanitizer(message) => f.write_str(message),
             Self::Codegen(error) => error.fmt(f),
             Self::Object(error) => error.fmt(f),
             Self::Jit(error) => error.fmt(f),
@@ -81,6 +84,13 @@ impl fmt::Display for Error {
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
+    }
+}
+
+#[cfg(feature = "sanitizers")]
+impl From<luffer_sanitizers::SanitizerError> for Error {
+    fn from(cause: luffer_sanitizers::SanitizerError) -> Self {
+        Self::Sanitizer(cause.message)
     }
 }
 

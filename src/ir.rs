@@ -8,7 +8,8 @@ pub use luffer_ir::{builder, evaluate, expand};
 // Modules and their symbols.
 pub use luffer_ir::{
     Attributes, BuildError, Constant, Data, DataAddress, Global, Initializer, Inlining, Linkage, MemoryUse, Module,
-    ResultParameter, Symbol, SymbolData, SymbolKind, TargetError, TargetInfo, TlsModel, VaMember, Visibility,
+    ResultParameter, Sanitizers, Symbol, SymbolData, SymbolKind, TargetError, TargetInfo, TlsModel, VaMember,
+    Visibility,
 };
 
 // Defences against wrong programs.

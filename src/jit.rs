@@ -65,6 +65,15 @@ impl Compilers {
         if options.triple.architecture != Triple::host().architecture {
             return Err(Error::ForeignTarget(options.triple.to_string()));
         }
+        #[cfg(feature = "sanitizers")]
+        {
+            options.sanitizers.check()?;
+            let refused =
+                options.sanitizers.after_passes() | (options.sanitizers.enabled & luffer_ir::Sanitizers::LEAK);
+            if !refused.is_empty() {
+                return Err(crate::compiler::refusal_in_jit(refused));
+            }
+        }
         if !host.contains(wanted) {
             return Err(JitError::Processor(host.missing(wanted)).into());
         }

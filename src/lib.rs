@@ -21,6 +21,8 @@ pub mod profile;
 #[cfg(feature = "reduce")]
 mod reduce;
 mod roots;
+#[cfg(feature = "sanitizers")]
+pub mod sanitizers;
 mod target;
 pub mod unwind;
 

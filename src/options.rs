@@ -87,6 +87,10 @@ pub struct Options {
     /// Counts of earlier runs, which each module gets before its passes. To learn which functions have changed since,
     /// call [`Profile::apply`] instead.
     pub profile: Option<Arc<Profile>>,
+    /// The checks that the code makes as it runs. A set of [`Sanitizers`](crate::ir::Sanitizers) converts into this, and
+    /// so do flags such as `"-fsanitize=address"`, by `parse`.
+    #[cfg(feature = "sanitizers")]
+    pub sanitizers: crate::sanitizers::Options,
     /// The machine to compile for.
     pub triple: Triple,
     /// The processors to compile for. A function's attributes may name others.
@@ -119,6 +123,8 @@ impl Default for Options {
             level: Level::O2,
             pipeline: None,
             profile: None,
+            #[cfg(feature = "sanitizers")]
+            sanitizers: Default::default(),
             triple: Triple::host(),
             cpu: Cpu::Automatic,
             relocation_model: RelocationModel::Shared,

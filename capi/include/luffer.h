@@ -190,6 +190,9 @@
 // A trap: `luffer_jit_interrupt` was called.
 #define LUFFER_TRAP_INTERRUPTED 4294967287
 
+// A trap: a sanitiser found undefined behaviour.
+#define LUFFER_TRAP_FAILED_CHECK 4294967283
+
 // Of a JIT: it compiles each function at its first call.
 #define LUFFER_JIT_LAZY 1
 
@@ -1183,6 +1186,10 @@ LufferError *luffer_to_object(const LufferModule *module, uint32_t level, Luffer
 
 // Runs a level's passes over a module, in place. Compiling does this by itself.
 LufferError *luffer_optimize(LufferModule *module, uint32_t level);
+
+// Makes a module check itself as it runs. `flags` are the C compiler's, apart by spaces, as in
+// `"-fsanitize=address,undefined"`. Call it once the module is whole, and before it is optimised or compiled.
+LufferError *luffer_sanitize(LufferModule *module, LufferText flags);
 
 // The constant vector whose lanes have these bits.
 LufferValue luffer_vector(LufferBuilder *b, LufferType ty, LufferLanes lanes);

@@ -193,6 +193,8 @@ pub const LUFFER_TRAP_MISSING_FUNCTION: u32 = 0xffff_fffa;
 pub const LUFFER_TRAP_INCOMPLETE_WALK: u32 = 0xffff_fff8;
 /// A trap: `luffer_jit_interrupt` was called.
 pub const LUFFER_TRAP_INTERRUPTED: u32 = 0xffff_fff7;
+/// A trap: a sanitiser found undefined behaviour.
+pub const LUFFER_TRAP_FAILED_CHECK: u32 = 0xffff_fff3;
 
 /// Of a JIT: it compiles each function at its first call.
 pub const LUFFER_JIT_LAZY: u32 = 1;
@@ -266,4 +268,5 @@ const _: () = {
     assert!(LUFFER_TRAP_MISSING_FUNCTION == TrapCode::MISSING_FUNCTION.0);
     assert!(LUFFER_TRAP_INCOMPLETE_WALK == TrapCode::INCOMPLETE_WALK.0);
     assert!(LUFFER_TRAP_INTERRUPTED == TrapCode::INTERRUPTED.0);
+    assert!(LUFFER_TRAP_FAILED_CHECK == TrapCode::FAILED_CHECK.0);
 };

@@ -92,3 +92,13 @@ pub extern "C" fn luffer_to_object(
 pub extern "C" fn luffer_optimize(module: *mut LufferModule, level: u32) -> *mut LufferError {
     attempt(|| with_whole(module, |module| Ok(Compiler::new(level_of(level)?)?.optimize(module)?)))
 }
+
+/// Makes a module check itself as it runs. `flags` are the C compiler's, apart by spaces, as in
+/// `"-fsanitize=address,undefined"`. Call it once the module is whole, and before it is optimised or compiled.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_sanitize(module: *mut LufferModule, flags: LufferText) -> *mut LufferError {
+    attempt(|| {
+        let options = flags.get("flags")?.parse().map_err(luffer::Error::from)?;
+        with_whole(module, |module| Ok(luffer::sanitizers::prepare(module, &options).map_err(luffer::Error::from)?))
+    })
+}

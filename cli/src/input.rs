@@ -99,7 +99,10 @@ pub fn read_module(path: &Path, settings: &Settings) -> Result<Module> {
             settings.c.preprocessed = extension == "i";
             settings.translate_c(path, Goal::Module)?.module.ok_or(Failure::Reported)
         }
-        _ => read_ir(path, settings),
+        _ => {
+            let mut module = read_ir(path, settings)?;
+            settings.sanitize(&mut module).map(|()| module)
+        }
     }
 }
 

@@ -216,6 +216,18 @@ impl Settings {
         }
     }
 
+    /// Refuses the sanitisers that Luffer lacks. Reports of wrong addresses name lines and locals by the debugging
+    /// information, so that comes with them unless it is declined.
+    pub fn settle_sanitizers(&mut self, declines_debugging: bool) -> Result<()> {
+        self.c.locations |= self.c.sanitizers.enabled.has(luffer::ir::Sanitizers::ADDRESS) && !declines_debugging;
+        Ok(self.c.sanitizers.check().map_err(luffer::Error::from)?)
+    }
+
+    /// Gives a module of IR the sanitisers that the C front end gives its own.
+    pub fn sanitize(&self, module: &mut Module) -> Result<()> {
+        Ok(luffer::sanitizers::prepare(module, &self.c.sanitizers).map_err(luffer::Error::from)?)
+    }
+
     /// The library's options, with the passes that were asked for.
     pub fn code_options(&self) -> Result<luffer::Options> {
         let pipeline = match &self.passes.passes {

@@ -63,6 +63,11 @@ impl Run {
     pub fn run(mut self) -> Result<()> {
         let mut settings = self.flags.settings()?;
         settings.code.relocation_model = RelocationModel::Jit;
+        // The JIT refuses what it cannot do, by name.
+        settings.code.sanitizers = settings.c.sanitizers.clone();
+        if self.interpret && !settings.c.sanitizers.is_empty() {
+            return Err(failure!("'-fsanitize' is not supported with '--interpret', which makes its own checks"));
+        }
         if self.interpret {
             settings.set_level("0")?;
             settings.c.locations = true;
@@ -131,6 +136,10 @@ impl Run {
             ..JitOptions::default()
         };
         let jit = Jit::with(options, jit_options)?;
+        if !settings.c.sanitizers.reporting().is_empty() {
+            // SAFETY: it is gcc's own library, whose constructors only read its options.
+            unsafe { jit.add_library("libubsan.so.1") }?;
+        }
         self.add_libraries(&jit)?;
         if let Some(path) = &self.save_profile {
             save_profile_at_exit(&jit, given.unwrap_or_default(), std::path::absolute(path)?);

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use crate::failure::{Result, try_all};
+use crate::failure::{Result, failure, try_all};
 use crate::input::{self, SourceFlags};
 use crate::output::{self, standard_stream};
 use crate::pipeline::{PassFlags, Product, Settings};
@@ -14,6 +14,9 @@ pub struct OptimizeFlags {
     /// How hard to optimise: 0, 1 or 2
     #[arg(short = 'O', value_name = "LEVEL", default_value = "2", overrides_with = "level")]
     level: String,
+    /// Make the code check itself, as in -fsanitize=address,undefined, -fsanitize-trap or -fsanitize-coverage=LIST
+    #[arg(short = 'f', value_name = "sanitize=LIST")]
+    sanitizing: Vec<String>,
     #[command(flatten)]
     source: SourceFlags,
     #[command(flatten)]
@@ -25,6 +28,10 @@ impl OptimizeFlags {
     pub fn settings(&self) -> Result<Settings> {
         let mut settings = Settings { passes: self.passes.clone(), ..self.source.settings()? };
         settings.set_level(&self.level)?;
+        if let Some(flag) = self.sanitizing.iter().find(|flag| !settings.c.sanitizers.obey(&format!("-f{flag}"))) {
+            return Err(failure!("the option '-f{flag}' is not supported"));
+        }
+        settings.settle_sanitizers(false)?;
         Ok(settings)
     }
 }

@@ -560,6 +560,7 @@ pub(crate) struct Extras {
     pub call_error: Option<String>,
     /// The versioned names that `symver` gives it.
     pub versions: Vec<String>,
+    pub sanitizing: crate::parse::Annotations,
     /// The flags that pragmas give a function, and those that its attributes give, which count for more.
     pub pragma_flags: Vec<String>,
     pub flags: Vec<String>,

@@ -146,6 +146,8 @@ pub struct Options {
     pub wrapping: bool,
     /// Accesses of different types promise not to overlap (`-fstrict-aliasing`).
     pub strict_aliasing: bool,
+    /// What the code checks as it runs (`-fsanitize=`). Reports of wrong addresses name lines and locals only with `locations`.
+    pub sanitizers: luffer_sanitizers::Options,
     /// Tentative definitions merge with those of other units (`-fcommon`).
     pub common: bool,
     /// A variable that is initialised with zeros has them in the object file (`-fno-zero-initialized-in-bss`).

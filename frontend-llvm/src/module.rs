@@ -309,6 +309,7 @@ impl<'a> Context<'a> {
         (data.linkage, data.visibility, data.alignment) = (words.linkage, words.visibility, words.alignment);
         (data.section, data.group) = (placing.section, placing.group);
         data.keep = words.has(Fact::Kept) || words.has(Fact::ExternallyInitialized);
+        data.no_sanitize = words.exemptions();
         data.tls_model = words.thread_local.unwrap_or_default();
         if self.symbols.insert(name.text(), symbol).is_some() {
             name.error("this name is already defined")
@@ -429,6 +430,7 @@ impl<'a> Context<'a> {
             module.symbol_mut(alias.or_else(|error| name.error(error.message))?).visibility = words.visibility;
         }
         let message = |span| String::from_utf8_lossy(&unescape(name.text_at(span))).into();
+        module.symbol_mut(symbol).no_sanitize = header.words.exemptions();
         module.symbol_mut(symbol).call_error = header.words.call_error.map(message);
         self.declarations.resize_with(symbol.index(), || None);
         self.declarations.push(Some(Declaration {

@@ -18,7 +18,7 @@ const FUEL: u64 = 20_000_000;
 /// What running a module does.
 #[derive(PartialEq, Eq)]
 pub struct Behaviour {
-    result: Result<u64, TrapCode>,
+    pub(crate) result: Result<u64, TrapCode>,
     memory: Vec<u8>,
 }
 

@@ -13,6 +13,7 @@ mod options;
 mod parsers;
 mod profiles;
 pub mod runtime;
+mod sanitized;
 mod tools;
 
 pub use choices::bytes_from_seed;
@@ -43,6 +44,8 @@ pub enum Target {
     Runtime,
     /// Generated signatures: calls both ways with clang and gcc.
     Convention,
+    /// Generated IR, C and loops with sanitisers: no alarm, and the interpreter's result.
+    Sanitized,
     /// Arbitrary bytes as C.
     ParseC,
     /// Arbitrary bytes as IR text.
@@ -63,6 +66,7 @@ impl Target {
             Self::Loops => loops::generate(bytes).into(),
             Self::Runtime => bytes[..bytes.len().min(runtime::CASE_SIZE)].into(),
             Self::Convention => convention::generate(bytes).into(),
+            Self::Sanitized => sanitized::generate(bytes).into(),
             Self::ParseC | Self::ParseText | Self::ParseLlvm => bytes.into(),
             Self::ParseBinary => parsers::with_checksum(bytes.into()),
         }
@@ -85,6 +89,7 @@ impl Target {
             Self::GeneratedIr | Self::ParseText => "lir",
             Self::GeneratedC | Self::GeneratedLoops | Self::Loops | Self::Convention | Self::ParseC => "c",
             Self::Runtime => "bytes",
+            Self::Sanitized => "txt",
             Self::ParseBinary => "lirb",
             Self::ParseLlvm => "ll",
         }
@@ -96,12 +101,15 @@ impl Target {
         match self {
             Self::GeneratedIr => {
                 let module = luffer::ir::parse("case.lir", case)?;
-                profiles::check(&module, &differential::check_module(&module)?)
+                let expected = differential::check_module(&module)?;
+                sanitized::check_promises(&module, &expected)?;
+                profiles::check(&module, &expected)
             }
             Self::GeneratedC | Self::GeneratedLoops => differential::check_c(case, compilers[0]),
             Self::Loops => loops::check(str::from_utf8(case)?),
             Self::Runtime => runtime::check(case),
             Self::Convention => convention::check(str::from_utf8(case)?, compilers),
+            Self::Sanitized => sanitized::check(case),
             Self::ParseC => compile_c(case).map_or(Ok(()), parsers::check_accepted),
             Self::ParseLlvm => luffer::llvm::parse("case.ll", case).map_or(Ok(()), parsers::check_accepted),
             Self::ParseText => luffer::ir::parse("case.lir", case).map_or(Ok(()), parsers::check_accepted),
@@ -123,7 +131,12 @@ impl Target {
 
 /// The IR of a C file, or its errors.
 pub fn compile_c(source: &[u8]) -> Result<Module, Finding> {
-    let options = Options { optimize: true, strict_aliasing: true, no_warnings: true, ..Options::default() };
+    compile_c_with(source, Default::default())
+}
+
+fn compile_c_with(source: &[u8], sanitizers: luffer::sanitizers::Options) -> Result<Module, Finding> {
+    let options =
+        Options { sanitizers, optimize: true, strict_aliasing: true, no_warnings: true, ..Options::default() };
     let output = translate(&options, "case.c".as_ref(), source.into(), Goal::Module);
     output.module.filter(|_| output.succeeded).ok_or_else(|| output.diagnostics.into())
 }

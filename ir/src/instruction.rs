@@ -127,6 +127,8 @@ impl TrapCode {
     pub const INCOMPLETE_WALK: TrapCode = TrapCode(u32::MAX - 7);
     /// The JIT was interrupted.
     pub const INTERRUPTED: TrapCode = TrapCode(u32::MAX - 8);
+    /// A sanitiser found undefined behaviour.
+    pub const FAILED_CHECK: TrapCode = TrapCode(u32::MAX - 12);
 }
 
 impl fmt::Display for TrapCode {
@@ -140,6 +142,7 @@ impl fmt::Display for TrapCode {
             Self::MISSING_FUNCTION => f.write_str("missing function"),
             Self::INCOMPLETE_WALK => f.write_str("incomplete walk"),
             Self::INTERRUPTED => f.write_str("interrupted"),
+            Self::FAILED_CHECK => f.write_str("undefined behaviour"),
             Self(code) => write!(f, "code {code}"),
         }
     }

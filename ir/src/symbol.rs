@@ -1,7 +1,7 @@
 //! What a module knows of each named thing: functions, globals, aliases and labels.
 
 use crate::condition::named_enum;
-use crate::{Data, DebugId, DebugKind, SignatureId, Symbol, Type};
+use crate::{Data, DebugId, DebugKind, Sanitizers, SignatureId, Symbol, Type};
 
 named_enum! {
     /// How a symbol meets those of other modules.
@@ -249,6 +249,10 @@ pub struct SymbolData {
     pub group: Option<Box<str>>,
     /// A call of it that is left after the passes is an error, with this message.
     pub call_error: Option<Box<str>>,
+    /// The checks of addresses and the coverage that it is still to get, after the passes.
+    pub sanitize: Sanitizers,
+    /// The sanitisers that leave it alone.
+    pub no_sanitize: Sanitizers,
     /// The function or variable of the source that it is.
     pub debug: Option<DebugId>,
 }
@@ -268,6 +272,8 @@ impl SymbolData {
             tls_model: TlsModel::Automatic,
             group: None,
             call_error: None,
+            sanitize: Sanitizers::NONE,
+            no_sanitize: Sanitizers::NONE,
             debug: None,
         }
     }

@@ -74,6 +74,7 @@ fn may_change(module: &Module, body: &Function) -> bool {
     let Attributes { opaque, unoptimized, .. } = data.attributes();
     data.linkage == Linkage::Internal
         && !(data.keep || data.retain || opaque || unoptimized || signature.is_variadic())
+        && !(data.sanitize | data.no_sanitize).has(luffer_ir::Sanitizers::ADDRESS)
         && (1..=64).contains(&signature.parameters.len())
         && !signature.parameters.iter().chain(&signature.results).any(|each| each.ty.is_aggregate())
 }

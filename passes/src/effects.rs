@@ -71,7 +71,8 @@ fn lets_exception_out(function: &Function, context: &Context<'_>, inst: Inst) ->
 
 /// The strongest promise that the body keeps, if there is one.
 fn memory_use(function: &Function, context: &Context<'_>, cfg: &Cfg) -> Option<MemoryUse> {
-    if cfg.has_cycle() {
+    // A call that only overruns its own slots must stay, to be caught.
+    if cfg.has_cycle() || (!function.slots.is_empty() && context.checks_addresses()) {
         return None;
     }
     let signature = context.module.signature(function.signature);

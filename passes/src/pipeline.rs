@@ -85,11 +85,15 @@ const BUILT_IN: &[(&str, Subject, Role, &str, Make)] = &[
     ("unused-symbols", Arithmetic, Local, "removes internal symbols that nothing uses", || module(unused_symbols::UnusedSymbols::default())),
 ];
 
+/// These join objects or accesses, or drop stores, so that AddressSanitizer would miss faults or see false ones.
+const BLURRING: [&str; 4] = ["copies", "dse", "merge-stores", "pack"];
+
 /// Every built-in pass.
 pub fn built_in_passes() -> Vec<Pass> {
     let passes = BUILT_IN.iter().map(|&(name, subject, role, summary, make)| {
         let mut pass = Pass::new(name.into(), summary.into(), Arc::new(make));
         (pass.subject, pass.is_optional) = (subject, role != Demanded);
+        pass.blurs_accesses = BLURRING.contains(&name);
         if role == Local { pass.independent() } else { pass.concurrent() }
     });
     passes.collect()

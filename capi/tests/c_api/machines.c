@@ -91,7 +91,24 @@ static void limits(void) {
     TRUE(!call(jit, 100) && result.int64 == 5050 && luffer_free(jit) && luffer_free(plain));
 }
 
+BODY(promising) { RETURN(luffer_promise(b, luffer_add(b, X, INT(1)), LUFFER_NO_SIGNED_WRAP)); }
+
+static void sanitizers(void) {
+    LufferJit *jit = new_jit(0);
+    OK(luffer_module_new("machines", &module));
+    OK(luffer_define(module, declare("f", UNARY), promising, NULL));
+    FAILS("'-fsanitize=thread'", luffer_sanitize(module, "-fsanitize=thread"));
+    OK(luffer_sanitize(module, "-fsanitize=undefined -fsanitize-trap"));
+    OK(luffer_jit_define(jit, module, NULL));
+    FAILS("undefined behaviour", call(jit, INT64_MAX));
+    TRUE(!call(jit, 1) && result.int64 == 2);
+    OK(luffer_sanitize(module, "-fsanitize=address"));
+    FAILS("not supported in the JIT", luffer_jit_define(jit, module, NULL));
+    TRUE(luffer_free(module) && luffer_free(jit));
+}
+
 int main(void) {
+    sanitizers();
     limits();
     guards();
     traps();

@@ -10,7 +10,7 @@ use luffer::c::MacroOption;
 use luffer::c::flags::Verdict;
 
 use super::dependencies::{self, Dependencies};
-use super::{aliases, dialect, flags};
+use super::{aliases, dialect, flags, sanitize};
 use crate::failure::{Result, failure};
 use crate::pipeline::{PassFlags, Settings};
 
@@ -175,6 +175,8 @@ struct Reader {
     /// The last of `-fPIC`, `-fPIE` and their kin.
     position_independence: Option<String>,
     threads: bool,
+    /// Whether a flag has asked for no debugging information.
+    declines_debugging: bool,
 }
 
 impl Reader {
@@ -186,7 +188,8 @@ impl Reader {
             self.invocation.items.push(Item::File(word.into(), language));
             return Ok(());
         }
-        if self.invocation.profiling.obey(&word) {
+        self.declines_debugging |= flags::is_in("-g0 -ggdb0", &flag);
+        if self.invocation.profiling.obey(&word) || self.invocation.settings.c.sanitizers.obey(&flag) {
             return Ok(());
         }
         self.taken = vec![word];
@@ -210,8 +213,6 @@ impl Reader {
             self.invocation.settings.c.warnings.push(if warning.is_empty() { "extra" } else { warning }.into());
         } else if flags::is_in("-fPIC -fpic -fPIE -fpie -fno-PIC -fno-pic -fno-PIE -fno-pie", &flag) {
             self.position_independence = Some(flag);
-        } else if let Some(list) = flag.strip_prefix("-fsanitize=") {
-            self.refused.extend(list.split(',').map(|name| format!("-fsanitize={name}")));
         } else if flags::is_in("-f* -m*", &flag) {
             self.refused.push(flag);
         } else if !self.pass_flag(&flag)? {
@@ -498,6 +499,16 @@ impl Reader {
             c.processor.model.get_or_insert_default();
         }
         let is_shared = invocation.has_linker_flag(|flag| flag == "-shared");
+        invocation.settings.settle_sanitizers(self.declines_debugging)?;
+        if invocation.stage == Stage::Program
+            && invocation.question.is_none()
+            && !invocation.has_linker_flag(|flag| flag == "-r")
+        {
+            let c = &invocation.settings.c;
+            invocation
+                .items
+                .extend(sanitize::linker_flags(&c.sanitizers, c.target, is_shared)?.into_iter().map(Item::Linker));
+        }
         dialect::set_position_independence(self.position_independence.as_deref(), is_shared, &mut invocation.settings);
         let c = &mut invocation.settings.c;
         aliases::resolve_sysroot(c);

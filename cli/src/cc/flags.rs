@@ -81,7 +81,7 @@ const RIVALS: [&str; 6] = [
 /// Flags for the link step.
 pub const LINKING: &str = "
     -Wl,* -shared -static -static-pie -static-libgcc -shared-libgcc -pie -no-pie -rdynamic -r -s -nostdlib -nostartfiles
-    -nodefaultlibs -nolibc -fuse-ld=*
+    -nodefaultlibs -nolibc -fuse-ld=* -static-libasan -static-liblsan -static-libubsan
 ";
 
 /// Flags for the link step whose value may be the next word.
@@ -104,11 +104,6 @@ pub fn is_harmless_without_assembler(option: &str) -> bool {
 
 /// Whether a flag that is accepted leaves nothing of an earlier one that is not.
 pub fn overrules(later: &str, earlier: &str) -> bool {
-    if let Some(asked) = earlier.strip_prefix("-fsanitize=") {
-        return later
-            .strip_prefix("-fno-sanitize=")
-            .is_some_and(|list| list.split(',').any(|it| it == "all" || it == asked));
-    }
     let name = |flag: &str| positive_form(flag.split('=').next().unwrap_or(flag)).0;
     let (later_name, earlier_name) = (name(later), name(earlier));
     is_in("-f* -m*", later) && later_name == earlier_name

@@ -11,6 +11,7 @@ mod link;
 mod lto;
 mod precompiled;
 mod profile;
+mod sanitize;
 mod survey;
 mod system;
 mod words;
@@ -278,6 +279,7 @@ impl Unit<'_> {
         if self.language == Language::Ir {
             let mut module = input::read_ir(self.source, settings)?;
             settings.restrict(&mut module);
+            settings.sanitize(&mut module)?;
             return Ok(module);
         }
         let text = input::read(self.source)?;

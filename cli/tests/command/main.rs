@@ -14,6 +14,7 @@ mod manual;
 mod meaning;
 mod plugins;
 mod profiles;
+mod sanitizers;
 mod stages;
 mod tools;
 mod written_assembly;

@@ -26,7 +26,7 @@ fn the_last_of_two_contrary_flags_wins() {
         ("-m32", "-m64"),
         ("-ftrapv", "-fwrapv"),
         ("-mcmodel=large", "-mcmodel=small"),
-        ("-fsanitize=address", "-fno-sanitize=all"),
+        ("-fsanitize=thread", "-fno-sanitize=all"),
     ] {
         scratch.run(&format!("luffer cc -c {refused} {undoing} sum.c"));
         scratch.expect_refusals(&[(&format!("luffer cc -c {undoing} {refused} sum.c"), refused)]);
@@ -42,7 +42,7 @@ fn what_is_in_no_table_is_refused() {
         ("-mno-sse2", "", "'-mno-sse2'"),
         ("-msseregparm", "", "'-msseregparm'"),
         ("-march=i386", "", "'-march=i386'"),
-        ("-fsanitize=address,undefined -fno-sanitize=address", "", "'-fsanitize=undefined'"),
+        ("-fsanitize=thread,memory -fno-sanitize=thread", "", "'-fsanitize=memory'"),
         ("-Wa,--noexecstack,--execstack", "", "'--execstack'"),
         ("", "int x __attribute__((noinit));", "'noinit'"),
         ("", "[[gnu::patchable_function_entry(2)]] void f(void);", "'patchable_function_entry'"),

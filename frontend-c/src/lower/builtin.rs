@@ -19,6 +19,7 @@ impl Lowering<'_, '_> {
         let number = |index: usize| self.unit.constant(arguments[index]).unwrap_or(0) as u32;
         let object = |index: usize| self.types.pointee(operand(index).1).unwrap_or(Type::VOID);
         let order = || ordering(arguments.last().and_then(|&order| self.unit.constant(order)));
+        self.check_builtin(builtin, &values, position);
         match builtin {
             Builtin::VaStart => b.va_start(values[0]),
             Builtin::VaArg => return b.va_arg(b.with_module(|module| self.shared.passed_type(module, ty)), values[0]),

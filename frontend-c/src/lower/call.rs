@@ -5,6 +5,7 @@ use luffer_ir::{self as ir, SignatureId};
 use smallvec::SmallVec;
 
 use super::Lowering;
+use super::library::Expansion;
 use super::place::Memory;
 use crate::ast::{Definition, Expr, ExprKind};
 use crate::types::{Kind, Prototype, Type};
@@ -18,6 +19,10 @@ impl Lowering<'_, '_> {
         let mut values = SmallVec::<[Value; 8]>::new();
         arguments.iter().for_each(|&argument| values.push(self.value(argument)));
         self.locate(self.unit[callee].position);
+        self.check_arguments(callee, arguments, &values);
+        if expansion == Expansion::Copy(ir::Flags::NO_ALIAS) {
+            self.check_overlap(callee, &values);
+        }
         if let Some(value) = self.expand(expansion, &values, result) {
             return value;
         }

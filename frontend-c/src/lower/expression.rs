@@ -2,6 +2,7 @@
 
 use luffer_ir::builder::Value;
 use luffer_ir::{self as ir, Flags};
+use luffer_sanitizers::AccessKind;
 
 use super::Lowering;
 use super::place::{Memory, Place, Storage};
@@ -33,7 +34,7 @@ impl Lowering<'_, '_> {
             WideConstant(bits) => b.bits(self.value_type(ty), self.unit[bits]),
             Load(object) => {
                 let place = self.place(object);
-                self.load(place)
+                self.checked_load(object, place)
             }
             Decay(_)
             | AddressOf(_)
@@ -60,7 +61,8 @@ impl Lowering<'_, '_> {
             Unary(UnaryOp::Not, _) | And(..) | Or(..) => b.convert_unsigned(self.truth(expr), ir::I32),
             Unary(op, operand) => {
                 let value = self.value(operand);
-                self.unary(op, (value, ty))
+                let checked = (op == UnaryOp::Negate).then(|| self.checked_negation(expr, (value, ty))).flatten();
+                checked.unwrap_or_else(|| self.unary(op, (value, ty)))
             }
             Splat(lane) => {
                 let lane = self.value(lane);
@@ -82,8 +84,9 @@ impl Lowering<'_, '_> {
             Builtin(question @ (self::Builtin::IsConstant | self::Builtin::ObjectSize), arguments) => {
                 // The program does not evaluate the operand, so its arithmetic promises nothing.
                 let wraps = std::mem::replace(&mut self.shared.wraps, true);
+                let checking = std::mem::take(&mut self.shared.checking);
                 let answer = self.builtin(question, self.unit.arguments(arguments), ty, self.unit[expr].position);
-                self.shared.wraps = wraps;
+                (self.shared.wraps, self.shared.checking) = (wraps, checking);
                 answer
             }
             Builtin(builtin, arguments) => {
@@ -120,6 +123,7 @@ impl Lowering<'_, '_> {
                 self.value(expr);
                 if matches!(self.unit[callee].kind, Global(function) if self.unit[function].flags.has(crate::ast::Flags::NO_RETURN))
                 {
+                    self.check_builtin(self::Builtin::Unreachable, &[], self.unit[expr].position);
                     self.b.unreachable();
                 }
             }
@@ -155,12 +159,15 @@ impl Lowering<'_, '_> {
         while let Some(link) = self.ascend(start) {
             let ty = self.ty(link);
             let value = match self.unit[link].kind {
+                ExprKind::Binary(op, left, right) if self.is_checking() => {
+                    self.checked_link(link, op, operand, [left, right])
+                }
                 ExprKind::Binary(op, _, right) => {
                     let right = (self.value(right), self.ty(right));
                     self.signal_nans(link, op, operand, right.0);
                     self.binary(op, operand, right, ty)
                 }
-                _ => self.convert(operand, ty),
+                _ => self.checked_conversion(self.unit[link].position, operand, ty),
             };
             operand = (value, ty);
         }
@@ -297,7 +304,7 @@ impl Lowering<'_, '_> {
 
     fn assign(&mut self, target: Expr, value: Expr, is_used: bool) -> Value {
         let value = self.value(value);
-        let place = self.place(target);
+        let place = self.place_for(target, AccessKind::Store);
         let result = if is_used { self.stored_value(place, value, self.ty(target)) } else { value };
         self.store(place, value);
         result
@@ -309,9 +316,10 @@ impl Lowering<'_, '_> {
         };
         let (ty, operand) = (self.ty(expr), (self.value(operand), self.ty(operand)));
         let result = if self.types.is_complex(operand.1) { operand.1 } else { via };
+        let position = self.unit[expr].position;
         let combine = |this: &mut Self, old| {
-            let combined = this.binary(op, (this.convert((old, ty), via), via), operand, result);
-            this.convert((combined, result), ty)
+            let combined = this.checked_binary(position, op, (this.convert((old, ty), via), via), operand, result);
+            this.checked_conversion(position, (combined, result), ty)
         };
         let place = self.place(target);
         if let Place::Memory(memory) = place

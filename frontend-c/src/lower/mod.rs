@@ -18,6 +18,7 @@ mod filling;
 mod initializer;
 mod library;
 mod place;
+mod sanitize;
 mod statement;
 mod tuning;
 mod unwinding;
@@ -67,6 +68,7 @@ pub(crate) fn lower(
         unfilled_pads: Vec::new(),
         wrappers: HashMap::new(),
         wraps: false,
+        checking: Default::default(),
         pins_floats: false,
         position: Position::NONE,
         error: None,
@@ -103,6 +105,9 @@ pub(crate) fn lower(
     }
     if options.locations && shared.error.is_none() {
         shared.finish_describing(&mut module);
+    }
+    if shared.error.is_none() {
+        shared.finish_checking(&mut module);
     }
     shared.error.map_or(Ok(module), Err)
 }
@@ -152,6 +157,7 @@ struct Shared<'a> {
     unfilled_pads: Vec<unwinding::Pad>,
     /// Whether signed arithmetic wraps, in the function being lowered.
     wraps: bool,
+    checking: sanitize::Checking,
     /// Whether floating operations must run where they are written.
     pins_floats: bool,
     /// The definition being lowered, and the first error.
@@ -242,6 +248,7 @@ impl<'a> Shared<'a> {
         let kind = self.function_kind(module, &self.unit[id], true);
         let symbol = module.add_unique(&format!("{}.inline", self.symbol_name(id)), kind);
         module.symbol_mut(symbol).linkage = ir::Linkage::Internal;
+        module.symbol_mut(symbol).no_sanitize = self.exemptions(&self.unit[id]);
         self.queue.push_back((id, symbol));
         self.wrappers.insert(id, symbol);
         symbol
@@ -317,6 +324,9 @@ impl<'a> Shared<'a> {
         if data.linkage != ir::Linkage::Internal {
             let default = if is_ours { self.options.visibility } else { ir::Visibility::Default };
             data.visibility = extras.and_then(|extras| extras.visibility).unwrap_or(default);
+        }
+        if has_definition {
+            data.no_sanitize = self.exemptions(global);
         }
         data.keep = is_ours && global.flags.has(Flags::KEEP);
         data.retain = is_ours && global.flags.has(Flags::RETAIN);
@@ -510,6 +520,7 @@ impl<'a> Shared<'a> {
         let (mut refers_to_itself, mut names_withheld) = (false, false);
         let options = self.options_of(&unit[global]);
         self.wraps = options.wrapping;
+        self.start_checking(global);
         self.pins_floats = options.float_environment || unit.accesses_float_environment;
         let is_optimized = options.optimize && !module.symbol(symbol).attributes().unoptimized;
         let freedom = self.float_freedom(&options);

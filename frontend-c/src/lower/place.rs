@@ -2,6 +2,7 @@
 
 use luffer_ir::builder::{Access, Value, Variable};
 use luffer_ir::{self as ir, Flags, Opcode, Ordering};
+use luffer_sanitizers::AccessKind;
 
 use super::Lowering;
 use crate::ast::{BinaryOp, Expr, ExprKind, LocalId};
@@ -106,6 +107,11 @@ impl Lowering<'_, '_> {
 
     #[inline]
     pub(super) fn place(&mut self, object: Expr) -> Place {
+        self.place_for(object, AccessKind::Load)
+    }
+
+    #[inline]
+    pub(super) fn place_for(&mut self, object: Expr, kind: AccessKind) -> Place {
         match self.unit[object].kind {
             ExprKind::Local(local) => self.local_place(local),
             ExprKind::Literal(local, initializer) => {
@@ -113,7 +119,8 @@ impl Lowering<'_, '_> {
                 self.local_place(local)
             }
             _ => {
-                let mut memory = self.memory(object);
+                let mut memory =
+                    if self.is_checking() { self.checked_memory(object, kind) } else { self.memory(object) };
                 if self.options.strict_aliasing {
                     memory.alias_class = self.alias_class(object);
                 }

@@ -98,7 +98,8 @@ impl Lowering<'_, '_> {
             StmtKind::Declare(local, initializer) => self.declare(local, initializer),
             StmtKind::Block { .. } => {
                 // Unoptimised, no two locals share their space, so each keeps its value between the rounds of a loop.
-                self.block(id, self.is_optimized && !statement.has_entry && !self.function.calls_returns_twice)
+                let has_lifetimes = self.checks_scopes().unwrap_or(self.is_optimized);
+                self.block(id, has_lifetimes && !statement.has_entry && !self.function.calls_returns_twice)
             }
             StmtKind::If { arms, otherwise } => self.if_chain(arms, otherwise),
             StmtKind::Arm(_, then) => self.statement(then),
@@ -188,6 +189,7 @@ impl Lowering<'_, '_> {
         if self.types.has_variable_size(ty)
             && let Storage::Dynamic { address, mark, length } = self.storage(local)
         {
+            self.check_lengths(local);
             b.set(mark, b.stack_save());
             let size = self.size_of(ty);
             b.set(address, b.alloca(size, self.types.align(ty).max(self.unit[local].align).max(16)));
@@ -348,6 +350,7 @@ impl Lowering<'_, '_> {
                 smallvec::smallvec![b.result_address()]
             }
         };
+        self.check_result(value, &results);
         self.return_from(guard, &results);
     }
 }

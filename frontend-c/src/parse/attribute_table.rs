@@ -1,5 +1,8 @@
 //! Which attributes are obeyed, and which need no action and why. Any other is refused.
 
+use luffer_ir::Sanitizers;
+
+use super::sanitizing::Sanitizing;
 use super::tuning::Tuning;
 use crate::ast::Flags;
 
@@ -9,6 +12,7 @@ pub(super) enum Effect {
     /// It asks of a function what this flag does.
     LikeFlag(&'static str),
     Tuning(Tuning),
+    Sanitizing(Sanitizing),
     Aligned,
     VectorSize,
     Mode,
@@ -41,14 +45,11 @@ pub(super) fn effect(name: &[u8]) -> Option<Effect> {
     Some(match bare(name) {
         // Promises, which a compiler may use and need not.
         b"access" | b"alloc_align" | b"alloc_size" | b"assume" | b"assume_aligned" | b"counted_by" | b"leaf" | b"malloc"
-        | b"noescape" | b"nonnull" | b"nonnull_if_nonzero" | b"reproducible" | b"returns_nonnull" | b"strict_flex_array"
-        | b"unsequenced"
+        | b"noescape" | b"nonnull_if_nonzero" | b"reproducible" | b"strict_flex_array" | b"unsequenced"
         // Advice about speed or size, or about what a debugger shows.
         | b"flatten" | b"hot" | b"likely" | b"minsize" | b"nodebug" | b"noplt" | b"unlikely"
         // They keep a function from what Luffer never does: instrumenting, cloning, merging or hiding it.
-        | b"disable_sanitizer_instrumentation" | b"externally_visible" | b"no_address_safety_analysis" | b"no_icf"
-        | b"no_instrument_function" | b"no_sanitize" | b"no_sanitize_address"
-        | b"no_sanitize_coverage" | b"no_sanitize_memory" | b"no_sanitize_thread" | b"no_sanitize_undefined"
+        | b"externally_visible" | b"no_icf" | b"no_instrument_function" | b"no_sanitize_memory" | b"no_sanitize_thread"
         | b"no_split_stack" | b"no_stack_limit" | b"noclone"
         // Every function that a pointer may lead to has its mark.
         | b"cf_check" | b"nocf_check"
@@ -107,6 +108,13 @@ pub(super) fn effect(name: &[u8]) -> Option<Effect> {
         b"optnone" => Effect::LikeFlag("-O0"),
         b"optimize" => Effect::Tuning(Tuning::Optimize),
         b"target" => Effect::Tuning(Tuning::Target),
+        b"disable_sanitizer_instrumentation" => Effect::Sanitizing(Sanitizing::Exempt(Sanitizers::ALL)),
+        b"no_sanitize_address" | b"no_address_safety_analysis" => Effect::Sanitizing(Sanitizing::Exempt(Sanitizers::ADDRESS)),
+        b"no_sanitize_coverage" => Effect::Sanitizing(Sanitizing::Exempt(Sanitizers::COVERAGE)),
+        b"no_sanitize_undefined" => Effect::Sanitizing(Sanitizing::Exempt(Sanitizers::CHECKS)),
+        b"no_sanitize" => Effect::Sanitizing(Sanitizing::ExemptNamed),
+        b"nonnull" => Effect::Sanitizing(Sanitizing::Nonnull),
+        b"returns_nonnull" => Effect::Sanitizing(Sanitizing::NonnullResult),
         b"alias" => Effect::Alias,
         b"aligned" => Effect::Aligned,
         b"cleanup" => Effect::Cleanup,

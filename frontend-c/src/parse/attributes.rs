@@ -127,6 +127,7 @@ impl Parser<'_> {
                 into.extras().flags.extend(self.tuning_flags(kind, &tokens, name.position));
             }
             Effect::Version => into.extras().versions.push(self.parenthesized(Self::versioned_name)?),
+            Effect::Sanitizing(kind) => self.sanitizing_attribute(kind, has_arguments, into)?,
             Effect::CallError => into.extras().call_error = Some(self.parenthesized(Self::string_text)?),
             Effect::ThreadModel => {
                 let text = self.parenthesized(Self::string_text)?;

@@ -364,6 +364,7 @@ impl Parser<'_> {
                 .chain(new.versions.clone())
                 .collect(),
             call_error: new.call_error.or(old.call_error),
+            sanitizing: new.sanitizing.and(old.sanitizing),
             pragma_flags: old.pragma_flags,
             flags: old.flags.into_iter().filter(|flag| !new.flags.contains(flag)).chain(new.flags.clone()).collect(),
         }));

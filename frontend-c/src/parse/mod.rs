@@ -24,6 +24,7 @@ mod numeric;
 mod object_size;
 mod operators;
 mod pragma;
+mod sanitizing;
 mod scope;
 mod specifiers;
 mod statement;
@@ -43,6 +44,7 @@ use crate::token::{Token, TokenKind as T};
 use crate::types::{Type, Types};
 pub(crate) use attribute_table::{has_attribute, has_c_attribute};
 pub(crate) use builtins::has_builtin;
+pub(crate) use sanitizing::Annotations;
 
 /// An error has been reported.
 pub(crate) struct Failed;

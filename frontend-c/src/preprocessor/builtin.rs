@@ -236,7 +236,7 @@ impl Preprocessor {
                 let is_foreign = is_for_x86 && self.options.target.architecture != crate::target::Architecture::X86;
                 (!is_foreign && (self.features.has_builtin)(&name)).into()
             }
-            _ => LANGUAGE_FEATURES.contains(&name.as_str()).into(),
+            _ => (LANGUAGE_FEATURES.contains(&name.as_str()) || self.options.sanitizers.has_feature(&name)).into(),
         })
     }
 }

@@ -21,6 +21,8 @@ pub fn built_in_header(target: &Target, name: &str) -> Option<&'static [u8]> {
     headers!(
         "complex.h" "float.h" "iso646.h" "limits.h" "stdalign.h" "stdarg.h" "stdatomic.h" "stdbool.h"
         "stdckdint.h" "stddef.h" "stdint.h" "stdnoreturn.h" "tgmath.h" "unwind.h" "bits/floatn.h"
+        "sanitizer/asan_interface.h" "sanitizer/common_interface_defs.h" "sanitizer/coverage_interface.h"
+        "sanitizer/lsan_interface.h"
     )
 }
 
@@ -70,6 +72,7 @@ fn dialect_macros(options: &Options) -> String {
         ("__NO_INLINE__", one_if(!options.optimize || options.no_inlining)),
         ("__FAST_MATH__", one_if(options.float_freedom().reorder && options.no_math_errno)),
         ("__ASSOCIATIVE_MATH__", one_if(options.float_freedom().reorder)),
+        ("__SANITIZE_ADDRESS__", one_if(options.sanitizers.enabled.has(luffer_ir::Sanitizers::ADDRESS))),
         ("__EXCEPTIONS", one_if(options.exceptions)),
         ("__CHAR_UNSIGNED__", one_if(!options.char_is_signed())),
         ("__GNUC_GNU_INLINE__", one_if(gnu_inline)),

@@ -23,9 +23,8 @@ pub(super) fn is_keyword(word: &[u8]) -> bool {
         | b"default" | b"dso_preemptable" | b"ccc" | b"x86_64_sysvcc" | b"uwtable"
         // On both targets this is the C convention.
         | b"fastcc"
-        // Exemptions from instrumentation, of which Luffer adds none.
-        | b"noprofile" | b"skipprofile" | b"nocf_check" | b"nosanitize_bounds" | b"nosanitize_coverage"
-        | b"disable_sanitizer_instrumentation" | b"no_sanitize_address" | b"no_sanitize_hwaddress"
+        // Exemptions from instrumentation that Luffer does not add to IR.
+        | b"noprofile" | b"skipprofile" | b"nocf_check" | b"nosanitize_bounds" | b"no_sanitize_hwaddress"
         // These are about threads that run in lockstep, and about Windows.
         | b"convergent" | b"nodivergencesource" | b"dllimport" | b"dllexport"
         // Only the arrays whose names start with `llvm.` may have it, and each of those is read by its name.

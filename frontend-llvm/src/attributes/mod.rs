@@ -10,7 +10,7 @@ use crate::tokens::{Cursor, Kind, Parsed, Span};
 use crate::types::{TypeId, Types, is_type_word};
 use hashbrown::HashMap;
 use luffer_ir::{Attributes, Convention, Extension, Inlining, Linkage, MemoryUse, TlsModel, Visibility};
-use luffer_ir::{ClearedRegisters, Hardening, StackProtector};
+use luffer_ir::{ClearedRegisters, Hardening, Sanitizers, StackProtector};
 use processor::Processor;
 
 /// Something that an attribute says, and that is either so or not.
@@ -60,6 +60,9 @@ pub(crate) enum Fact {
     ClearsAll,
     MarksTargets,
     SignsReturn,
+    NoSanitizers,
+    NoAddressChecks,
+    NoCoverage,
 }
 
 /// Everything that attributes say and that matters here.
@@ -123,6 +126,9 @@ fn fact_of(word: &[u8]) -> Option<Fact> {
         b"nobuiltin" => Fact::NotBuiltin,
         b"builtin" => Fact::Builtin,
         b"null_pointer_is_valid" => Fact::NullIsValid,
+        b"disable_sanitizer_instrumentation" => Fact::NoSanitizers,
+        b"no_sanitize_address" => Fact::NoAddressChecks,
+        b"nosanitize_coverage" => Fact::NoCoverage,
         b"optnone" => Fact::Unoptimized,
         b"ssp" => Fact::ProtectsBuffers,
         b"sspstrong" => Fact::ProtectsStrongly,
@@ -392,6 +398,16 @@ impl Words {
             guards_returns: self.has(Fact::SignsReturn),
             ..Hardening::default()
         }
+    }
+
+    /// The sanitisers that must leave a function or global alone.
+    pub(crate) fn exemptions(&self) -> Sanitizers {
+        let all = [
+            (Fact::NoSanitizers, Sanitizers::ALL),
+            (Fact::NoAddressChecks, Sanitizers::ADDRESS),
+            (Fact::NoCoverage, Sanitizers::COVERAGE),
+        ];
+        all.into_iter().filter(|row| self.has(row.0)).fold(Sanitizers::NONE, |set, row| set | row.1)
     }
 
     /// What goes with the first of these facts that is so.

@@ -47,6 +47,12 @@ fn generated_loops_reach_the_vectoriser() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn sanitisers_raise_no_alarm() {
+    check_seeds(Target::Sanitized, 4, &[]);
+}
+
+#[test]
 fn calls_to_and_from_gcc_work() {
     check_seeds(Target::Convention, 2, &["gcc"]);
 }

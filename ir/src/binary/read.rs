@@ -278,9 +278,14 @@ impl Reader<'_> {
         data.section = section.map(Into::into);
         self.module.symbol_mut(symbol).debug = self.debug_id()?;
         if self.version > 1 {
-            let (retain, tls_model) = (self.flag()?, self.one_of(TlsModel::ALL, "model of thread-local")?);
+            let marks = [(false, false), (true, false), (false, true), (true, true)];
+            let (retain, has_sanitizers) = self.one_of(&marks, "mark of a symbol")?;
+            let tls_model = self.one_of(TlsModel::ALL, "model of thread-local")?;
             let (group, call_error) = (self.option(Self::string)?, self.option(Self::string)?);
+            let sanitizers =
+                if has_sanitizers { (self.string()?.parse()?, self.string()?.parse()?) } else { Default::default() };
             let data = self.module.symbol_mut(symbol);
+            (data.sanitize, data.no_sanitize) = sanitizers;
             (data.retain, data.tls_model) = (retain, tls_model);
             (data.group, data.call_error) = (group.map(Into::into), call_error.map(Into::into));
         }

@@ -167,9 +167,13 @@ impl Writer<'_> {
         self.option(data.alignment, Self::number);
         self.option(data.section.as_deref(), Self::string);
         self.debug_id(data.debug);
-        self.numbers([data.retain.into(), data.tls_model as u8]);
+        let has_sanitizers = !(data.sanitize | data.no_sanitize).is_empty();
+        self.numbers([u8::from(data.retain) | u8::from(has_sanitizers) << 1, data.tls_model as u8]);
         self.option(data.group.as_deref(), Self::string);
         self.option(data.call_error.as_deref(), Self::string);
+        if has_sanitizers {
+            [data.sanitize, data.no_sanitize].into_iter().for_each(|set| self.string(set.to_string()));
+        }
     }
 
     fn attributes(&mut self, mut attributes: Attributes) {

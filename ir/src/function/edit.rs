@@ -20,6 +20,7 @@ impl Function {
             case_tables: Vec::new(),
             assembly: Vec::new(),
             exceptions: None,
+            slot_names: Vec::new(),
             locations: Default::default(),
             homes: Vec::new(),
             observed: None,
@@ -45,6 +46,7 @@ impl Function {
         self.case_tables.clear();
         self.assembly.clear();
         self.exceptions = None;
+        self.slot_names.clear();
         self.locations.clear();
         self.homes.clear();
         self.observed = None;

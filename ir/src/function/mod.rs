@@ -142,6 +142,8 @@ pub struct Function {
     pub assembly: Vec<InlineAssembly>,
     /// Which exceptions its `try_call`s stop, if not all.
     pub exceptions: Option<Box<ExceptionTable>>,
+    /// What a sanitiser's reports call some of its slots. It lasts through the passes, and is not stored.
+    pub slot_names: Vec<(Slot, std::sync::Arc<str>)>,
     /// The source locations that instructions refer to.
     pub locations: HandleMap<Location, SourceLocation>,
     /// Where debuggers find its variables. A pass that removes, delays or reorders stores must clear it.

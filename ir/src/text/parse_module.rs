@@ -158,6 +158,10 @@ impl<'a> ModuleParser<'a> {
             data.group = Some(lexer.string()?.into());
         } else if lexer.eat_word("call_error") {
             data.call_error = Some(lexer.string()?.into());
+        } else if lexer.eat_word("sanitize") {
+            data.sanitize = lexer.string()?.parse().map_err(|message| (start, message))?;
+        } else if lexer.eat_word("no_sanitize") {
+            data.no_sanitize = lexer.string()?.parse().map_err(|message| (start, message))?;
         } else if let Some(model) = lexer.eat_named(TlsModel::from_name) {
             data.tls_model = model;
         } else if let Some(attributes) = data.attributes_mut() {

@@ -158,6 +158,11 @@ fn write_properties(out: &mut impl Write, data: &SymbolData) -> fmt::Result {
         [(linkage != Default::default(), linkage.name()), (visibility != Default::default(), visibility.name())],
     )?;
     write_words(out, [(keep, "keep"), (retain, "retain"), (tls_model != Default::default(), tls_model.name())])?;
+    for (word, set) in [("sanitize", data.sanitize), ("no_sanitize", data.no_sanitize)] {
+        if !set.is_empty() {
+            write!(out, " {word} \"{set}\"")?;
+        }
+    }
     data.debug.map_or(Ok(()), |id| write!(out, " debug {id}"))?;
     data.alignment.map_or(Ok(()), |alignment| write!(out, " align {alignment}"))?;
     for (word, text) in [("section", &data.section), ("group", &data.group), ("call_error", &data.call_error)] {

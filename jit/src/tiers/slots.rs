@@ -38,7 +38,7 @@ pub(super) fn move_slots(
         if homes[slot] == Home::Copied { cursor.copy(own, quick, size) } else { bases[slot] = Some(quick) }
     }
     for inst in insts {
-        if marked_slot(function, inst).is_some_and(|slot| homes[slot] != Home::Fresh) {
+        if function.marked_slot(inst).is_some_and(|slot| homes[slot] != Home::Fresh) {
             function.remove(inst);
             continue;
         }
@@ -47,12 +47,6 @@ pub(super) fn move_slots(
             bases[slot].map_or(value, |base| Cursor::before(function, inst).binary_with(Opcode::PtrAdd, base, offset))
         });
     }
-}
-
-/// The slot whose life an instruction starts or ends.
-fn marked_slot(function: &Function, inst: Inst) -> Option<Slot> {
-    let is_marker = matches!(function.opcode(inst), Opcode::LifetimeStart | Opcode::LifetimeEnd);
-    is_marker.then(|| slot_of(function, function.operands(inst)[0]))?
 }
 
 fn choose_homes(function: &Function, cfg: &Cfg, insts: &[Inst], header: Block) -> HandleMap<Slot, Home> {
@@ -79,7 +73,7 @@ fn choose_homes(function: &Function, cfg: &Cfg, insts: &[Inst], header: Block) -
 
 /// Slots whose life cannot have begun, or must have ended, at the top of a block.
 fn dead_at(function: &Function, cfg: &Cfg, insts: &[Inst], header: Block) -> Vec<Slot> {
-    let mut markers = Vec::from_iter(insts.iter().filter_map(|&inst| Some((marked_slot(function, inst)?, inst))));
+    let mut markers = Vec::from_iter(insts.iter().filter_map(|&inst| Some((function.marked_slot(inst)?, inst))));
     markers.sort_by_key(|marker| marker.0);
     let (mut steps, mut dead) = (STEPS_PER_BLOCK * cfg.order().len(), Vec::new());
     // For each block, the latest slot whose search has no more to do there.

@@ -99,6 +99,8 @@ impl Transplant {
             copy_parameters(&mut mapping, block, target);
             copy_body(&mut mapping, block, target);
         }
+        let names = source.slot_names.iter().filter_map(|(slot, name)| Some((self.slots[*slot]?, name.clone())));
+        target.slot_names.extend(names);
         for &home in &source.homes {
             if let Some(memory) = self.home_memory(source, home.memory, target) {
                 let variable = self.location(source, home.variable, target);

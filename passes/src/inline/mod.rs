@@ -302,6 +302,7 @@ impl Inliner {
             || own.unoptimized
             || attributes.unoptimized
             || attributes.inlining == Inlining::Never
+            || module.symbol(symbol).sanitize != module.symbol(function.symbol).sanitize
             || with_options_of(own, attributes) != own;
         let must_leave_frame = self.has_frame_state && function.opcode(call) == Opcode::TailCall;
         if must_leave_frame || (is_unwelcome && attributes.inlining != Inlining::Always) {

@@ -12,7 +12,7 @@ use super::{CleanUp, Nest, may_stop};
 use crate::analysis::{Aliases, ColdBlocks, Frequencies, Object, Place};
 use crate::scalar::raises_flag;
 use crate::{Context, FunctionPass, Preserved};
-use luffer_ir::{Block, Cfg, Effect, Flags, Function, HandleMap, Inst, Loop, Module, Opcode, Value};
+use luffer_ir::{Block, Cfg, Effect, Flags, Function, HandleMap, Inst, Loop, Opcode, Value};
 
 /// A loop with more writes than this is taken to write everything.
 const MOST_WRITES: usize = 48;
@@ -189,7 +189,7 @@ impl Hoist {
                 let place = aliases.place_in_loop(function, inst, |block| nest.loops.contains(this, block));
                 let is_written = |&write: &Inst| aliases.may_write(function, context, write, &place);
                 let is_constant = data.flags().has(Flags::READ_ONLY) && is_sure_to_run;
-                (is_sure_to_run || is_always_readable(function, context.module, &place))
+                (is_sure_to_run || is_always_readable(function, context, &place))
                     && (is_constant || (self.writes.len() <= MOST_WRITES && !self.writes.iter().any(is_written)))
             }
             Effect::Opaque | Effect::Trap | Effect::Write | Effect::Barrier | Effect::Terminator => is_sure_to_run,
@@ -239,8 +239,10 @@ fn is_worth_cleaning(nest: &Nest, this: Loop, has_call: bool) -> bool {
 }
 
 /// Whether a place lies within a global that is sure to exist, or within a slot.
-pub(super) fn is_always_readable(function: &Function, module: &Module, place: &Place) -> bool {
+pub(super) fn is_always_readable(function: &Function, context: &Context<'_>, place: &Place) -> bool {
+    let module = context.module;
     let size = match place.object {
+        _ if context.checks_addresses() => 0,
         Object::Slot(slot) => function.slots[slot].size,
         Object::Global(symbol) if !module.symbol(symbol).is_replaceable() => {
             module.symbol(symbol).global().map_or(0, |global| module.types.size(global.ty))

@@ -154,7 +154,7 @@ impl Promote {
             place.class = 0;
         }
 
-        let mut is_readable = is_always_readable(function, context.module, &place);
+        let mut is_readable = is_always_readable(function, context, &place);
         let (mut is_loaded, mut is_sure_to_store, mut is_observed) = (false, false, false);
         let mut members = self.members.iter().peekable();
         for &Access { inst, is_sure_to_run } in remaining() {

@@ -214,6 +214,13 @@ impl<'a> Context<'a> {
         (start..self.turn).map(|turn| self.stage.at(turn).history)
     }
 
+    /// Whether AddressSanitizer will check the function. A pass must then make no access that the program would not,
+    /// even one that cannot fault, and should keep each one that may be wrong.
+    #[inline]
+    pub fn checks_addresses(&self) -> bool {
+        self.module.symbol(self.symbol).sanitize.has(luffer_ir::Sanitizers::ADDRESS)
+    }
+
     /// See [`Options::is_replaceable`].
     #[inline]
     pub fn is_replaceable(&self, symbol: Symbol) -> bool {

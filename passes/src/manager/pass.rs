@@ -122,6 +122,8 @@ pub struct Pass {
     pub(crate) subject: Subject,
     /// It only optimises, so it leaves an `unoptimized` function alone.
     pub(crate) is_optional: bool,
+    /// It leaves alone a function whose addresses are to be checked.
+    pub(crate) blurs_accesses: bool,
     pub(super) make: Arc<dyn Fn() -> Instance + Send + Sync>,
 }
 
@@ -139,6 +141,7 @@ impl Pass {
             dependence: Dependence::Anything,
             subject: Subject::Arithmetic,
             is_optional: false,
+            blurs_accesses: false,
             make,
         }
     }

@@ -33,6 +33,7 @@ struct Step {
     instance: usize,
     subject: Subject,
     is_optional: bool,
+    blurs_accesses: bool,
 }
 
 fn stopped(pass: &str, message: String) -> PassError {
@@ -47,7 +48,12 @@ impl Worker {
                 instances.push((pass.name.clone(), (pass.make)()));
                 instances.len() - 1
             });
-            steps.push(Step { instance, subject: pass.subject, is_optional: pass.is_optional });
+            steps.push(Step {
+                instance,
+                subject: pass.subject,
+                is_optional: pass.is_optional,
+                blurs_accesses: pass.blurs_accesses,
+            });
         }
         Self { instances, steps, stage: Vec::new(), cache: Cache::default() }
     }
@@ -121,7 +127,9 @@ impl Worker {
             context.invalidate(Preserved::Nothing);
             let mut subject = Subject::of(&function);
             let outcome = self.stage.iter().try_for_each(|step| {
-                if (step.subject > subject && !is_watched) || (step.is_optional && attributes.unoptimized) {
+                let is_barred =
+                    (step.is_optional && attributes.unoptimized) || (step.blurs_accesses && context.checks_addresses());
+                if (step.subject > subject && !is_watched) || is_barred {
                     return Ok(());
                 }
                 let (name, Instance::Function(pass)) = &mut self.instances[step.instance] else { return Ok(()) };

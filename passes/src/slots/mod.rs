@@ -44,7 +44,15 @@ impl FunctionPass for Slots {
         let cfg = context.analysis::<Cfg>(function);
         let mut changed = false;
         for _ in 0..MOST_ROUNDS {
-            if !self.scan(function, &cfg, &mut changed) || !self.layout.choose_parts(&mut self.ssa) {
+            if !self.scan(function, &cfg, &mut changed) {
+                break;
+            }
+            if context.checks_addresses() {
+                // A use after a slot's life can be caught only in memory.
+                let strays = function.slots_used_when_dead(&cfg);
+                strays.iter().for_each(|(slot, &is_stray)| self.layout.pin(is_stray.then_some((slot, 0))));
+            }
+            if !self.layout.choose_parts(&mut self.ssa) {
                 break;
             }
             changed = true;

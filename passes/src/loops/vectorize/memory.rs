@@ -217,6 +217,13 @@ impl Memory {
         Some(())
     }
 
+    /// Whether some group reads elements that the loop does not.
+    pub(super) fn reads_gaps(&self) -> bool {
+        self.groups
+            .iter()
+            .any(|group| self.accesses[group.first].value.is_none() && group.members.iter().any(Option::is_none))
+    }
+
     /// Whether some group reads the gap that lies before the next round's elements, so that there must be one.
     pub(super) fn needs_spare_round(&self) -> bool {
         self.groups.iter().any(|group| {

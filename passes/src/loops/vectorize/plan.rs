@@ -83,6 +83,8 @@ impl Plan {
         is_saving(memory.least_cost(costs), (scalar_cost * costs.vector_bits()).into()).then_some(())?;
         let mut graph = reader.graph;
         let roles = Roles::find(&mut graph, &nexts, &memory.accesses)?;
+        // Lanes read past an exit, and in the gaps between a group's members.
+        (!context.checks_addresses() || (shape.exits.is_empty() && !memory.reads_gaps())).then_some(())?;
         let is_spare_needed = check_roles(function, (&graph, &memory), &carried, &roles)? || memory.needs_spare_round();
         roles.previous.iter().for_each(|&(_, next)| hoist_loads(&graph, &mut memory, next, &mut Vec::new()));
 

@@ -67,7 +67,7 @@ impl Walk<'_> {
     /// Turns a load through a `select` of addresses into a `select` of values, which frees a slot to be promoted.
     #[inline]
     fn load_both(&mut self, load: &InstData, ty: Type) -> Option<Value> {
-        let choice = self.choice_of(load).filter(|_| ty != BOOL)?;
+        let choice = self.choice_of(load).filter(|_| ty != BOOL && !self.folder.context.checks_addresses())?;
         let sides = [1, 2].map(|side| {
             let place =
                 self.aliases.place_at(self.folder.function, choice.operand(side), load.offset().into(), ty.bytes());
