@@ -32,7 +32,7 @@ impl Outline {
         let aggregate = types.aggregate(ty)?;
         let (mut words, mut waiting, mut seen) = ([Word::Padding; WORDS], vec![(ty, 0)], HashSet::new());
         while let Some((ty, offset)) = waiting.pop().filter(|_| aggregate.size <= 8 * WORDS as u64) {
-            let count = match types.aggregate(ty).map(|aggregate| &aggregate.shape) {
+            let count = match types.passed_shape(ty) {
                 _ if types.size(ty) == 0 || !seen.insert((ty, offset)) => 0,
                 Some(Shape::Struct(fields)) => fields.len(),
                 Some(&Shape::Array { length, .. }) => length as usize,
@@ -56,7 +56,7 @@ impl Word {
             _ if !offset.is_multiple_of(types.size(scalar)) => Self::Packed,
             F80 => Self::Extended,
             _ if scalar.is_vector() || scalar == crate::F128 => Self::Vector,
-            _ if scalar.is_float() => Self::Float,
+            _ if scalar.is_float() || types.is_half_float(scalar) => Self::Float,
             _ => Self::Integer,
         }
     }

@@ -393,6 +393,26 @@ impl Types {
         self.intern("array_of", Aggregate { shape: Shape::Array { element, length }, size, alignment, depth })
     }
 
+    /// A member that is a float of 16 bits, as C's `_Float16` is. No operation takes one: it is an aggregate of two bytes
+    /// that conventions pass as they do a float. It is spelled as a struct of that size whose only member is `[0 x f32]`.
+    pub fn half_float(&mut self) -> Type {
+        let mark = self.array_of(F32, 0).map(|ty| Field { ty, offset: 0 });
+        mark.and_then(|mark| self.explicit_struct([mark], 2, 2)).expect("a struct of two bytes is within every limit")
+    }
+
+    /// Whether a type is [`Types::half_float`].
+    pub fn is_half_float(&self, ty: Type) -> bool {
+        let Some(Aggregate { shape: Shape::Struct(fields), size: 2, .. }) = self.aggregate(ty) else { return false };
+        let is_mark = |ty| self.aggregate(ty).is_some_and(|it| it.shape == Shape::Array { element: F32, length: 0 });
+        matches!(**fields, [only] if is_mark(only.ty))
+    }
+
+    /// The members of an aggregate as a convention sees them. A scalar and a [`Types::half_float`] have none.
+    #[inline]
+    pub fn passed_shape(&self, ty: Type) -> Option<&Shape> {
+        self.aggregate(ty).filter(|_| !self.is_half_float(ty)).map(|aggregate| &aggregate.shape)
+    }
+
     /// The memory that `va_start` fills and `va_arg` reads: C's `va_list`. A module with no target takes the default one.
     pub fn va_list(&mut self) -> Type {
         let members: Vec<Type> = self.target.get_or_insert_default().va_list.iter().map(|member| member.ty()).collect();

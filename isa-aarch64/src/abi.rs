@@ -80,8 +80,14 @@ pub(crate) fn classify(types: &Types, ty: Type) -> Option<Pieces> {
     if ty.is_value() {
         return Some(in_steps(if ty == I128 { I64 } else { ty }).collect());
     }
-    if let Some(member) = homogeneous_member(types, ty) {
-        return Some(in_steps(member).collect());
+    if let Some(bytes) = homogeneous_member(types, ty) {
+        // A half is the low bits of an `f32`, so those pieces overlap, and are stored from first to last.
+        let ty = match bytes {
+            2 | 4 => F32,
+            8 => F64,
+            _ => I8X16,
+        };
+        return Some((0..size as u32).step_by(bytes as usize).map(|offset| Piece { ty, offset }).collect());
     }
     let fitted = |Piece { offset, .. }| {
         let bits = 8 * (size as u32 - offset).min(8).next_power_of_two();
@@ -97,7 +103,7 @@ fn all_leaves(types: &Types, ty: Type, mut visit: impl FnMut(Type, u64) -> bool)
     let (mut waiting, mut seen): (smallvec::SmallVec<[_; 8]>, _) = (smallvec::smallvec![(ty, 0)], HashSet::new());
     let whole = ty;
     while let Some((ty, offset)) = waiting.pop() {
-        let count = match types.aggregate(ty).map(|aggregate| &aggregate.shape) {
+        let count = match types.passed_shape(ty) {
             None | Some(Shape::Array { length: 0, .. }) if !visit(ty, offset) => return false,
             None => 0,
             Some(_) if ty != whole && !seen.insert((ty, offset)) => 0,
@@ -121,22 +127,19 @@ fn holds_pointer_at(types: &Types, ty: Type, start: u64) -> bool {
     found && is_alone
 }
 
-/// For a homogeneous aggregate, the type that carries each member. Vectors of one size count as one type.
-fn homogeneous_member(types: &Types, ty: Type) -> Option<Type> {
+/// For a homogeneous aggregate, the size of each member. Vectors of one size count as one type.
+fn homogeneous_member(types: &Types, ty: Type) -> Option<u64> {
     let size = types.size(ty);
     let (mut first, mut covered) = (None, 0u64);
     let is_homogeneous = size <= 16 * MOST_MEMBERS
         && all_leaves(types, ty, |ty, offset| {
             let bytes = types.size(ty);
-            let fits = ty.is_value() && travels_in_vector(ty) && bytes <= 16 && offset.is_multiple_of(bytes);
+            let fits =
+                (travels_in_vector(ty) || types.is_half_float(ty)) && bytes <= 16 && offset.is_multiple_of(bytes);
             covered |= if fits { 1 << (offset / bytes) } else { 0 };
             fits && *first.get_or_insert((ty.is_vector(), bytes)) == (ty.is_vector(), bytes)
         });
     let (_, bytes) = first.filter(|_| is_homogeneous)?;
     let has_padding = u64::from(covered.count_ones()) * bytes != size;
-    (!has_padding && size <= MOST_MEMBERS * bytes).then_some(match bytes {
-        4 => F32,
-        8 => F64,
-        _ => I8X16,
-    })
+    (!has_padding && size <= MOST_MEMBERS * bytes).then_some(bytes)
 }

@@ -132,7 +132,9 @@ struct Classifier<'a> {
 impl Classifier<'_> {
     /// The classes of the eightbytes, as far as a member of type `ty` at `offset` decides them.
     fn classes(&mut self, ty: Type, offset: u64) -> Classes {
-        let Some(aggregate) = self.types.aggregate(ty) else { return self.scalar_classes(ty, offset) };
+        let Some(aggregate) = self.types.aggregate(ty).filter(|_| !self.types.is_half_float(ty)) else {
+            return self.scalar_classes(ty, offset);
+        };
         if let Some(&(.., classes)) = self.known.iter().find(|known| (known.0, known.1) == (ty, offset)) {
             return classes;
         }
@@ -159,7 +161,7 @@ impl Classifier<'_> {
         let (first, rest) = match ty {
             _ if !offset.is_multiple_of(self.types.size(ty)) => return [Class::Memory; 8],
             F80 => (Class::X87, Class::X87Up),
-            _ if travels_in_vector(ty) => (Class::Sse, Class::SseUp),
+            _ if travels_in_vector(ty) || self.types.is_half_float(ty) => (Class::Sse, Class::SseUp),
             PTR => (Class::Pointer, Class::None),
             _ => (Class::Integer, Class::Integer),
         };

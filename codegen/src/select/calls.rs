@@ -268,6 +268,11 @@ pub(super) trait Callee<'a>: Calls<'a> {
         }
     }
 
+    /// How many bytes follow the start of a piece in the frame's copy of an aggregate, which is of whole words.
+    fn room_for(&self, aggregate: Type, piece: Piece) -> u64 {
+        self.environment.module.types.size(aggregate).next_multiple_of(8) - u64::from(piece.offset)
+    }
+
     fn result_area(&self) -> Self::Memory {
         Memory::in_frame(Area::Locals, self.frame.summary.results)
     }
@@ -329,7 +334,8 @@ pub(super) trait Callee<'a>: Calls<'a> {
                 Passing::Pieces(pieces) => {
                     for (piece, register) in pieces {
                         let copy = self.memory(value, piece.offset as i32);
-                        self.store_register(piece.ty, copy, received.get(register));
+                        let room = self.room_for(parameter.ty, piece);
+                        self.store_piece(piece.ty, copy, room, received.get(register));
                     }
                 }
                 Passing::Stack(_) if parameter.ty.is_aggregate() => {}
@@ -375,7 +381,8 @@ pub(super) trait Callee<'a>: Calls<'a> {
             Results::Pieces(pieces) => {
                 for (piece, place) in pieces {
                     is_wide |= kind_of(piece.ty).is_wide();
-                    placed.push((place, self.load_register(FRESH, piece.ty, area.offset(piece.offset as i32))));
+                    let room = self.room_for(signature.results[0].ty, piece);
+                    placed.push((place, self.load_piece(piece.ty, area.offset(piece.offset as i32), room)));
                 }
             }
             Results::Memory => {

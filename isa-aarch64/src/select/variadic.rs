@@ -61,7 +61,7 @@ impl VariadicRules for Selector<'_, '_> {
         if pieces.first().is_some_and(|piece| travels_in_vector(piece.ty)) {
             for (index, Piece { ty, offset }) in (0..).zip(pieces) {
                 let from = self.place_of(&found, index * REGISTER_SIZE[1], offset as i32);
-                self.copy_bytes(to.offset(offset as i32), from, ty.bytes().into());
+                self.copy_bytes(to.offset(offset as i32), from, (size - u64::from(offset)).min(ty.bytes().into()));
             }
             return;
         }
