@@ -621,6 +621,8 @@ flags! {
     /// `__attribute__((noipa))`.
     OPAQUE = 30,
     ARTIFICIAL = 31,
+    /// `__attribute__((analyzer_noreturn))`, which only warnings heed.
+    SAID_NOT_TO_RETURN = 50,
     /// `__attribute__((ms_abi))`, on its way to a function's type.
     WINDOWS_CONVENTION = 61,
     /// `__attribute__((ifunc))`. The alias names the function that chooses.

@@ -2,6 +2,7 @@
 //!
 //! The parser folds operators on numbers as it builds them, by the rules in `fold`. What is left for this walk is what
 //! only a static initialiser needs: addresses, complex numbers, and the contents of other constant objects.
+//! It recurses only where the parser has bounded the depth, so a run of operators may be of any length.
 
 mod fold;
 
@@ -11,9 +12,6 @@ use crate::ast::{
     Address, Base, BinaryOp, Builtin, Definition, Expr, ExprKind, Flags, Image, Initializer, Item, UnaryOp, Unit,
 };
 use crate::types::{Kind, Type};
-
-/// How far the walk goes into an expression. Only a chain of operators on an address can be deeper.
-const MOST_DEPTH: u32 = 200;
 
 #[derive(Clone, Copy)]
 enum Value {
@@ -67,7 +65,7 @@ fn window(bytes: &[u8], offset: u64, size: u64) -> &[u8] {
 impl Unit {
     /// The value of an expression of integer type, if it is constant.
     pub fn evaluate_integer(&self, expr: Expr) -> Option<i128> {
-        match self.evaluate(expr, 0)? {
+        match self.evaluate(expr)? {
             Value::Number(bits) if self.types.is_integer(self[expr].ty) => {
                 Some(self.types.integer_value(self[expr].ty, bits))
             }
@@ -75,14 +73,19 @@ impl Unit {
         }
     }
 
+    /// The bits of a real number or a pointer, if they are constant.
+    pub fn number(&self, expr: Expr) -> Option<u128> {
+        if let Value::Number(bits) = self.evaluate(expr)? { Some(bits) } else { None }
+    }
+
     /// Whether an expression is a constant that needs no linker.
     pub fn is_number(&self, expr: Expr) -> bool {
-        matches!(self.evaluate(expr, 0), Some(Value::Number(_) | Value::Complex(..)))
+        matches!(self.evaluate(expr), Some(Value::Number(_) | Value::Complex(..)))
     }
 
     /// The number that a constant object holds.
     pub fn read_scalar(&self, object: Expr) -> Option<u128> {
-        if let Value::Number(bits) = self.read(object, 0)? { Some(bits) } else { None }
+        if let Value::Number(bits) = self.read(object)? { Some(bits) } else { None }
     }
 
     /// The address of a member of a structure that lies at a constant number, as in the classic `offsetof`.
@@ -111,10 +114,10 @@ impl Unit {
 
     /// Writes one item of an initialiser, and tells whether its value is constant.
     pub fn write_item(&self, image: &mut Image, item: Item) -> bool {
-        self.write(image, item, 0).is_some()
+        self.write(image, item).is_some()
     }
 
-    fn write(&self, image: &mut Image, item: Item, depth: u32) -> Option<()> {
+    fn write(&self, image: &mut Image, item: Item) -> Option<()> {
         let (offset, size) = (item.offset, item.size(&self.types));
         // The next number of a table is by far the most common item.
         if let (Some(number), None) = (item.value.and_then(|value| self.constant(value)), item.bits)
@@ -130,9 +133,9 @@ impl Unit {
         }
         let Some(value) = item.value else { return Some(()) };
         if !self.types.is_scalar(item.ty) {
-            return self.write_aggregate(image, offset, size, value, depth + 1);
+            return self.write_aggregate(image, offset, size, value);
         }
-        match (self.evaluate(value, depth)?, item.bits) {
+        match (self.evaluate(value)?, item.bits) {
             (Value::Number(number), None) => image.merge(offset, &number.to_le_bytes()[..size as usize]),
             (Value::Number(number), Some(bits)) => {
                 for bit in 0..u64::from(bits.width) {
@@ -153,15 +156,10 @@ impl Unit {
         Some(())
     }
 
-    fn write_aggregate(&self, image: &mut Image, offset: u64, size: u64, value: Expr, depth: u32) -> Option<()> {
+    fn write_aggregate(&self, image: &mut Image, offset: u64, size: u64, value: Expr) -> Option<()> {
         let object = match self[value].kind {
-            _ if depth > MOST_DEPTH => return None,
             ExprKind::Convert { operand, .. } => {
-                return self.write(
-                    image,
-                    Item { offset, ty: self[operand].ty, bits: None, value: Some(operand) },
-                    depth,
-                );
+                return self.write(image, Item { offset, ty: self[operand].ty, bits: None, value: Some(operand) });
             }
             ExprKind::Load(object) => object,
             _ => value,
@@ -169,11 +167,9 @@ impl Unit {
         if let ExprKind::Literal(_, initializer) = self[object].kind
             && let Initializer::Items(items) = &self[initializer]
         {
-            return items
-                .iter()
-                .try_for_each(|&item| self.write(image, Item { offset: offset + item.offset, ..item }, depth));
+            return items.iter().try_for_each(|&item| self.write(image, Item { offset: offset + item.offset, ..item }));
         }
-        let (bytes, source, start) = self.contents(object, depth)?;
+        let (bytes, source, start) = self.contents(object)?;
         image.merge(offset, window(bytes, start, size));
         let addresses = source.into_iter().flat_map(|source| source.addresses.range(start..start + size));
         image.addresses.extend(addresses.map(|(&at, &address)| (at - start + offset, address)));
@@ -181,8 +177,8 @@ impl Unit {
     }
 
     /// The bytes of the unchanging object that holds `object`, its image unless it is a string, and the offset in it.
-    fn contents(&self, object: Expr, depth: u32) -> Option<(&[u8], Option<&Image>, u64)> {
-        let Address { base, offset, .. } = self.locate(object, depth)?;
+    fn contents(&self, object: Expr) -> Option<(&[u8], Option<&Image>, u64)> {
+        let Address { base, offset, .. } = self.locate(object)?;
         let (bytes, image, size) = match base {
             Base::String(string) => (&self[string][..], None, self[string].len() as u64),
             Base::Global(global) => {
@@ -200,14 +196,14 @@ impl Unit {
         (offset + self.types.size(self[object].ty)? <= size).then_some((bytes, image, offset))
     }
 
-    fn read(&self, object: Expr, depth: u32) -> Option<Value> {
+    fn read(&self, object: Expr) -> Option<Value> {
         let ty = self[object].ty;
         let is_bit_field =
             matches!(self[object].kind, ExprKind::Member(_, field) if self.types.field(field).bits.is_some());
         if !self.types.is_scalar(ty) || ty.is_volatile() || is_bit_field {
             return None;
         }
-        let ((bytes, image, offset), size) = (self.contents(object, depth)?, self.types.bytes(ty));
+        let ((bytes, image, offset), size) = (self.contents(object)?, self.types.bytes(ty));
         if let Some((&at, &(address, length))) =
             image.and_then(|image| image.addresses.range(..offset + size).next_back())
             && at + u64::from(length) > offset
@@ -226,21 +222,18 @@ impl Unit {
         })
     }
 
-    fn locate(&self, object: Expr, depth: u32) -> Option<Address> {
+    fn locate(&self, object: Expr) -> Option<Address> {
         match self[object].kind {
-            _ if depth > MOST_DEPTH => None,
             ExprKind::Global(global) if !self[global].flags.has(Flags::THREAD_LOCAL) => {
                 Some(Address::of(Base::Global(global)))
             }
             ExprKind::String(string) => Some(Address::of(Base::String(string))),
             ExprKind::Local(local) => self[local].twin.map(|twin| Address::of(Base::Global(twin))),
-            ExprKind::Member(base, field) => {
-                Some(self.locate(base, depth + 1)?.moved(self.types.field(field).offset as i64))
+            ExprKind::Member(base, field) => Some(self.locate(base)?.moved(self.types.field(field).offset as i64)),
+            ExprKind::Part { operand, imaginary } => {
+                Some(self.locate(operand)?.moved(i64::from(imaginary) * self.types.bytes(self[object].ty) as i64))
             }
-            ExprKind::Part { operand, imaginary } => Some(
-                self.locate(operand, depth + 1)?.moved(i64::from(imaginary) * self.types.bytes(self[object].ty) as i64),
-            ),
-            ExprKind::Dereference(pointer) => match self.evaluate(pointer, depth + 1)? {
+            ExprKind::Dereference(pointer) => match self.evaluate(pointer)? {
                 Value::Address(address) if address.minus.is_none() => Some(address),
                 _ => None,
             },
@@ -248,9 +241,14 @@ impl Unit {
         }
     }
 
-    fn truth(&self, expr: Expr, depth: u32) -> Option<bool> {
-        let ty = self.types.component(self[expr].ty);
-        match self.evaluate(expr, depth)? {
+    /// Whether a scalar is not zero, if that is constant.
+    pub fn evaluate_truth(&self, expr: Expr) -> Option<bool> {
+        self.truth(&self.evaluate(expr)?, self[expr].ty)
+    }
+
+    fn truth(&self, value: &Value, ty: Type) -> Option<bool> {
+        let ty = self.types.component(ty);
+        match *value {
             Value::Number(bits) => Some(self.types.is_true(ty, bits)),
             Value::Complex(real, imaginary) => Some(self.types.is_true(ty, real) || self.types.is_true(ty, imaginary)),
             Value::Address(address) => self.is_never_null(address).then_some(true),
@@ -262,33 +260,59 @@ impl Unit {
             && !matches!(address.base, Base::Global(global) if self[global].flags.has(Flags::WEAK | Flags::WEAK_REFERENCE))
     }
 
-    fn evaluate(&self, expr: Expr, depth: u32) -> Option<Value> {
+    fn evaluate(&self, mut expr: Expr) -> Option<Value> {
         use ExprKind::*;
-        let (ty, depth) = (self[expr].ty, depth + 1);
-        let boolean = |truth: bool| Some(Value::Number(truth.into()));
+        let mut run = smallvec::SmallVec::<[Expr; 8]>::new();
+        while let Binary(_, left, _) | And(left, _) | Or(left, _) | Comma(left, _) | Convert { operand: left, .. } =
+            self[expr].kind
+        {
+            run.push(std::mem::replace(&mut expr, left));
+        }
+        let mut left = (self[expr].ty, self.evaluate_operand(expr)?);
+        for link in run.into_iter().rev() {
+            left = (self[link].ty, self.evaluate_link(link, left)?);
+        }
+        Some(left.1)
+    }
+
+    /// One operator of a run, given the type and value of its left operand.
+    fn evaluate_link(&self, link: Expr, (from, left): (Type, Value)) -> Option<Value> {
+        use ExprKind::*;
+        let (ty, boolean) = (self[link].ty, |truth: bool| Some(Value::Number(truth.into())));
+        match self[link].kind {
+            _ if !self.types.is_scalar(ty) => None,
+            Binary(op, _, right) => self.combine(op, (from, left), (self[right].ty, self.evaluate(right)?)),
+            And(_, right) => boolean(self.truth(&left, from)? && self.evaluate_truth(right)?),
+            Or(_, right) => boolean(self.truth(&left, from)? || self.evaluate_truth(right)?),
+            Comma(_, right) => self.evaluate(right),
+            _ if self.types.kind(ty) == Kind::Bool => boolean(self.truth(&left, from)?),
+            _ => self.convert(left, from, ty),
+        }
+    }
+
+    fn evaluate_operand(&self, expr: Expr) -> Option<Value> {
+        use ExprKind::*;
+        let (ty, boolean) = (self[expr].ty, |truth: bool| Some(Value::Number(truth.into())));
         match self[expr].kind {
             Constant(_) | WideConstant(_) => self.constant(expr).map(Value::Number),
-            _ if depth > MOST_DEPTH || !self.types.is_scalar(ty) => None,
-            Decay(object) | AddressOf(object) => self.locate(object, depth).map(Value::Address),
+            _ if !self.types.is_scalar(ty) => None,
+            Decay(object) | AddressOf(object) => self.locate(object).map(Value::Address),
             LabelAddress(label) => Some(Value::Address(Address::of(Base::Label(label)))),
-            Load(object) if matches!(self[object].kind, Part { .. }) => self.evaluate(object, depth),
-            Load(object) => self.read(object, depth),
+            Load(object) if matches!(self[object].kind, Part { .. }) => self.evaluate(object),
+            Load(object) => self.read(object),
             Part { operand, imaginary } => {
-                let whole =
-                    if self.is_lvalue(operand) { self.read(operand, depth) } else { self.evaluate(operand, depth) };
+                let whole = if self.is_lvalue(operand) { self.read(operand) } else { self.evaluate(operand) };
                 let Value::Complex(first, second) = whole? else { return None };
                 Some(Value::Number(if imaginary { second } else { first }))
             }
-            MakeComplex(real, imaginary) => match (self.evaluate(real, depth)?, self.evaluate(imaginary, depth)?) {
+            MakeComplex(real, imaginary) => match (self.evaluate(real)?, self.evaluate(imaginary)?) {
                 (Value::Number(real), Value::Number(imaginary)) => Some(Value::Complex(real, imaginary)),
                 _ => None,
             },
-            Convert { operand, .. } if self.types.kind(ty) == Kind::Bool => boolean(self.truth(operand, depth)?),
-            Convert { operand, .. } => self.convert(self.evaluate(operand, depth)?, self[operand].ty, ty),
-            Unary(UnaryOp::Not, operand) => boolean(!self.truth(operand, depth)?),
+            Unary(UnaryOp::Not, operand) => boolean(!self.evaluate_truth(operand)?),
             Unary(op, operand) => {
                 let negate = |bits| self.types.fold_unary(UnaryOp::Negate, self.types.component(ty), bits);
-                match self.evaluate(operand, depth)? {
+                match self.evaluate(operand)? {
                     Value::Number(bits) => Some(Value::Number(self.types.fold_unary(op, ty, bits))),
                     Value::Complex(real, imaginary) => {
                         Some(Value::Complex(if op == UnaryOp::Negate { negate(real) } else { real }, negate(imaginary)))
@@ -296,21 +320,21 @@ impl Unit {
                     Value::Address(_) => None,
                 }
             }
-            Binary(op, left, right) => self.combine(
-                op,
-                (self[left].ty, self.evaluate(left, depth)?),
-                (self[right].ty, self.evaluate(right, depth)?),
-            ),
-            And(left, right) => boolean(self.truth(left, depth)? && self.truth(right, depth)?),
-            Or(left, right) => boolean(self.truth(left, depth)? || self.truth(right, depth)?),
-            Comma(left, right) => self.evaluate(left, depth).and_then(|_| self.evaluate(right, depth)),
             Conditional(condition, then, otherwise) => {
-                self.evaluate(if self.truth(condition, depth)? { then } else { otherwise }, depth)
+                self.evaluate(if self.evaluate_truth(condition)? { then } else { otherwise })
+            }
+            OrElse(first, otherwise) => {
+                let (from, value) = (self[first].ty, self.evaluate(first)?);
+                if self.truth(&value, from)? { self.convert(value, from, ty) } else { self.evaluate(otherwise) }
             }
             // Where a constant is needed, the answer cannot wait for the optimiser.
             Builtin(self::Builtin::IsConstant, _) => boolean(false),
             Builtin(self::Builtin::ObjectSize, _) => Some(Value::Number(u64::MAX.into())),
-            Builtin(self::Builtin::Expect, arguments) => self.evaluate(self.arguments(arguments)[0], depth),
+            Builtin(self::Builtin::Expect, arguments) => self.evaluate(self.arguments(arguments)[0]),
+            Builtin(builtin, arguments) if builtin.opcode().is_some() => {
+                let operands: Option<Vec<u128>> = self.arguments(arguments).iter().map(|&it| self.number(it)).collect();
+                self.types.fold_builtin(builtin, ty, &operands?).map(Value::Number)
+            }
             Call(callee, arguments) => {
                 let (Global(function), &[text]) = (self[callee].kind, self.arguments(arguments)) else { return None };
                 self.string_behind(text)

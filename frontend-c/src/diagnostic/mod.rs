@@ -4,6 +4,8 @@
 //! a list of rules, and the last rule to name a warning or its group decides. Pragmas apply by position, not by
 //! time, since the parser reads ahead of what it is checking.
 
+pub(crate) mod names;
+
 use std::fmt::Write;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
@@ -67,9 +69,7 @@ impl Warning {
     }
 
     fn answers_to(&self, name: &str) -> bool {
-        let in_family = matches!(name, "unused" | "format" | "implicit")
-            && self.name.starts_with(name)
-            && self.group != Some("extra");
+        let in_family = names::covers(name, self.name) && self.group != Some("extra");
         name == self.name || name == "everything" || in_family
     }
 }
@@ -143,9 +143,9 @@ pub struct Diagnostics {
 }
 
 impl Diagnostics {
-    /// No diagnostics yet, under the warning flags of `options`.
+    /// The diagnostics under the warning flags of `options`. The first are about any of those that mean nothing.
     pub fn new(options: &Options) -> Self {
-        Self {
+        let mut diagnostics = Self {
             reported: Vec::new(),
             discarded: Diagnostic::new(Severity::Ignored, Position::NONE, String::new(), None),
             errors: 0,
@@ -158,7 +158,13 @@ impl Diagnostics {
             has_met_tie: false,
             pushed_rules: Vec::new(),
             verdicts: Default::default(),
+        };
+        for flag in options.warnings.iter().filter(|flag| !names::is_known_flag(flag)) {
+            let (severity, name) = (diagnostics.severity_by_flags(names::UNKNOWN_OPTION), names::UNKNOWN_OPTION.name);
+            let message = format!("unknown warning option '-W{flag}'");
+            diagnostics.add(Diagnostic::new(severity, Position::NONE, message, Some(name)));
         }
+        diagnostics
     }
 
     /// Whether there has been an error.
@@ -266,14 +272,15 @@ impl Diagnostics {
         let (mut enabled, mut by_group, mut fatal, mut all_fatal) = (None, None, None, false);
         for flag in &self.flags {
             let (on, flag) = flag.strip_prefix("no-").map_or((true, flag.as_str()), |rest| (false, rest));
-            match flag.split_once('=').unwrap_or((flag, "")) {
+            let old_spelling = flag.strip_prefix("error-").map(|name| ("error", name));
+            match old_spelling.or(flag.split_once('=')).unwrap_or((flag, "")) {
                 ("error", "") => all_fatal = on,
                 ("error", name) if warning.answers_to(name) || warning.group == Some(name) => {
                     fatal = Some(on);
                     enabled = if on { Some(true) } else { enabled };
                 }
                 (name, level) if warning.answers_to(name) => enabled = Some(on && level != "0"),
-                (name, _) if warning.group == Some(name) => by_group = Some(on),
+                (name, _) if warning.group == Some(if name == "most" { "all" } else { name }) => by_group = Some(on),
                 _ => {}
             }
         }

@@ -29,6 +29,9 @@ pub(super) enum Effect {
     ThreadModel,
     CallError,
     Version,
+    Deprecated,
+    Unavailable,
+    MustUse,
     /// To do nothing is all that it takes.
     Hint,
     /// It changes no right program, but code that asks for it by `__has_attribute` counts on more than nothing.
@@ -56,18 +59,17 @@ pub(super) fn effect(name: &[u8]) -> Option<Effect> {
         // They name this target's own convention or layout, or one of i386 that means nothing here.
         | b"cdecl" | b"fastcall" | b"gcc_struct" | b"regparm" | b"stdcall" | b"sysv_abi" | b"thiscall"
         // They only add or silence warnings.
-        | b"deprecated" | b"designated_init" | b"fallthrough" | b"flag_enum" | b"format_arg" | b"nodiscard"
-        | b"nonstring" | b"sentinel" | b"warn_unused_result" => Effect::Hint,
+        | b"designated_init" | b"fallthrough" | b"flag_enum" | b"format_arg" | b"nonstring" | b"sentinel" => Effect::Hint,
 
         // They serve diagnostics and analysers that Luffer does not have.
-        b"acquire_capability" | b"acquired_after" | b"acquired_before" | b"analyzer_noreturn" | b"annotate"
+        b"acquire_capability" | b"acquired_after" | b"acquired_before" | b"annotate"
         | b"assert_capability" | b"availability" | b"btf_decl_tag" | b"btf_type_tag" | b"capability" | b"diagnose_if"
         | b"enum_extensibility" | b"exclusive_locks_required" | b"fd_arg" | b"fd_arg_read" | b"fd_arg_write"
         | b"guarded_by" | b"lockable" | b"locks_excluded" | b"no_thread_safety_analysis" | b"noderef"
         | b"null_terminated_string_arg" | b"ownership_holds" | b"ownership_returns" | b"ownership_takes"
         | b"pt_guarded_by" | b"release_capability" | b"requires_capability" | b"swift_name" | b"tainted_args"
         | b"bounded" | b"callback" | b"counted_by_or_null" | b"lifetimebound" | b"sized_by" | b"sized_by_or_null"
-        | b"try_acquire_capability" | b"unavailable" | b"warn_if_not_aligned" | b"warn_unused" | b"warning"
+        | b"try_acquire_capability" | b"warn_if_not_aligned" | b"warn_unused" | b"warning"
         // They allow more versions of a function, and the plain one serves every caller in C.
         | b"min_vector_width" | b"simd" | b"target_clones"
         // They are for Windows, and no compiler heeds them in an ELF object.
@@ -81,6 +83,7 @@ pub(super) fn effect(name: &[u8]) -> Option<Effect> {
         b"zero_call_used_regs" => Effect::ClearedRegisters,
         b"symver" => Effect::Version,
         b"always_inline" => Effect::Flag(Flags::ALWAYS_INLINE),
+        b"analyzer_noreturn" => Effect::Flag(Flags::SAID_NOT_TO_RETURN),
         b"artificial" => Effect::Flag(Flags::ARTIFICIAL),
         b"cold" => Effect::Flag(Flags::COLD),
         b"common" => Effect::Flag(Flags::COMMON),
@@ -119,6 +122,9 @@ pub(super) fn effect(name: &[u8]) -> Option<Effect> {
         b"aligned" => Effect::Aligned,
         b"cleanup" => Effect::Cleanup,
         b"constructor" => Effect::Constructor,
+        b"deprecated" => Effect::Deprecated,
+        b"unavailable" => Effect::Unavailable,
+        b"nodiscard" | b"warn_unused_result" => Effect::MustUse,
         b"destructor" => Effect::Destructor,
         b"error" => Effect::CallError,
         b"format" => Effect::Format,

@@ -2,6 +2,7 @@
 //!
 //! [`effect`] says what each asks for. One that it does not know is refused, unless C itself says to ignore it.
 
+use super::advice::Advice;
 use super::attribute_table::{Effect, bare, effect};
 use super::{Parsed, Parser, warnings};
 use luffer_ir::Visibility;
@@ -24,6 +25,7 @@ pub(super) struct Attributes {
     vector_size: Option<(u64, Position)>,
     mode: Option<Token>,
     pub extras: Option<Box<Extras>>,
+    pub advice: Option<Box<Advice>>,
 }
 
 pub(super) fn visibility_named(name: &str) -> Option<Visibility> {
@@ -63,11 +65,6 @@ impl Parser<'_> {
             self.attribute_list(into)?;
         }
         Ok(())
-    }
-
-    /// Parses attributes in a place where none of them has an effect.
-    pub(super) fn skip_attributes(&mut self) -> Parsed<()> {
-        self.attributes(&mut Attributes::default())
     }
 
     fn attribute_list(&mut self, into: &mut Attributes) -> Parsed<()> {
@@ -129,6 +126,13 @@ impl Parser<'_> {
             Effect::Version => into.extras().versions.push(self.parenthesized(Self::versioned_name)?),
             Effect::Sanitizing(kind) => self.sanitizing_attribute(kind, has_arguments, into)?,
             Effect::CallError => into.extras().call_error = Some(self.parenthesized(Self::string_text)?),
+            Effect::Deprecated | Effect::Unavailable | Effect::MustUse => {
+                let message = if has_arguments { self.parenthesized(Self::advice_message)? } else { String::new() };
+                let advice = into.advice.get_or_insert_default();
+                advice.is_unavailable |= matches!(effect, Effect::Unavailable);
+                let kind = if let Effect::MustUse = effect { &mut advice.must_use } else { &mut advice.deprecated };
+                *kind = Some(message.into());
+            }
             Effect::ThreadModel => {
                 let text = self.parenthesized(Self::string_text)?;
                 let model = tls_model_named(&text)
@@ -160,6 +164,15 @@ impl Parser<'_> {
             Effect::Format => self.parenthesized(|parser| parser.format_attribute(into))?,
         }
         self.skip_arguments()
+    }
+
+    /// A message, which clang lets a replacement follow.
+    fn advice_message(&mut self) -> Parsed<String> {
+        let message = self.string_text()?;
+        if self.eat(T::Comma) {
+            self.string_text()?;
+        }
+        Ok(message)
     }
 
     fn word(&mut self) -> Parsed<Token> {

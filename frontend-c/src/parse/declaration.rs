@@ -1,5 +1,6 @@
 //! Declarations of typedefs, objects and functions: linkage, redeclaration, and what is settled at the end of the unit.
 
+use super::advice::Subject;
 use super::attributes::Attributes;
 use super::declarator::{Declarator, Naming};
 use super::scope::Meaning;
@@ -41,24 +42,27 @@ impl Parser<'_> {
 
     /// Parses a declaration or a function definition. In a block, what it executes goes to the pending statements.
     pub(super) fn declaration(&mut self, attributes: Attributes) -> Parsed<()> {
-        let lengths = self.lengths.len();
+        let (lengths, uses) = (self.lengths.len(), self.advices.uses.len());
         let specifiers = self.specifiers(attributes)?;
         let mut is_first = true;
         while !self.at(T::Semicolon) || !is_first {
             let declarator = self.declarator(&specifiers, Naming::Named)?;
             let has_body =
                 self.at(T::LeftBrace) || declarator.has_identifier_list() && self.starts_declaration(self.token);
+            let name = declarator.name.unwrap_or(Symbol::EMPTY);
             if is_first && has_body && declarator.parameters.is_some() {
-                return self.function_definition(&specifiers, declarator);
+                self.function_definition(&specifiers, declarator)?;
+                self.excuse_uses(uses, |parser| parser.subject_named(name));
+                return Ok(());
             }
             self.evaluate_lengths(lengths, declarator.position)?;
-            let name = declarator.name.unwrap_or(Symbol::EMPTY);
             if self.declare(&specifiers, name, declarator).is_err() {
                 if matches!(self.scopes.meaning(name), Meaning::Unknown) {
                     self.scopes.declare(name, Meaning::Broken);
                 }
                 return Err(super::Failed);
             }
+            self.excuse_uses(uses, |parser| parser.subject_named(name));
             is_first = false;
             if !self.eat(T::Comma) {
                 break;
@@ -146,6 +150,7 @@ impl Parser<'_> {
             ty = self.unit.types.variant(ty, attributes.align, false);
         }
         self.apply_record_flags(ty, attributes.flags);
+        self.advise(Subject::Typedef(name, ty), Some(name), attributes);
         match self.scopes.meaning_here(name) {
             Meaning::Typedef(earlier) if self.types().compatible(earlier, ty) => {
                 if attributes.align.is_none_or(|align| align < self.types().align(earlier)) {
@@ -175,6 +180,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn describe_local(&mut self, local: LocalId, specifiers: &Specifiers, attributes: &Attributes) {
+        self.advise(Subject::Local(local), self.unit[local].name, attributes);
         let entry = &mut self.unit[local];
         entry.align = attributes.align.unwrap_or(0);
         entry.is_constexpr = specifiers.is_constexpr;
@@ -218,6 +224,7 @@ impl Parser<'_> {
                 return Err(self.error(position, "the initialiser of a 'constexpr' object must be constant"));
             }
         }
+        self.function.may_read_uninitialized |= initializer.is_none() || self.unit[local].used;
         let initializer = initializer.map(|initializer| self.unit.add(initializer));
         self.emit(StmtKind::Declare(local, initializer), position);
         if self.types().has_variable_size(ty) {
@@ -343,6 +350,7 @@ impl Parser<'_> {
     }
 
     fn merge_attributes(&mut self, global: GlobalId, attributes: &Attributes) {
+        self.advise(Subject::Global(global), self.unit[global].name, attributes);
         let entry = &mut self.unit[global];
         entry.flags |= attributes.flags;
         entry.align = entry.align.max(attributes.align.unwrap_or(0));

@@ -84,6 +84,7 @@ impl Parser<'_> {
         let mut left = self.assignment()?;
         while self.eat(T::Comma) {
             let (first, second) = (self.rvalue(left)?, self.value()?);
+            self.check_discarded(first);
             left = self.comma(first, second);
         }
         Ok(left)
@@ -316,6 +317,7 @@ impl Parser<'_> {
 
     #[inline]
     pub(super) fn identifier(&mut self, name: Token) -> Parsed<Expr> {
+        self.note_name(name);
         let (kind, ty) = match self.scopes.meaning(name.symbol) {
             Meaning::Local(local) => {
                 self.unit[local].used = true;

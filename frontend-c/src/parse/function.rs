@@ -27,6 +27,8 @@ pub(super) struct FunctionState {
     /// The locals that are declared to be in a particular register.
     pub registers: Vec<(LocalId, String)>,
     pub calls_returns_twice: bool,
+    /// Whether some local has no initialiser, or may be named in its own.
+    pub may_read_uninitialized: bool,
 }
 
 /// Where the jumps from the current point go, and what they leave.
@@ -85,6 +87,7 @@ impl Parser<'_> {
         self.function.current = None;
         self.unit[global].definition = Definition::Function(Box::new(definition?));
         self.warn_of_missing_return(global, result);
+        self.warn_of_uninitialized_reads(global);
         Ok(())
     }
 

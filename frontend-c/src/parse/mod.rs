@@ -4,6 +4,7 @@
 //! is then skipped. So the tree never holds an ill-typed node, and one mistake seldom causes a second message.
 //! Sequences that grow long in generated code are parsed by loops; true nesting is counted and limited.
 
+mod advice;
 mod assembly;
 mod atomics;
 mod attribute_table;
@@ -30,6 +31,7 @@ mod specifiers;
 mod statement;
 mod tags;
 mod tuning;
+mod uninitialized;
 mod warnings;
 mod windows;
 mod would_overflow;
@@ -65,6 +67,7 @@ pub(crate) fn parse(mut source: Feed, options: &Options, nesting_limit: u32) -> 
         warns_unused: source.with_session(|session| session.diagnostics.is_enabled(warnings::UNUSED_VARIABLE)),
         source,
         options,
+        advices: Default::default(),
         token: start,
         run: [start; RUN_LENGTH],
         taken: 0,
@@ -92,6 +95,7 @@ pub(crate) fn parse(mut source: Feed, options: &Options, nesting_limit: u32) -> 
     parser.advance();
     while !parser.at(T::End) && !parser.must_stop() {
         parser.recovering(Parser::external_declaration);
+        parser.report_uses();
     }
     if parser.too_deep {
         return Err(TooDeep);
@@ -129,6 +133,7 @@ struct Parser<'a> {
     /// How many reads of `const` variables have been folded. C's constant expressions have none.
     folded_reads: u32,
     warns_unused: bool,
+    advices: advice::Advices,
     /// How many times a misspelt name has asked for a suggestion.
     suggestions: usize,
     open_braces: u32,

@@ -438,6 +438,9 @@ impl Parser<'_> {
             let record = self.ty(base);
             let id = self.find_member(record, name)?;
             let field = *self.types().field(id);
+            if self.advices.has_deprecated_members && self.scopes.may_be_deprecated(name.symbol) {
+                self.note_use(super::advice::Subject::Member(self.types().base(record), name.symbol), name);
+            }
             let ty = self.unit.types.qualify(field.ty, record.qualifiers().without(Qualifiers::ATOMIC));
             base = self.node(ExprKind::Member(base, id), ty, name.position);
             if field.name.is_some() {

@@ -106,7 +106,7 @@ impl Parser<'_> {
         let is_single =
             matches!(rest[..count], [] | ["(", .., ")"]) && !rest[..count].windows(2).any(|two| two == [")", ","]);
         match effect(name.as_bytes()).filter(|_| is_single)? {
-            Effect::Hint | Effect::Unclaimed => Some(Vec::new()),
+            Effect::Hint | Effect::Unclaimed | Effect::Deprecated | Effect::MustUse => Some(Vec::new()),
             Effect::LikeFlag(flag) if is_for_all => Some(vec![flag.into()]),
             Effect::Tuning(kind) if is_for_all => Some(self.tuning_flags(kind, arguments, tokens[0].position)),
             _ => None,

@@ -39,6 +39,8 @@ struct Name {
     linked: Option<GlobalId>,
     meaning_depth: u16,
     tag_depth: u16,
+    /// Whether anything of this name, in any scope or name space, has been deprecated.
+    may_be_deprecated: bool,
 }
 
 #[derive(Default)]
@@ -133,6 +135,15 @@ impl Scopes {
     pub fn meaning_here(&self, symbol: Symbol) -> Meaning {
         let name = self.names.get(symbol.index()).filter(|name| usize::from(name.meaning_depth) == self.depth());
         name.map_or(Meaning::Unknown, |name| name.meaning)
+    }
+
+    pub fn mark_deprecated(&mut self, symbol: Symbol) {
+        self.name_mut(symbol).may_be_deprecated = true;
+    }
+
+    #[inline]
+    pub fn may_be_deprecated(&self, symbol: Symbol) -> bool {
+        self.names.get(symbol.index()).is_some_and(|name| name.may_be_deprecated)
     }
 
     pub fn tag(&self, symbol: Symbol) -> Option<Type> {

@@ -169,7 +169,10 @@ impl Parser<'_> {
                 T::Identifier => match self.scopes.meaning(token.symbol) {
                     _ if !words.is_empty() || result.is_inferred => break,
                     Meaning::Typedef(_) if has_auto && self.peek().kind == T::Equal => break,
-                    Meaning::Typedef(ty) => words.base = Some(ty),
+                    Meaning::Typedef(ty) => {
+                        words.base = Some(ty);
+                        self.note_name(token);
+                    }
                     _ if self.at_unknown_type() => return Err(self.unknown_type()),
                     _ => break,
                 },

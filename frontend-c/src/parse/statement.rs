@@ -70,7 +70,9 @@ impl Parser<'_> {
         let position = self.token.position;
         let value = self.full_value()?;
         self.emit(StmtKind::Expression(value), position);
-        self.expect(T::Semicolon).map(drop)
+        self.expect(T::Semicolon)?;
+        self.check_statement_result(value);
+        Ok(())
     }
 
     #[inline]
@@ -230,7 +232,8 @@ impl Parser<'_> {
         let condition =
             if self.at(T::Semicolon) { None } else { Some(self.expression().and_then(|value| self.condition(value))?) };
         self.expect(T::Semicolon)?;
-        Ok((condition, if self.at(T::RightParen) { None } else { Some(self.full_value()?) }))
+        let step = if self.at(T::RightParen) { None } else { Some(self.full_value()?) };
+        Ok((condition, step.inspect(|&step| self.check_discarded(step))))
     }
 
     fn switch_statement(&mut self) -> Parsed<StmtKind> {

@@ -1,5 +1,6 @@
 //! The specifiers of structures, unions and enumerations.
 
+use super::advice::Subject;
 use super::attributes::Attributes;
 use super::declarator::{Declarator, Naming};
 use super::scope::{Binding, Meaning};
@@ -26,6 +27,9 @@ impl Parser<'_> {
                     format!("'{}' is already the tag of {}", self.text(tag.symbol), self.show(ty)),
                 ));
             }
+            if !declares && self.scopes.may_be_deprecated(tag.symbol) {
+                self.note_use(Subject::Tag(ty), tag);
+            }
             return Ok(ty);
         }
         if tag.is_none() && !self.at(T::LeftBrace) {
@@ -46,7 +50,9 @@ impl Parser<'_> {
         self.attributes(&mut attributes)?;
         let tag = self.at(T::Identifier).then(|| self.advance());
         let ty = self.tagged_type(keyword.kind, tag)?;
+        let (name, uses) = (tag.map(|tag| tag.symbol), self.advices.uses.len());
         if !self.at(T::LeftBrace) {
+            self.advise(Subject::Tag(ty), name, &attributes);
             return Ok(ty);
         }
         let position = tag.unwrap_or(keyword).position;
@@ -56,7 +62,7 @@ impl Parser<'_> {
         self.open_brace()?;
         let mut members = Vec::new();
         while !self.at(T::RightBrace) && !self.at(T::End) && !self.must_stop() {
-            if !self.recovering(|parser| parser.member_declaration(&mut members, keyword.kind == T::Union)) {
+            if !self.recovering(|parser| parser.member_declaration(&mut members, ty)) {
                 self.damaged_records.push(ty);
             }
         }
@@ -71,6 +77,8 @@ impl Parser<'_> {
         })?;
         self.check_depth(self.types().depth(ty))?;
         self.apply_record_flags(ty, attributes.flags);
+        self.advise(Subject::Tag(ty), name, &attributes);
+        self.excuse_uses(uses, |_| Some(Subject::Tag(ty)));
         Ok(ty)
     }
 
@@ -81,7 +89,8 @@ impl Parser<'_> {
         }
     }
 
-    fn member_declaration(&mut self, members: &mut Vec<Member>, in_union: bool) -> Parsed<()> {
+    fn member_declaration(&mut self, members: &mut Vec<Member>, record: Type) -> Parsed<()> {
+        let (in_union, uses) = (self.types().record(record).is_some_and(|it| it.is_union), self.advices.uses.len());
         while self.eat(T::Extension) {}
         match self.token.kind {
             T::Semicolon => return self.expect(T::Semicolon).map(drop),
@@ -117,6 +126,9 @@ impl Parser<'_> {
             let width = if self.eat(T::Colon) { Some(self.bit_field_width(&declarator)?) } else { None };
             self.attributes(&mut declarator.attributes)?;
             let Declarator { name, ty, position, attributes, .. } = declarator;
+            let subject = Subject::Member(record, name.unwrap_or(Symbol::EMPTY));
+            self.advise(subject, name, &attributes);
+            self.excuse_uses(uses, |_| Some(subject));
             if !in_union && members.last().is_some_and(|last| self.types().is_flexible(last.ty)) {
                 return Err(self.error(position, "no member may follow a flexible array member"));
             }
@@ -183,6 +195,7 @@ impl Parser<'_> {
                     .insert(ty, enumerators.iter().map(|each| (each.0, each.2 as i64)).collect());
             }
             self.attributes(&mut attributes)?;
+            self.advise(Subject::Tag(ty), tag.map(|tag| tag.symbol), &attributes);
             if fixed.is_none() {
                 self.complete_enumeration(ty, &enumerators, &attributes)?;
             }
@@ -216,7 +229,8 @@ impl Parser<'_> {
         let (mut value, mut ty) = (-1, Type::INT);
         while !self.at(T::RightBrace) || enumerators.is_empty() {
             let name = self.expect(T::Identifier)?;
-            self.skip_attributes()?;
+            let (mut attributes, uses) = (Attributes::default(), self.advices.uses.len());
+            self.attributes(&mut attributes)?;
             (value, ty) = if self.eat(T::Equal) { self.integer_constant()? } else { (value + 1, ty) };
             let mut candidates = [Type::INT, self.types().promote(ty), Type::LONG, Type::UNSIGNED_LONG].into_iter();
             let holds = |ty: &Type| self.types().can_hold(*ty, value) && self.types().bytes(*ty) <= 8;
@@ -226,6 +240,8 @@ impl Parser<'_> {
             self.check_new_name(name.symbol, name.position)?;
             let bits = self.unit.add(self.types().truncate(ty, value as u128));
             self.scopes.declare(name.symbol, Meaning::Enumerator(bits, ty));
+            self.advise(Subject::Enumerator(bits), Some(name.symbol), &attributes);
+            self.excuse_uses(uses, |_| Some(Subject::Enumerator(bits)));
             enumerators.push((name.symbol, bits, value));
             if !self.eat(T::Comma) {
                 break;

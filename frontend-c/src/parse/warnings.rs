@@ -12,6 +12,7 @@ use crate::symbol::Symbol;
 use crate::types::Type;
 
 pub(super) const COMPARE_DISTINCT_POINTER_TYPES: Warning = Warning::on("compare-distinct-pointer-types");
+pub(super) const DEPRECATED: Warning = Warning::on("deprecated-declarations");
 pub(super) const DISCARDED_QUALIFIERS: Warning = Warning::on("discarded-qualifiers");
 pub(super) const EXCESS_INITIALIZERS: Warning = Warning::on("excess-initializers");
 pub(super) const FORMAT: Warning = Warning::on("format");
@@ -25,9 +26,12 @@ pub(super) const POINTER_INTEGER_COMPARE: Warning = Warning::on("pointer-integer
 pub(super) const POINTER_SIGN: Warning = Warning::all("pointer-sign");
 pub(super) const RETURN_MISMATCH: Warning = Warning::on("return-mismatch");
 pub(super) const RETURN_TYPE: Warning = Warning::on("return-type");
+pub(super) const SOMETIMES_UNINITIALIZED: Warning = Warning::all("sometimes-uninitialized");
+pub(super) const UNINITIALIZED: Warning = Warning::all("uninitialized");
 pub(super) const UNKNOWN_ATTRIBUTES: Warning = Warning::on("attributes");
 pub(super) const UNUSED_FUNCTION: Warning = Warning::all("unused-function");
 pub(super) const UNUSED_LABEL: Warning = Warning::all("unused-label");
+pub(super) const UNUSED_RESULT: Warning = Warning::on("unused-result");
 pub(super) const UNUSED_VARIABLE: Warning = Warning::all("unused-variable");
 
 /// After this many searches no more names are suggested, since each one reads every name in scope.

@@ -61,6 +61,7 @@ pub enum Builtin {
     HasFeature,
     /// One of clang's questions to which the answer is always no.
     HasNothing,
+    HasWarning,
     IsIdentifier,
     /// Whether the target's name has the operand as this part, from 0.
     IsTarget(usize),
@@ -85,7 +86,7 @@ const BUILTINS: [(&str, Builtin); 25] = [
     ("__has_builtin", Builtin::HasFunction),
     ("__has_feature", Builtin::HasFeature),
     ("__has_extension", Builtin::HasFeature),
-    ("__has_warning", Builtin::HasNothing),
+    ("__has_warning", Builtin::HasWarning),
     ("__has_declspec_attribute", Builtin::HasNothing),
     ("__building_module", Builtin::HasNothing),
     ("__is_identifier", Builtin::IsIdentifier),
@@ -198,12 +199,18 @@ impl Preprocessor {
             self.require_next(TokenKind::RightParen)?;
             return Some(self.has_header(&name, builtin == Builtin::HasIncludeNext).into());
         }
+        if builtin == Builtin::HasWarning {
+            let (mut flag, mut token) = (String::new(), self.expanded());
+            while token.kind == TokenKind::String {
+                flag += self.session.symbols.text(token.symbol).trim_matches('"');
+                token = self.expanded();
+            }
+            let is_known = flag.strip_prefix("-W").is_some_and(crate::diagnostic::names::is_known);
+            return self.require(token, TokenKind::RightParen).then_some(is_known.into());
+        }
         if matches!(builtin, Builtin::HasNothing | Builtin::IsIdentifier) {
             let operand = self.unexpanded();
-            let mut last = if is_end(operand) { operand } else { self.unexpanded() };
-            while last.kind == TokenKind::String {
-                last = self.expanded();
-            }
+            let last = if is_end(operand) { operand } else { self.unexpanded() };
             let is_name = self.keywords.classify(operand).kind == TokenKind::Identifier;
             return self
                 .require(last, TokenKind::RightParen)

@@ -6,7 +6,7 @@
 
 use super::lexer::Lexer;
 use super::{Preprocessor, between_quotes, is_end, spell};
-use crate::diagnostic::{Severity, Warning};
+use crate::diagnostic::{Severity, Warning, names};
 use crate::session::Session;
 use crate::source::Position;
 use crate::symbol::Symbol;
@@ -136,7 +136,12 @@ impl Preprocessor {
                     "warning" => Severity::Warning,
                     _ => Severity::Error,
                 };
-                diagnostics.set_severity(sources, position, flag.trim_start_matches("-W"), severity);
+                let name = flag.trim_start_matches("-W");
+                diagnostics.set_severity(sources, position, name, severity);
+                if !names::is_known(name) {
+                    let message = format!("unknown warning group '{flag}', ignored");
+                    diagnostics.warn(sources, names::UNKNOWN_OPTION, position, message);
+                }
             }
             ["message", ..] => {
                 let strings = tokens.iter().filter(|token| token.kind == TokenKind::String);

@@ -19,12 +19,13 @@ fn headlines(diagnostics: &str) -> Vec<String> {
     found
 }
 
-/// `messages.txt` holds programs, separated by blank lines. A line that starts with `!` gives the start of what is
+/// These files hold programs, separated by blank lines. A line that starts with `!` gives the start of what is
 /// reported, under `-Wall`, about the last line of C above it. Nothing else may be reported.
 #[test]
 fn messages() {
     let mut faults = String::new();
-    for case in include_str!("messages.txt").split("\n\n") {
+    let files = [include_str!("messages.txt"), include_str!("warnings.txt")];
+    for case in files.iter().flat_map(|file| file.split("\n\n")) {
         let (mut source, mut expected) = (String::new(), Vec::new());
         for line in case.lines() {
             match line.strip_prefix("! ") {
@@ -44,6 +45,40 @@ fn messages() {
         }
     }
     assert!(faults.is_empty(), "{faults}");
+}
+
+#[test]
+fn unknown_warning_options_are_reported() {
+    let report = |flags: &str| {
+        let options = Options { warnings: flags.split(' ').map(String::from).collect(), ..Options::default() };
+        let output = run("int x;", &options, Goal::Check);
+        (output.succeeded, output.diagnostics.trim().to_owned())
+    };
+    let known =
+        "all no-shadow error=vla error-implicit-function-declaration frame-larger-than=99 format=2 no-error error";
+    assert_eq!(report(known), (true, String::new()));
+    assert_eq!(report("error logical-op no-unknown-warning-option"), (true, String::new()));
+    for flag in ["logical-op", "no-stringop-truncation", "error=shad", "implicit-fallthrough=3"] {
+        let message = format!("unknown warning option '-W{flag}' [-Wunknown-warning-option]");
+        assert_eq!(report(flag), (true, format!("warning: {message}")));
+        assert_eq!(report(&format!("{flag} error")), (false, format!("error: {message}")));
+        assert!(!report(&format!("error=unknown-warning-option {flag}")).0);
+    }
+}
+
+#[test]
+fn a_run_of_operators_is_a_constant() {
+    let length = NESTING_LIMIT as usize + 100;
+    for (link, count, end, value) in [
+        ("s.n + ", length, "0", length),
+        ("s.n | ", length, "2", 3),
+        ("s.n && ", length, "s.n", 1),
+        ("!s.n ? 1 : ", NESTING_LIMIT as usize - 100, "7", 7),
+    ] {
+        let run = format!("{}{end}", link.repeat(count));
+        assert_compiles(&format!("const struct {{ int n; }} s = {{ 1 }}; _Static_assert(({run}) == {value}, \"\");"));
+    }
+    assert_compiles(&format!("char a[99999], *p = a{};", " + 1".repeat(length)));
 }
 
 #[test]
