@@ -42,8 +42,16 @@
 #define MB_LEN_MAX 16
 #endif
 
-#if __STDC_VERSION__ >= 202311L && !defined INT_WIDTH
+#if __STDC_VERSION__ >= 202311L
+#define __STDC_VERSION_LIMITS_H__ 202311L
+#define BITINT_MAXWIDTH __BITINT_MAXWIDTH__
+#undef BOOL_MAX
+#define BOOL_MAX 1
+#undef BOOL_WIDTH
 #define BOOL_WIDTH 1
+#endif
+
+#if __STDC_VERSION__ >= 202311L && !defined INT_WIDTH
 #define CHAR_WIDTH 8
 #define SCHAR_WIDTH 8
 #define UCHAR_WIDTH 8

@@ -44,7 +44,11 @@
 #define __BYTE_ORDER__ __ORDER_LITTLE_ENDIAN__
 #define __FLOAT_WORD_ORDER__ __ORDER_LITTLE_ENDIAN__
 #define __BIGGEST_ALIGNMENT__ 16
+#define __LITTLE_ENDIAN__ 1
 #define __CHAR_BIT__ 8
+#define __BOOL_WIDTH__ 1
+#define __POINTER_WIDTH__ 64
+#define __BITINT_MAXWIDTH__ 65535
 
 /* Sizes. */
 #define __SIZEOF_SHORT__ 2
@@ -113,9 +117,11 @@
 #define __INT64_TYPE__ long int
 #define __INT64_MAX__ 9223372036854775807L
 #define __INT64_C(c) c ## L
+#define __INT64_C_SUFFIX__ L
 #define __UINT64_TYPE__ long unsigned int
 #define __UINT64_MAX__ 18446744073709551615UL
 #define __UINT64_C(c) c ## UL
+#define __UINT64_C_SUFFIX__ UL
 #define __INT_LEAST8_TYPE__ signed char
 #define __INT_LEAST8_MAX__ 127
 #define __UINT_LEAST8_TYPE__ unsigned char
@@ -162,6 +168,21 @@
 /* Floating types. */
 #define __FLT_RADIX__ 2
 #define __FLT_EVAL_METHOD__ 0
+#define __FLT16_MANT_DIG__ 11
+#define __FLT16_DIG__ 3
+#define __FLT16_DECIMAL_DIG__ 5
+#define __FLT16_MIN_EXP__ (-13)
+#define __FLT16_MIN_10_EXP__ (-4)
+#define __FLT16_MAX_EXP__ 16
+#define __FLT16_MAX_10_EXP__ 4
+#define __FLT16_MAX__ 6.5504e+4F16
+#define __FLT16_NORM_MAX__ 6.5504e+4F16
+#define __FLT16_MIN__ 6.103515625e-5F16
+#define __FLT16_EPSILON__ 9.765625e-4F16
+#define __FLT16_DENORM_MIN__ 5.9604644775390625e-8F16
+#define __FLT16_HAS_DENORM__ 1
+#define __FLT16_HAS_INFINITY__ 1
+#define __FLT16_HAS_QUIET_NAN__ 1
 #define __FLT_MANT_DIG__ 24
 #define __FLT_DIG__ 6
 #define __FLT_DECIMAL_DIG__ 9
@@ -197,6 +218,16 @@
 #define __LDBL_HAS_DENORM__ 1
 #define __LDBL_HAS_INFINITY__ 1
 #define __LDBL_HAS_QUIET_NAN__ 1
+#define __FPCLASS_SNAN 0x1
+#define __FPCLASS_QNAN 0x2
+#define __FPCLASS_NEGINF 0x4
+#define __FPCLASS_NEGNORMAL 0x8
+#define __FPCLASS_NEGSUBNORMAL 0x10
+#define __FPCLASS_NEGZERO 0x20
+#define __FPCLASS_POSZERO 0x40
+#define __FPCLASS_POSSUBNORMAL 0x80
+#define __FPCLASS_POSNORMAL 0x100
+#define __FPCLASS_POSINF 0x200
 
 /* Atomics. */
 #define __ATOMIC_RELAXED 0

@@ -15,6 +15,7 @@ typedef __builtin_va_list va_list;
 #endif
 
 #if __STDC_VERSION__ >= 202311L
+#define __STDC_VERSION_STDARG_H__ 202311L
 #define va_start(list, ...) __builtin_va_start(list, 0)
 #else
 #define va_start(list, last) __builtin_va_start(list, last)

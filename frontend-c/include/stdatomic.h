@@ -37,6 +37,11 @@ typedef _Atomic(long) atomic_long;
 typedef _Atomic(unsigned long) atomic_ulong;
 typedef _Atomic(long long) atomic_llong;
 typedef _Atomic(unsigned long long) atomic_ullong;
+#if __STDC_VERSION__ >= 202311L
+#define __STDC_VERSION_STDATOMIC_H__ 202311L
+#define ATOMIC_CHAR8_T_LOCK_FREE __GCC_ATOMIC_CHAR_LOCK_FREE
+typedef _Atomic(unsigned char) atomic_char8_t;
+#endif
 typedef _Atomic(__CHAR16_TYPE__) atomic_char16_t;
 typedef _Atomic(__CHAR32_TYPE__) atomic_char32_t;
 typedef _Atomic(wchar_t) atomic_wchar_t;

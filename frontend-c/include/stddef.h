@@ -16,6 +16,7 @@ typedef struct {
 } max_align_t;
 #endif
 #if __STDC_VERSION__ >= 202311L
+#define __STDC_VERSION_STDDEF_H__ 202311L
 typedef typeof(nullptr) nullptr_t;
 #define unreachable() __builtin_unreachable()
 #endif

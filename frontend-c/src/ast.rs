@@ -623,6 +623,8 @@ flags! {
     ARTIFICIAL = 31,
     /// `__attribute__((analyzer_noreturn))`, which only warnings heed.
     SAID_NOT_TO_RETURN = 50,
+    /// A `static` compound literal, which the program may have written to by the time that it is read.
+    MAY_CHANGE = 51,
     /// `__attribute__((ms_abi))`, on its way to a function's type.
     WINDOWS_CONVENTION = 61,
     /// `__attribute__((ifunc))`. The alias names the function that chooses.

@@ -96,7 +96,7 @@ impl Dump<'_> {
             Node::Item(item) => {
                 let bits = item
                     .bits
-                    .map_or(String::new(), |bits| format!(", bits {} to {}", bits.start, bits.start + bits.width));
+                    .map_or(String::new(), |bits| format!(", bits {} to {}", bits.start, u32::from(bits.start) + u32::from(bits.width)));
                 let action = if item.value.is_some() { "Store" } else { "Clear" };
                 (format!("{action} at {}{bits} {}", item.offset, self.ty(item.ty)), expressions(item.value))
             }
@@ -239,6 +239,9 @@ impl Dump<'_> {
 
     fn number(&self, ty: Type, bits: u128) -> String {
         match self.unit.types.value_type(ty) {
+            _ if self.unit.types.is_half(ty) => {
+                self.number(Type::FLOAT, self.unit.types.fold_conversion(ty, Type::FLOAT, bits).unwrap_or(0))
+            }
             Some(float) if float.is_float() => format!("{:?}", float_value(float, bits)),
             _ if self.unit.types.is_signed(ty) => self.unit.types.integer_value(ty, bits).to_string(),
             _ => bits.to_string(),

@@ -83,6 +83,11 @@ names! {
     VA_ARGS = "__VA_ARGS__",
     VA_OPT = "__VA_OPT__",
     MAIN = "main",
+    FLOAT32 = "_Float32",
+    FLOAT32X = "_Float32x",
+    FLOAT64 = "_Float64",
+    FLOAT64X = "_Float64x",
+    FLOAT128 = "_Float128",
 }
 
 /// A spelling's first eight bytes and its hash, built eight bytes at a time so that the lexer can do it as it scans.

@@ -13,6 +13,8 @@
 #define __WCHAR_TYPE__ int
 #define __WCHAR_MAX__ 2147483647
 #define __WCHAR_MIN__ (-__WCHAR_MAX__ - 1)
+#define __FLOAT128__ 1
+#define __SIZEOF_FLOAT128__ 16
 #define __DECIMAL_DIG__ 21
 #define __LDBL_MANT_DIG__ 64
 #define __LDBL_DIG__ 18

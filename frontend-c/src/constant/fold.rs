@@ -3,6 +3,8 @@
 
 use luffer_ir::evaluate::evaluate;
 use luffer_ir::{self as ir, Condition, FloatCondition, InstData, Opcode};
+use rustc_apfloat::ieee::{Half, Quad};
+use rustc_apfloat::{Float, FloatConvert};
 
 use crate::ast::{BinaryOp, Builtin, UnaryOp};
 use crate::types::{Kind, Type, Types};
@@ -62,6 +64,7 @@ pub(crate) struct FloatFormat {
 impl FloatFormat {
     pub fn of(types: &Types, ty: Type) -> Self {
         match types.value_type(ty).expect("a floating type has one") {
+            ir::I16 => Self { width: 16, fraction_bits: 10, leading_one: 0 },
             ir::F32 => Self { width: 32, fraction_bits: 23, leading_one: 0 },
             ir::F64 => Self { width: 64, fraction_bits: 52, leading_one: 0 },
             ir::F80 => Self { width: 80, fraction_bits: 63, leading_one: 1 << 63 },
@@ -81,8 +84,13 @@ impl FloatFormat {
         (1 << self.fraction_bits) | self.leading_one << 1
     }
 
+    /// The bit that makes a NaN quiet.
+    pub fn quiet(self) -> u128 {
+        1 << (self.fraction_bits - 1)
+    }
+
     pub fn nan(self, payload: u128, is_quiet: bool) -> u128 {
-        let quiet = 1 << (self.fraction_bits - 1);
+        let quiet = self.quiet();
         self.infinity()
             | match payload % quiet {
                 payload if is_quiet => payload | quiet,
@@ -93,8 +101,13 @@ impl FloatFormat {
 }
 
 impl Types {
-    /// Cuts bits to the width of a real or pointer type.
+    /// Cuts bits to the width of a real or pointer type. Those of a `_BitInt` are then extended to fill its carrier.
     pub fn truncate(&self, ty: Type, bits: u128) -> u128 {
+        let bits = match self.precise_width(ty).map(|width| u128::BITS.saturating_sub(width)) {
+            Some(spare) if self.is_signed(ty) => ((bits << spare) as i128 >> spare) as u128,
+            Some(spare) => bits << spare >> spare,
+            None => bits,
+        };
         self.value_type(ty).map_or(bits, |ty| bits & ty.mask())
     }
 
@@ -116,16 +129,31 @@ impl Types {
         let (source, target) = (self.value_type(from)?, self.value_type(to)?);
         let opcode = match (source.is_float(), target.is_float()) {
             _ if source.is_vector() || target.is_vector() => return None,
-            _ if source == target => return Some(bits),
+            _ if self.is_half(from) || self.is_half(to) => return self.fold_half_conversion(from, to, bits),
+            _ if source == target => return Some(self.truncate(to, bits)),
             _ if target == ir::BOOL => return Some(self.is_true(from, bits).into()),
-            (false, false) => return Some(self.integer_value(from, bits) as u128 & target.mask()),
+            (false, false) => return Some(self.truncate(to, self.integer_value(from, bits) as u128)),
             (true, true) => Opcode::FloatConvert,
             (true, false) if self.is_signed(to) => Opcode::FloatToSigned,
             (true, false) => Opcode::FloatToUnsigned,
             (false, true) if self.is_signed(from) => Opcode::SignedToFloat,
             (false, true) => Opcode::UnsignedToFloat,
         };
-        apply(opcode, source, target, &[bits])
+        apply(opcode, source, target, &[bits]).map(|bits| self.truncate(to, bits))
+    }
+
+    /// Goes through binary128, which holds every other float, and every integer that does not overflow a half.
+    #[cold]
+    fn fold_half_conversion(&self, from: Type, to: Type, bits: u128) -> Option<u128> {
+        if self.is_half(from) && self.is_half(to) {
+            return Some(bits);
+        }
+        if self.is_half(from) {
+            let quad: Quad = Half::from_bits(bits).convert(&mut false).value;
+            return self.fold_conversion(Type::FLOAT128, to, quad.to_bits());
+        }
+        let half: Half = Quad::from_bits(self.fold_conversion(from, Type::FLOAT128, bits)?).convert(&mut false).value;
+        Some(half.to_bits())
     }
 
     pub fn fold_unary(&self, op: UnaryOp, ty: Type, bits: u128) -> u128 {
@@ -140,6 +168,11 @@ impl Types {
     /// `None` if the operation would trap, or needs a size that is not constant.
     pub fn fold_binary(&self, op: BinaryOp, (left, a): (Type, u128), (right, b): (Type, u128)) -> Option<u128> {
         let (ty, is_signed) = (self.value_type(left)?, self.is_signed(left));
+        if self.is_half(left) {
+            let [a, b] = [a, b].map(|bits| self.fold_conversion(left, Type::FLOAT, bits));
+            let result = self.fold_binary(op, (Type::FLOAT, a?), (Type::FLOAT, b?))?;
+            return if op.is_comparison() { Some(result) } else { self.fold_conversion(Type::FLOAT, left, result) };
+        }
         if op.is_comparison() {
             let (integer, float) = comparison(op, is_signed);
             let data = if ty.is_float() {
@@ -151,7 +184,9 @@ impl Types {
         }
         let scaled = |count: u128, pointee| Some((count as u64).wrapping_mul(self.stride(pointee)?).into());
         let operands = match (self.pointee(left), self.pointee(right)) {
-            (None, None) => return apply(opcode(op, ty.is_float(), is_signed), ty, ty, &[a, b]),
+            (None, None) => {
+                return apply(opcode(op, ty.is_float(), is_signed), ty, ty, &[a, b]).map(|it| self.truncate(left, it));
+            }
             (Some(pointee), Some(_)) => {
                 return Some(((a.wrapping_sub(b) as i64).checked_div(self.stride(pointee)? as i64)? as u64).into());
             }
@@ -162,6 +197,9 @@ impl Types {
     }
 
     pub fn fold_builtin(&self, builtin: Builtin, ty: Type, operands: &[u128]) -> Option<u128> {
+        if builtin == Builtin::FloatAbsolute {
+            return Some(operands[0] & !FloatFormat::of(self, ty).sign());
+        }
         apply(builtin.opcode()?, self.value_type(ty)?, self.value_type(ty)?, operands)
     }
 }

@@ -5,17 +5,21 @@
 //! It recurses only where the parser has bounded the depth, so a run of operators may be of any length.
 
 mod fold;
+mod wide;
 
 pub(crate) use fold::{FloatFormat, comparison, opcode};
+use num_bigint::{BigInt, Sign};
 
 use crate::ast::{
     Address, Base, BinaryOp, Builtin, Definition, Expr, ExprKind, Flags, Image, Initializer, Item, UnaryOp, Unit,
 };
-use crate::types::{Kind, Type};
+use crate::types::{Bits, Kind, Type};
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 enum Value {
     Number(u128),
+    /// A `_BitInt` of more than 128 bits.
+    Wide(BigInt),
     Complex(u128, u128),
     Address(Address),
 }
@@ -46,6 +50,17 @@ impl Image {
         self.bytes[length.min(start as usize)..length.min((start + size) as usize)].fill(0);
     }
 
+    /// Gives each bit of a bit-field the value that `bit` has for its place in the field.
+    fn set_bits(&mut self, offset: u64, bits: Bits, bit: impl Fn(u64) -> bool) {
+        for index in 0..u64::from(bits.width) {
+            let place = offset * 8 + u64::from(bits.start) + index;
+            if let Some(byte) = self.bytes.get_mut((place / 8) as usize) {
+                *byte &= !(1 << (place % 8));
+            }
+            self.merge(place / 8, &[u8::from(bit(index)) << (place % 8)]);
+        }
+    }
+
     /// Sets bits in a range that has been cleared.
     fn merge(&mut self, offset: u64, bytes: &[u8]) {
         // Zeros at the end need no room.
@@ -69,8 +84,33 @@ impl Unit {
             Value::Number(bits) if self.types.is_integer(self[expr].ty) => {
                 Some(self.types.integer_value(self[expr].ty, bits))
             }
+            Value::Wide(number) => number.try_into().ok(),
             _ => None,
         }
+    }
+
+    /// Whether converting a constant to the type of an object that `constexpr` declares leaves its value as it is.
+    pub fn is_exact_as(&self, expr: Expr, to: Type) -> bool {
+        let (types, from) = (&self.types, self[expr].ty);
+        let Some(value) = self.evaluate(expr) else { return true };
+        let exact = |value: &Value, ty| match value {
+            Value::Number(bits) => types.whole_part(ty, *bits),
+            Value::Wide(number) => Some(number.clone()),
+            _ => None,
+        };
+        if !types.is_arithmetic(from) || !types.is_arithmetic(to) {
+            return matches!(value, Value::Number(0));
+        }
+        let Some(converted) = self.convert(value.clone(), from, to) else { return false };
+        if types.is_integer(from) {
+            return types.is_complex(to) || exact(&value, from) == exact(&converted, to);
+        }
+        let is_same = match (self.convert(converted, to, from), value) {
+            (Some(Value::Number(back)), Value::Number(bits)) => back == bits,
+            (Some(Value::Complex(a, b)), Value::Complex(c, d)) => (a, b) == (c, d),
+            _ => false,
+        };
+        is_same && !types.is_integer(to)
     }
 
     /// The bits of a real number or a pointer, if they are constant.
@@ -80,7 +120,7 @@ impl Unit {
 
     /// Whether an expression is a constant that needs no linker.
     pub fn is_number(&self, expr: Expr) -> bool {
-        matches!(self.evaluate(expr), Some(Value::Number(_) | Value::Complex(..)))
+        matches!(self.evaluate(expr), Some(Value::Number(_) | Value::Wide(_) | Value::Complex(..)))
     }
 
     /// The number that a constant object holds.
@@ -137,15 +177,9 @@ impl Unit {
         }
         match (self.evaluate(value)?, item.bits) {
             (Value::Number(number), None) => image.merge(offset, &number.to_le_bytes()[..size as usize]),
-            (Value::Number(number), Some(bits)) => {
-                for bit in 0..u64::from(bits.width) {
-                    let place = offset * 8 + u64::from(bits.start) + bit;
-                    if let Some(byte) = image.bytes.get_mut((place / 8) as usize) {
-                        *byte &= !(1 << (place % 8));
-                    }
-                    image.merge(place / 8, &[((number >> bit) as u8 & 1) << (place % 8)]);
-                }
-            }
+            (Value::Number(number), Some(bits)) => image.set_bits(offset, bits, |index| number >> index & 1 != 0),
+            (Value::Wide(number), None) => image.merge(offset, &wide::bytes_of(&number, size)),
+            (Value::Wide(number), Some(bits)) => image.set_bits(offset, bits, |index| number.bit(index)),
             (Value::Complex(real, imaginary), _) => {
                 image.merge(offset, &real.to_le_bytes());
                 image.merge(offset + size / 2, &imaginary.to_le_bytes());
@@ -169,7 +203,7 @@ impl Unit {
         {
             return items.iter().try_for_each(|&item| self.write(image, Item { offset: offset + item.offset, ..item }));
         }
-        let (bytes, source, start) = self.contents(object)?;
+        let (bytes, source, start) = self.contents(object, self.types.size(self[object].ty)?)?;
         image.merge(offset, window(bytes, start, size));
         let addresses = source.into_iter().flat_map(|source| source.addresses.range(start..start + size));
         image.addresses.extend(addresses.map(|(&at, &address)| (at - start + offset, address)));
@@ -177,14 +211,14 @@ impl Unit {
     }
 
     /// The bytes of the unchanging object that holds `object`, its image unless it is a string, and the offset in it.
-    fn contents(&self, object: Expr) -> Option<(&[u8], Option<&Image>, u64)> {
+    fn contents(&self, object: Expr, length: u64) -> Option<(&[u8], Option<&Image>, u64)> {
         let Address { base, offset, .. } = self.locate(object)?;
         let (bytes, image, size) = match base {
             Base::String(string) => (&self[string][..], None, self[string].len() as u64),
             Base::Global(global) => {
                 let global = &self[global];
                 let Definition::Data(image) = &global.definition else { return None };
-                let is_fixed = global.name.is_none() || self.types.innermost(global.ty).is_const();
+                let is_fixed = global.name.is_none() && !global.flags.has(Flags::MAY_CHANGE) || self.types.innermost(global.ty).is_const();
                 if !is_fixed || global.flags.has(Flags::WEAK) || self.types.contains_volatile(global.ty) {
                     return None;
                 }
@@ -193,26 +227,36 @@ impl Unit {
             Base::Label(_) => return None,
         };
         let offset = u64::try_from(offset).ok()?;
-        (offset + self.types.size(self[object].ty)? <= size).then_some((bytes, image, offset))
+        (offset + length <= size).then_some((bytes, image, offset))
+    }
+
+    fn bits_of(&self, object: Expr) -> Option<Bits> {
+        if let ExprKind::Member(_, field) = self[object].kind { self.types.field(field).bits } else { None }
     }
 
     fn read(&self, object: Expr) -> Option<Value> {
         let ty = self[object].ty;
-        let is_bit_field =
-            matches!(self[object].kind, ExprKind::Member(_, field) if self.types.field(field).bits.is_some());
-        if !self.types.is_scalar(ty) || ty.is_volatile() || is_bit_field {
+        let bits = self.bits_of(object);
+        if !self.types.is_scalar(ty) || ty.is_volatile() {
             return None;
         }
-        let ((bytes, image, offset), size) = (self.contents(object)?, self.types.bytes(ty));
+        let size = bits.map_or(self.types.size(ty), |bits| Some(bits.span.into()))?;
+        let (bytes, image, offset) = self.contents(object, size)?;
         if let Some((&at, &(address, length))) =
             image.and_then(|image| image.addresses.range(..offset + size).next_back())
             && at + u64::from(length) > offset
         {
             return (at == offset
+                && bits.is_none()
                 && u64::from(length) == size
                 && !self.types.is_complex(ty)
                 && !self.types.is_float(ty))
             .then_some(Value::Address(address));
+        }
+        if bits.is_some() || self.types.is_wide(ty) {
+            let (start, width) = bits.map_or((0, self.types.bits(ty)), |bits| (bits.start, bits.width.into()));
+            let number = BigInt::from_bytes_le(Sign::Plus, window(bytes, offset, size)) >> start;
+            return Some(self.types.integer_of(ty, wide::wrapped(number, width, self.types.is_signed(ty))));
         }
         let number =
             |offset, size| window(bytes, offset, size).iter().rfold(0, |number, &byte| number << 8 | u128::from(byte));
@@ -251,6 +295,7 @@ impl Unit {
         match *value {
             Value::Number(bits) => Some(self.types.is_true(ty, bits)),
             Value::Complex(real, imaginary) => Some(self.types.is_true(ty, real) || self.types.is_true(ty, imaginary)),
+            Value::Wide(ref number) => Some(number.sign() != Sign::NoSign),
             Value::Address(address) => self.is_never_null(address).then_some(true),
         }
     }
@@ -314,6 +359,7 @@ impl Unit {
                 let negate = |bits| self.types.fold_unary(UnaryOp::Negate, self.types.component(ty), bits);
                 match self.evaluate(operand)? {
                     Value::Number(bits) => Some(Value::Number(self.types.fold_unary(op, ty, bits))),
+                    Value::Wide(number) => Some(self.types.fold_wide_unary(op, ty, number)),
                     Value::Complex(real, imaginary) => {
                         Some(Value::Complex(if op == UnaryOp::Negate { negate(real) } else { real }, negate(imaginary)))
                     }
@@ -350,8 +396,20 @@ impl Unit {
         let part = |bits| types.fold_conversion(types.component(from), types.component(to), bits);
         match value {
             Value::Address(address) => {
-                let holds_it = types.bytes(to) == 8 || address.minus.is_some() && types.bytes(to) < 8;
+                let holds_it = types.bits(to) == 64 || address.minus.is_some() && types.bytes(to) < 8;
                 (holds_it && (types.is_integer(to) || types.is_pointer(to))).then_some(value)
+            }
+            Value::Wide(number) => {
+                let part = types.component(to);
+                let real = match types.kind(part) {
+                    Kind::Bool => Value::Number((number.sign() != Sign::NoSign).into()),
+                    Kind::Float(_) => Value::Number(types.float_of(part, &number)?),
+                    _ => types.integer_of(part, number),
+                };
+                if types.is_complex(to) { self.convert(real, part, to) } else { Some(real) }
+            }
+            Value::Number(real) | Value::Complex(real, _) if types.is_wide(to) => {
+                Some(types.integer_of(to, types.whole_part(types.component(from), real)?))
             }
             Value::Number(real) if types.is_complex(to) => Some(Value::Complex(part(real)?, 0)),
             Value::Complex(real, imaginary) if types.is_complex(to) => {
@@ -373,6 +431,7 @@ impl Unit {
         let scaled =
             |bits, from, pointer| Some((types.integer_value(from, bits) as i64).wrapping_mul(stride(pointer)? as i64));
         match (left, op, right) {
+            (Value::Wide(a), _, Value::Wide(b)) => types.fold_wide(op, left_type, a, b),
             (Value::Number(a), _, Value::Number(b)) => {
                 types.fold_binary(op, (left_type, a), (right_type, b)).map(Value::Number)
             }
@@ -402,7 +461,7 @@ impl Unit {
                 self.is_never_null(address).then_some(Value::Number((op == NotEqual).into()))
             }
             (Value::Address(_), ..) | (.., Value::Address(_)) => None,
-            _ => self.combine_complex(op, types.component(left_type), left, right),
+            (left, _, right) => self.combine_complex(op, types.component(left_type), left, right),
         }
     }
 
@@ -423,12 +482,12 @@ impl Unit {
             (Value::Complex(a, b), _, Value::Number(c)) | (Value::Number(c), Multiply, Value::Complex(a, b)) => {
                 (apply(op, a, c)?, apply(op, b, c)?)
             }
-            (Value::Number(a), _, Value::Complex(..)) => {
+            (Value::Number(a), _, right @ Value::Complex(..)) => {
                 return self.combine_complex(op, ty, Value::Complex(a, 0), right);
             }
             (Value::Complex(a, b), _, Value::Complex(c, d)) => {
                 // Floats are combined in the widest type, where a product of two doubles cannot overflow.
-                let wide = if types.is_float(ty) { Type::LONG_DOUBLE } else { ty };
+                let wide = if types.is_float(ty) { types.common_real(ty, Type::LONG_DOUBLE) } else { ty };
                 let [a, b, c, d] = [a, b, c, d].map(|bits| types.fold_conversion(ty, wide, bits));
                 let apply = |op, a: Option<u128>, b: Option<u128>| types.fold_binary(op, (wide, a?), (wide, b?));
                 let [ac, bd, bc, ad] = [(a, c), (b, d), (b, c), (a, d)].map(|(x, y)| apply(Multiply, x, y));

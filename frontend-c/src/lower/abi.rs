@@ -23,11 +23,24 @@ impl Cache {
 }
 
 impl Shared<'_> {
-    /// The type that an argument or result is passed as.
+    /// The type that an argument is passed as. A `_Float16` is the low bits of a float.
     pub(super) fn passed_type(&mut self, module: &mut Module, ty: Type) -> ir::Type {
+        if self.unit.types.is_half(ty) { ir::F32 } else { self.member_type(module, ty) }
+    }
+
+    /// Whether an argument is passed as a struct of two words, though it is an `i128`, which has a greater alignment.
+    pub(super) fn is_passed_as_pair(&self, ty: Type) -> bool {
+        let types = &self.unit.types;
+        types.is_emulated(ty) && types.value_type(ty) == Some(ir::I128) && types.align(types.base(ty)) == 8
+    }
+
+    fn member_type(&mut self, module: &mut Module, ty: Type) -> ir::Type {
         let types = &self.unit.types;
         let ty = types.base(ty);
-        if let Some(known) = types.value_type(ty).or(self.abi.types[ty.index()]) {
+        if types.is_half(ty) {
+            return module.types.half_float();
+        }
+        if let Some(known) = types.value_type(ty).filter(|_| !self.is_passed_as_pair(ty)).or(self.abi.types[ty.index()]) {
             return known;
         }
         let size = types.bytes(ty);
@@ -48,7 +61,7 @@ impl Shared<'_> {
                 types.fields(ty).iter().filter(counts).map(|field| self.passed_field(module, field)).collect()
             }
             Kind::Array(part, _) | Kind::Complex(part) if (1..=LARGEST_CLASSIFIED).contains(&size) => {
-                let element = self.passed_type(module, part);
+                let element = self.member_type(module, part);
                 whole(self.checked(module.types.array_of(element, size / types.bytes(part)), ir::I8))
             }
             _ => whole(self.byte_array(module, size)),
@@ -70,7 +83,7 @@ impl Shared<'_> {
             None if matches!(types.kind(field.ty), Kind::Array(part, _) if types.bytes(part) == 0) => {
                 (None, field.offset)
             }
-            None => (Some(self.passed_type(module, field.ty)), field.offset),
+            None => (Some(self.member_type(module, field.ty)), field.offset),
         };
         // A convention may go by the members' alignments, so each has a type with its own.
         let ty = content.filter(|&ty| module.types.alignment(ty) == field.align).unwrap_or_else(|| {
@@ -105,6 +118,7 @@ impl Shared<'_> {
         match self.unit.types.kind(result) {
             Kind::Void => {}
             _ if self.is_returned_in_parts(result) => signature.results.extend([Parameter::from(ir::F80); 2]),
+            _ if self.is_passed_as_pair(result) => signature.results.push(ir::I128.into()),
             _ => signature.results.push(self.parameter(module, result)),
         }
         self.checked(module.intern_signature(signature), SignatureId(0))

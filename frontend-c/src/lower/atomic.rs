@@ -10,7 +10,7 @@ use super::Lowering;
 use super::condition::Fork;
 use super::expression::Operand;
 use super::place::Memory;
-use crate::ast::{AtomicOp, BinaryOp};
+use crate::ast::{AtomicOp, BinaryOp, UnaryOp};
 use crate::types::{Kind, Type};
 
 const STRONGEST: Ordering = Ordering::SequentiallyConsistent;
@@ -54,7 +54,7 @@ impl Lowering<'_, '_> {
     pub(super) fn of_bits(&self, bits: Value, ty: Type) -> Value {
         match self.types.value_type(ty) {
             Some(own) if own.is_float() || own.is_vector() => self.b.bitcast(bits, own),
-            Some(own) => self.b.convert_unsigned(bits, own),
+            Some(own) => self.wrap(self.b.convert_unsigned(bits, own), ty),
             None => {
                 let slot = self.temporary(ty);
                 self.b.store(slot, bits);
@@ -184,10 +184,10 @@ impl Lowering<'_, '_> {
         let (operation, operator) = op.forms();
         let combine = |this: &Self, old, operand| {
             let combined = this.arithmetic(operator, (old, ty), operand);
-            if op == AtomicOp::Nand { this.b.not(combined) } else { combined }
+            if op == AtomicOp::Nand { this.unary(UnaryOp::Complement, (combined, ty)) } else { combined }
         };
-        let Some(bits) = self.bits_type(operand.1).filter(|_| !self.types.is_float(ty) && !self.types.is_vector(ty))
-        else {
+        let is_plain = !self.types.is_float(ty) && !self.types.is_vector(ty) && !self.types.is_emulated(ty);
+        let Some(bits) = self.bits_type(operand.1).filter(|_| is_plain) else {
             return self.retry(address, ty, yields_old, |this, old| combine(this, old, operand.0));
         };
         let operand = self.to_bits(operand, bits);

@@ -22,7 +22,10 @@ impl Lowering<'_, '_> {
         self.check_builtin(builtin, &values, position);
         match builtin {
             Builtin::VaStart => b.va_start(values[0]),
-            Builtin::VaArg => return b.va_arg(b.with_module(|module| self.shared.passed_type(module, ty)), values[0]),
+            Builtin::VaArg => {
+                let passed = b.with_module(|module| self.shared.passed_type(module, ty));
+                return self.of_argument(b.va_arg(passed, values[0]), ty);
+            }
             Builtin::WindowsVaArg => {
                 let word = b.load(luffer_ir::PTR, values[0]);
                 b.store(values[0], b.offset(word, 8));
@@ -70,6 +73,10 @@ impl Lowering<'_, '_> {
                 return self.atomic_fetch(values[0], ty, (op, operand(1)), yields_old, order());
             }
             Builtin::Fence { between_threads } => b.fence(if between_threads { order() } else { Ordering::Relaxed }),
+            Builtin::FloatAbsolute if self.types.is_half(ty) => {
+                return b.and(values[0], b.bits(ir::I16, (super::half::SIGN - 1).into()));
+            }
+            _ if self.types.is_wide(operand(0).1) => return self.count_wide(builtin, operand(0)),
             _ => {
                 let opcode = builtin.opcode().unwrap_or(Opcode::FloatAbs);
                 let result = b.apply(opcode, &values);

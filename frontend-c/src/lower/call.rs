@@ -17,7 +17,7 @@ impl Lowering<'_, '_> {
         let expansion = self.expansion(callee, arguments);
         let pointer = if function.is_none() { self.value(callee) } else { self.nothing };
         let mut values = SmallVec::<[Value; 8]>::new();
-        arguments.iter().for_each(|&argument| values.push(self.value(argument)));
+        arguments.iter().for_each(|&argument| values.push(self.argument(argument)));
         self.locate(self.unit[callee].position);
         self.check_arguments(callee, arguments, &values);
         if expansion == Expansion::Copy(ir::Flags::NO_ALIAS) {
@@ -38,13 +38,19 @@ impl Lowering<'_, '_> {
         }
     }
 
+    #[inline]
+    fn argument(&mut self, argument: Expr) -> Value {
+        let value = self.value(argument);
+        self.to_argument((value, self.ty(argument)))
+    }
+
     /// Replaces this function's frame by a call.
     pub(super) fn tail_call(&mut self, call: Expr) {
         let (b, position) = (self.b, self.unit[call].position);
         let ExprKind::Call(callee, arguments) = self.unit[call].kind else { return };
         let arguments = self.unit.arguments(arguments);
         let address = self.value(callee);
-        let values: Vec<Value> = arguments.iter().map(|&argument| self.value(argument)).collect();
+        let values: Vec<Value> = arguments.iter().map(|&argument| self.argument(argument)).collect();
         let signature = self.call_signature(callee, arguments);
         let problem = b.with_module(|module| {
             let described = module.signature(signature);
@@ -80,7 +86,7 @@ impl Lowering<'_, '_> {
         if self.shared.is_returned_in_parts(ty) {
             return self.make_complex((results.value(0), results.value(1)), ty);
         }
-        results.first().copied().unwrap_or(self.nothing)
+        results.first().map_or(self.nothing, |&value| self.of_result(value, ty))
     }
 
     fn call_signature(&mut self, callee: Expr, arguments: &[Expr]) -> SignatureId {

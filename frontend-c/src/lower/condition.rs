@@ -47,10 +47,9 @@ impl Lowering<'_, '_> {
             }
             ExprKind::Convert { operand, .. } => {
                 let (from, to) = (types.value_type(self.ty(operand))?, types.value_type(self.ty(expr))?);
-                (to == ir::BOOL
-                    || from == to
-                    || to.is_int() && (from.is_int() || from == ir::BOOL) && from.bits() < to.bits())
-                .then_some((operand, false))
+                let widens = from == to || to.is_int() && (from.is_int() || from == ir::BOOL) && from.bits() < to.bits();
+                let is_plain = || !types.is_emulated(self.ty(operand)) && !types.is_emulated(self.ty(expr));
+                (to == ir::BOOL || widens && is_plain()).then_some((operand, false))
             }
             _ => None,
         }
@@ -86,7 +85,7 @@ impl Lowering<'_, '_> {
             }
             _ => {
                 let (value, ty) = (self.value(expr), self.ty(expr));
-                match self.types.value_type(ty) {
+                match self.types.value_type(ty).filter(|_| !self.types.is_half(ty)) {
                     Some(ty) if is_inverted && ty != ir::BOOL => return b.eq(value, b.bits(ty, 0)),
                     _ => self.convert((value, ty), Type::BOOL),
                 }
@@ -111,6 +110,7 @@ impl Lowering<'_, '_> {
         let is_unordered = (0..self.lane_count(ty)).fold(b.bool(false), |so_far, index| {
             let [left, right] =
                 [left, right].map(|side| if self.types.is_vector(ty) { self.lane((side, ty), index) } else { side });
+            let [left, right] = [left, right].map(|side| if b.type_of(side).is_int() { self.half_to_float(side) } else { side });
             b.or(so_far, b.compare_float(ir::FloatCondition::Unordered, left, right))
         });
         let fork = Fork::new(b.block(), b.block()).expecting(false);

@@ -177,6 +177,7 @@ impl Lowering<'_, '_> {
     pub(super) fn convert(&self, (value, from): Operand, to: Type) -> Value {
         let (b, types) = (self.b, self.types);
         match (types.value_type(from), types.value_type(to)) {
+            _ if types.is_emulated(from) || types.is_emulated(to) => self.convert_emulated((value, from), to),
             (Some(source), Some(target)) if source == target => value,
             (Some(source), Some(target)) if source.is_vector() || target.is_vector() => b.bitcast(value, target),
             (Some(source), Some(target)) => {
@@ -200,8 +201,12 @@ impl Lowering<'_, '_> {
         }
     }
 
-    fn unary(&self, op: UnaryOp, (value, ty): Operand) -> Value {
+    pub(super) fn unary(&self, op: UnaryOp, (value, ty): Operand) -> Value {
         match self.types.value_type(ty) {
+            _ if self.types.is_emulated(ty) => self.emulated_unary(op, (value, ty)),
+            _ if self.types.is_vector(ty) && self.types.is_half(self.types.component(ty)) => {
+                self.map_lanes(ty, |index| self.emulated_unary(op, (self.lane((value, ty), index), Type::FLOAT16)))
+            }
             Some(_) if op == UnaryOp::Complement => self.b.not(value),
             Some(_) => self.no_wrap(self.b.neg(value), ty),
             None if self.types.is_complex(ty) => self.negate_complex(op, (value, ty)),
@@ -229,6 +234,7 @@ impl Lowering<'_, '_> {
             (Kind::Pointer(pointee), Kind::Pointer(_)) => self.distance(left.0, right.0, pointee),
             (Kind::Pointer(pointee), _) => self.index(left.0, right.0, pointee, op == BinaryOp::Subtract),
             (_, Kind::Pointer(pointee)) => self.index(right.0, left.0, pointee, false),
+            _ if self.types.is_emulated(result) => self.emulated_arithmetic(op, left, right.0),
             _ => {
                 let value = self.arithmetic(op, left, right.0);
                 if matches!(op, BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply) {
@@ -243,6 +249,9 @@ impl Lowering<'_, '_> {
     /// One operation on numbers, or on vectors of them, that wraps.
     #[inline]
     pub(super) fn arithmetic(&self, op: BinaryOp, (left, ty): Operand, right: Value) -> Value {
+        if self.types.is_emulated(ty) {
+            return self.emulated_arithmetic(op, (left, ty), right);
+        }
         let is_float = self.types.is_float(ty);
         let opcode = opcode(op, is_float, self.types.is_signed(ty));
         if is_float && self.shared.pins_floats {
@@ -268,6 +277,7 @@ impl Lowering<'_, '_> {
     pub(super) fn compare(&self, op: BinaryOp, (left, ty): Operand, right: Value) -> Value {
         let (integer, float) = comparison(op, self.types.is_signed(ty));
         match self.types.kind(ty) {
+            _ if self.types.is_emulated(ty) => self.compare_emulated(op, (left, ty), right),
             Kind::Float(_) => self.b.compare_float(float, left, right),
             Kind::Complex(_) => self.compare_complex(op, (left, ty), right),
             _ => self.b.compare(integer, left, right),

@@ -40,6 +40,7 @@ impl Lowering<'_, '_> {
         let applies = expansion != Expansion::None
             && (is_the_librarys && knows_library || self.unit.built_in_callees.contains(&callee))
             && arguments.iter().all(|&argument| self.types.value_type(self.ty(argument)).is_some())
+            && !arguments.iter().any(|&argument| self.types.is_emulated(self.ty(argument)))
             && !self.is_withheld(function, callee);
         if applies { expansion } else { Expansion::None }
     }
@@ -61,8 +62,8 @@ impl Lowering<'_, '_> {
             "memcpy" => Expansion::Copy(Flags::NO_ALIAS),
             "memmove" => Expansion::Copy(Flags::NONE),
             "memset" => Expansion::Fill,
-            "abs" | "labs" | "llabs" | "imaxabs" | "fabs" | "fabsf" | "fabsl" => Expansion::Absolute,
-            "copysign" | "copysignf" | "copysignl" => Expansion::CopySign,
+            "abs" | "labs" | "llabs" | "imaxabs" | "fabs" | "fabsf" | "fabsl" | "fabsf128" => Expansion::Absolute,
+            "copysign" | "copysignf" | "copysignl" | "copysignf128" => Expansion::CopySign,
             "sqrt" | "sqrtf" => Expansion::SquareRoot,
             "pow" | "powf" => Expansion::Power,
             _ => Expansion::None,

@@ -7,14 +7,17 @@
 mod abi;
 mod assembly;
 mod atomic;
+mod bit_precise;
 mod builtin;
 mod call;
 mod complex;
 mod condition;
 mod debug;
+mod emulated;
 mod exits;
 mod expression;
 mod filling;
+mod half;
 mod initializer;
 mod library;
 mod place;
@@ -109,7 +112,11 @@ pub(crate) fn lower(
     if shared.error.is_none() {
         shared.finish_checking(&mut module);
     }
-    shared.error.map_or(Ok(module), Err)
+    match shared.error {
+        Some(error) => Err(error),
+        None if unit.types.has_wide() => bit_precise::with_routines(module, options).map_err(|it| (Position::NONE, it)),
+        None => Ok(module),
+    }
 }
 
 fn is_defined(global: &Global) -> bool {

@@ -45,7 +45,7 @@ impl Memory {
 }
 
 /// The offset and type of each load that covers a bit-field's bytes.
-fn pieces(span: u8) -> impl Iterator<Item = (u32, ir::Type)> {
+fn pieces(span: u16) -> impl Iterator<Item = (u32, ir::Type)> {
     let types =
         [ir::I128, ir::I64, ir::I32, ir::I16, ir::I8].into_iter().filter(move |ty| u32::from(span) & ty.bytes() != 0);
     types.scan(0, |next, ty| Some((std::mem::replace(next, *next + ty.bytes()), ty)))
@@ -238,8 +238,9 @@ impl Lowering<'_, '_> {
 
     /// Reads memory, never atomically.
     pub(super) fn read(&self, memory: Memory) -> Value {
-        match (memory.bits, self.types.value_type(memory.ty)) {
-            (Some(bits), _) => self.read_bits(memory, bits),
+        let value = match (memory.bits, self.types.value_type(memory.ty)) {
+            (Some(bits), Some(_)) => return self.read_bits(memory, bits),
+            (Some(bits), None) => return self.read_wide_bits(memory, bits),
             (None, Some(ty)) => {
                 let (address, access) = self.access(memory, 0);
                 self.b.load_with(ty, address, access)
@@ -247,13 +248,15 @@ impl Lowering<'_, '_> {
             (None, None) if self.types.is_void(memory.ty) => self.nothing,
             (None, None) if self.types.contains_volatile(memory.ty) => self.spill(self.address(memory), memory.ty),
             (None, None) => self.address(memory),
-        }
+        };
+        self.wrap(value, memory.ty)
     }
 
     /// Writes memory, never atomically.
     pub(super) fn write(&self, memory: Memory, value: Value) {
         match (memory.bits, self.types.value_type(memory.ty)) {
-            (Some(bits), _) => self.write_bits(memory, bits, value),
+            (Some(bits), Some(_)) => self.write_bits(memory, bits, value),
+            (Some(bits), None) => self.write_wide_bits(memory, bits, value),
             (None, Some(_)) => {
                 let (address, access) = self.access(memory, 0);
                 self.b.store_with(address, value, access);
@@ -289,6 +292,9 @@ impl Lowering<'_, '_> {
     /// What a place holds once `value` has been stored in it.
     pub(super) fn stored_value(&self, place: Place, value: Value, ty: Type) -> Value {
         match place {
+            Place::Memory(Memory { bits: Some(bits), .. }) if self.types.is_wide(ty) => {
+                self.read_wide_bits(Memory::at(value, 0, ty), Bits { start: 0, ..bits })
+            }
             Place::Memory(Memory { bits: Some(bits), .. }) => {
                 self.extend_bits(self.b.convert_unsigned(value, working_type(bits)), bits, ty)
             }

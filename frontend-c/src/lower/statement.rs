@@ -29,7 +29,7 @@ impl Lowering<'_, '_> {
             self.describe_function(global);
         }
         for (index, &(local, passed)) in function.parameters.iter().enumerate() {
-            self.receive(local, (b.param(index), passed));
+            self.receive(local, (self.of_argument(b.param(index), passed), passed));
         }
         if describes {
             self.describe_parameters(global);
@@ -297,8 +297,17 @@ impl Lowering<'_, '_> {
     }
 
     fn dispatch(&mut self, operand: Expr, switch: &Switch) {
-        let (b, ty, value) = (self.b, self.ty(operand), self.value(operand));
-        let (carrier, default) = (self.value_type(ty), switch.default.unwrap_or(switch.exit));
+        let (b, mut ty, mut value) = (self.b, self.ty(operand), self.value(operand));
+        let default = switch.default.unwrap_or(switch.exit);
+        if self.types.is_wide(ty) {
+            // Every case fits in 128 bits.
+            let (low, fits) = (self.convert((value, ty), Type::INT128), b.block());
+            let is_same = self.compare(BinaryOp::Equal, (value, ty), self.convert((low, Type::INT128), ty));
+            b.branch(is_same, fits, self.block_of(default));
+            b.switch_to(fits);
+            (value, ty) = (low, Type::INT128);
+        }
+        let carrier = self.value_type(ty);
         let is_within = |bits: u128, low: u128, high: u128| {
             bits.wrapping_sub(low) & carrier.mask() <= high.wrapping_sub(low) & carrier.mask()
         };
@@ -343,7 +352,8 @@ impl Lowering<'_, '_> {
                 address.map_or([b.bits(ir::F80, 0); 2], |address| self.parts((address, ty)).into()).into()
             }
             (_, Some(carrier)) => {
-                smallvec::smallvec![value.map_or_else(|| b.bits(carrier, 0), |value| self.value(value))]
+                let value = value.map_or_else(|| b.bits(carrier, 0), |value| self.value(value));
+                smallvec::smallvec![self.to_result((value, ty))]
             }
             (_, None) => {
                 value.inspect(|&value| self.construct(Memory::at(b.result_address(), 0, ty), value));

@@ -46,7 +46,7 @@ impl Lowering<'_, '_> {
     pub(super) fn vector_binary(&self, op: BinaryOp, (left, ty): Operand, right: Value, result: Type) -> Value {
         let (b, lane) = (self.b, self.types.component(ty));
         let divides_integers = matches!(op, BinaryOp::Divide | BinaryOp::Remainder) && !self.types.is_float(lane);
-        if self.types.value_type(ty).is_some() && !divides_integers {
+        if self.types.value_type(ty).is_some() && !divides_integers && !self.types.is_half(lane) {
             return if op.is_comparison() {
                 self.compare(op, (left, lane), right)
             } else {
@@ -113,7 +113,8 @@ impl Lowering<'_, '_> {
     /// `__builtin_convertvector`.
     pub(super) fn convert_lanes(&self, (vector, from): Operand, to: Type) -> Value {
         let (b, from_lane, to_lane) = (self.b, self.types.component(from), self.types.component(to));
-        let Some((source, target)) = self.whole(from).zip(self.whole(to)).filter(|_| !self.shared.pins_floats) else {
+        let is_native = !self.shared.pins_floats && !self.types.is_half(from_lane) && !self.types.is_half(to_lane);
+        let Some((source, target)) = self.whole(from).zip(self.whole(to)).filter(|_| is_native) else {
             return self.map_lanes(to, |index| self.convert((self.lane((vector, from), index), from_lane), to_lane));
         };
         let is_signed = self.types.is_signed(if source.lane().is_float() { to_lane } else { from_lane });

@@ -181,7 +181,7 @@ impl Parser<'_> {
                 if self.types().is_integer(ty) || self.types().is_pointer(ty) =>
             {
                 let order = if which == Atomic::Clear { rest[0] } else { self.int(RELEASE, at) };
-                let zero = self.constant(0, ty, at);
+                let zero = self.zero(ty, at);
                 node(self, Builtin::AtomicStore, &[zero, order], Type::VOID)
             }
             (Atomic::SyncLock, &[value, ..]) => {

@@ -244,7 +244,7 @@ impl Parser<'_> {
 
     pub(super) fn vector_of(&mut self, lane: Type, size: u64, position: Position) -> Parsed<Type> {
         let lane = self.types().standard(lane);
-        if !self.types().is_real(lane) || lane == Type::BOOL {
+        if !self.types().is_real(lane) || lane == Type::BOOL || self.types().precise_width(lane).is_some() {
             return Err(self.error(position, format!("a vector cannot have lanes of type {}", self.show(lane))));
         }
         let lanes = size / self.types().bytes(lane);
@@ -272,11 +272,8 @@ impl Parser<'_> {
             {
                 Some(Type::LONG_DOUBLE)
             }
-            (b"TF", Kind::Float(_)) | (b"TC", Kind::Complex(_))
-                if self.options.target.info.long_double == luffer_ir::F128 =>
-            {
-                Some(Type::LONG_DOUBLE)
-            }
+            (b"TF", Kind::Float(_)) | (b"TC", Kind::Complex(_)) => Some(self.types().quad()),
+            (b"HF", Kind::Float(_)) | (b"HC", Kind::Complex(_)) => Some(Type::FLOAT16),
             _ => None,
         };
         let Some(scalar) = scalar else {

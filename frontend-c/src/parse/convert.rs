@@ -117,6 +117,7 @@ impl Parser<'_> {
             return ty;
         }
         match self.bit_field(expr).map(|bits| bits.width) {
+            Some(_) if self.types().precise_width(ty).is_some() => self.types().base(ty),
             Some(32) if !self.types().is_signed(ty) => Type::UNSIGNED,
             Some(..=32) => Type::INT,
             _ => self.types().promote(ty),
@@ -215,7 +216,7 @@ impl Parser<'_> {
                 }
             }
             (Kind::Vector(..), Kind::Vector(..) | Kind::Integer(_)) | (Kind::Integer(_), Kind::Vector(..)) => {
-                types.size(to) == types.size(from)
+                types.size(to) == types.size(from) && !types.is_emulated(to) && !types.is_emulated(from)
             }
             (Kind::NullPointer, _) => self.is_null_pointer(value),
             (Kind::Pointer(_), _) => types.is_pointer(from) || types.is_integer(from),
@@ -268,7 +269,7 @@ impl Parser<'_> {
 
     /// An expression for a value that can be used many times, once what is added to `setup` has been evaluated.
     pub(super) fn shared(&mut self, value: Expr, setup: &mut Vec<Expr>) -> Expr {
-        if self.unit.constant(value).is_some() {
+        if self.unit.is_number(value) {
             return value;
         }
         let (local, assignment) = self.temporary(value);

@@ -136,12 +136,19 @@ impl Parser<'_> {
 
     /// Parses the initialiser of an `auto` declaration, whose type the declarator takes.
     fn infer_type(&mut self, specifiers: &Specifiers, declarator: &mut Declarator) -> Parsed<Expr> {
-        if declarator.ty != specifiers.ty || !self.eat(T::Equal) {
-            return Err(self.error(declarator.position, "a type is inferred only for a plain name with an initialiser"));
+        let pointers: Vec<Type> = std::iter::successors(Some(declarator.ty), |&ty| self.types().pointee(ty)).collect();
+        if pointers.last() != Some(&specifiers.ty) || !self.eat(T::Equal) {
+            let message = "a type is inferred only for a plain name or a pointer, with an initialiser";
+            return Err(self.error(declarator.position, message));
         }
         let value = self.value()?;
-        declarator.ty = self.ty(value).with(specifiers.ty.qualifiers());
-        Ok(value)
+        let inner = pointers[1..].iter().try_fold(self.ty(value), |ty, _| self.types().pointee(ty));
+        let inner = inner.ok_or_else(|| self.bad_type(value, "a pointer cannot be inferred from %"))?;
+        declarator.ty = self.unit.types.qualify(inner, specifiers.ty.qualifiers());
+        for pointer in pointers.iter().rev().skip(1) {
+            declarator.ty = self.unit.types.pointer(declarator.ty).with(pointer.qualifiers());
+        }
+        self.assignable(value, declarator.ty, "initialisation")
     }
 
     fn declare_typedef(&mut self, name: Symbol, declarator: &Declarator) -> Parsed<()> {
@@ -157,6 +164,8 @@ impl Parser<'_> {
                     return Ok(());
                 }
             }
+            // A program may have its own idea of these.
+            Meaning::Typedef(_) if self.is_interchange_name(name) => {}
             Meaning::Typedef(earlier) => {
                 let (name, new, old) = (self.text(name), self.show(ty), self.show(earlier));
                 return Err(self.error(position, format!("redefinition of '{name}' as {new}; it was {old}")));
@@ -210,9 +219,7 @@ impl Parser<'_> {
             self.require_complete(ty, name.unwrap_or(Symbol::EMPTY), position)?;
         }
         let initializer = match inferred {
-            _ if specifiers.is_constexpr && !self.types().is_real(ty) => {
-                Some(self.constexpr_initializer(local, inferred)?)
-            }
+            _ if specifiers.is_constexpr => Some(self.constexpr_initializer(local, inferred)?),
             Some(value) => Some(Initializer::Value(value)),
             None if self.eat(T::Equal) => Some(self.local_initializer(local)?),
             None => self.register_contents(local).map(Initializer::Value),
@@ -220,9 +227,6 @@ impl Parser<'_> {
         if let Some(Initializer::Value(value)) = initializer {
             let is_constant = self.unit.constant(value).is_some();
             self.unit[local].constant = Some(value).filter(|_| is_constant && ty.is_const() && !ty.is_volatile());
-            if specifiers.is_constexpr && self.types().is_real(ty) && !is_constant {
-                return Err(self.error(position, "the initialiser of a 'constexpr' object must be constant"));
-            }
         }
         self.function.may_read_uninitialized |= initializer.is_none() || self.unit[local].used;
         let initializer = initializer.map(|initializer| self.unit.add(initializer));

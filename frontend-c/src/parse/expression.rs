@@ -68,8 +68,11 @@ impl Parser<'_> {
         let position = self.token.position;
         let expr = self.conditional()?;
         let expr = self.rvalue(expr)?;
-        let value =
-            self.unit.evaluate_integer(expr).ok_or_else(|| self.error(position, "expected an integer constant"))?;
+        let value = self.unit.evaluate_integer(expr).ok_or_else(|| {
+            let is_too_wide = self.types().is_wide(self.ty(expr)) && self.unit.is_number(expr);
+            let message = if is_too_wide { "this constant must fit in 128 bits" } else { "expected an integer constant" };
+            self.error(position, message)
+        })?;
         Ok((value, self.ty(expr)))
     }
 
@@ -205,6 +208,10 @@ impl Parser<'_> {
     fn after_parenthesis(&mut self, type_suffices: bool) -> Parsed<Expr> {
         let position = self.advance().position;
         if !self.starts_type(self.token) {
+            if matches!(self.token.kind, T::Static | T::Constexpr | T::Register | T::ThreadLocal) {
+                let object = self.stored_compound_literal(position)?;
+                return self.postfix(object);
+            }
             let inner = if self.at(T::LeftBrace) { self.statement_expression()? } else { self.expression()? };
             self.expect(T::RightParen)?;
             return self.postfix(inner);
@@ -218,7 +225,7 @@ impl Parser<'_> {
             return Ok(self.after_lengths(lengths, value));
         }
         let object = if self.at(T::LeftBrace) {
-            self.compound_literal(ty, position)?
+            self.compound_literal(ty, None, position)?
         } else {
             let pointer = self.unit.types.pointer(ty);
             let null = self.constant(0, pointer, position);

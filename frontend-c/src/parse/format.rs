@@ -33,12 +33,14 @@ impl Wanted {
 /// What one conversion specification, without its `%`, reads, and how long it is. `None` if it is not valid.
 fn specification(text: &[u8]) -> Option<(Vec<Wanted>, usize)> {
     let options = text.iter().take_while(|byte| b"-+ #0'I123456789.*".contains(byte)).count();
-    let length = &text[options..][..text[options..].iter().take_while(|byte| b"hlLqjzZt".contains(byte)).count()];
+    let letters: &[u8] = if text.get(options) == Some(&b'w') { b"wf123468" } else { b"hlLqjzZt" };
+    let length = &text[options..][..text[options..].iter().take_while(|byte| letters.contains(byte)).count()];
+    let is_int = matches!(length, b"" | b"h" | b"hh" | b"w8" | b"w16" | b"w32" | b"wf8");
     let stars = text[..options].iter().filter(|&&byte| byte == b'*');
     let mut wanted: Vec<Wanted> = stars.map(|_| Wanted::Exactly(Type::INT)).collect();
     wanted.extend(match text.get(options + length.len())? {
         b'%' | b'm' => None,
-        b'd' | b'i' | b'o' | b'u' | b'x' | b'X' | b'b' | b'B' if !matches!(length, b"" | b"h" | b"hh") => {
+        b'd' | b'i' | b'o' | b'u' | b'x' | b'X' | b'b' | b'B' if !is_int => {
             Some(Wanted::Exactly(Type::LONG))
         }
         b'd' | b'i' | b'o' | b'u' | b'x' | b'X' | b'b' | b'B' | b'c' | b'C' => Some(Wanted::Exactly(Type::INT)),

@@ -7,11 +7,13 @@
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
+use super::declarator::Naming;
+use super::specifiers::Storage;
 use super::{Parsed, Parser, warnings};
-use crate::ast::{Definition, Expr, ExprKind, Global, GlobalId, Image, Initializer, Item, Linkage, Local, LocalId};
+use crate::ast::{Definition, Expr, ExprKind, Flags, Global, GlobalId, Image, Initializer, Item, Linkage, Local, LocalId};
 use crate::source::Position;
 use crate::token::{Token, TokenKind as T};
-use crate::types::{Kind, Length, MAX_SIZE, Type};
+use crate::types::{Kind, Length, MAX_SIZE, Qualifiers, Type};
 
 /// How far into an object, in bytes, a value other than zero can be put.
 const MAX_INITIALIZED: u64 = 1 << 31;
@@ -23,6 +25,8 @@ const MAX_AUTOMATIC_COPIES: u64 = 1 << 22;
 struct Sink {
     /// Present for a static object.
     image: Option<Image>,
+    /// Whether it is `constexpr`, so that no conversion may change a value.
+    is_exact: bool,
     items: Vec<Item>,
     /// The end of the furthest item. One that starts before it may override another.
     extent: u64,
@@ -82,7 +86,7 @@ impl Parser<'_> {
         if parsed.is_none() {
             self.expect(T::Equal)?;
         }
-        let twin = self.unit.add(Global::new(None, ty, position, Linkage::None));
+        let twin = self.unit.add(Global { flags: Flags::CONSTEXPR, ..Global::new(None, ty, position, Linkage::None) });
         self.static_initializer(twin, parsed)?;
         let ty = self.unit[twin].ty;
         (self.unit[local].ty, self.unit[local].twin) = (ty, Some(twin));
@@ -95,9 +99,13 @@ impl Parser<'_> {
 
     /// Defines a static object by the initialiser that is next, or by one already parsed.
     pub(super) fn static_initializer(&mut self, global: GlobalId, parsed: Option<Expr>) -> Parsed<()> {
-        let mut sink = Sink { image: Some(Image::default()), ..Sink::default() };
+        let Global { ty, flags, position, .. } = self.unit[global];
+        let mut sink = Sink { image: Some(Image::default()), is_exact: flags.has(Flags::CONSTEXPR), ..Sink::default() };
+        let element = self.types().innermost(ty);
+        if sink.is_exact && (self.types().contains_volatile(ty) || element.is_atomic() || element.is_restrict()) {
+            return Err(self.error(position, format!("a 'constexpr' object cannot have the type {}", self.show(ty))));
+        }
         let was_static = std::mem::replace(&mut self.in_static_initializer, true);
-        let ty = self.unit[global].ty;
         match parsed {
             Some(value) => self.store(&mut sink, part(0, ty), value)?,
             None => self.unit[global].ty = self.initializer(&mut sink, ty)?,
@@ -108,13 +116,33 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// Parses the braces of `(type){...}`.
-    pub(super) fn compound_literal(&mut self, ty: Type, position: Position) -> Parsed<Expr> {
+    /// Parses `(static type){...}` and its like from the first storage class.
+    #[cold]
+    pub(super) fn stored_compound_literal(&mut self, position: Position) -> Parsed<Expr> {
+        let specifiers = self.specifiers(Default::default())?;
+        let mut ty = self.declarator(&specifiers, Naming::Abstract)?.ty;
+        self.expect(T::RightParen)?;
+        let (mut flags, is_static) = (specifiers.attributes.flags, specifiers.storage == Storage::Static);
+        let lacks_static = flags.has(Flags::THREAD_LOCAL) && !is_static && self.scopes.depth() > 0;
+        if matches!(specifiers.storage, Storage::Typedef | Storage::Extern) || lacks_static || !self.at(T::LeftBrace) {
+            return Err(self.error(position, "this storage class is not allowed here"));
+        }
+        if specifiers.is_constexpr {
+            (ty, flags) = (self.unit.types.qualify(ty, Qualifiers::CONST), flags | Flags::CONSTEXPR);
+        }
+        let is_stored = is_static || flags.has(Flags::CONSTEXPR | Flags::THREAD_LOCAL);
+        self.compound_literal(ty, is_stored.then_some(flags | Flags::MAY_CHANGE), position)
+    }
+
+    /// Parses the braces of `(type){...}`. With `stored`, the object is not automatic, and has those flags.
+    pub(super) fn compound_literal(&mut self, ty: Type, stored: Option<Flags>, position: Position) -> Parsed<Expr> {
         if self.types().size(ty).is_none() && !self.types().is_flexible(ty) {
             return Err(self.error(position, format!("a compound literal cannot have the type {}", self.show(ty))));
         }
-        if self.function.current.is_none() && self.scopes.depth() == 0 || self.in_static_initializer {
-            let global = self.unit.add(Global::new(None, ty, position, Linkage::None));
+        let is_outside = self.function.current.is_none() && self.scopes.depth() == 0;
+        if is_outside || self.in_static_initializer || stored.is_some() {
+            let flags = stored.unwrap_or_default();
+            let global = self.unit.add(Global { flags, ..Global::new(None, ty, position, Linkage::None) });
             self.static_initializer(global, None)?;
             return Ok(self.node(ExprKind::Global(global), self.unit[global].ty, position));
         }
@@ -397,6 +425,11 @@ impl Parser<'_> {
             value
         } else {
             let value = self.rvalue(value)?;
+            if sink.is_exact && self.types().is_scalar(target.ty) && !self.unit.is_exact_as(value, target.ty) {
+                let (ty, position) = (self.show(target.ty.unqualified()), self.unit[value].position);
+                let wanted = if self.types().is_pointer(target.ty) { "be null" } else { "keep its value" };
+                return Err(self.error(position, format!("the initialiser of a 'constexpr' {ty} must {wanted}")));
+            }
             self.assignable(value, target.ty, "initialisation")?
         };
         self.put(sink, Item { value: Some(value), ..target })
@@ -446,7 +479,8 @@ impl Parser<'_> {
             );
         }
         if !self.unit.write_item(image, item) {
-            return Err(self.error(position, "the initialiser of a static object must be constant"));
+            let object = if sink.is_exact { "'constexpr'" } else { "static" };
+            return Err(self.error(position, format!("the initialiser of a {object} object must be constant")));
         }
         Ok(())
     }

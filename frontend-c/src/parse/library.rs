@@ -67,7 +67,7 @@ const FUNCTIONS: &[(&str, &str)] = &[
     ("iszizSa", "__vsnprintf_chk"),
 ];
 
-/// The functions that also have `f` and `l` forms. `F` is the floating type, `C` its complex, and `I` is `int *`.
+/// The functions that have a form for each floating type, `F`. `C` is its complex, `I` is `int *` and `L` `long double`.
 const MATHEMATICS: &[(&str, &str)] = &[
     ("FF", "acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 fabs floor lgamma log"),
     ("FF", "log10 log1p log2 logb nearbyint rint round roundeven sin sinh sqrt tan tanh tgamma trunc"),
@@ -90,8 +90,17 @@ const MATHEMATICS: &[(&str, &str)] = &[
 
 /// Splits off the suffix of a mathematical function, and gives its floating type.
 pub(super) fn floating_forms(name: &[u8]) -> impl Iterator<Item = (&[u8], Type)> {
-    let forms = [(&b""[..], Type::DOUBLE), (b"f", Type::FLOAT), (b"l", Type::LONG_DOUBLE)];
-    forms.into_iter().filter_map(move |(suffix, ty)| Some((name.strip_suffix(suffix)?, ty)))
+    const FORMS: [(&[u8], Type); 8] = [
+        (b"", Type::DOUBLE),
+        (b"f", Type::FLOAT),
+        (b"l", Type::LONG_DOUBLE),
+        (b"f32", Type::FLOAT),
+        (b"f32x", Type::DOUBLE),
+        (b"f64", Type::DOUBLE),
+        (b"f64x", Type::LONG_DOUBLE),
+        (b"f128", Type::FLOAT128),
+    ];
+    FORMS.into_iter().filter_map(move |(suffix, ty)| Some((name.strip_suffix(suffix)?, ty)))
 }
 
 /// The encoded signature of a library function, and what `F` stands for in it.
@@ -121,6 +130,7 @@ impl Parser<'_> {
     fn library_type(&mut self, name: &[u8]) -> Option<Type> {
         let (code, floating) = signature(name)?;
         let types = &mut self.unit.types;
+        let floating = if floating == Type::FLOAT128 { types.quad() } else { floating };
         let mut parts = code.bytes().filter(|&letter| letter != b'.').map(|letter| match letter {
             b'v' => Type::VOID,
             b'i' => Type::INT,
@@ -135,6 +145,7 @@ impl Parser<'_> {
             b'a' => self.va_list,
             b'I' => types.pointer(Type::INT),
             b'C' => types.complex(floating),
+            b'L' => Type::LONG_DOUBLE,
             _ => floating,
         });
         let (result, parameters) = (parts.next()?, parts.collect());

@@ -3,13 +3,14 @@
 //! Source is bytes. A narrow string keeps its bytes as they are; a wide one reads them as UTF-8.
 
 use luffer_ir::F80;
-use rustc_apfloat::ieee::{Double, Quad, Single, X87DoubleExtended};
+use num_bigint::BigUint;
+use rustc_apfloat::ieee::{Double, Half, Quad, Single, X87DoubleExtended};
 use rustc_apfloat::{Float, Round};
 
 use super::{Parsed, Parser, warnings};
 use crate::ast::{Expr, ExprKind};
 use crate::token::{Token, TokenKind as T};
-use crate::types::{Length, Type};
+use crate::types::{Length, MOST_PRECISE_BITS, Type};
 
 /// The value of a numeric constant.
 struct Number {
@@ -29,19 +30,49 @@ fn small_decimal(spelling: &[u8]) -> Option<u32> {
 /// The value of an integer constant, however it is spelled.
 pub(super) fn integer_value(spelling: &str) -> Option<u128> {
     let number = decode_number(spelling.as_bytes(), F80).ok().filter(|number| !number.is_imaginary)?;
-    (![Type::FLOAT, Type::DOUBLE, Type::LONG_DOUBLE].contains(&number.ty)).then_some(number.bits)
+    (number.ty.index() < Type::FLOAT16.index()).then_some(number.bits)
+}
+
+/// The base of a number, and the length of the prefix that says so.
+fn radix_of(spelling: &[u8]) -> (u32, usize) {
+    match spelling {
+        [b'0', b'x' | b'X', _, ..] => (16, 2),
+        [b'0', b'b' | b'B', _, ..] => (2, 2),
+        [b'0', ..] => (8, 0),
+        _ => (10, 0),
+    }
+}
+
+/// What comes before the suffix of a `_BitInt` constant, and whether that is signed.
+fn strip_precise_suffix(spelling: &[u8]) -> Option<(&[u8], bool)> {
+    let (rest, is_signed) = match spelling {
+        [rest @ .., b'u' | b'U'] => (rest, false),
+        _ => (spelling, true),
+    };
+    Some(match rest.strip_suffix(b"wb").or(rest.strip_suffix(b"WB"))? {
+        [rest @ .., b'u' | b'U'] if is_signed => (rest, false),
+        rest => (rest, is_signed),
+    })
+}
+
+/// The value of a `_BitInt` constant, and the fewest bits that hold it.
+fn decode_precise(spelling: &[u8], is_signed: bool) -> Result<(BigUint, u32), String> {
+    let (radix, prefix) = radix_of(spelling);
+    let digits = spelling[prefix..].iter().filter(|&&byte| byte != b'\'').map(|&byte| char::from(byte).to_digit(radix));
+    let digits: Option<Vec<u8>> = digits.map(|digit| Some(digit? as u8)).collect();
+    let digits = digits.ok_or_else(|| format!("this is not an integer in base {radix}"))?;
+    let significant = &digits[digits.iter().take_while(|&&digit| digit == 0).count()..];
+    let value = (significant.len() <= MOST_PRECISE_BITS as usize).then(|| BigUint::from_radix_be(significant, radix));
+    let sized = value.flatten().map(|value| (value.bits().max(1) as u32 + u32::from(is_signed), value));
+    let (width, value) = sized.filter(|it| it.0 <= MOST_PRECISE_BITS).ok_or("this integer is too large for any type")?;
+    Ok((value, width))
 }
 
 fn decode_number(spelling: &[u8], long_double: luffer_ir::Type) -> Result<Number, String> {
     if spelling.contains(&b'\'') {
         return decode_number(&spelling.iter().copied().filter(|&byte| byte != b'\'').collect::<Vec<_>>(), long_double);
     }
-    let (radix, prefix) = match spelling {
-        [b'0', b'x' | b'X', _, ..] => (16, 2),
-        [b'0', b'b' | b'B', _, ..] => (2, 2),
-        [b'0', ..] => (8, 0),
-        _ => (10, 0),
-    };
+    let (radix, prefix) = radix_of(spelling);
     let is_digit = |byte: &u8| byte.is_ascii_digit() || radix == 16 && byte.is_ascii_hexdigit();
     let (digits, suffix) =
         spelling[prefix..].split_at(spelling[prefix..].iter().take_while(|byte| is_digit(byte)).count());
@@ -106,17 +137,25 @@ fn decode_float(spelling: &[u8], is_hexadecimal: bool, long_double: luffer_ir::T
     let (suffix, is_imaginary) = strip_imaginary(&spelling[end..]);
     let text = str::from_utf8(&spelling[..end]).unwrap_or_default();
     let decimal = text.parse::<f64>().ok();
-    let (bits, ty) = match suffix {
-        b"" if is_hexadecimal => (exact::<Double>(text), Type::DOUBLE),
-        b"" => (decimal.map(|value| value.to_bits().into()), Type::DOUBLE),
-        b"f" | b"F" if is_hexadecimal => (exact::<Single>(text), Type::FLOAT),
-        b"f" | b"F" => (text.parse::<f32>().ok().map(|value| value.to_bits().into()), Type::FLOAT),
-        b"w" | b"W" if long_double != F80 => return Err(bad_suffix(suffix)),
-        b"l" | b"L" | b"w" | b"W" => {
-            let bits = if long_double == F80 { exact::<X87DoubleExtended>(text) } else { exact::<Quad>(text) };
-            (bits.filter(|_| is_hexadecimal || decimal.is_some()), Type::LONG_DOUBLE)
-        }
+    let ty = match suffix {
+        b"" | [b'f' | b'F', b'6', b'4'] | [b'f' | b'F', b'3', b'2', b'x'] => Type::DOUBLE,
+        [b'f' | b'F'] | [b'f' | b'F', b'3', b'2'] => Type::FLOAT,
+        [b'l' | b'L'] | [b'f' | b'F', b'6', b'4', b'x'] => Type::LONG_DOUBLE,
+        [b'w' | b'W'] if long_double == F80 => Type::LONG_DOUBLE,
+        [b'q' | b'Q'] | [b'f' | b'F', b'1', b'2', b'8'] if long_double == F80 => Type::FLOAT128,
+        [b'q' | b'Q'] | [b'f' | b'F', b'1', b'2', b'8'] => Type::LONG_DOUBLE,
+        [b'f' | b'F', b'1', b'6'] => Type::FLOAT16,
         _ => return Err(bad_suffix(&spelling[end..])),
+    };
+    let bits = match ty {
+        _ if !is_hexadecimal && decimal.is_none() => None,
+        Type::DOUBLE if is_hexadecimal => exact::<Double>(text),
+        Type::DOUBLE => decimal.map(|value| value.to_bits().into()),
+        Type::FLOAT if is_hexadecimal => exact::<Single>(text),
+        Type::FLOAT => text.parse::<f32>().ok().map(|value| value.to_bits().into()),
+        Type::FLOAT16 => exact::<Half>(text),
+        Type::LONG_DOUBLE if long_double == F80 => exact::<X87DoubleExtended>(text),
+        _ => exact::<Quad>(text),
     };
     Ok(Number { bits: bits.ok_or("this floating constant is malformed")?, ty, is_imaginary })
 }
@@ -184,6 +223,11 @@ impl Parser<'_> {
         if let Some(value) = small_decimal(self.spelling(token.symbol)) {
             return Ok(self.node(ExprKind::Constant(value.into()), Type::INT, position));
         }
+        if let Some((digits, is_signed)) = strip_precise_suffix(self.spelling(token.symbol)) {
+            let (value, width) = decode_precise(digits, is_signed).map_err(|message| self.error(position, message))?;
+            let ty = self.unit.types.bit_precise(width, is_signed);
+            return Ok(self.precise_constant(&value, ty, position));
+        }
         let number = decode_number(self.spelling(token.symbol), self.options.target.info.long_double)
             .map_err(|message| self.error(position, message))?;
         let value = self.constant(number.bits, number.ty, position);
@@ -192,6 +236,18 @@ impl Parser<'_> {
         }
         let (zero, ty) = (self.constant(0, number.ty, position), self.unit.types.complex(number.ty));
         Ok(self.node(ExprKind::MakeComplex(zero, value), ty, position))
+    }
+
+    /// A constant that is too wide for a node is read from a string of its bytes.
+    fn precise_constant(&mut self, value: &BigUint, ty: Type, position: crate::source::Position) -> Expr {
+        if let Some(bits) = u128::try_from(value).ok().filter(|_| !self.types().is_wide(ty)) {
+            return self.constant(bits, ty, position);
+        }
+        let mut bytes = value.to_bytes_le();
+        bytes.resize(self.types().bytes(ty) as usize + 1, 0);
+        let string = self.unit.add(bytes.into_boxed_slice());
+        let object = self.node(ExprKind::String(string), ty, position);
+        self.node(ExprKind::Load(object), ty, position)
     }
 
     fn code_unit_type(&self, token: Token) -> Type {

@@ -17,6 +17,7 @@ mod declarator;
 mod expression;
 mod format;
 mod function;
+mod half;
 mod initializer;
 mod intrinsics;
 mod library;
@@ -81,6 +82,7 @@ pub(crate) fn parse(mut source: Feed, options: &Options, nesting_limit: u32) -> 
         lengths: Vec::new(),
         pending: Vec::new(),
         damaged_records: Vec::new(),
+        defined_tags: Default::default(),
         va_list: Type::VOID,
         in_static_initializer: false,
         keeps_float_operations: options.trapping_math,
@@ -126,6 +128,7 @@ struct Parser<'a> {
     pending: Vec<Stmt>,
     /// The records that lack a member because of an error.
     damaged_records: Vec<Type>,
+    defined_tags: tags::DefinedTags,
     va_list: Type,
     in_static_initializer: bool,
     /// Whether a floating operation on constants may have to trap, and so is not folded.
@@ -386,6 +389,12 @@ impl Parser<'_> {
             Err(_) => ExprKind::WideConstant(self.unit.add(bits)),
         };
         self.node(kind, ty, position)
+    }
+
+    /// Zero, in any scalar type.
+    fn zero(&mut self, ty: Type, position: Position) -> Expr {
+        let zero = self.int(0, position);
+        self.convert(zero, ty)
     }
 
     fn int(&mut self, value: i32, position: Position) -> Expr {

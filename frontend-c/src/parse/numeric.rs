@@ -7,7 +7,7 @@ use crate::ast::{Builtin, Expr, ExprKind};
 use crate::constant::FloatFormat;
 use crate::source::Position;
 use crate::token::TokenKind as T;
-use crate::types::{Type, Types};
+use crate::types::{MOST_PRECISE_BITS, Type, Types};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Numeric {
@@ -51,9 +51,23 @@ pub(super) enum Class {
     Negative,
 }
 
+impl Numeric {
+    /// Names are looked up for no target, and this one may call binary128 `long double`.
+    fn with_quad(mut self, quad: Type) -> Self {
+        if let Self::Infinity(ty) | Self::Nan { ty, .. } | Self::Absolute(ty) | Self::Complex(_, ty) = &mut self
+            && *ty == Type::FLOAT128
+        {
+            *ty = quad;
+        }
+        self
+    }
+}
+
 /// The function with a name, which is given without `__builtin_`.
 pub(super) fn named(name: &[u8]) -> Option<Numeric> {
-    let floating = floating_forms(name).find_map(|(stem, ty)| floating_named(stem, ty));
+    let unlisted = [(&b"f16"[..], Type::FLOAT16), (b"q", Type::FLOAT128)];
+    let unlisted = unlisted.into_iter().filter_map(|(suffix, ty)| Some((name.strip_suffix(suffix)?, ty)));
+    let floating = floating_forms(name).chain(unlisted).find_map(|(stem, ty)| floating_named(stem, ty));
     let widths = [(&b""[..], Type::INT), (b"l", Type::LONG), (b"ll", Type::LONG_LONG)];
     let (stem, is_overflow) = name.strip_suffix(b"_overflow").map_or((name, false), |stem| (stem, true));
     let mut forms = widths.into_iter().filter_map(|(suffix, ty)| Some((stem.strip_suffix(suffix)?, ty)));
@@ -133,7 +147,7 @@ fn sized_named(name: &[u8]) -> Option<Numeric> {
 impl Parser<'_> {
     /// `None` if the arguments do not suit the function.
     pub(super) fn numeric(&mut self, which: Numeric, arguments: &[Expr], at: Position) -> Parsed<Option<Expr>> {
-        let mut setup = Vec::new();
+        let (which, mut setup) = (which.with_quad(self.types().quad()), Vec::new());
         let all = |parser: &Self, test: fn(&Types, Type) -> bool| {
             arguments.iter().all(|&value| test(parser.types(), parser.ty(value)))
         };
@@ -180,7 +194,7 @@ impl Parser<'_> {
             (Numeric::Unordered, &[a, b])
                 if all(self, Types::is_float) && self.unit.constant(a).and(self.unit.constant(b)).is_none() =>
             {
-                let ty = self.types().common_real(self.ty(a), self.ty(b));
+                let ty = self.types().common_real(self.types().common_real(self.ty(a), self.ty(b)), Type::FLOAT);
                 let operands = [self.convert(a, ty), self.convert(b, ty)];
                 self.builtin(Builtin::Unordered, &operands, Type::INT, at)
             }
@@ -229,6 +243,9 @@ impl Parser<'_> {
         };
         let are_integers =
             [self.ty(a), self.ty(b), stored].iter().all(|&ty| types.is_integer(ty) && types.is_complete(ty));
+        if are_integers && [self.ty(a), self.ty(b), stored].iter().any(|&ty| types.is_emulated(ty)) {
+            return self.checked_exactly(op, [a, b], result, at).map(Some);
+        }
         // An operand that the result's type can hold is converted to it, since the operation is then one instruction.
         let [a, b] = [a, b].map(|value| {
             let (types, ty) = (self.types(), self.ty(value));
@@ -240,6 +257,25 @@ impl Parser<'_> {
             if fits && are_integers { self.convert(value, stored) } else { value }
         });
         Ok(are_integers.then(|| self.builtin(Builtin::Overflow(op), &[a, b, result], Type::BOOL, at)))
+    }
+
+    /// Computes in a `_BitInt` that holds every result, and compares that with what is stored.
+    fn checked_exactly(&mut self, op: BinaryOp, operands: [Expr; 2], result: Expr, at: Position) -> Parsed<Expr> {
+        let [first, second] = operands.map(|value| self.types().bits(self.ty(value)));
+        let object = self.dereference(result, at)?;
+        let width = if op == Multiply { first + second } else { first.max(second) + 1 };
+        let width = width.max(self.types().bits(self.ty(object))) + 1;
+        if width > MOST_PRECISE_BITS {
+            return Err(self.unsupported(at, &format!("checking a result of more than {MOST_PRECISE_BITS} bits")));
+        }
+        let (ty, mut setup) = (self.unit.types.bit_precise(width, true), Vec::new());
+        let [a, b] = operands.map(|value| self.convert(value, ty));
+        let exact = self.binary(op, a, b, at)?;
+        let exact = self.shared(exact, &mut setup);
+        let stored = self.assign(object, exact, at)?;
+        let differs = self.binary(NotEqual, stored, exact, at)?;
+        let differs = self.convert(differs, Type::BOOL);
+        Ok(self.sequence(&setup, differs))
     }
 
     fn bit_function(

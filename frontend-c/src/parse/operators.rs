@@ -25,6 +25,9 @@ impl Parser<'_> {
     pub(super) fn binary(&mut self, op: BinaryOp, left: Expr, right: Expr, position: Position) -> Parsed<Expr> {
         let Operands { left: ty, right, result } = self.operands(op, left, right, position)?;
         let left = self.convert_operand(left, ty);
+        if ty != Type::INT && self.has_half_parts(ty) {
+            return self.half_binary(op, left, right, result, position);
+        }
         if let (Some(a), Some(b)) = (self.unit.constant(left), self.unit.constant(right))
             && !self.rounds_at_run_time(result)
             && let Some(bits) = self.types().fold_binary(op, (ty, a), (self.ty(right), b))
@@ -98,7 +101,7 @@ impl Parser<'_> {
                 && types.is_arithmetic(b)
                 && (is_equality || !op.is_comparison() && !needs_integers(op)) =>
             {
-                let common = self.unit.types.common(a, b);
+                let common = self.unit.types.common(a, b).ok_or_else(|| self.invalid_operands(op, left, right, position))?;
                 // A real operand stays real, so that no imaginary zero meets an infinity or loses its sign.
                 let types = self.types();
                 let stays_real = |ty| !types.is_complex(ty) && !is_equality && types.is_float(types.component(common));
@@ -226,7 +229,8 @@ impl Parser<'_> {
         let (ty, what) = match (types.kind(a), types.kind(b)) {
             _ if types.is_arithmetic(a) && types.is_arithmetic(b) => {
                 let (a, b) = (self.promoted_type(first), self.promoted_type(second));
-                return Ok(self.unit.types.common(a, b));
+                let common = self.unit.types.common(a, b);
+                return common.ok_or_else(|| self.error(position, "a '_BitInt' cannot be part of a complex number"));
             }
             _ if types.base(a) == types.base(b) => return Ok(a),
             (Kind::Void, _) | (_, Kind::Void) => return Ok(Type::VOID),
@@ -294,6 +298,10 @@ impl Parser<'_> {
         {
             return Err(self.invalid_operands(op, target, operand, position));
         }
+        let (via, right) = match self.has_half_parts(via) {
+            true => (self.widened_type(via), self.widened(right)),
+            false => (via, right),
+        };
         Ok(self.node(ExprKind::Update { op, yields_old, target, operand: right, via }, ty, position))
     }
 
@@ -335,6 +343,10 @@ impl Parser<'_> {
             {
                 let value = self.promote(value);
                 let op = if operator == T::Minus { UnaryOp::Negate } else { UnaryOp::Complement };
+                if let Some(unrounded) = self.unrounded(value) {
+                    let result = self.unary_node(op, unrounded, self.ty(unrounded), position);
+                    return Ok(self.rounded(result, self.ty(value)));
+                }
                 Ok(self.unary_node(op, value, self.ty(value), position))
             }
             _ => Err(self.error(position, format!("'{}' cannot be applied to {}", operator.describe(), self.show(ty)))),
@@ -360,7 +372,7 @@ impl Parser<'_> {
         if !imaginary {
             return Ok(operand);
         }
-        let (value, zero) = (self.rvalue(operand)?, self.constant(0, ty.unqualified(), position));
+        let (value, zero) = (self.rvalue(operand)?, self.zero(ty, position));
         Ok(if self.unit.constant(value).is_some() { zero } else { self.comma(value, zero) })
     }
 

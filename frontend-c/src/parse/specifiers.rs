@@ -5,8 +5,13 @@ use super::scope::Meaning;
 use super::{Failed, Parsed, Parser, warnings};
 use crate::ast::Flags;
 use crate::source::Position;
+use crate::symbol::Symbol;
 use crate::token::{Token, TokenKind as T};
-use crate::types::{Length, Member, Packing, Qualifiers, Type};
+use crate::types::{Length, MOST_PRECISE_BITS, Member, Packing, Qualifiers, Type, Types};
+
+/// glibc declares these as typedefs for any compiler but gcc, so they are not keywords. `_Complex` goes with them all the same.
+const INTERCHANGE_NAMES: [Symbol; 5] =
+    [Symbol::FLOAT32, Symbol::FLOAT32X, Symbol::FLOAT64, Symbol::FLOAT64X, Symbol::FLOAT128];
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(super) enum Storage {
@@ -52,13 +57,15 @@ impl Words {
     }
 
     /// The real type that the words name, if they go together.
-    fn real_type(&self) -> Option<Type> {
+    fn real_type(&self, types: &Types) -> Option<Type> {
         let has_sign = self.signed || self.unsigned;
         let is_bare_complex = self.complex && !has_sign && self.shorts + self.longs == 0;
         let base = self.base.unwrap_or(if is_bare_complex { Type::DOUBLE } else { Type::INT });
         let signed = match (base, self.shorts, self.longs) {
             _ if self.signed && self.unsigned || self.base.is_some() && !self.is_basic => return None,
-            (Type::CHAR | Type::FLOAT | Type::DOUBLE, 0, 0) if !has_sign => return Some(base),
+            (Type::CHAR, 0, 0) if !has_sign => return Some(base),
+            (_, 0, 0) if types.is_float(base) && !has_sign => return Some(base),
+            (_, 0, 0) if types.precise_width(base).is_some() && !self.complex => base,
             (Type::DOUBLE, 0, 1) if !has_sign => return Some(Type::LONG_DOUBLE),
             (Type::CHAR, 0, 0) => Type::SIGNED_CHAR,
             (Type::INT | Type::INT128, 0, 0) => base,
@@ -90,6 +97,8 @@ fn basic_type(kind: T) -> Option<Type> {
         T::Int128 => Some(Type::INT128),
         T::Float => Some(Type::FLOAT),
         T::Double => Some(Type::DOUBLE),
+        T::Float16 => Some(Type::FLOAT16),
+        T::Float128 => Some(Type::FLOAT128),
         _ => None,
     }
 }
@@ -125,6 +134,13 @@ impl Parser<'_> {
             let name = self.intern(name);
             self.scopes.declare(name, Meaning::Typedef(ty));
         }
+        let types = [Type::FLOAT, Type::DOUBLE, Type::DOUBLE, Type::LONG_DOUBLE, self.types().quad()];
+        INTERCHANGE_NAMES.into_iter().zip(types).for_each(|(name, ty)| self.scopes.declare(name, Meaning::Typedef(ty)));
+    }
+
+    #[inline]
+    pub(super) fn is_interchange_name(&self, name: Symbol) -> bool {
+        (Symbol::FLOAT32..=Symbol::FLOAT128).contains(&name)
     }
 
     /// Whether a token can start a type name.
@@ -167,10 +183,15 @@ impl Parser<'_> {
             let token = self.token;
             match token.kind {
                 T::Identifier => match self.scopes.meaning(token.symbol) {
+                    Meaning::Typedef(ty)
+                        if words.complex && words.base.is_none() && self.is_interchange_name(token.symbol) =>
+                    {
+                        (words.base, words.is_basic) = (Some(ty), true)
+                    }
                     _ if !words.is_empty() || result.is_inferred => break,
                     Meaning::Typedef(_) if has_auto && self.peek().kind == T::Equal => break,
                     Meaning::Typedef(ty) => {
-                        words.base = Some(ty);
+                        (words.base, words.is_basic) = (Some(ty), self.is_interchange_name(token.symbol));
                         self.note_name(token);
                     }
                     _ if self.at_unknown_type() => return Err(self.unknown_type()),
@@ -192,7 +213,7 @@ impl Parser<'_> {
                 T::Noreturn => result.attributes.flags |= Flags::NO_RETURN,
                 T::ThreadLocal => result.attributes.flags |= Flags::THREAD_LOCAL,
                 T::Extension => {}
-                T::BitInt | T::Float16 | T::Float128 | T::Imaginary => {
+                T::Float128 | T::Imaginary if token.kind == T::Imaginary || self.types().quad() != Type::FLOAT128 => {
                     return Err(self.unsupported(token.position, &format!("the type '{}'", token.kind.describe())));
                 }
                 T::Attribute | T::LeftBracket if self.at_attribute() => {
@@ -213,7 +234,7 @@ impl Parser<'_> {
                             return Err(self
                                 .error(token.position, "two types in one declaration; is a ';' missing before this?"));
                         }
-                        words.is_basic = basic_type(kind).is_some();
+                        words.is_basic = basic_type(kind).is_some() || kind == T::BitInt;
                         continue;
                     }
                 }
@@ -225,6 +246,9 @@ impl Parser<'_> {
             self.set_storage(&mut result, Storage::Auto)?;
         }
         let ty = self.named_type(&words, &result)?;
+        if self.types().precise_width(ty) == Some(1) && self.types().is_signed(ty) {
+            return Err(self.error(position, "a signed '_BitInt' needs at least 2 bits"));
+        }
         result.ty = self.unit.types.qualify(ty, qualifiers);
         Ok(result)
     }
@@ -237,7 +261,7 @@ impl Parser<'_> {
             return Ok(words.base.unwrap_or(Type::INT));
         }
         let real = words
-            .real_type()
+            .real_type(self.types())
             .ok_or_else(|| self.error(specifiers.position, "these type specifiers do not go together"))?;
         Ok(if words.complex { self.unit.types.complex(real) } else { real })
     }
@@ -279,6 +303,14 @@ impl Parser<'_> {
                 let keeps_qualifiers = self.advance().kind == T::Typeof;
                 let ty = self.parenthesized(Self::typeof_operand)?;
                 if keeps_qualifiers { ty } else { self.unit.types.strip_qualifiers(ty) }
+            }
+            T::BitInt => {
+                let position = self.advance().position;
+                let width = u32::try_from(self.parenthesized(Self::count)?).ok();
+                let width = width.filter(|width| (1..=MOST_PRECISE_BITS).contains(width)).ok_or_else(|| {
+                    self.error(position, format!("the width of a '_BitInt' must be from 1 to {MOST_PRECISE_BITS}"))
+                })?;
+                self.unit.types.bit_precise(width, true)
             }
             T::Atomic => {
                 let position = self.advance().position;

@@ -243,7 +243,9 @@ impl Parser<'_> {
             return Err(self.bad_type(operand, "the operand of 'switch' must be an integer, not %"));
         }
         let operand = self.promote(operand);
-        let (ty, exit) = (self.ty(operand), self.new_label(None, position));
+        // No constant of a case needs more than 128 bits.
+        let ty = if self.types().is_wide(self.ty(operand)) { Type::INT128 } else { self.ty(operand) };
+        let exit = self.new_label(None, position);
         let switch = self.unit.add(Switch { cases: Vec::new(), default: None, exit });
         (self.function.jumps.switch, self.function.jumps.break_to) = (Some((switch, ty)), Some(exit));
         let outer_cases = self.function.case_labels;
@@ -256,7 +258,7 @@ impl Parser<'_> {
     /// Puts the cases in the order of their values, and reports any that overlap.
     fn sort_cases(&mut self, switch: SwitchId, ty: Type) {
         let mut cases = std::mem::take(&mut self.unit[switch].cases);
-        let flip = if self.types().is_signed(ty) { 1 << (self.types().bits(ty) - 1) } else { 0 };
+        let flip = if self.types().is_signed(ty) { 1 << (8 * self.types().bytes(ty) - 1) } else { 0 };
         cases.retain(|case| case.low ^ flip <= case.high ^ flip);
         cases.sort_by_key(|case| case.low ^ flip);
         for pair in cases.windows(2).filter(|pair| pair[0].high ^ flip >= pair[1].low ^ flip) {

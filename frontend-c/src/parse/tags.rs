@@ -12,7 +12,32 @@ use crate::symbol::Symbol;
 use crate::token::{Token, TokenKind as T};
 use crate::types::{LayoutError, Member, Packing, Type, Types};
 
+/// How many earlier records a definition is compared with, of those that have its tag and its members' names.
+const MOST_COMPARED: usize = 64;
+
+/// In C23, the types that have been defined, by their tag and the names and values in them.
+pub(super) type DefinedTags = hashbrown::HashMap<(Symbol, Vec<(Option<Symbol>, i128)>), Vec<Type>>;
+
 impl Parser<'_> {
+    /// Makes a type that has just been defined the same as an earlier one like it. A redefinition must have one.
+    fn unify_definition(
+        &mut self,
+        (tag, ty): (Token, Type),
+        contents: Vec<(Option<Symbol>, i128)>,
+        redefined: Option<Type>,
+    ) -> Parsed<()> {
+        let (earlier, types) = (self.defined_tags.entry((tag.symbol, contents)).or_default(), &mut self.unit.types);
+        let is_unified = earlier.iter().rev().take(MOST_COMPARED).any(|&other| match types.is_record(ty) {
+            true => types.unify_records(ty, other),
+            false => types.standard(ty) == types.standard(other) && types.unify(ty, other, |_| true),
+        });
+        earlier.extend((!is_unified).then_some(ty));
+        match redefined.filter(|&old| types.base(old) != types.base(ty)) {
+            Some(old) => Err(self.error(tag.position, format!("redefinition of {} with other contents", self.show(old)))),
+            None => Ok(()),
+        }
+    }
+
     /// The type that a tag names, declared now if there is none. `keyword` is `struct`, `union` or `enum`.
     fn tagged_type(&mut self, keyword: T, tag: Option<Token>) -> Parsed<Type> {
         let declares = self.at(T::LeftBrace) || self.at(T::Semicolon);
@@ -49,13 +74,17 @@ impl Parser<'_> {
         let mut attributes = Attributes::default();
         self.attributes(&mut attributes)?;
         let tag = self.at(T::Identifier).then(|| self.advance());
-        let ty = self.tagged_type(keyword.kind, tag)?;
+        let mut ty = self.tagged_type(keyword.kind, tag)?;
         let (name, uses) = (tag.map(|tag| tag.symbol), self.advices.uses.len());
         if !self.at(T::LeftBrace) {
             self.advise(Subject::Tag(ty), name, &attributes);
             return Ok(ty);
         }
         let position = tag.unwrap_or(keyword).position;
+        let redefined = Some(ty).filter(|&ty| self.is_c23() && self.types().is_complete(ty));
+        if redefined.is_some() {
+            ty = self.unit.types.new_record(name, keyword.kind == T::Union);
+        }
         if self.unit.types.record_mut(ty).is_some_and(|record| std::mem::replace(&mut record.defined, true)) {
             return Err(self.error(position, format!("redefinition of {}", self.show(ty))));
         }
@@ -76,6 +105,9 @@ impl Parser<'_> {
             LayoutError::Duplicate(name) => self.error(position, format!("duplicate member '{}'", self.text(name))),
         })?;
         self.check_depth(self.types().depth(ty))?;
+        if let Some(tag) = tag.filter(|_| self.is_c23()) {
+            self.unify_definition((tag, ty), members.iter().map(|member| (member.name, 0)).collect(), redefined)?;
+        }
         self.apply_record_flags(ty, attributes.flags);
         self.advise(Subject::Tag(ty), name, &attributes);
         self.excuse_uses(uses, |_| Some(Subject::Tag(ty)));
@@ -151,7 +183,7 @@ impl Parser<'_> {
         }
     }
 
-    fn bit_field_width(&mut self, declarator: &Declarator) -> Parsed<u8> {
+    fn bit_field_width(&mut self, declarator: &Declarator) -> Parsed<u16> {
         let (position, ty) = (self.token.position, declarator.ty);
         let width = self.count()?;
         if !self.types().is_integer(ty) || ty.is_atomic() {
@@ -164,7 +196,7 @@ impl Parser<'_> {
         if width == 0 && declarator.name.is_some() {
             return Err(self.error(position, "a bit-field of no width cannot have a name"));
         }
-        Ok(width as u8)
+        Ok(width as u16)
     }
 
     pub(super) fn enum_specifier(&mut self) -> Parsed<Type> {
@@ -174,7 +206,13 @@ impl Parser<'_> {
         let tag = self.at(T::Identifier).then(|| self.advance());
         let position = tag.unwrap_or(keyword).position;
         let fixed = self.fixed_underlying_type()?;
-        let ty = self.tagged_type(T::Enum, tag)?;
+        let mut ty = self.tagged_type(T::Enum, tag)?;
+        let redefined = Some(ty).filter(|&ty| self.is_c23() && self.at(T::LeftBrace) && self.types().is_listed(ty));
+        if redefined.is_some() {
+            // The enumerators are declared again only to be compared.
+            ty = self.unit.types.enumeration(tag.map(|tag| tag.symbol));
+            self.scopes.push();
+        }
         let was_complete = self.types().is_complete(ty);
         match fixed {
             Some(fixed) if was_complete && self.types().standard(ty) != self.types().standard(fixed) => {
@@ -202,6 +240,13 @@ impl Parser<'_> {
             if attributes.flags.has(Flags::MAY_ALIAS) {
                 self.unit.types.let_alias(ty);
             }
+            if let Some(tag) = tag.filter(|_| self.is_c23()) {
+                redefined.inspect(|_| self.scopes.pop());
+                let mut contents: Vec<_> = enumerators.iter().map(|each| (Some(each.0), each.2)).collect();
+                contents.sort_unstable();
+                self.unit.types.note_listed(ty);
+                self.unify_definition((tag, ty), contents, redefined)?;
+            }
         }
         Ok(ty)
     }
@@ -214,9 +259,9 @@ impl Parser<'_> {
         }
         self.advance();
         let ty = self.specifiers(Attributes::default())?.ty;
-        if !self.types().is_integer(ty) {
+        if !self.types().is_integer(ty) || self.types().precise_width(ty).is_some() {
             return Err(
-                self.error(next.position, format!("the underlying type {} is not an integer type", self.show(ty)))
+                self.error(next.position, format!("the underlying type {} is not an integer type that an enumeration can have", self.show(ty)))
             );
         }
         Ok(Some(ty))

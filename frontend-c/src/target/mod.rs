@@ -26,6 +26,8 @@ pub struct Target {
     pub(crate) padding_aligns: bool,
     /// A vector is aligned to its size, up to this.
     pub(crate) most_vector_alignment: u32,
+    /// The same for a `_BitInt`, whose size is a multiple of that.
+    pub(crate) most_precise_alignment: u32,
     /// Whether `va_list` is an array of one struct, and not that struct itself.
     pub(crate) va_list_is_array: bool,
     /// Its predefined macros.
@@ -56,6 +58,7 @@ pub static X86_64_LINUX: Target = Target {
     wide_char: Type::INT,
     padding_aligns: false,
     most_vector_alignment: u32::MAX,
+    most_precise_alignment: 8,
     va_list_is_array: true,
     macros: concat!(include_str!("../../include/x86/predefined.h"), include_str!("../../include/predefined-linux.h")),
     include_directories: &["usr/local/include", "usr/include/x86_64-linux-gnu", "usr/include"],
@@ -104,6 +107,7 @@ pub static AARCH64_LINUX: Target = Target {
     wide_char: Type::UNSIGNED,
     padding_aligns: true,
     most_vector_alignment: 16,
+    most_precise_alignment: 16,
     va_list_is_array: false,
     macros: concat!(
         include_str!("../../include/aarch64/predefined.h"),

@@ -7,10 +7,10 @@ use crate::symbol::{Spellings, Symbol};
 const LONGEST: usize = 400;
 
 #[rustfmt::skip]
-const NAMES: [&str; 19] = [
+const NAMES: [&str; 21] = [
     "void", "_Bool", "char", "signed char", "unsigned char", "short", "unsigned short", "int", "unsigned int", "long",
-    "unsigned long", "long long", "unsigned long long", "__int128", "unsigned __int128", "float", "double",
-    "long double", "nullptr_t",
+    "unsigned long", "long long", "unsigned long long", "__int128", "unsigned __int128", "_Float16", "float",
+    "double", "long double", "__float128", "nullptr_t",
 ];
 
 fn qualifier_words(ty: Type) -> String {
@@ -79,6 +79,9 @@ impl Types {
             Kind::Complex(part) => format!("_Complex {}", NAMES[part.index()]),
             Kind::Vector(lane, _) => {
                 format!("{} __attribute__((vector_size({})))", NAMES[lane.index()], self.bytes(ty))
+            }
+            Kind::Integer(_) if let Some(width) = self.precise_width(ty) => {
+                format!("{}_BitInt({width})", if self.is_signed(ty) { "" } else { "unsigned " })
             }
             Kind::Record(id) => {
                 let record = &self.records[id.index()];

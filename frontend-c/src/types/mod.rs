@@ -5,9 +5,11 @@
 //! its own, and a typedef with `aligned` or `may_alias` is a *variant* that shares its base's kind, so that neither
 //! shows up where the checker matches on [`Kind`].
 
+mod bit_precise;
 mod compatible;
 mod display;
 mod record;
+mod same_tag;
 
 use hashbrown::HashMap;
 use luffer_ir as ir;
@@ -15,6 +17,7 @@ use smallvec::SmallVec;
 
 use crate::ast::{LocalId, handle};
 use crate::symbol::Symbol;
+pub(crate) use bit_precise::MOST_PRECISE_BITS;
 pub(crate) use record::{Bits, Field, FieldId, LayoutError, Member, Packing, Record, RecordId};
 
 /// The largest size of an object, in bytes. Offsets in bits must fit in 64.
@@ -66,12 +69,15 @@ impl Type {
     pub const LONG_LONG: Self = Self::at(11);
     pub const INT128: Self = Self::at(13);
     pub const UNSIGNED_INT128: Self = Self::at(14);
-    pub const FLOAT: Self = Self::at(15);
-    pub const DOUBLE: Self = Self::at(16);
-    pub const LONG_DOUBLE: Self = Self::at(17);
-    pub const NULL_POINTER: Self = Self::at(18);
-    pub const VOID_POINTER: Self = Self::at(19);
-    pub const CHAR_POINTER: Self = Self::at(20);
+    pub const FLOAT16: Self = Self::at(15);
+    pub const FLOAT: Self = Self::at(16);
+    pub const DOUBLE: Self = Self::at(17);
+    pub const LONG_DOUBLE: Self = Self::at(18);
+    /// Only where `long double` has another format: see [`Types::quad`].
+    pub const FLOAT128: Self = Self::at(19);
+    pub const NULL_POINTER: Self = Self::at(20);
+    pub const VOID_POINTER: Self = Self::at(21);
+    pub const CHAR_POINTER: Self = Self::at(22);
     pub const SIZE: Self = Self::UNSIGNED_LONG;
 
     const fn at(index: usize) -> Self {
@@ -113,7 +119,7 @@ impl Type {
         self.qualifiers().contains(Qualifiers::ATOMIC)
     }
 
-    /// The unsigned counterpart of `int` or of a wider standard signed type.
+    /// The unsigned counterpart of a standard or bit-precise signed type.
     pub fn to_unsigned(self) -> Self {
         Self::at(self.index() + 1)
     }
@@ -133,9 +139,9 @@ pub(crate) enum Length {
 pub(crate) enum Kind {
     Void,
     Bool,
-    /// Holds the standard integer type that this one is, or is compatible with.
+    /// Holds the standard or bit-precise integer type that this one is, or is compatible with.
     Integer(Type),
-    /// Holds `float`, `double` or `long double`.
+    /// Holds the floating type that this one is, or is a variant of.
     Float(Type),
     Complex(Type),
     Pointer(Type),
@@ -180,7 +186,10 @@ struct Entry {
     value_type: Option<ir::Type>,
     /// The pointer to the unqualified type, which is asked for too often to be hashed.
     pointer: Option<Type>,
+    /// The width of a `_BitInt`, and otherwise 0.
+    precise_width: u16,
     signed: bool,
+    is_emulated: bool,
     may_alias: bool,
     variably_modified: bool,
 }
@@ -195,6 +204,10 @@ pub(crate) struct Types {
     fields: Vec<Field>,
     members: HashMap<(RecordId, Symbol), FieldId>,
     enumeration_tags: Vec<(Type, Option<Symbol>)>,
+    listed: hashbrown::HashSet<Type>,
+    /// The signed `_BitInt` of each width.
+    bit_precise: HashMap<u32, Type>,
+    most_precise_alignment: u32,
     padding_aligns: bool,
     most_vector_alignment: u32,
 }
@@ -210,6 +223,9 @@ impl Types {
             fields: Vec::new(),
             members: HashMap::with_capacity(256),
             enumeration_tags: Vec::new(),
+            listed: Default::default(),
+            bit_precise: HashMap::new(),
+            most_precise_alignment: target.most_precise_alignment,
             padding_aligns: target.padding_aligns,
             most_vector_alignment: target.most_vector_alignment,
         };
@@ -222,13 +238,12 @@ impl Types {
             types.entries[index].signed = index % 2 == 1;
         }
         types.entries[Type::CHAR.index()].signed = char_is_signed;
-        for (ty, value_type) in
-            [(Type::FLOAT, ir::F32), (Type::DOUBLE, ir::F64), (Type::LONG_DOUBLE, target.info.long_double)]
-        {
-            let size = value_type.bytes().next_power_of_two();
+        for value_type in [ir::I16, ir::F32, ir::F64, target.info.long_double, ir::F128] {
+            let (ty, size) = (Type::at(types.entries.len()), value_type.bytes().next_power_of_two());
             types.add(Kind::Float(ty), Some(size.into()), size);
             types.entries[ty.index()].value_type = Some(value_type);
         }
+        types.entries[Type::FLOAT16.index()].is_emulated = true;
         types.add(Kind::NullPointer, Some(8), 8);
         types.pointer(Type::VOID);
         types.pointer(Type::CHAR);
@@ -254,7 +269,9 @@ impl Types {
             depth: 0,
             value_type,
             pointer: None,
+            precise_width: 0,
             signed: false,
+            is_emulated: false,
             may_alias: false,
             variably_modified: false,
         };
@@ -429,7 +446,7 @@ impl Types {
     /// The number of value bits of an integer or pointer type, where `_Bool` counts as a byte.
     #[inline]
     pub fn bits(&self, ty: Type) -> u32 {
-        self.size(ty).unwrap_or(4) as u32 * 8
+        self.precise_width(ty).unwrap_or_else(|| self.size(ty).unwrap_or(4) as u32 * 8)
     }
 
     /// What pointer arithmetic scales by, unless that varies. As in GNU C, it is 1 for `void` and functions.
@@ -450,6 +467,23 @@ impl Types {
     #[inline]
     pub fn value_type(&self, ty: Type) -> Option<ir::Type> {
         self.entry(ty).value_type
+    }
+
+    /// Whether the IR has no such numbers, so that [`Self::value_type`] only carries the bits: `_Float16` and `_BitInt`.
+    #[inline]
+    pub fn is_emulated(&self, ty: Type) -> bool {
+        self.entry(ty).is_emulated
+    }
+
+    /// Whether a type is `_Float16`.
+    #[inline]
+    pub fn is_half(&self, ty: Type) -> bool {
+        self.base(ty) == Type::FLOAT16
+    }
+
+    /// The type of IEEE's binary128.
+    pub fn quad(&self) -> Type {
+        if self.value_type(Type::LONG_DOUBLE) == Some(ir::F128) { Type::LONG_DOUBLE } else { Type::FLOAT128 }
     }
 
     pub fn depth(&self, ty: Type) -> u32 {
@@ -588,19 +622,23 @@ impl Types {
 
     /// The table lists the standard types by rank, each signed one just before its unsigned counterpart.
     fn common_standard(&self, left: Type, right: Type) -> Type {
-        let (low, high) = (Type(left.0.min(right.0)), Type(left.0.max(right.0)));
-        if self.is_signed(high) && !self.is_signed(low) && self.size(low) == self.size(high) {
+        let (mut low, mut high) = (Type(left.0.min(right.0)), Type(left.0.max(right.0)));
+        if self.precise_width(high).is_some() && self.outranks_precise(low, high) {
+            (low, high) = (high, low);
+        }
+        if self.is_signed(high) && !self.is_signed(low) && self.bits(low) == self.bits(high) {
             return high.to_unsigned();
         }
         high
     }
 
-    /// The type that the usual arithmetic conversions give two arithmetic types.
-    pub fn common(&mut self, left: Type, right: Type) -> Type {
+    /// The type that the usual arithmetic conversions give two arithmetic types. No `_BitInt` is complex.
+    pub fn common(&mut self, left: Type, right: Type) -> Option<Type> {
         if !self.is_complex(left) && !self.is_complex(right) {
-            return self.common_real(left, right);
+            return Some(self.common_real(left, right));
         }
         let part = |ty| if self.is_complex(ty) { self.component(ty) } else { self.promote(ty) };
-        self.complex(self.common_standard(part(left), part(right)))
+        let part = self.common_standard(part(left), part(right));
+        self.precise_width(part).is_none().then(|| self.complex(part))
     }
 }

@@ -40,15 +40,15 @@ pub(crate) struct Field {
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) struct Bits {
     pub start: u8,
-    pub width: u8,
-    pub span: u8,
+    pub width: u16,
+    pub span: u16,
 }
 
 /// A member as it was declared.
 pub(crate) struct Member {
     pub name: Option<Symbol>,
     pub ty: Type,
-    pub width: Option<u8>,
+    pub width: Option<u16>,
     pub align: Option<u32>,
     pub packed: bool,
 }
@@ -165,7 +165,7 @@ impl Types {
                 align = align.max(member_align);
             }
             let bit = (start % 8) as u8;
-            let bits = member.width.map(|width| Bits { start: bit, width, span: (bit + width).div_ceil(8) });
+            let bits = member.width.map(|width| Bits { start: bit, width, span: (u32::from(bit) + u32::from(width)).div_ceil(8) as u16 });
             let (name, ty) = (member.name, member.ty);
             self.fields.push(Field { name, ty, offset: start / 8, align: member_align, bits, in_union: is_union });
         }
@@ -223,7 +223,7 @@ impl Types {
                     units.filter(|&(at, unit)| unit <= most && at >= start && (last..=end).contains(&(at + unit)));
                 if let Some((at, unit)) = fitting.next() {
                     bits.start += (field.offset - at) as u8 * 8;
-                    (field.offset, bits.span) = (at, unit as u8);
+                    (field.offset, bits.span) = (at, unit as u16);
                 }
             }
             index += count.max(1);
