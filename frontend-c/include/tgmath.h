@@ -5,16 +5,25 @@
 #include <complex.h>
 #include <math.h>
 
+/* The associations for binary128, where that is a type of its own and the library has declared its functions. */
+#if defined __FLOAT128__ && __HAVE_FLOAT128 && __GLIBC_USE_IEC_60559_TYPES_EXT
+#define __tg_quad(real, complex) _Float128: real, _Float128 _Complex: complex,
+#else
+#define __tg_quad(real, complex)
+#endif
+
 /* A value of the type that an argument counts as: an integer counts as a double. */
 #define __tg_as(x) _Generic((x), float: 0.0f, long double: 0.0L, float _Complex: (float _Complex)0, \
-    double _Complex: (double _Complex)0, long double _Complex: (long double _Complex)0, default: 0.0)
+    double _Complex: (double _Complex)0, long double _Complex: (long double _Complex)0, \
+    __tg_quad(0.0q, 0.0qi) default: 0.0)
 
-#define __tg_real(name, x) _Generic((x), float: name##f, long double: name##l, default: name)
+#define __tg_real(name, x) _Generic((x), float: name##f, long double: name##l, \
+    __tg_quad(name##f128, name##f128) default: name)
 #define __tg_complex(name, x) _Generic((x), float: name##f, long double: name##l, \
-    float _Complex: name##f, long double _Complex: name##l, default: name)
+    float _Complex: name##f, long double _Complex: name##l, __tg_quad(name##f128, name##f128) default: name)
 #define __tg_either(name, complex_name, x) _Generic((x), float: name##f, long double: name##l, \
     float _Complex: complex_name##f, double _Complex: complex_name, long double _Complex: complex_name##l, \
-    default: name)
+    __tg_quad(name##f128, complex_name##f128) default: name)
 
 #define acos(x) __tg_either(acos, cacos, x)(x)
 #define asin(x) __tg_either(asin, casin, x)(x)
@@ -58,7 +67,7 @@
 #define trunc(x) __tg_real(trunc, x)(x)
 #define frexp(x, y) __tg_real(frexp, x)(x, y)
 #define ldexp(x, y) __tg_real(ldexp, x)(x, y)
-#define nexttoward(x, y) __tg_real(nexttoward, x)(x, y)
+#define nexttoward(x, y) _Generic((x), float: nexttowardf, long double: nexttowardl, default: nexttoward)(x, y)
 #define scalbln(x, y) __tg_real(scalbln, x)(x, y)
 #define scalbn(x, y) __tg_real(scalbn, x)(x, y)
 #define atan2(x, y) __tg_real(atan2, __tg_as(x) + __tg_as(y))(x, y)
@@ -72,6 +81,43 @@
 #define remainder(x, y) __tg_real(remainder, __tg_as(x) + __tg_as(y))(x, y)
 #define remquo(x, y, quotient) __tg_real(remquo, __tg_as(x) + __tg_as(y))(x, y, quotient)
 #define fma(x, y, z) __tg_real(fma, __tg_as(x) + __tg_as(y) + __tg_as(z))(x, y, z)
+
+#if __STDC_VERSION__ >= 202311L
+#define acospi(x) __tg_real(acospi, x)(x)
+#define asinpi(x) __tg_real(asinpi, x)(x)
+#define atanpi(x) __tg_real(atanpi, x)(x)
+#define cospi(x) __tg_real(cospi, x)(x)
+#define exp10(x) __tg_real(exp10, x)(x)
+#define exp10m1(x) __tg_real(exp10m1, x)(x)
+#define exp2m1(x) __tg_real(exp2m1, x)(x)
+#define llogb(x) __tg_real(llogb, x)(x)
+#define log10p1(x) __tg_real(log10p1, x)(x)
+#define log2p1(x) __tg_real(log2p1, x)(x)
+#define logp1(x) __tg_real(logp1, x)(x)
+#define nextdown(x) __tg_real(nextdown, x)(x)
+#define nextup(x) __tg_real(nextup, x)(x)
+#define roundeven(x) __tg_real(roundeven, x)(x)
+#define rsqrt(x) __tg_real(rsqrt, x)(x)
+#define sinpi(x) __tg_real(sinpi, x)(x)
+#define tanpi(x) __tg_real(tanpi, x)(x)
+#define compoundn(x, n) __tg_real(compoundn, x)(x, n)
+#define pown(x, n) __tg_real(pown, x)(x, n)
+#define rootn(x, n) __tg_real(rootn, x)(x, n)
+#define fromfp(x, mode, width) __tg_real(fromfp, x)(x, mode, width)
+#define fromfpx(x, mode, width) __tg_real(fromfpx, x)(x, mode, width)
+#define ufromfp(x, mode, width) __tg_real(ufromfp, x)(x, mode, width)
+#define ufromfpx(x, mode, width) __tg_real(ufromfpx, x)(x, mode, width)
+#define atan2pi(x, y) __tg_real(atan2pi, __tg_as(x) + __tg_as(y))(x, y)
+#define fmaximum(x, y) __tg_real(fmaximum, __tg_as(x) + __tg_as(y))(x, y)
+#define fmaximum_mag(x, y) __tg_real(fmaximum_mag, __tg_as(x) + __tg_as(y))(x, y)
+#define fmaximum_mag_num(x, y) __tg_real(fmaximum_mag_num, __tg_as(x) + __tg_as(y))(x, y)
+#define fmaximum_num(x, y) __tg_real(fmaximum_num, __tg_as(x) + __tg_as(y))(x, y)
+#define fminimum(x, y) __tg_real(fminimum, __tg_as(x) + __tg_as(y))(x, y)
+#define fminimum_mag(x, y) __tg_real(fminimum_mag, __tg_as(x) + __tg_as(y))(x, y)
+#define fminimum_mag_num(x, y) __tg_real(fminimum_mag_num, __tg_as(x) + __tg_as(y))(x, y)
+#define fminimum_num(x, y) __tg_real(fminimum_num, __tg_as(x) + __tg_as(y))(x, y)
+#define powr(x, y) __tg_real(powr, __tg_as(x) + __tg_as(y))(x, y)
+#endif
 
 #define carg(x) __tg_complex(carg, x)(x)
 #define cimag(x) __tg_complex(cimag, x)(x)

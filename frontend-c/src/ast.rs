@@ -268,6 +268,7 @@ pub(crate) enum Builtin {
     Prefetch,
     FrameAddress,
     StackPointer,
+    Machine(Machine),
     ReturnAddress,
     LeadingZeros,
     TrailingZeros,
@@ -308,6 +309,17 @@ pub(crate) enum Builtin {
     },
 }
 
+/// What a built-in function asks of the processor itself.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Machine {
+    Breakpoint,
+    ThreadPointer,
+    CycleCounter,
+    /// Puts the registers that a callee saves in the frame, for a collector to find.
+    SaveRegisters,
+    RoundingMode,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum AtomicOp {
     Add,
@@ -316,6 +328,8 @@ pub(crate) enum AtomicOp {
     Or,
     Xor,
     Nand,
+    Least,
+    Greatest,
 }
 
 #[derive(Clone, Copy)]
@@ -469,9 +483,16 @@ pub(crate) struct Item {
     pub bits: Option<Bits>,
     /// `None` clears a part that is initialised anew. For an array, the value is a `String`.
     pub value: Option<Expr>,
+    /// Whether it is in a record whose numbers are big-endian.
+    pub is_reversed: bool,
 }
 
 impl Item {
+    /// One that clears a part.
+    pub fn at(offset: u64, ty: Type) -> Self {
+        Self { offset, ty, bits: None, value: None, is_reversed: false }
+    }
+
     /// How many bytes it touches.
     pub fn size(&self, types: &Types) -> u64 {
         self.bits.map_or(types.bytes(self.ty), |bits| bits.span.into())
@@ -625,6 +646,11 @@ flags! {
     SAID_NOT_TO_RETURN = 50,
     /// A `static` compound literal, which the program may have written to by the time that it is read.
     MAY_CHANGE = 51,
+    OVERLOADABLE = 52,
+    /// It shares its name with a function that is `overloadable`, or is one.
+    OVERLOADED = 53,
+    /// `scalar_storage_order("big-endian")`, on its way to a record.
+    BIG_ENDIAN = 54,
     /// `__attribute__((ms_abi))`, on its way to a function's type.
     WINDOWS_CONVENTION = 61,
     /// `__attribute__((ifunc))`. The alias names the function that chooses.
@@ -769,6 +795,22 @@ impl Unit {
                 Member(operand, _) | Part { operand, .. } => expr = operand,
                 _ => return false,
             }
+        }
+    }
+
+    /// Whether an object is a number, or an array of them, that is a member of a big-endian record.
+    pub fn is_reversed(&self, mut object: Expr) -> bool {
+        use ExprKind::*;
+        if !self.types.has_big_endian || !self.types.is_arithmetic(self.types.innermost(self[object].ty)) {
+            return false;
+        }
+        loop {
+            object = match self[object].kind {
+                Member(record, _) => return self.types.record(self[record].ty).is_some_and(|it| it.is_big_endian),
+                Binary(_, _, pointer) if self.types.is_pointer(self[pointer].ty) => pointer,
+                Part { operand: outer, .. } | Dereference(outer) | Decay(outer) | Binary(_, outer, _) => outer,
+                _ => return false,
+            };
         }
     }
 

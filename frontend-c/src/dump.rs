@@ -94,9 +94,9 @@ impl Dump<'_> {
                 (format!("{line} {}", self.ty(self.unit[expr].ty)), children)
             }
             Node::Item(item) => {
-                let bits = item
-                    .bits
-                    .map_or(String::new(), |bits| format!(", bits {} to {}", bits.start, u32::from(bits.start) + u32::from(bits.width)));
+                let bits = item.bits.map_or(String::new(), |bits| {
+                    format!(", bits {} to {}", bits.start, u32::from(bits.start) + u32::from(bits.width))
+                });
                 let action = if item.value.is_some() { "Store" } else { "Clear" };
                 (format!("{action} at {}{bits} {}", item.offset, self.ty(item.ty)), expressions(item.value))
             }

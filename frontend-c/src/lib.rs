@@ -1,4 +1,4 @@
-//! Luffer's C front end: C17, most of C23 and GNU C, into IR through the public builder. `docs/c.md` has the details.
+//! Luffer's C front end: C17, C23 and GNU C, into IR through the public builder. `docs/c.md` has the details.
 //!
 //! ```
 //! use luffer_frontend_c::{Goal, Options, translate};

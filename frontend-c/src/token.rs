@@ -174,7 +174,7 @@ token_kinds! {
     Attribute = "__attribute__" | "__attribute",
     Auto = "auto",
     AutoType = "__auto_type",
-    BitInt = "_BitInt",
+    BitInt = "_BitInt" | "_ExtInt",
     Bool = "_Bool" | "bool" in C23,
     Break = "break",
     Case = "case",

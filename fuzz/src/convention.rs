@@ -3,7 +3,7 @@
 //! Every compiler builds one source, as a side of one program. A side has a callee and a caller for each signature,
 //! and each checks every number that it is handed, and those that it keeps across a call.
 
-use crate::c::types::{FLOATS, INT, Leaf, Record, Scalar, some_scalars};
+use crate::c::types::{FLOATS, HALF, INT, Leaf, Record, Scalar, can_judge, some_scalars};
 use crate::choices::Choices;
 use crate::{Finding, tools};
 use luffer::ir::{Feature, Features};
@@ -72,12 +72,13 @@ const WIDE: [(&str, &str, usize); 7] = [
 ];
 
 /// What a homogeneous aggregate may be made of: a type, that of its numbers, and its lanes if it is a vector.
-const MEMBERS: [(&str, Scalar, usize); 5] = [
+const MEMBERS: [(&str, Scalar, usize); 6] = [
     ("float", FLOATS[0], 0),
     ("double", FLOATS[1], 0),
     ("long double", FLOATS[2], 0),
     ("float4", FLOATS[0], 4),
     ("short4", SHORT, 4),
+    ("_Float16", HALF, 0),
 ];
 const SHORT: Scalar = crate::c::types::INTEGERS[7];
 
@@ -121,7 +122,12 @@ fn homogeneous_record(text: &mut String, choices: &mut Choices<'_>, number: usiz
 impl Item {
     fn new(choices: &mut Choices<'_>, scalars: &[Scalar], records: &[Record], is_promoted: bool) -> Self {
         let scalar = choices.pick(scalars);
-        let scalar = if is_promoted { scalar.common(if scalar.is_float() { FLOATS[1] } else { INT }) } else { scalar };
+        let is_kept = scalar == HALF || scalar.is_bit_precise();
+        let scalar = if is_promoted && !is_kept {
+            scalar.common(if scalar.is_float() { FLOATS[1] } else { INT })
+        } else {
+            scalar
+        };
         let (ty, leaves): (String, Vec<Leaf>) = match choices.below(28) {
             10..=21 => Some(choices.pick(records)).map(|record| (record.name, record.leaves)).unwrap_or_default(),
             22 if choices.one_in(2) => ("float4".into(), lanes(FLOATS[0], "", 4)),
@@ -132,7 +138,8 @@ impl Item {
                 (name.into(), lanes(FLOATS[0], path, count))
             }
             23 => {
-                let part = choices.pick(&FLOATS);
+                // gcc does not take `_Complex __float128`.
+                let part = choices.pick(&[FLOATS[0], FLOATS[1], FLOATS[2], HALF]);
                 (
                     format!("_Complex {}", part.name),
                     ["__real__ ", "__imag__ "].map(|path| Leaf::whole(part).inside(path)).into(),
@@ -299,7 +306,7 @@ pub fn check(source: &str, compilers: &[&str]) -> Result<(), Finding> {
     }
     folder.write("side.c", source)?;
     let feature = source.lines().find_map(|line| Some(format!("-m{}", line.strip_prefix(TARGET)?.trim_matches('"'))));
-    for compiler in compilers {
+    for compiler in compilers.iter().filter(|compiler| can_judge(compiler, source.as_bytes())) {
         let name = compiler.replace(|each: char| !each.is_ascii_alphanumeric(), "_");
         let (side, object) = (format!("-DSIDE={name}"), format!("{name}.o"));
         let arguments = [&["-w", "-O1", "-c", "side.c", &side, "-o", &object], feature.as_deref().as_slice()].concat();
@@ -309,9 +316,13 @@ pub fn check(source: &str, compilers: &[&str]) -> Result<(), Finding> {
             outcome => sides.push(outcome.map(|_| name)?),
         }
     }
+    if sides.len() == 2 {
+        // With no other judge, our two levels must still agree.
+        sides.push(sides[0].clone());
+    }
     let list: String = sides.iter().map(|side| format!(" X({side})")).collect();
     folder.write("main.c", format!("#define SIDES{list}\n#define SIGNATURES {SIGNATURES}\n{MAIN}"))?;
-    let objects: Vec<String> = sides.iter().map(|side| format!("{side}.o")).collect();
+    let objects: std::collections::BTreeSet<String> = sides.iter().map(|side| format!("{side}.o")).collect();
     let arguments: Vec<&str> =
         ["main.c", "-o", "program"].into_iter().chain(objects.iter().map(String::as_str)).collect();
     folder.run("gcc", &arguments)?;

@@ -171,6 +171,9 @@ pub fn check_module(module: &Module) -> Result<Behaviour, Finding> {
 /// Checks a generated C program's IR, and then its result against another compiler's.
 pub(crate) fn check_c(source: &[u8], compiler: &str) -> Result<(), Finding> {
     let ours = check_module(&compile_c(source)?)?.result.map_err(|code| format!("the program traps: {code}"))?;
+    if !crate::c::types::can_judge(compiler, source) {
+        return Ok(());
+    }
     let folder = Folder::new()?;
     folder.write("case.c", source)?;
     folder.run(compiler, &["-w", "-DMAIN", "case.c", "-o", "program"])?;

@@ -45,18 +45,21 @@ fn flags_are_obeyed() {
     let scratch = Scratch::with(&[("quoted/q.h", "q"), ("system/s.h", "#warning no\ns"), ("first.h", "#define F f")]);
     scratch.write("macros.h", "#pragma once\n#include \"quoted/q.h\"\ndropped\n#define M m\n#define G(x) x\nG");
     scratch.write("root/usr/include/features.h", "#define __glibc_clang_prereq(major, minor) 1");
-    scratch.write("root/usr/include/bits/floatn.h", "__glibc_clang_prereq(3, 9)");
+    scratch.write("root/usr/include/bits/floatn.h", "__GNUC_MINOR__");
+    scratch.write("root/usr/include/sys/cdefs.h", "__clang_major__");
     let expand = |flags: &str, text: &str| scratch.run(&format!("printf '{text}' | luffer cc -E -P {flags} -"));
     let cases = [
         ("-DA -D B=2 -DC -UC -Wp,-DE=5", "A B C E", "1 2 C 5"),
         ("-iquote quoted -isystemsystem -include first.h -Werror", r#"#include "q.h"\n#include <s.h>\nF"#, "q s f"),
         ("-std=c99 -O2 -pthread", "__STDC_VERSION__ __STRICT_ANSI__ __OPTIMIZE__ _REENTRANT", "199901L 1 1 1"),
         ("-include first.h -imacros macros.h -imacros macros.h", "F M __LINE__", "f m 1"),
-        ("--sysroot root", r"#include <bits/floatn.h>\n__glibc_clang_prereq(3, 9)", "0 1"),
+        ("--sysroot root -D__STDC_WANT_IEC_60559_TYPES_EXT__", r"#include <bits/floatn.h>\n__GNUC_MINOR__", "3 2"),
+        ("--sysroot root -O -D_FORTIFY_SOURCE", r"#include <sys/cdefs.h>\n__clang_major__", "4 9"),
+        ("--sysroot quoted -O", "__has_include(<sys/cdefs.h>)", "0"),
         ("-fPIC", "__PIC__ __PIE__", "2 __PIE__"),
         ("-fmacro-prefix-map=/x=.", r#"#line 1 "/x/y.c"\n__FILE__"#, "\"./y.c\""),
         (
-            "--target=x86_64-linux-gnu -pipe -g -Wwhatever -march=x86-64 -funroll-loops -fno-unroll-loops --param a=1 -m64",
+            "--target=x86_64-linux-gnu -pipe -g -Wshadow -march=x86-64 -funroll-loops -fno-unroll-loops --param a=1 -m64",
             "x",
             "x",
         ),

@@ -159,6 +159,9 @@ impl Unit {
 
     fn write(&self, image: &mut Image, item: Item) -> Option<()> {
         let (offset, size) = (item.offset, item.size(&self.types));
+        if item.is_reversed && self.types.is_arithmetic(item.ty) && item.value.is_some() {
+            return self.write_reversed(image, item);
+        }
         // The next number of a table is by far the most common item.
         if let (Some(number), None) = (item.value.and_then(|value| self.constant(value)), item.bits)
             && offset == image.bytes.len() as u64
@@ -190,10 +193,28 @@ impl Unit {
         Some(())
     }
 
+    /// Writes a number into a mirror image of its bytes.
+    #[cold]
+    fn write_reversed(&self, image: &mut Image, item: Item) -> Option<()> {
+        let size = item.size(&self.types);
+        let unit = if self.types.is_complex(item.ty) { size / 2 } else { size };
+        let reverse = |bytes: &mut Vec<u8>| {
+            bytes.resize(size as usize, 0);
+            bytes.chunks_mut(unit as usize).for_each(<[u8]>::reverse);
+        };
+        let mut mirror = Image { bytes: window(&image.bytes, item.offset, size).to_vec(), ..Image::default() };
+        reverse(&mut mirror.bytes);
+        self.write(&mut mirror, Item { offset: 0, bits: item.bits.map(Bits::mirrored), is_reversed: false, ..item })?;
+        reverse(&mut mirror.bytes);
+        image.clear(item.offset, size);
+        image.merge(item.offset, &mirror.bytes);
+        mirror.addresses.is_empty().then_some(())
+    }
+
     fn write_aggregate(&self, image: &mut Image, offset: u64, size: u64, value: Expr) -> Option<()> {
         let object = match self[value].kind {
             ExprKind::Convert { operand, .. } => {
-                return self.write(image, Item { offset, ty: self[operand].ty, bits: None, value: Some(operand) });
+                return self.write(image, Item { value: Some(operand), ..Item::at(offset, self[operand].ty) });
             }
             ExprKind::Load(object) => object,
             _ => value,
@@ -218,7 +239,8 @@ impl Unit {
             Base::Global(global) => {
                 let global = &self[global];
                 let Definition::Data(image) = &global.definition else { return None };
-                let is_fixed = global.name.is_none() && !global.flags.has(Flags::MAY_CHANGE) || self.types.innermost(global.ty).is_const();
+                let is_fixed = global.name.is_none() && !global.flags.has(Flags::MAY_CHANGE)
+                    || self.types.innermost(global.ty).is_const();
                 if !is_fixed || global.flags.has(Flags::WEAK) || self.types.contains_volatile(global.ty) {
                     return None;
                 }
@@ -237,7 +259,7 @@ impl Unit {
     fn read(&self, object: Expr) -> Option<Value> {
         let ty = self[object].ty;
         let bits = self.bits_of(object);
-        if !self.types.is_scalar(ty) || ty.is_volatile() {
+        if !self.types.is_scalar(ty) || ty.is_volatile() || self.is_reversed(object) {
             return None;
         }
         let size = bits.map_or(self.types.size(ty), |bits| Some(bits.span.into()))?;

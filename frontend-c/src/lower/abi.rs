@@ -40,7 +40,8 @@ impl Shared<'_> {
         if types.is_half(ty) {
             return module.types.half_float();
         }
-        if let Some(known) = types.value_type(ty).filter(|_| !self.is_passed_as_pair(ty)).or(self.abi.types[ty.index()]) {
+        if let Some(known) = types.value_type(ty).filter(|_| !self.is_passed_as_pair(ty)).or(self.abi.types[ty.index()])
+        {
             return known;
         }
         let size = types.bytes(ty);

@@ -29,6 +29,7 @@ impl AtomicOp {
             Self::Or => (AtomicOperation::Or, BinaryOp::BitOr),
             Self::Xor => (AtomicOperation::Xor, BinaryOp::BitXor),
             Self::Nand => (AtomicOperation::Nand, BinaryOp::BitAnd),
+            Self::Least | Self::Greatest => unreachable!("it is a comparison and an exchange"),
         }
     }
 }
@@ -181,6 +182,14 @@ impl Lowering<'_, '_> {
         yields_old: bool,
         order: Ordering,
     ) -> Value {
+        if let AtomicOp::Least | AtomicOp::Greatest = op {
+            let order = if op == AtomicOp::Least { BinaryOp::Less } else { BinaryOp::Greater };
+            return self.retry(address, ty, yields_old, |this, old| {
+                let replaces = this.compare(order, operand, old);
+                let is_nan = this.compare(BinaryOp::NotEqual, (old, ty), old);
+                this.b.select(this.b.or(replaces, is_nan), operand.0, old)
+            });
+        }
         let (operation, operator) = op.forms();
         let combine = |this: &Self, old, operand| {
             let combined = this.arithmetic(operator, (old, ty), operand);

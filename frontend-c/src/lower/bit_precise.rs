@@ -68,8 +68,10 @@ impl Lowering<'_, '_> {
             results: result.into_iter().map(Into::into).collect(),
             ..Default::default()
         });
-        let (name, kind) =
-            (format!("{PREFIX}{name}"), SymbolKind::Function { signature, attributes: Default::default(), defined: false });
+        let (name, kind) = (
+            format!("{PREFIX}{name}"),
+            SymbolKind::Function { signature, attributes: Default::default(), defined: false },
+        );
         let symbol = b.with_module(|module| {
             module.lookup(&name).unwrap_or_else(|| module.add_symbol(&name, kind).expect("the name is valid and free"))
         });

@@ -43,6 +43,7 @@ impl Lowering<'_, '_> {
             Builtin::Unreachable => b.unreachable(),
             Builtin::Trap => b.trap(TrapCode(0)),
             Builtin::Prefetch => b.prefetch(values[0]),
+            Builtin::Machine(what) => return self.machine(what),
             Builtin::FrameAddress => return b.frame_address(),
             Builtin::StackPointer => return b.stack_save(),
             Builtin::ReturnAddress => return b.return_address(),

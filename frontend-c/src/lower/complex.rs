@@ -49,7 +49,9 @@ impl Lowering<'_, '_> {
     pub(super) fn negate_complex(&self, op: UnaryOp, operand: Operand) -> Value {
         let (real, imaginary) = self.parts(operand);
         let part = self.types.component(operand.1);
-        let negate = |value| if self.types.is_half(part) { self.unary(UnaryOp::Negate, (value, part)) } else { self.b.neg(value) };
+        let negate = |value| {
+            if self.types.is_half(part) { self.unary(UnaryOp::Negate, (value, part)) } else { self.b.neg(value) }
+        };
         self.make_complex((if op == UnaryOp::Negate { negate(real) } else { real }, negate(imaginary)), operand.1)
     }
 

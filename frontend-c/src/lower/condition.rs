@@ -47,7 +47,8 @@ impl Lowering<'_, '_> {
             }
             ExprKind::Convert { operand, .. } => {
                 let (from, to) = (types.value_type(self.ty(operand))?, types.value_type(self.ty(expr))?);
-                let widens = from == to || to.is_int() && (from.is_int() || from == ir::BOOL) && from.bits() < to.bits();
+                let widens =
+                    from == to || to.is_int() && (from.is_int() || from == ir::BOOL) && from.bits() < to.bits();
                 let is_plain = || !types.is_emulated(self.ty(operand)) && !types.is_emulated(self.ty(expr));
                 (to == ir::BOOL || widens && is_plain()).then_some((operand, false))
             }
@@ -110,7 +111,8 @@ impl Lowering<'_, '_> {
         let is_unordered = (0..self.lane_count(ty)).fold(b.bool(false), |so_far, index| {
             let [left, right] =
                 [left, right].map(|side| if self.types.is_vector(ty) { self.lane((side, ty), index) } else { side });
-            let [left, right] = [left, right].map(|side| if b.type_of(side).is_int() { self.half_to_float(side) } else { side });
+            let [left, right] =
+                [left, right].map(|side| if b.type_of(side).is_int() { self.half_to_float(side) } else { side });
             b.or(so_far, b.compare_float(ir::FloatCondition::Unordered, left, right))
         });
         let fork = Fork::new(b.block(), b.block()).expecting(false);

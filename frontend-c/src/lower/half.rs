@@ -32,7 +32,8 @@ impl Lowering<'_, '_> {
         let shifted = b.shift_left(magnitude, word(EXTRA_BITS));
         let subnormal = b.bitcast(b.mul(b.convert(magnitude, F32), b.float(F32, 0.5f64.powi(24))), I32);
         let finite = b.select(b.lt(magnitude, word(SMALLEST_NORMAL)), subnormal, b.add(shifted, word(REBIAS)));
-        let special = b.select(b.eq(magnitude, word(INFINITY)), word(FLOAT_INFINITY), b.or(shifted, word(f32::NAN.to_bits())));
+        let special =
+            b.select(b.eq(magnitude, word(INFINITY)), word(FLOAT_INFINITY), b.or(shifted, word(f32::NAN.to_bits())));
         let magnitude = b.select(b.lt(magnitude, word(INFINITY)), finite, special);
         b.bitcast(b.or(magnitude, b.shift_left(b.and(bits, word(SIGN)), word(16))), F32)
     }

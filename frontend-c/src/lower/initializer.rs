@@ -79,7 +79,8 @@ impl Lowering<'_, '_> {
 
     fn initialize_item(&mut self, object: Memory, item: &Item, is_fresh: bool) {
         let ty = item.ty.with(object.ty.qualifiers());
-        let memory = Memory { bits: item.bits, ..Memory::at(object.base, item.offset, ty) };
+        let is_reversed = item.is_reversed && self.types.is_arithmetic(ty);
+        let memory = Memory { bits: item.bits, is_reversed, ..Memory::at(object.base, item.offset, ty) };
         if !is_fresh && (item.value.is_none() || self.types.is_array(item.ty)) {
             self.b.fill(self.address(memory), self.size(0), self.size(item.size(self.types)));
         }

@@ -36,11 +36,13 @@ pub(super) struct Memory {
     pub ty: Type,
     pub bits: Option<Bits>,
     pub alias_class: u16,
+    /// Whether it is a big-endian number.
+    pub is_reversed: bool,
 }
 
 impl Memory {
     pub fn at(base: Value, offset: u64, ty: Type) -> Self {
-        Self { base, offset: offset as i64, ty, bits: None, alias_class: 0 }
+        Self { base, offset: offset as i64, ty, bits: None, alias_class: 0, is_reversed: false }
     }
 }
 
@@ -121,6 +123,8 @@ impl Lowering<'_, '_> {
             _ => {
                 let mut memory =
                     if self.is_checking() { self.checked_memory(object, kind) } else { self.memory(object) };
+                memory.is_reversed =
+                    self.types.has_big_endian && self.unit.is_reversed(object) && !self.types.is_array(memory.ty);
                 if self.options.strict_aliasing {
                     memory.alias_class = self.alias_class(object);
                 }
@@ -239,6 +243,7 @@ impl Lowering<'_, '_> {
     /// Reads memory, never atomically.
     pub(super) fn read(&self, memory: Memory) -> Value {
         let value = match (memory.bits, self.types.value_type(memory.ty)) {
+            _ if memory.is_reversed => return self.read_reversed(memory),
             (Some(bits), Some(_)) => return self.read_bits(memory, bits),
             (Some(bits), None) => return self.read_wide_bits(memory, bits),
             (None, Some(ty)) => {
@@ -255,6 +260,7 @@ impl Lowering<'_, '_> {
     /// Writes memory, never atomically.
     pub(super) fn write(&self, memory: Memory, value: Value) {
         match (memory.bits, self.types.value_type(memory.ty)) {
+            _ if memory.is_reversed => self.write_reversed(memory, value),
             (Some(bits), Some(_)) => self.write_bits(memory, bits, value),
             (Some(bits), None) => self.write_wide_bits(memory, bits, value),
             (None, Some(_)) => {

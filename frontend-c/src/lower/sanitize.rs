@@ -311,6 +311,8 @@ impl<'a, 'unit: 'a> Lowering<'a, 'unit> {
         match builtin {
             _ if !self.is_checking() => {}
             Builtin::Unreachable => self.checker(position).unreachable(),
+            // The operand of a wide `_BitInt` is its address.
+            _ if values.first().is_some_and(|&value| !self.b.type_of(value).is_int()) => {}
             Builtin::LeadingZeros => self.checker(position).zero_count(Opcode::LeadingZeros, values[0]),
             Builtin::TrailingZeros => self.checker(position).zero_count(Opcode::TrailingZeros, values[0]),
             _ => {}

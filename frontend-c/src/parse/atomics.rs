@@ -41,7 +41,8 @@ pub(super) enum Atomic {
     SyncCompareAndSwap {
         yields_old: bool,
     },
-    SyncLock,
+    /// An exchange with this memory order.
+    SyncExchange(i32),
     SyncRelease,
 }
 
@@ -76,7 +77,8 @@ pub(super) fn named(name: &[u8]) -> Option<Atomic> {
         ("is_lock_free" | "always_lock_free", false) => Atomic::IsLockFree,
         ("bool_compare_and_swap", true) => Atomic::SyncCompareAndSwap { yields_old: false },
         ("val_compare_and_swap", true) => Atomic::SyncCompareAndSwap { yields_old: true },
-        ("lock_test_and_set", true) => Atomic::SyncLock,
+        ("lock_test_and_set", true) => Atomic::SyncExchange(ACQUIRE),
+        ("swap", true) => Atomic::SyncExchange(SEQUENTIAL),
         ("lock_release", true) => Atomic::SyncRelease,
         (name, is_sync) => {
             let (before, after) = if is_sync { ("fetch_and_", "_and_fetch") } else { ("fetch_", "_fetch") };
@@ -87,6 +89,10 @@ pub(super) fn named(name: &[u8]) -> Option<Atomic> {
                 "or" => AtomicOp::Or,
                 "xor" => AtomicOp::Xor,
                 "nand" => AtomicOp::Nand,
+                "min" => AtomicOp::Least,
+                "max" => AtomicOp::Greatest,
+                "umin" if is_sync => AtomicOp::Least,
+                "umax" if is_sync => AtomicOp::Greatest,
                 _ => return None,
             };
             Atomic::Update { op, yields_old: name.starts_with(before), family }
@@ -184,8 +190,8 @@ impl Parser<'_> {
                 let zero = self.zero(ty, at);
                 node(self, Builtin::AtomicStore, &[zero, order], Type::VOID)
             }
-            (Atomic::SyncLock, &[value, ..]) => {
-                let operands = [self.cast(value, ty, at)?, self.int(ACQUIRE, at)];
+            (Atomic::SyncExchange(order), &[value, ..]) => {
+                let operands = [self.cast(value, ty, at)?, self.int(order, at)];
                 node(self, Builtin::AtomicExchange, &operands, ty)
             }
             (Atomic::SyncCompareAndSwap { yields_old }, &[expected, desired, ..]) => {
@@ -234,7 +240,7 @@ impl Parser<'_> {
         at: Position,
     ) -> Parsed<Option<Expr>> {
         match self.types().kind(ty) {
-            Kind::Pointer(pointee) => {
+            Kind::Pointer(pointee) if !matches!(op, AtomicOp::Least | AtomicOp::Greatest) => {
                 let Some(stride) = (if family == Family::C11 { self.types().stride(pointee) } else { Some(1) }) else {
                     return Ok(None);
                 };
@@ -243,7 +249,9 @@ impl Parser<'_> {
                 self.binary(BinaryOp::Multiply, count, stride, at).map(Some)
             }
             Kind::Integer(_) | Kind::Bool => self.argument(operand, ty).map(Some),
-            Kind::Float(_) if matches!(op, AtomicOp::Add | AtomicOp::Subtract) => self.argument(operand, ty).map(Some),
+            Kind::Float(_) if !matches!(op, AtomicOp::And | AtomicOp::Or | AtomicOp::Xor | AtomicOp::Nand) => {
+                self.argument(operand, ty).map(Some)
+            }
             _ => Ok(None),
         }
     }

@@ -15,6 +15,9 @@ pub(super) enum Effect {
     Sanitizing(Sanitizing),
     Aligned,
     VectorSize,
+    VectorLanes,
+    StorageOrder,
+    Copy,
     Mode,
     Cleanup,
     Alias,
@@ -49,11 +52,13 @@ pub(super) fn effect(name: &[u8]) -> Option<Effect> {
         // Promises, which a compiler may use and need not.
         b"access" | b"alloc_align" | b"alloc_size" | b"assume" | b"assume_aligned" | b"counted_by" | b"leaf" | b"malloc"
         | b"noescape" | b"nonnull_if_nonzero" | b"reproducible" | b"strict_flex_array" | b"unsequenced"
+        | b"align_value" | b"nonblocking" | b"nonallocating" | b"expected_throw"
         // Advice about speed or size, or about what a debugger shows.
-        | b"flatten" | b"hot" | b"likely" | b"minsize" | b"nodebug" | b"noplt" | b"unlikely"
+        | b"flatten" | b"hot" | b"likely" | b"minsize" | b"nodebug" | b"noplt" | b"unlikely" | b"code_align"
         // They keep a function from what Luffer never does: instrumenting, cloning, merging or hiding it.
         | b"externally_visible" | b"no_icf" | b"no_instrument_function" | b"no_sanitize_memory" | b"no_sanitize_thread"
         | b"no_split_stack" | b"no_stack_limit" | b"noclone"
+        | b"no_randomize_layout" | b"xray_never_instrument" | b"no_speculative_load_hardening" | b"noprofile"
         // Every function that a pointer may lead to has its mark.
         | b"cf_check" | b"nocf_check"
         // They name this target's own convention or layout, or one of i386 that means nothing here.
@@ -70,6 +75,19 @@ pub(super) fn effect(name: &[u8]) -> Option<Effect> {
         | b"pt_guarded_by" | b"release_capability" | b"requires_capability" | b"swift_name" | b"tainted_args"
         | b"bounded" | b"callback" | b"counted_by_or_null" | b"lifetimebound" | b"sized_by" | b"sized_by_or_null"
         | b"try_acquire_capability" | b"warn_if_not_aligned" | b"warn_unused" | b"warning"
+        | b"acquire_shared_capability" | b"assert_exclusive_lock" | b"assert_shared_capability" | b"assert_shared_lock"
+        | b"exclusive_lock_function" | b"exclusive_trylock_function" | b"guarded_var" | b"lock_returned"
+        | b"pt_guarded_var" | b"release_generic_capability" | b"release_shared_capability" | b"reentrant_capability"
+        | b"requires_shared_capability" | b"scoped_lockable" | b"shared_capability" | b"shared_lock_function"
+        | b"shared_locks_required" | b"shared_trylock_function" | b"try_acquire_shared_capability" | b"unlock_function"
+        | b"acquire_handle" | b"release_handle" | b"use_handle" | b"annotate_type" | b"argument_with_type_tag"
+        | b"pointer_with_type_tag" | b"type_tag_for_datatype" | b"called_once" | b"cf_consumed" | b"cf_returns_retained"
+        | b"cf_returns_not_retained" | b"diagnose_as_builtin" | b"enforce_tcb" | b"enforce_tcb_leaf" | b"format_matches"
+        | b"preferred_type" | b"suppress" | b"swift_attr" | b"swift_private" | b"unsafe_buffer_usage" | b"blocking"
+        | b"allocating" | b"external_source_symbol"
+        // They mean something only to a GPU, to BPF or to a plug-in, or shape only backtraces and the order of symbols.
+        | b"convergent" | b"noduplicate" | b"preserve_access_index" | b"preserve_static_offset" | b"randomize_layout"
+        | b"nomerge" | b"not_tail_called" | b"no_reorder"
         // They allow more versions of a function, and the plain one serves every caller in C.
         | b"min_vector_width" | b"simd" | b"target_clones"
         // They are for Windows, and no compiler heeds them in an ELF object.
@@ -97,6 +115,7 @@ pub(super) fn effect(name: &[u8]) -> Option<Effect> {
         b"no_profile_instrument_function" => Effect::Flag(Flags::NO_COUNTERS),
         b"noipa" => Effect::Flag(Flags::NO_INLINE | Flags::OPAQUE),
         b"noreturn" | b"_Noreturn" => Effect::Flag(Flags::NO_RETURN),
+        b"overloadable" => Effect::Flag(Flags::OVERLOADABLE),
         b"packed" => Effect::Flag(Flags::PACKED),
         b"pure" => Effect::Flag(Flags::ONLY_READS),
         b"retain" => Effect::Flag(Flags::KEEP | Flags::RETAIN),
@@ -132,6 +151,9 @@ pub(super) fn effect(name: &[u8]) -> Option<Effect> {
         b"section" => Effect::Section,
         b"tls_model" => Effect::ThreadModel,
         b"vector_size" => Effect::VectorSize,
+        b"ext_vector_type" => Effect::VectorLanes,
+        b"scalar_storage_order" => Effect::StorageOrder,
+        b"copy" => Effect::Copy,
         b"visibility" => Effect::Visibility,
         b"weakref" => Effect::WeakReference,
         _ => return None,
@@ -140,7 +162,11 @@ pub(super) fn effect(name: &[u8]) -> Option<Effect> {
 
 /// The answer of `__has_attribute`. `target` is obeyed but not claimed, since code that asks goes on to use intrinsics.
 pub(crate) fn has_attribute(name: &str) -> bool {
-    !matches!(effect(name.as_bytes()), None | Some(Effect::Unclaimed | Effect::Tuning(Tuning::Target)))
+    // Nor is `ext_vector_type`, whose vectors lack some of clang's conversions.
+    !matches!(
+        effect(name.as_bytes()),
+        None | Some(Effect::Unclaimed | Effect::Tuning(Tuning::Target) | Effect::VectorLanes)
+    )
 }
 
 /// The answer of `__has_c_attribute`.
@@ -148,7 +174,6 @@ pub(crate) fn has_c_attribute(name: &str) -> u32 {
     match name {
         "deprecated" | "fallthrough" | "maybe_unused" | "nodiscard" | "noreturn" | "_Noreturn" | "reproducible"
         | "unsequenced" => 202311,
-        "clang::musttail" => 1,
-        _ => name.strip_prefix("gnu::").is_some_and(has_attribute).into(),
+        _ => name.strip_prefix("gnu::").or(name.strip_prefix("clang::")).is_some_and(has_attribute).into(),
     }
 }

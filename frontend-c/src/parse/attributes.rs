@@ -23,6 +23,7 @@ pub(super) struct Attributes {
     pub align: Option<u32>,
     pub cleanup: Option<Token>,
     vector_size: Option<(u64, Position)>,
+    vector_lanes: Option<(u64, Position)>,
     mode: Option<Token>,
     pub extras: Option<Box<Extras>>,
     pub advice: Option<Box<Advice>>,
@@ -143,6 +144,13 @@ impl Parser<'_> {
             Effect::Aligned if has_arguments => into.raise_alignment(self.parenthesized(Self::alignment)?.max(1)),
             Effect::Aligned => into.raise_alignment(16),
             Effect::VectorSize => into.vector_size = Some((self.parenthesized(Self::count)?, name.position)),
+            Effect::VectorLanes => into.vector_lanes = Some((self.parenthesized(Self::count)?, name.position)),
+            Effect::StorageOrder => match self.parenthesized(Self::string_text)?.as_str() {
+                "big-endian" => into.flags |= Flags::BIG_ENDIAN,
+                "little-endian" => {}
+                _ => return Err(self.error(name.position, "the order is 'big-endian' or 'little-endian'")),
+            },
+            Effect::Copy => self.parenthesized(|parser| parser.copy_attributes(into))?,
             Effect::Mode => into.mode = Some(self.parenthesized(Self::word)?),
             Effect::Cleanup => into.cleanup = Some(self.parenthesized(|parser| parser.expect(T::Identifier))?),
             Effect::Alias => into.extras().alias = Some(self.parenthesized(Self::string_text)?),
@@ -164,6 +172,27 @@ impl Parser<'_> {
             Effect::Format => self.parenthesized(|parser| parser.format_attribute(into))?,
         }
         self.skip_arguments()
+    }
+
+    /// Takes the attributes of a function or variable, but for those about its symbol or its inlining.
+    fn copy_attributes(&mut self, into: &mut Attributes) -> Parsed<()> {
+        self.eat(T::Ampersand);
+        let source = self.assignment()?;
+        let crate::ast::ExprKind::Global(source) = self.unit[source].kind else {
+            return Err(self.unsupported(self.unit[source].position, "'copy' of anything but a function or a global"));
+        };
+        let source = &self.unit[source];
+        let copied =
+            [Flags::NO_RETURN, Flags::COLD, Flags::NO_THROW, Flags::NO_MEMORY, Flags::ONLY_READS, Flags::RETURNS_TWICE];
+        copied.into_iter().filter(|&flag| source.flags.has(flag)).for_each(|flag| into.flags |= flag);
+        into.align = into.align.max(Some(source.align).filter(|&align| align > 0));
+        if let Some(from) = &source.extras {
+            let to = into.extras();
+            to.section = to.section.take().or(from.section.clone());
+            to.printf_format = to.printf_format.or(from.printf_format);
+            to.flags.extend(from.flags.iter().cloned());
+        }
+        Ok(())
     }
 
     /// A message, which clang lets a replacement follow.
@@ -235,6 +264,13 @@ impl Parser<'_> {
         }
         if let Some((size, position)) = attributes.vector_size {
             ty = self.vector_of(ty, size, position)?.with(ty.qualifiers());
+        }
+        if let Some((lanes, position)) = attributes.vector_lanes {
+            let vector = self.vector_of(ty, lanes.saturating_mul(self.types().bytes(ty)), position)?;
+            ty = self.unit.types.extended_vector(vector).with(ty.qualifiers());
+        }
+        if attributes.flags.has(Flags::BIG_ENDIAN) {
+            return Err(self.unsupported(self.previous, "'scalar_storage_order' away from the definition of a record"));
         }
         if attributes.flags.has(Flags::MAY_ALIAS) {
             ty = self.unit.types.variant(ty, None, true);

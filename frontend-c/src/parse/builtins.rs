@@ -4,9 +4,11 @@
 //! [`ExprKind::Builtin`] nodes. The arithmetic ones are in `numeric`, and the atomic ones in `atomics`.
 
 use super::atomics::Atomic;
+use super::generic::Generic;
+use super::lanewise::Lanewise;
 use super::numeric::Numeric;
 use super::{Parsed, Parser};
-use crate::ast::{BinaryOp, Builtin, Expr, ExprKind, Local};
+use crate::ast::{BinaryOp, Builtin, Expr, ExprKind, Local, Machine};
 use crate::session::Session;
 use crate::source::Position;
 use crate::target::Architecture;
@@ -46,7 +48,22 @@ pub(super) enum Intrinsic {
     SetJump,
     LongJump,
     Line,
+    Column,
     File,
+    FileName,
+    AddressOf,
+    BitCast,
+    CountLanes,
+    /// Yields this, of a type, from no arguments.
+    Plain(Builtin, Type),
+    /// A variable that is declared outside a function to be the stack or frame pointer.
+    Register(Builtin, Type),
+    /// The stack pointer before the call of this function.
+    CallerStack,
+    /// A `memcpy` or `memset` of a constant size that calls no library.
+    Inline {
+        copies: bool,
+    },
     Function,
     Shuffle,
     /// GCC's `__builtin_shuffle`, whose indices are a vector.
@@ -58,6 +75,8 @@ pub(super) enum Intrinsic {
         about_maker: bool,
     },
     Numeric(Numeric),
+    Generic(Generic),
+    Lanewise(Lanewise),
     Atomic(Atomic),
 }
 
@@ -81,7 +100,7 @@ fn intrinsic_named(name: &[u8]) -> Option<Intrinsic> {
         b"cpu_supports" => AskProcessor { about_maker: false },
         b"cpu_is" => AskProcessor { about_maker: true },
         b"ia32_pause" => Pause,
-        b"assume" => Assume,
+        b"assume" | b"assume_dereferenceable" | b"assume_separate_storage" => Assume,
         b"offsetof" => Offsetof,
         b"types_compatible_p" => TypesCompatible,
         b"choose_expr" => ChooseExpression,
@@ -92,9 +111,24 @@ fn intrinsic_named(name: &[u8]) -> Option<Intrinsic> {
         b"assume_aligned" | b"extract_return_addr" | b"frob_return_addr" => Identity,
         b"object_size" => ObjectSize { is_dynamic: false },
         b"dynamic_object_size" => ObjectSize { is_dynamic: true },
-        b"alloca" | b"alloca_with_align" => Alloca,
+        b"alloca" | b"alloca_with_align" | b"alloca_with_align_and_max" => Alloca,
+        b"alloca_uninitialized" | b"alloca_with_align_uninitialized" => Alloca,
         b"unreachable" => Unreachable,
-        b"trap" => Trap,
+        b"trap" | b"verbose_trap" => Trap,
+        b"debugtrap" => Plain(Builtin::Machine(Machine::Breakpoint), Type::VOID),
+        b"thread_pointer" => Plain(Builtin::Machine(Machine::ThreadPointer), Type::VOID_POINTER),
+        b"readcyclecounter" => Plain(Builtin::Machine(Machine::CycleCounter), Type::LONG_LONG.to_unsigned()),
+        b"unwind_init" => Plain(Builtin::Machine(Machine::SaveRegisters), Type::VOID),
+        b"flt_rounds" => Plain(Builtin::Machine(Machine::RoundingMode), Type::INT),
+        b"stack_address" => Plain(Builtin::StackPointer, Type::VOID_POINTER),
+        b"dwarf_cfa" => CallerStack,
+        b"memcpy_inline" => Inline { copies: true },
+        b"memset_inline" => Inline { copies: false },
+        b"addressof" => AddressOf,
+        b"bit_cast" => BitCast,
+        b"vectorelements" => CountLanes,
+        b"COLUMN" => Column,
+        b"FILE_NAME" => FileName,
         b"frame_address" => FrameAddress,
         b"return_address" => ReturnAddress,
         b"setjmp" => SetJump,
@@ -105,7 +139,11 @@ fn intrinsic_named(name: &[u8]) -> Option<Intrinsic> {
         b"shufflevector" => Shuffle,
         b"shuffle" => Permute,
         b"convertvector" => ConvertVector,
-        _ => return super::numeric::named(name).map(Numeric),
+        _ => {
+            let generic =
+                || super::generic::named(name).map(Generic).or_else(|| super::lanewise::named(name).map(Lanewise));
+            return super::numeric::named(name).map(Numeric).or_else(generic);
+        }
     })
 }
 
@@ -115,7 +153,8 @@ pub(crate) fn has_builtin(name: &str) -> bool {
         return true;
     }
     let name = name.as_bytes();
-    intrinsic_named(name).is_some() || name.strip_prefix(b"__builtin_").and_then(super::library::signature).is_some()
+    let in_library = |name| super::library::signature(super::library::real_name(name)).is_some();
+    intrinsic_named(name).is_some() || name.strip_prefix(b"__builtin_").is_some_and(in_library)
 }
 
 impl Parser<'_> {
@@ -128,6 +167,15 @@ impl Parser<'_> {
             Intrinsic::TypesCompatible => Self::types_compatible,
             Intrinsic::ChooseExpression => Self::choose_expression,
             Intrinsic::ConvertVector => Self::convert_vector,
+            Intrinsic::BitCast => Self::bit_cast,
+            Intrinsic::CountLanes => Self::count_lanes,
+            Intrinsic::AddressOf => {
+                |parser: &mut Self, at| parser.assignment().and_then(|it| parser.address_of(it, at))
+            }
+            Intrinsic::Register(builtin, ty) => {
+                let contents = self.builtin(builtin, &[], Type::VOID_POINTER, position);
+                return self.cast(contents, ty, position);
+            }
             _ => {
                 let arguments = self.arguments()?;
                 let result = match intrinsic {
@@ -137,6 +185,8 @@ impl Parser<'_> {
                         self.unit.quiet_comparisons.push(start..self.unit.expressions.len());
                         result
                     }
+                    Intrinsic::Generic(which) => self.generic(which, &arguments, position)?,
+                    Intrinsic::Lanewise(which) => self.lanewise(which, &arguments, position)?,
                     Intrinsic::Atomic(which) => self.atomic(which, &arguments, position)?,
                     _ => self.apply_intrinsic(intrinsic, &arguments, position)?,
                 };
@@ -258,22 +308,31 @@ impl Parser<'_> {
             (Target(number), _) => self.target_intrinsic(number, arguments, position)?,
             (AskProcessor { about_maker }, &[name]) => self.ask_processor(about_maker, name, position)?,
             (Unreachable, []) => self.builtin(Builtin::Unreachable, &[], Type::VOID, position),
-            (Trap, []) => self.builtin(Builtin::Trap, &[], Type::VOID, position),
+            (Trap, [] | [_, _]) => self.builtin(Builtin::Trap, &[], Type::VOID, position),
+            (Plain(builtin, ty), []) => self.builtin(builtin, &[], ty, position),
+            (CallerStack, []) => {
+                // On both targets the saved frame pointer and the return address are at the top of the frame.
+                let frame = self.builtin(Builtin::FrameAddress, &[], Type::VOID_POINTER, position);
+                self.with_int(BinaryOp::Add, frame, 16, position)?
+            }
+            (Inline { copies }, &[to, from, size]) => return self.inline_bytes(copies, [to, from, size], position),
             (FrameAddress | ReturnAddress, &[level]) => {
-                if self.constant_argument(level)? != 0 {
-                    return Err(self.unsupported(position, "the address of a frame other than the current one"));
-                }
-                let builtin = if intrinsic == FrameAddress { Builtin::FrameAddress } else { Builtin::ReturnAddress };
-                self.builtin(builtin, &[], Type::VOID_POINTER, position)
+                let Ok(level) = u16::try_from(self.constant_argument(level)?) else { return Ok(None) };
+                self.of_frame(level, intrinsic == ReturnAddress, position)?
             }
             (SetJump | LongJump, &[buffer, ..]) => return self.non_local_jump(intrinsic == SetJump, buffer, position),
             (Line, []) => {
                 let line = self.source.with_session(|session| session.sources.line(position));
                 self.int(line as i32, position)
             }
-            (File, []) => {
+            (Column, []) => {
+                let place = self.source.with_session(|session| session.sources.place(position));
+                self.int(place.map_or(0, |place| place.column as i32), position)
+            }
+            (File | FileName, []) => {
                 let name = self.source.with_session(|Session { sources, .. }| {
-                    sources.file(position).map_or("", |file| sources.name(file)).into()
+                    let path = sources.file(position).map_or("", |file| sources.name(file));
+                    path.rsplit('/').next().filter(|_| intrinsic == FileName).unwrap_or(path).into()
                 });
                 let string = self.string_object(name, Type::CHAR, position);
                 self.rvalue(string)?
@@ -285,6 +344,62 @@ impl Parser<'_> {
             (Shuffle, &[_, _, _, ..]) => return self.shuffle(arguments, position),
             _ => return Ok(None),
         }))
+    }
+
+    /// Follows the chain of frame pointers, each of which has a return address after it.
+    fn of_frame(&mut self, level: u16, is_return_address: bool, at: Position) -> Parsed<Expr> {
+        if level == 0 && is_return_address {
+            return Ok(self.builtin(Builtin::ReturnAddress, &[], Type::VOID_POINTER, at));
+        }
+        let (mut frame, mut setup) = (self.builtin(Builtin::FrameAddress, &[], Type::VOID_POINTER, at), Vec::new());
+        let word = self.unit.types.variant(Type::VOID_POINTER, None, true).with(Qualifiers::VOLATILE);
+        let words = self.unit.types.pointer(word);
+        for index in std::iter::repeat_n(0, level.into()).chain(is_return_address.then_some(1)) {
+            let (record, index) = (self.convert(frame, words), self.int(index, at));
+            let next = self.subscript(record, index, at).and_then(|word| self.rvalue(word))?;
+            frame = self.shared(next, &mut setup);
+        }
+        let frame = self.convert(frame, Type::VOID_POINTER);
+        Ok(self.sequence(&setup, frame))
+    }
+
+    /// Copies or fills a word at a time. The accesses are volatile, so that no pass makes a call of them.
+    fn inline_bytes(&mut self, copies: bool, [to, from, size]: [Expr; 3], at: Position) -> Parsed<Option<Expr>> {
+        let Ok(size) = u16::try_from(self.constant_argument(size)?) else { return Ok(None) };
+        let source =
+            if copies { self.unit.types.pointer(Type::VOID.with(Qualifiers::CONST)) } else { Type::UNSIGNED_CHAR };
+        let (operands, mut setup) =
+            ([self.argument(to, Type::VOID_POINTER)?, self.argument(from, source)?], Vec::new());
+        let ([to, from], mut done) = (operands.map(|operand| self.shared(operand, &mut setup)), 0);
+        while done < size {
+            let width = 1 << (size - done).min(8).ilog2();
+            let ty = crate::types::Types::integer_of_size(width.into(), false).unwrap_or(Type::SIZE);
+            let word = self.unit.types.variant(ty, Some(1), true).with(Qualifiers::VOLATILE);
+            let part = |this: &mut Self, start| {
+                let (address, pointer) =
+                    (this.with_int(BinaryOp::Add, start, done.into(), at)?, this.unit.types.pointer(word));
+                let address = this.convert(address, pointer);
+                this.dereference(address, at)
+            };
+            let value = if copies {
+                part(self, from).and_then(|object| self.rvalue(object))?
+            } else {
+                let ones = self.constant((u64::MAX / 255).into(), Type::SIZE, at);
+                self.binary(BinaryOp::Multiply, from, ones, at)?
+            };
+            setup.push(part(self, to).and_then(|object| self.assign(object, value, at))?);
+            done += width;
+        }
+        let nothing = self.nothing(at);
+        Ok(Some(self.sequence(&setup, nothing)))
+    }
+
+    fn count_lanes(&mut self, at: Position) -> Parsed<Expr> {
+        let ty = if self.starts_type(self.token) { self.type_name()? } else { self.value().map(|it| self.ty(it))? };
+        match self.types().kind(ty) {
+            Kind::Vector(_, count) => Ok(self.constant(count.into(), Type::SIZE, at)),
+            _ => Err(self.error(at, format!("{} is not a vector", self.show(ty)))),
+        }
     }
 
     /// Whether optimisation could make an integer constant, and evaluating it can do no harm.
@@ -417,7 +532,7 @@ impl Parser<'_> {
         }
     }
 
-    fn shuffle(&mut self, arguments: &[Expr], position: Position) -> Parsed<Option<Expr>> {
+    pub(super) fn shuffle(&mut self, arguments: &[Expr], position: Position) -> Parsed<Option<Expr>> {
         let (first, second) = (self.types().kind(self.ty(arguments[0])), self.types().kind(self.ty(arguments[1])));
         let (Kind::Vector(lane, count), true) = (first, first == second) else { return Ok(None) };
         let mut checked = arguments[..2].to_vec();

@@ -31,10 +31,27 @@ impl Parser<'_> {
     }
 
     pub(super) fn call(&mut self, callee: Expr, arguments: &mut [Expr], position: Position) -> Parsed<Expr> {
+        self.call_with(callee, arguments, position, true)
+    }
+
+    /// With `may_choose`, the callee stands for every function of its name.
+    fn call_with(
+        &mut self,
+        callee: Expr,
+        arguments: &mut [Expr],
+        position: Position,
+        may_choose: bool,
+    ) -> Parsed<Expr> {
         let function = match self.unit[callee].kind {
             ExprKind::Global(global) if self.types().is_function(self.ty(callee)) => Some(global),
             _ => None,
         };
+        if let Some(global) = function.filter(|&global| self.unit[global].flags.has(Flags::OVERLOADED))
+            && let Some(name) = self.unit[global].name.filter(|_| may_choose)
+        {
+            let chosen = self.resolve_overload(name, arguments, position)?;
+            return self.call_with(chosen, arguments, position, false);
+        }
         let callee = if function.is_some() { callee } else { self.rvalue(callee)? };
         let Some(signature) = self.types().signature(self.ty(callee)) else {
             return Err(self.bad_type(callee, "cannot call %, which is not a function"));

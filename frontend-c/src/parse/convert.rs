@@ -31,7 +31,10 @@ impl Parser<'_> {
     fn read_any(&mut self, object: Expr, ty: Type, position: Position) -> Parsed<Expr> {
         let pointee = match self.types().kind(ty) {
             Kind::Array(element, _) => element,
-            Kind::Function(_) => ty,
+            Kind::Function(_) => {
+                self.require_one_function(object)?;
+                ty
+            }
             Kind::Record(_) | Kind::Integer(_) if self.types().size(ty).is_none() => {
                 return Err(self.bad_type(object, "cannot use a value of the incomplete type %"));
             }
@@ -166,6 +169,7 @@ impl Parser<'_> {
             }
             (Kind::Integer(_), Kind::Pointer(_)) => Some((warnings::INT_CONVERSION, "makes an integer from a pointer")),
             (Kind::Record(a), Kind::Record(b)) if a == b => return Ok(value),
+            _ if types.is_extended_vector(to) && types.is_real(from) => return Ok(self.convert_operand(value, to)),
             (Kind::Vector(..), Kind::Vector(..)) if types.size(to) == types.size(from) => None,
             _ => return Err(self.mismatch(value, to, context)),
         };
@@ -208,6 +212,7 @@ impl Parser<'_> {
         let is_valid = match (types.kind(to), types.kind(from)) {
             (Kind::Void, _) => true,
             (Kind::Record(a), Kind::Record(b)) if a == b => true,
+            _ if types.is_extended_vector(to) && types.is_real(from) => return Ok(self.convert_operand(value, to)),
             (Kind::Record(_), _) => {
                 let mut members = types.fields(to).iter().filter(|field| field.in_union && field.bits.is_none());
                 match members.find(|field| types.compatible_unqualified(field.ty, from)) {
@@ -231,7 +236,7 @@ impl Parser<'_> {
 
     /// A value of a union type whose member of type `member` holds `value`.
     pub(super) fn union_holding(&mut self, value: Expr, member: Type, union: Type) -> Parsed<Expr> {
-        let item = Item { offset: 0, ty: member, bits: None, value: Some(self.convert(value, member)) };
+        let item = Item { value: Some(self.convert(value, member)), ..Item::at(0, member) };
         let object = self.unnamed_object(union, Initializer::Items(vec![item]), self.unit[value].position);
         self.rvalue(object)
     }

@@ -7,7 +7,8 @@ use super::scope::Meaning;
 use super::specifiers::{Specifiers, Storage};
 use super::{Parsed, Parser, warnings};
 use crate::ast::{
-    Definition, Exit, Expr, ExprKind, Extras, Flags, Global, GlobalId, Initializer, Linkage, Local, LocalId, StmtKind,
+    Builtin, Definition, Exit, Expr, ExprKind, Extras, Flags, Global, GlobalId, Initializer, Linkage, Local, LocalId,
+    StmtKind,
 };
 use crate::options::Standard;
 use crate::source::Position;
@@ -50,6 +51,7 @@ impl Parser<'_> {
             let has_body =
                 self.at(T::LeftBrace) || declarator.has_identifier_list() && self.starts_declaration(self.token);
             let name = declarator.name.unwrap_or(Symbol::EMPTY);
+            self.select_overload(name, &declarator);
             if is_first && has_body && declarator.parameters.is_some() {
                 self.function_definition(&specifiers, declarator)?;
                 self.excuse_uses(uses, |parser| parser.subject_named(name));
@@ -92,6 +94,9 @@ impl Parser<'_> {
         if specifiers.storage == Storage::Typedef {
             return self.declare_typedef(name, &declarator);
         }
+        if specifiers.storage == Storage::Register && !in_block && self.declare_frame_register(name, &declarator) {
+            return Ok(());
+        }
         if self.at(T::Equal) && (is_function || in_block && specifiers.storage == Storage::Extern) {
             return Err(self.error(position, format!("'{}' cannot have an initialiser here", self.text(name))));
         }
@@ -132,6 +137,16 @@ impl Parser<'_> {
             entry.definition = Definition::Tentative;
         }
         Ok(())
+    }
+
+    /// Declares a global `register` variable, which can then be read, if it names the stack or frame pointer.
+    fn declare_frame_register(&mut self, name: Symbol, declarator: &Declarator) -> bool {
+        let register = declarator.attributes.extras.as_ref().and_then(|extras| extras.assembly_name.as_deref());
+        let (target, register) = (self.options.target, register.unwrap_or_default().trim_start_matches('%'));
+        let known = [(target.stack_pointer, Builtin::StackPointer), (target.frame_pointer, Builtin::FrameAddress)];
+        let Some((_, builtin)) = known.into_iter().find(|row| row.0.contains(&register)) else { return false };
+        self.scopes.declare(name, Meaning::Intrinsic(super::builtins::Intrinsic::Register(builtin, declarator.ty)));
+        true
     }
 
     /// Parses the initialiser of an `auto` declaration, whose type the declarator takes.
@@ -292,6 +307,7 @@ impl Parser<'_> {
         self.merge_attributes(global, attributes);
         if is_function {
             self.apply_function_pragmas(global);
+            self.note_overload(name, global);
         }
         let (is_inline, is_extern) = (attributes.flags.has(Flags::INLINE), specifiers.storage == Storage::Extern);
         if !in_block && (!is_inline || is_extern) {

@@ -70,7 +70,8 @@ impl Parser<'_> {
         let expr = self.rvalue(expr)?;
         let value = self.unit.evaluate_integer(expr).ok_or_else(|| {
             let is_too_wide = self.types().is_wide(self.ty(expr)) && self.unit.is_number(expr);
-            let message = if is_too_wide { "this constant must fit in 128 bits" } else { "expected an integer constant" };
+            let message =
+                if is_too_wide { "this constant must fit in 128 bits" } else { "expected an integer constant" };
             self.error(position, message)
         })?;
         Ok((value, self.ty(expr)))

@@ -40,9 +40,7 @@ fn specification(text: &[u8]) -> Option<(Vec<Wanted>, usize)> {
     let mut wanted: Vec<Wanted> = stars.map(|_| Wanted::Exactly(Type::INT)).collect();
     wanted.extend(match text.get(options + length.len())? {
         b'%' | b'm' => None,
-        b'd' | b'i' | b'o' | b'u' | b'x' | b'X' | b'b' | b'B' if !is_int => {
-            Some(Wanted::Exactly(Type::LONG))
-        }
+        b'd' | b'i' | b'o' | b'u' | b'x' | b'X' | b'b' | b'B' if !is_int => Some(Wanted::Exactly(Type::LONG)),
         b'd' | b'i' | b'o' | b'u' | b'x' | b'X' | b'b' | b'B' | b'c' | b'C' => Some(Wanted::Exactly(Type::INT)),
         b'a' | b'A' | b'e' | b'E' | b'f' | b'F' | b'g' | b'G' => {
             Some(Wanted::Exactly(if length == b"L" { Type::LONG_DOUBLE } else { Type::DOUBLE }))

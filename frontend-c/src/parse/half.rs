@@ -22,7 +22,8 @@ impl Parser<'_> {
     pub(super) fn unrounded(&self, value: Expr) -> Option<Expr> {
         // No operand is converted from `float` to a half for any other reason, unless by a cast.
         let ExprKind::Convert { operand, explicit: false } = self.unit[value].kind else { return None };
-        (self.has_half_parts(self.ty(value)) && self.types().component(self.ty(operand)) == Type::FLOAT).then_some(operand)
+        (self.has_half_parts(self.ty(value)) && self.types().component(self.ty(operand)) == Type::FLOAT)
+            .then_some(operand)
     }
 
     /// Even a constant stays a node here, so that the next operator can see past it.
@@ -36,7 +37,14 @@ impl Parser<'_> {
     }
 
     #[cold]
-    pub(super) fn half_binary(&mut self, op: BinaryOp, left: Expr, right: Expr, ty: Type, at: Position) -> Parsed<Expr> {
+    pub(super) fn half_binary(
+        &mut self,
+        op: BinaryOp,
+        left: Expr,
+        right: Expr,
+        ty: Type,
+        at: Position,
+    ) -> Parsed<Expr> {
         if op.is_comparison() {
             let wide = self.widened_type(self.ty(left));
             let [left, right] = [left, right].map(|value| self.convert(value, wide));

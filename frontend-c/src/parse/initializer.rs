@@ -10,7 +10,9 @@ use smallvec::SmallVec;
 use super::declarator::Naming;
 use super::specifiers::Storage;
 use super::{Parsed, Parser, warnings};
-use crate::ast::{Definition, Expr, ExprKind, Flags, Global, GlobalId, Image, Initializer, Item, Linkage, Local, LocalId};
+use crate::ast::{
+    Definition, Expr, ExprKind, Flags, Global, GlobalId, Image, Initializer, Item, Linkage, Local, LocalId,
+};
 use crate::source::Position;
 use crate::token::{Token, TokenKind as T};
 use crate::types::{Kind, Length, MAX_SIZE, Qualifiers, Type};
@@ -45,10 +47,6 @@ struct Frame {
 }
 
 type Cursor = SmallVec<[Frame; 4]>;
-
-fn part(offset: u64, ty: Type) -> Item {
-    Item { offset, ty, bits: None, value: None }
-}
 
 impl Parser<'_> {
     /// Parses the initialiser of an automatic object, which may complete its type.
@@ -92,7 +90,7 @@ impl Parser<'_> {
         (self.unit[local].ty, self.unit[local].twin) = (ty, Some(twin));
         let object = self.node(ExprKind::Global(twin), ty, position);
         if self.types().is_array(ty) {
-            return Ok(Initializer::Items(vec![Item { value: Some(object), ..part(0, ty) }]));
+            return Ok(Initializer::Items(vec![Item { value: Some(object), ..Item::at(0, ty) }]));
         }
         self.rvalue(object).map(Initializer::Value)
     }
@@ -107,7 +105,7 @@ impl Parser<'_> {
         }
         let was_static = std::mem::replace(&mut self.in_static_initializer, true);
         match parsed {
-            Some(value) => self.store(&mut sink, part(0, ty), value)?,
+            Some(value) => self.store(&mut sink, Item::at(0, ty), value)?,
             None => self.unit[global].ty = self.initializer(&mut sink, ty)?,
         }
         self.in_static_initializer = was_static;
@@ -156,7 +154,7 @@ impl Parser<'_> {
     fn initializer(&mut self, sink: &mut Sink, ty: Type) -> Parsed<Type> {
         let position = self.token.position;
         let count = if self.at(T::LeftBrace) {
-            self.braces(sink, part(0, ty))?
+            self.braces(sink, Item::at(0, ty))?
         } else {
             let value = self.assignment()?;
             if self.types().is_array(ty) && !self.initializes_whole(ty, value) {
@@ -165,7 +163,7 @@ impl Parser<'_> {
                     format!("{} is initialised by a list in braces or a fitting string", self.show(ty)),
                 ));
             }
-            self.store(sink, part(0, ty), value)?;
+            self.store(sink, Item::at(0, ty), value)?;
             self.array_length_of(value)
         };
         match self.types().kind(ty) {
@@ -255,7 +253,7 @@ impl Parser<'_> {
             return Ok(Some(self.array_length_of(value)));
         }
         loop {
-            let Some(target) = self.current_part(sink, cursor, whole)? else {
+            let Some(mut target) = self.current_part(sink, cursor, whole)? else {
                 self.warn(
                     warnings::EXCESS_INITIALIZERS,
                     position,
@@ -266,6 +264,10 @@ impl Parser<'_> {
                 }
                 return Ok(None);
             };
+            if self.types().has_big_endian {
+                let record = cursor.iter().rev().find_map(|frame| self.types().record(frame.ty));
+                target.is_reversed = record.map_or(whole.is_reversed, |record| record.is_big_endian);
+            }
             match value {
                 None => return self.braces(sink, target).map(|_| None),
                 Some(value) if self.initializes_whole(target.ty, value) => {
@@ -305,8 +307,9 @@ impl Parser<'_> {
         while let Some(frame) = cursor.last_mut() {
             let types = self.types();
             let Frame { ty, offset, index } = *frame;
-            let nth =
-                |element: Type, count| (index < count).then(|| part(offset + index * types.bytes(element), element));
+            let nth = |element: Type, count| {
+                (index < count).then(|| Item::at(offset + index * types.bytes(element), element))
+            };
             let found = match types.kind(ty) {
                 Kind::Array(element, Length::Fixed(count)) => nth(element, count),
                 Kind::Array(element, _) => nth(element, MAX_SIZE / types.bytes(element).max(1)),
@@ -319,9 +322,9 @@ impl Parser<'_> {
                     }
                     Some(field) => {
                         if field.in_union && sink.unions.insert((offset, ty), index) != Some(index) {
-                            self.clear(sink, part(offset, ty))?;
+                            self.clear(sink, Item::at(offset, ty))?;
                         }
-                        Some(Item { bits: field.bits, ..part(offset + field.offset, field.ty) })
+                        Some(Item { bits: field.bits, ..Item::at(offset + field.offset, field.ty) })
                     }
                     None => None,
                 },
@@ -371,7 +374,7 @@ impl Parser<'_> {
     }
 
     fn enter_part(&mut self, sink: &mut Sink, cursor: &mut Cursor) -> Parsed<()> {
-        let inner = self.current_part(sink, cursor, part(cursor[0].offset, cursor[0].ty))?;
+        let inner = self.current_part(sink, cursor, Item::at(cursor[0].offset, cursor[0].ty))?;
         cursor.extend(inner.map(|inner| Frame { ty: inner.ty, offset: inner.offset, index: 0 }));
         Ok(())
     }
@@ -418,6 +421,9 @@ impl Parser<'_> {
             if room.is_some_and(|room| room + self.types().bytes(self.element_type(target.ty)) < length) {
                 let message = format!("the string is too long for {}", self.show(target.ty));
                 self.warn(warnings::EXCESS_INITIALIZERS, self.unit[value].position, message);
+            }
+            if target.is_reversed && self.types().bytes(self.element_type(target.ty)) > 1 {
+                return Err(self.unsupported(self.unit[value].position, "a wide string in a big-endian record"));
             }
             if room.is_none() {
                 target.ty = self.ty(value);

@@ -2,13 +2,13 @@
 //! which functions return twice or never.
 
 use super::Parser;
-use crate::ast::{Expr, ExprKind, Flags, GlobalId, Linkage};
+use crate::ast::{BinaryOp, Expr, ExprKind, Flags, GlobalId, Linkage};
 use crate::source::Position;
 use crate::symbol::Symbol;
 use crate::types::{Prototype, Qualifiers, Signature, Type};
 
 /// Each signature is the result and then the parameters: `v`oid, `i`nt, `l`ong, long long (`q`), si`z`e_t, `p`ointer,
-/// `s`tring, their constant forms `P` and `S`, v`a`_list, and `.` for an ellipsis.
+/// `s`tring, `w`ide string, their constant forms `P`, `S` and `W`, w`c`har_t, `f`loat, `d`ouble, v`a`_list, and `.` for an ellipsis.
 const FUNCTIONS: &[(&str, &str)] = &[
     ("v", "abort"),
     ("vi", "exit _exit _Exit"),
@@ -21,7 +21,26 @@ const FUNCTIONS: &[(&str, &str)] = &[
     ("ii", "isupper isxdigit tolower toupper"),
     ("ip", "_setjmp"),
     ("iip", "fputc putc fputc_unlocked putc_unlocked"),
-    ("iS", "puts"),
+    ("i", "fegetround fork"),
+    ("ii", "isascii toascii putchar_unlocked feclearexcept feraiseexcept fesetround fetestexcept"),
+    ("iS", "puts puts_unlocked"),
+    ("iS.", "printf_unlocked"),
+    ("ipS.", "fprintf_unlocked"),
+    ("iSSa", "vsscanf"),
+    ("ipSa", "vfscanf"),
+    ("ipzz", "posix_memalign"),
+    ("zszSP", "strftime"),
+    ("zW", "wcslen"),
+    ("iWW", "wcscmp"),
+    ("iWWz", "wcsncmp wmemcmp"),
+    ("wWc", "wcschr"),
+    ("wWcz", "wmemchr"),
+    ("wwWz", "wmemcpy wmemmove"),
+    ("ppPiz", "memccpy"),
+    ("zsSzz", "__strlcpy_chk __strlcat_chk"),
+    ("ddi", "__powidf2"),
+    ("ffi", "__powisf2"),
+    ("LLi", "__powixf2"),
     ("iSp", "fputs fputs_unlocked"),
     ("iSa", "vprintf vscanf"),
     ("iSS", "strcmp strcasecmp"),
@@ -84,7 +103,11 @@ const MATHEMATICS: &[(&str, &str)] = &[
     ("lF", "lrint lround"),
     ("qF", "llrint llround"),
     ("FC", "cabs carg creal cimag"),
-    ("CC", "conj cproj csqrt cexp clog csin ccos ctan"),
+    ("CC", "conj cproj csqrt cexp clog csin ccos ctan cacos casin catan cacosh casinh catanh ccosh csinh ctanh clog10"),
+    ("FF", "j0 j1 y0 y1"),
+    ("FiF", "jn yn"),
+    ("FFF", "fmaximum_num fminimum_num"),
+    ("FFL", "nexttoward"),
     ("CCC", "cpow"),
 ];
 
@@ -101,6 +124,16 @@ pub(super) fn floating_forms(name: &[u8]) -> impl Iterator<Item = (&[u8], Type)>
         (b"f128", Type::FLOAT128),
     ];
     FORMS.into_iter().filter_map(move |(suffix, ty)| Some((name.strip_suffix(suffix)?, ty)))
+}
+
+/// The function behind a built-in, where that has another name.
+pub(super) fn real_name(name: &[u8]) -> &[u8] {
+    match name {
+        b"powi" => b"__powidf2",
+        b"powif" => b"__powisf2",
+        b"powil" => b"__powixf2",
+        _ => name,
+    }
 }
 
 /// The encoded signature of a library function, and what `F` stands for in it.
@@ -129,7 +162,7 @@ pub(super) fn known_flags(name: &[u8], freestanding: bool) -> Flags {
 impl Parser<'_> {
     fn library_type(&mut self, name: &[u8]) -> Option<Type> {
         let (code, floating) = signature(name)?;
-        let types = &mut self.unit.types;
+        let (types, wide_char) = (&mut self.unit.types, self.options.target.wide_char);
         let floating = if floating == Type::FLOAT128 { types.quad() } else { floating };
         let mut parts = code.bytes().filter(|&letter| letter != b'.').map(|letter| match letter {
             b'v' => Type::VOID,
@@ -145,6 +178,11 @@ impl Parser<'_> {
             b'a' => self.va_list,
             b'I' => types.pointer(Type::INT),
             b'C' => types.complex(floating),
+            b'c' => wide_char,
+            b'w' => types.pointer(wide_char),
+            b'W' => types.pointer(wide_char.with(Qualifiers::CONST)),
+            b'f' => Type::FLOAT,
+            b'd' => Type::DOUBLE,
             b'L' => Type::LONG_DOUBLE,
             _ => floating,
         });
@@ -172,8 +210,10 @@ impl Parser<'_> {
 
     /// A library function with its own prototype, whatever the program has declared.
     pub(super) fn library_function(&mut self, name: &str, position: Position) -> Option<Expr> {
+        let name = str::from_utf8(real_name(name.as_bytes())).ok()?;
         let ty = self.library_type(name.as_bytes())?;
-        let symbol = self.intern(name);
+        let is_quad = name == "__powixf2" && self.types().quad() == Type::LONG_DOUBLE;
+        let symbol = self.intern(if is_quad { "__powitf2" } else { name });
         let global = self.implicit_function(symbol, position);
         self.unit[global].flags |= Flags::REFERENCED;
         let callee = self
@@ -192,9 +232,22 @@ impl Parser<'_> {
         let integer = match self.spelling(unit[function].name?) {
             b"strlen" => text(0)?.len() as i128,
             b"strcmp" => text(0)?.cmp(text(1)?) as i128,
+            b"strncmp" => {
+                let [a, b] = [text(0)?, text(1)?].map(|it| Some(&it[..it.len().min(number(2)? as usize)]));
+                a?.cmp(b?) as i128
+            }
+            b"memcmp" | b"bcmp" => {
+                text(0)?.get(..number(2)? as usize)?.cmp(text(1)?.get(..number(2)? as usize)?) as i128
+            }
+            name @ (b"fmax" | b"fmaxf" | b"fmaxl" | b"fmin" | b"fminf" | b"fminl") => {
+                let (a, b) = ((result, number(0)?), (result, number(1)?));
+                let op = if name.starts_with(b"fmax") { BinaryOp::Greater } else { BinaryOp::Less };
+                let keeps_first = types.fold_binary(op, a, b)? | types.fold_binary(BinaryOp::NotEqual, b, b)?;
+                return Some(if keeps_first != 0 { a.1 } else { b.1 });
+            }
             b"abs" | b"labs" | b"llabs" | b"imaxabs" => types.integer_value(result, number(0)?).abs(),
-            b"copysign" | b"copysignf" => {
-                let sign = 1 << (8 * types.bytes(result) - 1);
+            b"copysign" | b"copysignf" | b"copysignl" | b"copysignf128" => {
+                let sign = crate::constant::FloatFormat::of(types, result).sign();
                 return Some(number(0)? & !sign | number(1)? & sign);
             }
             _ => return None,

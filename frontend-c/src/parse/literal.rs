@@ -64,7 +64,8 @@ fn decode_precise(spelling: &[u8], is_signed: bool) -> Result<(BigUint, u32), St
     let significant = &digits[digits.iter().take_while(|&&digit| digit == 0).count()..];
     let value = (significant.len() <= MOST_PRECISE_BITS as usize).then(|| BigUint::from_radix_be(significant, radix));
     let sized = value.flatten().map(|value| (value.bits().max(1) as u32 + u32::from(is_signed), value));
-    let (width, value) = sized.filter(|it| it.0 <= MOST_PRECISE_BITS).ok_or("this integer is too large for any type")?;
+    let (width, value) =
+        sized.filter(|it| it.0 <= MOST_PRECISE_BITS).ok_or("this integer is too large for any type")?;
     Ok((value, width))
 }
 

@@ -17,14 +17,17 @@ mod declarator;
 mod expression;
 mod format;
 mod function;
+mod generic;
 mod half;
 mod initializer;
 mod intrinsics;
+mod lanewise;
 mod library;
 mod literal;
 mod numeric;
 mod object_size;
 mod operators;
+mod overloads;
 mod pragma;
 mod sanitizing;
 mod scope;
@@ -82,6 +85,7 @@ pub(crate) fn parse(mut source: Feed, options: &Options, nesting_limit: u32) -> 
         lengths: Vec::new(),
         pending: Vec::new(),
         damaged_records: Vec::new(),
+        overloads: Default::default(),
         defined_tags: Default::default(),
         va_list: Type::VOID,
         in_static_initializer: false,
@@ -128,6 +132,8 @@ struct Parser<'a> {
     pending: Vec<Stmt>,
     /// The records that lack a member because of an error.
     damaged_records: Vec<Type>,
+    /// The functions of each name that some `overloadable` one has.
+    overloads: hashbrown::HashMap<Symbol, Vec<crate::ast::GlobalId>>,
     defined_tags: tags::DefinedTags,
     va_list: Type,
     in_static_initializer: bool,

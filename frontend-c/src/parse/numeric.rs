@@ -68,13 +68,14 @@ pub(super) fn named(name: &[u8]) -> Option<Numeric> {
     let unlisted = [(&b"f16"[..], Type::FLOAT16), (b"q", Type::FLOAT128)];
     let unlisted = unlisted.into_iter().filter_map(|(suffix, ty)| Some((name.strip_suffix(suffix)?, ty)));
     let floating = floating_forms(name).chain(unlisted).find_map(|(stem, ty)| floating_named(stem, ty));
-    let widths = [(&b""[..], Type::INT), (b"l", Type::LONG), (b"ll", Type::LONG_LONG)];
+    let widths = [(&b""[..], Type::INT), (b"l", Type::LONG), (b"ll", Type::LONG_LONG), (b"imax", Type::LONG)];
     let (stem, is_overflow) = name.strip_suffix(b"_overflow").map_or((name, false), |stem| (stem, true));
     let mut forms = widths.into_iter().filter_map(|(suffix, ty)| Some((stem.strip_suffix(suffix)?, ty)));
     let integer =
         forms.find_map(|(stem, ty)| if is_overflow { overflow_named(stem, ty) } else { counting_named(stem, ty) });
     let would_overflow = || name.strip_suffix(b"_overflow_p").and_then(checked_operator).map(Numeric::WouldOverflow);
-    floating.or(integer).or_else(would_overflow).or_else(|| sized_named(name))
+    let short = matches!(name, b"clzs" | b"ctzs").then(|| counting_named(&name[..3], Type::SHORT)).flatten();
+    floating.or(integer).or(short).or_else(would_overflow).or_else(|| sized_named(name))
 }
 
 fn floating_named(stem: &[u8], ty: Type) -> Option<Numeric> {
@@ -329,7 +330,7 @@ impl Parser<'_> {
         }
     }
 
-    fn bit_operation(&mut self, builtin: Builtin, operands: &[Expr], at: Position) -> Expr {
+    pub(super) fn bit_operation(&mut self, builtin: Builtin, operands: &[Expr], at: Position) -> Expr {
         let ty = self.ty(operands[0]);
         let constants: Option<Vec<u128>> = operands.iter().map(|&operand| self.unit.constant(operand)).collect();
         let result = match constants.and_then(|constants| self.types().fold_builtin(builtin, ty, &constants)) {
@@ -340,7 +341,7 @@ impl Parser<'_> {
         if counts { self.convert(result, Type::INT) } else { result }
     }
 
-    fn absolute(&mut self, value: Expr, at: Position) -> Expr {
+    pub(super) fn absolute(&mut self, value: Expr, at: Position) -> Expr {
         let ty = self.types().base(self.ty(value));
         match self.unit.constant(value) {
             Some(bits) => self.constant(bits & !FloatFormat::of(self.types(), ty).sign(), ty, at),
@@ -369,10 +370,16 @@ impl Parser<'_> {
                     (self.binary(Less, magnitude, infinity, at)?, self.binary(GreaterEqual, magnitude, least, at)?);
                 self.logical(true, finite, large, at)
             }
-            Class::Negative => Ok(match self.unit.constant(value) {
-                Some(bits) => self.int((bits & format.sign() != 0).into(), at),
-                None => self.builtin(Builtin::SignBit, &[value], Type::INT, at),
-            }),
+            Class::Negative => Ok(self.is_negative(value, at)),
+        }
+    }
+
+    /// Whether the sign bit of a float is set.
+    pub(super) fn is_negative(&mut self, value: Expr, at: Position) -> Expr {
+        let sign = FloatFormat::of(self.types(), self.ty(value)).sign();
+        match self.unit.number(value) {
+            Some(bits) => self.int((bits & sign != 0).into(), at),
+            None => self.builtin(Builtin::SignBit, &[value], Type::INT, at),
         }
     }
 

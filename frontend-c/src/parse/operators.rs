@@ -39,7 +39,7 @@ impl Parser<'_> {
 
     /// As [`Self::convert`], but a scalar becomes a vector by filling its lanes.
     #[inline]
-    fn convert_operand(&mut self, value: Expr, to: Type) -> Expr {
+    pub(super) fn convert_operand(&mut self, value: Expr, to: Type) -> Expr {
         if self.ty(value) == to || !self.types().is_vector(to) || self.types().is_vector(self.ty(value)) {
             return self.convert(value, to);
         }
@@ -101,7 +101,8 @@ impl Parser<'_> {
                 && types.is_arithmetic(b)
                 && (is_equality || !op.is_comparison() && !needs_integers(op)) =>
             {
-                let common = self.unit.types.common(a, b).ok_or_else(|| self.invalid_operands(op, left, right, position))?;
+                let common =
+                    self.unit.types.common(a, b).ok_or_else(|| self.invalid_operands(op, left, right, position))?;
                 // A real operand stays real, so that no imaginary zero meets an infinity or loses its sign.
                 let types = self.types();
                 let stays_real = |ty| !types.is_complex(ty) && !is_equality && types.is_float(types.component(common));
@@ -390,8 +391,15 @@ impl Parser<'_> {
         if !self.unit.is_lvalue(object) {
             return Err(self.bad_type(object, "cannot take the address of a value of type % that is not an object"));
         }
+        self.require_one_function(object)?;
         if self.bit_field(object).is_some() {
             return Err(self.error(position, "cannot take the address of a bit-field"));
+        }
+        if self.unit.is_reversed(object)
+            && self.types().bytes(self.ty(object)) > 1
+            && self.types().is_scalar(self.ty(object))
+        {
+            return Err(self.error(position, "cannot take the address of a big-endian number"));
         }
         if let ExprKind::Local(local) | ExprKind::Literal(local, _) = self.unit[object].kind {
             self.unit[local].address_taken = true;
@@ -445,6 +453,9 @@ impl Parser<'_> {
         if through_pointer {
             let pointer = self.rvalue(base)?;
             base = self.dereference(pointer, name.position)?;
+        }
+        if let Kind::Vector(_, count) = self.types().kind(self.ty(base)) {
+            return self.named_lanes(base, name, count);
         }
         loop {
             let record = self.ty(base);

@@ -134,6 +134,8 @@ impl Parser<'_> {
             let name = self.intern(name);
             self.scopes.declare(name, Meaning::Typedef(ty));
         }
+        let (name, ty) = (self.intern("__fp16"), self.unit.types.stored_half());
+        self.scopes.declare(name, Meaning::Typedef(ty));
         let types = [Type::FLOAT, Type::DOUBLE, Type::DOUBLE, Type::LONG_DOUBLE, self.types().quad()];
         INTERCHANGE_NAMES.into_iter().zip(types).for_each(|(name, ty)| self.scopes.declare(name, Meaning::Typedef(ty)));
     }

@@ -33,7 +33,9 @@ impl Parser<'_> {
         });
         earlier.extend((!is_unified).then_some(ty));
         match redefined.filter(|&old| types.base(old) != types.base(ty)) {
-            Some(old) => Err(self.error(tag.position, format!("redefinition of {} with other contents", self.show(old)))),
+            Some(old) => {
+                Err(self.error(tag.position, format!("redefinition of {} with other contents", self.show(old))))
+            }
             None => Ok(()),
         }
     }
@@ -105,6 +107,9 @@ impl Parser<'_> {
             LayoutError::Duplicate(name) => self.error(position, format!("duplicate member '{}'", self.text(name))),
         })?;
         self.check_depth(self.types().depth(ty))?;
+        if attributes.flags.has(Flags::BIG_ENDIAN) {
+            self.make_big_endian(ty, position)?;
+        }
         if let Some(tag) = tag.filter(|_| self.is_c23()) {
             self.unify_definition((tag, ty), members.iter().map(|member| (member.name, 0)).collect(), redefined)?;
         }
@@ -112,6 +117,21 @@ impl Parser<'_> {
         self.advise(Subject::Tag(ty), name, &attributes);
         self.excuse_uses(uses, |_| Some(Subject::Tag(ty)));
         Ok(ty)
+    }
+
+    fn make_big_endian(&mut self, ty: Type, position: Position) -> Parsed<()> {
+        let types = &mut self.unit.types;
+        let is_irregular = |ty: Type| {
+            ty.is_atomic() || types.value_type(types.component(ty)) == Some(luffer_ir::F80) || types.is_wide(ty)
+        };
+        if let Some(member) =
+            types.fields(ty).iter().map(|field| types.innermost(field.ty)).find(|&it| is_irregular(it))
+        {
+            return Err(self.unsupported(position, &format!("a big-endian member of type {}", self.show(member))));
+        }
+        types.has_big_endian = true;
+        types.record_mut(ty).into_iter().for_each(|record| record.is_big_endian = true);
+        Ok(())
     }
 
     pub(super) fn apply_record_flags(&mut self, ty: Type, flags: Flags) {
@@ -260,9 +280,10 @@ impl Parser<'_> {
         self.advance();
         let ty = self.specifiers(Attributes::default())?.ty;
         if !self.types().is_integer(ty) || self.types().precise_width(ty).is_some() {
-            return Err(
-                self.error(next.position, format!("the underlying type {} is not an integer type that an enumeration can have", self.show(ty)))
-            );
+            return Err(self.error(
+                next.position,
+                format!("the underlying type {} is not an integer type that an enumeration can have", self.show(ty)),
+            ));
         }
         Ok(Some(ty))
     }
@@ -271,14 +292,24 @@ impl Parser<'_> {
     fn enumerators(&mut self, fixed: Option<Type>) -> Parsed<Vec<(Symbol, WideId, i128)>> {
         self.open_brace()?;
         let mut enumerators = Vec::new();
-        let (mut value, mut ty) = (-1, Type::INT);
+        let (mut value, mut ty) = (-1i128, Type::INT);
         while !self.at(T::RightBrace) || enumerators.is_empty() {
             let name = self.expect(T::Identifier)?;
             let (mut attributes, uses) = (Attributes::default(), self.advices.uses.len());
             self.attributes(&mut attributes)?;
-            (value, ty) = if self.eat(T::Equal) { self.integer_constant()? } else { (value + 1, ty) };
+            (value, ty) = if self.eat(T::Equal) {
+                self.integer_constant()?
+            } else {
+                (
+                    value
+                        .checked_add(1)
+                        .ok_or_else(|| self.error(name.position, "this enumerator's value is too large"))?,
+                    ty,
+                )
+            };
             let mut candidates = [Type::INT, self.types().promote(ty), Type::LONG, Type::UNSIGNED_LONG].into_iter();
-            let holds = |ty: &Type| self.types().can_hold(*ty, value) && self.types().bytes(*ty) <= 8;
+            let holds =
+                |ty: &Type| self.types().can_hold(*ty, value) && (self.types().bytes(*ty) <= 8 || fixed.is_some());
             ty = if fixed.is_some() { fixed.filter(holds) } else { candidates.find(holds) }.ok_or_else(|| {
                 self.error(name.position, format!("the value {value} does not fit in the type of its enumeration"))
             })?;

@@ -9,7 +9,7 @@ impl Parser<'_> {
     /// Whether the exact result of `op` is outside what `model` can hold, which for a bit-field its width decides.
     pub(super) fn would_overflow(&mut self, op: BinaryOp, operands: [Expr; 3], at: Position) -> Parsed<Option<Expr>> {
         let ([a, b, model], ty) = (operands, self.ty(operands[2]));
-        if self.types().standard(ty) == Type::BOOL {
+        if self.types().standard(ty) == Type::BOOL || self.types().is_wide(ty) && self.bit_field(model).is_some() {
             return Ok(None);
         }
         if let Some(exact) = self.exact_result(op, operands) {

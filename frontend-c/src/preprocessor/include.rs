@@ -238,6 +238,11 @@ impl Includes {
             let Directory { path, system, .. } = &self.directories[index];
             let found = match path {
                 Some(directory) => self.try_path(directory.join(name), *system, index + 1, options)?,
+                // Ours only wraps the library's, for `_FORTIFY_SOURCE`, and programs ask whether there is one.
+                None if bytes == b"sys/cdefs.h" => {
+                    let is_wanted = options.optimize && self.search(name, index + 1, options)?.is_some();
+                    is_wanted.then(|| self.try_built_in(name, index + 1, options)).flatten()
+                }
                 None => self.try_built_in(name, index + 1, options),
             };
             if found.is_some() {

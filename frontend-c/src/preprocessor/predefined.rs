@@ -20,7 +20,7 @@ pub fn built_in_header(target: &Target, name: &str) -> Option<&'static [u8]> {
     }
     headers!(
         "complex.h" "float.h" "iso646.h" "limits.h" "stdalign.h" "stdarg.h" "stdatomic.h" "stdbit.h" "stdbool.h"
-        "stdckdint.h" "stddef.h" "stdint.h" "stdnoreturn.h" "tgmath.h" "unwind.h" "bits/floatn.h"
+        "stdckdint.h" "stddef.h" "stdint.h" "stdnoreturn.h" "tgmath.h" "unwind.h" "bits/floatn.h" "sys/cdefs.h"
         "sanitizer/asan_interface.h" "sanitizer/common_interface_defs.h" "sanitizer/coverage_interface.h"
         "sanitizer/lsan_interface.h"
     )

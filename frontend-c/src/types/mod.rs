@@ -190,6 +190,8 @@ struct Entry {
     precise_width: u16,
     signed: bool,
     is_emulated: bool,
+    is_extended: bool,
+    is_only_stored: bool,
     may_alias: bool,
     variably_modified: bool,
 }
@@ -204,6 +206,8 @@ pub(crate) struct Types {
     fields: Vec<Field>,
     members: HashMap<(RecordId, Symbol), FieldId>,
     enumeration_tags: Vec<(Type, Option<Symbol>)>,
+    /// Whether any record has `scalar_storage_order("big-endian")`.
+    pub has_big_endian: bool,
     listed: hashbrown::HashSet<Type>,
     /// The signed `_BitInt` of each width.
     bit_precise: HashMap<u32, Type>,
@@ -223,6 +227,7 @@ impl Types {
             fields: Vec::new(),
             members: HashMap::with_capacity(256),
             enumeration_tags: Vec::new(),
+            has_big_endian: false,
             listed: Default::default(),
             bit_precise: HashMap::new(),
             most_precise_alignment: target.most_precise_alignment,
@@ -272,6 +277,8 @@ impl Types {
             precise_width: 0,
             signed: false,
             is_emulated: false,
+            is_extended: false,
+            is_only_stored: false,
             may_alias: false,
             variably_modified: false,
         };
@@ -328,6 +335,24 @@ impl Types {
     pub fn vector(&mut self, lane: Type, count: u32) -> Type {
         let size = (self.bytes(lane) * u64::from(count)).next_power_of_two();
         self.derive(Kind::Vector(lane, count), lane, Some(size), self.most_vector_alignment.min(size as u32))
+    }
+
+    /// A vector as `ext_vector_type` names it, to which a number is converted by filling its lanes.
+    pub fn extended_vector(&mut self, vector: Type) -> Type {
+        let ty = self.variant(vector, None, false);
+        self.entries[ty.index()].is_extended = true;
+        ty
+    }
+
+    pub fn is_extended_vector(&self, ty: Type) -> bool {
+        self.entry(ty).is_extended
+    }
+
+    /// `__fp16`: a `_Float16` that is promoted to `float` before any use.
+    pub fn stored_half(&mut self) -> Type {
+        let ty = self.variant(Type::FLOAT16, None, false);
+        self.entries[ty.index()].is_only_stored = true;
+        ty
     }
 
     pub fn function(&mut self, signature: Signature) -> Type {
@@ -605,13 +630,17 @@ impl Types {
         match self.kind(ty) {
             Kind::Bool => Type::INT,
             Kind::Integer(standard) => Type(standard.0.max(Type::INT.0)),
+            _ if self.entry(ty).is_only_stored => Type::FLOAT,
             _ => self.base(ty),
         }
     }
 
     /// The default argument promotions.
     pub fn promote_argument(&self, ty: Type) -> Type {
-        if self.base(ty) == Type::FLOAT { Type::DOUBLE } else { self.promote(ty) }
+        match self.promote(ty) {
+            Type::FLOAT => Type::DOUBLE,
+            promoted => promoted,
+        }
     }
 
     /// The type that the usual arithmetic conversions give two real types.

@@ -17,6 +17,8 @@ pub(crate) struct Record {
     /// An argument of any member's type may be passed for a parameter of this union type.
     pub transparent: bool,
     pub may_alias: bool,
+    /// Its numbers, and those in its arrays, have their highest byte first, and its bit-fields their highest bit.
+    pub is_big_endian: bool,
     pub has_const_member: bool,
     pub has_volatile_member: bool,
     /// Whether its opening brace has been seen.
@@ -42,6 +44,13 @@ pub(crate) struct Bits {
     pub start: u8,
     pub width: u16,
     pub span: u16,
+}
+
+impl Bits {
+    /// Where a big-endian bit-field is, once its bytes are reversed.
+    pub fn mirrored(self) -> Self {
+        Self { start: (8 * self.span - self.width - u16::from(self.start)) as u8, ..self }
+    }
 }
 
 /// A member as it was declared.
@@ -83,6 +92,7 @@ impl Types {
             is_union,
             transparent: false,
             may_alias: false,
+            is_big_endian: false,
             has_const_member: false,
             has_volatile_member: false,
             defined: false,
@@ -165,7 +175,11 @@ impl Types {
                 align = align.max(member_align);
             }
             let bit = (start % 8) as u8;
-            let bits = member.width.map(|width| Bits { start: bit, width, span: (u32::from(bit) + u32::from(width)).div_ceil(8) as u16 });
+            let bits = member.width.map(|width| Bits {
+                start: bit,
+                width,
+                span: (u32::from(bit) + u32::from(width)).div_ceil(8) as u16,
+            });
             let (name, ty) = (member.name, member.ty);
             self.fields.push(Field { name, ty, offset: start / 8, align: member_align, bits, in_union: is_union });
         }

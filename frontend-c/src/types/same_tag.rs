@@ -26,8 +26,8 @@ impl Types {
     }
 
     pub fn unify_records(&mut self, ty: Type, earlier: Type) -> bool {
-        let (fields, is_union) = (self.fields(ty).to_vec(), |ty| self.record(ty).map(|record| record.is_union));
-        is_union(ty) == is_union(earlier) && self.unify(ty, earlier, |types| types.are_fields_of(&fields, earlier))
+        let (fields, sort) = (self.fields(ty).to_vec(), |ty| self.record(ty).map(|it| (it.is_union, it.is_big_endian)));
+        sort(ty) == sort(earlier) && self.unify(ty, earlier, |types| types.are_fields_of(&fields, earlier))
     }
 
     fn are_fields_of(&self, fields: &[Field], record: Type) -> bool {

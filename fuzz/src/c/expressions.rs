@@ -14,7 +14,11 @@ pub(super) struct Expression {
 
 impl Expression {
     fn any(text: String, ty: Scalar) -> Self {
-        Self { text, ty, bound: ty.bits - u32::from(ty.is_signed) }
+        let bound = ty.bits - u32::from(ty.is_signed);
+        match ty.widened() {
+            Some(wider) => Self { text: format!("({}){text}", wider.name), ty: wider, bound },
+            None => Self { text, ty, bound },
+        }
     }
 
     fn truth(text: String) -> Self {
@@ -28,6 +32,9 @@ impl Expression {
             // Compilers differ on the type of a bit-field that is declared wider than `int`.
             Some(width) if place.ty.bits > 32 => {
                 Self { text: format!("({}){}", place.ty.name, place.path), ty: place.ty, bound: width }
+            }
+            Some(width) if place.ty.is_bit_precise() => {
+                Self { bound: width, ..Self::any(place.path.clone(), place.ty) }
             }
             Some(width) => Self { text: place.path.clone(), ty: if width < 32 { INT } else { place.ty }, bound: width },
         }
@@ -150,7 +157,7 @@ impl Generator<'_, '_> {
         match self.choices.below(4) {
             0 => Expression::truth(format!("!{}", operand.text)),
             1 if !operand.ty.is_float() => Expression::any(format!("~{}", operand.text), operand.ty.promoted()),
-            2 => Expression { text: format!("(int)sizeof(+{})", operand.text), ty: INT, bound: 4 },
+            2 => Expression { text: format!("(int)sizeof(+{})", operand.text), ty: INT, bound: 5 },
             _ => {
                 let ty = operand.ty.promoted();
                 let operand = if ty.is_signed && !ty.is_float() { self.tamed(operand, ty.bits - 2) } else { operand };

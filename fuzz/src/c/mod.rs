@@ -348,7 +348,7 @@ impl Generator<'_, '_> {
         let operator = self.choices.pick(&["+", "+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>"]);
         let may_step = place.ty.is_float() || !old.ty.promoted().is_signed || old.bound < 30;
         // Compilers differ on the type in which a wide bit-field is updated.
-        let may_update = place.width.is_none() || place.ty.bits <= 32;
+        let may_update = (place.width.is_none() || place.ty.bits <= 32) && place.ty.widened().is_none();
         match self.choices.below(8) {
             0..=2 if may_update && let Some(right) = self.right_operand(operator, &old, 2) => {
                 format!("{name} {operator}= {}", right.text)
@@ -357,6 +357,9 @@ impl Generator<'_, '_> {
             4 if place.is_addressable && !place.ty.is_float() && place.ty != types::BOOL => {
                 let (operation, left, right) =
                     (self.choices.pick(&["add", "sub", "mul"]), self.integer(1), self.integer(1));
+                // clang checks no product of more than 128 bits.
+                let operation =
+                    if [left.ty, right.ty, place.ty].iter().any(|ty| ty.bits > 128) { "sub" } else { operation };
                 format!("__builtin_{operation}_overflow(+{}, +{}, ({} *)&{name})", left.text, right.text, place.ty.name)
             }
             _ => format!("{name} = {}", self.value_of(&place, 3)),
@@ -451,7 +454,8 @@ impl Generator<'_, '_> {
 fn mix(value: &Expression) -> String {
     let function = match value.ty.bits {
         ..=64 => "mix",
-        128 => "mix_wide",
+        ..=128 => "mix_wide",
+        _ if !value.ty.is_float() => return format!("mix_wide({0}); mix_wide({0} >> 128);", value.text),
         _ => "mix_float",
     };
     format!("{function}({});", value.text)

@@ -18,8 +18,34 @@ const fn scalar(name: &'static str, bits: u32, is_signed: bool) -> Scalar {
 
 pub(crate) const BOOL: Scalar = scalar("_Bool", 1, false);
 pub(crate) const INT: Scalar = scalar("int", 32, true);
-pub(crate) const FLOATS: [Scalar; 3] =
-    [scalar("float", 200, true), scalar("double", 201, true), scalar("long double", 202, true)];
+pub(crate) const FLOATS: [Scalar; 5] = [
+    scalar("float", 200, true),
+    scalar("double", 201, true),
+    scalar("long double", 202, true),
+    scalar(if cfg!(target_arch = "x86_64") { "__float128" } else { "long double" }, 203, true),
+    HALF,
+];
+pub(crate) const HALF: Scalar = scalar("_Float16", 199, true);
+/// Widths in each size of register, in two, and in memory.
+const BIT_PRECISE: [Scalar; 12] = [
+    scalar("_BitInt(3)", 3, true),
+    scalar("unsigned _BitInt(7)", 7, false),
+    scalar("_BitInt(17)", 17, true),
+    scalar("unsigned _BitInt(11)", 11, false),
+    scalar("_BitInt(37)", 37, true),
+    scalar("unsigned _BitInt(37)", 37, false),
+    scalar("_BitInt(100)", 100, true),
+    scalar("unsigned _BitInt(100)", 100, false),
+    scalar("_BitInt(129)", 129, true),
+    scalar("unsigned _BitInt(129)", 129, false),
+    scalar("_BitInt(193)", 193, true),
+    scalar("unsigned _BitInt(193)", 193, false),
+];
+
+/// Whether a compiler can judge a source. gcc has `_BitInt` only from version 14.
+pub(crate) fn can_judge(compiler: &str, source: &[u8]) -> bool {
+    !compiler.ends_with("gcc") || !source.windows(7).any(|word| word == b"_BitInt")
+}
 pub(crate) const INTEGERS: [Scalar; 14] = [
     INT,
     scalar("unsigned", 32, false),
@@ -39,7 +65,16 @@ pub(crate) const INTEGERS: [Scalar; 14] = [
 
 impl Scalar {
     pub fn is_float(self) -> bool {
-        self.bits > 128
+        self.bits >= HALF.bits
+    }
+
+    pub fn is_bit_precise(self) -> bool {
+        BIT_PRECISE.contains(&self)
+    }
+
+    /// The type that an expression casts this one to, if that is not promoted as other narrow types are.
+    pub fn widened(self) -> Option<Self> {
+        if self == HALF { Some(FLOATS[0]) } else { (self.is_bit_precise() && self.bits < 32).then_some(INT) }
     }
 
     pub fn promoted(self) -> Self {
@@ -47,7 +82,7 @@ impl Scalar {
     }
 
     pub fn unsigned(self) -> Self {
-        INTEGERS.into_iter().find(|each| each.bits == self.bits && !each.is_signed).unwrap_or(self)
+        INTEGERS.into_iter().chain(BIT_PRECISE).find(|each| each.bits == self.bits && !each.is_signed).unwrap_or(self)
     }
 
     /// The usual arithmetic conversions, but for telling `long` from `long long`.
@@ -61,7 +96,15 @@ impl Scalar {
             let value = Some(choices.float()).filter(|value| value.abs() < 1e30).unwrap_or(0.25);
             return format!("({}){value:e}{}", self.name, choices.pick(&["", "L"]));
         }
-        match choices.integer(self.bits) {
+        match choices.integer(self.bits.min(128)) {
+            bits if self.bits > 128 => {
+                format!(
+                    "({})(({}){bits:#x}uwb << {})",
+                    self.name,
+                    self.unsigned().name,
+                    choices.pick(&[0, 1, self.bits - 128])
+                )
+            }
             bits if bits >> 64 == 0 => format!("({}){bits:#x}", self.name),
             bits => format!("({})((unsigned __int128){:#x} << 64 | {:#x})", self.name, bits >> 64, bits as u64),
         }
@@ -152,5 +195,8 @@ pub(crate) fn some_scalars(choices: &mut Choices<'_>) -> Vec<Scalar> {
     let mut scalars = vec![INT];
     scalars.extend(INTEGERS.into_iter().filter(|_| choices.one_in(2)));
     scalars.extend(FLOATS.into_iter().flat_map(|ty| vec![ty; choices.pick(&[0, 0, 1, 4])]));
+    if choices.one_in(4) {
+        scalars.extend(BIT_PRECISE.into_iter().filter(|_| choices.one_in(2)));
+    }
     scalars
 }

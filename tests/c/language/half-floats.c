@@ -61,6 +61,10 @@ int main(void) {
     CHECK(bits_of(table[3]) == 1 && bits_of(table[4]) == 0x4001 && bits_of(table[5]) == 0x7bff);
     CHECK(__builtin_isinf(table[2]) && !__builtin_isnormal(of_bits(1)) && __builtin_signbit(of_bits(0x8000)));
     CHECK(__builtin_fabsf16(-one) == 1 && __builtin_isunordered(one, __builtin_nanf16("")));
+    __fp16 stored = 2047;
+    char text[16];
+    snprintf(text, sizeof text, "%g", stored);
+    CHECK(IS(stored + stored, float) && stored + 2 == 2049 && !strcmp(text, "2047"));
     _Atomic half shared = 1;
     CHECK((shared += 0.5f16) == 1.5);
     return failed;

@@ -210,6 +210,12 @@ impl Walk<'_> {
             StmtKind::Assembly(assembly) => {
                 let assembly = &unit[assembly];
                 assembly.inputs.iter().chain(&assembly.outputs).for_each(|operand| self.expression(operand.value));
+                for &jump in &assembly.jumps {
+                    let next = self.block();
+                    self.edge(next);
+                    self.statement(jump);
+                    self.start(next);
+                }
             }
         }
     }
