@@ -66,6 +66,15 @@ impl Compiler {
         self.write_object(module, &compiled)
     }
 
+    /// As [`Compiler::object`], for code that is known to live there.
+    #[cfg(feature = "linker")]
+    pub(crate) fn object_for(&mut self, model: crate::RelocationModel, module: &mut Module) -> Result<Vec<u8>, Error> {
+        let chosen = std::mem::replace(&mut self.options.relocation_model, model);
+        let object = self.object(module);
+        self.options.relocation_model = chosen;
+        object
+    }
+
     /// Writes what [`Compiler::generate`] gave as a relocatable ELF object.
     pub fn write_object(&self, module: &Module, compiled: &CompiledModule) -> Result<Vec<u8>, Error> {
         Ok(luffer_object_emit::write_object(module, compiled, &*self.target, &self.object_options())?)

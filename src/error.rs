@@ -25,6 +25,9 @@ pub enum Error {
     Codegen(luffer_codegen::CodegenError),
     /// A module cannot be written as an object.
     Object(luffer_object_emit::ObjectError),
+    /// Modules cannot be an executable or a shared library.
+    #[cfg(feature = "linker")]
+    Link(luffer_linker::LinkError),
     /// The JIT could not load a module or find a symbol.
     Jit(luffer_jit::JitError),
     /// Generated code trapped.
@@ -63,6 +66,8 @@ impl fmt::Display for Error {
             Self::Sanitizer(message) => f.write_str(message),
             Self::Codegen(error) => error.fmt(f),
             Self::Object(error) => error.fmt(f),
+            #[cfg(feature = "linker")]
+            Self::Link(error) => error.fmt(f),
             Self::Jit(error) => error.fmt(f),
             Self::Trap(error) => error.fmt(f),
             Self::Plugin { path, message } => write!(f, "cannot load the plug-in `{}`: {message}", path.display()),
@@ -116,4 +121,9 @@ conversions! {
     Object(luffer_object_emit::ObjectError),
     Jit(luffer_jit::JitError),
     Trap(luffer_jit::Trap),
+}
+
+#[cfg(feature = "linker")]
+conversions! {
+    Link(luffer_linker::LinkError),
 }

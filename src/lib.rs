@@ -1,7 +1,7 @@
 //! Luffer, a code generator for people who implement languages.
 //!
 //! Describe a program in a [`Module`], writing each function with a [`Builder`]. Then a [`Jit`] runs it in this
-//! process, or a [`Compiler`] turns it into an ELF object. The README starts with a whole example.
+//! process, or a [`Compiler`] turns it into an ELF object or an executable. The README starts with a whole example.
 #![deny(unsafe_code)]
 
 mod compiler;
@@ -13,6 +13,8 @@ mod explain;
 pub mod interpreter;
 pub mod ir;
 mod jit;
+#[cfg(feature = "linker")]
+pub mod linker;
 mod options;
 pub mod passes;
 #[cfg(feature = "plugins")]

@@ -10,6 +10,8 @@
 // Lists written in place, for C. They last until the end of the enclosing block.
 #define LUFFER_LIST(type, ...) {(const type[]){__VA_ARGS__}, sizeof((const type[]){__VA_ARGS__}) / sizeof(type)}
 #define LUFFER_VALUES(...) ((LufferValues)LUFFER_LIST(LufferValue, __VA_ARGS__))
+#define LUFFER_MODULES(...) ((LufferModules)LUFFER_LIST(LufferListedModule, __VA_ARGS__))
+#define LUFFER_TEXTS(...) ((LufferTexts)LUFFER_LIST(LufferText, __VA_ARGS__))
 #define LUFFER_TYPES(...) ((LufferTypes)LUFFER_LIST(LufferType, __VA_ARGS__))
 #define LUFFER_SCALARS(...) ((LufferScalars)LUFFER_LIST(LufferScalar, __VA_ARGS__))
 #define LUFFER_NO_VALUES ((LufferValues){NULL, 0})
@@ -421,6 +423,27 @@ typedef struct {
   // `LUFFER_CONSTANT`, `LUFFER_THREAD_LOCAL`, or zero.
   uint32_t flags;
 } LufferGlobal;
+
+// A module in a list.
+typedef const LufferModule *LufferListedModule;
+
+// An array that is read during the call. With a count of zero, the pointer may be null.
+typedef struct {
+  const LufferListedModule *items;
+  size_t count;
+} LufferList_LufferListedModule;
+
+// A list of modules: `LUFFER_MODULES(a, b)`.
+typedef LufferList_LufferListedModule LufferModules;
+
+// An array that is read during the call. With a count of zero, the pointer may be null.
+typedef struct {
+  const LufferText *items;
+  size_t count;
+} LufferList_LufferText;
+
+// A list of strings: `LUFFER_TEXTS("a", "b")`.
+typedef LufferList_LufferText LufferTexts;
 
 // An array that is read during the call. With a count of zero, the pointer may be null.
 typedef struct {
@@ -1183,6 +1206,14 @@ LufferError *luffer_to_binary(const LufferModule *module, LufferBuffer **result)
 
 // Compiles a copy of a module, at level 0, 1 or 2, to a position-independent ELF object.
 LufferError *luffer_to_object(const LufferModule *module, uint32_t level, LufferBuffer **result);
+
+// Compiles copies of modules, one of which defines `main`, and writes an executable to `path`. It runs no other
+// program. Besides the C library and its mathematics they may use `libraries`: each is a name such as `z`, a file's
+// name such as `libz.so.1`, or a path with a slash.
+LufferError *luffer_to_executable(LufferModules modules, uint32_t level, LufferTexts libraries, LufferText path);
+
+// As `luffer_to_executable`, for a shared library.
+LufferError *luffer_to_shared_library(LufferModules modules, uint32_t level, LufferTexts libraries, LufferText path);
 
 // Runs a level's passes over a module, in place. Compiling does this by itself.
 LufferError *luffer_optimize(LufferModule *module, uint32_t level);

@@ -1,15 +1,24 @@
-//! Whole modules in and out: the stored forms, the optimiser and objects.
+//! Whole modules in and out: the stored forms, the optimiser, objects and executables.
 
 use crate::arguments::choice;
 use crate::error::{Outcome, attempt, produce};
 use crate::handles::{hand_over, object};
 use crate::module::with_whole;
 use crate::*;
+use bstr::ByteSlice;
+use luffer::linker::{LinkOptions, Product};
 use luffer::{Compiler, Level, Module, ir};
 use std::mem::MaybeUninit;
 
 /// Bytes that the library has made.
 pub struct LufferBuffer(Vec<u8>);
+
+/// A module in a list.
+pub type LufferListedModule = *const LufferModule;
+/// A list of modules: `LUFFER_MODULES(a, b)`.
+pub type LufferModules = LufferList<LufferListedModule>;
+/// A list of strings: `LUFFER_TEXTS("a", "b")`.
+pub type LufferTexts = LufferList<LufferText>;
 
 pub(crate) fn level_of(level: u32) -> Outcome<Level> {
     choice(&[Level::O0, Level::O1, Level::O2], level, "optimisation level")
@@ -85,6 +94,38 @@ pub extern "C" fn luffer_to_object(
     result: Option<&mut MaybeUninit<*mut LufferBuffer>>,
 ) -> *mut LufferError {
     write(module, result, |module| Ok(Compiler::new(level_of(level)?)?.object(&mut module.clone())?))
+}
+
+fn link(product: Product, modules: LufferModules, level: u32, libraries: LufferTexts, path: LufferText) -> Outcome<()> {
+    let copies = modules.get()?.iter().map(|&module| with_whole(module, |module| Ok(module.clone())));
+    let mut copies = copies.collect::<Outcome<Vec<_>>>()?;
+    let libraries = libraries.get()?.iter().map(|name| Ok(name.get("library")?.into())).collect::<Outcome<_>>()?;
+    let (path, options) = (path.bytes("path")?.to_path_lossy(), LinkOptions { libraries, ..product.into() });
+    Ok(Compiler::new(level_of(level)?)?.link(&mut copies, path, &options)?)
+}
+
+/// Compiles copies of modules, one of which defines `main`, and writes an executable to `path`. It runs no other
+/// program. Besides the C library and its mathematics they may use `libraries`: each is a name such as `z`, a file's
+/// name such as `libz.so.1`, or a path with a slash.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_to_executable(
+    modules: LufferModules,
+    level: u32,
+    libraries: LufferTexts,
+    path: LufferText,
+) -> *mut LufferError {
+    attempt(|| link(Product::Executable, modules, level, libraries, path))
+}
+
+/// As `luffer_to_executable`, for a shared library.
+#[unsafe(no_mangle)]
+pub extern "C" fn luffer_to_shared_library(
+    modules: LufferModules,
+    level: u32,
+    libraries: LufferTexts,
+    path: LufferText,
+) -> *mut LufferError {
+    attempt(|| link(Product::SharedLibrary, modules, level, libraries, path))
 }
 
 /// Runs a level's passes over a module, in place. Compiling does this by itself.

@@ -17,11 +17,20 @@ pub fn standard_stream() -> &'static Path {
 
 /// Writes `bytes` to `path`, or to standard output if that is `-`.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_with_mode(path, bytes, 0o666)
+}
+
+/// Writes a file that may be run. As with other linkers, `-` is an ordinary name.
+pub fn write_program(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_with_mode(if path == standard_stream() { Path::new("./-") } else { path }, bytes, 0o777)
+}
+
+fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     let written = if path == standard_stream() {
         let mut stream = io::stdout().lock();
         stream.write_all(bytes).and_then(|()| stream.flush())
     } else if let Some(target) = replaceable(path) {
-        temporary::replace(&target, bytes)
+        temporary::replace(&target, bytes, mode)
     } else {
         fs::OpenOptions::new().append(true).open(path).and_then(|mut file| file.write_all(bytes))
     };

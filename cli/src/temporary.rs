@@ -55,16 +55,21 @@ impl Drop for Temporary {
     }
 }
 
-/// Makes `bytes` the content of the ordinary file `path`, in one step.
-pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+/// Makes `bytes` the content of the ordinary file `path`, in one step. On Unix it has `mode`, less the umask.
+pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     // Some file systems have no unnamed files, and some containers no `/proc`.
     #[cfg(target_os = "linux")]
-    if unnamed::replace(path, bytes).is_ok() {
+    if unnamed::replace(path, bytes, mode).is_ok() {
         return Ok(());
     }
     let aside = Temporary::directory_beside(path)?;
     let file = aside.path().join("output");
-    fs::write(&file, bytes)?;
+    let mut options = fs::File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, mode);
+    #[cfg(not(unix))]
+    let _ = mode;
+    io::Write::write_all(&mut options.write(true).create_new(true).open(&file)?, bytes)?;
     fs::rename(&file, path)
 }
 
@@ -117,9 +122,9 @@ mod unnamed {
     use std::os::unix::fs::OpenOptionsExt;
     use std::path::Path;
 
-    pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
         let directory = super::directory_of(path);
-        let mut file = File::options().write(true).custom_flags(libc::O_TMPFILE).open(directory)?;
+        let mut file = File::options().write(true).mode(mode).custom_flags(libc::O_TMPFILE).open(directory)?;
         file.write_all(bytes)?;
         // A link cannot take the place of an old file.
         link(&file, path).or_else(|_| {

@@ -6,7 +6,6 @@ use super::translate;
 use luffer::{Code, Compiler, Function, Jit, Level, Module, Trap, Version};
 use std::io::{self, BufRead, IsTerminal, Write};
 use std::path::Path;
-use std::process::Command;
 
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
@@ -102,8 +101,5 @@ pub fn build(file: &str, program: &[Expression], level: Level, settings: Setting
     let mut module = Module::new(file);
     let runtime = Runtime::define(&mut module, Settings { is_hosted: false, ..settings })?;
     translate::program(&mut module, runtime, "main", file, program)?;
-    let object = tempfile::NamedTempFile::with_suffix(".o")?;
-    std::fs::write(&object, Compiler::new(level)?.object(&mut module)?)?;
-    let status = Command::new("cc").arg(object.path()).arg("-o").arg(output).status()?;
-    if status.success() { Ok(()) } else { Err(format!("error: the linker failed ({status})").into()) }
+    Ok(Compiler::new(level)?.executable([&mut module], output)?)
 }

@@ -168,13 +168,19 @@ pub fn check_module(module: &Module) -> Result<Behaviour, Finding> {
     Ok(expected)
 }
 
-/// Checks a generated C program's IR, and then its result against another compiler's.
+/// Checks a generated C program's IR and its executable, and then its result against another compiler's.
 pub(crate) fn check_c(source: &[u8], compiler: &str) -> Result<(), Finding> {
     let ours = check_module(&compile_c(source)?)?.result.map_err(|code| format!("the program traps: {code}"))?;
     if !crate::c::types::can_judge(compiler, source) {
         return Ok(());
     }
     let folder = Folder::new()?;
+    let level = if source.len().is_multiple_of(2) { Level::O0 } else { Level::O2 };
+    folder.link(&mut compile_c(&[b"#define MAIN\n", source].concat())?, level)?;
+    let linked: u64 = folder.run_program()?.trim().parse()?;
+    if linked != ours {
+        return Err(format!("the executable of -{level:?} differs from the IR\n{linked:x} and {ours:x}").into());
+    }
     folder.write("case.c", source)?;
     folder.run(compiler, &["-w", "-DMAIN", "case.c", "-o", "program"])?;
     let theirs: u64 = folder.run_program()?.trim().parse()?;

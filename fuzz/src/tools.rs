@@ -33,6 +33,11 @@ impl Folder {
         Ok(String::from_utf8_lossy(&output.stdout).into())
     }
 
+    /// Makes the file `program` with Luffer's linker.
+    pub fn link(&self, module: &mut luffer::Module, level: luffer::Level) -> Result<(), Finding> {
+        Ok(luffer::Compiler::new(level)?.executable([module], self.0.path().join("program"))?)
+    }
+
     /// Runs the file `program`.
     pub fn run_program(&self) -> Result<String, Finding> {
         self.run(self.0.path().join("program"), &[])

@@ -83,6 +83,14 @@ fn operations() {
 }
 
 #[test]
+fn executables_and_shared_libraries() {
+    let folder = tempfile::tempdir().unwrap();
+    let [library, program] = ["libbase.so", "program"].map(|name| folder.path().join(name));
+    let output = compile_and_run(gcc(), "tests/c_api/linking.c", Library::Shared, &[&library, &program]);
+    assert_eq!(output, "undefined reference to `base` from `middle` in 'middle'\n42\n");
+}
+
+#[test]
 fn what_a_virtual_machine_needs() {
     for library in [Library::Static, Library::Shared] {
         compile_and_run(gcc(), "tests/c_api/machines.c", library, &[]);

@@ -1,4 +1,4 @@
-//! Builds a program or a shared library, through the system's compiler.
+//! Builds a program or a shared library, with Luffer's linker or through the system's compiler.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -7,6 +7,7 @@ use luffer::{Module, RelocationModel};
 
 use super::arguments::{Invocation, Item, Language};
 use super::lto::{self, Rebound};
+use super::own_linker::{self, Compiled};
 use super::survey::{self, Member, Survey};
 use super::words::shell_quoted;
 use super::{Unit, announce, delegate, flags, named_after, system};
@@ -27,6 +28,8 @@ struct Link<'a> {
     /// Made on demand: most links have no source to compile.
     scratch: Option<Temporary>,
     arguments: Vec<OsString>,
+    /// The objects whose arguments are still empty. They need files only if the system links them.
+    compiled: Vec<Compiled>,
     /// Under `-flto`, the modules so far, and where among the arguments their one object goes.
     modules: Vec<Module>,
     first_module: usize,
@@ -43,6 +46,7 @@ pub fn build_program(invocation: &Invocation) -> Result<()> {
         invocation,
         scratch: None,
         arguments: Vec::new(),
+        compiled: Vec::new(),
         modules: Vec::new(),
         first_module: 0,
         settings: invocation.settings.clone(),
@@ -50,6 +54,10 @@ pub fn build_program(invocation: &Invocation) -> Result<()> {
     };
     try_all(invocation.items.iter(), |item| link.add(item))?;
     link.compile_modules()?;
+    if own_linker::try_link(invocation, &link.arguments, &link.compiled, target)? {
+        return Ok(());
+    }
+    link.write_objects()?;
     // The linker writes the output's name into these.
     let in_place = invocation.has_linker_flag(|flag| flag.contains("-dependency-file") || flag.contains("-Map"));
     // CMake learns the library directories from the linker's command line.
@@ -76,12 +84,29 @@ impl Link<'_> {
         }
         let operand = if language == Language::Linkable {
             as_operand(source)
+        } else if !unit.is_assembly() && !self.needs_files() {
+            let (position, bytes) = (self.arguments.len(), unit.compile(&unit.settings())?);
+            self.compiled.push(Compiled { position, source: source.into(), bytes });
+            OsString::new()
         } else {
             let object = self.scratch_object(source)?;
             unit.translate(object.as_ref())?;
             object
         };
         self.arguments.push(operand);
+        Ok(())
+    }
+
+    /// Whether objects are named before the link: in a trial, or in what is shown.
+    fn needs_files(&self) -> bool {
+        self.invocation.link_time_optimization || self.invocation.verbose || self.invocation.dry_run
+    }
+
+    fn write_objects(&mut self) -> Result<()> {
+        for Compiled { position, source, bytes } in std::mem::take(&mut self.compiled) {
+            self.arguments[position] = self.numbered_object(&source, position)?;
+            output::write(self.arguments[position].as_ref(), &bytes)?;
+        }
         Ok(())
     }
 
@@ -166,6 +191,9 @@ impl Link<'_> {
         if !invocation.link_time_optimization || invocation.dry_run || self.rebound.is_unknown() || !is_final {
             return Ok(None);
         }
+        if !own_linker::has_other(invocation) {
+            return Ok(None);
+        }
         let stand_in = self.scratch_object(Path::new("stand-in"))?;
         let mut arguments = self.arguments.clone();
         if !self.modules.is_empty() {
@@ -220,10 +248,14 @@ impl Link<'_> {
 
     /// A fresh name for a temporary object, which tells the reader of a linker's message its source.
     fn scratch_object(&mut self, source: &Path) -> Result<OsString> {
+        self.numbered_object(source, self.arguments.len())
+    }
+
+    fn numbered_object(&mut self, source: &Path, number: usize) -> Result<OsString> {
         let scratch = match &self.scratch {
             Some(scratch) => scratch,
             None => self.scratch.insert(Temporary::directory()?),
         };
-        Ok(scratch.path().join(named_after(source, &format!("{}.o", self.arguments.len()))).into())
+        Ok(scratch.path().join(named_after(source, &format!("{number}.o"))).into())
     }
 }

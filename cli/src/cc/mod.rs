@@ -9,6 +9,7 @@ mod flags;
 mod identity;
 mod link;
 mod lto;
+mod own_linker;
 mod precompiled;
 mod profile;
 mod sanitize;

@@ -35,8 +35,8 @@ fn link_time_optimisation_inlines_across_files_and_leaves_ordinary_objects() {
 fn the_link_step_never_calls_itself() {
     Scratch::with(&[("script/cc", "#!/bin/sh\nexec luffer cc \"$@\"\n")]).expect(&[
         ("CC='luffer cc' luffer cc main.c twice.c; ./a.out", "42"),
-        ("chmod +x script/cc; PATH=$PWD/script:$PATH; cc main.c twice.c -o p; ./p", "42"),
-        ("mkdir link; ln -s $(command -v luffer) link/cc; PATH=$PWD/link:$PWD/script:$PATH; cc main.c twice.c -o q; ./q", "42"),
+        ("chmod +x script/cc; PATH=$PWD/script:$PATH; cc -fuse-ld=bfd main.c twice.c -o p; ./p", "42"),
+        ("mkdir link; ln -s $(command -v luffer) link/cc; PATH=$PWD/link:$PWD/script:$PATH; cc -fuse-ld=bfd main.c twice.c -o q; ./q", "42"),
     ]);
 }
 
@@ -157,7 +157,8 @@ fn output_is_whole_or_absent() {
 fn an_interrupted_link_leaves_nothing() {
     // This linker terminates its parent, and then still tries to write its output.
     let linker = "#!/bin/sh\nfor output; do :; done\nkill -TERM $PPID; sleep 0.1; echo late > $output; touch linked\n";
-    let script = "chmod +x tools/cc; TMPDIR=$PWD PATH=$PWD/tools:$PATH luffer cc main.c twice.c || echo killed
+    let script =
+        "chmod +x tools/cc; TMPDIR=$PWD PATH=$PWD/tools:$PATH luffer cc -fuse-ld=bfd main.c twice.c || echo killed
         for try in $(seq 400); do test -e linked && ! ls -A | grep -q luffer && echo clean && break; sleep 0.05; done";
     Scratch::with(&[("tools/cc", linker)]).expect(&[(script, "killed\nclean")]);
 }

@@ -10,6 +10,7 @@ mod hardening;
 mod interpret;
 #[cfg(target_arch = "x86_64")]
 mod intrinsics;
+mod linker;
 mod manual;
 mod meaning;
 mod plugins;

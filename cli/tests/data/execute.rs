@@ -4,7 +4,7 @@ use crate::{TestFile, luffer, output_of};
 use libtest_mimic::Failed;
 use std::env::consts::ARCH;
 use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// Returns whether the file is a program.
@@ -24,8 +24,9 @@ pub(crate) fn run_everywhere(file: &TestFile) -> Result<bool, Failed> {
     }
     for level in ["-O0", "-O2"] {
         let program = scratch.path().join(format!("program{level}"));
-        link(file, &source, &[level], "gcc", &program)?;
-        run(file, ARCH, &mut Command::new(program))?;
+        for program in link(file, &source, &[level], "gcc", &program)? {
+            run(file, ARCH, &mut Command::new(program))?;
+        }
     }
     Ok(true)
 }
@@ -35,8 +36,11 @@ pub(crate) fn run_under_qemu(file: &TestFile) -> Result<(), Failed> {
     let scratch = tempfile::tempdir()?;
     for level in ["-O0", "-O2"] {
         let program = scratch.path().join(format!("program{level}"));
-        link(file, &file.path, &[level, "--target=aarch64-linux-gnu"], "aarch64-linux-gnu-gcc", &program)?;
-        run(file, "aarch64", Command::new("qemu-aarch64").args(["-L", "/usr/aarch64-linux-gnu"]).arg(program))?;
+        for program in
+            link(file, &file.path, &[level, "--target=aarch64-linux-gnu"], "aarch64-linux-gnu-gcc", &program)?
+        {
+            run(file, "aarch64", Command::new("qemu-aarch64").args(["-L", "/usr/aarch64-linux-gnu"]).arg(program))?;
+        }
     }
     Ok(())
 }
@@ -49,10 +53,16 @@ fn run(file: &TestFile, architecture: &str, command: &mut Command) -> Result<(),
     }
 }
 
-fn link(file: &TestFile, source: &Path, flags: &[&str], linker: &str, program: &Path) -> Result<(), Failed> {
+/// Gives the program that the system links, and the one that Luffer does unless the test has a peer or linker flags.
+fn link(file: &TestFile, source: &Path, flags: &[&str], linker: &str, program: &Path) -> Result<Vec<PathBuf>, Failed> {
     let (object, peer) = (program.with_extension("o"), file.path.with_extension("peer.c"));
     let compile = if file.has_extension("c") { &["cc", "-c"][..] } else { &["compile"] };
     output_of(luffer(compile.iter().copied()).args(flags).args(file.flags()).arg(source).arg("-o").arg(&object))?;
+    let mut programs = vec![program.to_owned()];
+    if !peer.exists() && !file.flags().iter().any(|flag| flag.starts_with("-Wl,")) {
+        let own = programs.push_mut(program.with_extension("own"));
+        output_of(luffer(["cc", "-fuse-ld=luffer"]).args(flags).arg(&object).args(["-lm", "-latomic", "-o"]).arg(own))?;
+    }
     let mut linker = Command::new(linker);
     linker
         .args(["-O2", "-w", "-Wl,--fatal-warnings", "-o"])
@@ -60,7 +70,7 @@ fn link(file: &TestFile, source: &Path, flags: &[&str], linker: &str, program: &
         .arg(object)
         .args(file.flags().into_iter().filter(|flag| flag.starts_with("-Wl,")))
         .args(peer.exists().then_some(peer));
-    output_of(linker.args(["-lm", "-latomic", "-pthread"])).map(drop)
+    output_of(linker.args(["-lm", "-latomic", "-pthread"])).map(|_| programs)
 }
 
 /// A `main` that returns the number, from 1, of the first `run` line that does not hold.
