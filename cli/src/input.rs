@@ -88,7 +88,7 @@ fn extension(path: &Path) -> String {
 
 /// Whether the file is in a language other than Luffer's IR.
 pub fn is_foreign(path: &Path) -> bool {
-    matches!(extension(path).as_str(), "c" | "i" | "ll")
+    matches!(extension(path).as_str(), "c" | "i" | "ll" | "bc")
 }
 
 /// The module in a file of any kind: C by its extension, and otherwise IR.
@@ -133,7 +133,7 @@ pub fn decode_ir(path: &Path, bytes: &[u8], settings: &Settings) -> Result<Modul
     let is_binary = bytes.starts_with(&luffer::ir::BINARY_MAGIC[..]) || name.ends_with(".lirb");
     let decoded = if is_binary {
         luffer::ir::from_binary(&name, bytes).map_err(|error| error.to_string())
-    } else if name.ends_with(".ll") || luffer::llvm::is_bitcode(bytes) {
+    } else if name.ends_with(".ll") || name.ends_with(".bc") || luffer::llvm::is_bitcode(bytes) {
         luffer::llvm::parse_for(&settings.c.target.info, &name, bytes).map_err(|error| error.to_string())
     } else {
         luffer::ir::parse(&name, bytes).map_err(|error| error.to_string())

@@ -109,10 +109,24 @@ fn metadata_may_go_on_the_next_line() {
     assert_eq!(parse("a.ll", text("\n")).unwrap().to_string(), parse("a.ll", text("")).unwrap().to_string());
 }
 
+const BITCODE: &[u8] = include_bytes!("../../tests/llvm/bitcode/sample-22.bc");
+
 #[test]
-fn bitcode_gets_advice() {
-    let error = parse("a.bc", b"BC\xc0\xde\x35\x14").unwrap_err().to_string();
-    assert!(error.contains("run `llvm-dis`") && error.is_ascii(), "{error}");
+fn bitcode_that_is_cut_short_is_refused_with_its_place() {
+    assert!(parse("a.bc", BITCODE).is_ok());
+    for length in (4..BITCODE.len()).step_by(7) {
+        let error = parse("a.bc", &BITCODE[..length]).map(drop).map_err(|error| error.to_string());
+        assert!(error.is_err_and(|error| error.starts_with("a.bc: error: at byte ") && error.is_ascii()), "{length}");
+    }
+}
+
+#[test]
+fn an_error_in_the_meaning_of_bitcode_names_the_function() {
+    let mut bytes = BITCODE.to_vec();
+    let name = bytes.windows(5).position(|window| window == b"llvm.");
+    bytes[name.unwrap() + 5] = b'X';
+    let error = parse("a.bc", bytes).unwrap_err().to_string();
+    assert!(error.starts_with("a.bc: error: in the function `describe`: ") && error.contains("llvm.X"), "{error}");
 }
 
 #[test]

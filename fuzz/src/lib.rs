@@ -54,6 +54,8 @@ pub enum Target {
     ParseBinary,
     /// Arbitrary bytes as LLVM's IR.
     ParseLlvm,
+    /// Arbitrary bytes as LLVM's bitcode.
+    ParseBitcode,
 }
 
 impl Target {
@@ -66,8 +68,12 @@ impl Target {
             Self::Loops => loops::generate(bytes).into(),
             Self::Runtime => bytes[..bytes.len().min(runtime::CASE_SIZE)].into(),
             Self::Convention => convention::generate(bytes).into(),
+<<<<<<< HEAD
             Self::Sanitized => sanitized::generate(bytes).into(),
             Self::ParseC | Self::ParseText | Self::ParseLlvm => bytes.into(),
+=======
+            Self::ParseC | Self::ParseText | Self::ParseLlvm | Self::ParseBitcode => bytes.into(),
+>>>>>>> e1a707e (Read LLVM's bitcode)
             Self::ParseBinary => parsers::with_checksum(bytes.into()),
         }
     }
@@ -80,7 +86,7 @@ impl Target {
 
     /// Whether a fuzzer's bytes are the case itself, and not the choices of a generator.
     pub fn is_parser(self) -> bool {
-        matches!(self, Self::ParseC | Self::ParseText | Self::ParseBinary | Self::ParseLlvm)
+        matches!(self, Self::ParseC | Self::ParseText | Self::ParseBinary | Self::ParseLlvm | Self::ParseBitcode)
     }
 
     /// How the name of a case's file ends.
@@ -92,6 +98,7 @@ impl Target {
             Self::Sanitized => "txt",
             Self::ParseBinary => "lirb",
             Self::ParseLlvm => "ll",
+            Self::ParseBitcode => "bc",
         }
     }
 
@@ -111,7 +118,9 @@ impl Target {
             Self::Convention => convention::check(str::from_utf8(case)?, compilers),
             Self::Sanitized => sanitized::check(case),
             Self::ParseC => compile_c(case).map_or(Ok(()), parsers::check_accepted),
-            Self::ParseLlvm => luffer::llvm::parse("case.ll", case).map_or(Ok(()), parsers::check_accepted),
+            Self::ParseLlvm | Self::ParseBitcode => {
+                luffer::llvm::parse("case.ll", case).map_or(Ok(()), parsers::check_accepted)
+            }
             Self::ParseText => luffer::ir::parse("case.lir", case).map_or(Ok(()), parsers::check_accepted),
             Self::ParseBinary => luffer::ir::from_binary("case.lirb", case).map_or(Ok(()), parsers::check_accepted),
         }

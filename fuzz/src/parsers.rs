@@ -48,16 +48,21 @@ pub(crate) fn damaged_file(target: Target, bytes: &[u8]) -> Vec<u8> {
     let choices = &mut Choices::new(own);
     let extension = if target == Target::ParseBinary { "lir" } else { target.extension() };
     let files = test_files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests"), extension);
-    let stored = (!files.is_empty() && (target == Target::ParseLlvm || !choices.one_in(4)))
-        .then(|| std::fs::read(choices.pick(&files)).ok())
-        .flatten();
+    let stored = (!files.is_empty()
+        && (matches!(target, Target::ParseLlvm | Target::ParseBitcode) || !choices.one_in(4)))
+    .then(|| std::fs::read(choices.pick(&files)).ok())
+    .flatten();
     let generator = if target == Target::ParseC { Target::GeneratedC } else { Target::GeneratedIr };
     let mut file = stored.unwrap_or_else(|| generator.case(&rest[..rest.len().min(1500)]));
     if target == Target::ParseBinary {
         file = parse("case.lir", &file).map(|module| to_binary(&module)).unwrap_or_default();
     }
     for _ in 0..choices.pick(&[1, 1, 1, 2, 3, 8]) {
-        edit(&mut file, choices, target != Target::ParseBinary);
+        match choices.below(8 * file.len() + 1) {
+            // A change of length would only ever break the outermost block.
+            bit if target == Target::ParseBitcode && bit < 8 * file.len() => file[bit / 8] ^= 1 << (bit % 8),
+            _ => edit(&mut file, choices, target != Target::ParseBinary),
+        }
     }
     file
 }

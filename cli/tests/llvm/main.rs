@@ -1,6 +1,7 @@
 //! What clang and rustc really emit, compiled by Luffer and run.
 
 mod aarch64;
+mod bitcode;
 mod vectors;
 
 use std::path::{Path, PathBuf};
@@ -81,15 +82,6 @@ fn linking_modules_keeps_one_of_each_group() {
 #[ignore = "needs lld-22"]
 fn tools_lld_keeps_one_of_each_group() {
     links_groups_once("gcc -B/usr/lib/llvm-22/bin -fuse-ld=lld");
-}
-
-#[test]
-fn cc_refuses_bitcode() {
-    let folder = TempDir::new().unwrap();
-    std::fs::write(folder.path().join("in.bc"), b"BC\xc0\xde").unwrap();
-    let output = Command::new(LUFFER).args(["cc", "-c", "in.bc"]).current_dir(&folder).output().unwrap();
-    assert_eq!(output.status.code(), Some(1));
-    assert!(String::from_utf8_lossy(&output.stderr).contains("run `llvm-dis`"));
 }
 
 /// The program prints the same through Luffer as clang's own build does, whichever of the two optimises.

@@ -59,7 +59,7 @@ fn calls_to_and_from_gcc_work() {
 
 #[test]
 fn damaged_files_are_refused_or_compiled() {
-    for target in [Target::ParseC, Target::ParseText, Target::ParseBinary, Target::ParseLlvm] {
+    for target in [Target::ParseC, Target::ParseText, Target::ParseBinary, Target::ParseLlvm, Target::ParseBitcode] {
         check_seeds(target, 30, &[]);
     }
 }

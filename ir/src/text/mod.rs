@@ -27,7 +27,7 @@ fn is_word_byte(byte: u8) -> bool {
 pub struct ParseError {
     /// The name that the text was given under.
     pub file: String,
-    /// The line, from 1.
+    /// The line, from 1. It is 0 for a file that has none.
     pub line: usize,
     /// The column in bytes, from 1.
     pub column: usize,
@@ -41,11 +41,20 @@ impl std::error::Error for ParseError {}
 impl std::fmt::Display for ParseError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { file, line, column, message, excerpt } = self;
-        write!(f, "{file}:{line}:{column}: error: {message}\n{excerpt}")
+        match line {
+            0 if excerpt.trim() == "^" => write!(f, "{file}: error: {message}"),
+            0 => write!(f, "{file}: error: {message}\n{excerpt}"),
+            _ => write!(f, "{file}:{line}:{column}: error: {message}\n{excerpt}"),
+        }
     }
 }
 
 impl ParseError {
+    /// The error in a binary file. It quotes the place in a text that was made from that, if there is one.
+    pub fn without_lines(file: &str, text: &[u8], offset: usize, message: String) -> Self {
+        Self { line: 0, column: 0, ..Self::new(file, text, offset, message) }
+    }
+
     /// The error at a byte offset of a text, which it quotes.
     pub fn new(file: &str, text: &[u8], offset: usize, message: String) -> Self {
         const CONTEXT: usize = 100;
