@@ -68,12 +68,8 @@ impl Target {
             Self::Loops => loops::generate(bytes).into(),
             Self::Runtime => bytes[..bytes.len().min(runtime::CASE_SIZE)].into(),
             Self::Convention => convention::generate(bytes).into(),
-<<<<<<< HEAD
             Self::Sanitized => sanitized::generate(bytes).into(),
-            Self::ParseC | Self::ParseText | Self::ParseLlvm => bytes.into(),
-=======
             Self::ParseC | Self::ParseText | Self::ParseLlvm | Self::ParseBitcode => bytes.into(),
->>>>>>> e1a707e (Read LLVM's bitcode)
             Self::ParseBinary => parsers::with_checksum(bytes.into()),
         }
     }
