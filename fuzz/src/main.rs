@@ -162,7 +162,9 @@ fn first_finding(
             HAS_PANICKED.store(true, Relaxed);
             let _ = writeln!(&panics, "{panic}");
         }));
-        for (resource, limit) in [(libc::RLIMIT_DATA, 2 << 30), (libc::RLIMIT_CORE, 0)] {
+        // AddressSanitizer reserves terabytes that it never touches.
+        let most_data = if target == Target::Sanitized { libc::RLIM_INFINITY } else { 2 << 30 };
+        for (resource, limit) in [(libc::RLIMIT_DATA, most_data), (libc::RLIMIT_CORE, 0)] {
             // SAFETY: the limit is valid for the call.
             unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: limit, rlim_max: limit }) };
         }
