@@ -52,7 +52,8 @@ const FOR_OTHER_LANGUAGES: &str = "
 
 /// Exactly these forms ask for what Luffer always does.
 const ALREADY_SO: &str = "
-    -fno-sanitize* -flax-vector-conversions -flax-vector-conversions=all -fno-openmp -fno-openmp-simd -fno-profile-* -fno-test-coverage -fsigned-bitfields
+    -fno-sanitize* -shared-libasan -shared-libsan
+    -flax-vector-conversions -flax-vector-conversions=all -fno-openmp -fno-openmp-simd -fno-profile-* -fno-test-coverage -fsigned-bitfields
     -fno-unsigned-bitfields -fdollars-in-identifiers -fasm -fgnu-keywords -fextended-identifiers -finput-charset=UTF-8
     -finput-charset=utf-8 -fexec-charset=UTF-8 -fexec-charset=utf-8 -fno-keep-inline-functions
     -fno-leading-underscore -fno-blocks -fdigraphs -fuse-init-array -fno-emulated-tls -fno-ms-compatibility -fno-declspec

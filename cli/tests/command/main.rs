@@ -15,6 +15,8 @@ mod manual;
 mod meaning;
 mod plugins;
 mod profiles;
+// Under an emulator the libraries cannot look for leaks. One of these tests covers AArch64.
+#[cfg(target_arch = "x86_64")]
 mod sanitizers;
 mod stages;
 mod tools;

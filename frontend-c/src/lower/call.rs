@@ -5,7 +5,6 @@ use luffer_ir::{self as ir, SignatureId};
 use smallvec::SmallVec;
 
 use super::Lowering;
-use super::library::Expansion;
 use super::place::Memory;
 use crate::ast::{Definition, Expr, ExprKind};
 use crate::types::{Kind, Prototype, Type};
@@ -20,9 +19,7 @@ impl Lowering<'_, '_> {
         arguments.iter().for_each(|&argument| values.push(self.argument(argument)));
         self.locate(self.unit[callee].position);
         self.check_arguments(callee, arguments, &values);
-        if expansion == Expansion::Copy(ir::Flags::NO_ALIAS) {
-            self.check_overlap(callee, &values);
-        }
+        self.check_expansion(expansion, callee, &values, result);
         if let Some(value) = self.expand(expansion, &values, result) {
             return value;
         }

@@ -324,7 +324,7 @@ impl Lowering<'_, '_> {
         let ExprKind::Update { op, yields_old, target, operand, via } = self.unit[expr].kind else {
             return self.nothing;
         };
-        let (ty, operand) = (self.ty(expr), (self.value(operand), self.ty(operand)));
+        let (ty, operand) = (self.ty(expr), self.right_operand(op, operand));
         let result = if self.types.is_complex(operand.1) { operand.1 } else { via };
         let position = self.unit[expr].position;
         let combine = |this: &mut Self, old| {

@@ -5,6 +5,7 @@ use luffer_ir::{self as ir, Module, Opcode};
 use luffer_sanitizers::{AccessKind, Checker, Number, Sanitizers, Site};
 
 use super::expression::Operand;
+use super::library::Expansion;
 use super::place::{Memory, Place};
 use super::{Lowering, Shared};
 use crate::ast::{BinaryOp, Builtin, Expr, ExprKind, Global, GlobalId, LocalId};
@@ -101,19 +102,7 @@ impl<'a, 'unit: 'a> Lowering<'a, 'unit> {
     #[cold]
     pub(super) fn checked_link(&mut self, link: Expr, op: BinaryOp, left: Operand, operands: [Expr; 2]) -> Value {
         let (ty, position) = (self.ty(link), self.unit[link].position);
-        if op.is_shift() && self.is_whole_integer(left.1) {
-            // The count has been converted to the type of the base, which could hide its size or its sign.
-            let is_as_wide = |count| {
-                self.is_whole_integer(self.ty(count)) && self.types.bits(self.ty(count)) >= self.types.bits(left.1)
-            };
-            let written = match self.unit[operands[1]].kind {
-                ExprKind::Convert { operand, explicit: false } if is_as_wide(operand) => operand,
-                _ => operands[1],
-            };
-            let count = (self.value(written), self.ty(written));
-            return self.checked_binary(position, op, left, count, ty);
-        }
-        let right = (self.value(operands[1]), self.ty(operands[1]));
+        let right = self.right_operand(op, operands[1]);
         self.signal_nans(link, op, left, right.0);
         for (pointer, index) in [(operands[0], right.0), (operands[1], left.0)] {
             if let (BinaryOp::Add, ExprKind::Decay(array)) = (op, self.unit[pointer].kind) {
@@ -121,6 +110,21 @@ impl<'a, 'unit: 'a> Lowering<'a, 'unit> {
             }
         }
         self.checked_binary(position, op, left, right, ty)
+    }
+
+    /// The right operand for [`Self::checked_binary`]. A shift's count has been converted to the type of the base, which
+    /// could hide its size or its sign, so it is taken as it was written.
+    #[inline]
+    pub(super) fn right_operand(&mut self, op: BinaryOp, mut right: Expr) -> Operand {
+        if self.is_checking()
+            && op.is_shift()
+            && let ExprKind::Convert { operand, explicit: false } = self.unit[right].kind
+            && [operand, right].iter().all(|&it| self.is_whole_integer(self.ty(it)))
+            && self.types.bits(self.ty(operand)) >= self.types.bits(self.ty(right))
+        {
+            right = operand;
+        }
+        (self.value(right), self.ty(right))
     }
 
     /// As [`Self::binary`], with the checks that are on.
@@ -333,13 +337,23 @@ impl<'a, 'unit: 'a> Lowering<'a, 'unit> {
         }
     }
 
-    /// Checks the operands of `memcpy`.
-    pub(super) fn check_overlap(&self, callee: Expr, values: &[Value]) {
-        if let (&[to, from, size], true) = (values, self.is_checking())
-            && [to, from].iter().all(|&it| self.b.type_of(it) == ir::PTR)
-            && self.b.type_of(size).is_int()
-        {
-            self.checker(self.unit[callee].position).overlap(to, from, size);
+    /// Checks the operands of a library function that becomes an operation.
+    #[inline]
+    pub(super) fn check_expansion(&self, expansion: Expansion, callee: Expr, values: &[Value], result: Type) {
+        let (position, has_type) = (self.unit[callee].position, |value, ty| self.b.type_of(value) == ty);
+        match (expansion, values) {
+            _ if !self.is_checking() => {}
+            (Expansion::Copy(ir::Flags::NO_ALIAS), &[to, from, size])
+                if has_type(to, ir::PTR) && has_type(from, ir::PTR) && has_type(size, ir::I64) =>
+            {
+                self.checker(position).overlap(to, from, size)
+            }
+            (Expansion::Absolute, &[value])
+                if self.checks_overflow(result) && has_type(value, self.value_type(result)) =>
+            {
+                self.checker(position).negation(self.number((value, result), &self.spelling(result)))
+            }
+            _ => {}
         }
     }
 

@@ -12,8 +12,8 @@ use super::shadow::{GRANULE, Run, Shadow};
 use crate::Outcome;
 use crate::editor::Editor;
 use luffer_ir::{
-    Block, Cfg, Condition, Definition, Flags, Function, HandleMap, Holding, Home, HomeMemory, I8, I32, I64, Inst,
-    InstData, Module, Odds, Opcode, PTR, Slot, SlotData, Symbol, Value,
+    AssemblyRole, Block, Cfg, Condition, Definition, Flags, Function, HandleMap, Holding, Home, HomeMemory, I8, I32,
+    I64, Inst, InstData, Module, Odds, Opcode, PTR, Slot, SlotData, Symbol, Value,
 };
 use std::fmt::Write;
 use std::sync::Arc;
@@ -130,12 +130,16 @@ impl Frame {
     }
 
     /// The class of frame that the library may lend in its place. A function that may return twice keeps
-    /// its own, since the library takes back the frames that a `longjmp` may have left.
+    /// its own, since the library takes back the frames that a `longjmp` may have left. So does one whose assembly
+    /// has operands in memory, which would each need a register.
     fn class(&self, editor: &Editor<'_>, insts: &[Inst]) -> Option<u32> {
         let mut all = insts.iter().map(|&inst| editor.function.data(inst));
         let class = self.data.size.div_ceil(SMALLEST_LENT).next_power_of_two().ilog2();
         let fits = class <= LARGEST_CLASS && u64::from(self.data.alignment) <= SMALLEST_LENT;
-        (fits && !all.any(|data| data.flags().has(Flags::RETURNS_TWICE))).then_some(class)
+        let mut operands = editor.function.assembly.iter().flat_map(|assembly| &assembly.operands);
+        let stays = all.any(|data| data.flags().has(Flags::RETURNS_TWICE))
+            || operands.any(|it| it.role == AssemblyRole::Memory);
+        (fits && !stays).then_some(class)
     }
 }
 

@@ -42,6 +42,8 @@ int main(int count, char **words) {
     CASE { char varying[n]; varying[n] = 1; } // dynamic-stack-buffer-overflow
     CASE { char *p = __builtin_alloca(n); sink = p[-one]; } // dynamic-stack-buffer-overflow
     CASE table[n] = 1; // global-buffer-overflow; 'table'
+    CASE sink = letters[10]; // global-buffer-overflow; 'letters'
+    CASE { int first; char *bytes = (char *)&first; first = n; sink = bytes[4]; } // stack-buffer-overflow; 'first'
     CASE sink = letters[n]; // global-buffer-overflow; 'letters'
     CASE sink = "literal"[n]; // global-buffer-overflow; <string literal>
     CASE memset(heap(9), 0, n); // heap-buffer-overflow; WRITE of size 10

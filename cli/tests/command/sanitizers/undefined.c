@@ -24,6 +24,8 @@ int main(int count, char **words) {
     CASE { __int128 wide = (__int128)one << 126; sink = wide + wide; } // in type '__int128'
     CASE { int counter = most; counter++; } // signed integer overflow
     CASE sink = -least; // negation of -2147483648
+    CASE sink = abs(least); // negation of -2147483648
+    CASE { int bits = 1; bits <<= (long)one << 32; } // shift exponent 4294967296
     CASE sink = one / zero; // division by zero
     CASE sink = least % -one; // division of -2147483648 by -1
     CASE sink = one << 32 * one; // shift exponent 32 is too large for 32-bit type 'int'
