@@ -49,7 +49,7 @@ pub use luffer_ir::{Costs, FloatChoice, NeutralCosts};
 
 // Debug information.
 pub use luffer_ir::{
-    DebugId, DebugItem, DebugKind, FileId, Holding, Home, HomeMemory, InlinedFrom, Location, SourceLocation,
+    Bindings, DebugId, DebugItem, DebugKind, FileId, Holding, Home, HomeMemory, InlinedFrom, Location, SourceLocation,
 };
 
 // Checking, linking and the stored forms.

@@ -210,6 +210,69 @@
 // A JIT's flag: `luffer_jit_interrupt` can stop running code.
 #define LUFFER_JIT_INTERRUPTIBLE 16
 
+// A truth value.
+#define LUFFER_DEBUG_BOOL 0
+
+// A signed integer.
+#define LUFFER_DEBUG_SIGNED 1
+
+// An unsigned integer.
+#define LUFFER_DEBUG_UNSIGNED 2
+
+// A floating-point number.
+#define LUFFER_DEBUG_FLOAT 3
+
+// Two floating-point numbers.
+#define LUFFER_DEBUG_COMPLEX 4
+
+// A pointer to `type`.
+#define LUFFER_DEBUG_POINTER 5
+
+// `size` elements of `type`, or an unknown number.
+#define LUFFER_DEBUG_ARRAY 6
+
+// `size` lanes of `type`.
+#define LUFFER_DEBUG_VECTOR 7
+
+// A struct, whose children are members. Without a size it is incomplete.
+#define LUFFER_DEBUG_STRUCT 8
+
+// A union, likewise.
+#define LUFFER_DEBUG_UNION 9
+
+// The integer `type`, whose children are enumerators.
+#define LUFFER_DEBUG_ENUM 10
+
+// Another name for `type`.
+#define LUFFER_DEBUG_TYPEDEF 11
+
+// `type`, not to be written.
+#define LUFFER_DEBUG_CONST 12
+
+// `type`, volatile.
+#define LUFFER_DEBUG_VOLATILE 13
+
+// The type of a function that gives `type`, whose children are parameters.
+#define LUFFER_DEBUG_SIGNATURE 14
+
+// A member at `value` bits from the start. A bit-field has a `size`, in bits.
+#define LUFFER_DEBUG_MEMBER 15
+
+// A name for `value`.
+#define LUFFER_DEBUG_ENUMERATOR 16
+
+// A function that gives `type`.
+#define LUFFER_DEBUG_FUNCTION 17
+
+// A parameter.
+#define LUFFER_DEBUG_PARAMETER 19
+
+// Any further arguments.
+#define LUFFER_DEBUG_VARIADIC 20
+
+// A local or global variable.
+#define LUFFER_DEBUG_VARIABLE 21
+
 // Bytes that the library has made.
 typedef struct LufferBuffer LufferBuffer;
 
@@ -315,6 +378,28 @@ typedef struct {
 
 // A list of cases.
 typedef LufferList_LufferCase LufferCases;
+
+// A description of one module. Zero is none, which as a type is `void`.
+typedef uint32_t LufferDebugId;
+
+// A type, function or variable as the user's source has it. Its kind says which fields count; the rest may be zero.
+typedef struct {
+  // One of the `LUFFER_DEBUG_` constants.
+  uint32_t kind;
+  // Or null.
+  LufferText name;
+  // What it is a child of.
+  LufferDebugId parent;
+  // Its type, or the one that it is made from.
+  LufferDebugId type;
+  // Its size in bytes, unless its kind says otherwise. Zero is none.
+  uint64_t size;
+  // A member's offset in bits, or an enumerator's value.
+  int64_t value;
+  // The file that declares it, or null.
+  LufferText file;
+  uint32_t line;
+} LufferDebugItem;
 
 // Why and where generated code stopped. The strings last as long as the error.
 typedef struct {
@@ -893,6 +978,16 @@ void luffer_set_pinned(LufferBuilder *b, LufferValue pointer);
 // what that gives. Its parameters are `(i32, ptr, i64)`, and `words` has the values, each in whole words of 64 bits.
 void luffer_guard(LufferBuilder *b, LufferValue condition, LufferSymbol handler, uint32_t number, LufferValues values);
 
+// As `luffer_inline_assembly`, for text that may jump to one of `labels` places, which it calls `%l0`, `%l1` and so on.
+// One more result, an `i32` for `luffer_switch`, is 0 if the text ran to its end, and else one more than the label's number.
+LufferValue luffer_assembly_goto(LufferBuilder *b,
+                                 LufferText text,
+                                 LufferText constraints,
+                                 LufferText clobbers,
+                                 LufferValues inputs,
+                                 LufferTypes outputs,
+                                 uint16_t labels);
+
 // Opens an arm that runs if the `bool` is true.
 void luffer_if(LufferBuilder *b, LufferValue condition);
 
@@ -962,6 +1057,30 @@ void luffer_trap(LufferBuilder *b, uint32_t code);
 
 // Promises that control never gets here.
 void luffer_unreachable(LufferBuilder *b);
+
+// Says which language debuggers are to take the module for, as one of DWARF's `DW_LANG` codes. At first it is C.
+LufferError *luffer_set_debug_language(LufferModule *module, uint16_t language);
+
+// Adds a type, a member or an enumerator. A struct comes before its members, so they can point back to it.
+LufferError *luffer_describe(LufferModule *module, LufferDebugItem item, LufferDebugId *result);
+
+// Says which variable of the source a global is.
+LufferError *luffer_describe_global(LufferModule *module, LufferSymbol global, LufferDebugItem item);
+
+// Says which function of the source is being built, and opens its scope. Call it before the first operation.
+void luffer_describe_function(LufferBuilder *b, LufferDebugItem item);
+
+// Opens a scope within the open one, for the locals and the places in the source that follow.
+void luffer_enter_scope(LufferBuilder *b);
+
+// Closes the scope that was entered last.
+void luffer_leave_scope(LufferBuilder *b);
+
+// Adds a variable or parameter to the open scope, whose value is that of `variable`.
+void luffer_describe_variable(LufferBuilder *b, LufferDebugItem item, LufferVariable variable);
+
+// The same, for one that is in a slot or in an aggregate parameter.
+void luffer_describe_memory(LufferBuilder *b, LufferDebugItem item, LufferValue address);
 
 // The error's text, which lasts as long as the error. It is never null.
 const char *luffer_error_message(const LufferError *error);
@@ -1142,6 +1261,10 @@ LufferValue luffer_va_arg(LufferBuilder *b, LufferType ty, LufferValue list);
 
 // Makes an empty module.
 LufferError *luffer_module_new(LufferText name, LufferModule **result);
+
+// Adds assembly that stands outside functions, and starts in `.text`. Call it once the symbols that it names are
+// defined. Only an object can hold such a module.
+LufferError *luffer_module_add_assembly(LufferModule *module, LufferText text);
 
 // Makes even the module's functions that call nothing leave the pinned register alone, as a signal handler may need.
 LufferError *luffer_module_pin_register(LufferModule *module);

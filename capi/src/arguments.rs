@@ -49,6 +49,10 @@ impl LufferText {
         Ok(unsafe { CStr::from_ptr(self.0) }.to_bytes())
     }
 
+    pub(crate) fn optional(&self, what: &str) -> Outcome<Option<&str>> {
+        (!self.0.is_null()).then(|| self.get(what)).transpose()
+    }
+
     pub(crate) fn get(&self, what: &str) -> Outcome<&str> {
         Ok(str::from_utf8(self.bytes(what)?).map_err(|_| format!("`{what}` is not UTF-8"))?)
     }

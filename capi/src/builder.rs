@@ -115,7 +115,7 @@ impl LufferBuilder {
         Ok(block)
     }
 
-    fn variable(&self, variable: LufferVariable) -> Outcome<Variable> {
+    pub(crate) fn variable(&self, variable: LufferVariable) -> Outcome<Variable> {
         let Some(Item::Variable(variable)) = self.item(variable.id) else {
             return Err("expected a variable of this function".into());
         };

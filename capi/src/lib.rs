@@ -12,6 +12,7 @@ mod builder;
 mod calls;
 mod constants;
 mod control;
+mod debug;
 mod error;
 mod handles;
 mod jit;
@@ -21,6 +22,6 @@ mod output;
 mod vectors;
 
 pub use {
-    arguments::*, arithmetic::*, builder::*, calls::*, constants::*, control::*, error::*, handles::*, jit::*,
-    memory::*, module::*, output::*, vectors::*,
+    arguments::*, arithmetic::*, builder::*, calls::*, constants::*, control::*, debug::*, error::*, handles::*,
+    jit::*, memory::*, module::*, output::*, vectors::*,
 };

@@ -48,7 +48,7 @@ fn known_types(module: &Module, types: &LufferTypes) -> Outcome<Vec<Type>> {
     types.get()?.iter().map(|&ty| known_type(module, ty)).collect()
 }
 
-fn known_symbol(module: &Module, symbol: LufferSymbol) -> Outcome<Symbol> {
+pub(crate) fn known_symbol(module: &Module, symbol: LufferSymbol) -> Outcome<Symbol> {
     let found = module.contains(symbol.get()).then_some(symbol.get());
     Ok(found.ok_or_else(|| format!("this module has no symbol {}", symbol.get().index()))?)
 }

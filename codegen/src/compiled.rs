@@ -169,8 +169,10 @@ pub struct CompiledFunction {
     pub lines: Vec<LineRecord>,
     /// A copy of the function's locations. It may be empty if `lines` is.
     pub locations: HandleMap<Location, SourceLocation>,
-    /// The variables that a debugger can read.
+    /// The variables that a debugger finds in memory.
     pub variables: Vec<VariableRecord>,
+    /// Where it finds the others, if any are described.
+    pub places: Option<Box<crate::VariablePlaces>>,
     /// The calls that stop exceptions.
     pub landing_pads: Vec<LandingPad>,
     /// Where its references are, if it has any.
@@ -197,6 +199,7 @@ impl CompiledFunction {
             lines: Vec::new(),
             locations: HandleMap::default(),
             variables: Vec::new(),
+            places: None,
             landing_pads: Vec::new(),
             stack_map: None,
             exceptions: None,

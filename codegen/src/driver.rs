@@ -6,6 +6,7 @@ use crate::frame::Needs;
 use crate::global::GlobalAllocator;
 use crate::select::{self, Output, Plan, Selection, Tiles};
 use crate::spot::SpotAllocator;
+use crate::variables::{self, FramePlaces, Surroundings, VariablePlaces};
 use crate::{
     CodegenError, CodegenOptions, CompiledFunction, Emitter, Environment, Explanation, FramePlan, FunctionCompiler,
     Location, MachineFunction, PReg, Registers,
@@ -62,6 +63,11 @@ pub trait Stages: Send + 'static {
 
     /// A register's name, for people.
     fn register_name(register: PReg) -> String;
+
+    /// A register's number, for debuggers.
+    fn dwarf_number(_register: PReg) -> Option<u16> {
+        None
+    }
 }
 
 /// The [`FunctionCompiler`] of a target with these [`Stages`].
@@ -103,7 +109,10 @@ impl<S: Stages> Driver<S> {
         } else {
             self.compile_globally(environment, registers)
         };
-        let mut code = code.map_err(|error| environment.error(error.to_string()))?;
+        let (mut code, frame_places) = code.map_err(|error| environment.error(error.to_string()))?;
+        if let Some(frame_places) = frame_places.filter(|_| !code.lines.is_empty()) {
+            self.locate_variables(environment, (registers, frame_places), &mut code);
+        }
         if !code.annexes.is_empty() {
             let settled = code.settle_annexes(module, options.relocation_model, S::INSTRUCTION_SET);
             settled.map_err(|cause| environment.error(format!("in inline assembly: {cause}")))?;
@@ -127,18 +136,19 @@ impl<S: Stages> Driver<S> {
         &mut self,
         environment: &Environment<'_>,
         registers: Registers,
-    ) -> Result<CompiledFunction, CheckError> {
+    ) -> Result<Finished, CheckError> {
         let needs = self.select_machine_function(environment);
         let mut emitter = self.stages.emitter(environment, needs, self.emission.reset());
-        self.global.run(&mut self.machine, registers, environment.options.checks_allocation, &mut emitter)?;
-        Ok(S::finish(emitter))
+        self.global.variable_trace().reset(has_variables(environment));
+        self.global.run(&mut self.machine, registers, environment, &mut emitter)?;
+        Ok(Self::finish(emitter, environment))
     }
 
     fn compile_on_the_spot(
         &mut self,
         environment: &Environment<'_>,
         registers: Registers,
-    ) -> Result<CompiledFunction, CheckError> {
+    ) -> Result<Finished, CheckError> {
         // The checker needs a whole machine function, which this allocator never makes. Selecting uses the plan up.
         if environment.options.checks_allocation {
             self.select_machine_function(environment);
@@ -146,9 +156,43 @@ impl<S: Stages> Driver<S> {
             self.plan.compute(environment, &self.cfg, &self.stages.tiles(environment));
         }
         let mut emitter = self.stages.emitter(environment, Needs::ALL, self.emission.reset());
+        self.spot.trace.reset(has_variables(environment));
         let output = Output::Spot(self.spot.start(registers, &mut emitter));
         select(&self.stages, environment, &self.cfg, &mut self.plan, &mut self.selection, output);
-        Ok(S::finish(emitter))
+        Ok(Self::finish(emitter, environment))
+    }
+
+    fn finish(emitter: S::Emitter<'_>, environment: &Environment<'_>) -> Finished {
+        let frame_places = if has_variables(environment) { emitter.frame_places() } else { None };
+        (S::finish(emitter), frame_places)
+    }
+
+    /// Finds where a debugger can read the variables of the function that has just been compiled.
+    #[inline(never)]
+    fn locate_variables(
+        &mut self,
+        environment: &Environment<'_>,
+        (registers, frame_places): (Registers, FramePlaces),
+        code: &mut CompiledFunction,
+    ) {
+        let is_single_pass = environment.is_single_pass();
+        let vregs = |value| {
+            let own = self.selection.registers_of(&self.plan, value).into_iter();
+            own.map(|vreg| if is_single_pass { vreg } else { self.machine.body.vregs[vreg.index()].alias }).collect()
+        };
+        let surroundings = Surroundings {
+            function: environment.function,
+            frame: self.stages.frame(),
+            frame_places,
+            registers,
+            vregs: &vregs,
+            idle_arguments: &self.selection.idle_arguments,
+            dwarf_number: S::dwarf_number,
+        };
+        let trace = if is_single_pass { &self.spot.trace } else { self.global.variable_trace() };
+        let marks = self.emission.assembler.marks(code.code_length);
+        let places = variables::locate(trace, &surroundings, &marks, code.code_length);
+        code.places = Some(Box::new(VariablePlaces { is_single_pass, ..places }));
     }
 
     /// Where the global allocator put each value that it saw.
@@ -165,6 +209,13 @@ impl<S: Stages> Driver<S> {
         let values = (0..function.value_count() as u32).map(Value).filter(|&value| !function.is_constant(value));
         values.map(|value| (value, of(value))).filter(|(_, places)| !places.is_empty()).collect()
     }
+}
+
+/// A function's code, and where its frame is if it has variables to locate.
+type Finished = (CompiledFunction, Option<FramePlaces>);
+
+fn has_variables(environment: &Environment<'_>) -> bool {
+    environment.function.bindings.is_some() || !environment.function.homes.is_empty()
 }
 
 /// Selects a planned function into `output`.

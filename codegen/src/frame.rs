@@ -101,11 +101,6 @@ pub fn align(offset: i32, alignment: i32) -> i32 {
     (offset + alignment - 1) & -alignment
 }
 
-/// Above `-O0` variables have no homes: slots are shared, and the frame may be set up late.
-fn has_homes(environment: &Environment<'_>) -> bool {
-    !environment.function.homes.is_empty() && environment.is_single_pass()
-}
-
 fn require_convention<C: CallingConvention>(
     environment: &Environment<'_>,
     signature: &Signature,
@@ -284,6 +279,11 @@ impl FramePlan {
         self.slots.offset(slot)
     }
 
+    /// The offset of a slot, if it is in use.
+    pub(crate) fn slot_if_used(&self, slot: Slot) -> Option<i32> {
+        self.slots.offset_if_used(slot)
+    }
+
     /// Where a variadic function keeps its argument registers.
     pub fn save_area(&self) -> i32 {
         self.save_area.expect("a function with `va_start` has a save area")
@@ -358,7 +358,7 @@ impl FramePlan {
         compiled: &mut CompiledFunction,
         locate: impl Fn(Area, i32) -> (u16, i32),
     ) {
-        if !has_homes(environment) {
+        if environment.function.homes.is_empty() {
             return;
         }
         let parameters = self.aggregate_parameters::<C>(environment);
@@ -367,6 +367,8 @@ impl FramePlan {
             let (area, offset, holding) = match memory {
                 HomeMemory::Slot(slot) => (Area::Locals, self.slots.offset_if_used(slot)?, holding),
                 HomeMemory::Parameter(index) => match parameters[index as usize] {
+                    // Only a single pass stores a parameter that no code reads.
+                    Some((Area::Locals, _)) if !environment.is_single_pass() => return None,
                     Some((area, offset)) => (area, offset, holding),
                     None if holding != Holding::Object || (index == 0 && has_result) => return None,
                     None => (Area::Locals, self.summary.parameter_addresses? + 8 * index as i32, Holding::Address),

@@ -32,6 +32,7 @@ mod table;
 mod target;
 #[cfg(test)]
 mod tests;
+mod variables;
 mod wraps;
 
 pub use compiled::{
@@ -53,3 +54,4 @@ pub use size::{Size, is_scalar_integer, kind_of, size_of};
 pub use slots::Slots;
 pub use spot::SpotSink;
 pub use target::{Allocator, CodegenError, CodegenOptions, Explanation, FunctionCompiler, RelocationModel, Target};
+pub use variables::{FramePlaces, Mark, Place, PlaceId, PlaceRecord, VariablePlaces};

@@ -9,7 +9,7 @@
 //! it, as in reverse postorder. Block 0 is the entry and has neither parameters nor predecessors: arguments
 //! arrive as the fixed definitions of its first instruction, which need encode nothing.
 
-use crate::{Effects, Kind, Location, Operand, PReg, RegSet, VReg};
+use crate::{Effects, FramePlaces, Kind, Location, Mark, Operand, PReg, RegSet, VReg};
 
 /// A block of machine instructions, numbered from 0 in the order of declaration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -184,6 +184,14 @@ pub trait Emitter {
 
     /// Gives the moves and jumps that follow a source location. Otherwise they have the last instruction's.
     fn set_source(&mut self, _source: u32) {}
+
+    /// Has its [`Buffer`](crate::code::Buffer) note a mark. Without that, debuggers find no variable in a register.
+    fn mark(&mut self, _mark: Mark) {}
+
+    /// Where the frame's parts are once the prologue has run. Debuggers need that too.
+    fn frame_places(&self) -> Option<FramePlaces> {
+        None
+    }
 
     /// Moves, spills or reloads a value. The two places differ, and at most one is a slot.
     fn copy(&mut self, kind: Kind, to: Location, from: Location);

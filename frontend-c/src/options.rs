@@ -156,6 +156,9 @@ pub struct Options {
     pub visibility: luffer_ir::Visibility,
     /// Give each instruction its place in the source, and describe types, functions and variables (`-g`).
     pub locations: bool,
+    /// Unoptimised code stores each value of a named local, so that a debugger shows it after its last use
+    /// (`-fextend-variable-liveness`).
+    pub keeps_variables: bool,
     /// The warning options in order, less the `-W`: `all`, `no-unused-variable`, `error`, `error=format`.
     pub warnings: Vec<String>,
     /// Report no warnings (`-w`).

@@ -8,6 +8,7 @@ mod aapcs;
 mod attributes;
 mod bitcode;
 mod constants;
+mod descriptions;
 mod function;
 mod metadata;
 mod module;

@@ -1,4 +1,4 @@
-//! Metadata nodes, and what carries over from them: source locations, branch weights and the types of accesses.
+//! Metadata nodes, and what carries over from them: the fields of descriptions, branch weights and the types of accesses.
 
 use crate::tokens::{Cursor, Kind, unescape};
 use hashbrown::HashMap;
@@ -20,13 +20,6 @@ pub(crate) struct Metadata<'a> {
     /// The alias class of each `!tbaa` tag that has been met.
     classes: HashMap<&'a [u8], u16>,
     pub(crate) target: crate::target::Target,
-}
-
-/// A line and column, in the file that a `DIFile` node names.
-pub(crate) struct Position<'a> {
-    pub(crate) file: &'a [u8],
-    pub(crate) line: u32,
-    pub(crate) column: u32,
 }
 
 // An instruction's metadata never changes what a program does, so whatever is missing or malformed in it is simply not carried over.
@@ -94,7 +87,7 @@ impl<'a> Metadata<'a> {
     }
 
     /// The value of a specialised node's field.
-    fn field(&self, node: &[u8], name: &str) -> Option<Cursor<'a>> {
+    pub(crate) fn field(&self, node: &[u8], name: &str) -> Option<Cursor<'a>> {
         let mut cursor = self.nodes.get(node)?.ahead().ahead();
         while !cursor.starts_line() {
             if cursor.kind() == Kind::Label && cursor.text() == name.as_bytes() {
@@ -105,20 +98,46 @@ impl<'a> Metadata<'a> {
         None
     }
 
-    pub(crate) fn position(&self, location: &[u8]) -> Option<Position<'a>> {
-        let number = |name: &str| self.field(location, name)?.number().ok();
-        let file = self.field(self.field(location, "scope")?.text(), "file")?.text();
-        Some(Position { file, line: number("line").filter(|&line| line != 0)?, column: number("column").unwrap_or(0) })
+    /// What a specialised node is, such as `DIFile`.
+    pub(crate) fn kind(&self, node: &[u8]) -> Option<&'a [u8]> {
+        self.nodes.get(node).map(Cursor::text)
+    }
+
+    /// Every node of a kind, in no order.
+    pub(crate) fn all_of(&self, kind: &[u8]) -> impl Iterator<Item = &'a [u8]> {
+        self.nodes.iter().filter(move |(_, definition)| definition.text() == kind).map(|(&node, _)| node)
+    }
+
+    /// The node that a field names.
+    pub(crate) fn node(&self, node: &[u8], name: &str) -> Option<&'a [u8]> {
+        self.field(node, name).filter(|value| value.kind() == Kind::Metadata).map(|value| value.text())
+    }
+
+    /// The nodes of the list that a field names. Each `null` is a node that does not exist.
+    pub(crate) fn list(&self, node: &[u8], name: &str) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        self.field(node, name).map(|list| self.operands(list)).into_iter().flatten().map(|operand| operand.text())
+    }
+
+    pub(crate) fn number<T: std::str::FromStr + TryFrom<u64>>(&self, node: &[u8], name: &str) -> Option<T> {
+        self.field(node, name)?.number().ok()
+    }
+
+    pub(crate) fn word(&self, node: &[u8], name: &str) -> &'a str {
+        self.field(node, name).map_or("", |value| value.word())
+    }
+
+    pub(crate) fn text(&self, node: &[u8], name: &str) -> String {
+        let bytes = self.field(node, name).map(|value| unescape(value.text())).unwrap_or_default();
+        String::from_utf8_lossy(&bytes).replace('\0', "")
+    }
+
+    pub(crate) fn has_flag(&self, node: &[u8], flag: &str) -> bool {
+        let after = |flag: &Cursor<'a>| flag.ahead().is("|").then(|| flag.ahead().ahead());
+        std::iter::successors(self.field(node, "flags"), after).any(|each| each.is(flag))
     }
 
     pub(crate) fn path(&self, file: &[u8]) -> String {
-        let part = |name: &str| {
-            self.field(file, name).map(|cursor| String::from_utf8_lossy(&unescape(cursor.text())).into_owned())
-        };
-        std::path::Path::new(&part("directory").unwrap_or_default())
-            .join(part("filename").unwrap_or_default())
-            .display()
-            .to_string()
+        std::path::Path::new(&self.text(file, "directory")).join(self.text(file, "filename")).display().to_string()
     }
 
     /// The numbers of `!{!"branch_weights", i32 1, i32 2000}`.

@@ -2,6 +2,7 @@
 
 use crate::aapcs::Placer;
 use crate::attributes::{Fact, Groups, Words, hints};
+use crate::descriptions::{Describer, Descriptions};
 use crate::metadata::Metadata;
 use crate::prototype::{LEAST_REGISTER_BITS, Lowered, Passed, Prototype};
 use crate::target::Target;
@@ -9,7 +10,7 @@ use crate::tokens::{Cursor, Kind, Parsed, unescape};
 use crate::types::{Place, Shape, TypeId, Types};
 use hashbrown::HashMap;
 use luffer_ir::{
-    Attributes, Cfg, Convention, Data, FileId, Global, I8, Linkage, Module, Signature, Symbol, SymbolKind, Visibility,
+    Attributes, Cfg, Convention, Data, Global, I8, Linkage, Module, Signature, Symbol, SymbolKind, Visibility,
     verify_symbols,
 };
 
@@ -23,7 +24,7 @@ pub(crate) struct Context<'a> {
     pub(crate) types: Types<'a>,
     pub(crate) groups: Groups<'a>,
     pub(crate) metadata: Metadata<'a>,
-    pub(crate) files: HashMap<&'a [u8], FileId>,
+    pub(crate) descriptions: Descriptions<'a>,
     pub(crate) symbols: HashMap<&'a [u8], Symbol>,
     pub(crate) signatures: HashMap<Prototype, Lowered>,
     /// What calls take from each function's declaration, by its symbol's index.
@@ -120,6 +121,10 @@ pub(crate) fn translate(file: &str, target: Target, cursor: Cursor<'_>) -> Parse
     if !context.assembly.iter().all(|line| is_idle_assembly(line.as_bytes())) {
         module.add_assembly(&context.assembly.join("\n"));
     }
+    let globals = rest
+        .iter()
+        .filter_map(|later| if let Later::Data(symbol, _, at) = later { Some((*symbol, *at)) } else { None });
+    Describer { metadata: &context.metadata, made: &mut context.descriptions, module: &mut module }.finish(globals);
     verify_symbols(&module).or_else(|error| {
         let place = module.lookup(&error.symbol).and_then(|symbol| places.get(symbol.index()));
         place.unwrap_or(&cursor).error(error.message)

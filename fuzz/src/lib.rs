@@ -15,6 +15,7 @@ mod profiles;
 pub mod runtime;
 mod sanitized;
 mod tools;
+pub mod variables;
 
 pub use choices::bytes_from_seed;
 pub use tools::clang;
@@ -46,6 +47,8 @@ pub enum Target {
     Convention,
     /// Generated IR, C and loops with sanitisers: no alarm, and the interpreter's result.
     Sanitized,
+    /// Generated C under gdb: each variable that it shows against the interpreter.
+    Variables,
     /// Arbitrary bytes as C.
     ParseC,
     /// Arbitrary bytes as IR text.
@@ -67,6 +70,7 @@ impl Target {
             Self::GeneratedLoops => c::kernels::generate(bytes).into(),
             Self::Loops => loops::generate(bytes).into(),
             Self::Runtime => bytes[..bytes.len().min(runtime::CASE_SIZE)].into(),
+            Self::Variables => variables::generate(bytes).into(),
             Self::Convention => convention::generate(bytes).into(),
             Self::Sanitized => sanitized::generate(bytes).into(),
             Self::ParseC | Self::ParseText | Self::ParseLlvm | Self::ParseBitcode => bytes.into(),
@@ -89,7 +93,12 @@ impl Target {
     pub fn extension(self) -> &'static str {
         match self {
             Self::GeneratedIr | Self::ParseText => "lir",
-            Self::GeneratedC | Self::GeneratedLoops | Self::Loops | Self::Convention | Self::ParseC => "c",
+            Self::GeneratedC
+            | Self::GeneratedLoops
+            | Self::Loops
+            | Self::Convention
+            | Self::Variables
+            | Self::ParseC => "c",
             Self::Runtime => "bytes",
             Self::Sanitized => "txt",
             Self::ParseBinary => "lirb",
@@ -111,6 +120,7 @@ impl Target {
             Self::GeneratedC | Self::GeneratedLoops => differential::check_c(case, compilers[0]),
             Self::Loops => loops::check(str::from_utf8(case)?),
             Self::Runtime => runtime::check(case),
+            Self::Variables => variables::check(str::from_utf8(case)?).map(drop),
             Self::Convention => convention::check(str::from_utf8(case)?, compilers),
             Self::Sanitized => sanitized::check(case),
             Self::ParseC => compile_c(case).map_or(Ok(()), parsers::check_accepted),

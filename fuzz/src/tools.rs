@@ -16,6 +16,10 @@ impl Folder {
         Ok(Self(tempfile::tempdir()?))
     }
 
+    pub fn path(&self) -> &std::path::Path {
+        self.0.path()
+    }
+
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<(), Finding> {
         Ok(std::fs::write(self.0.path().join(name), contents)?)
     }

@@ -147,7 +147,7 @@ impl DebugItem {
 }
 
 named_enum! {
-    /// What the memory of a [`Home`] holds.
+    /// What the memory of a [`Home`] holds, or the value of a [`Subject`](crate::Subject) is.
     Holding {
         /// The variable itself.
         Object = "object",

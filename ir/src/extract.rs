@@ -26,6 +26,7 @@ pub fn extract(module: &Module, copies: Vec<Function>) -> Extract {
     let mut output = Extract { module: Module::new(&module.name), origins: Vec::new() };
     output.module.hardening = module.hardening;
     (output.module.pins_register, output.module.is_host_code) = (module.pins_register, module.is_host_code);
+    output.module.debug_language = module.debug_language;
     output.module.types.target = module.target().cloned();
     let mut copier =
         Copier { input: module, output, symbols: HashMap::new(), types: HashMap::new(), items: HashMap::new() };

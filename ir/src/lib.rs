@@ -6,6 +6,7 @@
 pub mod assembly;
 #[cfg(feature = "stored")]
 mod binary;
+mod bindings;
 mod bits;
 mod budget;
 pub mod builder;
@@ -53,6 +54,9 @@ mod verify;
 
 #[cfg(feature = "stored")]
 pub use binary::{BINARY_MAGIC, BINARY_VERSION, BinaryError, from_binary, to_binary};
+pub use bindings::{
+    Assignment, Bindings, Computation, DEEPEST_TERM, Note, NoteId, Reaching, Renaming, Rewrite, Subject,
+};
 pub use bits::Bits;
 pub use cfg::{Cfg, Predecessor};
 pub use condition::{AtomicOperation, Condition, FloatCondition, Ordering};

@@ -43,6 +43,9 @@ pub fn link(name: &str, mut modules: Vec<Module>) -> Result<Module, LinkError> {
     output.pins_register = modules.iter().any(|module| module.pins_register);
     output.is_host_code = modules.iter().all(|module| module.is_host_code);
     output.hardening = crate::hardening::join(&mut modules);
+    // There is one unit of DWARF, and C's syntax is the one that serves a mixture.
+    let described = modules.iter().filter(|module| module.debug_language.is_some() || !module.debug_items().is_empty());
+    output.debug_language = described.map(|it| it.debug_language).reduce(|a, b| a.filter(|_| a == b)).flatten();
     // External names go in first, so that no internal symbol takes one.
     for resolution in &resolutions {
         let name = modules[resolution.module].symbol(resolution.symbol).name();

@@ -33,6 +33,8 @@ pub struct Module {
     pub is_host_code: bool,
     /// The defences that each of its functions has, besides its own.
     pub hardening: crate::Hardening,
+    /// The language that debuggers take it for, as a `DW_LANG` code. Without one, that is C.
+    pub debug_language: Option<u16>,
     /// Functions that run at exit.
     pub destructors: Vec<Initializer>,
     /// Assembly outside functions, for the target's GNU as. It starts in `.text`. See [`Module::add_assembly`].

@@ -218,6 +218,7 @@ fn verify_tables(module: &Module, function: &Function) -> Checked {
         let is_variable = matches!(scope_kind(home.variable), Some(DebugKind::Variable | DebugKind::Parameter));
         require(is_known && is_variable, "a home must give a variable a slot or a parameter")?;
     }
+    function.bindings.as_ref().map_or(Ok(()), |bindings| bindings.verify(module, function))?;
     for (location, source) in function.locations.iter() {
         require(source.scope.is_none() || scope_kind(location).is_some(), "a location names an unknown scope")?;
         require(module.files().get(source.file).is_some(), "a location names a file that is not in this module")?;

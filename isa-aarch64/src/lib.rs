@@ -134,6 +134,10 @@ impl Stages for Compiler {
         emitter.into_function()
     }
 
+    fn dwarf_number(register: PReg) -> Option<u16> {
+        Some(encode::Reg::from(register).dwarf_number())
+    }
+
     fn register_name(register: PReg) -> String {
         let register = encode::Reg::from(register);
         format!("{}{}", if register.is_vector() { 'v' } else { 'x' }, register.number())

@@ -146,6 +146,15 @@ impl Stages for Compiler {
         emitter.into_function()
     }
 
+    fn dwarf_number(register: PReg) -> Option<u16> {
+        match register.index() as u16 {
+            0..16 => Some(inst::encoded(register).dwarf_number()),
+            xmm @ 16..32 => Some(17 + (xmm - 16)),
+            xmm @ 32..48 => Some(67 + (xmm - 32)),
+            _ => None,
+        }
+    }
+
     fn register_name(register: PReg) -> String {
         inline_asm::register_name(inst::encoded(register), encode::Size::Quad)
     }

@@ -8,8 +8,9 @@
 use crate::Cursor;
 use crate::{ModulePass, Options, PassFailure};
 use luffer_ir::{
-    Block, Cfg, F32, F64, Function, HandleMap, I32, I64, Inst, Module, Opcode, Parameter, Piece, Shape, Signature,
-    SignatureId, SignaturePieces, SlotData, SymbolKind, Type, Types, Value, call_results,
+    Block, Cfg, Definition, F32, F64, Function, HandleMap, HomeMemory, I32, I64, Inst, Location, Module, Opcode,
+    Parameter, Piece, Shape, Signature, SignatureId, SignaturePieces, SlotData, SymbolKind, Type, Types, Value,
+    call_results,
 };
 use smallvec::SmallVec;
 
@@ -34,9 +35,6 @@ impl ModulePass for Aggregates {
     fn run(&mut self, module: &mut Module, options: &Options<'_>) -> Result<(), PassFailure> {
         let Some(target) = options.register_passing else { return Ok(()) };
         module.set_target(target.info())?;
-        for symbol in (0..module.symbol_count() as u32).map(luffer_ir::Symbol) {
-            module.body_mut(symbol).into_iter().for_each(|body| body.homes.clear());
-        }
         self.splits.reset(module.signatures().len(), None);
         for id in module.signatures().keys() {
             let signature = module.signature(id);
@@ -289,4 +287,26 @@ fn rewrite_definition(function: &mut Function, module: &Module, order: &[Block],
         );
         function.replace(value, home);
     }
+    move_homes(function, &old, first);
+}
+
+/// Tells debuggers where the `old` parameters are now. The code before `first` fills their slots.
+fn move_homes(function: &mut Function, old: &[Value], first: Inst) {
+    if function.homes.is_empty() {
+        return;
+    }
+    let mut homes = std::mem::take(&mut function.homes);
+    homes.retain_mut(|home| {
+        let HomeMemory::Parameter(index) = home.memory else { return true };
+        let value = function.resolve(old[index as usize]);
+        let position = function.parameters(Block::ENTRY).iter().position(|&parameter| parameter == value);
+        let memory = match function.definition(value) {
+            Definition::Slot(slot, 0) => Some(HomeMemory::Slot(slot)),
+            _ => position.map(|index| HomeMemory::Parameter(index as u32)),
+        };
+        memory.map(|memory| home.memory = memory).is_some()
+    });
+    function.homes = homes;
+    let stores = Vec::from_iter(function.insts(Block::ENTRY).take_while(|&inst| inst != first));
+    stores.into_iter().for_each(|inst| function.set_location(inst, Location::NONE));
 }

@@ -215,7 +215,7 @@ impl Plan {
         let signature = module.intern_signature(signature)?;
         let mut body = module.take_body(symbol).expect("a plan is for a function with a body");
         body.signature = signature;
-        body.homes.clear();
+        body.homes.retain(|home| matches!(home.memory, luffer_ir::HomeMemory::Slot(_)));
         self.rewrite_parameters(&mut body);
         module.set_body(body);
         let attributes = module.symbol_mut(symbol).attributes_mut().expect("a plan is for a function");

@@ -27,7 +27,6 @@ pub(crate) struct TailRecursion;
 
 impl FunctionPass for TailRecursion {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
-        function.homes.clear();
         let signature = context.module.signature(function.signature);
         if !context.call_graph.is_recursive(function.symbol)
             || !context.attributes(function.symbol).sibling_calls
@@ -104,6 +103,7 @@ fn find_site(function: &Function, block: Block) -> Option<Site> {
 }
 
 fn make_loop(function: &mut Function, sites: &[Site], gathering: Option<Opcode>, exits: &[Inst]) {
+    function.homes.clear();
     let (header, mut parameters) = (function.add_block(), function.parameters(Block::ENTRY).to_vec());
     function.move_tail(function.first_inst(Block::ENTRY).expect("a block has a terminator"), header);
     function.retain_parameters(Block::ENTRY, |_| false);
@@ -118,6 +118,9 @@ fn make_loop(function: &mut Function, sites: &[Site], gathering: Option<Opcode>,
 
     for site in sites {
         let (block, mut arguments) = (function.block_of(site.call), function.operands(site.call)[1..].to_vec());
+        // What follows the call now runs before the deeper calls, whose results the later lines would show.
+        let rest = Vec::from_iter(function.insts_backward(block).take_while(|&inst| inst != site.call));
+        rest.into_iter().for_each(|inst| function.join_line(inst, site.call));
         if let Some((user, term)) = site.pending {
             // Whatever else used it is dead, but must still have an operand.
             function.replace(function.result(user), term);

@@ -46,6 +46,7 @@ fn numbered_by_location(function: &Function) -> Function {
         SourceLocation { file: FileId(u32::MAX), line: 0, column: 0, position: None, scope: None, inlined: None },
     );
     let insts = (0..function.inst_count() as u32).map(Inst);
+    (copy.homes, copy.bindings) = (Vec::new(), None);
     copy.locations =
         insts.clone().map(|inst| function.locations.get(function.location(inst)).copied().unwrap_or(nowhere)).collect();
     insts.for_each(|inst| copy.set_location(inst, Location(inst.0)));

@@ -139,15 +139,19 @@ fn gdb_stops_in_generated_code_and_walks_out_of_it() {
 
 #[test]
 #[ignore = "needs perf"]
-fn perf_names_generated_code_and_its_lines() {
+fn perf_names_generated_code_and_its_lines_and_walks_out_of_it() {
     if is_alone() {
         return spin(JitOptions { perf_directory: Some(".".into()), ..JitOptions::default() }, 500_000_000);
     }
     let folder = tempfile::tempdir().unwrap();
-    let record = "cd \"$0\" && HOME=$0 perf record -o perf.data -k mono -e cpu-clock:u \"$@\"";
+    let record =
+        "cd \"$0\" && HOME=$0 perf record -o perf.data -k mono -e cpu-clock:u -F 200 --call-graph dwarf \"$@\"";
     let output = run_alone(&["sh", "-c", record, folder.path().to_str().unwrap()]);
     assert!(output.status.success(), "{}", text_of(&output));
-    let report = "export HOME=$PWD; perf inject --jit -i perf.data -o jit.data && perf report -i jit.data --stdio";
+    let report = "export HOME=$PWD; perf inject --jit -i perf.data -o jit.data && perf report -i jit.data --stdio --no-children -g none";
     let report = run_in(folder.path(), &format!("{report} --symbols inner_spin --sort symbol,srcline"));
     assert!(report.lines().any(|line| line.contains("spin.x:12")), "{report}");
+    let stacks = run_in(folder.path(), "HOME=$PWD perf script -i jit.data -F ip,sym --no-inline");
+    let names = Vec::from_iter(stacks.lines().map(|line| line.split_whitespace().nth(1).unwrap_or_default()));
+    assert!(names.windows(3).any(|it| it[..2] == ["inner_spin", "outer_spin"] && !it[2].is_empty()), "{stacks}");
 }

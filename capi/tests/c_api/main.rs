@@ -121,6 +121,11 @@ fn the_shared_library_exports_what_gdb_looks_for() {
 }
 
 #[test]
+fn descriptions_for_debuggers() {
+    compile_and_run(gcc(), "tests/c_api/debug.c", Library::Shared, &[]);
+}
+
+#[test]
 fn misuse() {
     compile_and_run(gcc(), "tests/c_api/misuse.c", Library::Shared, &[]);
 }

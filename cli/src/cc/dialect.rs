@@ -65,6 +65,8 @@ fn switch(name: &str, on: bool, Settings { c, code, .. }: &mut Settings) -> bool
         "common" => c.common = on,
         "data-sections" => code.data_sections = on,
         "exceptions" => c.exceptions = on,
+        "extend-variable-liveness" | "extend-variable-liveness=all" => c.keeps_variables = on,
+        "extend-variable-liveness=none" => c.keeps_variables = false,
         "freestanding" => c.freestanding = on,
         "function-sections" => code.function_sections = on,
         "gnu89-inline" => c.gnu89_inline = on,

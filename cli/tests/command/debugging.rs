@@ -25,7 +25,7 @@ fn debug(scratch: &Scratch, program: &str, session: &[(&str, &str)]) {
     }
 }
 
-/// What an unoptimised program shows, however it was made.
+/// What an unoptimised program that keeps its variables shows, however it was made.
 fn debug_unoptimized(scratch: &Scratch, program: &str) {
     let [in_loop, shadow, inlined, end] = ["LOOP", "SHADOW", "INLINED", "END"].map(place);
     let session = [
@@ -67,9 +67,11 @@ fn debug_optimized(scratch: &Scratch, program: &str) {
     let session = [
         ("break printf", ""),
         ("run", ""),
-        ("backtrace 5", &format!("report (value=<optimized out>) at {inlined}…relay (…measure (…main (")),
+        ("backtrace 5", &format!("report (value=…) at {inlined}…relay (…measure (…main (")),
+        ("up", "INLINED"),
+        ("print doubled", "= 10"),
         ("frame 3", "return sum + relay(rounds);"),
-        ("print sum", "<optimized out>"),
+        ("print sum", "= 14"),
         ("print total", "= 8"),
     ];
     debug(scratch, program, &session);
@@ -77,12 +79,17 @@ fn debug_optimized(scratch: &Scratch, program: &str) {
 
 #[test]
 fn debugging_information_leaves_the_code_alone() {
-    let scratch = scratch();
+    // Its two lines of errors are the same code.
+    let tails = "void note(int), fail(int); int f(int a, int b) {\nif (a) { note(1); fail(2); return 3; }
+        note(b);\nif (b) { note(1); fail(2); return 3; }\nreturn 0; }";
+    let source = SOURCE.replace("#include <stdio.h>", "int printf(const char *, ...);");
+    let scratch = Scratch::with(&[("a.c", &source), ("tails.c", tails)]);
     for level in 0..=2 {
-        let contents = |flag| {
-            scratch.run(&format!("luffer cc -O{level} {flag} -c a.c; objdump -drs -j .text -j .data -j .eh_frame a.o"))
-        };
-        assert_eq!(contents("-g0"), contents("-g"));
+        for (file, target) in [("a.c", ""), ("tails.c", ""), ("a.c", "--target=aarch64-linux-gnu")] {
+            let build = |flag| format!("luffer cc -O{level} {target} {flag} -c {file} -o a.o");
+            let contents = |flag| scratch.run(&format!("{}; readelf -x .text -x .data -x .eh_frame a.o", build(flag)));
+            assert_eq!(contents("-g0"), contents("-g"), "{}", build(""));
+        }
     }
     scratch.expect(&[
         ("luffer cc -c a.c; readelf -S a.o | grep -c debug_ || true", "0"),
@@ -106,10 +113,10 @@ fn descriptions_survive_the_stored_forms() {
 #[test]
 fn optimising_forgets_the_homes_that_it_could_make_stale() {
     let count = |passes| format!("luffer opt {passes} a.lir | grep -c '^ *home ' || true");
-    let scratch = scratch();
+    let source = "void use(int *, int *); void f(void) { int a = 1, b = 2; a = 3; use(&a, &b); }";
+    let scratch = Scratch::with(&[("a.c", source)]);
     scratch.run("luffer cc -g -S -emit-ir a.c -o a.lir");
-    assert_ne!(scratch.run(&count("--passes compact")), "0\n");
-    scratch.expect(&[(&count("-O2"), "0"), (&count("--passes dse"), "0")]);
+    scratch.expect(&[(&count("--passes compact"), "2"), (&count("--passes dse"), "1")]);
 }
 
 #[test]
@@ -125,9 +132,8 @@ fn a_prefix_map_hides_the_directory() {
 #[ignore = "needs gdb"]
 fn tools_gdb_shows_every_variable_of_an_unoptimised_program() {
     let scratch = scratch();
-    let builds = ["luffer cc -g a.c", "luffer cc -g -S a.c; cc a.s", "luffer cc -g -O0 -flto twice.c a.c"];
-    for build in builds {
-        scratch.run(build);
+    for build in ["a.c", "-S a.c; cc a.s", "-O0 -flto twice.c a.c"] {
+        scratch.run(&format!("luffer cc -g -fextend-variable-liveness {build}"));
         debug_unoptimized(&scratch, "./a.out");
         debug(&scratch, "./a.out", &[("break measure", ""), ("run", "rounds=4…long sum = 0;"), ("print own", "= 99")]);
     }
@@ -136,9 +142,83 @@ fn tools_gdb_shows_every_variable_of_an_unoptimised_program() {
 #[test]
 #[ignore = "needs gdb"]
 fn tools_gdb_shows_every_variable_in_the_jit() {
-    debug_unoptimized(&scratch(), "luffer run -O0 -g a.c");
+    let scratch = scratch();
+    scratch.run("luffer cc -g -fextend-variable-liveness -S -emit-ir a.c -o a.lir");
+    debug_unoptimized(&scratch, "luffer run -O0 -g a.lir");
     let session = [("break measure", ""), ("run", "rounds=4"), ("print big.grid", "{3, 4}")];
-    debug(&scratch(), "luffer run -O0 -g --lazy a.c", &session);
+    debug(&scratch, "luffer run -O0 -g --lazy a.c", &session);
+}
+
+/// Each of its variables is still needed after the call.
+const LIVE: &str = r#"struct pair { int low; double high; };
+__attribute__((noinline)) int leaf(int x, int unused) { __asm__ volatile("" ::: "memory"); return x + 1; }
+static inline int relay(int value) { int twice = 2 * value; return leaf(twice, 5) * twice + value; }
+__attribute__((noinline)) void fill(long *cells) { __asm__ volatile("" : : "r"(cells) : "memory"); }
+__attribute__((noinline)) int work(int count) {
+    struct pair pair = { count + 2, count * 0.5 };
+    long cells[2] = { count, 11 };
+    int scaled = count * 3, fixed = 42;
+    fill(cells);
+    int more = relay(scaled);
+    return more * scaled + count + pair.low * pair.high + cells[1] + fixed;
+}
+int main(int argc, char **argv) { return work(6 + argc) == 0; }"#;
+
+fn debug_live_variables(scratch: &Scratch, program: &str) {
+    let session = [
+        ("break leaf", ""),
+        ("run", "leaf (x=42"),
+        ("backtrace 3", "relay (value=21)…work (count=7)"),
+        ("up", ""),
+        ("info locals", "twice = 42"),
+        ("up", ""),
+        ("info locals", "pair = {low = 9, high = 3.5}…cells = {7, 11}…scaled = 21…fixed = 42"),
+    ];
+    debug(scratch, program, &session);
+}
+
+#[test]
+#[ignore = "needs gdb"]
+fn tools_gdb_shows_live_variables_at_every_level() {
+    let scratch = Scratch::with(&[("a.c", LIVE)]);
+    for build in ["-O0 a.c", "-O1 a.c", "-O2 a.c", "-O2 -S a.c; cc a.s", "-O2 -flto a.c"] {
+        scratch.run(&format!("luffer cc -g {build}"));
+        debug_live_variables(&scratch, "./a.out");
+    }
+    debug_live_variables(&scratch, "luffer run -O2 -g a.c");
+}
+
+#[test]
+#[ignore = "needs gdb, clang-14 and clang-22"]
+fn tools_gdb_shows_the_variables_of_llvm_ir() {
+    let scratch = Scratch::with(&[("a.c", LIVE)]);
+    let unoptimized = "-O2 -Xclang -disable-llvm-passes";
+    for (clang, flags, level) in [(22, "-O0", 0), (22, unoptimized, 2), (22, "-O2", 2), (14, "-O0", 0), (14, "-O2", 2)]
+    {
+        scratch.run(&format!("clang-{clang} -g {flags} -S -emit-llvm a.c; luffer cc -O{level} a.ll"));
+        debug_live_variables(&scratch, "./a.out");
+    }
+}
+
+#[test]
+#[ignore = "needs lldb-22"]
+fn tools_lldb_shows_live_variables() {
+    let scratch = Scratch::with(&[("a.c", LIVE)]);
+    let commands = "-o 'breakpoint set -n leaf' -o run -o 'frame variable' -o 'up 2' -o 'frame variable' -o bt";
+    for level in [0, 2] {
+        let printed = scratch.run(&format!("luffer cc -O{level} -g a.c; lldb-22 -x -b {commands} a.out 2>&1"));
+        let wanted = "x = 42…unused = 5…count = 7…low = 9, high = 3.5…[1] = 11…scaled = 21…fixed = 42…relay(value=21)";
+        assert!(wanted.split('…').all(|part| printed.contains(part)), "{printed}");
+    }
+}
+
+#[test]
+fn a_module_gives_its_language_and_its_variables() {
+    let scratch = Scratch::for_x86(&[("a.ll", include_str!("debugging.ll"))]);
+    scratch.run("luffer opt -O2 a.ll -o a.lir; luffer as a.lir -o a.lirb; luffer compile a.lirb -o a.o");
+    let printed = scratch.run("readelf --debug-dump=info,loc a.o");
+    let wanted = "(Rust)…: pair…: second…: ITEMS…DW_OP_addr…: left…: right…(rdi)…(rsi)…DW_OP_piece: 8";
+    assert!(wanted.split('…').all(|part| printed.contains(part)), "{printed}");
 }
 
 #[test]
@@ -146,7 +226,7 @@ fn tools_gdb_shows_every_variable_in_the_jit() {
 fn tools_gdb_steps_from_line_to_line() {
     let source = "int main(int n, char **v) {\nint a = n;\nwhile (a < 9) {\nif (a > 1)\nbreak;\na++;\n}\nreturn a;\n}";
     let scratch = Scratch::with(&[("a.c", source)]);
-    scratch.run("luffer cc -g a.c");
+    scratch.run("luffer cc -g -fextend-variable-liveness a.c");
     let lines = ["while", "if (a", "a++", "while", "if (a", "break;", "return a"].map(|line| ("next", line));
     debug(&scratch, "./a.out", &[&[("start", "int a = n")], &lines[..]].concat());
 }

@@ -203,6 +203,9 @@ impl<E: Encoding> Buffer<E> {
     /// Changes bytes of the draft that have been written.
     pub fn rewrite(&mut self, offset: u32, bytes: &[u8]) {
         self.draft[..self.length][offset as usize..][..bytes.len()].copy_from_slice(bytes);
+        if !self.records.marks.is_empty() {
+            self.records.marks.push((offset, crate::Mark::REWRITTEN));
+        }
     }
 
     /// The next `length` bytes of the draft.
@@ -482,6 +485,11 @@ impl<E: Encoding> Buffer<E> {
         if source != self.records.source.0 {
             self.records.start_line(self.offset(), Location(source));
         }
+    }
+
+    /// Notes a mark that an allocator gives, for debuggers.
+    pub fn mark(&mut self, mark: crate::Mark) {
+        self.records.marks.push((self.offset(), mark));
     }
 
     /// Says that a fault of the next instruction is this trap.

@@ -22,13 +22,14 @@ pub(super) struct Records {
     pub addresses: Vec<Label>,
     pub annexes: Vec<crate::assembly::Draft>,
     pub stack_map: Option<StackMap>,
+    pub marks: Vec<(u32, crate::Mark)>,
     /// The source location of the last line record.
     pub source: Location,
 }
 
 impl Default for Records {
     fn default() -> Self {
-        let (relocations, frame, traps, lines, catches, addresses, annexes) = Default::default();
+        let (relocations, frame, traps, lines, catches, addresses, annexes, marks) = Default::default();
         Records {
             relocations,
             frame,
@@ -37,6 +38,7 @@ impl Default for Records {
             catches,
             addresses,
             annexes,
+            marks,
             stack_map: None,
             source: Location::NONE,
         }
@@ -52,6 +54,7 @@ impl Records {
         self.catches.clear();
         self.addresses.clear();
         self.annexes.clear();
+        self.marks.clear();
         (self.stack_map, self.source) = (None, Location::NONE);
     }
 

@@ -60,6 +60,12 @@ impl<E: Encoding> Buffer<E> {
         Layout { buffer: self, cursor: 0, code_length }
     }
 
+    /// The marks of the function that was laid out last, with their final offsets.
+    pub(crate) fn marks(&self, code_length: u32) -> Vec<(u32, crate::Mark)> {
+        let mut layout = Layout { buffer: self, cursor: 0, code_length };
+        self.records.marks.iter().map(|&(offset, mark)| (layout.offset(offset), mark)).collect()
+    }
+
     #[inline]
     fn address(&self, place: Place) -> u32 {
         place.offset.wrapping_add(self.shifts[place.gaps as usize])

@@ -19,10 +19,10 @@ mod rewrite;
 mod spills;
 
 use crate::checker::{self, CheckError, Trace};
-use crate::layout::{Code, Layout};
+use crate::layout::{Code, Layout, distinct_sources};
 use crate::machine::Body;
 use crate::table::{NONE, span};
-use crate::{Emitter, MachineFunction, Registers};
+use crate::{Emitter, Environment, MachineFunction, Registers};
 use analyses::Analyses;
 use std::hash::Hash;
 
@@ -43,15 +43,16 @@ pub(crate) struct GlobalAllocator {
 impl GlobalAllocator {
     /// Allocates `function`, lays it out, and passes it to `emitter`. The function must be cleared afterwards.
     ///
-    /// The checker runs if `checks` is set. A debug build runs it on all but very large functions in any case, and then
+    /// The checker runs if the options ask for it. A debug build runs it on all but very large functions in any case, and then
     /// panics if it finds a fault.
     pub fn run<E: Emitter<Inst: Hash + PartialEq>>(
         &mut self,
         function: &mut MachineFunction<E::Inst>,
         registers: Registers,
-        checks: bool,
+        environment: &Environment<'_>,
         emitter: &mut E,
     ) -> Result<(), CheckError> {
+        let checks = environment.options.checks_allocation;
         self.planner.saves_in_pairs = E::SAVES_IN_PAIRS;
         self.arrange(&mut function.body, registers);
         let checks_anyway = cfg!(debug_assertions) && function.body.insts.len() <= MOST_CHECKED_INSTS;
@@ -62,8 +63,8 @@ impl GlobalAllocator {
                 outcome => outcome?,
             }
         }
-        let code =
-            Code::<E> { body: &function.body, locations: &self.rewriter.locations, payloads: &function.payloads };
+        let (body, locations, sources) = (&function.body, &self.rewriter.locations, &distinct_sources(environment));
+        let code = Code::<E> { body, locations, payloads: &function.payloads, sources };
         self.layout.merge_tails(&code, &self.analyses.flow);
         self.layout.put_in_order(&self.analyses.flow);
         self.layout.emit(
@@ -73,6 +74,11 @@ impl GlobalAllocator {
             emitter,
         );
         Ok(())
+    }
+
+    /// What the search for variables is told of the function in hand.
+    pub fn variable_trace(&mut self) -> &mut crate::variables::Trace {
+        &mut self.layout.graph.trace
     }
 
     /// For each virtual register of the function that [`run`](Self::run) was last given, where instructions find it.

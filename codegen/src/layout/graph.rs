@@ -54,6 +54,9 @@ pub(crate) struct Graph {
     pub(super) frequencies: Vec<f32>,
     pub(super) entry: u32,
     pub frame: Frame,
+    pub trace: crate::variables::Trace,
+    /// While the trace is on, the point of each op but a prologue.
+    pub(super) points: Vec<u32>,
     /// How many blocks and ops have been handed over.
     blocks_done: usize,
     ops_done: u32,
@@ -71,6 +74,7 @@ impl Graph {
     pub fn start(&mut self, body: &Body, flow: &Flow) {
         (self.entry, self.blocks_done, self.ops_done) = (0, 0, 0);
         self.ops.clear();
+        self.points.clear();
         self.nodes.clear();
         self.nodes.extend((0..).zip(&body.blocks).map(|(block, data)| Node {
             ops: (0, 0),

@@ -10,10 +10,11 @@ mod output;
 mod shrink_wrap;
 mod tails;
 mod tidy;
+mod trace;
 mod wide;
 
 pub(crate) use graph::{Graph, Op};
-pub(crate) use tails::Code;
+pub(crate) use tails::{Code, distinct_sources};
 
 use crate::flow::Flow;
 use crate::machine::Body;
@@ -43,6 +44,9 @@ impl Layout {
         graph.end(body, flow);
         let saved = graph.tidy(body, locations, registers.callee_saved & registers.allocatable);
         graph.frame = Frame { saved, spill_bytes: Some(spill_bytes), ..Frame::default() };
+        if graph.trace.is_on {
+            graph.trace(body, locations);
+        }
         graph.thread_jumps();
         graph.place_prologues(flow, &mut self.shrink_wrap);
     }

@@ -7,7 +7,7 @@ use super::graph::{Graph, Node, Op};
 use super::order::Order;
 use crate::machine::Body;
 use crate::table::span;
-use crate::{Emitter, Entry, Label, Location, Site};
+use crate::{Emitter, Entry, Label, Location, Mark, Site};
 
 /// A block is copied into its predecessors if it has this many successors, and no more than this many instructions.
 const DISPATCH_EDGES: usize = 8;
@@ -35,17 +35,25 @@ impl Graph {
             let is_fallen_into = || position == 0 || self.targets_of(order.nodes[position - 1]).contains(&Label(label));
             let align = node.align || (node.is_hot(body.hot_frequency) && !is_fallen_into());
             emitter.bind(Label(label), Entry { align: align && !self.is_worth_copying(node), framed: node.framed });
+            if self.trace.is_on {
+                emitter.mark(Mark::LABEL);
+            }
             let mut follows_wide = wide_nodes.as_ref().is_some_and(|nodes| nodes[label as usize]);
             // A node that is copied ends in a terminator, so this goes round at most twice.
             loop {
                 let targets = &self.targets[span(node.targets)];
                 for at in span(node.ops) {
+                    let traced = self.points.get(at).map(|&point| {
+                        emitter.set_source(self.trace.source(point));
+                        emitter.mark(Mark::point(point, node.framed));
+                        self.trace.source(point)
+                    });
                     match self.ops[at] {
                         Op::Inst(inst) => {
                             let data = &body.insts[inst as usize];
                             let is_last = node.terminates && at + 1 == node.ops.1 as usize;
                             let (targets, next) = if is_last { (targets, next) } else { (&[][..], None) };
-                            let (locations, source) = (&locations[span(data.operands)], data.source);
+                            let (locations, source) = (&locations[span(data.operands)], traced.unwrap_or(data.source));
                             emitter
                                 .inst(&payload(data.payload), &Site { locations, targets, next, source, follows_wide });
                         }

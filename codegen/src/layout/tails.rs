@@ -4,13 +4,13 @@
 //! their last ops. Two that end alike both jump to one node for that end. One that has nothing else left is bypassed,
 //! which may make its predecessors end alike in turn. Cleanups and error paths shrink most.
 //!
-//! Only ops that are the same in every register and source location merge, so this may follow the checker.
+//! Only ops that are the same in every register merge, so this may follow the checker.
 
 use super::graph::{Graph, Node, Op};
 use crate::flow::Flow;
 use crate::machine::Body;
 use crate::table::span;
-use crate::{Emitter, Kind, Label, Location, PReg};
+use crate::{Emitter, Environment, Kind, Label, Location, PReg};
 use std::hash::{BuildHasher, Hash, Hasher};
 
 /// A smaller graph has no two nodes that could end alike and gain by it.
@@ -23,7 +23,7 @@ const RARE_SHARE: f32 = 0.02;
 /// What an op emits.
 #[derive(PartialEq, Hash)]
 enum Emitted<'a, I> {
-    Inst { inst: &'a I, locations: &'a [Location], source: u32 },
+    Inst { inst: &'a I, locations: &'a [Location], source: Option<u32> },
     Copy(Kind, Location, Location),
     Constant { inst: &'a I, to: PReg, stored: Option<(Kind, u32)> },
     Prologue,
@@ -34,6 +34,23 @@ pub(crate) struct Code<'a, E: Emitter> {
     pub body: &'a Body,
     pub locations: &'a [Location],
     pub payloads: &'a [E::Inst],
+    /// See [`distinct_sources`].
+    pub sources: &'a [u32],
+}
+
+/// A number for each source location, which instructions must share to merge.
+///
+/// A runtime reports a trap or a frame at its own place. C and LLVM IR have places only under `-g`, which must change
+/// no code, so theirs do not count. Nor does anything that only describes a place to debuggers.
+pub(crate) fn distinct_sources(environment: &Environment<'_>) -> Vec<u32> {
+    let (mut numbers, mut known) = (Vec::new(), hashbrown::HashMap::new());
+    let locations = if environment.module.is_host_code { &[] } else { environment.function.locations.values() };
+    for at in locations {
+        let call = at.inlined.map(|from| (from.function, numbers.get(from.call.index()).copied()));
+        let next = known.len() as u32;
+        numbers.push(*known.entry((at.file, at.line, at.column, at.position, call)).or_insert(next));
+    }
+    numbers
 }
 
 impl<E: Emitter<Inst: Hash + PartialEq>> Code<'_, E> {
@@ -43,7 +60,7 @@ impl<E: Emitter<Inst: Hash + PartialEq>> Code<'_, E> {
             Op::Inst(inst) => {
                 let data = &self.body.insts[inst as usize];
                 let (inst, locations) = (&self.payloads[data.payload as usize], &self.locations[span(data.operands)]);
-                Emitted::Inst { inst, locations, source: data.source }
+                Emitted::Inst { inst, locations, source: self.sources.get(data.source as usize).copied() }
             }
             Op::Copy(kind, to, from) => Emitted::Copy(kind, to, from),
             Op::Constant(constant, to) => Emitted::Constant { inst: maker(constant), to, stored: None },
@@ -147,6 +164,10 @@ impl Graph {
             return false;
         }
 
+        for back in (1..=count as u32).filter(|_| !self.points.is_empty()) {
+            let [kept, dropped] = [other, node].map(|node| (node.ops.1 - back) as usize);
+            self.trace.merge(self.points[kept], self.points[dropped], !matches!(self.ops[kept], Op::Inst(_)));
+        }
         // The shared end is the whole twin, or else is cut from it into a node of its own.
         let mut end = twin;
         if count < others.len() {

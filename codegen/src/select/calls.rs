@@ -297,6 +297,9 @@ pub(super) trait Callee<'a>: Calls<'a> {
             let state = self.values[parts[0]];
             match arguments.next(types, parameter.ty) {
                 Passing::Register(at) if arguments.is_by_address(types, parameter.ty) => receive(self, at, FRESH, PTR),
+                Passing::Register(at) if state.uses == 0 && self.function.bindings.is_some() => {
+                    self.buffers.idle_arguments.push((parts[0], at));
+                }
                 _ if state.uses == 0 => {}
                 Passing::Register(register) => receive(self, register, state.vreg, parameter.ty),
                 Passing::Pieces(pieces) => pieces.iter().for_each(|&(piece, at)| receive(self, at, FRESH, piece.ty)),

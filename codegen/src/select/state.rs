@@ -105,6 +105,8 @@ pub(crate) struct Buffers {
     raw_flags: Vec<Option<VReg>>,
     /// The arguments of the edges of the terminator at hand.
     pub(super) arguments: Vec<VReg>,
+    /// The parameters that only a debugger reads, with the registers that they arrive in.
+    pub idle_arguments: Vec<(Value, crate::PReg)>,
     /// By position in the graph's order.
     pub(super) blocks: Vec<BlockState>,
     /// In the same way, whether a block is in a loop. Empty until a rule asks.
@@ -165,6 +167,7 @@ impl<'a, E: Emitter> Selection<'a, E> {
         buffers.pairs.clear();
         buffers.raw_flags.clear();
         buffers.blocks.clear();
+        buffers.idle_arguments.clear();
         buffers.looping.clear();
         Selection {
             sink,

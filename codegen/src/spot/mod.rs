@@ -12,8 +12,9 @@ mod value;
 use crate::local::{Occurrence, Policy, RegisterFile};
 use crate::moves::Source;
 use crate::table::NONE;
+use crate::variables::Trace;
 use crate::{
-    Block, Class, Constraint, Edge, Effects, Emitter, Entry, Frame, Kind, Label, Location, Operand, PReg, RegSet,
+    Block, Class, Constraint, Edge, Effects, Emitter, Entry, Frame, Kind, Label, Location, Mark, Operand, PReg, RegSet,
     Registers, Sink, Site, VReg,
 };
 use outline::{BlockOutline, Outline};
@@ -42,12 +43,28 @@ pub struct SpotAllocator<I> {
     operands: Vec<Occurrence>,
     locations: Vec<Location>,
     targets: Vec<Label>,
+    /// The last terminator's operands, while the trace is on.
+    terminator: Vec<Occurrence>,
+    pub(crate) trace: Trace,
 }
 
 impl<I> Default for SpotAllocator<I> {
     fn default() -> Self {
         let (values, constants, outline, file, slots, pending, operands, locations, targets) = Default::default();
-        SpotAllocator { values, constants, outline, file, slots, pending, operands, locations, targets }
+        let (terminator, trace) = Default::default();
+        SpotAllocator {
+            values,
+            constants,
+            outline,
+            file,
+            slots,
+            pending,
+            operands,
+            locations,
+            targets,
+            terminator,
+            trace,
+        }
     }
 }
 
@@ -111,6 +128,8 @@ macro_rules! policy {
             constants: &$sink.state.constants,
             slots: &mut $sink.state.slots,
             emitter: &mut *$sink.emitter,
+            trace: &mut $sink.state.trace,
+            source: $sink.source,
         }
     };
 }
@@ -160,9 +179,10 @@ impl<E: Emitter> SpotSink<'_, E> {
     fn flush(&mut self, has_terminator: bool) {
         self.state.file.reserve(self.state.values.len());
         let count = self.state.pending.len();
-        let mut start = 0;
+        let (mut start, last_source) = (0, self.source);
         for index in 0..count {
             let Pending { inst, operands_end, source, effects } = self.state.pending[index];
+            self.source = source;
             self.emitter.set_source(source);
             let range = start..operands_end as usize;
             start = range.end;
@@ -185,8 +205,20 @@ impl<E: Emitter> SpotSink<'_, E> {
             self.state.file.assign(operands, effects, locations, policy!(self));
             self.insts += 1;
             if is_terminator {
+                if self.state.trace.is_on {
+                    self.state.terminator = operands.to_vec();
+                }
                 break;
             }
+            SpotPolicy::note(policy!(self), |trace, source, values| match inst {
+                Some(_) => {
+                    trace.inst(source, (operands, locations), (effects, false), |vreg| values[vreg.index()].kind)
+                }
+                None => {
+                    let to = operands[0].operand.vreg;
+                    trace.rename(source, (to, values[to.index()].kind), locations[0])
+                }
+            });
             if let Some(inst) = &inst {
                 let follows_wide = self.state.slots.widest_vector.is_wide();
                 self.emitter.inst(inst, &Site { locations, targets: &[], next: None, source, follows_wide });
@@ -200,6 +232,7 @@ impl<E: Emitter> SpotSink<'_, E> {
                 }
             }
         }
+        self.source = last_source;
         self.state.pending.clear();
         self.state.operands.clear();
         let is_away =
@@ -240,6 +273,8 @@ impl<E: Emitter> SpotSink<'_, E> {
             constants: &state.constants,
             slots: &mut state.slots,
             emitter: &mut *self.emitter,
+            trace: &mut state.trace,
+            source: self.source,
         };
         let file = &mut state.file;
         for (&parameter, &argument) in state.outline.parameters(target).iter().zip(arguments) {
@@ -270,8 +305,41 @@ impl<E: Emitter> SpotSink<'_, E> {
         self.inherits &= !falls || self.state.file.moves.is_empty();
         let usable = self.state.file.usable;
         self.state.file.moves.resolve(usable, RegSet::EMPTY, &self.registers.classes, policy!(self));
+        if self.state.trace.is_on {
+            // The jump has a line of its own.
+            SpotPolicy::note(policy!(self), |trace, source, _| {
+                trace.inst(source, (&[], &[]), (Effects::NONE, false), |_| Kind::Int64)
+            });
+            self.trace_edge(Label(target.0), target, arguments);
+        }
         if !falls {
             self.emitter.jump(Label(target.0));
+        }
+    }
+
+    #[inline]
+    fn bind(&mut self, label: Label) {
+        self.emitter.bind(label, Entry { align: false, framed: true });
+        if self.state.trace.is_on {
+            self.state.trace.start_node(label);
+            self.emitter.mark(Mark::LABEL);
+        }
+    }
+
+    /// Traces an edge that goes to `label` on its way to `target`.
+    fn trace_edge(&mut self, label: Label, target: Block, arguments: &[VReg]) {
+        let passed = self.state.outline.parameters(target).iter().copied().zip(arguments.iter().copied());
+        self.state.trace.edge(label, passed.filter(|_| label.0 == target.0));
+    }
+
+    #[cold]
+    fn trace_terminator(&mut self, effects: Effects, edges: &[Edge<'_>]) {
+        let operands = (&self.state.terminator[..], &self.state.locations[..]);
+        SpotPolicy::note(policy!(self), |trace, source, values| {
+            trace.inst(source, operands, (effects, edges.is_empty()), |vreg| values[vreg.index()].kind)
+        });
+        for (index, edge) in edges.iter().enumerate() {
+            self.trace_edge(self.state.targets[index], edge.target, edge.arguments);
         }
     }
 
@@ -364,7 +432,7 @@ impl<E: Emitter> Sink for SpotSink<'_, E> {
         if block.0 == 0 {
             self.start_function();
         }
-        self.emitter.bind(Label(block.0), Entry { align: false, framed: true });
+        self.bind(Label(block.0));
         let state = &mut *self.state;
         state.slots.start_block(block, &mut state.values);
         state.file.reserve(state.values.len());
@@ -452,13 +520,16 @@ impl<E: Emitter> Sink for SpotSink<'_, E> {
         } else {
             (following < self.state.outline.blocks.len() as u32).then_some(Label(following))
         };
+        if self.state.trace.is_on {
+            self.trace_terminator(effects, edges);
+        }
         let locations = &self.state.locations[..operands.len()];
         let (source, follows_wide) = (self.source, self.state.slots.widest_vector.is_wide());
         self.emitter.inst(&inst, &Site { locations, targets: &self.state.targets, next, source, follows_wide });
         for (index, edge) in edges.iter().enumerate() {
             let label = self.state.targets[index];
             if label.0 >= first_stub {
-                self.emitter.bind(label, Entry { align: false, framed: true });
+                self.bind(label);
                 self.follow_edge(
                     edge.target,
                     edge.arguments,

@@ -4,7 +4,8 @@ use super::value::Value;
 use crate::local::{Occurrence, Policy, widest};
 use crate::moves::{MoveOutput, Temporary};
 use crate::table::NONE;
-use crate::{Block, Class, Emitter, Kind, Location, PReg, RegSet, VReg};
+use crate::variables::Trace;
+use crate::{Block, Class, Emitter, Kind, Location, Mark, PReg, RegSet, VReg};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -79,20 +80,38 @@ pub(super) struct SpotPolicy<'a, E: Emitter> {
     pub constants: &'a [E::Inst],
     pub slots: &'a mut Slots,
     pub emitter: &'a mut E,
+    pub trace: &'a mut Trace,
+    /// The source location of the code.
+    pub source: u32,
+}
+
+impl<E: Emitter> SpotPolicy<'_, E> {
+    /// Adds a point to the trace, if that is on, for the code that follows.
+    #[inline]
+    pub fn note(&mut self, add: impl FnOnce(&mut Trace, u32, &[Value]) -> u32) {
+        if self.trace.is_on {
+            self.emitter.mark(Mark::point(add(self.trace, self.source, self.values), true));
+        }
+    }
 }
 
 impl<E: Emitter> MoveOutput for SpotPolicy<'_, E> {
     #[inline]
     fn copy(&mut self, kind: Kind, to: Location, from: Location) {
+        self.note(|trace, source, _| trace.copy(source, kind, to, from));
         self.emitter.copy(kind, to, from);
     }
 
     #[inline]
     fn constant(&mut self, constant: VReg, to: PReg) {
+        self.note(|trace, source, values| {
+            trace.constant(source, (constant, values[constant.index()].kind), Location::Reg(to), None)
+        });
         self.emitter.constant(&self.constants[self.values[constant.index()].constant as usize], to);
     }
 
     fn store_constant(&mut self, constant: VReg, kind: Kind, slot: u32, via: PReg) {
+        self.note(|trace, source, _| trace.constant(source, (constant, kind), Location::Slot(slot), Some(via)));
         let inst = &self.constants[self.values[constant.index()].constant as usize];
         self.emitter.store_constant(inst, kind, Location::Slot(slot), via);
     }

@@ -79,11 +79,12 @@ impl Lowering<'_, '_> {
     #[inline(never)]
     fn allocate(&mut self, id: LocalId) -> Storage {
         let (b, local) = (self.b, &self.unit[id]);
-        // Unoptimised code keeps each named local where a debugger can read it, since `-g` may not change the code.
+        // No code reads an array's length, so unoptimised code keeps it for a debugger, whether or not there is one.
         let is_mirrored = !self.is_optimized && local.name.is_some();
         let variable = |ty| if is_mirrored { b.mirror(b.declare_variable(ty)) } else { b.declare_variable(ty) };
         let storage = match (self.variable_type(id), self.types.size(local.ty)) {
-            (Some(ty), _) => Storage::Variable(variable(ty)),
+            (Some(ty), _) if self.options.keeps_variables => Storage::Variable(variable(ty)),
+            (Some(ty), _) => Storage::Variable(b.declare_variable(ty)),
             (None, Some(size)) => {
                 let least = if self.types.is_array(local.ty) && size >= 16 { 16 } else { 1 };
                 Storage::Memory(b.slot_bytes(size, self.types.align(local.ty).max(local.align).max(least)))

@@ -32,6 +32,9 @@ impl<'a> Translator<'a, '_> {
         if let Some(rest) = name.strip_prefix(b"lifetime.") {
             return self.lifetime(cursor, rest.starts_with(b"start"));
         }
+        if let Some(kind) = name.strip_prefix(b"dbg.") {
+            self.read_record(kind, *cursor);
+        }
         let name = &*String::from_utf8_lossy(name);
         if SKIPPED.iter().any(|skipped| name.starts_with(skipped)) {
             cursor.skip_item().and_then(|()| self.call_attributes(cursor))?;

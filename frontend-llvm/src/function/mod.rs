@@ -6,6 +6,7 @@ mod assembly;
 mod blocks;
 mod calls;
 mod conversions;
+mod debug;
 mod exceptions;
 mod integers;
 mod intrinsics;
@@ -91,6 +92,7 @@ struct Translator<'a, 'f> {
     /// The `sret` parameter.
     result_address: Option<Value>,
     attachments: Attachments<'a>,
+    debug: debug::Debug<'a>,
     /// The value that `llvm.expect` was last given, or that follows from it, and what it is likely to be.
     expectation: Option<(Value, u128)>,
     /// A guaranteed tail call has ended the block, so what follows it is skipped.
@@ -123,6 +125,7 @@ pub(crate) fn translate<'a>(
             slots,
             result_address: None,
             attachments: Attachments::default(),
+            debug: Default::default(),
             expectation: None,
             has_left: false,
             freedom: FloatFreedom::NONE,
@@ -180,12 +183,14 @@ impl<'a> Translator<'a, '_> {
             .filter(|name| name.is_none_or(|name| name.iter().all(u8::is_ascii_digit)));
         self.blocks = Blocks::find(self.header.body.expect("only a definition is translated"), unnamed.count())?;
         self.locals = Locals::for_about(self.blocks.definitions + self.header.parameter_names.len());
+        self.describe_function();
         self.set_personality()?;
         self.receive_parameters().at(&self.header.name)?;
         for index in self.open_blocks()? {
             let mut cursor = self.enter_block(index)?;
             while !self.instruction(&mut cursor)? {}
         }
+        self.place_variables();
         Ok(())
     }
 
@@ -201,8 +206,9 @@ impl<'a> Translator<'a, '_> {
     /// Returns whether it ended the block.
     fn instruction(&mut self, cursor: &mut Cursor<'a>) -> Parsed<bool> {
         if cursor.kind() == Kind::Group {
-            // A debug record.
-            cursor.advance();
+            if let Some(kind) = cursor.advance().strip_prefix(b"dbg_") {
+                self.read_record(kind, *cursor);
+            }
             return cursor.skip_item().map(|()| false);
         }
         let (start, name) = (*cursor, (cursor.kind() == Kind::Local).then(|| cursor.advance()));
@@ -249,18 +255,11 @@ impl<'a> Translator<'a, '_> {
                 b"tbaa" => self.attachments.alias_class = self.context.metadata.alias_class(cursor.ahead()),
                 b"invariant.load" => self.attachments.is_invariant = true,
                 b"dbg" => self.locate(cursor.ahead().text()),
+                b"DIAssignID" => _ = self.debug.stores.insert(cursor.ahead().text()),
                 // Of all that an instruction may have, only this asks for something in the output.
                 b"pcsections" => return cursor.unsupported("the metadata `!pcsections`"),
                 _ => {}
             }
-        }
-    }
-
-    fn locate(&mut self, node: &[u8]) {
-        let Context { metadata, files, .. } = &mut *self.context;
-        if let Some(position) = metadata.position(node) {
-            let file = *files.entry(position.file).or_insert_with(|| self.b.file(&metadata.path(position.file)));
-            self.b.at(file, position.line, position.column);
         }
     }
 

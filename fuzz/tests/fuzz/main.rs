@@ -72,6 +72,14 @@ fn tools_clang_agrees() {
 }
 
 #[test]
+#[ignore = "needs gdb, gdb-multiarch and qemu"]
+fn tools_gdb_shows_what_the_interpreter_has() {
+    let check = |seed| luffer_fuzz::variables::check(&luffer_fuzz::variables::generate(&bytes_from_seed(seed)));
+    let shown: usize = (0..10).map(|seed| check(seed).unwrap_or_else(|finding| panic!("seed {seed}: {finding}"))).sum();
+    assert!(shown > 10_000, "only {shown} values were shown");
+}
+
+#[test]
 fn no_bytes_are_too_few_for_a_generator() {
     for length in [0, 1, 40, 300] {
         let bytes = &bytes_from_seed(1)[..length];

@@ -1,5 +1,6 @@
 //! The binary form, `.lirb`. `docs/formats.md` specifies it.
 
+mod bindings;
 mod read;
 mod write;
 

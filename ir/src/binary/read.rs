@@ -19,14 +19,14 @@ pub fn from_binary(file: &str, bytes: &[u8]) -> Result<Module, BinaryError> {
     }
 }
 
-type Read<T> = Result<T, String>;
+pub(super) type Read<T> = Result<T, String>;
 
 #[derive(Default)]
-struct Reader<'a> {
+pub(super) struct Reader<'a> {
     bytes: &'a [u8],
     offset: usize,
     version: u32,
-    module: Module,
+    pub(super) module: Module,
     // What the file's numbers stand for.
     opcodes: Vec<Option<Opcode>>,
     aggregates: Vec<Type>,
@@ -48,7 +48,7 @@ impl<'a> Reader<'a> {
         Ok(taken)
     }
 
-    fn number<T: TryFrom<u128>>(&mut self) -> Read<T> {
+    pub(super) fn number<T: TryFrom<u128>>(&mut self) -> Read<T> {
         let mut number = 0;
         for shift in (0..128).step_by(7) {
             let byte = self.take(1)?[0];
@@ -68,7 +68,7 @@ impl<'a> Reader<'a> {
         self.number::<u64>().map(|number| (number >> 1) as i64 ^ -((number & 1) as i64))
     }
 
-    fn one_of<T: Copy>(&mut self, table: &[T], what: &str) -> Read<T> {
+    pub(super) fn one_of<T: Copy>(&mut self, table: &[T], what: &str) -> Read<T> {
         pick(table, self.number()?, what)
     }
 
@@ -97,11 +97,11 @@ impl<'a> Reader<'a> {
         (0..self.count()?).map(|_| item(self)).collect()
     }
 
-    fn each(&mut self, item: impl FnMut(&mut Self) -> Read<()>) -> Read<()> {
+    pub(super) fn each(&mut self, item: impl FnMut(&mut Self) -> Read<()>) -> Read<()> {
         self.list(item)
     }
 
-    fn option<T>(&mut self, item: impl FnOnce(&mut Self) -> Read<T>) -> Read<Option<T>> {
+    pub(super) fn option<T>(&mut self, item: impl FnOnce(&mut Self) -> Read<T>) -> Read<Option<T>> {
         if self.flag()? { item(self).map(Some) } else { Ok(None) }
     }
 }
@@ -150,6 +150,9 @@ impl Reader<'_> {
         if self.version > 1 && self.offset < self.bytes.len() {
             self.module.assembly = self.string()?.into();
         }
+        if self.version > 1 && self.offset < self.bytes.len() {
+            self.all_bindings()?;
+        }
         if self.offset != self.bytes.len() {
             return Err("there are bytes after the module".into());
         }
@@ -183,7 +186,7 @@ impl Reader<'_> {
             .map_or_else(|| value_type(number.into()), |index| pick(&self.aggregates, index as u64, "aggregate"))
     }
 
-    fn value_type(&mut self) -> Read<Type> {
+    pub(super) fn value_type(&mut self) -> Read<Type> {
         self.number().and_then(value_type)
     }
 
@@ -191,12 +194,12 @@ impl Reader<'_> {
         self.number().and_then(|number| pick(&self.signatures, number, "signature"))
     }
 
-    fn symbol(&mut self) -> Read<Symbol> {
+    pub(super) fn symbol(&mut self) -> Read<Symbol> {
         self.number().and_then(|number| pick(&self.symbols, number, "symbol"))
     }
 
     /// Symbols are added in the file's order, so a later one's number is its handle. The verifier checks it.
-    fn any_symbol(&mut self) -> Read<Symbol> {
+    pub(super) fn any_symbol(&mut self) -> Read<Symbol> {
         self.handle().map(Symbol)
     }
 
@@ -397,7 +400,7 @@ impl Reader<'_> {
         }
     }
 
-    fn location(&mut self) -> Read<Location> {
+    pub(super) fn location(&mut self) -> Read<Location> {
         self.number::<u32>().map(|number| Location(number.wrapping_sub(1)))
     }
 
@@ -436,11 +439,13 @@ impl Reader<'_> {
         Ok(())
     }
 
+    pub(super) fn opcode(&mut self) -> Read<Opcode> {
+        let opcode = self.number().and_then(|number| pick(&self.opcodes, number, "operation"))?;
+        opcode.ok_or_else(|| "an operation is unknown".into())
+    }
+
     fn operation(&mut self, function: &mut Function) -> Read<InstData> {
-        let opcode = self
-            .number()
-            .and_then(|number| pick(&self.opcodes, number, "operation"))?
-            .ok_or("an operation is unknown")?;
+        let opcode = self.opcode()?;
         let flags = Flags(self.number()?);
         let operands: Vec<Value> = self.list(|reader| reader.operand(function))?;
         if opcode.operand_count() != Opcode::VARIABLE && operands.len() != opcode.operand_count().into() {

@@ -17,7 +17,7 @@ pub fn to_binary(module: &Module) -> Vec<u8> {
     writer.bytes
 }
 
-struct Writer<'a> {
+pub(super) struct Writer<'a> {
     module: &'a Module,
     bytes: Vec<u8>,
     /// The number in the file of each value of the function being written.
@@ -25,7 +25,7 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn number(&mut self, number: impl Into<u128>) {
+    pub(super) fn number(&mut self, number: impl Into<u128>) {
         let mut rest = number.into();
         while rest >= 0x80 {
             self.bytes.push(rest as u8 | 0x80);
@@ -34,7 +34,7 @@ impl Writer<'_> {
         self.bytes.push(rest as u8);
     }
 
-    fn numbers<T: Into<u128>, const COUNT: usize>(&mut self, numbers: [T; COUNT]) {
+    pub(super) fn numbers<T: Into<u128>, const COUNT: usize>(&mut self, numbers: [T; COUNT]) {
         numbers.into_iter().for_each(|number| self.number(number));
     }
 
@@ -47,7 +47,7 @@ impl Writer<'_> {
         self.bytes.extend_from_slice(bytes.as_ref());
     }
 
-    fn list<I: IntoIterator<IntoIter: ExactSizeIterator>>(
+    pub(super) fn list<I: IntoIterator<IntoIter: ExactSizeIterator>>(
         &mut self,
         items: I,
         mut write: impl FnMut(&mut Self, I::Item),
@@ -57,15 +57,15 @@ impl Writer<'_> {
         items.for_each(|item| write(self, item));
     }
 
-    fn option<T>(&mut self, item: Option<T>, write: impl FnMut(&mut Self, T)) {
+    pub(super) fn option<T>(&mut self, item: Option<T>, write: impl FnMut(&mut Self, T)) {
         self.list(item, write);
     }
 
-    fn symbol(&mut self, symbol: Symbol) {
+    pub(super) fn symbol(&mut self, symbol: Symbol) {
         self.number(symbol.index() as u64);
     }
 
-    fn location(&mut self, location: Location) {
+    pub(super) fn location(&mut self, location: Location) {
         self.number(location.0.wrapping_add(1));
     }
 
@@ -99,11 +99,15 @@ impl Writer<'_> {
         }
         self.list(module.bodies().collect::<Vec<_>>(), Self::function);
         let measured: Vec<_> = module.bodies().filter_map(|it| Some((it.symbol, it.observed.as_deref()?))).collect();
-        if !measured.is_empty() || !module.assembly.is_empty() {
+        let has_bindings = super::bindings::is_needed(module);
+        if !measured.is_empty() || !module.assembly.is_empty() || has_bindings {
             self.list(measured, Self::observed);
         }
-        if !module.assembly.is_empty() {
+        if !module.assembly.is_empty() || has_bindings {
             self.string(&module.assembly);
+        }
+        if has_bindings {
+            self.all_bindings(module);
         }
     }
 

@@ -1,5 +1,6 @@
 //! What the builder keeps while it writes a function, and the checks that it can make only at the end.
 
+use super::debug::Shown;
 use super::editing::Cursor;
 use super::references::{Lowering, Unfinished};
 use super::{Block, Value, Variable};
@@ -95,12 +96,14 @@ pub(super) struct State {
     pub(super) has_returns_twice: bool,
     /// How many instructions the function had before an edit.
     pub(super) old_insts: usize,
-    location: Location,
+    pub(super) location: Location,
     /// What float arithmetic is given.
     pub(super) freedom: crate::FloatFreedom,
     pub(super) caller: Caller,
     /// The open scope of the source.
     pub(super) scope: Option<DebugId>,
+    /// The variables that debuggers are to show, once the function is described.
+    pub(super) shown: Option<Box<Shown>>,
     /// For each open structured loop, where `continue_loop` and `break_loop` go.
     pub(super) loops: SmallVec<[(Option<Block>, Block); 2]>,
     /// The block that holds the one `indirect_jump`.
@@ -152,6 +155,7 @@ impl State {
             location,
             caller,
             scope: None,
+            shown: None,
             freedom: crate::FloatFreedom::NONE,
             loops: SmallVec::new(),
             dispatch: None,
@@ -464,6 +468,9 @@ impl State {
         let mirror = variable.mirror;
         self.buffers.ssa.write(number, block, value.raw);
         self.note_use(value.raw);
+        if self.shown.is_some() {
+            self.note_assignment(number, Some(value.raw));
+        }
         if let Some(address) = mirror {
             self.append(InstData::store(address, 0, value.raw), &[])?;
         }
@@ -475,8 +482,9 @@ impl State {
         Ok(&mut self.buffers.variables[number as usize])
     }
 
-    pub(super) fn mirror_of(&mut self, variable: Variable) -> Outcome<Option<ir::Value>> {
-        self.variable_mut(variable).map(|variable| variable.mirror)
+    /// A variable's type, and its mirror's address.
+    pub(super) fn mirror_of(&mut self, variable: Variable) -> Outcome<(Type, Option<ir::Value>)> {
+        self.variable_mut(variable).map(|variable| (variable.ty, variable.mirror))
     }
 
     pub(super) fn mirror(&mut self, variable: Variable) -> Outcome<()> {
@@ -495,6 +503,7 @@ impl State {
         let (ty, mirror) = (state.ty, state.mirror.take());
         let zero = self.constant(ty, 0)?;
         self.write(variable, zero)?;
+        self.note_assignment(variable.number, None);
         self.variable_mut(variable).map(|state| state.mirror = mirror)
     }
 
@@ -542,6 +551,9 @@ impl State {
         }
         dominators.compute(cfg);
         let (marked, mut cells) = (&self.references[..], Vec::new());
+        if self.shown.is_some() {
+            ssa.keep_joins();
+        }
         match self.keep_references {
             _ if self.has_returns_twice || !matches!(self.cursor, Cursor::Building) => {
                 ssa.finish(function, cfg, dominators)
@@ -550,6 +562,9 @@ impl State {
             None => _ = ssa.finish_within_budget(function, cfg, dominators, &|_| true),
         }
         inst_callers.grow(function.inst_count(), self.caller);
+        if let Some(shown) = self.shown.take() {
+            shown.bind(function, cfg, ssa.take_joins(), self.keep_references.is_some());
+        }
         let is_safe = |&(value, block): &(ir::Value, ir::Block)| {
             !cfg.is_reachable(block) || is_surely_available(function, dominators, value, block)
         };

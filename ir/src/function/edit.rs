@@ -23,6 +23,7 @@ impl Function {
             slot_names: Vec::new(),
             locations: Default::default(),
             homes: Vec::new(),
+            bindings: None,
             observed: None,
             definitions: Default::default(),
             types: Default::default(),
@@ -49,6 +50,7 @@ impl Function {
         self.slot_names.clear();
         self.locations.clear();
         self.homes.clear();
+        self.bindings = None;
         self.observed = None;
         self.definitions.clear();
         self.types.clear();
@@ -144,6 +146,7 @@ impl Function {
 
     /// Rewrites the symbols that address constants name, as when the function moves to another module.
     pub fn map_symbols(&mut self, mut map: impl FnMut(Symbol) -> Symbol) {
+        self.bindings.iter_mut().for_each(|bindings| bindings.forget_symbols());
         let mut constants: Vec<Value> = self.constants.drain().collect();
         sort_by_number(&mut constants, |value| value.0);
         for value in constants {
@@ -385,6 +388,15 @@ impl Function {
     /// Takes an instruction out of its block. It can be inserted again. A block keeps its edges.
     #[inline(never)]
     pub fn remove(&mut self, inst: Inst) {
+        if !self.homes.is_empty() && matches!(self.opcode(inst), Opcode::Store | Opcode::Copy | Opcode::Fill) {
+            self.forget_homes_of(inst);
+        }
+        self.remove_superseded(inst);
+    }
+
+    /// As [`Function::remove`], where memory will still hold at each line what it would have.
+    #[inline]
+    pub fn remove_superseded(&mut self, inst: Inst) {
         let Node { block, previous, next, .. } = self.nodes[inst];
         self.join(block, previous, next);
         self.nodes[inst].block = NO_BLOCK;

@@ -146,8 +146,10 @@ pub struct Function {
     pub slot_names: Vec<(Slot, std::sync::Arc<str>)>,
     /// The source locations that instructions refer to.
     pub locations: HandleMap<Location, SourceLocation>,
-    /// Where debuggers find its variables. A pass that removes, delays or reorders stores must clear it.
+    /// The variables that debuggers find in memory. [`Function::remove`] forgets those that a removed write may be to.
     pub homes: Vec<Home>,
+    /// What its other variables hold, if it has described any.
+    pub bindings: Option<Box<crate::Bindings>>,
     /// What a profile says of it.
     pub observed: Option<Box<crate::Observed>>,
     definitions: HandleMap<Value, Definition>,

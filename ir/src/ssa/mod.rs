@@ -13,7 +13,7 @@ mod memory;
 pub(crate) use memory::insert_before;
 
 use crate::budget::{Budget, MOVE};
-use crate::{Block, Cfg, Dominators, Function, HandleMap, Type, Value};
+use crate::{Assignment, Block, Cfg, Dominators, Function, HandleMap, Type, Value};
 
 const NONE: u32 = u32::MAX;
 /// The edges that a search for a variable's joins may look at before the other search gets a turn.
@@ -62,6 +62,8 @@ pub struct SsaBuilder {
     list: Vec<Value>,
     budget: Budget,
     in_memory: memory::InMemory,
+    /// The parameters that were made, if they are wanted.
+    joins: Option<Vec<Assignment>>,
 }
 
 impl SsaBuilder {
@@ -90,6 +92,16 @@ impl SsaBuilder {
     /// The variable and the value of each access so far, and whether it is a write.
     pub(crate) fn accesses(&self) -> impl Iterator<Item = (u32, Value, bool)> {
         self.events.iter().map(|event| (event.variable, event.value, event.is_write))
+    }
+
+    /// Has the next `finish` keep the parameters that it makes, for [`SsaBuilder::take_joins`].
+    pub fn keep_joins(&mut self) {
+        self.joins = Some(Vec::new());
+    }
+
+    /// Each parameter that was made since then, as an assignment to its variable.
+    pub fn take_joins(&mut self) -> Vec<Assignment> {
+        self.joins.take().unwrap_or_default()
     }
 
     /// Forgets all variables and accesses.
@@ -123,7 +135,16 @@ impl SsaBuilder {
             let accesses = &mut sorted[std::mem::replace(&mut start, end)..end];
             if !accesses.is_empty() {
                 accesses.sort_unstable();
+                let old_parameters = self.parameters.len();
                 self.convert_variable(accesses, function, (cfg, dominators), may_be_in_memory);
+                if let Some(joins) = &mut self.joins {
+                    joins.extend(self.parameters[old_parameters..].iter().map(|&(block, parameter, _)| Assignment {
+                        variable: variable as u32,
+                        block,
+                        after: None,
+                        value: Some(parameter),
+                    }));
+                }
             }
         }
         self.sorted = sorted;

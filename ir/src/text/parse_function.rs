@@ -1,5 +1,7 @@
 //! Reads a function's body, and puts the verifier's complaints at their place in the text.
 
+mod notes;
+
 use super::lexer::{Lexer, Parsed};
 use super::parse_module::ModuleParser;
 use super::{Line, parse_debug};
@@ -192,6 +194,8 @@ impl<'a> BodyParser<'a, '_> {
             _ if lexer.eat_word("exceptions") => self.exception_table(lexer),
             _ if lexer.eat_word("observed") => observed(lexer).map(|it| self.function.observed = Some(Box::new(it))),
             _ if lexer.eat_word("home") => self.home(lexer),
+            Some(b'^') => self.note_definition(lexer),
+            _ if lexer.eat_word("shows") => self.snapshot(lexer),
             _ => self.instruction(lexer),
         }
     }

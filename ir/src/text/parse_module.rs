@@ -67,6 +67,7 @@ impl<'a> ModuleParser<'a> {
         const WORDS: &[&str] = &[
             "module",
             "assembly",
+            "language",
             "target",
             "pins_register",
             "host_code",
@@ -90,6 +91,7 @@ impl<'a> ModuleParser<'a> {
             "hardening" => self.module.hardening = hardening(lexer)?,
             "assembly" => self.module.assembly += &lexer.string()?,
             "host_code" => self.module.is_host_code = true,
+            "language" => self.module.debug_language = Some(lexer.number()?),
             "type" => self.type_definition(lexer)?,
             "debug" => parse_debug::read_item(lexer, &mut self.module)?,
             word @ ("constructor" | "destructor") => {

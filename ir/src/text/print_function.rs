@@ -2,8 +2,8 @@
 
 use super::print_module::{Addend, Name, Quoted, separated, write_declaration};
 use crate::{
-    BOOL, Bits, Block, CallClause, Cfg, Definition, F32, F64, Flags, Function, HandleMap, Home, HomeMemory, Inst,
-    Location, Module, Opcode, PTR, Payload, Slot, Type, Value, sort_by_number,
+    BOOL, Bindings, Bits, Block, CallClause, Cfg, Computation, Definition, F32, F64, Flags, Function, HandleMap, Home,
+    HomeMemory, Inst, Location, Module, Note, NoteId, Opcode, PTR, Payload, Slot, Type, Value, sort_by_number,
 };
 use std::fmt::{self, Display, Write};
 
@@ -29,6 +29,7 @@ pub struct FunctionText<'a> {
     values: HandleMap<Value, u32>,
     slots: HandleMap<Slot, u32>,
     locations: HandleMap<Location, u32>,
+    bindings: Option<Bindings>,
 }
 
 /// Numbers the entries that are marked, in their order.
@@ -62,7 +63,9 @@ impl<'a> FunctionText<'a> {
             values: HandleMap::filled(function.value_count(), UNNUMBERED),
             slots: HandleMap::filled(function.slots.len(), UNNUMBERED),
             locations: HandleMap::filled(function.locations.len(), UNNUMBERED),
+            bindings: None,
         };
+        text.bindings = function.tidy_bindings(&text.cfg);
         text.number_everything();
         text
     }
@@ -89,6 +92,11 @@ impl<'a> FunctionText<'a> {
         }
         for home in function.homes.iter().filter(|home| is_in_use(home, &self.slots)) {
             mark_location(function, &mut self.locations, home.variable);
+        }
+        for (_, note) in self.bindings.iter().flat_map(Bindings::notes) {
+            if let Note::Binding(subject, _) = note {
+                mark_location(function, &mut self.locations, subject.variable);
+            }
         }
         number_marked(self.slots.values_mut());
         number_marked(self.locations.values_mut());
@@ -354,7 +362,49 @@ impl Display for FunctionText<'_> {
                 HomeMemory::Parameter(index) => writeln!(f, " parameter {index}")?,
             }
         }
+        self.bindings.as_ref().map_or(Ok(()), |bindings| self.write_bindings(f, bindings))?;
         writeln!(f, "}}")
+    }
+}
+
+/// What the source's variables hold.
+impl FunctionText<'_> {
+    fn write_bindings(&self, out: &mut impl Write, bindings: &Bindings) -> fmt::Result {
+        for (id, note) in bindings.notes() {
+            write!(out, "    {id} = ")?;
+            self.write_note(out, note)?;
+            writeln!(out)?;
+        }
+        if bindings.entry != NoteId::NOTHING {
+            writeln!(out, "    shows entry {}", bindings.entry)?;
+        }
+        bindings
+            .snapshots()
+            .try_for_each(|(location, id)| writeln!(out, "    shows !{} {id}", self.locations[location]))
+    }
+
+    fn write_note(&self, out: &mut impl Write, note: Note) -> fmt::Result {
+        match note {
+            Note::Nothing => unreachable!("tidy bindings have no empty note"),
+            Note::Value(value) => self.write_value(out, value),
+            Note::Constant(ty, [low, high]) => write!(out, "{ty} {:#x}", u128::from(high) << 64 | u128::from(low)),
+            Note::Symbol(symbol, offset) => write!(out, "{}{}", Name(self.module, symbol), Addend(offset)),
+            Note::Slot(slot, offset) => write!(out, "${}{}", self.slots[slot], Addend(offset)),
+            Note::Computed(Computation { opcode, condition, from, to }, operands) => {
+                write!(out, "{} ", opcode.name())?;
+                if opcode == Opcode::Compare {
+                    write!(out, "{} ", condition.name())?;
+                }
+                write!(out, "{from} ")?;
+                separated(out, &operands[..opcode.operand_count().into()], |out, id| write!(out, "{id}"))?;
+                write!(out, " to {to}")
+            }
+            Note::Binding(subject, term) => {
+                let variable = self.locations.get(subject.variable).unwrap_or(&UNNUMBERED);
+                write!(out, "bind !{variable} {} {} {term}", subject.holding.name(), subject.offset)
+            }
+            Note::Both(first, second) => write!(out, "both {first}, {second}"),
+        }
     }
 }
 

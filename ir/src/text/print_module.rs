@@ -66,6 +66,9 @@ impl Display for Module {
         if self.pins_register {
             writeln!(f, "pins_register")?;
         }
+        if let Some(language) = self.debug_language {
+            writeln!(f, "language {language:#x}")?;
+        }
         if self.is_host_code {
             writeln!(f, "host_code")?;
         }

@@ -51,6 +51,44 @@ fn invalid_text_is_refused() {
     }
 }
 
+const NOTED: &str = r#"luffer 2
+language 0x1c
+debug #0 = signed "int" size 8
+debug #1 = function "f"
+debug #2 = variable "x" in #1 type #0
+function @f (i64) -> (i64) {
+b0(%0: i64):
+    return %0 !0
+    !0 = "a.x":1:1
+    !1 = "a.x":1:0 scope #2
+    ^1 = %0
+    ^2 = i64 0x5
+    ^3 = add i64 ^1, ^2 to i64
+    ^4 = bind !1 object 0 ^3
+    shows !0 ^4
+}
+"#;
+
+#[test]
+fn notes_are_stored_and_checked() {
+    let text = parse("a.lir", NOTED).unwrap().to_string();
+    assert!(text.contains("language 0x1c") && text.ends_with(&NOTED[NOTED.find("    ^1").unwrap()..]), "{text}");
+    let binary = luffer_ir::to_binary(&parse("a.lir", &text).unwrap());
+    assert_eq!(luffer_ir::from_binary("a.lirb", &binary).unwrap().to_string(), text);
+    let cases = [
+        ("^1, ^2", "^1, ^3", "no earlier one"),
+        ("^2 =", "^7 =", "numbered in order"),
+        ("add i64", "sdiv i64", "wrong kind"),
+        ("bind !1", "bind !0", "wrong kind"),
+        ("!0 ^4", "!0 ^3", "no snapshot"),
+        ("!0 ^4", "!9 ^4", "defined above"),
+    ];
+    for (right, wrong, words) in cases {
+        let error = parse("a.lir", NOTED.replace(right, wrong)).unwrap_err();
+        assert!(error.message.contains(words), "{error}");
+    }
+}
+
 /// The names of the variables that the function `memory` has homes for.
 fn housed(module: &Module) -> Vec<&str> {
     verify(module).unwrap();

@@ -28,7 +28,6 @@ pub(super) struct Recent {
     /// A bit for each register that nothing has named since it was the base of an access.
     untouched: u64,
     by_base: [Option<Written>; 32],
-    line: u32,
 }
 
 impl Recent {
@@ -40,13 +39,6 @@ impl Recent {
     #[inline]
     pub fn touch(&mut self, register: Reg) {
         self.untouched &= !(1 << register.0);
-    }
-
-    #[inline]
-    pub fn enter_line(&mut self, line: u32) {
-        if std::mem::replace(&mut self.line, line) != line {
-            self.forget();
-        }
     }
 }
 

@@ -14,7 +14,9 @@ use crate::frame::FrameLayout;
 use crate::inst::{Care, Form, Inst};
 use luffer_codegen::code::Buffers;
 use luffer_codegen::switch::Switches;
-use luffer_codegen::{CompiledFunction, Entry, Environment, Frame, FramePlan, Kind, Location, PReg, Site, Size};
+use luffer_codegen::{
+    CompiledFunction, Entry, Environment, Frame, FramePlaces, FramePlan, Kind, Location, Mark, PReg, Site, Size,
+};
 use luffer_ir::{F64, TrapCode};
 
 pub(crate) struct Emitter<'a> {
@@ -115,9 +117,9 @@ impl luffer_codegen::Emitter for Emitter<'_> {
 
     #[inline]
     fn set_source(&mut self, source: u32) {
-        // At `-O0` each line keeps its own instructions.
+        // At `-O0` each line keeps its own instructions, whether or not `-g` says where lines start.
         if self.environment.is_single_pass() {
-            self.recent.enter_line(source);
+            self.recent.forget();
         }
         self.asm.set_source(source);
     }
@@ -154,6 +156,15 @@ impl luffer_codegen::Emitter for Emitter<'_> {
                 self.sequence(inst, site);
             }
         }
+    }
+
+    fn mark(&mut self, mark: Mark) {
+        self.asm.mark(mark);
+    }
+
+    fn frame_places(&self) -> Option<FramePlaces> {
+        let base = FrameLayout::base(self.plan).dwarf_number();
+        Some(FramePlaces { spills: (base, self.layout.spills), locals: (base, self.layout.locals) })
     }
 
     fn copy(&mut self, kind: Kind, to: Location, from: Location) {

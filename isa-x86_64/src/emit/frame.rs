@@ -65,10 +65,14 @@ impl Emitter<'_> {
 
     /// The first stack argument.
     pub(super) fn incoming(&self) -> Mem {
-        match (self.frame.is_framed, self.layout.has_frame_pointer) {
-            (false, _) => Mem::at(Reg::RSP, 8),
-            (true, true) => Mem::at(Reg::RBP, 16),
-            (true, false) => Mem::at(Reg::RSP, self.layout.pushed + self.layout.size),
+        if self.frame.is_framed { self.incoming_in_frame() } else { Mem::at(Reg::RSP, 8) }
+    }
+
+    /// The same, where the prologue has run.
+    pub(super) fn incoming_in_frame(&self) -> Mem {
+        match self.layout.has_frame_pointer {
+            true => Mem::at(Reg::RBP, 16),
+            false => Mem::at(Reg::RSP, self.layout.pushed + self.layout.size),
         }
     }
 

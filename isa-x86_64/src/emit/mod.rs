@@ -17,7 +17,9 @@ use luffer_codegen::code::Buffers;
 use luffer_codegen::frame::Needs;
 use luffer_codegen::select::Area;
 use luffer_codegen::switch::Switches;
-use luffer_codegen::{Access, CompiledFunction, Entry, Environment, Frame, Kind, Location, PReg, Pool, Site};
+use luffer_codegen::{
+    Access, CompiledFunction, Entry, Environment, Frame, FramePlaces, Kind, Location, Mark, PReg, Pool, Site,
+};
 use luffer_ir::TrapCode;
 
 /// Says that the zero and sign flags describe a register, until something more is emitted.
@@ -70,7 +72,7 @@ impl<'a> Emitter<'a> {
     pub fn into_function(self) -> CompiledFunction {
         let mut compiled = self.asm.finish_function(self.environment.function);
         self.plan.place_variables::<crate::abi::SystemV>(self.environment, &mut compiled, |area, offset| {
-            let start = if area == Area::Incoming { Mem::at(Reg::RBP, 16) } else { self.layout.locals };
+            let start = if area == Area::Incoming { self.incoming_in_frame() } else { self.layout.locals };
             let (base, offset) = in_frame(start.offset(offset));
             (base.dwarf_number(), offset)
         });
@@ -203,6 +205,16 @@ impl luffer_codegen::Emitter for Emitter<'_> {
             self.asm.zero_upper();
         }
         self.instruction(inst, site);
+    }
+
+    fn mark(&mut self, mark: Mark) {
+        self.asm.mark(mark);
+    }
+
+    fn frame_places(&self) -> Option<FramePlaces> {
+        let places = [self.layout.spills, self.layout.locals].map(in_frame);
+        let [spills, locals] = places.map(|(base, offset)| (base.dwarf_number(), offset));
+        Some(FramePlaces { spills, locals })
     }
 
     fn copy(&mut self, kind: Kind, to: Location, from: Location) {

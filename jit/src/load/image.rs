@@ -124,6 +124,16 @@ impl Image {
     }
 }
 
+/// perf takes a function's unwind tables to follow its code, so no other function may be there.
+fn size_in_perf(shared: &Shared, function: &luffer_codegen::CompiledFunction) -> usize {
+    use luffer_object_emit::unwind::profiler::{room_after_code, table_after_code};
+    let length = function.code_length;
+    shared.options.perf_directory.as_ref().map_or(0, |_| {
+        length as usize
+            + room_after_code(length, &table_after_code(shared.platform.instruction_set, length, &function.frame))
+    })
+}
+
 impl<'a> Plan<'a> {
     fn new(shared: &Shared, object: &'a Object<'a>) -> Self {
         let (module, functions) = (object.module, &object.compiled.functions);
@@ -147,7 +157,8 @@ impl<'a> Plan<'a> {
             let starts_cell = std::mem::replace(&mut follows_own_table, has_own_table(function)) || follows_own_table;
             let cell = if plan.is_divided && may_have_cells && starts_cell { CELL as u32 } else { 1 };
             let alignment = function.alignment.max(module.alignment(function.symbol)).max(cell);
-            plan.functions.push(plan.code.reserve(function.bytes.len().max(1) as u64, alignment));
+            let size = function.bytes.len().max(size_in_perf(shared, function)).max(1);
+            plan.functions.push(plan.code.reserve(size as u64, alignment));
         }
         plan.stubs_start = plan.code.size as usize;
         for relocation in object.compiled.functions.iter().flat_map(|function| &function.relocations) {

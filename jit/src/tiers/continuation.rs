@@ -24,6 +24,7 @@ pub(super) fn start_at(function: &mut Function, transfers: &Transfers, header: u
     let cfg = Cfg::new(function);
     let loops = Loops::new(&cfg, &Dominators::new(&cfg));
     function.homes.clear();
+    function.bindings = None;
     let state = function.placeholder(PTR);
     redirect_exits(function, &cfg, transfers, state);
 

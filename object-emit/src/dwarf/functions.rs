@@ -3,12 +3,12 @@
 //! Each source location names a scope and the call that it was inlined through. Together they place it in a tree of
 //! *regions*, and a region's code is that of all the locations below it. One with no code is left out.
 
+use super::places::Variables;
 use super::{Writer, address, lines};
-use gimli::Register;
 use gimli::write::{AttributeValue, Expression, Range, RangeList, UnitEntryId};
 use hashbrown::HashMap;
-use luffer_codegen::{CompiledFunction, VariableRecord};
-use luffer_ir::{DebugId, DebugItem, DebugKind, HandleMap, Holding, InlinedFrom, Linkage, Location, Symbol};
+use luffer_codegen::CompiledFunction;
+use luffer_ir::{DebugId, DebugItem, DebugKind, HandleMap, InlinedFrom, Linkage, Location, Symbol};
 
 /// gimli and debuggers recurse on the tree, so deeper regions merge with the one above and show no variables.
 const MAX_DEPTH: u32 = 250;
@@ -82,44 +82,10 @@ impl Regions {
     }
 }
 
-/// Where each region's variables are. One that is claimed to be in two places is in none.
-type Homes = HashMap<(usize, DebugId, Holding), Option<VariableRecord>>;
-
-fn memory(record: VariableRecord, offset: i64) -> Expression {
-    let mut expression = Expression::new();
-    expression.op_breg(Register(record.register), i64::from(record.offset) + offset);
-    expression
-}
-
-fn word_in(record: VariableRecord) -> Expression {
-    let mut expression = memory(record, 0);
-    expression.op_deref();
-    expression
-}
-
-/// A mirror is given as a value and not as memory, so that a debugger refuses a change that the code would not see.
-fn mirrored_value(record: VariableRecord, bytes: u64) -> Expression {
-    let mut expression = word_in(record);
-    expression.op(gimli::DW_OP_stack_value);
-    if bytes > 8 {
-        expression.op_piece(8);
-        expression.op_breg(Register(record.register), i64::from(record.offset) + 8);
-        expression.op_deref();
-        expression.op(gimli::DW_OP_stack_value);
-        expression.op_piece(bytes - 8);
-    }
-    expression
-}
-
 impl Writer<'_> {
     pub(super) fn add_function(&mut self, function: &CompiledFunction) {
         let (symbol, regions) = (function.symbol, self.regions(function));
-        let mut homes = Homes::new();
-        for &record in &function.variables {
-            let Some(variable) = function.locations[record.variable].scope else { continue };
-            let key = (regions.of_location[record.variable], variable, record.holding);
-            homes.entry(key).and_modify(|home| *home = None).or_insert(Some(record));
-        }
+        let variables = Variables::new(function, |variable| regions.of_location[variable]);
         let mut entries = Vec::with_capacity(regions.all.len());
         for (index, region) in regions.all.iter().enumerate() {
             if region.code.is_empty() {
@@ -133,7 +99,7 @@ impl Writer<'_> {
             };
             entries.push(entry);
             self.set_code(entry, symbol, &region.code);
-            region.item.inspect(|&item| self.add_locals(entry, item, index, &homes));
+            region.item.inspect(|&item| self.add_locals(entry, item, (index, &region.code), &variables));
         }
     }
 
@@ -209,35 +175,23 @@ impl Writer<'_> {
         self.set(entry, gimli::DW_AT_ranges, AttributeValue::RangeListRef(list));
     }
 
-    fn add_locals(&mut self, parent: UnitEntryId, scope: DebugId, region: usize, homes: &Homes) {
+    fn add_locals(
+        &mut self,
+        parent: UnitEntryId,
+        scope: DebugId,
+        (region, code): (usize, &[std::ops::Range<u32>]),
+        variables: &Variables<'_>,
+    ) {
         let (items, children) = (self.module.debug_items(), self.module.debug_children(scope));
         for &id in children.iter().filter(|&&id| items[id].kind != DebugKind::Scope) {
             let entry = self.add_variable(parent, id);
-            self.set_home(entry, id, |holding| homes.get(&(region, id, holding)).copied().flatten());
+            self.set_places(entry, variables, (region, id), code);
         }
         let file = items[scope].source.filter(|_| items[scope].kind == DebugKind::Function).map(|(file, _)| file);
         for id in file.and_then(|file| self.private_globals.get(&file).cloned()).unwrap_or_default() {
             if children.iter().all(|&local| items[local].name != items[id].name) {
                 self.add_variable(parent, id);
             }
-        }
-    }
-
-    fn set_home(&mut self, entry: UnitEntryId, variable: DebugId, home: impl Fn(Holding) -> Option<VariableRecord>) {
-        let Some(ty) = self.module.debug_items()[variable].ty else { return };
-        let object = home(Holding::Object).map(|record| memory(record, 0));
-        let mirror = || home(Holding::Mirror).map(|record| mirrored_value(record, self.known[ty].bytes));
-        if let Some(location) = object.or_else(mirror).or_else(|| home(Holding::Address).map(word_in)) {
-            self.set(entry, gimli::DW_AT_location, AttributeValue::Exprloc(location));
-        }
-        let array = &self.module.debug_items()[ty];
-        if let Some(length) = home(Holding::Length).filter(|_| array.kind == DebugKind::Array) {
-            // The length is in this frame, so the variable needs a type of its own.
-            let parent = self.dwarf.unit.get(entry).parent().unwrap_or(self.root());
-            let own = self.declare(parent, array);
-            let bounds = self.dwarf.unit.add(own, gimli::DW_TAG_subrange_type);
-            self.set(bounds, gimli::DW_AT_count, AttributeValue::Exprloc(word_in(length)));
-            self.set(entry, gimli::DW_AT_type, AttributeValue::UnitRef(own));
         }
     }
 }

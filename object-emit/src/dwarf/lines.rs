@@ -31,8 +31,8 @@ pub(crate) fn rows(module: &Module, function: &CompiledFunction) -> Vec<Row> {
     let first = places.peek().map(|&(_, (file, line, _))| (file, line));
     let Some((file, line)) = declared.or(first) else { return Vec::new() };
     let (mut rows, mut last) = (vec![Row { offset: 0, file, line, column: 0, ends_prologue: false }], (file, line, 0));
-    // Optimised code may branch before its second row. With no homes to fill, a breakpoint can go at the very start.
-    if function.variables.is_empty() {
+    // Optimised code may branch before its second row. Its parameters can be read at the very start.
+    if !function.places.as_ref().map_or(!function.variables.is_empty(), |places| places.is_single_pass) {
         last = places.next_if(|&(offset, _)| offset == 0).map_or(last, |(_, place)| place);
         rows.push(Row { offset: 0, file: last.0, line: last.1, column: last.2, ends_prologue: true });
     }

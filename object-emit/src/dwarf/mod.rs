@@ -5,6 +5,7 @@
 
 mod functions;
 pub(crate) mod lines;
+mod places;
 
 use crate::{ObjectError, ObjectOptions};
 use gimli::write::{
@@ -147,9 +148,9 @@ impl<'a> Writer<'a> {
         let (mut dwarf, (known, origins, private_globals)) = (DwarfUnit::new(ENCODING), Default::default());
         dwarf.unit.line_program = lines;
         let mut writer = Self { module, destination, dwarf, files, known, origins, private_globals };
-        let root = writer.root();
+        let (root, language) = (writer.root(), module.debug_language.map_or(gimli::DW_LANG_C11, gimli::DwLang));
         writer.set_string(root, gimli::DW_AT_producer, concat!("Luffer ", env!("CARGO_PKG_VERSION")));
-        writer.set(root, gimli::DW_AT_language, AttributeValue::Language(gimli::DW_LANG_C11));
+        writer.set(root, gimli::DW_AT_language, AttributeValue::Language(language));
         writer.set_string(root, gimli::DW_AT_name, &name);
         writer.set_string(root, gimli::DW_AT_comp_dir, &directory);
         writer.set(root, gimli::DW_AT_low_pc, AttributeValue::Address(Address::Constant(0)));

@@ -5,6 +5,7 @@ pub(crate) mod call_sites;
 mod entries;
 mod memory;
 mod object;
+pub mod profiler;
 
 pub use call_sites::{CallSiteTable, Pointers};
 pub use gimli::constants;

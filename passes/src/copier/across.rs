@@ -3,8 +3,10 @@
 //! Only what the code mentions comes along: constants, slots, locations, case tables and assembly text.
 
 use super::{Mapping, copy_body, copy_parameters};
+use hashbrown::HashMap;
 use luffer_ir::{
-    Block, Definition, Function, HandleMap, Home, HomeMemory, InlinedFrom, Location, Slot, SourceLocation, Value,
+    Bindings, Block, Definition, Function, HandleMap, Home, HomeMemory, InlinedFrom, Location, NoteId, Renaming,
+    Rewrite, Slot, SourceLocation, Value,
 };
 
 const NO_VALUE: Value = Value(u32::MAX);
@@ -66,6 +68,27 @@ impl Mapping for Across<'_> {
     }
 }
 
+/// What a finished transplant has made of the things that snapshots name.
+struct Names<'a> {
+    transplant: &'a mut Transplant,
+    source: &'a Function,
+    target: &'a mut Function,
+}
+
+impl Renaming for Names<'_> {
+    fn value(&mut self, value: Value) -> Option<Value> {
+        Some(self.transplant.values[value]).filter(|&copy| copy != NO_VALUE)
+    }
+
+    fn slot(&mut self, slot: Slot) -> Option<Slot> {
+        self.transplant.slots[slot]
+    }
+
+    fn variable(&mut self, variable: Location) -> Location {
+        self.transplant.location(self.source, variable, self.target)
+    }
+}
+
 impl Transplant {
     /// Starts a copy of `source`, whose entry block's parameters become `arguments`.
     pub(crate) fn start(&mut self, source: &Function, arguments: &[Value], rule: Locations) {
@@ -82,8 +105,13 @@ impl Transplant {
     /// Copies the blocks of `order`, in which each follows its dominators. The entry's code goes to the end of
     /// `entry`, and the others become new blocks, in that order.
     pub(crate) fn copy_blocks(&mut self, source: &Function, order: &[Block], target: &mut Function, entry: Block) {
+        let has_variables = !source.homes.is_empty() || source.bindings.is_some();
+        let outer = match (self.rule, &target.bindings) {
+            (Locations::InlinedAt(call), Some(bindings)) => bindings.at(call),
+            _ => NoteId::NOTHING,
+        };
         if let Locations::InlinedAt(call) = &mut self.rule
-            && let Some(&place) = target.locations.get(*call).filter(|_| !source.homes.is_empty())
+            && let Some(&place) = target.locations.get(*call).filter(|_| has_variables)
         {
             // Two calls can share a place in the source, but each has its own variables.
             *call = target.locations.push(place);
@@ -107,6 +135,30 @@ impl Transplant {
                 target.homes.push(Home { variable, memory, ..home });
             }
         }
+        if (source.bindings.is_some() || outer != NoteId::NOTHING) && !matches!(self.rule, Locations::Replaced(_)) {
+            self.copy_snapshots(source, order, target, outer);
+        }
+    }
+
+    /// Gives each copied location its snapshot under the new names, with `outer`, that of the call.
+    fn copy_snapshots(&mut self, source: &Function, order: &[Block], target: &mut Function, outer: NoteId) {
+        let (mut bindings, none, rule) = (target.bindings.take().unwrap_or_default(), Bindings::default(), self.rule);
+        let (own, done) = (source.bindings.as_deref().unwrap_or(&none), &mut HashMap::new());
+        let renaming = Names { transplant: self, source, target };
+        let mut rewrite = Rewrite { function: source, source: Some(own), target: &mut bindings, done, renaming };
+        match rule {
+            Locations::InlinedAt(call) if call != Location::NONE => rewrite.target.set(call, outer),
+            Locations::Kept => rewrite.target.entry = rewrite.note(own.entry),
+            _ => {}
+        }
+        let mut joined = HashMap::new();
+        let locations = order.iter().flat_map(|&block| source.insts(block)).map(|inst| source.location(inst));
+        for location in locations.filter(|&location| location != Location::NONE) {
+            let inner = rewrite.note(own.at(location));
+            let snapshot = *joined.entry(inner).or_insert_with(|| rewrite.target.both(outer, inner));
+            rewrite.target.set(rewrite.renaming.transplant.locations[location], snapshot);
+        }
+        target.bindings = Some(bindings);
     }
 
     fn home_memory(&self, source: &Function, memory: HomeMemory, target: &Function) -> Option<HomeMemory> {

@@ -3,6 +3,7 @@
 //! [`Copier`] copies within a function and repairs SSA. [`Transplant`] copies from one function into another.
 
 mod across;
+mod snapshots;
 mod within;
 
 pub(crate) use across::{Locations, Transplant};

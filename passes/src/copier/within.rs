@@ -1,9 +1,11 @@
 //! Copies blocks within a function, and repairs SSA afterwards.
 
 use super::Mapping;
+use super::snapshots::Snapshots;
 use crate::{Context, Preserved};
 use luffer_ir::{
-    Block, Cfg, Definition, Dominators, Function, HandleMap, Inst, InstData, Location, Opcode, SsaBuilder, Value,
+    Assignment, Block, Cfg, Definition, Dominators, Function, HandleMap, Inst, InstData, Location, Opcode, Reaching,
+    SsaBuilder, Value,
 };
 use std::sync::Arc;
 
@@ -37,6 +39,7 @@ pub struct Copier {
     definitions: Vec<(Value, Block, Value)>,
     reads: Vec<(u32, Block, Value)>,
     ssa: SsaBuilder,
+    snapshots: Snapshots,
 }
 
 /// A block's parameters and results.
@@ -123,11 +126,28 @@ impl Copier {
             defined_in(function, block)
                 .for_each(|original| self.redefine(original, copy, Copier::value(self, original)));
         }
+        if function.bindings.is_some() {
+            let copies = Vec::from_iter(blocks.iter().flat_map(|&block| function.insts(self.block(block))));
+            self.rename_snapshots(function, &copies);
+        }
     }
 
     /// A copy of one of the region's instructions, in no block yet.
     pub fn copy_inst(&mut self, function: &mut Function, inst: Inst) -> Inst {
-        super::copy_inst(self, inst, function)
+        let copy = super::copy_inst(self, inst, function);
+        if function.bindings.is_some() {
+            self.rename_snapshots(function, &[copy]);
+        }
+        copy
+    }
+
+    /// Makes debuggers show the values of the latest copy at some of its instructions.
+    fn rename_snapshots(&mut self, function: &mut Function, copies: &[Inst]) {
+        let Self { values, region_count, snapshots, .. } = self;
+        snapshots.rename(function, copies, |value| match values.get(value) {
+            Some(original) if original.region == *region_count => Some(original.copy).filter(|copy| copy.0 != NONE),
+            _ => Some(value),
+        });
     }
 
     /// Gives each use outside a region the definition that reaches it, and leaves the graph's analyses fresh.
@@ -155,7 +175,10 @@ impl Copier {
         dominators: impl FnOnce(&Function) -> Arc<Dominators>,
     ) {
         cfg.order().iter().for_each(|&block| self.find_reads(function, block));
-        for (original, block, value) in self.definitions.drain(..) {
+        if function.bindings.is_some() {
+            self.ssa.keep_joins();
+        }
+        for &(original, block, value) in &self.definitions {
             if self.values[original].variable != NONE {
                 self.ssa.write(self.values[original].variable, block, value);
             }
@@ -164,6 +187,38 @@ impl Copier {
             self.reads.drain(..).for_each(|(variable, block, value)| self.ssa.read(variable, block, value));
             self.ssa.finish(function, cfg, &dominators(function));
         }
+        if function.bindings.is_some() {
+            self.repair_snapshots(function, cfg);
+        }
+        self.definitions.clear();
+    }
+
+    /// Does for debuggers what has been done for uses, with the parameters that those have needed.
+    fn repair_snapshots(&mut self, function: &mut Function, cfg: &Cfg) {
+        let joins = self.ssa.take_joins();
+        // The variables that have no use outside take the numbers after the others.
+        let numbers = self.definitions.iter().map(|it| self.values[it.0].variable).filter(|&number| number != NONE);
+        let mut unused = numbers.max().map_or(0, |last| last + 1)..;
+        let mut assignments = joins;
+        for &(original, block, value) in &self.definitions {
+            let variable = &mut self.values[original].variable;
+            if *variable == NONE {
+                *variable = unused.next().expect("the range is endless");
+            }
+            assignments.push(Assignment { variable: *variable, block, after: None, value: Some(value) });
+        }
+        let Self { values, blocks, snapshots, .. } = self;
+        let reaching = Reaching::new(cfg, &assignments);
+        let own = |block| blocks.get(block).map_or(NONE, |&(region, _)| region);
+        snapshots.rename_by_block(
+            function,
+            cfg,
+            |block| (reaching.class(block), own(block)),
+            |block, value| match values.get(value) {
+                Some(it) if it.region != NONE && it.region != own(block) => reaching.value(block, it.variable),
+                _ => Some(value),
+            },
+        );
     }
 
     fn find_reads(&mut self, function: &mut Function, block: Block) {

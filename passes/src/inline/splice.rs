@@ -251,7 +251,7 @@ fn take_results(function: &mut Function, exit: Block, call: Inst) {
 fn move_before_call(function: &mut Function, copy: Block, call: Inst) {
     take_results(function, copy, call);
     while let Some(inst) = function.first_inst(copy) {
-        function.remove(inst);
+        function.remove_superseded(inst);
         function.insert_before(call, inst);
     }
     function.set_terminator(copy, InstData::new(Opcode::Unreachable, &[]), &[]);

@@ -209,8 +209,7 @@ impl Hoist {
             let note = std::mem::take(&mut self.notes[inst]);
             if note.is_chosen {
                 debug_assert!(function.data(inst).is_removable(), "an effect must stay in its round");
-                function.remove(inst);
-                function.insert_before(function.terminator(preheader), inst);
+                function.move_before(function.terminator(preheader), inst);
                 if !note.is_sure_to_run {
                     let data = function.data_mut(inst);
                     data.drop_flags(Flags::PROMISES);

@@ -32,7 +32,6 @@ pub(crate) struct Idioms {
 
 impl FunctionPass for Idioms {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
-        function.homes.clear();
         let Some(nest) = Nest::prepare(function, context) else { return Preserved::Everything };
         let mut chosen = Vec::new();
         for this in nest.loops.inner_to_outer() {
@@ -94,6 +93,7 @@ impl Idioms {
         let bypass = Bypass::start(function, counted, 1, true);
         let mut cursor = Cursor::at_end(function, bypass.setup);
         if let Idiom::Fill { to, size, .. } | Idiom::Copy { to, size, .. } = idiom {
+            cursor.function.homes.clear();
             let (to, bytes) = (to.emit_start(&mut cursor, counted), cursor.scale(bypass.taken, (*size).into()));
             match idiom {
                 Idiom::Fill { byte, .. } => cursor.effect(Opcode::Fill, &[to, *byte, bytes]),

@@ -38,7 +38,6 @@ pub(crate) struct Promote {
 
 impl FunctionPass for Promote {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
-        function.homes.clear();
         let Some(nest) = Nest::prepare(function, context) else { return Preserved::Everything };
         let (mut changed, block_count) = (false, function.block_count());
         self.loops.extend(nest.affordable());

@@ -64,7 +64,6 @@ struct Seed {
 
 impl FunctionPass for Pack {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
-        function.homes.clear();
         if context.costs().vector_bits() < NARROWEST {
             return Preserved::Everything;
         }

@@ -35,7 +35,6 @@ fn slot_bit(object: Object) -> u128 {
 
 impl FunctionPass for DeadStores {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
-        function.homes.clear();
         let (cfg, aliases) = (context.analysis::<Cfg>(function), context.analysis::<Aliases>(function));
         self.entrances.reset(function.block_count(), Entrance::default());
         self.saved.clear();

@@ -36,8 +36,7 @@ impl FunctionPass for Sink {
                 let is_fixed = super::raises_flag(function, context, function.opcode(inst));
                 let target = if is_fixed { block } else { self.destination(function, &cfg, &dominators, inst) };
                 if let Some(first) = function.first_inst(target).filter(|_| target != block) {
-                    function.remove(inst);
-                    function.insert_before(first, inst);
+                    function.move_before(first, inst);
                     changed = true;
                 }
                 let number = dominators.subtree(target).start as u32;

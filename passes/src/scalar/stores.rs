@@ -55,7 +55,6 @@ fn contents(function: &Function, value: Value) -> Contents {
 
 impl FunctionPass for MergeStores {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
-        function.homes.clear();
         for &block in context.analysis::<Cfg>(function).order() {
             let (mut cursor, mut base) = (function.first_inst(block), None);
             while let Some(inst) = cursor {

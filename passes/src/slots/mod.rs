@@ -11,7 +11,10 @@ mod rewrite;
 
 use crate::{Context, FunctionPass, Preserved};
 use layout::Layout;
-use luffer_ir::{Cfg, Definition, Dominators, Flags, Function, Inst, Opcode, Slot, SsaBuilder, Value};
+use luffer_ir::{
+    Cfg, Definition, Dominators, Flags, Function, Holding, Home, HomeMemory, Inst, Opcode, Slot, SsaBuilder, Subject,
+    Value,
+};
 use rewrite::Rewriter;
 
 /// How deep a chain of slots that hold each other's addresses is followed.
@@ -37,7 +40,6 @@ fn place(function: &Function, address: Value, offset: i32) -> Option<(Slot, i64)
 
 impl FunctionPass for Slots {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
-        function.homes.clear();
         if function.slots.is_empty() {
             return Preserved::Everything;
         }
@@ -56,10 +58,19 @@ impl FunctionPass for Slots {
                 break;
             }
             changed = true;
-            let mut rewriter = Rewriter { layout: &self.layout, ssa: &mut self.ssa, has_freed_address: false };
+            let (subjects, mut assignments) = (self.take_homes(function), Vec::new());
+            if !subjects.is_empty() {
+                self.ssa.keep_joins();
+            }
+            let shown = (!subjects.is_empty()).then_some(&mut assignments);
+            let mut rewriter =
+                Rewriter { layout: &self.layout, ssa: &mut self.ssa, assignments: shown, has_freed_address: false };
             self.accesses.iter().for_each(|&inst| rewriter.rewrite(function, inst));
             let has_freed_address = rewriter.has_freed_address;
             self.ssa.finish_within_budget(function, &cfg, &context.analysis::<Dominators>(function), &|_| true);
+            if !subjects.is_empty() {
+                function.bind_variables(&cfg, &subjects, &[self.ssa.take_joins(), assignments].concat());
+            }
             if !has_freed_address {
                 break;
             }
@@ -69,6 +80,21 @@ impl FunctionPass for Slots {
 }
 
 impl Slots {
+    /// Takes away the homes that are to be promoted, and says what each of their parts is to a debugger.
+    fn take_homes(&self, function: &mut Function) -> Vec<(u32, Subject)> {
+        let mut subjects = Vec::new();
+        function.homes.retain(|&Home { variable, holding, memory }| {
+            let HomeMemory::Slot(slot) = memory else { return true };
+            let Some((parts, _)) = self.layout.promoted(Some((slot, 0))) else { return true };
+            let holding = if holding == Holding::Mirror { Holding::Object } else { holding };
+            subjects
+                .extend(parts.iter().map(|part| (part.variable, Subject { variable, holding, offset: part.offset })));
+            false
+        });
+        subjects.sort_by_key(|subject| subject.0);
+        subjects
+    }
+
     /// Tells the layout of every mention of a slot. False if nothing may be promoted.
     fn scan(&mut self, function: &mut Function, cfg: &Cfg, changed: &mut bool) -> bool {
         self.layout.start(function);

@@ -3,13 +3,15 @@
 use super::layout::{Layout, Part, bytes_of, integer_of};
 use super::place;
 use crate::Cursor;
-use luffer_ir::{Bits, Block, Function, I8, I128, Inst, InstData, Opcode, SsaBuilder, Type, Value};
+use luffer_ir::{Assignment, Bits, Block, Function, I8, I128, Inst, InstData, Opcode, SsaBuilder, Type, Value};
 use smallvec::SmallVec;
 
 /// Rewrites the accesses of one function.
 pub(super) struct Rewriter<'a> {
     pub(super) layout: &'a Layout,
     pub(super) ssa: &'a mut SsaBuilder,
+    /// What debuggers are to know of the parts, if any is a variable's home.
+    pub(super) assignments: Option<&'a mut Vec<Assignment>>,
     /// A promoted slot held another's address, so that one may be promoted next.
     pub(super) has_freed_address: bool,
 }
@@ -21,7 +23,8 @@ impl Rewriter<'_> {
         let offset = if matches!(data.opcode, Opcode::Load | Opcode::Store) { data.offset() } else { 0 };
         let first = self.layout.promoted(place(function, data.operand(0), offset));
         let block = function.block_of(inst);
-        let mut site = Site { cursor: Cursor::before(function, inst), ssa: self.ssa, block };
+        let assignments = self.assignments.as_deref_mut();
+        let mut site = Site { cursor: Cursor::before(function, inst), ssa: self.ssa, assignments, block, inst };
         match (data.opcode, first) {
             (Opcode::Copy, to) => {
                 let from = self.layout.promoted(place(site.cursor.function, data.operand(1), 0));
@@ -46,11 +49,12 @@ impl Rewriter<'_> {
             (Opcode::LifetimeStart, Some((parts, _))) => {
                 for part in parts {
                     site.ssa.write(part.variable, block, site.cursor.function.constant(part.ty, 0));
+                    site.show(*part, None);
                 }
             }
-            _ => {}
+            (_, Some((parts, _))) => parts.iter().for_each(|&part| site.show(part, None)),
         }
-        function.remove(inst);
+        function.remove_superseded(inst);
     }
 }
 
@@ -99,10 +103,19 @@ fn is_too_wide(parts: &[Part], ty: Type) -> bool {
 struct Site<'a> {
     cursor: Cursor<'a>,
     ssa: &'a mut SsaBuilder,
+    assignments: Option<&'a mut Vec<Assignment>>,
     block: Block,
+    inst: Inst,
 }
 
 impl Site<'_> {
+    fn show(&mut self, part: Part, value: Option<Value>) {
+        if let Some(assignments) = &mut self.assignments {
+            let after = self.cursor.function.previous(self.inst);
+            assignments.push(Assignment { variable: part.variable, block: self.block, after, value });
+        }
+    }
+
     fn constant_operand(&self, data: &InstData, index: usize) -> u32 {
         self.cursor.function.unsigned_constant(data.operand(index)).expect("the scan pins other slots") as u32
     }
@@ -148,6 +161,7 @@ impl Site<'_> {
     fn assign(&mut self, part: Part, value: Value) {
         let value = self.cursor.reinterpret(value, part.ty);
         self.ssa.write(part.variable, self.block, value);
+        self.show(part, Some(value));
     }
 
     fn read(&mut self, parts: &[Part], offset: u32, ty: Type) -> Value {

@@ -53,7 +53,6 @@ impl Vectorize {
     }
 
     fn vectorize(&mut self, function: &mut Function, context: &Context<'_>, only: Option<&[Block]>) -> Preserved {
-        function.homes.clear();
         let costs = context.costs();
         if costs.vector_bits() < VECTOR_BITS {
             return Preserved::Everything;
@@ -67,6 +66,8 @@ impl Vectorize {
         drop(nest);
         for plan in &plans {
             if let Some(stages) = stages::choose(function, costs, plan) {
+                // Memory is no longer written a round at a time.
+                function.homes.clear();
                 emit::vectorize(function, costs, plan, &stages, &mut self.copier);
             }
         }

@@ -56,8 +56,7 @@ impl SimplifyCfg {
             let with_twin = |kept: Inst| Some((kept, leading(function, arms[1]).find(|&twin| is_twin(kept, twin))?));
             let Some((kept, twin)) = leading(function, arms[0]).find_map(with_twin) else { return };
             self.merge_twin(function, kept, twin);
-            function.remove(kept);
-            function.insert_before(function.terminator(block), kept);
+            function.move_before(function.terminator(block), kept);
         }
     }
 
@@ -103,7 +102,9 @@ impl SimplifyCfg {
             }
             stores[1..].iter().for_each(|&twin| self.merge_twin(function, kept, twin));
             function.remove(kept);
-            function.insert_before(function.first_inst(block).expect("a reachable block has a terminator"), kept);
+            let first = function.first_inst(block).expect("a reachable block has a terminator");
+            function.insert_before(first, kept);
+            function.join_line(kept, first);
         }
     }
 }

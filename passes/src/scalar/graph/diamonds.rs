@@ -96,6 +96,7 @@ impl SimplifyCfg {
                 self.select_offset(function, branch, kept, twin);
             }
             function.insert_before(branch, kept);
+            function.join_line(kept, branch);
         }
         let values: SmallVec<[Value; 8]> = pairs.iter().map(|&pair| self.choose(function, branch, pair)).collect();
         if let Some(meeting) = arms[0].meeting() {
@@ -237,8 +238,7 @@ impl SimplifyCfg {
 /// Moves an arm's instructions before the branch.
 fn speculate(function: &mut Function, arm: Block, branch: Inst) {
     while let Some(inst) = function.first_inst(arm).filter(|&inst| inst != function.terminator(arm)) {
-        function.remove(inst);
-        function.insert_before(branch, inst);
+        function.move_before(branch, inst);
         let data = function.data_mut(inst);
         debug_assert!(data.is_pure(), "only what has no effect may run on both ways");
         data.drop_flags(Flags::PROMISES);

@@ -50,7 +50,6 @@ pub(crate) struct SimplifyCfg {
 
 impl FunctionPass for SimplifyCfg {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
-        function.homes.clear();
         let cfg = context.analysis::<Cfg>(function);
         if cfg.order().len() == 1 {
             return Preserved::Everything;

@@ -307,7 +307,7 @@ impl Walk<'_> {
     }
 
     fn remove(&mut self, inst: Inst) {
-        self.folder.function.remove(inst);
+        self.folder.function.remove_superseded(inst);
         self.changed = true;
     }
 

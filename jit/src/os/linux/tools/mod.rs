@@ -22,8 +22,7 @@ pub(crate) fn announce(
     if let Some(directory) = &shared.options.perf_directory {
         let failed =
             |cause| JitError::System { action: format!("write a jitdump in `{}`", directory.display()), cause };
-        perf::record(directory, shared.platform.object_format.machine(), module, compiled, addresses)
-            .map_err(failed)?;
+        perf::record(directory, &shared.platform, module, compiled, addresses).map_err(failed)?;
     }
     if !shared.options.debugger {
         return Ok(None);

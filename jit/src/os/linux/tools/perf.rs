@@ -1,10 +1,12 @@
-//! perf's jitdump: a file with each function's name, bytes and lines, and the time when it appeared.
+//! perf's jitdump: a file with each function's name, bytes, lines and unwind rules, and the time when it appeared.
 //!
 //! `perf record -k mono` notices the file because it is mapped executable, and `perf inject --jit` reads it.
 
+use crate::Platform;
 use crate::lock::Lock;
 use luffer_codegen::{CompiledFunction, CompiledModule};
 use luffer_ir::{HandleMap, Module, Symbol};
+use luffer_object_emit::unwind::profiler;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
@@ -15,6 +17,7 @@ const MAGIC: u32 = 0x4a69_5444;
 const HEADER_SIZE: u32 = 40;
 const CODE_LOAD: u32 = 0;
 const DEBUG_INFO: u32 = 2;
+const UNWINDING_INFO: u32 = 4;
 
 struct Dump {
     path: PathBuf,
@@ -28,7 +31,7 @@ static DUMPS: Lock<Vec<Dump>> = Lock::new(Vec::new());
 
 pub(super) fn record(
     directory: &Path,
-    machine: u16,
+    platform: &Platform,
     module: &Module,
     compiled: &CompiledModule,
     addresses: &HandleMap<Symbol, Option<u64>>,
@@ -37,12 +40,13 @@ pub(super) fn record(
     let mut dumps = DUMPS.lock();
     let index = dumps.iter().position(|dump| dump.path == path).unwrap_or(dumps.len());
     if index == dumps.len() {
-        dumps.push(Dump { file: create(&path, machine)?, path, count: 0 });
+        dumps.push(Dump { file: create(&path, platform.object_format.machine())?, path, count: 0 });
     }
     let (dump, mut bytes) = (&mut dumps[index], Vec::new());
     for function in &compiled.functions {
         let Some(address) = addresses[function.symbol] else { continue };
         write_lines(&mut bytes, module, function, address);
+        write_unwinding(&mut bytes, platform, function);
         write_code(&mut bytes, module.symbol(function.symbol).name(), address, function.code_length, dump.count);
         dump.count += 1;
     }
@@ -96,6 +100,20 @@ fn write_lines(bytes: &mut Vec<u8>, module: &Module, function: &CompiledFunction
             bytes.extend([line, 0].into_iter().flat_map(u32::to_le_bytes));
             write_string(bytes, &module.files()[file]);
         }
+    });
+}
+
+/// It is about the next function that is loaded.
+fn write_unwinding(bytes: &mut Vec<u8>, platform: &Platform, function: &CompiledFunction) {
+    let table = profiler::table_after_code(platform.instruction_set, function.code_length, &function.frame);
+    write_record(bytes, UNWINDING_INFO, |bytes| {
+        // perf reads the table only from where it takes it to be mapped. The loader has left that room empty.
+        let mapped = profiler::room_after_code(function.code_length, &table);
+        bytes.extend(
+            [table.len(), profiler::HEADER_SIZE, mapped].into_iter().flat_map(|size| (size as u64).to_le_bytes()),
+        );
+        bytes.extend(&table);
+        bytes.extend(std::iter::repeat_n(0, table.len().next_multiple_of(8) - table.len()));
     });
 }
 
