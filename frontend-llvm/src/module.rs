@@ -119,7 +119,10 @@ pub(crate) fn translate(file: &str, target: Target, cursor: Cursor<'_>) -> Parse
     rest.iter().try_for_each(|later| context.finish(&mut module, later))?;
     // Without assembly, a module can run in the JIT.
     if !context.assembly.iter().all(|line| is_idle_assembly(line.as_bytes())) {
-        module.add_assembly(&context.assembly.join("\n"));
+        // To LLVM that is the default, and to GNU as it is not.
+        let lines =
+            context.assembly.iter().map(|it| if it.trim() == ".intel_syntax" { ".intel_syntax noprefix" } else { it });
+        module.add_assembly(&lines.collect::<Vec<_>>().join("\n"));
     }
     let globals = rest
         .iter()

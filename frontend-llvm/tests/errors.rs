@@ -65,10 +65,6 @@ const REFUSED: &[(&str, &str)] = &[
     ),
     ("define <{i8, i64, i64, i64}> @f() {\nunreachable\n}", "1:30: error: passing a result that is too large"),
     (
-        "define void @f() {\n  call void asm inteldialect \"/* a */ nop\", \"\"()\n}",
-        "2:13: error: assembly in Intel's syntax is not supported",
-    ),
-    (
         "declare void @g() returns_twice\ndefine void @f() personality ptr @g {\n  invoke void @g() to label %a unwind label %b\n\
          a:\n  ret void\nb:\n  %e = landingpad { ptr, i32 } cleanup\n  ret void\n}",
         "3:3: error: an `invoke` of a function that returns twice is not supported",

@@ -84,6 +84,9 @@ impl Module {
     /// has by now are marked [`keep`](crate::SymbolData::keep), so that they stay as they are.
     pub fn add_assembly(&mut self, text: &str) {
         self.assembly.extend([text, if text.ends_with('\n') { "" } else { "\n" }]);
+        if text.contains(".intel_syntax") {
+            self.assembly += ".att_syntax\n";
+        }
         self.keep_names_in(text);
     }
 

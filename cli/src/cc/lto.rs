@@ -92,8 +92,9 @@ impl Rebound {
         self.names.is_none()
     }
 
+    /// Assembly outside functions may rebind names too, by `.symver` or `.weak`, and for its own object alone.
     pub fn touches(&self, module: &Module) -> bool {
         let mut named = self.names.iter().flatten().filter_map(|name| module.lookup(name));
-        named.any(|symbol| module.symbol(symbol).is_defined())
+        !module.assembly.is_empty() || named.any(|symbol| module.symbol(symbol).is_defined())
     }
 }

@@ -40,7 +40,8 @@ fn symbols_have_versions() {
                    __attribute__((symver(\"get@@V2\"))) int new(void) { return 2; }";
     let user = "int get(void), get_old(void); __asm__(\".symver get_old, get@V1\");
                 int main(void) { return 10 * get_old() + get(); }";
-    let scratch = Scratch::with(&[("l.c", library), ("u.c", user), ("map", "V1 { get; local: *; }; V2 { get; } V1;")]);
+    let scratch =
+        Scratch::with(&[("l.c", library), ("u.c", user), ("map", "V1 { global: get; local: *; }; V2 { get; } V1;")]);
     for flags in ["-O0", "-O2 -flto"] {
         let script = format!(
             "luffer cc {flags} -fPIC -shared l.c -Wl,--version-script=map -o libl.so
@@ -69,7 +70,7 @@ fn wrong_assembly_is_an_error_with_its_cause() {
         (".cfi_startproc", "expected `.cfi_endproc`"),
         (".popsection", "no section has been pushed"),
         ("1: .skip 200; loop 1b", "does not fit its field"),
-        (".intel_syntax", "the directive `.intel_syntax` is not supported"),
+        (".code16", "the directive `.code16` is not supported"),
     ] {
         scratch.write("a.c", format!("void f(void) {{}} __asm__(\"{text}\");"));
         scratch.expect_refusals(&[("luffer cc -c a.c", cause)]);
@@ -93,9 +94,19 @@ fn assembly_text_shows_strings_with_their_operands() {
 fn assembly_files_see_the_macros_of_c() {
     let text = "#if !defined __luffer__ || !defined __ASSEMBLER__ || defined __STDC_VERSION__\n#error\n#endif\n\
                 #define N 4\n#define ADD(r, n) add r, r, #n; sub r, r, #1; b .L##n##.end\n\
-                # it's a comment\nmov $N, %eax\nADD(x0,\n 3) + 1\n";
+                # it's a comment\nmov $N, %eax; N\\name:\nADD(x0,\n 3) + 1\n";
     Scratch::with(&[("a.S", text)]).expect(&[(
         "luffer cc -E a.S | grep -v '^# [0-9]' | grep .",
-        " # it's a comment\nmov $4, %eax\nadd x0, x0, \"3\"; sub x0, x0, #1; b .L3.end + 1",
+        " # it's a comment\nmov $4, %eax; 4\\name:\nadd x0, x0, \"3\"; sub x0, x0, #1; b .L3.end + 1",
     )]);
+}
+
+/// The first fails only once its register is known, since the trial has another.
+#[test]
+fn a_statement_sets_symbols_and_may_fail_late() {
+    let late = r#"int f(int x) { __asm__(".ifnc %0, %%r15d; .ifnc %0, %%r14d; .error; .endif; .endif" : "+r"(x)); return x; }"#;
+    let sets = r#"void f(void) { __asm__(".globl size; .equ size, %c0" : : "i"(sizeof(long))); }"#;
+    let scratch = Scratch::for_x86(&[("late.c", late), ("sets.c", sets)]);
+    scratch.expect_refusals(&[("luffer cc -O2 -c late.c", "the text asks for an error")]);
+    scratch.expect(&[("luffer cc -c sets.c; readelf -sW sets.o | grep -c '0008 .* GLOBAL .* ABS size'", "1")]);
 }

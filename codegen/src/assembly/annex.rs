@@ -10,7 +10,7 @@ use luffer_ir::{Module, sort_by_number};
 use std::ops::Range;
 
 /// The part of a statement that reaches beyond its own instructions. Offsets count from the function's start.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Annex {
     /// Where its bytes are.
     pub code: Range<u32>,
@@ -23,6 +23,8 @@ pub struct Annex {
     /// The fields that are left to the object's writer.
     pub fields: Vec<Field>,
     pub(super) frame: Vec<(u32, Step)>,
+    /// An error that showed only once the operands had their places.
+    pub(super) fault: Option<String>,
 }
 
 /// An annex whose offsets are still those of the draft.
@@ -45,7 +47,9 @@ impl Draft {
 impl Annex {
     /// What it needs an object file for, if anything.
     fn need_of_object(&self) -> Option<String> {
-        let first_line = self.outside.lines().map(str::trim).find(|line| !line.starts_with(".if"));
+        let first_line =
+            self.outside.lines().map(str::trim).find(|line| !line.starts_with(".if") && !line.starts_with(".set"));
+        let first_line = first_line.or(self.outside.lines().next().map(str::trim));
         (first_line.map(|line| format!("the directive `{}`", split_word(line).0)))
             .or_else(|| self.fields.first().map(|field| format!("this use of `{}`", field.expression)))
             .or_else(|| self.frame.first().map(|_| "a `.cfi` directive".into()))
@@ -62,6 +66,7 @@ impl CompiledFunction {
         instruction_set: &dyn InstructionSet,
     ) -> Assembled {
         for annex in &mut self.annexes {
+            annex.fault.take().map_or(Ok(()), Err)?;
             let labels: hashbrown::HashMap<&str, u32> = annex.labels.iter().map(|(name, at)| (&**name, *at)).collect();
             for field in std::mem::take(&mut annex.fields) {
                 let place = |name: &str| labels.get(name).map(|&offset| (0, offset.into()));

@@ -37,26 +37,29 @@ pub(super) fn assemble_statement<S: Syntax>(
         }
     }
     let start = code.offset();
+    // After an error the labels are still bound, since the function is laid out before that is reported.
+    let mut outcome = Ok(());
     for line in &lines {
         match line {
             Line::Label(name) => code.bind(labels.near[name.as_str()]),
+            Line::Statement(_) if outcome.is_err() => {}
             Line::Statement(text) if text.starts_with(".cfi_") => {
                 let (name, rest) = split_word(text);
-                let steps = frames::steps::<S>(name, rest).map_err(|cause| source::at(text, &cause))?;
-                frame.extend(steps.into_iter().map(|step| (code.offset(), step)));
+                let steps = frames::steps::<S>(name, rest).map_err(|cause| source::at(text, &cause));
+                outcome = steps.map(|steps| frame.extend(steps.into_iter().map(|step| (code.offset(), step))));
             }
             Line::Statement(text) => {
-                text::line::<S>(text, true, &mut labels, code).map_err(|cause| source::at(text, &cause))?;
+                outcome = text::line::<S>(text, true, &mut labels, code).map_err(|cause| source::at(text, &cause));
             }
             Line::Assignment(..) | Line::Guard(_) => unreachable!("it belongs outside"),
         }
     }
-    labels.expect_whole_instructions::<S>()?;
+    outcome.and_then(|()| labels.expect_whole_instructions::<S>())?;
     let has_names = defined.iter().any(|(name, _)| !name.starts_with(".Lasm"));
     // A disassembler might take data for instructions that reach into the next ones.
     if has_names || labels.data_bytes > 0 || !(outside.is_empty() && labels.fields.is_empty() && frame.is_empty()) {
         let (text, fields) = (lines.iter().map(written).collect(), labels.fields);
-        let annex = Annex { code: start..code.offset(), text, outside, labels: Vec::new(), fields, frame };
+        let annex = Annex { code: start..code.offset(), text, outside, labels: Vec::new(), fields, frame, fault: None };
         code.add_annex(Draft { annex, labels: defined.into_iter().map(|(name, at)| (name.clone(), at)).collect() });
     }
     Ok(())
@@ -92,8 +95,8 @@ fn separate(lines: Vec<Line>) -> Assembled<(Vec<Line>, String)> {
             Line::Statement(text) if is_section_directive(&directive) => {
                 sections.switch(&directive, split_word(text).1).map_err(|cause| source::at(text, &cause))?;
             }
-            // It has been pasted wherever the statement uses it.
-            Line::Assignment(_, value) if evaluate(value).is_ok() => {}
+            // It has been pasted wherever the statement uses it, and matters only if another line exports it.
+            Line::Assignment(_, value) if evaluate(value).is_ok() => outside += &written(&line),
             Line::Guard(_) => {
                 enter(None, &mut outside);
                 outside += &written(&line);

@@ -98,6 +98,9 @@ pub(super) fn takes_only_names(name: &str) -> bool {
     is_about_symbols(name) || matches!(name, ".section" | ".pushsection" | ".file" | ".loc")
 }
 
+/// Changes of a frame, with their offsets.
+type Steps = Vec<(u32, Step)>;
+
 /// A piece that is being written. Offsets are those of its draft.
 struct Piece<'a, S: Syntax> {
     section: Section,
@@ -105,7 +108,7 @@ struct Piece<'a, S: Syntax> {
     labels: Labels<'a>,
     /// Each symbol that is defined here, by its index.
     defined: Vec<(usize, Label)>,
-    procedures: Vec<(Range<u32>, Vec<(u32, Step)>)>,
+    procedures: Vec<(Range<u32>, Steps)>,
     is_in_procedure: bool,
 }
 
@@ -219,7 +222,10 @@ impl<'a, S: Syntax> Writer<'a, S> {
     fn describe(&mut self, directive: &str, arguments: &[&'a str], placed: &mut Placed<'a>) -> Assembled {
         let mut each = |change: fn(&mut Named)| match arguments.iter().find(|name| !is_symbol(name)) {
             Some(other) => Err(format!("`{other}` is not a symbol's name")),
-            None => Ok(arguments.iter().for_each(|name| change(self.symbol(name)))),
+            None => {
+                arguments.iter().for_each(|name| change(self.symbol(name)));
+                Ok(())
+            }
         };
         match (directive, arguments) {
             (".globl" | ".global", _) => {
@@ -353,10 +359,8 @@ impl<S: Syntax> Piece<'_, S> {
         match (name, self.procedures.last_mut().filter(|_| self.is_in_procedure)) {
             (".cfi_startproc", None) if rest.is_empty() => self.procedures.push((here..here, Vec::new())),
             (".cfi_endproc", Some((code, _))) => code.end = here,
-            (".cfi_startproc", _) | (_, Some(_)) => {
-                let steps = frames::steps::<S>(name, rest)?.into_iter().map(|step| (here, step));
-                self.procedures.last_mut().map(|(_, all)| all.extend(steps));
-            }
+            (".cfi_startproc", None) => return Err("it takes no operand here".into()),
+            (_, Some((_, all))) => all.extend(frames::steps::<S>(name, rest)?.into_iter().map(|step| (here, step))),
             (_, None) => return Err("expected `.cfi_startproc` first".into()),
         }
         self.is_in_procedure = name != ".cfi_endproc";

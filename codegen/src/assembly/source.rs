@@ -70,6 +70,8 @@ pub(super) struct Reader<'a> {
     expanded_bytes: usize,
     /// `.exitm` has been met.
     is_leaving: bool,
+    /// What turns instructions into the target's usual syntax, while they are in another.
+    translate: Option<fn(&str) -> Assembled<String>>,
     lines: Vec<Line>,
 }
 
@@ -107,7 +109,18 @@ fn take_body(rest: &mut std::slice::Iter<'_, String>, starts: &[&str], end: &str
 impl<'a> Reader<'a> {
     fn new(stem: &'a str, inherited: Option<&'a Prelude>) -> Self {
         let (own, labels, numbered, lines) = Default::default();
-        Reader { stem, inherited, own, labels, numbered, expansions: 0, expanded_bytes: 0, is_leaving: false, lines }
+        Reader {
+            stem,
+            inherited,
+            own,
+            labels,
+            numbered,
+            expansions: 0,
+            expanded_bytes: 0,
+            is_leaving: false,
+            translate: None,
+            lines,
+        }
     }
 
     fn text<S: Syntax>(&mut self, text: &str, depth: u32) -> Assembled {
@@ -151,6 +164,14 @@ impl<'a> Reader<'a> {
                 Ok(())
             }
             _ if !is_active || text.is_empty() => Ok(()),
+            ".intel_syntax" | ".att_syntax" if S::FROM_INTEL.is_some() => {
+                self.translate = S::FROM_INTEL.filter(|_| lower == ".intel_syntax");
+                if self.translate.is_none() && rest == "noprefix" {
+                    Err("registers need their `%`".into())
+                } else {
+                    Ok(())
+                }
+            }
             ".macro" => {
                 let (name, parameters) = split_word(rest);
                 let made = Macro::new(parameters.trim_start_matches(','), take_body(following, &[".macro"], ".endm")?)?;
@@ -204,6 +225,8 @@ impl<'a> Reader<'a> {
 
     fn plain(&mut self, text: &str) -> Assembled {
         let text = self.pasted(text)?;
+        let translate = self.translate.filter(|_| !text.starts_with('.'));
+        let text = if let Some(translate) = translate { translate(&text)? } else { text };
         self.lines.push(Line::Statement(text));
         Ok(())
     }
@@ -241,7 +264,7 @@ impl<'a> Reader<'a> {
     fn pasted(&mut self, text: &str) -> Assembled<String> {
         let (mut here, mut missing) = (None, None);
         let text = rewrite(text, |word| {
-            let number = word.strip_suffix(['b', 'f']).filter(|it| it.parse::<u32>().is_ok());
+            let number = word.strip_suffix(['b', 'f']).filter(|it| it.parse::<u64>().is_ok());
             let Some(number) = number else {
                 if word == "." {
                     return Some(here.insert(format!(".Lasm{}.at{}", self.stem, self.lines.len())).clone());

@@ -3,7 +3,7 @@
 use super::binding::{Binding, Home};
 use super::constraints::{self, Constraints, Housing};
 use super::lines::spelled;
-use super::{Assembled, Prelude, SCRATCH, Template, inline};
+use super::{Annex, Assembled, Draft, Prelude, SCRATCH, Template, inline};
 use crate::Environment;
 use crate::operand::Operand;
 use crate::register::{Location, PReg, RegSet, Registers, VReg};
@@ -13,6 +13,9 @@ use std::sync::Arc;
 
 /// GCC's limit.
 const MAX_OPERANDS: usize = 30;
+
+/// Keeps `%=` above the numbers that people give their labels.
+const FIRST_UNIQUE: usize = 150;
 
 /// One `asm` instruction that is known to assemble.
 #[derive(Clone)]
@@ -228,7 +231,10 @@ impl Statement {
         locations: &[Location],
         place_of: impl Fn(Option<Slot>) -> (PReg, i32),
     ) {
-        self.assemble::<T>(code, locations, place_of).expect("it assembled with registers of the same classes");
+        // The text may test which registers it has been given, or add too much to a place in the frame.
+        if let Err(cause) = self.assemble::<T>(code, locations, place_of) {
+            code.add_annex(Draft { annex: Annex { fault: Some(cause), ..Annex::default() }, labels: Vec::new() });
+        }
     }
 
     fn assemble<T: Constraints>(
@@ -240,8 +246,9 @@ impl Statement {
         if self.is_empty {
             return Ok(());
         }
-        let unique = format!("{}{:09}", self.owner.index() + 1, code.label_count());
-        // No other copy of a statement starts with the same count.
+        // Cantor's pairing, which is small for small numbers. No other statement of the function has this count.
+        let (function, count) = (self.owner.index() + FIRST_UNIQUE, code.label_count());
+        let unique = ((function + count) * (function + count + 1) / 2 + count).to_string();
         let label = code.new_label();
         code.bind(label);
         let text = self.template.expand(&unique, &mut |number, modifier| {

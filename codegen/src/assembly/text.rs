@@ -21,6 +21,8 @@ pub trait Syntax {
     const INSTRUCTION_BYTES: Option<u32> = None;
     /// The directives that change nothing here.
     const IDLE_DIRECTIVES: &[&str] = &[];
+    /// What turns an instruction after `.intel_syntax` into one of this language, if the target has that directive.
+    const FROM_INTEL: Option<fn(&str) -> Assembled<String>> = None;
 
     /// Assembles one instruction, which comes without labels, comments or surrounding space.
     fn instruction(text: &str, labels: &mut Labels<'_>, code: &mut Self::Assembler) -> Assembled;

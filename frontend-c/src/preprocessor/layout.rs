@@ -131,6 +131,12 @@ impl Printer {
                 is_spaced.into()
             }
             (_, Some(previous)) if !is_spaced && !needs_space(session, previous, token) => 0,
+            // Such as `$` and the backslash, which join names in the assembler's own macros.
+            (_, Some(previous))
+                if !is_spaced && self.is_assembly && [previous.kind, token.kind].contains(&TokenKind::Other) =>
+            {
+                0
+            }
             _ if self.line_markers && !self.is_assembly && !self.is_on_line_of(sources, site) => {
                 self.go_to(sources, site).max(1)
             }
@@ -157,7 +163,6 @@ fn needs_space(Session { sources, symbols, .. }: &Session, left: Token, right: T
 fn could_merge(left: TokenKind, last: u8, first: u8) -> bool {
     let is_wordy = |byte: u8| is_word_byte(byte) || !byte.is_ascii() || byte == b'\\';
     match left {
-        TokenKind::Other if matches!(last, b'$' | b'@') => false,
         TokenKind::Identifier | TokenKind::Other => is_wordy(first) || matches!(first, b'"' | b'\''),
         TokenKind::Number => {
             is_wordy(first) || b".'".contains(&first) || (b"+-".contains(&first) && b"eEpP".contains(&last))

@@ -64,12 +64,13 @@ impl<'a> Translator<'a, '_> {
         // Rust's `black_box` and its kin are Intel syntax with no instructions.
         if is_only_comments(&text) {
             text.clear();
-        } else if is_intel {
-            return start.unsupported("assembly in Intel's syntax");
         } else if may_unwind {
             return start.unsupported("assembly that may unwind");
         } else if uses_stack {
             self.change_attributes(|attributes| (attributes.realign_stack, attributes.no_red_zone) = (true, true));
+        }
+        if is_intel && !text.is_empty() {
+            text = format!(".intel_syntax\n{text}\n.att_syntax");
         }
         let mut assembly = InlineAssembly::default();
         let constraints = constraints.split(',').filter(|constraint| !constraint.is_empty());

@@ -29,6 +29,7 @@ pub(super) fn encode(line: &Line<'_>) -> Option<Assembled<Vec<u8>>> {
     let meaning = meaning(match line.mnemonic.as_str() {
         "movd" if is_quad => "movq",
         "vmovd" if is_quad => "vmovq",
+        name @ ("pushw" | "popw") if line.arguments.iter().any(is_system) => name,
         name if line.arguments.iter().any(is_system) => name.strip_suffix(['w', 'l', 'q']).unwrap_or(name),
         // From memory, 32 bits are the default.
         "cvtsi2ss" if line.arguments.first().is_some_and(|it| it.memory().is_ok()) => "cvtsi2ssl",

@@ -283,10 +283,12 @@ impl Writer<'_> {
                 target.rm(Size::Quad).map(|to| self.asm.unary(opcode, to))
             }
             (.., &[Literal(bytes @ 0..=0xffff)]) if matches!(name, "ret" | "retq") => {
-                Ok(self.asm.put(0xc2 | (bytes as u64) << 8, 3))
+                self.asm.put(0xc2 | (bytes as u64) << 8, 3);
+                Ok(())
             }
             (.., &[Literal(bytes @ 0..=0xffff), Literal(depth @ 0..32)]) if matches!(name, "enter" | "enterq") => {
-                Ok(self.asm.put(0xc8 | (bytes as u64) << 8 | (depth as u64) << 24, 4))
+                self.asm.put(0xc8 | (bytes as u64) << 8 | (depth as u64) << 24, 4);
+                Ok(())
             }
             _ if without_operands.is_some() => wrong_operands(),
             (.., &[Literal(vector)]) if name == "int" => byte(vector)
@@ -361,8 +363,10 @@ impl Writer<'_> {
             {
                 asm.move_immediate(to, value)
             }
-            (Move, &[Literal(value), Register(to, Size::Long)]) if size == Size::Long => {
-                width.immediate(value).map(|_| asm.move_immediate(to, (value as u32).into()))?
+            (Move, &[Literal(value), to @ (Register(..) | HighByte(_))]) if size < Size::Quad => {
+                width.immediate(value)?;
+                asm.register_in_opcode(opcode(0, if size == Size::Byte { 0xb1 } else { 0xb8 }), to.register(size)?);
+                asm.put(value as u64, size.bytes() as usize)
             }
             (Move, &[Literal(value), to]) => {
                 asm.unary_immediate(opcode(0, 0xc7), to.rm(size)?, width.immediate(value)?)
@@ -372,6 +376,14 @@ impl Writer<'_> {
                 asm.unary_immediate(opcode(0, 0xf7), with.rm(size)?, width.immediate(value)?)
             }
             (Test, [from, to]) => return self.either_way(width, [0x85; 2], from, to),
+            // With `%eax` twice, this form would be `nop`, and leave the high half.
+            (
+                Exchange,
+                &[Register(Reg::RAX, own), other @ Register(number, _)]
+                | &[other @ Register(number, _), Register(Reg::RAX, own)],
+            ) if own == size && size > Size::Byte && number != Reg::RAX => {
+                asm.register_in_opcode(opcode(0, 0x90), other.register(size)?)
+            }
             (Exchange, [from, to]) => return self.either_way(width, [0x87; 2], from, to),
             (Shift(digit), [to] | [Literal(1), to]) => asm.unary(opcode(0, 0xd1).with_digit(digit), to.rm(size)?),
             (Shift(digit), &[Literal(count), to]) => {
@@ -418,7 +430,9 @@ impl Writer<'_> {
             }
             (Multiply, [by]) => asm.unary(opcode(0, 0xf7).with_digit(5), by.rm(size)?),
             (Multiply, &[Literal(by), from, to] | &[Literal(by), from @ to]) => {
-                asm.binary_immediate(opcode(0, 0x69), to.register(size)?, from.rm(size)?, width.immediate(by)?)
+                let is_short = i8::try_from(by).is_ok();
+                let (code, by) = if is_short { (0x6b, byte(by)?) } else { (0x69, width.immediate(by)?) };
+                asm.binary_immediate(opcode(0, code), to.register(size)?, from.rm(size)?, by)
             }
             (Multiply, [by, to]) => asm.binary(opcode(1, 0xaf), to.register(size)?, by.rm(size)?),
             (ByteSwap, [register]) if is_wide => asm.byte_swap(size, register.register(size)?),

@@ -8,6 +8,8 @@ mod constraints;
 mod extensions;
 mod instructions;
 #[cfg(feature = "all-instructions")]
+mod intel;
+#[cfg(feature = "all-instructions")]
 mod mnemonics;
 mod staging;
 mod symbols;
@@ -35,7 +37,7 @@ impl Syntax for AtAndT {
     const LINE_COMMENTS: &'static [&'static str] = &["#", "//"];
     const WORD_BYTES: u32 = 2;
     const ALIGNS_BY_POWER: bool = false;
-    const IDLE_DIRECTIVES: &'static [&'static str] = &[".att_syntax", ".code64", ".arch"];
+    const IDLE_DIRECTIVES: &'static [&'static str] = &[".code64", ".arch"];
 
     fn instruction(text: &str, labels: &mut Labels<'_>, asm: &mut Assembler) -> Assembled {
         let line = syntax::Line::parse(text)?;
@@ -45,6 +47,9 @@ impl Syntax for AtAndT {
             None => symbols::write(line, labels, asm),
         }
     }
+
+    #[cfg(feature = "all-instructions")]
+    const FROM_INTEL: Option<fn(&str) -> Assembled<String>> = Some(intel::translated);
 
     fn dwarf_register(name: &str) -> Option<u16> {
         const RETURN_ADDRESS: u16 = 16;

@@ -173,7 +173,7 @@ pub(super) fn register_named(name: &str) -> Option<Argument<'static>> {
     sizes.find(|&size| register_name(register, size) == name).map(|size| Argument::Register(register, size))
 }
 
-fn prefix(word: &str) -> Option<u8> {
+pub(super) fn prefix(word: &str) -> Option<u8> {
     Some(match word {
         "lock" => 0xf0,
         "rep" | "repe" | "repz" | "xrelease" => 0xf3,
