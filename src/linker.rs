@@ -35,7 +35,9 @@ impl Compiler {
             Ok(Input::Object { name: module.name.clone(), bytes: self.object_for(model, module)? })
         };
         let inputs = modules.into_iter().map(object).collect::<Result<Vec<_>, Error>>()?;
-        let linked = link(&self.options().triple, &inputs, options)?;
+        let dependency_directories = [&*options.dependency_directories, &options.library_directories].concat();
+        let options = LinkOptions { dependency_directories, ..options.clone() };
+        let linked = link(&self.options().triple, &inputs, &options)?;
         Ok(write_program(path.as_ref(), &linked.bytes)?)
     }
 }

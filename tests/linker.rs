@@ -37,6 +37,20 @@ fn an_executable_uses_its_modules_and_a_shared_library() -> Result<(), Error> {
 }
 
 #[test]
+fn a_name_with_a_version_defines_that_version() -> Result<(), Error> {
+    let (folder, mut compiler) = (tempfile::tempdir().unwrap(), Compiler::new(Level::O2)?);
+    let [library, program] = ["libboth.so", "program"].map(|name| folder.path().join(name));
+    let mut versions = [adder("get@OLD", None, 10), adder("get@@NEW", None, 20), adder("inner", Some("get@NEW"), 10)];
+    compiler.link(&mut versions, &library, &Product::SharedLibrary.into())?;
+    let options = LinkOptions { libraries: vec![library.into()], ..LinkOptions::default() };
+    for (callee, result) in [("get", 20), ("get@OLD", 10), ("get@NEW", 20), ("inner", 30)] {
+        compiler.link([&mut adder("main", Some(callee), 0)], &program, &options)?;
+        assert_eq!(status(&program), Some(result), "{callee}");
+    }
+    Ok(())
+}
+
+#[test]
 fn the_first_of_several_one_definition_functions_is_kept() -> Result<(), Error> {
     let folder = tempfile::tempdir().unwrap();
     let mut modules = [adder("main", Some("once"), 1), adder("once", None, 10), adder("once", None, 20)];

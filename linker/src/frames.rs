@@ -1,7 +1,7 @@
 //! `.eh_frame` without the entries of dropped code, and the sorted index of it that unwinders search.
 
 use crate::error::{LinkError, Result};
-use crate::program::{Program, READ_ONLY, Relocation, Section, SectionId};
+use crate::program::{Home, Program, READ_ONLY, Relocation, Section, SectionId, Symbol};
 use object::elf;
 use std::ops::Range;
 
@@ -113,16 +113,22 @@ fn compact(
     (bytes, relocations)
 }
 
-/// A table for one function, and the offset of its address. `common` is what follows a common entry's augmentation.
-pub(crate) fn describe(common: &[u8], size: u32, instructions: &[u8]) -> (Vec<u8>, u64) {
+/// Adds a table for a section of the linker's own code, as one function.
+pub(crate) fn describe(program: &mut Program<'_>, code: SectionId, instructions: &[u8]) -> Frame {
     let record = |parts: &[&[u8]]| {
         let mut body = parts.concat();
         body.resize(body.len().next_multiple_of(4), 0);
         [&(body.len() as u32).to_le_bytes(), &*body].concat()
     };
-    let first = record(&[&[0; 4], b"\x01zR\0", common]);
-    let second = record(&[&(first.len() as u32 + 4).to_le_bytes(), &[0; 4], &size.to_le_bytes(), &[0], instructions]);
-    ([&*first, &second].concat(), (first.len() + ADDRESS_OFFSET) as u64)
+    let first = record(&[&[0; 4], b"\x01zR\0", program.machine.common_frame]);
+    let [back, size] = [first.len() as u32 + 4, program.sections[code].size as u32].map(u32::to_le_bytes);
+    let second = record(&[&back, &[0; 4], &size, &[0], instructions]);
+    let symbol = program.add_local(Symbol { home: Home::Section(code), kind: elf::STT_SECTION, ..Symbol::default() });
+    let offset = (first.len() + ADDRESS_OFFSET) as u64;
+    let address = Relocation { offset, kind: program.machine.distance, symbol, addend: 0 };
+    let table = Section::new(".eh_frame", elf::SHT_PROGBITS, READ_ONLY, 4, 0).holding([first, second].concat());
+    // It may be added after the zero that ends them all.
+    Frame { section: program.add_section(Section { relocations: vec![address], priority: 0, ..table }), address }
 }
 
 pub(crate) fn index_size(frames: &[Frame]) -> u64 {

@@ -26,11 +26,14 @@ pub use options::{Input, LinkOptions, Mode, Product, Strip, Symbolic};
 use program::Program;
 
 /// The outcome of a link.
+#[non_exhaustive]
 pub struct Linked {
     /// The whole file.
     pub bytes: Vec<u8>,
     /// What libraries say of the functions that were used, such as `gets`.
     pub warnings: Vec<String>,
+    /// What a shared library leaves for the program to define.
+    pub undefined: Vec<String>,
 }
 
 /// Links `inputs`, then [`LinkOptions::libraries`], then the C library. The same inputs give the same bytes.
@@ -47,5 +50,6 @@ pub fn link(triple: &target_lexicon::Triple, inputs: &[Input], options: &LinkOpt
     strings::merge(&mut program);
     let needs = needs::find(&mut program)?;
     let warnings = program.warnings();
-    Ok(Linked { bytes: write::image(program, &needs, &frames)?, warnings })
+    let undefined = program.symbols.iter().filter(|it| it.is_used && it.is_missing()).map(|it| it.shown()).collect();
+    Ok(Linked { bytes: write::image(program, &needs, frames)?, warnings, undefined })
 }

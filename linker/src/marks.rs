@@ -89,5 +89,7 @@ pub(crate) fn place(program: &mut Program<'_>, layout: &Layout<'_>) {
         let first = layout.outputs[0].members[0];
         let (section, offset) = place.unwrap_or((first, layout.base.wrapping_sub(sections[first].address)));
         (symbol.home, symbol.value) = (Home::Section(section), offset);
+        // The output's own references are bound by now, and ELF checkers dislike a protected export.
+        symbol.visibility = if symbol.is_visible() { elf::STV_DEFAULT } else { symbol.visibility };
     }
 }

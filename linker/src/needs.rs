@@ -90,7 +90,14 @@ impl Needs {
         check_kind(program, id, target)?;
         let is_writable = program.sections[section].flags.contains(elf::SHF_WRITE);
         match target {
-            Target::Symbol if rule.is_pointer() && is_writable => self.pointers.push((section, relocation)),
+            Target::Symbol if rule.is_pointer() && is_writable => {
+                // The loader cannot add to what a resolver gives.
+                if symbol.is_indirect() && relocation.addend != 0 {
+                    self.stands_in.insert(id);
+                    self.add_stub(id);
+                }
+                self.pointers.push((section, relocation));
+            }
             Target::Symbol => return self.add_direct(program, id, base, field),
             Target::Call if symbol.is_replaceable || symbol.is_indirect() => self.add_stub(id),
             // On AArch64, the addend would be part of what the slot holds.

@@ -82,7 +82,7 @@ pub struct LinkOptions {
     pub implies_mathematics: bool,
     /// Where to look for libraries, before the system's directories.
     pub library_directories: Vec<PathBuf>,
-    /// Where else to look for the libraries that those libraries need.
+    /// Where to look for the libraries that those libraries need, besides the run paths and the system's directories.
     pub dependency_directories: Vec<PathBuf>,
     /// The directory that holds the target's `/lib` and `/usr`.
     pub sysroot: Option<PathBuf>,

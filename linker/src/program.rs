@@ -229,6 +229,13 @@ impl<'a> Program<'a> {
         self.symbols.len() - 1
     }
 
+    /// Tells disassemblers that a section of the linker's own holds instructions.
+    pub fn mark_code(&mut self, section: SectionId) {
+        let marker =
+            |name: &'a str| Symbol { name: name.as_bytes(), home: Home::Section(section), ..Symbol::default() };
+        self.symbols.extend(self.machine.code_marker.map(marker));
+    }
+
     pub fn lookup(&self, name: &'a str) -> Option<SymbolId> {
         self.globals.get(&(name.as_bytes(), None)).copied()
     }

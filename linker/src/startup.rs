@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::machine::Routine;
-use crate::program::{CODE, Home, Program, READ_ONLY, Relocation, Section, Symbol, SymbolId, WRITABLE};
+use crate::program::{CODE, Home, Program, Relocation, Section, Symbol, SymbolId, WRITABLE};
 use object::elf;
 
 /// Its address stands for the output, among all that are loaded.
@@ -87,14 +87,9 @@ fn add_routine<'a>(
     }
     let size = code.len() as u64;
     let code = Section { relocations, ..Section::new(".text", elf::SHT_PROGBITS, CODE, 16, 0).holding(code) };
-    let home = Home::Section(program.add_section(code));
-    let start = program.add_local(Symbol { home, kind: elf::STT_SECTION, ..Symbol::default() });
-    if let Some(name) = program.machine.code_marker {
-        program.add_local(Symbol { name: name.as_bytes(), home, ..Symbol::default() });
-    }
-    let (entries, offset) = crate::frames::describe(program.machine.common_frame, size as u32, frame);
-    let relocations = vec![Relocation { offset, kind: program.machine.distance, symbol: start, addend: 0 }];
-    let entries = Section::new(".eh_frame", elf::SHT_PROGBITS, READ_ONLY, 8, 0).holding(entries);
-    program.add_section(Section { relocations, ..entries });
+    let code = program.add_section(code);
+    program.mark_code(code);
+    crate::frames::describe(program, code, frame);
+    let home = Home::Section(code);
     Ok(Symbol { home, size, kind: elf::STT_FUNC, ..Symbol::reference(name.as_bytes()) })
 }

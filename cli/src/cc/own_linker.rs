@@ -77,6 +77,10 @@ pub fn try_link(invocation: &Invocation, arguments: &[OsString], compiled: &[Com
         outcome = linker::link(triple, &plan.inputs, &plan.options);
     }
     let linked = outcome.map_err(|error| failure!("{}", error.to_string().replace('\n', "\nluffer: error: ")))?;
+    // The system would have taken some of these from its static library of helpers.
+    if linked.undefined.iter().any(|name| name.starts_with("__")) && !is_alone() {
+        return Ok(false);
+    }
     linked.warnings.iter().for_each(|warning| say(format_args!("luffer: warning: {warning}\n")));
     if plan.has_fatal_warnings && !linked.warnings.is_empty() {
         return Err(failure!("the linker's warnings are errors under '--fatal-warnings'"));

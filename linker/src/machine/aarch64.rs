@@ -199,6 +199,8 @@ static STUBS: Stubs = Stubs {
     entry: stub!([], 0, []),
     second: None,
     unbound: None,
+    // The frame has 16 bytes from the `stp` to the header's end.
+    frame: &[0x41, 0x0e, 16, 0x47, 0x0e, 0],
     tag: None,
 };
 
@@ -207,5 +209,6 @@ static MARKED_STUBS: Stubs = Stubs {
     entry: stub!([BTI_C], 0, [NOP]),
     second: None,
     unbound: None,
+    frame: &[0x42, 0x0e, 16, 0x46, 0x0e, 0],
     tag: Some(DT_AARCH64_BTI_PLT),
 };

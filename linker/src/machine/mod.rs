@@ -167,6 +167,8 @@ pub(crate) struct Stubs {
     pub second: Option<Template>,
     /// How far into its entry an unbound slot leads. Otherwise it leads to the header.
     pub unbound: Option<u64>,
+    /// The instructions of the unwind entry for the header and the entries.
+    pub frame: &'static [u8],
     /// Tells tools which stubs these are.
     pub tag: Option<elf::DynamicTag>,
 }

@@ -157,6 +157,12 @@ const HEADER: Template = Template(
     &[(2, R_X86_64_PC32, OwnSlot, 8 - 4), (8, R_X86_64_PC32, OwnSlot, 16 - 4)],
 );
 
+/// The frame has two words at the header, and three after its `push`. In an entry it has one, and two from the offset
+/// `pushed` on: its end is `rsp + 8 + ((rip & 15 >= pushed) << 3)`.
+const fn stub_frame(pushed: u8) -> [u8; 19] {
+    [0x0e, 16, 0x46, 0x0e, 24, 0x4a, 0x0f, 11, 0x77, 8, 0x80, 0, 0x3f, 0x1a, 0x30 + pushed, 0x2a, 0x33, 0x24, 0x22]
+}
+
 static STUBS: Stubs = Stubs {
     header: HEADER,
     // jmp *slot(%rip); push $number; jmp header
@@ -166,6 +172,7 @@ static STUBS: Stubs = Stubs {
     ),
     second: None,
     unbound: Some(6),
+    frame: &stub_frame(11),
     tag: None,
 };
 
@@ -179,5 +186,6 @@ static MARKED_STUBS: Stubs = Stubs {
     // endbr64; jmp *slot(%rip)
     second: Some(Template(b"\xf3\x0f\x1e\xfa\xff\x25....\x66\x0f\x1f\x44\x00\x00", &[(6, R_X86_64_PC32, OwnSlot, -4)])),
     unbound: Some(0),
+    frame: &stub_frame(9),
     tag: None,
 };

@@ -73,7 +73,7 @@ pub(crate) fn everything<'a>(program: &mut Program<'a>, store: &'a Store, inputs
 impl<'a> Reader<'a, '_> {
     fn add(&mut self, input: &'a Input) -> Result<()> {
         match input {
-            Input::Object { name, bytes } => relocatable::add(self.program, name.clone(), bytes),
+            Input::Object { name, bytes } => relocatable::add(self.program, name.clone(), bytes).map(drop),
             Input::File(path) => self.add_file(self.search.open(path)?, 0),
             Input::Library(name) => self.add_file(self.search.library(name, self.mode.only_archives)?, 0),
             Input::Group(inputs) => self.group(|reader| inputs.iter().try_for_each(|input| reader.add(input))),
@@ -120,7 +120,7 @@ impl<'a> Reader<'a, '_> {
         } else if !found.bytes.starts_with(&elf::ELFMAG) {
             return self.add_script(&found, depth);
         } else if header(found.bytes, self.program.machine).map_err(|it| it.of(&name))?.e_type(LE) != elf::ET_DYN {
-            return relocatable::add(self.program, name, found.bytes);
+            return relocatable::add(self.program, name, found.bytes).map(drop);
         } else if self.mode.only_archives {
             return Err(LinkError::input(name, "it is a shared library, where only archives are allowed"));
         } else {
@@ -230,7 +230,7 @@ impl<'a> Reader<'a, '_> {
             let program = &*self.program;
             let lacks_any = program.undefined.iter().any(|&id| program.symbols[id].is_missing())
                 || self.wanted_by_libraries.iter().any(|&key| key.1.is_none() && is_unmet(program, key));
-            if lacks_any && let Some(found) = self.search.dependency(name.as_ref(), &[])? {
+            if lacks_any && let Some(found) = self.search.runtime(name)? {
                 self.add_file(found, 0)?;
             }
         }
@@ -267,9 +267,9 @@ impl<'a> Reader<'a, '_> {
         let (user, options) = (&self.program.libraries[user], self.program.options);
         let origin = user.path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let origin = origin.as_os_str().as_encoded_bytes();
-        let own = user.run_path.replace("${ORIGIN}", origin).replace("$ORIGIN", origin);
-        let lists = options.run_paths.iter().map(|list| list.as_encoded_bytes()).chain([&*own]);
+        let lists = options.run_paths.iter().map(|list| list.as_encoded_bytes()).chain([user.run_path]);
         let paths = lists.flat_map(|list| list.split_str(":")).filter(|path| !path.is_empty());
+        let paths = paths.map(|path| path.replace("${ORIGIN}", origin).replace("$ORIGIN", origin));
         let mut directories: Vec<PathBuf> = options.dependency_directories.clone();
         directories.extend(paths.map(|path| path.to_path_lossy().into_owned()));
         let found = self.search.dependency(&name.to_path_lossy(), &directories)?;

@@ -32,7 +32,8 @@ struct Object<'a> {
     symbols: SymbolTable<'a, Elf>,
 }
 
-pub(super) fn add<'a>(program: &mut Program<'a>, name: String, bytes: &'a [u8]) -> Result<()> {
+/// Gives the object's symbols.
+pub(super) fn add<'a>(program: &mut Program<'a>, name: String, bytes: &'a [u8]) -> Result<Vec<SymbolId>> {
     program.files.push(name);
     let added = Object::parse(bytes, program.machine).and_then(|object| object.add_to(program));
     added.map_err(|fault| fault.of(&program.files[program.files.len() - 1]))
@@ -62,7 +63,7 @@ impl<'a> Object<'a> {
         Ok(Self { bytes, sections, symbols: sections.symbols(LE, bytes, elf::SHT_SYMTAB)? })
     }
 
-    fn add_to(&self, program: &mut Program<'a>) -> Result<(), Fault> {
+    fn add_to(&self, program: &mut Program<'a>) -> Result<Vec<SymbolId>, Fault> {
         if program.options.own_objects_only && !self.is_own()? {
             return Err(fault!("Luffer did not make it"));
         }
@@ -83,7 +84,8 @@ impl<'a> Object<'a> {
         let symbols: Vec<SymbolId> = symbols.collect::<Result<_, _>>()?;
         self.sections
             .iter()
-            .try_for_each(|header| self.add_relocations(header, &mut program.sections[first..], &symbols))
+            .try_for_each(|header| self.add_relocations(header, &mut program.sections[first..], &symbols))?;
+        Ok(symbols)
     }
 
     fn is_own(&self) -> Result<bool, Fault> {

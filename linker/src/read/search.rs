@@ -112,7 +112,7 @@ impl<'a> Search<'a> {
         } else if let Some((_, file)) = RUNTIME.iter().find(|(short, _)| name == *short) {
             match self.first(self.options.library_directories.iter(), &[&shared, &archive])? {
                 Some(found) => Some(found),
-                None => self.dependency(file.as_ref(), &[])?,
+                None => self.runtime(file)?,
             }
         } else {
             self.first(self.everywhere(), &[&shared, &archive])?
@@ -125,8 +125,12 @@ impl<'a> Search<'a> {
         if name.components().count() > 1 {
             return name.is_file().then(|| self.open(name)).transpose();
         }
-        let places = directories.iter().chain(&self.system).chain(&self.options.library_directories);
-        self.first(places, &[name.as_os_str()])
+        self.first(directories.iter().chain(&self.system), &[name.as_os_str()])
+    }
+
+    /// The same for one that comes with C. The link's own directories serve a system that has it in no usual one.
+    pub fn runtime(&self, name: &str) -> Result<Option<Found<'a>>> {
+        self.first(self.system.iter().chain(&self.options.library_directories), &[name.as_ref()])
     }
 
     /// A file that a script names.

@@ -49,10 +49,11 @@ struct Writer<'a, 'n> {
     table_base: u64,
 }
 
-pub(crate) fn image(mut program: Program<'_>, needs: &Needs, frames: &[Frame]) -> Result<Vec<u8>> {
+pub(crate) fn image(mut program: Program<'_>, needs: &Needs, mut frames: Vec<Frame>) -> Result<Vec<u8>> {
     let machine = program.machine;
     let (encoder, stubs) = (Encoder::new(LE, true, machine.number), (machine.stubs)(program.checks_branches()));
-    let tables = add_tables(&mut program, needs, frames, stubs);
+    add_identity(&mut program);
+    let tables = add_tables(&mut program, needs, &mut frames, stubs);
     let mut exports = Exports::new(&mut program, needs, encoder)?;
     let fixups = slots::Fixups::new(&mut program, needs, &tables);
     let dynamic = dynamic::Dynamic::new(&mut program, needs, &mut exports, &fixups);
@@ -75,7 +76,7 @@ pub(crate) fn image(mut program: Program<'_>, needs: &Needs, frames: &[Frame]) -
     veneers.map_or(Ok(()), |veneers| veneers.write(&writer, &mut image))?;
     writer.write_slots(&mut image);
     writer.write_stubs(&mut image)?;
-    writer.write_frame_index(&mut image, frames)?;
+    writer.write_frame_index(&mut image, &frames)?;
     fixups.write(&writer, &exports, &mut image);
     exports.write(&writer, &mut image);
     dynamic.write(&writer, &mut image);
@@ -96,9 +97,17 @@ fn add_table<'a>(program: &mut Program<'a>, name: &'a str, form: Form, count: u6
 #[derive(Clone, Copy)]
 struct Form(elf::SectionType, elf::SectionFlags, u64, u64);
 
-fn add_tables(program: &mut Program<'_>, needs: &Needs, frames: &[Frame], stubs: &Stubs) -> Tables {
+/// Adds what tells the kernel, the loader and debuggers what kind of file this is.
+fn add_identity(program: &mut Program<'_>) {
     let (machine, options) = (program.machine, program.options);
     if !program.is_shared() {
+        // Debuggers learn the system from this: Linux, 3.2.0 or later.
+        program.add_section(note(
+            ".note.ABI-tag",
+            4,
+            elf::NT_GNU_ABI_TAG,
+            [0, 3, 2, 0].map(u32::to_le_bytes).as_flattened(),
+        ));
         let path = options.interpreter.as_ref().map_or(machine.interpreter.as_bytes(), |path| path.as_encoded_bytes());
         program.add_section(Section::new(".interp", elf::SHT_PROGBITS, READ_ONLY, 1, 0).holding([path, &[0]].concat()));
     }
@@ -106,22 +115,30 @@ fn add_tables(program: &mut Program<'_>, needs: &Needs, frames: &[Frame], stubs:
         let property = [machine.protections_property.0, 4, bits, 0].map(u32::to_le_bytes);
         program.add_section(note(".note.gnu.property", 8, elf::NT_GNU_PROPERTY_TYPE_0, property.as_flattened()));
     }
+}
+
+fn add_tables(program: &mut Program<'_>, needs: &Needs, frames: &mut Vec<Frame>, stubs: &Stubs) -> Tables {
     let count = needs.stubs.len() as u64;
     let (words, code) = (Form(elf::SHT_PROGBITS, WRITABLE, 8, 8), Form(elf::SHT_PROGBITS, CODE, 16, 0));
     let stubs_size = count.min(1) * stubs.header.0.len() as u64 + count * stubs.entry.0.len() as u64;
+    let second_size = count * stubs.second.as_ref().map_or(0, |second| second.0.len() as u64);
+    let [stubs, second_stubs] =
+        [(".plt", stubs_size, stubs.frame), (".plt.sec", second_size, &[])].map(|(name, size, frame)| {
+            let section = add_table(program, name, code, size);
+            if size > 0 {
+                program.mark_code(section);
+                frames.push(frames::describe(program, section, frame));
+            }
+            section
+        });
     let index = Form(elf::SHT_PROGBITS, READ_ONLY, 4, 0);
     Tables {
         build_id: program.add_section(note(".note.gnu.build-id", 4, elf::NT_GNU_BUILD_ID, &[0; BUILD_ID_SIZE])),
         frame_index: add_table(program, ".eh_frame_hdr", index, frames::index_size(frames)),
         slots: add_table(program, ".got", words, needs.table_size / 8),
         stub_slots: add_table(program, ".got.plt", words, RESERVED_SLOTS + count),
-        stubs: add_table(program, ".plt", code, stubs_size),
-        second_stubs: add_table(
-            program,
-            ".plt.sec",
-            code,
-            count * stubs.second.as_ref().map_or(0, |it| it.0.len() as u64),
-        ),
+        stubs,
+        second_stubs,
     }
 }
 

@@ -132,6 +132,31 @@ fn tools_exceptions_pass_through_one_definition_functions() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn the_stack_can_be_walked_from_every_instruction_of_a_stub() {
+    let scratch = scratch(&[("stepping.c", include_str!("stepping.c"))]);
+    for flag in ["", "-fcf-protection"] {
+        assert_eq!(scratch.run(&format!("own -O1 {flag} stepping.c; ./a.out")), "0 lost, in stubs 1\n", "{flag}");
+    }
+}
+
+/// The same features as in `check_foreign`, where Luffer makes every object.
+#[test]
+fn luffers_own_objects_have_resolvers_versions_and_assembly() {
+    let table = r#"__asm__(".pushsection list, \"aw\"\n.balign 8\n.quad twice\n.popsection");
+        extern int (*__start_list[])(int); int through_list(void) { return __start_list[0](21); }"#;
+    let user = "int through_list(void); int main(void) { return through_list() - 42; }";
+    scratch(&[("versions", "OLD {}; NEW {};"), ("table.c", table), ("user.c", user)]).expect(&[
+        (
+            "luffer cc -O2 -shared -DLIBRARY foreign.c -Wl,--version-script=versions -o libforeign.so
+             own -O2 foreign.c ./libforeign.so; ./a.out",
+            "3 20 10 1 1 LINKED=yes",
+        ),
+        ("own -shared table.c twice.c -o libtable.so; own user.c ./libtable.so; ./a.out", ""),
+    ]);
+}
+
+#[test]
 #[ignore = "needs gdb"]
 fn tools_gdb_reads_the_dwarf_of_every_object() {
     let said = scratch(&[]).run("own -g main.c twice.c; gdb -batch -ex 'break twice' -ex run -ex bt ./a.out");
@@ -198,6 +223,7 @@ fn links_succeed_and_fail_as_the_systems_do() {
         ("user.o a.o -lsb hidden.o", "no"),
         ("user.o a.o -lsb -lthin", "0"),
         ("user.o -lsab -Wl,-rpath-link,. c.o", "0"),
+        ("user.o -lsab c.o", "no"),
         ("user.o a.o -lsbc", "no"),
         ("user.o a.o -lsbc -Wl,-rpath-link,far", "0"),
         ("weak.o -Wl,--no-as-needed -lsloud", "loud\n0"),
@@ -259,6 +285,7 @@ fn the_system_links_what_is_not_luffers_own() {
         ("gcc -c twice.c; luffer cc main.c twice.o; by; ./a.out", "system\n42"),
         ("ar rc other.a twice.o; luffer cc main.c other.a; by; ./a.out", "system\n42"),
         ("luffer cc -fuse-ld=luffer main.c other.a; by; ./a.out", "own\n42"),
+        ("echo 'void __helper(void); void f(void) { __helper(); }' > f.c; luffer cc -shared f.c; by", "system"),
         ("luffer cc main.c twice.c -Wl,-z,execstack; by", "system"),
         ("luffer cc main.c twice.c -fuse-ld=bfd; by; ./a.out", "system\n42"),
     ]);
