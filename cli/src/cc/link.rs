@@ -6,11 +6,11 @@ use std::path::Path;
 use luffer::{Module, RelocationModel};
 
 use super::arguments::{Invocation, Item, Language};
+use super::link_plan::Compiled;
 use super::lto::{self, Rebound};
-use super::own_linker::{self, Compiled};
 use super::survey::{self, Member, Survey};
 use super::words::shell_quoted;
-use super::{Unit, announce, delegate, flags, named_after, system};
+use super::{Unit, announce, delegate, flags, named_after, own_linker, system};
 use crate::failure::{Result, failure, try_all};
 use crate::pipeline::{Product, Settings};
 use crate::temporary::Temporary;
@@ -191,6 +191,7 @@ impl Link<'_> {
         if !invocation.link_time_optimization || invocation.dry_run || self.rebound.is_unknown() || !is_final {
             return Ok(None);
         }
+        // Only the system's linker can be traced.
         if !own_linker::has_other(invocation) {
             return Ok(None);
         }

@@ -8,6 +8,7 @@ mod dialect;
 mod flags;
 mod identity;
 mod link;
+mod link_plan;
 mod lto;
 mod own_linker;
 mod precompiled;
