@@ -651,6 +651,7 @@ flags! {
     OVERLOADED = 53,
     /// `scalar_storage_order("big-endian")`, on its way to a record.
     BIG_ENDIAN = 54,
+    NAKED = 55,
     /// `__attribute__((ms_abi))`, on its way to a function's type.
     WINDOWS_CONVENTION = 61,
     /// `__attribute__((ifunc))`. The alias names the function that chooses.

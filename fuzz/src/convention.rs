@@ -189,6 +189,8 @@ pub fn generate(bytes: &[u8]) -> String {
     let scalars = some_scalars(choices);
     if let Some(feature) = choices.pick(&[None, Some(Feature::Avx), Some(Feature::Avx2), Some(Feature::Avx512f)])
         && Features::host().has(feature)
+        // Only clang can judge a `_BitInt`, and it is alone in passing a variadic function's wide vectors in memory.
+        && !scalars.iter().any(|scalar| scalar.is_bit_precise())
     {
         text.insert_str(0, &format!("{TARGET}\"{}\"\n", feature.name()));
     }

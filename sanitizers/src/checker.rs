@@ -73,15 +73,28 @@ impl Checker<'_> {
 
     /// The wrapped result of a signed `add`, `sub` or `mul`, which must not overflow.
     pub fn arithmetic(&self, opcode: Opcode, left: Number<'_>, right: Value) -> Value {
+        self.narrow_arithmetic(opcode, left, right, |result| result)
+    }
+
+    /// The same for numbers with fewer bits than their type. `narrow` wraps a result to those.
+    pub fn narrow_arithmetic(
+        &self,
+        opcode: Opcode,
+        left: Number<'_>,
+        right: Value,
+        narrow: impl FnOnce(Value) -> Value,
+    ) -> Value {
         let (b, check) = (self.b, Sanitizers::SIGNED_OVERFLOW);
         let (handler, (result, overflowed)) = match opcode {
             Opcode::Add if self.enabled.has(check) => ("add_overflow", b.add_overflow(left.value, right)),
             Opcode::Sub if self.enabled.has(check) => ("sub_overflow", b.sub_overflow(left.value, right)),
             Opcode::Mul if self.enabled.has(check) => ("mul_overflow", b.mul_overflow(left.value, right)),
-            _ => return b.apply(opcode, &[left.value, right]),
+            _ => return narrow(b.apply(opcode, &[left.value, right])),
         };
+        let narrowed = narrow(result);
+        let overflowed = if narrowed == result { overflowed } else { b.or(overflowed, b.ne(narrowed, result)) };
         self.report(check, overflowed, handler, &[self.field(left)], &[left.value, right]);
-        result
+        narrowed
     }
 
     /// Checks that a signed number can be negated.

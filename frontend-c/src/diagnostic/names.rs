@@ -18,7 +18,8 @@ const OWN: [&str; 6] = [
     "pragma-messages",
 ];
 /// Those that take any value after an `=`.
-const WITH_VALUE: [&str; 4] = ["frame-larger-than", "large-by-value-copy", "system-headers-in-module", "undef-prefix"];
+const WITH_VALUE: [&str; 5] =
+    ["frame-larger-than", "larger-than", "large-by-value-copy", "system-headers-in-module", "undef-prefix"];
 
 /// Whether a name, with any `=LEVEL`, is that of a warning or a group.
 pub(crate) fn is_known(name: &str) -> bool {
@@ -32,7 +33,8 @@ pub(crate) fn is_known(name: &str) -> bool {
 /// Whether what follows the `-W` of a flag means something.
 pub(super) fn is_known_flag(flag: &str) -> bool {
     let flag = flag.strip_prefix("no-").unwrap_or(flag);
-    matches!(flag, "error" | "fatal-errors")
+    matches!(flag, "error" | "fatal-errors" | "format=0" | "rewrite-macros")
+        || flag.starts_with("larger-than-")
         || is_known(["error=", "error-", "fatal-errors="].iter().find_map(|it| flag.strip_prefix(it)).unwrap_or(flag))
 }
 

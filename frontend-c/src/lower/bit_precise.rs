@@ -25,7 +25,20 @@ pub(super) fn with_routines(module: Module, options: &Options) -> Result<Module,
     // Each is only `inline` until it is declared so.
     let source = called.iter().fold(ROUTINES.to_owned(), |text, name| format!("{text}extern typeof({name}) {name};\n"));
     let (target, optimize, processor) = (options.target, options.optimize, options.processor.clone());
-    let options = Options { target, optimize, processor, no_red_zone: options.no_red_zone, ..Options::default() };
+    // They wrap on purpose, but their accesses are the program's.
+    let mut sanitizers = options.sanitizers.clone();
+    sanitizers.enabled = sanitizers.enabled & luffer_sanitizers::Sanitizers::ADDRESS;
+    let &Options { hardening, no_red_zone, frame_pointers, .. } = options;
+    let options = Options {
+        target,
+        optimize,
+        processor,
+        hardening,
+        sanitizers,
+        no_red_zone,
+        frame_pointers,
+        ..Options::default()
+    };
     let output = crate::translate(&options, "bit_precise.c".as_ref(), source.into(), crate::Goal::Module);
     let (name, routines) = (module.name.clone(), output.module.ok_or(output.diagnostics)?);
     let mut module = ir::link(&name, vec![module, routines]).map_err(|error| error.to_string())?;

@@ -151,6 +151,12 @@ impl<'a, 'unit: 'a> Lowering<'a, 'unit> {
             Add | Subtract | Multiply if self.checks_overflow(left.1) && self.checks_overflow(result) => {
                 return checker.arithmetic(opcode(op, false, true), number, right.0);
             }
+            Add | Subtract | Multiply
+                if self.types.carrier(left.1) != left.1 && self.checks_overflow(self.types.carrier(left.1)) =>
+            {
+                let narrow = |result| self.wrap(result, left.1);
+                return checker.narrow_arithmetic(opcode(op, false, true), number, right.0, narrow);
+            }
             Divide | Remainder
                 if left.1 == right.1 && (self.is_whole_integer(left.1) || self.is_plain_float(left.1)) =>
             {

@@ -109,6 +109,7 @@ pub(super) fn effect(name: &[u8]) -> Option<Effect> {
         b"gnu_inline" => Effect::Flag(Flags::GNU_INLINE),
         b"may_alias" => Effect::Flag(Flags::MAY_ALIAS),
         b"musttail" => Effect::Flag(Flags::MUST_TAIL),
+        b"naked" => Effect::Flag(Flags::NAKED),
         b"nothrow" => Effect::Flag(Flags::NO_THROW),
         b"nocommon" => Effect::Flag(Flags::NO_COMMON),
         b"noinline" => Effect::Flag(Flags::NO_INLINE),

@@ -274,7 +274,7 @@ impl Parser<'_> {
 
     /// An expression for a value that can be used many times, once what is added to `setup` has been evaluated.
     pub(super) fn shared(&mut self, value: Expr, setup: &mut Vec<Expr>) -> Expr {
-        if self.unit.is_number(value) {
+        if self.unit.constant(value).is_some() {
             return value;
         }
         let (local, assignment) = self.temporary(value);

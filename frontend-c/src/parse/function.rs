@@ -85,7 +85,11 @@ impl Parser<'_> {
         self.close_guards(first_guard);
         self.check_jumps(first_label, definition.is_ok());
         self.function.current = None;
-        self.unit[global].definition = Definition::Function(Box::new(definition?));
+        let definition = definition?;
+        if self.unit[global].flags.has(Flags::NAKED) {
+            return self.define_naked(global, definition.body);
+        }
+        self.unit[global].definition = Definition::Function(Box::new(definition));
         self.warn_of_missing_return(global, result);
         self.warn_of_uninitialized_reads(global);
         Ok(())

@@ -24,6 +24,7 @@ mod intrinsics;
 mod lanewise;
 mod library;
 mod literal;
+mod naked;
 mod numeric;
 mod object_size;
 mod operators;

@@ -196,7 +196,9 @@ pub(crate) fn some_scalars(choices: &mut Choices<'_>) -> Vec<Scalar> {
     scalars.extend(INTEGERS.into_iter().filter(|_| choices.one_in(2)));
     scalars.extend(FLOATS.into_iter().flat_map(|ty| vec![ty; choices.pick(&[0, 0, 1, 4])]));
     if choices.one_in(4) {
-        scalars.extend(BIT_PRECISE.into_iter().filter(|_| choices.one_in(2)));
+        // For AArch64, clang has none of more than 128 bits.
+        let is_judged = |ty: &Scalar| ty.bits <= 128 || cfg!(target_arch = "x86_64");
+        scalars.extend(BIT_PRECISE.into_iter().filter(|_| choices.one_in(2)).filter(is_judged));
     }
     scalars
 }

@@ -1,0 +1,15 @@
+// flags: -Wall -Werror
+// A `naked` function is its assembly and no more.
+#ifdef __x86_64__
+#define ADD "lea (%rdi,%rsi), %eax"
+#define JUMP "jmp "
+#else
+#define ADD "add w0, w0, w1"
+#define JUMP "b "
+#endif
+__attribute__((naked)) static int add(int a, int b) { __asm__(ADD); __asm__("ret"); }
+__attribute__((used)) static int subtract(int a, int b) { return a - b; }
+__attribute__((naked, visibility("hidden"))) int forward(int a, int b) { __asm__(JUMP "subtract"); }
+static int (*volatile pointer)(int, int) = add;
+
+int main(void) { return add(2, 3) != 5 || pointer(4, 4) != 8 || forward(9, 2) != 7; }
