@@ -56,9 +56,10 @@ fn what_is_in_no_table_is_refused() {
         scratch.write("t.c", text);
         scratch.expect_refusals(&[(&format!("luffer cc -c {flags} t.c"), words)]);
     }
-    let asked = ["noipa", "error", "tls_model", "nonnull", "stack_protect", "unavailable", "target", "noinit"];
+    let asked =
+        ["noipa", "error", "tls_model", "nonnull", "stack_protect", "unavailable", "warning", "target", "noinit"];
     scratch.write("t.c", asked.map(|name| format!("__has_attribute({name}) ")).concat());
-    assert_eq!(scratch.run("luffer cc -E -P t.c").trim(), "1 1 1 1 0 0 0 0");
+    assert_eq!(scratch.run("luffer cc -E -P t.c").trim(), "1 1 1 1 1 1 0 0 0");
 }
 
 #[test]

@@ -24,11 +24,10 @@ pub(super) fn with_routines(module: Module, options: &Options) -> Result<Module,
     }
     // Each is only `inline` until it is declared so.
     let source = called.iter().fold(ROUTINES.to_owned(), |text, name| format!("{text}extern typeof({name}) {name};\n"));
-    let (target, optimize, processor) = (options.target, options.optimize, options.processor.clone());
     // They wrap on purpose, but their accesses are the program's.
     let mut sanitizers = options.sanitizers.clone();
     sanitizers.enabled = sanitizers.enabled & luffer_sanitizers::Sanitizers::ADDRESS;
-    let &Options { hardening, no_red_zone, frame_pointers, .. } = options;
+    let &Options { target, optimize, processor, hardening, no_red_zone, frame_pointers, .. } = options;
     let options = Options {
         target,
         optimize,

@@ -454,7 +454,7 @@ impl Generator<'_, '_> {
 fn mix(value: &Expression) -> String {
     let function = match value.ty.bits {
         ..=64 => "mix",
-        ..=128 => "mix_wide",
+        65..=128 => "mix_wide",
         _ if !value.ty.is_float() => return format!("mix_wide({0}); mix_wide({0} >> 128);", value.text),
         _ => "mix_float",
     };

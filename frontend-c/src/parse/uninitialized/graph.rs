@@ -389,15 +389,15 @@ impl Walk<'_> {
     }
 
     fn after_call(&mut self, callee: Expr, result: Type) {
-        match self.unit[callee].kind {
-            ExprKind::Global(function) => {
-                if self.unit[function].flags.has(Flags::NO_RETURN | Flags::SAID_NOT_TO_RETURN) {
-                    self.jump(Graph::NOWHERE);
-                }
-            }
+        let ExprKind::Global(function) = self.unit[callee].kind else {
             // The type of a pointer does not record `noreturn`.
-            _ if self.unit.types.is_void(result) => self.record(Action::AssignAll, 0),
-            _ => {}
+            if self.unit.types.is_void(result) {
+                self.record(Action::AssignAll, 0);
+            }
+            return;
+        };
+        if self.unit[function].flags.has(Flags::NO_RETURN | Flags::SAID_NOT_TO_RETURN) {
+            self.jump(Graph::NOWHERE);
         }
     }
 
