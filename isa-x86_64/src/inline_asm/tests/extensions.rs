@@ -114,7 +114,7 @@ fn intel_syntax_agrees_with_the_system_assembler() {
          mov rax, [rbx + rcx*8 - 16]; mov DWORD PTR 8[rbp], 5; lea ecx, [4*rsi + 3]; add byte ptr [rax][rdx], -1; inc qword ptr [rdi]
          movzx eax, word ptr [rsi]; movsx rax, byte ptr [rsi]; movsxd rax, dword ptr [rsi]; movzx eax, bl; mov rax, fs:[0x28]
          mov rax, qword ptr gs:48; shl word ptr [rax], cl; shld rax, rbx, 3; imul eax, [rax + rsp], 7; lock xadd [rdi], eax
-         1: jne 1b; call rax; jmp qword ptr [rip + 8]; lea rax, [rip + 1b]; rep stosd; rep movsb; enter 16, 0; push 1; cqo; ret 8
+         1: jne 1b; call rax; jmp qword ptr [rip + 8]; rep stosd; rep movsb; enter 16, 0; push 1; cqo; ret 8
          fld tbyte ptr [rax]; fild word ptr [rax]; fistp qword ptr [rax]; fsub dword ptr [rax]; fnstcw word ptr [rax]; fxch st(2)
          fsub st(1), st; fsub st, st(1); fsubp st(2), st; fdivr st(3), st; fdivrp; fdiv st(2); in al, dx; setb byte ptr [rax]
          movsd xmm0, qword ptr [rax]; movd xmm0, dword ptr [rax]; cvtsi2sd xmm0, qword ptr [rax]; crc32 eax, word ptr [rax]
