@@ -36,6 +36,8 @@ pub struct Options {
     pub standard: Standard,
     /// `-std=cNN` rather than `-std=gnuNN`: `asm`, `typeof`, `linux` and `unix` are plain names, and trigraphs work.
     pub strict: bool,
+    /// `asm` and `typeof` are plain names in a GNU dialect too (`-fno-asm`).
+    pub no_gnu_keywords: bool,
     /// Replace trigraphs in a GNU dialect too (`-trigraphs`).
     pub trigraphs: bool,
     /// The `-D` and `-U` options.
@@ -56,6 +58,8 @@ pub struct Options {
     pub built_in_headers: Option<bool>,
     /// Predefine only the macros whose names start with `__STDC` (`-undef`).
     pub only_standard_macros: bool,
+    /// The diagnostics start with each header that was entered, after a dot for each level (`-H`).
+    pub trace_includes: bool,
     /// The preprocessor prints the comments that are outside directives (`-C`).
     pub keep_comments: bool,
     /// The preprocessor prints each `#define` and `#undef` (`-dD`).

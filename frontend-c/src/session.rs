@@ -13,12 +13,15 @@ pub struct Session {
     pub symbols: Symbols,
     /// The errors and warnings so far.
     pub diagnostics: Diagnostics,
+    /// Under `-H`, a line for each header that has been entered.
+    pub(crate) include_trace: String,
 }
 
 impl Session {
     /// A session with no files yet.
     pub fn new(options: &Options) -> Self {
-        Self { sources: Sources::default(), symbols: Symbols::new(), diagnostics: Diagnostics::new(options) }
+        let diagnostics = Diagnostics::new(options);
+        Self { sources: Sources::default(), symbols: Symbols::new(), diagnostics, include_trace: String::new() }
     }
 
     /// Reports an error, and returns it so that notes can be added.
@@ -35,6 +38,6 @@ impl Session {
 
     /// The text of every diagnostic so far, with ANSI colours if `color`.
     pub fn render_diagnostics(&self, color: bool) -> String {
-        self.diagnostics.render(&self.sources, &self.symbols, color)
+        self.include_trace.clone() + &self.diagnostics.render(&self.sources, &self.symbols, color)
     }
 }

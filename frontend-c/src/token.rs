@@ -55,12 +55,13 @@ pub(crate) struct Spelling {
 impl Spelling {
     /// What this spelling is in the dialect of `options`.
     pub fn kind_under(&self, options: &Options) -> TokenKind {
+        let is_gnu = !options.strict && !options.no_gnu_keywords;
         let reserved = self.only.is_none_or(|dialect| match dialect {
             Dialect::C99 => options.standard >= Standard::C99,
             Dialect::C23 => options.standard >= Standard::C23,
-            Dialect::Gnu => !options.strict,
-            Dialect::GnuOrC99 => !options.strict || options.standard >= Standard::C99,
-            Dialect::GnuOrC23 => !options.strict || options.standard >= Standard::C23,
+            Dialect::Gnu => is_gnu,
+            Dialect::GnuOrC99 => is_gnu || options.standard >= Standard::C99,
+            Dialect::GnuOrC23 => is_gnu || options.standard >= Standard::C23,
         });
         if reserved { self.kind } else { TokenKind::Identifier }
     }

@@ -31,11 +31,15 @@ const PLAIN: &[(&str, &str)] = &[
     ("--shared", "-shared"),
     ("--static", "-static"),
     ("--static-pie", "-static-pie"),
+    ("--trace-includes", "-H"),
     ("--trigraphs", "-ftrigraphs"),
     ("--user-dependencies", "-MM"),
     ("--write-dependencies", "-MD"),
     ("--write-user-dependencies", "-MMD"),
+    ("-export-dynamic", "-rdynamic"),
+    ("-ftime-report", "--time-passes"),
     ("-nopie", "-no-pie"),
+    ("-pthreads", "-pthread"),
     ("-trigraphs", "-ftrigraphs"),
 ];
 

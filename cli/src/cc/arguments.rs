@@ -262,6 +262,7 @@ impl Reader {
             "-emit-ir" => invocation.emit_ir = true,
             "-P" => invocation.no_line_markers = true,
             "-C" => invocation.settings.c.keep_comments = true,
+            "-H" => invocation.settings.c.trace_includes = true,
             "-dD" => invocation.settings.c.keep_definitions = true,
             "-nostdlibinc" => {
                 invocation.settings.c.no_standard_includes = true;
@@ -352,6 +353,7 @@ impl Reader {
         let flag = self.value("-Xclang")?.unwrap_or_default();
         match flag.to_str() {
             Some("-emit-pch" | "-fno-pch-timestamp") => {}
+            Some("-fcolor-diagnostics") => self.invocation.settings.c.color = true,
             Some(name @ ("-include" | "-include-pch")) if self.words.front().is_some_and(|word| word == "-Xclang") => {
                 let path = self.words.drain(..self.words.len().min(2)).nth(1).filter(|_| name == "-include");
                 self.invocation.settings.c.forced_includes.extend(path.map(PathBuf::from));

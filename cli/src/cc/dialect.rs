@@ -62,6 +62,7 @@ pub fn map_prefix(flag: &str, settings: &mut Settings) -> Result<bool> {
 /// Obeys `-fNAME` or `-fno-NAME`, for those that hold for a whole unit.
 fn switch(name: &str, on: bool, Settings { c, code, .. }: &mut Settings) -> bool {
     match name {
+        "asm" | "gnu-keywords" => c.no_gnu_keywords = !on,
         "common" => c.common = on,
         "data-sections" => code.data_sections = on,
         "exceptions" => c.exceptions = on,

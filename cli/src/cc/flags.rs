@@ -32,6 +32,7 @@ const PROCEDURE: &str = "
     -fuse-linker-plugin -faddrsig -frandom-seed -fintegrated-cc1 -fintegrated-objemitter -ftemp-file -fchecking*
     -fdiscard-value-names -fglobal-isel -fexperimental-new-pass-manager -flegacy-pass-manager -fverify-intermediate-code
     -fsplit-lto-unit -funified-lto -fwhole-program -fconstexpr-depth=* -fconstexpr-steps=* -fbinutils-version=*
+    -integrated-as -no-integrated-as -no-integrated-cpp -pass-exit-codes -ffile-reproducible
     --no-default-config -fpch-deps -fpch-preprocess -fpch-validate-input-files-content -fpch-codegen -fpch-debuginfo
     -fprofile-correction -fprofile-partial-training -fprofile-values -fbranch-probabilities -fvpt
 ";
@@ -52,9 +53,9 @@ const FOR_OTHER_LANGUAGES: &str = "
 
 /// Exactly these forms ask for what Luffer always does.
 const ALREADY_SO: &str = "
-    -fno-sanitize* -shared-libasan -shared-libsan
+    -fno-sanitize* -shared-libasan -shared-libsan -fveclib=none -fgnuc-version=4.2.1 -mno-outline
     -flax-vector-conversions -flax-vector-conversions=all -fno-openmp -fno-openmp-simd -fno-profile-* -fno-test-coverage -fsigned-bitfields
-    -fno-unsigned-bitfields -fdollars-in-identifiers -fasm -fgnu-keywords -fextended-identifiers -finput-charset=UTF-8
+    -fno-unsigned-bitfields -fdollars-in-identifiers -fextended-identifiers -finput-charset=UTF-8
     -finput-charset=utf-8 -fexec-charset=UTF-8 -fexec-charset=utf-8 -fno-keep-inline-functions
     -fno-leading-underscore -fno-blocks -fdigraphs -fuse-init-array -fno-emulated-tls -fno-ms-compatibility -fno-declspec
     -fno-keep-static-consts -fno-keep-static-functions -funique-section-names -fno-openacc -fno-plan9-extensions -mglibc
@@ -82,7 +83,7 @@ const RIVALS: [&str; 6] = [
 /// Flags for the link step.
 pub const LINKING: &str = "
     -Wl,* -shared -static -static-pie -static-libgcc -shared-libgcc -pie -no-pie -rdynamic -r -s -nostdlib -nostartfiles
-    -nodefaultlibs -nolibc -fuse-ld=* -static-libasan -static-liblsan -static-libubsan
+    -nodefaultlibs -nolibc -fuse-ld=* -static-libasan -static-liblsan -static-libubsan -symbolic -t -R/*
 ";
 
 /// Flags for the link step whose value may be the next word.

@@ -92,6 +92,8 @@ fn flags_have_their_other_spellings() {
         ("-Os --optimize=2", "__OPTIMIZE_SIZE__ __OPTIMIZE__", "__OPTIMIZE_SIZE__ 1"),
         ("-ffp-model=fast", "__FAST_MATH__", "1"),
         ("-ffast-math -ffp-model=precise", "__FAST_MATH__", "__FAST_MATH__"),
+        ("-pthreads", "_REENTRANT", "1"),
+        ("-fno-asm", "__is_identifier(asm) __is_identifier(__asm__) __is_identifier(inline)", "1 0 0"),
         ("-ftrigraphs", "??(", "["),
     ] {
         assert_eq!(expand(flags, text).trim(), tokens, "{flags}");
@@ -105,6 +107,13 @@ fn flags_have_their_other_spellings() {
         ("luffer cc -c main.c -iwithprefix other", "'-iprefix'"),
         ("luffer cc -c main.c --config=./none.cfg", "none.cfg"),
     ]);
+}
+
+#[test]
+fn headers_are_listed_by_depth() {
+    let scratch = Scratch::with(&[("t.c", "#include \"a.h\"\n#include \"twice.h\""), ("a.h", "#include \"twice.h\"")]);
+    let listed = ". a.h\n.. twice.h\n. twice.h";
+    scratch.expect(&[("luffer cc -H -c t.c 2>&1", listed), ("luffer cc -H -E t.c 2>&1 >/dev/null", listed)]);
 }
 
 #[test]

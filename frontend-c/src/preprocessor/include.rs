@@ -451,6 +451,10 @@ impl Preprocessor {
                 let is_spent = file.once || file.guard.is_some_and(|guard| self.macros.is_defined(guard));
                 file.once |= once;
                 if !is_spent {
+                    if self.options.trace_includes {
+                        let dots = ".".repeat(self.includes.level() + 1);
+                        self.session.include_trace += &format!("{dots} {}\n", found.path.display());
+                    }
                     self.enter(found, from);
                 }
             }

@@ -63,7 +63,7 @@ fn dialect_macros(options: &Options) -> String {
         ("__ASSEMBLER__", one_if(options.assembly)),
         ("__STDC_HOSTED__", Some(if options.freestanding { "0" } else { "1" })),
         ("__luffer_version__", Some(concat!('"', env!("CARGO_PKG_VERSION"), '"'))),
-        ("__VERSION__", Some(concat!("\"Luffer ", env!("CARGO_PKG_VERSION"), '"'))),
+        ("__VERSION__", Some(concat!("\"Luffer ", env!("CARGO_PKG_VERSION"), ", compatible with Clang\""))),
         ("__STRICT_ANSI__", one_if(options.strict)),
         ("linux", one_if(!options.strict)),
         ("unix", one_if(!options.strict)),

@@ -17,7 +17,8 @@ const UNUSED: [(&str, Option<Feature>); 4] = [
     ("avxvnniint* avxneconvert", Some(Feature::Avx2)),
     ("fma4 xop sha512 sm3 sm4", Some(Feature::Avx)),
     (
-        "3dnow 3dnowa amx-* cldemote clzero enqcmd evex512 hle hreset kl lwp mmx movdir64b movdiri mwait mwaitx pconfig
+        "3dnow 3dnowa amx-* cldemote clzero cmpccxadd invpcid movrs raoint rdpru usermsr
+        enqcmd evex512 hle hreset kl lwp mmx movdir64b movdiri mwait mwaitx pconfig
         pku prefetchi prefetchwt1 ptwrite rdpid rtm serialize sgx shstk tbm tsxldtrk uintr waitpkg wbnoinvd widekl xsaves",
         None,
     ),
