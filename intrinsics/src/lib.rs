@@ -128,6 +128,11 @@ impl Intrinsic {
     pub fn emit(&self, b: &Builder, available: Features, arguments: &[Value]) -> Result<Option<Value>, String> {
         let name = &self.name;
         if !available.contains(self.features) {
+            // As in gcc and clang, a name of AVX-512's also serves for the same instruction in AVX's encoding.
+            let twin = name.rsplit_once('_').and_then(|(stem, lanes)| Self::named(&format!("{stem}_avx_{lanes}")));
+            if let Some(twin) = twin.filter(|twin| available.contains(twin.features)) {
+                return twin.emit(b, available, arguments);
+            }
             let missing = available.missing(self.features);
             let last = missing.rsplit(' ').next().unwrap_or_default();
             return Err(format!(

@@ -117,6 +117,15 @@ fn headers_are_listed_by_depth() {
 }
 
 #[test]
+fn one_intrinsic_serves_both_encodings_of_vnni() {
+    let source = "#include <immintrin.h>\n__m256i f(__m256i a, __m256i b) { return _mm256_dpbusd_epi32(a, a, b); }";
+    let scratch = Scratch::for_x86(&[("t.c", source)]);
+    let encoding = |flags| format!("luffer cc -O2 {flags} -S t.c -o - | grep -c 'vpdpbusd'");
+    scratch.expect(&[(&encoding("-mavxvnni"), "1"), (&encoding("-mavx512vnni -mavx512vl"), "1")]);
+    scratch.expect_refusals(&[("luffer cc -mavx2 -c t.c", "avx512vnni")]);
+}
+
+#[test]
 fn the_linker_tells_its_version() {
     Scratch::with(&[]).expect(&[("luffer cc -Wl,--version > said; head -c 6 said; test ! -e a.out", "GNU ld")]);
 }
