@@ -17,6 +17,8 @@ pub mod listing;
 mod relocation;
 mod runtime;
 mod select;
+#[cfg(any(feature = "listing", feature = "all-instructions"))]
+mod vex_twins;
 
 use emit::Emitter;
 use frame::FramePlan;

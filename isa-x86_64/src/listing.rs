@@ -4,6 +4,8 @@
 use iced_x86::{Decoder, DecoderOptions, Formatter, GasFormatter, Instruction, Mnemonic, OpKind};
 use luffer_codegen::{Access, CompiledFunction, Names, Relocation, Statement};
 
+use crate::vex_twins::had_evex_first;
+
 /// The statements of a function's code. This is the target's [`Disassembler`](luffer_codegen::Disassembler).
 pub fn disassemble(function: &CompiledFunction, names: &mut dyn Names) -> Vec<Statement> {
     let code = &function.bytes[..function.code_length as usize];
@@ -76,6 +78,12 @@ impl Lister<'_> {
             if prefixes > 0 {
                 text = raw(&bytes[..prefixes]) + "; ";
             }
+        }
+        // Only prefixes can come before the byte that starts VEX or EVEX.
+        if had_evex_first(instruction.mnemonic())
+            && bytes.iter().find(|byte| matches!(byte, 0xc4 | 0x62)) == Some(&0xc4)
+        {
+            text += "{vex} ";
         }
         self.formatter.format_mnemonic(instruction, &mut text);
         for index in 0..self.formatter.operand_count(instruction) {

@@ -120,8 +120,8 @@ fn headers_are_listed_by_depth() {
 fn one_intrinsic_serves_both_encodings_of_vnni() {
     let source = "#include <immintrin.h>\n__m256i f(__m256i a, __m256i b) { return _mm256_dpbusd_epi32(a, a, b); }";
     let scratch = Scratch::for_x86(&[("t.c", source)]);
-    let encoding = |flags| format!("luffer cc -O2 {flags} -S t.c -o - | grep -c 'vpdpbusd'");
-    scratch.expect(&[(&encoding("-mavxvnni"), "1"), (&encoding("-mavx512vnni -mavx512vl"), "1")]);
+    let encoding = |flags| format!("luffer cc -O2 {flags} -S t.c -o - | grep -o '[^\t]*vpdpbusd'");
+    scratch.expect(&[(&encoding("-mavxvnni"), "{vex} vpdpbusd"), (&encoding("-mavx512vnni -mavx512vl"), "vpdpbusd")]);
     scratch.expect_refusals(&[("luffer cc -mavx2 -c t.c", "avx512vnni")]);
 }
 

@@ -9,6 +9,7 @@ use super::instructions::{byte, suffix, wrong_operands};
 use super::mnemonics::{Meaning, meaning};
 use super::syntax::{Argument, Bank, Encoding, Line, Rounding};
 use crate::encode::{Base, Mem, Reg, Size};
+use crate::vex_twins::had_evex_first;
 use iced_x86::{Code, Encoder, Instruction, Mnemonic, OpKind, Register, RoundingControl};
 
 /// The first byte of an instruction in AVX-512's encoding.
@@ -50,12 +51,6 @@ fn best_form(line: &Line<'_>, meaning: &Meaning) -> Assembled<Vec<u8>> {
     let prefers_evex = had_evex_first(meaning.mnemonic);
     let best = candidates.into_iter().min_by_key(|each| ((each.bytes[0] == EVEX) != prefers_evex, each.bytes.len()));
     best.map_or_else(wrong_operands, |best| Ok(best.bytes))
-}
-
-/// These got their VEX forms from a later extension, so they must be asked for with `{vex}`.
-fn had_evex_first(mnemonic: Mnemonic) -> bool {
-    use Mnemonic::*;
-    matches!(mnemonic, Vpdpbusd | Vpdpbusds | Vpdpwssd | Vpdpwssds | Vpmadd52luq | Vpmadd52huq | Vcvtneps2bf16)
 }
 
 fn try_form(
