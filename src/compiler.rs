@@ -91,6 +91,14 @@ impl Compiler {
         Ok(luffer_object_emit::write_assembly(module, compiled, &*self.target, &self.object_options())?)
     }
 
+    /// Gives a module as LLVM's textual IR, with the same meaning on this target and processor. It runs no passes.
+    #[cfg(feature = "emit-llvm")]
+    pub fn write_llvm(&self, module: &Module) -> Result<String, Error> {
+        module.check_target(&self.target.info())?;
+        luffer_ir::verify(module)?;
+        luffer_llvm_emit::write(module, &*self.target, self.target.features()).map_err(Error::Llvm)
+    }
+
     /// Runs the passes over a module.
     pub fn optimize(&mut self, module: &mut Module) -> Result<(), Error> {
         self.optimize_observed(module, &mut ())

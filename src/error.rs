@@ -28,6 +28,9 @@ pub enum Error {
     /// Modules cannot be an executable or a shared library.
     #[cfg(feature = "linker")]
     Link(luffer_linker::LinkError),
+    /// A module has something that LLVM's IR cannot say.
+    #[cfg(feature = "emit-llvm")]
+    Llvm(luffer_llvm_emit::LlvmError),
     /// The JIT could not load a module or find a symbol.
     Jit(luffer_jit::JitError),
     /// Generated code trapped.
@@ -68,6 +71,8 @@ impl fmt::Display for Error {
             Self::Object(error) => error.fmt(f),
             #[cfg(feature = "linker")]
             Self::Link(error) => error.fmt(f),
+            #[cfg(feature = "emit-llvm")]
+            Self::Llvm(error) => error.fmt(f),
             Self::Jit(error) => error.fmt(f),
             Self::Trap(error) => error.fmt(f),
             Self::Plugin { path, message } => write!(f, "cannot load the plug-in `{}`: {message}", path.display()),

@@ -98,6 +98,8 @@ impl PassFlags {
 pub enum Product {
     Text,
     Binary,
+    /// LLVM's textual IR.
+    Llvm,
     Assembly,
     Object,
 }
@@ -225,7 +227,12 @@ impl Settings {
 
     /// Gives a module of IR the sanitisers that the C front end gives its own.
     pub fn sanitize(&self, module: &mut Module) -> Result<()> {
-        Ok(luffer::sanitizers::prepare(module, &self.c.sanitizers).map_err(luffer::Error::from)?)
+        let (mut options, overflow) = (self.c.sanitizers.clone(), luffer::ir::Sanitizers::SIGNED_OVERFLOW);
+        if self.c.traps_overflow && !options.enabled.has(overflow) {
+            options.enabled |= overflow;
+            options.trapping |= overflow;
+        }
+        Ok(luffer::sanitizers::prepare(module, &options).map_err(luffer::Error::from)?)
     }
 
     /// The library's options, with the passes that were asked for.
@@ -264,6 +271,7 @@ impl Settings {
         Ok(match product {
             Product::Text => module.to_string().into_bytes(),
             Product::Binary => luffer::ir::to_binary(module),
+            Product::Llvm => compiler.write_llvm(module)?.into_bytes(),
             Product::Assembly => {
                 let compiled = compiler.generate(module)?;
                 compiler.write_assembly(module, &compiled)?.into_bytes()

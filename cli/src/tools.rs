@@ -36,9 +36,13 @@ impl OptimizeFlags {
     }
 }
 
-/// IR is written as binary to a `.lirb` file, and as text anywhere else.
+/// IR is written as binary to a `.lirb` file, as LLVM's to a `.ll` file, and as text anywhere else.
 fn form_for(path: &Path) -> Product {
-    if path.extension().is_some_and(|extension| extension == "lirb") { Product::Binary } else { Product::Text }
+    match path.extension().and_then(|extension| extension.to_str()) {
+        Some("lirb") => Product::Binary,
+        Some("ll") => Product::Llvm,
+        _ => Product::Text,
+    }
 }
 
 #[derive(clap::Args)]
@@ -61,7 +65,11 @@ impl Compile {
         let mut settings = self.flags.settings()?;
         let mut module = input::read_module(&self.file, &settings)?;
         settings.follow(&module)?;
-        let product = if self.assembly { Product::Assembly } else { Product::Object };
+        let product = match form_for(&self.output) {
+            Product::Llvm => Product::Llvm,
+            _ if self.assembly => Product::Assembly,
+            _ => Product::Object,
+        };
         output::write(&self.output, &settings.produce(&mut module, product)?)
     }
 }
@@ -155,9 +163,17 @@ pub struct Link {
 impl Link {
     pub fn run(self) -> Result<()> {
         check_keeps_c(&self.output, &self.files)?;
-        let module = input::read_program(&self.files, &self.source.settings()?)?;
-        let is_binary = form_for(&self.output) == Product::Binary;
-        output::write(&self.output, &if is_binary { luffer::ir::to_binary(&module) } else { module.to_string().into() })
+        let mut settings = self.source.settings()?;
+        let module = input::read_program(&self.files, &settings)?;
+        let bytes = match form_for(&self.output) {
+            Product::Binary => luffer::ir::to_binary(&module),
+            Product::Llvm => {
+                settings.follow(&module)?;
+                luffer::Compiler::new(settings.code_options()?)?.write_llvm(&module)?.into()
+            }
+            _ => module.to_string().into(),
+        };
+        output::write(&self.output, &bytes)
     }
 }
 

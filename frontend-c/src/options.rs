@@ -148,6 +148,8 @@ pub struct Options {
     pub exceptions: bool,
     /// Signed arithmetic wraps (`-fwrapv`).
     pub wrapping: bool,
+    /// Signed arithmetic that overflows traps (`-ftrapv`).
+    pub traps_overflow: bool,
     /// Accesses of different types promise not to overlap (`-fstrict-aliasing`).
     pub strict_aliasing: bool,
     /// What the code checks as it runs (`-fsanitize=`). Reports of wrong addresses name lines and locals only with `locations`.

@@ -16,6 +16,7 @@ pub mod runtime;
 mod sanitized;
 mod tools;
 pub mod variables;
+mod written;
 
 pub use choices::bytes_from_seed;
 pub use tools::clang;
@@ -47,6 +48,8 @@ pub enum Target {
     Convention,
     /// Generated IR, C and loops with sanitisers: no alarm, and the interpreter's result.
     Sanitized,
+    /// The same programs, written as LLVM IR and compiled by clang: against the interpreter.
+    WrittenLlvm,
     /// Generated C under gdb: each variable that it shows against the interpreter.
     Variables,
     /// Arbitrary bytes as C.
@@ -72,7 +75,7 @@ impl Target {
             Self::Runtime => bytes[..bytes.len().min(runtime::CASE_SIZE)].into(),
             Self::Variables => variables::generate(bytes).into(),
             Self::Convention => convention::generate(bytes).into(),
-            Self::Sanitized => sanitized::generate(bytes).into(),
+            Self::Sanitized | Self::WrittenLlvm => sanitized::generate(bytes).into(),
             Self::ParseC | Self::ParseText | Self::ParseLlvm | Self::ParseBitcode => bytes.into(),
             Self::ParseBinary => parsers::with_checksum(bytes.into()),
         }
@@ -100,7 +103,7 @@ impl Target {
             | Self::Variables
             | Self::ParseC => "c",
             Self::Runtime => "bytes",
-            Self::Sanitized => "txt",
+            Self::Sanitized | Self::WrittenLlvm => "txt",
             Self::ParseBinary => "lirb",
             Self::ParseLlvm => "ll",
             Self::ParseBitcode => "bc",
@@ -123,6 +126,7 @@ impl Target {
             Self::Variables => variables::check(str::from_utf8(case)?).map(drop),
             Self::Convention => convention::check(str::from_utf8(case)?, compilers),
             Self::Sanitized => sanitized::check(case),
+            Self::WrittenLlvm => written::check(case, compilers[0]),
             Self::ParseC => compile_c(case).map_or(Ok(()), parsers::check_accepted),
             Self::ParseLlvm | Self::ParseBitcode => {
                 luffer::llvm::parse("case.ll", case).map_or(Ok(()), parsers::check_accepted)

@@ -14,6 +14,8 @@ pub struct Checker<'a> {
     pub options: &'a Options,
     /// Those that are on in this function.
     pub enabled: Sanitizers,
+    /// Those of them that trap, with no report.
+    pub trapping: Sanitizers,
     /// The place that reports give.
     pub site: Site<'a>,
 }

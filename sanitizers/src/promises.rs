@@ -35,7 +35,7 @@ pub(crate) fn check(module: &mut Module, symbol: Symbol, options: &Options) -> O
             let nowhere = Site { file: &name, line: 0, column: 0 };
             let site = place.map_or(nowhere, |place| Site { file: &file.1, line: place.line, column: place.column });
             b.insert_before(inst);
-            Promise { checker: Checker { b, options, enabled, site }, body, inst }.check();
+            Promise { checker: Checker { b, options, enabled, trapping: options.trapping, site }, body, inst }.check();
         }
     })?;
     let data = module.symbol_mut(symbol);

@@ -69,7 +69,7 @@ impl Checker<'_> {
         let (wrong, right) = (b.block(), b.block());
         b.branch(failed, wrong.weight(RARELY.taken), right.weight(RARELY.other));
         b.switch_to(wrong);
-        let traps = self.options.trapping.has(check);
+        let traps = self.trapping.has(check);
         let goes_on = !traps && self.options.recovering.has(check) && check != Sanitizers::UNREACHABLE;
         if !traps {
             report(goes_on);

@@ -107,8 +107,9 @@ pub struct Invocation {
     pub question: Option<Question>,
     /// The flags that the system's compiler needs in order to assemble.
     pub assembler_flags: Vec<OsString>,
-    /// `-emit-ir`.
+    /// `-emit-ir` or `-emit-llvm`, and whether it is the second.
     pub emit_ir: bool,
+    pub emit_llvm: bool,
     /// `-flto`.
     pub link_time_optimization: bool,
     pub profiling: super::profile::Profiling,
@@ -259,7 +260,7 @@ impl Reader {
             "-fsyntax-only" => self.stop_at(Stage::Check),
             "-S" => self.stop_at(Stage::Assembly),
             "-c" => self.stop_at(Stage::Object),
-            "-emit-ir" => invocation.emit_ir = true,
+            "-emit-ir" | "-emit-llvm" => (invocation.emit_ir, invocation.emit_llvm) = (true, flag == "-emit-llvm"),
             "-P" => invocation.no_line_markers = true,
             "-C" => invocation.settings.c.keep_comments = true,
             "-H" => invocation.settings.c.trace_includes = true,
@@ -447,7 +448,7 @@ impl Reader {
         if flags::is_in(flags::LINKING, flag) {
             return Ok(true);
         }
-        // `-emit-llvm` is no entry point.
+        // A longer flag that starts with `-e` names no entry point.
         let takes_it = |name: &&str| if *name == "-e" { flag == "-e" } else { flag.starts_with(*name) };
         match flags::LINKING_WITH_VALUE.into_iter().find(takes_it) {
             Some(name) => Ok(self.value(name)?.is_some()),
@@ -475,6 +476,12 @@ impl Reader {
             == Some(true)
         {
             invocation.stage = invocation.stage.min(Stage::Object);
+        }
+        let names_llvm = invocation.output.as_deref().and_then(Path::extension).is_some_and(|it| it == "ll");
+        invocation.emit_llvm |= names_llvm && invocation.stage >= Stage::Assembly;
+        if invocation.emit_llvm {
+            // There is only the text form.
+            (invocation.emit_ir, invocation.stage) = (true, invocation.stage.min(Stage::Assembly));
         }
         if invocation.emit_ir && invocation.stage == Stage::Program {
             return Err(failure!("'-emit-ir' needs '-S' for text or '-c' for binary"));

@@ -71,9 +71,8 @@ const FOR_THE_ASSEMBLER: &str = "
 ";
 
 /// Flags that overrule one another, though their names differ.
-const RIVALS: [&str; 6] = [
+const RIVALS: [&str; 5] = [
     "-m64 -m32 -m16 -mx32",
-    "-fwrapv -ftrapv",
     "-fsigned-bitfields -funsigned-bitfields",
     "-freg-struct-return -fpcc-struct-return",
     "-mhard-float -msoft-float -m80387 -mno-80387",

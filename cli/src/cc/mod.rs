@@ -80,6 +80,7 @@ fn translate_each(invocation: &Invocation) -> Result<()> {
             return Ok(());
         }
         let default = match (invocation.stage, invocation.emit_ir) {
+            (Stage::Assembly, true) if invocation.emit_llvm => named_after(source, "ll"),
             (Stage::Assembly, true) => named_after(source, "lir"),
             (Stage::Assembly, false) => named_after(source, "s"),
             (Stage::Object, true) => named_after(source, "lirb"),
@@ -190,6 +191,7 @@ impl Unit<'_> {
             self.save("s", || unwatched().produce(&mut module.clone(), Product::Assembly))?;
         }
         let bytes = match (self.invocation.stage, self.invocation.emit_ir) {
+            _ if self.invocation.emit_llvm => settings.produce(&mut module, Product::Llvm),
             (Stage::Assembly, true) => settings.produce(&mut module, Product::Text),
             (Stage::Assembly, false) => settings.produce(&mut module, Product::Assembly),
             (_, true) => settings.produce(&mut module, Product::Binary),

@@ -117,7 +117,6 @@ fn what_cannot_be_done_is_refused_by_name() {
         ("luffer cc -fshort-enums -c main.c", "'-fshort-enums'"),
         ("luffer cc -m32 -c main.c", "'-m32'"),
         ("luffer cc -fsanitize=thread -c main.c", "'-fsanitize=thread'"),
-        ("luffer cc -emit-llvm -c main.c", "'-emit-llvm'"),
         ("luffer cc -std=c++17 -c main.c", "'-std=c++17'"),
         ("luffer cc --target=riscv64-linux-gnu -c main.c", "riscv64"),
         ("luffer cc -c main.cpp", "'main.cpp'"),

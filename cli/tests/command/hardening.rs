@@ -192,6 +192,27 @@ fn an_array_that_ends_a_struct_is_as_long_as_the_level_says() {
 }
 
 #[test]
+fn signed_overflow_traps() {
+    let source = "int main(int count, char **words) {
+        int most = 2147483646 + count / 2, least = -most - 1; long wide = most;
+        switch (words[1][0]) { case '+': return most + 1 == 0; case '-': return -least == 0; case '*': return wide * wide * 4 == 0; case 'i': return ++most == 0; }
+        return (unsigned)most + 1 == 0;
+    }";
+    let scratch = Scratch::with(&[("sums.c", source)]);
+    for build in [
+        "-O0 -ftrapv sums.c",
+        "-O2 -fwrapv -ftrapv -fno-sanitize=all sums.c",
+        "-S -emit-ir sums.c; luffer cc -O2 -ftrapv sums.lir",
+    ] {
+        let script = format!(
+            "luffer cc {build}; for way in + - '*' i u; do ./a.out \"$way\" && echo fine || echo stopped; done | xargs"
+        );
+        scratch.expect(&[(&script, "stopped stopped stopped stopped fine")]);
+    }
+    scratch.run("luffer cc -O2 -ftrapv -fwrapv sums.c; ./a.out +");
+}
+
+#[test]
 fn a_defence_that_is_lacking_is_refused() {
     let scratch = Scratch::for_x86(&[]);
     for flag in ["-mharden-sls=all", "-mindirect-branch=thunk", "-fcf-protection=check", "-mbranch-protection=standard"]

@@ -24,7 +24,6 @@ fn the_last_of_two_contrary_flags_wins() {
     for (refused, undoing) in [
         ("-fshort-enums", "-fno-short-enums"),
         ("-m32", "-m64"),
-        ("-ftrapv", "-fwrapv"),
         ("-mcmodel=large", "-mcmodel=small"),
         ("-fsanitize=thread", "-fno-sanitize=all"),
     ] {

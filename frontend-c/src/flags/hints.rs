@@ -40,7 +40,7 @@ const STACK_PROBES: &str = "-fstack-clash-protection -fstack-check -fstack-check
 
 /// Exactly these forms ask for what Luffer always does.
 const ALREADY_SO: &str = "
-    -fstack-reuse=all -fno-non-call-exceptions -fno-trapv -fno-signaling-nans
+    -fstack-reuse=all -fno-non-call-exceptions -fno-signaling-nans
     -fno-single-precision-constant -fno-short-enums -freg-struct-return
     -fdenormal-fp-math=ieee -ffp-eval-method=source -fstrict-float-cast-overflow
     -fno-pcc-struct-return -ftoplevel-reorder -finline-atomics -fno-split-stack -fno-instrument-functions

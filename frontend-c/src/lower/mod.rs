@@ -529,7 +529,7 @@ impl<'a> Shared<'a> {
         let (mut refers_to_itself, mut names_withheld) = (false, false);
         let options = self.options_of(&unit[global]);
         self.wraps = options.wrapping;
-        self.start_checking(global);
+        self.start_checking(global, options.traps_overflow);
         self.pins_floats = options.float_environment || unit.accesses_float_environment;
         let is_optimized = options.optimize && !module.symbol(symbol).attributes().unoptimized;
         let freedom = self.float_freedom(&options);

@@ -20,6 +20,8 @@ use crate::types::{Kind, Length, Type};
 pub(super) struct Checking {
     enabled: Sanitizers,
     has_nonnull_result: bool,
+    /// Only `-ftrapv` asks for the check of overflow.
+    is_for_trapv: bool,
 }
 
 fn annotations(global: &Global) -> Annotations {
@@ -34,14 +36,18 @@ impl Shared<'_> {
         annotations(global).exempt | if is_checked_here { Sanitizers::UNDEFINED } else { Sanitizers::NONE }
     }
 
-    pub(super) fn start_checking(&mut self, function: GlobalId) {
+    pub(super) fn start_checking(&mut self, function: GlobalId, traps_overflow: bool) {
         let Annotations { exempt, has_nonnull_result, .. } = annotations(&self.unit[function]);
         let mut enabled =
             (self.options.sanitizers.enabled & (Sanitizers::CHECKS | Sanitizers::ADDRESS)).without(exempt);
         if self.wraps || self.options.standard == Standard::C89 {
             enabled = enabled.without(Sanitizers::SHIFT_BASE);
         }
-        self.checking = Checking { enabled, has_nonnull_result };
+        let is_for_trapv = traps_overflow && !enabled.has(Sanitizers::SIGNED_OVERFLOW);
+        if is_for_trapv {
+            enabled |= Sanitizers::SIGNED_OVERFLOW;
+        }
+        self.checking = Checking { enabled, has_nonnull_result, is_for_trapv };
     }
 
     /// Marks the module's definitions for what is added after the passes.
@@ -70,7 +76,9 @@ impl<'a, 'unit: 'a> Lowering<'a, 'unit> {
             line: place.line,
             column: place.column,
         });
-        Checker { b: self.b, options, enabled: self.shared.checking.enabled, site }
+        let Checking { enabled, is_for_trapv, .. } = self.shared.checking;
+        let trapping = options.trapping | if is_for_trapv { Sanitizers::SIGNED_OVERFLOW } else { Sanitizers::NONE };
+        Checker { b: self.b, options, enabled, trapping, site }
     }
 
     fn spelling(&self, ty: Type) -> String {

@@ -53,6 +53,12 @@ fn sanitisers_raise_no_alarm() {
 }
 
 #[test]
+#[ignore = "tools: needs clang"]
+fn what_is_written_as_llvm_ir_means_the_same() {
+    check_seeds(Target::WrittenLlvm, 4, &[&luffer_fuzz::clang()]);
+}
+
+#[test]
 fn calls_to_and_from_gcc_work() {
     check_seeds(Target::Convention, 2, &["gcc"]);
 }
