@@ -3,6 +3,7 @@
 mod aarch64;
 mod bitcode;
 mod vectors;
+mod written;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

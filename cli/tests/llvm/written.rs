@@ -1,0 +1,33 @@
+//! What Luffer writes as LLVM IR, read back and compiled by clang.
+
+use crate::{run, source};
+use tempfile::TempDir;
+
+/// Writes `sample.c` at each level, and holds what `compiler` makes of the text to the ordinary build.
+fn keeps_its_meaning(compiler: &str) {
+    let folder = TempDir::new().unwrap();
+    std::fs::copy(source("sample.c"), folder.path().join("in.c")).unwrap();
+    run(&folder, "luffer in.c -o reference", "cc");
+    let expected = run(&folder, "./reference", "");
+    assert!(expected.starts_with("first 1.5"), "{expected}");
+    for request in ["-O0 -g -S -emit-llvm in.c", "-O2 -S -emit-llvm in.c", "-O2 -g -c in.c -o in.ll"] {
+        run(&folder, &format!("luffer {request}"), "cc");
+        match compiler {
+            "luffer" => run(&folder, "luffer -O2 in.ll -o program", "cc"),
+            _ => run(&folder, &format!("{compiler} -w -O2 -o program"), "in.ll"),
+        };
+        assert_eq!(run(&folder, "./program", ""), expected, "{request}");
+        std::fs::remove_file(folder.path().join("in.ll")).unwrap();
+    }
+}
+
+#[test]
+fn written_text_is_read_back() {
+    keeps_its_meaning("luffer");
+}
+
+#[test]
+#[ignore = "needs clang-22"]
+fn tools_clang_compiles_written_text() {
+    keeps_its_meaning("clang-22");
+}
