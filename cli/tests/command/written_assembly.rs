@@ -37,6 +37,7 @@ fn joined_modules_keep_their_private_names_apart() {
 #[test]
 fn symbols_have_versions() {
     let library = "int old(void) { return 1; } __asm__(\".symver old, get@V1\");
+                   __attribute__((symver(\"get@V1\"))) int old(void);
                    __attribute__((symver(\"get@@V2\"))) int new(void) { return 2; }";
     let user = "int get(void), get_old(void); __asm__(\".symver get_old, get@V1\");
                 int main(void) { return 10 * get_old() + get(); }";

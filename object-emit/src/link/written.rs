@@ -7,7 +7,7 @@ use super::Linker;
 use crate::ObjectError;
 use crate::elf::{self as file, Home, Relocation, SectionId, SymbolId};
 use crate::placement::{Place, section_kind};
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use luffer_codegen::assembly::{
     Address, Definition, Field, Named, Program, Section, Shape, Value, Version, require_module_assembly, value_of,
 };
@@ -322,7 +322,10 @@ impl Linker<'_> {
 
     /// A definition gets its versioned name beside its own, and a reference gets it in place of its own.
     pub fn add_versions(&mut self, assembled: &Assembled) -> Result<(), ObjectError> {
-        for Version { name, versioned, replaces } in &assembled.versions {
+        // A version may be given twice, as by a directive and an attribute, and is still one definition.
+        let mut seen = HashSet::new();
+        let distinct = assembled.versions.iter().filter(|it| seen.insert((&it.name, &it.versioned)));
+        for Version { name, versioned, replaces } in distinct {
             let Some(id) = self.existing_symbol(name) else { continue };
             let symbol = self.placement.file.symbols[id].clone();
             let is_defined = symbol.home != UNDEFINED;
