@@ -158,9 +158,10 @@ __attribute__((noinline)) int work(int count) {
     struct pair pair = { count + 2, count * 0.5 };
     long cells[2] = { count, 11 };
     int scaled = count * 3, fixed = 42;
+    long double precise = count * 0.25L;
     fill(cells);
     int more = relay(scaled);
-    return more * scaled + count + pair.low * pair.high + cells[1] + fixed;
+    return more * scaled + count + pair.low * pair.high + cells[1] + fixed + precise;
 }
 int main(int argc, char **argv) { return work(6 + argc) == 0; }"#;
 
@@ -172,7 +173,7 @@ fn debug_live_variables(scratch: &Scratch, program: &str) {
         ("up", ""),
         ("info locals", "twice = 42"),
         ("up", ""),
-        ("info locals", "pair = {low = 9, high = 3.5}…cells = {7, 11}…scaled = 21…fixed = 42"),
+        ("info locals", "pair = {low = 9, high = 3.5}…cells = {7, 11}…scaled = 21…fixed = 42…precise = 1.75"),
     ];
     debug(scratch, program, &session);
 }

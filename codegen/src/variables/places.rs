@@ -7,7 +7,7 @@ use super::trace::Trace;
 use crate::table::{NONE, span};
 use crate::{Class, FramePlan, Location, PReg, RegSet, Registers, VReg};
 use hashbrown::HashMap;
-use luffer_ir::{Bindings, Computation, DEEPEST_TERM, Function, I128, Note, NoteId, Subject, Value};
+use luffer_ir::{Bindings, Computation, DEEPEST_TERM, Function, I128, Note, NoteId, Subject, Type, Value};
 use smallvec::SmallVec;
 
 /// How many variables and facts a point may have: at least so many, and its share of so many in all.
@@ -104,6 +104,11 @@ pub(super) fn find(trace: &Trace, surroundings: &Surroundings<'_>) -> Shown {
     finder.shown
 }
 
+/// How much of a variable one register of this type holds. That of an `f80` has its padding too.
+fn bytes_of(ty: Type) -> u32 {
+    if ty == I128 { 8 } else { ty.bytes().next_power_of_two() }
+}
+
 impl Finder<'_> {
     /// Gives each a virtual register that no instruction has.
     fn name_idle_arguments(&mut self) -> Vec<Fact> {
@@ -154,7 +159,7 @@ impl Finder<'_> {
             if ty.is_vector() && ty.lane().bits() == 1 {
                 return;
             }
-            let (halves, bytes) = if ty == I128 { (2, 8) } else { (1, ty.bytes()) };
+            let (halves, bytes) = (if ty == I128 { 2 } else { 1 }, bytes_of(ty));
             for half in 0..halves {
                 let key = (Subject { offset: subject.offset.saturating_add(8 * half as u32), ..subject }, bytes);
                 let number = *subjects.entry(key).or_insert_with(|| {
@@ -200,7 +205,7 @@ impl Finder<'_> {
         if function.is_constant(value) {
             return self.term(Note::of_constant(function, value), half, facts, depth);
         }
-        let bytes = if function.type_of(value) == I128 { 8 } else { function.type_of(value).bytes() };
+        let bytes = bytes_of(function.type_of(value));
         let vreg = self.vregs.get(&value).and_then(|vregs| vregs.get(half).copied());
         let holders = vreg.into_iter().flat_map(|vreg| facts.of(vreg)).filter(|fact| fact.bytes >= bytes);
         let held = holders.min_by_key(|fact| fact.is_doomed).and_then(|&fact| self.held(fact, bytes));
