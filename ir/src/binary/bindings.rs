@@ -83,7 +83,10 @@ impl Reader<'_> {
         bindings.entry = self.note_id()?;
         self.each(|reader| match (reader.location()?, reader.note_id()?) {
             (location, _) if location.index() >= locations => Err(format!("there is no location {}", location.0)),
-            (location, snapshot) => Ok(bindings.set(location, snapshot)),
+            (location, snapshot) => {
+                bindings.set(location, snapshot);
+                Ok(())
+            }
         })?;
         self.module.body_mut(symbol).expect("it was there above").bindings = Some(bindings);
         Ok(())
