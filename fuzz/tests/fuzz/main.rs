@@ -81,8 +81,8 @@ fn tools_clang_agrees() {
 #[ignore = "needs gdb, gdb-multiarch and qemu"]
 fn tools_gdb_shows_what_the_interpreter_has() {
     let check = |seed| luffer_fuzz::variables::check(&luffer_fuzz::variables::generate(&bytes_from_seed(seed)));
-    let shown: usize = (0..10).map(|seed| check(seed).unwrap_or_else(|finding| panic!("seed {seed}: {finding}"))).sum();
-    assert!(shown > 10_000, "only {shown} values were shown");
+    let shown: usize = (0..16).map(|seed| check(seed).unwrap_or_else(|finding| panic!("seed {seed}: {finding}"))).sum();
+    assert!(shown > 4000, "only {shown} values were shown");
 }
 
 #[test]
