@@ -117,13 +117,17 @@ impl Syntax for Words {
     const WORD_BYTES: u32 = 4;
     const ALIGNS_BY_POWER: bool = true;
 
-    fn instruction(text: &str, labels: &Labels<'_>, code: &mut Words) -> Assembled {
+    fn instruction(text: &str, labels: &mut Labels<'_>, code: &mut Words) -> Assembled {
         match text.split_once(' ') {
-            Some(("jump", target)) => code.jump(labels.find(target)?),
+            Some(("jump", target)) => code.jump(labels.find(target).ok_or("no such label")?),
             Some(("halt", number)) => code.bytes(&word(HALT, 0, evaluate(number.trim_start_matches('#'))? as i32)),
             _ => return Err("unknown".into()),
         }
         Ok(())
+    }
+
+    fn dwarf_register(_: &str) -> Option<u16> {
+        None
     }
 }
 

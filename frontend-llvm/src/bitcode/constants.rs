@@ -62,7 +62,10 @@ impl Reader<'_> {
                 self.text += ")";
             }
             (4..=6, _) => self.scalar(self.ty, record)?,
-            (7, shape) => self.aggregate(&shape, record.rest(), |this, value| Ok(this.operand(value)))?,
+            (7, shape) => self.aggregate(&shape, record.rest(), |this, value| {
+                this.operand(value);
+                Ok(())
+            })?,
             (22, shape) => {
                 let part = self.values.types.part(self.ty, 0)?;
                 self.aggregate(&shape, record.rest(), |this, bits| {
