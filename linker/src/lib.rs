@@ -41,7 +41,7 @@ pub fn link(triple: &target_lexicon::Triple, inputs: &[Input], options: &LinkOpt
     let store = read::Store::new();
     let mut program = Program::new(machine::choose(triple)?, options);
     read::everything(&mut program, &store, inputs)?;
-    marks::define(&mut program);
+    marks::define(&mut program)?;
     program.settle_symbols()?;
     if options.drops_unused_sections {
         unused::drop_sections(&mut program)?;

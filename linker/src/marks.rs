@@ -1,9 +1,11 @@
 //! The symbols that stand for places in the output, such as `_end` and `__start_NAME`.
 
+use crate::error::Result;
 use crate::layout::Layout;
-use crate::program::{Home, Program, Section, SectionId};
+use crate::program::{Home, Program, Section, SectionId, Symbol, stricter};
 use hashbrown::HashMap;
 use object::elf;
+use std::cell::OnceCell;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Mark {
@@ -18,47 +20,75 @@ pub(crate) enum Mark {
     Table(&'static str),
 }
 
-/// Defines those that something refers to and no object defines.
-pub(crate) fn define(program: &mut Program<'_>) {
-    let mut loaded: Option<HashMap<&[u8], SectionId>> = None;
-    for symbol in program.symbols.iter_mut().filter(|it| !it.is_defined() && it.version.is_none()) {
-        let mut named = |name: &[u8]| {
-            let all = program.sections.iter().enumerate().filter(|(_, section)| section.is_loaded());
-            loaded.get_or_insert_with(|| all.map(|(id, it)| (it.name, id)).collect()).get(name).copied()
-        };
-        // The bounds of an array that is absent need only be equal.
-        let mut array = |name: &[u8], bound: fn(SectionId) -> Mark| named(name).map_or(Mark::Header, bound);
-        let mut visibility = elf::STV_HIDDEN;
-        let mark = match symbol.name {
-            b"__ehdr_start" | b"__executable_start" => Mark::Header,
-            b"etext" | b"_etext" | b"__etext" => Mark::EndOfCode,
-            b"edata" | b"_edata" | b"__bss_start" => Mark::EndOfData,
-            b"end" | b"_end" => Mark::End,
-            b"data_start" | b"__data_start" if program.options.product != crate::Product::SharedLibrary => {
-                Mark::Table(".data")
-            }
-            b"_GLOBAL_OFFSET_TABLE_" => Mark::Table(program.machine.table_base),
-            b"_DYNAMIC" => Mark::Table(".dynamic"),
-            b"__GNU_EH_FRAME_HDR" => Mark::Table(".eh_frame_hdr"),
-            b"__preinit_array_start" => array(b".preinit_array", Mark::Start),
-            b"__preinit_array_end" => array(b".preinit_array", Mark::Stop),
-            b"__init_array_start" => array(b".init_array", Mark::Start),
-            b"__init_array_end" => array(b".init_array", Mark::Stop),
-            b"__fini_array_start" => array(b".fini_array", Mark::Start),
-            b"__fini_array_end" => array(b".fini_array", Mark::Stop),
-            name => {
-                let mut after =
-                    |prefix: &[u8]| name.strip_prefix(prefix).filter(|it| is_identifier(it)).and_then(&mut named);
-                let Some(bound) = after(b"__start_").map(Mark::Start).or(after(b"__stop_").map(Mark::Stop)) else {
-                    continue;
-                };
-                visibility = if symbol.is_visible() { elf::STV_PROTECTED } else { elf::STV_HIDDEN };
-                bound
-            }
-        };
-        (symbol.home, symbol.import, symbol.kind) = (Home::Mark(mark), None, elf::STT_NOTYPE);
-        (symbol.binding, symbol.visibility) = (elf::STB_GLOBAL, visibility);
+/// An executable has these for its libraries and plug-ins, though it may not use them itself.
+const OFFERED: [&[u8]; 5] = [b"_end", b"_edata", b"__bss_start", b"__data_start", b"data_start"];
+
+/// Defines those that an object or a library refers to and no object defines.
+pub(crate) fn define(program: &mut Program<'_>) -> Result<()> {
+    let loaded = OnceCell::new();
+    for name in wanted_outside(program) {
+        let is_offered = meaning(program, &loaded, name).is_some_and(|(_, visibility)| visibility != elf::STV_HIDDEN);
+        if is_offered && program.find_export((name, None)).is_none_or(|(_, it)| it.kind == elf::STT_NOTYPE) {
+            program.add_global(Symbol::reference(name))?;
+        }
     }
+    for id in 0..program.symbols.len() {
+        let symbol = &program.symbols[id];
+        if !symbol.is_defined()
+            && symbol.version.is_none()
+            && let Some((mark, visibility)) = meaning(program, &loaded, symbol.name)
+        {
+            let symbol = &mut program.symbols[id];
+            (symbol.home, symbol.import, symbol.kind) = (Home::Mark(mark), None, elf::STT_NOTYPE);
+            (symbol.binding, symbol.visibility) = (elf::STB_GLOBAL, stricter(symbol.visibility, visibility));
+        }
+    }
+    Ok(())
+}
+
+/// The names that other ELF files may look for in the output.
+fn wanted_outside<'a>(program: &Program<'a>) -> Vec<&'a [u8]> {
+    let imports = program.libraries.iter().filter(|it| it.is_loaded).flat_map(|it| &it.imports);
+    let unversioned = imports.filter(|import| import.key.1.is_none()).map(|import| import.key.0);
+    let is_sought = |&name: &&[u8]| program.options.exports_everything || program.find_export((name, None)).is_some();
+    unversioned.chain(OFFERED.into_iter().filter(|_| !program.is_shared()).filter(is_sought)).collect()
+}
+
+/// The place that a name stands for, and who may see it. `loaded` keeps a section of each name.
+fn meaning<'a>(
+    program: &Program<'a>,
+    loaded: &OnceCell<HashMap<&'a [u8], SectionId>>,
+    name: &[u8],
+) -> Option<(Mark, elf::SymbolVisibility)> {
+    let named = |name: &[u8]| {
+        let all = program.sections.iter().enumerate().filter(|(_, section)| section.is_loaded());
+        loaded.get_or_init(|| all.map(|(id, it)| (it.name, id)).collect()).get(name).copied()
+    };
+    let (public, hidden) = (|mark| (mark, elf::STV_DEFAULT), |mark| (mark, elf::STV_HIDDEN));
+    // The bounds of an array that is absent need only be equal.
+    let array = |name: &[u8], bound: fn(SectionId) -> Mark| hidden(named(name).map_or(Mark::Header, bound));
+    Some(match name {
+        // To a library, these are ordinary names, for which the program's definitions come first.
+        b"etext" | b"_etext" | b"__etext" => public(Mark::EndOfCode),
+        b"edata" | b"_edata" | b"__bss_start" => public(Mark::EndOfData),
+        b"end" | b"_end" => public(Mark::End),
+        b"__executable_start" if !program.is_shared() => public(Mark::Header),
+        b"data_start" | b"__data_start" if !program.is_shared() => public(Mark::Table(".data")),
+        b"__ehdr_start" => hidden(Mark::Header),
+        b"_GLOBAL_OFFSET_TABLE_" => hidden(Mark::Table(program.machine.table_base)),
+        b"_DYNAMIC" => hidden(Mark::Table(".dynamic")),
+        b"__GNU_EH_FRAME_HDR" => hidden(Mark::Table(".eh_frame_hdr")),
+        b"__preinit_array_start" => array(b".preinit_array", Mark::Start),
+        b"__preinit_array_end" => array(b".preinit_array", Mark::Stop),
+        b"__init_array_start" => array(b".init_array", Mark::Start),
+        b"__init_array_end" => array(b".init_array", Mark::Stop),
+        b"__fini_array_start" => array(b".fini_array", Mark::Start),
+        b"__fini_array_end" => array(b".fini_array", Mark::Stop),
+        _ => {
+            let after = |prefix: &[u8]| name.strip_prefix(prefix).filter(|it| is_identifier(it)).and_then(named);
+            (after(b"__start_").map(Mark::Start).or(after(b"__stop_").map(Mark::Stop))?, elf::STV_PROTECTED)
+        }
+    })
 }
 
 fn is_identifier(name: &[u8]) -> bool {

@@ -1,7 +1,7 @@
 //! All the sections and symbols of a link, in two flat lists, and the rules by which a name gets its meaning.
 
 use crate::error::{LinkError, Result};
-use crate::machine::Machine;
+use crate::machine::{Machine, Rule, Slot, Target};
 use crate::marks::Mark;
 use crate::read::{Export, Library};
 use crate::{LinkOptions, Product, Symbolic};
@@ -130,6 +130,16 @@ impl<'a> Symbol<'a> {
         self.binding != elf::STB_LOCAL && matches!(self.visibility, elf::STV_DEFAULT | elf::STV_PROTECTED)
     }
 
+    /// Whether a shared library may be the one to define it.
+    pub fn can_be_imported(&self) -> bool {
+        self.visibility == elf::STV_DEFAULT
+    }
+
+    /// Whether a common symbol is a library's variable, with its first value, as `int optind;` is.
+    pub fn yields_to(&self, export: &Export<'_>) -> bool {
+        self.can_be_imported() && export.kind == elf::STT_OBJECT && !export.is_weak && export.size >= self.size
+    }
+
     /// Whether its address is the same wherever the output is loaded. That of a missing weak symbol is zero.
     pub fn is_absolute(&self) -> bool {
         matches!(self.home, Home::Absolute | Home::Undefined)
@@ -154,6 +164,10 @@ impl<'a> Symbol<'a> {
             _ => 1,
         }
     }
+}
+
+pub(crate) fn stricter(first: elf::SymbolVisibility, second: elf::SymbolVisibility) -> elf::SymbolVisibility {
+    [first, second].into_iter().filter(|&it| it != elf::STV_DEFAULT).min().unwrap_or(elf::STV_DEFAULT)
 }
 
 /// A name, and its version unless that is the default.
@@ -251,7 +265,7 @@ impl<'a> Program<'a> {
         self.symbols.push(new);
         if !self.symbols[id].is_defined() {
             // A library that is needed already serves later objects too.
-            match self.find_export(key) {
+            match self.find_export(key).filter(|_| self.symbols[id].can_be_imported()) {
                 Some(found) => self.import(id, found),
                 None => self.undefined.push(id),
             }
@@ -261,8 +275,7 @@ impl<'a> Program<'a> {
 
     fn join(&mut self, id: SymbolId, new: Symbol<'a>) -> Result<()> {
         let old = &mut self.symbols[id];
-        let restrictions = [old.visibility, new.visibility].into_iter().filter(|&it| it != elf::STV_DEFAULT);
-        let visibility = restrictions.min().unwrap_or(elf::STV_DEFAULT);
+        let visibility = stricter(old.visibility, new.visibility);
         if !old.is_defined() && !new.is_defined() {
             old.binding = if old.binding == elf::STB_WEAK { new.binding } else { old.binding };
         } else if old.home == Home::Common && new.home == Home::Common {
@@ -277,6 +290,10 @@ impl<'a> Program<'a> {
             return Err(LinkError::Duplicate { symbol: old.shown(), files });
         }
         old.visibility = visibility;
+        if old.home == Home::Library && !old.can_be_imported() {
+            (old.home, old.import) = (Home::Undefined, None);
+            self.undefined.push(id);
+        }
         Ok(())
     }
 
@@ -319,18 +336,33 @@ impl<'a> Program<'a> {
             let is_replaceable = self.is_replaceable(symbol);
             let symbol = &mut self.symbols[id];
             (symbol.is_exported, symbol.is_replaceable) = (is_exported, is_replaceable);
-            if symbol.home == Home::Library && !is_replaceable {
-                (symbol.home, symbol.import) = (Home::Undefined, None);
-            }
+        }
+        if !self.is_movable() {
+            self.fix_absent_symbols();
         }
         Ok(())
+    }
+
+    /// The loader may yet find a weak symbol that is absent, unless code that cannot move has its address built in.
+    fn fix_absent_symbols(&mut self) {
+        for section in self.sections.iter().filter(|section| section.is_loaded()) {
+            for relocation in &section.relocations {
+                let symbol = &mut self.symbols[relocation.symbol];
+                if symbol.home == Home::Undefined {
+                    symbol.is_replaceable &= match (self.machine.rule)(relocation.kind) {
+                        Some(Rule(Target::Call | Target::Slot(Slot::Address), ..)) => true,
+                        Some(rule) => rule.is_pointer() && section.flags.contains(elf::SHF_WRITE),
+                        None => false,
+                    };
+                }
+            }
+        }
     }
 
     fn is_replaceable(&self, symbol: &Symbol<'_>) -> bool {
         symbol.visibility == elf::STV_DEFAULT
             && match (symbol.home, self.options.symbolic) {
-                (Home::Library, _) => true,
-                (Home::Undefined, _) => self.is_movable(),
+                (Home::Library | Home::Undefined, _) => true,
                 (_, Symbolic::Nothing) => self.is_shared(),
                 (_, Symbolic::Functions) => self.is_shared() && matches!(symbol.kind, elf::STT_OBJECT | elf::STT_TLS),
                 (_, Symbolic::Everything) => false,
@@ -353,11 +385,9 @@ impl<'a> Program<'a> {
     }
 
     fn allocate_common(&mut self, id: SymbolId) {
-        let Symbol { name, value: alignment, size, visibility, file, .. } = self.symbols[id];
-        // `int optind;` is the C library's variable, with its first value.
-        let is_same = |export: &Export<'_>| export.kind == elf::STT_OBJECT && !export.is_weak && export.size >= size;
+        let Symbol { name, value: alignment, size, file, .. } = self.symbols[id];
         match self.find_export((name, None)) {
-            Some(found) if visibility == elf::STV_DEFAULT && is_same(&found.1) => self.import(id, found),
+            Some(found) if self.symbols[id].yields_to(&found.1) => self.import(id, found),
             _ => {
                 let zeros = Section { file, ..Section::new(".bss", elf::SHT_NOBITS, WRITABLE, alignment, size) };
                 let home = Home::Section(self.add_section(zeros));

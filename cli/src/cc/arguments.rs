@@ -445,6 +445,10 @@ impl Reader {
     }
 
     fn linker_flag(&mut self, flag: &str) -> Result<bool> {
+        if flag.starts_with("-fuse-ld=") {
+            let is_choice = |word: &OsString| word.as_encoded_bytes().starts_with(b"-fuse-ld=");
+            self.invocation.items.retain(|earlier| !matches!(earlier, Item::Linker(word) if is_choice(word)));
+        }
         if flags::is_in(flags::LINKING, flag) {
             return Ok(true);
         }

@@ -189,7 +189,13 @@ impl<'a> Reader<'a, '_> {
         let is_loaded =
             || program.needed.iter().any(|&it| program.libraries[it].dependencies.contains(&&*library.name));
         let serves = |&key: &Key<'a>| library.find(key).is_some() && is_unmet(program, key);
-        missing.any(|symbol| library.find((symbol.name, symbol.version)).is_some())
+        let mut common = program.symbols.iter().filter(|it| it.home == Home::Common);
+        let gives_value = |symbol: &Symbol<'a>| {
+            let key = (symbol.name, None);
+            library.find(key).is_some_and(|it| symbol.yields_to(&it)) && program.find_export(key).is_none()
+        };
+        missing.any(|symbol| symbol.can_be_imported() && library.find((symbol.name, symbol.version)).is_some())
+            || common.any(gives_value)
             || !is_loaded() && self.wanted_by_libraries.iter().any(serves)
     }
 
@@ -206,7 +212,10 @@ impl<'a> Reader<'a, '_> {
         for id in std::mem::take(&mut program.undefined) {
             let symbol = &program.symbols[id];
             if symbol.home == Home::Undefined {
-                match program.libraries[library].find((symbol.name, symbol.version)) {
+                match program.libraries[library]
+                    .find((symbol.name, symbol.version))
+                    .filter(|_| symbol.can_be_imported())
+                {
                     Some(export) => program.import(id, (library, export)),
                     None => program.undefined.push(id),
                 }

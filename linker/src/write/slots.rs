@@ -92,6 +92,10 @@ impl Fixups {
             let (kind, told) = if is_indirect { (kinds.indirect, Told::Resolver) } else { (kinds.call, Told::Name) };
             planner.add((tables.stub_slots, 8 * slot), kind, told, symbol);
         }
+        // A resolver may call through a stub, which works only once the loader has been through that list.
+        if !needs.stubs.is_empty() {
+            planner.fixups.extend(others.drain(others.partition_point(|fixup| fixup.told < Told::Resolver)..));
+        }
         let form = Form(elf::SHT_RELA, READ_ONLY, 8, 24);
         let lists = [(".rela.dyn", others), (".rela.plt", planner.fixups)];
         Self { lists: lists.map(|(name, list)| (add_table(program, name, form, list.len() as u64), list)) }

@@ -250,6 +250,89 @@ fn links_succeed_and_fail_as_the_systems_do() {
     }
 }
 
+/// A library, a program, the flags of its link, and the status that it ends with.
+const BINDINGS: [(&str, &str, &str, &str); 10] = [
+    ("extern int end; int f(void) { return end; }", "int end = 7, f(void); int main(void) { return f(); }", "", "7"),
+    (
+        "extern WEAK int __start_list[]; int f(void) { return __start_list ? *__start_list : 1; }",
+        "__attribute__((section(\"list\"))) int x = 9; int f(void); int main(void) { return f(); }",
+        "-Wl,--gc-sections",
+        "9",
+    ),
+    (
+        "extern WEAK char __data_start[], _end[]; int f(char *p) { return __data_start && __data_start <= p && p < _end; }",
+        "char x = 1; int f(char *); int main(void) { return f(&x); }",
+        "",
+        "1",
+    ),
+    ("", "void *dlsym(void *, char *); int main(void) { return !!dlsym(0, \"_end\"); }", "-rdynamic", "1"),
+    ("int value = 5;", "int value; int main(void) { return value; }", "-fcommon", "5"),
+    // Only the loader finds these, in a library that the library needs.
+    (RELAY, "WEAK int far(void); int f(void); int main(void) { return f() + (far ? far() : 0); }", "-no-pie", "8"),
+    (RELAY, "WEAK int far(void); int f(void), (*p)(void) = far; int main(void) { return f() + !!p; }", "-no-pie", "5"),
+    (RELAY, "WEAK int gone(void); int main(void) { return gone ? gone() : 3; }", "-no-pie -fno-pic", "3"),
+    ("int far(void) { return 1; }", HIDDEN_USER, "libfar.a", "4"),
+    ("int far(void) { return 1; }", HIDDEN_USER, "-Wl,--no-as-needed -lnear user.o libfar.a", "4"),
+];
+const RELAY: &str = "int far(void); int f(void) { return far(); }";
+const HIDDEN_USER: &str = "__attribute__((visibility(\"hidden\"))) int far(void); int main(void) { return far(); }";
+
+#[test]
+fn names_bind_across_libraries_as_with_the_systems_linker() {
+    let scratch = scratch(&[("far.c", "int far(void) { return 4; }"), ("user.c", RELAY)]);
+    scratch.run("own -fPIC -c far.c user.c; own -shared far.o -o libfar.so; ar rc libfar.a far.o");
+    for (library, program, flags, status) in BINDINGS {
+        scratch.write("near.c", library);
+        scratch.write("first.c", program);
+        for linker in ["own", "luffer cc -fuse-ld=bfd"] {
+            let link = format!("{linker} '-DWEAK=__attribute__((weak))' -L. -Wl,-rpath,.");
+            let script = format!(
+                "{link} -shared -fPIC near.c -lfar -o libnear.so; {link} first.c -lnear {flags}; ./a.out || echo $?"
+            );
+            assert_eq!(scratch.run(&script).trim_end(), status, "{linker}: {program}");
+        }
+    }
+    let late = "own -shared far.c -o libnear.so; own -c first.c; own user.o ./libnear.so first.o libfar.a";
+    // gcc builds the address into the code.
+    scratch.write("fixed.c", "extern int gone __attribute__((weak)); int main(void) { return &gone ? gone : 3; }");
+    scratch.expect(&[
+        (&format!("{late}; ./a.out || echo $?"), "4"),
+        ("gcc -fno-pic -c fixed.c; own -no-pie fixed.o; ./a.out || echo $?", "3"),
+    ]);
+}
+
+/// The loader runs the resolver to fill a slot and a variable, and the resolver calls through a stub.
+fn check_resolver_that_calls(target: &str, then: &str) {
+    let source = "#include <sys/auxv.h>
+        static int one(void) { return 1; }
+        static void *choose(void) { return getauxval(AT_PAGESZ) ? one : 0; }
+        static int chosen(void) __attribute__((ifunc(\"choose\")));
+        int (*in_data)(void) = chosen;
+        int twice(int x) { int (*volatile in_code)(void) = chosen; return x * (in_code() + in_data()) * chosen(); }";
+    let scratch = scratch(&[("chooser.c", source)]);
+    for flags in ["", "-Wl,-z,now"] {
+        let script = format!(
+            "{target} own {flags} main.c chooser.c; $RUN ./a.out; {then}
+             own {flags} -shared -fPIC chooser.c -o libchooser.so; own main.c ./libchooser.so; $RUN ./a.out"
+        );
+        assert_eq!(scratch.run(&script), "42\n42\n", "{flags}");
+    }
+}
+
+#[test]
+fn a_resolver_may_call_the_c_library() {
+    check_resolver_that_calls(FOR_HOST, "");
+}
+
+#[test]
+#[ignore = "needs elfutils and qemu"]
+fn tools_a_resolver_may_call_the_c_library_on_either_target() {
+    // elfutils does not know AArch64's relocation for a resolver, in GNU ld's output either.
+    let inspects = if cfg!(target_arch = "x86_64") { inspection("a.out") } else { String::new() };
+    check_resolver_that_calls(FOR_HOST, &inspects);
+    check_resolver_that_calls(FOR_AARCH64, "");
+}
+
 #[test]
 fn errors_name_their_place_and_cause() {
     let table = "void gone(void); void (*table[])(void) = {0, gone}; int main(void) {}";
@@ -288,5 +371,7 @@ fn the_system_links_what_is_not_luffers_own() {
         ("echo 'void __helper(void); void f(void) { __helper(); }' > f.c; luffer cc -shared f.c; by", "system"),
         ("luffer cc main.c twice.c -Wl,-z,execstack; by", "system"),
         ("luffer cc main.c twice.c -fuse-ld=bfd; by; ./a.out", "system\n42"),
+        ("luffer cc main.c twice.c -fuse-ld=bfd -fuse-ld=luffer; by", "own"),
+        ("luffer cc main.c twice.c -fuse-ld=luffer -fuse-ld=bfd; by", "system"),
     ]);
 }
