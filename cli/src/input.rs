@@ -7,6 +7,7 @@ use luffer::Module;
 use luffer::c::preprocessor::read_source;
 use luffer::c::{Goal, MacroOption};
 
+use crate::bitcode;
 use crate::failure::{Failure, Result, failure, say, try_all};
 use crate::output::standard_stream;
 use crate::pipeline::Settings;
@@ -127,8 +128,11 @@ pub fn read_ir(path: &Path, settings: &Settings) -> Result<Module> {
     decode_ir(path, &read(path)?, settings)
 }
 
-/// The module in `bytes`, which came from `path` and are IR as text or binary, or LLVM's.
+/// The module in `bytes`, which came from `path` and are IR as text or binary, or LLVM's, bare or in an archive or object.
 pub fn decode_ir(path: &Path, bytes: &[u8], settings: &Settings) -> Result<Module> {
+    if bitcode::is_container(bytes) {
+        return link(bitcode::read_each(name(path), bytes, |path, bytes| decode_ir(path, bytes, settings))?);
+    }
     let name = name(path).to_string_lossy().into_owned();
     let is_binary = bytes.starts_with(&luffer::ir::BINARY_MAGIC[..]) || name.ends_with(".lirb");
     let decoded = if is_binary {

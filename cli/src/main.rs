@@ -2,6 +2,8 @@
 
 #![deny(unsafe_code)]
 
+mod bitcode;
+mod cargo;
 mod cc;
 mod explain;
 mod failure;
@@ -18,7 +20,7 @@ mod tools;
 
 use std::ffi::OsString;
 use std::path::Path;
-use std::process::ExitCode;
+use std::process::{ExitCode, ExitStatus};
 
 use clap::Parser;
 
@@ -33,6 +35,12 @@ enum Command {
     /// Compile and link C, with gcc's command line
     #[command(disable_help_flag = true)]
     Cc {
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Run cargo, with Luffer generating the code
+    #[command(disable_help_flag = true)]
+    Cargo {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
@@ -74,14 +82,46 @@ fn parse_command() -> Command {
     }
 }
 
-fn main() -> ExitCode {
-    let command = parse_command();
+/// Takes a part in a build by cargo, if the program's name or first word asks for one. Like `cc`, it bypasses clap.
+fn take_part_in_cargo() -> Option<failure::Result<ExitStatus>> {
+    let mut words = std::env::args_os();
+    let part = match Path::new(&words.next()?).file_name()?.to_str()? {
+        cargo::WRAPPER => cargo::wrapper::main,
+        cargo::LINKER => cargo::linker::main,
+        "cc" | "luffer-cc" => return None,
+        _ if words.next()? == "cargo" => cargo::main,
+        _ => return None,
+    };
+    tune_heap();
+    Some(part(words.collect()))
+}
+
+/// Ends as another program did. A shell counts a signal from 128.
+fn end_like(outcome: failure::Result<ExitStatus>) -> ExitCode {
+    let Ok(status) = outcome.map_err(failure::Failure::report) else { return ExitCode::FAILURE };
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return ExitCode::from(128 + signal as u8);
+    }
+    ExitCode::from(status.code().unwrap_or(1) as u8)
+}
+
+fn tune_heap() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    heap::tune();
+}
+
+fn main() -> ExitCode {
+    if let Some(outcome) = take_part_in_cargo() {
+        return end_like(outcome);
+    }
+    let command = parse_command();
     if !matches!(command, Command::Run(_)) {
-        heap::tune();
+        tune_heap();
     }
     let outcome = match command {
         Command::Cc { arguments } => cc::main(arguments),
+        Command::Cargo { arguments } => return end_like(cargo::main(arguments)),
         Command::Run(command) => command.run(),
         Command::Compile(command) => command.run(),
         Command::Opt(command) => command.run(),

@@ -14,7 +14,7 @@ use super::{Unit, announce, delegate, flags, named_after, own_linker, system};
 use crate::failure::{Result, failure, try_all};
 use crate::pipeline::{Product, Settings};
 use crate::temporary::Temporary;
-use crate::{input, output};
+use crate::{bitcode, input, output};
 
 /// A path that another program will not take for an option or a response file.
 pub fn as_operand(path: &Path) -> OsString {
@@ -83,7 +83,7 @@ impl Link<'_> {
             return Ok(());
         }
         let operand = if language == Language::Linkable {
-            as_operand(source)
+            self.linkable(source)?
         } else if !unit.is_assembly() && !self.needs_files() {
             let (position, bytes) = (self.arguments.len(), unit.compile(&unit.settings())?);
             self.compiled.push(Compiled { position, source: source.into(), bytes });
@@ -95,6 +95,20 @@ impl Link<'_> {
         };
         self.arguments.push(operand);
         Ok(())
+    }
+
+    /// The operand for an object or a library, whose bitcode is compiled first.
+    fn linkable(&mut self, source: &Path) -> Result<OsString> {
+        let settings = &self.invocation.settings;
+        let compile = |name: &Path, bytes: &[u8]| {
+            let mut module = input::decode_ir(name, bytes, settings)?;
+            settings.restrict(&mut module);
+            settings.sanitize(&mut module)?;
+            settings.produce(&mut module, Product::Object)
+        };
+        let Some(compiled) = bitcode::compiled(source, compile)? else { return Ok(as_operand(source)) };
+        let file = Path::new(&self.scratch_object(source)?).with_extension(source.extension().unwrap_or_default());
+        output::write(&file, &compiled).map(|()| file.into())
     }
 
     /// Whether objects are named before the link: in a trial, or in what is shown.

@@ -16,7 +16,7 @@ mod profile;
 mod sanitize;
 mod survey;
 mod system;
-mod words;
+pub mod words;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

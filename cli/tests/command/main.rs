@@ -3,6 +3,9 @@
 mod aarch64;
 mod assembly;
 mod builds;
+// An emulator has no cargo to run.
+#[cfg(all(target_arch = "x86_64", target_env = "gnu"))]
+mod cargo;
 mod cc;
 mod debugging;
 mod explain;

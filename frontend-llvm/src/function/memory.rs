@@ -1,11 +1,12 @@
-//! Addresses, stack memory, loads and stores of any type, and atomics.
+//! Addresses, stack memory, and loads and stores of any type.
 
+use super::atomics::ordering;
 use super::masked::Indexed;
 use super::{Made, Parts, Translator, Typed, skip_flags};
 use crate::tokens::{Cursor, Kind, Parsed};
 use crate::types::{Packing, Place, Shape, TypeId, container};
 use luffer_ir::builder::{Access, Value};
-use luffer_ir::{AtomicOperation, Flags, I8, I64, Opcode, Ordering, PTR};
+use luffer_ir::{Flags, I8, I64, Opcode, PTR};
 use smallvec::SmallVec;
 
 /// The powers of two, largest first, that cover an integer's bytes: the offset and the width, both in bits.
@@ -33,19 +34,7 @@ fn further(access: Access, bytes: u64) -> Made<Access> {
     offset.map(|offset| Access { offset, ..access }).ok_or_else(|| "the value is larger than the limit of 2 GiB".into())
 }
 
-/// Reads `[syncscope("...")] ordering`, and also says whether the scope is one thread.
-fn ordering(cursor: &mut Cursor<'_>) -> Parsed<(Ordering, bool)> {
-    let is_one_thread = cursor.eat("syncscope") && cursor.ahead().text() == b"singlethread";
-    if cursor.is("(") {
-        cursor.skip_item()?;
-    }
-    let name = if matches!(cursor.word(), "unordered" | "monotonic") { "relaxed" } else { cursor.word() };
-    let Some(ordering) = Ordering::from_name(name) else { return cursor.expected("an ordering") };
-    cursor.advance();
-    Ok((ordering, is_one_thread))
-}
-
-fn alignment(cursor: &mut Cursor<'_>) -> Parsed<Option<u32>> {
+pub(super) fn alignment(cursor: &mut Cursor<'_>) -> Parsed<Option<u32>> {
     cursor.eat_after_comma("align").then(|| cursor.number()).transpose()
 }
 
@@ -158,10 +147,7 @@ impl<'a> Translator<'a, '_> {
         let ty = self.read_type(cursor)?;
         let address = self.next_typed(cursor)?.single().at(&start)?;
         let loaded = if is_atomic {
-            let ordering = ordering(cursor)?.0;
-            self.atomic_type(ty).and_then(|(carrier, part)| {
-                self.reinterpret(&Typed::new(carrier, self.b.atomic_load(part, address, ordering)), ty)
-            })
+            self.atomic_load(ty, address, ordering(cursor)?.0)
         } else if let Some(part) = self.context.types.plain(ty) {
             Ok(Typed::new(ty, self.b.load_with(part, address, access)))
         } else {
@@ -174,8 +160,7 @@ impl<'a> Translator<'a, '_> {
         let (start, is_atomic, access) = (*cursor, cursor.eat("atomic"), self.access(cursor));
         let (value, address) = (self.typed(cursor)?, self.next_typed(cursor)?.single().at(&start)?);
         if is_atomic {
-            let part = self.atomic_part(&value).at(&start)?;
-            self.b.atomic_store(address, part, ordering(cursor)?.0);
+            self.atomic_store(&value, address, ordering(cursor)?.0).at(&start)?;
         } else {
             self.store(&value, address, access).at(&start)?;
         }
@@ -278,76 +263,6 @@ impl<'a> Translator<'a, '_> {
             }
         }
         Ok(())
-    }
-
-    /// The integer or pointer type that carries a value of this type atomically.
-    fn atomic_type(&mut self, ty: TypeId) -> Made<(TypeId, luffer_ir::Type)> {
-        match self.context.types.bits(ty)? {
-            _ if self.shape(ty) == Shape::Pointer => Ok((ty, PTR)),
-            bits @ (8 | 16 | 32 | 64) => Ok((self.integer_type(bits), container(bits))),
-            bits => Err(format!("an atomic access of {bits} bits is not supported")),
-        }
-    }
-
-    fn atomic_part(&mut self, value: &Typed) -> Made<Value> {
-        self.atomic_type(value.ty).and_then(|(carrier, _)| self.reinterpret(value, carrier))?.single()
-    }
-
-    pub(super) fn atomic_update(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Typed> {
-        cursor.eat("volatile");
-        let (start, name) = (*cursor, cursor.word());
-        cursor.advance();
-        let (address, operand) = (self.typed(cursor)?.single().at(&start)?, self.next_typed(cursor)?);
-        let (ordering, (carrier, part)) = (ordering(cursor)?.0, self.atomic_type(operand.ty).at(&start)?);
-        alignment(cursor)?;
-        let b = self.b;
-        let old = match AtomicOperation::from_name(if name == "xchg" { "exchange" } else { name }) {
-            Some(operation) => b.atomic_update(operation, address, self.atomic_part(&operand).at(&start)?, ordering),
-            None => {
-                let ((again, [expected]), done) = (b.block_with([part]), b.block());
-                b.jump(again.with([b.atomic_load(part, address, Ordering::Relaxed)]));
-                b.switch_to(again);
-                let new = self.updated(name, &Typed::new(carrier, expected), &operand).at(&start)?;
-                let (found, wrote) = b.compare_exchange(address, expected, new, ordering);
-                b.branch(wrote, done, again.with([found]));
-                b.switch_to(done);
-                found
-            }
-        };
-        self.reinterpret(&Typed::new(carrier, old), operand.ty).at(&start)
-    }
-
-    /// What an update that the IR lacks would store.
-    fn updated(&mut self, name: &str, old: &Typed, operand: &Typed) -> Made<Value> {
-        let old = self.reinterpret(old, operand.ty)?;
-        let new = match name {
-            "max" | "min" | "umax" | "umin" => self.extreme(name, &old, operand)?,
-            "fadd" => self.binary(Opcode::FloatAdd, &old, operand)?,
-            "fsub" => self.binary(Opcode::FloatSub, &old, operand)?,
-            "fmax" | "fmin" => {
-                let opcode = if name == "fmin" { Opcode::FloatMinNumber } else { Opcode::FloatMaxNumber };
-                Typed::new(old.ty, self.float_extreme(opcode, old.single()?, operand.single()?))
-            }
-            _ => return Err(format!("`atomicrmw {name}` is not supported")),
-        };
-        self.atomic_part(&new)
-    }
-
-    pub(super) fn compare_exchange(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Typed> {
-        let (start, _, _) = (*cursor, cursor.eat("weak"), cursor.eat("volatile"));
-        let [address, expected, new] = [self.typed(cursor)?, self.next_typed(cursor)?, self.next_typed(cursor)?];
-        let ordering = ordering(cursor)?.0.joined(ordering(cursor)?.0);
-        alignment(cursor)?;
-        let (expected_part, new) = (self.atomic_part(&expected).at(&start)?, self.atomic_part(&new).at(&start)?);
-        let (old, wrote) = self.b.compare_exchange(address.single().at(&start)?, expected_part, new, ordering);
-        let wrote = self.boolean(wrote);
-        Ok(self.pair(Typed::new(expected.ty, old), wrote))
-    }
-
-    pub(super) fn fence(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Typed> {
-        let (ordering, is_one_thread) = ordering(cursor)?;
-        self.b.fence(if is_one_thread { Ordering::Relaxed } else { ordering });
-        Ok(self.void())
     }
 
     /// The intrinsics that copy and fill memory. The last operand says whether they are volatile.

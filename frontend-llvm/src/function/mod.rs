@@ -3,6 +3,7 @@
 mod aarch64;
 mod arithmetic;
 mod assembly;
+mod atomics;
 mod blocks;
 mod calls;
 mod conversions;

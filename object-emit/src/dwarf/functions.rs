@@ -121,7 +121,12 @@ impl Writer<'_> {
     fn declare_function(&mut self, symbol: Symbol, item: Option<DebugId>) -> UnitEntryId {
         let plain = || DebugItem::function(self.module.symbol(symbol).name(), None);
         let item = item.map_or_else(plain, |id| self.module.debug_items()[id].clone());
-        self.declare(self.root(), &item)
+        let (entry, name) = (self.declare(self.root(), &item), self.module.symbol(symbol).name());
+        // Debuggers and backtraces demangle the names of C++ and Rust, which have the function's whole path.
+        if (name.starts_with("_Z") || name.starts_with("_R")) && *name != *item.name {
+            self.set_string(entry, gimli::DW_AT_linkage_name, name);
+        }
+        entry
     }
 
     fn add_definition(&mut self, symbol: Symbol, item: Option<DebugId>) -> UnitEntryId {
