@@ -24,6 +24,7 @@ use crate::machine::Body;
 use crate::table::{NONE, span};
 use crate::{Emitter, Environment, MachineFunction, Registers};
 use analyses::Analyses;
+use luffer_ir::Sanitizers;
 use std::hash::Hash;
 
 /// Debug builds check functions up to this many instructions; the checker is not linear.
@@ -65,7 +66,11 @@ impl GlobalAllocator {
         }
         let (body, locations, sources) = (&function.body, &self.rewriter.locations, &distinct_sources(environment));
         let code = Code::<E> { body, locations, payloads: &function.payloads, sources };
-        self.layout.merge_tails(&code, &self.analyses.flow);
+        // A sanitiser's library knows a check by the address that its call returns to.
+        let checked = environment.module.symbol(environment.function.symbol).no_sanitize;
+        if (checked & (Sanitizers::ADDRESS | Sanitizers::COVERAGE)).is_empty() {
+            self.layout.merge_tails(&code, &self.analyses.flow);
+        }
         self.layout.put_in_order(&self.analyses.flow);
         self.layout.emit(
             &function.body,
