@@ -13,9 +13,15 @@ const SIZES: [(&str, [&str; 3]); 10] = [
     ("xmmword", ["x", "", ""]), ("ymmword", ["y", "", ""]), ("zmmword", ["z", "", ""]),
 ];
 
+/// The instructions whose memory is as wide as their other operands, so that a size which does not fit is an error.
+const SIZED: &str =
+    "mov add adc sub sbb and or xor cmp test xchg xadd cmpxchg inc dec neg not mul imul div idiv push pop
+    shl shr sal sar rol ror rcl rcr shld shrd bt bts btr btc bsf bsr";
+
 /// The same instruction in AT&T's syntax.
 pub(super) fn translated(text: &str) -> Assembled<String> {
-    let (mut prefixes, mut rest) = (String::new(), text);
+    let text = without_characters(text);
+    let (mut prefixes, mut rest) = (String::new(), text.as_str());
     let mnemonic = loop {
         let word;
         (word, rest) = first_word(rest);
@@ -42,7 +48,21 @@ pub(super) fn translated(text: &str) -> Assembled<String> {
     // The size of memory is a suffix, where the instruction takes one.
     let column = usize::from(name.starts_with('f')) + usize::from(name.starts_with("fi"));
     let line = |suffix: &str| format!("{prefixes}{name}{suffix} {}", operands.join(", "));
-    Ok(size.map(|suffixes: [&str; 3]| line(suffixes[column])).filter(|line| encodes(line)).unwrap_or_else(|| line("")))
+    let is_kept = |line: &String| SIZED.split_whitespace().any(|it| it == name) || encodes(line);
+    Ok(size.map(|suffixes: [&str; 3]| line(suffixes[column])).filter(is_kept).unwrap_or_else(|| line("")))
+}
+
+/// The text with a number for each character constant, which might be taken for punctuation.
+fn without_characters(mut rest: &str) -> String {
+    let mut text = String::new();
+    while let Some(start) = rest.find('\'') {
+        let end = start + if rest[start + 1..].starts_with('\\') { 4 } else { 3 };
+        let constant = rest.get(start..end).filter(|it| it.ends_with('\''));
+        let Some(number) = constant.and_then(|it| evaluate(it).ok()) else { break };
+        text += &format!("{}{number}", &rest[..start]);
+        rest = &rest[end..];
+    }
+    text + rest
 }
 
 fn encodes(text: &str) -> bool {
@@ -90,7 +110,8 @@ fn operand(text: &str, is_branch: bool, size: &mut Option<[&'static str; 3]>) ->
     }
     let (text, star) = (text.trim(), if is_branch { "*" } else { "" });
     let segment = text.split_once(':').and_then(|(name, rest)| Some((register(name)? + ":", rest.trim())));
-    let is_memory = stated.is_some() || segment.is_some() || text.contains('[');
+    // A number stays an immediate, whatever size it is given.
+    let is_memory = stated.is_some() && evaluate(text).is_err() || segment.is_some() || text.contains('[');
     let (segment, text) = segment.unwrap_or((String::new(), text));
     let plain = match register(text) {
         Some(register) => format!("{star}{register}"),

@@ -120,9 +120,18 @@ fn intel_syntax_agrees_with_the_system_assembler() {
          movsd xmm0, qword ptr [rax]; movd xmm0, dword ptr [rax]; cvtsi2sd xmm0, qword ptr [rax]; crc32 eax, word ptr [rax]
          pshufd xmm1, xmmword ptr [rax], 27; vcvtpd2ps xmm0, ymmword ptr [rax]; vgatherdps ymm0, [rax + ymm1*4], ymm2
          vaddps zmm0{k1}{z}, zmm1, dword ptr [rax]{1to16}; vaddps zmm0, zmm1, zmm2, {rz-sae}; pinsrw xmm0, word ptr [rax], 1
+         cmp al, '['; cmp al, ','; mov byte ptr [rax + '+'], '\\n'; mov eax, dword ptr 4; push qword ptr [rax]
          .att_syntax
          mov %rax, %rbx",
     );
+}
+
+#[test]
+fn intel_syntax_never_drops_a_size() {
+    for line in ["mov dword ptr [rax], rcx", "mov eax, byte ptr [rax]", "add rax, dword ptr [rax]"] {
+        assert!(ours(&format!(".intel_syntax noprefix; {line}")).is_err(), "{line}");
+    }
+    assert_ne!(ours(".intel_syntax noprefix; push word ptr [rax]"), ours("pushq (%rax)"));
 }
 
 /// These decode alike in either encoding, but need different processors.
