@@ -41,8 +41,9 @@ impl Shared<'_> {
 /// Where an output goes.
 struct Destination {
     place: Place,
-    /// Its type, if the result only carries its bits.
-    carried: Option<Type>,
+    ty: Type,
+    /// Whether the result only carries its bits.
+    is_carried: bool,
     /// The index of the result that has its high half, if it is in a pair of registers.
     high: Option<usize>,
 }
@@ -127,18 +128,18 @@ impl Lowering<'_, '_> {
         parts.inputs.extend(input.map(|it| if is_pair { b.convert(it, I64) } else { it }));
         if let Some(place) = place {
             parts.outputs.push(if is_pair { I64 } else { carrier });
-            parts.destinations.push(Destination { place, carried: (!is_plain).then_some(ty), high: None });
+            parts.destinations.push(Destination { place, ty, is_carried: !is_plain, high: None });
         }
         parts.operands.push(ir::AssemblyOperand { role, constraint });
     }
 
     fn store_outputs(&mut self, results: &[Value], destinations: &[Destination]) {
         let b = self.b;
-        for (&result, &Destination { place, carried, high }) in results.iter().zip(destinations) {
+        for (&result, &Destination { place, ty, is_carried, high }) in results.iter().zip(destinations) {
             let wide = |half| b.convert_unsigned(half, I128);
             let joined = |high: usize| b.or(wide(result), b.shift_left(wide(results[high]), b.bits(I128, 64)));
             let result = high.map_or(result, joined);
-            let value = carried.map_or(result, |ty| self.of_bits(result, ty));
+            let value = if is_carried { self.of_bits(result, ty) } else { self.wrap(result, ty) };
             self.store(place, value);
         }
     }

@@ -112,8 +112,8 @@ impl Parser<'_> {
     fn assembly_sections(&mut self, is_goto: bool) -> Parsed<Assembly> {
         let mut template = self.string_text()?;
         if !self.at(T::Colon) {
-            // Without operands, a percent sign is plain text.
-            template = template.replace('%', "%%");
+            // Without operands, percent signs and braces are plain text.
+            template = template.replace('%', "%%").replace('{', "%{").replace('}', "%}");
         }
         let mut names = Vec::new();
         let mut outputs = self.assembly_section(|parser| parser.assembly_operand(true, &mut names))?;

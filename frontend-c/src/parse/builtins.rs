@@ -416,6 +416,7 @@ impl Parser<'_> {
     fn type_class(&self, ty: Type) -> i32 {
         match self.types().kind(ty) {
             Kind::Void => 0,
+            Kind::Integer(_) if self.types().precise_width(ty).is_some() => 18,
             Kind::Integer(_) => 1,
             Kind::Bool => 4,
             Kind::Float(_) => 8,

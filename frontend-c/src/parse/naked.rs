@@ -23,7 +23,9 @@ impl Parser<'_> {
         let text = &mut self.unit.outside_assembly;
         _ = writeln!(text, ".pushsection {section}, \"ax\", %progbits\n.balign {}", align.max(16));
         if linkage == Linkage::External {
-            _ = writeln!(text, "{} {name}", if flags.has(Flags::WEAK) { ".weak" } else { ".globl" });
+            // Every unit that sees an `inline` one has a copy, since none can be inlined.
+            let is_weak = flags.has(Flags::WEAK) || flags.has(Flags::INLINE);
+            _ = writeln!(text, "{} {name}", if is_weak { ".weak" } else { ".globl" });
             match extras.visibility.unwrap_or(self.options.visibility) {
                 Visibility::Default => {}
                 Visibility::Hidden => _ = writeln!(text, ".hidden {name}"),
@@ -31,6 +33,14 @@ impl Parser<'_> {
             }
         }
         _ = writeln!(text, ".type {name}, %function\n{name}:\n{instructions}.size {name}, . - {name}\n.popsection");
+        for (table, priority) in [(".init_array", extras.constructor), (".fini_array", extras.destructor)] {
+            let Some(priority) = priority else { continue };
+            let suffix = if priority == u16::MAX { String::new() } else { format!(".{priority:05}") };
+            _ = writeln!(text, ".pushsection {table}{suffix}, \"aw\"\n.balign 8\n.quad {name}\n.popsection");
+        }
+        for version in &extras.versions {
+            _ = writeln!(text, ".symver {name}, {version}");
+        }
         self.unit[function].definition = Definition::Absent;
         Ok(())
     }
@@ -41,7 +51,7 @@ impl Parser<'_> {
         for statement in self.unit.children(statements).to_vec() {
             match self.unit[statement].kind {
                 StmtKind::Assembly(id) if self.unit[id].inputs.is_empty() && self.unit[id].outputs.is_empty() => {
-                    _ = writeln!(text, "{}", self.unit[id].template.replace("%%", "%"));
+                    _ = writeln!(text, "{}", plain_text(&self.unit[id].template, statement.index()));
                 }
                 _ => {
                     let message = "a 'naked' function can hold only 'asm' statements with no operands";
@@ -51,4 +61,16 @@ impl Parser<'_> {
         }
         Ok(text)
     }
+}
+
+/// What a template with no operands stands for, where `%=` is `unique`.
+fn plain_text(template: &str, unique: usize) -> String {
+    let (mut text, mut characters) = (String::new(), template.chars().peekable());
+    while let Some(character) = characters.next() {
+        match characters.next_if(|&next| character == '%' && "%{|}=".contains(next)) {
+            Some('=') => text += &unique.to_string(),
+            escaped => text.push(escaped.unwrap_or(character)),
+        }
+    }
+    text
 }
