@@ -23,6 +23,9 @@ impl Context<'_> {
         // A cleanup ends in a plain call, which LLVM's inliner would not join to its caller's handlers.
         let stays_apart =
             own.inlining == Inlining::Never || own.unoptimized || own.opaque || body.is_some_and(has_pads);
+        // LLVM takes the maths functions that it knows to ignore the rounding mode, and moves their calls.
+        let mut parameters = data.signature().into_iter().flat_map(|id| &self.module.signature(id).parameters);
+        let is_kept = self.has_trapping_math && parameters.any(|it| it.ty.is_float() || it.ty.is_aggregate());
         let mut text = words([
             (stays_apart, "noinline"),
             (!stays_apart && own.inlining == Inlining::Always, "alwaysinline"),
@@ -31,7 +34,7 @@ impl Context<'_> {
             (own.returns_twice, "returns_twice"),
             (own.cold, "cold"),
             (own.no_unwind, "nounwind"),
-            (own.no_builtins && body.is_none(), "nobuiltin"),
+            ((own.no_builtins || is_kept) && body.is_none(), "nobuiltin"),
         ]);
         data.call_error.iter().for_each(|message| put!(text, " \"dontcall-error\"={}", Quoted(message.as_bytes())));
         if body.is_some() { text + &self.code_attributes(symbol) } else { text }

@@ -57,6 +57,8 @@ struct Context<'a> {
     passing: &'a dyn RegisterPassing,
     features: Features,
     is_x86: bool,
+    /// Some function depends on the rounding mode or the flags.
+    has_trapping_math: bool,
     /// The block of each function's `indirect_jump`, whose edges its labels name.
     dispatches: &'a HashMap<Symbol, Block>,
 }
@@ -84,7 +86,8 @@ pub fn write(module: &Module, passing: &dyn RegisterPassing, features: Features)
         }
     };
     let dispatches = &module.bodies().filter_map(|body| Some((body.symbol, symbols::dispatch(body)?))).collect();
-    let context = Context { module, passing, features, is_x86: triple == "x86_64", dispatches };
+    let has_trapping_math = module.bodies().any(|body| module.symbol(body.symbol).attributes().trapping_math);
+    let context = Context { module, passing, features, is_x86: triple == "x86_64", has_trapping_math, dispatches };
     let mut appendix = Appendix::default();
     let mut text = format!("source_filename = {}\n", types::Quoted(module.name.as_bytes()));
     put!(text, "target datalayout = \"e-m:e-p270:32:32-p271:32:32-p272:64:64-{layout}\"\n");

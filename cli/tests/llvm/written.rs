@@ -31,3 +31,21 @@ fn written_text_is_read_back() {
 fn tools_clang_compiles_written_text() {
     keeps_its_meaning("clang-22");
 }
+
+#[test]
+#[ignore = "needs clang-22"]
+fn tools_calls_of_maths_functions_keep_their_rounding_mode() {
+    let source = "#include <fenv.h>\n#include <math.h>\n#include <stdio.h>\n#pragma STDC FENV_ACCESS ON
+        int main(void) {
+            volatile double given = 2.5;
+            double x = given;
+            fesetround(FE_DOWNWARD); double low = sqrt(x), down = nearbyint(x);
+            fesetround(FE_UPWARD); double high = sqrt(x), up = nearbyint(x);
+            fesetround(FE_TONEAREST); printf(\"%d %g %g\", low < high, down, up);
+        }";
+    let folder = TempDir::new().unwrap();
+    std::fs::write(folder.path().join("in.c"), source).unwrap();
+    run(&folder, "luffer -S -emit-llvm in.c", "cc");
+    run(&folder, "clang-22 -w -O2 -o program -lm", "in.ll");
+    assert_eq!(run(&folder, "./program", ""), "1 2 3");
+}
