@@ -6,7 +6,7 @@ use crate::frame::Needs;
 use crate::global::GlobalAllocator;
 use crate::select::{self, Output, Plan, Selection, Tiles};
 use crate::spot::SpotAllocator;
-use crate::variables::{self, FramePlaces, Surroundings, VariablePlaces};
+use crate::variables::{self, FramePlaces, Surroundings};
 use crate::{
     CodegenError, CodegenOptions, CompiledFunction, Emitter, Environment, Explanation, FramePlan, FunctionCompiler,
     Location, MachineFunction, PReg, Registers,
@@ -191,8 +191,8 @@ impl<S: Stages> Driver<S> {
         };
         let trace = if is_single_pass { &self.spot.trace } else { self.global.variable_trace() };
         let marks = self.emission.assembler.marks(code.code_length);
-        let places = variables::locate(trace, &surroundings, &marks, code.code_length);
-        code.places = Some(Box::new(VariablePlaces { is_single_pass, ..places }));
+        let places = variables::locate(trace, &surroundings, &marks, code.code_length, is_single_pass);
+        code.places = Some(Box::new(places));
     }
 
     /// Where the global allocator put each value that it saw.

@@ -213,6 +213,61 @@ fn tools_lldb_shows_live_variables() {
     }
 }
 
+/// lldb's words are unsigned where gdb's are signed.
+#[test]
+#[ignore = "needs gdb and lldb-22"]
+fn tools_debuggers_agree_on_what_is_computed_from_negative_values() {
+    let source = r#"__attribute__((weak)) void stop(void) {}
+        volatile int ints; volatile long longs;
+        __attribute__((noinline)) long work(int a, long b, long c, int n) {
+            long wide = a, shifted = b >> n, zero = c >> 63;
+            int narrow = a >> n, less = a < n, more = a > n, below = b < c, most = c <= b, least = c >= b;
+            int above = (unsigned long)b > (unsigned long)c, next = b < b + 1, same = b < (b | 1), differs = b != c;
+            stop();
+            ints = a, longs = b, longs = c, ints = n;
+            return 1;
+        }
+        int main(int n, char **v) { return work(-21 * n, -43 * n, 5 * n, n + 1) == 0; }"#;
+    let scratch = Scratch::with(&[("a.c", source)]);
+    scratch.run("luffer cc -O2 -g a.c");
+    let wanted = "wide = -21…shifted = -11…zero = 0…narrow = -6…less = 1…more = 0…below = 1…most = 0…least = 1…\
+        above = 1…next = 1…same = 0…differs = 1";
+    debug(&scratch, "./a.out", &[("break stop", ""), ("run", ""), ("up", ""), ("info locals", wanted)]);
+    let printed = scratch.run("lldb-22 -x -b -o 'breakpoint set -n stop' -o run -o up -o 'frame variable' a.out 2>&1");
+    assert!(wanted.split('…').all(|part| printed.contains(part)), "{printed}");
+}
+
+#[test]
+#[ignore = "needs gdb"]
+fn tools_gdb_shows_no_memory_of_a_frame_that_is_not_there() {
+    let source = "int work(void) {\nint cells[2] = {7, 8};\nreturn cells[1]; }\nint main(void) { return work() != 8; }";
+    let scratch = Scratch::with(&[("a.c", source)]);
+    scratch.run("luffer cc -g a.c");
+    let session = [
+        ("break *work", ""),
+        ("break 3", ""),
+        // The last instruction of the function.
+        (if cfg!(target_arch = "x86_64") { "break *work + SIZE - 1" } else { "break *work + SIZE - 4" }, ""),
+        ("run", ""),
+        ("print cells", "optimized out"),
+        ("continue", ""),
+        ("print cells", "{7, 8}"),
+        ("continue", ""),
+        ("print cells", "optimized out"),
+    ];
+    let size = scratch.run("readelf -sW a.out | awk '$8 == \"work\" { printf $3 }'");
+    let commands = session.map(|(command, _)| command.replace("SIZE", &size));
+    debug(&scratch, "./a.out", &Vec::from_iter(commands.iter().zip(session).map(|(command, it)| (&**command, it.1))));
+}
+
+#[test]
+fn the_line_table_gives_an_absolute_path_as_a_directory_and_a_name() {
+    let scratch = Scratch::with(&[("a.c", "int f(void) { return 1; }")]);
+    let table =
+        scratch.run("luffer cc -g -fdebug-prefix-map=$PWD/=/source/ -c $PWD/a.c; readelf --debug-dump=rawline a.o");
+    assert!(table.contains("\t/source\n") && table.contains("\t1\ta.c\n") && !table.contains("/a.c"), "{table}");
+}
+
 #[test]
 fn a_module_gives_its_language_and_its_variables() {
     let scratch = Scratch::for_x86(&[("a.ll", include_str!("debugging.ll"))]);

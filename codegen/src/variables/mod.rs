@@ -31,6 +31,7 @@ pub(crate) fn locate(
     surroundings: &Surroundings<'_>,
     marks: &[(u32, Mark)],
     code_length: u32,
+    is_single_pass: bool,
 ) -> VariablePlaces {
-    ranges::assemble(trace, places::find(trace, surroundings), marks, code_length)
+    ranges::assemble(trace, places::find(trace, surroundings), marks, code_length, is_single_pass)
 }

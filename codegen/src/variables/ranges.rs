@@ -112,19 +112,28 @@ fn runs(trace: &Trace, marks: &[(u32, Mark)]) -> Vec<Run> {
     runs
 }
 
-pub(super) fn assemble(trace: &Trace, shown: Shown, marks: &[(u32, Mark)], code_length: u32) -> VariablePlaces {
-    let (mut all, runs) = (VariablePlaces { places: shown.places, ..VariablePlaces::default() }, runs(trace, marks));
+pub(super) fn assemble(
+    trace: &Trace,
+    shown: Shown,
+    marks: &[(u32, Mark)],
+    code_length: u32,
+    is_single_pass: bool,
+) -> VariablePlaces {
+    let mut all = VariablePlaces { places: shown.places, is_single_pass, ..VariablePlaces::default() };
+    let runs = runs(trace, marks);
     let mut latest = vec![NONE; shown.subjects.len()];
     let ends = runs.iter().skip(1).map(|run| run.start).chain([code_length]);
     for (run, end) in runs.iter().zip(ends).filter(|&(run, end)| run.start < end) {
-        let (start, Some(point)) = (run.start, trace.points.get(run.point as usize)) else { continue };
-        if run.is_framed && shown.has_homes[run.point as usize] {
-            let end = if point.leaves { start + 1 } else { end };
+        let (start, point) = (run.start, trace.points.get(run.point as usize));
+        // From its first line on, the code of `-O0` has its frame wherever it is not leaving.
+        if is_single_pass && !all.framed.is_empty() || run.is_framed && shown.has_homes[run.point as usize] {
+            let end = if point.is_some_and(|point| point.leaves) { start + 1 } else { end };
             match all.framed.last_mut() {
                 Some(last) if last.end == start => last.end = end,
                 _ => all.framed.push(start..end),
             }
         }
+        let Some(point) = point else { continue };
         for &(number, found) in &shown.found[span(shown.points[run.point as usize])] {
             if found.needs_frame && !run.is_framed || !(found.registers & run.ahead).is_empty() {
                 continue;

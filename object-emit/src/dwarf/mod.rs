@@ -142,9 +142,21 @@ impl<'a> Writer<'a> {
     fn new(module: &'a Module, destination: Destination<'a>) -> Self {
         let (name, directory) = (mapped_path(&module.name, destination.options), directory(destination.options));
         let string = |text: &str| LineString::String(text.into());
-        let mut lines = LineProgram::new(ENCODING, Default::default(), string(&directory), None, string(&name), None);
-        let paths = module.files().values().iter().map(|path| string(&mapped_path(path, destination.options)));
-        let files = paths.map(|path| lines.add_file(path, lines.default_directory(), None)).collect();
+        // gcc's symboliser puts a file's directory before its name even if that is absolute. An assembler splits paths itself.
+        let split = |path: &str| match path.rsplit_once('/') {
+            Some((folder, file)) if folder.starts_with('/') && !destination.is_assembly => {
+                (Some(string(folder)), string(file))
+            }
+            _ => (None, string(path)),
+        };
+        let (folder, file) = split(&name);
+        let mut lines = LineProgram::new(ENCODING, Default::default(), string(&directory), folder, file, None);
+        let paths = module.files().values().iter().map(|path| split(&mapped_path(path, destination.options)));
+        let add = |(folder, file): (Option<LineString>, LineString)| {
+            let folder = folder.map(|folder| lines.add_directory(folder));
+            lines.add_file(file, folder.unwrap_or(lines.default_directory()), None)
+        };
+        let files = paths.map(add).collect();
         let (mut dwarf, (known, origins, private_globals)) = (DwarfUnit::new(ENCODING), Default::default());
         dwarf.unit.line_program = lines;
         let mut writer = Self { module, destination, dwarf, files, known, origins, private_globals };

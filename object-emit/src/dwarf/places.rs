@@ -171,16 +171,22 @@ impl Spelling<'_> {
         self.out.op(operation);
     }
 
-    /// Pushes a value of so many bits, extended to a word.
-    fn extended(&mut self, place: PlaceId, bits: u32, is_signed: bool) -> Option<()> {
+    /// Pushes a value of so many bits as an unsigned word. A signed one is raised by half its range, which keeps the order.
+    ///
+    /// gdb takes a word for signed, and lldb mostly for unsigned. So no operation is used whose result depends on that.
+    fn unsigned(&mut self, place: PlaceId, bits: u32, is_signed: bool) -> Option<()> {
         self.value(place)?;
-        if is_signed && bits < 64 {
-            self.with((64 - bits).into(), gimli::DW_OP_shl);
-            self.with((64 - bits).into(), gimli::DW_OP_shra);
-        } else if bits < 64 {
-            self.with((1 << bits) - 1, gimli::DW_OP_and);
+        if bits < 64 {
+            self.with(i64::MAX >> (63 - bits), gimli::DW_OP_and);
+        }
+        if is_signed {
+            self.with(1 << (bits - 1), gimli::DW_OP_xor);
         }
         Some(())
+    }
+
+    fn apply(&mut self, operations: &[gimli::DwOp]) {
+        operations.iter().for_each(|&operation| self.out.op(operation));
     }
 
     fn computed(&mut self, computation: Computation, first: PlaceId, second: Option<PlaceId>) -> Option<()> {
@@ -188,17 +194,25 @@ impl Spelling<'_> {
         let (Computation { opcode, condition, to, .. }, bits) = (computation, computation.from.bits());
         match opcode {
             Compare => return self.comparison(condition, [first, second?], bits),
-            ZeroExtend | UnsignedShiftRight => self.extended(first, bits, false)?,
-            SignExtend | SignedShiftRight => self.extended(first, bits, true)?,
+            ZeroExtend | UnsignedShiftRight => self.unsigned(first, bits, false)?,
+            SignExtend | SignedShiftRight => self.unsigned(first, bits, true)?,
             _ => self.value(first)?,
         }
         if let Some(second) = second {
             let is_count = matches!(opcode, ShiftLeft | SignedShiftRight | UnsignedShiftRight);
-            self.extended(second, if is_count { bits.ilog2() } else { 64 }, false)?;
+            self.unsigned(second, if is_count { bits.ilog2() } else { 64 }, false)?;
+        }
+        // Both take away what the operand was raised by, which a shift has shifted too.
+        if matches!(opcode, SignExtend | SignedShiftRight) {
+            self.out.op_constu(1 << (bits - 1));
+        }
+        if opcode == SignedShiftRight {
+            use gimli::{DW_OP_over, DW_OP_rot, DW_OP_shr, DW_OP_swap};
+            self.apply(&[DW_OP_over, DW_OP_shr, DW_OP_rot, DW_OP_shr, DW_OP_swap]);
         }
         let operation = match opcode {
             Add | PtrAdd => Some(gimli::DW_OP_plus),
-            Sub => Some(gimli::DW_OP_minus),
+            Sub | SignExtend | SignedShiftRight => Some(gimli::DW_OP_minus),
             Mul => Some(gimli::DW_OP_mul),
             And => Some(gimli::DW_OP_and),
             Or => Some(gimli::DW_OP_or),
@@ -206,9 +220,8 @@ impl Spelling<'_> {
             Not => Some(gimli::DW_OP_not),
             Neg => Some(gimli::DW_OP_neg),
             ShiftLeft => Some(gimli::DW_OP_shl),
-            SignedShiftRight => Some(gimli::DW_OP_shra),
             UnsignedShiftRight => Some(gimli::DW_OP_shr),
-            ZeroExtend | SignExtend | Truncate | PtrToInt | IntToPtr | Restrict => None,
+            ZeroExtend | Truncate | PtrToInt | IntToPtr | Restrict => None,
             _ => return None,
         };
         operation.into_iter().for_each(|operation| self.out.op(operation));
@@ -219,23 +232,41 @@ impl Spelling<'_> {
         Some(())
     }
 
-    fn comparison(&mut self, condition: Condition, operands: [PlaceId; 2], bits: u32) -> Option<()> {
+    fn comparison(&mut self, condition: Condition, mut operands: [PlaceId; 2], bits: u32) -> Option<()> {
         use Condition::*;
-        for operand in operands {
-            self.extended(operand, bits, condition.is_signed())?;
-            // DWARF compares words as signed.
-            if bits == 64 && !condition.is_signed() && !condition.is_equality() {
-                self.with(i64::MIN, gimli::DW_OP_xor);
-            }
+        use gimli::{DW_OP_and, DW_OP_minus, DW_OP_not, DW_OP_over, DW_OP_rot, DW_OP_shr, DW_OP_swap};
+        // Each order is "less", with its operands swapped or its result negated.
+        let (is_swapped, is_negated) = match condition {
+            Equal | SignedLess | UnsignedLess => (false, false),
+            NotEqual | SignedGreaterOrEqual | UnsignedGreaterOrEqual => (false, true),
+            SignedGreater | UnsignedGreater => (true, false),
+            SignedLessOrEqual | UnsignedLessOrEqual => (true, true),
+        };
+        if is_swapped {
+            operands.reverse();
         }
-        self.out.op(match condition {
-            Equal => gimli::DW_OP_eq,
-            NotEqual => gimli::DW_OP_ne,
-            SignedLess | UnsignedLess => gimli::DW_OP_lt,
-            SignedLessOrEqual | UnsignedLessOrEqual => gimli::DW_OP_le,
-            SignedGreater | UnsignedGreater => gimli::DW_OP_gt,
-            SignedGreaterOrEqual | UnsignedGreaterOrEqual => gimli::DW_OP_ge,
-        });
+        for operand in operands {
+            self.unsigned(operand, bits, condition.is_signed())?;
+        }
+        if condition.is_equality() {
+            self.out.op(gimli::DW_OP_eq);
+        } else if bits < 64 {
+            self.out.op(gimli::DW_OP_lt);
+        } else {
+            // The sign of `a / 2 - b / 2 - (~a & b & 1)`, which cannot overflow.
+            self.apply(&[DW_OP_over, DW_OP_not, DW_OP_over, DW_OP_and]);
+            self.with(1, DW_OP_and);
+            self.out.op(DW_OP_rot);
+            for _ in operands {
+                self.with(1, DW_OP_shr);
+                self.out.op(DW_OP_swap);
+            }
+            self.apply(&[DW_OP_minus, DW_OP_swap, DW_OP_minus]);
+            self.with(63, DW_OP_shr);
+        }
+        if is_negated {
+            self.with(1, gimli::DW_OP_xor);
+        }
         Some(())
     }
 }
@@ -295,7 +326,7 @@ impl Writer<'_> {
                 Holding::Mirror => mirrored_value(home, bytes),
                 Holding::Address => word_in(home),
             };
-            let framed = places.filter(|places| !places.is_single_pass).map_or(code, |places| &places.framed);
+            let framed = places.map_or(code, |places| &places.framed);
             let parts = code.iter().flat_map(|part| within(part.clone(), framed));
             return parts.map(|part| (part, expression.clone())).collect();
         }
