@@ -119,8 +119,8 @@ fn bitcode_that_is_cut_short_is_refused_with_its_place() {
 #[test]
 fn an_error_in_the_meaning_of_bitcode_names_the_function() {
     let mut bytes = include_bytes!("../../tests/llvm/bitcode/sample-14.bc").to_vec();
-    let name = bytes.windows(5).position(|window| window == b"llvm.");
-    bytes[name.unwrap() + 5] = b'X';
+    let name = bytes.windows(6).position(|window| window == b"printf").unwrap();
+    bytes[name..name + 6].copy_from_slice(b"llvm.X");
     let error = parse("a.bc", bytes).unwrap_err().to_string();
     assert!(error.starts_with("a.bc: error: in the function `describe`: ") && error.contains("llvm.X"), "{error}");
 }
