@@ -11,6 +11,7 @@ mod profiles;
 mod programs;
 mod race;
 mod report;
+mod rust;
 mod split;
 
 use anyhow::{Context, Result, ensure};
@@ -42,6 +43,8 @@ enum Part {
     Profiles,
     /// Ten seconds of each program from source, in tiers, against what clang -O2 built beforehand, by the clock
     Tiers,
+    /// `luffer cargo` against cargo, on ripgrep and on Luffer
+    Rust,
 }
 
 /// Measures Luffer beside other compilers, and writes a report and a plot.
@@ -83,7 +86,7 @@ impl Settings {
         use Part::*;
         let tools: [(String, &str, &[Part]); 6] = [
             (self.llvm("clang"), "-dumpversion", &[Threads, LlcO2, LlcO0, Compilers, Clang, Profiles, Tiers]),
-            ("rustc".into(), "--version", &[Clang]),
+            ("rustc".into(), "--version", &[Clang, Rust]),
             (self.llvm("llc"), "--version", &[LlcO2, LlcO0]),
             (self.llvm("opt"), "--version", &[LlcO2, LlcO0]),
             ("gcc".into(), "-dumpfullversion", &[Compilers]),
@@ -161,6 +164,9 @@ fn measure(settings: &Settings) -> Result<()> {
     if settings.wants(Part::Tiers) {
         profiles::in_tiers(settings, &programs, &luffer()?, &mut report)?;
         profiles::one_hot_loop(settings, &luffer()?, &mut report)?;
+    }
+    if settings.wants(Part::Rust) {
+        rust::measure(settings, &luffer()?, &mut report)?;
     }
     settings.write("report.md", &report.finish())?;
     if plotted.is_empty() { Ok(()) } else { settings.write("plot.svg", &plot::svg(&plotted)?) }

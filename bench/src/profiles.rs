@@ -16,7 +16,7 @@ fn own_source(name: &str) -> std::path::PathBuf {
 }
 
 /// The least that each contender takes, over rounds in which they take turns.
-fn best<const N: usize>(settings: &Settings, mut seconds: impl FnMut(usize) -> Result<f64>) -> Result<[f64; N]> {
+pub fn best<const N: usize>(settings: &Settings, mut seconds: impl FnMut(usize) -> Result<f64>) -> Result<[f64; N]> {
     let mut best = [f64::INFINITY; N];
     for _ in 0..settings.rounds {
         for (contender, best) in best.iter_mut().enumerate() {
