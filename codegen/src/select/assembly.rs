@@ -2,7 +2,7 @@
 
 use super::accesses::Accesses;
 use super::values::InstOf;
-use crate::assembly::{Operands, Statement};
+use crate::assembly::{Home, Operands, Statement};
 use crate::{Class, Classes, Effects, Kind, Operand, PReg, Size, VReg, kind_of, size_of};
 use luffer_ir::{I128, Inst, Type, Value};
 
@@ -78,8 +78,26 @@ pub(super) trait Statements<'a>: Assembly<'a> {
         })
     }
 
-    /// A statement with no instructions has already done its work, by being opaque to the passes.
+    /// Keeps a value somewhere until here, so that a conservative collector still finds it.
+    fn keep_until_here(&mut self, value: Value) {
+        let parts = match self.function.type_of(value) {
+            I128 => {
+                let pair = self.pair(value);
+                vec![pair.low, pair.high]
+            }
+            _ => vec![self.reg(value)],
+        };
+        for part in parts {
+            self.emit_with(Self::NOTHING, &[Operand::read(part).or_memory()], Effects::NONE);
+        }
+    }
+
+    /// A statement with no instructions has done most of its work by being opaque to the passes.
     fn pass_through(&mut self, statement: &Statement) {
+        for binding in statement.bindings.iter().filter(|binding| matches!(binding.home, Home::Nowhere | Home::Tied(_)))
+        {
+            binding.input.into_iter().for_each(|input| self.keep_until_here(input));
+        }
         for (number, binding) in statement.bindings.iter().enumerate() {
             let Some(output) = binding.output else { continue };
             match (statement.input_for(number), binding.ty) {

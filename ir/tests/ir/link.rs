@@ -70,7 +70,7 @@ fn every_handle_is_translated() {
 fn each_function_keeps_the_defences_of_its_own_module() {
     let module = |list: &str, name: &str| format!("hardening \"{list}\"\nfunction @{name} () {{\nb:\nreturn\n}}");
     let text = linked(&module("protect_always,marks_targets,guards_returns", "f"), &module("marks_targets", "g"));
-    assert!(text.contains("\nhardening \"marks_targets\"\n"), "{text}");
+    assert!(text.starts_with("hardening \"marks_targets\"\n"), "{text}");
     assert!(text.contains("@f () hardened \"protect_always,marks_targets,guards_returns\" {"), "{text}");
     assert!(text.contains("@g () hardened \"marks_targets\" {"), "{text}");
 }
