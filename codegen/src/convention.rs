@@ -153,9 +153,7 @@ impl<C: CallingConvention> Arguments<C> {
         let integers = u8::from(results_in_memory && C::RESULT_ADDRESS == C::INTEGER_ARGUMENTS[0]);
         let (alignment, fixed) = (STACK_ALIGNMENT, signature.fixed_parameters.unwrap_or(u32::MAX));
         let is_tail = signature.convention == Convention::Tail;
-        let is_at_result = signature.convention == Convention::ResultFirst
-            && !results_in_memory
-            && signature.parameters.first().is_some_and(|first| first.ty == PTR);
+        let is_at_result = signature.starts_with_result_address() && !results_in_memory;
         let convention = PhantomData;
         let (is_windows, vectors) = (C::windows(signature).is_some(), 0);
         let stack = C::windows(signature).map_or(0, |windows| u64::from(STACK_UNIT) * windows.integers.len() as u64);

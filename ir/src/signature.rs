@@ -106,6 +106,13 @@ pub struct Signature {
 }
 
 impl Signature {
+    /// Whether [`Convention::ResultFirst`] has a parameter to apply to. One that `va_arg` takes is none.
+    pub fn starts_with_result_address(&self) -> bool {
+        self.convention == Convention::ResultFirst
+            && self.fixed_parameters != Some(0)
+            && self.parameters.first().is_some_and(|first| first.ty == PTR)
+    }
+
     /// A signature in the C convention.
     pub fn new(parameters: impl IntoIterator<Item = Type>, results: impl IntoIterator<Item = Type>) -> Self {
         Self::with_extensions(parameters.into_iter().map(Into::into), results.into_iter().map(Into::into))

@@ -112,8 +112,7 @@ impl<'a> Context<'a> {
             parameters.extend(self.spell(parameter, &passing));
             passings.push(passing);
         }
-        let starts_with_pointer = signature.parameters.first().is_some_and(|first| first.ty == luffer_ir::PTR);
-        if signature.convention == Convention::ResultFirst && !self.is_x86 && starts_with_pointer {
+        if signature.starts_with_result_address() && !self.is_x86 {
             match returning {
                 Returning::Memory { .. } => {}
                 _ if signature.results.is_empty() => parameters[0].1 = " sret([0 x i8])".into(),
