@@ -18,6 +18,8 @@ pub fn compiled(path: &Path, level: &str) -> Result<Option<Vec<u8>>> {
         settings.set_level(level)?;
         let mut module = input::decode_ir(name, bytes, &settings)?;
         settings.follow(&module)?;
+        // The object's bytes must not depend on where it is built.
+        module.name = name.file_name().unwrap_or_default().to_string_lossy().into();
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let threads = (bytes.len() / BYTES_PER_THREAD).clamp(1, cores.min(MOST_THREADS));
         // rustc counts on the linker to drop what nothing uses.

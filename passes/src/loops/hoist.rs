@@ -51,9 +51,7 @@ pub(crate) struct Hoist {
 impl FunctionPass for Hoist {
     fn run(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
         let preserved = self.hoist_all(function, context);
-        if !std::mem::take(&mut self.has_twins)
-            || context.analysis::<Cfg>(function).order().len() > LARGEST_CLEANED_FUNCTION
-        {
+        if !self.has_twins || context.analysis::<Cfg>(function).order().len() > LARGEST_CLEANED_FUNCTION {
             return preserved;
         }
         context.invalidate(preserved);
@@ -73,6 +71,7 @@ impl FunctionPass for Hoist {
 
 impl Hoist {
     fn hoist_all(&mut self, function: &mut Function, context: &Context<'_>) -> Preserved {
+        self.has_twins = false;
         let Some(nest) = Nest::prepare(function, context) else { return Preserved::Everything };
         self.notes.reset(function.inst_count(), Note::default());
         let cold = context.analysis::<ColdBlocks>(function);
