@@ -243,12 +243,15 @@ impl Inliner {
                 handling: summary.handling,
             };
             self.splicer.splice(function, context, (call, self.regular_calls.contains(call)), callee);
-            // A finished callee has turned these down. Only generic code is layered enough to repay another look.
+            // A finished callee has turned these down. Only generic code is layered enough to repay another look,
+            // and what needs other features, which this function may have.
             let unchanged = if is_finished { &self.splicer.unchanged_calls[..] } else { &[] };
             let is_settled = |call: &Inst| {
                 unchanged.binary_search_by_key(call, |each| each.0).is_ok_and(|index| {
                     let inner = context.module.symbol(unchanged[index].1);
-                    inner.linkage != Linkage::OneDefinition && inner.attributes().inlining != Inlining::Always
+                    inner.linkage != Linkage::OneDefinition
+                        && inner.attributes().inlining != Inlining::Always
+                        && inner.attributes().features == context.module.symbol(symbol).attributes().features
                 })
             };
             self.candidates.extend(self.splicer.calls.iter().rev().filter(|call| !is_settled(call)));
